@@ -1,0 +1,1 @@
+"""The mining algorithms, a folder each, and what they share."""

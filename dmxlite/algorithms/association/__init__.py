@@ -1,0 +1,1 @@
+"""Microsoft_Association_Rules."""

@@ -1,0 +1,1 @@
+"""Microsoft_Decision_Trees."""

@@ -1,0 +1,1 @@
+"""The functions of DMX, each with its signature."""

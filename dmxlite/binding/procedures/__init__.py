@@ -1,0 +1,1 @@
+"""The procedures that CALL reaches, each with its signature."""

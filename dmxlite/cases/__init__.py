@@ -1,0 +1,1 @@
+"""Rows to cases: declared types, holdout, buckets and the one encoder."""

@@ -1,0 +1,61 @@
+"""The five scalar types of DMX, and how their values compare and print."""
+
+from datetime import datetime, time
+from enum import Enum
+from typing import TypeAlias
+
+import pyarrow as pa
+
+Scalar: TypeAlias = bool | int | float | str | datetime | None
+
+
+class DataType(Enum):
+    LONG = "LONG"
+    DOUBLE = "DOUBLE"
+    TEXT = "TEXT"
+    DATE = "DATE"
+    BOOLEAN = "BOOLEAN"
+
+    @property
+    def arrow(self) -> pa.DataType:
+        return _ARROW_TYPES[self]
+
+    @property
+    def is_number(self) -> bool:
+        return self in (DataType.LONG, DataType.DOUBLE)
+
+    @staticmethod
+    def of_arrow(arrow_type: pa.DataType) -> "DataType":
+        """The type that values of an Arrow type are read as; TEXT for any that DMX lacks."""
+        if pa.types.is_dictionary(arrow_type):
+            return DataType.of_arrow(arrow_type.value_type)
+        if pa.types.is_integer(arrow_type):
+            return DataType.LONG
+        if pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type):
+            return DataType.DOUBLE
+        if pa.types.is_timestamp(arrow_type) or pa.types.is_date(arrow_type):
+            return DataType.DATE
+        return DataType.BOOLEAN if pa.types.is_boolean(arrow_type) else DataType.TEXT
+
+
+_ARROW_TYPES = {
+    DataType.LONG: pa.int64(),
+    DataType.DOUBLE: pa.float64(),
+    DataType.TEXT: pa.string(),
+    DataType.DATE: pa.timestamp("us"),
+    DataType.BOOLEAN: pa.bool_(),
+}
+
+
+def state_key(value: Scalar) -> Scalar:
+    """What two values share when they are the same state: text ignores case."""
+    return value.lower() if isinstance(value, str) else value
+
+
+def spell(value: Scalar) -> str:
+    """A value as captions and TEXT columns show it."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(sep=" ")
+    return "Missing" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""Structures, models and data sources, in immutable versions."""

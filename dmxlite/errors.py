@@ -1,0 +1,117 @@
+"""The errors of PEP 249, each able to point at a place in a statement."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+_EXCERPT_WIDTH = 100
+
+
+class Span(NamedTuple):
+    """Character offsets into a statement's text; `end` is exclusive."""
+
+    start: int
+    end: int
+
+
+NOWHERE = Span(0, 0)
+
+
+class Error(Exception):
+    """Any failure of dmxlite. `line` and `column` count from 1; None when it has no place."""
+
+    def __init__(self, message: str, *, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.hint = hint
+        self.path: str | None = None
+        self.line: int | None = None
+        self.column: int | None = None
+        self._excerpt: list[str] = []
+
+    def at(self, span: Span) -> Self:
+        """Place an error that a lower layer raised without knowing the statement."""
+        self.span = self.span or span
+        return self
+
+    def locate(self, text: str, offset: int = 0, path: str | None = None) -> Self:
+        """Turn the span, which counts from `offset` in `text`, into a line and a column."""
+        if self.span is None or self.line is not None:
+            return self
+        start = min(self.span.start + offset, len(text))
+        line_start = text.rfind("\n", 0, start) + 1
+        line = text[line_start:].partition("\n")[0].rstrip("\r").replace("\t", " ")
+        self.path = path
+        self.line = text.count("\n", 0, start) + 1
+        self.column = start - line_start + 1
+        # Programs write whole statements on one line, so show only the part around the fault.
+        left = max(0, self.column - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
+        shown = line[left : left + _EXCERPT_WIDTH]
+        indent = self.column - 1 - left
+        width = max(1, min(self.span.end - self.span.start, len(shown) - indent))
+        self._excerpt = [f"  {shown}", f"  {' ' * indent}{'^' * width}"]
+        return self
+
+    def __str__(self) -> str:
+        file = f"{self.path}:" if self.path else ""
+        place = f" at {file}{self.line}:{self.column}" if self.line else ""
+        hint = [f"hint: {self.hint}"] if self.hint else []
+        return "\n".join([f"error{place}: {self.message}", *self._excerpt, *hint])
+
+
+class InterfaceError(Error):
+    """The Python API was used wrongly."""
+
+
+class DatabaseError(Error):
+    """A statement failed."""
+
+
+class DataError(DatabaseError):
+    """The data does not suit the statement: a value that will not convert, a repeated key."""
+
+
+class OperationalError(DatabaseError):
+    """Something outside the statement failed: a file, a source, memory, a cancellation."""
+
+
+class InternalError(DatabaseError):
+    """A fault in dmxlite itself."""
+
+
+class NotSupportedError(DatabaseError):
+    """Valid DMX that dmxlite does not run."""
+
+
+class ProgrammingError(DatabaseError):
+    """The statement is wrong."""
+
+
+class ParseError(ProgrammingError):
+    """The text is not DMX."""
+
+
+class BindError(ProgrammingError):
+    """A name or a type does not fit the catalog."""
+
+
+def bracket(name: str) -> str:
+    """Spell a name as DMX delimits it."""
+    return f"[{name.replace(']', ']]')}]"
+
+
+def did_you_mean(name: str, known: Iterable[str], most_listed: int = 8) -> str | None:
+    """A hint with the closest known name, or else the first few of them."""
+    from difflib import get_close_matches
+
+    by_key = {candidate.lower(): candidate for candidate in known}
+    if close := get_close_matches(name.lower(), by_key, n=1):
+        return f"did you mean {bracket(by_key[close[0]])}?"
+    listed = [bracket(candidate) for candidate in list(by_key.values())[:most_listed]]
+    more = ", ..." if len(by_key) > most_listed else ""
+    return f"choose from {', '.join(listed)}{more}" if listed else None
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 case`, `1,200 cases`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Plans to Arrow batches. Nothing here sees syntax."""

@@ -1,0 +1,1 @@
+"""What any long computation needs: threads, compiled kernels, notices and cancellation."""

@@ -1,0 +1,33 @@
+"""Compiled loops. Keep a kernel and its callees in one file: the cache watches only that file."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use, once per dtype, layout and read-only flag. No bounds are checked."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("dmxlite").info("compiling kernels for this machine; later runs skip this")
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("dmxlite."):
+            _announce()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

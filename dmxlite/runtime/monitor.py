@@ -1,0 +1,52 @@
+"""How running work talks to whoever started it: notices, progress and cancellation."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from threading import Event, Lock
+from typing import TypeAlias
+
+from dmxlite.errors import OperationalError, counted
+
+ProgressCallback: TypeAlias = Callable[[str, float], None]
+_COUNTING = Lock()
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """One statement's monitor. Any thread may call it."""
+
+    on_progress: ProgressCallback | None = None
+    cancelled: Event = field(default_factory=Event)
+    _subject: str = ""
+    _counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+
+    def about(self, subject: str) -> "Monitor":
+        """The same monitor, with `subject` put before each notice and stage."""
+        return replace(self, _subject=f"{self._subject}{subject}: ")
+
+    def notice(self, text: str) -> None:
+        self.count(1, "", text)
+
+    def count(self, number: int, noun: str, text: str) -> None:
+        """Add to the notice `<total> <noun>s <text>`. Adding 0 says nothing."""
+        if number:
+            with _COUNTING:
+                self._counts[self._subject, noun, text] += int(number)
+
+    @property
+    def notices(self) -> list[str]:
+        return [
+            f"{subject}{counted(total, noun)} {text}" if noun else f"{subject}{text}"
+            for (subject, noun, text), total in self._counts.items()
+        ]
+
+    def check(self) -> None:
+        """Stop here if the statement was cancelled. Call it between chunks."""
+        if self.cancelled.is_set():
+            raise OperationalError("the statement was cancelled")
+
+    def progress(self, stage: str, share_done: float) -> None:
+        self.check()
+        if self.on_progress:
+            self.on_progress(f"{self._subject}{stage}", share_done)

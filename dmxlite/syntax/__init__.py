@@ -1,0 +1,1 @@
+"""Text to immutable nodes with spans, and back."""

@@ -1,0 +1,508 @@
+"""The syntax tree. A node is immutable and knows only what was written.
+
+Equality ignores position. Keywords are held in upper case, in one spelling.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar, dataclass_transform
+
+from dmxlite.errors import NOWHERE, Span, bracket
+
+_T = TypeVar("_T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def node(cls: type[_T]) -> type[_T]:
+    return dataclass(frozen=True)(cls)
+
+
+@node
+class Node:
+    span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+
+
+@node
+class Name(Node):
+    """An identifier, without its brackets."""
+
+    text: str
+
+    @property
+    def key(self) -> str:
+        return self.text.lower()
+
+    def __str__(self) -> str:
+        return bracket(self.text)
+
+
+# Expressions
+
+
+@node
+class Literal(Node):
+    """A sign written straight before a number is part of the literal and of its span."""
+
+    value: bool | int | float | str | None
+
+
+@node
+class Parameter(Node):
+    """`@name`, a value or a rowset."""
+
+    name: str
+
+
+@node
+class Reference(Node):
+    """`a`, `a.b`, `a.b.c`: a column, or a bare option such as INCLUDE_NULL."""
+
+    parts: tuple[Name, ...]
+
+
+@node
+class Star(Node):
+    """`*` or `alias.*` in a select list, and the `*` of `COUNT(*)`."""
+
+    qualifier: Name | None = None
+
+
+@node
+class Signed(Node):
+    operator: str  # + -
+    operand: Expression
+
+
+@node
+class Arithmetic(Node):
+    """A left-to-right chain of operators of one precedence: `+ -` or `* /`."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+@node
+class Comparison(Node):
+    operator: str  # = <> < <= > >=
+    left: Expression
+    right: Expression
+
+
+@node
+class Logical(Node):
+    operator: str  # AND, OR
+    operands: tuple[Expression, ...]
+
+
+@node
+class Not(Node):
+    """Also holds the NOT of `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` and `NOT LIKE`."""
+
+    operand: Expression
+
+
+@node
+class IsNull(Node):
+    operand: Expression
+
+
+@node
+class In(Node):
+    operand: Expression
+    choices: tuple[Expression, ...]
+
+
+@node
+class Between(Node):
+    operand: Expression
+    low: Expression
+    high: Expression
+
+
+@node
+class Like(Node):
+    operand: Expression
+    pattern: Expression
+
+
+@node
+class When(Node):
+    condition: Expression
+    result: Expression
+
+
+@node
+class Case(Node):
+    """`CASE [subject] WHEN ... THEN ... [ELSE otherwise] END`"""
+
+    subject: Expression | None
+    branches: tuple[When, ...]
+    otherwise: Expression | None
+
+
+@node
+class Exists(Node):
+    table: Select | Reference
+
+
+@node
+class Function(Node):
+    """`[library!]name([DISTINCT] arguments)`"""
+
+    name: Name
+    arguments: tuple[Expression, ...]
+    library: Name | None = None
+    distinct: bool = False
+
+
+# Sources
+
+
+@node
+class OpenQuery(Node):
+    data_source: Name
+    sql: Literal | Parameter
+
+
+@node
+class OpenRowset(Node):
+    provider: Literal | Parameter
+    connection: Literal | Parameter
+    sql: Literal | Parameter
+
+
+@node
+class ShapeChild(Node):
+    """`({source} RELATE parent_column TO child_column) AS name`"""
+
+    source: Source
+    parent_column: Name
+    child_column: Name
+    name: Name
+
+
+@node
+class Shape(Node):
+    parent: Source
+    children: tuple[ShapeChild, ...]
+
+
+@node
+class SelectItem(Node):
+    expression: Expression
+    alias: Name | None = None
+
+
+@node
+class Singleton(Node):
+    """`SELECT ... {UNION SELECT ...}` with no FROM: one row per SELECT."""
+
+    rows: tuple[tuple[SelectItem, ...], ...]
+
+
+# Queries
+
+
+@node
+class NamedTable(Node):
+    """`model`, `model.CONTENT`, `MINING STRUCTURE s.CASES`, `$SYSTEM.x`, or a nested column."""
+
+    parts: tuple[Name, ...]
+    kind: str | None = None  # MODEL, STRUCTURE
+    alias: Name | None = None
+
+
+@node
+class DerivedTable(Node):
+    """A table function or a parenthesised select after FROM."""
+
+    table: Function | Select
+    alias: Name | None = None
+
+
+@node
+class PredictionJoin(Node):
+    """`model [NATURAL] PREDICTION JOIN source [AS alias] [ON condition]`"""
+
+    model: Name
+    source: Source
+    natural: bool = False
+    alias: Name | None = None
+    on: Expression | None = None
+
+
+@node
+class SortKey(Node):
+    expression: Expression
+    descending: bool = False
+
+
+@node
+class Select(Node):
+    items: tuple[SelectItem, ...]
+    table: NamedTable | DerivedTable | PredictionJoin
+    flattened: bool = False
+    distinct: bool = False
+    top: Literal | Parameter | None = None
+    where: Expression | None = None
+    group_by: tuple[Expression, ...] = ()
+    having: Expression | None = None
+    order_by: tuple[SortKey, ...] = ()
+
+
+@node
+class Call(Node):
+    """`CALL a.b.c(arguments)`"""
+
+    name: tuple[Name, ...]
+    arguments: tuple[Expression | Source, ...]
+
+
+# Definitions
+
+
+@node
+class Modifier(Node):
+    """One word of a column's definition after its type.
+
+    `word` is a content type (KEY, KEY TIME, KEY SEQUENCE, DISCRETE, CONTINUOUS, DISCRETIZED,
+    ORDERED, CYCLICAL, PROBABILITY, ...), a distribution (NORMAL, LOG_NORMAL, UNIFORM), a flag
+    (NOT NULL, MODEL_EXISTENCE_ONLY, REGRESSOR), a usage (PREDICT, PREDICT_ONLY) or RELATED TO.
+    """
+
+    word: str
+    column: Name | None = None  # RELATED TO column, PROBABILITY OF column
+    method: Name | None = None  # DISCRETIZED(method, buckets)
+    buckets: Literal | Parameter | None = None
+
+
+@node
+class ColumnDefinition(Node):
+    name: Name
+    data_type: str  # LONG, DOUBLE, TEXT, DATE, BOOLEAN, TABLE
+    modifiers: tuple[Modifier, ...] = ()
+    nested: tuple[ColumnDefinition, ...] = ()
+
+
+@node
+class ColumnUse(Node):
+    """A structure's column in ALTER ... ADD MINING MODEL."""
+
+    name: Name
+    alias: Name | None = None
+    modifiers: tuple[Modifier, ...] = ()
+    nested: tuple[ColumnUse, ...] = ()
+    filter: Expression | None = None
+
+
+@node
+class Limit(Node):
+    amount: Literal | Parameter
+    unit: str  # PERCENT, CASES
+
+
+@node
+class Holdout(Node):
+    test: tuple[Limit, ...]
+    validation: tuple[Limit, ...] = ()
+    seed: Literal | Parameter | None = None
+
+
+@node
+class Setting(Node):
+    name: Name
+    value: Literal | Parameter
+
+
+@node
+class Using(Node):
+    algorithm: Name
+    settings: tuple[Setting, ...] = ()
+
+
+@node
+class CreateStructure(Node):
+    name: Name
+    columns: tuple[ColumnDefinition, ...]
+    holdout: Holdout | None = None
+    session: bool = False
+    or_replace: bool = False
+
+
+@node
+class CreateModel(Node):
+    name: Name
+    columns: tuple[ColumnDefinition, ...]
+    using: Using
+    drillthrough: bool = False
+    session: bool = False
+    or_replace: bool = False
+
+
+@node
+class CreateModelFromPmml(Node):
+    name: Name
+    pmml: Literal | Parameter
+    session: bool = False
+    or_replace: bool = False
+
+
+@node
+class CreateDataSource(Node):
+    name: Name
+    location: Literal | Parameter
+    or_replace: bool = False
+
+
+@node
+class AddModel(Node):
+    """`ALTER MINING STRUCTURE structure ADD MINING MODEL name ...`; no columns means all."""
+
+    structure: Name
+    name: Name
+    columns: tuple[ColumnUse, ...]
+    using: Using
+    drillthrough: bool = False
+    filter: Expression | None = None
+    session: bool = False
+
+
+@node
+class SelectInto(Node):
+    name: Name
+    using: Using
+    original: Name
+    drillthrough: bool = False
+    filter: Expression | None = None
+
+
+@node
+class InsertColumn(Node):
+    name: Name | None  # None: SKIP
+    nested: tuple[InsertColumn, ...] = ()
+
+
+@node
+class Insert(Node):
+    """`INSERT [OR REPLACE] INTO [MINING kind] name[.suffix] [(columns) source]`"""
+
+    name: Name
+    kind: str | None = None  # MODEL, STRUCTURE
+    suffix: Name | None = None
+    columns: tuple[InsertColumn, ...] = ()
+    source: Source | None = None
+    or_replace: bool = False
+
+
+@node
+class Delete(Node):
+    name: Name
+    kind: str | None = None  # MODEL, STRUCTURE
+    suffix: Name | None = None
+
+
+@node
+class Drop(Node):
+    kind: str  # MODEL, STRUCTURE, SOURCE
+    name: Name
+    if_exists: bool = False
+
+
+@node
+class Update(Node):
+    """`UPDATE model.suffix SET column = value [WHERE condition]`"""
+
+    model: Name
+    suffix: Name
+    column: Name
+    value: Expression
+    where: Expression | None = None
+
+
+@node
+class Rename(Node):
+    kind: str  # MODEL, STRUCTURE
+    name: Name
+    new_name: Name
+
+
+@node
+class MiningObject(Node):
+    kind: str  # MODEL, STRUCTURE
+    name: Name
+
+
+@node
+class Export(Node):
+    objects: tuple[MiningObject, ...]
+    file: Literal | Parameter
+    dependencies: bool = False
+    password: Literal | Parameter | None = None
+    format: str | None = None  # PMML, SQL
+    dialect: Literal | Parameter | None = None
+
+
+@node
+class Import(Node):
+    file: Literal | Parameter
+    password: Literal | Parameter | None = None
+
+
+@node
+class Copy(Node):
+    """`COPY (query) TO 'file' | source.table [WITH OVERWRITE | WITH APPEND]`"""
+
+    query: Select | Call
+    target: Literal | Parameter | Reference
+    mode: str | None = None  # OVERWRITE, APPEND
+
+
+@node
+class Use(Node):
+    """T-SQL's `USE database`, which scripts saved from Management Studio open with."""
+
+    database: Name
+
+
+Expression: TypeAlias = (
+    Literal
+    | Parameter
+    | Reference
+    | Star
+    | Signed
+    | Arithmetic
+    | Comparison
+    | Logical
+    | Not
+    | IsNull
+    | In
+    | Between
+    | Like
+    | Case
+    | Exists
+    | Function
+    | Select
+    | Singleton
+)
+Source: TypeAlias = OpenQuery | OpenRowset | Shape | Singleton | Select | Call | Parameter
+Statement: TypeAlias = (
+    Select
+    | Singleton
+    | Call
+    | CreateStructure
+    | CreateModel
+    | CreateModelFromPmml
+    | CreateDataSource
+    | AddModel
+    | SelectInto
+    | Insert
+    | Delete
+    | Drop
+    | Update
+    | Rename
+    | Export
+    | Import
+    | Copy
+    | Use
+)

@@ -1,0 +1,1 @@
+"""Folds and accuracy measures."""

@@ -1,0 +1,1 @@
+"""The DMX grammar, shipped as `dmxlite.grammar`."""
