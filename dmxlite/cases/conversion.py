@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from numbers import Real
 
 import numpy as np
 import pyarrow as pa
@@ -127,8 +126,8 @@ def _all_digits(text: pa.Array) -> bool:
     return text.type != pa.string_view() and bool(pc.all(pc.ascii_is_decimal(text)).as_py())
 
 
-def _number(value: object) -> Real | Decimal | int | float:
-    if isinstance(value, int | float | Decimal | Real):
+def _number(value: object) -> Decimal | int | float:
+    if isinstance(value, int | float | Decimal):
         return value
     if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
         return Decimal(value)

@@ -1,0 +1,32 @@
+"""What every source of rows looks like to the rest of dmxlite."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.cases.datatypes import DataType
+from dmxlite.runtime.monitor import Monitor
+
+# (column,) or (table column, nested column), by position.
+ColumnPath: TypeAlias = tuple[int, ...]
+Expected: TypeAlias = Mapping[ColumnPath, DataType]
+
+
+class Rows(ABC):
+    """Rows that have not been read yet. A nested table is a `list<struct>` column."""
+
+    schema: pa.Schema
+
+    def expecting(self, types: Expected) -> "Rows":
+        """The same rows, for a reader who will convert these columns to these types.
+
+        A source whose values are text on disk uses this to read them as declared instead of as
+        guessed, so the result's schema may differ in types, but never in names or order.
+        """
+        return self
+
+    @abstractmethod
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        """Read the rows, afresh on each call. Batches have any size and match `schema`."""
