@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
-from typing import TypeAlias
+from typing import SupportsInt, TypeAlias
 
 from dmxlite.errors import OperationalError, counted
 
@@ -28,9 +28,9 @@ class Monitor:
     def notice(self, text: str) -> None:
         self.count(1, "", text)
 
-    def count(self, number: int, noun: str, text: str) -> None:
+    def count(self, number: SupportsInt, noun: str, text: str) -> None:
         """Add to the notice `<total> <noun>s <text>`. Adding 0 says nothing."""
-        if number:
+        if int(number):
             with _COUNTING:
                 self._counts[self._subject, noun, text] += int(number)
 

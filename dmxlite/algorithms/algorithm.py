@@ -1,0 +1,36 @@
+"""What an algorithm declares. Importing a declaration must stay cheap: `train` loads the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import Parameters
+from dmxlite.cases.blocks import Cases
+from dmxlite.cases.columns import ContentType
+from dmxlite.runtime.monitor import Monitor
+
+_Parameters = TypeVar("_Parameters", bound=Parameters)
+
+DISCRETE_CONTENT = frozenset(
+    {
+        ContentType.KEY,
+        ContentType.DISCRETE,
+        ContentType.DISCRETIZED,
+        ContentType.ORDERED,
+        ContentType.CYCLICAL,
+    }
+)
+MIXED_CONTENT = DISCRETE_CONTENT | {ContentType.CONTINUOUS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(Generic[_Parameters]):
+    name: str
+    description: str
+    parameters: type[_Parameters]
+    content_types: frozenset[ContentType]
+    train: Callable[[Cases, _Parameters, Monitor], Model]
+    other_names: tuple[str, ...] = ()
+    needs_target: bool = True
+    predicts_tables: bool = True

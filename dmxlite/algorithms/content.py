@@ -1,0 +1,157 @@
+"""A model's content: the tree of nodes that `.CONTENT` lists."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.codings import Buckets, Numbers
+from dmxlite.cases.datatypes import spell
+
+
+class NodeType(IntEnum):
+    MODEL = 1
+    TREE = 2
+    INTERIOR = 3
+    DISTRIBUTION = 4
+    CLUSTER = 5
+    ITEMSET = 7
+    ASSOCIATION_RULE = 8
+    PREDICTABLE_ATTRIBUTE = 9
+    INPUT_ATTRIBUTE = 10
+    INPUT_ATTRIBUTE_STATE = 11
+    SEQUENCE = 13
+    TRANSITION = 14
+    TIME_SERIES = 15
+    TIME_SERIES_TREE = 16
+    NETWORK = 17
+    INPUT_LAYER = 18
+    HIDDEN_LAYER = 19
+    OUTPUT_LAYER = 20
+    INPUT_NODE = 21
+    HIDDEN_NODE = 22
+    OUTPUT_NODE = 23
+    NETWORK_MARGINALS = 24
+    REGRESSION_TREE = 25
+    BAYES_MARGINALS = 26
+    ARIMA = 27
+    ARIMA_PERIOD = 28
+    ARIMA_AUTOREGRESSIVE = 29
+    ARIMA_MOVING_AVERAGE = 30
+
+
+class ValueType(IntEnum):
+    MISSING = 1
+    EXISTING = 2
+    CONTINUOUS = 3
+    DISCRETE = 4
+    DISCRETIZED = 5
+    COEFFICIENT = 7
+    SCORE_GAIN = 8
+    REGRESSOR_STATISTICS = 9
+    NODE_UNIQUE_NAME = 10
+    INTERCEPT = 11
+    PERIODICITY = 12
+    AUTOREGRESSIVE_ORDER = 13
+    MOVING_AVERAGE_ORDER = 14
+    DIFFERENCE_ORDER = 15
+
+
+class DistributionRow(NamedTuple):
+    """A row of NODE_DISTRIBUTION. The value is text, numbers included."""
+
+    attribute_name: str
+    attribute_value: str
+    support: float
+    probability: float
+    variance: float
+    value_type: ValueType
+
+
+DISTRIBUTION_ROW = pa.struct(
+    [
+        ("ATTRIBUTE_NAME", pa.string()),
+        ("ATTRIBUTE_VALUE", pa.string()),
+        ("SUPPORT", pa.float64()),
+        ("PROBABILITY", pa.float64()),
+        ("VARIANCE", pa.float64()),
+        ("VALUETYPE", pa.int64()),
+    ]
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Node:
+    """Each field is the column of that name."""
+
+    node_unique_name: str
+    parent_unique_name: str | None
+    node_type: NodeType
+    attribute_name: str = ""
+    node_caption: str = ""
+    node_description: str = ""
+    node_rule: str = ""
+    marginal_rule: str = ""
+    node_probability: float = 0.0
+    marginal_probability: float = 0.0
+    node_distribution: Sequence[DistributionRow] = ()
+    node_support: float = 0.0
+    msolap_model_column: str = ""
+    msolap_node_score: float = 0.0
+    msolap_node_short_caption: str = ""
+
+
+NODE_COLUMNS: Mapping[str, pa.DataType] = {
+    "NODE_UNIQUE_NAME": pa.string(),
+    "PARENT_UNIQUE_NAME": pa.string(),
+    "NODE_TYPE": pa.int64(),
+    "ATTRIBUTE_NAME": pa.string(),
+    "NODE_CAPTION": pa.string(),
+    "NODE_DESCRIPTION": pa.string(),
+    "NODE_RULE": pa.string(),
+    "MARGINAL_RULE": pa.string(),
+    "NODE_PROBABILITY": pa.float64(),
+    "MARGINAL_PROBABILITY": pa.float64(),
+    "NODE_DISTRIBUTION": pa.list_(DISTRIBUTION_ROW),
+    "NODE_SUPPORT": pa.float64(),
+    "MSOLAP_MODEL_COLUMN": pa.string(),
+    "MSOLAP_NODE_SCORE": pa.float64(),
+    "MSOLAP_NODE_SHORT_CAPTION": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class Content:
+    """For each of `NODE_COLUMNS`, a function that builds it. A query calls only those it reads."""
+
+    node_count: int
+    columns: Mapping[str, Callable[[], pa.Array]]
+
+    @staticmethod
+    def of_nodes(nodes: Sequence[Node]) -> "Content":
+        def build(name: str) -> pa.Array:
+            return pa.array([getattr(node, name.lower()) for node in nodes], NODE_COLUMNS[name])
+
+        return Content(len(nodes), {name: partial(build, name) for name in NODE_COLUMNS})
+
+
+def histogram(
+    attribute: Attribute, support: Floats, probability: Floats, mean: float = 0, variance: float = 0
+) -> list[DistributionRow]:
+    """A row for Missing, then one per state, or one with a continuous attribute's mean."""
+    coding = attribute.field.coding
+    labels, variances = attribute.labels, [0.0] * len(attribute.labels)
+    kind = ValueType.DISCRETIZED if isinstance(coding, Buckets) else ValueType.DISCRETE
+    if isinstance(coding, Numbers):
+        kind, labels = ValueType.CONTINUOUS, ("Missing", spell(float(mean)))
+        variances[1] = float(variance)
+    rows = zip(labels, support.tolist(), probability.tolist(), variances, strict=True)
+    return [
+        DistributionRow(attribute.name, *row, kind if state else ValueType.MISSING)
+        for state, row in enumerate(rows)
+    ]

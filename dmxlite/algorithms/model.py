@@ -1,0 +1,77 @@
+"""A trained model, and the capabilities that it may offer.
+
+Functions, measures and procedures are written once against these, never against an algorithm.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.predictions import Prediction
+from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
+from dmxlite.cases.arrays import Mask
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    """Immutable and safe to share between threads.
+
+    Its fields are only NumPy arrays, JSON scalars, and tuples and frozen dataclasses of those, so
+    that one piece of code can save any model. What is derived from them is a `cached_property`.
+    """
+
+    attributes: Attributes
+
+    @abstractmethod
+    def content(self) -> Content:
+        """The nodes of `.CONTENT`, the root first and each parent before its children."""
+
+
+class Predictor(Model):
+    """Gives a distribution over any target attribute."""
+
+    @abstractmethod
+    def predict(self, block: Block, target: int) -> Prediction:
+        """A case's answer depends neither on the block's other cases nor on its own target."""
+
+    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
+        """Rank a predictable table's items. By default each is predicted as a target of its own."""
+        return rank_as_targets(self.predict, block, request)
+
+
+class NodeSorter(Model):
+    """Can say which cases fall in a node of its content."""
+
+    @abstractmethod
+    def in_node(self, block: Block, node_id: str) -> Mask:
+        """True for the cases in the node or below it. The id is one of the content's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """Which rules or itemsets to list: filter, then sort, then take `first` to `last` from 0."""
+
+    first: int
+    last: int
+    sort: int
+    pattern: str
+    long_names: bool
+
+
+class RuleBook(Model):
+    """Holds itemsets and rules. Arguments that make no sense raise BindError."""
+
+    @abstractmethod
+    def statistics(self) -> pa.Table: ...
+
+    @abstractmethod
+    def list_rules(
+        self, page: Page, least_probability: float, least_importance: float
+    ) -> pa.Table: ...
+
+    @abstractmethod
+    def list_itemsets(self, page: Page, least_size: int, least_support: float) -> pa.Table: ...

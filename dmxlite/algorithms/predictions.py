@@ -1,0 +1,67 @@
+"""What a model says of one attribute for a block of cases."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prediction:
+    """Distributions over an attribute's states, Missing first. A continuous one has two states.
+
+    Where many cases share an answer, as in a tree's leaf, there is a row per *outcome* and
+    `outcomes` gives each case's row. Otherwise there is a row per case.
+    """
+
+    probability: Floats  # [row, state]
+    support: Floats  # [row, state]
+    outcomes: NDArray[np.integer[Any]] | None = None
+    adjusted: Floats | None = None  # [row, state]; None for the usual `adjust`.
+    mean: Floats | None = None  # Per case, for a continuous attribute.
+    variance: Floats | None = None  # Likewise.
+    node_ids: Callable[[], pa.Array] | None = None  # Per row: the node that answered.
+
+    def rows_of(self, table: NDArray[Any]) -> NDArray[Any]:
+        """An array that has a row per outcome, with a row per case."""
+        return table if self.outcomes is None else table.take(self.outcomes, axis=0)
+
+    def at(self, table: Floats, states: Indices | int) -> Floats:
+        """Each case's entry in `table` for a state of its own, or for one state."""
+        if isinstance(states, int) and self.outcomes is None:
+            return table[:, states].copy()
+        rows = np.arange(len(table)) if self.outcomes is None else self.outcomes
+        return np.asarray(table[rows, states])
+
+    def likeliest(self, with_missing: bool = False) -> Indices:
+        """Each case's likeliest state, the first on a tie; Missing if it has no other."""
+        first = 0 if with_missing or self.probability.shape[1] == 1 else 1
+        if self.outcomes is not None and len(self.outcomes) < len(self.probability):
+            return np.asarray(self.rows_of(self.probability)[:, first:].argmax(axis=1) + first)
+        return self.rows_of(self.probability[:, first:].argmax(axis=1) + first)
+
+
+def adjust(probability: Floats, training_share: Floats | float) -> Floats:
+    """$ADJUSTEDPROBABILITY, which favours states that are rare in training."""
+    return np.asarray(probability * (1 - training_share) ** (17 / 3))
+
+
+def marginal_prediction(attributes: Attributes, target: int, case_count: int) -> Prediction:
+    """The training cases' own distribution, for a target that a model does not learn."""
+    counts = attributes.counts_of(target)[None]
+    marginals = attributes.marginals
+    continuous = attributes.is_continuous[target]
+    mean = marginals.means[target] if counts[0, -1] else np.nan
+    return Prediction(
+        probability=counts / marginals.case_count,
+        support=counts,
+        outcomes=np.zeros(case_count, dtype=np.int64),
+        mean=np.full(case_count, mean) if continuous else None,
+        variance=np.full(case_count, marginals.variances[target]) if continuous else None,
+    )

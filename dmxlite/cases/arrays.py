@@ -1,0 +1,49 @@
+"""Array types, and the index arithmetic of ragged arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+# Positions of cases. A range costs nothing to select by.
+Selection: TypeAlias = range | Indices
+
+
+def as_indices(rows: Selection) -> Indices:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def select(values: NDArray[Any], rows: Selection) -> NDArray[Any]:
+    return values[rows.start : rows.stop] if isinstance(rows, range) else values.take(rows)
+
+
+def offsets_of(lengths: NDArray[Any]) -> Indices:
+    """Where each list starts, then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def owners_of(offsets: Indices) -> Indices:
+    """For each element, the list that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
+
+
+def offsets_after(offsets: Indices, kept: Mask) -> Indices:
+    """The offsets once only the `kept` elements remain."""
+    return offsets_of(kept)[offsets]
+
+
+def select_lists(offsets: Indices, rows: Selection) -> tuple[Indices, Selection]:
+    """The offsets of the chosen lists, and the positions of their elements."""
+    if isinstance(rows, range):
+        chosen = offsets[rows.start : rows.start + len(rows) + 1]
+        return chosen - chosen[0], range(int(chosen[0]), int(chosen[-1]))
+    starts = offsets[rows]
+    lengths = offsets[rows + 1] - starts
+    chosen = offsets_of(lengths)
+    return chosen, np.repeat(starts - chosen[:-1], lengths) + np.arange(chosen[-1])

@@ -1,0 +1,98 @@
+"""Encoded cases: the only form in which algorithms see data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, Selection
+from dmxlite.cases.attributes import Attributes
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_Result = TypeVar("_Result")
+_CELLS_PER_CHUNK = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some cases. Arrays are C-contiguous and writable, so that a kernel compiles once.
+
+    It holds every attribute, targets included: an algorithm reads only `inputs_for` its target.
+    """
+
+    attributes: Attributes
+    codes: Codes  # [discrete attribute, case]; 0 is Missing.
+    numbers: Floats  # [continuous attribute - len(codes), case]; NaN is Missing.
+    # Nested attributes that are not Missing: case c has entries offsets[c] to offsets[c + 1].
+    offsets: Indices
+    items: Codes  # Each entry's attribute, rising within a case.
+    values: Floats  # Each entry's state (1 for Existing) or number.
+    supplied: Mask  # Per attribute: False where a prediction query did not map its column.
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def states_of(self, attribute: int) -> Codes:
+        """Any attribute's state in each case; for a continuous one, whether it has a value."""
+        if attribute < len(self.codes):
+            return np.asarray(self.codes[attribute])
+        values = self.numbers_of(attribute)
+        if self.attributes.is_continuous[attribute]:
+            return np.asarray(~np.isnan(values), dtype=np.int32)
+        return np.nan_to_num(values).astype(np.int32)
+
+    def numbers_of(self, attribute: int) -> Floats:
+        """A continuous attribute's value in each case."""
+        if attribute < self.attributes.dense_count:
+            return np.asarray(self.numbers[attribute - len(self.codes)])
+        entries = np.flatnonzero(self.items == attribute)
+        numbers = np.full(len(self), np.nan)
+        numbers[np.searchsorted(self.offsets, entries, side="right") - 1] = self.values[entries]
+        return numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Cases to train on or to score, encoded a chunk at a time, afresh on each pass.
+
+    Their order is random and fixed by their keys, so any slice of them is a fair sample.
+    """
+
+    attributes: Attributes
+    encode: Callable[[Selection], Block]
+    rows: Selection
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice | Indices) -> "Cases":
+        """Some of the cases: a slice without a step, or positions."""
+        if isinstance(part, slice):
+            return replace(self, rows=self.rows[part])
+        rows = part + self.rows.start if isinstance(self.rows, range) else self.rows[part]
+        return replace(self, rows=rows)
+
+    def block(self) -> Block:
+        """All of them at once."""
+        return self.encode(self.rows)
+
+    def chunks(self, most_cases: int = 2**15) -> list[slice]:
+        """Fixed boundaries, whatever the number of threads."""
+        size = min(most_cases, max(256, _CELLS_PER_CHUNK // max(1, self.attributes.dense_count)))
+        return [slice(start, min(start + size, len(self))) for start in range(0, len(self), size)]
+
+    def map(
+        self,
+        work: Callable[[Block], _Result],
+        monitor: Monitor,
+        stage: str,
+        most_cases: int = 2**15,
+    ) -> Iterator[_Result]:
+        """Run `work` on each chunk, on the thread pool. Results come in chunk order."""
+        chunks = self.chunks(most_cases)
+        results = ordered_map(lambda chunk: work(self[chunk].block()), chunks)
+        for done, result in enumerate(results, start=1):
+            monitor.progress(stage, done / len(chunks))
+            yield result

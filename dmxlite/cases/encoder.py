@@ -1,0 +1,167 @@
+"""The one encoder: stored values to blocks, for training, validation and prediction alike."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmxlite.cases.arrays import (
+    Codes,
+    Floats,
+    Indices,
+    Selection,
+    offsets_after,
+    owners_of,
+    select,
+    select_lists,
+)
+from dmxlite.cases.attributes import Attributes, TableField
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.codings import UNSEEN, Buckets, Coding, DiscreteCoding, Numbers
+from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.stored import (
+    CaseColumns,
+    Coded,
+    NestedRows,
+    Stored,
+    take,
+    to_number,
+    to_numbers,
+)
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+
+Coder: TypeAlias = Callable[[Selection], NDArray[Any] | list[Any]]
+_Entries: TypeAlias = tuple[Indices, Codes, Floats]
+
+
+class Encoder:
+    """Encodes any of the cases in `columns`, which are named as the model names them.
+
+    An absent column is Missing. So is a state that the model lacks, which `monitor` counts.
+    """
+
+    def __init__(
+        self, attributes: Attributes, columns: CaseColumns, monitor: Monitor | None = None
+    ) -> None:
+        self._attributes = attributes
+        self._monitor = monitor
+        self._supplied = np.zeros(len(attributes), dtype=np.bool_)
+        self._coders: list[tuple[int, Coder]] = []
+        self._tables: list[Callable[[Selection], _Entries]] = []
+        for index, field in enumerate(attributes.dense):
+            if (values := columns.get(field.name)) is None:
+                continue
+            self._supplied[index] = True
+            name = field.name if field.is_input else None
+            self._coders.append((index, self._coder(field.coding, values, name)))
+        for table in attributes.tables:
+            if isinstance(rows := columns.get(table.name), NestedRows):
+                self._supplied[table.span.start : table.span.stop] = True
+                self._tables.append(self._table_coder(table, rows))
+
+    def __call__(self, rows: Selection) -> Block:
+        discrete_count = len(self._attributes.discrete)
+        codes = np.empty((discrete_count, len(rows)), dtype=np.int32)
+        numbers = np.empty((len(self._attributes.continuous), len(rows)))
+        if len(self._coders) < self._attributes.dense_count:
+            codes.fill(0)
+            numbers.fill(np.nan)
+        for index, coder in self._coders:
+            if index < discrete_count:
+                codes[index] = coder(rows)
+            else:
+                numbers[index - discrete_count] = coder(rows)
+        entries = _interleave([coder(rows) for coder in self._tables], len(rows))
+        return Block(self._attributes, codes, numbers, *entries, self._supplied)
+
+    def _code_literals(self, coding: Coding, values: list[Scalar], name: str | None) -> list[Any]:
+        if isinstance(coding, Numbers):
+            return [to_number(value) for value in values]
+        codes = [coding.code(value) for value in values]
+        if UNSEEN in codes:
+            self._count_unseen(codes.count(UNSEEN), name)
+            return [max(code, 0) for code in codes]
+        return codes
+
+    def _coder(self, coding: Coding, values: Stored | list[Scalar], name: str | None) -> Coder:
+        if isinstance(values, list):
+            return lambda rows: self._code_literals(coding, [values[row] for row in rows], name)
+        if not isinstance(values, Coded):
+            return lambda rows: code_numbers(coding, to_numbers(take(values, rows)))
+        recode = recoding(cast(DiscreteCoding, coding), values)
+        if np.array_equal(recode, np.arange(len(recode))):
+            return lambda rows: select(values.codes, rows)
+
+        def code(rows: Selection) -> Codes:
+            codes = recode.take(select(values.codes, rows))
+            self._count_unseen(int(np.count_nonzero(codes == UNSEEN)), name)
+            return np.maximum(codes, 0, out=codes)
+
+        return code
+
+    def _count_unseen(self, count: int, name: str | None) -> None:
+        if self._monitor and name:
+            text = f"of {bracket(name)} read as missing: the model has no such state"
+            self._monitor.count(count, "value", text)
+
+    def _table_coder(
+        self, table: TableField, nested: NestedRows
+    ) -> Callable[[Selection], _Entries]:
+        key_coder = self._coder(table.keys, nested.columns[table.key_name], table.name)
+        value_coders = [
+            None
+            if field.name == table.key_name
+            else self._coder(field.coding, nested.columns[field.name], field.name)
+            for field in table.fields
+        ]
+        width = len(table.fields)
+
+        def code(cases: Selection) -> _Entries:
+            offsets, rows = select_lists(nested.offsets, cases)
+            keys = np.asarray(key_coder(rows), dtype=np.int32)
+            items = np.empty((len(keys), width), dtype=np.int32)
+            values = np.empty((len(keys), width))
+            present = np.empty((len(keys), width), dtype=np.bool_)
+            for position, (field, coder) in enumerate(zip(table.fields, value_coders, strict=True)):
+                items[:, position] = keys * width + (table.first - width + position)
+                values[:, position] = coder(rows) if coder else 1
+                present[:, position] = keys != 0
+                if coder:
+                    coded = values[:, position]
+                    present[:, position] &= ~np.isnan(coded) if field.is_continuous else coded != 0
+            if present.all():
+                return offsets * width, items.ravel(), values.ravel()
+            return offsets_after(offsets * width, present.ravel()), items[present], values[present]
+
+        return code
+
+
+def recoding(coding: DiscreteCoding, values: Coded) -> Codes:
+    """The model's code for each stored code; UNSEEN where it has none."""
+    if getattr(coding, "values", None) is values.states:
+        return np.arange(coding.state_count, dtype=np.int32)
+    return np.array([0, *map(coding.code, values.states)], dtype=np.int32)
+
+
+def code_numbers(coding: Coding, numbers: Floats) -> NDArray[Any]:
+    """A numeric column as an attribute: itself, its buckets, or whether it has a value."""
+    if isinstance(coding, Numbers):
+        return numbers
+    present = ~np.isnan(numbers)
+    if not isinstance(coding, Buckets):
+        return present.astype(np.int32)
+    buckets = np.searchsorted(coding.cuts, numbers, side="right") + 1
+    return np.where(present & bool(coding.bounds), buckets, 0)
+
+
+def _interleave(tables: list[_Entries], case_count: int) -> _Entries:
+    """The entries of several tables, case by case."""
+    if len(tables) == 1:
+        return tables[0]
+    if not tables:
+        return np.zeros(case_count + 1, dtype=np.int64), np.zeros(0, dtype=np.int32), np.zeros(0)
+    offsets, items, values = zip(*tables, strict=True)
+    order = np.argsort(np.concatenate([owners_of(each) for each in offsets]), kind="stable")
+    return np.sum(offsets, axis=0), np.concatenate(items)[order], np.concatenate(values)[order]

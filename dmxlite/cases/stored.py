@@ -1,0 +1,94 @@
+"""Converted values, as the case store and the encoder hold them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dmxlite.cases.arrays import Floats, Indices, Mask, Selection, offsets_after, select
+from dmxlite.cases.datatypes import DataType, Scalar
+
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Discrete values. Code 0 is Missing and code k is `states[k - 1]`; states are in order."""
+
+    codes: NDArray[np.unsignedinteger[Any]]
+    states: tuple[Scalar, ...]
+    data_type: DataType
+
+    @cached_property
+    def dictionary(self) -> pa.Array:
+        return pa.array((None, *self.states), self.data_type.arrow)
+
+
+# Keys of cases and numeric columns stay as Arrow arrays of their declared type.
+Stored: TypeAlias = Coded | pa.Array
+
+
+@dataclass(frozen=True, eq=False)
+class NestedRows:
+    """A nested table of all cases. A case's rows are in key order, and no key is null or twice."""
+
+    offsets: Indices
+    columns: Mapping[str, Stored]
+
+    def keeping(self, kept: Mask) -> "NestedRows":
+        rows = np.flatnonzero(kept)
+        columns = {name: take(values, rows) for name, values in self.columns.items()}
+        return NestedRows(offsets_after(self.offsets, kept), columns)
+
+
+# Columns by name. A list holds the converted literals of a singleton query.
+CaseColumns: TypeAlias = Mapping[str, Stored | NestedRows | list[Scalar]]
+
+
+def take(values: Stored, rows: Selection) -> Stored:
+    if isinstance(values, Coded):
+        return Coded(select(values.codes, rows), values.states, values.data_type)
+    if isinstance(rows, range):
+        return values.slice(rows.start, len(rows))
+    return pc.take(values, rows, boundscheck=False)
+
+
+def to_arrow(values: Stored, rows: Selection) -> pa.Array:
+    if isinstance(values, Coded):
+        return values.dictionary.take(select(values.codes, rows))
+    return take(values, rows)
+
+
+def to_numbers(values: pa.Array) -> Floats:
+    """Points on a scale, NaN where missing; dates count as days. The result may be read-only."""
+    if pa.types.is_timestamp(values.type):
+        return to_numbers(values.view(pa.int64())) / _MICROSECONDS_A_DAY
+    return np.asarray(values.to_numpy(zero_copy_only=False), dtype=np.float64)
+
+
+def from_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
+    """The nearest values of a type, null for NaN. A half rounds up."""
+    missing = np.isnan(numbers)
+    if data_type is DataType.DOUBLE:
+        return pa.array(numbers, mask=missing)
+    if data_type is DataType.DATE:
+        # An estimate can leave the calendar; Python could not then show it.
+        days = np.clip(numbers, to_number(datetime.min), to_number(datetime(9999, 12, 31)))
+        numbers = days * _MICROSECONDS_A_DAY
+    limit = np.nextafter(2.0**63, 0)
+    whole = np.clip(np.floor(np.where(missing, 0, numbers) + 0.5), -limit, limit).astype(np.int64)
+    return pa.array(whole, mask=missing).view(data_type.arrow)
+
+
+def to_number(value: Scalar) -> float:
+    """`to_numbers` for one value."""
+    if isinstance(value, datetime):
+        return float((value - _EPOCH) // timedelta(microseconds=1)) / _MICROSECONDS_A_DAY
+    return np.nan if value is None else float(value)
