@@ -15,12 +15,30 @@ _T = TypeVar("_T")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def node(cls: type[_T]) -> type[_T]:
-    return dataclass(frozen=True)(cls)
+    # Generating methods is most of this module's import time, so Node has those that can be shared.
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
 @node
 class Node:
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+
+    def _field_names(self) -> tuple[str, ...]:
+        """Every field but the span, which is keyword-only."""
+        return self.__match_args__
+
+    def _identity(self) -> tuple[object, ...]:
+        return tuple([getattr(self, name) for name in self._field_names()])
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._field_names())
+        return f"{type(self).__name__}({fields})"
 
 
 @node
@@ -45,6 +63,9 @@ class Literal(Node):
     """A sign written straight before a number is part of the literal and of its span."""
 
     value: bool | int | float | str | None
+
+    def _identity(self) -> tuple[object, ...]:
+        return type(self.value), self.value  # To Python, 1, 1.0 and True are equal.
 
 
 @node

@@ -1,0 +1,128 @@
+"""Text to the grammar's tokens, reading each word as the place where it stands demands."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lark import Token
+from lark.common import LexerConf
+from lark.lexer import Lexer, LexerState
+from lark.parsers.lalr_analysis import Shift
+from lark.parsers.lalr_parser_state import ParseConf, ParserState
+
+from dmxlite.errors import Span
+from dmxlite.syntax import lexical
+
+END = "$END"
+LOOKAHEAD = 4
+
+_TOKEN = re.compile(
+    rf"(?:\s++|{lexical.COMMENT}|\A{lexical.BYTE_ORDER_MARK})*+"
+    rf"(?:(?P<NAME>{lexical.WORD}|{lexical.BRACKETED})"
+    rf"|(?P<NUMBER>{lexical.NUMBER})"
+    rf"|(?P<STRING>{lexical.STRING})"
+    rf"|(?P<PARAMETER>{lexical.PARAMETER})"
+    rf"|(?P<UNCLOSED>{lexical.UNCLOSED})"
+    r"|(?P<SYMBOL><[>=]|[>!]=|.)"
+    r"|\Z)"
+)
+_NESTING = {"LPAR": 1, "RPAR": -1}
+# No level of nesting takes this many states, so a longer stack can be refused unread.
+_MAX_STACK = 20 * lexical.MAX_NESTING
+
+
+def span_of(token: Token) -> Span:
+    start = token.start_pos or 0
+    return Span(start, start + len(token))
+
+
+def is_contextual(token: Token) -> bool:
+    """Whether a token that was scanned as a keyword may be a name too."""
+    return token.type not in lexical.RESERVED and token.upper() == token.type and token[0].isalpha()
+
+
+class Position:
+    """A place in the grammar, from which tokens can be tried without building anything."""
+
+    def __init__(self, conf: ParseConf[Any], stack: list[Any]) -> None:
+        self._conf = conf
+        self._stack = stack
+
+    def after(self, terminal: str) -> "Position | None":
+        """The place after one more token, or None if it does not fit."""
+        states, stack = self._conf.states, self._stack.copy()
+        while entry := states[stack[-1]].get(terminal):
+            action, target = entry
+            if action is Shift:
+                return Position(self._conf, [*stack, target])
+            del stack[len(stack) - len(target.expansion) :]
+            stack.append(states[stack[-1]][target.origin.name][1])
+        return self if terminal == END and stack[-1] == self._conf.end_state else None
+
+    def reach(self, terminal: str, following: Sequence[Token]) -> int:
+        """How many tokens fit, counting `terminal` and then those that follow it."""
+        position = self.after(terminal)
+        if position is None or not following:
+            return int(position is not None)
+        token = following[0]
+        readings = (token.type, "NAME") if is_contextual(token) else (token.type,)
+        return 1 + max(position.reach(reading, following[1:]) for reading in readings)
+
+    def expected(self) -> set[str]:
+        symbols = self._conf.states[self._stack[-1]]
+        return {symbol for symbol in symbols if symbol.isupper() and self.after(symbol)}
+
+
+class DmxLexer(Lexer):
+    """Lark's own contextual lexer would compile a pattern per state, and look only backwards."""
+
+    __future_interface__ = 2  # Asks Lark to pass the parser's state to `lex`.
+
+    def __init__(self, conf: LexerConf) -> None:
+        self.terminals = {terminal.pattern.value: terminal.name for terminal in conf.terminals}
+
+    def scan(self, text: str) -> list[Token]:
+        """Every token, then END, with no regard to context. Never fails.
+
+        What the grammar does not know has the type UNCLOSED or SYMBOL.
+        """
+        tokens = []
+        end = 0
+        for match in _TOKEN.finditer(text):
+            if kind := match.lastgroup:
+                value = match[kind]
+                terminal = self.terminals.get(lexical.keyword_spelling(value), kind)
+                tokens.append(Token(terminal, value, match.start(kind)))
+                end = match.end()
+        return [*tokens, Token(END, "", end)]
+
+    def lex(self, lexer_state: LexerState, parser_state: ParserState[Any]) -> Iterator[Token]:
+        tokens = self.scan(lexer_state.text.text)
+        stack = parser_state.state_stack
+        here = Position(parser_state.parse_conf, stack)  # Moves as the parser changes its stack.
+        index = depth = 0
+        while (token := tokens[index]).type != END:
+            index += 1
+            depth += _NESTING.get(token.type, 0)
+            if depth > lexical.MAX_NESTING or len(stack) > _MAX_STACK:
+                raise lexical.too_deep().at(span_of(token))
+            if is_contextual(token):
+                token.type = _reading(token.type, tokens[index : index + LOOKAHEAD], here)
+            elif _is_sign_of(token, tokens[index]) and here.after("NUMBER"):
+                token = Token("NUMBER", token + tokens[index], token.start_pos)
+                index += 1
+            yield token
+
+
+def _reading(keyword: str, following: Sequence[Token], here: Position) -> str:
+    """The keyword, unless a name in its place lets more of the text fit."""
+    as_name = here.reach("NAME", following) if here.after(keyword) else bool(here.after("NAME"))
+    return "NAME" if as_name and as_name > here.reach(keyword, following) else keyword
+
+
+def _is_sign_of(token: Token, following: Token) -> bool:
+    return (
+        token.type in ("MINUS", "PLUS")
+        and following.type == "NUMBER"
+        and following.start_pos == span_of(token).end
+    )
