@@ -70,6 +70,18 @@ def convert_column(values: pa.Array, data_type: DataType) -> pa.Array:
     return pa.array(convert_distinct(indices, distinct, data_type), data_type.arrow).take(indices)
 
 
+def convert_or_null(values: pa.Array, data_type: DataType) -> pa.Array:
+    """For matching, not for storing: a value that does not convert is null, and equals nothing."""
+    with suppress(ConversionError):
+        return convert_column(values, data_type)
+    indices, distinct = distinct_values(values)
+    converted: list[Scalar] = [None] * len(distinct)
+    for position, value in enumerate(distinct.to_pylist()):
+        with suppress(ConversionError):
+            converted[position] = convert_value(value, data_type)
+    return pa.array(converted, data_type.arrow).take(indices)
+
+
 def distinct_values(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each row's position among the distinct values (null for null), and those values."""
     if pa.types.is_null(values.type):

@@ -1,0 +1,77 @@
+"""Arrow's many layouts, brought down to the few that the engine computes on."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+
+
+def plain_array(values: pa.Array, name: str) -> pa.Array:
+    """The same values with NaN as null, no views, and any kind of list as a nested table."""
+    given = values.type
+    if pa.types.is_floating(given):
+        return _without_nan(values.cast(pa.float32()) if given == pa.float16() else values)
+    if given == pa.string_view():
+        return values.cast(pa.large_string())
+    if pa.types.is_dictionary(given):
+        distinct = plain_array(values.dictionary, name)
+        indices = values.indices
+        if distinct.null_count:
+            indices = pc.if_else(distinct.is_valid().take(indices), indices, None)
+        return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
+    if pa.types.is_run_end_encoded(given):
+        return plain_array(pc.run_end_decode(values), name)
+    if pa.types.is_map(given):
+        return _nested_table(values.cast(pa.list_(given.field(0))), name)
+    return _nested_table(values, name) if isinstance(values.type, _LISTS) else values
+
+
+def plain_batch(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
+    """`plain_array` of each column, under these names."""
+    return pa.record_batch(list(map(plain_array, batch.columns, names)), names=names)
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
+    """The batches joined; a single one is not copied."""
+    if len(batches) > 1:
+        return pa.concat_batches(batches)
+    return batches[0] if batches else empty_batch(schema)
+
+
+def _without_nan(values: pa.Array) -> pa.Array:
+    if not len(values):
+        return values
+    # A minimum is NaN if any value is, and is the quickest way to find out.
+    numbers = np.frombuffer(
+        values.buffers()[1], f"f{values.type.byte_width}", values.offset + len(values)
+    )
+    if not np.isnan(numbers[values.offset :].min()):
+        return values
+    if values.null_count:
+        return pc.if_else(pc.is_nan(values), None, values)
+    validity = pa.py_buffer(np.packbits(numbers == numbers, bitorder="little"))
+    buffers = [validity, values.buffers()[1]]
+    return pa.Array.from_buffers(values.type, len(values), buffers, offset=values.offset)
+
+
+def _nested_table(lists: pa.Array, name: str) -> pa.Array:
+    offsets = np.zeros(len(lists) + 1, np.int32)
+    np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy(), out=offsets[1:])
+    rows = lists.flatten()
+    if pa.types.is_struct(rows.type):
+        names, columns = [field.name for field in rows.type], rows.flatten()
+    else:
+        names, columns = [name], [rows]
+    plain = pa.StructArray.from_arrays(list(map(plain_array, columns, names)), names)
+    return pa.ListArray.from_arrays(offsets, plain)

@@ -1,0 +1,181 @@
+"""DataFrames and Arrow tables as rows, sharing their memory where that is safe."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.cases.datatypes import spell
+from dmxlite.errors import DataError, InterfaceError, bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+from dmxlite.sources.arrays import plain_array
+from dmxlite.sources.rows import Rows
+from dmxlite.sources.tables import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Below this, handing columns to other threads costs more than it saves.
+_THREADED_ROWS = 200_000
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def is_frame(value: object) -> bool:
+    """Whether `frame_rows` takes this value."""
+    return hasattr(type(value), "__arrow_c_stream__")
+
+
+def frame_rows(frame: object) -> Rows:
+    """The rows that a pandas, Polars or Arrow frame holds now."""
+    table = FrameTable("", frame)
+    return table.rows(range(len(table.names)))
+
+
+class FrameTable(Table):
+    """A frame whose columns are converted only when they are asked for."""
+
+    def __init__(self, name: str, frame: object) -> None:
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(frame, pandas.DataFrame):
+            labelled = _pandas_columns(frame)
+        else:
+            labelled = _arrow_columns(frame)
+        self.name = name
+        self.names = [_label_text(label) for label, _ in labelled]
+        self._columns = [column for _, column in labelled]
+
+    def rows(self, columns: Sequence[int]) -> Rows:
+        is_long = bool(columns) and len(self._columns[0]) >= _THREADED_ROWS
+        arrays = list((ordered_map if is_long else map)(self._converted, columns))
+        return _HeldRows(pa.table(arrays, names=[self.names[column] for column in columns]))
+
+    def _converted(self, column: int) -> pa.ChunkedArray:
+        values, name = self._columns[column], self.names[column]
+        try:
+            if not isinstance(values, pa.ChunkedArray):
+                values = _from_pandas(values, name)
+            chunks = getattr(values, "chunks", [values]) or [pa.nulls(0, values.type)]
+            return pa.chunked_array([plain_array(chunk, name) for chunk in chunks])
+        except (pa.ArrowException, UnicodeError) as error:
+            raise DataError(f"column {bracket(name)} cannot be read: {error}") from None
+
+
+class _HeldRows(Rows):
+    def __init__(self, table: pa.Table) -> None:
+        self.schema = table.schema
+        self._table = table
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        yield from self._table.to_batches()
+
+
+def _arrow_columns(frame: object) -> list[tuple[object, Any]]:
+    try:
+        table = pa.RecordBatchReader.from_stream(frame).read_all()
+    except (TypeError, pa.ArrowException) as error:
+        raise InterfaceError(
+            f"cannot read rows from a {type(frame).__name__}: {error}",
+            hint="pass a pandas or Polars DataFrame, or an Arrow table",
+        ) from None
+    return list(zip(table.column_names, table.columns, strict=True))
+
+
+def _pandas_columns(frame: "pd.DataFrame") -> list[tuple[object, Any]]:
+    columns: list[tuple[object, Any]] = list(frame.items())
+    for level, name in enumerate(frame.index.names):
+        # set_index(drop=False) leaves the same column in both places.
+        if name is not None and name not in list(frame.columns):
+            columns.append((name, frame.index.get_level_values(level).to_series()))
+    return columns
+
+
+def _label_text(label: object) -> str:
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+
+
+def _from_pandas(series: "pd.Series[Any]", name: str) -> pa.Array | pa.ChunkedArray:
+    if series.dtype.name == "category":
+        codes = series.array.codes
+        missing = codes < 0 if codes.min(initial=0) < 0 else None
+        categories = _from_pandas(series.cat.categories.to_series(), name)
+        if isinstance(categories, pa.ChunkedArray):
+            categories = categories.combine_chunks()
+        indices = _holding(pa.array(codes, mask=missing), series)
+        return pa.DictionaryArray.from_arrays(indices, categories, safe=False)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        numbers = series.to_numpy()
+        # `plain_array` finds NaN several times faster than `from_pandas` would.
+        native = numbers.astype(numbers.dtype.newbyteorder("="), copy=False)
+        return _holding(pa.array(native), series)
+    if series.dtype.kind == "O" and isinstance(series.dtype, np.dtype):
+        return _from_objects(series.tolist(), name)
+    with suppress(pa.ArrowException, TypeError):
+        values = pa.array(series)
+        if not isinstance(values.type, pa.BaseExtensionType):
+            return _holding(values, series)
+    return _from_objects(series.tolist(), name)
+
+
+def _holding(values: pa.Array, series: "pd.Series[Any]") -> pa.Array:
+    """Keep `series` alive as long as the values: pandas then copies before any write to them."""
+    if isinstance(values, pa.ChunkedArray) or not pa.types.is_primitive(values.type):
+        return values
+    validity, data = values.buffers()
+    held = pa.foreign_buffer(data.address, data.size, base=(data, series)) if data else data
+    return pa.Array.from_buffers(
+        values.type, len(values), [validity, held], values.null_count, values.offset
+    )
+
+
+def _from_objects(objects: list[Any], name: str) -> pa.Array:
+    """Python values as one type: their own if they share one, else text."""
+    import pandas as pd
+
+    kinds = set(map(type, objects))
+    if any(issubclass(kind, _LISTS) for kind in kinds):
+        return _nested_tables(objects, name)
+    missing = pd.isna(np.fromiter(objects, dtype=object, count=len(objects)))
+    if missing.any():
+        objects = [None if gap else value for value, gap in zip(objects, missing, strict=True)]
+        kinds = set(map(type, objects))
+    kinds.discard(type(None))
+    # Arrow would take some mixtures by changing values: True to 1.0, or a time to its day.
+    if len(kinds) <= 1 or all(map(_is_number, kinds)):
+        with suppress(pa.ArrowException, TypeError, OverflowError):
+            return pa.array(objects)
+    return pa.array([None if value is None else spell(value) for value in objects], pa.string())
+
+
+def _is_number(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, int | float | np.integer | np.floating)
+
+
+def _nested_tables(cells: list[Any], name: str) -> pa.Array:
+    tables = [_nested_rows(cell, name, row) for row, cell in enumerate(cells)]
+    offsets = pa.array(np.cumsum([0, *map(len, tables)]), pa.int32())
+    rows = list(chain.from_iterable(tables))
+    if not any(isinstance(row, dict) for row in rows):
+        return pa.ListArray.from_arrays(offsets, _from_objects(rows, name))
+    if not all(isinstance(row, dict) for row in rows):
+        raise DataError(f"the lists in column {bracket(name)} mix dicts with other values")
+    keys = list(dict.fromkeys(chain.from_iterable(rows))) or [name]
+    columns = [_from_objects([row.get(key) for row in rows], str(key)) for key in keys]
+    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, map(str, keys)))
+
+
+def _nested_rows(cell: Any, name: str, row: int) -> list[Any]:
+    import pandas as pd
+
+    if isinstance(cell, _LISTS):
+        return list(cell)
+    if pd.isna(cell) is True:
+        return []
+    raise DataError(
+        f"column {bracket(name)}, row {row + 1:,}: {cell!r} is not a list, as other rows are",
+        hint="a nested table is a list of dicts, or of single values, in every row",
+    )
