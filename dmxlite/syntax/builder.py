@@ -63,7 +63,8 @@ def _build(make: Maker, field: str | None, children: list[Built | Token]) -> Bui
             fields[child.field] = child.value
     span = _extent(children)
     value = make(*values, **fields, span=span)
-    depth += make is not _child and isinstance(value, n.Node)
+    if make is not _child and isinstance(value, n.Node):
+        depth += 1
     if depth > MAX_NESTING:
         raise too_deep().at(span)
     return Built(value, span, depth, field)

@@ -4,9 +4,7 @@ from typing import Any, cast
 
 from lark import UnexpectedToken
 
-from dmxlite.errors import ParseError
 from dmxlite.syntax.builder import value_of
-from dmxlite.syntax.lexer import span_of
 from dmxlite.syntax.nodes import Expression, Statement
 from dmxlite.syntax.tables import dmx_parser
 
@@ -24,5 +22,7 @@ def parse_expression(text: str) -> Expression:
 def _parse(text: str, start: str) -> Any:
     try:
         return value_of(cast(Any, dmx_parser().parse(text, start)))
-    except UnexpectedToken as error:
-        raise ParseError(f"unexpected {error.token}", span=span_of(error.token)) from None
+    except UnexpectedToken:
+        from dmxlite.syntax.diagnosis import diagnose
+
+        raise diagnose(text, start) from None

@@ -1,0 +1,233 @@
+"""Guesses at what the writer of a rejected statement meant.
+
+Most guesses are tried on the parser first, so that a hint is given only if it would help.
+"""
+
+import re
+from difflib import get_close_matches
+from itertools import islice
+
+from lark import Token
+
+from dmxlite.errors import bracket
+from dmxlite.syntax.fault import Fault, Step
+from dmxlite.syntax.lexer import END, span_of
+from dmxlite.syntax.lexical import RESERVED, WORD
+from dmxlite.syntax.script import split_script
+
+_MOST_WORDS_IN_NAME = 6
+_STATEMENT_STARTS = {
+    "ALTER", "CALL", "COPY", "CREATE", "DELETE", "DROP", "EXPORT", "IMPORT", "INSERT", "RENAME",
+    "SELECT", "UPDATE", "USE",
+}  # fmt: skip
+_OFTEN_LEFT_OUT = {
+    "COMMA": "a comma",
+    "RPAR": "a )",
+    "RBRACE": "a }",
+    **{word: word for word in ("AS", "BY", "END", "FROM", "INTO", "MINING", "PREDICTION", "USING")},
+}
+
+_MDX = "this looks like MDX, which queries cubes; dmxlite runs DMX"
+_JOINS = "DMX has only PREDICTION JOIN; join tables in the SQL of an OPENQUERY"
+
+# Matched against the tokens around the failure, in upper case; ~ marks the one that was refused.
+_HABITS = {
+    r"~?WITH ~?(MEMBER|SET)\b|~?ON (COLUMNS|ROWS|0)$|SELECT ~\{|~?NON ~?EMPTY": _MDX,
+    r"(INNER|LEFT|RIGHT|FULL|CROSS) ~?(OUTER|JOIN)\b": _JOINS,
+    r"(?<!NATURAL )~JOIN (?![@(]|OPEN|SHAPE)": _JOINS,
+    r"^~WITH\b": "DMX has no common table expressions; use FROM (SELECT ...) AS name",
+    r"~(LIMIT|FETCH|OFFSET)\b|LIMIT ~\d": "limit the rows with SELECT TOP n",
+    r"TOP \d+ PERCENT": "TOP takes a number of rows, not a percentage",
+    r"INTO \S+ ~(OPENQUERY|SHAPE|@)": "list the columns first: INSERT INTO name (a, b) ...",
+    r"WITH ~FILTER": "add a filtered model with ALTER MINING STRUCTURE ... ADD MINING MODEL",
+    r"~VALUES\b": "give rows as (SELECT 1 AS a, 'x' AS b UNION SELECT 2, 'y')",
+    r"~DECLARE\b|^~SET\b": "DMX has no variables; pass @name as a parameter",
+    r"^~EXEC": "run a procedure with CALL name(arguments)",
+    r"(CREATE|ALTER|DROP) ~(TABLE|VIEW)\b": "DMX has MINING STRUCTURE and MINING MODEL, no tables",
+    r"ALTER MINING ~MODEL": "a model cannot be altered; add another with ALTER MINING STRUCTURE",
+    r"[=!] ~=": "compare with = or <>",
+    r"\bN ~STRING": "leave out the N; every string is Unicode",
+    r"AS ~STRING": "put an alias in square brackets, not in quotes",
+    r"OPENQUERY \( ~STRING": "the data source is a name, without quotes: OPENQUERY(Shop, '...')",
+    r"IN \( ~SELECT": "IN takes a list of values; test a nested table with EXISTS (SELECT ...)",
+    r"\( ~SELECT": "a SELECT used as a value needs its own parentheses",
+    r"[(,] ~?SHAPE ~\{": "put this SHAPE in parentheses",
+    r"~UNION\b": "UNION joins only SELECTs that have no FROM",
+}
+_CONTENT_TYPES = ("DISCRETE", "CONTINUOUS", "DISCRETIZED")
+_TYPES = {
+    "LONG": ("INT", "INTEGER", "BIGINT", "SMALLINT", "TINYINT"),
+    "DOUBLE": ("FLOAT", "REAL", "DECIMAL", "NUMERIC", "MONEY"),
+    "TEXT": ("VARCHAR", "NVARCHAR", "CHAR", "NCHAR", "STRING"),
+    "DATE": ("DATETIME", "DATETIME2", "TIMESTAMP"),
+    "BOOLEAN": ("BIT", "BOOL"),
+}
+
+
+def hint_for(fault: Fault) -> str | None:
+    """The first guess that applies; the surer ones come first."""
+    guesses = (
+        _several_statements,
+        _reserved_word,
+        _missing_semicolon,
+        _other_language,
+        _column_type,
+        _trailing_comma,
+        _missing_using,
+        _quote_in_string,
+        _misspelt_keyword,
+        _words_of_one_name,
+        _missing_token,
+        _surplus_parenthesis,
+        _similar_keyword,
+        _missing_source,
+        _bracket_left_open,
+    )
+    return next(filter(None, (guess(fault) for guess in guesses)), None)
+
+
+def _several_statements(fault: Fault) -> str | None:
+    pieces = list(islice(split_script(fault.text), 2))
+    if pieces and span_of(fault.found).start >= pieces[0].offset + len(pieces[0].text):
+        if len(pieces) > 1:
+            return "run one statement at a time, or all of them with executescript"
+        if fault.found.upper() == "GO":
+            return "GO belongs to scripts; leave it out, or use executescript"
+    return None
+
+
+def _reserved_word(fault: Fault) -> str | None:
+    for step in reversed(fault.steps):
+        only_as_alias = step.position.after(END)
+        if step.token.type in RESERVED and not only_as_alias and fault.mended_by("NAME", step):
+            word = step.token.value
+            return f"{step.token.type} is a reserved word; as a name, write it {bracket(word)}"
+    return None
+
+
+def _missing_semicolon(fault: Fault) -> str | None:
+    for token, _, position in fault.steps[-2:]:  # Its first word may have passed for an alias.
+        if token.upper() in _STATEMENT_STARTS and position.after(END):
+            return f"is a ; missing before {token}?"
+    return None
+
+
+def _other_language(fault: Fault) -> str | None:
+    callers = [fault.tokens[number - 1].upper() for number in fault.open_brackets()[-1:]]
+    if fault.found.type == "AS" and callers in (["CAST"], ["TRY_CAST"]):
+        return "DMX has no CAST; convert with CLng(x), CDbl(x), CStr(x), CDate(x) or CBool(x)"
+    before = fault.tokens[max(0, fault.number - 3) : fault.number]
+    after = fault.tokens[fault.number : fault.number + 2]
+    around = " ".join([*map(_outline, before), "~" + " ".join(map(_outline, after))])
+    return next((hint for habit, hint in _HABITS.items() if re.search(habit, around)), None)
+
+
+def _outline(token: Token) -> str:
+    return token.type if token.type == "STRING" else token.upper()[:20]
+
+
+def _column_type(fault: Fault) -> str | None:
+    word = fault.found.upper()
+    if "LONG" in fault.expected:
+        if word in ("KEY", *_CONTENT_TYPES):
+            return f"the type comes first, as in LONG {word}"
+        return next(
+            (f"DMX calls this type {ours}" for ours in _TYPES if word in _TYPES[ours]), None
+        )
+    in_model_column = "KEY" in fault.expected and "DISCRETE" not in fault.expected
+    if in_model_column and word in (*_TYPES, *_CONTENT_TYPES):
+        return "a model takes types and content types from its structure; leave them out"
+    return None
+
+
+def _missing_source(fault: Fault) -> str | None:
+    if "SHAPE" in fault.expected and "NAME" not in fault.expected:
+        return "rows come from OPENQUERY(source, 'SELECT ...'), SHAPE, (SELECT ...) or @rows"
+    return None
+
+
+def _trailing_comma(fault: Fault) -> str | None:
+    before = fault.previous
+    if before and before.token.type == "COMMA" and before.position.after(fault.found.type):
+        return "remove the comma before this"
+    return None
+
+
+def _missing_using(fault: Fault) -> str | None:
+    gives_up = fault.found.type in (END, "SEMICOLON", "WITH", "FROM")
+    if "USING" in fault.expected and gives_up:
+        return "name the algorithm after the columns, as in USING Microsoft_Decision_Trees"
+    return None
+
+
+def _quote_in_string(fault: Fault) -> str | None:
+    before = fault.previous
+    if before is None or before.token.type != "STRING" or fault.found.type == END:
+        return None
+    if span_of(before.token).end == span_of(fault.found).start and _is_word(fault.found):
+        return "a string ends just before this; close it earlier, or write a quote inside it twice"
+    return None
+
+
+def _misspelt_keyword(fault: Fault) -> str | None:
+    for step in reversed(fault.steps):
+        for keyword in _close_keywords(fault, step):
+            if fault.mended_by(keyword, step):
+                instead = "" if step.number == fault.number else f" instead of {step.token}"
+                return f"did you mean {keyword}{instead}?"
+    return None
+
+
+def _similar_keyword(fault: Fault) -> str | None:
+    """For a misspelling that another mistake follows, so that no single edit mends the text."""
+    close = _close_keywords(fault, fault.steps[-1])
+    return f"did you mean {close[0]}?" if close else None
+
+
+def _close_keywords(fault: Fault, step: Step) -> list[str]:
+    word = step.token.upper()
+    was_keyword = step.token.type != "NAME" and step.number < fault.number
+    if was_keyword or word in RESERVED or not _is_word(step.token):
+        return []
+    fitting = step.position.expected() - {word}
+    keywords = [terminal for terminal in fitting if fault.spellings.get(terminal) == terminal]
+    return get_close_matches(word, keywords, cutoff=0.7)
+
+
+def _words_of_one_name(fault: Fault) -> str | None:
+    for step in reversed(fault.steps[-3:]):
+        words: list[str] = []
+        for token in fault.tokens[step.number : step.number + _MOST_WORDS_IN_NAME]:
+            # Order Date is likely a name, and ORDER BY is not.
+            if not _is_word(token) or (token.type in RESERVED and not token.istitle()):
+                break
+            words.append(token.value)
+            if len(words) > 1 and fault.mended_by("NAME", step, replacing=len(words)):
+                hint = f"a name with spaces needs brackets: {bracket(' '.join(words))}"
+                return "; or ".join(filter(None, [hint, _missing_token(fault)]))
+    return None
+
+
+def _bracket_left_open(fault: Fault) -> str | None:
+    if any(step.token.type == "NAME" and "[" in step.token[1:] for step in fault.steps):
+        return "a name here holds a second [; is a ] missing before it?"
+    return None
+
+
+def _missing_token(fault: Fault) -> str | None:
+    spellings = [
+        spelling
+        for terminal, spelling in _OFTEN_LEFT_OUT.items()
+        if fault.mended_by(terminal, fault.steps[-1], replacing=0)
+    ]
+    return f"is {' or '.join(spellings)} missing before this?" if spellings else None
+
+
+def _surplus_parenthesis(fault: Fault) -> str | None:
+    if fault.found.type == "RPAR" and not fault.open_brackets():
+        return "no ( is open here"
+    return None
+
+
+def _is_word(token: Token) -> bool:
+    return re.fullmatch(WORD, token) is not None
