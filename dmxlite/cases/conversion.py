@@ -24,7 +24,21 @@ _TRUTHS = {
     "no": False,
     "0": False,
 }
-_US_DATES = ("%m/%d/%Y", "%m/%d/%Y %H:%M", "%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p")
+_DATE = re.compile(
+    r"(\d{1,4}|[a-z]+)([-/. ]) ?(\d\d?|[a-z]+)(?:\2|, ) ?(\d{1,4})"
+    r"(?:,?[ T]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+# Not the calendar module's names, which follow the locale.
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3], str(number), f"{number:02}")
+}
+_LONGEST_SHOWN = 80
 
 
 class ConversionError(DataError):
@@ -32,6 +46,8 @@ class ConversionError(DataError):
 
     def __init__(self, value: object, data_type: DataType, row: int = 0) -> None:
         shown = repr(value) if isinstance(value, str) else str(value)
+        if len(shown) > _LONGEST_SHOWN:
+            shown = f"{shown[:_LONGEST_SHOWN]}..."
         super().__init__(f"{shown} is not a {data_type.value}")
         self.row = row
 
@@ -40,7 +56,8 @@ class ConversionError(DataError):
         place = f"{row} of nested table {bracket(table)}" if table else row
         return DataError(
             f"column {bracket(column)}, {place}: {self.message}",
-            hint="correct the value, convert it in the source query, or declare another type",
+            hint=self.hint
+            or "correct the value, convert it in the source query, or declare another type",
         )
 
 
@@ -86,6 +103,10 @@ def distinct_values(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each row's position among the distinct values (null for null), and those values."""
     if pa.types.is_null(values.type):
         values = values.cast(pa.string())
+    if values.type == pa.string_view():
+        values = values.cast(pa.large_string())
+    if pa.types.is_nested(values.type):  # Arrow cannot hash these.
+        return pa.array(np.arange(len(values)), mask=np.asarray(values.is_null())), values
     coded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     return coded.indices, coded.dictionary
 
@@ -95,14 +116,15 @@ def convert_distinct(indices: pa.Array, distinct: pa.Array, data_type: DataType)
     with suppress(pa.ArrowInvalid):
         if (cast := _cast(distinct, data_type)) is not None:
             return list(cast.to_pylist())
-    converted: list[Scalar] = []
-    for position, value in enumerate(distinct.to_pylist()):
+    values = distinct.to_pylist()
+    converted: list[Scalar] = [None] * len(values)
+    # In order of first appearance, so that an error names the first bad row.
+    for position in indices.unique().drop_null().to_pylist():
         try:
-            converted.append(convert_value(value, data_type))
-        except ConversionError:
-            if (row := pc.index(indices, position).as_py()) >= 0:
-                raise ConversionError(value, data_type, row) from None
-            converted.append(None)
+            converted[position] = convert_value(values[position], data_type)
+        except ConversionError as error:
+            error.row = pc.index(indices, position).as_py()
+            raise
     return converted
 
 
@@ -113,29 +135,42 @@ def _cast(values: pa.Array, data_type: DataType) -> pa.Array | None:
     if pa.types.is_dictionary(given):
         distinct = _cast(values.dictionary, data_type)
         return None if distinct is None else distinct.take(values.indices)
-    is_text = given in (pa.string(), pa.large_string(), pa.string_view())
-    is_number = pa.types.is_integer(given) or pa.types.is_floating(given)
-    if data_type is DataType.DOUBLE and (is_number or is_text):
-        doubles = values.cast(pa.float64(), safe=False)
-        if pc.all(pc.is_finite(doubles), min_count=0).as_py():
-            return doubles
-        if is_text or pc.any(pc.is_inf(doubles)).as_py():
+    if pa.types.is_decimal(given) and data_type is DataType.DOUBLE:
+        # Arrow's direct cast can miss the nearest double: 0.35 would not equal the literal 0.35.
+        return _cast(values.cast(pa.string()), data_type)
+    if given == pa.string_view():
+        return _cast(values.cast(pa.large_string()), data_type)
+    if given in (pa.string(), pa.large_string()):
+        return _cast_text(values, data_type)
+    is_integer, is_floating = pa.types.is_integer(given), pa.types.is_floating(given)
+    if is_floating and data_type.is_number and pc.is_finite(values).false_count:
+        if pc.is_inf(values).true_count:
             return None
-        return pc.if_else(pc.is_nan(doubles), None, doubles)
+        values = pc.if_else(pc.is_nan(values), None, values)
     agrees = {
-        DataType.LONG: is_number or (is_text and _all_digits(values)),
-        DataType.TEXT: is_text or pa.types.is_integer(given),
+        DataType.LONG: is_integer or is_floating or pa.types.is_decimal(given),
+        DataType.DOUBLE: is_integer or is_floating,
+        DataType.TEXT: is_integer,
         DataType.DATE: DataType.of_arrow(given) is DataType.DATE,
         DataType.BOOLEAN: pa.types.is_boolean(given),
     }
-    if not agrees.get(data_type):
+    if not agrees[data_type]:
         return None
-    return values.cast(data_type.arrow, safe=data_type is not DataType.DATE)
+    return values.cast(data_type.arrow, safe=data_type is DataType.LONG)
 
 
-def _all_digits(text: pa.Array) -> bool:
-    # Arrow would also read 0x1F.
-    return text.type != pa.string_view() and bool(pc.all(pc.ascii_is_decimal(text)).as_py())
+def _cast_text(text: pa.Array, data_type: DataType) -> pa.Array | None:
+    if data_type is DataType.BOOLEAN:
+        return None
+    cast = text.cast(data_type.arrow)
+    # Arrow also reads 0x1F, nan, inf and the year 0.
+    if data_type is DataType.LONG:
+        agrees = not pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")).false_count
+    elif data_type is DataType.DOUBLE:
+        agrees = not pc.is_finite(cast).false_count
+    else:
+        agrees = data_type is DataType.TEXT or pc.min(pc.year(cast)).as_py() != 0
+    return cast if agrees else None
 
 
 def _number(value: object) -> Decimal | int | float:
@@ -181,10 +216,34 @@ def _to_date(value: object) -> datetime:
         return datetime(value.year, value.month, value.day)
     if not isinstance(value, str):
         raise ValueError
-    for pattern in _US_DATES if "/" in value else ():
-        with suppress(ValueError):
-            return datetime.strptime(value.strip(), pattern)
-    return _to_date(datetime.fromisoformat(value.strip()))
+    if (parsed := parse_date(value.strip())) is None:
+        raise ValueError
+    return parsed
+
+
+def parse_date(text: str, day_first: bool = False) -> datetime | None:
+    """The date and time that `text` spells, if any. `day_first` settles only 03/04/2020."""
+    with suppress(ValueError, OverflowError):
+        return _to_date(datetime.fromisoformat(text))
+    if not (match := _DATE.fullmatch(text)):
+        return None
+    first, separator, second, third, hour, rest, half = match.groups()
+    if first.isdigit() and len(first) == 4:
+        year, month, day = first, second, third
+    elif first.isdigit() and (day_first or separator == "." or second.isalpha()):
+        day, month, year = first, second, third
+    else:
+        month, day, year = first, second, third
+    hours = int(hour or 0)
+    if half and hours <= 12:
+        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
+    # A two-digit year fails here too: its century would be a guess.
+    with suppress(KeyError, ValueError):
+        day_text = f"{year}-{_MONTHS[month.lower()]:02}-{day:0>2}"
+        return (
+            datetime.fromisoformat(f"{day_text} {hours:02}{rest or ''}") if len(year) == 4 else None
+        )
+    return None
 
 
 _CONVERTERS: dict[DataType, Callable[[object], Scalar]] = {

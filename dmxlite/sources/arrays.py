@@ -20,6 +20,9 @@ def plain_array(values: pa.Array, name: str) -> pa.Array:
         return _without_nan(values.cast(pa.float32()) if given == pa.float16() else values)
     if given == pa.string_view():
         return values.cast(pa.large_string())
+    if isinstance(given, pa.BaseExtensionType):
+        spelt = [None if value is None else str(value) for value in values.to_pylist()]
+        return pa.array(spelt, pa.string())
     if pa.types.is_dictionary(given):
         distinct = plain_array(values.dictionary, name)
         indices = values.indices

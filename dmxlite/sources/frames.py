@@ -32,20 +32,19 @@ def is_frame(value: object) -> bool:
 
 def frame_rows(frame: object) -> Rows:
     """The rows that a pandas, Polars or Arrow frame holds now."""
-    table = FrameTable("", frame)
+    table = FrameTable(frame)
     return table.rows(range(len(table.names)))
 
 
 class FrameTable(Table):
     """A frame whose columns are converted only when they are asked for."""
 
-    def __init__(self, name: str, frame: object) -> None:
+    def __init__(self, frame: object) -> None:
         pandas = sys.modules.get("pandas")
         if pandas and isinstance(frame, pandas.DataFrame):
             labelled = _pandas_columns(frame)
         else:
             labelled = _arrow_columns(frame)
-        self.name = name
         self.names = [_label_text(label) for label, _ in labelled]
         self._columns = [column for _, column in labelled]
 

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pyarrow as pa
 
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.locations import open_location
 from dmxlite.sources.rows import Rows
 
 
@@ -36,3 +39,9 @@ class Batched(Rows):
         for batch in self.table.to_batches(self.size):
             self.batches_read += 1
             yield batch
+
+
+def query(folder, sql, *types):
+    """The rows of `sql`, expecting `types` of its columns in turn; None expects nothing."""
+    rows = open_location(folder, Path()).query(sql)
+    return rows.expecting({(n,): kind for n, kind in enumerate(types) if kind})

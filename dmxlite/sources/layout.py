@@ -1,0 +1,106 @@
+"""Where the table is in a delimited file, and how it is written, judged by the first lines."""
+
+import csv
+import io
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from dmxlite.sources.cells import decimal_mark
+
+_SAMPLE_LINES = 100
+# On a tie the earlier wins: commas also occur in text and numbers.
+_SEPARATORS = "\t;,|"
+_ONE_COLUMN = "\x1f"
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    field_count: int  # More than the names, if rows end in separators.
+    title_lines: int
+    body_start: int  # In bytes.
+    padded: bool  # Spaces follow the separators.
+    decimal_mark: str | None
+
+
+class _Record(NamedTuple):
+    cells: list[str]
+    last_line: int
+
+
+def find_layout(data: bytes) -> Layout | None:
+    """The layout of this UTF-8 text; None if there is nothing in it."""
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
+    declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
+    separator = declared[1] if declared else _separator(lines)
+    records = _records(lines, separator)[bool(declared) :]
+    if not records:
+        return None
+    title_lines = _header_position(records)
+    (header, last_line), rows = records[title_lines], records[title_lines + 1 :]
+    used = max(_width(record.cells) for record in records[title_lines:])
+    names = [name or f"Column{number}" for number, name in enumerate(header[:used], 1)]
+    usual = _usual_length(rows) if rows else len(header)
+    header_text = lines[last_line - 1]
+    mark = None if separator == "," else decimal_mark(chain(*(row.cells for row in rows)))
+    return Layout(
+        separator=separator,
+        names=names,
+        field_count=usual if usual >= len(names) == used else len(header),
+        title_lines=title_lines,
+        body_start=len("".join(lines[:last_line]).encode()),
+        padded=header_text.count(f"{separator} ") == header_text.count(separator) > 0,
+        # Spreadsheets write semicolons where the comma is taken, but so do other programs.
+        decimal_mark=mark or (None if separator == ";" else "."),
+    )
+
+
+def _records(lines: list[str], separator: str) -> list[_Record]:
+    """The rows that hold anything."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    records = []
+    with suppress(csv.Error):  # A huge field ends the sample.
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                records.append(_Record(cells, reader.line_num))
+    return records
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits the most rows into equally many fields."""
+    scores = {_ONE_COLUMN: 0}
+    for separator in _SEPARATORS:
+        records = _records(lines, separator)
+        split = [record for record in records if len(record.cells) > 1]
+        if split and (split[0] is records[0] or _is_table(split, records)):
+            usual = _usual_length(split)
+            scores[separator] = sum(len(record.cells) == usual for record in split)
+    return max(scores, key=scores.__getitem__)
+
+
+def _is_table(split: list[_Record], records: list[_Record]) -> bool:
+    """Whether these rows are a table under a title, and not one column that holds separators."""
+    has_header = not all(cell.lstrip("-").isdigit() for cell in split[0].cells)
+    return has_header and len(split) > max(1, 0.8 * (len(records) - records.index(split[0])))
+
+
+def _header_position(records: list[_Record]) -> int:
+    """The first row that names most of the columns. pandas leaves its index column unnamed."""
+    usual = _usual_length(records[::-1])
+    width = max(_width(record.cells) for record in records if len(record.cells) == usual)
+    named = (1 + sum(map(bool, record.cells[1:])) for record in records)
+    return next((position for position, count in enumerate(named) if 2 * count > width), 0)
+
+
+def _usual_length(records: list[_Record]) -> int:
+    return Counter(len(record.cells) for record in records).most_common(1)[0][0]
+
+
+def _width(cells: list[str]) -> int:
+    """How many cells there are up to the last that holds anything."""
+    return max(number for number, cell in enumerate(cells, 1) if cell)

@@ -1,0 +1,238 @@
+import csv
+import io
+from datetime import datetime
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import DataError, OperationalError
+from dmxlite.runtime.monitor import Monitor
+from tests.sources.helpers import query, read, tuples
+
+TEXT, LONG, DOUBLE, DATE = DataType.TEXT, DataType.LONG, DataType.DOUBLE, DataType.DATE
+
+CLEAN = """\
+Id,Town,Zip,Income,Rate,Born
+1,Zürich,01234,90000,0.5,1966-04-08
+2,"Ely, Cambs",NA,,1234.25,1971-12-30
+"""
+ROWS = [
+    (1, "Zürich", "01234", 90000, 0.5, datetime(1966, 4, 8)),
+    (2, "Ely, Cambs", "NA", None, 1234.25, datetime(1971, 12, 30)),
+]
+SEMICOLONS = CLEAN.replace(",", ";").replace("Ely;", "Ely,")
+HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
+
+
+def with_dates(first, second):
+    return CLEAN.replace("1966-04-08", first).replace("1971-12-30", second)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "separate accents": CLEAN.replace("ü", "u\u0308"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "bars": SEMICOLONS.replace(";", "|"),
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",")
+    .replace("1234,", "1.234,")
+    .replace("90", "90."),
+    "thousands commas": CLEAN.replace("90000", '"90,000"').replace("1234.25", '"1,234.25"'),
+    "thousands spaces": SEMICOLONS.replace("90000", "90\xa0000").replace("1234.", "1 234."),
+    "NULL": CLEAN.replace(",,", ",NULL,"),
+    "n/a": CLEAN.replace(",,", ",n/a,"),
+    "blank": CLEAN.replace(",,", ", ,"),
+    "padded header": HEADER.upper().replace(",", " ,") + FIRST + SECOND,
+    "padded fields": SEMICOLONS.replace(";", ", "),
+    "empty rows": f"\n{HEADER}\n{FIRST}  \n,,,,,\n,,\n{SECOND} , ,,,,\n\n",
+    "title": f"Sales, by town\n\n{CLEAN}",
+    "padded title": f"Sales,,,,,\nExported,2020-01-01,,,,\n,,,,,\n{CLEAN}",
+    "sep line": f"sep=;\n{SEMICOLONS}",
+    "last separator": CLEAN.replace("\n", ",\n"),
+    "last separator below the header": HEADER + (FIRST + SECOND).replace("\n", ",\n"),
+    "day first": with_dates("08/04/1966", "30/12/1971"),
+    "month first": with_dates("4/8/1966", "12/30/1971 12:00:00 AM"),
+    "dotted dates": with_dates("08.04.1966", "30.12.1971"),
+    "year first": with_dates("1966/04/08", "1971/12/30"),
+    "month names": with_dates("8 Apr 1966", '"December 30, 1971"'),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        (tmp_path / "t.csv").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return tmp_path
+
+    return save
+
+
+@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("declared", [(), (LONG, TEXT, TEXT, DOUBLE, DOUBLE, DATE)])
+@pytest.mark.parametrize("where", ["", "WHERE Rate > 0.4"])
+def test_files_as_people_save_them(saved, form, declared, where):
+    sql = f"SELECT id, town, zip, income, rate, born FROM t {where}"
+    assert tuples(query(saved(SAVED[form]), sql, *declared)) == ROWS
+
+
+def test_skipped_rows_are_counted_and_sparse_rows_are_kept(saved):
+    monitor = Monitor()
+    rows = query(saved("Report\na,b,c\n1,,\n,,\n2,5,\n"), "SELECT b FROM t")
+    assert tuples(rows, monitor) == [(None,), (5,)]
+    assert sorted(monitor.notices) == [
+        "1 empty row of t.csv skipped",
+        "1 line above the header of t.csv skipped",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n", {"a": [], "b": []}),
+        ("a,b", {"a": [], "b": []}),
+        (",a\n0,x\n", {"Column1": [0], "a": ["x"]}),
+        ("a,,c\n1,2,3\n", {"a": [1], "Column2": [2], "c": [3]}),
+        ("name\nLee, Jo\nKim\nMo\n", {"name": ["Lee, Jo", "Kim", "Mo"]}),
+        ("rate\n1,5\n2,25\n", {"rate": [1.5, 2.25]}),
+        ("a,b\n1,x;y;z\n2,x;y;z\n", {"a": [1, 2], "b": ["x;y;z"] * 2}),
+        ('a,b\n1,5" disk\n', {"a": [1], "b": ['5" disk']}),
+        ('"a\nb",c\n"1\n""2""",3\n', {"a\nb": ['1\n"2"'], "c": [3]}),
+        ("x;y\n1;€\n".encode("cp1252"), {"x": [1], "y": ["€"]}),
+    ],
+)
+def test_layouts(saved, content, expected):
+    assert read(query(saved(content), "SELECT * FROM t")).to_pydict() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["0", "-7"], [0, -7]),
+        (["1", "2.5", "1e3"], [1.0, 2.5, 1000.0]),
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["NA", "NULL"], ["NA", "NULL"]),
+        (["7", "007"], ["7", "007"]),
+        (["7", "0x1F"], ["7", "0x1F"]),
+        (["1.5", "inf"], ["1.5", "inf"]),
+        (["1.5", "NaN"], [1.5, None]),
+        (["1", "9" * 30], ["1", "9" * 30]),
+        (["1,2", "3,4"], ["1,2", "3,4"]),
+        (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["03/04/2020"], ["03/04/2020"]),
+        (["2020-01-01T03:00+02:00"], [datetime(2020, 1, 1, 1)]),
+        (["", ""], [None, None]),
+        ([""] * 200 + ["1"], [None] * 200 + [1]),
+    ],
+)
+def test_guessed_types(saved, cells, expected):
+    folder = saved("id,x\n" + "".join(f'1,"{cell}"\n' for cell in cells))
+    found = read(query(folder, "SELECT x FROM t"))["x"].to_pylist()
+    assert found == expected
+    assert list(map(type, found)) == list(map(type, expected))
+
+
+def test_a_late_odd_value_is_neither_lost_nor_missing(saved):
+    folder = saved("n,x,town\n" + "1,2,Ely\n" * 600_000 + "1.5,two,Zürich\n")
+    assert tuples(query(folder, "SELECT * FROM t"))[-2:] == [
+        (1, "2", "Ely"),
+        (1.5, "two", "Zürich"),
+    ]
+    with pytest.raises(DataError, match=r"t.csv, column \[x\], row 600,001: 'two' is not a LONG"):
+        read(query(folder, "SELECT x FROM t", LONG))
+
+
+@pytest.mark.parametrize(
+    ("cell", "declared"),
+    [("1.234", LONG), ("#DIV/0!", DOUBLE), ("inf", DOUBLE), ("1,23,4", DOUBLE), ("0x1F", LONG)],
+)
+def test_the_value_is_named_as_written(saved, cell, declared):
+    with pytest.raises(DataError, match=f"row 2: '{cell}' is not a {declared.value}"):
+        read(query(saved(f'a,b\n1,1\n1,"{cell}"\n'), "SELECT b FROM t", declared))
+
+
+def test_ambiguous_dates_are_refused_and_the_hint_settles_them(saved):
+    folder = saved("id,day\n1,01/01/2020\n2,03/04/2020\n")
+    with pytest.raises(DataError, match="row 2: '03/04/2020' could have the day or") as raised:
+        read(query(folder, "SELECT day FROM t", DATE))
+    for style, month in ((103, 4), (101, 3)):
+        assert f"CONVERT(date, column, {style})" in raised.value.hint
+        rows = query(folder, f"SELECT CONVERT(date, day, {style}) FROM t", DATE)
+        assert tuples(rows)[1][0].month == month
+
+
+def test_a_column_cannot_change_its_date_order(saved):
+    with pytest.raises(DataError, match="row 3: '04/13/2020' is not a DATE"):
+        read(query(saved("d\n13/04/2020\n14/04/2020\n04/13/2020\n"), "SELECT d FROM t", DATE))
+
+
+def test_ambiguous_numbers_are_refused_and_the_hint_settles_them(saved):
+    folder = saved("id;n\n1;1.234\n")
+    with pytest.raises(DataError, match=r"'1\.234' could have a decimal mark or"):
+        read(query(folder, "SELECT n FROM t", DOUBLE))
+    sql = "SELECT REPLACE(n, '.', ''), CAST(n AS float) FROM t"
+    assert tuples(query(folder, sql)) == [("1234", 1.234)]
+
+
+@pytest.mark.parametrize(
+    ("content", "error", "text"),
+    [
+        ("", DataError, "is empty"),
+        (" \n\n", DataError, "is empty"),
+        ("a,b\n1,2\n\n3,4,5\n", DataError, "line 4: 3 fields, but the table has 2"),
+        ("a,b\n1,2,3\n4,5,6\n", DataError, "line 2: 3 fields, but the table has 2"),
+        ("a,b\n1,2\n3\n", DataError, "line 3: 1 field, but the table has 2"),
+        ('a,b\n1,"open\n2,x\n', DataError, "line 2: a quote does not close"),
+        (b"PK\x03\x04\x14\x00\x06\x00", OperationalError, "not a text file"),
+    ],
+)
+def test_malformed_files(saved, content, error, text):
+    with pytest.raises(error, match=text):
+        read(query(saved(content), "SELECT a FROM t"))
+
+
+def test_each_reading_sees_the_file_afresh(saved):
+    rows = query(saved("a,b\n1,2\n"), "SELECT b FROM t")
+    assert tuples(rows) == [(2,)]
+    saved("a,b\n1,3\n")
+    assert tuples(rows) == [(3,)]
+    saved("b,a\n1,3\n")
+    with pytest.raises(OperationalError, match="changed"):
+        read(rows)
+
+
+CELL = st.text('ab,;"\n\t|é 1', max_size=6).map(str.strip)
+
+
+@given(
+    rows=st.lists(st.tuples(CELL.filter(bool), CELL, CELL), max_size=5),
+    separator=st.sampled_from(",;\t"),
+    encoding=st.sampled_from(["utf-8", "utf-16", "cp1252"]),
+)
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("x", "y", "z"), *rows])
+    file = tmp_path_factory.getbasetemp() / "written.csv"
+    file.write_bytes(text.getvalue().encode(encoding))
+    found = tuples(query(file, "SELECT x, y, z FROM written", TEXT, TEXT, TEXT))
+    assert found == [tuple(cell or None for cell in row) for row in rows]
+
+
+def test_telco_churn_equals_pandas(real_data):
+    file = real_data / "public" / "telco_churn.csv"
+    expected = pd.read_csv(file, na_values=[" "])
+    table = read(query(file, "SELECT * FROM telco_churn"))
+    assert table["TotalCharges"].null_count == 11
+    assert table.to_pydict() == pa.Table.from_pandas(expected).to_pydict()
