@@ -1,1 +1,124 @@
-"""An interpreter for DMX, the data mining language of SQL Server Analysis Services."""
+"""An interpreter for DMX, the data mining language of SQL Server Analysis Services.
+
+Importing it is cheap: the engine loads at `connect`, and the parser when it is first needed.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dmxlite.errors import (
+    DatabaseError,
+    DataError,
+    Error,
+    InterfaceError,
+    InternalError,
+    NotSupportedError,
+    OperationalError,
+    ProgrammingError,
+)
+
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterator, Mapping
+
+    from dmxlite.api.connection import Connection, Location
+    from dmxlite.api.result import Result
+    from dmxlite.runtime.monitor import ProgressCallback
+    from dmxlite.syntax.nodes import Statement
+
+__version__ = "0.1.0"
+__all__ = [
+    "Connection",
+    "DataError",
+    "DatabaseError",
+    "Error",
+    "InterfaceError",
+    "InternalError",
+    "NotSupportedError",
+    "OperationalError",
+    "ProgrammingError",
+    "Result",
+    "check",
+    "connect",
+    "is_complete",
+    "parse",
+    "read_script",
+]
+
+apilevel = "2.0"
+threadsafety = 2
+paramstyle = "named"
+
+
+def connect(
+    catalog: str | os.PathLike[str] | None = None,
+    *,
+    sources: Mapping[str, Location] | None = None,
+    on_progress: ProgressCallback | None = None,
+) -> Connection:
+    """Open an empty catalog in memory.
+
+    `sources` names folders, files or mappings of DataFrames for OPENQUERY. `on_progress` is called,
+    from any thread, with a stage and the share of it that is done.
+    """
+    if catalog is not None:
+        raise NotSupportedError("saving a catalog in a folder is not supported yet")
+    from dmxlite.api.connection import Connection
+    from dmxlite.catalog.catalog import Catalog
+
+    connection = Connection(Catalog(), on_progress)
+    for name, location in (sources or {}).items():
+        connection.add_source(name, location)
+    return connection
+
+
+def parse(text: str) -> list[Statement]:
+    """The statements of a script, without running them. A node's span counts within its own."""
+    statements = []
+    for parsed in _parse_each(text, None):
+        if isinstance(parsed, Error):
+            raise parsed
+        statements.append(parsed)
+    return statements
+
+
+def check(text: str, path: str | os.PathLike[str] | None = None) -> list[Error]:
+    """The syntax error of each statement that has one."""
+    shown_path = None if path is None else str(path)
+    return [parsed for parsed in _parse_each(text, shown_path) if isinstance(parsed, Error)]
+
+
+def is_complete(text: str) -> bool:
+    """Whether typed text ends a statement, with `;` or a GO line."""
+    from dmxlite.syntax import script
+
+    return script.is_complete(text)
+
+
+def read_script(path: str | os.PathLike[str]) -> str:
+    """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    from pathlib import Path
+
+    from dmxlite.sources.text import read_text
+
+    return read_text(Path(path))
+
+
+def _parse_each(text: str, path: str | None) -> Iterator[Statement | Error]:
+    from dmxlite.syntax.parser import parse_statement
+    from dmxlite.syntax.script import split_script
+
+    for piece in split_script(text):
+        try:
+            yield parse_statement(piece.text)
+        except Error as error:
+            yield error.locate(text, piece.offset, path)
+
+
+def __getattr__(name: str) -> object:
+    if name in ("Connection", "Result"):
+        from dmxlite.api import connection
+
+        return getattr(connection, name)
+    raise AttributeError(f"module 'dmxlite' has no attribute {name!r}")

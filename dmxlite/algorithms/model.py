@@ -42,6 +42,10 @@ class Predictor(Model):
         """Rank a predictable table's items. By default each is predicted as a target of its own."""
         return rank_as_targets(self.predict, block, request)
 
+    def items_held(self, request: ItemRequest) -> int:
+        """How many items `recommend` holds in memory per case, which bounds a block's size."""
+        return len(request.table.keys.values)
+
 
 class NodeSorter(Model):
     """Can say which cases fall in a node of its content."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.conversion import ConversionError, convert_value
@@ -107,10 +107,6 @@ class Parameters:
             raise BindError(
                 f"{declared.name} cannot be {shown}", hint=f"give {declared.allowed}"
             ) from None
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Scalar]) -> Self:
-        return cls(**{name.lower(): cls.read(name, value) for name, value in settings.items()})
 
     @property
     def state_limit(self) -> int:

@@ -32,19 +32,25 @@ class Prediction:
         """An array that has a row per outcome, with a row per case."""
         return table if self.outcomes is None else table.take(self.outcomes, axis=0)
 
-    def at(self, table: Floats, states: Indices | int) -> Floats:
-        """Each case's entry in `table` for a state of its own, or for one state."""
-        if isinstance(states, int) and self.outcomes is None:
-            return table[:, states].copy()
-        rows = np.arange(len(table)) if self.outcomes is None else self.outcomes
+    def at(self, table: Floats, states: Indices, cases: Indices | None = None) -> Floats:
+        """The entries of `table` for pairs of a case and a state; `cases` defaults to all."""
+        rows: NDArray[np.integer[Any]]
+        if self.outcomes is None:
+            rows = np.arange(len(table)) if cases is None else cases
+        else:
+            rows = self.outcomes if cases is None else self.outcomes[cases]
         return np.asarray(table[rows, states])
+
+    def per_case(self, derive: Callable[[Floats], Indices]) -> Indices:
+        """Something derived from each row of `probability`, by whichever way is less work."""
+        if self.outcomes is not None and len(self.outcomes) < len(self.probability):
+            return derive(self.rows_of(self.probability))
+        return self.rows_of(derive(self.probability))
 
     def likeliest(self, with_missing: bool = False) -> Indices:
         """Each case's likeliest state, the first on a tie; Missing if it has no other."""
         first = 0 if with_missing or self.probability.shape[1] == 1 else 1
-        if self.outcomes is not None and len(self.outcomes) < len(self.probability):
-            return np.asarray(self.rows_of(self.probability)[:, first:].argmax(axis=1) + first)
-        return self.rows_of(self.probability[:, first:].argmax(axis=1) + first)
+        return self.per_case(lambda probability: probability[:, first:].argmax(axis=1) + first)
 
 
 def adjust(probability: Floats, training_share: Floats | float) -> Floats:

@@ -1,6 +1,6 @@
 """Columns as a structure declares them, and as a model uses them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from dmxlite.cases.datatypes import DataType
@@ -68,6 +68,10 @@ class ModelColumn:
     column: Column
     is_input: bool = True
     is_target: bool = False
+
+    @property
+    def renamed(self) -> Column:
+        return replace(self.column, name=self.name)
 
     @property
     def is_attribute(self) -> bool:

@@ -5,6 +5,7 @@ That order owes nothing to the source's, so the holdout, each fold and any sampl
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -53,6 +54,9 @@ class CaseStore:
     test: range
     validation: range
     training: range
+
+    def nested(self, table: Table) -> NestedRows:
+        return cast(NestedRows, self.columns[table.name])
 
     @property
     def everything(self) -> range:

@@ -38,7 +38,7 @@ class Monitor:
     def notices(self) -> list[str]:
         return [
             f"{subject}{counted(total, noun)} {text}" if noun else f"{subject}{text}"
-            for (subject, noun, text), total in self._counts.items()
+            for (subject, noun, text), total in sorted(self._counts.items())
         ]
 
     def check(self) -> None:

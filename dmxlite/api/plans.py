@@ -1,0 +1,106 @@
+"""Plans of singleton queries, reused when only their values differ.
+
+Most applications build each query by pasting values into the same text. With those literals masked
+the text is a key, so that such a query costs neither parsing nor binding.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from threading import Lock
+from typing import Any, Generic, TypeVar
+
+from dmxlite.binding.context import Context
+from dmxlite.errors import Span
+from dmxlite.execution.queries import Arguments, Query
+from dmxlite.syntax import nodes
+from dmxlite.syntax.script import literal_value, mask_literals
+
+_Value = TypeVar("_Value")
+_MOST_PLANS = 256
+_LONGEST_TEXT = 50_000
+
+
+class _Recent(Generic[_Value]):
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, _Value] = OrderedDict()
+        self._lock = Lock()
+
+    def get(self, key: Hashable) -> _Value | None:
+        with self._lock:
+            if (found := self._entries.get(key)) is not None:
+                self._entries.move_to_end(key)
+            return found
+
+    def put(self, key: Hashable, value: _Value) -> None:
+        with self._lock:
+            self._entries[key] = value
+            if len(self._entries) > _MOST_PLANS:
+                self._entries.popitem(last=False)
+
+
+@dataclass(frozen=True)
+class _Template:
+    """Which of a text's values are the plan's arguments, and which are built into it."""
+
+    # A literal's number, a parameter's name, or a literal that is not masked, such as NULL.
+    arguments: tuple[int | str | nodes.Literal, ...]
+    fixed_literals: tuple[int, ...]
+    fixed_parameters: tuple[str, ...]
+
+    def read(
+        self, literals: list[str], parameters: Mapping[str, Any]
+    ) -> tuple[Hashable, Arguments]:
+        """The plan's key, and its arguments."""
+        values = [
+            literal_value(literals[each])
+            if isinstance(each, int)
+            else (parameters[each] if isinstance(each, str) else each.value)
+            for each in self.arguments
+        ]
+        fixed = [literals[at] for at in self.fixed_literals]
+        fixed += [repr(parameters[name]) for name in self.fixed_parameters]
+        return (self, *map(type, values), *fixed), values
+
+
+class PlanCache:
+    """For one version of the catalog."""
+
+    def __init__(self) -> None:
+        self._templates: _Recent[_Template] = _Recent()
+        self._plans: _Recent[Query] = _Recent()
+
+    def find(self, text: str, parameters: Mapping[str, object]) -> tuple[Query, Arguments] | None:
+        if len(text) > _LONGEST_TEXT:
+            return None
+        fragments, literals = mask_literals(text)
+        if (template := self._templates.get(fragments)) is None:
+            return None
+        try:
+            key, arguments = template.read(literals, parameters)
+        except KeyError:  # A parameter is missing, which binding will explain.
+            return None
+        plan = self._plans.get(key)
+        return (plan, arguments) if plan else None
+
+    def keep(self, plan: Query, context: Context) -> None:
+        if len(context.text) > _LONGEST_TEXT:
+            return
+        fragments, literals = mask_literals(context.text)
+        template = _template(fragments, literals, context)
+        self._templates.put(fragments, template)
+        self._plans.put(template.read(literals, context.parameters)[0], plan)
+
+
+def _template(fragments: tuple[str, ...], literals: list[str], context: Context) -> _Template:
+    pieces = [piece for pair in zip(fragments, literals, strict=False) for piece in pair]
+    ends = list(accumulate(map(len, pieces)))
+    numbers = {Span(*span): at for at, span in enumerate(zip(ends[::2], ends[1::2], strict=True))}
+    arguments = tuple(
+        node.name.lower() if isinstance(node, nodes.Parameter) else numbers.get(node.span, node)
+        for node in context.arguments
+    )
+    free = {each for each in arguments if isinstance(each, int)}
+    fixed_literals = tuple(at for at in range(len(literals)) if at not in free)
+    return _Template(arguments, fixed_literals, tuple(sorted(context.parameters_used)))

@@ -1,0 +1,136 @@
+"""What a statement returns."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.api.failures import Guard
+from dmxlite.errors import InterfaceError
+from dmxlite.execution.values import TableType
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row: TypeAlias = tuple[Any, ...]
+_NO_COLUMNS = pa.schema([])
+
+
+class Result:
+    """A query's rows, read once, in any mix of the ways below; or another statement's `status`.
+
+    Rows stream from the catalog as it was when the statement began. A fetch can raise, and
+    `notices` are complete after the last row.
+    """
+
+    arraysize = 1
+
+    def __init__(
+        self,
+        guard: Guard,
+        schema: pa.Schema = _NO_COLUMNS,
+        batches: Iterator[pa.RecordBatch] | None = None,
+        status: str = "",
+    ) -> None:
+        self.schema = schema
+        self.status = status
+        self._guard = guard
+        self._stream = batches or iter(())
+        # Reading ahead makes a small query fail, or give all its notices, at once.
+        self._ahead = deque(islice(self._stream, 2))
+        self._rows: deque[Row] = deque()
+        self._rows_batch: pa.RecordBatch = None
+        self._failure: BaseException | None = None
+
+    @property
+    def description(self) -> tuple[tuple[str, str, None, None, None, None, None], ...] | None:
+        """Each column's name and DMX type, as PEP 249 lays them out; None without columns."""
+        return (
+            tuple(
+                (
+                    name,
+                    "TABLE" if isinstance(kind, TableType) else kind.value,
+                    None,
+                    None,
+                    None,
+                    None,
+                    None,
+                )
+                for name, kind in TableType.of_arrow(list(self.schema)).columns
+            )
+            or None
+        )
+
+    @property
+    def notices(self) -> list[str]:
+        """What was dropped, capped or read as missing."""
+        return self._guard.monitor.notices
+
+    def completed(self) -> "Result":
+        """Compute the remaining rows now and hold them, so that no fetch can raise."""
+        self._ahead = deque(self.batches())
+        return self
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The remaining rows, as Arrow record batches."""
+        if self._rows:
+            self._ahead.appendleft(self._rows_batch[-len(self._rows) :])
+            self._rows.clear()
+        while (batch := self._next_batch()) is not None:
+            yield batch
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.fetchone, None)
+
+    def fetchone(self) -> Row | None:
+        while not self._rows:
+            if (batch := self._next_batch()) is None:
+                return None
+            self._rows_batch = batch
+            self._rows.extend(_rows_of(batch))
+        return self._rows.popleft()
+
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        return list(islice(self, self.arraysize if size is None else max(size, 0)))
+
+    def fetchall(self) -> list[Row]:
+        """A nested table is a list of dicts."""
+        return [row for batch in self.batches() for row in _rows_of(batch)]
+
+    def to_arrow(self) -> pa.Table:
+        """A nested table is a `list<struct>`."""
+        return pa.Table.from_batches(self.batches(), self.schema)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A nested table is a list of dicts."""
+        import pandas as pd
+
+        table = self.to_arrow()
+        columns = {
+            position: pd.Series(values.to_pylist(), dtype=object)
+            if pa.types.is_list(values.type)
+            else values.to_pandas()
+            for position, values in enumerate(table.columns)
+        }
+        # The copy makes it writable: Arrow hands over its own read-only buffers.
+        return pd.DataFrame(columns, copy=True).set_axis(table.column_names, axis="columns")
+
+    def _next_batch(self) -> pa.RecordBatch | None:
+        if self._ahead:
+            return self._ahead.popleft()
+        if self._failure:
+            raise InterfaceError(
+                "the rest of these rows was lost to an earlier error"
+            ) from self._failure
+        try:
+            with self._guard:
+                return next(self._stream, None)
+        except BaseException as failure:
+            self._failure = failure
+            raise
+
+
+def _rows_of(batch: pa.RecordBatch) -> Iterator[Row]:
+    return zip(*(values.to_pylist() for values in batch.columns), strict=True)

@@ -1,0 +1,172 @@
+"""What a statement is bound against: a catalog version, parameters and the connection's sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar, cast
+
+from dmxlite.algorithms.model import Model
+from dmxlite.binding.arguments import is_scalar
+from dmxlite.cases.conversion import ConversionError, convert_value
+from dmxlite.cases.datatypes import DataType, Scalar
+from dmxlite.cases.store import CaseStore
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.snapshot import CatalogObject, Snapshot
+from dmxlite.errors import BindError, NotSupportedError, Span, bracket, did_you_mean
+from dmxlite.sources.locations import DataSource, open_location
+from dmxlite.syntax import nodes
+
+_Object = TypeVar("_Object", bound=CatalogObject)
+_Capability = TypeVar("_Capability", bound=Model)
+
+
+@dataclass
+class Context:
+    text: str
+    snapshot: Snapshot
+    parameters: Mapping[str, object]
+    sources: Mapping[str, DataSource]  # These win over the catalog's.
+    folder: Path
+    # A plan is reusable if it reads nothing but the catalog and the values in `arguments`.
+    is_reusable: bool = False
+    arguments: list[nodes.Literal | nodes.Parameter] = field(default_factory=list)
+    parameters_used: set[str] = field(default_factory=set)
+
+    def parameter(self, node: nodes.Parameter) -> object:
+        if node.name.lower() not in self.parameters:
+            close = did_you_mean(node.name, self.parameters) or ""
+            raise BindError(
+                f"no value was given for @{node.name}",
+                span=node.span,
+                hint=close
+                if close.startswith("did")
+                else f"pass --param {node.name}=VALUE, or {{'{node.name}': value}} in Python",
+            )
+        return self.parameters[node.name.lower()]
+
+    def peek(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
+        """A value that the plan will not depend on."""
+        value = node.value if isinstance(node, nodes.Literal) else self.parameter(node)
+        if not is_scalar(value):
+            raise BindError("a single value is needed here, not a rowset", span=node.span)
+        return cast(Scalar, value)
+
+    def value(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
+        if isinstance(node, nodes.Parameter):
+            self.parameters_used.add(node.name.lower())
+        return self.peek(node)
+
+    def text_value(self, node: nodes.Literal | nodes.Parameter) -> str:
+        if not isinstance(value := self.value(node), str):
+            raise BindError("quoted text is needed here", span=node.span)
+        return value
+
+    def whole_value(
+        self,
+        node: nodes.Literal | nodes.Parameter,
+        what: str,
+        low: int = 0,
+        high: int | None = None,
+    ) -> int:
+        return whole_number(self.value(node), what, node.span, low, high)
+
+    def model(self, name: nodes.Name) -> MiningModel:
+        return self.find(name, self.snapshot.models, "model")
+
+    def structure(self, name: nodes.Name) -> Structure:
+        return self.find(name, self.snapshot.structures, "structure")
+
+    def model_or_structure(self, name: nodes.Name, kind: str | None) -> MiningModel | Structure:
+        if kind is not None:
+            return self.model(name) if kind == "MODEL" else self.structure(name)
+        if name.key in self.snapshot.models and name.key in self.snapshot.structures:
+            raise BindError(
+                f"{name} names both a model and a structure",
+                span=name.span,
+                hint=f"write MINING MODEL {name} or MINING STRUCTURE {name}",
+            )
+        both: dict[str, MiningModel | Structure] = {
+            **self.snapshot.structures,
+            **self.snapshot.models,
+        }
+        return self.find(name, both, "model or structure")
+
+    def data_source(self, name: nodes.Name) -> DataSource:
+        if name.key in self.sources:
+            return self.sources[name.key]
+        if definition := self.snapshot.sources.get(name.key):
+            return open_location(definition.location, definition.folder)
+        known = [*self.sources, *(each.name for each in self.snapshot.sources.values())]
+        raise BindError(
+            f"there is no data source {name}",
+            span=name.span,
+            hint=did_you_mean(name.text, known)
+            or f"run CREATE DATA SOURCE {name} FROM 'folder', or pass --source {name.text}=folder",
+        )
+
+    def find(self, name: nodes.Name, known: Mapping[str, _Object], kind: str) -> _Object:
+        if name.key in known:
+            return known[name.key]
+        hint = did_you_mean(name.text, (each.name for each in known.values()))
+        if structure := self.snapshot.structures.get(name.key):
+            models = (model.name for model in self.snapshot.models_of(structure))
+            hint = (
+                f"{name} is a structure; {did_you_mean(name.text, models) or 'add a model to it'}"
+            )
+        elif model := self.snapshot.models.get(name.key):
+            hint = f"{name} is a model; its structure is {bracket(model.structure)}"
+        raise BindError(
+            f"there is no {kind} {name}", span=name.span, hint=hint or "create it first"
+        )
+
+
+def converted(value: Scalar, data_type: DataType, span: Span) -> Scalar:
+    try:
+        return convert_value(value, data_type)
+    except ConversionError as error:
+        raise BindError(error.message, span=span) from None
+
+
+def whole_number(
+    value: Scalar, what: str, span: Span, low: int = 0, high: int | None = None
+) -> int:
+    try:
+        number = convert_value(value, DataType.LONG)
+    except ConversionError:
+        number = None
+    if not isinstance(number, int) or number < low or (high is not None and number > high):
+        limits = f"from {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise BindError(f"{what} must be a whole number {limits}", span=span)
+    return number
+
+
+def trained(model: MiningModel, span: Span) -> Model:
+    if model.trained is None:
+        raise BindError(
+            f"{model} is not trained",
+            span=span,
+            hint=f"train it with INSERT INTO MINING MODEL {bracket(model.name)}",
+        )
+    return model.trained
+
+
+def capability(model: MiningModel, kind: type[_Capability], asker: str, span: Span) -> _Capability:
+    if not isinstance(found := trained(model, span), kind):
+        raise BindError(
+            f"{asker} does not apply to {model}, which uses {model.algorithm.name}", span=span
+        )
+    return found
+
+
+def cached_cases(structure: Structure, span: Span) -> CaseStore:
+    if structure.store is None:
+        raise BindError(
+            f"{structure} holds no cases",
+            span=span,
+            hint=f"load it with INSERT INTO MINING STRUCTURE {bracket(structure.name)}",
+        )
+    return structure.store
+
+
+def not_yet(what: str, span: Span) -> NotSupportedError:
+    return NotSupportedError(f"{what} is not supported yet", span=span)

@@ -1,0 +1,189 @@
+"""CREATE and ALTER: new data sources, structures and models."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
+from dmxlite.binding.columns import bind_columns, bind_uses, uses_of
+from dmxlite.binding.context import Context, not_yet
+from dmxlite.binding.filters import bind_case_filter, bind_row_filter
+from dmxlite.cases.columns import (
+    Column,
+    ContentType,
+    ModelColumn,
+    ModelTable,
+    Table,
+    is_predictable,
+)
+from dmxlite.cases.store import Holdout, Share
+from dmxlite.catalog.catalog import Outcome
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
+from dmxlite.catalog.snapshot import CatalogObject, Snapshot
+from dmxlite.errors import BindError, Error, Span, bracket, did_you_mean
+from dmxlite.syntax import nodes
+
+_LATER_ALGORITHMS = frozenset(
+    f"microsoft_{name}"
+    for name in """
+    naive_bayes clustering sequence_clustering time_series neural_network logistic_regression
+    linear_regression
+    """.split()
+)
+
+
+def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcome:
+    snapshot = _make_room(node.name, context.snapshot, context.snapshot.sources, node.or_replace)
+    source = SourceDefinition(node.name.text, context.text_value(node.location), context.folder)
+    overridden = (
+        ", but the location given at start-up wins" if node.name.key in context.sources else ""
+    )
+    return Outcome(snapshot.putting(source), f"created data source {node.name}{overridden}")
+
+
+def create_structure(node: nodes.CreateStructure, context: Context) -> Outcome:
+    snapshot = _make_room(node.name, context.snapshot, context.snapshot.structures, node.or_replace)
+    columns = bind_columns(node.columns, node.name.span, context, for_model=False)
+    structure = Structure(node.name.text, columns, is_session=node.session)
+    if node.holdout:
+        scalars = (each.key if isinstance(each, Table) else each for each in columns)
+        if any(each.content is ContentType.KEY_TIME for each in scalars):
+            raise BindError(
+                "a structure with a KEY TIME cannot hold out cases", span=node.holdout.span
+            )
+        structure = replace(structure, holdout=_holdout(node.holdout, node.name, context))
+    return Outcome(snapshot.putting(structure), f"created {structure}")
+
+
+def create_model(node: nodes.CreateModel, context: Context) -> Outcome:
+    snapshot = _make_room(node.name, context.snapshot, context.snapshot.models, node.or_replace)
+    name = f"{node.name.text}_Structure"
+    if (leftover := snapshot.structures.get(name.lower())) and snapshot.models_of(leftover):
+        raise BindError(
+            f"the model's own structure would be {bracket(name)}, which has other models",
+            span=node.name.span,
+            hint=f"choose another name, or DROP MINING STRUCTURE {bracket(name)}",
+        )
+    columns = bind_columns(node.columns, node.name.span, context, for_model=True)
+    structure = Structure(name, columns, is_session=node.session)
+    model = _model(node, uses_of(node.columns), structure, context)
+    return Outcome(snapshot.putting(structure, model), f"created {model}")
+
+
+def add_model(node: nodes.AddModel, context: Context) -> Outcome:
+    structure = context.structure(node.structure)
+    if node.name.key in context.snapshot.models:
+        hint = f"choose another name, or DROP MINING MODEL {node.name}"
+        raise BindError(f"{node.name} exists already", span=node.name.span, hint=hint)
+    model = _model(node, node.columns, structure, context)
+    row_filters = {
+        used.name: bind_row_filter(use.filter, used.table, structure, context)
+        for use, used in zip(node.columns, model.columns, strict=False)
+        if use.filter and isinstance(used, ModelTable)
+    }
+    model = replace(model, row_filters=row_filters)
+    if node.filter:
+        model = replace(model, case_filter=bind_case_filter(node.filter, model, structure, context))
+    return Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
+
+
+def _make_room(
+    name: nodes.Name, snapshot: Snapshot, known: Mapping[str, CatalogObject], or_replace: bool
+) -> Snapshot:
+    if name.key not in known:
+        return snapshot
+    if not or_replace:
+        hint = "choose another name, or write CREATE OR REPLACE"
+        raise BindError(f"{name} exists already", span=name.span, hint=hint)
+    return snapshot.dropping(known[name.key])
+
+
+def _holdout(node: nodes.Holdout, name: nodes.Name, context: Context) -> Holdout:
+    seed = context.whole_value(node.seed, "the seed", -(2**63)) if node.seed else 0
+    test, validation = (_share(limits, context) for limits in (node.test, node.validation))
+    return Holdout(test, validation, seed or zlib.crc32(name.key.encode(errors="replace")))
+
+
+def _share(limits: Sequence[nodes.Limit], context: Context) -> Share:
+    amounts: dict[str, int] = {}
+    for limit in limits:
+        if limit.unit in amounts:
+            raise BindError(f"{limit.unit} is given twice", span=limit.span)
+        most = 100 if limit.unit == "PERCENT" else None
+        amounts[limit.unit] = context.whole_value(limit.amount, limit.unit, 0, most)
+    return Share(amounts.get("PERCENT"), amounts.get("CASES"))
+
+
+def _model(
+    node: nodes.CreateModel | nodes.AddModel,
+    uses: Sequence[nodes.ColumnUse],
+    structure: Structure,
+    context: Context,
+) -> MiningModel:
+    algorithm = _algorithm(node.using.algorithm)
+    columns = bind_uses(uses, structure.columns, str(structure), node.name.span)
+    spans = [use.span for use in uses] or [node.name.span] * len(columns)
+    for used, span in zip(columns, spans, strict=True):
+        _check_content(used, algorithm, span)
+    if algorithm.needs_target and not any(map(is_predictable, columns)):
+        raise BindError(
+            f"{algorithm.name} needs a column to predict",
+            span=node.name.span,
+            hint="put PREDICT after one of the model's columns",
+        )
+    parameters = algorithm.parameters(**_settings(node.using, algorithm, context))
+    try:
+        parameters.check(columns)
+    except Error as error:
+        raise error.at(node.using.span) from None
+    return MiningModel(
+        node.name.text, structure.name, columns, algorithm, parameters, node.drillthrough
+    )
+
+
+def _algorithm(name: nodes.Name) -> Algorithm[Any]:
+    if algorithm := find_algorithm(name.text):
+        return algorithm
+    if name.key in _LATER_ALGORITHMS:
+        raise not_yet(name.text, name.span)
+    hint = did_you_mean(name.text, (each.name for each in ALGORITHMS))
+    raise BindError(f"there is no algorithm {name}", span=name.span, hint=hint)
+
+
+def _settings(using: nodes.Using, algorithm: Algorithm[Any], context: Context) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for setting in using.settings:
+        if setting.name.key in settings:
+            raise BindError(f"{setting.name.text} is set twice", span=setting.span)
+        try:
+            value = algorithm.parameters.read(setting.name.text, context.value(setting.value))
+        except Error as error:
+            raise error.at(setting.span) from None
+        settings[setting.name.key] = value
+    return settings
+
+
+def _check_content(used: ModelColumn | ModelTable, algorithm: Algorithm[Any], span: Span) -> None:
+    if isinstance(used, ModelTable):
+        if is_predictable(used) and not algorithm.predicts_tables:
+            raise BindError(f"{algorithm.name} cannot predict a nested table", span=span)
+        declared: list[Column] = [inner.renamed for inner in used.columns]
+    elif used.is_target and used.column.content.is_key:
+        raise BindError(f"the key {bracket(used.name)} cannot be predicted", span=span)
+    else:
+        declared = [used.renamed]
+    for each in declared:
+        content = (
+            ContentType.DISCRETE
+            if each.existence_only and not each.content.is_key
+            else each.content
+        )
+        if content not in algorithm.content_types:
+            taken = ", ".join(kind.value for kind in ContentType if kind in algorithm.content_types)
+            raise BindError(
+                f"{algorithm.name} cannot use {bracket(each.name)}, which is {content.value}",
+                span=span,
+                hint=f"it takes {taken}",
+            )

@@ -1,0 +1,84 @@
+"""Functions of cached cases and of content nodes."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import NodeSorter
+from dmxlite.binding.browsing import CasesScope, ContentScope
+from dmxlite.binding.context import capability
+from dmxlite.binding.functions.registry import Call, function
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.fitting import Sample
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import BindError, bracket, did_you_mean
+from dmxlite.execution.browsing import CaseBatch, Nodes
+from dmxlite.execution.values import Bound, column
+
+
+@function("IsDescendant", "'node id'", "Whether a content node lies anywhere below the given one.")
+def _is_descendant(call: Call) -> Bound:
+    scope = call.domain(ContentScope, "a query of model.CONTENT")
+    below = pa.array(scope.nodes.descendants(_node_position(call, scope.model, scope.nodes)))
+    return call.per_case(Bound(DataType.BOOLEAN, lambda frame: below.take(frame.positions)))
+
+
+@function("IsInNode", "'node id'", "Whether a case falls in the given node or below it.")
+def _is_in_node(call: Call) -> Bound:
+    model = _model(call)
+    sorter = capability(model, NodeSorter, "IsInNode", call.node.span)
+    content = Nodes(model.name, sorter.content())
+    node_id = content.column("NODE_UNIQUE_NAME")[_node_position(call, model, content)].as_py()
+
+    def in_node(batch: CaseBatch) -> pa.Array:
+        cases = Sample(model.view(batch.store), batch.rows).encoded(sorter.attributes)
+        return pa.array(sorter.in_node(cases.block(), node_id))
+
+    return call.per_case(column(DataType.BOOLEAN, in_node))
+
+
+@function("StructureColumn", "'name'", "A structure's column, even one that the model leaves out.")
+def _structure_column(call: Call) -> Bound:
+    # The scopes answer for every column that exists, so only mistakes come here.
+    structure = bracket(_model(call).structure)
+    name = call.text(call.arguments[0], "a column's name")
+    known = [
+        of
+        for scope in call.scope.chain()
+        for asked, of in scope.calls
+        if asked == "structurecolumn"
+    ]
+    raise BindError(
+        f"structure {structure} has no column {bracket(name)} here",
+        span=call.arguments[0].span,
+        hint=did_you_mean(name, known),
+    )
+
+
+def _is_in_set(part: str, call: Call) -> Bound:
+    call.domain(CasesScope, "a query of .CASES")
+    in_set = column(DataType.BOOLEAN, lambda batch: batch.within(getattr(batch.store, part)))
+    return call.per_case(in_set)
+
+
+for _part in "training", "test", "validation":
+    _doc = f"Whether a case is in the {_part} set."
+    function(f"Is{_part.title()}Case", "", _doc)(partial(_is_in_set, _part))
+
+
+def _model(call: Call) -> MiningModel:
+    where = "a query of model.CASES"
+    if (model := call.domain(CasesScope, where).model) is None:
+        raise BindError(f"{call.function.name} works only in {where}", span=call.node.span)
+    return model
+
+
+def _node_position(call: Call, model: MiningModel, content: Nodes) -> int:
+    node_id = call.text(call.arguments[0], "a node's id")
+    if (position := content.find(node_id)) is None:
+        raise BindError(
+            f"{model} has no node {node_id!r}",
+            span=call.arguments[0].span,
+            hint=f"SELECT NODE_UNIQUE_NAME FROM {bracket(model.name)}.CONTENT lists them",
+        )
+    return position

@@ -1,0 +1,171 @@
+"""Functions that ask a model about a predictable column."""
+
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking
+from dmxlite.binding.context import whole_number
+from dmxlite.binding.functions.registry import Call, function, option_of
+from dmxlite.binding.prediction_scope import PredictionScope
+from dmxlite.cases.attributes import TableField
+from dmxlite.cases.codings import Numbers
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import BindError, bracket, did_you_mean
+from dmxlite.execution.joins import Scoring
+from dmxlite.execution.statistics import RANGE_FUNCTIONS, Statistic, Target, bucket_ranges
+from dmxlite.execution.values import Bound, column
+from dmxlite.syntax import nodes
+
+_NULL_OPTIONS = ("EXCLUDE_NULL", "INCLUDE_NULL")
+_CANDIDATES = {each.value: each for each in Candidates}
+_RANKINGS = {each.value: each for each in Ranking}
+_TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_ID", *_NULL_OPTIONS)
+
+
+@function(
+    "Predict",
+    "column [, option ...]",
+    "The likeliest state or the estimate; with INCLUDE_NULL, Missing may win. "
+    "For a nested table, the same as PredictAssociation.",
+)
+def _predict(call: Call) -> Bound:
+    target = _scope(call).predictable(call.arguments[0])
+    if isinstance(target, TableField):
+        return _predict_association(call)
+    options = call.arguments[1:]
+    if len(options) > 1 or (options and option_of(options[0]) not in _NULL_OPTIONS):
+        raise BindError(
+            f"for {bracket(target.field.name)}, Predict takes only EXCLUDE_NULL or INCLUDE_NULL",
+            span=options[-1].span,
+            hint="for the n likeliest states, write TopCount(PredictHistogram(c), $PROBABILITY, n)",
+        )
+    value = partial(target.value, with_missing=_lets_missing_win(call))
+    return call.per_case(column(target.field.coding.data_type, value))
+
+
+@function(
+    "PredictAssociation",
+    "table [, option ...] [, n]",
+    "The n best items of a nested table. Options: EXCLUSIVE, INCLUSIVE or INPUT_ONLY; "
+    "INCLUDE_STATISTICS; INCLUDE_NODE_ID; and $PROBABILITY, $ADJUSTEDPROBABILITY or $SUPPORT.",
+)
+def _predict_association(call: Call) -> Bound:
+    scope = _scope(call)
+    table = scope.predictable(_column_argument(call))
+    if not isinstance(table, TableField):
+        raise BindError(
+            f"{bracket(table.field.name)} is not a nested table",
+            span=call.arguments[0].span,
+            hint="PredictHistogram ranks the states of a plain column",
+        )
+    request, options = ItemRequest(table), [option_of(each) for each in call.arguments[1:]]
+    for argument, option in zip(call.arguments[1:], options, strict=True):
+        if isinstance(argument, nodes.Literal | nodes.Parameter) and request.count is None:
+            count = whole_number(
+                scope.context.value(argument), "the number of items", argument.span
+            )
+            request = replace(request, count=min(count, len(table.keys.values)))
+        elif option in _CANDIDATES:
+            request = replace(request, candidates=_CANDIDATES[option])
+        elif option in _RANKINGS:
+            request = replace(request, ranking=_RANKINGS[option])
+        elif option not in _TABLE_OPTIONS:
+            raise BindError(
+                f"{call.function.name} takes options and one number here",
+                span=argument.span,
+                hint=did_you_mean(option or "", _TABLE_OPTIONS),
+            )
+    items = scope.items(request, "INCLUDE_STATISTICS" in options, "INCLUDE_NODE_ID" in options)
+    return call.per_case(items)
+
+
+@function("PredictHistogram", "column", "Each state with its statistics, likeliest first.")
+def _predict_histogram(call: Call) -> Bound:
+    target, reference = _target(call), _column_argument(call)
+    assert isinstance(reference, nodes.Reference)
+    return call.per_case(column(target.histogram_type(reference.parts[-1].text), target.histogram))
+
+
+@function("PredictNodeId", "column", "The NODE_UNIQUE_NAME of the node that made the prediction.")
+def _predict_node_id(call: Call) -> Bound:
+    return call.per_case(column(DataType.TEXT, _target(call).node_ids))
+
+
+def _statistic(statistic: Statistic, call: Call) -> Bound:
+    target = _target(call)
+    if len(call.arguments) == 1 or option_of(call.arguments[1]) in _NULL_OPTIONS:
+        with_missing = _lets_missing_win(call)
+
+        def of_likeliest(scoring: Scoring) -> pa.Array:
+            return target.statistic(scoring, statistic, target.likeliest(scoring, with_missing))
+
+        return call.per_case(column(DataType.DOUBLE, of_likeliest))
+    state = call.operand(call.arguments[1])
+    coding = target.field.coding
+    if isinstance(coding, Numbers) and not state.is_null:
+        raise BindError(
+            f"{bracket(target.field.name)} is continuous, so it has no states",
+            span=state.span,
+            hint="use PredictStdev for its spread, or declare it DISCRETIZED",
+        )
+    return target.statistic_of(statistic, state.to(coding.data_type))
+
+
+def _range(position: int, call: Call) -> Bound:
+    target = _target(call)
+    coding = target.field.coding
+    if not (ranges := bucket_ranges(coding)):
+        raise call.error(f"{bracket(target.field.name)} is not discretized", call.arguments[0])
+    bound = column(
+        coding.data_type, lambda scoring: ranges[position].take(target.likeliest(scoring))
+    )
+    return call.per_case(bound)
+
+
+for _name, _kind, _doc in (
+    ("PredictProbability", Statistic.PROBABILITY, "The probability"),
+    ("PredictAdjustedProbability", Statistic.ADJUSTED, "The probability, favouring rare states,"),
+    ("PredictSupport", Statistic.SUPPORT, "The training cases behind the prediction"),
+):
+    _doc += " of a state: by default the likeliest; NULL asks for Missing."
+    function(_name, "column [, state]", _doc)(partial(_statistic, _kind))
+for _name, _kind in ("PredictVariance", Statistic.VARIANCE), ("PredictStdev", Statistic.STDEV):
+    _doc = f"The {_kind.name.lower()} of an estimate; 0 for a discrete column."
+    function(_name, "column", _doc)(partial(_statistic, _kind))
+for _position, _part in enumerate(("lower bound", "midpoint", "upper bound")):
+    _doc = f"The {_part} of the predicted bucket, or of each listed one."
+    function(RANGE_FUNCTIONS[_position], "column", _doc)(partial(_range, _position))
+
+
+def _scope(call: Call) -> PredictionScope:
+    return call.domain(PredictionScope, "a prediction query: FROM model [PREDICTION JOIN ...]")
+
+
+def _column_argument(call: Call) -> nodes.Expression:
+    """`Predict(c)` may stand for `c`."""
+    match call.arguments[0]:
+        case nodes.Function(name, (inner, *_)) if name.key == "predict":
+            return inner
+    return call.arguments[0]
+
+
+def _target(call: Call) -> Target:
+    target = _scope(call).predictable(_column_argument(call))
+    if isinstance(target, TableField):
+        raise BindError(
+            f"{call.function.name} takes a plain column, not the table {bracket(target.name)}",
+            span=call.arguments[0].span,
+            hint=f"write PredictAssociation({bracket(target.name)}, INCLUDE_STATISTICS)",
+        )
+    return target
+
+
+def _lets_missing_win(call: Call) -> bool:
+    first = call.arguments[0]
+    arguments = (
+        *call.arguments[1:],
+        *(first.arguments[1:] if isinstance(first, nodes.Function) else ()),
+    )
+    return any(option_of(each) == "INCLUDE_NULL" for each in arguments)

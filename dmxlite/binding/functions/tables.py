@@ -1,0 +1,56 @@
+"""Functions that keep a nested table's highest or lowest rows."""
+
+from functools import partial
+
+import numpy as np
+
+from dmxlite.binding.coercion import Operand
+from dmxlite.binding.functions.registry import Call, function
+from dmxlite.binding.scopes import table_scope
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.stored import to_numbers
+from dmxlite.errors import DataError
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.tables import Cutoff, leading_rows
+from dmxlite.execution.values import Bound, TableType
+
+_LIMITS = {
+    Cutoff.COUNT: ("n", "n rows", 0, np.inf),
+    Cutoff.SUM: ("total", "fewest rows that reach the total", -np.inf, np.inf),
+    Cutoff.PERCENT: ("percent", "fewest rows that reach a percentage of the whole", 0, 100),
+}
+
+
+def _leading(descending: bool, cutoff: Cutoff, call: Call) -> Bound:
+    table_node, rank_node, limit_node = call.arguments
+    table = call.bind(table_node, call.scope)
+    if not isinstance(table.type, TableType):
+        raise call.error(
+            f"{call.function.name} needs a table, not a {table.type.value}", table_node
+        )
+    inner = table_scope(table.type, "the table", call.scope.context, outer=call.scope)
+    operand = Operand(call.bind(rank_node, inner), rank_node.span)
+    rank = operand.to(operand.type if cutoff is Cutoff.COUNT else DataType.DOUBLE)
+    limit = call.operand(limit_node).to(DataType.DOUBLE)
+    name, _, low, high = _LIMITS[cutoff]
+
+    def evaluate(frame: Frame) -> Nested:
+        limits = to_numbers(limit.evaluate(frame))
+        if not (fits := (limits >= low) & (limits <= high)).all():
+            wrong = limits[~fits][0]
+            shown = "NULL" if np.isnan(wrong) else f"{wrong:g}"
+            raise DataError(
+                f"{call.function.name}'s {name} cannot be {shown}", span=limit_node.span
+            )
+        return leading_rows(table.evaluate(frame), frame, rank, descending, cutoff, limits)
+
+    return Bound(table.type, evaluate)
+
+
+for _cutoff, (_argument, _rows, *_) in _LIMITS.items():
+    for _end, _order in ("Top", "highest"), ("Bottom", "lowest"):
+        function(
+            f"{_end}{_cutoff.name.title()}",
+            f"table, rank, {_argument}",
+            f"The {_rows}, {_order} rank first.",
+        )(partial(_leading, _end == "Top", _cutoff))

@@ -1,0 +1,115 @@
+"""A prediction query: a model joined to a source, or a model alone."""
+
+from collections.abc import Sequence
+
+from dmxlite.binding.context import Context, trained
+from dmxlite.binding.expressions import bind_clauses, item_name
+from dmxlite.binding.mapping import ColumnMap, loosely
+from dmxlite.binding.prediction_scope import PredictionScope
+from dmxlite.binding.scopes import table_scope
+from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.datatypes import DataType
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.execution.joins import Join
+from dmxlite.execution.queries import Query
+from dmxlite.execution.singletons import WrittenRows
+from dmxlite.execution.values import Heading, TableType
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+
+_MOST_NAMES_LISTED = 10
+
+
+def bind_join(
+    select: nodes.Select,
+    join: nodes.PredictionJoin,
+    model: MiningModel,
+    source: Rows,
+    context: Context,
+) -> Query:
+    columns = ColumnMap(model, TableType.of_arrow(list(source.schema)))
+    if join.natural and join.on:
+        raise BindError("a join takes NATURAL or ON, not both", span=join.on.span)
+    if join.on:
+        columns.pair_on(join.on, join.alias)
+    elif join.natural:
+        columns.pair_by_name(join.source.span)
+    else:
+        raise BindError(
+            "the join does not say which source column feeds which model column",
+            span=join.span,
+            hint="write NATURAL PREDICTION JOIN, or add ON model.column = source.column",
+        )
+    columns.require_an_input(join.source.span)
+    source = source.expecting(columns.expected())
+    table = TableType.of_arrow(list(source.schema))
+    scope = _scope(model, table, join.alias, join.model.span, context)
+    clauses, headings = bind_clauses(select, scope)
+
+    notices: tuple[str, ...] = ()
+    if isinstance(join.source, nodes.Singleton):
+        structure = context.snapshot.structure_of(model)
+        used = {source_path[0] for source_path in columns.pairs.values()}
+        items = [item for at, item in enumerate(join.source.rows[0]) if at not in used]
+        _refuse_strays(items, [*model.columns, *structure.columns], scope)
+        _refuse_nested_strays(join.source, columns, scope)
+    elif join.natural and (unmapped := columns.unmapped_inputs()):
+        names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
+        more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
+        notices = (f"inputs read as missing, since the source has no such column: {names}{more}",)
+    attributes = trained(model, join.model.span).attributes
+    width = max(scope.cells_per_case, attributes.dense_count)
+    plan = Join(attributes, source, table, columns.feeds(), width, notices)
+    return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
+    attributes = trained(model, select.table.span).attributes
+    scope = _scope(model, TableType(()), None, select.table.span, context)
+    clauses, headings = bind_clauses(select, scope)
+    one_case = WrittenRows(TableType((Heading("", DataType.TEXT),)), [[None]])
+    plan = Join(attributes, one_case, one_case.table, (), 1)
+    return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _scope(
+    model: MiningModel, table: TableType, alias: nodes.Name | None, span: Span, context: Context
+) -> PredictionScope:
+    source = table_scope(table, "the source", context, [alias])
+    return PredictionScope(**vars(source), model=model, span=span)
+
+
+def _refuse_strays(
+    items: Sequence[nodes.SelectItem],
+    known: Sequence[Column | Table | ModelColumn | ModelTable],
+    scope: PredictionScope,
+) -> None:
+    """A written value that goes nowhere is a misspelling, and would silently be missing."""
+    known_names = {loosely(each.name) for each in known}
+    for item in items:
+        name = item_name(item)
+        if name.lower() not in scope.source_columns_used and loosely(name) not in known_names:
+            raise BindError(
+                f"{scope.model} has no column {bracket(name)}"
+                if item.alias
+                else "this value has no name",
+                span=(item.alias or item).span,
+                hint=did_you_mean(name, (each.name for each in known)),
+            )
+
+
+def _refuse_nested_strays(
+    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
+) -> None:
+    for used, feed in columns.feeds():
+        item = singleton.rows[0][feed.position]
+        read_by_query = item_name(item).lower() in scope.source_columns_used
+        if (
+            isinstance(used, ModelTable)
+            and isinstance(item.expression, nodes.Singleton)
+            and not read_by_query
+        ):
+            mapped = set(feed.fields.values())
+            items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
+            _refuse_strays(items, [*used.columns, *used.table.columns], scope)

@@ -1,0 +1,140 @@
+"""Declaring a procedure, and reading the arguments of a call to it."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias, cast
+
+from dmxlite.binding.context import Context, converted, not_yet, whole_number
+from dmxlite.cases.datatypes import DataType, Scalar
+from dmxlite.errors import BindError, NotSupportedError, Span, did_you_mean
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+
+Evaluator: TypeAlias = Callable[[nodes.Expression, Context], Scalar]
+_Binder: TypeAlias = Callable[["Arguments"], Rows]
+_NOT_YET = frozenset(
+    """
+    systemgetclustercrossvalidationresults systemgetclusteraccuracyresults systemgetlifttable
+    systemgetclassificationmatrix systemwritereport getmodelattributes getpredictableattributes
+    getclustercharacteristics getclusterdiscrimination getclusterprofiles getnodegraph
+    getclusters getattributehistogram getattributecharacteristics getattributediscrimination
+    getattributescores calculatetreedepths argetnodes argetnodegraph dtgetnodegraph dtaddnodes
+    """.split()
+)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    name: str
+    signature: str
+    doc: str
+    bind: _Binder
+
+
+PROCEDURES: dict[str, Procedure] = {}
+
+
+def procedure(name: str, arguments: str, doc: str) -> Callable[[_Binder], _Binder]:
+    def register(bind: _Binder) -> _Binder:
+        PROCEDURES[name.lower()] = Procedure(name, f"{name}({arguments})", doc, bind)
+        return bind
+
+    return register
+
+
+class Arguments:
+    """A call's arguments, taken from the left. `span` is that of the one last taken."""
+
+    def __init__(
+        self, declared: Procedure, call: nodes.Call, context: Context, evaluate: Evaluator
+    ) -> None:
+        self.context = context
+        self.span: Span = call.span
+        self._declared = declared
+        self._call = call
+        self._evaluate = evaluate
+        self._left = deque(call.arguments)
+
+    def __bool__(self) -> bool:
+        return bool(self._left)
+
+    @property
+    def next_is_name(self) -> bool:
+        return bool(self._left) and isinstance(self._left[0], nodes.Reference)
+
+    @property
+    def next_is_text(self) -> bool:
+        """Text that does not spell a number."""
+        match self._left:
+            case [nodes.Literal() | nodes.Parameter() as node, *_]:
+                value = self.context.value(node)
+                return isinstance(value, str) and not value.strip().isdecimal()
+        return False
+
+    def name(self, what: str) -> nodes.Name:
+        """An object's name, bare or quoted."""
+        if self.next_is_name:
+            return cast(nodes.Reference, self._take(what)).parts[-1]
+        return nodes.Name(self.text(what), span=self.span)
+
+    def value(self, what: str) -> Scalar:
+        node = self._take(what)
+        if isinstance(node, nodes.Reference):
+            raise self.error(f"{what} must be a value, such as '{node.parts[-1].text}'")
+        if isinstance(node, nodes.OpenQuery | nodes.OpenRowset | nodes.Shape | nodes.Call):
+            raise not_yet("a source as a procedure's argument", node.span)
+        return self._evaluate(node, self.context)
+
+    def text(self, what: str) -> str:
+        if not isinstance(value := self.value(what), str):
+            raise self.error(f"{what} must be text")
+        return value
+
+    def whole(self, what: str, low: int = 0, high: int | None = None) -> int:
+        value = self.value(what)
+        try:
+            return whole_number(value, what, self.span, low, high)
+        except BindError as error:
+            raise self.error(error.message) from None
+
+    def typed(self, what: str, data_type: DataType) -> Scalar:
+        return converted(self.value(what), data_type, self.span)
+
+    def number(self, what: str) -> float:
+        if not isinstance(number := self.typed(what, DataType.DOUBLE), float):
+            raise self.error(f"{what} must be a number")
+        return number
+
+    def finish(self) -> None:
+        if self._left:
+            self._take("")
+            raise self.error("there are too many arguments")
+
+    def error(self, message: str) -> BindError:
+        return BindError(message, span=self.span, hint=f"write {self._declared.signature}")
+
+    def _take(self, what: str) -> nodes.Expression | nodes.Source:
+        if not self._left:
+            self.span = self._call.span
+            raise self.error(f"{what} is missing")
+        node = self._left.popleft()
+        self.span = node.span
+        return node
+
+
+def bind_procedure(call: nodes.Call, context: Context, evaluate: Evaluator) -> Rows:
+    """A procedure is known by the last part of its name."""
+    name = call.name[-1]
+    if declared := PROCEDURES.get(name.key):
+        arguments = Arguments(declared, call, context, evaluate)
+        rows = declared.bind(arguments)
+        arguments.finish()
+        return rows
+    if name.key in _NOT_YET:
+        raise not_yet(f"the procedure {name.text}", name.span)
+    hint = did_you_mean(name.text, (each.name for each in PROCEDURES.values()))
+    if len(call.name) > 1 and call.name[0].key not in ("system", "associationrules"):
+        message = f"there is no procedure {name}, and dmxlite cannot load .NET assemblies"
+        raise NotSupportedError(message, span=name.span, hint=hint)
+    raise BindError(f"there is no procedure {name}", span=name.span, hint=hint)

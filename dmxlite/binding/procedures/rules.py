@@ -1,0 +1,54 @@
+"""The procedures behind SSAS's association viewer."""
+
+import math
+
+from dmxlite.algorithms.model import Page, RuleBook
+from dmxlite.binding.context import capability
+from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.cases.datatypes import DataType
+from dmxlite.sources.frames import frame_rows
+from dmxlite.sources.rows import Rows
+
+
+@procedure("GetStatistics", "'model'", "The ranges of support, size, probability and importance.")
+def _statistics(arguments: Arguments) -> Rows:
+    return frame_rows(_rule_book(arguments).statistics())
+
+
+@procedure(
+    "GetRules",
+    "'model', first, last, sort, min_probability, min_importance, 'pattern', long_names",
+    "A page of rules. sort is 0 for probability, 2 importance or 8 text, plus 1 to descend.",
+)
+def _rules(arguments: Arguments) -> Rows:
+    book = _rule_book(arguments)
+    page, probability, importance = _page(arguments, "min_probability", "min_importance")
+    return frame_rows(book.list_rules(page, probability, importance))
+
+
+@procedure(
+    "GetItemsets",
+    "'model', first, last, sort, min_size, min_support, 'pattern', long_names",
+    "A page of itemsets. sort is 4 for support, 6 size or 8 text, plus 1 to descend.",
+)
+def _itemsets(arguments: Arguments) -> Rows:
+    book = _rule_book(arguments)
+    page, size, support = _page(arguments, "min_size", "min_support")
+    return frame_rows(book.list_itemsets(page, math.ceil(size), support))
+
+
+def _rule_book(arguments: Arguments) -> RuleBook:
+    model = arguments.context.model(arguments.name("the model's name"))
+    return capability(model, RuleBook, "listing rules", arguments.span)
+
+
+def _page(arguments: Arguments, first_floor: str, second_floor: str) -> tuple[Page, float, float]:
+    first, last, sort = (
+        arguments.whole("first"),
+        arguments.whole("last"),
+        arguments.whole("sort", 0, 9),
+    )
+    floors = arguments.number(first_floor), arguments.number(second_floor)
+    pattern = str(arguments.typed("the pattern", DataType.TEXT) or "")
+    long_names = bool(arguments.typed("long_names", DataType.BOOLEAN))
+    return Page(first=first, last=last, sort=sort, pattern=pattern, long_names=long_names), *floors

@@ -1,0 +1,86 @@
+"""Reading the target, state and threshold that the accuracy procedures take."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+from typing import cast
+
+from dmxlite.binding.context import converted
+from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.conversion import ConversionError, convert_value
+from dmxlite.cases.datatypes import Scalar, spell, state_key
+from dmxlite.cases.store import CaseStore
+from dmxlite.cases.stored import Coded
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.validation.targets import TargetColumn
+
+
+def find_target(model: MiningModel, name: str) -> TargetColumn | None:
+    """`Column`, `Table(key)` or `Table(key).Column`; a structure's column name also does."""
+    scalars = [each for each in model.columns if isinstance(each, ModelColumn) and each.is_target]
+    for spelling in attrgetter("name"), attrgetter("column.name"):
+        for each in scalars:
+            if name.lower() in (spelling(each).lower(), bracket(spelling(each).lower())):
+                return TargetColumn(each)
+    for target, before, after in _nested_targets(model):
+        if name.lower().startswith(before.lower()) and name.lower().endswith(after.lower()):
+            assert target.table is not None
+            try:
+                key = convert_value(
+                    name[len(before) : -len(after)], target.table.key.column.data_type
+                )
+            except ConversionError:
+                continue
+            return replace(target, key=key)
+    return None
+
+
+def target_names(model: MiningModel) -> list[str]:
+    names = [
+        each.name for each in model.columns if isinstance(each, ModelColumn) and each.is_target
+    ]
+    return names + [f"{before}item{after}" for _, before, after in _nested_targets(model)]
+
+
+def check_key(target: TargetColumn, store: CaseStore, span: Span) -> None:
+    if table := target.table:
+        keys = store.nested(table.table).columns[table.key.column.name]
+        _require_among(target.key, keys, f"nested table {bracket(table.name)} has no row", span)
+
+
+def read_state(value: Scalar, target: TargetColumn, store: CaseStore, span: Span) -> Scalar:
+    """The state in the target's type; for an existence target, True for Existing."""
+    if value is None:
+        return None
+    declared = target.column.column
+    if target.is_existence:
+        if (word := spell(value).lower()) not in ("existing", "missing"):
+            raise BindError("this target's states are 'Existing' and 'Missing'", span=span)
+        return word == "existing"
+    if declared.content is ContentType.CONTINUOUS:
+        raise BindError(
+            "a continuous target has no states", span=span, hint="pass NULL, or nothing"
+        )
+    state = converted(value, declared.data_type, span)
+    columns = store.nested(target.table.table).columns if target.table else store.columns
+    if declared.content is not ContentType.DISCRETIZED:
+        _require_among(state, cast(Coded, columns[declared.name]), "the target has no state", span)
+    return state
+
+
+def _require_among(value: Scalar, stored: Coded, complaint: str, span: Span) -> None:
+    if state_key(value) not in map(state_key, stored.states):
+        hint = did_you_mean(spell(value), map(spell, stored.states))
+        raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
+
+
+def _nested_targets(model: MiningModel) -> Iterator[tuple[TargetColumn, str, str]]:
+    """Each nested target, with the text that goes before and after a key to name it."""
+    for table in model.columns:
+        if isinstance(table, ModelTable):
+            for inner in table.columns:
+                if inner is not table.key and inner.is_target:
+                    yield TargetColumn(inner, table), f"{table.name}(", f").{inner.name}"
+            if table.is_target:
+                yield TargetColumn(table.key, table), f"{table.name}(", ")"

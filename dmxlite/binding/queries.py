@@ -1,0 +1,129 @@
+"""Anything that gives rows: a SELECT, a CALL or a source."""
+
+from dmxlite.binding import browsing
+from dmxlite.binding.arguments import is_scalar
+from dmxlite.binding.context import Context, not_yet, trained
+from dmxlite.binding.expressions import bind_clauses, constant_value
+from dmxlite.binding.joins import bind_join, bind_without_inputs
+from dmxlite.binding.mapping import position_of
+from dmxlite.binding.procedures import bind_procedure
+from dmxlite.binding.scopes import Scope, table_scope
+from dmxlite.binding.singletons import bind_singleton
+from dmxlite.errors import BindError, Error, did_you_mean
+from dmxlite.execution.queries import FrameSource, PlacedRows, Query, frames_of
+from dmxlite.execution.values import TableType
+from dmxlite.sources.frames import frame_rows
+from dmxlite.sources.rows import Rows
+from dmxlite.sources.shape import Child, shape
+from dmxlite.syntax import nodes
+
+_LATER_SUFFIXES = ("SAMPLE_CASES", "DIMENSION_CONTENT", "PMML")
+
+
+def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> Rows:
+    try:
+        match node:
+            case nodes.Select():
+                return _select(node, context, outermost)
+            case nodes.Singleton():
+                return bind_singleton(node, context)
+            case nodes.Call():
+                return bind_procedure(node, context, constant_value)
+            case nodes.Shape():
+                return _shape(node, context)
+            case nodes.Parameter():
+                return _rowset(node, context)
+            case nodes.OpenQuery():
+                source = context.data_source(node.data_source)
+                return PlacedRows(source.query(context.text_value(node.sql)), node.span)
+            case nodes.OpenRowset():
+                raise not_yet("OPENROWSET", node.span)
+    except Error as error:
+        error.at(node.sql.span if isinstance(node, nodes.OpenQuery) else node.span)
+        raise
+
+
+def _rowset(node: nodes.Parameter, context: Context) -> Rows:
+    if is_scalar(value := context.parameter(node)):
+        raise BindError(
+            f"rows are needed here, but @{node.name} is a single value",
+            span=node.span,
+            hint="pass a DataFrame from Python",
+        )
+    return frame_rows(value)
+
+
+def _shape(node: nodes.Shape, context: Context) -> Rows:
+    parent = bind_rows(node.parent, context)
+    children = []
+    for child in node.children:
+        rows = bind_rows(child.source, context)
+        parent_column = position_of(child.parent_column, parent.schema.names, "the parent query")
+        child_column = position_of(child.child_column, rows.schema.names, "the appended query")
+        children.append(Child(rows, parent_column, child_column, child.name.text))
+    return shape(parent, children)
+
+
+def _select(select: nodes.Select, context: Context, outermost: bool) -> Query:
+    table = select.table
+    if isinstance(table, nodes.PredictionJoin):
+        model = context.model(table.model)
+        trained(model, table.model.span)
+        if outermost and isinstance(table.source, nodes.Singleton):
+            context.is_reusable = True
+            source: Rows = bind_singleton(table.source, context, reusable=True)
+        else:
+            source = bind_rows(table.source, context)
+        return bind_join(select, table, model, source, context)
+    if isinstance(table, nodes.DerivedTable):
+        scope, frames = _derived(table, context)
+    elif len(table.parts) > 1 or table.kind == "STRUCTURE":
+        scope, frames = _browsed(table, context)
+    elif select.distinct:
+        scope, frames = browsing.model_states(context.model(table.parts[0]), select, context)
+    else:
+        return bind_without_inputs(select, context.model(table.parts[0]), context)
+    clauses, headings = bind_clauses(select, scope)
+    return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameSource]:
+    if isinstance(table.table, nodes.Function):
+        if table.table.name.key in ("openquery", "openrowset"):
+            raise BindError(
+                "a source can be read only by INSERT INTO or by a PREDICTION JOIN",
+                span=table.span,
+                hint="to see its rows beside predictions, select t.* from a join with it AS t",
+            )
+        raise BindError(
+            "a function's table belongs to one case, so it can be read only by a sub-select",
+            span=table.span,
+            hint=f"write SELECT FLATTENED (SELECT * FROM {table.table.name.text}(...)) FROM model",
+        )
+    rows = bind_rows(table.table, context)
+    columns = TableType.of_arrow(list(rows.schema))
+    return table_scope(columns, "the inner query", context, [table.alias]), frames_of(rows, columns)
+
+
+def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSource]:
+    name, suffix = table.parts[0], table.parts[-1]
+    if name.key == "$system":
+        raise not_yet("selecting from $SYSTEM", table.span)
+    is_model = name.key in context.snapshot.models or name.key not in context.snapshot.structures
+    if table.kind == "STRUCTURE" or (table.kind is None and not is_model):
+        structure = context.structure(name)
+        if suffix.key == "cases" and len(table.parts) == 2:
+            return browsing.structure_cases(structure, table, context)
+        raise BindError(
+            f"{structure} has only cases to select",
+            span=table.span,
+            hint=f"write {name}.CASES, or name one of its models",
+        )
+    model = context.model(name)
+    browse = {"cases": browsing.model_cases, "content": browsing.model_content}.get(suffix.key)
+    if browse and len(table.parts) == 2:
+        return browse(model, table, context)
+    if suffix.text.upper() in _LATER_SUFFIXES:
+        raise not_yet(f".{suffix.text.upper()}", suffix.span)
+    hint = did_you_mean(suffix.text, ("CONTENT", "CASES"))
+    raise BindError(f"a model has no {suffix} to select from", span=suffix.span, hint=hint)

@@ -1,0 +1,107 @@
+"""What a catalog holds. Each object is immutable; a statement replaces it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import Parameters
+from dmxlite.algorithms.training import train_model
+from dmxlite.cases.arrays import Mask, Selection, as_indices, select
+from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.store import CaseStore, Feed, Holdout
+from dmxlite.cases.stored import NestedRows, Stored
+from dmxlite.errors import DataError, bracket
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class SourceDefinition:
+    name: str
+    location: str
+    folder: Path  # What a relative location is relative to.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The INSERT that last loaded a structure, kept so that it can be run again."""
+
+    statement: str
+    folder: Path
+    feeds: Mapping[str, Feed]
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str
+    columns: tuple[Column | Table, ...]
+    holdout: Holdout = field(default_factory=Holdout)
+    is_session: bool = False
+    store: CaseStore | None = None
+    origin: Origin | None = None
+
+    def __str__(self) -> str:
+        return f"structure {bracket(self.name)}"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`test` answers for each of a store's cases, or for each row of one nested table."""
+
+    text: str
+    test: Callable[[CaseStore], Mask]
+
+
+@dataclass(frozen=True)
+class MiningModel:
+    name: str
+    structure: str
+    columns: tuple[ModelColumn | ModelTable, ...]
+    algorithm: Algorithm[Any]
+    parameters: Parameters
+    drillthrough: bool = False
+    case_filter: Filter | None = None
+    row_filters: Mapping[str, Filter] = field(default_factory=dict)  # By the model's table names.
+    trained: Model | None = None
+
+    def __str__(self) -> str:
+        return f"model {bracket(self.name)}"
+
+    def passing(self, store: CaseStore, rows: Selection) -> Selection:
+        """Those of `rows` that pass the case filter."""
+        if self.case_filter is None:
+            return rows
+        return as_indices(rows).compress(select(self.case_filter.test(store), rows))
+
+    def nested_rows(self, store: CaseStore, table: ModelTable, filtered: bool = True) -> NestedRows:
+        """A table's rows, with all the structure's columns under the structure's names."""
+        rows = store.nested(table.table)
+        row_filter = self.row_filters.get(table.name)
+        return rows.keeping(row_filter.test(store)) if row_filter and filtered else rows
+
+    def view(self, store: CaseStore, filtered: bool = True) -> Mapping[str, Stored | NestedRows]:
+        """The model's columns of all cases, under the model's names."""
+        view: dict[str, Stored | NestedRows] = {}
+        for column in self.columns:
+            if isinstance(column, ModelTable):
+                rows = self.nested_rows(store, column, filtered)
+                inner = {each.name: rows.columns[each.column.name] for each in column.columns}
+                view[column.name] = NestedRows(rows.offsets, inner)
+            else:
+                view[column.name] = store.columns[column.column.name]
+        return view
+
+    def fit(self, sample: Sample, unfiltered_rows: Selection, monitor: Monitor) -> Model:
+        """Train on `sample`, which is what the filter left of `unfiltered_rows`."""
+        if not len(sample.rows):
+            text = self.case_filter.text if self.case_filter else ""
+            raise DataError(
+                f"no training case passes the filter of {self}", hint=f"the filter is {text}"
+            )
+        unfiltered = Sample(sample.columns, unfiltered_rows)
+        return train_model(
+            self.algorithm, self.parameters, self.columns, sample, unfiltered, monitor
+        )

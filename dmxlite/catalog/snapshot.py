@@ -1,0 +1,50 @@
+"""One version of a catalog. Objects are keyed by their names in lower case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
+
+CatalogObject = Structure | MiningModel | SourceDefinition
+_Object = TypeVar("_Object", bound=CatalogObject)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    structures: Mapping[str, Structure] = field(default_factory=dict)
+    models: Mapping[str, MiningModel] = field(default_factory=dict)
+    sources: Mapping[str, SourceDefinition] = field(default_factory=dict)
+
+    def structure_of(self, model: MiningModel) -> Structure:
+        return self.structures[model.structure.lower()]
+
+    def models_of(self, structure: Structure) -> list[MiningModel]:
+        key = structure.name.lower()
+        return [model for model in self.models.values() if model.structure.lower() == key]
+
+    def putting(self, *objects: CatalogObject) -> "Snapshot":
+        """Add objects, or replace those of the same names."""
+
+        def merged(known: Mapping[str, _Object], kind: type[_Object]) -> dict[str, _Object]:
+            return {**known, **{new.name.lower(): new for new in objects if isinstance(new, kind)}}
+
+        return Snapshot(
+            merged(self.structures, Structure),
+            merged(self.models, MiningModel),
+            merged(self.sources, SourceDefinition),
+        )
+
+    def dropping(self, dropped: CatalogObject) -> "Snapshot":
+        """A structure takes its models with it."""
+        if isinstance(dropped, SourceDefinition):
+            return replace(self, sources=_without(self.sources, [dropped]))
+        if isinstance(dropped, MiningModel):
+            return replace(self, models=_without(self.models, [dropped]))
+        models = _without(self.models, self.models_of(dropped))
+        return replace(self, structures=_without(self.structures, [dropped]), models=models)
+
+
+def _without(known: Mapping[str, _Object], dropped: list[_Object]) -> dict[str, _Object]:
+    keys = {each.name.lower() for each in dropped}
+    return {key: kept for key, kept in known.items() if key not in keys}

@@ -1,0 +1,133 @@
+"""Frames over what the catalog holds: cached cases and content nodes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.algorithms.content import NODE_COLUMNS, Content
+from dmxlite.cases.arrays import Indices, Mask, Selection, as_indices, select_lists
+from dmxlite.cases.columns import Column, Table
+from dmxlite.cases.datatypes import DataType, Scalar
+from dmxlite.cases.discretization import fit_buckets
+from dmxlite.cases.encoder import code_numbers
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.store import CaseStore
+from dmxlite.cases.stored import NestedRows, to_arrow, to_numbers
+from dmxlite.execution import queries
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.tables import sort_order
+from dmxlite.execution.values import Bound, TableType, frame_of
+
+CATALOG_NAME = "dmxlite"
+CONTENT = TableType.of_arrow(
+    [
+        pa.field(name, NODE_COLUMNS.get(name, pa.int64() if "CARDINALITY" in name else pa.string()))
+        for name in """
+        MODEL_CATALOG MODEL_SCHEMA MODEL_NAME ATTRIBUTE_NAME NODE_NAME NODE_UNIQUE_NAME
+        NODE_TYPE NODE_GUID NODE_CAPTION CHILDREN_CARDINALITY PARENT_UNIQUE_NAME
+        NODE_DESCRIPTION NODE_RULE MARGINAL_RULE NODE_PROBABILITY MARGINAL_PROBABILITY
+        NODE_DISTRIBUTION NODE_SUPPORT MSOLAP_MODEL_COLUMN MSOLAP_NODE_SCORE
+        MSOLAP_NODE_SHORT_CAPTION
+        """.split()
+    ]
+)
+
+
+@dataclass(frozen=True)
+class CaseBatch:
+    """What the keys of a frame of cached cases are functions of."""
+
+    store: CaseStore
+    rows: Selection
+
+    @property
+    def frame(self) -> Frame:
+        return Frame.over(len(self.rows), self)
+
+    def scalar(self, name: str) -> pa.Array:
+        return to_arrow(self.store.columns[name], self.rows)
+
+    def table(self, nested: NestedRows, names: Sequence[str]) -> Nested:
+        offsets, rows = select_lists(nested.offsets, self.rows)
+        return Nested(
+            offsets, Frame.of(len(rows), lambda at: to_arrow(nested.columns[names[at]], rows))
+        )
+
+    def within(self, part: range) -> pa.Array:
+        rows = as_indices(self.rows)
+        return pa.array((rows >= part.start) & (rows < part.stop))
+
+
+def in_same_bucket(values: Bound, value: Scalar, column: Column, table: str | None) -> Bound:
+    """Whether a discretized column, at case level or in `table`, is in the bucket of `value`."""
+
+    def evaluate(frame: Frame) -> pa.Array:
+        store: CaseStore = frame.outermost.data.store
+        training = Sample(store.columns, store.training)
+        path = (table, column.name) if table else (column.name,)
+        buckets = fit_buckets(column, training.values(*path))
+        given = values.evaluate(frame)
+        if column.is_numeric:
+            codes = code_numbers(buckets, to_numbers(given))
+        else:
+            codes = np.array([buckets.code(each) for each in given.to_pylist()])
+        return pa.array(codes == buckets.code(value), mask=codes == 0)
+
+    return Bound(DataType.BOOLEAN, evaluate)
+
+
+def case_frames(
+    store: CaseStore, columns: Sequence[Column | Table], rows: Selection
+) -> Iterator[Frame]:
+    """Cases in the order of their keys, rather than the store's shuffled one."""
+    keys = [each.name for each in columns if isinstance(each, Column) and each.content.is_key]
+    order = sort_order([(to_arrow(store.columns[name], rows), False) for name in keys])
+    ordered = as_indices(rows)[order]
+    for start in range(0, len(ordered), queries.BATCH_ROWS):
+        yield CaseBatch(store, ordered[start : start + queries.BATCH_ROWS]).frame
+
+
+class Nodes:
+    """A model's content with the columns that follow from it, for one query."""
+
+    def __init__(self, model_name: str, content: Content) -> None:
+        self._count = content.node_count
+        self._builders: Mapping[str, Callable[[], pa.Array]] = {
+            **content.columns,
+            "MODEL_CATALOG": lambda: pa.repeat(CATALOG_NAME, self._count),
+            "MODEL_SCHEMA": lambda: pa.nulls(self._count, pa.string()),
+            "MODEL_NAME": lambda: pa.repeat(model_name, self._count),
+            "NODE_NAME": lambda: self.column("NODE_UNIQUE_NAME"),
+            "NODE_GUID": lambda: pa.nulls(self._count, pa.string()),
+            "CHILDREN_CARDINALITY": self._child_counts,
+        }
+        self.column = cache(lambda name: self._builders[name]())
+
+    @property
+    def frame(self) -> Frame:
+        return frame_of(lambda at: self.column(CONTENT.columns[at].name), self._count, CONTENT)
+
+    def find(self, node_id: str) -> int | None:
+        position = pc.index(pc.utf8_lower(self.column("NODE_UNIQUE_NAME")), node_id.lower()).as_py()
+        return None if position < 0 else int(position)
+
+    def descendants(self, position: int) -> Mask:
+        below = np.zeros(self._count, dtype=np.bool_)
+        generation = self._parents == position
+        while generation.any():
+            below |= generation
+            generation = generation[self._parents] & (self._parents >= 0)
+        return below
+
+    @cached_property
+    def _parents(self) -> Indices:
+        """Each node's parent's position; -1 for the root."""
+        found = pc.index_in(self.column("PARENT_UNIQUE_NAME"), self.column("NODE_UNIQUE_NAME"))
+        return np.asarray(found.fill_null(-1).to_numpy(), dtype=np.int64)
+
+    def _child_counts(self) -> pa.Array:
+        return pa.array(np.bincount(self._parents[self._parents >= 0], minlength=self._count))

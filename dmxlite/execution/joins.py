@@ -1,0 +1,114 @@
+"""A prediction join's frames: a source's rows, each also encoded as a case for the model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.predictions import Prediction
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.columns import ModelColumn, ModelTable, Table
+from dmxlite.cases.encoder import Encoder
+from dmxlite.cases.reading import ColumnReader, TableReader, read_literals
+from dmxlite.cases.store import Feed
+from dmxlite.cases.stored import NestedRows
+from dmxlite.execution import queries
+from dmxlite.execution.frames import Frame, Value
+from dmxlite.execution.queries import Arguments
+from dmxlite.execution.singletons import WrittenRows
+from dmxlite.execution.values import TableType, from_arrow
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+
+_CELLS_PER_BATCH = 2**22
+
+
+class Scoring:
+    """One batch of cases. What several expressions need is worked out once."""
+
+    def __init__(self, encode: Callable[[], Block]) -> None:
+        self._encode = encode
+        self._block: Block | None = None
+        self._answers: dict[object, Any] = {}
+
+    @property
+    def block(self) -> Block:
+        if self._block is None:
+            self._block = self._encode()
+        return self._block
+
+    def once(self, question: object, answer: Callable[[Block], Any]) -> Any:
+        if question not in self._answers:
+            self._answers[question] = answer(self.block)
+        return self._answers[question]
+
+    def prediction(self, model: Predictor, target: int) -> Prediction:
+        prediction: Prediction = self.once(target, lambda block: model.predict(block, target))
+        return prediction
+
+
+@dataclass(frozen=True)
+class Join:
+    """A frame's keys are the positions of the source's columns, or functions of a `Scoring`."""
+
+    attributes: Attributes
+    source: Rows
+    table: TableType
+    feeds: tuple[tuple[ModelColumn | ModelTable, Feed], ...]  # Nested fields go by model name.
+    cells_per_case: int  # The widest thing that the query computes; it bounds a batch.
+    notices: tuple[str, ...] = ()
+
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
+        for notice in self.notices:
+            monitor.notice(notice)
+        if isinstance(source := self.source, WrittenRows):
+            array = partial(source.array, arguments=arguments)
+            values = partial(source.values, arguments=arguments)
+            yield self._frame(array, values, range(len(source)), monitor)
+            return
+        most_rows = max(1, min(queries.BATCH_ROWS, _CELLS_PER_BATCH // self.cells_per_case))
+        first_row = 0
+        for batch in queries.sliced(source.batches(monitor), most_rows):
+            yield self._frame(batch.column, None, range(first_row, first_row + len(batch)), monitor)
+            first_row += len(batch)
+
+    def _frame(
+        self,
+        array: Callable[[int], pa.Array],
+        literals: Callable[[int], list[Any]] | None,
+        rows: range,
+        monitor: Monitor,
+    ) -> Frame:
+        def read(column: ModelColumn | ModelTable, feed: Feed) -> Any:
+            if isinstance(column, ModelTable):
+                return _read_table(column, feed, array(feed.position), monitor)
+            if literals:
+                return read_literals(literals(feed.position), column.column)
+            reader = ColumnReader(column.column, first_row=rows.start)
+            reader.add(array(feed.position))
+            return reader.finish()
+
+        def encode() -> Block:
+            columns = {column.name: read(column, feed) for column, feed in self.feeds}
+            return Encoder(self.attributes, columns, monitor)(range(len(rows)))
+
+        scoring = Scoring(encode)
+
+        def load(key: int | Callable[[Scoring], Value]) -> Value:
+            if isinstance(key, int):
+                return from_arrow(array(key), self.table.columns[key])
+            return key(scoring)
+
+        return Frame.of(len(rows), load)
+
+
+def _read_table(table: ModelTable, feed: Feed, values: pa.Array, monitor: Monitor) -> NestedRows:
+    reader = TableReader(
+        Table(table.name, tuple(each.renamed for each in table.columns)), feed.fields
+    )
+    reader.add(values)
+    return reader.finish(monitor)

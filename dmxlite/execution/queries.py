@@ -1,0 +1,131 @@
+"""A SELECT's plan: frames in, record batches out, a batch at a time on the thread pool."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.cases.datatypes import Scalar
+from dmxlite.errors import Error, Span
+from dmxlite.execution.flattening import flatten, flatten_schema
+from dmxlite.execution.frames import Frame
+from dmxlite.execution.operators import is_true
+from dmxlite.execution.tables import Clauses, first_of_each, sort_order
+from dmxlite.execution.values import TableType, frame_of, to_arrow
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+from dmxlite.sources.rows import Expected, Rows
+
+BATCH_ROWS = 2**16
+# The values of a singleton query, which a cached plan takes afresh on each run.
+Arguments: TypeAlias = Sequence[Scalar]
+FrameSource: TypeAlias = Callable[[Monitor, Arguments], Iterable[Frame]]
+
+
+class Query(Rows):
+    def __init__(
+        self, frames: FrameSource, clauses: Clauses, result: TableType, flattened: bool
+    ) -> None:
+        self._frames = frames
+        self._clauses = clauses
+        self._flattened = flattened
+        self._nested_schema = pa.schema(result.fields)
+        self.schema = flatten_schema(self._nested_schema) if flattened else self._nested_schema
+
+    def batches(self, monitor: Monitor, arguments: Arguments = ()) -> Iterator[pa.RecordBatch]:
+        clauses = self._clauses
+        parts = ordered_map(self._select, self._frames(monitor, arguments))
+        if clauses.order_by or clauses.distinct:
+            batches = self._arranged(parts, monitor)
+        else:
+            batches = (batch for batch, _ in parts)
+        wanted = clauses.top
+        for batch in batches:
+            monitor.check()
+            if wanted is not None:
+                batch = batch.slice(0, wanted)
+                wanted -= len(batch)
+            yield flatten(batch) if self._flattened else batch
+            if wanted == 0:
+                return
+
+    def _select(self, frame: Frame) -> tuple[pa.RecordBatch, list[pa.Array]]:
+        """One batch's result rows, and their sort keys."""
+        clauses = self._clauses
+        if clauses.where:
+            frame = frame.take(np.flatnonzero(is_true(clauses.where.evaluate(frame))))
+        if clauses.top is not None and clauses.top < frame.length and not clauses.distinct:
+            order = (
+                sort_order(clauses.sort_keys(frame)) if clauses.order_by else range(frame.length)
+            )
+            frame = frame.take(order[: clauses.top])
+        columns = [to_arrow(item.evaluate(frame), item.type) for item in clauses.items]
+        keys = [key.evaluate(frame) for key, _ in clauses.order_by]
+        return pa.RecordBatch.from_arrays(columns, schema=self._nested_schema), keys
+
+    def _arranged(
+        self, parts: Iterable[tuple[pa.RecordBatch, list[pa.Array]]], monitor: Monitor
+    ) -> Iterator[pa.RecordBatch]:
+        """ORDER BY and DISTINCT, which need all the rows."""
+        batches, keys = [], []
+        for batch, batch_keys in parts:
+            monitor.check()
+            batches.append(batch)
+            keys.append(batch_keys)
+        if not batches:
+            return
+        table = pa.Table.from_batches(batches)
+        if order_by := self._clauses.order_by:
+            columns = [pa.chunked_array(each) for each in zip(*keys, strict=True)]
+            descending = [descends for _, descends in order_by]
+            table = table.take(sort_order(list(zip(columns, descending, strict=True))))
+        if self._clauses.distinct:
+            table = table.filter(first_of_each(table.columns, len(table)))
+        yield from table.to_batches(BATCH_ROWS)
+
+
+def sliced(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for start in range(0, len(batch), most_rows):
+            yield batch.slice(start, most_rows)
+
+
+def frames_of(rows: Rows, table: TableType) -> FrameSource:
+    def frames(monitor: Monitor, _: Arguments) -> Iterator[Frame]:
+        for batch in sliced(rows.batches(monitor), BATCH_ROWS):
+            yield frame_of(batch.column, len(batch), table)
+
+    return frames
+
+
+class PlacedRows(Rows):
+    """A source whose errors point at where the statement names it."""
+
+    def __init__(self, rows: Rows, span: Span) -> None:
+        self.schema = rows.schema
+        self._rows = rows
+        self._span = span
+
+    def expecting(self, types: Expected) -> Rows:
+        try:
+            return PlacedRows(self._rows.expecting(types), self._span)
+        except Error as error:
+            raise error.at(self._span) from None
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self._rows.batches(monitor)
+        except Error as error:
+            raise error.at(self._span) from None
+
+
+class ComputedRows(Rows):
+    """Rows that come all at once, when they are first read."""
+
+    def __init__(self, schema: pa.Schema, compute: Callable[[Monitor], pa.Table]) -> None:
+        self.schema = schema
+        self._compute = compute
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        yield from self._compute(monitor).to_batches(BATCH_ROWS)

@@ -1,0 +1,67 @@
+"""Rows written out in a statement. They stay Python values, which is quickest for so few."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.cases.conversion import convert_value
+from dmxlite.cases.datatypes import Scalar
+from dmxlite.execution.queries import Arguments
+from dmxlite.execution.values import Heading, TableType
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """A value that each run of the plan supplies."""
+
+    position: int
+
+
+Cell: TypeAlias = "Scalar | Argument | WrittenRows"
+
+
+class WrittenRows(Rows):
+    def __init__(self, table: TableType, cells: list[list[Cell]]) -> None:
+        """`cells` has a list per column."""
+        self.table = table
+        self.schema = pa.schema(table.fields)
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells[0])
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        columns = [self.array(position, ()) for position in range(len(self._cells))]
+        yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def values(self, position: int, arguments: Arguments) -> list[Scalar]:
+        """A scalar column, as written."""
+        return [
+            arguments[cell.position] if isinstance(cell, Argument) else cell  # type: ignore[misc]
+            for cell in self._cells[position]
+        ]
+
+    def array(self, position: int, arguments: Arguments) -> pa.Array:
+        return _array([self], position, self.table.columns[position], arguments)
+
+
+def _array(
+    parts: list[WrittenRows], position: int, heading: Heading, arguments: Arguments
+) -> pa.Array:
+    """One column of several tables, end to end."""
+    if isinstance(heading.type, TableType):
+        cells = [cell for part in parts for cell in part._cells[position]]
+        tables = [cell for cell in cells if isinstance(cell, WrittenRows)]
+        headings = enumerate(heading.type.columns)
+        columns = [_array(tables, at, inner, arguments) for at, inner in headings]
+        lengths = (len(cell) if isinstance(cell, WrittenRows) else 0 for cell in cells)
+        offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
+        rows = pa.StructArray.from_arrays(columns, fields=heading.type.fields)
+        return pa.ListArray.from_arrays(offsets, rows)
+    written = [value for part in parts for value in part.values(position, arguments)]
+    return pa.array([convert_value(value, heading.type) for value in written], heading.type.arrow)

@@ -1,0 +1,162 @@
+"""A model's prediction as columns: the predicted value, its statistics and its histogram."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.predictions import Prediction, adjust, marginal_prediction
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Field
+from dmxlite.cases.codings import UNSEEN, Buckets, Coding, Existence, Numbers
+from dmxlite.cases.datatypes import DataType, Scalar, state_key
+from dmxlite.cases.stored import from_numbers
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.joins import Scoring
+from dmxlite.execution.values import Bound, Constant, Heading, TableType, equal_tables
+
+RANGE_FUNCTIONS = ("RangeMin", "RangeMid", "RangeMax")
+_ALWAYS_ZERO = ("$PROBABILITYVARIANCE", "$PROBABILITYSTDEV")
+
+
+class Statistic(Enum):
+    SUPPORT = "$SUPPORT"
+    PROBABILITY = "$PROBABILITY"
+    ADJUSTED = "$ADJUSTEDPROBABILITY"
+    VARIANCE = "$VARIANCE"
+    STDEV = "$STDEV"
+
+    @property
+    def heading(self) -> Heading:
+        return Heading(self.value, DataType.DOUBLE)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """An attribute that a query predicts."""
+
+    model: Predictor
+    index: int
+    field: Field
+
+    def prediction(self, scoring: Scoring) -> Prediction:
+        if self.field.is_target:
+            return scoring.prediction(self.model, self.index)
+        return marginal_prediction(self.model.attributes, self.index, len(scoring.block))
+
+    def likeliest(self, scoring: Scoring, with_missing: bool = False) -> Indices:
+        prediction = self.prediction(scoring)
+        question = "likeliest", self.index, with_missing
+        return np.asarray(scoring.once(question, lambda _: prediction.likeliest(with_missing)))
+
+    def value(self, scoring: Scoring, with_missing: bool = False) -> pa.Array:
+        return self._shown(self.prediction(scoring), self.likeliest(scoring, with_missing), None)
+
+    def statistic(
+        self, scoring: Scoring, statistic: Statistic, states: Indices, cases: Indices | None = None
+    ) -> pa.Array:
+        """For pairs of a case and a state; `cases` defaults to all. An unseen state gives 0."""
+        prediction = self.prediction(scoring)
+        values = self._statistic(prediction, statistic, np.maximum(states, 0), cases)
+        return pa.array(np.where(states == UNSEEN, 0.0, values))
+
+    def statistic_of(self, statistic: Statistic, state: Bound) -> Bound:
+        """For the state that an expression gives, which may differ from row to row."""
+
+        def evaluate(frame: Frame) -> pa.Array:
+            if isinstance(state, Constant):
+                states = np.full(frame.length, self._code(state.value))
+            else:
+                given = state.evaluate(frame).dictionary_encode(null_encoding="encode")
+                codes = np.array([*map(self._code, given.dictionary.to_pylist())], dtype=np.int64)
+                states = codes[given.indices.to_numpy()]
+            cases = frame.outermost
+            return self.statistic(cases.data, statistic, states, cases.positions)
+
+        return Bound(DataType.DOUBLE, evaluate)
+
+    def _code(self, state: Scalar) -> int:
+        coding = self.field.coding
+        if isinstance(coding, Existence):
+            return 0 if state is None or state_key(state) == "missing" else 1
+        return 0 if isinstance(coding, Numbers) else coding.code(state)
+
+    def node_ids(self, scoring: Scoring) -> pa.Array:
+        prediction = self.prediction(scoring)
+        if prediction.node_ids is None:
+            return pa.nulls(len(scoring.block), pa.string())
+        ids = prediction.node_ids()
+        return ids if prediction.outcomes is None else ids.take(prediction.outcomes)
+
+    def histogram_type(self, name: str) -> TableType:
+        columns = Heading(name, self.field.coding.data_type), *(each.heading for each in Statistic)
+        hidden = tuple(Heading(each, DataType.DOUBLE) for each in _ALWAYS_ZERO)
+        return with_ranges(TableType(columns, hidden), self.field.coding)
+
+    def histogram(self, scoring: Scoring) -> Nested:
+        """The states by falling probability, then Missing."""
+        prediction = self.prediction(scoring)
+        case_count, state_count = len(scoring.block), prediction.probability.shape[1]
+
+        def ranked(probability: Floats) -> Indices:
+            order = np.zeros(probability.shape, dtype=np.int64)
+            order[:, :-1] = np.argsort(-probability[:, 1:], axis=1, kind="stable") + 1
+            return order
+
+        states = prediction.per_case(ranked).ravel()
+        cases = np.repeat(np.arange(case_count), state_count)
+
+        def load(position: int) -> pa.Array:
+            if position == 0:
+                return self._shown(prediction, states, cases)
+            if position <= len(Statistic):
+                return self.statistic(scoring, list(Statistic)[position - 1], states, cases)
+            if (position := position - 1 - len(Statistic) - len(_ALWAYS_ZERO)) >= 0:
+                return bucket_ranges(self.field.coding)[position].take(states)
+            return pa.array(np.zeros(len(states)))
+
+        return equal_tables(state_count, case_count, load)
+
+    def _shown(self, prediction: Prediction, states: Indices, cases: Indices | None) -> pa.Array:
+        coding = self.field.coding
+        if not isinstance(coding, Numbers):
+            return coding.shown.take(states)
+        assert prediction.mean is not None
+        means = prediction.mean if cases is None else prediction.mean[cases]
+        return from_numbers(np.where(states > 0, means, np.nan), coding.data_type)
+
+    def _statistic(
+        self, prediction: Prediction, statistic: Statistic, states: Indices, cases: Indices | None
+    ) -> Floats:
+        match statistic:
+            case Statistic.SUPPORT:
+                return prediction.at(prediction.support, states, cases)
+            case Statistic.PROBABILITY:
+                return prediction.at(prediction.probability, states, cases)
+            case Statistic.ADJUSTED if prediction.adjusted is not None:
+                return prediction.at(prediction.adjusted, states, cases)
+            case Statistic.ADJUSTED:
+                attributes = self.model.attributes
+                shares = attributes.counts_of(self.index) / attributes.marginals.case_count
+                return adjust(prediction.at(prediction.probability, states, cases), shares[states])
+        if prediction.variance is None:
+            return np.zeros(len(states))
+        variances = prediction.variance if cases is None else prediction.variance[cases]
+        variances = np.where(states > 0, variances, 0.0)
+        return variances if statistic is Statistic.VARIANCE else np.sqrt(variances)
+
+
+def bucket_ranges(coding: Coding) -> tuple[pa.Array, ...]:
+    """Each state's lower bound, midpoint and upper bound; a continuous column is one bucket."""
+    if isinstance(coding, Numbers):
+        coding = Buckets(coding.data_type, (coding.low, coding.high))
+    return (coding.lows, coding.shown, coding.highs) if isinstance(coding, Buckets) else ()
+
+
+def with_ranges(table: TableType, coding: Coding) -> TableType:
+    """Add `bucket_ranges` as hidden columns to a table whose first column lists states."""
+    for function in RANGE_FUNCTIONS if isinstance(coding, Buckets | Numbers) else ():
+        table = table.answering(function, table.columns[0].name, coding.data_type)
+    return table

@@ -1,0 +1,122 @@
+"""Choosing and ordering rows: of a query, or within each of a column of nested tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_after, offsets_of, owners_of
+from dmxlite.cases.stored import to_numbers
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.operators import is_true, without_case
+from dmxlite.execution.values import Bound
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """A SELECT without its FROM. Each sort key comes with whether it descends."""
+
+    items: tuple[Bound, ...]
+    where: Bound | None = None
+    order_by: tuple[tuple[Bound, bool], ...] = ()
+    top: int | None = None
+    distinct: bool = False
+
+    def sort_keys(self, frame: Frame) -> list[tuple[pa.Array, bool]]:
+        return [(key.evaluate(frame), descending) for key, descending in self.order_by]
+
+
+class Cutoff(Enum):
+    COUNT = auto()
+    SUM = auto()
+    PERCENT = auto()
+
+
+def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
+    """Stable, with NULL lowest and text without regard to case."""
+    columns, directions = [], []
+    for values, descending in keys:
+        parts = [pc.is_valid(values)] if values.null_count else []
+        columns += [*parts, without_case(values)]
+        directions += ["descending" if descending else "ascending"] * (len(parts) + 1)
+    names = [str(position) for position in range(len(columns))]
+    order = pc.sort_indices(pa.table(columns, names), list(zip(names, directions, strict=True)))
+    return np.asarray(order.to_numpy(), dtype=np.int64)
+
+
+def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
+    """True for the first row that has each combination of values."""
+    names = [str(position) for position in range(len(columns))]
+    table = pa.table([*map(without_case, columns), np.arange(length)], [*names, "row"])
+    first = np.zeros(length, dtype=np.bool_)
+    first[table.group_by(names).aggregate([("row", "min")])["row_min"].to_numpy()] = True
+    return first
+
+
+def sub_select(table: Nested, outer: Frame, clauses: Clauses) -> Nested:
+    chosen = Nested(table.offsets, table.within(outer))
+    if clauses.where:
+        chosen = _keeping(chosen, is_true(clauses.where.evaluate(chosen.rows)))
+    if clauses.order_by:
+        chosen = _sorted(chosen, clauses.sort_keys(chosen.rows))
+    if clauses.distinct:
+        columns = [item.evaluate(chosen.rows) for item in clauses.items]
+        owners = pa.array(owners_of(chosen.offsets))
+        chosen = _keeping(chosen, first_of_each([owners, *columns], chosen.rows.length))
+    if clauses.top is not None:
+        chosen = _keeping(chosen, _places(chosen.offsets) < clauses.top)
+    rows = chosen.rows
+    return Nested(
+        chosen.offsets, Frame.of(rows.length, lambda at: clauses.items[at].evaluate(rows))
+    )
+
+
+def leading_rows(
+    table: Nested, outer: Frame, rank: Bound, descending: bool, cutoff: Cutoff, limits: Floats
+) -> Nested:
+    """TopCount and its kin, with a limit for each table. Rows whose rank is NULL come last."""
+    ranks = rank.evaluate(table.within(outer))
+    owners = owners_of(table.offsets)
+    order = sort_order([(pa.array(owners), False), (pc.is_null(ranks), False), (ranks, descending)])
+    ordered = Nested(table.offsets, table.rows.take(order))
+    if cutoff is Cutoff.COUNT:
+        return _keeping(ordered, _places(table.offsets) + 1 <= limits[owners])
+    before, totals = _running_totals(np.nan_to_num(to_numbers(ranks))[order], table.offsets)
+    goals = (limits if cutoff is Cutoff.SUM else totals * (limits / 100))[owners]
+    # Allow for rounding, so that 0.7 and 0.1 reach 0.8.
+    reached = before >= goals - 1e-12 * np.abs(goals)
+    times_reached = offsets_of(reached)
+    return _keeping(ordered, times_reached[1:] == times_reached[table.offsets[owners]])
+
+
+def _running_totals(values: Floats, offsets: Indices) -> tuple[Floats, Floats]:
+    """Each row's total of the rows before it, and each table's total.
+
+    Tables of one length are summed together. One running sum over all would lose small tables'
+    digits to large neighbours.
+    """
+    lengths = np.diff(offsets)
+    before, totals = np.zeros(len(values)), np.zeros(len(lengths))
+    for length in np.unique(lengths[lengths > 0]):
+        tables = np.flatnonzero(lengths == length)
+        rows = offsets[tables, None] + np.arange(length)
+        sums = values[rows].cumsum(axis=1)
+        before[rows[:, 1:]], totals[tables] = sums[:, :-1], sums[:, -1]
+    return before, totals
+
+
+def _places(offsets: Indices) -> Indices:
+    """Each row's position within its table."""
+    return np.asarray(np.arange(offsets[-1]) - offsets[owners_of(offsets)])
+
+
+def _keeping(table: Nested, kept: Mask) -> Nested:
+    return Nested(offsets_after(table.offsets, kept), table.rows.take(np.flatnonzero(kept)))
+
+
+def _sorted(table: Nested, keys: Sequence[tuple[pa.Array, bool]]) -> Nested:
+    order = sort_order([(pa.array(owners_of(table.offsets)), False), *keys])
+    return Nested(table.offsets, table.rows.take(order))

@@ -1,0 +1,117 @@
+"""Scoring models on partitions of a structure's cases: data sets, and cross-validation folds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntFlag
+
+import numpy as np
+
+from dmxlite.algorithms.model import Model
+from dmxlite.cases.arrays import Selection, as_indices, offsets_of
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.store import CaseStore
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import DataError, bracket, counted
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+from dmxlite.validation.measures import Measure
+
+
+class DataSet(IntFlag):
+    TRAINING = 1
+    TEST = 2
+    FILTERED = 4
+    VALIDATION = 8
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model, and how to measure it or a copy of it that was trained afresh."""
+
+    model: MiningModel
+    measure: Callable[[Model, Sample, Monitor], list[Measure]]
+
+
+@dataclass(frozen=True)
+class Score:
+    model: MiningModel
+    partition: int  # A fold, from 1; 0 for a data set.
+    size: int
+    measures: list[Measure]
+
+
+def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
+    parts = {
+        DataSet.TEST: store.test,
+        DataSet.VALIDATION: store.validation,
+        DataSet.TRAINING: store.training,
+    }
+    chosen = [rows for flag, rows in parts.items() if flag in data_set]
+    return (
+        chosen[0] if len(chosen) == 1 else np.concatenate([*map(as_indices, [range(0), *chosen])])
+    )
+
+
+def score_as_trained(
+    entrants: Sequence[Entrant], store: CaseStore, data_set: DataSet, monitor: Monitor
+) -> Iterator[Score]:
+    filtered, cases = DataSet.FILTERED in data_set, cases_in(store, data_set)
+    for entrant in entrants:
+        model = entrant.model
+        assert model.trained is not None
+        sample = Sample(
+            model.view(store, filtered), model.passing(store, cases) if filtered else cases
+        )
+        measures = entrant.measure(model.trained, sample, monitor.about(bracket(model.name)))
+        yield Score(model, 0, len(sample.rows), measures)
+
+
+def cross_validate(
+    entrants: Sequence[Entrant],
+    store: CaseStore,
+    fold_count: int,
+    most_cases: int,
+    monitor: Monitor,
+) -> Iterator[Score]:
+    """Each fold is scored by a model that learnt everything, buckets too, from the other folds."""
+    cases = store.training[: most_cases or None]
+    folds = [fold for entrant in entrants for fold in _folds(entrant, store, cases, fold_count)]
+    quiet = replace(monitor, on_progress=None)
+    for done, score in enumerate(
+        ordered_map(lambda fold: fold.score(cases, quiet), folds), start=1
+    ):
+        monitor.progress("cross-validating", done / len(folds))
+        yield score
+
+
+@dataclass(frozen=True)
+class _Fold:
+    entrant: Entrant
+    number: int
+    sample: Sample  # All folds together.
+    part: slice
+
+    def score(self, unfiltered: range, monitor: Monitor) -> Score:
+        model, rows = self.entrant.model, self.sample.rows
+        monitor = monitor.about(f"{bracket(model.name)}, over all folds")
+        held_out = replace(self.sample, rows=rows[self.part])
+        others = replace(self.sample, rows=np.delete(as_indices(rows), self.part))
+        unfiltered_others = np.delete(
+            as_indices(unfiltered), as_indices(held_out.rows) - unfiltered.start
+        )
+        trained = model.fit(others, unfiltered_others, monitor)
+        measures = self.entrant.measure(trained, held_out, monitor)
+        return Score(model, self.number, len(held_out.rows), measures)
+
+
+def _folds(entrant: Entrant, store: CaseStore, cases: range, fold_count: int) -> list[_Fold]:
+    model = entrant.model
+    sample = Sample(model.view(store), model.passing(store, cases))
+    size, extra = divmod(len(sample.rows), fold_count)
+    if size == 0:
+        raise DataError(
+            f"{model} has {counted(extra, 'training case')}, too few for {fold_count} folds",
+            hint="ask for fewer folds or more cases",
+        )
+    bounds = offsets_of(size + (np.arange(fold_count) < extra)).tolist()
+    return [_Fold(entrant, at + 1, sample, slice(*bounds[at : at + 2])) for at in range(fold_count)]
