@@ -32,5 +32,5 @@ class Algorithm(Generic[_Parameters]):
     content_types: frozenset[ContentType]
     train: Callable[[Cases, _Parameters, Monitor], Model]
     other_names: tuple[str, ...] = ()
-    needs_target: bool = True
+    finds_clusters: bool = False  # Then its models are Clusterers, and need no target.
     predicts_tables: bool = True

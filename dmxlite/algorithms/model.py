@@ -6,14 +6,17 @@ Functions, measures and procedures are written once against these, never against
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
-from dmxlite.cases.arrays import Mask
+from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+
+_LOG_OF_LARGEST_FLOAT = 709.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,44 @@ class NodeSorter(Model):
     @abstractmethod
     def in_node(self, block: Block, node_id: str) -> Mask:
         """True for the cases in the node or below it. The id is one of the content's."""
+
+
+class Clusterer(NodeSorter):
+    """Shares each case among clusters, which are nodes of its content."""
+
+    @property
+    @abstractmethod
+    def cluster_ids(self) -> tuple[str, ...]:
+        """Their node ids. The first is captioned `Cluster 1`, and so on."""
+
+    @property
+    def assigns_wholly(self) -> bool:
+        """Whether every membership is 0 or 1."""
+        return False
+
+    @abstractmethod
+    def memberships(self, block: Block) -> Floats:
+        """[case, cluster], given all the inputs. Each row adds up to 1."""
+
+    @abstractmethod
+    def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
+        """Of each case's inputs: under the model, and under the attributes' marginals."""
+
+    def case_likelihood(self, block: Block, normalized: bool = True) -> Floats:
+        modelled, marginal = self.log_likelihoods(block)
+        if normalized:
+            return np.exp(-np.logaddexp(0, marginal - modelled))
+        return np.exp(np.minimum(modelled, _LOG_OF_LARGEST_FLOAT))
+
+    def in_node(self, block: Block, node_id: str) -> Mask:
+        """A case is in its likeliest cluster, and in every node that is not a cluster."""
+        if node_id not in self.cluster_ids:
+            return np.ones(len(block), dtype=np.bool_)
+        return np.asarray(self.memberships(block).argmax(axis=1) == self.cluster_ids.index(node_id))
+
+
+def cluster_caption(position: int) -> str:
+    return f"Cluster {position + 1}"
 
 
 @dataclass(frozen=True, kw_only=True)

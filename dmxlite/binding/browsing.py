@@ -11,7 +11,7 @@ from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import NestedRows
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.errors import BindError, bracket, did_you_mean
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.browsing import CONTENT, Nodes, case_frames
 from dmxlite.execution.frames import Frame
 from dmxlite.execution.queries import FrameSource
@@ -83,12 +83,18 @@ def model_cases(
     )
 
 
+def content_scope(
+    model: MiningModel, names: Sequence[nodes.Name | None], span: Span, context: Context
+) -> ContentScope:
+    plain = table_scope(CONTENT, f"the content of {model}", context, names)
+    return ContentScope(**vars(plain), model=model, nodes=Nodes(model, trained(model, span)))
+
+
 def model_content(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
-    content = Nodes(model.name, trained(model, table.span).content())
-    plain = table_scope(CONTENT, f"the content of {model}", context, [*table.parts, table.alias])
-    return ContentScope(**vars(plain), model=model, nodes=content), lambda *_: [content.frame]
+    scope = content_scope(model, [*table.parts, table.alias], table.span, context)
+    return scope, lambda *_: [scope.nodes.frame]
 
 
 def model_states(

@@ -127,7 +127,7 @@ def _model(
     spans = [use.span for use in uses] or [node.name.span] * len(columns)
     for used, span in zip(columns, spans, strict=True):
         _check_content(used, algorithm, span)
-    if algorithm.needs_target and not any(map(is_predictable, columns)):
+    if not algorithm.finds_clusters and not any(map(is_predictable, columns)):
         raise BindError(
             f"{algorithm.name} needs a column to predict",
             span=node.name.span,

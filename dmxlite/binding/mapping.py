@@ -87,7 +87,7 @@ class ColumnMap:
     def _inputs(self) -> list[str]:
         """The columns that can change a prediction, which a model's only target cannot."""
         targets = [used for used in self.model.columns if is_predictable(used)]
-        idle = targets if len(targets) == 1 and self.model.algorithm.needs_target else []
+        idle = targets if len(targets) == 1 and not self.model.algorithm.finds_clusters else []
         return [
             used.name
             for used in self.model.columns

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.model import Clusterer, Predictor, cluster_caption
 from dmxlite.algorithms.recommendations import ItemRequest
 from dmxlite.binding.context import capability
 from dmxlite.binding.scopes import Named, Scope
 from dmxlite.cases.attributes import TableField
 from dmxlite.cases.columns import ModelColumn, ModelTable, is_predictable
+from dmxlite.cases.datatypes import DataType
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.execution.clusters import Clusters
 from dmxlite.execution.items import ItemTable
 from dmxlite.execution.statistics import Target
 from dmxlite.execution.values import Bound, column
 from dmxlite.syntax import nodes
+
+PREDICTION_QUERY = "a prediction query: FROM model [PREDICTION JOIN ...]"
 
 
 @dataclass(kw_only=True)
@@ -33,7 +37,10 @@ class PredictionScope(Scope):
         if found and is_predictable(found):
             return self._prediction(found)
         self.source_columns_used.add(reference.parts[-1].key)
-        return super().find(reference)
+        in_source = super().find(reference)
+        if in_source is None and [part.key for part in reference.parts] == ["$cluster"]:
+            return column(DataType.TEXT, self.clusters(reference.span).caption)
+        return in_source
 
     def unknown(self, reference: nodes.Reference) -> BindError:
         qualifiers = reference.parts[:-1]
@@ -63,6 +70,14 @@ class PredictionScope(Scope):
         self.hold(self.predictor.items_held(request))
         table = ItemTable(self.predictor, request, statistics, node_id)
         return column(table.type, table.rows)
+
+    def clusters(self, span: Span) -> Clusters:
+        model = capability(self.model, Clusterer, "asking for a cluster", span)
+        self.hold(len(model.cluster_ids))
+        ids = enumerate(model.cluster_ids)
+        return Clusters(
+            model, tuple(self.model.captions.get(id_, cluster_caption(at)) for at, id_ in ids)
+        )
 
     def hold(self, cells_per_case: int) -> None:
         self.cells_per_case = max(self.cells_per_case, cells_per_case)

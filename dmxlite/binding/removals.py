@@ -21,11 +21,11 @@ def delete(node: nodes.Delete, context: Context) -> Outcome:
             hint=did_you_mean(node.suffix.text, allowed),
         )
     if isinstance(target, MiningModel):
-        return Outcome(snapshot.putting(replace(target, trained=None)), f"cleared {target}")
+        return Outcome(snapshot.putting(target.holding(None)), f"cleared {target}")
     snapshot = snapshot.putting(replace(target, store=None))
     if node.suffix and node.suffix.key == "cases":
         return Outcome(snapshot, f"cleared the cases of {target}")
-    untrained = [replace(model, trained=None) for model in snapshot.models_of(target)]
+    untrained = [model.holding(None) for model in snapshot.models_of(target)]
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 
 

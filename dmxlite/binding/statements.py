@@ -6,6 +6,7 @@ from typing import TypeAlias
 from dmxlite.binding import definitions, removals
 from dmxlite.binding.context import Context, not_yet
 from dmxlite.binding.inserts import bind_insert
+from dmxlite.binding.updates import update
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax import nodes
@@ -33,6 +34,8 @@ def bind_change(node: nodes.Statement, context: Context) -> Change:
             outcome = removals.delete(node, context)
         case nodes.Drop():
             outcome = removals.drop(node, context)
+        case nodes.Update():
+            outcome = update(node, context)
         case nodes.Use():
             outcome = Outcome(context.snapshot, "a connection has one catalog, so USE does nothing")
         case _:

@@ -1,7 +1,7 @@
 """What a catalog holds. Each object is immutable; a statement replaces it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +66,14 @@ class MiningModel:
     case_filter: Filter | None = None
     row_filters: Mapping[str, Filter] = field(default_factory=dict)  # By the model's table names.
     trained: Model | None = None
+    captions: Mapping[str, str] = field(default_factory=dict)  # Set by UPDATE, by node id.
 
     def __str__(self) -> str:
         return f"model {bracket(self.name)}"
+
+    def holding(self, trained: Model | None) -> "MiningModel":
+        """Captions go with the nodes that they were given to."""
+        return replace(self, trained=trained, captions={})
 
     def passing(self, store: CaseStore, rows: Selection) -> Selection:
         """Those of `rows` that pass the case filter."""

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.algorithms.content import NODE_COLUMNS, Content
+from dmxlite.algorithms.content import NODE_COLUMNS
+from dmxlite.algorithms.model import Model
 from dmxlite.cases.arrays import Indices, Mask, Selection, as_indices, select_lists
 from dmxlite.cases.columns import Column, Table
 from dmxlite.cases.datatypes import DataType, Scalar
@@ -17,6 +18,7 @@ from dmxlite.cases.encoder import code_numbers
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import NestedRows, to_arrow, to_numbers
+from dmxlite.catalog.objects import MiningModel
 from dmxlite.execution import queries
 from dmxlite.execution.frames import Frame, Nested
 from dmxlite.execution.tables import sort_order
@@ -94,14 +96,18 @@ def case_frames(
 class Nodes:
     """A model's content with the columns that follow from it, for one query."""
 
-    def __init__(self, model_name: str, content: Content) -> None:
+    def __init__(self, model: MiningModel, trained: Model) -> None:
+        content = trained.content()
         self._count = content.node_count
         self._builders: Mapping[str, Callable[[], pa.Array]] = {
             **content.columns,
             "MODEL_CATALOG": lambda: pa.repeat(CATALOG_NAME, self._count),
             "MODEL_SCHEMA": lambda: pa.nulls(self._count, pa.string()),
-            "MODEL_NAME": lambda: pa.repeat(model_name, self._count),
+            "MODEL_NAME": lambda: pa.repeat(model.name, self._count),
             "NODE_NAME": lambda: self.column("NODE_UNIQUE_NAME"),
+            "NODE_CAPTION": lambda: self._captions(
+                content.columns["NODE_CAPTION"](), model.captions
+            ),
             "NODE_GUID": lambda: pa.nulls(self._count, pa.string()),
             "CHILDREN_CARDINALITY": self._child_counts,
         }
@@ -128,6 +134,12 @@ class Nodes:
         """Each node's parent's position; -1 for the root."""
         found = pc.index_in(self.column("PARENT_UNIQUE_NAME"), self.column("NODE_UNIQUE_NAME"))
         return np.asarray(found.fill_null(-1).to_numpy(), dtype=np.int64)
+
+    def _captions(self, original: pa.Array, changed: Mapping[str, str]) -> pa.Array:
+        if not changed:
+            return original
+        positions = pc.index_in(self.column("NODE_UNIQUE_NAME"), pa.array(list(changed)))
+        return pc.coalesce(pa.array(list(changed.values())).take(positions), original)
 
     def _child_counts(self) -> pa.Array:
         return pa.array(np.bincount(self._parents[self._parents >= 0], minlength=self._count))

@@ -31,6 +31,8 @@ def apply(
     """An elementwise function of arrays and scalars."""
 
     def evaluate(frame: Frame) -> pa.Array:
+        if frame.length == 0:  # With no row to answer for, even 1 / 0 is no error.
+            return pa.nulls(0, result.arrow)
         value = function(*(operand.operand(frame) for operand in operands))
         return pa.repeat(value, frame.length) if isinstance(value, pa.Scalar) else value
 

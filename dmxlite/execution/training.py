@@ -60,6 +60,4 @@ class Training:
 
 def _trained(model: MiningModel, store: CaseStore, monitor: Monitor) -> MiningModel:
     sample = Sample(model.view(store), model.passing(store, store.training))
-    return replace(
-        model, trained=model.fit(sample, store.training, monitor.about(bracket(model.name)))
-    )
+    return model.holding(model.fit(sample, store.training, monitor.about(bracket(model.name))))

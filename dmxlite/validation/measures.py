@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.model import Model, Predictor
+from dmxlite.algorithms.model import Clusterer, Model, Predictor
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import UNSEEN, DiscreteCoding, Existence, Numbers, States
@@ -46,6 +46,12 @@ def measure(question: Question, model: Model, sample: Sample, monitor: Monitor) 
     if isinstance(field.coding, Numbers):
         return _estimation(model, index, sample, to_numbers(actual), monitor)
     return _classification(model, index, field.coding, sample, actual, question, monitor)
+
+
+def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
+    assert isinstance(model, Clusterer)
+    chunks = sample.encoded(model.attributes).map(model.case_likelihood, monitor, "scoring")
+    return [Measure("Clustering", "Case Likelihood", _mean(np.concatenate([[], *chunks])))]
 
 
 def _estimation(

@@ -27,7 +27,7 @@ def _is_descendant(call: Call) -> Bound:
 def _is_in_node(call: Call) -> Bound:
     model = _model(call)
     sorter = capability(model, NodeSorter, "IsInNode", call.node.span)
-    content = Nodes(model.name, sorter.content())
+    content = Nodes(model, sorter)
     node_id = content.column("NODE_UNIQUE_NAME")[_node_position(call, model, content)].as_py()
 
     def in_node(batch: CaseBatch) -> pa.Array:

@@ -7,12 +7,14 @@ import pyarrow as pa
 
 from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking
 from dmxlite.binding.context import whole_number
+from dmxlite.binding.functions.clusters import cluster_probability, clusters_of, is_cluster
 from dmxlite.binding.functions.registry import Call, function, option_of
-from dmxlite.binding.prediction_scope import PredictionScope
+from dmxlite.binding.prediction_scope import PREDICTION_QUERY, PredictionScope
 from dmxlite.cases.attributes import TableField
 from dmxlite.cases.codings import Numbers
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, bracket, did_you_mean
+from dmxlite.execution.clusters import MEMBERSHIPS
 from dmxlite.execution.joins import Scoring
 from dmxlite.execution.statistics import RANGE_FUNCTIONS, Statistic, Target, bucket_ranges
 from dmxlite.execution.values import Bound, column
@@ -81,19 +83,32 @@ def _predict_association(call: Call) -> Bound:
     return call.per_case(items)
 
 
-@function("PredictHistogram", "column", "Each state with its statistics, likeliest first.")
+@function(
+    "PredictHistogram",
+    "column | Cluster()",
+    "Each state or cluster with its statistics, likeliest first.",
+)
 def _predict_histogram(call: Call) -> Bound:
+    if is_cluster(call.arguments[0]):
+        return call.per_case(column(MEMBERSHIPS, clusters_of(call).histogram))
     target, reference = _target(call), _column_argument(call)
     assert isinstance(reference, nodes.Reference)
     return call.per_case(column(target.histogram_type(reference.parts[-1].text), target.histogram))
 
 
-@function("PredictNodeId", "column", "The NODE_UNIQUE_NAME of the node that made the prediction.")
+@function(
+    "PredictNodeId",
+    "column | Cluster()",
+    "The NODE_UNIQUE_NAME of the node that made the prediction.",
+)
 def _predict_node_id(call: Call) -> Bound:
-    return call.per_case(column(DataType.TEXT, _target(call).node_ids))
+    ids = clusters_of(call).node_id if is_cluster(call.arguments[0]) else _target(call).node_ids
+    return call.per_case(column(DataType.TEXT, ids))
 
 
 def _statistic(statistic: Statistic, call: Call) -> Bound:
+    if statistic is Statistic.PROBABILITY and is_cluster(call.arguments[0]):
+        return cluster_probability(call, call.arguments[-1])
     target = _target(call)
     if len(call.arguments) == 1 or option_of(call.arguments[1]) in _NULL_OPTIONS:
         with_missing = _lets_missing_win(call)
@@ -140,7 +155,7 @@ for _position, _part in enumerate(("lower bound", "midpoint", "upper bound")):
 
 
 def _scope(call: Call) -> PredictionScope:
-    return call.domain(PredictionScope, "a prediction query: FROM model [PREDICTION JOIN ...]")
+    return call.domain(PredictionScope, PREDICTION_QUERY)
 
 
 def _column_argument(call: Call) -> nodes.Expression:

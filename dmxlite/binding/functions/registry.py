@@ -15,13 +15,12 @@ Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
 _Scope = TypeVar("_Scope", bound=Scope)
 _NOT_YET = frozenset(
     """
-    count sum avg min max lag predictsequence predicttimeseries cluster clusterprobability
-    clusterdistance predictcaselikelihood abs atn cos exp fix int log rnd round sgn sin sqr tan
-    asc ascw chr format hex instr lcase left len ltrim mid oct right rtrim space str strcomp
-    strconv string trim ucase val cbool cbyte ccur cdate cdbl cdec cint clng csng cstr cvar date
-    dateadd datediff datepart dateserial datevalue day hour minute month now second timer
-    timeserial timevalue weekday year choose iif switch isarray isdate isempty iserror ismissing
-    isnull isnumeric typename ceiling floor ln power sqrt
+    count sum avg min max lag predictsequence predicttimeseries abs atn cos exp fix int log rnd
+    round sgn sin sqr tan asc ascw chr format hex instr lcase left len ltrim mid oct right rtrim
+    space str strcomp strconv string trim ucase val cbool cbyte ccur cdate cdbl cdec cint clng
+    csng cstr cvar date dateadd datediff datepart dateserial datevalue day hour minute month now
+    second timer timeserial timevalue weekday year choose iif switch isarray isdate isempty
+    iserror ismissing isnull isnumeric typename ceiling floor ln power sqrt
     """.split()
 )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -16,7 +17,7 @@ from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.queries import ComputedRows
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
-from dmxlite.validation.measures import Question, measure
+from dmxlite.validation.measures import Question, measure, measure_clusters
 from dmxlite.validation.partitions import (
     DataSet,
     Entrant,
@@ -50,6 +51,7 @@ class _Subject:
     store: CaseStore
     span: Span
     listed: Sequence[tuple[MiningModel, Span]]
+    models: Sequence[MiningModel]  # All of the structure's.
 
 
 @dataclass(frozen=True)
@@ -77,30 +79,58 @@ class _Contest:
         return ComputedRows(_SCHEMA, compute)
 
 
+_ContestReader: TypeAlias = Callable[[Arguments, _Subject], _Contest]
+
+
 @procedure(
     "SystemGetCrossValidationResults",
     "structure [, model ...], folds, max_cases, 'target' [, state [, threshold]]",
     "Measures for each fold of the training cases, from models trained on the other folds.",
 )
 def _cross_validation(arguments: Arguments) -> Rows:
-    subject = _subject(arguments)
-    most_folds = _MOST_SESSION_FOLDS if subject.structure.is_session else _MOST_FOLDS
-    folds = arguments.whole("the number of folds", 2, most_folds)
-    most_cases = 0 if arguments.next_is_text else arguments.whole("max_cases")
-    contest = _contest(arguments, subject)
-    return contest.rows(partial(cross_validate, contest.entrants, subject.store, folds, most_cases))
+    return _cross_validated(arguments, _target_contest)
+
+
+@procedure(
+    "SystemGetClusterCrossValidationResults",
+    "structure [, model ...], folds, max_cases",
+    "The mean case likelihood of each fold, under clusters found in the other folds.",
+)
+def _cluster_cross_validation(arguments: Arguments) -> Rows:
+    return _cross_validated(arguments, _cluster_contest)
 
 
 @procedure(
     "SystemGetAccuracyResults",
     "structure [, model ...], data_set, 'target' [, state [, threshold]]",
-    "Measures of trained models. data_set adds up 1 for training cases, 2 for test cases, "
-    "8 for validation cases and 4 to apply each model's filter.",
+    "Measures of trained models on a data set.",
 )
 def _accuracy(arguments: Arguments) -> Rows:
+    return _scored_as_trained(arguments, _target_contest)
+
+
+@procedure(
+    "SystemGetClusterAccuracyResults",
+    "structure [, model ...], data_set",
+    "The mean case likelihood of a data set, under trained clustering models.",
+)
+def _cluster_accuracy(arguments: Arguments) -> Rows:
+    return _scored_as_trained(arguments, _cluster_contest)
+
+
+def _cross_validated(arguments: Arguments, read_contest: _ContestReader) -> Rows:
+    subject = _subject(arguments)
+    most_folds = _MOST_SESSION_FOLDS if subject.structure.is_session else _MOST_FOLDS
+    folds = arguments.whole("the number of folds", 2, most_folds)
+    most_cases = arguments.whole("max_cases") if arguments and not arguments.next_is_text else 0
+    contest = read_contest(arguments, subject)
+    return contest.rows(partial(cross_validate, contest.entrants, subject.store, folds, most_cases))
+
+
+def _scored_as_trained(arguments: Arguments, read_contest: _ContestReader) -> Rows:
     subject = _subject(arguments)
     data_set = _data_set(arguments, subject)
-    contest = _contest(arguments, subject)
+    contest = read_contest(arguments, subject)
     for entrant in contest.entrants:
         trained(entrant.model, subject.span)
     return contest.rows(partial(score_as_trained, contest.entrants, subject.store, data_set))
@@ -119,7 +149,8 @@ def _subject(arguments: Arguments) -> _Subject:
                 hint=f"it belongs to {bracket(model.structure)}",
             )
         listed.append((model, arguments.span))
-    return _Subject(structure, cached_cases(structure, name.span), name.span, listed)
+    models = context.snapshot.models_of(structure)
+    return _Subject(structure, cached_cases(structure, name.span), name.span, listed, models)
 
 
 def _data_set(arguments: Arguments, subject: _Subject) -> DataSet:
@@ -136,17 +167,34 @@ def _data_set(arguments: Arguments, subject: _Subject) -> DataSet:
     return data_set
 
 
-def _contest(arguments: Arguments, subject: _Subject) -> _Contest:
+def _cluster_contest(arguments: Arguments, subject: _Subject) -> _Contest:
+    _skip_options(arguments)
+    for model, span in subject.listed:
+        if not model.algorithm.finds_clusters:
+            hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
+            raise BindError(f"{model} is not a clustering model", span=span, hint=hint)
+    models = [model for model, _ in subject.listed] or [
+        model for model in subject.models if model.algorithm.finds_clusters
+    ]
+    if not models:
+        raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
+    return _Contest([Entrant(model, measure_clusters) for model in models])
+
+
+def _skip_options(arguments: Arguments) -> None:
+    if arguments:
+        arguments.value("the options")  # SSAS reserved this argument and never read it.
+
+
+def _target_contest(arguments: Arguments, subject: _Subject) -> _Contest:
     name, name_span = arguments.text("the target"), arguments.span
     state, state_span = arguments.value("the state") if arguments else None, arguments.span
     threshold = arguments.typed("the threshold", DataType.DOUBLE) if arguments else None
     if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
         raise arguments.error("the threshold must be from 0 to 1")
-    if arguments:
-        arguments.value("the options")  # SSAS reserved this argument and never read it.
+    _skip_options(arguments)
 
-    models = arguments.context.snapshot.models_of(subject.structure)
-    eligible = [model for model in models if model.algorithm.needs_target]
+    eligible = [model for model in subject.models if not model.algorithm.finds_clusters]
     for model, span in subject.listed:
         if not find_target(model, name):
             hint = did_you_mean(name, target_names(model))

@@ -15,7 +15,7 @@ Evaluator: TypeAlias = Callable[[nodes.Expression, Context], Scalar]
 _Binder: TypeAlias = Callable[["Arguments"], Rows]
 _NOT_YET = frozenset(
     """
-    systemgetclustercrossvalidationresults systemgetclusteraccuracyresults systemgetlifttable
+    systemgetlifttable
     systemgetclassificationmatrix systemwritereport getmodelattributes getpredictableattributes
     getclustercharacteristics getclusterdiscrimination getclusterprofiles getnodegraph
     getclusters getattributehistogram getattributecharacteristics getattributediscrimination

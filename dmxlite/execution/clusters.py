@@ -1,0 +1,60 @@
+"""A case's membership of a model's clusters, as columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Clusterer
+from dmxlite.cases.arrays import Floats, Indices, offsets_of, owners_of
+from dmxlite.cases.datatypes import DataType
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.joins import Scoring
+from dmxlite.execution.values import Heading, TableType
+
+MEMBERSHIPS = TableType(
+    (
+        Heading("$CLUSTER", DataType.TEXT),
+        Heading("$DISTANCE", DataType.DOUBLE),
+        Heading("$PROBABILITY", DataType.DOUBLE),
+    )
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    model: Clusterer
+    captions: tuple[str, ...]
+
+    def memberships(self, scoring: Scoring) -> Floats:
+        return np.asarray(scoring.once("memberships", self.model.memberships))
+
+    def likeliest(self, scoring: Scoring) -> Indices:
+        memberships = self.memberships(scoring)
+        return np.asarray(scoring.once("cluster", lambda _: memberships.argmax(axis=1)))
+
+    def caption(self, scoring: Scoring) -> pa.Array:
+        return pa.array(self.captions).take(self.likeliest(scoring))
+
+    def node_id(self, scoring: Scoring) -> pa.Array:
+        return pa.array(self.model.cluster_ids).take(self.likeliest(scoring))
+
+    def probability(self, scoring: Scoring, cluster: int | None) -> Floats:
+        """Of one cluster, or of each case's likeliest."""
+        memberships = self.memberships(scoring)
+        chosen = self.likeliest(scoring) if cluster is None else cluster
+        return np.asarray(memberships[np.arange(len(memberships)), chosen])
+
+    def histogram(self, scoring: Scoring) -> Nested:
+        """Clusters by falling probability; only the case's own where membership is all or none."""
+        memberships = self.memberships(scoring)
+        ranked = np.argsort(-memberships, axis=1, kind="stable")
+        ranked = ranked[:, :1] if self.model.assigns_wholly else ranked
+        offsets = offsets_of(np.full(len(ranked), ranked.shape[1]))
+        chances = memberships[owners_of(offsets), ranked.ravel()]
+        columns = (
+            pa.array(self.captions).take(ranked.ravel()),
+            pa.array(1 - chances),
+            pa.array(chances),
+        )
+        return Nested(offsets, Frame.of(len(chances), columns.__getitem__))

@@ -1,0 +1,60 @@
+"""The docs' tables that come from declarations. `python -m tests.reference_pages` refills them."""
+
+import re
+from pathlib import Path
+
+from dmxlite.algorithms.registry import ALGORITHMS
+from dmxlite.binding.functions import FUNCTIONS
+from dmxlite.binding.procedures import PROCEDURES
+from dmxlite.cases.datatypes import spell
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+
+def page_of(algorithm):
+    stem = algorithm.name.lower().removeprefix("microsoft_").replace("_", "-")
+    return DOCS / "algorithms" / f"{stem}.md"
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines
+    )
+
+
+def parameter_table(algorithm):
+    def default(value):
+        return "see Meaning" if value is None else "none" if value in ("", ()) else spell(value)
+
+    rows = [
+        [f"`{each.name}`", default(each.default), str(each.allowed), each.doc]
+        for each in algorithm.parameters.declared().values()
+    ]
+    return markdown(["Parameter", "Default", "Values", "Meaning"], rows)
+
+
+def signature_table(heading, declared):
+    ordered = sorted(declared.values(), key=lambda each: each.name)
+    return markdown([heading, "Result"], [[f"`{each.signature}`", each.doc] for each in ordered])
+
+
+def generated_tables():
+    """(page, marker, table) for each."""
+    return [
+        *((page_of(each), "parameters", parameter_table(each)) for each in ALGORITHMS),
+        (DOCS / "language.md", "functions", signature_table("Function", FUNCTIONS)),
+        (DOCS / "validation.md", "procedures", signature_table("Procedure", PROCEDURES)),
+    ]
+
+
+def filled(text, marker, table):
+    block = re.compile(rf"(<!-- {marker} -->\n).*?(<!-- /{marker} -->)", re.DOTALL)
+    assert block.search(text), f"the page has no <!-- {marker} --> block"
+    return block.sub(lambda found: found[1] + table + found[2], text)
+
+
+if __name__ == "__main__":
+    for page, marker, table in generated_tables():
+        if page.exists():
+            page.write_text(filled(page.read_text("utf-8"), marker, table), "utf-8")
