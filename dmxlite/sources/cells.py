@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -51,19 +52,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def _trimmed(raw: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without spaces at either end, and null if nothing else was there."""
-    text = pc.utf8_trim_whitespace(raw)
-    if pc.min(pc.binary_length(text)).as_py() == 0:
-        return pc.if_else(pc.equal(text, ""), None, text)
-    return text
-
-
 class Cells:
     """A column of text. `mark` is the file's decimal mark, or None if the file leaves it open."""
 
     def __init__(self, raw: pa.ChunkedArray, mark: str | None) -> None:
-        self._raw = raw
+        self._raw = raw.cast(pa.string())
         self._mark = mark
 
     @cached_property
@@ -100,12 +93,12 @@ class Cells:
 
     def _guessed_numbers(self) -> pa.ChunkedArray | None:
         with suppress(pa.ArrowInvalid):
-            return _cast_numbers(self._raw, fractions=self._mark == ".")
+            return _cast_numbers(self._raw, self._mark)
         with suppress(pa.ArrowInvalid):
-            return _cast_numbers(pa.chunked_array([self._values]), fractions=self._mark == ".")
+            return _cast_numbers(_present(self._raw), self._mark)
         with suppress(pa.ArrowInvalid):
             plain = self._plain_numbers([self._mark] if self._mark else _NUMBERS)
-            return _cast_numbers(pa.chunked_array([plain]), fractions=True)
+            return _cast_numbers(pa.chunked_array([plain]), ".")
         return None
 
     def _read(self, data_type: DataType) -> pa.ChunkedArray:
@@ -128,26 +121,50 @@ class Cells:
         return _only_reading(self._values, readings, _NUMBER_DOUBT)
 
 
+def _trimmed(raw: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without spaces at either end, and null if nothing else was there."""
+    if all(map(_is_tight, raw.chunks)):
+        return raw
+    text = pc.utf8_trim_whitespace(raw)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _is_tight(text: pa.Array) -> bool:
+    """Whether each value begins and ends in visible ASCII. Quicker than a trim, which copies."""
+    if text.null_count == len(text):
+        return True
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, text.offset + len(text) + 1)[text.offset :]
+    if not data or np.count_nonzero(bounds[1:] == bounds[:-1]) != text.null_count:
+        return False
+    signed = np.frombuffer(data, np.int8)[: bounds[-1]]
+    return all(signed.take(ends, mode="clip").min() > 32 for ends in (bounds[:-1], bounds[1:] - 1))
+
+
 def _present(raw: pa.ChunkedArray) -> pa.ChunkedArray:
     text = _trimmed(raw)
     return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)), None, text)
 
 
-def _cast_numbers(text: pa.ChunkedArray, fractions: bool) -> pa.ChunkedArray | None:
-    """Arrow's own reading, but None for codes such as 01234, which a number would change."""
-    try:
-        whole = text.cast(pa.int64())
-    except pa.ArrowInvalid:
-        if not fractions:
-            raise
-    else:
+def _cast_numbers(text: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray | None:
+    """Numbers without separators, or else `ArrowInvalid`. None for codes, such as 01234."""
+    with suppress(pa.ArrowInvalid):
+        whole = _cast(text, pa.int64())
         longest = pc.max(pc.binary_length(text.filter(pc.starts_with(text, "0")))).as_py()
         return whole if (longest or 0) <= 1 else None
-    doubles = text.cast(pa.float64())
+    if mark is None or (mark == "," and pc.any(pc.match_substring(text, ".")).as_py()):
+        raise pa.ArrowInvalid("a point may separate thousands")
+    doubles = _cast(pc.replace_substring(text, ",", ".") if mark == "," else text, pa.float64())
     if not pc.all(pc.is_finite(doubles)).as_py():
         raise pa.ArrowInvalid("not finite")
     too_long = all(pc.ascii_is_decimal(chunk).false_count == 0 for chunk in text.chunks)
     return None if too_long else doubles
+
+
+def _cast(text: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+    # Arrow words an error for every bad value before it raises one, so fail on a few if possible.
+    text[:_SAMPLE_ROWS].cast(arrow_type)
+    return text.cast(arrow_type)
 
 
 def _respelt(values: pa.Array, mark: str) -> pa.Array:

@@ -72,14 +72,14 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that splits the most rows into equally many fields."""
-    scores = {_ONE_COLUMN: 0}
+    """The one that splits the largest share of rows into equally many fields."""
+    scores = {_ONE_COLUMN: 0.0}
     for separator in _SEPARATORS:
         records = _records(lines, separator)
         split = [record for record in records if len(record.cells) > 1]
         if split and (split[0] is records[0] or _is_table(split, records)):
             usual = _usual_length(split)
-            scores[separator] = sum(len(record.cells) == usual for record in split)
+            scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
     return max(scores, key=scores.__getitem__)
 
 

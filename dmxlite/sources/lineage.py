@@ -47,11 +47,13 @@ def select_text(query: exp.Query, position: int, text_column: TextColumn) -> boo
 
 
 def _branches(query: exp.Expr) -> list[exp.Select]:
-    """The SELECTs that a query unites; none if it is anything else, or recursive."""
+    """The SELECTs that a query unites; none if a column cannot be added to them."""
     query = query.unnest()
     common = query.find_ancestor(exp.CTE)
     if common and any(table.name == common.alias for table in common.find_all(exp.Table)):
         return []
+    if (group := query.args.get("group")) and group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+        return []  # One more column to group by would split the totals.
     if not isinstance(query, exp.SetOperation):
         return [query] if isinstance(query, exp.Select) else []
     left, right = _branches(query.left), _branches(query.right)

@@ -1,6 +1,6 @@
 """`SELECT columns FROM table [ORDER BY columns]`, which needs no SQL engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -16,43 +16,46 @@ from dmxlite.sources.tables import Table
 
 def plain_rows(query: exp.Query, tables: dict[str, Table]) -> Rows | None:
     """The query's rows, or None if it does more than pick and sort one table's columns."""
-    if not isinstance(query, exp.Select) or _parts(query) - {"order"} != {"expressions", "from_"}:
-        return None
-    source = query.args["from_"].this
-    if not isinstance(source, exp.Table) or _parts(source) != {"this", "alias"}:
-        return None
-    if source.alias_column_names or (
-        query.find(exp.Star) and any(map(_parts, query.find_all(exp.Star)))
-    ):
+    if not (source := _only_table(query)):
         return None
     table = tables[source.name]
     positions = {name.lower(): position for position, name in enumerate(table.unique_names)}
-
-    def is_own(node: exp.Expr) -> bool:
-        return isinstance(node, exp.Column) and node.table.lower() in ("", source.alias.lower())
-
     selected: list[tuple[str, int | None]] = []
     for item in query.selects:
-        if isinstance(item, exp.Star) or (is_own(item) and item.is_star):
+        if isinstance(item, exp.Star) or (item.is_star and _is_column_of(source, item)):
             selected += [(name, position) for position, name in enumerate(table.unique_names)]
         else:
-            column = item.unalias()
-            position = positions.get(column.name.lower()) if is_own(column) else None
-            selected.append((item.alias_or_name, position))
+            selected.append((item.alias_or_name, _position(item.unalias(), source, positions)))
     order = query.args["order"].expressions if query.args.get("order") else []
     aliased = positions | {name.lower(): position for name, position in selected}
-    keys = [
-        (positions if key.this.table else aliased).get(key.this.name.lower())
-        if is_own(key.this)
-        else None
+    wanted = [position for _, position in selected] + [
+        _position(key.this, source, positions if key.this.text("table") else aliased)
         for key in order
     ]
-    wanted = [position for _, position in selected] + keys
     columns = [position for position in wanted if position is not None]
     if not columns or len(columns) < len(wanted):
         return None
     descending = [bool(key.args.get("desc")) for key in order]
     return _PlainRows(table.rows(columns), [name for name, _ in selected], descending)
+
+
+def _only_table(query: exp.Query) -> exp.Table | None:
+    """The table after FROM, if no other clause but ORDER BY is there."""
+    if _parts(query) - {"order"} != {"expressions", "from_"}:
+        return None
+    source = query.args["from_"].this
+    if not isinstance(source, exp.Table) or _parts(source) != {"this", "alias"}:
+        return None
+    is_altered = source.alias_column_names or any(map(_parts, query.find_all(exp.Star)))
+    return None if is_altered else source
+
+
+def _is_column_of(source: exp.Table, node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and node.table.lower() in ("", source.alias.lower())
+
+
+def _position(node: exp.Expr, source: exp.Table, known: Mapping[str, int | None]) -> int | None:
+    return known.get(node.name.lower()) if _is_column_of(source, node) else None
 
 
 def _parts(node: exp.Expr) -> set[str]:

@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from dmxlite.errors import BindError, ProgrammingError, bracket, did_you_mean
+from dmxlite.errors import BindError, NotSupportedError, ProgrammingError, bracket, did_you_mean
 from dmxlite.sources.plain import plain_rows
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.tables import Table
@@ -50,6 +50,8 @@ def _parse(sql: str) -> exp.Query:
         raise ProgrammingError("the source query selects no columns")
     if parameter := query.find(exp.Parameter, exp.Placeholder):
         raise ProgrammingError(f"the source query cannot use parameters: {parameter.sql('tsql')}")
+    if query.find(exp.Pivot):
+        raise NotSupportedError("the source query cannot use PIVOT or UNPIVOT")
     query.parent = None
     return query
 

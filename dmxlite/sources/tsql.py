@@ -19,7 +19,8 @@ _CAST_TYPES = {
     _Type.SMALLMONEY: "decimal(10, 4)",
     _Type.SMALLDATETIME: "timestamp",
 }
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
+_RANGES = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.In, *_RANGES)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod)
 _TAKE_TEXT = (exp.Like, exp.Substring, exp.Upper, exp.Lower, exp.Trim, exp.StrPosition, exp.Replace)
 # sqlglot does not know the type of these.
@@ -128,7 +129,7 @@ def _operator(node: exp.Expr) -> exp.Expr:
     operands = list(node.iter_expressions())
     if any(map(_is_number, operands)):
         _convert_text(operands, _as_number)
-    elif any(map(_is_date, operands)):
+    elif any(map(_is_date, operands)) or _is_date_range(node):
         _convert_text(operands, _as_date)
     elif isinstance(node, exp.Add) and any(map(_is_text, operands)):
         return _typed(exp.DPipe(this=node.left, expression=node.right), "text")
@@ -163,6 +164,13 @@ def _is_number(node: exp.Expr) -> bool:
 
 def _is_date(node: exp.Expr) -> bool:
     return node.is_type(*exp.DataType.TEMPORAL_TYPES)
+
+
+def _is_date_range(node: exp.Expr) -> bool:
+    """As in `Day > '2020-01-31'`. Dates that were left as text must not compare by spelling."""
+    literals = [part.name for part in node.iter_expressions() if part.is_string]
+    spells_date = any(not text.isdecimal() and parse_date(text) for text in literals)
+    return spells_date and isinstance(node, _RANGES)
 
 
 def _convert_text(operands: list[exp.Expr], convert: Callable[[exp.Expr], exp.Expr]) -> None:

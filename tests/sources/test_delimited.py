@@ -167,6 +167,8 @@ def test_ambiguous_dates_are_refused_and_the_hint_settles_them(saved):
     folder = saved("id,day\n1,01/01/2020\n2,03/04/2020\n")
     with pytest.raises(DataError, match="row 2: '03/04/2020' could have the day or") as raised:
         read(query(folder, "SELECT day FROM t", DATE))
+    with pytest.raises(DataError, match="01/01/2020"):
+        read(query(folder, "SELECT id FROM t WHERE day > '2020-02-01'"))
     for style, month in ((103, 4), (101, 3)):
         assert f"CONVERT(date, column, {style})" in raised.value.hint
         rows = query(folder, f"SELECT CONVERT(date, day, {style}) FROM t", DATE)
@@ -213,21 +215,23 @@ def test_each_reading_sees_the_file_afresh(saved):
         read(rows)
 
 
-CELL = st.text('ab,;"\n\t|é 1', max_size=6).map(str.strip)
+CELL = st.text('ab,;"\n\t|é 1\xa0', max_size=6)
 
 
 @given(
-    rows=st.lists(st.tuples(CELL.filter(bool), CELL, CELL), max_size=5),
+    rows=st.lists(st.tuples(CELL.filter(str.strip), CELL, CELL), max_size=5),
     separator=st.sampled_from(",;\t"),
     encoding=st.sampled_from(["utf-8", "utf-16", "cp1252"]),
 )
-def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, encoding):
+def test_what_the_csv_module_writes_is_read_back_trimmed(
+    tmp_path_factory, rows, separator, encoding
+):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("x", "y", "z"), *rows])
     file = tmp_path_factory.getbasetemp() / "written.csv"
     file.write_bytes(text.getvalue().encode(encoding))
     found = tuples(query(file, "SELECT x, y, z FROM written", TEXT, TEXT, TEXT))
-    assert found == [tuple(cell or None for cell in row) for row in rows]
+    assert found == [tuple(cell.strip() or None for cell in row) for row in rows]
 
 
 def test_telco_churn_equals_pandas(real_data):

@@ -223,6 +223,11 @@ def test_text_is_followed_through_the_query(folder, sql):
     assert first_column(folder, sql, TEXT) == ["1.10", "1.1"]
 
 
+def test_a_rollup_keeps_one_total(folder):
+    sql = "SELECT Person, COUNT(*) FROM Orders GROUP BY ROLLUP (Person) ORDER BY 2"
+    assert [count for _, count in tuples(query(folder, sql, TEXT))] == [1, 2, 3]
+
+
 def test_a_computed_column_keeps_its_own_type(folder):
     rows = query(folder, "SELECT Version * 2, SUM(Id) FROM People GROUP BY Version", TEXT)
     assert rows.schema == pa.schema({"Column1": pa.float64(), "Column2": pa.int64()})
@@ -255,6 +260,7 @@ def test_rows_left_out_need_not_convert(tmp_path):
         ("SELECT Id FROM People WHERE Age > @age", ProgrammingError, "parameters: @age"),
         ("SELECT nothing(Id) FROM People", ProgrammingError, "nothing"),
         ("SELECT Name, COUNT(*) FROM People", ProgrammingError, "GROUP BY"),
+        ("SELECT * FROM Orders PIVOT (SUM(Person) FOR Item IN (a)) p", NotSupportedError, "PIVOT"),
         ("SELECT 1, 2 UNION SELECT 1", ProgrammingError, "equally many columns"),
         ("SELECT DISTINCT TOP 5 PERCENT Id FROM People", NotSupportedError, "DISTINCT"),
         (f"SELECT {'(' * 2000}1{')' * 2000}", ProgrammingError, "the source query is"),
