@@ -115,3 +115,17 @@ class Parameters:
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
         """Raise BindError if the values contradict each other or the model's columns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateLimit(Parameters):
+    maximum_states: int = parameter(
+        default=100,
+        allowed=Whole(2, or_zero=True),
+        doc="Most states to keep per discrete column; rarer ones are read as missing. "
+        "0 is no limit.",
+    )
+
+    @property
+    def state_limit(self) -> int:
+        return self.maximum_states

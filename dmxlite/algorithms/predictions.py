@@ -58,6 +58,32 @@ def adjust(probability: Floats, training_share: Floats | float) -> Floats:
     return np.asarray(probability * (1 - training_share) ** (17 / 3))
 
 
+def smoothed_prediction(
+    posterior: Floats,
+    case_count: float,
+    *,
+    outcomes: NDArray[np.integer[Any]] | None = None,
+    mean: Floats | None = None,
+    variance: Floats | None = None,
+    node_ids: Callable[[], pa.Array] | None = None,
+) -> Prediction:
+    """Share `case_count` training cases as the posterior says, and add one case to each state.
+
+    `posterior` is [row, state], Missing first, and each row adds up to 1.
+    """
+    probability = posterior * case_count
+    probability += 1
+    probability /= case_count + posterior.shape[1]
+    return Prediction(
+        probability=probability,
+        support=probability * case_count,
+        outcomes=outcomes,
+        mean=mean,
+        variance=variance,
+        node_ids=node_ids,
+    )
+
+
 def marginal_prediction(attributes: Attributes, target: int, case_count: int) -> Prediction:
     """The training cases' own distribution, for a target that a model does not learn."""
     counts = attributes.counts_of(target)[None]
