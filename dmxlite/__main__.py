@@ -1,0 +1,5 @@
+"""`python -m dmxlite`"""
+
+from dmxlite.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,101 @@
+"""The `dmxlite` command."""
+
+import errno
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import dmxlite
+from dmxlite.shell.arguments import Inline, parameter_value, parse_arguments
+from dmxlite.shell.terminal import Terminal
+
+# Windows reports a closed pipe as EINVAL.
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
+
+
+class Exit(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    WRONG_CALL = 2
+    INTERRUPTED = 130
+
+
+class Script(NamedTuple):
+    text: str
+    path: str | None = None
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    call = parse_arguments(sys.argv[1:] if words is None else words)
+    terminal = Terminal(sys.stdout, sys.stderr)
+    try:
+        with terminal.showing_log():
+            return _check(call, terminal) if call.command == "check" else _run(call, terminal)
+    except KeyboardInterrupt:
+        terminal.notice("interrupted")
+        return Exit.INTERRUPTED
+    except dmxlite.Error as error:
+        # Statements report their own errors, so this is a script or an option that is unusable.
+        terminal.error(error)
+        return Exit.WRONG_CALL
+    except OSError as error:
+        # Python flushes standard output once more as it exits, and would complain aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno in _CLOSED_PIPE:
+            return Exit.SUCCESS
+        terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
+        return Exit.FAILURE
+    except Exception as fault:
+        terminal.error(fault)
+        return Exit.FAILURE
+
+
+def _check(call: Namespace, terminal: Terminal) -> Exit:
+    scripts = [_read(script) for script in call.scripts]
+    errors = [error for script in scripts for error in dmxlite.check(script.text, script.path)]
+    for error in errors:
+        terminal.error(error)
+    return Exit.FAILURE if errors else Exit.SUCCESS
+
+
+def _run(call: Namespace, terminal: Terminal) -> Exit:
+    interactive = not call.scripts and sys.stdin.isatty()
+    # A misspelt last file should fail before the first one has trained for an hour.
+    scripts = [] if interactive else [_read(script) for script in call.scripts or ["-"]]
+    with dmxlite.connect(
+        call.catalog, sources=dict(call.source), on_progress=terminal.progress.update
+    ) as connection:
+        from dmxlite.shell.session import Session
+
+        parameters = {name.removeprefix("@"): parameter_value(value) for name, value in call.param}
+        session = Session(connection, terminal, call.format, parameters)
+        if interactive:
+            from dmxlite.shell.prompt import interact
+
+            interact(session)
+            return Exit.SUCCESS
+        with session.output() as output:
+            succeeded = all(session.run(text, path, output) for text, path in scripts)
+    return Exit.SUCCESS if succeeded else Exit.FAILURE
+
+
+def _read(script: str | Inline) -> Script:
+    if isinstance(script, Inline):
+        return Script(script.text)
+    if script == "-":
+        return Script(_read_standard_input())
+    return Script(dmxlite.read_script(script), script)
+
+
+def _read_standard_input() -> str:
+    """By way of a private file, so that `< a.dmx` is decoded just as `run a.dmx` is."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "standard input")
+        path.write_bytes(sys.stdin.buffer.read())
+        return dmxlite.read_script(path)

@@ -1,0 +1,158 @@
+"""The command line's grammar and help. It imports nothing heavy, so that --help is instant."""
+
+import re
+from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import RawDescriptionHelpFormatter as Formatter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import dmxlite
+
+FORMAT_NAMES = ("table", "csv", "json", "jsonl", "markdown")
+
+_PLANNED_COMMANDS = ("convert", "serve")
+_PLAIN_NUMBER = re.compile(r"(?!-0$)-?((0|[1-9][0-9]*)|(0|[1-9][0-9]*)?(?P<point>\.)[0-9]*[1-9])")
+_SCRIPTS = "[-c DMX | FILE | -] ..."
+_DESCRIPTION = """\
+An interpreter for DMX, the data mining language of SQL Server Analysis Services.
+
+commands:
+  (none)   open the shell, or run standard input if it is not a terminal
+  run      run scripts, in order, on one catalog
+  check    report every syntax error in scripts, and run nothing
+  convert  print an SSAS project as DMX (not supported yet)
+  serve    answer XMLA over HTTP (not supported yet)"""
+_EPILOG = """\
+examples:
+  dmxlite run samples/targeted_mailing.dmx
+  dmxlite run train.dmx -c "SELECT * FROM Buyers.CONTENT" --format json
+  dmxlite run score.dmx --source Shop=exports --param age=35 --format csv
+
+Rows go to standard output, and all else to standard error.
+Exit status: 0 success, 1 a statement failed, 2 a wrong call."""
+
+
+class Inline(NamedTuple):
+    """Statements given with -c."""
+
+    text: str
+
+
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    """`scripts` holds file names and Inline texts in the order given. A wrong call exits with 2."""
+    call = Namespace(scripts=[])
+    parser = _main_parser()
+    parser.parse_args(words, call)
+    call.command = call.rest.pop(0) if call.rest else None
+    if call.command in _PLANNED_COMMANDS:
+        parser.error(f"the {call.command} command is not supported yet")
+    if call.command == "run":
+        _parse_scripts(_run_parser(), call)
+    elif call.command == "check":
+        _parse_scripts(_check_parser(), call)
+    elif call.command is not None:
+        parser.error(f"unknown command {call.command!r}; to run a script, use: dmxlite run FILE")
+    if call.scheduler is not None:
+        parser.error("--scheduler is not supported yet")
+    return call
+
+
+def parameter_value(text: str) -> int | float | str:
+    """A number if that loses nothing of the text, so that 007 and 1.10 stay codes."""
+    match = _PLAIN_NUMBER.fullmatch(text)
+    if match and match["point"]:
+        return float(text) if Decimal(repr(float(text))) == Decimal(text) else text
+    return int(Decimal(text)) if match and -(2**63) <= Decimal(text) < 2**63 else text
+
+
+def _parse_scripts(parser: ArgumentParser, call: Namespace) -> None:
+    """Take one file at a time: argparse alone would lose the order of files and -c."""
+    parser.add_argument(
+        "-c",
+        dest="scripts",
+        action="append",
+        type=Inline,
+        metavar="DMX",
+        help="statements to take as a script (repeatable)",
+    )
+    parser.add_argument(
+        "rest", nargs=REMAINDER, metavar="FILE", help="a script; - is standard input"
+    )
+    while call.rest:
+        parser.parse_args(call.rest, call)
+        if call.rest[:1] == ["--"]:
+            call.scripts += call.rest[1:]
+            break
+        if call.rest:
+            call.scripts.append(call.rest.pop(0))
+    if not call.scripts:
+        parser.error("give a file, -c DMX, or - for standard input")
+
+
+def _main_parser() -> ArgumentParser:
+    parser = _parser("dmxlite", "[options] [COMMAND ...]", _DESCRIPTION, _EPILOG)
+    parser.add_argument("--version", action="version", version=f"dmxlite {dmxlite.__version__}")
+    parser.add_argument(
+        "rest", nargs=REMAINDER, metavar="COMMAND", help="see dmxlite COMMAND --help"
+    )
+    return _with_session_options(parser)
+
+
+def _run_parser() -> ArgumentParser:
+    description = "Run scripts, in order, on one catalog. The first failed statement ends the run."
+    return _with_session_options(
+        _parser("dmxlite run", f"[options] {_SCRIPTS}", description, _EPILOG)
+    )
+
+
+def _check_parser() -> ArgumentParser:
+    description = "Report every syntax error in scripts, and run nothing."
+    return _parser("dmxlite check", _SCRIPTS, description, None)
+
+
+def _parser(name: str, usage: str, description: str, epilog: str | None) -> ArgumentParser:
+    return ArgumentParser(
+        name, f"{name} {usage}", description, epilog, formatter_class=Formatter, allow_abbrev=False
+    )
+
+
+def _with_session_options(parser: ArgumentParser) -> ArgumentParser:
+    parser.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="NAME=LOCATION",
+        help="a data source; wins over a script's own (repeatable)",
+    )
+    parser.add_argument(
+        "--param",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="NAME=VALUE",
+        help="the value of @NAME (repeatable)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=FORMAT_NAMES,
+        default="table",
+        metavar="FORMAT",
+        help=f"{', '.join(FORMAT_NAMES)} (default: table)",
+    )
+    parser.add_argument(
+        "--catalog", metavar="FOLDER", help="keep models in a folder (not supported yet)"
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="train on a Dask cluster (not supported yet)"
+    )
+    return parser
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals) or "://" in name:
+        # The text is not repeated, because a URL can hold a password.
+        raise ArgumentTypeError("put a name and = before the value")
+    return name, value

@@ -1,0 +1,92 @@
+"""The two output streams: rows on one, and everything that is said about them on the other."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from io import TextIOWrapper
+from shutil import get_terminal_size
+from typing import TYPE_CHECKING, TextIO, cast
+
+import dmxlite
+from dmxlite.shell.progress import ProgressLine
+from dmxlite.shell.text import visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+class Terminal:
+    def __init__(self, rows: TextIO, messages: TextIO) -> None:
+        self._rows = cast(TextIOWrapper, rows)
+        self._rows.reconfigure(errors="backslashreplace")
+        self._messages = messages
+        self.encoding = rows.encoding
+        self.rows_on_screen = rows.isatty()
+        self.messages_on_screen = messages.isatty()
+        self.progress = ProgressLine(messages)
+
+    @property
+    def width(self) -> int:
+        return get_terminal_size().columns
+
+    def write(self, text: str, style: str | None = None) -> None:
+        """Text for people, in the stream's encoding."""
+        self._print(self._rows, text, style)
+
+    def write_data(self, text: str) -> None:
+        """Text for programs: exact and in UTF-8, unless it is going to a screen."""
+        if self.rows_on_screen:
+            self.write(visible(text, keep="\n"))
+            return
+        with self.progress.hidden():
+            self._rows.buffer.write(text.encode())
+            self._rows.buffer.flush()
+
+    def status(self, text: str) -> None:
+        self._print(self._messages, f"{visible(text)}\n", "dim")
+
+    def notice(self, text: str) -> None:
+        self._print(self._messages, f"{visible(text)}\n", "yellow")
+
+    def error(self, error: Exception) -> None:
+        if not isinstance(error, dmxlite.Error):
+            error = dmxlite.Error(f"a fault in dmxlite: {type(error).__name__}: {error}")
+        headline, newline, details = visible(f"{error}\n", keep="\n").partition("\n")
+        self._print(self._messages, headline + newline, "red")
+        self._print(self._messages, details, None)
+
+    @contextmanager
+    def showing_log(self) -> Iterator[None]:
+        logger, handler = logging.getLogger("dmxlite"), _StatusHandler(self)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+
+    def _print(self, stream: TextIO, text: str, style: str | None) -> None:
+        with self.progress.hidden():
+            if style and stream.isatty() and not os.environ.get("NO_COLOR"):
+                _console(stream).out(text, style=style, highlight=False, end="")
+            else:
+                stream.write(text)
+            stream.flush()
+
+
+class _StatusHandler(logging.Handler):
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__()
+        self._terminal = terminal
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._terminal.status(record.getMessage())
+
+
+@cache
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream)

@@ -1,0 +1,128 @@
+"""The shell, typed into through a pseudo-terminal."""
+
+import stat
+import sys
+
+import pytest
+
+from dmxlite.shell.history import PrivateHistory
+from tests.terminal.command import spawn
+
+UP, ALT_ENTER, CTRL_C, CTRL_D, CTRL_R = "\x1b[A", "\x1b\r", "\x03", "\x04", "\x12"
+# The shell asks for bracketed paste each time that it is ready for input.
+READY = "\x1b[?2004h"
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def start(*words):
+        shell = spawn(*words, XDG_DATA_HOME=str(tmp_path), HOME=str(tmp_path), NO_COLOR="1")
+        started.append(shell)
+        shell.expect_exact(READY)
+        return shell
+
+    yield start
+    for shell in started:
+        shell.close(force=True)
+
+
+def answer(shell, keys):
+    """All that appears up to the next prompt."""
+    shell.send(keys)
+    shell.expect_exact(READY)
+    return shell.before
+
+
+def leave(shell, keys):
+    shell.send(keys)
+    assert "Traceback" not in shell.read()
+    return shell.wait()
+
+
+def test_typing_pasting_errors_and_keys(start):
+    shell = start("--param", "n=6")
+    assert "42" in answer(shell, "SELECT @n *\r7 AS a\r;\r")
+    assert "56" in answer(shell, "SELECT 7 * 8 AS a\rgo\r")
+    assert r"a;\nb" in answer(shell, "SELECT 'a;\rb' AS t;\r")
+    assert "1 row (" in answer(shell, "SELECT 1 AS a; -- done\r")
+
+    both = answer(shell, f"SELECT 9 * 9 AS a;{ALT_ENTER}SELECT 9 * 7 AS a;\r")
+    assert "81" in both
+    assert "63" in both
+
+    script = "CREATE MINING STRUCTURE S (Id LONG KEY);\n\tSELECT nope;\nSELECT 111 * 3 AS a;\n"
+    pasted = answer(shell, f"\x1b[200~{script}\x1b[201~\r")
+    assert "error at 2:9" in pasted
+    assert "333" not in pasted
+    assert "error" not in answer(shell, "DROP MINING STRUCTURE S;\r")
+
+    answer(shell, f"SELECT half\rwritten{CTRL_C}")
+    assert "144" in answer(shell, "SELECT 12 * 12 AS a;\r")
+    assert "Ctrl-D" in answer(shell, "HELP\r")
+    assert leave(shell, "quit\r") == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the data folder is Linux's")
+def test_history_is_private_outlives_the_session_and_holds_no_password(start, tmp_path):
+    shell = start()
+    answer(shell, "SELECT 25 * 25\rAS square;\r")
+    answer(shell, "SELECT 26 * 26 AS other;\r")
+    answer(shell, "SELECT 'Server=a;Password=hunter2' AS secret;\r")
+    assert "1 row" in answer(shell, f"{UP}\r")
+    assert leave(shell, CTRL_D) == 0
+
+    history = tmp_path / "dmxlite" / "history"
+    assert stat.S_IMODE(history.stat().st_mode) == 0o600
+    assert stat.S_IMODE(history.parent.stat().st_mode) == 0o700
+    assert "hunter2" not in history.read_text()
+
+    shell = start()
+    shell.expect_exact("dmx>")
+    assert "676" in answer(shell, f"{UP}\r")
+    shell.expect_exact("dmx>")
+    assert "625" in answer(shell, f"{CTRL_R}square\r\r")
+    assert leave(shell, "exit;\r") == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the data folder is Linux's")
+def test_the_shell_works_without_a_place_for_history(start, tmp_path):
+    (tmp_path / "dmxlite").write_text("a file where the folder should be")
+    shell = start()
+    assert "history will not be saved" in shell.before
+    assert "42" in answer(shell, "SELECT 6 * 7 AS a;\r")
+
+
+def test_ctrl_c_stops_long_work_and_leaves_the_catalog_as_it_was(start, tmp_path):
+    (tmp_path / "t.csv").write_text("Id\n" + "".join(f"{key}\n" for key in range(3000)))
+    shell = start("--source", f"Here={tmp_path / 't.csv'}")
+    answer(shell, "CREATE MINING STRUCTURE S (Id LONG KEY);\r")
+    answer(shell, "INSERT INTO S (Id) OPENQUERY(Here, 'SELECT 6 * 7');\r")
+    endless = "SELECT SUM(a.Id * b.Id % (c.Id + d.Id + 1)) FROM t a, t b, t c, t d"
+    shell.send(f"INSERT OR REPLACE INTO S (Id) OPENQUERY(Here, '{endless}');\r")
+    shell.expect(r"\r(1\.[5-9]|[2-9]\.\d) s  ")
+    assert "interrupted" in answer(shell, CTRL_C)
+    assert "42" in answer(shell, "SELECT Id FROM S.CASES;\r")
+
+
+@pytest.mark.parametrize(
+    ("location", "is_saved"),
+    [
+        ("postgresql://me:hunter2@host/db", False),
+        ("mssql+pyodbc://me:p/a@ss''@host/db", False),
+        ("mssql+pyodbc:///?odbc_connect=UID%3Dme%3BPWD%3Dhunter2", False),
+        ("Server=a;User Id=me;\nPassword = hunter2", False),
+        ("https://host/db?access_token=hunter2", False),
+        ("postgresql://me:${PASSWORD}hunter2@host/db", False),
+        ("postgresql://me:${PASSWORD}@host/db", True),
+        ("Server=a;PWD=${PASSWORD};", True),
+        ("postgresql://me@host:5432/db", True),
+        ("C:/data/passwords", True),
+    ],
+)
+def test_what_counts_as_a_password(location, is_saved, tmp_path):
+    statement = f"CREATE DATA SOURCE S FROM '{location}';"
+    PrivateHistory(tmp_path / "history").append_string(statement)
+    saved = list(PrivateHistory(tmp_path / "history").load_history_strings())
+    assert saved == ([statement] if is_saved else [])
