@@ -1,0 +1,131 @@
+"""Finding the frequent itemsets, one size after another."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.association.counting import (
+    COMMON_ONE_IN,
+    Chunk,
+    Level,
+    Tally,
+    index_baskets,
+)
+from dmxlite.algorithms.association.items import BasketReader, Items
+from dmxlite.algorithms.association.itemsets import Itemsets
+from dmxlite.algorithms.association.limits import Cap
+from dmxlite.cases.arrays import Indices, offsets_of
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_LEAST_CASES_PER_CHUNK = 2**13
+_MOST_CASES_PER_CHUNK = 2**16
+_CANDIDATES_PER_RUN = 2**18
+_SUPPORT_PER_RUN = 2**16
+_MOST_RUNS_BY_SUPPORT = 8
+
+
+class _Joins(NamedTuple):
+    parent: Indices
+    item: Indices
+    support: Indices
+
+
+def mine(cases: Cases, cap: Cap, monitor: Monitor) -> tuple[Items, Itemsets]:
+    limits = cap.limits
+    items = Items.frequent(cases.attributes, limits.least_support)
+    itemsets = cap.trim(Itemsets.of_items(items.support, len(cases)))
+    chunks = _read_chunks(cases, items.first(len(itemsets) - 1), monitor)
+    size = 1
+    while size == itemsets.largest_size and size != limits.largest_size:
+        itemsets = cap.trim(_Step(itemsets, chunks, cap, monitor).grow())
+        size += 1
+    cap.report(itemsets, monitor)
+    return items.first(itemsets.of_size(1).stop - 1), itemsets
+
+
+def _read_chunks(cases: Cases, items: Items, monitor: Monitor) -> list[Chunk]:
+    read = BasketReader(cases.attributes, items)
+    common_count = int(np.count_nonzero(items.support * COMMON_ONE_IN >= len(cases)))
+
+    def index(block: Block) -> Chunk:
+        return index_baskets(read(block), len(items), common_count)
+
+    # Each chunk adds a cost per candidate, so make few; but equal pairs, for threads to share.
+    chunk_count = 2 * math.ceil(len(cases) / (2 * _MOST_CASES_PER_CHUNK))
+    size = max(_LEAST_CASES_PER_CHUNK, math.ceil(len(cases) / chunk_count))
+    return list(cases.map(index, monitor, "reading baskets", size))
+
+
+class _Step:
+    """Joins the largest itemsets so far with their siblings, and keeps the frequent results."""
+
+    def __init__(
+        self, itemsets: Itemsets, chunks: Sequence[Chunk], cap: Cap, monitor: Monitor
+    ) -> None:
+        self._itemsets, self._chunks, self._cap, self._monitor = itemsets, chunks, cap, monitor
+        largest = itemsets.of_size(itemsets.largest_size)
+        numbers = np.arange(largest.start, largest.stop)
+        earlier_siblings = numbers - itemsets.child_offsets[itemsets.parent[largest]]
+        self._first = largest.start
+        self._level = Level(
+            members=itemsets.members(numbers)[1].reshape(len(numbers), -1),
+            support=itemsets.support[largest],
+            candidates=offsets_of(earlier_siblings),
+        )
+
+    def grow(self) -> Itemsets:
+        stage = f"counting itemsets of {self._itemsets.largest_size + 1} items"
+        runs = _runs(self._level)
+        found: list[_Joins] = []
+        uncapped = 0
+        for done, joins in enumerate(ordered_map(self._count, runs), start=1):
+            self._monitor.progress(stage, done / len(runs))
+            found.append(joins)
+            uncapped += len(joins.support)
+            if uncapped > self._cap.limits.most_listed // 2:
+                found, uncapped = [self._capped(found)], 0
+        return self._itemsets.extended(*_concatenate(found))
+
+    def _count(self, run: range) -> _Joins:
+        # The cap raises this as runs finish. Seeing that late costs time but changes no result.
+        least_support = self._cap.least_support
+        level = self._level
+        tally = Tally(level, run, least_support, self._chunks[0].item_count)
+        for chunk in self._chunks:
+            self._monitor.check()
+            tally.add(chunk)
+        frequent = np.flatnonzero(tally.counts >= least_support)
+        candidates = frequent + level.candidates[run.start]
+        joined = np.searchsorted(level.candidates, candidates, side="right") - 1
+        siblings = joined - (level.candidates[joined + 1] - candidates)
+        item = self._itemsets.item[siblings + self._first]
+        return _Joins(joined + self._first, item, tally.counts[frequent].astype(np.int64))
+
+    def _capped(self, found: list[_Joins]) -> _Joins:
+        joins = _concatenate(found)
+        self._cap.tighten(self._itemsets.extended(*joins))
+        # Ties at the cut stay, so that trimming the finished level cuts no later than this.
+        kept = joins.support >= self._cap.least_support - 1
+        return _Joins(*(column[kept] for column in joins))
+
+
+def _concatenate(found: list[_Joins]) -> _Joins:
+    return _Joins(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _runs(level: Level) -> list[range]:
+    """Cut a level so that a run's counts fit the processor's cache and threads share the work."""
+    by_candidates = np.arange(0, level.candidates[-1], _CANDIDATES_PER_RUN)
+    supports = offsets_of(level.support)
+    step = max(_SUPPORT_PER_RUN, supports[-1] // _MOST_RUNS_BY_SUPPORT)
+    cuts = {
+        *np.searchsorted(level.candidates, by_candidates).tolist(),
+        *np.searchsorted(supports, np.arange(0, supports[-1], step)).tolist(),
+        len(level.support),
+    }
+    return [range(first, stop) for first, stop in pairwise(sorted(cuts))]

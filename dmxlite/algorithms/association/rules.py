@@ -1,0 +1,130 @@
+"""Rules: each way to split an itemset into a left side and one predictable item."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from dmxlite.algorithms.association.items import Items
+from dmxlite.algorithms.association.itemsets import Itemsets
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
+from dmxlite.cases.attributes import Attributes
+from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    left: Indices  # An itemset.
+    right: Indices  # An item.
+    support: Indices
+    probability: Floats
+    importance: Floats
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def where(self, kept: Mask) -> "Rules":
+        columns = (getattr(self, field.name) for field in fields(self))
+        return self if kept.all() else Rules(*(column[kept] for column in columns))
+
+
+@dataclass(frozen=True, eq=False)
+class RuleFinder:
+    attributes: Attributes
+    items: Items
+    itemsets: Itemsets
+    listed: Mask  # Per itemset: whether it may give rules.
+
+    def find(self, least_probability: float, monitor: Monitor) -> Rules:
+        """In the order of their itemsets."""
+        itemsets, attribute = self.itemsets, self.items.attribute
+        tree = itemsets.parent, itemsets.item, itemsets.child_offsets
+        roles = self.attributes.is_input[attribute], self.attributes.is_target[attribute]
+        tests = self.listed, *roles, self._groups(), float(least_probability)
+        most = itemsets.size.sum()
+        whole, real = np.empty((3, most), dtype=np.int64), np.empty((2, most))
+        # Taking its item from a single one leaves the empty set.
+        splits = np.zeros((len(attribute), 1, 2), dtype=np.int32)
+        splits[:, 0, 0] = np.arange(len(attribute))
+        count = 0
+        for size in range(2, itemsets.largest_size + 1):
+            monitor.check()
+            level, smaller = itemsets.of_size(size), splits
+            splits = np.empty((level.stop - level.start, size, 2), dtype=np.int32)
+            _split(*tree, level.start, smaller, splits)
+            count = _select(itemsets.support, level.start, splits, *tests, count, whole, real)
+        left, right, support = (column[:count].copy() for column in whole)
+        return Rules(left, right, support, real[0, :count].copy(), np.log10(real[1, :count]))
+
+    def _groups(self) -> Indices:
+        """Per item. `Attributes.groups` is slow for a large table, and seldom joins any two."""
+        attributes = self.attributes
+        columns = [field.structure_column for field in attributes.dense]
+        columns += [table.structure_column for table in attributes.tables for _ in table.fields]
+        if len(set(columns)) == len(columns):
+            return self.items.attribute
+        return attributes.groups[self.items.attribute]
+
+
+@kernel
+def _split(
+    parent: Indices,
+    item: Indices,
+    child_offsets: Indices,
+    first: int,
+    smaller: Codes,
+    splits: Codes,
+) -> None:
+    """`splits[itemset - first, position]` is an item, and the itemset that is left without it."""
+    last = splits.shape[1] - 1
+    for row in range(len(splits)):
+        itemset = first + row
+        parent_row = parent[itemset] - (first - len(smaller))
+        for position in range(last):
+            # Find the last item among the children of what the parent would leave.
+            rest = smaller[parent_row, position, 1]
+            child, count = child_offsets[rest], child_offsets[rest + 1] - child_offsets[rest]
+            while count > 1:
+                half = count // 2
+                child += half * (item[child + half] <= item[itemset])
+                count -= half
+            splits[row, position, 0], splits[row, position, 1] = (
+                smaller[parent_row, position, 0],
+                child,
+            )
+        splits[row, last, 0], splits[row, last, 1] = item[itemset], parent[itemset]
+
+
+@kernel
+def _select(
+    support: Indices,
+    first: int,
+    splits: Codes,
+    listed: Mask,
+    is_input: Mask,
+    is_target: Mask,
+    groups: Indices,
+    least_probability: float,
+    count: int,
+    whole: Indices,
+    real: Floats,
+) -> int:
+    """Append the splits that are rules: the fields of `Rules`, but importance before its log."""
+    for row in range(len(splits)):
+        both = support[first + row]
+        for position in range(splits.shape[1] if listed[first + row] else 0):
+            right, left = splits[row, position, 0], splits[row, position, 1]
+            probability = both / support[left]
+            if probability < least_probability or not is_target[right]:
+                continue
+            inputs = 0
+            for other in range(splits.shape[1]):
+                item = splits[row, other, 0]
+                inputs += is_input[item] & (groups[item] != groups[right])
+            if inputs == splits.shape[1] - 1:
+                given_left = (both + 1) / (support[left] + 2)
+                otherwise = (support[right + 1] - both + 1) / (support[0] - support[left] + 2)
+                whole[0, count], whole[1, count], whole[2, count] = left, right, both
+                real[0, count], real[1, count] = probability, given_left / otherwise
+                count += 1
+    return count
