@@ -1,0 +1,209 @@
+"""Feature selection: which attributes a model uses when there are more than its limits allow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dmxlite.algorithms.parameters import Parameters, Whole, parameter
+from dmxlite.algorithms.scores import ScoreMethod, entropy_terms, input_gains
+from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, owners_of, select_lists
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_QUANTILE_BINS = 10
+# Inputs are judged on this many targets at most, and on this many states of each.
+_MOST_JUDGES = 255
+_MOST_JUDGE_STATES = 32
+_CELLS_PER_PASS = 2**21
+_STAGE = "selecting attributes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputLimit(Parameters):
+    maximum_input_attributes: int = parameter(
+        default=255,
+        allowed=Whole(),
+        doc="Most inputs to use; beyond it, the most informative are kept. 0 is no limit.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttributeLimits(InputLimit):
+    maximum_output_attributes: int = parameter(
+        default=255,
+        allowed=Whole(),
+        doc="Most targets to model; the others are predicted from their overall distribution. "
+        "0 is no limit.",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """Attribute numbers, rising."""
+
+    inputs: Indices
+    targets: Indices
+
+
+def select_attributes(
+    cases: Cases, limits: InputLimit, monitor: Monitor, required: Sequence[int] = ()
+) -> Selected:
+    """Keep the targets of most entropy, and the inputs of most BDeu gain on any of them.
+
+    With only an `InputLimit`, all targets stay and inputs go by entropy. `required` inputs always
+    stay. Within the limits no case is read.
+    """
+    attributes = cases.attributes
+    inputs, targets = np.flatnonzero(attributes.is_input), np.flatnonzero(attributes.is_target)
+    supervised = isinstance(limits, AttributeLimits)
+    most_inputs = limits.maximum_input_attributes or len(inputs)
+    most_targets = limits.maximum_output_attributes if isinstance(limits, AttributeLimits) else 0
+    most_targets = most_targets or len(targets)
+    if len(inputs) <= most_inputs and len(targets) <= most_targets:
+        return Selected(inputs, targets)
+
+    states = _States.of(cases)
+    counts = states.count(cases, monitor)
+    entropies = np.add.reduceat(entropy_terms(counts, len(cases)), states.offsets[:-1])
+    kept_targets = _best(targets, entropies, most_targets)
+    merits = entropies
+    if supervised and len(inputs) > most_inputs:
+        judges = _best(kept_targets, entropies, _MOST_JUDGES)
+        merits = _best_gains(cases, states, counts, judges, monitor)
+    merits[list(required)] = np.inf
+    kept_inputs = _best(inputs, merits, max(most_inputs, len(required)))
+
+    text = "left out by feature selection, past MAXIMUM_INPUT_ATTRIBUTES"
+    monitor.count(len(inputs) - len(kept_inputs), "input attribute", text)
+    text = "left to the overall distribution by feature selection, past MAXIMUM_OUTPUT_ATTRIBUTES"
+    monitor.count(len(targets) - len(kept_targets), "output attribute", text)
+    return Selected(kept_inputs, kept_targets)
+
+
+def _best(candidates: Indices, merits: Floats, count: int) -> Indices:
+    return np.sort(candidates[np.argsort(-merits[candidates], kind="stable")[:count]])
+
+
+@dataclass(frozen=True, eq=False)
+class _States:
+    """One numbering of all attributes' states, in which a continuous one has quantile bins."""
+
+    attributes: Attributes
+    offsets: Indices
+    cuts: Floats  # [cut, attribute]
+
+    @staticmethod
+    def of(cases: Cases) -> "_States":
+        attributes = cases.attributes
+        _, items, values = _entries(cases[cases.chunks()[0]].block())
+        continuous = attributes.is_continuous[items]
+        items, values = items[continuous], values[continuous]
+        rising = np.append(values[np.lexsort((values, items))], 0)
+        sizes = np.bincount(items, minlength=len(attributes))
+        ranks = np.arange(1, _QUANTILE_BINS)[:, None] * sizes // _QUANTILE_BINS
+        counts = np.where(attributes.is_continuous, _QUANTILE_BINS + 1, attributes.state_counts)
+        return _States(attributes, offsets_of(counts), rising[offsets_of(sizes)[:-1] + ranks])
+
+    def held(self, block: Block) -> tuple[Indices, Indices]:
+        """The states other than Missing that each case holds, as offsets and numbers."""
+        offsets, items, values = _entries(block)
+        continuous = self.attributes.is_continuous[items]
+        numbers, owners = values[continuous], items[continuous]
+        # Counting a tie as half gives a value that fills several quantiles a bin of its own.
+        halves = np.zeros(len(numbers), dtype=np.int64)
+        for cuts in self.cuts:
+            cut = cuts[owners]
+            halves += numbers > cut
+            halves += numbers >= cut
+        values[continuous] = halves // 2 + 1
+        return offsets, self.offsets[items] + values.astype(np.int64)
+
+    def count(self, cases: Cases, monitor: Monitor) -> Floats:
+        counts = np.zeros(self.offsets[-1])
+        for _, held in cases.map(self.held, monitor, _STAGE):
+            np.add.at(counts, held, 1.0)
+        return self.with_missing(counts, len(cases))
+
+    def with_missing(self, counts: Floats, totals: Floats | int) -> Floats:
+        counts[self.offsets[:-1]] = totals - np.add.reduceat(counts, self.offsets[:-1])
+        return counts
+
+
+def _entries(block: Block) -> tuple[Indices, Indices, Floats]:
+    """Case-level and nested attributes alike as offsets, attributes and values."""
+    dense = np.concatenate([np.where(block.codes, block.codes, np.nan), block.numbers]).T
+    present = ~np.isnan(dense)
+    owners, items = np.nonzero(present)
+    order = np.argsort(np.concatenate([owners, owners_of(block.offsets)]), kind="stable")
+    return (
+        offsets_of(present.sum(axis=1)) + block.offsets,
+        np.concatenate([items, block.items])[order],
+        np.concatenate([dense[present], block.values])[order],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    """A target that inputs are scored on. Its states form classes, the commonest being class 0."""
+
+    target: int
+    first_state: int
+    classes: Indices  # Per state.
+    totals: Floats  # Per class.
+
+    @staticmethod
+    def of(target: int, states: _States, counts: Floats) -> "_Judge":
+        first, stop = states.offsets[target : target + 2]
+        own = counts[first:stop]
+        ranks = np.argsort(np.argsort(-own, kind="stable"))
+        classes = np.minimum(ranks, min(_MOST_JUDGE_STATES, int(np.count_nonzero(own))) - 1)
+        return _Judge(target, int(first), classes, np.bincount(classes, own).astype(np.float64))
+
+    def tally(self, offsets: Indices, held: Indices, state_count: int) -> Indices:
+        """Cases per [state, class]. Class 0 is skipped: for a nested item it is nearly all."""
+        own: Mask = (held >= self.first_state) & (held < self.first_state + len(self.classes))
+        entries = np.flatnonzero(own)
+        classes = np.full(len(offsets) - 1, self.classes[0])
+        owners = np.searchsorted(offsets, entries, side="right") - 1
+        classes[owners] = self.classes[held[entries] - self.first_state]
+        rows = np.flatnonzero(classes)
+        chosen, entries_of_rows = select_lists(offsets, rows)
+        cells = held[entries_of_rows] * len(self.totals) + classes[rows].repeat(np.diff(chosen))
+        return np.bincount(cells, minlength=state_count * len(self.totals))
+
+
+def _best_gains(
+    cases: Cases, states: _States, counts: Floats, targets: Indices, monitor: Monitor
+) -> Floats:
+    def tally(judges: list[_Judge], block: Block) -> list[Indices]:
+        offsets, held = states.held(block)
+        return [judge.tally(offsets, held, len(counts)) for judge in judges]
+
+    def gains(tallied: tuple[_Judge, Floats]) -> Floats:
+        judge, cells = tallied
+        table = states.with_missing(cells.reshape(len(counts), -1), judge.totals)
+        table[:, 0] = counts - table[:, 1:].sum(axis=1)
+        all_gains = input_gains(table, states.offsets, ScoreMethod.BDEU)
+        return np.where(cases.attributes.inputs_for(judge.target), all_gains, -np.inf)
+
+    best = np.full(len(cases.attributes), -np.inf)
+    for judges in _passes([_Judge.of(target, states, counts) for target in targets], len(counts)):
+        tables = [np.zeros(len(counts) * len(judge.totals)) for judge in judges]
+        for tallies in cases.map(partial(tally, judges), monitor, _STAGE):
+            for table, cells in zip(tables, tallies, strict=True):
+                table += cells
+        for of_target in ordered_map(gains, zip(judges, tables, strict=True)):
+            np.maximum(best, of_target, out=best)
+    return best
+
+
+def _passes(judges: list[_Judge], state_count: int) -> Iterator[list[_Judge]]:
+    """As many targets at a time as have room for their tables. A constant one judges nothing."""
+    judges = [judge for judge in judges if len(judge.totals) > 1]
+    widest = max((len(judge.totals) for judge in judges), default=1)
+    step = max(1, _CELLS_PER_PASS // (widest * state_count))
+    return (judges[start : start + step] for start in range(0, len(judges), step))
