@@ -3,8 +3,10 @@
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.association.declaration import ASSOCIATION_RULES
+from dmxlite.algorithms.trees.declaration import DECISION_TREES
 
-ALGORITHMS: tuple[Algorithm[Any], ...] = ()
+ALGORITHMS: tuple[Algorithm[Any], ...] = (ASSOCIATION_RULES, DECISION_TREES)
 
 
 def find_algorithm(name: str) -> Algorithm[Any] | None:

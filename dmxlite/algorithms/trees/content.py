@@ -1,0 +1,124 @@
+"""The trees as `.CONTENT` lists them, depth first. A column is built only if a query reads it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.content import (
+    NODE_COLUMNS,
+    Content,
+    DistributionRow,
+    Node,
+    NodeType,
+    histogram,
+)
+from dmxlite.algorithms.formulas import formula_rows
+from dmxlite.algorithms.trees.conditions import Condition, conditions_of, join_predicates
+from dmxlite.algorithms.trees.tree import Tree
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Attributes
+
+ROOT_ID = "0"
+_ROOT = Node(node_unique_name=ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
+
+
+def content_of(attributes: Attributes, trees: Sequence[Tree]) -> Content:
+    listings = [_Listing(attributes, tree) for tree in trees]
+
+    def build(name: str) -> pa.Array:
+        parts = [pa.array([getattr(_ROOT, name.lower())], NODE_COLUMNS[name])]
+        for listing in listings:
+            values = pa.array(_COLUMNS[name](listing), NODE_COLUMNS[name])
+            parts.append(values.take(listing.depth_first))
+        return pa.concat_arrays(parts)
+
+    return Content(1 + sum(map(len, trees)), {name: partial(build, name) for name in NODE_COLUMNS})
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """One tree's columns, in the order of its node numbers."""
+
+    attributes: Attributes
+    tree: Tree
+
+    @cached_property
+    def depth_first(self) -> pa.Array:
+        order, stack = [], [0]
+        while stack:
+            order.append(stack.pop())
+            stack += reversed(self.tree.children(order[-1]))
+        return pa.array(order)
+
+    @cached_property
+    def supports(self) -> Floats:
+        return np.asarray(self.tree.counts.sum(axis=1))
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        tree, conditions = self.tree, [Condition("All", ())]
+        for node in np.flatnonzero(tree.inputs >= 0).tolist():
+            children = tree.children(node)
+            conditions += conditions_of(
+                self.attributes[tree.inputs[node]],
+                tree.bounds[children.start : children.stop].tolist(),
+                tree.defaults[node] - children.start,
+                tree.has_missing[node],
+            )
+        return conditions
+
+    def paths(self, step: Callable[[Condition], tuple[str, ...]]) -> list[tuple[str, ...]]:
+        paths: list[tuple[str, ...]] = [()]
+        for parent, condition in zip(self.tree.parents[1:], self.conditions[1:], strict=True):
+            paths.append(paths[parent] + step(condition))
+        return paths
+
+    def captions(self) -> list[str]:
+        return [condition.caption for condition in self.conditions]
+
+    def descriptions(self) -> list[str]:
+        return [" and ".join(path) or "All" for path in self.paths(lambda step: (step.caption,))]
+
+    def rules(self) -> list[str]:
+        return [join_predicates(path) for path in self.paths(lambda step: step.predicates)]
+
+    def parent_ids(self) -> list[str]:
+        return [ROOT_ID, *self.tree.ids.take(self.tree.parents[1:]).to_pylist()]
+
+    def types(self) -> list[int]:
+        root = NodeType.REGRESSION_TREE if self.tree.formulas else NodeType.TREE
+        below = np.where(self.tree.inputs[1:] < 0, NodeType.DISTRIBUTION, NodeType.INTERIOR)
+        return [root, *below.tolist()]
+
+    def distributions(self) -> list[list[DistributionRow]]:
+        tree, target = self.tree, self.attributes[self.tree.target]
+        nodes = enumerate(zip(tree.counts, tree.probabilities, strict=True))
+        if not tree.formulas:
+            return [histogram(target, *states) for _, states in nodes]
+        return [
+            formula_rows(self.attributes, tree.target, tree.formulas[node], *states)
+            for node, states in nodes
+        ]
+
+
+_COLUMNS: dict[str, Callable[[_Listing], Any]] = {
+    "NODE_UNIQUE_NAME": lambda each: each.tree.ids,
+    "PARENT_UNIQUE_NAME": _Listing.parent_ids,
+    "NODE_TYPE": _Listing.types,
+    "ATTRIBUTE_NAME": lambda each: [each.attributes[each.tree.target].name] * len(each.tree),
+    "NODE_CAPTION": _Listing.captions,
+    "NODE_DESCRIPTION": _Listing.descriptions,
+    "NODE_RULE": _Listing.rules,
+    "MARGINAL_RULE": lambda each: [join_predicates(step.predicates) for step in each.conditions],
+    "NODE_PROBABILITY": lambda each: each.supports / each.supports[0],
+    "MARGINAL_PROBABILITY": lambda each: each.supports / each.supports[each.tree.parents.clip(0)],
+    "NODE_DISTRIBUTION": _Listing.distributions,
+    "NODE_SUPPORT": lambda each: each.supports,
+    "MSOLAP_MODEL_COLUMN": lambda each: [each.attributes[each.tree.target].column] * len(each.tree),
+    "MSOLAP_NODE_SCORE": lambda each: each.tree.gains,
+    "MSOLAP_NODE_SHORT_CAPTION": _Listing.captions,
+}

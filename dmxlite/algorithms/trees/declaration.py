@@ -1,0 +1,63 @@
+"""Microsoft_Decision_Trees and its parameters."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.formulas import RegressorParameters
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import OneOf, Real, parameter
+from dmxlite.algorithms.selection import AttributeLimits
+from dmxlite.cases.blocks import Cases
+from dmxlite.runtime.monitor import Monitor
+
+
+class SplitMethod(IntEnum):
+    BINARY = 1
+    COMPLETE = 2
+    BOTH = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeParameters(RegressorParameters, AttributeLimits):
+    complexity_penalty: float | None = parameter(
+        default=None,
+        allowed=Real(0, 1, exclusive=True),
+        doc="Higher gives fewer splits and regressors. By default 0.5 for a model of under 10 "
+        "attributes, 0.9 under 100, and otherwise 0.99.",
+    )
+    minimum_support: float = parameter(
+        default=10,
+        allowed=Real(0, exclusive=True),
+        doc="Fewest cases in a leaf; below 1, a share of the training cases.",
+    )
+    score_method: int = parameter(
+        default=4,
+        allowed=OneOf((1, 3, 4)),
+        doc="How a split is scored: 1 entropy, 3 Bayesian with the K2 prior, 4 Bayesian with "
+        "the BDeu prior.",
+    )
+    split_method: int = parameter(
+        default=3,
+        allowed=OneOf((1, 2, 3)),
+        doc="1 binary, 2 complete (a child per state or range), 3 whichever scores better.",
+    )
+
+    def penalty(self, attribute_count: int) -> float:
+        by_size = 0.5 if attribute_count < 10 else 0.9 if attribute_count < 100 else 0.99
+        return self.complexity_penalty or by_size
+
+
+def _train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> Model:
+    from dmxlite.algorithms.trees.training import train
+
+    return train(cases, parameters, monitor)
+
+
+DECISION_TREES = Algorithm(
+    name="Microsoft_Decision_Trees",
+    description="A tree of conditions for each target, with a histogram or a formula in each leaf.",
+    parameters=TreeParameters,
+    content_types=MIXED_CONTENT,
+    train=_train,
+)

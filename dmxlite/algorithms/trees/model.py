@@ -1,0 +1,60 @@
+"""A trained decision-trees model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.model import NodeSorter, Predictor
+from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.trees.content import ROOT_ID, content_of
+from dmxlite.algorithms.trees.tree import Tree
+from dmxlite.algorithms.trees.walk import estimate, leaves_of
+from dmxlite.cases.arrays import Indices, Mask
+from dmxlite.cases.blocks import Block
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(Predictor, NodeSorter):
+    trees: tuple[Tree, ...]
+
+    def content(self) -> Content:
+        return content_of(self.attributes, self.trees)
+
+    def predict(self, block: Block, target: int) -> Prediction:
+        tree = self._by_target.get(target)
+        if tree is None:
+            return marginal_prediction(self.attributes, target, len(block))
+        nodes = self._nodes_of(tree, block)
+        prediction = Prediction(
+            probability=tree.probabilities,
+            support=tree.counts,
+            outcomes=nodes,
+            node_ids=lambda: tree.ids,
+        )
+        if not tree.formulas:
+            return prediction
+        return replace(
+            prediction,
+            mean=estimate(tree, tree.formulas, block, nodes),
+            variance=tree.formulas.residual_variance.take(nodes),
+        )
+
+    def in_node(self, block: Block, node_id: str) -> Mask:
+        if node_id == ROOT_ID:
+            return np.ones(len(block), dtype=np.bool_)
+        tree = self._by_target[int(node_id[1:9], 16)]
+        below = pc.starts_with(tree.ids, node_id).to_numpy(zero_copy_only=False)
+        return np.asarray(below[leaves_of(tree, block)])
+
+    def _nodes_of(self, tree: Tree, block: Block) -> Indices:
+        """A query that gives no input at all reads the root, not the leaf of all-missing cases."""
+        if (block.supplied & self.attributes.inputs_for(tree.target)).any():
+            return leaves_of(tree, block)
+        return np.zeros(len(block), dtype=np.int64)
+
+    @cached_property
+    def _by_target(self) -> dict[int, Tree]:
+        return {tree.target: tree for tree in self.trees}

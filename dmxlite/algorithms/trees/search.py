@@ -1,0 +1,403 @@
+"""Scoring the ways to split a node on each input, from the node's histogram.
+
+A histogram has a row per bin and a last row for the whole node. A row holds a count per class of
+the target. For a continuous target there follow the upper triangle of the Gram matrix of
+(1, regressors, target), and the sum of the squared residuals of the node's own formula.
+Missing's row is never read: it is what the input's other bins leave.
+
+The kernels turn one input's rows into running sums over its *slots*: the bins that hold cases, and
+then Missing. Any child is a run of slots, or two.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from dmxlite.algorithms.formulas import COLLINEAR
+from dmxlite.algorithms.scores import ScoreMethod
+from dmxlite.algorithms.trees.declaration import SplitMethod
+from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.runtime.kernels import kernel
+
+CASES_PER_REGRESSOR = 10
+_COARSE_CUTS = 31
+_MOST_RANGES = 16
+_ENTROPY, _K2 = ScoreMethod.ENTROPY.value, ScoreMethod.K2.value
+_BINARY, _COMPLETE = SplitMethod.BINARY.value, SplitMethod.COMPLETE.value
+# Numba would compile a callee anew for each literal that it is passed.
+_ZERO, _ONE, _TWO = cast(list[int], list(np.arange(3)))
+# A prior per class, its ln Γ, and the ln Γ of its sum over the classes.
+_Prior: TypeAlias = tuple[float, float, float]
+# A gain, the number of children, and the child that takes what the others do not name.
+_Found: TypeAlias = tuple[float, int, int]
+
+
+class Scoring(NamedTuple):
+    score_method: int
+    split_method: int
+    least_cases: int
+    parameter_cost: float  # -ln(1 - COMPLEXITY_PENALTY)
+    class_count: int
+    seen_classes: int  # Those that have cases in the node.
+    # For a continuous target, which is scaled to leave a residual variance of 1 at the node:
+    gram_size: int = 0
+    variance_weight: float = 0.0  # How far to trust a difference in the children's variances.
+
+
+@kernel
+def try_inputs(
+    histogram: Floats,
+    starts: Indices,
+    is_ordered: Mask,
+    scoring: Scoring,
+    sums: Floats,
+    slots: Indices,
+    features: Indices,
+    rival: float,
+    gains: Floats,
+) -> tuple[int, int, bool]:
+    """Write each feature's best gain. A `rival` of infinity allows one cut at most.
+
+    Of the last feature, give the number of children, the default child and whether any case lacks
+    it; rows 3 and 4 of `slots` then hold each child's first and last bin.
+    """
+    sizes, bins, bounds, spans = slots[0], slots[1], slots[2], slots[3:]
+    children, default, has_missing = 0, 0, False
+    for at, feature in enumerate(features):
+        start, stop = starts[feature], starts[feature + 1]
+        missing = _accumulate(histogram, start, stop, scoring.class_count, sums, sizes, bins)
+        has_missing = sizes[missing + 1] > sizes[missing]
+        if is_ordered[feature]:
+            found = _cut_ranges(sums, sizes, bins, missing, scoring, rival, bounds, spans)
+            gains[at], children, default = found
+            continue
+        count = _common_states(sizes, bins, missing, stop - start - 1, scoring.least_cases, bounds)
+        common, end, gain, tried = bounds[:count], missing + 1, -np.inf, 0
+        if count and scoring.split_method != _BINARY:
+            gain, children, default = _each_state(sums, sizes, bins, end, common, scoring, spans)
+            # With two children, it is also one state against the rest.
+            tried = int(children > (1 if scoring.split_method == _COMPLETE else 2))
+            gain = gain if tried else -np.inf
+        if scoring.split_method != _COMPLETE:
+            single_gain, slot, singles = _one_state(sums, sizes, end, common, scoring)
+            tried += singles
+            if singles and single_gain >= gain:
+                gain, children, default = single_gain, 2, 1
+                spans[0, 0], spans[1, 0], spans[0, 1], spans[1, 1] = bins[slot], bins[slot], -1, -1
+        gains[at] = gain - math.log(max(tried, 1))
+    return children, default, has_missing
+
+
+@kernel
+def _accumulate(
+    histogram: Floats,
+    start: int,
+    stop: int,
+    class_count: int,
+    sums: Floats,
+    sizes: Indices,
+    bins: Indices,
+) -> int:
+    """Fill in the running sums and sizes, and each slot's bin. Gives the slot of Missing."""
+    slot, sizes[0] = 0, 0
+    for column in range(histogram.shape[1]):
+        sums[0, column] = 0
+    for step in range(start + 1, stop + 1):
+        row = step if step < stop else len(histogram) - 1
+        size = 0.0
+        for column in range(class_count):
+            size += histogram[row, column]
+        if size > 0:
+            before = slot if step < stop else 0
+            for column in range(histogram.shape[1]):
+                sums[slot + 1, column] = sums[before, column] + histogram[row, column]
+            sizes[slot + 1] = sizes[before] + int(size)
+            bins[slot] = step - start if step < stop else 0
+            slot += 1
+    return slot - 1
+
+
+@kernel
+def _common_states(
+    sizes: Indices, bins: Indices, missing: int, rare_bin: int, least_cases: int, common: Indices
+) -> int:
+    """List the slots that could be a child of their own, Missing first, and give their number."""
+    count = 0
+    for turn in range(missing + 1):
+        slot = turn - 1 if turn else missing
+        common[count] = slot
+        count += sizes[slot + 1] - sizes[slot] >= least_cases and bins[slot] != rare_bin
+    return count
+
+
+@kernel
+def _one_state(
+    sums: Floats, sizes: Indices, end: int, common: Indices, scoring: Scoring
+) -> tuple[float, int, int]:
+    """The best of one state against the rest: its gain, its slot, and how many were tried."""
+    prior, best_score, best, tried = _prior(scoring, _TWO), -np.inf, end, 0
+    for slot in common:
+        size = sizes[slot + 1] - sizes[slot]
+        # Two states make one split. Name the smaller, so that Missing will follow the larger.
+        if tried and size + sizes[best + 1] - sizes[best] == sizes[end]:
+            best = slot if 2 * size < sizes[end] else best
+        elif sizes[end] - size >= scoring.least_cases:
+            tried += 1
+            score = _score(sums, slot, slot + 1, end, end, prior, scoring)
+            score += _score(sums, _ZERO, slot, slot + 1, end, prior, scoring)
+            if score > best_score:
+                best, best_score = slot, score
+    return best_score - _undivided(sums, end, sizes[end], _TWO, scoring), best, tried
+
+
+@kernel
+def _each_state(
+    sums: Floats,
+    sizes: Indices,
+    bins: Indices,
+    end: int,
+    common: Indices,
+    scoring: Scoring,
+    spans: Indices,
+) -> _Found:
+    """A child per common state, and one for the others.
+
+    If those are too few they take in the smallest state or, if only Missing, join the largest.
+    """
+    others, smallest, largest = sizes[end], common[0], common[0]
+    for slot in common:
+        size = sizes[slot + 1] - sizes[slot]
+        others -= size
+        smallest = slot if size < sizes[smallest + 1] - sizes[smallest] else smallest
+        largest = slot if size > sizes[largest + 1] - sizes[largest] else largest
+    too_few = others < scoring.least_cases
+    pooled = not too_few or (others > 0 and others != sizes[end] - sizes[end - 1])
+    host = (smallest if pooled else largest) if too_few else end
+    children = len(common) + (not too_few)
+    prior, gain = _prior(scoring, children), -_undivided(sums, end, sizes[end], children, scoring)
+    # The row after the total keeps what has been given to children; the last child has the rest.
+    for column in range(sums.shape[1]):
+        sums[end + 1, column] = 0
+    child, default = 0, children - 1
+    for slot in common:
+        if slot != host:
+            gain += _score(sums, slot, slot + 1, end, end, prior, scoring)
+            for column in range(sums.shape[1]):
+                sums[end + 1, column] += sums[slot + 1, column] - sums[slot, column]
+        elif pooled:
+            continue
+        else:
+            default = child
+        spans[0, child], spans[1, child] = bins[slot], bins[slot]
+        child += 1
+    spans[0, child], spans[1, child] = -1, -1
+    return gain + _score(sums, end + 1, end, end, end, prior, scoring), children, default
+
+
+@kernel
+def _cut_ranges(
+    sums: Floats,
+    sizes: Indices,
+    bins: Indices,
+    missing: int,
+    scoring: Scoring,
+    rival: float,
+    bounds: Indices,
+    spans: Indices,
+) -> _Found:
+    """Add the best cut again and again, while it gains more per case parted than `rival` would.
+
+    Every further range leaves the other inputs fewer cases to work with, so it must earn that.
+    """
+    total = sizes[missing + 1]
+    can_part = min(total - sizes[missing], sizes[missing]) >= scoring.least_cases
+    cut_cost = math.log(min(_COARSE_CUTS, max(1, missing - 1)) + can_part)
+    bounds[0], bounds[1] = 0, missing
+    best_gain, children, default, previous, share = -np.inf, 0, 0, 0.0, 1.0
+    for ranges in range(1 if can_part else 2, 3 if rival == np.inf else _MOST_RANGES + 1):
+        parts = ranges + (can_part and (ranges == 1 or scoring.split_method != _BINARY))
+        prior = _prior(scoring, parts)
+        if ranges > 1:
+            share = _add_cut(sums, sizes, bounds, ranges - 1, prior, scoring) / (total / 2)
+        if not share:
+            break
+        gain, host = _gain_of_ranges(sums, sizes, bounds, ranges, parts, prior, scoring)
+        gain -= max(1, ranges - 1) * cut_cost
+        if ranges > 2 and gain - previous <= rival * share:
+            break
+        previous = gain
+        if gain > best_gain:
+            best_gain, children, default = gain, parts, host
+            for part in range(ranges):
+                spans[0, part], spans[1, part] = bins[bounds[part]], bins[bounds[part + 1] - 1]
+            spans[0, ranges], spans[1, ranges] = 0, 0
+    return best_gain, children, default
+
+
+@kernel
+def _gain_of_ranges(
+    sums: Floats,
+    sizes: Indices,
+    bounds: Indices,
+    ranges: int,
+    children: int,
+    prior: _Prior,
+    scoring: Scoring,
+) -> tuple[float, int]:
+    """The gain, and the child that takes Missing: one after the ranges, or else the largest."""
+    missing, host, largest = bounds[ranges], 0, 0
+    for part in range(ranges):
+        size = sizes[bounds[part + 1]] - sizes[bounds[part]]
+        if size > largest:
+            host, largest = part, size
+    host = ranges if children > ranges else host
+    gain = -_undivided(sums, missing + 1, sizes[missing + 1], children, scoring)
+    for part in range(children):
+        stop = bounds[min(part + 1, ranges)]
+        gain += _score(sums, bounds[part], stop, missing, missing + (part == host), prior, scoring)
+    return gain, host
+
+
+@kernel
+def _add_cut(
+    sums: Floats, sizes: Indices, bounds: Indices, ranges: int, prior: _Prior, scoring: Scoring
+) -> int:
+    """Insert the best cut in `bounds`, and give the size of its smaller side, or 0.
+
+    Evenly spaced cuts are tried first, then all those around the best of them.
+    """
+    best_part, best_cut, best_gain = -1, -1, -np.inf
+    for part in range(ranges):
+        first, stop = bounds[part], bounds[part + 1]
+        low, high = first + 1, stop - 1
+        while low <= high and sizes[low] - sizes[first] < scoring.least_cases:
+            low += 1
+        while low <= high and sizes[stop] - sizes[high] < scoring.least_cases:
+            high -= 1
+        step = max(1, (high - low + _COARSE_CUTS) // _COARSE_CUTS)
+        uncut = _score(sums, first, stop, stop, stop, prior, scoring)
+        part_cut, part_gain = low, -np.inf
+        while step:
+            for cut in range(low + (high - low) % step // 2, high + 1, step):
+                gain = _score(sums, first, cut, stop, stop, prior, scoring) - uncut
+                gain += _score(sums, cut, stop, stop, stop, prior, scoring)
+                if gain > part_gain:
+                    part_cut, part_gain = cut, gain
+            low, high = max(low, part_cut - step + 1), min(high, part_cut + step - 1)
+            step = 1 if step > 1 else 0
+        if part_gain > best_gain:
+            best_part, best_cut, best_gain = part, part_cut, part_gain
+    if best_part < 0:
+        return 0
+    for part in range(ranges, best_part, -1):
+        bounds[part + 1] = bounds[part]
+    bounds[best_part + 1] = best_cut
+    below = sizes[best_cut] - sizes[bounds[best_part]]
+    return int(min(below, sizes[bounds[best_part + 2]] - sizes[best_cut]))
+
+
+@kernel
+def _undivided(sums: Floats, end: int, size: int, children: int, scoring: Scoring) -> float:
+    """The score that `children` must beat: the node's own, plus the cost of their parameters."""
+    cost = scoring.parameter_cost
+    if scoring.score_method == _ENTROPY:
+        cost += math.log(size) / 2
+    score = _score(sums, _ZERO, end, end, end, _prior(scoring, _ONE), scoring)
+    return score + (children - 1) * (scoring.seen_classes - 1) * cost
+
+
+@kernel
+def _prior(scoring: Scoring, children: int) -> _Prior:
+    each = 1.0 if scoring.score_method == _K2 else 1 / (scoring.seen_classes * children)
+    return each, _log_gamma(each), _log_gamma(each * scoring.seen_classes)
+
+
+@kernel
+def _score(
+    sums: Floats, first: int, stop: int, also: int, also_stop: int, prior: _Prior, scoring: Scoring
+) -> float:
+    """The score of a child that holds two runs of slots. The last row of `sums` is scratch."""
+    own = len(sums) - 1
+    for column in range(sums.shape[1]):
+        one_run = sums[stop, column] - sums[first, column]
+        sums[own, column] = one_run + (sums[also_stop, column] - sums[also, column])
+    each, of_each, of_all = prior
+    score, size = 0.0, 0.0
+    for column in range(scoring.class_count if scoring.seen_classes > 1 else 0):
+        count = sums[own, column]
+        size += count
+        if count and scoring.score_method == _ENTROPY:
+            score += count * math.log(count)
+        elif count:
+            score += _log_gamma(count + each) - of_each
+    if size and scoring.score_method == _ENTROPY:
+        score -= size * math.log(size)
+    elif size:
+        score -= _log_gamma(size + each * scoring.seen_classes) - of_all
+    if scoring.gram_size:
+        score += _formula_score(sums, scoring)
+    return score
+
+
+@kernel
+def _formula_score(sums: Floats, scoring: Scoring) -> float:
+    """The log likelihood that a formula of its own gains for the scratch row, less its cost.
+
+    Two departures from a Gaussian model keep skewed noise from looking like structure: a fit is
+    measured by the larger of the child's and the node's variance, and the evidence of a different
+    variance is bounded below and weighted.
+    """
+    own, size = len(sums) - 1, scoring.gram_size
+    count = sums[own, scoring.class_count]
+    if count < 1:
+        return 0.0
+    terms = min(size - 1, 1 + int(count) // CASES_PER_REGRESSOR)
+    pivot = _eliminate(sums, scoring.class_count, size, terms, 100 * COLLINEAR * count)
+    residual, before = max(sums[own, -2], 0.0), sums[own, -1]
+    cost = math.log(count) / 2 + scoring.parameter_cost
+    scale, parameters = 2 * max(1.0, min(residual, before) / count), 2
+    for term in range(terms - 1, 0, -1):
+        pivot -= size - term
+        if sums[own, pivot] > cost * scale:
+            parameters += 1
+        else:
+            residual += sums[own, pivot]
+    variance = 0.1 + 0.9 * min(residual, before) / count
+    of_variance = count / 2 * (variance - 1 - math.log(variance))
+    return float(
+        (before - residual) / scale + scoring.variance_weight * of_variance - parameters * cost
+    )
+
+
+@kernel
+def _eliminate(sums: Floats, pivot: int, size: int, terms: int, least_pivot: float) -> int:
+    """Regress out the first `terms` variables of the triangle that starts at `pivot`.
+
+    Each one's pivot is replaced by the sum of squares that it explains. Gives the next pivot.
+    """
+    own = np.uint64(len(sums) - 1)
+    for width in range(size, size - terms, -1):
+        inverse = 1 / sums[own, pivot] if sums[own, pivot] > least_pivot else 0.0
+        cell = pivot + width
+        for other in range(pivot + 1, pivot + width):
+            factor = sums[own, np.uint64(other)] * inverse
+            for column in range(other, pivot + width):
+                sums[own, np.uint64(cell)] -= factor * sums[own, np.uint64(column)]
+                cell += 1
+        sums[own, pivot] = sums[own, pivot + width - 1] ** 2 * inverse
+        pivot += width
+    return pivot
+
+
+@kernel
+def _log_gamma(x: float) -> float:
+    """Stirling's series, good to 1e-10: several times quicker than `math.lgamma`."""
+    product = 1.0
+    while x < 7:
+        product *= x
+        x += 1
+    y = 1 / x
+    series = y * (1 / 12 - y * y * (1 / 360 - y * y * (1 / 1260 - y * y / 1680)))
+    value = (x - 0.5) * math.log(x) - x + math.log(2 * math.pi) / 2 + series
+    return value if product == 1 else value - math.log(product)

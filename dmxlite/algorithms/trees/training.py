@@ -1,0 +1,135 @@
+"""Training: choose the attributes, read the cases once, and grow a tree for each target."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmxlite.algorithms.formulas import regressors_for
+from dmxlite.algorithms.selection import Selected, select_attributes
+from dmxlite.algorithms.trees.assembly import assemble
+from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.classification import DiscreteTarget
+from dmxlite.algorithms.trees.counting import Counter
+from dmxlite.algorithms.trees.declaration import TreeParameters
+from dmxlite.algorithms.trees.growth import Grower, Target
+from dmxlite.algorithms.trees.model import TreeModel
+from dmxlite.algorithms.trees.reading import TrainingData, read_cases
+from dmxlite.algorithms.trees.regression import ContinuousTarget
+from dmxlite.algorithms.trees.search import Scoring
+from dmxlite.algorithms.trees.tree import Tree
+from dmxlite.cases.arrays import Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Cases
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_MOST_HISTOGRAM_CELLS = 2**21
+# Leaves times the target's states.
+_MOST_LEAF_CELLS = 2**22
+_MOST_SEARCHED_REGRESSORS = 10
+_MOST_NESTED_REGRESSORS = 32
+
+
+def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeModel:
+    attributes = cases.attributes
+    forced = parameters.forced(attributes)
+    selected = select_attributes(cases, parameters, monitor, forced)
+    # A continuous target that never has a value has nothing to learn, nor a mean to show.
+    targets = [at for at in selected.targets.tolist() if _is_learnable(attributes, at)]
+    support = parameters.minimum_support
+    least_cases = _whole_cases(support * len(cases) if support < 1 else support, len(cases))
+    bins = Bins.of(cases, selected.inputs, least_cases, monitor)
+    regressors = _regressors(attributes, selected, forced, monitor)
+    data = read_cases(cases, bins, regressors, selected.targets, monitor)
+    quiet = monitor if len(targets) == 1 else replace(monitor, on_progress=None)
+    planter = _Planter(attributes, data, parameters, least_cases, quiet)
+    trees: list[Tree] = []
+    for tree in ordered_map(planter.plant, targets):
+        trees.append(tree)
+        monitor.progress("growing", len(trees) / len(targets))
+    return TreeModel(attributes, tuple(trees))
+
+
+def _is_learnable(attributes: Attributes, target: int) -> bool:
+    return not attributes.is_continuous[target] or attributes.counts_of(target)[1] > 0
+
+
+def _whole_cases(support: float, case_count: int) -> int:
+    # Rounded first, so that 0.07 of 100 cases is 7 and not 8.
+    return max(1, math.ceil(round(min(support, case_count), 6)))
+
+
+def _regressors(
+    attributes: Attributes, selected: Selected, forced: list[int], monitor: Monitor
+) -> Indices:
+    """The inputs that some formula may use. Each takes a dense column, so nested ones are few."""
+    wanted = np.zeros(len(attributes), dtype=np.bool_)
+    for target in selected.targets[attributes.is_continuous[selected.targets]]:
+        wanted |= regressors_for(attributes, target, forced)
+    inputs = selected.inputs[wanted[selected.inputs]]
+    nested = inputs[inputs >= attributes.dense_count]
+    absent = attributes.marginals.counts[attributes.state_offsets[nested]]
+    rarest = nested[np.argsort(absent, kind="stable")[_MOST_NESTED_REGRESSORS:]]
+    text = f"used only for splits: formulas take the commonest {_MOST_NESTED_REGRESSORS}"
+    monitor.count(len(rarest), "nested regressor", text)
+    return np.setdiff1d(inputs, rarest)
+
+
+@dataclass(frozen=True)
+class _Planter:
+    attributes: Attributes
+    data: TrainingData
+    parameters: TreeParameters
+    least_cases: int
+    monitor: Monitor
+
+    def plant(self, target: int) -> Tree:
+        counter = Counter(self.data.binned, self.monitor)
+        penalty = self.parameters.penalty(len(self.attributes))
+        least_cases = self._least_cases_for(target)
+        methods = self.parameters.score_method, self.parameters.split_method
+        scoring = Scoring(*methods, least_cases, -math.log1p(-penalty), 2, 2)
+        if self.attributes.is_continuous[target]:
+            learnt = self._continuous(target, counter, scoring)
+        else:
+            learnt = self._discrete(target, counter, scoring)
+        features = np.flatnonzero(self.attributes.inputs_for(target)[counter.bins.inputs])
+        grower = Grower(counter, learnt, features, least_cases, self.monitor)
+        return assemble(grower.grow(self.attributes.marginals.case_count), target, counter.bins)
+
+    def _least_cases_for(self, target: int) -> int:
+        """Every leaf has a count for every state, so a target with very many must have fewer."""
+        state_count = int(self.attributes.state_counts[target])
+        needed = math.ceil(self.attributes.marginals.case_count * state_count / _MOST_LEAF_CELLS)
+        if needed <= self.least_cases:
+            return self.least_cases
+        name = bracket(self.attributes[target].name)
+        self.monitor.notice(f"MINIMUM_SUPPORT raised to {needed:,} to bound the tree for {name}")
+        return needed
+
+    def _discrete(self, target: int, counter: Counter, scoring: Scoring) -> Target:
+        totals = self.attributes.counts_of(target)
+        seen = int(np.count_nonzero(totals))
+        classes = min(seen, 2**16, max(2, _MOST_HISTOGRAM_CELLS // counter.bins.histogram_rows))
+        if classes < seen:
+            text = f"of {bracket(self.attributes[target].name)} scored as one when choosing splits"
+            self.monitor.count(seen - classes + 1, "rare state", text)
+        scoring = scoring._replace(class_count=classes, seen_classes=classes)
+        return DiscreteTarget(counter, self.data.targets.of(target), totals, scoring)
+
+    def _continuous(self, target: int, counter: Counter, scoring: Scoring) -> Target:
+        regressors, forced = self.data.regressors, self.parameters.forced(self.attributes)
+        columns = np.flatnonzero(regressors_for(self.attributes, target, forced)[regressors.inputs])
+        room = math.isqrt(2 * _MOST_HISTOGRAM_CELLS // counter.bins.histogram_rows) - 3
+        return ContinuousTarget(
+            counter,
+            self.data.targets.of(target),
+            regressors,
+            columns,
+            np.isin(regressors.inputs[columns], forced),
+            self.parameters.penalty(len(self.attributes)),
+            max(0, min(_MOST_SEARCHED_REGRESSORS, room)),
+            scoring,
+        )

@@ -1,0 +1,98 @@
+"""A finished tree, as arrays over its nodes. The root is node 0, and siblings are neighbours."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.formulas import Formula
+from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, owners_of
+
+_ROOT_SAMPLE_SIZE = 16.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Formulas:
+    """A `Formula` per node, packed: node n has the terms `offsets[n]` to `offsets[n + 1]`."""
+
+    offsets: Indices
+    mean: Floats
+    variance: Floats
+    residual_variance: Floats
+    regressors: Indices
+    coefficients: Floats
+    gains: Floats
+    means: Floats
+    variances: Floats
+
+    @staticmethod
+    def of(formulas: list[Formula]) -> "Formulas":
+        packed = {
+            each.name: np.hstack([getattr(formula, each.name) for formula in formulas])
+            for each in fields(Formula)
+        }
+        lengths = np.array([len(formula.regressors) for formula in formulas])
+        return Formulas(offsets=offsets_of(lengths), **packed)
+
+    def __getitem__(self, node: int) -> Formula:
+        terms = slice(self.offsets[node], self.offsets[node + 1])
+        return Formula(
+            mean=float(self.mean[node]),
+            variance=float(self.variance[node]),
+            residual_variance=float(self.residual_variance[node]),
+            regressors=self.regressors[terms],
+            coefficients=self.coefficients[terms],
+            gains=self.gains[terms],
+            means=self.means[terms],
+            variances=self.variances[terms],
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tree:
+    target: int
+    child_offsets: Indices  # Node n has the children `child_offsets[n]` to `child_offsets[n + 1]`.
+    inputs: Indices  # The attribute that a node splits on; -1 for a leaf.
+    gains: Floats
+    # What leads to a node: its state, or the low end of its range. These rise among siblings, and
+    # a last one may have NaN: Missing for a continuous input, any other state for a discrete one.
+    bounds: Floats
+    defaults: Indices  # The child for a value that no bound claims.
+    has_missing: Mask  # Whether any of the node's training cases lack the input that it splits on.
+    counts: Floats  # [node, state of the target]
+    formulas: Formulas | None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def children(self, node: int) -> range:
+        return range(self.child_offsets[node], self.child_offsets[node + 1])
+
+    @cached_property
+    def parents(self) -> Indices:
+        return np.concatenate([[-1], owners_of(self.child_offsets)])
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """Counts smoothed by a prior that each split divides, over the states seen in training."""
+        priors = np.full((len(self), 1), _ROOT_SAMPLE_SIZE)
+        for node in np.flatnonzero(self.inputs >= 0).tolist():
+            children = self.children(node)
+            priors[children.start : children.stop] = priors[node] / len(children)
+        seen = self.counts[0] > 0
+        smoothed = self.counts + priors * seen / seen.sum()
+        return np.asarray(smoothed / (self.counts.sum(axis=1, keepdims=True) + priors))
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        """A child adds two hex digits to its parent's id, or more if it has over 255 siblings.
+
+        Siblings' ids are equally long, so a node's id starts with those of its ancestors alone.
+        """
+        ids = [f"0{self.target:08x}"]
+        for node, count in enumerate(np.diff(self.child_offsets).tolist()):
+            digits = 2 * math.ceil((count - 1).bit_length() / 8)
+            ids += [f"{ids[node]}{child:0{digits}x}" for child in range(count)]
+        return pa.array(ids, pa.string())

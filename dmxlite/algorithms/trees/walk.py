@@ -1,0 +1,170 @@
+"""Taking cases down a tree, and reading the formulas of its leaves."""
+
+import numpy as np
+
+from dmxlite.algorithms.trees.tree import Formulas, Tree
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
+from dmxlite.cases.blocks import Block
+from dmxlite.runtime.kernels import kernel
+
+# With more children than this, a binary search beats comparing with every bound.
+_MOST_COMPARED = 16
+
+
+def leaves_of(tree: Tree, block: Block) -> Indices:
+    leaves = np.empty(len(block), dtype=np.int64)
+    _walk(
+        *(block.codes, block.numbers, block.offsets, block.items, block.values),
+        block.attributes.is_continuous,
+        *(tree.child_offsets, tree.inputs, tree.bounds, tree.defaults),
+        np.empty((3, len(block)), dtype=np.uint32),
+        np.empty(len(block)),
+        np.empty((4, len(tree) + 1), dtype=np.int64),
+        leaves,
+    )
+    return leaves
+
+
+def estimate(tree: Tree, formulas: Formulas, block: Block, nodes: Indices) -> Floats:
+    """Each case's value by its node's formula, which extrapolates only so far.
+
+    No one of n values lies over √n standard deviations from their mean. Regressors and estimates
+    are held within that reach: narrow for a tiny leaf, and generous for a large one.
+    """
+    estimates = np.empty(len(block))
+    _estimate(
+        *(len(block.codes), block.numbers, block.offsets, block.items, block.values),
+        *(tree.counts, formulas.mean, formulas.variance, formulas.offsets),
+        *(formulas.regressors, formulas.coefficients, formulas.means, formulas.variances),
+        nodes,
+        estimates,
+    )
+    return estimates
+
+
+@kernel
+def _walk(
+    codes: Codes,
+    numbers: Floats,
+    offsets: Indices,
+    items: Codes,
+    values: Floats,
+    is_continuous: Mask,
+    child_offsets: Indices,
+    inputs: Indices,
+    bounds: Floats,
+    defaults: Indices,
+    per_case: Codes,
+    read: Floats,
+    per_node: Indices,
+    leaves: Indices,
+) -> None:
+    """Sort a node's cases among its children, node by node: no branch then depends on a case."""
+    waiting, starts, stops, cursors = per_node[0], per_node[1], per_node[2], per_node[3]
+    for case in range(len(leaves)):
+        per_case[0, case] = case
+    waiting[0], starts[0], stops[0], count = 0, 0, len(leaves), 1
+    while count:
+        count -= 1
+        node = waiting[count]
+        rows = per_case[0, starts[node] : stops[node]]
+        attribute, first, stop = inputs[node], child_offsets[node], child_offsets[node + 1]
+        if attribute < 0:
+            for row in rows:
+                leaves[row] = node
+            continue
+        copies, children = per_case[1, : len(rows)], per_case[2, : len(rows)]
+        if attribute < len(codes):
+            for at, row in enumerate(rows):
+                read[at] = codes[attribute, row]
+        elif attribute < len(codes) + len(numbers):
+            for at, row in enumerate(rows):
+                read[at] = numbers[attribute - len(codes), row]
+        else:
+            absent = np.nan if is_continuous[attribute] else 0.0
+            for at, row in enumerate(rows):
+                read[at] = _nested_value(offsets, items, values, row, attribute, absent)
+        _choose(
+            read, bounds[first:stop], is_continuous[attribute], defaults[node] - first, children
+        )
+
+        for child in range(stop - first):
+            cursors[child] = 0
+        for at in range(len(rows)):
+            copies[at] = rows[at]
+            cursors[children[at]] += 1
+        position = 0
+        for child in range(stop - first):
+            size, cursors[child] = cursors[child], position
+            starts[first + child] = starts[node] + position
+            position += size
+            stops[first + child] = starts[node] + position
+            waiting[count] = first + child
+            count += size > 0
+        for at, child in enumerate(children):
+            rows[np.uint64(cursors[child])] = copies[at]
+            cursors[child] += 1
+
+
+@kernel
+def _choose(read: Floats, bounds: Floats, is_range: bool, default: int, children: Codes) -> None:
+    """The last child whose bound a value reaches or, for a state, equals."""
+    if len(bounds) <= _MOST_COMPARED:
+        for at in range(len(children)):
+            children[at] = default
+        for child, bound in enumerate(bounds):
+            top = np.inf if is_range else bound
+            for at in range(len(children)):
+                children[at] = child if (read[at] >= bound) & (read[at] <= top) else children[at]
+        return
+    for at in range(len(children)):
+        low, width = 0, len(bounds)
+        while width > 1:
+            half = width // 2
+            low += half * (read[at] >= bounds[low + half])
+            width -= half
+        reached = read[at] >= bounds[low] if is_range else read[at] == bounds[low]
+        children[at] = low if reached else default
+
+
+@kernel
+def _nested_value(
+    offsets: Indices, items: Codes, values: Floats, case: int, attribute: int, absent: float
+) -> float:
+    for entry in range(offsets[case], offsets[case + 1]):
+        if items[entry] == attribute:
+            return float(values[entry])
+    return absent
+
+
+@kernel
+def _estimate(
+    discrete_count: int,
+    numbers: Floats,
+    offsets: Indices,
+    items: Codes,
+    values: Floats,
+    counts: Floats,
+    mean: Floats,
+    variance: Floats,
+    term_offsets: Indices,
+    regressors: Indices,
+    coefficients: Floats,
+    means: Floats,
+    variances: Floats,
+    nodes: Indices,
+    estimates: Floats,
+) -> None:
+    for case, node in enumerate(nodes):
+        shift = 0.0
+        for term in range(term_offsets[node], term_offsets[node + 1]):
+            attribute = regressors[term]
+            if attribute < discrete_count + len(numbers):
+                value = numbers[attribute - discrete_count, case]
+            else:
+                value = _nested_value(offsets, items, values, case, attribute, np.nan)
+            if not np.isnan(value):
+                reach = np.sqrt(counts[node, 1] * variances[term])
+                shift += coefficients[term] * min(max(value - means[term], -reach), reach)
+        reach = np.sqrt(counts[node, 1] * variance[node])
+        estimates[case] = mean[node] + min(max(shift, -reach), reach)
