@@ -62,6 +62,7 @@ def smoothed_prediction(
     posterior: Floats,
     case_count: float,
     *,
+    not_null: bool = False,
     outcomes: NDArray[np.integer[Any]] | None = None,
     mean: Floats | None = None,
     variance: Floats | None = None,
@@ -69,11 +70,13 @@ def smoothed_prediction(
 ) -> Prediction:
     """Share `case_count` training cases as the posterior says, and add one case to each state.
 
-    `posterior` is [row, state], Missing first, and each row adds up to 1.
+    `posterior` is [row, state], Missing first, and each row adds up to 1. For a target that is
+    declared NOT NULL, Missing gets no added case.
     """
     probability = posterior * case_count
-    probability += 1
-    probability /= case_count + posterior.shape[1]
+    smoothed = probability[:, int(not_null) :]
+    smoothed += 1
+    probability /= case_count + smoothed.shape[1]
     return Prediction(
         probability=probability,
         support=probability * case_count,

@@ -44,6 +44,11 @@ def bind_insert(node: nodes.Insert, context: Context) -> Training:
         load = None
     # A model that learnt from the old cases could later be tested on them.
     stale = [model for model in siblings if load and model.trained]
+    if load and structure.origin:
+        lost = structure.origin.feeds.keys() - load.origin.feeds.keys()
+        _refuse_starving(
+            [model for model in stale if all(model is not each for each in named)], lost, node.name
+        )
     keys = {model.name for model in (*named, *stale)}
     return Training(snapshot, structure, [model for model in siblings if model.name in keys], load)
 
@@ -68,6 +73,17 @@ def _refuse_content(
     if not node.source and structure.store is None and target is not structure and others:
         hint = f"load it with INSERT INTO MINING STRUCTURE {bracket(structure.name)}"
         raise BindError(f"{structure} holds no cases", span=node.name.span, hint=hint)
+
+
+def _refuse_starving(bystanders: Sequence[MiningModel], lost: set[str], name: nodes.Name) -> None:
+    for model in bystanders:
+        for used in model.columns:
+            if (declared := _declared(used).name) in lost:
+                raise BindError(
+                    f"{model} shares these cases, and would lose {bracket(declared)}",
+                    span=name.span,
+                    hint="list that column too",
+                )
 
 
 def _load(

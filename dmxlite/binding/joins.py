@@ -8,9 +8,10 @@ from dmxlite.binding.mapping import ColumnMap, loosely
 from dmxlite.binding.prediction_scope import PredictionScope
 from dmxlite.binding.scopes import table_scope
 from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.conversion import ConversionError, convert_value
 from dmxlite.cases.datatypes import DataType
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.errors import BindError, DataError, Span, bracket, did_you_mean
 from dmxlite.execution.joins import Join
 from dmxlite.execution.queries import Query
 from dmxlite.execution.singletons import WrittenRows
@@ -54,6 +55,7 @@ def bind_join(
         items = [item for at, item in enumerate(join.source.rows[0]) if at not in used]
         _refuse_strays(items, [*model.columns, *structure.columns], scope)
         _refuse_nested_strays(join.source, columns, scope)
+        _refuse_misfits(join.source, columns, context)
     elif join.natural and (unmapped := columns.unmapped_inputs()):
         names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
         more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
@@ -113,3 +115,19 @@ def _refuse_nested_strays(
             mapped = set(feed.fields.values())
             items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
             _refuse_strays(items, [*used.columns, *used.table.columns], scope)
+
+
+def _refuse_misfits(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
+    """Running the plan would fail too, but could not point at the value."""
+    for used, feed in columns.feeds():
+        if isinstance(used, ModelTable):
+            continue
+        for row in singleton.rows:
+            if isinstance(node := row[feed.position].expression, nodes.Literal | nodes.Parameter):
+                try:
+                    convert_value(context.peek(node), used.column.data_type)
+                except ConversionError as error:
+                    message = f"column {bracket(used.name)}: {error.message}"
+                    raise DataError(
+                        message, span=node.span, hint="write NULL if it is unknown"
+                    ) from None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 
 from dmxlite.cases.datatypes import DataType
 
@@ -69,7 +70,7 @@ class ModelColumn:
     is_input: bool = True
     is_target: bool = False
 
-    @property
+    @cached_property
     def renamed(self) -> Column:
         return replace(self.column, name=self.name)
 

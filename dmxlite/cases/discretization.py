@@ -1,5 +1,7 @@
 """Choosing a discretized column's buckets from training cases."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from dmxlite.cases.arrays import Floats, Indices
@@ -65,7 +67,7 @@ def _clusters(sample: Floats, distinct: Floats, bucket_count: int) -> Indices:
         (sample - centre) / scale, min(bucket_count, len(points))
     )
     crossings = []
-    for pair in np.lib.stride_tricks.sliding_window_view(np.argsort(means), 2):
+    for pair in map(list, pairwise(np.argsort(means))):
         between = np.linspace(means[pair[0]], means[pair[1]], 1001)
         densities = _log_densities(between, weights[pair], means[pair], variances[pair])
         upper_wins = densities[:, 1] >= densities[:, 0]

@@ -87,8 +87,8 @@ class Join:
             if isinstance(column, ModelTable):
                 return _read_table(column, feed, array(feed.position), monitor)
             if literals:
-                return read_literals(literals(feed.position), column.column)
-            reader = ColumnReader(column.column, first_row=rows.start)
+                return read_literals(literals(feed.position), column.renamed)
+            reader = ColumnReader(column.renamed, first_row=rows.start)
             reader.add(array(feed.position))
             return reader.finish()
 

@@ -116,7 +116,11 @@ def leaves(value):
 
 
 def assert_same(first, second):
-    assert leaves(first) == pytest.approx(leaves(second), rel=1e-9, abs=1e-9)
+    close = [
+        pytest.approx(each, rel=1e-9, abs=1e-9) if isinstance(each, float) else each
+        for each in leaves(second)
+    ]
+    assert leaves(first) == close
 
 
 def assert_finite(rows):

@@ -40,18 +40,12 @@ def _is_in_node(call: Call) -> Bound:
 @function("StructureColumn", "'name'", "A structure's column, even one that the model leaves out.")
 def _structure_column(call: Call) -> Bound:
     # The scopes answer for every column that exists, so only mistakes come here.
-    structure = bracket(_model(call).structure)
+    structure = call.scope.context.snapshot.structure_of(_model(call))
     name = call.text(call.arguments[0], "a column's name")
-    known = [
-        of
-        for scope in call.scope.chain()
-        for asked, of in scope.calls
-        if asked == "structurecolumn"
-    ]
     raise BindError(
-        f"structure {structure} has no column {bracket(name)} here",
+        f"{structure} has no column {bracket(name)} here",
         span=call.arguments[0].span,
-        hint=did_you_mean(name, known),
+        hint=did_you_mean(name, (each.name for each in structure.columns)),
     )
 
 

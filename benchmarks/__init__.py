@@ -1,0 +1,1 @@
+"""dmxlite raced against its fastest peers. Run `python -m benchmarks`."""

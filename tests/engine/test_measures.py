@@ -1,0 +1,187 @@
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import dmxlite
+from dmxlite.algorithms import registry
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.parameters import Parameters
+from dmxlite.algorithms.predictions import Prediction
+from tests import adventureworks
+
+
+@dataclass(frozen=True, eq=False)
+class Echo(Predictor):
+    """Answers with its first continuous input: as P(second state), or as an estimate."""
+
+    def content(self):
+        return Content.of_nodes([])
+
+    def predict(self, block, target):
+        given, zeros = block.numbers[0], np.zeros(len(block))
+        if self.attributes.is_continuous[target]:
+            table = np.column_stack([zeros, zeros + 1])
+            return Prediction(probability=table, support=table, mean=given, variance=zeros + 4)
+        table = np.column_stack([zeros, 1 - given, given])
+        return Prediction(probability=table, support=table)
+
+
+@pytest.fixture
+def echoing(monkeypatch):
+    """Trains Echo, and notes the attributes that each training saw."""
+    seen = []
+
+    def train(cases, parameters, monitor):
+        seen.append(cases.attributes)
+        return Echo(cases.attributes)
+
+    echo = Algorithm(
+        name="Echo", description="", parameters=Parameters, content_types=MIXED_CONTENT, train=train
+    )
+    monkeypatch.setattr(registry, "ALGORITHMS", (echo,))
+
+    def connect(given, actual, content="LONG DISCRETE"):
+        db = dmxlite.connect()
+        db.executescript(
+            f"""CREATE MINING MODEL M (Id LONG KEY, Given DOUBLE CONTINUOUS, Y {content} PREDICT)
+            USING Echo; INSERT INTO M (Id, Given, Y) @rows""",
+            {"rows": pd.DataFrame({"Id": range(len(given)), "Given": given, "Y": actual})},
+        )
+        return db
+
+    connect.seen = seen
+    return connect
+
+
+def measures(db, call):
+    return {row[6]: row[7] for row in db.execute(f"CALL SystemGet{call}")}
+
+
+CHANCES = [0.9, 0.8, 0.7, 0.6, 0.55, 0.4, 0.3, 0.25, 0.2, 0.1]
+ACTUAL = [1, 1, 0, 1, 0, 0, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "counts"), [(", 1", [3, 2, 4, 1]), (", 1, 0.7", [2, 0, 6, 2]), ("", [7, 3])]
+)
+def test_o16_worked_example(echoing, arguments, counts):
+    found = measures(echoing(CHANCES, ACTUAL), f"AccuracyResults(M_Structure, 1, 'Y'{arguments})")
+    assert list(found.values()) == pytest.approx([*counts, -0.517279, 0.155732, 0.420119], abs=5e-7)
+    assert list(found)[-3:] == ["Log Score", "Lift", "Root Mean Square Error"]
+
+
+def test_o18_worked_example(echoing):
+    db = echoing([11.0, 12, 13, 24, 99], [10, 12, 15, 20, None], "DOUBLE CONTINUOUS")
+    assert measures(db, "AccuracyResults(M_Structure, 1, 'Y')") == pytest.approx(
+        {"Root Mean Square Error": 2.291288, "Mean Absolute Error": 1.75, "Log Score": -2.268336},
+        abs=5e-7,
+    )
+
+
+def test_x4_a_missing_target_counts_only_in_the_partition_size(echoing):
+    db = echoing([*CHANCES, 0.99], [*ACTUAL, None])
+    rows = db.execute("CALL SystemGetAccuracyResults(M_Structure, 1, 'Y')").fetchall()
+    assert [row[4] for row in rows] == [11] * 5
+    assert [row[7] for row in rows[:3]] == pytest.approx([7, 3, -0.517279], abs=5e-7)
+
+
+def test_x8_folds_are_even_and_each_learns_from_the_others_alone(echoing):
+    values = 2.0 ** np.arange(11)  # A sum of some of these says which they were.
+    db = echoing(values, values, "DOUBLE CONTINUOUS")
+    echoing.seen.clear()
+    rows = db.execute("CALL SystemGetCrossValidationResults(M_Structure, 3, 0, 'Y')").fetchall()
+    assert [(row[3], row[4]) for row in rows[::3]] == [(1, 4), (2, 4), (3, 3)]
+    trained_on = [
+        round(each.marginals.means[0] * each.marginals.case_count) for each in echoing.seen
+    ]
+    left_out = [2**11 - 1 - total for total in trained_on]
+    assert sorted(each.bit_count() for each in left_out) == [3, 4, 4]
+    assert sum(left_out) == 2**11 - 1
+
+
+def test_x7_max_cases_caps_all_folds_together(echoing):
+    db = echoing(np.arange(50.0), np.arange(50.0), "DOUBLE CONTINUOUS")
+    for arguments, sizes in ("2, 9", [5, 4]), ("2, 500", [25, 25]), ("2", [25, 25]):
+        rows = db.execute(
+            f"CALL SystemGetCrossValidationResults(M_Structure, {arguments}, 'Y')"
+        ).fetchall()
+        assert [row[4] for row in rows[::3]] == sizes
+
+
+def test_buckets_are_learnt_afresh_in_each_fold(echoing):
+    db = echoing(np.full(12, 0.5), np.arange(12.0), "DOUBLE DISCRETIZED(EQUAL_AREAS, 2)")
+    echoing.seen.clear()
+    db.execute("CALL SystemGetCrossValidationResults(M_Structure, 12, 0, 'Y')").fetchall()
+    extremes = [
+        (each.discrete[0].coding.bounds[0], each.discrete[0].coding.bounds[-1])
+        for each in echoing.seen
+    ]
+    assert sorted(extremes) == [(0, 10), *[(0, 11)] * 10, (1, 11)]
+
+
+def test_x21_a_state_that_training_never_saw_is_a_failure_not_a_missing_target():
+    db = dmxlite.connect()
+    db.executescript(
+        """CREATE MINING MODEL M (Id LONG KEY, Y TEXT DISCRETE PREDICT) USING Microsoft_Decision_Trees;
+        INSERT INTO M (Id, Y) @rows""",
+        {"rows": pd.DataFrame({"Id": range(4), "Y": ["a", "a", "a", "b"]})},
+    )
+    table = db.execute(
+        "CALL SystemGetCrossValidationResults(M_Structure, 4, 0, 'Y', 'b')"
+    ).to_pandas()
+    by_measure = table.groupby("Measure")["Value"]
+    assert by_measure.sum()[["True Negative", "False Negative"]].tolist() == [3, 1]
+    assert by_measure.min()["Log Score"] == pytest.approx(math.log(1e-300))
+
+
+def test_x9_the_filter_applies_only_with_flag_4():
+    db = dmxlite.connect()
+    db.executescript(
+        """CREATE MINING STRUCTURE S (Id LONG KEY, Odd LONG DISCRETE, Y LONG DISCRETE)
+          WITH HOLDOUT (20 CASES) VALIDATION (10 CASES);
+        ALTER MINING STRUCTURE S ADD MINING MODEL M (Id, Y PREDICT) USING Microsoft_Decision_Trees
+          WITH FILTER(Odd = 1);
+        INSERT INTO S (Id, Odd, Y) @rows""",
+        {
+            "rows": pd.DataFrame(
+                {"Id": range(100), "Odd": np.arange(100) % 2, "Y": np.arange(100) % 3}
+            )
+        },
+    )
+    odd_tests = len(db.execute("SELECT Id FROM S.CASES WHERE IsTestCase() AND Odd = 1").fetchall())
+    for data_set, size in {1: 70, 2: 20, 3: 90, 8: 10, 6: odd_tests, 15: 50}.items():
+        assert (
+            db.execute(f"CALL SystemGetAccuracyResults(S, {data_set}, 'Y')").fetchone()[4] == size
+        )
+
+
+@pytest.mark.parametrize("call", ["AccuracyResults(TM, 2", "CrossValidationResults(TM, 2, 1000"])
+def test_o13_lift_less_log_score_is_the_partitions_entropy(real_data, call):
+    db = adventureworks.targeted_mailing(real_data, "30 PERCENT")
+    table = db.execute(f"CALL SystemGet{call}, 'BikeBuyer', 1)").to_pandas()
+    for (_, size), fold in table.groupby(["PartitionIndex", "PartitionSize"]):
+        value = fold.set_index("Measure")["Value"]
+        share = (value["True Positive"] + value["False Negative"]) / size
+        entropy = -share * math.log(share) - (1 - share) * math.log(1 - share)
+        assert value["Lift"] - value["Log Score"] == pytest.approx(entropy, abs=1e-13)
+    assert len(table) in (7, 14)
+
+
+def test_measures_equal_scikit_learns_on_a_plain_prediction_join(real_data):
+    db = adventureworks.targeted_mailing(real_data, "30 PERCENT")
+    joined = db.execute(
+        """SELECT t.BikeBuyer AS actual, BikeBuyer AS predicted, PredictProbability(BikeBuyer, 1) AS p
+        FROM Buyers NATURAL PREDICTION JOIN (SELECT * FROM TM.CASES WHERE IsTestCase()) AS t"""
+    ).to_pandas()
+    (tn, fp), (fn, tp) = metrics.confusion_matrix(joined["actual"], joined["predicted"])
+    found = measures(db, "AccuracyResults(TM, Buyers, 2, 'BikeBuyer', 1)")
+    assert list(found.values())[:4] == [tp, fp, tn, fn]
+    assert found["Log Score"] == pytest.approx(-metrics.log_loss(joined["actual"], joined["p"]))
+    brier = metrics.brier_score_loss(joined["actual"], joined["p"])
+    assert found["Root Mean Square Error"] == pytest.approx(math.sqrt(brier))
