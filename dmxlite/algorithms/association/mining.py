@@ -87,7 +87,7 @@ class _Step:
             self._monitor.progress(stage, done / len(runs))
             found.append(joins)
             uncapped += len(joins.support)
-            if uncapped > self._cap.limits.most_listed // 2:
+            if uncapped > self._cap.limits.most_listed // 4:
                 found, uncapped = [self._capped(found)], 0
         return self._itemsets.extended(*_concatenate(found))
 
@@ -95,6 +95,8 @@ class _Step:
         # The cap raises this as runs finish. Seeing that late costs time but changes no result.
         least_support = self._cap.least_support
         level = self._level
+        if level.support[run.start : run.stop].max() < least_support:
+            return _Joins(*np.empty((3, 0), dtype=np.int64))
         tally = Tally(level, run, least_support, self._chunks[0].item_count)
         for chunk in self._chunks:
             self._monitor.check()

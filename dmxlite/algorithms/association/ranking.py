@@ -189,7 +189,7 @@ def _rank(
                     choice_marks[choice], best[choice], met[met_count] = mark, offer, choice
                     met_count += 1
 
-        top_count = _sort_first(met, met_count, best, rank_of, count, top)
+        top_count = _sort_first(met[:met_count], best, rank_of, count, top)
         # Merge those with the choices that have only their popularity.
         start, taken, place = written, 0, 0 if wants_absent else len(popular)
         for _ in range(count):
@@ -209,13 +209,11 @@ def _rank(
 
 
 @kernel
-def _sort_first(
-    met: Indices, met_count: int, best: Indices, rank_of: Indices, count: int, top: Indices
-) -> int:
+def _sort_first(met: Indices, best: Indices, rank_of: Indices, count: int, top: Indices) -> int:
     """Insert the ranks of the choices met into `top`, keeping only the first `count`."""
     kept = 0
-    for index in range(met_count):
-        rank, place = rank_of[best[met[index]]], kept
+    for choice in met:
+        rank, place = rank_of[best[choice]], kept
         while place and top[place - 1] > rank:
             top[place] = top[place - 1]
             place -= 1

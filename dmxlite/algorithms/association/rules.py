@@ -11,6 +11,8 @@ from dmxlite.cases.attributes import Attributes
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
 
+_ITEMSETS_PER_CALL = 2**15
+
 
 @dataclass(frozen=True, eq=False)
 class Rules:
@@ -48,11 +50,13 @@ class RuleFinder:
         splits[:, 0, 0] = np.arange(len(attribute))
         count = 0
         for size in range(2, itemsets.largest_size + 1):
-            monitor.check()
             level, smaller = itemsets.of_size(size), splits
             splits = np.empty((level.stop - level.start, size, 2), dtype=np.int32)
             _split(*tree, level.start, smaller, splits)
-            count = _select(itemsets.support, level.start, splits, *tests, count, whole, real)
+            for row in range(0, len(splits), _ITEMSETS_PER_CALL):
+                first, part = level.start + row, splits[row : row + _ITEMSETS_PER_CALL]
+                count = _select(itemsets.support, first, part, *tests, count, whole, real)
+                monitor.progress("finding rules", (first + len(part)) / len(itemsets))
         left, right, support = (column[:count].copy() for column in whole)
         return Rules(left, right, support, real[0, :count].copy(), np.log10(real[1, :count]))
 
