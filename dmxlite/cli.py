@@ -1,20 +1,21 @@
 """The `dmxlite` command."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import dmxlite
 from dmxlite.shell.arguments import Inline, parameter_value, parse_arguments
 from dmxlite.shell.terminal import Terminal
 
-# Windows reports a closed pipe as EINVAL.
-_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class Exit(IntEnum):
@@ -31,7 +32,9 @@ class Script(NamedTuple):
 
 def main(words: Sequence[str] | None = None) -> int:
     call = parse_arguments(sys.argv[1:] if words is None else words)
-    terminal = Terminal(sys.stdout, sys.stderr)
+    # Collecting the libraries' objects as Python exits would take a quarter of a short run.
+    atexit.register(gc.freeze)
+    terminal = Terminal(_or_nowhere(sys.stdout), _or_nowhere(sys.stderr))
     try:
         with terminal.showing_log():
             return _check(call, terminal) if call.command == "check" else _run(call, terminal)
@@ -43,15 +46,25 @@ def main(words: Sequence[str] | None = None) -> int:
         terminal.error(error)
         return Exit.WRONG_CALL
     except OSError as error:
-        # Python flushes standard output once more as it exits, and would complain aloud.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if error.errno in _CLOSED_PIPE:
-            return Exit.SUCCESS
-        terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
-        return Exit.FAILURE
+        return _abandon_output(error, terminal)
     except Exception as fault:
         terminal.error(fault)
         return Exit.FAILURE
+
+
+def _or_nowhere(stream: TextIO | None) -> TextIO:
+    """A scheduler may start a command with a stream closed."""
+    return stream or Path(os.devnull).open("w", encoding="utf-8")
+
+
+def _abandon_output(error: OSError, terminal: Terminal) -> Exit:
+    closed_pipe = error.errno in _CLOSED_PIPE
+    if not closed_pipe:
+        terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
+    # Python flushes both streams once more as it exits, and would complain aloud.
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    return Exit.SUCCESS if closed_pipe else Exit.FAILURE
 
 
 def _check(call: Namespace, terminal: Terminal) -> Exit:
@@ -63,7 +76,7 @@ def _check(call: Namespace, terminal: Terminal) -> Exit:
 
 
 def _run(call: Namespace, terminal: Terminal) -> Exit:
-    interactive = not call.scripts and sys.stdin.isatty()
+    interactive = not call.scripts and os.isatty(0)
     # A misspelt last file should fail before the first one has trained for an hour.
     scripts = [] if interactive else [_read(script) for script in call.scripts or ["-"]]
     with dmxlite.connect(
@@ -95,7 +108,12 @@ def _read_standard_input() -> str:
     """By way of a private file, so that `< a.dmx` is decoded just as `run a.dmx` is."""
     from tempfile import TemporaryDirectory
 
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "standard input")
-        path.write_bytes(sys.stdin.buffer.read())
-        return dmxlite.read_script(path)
+    try:
+        with TemporaryDirectory() as folder, open(0, "rb", closefd=False) as stream:
+            path = Path(folder, "standard input")
+            path.write_bytes(stream.read())
+            return dmxlite.read_script(path)
+    except OSError as error:
+        raise dmxlite.Error(f"cannot read standard input: {error.strerror}") from None
+    except dmxlite.Error as error:
+        raise dmxlite.Error("standard input is not text", hint=error.hint) from None

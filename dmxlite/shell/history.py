@@ -1,6 +1,7 @@
 """What was typed in earlier sessions, kept where only the user can read it."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -34,4 +35,5 @@ class PrivateHistory(FileHistory):
 
     def store_string(self, string: str) -> None:
         if not _SECRET.search(string):
-            super().store_string(string)
+            with suppress(OSError):  # A full disk should not keep the statement from running.
+                super().store_string(string)

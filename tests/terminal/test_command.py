@@ -56,6 +56,12 @@ def test_with_no_command_it_runs_standard_input_in_any_usual_encoding():
     assert (done.returncode, done.stdout, done.stderr) == (0, "a\nZoë\n\nb\n2\n", "")
 
 
+def test_standard_input_must_be_text():
+    done = dmxlite(stdin=b"\x89PNG\x00\x81\x8d\x00\xd8")
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: standard input is not text")
+
+
 def test_source_and_param_options_reach_the_script(tmp_path, capsys):
     town(tmp_path / "town", [1])
     script = tmp_path / "a.dmx"
@@ -188,3 +194,14 @@ def test_a_full_disk_is_an_error():
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 1
     assert done.stderr == "error: cannot write the output: No space left on device\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize(
+    ("redirection", "status"), [("-c 'SELECT 1' >&-", 0), ("-c 'SELECT' 2>&-", 1), ("- <&-", 2)]
+)
+def test_a_stream_may_be_closed_from_the_start(redirection, status):
+    words = ["sh", "-c", f'"$@" run {redirection}', "sh", *COMMAND]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert "Traceback" not in done.stderr

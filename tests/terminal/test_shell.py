@@ -1,7 +1,9 @@
 """The shell, typed into through a pseudo-terminal."""
 
+import re
 import stat
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -92,6 +94,15 @@ def test_the_shell_works_without_a_place_for_history(start, tmp_path):
     shell = start()
     assert "history will not be saved" in shell.before
     assert "42" in answer(shell, "SELECT 6 * 7 AS a;\r")
+
+
+def test_the_example_in_the_help_runs(start, monkeypatch):
+    monkeypatch.chdir(Path(__file__).resolve().parents[2])
+    shell = start()
+    example = re.findall(r"(?m)^  (.+?)\r$", answer(shell, "help\r"))
+    outcome = answer(shell, "\x1b[200~" + "\n".join(example) + "\x1b[201~\r")
+    assert "$PROBABILITY" in outcome
+    assert "error" not in outcome
 
 
 def test_ctrl_c_stops_long_work_and_leaves_the_catalog_as_it_was(start, tmp_path):
