@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -15,6 +16,11 @@ Selection: TypeAlias = range | Indices
 
 def as_indices(rows: Selection) -> Indices:
     return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def gather(values: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
+    """`values[positions]`, unchecked and read-only. Arrow need not widen narrow positions."""
+    return np.asarray(pc.take(values, positions, boundscheck=False))
 
 
 def select(values: NDArray[Any], rows: Selection) -> NDArray[Any]:

@@ -145,13 +145,20 @@ class Attributes:
 
         Those are the attributes of one nested row, and aliases of one structure column.
         """
-        numbers: dict[object, int] = {}
-        groups = [numbers.setdefault(field.structure_column, len(numbers)) for field in self.dense]
-        for table in self.tables:
-            for key in table.keys.values:
-                number = numbers.setdefault((table.structure_column, key), len(numbers))
-                groups += [number] * len(table.fields)
-        return np.array(groups, dtype=np.int64)
+        columns: dict[str, int] = {}
+        groups = np.arange(len(self))
+        for index, field in enumerate(self.dense):
+            groups[index] = columns.setdefault(field.structure_column, index)
+        for at, table in enumerate(self.tables):
+            rows = groups[table.first : table.span.stop].reshape(-1, len(table.fields))
+            rows[:] = rows[:, :1]
+            for alias in self.tables[:at]:
+                if alias.structure_column == table.structure_column:
+                    keys = np.array([*map(alias.keys.code, table.keys.values)], dtype=np.int64) - 1
+                    rows[keys >= 0] = groups[
+                        alias.first + keys[keys >= 0] * len(alias.fields), None
+                    ]
+        return groups
 
     def inputs_for(self, target: int) -> Mask:
         """The attributes that may be used to predict `target`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import Codes, Floats, Selection, select_lists
 from dmxlite.cases.attributes import Attributes, Field, Marginals, TableField
@@ -154,9 +155,11 @@ def _field(column: ModelColumn, coding: Coding) -> Field:
 
 def _count_stored(values: Coded) -> Floats:
     counts = np.zeros(len(values.states) + 1)
-    step = max(_CACHED_NUMBERS, len(counts))
-    for start in range(0, len(values.codes), step):
-        counts += np.bincount(values.codes[start : start + step], minlength=len(counts))
+    if values.codes.itemsize > 1:
+        return counts + np.bincount(values.codes, minlength=len(counts))
+    # Arrow counts bytes without widening them first, which halves the time.
+    codes, found = pc.value_counts(values.codes).flatten()
+    counts[codes.to_numpy()] = found.to_numpy()
     return counts
 
 

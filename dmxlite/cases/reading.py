@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import Indices, offsets_of
+from dmxlite.cases.arrays import Indices, gather, offsets_of
 from dmxlite.cases.columns import Column, Table
 from dmxlite.cases.conversion import (
     ConversionError,
@@ -178,7 +178,7 @@ def _merge(parts: list[_CodedPart], data_type: DataType) -> Coded:
         if recode == list(range(len(recode))):
             merged[:] = part.codes
         else:
-            np.take(np.array(recode, dtype=codes.dtype), part.codes, out=merged, mode="clip")
+            merged[:] = gather(np.array(recode, dtype=codes.dtype), part.codes)
         start += len(part.codes)
     return Coded(codes, tuple(spellings[key] for key in keys), data_type)
 

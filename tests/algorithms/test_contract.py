@@ -190,10 +190,7 @@ def test_t1_histograms_are_distributions(algorithm):
         for name, best, histogram in zip(targets_of(algorithm), row[::2], row[1::2], strict=True):
             chances = [state["$PROBABILITY"] for state in histogram]
             assert all(0 <= chance <= 1 for chance in chances)
-            # Rules speak of each state alone, so only they need not add up.
-            assert algorithm.name == "Microsoft_Association_Rules" or sum(chances) == pytest.approx(
-                1
-            )
+            assert sum(chances) == pytest.approx(1)
             assert chances[:-1] == sorted(chances[:-1], reverse=True)
             assert (histogram[0][name], histogram[-1][name]) == (best, None)
             assert all(state["$SUPPORT"] >= 0 and state["$STDEV"] >= 0 for state in histogram)

@@ -42,7 +42,7 @@ class RuleFinder:
         itemsets, attribute = self.itemsets, self.items.attribute
         tree = itemsets.parent, itemsets.item, itemsets.child_offsets
         roles = self.attributes.is_input[attribute], self.attributes.is_target[attribute]
-        tests = self.listed, *roles, self._groups(), float(least_probability)
+        tests = self.listed, *roles, self.attributes.groups[attribute], float(least_probability)
         most = itemsets.size.sum()
         whole, real = np.empty((3, most), dtype=np.int64), np.empty((2, most))
         # Taking its item from a single one leaves the empty set.
@@ -59,15 +59,6 @@ class RuleFinder:
                 monitor.progress("finding rules", (first + len(part)) / len(itemsets))
         left, right, support = (column[:count].copy() for column in whole)
         return Rules(left, right, support, real[0, :count].copy(), np.log10(real[1, :count]))
-
-    def _groups(self) -> Indices:
-        """Per item. `Attributes.groups` is slow for a large table, and seldom joins any two."""
-        attributes = self.attributes
-        columns = [field.structure_column for field in attributes.dense]
-        columns += [table.structure_column for table in attributes.tables for _ in table.fields]
-        if len(set(columns)) == len(columns):
-            return self.items.attribute
-        return attributes.groups[self.items.attribute]
 
 
 @kernel
