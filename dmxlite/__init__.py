@@ -5,7 +5,8 @@ Importing it is cheap: the engine loads at `connect`, and the parser when it is 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+from typing import TYPE_CHECKING, BinaryIO
 
 from dmxlite.errors import (
     DatabaseError,
@@ -19,7 +20,6 @@ from dmxlite.errors import (
 )
 
 if TYPE_CHECKING:
-    import os
     from collections.abc import Iterator, Mapping
 
     from dmxlite.api.connection import Connection, Location
@@ -96,13 +96,16 @@ def is_complete(text: str) -> bool:
     return script.is_complete(text)
 
 
-def read_script(path: str | os.PathLike[str]) -> str:
-    """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
+    """The text of a file or a stream, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
     from pathlib import Path
 
-    from dmxlite.sources.text import read_text
+    from dmxlite.sources.text import decode, read_text, reading
 
-    return read_text(Path(path))
+    if isinstance(file, str | os.PathLike):
+        return read_text(Path(file))
+    with reading("the input"):
+        return decode(file.read(), "the input")
 
 
 def _parse_each(text: str, path: str | None) -> Iterator[Statement | Error]:

@@ -100,20 +100,7 @@ def _read(script: str | Inline) -> Script:
     if isinstance(script, Inline):
         return Script(script.text)
     if script == "-":
-        return Script(_read_standard_input())
+        if sys.stdin is None:
+            raise dmxlite.Error("cannot read standard input: it is closed")
+        return Script(dmxlite.read_script(sys.stdin.buffer))
     return Script(dmxlite.read_script(script), script)
-
-
-def _read_standard_input() -> str:
-    """By way of a private file, so that `< a.dmx` is decoded just as `run a.dmx` is."""
-    from tempfile import TemporaryDirectory
-
-    try:
-        with TemporaryDirectory() as folder, open(0, "rb", closefd=False) as stream:
-            path = Path(folder, "standard input")
-            path.write_bytes(stream.read())
-            return dmxlite.read_script(path)
-    except OSError as error:
-        raise dmxlite.Error(f"cannot read standard input: {error.strerror}") from None
-    except dmxlite.Error as error:
-        raise dmxlite.Error("standard input is not text", hint=error.hint) from None

@@ -90,9 +90,8 @@ def test_targeted_mailing_finds_buyers(shop):
     passes = accuracy[accuracy.Measure == "Pass"].set_index("ModelName")
     assert passes.PartitionSize["Pacific Buyers"] < passes.PartitionSize["Buyers"] == held_out
     assert passes.Value["Buyers"] > 0.65 * held_out
-    lifts = folds[folds.Measure == "Lift"]
-    assert (len(lifts), lifts.PartitionSize.sum()) == (3, len(customers) - held_out)
-    assert (lifts.Value > 0.05).all()
+    assert (len(folds), folds.Cases.sum()) == (5, len(customers) - held_out)
+    assert (folds.Lift > 0.05).all()
 
 
 def test_market_basket_agrees_with_plain_counting(shop):
@@ -110,8 +109,8 @@ def test_market_basket_agrees_with_plain_counting(shop):
         assert chance == pytest.approx(count / support(caption.partition(" -> ")[0]))
     assert statistics.MAX_SUPPORT[0] == max(map(len, orders.values()))
     for page in (itemsets, surest):
-        assert page.NODE_SUPPORT[1] == support(page.NODE_CAPTION[1])
-    assert surest.NODE_CAPTION[1].startswith("Road-")
+        assert list(page.Orders) == [support(caption) for caption in page.iloc[:, 0]]
+    assert surest["Surest rules"].str.startswith("Road-").all()
 
     assert offers.iloc[0, 0][0]["Model"] == "Water Bottle"
     assert len(batch) == 3

@@ -190,6 +190,8 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
     if isinstance(source, nodes.NamedTable):
         table, table_type = _table(nodes.Reference(source.parts, span=source.span), scope)
         names, description = [*source.parts, source.alias], f"table {source.parts[-1]}"
+    elif isinstance(source.table, nodes.Call):
+        raise BindError("a sub-select cannot read a CALL", span=source.span)
     else:
         table, table_type = _table(source.table, scope)
         names, description = [source.alias], "the sub-select's table"

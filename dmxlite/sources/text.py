@@ -16,7 +16,7 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes(), path)
 
 
-def decode(data: bytes, path: Path) -> str:
+def decode(data: bytes, path: Path | str) -> str:
     # Tables and code look like noise to the tests for prose, so sample next to nothing and let
     # any amount pass: the first encoding that decodes every byte wins.
     match = from_bytes(
@@ -30,7 +30,7 @@ def decode(data: bytes, path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Turn what the operating system says about `path` into a dmxlite error."""
     try:
         yield

@@ -236,9 +236,9 @@ class NamedTable(Node):
 
 @node
 class DerivedTable(Node):
-    """A table function or a parenthesised select after FROM."""
+    """A table function or a parenthesised SELECT or CALL after FROM."""
 
-    table: Function | Select
+    table: Function | Select | Call
     alias: Name | None = None
 
 

@@ -217,8 +217,9 @@ def _from(table: n.NamedTable | n.DerivedTable | n.PredictionJoin, wrap: bool) -
     match table:
         case n.NamedTable():
             return [words("FROM", KINDS[table.kind], _dotted(table.parts), alias)]
-        case n.DerivedTable():
-            return [words("FROM", _operand(table.table), alias)]
+        case n.DerivedTable(rows):
+            text = _operand(rows) if isinstance(rows, n.Function) else format_source(rows)
+            return [words("FROM", text, alias)]
         case n.PredictionJoin():
             source = format_source(table.source, wrap)
             return [

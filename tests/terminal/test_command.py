@@ -59,7 +59,7 @@ def test_with_no_command_it_runs_standard_input_in_any_usual_encoding():
 def test_standard_input_must_be_text():
     done = dmxlite(stdin=b"\x89PNG\x00\x81\x8d\x00\xd8")
     assert done.returncode == 2
-    assert done.stderr.startswith("error: standard input is not text")
+    assert done.stderr.startswith("error: the input is not a text file")
 
 
 def test_source_and_param_options_reach_the_script(tmp_path, capsys):
