@@ -8,6 +8,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.columns import ContentType
+from dmxlite.cases.panels import SeriesCases
 from dmxlite.runtime.monitor import Monitor
 
 _Parameters = TypeVar("_Parameters", bound=Parameters)
@@ -30,7 +31,16 @@ class Algorithm(Generic[_Parameters]):
     description: str
     parameters: type[_Parameters]
     content_types: frozenset[ContentType]
-    train: Callable[[Cases, _Parameters, Monitor], Model]
+    # An algorithm that `forecasts` is given series; any other, cases.
+    train: (
+        Callable[[Cases, _Parameters, Monitor], Model]
+        | Callable[[SeriesCases, _Parameters, Monitor], Model]
+    )
     other_names: tuple[str, ...] = ()
     finds_clusters: bool = False  # Then its models are Clusterers, and need no target.
     predicts_tables: bool = True
+
+    @property
+    def forecasts(self) -> bool:
+        """Then its models are Forecasters."""
+        return ContentType.KEY_TIME in self.content_types

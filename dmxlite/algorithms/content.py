@@ -43,6 +43,7 @@ class NodeType(IntEnum):
     ARIMA_PERIOD = 28
     ARIMA_AUTOREGRESSIVE = 29
     ARIMA_MOVING_AVERAGE = 30
+    SMOOTHING = 1000  # SSAS leaves the codes from here on to other algorithms.
 
 
 class ValueType(IntEnum):

@@ -10,11 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.forecasts import Forecast
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
-from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel
+from dmxlite.runtime.monitor import Monitor
 
 _LOG_OF_LARGEST_FLOAT = 709.0
 
@@ -76,6 +79,10 @@ class Clusterer(NodeSorter):
         """[case, cluster], given all the inputs. Each row adds up to 1."""
 
     @abstractmethod
+    def likeliest(self, block: Block) -> Indices:
+        """Each case's cluster of highest membership, the first on a tie."""
+
+    @abstractmethod
     def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
         """Of each case's inputs: under the model, and under the attributes' marginals."""
 
@@ -89,11 +96,44 @@ class Clusterer(NodeSorter):
         """A case is in its likeliest cluster, and in every node that is not a cluster."""
         if node_id not in self.cluster_ids:
             return np.ones(len(block), dtype=np.bool_)
-        return np.asarray(self.memberships(block).argmax(axis=1) == self.cluster_ids.index(node_id))
+        return np.asarray(self.likeliest(block) == self.cluster_ids.index(node_id))
 
 
 def cluster_caption(position: int) -> str:
     return f"Cluster {position + 1}"
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster(Model):
+    """Continues each series of its panel from that series' own end."""
+
+    panel: Panel
+
+    @property
+    @abstractmethod
+    def node_ids(self) -> pa.Array:
+        """What a forecast's `nodes` are positions in."""
+
+    @property
+    @abstractmethod
+    def seasons(self) -> Indices:
+        """Each series' main period; 1 if it has none."""
+
+    @abstractmethod
+    def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
+        """A step that has a new point echoes it, and later steps build on it."""
+
+    @abstractmethod
+    def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
+        """Each series' last slices, from models that had not seen them."""
+
+    @abstractmethod
+    def replacing(self, new: NewPoints, monitor: Monitor) -> "Forecaster":
+        """The same coefficients and times, with the new points pushing out the oldest values."""
+
+    @abstractmethod
+    def without_last(self, slices: int, monitor: Monitor) -> "Forecaster":
+        """Trained afresh on shorter series. It has no answer for those that become too short."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,9 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.fitting import Sample, fit_attributes
+from dmxlite.cases.layouts import find_layout
+from dmxlite.cases.panels import SeriesCases
+from dmxlite.cases.series import encode_series
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -20,4 +23,9 @@ def train_model(
     monitor: Monitor,
 ) -> Model:
     attributes = fit_attributes(columns, sample, unfiltered, parameters.state_limit, monitor)
-    return algorithm.train(sample.encoded(attributes), parameters, monitor)
+    cases: Any
+    if algorithm.forecasts:
+        cases = SeriesCases(attributes, encode_series(find_layout(columns), sample, monitor))
+    else:
+        cases = sample.encoded(attributes)
+    return algorithm.train(cases, parameters, monitor)

@@ -1,9 +1,12 @@
 """A prediction query: a model joined to a source, or a model alone."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from dmxlite.algorithms.model import Forecaster
 from dmxlite.binding.context import Context, trained
 from dmxlite.binding.expressions import bind_clauses, item_name
+from dmxlite.binding.forecasts import ForecastScope, bind_new_rows
 from dmxlite.binding.mapping import ColumnMap, loosely
 from dmxlite.binding.prediction_scope import PredictionScope
 from dmxlite.binding.scopes import table_scope
@@ -12,6 +15,7 @@ from dmxlite.cases.conversion import ConversionError, convert_value
 from dmxlite.cases.datatypes import DataType
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, DataError, Span, bracket, did_you_mean
+from dmxlite.execution.forecasts import NewRows, series_frames
 from dmxlite.execution.joins import Join
 from dmxlite.execution.queries import Query
 from dmxlite.execution.singletons import WrittenRows
@@ -42,6 +46,8 @@ def bind_join(
             span=join.span,
             hint="write NATURAL PREDICTION JOIN, or add ON model.column = source.column",
         )
+    if isinstance(model.trained, Forecaster):
+        return _bind_series_join(select, join, model.trained, columns, source, context)
     columns.require_an_input(join.source.span)
     source = source.expecting(columns.expected())
     table = TableType.of_arrow(list(source.schema))
@@ -50,12 +56,7 @@ def bind_join(
 
     notices: tuple[str, ...] = ()
     if isinstance(join.source, nodes.Singleton):
-        structure = context.snapshot.structure_of(model)
-        used = {source_path[0] for source_path in columns.pairs.values()}
-        items = [item for at, item in enumerate(join.source.rows[0]) if at not in used]
-        _refuse_strays(items, [*model.columns, *structure.columns], scope)
-        _refuse_nested_strays(join.source, columns, scope)
-        _refuse_misfits(join.source, columns, context)
+        _check_singleton(join.source, columns, scope)
     elif join.natural and (unmapped := columns.unmapped_inputs()):
         names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
         more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
@@ -69,10 +70,34 @@ def bind_join(
 def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
     attributes = trained(model, select.table.span).attributes
     scope = _scope(model, TableType(()), None, select.table.span, context)
+    if isinstance(model.trained, Forecaster):
+        return _forecast(select, ForecastScope(**vars(scope), forecaster=model.trained), None)
     clauses, headings = bind_clauses(select, scope)
     one_case = WrittenRows(TableType((Heading("", DataType.TEXT),)), [[None]])
     plan = Join(attributes, one_case, one_case.table, (), 1)
     return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _bind_series_join(
+    select: nodes.Select,
+    join: nodes.PredictionJoin,
+    model: Forecaster,
+    columns: ColumnMap,
+    source: Rows,
+    context: Context,
+) -> Query:
+    plain = _scope(columns.model, columns.source, join.alias, join.model.span, context)
+    scope = ForecastScope(**vars(plain), forecaster=model, joined=columns)
+    new_rows = bind_new_rows(columns, model, source, join.source.span)
+    if isinstance(join.source, nodes.Singleton):
+        _check_singleton(join.source, columns, scope)
+    return _forecast(select, scope, new_rows)
+
+
+def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | None) -> Query:
+    clauses, headings = bind_clauses(select, scope)
+    frames = partial(series_frames, scope.forecaster, new_rows)
+    return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
 
 
 def _scope(
@@ -80,6 +105,17 @@ def _scope(
 ) -> PredictionScope:
     source = table_scope(table, "the source", context, [alias])
     return PredictionScope(**vars(source), model=model, span=span)
+
+
+def _check_singleton(
+    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
+) -> None:
+    structure = scope.context.snapshot.structure_of(scope.model)
+    used = {source_path[0] for source_path in columns.pairs.values()}
+    items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
+    _refuse_strays(items, [*scope.model.columns, *structure.columns], scope)
+    _refuse_nested_strays(singleton, columns, scope)
+    _refuse_misfits(singleton, columns, scope.context)
 
 
 def _refuse_strays(

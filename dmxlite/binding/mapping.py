@@ -65,7 +65,7 @@ class ColumnMap:
         return tuple(
             (used, feed)
             for used in self.model.columns
-            if (isinstance(used, ModelTable) or _is_read(used)) and (feed := self._feed(used))
+            if (isinstance(used, ModelTable) or self._reads(used)) and (feed := self._feed(used))
         )
 
     def expected(self) -> Expected:
@@ -74,8 +74,12 @@ class ColumnMap:
             self.pairs[path]: used.column.data_type
             for path, used in self._scalars()
             if path in self.pairs
-            and (len(path) > 1 or _is_read(used) or used.column.data_type is DataType.TEXT)
+            and (len(path) > 1 or self._reads(used) or used.column.data_type is DataType.TEXT)
         }
+
+    def _reads(self, used: ModelColumn) -> bool:
+        """A series is continued by its keys and its own values, even if it is PREDICT_ONLY."""
+        return self.model.algorithm.forecasts or _is_read(used)
 
     def _scalars(self) -> Iterator[tuple[tuple[str, ...], ModelColumn]]:
         for used in self.model.columns:
@@ -104,7 +108,7 @@ class ColumnMap:
         return Feed(next(iter(paths.values()))[0], fields) if paths else None
 
     def _add(self, path: tuple[str, ...], used: _Used, source_path: ColumnPath, span: Span) -> None:
-        name, heading = ".".join(map(bracket, path)), self._heading(source_path)
+        name, heading = ".".join(map(bracket, path)), self.heading(source_path)
         if isinstance(used, ModelTable) or isinstance(heading.type, TableType):
             raise BindError(
                 f"the model's {name} cannot be fed from the source's {bracket(heading.name)}",
@@ -127,7 +131,7 @@ class ColumnMap:
         ):
             raise BindError(f"{bracket(path[0])} is fed from two tables of the source", span=span)
 
-    def _heading(self, path: ColumnPath) -> Heading:
+    def heading(self, path: ColumnPath) -> Heading:
         heading = self.source.columns[path[0]]
         return (
             heading.type.columns[path[1]]

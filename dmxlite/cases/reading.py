@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dmxlite.cases.arrays import Indices, gather, offsets_of
-from dmxlite.cases.columns import Column, Table
+from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.conversion import (
     ConversionError,
     convert_column,
@@ -127,7 +127,9 @@ class TableReader:
         key_codes = (slots & ((1 << key_bits) - 1)).astype(key.codes.dtype)
         kept = key_codes != 0
         keyed = np.count_nonzero(kept)
-        kept[1:] &= slots[1:] != slots[:-1]
+        # A repeated time stays, to be refused where its series has a name.
+        if self._table.key.content is not ContentType.KEY_TIME:
+            kept[1:] &= slots[1:] != slots[:-1]
         where = f"of {bracket(self._table.name)} left out"
         monitor.count(len(kept) - keyed, "row", f"{where} for a null key")
         monitor.count(keyed - np.count_nonzero(kept), "row", f"{where} for repeating a case's key")

@@ -37,7 +37,7 @@ Stored: TypeAlias = Coded | pa.Array
 
 @dataclass(frozen=True, eq=False)
 class NestedRows:
-    """A nested table of all cases. A case's rows are in key order, and no key is null or twice."""
+    """A nested table of all cases. Rows are in key order; no key is null, and only times repeat."""
 
     offsets: Indices
     columns: Mapping[str, Stored]

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking
 from dmxlite.binding.context import whole_number
+from dmxlite.binding.forecasts import ForecastScope
 from dmxlite.binding.functions.clusters import cluster_probability, clusters_of, is_cluster
+from dmxlite.binding.functions.forecasts import predict_time_series
 from dmxlite.binding.functions.registry import Call, function, option_of
 from dmxlite.binding.prediction_scope import PREDICTION_QUERY, PredictionScope
 from dmxlite.cases.attributes import TableField
@@ -30,9 +32,12 @@ _TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_
     "Predict",
     "column [, option ...]",
     "The likeliest state or the estimate; with INCLUDE_NULL, Missing may win. "
-    "For a nested table, the same as PredictAssociation.",
+    "For a nested table, the same as PredictAssociation; for a series with steps, as "
+    "PredictTimeSeries.",
 )
 def _predict(call: Call) -> Bound:
+    if call.scope.enclosing(ForecastScope):
+        return predict_time_series(call)
     target = _scope(call).predictable(call.arguments[0])
     if isinstance(target, TableField):
         return _predict_association(call)

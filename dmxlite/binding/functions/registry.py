@@ -15,7 +15,7 @@ Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
 _Scope = TypeVar("_Scope", bound=Scope)
 _NOT_YET = frozenset(
     """
-    count sum avg min max lag predictsequence predicttimeseries abs atn cos exp fix int log rnd
+    count sum avg min max predictsequence abs atn cos exp fix int log rnd
     round sgn sin sqr tan asc ascw chr format hex instr lcase left len ltrim mid oct right rtrim
     space str strcomp strconv string trim ucase val cbool cbyte ccur cdate cdbl cdec cint clng
     csng cstr cvar date dateadd datediff datepart dateserial datevalue day hour minute month now

@@ -1,6 +1,6 @@
 """What CALL reaches. Importing a module here registers the procedures that it declares."""
 
-from dmxlite.binding.procedures import accuracy, rules
+from dmxlite.binding.procedures import accuracy, forecasts, rules
 from dmxlite.binding.procedures.registry import PROCEDURES, bind_procedure
 
-__all__ = ["PROCEDURES", "accuracy", "bind_procedure", "rules"]
+__all__ = ["PROCEDURES", "accuracy", "bind_procedure", "forecasts", "rules"]

@@ -150,7 +150,22 @@ def _subject(arguments: Arguments) -> _Subject:
             )
         listed.append((model, arguments.span))
     models = context.snapshot.models_of(structure)
+    _refuse_forecasters(listed, models, name.span)
+    models = [model for model in models if not model.algorithm.forecasts]
     return _Subject(structure, cached_cases(structure, name.span), name.span, listed, models)
+
+
+def _refuse_forecasters(
+    listed: Sequence[tuple[MiningModel, Span]], models: Sequence[MiningModel], span: Span
+) -> None:
+    only_series = all(model.algorithm.forecasts for model in models)
+    for model, place in listed or [(model, span) for model in models if only_series]:
+        if model.algorithm.forecasts:
+            raise BindError(
+                f"{model} is a time series, whose cases cannot be scored one by one",
+                span=place,
+                hint=f"back-test it with SystemGetForecastAccuracy({bracket(model.name)}, 6, 3)",
+            )
 
 
 def _data_set(arguments: Arguments, subject: _Subject) -> DataSet:

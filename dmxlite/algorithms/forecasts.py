@@ -1,0 +1,34 @@
+"""What a model says of its series over some steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.cases.arrays import Codes, Floats
+from dmxlite.errors import BindError
+
+MOST_STEPS = 10_000
+_MOST_FORECASTS = 20_000_000
+
+
+class Forecast(NamedTuple):
+    """Each array is [series, step]. The first two are NaN where the model has no answer."""
+
+    means: Floats
+    deviations: Floats
+    nodes: Codes  # The node that answered, as a position in the model's `node_ids`; or -1.
+
+    @staticmethod
+    def unknown(series_count: int, step_count: int) -> "Forecast":
+        shape = series_count, step_count
+        nodes = np.full(shape, -1, dtype=np.int32)
+        return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes)
+
+
+def require_room(series_count: int, step_count: int) -> None:
+    """Series are forecast all together, so every step of each is held in memory."""
+    if step_count > (most := min(MOST_STEPS, _MOST_FORECASTS // series_count)):
+        raise BindError(
+            f"{step_count:,} steps are too many: this model can give {most:,}",
+            hint=f"the limits are {MOST_STEPS:,} steps, and {_MOST_FORECASTS:,} over all series",
+        )
