@@ -12,6 +12,7 @@ from dmxlite.cases.arrays import Floats, Indices, owners_of
 
 # Stirling's series is good to 1e-13 from here on.
 _STIRLING_FROM = 9
+_TABLED_COUNTS = 256
 
 
 class ScoreMethod(IntEnum):
@@ -25,21 +26,33 @@ def log_gamma(values: Floats | float) -> Floats:
     x = np.array(values, dtype=np.float64)
     small = x < _STIRLING_FROM
     few = x[small]
-    shifted_by = np.zeros_like(x)
-    shifted_by[small] = np.log(math.prod(few + step for step in range(_STIRLING_FROM)))
+    shifted_by = np.log(math.prod(few + step for step in range(_STIRLING_FROM)))
     x[small] += _STIRLING_FROM
     y = 1 / (x * x)
     series = (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680 - y / 1188)))) / x
-    return np.asarray((x - 0.5) * np.log(x) - x + math.log(2 * math.pi) / 2 + series - shifted_by)
+    result = np.asarray((x - 0.5) * np.log(x) - x + math.log(2 * math.pi) / 2 + series)
+    result[small] -= shifted_by
+    return result
 
 
-def bayesian_dirichlet(counts: Floats, prior: Floats | float) -> Floats:
-    """The log marginal likelihood of each row of counts, given that row's prior per state."""
-    priors = np.asarray(prior, dtype=np.float64)
-    state_count = counts.shape[-1]
-    of_states = log_gamma(counts + priors[..., None]).sum(axis=-1) - state_count * log_gamma(priors)
-    whole = state_count * priors
-    return np.asarray(of_states + log_gamma(whole) - log_gamma(whole + counts.sum(axis=-1)))
+def bayesian_dirichlet(counts: Floats, prior: float) -> Floats:
+    """The log marginal likelihood of each row of counts, given a prior per state."""
+    of_states = _row_sums(_log_rising(prior, counts))
+    return np.asarray(of_states - _log_rising(prior * counts.shape[-1], _row_sums(counts)))
+
+
+def _log_rising(prior: float, counts: Floats) -> Floats:
+    """ln Γ(prior + count) - ln Γ(prior). Small whole counts, the usual kind, come from a table."""
+    table = log_gamma(prior + np.arange(_TABLED_COUNTS, dtype=np.float64))
+    whole = np.minimum(counts, _TABLED_COUNTS - 1).astype(np.int64)
+    result, others = np.asarray(table[whole]), whole != counts
+    result[others] = log_gamma(prior + counts[others])
+    return np.asarray(result - table[0])
+
+
+def _row_sums(counts: Floats) -> Floats:
+    # Several times quicker than `sum` over an axis this short.
+    return np.asarray(np.einsum("...i->...", counts))
 
 
 def entropy_terms(counts: Floats, total: Floats | float) -> Floats:
@@ -62,14 +75,17 @@ def input_gains(counts: Floats, offsets: Indices, method: ScoreMethod) -> Floats
     if not input_count:
         return np.zeros(0)
     undivided = counts[offsets[0] : offsets[1]].sum(axis=0)
-    seen = counts.any(axis=1)
-    counts, owners = counts[seen], owners_of(offsets)[seen]
+    seen = np.flatnonzero(_row_sums(counts))
+    counts, owners = counts.take(seen, axis=0), owners_of(offsets)[seen]
     parts = np.bincount(owners)[owners]
-    divided = np.bincount(owners, _scores(counts, parts, method), input_count)
-    return np.asarray(divided - _scores(undivided, 1, method))
+    scores = np.empty(len(counts))
+    for part_count in np.flatnonzero(np.bincount(parts)).tolist():
+        rows = np.flatnonzero(parts == part_count)
+        scores[rows] = _scores(counts.take(rows, axis=0), part_count, method)
+    return np.asarray(np.bincount(owners, scores, input_count) - _scores(undivided, 1, method))
 
 
-def _scores(counts: Floats, parts: Indices | int, method: ScoreMethod) -> Floats:
+def _scores(counts: Floats, parts: int, method: ScoreMethod) -> Floats:
     if method is ScoreMethod.ENTROPY:
         return np.asarray(-counts.sum(axis=-1) * entropy(counts))
     prior = 1.0 if method is ScoreMethod.K2 else 1 / (counts.shape[-1] * parts)

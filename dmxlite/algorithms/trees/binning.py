@@ -69,20 +69,21 @@ class Bins:
         """One for each bin, and a last one for all the cases."""
         return int(self.starts[-1]) + 1
 
-    def apply(self, block: Block, matrix: Bytes) -> tuple[Indices, Codes]:
-        """Fill the block's rows of the dense matrix, and give its sparse offsets and entries."""
+    def apply(self, block: Block, matrix: Bytes) -> tuple[Indices, Codes, Indices]:
+        """Fill the block's rows of the dense matrix, and give its offsets, entries and marks."""
         features, tables, of_state, cuts = self._lookups
         _bin_dense(block.codes, block.numbers, self.inputs, tables, of_state, cuts, matrix)
         if self.dense_count == len(self.inputs):
-            return np.zeros(1, dtype=np.int64), np.zeros(0, dtype=np.int32)
+            return np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64)
         sparse = self.inputs[self.dense_count :]
         wide = sparse[sparse < self.attributes.dense_count]
         offsets = np.zeros(len(block) + 1, dtype=np.int64)
+        marks = np.zeros(len(block), dtype=np.int64)
         entries = np.empty(len(block.items) + len(wide) * len(block), dtype=np.int32)
         cases = block.codes, wide, block.offsets, block.items, block.values
         lookups = features, tables, of_state, cuts, self.starts, self.is_ordered
-        _bin_sparse(*(cases + lookups), offsets, entries)
-        return offsets, entries[: offsets[-1]].copy()
+        _bin_sparse(*(cases + lookups), offsets, entries, marks)
+        return offsets, entries[: offsets[-1]].copy(), marks
 
     @cached_property
     def _lookups(self) -> tuple[Indices, Indices, Codes, Floats]:
@@ -112,6 +113,8 @@ class BinnedCases:
     # The other features, where not Missing, as bins among all bins. Unused if there are none.
     offsets: Indices
     entries: Codes
+    # Per case, bit `feature % 64` of each entry: a quick way to tell that a feature is Missing.
+    marks: Indices
 
 
 def _fit_cuts(cases: Cases, continuous: Indices, monitor: Monitor) -> dict[int, Floats]:
@@ -187,6 +190,7 @@ def _bin_sparse(
     is_ordered: Mask,
     offsets: Indices,
     entries: Codes,
+    marks: Indices,
 ) -> None:
     count = 0
     for case in range(len(offsets) - 1):
@@ -196,6 +200,7 @@ def _bin_sparse(
                 entries[count] = (
                     starts[feature] + of_state[tables[feature] + codes[attribute, case]]
                 )
+                marks[case] |= 1 << feature % 64
                 count += 1
         for entry in range(item_offsets[case], item_offsets[case + 1]):
             feature = features[items[entry]]
@@ -205,5 +210,6 @@ def _bin_sparse(
                 entries[count] = starts[feature] + _range_of(cuts, tables[feature], values[entry])
             else:
                 entries[count] = starts[feature] + of_state[tables[feature] + int(values[entry])]
+            marks[case] |= 1 << feature % 64
             count += 1
         offsets[case + 1] = count

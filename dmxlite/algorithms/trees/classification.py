@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.counting import Counter, Rows
+from dmxlite.algorithms.trees.counting import Counter
 from dmxlite.algorithms.trees.growth import Task
 from dmxlite.algorithms.trees.search import Scoring
+from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.cases.arrays import Floats
 
 # Cells of the histograms that a split may hold for its children.

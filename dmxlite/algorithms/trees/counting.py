@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import pairwise
 from operator import iadd
 from typing import TypeAlias, TypeVar
 
@@ -10,21 +11,23 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.trees.binning import BinnedCases, Bytes
 from dmxlite.algorithms.trees.splits import Split
+from dmxlite.algorithms.trees.walk import Rows, sort_by_child
 from dmxlite.cases.arrays import Codes, Floats, Indices
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
-# Positions of cases, rising. Unsigned indices spare the kernels a check for negative ones.
-Rows: TypeAlias = NDArray[np.uint32]
 Labels: TypeAlias = NDArray[np.uint16]
 _Result = TypeVar("_Result")
+_READ_AHEAD = 128
+_ROWS_PER_SORT = 2**17
 
 
 class Counter:
     def __init__(self, binned: BinnedCases, monitor: Monitor) -> None:
         self.bins = binned.bins
         self._cases = binned.matrix, binned.offsets, binned.entries
+        self._marks = binned.marks
         self._starts = binned.bins.starts.astype(np.uint32)
         self._monitor = monitor
         self._piece_size = max(2**8, min(2**16, 2**22 // max(1, binned.bins.dense_count)))
@@ -55,15 +58,18 @@ class Counter:
                 child_of[first : last + 1] = child
 
         def sort(piece: Rows) -> list[Rows]:
-            ends = np.zeros(len(split.firsts) + 1, dtype=np.int64)
-            scratch = np.empty((2, len(piece)), dtype=np.uint32)
-            _sort_by_child(*self._cases, split.feature, start, child_of, piece, scratch, ends)
-            bounds = [0, *ends.tolist()]
-            return [piece[bounds[child] : bounds[child + 1]] for child in range(len(ends) - 1)]
+            ends = np.empty(len(split.firsts), dtype=np.int64)
+            children, spare = np.empty((2, len(piece) + 1), dtype=np.uint32)
+            _find_children(
+                *self._cases, self._marks, split.feature, start, child_of, piece, children
+            )
+            sort_by_child(piece, children[:-1], spare, ends)
+            return [piece[begin:end] for begin, end in pairwise([0, *ends.tolist()])]
 
-        if len(rows) <= 2**17:
+        if len(rows) <= _ROWS_PER_SORT:
             return sort(rows)
-        return [np.concatenate(parts) for parts in zip(*self._each(sort, rows, 2**17), strict=True)]
+        pieces = self._each(sort, rows, _ROWS_PER_SORT)
+        return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
     def _each(self, work: Callable[[Rows], _Result], rows: Rows, most: int) -> Iterator[_Result]:
         for result in ordered_map(work, np.array_split(rows, -(-len(rows) // most))):
@@ -80,15 +86,23 @@ def _count_classes(
     rows: Rows,
     labels: Labels,
     histogram: Floats,
-) -> None:
-    for row in rows:
-        label = labels[row]
-        histogram[len(histogram) - 1, label] += 1
-        for feature in range(matrix.shape[1]):
-            histogram[starts[feature] + matrix[row, feature], label] += 1
-        if len(entries):
-            for entry in range(offsets[row], offsets[row + 1]):
-                histogram[entries[entry], label] += 1
+) -> int:
+    """The result means nothing, but keeps the compiler from dropping the reads ahead."""
+    touched = 0
+    for start in range(0, len(rows), _READ_AHEAD):
+        some = rows[start : start + _READ_AHEAD]
+        # A tight loop waits for many scattered rows at once, which makes counting 4 times faster.
+        for row in some[: len(some) if matrix.shape[1] else 0]:
+            touched += matrix[row, 0] + matrix[row, -1] + labels[row]
+        for row in some:
+            label = labels[row]
+            histogram[-1, label] += 1
+            for feature in range(matrix.shape[1]):
+                histogram[starts[feature] + matrix[row, feature], label] += 1
+            if len(entries):
+                for entry in range(offsets[row], offsets[row + 1]):
+                    histogram[entries[entry], label] += 1
+    return touched
 
 
 @kernel
@@ -126,31 +140,26 @@ def _add_to(histogram: Floats, row: int | np.int64, terms: Floats) -> None:
 
 
 @kernel
-def _sort_by_child(
+def _find_children(
     matrix: Bytes,
     offsets: Indices,
     entries: Codes,
+    marks: Indices,
     feature: int,
     start: int,
     child_of: Rows,
     rows: Rows,
-    scratch: Rows,
-    ends: Indices,
+    children: Rows,
 ) -> None:
-    """A stable counting sort in place, which leaves where each child's rows end in `ends`."""
+    if feature < matrix.shape[1]:
+        for at, row in enumerate(rows):
+            children[at] = child_of[matrix[row, np.uint64(feature)]]
+        return
+    mark = 1 << feature % 64
     for at, row in enumerate(rows):
-        if feature < matrix.shape[1]:
-            child = child_of[matrix[row, np.uint64(feature)]]
-        else:
-            child = child_of[0]
+        own = 0
+        if marks[row] & mark:
             for entry in range(offsets[row], offsets[row + 1]):
-                if start <= entries[entry] < start + len(child_of):
-                    child = child_of[entries[entry] - start]
-        scratch[0, at], scratch[1, at] = row, child
-        ends[child + np.uint32(1)] += 1
-    for child in range(1, len(ends)):
-        ends[child] += ends[child - 1]
-    for at in range(len(rows)):
-        child = scratch[1, at]
-        rows[np.uint64(ends[child])] = scratch[0, at]
-        ends[child] += 1
+                position = entries[np.uint64(entry)] - start
+                own = position if 0 <= position < len(child_of) else own
+        children[at] = child_of[own]

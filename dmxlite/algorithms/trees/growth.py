@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dmxlite.algorithms.formulas import Formula
-from dmxlite.algorithms.trees.counting import Counter, Rows
+from dmxlite.algorithms.trees.counting import Counter
 from dmxlite.algorithms.trees.search import Scoring
 from dmxlite.algorithms.trees.splits import Split, best_split
+from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map

@@ -85,17 +85,17 @@ def read_cases(
             )
         for position, at in enumerate(regressor_inputs.tolist()):
             regressors.values[chunk, position] = block.numbers_of(at) - regressors.origins[position]
-        offsets, entries = bins.apply(block, matrix[chunk])
-        return np.diff(offsets), entries, *_entries_of(block, nested_targets, chunk.start)
+        offsets, entries, marks = bins.apply(block, matrix[chunk])
+        return np.diff(offsets), entries, marks, *_entries_of(block, nested_targets, chunk.start)
 
     parts, chunks = [], cases.chunks()
     for part in ordered_map(read, chunks):
         parts.append(part)
         monitor.progress("binning the inputs", len(parts) / len(chunks))
-    lengths, entries, items, owners, values = map(np.concatenate, zip(*parts, strict=True))
+    lengths, entries, marks, items, owners, values = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(items, kind="stable")
     return TrainingData(
-        BinnedCases(bins, matrix, offsets_of(lengths), entries),
+        BinnedCases(bins, matrix, offsets_of(lengths), entries, marks),
         regressors,
         TargetValues(attributes, dense, items[order], owners[order], values[order]),
     )

@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from dmxlite.algorithms.formulas import Formula, centred_squares, fit_formula, gram_matrix
-from dmxlite.algorithms.trees.counting import Counter, Labels, Rows
+from dmxlite.algorithms.trees.counting import Counter, Labels
 from dmxlite.algorithms.trees.growth import Task
 from dmxlite.algorithms.trees.reading import Matrix, Regressors
 from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, Scoring
+from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 

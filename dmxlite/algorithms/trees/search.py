@@ -74,10 +74,11 @@ def try_inputs(
             continue
         count = _common_states(sizes, bins, missing, stop - start - 1, scoring.least_cases, bounds)
         common, end, gain, tried = bounds[:count], missing + 1, -np.inf, 0
-        if count and scoring.split_method != _BINARY:
+        # With two children, a complete split is also one state against the rest.
+        least_states = 2 if scoring.split_method == _COMPLETE else 3
+        if count and scoring.split_method != _BINARY and missing + has_missing >= least_states:
             gain, children, default = _each_state(sums, sizes, bins, end, common, scoring, spans)
-            # With two children, it is also one state against the rest.
-            tried = int(children > (1 if scoring.split_method == _COMPLETE else 2))
+            tried = int(children >= least_states)
             gain = gain if tried else -np.inf
         if scoring.split_method != _COMPLETE:
             single_gain, slot, singles = _one_state(sums, sizes, end, common, scoring)
@@ -103,19 +104,20 @@ def _accumulate(
     slot, sizes[0] = 0, 0
     for column in range(histogram.shape[1]):
         sums[0, column] = 0
-    for step in range(start + 1, stop + 1):
-        row = step if step < stop else len(histogram) - 1
+    for row in range(start + 1, stop):
         size = 0.0
         for column in range(class_count):
+            sums[slot + 1, column] = sums[slot, column] + histogram[row, column]
             size += histogram[row, column]
-        if size > 0:
-            before = slot if step < stop else 0
-            for column in range(histogram.shape[1]):
-                sums[slot + 1, column] = sums[before, column] + histogram[row, column]
-            sizes[slot + 1] = sizes[before] + int(size)
-            bins[slot] = step - start if step < stop else 0
-            slot += 1
-    return slot - 1
+        for column in range(class_count, histogram.shape[1] if size else 0):
+            sums[slot + 1, column] = sums[slot, column] + histogram[row, column]
+        sizes[slot + 1], bins[slot] = sizes[slot] + int(size), row - start
+        slot += size > 0
+    sizes[slot + 1], bins[slot] = 0, 0
+    for column in range(histogram.shape[1]):
+        sums[slot + 1, column] = histogram[-1, column]
+        sizes[slot + 1] += int(histogram[-1, column]) if column < class_count else 0
+    return slot
 
 
 @kernel
@@ -148,7 +150,9 @@ def _one_state(
             score += _score(sums, _ZERO, slot, slot + 1, end, prior, scoring)
             if score > best_score:
                 best, best_score = slot, score
-    return best_score - _undivided(sums, end, sizes[end], _TWO, scoring), best, tried
+    if tried:
+        best_score -= _undivided(sums, end, sizes[end], _TWO, scoring)
+    return best_score, best, tried
 
 
 @kernel
@@ -318,14 +322,12 @@ def _score(
     sums: Floats, first: int, stop: int, also: int, also_stop: int, prior: _Prior, scoring: Scoring
 ) -> float:
     """The score of a child that holds two runs of slots. The last row of `sums` is scratch."""
-    own = len(sums) - 1
-    for column in range(sums.shape[1]):
-        one_run = sums[stop, column] - sums[first, column]
-        sums[own, column] = one_run + (sums[also_stop, column] - sums[also, column])
     each, of_each, of_all = prior
     score, size = 0.0, 0.0
     for column in range(scoring.class_count if scoring.seen_classes > 1 else 0):
-        count = sums[own, column]
+        count = (
+            sums[stop, column] - sums[first, column] + sums[also_stop, column] - sums[also, column]
+        )
         size += count
         if count and scoring.score_method == _ENTROPY:
             score += count * math.log(count)
@@ -336,6 +338,9 @@ def _score(
     elif size:
         score -= _log_gamma(size + each * scoring.seen_classes) - of_all
     if scoring.gram_size:
+        for column in range(sums.shape[1]):
+            one_run = sums[stop, column] - sums[first, column]
+            sums[len(sums) - 1, column] = one_run + (sums[also_stop, column] - sums[also, column])
         score += _formula_score(sums, scoring)
     return score
 

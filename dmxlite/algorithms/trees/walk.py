@@ -1,14 +1,21 @@
 """Taking cases down a tree, and reading the formulas of its leaves."""
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dmxlite.algorithms.trees.tree import Formulas, Tree
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
 from dmxlite.runtime.kernels import kernel
 
+# Positions of cases, rising. Unsigned indices spare the kernels a check for negative ones.
+Rows: TypeAlias = NDArray[np.uint32]
 # With more children than this, a binary search beats comparing with every bound.
 _MOST_COMPARED = 16
+# Likewise, a counting sort beats a sweep for each child.
+_MOST_SWEPT = 6
 
 
 def leaves_of(tree: Tree, block: Block) -> Indices:
@@ -17,7 +24,7 @@ def leaves_of(tree: Tree, block: Block) -> Indices:
         *(block.codes, block.numbers, block.offsets, block.items, block.values),
         block.attributes.is_continuous,
         *(tree.child_offsets, tree.inputs, tree.bounds, tree.defaults),
-        np.empty((3, len(block)), dtype=np.uint32),
+        np.empty((3, len(block) + 1), dtype=np.uint32),
         np.empty(len(block)),
         np.empty((4, len(tree) + 1), dtype=np.int64),
         leaves,
@@ -54,13 +61,13 @@ def _walk(
     inputs: Indices,
     bounds: Floats,
     defaults: Indices,
-    per_case: Codes,
+    per_case: Rows,
     read: Floats,
     per_node: Indices,
     leaves: Indices,
 ) -> None:
     """Sort a node's cases among its children, node by node: no branch then depends on a case."""
-    waiting, starts, stops, cursors = per_node[0], per_node[1], per_node[2], per_node[3]
+    waiting, starts, stops, ends = per_node[0], per_node[1], per_node[2], per_node[3]
     for case in range(len(leaves)):
         per_case[0, case] = case
     waiting[0], starts[0], stops[0], count = 0, 0, len(leaves), 1
@@ -73,7 +80,7 @@ def _walk(
             for row in rows:
                 leaves[row] = node
             continue
-        copies, children = per_case[1, : len(rows)], per_case[2, : len(rows)]
+        spare, children = per_case[1], per_case[2, : len(rows)]
         if attribute < len(codes):
             for at, row in enumerate(rows):
                 read[at] = codes[attribute, row]
@@ -88,26 +95,41 @@ def _walk(
             read, bounds[first:stop], is_continuous[attribute], defaults[node] - first, children
         )
 
+        sort_by_child(rows, children, spare, ends[: stop - first])
         for child in range(stop - first):
-            cursors[child] = 0
-        for at in range(len(rows)):
-            copies[at] = rows[at]
-            cursors[children[at]] += 1
-        position = 0
-        for child in range(stop - first):
-            size, cursors[child] = cursors[child], position
-            starts[first + child] = starts[node] + position
-            position += size
-            stops[first + child] = starts[node] + position
+            starts[first + child] = starts[node] + (ends[child - 1] if child else 0)
+            stops[first + child] = starts[node] + ends[child]
             waiting[count] = first + child
-            count += size > 0
-        for at, child in enumerate(children):
-            rows[np.uint64(cursors[child])] = copies[at]
-            cursors[child] += 1
+            count += stops[first + child] > starts[first + child]
 
 
 @kernel
-def _choose(read: Floats, bounds: Floats, is_range: bool, default: int, children: Codes) -> None:
+def sort_by_child(rows: Rows, children: Rows, spare: Rows, ends: Indices) -> None:
+    """Sort `rows` stably, and note where each child's rows end. `spare` has one more place."""
+    if len(ends) <= _MOST_SWEPT:
+        end = np.uint64(0)
+        for child in range(len(ends)):
+            for at in range(len(rows)):
+                spare[end] = rows[at]
+                end += np.uint64(children[at] == child)
+            ends[child] = end
+    else:
+        for child in range(len(ends)):
+            ends[child] = 0
+        for child in children:
+            ends[child] += 1
+        start = 0
+        for child in range(len(ends)):
+            start, ends[child] = start + ends[child], start
+        for at, child in enumerate(children):
+            spare[np.uint64(ends[child])] = rows[at]
+            ends[child] += 1
+    for at in range(len(rows)):
+        rows[at] = spare[at]
+
+
+@kernel
+def _choose(read: Floats, bounds: Floats, is_range: bool, default: int, children: Rows) -> None:
     """The last child whose bound a value reaches or, for a state, equals."""
     if len(bounds) <= _MOST_COMPARED:
         for at in range(len(children)):
