@@ -4,9 +4,16 @@ from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.association.declaration import ASSOCIATION_RULES
+from dmxlite.algorithms.bayes.declaration import NAIVE_BAYES
+from dmxlite.algorithms.linear.declaration import LINEAR_REGRESSION
 from dmxlite.algorithms.trees.declaration import DECISION_TREES
 
-ALGORITHMS: tuple[Algorithm[Any], ...] = (ASSOCIATION_RULES, DECISION_TREES)
+ALGORITHMS: tuple[Algorithm[Any], ...] = (
+    ASSOCIATION_RULES,
+    DECISION_TREES,
+    LINEAR_REGRESSION,
+    NAIVE_BAYES,
+)
 
 
 def find_algorithm(name: str) -> Algorithm[Any] | None:

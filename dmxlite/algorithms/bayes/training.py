@@ -1,0 +1,105 @@
+"""Training: count each target against its inputs, and keep the inputs that it depends on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dmxlite.algorithms.bayes.classifier import Classifier
+from dmxlite.algorithms.bayes.counting import Layout, complete, tally
+from dmxlite.algorithms.bayes.declaration import BayesParameters
+from dmxlite.algorithms.bayes.model import BayesModel
+from dmxlite.algorithms.scores import ScoreMethod, input_gains
+from dmxlite.algorithms.selection import Selected, select_attributes
+from dmxlite.cases.arrays import Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.errors import DataError, bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+# In one target's table, and in all that a model keeps.
+_MOST_CELLS = 2**24
+_CELLS_PER_PASS = 2**21
+_STAGE = "counting"
+
+
+def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
+    attributes = cases.attributes
+    selected = select_attributes(cases, parameters, monitor)
+    finish = partial(_classifier, attributes, parameters.minimum_dependency_probability, monitor)
+    classifiers: list[Classifier] = []
+    kept_cells = 0
+    for layouts in _passes(attributes, selected):
+        is_only_pass = len(layouts) == len(selected.targets)
+        tallies = _count(
+            cases, layouts, monitor if is_only_pass else replace(monitor, on_progress=None)
+        )
+        for classifier in ordered_map(finish, zip(layouts, tallies, strict=True)):
+            kept_cells += classifier.counts.size
+            _limit_cells(kept_cells, "the model")
+            classifiers.append(classifier)
+        monitor.progress(_STAGE, len(classifiers) / len(selected.targets))
+    return BayesModel(attributes, tuple(classifiers))
+
+
+def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[Layout]]:
+    """As many targets at a time as have room for their tables."""
+    layouts: list[Layout] = []
+    taken = 0
+    for target in selected.targets.tolist():
+        inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
+        layout = Layout.of(attributes, target, inputs)
+        cells = layout.state_count * int(attributes.state_counts[target])
+        _limit_cells(cells, bracket(attributes[target].name))
+        if layouts and taken + cells > _CELLS_PER_PASS:
+            yield layouts
+            layouts, taken = [], 0
+        layouts.append(layout)
+        taken += cells
+    if layouts:
+        yield layouts
+
+
+def _limit_cells(cells: int, subject: str) -> None:
+    if cells > _MOST_CELLS:
+        raise DataError(
+            f"{subject} needs counts for more than {_MOST_CELLS:,} pairs of states",
+            hint="lower MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES",
+        )
+
+
+def _count(cases: Cases, layouts: list[Layout], monitor: Monitor) -> list[Indices]:
+    def tally_all(block: Block) -> list[Indices]:
+        return [tally(layout, block) for layout in layouts]
+
+    chunks = cases.map(tally_all, monitor, _STAGE)
+    totals = next(chunks)
+    for tallies in chunks:
+        for total, cells in zip(totals, tallies, strict=True):
+            total += cells
+    return totals
+
+
+def _classifier(
+    attributes: Attributes,
+    least_probability: float,
+    monitor: Monitor,
+    counted: tuple[Layout, Indices],
+) -> Classifier:
+    layout, tallied = counted
+    counts = complete(layout, tallied, attributes)
+    scores = input_gains(counts, layout.offsets, ScoreMethod.K2)
+    # The score is the log odds of dependence. An input that never varies scores 0, yet has none.
+    varies = np.add.reduceat(counts.any(axis=1), layout.offsets[:-1], dtype=np.int64) > 1
+    kept = varies * np.exp(-np.logaddexp(0, -scores)) >= least_probability
+    target = bracket(attributes[layout.target].column)
+    text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
+    monitor.count(np.count_nonzero(~kept), "input", text)
+    return Classifier(
+        target=layout.target,
+        inputs=layout.inputs[kept],
+        scores=scores[kept],
+        counts=counts[kept.repeat(np.diff(layout.offsets))],
+    )

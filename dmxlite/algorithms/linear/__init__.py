@@ -1,0 +1,1 @@
+"""Linear regression: one least-squares formula for each target."""

@@ -1,0 +1,51 @@
+"""The nodes of `.CONTENT`: the root, and under it each target's formula."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dmxlite.algorithms.content import Content, DistributionRow, Node, NodeType
+from dmxlite.algorithms.formulas import formula_rows
+from dmxlite.algorithms.linear.regression import Regression
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.datatypes import spell
+
+_ROOT = Node(node_unique_name="0", parent_unique_name=None, node_type=NodeType.MODEL)
+
+
+def content_of(attributes: Attributes, regressions: Sequence[Regression]) -> Content:
+    return Content.of_nodes([_ROOT, *(_node(attributes, each) for each in regressions)])
+
+
+def _node(attributes: Attributes, regression: Regression) -> Node:
+    target = attributes[regression.target]
+    return Node(
+        node_unique_name=regression.node_id,
+        parent_unique_name=_ROOT.node_unique_name,
+        node_type=NodeType.REGRESSION_TREE,
+        attribute_name=target.name,
+        node_caption="All",
+        node_description="All",
+        node_probability=1.0,
+        marginal_probability=1.0,
+        node_distribution=_rows(attributes, regression),
+        node_support=attributes.marginals.case_count,
+        msolap_model_column=target.column,
+        msolap_node_short_caption="All",
+    )
+
+
+def _rows(attributes: Attributes, regression: Regression) -> list[DistributionRow]:
+    is_presence, regressors = np.divmod(regression.formula.regressors, len(attributes))
+    formula = replace(regression.formula, regressors=regressors)
+    states = regression.counts, regression.probability
+    rows = formula_rows(attributes, regression.target, formula, *states)
+    # A nested number can be in the formula twice. Its presence is named apart, and is no date.
+    for term in np.flatnonzero(is_presence & attributes.is_continuous[regressors]):
+        own = slice(2 + 3 * term, 5 + 3 * term)
+        coefficient, gain, mean = (
+            row._replace(attribute_name=f"{row.attribute_name} = Existing") for row in rows[own]
+        )
+        rows[own] = coefficient, gain, mean._replace(attribute_value=spell(formula.means[term]))
+    return rows

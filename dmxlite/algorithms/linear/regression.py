@@ -1,0 +1,83 @@
+"""One target's formula, and the estimates that it gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dmxlite.algorithms.formulas import Formula
+from dmxlite.cases.arrays import Floats, Indices, owners_of
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+
+_PRIOR_CASES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    target: int
+    counts: Floats  # Training cases without a value, and with one.
+    formula: Formula  # Its regressors are terms.
+
+    @cached_property
+    def probability(self) -> Floats:
+        """As at the root of a tree: a prior is shared by the states that training saw."""
+        seen = self.counts > 0
+        smoothed = self.counts + _PRIOR_CASES * seen / seen.sum()
+        return np.asarray(smoothed / smoothed.sum())
+
+    @property
+    def node_id(self) -> str:
+        return f"0{self.target:08x}"
+
+
+class Estimator:
+    """A formula arranged for blocks, so that an absent nested row costs no work."""
+
+    def __init__(self, attributes: Attributes, regression: Regression) -> None:
+        formula, terms = regression.formula, regression.formula.regressors
+        dense_count, value_count = terms.searchsorted([attributes.dense_count, len(attributes)])
+        dense, presences = slice(dense_count), slice(value_count, None)
+        self._rows = _as_index(terms[dense])
+        self._slopes, self._means = formula.coefficients[dense], formula.means[dense]
+        self._intercept = formula.mean - self._slopes @ self._means
+        self._has_nested = dense_count < len(terms)
+        self._presences = terms[presences] - len(attributes)
+        self._if_absent = -(formula.coefficients * formula.means)[presences]
+        by_term = np.zeros((2, 2 * len(attributes)))
+        by_term[:, terms] = formula.coefficients, formula.means
+        self._item_slopes, self._if_present, self._item_means, _ = by_term.reshape(4, -1)
+
+    def estimates(self, block: Block) -> Floats:
+        """NaN where the estimate is too large for a float."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            estimates = self._dense_part(block)
+            estimates += self._intercept
+            if self._has_nested:
+                estimates += self._nested_part(block)
+        estimates[np.isinf(estimates)] = np.nan
+        return estimates
+
+    def _dense_part(self, block: Block) -> Floats:
+        # Not `@`, for which BLAS would start threads of its own beside the pool's.
+        values = block.numbers[self._rows]
+        sums: Floats = np.einsum("t,tc->c", self._slopes, values)
+        if np.isnan(sums).any():
+            filled = np.where(np.isnan(values), self._means[:, None], values)
+            sums = np.einsum("t,tc->c", self._slopes, filled)
+        return sums
+
+    def _nested_part(self, block: Block) -> Floats:
+        """A table that the query does not map adds nothing: each presence takes its mean."""
+        items = block.items
+        changes = self._item_slopes.take(items) * (block.values - self._item_means.take(items))
+        changes += self._if_present.take(items)
+        if_empty = self._if_absent.sum(where=block.supplied.take(self._presences))
+        return np.asarray(if_empty + np.bincount(owners_of(block.offsets), changes, len(block)))
+
+
+def _as_index(rows: Indices) -> Indices | slice:
+    """Neighbouring rows as a slice, which reads them without a copy."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+        return slice(rows[0], rows[-1] + 1)
+    return rows

@@ -1,0 +1,118 @@
+"""Training: one pass sums the products of all terms, and each formula is solved from the sums."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dmxlite.algorithms.formulas import fit_formula
+from dmxlite.algorithms.linear.declaration import LinearParameters
+from dmxlite.algorithms.linear.model import LinearModel
+from dmxlite.algorithms.linear.products import centred_gram, one_blas_thread
+from dmxlite.algorithms.linear.regression import Regression
+from dmxlite.algorithms.linear.terms import term_means, term_values, terms_of
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.runtime.monitor import Monitor
+
+# Memory grows with the square of the terms, and the search for a formula with their cube.
+_MOST_TERMS = 1000
+_CELLS_PER_CHUNK = 2**19
+_FEWEST_CHUNK_CASES = 2**11
+
+
+def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> LinearModel:
+    attributes = cases.attributes
+    forced = parameters.forced(attributes)
+    selected = select_attributes(cases, _bounded(parameters, attributes, monitor), monitor, forced)
+    penalty = parameters.penalty(len(attributes))
+    regressions = []
+    for targets in _passes(attributes, selected.targets):
+        terms = terms_of(attributes, np.union1d(selected.inputs, targets))
+        sums = _Pass(cases, terms, targets[0], monitor)
+        centres = sums.means()
+        gram = sums.products(centres)
+        for target in targets:
+            monitor.check()
+            inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
+            candidates = terms_of(attributes, inputs)
+            used = terms.searchsorted(np.append(candidates, target))
+            rows = np.append(0, used + 1)
+            formula = fit_formula(
+                gram[np.ix_(rows, rows)],
+                centres[used],
+                candidates,
+                np.isin(candidates, forced),
+                penalty,
+            )
+            regressions.append(Regression(target, attributes.counts_of(target), formula))
+    return LinearModel(attributes, tuple(sorted(regressions, key=lambda each: each.target)))
+
+
+def _bounded(
+    parameters: LinearParameters, attributes: Attributes, monitor: Monitor
+) -> LinearParameters:
+    """The parameters, with no more inputs allowed than have room for their terms."""
+    has_nested_values = attributes.is_continuous[attributes.dense_count :].any()
+    most = _MOST_TERMS // 2 if has_nested_values else _MOST_TERMS
+    input_count = np.count_nonzero(attributes.is_input)
+    if min(input_count, parameters.maximum_input_attributes or input_count) <= most:
+        return parameters
+    monitor.notice(f"MAXIMUM_INPUT_ATTRIBUTES lowered to {most:,}, the most that a formula weighs")
+    return replace(parameters, maximum_input_attributes=most)
+
+
+def _passes(attributes: Attributes, targets: Indices) -> Iterator[list[int]]:
+    """Targets that every case has can share a pass. One that no case has gets no formula."""
+    lacking = attributes.marginals.counts[attributes.state_offsets[targets]]
+    complete = targets[lacking == 0].tolist()
+    for start in range(0, len(complete), _MOST_TERMS):
+        yield complete[start : start + _MOST_TERMS]
+    for target in targets[(lacking > 0) & (lacking < attributes.marginals.case_count)].tolist():
+        yield [target]
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """Sums over the cases that have a value for `target`."""
+
+    cases: Cases
+    terms: Indices
+    target: int
+    monitor: Monitor
+
+    def means(self) -> Floats:
+        """Of each term's values. The encoder has them already, unless cases are left out."""
+        if not self._leaves_cases_out:
+            return term_means(self.cases.attributes)[self.terms]
+
+        def totals(values: Floats) -> Floats:
+            return np.array([np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)])
+
+        sums, counts = self._add_up(totals, "averaging")
+        return np.asarray(sums / counts.clip(1))
+
+    def products(self, centres: Floats) -> Floats:
+        attributes = self.cases.attributes
+        of_values = self.terms[self.terms < len(attributes)]
+        has_gaps = attributes.marginals.counts[attributes.state_offsets[of_values]].any()
+        gram = partial(centred_gram, centres=centres, has_gaps=bool(has_gaps))
+        with one_blas_thread():
+            return self._add_up(gram, "summing products")
+
+    @property
+    def _leaves_cases_out(self) -> bool:
+        return bool(self.cases.attributes.counts_of(self.target)[0])
+
+    def _add_up(self, work: Callable[[Floats], Floats], stage: str) -> Floats:
+        def of_block(block: Block) -> Floats:
+            values = term_values(block, self.terms)
+            if self._leaves_cases_out:
+                values = values.compress(~np.isnan(block.numbers_of(self.target)), axis=1)
+            return work(values)
+
+        most_cases = max(_FEWEST_CHUNK_CASES, _CELLS_PER_CHUNK // len(self.terms))
+        return np.asarray(sum(self.cases.map(of_block, self.monitor, stage, most_cases)))
