@@ -72,7 +72,11 @@ def _limit_cells(cells: int, subject: str) -> None:
 
 def _count(cases: Cases, layouts: list[Layout], monitor: Monitor) -> list[Indices]:
     def tally_all(block: Block) -> list[Indices]:
-        return [tally(layout, block) for layout in layouts]
+        tallies = []
+        for layout in layouts:
+            monitor.check()  # With long baskets, a chunk is seconds of work over all targets.
+            tallies.append(tally(layout, block))
+        return tallies
 
     chunks = cases.map(tally_all, monitor, _STAGE)
     totals = next(chunks)
