@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.api.failures import Guard
@@ -105,17 +106,18 @@ class Result:
 
     def to_pandas(self) -> "pd.DataFrame":
         """A nested table is a list of dicts."""
-        import pandas as pd
-
         table = self.to_arrow()
-        columns = {
-            position: pd.Series(values.to_pylist(), dtype=object)
-            if pa.types.is_list(values.type)
-            else values.to_pandas()
-            for position, values in enumerate(table.columns)
+        nested = {
+            at: values for at, values in enumerate(table.columns) if pa.types.is_list(values.type)
         }
-        # The copy makes it writable: Arrow hands over its own read-only buffers.
-        return pd.DataFrame(columns, copy=True).set_axis(table.column_names, axis="columns")
+        plain = [
+            pa.nulls(len(table)) if at in nested else values
+            for at, values in enumerate(table.columns)
+        ]
+        frame: pd.DataFrame = pa.table(plain, list(map(str, range(len(plain))))).to_pandas()
+        for position, values in nested.items():
+            frame[str(position)] = np.fromiter(values.to_pylist(), dtype=object, count=len(table))
+        return frame.set_axis(table.column_names, axis="columns")
 
     def _next_batch(self) -> pa.RecordBatch | None:
         if self._ahead:

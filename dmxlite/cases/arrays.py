@@ -12,6 +12,8 @@ Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 # Positions of cases. A range costs nothing to select by.
 Selection: TypeAlias = range | Indices
+# So many floats fit a core's own cache, where a second pass over them is nearly free.
+CACHED_NUMBERS = 2**16
 
 
 def as_indices(rows: Selection) -> Indices:

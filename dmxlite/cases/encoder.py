@@ -16,7 +16,7 @@ from dmxlite.cases.arrays import (
     select,
     select_lists,
 )
-from dmxlite.cases.attributes import Attributes, TableField
+from dmxlite.cases.attributes import Attributes, Field, TableField
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import UNSEEN, Buckets, Coding, DiscreteCoding, Numbers
 from dmxlite.cases.datatypes import Scalar
@@ -58,7 +58,9 @@ class Encoder:
             self._coders.append((index, self._coder(field.coding, values, name)))
         for table in attributes.tables:
             if isinstance(rows := columns.get(table.name), NestedRows):
-                self._supplied[table.span.start : table.span.stop] = True
+                for field in table.fields:
+                    own = table.attributes_of(field)
+                    self._supplied[own.start : own.stop : own.step] = field.name in rows.columns
                 self._tables.append(self._table_coder(table, rows))
 
     def __call__(self, rows: Selection) -> Block:
@@ -66,8 +68,9 @@ class Encoder:
         codes = np.empty((discrete_count, len(rows)), dtype=np.int32)
         numbers = np.empty((len(self._attributes.continuous), len(rows)))
         if len(self._coders) < self._attributes.dense_count:
-            codes.fill(0)
-            numbers.fill(np.nan)
+            absent = ~self._supplied[: self._attributes.dense_count]
+            codes[absent[:discrete_count]] = 0
+            numbers[absent[discrete_count:]] = np.nan
         for index, coder in self._coders:
             if index < discrete_count:
                 codes[index] = coder(rows)
@@ -106,14 +109,17 @@ class Encoder:
             text = f"of {bracket(name)} read as missing: the model has no such state"
             self._monitor.count(count, "value", text)
 
+    def _value_coder(self, field: Field, nested: NestedRows) -> Coder:
+        if field.name in nested.columns:
+            return self._coder(field.coding, nested.columns[field.name], field.name)
+        return lambda rows: np.full(len(rows), np.nan if field.is_continuous else 0)
+
     def _table_coder(
         self, table: TableField, nested: NestedRows
     ) -> Callable[[Selection], _Entries]:
         key_coder = self._coder(table.keys, nested.columns[table.key_name], table.name)
         value_coders = [
-            None
-            if field.name == table.key_name
-            else self._coder(field.coding, nested.columns[field.name], field.name)
+            self._value_coder(field, nested) if field.name != table.key_name else None
             for field in table.fields
         ]
         width = len(table.fields)

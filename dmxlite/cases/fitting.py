@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import Codes, Floats, Selection, select_lists
+from dmxlite.cases.arrays import CACHED_NUMBERS, Codes, Floats, Selection, select_lists
 from dmxlite.cases.attributes import Attributes, Field, Marginals, TableField
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.codings import Coding, DiscreteCoding, Existence, Numbers, States
@@ -18,8 +18,6 @@ from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-
-_CACHED_NUMBERS = 2**15
 
 
 @dataclass(frozen=True)
@@ -180,19 +178,30 @@ def _code(coding: DiscreteCoding, values: Stored) -> Codes:
 
 
 def _summarise(coding: Numbers, numbers: Floats) -> tuple[Numbers, _Tally]:
-    case_count = len(numbers)
-    if np.isnan(total := numbers.sum()):
-        numbers = numbers[~np.isnan(numbers)]
-        total = numbers.sum()
-    mean = variance = 0.0
-    if len(numbers):
-        coding = replace(coding, low=float(numbers.min()), high=float(numbers.max()))
-        mean = min(max(total / len(numbers), coding.low), coding.high)
-        for start in range(0, len(numbers), _CACHED_NUMBERS):
-            centred = numbers[start : start + _CACHED_NUMBERS] - mean
-            variance += np.einsum("i,i", centred, centred) / len(numbers)
-    counts = np.array([case_count - len(numbers), len(numbers)], dtype=np.float64)
+    starts = range(0, len(numbers), CACHED_NUMBERS)
+    pieces = [
+        piece for start in starts if (piece := _moments(numbers[start : start + CACHED_NUMBERS]))
+    ]
+    count = mean = variance = 0.0
+    if pieces:
+        sizes, lows, highs, means, squares = np.array(pieces).T
+        coding = replace(coding, low=float(lows.min()), high=float(highs.max()))
+        count = sizes.sum()
+        mean = np.clip(sizes @ means / count, coding.low, coding.high)
+        variance = (squares.sum() + sizes @ (means - mean) ** 2) / count
+    counts = np.array([len(numbers) - count, count])
     return coding, _Tally(counts, np.array([mean]), np.array([variance]))
+
+
+def _moments(numbers: Floats) -> tuple[float, ...]:
+    """Count, extremes, mean and summed squared deviations; nothing if all are missing."""
+    if np.isnan(low := numbers.min()):
+        present = numbers[~np.isnan(numbers)]
+        return _moments(present) if len(present) else ()
+    high = numbers.max()
+    mean = min(max(numbers.sum() / len(numbers), low), high)
+    centred = numbers - mean
+    return len(numbers), low, high, mean, np.einsum("i,i", centred, centred)
 
 
 def _tally_by_key(coding: Coding, values: Stored, keys: Codes, key_count: int) -> _Tally:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import Indices, gather, offsets_of
+from dmxlite.cases.arrays import CACHED_NUMBERS, Floats, Indices, gather, offsets_of
 from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.conversion import (
     ConversionError,
@@ -61,13 +61,19 @@ class ColumnReader:
         return pa.chunked_array(parts, data_type.arrow).combine_chunks()
 
     def _convert(self, values: pa.Array) -> pa.Array:
-        converted = convert_column(values, self._column.data_type)
-        if self._column.is_numeric and self._column.data_type is DataType.DOUBLE:
-            numbers = to_numbers(converted)
-            largest = max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0))
-            if largest > LARGEST_NUMBER:
-                row = int(np.nanargmax(np.abs(numbers)))
-                raise _too_large(self._column, self._row + row, float(numbers[row]))
+        column = self._column
+        must_be_modest = column.is_numeric and column.data_type is DataType.DOUBLE
+        # One look at a plain column of doubles also shows that it holds no NaN or infinity.
+        is_plain = must_be_modest and values.type == pa.float64() and not values.null_count
+        if is_plain and _largest(values.to_numpy(), np.maximum, np.minimum) <= LARGEST_NUMBER:
+            return values
+        converted = convert_column(values, column.data_type)
+        if (
+            must_be_modest
+            and _largest(numbers := to_numbers(converted), np.fmax, np.fmin) > LARGEST_NUMBER
+        ):
+            row = int(np.nanargmax(np.abs(numbers)))
+            raise _too_large(column, self._row + row, float(numbers[row]))
         return converted
 
     def _code(self, values: pa.Array) -> _CodedPart:
@@ -183,6 +189,18 @@ def _merge(parts: list[_CodedPart], data_type: DataType) -> Coded:
             merged[:] = gather(np.array(recode, dtype=codes.dtype), part.codes)
         start += len(part.codes)
     return Coded(codes, tuple(spellings[key] for key in keys), data_type)
+
+
+def _largest(numbers: Floats, greater: np.ufunc, lesser: np.ufunc) -> float:
+    """The largest magnitude, taken in pieces that stay in the cache for the second look."""
+    pieces = (
+        numbers[start : start + CACHED_NUMBERS] for start in range(0, len(numbers), CACHED_NUMBERS)
+    )
+    return float(
+        greater.reduce(
+            [[greater.reduce(each), -lesser.reduce(each)] for each in pieces], None, initial=0
+        )
+    )
 
 
 def _too_large(column: Column, row: int, value: float) -> DataError:

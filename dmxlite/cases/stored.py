@@ -77,7 +77,7 @@ def from_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
     """The nearest values of a type, null for NaN. A half rounds up."""
     missing = np.isnan(numbers)
     if data_type is DataType.DOUBLE:
-        return pa.array(numbers, mask=missing)
+        return pa.array(numbers, mask=missing if missing.any() else None)
     if data_type is DataType.DATE:
         # An estimate can leave the calendar; Python could not then show it.
         days = np.clip(numbers, to_number(datetime.min), to_number(datetime(9999, 12, 31)))

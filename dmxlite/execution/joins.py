@@ -15,7 +15,6 @@ from dmxlite.cases.columns import ModelColumn, ModelTable, Table
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.reading import ColumnReader, TableReader, read_literals
 from dmxlite.cases.store import Feed
-from dmxlite.cases.stored import NestedRows
 from dmxlite.execution import queries
 from dmxlite.execution.frames import Frame, Value
 from dmxlite.execution.queries import Arguments
@@ -85,7 +84,9 @@ class Join:
     ) -> Frame:
         def read(column: ModelColumn | ModelTable, feed: Feed) -> Any:
             if isinstance(column, ModelTable):
-                return _read_table(column, feed, array(feed.position), monitor)
+                rows_reader = _table_reader(column, feed)
+                rows_reader.add(array(feed.position))
+                return rows_reader.finish(monitor)
             if literals:
                 return read_literals(literals(feed.position), column.renamed)
             reader = ColumnReader(column.renamed, first_row=rows.start)
@@ -106,9 +107,7 @@ class Join:
         return Frame.of(len(rows), load)
 
 
-def _read_table(table: ModelTable, feed: Feed, values: pa.Array, monitor: Monitor) -> NestedRows:
-    reader = TableReader(
-        Table(table.name, tuple(each.renamed for each in table.columns)), feed.fields
-    )
-    reader.add(values)
-    return reader.finish(monitor)
+def _table_reader(table: ModelTable, feed: Feed) -> TableReader:
+    """Reads the mapped columns only, under the model's names."""
+    mapped = tuple(each.renamed for each in table.columns if each.name in feed.fields)
+    return TableReader(Table(table.name, mapped), feed.fields)

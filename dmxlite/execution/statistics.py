@@ -52,13 +52,18 @@ class Target:
         return np.asarray(scoring.once(question, lambda _: prediction.likeliest(with_missing)))
 
     def value(self, scoring: Scoring, with_missing: bool = False) -> pa.Array:
-        return self._shown(self.prediction(scoring), self.likeliest(scoring, with_missing), None)
+        prediction = self.prediction(scoring)
+        if prediction.mean is not None and not with_missing:
+            return from_numbers(prediction.mean, self.field.coding.data_type)
+        return self._shown(prediction, self.likeliest(scoring, with_missing), None)
 
     def statistic(
         self, scoring: Scoring, statistic: Statistic, states: Indices, cases: Indices | None = None
     ) -> pa.Array:
         """For pairs of a case and a state; `cases` defaults to all. An unseen state gives 0."""
         prediction = self.prediction(scoring)
+        if states.min(initial=0) != UNSEEN:
+            return pa.array(self._statistic(prediction, statistic, states, cases))
         values = self._statistic(prediction, statistic, np.maximum(states, 0), cases)
         return pa.array(np.where(states == UNSEEN, 0.0, values))
 
@@ -73,7 +78,7 @@ class Target:
                 codes = np.array([*map(self._code, given.dictionary.to_pylist())], dtype=np.int64)
                 states = codes[given.indices.to_numpy()]
             cases = frame.outermost
-            return self.statistic(cases.data, statistic, states, cases.positions)
+            return self.statistic(cases.data, statistic, states, cases.rows)
 
         return Bound(DataType.DOUBLE, evaluate)
 
