@@ -223,5 +223,7 @@ def formula_rows(
 
 
 def _spell_mean(attribute: Attribute, mean: float) -> str:
-    is_date = attribute.field.coding.data_type is DataType.DATE
-    return spell_bound(mean, DataType.DATE) if is_date else spell(float(mean))
+    if attribute.field.coding.data_type is not DataType.DATE:
+        return spell(float(mean))
+    # Fractions of a second are cut off, so add half of one.
+    return spell_bound(mean + 0.5 / 86_400, DataType.DATE)

@@ -26,17 +26,15 @@ class Regressors:
     @staticmethod
     def empty(cases: Cases, inputs: Indices) -> "Regressors":
         """A large matrix has single precision, about typical values so that digits are not lost."""
-        origins, spreads = np.zeros(len(inputs)), cases.attributes.marginals.variances[inputs]
+        marginals = cases.attributes.marginals
+        origins, spreads = np.zeros(len(inputs)), marginals.variances[inputs]
         fits = ((spreads == 0) | ((spreads > 1e-40) & (spreads < 1e60))).all()
         if len(cases) * len(inputs) <= _MOST_DOUBLES or not fits:
             return Regressors(inputs, origins, np.empty((len(cases), len(inputs))))
         block = cases[cases.chunks(2**10)[0]].block()
         for column, index in enumerate(inputs.tolist()):
-            values = np.sort(block.numbers_of(index))
-            present = np.count_nonzero(~np.isnan(values))
-            origins[column] = (
-                values[present // 2] if present else block.attributes.marginals.means[index]
-            )
+            values = np.append(block.numbers_of(index), marginals.means[index])
+            origins[column] = np.nanquantile(values, 0.5, method="lower")
         return Regressors(inputs, origins, np.empty((len(cases), len(inputs)), dtype=np.float32))
 
 

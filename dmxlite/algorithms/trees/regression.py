@@ -18,7 +18,7 @@ from dmxlite.runtime.kernels import kernel
 
 # A formula that leaves less than this share of the variance is exact.
 _EXACT = 1e-9
-_CELLS_PER_PIECE = 2**18
+_ROWS_PER_PIECE = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,10 @@ class ContinuousTarget:
 
         powers = node.add_up(lambda _, __, deviations: _higher_powers(residuals_of(deviations)))
         weight = _variance_weight(*(powers / node.valued_count).tolist())
-        scoring = scoring._replace(gram_size=len(searched) + 2, variance_weight=weight)
+        cost = math.log(node.valued_count / 2) / 2 + scoring.parameter_cost
+        scoring = scoring._replace(
+            gram_size=len(searched) + 2, term_cost=cost, variance_weight=weight
+        )
         return node.add_up(sum_products), scoring
 
 
@@ -114,23 +117,31 @@ class _NodeCases:
 
     def __init__(self, target: ContinuousTarget, rows: Rows) -> None:
         self._target, self._rows = target, rows
-        self._piece_size = max(2**8, _CELLS_PER_PIECE // (len(target.columns) + 1))
-        sums, counts = target.counter.add_up(self._totals, rows, self._piece_size)
-        self.centres = sums / np.maximum(counts, 1)
+        self.centres = np.zeros(len(target.columns) + 1)
+        counts = self._move_centres()
+        if counts.min() < counts.max():
+            # Gaps take the mean. Were that off by rounding, a constant would seem to vary.
+            self._move_centres()
         self.valued_count = int(counts[-1])
-        self._only_piece = self._read(rows) if len(rows) <= self._piece_size else None
+        self._only_piece = self._read(rows) if len(rows) <= _ROWS_PER_PIECE else None
 
     def add_up(self, work: Callable[[Rows, Mask, Floats], Floats]) -> Floats:
         """Sum `work(rows, which have a target value, deviations [variable, row])` over pieces."""
         if self._only_piece:
             return work(*self._only_piece)
         counter = self._target.counter
-        return counter.add_up(lambda rows: work(*self._read(rows)), self._rows, self._piece_size)
+        return counter.add_up(lambda rows: work(*self._read(rows)), self._rows, _ROWS_PER_PIECE)
+
+    def _move_centres(self) -> Floats:
+        """Move them to the means, and give the number of values behind each."""
+        sums, counts = self._target.counter.add_up(self._totals, self._rows, _ROWS_PER_PIECE)
+        self.centres += sums / np.maximum(counts, 1)
+        return np.asarray(counts)
 
     def _totals(self, rows: Rows) -> Floats:
         target = self._target
         totals = np.zeros((2, len(target.columns) + 1))
-        _total(target.regressors.values, target.columns, target.numbers, rows, totals)
+        _total(target.regressors.values, target.columns, target.numbers, rows, self.centres, totals)
         return totals
 
     def _read(self, rows: Rows) -> tuple[Rows, Mask, Floats]:
@@ -143,17 +154,19 @@ class _NodeCases:
 
 
 @kernel
-def _total(values: Matrix, columns: Indices, numbers: Floats, rows: Rows, totals: Floats) -> None:
-    """Each variable's sum and count, over the cases that have a target value."""
+def _total(
+    values: Matrix, columns: Indices, numbers: Floats, rows: Rows, centres: Floats, totals: Floats
+) -> None:
+    """Each variable's summed deviation and count, over the cases that have a target value."""
     for row in rows:
         if np.isnan(numbers[row]):
             continue
         for variable, column in enumerate(columns):
             value = values[row, np.uint64(column)]
             if not np.isnan(value):
-                totals[0, variable] += value
+                totals[0, variable] += value - centres[variable]
                 totals[1, variable] += 1
-        totals[0, len(columns)] += numbers[row]
+        totals[0, len(columns)] += numbers[row] - centres[len(columns)]
         totals[1, len(columns)] += 1
 
 

@@ -23,6 +23,8 @@ from dmxlite.runtime.kernels import kernel
 CASES_PER_REGRESSOR = 10
 _COARSE_CUTS = 31
 _MOST_RANGES = 16
+# A narrow band pays only once it is cut on both sides.
+_CUTS_AHEAD = 2
 _ENTROPY, _K2 = ScoreMethod.ENTROPY.value, ScoreMethod.K2.value
 _BINARY, _COMPLETE = SplitMethod.BINARY.value, SplitMethod.COMPLETE.value
 # Numba would compile a callee anew for each literal that it is passed.
@@ -42,6 +44,7 @@ class Scoring(NamedTuple):
     seen_classes: int  # Those that have cases in the node.
     # For a continuous target, which is scaled to leave a residual variance of 1 at the node:
     gram_size: int = 0
+    term_cost: float = 0.0  # Of each coefficient, intercept and variance.
     variance_weight: float = 0.0  # How far to trust a difference in the children's variances.
 
 
@@ -218,24 +221,24 @@ def _cut_ranges(
     can_part = min(total - sizes[missing], sizes[missing]) >= scoring.least_cases
     cut_cost = math.log(min(_COARSE_CUTS, max(1, missing - 1)) + can_part)
     bounds[0], bounds[1] = 0, missing
-    best_gain, children, default, previous, share = -np.inf, 0, 0, 0.0, 1.0
+    best_gain, children, default, to_beat = -np.inf, 0, 0, -np.inf
     for ranges in range(1 if can_part else 2, 3 if rival == np.inf else _MOST_RANGES + 1):
         parts = ranges + (can_part and (ranges == 1 or scoring.split_method != _BINARY))
         prior = _prior(scoring, parts)
-        if ranges > 1:
-            share = _add_cut(sums, sizes, bounds, ranges - 1, prior, scoring) / (total / 2)
-        if not share:
+        parted = _add_cut(sums, sizes, bounds, ranges - 1, prior, scoring) if ranges > 1 else 1
+        if not parted:
             break
+        if ranges > 2:
+            to_beat += rival * 2 * parted / total
         gain, host = _gain_of_ranges(sums, sizes, bounds, ranges, parts, prior, scoring)
         gain -= max(1, ranges - 1) * cut_cost
-        if ranges > 2 and gain - previous <= rival * share:
-            break
-        previous = gain
-        if gain > best_gain:
-            best_gain, children, default = gain, parts, host
+        if gain > to_beat:
+            best_gain, children, default, to_beat = gain, parts, host, gain
             for part in range(ranges):
                 spans[0, part], spans[1, part] = bins[bounds[part]], bins[bounds[part + 1] - 1]
             spans[0, ranges], spans[1, ranges] = 0, 0
+        elif parts >= children + _CUTS_AHEAD:
+            break
     return best_gain, children, default
 
 
@@ -360,8 +363,8 @@ def _formula_score(sums: Floats, scoring: Scoring) -> float:
     terms = min(size - 1, 1 + int(count) // CASES_PER_REGRESSOR)
     pivot = _eliminate(sums, scoring.class_count, size, terms, 100 * COLLINEAR * count)
     residual, before = max(sums[own, -2], 0.0), sums[own, -1]
-    cost = math.log(count) / 2 + scoring.parameter_cost
-    scale, parameters = 2 * max(1.0, min(residual, before) / count), 2
+    cost = scoring.term_cost
+    scale, parameters = 2 * max(1.0, min(residual, before) / count), 1
     for term in range(terms - 1, 0, -1):
         pivot -= size - term
         if sums[own, pivot] > cost * scale:
@@ -371,7 +374,9 @@ def _formula_score(sums: Floats, scoring: Scoring) -> float:
     variance = 0.1 + 0.9 * min(residual, before) / count
     of_variance = count / 2 * (variance - 1 - math.log(variance))
     return float(
-        (before - residual) / scale + scoring.variance_weight * of_variance - parameters * cost
+        (before - residual) / scale
+        + scoring.variance_weight * (of_variance - 2 * cost)
+        - parameters * cost
     )
 
 
