@@ -30,8 +30,7 @@ class Clusters:
         return np.asarray(scoring.once("memberships", self.model.memberships))
 
     def likeliest(self, scoring: Scoring) -> Indices:
-        memberships = self.memberships(scoring)
-        return np.asarray(scoring.once("cluster", lambda _: memberships.argmax(axis=1)))
+        return np.asarray(scoring.once("cluster", self.model.likeliest))
 
     def caption(self, scoring: Scoring) -> pa.Array:
         return pa.array(self.captions).take(self.likeliest(scoring))
@@ -42,8 +41,7 @@ class Clusters:
     def probability(self, scoring: Scoring, cluster: int | None) -> Floats:
         """Of one cluster, or of each case's likeliest."""
         memberships = self.memberships(scoring)
-        chosen = self.likeliest(scoring) if cluster is None else cluster
-        return np.asarray(memberships[np.arange(len(memberships)), chosen])
+        return np.asarray(memberships.max(axis=1) if cluster is None else memberships[:, cluster])
 
     def histogram(self, scoring: Scoring) -> Nested:
         """Clusters by falling probability; only the case's own where membership is all or none."""

@@ -1,0 +1,1 @@
+"""Microsoft_Clustering: mixtures fitted by EM or by K-means."""

@@ -1,0 +1,151 @@
+"""The clusters as `.CONTENT` lists them, each with its histograms and a description."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.clustering.histograms import VARIANCE_FLOOR
+from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.content import (
+    NODE_COLUMNS,
+    Content,
+    DistributionRow,
+    Node,
+    NodeType,
+    histogram,
+)
+from dmxlite.algorithms.model import cluster_caption
+from dmxlite.cases.arrays import Floats, owners_of
+from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.codings import Buckets, Numbers, spell_bound
+from dmxlite.cases.datatypes import DataType
+
+_ROOT_ID = "000"
+_MOST_CONDITIONS = 20
+# A condition that tells less than this about a cluster, in nats, does not distinguish it.
+_LEAST_TELLING = 0.01
+_WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
+# A mean is kept to this many digits of the overall deviation; the rest is rounding error.
+_MEAN_DIGITS = 12
+
+
+def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> Content:
+    root = Node(
+        node_unique_name=_ROOT_ID,
+        parent_unique_name=None,
+        node_type=NodeType.MODEL,
+        node_caption="Cluster Model",
+        msolap_node_short_caption="Cluster Model",
+        node_probability=1.0,
+        marginal_probability=1.0,
+        node_support=profiles.histograms.attributes.marginals.case_count,
+        msolap_node_score=score,
+    )
+    clusters = [
+        Node(
+            node_unique_name=cluster_id,
+            parent_unique_name=_ROOT_ID,
+            node_type=NodeType.CLUSTER,
+            node_caption=cluster_caption(cluster),
+            msolap_node_short_caption=cluster_caption(cluster),
+            node_probability=profiles.weights[cluster],
+            marginal_probability=profiles.weights[cluster],
+            node_support=profiles.supports[cluster],
+        )
+        for cluster, cluster_id in enumerate(cluster_ids)
+    ]
+    content = Content.of_nodes([root, *clusters])
+    costly = {
+        "NODE_DESCRIPTION": lambda: pa.array(["All", *descriptions(profiles)]),
+        "NODE_DISTRIBUTION": lambda: pa.array(
+            distributions(profiles), NODE_COLUMNS["NODE_DISTRIBUTION"]
+        ),
+    }
+    return replace(content, columns={**content.columns, **costly})
+
+
+def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
+    """The histograms of all training cases, then of each cluster."""
+    attributes = profiles.histograms.attributes
+    marginals = attributes.marginals
+    overall: list[DistributionRow] = []
+    clusters: list[list[DistributionRow]] = [[] for _ in profiles.supports]
+    sizes = np.where(profiles.supports > 0, profiles.supports, 1)
+    for index in profiles.histograms.chosen.tolist():
+        attribute, counts = attributes[index], attributes.counts_of(index)
+        moments = marginals.means[index], marginals.variances[index]
+        overall += _histogram(attribute, counts, marginals.case_count, *moments)
+        columns = clusters, profiles.counts(index).T, _moments(profiles, attribute), sizes
+        for rows, counts, moments, size in zip(*columns, strict=True):
+            rows += _histogram(attribute, counts, size, *moments)
+    return [overall, *clusters]
+
+
+def _histogram(
+    attribute: Attribute, counts: Floats, total: float, mean: float, variance: float
+) -> list[DistributionRow]:
+    rows = histogram(attribute, counts, counts / total, mean, variance)
+    if attribute.field.is_continuous and attribute.field.coding.data_type is DataType.DATE:
+        rows[1] = rows[1]._replace(attribute_value=spell_bound(mean, DataType.DATE))
+    return rows
+
+
+def descriptions(profiles: Profiles) -> list[str]:
+    """The conditions that most set each cluster apart from the training cases as a whole."""
+    histograms = profiles.histograms
+    owners = histograms.chosen[owners_of(histograms.state_offsets)]
+
+    def conditions(cluster: int, telling: Floats) -> Iterator[str]:
+        for row in np.argsort(-telling, kind="stable")[:_MOST_CONDITIONS]:
+            if telling[row] >= _LEAST_TELLING:
+                attribute = histograms.attributes[owners[row]]
+                state = row - histograms.layout.state_rows[attribute.index]
+                yield _condition(profiles, attribute, state, cluster)
+
+    return [" , ".join(conditions(*each)) for each in enumerate(_telling(profiles).T)]
+
+
+def _telling(profiles: Profiles) -> Floats:
+    """[state, cluster]: `p · ln(p / overall p)`. A number's state is its mean ± one deviation."""
+    histograms, (shares, means, variances) = profiles.histograms, profiles.estimates
+    inside, overall = shares.copy(), np.repeat(histograms.marginal_shares, shares.shape[1], axis=1)
+    varies = histograms.deviations[histograms.continuous] > 0
+    means, spreads = means[varies], np.sqrt(np.maximum(variances[varies], VARIANCE_FLOOR))
+    below = np.vectorize(lambda z: math.erfc(z / math.sqrt(2)) / 2, otypes=[np.float64])
+    rows = histograms.present_rows[varies]
+    inside[rows] *= _WITHIN_ONE_DEVIATION
+    overall[rows] *= below(np.abs(means) - spreads) - below(np.abs(means) + spreads)
+    tiny = np.finfo(np.float64).tiny
+    return np.asarray(inside * (np.log(inside + tiny) - np.log(overall + tiny)))
+
+
+def _condition(profiles: Profiles, attribute: Attribute, state: int, cluster: int) -> str:
+    coding, name, label = attribute.field.coding, attribute.short_name, attribute.labels[state]
+    if not (state and isinstance(coding, Numbers)):
+        is_open_ended = isinstance(coding, Buckets) and label.startswith(("< ", ">= "))
+        return f"{name} {label}" if is_open_ended else f"{name}={label}"
+    mean, variance = _moments(profiles, attribute)[cluster]
+    spread = math.sqrt(variance)
+    ends = [max(mean - spread, coding.low), min(mean + spread, coding.high)]
+    if spread:
+        digits = 2 - math.floor(math.log10(spread))
+        is_whole = coding.data_type is DataType.LONG or (
+            coding.data_type is DataType.DATE and spread >= 1
+        )
+        ends = [round(end, 0 if is_whole else digits) + 0.0 for end in ends]
+    low, high = (spell_bound(end, coding.data_type) for end in ends)
+    return f"{name}={low}" if low == high else f"{low} <={name} <={high}"
+
+
+def _moments(profiles: Profiles, attribute: Attribute) -> list[tuple[float, float]]:
+    """Each cluster's mean and variance; zeros for a discrete attribute."""
+    if not attribute.field.is_continuous:
+        return [(0.0, 0.0)] * len(profiles.supports)
+    means, variances = (each.tolist() for each in profiles.moments(attribute.index))
+    if deviation := profiles.histograms.deviations[attribute.index]:
+        digits = _MEAN_DIGITS - math.floor(math.log10(deviation))
+        means = [round(mean, digits) + 0.0 for mean in means]
+    return list(zip(means, variances, strict=True))

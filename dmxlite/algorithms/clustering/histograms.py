@@ -1,0 +1,221 @@
+"""The factor for ordinary attributes: in a cluster, each has its own shares of states and, if it
+is continuous, its own normal curve. Numbers are held as z-scores over the training cases."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.clustering import kernels
+from dmxlite.algorithms.clustering.kernels import Layout, Tables, Tallies
+from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices, owners_of, select_lists
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.codings import Existence
+
+# As a share of the attribute's overall variance. Without it, tied values have infinite likelihood.
+VARIANCE_FLOOR = 1e-4
+_LEAST_NUMBER_PRIOR = 0.01
+# Too light to move any estimate, but it gives an empty cluster the overall one.
+_NO_PRIOR = 1e-100
+# A difference or a deviation this small, as a share of its operands, is rounding error.
+_ROUNDING = 1e-11
+
+
+class Estimates(NamedTuple):
+    """[state, cluster], then twice [continuous attribute, cluster], as z-scores."""
+
+    shares: Floats
+    means: Floats
+    variances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    attributes: Attributes
+    chosen: Indices  # Attribute numbers, rising.
+    normalized: bool = True  # Whether distances are between z-scores.
+
+    @cached_property
+    def continuous(self) -> Indices:
+        return np.asarray(self.chosen[self.attributes.is_continuous[self.chosen]])
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Per attribute, over the training cases."""
+        marginals = self.attributes.marginals
+        deviations = np.sqrt(marginals.variances)
+        nested = slice(self.attributes.dense_count, None)
+        deviations[nested] *= deviations[nested] > _ROUNDING * np.abs(marginals.means[nested])
+        return np.asarray(deviations)
+
+    @cached_property
+    def layout(self) -> Layout:
+        state_rows, number_rows = np.full((2, len(self.attributes)), -1, dtype=np.int64)
+        state_rows[self.chosen] = self.state_offsets[:-1]
+        number_rows[self.continuous] = np.arange(len(self.continuous))
+        scales = 1 / np.where(self.deviations > 0, self.deviations, np.inf)
+        return Layout(state_rows, number_rows, self.attributes.marginals.means.copy(), scales)
+
+    @cached_property
+    def state_offsets(self) -> Indices:
+        """Where each chosen attribute's states start."""
+        return select_lists(self.attributes.state_offsets, self.chosen)[0]
+
+    @cached_property
+    def marginal_counts(self) -> Floats:
+        states = select_lists(self.attributes.state_offsets, self.chosen)[1]
+        return np.asarray(self.attributes.marginals.counts[as_indices(states)])
+
+    @cached_property
+    def parts(self) -> tuple[Indices, Indices, Indices]:
+        """The chosen attributes: discrete at case level, continuous at case level, and nested."""
+        ends = len(self.attributes.discrete), self.attributes.dense_count
+        discrete, continuous, nested = np.split(self.chosen, np.searchsorted(self.chosen, ends))
+        return discrete, continuous, nested
+
+    @cached_property
+    def is_existence(self) -> Mask:
+        """Per discrete case-level attribute: whether being missing or not is all that it tells."""
+        fields = self.attributes.discrete
+        return np.array([isinstance(field.coding, Existence) for field in fields], dtype=np.bool_)
+
+    @property
+    def size(self) -> int:
+        return len(self.marginal_counts) + 2 * len(self.continuous)
+
+    @property
+    def parameter_count(self) -> int:
+        free_shares = np.count_nonzero(self.marginal_counts) - len(self.chosen)
+        return int(free_shares + 2 * np.count_nonzero(self._varies))
+
+    def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
+        """Missing is left for `counts` to work out, so that an absent nested row costs nothing."""
+        (discrete, continuous, nested), layout = self.parts, self.layout
+        split = self._split(tallies)
+        if len(discrete):
+            kernels.tally_codes(block.codes, discrete, layout.state_rows, memberships, split.states)
+        if len(continuous):
+            first = len(block.codes)
+            kernels.tally_numbers(block.numbers, first, continuous, layout, memberships, split)
+        if len(nested):
+            entries = block.offsets, block.items, block.values
+            kernels.tally_entries(*entries, layout, memberships, split)
+
+    def counts(self, supports: Floats, tallies: Floats) -> Floats:
+        """[state, cluster]."""
+        counts, missing = self._split(tallies).states.copy(), self.state_offsets[:-1]
+        counts[missing] = 0
+        rest = supports - np.add.reduceat(counts, missing)
+        counts[missing] = rest * (rest > _ROUNDING * supports)
+        return counts
+
+    def observed(self, supports: Floats, tallies: Floats) -> Estimates:
+        """The clusters' own cases, and nothing else."""
+        shares, means, variances = self._estimates(supports, tallies, _NO_PRIOR, _NO_PRIOR)
+        return Estimates(shares, means, variances * (variances > _ROUNDING * (1 + means**2)))
+
+    def smoothed(self, supports: Floats, tallies: Floats) -> Estimates:
+        """With one more case in each cluster, which is spread as the training cases are."""
+        shares, means, variances = self._estimates(supports, tallies, 1.0, self._number_priors)
+        return Estimates(shares, means, np.maximum(variances, VARIANCE_FLOOR))
+
+    def likelihood(self, supports: Floats, tallies: Floats) -> "HistogramTerm":
+        shares, means, variances = self.smoothed(supports, tallies)
+        # A state that no training case has is no evidence, and neither is a constant's value.
+        states = np.log(shares + (self.marginal_shares == 0))
+        slopes = self._varies * 0.5 / variances
+        states[self.present_rows] += self._log_peaks - self._varies * 0.5 * np.log(variances)
+        return HistogramTerm(self, Tables(states, means, slopes))
+
+    def nearness(self, supports: Floats, tallies: Floats) -> "HistogramTerm":
+        shares, means, _ = self._estimates(supports, tallies, _NO_PRIOR, _NO_PRIOR)
+        slopes = np.empty_like(means)
+        slopes[:] = 1 if self.normalized else self.deviations[self.continuous, None] ** 2
+        return HistogramTerm(self, Tables(shares - 1, means, slopes))
+
+    def _estimates(
+        self, supports: Floats, tallies: Floats, prior: float, number_prior: Floats | float
+    ) -> Estimates:
+        split = self._split(tallies)
+        shares = (self.counts(supports, tallies) + prior * self.marginal_shares) / (
+            supports + prior
+        )
+        sizes = split.states[self.present_rows] + number_prior
+        means = split.totals / sizes
+        return Estimates(shares, means, (split.squares + number_prior) / sizes - means**2)
+
+    def _split(self, tallies: Floats) -> Tallies:
+        totals = len(self.marginal_counts)
+        squares = totals + len(self.continuous)
+        return Tallies(tallies[:totals], tallies[totals:squares], tallies[squares:])
+
+    @cached_property
+    def marginal_shares(self) -> Floats:
+        return self.marginal_counts[:, None] / self.attributes.marginals.case_count
+
+    @cached_property
+    def present_rows(self) -> Indices:
+        return self.layout.state_rows[self.continuous] + 1
+
+    @cached_property
+    def _varies(self) -> Floats:
+        return np.asarray(self.deviations[self.continuous, None] > 0, dtype=np.float64)
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        """The log density of the overall normal curve at its mean, in the column's own units."""
+        widths = self.deviations[self.continuous, None] * math.sqrt(2 * math.pi)
+        return np.asarray(-np.log(np.where(widths > 0, widths, 1)))
+
+    @cached_property
+    def _number_priors(self) -> Floats:
+        """A whole case would blur tight clusters, so it is spent only where values are scarce."""
+        return np.maximum(self.marginal_shares[self.present_rows - 1], _LEAST_NUMBER_PRIOR)
+
+
+@dataclass(frozen=True, eq=False)
+class HistogramTerm:
+    histograms: Histograms
+    tables: Tables
+
+    def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
+        """In a query, a missing case-level value is skipped, but an absent nested row counts."""
+        parts, layout, tables = self.histograms.parts, self.histograms.layout, self.tables
+        training = evidence is None
+        discrete, continuous, nested = (
+            parts if evidence is None else (part[evidence[part]] for part in parts)
+        )
+        if len(discrete):
+            rows, with_missing = layout.state_rows, self.histograms.is_existence | training
+            kernels.score_codes(block.codes, discrete, rows, tables.states, with_missing, scores)
+        if len(continuous):
+            first = len(block.codes)
+            kernels.score_numbers(
+                block.numbers, first, continuous, layout, tables, training, scores
+            )
+        if len(nested):
+            scores += tables.states[layout.state_rows[nested]].sum(axis=0)[:, None]
+            counted = self.histograms.attributes.is_input if evidence is None else evidence
+            entries = block.offsets, block.items, block.values
+            kernels.score_entries(*entries, counted, layout, tables, scores)
+
+    def of_rows(self, block: Block, groups: Indices) -> Floats:
+        """What each of some rising groups of nested attributes adds: [cluster, case, group]."""
+        layout, all_groups = self.histograms.layout, self.histograms.attributes.groups
+        nested = self.histograms.parts[2]
+        nested = nested[block.supplied[nested] & np.isin(all_groups[nested], groups)]
+        absent = np.zeros((len(groups), self.tables.states.shape[1]))
+        places = np.searchsorted(groups, all_groups[nested])
+        np.add.at(absent, places, self.tables.states[layout.state_rows[nested]])
+        scores = np.repeat(absent.T[:, None], len(block), axis=1)
+
+        entries = np.flatnonzero(np.isin(block.items, nested))
+        items, gains = block.items[entries], np.zeros((len(scores), len(entries)))
+        alone = np.arange(len(entries) + 1), items, block.values[entries]
+        kernels.score_entries(*alone, block.supplied, layout, self.tables, gains)
+        cells = owners_of(block.offsets)[entries], np.searchsorted(groups, all_groups[items])
+        np.add.at(scores.transpose(1, 2, 0), cells, gains.T)
+        return scores

@@ -1,0 +1,218 @@
+"""The loops over cases. Scores and memberships are [cluster, case]; tables are [row, cluster]."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
+from dmxlite.runtime.kernels import kernel
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Cases at a time, so that all clusters' scores for them stay in the nearest cache.
+_TILE = 512
+# Farther than this many deviations, a value's square could overflow.
+_FARTHEST = 1e100
+
+
+class Layout(NamedTuple):
+    """Per attribute. A row is -1 where the attribute has none."""
+
+    state_rows: Indices  # Of Missing, which its other states follow.
+    number_rows: Indices
+    centres: Floats
+    scales: Floats
+
+
+class Tables(NamedTuple):
+    """A state scores its entry of `states`, and a number then loses `slope · (z - mean)²`."""
+
+    states: Floats
+    means: Floats
+    slopes: Floats
+
+
+class Tallies(NamedTuple):
+    """Memberships summed by state, then times z, then times z²."""
+
+    states: Floats
+    totals: Floats
+    squares: Floats
+
+
+def _vectorised(function: _Function) -> _Function:
+    """A kernel whose sums may be regrouped, as vector instructions need. NaN keeps its meaning."""
+    options = {"cache": True, "nogil": True, "fastmath": {"contract", "reassoc"}}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+@kernel
+def _standardised(value: float, centre: float, scale: float) -> float:
+    z = (value - centre) * scale
+    z = _FARTHEST if z > _FARTHEST else z
+    return -_FARTHEST if z < -_FARTHEST else z
+
+
+@_vectorised
+def score_numbers(
+    numbers: Floats,
+    first: int,
+    used: Indices,
+    layout: Layout,
+    tables: Tables,
+    with_missing: bool,
+    scores: Floats,
+) -> None:
+    """`numbers` starts at attribute `first`."""
+    z = np.empty(_TILE)
+    for start in range(0, scores.shape[1], _TILE):
+        size = min(_TILE, scores.shape[1] - start)
+        for attribute in used:
+            state, number = layout.state_rows[attribute], layout.number_rows[attribute]
+            centre, scale = layout.centres[attribute], layout.scales[attribute]
+            values = numbers[attribute - first, start:]
+            for case in range(size):
+                z[case] = _standardised(values[case], centre, scale)
+            for cluster in range(len(scores)):
+                missing = tables.states[state, cluster] if with_missing else 0.0
+                peak = tables.states[state + 1, cluster]
+                mean, slope = tables.means[number, cluster], tables.slopes[number, cluster]
+                own = scores[cluster, start:]
+                for case in range(size):
+                    gap = z[case] - mean
+                    own[case] += missing if math.isnan(gap) else peak - slope * gap * gap
+
+
+@_vectorised
+def tally_numbers(
+    numbers: Floats,
+    first: int,
+    used: Indices,
+    layout: Layout,
+    memberships: Floats,
+    tallies: Tallies,
+) -> None:
+    z, present = np.empty(_TILE), np.empty(_TILE)
+    for start in range(0, memberships.shape[1], _TILE):
+        size = min(_TILE, memberships.shape[1] - start)
+        for attribute in used:
+            state, number = layout.state_rows[attribute], layout.number_rows[attribute]
+            centre, scale = layout.centres[attribute], layout.scales[attribute]
+            values = numbers[attribute - first, start:]
+            for case in range(size):
+                value = _standardised(values[case], centre, scale)
+                z[case] = 0.0 if math.isnan(value) else value
+                present[case] = 0.0 if math.isnan(value) else 1.0
+            for cluster in range(len(memberships)):
+                own = memberships[cluster, start:]
+                count = total = square = 0.0
+                for case in range(size):
+                    count += own[case] * present[case]
+                    total += own[case] * z[case]
+                    square += own[case] * z[case] * z[case]
+                tallies.states[state + 1, cluster] += count
+                tallies.totals[number, cluster] += total
+                tallies.squares[number, cluster] += square
+
+
+@kernel
+def score_codes(
+    codes: Codes, used: Indices, rows: Indices, table: Floats, with_missing: Mask, scores: Floats
+) -> None:
+    held = np.empty(len(used), dtype=np.uint64)  # Unsigned, which spares a check on each use.
+    for case in range(scores.shape[1]):
+        count = 0
+        for attribute in used:
+            held[count] = rows[attribute] + codes[attribute, case]
+            count += with_missing[attribute] | (codes[attribute, case] != 0)
+        for cluster in range(len(scores)):
+            total = 0.0
+            for position in range(count):
+                total += table[held[position], cluster]
+            scores[cluster, case] += total
+
+
+@kernel
+def tally_codes(
+    codes: Codes, used: Indices, rows: Indices, memberships: Floats, counts: Floats
+) -> None:
+    own = np.empty(len(memberships))
+    for case in range(memberships.shape[1]):
+        for cluster in range(len(own)):
+            own[cluster] = memberships[cluster, case]
+        for attribute in used:
+            row = rows[attribute] + codes[attribute, case]
+            for cluster in range(len(own)):
+                counts[row, cluster] += own[cluster]
+
+
+@kernel
+def score_entries(
+    offsets: Indices,
+    items: Codes,
+    values: Floats,
+    evidence: Mask,
+    layout: Layout,
+    tables: Tables,
+    scores: Floats,
+) -> None:
+    """Add what each nested entry scores beyond its own absence."""
+    for case in range(scores.shape[1]):
+        for entry in range(offsets[case], offsets[case + 1]):
+            attribute = items[entry]
+            absent, number = layout.state_rows[attribute], layout.number_rows[attribute]
+            if absent < 0 or not evidence[attribute]:
+                continue
+            row = absent + (int(values[entry]) if number < 0 else 1)
+            for cluster in range(len(scores)):
+                scores[cluster, case] += (
+                    tables.states[row, cluster] - tables.states[absent, cluster]
+                )
+            if number >= 0:
+                z = _standardised(
+                    values[entry], layout.centres[attribute], layout.scales[attribute]
+                )
+                for cluster in range(len(scores)):
+                    gap = z - tables.means[number, cluster]
+                    scores[cluster, case] -= tables.slopes[number, cluster] * gap * gap
+
+
+@kernel
+def tally_entries(
+    offsets: Indices,
+    items: Codes,
+    values: Floats,
+    layout: Layout,
+    memberships: Floats,
+    tallies: Tallies,
+) -> None:
+    for case in range(memberships.shape[1]):
+        for entry in range(offsets[case], offsets[case + 1]):
+            attribute = items[entry]
+            absent, number = layout.state_rows[attribute], layout.number_rows[attribute]
+            if absent < 0:
+                continue
+            row = absent + (int(values[entry]) if number < 0 else 1)
+            for cluster in range(len(memberships)):
+                tallies.states[row, cluster] += memberships[cluster, case]
+            if number >= 0:
+                z = _standardised(
+                    values[entry], layout.centres[attribute], layout.scales[attribute]
+                )
+                for cluster in range(len(memberships)):
+                    tallies.totals[number, cluster] += memberships[cluster, case] * z
+                    tallies.squares[number, cluster] += memberships[cluster, case] * z * z
+
+
+@kernel
+def find_best(scores: Floats, best: Floats, clusters: Indices) -> None:
+    """Raise `best` to each case's highest score, noting the first cluster that has it."""
+    for start in range(0, len(best), _TILE):
+        highest, holders = best[start : start + _TILE], clusters[start:]
+        for cluster in range(len(scores)):
+            own = scores[cluster, start:]
+            for case in range(len(highest)):
+                if own[case] > highest[case]:
+                    highest[case], holders[case] = own[case], cluster

@@ -1,0 +1,144 @@
+"""A mixture of clusters, whatever its factors are.
+
+All that is known of the clusters is in their *sums*, [statistic, cluster]: first the supports, then
+each factor's tallies. The sums of chunks add up, and clusters are picked or ordered as columns.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Protocol
+
+import numpy as np
+
+from dmxlite.algorithms.clustering.kernels import find_best
+from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.cases.blocks import Block
+
+# A membership under e to this power is 0: `exp` is ten times slower where it underflows.
+_NEGLIGIBLE = -600.0
+_LEAST_WEIGHT = 1e-300
+
+
+class Term(Protocol):
+    """One factor's part in how well each cluster suits a case."""
+
+    def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
+        """Add to `scores`, [cluster, case].
+
+        `evidence` is None for training cases, where all that is there or absent counts. For a
+        query it marks the attributes to go by.
+        """
+
+
+class Factor(Protocol):
+    """A part of a case that, within a cluster, is independent of the other parts."""
+
+    @property
+    def size(self) -> int:
+        """How many statistics it tallies."""
+
+    @property
+    def parameter_count(self) -> int:
+        """Free parameters per cluster."""
+
+    def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
+        """Add the block's statistics to `tallies`, [statistic, cluster]."""
+
+    def likelihood(self, supports: Floats, tallies: Floats) -> Term:
+        """Log likelihoods. A cluster with no cases gives those of the training cases overall."""
+
+    def nearness(self, supports: Floats, tallies: Floats) -> Term:
+        """Distances, negated. K-means goes by them, and so does the choice of starting points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Scores each cluster for each case; higher suits better."""
+
+    start: Floats  # [cluster, 1]
+    terms: tuple[Term, ...]
+
+    def __call__(self, block: Block, evidence: Mask | None = None) -> Floats:
+        scores = np.empty((len(self.start), len(block)))
+        scores[:] = self.start
+        for term in self.terms:
+            term.add(block, evidence, scores)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    factors: tuple[Factor, ...]
+    is_hard: bool  # K-means: a case goes wholly to its nearest cluster.
+
+    @cached_property
+    def rows(self) -> list[slice]:
+        """Where each factor's tallies are in the sums."""
+        bounds = accumulate((factor.size for factor in self.factors), initial=1)
+        return [slice(*ends) for ends in pairwise(bounds)]
+
+    @property
+    def size(self) -> int:
+        return int(self.rows[-1].stop)
+
+    def bic(self, cluster_count: int, log_likelihood: float, case_count: int) -> float:
+        """Higher is better."""
+        per_cluster = 1 + sum(factor.parameter_count for factor in self.factors)
+        return log_likelihood - (cluster_count * per_cluster - 1) / 2 * math.log(case_count)
+
+    def empty(self, cluster_count: int) -> Floats:
+        return np.zeros((self.size, cluster_count))
+
+    def tally(self, block: Block, memberships: Floats) -> Floats:
+        sums = self.empty(len(memberships))
+        memberships.sum(axis=1, out=sums[0])
+        for factor, rows in zip(self.factors, self.rows, strict=True):
+            factor.tally(block, memberships, sums[rows])
+        return sums
+
+    def likelihood(self, sums: Floats) -> Scorer:
+        """The log of a cluster's weight times the case's probability in it."""
+        supports = np.maximum(sums[0], _LEAST_WEIGHT)
+        parts = zip(self.factors, self.rows, strict=True)
+        terms = tuple(factor.likelihood(sums[0], sums[rows]) for factor, rows in parts)
+        return Scorer(np.log(supports / supports.sum())[:, None], terms)
+
+    def nearness(self, sums: Floats) -> Scorer:
+        parts = zip(self.factors, self.rows, strict=True)
+        terms = tuple(factor.nearness(sums[0], sums[rows]) for factor, rows in parts)
+        return Scorer(np.zeros((sums.shape[1], 1)), terms)
+
+    def scorer(self, sums: Floats) -> Scorer:
+        """What memberships go by."""
+        return self.nearness(sums) if self.is_hard else self.likelihood(sums)
+
+    def share(self, scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """Memberships times weights, which overwrite `scores`, and each case's own score."""
+        return (share_wholly if self.is_hard else share_by_likelihood)(scores, weights)
+
+
+def best_of(scores: Floats) -> tuple[Indices, Floats]:
+    """Each case's best cluster, the first on a tie, and its score."""
+    clusters, best = np.zeros(scores.shape[1], dtype=np.int64), scores[0].copy()
+    find_best(scores, best, clusters)
+    return clusters, best
+
+
+def share_wholly(scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    clusters, best = best_of(scores)
+    scores.fill(0)
+    scores[clusters, np.arange(len(clusters))] = weights
+    return scores, best
+
+
+def share_by_likelihood(scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    best = scores.max(axis=0)
+    scores -= best
+    counts = scores > _NEGLIGIBLE
+    np.exp(np.maximum(scores, _NEGLIGIBLE, out=scores), out=scores)
+    scores *= counts
+    totals = scores.sum(axis=0)
+    scores *= weights / totals
+    return scores, best + np.log(totals)

@@ -1,0 +1,159 @@
+"""A trained clustering model: which clusters a case is in, and what they predict of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dmxlite.algorithms.clustering.content import content_of
+from dmxlite.algorithms.clustering.histograms import Histograms, HistogramTerm
+from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
+from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.samples import split_cases
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.model import Clusterer, Predictor
+from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
+from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.blocks import Block
+
+_SCORES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Clustering(Clusterer, Predictor):
+    """Clusters are in order of falling support."""
+
+    inputs: Indices
+    is_k_means: bool
+    normalized: bool
+    sums: Floats  # Of the mixture, which places cases.
+    profiled: Indices  # The inputs and the targets.
+    census: Floats  # Their sums over the training cases, as the mixture places those.
+    score: float
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """Its first factor is the inputs' histograms."""
+        inputs = Histograms(self.attributes, self.inputs, self.normalized)
+        return Mixture((inputs,), self.is_k_means)
+
+    @cached_property
+    def cluster_ids(self) -> tuple[str, ...]:
+        return tuple(f"{number:03}" for number in range(1, self.sums.shape[1] + 1))
+
+    @property
+    def assigns_wholly(self) -> bool:
+        return self.is_k_means
+
+    def memberships(self, block: Block) -> Floats:
+        return self.mixture.share(self._scorer(block, block.supplied))[0].T
+
+    def likeliest(self, block: Block) -> Indices:
+        return self._by_parts(block, lambda part: best_of(self._scorer(part, part.supplied))[0])
+
+    def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
+        def modelled(part: Block) -> Floats:
+            return share_by_likelihood(self._likelihood(part, part.supplied))[1]
+
+        return self._by_parts(block, modelled), self._marginal(block, block.supplied)[0]
+
+    def predict(self, block: Block, target: int) -> Prediction:
+        attributes, profiles = self.attributes, self._profiles
+        figures = profiles.figures(target)
+        mixed = self._by_parts(block, lambda part: figures @ self._memberships_for(target, part))
+        continuous = attributes.is_continuous[target]
+        mean, variance = profiles.mixed_moments(target, mixed) if continuous else (None, None)
+        return smoothed_prediction(
+            mixed[: attributes.state_counts[target]].T,
+            attributes.marginals.case_count,
+            not_null=target < attributes.dense_count and attributes.dense[target].not_null,
+            mean=mean,
+            variance=variance,
+            node_ids=partial(self._node_ids, block, target),
+        )
+
+    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
+        """As predicting each item would, but the cases are scored only once."""
+        span = request.table.attributes_of(request.field)
+        targets, state_count = np.array(span, dtype=np.int64), request.field.coding.state_count
+        rows = self._profiles.histograms.layout.state_rows[targets, None] + np.arange(state_count)
+        shares = self._profiles.estimates.shares[rows]
+        posterior = np.empty((len(targets), len(block), state_count))
+        for keys, memberships in self._memberships_for_items(targets, block):
+            posterior[keys] = (shares[keys] @ memberships).transpose(0, 2, 1)
+        case_count = self.attributes.marginals.case_count
+        together = smoothed_prediction(posterior.reshape(-1, state_count), case_count)
+        probability = together.probability.reshape(posterior.shape)
+        support = together.support.reshape(posterior.shape)
+
+        def predict(block: Block, target: int) -> Prediction:
+            key, node_ids = span.index(target), partial(self._node_ids, block, target)
+            return Prediction(probability=probability[key], support=support[key], node_ids=node_ids)
+
+        return rank_as_targets(predict, block, request)
+
+    def items_held(self, request: ItemRequest) -> int:
+        states = super().items_held(request) * request.field.coding.state_count
+        return max(states, len(self.cluster_ids))
+
+    def content(self) -> Content:
+        return content_of(replace(self._profiles, is_smoothed=False), self.cluster_ids, self.score)
+
+    def _by_parts(self, block: Block, work: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
+        """Join results that end in a case axis. Many clusters' scores would not fit at once."""
+        parts = [*map(work, split_cases(block, _SCORES_AT_ONCE // len(self.cluster_ids)))]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def _node_ids(self, block: Block, target: int) -> pa.Array:
+        best = self._by_parts(block, lambda part: best_of(self._memberships_for(target, part))[0])
+        return pa.array(self.cluster_ids).take(best)
+
+    def _memberships_for(self, target: int, block: Block) -> Floats:
+        evidence = block.supplied & self.attributes.inputs_for(target)
+        return self._mix(self._scorer(block, evidence))
+
+    def _memberships_for_items(
+        self, targets: Indices, block: Block
+    ) -> Iterator[tuple[Indices, Floats]]:
+        """Positions in `targets`, and [target, cluster, case] with each one's own row unseen."""
+        scores, groups = self._scorer(block, block.supplied), self.attributes.groups[targets]
+        counted = self.attributes.groups[self.inputs[block.supplied[self.inputs]]]
+        is_counted, by_group = np.isin(groups, counted), np.argsort(groups)
+        yield np.flatnonzero(~is_counted), self._mix(scores.copy())[None]
+        term, remaining = cast(HistogramTerm, self._scorer.terms[0]), by_group[is_counted[by_group]]
+        step = max(1, _SCORES_AT_ONCE // scores.size)
+        for start in range(0, len(remaining), step):
+            keys = remaining[start : start + step]
+            without = scores[:, :, None] - term.of_rows(block, groups[keys])
+            memberships = self._mix(without.reshape(len(scores), -1))
+            yield keys, memberships.reshape(without.shape).transpose(2, 0, 1)
+
+    def _mix(self, scores: Floats) -> Floats:
+        """Memberships to predict by. Where K-means has nothing to go by, the clusters' weights."""
+        if not self.is_k_means:
+            return self.mixture.share(scores)[0]
+        undecided = scores.min(axis=0) == scores.max(axis=0)
+        memberships = self.mixture.share(scores)[0]
+        memberships[:, undecided] = self._profiles.weights[:, None]
+        return memberships
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.mixture.scorer(self.sums)
+
+    @cached_property
+    def _likelihood(self) -> Scorer:
+        return self.mixture.likelihood(self.sums)
+
+    @cached_property
+    def _marginal(self) -> Scorer:
+        return self.mixture.likelihood(self.mixture.empty(1))
+
+    @cached_property
+    def _profiles(self) -> Profiles:
+        return Profiles(Histograms(self.attributes, self.profiled), self.census, is_smoothed=True)
