@@ -5,14 +5,19 @@ from typing import Any
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.association.declaration import ASSOCIATION_RULES
 from dmxlite.algorithms.bayes.declaration import NAIVE_BAYES
+from dmxlite.algorithms.clustering.declaration import CLUSTERING
 from dmxlite.algorithms.linear.declaration import LINEAR_REGRESSION
+from dmxlite.algorithms.network.declaration import LOGISTIC_REGRESSION, NEURAL_NETWORK
 from dmxlite.algorithms.trees.declaration import DECISION_TREES
 
 ALGORITHMS: tuple[Algorithm[Any], ...] = (
     ASSOCIATION_RULES,
+    CLUSTERING,
     DECISION_TREES,
     LINEAR_REGRESSION,
+    LOGISTIC_REGRESSION,
     NAIVE_BAYES,
+    NEURAL_NETWORK,
 )
 
 

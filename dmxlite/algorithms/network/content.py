@@ -1,0 +1,188 @@
+"""The content: marginals, the input layer, and each network's hidden and output layers."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.content import (
+    DISTRIBUTION_ROW,
+    NODE_COLUMNS,
+    Content,
+    DistributionRow,
+    Node,
+    NodeType,
+    ValueType,
+    histogram,
+)
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.units import Units
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.datatypes import spell
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ID_DIGITS = {
+    NodeType.MODEL: 0,
+    NodeType.NETWORK_MARGINALS: 1,
+    NodeType.NETWORK: 2,
+    NodeType.INPUT_LAYER: 3,
+    NodeType.HIDDEN_LAYER: 4,
+    NodeType.OUTPUT_LAYER: 5,
+    NodeType.INPUT_NODE: 6,
+    NodeType.HIDDEN_NODE: 7,
+    NodeType.OUTPUT_NODE: 8,
+}
+
+
+class _Run(NamedTuple):
+    """Nodes that follow each other. Their weights can be millions, so come as Arrow if asked."""
+
+    nodes: Sequence[Node]
+    distributions: Callable[[], pa.Array]
+
+
+def content_of(features: Features, networks: Sequence[Network]) -> Content:
+    builder = _Builder(features)
+    runs = [builder.top()]
+    for number, network in enumerate(networks):
+        runs += builder.network(number, network)
+    listed = Content.of_nodes([node for run in runs for node in run.nodes])
+
+    def distributions() -> pa.Array:
+        return pa.concat_arrays([run.distributions() for run in runs])
+
+    return Content(listed.node_count, {**listed.columns, "NODE_DISTRIBUTION": distributions})
+
+
+class _Builder:
+    def __init__(self, features: Features) -> None:
+        self._attributes = attributes = features.attributes
+        self._units = Units(features)
+        self._histogram = cache(partial(_marginals, attributes))
+        self._root = _node(NodeType.MODEL, None)
+        self._input_layer = _node(NodeType.INPUT_LAYER, self._root)
+        states = self._units.states - attributes.state_offsets[self._units.owners]
+        pairs = zip(self._units.owners.tolist(), states.tolist(), strict=True)
+        self._inputs = [
+            self._state_node(NodeType.INPUT_NODE, self._input_layer, 0, at, *pair)
+            for at, pair in enumerate(pairs)
+        ]
+        self._input_ids = _ids(self._inputs)
+
+    def top(self) -> _Run:
+        rows = [row for at in range(len(self._attributes)) for row in self._histogram(at)]
+        marginals = replace(_node(NodeType.NETWORK_MARGINALS, self._root), node_distribution=rows)
+        return _plain([self._root, marginals, self._input_layer, *self._inputs])
+
+    def network(self, number: int, network: Network) -> Iterator[_Run]:
+        top = _node(NodeType.NETWORK, self._root, number)
+        hidden_layer = _node(NodeType.HIDDEN_LAYER, top, number)
+        output_layer = _node(NodeType.OUTPUT_LAYER, top, number)
+        hidden = [
+            _node(NodeType.HIDDEN_NODE, hidden_layer, number, at)
+            for at in range(network.hidden_count)
+        ]
+        states = [(each.attribute, state) for each in network.outputs for state in each.node_states]
+        outputs = [
+            self._state_node(NodeType.OUTPUT_NODE, output_layer, number, at, *pair)
+            for at, pair in enumerate(states)
+        ]
+        yield _plain([top, hidden_layer])
+        if hidden:
+            yield _Run(hidden, lambda: _weighted(hidden, *self._from_inputs(network)))
+        yield _plain([output_layer])
+        yield _Run(outputs, lambda: _weighted(outputs, *self._into_outputs(network, hidden)))
+
+    def _from_inputs(self, network: Network) -> tuple[pa.Array, Floats]:
+        """The input nodes that the network reads, and weights [node, those and then the bias]."""
+        read = self._attributes.inputs_for(network.outputs[0].attribute)[self._units.owners]
+        weights, biases = self._units.weights(network.first_layer)
+        return self._input_ids.filter(read), np.column_stack([weights[read].T, biases])
+
+    def _into_outputs(self, network: Network, hidden: Sequence[Node]) -> tuple[pa.Array, Floats]:
+        if network.second_layer is None:
+            sources, of_scores = self._from_inputs(network)
+        else:
+            sources, of_scores = _ids(hidden), network.second_layer
+        of_nodes = [
+            output.node_weights(of_scores[network.columns[output.attribute]])
+            for output in network.outputs
+        ]
+        return sources, np.concatenate(of_nodes)
+
+    def _state_node(
+        self, kind: NodeType, layer: Node, number: int, index: int, owner: int, state: int
+    ) -> Node:
+        attribute, row = self._attributes[owner], self._histogram(owner)[state]
+        is_number = row.value_type is ValueType.CONTINUOUS
+        mean = float(self._attributes.marginals.means[owner])
+        return replace(
+            _node(kind, layer, number, index),
+            attribute_name=attribute.name,
+            msolap_model_column=attribute.column,
+            node_description=attribute.name + ("" if is_number else f"={row.attribute_value}"),
+            node_rule=_scaling(attribute.name, mean, math.sqrt(row.variance)) if is_number else "",
+            node_distribution=[row._replace(support=0.0, probability=0.0)],
+        )
+
+
+def _node(kind: NodeType, parent: Node | None, network: int = 0, index: int = 0) -> Node:
+    return Node(
+        node_unique_name=f"{_ID_DIGITS[kind]}{network:08x}{index:08x}",
+        parent_unique_name=parent.node_unique_name if parent else None,
+        node_type=kind,
+    )
+
+
+def _ids(nodes: Sequence[Node]) -> pa.Array:
+    return pa.array([node.node_unique_name for node in nodes], pa.string())
+
+
+def _marginals(attributes: Attributes, at: int) -> list[DistributionRow]:
+    counts, marginals = attributes.counts_of(at), attributes.marginals
+    shares = counts / marginals.case_count
+    return histogram(attributes[at], counts, shares, marginals.means[at], marginals.variances[at])
+
+
+def _scaling(name: str, mean: float, deviation: float) -> str:
+    field = quoteattr(_NOT_XML.sub("\ufffd", name))
+    return (
+        f"<NormContinuous field={field}>"
+        f'<LinearNorm orig="{spell(mean - deviation)}" norm="-1" />'
+        f'<LinearNorm orig="{spell(mean + deviation)}" norm="1" />'
+        "</NormContinuous>"
+    )
+
+
+def _plain(nodes: Sequence[Node]) -> _Run:
+    return _Run(nodes, partial(_own_rows, nodes))
+
+
+def _own_rows(nodes: Sequence[Node]) -> pa.Array:
+    return pa.array([node.node_distribution for node in nodes], NODE_COLUMNS["NODE_DISTRIBUTION"])
+
+
+def _weighted(nodes: Sequence[Node], sources: pa.Array, weights: Floats) -> pa.Array:
+    """For each node a row per source, an unnamed one for the bias, and then its own rows."""
+    names = pa.concat_arrays([sources, pa.array([""])])
+    zeros = pa.array(np.zeros(weights.size))
+    fields = [
+        pa.concat_arrays([names] * len(nodes)),
+        pa.array(weights.ravel()).cast(pa.string()),
+        *(zeros, zeros, zeros),
+        pa.array(np.full(weights.size, ValueType.COEFFICIENT, dtype=np.int64)),
+    ]
+    rows = pa.StructArray.from_arrays(fields, fields=list(DISTRIBUTION_ROW))
+    order: Indices = np.arange(weights.size).reshape(weights.shape)
+    if own := _own_rows(nodes).flatten():
+        order = np.hstack([order, weights.size + np.arange(len(own)).reshape(len(nodes), -1)])
+        rows = pa.concat_arrays([rows, own]).take(order.ravel())
+    return pa.ListArray.from_arrays(np.arange(len(nodes) + 1) * order.shape[1], rows)

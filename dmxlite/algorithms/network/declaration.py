@@ -1,0 +1,64 @@
+"""Microsoft_Neural_Network, Microsoft_Logistic_Regression and their parameters."""
+
+from dataclasses import dataclass
+
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import Real, StateLimit, Whole, parameter
+from dmxlite.algorithms.selection import AttributeLimits
+from dmxlite.cases.blocks import Cases
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogisticParameters(StateLimit, AttributeLimits):
+    holdout_percentage: int = parameter(
+        default=30,
+        allowed=Whole(0, 99),
+        doc="Percentage of the training cases set aside to guard against overfitting, apart from "
+        "the structure's own holdout.",
+    )
+    holdout_seed: int = parameter(
+        default=0,
+        allowed=Whole(-(2**31)),
+        doc="Seeds every random choice, such as which cases are set aside.",
+    )
+    sample_size: int = parameter(
+        default=10_000,
+        allowed=Whole(),
+        doc="Most cases to fit, not counting those set aside. 0 is no limit.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkParameters(LogisticParameters):
+    hidden_node_ratio: float = parameter(
+        default=4,
+        allowed=Real(0),
+        doc="Hidden nodes are this times the square root of input nodes times output nodes. "
+        "0 gives logistic regression.",
+    )
+
+
+def _train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Model:
+    from dmxlite.algorithms.network.training import train
+
+    ratio = parameters.hidden_node_ratio if isinstance(parameters, NetworkParameters) else 0
+    return train(cases, parameters, ratio, monitor)
+
+
+NEURAL_NETWORK = Algorithm(
+    name="Microsoft_Neural_Network",
+    description="A network with one hidden layer, for discrete and continuous targets.",
+    parameters=NetworkParameters,
+    content_types=MIXED_CONTENT,
+    train=_train,
+)
+
+LOGISTIC_REGRESSION = Algorithm(
+    name="Microsoft_Logistic_Regression",
+    description="A weighted sum of the inputs for each state of a target, or for its value.",
+    parameters=LogisticParameters,
+    content_types=MIXED_CONTENT,
+    train=_train,
+)

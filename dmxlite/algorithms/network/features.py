@@ -1,0 +1,185 @@
+"""The input layer as sparse features, which is how networks are trained and run.
+
+Feature 0 is the constant 1. The others are 0/1 indicators of states and z-scores of numbers, so a
+case costs one entry per attribute that it holds, however many states and items there are.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.network.rows import Rows
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.runtime.kernels import kernel
+
+# A deviation below this share of the mean is a constant's rounding error.
+_ROUNDING = 1e-13
+# Keeps an estimate from a wild input finite.
+_LARGEST_Z_SCORE = 1e30
+
+
+class _Lookups(NamedTuple):
+    is_continuous: Mask
+    state_offsets: Indices
+    of_state: Indices  # Its feature; 0 for none.
+    of_number: Indices  # Likewise, per attribute.
+    means: Floats
+    scales: Floats
+
+
+def deviations_of(attributes: Attributes) -> Floats:
+    """Each attribute's standard deviation; 0 if it is discrete or constant."""
+    marginals = attributes.marginals
+    deviations = np.sqrt(marginals.variances)
+    return np.where(deviations > _ROUNDING * np.abs(marginals.means), deviations, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    attributes: Attributes
+    inputs: Indices  # The attributes that are read, rising.
+    states: Indices  # Those with indicators, which are features 1 and up. See `state_offsets`.
+    numbers: Indices  # The attributes with z-scores, which are the remaining features.
+
+    @staticmethod
+    def of(attributes: Attributes, inputs: Indices) -> "Features":
+        """Constants get none. Nor do absent rows and present numbers, which are the usual case."""
+        counts, offsets = attributes.marginals.counts, attributes.state_offsets
+        wanted = np.isin(owners_of(offsets), inputs)
+        wanted &= (counts > 0) & (counts < attributes.marginals.case_count)
+        wanted[offsets[attributes.dense_count : -1]] = False
+        wanted[offsets[len(attributes.discrete) : attributes.dense_count] + 1] = False
+        numbers = inputs[deviations_of(attributes)[inputs] > 0]
+        return Features(attributes, inputs, np.flatnonzero(wanted), numbers)
+
+    def __len__(self) -> int:
+        return 1 + len(self.states) + len(self.numbers)
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The attribute of each feature but the constant."""
+        return np.concatenate([owners_of(self.attributes.state_offsets)[self.states], self.numbers])
+
+    @cached_property
+    def means(self) -> Floats:
+        """Of each feature over the training cases."""
+        marginals = self.attributes.marginals
+        shares = marginals.counts[self.states] / marginals.case_count
+        return np.concatenate([[1], shares, np.zeros(len(self.numbers))])
+
+    @cached_property
+    def presence(self) -> Floats:
+        """The share of training cases that have an entry for each feature."""
+        marginals = self.attributes.marginals
+        counts = marginals.counts[np.concatenate([self.states, self.number_states])]
+        return np.concatenate([[1], counts / marginals.case_count])
+
+    @property
+    def number_states(self) -> Indices:
+        """The Existing state of each of `numbers`."""
+        return self.attributes.state_offsets[self.numbers] + 1
+
+    def allowed_for(self, target: int) -> Mask:
+        return np.concatenate([[True], self.attributes.inputs_for(target)[self.owners]])
+
+    def centred(self, weights: Floats) -> Floats:
+        """Weights that say the same of the training cases, and for which no entry is the average.
+
+        That is what an attribute that training never saw missing then adds when it is.
+        """
+        attributes = self.attributes
+        owners = self.owners[: len(self.states)]
+        always_held = attributes.marginals.counts[attributes.state_offsets[owners]] == 0
+        rows = np.flatnonzero(always_held) + 1
+        _, starts, positions = np.unique(
+            owners[always_held], return_index=True, return_inverse=True
+        )
+        averages = np.add.reduceat(weights[rows] * self.means[rows, None], starts)
+        centred = weights.copy()
+        centred[rows] -= averages[positions]
+        centred[0] += averages.sum(axis=0)
+        return centred
+
+    def unmapped(self, block: Block) -> Indices:
+        """The features of nested tables that a query left out, which says nothing of their rows."""
+        if block.supplied[self.attributes.dense_count :].all():
+            return self.owners[:0]
+        nested = self.owners >= self.attributes.dense_count
+        return np.flatnonzero(nested & ~block.supplied[self.owners]) + 1
+
+    def rows(self, block: Block, start: int, stop: int) -> Rows:
+        """The features of some of the block's cases."""
+        dense = self._dense_inputs
+        room = (stop - start) * (len(dense) + 1) + 1
+        room += 2 * int(block.offsets[stop] - block.offsets[start])
+        rows = Rows(np.empty(stop - start + 1, np.int64), np.empty(room, np.uint32), np.empty(room))
+        nested = block.offsets, block.items, block.values
+        _gather(block.codes, block.numbers, nested, start, dense, self._lookups, rows)
+        return rows
+
+    @cached_property
+    def _dense_inputs(self) -> Indices:
+        return self.inputs[self.inputs < self.attributes.dense_count]
+
+    @cached_property
+    def _lookups(self) -> _Lookups:
+        attributes = self.attributes
+        offsets, marginals = attributes.state_offsets, attributes.marginals
+        of_state, of_number = np.zeros(offsets[-1], np.int64), np.zeros(len(attributes), np.int64)
+        of_state[self.states] = np.arange(len(self.states)) + 1
+        # A state that no training case had, such as an empty bucket, reads as Missing.
+        unseen = marginals.counts == 0
+        of_state[unseen] = of_state[offsets[owners_of(offsets)[unseen]]]
+        of_number[self.numbers] = np.arange(len(self.states) + 1, len(self))
+        scales = np.zeros(len(attributes))
+        scales[self.numbers] = 1 / deviations_of(attributes)[self.numbers]
+        means = np.array(marginals.means)
+        return _Lookups(attributes.is_continuous, offsets, of_state, of_number, means, scales)
+
+
+@kernel
+def _gather(
+    codes: Codes,
+    numbers: Floats,
+    nested: tuple[Indices, Codes, Floats],
+    start: int,
+    dense: Indices,
+    lookups: _Lookups,
+    rows: Rows,
+) -> None:
+    item_offsets, items, item_values = nested
+    is_continuous, state_offsets, of_state, of_number, means, scales = lookups
+    offsets, features, values = rows
+    # Each entry is written, and then kept only if its feature exists.
+    at = offsets[0] = 0
+    for row in range(len(offsets) - 1):
+        case = start + row
+        features[at], values[at] = 0, 1
+        at += 1
+        for attribute in dense:
+            if attribute < len(codes):
+                feature, value = of_state[state_offsets[attribute] + codes[attribute, case]], 1.0
+            elif np.isnan(numbers[attribute - len(codes), case]):
+                feature, value = of_state[state_offsets[attribute]], 1.0
+            else:
+                feature, number = of_number[attribute], numbers[attribute - len(codes), case]
+                value = _z_score(number, means[attribute], scales[attribute])
+            features[at], values[at] = feature, value
+            at += feature > 0
+        for entry in range(item_offsets[case], item_offsets[case + 1]):
+            item, number = items[entry], item_values[entry]
+            state = 1 if is_continuous[item] else int(number)
+            features[at], values[at] = of_state[state_offsets[item] + state], 1
+            at += features[at] > 0
+            features[at], values[at] = of_number[item], _z_score(number, means[item], scales[item])
+            at += features[at] > 0
+        offsets[row + 1] = at
+
+
+@kernel
+def _z_score(number: float, mean: float, scale: float) -> float:
+    return min(max((number - mean) * scale, -_LARGEST_Z_SCORE), _LARGEST_Z_SCORE)

@@ -1,0 +1,165 @@
+"""A network with a hidden layer while it is being trained."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dmxlite.algorithms.network.backpropagation import (
+    LANES,
+    Batch,
+    Descent,
+    Layers,
+    Singles,
+    aligned_zeros,
+    run_batches,
+)
+from dmxlite.algorithms.network.examples import Chunk, Examples
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.outputs import Estimate, Output
+from dmxlite.algorithms.network.pruning import prune
+from dmxlite.cases.arrays import Floats, Indices, offsets_of
+from dmxlite.runtime.monitor import Monitor
+
+_BATCH_CASES = 64
+_FEWEST_BATCHES_PER_ROUND = 64
+# The weights are sampled for their average, and a cancellation seen, between kernel calls.
+_MOST_BATCHES_PER_CALL = 16
+_PRODUCTS_PER_CALL = 2**27
+_PRUNING_CASES = 4_096
+# Adam's step sizes for the weights of states, of numbers, and of scores.
+_STATE_RATE, _NUMBER_RATE, _SCORE_RATE = 0.01, 0.03, 0.003
+# Of the prior on each weight. Squared errors of z-scores are small, so they get a weaker one.
+_CLASS_PRECISION, _NUMBER_PRECISION = 1.0, 0.2
+_ROUND_SHARE = 0.5  # Of the latest round in the running average.
+
+
+class Learner:
+    """Besides the weights that descend it keeps their running average, which is far steadier."""
+
+    def __init__(
+        self,
+        features: Features,
+        outputs: Sequence[Output],
+        hidden_count: int,
+        fitted: Sequence[Examples],
+        seed: int,
+        monitor: Monitor,
+    ) -> None:
+        self._features, self._fitted, self._monitor = features, fitted, monitor
+        self._random = np.random.default_rng(seed)
+        self._nodes = np.arange(hidden_count)
+        self._allowed = features.allowed_for(outputs[0].attribute)
+        widths = np.array([output.width for output in outputs])
+        # Spare columns fill the last vector. Their weights are all 0, and so get no gradient.
+        shape = len(features) + int(widths.sum()), math.ceil((hidden_count + 1) / LANES) * LANES
+        is_number = np.array([isinstance(output, Estimate) for output in outputs])
+        self._layers = Layers(aligned_zeros(*shape), len(features) + offsets_of(widths), is_number)
+        self._batch = Batch(
+            aligned_zeros(_BATCH_CASES, shape[1]),
+            aligned_zeros(_BATCH_CASES, shape[1]),
+            np.zeros((_BATCH_CASES, widths.max())),
+        )
+        self._descent = Descent(
+            gradient=aligned_zeros(*shape),
+            momentum=aligned_zeros(*shape),
+            squares=aligned_zeros(*shape),
+            uses=np.zeros(shape[0], dtype=np.int64),
+            steps=np.zeros(shape[0], dtype=np.int64),
+            rates=self._rates(),
+            decays=self._decays(),
+        )
+        entries = features.presence[self._allowed].sum()
+        products = _BATCH_CASES * (entries + widths.sum()) * shape[1]
+        self._per_call = int(np.clip(_PRODUCTS_PER_CALL / products, 1, _MOST_BATCHES_PER_CALL))
+        self._start(entries, np.concatenate([output.baseline for output in outputs]))
+        self._average = aligned_zeros(*shape)
+        self._is_averaging = False
+
+    @property
+    def hidden_count(self) -> int:
+        return len(self._nodes)
+
+    def train_round(self) -> None:
+        """A pass over the fitted cases, or several if they are few."""
+        weights = self._layers.weights
+        total, call_count, batch_count = np.zeros_like(weights), 0, 0
+        chunks = [(part, at) for part in self._fitted for at in range(part.chunk_count)]
+        while batch_count < _FEWEST_BATCHES_PER_ROUND:
+            for position in self._random.permutation(len(chunks)):
+                part, at = chunks[position]
+                chunk = part.chunk(at)
+                # Cases are in random order already, and are read far faster in runs.
+                bounds = _batches(chunk, int(self._random.integers(_BATCH_CASES)))
+                batch_count += len(bounds)
+                for _ in self._run(weights, chunk, self._random.permutation(bounds), learn=True):
+                    total += weights
+                    call_count += 1
+        share = _ROUND_SHARE if self._is_averaging else 1
+        self._average += share * (total / call_count - self._average)
+        self._is_averaging = True
+
+    def slow_down(self, factor: float) -> None:
+        self._descent.rates[:] *= factor
+
+    def loss(self, examples: Examples) -> float:
+        """Of the averaged weights, summed over cases and outputs."""
+        chunks = (examples.chunk(at) for at in range(examples.chunk_count))
+        return sum(sum(self._run(self._average, each, _batches(each, 0), False)) for each in chunks)
+
+    def layers(self) -> tuple[Floats, Floats]:
+        """The averaged weights, as a `Network` holds them."""
+        return self._split(self._average)
+
+    def remove_nodes(self, count: int) -> None:
+        weights, rows = self._layers.weights, self._fitted[0].chunk(0).rows
+        first, second = self._split(weights)
+        sums = rows._replace(offsets=rows.offsets[: _PRUNING_CASES + 1]).times(first)
+        stays, second = prune(np.column_stack([np.tanh(sums), np.ones(len(sums))]), second, count)
+        weights[len(first) :, [*self._nodes, -1]] = second
+        removed, self._nodes = self._nodes[~stays[:-1]], self._nodes[stays[:-1]]
+        weights[:, removed] = self._descent.momentum[:, removed] = 0
+        self._is_averaging = False
+
+    def _split(self, weights: Singles) -> tuple[Floats, Floats]:
+        first, second = np.split(weights, [len(self._features)])
+        first, second = first.take(self._nodes, axis=1), second.take([*self._nodes, -1], axis=1)
+        return first.astype(np.float64), second.astype(np.float64)
+
+    def _run(self, weights: Singles, chunk: Chunk, bounds: Indices, learn: bool) -> Iterator[float]:
+        layers = self._layers._replace(weights=weights)
+        for start in range(0, len(bounds), self._per_call):
+            self._monitor.check()
+            some = bounds[start : start + self._per_call]
+            yield run_batches(layers, *chunk, some, self._batch, self._descent, learn)
+
+    def _start(self, entries: float, baseline: Floats) -> None:
+        """Random weights that give each node's sum a variance of about 1."""
+        first, second = np.split(self._layers.weights, [len(self._features)])
+        count, normal = self.hidden_count, self._random.standard_normal
+        drawn = normal((len(first), count), np.float32) * self._allowed[:, None]
+        first[:, :count] = drawn / math.sqrt(entries)
+        first[0, :count] = drawn[0] - np.einsum("f,fn", self._features.means[1:], first[1:, :count])
+        second[:, :count] = normal((len(second), count)) / math.sqrt(count)
+        second[:, -1] = baseline
+
+    def _rates(self) -> Floats:
+        rates = np.full(len(self._layers.weights), _SCORE_RATE)
+        is_state = np.arange(len(self._features)) <= len(self._features.states)
+        rates[: len(is_state)] = np.where(is_state, _STATE_RATE, _NUMBER_RATE) * self._allowed
+        return rates
+
+    def _decays(self) -> Floats:
+        """The prior counts once in a pass, so it is divided among a row's uses."""
+        uses = np.full(len(self._layers.weights), float(sum(map(len, self._fitted))))
+        uses[: len(self._features)] *= self._features.presence
+        precision = _NUMBER_PRECISION if self._layers.is_number.all() else _CLASS_PRECISION
+        return np.asarray(precision / uses)
+
+
+def _batches(chunk: Chunk, shift: int) -> Indices:
+    """[batch, 2]: where each starts and stops. The first is short by `shift` cases."""
+    case_count = chunk.answers.shape[1]
+    shift = shift if case_count > _BATCH_CASES else 0
+    edges = np.arange(-shift, case_count + _BATCH_CASES, _BATCH_CASES).clip(0, case_count)
+    return np.column_stack([edges[:-1], edges[1:]])

@@ -1,0 +1,64 @@
+"""A trained neural-network or logistic-regression model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.network.content import content_of
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.outputs import Output
+from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.blocks import Block
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel(Predictor):
+    inputs: Indices
+    networks: tuple[Network, ...]
+
+    def content(self) -> Content:
+        return content_of(self._features, self.networks)
+
+    def predict(self, block: Block, target: int) -> Prediction:
+        def scores(network: Network) -> Floats:
+            return network.scores(self._features, block, network.columns[target])
+
+        return self._prediction(block, target, scores)
+
+    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
+        """Items that share a network share one pass through it."""
+        all_scores = lru_cache(1)(lambda network: network.scores(self._features, block))
+
+        def predict(block: Block, target: int) -> Prediction:
+            return self._prediction(
+                block, target, lambda network: all_scores(network)[:, network.columns[target]]
+            )
+
+        return rank_as_targets(predict, block, request)
+
+    def _prediction(
+        self, block: Block, target: int, scores: Callable[[Network], Floats]
+    ) -> Prediction:
+        if target not in self._by_target:
+            return marginal_prediction(self.attributes, target, len(block))
+        network, output = self._by_target[target]
+        if (block.supplied & self.attributes.inputs_for(target)).any():
+            return output.prediction(scores(network))
+        return output.overall(len(block))
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features.of(self.attributes, self.inputs)
+
+    @cached_property
+    def _by_target(self) -> dict[int, tuple[Network, Output]]:
+        return {
+            output.attribute: (network, output)
+            for network in self.networks
+            for output in network.outputs
+        }

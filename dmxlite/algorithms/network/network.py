@@ -1,0 +1,56 @@
+"""One trained network, and the pass from cases to its scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.outputs import Output
+from dmxlite.algorithms.network.rows import Rows
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.blocks import Block
+
+# A block is taken in tiles that stay in the processor's cache.
+_CELLS_PER_TILE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    outputs: tuple[Output, ...]
+    first_layer: Floats  # [feature, hidden node], or [feature, score] if there are none.
+    second_layer: Floats | None  # [score, hidden node], with the bias last.
+
+    @property
+    def hidden_count(self) -> int:
+        return 0 if self.second_layer is None else self.first_layer.shape[1]
+
+    @cached_property
+    def columns(self) -> dict[int, slice]:
+        """Where each target's scores are among all."""
+        stops = np.cumsum([output.width for output in self.outputs]).tolist()
+        return {
+            output.attribute: slice(stop - output.width, stop)
+            for output, stop in zip(self.outputs, stops, strict=True)
+        }
+
+    def scores(self, features: Features, block: Block, columns: slice = slice(None)) -> Floats:
+        """[case, score]"""
+        first = self.first_layer[:, columns] if self.second_layer is None else self.first_layer
+        first = np.ascontiguousarray(first)
+        if len(unmapped := features.unmapped(block)):
+            first = first.copy()
+            first[0] += np.einsum("f,fn", features.means[unmapped], first[unmapped])
+        step = max(16, _CELLS_PER_TILE // (first.shape[1] + len(block.codes) + len(block.numbers)))
+        tiles = [
+            self._scores(features.rows(block, start, min(start + step, len(block))), first, columns)
+            for start in range(0, max(1, len(block)), step)
+        ]
+        return tiles[0] if len(tiles) == 1 else np.concatenate(tiles)
+
+    def _scores(self, rows: Rows, first: Floats, columns: slice) -> Floats:
+        sums = rows.times(first)
+        if self.second_layer is None:
+            return sums
+        second, hidden = self.second_layer[columns], np.tanh(sums, out=sums)
+        return np.asarray(np.einsum("ch,sh->cs", hidden, second[:, :-1]) + second[:, -1])

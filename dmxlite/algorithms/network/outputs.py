@@ -1,0 +1,200 @@
+"""How a network's scores stand for a target.
+
+A number has one score, its z-score. Two classes have one, the log odds of the second. More classes
+have a score each, under a softmax.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmxlite.algorithms.network.features import deviations_of
+from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.codings import Existence
+from dmxlite.runtime.monitor import Monitor
+
+_EMPTY_STATE_COUNT = 0.01
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Output(ABC):
+    attribute: int
+    not_null: bool
+    case_count: int  # The fitted cases with an answer.
+    baseline: Floats  # The scores that give the training cases' own distribution.
+
+    @property
+    def width(self) -> int:
+        return len(self.baseline)
+
+    @property
+    @abstractmethod
+    def node_states(self) -> range:
+        """The states that have output nodes in the content."""
+
+    def node_weights(self, of_scores: Floats) -> Floats:
+        """A row of weights for each node, from a row for each score."""
+        if len(self.node_states) == self.width:
+            return of_scores
+        return np.concatenate([-of_scores, of_scores]) / 2
+
+    @abstractmethod
+    def answers(self, block: Block) -> Floats:
+        """Each case's class or z-score; NaN if it has none."""
+
+    def loss(self, scores: Floats, answers: Floats) -> tuple[float, Floats]:
+        """Summed over the cases with an answer, and its gradient by the scores [case, score]."""
+        known = ~np.isnan(answers)
+        losses, errors = self._losses(scores, np.where(known, answers, 0))
+        return float((losses * known).sum()), errors * known[:, None]
+
+    @abstractmethod
+    def _losses(self, scores: Floats, answers: Floats) -> tuple[Floats, Floats]: ...
+
+    @abstractmethod
+    def curvatures(self, scores: Floats) -> Floats:
+        """The loss's second derivative by each score."""
+
+    @abstractmethod
+    def prediction(self, scores: Floats) -> Prediction: ...
+
+    def overall(self, case_count: int) -> Prediction:
+        """For cases of which nothing is known."""
+        return self.prediction(np.tile(self.baseline, (case_count, 1)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Classes(Output):
+    first_state: int  # 0 if Missing is a class, as an absent row is; 1 if it is no answer.
+
+    @property
+    def node_states(self) -> range:
+        return range(self.first_state, self.first_state + max(2, self.width))
+
+    def answers(self, block: Block) -> Floats:
+        classes = block.states_of(self.attribute) - self.first_state
+        return np.where(classes < 0, np.nan, classes)
+
+    def chances(self, scores: Floats) -> Floats:
+        """The probability that goes with each score."""
+        if self.width == 1:
+            return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def _losses(self, scores: Floats, answers: Floats) -> tuple[Floats, Floats]:
+        """Cross-entropy."""
+        errors = self.chances(scores)
+        if self.width == 1:
+            against = scores[:, 0] * (1 - 2 * answers)
+            losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+            errors[:, 0] -= answers
+        else:
+            cases, classes = np.arange(len(scores)), answers.astype(np.int64)
+            best = scores.argmax(axis=1)
+            losses = scores[cases, best] - scores[cases, classes] - np.log(errors[cases, best])
+            errors[cases, classes] -= 1
+        return losses, errors
+
+    def curvatures(self, scores: Floats) -> Floats:
+        chances = self.chances(scores)
+        return chances * (1 - chances)
+
+    def prediction(self, scores: Floats) -> Prediction:
+        chances = self.chances(scores)
+        posterior = np.zeros((len(scores), self.node_states.stop))
+        posterior[:, -self.width :] = chances
+        if self.width == 1:
+            posterior[:, -2] = 1 - chances[:, 0]
+        return smoothed_prediction(posterior, self.case_count, not_null=self.not_null)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimate(Output):
+    mean: float
+    deviation: float
+    presence: float  # The chance of having a value.
+    unexplained: float = 1.0  # The mean squared error of the z-score.
+
+    @property
+    def node_states(self) -> range:
+        return range(1, 2)
+
+    def answers(self, block: Block) -> Floats:
+        return (block.numbers_of(self.attribute) - self.mean) / self.deviation
+
+    def _losses(self, scores: Floats, answers: Floats) -> tuple[Floats, Floats]:
+        errors = scores - answers[:, None]
+        return errors[:, 0] ** 2 / 2, errors
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return np.ones_like(scores)
+
+    def prediction(self, scores: Floats) -> Prediction:
+        return smoothed_prediction(
+            np.array([[1 - self.presence, self.presence]]),
+            self.case_count,
+            not_null=self.not_null,
+            outcomes=np.zeros(len(scores), dtype=np.int64),
+            mean=self.mean + self.deviation * scores[:, 0],
+            variance=np.full(len(scores), self.unexplained * self.deviation**2),
+        )
+
+    def overall(self, case_count: int) -> Prediction:
+        return Output.overall(replace(self, unexplained=1.0), case_count)
+
+
+def outputs_for(fitted: Cases, targets: Indices, monitor: Monitor) -> list[Output]:
+    """For the targets that there is something to learn of: they vary, and have fitted cases."""
+    deviations = deviations_of(fitted.attributes)
+    outputs = (
+        _estimate(fitted, target, float(deviations[target]), monitor)
+        if fitted.attributes.is_continuous[target]
+        else _classes(fitted, target, monitor)
+        for target in targets.tolist()
+    )
+    return [output for output in outputs if output and output.case_count]
+
+
+def _estimate(fitted: Cases, target: int, deviation: float, monitor: Monitor) -> Estimate | None:
+    if not deviation:
+        return None
+    attributes = fitted.attributes
+    counts = attributes.counts_of(target)
+    return Estimate(
+        attribute=target,
+        not_null=attributes[target].field.not_null,
+        case_count=_count_values(fitted, target, monitor),
+        baseline=np.zeros(1),
+        mean=float(attributes.marginals.means[target]),
+        deviation=deviation,
+        presence=1.0 if target < attributes.dense_count else float(counts[1] / counts.sum()),
+    )
+
+
+def _classes(fitted: Cases, target: int, monitor: Monitor) -> Classes | None:
+    """An absent row is something to predict. A missing case-level state is only unknown."""
+    attributes = fitted.attributes
+    field = attributes[target].field
+    first = int(target < attributes.dense_count and not isinstance(field.coding, Existence))
+    counts = attributes.counts_of(target)[first:]
+    if np.count_nonzero(counts) < 2:
+        return None
+    logs = np.log(np.maximum(counts, _EMPTY_STATE_COUNT))
+    return Classes(
+        attribute=target,
+        not_null=field.not_null,
+        case_count=_count_values(fitted, target, monitor) if first else len(fitted),
+        baseline=np.diff(logs) if len(logs) == 2 else logs - logs.mean(),
+        first_state=first,
+    )
+
+
+def _count_values(cases: Cases, target: int, monitor: Monitor) -> int:
+    if not cases.attributes.counts_of(target)[0]:
+        return len(cases)
+    counts = cases.map(lambda block: np.count_nonzero(block.states_of(target)), monitor, "counting")
+    return int(sum(counts))

@@ -1,0 +1,150 @@
+"""From cases to a model: which cases are fitted, and fitting each network on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmxlite.algorithms.network.declaration import LogisticParameters
+from dmxlite.algorithms.network.examples import EncodedCases, Examples
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.hidden import HiddenFit
+from dmxlite.algorithms.network.linear import fit_linear
+from dmxlite.algorithms.network.model import NetworkModel
+from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.outputs import Estimate, Output, outputs_for
+from dmxlite.algorithms.network.shapes import Shape, shapes_of
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_FEWEST_HELD_OUT = 10
+# Beside a sample, more than this many would cost time and tell no more.
+_AMPLE_HELD_OUT = 30_000
+# With no holdout, a trial on the other cases finds how long a hidden layer should be trained.
+_TRIAL_PERCENTAGE = 15
+
+
+def train(
+    cases: Cases, parameters: LogisticParameters, hidden_ratio: float, monitor: Monitor
+) -> NetworkModel:
+    attributes = cases.attributes
+    selected = select_attributes(cases, parameters, monitor)
+    seed = parameters.holdout_seed % 2**64
+    fitted, held_out = _sampled(cases, parameters, seed, monitor)
+    outputs = outputs_for(fitted, selected.targets, monitor)
+    features = Features.of(attributes, _of_use(attributes, selected.inputs, outputs))
+    shapes = shapes_of(features, outputs, hidden_ratio)
+    is_hidden = any(shape.hidden_count for shape in shapes)
+
+    refit = is_hidden and not len(held_out)
+    parts = fitted, held_out
+    if refit:
+        parts = _divided(fitted, _held_count(len(fitted), _TRIAL_PERCENTAGE), seed)
+    widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
+    learnt, judged = (EncodedCases(part, features, widest) for part in parts)
+    # Where several fits run at once, the progress of each would mean nothing.
+    is_alone = len(shapes if is_hidden else outputs) == 1
+    inner = monitor if is_alone else replace(monitor, on_progress=None)
+    fitter = _Fitter(learnt, judged, refit, seed, inner)
+
+    def fit(shape: Shape) -> Network:
+        return _with_errors(fitter.fit(shape), features, (held_out, fitted), inner)
+
+    networks = []
+    for network in ordered_map(fit, shapes):
+        networks.append(network)
+        monitor.progress("fitting", len(networks) / len(shapes))
+    return NetworkModel(attributes, features.inputs, tuple(networks))
+
+
+def _sampled(
+    cases: Cases, parameters: LogisticParameters, seed: int, monitor: Monitor
+) -> tuple[Cases, Cases]:
+    percentage = parameters.holdout_percentage
+    held_count = _held_count(len(cases), percentage)
+    fitted_count = len(cases) - held_count
+    if 0 < parameters.sample_size < fitted_count:
+        fitted_count = parameters.sample_size
+        in_proportion = fitted_count * percentage // (100 - percentage)
+        held_count = min(held_count, max(_AMPLE_HELD_OUT, in_proportion))
+    used = cases[: fitted_count + held_count]
+    monitor.count(len(cases) - len(used), "case", "left out, past SAMPLE_SIZE")
+    return _divided(used, held_count, seed)
+
+
+def _held_count(case_count: int, percentage: int) -> int:
+    count = case_count * percentage // 100
+    return count if count >= _FEWEST_HELD_OUT else 0
+
+
+def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
+    """The cases to fit, and those held out."""
+    if not held_count:
+        return cases, cases[:0]
+    is_held = np.zeros(len(cases), dtype=np.bool_)
+    is_held[np.random.default_rng(seed).choice(len(cases), held_count, replace=False)] = True
+    return cases[np.flatnonzero(~is_held)], cases[np.flatnonzero(is_held)]
+
+
+def _of_use(attributes: Attributes, inputs: Indices, outputs: Sequence[Output]) -> Indices:
+    """A lone target is an input to nothing."""
+    groups = {attributes.groups[output.attribute] for output in outputs}
+    return inputs[attributes.groups[inputs] != groups.pop()] if len(groups) == 1 else inputs
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    learnt: EncodedCases
+    judged: EncodedCases
+    refit: bool
+    seed: int
+    monitor: Monitor
+
+    def fit(self, shape: Shape) -> Network:
+        features, outputs = self.learnt.features, shape.outputs
+        if not shape.hidden_count:
+            weights = np.hstack(list(ordered_map(self._fit_linear, outputs)))
+            return Network(outputs, features.centred(weights), None)
+        hidden = HiddenFit(features, outputs, shape.hidden_count, self.seed, self.monitor)
+        first, second = hidden.layers(*self._examples(outputs), self.refit)
+        return Network(outputs, features.centred(first), second)
+
+    def _fit_linear(self, output: Output) -> Floats:
+        allowed = self.learnt.features.allowed_for(output.attribute)
+        return fit_linear(*self._examples([output]), output, allowed, self.monitor)
+
+    def _examples(self, outputs: Sequence[Output]) -> tuple[Examples, Examples]:
+        learnt, judged = (
+            Examples(each, outputs, self.monitor) for each in (self.learnt, self.judged)
+        )
+        return learnt, judged
+
+
+def _with_errors(
+    network: Network, features: Features, choices: Sequence[Cases], monitor: Monitor
+) -> Network:
+    """Give each estimate its mean squared error on the first of `choices` that has its values."""
+    estimates = [output for output in network.outputs if isinstance(output, Estimate)]
+
+    def sums(block: Block) -> Floats:
+        answers = np.array([estimate.answers(block) for estimate in estimates])
+        columns = [network.columns[estimate.attribute].start for estimate in estimates]
+        squares = (network.scores(features, block).T[columns] - answers) ** 2
+        return np.array([np.nansum(squares, axis=1), (~np.isnan(squares)).sum(axis=1)])
+
+    measured: dict[Output, Output] = {}
+    for cases in choices:
+        if len(measured) < len(estimates) and len(cases):
+            totals, counts = np.sum(
+                list(cases.map(sums, monitor, "measuring errors", 2**12)), axis=0
+            )
+            for estimate, total, count in zip(estimates, totals, counts, strict=True):
+                if count:
+                    measured.setdefault(
+                        estimate, replace(estimate, unexplained=float(total / count))
+                    )
+    return replace(network, outputs=tuple(measured.get(each, each) for each in network.outputs))
