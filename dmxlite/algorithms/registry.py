@@ -8,6 +8,7 @@ from dmxlite.algorithms.bayes.declaration import NAIVE_BAYES
 from dmxlite.algorithms.clustering.declaration import CLUSTERING
 from dmxlite.algorithms.linear.declaration import LINEAR_REGRESSION
 from dmxlite.algorithms.network.declaration import LOGISTIC_REGRESSION, NEURAL_NETWORK
+from dmxlite.algorithms.timeseries.declaration import TIME_SERIES
 from dmxlite.algorithms.trees.declaration import DECISION_TREES
 
 ALGORITHMS: tuple[Algorithm[Any], ...] = (
@@ -18,6 +19,7 @@ ALGORITHMS: tuple[Algorithm[Any], ...] = (
     LOGISTIC_REGRESSION,
     NAIVE_BAYES,
     NEURAL_NETWORK,
+    TIME_SERIES,
 )
 
 

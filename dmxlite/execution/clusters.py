@@ -1,6 +1,7 @@
 """A case's membership of a model's clusters, as columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,10 @@ class Clusters:
     model: Clusterer
     captions: tuple[str, ...]
 
+    @cached_property
+    def _shown(self) -> pa.Array:
+        return pa.array(self.captions)
+
     def memberships(self, scoring: Scoring) -> Floats:
         return np.asarray(scoring.once("memberships", self.model.memberships))
 
@@ -33,7 +38,7 @@ class Clusters:
         return np.asarray(scoring.once("cluster", self.model.likeliest))
 
     def caption(self, scoring: Scoring) -> pa.Array:
-        return pa.array(self.captions).take(self.likeliest(scoring))
+        return self._shown.take(self.likeliest(scoring))
 
     def node_id(self, scoring: Scoring) -> pa.Array:
         return pa.array(self.model.cluster_ids).take(self.likeliest(scoring))
@@ -51,7 +56,7 @@ class Clusters:
         offsets = offsets_of(np.full(len(ranked), ranked.shape[1]))
         chances = memberships[owners_of(offsets), ranked.ravel()]
         columns = (
-            pa.array(self.captions).take(ranked.ravel()),
+            self._shown.take(ranked.ravel()),
             pa.array(1 - chances),
             pa.array(chances),
         )
