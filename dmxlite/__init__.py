@@ -17,6 +17,7 @@ from dmxlite.errors import (
     NotSupportedError,
     OperationalError,
     ProgrammingError,
+    require_text,
 )
 
 if TYPE_CHECKING:
@@ -64,6 +65,8 @@ def connect(
     """
     if catalog is not None:
         raise NotSupportedError("saving a catalog in a folder is not supported yet")
+    if not hasattr(sources or {}, "items"):
+        raise InterfaceError("sources must be a mapping", hint='write sources={"Shop": "folder"}')
     from dmxlite.api.connection import Connection
     from dmxlite.catalog.catalog import Catalog
 
@@ -112,6 +115,7 @@ def _parse_each(text: str, path: str | None) -> Iterator[Statement | Error]:
     from dmxlite.syntax.parser import parse_statement
     from dmxlite.syntax.script import split_script
 
+    require_text(text, "a script")
     for piece in split_script(text):
         try:
             yield parse_statement(piece.text)

@@ -17,7 +17,7 @@ from dmxlite.binding.queries import bind_rows
 from dmxlite.binding.statements import bind_change
 from dmxlite.catalog.catalog import Catalog, Outcome
 from dmxlite.catalog.snapshot import Snapshot
-from dmxlite.errors import Error, InterfaceError
+from dmxlite.errors import Error, InterfaceError, require_text
 from dmxlite.execution.queries import Query
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
 from dmxlite.sources.locations import DataSource, open_location
@@ -42,11 +42,12 @@ class Connection:
 
     def add_source(self, name: str, location: Location) -> None:
         """Name a folder, a file or a mapping of DataFrames. It wins over a script's definition."""
+        require_text(name, "a source's name")
         self._sources = {**self._sources, name.lower(): open_location(location, Path.cwd())}
 
     def execute(self, text: str, parameters: Parameters = None) -> Result:
         """Run one statement. `parameters` gives each `@name` a value or a DataFrame."""
-        _require_text(text)
+        require_text(text, "a statement")
         return self._run(text, parameters, Guard(Monitor(self._on_progress), text))
 
     def iterscript(
@@ -60,7 +61,7 @@ class Connection:
 
         `path` names the script in errors, and paths in the script are relative to it.
         """
-        _require_text(text)
+        require_text(text, "a statement")
         for piece in split_script(text):
             shown_path = None if path is None else os.fspath(path)
             guard = Guard(Monitor(self._on_progress), text, piece.offset, shown_path)
@@ -131,8 +132,3 @@ def _query(node: nodes.Source, context: Context, plans: PlanCache, guard: Guard)
     plans.keep(rows, context)
     arguments = [context.peek(each) for each in context.arguments]
     return Result(guard, rows.schema, rows.batches(guard.monitor, arguments))
-
-
-def _require_text(text: object) -> None:
-    if not isinstance(text, str):
-        raise InterfaceError(f"a statement is text, not a {type(text).__name__}")

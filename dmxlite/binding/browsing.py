@@ -11,7 +11,7 @@ from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import NestedRows
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.errors import BindError, Span, bracket
 from dmxlite.execution.browsing import CONTENT, Nodes, case_frames
 from dmxlite.execution.frames import Frame
 from dmxlite.execution.queries import FrameSource
@@ -127,7 +127,7 @@ def _coding(model: MiningModel, attributes: Attributes, reference: nodes.Referen
     raise BindError(
         f"{model} has no states for {bracket(path)}",
         span=reference.span,
-        hint=did_you_mean(path, codings),
+        hint=f"name one of {', '.join(list(codings)[:20])}",
     )
 
 

@@ -44,6 +44,9 @@ class Operand(NamedTuple):
         if isinstance(self.bound, Constant) and self.type is DataType.TEXT:
             with suppress(BindError):
                 return self.to(DataType.LONG)
+            with suppress(BindError):
+                return self.to(DataType.DOUBLE)
+            raise BindError(f"{self.bound.value!r} is not a number", span=self.span)
         whole = self.type in (DataType.LONG, DataType.BOOLEAN)
         return self.to(DataType.LONG if whole else DataType.DOUBLE)
 
@@ -84,8 +87,16 @@ def comparable(operator: str, left: Operand, right: Operand) -> tuple[Bound, Bou
 
 def alike(operands: Sequence[Operand]) -> list[Bound]:
     """All in one type, as the results of a CASE must be."""
-    data_type = common_type([each.type for each in operands if not each.is_null])
-    return [each.to(data_type) for each in operands]
+    known = [each for each in operands if not each.is_null]
+    unquoted = [
+        each
+        for each in known
+        if each.type is not DataType.TEXT or not isinstance(each.bound, Constant)
+    ]
+    preferred, widest = (common_type([each.type for each in some]) for some in (unquoted, known))
+    with suppress(BindError):
+        return [each.to(preferred) for each in operands]
+    return [each.to(widest) for each in operands]
 
 
 def common_type(types: Sequence[DataType]) -> DataType:

@@ -28,7 +28,7 @@ from dmxlite.syntax import nodes
 _LATER_ALGORITHMS = frozenset(
     f"microsoft_{name}"
     for name in """
-    naive_bayes clustering sequence_clustering time_series neural_network logistic_regression
+    naive_bayes clustering sequence_clustering neural_network logistic_regression
     linear_regression
     """.split()
 )

@@ -12,12 +12,12 @@ from dmxlite.binding.coercion import Operand, alike, comparable
 from dmxlite.binding.context import Context, converted, not_yet, whole_number
 from dmxlite.binding.functions import bind_call
 from dmxlite.binding.scopes import Named, Scope, table_scope
-from dmxlite.cases.datatypes import DataType, Scalar
+from dmxlite.cases.datatypes import DataType, Scalar, spell
 from dmxlite.errors import BindError
 from dmxlite.execution import operators
 from dmxlite.execution.frames import Frame
 from dmxlite.execution.tables import Clauses, sub_select
-from dmxlite.execution.values import Bound, Heading, TableType, constant
+from dmxlite.execution.values import Bound, Constant, Heading, TableType, constant
 from dmxlite.syntax import nodes
 
 
@@ -118,10 +118,13 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
                 "AND", [_compare(sign, operand, end, scope) for sign, end in ends]
             )
         case nodes.Like():
-            pattern = converted(
-                constant_value(node.pattern, scope.context), DataType.TEXT, node.span
+            text = _operand(node.operand, scope).to(DataType.TEXT)
+            pattern = constant_value(node.pattern, scope.context)
+            return (
+                constant(None, DataType.BOOLEAN)
+                if pattern is None
+                else operators.like(text, spell(pattern))
             )
-            return operators.like(_operand(node.operand, scope).to(DataType.TEXT), str(pattern))
     assert isinstance(node, nodes.Exists)
     return has_rows(_table(node.table, scope)[0])
 
@@ -140,6 +143,14 @@ def _compare(
         return is_null if operator == "=" else operators.negate(is_null)
     if left.is_null or right.is_null:
         return constant(None, DataType.BOOLEAN)
+    written = scope.context.text[right.span.start : right.span.end]
+    if (
+        left.type is DataType.TEXT
+        and written.isdecimal()
+        and operator in ("=", "<>")
+        and not isinstance(left.bound, Constant)
+    ):
+        right = Operand(constant(written, DataType.TEXT), right.span)  # A node id keeps its zeros.
     return operators.compare(operator, *comparable(operator, left, right))
 
 

@@ -38,17 +38,15 @@ def bind_insert(node: nodes.Insert, context: Context) -> Training:
 
     if node.source:
         load = _load(node, node.source, target, structure, context)
-    elif structure.store is None or (node.or_replace and target is structure):
+    elif structure.store is None or node.or_replace:
         load = _load_again(node, structure, context)
     else:
         load = None
     # A model that learnt from the old cases could later be tested on them.
     stale = [model for model in siblings if load and model.trained]
-    if load and structure.origin:
-        lost = structure.origin.feeds.keys() - load.origin.feeds.keys()
-        _refuse_starving(
-            [model for model in stale if all(model is not each for each in named)], lost, node.name
-        )
+    bystanders = [model for model in stale if model is not target and target is not structure]
+    if load and structure.origin and bystanders:
+        _refuse_fewer_columns(structure.origin, load.origin, bystanders[0], node.name)
     keys = {model.name for model in (*named, *stale)}
     return Training(snapshot, structure, [model for model in siblings if model.name in keys], load)
 
@@ -66,7 +64,8 @@ def _refuse_content(
     others = [model for model in siblings if model is not target]
     if node.source and (structure.store or any(model.trained for model in others)):
         if target is structure:
-            raise BindError(f"{structure} is loaded already", span=node.name.span, hint=again)
+            holds = "is loaded already" if structure.store else "has trained models"
+            raise BindError(f"{structure} {holds}", span=node.name.span, hint=again)
         if others:
             hint = f"to use its cases, write INSERT INTO MINING MODEL {node.name} with no source"
             raise BindError(f"{structure} is loaded already", span=node.name.span, hint=hint)
@@ -75,15 +74,22 @@ def _refuse_content(
         raise BindError(f"{structure} holds no cases", span=node.name.span, hint=hint)
 
 
-def _refuse_starving(bystanders: Sequence[MiningModel], lost: set[str], name: nodes.Name) -> None:
-    for model in bystanders:
-        for used in model.columns:
-            if (declared := _declared(used).name) in lost:
-                raise BindError(
-                    f"{model} shares these cases, and would lose {bracket(declared)}",
-                    span=name.span,
-                    hint="list that column too",
-                )
+def _refuse_fewer_columns(
+    old: Origin, new: Origin, bystander: MiningModel, name: nodes.Name
+) -> None:
+    def fed(origin: Origin) -> set[str]:
+        feeds = {bracket(column): feed for column, feed in origin.feeds.items()}
+        return {
+            *feeds,
+            *(f"{table}.{bracket(inner)}" for table in feeds for inner in feeds[table].fields),
+        }
+
+    if lost := sorted(fed(old) - fed(new)):
+        raise BindError(
+            f"{bystander} shares these cases, which would lose {lost[0]}",
+            span=name.span,
+            hint="list that column too, or INSERT OR REPLACE INTO the structure",
+        )
 
 
 def _load(
@@ -110,7 +116,9 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
     first = parse_statement(origin.statement)
     assert isinstance(first, nodes.Insert) and first.source is not None
     try:
-        rows = bind_rows(first.source, replace(context, folder=origin.folder))
+        rows = bind_rows(
+            first.source, replace(context, text=origin.statement, folder=origin.folder)
+        )
         _check_shape(first.columns, TableType.of_arrow(list(rows.schema)).columns, node.span)
     except Error as error:
         message = f"the last source of {structure} cannot be read again: {error.message}"

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import pyarrow as pa
+
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.binding.context import Context, trained
 from dmxlite.binding.expressions import bind_clauses, item_name
@@ -33,7 +35,9 @@ def bind_join(
     source: Rows,
     context: Context,
 ) -> Query:
-    columns = ColumnMap(model, TableType.of_arrow(list(source.schema)))
+    columns = ColumnMap(
+        model, TableType.of_arrow(list(source.schema)), _blank_columns(join.source, source, context)
+    )
     if join.natural and join.on:
         raise BindError("a join takes NATURAL or ON, not both", span=join.on.span)
     if join.on:
@@ -98,6 +102,24 @@ def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | No
     clauses, headings = bind_clauses(select, scope)
     frames = partial(series_frames, scope.forecaster, new_rows)
     return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozenset[int]:
+    """A frame's empty lists and a written NULL carry no type, but are good empty tables."""
+
+    def is_null(item: nodes.SelectItem) -> bool:
+        value = item.expression
+        return isinstance(value, nodes.Literal | nodes.Parameter) and context.peek(value) is None
+
+    def is_untyped(kind: pa.DataType) -> bool:
+        nested = [kind.field(at).type for at in range(kind.num_fields)]
+        return pa.types.is_null(kind) or (bool(nested) and all(map(is_untyped, nested)))
+
+    if isinstance(node, nodes.Singleton):
+        blanks = [all(map(is_null, items)) for items in zip(*node.rows, strict=True)]
+    else:
+        blanks = [is_untyped(kind) for kind in source.schema.types]
+    return frozenset(at for at, is_blank in enumerate(blanks) if is_blank)
 
 
 def _scope(

@@ -21,13 +21,16 @@ _Used = ModelColumn | ModelTable
 class ColumnMap:
     model: MiningModel
     source: TableType
+    blank: frozenset[int] = frozenset()  # Source columns with no value, whose type says nothing.
     # Source paths by the model's: (column,) or (table, nested column).
     pairs: dict[tuple[str, ...], ColumnPath] = field(default_factory=dict)
 
     def pair_by_name(self, span: Span) -> None:
         for used, position in _paired(self.model.columns, self.source.columns, span):
             source_type = self.source.columns[position].type
-            if isinstance(used, ModelTable) and isinstance(source_type, TableType):
+            if isinstance(used, ModelTable) and position in self.blank:
+                self.pairs[used.name, used.key.name] = position, 0
+            elif isinstance(used, ModelTable) and isinstance(source_type, TableType):
                 for inner, at in _paired(used.columns, source_type.columns, span):
                     self._add((used.name, inner.name), inner, (position, at), span)
                 self._require_key(used, source_type, span)
@@ -40,9 +43,16 @@ class ColumnMap:
                 first, second = second, first
             path, used = self._model_path(first)
             source_path = self._source_path(second, alias)
+            if len(path) > 1 and source_path[0] in self.blank:
+                self.pairs[path] = source_path[0], 0
+                continue
             self._add(path, used, source_path, Span(*sorted((first.span.start, second.span.end))))
         for used in self.model.columns:
-            if isinstance(used, ModelTable) and (feed := self._feed(used)):
+            if (
+                isinstance(used, ModelTable)
+                and (feed := self._feed(used))
+                and feed.position not in self.blank
+            ):
                 source_type = self.source.columns[feed.position].type
                 assert isinstance(source_type, TableType)
                 self._require_key(used, source_type, condition.span)
@@ -74,6 +84,7 @@ class ColumnMap:
             self.pairs[path]: used.column.data_type
             for path, used in self._scalars()
             if path in self.pairs
+            and self.pairs[path][0] not in self.blank
             and (len(path) > 1 or self._reads(used) or used.column.data_type is DataType.TEXT)
         }
 
@@ -174,6 +185,8 @@ class ColumnMap:
         path, columns, owner = [], self.source.columns, "the source"
         for name in _unqualified(reference, alias.text if alias else ""):
             path.append(position_of(name, [each.name for each in columns], owner))
+            if path[0] in self.blank:
+                break
             column_type = columns[path[-1]].type
             columns = column_type.columns if isinstance(column_type, TableType) else ()
             owner = f"the source's {name}"

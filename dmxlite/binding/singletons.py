@@ -29,6 +29,7 @@ def bind_singleton(node: nodes.Singleton, context: Context, reusable: bool = Fal
                 f"this SELECT has {counted(len(row), 'value')}, but the first has {len(first)}",
                 span=Span(row[0].span.start, row[-1].span.end),
             )
+    _refuse_reordering(node)
     rows = [[_cell(item.expression, context, reusable) for item in row] for row in node.rows]
     columns = list(zip(*rows, strict=True))
     headings = tuple(
@@ -36,6 +37,18 @@ def bind_singleton(node: nodes.Singleton, context: Context, reusable: bool = Fal
         for item, cells in zip(first, columns, strict=True)
     )
     return WrittenRows(TableType(headings), [[each.cell for each in cells] for cells in columns])
+
+
+def _refuse_reordering(node: nodes.Singleton) -> None:
+    names = [item_name(item).lower() for item in node.rows[0]]
+    for row in node.rows[1:]:
+        for name, item in zip(names, row, strict=True):
+            if item.alias and item.alias.key != name and item.alias.key in names:
+                raise BindError(
+                    f"{item.alias} stands in another place in the first SELECT",
+                    span=item.alias.span,
+                    hint="UNION goes by position, so write the values in one order",
+                )
 
 
 def _cell(node: nodes.Expression, context: Context, reusable: bool) -> _Typed:

@@ -93,7 +93,7 @@ class Buckets:
             return 0
         if not self.bounds:
             return UNSEEN
-        position = value.lower() if isinstance(value, str) else to_number(value)
+        position: Any = state_key(value) if isinstance(value, str) else to_number(value)
         return bisect_right(self.cuts, position) + 1
 
     def _typed(self, bounds: Any) -> pa.Array:

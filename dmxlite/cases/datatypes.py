@@ -49,7 +49,10 @@ _ARROW_TYPES = {
 
 def state_key(value: Scalar) -> Scalar:
     """What two values share when they are the same state: text ignores case."""
-    return value.lower() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # Letter by letter, as Arrow does it for WHERE and ORDER BY.
+    return value.lower() if value.isascii() else "".join([letter.lower()[0] for letter in value])
 
 
 def spell(value: Scalar) -> str:

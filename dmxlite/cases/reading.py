@@ -1,16 +1,16 @@
 """A source's columns to stored values. Training and prediction read alike."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import CACHED_NUMBERS, Floats, Indices, gather, offsets_of
+from dmxlite.cases.arrays import CACHED_NUMBERS, Floats, Indices, Mask, gather, offsets_of
 from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.conversion import (
     ConversionError,
@@ -26,6 +26,8 @@ from dmxlite.runtime.monitor import Monitor
 
 # Sums of squares of anything larger could overflow.
 LARGEST_NUMBER = 1e100
+# Gives, if it comes to that, the rows that have a say in how a state is spelt.
+Voters: TypeAlias = Callable[[], Mask]
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class ColumnReader:
             raise error.in_column(self._column.name, self._row, self._table) from None
         self._row += len(values)
 
-    def finish(self) -> Stored:
+    def finish(self, voters: Voters | None = None) -> Stored:
         parts, self._parts = self._parts, []
         data_type = self._column.data_type
         if self._is_coded:
-            return _merge(parts, data_type)
+            return _merge(parts, data_type, voters)
         if len(parts) == 1:
             return parts[0]
         return pa.chunked_array(parts, data_type.arrow).combine_chunks()
@@ -110,17 +112,23 @@ class TableReader:
         self._lengths: list[Indices] = [np.zeros(0, dtype=np.int64)]
 
     def add(self, values: pa.Array) -> None:
+        # A column without one nested row may have any type: its source could not tell.
+        if values.null_count == len(values) or not len(rows := values.flatten()):
+            self._lengths.append(np.zeros(len(values), dtype=np.int64))
+            return
         self._lengths.append(pc.list_value_length(values).fill_null(0).to_numpy())
-        rows = values.flatten()
         columns = rows.flatten()
         for name, reader in self._readers.items():
             field = self._fields.get(name)
             reader.add(pa.nulls(len(rows)) if field is None else columns[field])
 
-    def finish(self, monitor: Monitor, case_order: Indices | None = None) -> NestedRows:
+    def finish(
+        self, monitor: Monitor, case_order: Indices | None = None, voters: Voters | None = None
+    ) -> NestedRows:
         """The rows in key order, with the cases put in `case_order`."""
         lengths = np.concatenate(self._lengths)
-        columns = {name: reader.finish() for name, reader in self._readers.items()}
+        row_voters = voters and (lambda: np.repeat(voters(), lengths))
+        columns = {name: reader.finish(row_voters) for name, reader in self._readers.items()}
         key = cast(Coded, columns.pop(self._table.key.name))
         case_rank = np.arange(len(lengths))
         if case_order is not None:
@@ -164,16 +172,14 @@ def _missing_last(values: Stored) -> NDArray[Any]:
     return values.codes - 1 if isinstance(values, Coded) else to_numbers(values)
 
 
-def _merge(parts: list[_CodedPart], data_type: DataType) -> Coded:
+def _merge(parts: list[_CodedPart], data_type: DataType, voters: Voters | None) -> Coded:
     """Give all batches one dictionary, in order of value. A state takes its commonest spelling."""
     values = {value for part in parts for value in part.values if value is not None}
+    if data_type is DataType.DOUBLE:
+        values = {value or 0.0 for value in values}  # Never -0.0.
     spellings = {state_key(value): value for value in values}
     if len(spellings) < len(values):
-        uses = Counter(dict.fromkeys(values, 0))
-        for part in parts:
-            counts = np.bincount(part.codes, minlength=len(part.values) + 1)[1:]
-            for value, count in zip(part.values, counts.tolist(), strict=True):
-                uses[value] += count  # type: ignore[index]
+        uses = _uses(parts, voters() if voters else None)
         by_rising_use = sorted(sorted(values, reverse=True), key=uses.__getitem__)
         spellings = {state_key(value): value for value in by_rising_use}
     keys = sorted(spellings)  # type: ignore[type-var]
@@ -189,6 +195,20 @@ def _merge(parts: list[_CodedPart], data_type: DataType) -> Coded:
             merged[:] = gather(np.array(recode, dtype=codes.dtype), part.codes)
         start += len(part.codes)
     return Coded(codes, tuple(spellings[key] for key in keys), data_type)
+
+
+def _uses(parts: list[_CodedPart], counted: Mask | None) -> Counter[Scalar]:
+    uses: Counter[Scalar] = Counter()
+    start = 0
+    for part in parts:
+        codes = (
+            part.codes if counted is None else part.codes[counted[start : start + len(part.codes)]]
+        )
+        counts = np.bincount(codes, minlength=len(part.values) + 1)[1:]
+        for value, count in zip(part.values, counts.tolist(), strict=True):
+            uses[value] += count
+        start += len(part.codes)
+    return uses
 
 
 def _largest(numbers: Floats, greater: np.ufunc, lesser: np.ufunc) -> float:

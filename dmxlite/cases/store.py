@@ -10,11 +10,11 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.cases.arrays import Indices
+from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.columns import Column, Table
 from dmxlite.cases.datatypes import spell
 from dmxlite.cases.hashing import hash_keys
-from dmxlite.cases.reading import ColumnReader, TableReader
+from dmxlite.cases.reading import ColumnReader, TableReader, Voters
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.runtime.monitor import Monitor
@@ -78,9 +78,7 @@ def load_store(
 
         def read(column: Column | Table, batch: pa.RecordBatch = batch) -> None:
             feed = feeds.get(column.name)
-            absent = pa.list_(pa.struct([])) if isinstance(column, Table) else pa.null()
-            values = batch.column(feed.position) if feed else pa.nulls(len(batch), absent)
-            readers[column.name].add(values)
+            readers[column.name].add(batch.column(feed.position) if feed else pa.nulls(len(batch)))
 
         list(ordered_map(read, columns))
         case_count += len(batch)
@@ -95,13 +93,22 @@ def load_store(
     }
     order = _case_order(keys, holdout.seed)
 
+    def training_rows() -> Mask:
+        is_training = np.zeros(case_count, dtype=np.bool_)
+        is_training[order[training.start :]] = True
+        return is_training
+
     def finish(column: Column | Table) -> Stored | NestedRows:
         reader = readers[column.name]
         if isinstance(reader, TableReader):
             assert isinstance(column, Table)
-            return _finish_table(column, reader.finish(monitor, order))
+            return _finish_table(column, reader.finish(monitor, order, training_rows))
         assert isinstance(column, Column)
-        values = keys[column.name] if column.name in keys else _finish_column(column, reader)
+        values = (
+            keys[column.name]
+            if column.name in keys
+            else _finish_column(column, reader, training_rows)
+        )
         return take(values, order)
 
     stored = dict(zip(readers, ordered_map(finish, columns), strict=True))
@@ -129,8 +136,8 @@ def _split(case_count: int, holdout: Holdout, monitor: Monitor) -> tuple[range, 
     return range(test_end), range(test_end, held_out), range(held_out, case_count)
 
 
-def _finish_column(column: Column, reader: ColumnReader) -> Stored:
-    values = reader.finish()
+def _finish_column(column: Column, reader: ColumnReader, voters: Voters | None = None) -> Stored:
+    values = reader.finish(voters)
     if (column.not_null or column.content.is_key) and (row := _first_null(values)) is not None:
         rule = "a key" if column.content.is_key else "a NOT NULL column"
         raise DataError(

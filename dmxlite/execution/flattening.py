@@ -9,7 +9,7 @@ from dmxlite.cases.arrays import offsets_of, owners_of
 def flatten(batch: pa.RecordBatch) -> pa.RecordBatch:
     """One row per nested row. Several tables are stacked; a row with no nested row still shows."""
     lengths = {
-        position: values.value_lengths().to_numpy()
+        position: values.value_lengths().fill_null(0).to_numpy()
         for position, values in enumerate(batch.columns)
         if pa.types.is_list(values.type)
     }

@@ -1,7 +1,8 @@
 """Recommended items as a nested table."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,76 +14,98 @@ from dmxlite.cases.attributes import Field
 from dmxlite.cases.datatypes import DataType
 from dmxlite.execution.frames import Frame, Nested
 from dmxlite.execution.joins import Scoring
-from dmxlite.execution.statistics import Statistic, Target
+from dmxlite.execution.statistics import (
+    RANGE_FUNCTIONS,
+    STATISTIC_FUNCTIONS,
+    Statistic,
+    Target,
+    bucket_ranges,
+)
 from dmxlite.execution.values import Heading, TableType
 
 NODE_ID = Heading("$NODEID", DataType.TEXT)
-_STATISTICS = [Statistic.SUPPORT.heading, Statistic.PROBABILITY.heading, Statistic.ADJUSTED.heading]
-_PER_ITEM = {
-    "PredictSupport": Statistic.SUPPORT.heading,
-    "PredictProbability": Statistic.PROBABILITY.heading,
-    "PredictAdjustedProbability": Statistic.ADJUSTED.heading,
-    "PredictNodeId": NODE_ID,
-}
+_STATISTICS = (Statistic.SUPPORT, Statistic.PROBABILITY, Statistic.ADJUSTED)
+_Ask: TypeAlias = Callable[[Target, Scoring], pa.Array]
+_Load: TypeAlias = Callable[[Scoring, Recommendations], pa.Array]
 
 
-@dataclass(frozen=True, eq=False)
 class ItemTable:
-    model: Predictor
-    request: ItemRequest
-    with_statistics: bool
-    with_node_id: bool
+    """The key, the other nested columns, and whichever statistics were asked for."""
 
-    @cached_property
-    def type(self) -> TableType:
-        """The key, the other nested columns, and whichever statistics were asked for."""
-        table = self.request.table
-        shown = [Heading(table.key_name, table.keys.data_type)]
-        shown += [Heading(field.name, field.coding.data_type) for field in self._value_fields]
-        hidden: list[Heading] = []
-        (shown if self.with_statistics else hidden).extend(_STATISTICS)
-        (shown if self.with_node_id else hidden).append(NODE_ID)
-        table_type = TableType(tuple(shown), tuple(hidden))
-        for function, heading in _PER_ITEM.items():
-            table_type = table_type.answering(function, table.key_name, heading)
-        for heading in shown[: len(self._value_fields) + 1]:
-            table_type = table_type.answering("Predict", heading.name, heading)
-        return table_type
+    def __init__(
+        self, model: Predictor, request: ItemRequest, statistics: bool, node_id: bool
+    ) -> None:
+        self._model = model
+        self._request = request
+        table = request.table
+        key = Heading(table.key_name, table.keys.data_type)
+        fields = [field for field in table.fields if field.name != table.key_name]
+        self._loads: dict[Heading, _Load] = {
+            key: lambda _, items: table.keys.shown.take(items.keys + 1),
+            **{_heading(field): partial(self._each, field, Target.value) for field in fields},
+            Statistic.SUPPORT.heading: lambda _, items: pa.array(items.support),
+            Statistic.PROBABILITY.heading: lambda _, items: pa.array(items.probability),
+            Statistic.ADJUSTED.heading: lambda _, items: pa.array(items.adjusted),
+            NODE_ID: lambda _, items: items.node_ids(),
+        }
+        hidden = [each.heading for each in _STATISTICS if not statistics] + [NODE_ID] * (
+            not node_id
+        )
+        self.type = TableType(
+            tuple(each for each in self._loads if each not in hidden), tuple(hidden)
+        )
+        self.type = self.type.answering("Predict", key.name, key).answering(
+            "PredictNodeId", key.name, NODE_ID
+        )
+        for function, statistic in STATISTIC_FUNCTIONS.items():
+            if statistic in _STATISTICS:
+                self.type = self.type.answering(function, key.name, statistic.heading)
+        for field in fields:
+            self._answer_for(field)
 
     def rows(self, scoring: Scoring) -> Nested:
-        request, table_type = self.request, self.type
-        items: Recommendations = scoring.once(
-            request, lambda block: self.model.recommend(block, request)
+        request, headings = self._request, self.type.columns + self.type.hidden
+        items = scoring.once(request, lambda block: self._model.recommend(block, request))
+        return Nested(
+            items.offsets,
+            Frame.of(len(items.keys), lambda at: self._loads[headings[at]](scoring, items)),
         )
-        numbers = dict(
-            zip(_STATISTICS, (items.support, items.probability, items.adjusted), strict=True)
-        )
 
-        def load(position: int) -> pa.Array:
-            if position == 0:
-                return request.table.keys.shown.take(items.keys + 1)
-            if position <= len(self._value_fields):
-                return self._values(scoring, items, self._value_fields[position - 1])
-            heading = (table_type.columns + table_type.hidden)[position]
-            return items.node_ids() if heading == NODE_ID else pa.array(numbers[heading])
+    def _answer_for(self, field: Field) -> None:
+        """Let a sub-select call the prediction functions on a nested column."""
+        self.type = self.type.answering("Predict", field.name, _heading(field))
+        asks: list[tuple[str, DataType, _Ask]] = [("PredictNodeId", DataType.TEXT, Target.node_ids)]
+        for function, statistic in STATISTIC_FUNCTIONS.items():
+            asks.append(
+                (function, DataType.DOUBLE, partial(Target.of_likeliest, statistic=statistic))
+            )
+        for part, function in enumerate(RANGE_FUNCTIONS if bucket_ranges(field.coding) else ()):
+            asks.append((function, field.coding.data_type, partial(Target.bucket_range, part=part)))
+        for function, data_type, ask in asks:
+            self.type = self.type.answering(function, field.name, data_type)
+            self._loads[self.type.hidden[-1]] = partial(self._each, field, ask, data_type=data_type)
 
-        return Nested(items.offsets, Frame.of(len(items.keys), load))
-
-    @property
-    def _value_fields(self) -> list[Field]:
-        table = self.request.table
-        return [field for field in table.fields if field.name != table.key_name]
-
-    def _values(self, scoring: Scoring, items: Recommendations, field: Field) -> pa.Array:
-        """Each item's own prediction of a nested column."""
-        cases, attributes = owners_of(items.offsets), self.request.table.attributes_of(field)
+    def _each(
+        self,
+        field: Field,
+        ask: _Ask,
+        scoring: Scoring,
+        items: Recommendations,
+        data_type: DataType | None = None,
+    ) -> pa.Array:
+        """Each item's own answer, since a nested column is an attribute per key."""
+        cases, attributes = owners_of(items.offsets), self._request.table.attributes_of(field)
         order = np.argsort(items.keys, kind="stable")
         keys, starts = np.unique(items.keys[order], return_index=True)
-        parts = [pa.array([], field.coding.data_type.arrow)]
+        parts = [pa.array([], (data_type or field.coding.data_type).arrow)]
         for key, rows in zip(keys, np.split(order, starts[1:]), strict=False):
             # A scoring of its own, so that thousands of predictions are not all kept.
-            values = Target(self.model, attributes[key], field).value(
-                Scoring(lambda: scoring.block)
+            answers = ask(
+                Target(self._model, attributes[key], field), Scoring(lambda: scoring.block)
             )
-            parts.append(values.take(cases[rows]))
+            parts.append(answers.take(cases[rows]))
         return pa.concat_arrays(parts).take(np.argsort(order))
+
+
+def _heading(field: Field) -> Heading:
+    return Heading(field.name, field.coding.data_type)

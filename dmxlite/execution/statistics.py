@@ -33,6 +33,15 @@ class Statistic(Enum):
         return Heading(self.value, DataType.DOUBLE)
 
 
+STATISTIC_FUNCTIONS = {
+    "PredictSupport": Statistic.SUPPORT,
+    "PredictProbability": Statistic.PROBABILITY,
+    "PredictAdjustedProbability": Statistic.ADJUSTED,
+    "PredictVariance": Statistic.VARIANCE,
+    "PredictStdev": Statistic.STDEV,
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """An attribute that a query predicts."""
@@ -67,6 +76,15 @@ class Target:
         values = self._statistic(prediction, statistic, np.maximum(states, 0), cases)
         return pa.array(np.where(states == UNSEEN, 0.0, values))
 
+    def of_likeliest(
+        self, scoring: Scoring, statistic: Statistic, with_missing: bool = False
+    ) -> pa.Array:
+        return self.statistic(scoring, statistic, self.likeliest(scoring, with_missing))
+
+    def bucket_range(self, scoring: Scoring, part: int) -> pa.Array:
+        """One of `bucket_ranges`, for the predicted bucket."""
+        return bucket_ranges(self.field.coding)[part].take(self.likeliest(scoring))
+
     def statistic_of(self, statistic: Statistic, state: Bound) -> Bound:
         """For the state that an expression gives, which may differ from row to row."""
 
@@ -98,7 +116,10 @@ class Target:
     def histogram_type(self, name: str) -> TableType:
         columns = Heading(name, self.field.coding.data_type), *(each.heading for each in Statistic)
         hidden = tuple(Heading(each, DataType.DOUBLE) for each in _ALWAYS_ZERO)
-        return with_ranges(TableType(columns, hidden), self.field.coding)
+        table = TableType(columns, hidden)
+        for function, statistic in STATISTIC_FUNCTIONS.items():
+            table = table.answering(function, name, statistic.heading)
+        return with_ranges(table, self.field.coding)
 
     def histogram(self, scoring: Scoring) -> Nested:
         """The states by falling probability, then Missing."""

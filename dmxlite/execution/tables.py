@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_after, offsets_of, owners_of
+from dmxlite.cases.reading import LARGEST_NUMBER
 from dmxlite.cases.stored import to_numbers
+from dmxlite.errors import DataError
 from dmxlite.execution.frames import Frame, Nested
 from dmxlite.execution.operators import is_true, without_case
 from dmxlite.execution.values import Bound
@@ -84,7 +86,10 @@ def leading_rows(
     ordered = Nested(table.offsets, table.rows.take(order))
     if cutoff is Cutoff.COUNT:
         return _keeping(ordered, _places(table.offsets) + 1 <= limits[owners])
-    before, totals = _running_totals(np.nan_to_num(to_numbers(ranks))[order], table.offsets)
+    amounts = np.nan_to_num(to_numbers(ranks))[order]
+    if np.abs(amounts).max(initial=0) > LARGEST_NUMBER:
+        raise DataError(f"a rank above {LARGEST_NUMBER} is too large to add up")
+    before, totals = _running_totals(amounts, table.offsets)
     goals = (limits if cutoff is Cutoff.SUM else totals * (limits / 100))[owners]
     # Allow for rounding, so that 0.7 and 0.1 reach 0.8.
     reached = before >= goals - 1e-12 * np.abs(goals)

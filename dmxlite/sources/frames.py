@@ -1,6 +1,7 @@
 """DataFrames and Arrow tables as rows, sharing their memory where that is safe."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -162,7 +163,10 @@ def _nested_tables(cells: list[Any], name: str) -> pa.Array:
         return pa.ListArray.from_arrays(offsets, _from_objects(rows, name))
     if not all(isinstance(row, dict) for row in rows):
         raise DataError(f"the lists in column {bracket(name)} mix dicts with other values")
-    keys = list(dict.fromkeys(chain.from_iterable(rows))) or [name]
+    # INSERT goes by position, so the columns' order must not be that of whichever row is first.
+    orders = Counter(map(tuple, rows))
+    ranked = sorted(orders, key=lambda order: (-len(order), -orders[order], [*map(str, order)]))
+    keys = list(dict.fromkeys(chain.from_iterable(ranked))) or [name]
     columns = [_from_objects([row.get(key) for row in rows], str(key)) for key in keys]
     return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, map(str, keys)))
 

@@ -8,7 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from dmxlite.errors import BindError, NotSupportedError, OperationalError, bracket, did_you_mean
+from dmxlite.errors import (
+    BindError,
+    InterfaceError,
+    NotSupportedError,
+    OperationalError,
+    bracket,
+    did_you_mean,
+)
 from dmxlite.sources.frames import FrameTable
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.tables import Table
@@ -38,6 +45,11 @@ def open_location(
     """A folder, a file or named frames. Nothing is looked at until a query needs it."""
     if isinstance(location, Mapping):
         return _Frames(location)
+    if not isinstance(location, str | os.PathLike):
+        raise InterfaceError(
+            f"a source's location cannot be a {type(location).__name__}",
+            hint='give a folder, a file, or frames by name: {"orders": frame}',
+        )
     return _Written(os.fspath(location), base.absolute())
 
 

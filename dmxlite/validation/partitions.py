@@ -47,9 +47,7 @@ def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
         DataSet.TRAINING: store.training,
     }
     chosen = [rows for flag, rows in parts.items() if flag in data_set]
-    return (
-        chosen[0] if len(chosen) == 1 else np.concatenate([*map(as_indices, [range(0), *chosen])])
-    )
+    return chosen[0] if len(chosen) == 1 else np.concatenate([*map(as_indices, chosen)])
 
 
 def score_as_trained(

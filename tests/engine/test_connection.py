@@ -269,3 +269,18 @@ def test_importing_loads_nothing_heavy():
     ).stdout.split()
     assert "lark" in modules
     assert not {"numpy", "pyarrow", "pandas", "numba", "duckdb"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: dmxlite.connect().add_source("a", 3),
+        lambda: dmxlite.connect().add_source(1, "x"),
+        lambda: dmxlite.connect(sources=["a"]),
+        lambda: dmxlite.connect().execute(None),
+        lambda: dmxlite.parse(None),
+    ],
+)
+def test_a_wrong_call_is_an_interface_error(call):
+    with pytest.raises(dmxlite.InterfaceError):
+        call()

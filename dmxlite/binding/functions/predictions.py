@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-
 from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking
 from dmxlite.binding.context import whole_number
 from dmxlite.binding.forecasts import ForecastScope
@@ -17,7 +15,6 @@ from dmxlite.cases.codings import Numbers
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.execution.clusters import MEMBERSHIPS
-from dmxlite.execution.joins import Scoring
 from dmxlite.execution.statistics import RANGE_FUNCTIONS, Statistic, Target, bucket_ranges
 from dmxlite.execution.values import Bound, column
 from dmxlite.syntax import nodes
@@ -116,11 +113,9 @@ def _statistic(statistic: Statistic, call: Call) -> Bound:
         return cluster_probability(call, call.arguments[-1])
     target = _target(call)
     if len(call.arguments) == 1 or option_of(call.arguments[1]) in _NULL_OPTIONS:
-        with_missing = _lets_missing_win(call)
-
-        def of_likeliest(scoring: Scoring) -> pa.Array:
-            return target.statistic(scoring, statistic, target.likeliest(scoring, with_missing))
-
+        of_likeliest = partial(
+            target.of_likeliest, statistic=statistic, with_missing=_lets_missing_win(call)
+        )
         return call.per_case(column(DataType.DOUBLE, of_likeliest))
     state = call.operand(call.arguments[1])
     coding = target.field.coding
@@ -136,12 +131,9 @@ def _statistic(statistic: Statistic, call: Call) -> Bound:
 def _range(position: int, call: Call) -> Bound:
     target = _target(call)
     coding = target.field.coding
-    if not (ranges := bucket_ranges(coding)):
+    if not bucket_ranges(coding):
         raise call.error(f"{bracket(target.field.name)} is not discretized", call.arguments[0])
-    bound = column(
-        coding.data_type, lambda scoring: ranges[position].take(target.likeliest(scoring))
-    )
-    return call.per_case(bound)
+    return call.per_case(column(coding.data_type, partial(target.bucket_range, part=position)))
 
 
 for _name, _kind, _doc in (

@@ -122,7 +122,7 @@ def _cross_validated(arguments: Arguments, read_contest: _ContestReader) -> Rows
     subject = _subject(arguments)
     most_folds = _MOST_SESSION_FOLDS if subject.structure.is_session else _MOST_FOLDS
     folds = arguments.whole("the number of folds", 2, most_folds)
-    most_cases = arguments.whole("max_cases") if arguments and not arguments.next_is_text else 0
+    most_cases = arguments.whole("max_cases") if arguments and not arguments.next_text else 0
     contest = read_contest(arguments, subject)
     return contest.rows(partial(cross_validate, contest.entrants, subject.store, folds, most_cases))
 
@@ -140,7 +140,7 @@ def _subject(arguments: Arguments) -> _Subject:
     context = arguments.context
     name = arguments.name("the structure")
     structure, listed = context.structure(name), []
-    while arguments.next_is_name:
+    while arguments.next_is_name or arguments.next_text.lower() in context.snapshot.models:
         model = context.model(arguments.name("a model"))
         if context.snapshot.structure_of(model) is not structure:
             raise BindError(
@@ -170,12 +170,12 @@ def _refuse_forecasters(
 
 def _data_set(arguments: Arguments, subject: _Subject) -> DataSet:
     data_set = DataSet(arguments.whole("data_set", 1, 15))
-    if not len(cases_in(subject.store, data_set)):
-        if not data_set & ~DataSet.FILTERED:
-            raise arguments.error("data_set 4 names no cases: add 1 for training, 2 for test")
-        part = "test" if data_set & DataSet.TEST else "validation"
+    if not data_set & ~DataSet.FILTERED:
+        raise arguments.error("data_set 4 names no cases: add 1 for training, 2 for test")
+    lacks_validation = data_set & DataSet.VALIDATION and not subject.store.validation
+    if lacks_validation or not len(cases_in(subject.store, data_set)):
         raise BindError(
-            f"{subject.structure} has no {part} cases",
+            f"{subject.structure} has no {'validation' if lacks_validation else 'test'} cases",
             span=arguments.span,
             hint="create it WITH HOLDOUT (30 PERCENT) [VALIDATION (10 PERCENT)], or cross-validate",
         )

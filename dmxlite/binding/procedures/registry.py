@@ -64,13 +64,13 @@ class Arguments:
         return bool(self._left) and isinstance(self._left[0], nodes.Reference)
 
     @property
-    def next_is_text(self) -> bool:
-        """Text that does not spell a number."""
+    def next_text(self) -> str:
+        """The next argument if it is text that does not spell a number; else empty."""
         match self._left:
             case [nodes.Literal() | nodes.Parameter() as node, *_]:
                 value = self.context.value(node)
-                return isinstance(value, str) and not value.strip().isdecimal()
-        return False
+                return value if isinstance(value, str) and not value.strip().isdecimal() else ""
+        return ""
 
     def name(self, what: str) -> nodes.Name:
         """An object's name, bare or quoted."""

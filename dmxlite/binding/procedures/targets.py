@@ -8,7 +8,7 @@ from typing import cast
 from dmxlite.binding.context import converted
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.conversion import ConversionError, convert_value
-from dmxlite.cases.datatypes import Scalar, spell, state_key
+from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import Coded
 from dmxlite.catalog.objects import MiningModel
@@ -51,7 +51,7 @@ def check_key(target: TargetColumn, store: CaseStore, span: Span) -> None:
 
 def read_state(value: Scalar, target: TargetColumn, store: CaseStore, span: Span) -> Scalar:
     """The state in the target's type; for an existence target, True for Existing."""
-    if value is None:
+    if value is None or (value == "" and target.column.column.data_type is not DataType.TEXT):
         return None
     declared = target.column.column
     if target.is_existence:
