@@ -272,7 +272,7 @@ def _add_cut(
 ) -> int:
     """Insert the best cut in `bounds`, and give the size of its smaller side, or 0.
 
-    Evenly spaced cuts are tried first, then all those around the best of them.
+    Evenly spaced cuts are tried first and then, if the best shows promise, all those around it.
     """
     best_part, best_cut, best_gain = -1, -1, -np.inf
     for part in range(ranges):
@@ -292,7 +292,7 @@ def _add_cut(
                 if gain > part_gain:
                     part_cut, part_gain = cut, gain
             low, high = max(low, part_cut - step + 1), min(high, part_cut + step - 1)
-            step = 1 if step > 1 else 0
+            step = 1 if step > 1 and part_gain > 0 else 0
         if part_gain > best_gain:
             best_part, best_cut, best_gain = part, part_cut, part_gain
     if best_part < 0:
