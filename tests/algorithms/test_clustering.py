@@ -1,10 +1,13 @@
 """Microsoft_Clustering's fitting: against scikit-learn, derivations and planted mixtures."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
@@ -17,6 +20,7 @@ from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 from tests.algorithms.clustering import (
     EM,
+    JOIN,
     K_MEANS,
     agreement,
     answers,
@@ -187,7 +191,7 @@ def test_threads_change_nothing_past_the_trial_cases(method, monkeypatch):
     frame, results = blobs(40_000, spread=1.5)[0], []
     for threads in "1", "3":
         monkeypatch.setenv("DMXLITE_THREADS", threads)
-        results.append(content(train(frame, clustering_method=method, modelling_cardinality=3)))
+        results.append(content(train(frame, clustering_method=method, modelling_cardinality=5)))
     assert results[0] == results[1]
 
 
@@ -299,6 +303,45 @@ def test_50000_nested_items(limit, least_agreement):
     typical = pd.DataFrame({"Basket": [[{"Item": f"i{item}"} for item in range(20, 26)]]})
     [[best]] = ask(db, "Predict(Basket, 1)", typical)
     assert "i15" <= best["Item"] < "i30"
+
+
+_NUMBERS = st.sampled_from([None, 0.0, 0.1, 1.0, -7.0, 1e-160, 1e-300, 9e99])
+_CASES = st.fixed_dictionaries(
+    {
+        "x": _NUMBERS,
+        "word": st.sampled_from([None, "a", "b"]),
+        "Basket": st.dictionaries(st.sampled_from("pqr"), _NUMBERS).map(
+            lambda rows: [{"Item": item, "Quantity": number} for item, number in rows.items()]
+        ),
+    }
+)
+
+
+@settings(max_examples=40)
+@given(
+    cases=st.lists(_CASES, max_size=12),
+    clustering_method=st.integers(1, 4),
+    cluster_count=st.sampled_from([0, 2, 5]),
+    minimum_support=st.sampled_from([0, 1, 2.5]),
+    sample_size=st.sampled_from([0, 1, 4]),
+    normalization=st.integers(0, 1),
+)
+def test_any_few_cases_give_a_sound_model(cases, **parameters):
+    typed = {"x": 2.0, "word": "a", "Basket": [{"Item": "p", "Quantity": 2.0}]}
+    frame = pd.DataFrame([typed, *cases])
+    declared = {
+        "x": "DOUBLE CONTINUOUS PREDICT",
+        "Basket": "TABLE PREDICT (Item TEXT KEY, Quantity DOUBLE CONTINUOUS PREDICT)",
+    }
+    db = train(frame, declared, **parameters)
+    sizes = supports(db)
+    assert sizes.sum() == pytest.approx(len(frame))
+    assert (np.diff(sizes) <= 0).all()
+    assert sizes.min() > max(0, min(parameters["minimum_support"], len(frame)) - 0.01)
+    assert memberships(db, frame).sum(axis=1) == pytest.approx(1)
+    items = "PredictCaseLikelihood(), PredictHistogram(x), Predict(Basket, INCLUDE_STATISTICS)"
+    answered = db.execute(f"SELECT {items} {JOIN}", {"rows": frame}).fetchall()
+    assert not re.search(r"\b(nan|inf)\b", str([answered, content(db)]))
 
 
 def test_too_many_clusters_are_refused():

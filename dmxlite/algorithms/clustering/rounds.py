@@ -42,6 +42,7 @@ class Rounds:
     minimum_support: float
 
     def run(self, sums: Floats) -> Round:
+        sums = np.ascontiguousarray(sums)  # Picking columns may leave another layout.
         mixture, scorer = self.mixture, self.mixture.scorer(sums)
 
         def work(block: Block, weights: Floats | float) -> tuple[float, Floats]:

@@ -4,7 +4,6 @@ Rounds only ever reach the nearest optimum. So several candidates start from dif
 the best is then given spare clusters and pruned back, which moves some to where they are needed.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +19,7 @@ from dmxlite.runtime.threads import ordered_map
 STAGE = "finding clusters"
 _FIRST_ROUNDS = 5
 _JUDGING_ROUNDS = 20
-_CANDIDATES_PER_PRUNING = 3
+_CANDIDATES_PER_PRUNING = 5
 _MOST_SPARES = 25
 _RESEEDINGS = 3
 # Choosing the count stops once this many in a row have done no better.
@@ -95,10 +94,10 @@ class Trials:
         return self.rounds.without_small(found, most_rounds)
 
     def _grown_and_pruned(self, found: Round, random: np.random.Generator) -> Round:
-        """Split some clusters, large ones by preference, then drop as many of the least useful."""
+        """Split each cluster, or a draw that favours large ones, then drop the least useful."""
         count = len(found.supports)
         turns = random.exponential(size=count) / (found.supports + 1)
-        split = np.argsort(turns)[: min(math.ceil(count / 2), _MOST_SPARES)]
+        split = np.argsort(turns)[:_MOST_SPARES]
         halves = Seeder(self.mixture, random).halves(self.held, found.sums, split)
         sums = np.hstack([np.delete(found.tallied, split, axis=1), halves])
         sums = self.rounds.converge(sums, _FIRST_ROUNDS).tallied
