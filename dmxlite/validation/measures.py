@@ -1,29 +1,23 @@
-"""Accuracy measures of one model on one partition of cases."""
+"""Single numbers that say how good a model's outcomes are."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.model import Clusterer, Model, Predictor
-from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import UNSEEN, DiscreteCoding, Existence, Numbers, States
+from dmxlite.algorithms.model import Clusterer, Model
+from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.datatypes import Scalar
-from dmxlite.cases.encoder import recoding
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.stored import Coded, Stored, to_numbers
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import ordered_map
-from dmxlite.validation.targets import TargetColumn, actual_states
-
-_LEAST_PROBABILITY = 1e-300
-_LEAST_VARIANCE = 1e-100
-_CELLS_PER_CHUNK = 2**22
+from dmxlite.validation import curves
+from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, score
+from dmxlite.validation.targets import TargetColumn
 
 
 class Measure(NamedTuple):
-    """`value` is None where no case has a value of the target to take a mean over."""
+    """`value` is None where it is undefined, as a mean over no cases is."""
 
     test: str
     name: str
@@ -38,14 +32,17 @@ class Question:
     state: Scalar = None
     threshold: float | None = None
 
+    @property
+    def position(self) -> int | None:
+        """Of the state among those that the outcomes were asked about."""
+        return None if self.state is None else 0
 
-def measure(question: Question, model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
-    assert isinstance(model, Predictor)
-    index, field = question.target.find(model.attributes)
-    actual = question.target.values(sample)
-    if isinstance(field.coding, Numbers):
-        return _estimation(model, index, sample, to_numbers(actual), monitor)
-    return _classification(model, index, field.coding, sample, actual, question, monitor)
+    def outcomes(self, model: Model, sample: Sample, monitor: Monitor) -> Outcomes:
+        states = () if self.state is None else (self.state,)
+        return score(model, self.target, sample, monitor, states)
+
+    def measure(self, model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
+        return accuracy(self.outcomes(model, sample, monitor), self.position, self.threshold)
 
 
 def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
@@ -54,103 +51,98 @@ def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Mea
     return [Measure("Clustering", "Case Likelihood", _mean(np.concatenate([[], *chunks])))]
 
 
-def _estimation(
-    model: Predictor, index: int, sample: Sample, actual: Floats, monitor: Monitor
+def accuracy(
+    outcomes: Outcomes, position: int | None = None, threshold: float | None = None
 ) -> list[Measure]:
-    def estimate(block: Block) -> Floats:
-        prediction = model.predict(block, index)
-        return np.array([prediction.mean, prediction.variance], dtype=np.float64)
+    """SSAS's measures. `position` picks one of the states that the outcomes were asked about."""
+    if isinstance(outcomes, Estimated):
+        estimation = {
+            "Root Mean Square Error": _root_mean_square(outcomes.errors),
+            "Mean Absolute Error": _mean(np.abs(outcomes.errors)),
+            "Log Score": _mean(outcomes.log_scores),
+        }
+        return _measures("Estimation", estimation)
+    log_scores = outcomes.log_scores
+    shares = np.bincount(outcomes.actual)[outcomes.actual] / max(1, len(log_scores))
+    likelihood = {
+        "Log Score": _mean(log_scores),
+        "Lift": _mean(log_scores - np.log(shares)),
+        "Root Mean Square Error": _root_mean_square(1 - outcomes.chance_of_actual),
+    }
+    counts = _counts(outcomes, position, threshold)
+    return _measures("Classification", counts) + _measures("Likelihood", likelihood)
 
-    estimates = sample.encoded(model.attributes).map(estimate, monitor, "scoring")
-    means, variances = np.concatenate([np.zeros((2, 0)), *estimates], axis=1)
-    known = ~np.isnan(actual) & ~np.isnan(means)
-    errors, variances = (means - actual)[known], np.maximum(variances[known], _LEAST_VARIANCE)
-    with np.errstate(over="ignore"):
-        log_densities = -(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
+
+def scores(
+    outcomes: Outcomes, position: int | None = None, threshold: float | None = None
+) -> list[Measure]:
+    """What sums up each chart, and the usual ratios of the counts."""
+    if isinstance(outcomes, Estimated):
+        spread = outcomes.actual.var() if len(outcomes.actual) else 0
+        unexplained = _ratio((outcomes.errors**2).sum(), spread * len(outcomes.actual))
+        estimation = {
+            "Scatter Score": curves.scatter_score(outcomes),
+            "R Squared": None if unexplained is None else 1 - unexplained,
+        }
+        return _measures("Estimation", estimation)
+    counts, ranking = _counts(outcomes, position, threshold), outcomes.ranking(position)
+    order = {"Lift Score": curves.lift_score(ranking, of_all_cases=position is None)}
+    if position is None:
+        ratios = {"Accuracy": _ratio(counts["Pass"], ranking.case_count)}
+    else:
+        ratios = _ratios(*counts.values())
+        order["AUC"] = curves.area_under_roc(ranking)
+        order["Average Precision"] = curves.average_precision(ranking)
     return [
-        Measure("Estimation", "Root Mean Square Error", _root_mean_square(errors)),
-        Measure("Estimation", "Mean Absolute Error", _mean(np.abs(errors))),
-        Measure("Estimation", "Log Score", _mean(np.maximum(log_densities, -1e200))),
+        *_measures("Classification", ratios),
+        *_measures("Ranking", order),
+        Measure("Likelihood", "Calibration Error", curves.calibration_error(ranking)),
     ]
 
 
-def _classification(
-    model: Predictor,
-    index: int,
-    coding: DiscreteCoding,
-    sample: Sample,
-    actual: Stored,
-    question: Question,
-    monitor: Monitor,
-) -> list[Measure]:
-    states, identities = actual_states(actual, coding)
-    with_missing = question.target.is_existence
-    chosen, is_chosen = _chosen_state(question.state, coding, actual, states)
-    cases = sample.encoded(model.attributes)
-    chunks = cases.chunks(max(1, _CELLS_PER_CHUNK // coding.state_count))
-
-    def answer(chunk: slice) -> Floats:
-        monitor.check()
-        prediction = model.predict(cases[chunk].block(), index)
-        asked = states[chunk], np.full(len(states[chunk]), chosen)
-        chances = [prediction.at(prediction.probability, each) * (each != UNSEEN) for each in asked]
-        return np.array([prediction.likeliest(with_missing), *chances])
-
-    answers = np.concatenate([np.zeros((3, 0)), *ordered_map(answer, chunks)], axis=1)
-    known = (states != 0) | with_missing
-    likeliest, chance_of_actual, chance_of_chosen = answers[:, known]
-    if question.state is None:
-        counts = pass_counts(likeliest == states[known], chance_of_actual, question.threshold)
+def _counts(
+    outcomes: Classified, position: int | None, threshold: float | None
+) -> dict[str, float]:
+    cases: dict[str, Mask]
+    if position is None:
+        passed = outcomes.right
+        if threshold is not None:
+            passed &= outcomes.chance_of_actual > threshold
+        cases = {"Pass": passed, "Fail": ~passed}
     else:
-        threshold = question.threshold
-        called = likeliest == chosen if threshold is None else chance_of_chosen > threshold
-        counts = confusion_counts(called, is_chosen[known])
-    return counts + likelihood(chance_of_actual, identities[known])
-
-
-def _chosen_state(
-    state: Scalar, coding: DiscreteCoding, actual: Stored, states: Indices
-) -> tuple[int, Mask]:
-    """The model's code for the state in question, and which cases are really in it."""
-    code = int(bool(state)) if isinstance(coding, Existence) else coding.code(state)
-    if isinstance(coding, States) and isinstance(actual, Coded):
-        return code, recoding(States(coding.data_type, (state,)), actual)[actual.codes] == 1
-    return code, states == code
-
-
-def pass_counts(right: Mask, chance_of_actual: Floats, threshold: float | None) -> list[Measure]:
-    passed = right if threshold is None else right & (chance_of_actual > threshold)
-    return _counts({"Pass": passed, "Fail": ~passed})
-
-
-def confusion_counts(called: Mask, actual: Mask) -> list[Measure]:
-    return _counts(
-        {
+        state, chances = outcomes.asked[position], outcomes.chances[position]
+        called = outcomes.predicted == state if threshold is None else chances > threshold
+        actual = outcomes.actual == state
+        cases = {
             "True Positive": called & actual,
             "False Positive": called & ~actual,
             "True Negative": ~called & ~actual,
             "False Negative": ~called & actual,
         }
-    )
+    return {name: float(np.count_nonzero(mask)) for name, mask in cases.items()}
 
 
-def likelihood(chance_of_actual: Floats, actual: Indices) -> list[Measure]:
-    """Lift compares with guessing each state by its share of the cases being scored."""
-    log_chances = np.log(np.maximum(chance_of_actual, _LEAST_PROBABILITY))
-    shares = np.bincount(actual)[actual] / max(1, len(actual))
-    return [
-        Measure("Likelihood", "Log Score", _mean(log_chances)),
-        Measure("Likelihood", "Lift", _mean(log_chances - np.log(shares))),
-        Measure("Likelihood", "Root Mean Square Error", _root_mean_square(1 - chance_of_actual)),
-    ]
+def _ratios(
+    found: float, false_alarms: float, spared: float, missed: float
+) -> dict[str, float | None]:
+    return {
+        "Accuracy": _ratio(found + spared, found + false_alarms + spared + missed),
+        "Precision": _ratio(found, found + false_alarms),
+        "Recall": _ratio(found, found + missed),
+        "F1": _ratio(2 * found, 2 * found + false_alarms + missed),
+    }
 
 
-def _counts(cases: dict[str, Mask]) -> list[Measure]:
-    return [Measure("Classification", name, float(mask.sum())) for name, mask in cases.items()]
+def _measures(test: str, values: Mapping[str, float | None]) -> list[Measure]:
+    return [Measure(test, name, value) for name, value in values.items()]
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
 
 
 def _mean(values: Floats) -> float | None:
-    return float(values.mean()) if len(values) else None
+    return _ratio(values.sum(), len(values))
 
 
 def _root_mean_square(values: Floats) -> float | None:

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from dmxlite.cases.arrays import Indices, as_indices, owners_of
 from dmxlite.cases.attributes import Attributes, Field
-from dmxlite.cases.codings import UNSEEN, DiscreteCoding, States
-from dmxlite.cases.columns import ModelColumn, ModelTable
+from dmxlite.cases.codings import UNSEEN, DiscreteCoding, Existence
+from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.datatypes import Scalar, spell, state_key
 from dmxlite.cases.encoder import code_numbers, recoding
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
+from dmxlite.cases.stored import Coded, NestedRows, Stored, to_numbers
 from dmxlite.errors import DataError, bracket
 
 
@@ -29,6 +29,10 @@ class TargetColumn:
     def is_existence(self) -> bool:
         """Then Missing is an answer like any other, not an unknown."""
         return self.column.column.content.is_key or self.column.column.existence_only
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.column.column.content is ContentType.CONTINUOUS and not self.is_existence
 
     def find(self, attributes: Attributes) -> tuple[int, Field]:
         if self.table is None:
@@ -59,15 +63,36 @@ class TargetColumn:
         values = nested.columns[self.column.name]
         if not isinstance(values, Coded):
             return values.take(pa.array(rows, mask=rows < 0))
-        found = take(values, np.maximum(rows, 0))
-        return Coded(found.codes * (rows >= 0), found.states, found.data_type)
+        codes = np.zeros(len(rows), dtype=values.codes.dtype)
+        codes[rows >= 0] = values.codes[rows[rows >= 0]]
+        return Coded(codes, values.states, values.data_type)
 
 
-def actual_states(values: Stored, coding: DiscreteCoding) -> tuple[Indices, Indices]:
-    """Each case's state as the model codes it (maybe UNSEEN), and as a number that tells apart
-    the states that the model lacks. In both, 0 is Missing."""
+@dataclass(frozen=True, eq=False)
+class ActualStates:
+    """Each case's state as a model codes it. States that the model lacks follow its own."""
+
+    codes: Indices
+    coding: DiscreteCoding
+    unseen: tuple[Scalar, ...] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*self.coding.labels, *map(spell, self.unseen))
+
+    def code(self, state: Scalar) -> int:
+        if isinstance(self.coding, Existence):
+            return int(bool(state))
+        keys = [state_key(each) for each in self.unseen]
+        if state_key(state) in keys:
+            return self.coding.state_count + keys.index(state_key(state))
+        return self.coding.code(state)
+
+
+def actual_states(values: Stored, coding: DiscreteCoding) -> ActualStates:
     if not isinstance(values, Coded):
-        states = code_numbers(coding, to_numbers(values)).astype(np.int64)
-        return states, states
-    states = recoding(coding, values).astype(np.int64)[values.codes]
-    return states, values.codes.astype(np.int64) if isinstance(coding, States) else np.abs(states)
+        return ActualStates(code_numbers(coding, to_numbers(values)).astype(np.int64), coding)
+    recode = recoding(coding, values).astype(np.int64)
+    unseen = np.flatnonzero(recode == UNSEEN)
+    recode[unseen] = coding.state_count + np.arange(len(unseen))
+    return ActualStates(recode[values.codes], coding, tuple(values.states[at - 1] for at in unseen))

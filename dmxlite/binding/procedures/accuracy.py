@@ -17,7 +17,7 @@ from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.queries import ComputedRows
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
-from dmxlite.validation.measures import Question, measure, measure_clusters
+from dmxlite.validation.measures import Question, measure_clusters
 from dmxlite.validation.partitions import (
     DataSet,
     Entrant,
@@ -221,7 +221,7 @@ def _target_contest(arguments: Arguments, subject: _Subject) -> _Contest:
             question = Question(
                 target, read_state(state, target, subject.store, state_span), threshold
             )
-            entrants.append(Entrant(model, partial(measure, question)))
+            entrants.append(Entrant(model, question.measure))
     if not entrants:
         raise BindError(
             f"no model of {subject.structure} predicts {bracket(name)}",

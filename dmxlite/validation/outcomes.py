@@ -1,0 +1,192 @@
+"""What a trained model said of some cases, beside the truth. All measures start from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from dmxlite.algorithms.model import Model, Predictor
+from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.codings import UNSEEN, Numbers
+from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.encoder import Encoder
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.stored import to_numbers
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+from dmxlite.validation.rankings import Ranking, rank
+from dmxlite.validation.targets import ActualStates, TargetColumn, actual_states
+
+_LEAST_PROBABILITY = 1e-300
+_LEAST_VARIANCE = 1e-100
+_LEAST_LOG_DENSITY = -1e100
+_CELLS_PER_CHUNK = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    """A discrete target, in the cases that have one. A state is a position in `labels`."""
+
+    cases: Indices  # Rows of the sample's columns.
+    labels: tuple[str, ...]  # Missing, the model's states, then actual ones that it lacks.
+    possible: range  # The states that the model can predict.
+    commonest: int  # In training.
+    actual: Indices
+    predicted: Indices
+    chance_of_actual: Floats
+    chance_of_predicted: Floats
+    asked: tuple[int, ...]  # The states that `score` was asked about; UNSEEN if nobody has one.
+    chances: Floats  # [asked state, case]
+
+    @property
+    def right(self) -> Mask:
+        return np.asarray(self.predicted == self.actual)
+
+    @property
+    def log_scores(self) -> Floats:
+        return np.log(np.maximum(self.chance_of_actual, _LEAST_PROBABILITY))
+
+    def ranking(self, position: int | None = None) -> Ranking:
+        """By the chance of one of the asked states; or by the prediction's, to find right ones."""
+        if position is None:
+            return rank(self.chance_of_predicted, self.right)
+        return rank(self.chances[position], self.actual == self.asked[position])
+
+    def taking(self, positions: Indices) -> "Classified":
+        return replace(
+            self,
+            cases=self.cases[positions],
+            actual=self.actual[positions],
+            predicted=self.predicted[positions],
+            chance_of_actual=self.chance_of_actual[positions],
+            chance_of_predicted=self.chance_of_predicted[positions],
+            chances=self.chances[:, positions],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Estimated:
+    """A continuous target, in the cases that have one and an estimate. Dates count as days."""
+
+    cases: Indices
+    actual: Floats
+    predicted: Floats
+    variance: Floats
+    training_mean: float
+    training_variance: float
+
+    @property
+    def errors(self) -> Floats:
+        return self.predicted - self.actual
+
+    @property
+    def log_scores(self) -> Floats:
+        return _log_density(self.errors, self.variance)
+
+    @property
+    def guessed_log_scores(self) -> Floats:
+        """Under a normal distribution fitted to the training cases."""
+        return _log_density(self.training_mean - self.actual, self.training_variance)
+
+    def taking(self, positions: Indices) -> "Estimated":
+        return replace(
+            self,
+            cases=self.cases[positions],
+            actual=self.actual[positions],
+            predicted=self.predicted[positions],
+            variance=self.variance[positions],
+        )
+
+
+Outcomes: TypeAlias = Classified | Estimated
+
+
+def score(
+    model: Model,
+    target: TargetColumn,
+    sample: Sample,
+    monitor: Monitor,
+    states: Sequence[Scalar] = (),
+) -> Outcomes:
+    """Predict each case once, keeping the chance of each of `states`.
+
+    A state is a value of the column, any value in a bucket, or for existence True or False.
+    """
+    assert isinstance(model, Predictor)
+    index, field = target.find(model.attributes)
+    hidden = None if target.table else target.column.name
+    inputs = {name: values for name, values in sample.columns.items() if name != hidden}
+    cases = Cases(model.attributes, Encoder(model.attributes, inputs, monitor), sample.rows)
+    values, rows = target.values(sample), as_indices(sample.rows)
+    outcomes: Outcomes
+    if isinstance(field.coding, Numbers):
+        outcomes = _estimate(model, index, cases, rows, to_numbers(values), monitor)
+        known = ~np.isnan(outcomes.errors)
+    else:
+        actual = actual_states(values, field.coding)
+        possible = range(0 if target.is_existence else 1, field.coding.state_count)
+        asked = tuple(map(actual.code, states))
+        outcomes = _classify(model, index, cases, rows, actual, possible, asked, monitor)
+        known = outcomes.actual >= possible.start
+    monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing")
+    return outcomes if known.all() else outcomes.taking(np.flatnonzero(known))
+
+
+def _estimate(
+    model: Predictor, index: int, cases: Cases, rows: Indices, actual: Floats, monitor: Monitor
+) -> Estimated:
+    def estimate(block: Block) -> Floats:
+        prediction = model.predict(block, index)
+        return np.array([prediction.mean, prediction.variance], dtype=np.float64)
+
+    estimates = cases.map(estimate, monitor, "scoring")
+    means, variances = np.concatenate([np.zeros((2, 0)), *estimates], axis=1)
+    marginals = model.attributes.marginals
+    guess = float(marginals.means[index]), float(marginals.variances[index])
+    return Estimated(rows, actual, means, variances, *guess)
+
+
+def _classify(
+    model: Predictor,
+    index: int,
+    cases: Cases,
+    rows: Indices,
+    actual: ActualStates,
+    possible: range,
+    asked: tuple[int, ...],
+    monitor: Monitor,
+) -> Classified:
+    predicted, chances = np.empty(len(rows), dtype=np.int64), np.empty((2 + len(asked), len(rows)))
+
+    def answer(chunk: slice) -> None:
+        monitor.check()
+        prediction = model.predict(cases[chunk].block(), index)
+        predicted[chunk] = likeliest = prediction.likeliest(with_missing=0 in possible)
+        wanted = actual.codes[chunk], likeliest, *(np.full(len(likeliest), code) for code in asked)
+        for row, states in zip(chances, wanted, strict=True):
+            is_modelled = (states != UNSEEN) & (states < possible.stop)
+            row[chunk] = prediction.at(prediction.probability, states * is_modelled) * is_modelled
+
+    list(ordered_map(answer, cases.chunks(max(1, _CELLS_PER_CHUNK // possible.stop))))
+    counts = model.attributes.counts_of(index)
+    return Classified(
+        cases=rows,
+        labels=actual.labels,
+        possible=possible,
+        commonest=possible[counts[possible.start :].argmax()] if possible else 0,
+        actual=actual.codes,
+        predicted=predicted,
+        chance_of_actual=chances[0],
+        chance_of_predicted=chances[1],
+        asked=asked,
+        chances=chances[2:],
+    )
+
+
+def _log_density(errors: Floats, variance: Floats | float) -> Floats:
+    variance = np.maximum(variance, _LEAST_VARIANCE)
+    with np.errstate(over="ignore"):
+        log_density = -(np.log(2 * np.pi * variance) + errors**2 / variance) / 2
+    return np.asarray(np.maximum(log_density, _LEAST_LOG_DENSITY))
