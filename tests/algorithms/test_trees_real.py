@@ -11,7 +11,7 @@ from tests.adventureworks import MAILING_COLUMNS, targeted_mailing
 from tests.algorithms.trees import Trained
 
 HOLDOUT = "WITH HOLDOUT (30 PERCENT) REPEATABLE(1)"
-GRID = {"max_depth": [5, 8, 12, None], "min_samples_leaf": [20, 50, 100]}
+GRID = {"max_depth": [5, 8, 12, None], "min_samples_leaf": [20, 50, 100, 150, 250]}
 
 
 @pytest.mark.parametrize("whole", [False, True])
