@@ -36,7 +36,7 @@ def bind_join(
     context: Context,
 ) -> Query:
     columns = ColumnMap(
-        model, TableType.of_arrow(list(source.schema)), _blank_columns(join.source, source, context)
+        model, TableType.of_arrow(list(source.schema)), blank_columns(join.source, source, context)
     )
     if join.natural and join.on:
         raise BindError("a join takes NATURAL or ON, not both", span=join.on.span)
@@ -61,14 +61,20 @@ def bind_join(
     notices: tuple[str, ...] = ()
     if isinstance(join.source, nodes.Singleton):
         _check_singleton(join.source, columns, scope)
-    elif join.natural and (unmapped := columns.unmapped_inputs()):
-        names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
-        more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
-        notices = (f"inputs read as missing, since the source has no such column: {names}{more}",)
+    elif join.natural:
+        notices = unmapped_notices(columns)
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
     plan = Join(attributes, source, table, columns.feeds(), width, notices)
     return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
+    if not (unmapped := columns.unmapped_inputs()):
+        return ()
+    names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
+    more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
+    return (f"inputs read as missing, since the source has no such column: {names}{more}",)
 
 
 def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
@@ -104,7 +110,7 @@ def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | No
     return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
 
 
-def _blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozenset[int]:
+def blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozenset[int]:
     """A frame's empty lists and a written NULL carry no type, but are good empty tables."""
 
     def is_null(item: nodes.SelectItem) -> bool:

@@ -75,7 +75,7 @@ class ColumnMap:
         return tuple(
             (used, feed)
             for used in self.model.columns
-            if (isinstance(used, ModelTable) or self._reads(used)) and (feed := self._feed(used))
+            if (isinstance(used, ModelTable) or self.reads(used)) and (feed := self._feed(used))
         )
 
     def expected(self) -> Expected:
@@ -85,10 +85,10 @@ class ColumnMap:
             for path, used in self._scalars()
             if path in self.pairs
             and self.pairs[path][0] not in self.blank
-            and (len(path) > 1 or self._reads(used) or used.column.data_type is DataType.TEXT)
+            and (len(path) > 1 or self.reads(used) or used.column.data_type is DataType.TEXT)
         }
 
-    def _reads(self, used: ModelColumn) -> bool:
+    def reads(self, used: ModelColumn) -> bool:
         """A series is continued by its keys and its own values, even if it is PREDICT_ONLY."""
         return self.model.algorithm.forecasts or _is_read(used)
 

@@ -28,7 +28,7 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
             case nodes.Singleton():
                 return bind_singleton(node, context)
             case nodes.Call():
-                return bind_procedure(node, context, constant_value)
+                return bind_procedure(node, context, constant_value, bind_rows)
             case nodes.Shape():
                 return _shape(node, context)
             case nodes.Parameter():

@@ -84,7 +84,7 @@ class Join:
     ) -> Frame:
         def read(column: ModelColumn | ModelTable, feed: Feed) -> Any:
             if isinstance(column, ModelTable):
-                rows_reader = _table_reader(column, feed)
+                rows_reader = table_reader(column, feed)
                 rows_reader.add(array(feed.position))
                 return rows_reader.finish(monitor)
             if literals:
@@ -107,7 +107,7 @@ class Join:
         return Frame.of(len(rows), load)
 
 
-def _table_reader(table: ModelTable, feed: Feed) -> TableReader:
+def table_reader(table: ModelTable, feed: Feed) -> TableReader:
     """Reads the mapped columns only, under the model's names."""
     mapped = tuple(each.renamed for each in table.columns if each.name in feed.fields)
     return TableReader(Table(table.name, mapped), feed.fields)

@@ -236,9 +236,9 @@ class NamedTable(Node):
 
 @node
 class DerivedTable(Node):
-    """A table function or a parenthesised SELECT or CALL after FROM."""
+    """A table function, a rowset parameter, or a parenthesised SELECT or CALL after FROM."""
 
-    table: Function | Select | Call
+    table: Function | Select | Call | Parameter
     alias: Name | None = None
 
 

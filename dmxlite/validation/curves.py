@@ -172,10 +172,10 @@ def _share(outcomes: Classified, state: int) -> float:
 
 
 def _over(parts: NDArray[Any], whole: float) -> Floats:
-    return parts / (whole or np.nan)
+    return np.asarray(parts / (whole or np.nan))
 
 
-def _line(values: Floats) -> pa.Table:
+def _line(values: NDArray[Any]) -> pa.Table:
     return _table(LIFT, _PERCENTILES, values, np.full(len(values), np.nan))
 
 

@@ -1,8 +1,8 @@
 """Single numbers that say how good a model's outcomes are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Measure(NamedTuple):
     value: float | None
 
 
+# From outcomes, the position of a state among those asked about, and a threshold.
+Judge: TypeAlias = Callable[[Outcomes, int | None, float | None], list[Measure]]
+
+
 @dataclass(frozen=True)
 class Question:
     """What is being measured. For an existence target, a `state` of False means Missing."""
@@ -40,9 +44,6 @@ class Question:
     def outcomes(self, model: Model, sample: Sample, monitor: Monitor) -> Outcomes:
         states = () if self.state is None else (self.state,)
         return score(model, self.target, sample, monitor, states)
-
-    def measure(self, model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
-        return accuracy(self.outcomes(model, sample, monitor), self.position, self.threshold)
 
 
 def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:

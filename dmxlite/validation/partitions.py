@@ -1,8 +1,12 @@
 """Scoring models on partitions of a structure's cases: data sets, and cross-validation folds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntFlag
+from itertools import groupby
+from operator import attrgetter
+from statistics import fmean, pstdev
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +18,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.validation.measures import Measure
+from dmxlite.validation.measures import Judge, Measure, Question, accuracy, measure_clusters
 
 
 class DataSet(IntFlag):
@@ -24,20 +28,52 @@ class DataSet(IntFlag):
     VALIDATION = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entrant:
-    """A model, and how to measure it or a copy of it that was trained afresh."""
+    """A model and what it is asked, with the names that its rows go by. Clusters are not asked."""
 
     model: MiningModel
-    measure: Callable[[Model, Sample, Monitor], list[Measure]]
+    name: str
+    question: Question | None = None
+    attribute: str | None = None
+    state: str | None = None
+
+    @property
+    def asked(self) -> Question:
+        assert self.question is not None
+        return self.question
+
+    @property
+    def heading(self) -> tuple[str, str | None, str | None]:
+        return self.name, self.attribute, self.state
+
+    def measure(
+        self, trained: Model, sample: Sample, monitor: Monitor, judge: Judge = accuracy
+    ) -> list[Measure]:
+        """`trained` is the model as it stands, or a copy of it that was trained afresh."""
+        if (question := self.question) is None:
+            return measure_clusters(trained, sample, monitor)
+        outcomes = question.outcomes(trained, sample, monitor)
+        return judge(outcomes, question.position, question.threshold)
 
 
 @dataclass(frozen=True)
 class Score:
-    model: MiningModel
+    entrant: Entrant
     partition: int  # A fold, from 1; 0 for a data set.
     size: int
     measures: list[Measure]
+
+
+class Summary(NamedTuple):
+    """One measure over the folds in which it is defined, each of equal weight."""
+
+    entrant: Entrant
+    test: str
+    name: str
+    folds: int
+    average: float | None
+    deviation: float | None  # Of the population.
 
 
 def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
@@ -50,18 +86,29 @@ def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
     return chosen[0] if len(chosen) == 1 else np.concatenate([*map(as_indices, chosen)])
 
 
-def score_as_trained(
-    entrants: Sequence[Entrant], store: CaseStore, data_set: DataSet, monitor: Monitor
-) -> Iterator[Score]:
+def sample_of(model: MiningModel, store: CaseStore, data_set: DataSet) -> Sample:
     filtered, cases = DataSet.FILTERED in data_set, cases_in(store, data_set)
-    for entrant in entrants:
-        model = entrant.model
-        assert model.trained is not None
-        sample = Sample(
-            model.view(store, filtered), model.passing(store, cases) if filtered else cases
-        )
-        measures = entrant.measure(model.trained, sample, monitor.about(bracket(model.name)))
-        yield Score(model, 0, len(sample.rows), measures)
+    return Sample(model.view(store, filtered), model.passing(store, cases) if filtered else cases)
+
+
+def score_as_trained(
+    entrants: Sequence[Entrant],
+    samples: Iterable[Sample],
+    monitor: Monitor,
+    judge: Judge = accuracy,
+) -> Iterator[Score]:
+    for entrant, sample in zip(entrants, samples, strict=True):
+        trained, about = entrant.model.trained, monitor.about(bracket(entrant.name))
+        assert trained is not None
+        yield Score(entrant, 0, len(sample.rows), entrant.measure(trained, sample, about, judge))
+
+
+def summarise(scores: Iterable[Score]) -> Iterator[Summary]:
+    for entrant, folds in groupby(scores, attrgetter("entrant")):
+        for measures in zip(*(fold.measures for fold in folds), strict=True):
+            values = [each.value for each in measures if each.value is not None]
+            moments = (fmean(values), pstdev(values)) if values else (None, None)
+            yield Summary(entrant, measures[0].test, measures[0].name, len(values), *moments)
 
 
 def cross_validate(
@@ -91,7 +138,7 @@ class _Fold:
 
     def score(self, unfiltered: range, monitor: Monitor) -> Score:
         model, rows = self.entrant.model, self.sample.rows
-        monitor = monitor.about(f"{bracket(model.name)}, over all folds")
+        monitor = monitor.about(f"{bracket(self.entrant.name)}, over all folds")
         held_out = replace(self.sample, rows=rows[self.part])
         others = replace(self.sample, rows=np.delete(as_indices(rows), self.part))
         unfiltered_others = np.delete(
@@ -99,7 +146,7 @@ class _Fold:
         )
         trained = model.fit(others, unfiltered_others, monitor)
         measures = self.entrant.measure(trained, held_out, monitor)
-        return Score(model, self.number, len(held_out.rows), measures)
+        return Score(self.entrant, self.number, len(held_out.rows), measures)
 
 
 def _folds(entrant: Entrant, store: CaseStore, cases: range, fold_count: int) -> list[_Fold]:

@@ -1,199 +1,147 @@
-"""The procedures that measure models: on a data set, or by cross-validation."""
+"""The procedures that measure models: on a set of cases, or by cross-validation."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.binding.context import cached_cases, trained
+from dmxlite.binding.context import cached_cases
+from dmxlite.binding.procedures.contests import (
+    Subject,
+    cluster_entrants,
+    read_entrants,
+    read_subject,
+    read_threshold,
+)
+from dmxlite.binding.procedures.datasets import read_case_set
 from dmxlite.binding.procedures.registry import Arguments, procedure
-from dmxlite.binding.procedures.targets import check_key, find_target, read_state, target_names
-from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.cases.store import CaseStore
-from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.queries import ComputedRows
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
-from dmxlite.validation.measures import Question, measure_clusters
+from dmxlite.validation import measures
 from dmxlite.validation.partitions import (
-    DataSet,
     Entrant,
     Score,
-    cases_in,
     cross_validate,
     score_as_trained,
+    summarise,
 )
 
 _MOST_FOLDS = 256
 _MOST_SESSION_FOLDS = 10
-_SCHEMA = pa.schema(
-    {
-        "ModelName": pa.string(),
-        "AttributeName": pa.string(),
-        "AttributeState": pa.string(),
-        "PartitionIndex": pa.int64(),
-        "PartitionSize": pa.int64(),
-        "Test": pa.string(),
-        "Measure": pa.string(),
-        "Value": pa.float64(),
-    }
+_TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
+_ENTRANT = dict.fromkeys(("ModelName", "AttributeName", "AttributeState"), _TEXT)
+_MEASURE = {"Test": _TEXT, "Measure": _TEXT}
+_RESULTS = pa.schema(
+    _ENTRANT | {"PartitionIndex": _COUNT, "PartitionSize": _COUNT} | _MEASURE | {"Value": _NUMBER}
 )
+_SUMMARY = pa.schema(
+    _ENTRANT | _MEASURE | {"Folds": _COUNT, "Average": _NUMBER, "StandardDeviation": _NUMBER}
+)
+_FOLDS = "structure [, model ...], folds, max_cases"
+_CASES = "structure [, model ...], data_set"
+_QUESTION = "'target' [, state [, threshold]]"
 
-
-@dataclass(frozen=True)
-class _Subject:
-    """The structure that a call names, and the models that it lists, each with its place."""
-
-    structure: Structure
-    store: CaseStore
-    span: Span
-    listed: Sequence[tuple[MiningModel, Span]]
-    models: Sequence[MiningModel]  # All of the structure's.
-
-
-@dataclass(frozen=True)
-class _Contest:
-    entrants: Sequence[Entrant]
-    attribute: str | None = None
-    state: str | None = None
-
-    def rows(self, scores: Callable[[Monitor], Iterable[Score]]) -> Rows:
-        def compute(monitor: Monitor) -> pa.Table:
-            rows = [
-                (
-                    score.model.name,
-                    self.attribute,
-                    self.state,
-                    score.partition,
-                    score.size,
-                    *measured,
-                )
-                for score in scores(monitor)
-                for measured in score.measures
-            ]
-            return pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
-
-        return ComputedRows(_SCHEMA, compute)
-
-
-_ContestReader: TypeAlias = Callable[[Arguments, _Subject], _Contest]
+_EntrantReader: TypeAlias = Callable[[Arguments, Subject], Sequence[Entrant]]
+_Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
 @procedure(
     "SystemGetCrossValidationResults",
-    "structure [, model ...], folds, max_cases, 'target' [, state [, threshold]]",
+    f"{_FOLDS}, {_QUESTION}",
     "Measures for each fold of the training cases, from models trained on the other folds.",
 )
 def _cross_validation(arguments: Arguments) -> Rows:
-    return _cross_validated(arguments, _target_contest)
+    return _results(_cross_validated(arguments, _predictors))
+
+
+@procedure(
+    "SystemGetCrossValidationSummary",
+    f"{_FOLDS}, {_QUESTION}",
+    "Each measure's average and standard deviation over the folds.",
+)
+def _cross_validation_summary(arguments: Arguments) -> Rows:
+    return _summary(_cross_validated(arguments, _predictors))
 
 
 @procedure(
     "SystemGetClusterCrossValidationResults",
-    "structure [, model ...], folds, max_cases",
+    _FOLDS,
     "The mean case likelihood of each fold, under clusters found in the other folds.",
 )
 def _cluster_cross_validation(arguments: Arguments) -> Rows:
-    return _cross_validated(arguments, _cluster_contest)
+    return _results(_cross_validated(arguments, _clusterers))
+
+
+@procedure(
+    "SystemGetClusterCrossValidationSummary",
+    _FOLDS,
+    "The case likelihood's average and standard deviation over the folds.",
+)
+def _cluster_cross_validation_summary(arguments: Arguments) -> Rows:
+    return _summary(_cross_validated(arguments, _clusterers))
 
 
 @procedure(
     "SystemGetAccuracyResults",
-    "structure [, model ...], data_set, 'target' [, state [, threshold]]",
+    f"{_CASES}, {_QUESTION}",
     "Measures of trained models on a data set.",
 )
 def _accuracy(arguments: Arguments) -> Rows:
-    return _scored_as_trained(arguments, _target_contest)
+    return _results(_scored_as_trained(arguments, _predictors))
 
 
 @procedure(
     "SystemGetClusterAccuracyResults",
-    "structure [, model ...], data_set",
+    _CASES,
     "The mean case likelihood of a data set, under trained clustering models.",
 )
 def _cluster_accuracy(arguments: Arguments) -> Rows:
-    return _scored_as_trained(arguments, _cluster_contest)
+    return _results(_scored_as_trained(arguments, _clusterers))
 
 
-def _cross_validated(arguments: Arguments, read_contest: _ContestReader) -> Rows:
-    subject = _subject(arguments)
+@procedure(
+    "SystemGetScores",
+    f"{_CASES}, {_QUESTION}",
+    "The score of each chart, such as AUC, and accuracy, precision and recall.",
+)
+def _scores(arguments: Arguments) -> Rows:
+    return _results(_scored_as_trained(arguments, _predictors, measures.scores))
+
+
+def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
+    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
+
+
+def _cross_validated(arguments: Arguments, read: _EntrantReader) -> _Scores:
+    subject = read_subject(arguments)
+    store = cached_cases(subject.structure, subject.span)
     most_folds = _MOST_SESSION_FOLDS if subject.structure.is_session else _MOST_FOLDS
     folds = arguments.whole("the number of folds", 2, most_folds)
     most_cases = arguments.whole("max_cases") if arguments and not arguments.next_text else 0
-    contest = read_contest(arguments, subject)
-    return contest.rows(partial(cross_validate, contest.entrants, subject.store, folds, most_cases))
+    return partial(cross_validate, read(arguments, subject), store, folds, most_cases)
 
 
-def _scored_as_trained(arguments: Arguments, read_contest: _ContestReader) -> Rows:
-    subject = _subject(arguments)
-    data_set = _data_set(arguments, subject)
-    contest = read_contest(arguments, subject)
-    for entrant in contest.entrants:
-        trained(entrant.model, subject.span)
-    return contest.rows(partial(score_as_trained, contest.entrants, subject.store, data_set))
+def _scored_as_trained(
+    arguments: Arguments, read: _EntrantReader, judge: measures.Judge = measures.accuracy
+) -> _Scores:
+    subject = read_subject(arguments)
+    cases = read_case_set(arguments, subject.structure, subject.span)
+    entrants = read(arguments, subject)
+    samples = subject.sampler(cases, entrants)
+    return lambda monitor: score_as_trained(entrants, samples(monitor), monitor, judge)
 
 
-def _subject(arguments: Arguments) -> _Subject:
-    context = arguments.context
-    name = arguments.name("the structure")
-    structure, listed = context.structure(name), []
-    while arguments.next_is_name or arguments.next_text.lower() in context.snapshot.models:
-        model = context.model(arguments.name("a model"))
-        if context.snapshot.structure_of(model) is not structure:
-            raise BindError(
-                f"{model} is not a model of {structure}",
-                span=arguments.span,
-                hint=f"it belongs to {bracket(model.structure)}",
-            )
-        listed.append((model, arguments.span))
-    models = context.snapshot.models_of(structure)
-    _refuse_forecasters(listed, models, name.span)
-    models = [model for model in models if not model.algorithm.forecasts]
-    return _Subject(structure, cached_cases(structure, name.span), name.span, listed, models)
-
-
-def _refuse_forecasters(
-    listed: Sequence[tuple[MiningModel, Span]], models: Sequence[MiningModel], span: Span
-) -> None:
-    only_series = all(model.algorithm.forecasts for model in models)
-    for model, place in listed or [(model, span) for model in models if only_series]:
-        if model.algorithm.forecasts:
-            raise BindError(
-                f"{model} is a time series, whose cases cannot be scored one by one",
-                span=place,
-                hint=f"back-test it with SystemGetForecastAccuracy({bracket(model.name)}, 6, 3)",
-            )
-
-
-def _data_set(arguments: Arguments, subject: _Subject) -> DataSet:
-    data_set = DataSet(arguments.whole("data_set", 1, 15))
-    if not data_set & ~DataSet.FILTERED:
-        raise arguments.error("data_set 4 names no cases: add 1 for training, 2 for test")
-    lacks_validation = data_set & DataSet.VALIDATION and not subject.store.validation
-    if lacks_validation or not len(cases_in(subject.store, data_set)):
-        raise BindError(
-            f"{subject.structure} has no {'validation' if lacks_validation else 'test'} cases",
-            span=arguments.span,
-            hint="create it WITH HOLDOUT (30 PERCENT) [VALIDATION (10 PERCENT)], or cross-validate",
-        )
-    return data_set
-
-
-def _cluster_contest(arguments: Arguments, subject: _Subject) -> _Contest:
+def _predictors(arguments: Arguments, subject: Subject) -> list[Entrant]:
+    entrants = read_threshold(arguments, read_entrants(arguments, subject))
     _skip_options(arguments)
-    for model, span in subject.listed:
-        if not model.algorithm.finds_clusters:
-            hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
-            raise BindError(f"{model} is not a clustering model", span=span, hint=hint)
-    models = [model for model, _ in subject.listed] or [
-        model for model in subject.models if model.algorithm.finds_clusters
-    ]
-    if not models:
-        raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
-    return _Contest([Entrant(model, measure_clusters) for model in models])
+    return entrants
+
+
+def _clusterers(arguments: Arguments, subject: Subject) -> list[Entrant]:
+    _skip_options(arguments)
+    return cluster_entrants(subject)
 
 
 def _skip_options(arguments: Arguments) -> None:
@@ -201,31 +149,21 @@ def _skip_options(arguments: Arguments) -> None:
         arguments.value("the options")  # SSAS reserved this argument and never read it.
 
 
-def _target_contest(arguments: Arguments, subject: _Subject) -> _Contest:
-    name, name_span = arguments.text("the target"), arguments.span
-    state, state_span = arguments.value("the state") if arguments else None, arguments.span
-    threshold = arguments.typed("the threshold", DataType.DOUBLE) if arguments else None
-    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
-        raise arguments.error("the threshold must be from 0 to 1")
-    _skip_options(arguments)
+def _results(scores: _Scores) -> Rows:
+    def compute(monitor: Monitor) -> pa.Table:
+        rows = [
+            (*score.entrant.heading, score.partition, score.size, *measured)
+            for score in scores(monitor)
+            for measured in score.measures
+        ]
+        return table_of(rows, _RESULTS)
 
-    eligible = [model for model in subject.models if not model.algorithm.finds_clusters]
-    for model, span in subject.listed:
-        if not find_target(model, name):
-            hint = did_you_mean(name, target_names(model))
-            raise BindError(f"{model} does not predict {bracket(name)}", span=span, hint=hint)
-    entrants = []
-    for model in [model for model, _ in subject.listed] or eligible:
-        if target := find_target(model, name):
-            check_key(target, subject.store, name_span)
-            question = Question(
-                target, read_state(state, target, subject.store, state_span), threshold
-            )
-            entrants.append(Entrant(model, question.measure))
-    if not entrants:
-        raise BindError(
-            f"no model of {subject.structure} predicts {bracket(name)}",
-            span=name_span,
-            hint=did_you_mean(name, (each for model in eligible for each in target_names(model))),
-        )
-    return _Contest(entrants, name, None if state is None else spell(state))
+    return ComputedRows(_RESULTS, compute)
+
+
+def _summary(scores: _Scores) -> Rows:
+    def compute(monitor: Monitor) -> pa.Table:
+        rows = [(*entrant.heading, *rest) for entrant, *rest in summarise(scores(monitor))]
+        return table_of(rows, _SUMMARY)
+
+    return ComputedRows(_SUMMARY, compute)

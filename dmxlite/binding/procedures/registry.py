@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, cast
 
+from dmxlite.binding.arguments import is_scalar
 from dmxlite.binding.context import Context, converted, not_yet, whole_number
 from dmxlite.cases.datatypes import DataType, Scalar
 from dmxlite.errors import BindError, NotSupportedError, Span, did_you_mean
@@ -12,14 +13,11 @@ from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
 
 Evaluator: TypeAlias = Callable[[nodes.Expression, Context], Scalar]
+SourceBinder: TypeAlias = Callable[[nodes.Source, Context], Rows]
 _Binder: TypeAlias = Callable[["Arguments"], Rows]
 _NOT_YET = frozenset(
     """
-    systemgetlifttable
-    systemgetclassificationmatrix systemwritereport getmodelattributes getpredictableattributes
-    getclustercharacteristics getclusterdiscrimination getclusterprofiles getnodegraph
-    getclusters getattributehistogram getattributecharacteristics getattributediscrimination
-    getattributescores calculatetreedepths argetnodes argetnodegraph dtgetnodegraph dtaddnodes
+    systemwritereport
     """.split()
 )
 
@@ -47,27 +45,43 @@ class Arguments:
     """A call's arguments, taken from the left. `span` is that of the one last taken."""
 
     def __init__(
-        self, declared: Procedure, call: nodes.Call, context: Context, evaluate: Evaluator
+        self,
+        declared: Procedure,
+        call: nodes.Call,
+        context: Context,
+        evaluate: Evaluator,
+        bind_rows: SourceBinder,
     ) -> None:
         self.context = context
         self.span: Span = call.span
         self._declared = declared
         self._call = call
         self._evaluate = evaluate
+        self._bind_rows = bind_rows
         self._left = deque(call.arguments)
 
     def __bool__(self) -> bool:
         return bool(self._left)
 
     @property
+    def upcoming(self) -> nodes.Expression | nodes.Source | None:
+        return self._left[0] if self._left else None
+
+    @property
     def next_is_name(self) -> bool:
-        return bool(self._left) and isinstance(self._left[0], nodes.Reference)
+        return isinstance(self.upcoming, nodes.Reference)
+
+    @property
+    def next_is_source(self) -> bool:
+        if isinstance(node := self.upcoming, nodes.Parameter):
+            return not is_scalar(self.context.parameter(node))
+        return isinstance(node, nodes.Source)
 
     @property
     def next_text(self) -> str:
         """The next argument if it is text that does not spell a number; else empty."""
-        match self._left:
-            case [nodes.Literal() | nodes.Parameter() as node, *_]:
+        match self.upcoming:
+            case nodes.Literal() | nodes.Parameter() as node if not self.next_is_source:
                 value = self.context.value(node)
                 return value if isinstance(value, str) and not value.strip().isdecimal() else ""
         return ""
@@ -75,16 +89,23 @@ class Arguments:
     def name(self, what: str) -> nodes.Name:
         """An object's name, bare or quoted."""
         if self.next_is_name:
-            return cast(nodes.Reference, self._take(what)).parts[-1]
+            return cast(nodes.Reference, self.take(what)).parts[-1]
         return nodes.Name(self.text(what), span=self.span)
 
     def value(self, what: str) -> Scalar:
-        node = self._take(what)
+        is_source, node = self.next_is_source, self.take(what)
         if isinstance(node, nodes.Reference):
             raise self.error(f"{what} must be a value, such as '{node.parts[-1].text}'")
-        if isinstance(node, nodes.OpenQuery | nodes.OpenRowset | nodes.Shape | nodes.Call):
-            raise not_yet("a source as a procedure's argument", node.span)
-        return self._evaluate(node, self.context)
+        if is_source:
+            raise self.error(f"{what} must be a single value, not rows")
+        return self._evaluate(cast(nodes.Expression, node), self.context)
+
+    def source(self) -> tuple[nodes.Source, Rows] | None:
+        """The next argument and its rows, if it is a source."""
+        if not self.next_is_source:
+            return None
+        node = cast(nodes.Source, self.take("the source"))
+        return node, self._bind_rows(node, self.context)
 
     def text(self, what: str) -> str:
         if not isinstance(value := self.value(what), str):
@@ -108,13 +129,13 @@ class Arguments:
 
     def finish(self) -> None:
         if self._left:
-            self._take("")
+            self.take("")
             raise self.error("there are too many arguments")
 
     def error(self, message: str) -> BindError:
         return BindError(message, span=self.span, hint=f"write {self._declared.signature}")
 
-    def _take(self, what: str) -> nodes.Expression | nodes.Source:
+    def take(self, what: str) -> nodes.Expression | nodes.Source:
         if not self._left:
             self.span = self._call.span
             raise self.error(f"{what} is missing")
@@ -123,11 +144,13 @@ class Arguments:
         return node
 
 
-def bind_procedure(call: nodes.Call, context: Context, evaluate: Evaluator) -> Rows:
+def bind_procedure(
+    call: nodes.Call, context: Context, evaluate: Evaluator, bind_rows: SourceBinder
+) -> Rows:
     """A procedure is known by the last part of its name."""
     name = call.name[-1]
     if declared := PROCEDURES.get(name.key):
-        arguments = Arguments(declared, call, context, evaluate)
+        arguments = Arguments(declared, call, context, evaluate, bind_rows)
         rows = declared.bind(arguments)
         arguments.finish()
         return rows

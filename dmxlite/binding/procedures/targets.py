@@ -1,11 +1,12 @@
-"""Reading the target, state and threshold that the accuracy procedures take."""
+"""Reading the target and state that the accuracy procedures take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import cast
 
-from dmxlite.binding.context import converted
+from dmxlite.binding.context import converted, trained
+from dmxlite.cases.codings import States
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.conversion import ConversionError, convert_value
 from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
@@ -43,13 +44,17 @@ def target_names(model: MiningModel) -> list[str]:
     return names + [f"{before}item{after}" for _, before, after in _nested_targets(model)]
 
 
-def check_key(target: TargetColumn, store: CaseStore, span: Span) -> None:
-    if table := target.table:
+def check_key(target: TargetColumn, store: CaseStore | None, span: Span) -> None:
+    if store and (table := target.table):
         keys = store.nested(table.table).columns[table.key.column.name]
-        _require_among(target.key, keys, f"nested table {bracket(table.name)} has no row", span)
+        _require_among(
+            target.key, keys.states, f"nested table {bracket(table.name)} has no row", span
+        )
 
 
-def read_state(value: Scalar, target: TargetColumn, store: CaseStore, span: Span) -> Scalar:
+def read_state(
+    value: Scalar, target: TargetColumn, model: MiningModel, store: CaseStore | None, span: Span
+) -> Scalar:
     """The state in the target's type; for an existence target, True for Existing."""
     if value is None or (value == "" and target.column.column.data_type is not DataType.TEXT):
         return None
@@ -58,20 +63,29 @@ def read_state(value: Scalar, target: TargetColumn, store: CaseStore, span: Span
         if (word := spell(value).lower()) not in ("existing", "missing"):
             raise BindError("this target's states are 'Existing' and 'Missing'", span=span)
         return word == "existing"
-    if declared.content is ContentType.CONTINUOUS:
+    if target.is_continuous:
         raise BindError(
             "a continuous target has no states", span=span, hint="pass NULL, or nothing"
         )
     state = converted(value, declared.data_type, span)
-    columns = store.nested(target.table.table).columns if target.table else store.columns
     if declared.content is not ContentType.DISCRETIZED:
-        _require_among(state, cast(Coded, columns[declared.name]), "the target has no state", span)
+        _require_among(state, _states(target, model, store, span), "the target has no state", span)
     return state
 
 
-def _require_among(value: Scalar, stored: Coded, complaint: str, span: Span) -> None:
-    if state_key(value) not in map(state_key, stored.states):
-        hint = did_you_mean(spell(value), map(spell, stored.states))
+def _states(
+    target: TargetColumn, model: MiningModel, store: CaseStore | None, span: Span
+) -> Sequence[Scalar]:
+    """Those of the structure's cases; once they are deleted, those that the model learnt."""
+    if store is None:
+        return cast(States, target.find(trained(model, span).attributes)[1].coding).values
+    columns = store.nested(target.table.table).columns if target.table else store.columns
+    return cast(Coded, columns[target.column.column.name]).states
+
+
+def _require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span: Span) -> None:
+    if state_key(value) not in map(state_key, states):
+        hint = did_you_mean(spell(value), map(spell, states))
         raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
 
 

@@ -1,0 +1,213 @@
+"""The procedures that give the points of accuracy charts, and compare models."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.binding.procedures.accuracy import table_of
+from dmxlite.binding.procedures.contests import read_entrants, read_subject
+from dmxlite.binding.procedures.datasets import Sampler, read_case_set
+from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.cases.reading import LARGEST_NUMBER
+from dmxlite.errors import BindError, bracket
+from dmxlite.execution.queries import ComputedRows
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.validation import curves
+from dmxlite.validation.comparisons import DIFFERENCES, compare
+from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.rankings import Ranking
+
+_CHART = "structure [, model ...], data_set, 'target'"
+_MOST_BINS = 1000
+_MOST_SCATTERED = 10**6
+_Scored: TypeAlias = Iterator[tuple[Entrant, Any]]  # Outcomes of the kind that the chart checked.
+_Series: TypeAlias = tuple[str, pa.Table]
+
+
+@dataclass(frozen=True)
+class _Chart:
+    entrants: Sequence[Entrant]
+    samples: Sampler
+
+    def scored(self, monitor: Monitor) -> _Scored:
+        for entrant, sample in zip(self.entrants, self.samples(monitor), strict=True):
+            assert entrant.model.trained is not None
+            about = monitor.about(bracket(entrant.name))
+            yield entrant, entrant.asked.outcomes(entrant.model.trained, sample, about)
+
+    def rows(
+        self, points: pa.Schema, draw: Callable[[_Scored, Monitor], Iterable[_Series]]
+    ) -> Rows:
+        def compute(monitor: Monitor) -> pa.Table:
+            return pa.concat_tables(
+                table.add_column(0, "ModelName", pa.repeat(name, len(table)))
+                for name, table in draw(self.scored(monitor), monitor)
+            )
+
+        return ComputedRows(pa.schema([("ModelName", pa.string()), *points]), compute)
+
+    def ranked(
+        self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
+    ) -> Rows:
+        def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+            for entrant, outcomes in scored:
+                table = curve(ranking := outcomes.ranking(entrant.asked.position))
+                if thins:
+                    left_out = len(ranking.taken) - 1 - table["Threshold"].drop_null().length()
+                    _count_left_out(left_out, entrant, monitor)
+                yield entrant.name, table
+
+        return self.rows(points, draw)
+
+
+@procedure(
+    "SystemGetLiftTable",
+    f"{_CHART} [, state]",
+    "The lift chart at each whole percent of the cases, with the ideal and random lines.",
+)
+def _lift(arguments: Arguments) -> Rows:
+    return _read_chart(arguments).rows(curves.LIFT, _lift_lines)
+
+
+@procedure(
+    "SystemGetProfitTable",
+    f"{_CHART}, state, population, fixed_cost, individual_cost, revenue",
+    "The profit from taking each percent of a population, and the best threshold.",
+)
+def _profit(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, needs_state=True)
+    names = "the population", "fixed_cost", "individual_cost", "the revenue"
+    campaign = curves.Campaign(*(_amount(arguments, name) for name in names))
+    return chart.ranked(curves.PROFIT, lambda ranking: curves.profit(ranking, campaign))
+
+
+@procedure(
+    "SystemGetClassificationMatrix", _CHART, "The number of cases by predicted and actual state."
+)
+def _matrix(arguments: Arguments) -> Rows:
+    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+        return ((each.name, curves.classification_matrix(outcomes)) for each, outcomes in scored)
+
+    return _read_chart(arguments, with_state=False).rows(curves.MATRIX, draw)
+
+
+@procedure(
+    "SystemGetScatterTable",
+    f"{_CHART} [, max_points]",
+    "Actual and predicted values of a continuous target, for a sample of the cases.",
+)
+def _scatter(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, is_continuous=True, with_state=False)
+    most = arguments.whole("max_points", 2, _MOST_SCATTERED) if arguments else curves.MOST_POINTS
+
+    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+        for entrant, outcomes in scored:
+            points = curves.scatter(outcomes, most)
+            _count_left_out(len(outcomes.cases) - len(points), entrant, monitor)
+            yield entrant.name, points
+
+    return chart.rows(curves.SCATTER, draw)
+
+
+@procedure("SystemGetRocTable", f"{_CHART}, state", "The ROC curve, with each point's threshold.")
+def _roc(arguments: Arguments) -> Rows:
+    return _read_chart(arguments, needs_state=True).ranked(curves.ROC, curves.roc, thins=True)
+
+
+@procedure(
+    "SystemGetPrecisionRecallTable", f"{_CHART}, state", "Precision and recall at each threshold."
+)
+def _precision_recall(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, needs_state=True)
+    return chart.ranked(curves.PRECISION_RECALL, curves.precision_recall, thins=True)
+
+
+@procedure(
+    "SystemGetCalibrationTable",
+    f"{_CHART} [, state [, bins]]",
+    "For each range of predicted probability, how often it came true.",
+)
+def _calibration(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments)
+    bins = arguments.whole("the number of bins", 1, _MOST_BINS) if arguments else curves.BINS
+    return chart.ranked(curves.CALIBRATION, lambda ranking: curves.calibration(ranking, bins))
+
+
+@procedure(
+    "SystemGetModelComparison",
+    f"{_CHART} [, state [, confidence]]",
+    "For each pair of models, the difference in each measure and its confidence interval.",
+)
+def _comparison(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, is_continuous=None)
+    if len(chart.entrants) < 2:
+        raise arguments.error(
+            f"a comparison needs two models, but has only {chart.entrants[0].model}"
+        )
+    confidence = arguments.number("the confidence") if arguments else 0.95
+    if not 0 < confidence < 1:
+        raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
+    schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
+
+    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+        for (first, ours), (second, theirs) in combinations(scored, 2):
+            monitor.check()
+            rows = [(second.name, *each) for each in compare(ours, theirs, confidence)]
+            yield first.name, table_of(rows, schema)
+
+    return chart.rows(schema, draw)
+
+
+def _read_chart(
+    arguments: Arguments,
+    is_continuous: bool | None = False,
+    with_state: bool = True,
+    needs_state: bool = False,
+) -> _Chart:
+    """With None for `is_continuous`, the targets need only be of one kind."""
+    subject = read_subject(arguments)
+    cases = read_case_set(arguments, subject.structure, subject.span)
+    entrants = read_entrants(arguments, subject, with_state)
+    wanted = entrants[0].asked.target.is_continuous if is_continuous is None else is_continuous
+    for each in entrants:
+        if each.asked.target.is_continuous != wanted:
+            needed, given = ("continuous", "discrete") if wanted else ("discrete", "continuous")
+            raise BindError(
+                f"a {needed} target is needed here, but that of {each.model} is {given}",
+                span=arguments.span,
+                hint=f"chart it with SystemGet{'Lift' if wanted else 'Scatter'}Table, "
+                "or list the other models after the structure",
+            )
+        if needs_state and each.asked.state is None:
+            raise arguments.error("this chart needs the state that is sought")
+    return _Chart(entrants, subject.sampler(cases, entrants))
+
+
+def _amount(arguments: Arguments, what: str) -> float:
+    if not 0 <= (amount := arguments.number(what)) <= LARGEST_NUMBER:
+        raise arguments.error(f"{what} must be from 0 to {LARGEST_NUMBER}")
+    return amount
+
+
+def _lift_lines(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+    """Each model's line, then the ideal and random ones: once if all models share them."""
+    guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
+    for entrant, outcomes in scored:
+        position = entrant.asked.position
+        yield entrant.name, curves.lift(outcomes, position)
+        guides["Ideal Model"][entrant.name] = curves.ideal_lift(outcomes, position)
+        guides["Random Guess"][entrant.name] = curves.random_lift(outcomes, position)
+    for guide, lines in guides.items():
+        first, *others = lines.values()
+        if guide not in lines and all(map(first.equals, others)):
+            yield guide, first
+        else:
+            yield from ((f"{guide} for {name}", line) for name, line in lines.items())
+
+
+def _count_left_out(points: int, entrant: Entrant, monitor: Monitor) -> None:
+    monitor.about(bracket(entrant.name)).count(points, "point", "left out at even steps")

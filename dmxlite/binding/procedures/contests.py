@@ -1,0 +1,172 @@
+"""Reading which models of a structure a call measures, and what each is asked to predict."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dmxlite.binding.context import trained
+from dmxlite.binding.procedures.datasets import CaseSet, Sampler
+from dmxlite.binding.procedures.registry import Arguments
+from dmxlite.binding.procedures.targets import check_key, find_target, read_state, target_names
+from dmxlite.cases.columns import ContentType, ModelTable
+from dmxlite.cases.datatypes import DataType, Scalar, spell
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.syntax import nodes
+from dmxlite.validation.measures import Question
+from dmxlite.validation.partitions import Entrant
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """`model`, `model.target` or `model.target = state`"""
+
+    model: MiningModel
+    span: Span
+    target: str | None = None
+    state: Scalar = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The structure that a call names, and the models that it lists."""
+
+    structure: Structure
+    span: Span
+    listed: Sequence[_Listed]
+    models: Sequence[MiningModel]  # All of the structure's that can be scored case by case.
+
+    def sampler(self, cases: CaseSet, entrants: Sequence[Entrant]) -> Sampler:
+        for entrant in entrants:
+            trained(entrant.model, self.span)
+        return cases.sampler(
+            [(each.model, each.question.target if each.question else None) for each in entrants]
+        )
+
+
+def read_subject(arguments: Arguments) -> Subject:
+    context = arguments.context
+    name = arguments.name("the structure")
+    structure, listed = context.structure(name), []
+    while each := _read_listed(arguments):
+        if context.snapshot.structure_of(each.model) is not structure:
+            raise BindError(
+                f"{each.model} is not a model of {structure}",
+                span=each.span,
+                hint=f"it belongs to {bracket(each.model.structure)}",
+            )
+        _refuse_ordered(each.model, each.span)
+        listed.append(each)
+    models = context.snapshot.models_of(structure)
+    unordered = [model for model in models if not _is_ordered(model)]
+    if models and not unordered:
+        _refuse_ordered(models[0], name.span)
+    return Subject(structure, name.span, listed, unordered)
+
+
+def cluster_entrants(subject: Subject) -> list[Entrant]:
+    for each in subject.listed:
+        if not each.model.algorithm.finds_clusters:
+            hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
+            raise BindError(f"{each.model} is not a clustering model", span=each.span, hint=hint)
+        if each.target:
+            hint = f"write {bracket(each.model.name)} alone"
+            raise BindError("clusters are measured without a target", span=each.span, hint=hint)
+    models = [each.model for each in subject.listed] or [
+        model for model in subject.models if model.algorithm.finds_clusters
+    ]
+    if not models:
+        raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
+    return [Entrant(model, model.name) for model in models]
+
+
+def read_entrants(arguments: Arguments, subject: Subject, with_state: bool = True) -> list[Entrant]:
+    """Reads `'target' [, state]`, which holds for each model that was not listed with its own."""
+    name, name_span = arguments.text("the target"), arguments.span
+    state = arguments.value("the state") if with_state and arguments else None
+    entrants = []
+    for each in subject.listed or _predicting(subject, name, name_span):
+        model, attribute = each.model, each.target or name
+        if not (target := find_target(model, attribute)):
+            hint = did_you_mean(attribute, target_names(model))
+            message = f"{model} does not predict {bracket(attribute)}"
+            raise BindError(message, span=each.span, hint=hint)
+        store = subject.structure.store
+        check_key(target, store, each.span if each.target else name_span)
+        given, span = (state, arguments.span) if each.state is None else (each.state, each.span)
+        question = Question(target, read_state(given, target, model, store, span))
+        spelt = None if question.state is None else spell(given)
+        entrants.append(Entrant(model, model.name, question, attribute, spelt))
+    return _told_apart(entrants)
+
+
+def read_threshold(arguments: Arguments, entrants: Sequence[Entrant]) -> list[Entrant]:
+    threshold = arguments.typed("the threshold", DataType.DOUBLE) if arguments else None
+    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
+        raise arguments.error("the threshold must be from 0 to 1")
+    return [replace(each, question=replace(each.asked, threshold=threshold)) for each in entrants]
+
+
+def _read_listed(arguments: Arguments) -> _Listed | None:
+    context = arguments.context
+    state: Scalar = None
+    match arguments.upcoming:
+        case nodes.Reference((name, *rest)) if len(rest) < 2:
+            target = rest[0].text if rest else None
+        case nodes.Comparison(
+            "=", nodes.Reference((name, column)), nodes.Literal() | nodes.Parameter() as value
+        ):
+            target, state = column.text, context.value(value)
+        case _ if arguments.next_text.lower() in context.snapshot.models:
+            return _Listed(context.model(arguments.name("a model")), arguments.span)
+        case _:
+            return None
+    return _Listed(context.model(name), arguments.take("a model").span, target, state)
+
+
+def _predicting(subject: Subject, name: str, span: Span) -> list[_Listed]:
+    eligible = [model for model in subject.models if not model.algorithm.finds_clusters]
+    if found := [_Listed(model, span) for model in eligible if find_target(model, name)]:
+        return found
+    if any(find_target(model, name) for model in subject.models):
+        message = f"only clustering models of {subject.structure} predict {bracket(name)}"
+        raise BindError(message, span=span, hint="list them after the structure")
+    raise BindError(
+        f"no model of {subject.structure} predicts {bracket(name)}",
+        span=span,
+        hint=did_you_mean(name, (each for model in eligible for each in target_names(model))),
+    )
+
+
+def _told_apart(entrants: Sequence[Entrant]) -> list[Entrant]:
+    """A model that is asked several questions is named with each; a repeated one counts once."""
+    distinct = {(each.name, each.question): each for each in entrants}.values()
+    uses = Counter(each.name for each in distinct)
+
+    def full_name(each: Entrant) -> str:
+        return f"{each.name}.{each.attribute}" + (f" = {each.state}" if each.state else "")
+
+    return [
+        replace(each, name=full_name(each)) if uses[each.name] > 1 else each for each in distinct
+    ]
+
+
+def _is_ordered(model: MiningModel) -> bool:
+    keys = (each.key.column for each in model.columns if isinstance(each, ModelTable))
+    has_sequence = any(key.content is ContentType.KEY_SEQUENCE for key in keys)
+    return has_sequence or model.algorithm.forecasts
+
+
+def _refuse_ordered(model: MiningModel, span: Span) -> None:
+    if model.algorithm.forecasts:
+        raise BindError(
+            f"{model} is a time series, whose cases cannot be scored one by one",
+            span=span,
+            hint=f"back-test it with SystemGetForecastAccuracy({bracket(model.name)}, 6, 3)",
+        )
+    if _is_ordered(model):
+        raise BindError(
+            f"{model} has a KEY SEQUENCE, which the accuracy procedures do not take",
+            span=span,
+            hint="score it with a prediction join",
+        )

@@ -1,0 +1,85 @@
+"""Whether one model beats another on the same cases by more than chance would explain."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.validation.outcomes import Estimated, Outcomes
+
+DIFFERENCES = pa.schema(
+    {"Measure": pa.string(), "Cases": pa.int64()}
+    | dict.fromkeys(("Value", "OtherValue", "Difference", "Lower", "Upper", "PValue"), pa.float64())
+)
+_Row: TypeAlias = tuple[str | float | None, ...]
+
+
+def compare(first: Outcomes, second: Outcomes, confidence: float) -> Iterator[_Row]:
+    """Rows of DIFFERENCES, by a paired t test over the cases that both models scored."""
+    _, here, there = np.intersect1d(
+        first.cases, second.cases, assume_unique=True, return_indices=True
+    )
+    ours, theirs = _terms(first.taking(here)), _terms(second.taking(there))
+    for name in ours:
+        if name in theirs:
+            yield name, len(here), *_paired(ours[name], theirs[name], confidence)
+
+
+def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:
+    """For each measure, a term per case whose mean is the measure and whose spread is its own."""
+    if isinstance(outcomes, Estimated):
+        return {
+            "Root Mean Square Error": _root_terms(outcomes.errors**2),
+            "Mean Absolute Error": np.abs(outcomes.errors),
+            "Log Score": outcomes.log_scores,
+        }
+    right, ranked = outcomes.right, {}
+    if outcomes.asked:
+        is_hit = outcomes.actual == outcomes.asked[0]
+        right = (outcomes.predicted == outcomes.asked[0]) == is_hit
+        ranked = {"AUC": _area_terms(outcomes.chances[0], is_hit)}
+    return {"Accuracy": right.astype(np.float64), **ranked, "Log Score": outcomes.log_scores}
+
+
+def _root_terms(squares: Floats) -> Floats:
+    """The delta method: the square root's tangent at the mean."""
+    if not squares.any():
+        return squares
+    root = np.sqrt(squares.mean())
+    return np.asarray((root + squares / root) / 2)
+
+
+def _area_terms(chances: Floats, is_hit: Mask) -> Floats:
+    """DeLong's components: the share of the other kind of case that each is ranked rightly with."""
+    hits, misses = chances[is_hit], chances[~is_hit]
+    if not len(hits) or not len(misses):
+        return np.zeros(0)
+    of_hits, of_misses = _share_below(misses, hits), 1 - _share_below(hits, misses)
+    area, terms = of_hits.mean(), np.empty(len(chances))
+    terms[is_hit] = area + (of_hits - area) * len(chances) / len(hits)
+    terms[~is_hit] = area + (of_misses - area) * len(chances) / len(misses)
+    return terms
+
+
+def _share_below(among: Floats, values: Floats) -> Floats:
+    """A tie counts a half."""
+    among = np.sort(among)
+    twice = np.searchsorted(among, values, "left") + np.searchsorted(among, values, "right")
+    return np.asarray(twice / (2 * len(among)))
+
+
+def _paired(ours: Floats, theirs: Floats, confidence: float) -> _Row:
+    from scipy.special import stdtr, stdtrit
+
+    values = [float(terms.mean()) if len(terms) else None for terms in (ours, theirs)]
+    if values[0] is None or values[1] is None:
+        return *values, None, None, None, None
+    difference, freedom = values[0] - values[1], len(ours) - 1
+    if not freedom:
+        return *values, difference, None, None, None
+    error = float((ours - theirs).std(ddof=1) / np.sqrt(len(ours)))
+    margin = error * float(stdtrit(freedom, (1 + confidence) / 2))
+    chance = 2 * stdtr(freedom, -abs(difference) / error) if error else difference == 0
+    return *values, difference, difference - margin, difference + margin, float(chance)
