@@ -12,6 +12,9 @@ from dmxlite.cases.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 
 _MOST_ROUNDS = 500
+# A round is a pass over the cases, within these bounds, unless judging it would take too long.
+_SHORT_ROUND, _LONG_ROUND = 2**12, 2**15
+_FITTED_PER_JUDGED = 2
 _PATIENCE = 3  # Rounds without a gain before the steps are made smaller.
 _LEAST_GAIN = 1e-4  # As a share of the loss.
 _SLOWING = 0.4
@@ -37,10 +40,10 @@ class HiddenFit:
         With `refit`, as many rounds as that took are then run afresh on both sets together.
         """
         judged = held_out if held_out.has_answers() else fitted
-        layers, slowings = self._search(self._learner([fitted]), judged)
+        layers, slowings = self._search(self._learner([fitted], judged), judged)
         if not refit or judged is fitted:
             return layers
-        learner = self._learner([fitted, held_out])
+        learner = self._learner([fitted, held_out], judged)
         for slowing in slowings:
             learner.slow_down(slowing)
             learner.train_round()
@@ -66,13 +69,17 @@ class HiddenFit:
                 least, best = loss, (learner.layers(), slowings.copy())
         return best
 
-    def _learner(self, fitted: Sequence[Examples]) -> Learner:
+    def _learner(self, fitted: Sequence[Examples], judged: Examples) -> Learner:
         width = self.hidden_count
         if width < _NARROW:
             per_node = len(self.features) + sum(output.width for output in self.outputs)
             affordable = len(fitted[0]) // (_CASES_PER_WIDENED_WEIGHT * per_node)
             width = max(width, min(affordable, _WIDENED))
-        learner = Learner(self.features, self.outputs, width, fitted, self.seed, self.monitor)
+        longest = max(_LONG_ROUND, _FITTED_PER_JUDGED * len(judged))
+        round_cases = max(_SHORT_ROUND, min(sum(map(len, fitted)), longest))
+        learner = Learner(
+            self.features, self.outputs, width, fitted, round_cases, self.seed, self.monitor
+        )
         for _ in range(_WIDE_ROUNDS if width > self.hidden_count else 0):
             learner.train_round()
         while surplus := learner.hidden_count - self.hidden_count:

@@ -22,13 +22,13 @@ from dmxlite.cases.arrays import Floats, Indices, offsets_of
 from dmxlite.runtime.monitor import Monitor
 
 _BATCH_CASES = 64
-_FEWEST_BATCHES_PER_ROUND = 64
 # The weights are sampled for their average, and a cancellation seen, between kernel calls.
 _MOST_BATCHES_PER_CALL = 16
 _PRODUCTS_PER_CALL = 2**27
 _PRUNING_CASES = 4_096
 # Adam's step sizes for the weights of states, of numbers, and of scores.
 _STATE_RATE, _NUMBER_RATE, _SCORE_RATE = 0.01, 0.03, 0.003
+_FEW_NUMBERS = 5  # More than this many in a case share that step size.
 # Of the prior on each weight. Squared errors of z-scores are small, so they get a weaker one.
 _CLASS_PRECISION, _NUMBER_PRECISION = 1.0, 0.2
 _ROUND_SHARE = 0.5  # Of the latest round in the running average.
@@ -43,11 +43,13 @@ class Learner:
         outputs: Sequence[Output],
         hidden_count: int,
         fitted: Sequence[Examples],
+        round_cases: int,
         seed: int,
         monitor: Monitor,
     ) -> None:
         self._features, self._fitted, self._monitor = features, fitted, monitor
         self._random = np.random.default_rng(seed)
+        self._chunks, self._round_cases = _endless(fitted, self._random), round_cases
         self._nodes = np.arange(hidden_count)
         self._allowed = features.allowed_for(outputs[0].attribute)
         widths = np.array([output.width for output in outputs])
@@ -81,20 +83,17 @@ class Learner:
         return len(self._nodes)
 
     def train_round(self) -> None:
-        """A pass over the fitted cases, or several if they are few."""
-        weights = self._layers.weights
-        total, call_count, batch_count = np.zeros_like(weights), 0, 0
-        chunks = [(part, at) for part in self._fitted for at in range(part.chunk_count)]
-        while batch_count < _FEWEST_BATCHES_PER_ROUND:
-            for position in self._random.permutation(len(chunks)):
-                part, at = chunks[position]
-                chunk = part.chunk(at)
-                # Cases are in random order already, and are read far faster in runs.
-                bounds = _batches(chunk, int(self._random.integers(_BATCH_CASES)))
-                batch_count += len(bounds)
-                for _ in self._run(weights, chunk, self._random.permutation(bounds), learn=True):
-                    total += weights
-                    call_count += 1
+        """Step through whole chunks until a round's worth of cases have been seen."""
+        weights, seen = self._layers.weights, 0
+        total, call_count = np.zeros_like(weights), 0
+        while seen < self._round_cases:
+            chunk = next(self._chunks)
+            # Cases are in random order already, and are read far faster in runs.
+            bounds = _batches(chunk, int(self._random.integers(_BATCH_CASES)))
+            seen += chunk.answers.shape[1]
+            for _ in self._run(weights, chunk, self._random.permutation(bounds), learn=True):
+                total += weights
+                call_count += 1
         share = _ROUND_SHARE if self._is_averaging else 1
         self._average += share * (total / call_count - self._average)
         self._is_averaging = True
@@ -144,9 +143,11 @@ class Learner:
         second[:, -1] = baseline
 
     def _rates(self) -> Floats:
+        features = self._features
+        is_state = np.arange(len(features)) <= len(features.states)
+        of_numbers = _NUMBER_RATE / max(1, features.presence[~is_state].sum() / _FEW_NUMBERS)
         rates = np.full(len(self._layers.weights), _SCORE_RATE)
-        is_state = np.arange(len(self._features)) <= len(self._features.states)
-        rates[: len(is_state)] = np.where(is_state, _STATE_RATE, _NUMBER_RATE) * self._allowed
+        rates[: len(features)] = np.where(is_state, _STATE_RATE, of_numbers) * self._allowed
         return rates
 
     def _decays(self) -> Floats:
@@ -155,6 +156,15 @@ class Learner:
         uses[: len(self._features)] *= self._features.presence
         precision = _NUMBER_PRECISION if self._layers.is_number.all() else _CLASS_PRECISION
         return np.asarray(precision / uses)
+
+
+def _endless(parts: Sequence[Examples], random: np.random.Generator) -> Iterator[Chunk]:
+    """Pass after pass over the chunks, each in a new order."""
+    places = [(part, at) for part in parts for at in range(part.chunk_count)]
+    while True:
+        for position in random.permutation(len(places)):
+            part, at = places[position]
+            yield part.chunk(at)
 
 
 def _batches(chunk: Chunk, shift: int) -> Indices:

@@ -26,6 +26,7 @@ _FEWEST_HELD_OUT = 10
 _AMPLE_HELD_OUT = 30_000
 # With no holdout, a trial on the other cases finds how long a hidden layer should be trained.
 _TRIAL_PERCENTAGE = 15
+_MEASURED_AT_ONCE = 2**12
 
 
 def train(
@@ -139,12 +140,8 @@ def _with_errors(
     measured: dict[Output, Output] = {}
     for cases in choices:
         if len(measured) < len(estimates) and len(cases):
-            totals, counts = np.sum(
-                list(cases.map(sums, monitor, "measuring errors", 2**12)), axis=0
-            )
-            for estimate, total, count in zip(estimates, totals, counts, strict=True):
-                if count:
-                    measured.setdefault(
-                        estimate, replace(estimate, unexplained=float(total / count))
-                    )
+            parts = list(cases.map(sums, monitor, "measuring errors", _MEASURED_AT_ONCE))
+            for estimate, (total, count) in zip(estimates, np.sum(parts, axis=0).T, strict=True):
+                if count and estimate not in measured:
+                    measured[estimate] = replace(estimate, unexplained=float(total / count))
     return replace(network, outputs=tuple(measured.get(each, each) for each in network.outputs))
