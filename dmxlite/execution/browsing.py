@@ -123,14 +123,14 @@ class Nodes:
 
     def descendants(self, position: int) -> Mask:
         below = np.zeros(self._count, dtype=np.bool_)
-        generation = self._parents == position
+        generation = self.parents == position
         while generation.any():
             below |= generation
-            generation = generation[self._parents] & (self._parents >= 0)
+            generation = generation[self.parents] & (self.parents >= 0)
         return below
 
     @cached_property
-    def _parents(self) -> Indices:
+    def parents(self) -> Indices:
         """Each node's parent's position; -1 for the root."""
         found = pc.index_in(self.column("PARENT_UNIQUE_NAME"), self.column("NODE_UNIQUE_NAME"))
         return np.asarray(found.fill_null(-1).to_numpy(), dtype=np.int64)
@@ -142,4 +142,4 @@ class Nodes:
         return pc.coalesce(pa.array(list(changed.values())).take(positions), original)
 
     def _child_counts(self) -> pa.Array:
-        return pa.array(np.bincount(self._parents[self._parents >= 0], minlength=self._count))
+        return pa.array(np.bincount(self.parents[self.parents >= 0], minlength=self._count))

@@ -1,0 +1,109 @@
+"""The procedures that list a model's attributes, trees and items, and the links among them."""
+
+import pyarrow as pa
+
+from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import RuleBook
+from dmxlite.binding.context import capability
+from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.binding.procedures.viewing import read_listing
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import BindError
+from dmxlite.execution.queries import ComputedRows
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.frames import frame_rows
+from dmxlite.sources.rows import Rows
+from dmxlite.viewers.attributes import model_attributes, predictable_attributes
+from dmxlite.viewers.clusters import cluster_profiles
+from dmxlite.viewers.graphs import (
+    DEPENDENT_TYPES,
+    Graph,
+    attribute_graph,
+    cluster_graph,
+    item_graph,
+)
+from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.rules import item_table, rules_of, single_items
+from dmxlite.viewers.trees import TREE_TYPES, tree_depths
+
+
+@procedure("GetModelAttributes", "'model'", "Each attribute's number, name, usage and state count.")
+def _attributes(arguments: Arguments) -> Rows:
+    return frame_rows(model_attributes(read_listing(arguments).trained.attributes))
+
+
+@procedure("GetPredictableAttributes", "'model'", "Each target's name and node id.")
+def _targets(arguments: Arguments) -> Rows:
+    return frame_rows(predictable_attributes(read_listing(arguments)))
+
+
+@procedure("CalculateTreeDepths", "'model'", "How many levels each tree has.")
+def _depths(arguments: Arguments) -> Rows:
+    return frame_rows(tree_depths(read_listing(arguments, "trees", *TREE_TYPES)))
+
+
+@procedure("DTGetNodeGraph", "'model' [, max_nodes]", "The links from inputs to targets.")
+def _attribute_graph(arguments: Arguments) -> Rows:
+    return _strongest(attribute_graph(_read_dependencies(arguments)), arguments)
+
+
+@procedure(
+    "DTAddNodes",
+    "'model', 'new;ids', 'shown;ids'",
+    "The links among new attributes, and between them and those already shown.",
+)
+def _added_links(arguments: Arguments) -> Rows:
+    listing = _read_dependencies(arguments)
+    new, shown = (_read_attribute_ids(arguments, listing) for _ in range(2))
+    return frame_rows(Graph({}, attribute_graph(listing).links_touching(new, shown)).table())
+
+
+@procedure("ARGetNodes", "'model'", "The itemsets of one item, the commonest first.")
+def _items(arguments: Arguments) -> Rows:
+    return frame_rows(item_table(_read_rule_book(arguments)))
+
+
+@procedure("ARGetNodeGraph", "'model' [, max_nodes]", "The rules from one item to another.")
+def _item_graph(arguments: Arguments) -> Rows:
+    listing = _read_rule_book(arguments)
+    return _strongest(item_graph(rules_of(listing), single_items(listing)), arguments)
+
+
+@procedure("GetNodeGraph", "'model' [, max_nodes]", "How alike each pair of clusters is.")
+def _cluster_graph(arguments: Arguments) -> Rows:
+    listing = read_listing(arguments, "clusters", NodeType.CLUSTER)
+    return _strongest(cluster_graph(listing, cluster_profiles(listing)), arguments)
+
+
+def _strongest(graph: Graph, arguments: Arguments) -> Rows:
+    most_nodes = arguments.whole("max_nodes") if arguments else 0
+    kept = graph.strongest(most_nodes) if most_nodes else graph
+    table = kept.table()
+
+    def compute(monitor: Monitor) -> pa.Table:
+        monitor.count(len(graph.captions) - len(kept.captions), "node", "left out by max_nodes")
+        return table
+
+    return ComputedRows(table.schema, compute)
+
+
+def _read_dependencies(arguments: Arguments) -> Listing:
+    return read_listing(arguments, "dependency network of attributes", *DEPENDENT_TYPES)
+
+
+def _read_rule_book(arguments: Arguments) -> Listing:
+    listing = read_listing(arguments)
+    capability(listing.model, RuleBook, "listing items", arguments.span)
+    return listing
+
+
+def _read_attribute_ids(arguments: Arguments, listing: Listing) -> set[str]:
+    text = str(arguments.typed("the list of ids", DataType.TEXT) or "")
+    ids = {part.strip() for part in text.split(";")} - {""}
+    if unknown := ids - set(map(str, range(len(listing.trained.attributes)))):
+        raise BindError(
+            f"{listing.model} has no attribute with the id {min(unknown)!r}",
+            span=arguments.span,
+            hint="join ids with semicolons; GetModelAttributes lists them",
+        )
+    return ids

@@ -1,0 +1,1 @@
+"""The numbers behind the model viewers, read from content and capabilities."""

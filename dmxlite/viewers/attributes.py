@@ -1,0 +1,106 @@
+"""A model's attributes, and the few values of each that a viewer lists."""
+
+import math
+from itertools import pairwise
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import Forecaster
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Attribute, Attributes
+from dmxlite.cases.codings import Buckets, Numbers
+from dmxlite.cases.datatypes import DataType
+from dmxlite.viewers.listing import Listing
+
+_QUARTILES = [NormalDist().inv_cdf(share) for share in (0.25, 0.5, 0.75)]
+# An outer range that ends this many deviations out has a normal's octile as its middle.
+_REACH = 2 * NormalDist().inv_cdf(0.875) - _QUARTILES[-1]
+_TARGET_NODES = (
+    NodeType.TREE,
+    NodeType.REGRESSION_TREE,
+    NodeType.PREDICTABLE_ATTRIBUTE,
+    NodeType.OUTPUT_NODE,
+    NodeType.TIME_SERIES_TREE,
+    NodeType.ARIMA,
+)
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+class Level(NamedTuple):
+    """A state; or a range of a continuous attribute, for which `number` stands."""
+
+    label: str
+    state: int
+    number: float = math.nan
+
+
+class Ranges:
+    """A continuous attribute, cut at the quartiles of the normal that fits its training cases."""
+
+    def __init__(self, attributes: Attributes, attribute: Attribute) -> None:
+        coding = attribute.field.coding
+        assert isinstance(coding, Numbers)
+        mean = float(attributes.marginals.means[attribute.index])
+        deviation = math.sqrt(attributes.marginals.variances[attribute.index])
+        digits = 1 - math.floor(math.log10(deviation or 1))
+        if coding.data_type is DataType.LONG or (coding.data_type is DataType.DATE and digits < 2):
+            digits = min(digits, 0)
+        cuts = {round(mean + deviation * z, digits) + 0.0 for z in _QUARTILES if deviation}
+        self.cuts = sorted(cut for cut in cuts if coding.low < cut < coding.high)
+        labels = Buckets(coding.data_type, (coding.low, *self.cuts, coding.high)).labels[1:]
+        low = max(coding.low, mean - _REACH * deviation)
+        high = min(coding.high, mean + _REACH * deviation)
+        middles = [(start + end) / 2 for start, end in pairwise((low, *self.cuts, high))]
+        self.levels = [
+            Level(label, 1, middle) for label, middle in zip(labels, middles, strict=True)
+        ]
+
+    def shares(self, means: Floats, variances: Floats) -> Floats:
+        """[range, normal]: how each of some normal distributions falls into the ranges."""
+        gaps = means - np.array([-np.inf, *self.cuts, np.inf])[:, None]
+        spreads = np.sqrt(2 * variances)
+        scaled = np.divide(gaps, spreads, out=np.copysign(np.inf, gaps), where=spreads > 0)
+        return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
+
+
+def levels_of(attributes: Attributes, attribute: Attribute) -> list[Level]:
+    """Those that some training case has."""
+    seen = np.flatnonzero(attributes.counts_of(attribute.index)).tolist()
+    levels = [Level(attribute.labels[state], state) for state in seen]
+    if attribute.field.is_continuous and 1 in seen:
+        return levels[:-1] + Ranges(attributes, attribute).levels
+    return levels
+
+
+def model_attributes(attributes: Attributes) -> pa.Table:
+    return pa.table(
+        {
+            "ATTRIBUTE_ID": np.arange(len(attributes)),
+            "ATTRIBUTE_NAME": pa.array([each.name for each in attributes], pa.string()),
+            "IS_INPUT": attributes.is_input,
+            "IS_PREDICTABLE": attributes.is_target,
+            "IS_CONTINUOUS": attributes.is_continuous,
+            "STATE_COUNT": attributes.state_counts,
+        }
+    )
+
+
+def predictable_attributes(listing: Listing) -> pa.Table:
+    """Each with the first node that is about it alone, if there is one."""
+    if isinstance(listing.trained, Forecaster):
+        series = listing.trained.panel.names
+        names = [series[int(at)] for at in np.flatnonzero(series.is_target)]
+    else:
+        names = [name for name, each in listing.attributes.items() if each.field.is_target]
+    nodes = reversed(listing.of_type(*_TARGET_NODES))
+    ids = {listing.attribute_name(node): listing.id(node) for node in nodes}
+    return pa.table(
+        {
+            "ATTRIBUTE_NAME": pa.array(names, pa.string()),
+            "NODE_UNIQUE_NAME": pa.array([ids.get(name) for name in names], pa.string()),
+        }
+    )

@@ -1,0 +1,92 @@
+"""How each value of each input shifts a prediction between two outcomes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Predictor
+from dmxlite.cases.arrays import Floats, Mask, offsets_of
+from dmxlite.cases.attributes import Attribute, Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.encoder import Encoder
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.viewers.attributes import Level, Ranges, levels_of
+
+Inputs: TypeAlias = Mapping[int, Level]  # By attribute. The others are unknown.
+_LEAST_PROBABILITY = 1e-300
+_FIGURES = "Scores NodeProbability1 NodeProbability2 MarginalProbability1 MarginalProbability2"
+INFLUENCES = pa.schema(
+    {"Attributes": pa.string(), "Values": pa.string()}
+    | dict.fromkeys(_FIGURES.split(), pa.float64())
+)
+
+
+def influence_table(
+    model: Predictor,
+    target: Attribute,
+    sides: tuple[Mask, Mask],
+    inputs: Sequence[Attribute],
+    fixed: Inputs,
+    least_probability: float,
+    monitor: Monitor,
+) -> pa.Table:
+    """A value's score is the change that it makes to the log odds between the two sides."""
+
+    def chances(cases: Sequence[Inputs]) -> Floats:
+        return _outcomes(model, target, _block(model.attributes, cases)) @ np.transpose(sides)
+
+    names: list[str] = []
+    labels: list[str] = []
+    parts = [chances([fixed])]
+    for attribute in inputs:
+        monitor.check()
+        if attribute.index not in fixed:
+            levels = levels_of(model.attributes, attribute)
+            names += [attribute.name] * len(levels)
+            labels += [level.label for level in levels]
+            parts.append(chances([{**fixed, attribute.index: level} for level in levels]))
+    (before,), after = np.split(np.maximum(np.concatenate(parts), _LEAST_PROBABILITY), [1])
+    scores = np.log(after / before) @ [1, -1]
+    rows = np.flatnonzero(after.max(axis=1) >= least_probability)
+    scores *= 100 / (np.abs(scores[rows]).max(initial=0) or 1)
+    columns = [names, labels, scores, *after.T, *np.broadcast_to(before, after.shape).T]
+    return pa.table(columns, schema=INFLUENCES).take(
+        rows[np.argsort(-np.abs(scores[rows]), kind="stable")]
+    )
+
+
+def _outcomes(model: Predictor, target: Attribute, block: Block) -> Floats:
+    """[case, outcome]. The outcomes are Missing, and then the target's states or ranges."""
+    prediction = model.predict(block, target.index)
+    states = prediction.rows_of(prediction.probability)
+    if prediction.mean is None or prediction.variance is None:
+        return states
+    shares = Ranges(model.attributes, target).shares(prediction.mean, prediction.variance)
+    return np.column_stack([states[:, 0], shares.T * states[:, 1:]])
+
+
+def _block(attributes: Attributes, cases: Sequence[Inputs]) -> Block:
+    """All of the cases give values to the same attributes."""
+    block = Encoder(attributes, {})(range(len(cases)))
+    entries = np.zeros(len(cases), dtype=np.int64)
+    items, values = [], []
+    for case, inputs in enumerate(cases):
+        for index, level in sorted(inputs.items()):
+            block.supplied[index] = True
+            if index < len(block.codes):
+                block.codes[index, case] = level.state
+            elif index < attributes.dense_count:
+                block.numbers[index - len(block.codes), case] = level.number
+            elif level.state:
+                entries[case] += 1
+                items.append(index)
+                values.append(level.number if attributes.is_continuous[index] else level.state)
+    return replace(
+        block,
+        offsets=offsets_of(entries),
+        items=np.array(items, dtype=np.int32),
+        values=np.array(values, dtype=np.float64),
+    )

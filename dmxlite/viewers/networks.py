@@ -1,0 +1,93 @@
+"""A network's weights, from its content, in a form that a page can evaluate."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Attribute, Attributes
+from dmxlite.viewers.attributes import Level, levels_of
+from dmxlite.viewers.listing import Listing
+
+
+class Shifts(NamedTuple):
+    """What each value of an input adds to the first layer's sums. An unknown input adds nothing."""
+
+    attribute: Attribute
+    levels: Sequence[Level]
+    sums: Floats  # [level, node of the first layer]
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """The part of a network that predicts one target."""
+
+    target: Attribute
+    states: Sequence[str]  # Of the outputs, which softmax joins. A number has one, its z-score.
+    inputs: Sequence[Shifts]
+    biases: Floats
+    second_layer: Floats | None  # [output, tanh of each first sum and then the bias]
+
+
+def output_nodes(listing: Listing) -> dict[str, list[int]]:
+    """By the target's name."""
+    nodes = defaultdict(list)
+    for node in listing.of_type(NodeType.OUTPUT_NODE):
+        nodes[listing.attribute_name(node)].append(node)
+    return nodes
+
+
+def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
+    network = listing.parents[listing.parents[outputs[0]]]
+    hidden = [
+        node
+        for node in listing.of_type(NodeType.HIDDEN_NODE)
+        if listing.parents[listing.parents[node]] == network
+    ]
+    sources, weights = _weights(listing, hidden or outputs)
+    units = {listing.id(node): node for node in listing.of_type(NodeType.INPUT_NODE)}
+    columns = defaultdict(list)
+    for column, source in enumerate(sources[:-1]):
+        columns[listing.attribute_name(units[source])].append(column)
+    inputs = []
+    for name, own in columns.items():
+        attributes, attribute = listing.trained.attributes, listing.attributes[name]
+        levels = levels_of(attributes, attribute)
+        rows = [listing.distribution(units[sources[column]])[0] for column in own]
+        readings = np.array([_readings(attributes, attribute, row, levels) for row in rows])
+        inputs.append(Shifts(attribute, levels, (weights[:, own] @ readings).T))
+    return Circuit(
+        target=listing.attributes[listing.attribute_name(outputs[0])],
+        states=[listing.distribution(node)[-1].attribute_value for node in outputs],
+        inputs=inputs,
+        biases=weights[:, -1],
+        second_layer=_weights(listing, outputs)[1] if hidden else None,
+    )
+
+
+def _weights(listing: Listing, nodes: Sequence[int]) -> tuple[list[str], Floats]:
+    """The ids of a layer's sources, the bias last, and weights [node, source]."""
+    rows = listing.column("NODE_DISTRIBUTION").take(nodes).flatten()
+    rows = rows.filter(rows.field("VALUETYPE").to_numpy() == ValueType.COEFFICIENT)
+    weights = rows.field("ATTRIBUTE_VALUE").cast("float64").to_numpy().reshape(len(nodes), -1)
+    return rows.field("ATTRIBUTE_NAME")[: weights.shape[1]].to_pylist(), weights
+
+
+def _readings(
+    attributes: Attributes, attribute: Attribute, unit: DistributionRow, levels: Sequence[Level]
+) -> Floats:
+    """The z-score that an input node reads at each level."""
+    if unit.value_type == ValueType.CONTINUOUS:
+        numbers = np.array([level.number for level in levels])
+        mean = attributes.marginals.means[attribute.index]
+        return np.asarray(np.nan_to_num(numbers - mean) / (math.sqrt(unit.variance) or 1))
+    is_missing = unit.value_type == ValueType.MISSING
+    state = 0 if is_missing else attribute.labels.index(unit.attribute_value, 1)
+    share = attributes.counts_of(attribute.index)[state] / attributes.marginals.case_count
+    is_on = np.array([level.state == state for level in levels])
+    return np.asarray((is_on - share) / math.sqrt(share * (1 - share)))
