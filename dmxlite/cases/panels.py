@@ -22,7 +22,6 @@ class ValueColumn:
     data_type: DataType
     is_input: bool
     is_target: bool
-    structure_column: str
 
 
 @dataclass(frozen=True, eq=False)

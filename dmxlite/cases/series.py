@@ -65,9 +65,7 @@ def encode_series(layout: Layout, sample: Sample, monitor: Monitor) -> Panel:
         text = f"left out for having no row in {bracket(layout.table.name)}"
         monitor.count(len(sample.rows) - (codes.max() + 1), "case", text)
     columns = tuple(
-        ValueColumn(
-            each.name, each.column.data_type, each.is_input, each.is_target, each.column.name
-        )
+        ValueColumn(each.name, each.column.data_type, each.is_input, each.is_target)
         for each in layout.values
     )
     rows = _sorted(SeriesNames(keys, columns), codes, points)

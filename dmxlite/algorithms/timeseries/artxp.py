@@ -1,0 +1,205 @@
+"""An autoregressive tree for one series: each slice is a case, whose inputs are earlier values."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.regressions import best_split, is_stable, select_regressors
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.runtime.monitor import Monitor
+
+TIME = 0  # The lag of a split on the time.
+_MOST_PLAIN_LAGS = 8
+_ROUGH_PARTS, _FINE_PARTS = 8, 128  # Quantiles: to choose an input, and then to place its cut.
+_ROUNDING = 1e-13  # Of the series' variance.
+# In log-likelihood. On real series, a split that gains less makes forecasts worse.
+_COST_OF_A_SPLIT = 5
+_FAVOUR_FOR_CHANGES = 2
+_FASTEST_GROWTH = 1.01
+_DECISIVE = 0.1  # A split that leaves this share of the error stands even if a leaf is unstable.
+
+
+class Input(NamedTuple):
+    series: int
+    lag: int
+
+
+@dataclass(frozen=True)
+class Term:
+    series: int
+    lag: int
+    coefficient: float
+    mean: float
+    variance: float
+
+
+@dataclass(frozen=True)
+class Leaf:
+    support: int
+    intercept: float
+    terms: tuple[Term, ...]
+    variance: float  # Of the residuals.
+
+
+@dataclass(frozen=True)
+class Split:
+    support: int
+    series: int
+    lag: int
+    cut: float  # Lower values go to `low`. A time is a position within the series.
+    gain: float
+    low: "Tree"
+    high: "Tree"
+
+
+Tree: TypeAlias = Leaf | Split
+
+
+def leaves_of(tree: Tree) -> Iterator[Leaf]:
+    if isinstance(tree, Leaf):
+        yield tree
+    else:
+        yield from leaves_of(tree.low)
+        yield from leaves_of(tree.high)
+
+
+def own_lags(length: int, periods: Sequence[int]) -> list[int]:
+    """The longest lag costs as many cases, so a short series is offered fewer."""
+    lags = set(plain_lags(length))
+    for period in periods:
+        lags |= {period, period + 1} if length > 2 * period + 4 else set()
+        lags |= {2 * period} if length >= 8 * period else set()
+    return sorted(lags)
+
+
+def plain_lags(length: int) -> range:
+    return range(1, max(1, min(_MOST_PLAIN_LAGS, length // 4)) + 1)
+
+
+class _Formula(NamedTuple):
+    score: float
+    squares: float
+    size: int  # Its coefficients.
+    weights: Floats  # The intercept, then one for each input.
+    gram: Floats
+
+
+class TreeGrower:
+    """`histories` has the series and those that feed it, all over the same slices.
+
+    The first input is the series' own last value. Formulas are chosen either among the plain inputs
+    or among changes from that value, where a random walk needs no regressor at all.
+    """
+
+    def __init__(
+        self,
+        histories: Mapping[int, Floats],
+        inputs: Sequence[Input],
+        parameters: TimeSeriesParameters,
+    ) -> None:
+        own = histories[inputs[0].series]
+        first = max(each.lag for each in inputs)
+        self._inputs = inputs
+        self._is_own = np.array([each.series == inputs[0].series for each in inputs])
+        self._tests = np.array([histories[series][first - lag : -lag] for series, lag in inputs])
+        self._centres = np.array([histories[series][-1] for series, _ in inputs])
+        self._fewest = math.ceil(min(parameters.minimum_support, len(own)))
+        self._penalty = -math.log1p(-parameters.complexity_penalty)
+        self._costs = np.array([0, *np.where(self._is_own, 0.5, 1) * math.log(len(inputs)), 0])
+        self._first = first
+
+        cases = np.ones((len(own) - first, len(inputs) + 2))
+        cases[:, 1:-1], cases[:, -1] = self._tests.T - self._centres, own[first:] - own[-1]
+        self._floor = _ROUNDING * float(cases[:, -1] @ cases[:, -1]) / len(cases) + 1e-200
+        changes = cases - cases[:, 1:2] * np.array([0, 0, *self._is_own[1:], 1])
+        plain, of_changes = self._formula(cases), self._formula(changes)
+        self._uses_changes = of_changes.score + _FAVOUR_FOR_CHANGES > plain.score
+        self._cases: Floats = changes if self._uses_changes else cases
+        self._root = of_changes if self._uses_changes else plain
+
+    def residuals(self) -> Floats:
+        """Of the unsplit formula; 0 throughout if it is exact."""
+        residuals = self._cases[:, -1] - self._cases[:, :-1] @ self._root.weights
+        return np.asarray(residuals * (not self._is_exact(self._root)))
+
+    def grow(self, first_position: int, monitor: Monitor) -> Tree:
+        """`first_position` is where the histories start within the series."""
+        rows = np.arange(len(self._cases))
+        tests = np.vstack([self._tests, rows + self._first + first_position])
+        return self._node(rows, tests, self._root, monitor)
+
+    def _node(self, rows: Indices, tests: Floats, formula: _Formula, monitor: Monitor) -> Tree:
+        monitor.check()
+        if len(rows) < 2 * self._fewest or self._is_exact(formula):
+            return self._leaf(tests, formula)
+        orders = np.argsort(tests, axis=1, kind="stable")
+        score, test, _ = self._best_split(rows, formula, tests, orders, _ROUGH_PARTS)
+        if (gain := score - formula.score - _COST_OF_A_SPLIT) <= 0:
+            return self._leaf(tests, formula)
+        *_, place = self._best_split(rows, formula, tests[[test]], orders[[test]], _FINE_PARTS)
+        parts = orders[test, :place], orders[test, place:]
+        formulas = [self._formula(self._cases[rows[part]]) for part in parts]
+        is_decisive = sum(each.squares for each in formulas) < _DECISIVE * formula.squares
+        if not (is_decisive or all(map(self._is_stable, formulas))):
+            return self._leaf(tests, formula)
+        low, high = (
+            self._node(rows[part], tests.take(part, axis=1), each, monitor)
+            for part, each in zip(parts, formulas, strict=True)
+        )
+        cut = float(tests[test, orders[test, place - 1 : place + 1]].mean())
+        tested = [*self._inputs, self._inputs[0]._replace(lag=TIME)][test]
+        return Split(len(rows), *tested, cut, gain, low, high)
+
+    def _best_split(
+        self, rows: Indices, formula: _Formula, tests: Floats, orders: Indices, parts: int
+    ) -> tuple[float, int, int]:
+        prices = self._costs, self._penalty, self._floor
+        return best_split(
+            self._cases[rows], formula.gram, tests, orders, *prices, self._fewest, parts
+        )
+
+    def _formula(self, cases: Floats) -> _Formula:
+        gram = cases.T @ cases
+        swept, inside = np.empty_like(gram), np.empty(len(gram), dtype=np.bool_)
+        cost, squares = select_regressors(
+            gram, self._costs, self._penalty, self._floor, swept, inside
+        )
+        score = -len(cases) / 2 * math.log(squares / len(cases)) - cost
+        weights = (swept[:, -1] * inside)[:-1]
+        return _Formula(score, squares, int(np.count_nonzero(inside)), weights, gram)
+
+    def _is_exact(self, formula: _Formula) -> bool:
+        return bool(formula.squares <= self._floor * formula.gram[0, 0])
+
+    def _coefficients(self, formula: _Formula) -> Floats:
+        """Of the plain inputs."""
+        coefficients = formula.weights[1:].copy()
+        if self._uses_changes:
+            coefficients[0] += 1 - coefficients[1:] @ self._is_own[1:]
+        return coefficients
+
+    def _is_stable(self, formula: _Formula) -> bool:
+        lags = np.array([each.lag for each in self._inputs])[self._is_own]
+        weights = np.zeros(lags.max() + 1)
+        weights[lags] = self._coefficients(formula)[self._is_own] / _FASTEST_GROWTH**lags
+        return is_stable(weights)
+
+    def _leaf(self, tests: Floats, formula: _Formula) -> Leaf:
+        support, coefficients = tests.shape[1], self._coefficients(formula)
+        used = np.flatnonzero(coefficients).tolist()
+        means = tests[used].sum(axis=1) / support
+        variances = ((tests[used] - means[:, None]) ** 2).sum(axis=1) / support
+        numbers = np.column_stack([coefficients[used], means, variances]).tolist()
+        variance = formula.squares / max(support - formula.size, 1)
+        return Leaf(
+            support=support,
+            intercept=float(formula.weights[0] + (self._centres[0] - coefficients @ self._centres)),
+            terms=tuple(
+                Term(*self._inputs[at], *row) for at, row in zip(used, numbers, strict=True)
+            ),
+            variance=0.0 if self._is_exact(formula) else variance,
+        )

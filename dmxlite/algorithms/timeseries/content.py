@@ -1,0 +1,259 @@
+"""The content of a time series model: the trees of its series, then their other methods."""
+
+import html
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmxlite.algorithms.content import DistributionRow, Node, NodeType, ValueType
+from dmxlite.algorithms.timeseries.arima import Arima, Factor
+from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, Split, Tree
+from dmxlite.algorithms.timeseries.forest import walk
+from dmxlite.algorithms.timeseries.likelihood import AR, MA
+from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
+from dmxlite.algorithms.timeseries.training import Fit
+from dmxlite.algorithms.trees.conditions import join_predicates
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.datatypes import spell
+from dmxlite.cases.panels import Panel
+
+_ROOT = "TS"
+_SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE)
+
+
+def nodes_of(panel: Panel, scales: Floats, fits: Sequence[Fit]) -> list[Node]:
+    targets = np.flatnonzero(panel.names.is_target).tolist()
+    writers = [(_Writer(panel, scales, at, number), fits[at]) for number, at in enumerate(targets)]
+    nodes = [
+        Node(
+            node_unique_name=_ROOT,
+            parent_unique_name=None,
+            node_type=NodeType.MODEL,
+            node_support=float(panel.lengths.max()),
+        )
+    ]
+    for writer, fit in writers:
+        nodes += writer.tree(fit.tree) if fit.tree else ()
+    for writer, fit in writers:
+        nodes += writer.arima(fit.arima) if fit.arima else ()
+    for writer, fit in writers:
+        nodes += writer.smoothing(fit.smoothing) if fit.smoothing else ()
+    return nodes
+
+
+def answering_ids(panel: Panel, fits: Sequence[Fit]) -> list[str]:
+    """Of each node of the forest, then of each series' ARIMA. Only those of targets are used."""
+    numbers = (panel.names.is_target.cumsum() - 1).tolist()
+    trees = [(number, fit.tree) for number, fit in zip(numbers, fits, strict=True) if fit.tree]
+    ids = [_id("TS", number) + path for number, tree in trees for path, _ in walk(tree)]
+    return ids + [_id("TA", number) for number in numbers]
+
+
+def _id(prefix: str, number: int) -> str:
+    return f"{prefix}{number:08x}"
+
+
+def _row(
+    name: str, value: float, kind: ValueType, support: float = 0, variance: float = 0
+) -> DistributionRow:
+    return DistributionRow(name, spell(float(value)), float(support), 0.0, float(variance), kind)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """Writes one series' nodes, in the units of its data."""
+
+    panel: Panel
+    scales: Floats
+    series: int
+    number: int  # Among the predictable series.
+
+    def tree(self, tree: Tree) -> Iterator[Node]:
+        root = self._top("TS", NodeType.TIME_SERIES_TREE, "(All)", tree.support)
+        return self._branch(tree, replace(root, node_probability=1.0, marginal_probability=1.0), [])
+
+    def arima(self, model: Arima) -> Iterator[Node]:
+        deviance = model.deviance + 2 * model.support * math.log(self._scale)
+        intercept = model.mean * model.polynomials[1].sum() * self._scale
+        variance = (model.deviation * self._scale) ** 2
+        root = replace(
+            self._top("TA", NodeType.ARIMA, _equation(model.factors, _orders), model.support),
+            node_description=f"{_equation(model.factors, _terms)} Intercept:{spell(intercept)}",
+            msolap_node_score=deviance + (model.coefficient_count + 1) * math.log(model.support),
+            node_distribution=[
+                _row(
+                    self._name("Intercept"), intercept, ValueType.INTERCEPT, model.support, variance
+                ),
+                *(self._period_row(each.period) for each in model.factors),
+            ],
+        )
+        yield root
+        for position, factor in enumerate(model.factors):
+            yield from self._factor(factor, root, f"{position:08x}")
+
+    def smoothing(self, model: Smoothing) -> Iterator[Node]:
+        seasons = ("multiplicative" if model.multiplies else "additive") if model.periods else "no"
+        support = int(self.panel.lengths[self.series])
+        for prefix, caption, smoother in (
+            ("TE", "Exponential smoothing", model.damped),
+            ("TT", "Theta", model.theta),
+        ):
+            yield replace(
+                self._top(prefix, NodeType.SMOOTHING, caption, support),
+                node_description=f"{caption}, with {seasons} seasons",
+                node_distribution=[*self._weights(smoother), *map(self._period_row, model.periods)],
+            )
+
+    @property
+    def _scale(self) -> float:
+        return float(self.scales[self.series])
+
+    def _name(self, part: str) -> str:
+        return f"{self.panel.names[self.series]}({part})"
+
+    def _period_row(self, period: int) -> DistributionRow:
+        return _row(self._name("Periodicity"), period, ValueType.PERIODICITY)
+
+    def _top(self, prefix: str, node_type: NodeType, caption: str, support: int) -> Node:
+        return Node(
+            node_unique_name=_id(prefix, self.number),
+            parent_unique_name=_ROOT,
+            node_type=node_type,
+            attribute_name=self.panel.names[self.series],
+            node_caption=caption,
+            node_description=caption,
+            node_support=float(support),
+            msolap_model_column=self.panel.names.column(self.series).name,
+            msolap_node_short_caption=caption,
+        )
+
+    def _branch(self, tree: Tree, node: Node, path: Sequence[tuple[str, str]]) -> Iterator[Node]:
+        """`path` has the caption and the predicate of each step from the root."""
+        if isinstance(tree, Leaf):
+            yield replace(node, node_distribution=list(self._formula(tree)))
+            return
+        yield replace(node, msolap_node_score=tree.gain)
+        for suffix, child, step in zip(
+            ("00", "01"), (tree.low, tree.high), self._conditions(tree), strict=True
+        ):
+            captions, predicates = zip(*path, step, strict=True)
+            kind = NodeType.TIME_SERIES if isinstance(child, Leaf) else NodeType.INTERIOR
+            below = replace(
+                _child(node, suffix, kind, step[0]),
+                node_description=" and ".join(captions),
+                node_rule=join_predicates(predicates),
+                marginal_rule=step[1],
+                node_support=float(child.support),
+                node_probability=node.node_probability * child.support / tree.support,
+                marginal_probability=child.support / tree.support,
+            )
+            yield from self._branch(child, below, [*path, step])
+
+    def _conditions(self, split: Split) -> Iterator[tuple[str, str]]:
+        if split.lag == TIME:
+            field, cut = "$TIME", self.panel.spell_time(self.series, math.ceil(split.cut))
+        else:
+            field = self._term_name(split.series, -split.lag)
+            cut = f"{split.cut * self.scales[split.series]:.15g}"
+        safe = html.escape("".join(each if each.isprintable() else "\ufffd" for each in field))
+        for sign, operator in ("<", "lessThan"), (">=", "greaterOrEqual"):
+            yield (
+                f"{field} {sign} {cut}",
+                f'<SimplePredicate field="{safe}" operator="{operator}" value="{cut}"/>',
+            )
+
+    def _formula(self, leaf: Leaf) -> Iterator[DistributionRow]:
+        name, scale = self._term_name(self.series, "y-intercept"), self._scale
+        yield _row(
+            name,
+            leaf.intercept * scale,
+            ValueType.INTERCEPT,
+            leaf.support,
+            leaf.variance * scale**2,
+        )
+        for term in leaf.terms:
+            name, unit = self._term_name(term.series, -term.lag), float(self.scales[term.series])
+            yield _row(name, term.coefficient * scale / unit, ValueType.COEFFICIENT)
+            yield _row(
+                name,
+                term.mean * unit,
+                ValueType.REGRESSOR_STATISTICS,
+                leaf.support,
+                term.variance * unit**2,
+            )
+
+    def _term_name(self, series: int, part: int | str) -> str:
+        key = self.panel.names.key_label(series)
+        return f"{self.panel.names.column(series).name}({'' if key is None else f'{key},'}{part})"
+
+    def _factor(self, factor: Factor, root: Node, suffix: str) -> Iterator[Node]:
+        node = replace(
+            _child(root, suffix, NodeType.ARIMA_PERIOD, _equation([factor], _orders)),
+            node_description=_equation([factor], _terms),
+            node_distribution=[
+                self._period_row(factor.period),
+                _row(
+                    self._name("Auto Regressive Order"),
+                    len(factor.ar),
+                    ValueType.AUTOREGRESSIVE_ORDER,
+                ),
+                _row(
+                    self._name("Difference Order"), factor.differences, ValueType.DIFFERENCE_ORDER
+                ),
+                _row(
+                    self._name("Moving Average Order"),
+                    len(factor.ma),
+                    ValueType.MOVING_AVERAGE_ORDER,
+                ),
+            ],
+        )
+        yield node
+        for side, node_type in _SIDES:
+            rows = [
+                _row(self._name(str(-order * factor.period)), value, ValueType.COEFFICIENT)
+                for order, value in enumerate(factor.coefficients(side), start=1)
+            ]
+            child = _child(node, str(side), node_type, f"ARIMA {_listed(factor, side)}")
+            yield replace(child, node_distribution=rows)
+
+    def _weights(self, smoother: Smoother) -> Iterator[DistributionRow]:
+        for name, value in (
+            ("Level Weight", smoother.level_weight),
+            ("Trend Weight", smoother.level_weight * smoother.trend_share),
+            ("Damping", smoother.damping),
+            ("Line Share", smoother.line_share),
+        ):
+            yield _row(self._name(name), value, ValueType.COEFFICIENT)
+
+
+def _child(parent: Node, suffix: str, node_type: NodeType, caption: str) -> Node:
+    return replace(
+        parent,
+        node_unique_name=parent.node_unique_name + suffix,
+        parent_unique_name=parent.node_unique_name,
+        node_type=node_type,
+        node_caption=caption,
+        node_description=caption,
+        msolap_node_short_caption=caption,
+    )
+
+
+def _equation(factors: Sequence[Factor], spell_factor: Callable[[Factor], str]) -> str:
+    parts = (
+        spell_factor(each) + (f"({each.period})" if each.period > 1 else "") for each in factors
+    )
+    return "ARIMA " + " X ".join(parts)
+
+
+def _orders(factor: Factor) -> str:
+    return f"({len(factor.ar)},{factor.differences},{len(factor.ma)})"
+
+
+def _terms(factor: Factor) -> str:
+    return f"({_listed(factor, AR)},{factor.differences},{_listed(factor, MA)})"
+
+
+def _listed(factor: Factor, side: int) -> str:
+    return "{" + ",".join(f"{each:.15g}" for each in (1, *factor.coefficients(side))) + "}"

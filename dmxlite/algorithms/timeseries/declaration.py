@@ -1,0 +1,153 @@
+"""Microsoft_Time_Series and its parameters."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
+from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.datatypes import Scalar, spell
+from dmxlite.cases.layouts import find_layout
+from dmxlite.cases.panels import SeriesCases
+from dmxlite.cases.reading import LARGEST_NUMBER
+from dmxlite.errors import BindError
+from dmxlite.runtime.monitor import Monitor
+
+MOST_ORDER = 8
+LONGEST_PERIOD = 400
+_MOST_HINTS = 6
+_A_VALUE = Real(-LARGEST_NUMBER, LARGEST_NUMBER)
+
+
+class _Periods:
+    def read(self, value: Scalar) -> str:
+        """As `{12, 3}`, with each period whole and given once."""
+        words = spell(value).strip().removeprefix("{").removesuffix("}").split(",")
+        numbers = [Real(0, LONGEST_PERIOD + 0.5, exclusive=True).read(word) for word in words]
+        periods = dict.fromkeys(max(1, math.floor(number + 0.5)) for number in numbers)
+        if len(periods.keys() - {1}) > _MOST_HINTS:
+            raise ValueError
+        return "{" + ", ".join(map(str, periods)) + "}"
+
+    def __str__(self) -> str:
+        return f"up to {_MOST_HINTS} periods of at most {LONGEST_PERIOD}, such as '{{12, 3}}'"
+
+
+class _Substitute:
+    def read(self, value: Scalar) -> int | str | float:
+        with suppress(ValueError):
+            return OneOf(("None", "Previous", "Mean")).read(value)
+        return _A_VALUE.read(value)
+
+    def __str__(self) -> str:
+        return "'None', 'Previous', 'Mean' or a number"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeSeriesParameters(Parameters):
+    forecast_method: str = parameter(
+        default="MIXED",
+        allowed=OneOf(("ARTXP", "ARIMA", "MIXED", "ENSEMBLE")),
+        doc="MIXED blends ARTXP with ARIMA. ENSEMBLE averages ARIMA, exponential smoothing and "
+        "Theta.",
+    )
+    prediction_smoothing: float = parameter(
+        default=0.5,
+        allowed=Real(0, 1),
+        doc="Under MIXED, 0 is all ARTXP and 1 all ARIMA; 0.5 weighs them by how well they fit.",
+    )
+    periodicity_hint: str = parameter(
+        default="{1}",
+        allowed=_Periods(),
+        doc="Periods that the series are known to have, in time slices.",
+    )
+    auto_detect_periodicity: float = parameter(
+        default=0.6,
+        allowed=Real(0, 1),
+        doc="Higher accepts weaker cycles as periods; 0 uses only the hints.",
+    )
+    complexity_penalty: float = parameter(
+        default=0.1,
+        allowed=Real(0, 1, exclusive=True),
+        doc="Higher gives ARTXP fewer splits and regressors.",
+    )
+    minimum_support: float = parameter(
+        default=10, allowed=Real(1), doc="Fewest time slices in a leaf of ARTXP, once it splits."
+    )
+    historic_model_count: int = parameter(
+        default=1, allowed=Whole(0), doc="How many historic models answer negative steps."
+    )
+    historical_model_gap: int = parameter(
+        default=10,
+        allowed=Whole(1),
+        doc="Each historic model is trained on this many time slices fewer than the one before.",
+    )
+    historic_model_gap: int | None = parameter(
+        default=None,
+        allowed=Whole(1),
+        doc="Another name for HISTORICAL_MODEL_GAP, which it overrides.",
+    )
+    instability_sensitivity: float = parameter(
+        default=1,
+        allowed=Real(0, 1),
+        doc="ARTXP stops once its deviation passes 10 times the series', divided by this; "
+        "0 never stops it.",
+    )
+    minimum_series_value: float | None = parameter(
+        default=None, allowed=Real(), doc="No forecast is lower. By default there is no bound."
+    )
+    maximum_series_value: float | None = parameter(
+        default=None, allowed=Real(), doc="No forecast is higher. By default there is no bound."
+    )
+    missing_value_substitution: str | float = parameter(
+        default="None",
+        allowed=_Substitute(),
+        doc="What fills a gap: the value before it, the mean of those before it, or a number. "
+        "With None, a gap is an error.",
+    )
+    arima_ar_order: int = parameter(
+        default=-1, allowed=Whole(-1, MOST_ORDER), doc="ARIMA's non-seasonal p; -1 chooses."
+    )
+    arima_difference_order: int = parameter(
+        default=-1, allowed=Whole(-1, 2), doc="ARIMA's non-seasonal d; -1 chooses."
+    )
+    arima_ma_order: int = parameter(
+        default=-1, allowed=Whole(-1, MOST_ORDER), doc="ARIMA's non-seasonal q; -1 chooses."
+    )
+
+    @property
+    def hints(self) -> list[int]:
+        periods = map(int, self.periodicity_hint.strip("{}").split(","))
+        return [period for period in periods if period > 1]
+
+    @property
+    def gap(self) -> int:
+        return self.historic_model_gap or self.historical_model_gap
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.minimum_series_value, self.maximum_series_value
+        return -math.inf if low is None else low, math.inf if high is None else high
+
+    def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
+        find_layout(columns)
+        if self.bounds[0] > self.bounds[1]:
+            raise BindError("MINIMUM_SERIES_VALUE is above MAXIMUM_SERIES_VALUE")
+
+
+def _train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> Model:
+    from dmxlite.algorithms.timeseries.model import train
+
+    return train(cases, parameters, monitor)
+
+
+TIME_SERIES = Algorithm(
+    name="Microsoft_Time_Series",
+    description="Forecasts of numeric series, from their own past and from each other's.",
+    parameters=TimeSeriesParameters,
+    content_types=frozenset({ContentType.KEY, ContentType.KEY_TIME, ContentType.CONTINUOUS}),
+    train=_train,
+)

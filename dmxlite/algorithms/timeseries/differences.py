@@ -1,0 +1,71 @@
+"""How often a series must be differenced before it is stationary."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dmxlite.algorithms.timeseries.periods import classical_pattern
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.panels import FEWEST_POINTS
+from dmxlite.runtime.kernels import kernel
+
+_STRONG_SEASON = 0.64
+# A needless first difference does little harm to a forecast, and a needless second one much.
+_KPSS_LIMITS = (0.2, 1.2)
+
+
+def seasonal_differences(values: Floats, periods: Sequence[int]) -> list[int]:
+    """For each period, 0 or 1. Only the longest strong one is differenced."""
+    strong = [
+        period
+        for period in periods
+        if len(values) - period >= FEWEST_POINTS
+        and classical_pattern(values, period, multiplies=False).strength > _STRONG_SEASON
+    ]
+    return [int(period == max(strong, default=0)) for period in periods]
+
+
+def plain_differences(values: Floats, most: int) -> int:
+    """By the KPSS test."""
+    for order, limit in enumerate(_KPSS_LIMITS[:most]):
+        if _kpss(values) <= limit:
+            return order
+        values = values[1:] - values[:-1]
+    return most
+
+
+def differencing(periods: Sequence[int], orders: Sequence[int]) -> Floats:
+    """The product of `1 - B^period` for each difference, by rising power of the lag B."""
+    product = np.zeros(
+        1 + sum(period * order for period, order in zip(periods, orders, strict=True))
+    )
+    product[0] = 1
+    for period, order in zip(periods, orders, strict=True):
+        for _ in range(order):
+            product[period:] -= product[:-period]
+    return product
+
+
+def spread_of(values: Floats) -> float:
+    """The standard deviation, in a quarter of the time that NumPy's takes for a short series."""
+    deviations = values - values.sum() / len(values)
+    return math.sqrt(deviations @ deviations / len(values))
+
+
+@kernel
+def _kpss(values: Floats) -> float:
+    length, mean = len(values), 0.0
+    for value in values:
+        mean += value / length
+    reach = int(3 * math.sqrt(length) / 13)
+    running = wandering = long_run = 0.0
+    for time in range(length):
+        deviation = values[time] - mean
+        running += deviation
+        wandering += running * running
+        long_run += deviation * deviation
+        for lag in range(1, min(reach, time) + 1):
+            long_run += 2 * (1 - lag / (reach + 1)) * deviation * (values[time - lag] - mean)
+    # Values are scaled to about 1, so that any less is rounding.
+    return wandering / (length * long_run) if long_run > 1e-28 * length else 0.0

@@ -1,0 +1,170 @@
+"""The trees of all series as arrays, and their forecasts, made together one step at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.forecasts import Forecast
+from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, Split, Tree
+from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of, owners_of
+from dmxlite.cases.panels import Panel
+from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.monitor import Monitor
+
+_CELLS_PER_CALL = 2**20
+_LONGEST_CHAIN = 4  # Of series that pass their uncertainty on to the next.
+
+
+def walk(tree: Tree, path: str = "") -> Iterator[tuple[str, Tree]]:
+    """Parents first, each with the hex digits that its id adds to the root's."""
+    yield path, tree
+    if isinstance(tree, Split):
+        yield from walk(tree.low, f"{path}00")
+        yield from walk(tree.high, f"{path}01")
+
+
+class Forest(NamedTuple):
+    """Nodes are in the order of `walk`. A split is a node with one term, and a `high` child."""
+
+    roots: Indices  # Per series; -1 if it has no tree.
+    highs: Indices  # Per node; 0 for a leaf.
+    constants: Floats  # The cut or the intercept.
+    variances: Floats
+    offsets: Indices  # Of each node's terms.
+    sources: Indices  # Per term.
+    lags: Indices
+    coefficients: Floats
+
+    @staticmethod
+    def of(trees: Sequence[Tree | None]) -> "Forest":
+        roots, nodes, terms = (
+            [],
+            list[tuple[int, float, float, int]](),
+            list[tuple[int, int, float]](),
+        )
+        for tree in trees:
+            roots.append(len(nodes) if tree else -1)
+            for _, node in walk(tree) if tree else ():
+                if isinstance(node, Leaf):
+                    nodes.append((0, node.intercept, node.variance, len(node.terms)))
+                    terms += [(each.series, each.lag, each.coefficient) for each in node.terms]
+                else:
+                    high = len(nodes) + 1 + len(list(walk(node.low)))
+                    nodes.append((high, node.cut, 0, 1))
+                    terms.append((node.series, node.lag, 0))
+        highs, constants, variances, counts = np.array(nodes, dtype=float).reshape(-1, 4).T.copy()
+        sources, lags, coefficients = np.array(terms, dtype=float).reshape(-1, 3).T.copy()
+        highs, counts, sources, lags = (
+            each.astype(np.int64) for each in (highs, counts, sources, lags)
+        )
+        return Forest(
+            np.array(roots),
+            highs,
+            constants,
+            variances,
+            offsets_of(counts),
+            sources,
+            lags,
+            coefficients,
+        )
+
+
+def simulate(forest: Forest, panel: Panel, known: Floats, monitor: Monitor) -> Forecast:
+    """`known` is [series, step], with NaN where a forecast is wanted."""
+    step_count = known.shape[1]
+    # Each series' past and future, end to end.
+    nexts = panel.offsets[1:] + np.arange(len(panel)) * step_count
+    values = np.empty(len(panel.values) + known.size)
+    values[np.arange(len(panel.values)) + owners_of(panel.offsets) * step_count] = panel.values
+    future = nexts[:, None] + np.arange(step_count)
+    values[future] = known
+    leaves = np.full(known.shape, -1, dtype=np.int32)
+    stride = max(1, _CELLS_PER_CALL // len(panel))
+    for step in range(0, step_count, stride):
+        monitor.check()
+        stop = min(step + stride, step_count)
+        _advance(forest, values, nexts, panel.lengths, panel.ends, step, stop, leaves)
+    return Forecast(values[future], np.sqrt(_variances(forest, panel, leaves, monitor)), leaves)
+
+
+def _variances(forest: Forest, panel: Panel, leaves: Codes, monitor: Monitor) -> Floats:
+    """Exact in a series' own errors. Those of its feeders count as independent shocks."""
+    owners = np.repeat(
+        np.flatnonzero(forest.roots >= 0),
+        np.diff(forest.offsets[forest.roots[forest.roots >= 0]], append=len(forest.lags)),
+    )
+    reaches = np.zeros(len(panel), dtype=np.int64)
+    np.maximum.at(reaches, owners, np.minimum(forest.lags, leaves.shape[1]))
+    fed = np.unique(owners[forest.sources != owners]).tolist()
+    variances = np.zeros(leaves.shape)
+    for series in [*range(len(panel)), *fed * _LONGEST_CHAIN]:
+        monitor.check()
+        recent = np.zeros((reaches[series] + 1,) * 2)
+        _propagate(forest, series, panel.ends, leaves, recent, variances)
+    return variances
+
+
+@kernel
+def _advance(
+    forest: Forest,
+    values: Floats,
+    nexts: Indices,
+    lengths: Indices,
+    ends: Indices,
+    first: int,
+    stop: int,
+    leaves: Codes,
+) -> None:
+    # A feeder ends no earlier than what it feeds, so an earlier step has supplied its value.
+    for step in range(first, stop):
+        for series in range(len(nexts)):
+            node = forest.roots[series]
+            if node < 0 or not math.isnan(values[nexts[series] + step]):
+                continue
+            while forest.highs[node]:
+                source, lag = (
+                    forest.sources[forest.offsets[node]],
+                    forest.lags[forest.offsets[node]],
+                )
+                at = nexts[source] + ends[series] - ends[source] + step - lag
+                tested = lengths[series] + step if lag == TIME else values[at]
+                node = node + 1 if tested < forest.constants[node] else forest.highs[node]
+            total = forest.constants[node]
+            for term in range(forest.offsets[node], forest.offsets[node + 1]):
+                source = forest.sources[term]
+                at = nexts[source] + ends[series] - ends[source] + step - forest.lags[term]
+                total += forest.coefficients[term] * values[at]
+            values[nexts[series] + step], leaves[series, step] = total, node
+
+
+@kernel
+def _propagate(
+    forest: Forest, series: int, ends: Indices, leaves: Codes, recent: Floats, variances: Floats
+) -> None:
+    """`recent` holds the covariances of the last few steps' errors, by step modulo its size."""
+    size = len(recent)
+    for step in range(leaves.shape[1]):
+        node, now = leaves[series, step], step % size
+        for other in range(size):
+            recent[now, other] = 0.0
+        variance = 0.0
+        if node >= 0:
+            variance = forest.variances[node]
+            terms = range(forest.offsets[node], forest.offsets[node + 1])
+            for term in terms:
+                source, weight = forest.sources[term], forest.coefficients[term]
+                then = step - forest.lags[term] + ends[series] - ends[source]
+                if then >= 0 and source != series:
+                    variance += weight * weight * variances[source, then]
+                elif then >= 0:
+                    for other in range(size):
+                        recent[now, other] += weight * recent[then % size, other]
+            for term in terms:
+                then = step - forest.lags[term]
+                if then >= 0 and forest.sources[term] == series:
+                    variance += forest.coefficients[term] * recent[now, then % size]
+        for other in range(size):
+            recent[other, now] = recent[now, other]
+        recent[now, now] = variances[series, step] = abs(variance)

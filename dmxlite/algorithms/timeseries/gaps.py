@@ -1,0 +1,59 @@
+"""Filling the gaps in series, as MISSING_VALUE_SUBSTITUTION says."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dmxlite.cases.arrays import Floats, offsets_of, owners_of
+from dmxlite.cases.panels import NewPoints, Panel
+from dmxlite.errors import DataError
+from dmxlite.runtime.monitor import Monitor
+
+
+def filled(panel: Panel, substitute: str | float) -> Panel:
+    """Only earlier values fill a gap, so a series' future never leaks into its past."""
+    gaps = np.flatnonzero(np.isnan(panel.values))
+    if not len(gaps):
+        return panel
+    owners = np.searchsorted(panel.offsets, gaps, side="right") - 1
+    if substitute == "None":
+        series = int(owners[0])
+        raise DataError(
+            f"{panel.names.describe(series)} has no value at "
+            f"{panel.spell_time(series, gaps[0] - panel.offsets[series])}",
+            hint="supply it, or set MISSING_VALUE_SUBSTITUTION to 'Previous', 'Mean' or a number",
+        )
+    result = replace(panel, values=panel.values.copy())
+    for series in np.unique(owners).tolist():
+        _fill(result[series], substitute)
+    return result
+
+
+def count_gaps(panel: Panel, monitor: Monitor) -> None:
+    gap_count = np.count_nonzero(np.isnan(panel.values))
+    monitor.count(gap_count, "missing value", "filled in by MISSING_VALUE_SUBSTITUTION")
+
+
+def pushed_on(panel: Panel, new: NewPoints, substitute: str | float, monitor: Monitor) -> Panel:
+    """The same slices, with the new points last and as many of the oldest values gone."""
+    added = np.zeros(len(panel), dtype=np.int64)
+    np.maximum.at(added, new.series, new.steps + 1)
+    offsets = offsets_of(panel.lengths + added)
+    owners = owners_of(panel.offsets)
+    places = np.arange(len(owners)) + (offsets - panel.offsets)[owners]
+    values = np.full(offsets[-1], np.nan)
+    values[places] = panel.values
+    values[offsets[new.series] + panel.lengths[new.series] + new.steps] = new.values
+    longer = replace(panel, offsets=offsets, values=values)
+    count_gaps(longer, monitor)
+    return replace(panel, values=filled(longer, substitute).values[places + added[owners]])
+
+
+def _fill(values: Floats, substitute: str | float) -> None:
+    known = ~np.isnan(values)
+    if substitute == "Previous":
+        values[:] = values[known][known.cumsum() - 1]
+    elif substitute == "Mean":
+        values[~known] = (np.nancumsum(values) / known.cumsum())[~known]
+    else:
+        values[~known] = substitute

@@ -1,0 +1,168 @@
+"""A trained time series model, and its forecasts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.forecasts import Forecast
+from dmxlite.algorithms.model import Forecaster
+from dmxlite.algorithms.timeseries.blending import artxp_weight, ensemble_weights
+from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
+from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.forest import Forest, simulate
+from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
+from dmxlite.algorithms.timeseries.training import (
+    MOST_SLICES,
+    Fit,
+    Trainer,
+    report_limits,
+    scales_of,
+)
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel, SeriesCases
+from dmxlite.runtime.monitor import Monitor
+
+_UNSTABLE = 10  # Times the series' own deviation.
+_LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
+
+
+def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> "SeriesModel":
+    count_gaps(cases.panel, monitor)
+    report_limits(cases.panel, parameters, monitor)
+    return _fitted(cases.attributes, cases.panel, parameters, monitor)
+
+
+def _fitted(
+    attributes: Attributes, panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor
+) -> "SeriesModel":
+    whole = filled(panel, parameters.missing_value_substitution)
+    scales = scales_of(whole)
+    fits = Trainer(_scaled(whole, scales), parameters, monitor).fit_all()
+    return SeriesModel(attributes, panel, parameters, scales, fits)
+
+
+def _scaled(panel: Panel, scales: Floats) -> Panel:
+    with np.errstate(over="ignore"):
+        return replace(panel, values=panel.values / np.repeat(scales, panel.lengths))
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesModel(Forecaster):
+    """`fits` speak of each series divided by its scale."""
+
+    parameters: TimeSeriesParameters
+    scales: Floats
+    fits: tuple[Fit, ...]
+
+    def content(self) -> Content:
+        return Content.of_nodes(nodes_of(self.panel, self.scales, self.fits))
+
+    @cached_property
+    def node_ids(self) -> pa.Array:
+        return pa.array(answering_ids(self.panel, self.fits), pa.string())
+
+    @cached_property
+    def seasons(self) -> Indices:
+        return np.array([(*fit.periods, 1)[0] for fit in self.fits])
+
+    def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
+        given = new.as_matrix(len(self.panel), step_count)
+        # A formula may run away, and new points may be on any scale. Both end as NULL.
+        with np.errstate(over="ignore", invalid="ignore"):
+            means, deviations, nodes = self._blend(given / self.scales[:, None], monitor)
+            means *= self.scales[:, None]
+            deviations *= self.scales[:, None]
+        lost = ~((np.abs(means) < _LARGEST) & (deviations < _LARGEST))
+        means = np.clip(means, *self.parameters.bounds)
+        means[lost], deviations[lost], nodes[lost] = np.nan, np.nan, -1
+        echoed = ~np.isnan(given)
+        means[echoed], deviations[echoed], nodes[echoed] = given[echoed], 0, -1
+        return Forecast(means, deviations, nodes)
+
+    def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
+        past, gap = Forecast.unknown(len(self.panel), step_count), self.parameters.gap
+        reach = min(step_count + gap - 1, gap * self.parameters.historic_model_count)
+        for cut in range(gap, min(reach, self.panel.lengths.max()) + 1, gap):
+            if cut not in self._historic:
+                earlier = self.without_last(cut, monitor.about(f"without the last {cut:,}"))
+                self._historic[cut] = earlier.forecast(gap, monitor)
+            means, deviations, _ = self._historic[cut]
+            first, skipped = max(step_count - cut, 0), max(cut - step_count, 0)
+            steps = slice(first, first + gap - skipped)
+            past.means[:, steps], past.deviations[:, steps] = (
+                means[:, skipped:],
+                deviations[:, skipped:],
+            )
+        return past
+
+    def replacing(self, new: NewPoints, monitor: Monitor) -> "SeriesModel":
+        substitute = self.parameters.missing_value_substitution
+        return replace(
+            self, panel=pushed_on(filled(self.panel, substitute), new, substitute, monitor)
+        )
+
+    def without_last(self, slices: int, monitor: Monitor) -> "SeriesModel":
+        return _fitted(self.attributes, self.panel.without_last(slices), self.parameters, monitor)
+
+    @cached_property
+    def _historic(self) -> dict[int, Forecast]:
+        """By the slices left out. Historic models are trained when a query first needs them."""
+        return {}
+
+    @cached_property
+    def _history(self) -> Panel:
+        return _scaled(filled(self.panel, self.parameters.missing_value_substitution), self.scales)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest.of([fit.tree for fit in self.fits])
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        return np.array([fit.spread for fit in self.fits])
+
+    def _blend(self, known: Floats, monitor: Monitor) -> Forecast:
+        """ARTXP's forecasts, with each series' other methods mixed in."""
+        blend = self._artxp(known, monitor)
+        for series, fit in enumerate(self.fits):
+            if fit.arima is None:
+                continue
+            monitor.check()
+            others = _without_trees(fit, self._history[series][-MOST_SLICES:], known[series])
+            weight = artxp_weight(fit, self.parameters.prediction_smoothing) if fit.tree else 0
+            usable = ~np.isnan(blend.means[series]) & (weight > 0)
+            for mixed, other in zip(blend[:2], others, strict=True):
+                mixed[series] = np.where(
+                    usable, weight * mixed[series] + (1 - weight) * other, other
+                )
+            blend.nodes[series, ~usable] = len(self._forest.highs) + series
+        return blend
+
+    def _artxp(self, known: Floats, monitor: Monitor) -> Forecast:
+        if not len(self._forest.highs):
+            return Forecast.unknown(*known.shape)
+        forecast = simulate(self._forest, self._history, known, monitor)
+        excess = forecast.deviations * self.parameters.instability_sensitivity
+        is_sound = (excess <= _UNSTABLE * self._spreads[:, None]) & (
+            np.abs(forecast.means) < _LARGEST
+        )
+        forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
+        return forecast
+
+
+def _without_trees(fit: Fit, history: Floats, known: Floats) -> tuple[Floats, Floats]:
+    """The means and deviations of ARIMA, or of the ensemble."""
+    assert fit.arima
+    values, steps = np.concatenate([history, known]), np.arange(len(known))
+    # Uncertainty grows from the last new point.
+    ahead = steps - np.maximum.accumulate(np.where(np.isnan(known), -1, steps)) - 1
+    members = [fit.arima.forecast(values, len(history), ahead)]
+    if fit.smoothing is None:
+        return members[0]
+    members += fit.smoothing.forecasts(values, len(history), ahead)
+    means, deviations = np.tensordot(ensemble_weights(fit), members, axes=1)
+    return means, deviations

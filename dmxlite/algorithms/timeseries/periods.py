@@ -1,0 +1,158 @@
+"""Finding a series' periods, and its pattern over one of them."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.timeseries.declaration import LONGEST_PERIOD
+from dmxlite.cases.arrays import Floats
+from dmxlite.runtime.kernels import kernel
+
+_MOST_PERIODS = 3  # Unless more are hinted.
+_CUSTOMARY = (4, 7, 12, 24, 52)
+_COST_OF_A_PHASE = 2.5  # In deviance.
+_SURELY_LONGER = 2.5  # As a normal score.
+_ROUNDING = 1e-20  # Of a sum of squares.
+
+
+def is_supported(period: int, length: int) -> bool:
+    return length >= 2 * period
+
+
+def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> list[int]:
+    """The hints that the series is long enough for, then the periods that it shows besides."""
+    hinted = [period for period in hints if is_supported(period, len(values))]
+    longest = min(len(values) // 3, LONGEST_PERIOD)
+    if sensitivity == 0 or longest < 2:
+        return hinted
+    rest = values - values[-1]
+    floor = _ROUNDING * float(rest @ rest) + 1e-300
+    for period in hinted:
+        _remove_pattern(rest, period, rest)
+    periods, least_scores = list(hinted), _least_scores(longest, sensitivity)
+    while len(periods) < _MOST_PERIODS:
+        period = _best_period(rest, least_scores, (1 - sensitivity) ** 2, floor)
+        if period == 1 or period in periods:
+            break
+        _remove_pattern(rest, period, rest)
+        periods.append(period)
+    # A short period within a longer one is only a harmonic of it.
+    return [
+        period
+        for period in periods
+        if period in hinted or period >= 7 or sum(other % period == 0 for other in periods) == 1
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _least_scores(longest: int, sensitivity: float) -> Floats:
+    """By period. The customary ones share half of the chance of a false alarm, 2% by default."""
+    chance = max(sensitivity**6 / 4, 1e-300)
+    scores = np.full(longest + 1, -NormalDist().inv_cdf(chance / longest))
+    customary = [period for period in _CUSTOMARY if period <= longest]
+    scores[customary] = -NormalDist().inv_cdf(chance / max(len(customary), 1))
+    return scores
+
+
+@kernel
+def _remove_pattern(values: Floats, period: int, rest: Floats) -> None:
+    """Least squares on a straight line and a mean for each phase of the period."""
+    length, slope_top, slope_bottom = len(values), 0.0, 0.0
+    for phase in range(period):
+        count, total = (length - phase + period - 1) // period, 0.0
+        for time in range(phase, length, period):
+            total += values[time]
+        mean, middle = total / count, phase + period * (count - 1) / 2
+        for time in range(phase, length, period):
+            rest[time] = values[time] - mean
+            slope_top += rest[time] * (time - middle)
+            slope_bottom += (time - middle) ** 2
+    slope = slope_top / slope_bottom
+    for phase in range(period):
+        middle = phase + period * ((length - phase + period - 1) // period - 1) / 2
+        for time in range(phase, length, period):
+            rest[time] -= slope * (time - middle)
+
+
+@kernel
+def _score(simpler: int, period: int, unexplained: Floats, freedom: int) -> float:
+    """The F statistic of a period against a divisor, as Wilson and Hilferty's normal score."""
+    used, left = period - simpler, freedom - period
+    root = (max(unexplained[simpler] / unexplained[period] - 1, 0.0) * left / used) ** (1 / 3)
+    first, second = 2 / (9 * used), 2 / (9 * left)
+    return ((1 - second) * root - (1 - first)) / math.sqrt(first + second * root * root)
+
+
+@kernel
+def _best_period(values: Floats, least_scores: Floats, least_share: float, floor: float) -> int:
+    """The period whose pattern most surely improves on a line with AR(1) errors; 1 if none does."""
+    rest, unexplained, freedom = np.zeros(len(values)), np.zeros(len(least_scores)), len(values) - 3
+    best, best_cost = 1, math.inf
+    for period in range(1, len(least_scores)):
+        _remove_pattern(values, period, rest)
+        before = together = after = 0.0
+        for time in range(1, len(rest)):
+            before += rest[time - 1] * rest[time - 1]
+            together += rest[time - 1] * rest[time]
+            after += rest[time] * rest[time]
+        # A correlation near -1 would pass for the period 2.
+        unexplained[period] = max(after - max(together, 0.0) ** 2 / (before + 1e-300), floor)
+        cost = len(values) * math.log(unexplained[period]) + period * _COST_OF_A_PHASE
+        is_better = period > 1 and cost < best_cost
+        if is_better and _score(1, period, unexplained, freedom) > least_scores[period]:
+            best, best_cost = period, cost
+    for divisor in range(2, best):
+        if best % divisor == 0 and _score(divisor, best, unexplained, freedom) < _SURELY_LONGER:
+            best = divisor
+            break
+    left = unexplained[best] / (freedom - best) / (unexplained[1] / (freedom - 1))
+    return best if left < 1 - least_share else 1
+
+
+class Pattern(NamedTuple):
+    indices: Floats  # By phase, from the series' first slice.
+    strength: float  # The share of the detrended variance that they explain.
+    noise: float  # The variance of an index's estimate, as a share of the indices' variance.
+
+
+def classical_pattern(values: Floats, period: int, multiplies: bool) -> Pattern:
+    """Mean departures from a centred moving average. Indices average 0; ratios are less 1."""
+    indices = np.zeros(period)
+    total, unexplained = _fit_pattern(values, multiplies, indices)
+    count = len(values) - period // 2 * 2
+    noise = (
+        unexplained
+        / max(count - period, 1)
+        * period
+        / count
+        / (float(indices @ indices) / period + 1e-200)
+    )
+    return Pattern(indices, 1 - unexplained / total if total > 1e-28 * count else 0.0, noise)
+
+
+@kernel
+def _fit_pattern(values: Floats, multiplies: bool, indices: Floats) -> tuple[float, float]:
+    period = len(indices)
+    half, counts = period // 2, np.zeros(period)
+    total = squares = 0.0
+    for time in range(half, len(values) - half):
+        trend = 0.0 if period % 2 else -(values[time - half] + values[time + half]) / 2
+        for near in range(time - half, time + half + 1):
+            trend += values[near]
+        trend /= period
+        departure = values[time] / trend - 1 if multiplies else values[time] - trend
+        indices[time % period] += departure
+        counts[time % period] += 1
+        total, squares = total + departure, squares + departure * departure
+    explained = centre = 0.0
+    for phase in range(period):
+        indices[phase] /= counts[phase]
+        explained += counts[phase] * indices[phase] ** 2
+        centre += indices[phase] / period
+    for phase in range(period):
+        indices[phase] = (indices[phase] - centre) / (1 + centre if multiplies else 1)
+    return squares - total * total / (len(values) - 2 * half), max(squares - explained, 0.0)

@@ -1,0 +1,120 @@
+"""Fitting every series of a panel, a few at a time on the thread pool."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from dmxlite.algorithms.timeseries.arima import Arima, fit_arima
+from dmxlite.algorithms.timeseries.artxp import Input, Tree, TreeGrower, own_lags, plain_lags
+from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.differences import spread_of
+from dmxlite.algorithms.timeseries.periods import find_periods, is_supported
+from dmxlite.algorithms.timeseries.screening import find_leaders
+from dmxlite.algorithms.timeseries.smoothing import Smoothing, fit_smoothing
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.panels import FEWEST_POINTS, Panel
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+MOST_SLICES = 10_000  # Of a longer series, only the latest are fitted.
+_SERIES_PER_TASK = 16
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What one series has learnt. It has none of it if it is too short."""
+
+    periods: tuple[int, ...] = ()
+    spread: float = 0.0  # Its standard deviation.
+    tree: Tree | None = None
+    arima: Arima | None = None
+    smoothing: Smoothing | None = None
+
+
+def scales_of(panel: Panel) -> Floats:
+    """Powers of two, which bring each series to about 1 without rounding it."""
+    largest = [np.abs(panel[series][-MOST_SLICES:]).max(initial=0) for series in range(len(panel))]
+    return np.asarray(np.ldexp(1.0, np.frexp(largest)[1]))
+
+
+def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor) -> None:
+    early = np.maximum(panel.lengths - MOST_SLICES, 0).sum()
+    monitor.count(early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}")
+    for period in parameters.hints:
+        if short := sum(not is_supported(period, length) for length in panel.lengths.tolist()):
+            monitor.notice(
+                f"the period {period} is ignored in {short:,} series of under two cycles"
+            )
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """`panel` is scaled, and has no gaps."""
+
+    panel: Panel
+    parameters: TimeSeriesParameters
+    monitor: Monitor
+
+    def fit_all(self) -> tuple[Fit, ...]:
+        """Each series is fitted alone. Those that others turn out to lead get a new tree."""
+        alone = list(self._each("fitting series", self._fit, range(len(self.panel))))
+        fits, surprises = tuple(fit for fit, _ in alone), [each for _, each in alone]
+        if not self._has_trees or len(fits) == 1:
+            return fits
+        leaders = find_leaders(self.panel, surprises, self.monitor)
+
+        def refit(series: int) -> Fit:
+            grower = self._grower(series, fits[series].periods, leaders[series])
+            return replace(fits[series], tree=self._grow(series, grower))
+
+        led = dict(zip(leaders, self._each("linking series", refit, list(leaders)), strict=True))
+        return tuple(led.get(series, fit) for series, fit in enumerate(fits))
+
+    @property
+    def _has_trees(self) -> bool:
+        return self.parameters.forecast_method in ("ARTXP", "MIXED")
+
+    def _each(
+        self, stage: str, work: Callable[[int], _Result], series: Sequence[int]
+    ) -> Iterator[_Result]:
+        size = max(1, min(_SERIES_PER_TASK, len(series) // 64))
+        tasks = [series[start : start + size] for start in range(0, len(series), size)]
+        for done, results in enumerate(ordered_map(lambda task: [*map(work, task)], tasks), 1):
+            self.monitor.progress(stage, done / len(tasks))
+            yield from results
+
+    def _recent(self, series: int) -> Floats:
+        return self.panel[series][-MOST_SLICES:]
+
+    def _grower(self, series: int, periods: Sequence[int], leaders: Sequence[Input]) -> TreeGrower:
+        own = self._recent(series)
+        histories = {series: own}
+        inputs = [Input(series, lag) for lag in own_lags(len(own), periods)]
+        for feeder, lead in leaders:
+            stop = self.panel.ends[series] - self.panel.starts[feeder]
+            histories[feeder] = self.panel[feeder][stop - len(own) : stop]
+            inputs += [Input(feeder, lag) for lag in sorted({*plain_lags(len(own)), lead})]
+        return TreeGrower(histories, inputs, self.parameters)
+
+    def _grow(self, series: int, grower: TreeGrower) -> Tree:
+        return grower.grow(max(len(self.panel[series]) - MOST_SLICES, 0), self.monitor)
+
+    def _fit(self, series: int) -> tuple[Fit, Floats]:
+        """Also its surprises: what its own past does not explain."""
+        self.monitor.check()
+        values, parameters, surprises = self._recent(series), self.parameters, np.zeros(0)
+        if len(values) < FEWEST_POINTS:
+            return Fit(), surprises
+        periods = find_periods(values, parameters.hints, parameters.auto_detect_periodicity)
+        tree = arima = smoothing = None
+        if self._has_trees:
+            grower = self._grower(series, periods, [])
+            tree, surprises = self._grow(series, grower), grower.residuals()
+        if self.panel.names.is_target[series] and parameters.forecast_method != "ARTXP":
+            arima = fit_arima(values, periods, parameters, self.monitor)
+            if parameters.forecast_method == "ENSEMBLE":
+                smoothing = fit_smoothing(values, periods)
+        return Fit(tuple(periods), spread_of(values), tree, arima, smoothing), surprises
