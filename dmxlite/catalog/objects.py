@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from time import time
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm
@@ -35,6 +36,15 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class ValueList:
+    """Values that go together, as `spell` writes them, under the structure's column names."""
+
+    table: str | None  # None: the columns are at case level.
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str | None, ...], ...]
+
+
+@dataclass(frozen=True)
 class Structure:
     name: str
     columns: tuple[Column | Table, ...]
@@ -42,6 +52,9 @@ class Structure:
     is_session: bool = False
     store: CaseStore | None = None
     origin: Origin | None = None
+    registered: tuple[ValueList, ...] = ()  # By INSERT INTO .COLUMN_VALUES.
+    created: float = field(default_factory=time)  # Seconds since 1970, as is `processed`.
+    processed: float | None = None
 
     def __str__(self) -> str:
         return f"structure {bracket(self.name)}"
@@ -67,13 +80,20 @@ class MiningModel:
     row_filters: Mapping[str, Filter] = field(default_factory=dict)  # By the model's table names.
     trained: Model | None = None
     captions: Mapping[str, str] = field(default_factory=dict)  # Set by UPDATE, by node id.
+    # The parameters that USING named, by name in upper case, with their values as written.
+    settings: Mapping[str, bool | int | float | str | None] = field(default_factory=dict)
+    # Learnt in training: for each RELATED TO column, its value for each state that it describes.
+    relations: tuple[ValueList, ...] = ()
+    created: float = field(default_factory=time)  # Seconds since 1970, as is `processed`.
+    processed: float | None = None
 
     def __str__(self) -> str:
         return f"model {bracket(self.name)}"
 
     def holding(self, trained: Model | None) -> "MiningModel":
         """Captions go with the nodes that they were given to."""
-        return replace(self, trained=trained, captions={})
+        processed = time() if trained else None
+        return replace(self, trained=trained, captions={}, relations=(), processed=processed)
 
     def passing(self, store: CaseStore, rows: Selection) -> Selection:
         """Those of `rows` that pass the case filter."""

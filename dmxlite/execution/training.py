@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from time import time
 
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore, load_store
@@ -55,7 +56,7 @@ class Training:
         store = load_store(
             structure.columns, load.origin.feeds, batches, structure.holdout, monitor
         )
-        return replace(structure, store=store, origin=load.origin)
+        return replace(structure, store=store, origin=load.origin, processed=time())
 
 
 def _trained(model: MiningModel, store: CaseStore, monitor: Monitor) -> MiningModel:
