@@ -1,70 +1,25 @@
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 import dmxlite
-from dmxlite.algorithms import registry
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
-from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.model import Predictor
-from dmxlite.algorithms.parameters import Parameters
-from dmxlite.algorithms.predictions import Prediction
+from dmxlite.validation.measures import Measure
+from dmxlite.validation.partitions import Score, summarise
 from tests import adventureworks
-
-
-@dataclass(frozen=True, eq=False)
-class Echo(Predictor):
-    """Answers with its first continuous input: as P(second state), or as an estimate."""
-
-    def content(self):
-        return Content.of_nodes([])
-
-    def predict(self, block, target):
-        given, zeros = block.numbers[0], np.zeros(len(block))
-        if self.attributes.is_continuous[target]:
-            table = np.column_stack([zeros, zeros + 1])
-            return Prediction(probability=table, support=table, mean=given, variance=zeros + 4)
-        table = np.column_stack([zeros, 1 - given, given])
-        return Prediction(probability=table, support=table)
+from tests.engine.echo import ACTUAL, CHANCES, echoing_models
 
 
 @pytest.fixture
 def echoing(monkeypatch):
-    """Trains Echo, and notes the attributes that each training saw."""
-    seen = []
-
-    def train(cases, parameters, monitor):
-        seen.append(cases.attributes)
-        return Echo(cases.attributes)
-
-    echo = Algorithm(
-        name="Echo", description="", parameters=Parameters, content_types=MIXED_CONTENT, train=train
-    )
-    monkeypatch.setattr(registry, "ALGORITHMS", (echo,))
-
-    def connect(given, actual, content="LONG DISCRETE"):
-        db = dmxlite.connect()
-        db.executescript(
-            f"""CREATE MINING MODEL M (Id LONG KEY, Given DOUBLE CONTINUOUS, Y {content} PREDICT)
-            USING Echo; INSERT INTO M (Id, Given, Y) @rows""",
-            {"rows": pd.DataFrame({"Id": range(len(given)), "Given": given, "Y": actual})},
-        )
-        return db
-
-    connect.seen = seen
-    return connect
+    return echoing_models(monkeypatch)
 
 
 def measures(db, call):
     return {row[6]: row[7] for row in db.execute(f"CALL SystemGet{call}")}
-
-
-CHANCES = [0.9, 0.8, 0.7, 0.6, 0.55, 0.4, 0.3, 0.25, 0.2, 0.1]
-ACTUAL = [1, 1, 0, 1, 0, 0, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -185,3 +140,86 @@ def test_measures_equal_scikit_learns_on_a_plain_prediction_join(real_data):
     assert found["Log Score"] == pytest.approx(-metrics.log_loss(joined["actual"], joined["p"]))
     brier = metrics.brier_score_loss(joined["actual"], joined["p"])
     assert found["Root Mean Square Error"] == pytest.approx(math.sqrt(brier))
+
+
+def test_o17_worked_lift_and_its_score(echoing):
+    db = echoing(CHANCES, ACTUAL)
+    lines = db.execute("CALL SystemGetLiftTable(M_Structure, 1, 'Y', 1)").to_pandas()
+    values = lines.pivot(index="Percentile", columns="ModelName", values="Value")
+    assert list(lines) == ["ModelName", "Percentile", "Value", "Threshold"]
+    assert list(values["M"][10::10]) == [25, 50, 50, 75, 75, 75, 100, 100, 100, 100]
+    assert list(lines["Threshold"][10:101:10]) == CHANCES
+    assert list(values["Ideal Model"]) == pytest.approx(np.minimum(100, np.arange(101) / 0.4))
+    assert list(values["Random Guess"]) == list(range(101))
+    assert measures(db, "Scores(M_Structure, 1, 'Y', 1)")["Lift Score"] == pytest.approx(0.875)
+
+
+def test_x28_lift_without_a_state_ends_at_the_accuracy(echoing):
+    # By falling confidence: two right, two right, one right (0.75), two wrong (0.7), and so on.
+    db = echoing(CHANCES, ACTUAL)
+    lines = db.execute("CALL SystemGetLiftTable(M_Structure, 1, 'Y')").to_pandas()
+    values = lines.pivot(index="Percentile", columns="ModelName", values="Value")
+    assert list(values["M"][10::10]) == [10, 20, 30, 40, 50, 50, 50, 60, 70, 70]
+    assert list(values.loc[50, ["Ideal Model", "Random Guess"]]) == [50, 30]
+    area = (5 + 15 + 25 + 35 + 45 + 50 + 50 + 55 + 65 + 70) / 1000
+    assert measures(db, "Scores(M_Structure, 1, 'Y')")["Lift Score"] == pytest.approx(area / 0.5)
+
+
+def best_profit(db, amounts):
+    call = f"CALL SystemGetProfitTable(M_Structure, 1, 'Y', 1, {amounts})"
+    return db.execute(
+        f"SELECT Percentile, [Value], Threshold FROM ({call}) WHERE IsBest"
+    ).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("amounts", "best"),
+    [
+        ("1000, 100, 4, 10", (40, 1300, 0.6)),
+        ("1000, 0, 0.1, 0.2", (20, 20, 0.8)),  # 40% earns as much, and the earlier wins.
+        ("1000, 100, 11, 10", (0, -100, None)),
+    ],
+)
+def test_o17_x30_worked_profit(echoing, amounts, best):
+    assert best_profit(echoing(CHANCES, ACTUAL), amounts) == [pytest.approx(best)]
+
+
+def test_x30_the_peak_may_lie_between_whole_percents(echoing):
+    db = echoing([0.9, 0.5, 0.1], [1, 0, 0])
+    assert best_profit(db, "300, 0, 1, 3") == [pytest.approx((100 / 3, 200, 0.9))]
+
+
+def test_o15_profit_from_mailing_everyone(real_data):
+    db = adventureworks.targeted_mailing(real_data, "30 PERCENT")
+    rows = db.execute("CALL SystemGetProfitTable(TM, 3, 'BikeBuyer', 1, 20000, 500, 3, 400)")
+    assert rows.fetchall()[-1][1:3] == pytest.approx((100, 3_891_891), abs=0.5)
+
+
+def test_o19_the_summary_is_the_folds_mean_and_population_deviation():
+    folds = [
+        Score(None, 1, 1, [Measure("Clustering", "Case Likelihood", value)])
+        for value in (0.930525, 0.919184, None, 0.929651)
+    ]
+    [summary] = summarise(folds)
+    assert summary[3:] == pytest.approx((3, 0.926453, 0.005152), abs=1e-6)  # Of rounded folds.
+
+
+def test_x32_the_scatter_score_compares_densities_with_the_training_normal(echoing):
+    actual, predicted = np.array([10.0, 12, 15, 20]), [11.0, 12, 13, 24]
+    found = measures(echoing(predicted, actual, "DOUBLE CONTINUOUS"), "Scores(M_Structure, 1, 'Y')")
+    ratios = stats.norm.pdf(actual, predicted, 2) / stats.norm.pdf(actual, *stats.norm.fit(actual))
+    assert found["Scatter Score"] == pytest.approx(stats.gmean(ratios))
+
+
+def test_long_curves_are_thinned_and_counted_but_scores_use_every_case(echoing):
+    random = np.random.default_rng(0)
+    chances = random.random(30_000)
+    actual = (random.random(30_000) < chances / 20).astype(int)
+    db = echoing(chances, actual)
+    result = db.execute("CALL SystemGetRocTable(M_Structure, 1, 'Y', 1)")
+    curve, area = result.to_pandas(), metrics.roc_auc_score(actual, chances)
+    assert 2000 < len(curve) <= 5000
+    assert result.notices == [f"[M]: {30_001 - len(curve):,} points left out at even steps"]
+    assert curve.iloc[[0, -1], 1:3].to_numpy().tolist() == [[0, 0], [1, 1]]
+    assert metrics.auc(curve.iloc[:, 1], curve.iloc[:, 2]) == pytest.approx(area, abs=1e-4)
+    assert measures(db, "Scores(M_Structure, 1, 'Y', 1)")["AUC"] == pytest.approx(area, abs=1e-12)
