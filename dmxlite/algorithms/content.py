@@ -10,8 +10,15 @@ import pyarrow as pa
 
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attribute
-from dmxlite.cases.codings import Buckets, Numbers
-from dmxlite.cases.datatypes import spell
+from dmxlite.cases.codings import Buckets, Numbers, spell_bound
+from dmxlite.cases.datatypes import DataType, spell
+
+# XML has no way to write most control characters, and a parser would turn the others into spaces.
+_XML_ESCAPES = {
+    **dict.fromkeys([*range(32), 0xFFFE, 0xFFFF], "\ufffd"),
+    **{ord(character): f"&#{ord(character)};" for character in "\t\n\r"},
+    **str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}),
+}
 
 
 class NodeType(IntEnum):
@@ -149,10 +156,22 @@ def histogram(
     labels, variances = attribute.labels, [0.0] * len(attribute.labels)
     kind = ValueType.DISCRETIZED if isinstance(coding, Buckets) else ValueType.DISCRETE
     if isinstance(coding, Numbers):
-        kind, labels = ValueType.CONTINUOUS, ("Missing", spell(float(mean)))
+        kind, labels = ValueType.CONTINUOUS, ("Missing", spell_mean(attribute, mean))
         variances[1] = float(variance)
     rows = zip(labels, support.tolist(), probability.tolist(), variances, strict=True)
     return [
         DistributionRow(attribute.name, *row, kind if state else ValueType.MISSING)
         for state, row in enumerate(rows)
     ]
+
+
+def spell_mean(attribute: Attribute, mean: float) -> str:
+    if attribute.field.coding.data_type is not DataType.DATE:
+        return spell(float(mean))
+    # Fractions of a second are cut off, so add half of one.
+    return spell_bound(mean + 0.5 / 86_400, DataType.DATE)
+
+
+def xml_text(text: str) -> str:
+    """Text as it goes between the double quotes of an attribute in NODE_RULE."""
+    return text.translate(_XML_ESCAPES)

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmxlite.algorithms.content import DistributionRow, ValueType, histogram
+from dmxlite.algorithms.content import DistributionRow, ValueType, histogram, spell_mean
 from dmxlite.algorithms.parameters import Parameters, parameter
 from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.attributes import Attribute, Attributes
-from dmxlite.cases.codings import spell_bound
+from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
-from dmxlite.cases.datatypes import DataType, Scalar, spell
+from dmxlite.cases.datatypes import Scalar, spell
 from dmxlite.errors import BindError, bracket, did_you_mean
 
 # A regressor is collinear once the others leave less than this share of its variance.
@@ -207,12 +206,10 @@ def formula_rows(
     def row(name: str, value: str, variance: float, kind: ValueType) -> DistributionRow:
         return DistributionRow(name, value, 0.0, 0.0, float(variance), kind)
 
-    missing, present = histogram(attributes[target], support, probability, 0, formula.variance)
-    mean = _spell_mean(attributes[target], formula.mean)
-    rows = [missing, present._replace(attribute_value=mean)]
+    rows = histogram(attributes[target], support, probability, formula.mean, formula.variance)
     for term, index in enumerate(formula.regressors):
         regressor, variance = attributes[index], formula.variances[term]
-        name, mean = regressor.name, _spell_mean(regressor, formula.means[term])
+        name, mean = regressor.name, spell_mean(regressor, formula.means[term])
         rows += [
             row(name, spell(formula.coefficients[term]), variance, ValueType.COEFFICIENT),
             row(name, spell(formula.gains[term]), 0, ValueType.SCORE_GAIN),
@@ -220,10 +217,3 @@ def formula_rows(
         ]
     intercept = spell(formula.intercept)
     return [*rows, row("", intercept, formula.residual_variance, ValueType.INTERCEPT)]
-
-
-def _spell_mean(attribute: Attribute, mean: float) -> str:
-    if attribute.field.coding.data_type is not DataType.DATE:
-        return spell(float(mean))
-    # Fractions of a second are cut off, so add half of one.
-    return spell_bound(mean + 0.5 / 86_400, DataType.DATE)

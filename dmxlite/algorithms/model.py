@@ -12,7 +12,13 @@ import pyarrow as pa
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.forecasts import Forecast
 from dmxlite.algorithms.predictions import Prediction
-from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
+from dmxlite.algorithms.recommendations import (
+    Candidates,
+    ItemRequest,
+    Presence,
+    Recommendations,
+    rank_items,
+)
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
@@ -44,13 +50,26 @@ class Predictor(Model):
     def predict(self, block: Block, target: int) -> Prediction:
         """A case's answer depends neither on the block's other cases nor on its own target."""
 
+    def learnt(self, targets: Indices) -> Mask:
+        """Which of these targets have a model of their own, rather than just their marginals."""
+        return np.ones(len(targets), dtype=np.bool_)
+
+    def presence(self, block: Block, targets: Indices) -> Presence:
+        """Predict many items' attributes. A model overrides this if they can share the work."""
+        predictions = (self.predict(block, target) for target in targets.tolist())
+        return Presence.of(predictions, len(targets), len(block))
+
     def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
         """Rank a predictable table's items. By default each is predicted as a target of its own."""
-        return rank_as_targets(self.predict, block, request)
+        learnt = self.learnt(request.targets)
+        presence = self.presence(block, request.targets[learnt])
+        return rank_items(block, request, learnt, presence, self.predict)
 
     def items_held(self, request: ItemRequest) -> int:
-        """How many items `recommend` holds in memory per case, which bounds a block's size."""
-        return len(request.table.keys.values)
+        """About how many items `recommend` holds in memory per case. It bounds a block's size."""
+        if request.count is None or request.candidates is Candidates.INPUT_ONLY:
+            return len(request.targets)
+        return int(self.learnt(request.targets).sum()) + request.count
 
 
 class NodeSorter(Model):

@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
+
+ROOT_PRIOR = 16.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,6 +55,12 @@ class Prediction:
         """Each case's likeliest state, the first on a tie; Missing if it has no other."""
         first = 0 if with_missing or self.probability.shape[1] == 1 else 1
         return self.per_case(lambda probability: probability[:, first:].argmax(axis=1) + first)
+
+
+def leaf_probabilities(counts: Floats, seen: Mask, prior: Floats | float = ROOT_PRIOR) -> Floats:
+    """Counts smoothed by `prior` cases, which the states that training has `seen` share."""
+    smoothed = counts + prior * seen / seen.sum()
+    return np.asarray(smoothed / (counts.sum(axis=-1, keepdims=True) + prior))
 
 
 def adjust(probability: Floats, training_share: Floats | float) -> Floats:

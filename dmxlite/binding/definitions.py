@@ -8,7 +8,7 @@ from typing import Any
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
 from dmxlite.binding.columns import bind_columns, bind_uses, uses_of
-from dmxlite.binding.context import Context, not_yet
+from dmxlite.binding.context import Context
 from dmxlite.binding.filters import bind_case_filter, bind_row_filter
 from dmxlite.cases.columns import (
     Column,
@@ -24,14 +24,6 @@ from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
 from dmxlite.errors import BindError, Error, Span, bracket, did_you_mean
 from dmxlite.syntax import nodes
-
-_LATER_ALGORITHMS = frozenset(
-    f"microsoft_{name}"
-    for name in """
-    naive_bayes clustering sequence_clustering neural_network logistic_regression
-    linear_regression
-    """.split()
-)
 
 
 def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcome:
@@ -146,8 +138,6 @@ def _model(
 def _algorithm(name: nodes.Name) -> Algorithm[Any]:
     if algorithm := find_algorithm(name.text):
         return algorithm
-    if name.key in _LATER_ALGORITHMS:
-        raise not_yet(name.text, name.span)
     hint = did_you_mean(name.text, (each.name for each in ALGORITHMS))
     raise BindError(f"there is no algorithm {name}", span=name.span, hint=hint)
 

@@ -41,6 +41,11 @@ def owners_of(offsets: Indices) -> Indices:
     return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
 
 
+def places_in(offsets: Indices) -> Indices:
+    """For each element, its position within its list."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], offsets[1:] - offsets[:-1])
+
+
 def offsets_after(offsets: Indices, kept: Mask) -> Indices:
     """The offsets once only the `kept` elements remain."""
     return offsets_of(kept)[offsets]

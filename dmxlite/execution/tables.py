@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_after, offsets_of, owners_of
+from dmxlite.cases.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    offsets_after,
+    offsets_of,
+    owners_of,
+    places_in,
+)
 from dmxlite.cases.reading import LARGEST_NUMBER
 from dmxlite.cases.stored import to_numbers
 from dmxlite.errors import DataError
@@ -69,7 +77,7 @@ def sub_select(table: Nested, outer: Frame, clauses: Clauses) -> Nested:
         owners = pa.array(owners_of(chosen.offsets))
         chosen = _keeping(chosen, first_of_each([owners, *columns], chosen.rows.length))
     if clauses.top is not None:
-        chosen = _keeping(chosen, _places(chosen.offsets) < clauses.top)
+        chosen = _keeping(chosen, places_in(chosen.offsets) < clauses.top)
     rows = chosen.rows
     return Nested(
         chosen.offsets, Frame.of(rows.length, lambda at: clauses.items[at].evaluate(rows))
@@ -85,7 +93,7 @@ def leading_rows(
     order = sort_order([(pa.array(owners), False), (pc.is_null(ranks), False), (ranks, descending)])
     ordered = Nested(table.offsets, table.rows.take(order))
     if cutoff is Cutoff.COUNT:
-        return _keeping(ordered, _places(table.offsets) + 1 <= limits[owners])
+        return _keeping(ordered, places_in(table.offsets) + 1 <= limits[owners])
     amounts = np.nan_to_num(to_numbers(ranks))[order]
     if np.abs(amounts).max(initial=0) > LARGEST_NUMBER:
         raise DataError(f"a rank above {LARGEST_NUMBER} is too large to add up")
@@ -111,11 +119,6 @@ def _running_totals(values: Floats, offsets: Indices) -> tuple[Floats, Floats]:
         sums = values[rows].cumsum(axis=1)
         before[rows[:, 1:]], totals[tables] = sums[:, :-1], sums[:, -1]
     return before, totals
-
-
-def _places(offsets: Indices) -> Indices:
-    """Each row's position within its table."""
-    return np.asarray(np.arange(offsets[-1]) - offsets[owners_of(offsets)])
 
 
 def _keeping(table: Nested, kept: Mask) -> Nested:

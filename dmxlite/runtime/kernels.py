@@ -2,18 +2,24 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, once per dtype, layout and read-only flag. No bounds are checked."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, _compile(function))
+
+
+def regrouping_kernel(function: _Function) -> _Function:
+    """A kernel whose sums may be regrouped, as vector instructions need. NaN keeps its meaning."""
+    return cast(_Function, _compile(function, fastmath={"contract", "reassoc"}))
 
 
 @cache

@@ -74,7 +74,7 @@ def test_a19_ranking_equals_predicting_each_item_in_turn(held, candidates, count
     model = Trained(frame, "MAXIMUM_OUTPUT_ATTRIBUTES = 3", target="B", B=BASKET)
     call = f"Predict(B, {candidates}, INCLUDE_STATISTICS, INCLUDE_NODE_ID{count})"
     ranked = model.predict(call, frame[:60])
-    monkeypatch.setattr(TreeModel, "recommend", Predictor.recommend)
+    monkeypatch.setattr(TreeModel, "learnt", Predictor.learnt)
     for ours, expected in zip(ranked, model.predict(call, frame[:60]), strict=True):
         assert ours == [pytest.approx(row) for row in expected]
     assert {row["$NODEID"] is None for rows in ranked for row in rows} == {True, False}

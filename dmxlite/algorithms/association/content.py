@@ -1,7 +1,5 @@
 """The content: a root, with every itemset and rule as its child."""
 
-import html
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,12 +16,11 @@ from dmxlite.algorithms.association.nodes import (
     join_text,
     take_text,
 )
-from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType
+from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType, xml_text
 from dmxlite.cases.arrays import Floats, offsets_of
 from dmxlite.cases.codings import Buckets
 
 _CAPTION = "Association Rules Model"
-_NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 
 
 def content_of(nodes: Nodes) -> Content:
@@ -108,7 +105,7 @@ class _Columns:
     def rule_xml(self) -> pa.Array:
         nodes, rules = self.nodes, self.nodes.rules
         conditions = nodes.names.conditions(long_names=False).to_pylist()
-        escaped = pa.array([_escape(condition) for condition in conditions], pa.string())
+        escaped = pa.array([xml_text(condition) for condition in conditions], pa.string())
         return join_text(
             *('<AssocRule support="', as_text(rules.support)),
             *('" confidence="', as_text(rules.probability.round(6))),
@@ -151,9 +148,3 @@ class _Columns:
 
 def _numbers(root: float, itemsets: NDArray[Any], rules: NDArray[Any]) -> Floats:
     return np.concatenate([[root], itemsets, rules], dtype=np.float64)
-
-
-def _escape(text: str) -> str:
-    """Text for an XML attribute, where a raw tab or line break would be read as a space."""
-    escaped = html.escape(re.sub(_NOT_XML, "\ufffd", text))
-    return escaped.replace("\t", "&#9;").replace("\n", "&#10;").replace("\r", "&#13;")

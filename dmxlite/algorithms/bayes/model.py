@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.bayes.classifier import Classifier, Evidence
@@ -11,6 +12,7 @@ from dmxlite.algorithms.bayes.content import content_of
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
+from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
 
 
@@ -32,6 +34,9 @@ class BayesModel(Predictor):
             not_null=target < len(dense) and dense[target].not_null,
             node_ids=lambda: pa.repeat(classifier.node_id, len(block)),
         )
+
+    def learnt(self, targets: Indices) -> Mask:
+        return np.isin(targets, list(self._by_target))
 
     @cached_property
     def _by_target(self) -> dict[int, Classifier]:

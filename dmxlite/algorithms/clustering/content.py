@@ -87,10 +87,7 @@ def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
 def _histogram(
     attribute: Attribute, counts: Floats, total: float, mean: float, variance: float
 ) -> list[DistributionRow]:
-    rows = histogram(attribute, counts, counts / total, mean, variance)
-    if attribute.field.is_continuous and attribute.field.coding.data_type is DataType.DATE:
-        rows[1] = rows[1]._replace(attribute_value=spell_bound(mean, DataType.DATE))
-    return rows
+    return histogram(attribute, counts, counts / total, mean, variance)
 
 
 def descriptions(profiles: Profiles) -> list[str]:

@@ -1,16 +1,13 @@
 """The loops over cases. Scores and memberships are [cluster, case]; tables are [row, cluster]."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, regrouping_kernel
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 # Cases at a time, so that all clusters' scores for them stay in the nearest cache.
 _TILE = 512
 # Farther than this many deviations, a value's square could overflow.
@@ -42,12 +39,6 @@ class Tallies(NamedTuple):
     squares: Floats
 
 
-def _vectorised(function: _Function) -> _Function:
-    """A kernel whose sums may be regrouped, as vector instructions need. NaN keeps its meaning."""
-    options = {"cache": True, "nogil": True, "fastmath": {"contract", "reassoc"}}
-    return cast(_Function, numba.njit(**options)(function))
-
-
 @kernel
 def _standardised(value: float, centre: float, scale: float) -> float:
     z = (value - centre) * scale
@@ -55,7 +46,7 @@ def _standardised(value: float, centre: float, scale: float) -> float:
     return -_FARTHEST if z < -_FARTHEST else z
 
 
-@_vectorised
+@regrouping_kernel
 def score_numbers(
     numbers: Floats,
     first: int,
@@ -85,7 +76,7 @@ def score_numbers(
                     own[case] += missing if math.isnan(gap) else peak - slope * gap * gap
 
 
-@_vectorised
+@regrouping_kernel
 def tally_numbers(
     numbers: Floats,
     first: int,

@@ -17,7 +17,7 @@ from dmxlite.algorithms.clustering.samples import split_cases
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Clusterer, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
-from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
+from dmxlite.algorithms.recommendations import ItemRequest, Presence
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block
 
@@ -77,10 +77,9 @@ class Clustering(Clusterer, Predictor):
             node_ids=partial(self._node_ids, block, target),
         )
 
-    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
+    def presence(self, block: Block, targets: Indices) -> Presence:
         """As predicting each item would, but the cases are scored only once."""
-        span = request.table.attributes_of(request.field)
-        targets, state_count = np.array(span, dtype=np.int64), request.field.coding.state_count
+        state_count = int(self.attributes.state_counts[targets].max(initial=2))
         rows = self._profiles.histograms.layout.state_rows[targets, None] + np.arange(state_count)
         shares = self._profiles.estimates.shares[rows]
         posterior = np.empty((len(targets), len(block), state_count))
@@ -88,14 +87,8 @@ class Clustering(Clusterer, Predictor):
             posterior[keys] = (shares[keys] @ memberships).transpose(0, 2, 1)
         case_count = self.attributes.marginals.case_count
         together = smoothed_prediction(posterior.reshape(-1, state_count), case_count)
-        probability = together.probability.reshape(posterior.shape)
-        support = together.support.reshape(posterior.shape)
-
-        def predict(block: Block, target: int) -> Prediction:
-            key, node_ids = span.index(target), partial(self._node_ids, block, target)
-            return Prediction(probability=probability[key], support=support[key], node_ids=node_ids)
-
-        return rank_as_targets(predict, block, request)
+        tables = together.probability, together.support
+        return Presence(*(each.reshape(posterior.shape)[..., 1:].sum(axis=2) for each in tables))
 
     def items_held(self, request: ItemRequest) -> int:
         states = super().items_held(request) * request.field.coding.state_count

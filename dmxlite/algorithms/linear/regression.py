@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from dmxlite.algorithms.formulas import Formula
+from dmxlite.algorithms.predictions import leaf_probabilities
 from dmxlite.cases.arrays import Floats, Indices, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-
-_PRIOR_CASES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +20,8 @@ class Regression:
 
     @cached_property
     def probability(self) -> Floats:
-        """As at the root of a tree: a prior is shared by the states that training saw."""
-        seen = self.counts > 0
-        smoothed = self.counts + _PRIOR_CASES * seen / seen.sum()
-        return np.asarray(smoothed / smoothed.sum())
+        """As at the root of a tree."""
+        return leaf_probabilities(self.counts, self.counts > 0)
 
     @property
     def node_id(self) -> str:

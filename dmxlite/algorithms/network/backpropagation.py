@@ -7,13 +7,12 @@ row per score. The last column is the scores' biases: its node is always 1.
 import math
 from typing import NamedTuple, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.network.rows import Rows
 from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, regrouping_kernel
 
 Singles: TypeAlias = NDArray[np.float32]
 LANES = 16  # Of float32 in a cache line, and in the widest vector register.
@@ -109,9 +108,8 @@ def _activate(weights: Singles, rows: Rows, batch: Batch) -> None:
         hidden[at, width - 1] = 1
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+@regrouping_kernel
 def _score(weights: Singles, first: int, stop: int, case_count: int, batch: Batch) -> None:
-    """Not a plain kernel: its sums are vectorised only if they may be reordered."""
     for score in range(stop - first):
         row = np.uint64(first + score)
         for at in range(case_count):

@@ -1,12 +1,10 @@
 """The content: marginals, the input layer, and each network's hidden and output layers."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +18,7 @@ from dmxlite.algorithms.content import (
     NodeType,
     ValueType,
     histogram,
+    xml_text,
 )
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
@@ -28,7 +27,6 @@ from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.datatypes import spell
 
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ID_DIGITS = {
     NodeType.MODEL: 0,
     NodeType.NETWORK_MARGINALS: 1,
@@ -153,9 +151,8 @@ def _marginals(attributes: Attributes, at: int) -> list[DistributionRow]:
 
 
 def _scaling(name: str, mean: float, deviation: float) -> str:
-    field = quoteattr(_NOT_XML.sub("\ufffd", name))
     return (
-        f"<NormContinuous field={field}>"
+        f'<NormContinuous field="{xml_text(name)}">'
         f'<LinearNorm orig="{spell(mean - deviation)}" norm="-1" />'
         f'<LinearNorm orig="{spell(mean + deviation)}" norm="1" />'
         "</NormContinuous>"

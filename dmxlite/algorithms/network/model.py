@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.network.content import content_of
@@ -11,8 +13,8 @@ from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import Output
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
-from dmxlite.algorithms.recommendations import ItemRequest, Recommendations, rank_as_targets
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.algorithms.recommendations import Presence
+from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
 
 
@@ -30,16 +32,19 @@ class NetworkModel(Predictor):
 
         return self._prediction(block, target, scores)
 
-    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
+    def learnt(self, targets: Indices) -> Mask:
+        return np.isin(targets, list(self._by_target))
+
+    def presence(self, block: Block, targets: Indices) -> Presence:
         """Items that share a network share one pass through it."""
         all_scores = lru_cache(1)(lambda network: network.scores(self._features, block))
 
-        def predict(block: Block, target: int) -> Prediction:
+        def predict(target: int) -> Prediction:
             return self._prediction(
                 block, target, lambda network: all_scores(network)[:, network.columns[target]]
             )
 
-        return rank_as_targets(predict, block, request)
+        return Presence.of(map(predict, targets.tolist()), len(targets), len(block))
 
     def _prediction(
         self, block: Block, target: int, scores: Callable[[Network], Floats]

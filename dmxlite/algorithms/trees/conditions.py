@@ -4,17 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dmxlite.algorithms.content import xml_text
 from dmxlite.algorithms.trees.cuts import spell_cut
 from dmxlite.cases.attributes import Attribute
 from dmxlite.cases.codings import Buckets, Existence, Numbers, spell_bound
 from dmxlite.cases.datatypes import DataType
-
-# XML has no way to write most control characters, and a parser would turn the others into spaces.
-_ESCAPES = {
-    **dict.fromkeys([*range(32), 0xFFFE, 0xFFFF], "\ufffd"),
-    **{ord(character): f"&#{ord(character)};" for character in "\t\n\r"},
-    **str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}),
-}
 
 
 class Condition(NamedTuple):
@@ -42,7 +36,7 @@ def conditions_of(
     if has_missing and not names_missing:
         caption, predicates = conditions[default]
         either = join_predicates(predicates), _predicate(attribute, "isMissing")
-        caption += "" if math.isnan(bounds[default]) else " or Missing"
+        caption += "" if caption.startswith("not ") else " or Missing"
         conditions[default] = Condition(caption, (join_predicates(either, "or"),))
     return [each._replace(caption=f"{attribute.short_name} {each.caption}") for each in conditions]
 
@@ -90,6 +84,8 @@ def _other_than(attribute: Attribute, state: int) -> Condition:
         low, high = _bucket_ends(coding, state)
         outside = _between(attribute, high, low) if low or high else ()
         predicate = join_predicates(outside, "or") or _predicate(attribute, "isMissing")
+        if (low is None) != (high is None):
+            return Condition(f"< {low}" if low else f">= {high}", (predicate,))
     else:
         predicate = _predicate(attribute, "notEqual", attribute.labels[state])
     return Condition(f"not {_state(attribute, state).caption}", (predicate,))
@@ -110,6 +106,6 @@ def _between(attribute: Attribute, low: str | None, high: str | None) -> tuple[s
 
 
 def _predicate(attribute: Attribute, operator: str, value: str | None = None) -> str:
-    field = attribute.name.translate(_ESCAPES)
-    compared = "" if value is None else f' value="{value.translate(_ESCAPES)}"'
+    field = xml_text(attribute.name)
+    compared = "" if value is None else f' value="{xml_text(value)}"'
     return f'<SimplePredicate field="{field}" operator="{operator}"{compared}/>'

@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import NodeSorter, Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
-from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Recommendations
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
-from dmxlite.algorithms.trees.ranking import ItemRanker
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
 from dmxlite.cases.arrays import Indices, Mask
@@ -44,18 +42,8 @@ class TreeModel(Predictor, NodeSorter):
             variance=tree.formulas.residual_variance.take(nodes),
         )
 
-    def recommend(self, block: Block, request: ItemRequest) -> Recommendations:
-        scoring = ItemRequest(request.table, ranking=request.ranking)
-        if scoring not in self._rankers:
-            self._rankers[scoring] = ItemRanker(self.attributes, self._by_target, scoring)
-        return self._rankers[scoring].rank(self._nodes_of, block, request)
-
-    def items_held(self, request: ItemRequest) -> int:
-        every = super().items_held(request)
-        others = every if request.count is None else request.count
-        return len(self.trees) + (request.candidates is not Candidates.INPUT_ONLY) * min(
-            others, every
-        )
+    def learnt(self, targets: Indices) -> Mask:
+        return np.isin(targets, list(self._by_target))
 
     def in_node(self, block: Block, node_id: str) -> Mask:
         if node_id == ROOT_ID:
@@ -76,7 +64,3 @@ class TreeModel(Predictor, NodeSorter):
     @cached_property
     def _by_target(self) -> dict[int, Tree]:
         return {tree.target: tree for tree in self.trees}
-
-    @cached_property
-    def _rankers(self) -> dict[ItemRequest, ItemRanker]:
-        return {}

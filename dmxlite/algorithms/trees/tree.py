@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.formulas import Formula
+from dmxlite.algorithms.predictions import ROOT_PRIOR, leaf_probabilities
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, owners_of
-
-_ROOT_SAMPLE_SIZE = 16.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,13 +76,11 @@ class Tree:
     @cached_property
     def probabilities(self) -> Floats:
         """Counts smoothed by a prior that each split divides, over the states seen in training."""
-        priors = np.full((len(self), 1), _ROOT_SAMPLE_SIZE)
+        priors = np.full((len(self), 1), ROOT_PRIOR)
         for node in np.flatnonzero(self.inputs >= 0).tolist():
             children = self.children(node)
             priors[children.start : children.stop] = priors[node] / len(children)
-        seen = self.counts[0] > 0
-        smoothed = self.counts + priors * seen / seen.sum()
-        return np.asarray(smoothed / (self.counts.sum(axis=1, keepdims=True) + priors))
+        return leaf_probabilities(self.counts, self.counts[0] > 0, priors)
 
     @cached_property
     def ids(self) -> pa.Array:
