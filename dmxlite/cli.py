@@ -32,7 +32,8 @@ class Script(NamedTuple):
 
 def main(words: Sequence[str] | None = None) -> int:
     call = parse_arguments(sys.argv[1:] if words is None else words)
-    # Collecting the libraries' objects as Python exits would take a quarter of a short run.
+    # Scanning the libraries' objects as they load, and again at exit, is a third of a short run.
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     terminal = Terminal(_or_nowhere(sys.stdout), _or_nowhere(sys.stderr))
     try:
