@@ -8,7 +8,9 @@ import numpy as np
 
 from dmxlite.algorithms.model import Clusterer, Model
 from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.cases.blocks import Cases
 from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.fitting import Sample
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves
@@ -48,7 +50,8 @@ class Question:
 
 def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
     assert isinstance(model, Clusterer)
-    chunks = sample.encoded(model.attributes).map(model.case_likelihood, monitor, "scoring")
+    cases = Cases(model.attributes, Encoder(model.attributes, sample.columns, monitor), sample.rows)
+    chunks = cases.map(model.case_likelihood, monitor, "scoring")
     return [Measure("Clustering", "Case Likelihood", _mean(np.concatenate([[], *chunks])))]
 
 

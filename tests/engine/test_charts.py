@@ -265,6 +265,7 @@ def test_x4_with_hardly_any_known_target_what_is_undefined_is_null(db, text, kno
         ("ProfitTable(S, 2, 'Tier', 'gold', 10)", "fixed_cost is missing"),
         ("CalibrationTable(S, 2, 'Tier', 'gold', 0)", "from 1 to 1,000"),
         ("ModelComparison(S, Tree, Tree, 2, 'Tier')", "needs two models"),
+        ("ModelComparison(S, Tree.Tier = 'gold', Bayes, 2, 'Tier')", "need a state, or none"),
         ("ModelComparison(S, 2, 'Tier', NULL, 95)", "between 0 and 1"),
         ("LiftTable(S, Tree.Spend, 2, 'Tier')", r"does not predict \[Spend\]"),
         ("LiftTable(S, 2, @new)", "must be a single value"),

@@ -1,6 +1,24 @@
 """What CALL reaches. Importing a module here registers the procedures that it declares."""
 
-from dmxlite.binding.procedures import accuracy, forecasts, rules
+from dmxlite.binding.procedures import (
+    accuracy,
+    charts,
+    forecasts,
+    graphs,
+    influences,
+    profiles,
+    rules,
+)
 from dmxlite.binding.procedures.registry import PROCEDURES, bind_procedure
 
-__all__ = ["PROCEDURES", "accuracy", "bind_procedure", "forecasts", "rules"]
+__all__ = [
+    "PROCEDURES",
+    "accuracy",
+    "bind_procedure",
+    "charts",
+    "forecasts",
+    "graphs",
+    "influences",
+    "profiles",
+    "rules",
+]

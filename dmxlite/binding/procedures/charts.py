@@ -148,6 +148,8 @@ def _comparison(arguments: Arguments) -> Rows:
         raise arguments.error(
             f"a comparison needs two models, but has only {chart.entrants[0].model}"
         )
+    if len({each.asked.position for each in chart.entrants}) > 1:
+        raise arguments.error("either all of the models need a state, or none")
     confidence = arguments.number("the confidence") if arguments else 0.95
     if not 0 < confidence < 1:
         raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
