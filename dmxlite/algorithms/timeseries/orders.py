@@ -17,7 +17,7 @@ from dmxlite.runtime.monitor import Monitor
 # p and q for each period in turn, then 1 if there is a mean.
 Orders: TypeAlias = tuple[int, ...]
 _ROUGHLY, _CLOSELY = 0.03, 1e-5  # The least fall in deviance that is worth another iteration.
-_BIC_FROM = 250
+_LONG = 250
 
 
 class Candidate(NamedTuple):
@@ -35,7 +35,7 @@ def search_orders(
     best_of = partial(_best_of, values, np.array(periods))
     slots = np.zeros((len(allowed), MOST_ORDER + 1))
     slots[-1, 0] = values.sum() / len(values)
-    simplest, *others = _starts(allowed)
+    simplest, *others = _starts(allowed, len(values) >= _LONG)
     most = len(values) // 3
     tried = [simplest, *(each for each in others if sum(each) <= most)]
     best = best_of(tried, slots, _ROUGHLY)
@@ -57,7 +57,7 @@ def _best_of(
     fit_each(values, periods, np.array(candidates), slots, tolerance, results)
     length = len(values)
     # AICc forecasts short series best, and BIC finds the true orders of long ones.
-    cost = max(2, math.log(length) * min(1, length / _BIC_FROM)) * length
+    cost = max(2, math.log(length) * min(1, length / _LONG)) * length
     scores = [
         deviance + cost * (count + 1) / max(length - count - 2, 0.5)
         if deviance < math.inf
@@ -71,12 +71,12 @@ def _best_of(
 
 
 @cache
-def _starts(allowed: tuple[range, ...]) -> list[Orders]:
+def _starts(allowed: tuple[range, ...], is_long: bool) -> list[Orders]:
     """As far as they are allowed. A cycle or a distant lag is out of reach from the small ones."""
     *sides, with_mean = allowed
     seasons = len(sides) // 2 - 1
     starts = [pair * (seasons + 1) for pair in ((0, 0), (1, 0), (0, 1), (1, 1))]
-    starts += [(order, 0, *(1, 0) * seasons) for order in (2, 4)]
+    starts += [(order, 0, *(1, 0) * seasons) for order in ((2, 4, 6) if is_long else (2,))]
     within = (
         [order if order in each else each[0] for order, each in zip(start, sides, strict=True)]
         for start in starts

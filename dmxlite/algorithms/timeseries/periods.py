@@ -15,7 +15,7 @@ from dmxlite.runtime.kernels import kernel
 _MOST_PERIODS = 3  # Unless more are hinted.
 _CUSTOMARY = (4, 7, 12, 24, 52)
 _COST_OF_A_PHASE = 2.5  # In deviance.
-_SURELY_LONGER = 2.5  # As a normal score.
+_SURELY_LONGER = 2.5  # The normal score by which a period must beat a divisor that is as likely.
 _ROUNDING = 1e-20  # Of a sum of squares.
 
 
@@ -84,7 +84,7 @@ def _score(simpler: int, period: int, unexplained: Floats, freedom: int) -> floa
     used, left = period - simpler, freedom - period
     root = (max(unexplained[simpler] / unexplained[period] - 1, 0.0) * left / used) ** (1 / 3)
     first, second = 2 / (9 * used), 2 / (9 * left)
-    return ((1 - second) * root - (1 - first)) / math.sqrt(first + second * root * root)
+    return float(((1 - second) * root - (1 - first)) / math.sqrt(first + second * root * root))
 
 
 @kernel
@@ -106,7 +106,8 @@ def _best_period(values: Floats, least_scores: Floats, least_share: float, floor
         if is_better and _score(1, period, unexplained, freedom) > least_scores[period]:
             best, best_cost = period, cost
     for divisor in range(2, best):
-        if best % divisor == 0 and _score(divisor, best, unexplained, freedom) < _SURELY_LONGER:
+        needed = _SURELY_LONGER + least_scores[best] - least_scores[divisor]
+        if best % divisor == 0 and _score(divisor, best, unexplained, freedom) < needed:
             best = divisor
             break
     left = unexplained[best] / (freedom - best) / (unexplained[1] / (freedom - 1))
