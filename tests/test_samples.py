@@ -117,3 +117,14 @@ def test_market_basket_agrees_with_plain_counting(shop):
     for order, bought, offered in batch.itertuples(index=False):
         assert {row["Model"] for row in bought} == set(lines.Model[lines.OrderNumber == order])
         assert [row in bought for row in offered] == [False, False]
+
+
+def test_segments_differ_and_odd_customers_stand_out(shop):
+    segments, person, odd, folds = run(SAMPLES / "segments.dmx", "--source", f"Shop={shop[0]}")
+    assert list(segments.Segment) == ["Mainstream", "Cluster 2", "Cluster 3", "Cluster 4"]
+    assert segments.Share.sum() == pytest.approx(1)
+    memberships = pd.DataFrame(person.Memberships[0]).set_index("$CLUSTER")["$PROBABILITY"]
+    buying = segments.set_index("Segment")["Buying.Share"]
+    assert person["Chance of buying"][0] == pytest.approx(memberships @ buying, abs=0.002)
+    assert odd.Likelihood.max() < 0.05
+    assert folds.Likelihood.min() > 0.65
