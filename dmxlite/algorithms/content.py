@@ -13,13 +13,6 @@ from dmxlite.cases.attributes import Attribute
 from dmxlite.cases.codings import Buckets, Numbers, spell_bound
 from dmxlite.cases.datatypes import DataType, spell
 
-# XML has no way to write most control characters, and a parser would turn the others into spaces.
-_XML_ESCAPES = {
-    **dict.fromkeys([*range(32), 0xFFFE, 0xFFFF], "\ufffd"),
-    **{ord(character): f"&#{ord(character)};" for character in "\t\n\r"},
-    **str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}),
-}
-
 
 class NodeType(IntEnum):
     MODEL = 1
@@ -170,8 +163,3 @@ def spell_mean(attribute: Attribute, mean: float) -> str:
         return spell(float(mean))
     # Fractions of a second are cut off, so add half of one.
     return spell_bound(mean + 0.5 / 86_400, DataType.DATE)
-
-
-def xml_text(text: str) -> str:
-    """Text as it goes between the double quotes of an attribute in NODE_RULE."""
-    return text.translate(_XML_ESCAPES)

@@ -16,7 +16,8 @@ from dmxlite.algorithms.association.nodes import (
     join_text,
     take_text,
 )
-from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType, xml_text
+from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType
+from dmxlite.algorithms.predicates import xml_text
 from dmxlite.cases.arrays import Floats, offsets_of
 from dmxlite.cases.codings import Buckets
 

@@ -18,11 +18,11 @@ from dmxlite.algorithms.content import (
     NodeType,
     ValueType,
     histogram,
-    xml_text,
 )
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.units import Units
+from dmxlite.algorithms.predicates import xml_text
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.datatypes import spell

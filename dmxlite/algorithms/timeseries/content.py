@@ -1,6 +1,5 @@
 """The content of a time series model: the trees of its series, then their other methods."""
 
-import html
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, Node, NodeType, ValueType
+from dmxlite.algorithms.predicates import join_predicates, simple_predicate
 from dmxlite.algorithms.timeseries.arima import Arima, Factor
 from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, Split, Tree
 from dmxlite.algorithms.timeseries.forest import walk
 from dmxlite.algorithms.timeseries.likelihood import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
 from dmxlite.algorithms.timeseries.training import Fit
-from dmxlite.algorithms.trees.conditions import join_predicates
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.datatypes import spell
 from dmxlite.cases.panels import Panel
@@ -157,12 +156,8 @@ class _Writer:
         else:
             field = self._term_name(split.series, -split.lag)
             cut = f"{split.cut * self.scales[split.series]:.15g}"
-        safe = html.escape("".join(each if each.isprintable() else "\ufffd" for each in field))
         for sign, operator in ("<", "lessThan"), (">=", "greaterOrEqual"):
-            yield (
-                f"{field} {sign} {cut}",
-                f'<SimplePredicate field="{safe}" operator="{operator}" value="{cut}"/>',
-            )
+            yield (f"{field} {sign} {cut}", simple_predicate(field, operator, cut))
 
     def _formula(self, leaf: Leaf) -> Iterator[DistributionRow]:
         name, scale = self._term_name(self.series, "y-intercept"), self._scale

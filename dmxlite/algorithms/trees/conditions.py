@@ -1,10 +1,9 @@
 """The condition that leads to each child of a split, as a caption and as PMML predicates."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from dmxlite.algorithms.content import xml_text
+from dmxlite.algorithms.predicates import join_predicates, simple_predicate
 from dmxlite.algorithms.trees.cuts import spell_cut
 from dmxlite.cases.attributes import Attribute
 from dmxlite.cases.codings import Buckets, Existence, Numbers, spell_bound
@@ -14,13 +13,6 @@ from dmxlite.cases.datatypes import DataType
 class Condition(NamedTuple):
     caption: str
     predicates: tuple[str, ...]  # All of them hold.
-
-
-def join_predicates(predicates: Sequence[str], operator: str = "and") -> str:
-    if len(predicates) < 2:
-        return "".join(predicates)
-    inner = "".join(predicates)
-    return f'<CompoundPredicate booleanOperator="{operator}">{inner}</CompoundPredicate>'
 
 
 def conditions_of(
@@ -106,6 +98,4 @@ def _between(attribute: Attribute, low: str | None, high: str | None) -> tuple[s
 
 
 def _predicate(attribute: Attribute, operator: str, value: str | None = None) -> str:
-    field = xml_text(attribute.name)
-    compared = "" if value is None else f' value="{xml_text(value)}"'
-    return f'<SimplePredicate field="{field}" operator="{operator}"{compared}/>'
+    return simple_predicate(attribute.name, operator, value)

@@ -17,7 +17,8 @@ from dmxlite.algorithms.content import (
     histogram,
 )
 from dmxlite.algorithms.formulas import formula_rows
-from dmxlite.algorithms.trees.conditions import Condition, conditions_of, join_predicates
+from dmxlite.algorithms.predicates import join_predicates
+from dmxlite.algorithms.trees.conditions import Condition, conditions_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attributes
