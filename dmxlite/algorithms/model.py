@@ -5,6 +5,7 @@ Functions, measures and procedures are written once against these, never against
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ from dmxlite.algorithms.recommendations import (
     Recommendations,
     rank_items,
 )
-from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel
@@ -116,6 +117,29 @@ class Clusterer(NodeSorter):
         if node_id not in self.cluster_ids:
             return np.ones(len(block), dtype=np.bool_)
         return np.asarray(self.likeliest(block) == self.cluster_ids.index(node_id))
+
+
+class Continuation(NamedTuple):
+    """How sequences go on, if each step takes its likeliest state."""
+
+    states: Codes  # [case, step]
+    probabilities: Floats  # [case, step, state], given the steps before. State 0 is the end.
+
+
+class Sequencer(Clusterer):
+    """Its clusters tell how the sequence of `attributes` goes."""
+
+    @abstractmethod
+    def continuation(self, block: Block, step_count: int) -> Continuation:
+        """Each case's sequence is read as a beginning; everywhere else it is read as whole."""
+
+    @abstractmethod
+    def sample_cases(self, monitor: Monitor) -> tuple[Block, Indices]:
+        """Synthetic cases, and the cluster that each was drawn from."""
+
+    @abstractmethod
+    def clusters_of(self, node_id: str) -> Mask:
+        """The clusters whose cases a node of the content speaks of."""
 
 
 def cluster_caption(position: int) -> str:

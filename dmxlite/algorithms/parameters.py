@@ -113,6 +113,11 @@ class Parameters:
         """The most states that the encoder keeps per column; 0 is no limit."""
         return 0
 
+    @property
+    def sequence_state_limit(self) -> int:
+        """Likewise, for the states of a sequence."""
+        return 0
+
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
         """Raise BindError if the values contradict each other or the model's columns."""
 

@@ -8,6 +8,7 @@ from dmxlite.algorithms.bayes.declaration import NAIVE_BAYES
 from dmxlite.algorithms.clustering.declaration import CLUSTERING
 from dmxlite.algorithms.linear.declaration import LINEAR_REGRESSION
 from dmxlite.algorithms.network.declaration import LOGISTIC_REGRESSION, NEURAL_NETWORK
+from dmxlite.algorithms.sequences.declaration import SEQUENCE_CLUSTERING
 from dmxlite.algorithms.timeseries.declaration import TIME_SERIES
 from dmxlite.algorithms.trees.declaration import DECISION_TREES
 
@@ -19,6 +20,7 @@ ALGORITHMS: tuple[Algorithm[Any], ...] = (
     LOGISTIC_REGRESSION,
     NAIVE_BAYES,
     NEURAL_NETWORK,
+    SEQUENCE_CLUSTERING,
     TIME_SERIES,
 )
 

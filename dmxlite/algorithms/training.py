@@ -22,7 +22,8 @@ def train_model(
     unfiltered: Sample,
     monitor: Monitor,
 ) -> Model:
-    attributes = fit_attributes(columns, sample, unfiltered, parameters.state_limit, monitor)
+    limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
+    attributes = fit_attributes(columns, sample, unfiltered, limit, monitor, sequence_limit)
     cases: Any
     if algorithm.forecasts:
         cases = SeriesCases(attributes, encode_series(find_layout(columns), sample, monitor))

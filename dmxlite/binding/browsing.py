@@ -136,6 +136,8 @@ def _codings(attributes: Attributes) -> Iterator[tuple[str, Coding]]:
     for table in attributes.tables:
         yield from ((f"{table.name}.{field.name}", field.coding) for field in table.fields)
         yield f"{table.name}.{table.key_name}", table.keys
+    if sequence := attributes.sequence:
+        yield f"{sequence.name}.{sequence.field.name}", sequence.coding
 
 
 def _structure_column(declared: Column | Table) -> Bound:

@@ -163,6 +163,8 @@ def _model_table(use: nodes.ColumnUse, declared: Table) -> ModelTable:
             # A usage on the nested key is about the row, like one on the table.
             is_input, is_target = is_input and inner.is_input, True
         columns.append(inner)
+    # A sequence can be predicted only from itself.
+    is_input = is_input or declared.key.content is ContentType.KEY_SEQUENCE
     columns = [
         replace(each, is_input=each.is_input and (is_input or each.is_target)) for each in columns
     ]

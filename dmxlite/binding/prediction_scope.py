@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dmxlite.algorithms.model import Clusterer, Predictor, cluster_caption
+from dmxlite.algorithms.model import Clusterer, Predictor, Sequencer, cluster_caption
 from dmxlite.algorithms.recommendations import ItemRequest
 from dmxlite.binding.context import capability
 from dmxlite.binding.scopes import Named, Scope
-from dmxlite.cases.attributes import TableField
+from dmxlite.cases.attributes import SequenceField, TableField
 from dmxlite.cases.columns import ModelColumn, ModelTable, is_predictable
 from dmxlite.cases.datatypes import DataType
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.clusters import Clusters
 from dmxlite.execution.items import ItemTable
+from dmxlite.execution.sequences import NextSteps
 from dmxlite.execution.statistics import Target
 from dmxlite.execution.values import Bound, column
 from dmxlite.syntax import nodes
@@ -55,7 +56,7 @@ class PredictionScope(Scope):
         self.source_columns_used.update(each.name.lower() for each in self.columns)
         return super().star(qualifier)
 
-    def predictable(self, node: nodes.Expression) -> Target | TableField:
+    def predictable(self, node: nodes.Expression) -> Target | TableField | SequenceField:
         """What a prediction function's first argument names."""
         if not isinstance(node, nodes.Reference):
             raise BindError(
@@ -69,6 +70,12 @@ class PredictionScope(Scope):
     def items(self, request: ItemRequest, statistics: bool = False, node_id: bool = False) -> Bound:
         self.hold(self.predictor.items_held(request))
         table = ItemTable(self.predictor, request, statistics, node_id)
+        return column(table.type, table.rows)
+
+    def next_steps(self, sequence: SequenceField, steps: range, statistics: bool = False) -> Bound:
+        model = capability(self.model, Sequencer, "predicting a sequence", self.span)
+        self.hold(max(steps[-1] * sequence.coding.state_count, len(model.cluster_ids)))
+        table = NextSteps(model, sequence, steps, statistics)
         return column(table.type, table.rows)
 
     def clusters(self, span: Span) -> Clusters:
@@ -92,8 +99,10 @@ class PredictionScope(Scope):
             return None
         return next((each for each in self.model.columns if each.name.lower() == name.key), None)
 
-    def _target(self, found: ModelColumn | ModelTable) -> Target | TableField:
+    def _target(self, found: ModelColumn | ModelTable) -> Target | TableField | SequenceField:
         attributes = self.predictor.attributes
+        if attributes.sequence and attributes.sequence.name == found.name:
+            return attributes.sequence
         if isinstance(found, ModelTable):
             return next(table for table in attributes.tables if table.name == found.name)
         index = [each.name for each in attributes.dense].index(found.name)
@@ -104,6 +113,8 @@ class PredictionScope(Scope):
         target = self._target(found)
         if isinstance(target, TableField):
             return self.items(ItemRequest(target))
+        if isinstance(target, SequenceField):
+            return self.next_steps(target, range(1, 2))
         return column(target.field.coding.data_type, target.value)
 
     def _not_predictable(self, reference: nodes.Reference, others: Sequence[Named]) -> BindError:

@@ -7,17 +7,19 @@ from dmxlite.binding.expressions import bind_clauses, constant_value
 from dmxlite.binding.joins import bind_join, bind_without_inputs
 from dmxlite.binding.mapping import position_of
 from dmxlite.binding.procedures import bind_procedure
+from dmxlite.binding.samples import sample_cases
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.binding.singletons import bind_singleton
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.execution.queries import FrameSource, PlacedRows, Query, frames_of
 from dmxlite.execution.values import TableType
 from dmxlite.sources.frames import frame_rows
+from dmxlite.sources.locations import open_location
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.syntax import nodes
 
-_LATER_SUFFIXES = ("SAMPLE_CASES", "DIMENSION_CONTENT", "PMML")
+_LATER_SUFFIXES = ("DIMENSION_CONTENT", "PMML")
 
 
 def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> Rows:
@@ -37,7 +39,9 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
                 source = context.data_source(node.data_source)
                 return PlacedRows(source.query(context.text_value(node.sql)), node.span)
             case nodes.OpenRowset():
-                raise not_yet("OPENROWSET", node.span)
+                # The location says what it is, so the provider is not needed.
+                source = open_location(context.text_value(node.connection), context.folder)
+                return PlacedRows(source.query(context.text_value(node.sql)), node.span)
     except Error as error:
         error.at(node.sql.span if isinstance(node, nodes.OpenQuery) else node.span)
         raise
@@ -50,7 +54,7 @@ def _rowset(node: nodes.Parameter, context: Context) -> Rows:
             span=node.span,
             hint="pass a DataFrame from Python",
         )
-    return frame_rows(value)
+    return value if isinstance(value, Rows) else frame_rows(value)
 
 
 def _shape(node: nodes.Shape, context: Context) -> Rows:
@@ -120,7 +124,11 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
             hint=f"write {name}.CASES, or name one of its models",
         )
     model = context.model(name)
-    browse = {"cases": browsing.model_cases, "content": browsing.model_content}.get(suffix.key)
+    browse = {
+        "cases": browsing.model_cases,
+        "content": browsing.model_content,
+        "sample_cases": sample_cases,
+    }.get(suffix.key)
     if browse and len(table.parts) == 2:
         return browse(model, table, context)
     if suffix.text.upper() in _LATER_SUFFIXES:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of
-from dmxlite.cases.codings import Coding, Numbers, States
+from dmxlite.cases.codings import Coding, DiscreteCoding, Numbers, States
+from dmxlite.cases.datatypes import DataType
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,21 @@ class TableField:
         return self.span[self.fields.index(field) :: len(self.fields)]
 
 
+@dataclass(frozen=True, eq=False)
+class SequenceField:
+    """A nested table with a KEY SEQUENCE. It makes no attributes: its rows come as steps."""
+
+    name: str
+    key_name: str
+    key_type: DataType
+    field: Field  # The column that holds the states.
+
+    @property
+    def coding(self) -> DiscreteCoding:
+        assert not isinstance(self.field.coding, Numbers)
+        return self.field.coding
+
+
 @dataclass(frozen=True)
 class Attribute:
     index: int
@@ -86,6 +102,7 @@ class Attributes:
     continuous: tuple[Field, ...]
     tables: tuple[TableField, ...]
     marginals: Marginals
+    sequence: SequenceField | None = None
 
     def __len__(self) -> int:
         return self.tables[-1].span.stop if self.tables else self.dense_count

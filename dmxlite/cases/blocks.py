@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from dmxlite.runtime.threads import ordered_map
 
 _Result = TypeVar("_Result")
 _CELLS_PER_CHUNK = 2**19
+
+
+class Sequences(NamedTuple):
+    """Case c has the steps offsets[c] to offsets[c + 1], in order. None is Missing."""
+
+    offsets: Indices
+    states: Codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,7 @@ class Block:
     items: Codes  # Each entry's attribute, rising within a case.
     values: Floats  # Each entry's state (1 for Existing) or number.
     supplied: Mask  # Per attribute: False where a prediction query did not map its column.
+    sequences: Sequences | None = None  # If the model has a sequence, and it is mapped.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -94,6 +94,10 @@ class ModelTable:
     def key(self) -> ModelColumn:
         return next(nested for nested in self.columns if nested.column.content.is_key)
 
+    @property
+    def is_sequence(self) -> bool:
+        return self.table.key.content is ContentType.KEY_SEQUENCE
+
 
 def is_predictable(column: ModelColumn | ModelTable) -> bool:
     nested = column.columns if isinstance(column, ModelTable) else ()

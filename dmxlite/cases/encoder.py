@@ -16,8 +16,8 @@ from dmxlite.cases.arrays import (
     select,
     select_lists,
 )
-from dmxlite.cases.attributes import Attributes, Field, TableField
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.attributes import Attributes, Field, SequenceField, TableField
+from dmxlite.cases.blocks import Block, Sequences
 from dmxlite.cases.codings import UNSEEN, Buckets, Coding, DiscreteCoding, Numbers
 from dmxlite.cases.datatypes import Scalar
 from dmxlite.cases.stored import (
@@ -62,6 +62,10 @@ class Encoder:
                     own = table.attributes_of(field)
                     self._supplied[own.start : own.stop : own.step] = field.name in rows.columns
                 self._tables.append(self._table_coder(table, rows))
+        self._sequences: Callable[[Selection], Sequences] | None = None
+        sequence = attributes.sequence
+        if sequence and isinstance(rows := columns.get(sequence.name), NestedRows):
+            self._sequences = self._sequence_coder(sequence, rows)
 
     def __call__(self, rows: Selection) -> Block:
         discrete_count = len(self._attributes.discrete)
@@ -77,7 +81,8 @@ class Encoder:
             else:
                 numbers[index - discrete_count] = coder(rows)
         entries = _interleave([coder(rows) for coder in self._tables], len(rows))
-        return Block(self._attributes, codes, numbers, *entries, self._supplied)
+        sequences = self._sequences(rows) if self._sequences else None
+        return Block(self._attributes, codes, numbers, *entries, self._supplied, sequences)
 
     def _code_literals(self, coding: Coding, values: list[Scalar], name: str | None) -> list[Any]:
         if isinstance(coding, Numbers):
@@ -114,6 +119,22 @@ class Encoder:
             return self._coder(field.coding, nested.columns[field.name], field.name)
         return lambda rows: np.full(len(rows), np.nan if field.is_continuous else 0)
 
+    def _sequence_coder(
+        self, sequence: SequenceField, nested: NestedRows
+    ) -> Callable[[Selection], Sequences]:
+        coder = self._value_coder(sequence.field, nested)
+
+        def code(cases: Selection) -> Sequences:
+            offsets, rows = select_lists(nested.offsets, cases)
+            states = np.array(coder(rows), dtype=np.int32)
+            if states.all():
+                return Sequences(offsets, states)
+            if self._monitor:
+                count_lost_steps(states, sequence.name, self._monitor)
+            return Sequences(offsets_after(offsets, states > 0), states[states > 0])
+
+        return code
+
     def _table_coder(
         self, table: TableField, nested: NestedRows
     ) -> Callable[[Selection], _Entries]:
@@ -142,6 +163,11 @@ class Encoder:
             return offsets_after(offsets * width, present.ravel()), items[present], values[present]
 
         return code
+
+
+def count_lost_steps(states: Codes, table: str, monitor: Monitor) -> None:
+    text = f"of {bracket(table)} left out for a missing state"
+    monitor.count(len(states) - np.count_nonzero(states), "step", text)
 
 
 def recoding(coding: DiscreteCoding, values: Coded) -> Codes:

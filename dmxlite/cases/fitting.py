@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import CACHED_NUMBERS, Codes, Floats, Selection, select_lists
-from dmxlite.cases.attributes import Attributes, Field, Marginals, TableField
+from dmxlite.cases.attributes import Attributes, Field, Marginals, SequenceField, TableField
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.codings import Coding, DiscreteCoding, Existence, Numbers, States
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.discretization import fit_buckets
-from dmxlite.cases.encoder import Encoder, code_numbers, recoding
+from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, recoding
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
@@ -52,15 +52,20 @@ def fit_attributes(
     unfiltered: Sample,
     state_limit: int,
     monitor: Monitor,
+    sequence_state_limit: int = 0,
 ) -> Attributes:
     """Buckets come from `unfiltered`, so that all models of a structure share them."""
-    fitter = _Fitter(sample, unfiltered, state_limit, monitor)
+    fitter = _Fitter(sample, unfiltered, monitor, state_limit, "MAXIMUM_STATES")
     scalars = [each for each in columns if isinstance(each, ModelColumn) and each.is_attribute]
     dense = sorted(ordered_map(fitter.scalar, scalars), key=lambda fitted: fitted[0].is_continuous)
     tallies = [tally for _, tally in dense]
     tables: list[TableField] = []
+    sequence = None
     for column in columns:
-        if isinstance(column, ModelTable):
+        if isinstance(column, ModelTable) and column.is_sequence:
+            limit = sequence_state_limit, "MAXIMUM_SEQUENCE_STATES"
+            sequence = _Fitter(sample, unfiltered, monitor, *limit).sequence(column)
+        elif isinstance(column, ModelTable):
             table, tally = fitter.table(column, tables[-1].span.stop if tables else len(dense))
             tables.append(table)
             tallies.append(tally)
@@ -73,6 +78,7 @@ def fit_attributes(
         continuous=tuple(field for field, _ in dense if field.is_continuous),
         tables=tuple(tables),
         marginals=Marginals(len(sample.rows), counts, means, variances),
+        sequence=sequence,
     )
 
 
@@ -80,8 +86,9 @@ def fit_attributes(
 class _Fitter:
     sample: Sample
     unfiltered: Sample
-    state_limit: int
     monitor: Monitor
+    state_limit: int
+    limit_name: str
 
     def scalar(self, column: ModelColumn) -> tuple[Field, _Tally]:
         values = self.sample.values(column.name)
@@ -125,6 +132,15 @@ class _Fitter:
             _Tally(*(np.column_stack(parts) for parts in zip(*tallies, strict=True))),
         )
 
+    def sequence(self, table: ModelTable) -> SequenceField:
+        [column] = (each for each in table.columns if each.is_attribute)
+        values = self.sample.values(table.name, column.name)
+        counts = _count_stored(values) if isinstance(values, Coded) else None
+        field = _field(column, self._coding(column, values, counts, (table.name, column.name)))
+        sequence = SequenceField(table.name, table.key.name, table.key.column.data_type, field)
+        count_lost_steps(_code(sequence.coding, values), table.name, self.monitor)
+        return sequence
+
     def _coding(
         self, column: ModelColumn, values: Stored, counts: Floats | None, path: tuple[str, ...]
     ) -> Coding:
@@ -139,7 +155,7 @@ class _Fitter:
         if self.state_limit and (excess := int(kept.sum()) - self.state_limit) > 0:
             commonest_first = np.argsort(-np.where(kept, counts, 0), kind="stable")
             kept[commonest_first[self.state_limit :]] = False
-            text = f"of {bracket(column.name)} read as missing, past MAXIMUM_STATES"
+            text = f"of {bracket(column.name)} read as missing, past {self.limit_name}"
             self.monitor.count(excess, "rare state", text)
         return _states(values, kept)
 

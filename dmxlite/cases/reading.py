@@ -142,8 +142,11 @@ class TableReader:
         kept = key_codes != 0
         keyed = np.count_nonzero(kept)
         # A repeated time stays, to be refused where its series has a name.
-        if self._table.key.content is not ContentType.KEY_TIME:
+        if self._table.key.content is ContentType.KEY:
             kept[1:] &= slots[1:] != slots[:-1]
+        elif self._table.key.content is ContentType.KEY_SEQUENCE:
+            text = f"of {bracket(self._table.name)} put in order of value for repeating a key"
+            monitor.count(np.count_nonzero(kept[1:] & (slots[1:] == slots[:-1])), "step", text)
         where = f"of {bracket(self._table.name)} left out"
         monitor.count(len(kept) - keyed, "row", f"{where} for a null key")
         monitor.count(keyed - np.count_nonzero(kept), "row", f"{where} for repeating a case's key")

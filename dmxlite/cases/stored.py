@@ -37,7 +37,7 @@ Stored: TypeAlias = Coded | pa.Array
 
 @dataclass(frozen=True, eq=False)
 class NestedRows:
-    """A nested table of all cases. Rows are in key order; no key is null, and only times repeat."""
+    """All cases' nested table. Rows are in key order; no key is null, and no plain KEY repeats."""
 
     offsets: Indices
     columns: Mapping[str, Stored]

@@ -26,15 +26,29 @@ from dmxlite.cases.datatypes import DataType
 _ROOT_ID = "000"
 _MOST_CONDITIONS = 20
 # A condition that tells less than this about a cluster, in nats, does not distinguish it.
-_LEAST_TELLING = 0.01
+LEAST_TELLING = 0.01
 _WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
 # A mean is kept to this many digits of the overall deviation; the rest is rounding error.
 _MEAN_DIGITS = 12
 
 
 def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> Content:
+    content = Content.of_nodes(cluster_nodes(profiles, _ROOT_ID, cluster_ids, score))
+    costly = {
+        "NODE_DESCRIPTION": lambda: pa.array(["All", *descriptions(profiles)]),
+        "NODE_DISTRIBUTION": lambda: pa.array(
+            distributions(profiles), NODE_COLUMNS["NODE_DISTRIBUTION"]
+        ),
+    }
+    return replace(content, columns={**content.columns, **costly})
+
+
+def cluster_nodes(
+    profiles: Profiles, root_id: str, cluster_ids: Sequence[str], score: float
+) -> list[Node]:
+    """The root and the clusters, without descriptions or distributions."""
     root = Node(
-        node_unique_name=_ROOT_ID,
+        node_unique_name=root_id,
         parent_unique_name=None,
         node_type=NodeType.MODEL,
         node_caption="Cluster Model",
@@ -47,7 +61,7 @@ def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> 
     clusters = [
         Node(
             node_unique_name=cluster_id,
-            parent_unique_name=_ROOT_ID,
+            parent_unique_name=root_id,
             node_type=NodeType.CLUSTER,
             node_caption=cluster_caption(cluster),
             msolap_node_short_caption=cluster_caption(cluster),
@@ -57,14 +71,7 @@ def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> 
         )
         for cluster, cluster_id in enumerate(cluster_ids)
     ]
-    content = Content.of_nodes([root, *clusters])
-    costly = {
-        "NODE_DESCRIPTION": lambda: pa.array(["All", *descriptions(profiles)]),
-        "NODE_DISTRIBUTION": lambda: pa.array(
-            distributions(profiles), NODE_COLUMNS["NODE_DISTRIBUTION"]
-        ),
-    }
-    return replace(content, columns={**content.columns, **costly})
+    return [root, *clusters]
 
 
 def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
@@ -97,7 +104,7 @@ def descriptions(profiles: Profiles) -> list[str]:
 
     def conditions(cluster: int, telling: Floats) -> Iterator[str]:
         for row in np.argsort(-telling, kind="stable")[:_MOST_CONDITIONS]:
-            if telling[row] >= _LEAST_TELLING:
+            if telling[row] >= LEAST_TELLING:
                 attribute = histograms.attributes[owners[row]]
                 state = row - histograms.layout.state_rows[attribute.index]
                 yield _condition(profiles, attribute, state, cluster)

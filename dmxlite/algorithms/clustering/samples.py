@@ -9,7 +9,7 @@ import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture
 from dmxlite.cases.arrays import Floats, Indices, as_indices, select_lists
-from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.blocks import Block, Cases, Sequences
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -85,6 +85,9 @@ def hold(
 
 def take_cases(block: Block, cases: Indices) -> Block:
     offsets, entries = select_lists(block.offsets, cases)
+    if sequences := block.sequences:
+        step_offsets, steps = select_lists(sequences.offsets, cases)
+        sequences = Sequences(step_offsets, sequences.states[as_indices(steps)])
     return replace(
         block,
         codes=block.codes.take(cases, axis=1),
@@ -92,6 +95,7 @@ def take_cases(block: Block, cases: Indices) -> Block:
         offsets=offsets,
         items=block.items[as_indices(entries)],
         values=block.values[as_indices(entries)],
+        sequences=sequences,
     )
 
 

@@ -19,18 +19,9 @@ def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> C
     profiled = np.union1d(selected.inputs, selected.targets)
     inputs = Histograms(cases.attributes, selected.inputs, bool(parameters.normalization))
     mixture = Mixture((inputs,), parameters.is_k_means)
-    settings = Settings(
-        cluster_count=parameters.cluster_count,
-        minimum_support=parameters.minimum_support,
-        cluster_seed=parameters.cluster_seed,
-        modelling_cardinality=parameters.modelling_cardinality,
-        stopping_tolerance=parameters.stopping_tolerance,
-        sample_size=parameters.sample_size if parameters.is_scalable else 0,
-    )
-    sums = find_clusters(mixture, cases, settings, monitor)
-    census, score = take_census(
-        mixture, sums, Histograms(cases.attributes, profiled), cases, monitor
-    )
+    sums = find_clusters(mixture, cases, settings_of(parameters), monitor)
+    counter = Mixture((Histograms(cases.attributes, profiled),), mixture.is_hard)
+    census, score = take_census(mixture, sums, counter, cases, monitor)
     order = np.argsort(-census[0], kind="stable")
     return Clustering(
         attributes=cases.attributes,
@@ -44,11 +35,22 @@ def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> C
     )
 
 
+def settings_of(parameters: ClusteringParameters) -> Settings:
+    return Settings(
+        cluster_count=parameters.cluster_count,
+        minimum_support=parameters.minimum_support,
+        cluster_seed=parameters.cluster_seed,
+        modelling_cardinality=parameters.modelling_cardinality,
+        stopping_tolerance=parameters.stopping_tolerance,
+        sample_size=parameters.sample_size if parameters.is_scalable else 0,
+    )
+
+
 def take_census(
-    mixture: Mixture, sums: Floats, profiled: Histograms, cases: Cases, monitor: Monitor
+    mixture: Mixture, sums: Floats, counter: Mixture, cases: Cases, monitor: Monitor
 ) -> tuple[Floats, float]:
-    """The sums of the profiled attributes over the cases that each cluster draws, and the BIC."""
-    cluster_count, counter = sums.shape[1], Mixture((profiled,), mixture.is_hard)
+    """The sums of `counter` over the cases that each cluster draws, and the BIC."""
+    cluster_count = sums.shape[1]
     require_room(counter, cluster_count)
     likelihood, nearness = mixture.likelihood(sums), mixture.nearness(sums)
 

@@ -8,6 +8,7 @@ from dmxlite.algorithms.model import NodeSorter
 from dmxlite.binding.browsing import CasesScope, ContentScope
 from dmxlite.binding.context import capability
 from dmxlite.binding.functions.registry import Call, function
+from dmxlite.binding.samples import SampleScope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.fitting import Sample
 from dmxlite.catalog.objects import MiningModel
@@ -25,10 +26,14 @@ def _is_descendant(call: Call) -> Bound:
 
 @function("IsInNode", "'node id'", "Whether a case falls in the given node or below it.")
 def _is_in_node(call: Call) -> Bound:
-    model = _model(call)
+    samples = call.scope.enclosing(SampleScope)
+    model = samples.model if samples else _model(call)
     sorter = capability(model, NodeSorter, "IsInNode", call.node.span)
     content = Nodes(model, sorter)
     node_id = content.column("NODE_UNIQUE_NAME")[_node_position(call, model, content)].as_py()
+    if samples:
+        is_own = pa.array(samples.sequencer.clusters_of(node_id))
+        return call.per_case(column(DataType.BOOLEAN, lambda drawn: is_own.take(drawn.clusters)))
 
     def in_node(batch: CaseBatch) -> pa.Array:
         cases = Sample(model.view(batch.store), batch.rows).encoded(sorter.attributes)

@@ -8,9 +8,10 @@ from dmxlite.binding.context import whole_number
 from dmxlite.binding.forecasts import ForecastScope
 from dmxlite.binding.functions.clusters import cluster_probability, clusters_of, is_cluster
 from dmxlite.binding.functions.forecasts import predict_time_series
-from dmxlite.binding.functions.registry import Call, function, option_of
+from dmxlite.binding.functions.registry import Call, function, option_of, without_predict
+from dmxlite.binding.functions.sequences import predict_sequence
 from dmxlite.binding.prediction_scope import PREDICTION_QUERY, PredictionScope
-from dmxlite.cases.attributes import TableField
+from dmxlite.cases.attributes import SequenceField, TableField
 from dmxlite.cases.codings import Numbers
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, bracket, did_you_mean
@@ -29,14 +30,14 @@ _TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_
     "Predict",
     "column [, option ...]",
     "The likeliest state or the estimate; with INCLUDE_NULL, Missing may win. "
-    "For a nested table, the same as PredictAssociation; for a series with steps, as "
-    "PredictTimeSeries.",
+    "For a nested table, the same as PredictAssociation; for a sequence, as PredictSequence; "
+    "for a series with steps, as PredictTimeSeries.",
 )
 def _predict(call: Call) -> Bound:
     if call.scope.enclosing(ForecastScope):
         return predict_time_series(call)
     target = _scope(call).predictable(call.arguments[0])
-    if isinstance(target, TableField):
+    if not isinstance(target, Target):
         return _predict_association(call)
     options = call.arguments[1:]
     if len(options) > 1 or (options and option_of(options[0]) not in _NULL_OPTIONS):
@@ -57,7 +58,9 @@ def _predict(call: Call) -> Bound:
 )
 def _predict_association(call: Call) -> Bound:
     scope = _scope(call)
-    table = scope.predictable(_column_argument(call))
+    table = scope.predictable(without_predict(call.arguments[0]))
+    if isinstance(table, SequenceField):
+        return predict_sequence(call)
     if not isinstance(table, TableField):
         raise BindError(
             f"{bracket(table.field.name)} is not a nested table",
@@ -93,7 +96,7 @@ def _predict_association(call: Call) -> Bound:
 def _predict_histogram(call: Call) -> Bound:
     if is_cluster(call.arguments[0]):
         return call.per_case(column(MEMBERSHIPS, clusters_of(call).histogram))
-    target, reference = _target(call), _column_argument(call)
+    target, reference = _target(call), without_predict(call.arguments[0])
     assert isinstance(reference, nodes.Reference)
     return call.per_case(column(target.histogram_type(reference.parts[-1].text), target.histogram))
 
@@ -155,21 +158,14 @@ def _scope(call: Call) -> PredictionScope:
     return call.domain(PredictionScope, PREDICTION_QUERY)
 
 
-def _column_argument(call: Call) -> nodes.Expression:
-    """`Predict(c)` may stand for `c`."""
-    match call.arguments[0]:
-        case nodes.Function(name, (inner, *_)) if name.key == "predict":
-            return inner
-    return call.arguments[0]
-
-
 def _target(call: Call) -> Target:
-    target = _scope(call).predictable(_column_argument(call))
-    if isinstance(target, TableField):
+    target = _scope(call).predictable(without_predict(call.arguments[0]))
+    if not isinstance(target, Target):
+        ask = "PredictAssociation" if isinstance(target, TableField) else "PredictSequence"
         raise BindError(
             f"{call.function.name} takes a plain column, not the table {bracket(target.name)}",
             span=call.arguments[0].span,
-            hint=f"write PredictAssociation({bracket(target.name)}, INCLUDE_STATISTICS)",
+            hint=f"write {ask}({bracket(target.name)}, INCLUDE_STATISTICS)",
         )
     return target
 

@@ -15,7 +15,7 @@ Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
 _Scope = TypeVar("_Scope", bound=Scope)
 _NOT_YET = frozenset(
     """
-    count sum avg min max predictsequence abs atn cos exp fix int log rnd
+    count sum avg min max abs atn cos exp fix int log rnd
     round sgn sin sqr tan asc ascw chr format hex instr lcase left len ltrim mid oct right rtrim
     space str strcomp strconv string trim ucase val cbool cbyte ccur cdate cdbl cdec cint clng
     csng cstr cvar date dateadd datediff datepart dateserial datevalue day hour minute month now
@@ -112,9 +112,17 @@ def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
     return _answered_by_rows(call) or declared.bind(call)
 
 
+def without_predict(node: nodes.Expression) -> nodes.Expression:
+    """As the column argument of another function, `Predict(c)` stands for `c`."""
+    match node:
+        case nodes.Function(name, (inner, *_)) if name.key == "predict":
+            return inner
+    return node
+
+
 def _answered_by_rows(call: Call) -> Bound | None:
     """Such as PredictProbability(item) over recommendations, where each row has its own."""
-    match call.arguments:
+    match [without_predict(each) for each in call.arguments]:
         case [nodes.Reference(parts=(*_, nodes.Name(text=subject))) | nodes.Literal(str(subject))]:
             for depth, scope in enumerate(call.scope.chain()):
                 if answer := scope.calls.get((call.node.name.key, subject.lower())):

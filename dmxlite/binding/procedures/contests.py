@@ -8,7 +8,6 @@ from dmxlite.binding.context import trained
 from dmxlite.binding.procedures.datasets import CaseSet, Sampler
 from dmxlite.binding.procedures.registry import Arguments
 from dmxlite.binding.procedures.targets import check_key, find_target, read_state, target_names
-from dmxlite.cases.columns import ContentType, ModelTable
 from dmxlite.cases.datatypes import DataType, Scalar, spell
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
@@ -49,19 +48,23 @@ def read_subject(arguments: Arguments) -> Subject:
     name = arguments.name("the structure")
     structure, listed = context.structure(name), []
     while each := _read_listed(arguments):
-        if context.snapshot.structure_of(each.model) is not structure:
-            raise BindError(
-                f"{each.model} is not a model of {structure}",
-                span=each.span,
-                hint=f"it belongs to {bracket(each.model.structure)}",
-            )
-        _refuse_ordered(each.model, each.span)
+        require_model_of(structure, each.model, each.span)
+        _refuse_series(each.model, each.span)
         listed.append(each)
     models = context.snapshot.models_of(structure)
-    unordered = [model for model in models if not _is_ordered(model)]
-    if models and not unordered:
-        _refuse_ordered(models[0], name.span)
-    return Subject(structure, name.span, listed, unordered)
+    scored = [model for model in models if not model.algorithm.forecasts]
+    if models and not scored:
+        _refuse_series(models[0], name.span)
+    return Subject(structure, name.span, listed, scored)
+
+
+def require_model_of(structure: Structure, model: MiningModel, span: Span) -> None:
+    if model.structure.lower() != structure.name.lower():
+        raise BindError(
+            f"{model} is not a model of {structure}",
+            span=span,
+            hint=f"it belongs to {bracket(model.structure)}",
+        )
 
 
 def cluster_entrants(subject: Subject) -> list[Entrant]:
@@ -151,22 +154,10 @@ def _told_apart(entrants: Sequence[Entrant]) -> list[Entrant]:
     ]
 
 
-def _is_ordered(model: MiningModel) -> bool:
-    keys = (each.key.column for each in model.columns if isinstance(each, ModelTable))
-    has_sequence = any(key.content is ContentType.KEY_SEQUENCE for key in keys)
-    return has_sequence or model.algorithm.forecasts
-
-
-def _refuse_ordered(model: MiningModel, span: Span) -> None:
+def _refuse_series(model: MiningModel, span: Span) -> None:
     if model.algorithm.forecasts:
         raise BindError(
             f"{model} is a time series, whose cases cannot be scored one by one",
             span=span,
             hint=f"back-test it with SystemGetForecastAccuracy({bracket(model.name)}, 6, 3)",
-        )
-    if _is_ordered(model):
-        raise BindError(
-            f"{model} has a KEY SEQUENCE, which the accuracy procedures do not take",
-            span=span,
-            hint="score it with a prediction join",
         )

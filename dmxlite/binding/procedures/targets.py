@@ -92,7 +92,7 @@ def _require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span
 def _nested_targets(model: MiningModel) -> Iterator[tuple[TargetColumn, str, str]]:
     """Each nested target, with the text that goes before and after a key to name it."""
     for table in model.columns:
-        if isinstance(table, ModelTable):
+        if isinstance(table, ModelTable) and not table.is_sequence:
             for inner in table.columns:
                 if inner is not table.key and inner.is_target:
                     yield TargetColumn(inner, table), f"{table.name}(", f").{inner.name}"

@@ -1,0 +1,1 @@
+"""Microsoft_Sequence_Clustering: clusters that each have a Markov chain."""

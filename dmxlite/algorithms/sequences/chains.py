@@ -1,0 +1,85 @@
+"""The factor for a sequence: in a cluster, each state depends on the one before it alone.
+
+State 0 is no state. A step from it starts a sequence, and a step to it ends one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dmxlite.algorithms.sequences import kernels
+from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.cases.blocks import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    counts: Floats  # [from, to], over the training cases.
+
+    @property
+    def size(self) -> int:
+        return self.counts.size
+
+    @property
+    def parameter_count(self) -> int:
+        return int(np.count_nonzero(self.counts)) - len(self.counts)
+
+    def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
+        assert block.sequences is not None
+        kernels.tally_steps(*block.sequences, memberships, self.square(tallies))
+
+    def likelihood(self, supports: Floats, tallies: Floats) -> "ChainTerm":
+        return ChainTerm(self._logs(tallies))
+
+    def nearness(self, supports: Floats, tallies: Floats) -> "ChainTerm":
+        """Per step, or the longest sequences would be the farthest from everything."""
+        return ChainTerm(self._logs(tallies), averaged=True)
+
+    def square(self, tallies: Floats) -> Floats:
+        """A view as [from, to, cluster]."""
+        return tallies.reshape(*self.counts.shape, -1)
+
+    def chances(self, tallies: Floats) -> Floats:
+        """[from, to, cluster], with one more step from each state, spread as the overall chain."""
+        counts = self.square(tallies) + self._overall
+        counts /= np.einsum("ftc->fc", counts)[:, None]
+        return counts
+
+    def _logs(self, tallies: Floats) -> Floats:
+        logs = np.log(self.chances(tallies))
+        logs[0, 0] *= self.counts[0, 0] > 0  # Being empty is no evidence if no training case was.
+        return logs
+
+    @cached_property
+    def _overall(self) -> Floats:
+        """It has one more step too, spread as all steps are, so that none is impossible."""
+        counts = self.counts + self.counts.sum(axis=0) / self.counts.sum()
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))[:, :, None]
+
+
+@dataclass(frozen=True, eq=False)
+class ChainTerm:
+    logs: Floats  # [from, to, cluster]
+    averaged: bool = False
+    with_end: bool = True  # False reads each sequence as a beginning.
+
+    def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
+        if block.sequences:
+            kernels.score_steps(*block.sequences, self.logs, self.with_end, self.averaged, scores)
+
+
+def count_transitions(block: Block) -> Floats:
+    """[from, to]"""
+    assert block.attributes.sequence is not None
+    chains = Chains(np.zeros((block.attributes.sequence.field.coding.state_count,) * 2))
+    chains.tally(block, np.ones((1, len(block))), chains.counts)
+    return chains.counts
+
+
+def observed_chances(counts: Floats) -> Floats:
+    """Counts, [from, to, cluster], as shares of each row. A row without any leads to the end."""
+    totals = counts.sum(axis=1, keepdims=True)
+    chances = counts / np.where(totals > 0, totals, 1)
+    chances[:, :1] += totals == 0
+    return np.asarray(chances)

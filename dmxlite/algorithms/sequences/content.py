@@ -1,0 +1,143 @@
+"""The clusters and their chains as `.CONTENT` lists them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.clustering.content import (
+    LEAST_TELLING,
+    cluster_nodes,
+    descriptions,
+    distributions,
+)
+from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.content import (
+    DISTRIBUTION_ROW,
+    NODE_COLUMNS,
+    Content,
+    Node,
+    NodeType,
+    histogram,
+)
+from dmxlite.algorithms.sequences.chains import observed_chances
+from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.cases.attributes import Attribute, SequenceField
+
+_ROOT_ID = "0"
+_MOST_STEPS_DESCRIBED = 5
+_LEAST_POSITIVE = np.finfo(np.float64).tiny
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """After the clusters come their chains, then the population's: a node, and one per state."""
+
+    state_count: int
+    cluster_count: int
+
+    @property
+    def cluster_ids(self) -> tuple[str, ...]:
+        return tuple(map(str, range(1, self.cluster_count + 1)))
+
+    def chain_id(self, chain: int) -> int:
+        return self.cluster_count + 1 + chain * (self.state_count + 1)
+
+    def clusters_of(self, node_id: str) -> Mask:
+        """The node's own cluster, or all of them for the root and the population's chain."""
+        number, first = int(node_id), self.chain_id(0)
+        cluster = number - 1 if number < first else (number - first) // (self.state_count + 1)
+        is_own = np.arange(self.cluster_count) == cluster
+        return np.asarray(is_own if is_own.any() else ~is_own)
+
+
+def content_of(profiles: Profiles, transitions: Floats, overall: Floats, score: float) -> Content:
+    sequence = profiles.histograms.attributes.sequence
+    assert sequence is not None
+    numbering, counts = Numbering(*transitions.shape[1:]), np.dstack([transitions, overall])
+    root, *clusters = cluster_nodes(profiles, _ROOT_ID, numbering.cluster_ids, score)
+    root = replace(root, node_probability=0.0, marginal_probability=0.0)
+    below = list(_chain_nodes(sequence, numbering, counts))
+    content = Content.of_nodes([root, *clusters, *below])
+
+    def described() -> pa.Array:
+        parts = zip(_telling_steps(sequence, counts), descriptions(profiles), strict=True)
+        own = [" , ".join(filter(None, [*steps, others])) for steps, others in parts]
+        return pa.array(["All", *own, *(node.node_description for node in below)])
+
+    def distributed() -> pa.Array:
+        attribute = _as_attribute(sequence)
+        above = _cluster_distributions(attribute, profiles, counts)
+        return pa.concat_arrays([above, _chain_distributions(attribute, counts)])
+
+    costly = {"NODE_DESCRIPTION": described, "NODE_DISTRIBUTION": distributed}
+    return replace(content, columns={**content.columns, **costly})
+
+
+def _chain_nodes(sequence: SequenceField, numbering: Numbering, counts: Floats) -> Iterator[Node]:
+    def node(number: int, parent: str, kind: NodeType, caption: str) -> Node:
+        return Node(
+            node_unique_name=str(number),
+            parent_unique_name=parent,
+            node_type=kind,
+            node_caption=caption,
+            msolap_node_short_caption=caption,
+        )
+
+    for chain, parent in enumerate([*numbering.cluster_ids, _ROOT_ID]):
+        own = numbering.chain_id(chain)
+        yield node(own, parent, NodeType.SEQUENCE, f"Sequence level for cluster {chain + 1}")
+        visits = counts[:, :, chain].sum(axis=1).tolist()
+        for state, label in enumerate(sequence.field.coding.labels):
+            caption = f"Transition row for sequence state {state}"
+            row = node(own + 1 + state, str(own), NodeType.TRANSITION, caption)
+            yield replace(row, node_description=label, node_support=visits[state])
+
+
+def _as_attribute(sequence: SequenceField) -> Attribute:
+    """It has no number among the model's attributes."""
+    field = sequence.field
+    return Attribute(-1, f"{sequence.name}.{field.name}", field.name, sequence.name, field)
+
+
+def _cluster_distributions(attribute: Attribute, profiles: Profiles, counts: Floats) -> pa.Array:
+    """The steps in each state, then the other attributes. Missing counts empty sequences."""
+    visits = np.roll(counts.sum(axis=0).T, 1, axis=0)
+    visits[:, 0] = np.roll(counts[0, 0], 1)
+    rows = [
+        histogram(attribute, own, own / max(own.sum(), _LEAST_POSITIVE)) + others
+        for own, others in zip(visits, distributions(profiles), strict=True)
+    ]
+    return pa.array(rows, NODE_COLUMNS["NODE_DISTRIBUTION"])
+
+
+def _chain_distributions(attribute: Attribute, counts: Floats) -> pa.Array:
+    """Built by columns, as there is a row for each pair of states in each cluster."""
+    size, starts = len(counts), counts[0].T[:, :, None]
+    chances = observed_chances(counts).transpose(2, 0, 1)
+    figures = {
+        "PROBABILITY": np.hstack([chances[:, :1], chances]).ravel(),
+        "SUPPORT": np.hstack([starts.transpose(0, 2, 1), chances * starts]).ravel(),
+    }
+    places = np.arange(len(figures["SUPPORT"]))
+    blank = pa.array(histogram(attribute, np.zeros(size), np.zeros(size)), DISTRIBUTION_ROW)
+    columns = [
+        figures[each.name] if each.name in figures else blank.field(each.name).take(places % size)
+        for each in DISTRIBUTION_ROW
+    ]
+    rows = pa.StructArray.from_arrays(columns, fields=list(DISTRIBUTION_ROW))
+    return pa.ListArray.from_arrays(np.arange(0, len(rows) + 1, size, dtype=np.int32), rows)
+
+
+def _telling_steps(sequence: SequenceField, counts: Floats) -> Iterator[list[str]]:
+    """For each cluster, the steps with the most `p · ln(p / overall p)`."""
+    labels = sequence.field.coding.labels[1:]
+    sources, ends = ("(start)", *labels), ("(end)", *labels)
+    shares = counts / np.maximum(counts.sum(axis=(0, 1)), _LEAST_POSITIVE)
+    logs = np.log(shares + _LEAST_POSITIVE)
+    telling = (shares * (logs - logs[:, :, -1:])).reshape(len(counts) ** 2, -1)
+    for own in telling.T[:-1]:
+        best = np.argsort(-own, kind="stable")[:_MOST_STEPS_DESCRIBED]
+        pairs = zip(*np.divmod(best[own[best] >= LEAST_TELLING], len(counts)), strict=True)
+        yield [f"{sources[source]} -> {ends[end]}" for source, end in pairs]

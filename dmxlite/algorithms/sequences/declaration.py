@@ -1,0 +1,81 @@
+"""Microsoft_Sequence_Clustering and its parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.parameters import Real, StateLimit, Whole, parameter
+from dmxlite.cases.blocks import Cases
+from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.errors import BindError, bracket
+from dmxlite.runtime.monitor import Monitor
+
+_EXAMPLE = "Clicks TABLE PREDICT (Position LONG KEY SEQUENCE, Page TEXT DISCRETE PREDICT)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SequenceParameters(StateLimit):
+    cluster_count: int = parameter(
+        default=10,
+        allowed=Whole(),
+        doc="Most clusters to find; 0 lets the data decide, up to 20.",
+    )
+    minimum_support: float = parameter(
+        default=10,
+        allowed=Real(0),
+        doc="Fewest cases in a cluster. A smaller one is started afresh, or else dropped.",
+    )
+    maximum_sequence_states: int = parameter(
+        default=64,
+        allowed=Whole(2, or_zero=True),
+        doc="Most different states to keep in sequences; steps in rarer ones are left out. "
+        "0 is no limit.",
+    )
+    cluster_seed: int = parameter(default=0, allowed=Whole(), doc="Seeds the starting points.")
+
+    @property
+    def sequence_state_limit(self) -> int:
+        return self.maximum_sequence_states
+
+    def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
+        for each in columns:
+            if isinstance(each, ModelColumn) and each.column.content is ContentType.KEY_SEQUENCE:
+                raise BindError(
+                    f"{bracket(each.name)} is a KEY SEQUENCE, so it belongs in a nested table",
+                    hint=f"write, for example, {_EXAMPLE}",
+                )
+        tables = [each for each in columns if isinstance(each, ModelTable) and each.is_sequence]
+        if len(tables) > 1:
+            raise BindError(
+                f"{bracket(tables[0].name)} and {bracket(tables[1].name)} are both sequences",
+                hint="a model takes one; add another model to the structure for the other",
+            )
+        for table in tables:
+            _check_states(table)
+
+
+def _check_states(table: ModelTable) -> None:
+    states = [each.column for each in table.columns if each.is_attribute]
+    if len(states) != 1 or states[0].content is ContentType.CONTINUOUS:
+        raise BindError(
+            f"{bracket(table.name)} needs exactly one column beside its KEY SEQUENCE, "
+            "a discrete one that holds the states",
+            hint=f"write, for example, {_EXAMPLE}",
+        )
+
+
+def _train(cases: Cases, parameters: SequenceParameters, monitor: Monitor) -> Model:
+    from dmxlite.algorithms.sequences.training import train
+
+    return train(cases, parameters, monitor)
+
+
+SEQUENCE_CLUSTERING = Algorithm(
+    name="Microsoft_Sequence_Clustering",
+    description="Groups of cases that take similar paths, each group with its own Markov chain.",
+    parameters=SequenceParameters,
+    content_types=MIXED_CONTENT | {ContentType.KEY_SEQUENCE},
+    train=_train,
+    finds_clusters=True,
+)

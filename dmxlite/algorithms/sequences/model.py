@@ -1,0 +1,78 @@
+"""A trained sequence clustering model: a clustering model that also says what comes next."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from dmxlite.algorithms.clustering.histograms import Histograms
+from dmxlite.algorithms.clustering.mixture import Mixture, Scorer
+from dmxlite.algorithms.clustering.model import Clustering
+from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.model import Continuation, Sequencer
+from dmxlite.algorithms.sequences.chains import Chains, ChainTerm
+from dmxlite.algorithms.sequences.content import Numbering, content_of
+from dmxlite.algorithms.sequences.drawing import draw_cases
+from dmxlite.algorithms.sequences.kernels import follow_likeliest
+from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.cases.blocks import Block
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SequenceClustering(Clustering, Sequencer):
+    overall: Floats  # [from, to]: the steps of the training cases.
+    transitions: Floats  # [from, to, cluster]: the same, as the mixture places those cases.
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return Mixture((Histograms(self.attributes, self.inputs), Chains(self.overall)), False)
+
+    @cached_property
+    def cluster_ids(self) -> tuple[str, ...]:
+        return self._numbering.cluster_ids
+
+    def continuation(self, block: Block, step_count: int) -> Continuation:
+        last = np.zeros(len(block), dtype=np.int32)
+        if block.sequences:
+            offsets, given = block.sequences
+            has_steps = offsets[1:] > offsets[:-1]
+            last[has_steps] = given[offsets[1:][has_steps] - 1]
+        memberships = self.mixture.share(self._beginnings(block, block.supplied))[0]
+        states = np.empty((len(block), step_count), dtype=np.int32)
+        probabilities = np.empty((*states.shape, len(self.overall)))
+        follow_likeliest(last, memberships, self._chances, self._dead_ends, states, probabilities)
+        return Continuation(states, probabilities)
+
+    def sample_cases(self, monitor: Monitor) -> tuple[Block, Indices]:
+        return draw_cases(replace(self._profiles, is_smoothed=False), self.transitions, monitor)
+
+    def clusters_of(self, node_id: str) -> Mask:
+        return self._numbering.clusters_of(node_id)
+
+    def in_node(self, block: Block, node_id: str) -> Mask:
+        return np.asarray(self.clusters_of(node_id)[self.likeliest(block)])
+
+    def content(self) -> Content:
+        profiles = replace(self._profiles, is_smoothed=False)
+        return content_of(profiles, self.transitions, self.overall, self.score)
+
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(*self.transitions.shape[1:])
+
+    @cached_property
+    def _beginnings(self) -> Scorer:
+        histograms, chains = self._scorer.terms
+        unfinished = replace(cast(ChainTerm, chains), with_end=False)
+        return replace(self._scorer, terms=(histograms, unfinished))
+
+    @cached_property
+    def _chances(self) -> Floats:
+        return Chains(self.overall).chances(self.sums[self.mixture.rows[-1]])
+
+    @cached_property
+    def _dead_ends(self) -> Mask:
+        """The states that only the end has ever followed."""
+        return np.asarray(~self.overall[:, 1:].any(axis=1))
