@@ -12,39 +12,74 @@ from dmxlite.errors import (
     DatabaseError,
     DataError,
     Error,
+    IntegrityError,
     InterfaceError,
     InternalError,
     NotSupportedError,
     OperationalError,
     ProgrammingError,
+    Warning,
     require_text,
+)
+from dmxlite.pep249 import (
+    BINARY,
+    DATETIME,
+    NUMBER,
+    ROWID,
+    STRING,
+    Binary,
+    Date,
+    DateFromTicks,
+    Time,
+    TimeFromTicks,
+    Timestamp,
+    TimestampFromTicks,
 )
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
     from dmxlite.api.connection import Connection, Location
+    from dmxlite.api.cursor import Cursor
     from dmxlite.api.result import Result
     from dmxlite.runtime.monitor import ProgressCallback
     from dmxlite.syntax.nodes import Statement
 
 __version__ = "0.1.0"
 __all__ = [
+    "BINARY",
+    "DATETIME",
+    "NUMBER",
+    "ROWID",
+    "STRING",
+    "Binary",
     "Connection",
+    "Cursor",
     "DataError",
     "DatabaseError",
+    "Date",
+    "DateFromTicks",
     "Error",
+    "IntegrityError",
     "InterfaceError",
     "InternalError",
     "NotSupportedError",
     "OperationalError",
     "ProgrammingError",
     "Result",
+    "Time",
+    "TimeFromTicks",
+    "Timestamp",
+    "TimestampFromTicks",
+    "Warning",
+    "apilevel",
     "check",
     "connect",
     "is_complete",
+    "paramstyle",
     "parse",
     "read_script",
+    "threadsafety",
 ]
 
 apilevel = "2.0"
@@ -58,19 +93,17 @@ def connect(
     sources: Mapping[str, Location] | None = None,
     on_progress: ProgressCallback | None = None,
 ) -> Connection:
-    """Open an empty catalog in memory.
+    """Open the catalog in a folder, which is made if need be; with no folder, one in memory.
 
     `sources` names folders, files or mappings of DataFrames for OPENQUERY. `on_progress` is called,
     from any thread, with a stage and the share of it that is done.
     """
-    if catalog is not None:
-        raise NotSupportedError("saving a catalog in a folder is not supported yet")
     if not hasattr(sources or {}, "items"):
         raise InterfaceError("sources must be a mapping", hint='write sources={"Shop": "folder"}')
+    from dmxlite.api.catalogs import open_catalog
     from dmxlite.api.connection import Connection
-    from dmxlite.catalog.catalog import Catalog
 
-    connection = Connection(Catalog(), on_progress)
+    connection = Connection(open_catalog(catalog), on_progress)
     for name, location in (sources or {}).items():
         connection.add_source(name, location)
     return connection
@@ -123,9 +156,11 @@ def _parse_each(text: str, path: str | None) -> Iterator[Statement | Error]:
             yield error.locate(text, piece.offset, path)
 
 
-def __getattr__(name: str) -> object:
-    if name in ("Connection", "Result"):
-        from dmxlite.api import connection
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
 
-        return getattr(connection, name)
-    raise AttributeError(f"module 'dmxlite' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in ("Connection", "Cursor", "Result"):
+            from dmxlite.api import connection
+
+            return getattr(connection, name)
+        raise AttributeError(f"module 'dmxlite' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Golden scripts: transcripts in tests/golden, each run on a fresh connection.
+"""Golden scripts: transcripts in tests/golden, each run on a fresh catalog, in memory and saved.
 
 A statement starts with `> ` and its output follows `---`. `DMXLITE_REGENERATE=1 pytest
 tests/test_golden.py` rewrites the outputs; read the diff, and say in a comment why each is right.
@@ -52,6 +52,18 @@ def transcript(script):
     return STEP.sub(
         lambda step: f"> {step['statement']}\n---\n{output_of(db, step['statement'])}", script
     )
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.txt")), ids=lambda path: path.stem)
+def test_golden_script_with_the_catalog_reopened_between_statements(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    db, has_session_objects = None, False
+    for step in STEP.finditer(path.read_text("utf-8")):
+        db = db if has_session_objects else dmxlite.connect(tmp_path)
+        assert output_of(db, step["statement"]) == step["output"], step["statement"]
+        has_session_objects = any(
+            map(db._catalog.snapshot.is_session, db._catalog.snapshot.objects)
+        )
 
 
 @pytest.mark.parametrize("batch_rows", [queries.BATCH_ROWS, 2], ids=["whole", "tiny-batches"])

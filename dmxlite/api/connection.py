@@ -1,21 +1,27 @@
 """A connection: text in, results out."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self, TypeAlias
 
+import dmxlite.errors as errors
+from dmxlite.api.cursor import Cursor
 from dmxlite.api.failures import Guard
 from dmxlite.api.plans import PlanCache
+from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, require_repeatable
 from dmxlite.api.result import Result
 from dmxlite.binding.arguments import read_parameters
 from dmxlite.binding.context import Context
+from dmxlite.binding.copying import bind_copy
 from dmxlite.binding.queries import bind_rows
+from dmxlite.binding.sessions import is_private
 from dmxlite.binding.statements import bind_change
-from dmxlite.catalog.catalog import Catalog, Outcome
+from dmxlite.catalog.catalog import Catalog, Outcome, SupersededError
+from dmxlite.catalog.session import Session
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import Error, InterfaceError, require_text
 from dmxlite.execution.queries import Query
@@ -34,8 +40,19 @@ _parse_again = lru_cache(maxsize=64)(parse_statement)
 class Connection:
     """Each statement takes effect as it ends, wholly or not at all. Threads may share it."""
 
+    Warning = errors.Warning
+    Error = errors.Error
+    InterfaceError = errors.InterfaceError
+    DatabaseError = errors.DatabaseError
+    DataError = errors.DataError
+    OperationalError = errors.OperationalError
+    IntegrityError = errors.IntegrityError
+    InternalError = errors.InternalError
+    ProgrammingError = errors.ProgrammingError
+    NotSupportedError = errors.NotSupportedError
+
     def __init__(self, catalog: Catalog, on_progress: ProgressCallback | None = None) -> None:
-        self._catalog: Catalog | None = catalog
+        self._catalog: Session | None = Session(catalog)
         self._on_progress = on_progress
         self._sources: Mapping[str, DataSource] = {}
         self._plans = catalog.snapshot, PlanCache()
@@ -49,6 +66,12 @@ class Connection:
         """Run one statement. `parameters` gives each `@name` a value or a DataFrame."""
         require_text(text, "a statement")
         return self._run(text, parameters, Guard(Monitor(self._on_progress), text))
+
+    def executemany(self, text: str, parameter_sets: Iterable[Parameters]) -> Result:
+        """Run an UPDATE for each set, or an INSERT once on the rows of all: as one change."""
+        require_text(text, "a statement")
+        sets = read_parameter_sets(parameter_sets)
+        return self._run(text, None, Guard(Monitor(self._on_progress), text), sets)
 
     def iterscript(
         self,
@@ -77,9 +100,21 @@ class Connection:
         """Run every statement, stopping at the first that fails. The earlier ones stand."""
         return [result.completed() for result in self.iterscript(text, parameters, path=path)]
 
+    def cursor(self) -> Cursor:
+        self._open_catalog()
+        return Cursor(self)
+
     def commit(self) -> None:
         """Nothing is ever pending."""
         self._open_catalog()
+
+    def rollback(self) -> None:
+        """Undoes nothing: a statement that ended stands, and one that failed changed nothing."""
+        self._open_catalog()
+
+    @property
+    def closed(self) -> bool:
+        return self._catalog is None
 
     def close(self) -> None:
         self._catalog, self._sources, self._plans = None, {}, (Snapshot(), PlanCache())
@@ -90,33 +125,60 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open_catalog(self) -> Catalog:
+    def _open_catalog(self) -> Session:
         if self._catalog is None:
             raise InterfaceError("the connection is closed")
         return self._catalog
 
-    def _run(self, text: str, given: Parameters, guard: Guard) -> Result:
+    def _run(
+        self, text: str, given: Parameters, guard: Guard, sets: ParameterSets | None = None
+    ) -> Result:
         catalog, parameters = self._open_catalog(), read_parameters(given)
+        with guard:
+            while True:
+                try:
+                    return self._attempt(catalog, text, parameters, guard, sets)
+                except SupersededError:
+                    if guard.monitor.cancelled.is_set():
+                        raise
+
+    def _attempt(
+        self,
+        catalog: Session,
+        text: str,
+        parameters: Mapping[str, object],
+        guard: Guard,
+        sets: ParameterSets | None,
+    ) -> Result:
         snapshot = catalog.snapshot
         plans = self._plans_of(snapshot)
-        with guard:
-            # On an error, bind this very text: the cached plan's spans are another text's.
-            with suppress(Error):
-                if found := plans.find(text, parameters):
-                    plan, arguments = found
-                    return Result(guard, plan.schema, plan.batches(guard.monitor, arguments))
-            statement = _parse_again(text)
-            folder = Path(guard.path).absolute().parent if guard.path else Path.cwd()
-            context = Context(text, snapshot, parameters, self._sources, folder)
-            if isinstance(statement, nodes.Select | nodes.Singleton | nodes.Call):
-                return _query(statement, context, plans, guard)
+        # On an error, bind this very text: the cached plan's spans are another text's.
+        with suppress(Error):
+            if sets is None and (found := plans.find(text, parameters)):
+                plan, arguments = found
+                return Result(guard, plan.schema, plan.batches(guard.monitor, arguments))
+        statement = _parse_again(text)
+        if sets is not None:
+            require_repeatable(statement)
+        folder = Path(guard.path).absolute().parent if guard.path else Path.cwd()
+        context = Context(text, snapshot, parameters, self._sources, folder)
+        if isinstance(statement, nodes.Select | nodes.Singleton | nodes.Call):
+            return _query(statement, context, plans, guard)
+        if isinstance(statement, nodes.Copy):
+            return Result(guard, status=bind_copy(statement, context)(guard.monitor))
 
-            def change(latest: Snapshot) -> Outcome:
-                return bind_change(statement, replace(context, snapshot=latest))(guard.monitor)
+        def change(latest: Snapshot) -> Outcome:
+            current = replace(context, snapshot=latest)
+            if sets is not None:
+                return repeat(statement, current, sets, guard.monitor)
+            return bind_change(statement, current)(guard.monitor)
 
-            status = catalog.change(change)
-            self._plans_of(catalog.snapshot)  # Let go of the old version's models.
-            return Result(guard, status=status)
+        if is_private(statement, snapshot):
+            outcome = catalog.change_own(change)
+        else:
+            outcome = catalog.change(change, guard.monitor)
+        self._plans_of(Snapshot())  # Let go of the old version's models.
+        return Result(guard, status=outcome.status, rowcount=outcome.cases_loaded)
 
     def _plans_of(self, snapshot: Snapshot) -> PlanCache:
         current = self._plans

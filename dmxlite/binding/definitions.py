@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm
@@ -18,6 +19,7 @@ from dmxlite.cases.columns import (
     Table,
     is_predictable,
 )
+from dmxlite.cases.datatypes import spell
 from dmxlite.cases.store import Holdout, Share
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
@@ -75,7 +77,7 @@ def add_model(node: nodes.AddModel, context: Context) -> Outcome:
         for use, used in zip(node.columns, model.columns, strict=False)
         if use.filter and isinstance(used, ModelTable)
     }
-    model = replace(model, row_filters=row_filters)
+    model = replace(model, row_filters=row_filters, is_session=node.session)
     if node.filter:
         model = replace(model, case_filter=bind_case_filter(node.filter, model, structure, context))
     return Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
@@ -114,9 +116,20 @@ def _model(
     structure: Structure,
     context: Context,
 ) -> MiningModel:
-    algorithm = _algorithm(node.using.algorithm)
     columns = bind_uses(uses, structure.columns, str(structure), node.name.span)
     spans = [use.span for use in uses] or [node.name.span] * len(columns)
+    return checked_model(node, columns, spans, structure, context)
+
+
+def checked_model(
+    node: nodes.CreateModel | nodes.AddModel | nodes.SelectInto,
+    columns: tuple[ModelColumn | ModelTable, ...],
+    spans: Sequence[Span],
+    structure: Structure,
+    context: Context,
+) -> MiningModel:
+    """An untrained model, if the algorithm takes the columns, which stand at `spans`."""
+    algorithm = _algorithm(node.using.algorithm)
     for used, span in zip(columns, spans, strict=True):
         _check_content(used, algorithm, span)
     if not algorithm.finds_clusters and not any(map(is_predictable, columns)):
@@ -130,9 +143,12 @@ def _model(
         parameters.check(columns)
     except Error as error:
         raise error.at(node.using.span) from None
-    return MiningModel(
+    model = MiningModel(
         node.name.text, structure.name, columns, algorithm, parameters, node.drillthrough
     )
+    written = {each.name.text.upper(): context.value(each.value) for each in node.using.settings}
+    plain = {name: spell(v) if isinstance(v, datetime) else v for name, v in written.items()}
+    return replace(model, settings=plain)
 
 
 def _algorithm(name: nodes.Name) -> Algorithm[Any]:

@@ -1,29 +1,38 @@
 """A model's filters: conditions on structure columns, of a narrower kind than WHERE takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
 
+from dmxlite.binding.arguments import type_of
 from dmxlite.binding.browsing import model_column, structure_scope
 from dmxlite.binding.context import Context, converted
 from dmxlite.binding.expressions import bind_condition, has_rows
+from dmxlite.binding.grouping import is_grouped
 from dmxlite.binding.mapping import position_of
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.cases.arrays import Mask
 from dmxlite.cases.columns import Column, ContentType, ModelTable, Table
+from dmxlite.cases.datatypes import spell
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import Filter, MiningModel, Structure
+from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import BindError
 from dmxlite.execution import operators
 from dmxlite.execution.browsing import CaseBatch, in_same_bucket
 from dmxlite.execution.tables import Clauses, sub_select
 from dmxlite.execution.values import Bound, TableType
 from dmxlite.syntax import nodes
+from dmxlite.syntax.parser import parse_expression
 from dmxlite.syntax.printer import format_node
+from dmxlite.syntax.rewriting import replace_all
 
 
 def bind_case_filter(
     condition: nodes.Expression, model: MiningModel, structure: Structure, context: Context
 ) -> Filter:
+    condition = _with_values(condition, context)
     level = _Level(structure_scope(structure, context), structure.columns, model)
     test = level.bind(condition)
 
@@ -36,6 +45,7 @@ def bind_case_filter(
 def bind_row_filter(
     condition: nodes.Expression, table: Table, structure: Structure, context: Context
 ) -> Filter:
+    condition = _with_values(condition, context)
     cases = _Level(structure_scope(structure, context), structure.columns)
     rows, level = cases.nested(nodes.Name(table.name))
     test = level.bind(condition)
@@ -45,6 +55,36 @@ def bind_row_filter(
         return operators.is_true(test.evaluate(rows.evaluate(frame).within(frame)))
 
     return Filter(format_node(condition), passes)
+
+
+def bind_saved_filters(
+    model: MiningModel, structure: Structure, case_text: str | None, row_texts: Mapping[str, str]
+) -> MiningModel:
+    """Give a model its filters back, from the texts that a file holds."""
+    context = Context("", Snapshot(), {}, {}, Path())
+    row_filters = {
+        used.name: bind_row_filter(parse_expression(text), used.table, structure, context)
+        for used in model.columns
+        if isinstance(used, ModelTable) and (text := row_texts.get(used.name))
+    }
+    model = replace(model, row_filters=row_filters)
+    if case_text is None:
+        return model
+    case_filter = bind_case_filter(parse_expression(case_text), model, structure, context)
+    return replace(model, case_filter=case_filter)
+
+
+def _with_values(condition: nodes.Expression, context: Context) -> nodes.Expression:
+    """A filter outlives its statement's parameters, so their values are written into it."""
+
+    def literal(parameter: nodes.Parameter) -> nodes.Literal:
+        given = context.value(parameter)
+        value = converted(given, type_of(given), parameter.span)
+        written = spell(value) if isinstance(value, datetime) else value
+        return nodes.Literal(written, span=parameter.span)
+
+    rewritten: nodes.Expression = replace_all(condition, nodes.Parameter, literal)
+    return rewritten
 
 
 @dataclass(frozen=True)
@@ -131,7 +171,7 @@ class _Level:
             tables = [each for each in model.columns if isinstance(each, ModelTable)]
             position = position_of(table.parts[-1], [each.name for each in tables], str(model))
             return has_rows(model_column(model, tables[position]))
-        if not isinstance(table.table, nodes.NamedTable) or table.top or table.group_by:
+        if not isinstance(table.table, nodes.NamedTable) or table.top or is_grouped(table):
             hint = "write EXISTS (SELECT * FROM table WHERE ...)"
             raise BindError("a filter's EXISTS reads one nested table", span=table.span, hint=hint)
         rows, level = self.nested(table.table.parts[-1])

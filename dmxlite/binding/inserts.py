@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from dmxlite.binding.context import Context, not_yet
+from dmxlite.binding.context import Context
 from dmxlite.binding.mapping import position_of
 from dmxlite.binding.queries import bind_rows
 from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
@@ -22,8 +22,6 @@ _Listable = Column | Table | ModelColumn | ModelTable
 
 def bind_insert(node: nodes.Insert, context: Context) -> Training:
     if suffix := node.suffix:
-        if suffix.key == "column_values":
-            raise not_yet("INSERT INTO .COLUMN_VALUES", suffix.span)
         raise BindError(
             f"cannot insert into {suffix}", span=suffix.span, hint=f"write {node.name} alone"
         )
@@ -101,9 +99,9 @@ def _load(
 ) -> Load:
     rows = bind_rows(source, context)
     table = TableType.of_arrow(list(rows.schema))
-    listable = _listable(target.columns, structure.columns)
-    feeds = _feeds(node.columns, listable, table.columns, str(target), node.name.span)
-    return Load(_typed(rows, structure, feeds), Origin(context.text, context.folder, feeds))
+    listable = listable_columns(target.columns, structure.columns)
+    feeds = bind_feeds(node.columns, listable, table.columns, str(target), node.name.span)
+    return Load(typed_rows(rows, structure, feeds), Origin(context.text, context.folder, feeds))
 
 
 def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> Load:
@@ -112,6 +110,12 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
             f"{structure} has never been loaded, so a source is needed",
             span=node.name.span,
             hint=f"write INSERT INTO {node.name} (column, ...) OPENQUERY(source, 'SELECT ...')",
+        )
+    if not origin.statement:
+        raise BindError(
+            f"the last INSERT into {structure} held a password, so it was not saved",
+            span=node.name.span,
+            hint="give the source again, with ${VAR} in the password's place",
         )
     first = parse_statement(origin.statement)
     assert isinstance(first, nodes.Insert) and first.source is not None
@@ -123,21 +127,22 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
     except Error as error:
         message = f"the last source of {structure} cannot be read again: {error.message}"
         raise type(error)(message, span=node.name.span, hint=error.hint) from None
-    return Load(_typed(rows, structure, origin.feeds), origin)
+    return Load(typed_rows(rows, structure, origin.feeds), origin)
 
 
-def _listable(columns: Sequence[_Listable], declared: Sequence[Column | Table]) -> list[_Listable]:
+def listable_columns(columns: Sequence[_Listable], declared: Sequence[Column | Table]) -> list[_Listable]:
     """A model's own names, then the structure's that those do not hide."""
     taken = {each.name.lower() for each in columns}
     return [*columns, *(each for each in declared if each.name.lower() not in taken)]
 
 
-def _feeds(
+def bind_feeds(
     listed: Sequence[nodes.InsertColumn],
     listable: Sequence[_Listable],
     source: Sequence[Heading],
     owner: str,
     span: Span,
+    needs_keys: bool = True,
 ) -> dict[str, Feed]:
     """Columns are bound by position; the source's names play no part."""
     _check_shape(listed, source, span)
@@ -159,14 +164,14 @@ def _feeds(
         fields: Mapping[str, Feed] = {}
         if isinstance(found, Table | ModelTable) and isinstance(declared, Table):
             assert isinstance(heading.type, TableType)
-            inner = _listable(found.columns, declared.columns)
-            fields = _feeds(
-                entry.nested, inner, heading.type.columns, f"table {entry.name}", entry.span
+            inner = listable_columns(found.columns, declared.columns)
+            fields = bind_feeds(
+                entry.nested, inner, heading.type.columns, f"table {entry.name}", entry.span, needs_keys
             )
         feeds[declared.name] = Feed(
             position, {name: feed.position for name, feed in fields.items()}
         )
-    for each in map(_declared, listable):
+    for each in map(_declared, listable if needs_keys else ()):
         if isinstance(each, Column) and each.content.is_key and each.name not in feeds:
             raise BindError(f"the key {bracket(each.name)} of {owner} must be listed", span=span)
     return feeds
@@ -200,7 +205,7 @@ def _declared(found: _Listable) -> Column | Table:
     return found.column if isinstance(found, ModelColumn) else found
 
 
-def _typed(rows: Rows, structure: Structure, feeds: Mapping[str, Feed]) -> Rows:
+def typed_rows(rows: Rows, structure: Structure, feeds: Mapping[str, Feed]) -> Rows:
     expected: dict[ColumnPath, DataType] = {}
     for declared in structure.columns:
         feed = feeds.get(declared.name)

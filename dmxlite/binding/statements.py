@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from dmxlite.binding import definitions, removals
+from dmxlite.binding import copies, definitions, removals
+from dmxlite.binding.column_values import bind_column_values
 from dmxlite.binding.context import Context, not_yet
 from dmxlite.binding.inserts import bind_insert
+from dmxlite.binding.transfers import bind_export, bind_import
 from dmxlite.binding.updates import update
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.runtime.monitor import Monitor
@@ -14,14 +16,21 @@ from dmxlite.syntax import nodes
 Change: TypeAlias = Callable[[Monitor], Outcome]
 _NOT_YET = {
     nodes.CreateModelFromPmml: "CREATE MINING MODEL FROM PMML",
-    nodes.SelectInto: "SELECT INTO",
 }
 
 
 def bind_change(node: nodes.Statement, context: Context) -> Change:
     match node:
+        case nodes.SelectInto():
+            return copies.select_into(node, context)
+        case nodes.Insert(suffix=nodes.Name(key="column_values")):
+            return bind_column_values(node, context)
         case nodes.Insert():
             return bind_insert(node, context)
+        case nodes.Export():
+            return bind_export(node, context)
+        case nodes.Import():
+            return bind_import(node, context)
         case nodes.CreateDataSource():
             outcome = definitions.create_data_source(node, context)
         case nodes.CreateStructure():
@@ -34,6 +43,8 @@ def bind_change(node: nodes.Statement, context: Context) -> Change:
             outcome = removals.delete(node, context)
         case nodes.Drop():
             outcome = removals.drop(node, context)
+        case nodes.Rename():
+            outcome = copies.rename(node, context)
         case nodes.Update():
             outcome = update(node, context)
         case nodes.Use():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from threading import Lock
 
 from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.errors import OperationalError
+from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True)
@@ -13,16 +15,27 @@ class Outcome:
 
     snapshot: Snapshot
     status: str
+    cases_loaded: int = -1
+
+
+class SupersededError(OperationalError):
+    """A later version has removed a file that this one had yet to read."""
 
 
 class Catalog:
+    """In memory."""
+
     def __init__(self) -> None:
-        self.snapshot = Snapshot()
+        self._snapshot = Snapshot()
         self._writing = Lock()
 
-    def change(self, work: Callable[[Snapshot], Outcome]) -> str:
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+    def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
         """Publish what `work` makes of the current version, in one step or not at all."""
         with self._writing:
-            outcome = work(self.snapshot)
-            self.snapshot = outcome.snapshot
-        return outcome.status
+            outcome = work(self._snapshot)
+            self._snapshot = outcome.snapshot
+        return outcome

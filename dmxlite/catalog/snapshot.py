@@ -1,6 +1,6 @@
 """One version of a catalog. Objects are keyed by their names in lower case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -15,6 +15,19 @@ class Snapshot:
     structures: Mapping[str, Structure] = field(default_factory=dict)
     models: Mapping[str, MiningModel] = field(default_factory=dict)
     sources: Mapping[str, SourceDefinition] = field(default_factory=dict)
+
+    @property
+    def objects(self) -> list[CatalogObject]:
+        return [*self.sources.values(), *self.structures.values(), *self.models.values()]
+
+    def objects_are(self, objects: Iterable[CatalogObject]) -> bool:
+        return set(map(id, self.objects)) == set(map(id, objects))
+
+    def is_session(self, each: CatalogObject) -> bool:
+        """Whether it lives and dies with one connection."""
+        if isinstance(each, MiningModel):
+            return each.is_session or self.structure_of(each).is_session
+        return isinstance(each, Structure) and each.is_session
 
     def structure_of(self, model: MiningModel) -> Structure:
         return self.structures[model.structure.lower()]

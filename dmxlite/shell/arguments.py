@@ -142,7 +142,7 @@ def _with_session_options(parser: ArgumentParser) -> ArgumentParser:
         help=f"{', '.join(FORMAT_NAMES)} (default: table)",
     )
     parser.add_argument(
-        "--catalog", metavar="FOLDER", help="keep models in a folder (not supported yet)"
+        "--catalog", metavar="FOLDER", help="keep models in a folder, which is made if need be"
     )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="train on a Dask cluster (not supported yet)"

@@ -146,7 +146,6 @@ def test_check_reports_every_bad_statement_and_runs_none(tmp_path):
         (["convert", "Project"], "not supported yet"),
         (["serve", "--port", "1"], "not supported yet"),
         (["run", "-", "--scheduler", "anywhere"], "not supported yet"),
-        (["run", "-c", "SELECT 1", "--catalog", "models"], "not supported yet"),
     ],
 )
 def test_a_wrong_call_exits_with_2(words, message, tmp_path):

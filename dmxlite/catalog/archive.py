@@ -1,0 +1,102 @@
+"""An export: a catalog's files in one ZIP archive. No name in it is ever used as a path."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from uuid import uuid4
+from zipfile import ZIP_STORED, ZipFile
+
+import pyarrow as pa
+
+from dmxlite.catalog.files import failing_to, replacing
+from dmxlite.catalog.manifest import (
+    MANIFEST,
+    OBJECTS,
+    Entry,
+    File,
+    read_manifest,
+    reading,
+    write_manifest,
+)
+from dmxlite.catalog.records import BindFilters, restore, save
+from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.errors import OperationalError
+
+
+def write_archive(path: Path, snapshot: Snapshot) -> None:
+    """Only a sound export, in a format that this version knows, is ever replaced."""
+    with failing_to(f"write {path}"):
+        if path.exists():
+            _require_export(path)
+        temporary = path.with_name(f".{uuid4().hex}.tmp")
+        with replacing(path, temporary) as stream, ZipFile(stream, "w") as archive:
+
+            def write(file: File, pieces: list[pa.Buffer]) -> None:
+                with archive.open(_member(file), "w", force_zip64=True) as member:
+                    member.writelines(pieces)
+
+            archive.writestr(MANIFEST, write_manifest(save(snapshot, write, {})))
+
+
+def read_archive(path: Path, bind_filters: BindFilters) -> Snapshot:
+    with _opened(path) as archive:
+        # Copying an object reads all of its fields, while the archive is still open.
+        objects = [replace(restore(entry, archive, bind_filters)) for entry in archive.entries()]
+    return Snapshot().putting(*objects)
+
+
+def _require_export(path: Path) -> None:
+    try:
+        with _opened(path) as archive:
+            for file in (file for entry in archive.entries() for file in entry.files):
+                with reading(archive.show(file)):
+                    file.check(archive.read(file))
+    except OperationalError as error:
+        raise OperationalError(
+            f"{error.message}, so it was not replaced", hint="choose another name, or remove it"
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Archive:
+    path: Path
+    members: ZipFile
+
+    def entries(self) -> list[Entry]:
+        with reading(str(self.path)):
+            if any(each.compress_type != ZIP_STORED for each in self.members.infolist()):
+                raise ValueError("it is compressed, as no export is")
+            entries = read_manifest(self.members.read(MANIFEST), str(self.path))
+            # Members can overlap, and entries can share one.
+            files = (self.members.getinfo(_member(file)) for e in entries for file in e.files)
+            if sum(each.compress_size for each in files) > self.path.stat().st_size:
+                raise ValueError("it lists more than it holds")
+        return entries
+
+    def read(self, file: File) -> bytes:
+        return self.members.read(_member(file))
+
+    def show(self, file: File) -> str:
+        return f"{_member(file)} in {self.path}"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Archive]:
+    with failing_to(f"read {path}"):
+        stream = path.open("rb")
+    with stream:
+        try:
+            with reading(str(path)):
+                members = ZipFile(stream)
+                members.getinfo(MANIFEST)
+        except OperationalError:
+            raise OperationalError(
+                f"{path} is damaged, or is not an export of dmxlite",
+                hint="the .abf and .dmb files that SSAS writes cannot be read",
+            ) from None
+        yield _Archive(path, members)
+
+
+def _member(file: File) -> str:
+    return f"{OBJECTS}/{file.name}"

@@ -1,0 +1,96 @@
+"""Plain data as JSON, with its arrays set aside. Decoding calls nothing but listed classes."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import datetime
+from enum import Enum
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.registry import find_algorithm
+from dmxlite.catalog.classes import stored_class, stored_name
+
+_AS_IN_JSON = frozenset({str, int, bool, type(None)})
+
+
+def encode(value: Any, arrays: list[pa.Array]) -> Any:
+    """Arrays are appended to `arrays`, and the JSON holds their positions."""
+    if type(value) in _AS_IN_JSON:
+        return value
+    match value:
+        case Enum():
+            return {"$": stored_name(type(value)), "member": value.name}
+        case float():
+            return value if isfinite(value) else {"$": "float", "text": str(value)}
+        case np.generic():
+            return encode(value.item(), arrays)
+        case tuple() if type(value) is tuple:
+            is_plain = _AS_IN_JSON.issuperset(map(type, value))
+            return value if is_plain else [encode(each, arrays) for each in value]
+        case Mapping():
+            items = {key: encode(each, arrays) for key, each in value.items()}
+            return {"$": "mapping", "items": items}
+        case np.ndarray():
+            order: Any = "F" if value.flags.fnc else "C"
+            arrays.append(pa.array(value.ravel(order)))
+            layout = {"shape": value.shape, "order": order, "writable": value.flags.writeable}
+            return {"$": "numpy", "column": len(arrays) - 1, **layout}
+        case pa.Array():
+            arrays.append(value)
+            return {"$": "arrow", "column": len(arrays) - 1}
+        case range():
+            return {"$": "range", "start": value.start, "stop": value.stop}
+        case datetime():
+            return {"$": "datetime", "text": value.isoformat()}
+        case Path():
+            return {"$": "path", "text": value.as_posix()}
+        case Algorithm():
+            return {"$": "algorithm", "text": value.name}
+    kind = stored_name(type(value))
+    return {"$": kind} | {at.name: encode(getattr(value, at.name), arrays) for at in fields(value)}
+
+
+def decode(data: Any, arrays: dict[int, pa.Array]) -> Any:
+    """Each array is taken out of `arrays`, so that a small file cannot ask for many copies."""
+    if isinstance(data, list):
+        is_plain = {list, dict}.isdisjoint(map(type, data))
+        return tuple(data if is_plain else [decode(each, arrays) for each in data])
+    if not isinstance(data, dict):
+        return data
+    match data.pop("$"):
+        case "float":
+            return float(data["text"])
+        case "mapping":
+            return {key: decode(each, arrays) for key, each in data["items"].items()}
+        case "numpy":
+            return _numpy(arrays.pop(data["column"]), data)
+        case "arrow":
+            return arrays.pop(data["column"])
+        case "range":
+            return range(data["start"], data["stop"])
+        case "datetime":
+            return datetime.fromisoformat(data["text"])
+        case "path":
+            return Path(data["text"])
+        case "algorithm":
+            if algorithm := find_algorithm(data["text"]):
+                return algorithm
+            raise ValueError(f"it uses an unknown algorithm, {data['text']}")
+        case name:
+            kind = stored_class(name)
+    if issubclass(kind, Enum):
+        return kind[data["member"]]
+    return kind(**{key: decode(each, arrays) for key, each in data.items()})
+
+
+def _numpy(values: pa.Array, layout: Mapping[str, Any]) -> Any:
+    """Kernels are compiled for a dtype, an order and a writable flag, so all three come back."""
+    flat = values.to_numpy(zero_copy_only=False, writable=True)
+    array = flat.reshape(layout["shape"], order=layout["order"])
+    array.flags.writeable = layout["writable"]
+    return array

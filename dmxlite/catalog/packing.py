@@ -1,0 +1,63 @@
+"""One value as one Arrow IPC stream of one row: a column for each array, then one of JSON."""
+
+import json
+import struct
+from typing import Any
+
+import pyarrow as pa
+
+from dmxlite.catalog.encoding import decode, encode
+
+# Positions of fields in Arrow's Message.fbs.
+_MESSAGE_HEADER = 2
+_BATCH_COMPRESSION = 3
+
+
+def pack(value: object) -> list[pa.Buffer]:
+    """The bytes of the file, in pieces."""
+    arrays: list[pa.Array] = []
+    text = json.dumps(encode(value, arrays), separators=(",", ":"), allow_nan=False)
+    columns = {
+        str(position): pa.LargeListArray.from_arrays([0, len(array)], array)
+        for position, array in enumerate(arrays)
+    }
+    batch = pa.record_batch(columns | {"json": pa.array([text], pa.large_string())})
+    return [batch.schema.serialize(), batch.serialize()]
+
+
+def unpack(data: bytes) -> Any:
+    """The memory that this takes is in proportion to the size of `data`."""
+    messages = pa.ipc.MessageReader.open_stream(data)
+    schema = pa.ipc.read_schema(messages.read_next_message())
+    message = messages.read_next_message()
+    if _is_compressed(message):
+        raise ValueError("it is compressed")
+    batch = pa.ipc.read_record_batch(message, schema)
+    batch.validate()
+    arrays = [column.values for column in batch.columns[:-1]]
+    if not all(map(_is_flat, arrays)) or sum(each.nbytes for each in arrays) > len(data):
+        raise ValueError("its arrays are not laid out as dmxlite writes them")
+    batch.validate(full=True)
+    return decode(json.loads(batch["json"][0].as_py()), dict(enumerate(arrays)))
+
+
+def _is_flat(array: pa.Array) -> bool:
+    """Whether each value takes room in the file, as nulls and runs do not."""
+    kind = array.type
+    return bool(pa.types.is_string(kind) or (pa.types.is_primitive(kind) and kind != pa.null()))
+
+
+def _is_compressed(message: pa.Message) -> bool:
+    """Arrow would inflate a batch to whatever size it claims, and has no option to refuse."""
+    metadata = message.metadata.to_pybytes()
+
+    def number(layout: str, at: int) -> int:
+        return int(struct.unpack_from(layout, metadata, at)[0])
+
+    def child(table: int, field: int) -> int | None:
+        slots, slot = table - number("<i", table), 4 + 2 * field
+        offset = number("<H", slots + slot) if slot < number("<H", slots) else 0
+        return table + offset + number("<I", table + offset) if offset else None
+
+    batch = child(number("<I", 0), _MESSAGE_HEADER)
+    return batch is not None and child(batch, _BATCH_COMPRESSION) is not None

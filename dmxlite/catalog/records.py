@@ -1,0 +1,135 @@
+"""Catalog objects as files. A saved object reads each of its files when it is first needed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.catalog.manifest import Entry, File, describe, reading
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
+from dmxlite.catalog.packing import pack, unpack
+from dmxlite.catalog.secrets import holds_password
+from dmxlite.catalog.snapshot import CatalogObject, Snapshot
+from dmxlite.errors import OperationalError, bracket
+
+# Gives a model the filters that these texts spell: its case filter, and its tables' by name.
+BindFilters: TypeAlias = Callable[
+    [MiningModel, Structure, str | None, Mapping[str, str]], MiningModel
+]
+Records: TypeAlias = Mapping[Entry, CatalogObject]
+
+_KINDS: dict[str, type[CatalogObject]] = {
+    "source": SourceDefinition,
+    "structure": Structure,
+    "model": MiningModel,
+}
+_CONTENT_FIELDS = {"structure": "store", "model": "trained"}
+
+
+class Shelf(Protocol):
+    """Where the files are: a folder or an archive."""
+
+    def read(self, file: File) -> bytes: ...
+
+    def show(self, file: File) -> str: ...
+
+
+def save(
+    snapshot: Snapshot, write: Callable[[File, list[pa.Buffer]], None], saved: Records
+) -> Records:
+    """Write the objects, but for what `saved` shows to be in files already."""
+    entries = {id(each): entry for entry, each in saved.items()}
+    contents = {
+        id(vars(each)[name]): entry.content
+        for entry, each in saved.items()
+        if (name := _CONTENT_FIELDS.get(entry.kind)) in vars(each)
+    }
+
+    def written(value: object) -> File:
+        pieces = pack(value)
+        write(file := describe(pieces), pieces)
+        return file
+
+    def new_entry(each: CatalogObject) -> Entry:
+        kind = next(kind for kind, base in _KINDS.items() if isinstance(each, base))
+        definition = written(_definition(each, kind, snapshot))
+        content = getattr(each, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
+        file = content and (contents.get(id(content)) or written(content))
+        return Entry(kind, each.name, getattr(each, "structure", None), definition, file)
+
+    return {entries.get(id(each)) or new_entry(each): each for each in snapshot.objects}
+
+
+def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
+    left_out = ("is_session", _CONTENT_FIELDS.get(kind))
+    values = {at.name: getattr(each, at.name) for at in fields(each) if at.name not in left_out}
+    if isinstance(each, SourceDefinition) and holds_password(each.location):
+        raise OperationalError(
+            f"data source {bracket(each.name)} cannot be saved: its location holds a password",
+            hint="write ${VAR} in the password's place, and set that environment variable",
+        )
+    if isinstance(each, Structure) and each.origin and holds_password(each.origin.statement):
+        values["origin"] = replace(each.origin, statement="")
+    if isinstance(each, MiningModel):
+        case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
+        if case_filter or row_filters:
+            # With the structure's columns at hand, binding them again needs no other file.
+            values["filters"] = (
+                snapshot.structure_of(each).columns,
+                case_filter and case_filter.text,
+                {table: row_filter.text for table, row_filter in row_filters.items()},
+            )
+    return values
+
+
+def restore(entry: Entry, shelf: Shelf, bind_filters: BindFilters) -> CatalogObject:
+    """Nothing is read yet. Its name, and a model's structure, are known without reading."""
+    restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
+    known = {"name": entry.name, "is_session": False}
+    if entry.structure:
+        known["structure"] = entry.structure
+    vars(restored).update(known, _loader=_Loader(entry, shelf, bind_filters))
+    return restored
+
+
+@dataclass(frozen=True)
+class _Loader:
+    entry: Entry
+    shelf: Shelf
+    bind_filters: BindFilters
+
+    def field(self, name: str) -> object:
+        defined, file = self._defined, self.entry.content
+        if file and name == _CONTENT_FIELDS[self.entry.kind]:
+            with reading(self._show(file)):
+                return unpack(file.check(self.shelf.read(file)))
+        return getattr(defined, name)
+
+    @cached_property
+    def _defined(self) -> CatalogObject:
+        file = self.entry.definition
+        with reading(self._show(file)):
+            values = unpack(file.check(self.shelf.read(file)))
+            filters = values.pop("filters", None)
+            defined = _KINDS[self.entry.kind](**values)
+            if filters and isinstance(defined, MiningModel):
+                columns, *texts = filters
+                return self.bind_filters(defined, Structure(defined.structure, columns), *texts)
+            return defined
+
+    def _show(self, file: File) -> str:
+        return f"{self.shelf.show(file)}, of {self.entry.kind} {bracket(self.entry.name)},"
+
+
+def _lazy(base: type[CatalogObject]) -> type[CatalogObject]:
+    """A subclass that asks its loader for any field that it has not been given."""
+
+    def lazy_field(name: str) -> object:
+        return cached_property(lambda self: self._loader.field(name))
+
+    return type(base.__name__, (base,), {at.name: lazy_field(at.name) for at in fields(base)})
+
+
+_LAZY_KINDS = {kind: _lazy(base) for kind, base in _KINDS.items()}

@@ -1,0 +1,110 @@
+"""One connection's view of a catalog: the shared objects, and its own SESSION objects."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from threading import Lock
+
+from dmxlite.catalog.catalog import Catalog, Outcome
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.snapshot import CatalogObject, Snapshot
+from dmxlite.errors import OperationalError, ProgrammingError
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True, eq=False)
+class _Private:
+    objects: Snapshot = field(default_factory=Snapshot)
+    # The shared structures that SESSION models are on, as they last were.
+    bases: Mapping[str, Structure] = field(default_factory=dict)
+
+    def over(self, shared: Snapshot) -> Snapshot:
+        """These hide shared objects of the same names, which another connection may have made."""
+        if not self.objects.objects:
+            return shared
+        view = shared
+        for key in self.objects.structures.keys() & shared.structures.keys():
+            view = view.dropping(shared.structures[key])
+        models = (self._following(model, shared) for model in self.objects.models.values())
+        return view.putting(*self.objects.structures.values(), *filter(None, models))
+
+    def _following(self, model: MiningModel, shared: Snapshot) -> MiningModel | None:
+        """A model goes with its structure, and is untrained once that has other cases."""
+        key = model.structure.lower()
+        if key not in self.bases:
+            return model
+        old, new = self.bases[key], shared.structures.get(key)
+        if new is None or new.created != old.created:
+            return None
+        return model if new.processed in (old.processed, None) else model.holding(None)
+
+
+class Session:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._writing = Lock()
+        self._keep(_Private())
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The same object for as long as nothing changes, so that plans stay cached."""
+        shared, private, seen = self._catalog.snapshot, self._private, self._seen
+        if seen[0] is not shared or seen[1] is not private:
+            seen = self._seen = shared, private, private.over(shared)
+        return seen[2]
+
+    def change_own(self, work: Callable[[Snapshot], Outcome]) -> Outcome:
+        """Work on SESSION objects alone, which needs neither the catalog's lock nor its folder."""
+        with self._writing:
+            view = self.snapshot
+            outcome = work(view)
+            shared, private = _parted(outcome.snapshot)
+            if not shared.objects_are(_parted(view)[0].objects):
+                raise ProgrammingError(
+                    "a statement about a SESSION object cannot change one that is not",
+                    hint="drop or load that object in a statement of its own",
+                )
+            self._keep(private)
+        return outcome
+
+    def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
+        with self._writing:
+            private = self._private
+
+            def on_shared(shared: Snapshot) -> Outcome:
+                nonlocal private
+                view = private.over(shared)
+                _refuse_hidden(_parted(view)[1].objects, shared)
+                outcome = work(view)
+                shared, private = _parted(outcome.snapshot)
+                return replace(outcome, snapshot=shared)
+
+            outcome = self._catalog.change(on_shared, monitor)
+            self._keep(private)
+        return outcome
+
+    def _keep(self, private: _Private) -> None:
+        self._private = private
+        self._seen = Snapshot(), private, Snapshot()  # Lets go of the old version's models.
+
+
+def _parted(view: Snapshot) -> tuple[Snapshot, _Private]:
+    shared: list[CatalogObject] = []
+    own: list[CatalogObject] = []
+    for each in view.objects:
+        (own if view.is_session(each) else shared).append(each)
+    structures = (view.structure_of(each) for each in own if isinstance(each, MiningModel))
+    bases = {each.name.lower(): each for each in structures if not each.is_session}
+    return Snapshot().putting(*shared), _Private(Snapshot().putting(*own), bases)
+
+
+def _refuse_hidden(own: Snapshot, shared: Snapshot) -> None:
+    """A change that was made without seeing an object would lose it."""
+    hiding: list[CatalogObject] = [
+        *(each for key, each in own.structures.items() if key in shared.structures),
+        *(each for key, each in own.models.items() if key in shared.models),
+    ]
+    if hiding:
+        raise OperationalError(
+            f"the SESSION {hiding[0]} hides one that another connection has since created",
+            hint="drop or rename it before changing the catalog",
+        )
