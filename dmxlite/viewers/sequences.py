@@ -19,6 +19,13 @@ class Chain:
     states: Sequence[str]
     steps: Floats  # [from, to]
 
+    def visits(self) -> Floats:
+        """How often a sequence has each state, on average."""
+        # A slight leak keeps the sum finite where a chain never ends.
+        onward = self.steps[1:, 1:] * (1 - 1e-9)
+        visits = np.linalg.solve(np.eye(len(onward)) - onward.T, self.steps[0, 1:])
+        return np.concatenate([[0.0], visits.clip(0)])
+
     def likeliest_sequences(self, count: int) -> list[tuple[list[int], float]]:
         """Whole sequences with their probabilities, by a search from the likeliest beginning."""
         found: list[tuple[list[int], float]] = []

@@ -7,6 +7,7 @@ from dmxlite.binding.procedures import (
     graphs,
     influences,
     profiles,
+    reports,
     rules,
 )
 from dmxlite.binding.procedures.registry import PROCEDURES, bind_procedure
@@ -20,5 +21,6 @@ __all__ = [
     "graphs",
     "influences",
     "profiles",
+    "reports",
     "rules",
 ]

@@ -16,6 +16,7 @@ from dmxlite.binding.procedures.contests import (
 )
 from dmxlite.binding.procedures.datasets import read_case_set
 from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.catalog.objects import Structure
 from dmxlite.execution.queries import ComputedRows
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
@@ -114,12 +115,17 @@ def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
     return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
 
 
+def read_folds(arguments: Arguments, structure: Structure) -> tuple[int, int]:
+    """`folds [, max_cases]`"""
+    most_folds = _MOST_SESSION_FOLDS if structure.is_session else _MOST_FOLDS
+    folds = arguments.whole("the number of folds", 2, most_folds)
+    return folds, arguments.whole("max_cases") if arguments and not arguments.next_text else 0
+
+
 def _cross_validated(arguments: Arguments, read: _EntrantReader) -> _Scores:
     subject = read_subject(arguments)
     store = cached_cases(subject.structure, subject.span)
-    most_folds = _MOST_SESSION_FOLDS if subject.structure.is_session else _MOST_FOLDS
-    folds = arguments.whole("the number of folds", 2, most_folds)
-    most_cases = arguments.whole("max_cases") if arguments and not arguments.next_text else 0
+    folds, most_cases = read_folds(arguments, subject.structure)
     return partial(cross_validate, read(arguments, subject), store, folds, most_cases)
 
 

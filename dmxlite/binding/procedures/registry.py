@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias, cast
 
 from dmxlite.binding.arguments import is_scalar
-from dmxlite.binding.context import Context, converted, not_yet, whole_number
+from dmxlite.binding.context import Context, converted, whole_number
 from dmxlite.cases.datatypes import DataType, Scalar
 from dmxlite.errors import BindError, NotSupportedError, Span, did_you_mean
 from dmxlite.sources.rows import Rows
@@ -15,11 +15,6 @@ from dmxlite.syntax import nodes
 Evaluator: TypeAlias = Callable[[nodes.Expression, Context], Scalar]
 SourceBinder: TypeAlias = Callable[[nodes.Source, Context], Rows]
 _Binder: TypeAlias = Callable[["Arguments"], Rows]
-_NOT_YET = frozenset(
-    """
-    systemwritereport
-    """.split()
-)
 
 
 @dataclass(frozen=True)
@@ -154,8 +149,6 @@ def bind_procedure(
         rows = declared.bind(arguments)
         arguments.finish()
         return rows
-    if name.key in _NOT_YET:
-        raise not_yet(f"the procedure {name.text}", name.span)
     hint = did_you_mean(name.text, (each.name for each in PROCEDURES.values()))
     if len(call.name) > 1 and call.name[0].key not in ("system", "associationrules"):
         message = f"there is no procedure {name}, and dmxlite cannot load .NET assemblies"

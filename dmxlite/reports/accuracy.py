@@ -1,0 +1,159 @@
+"""Each model's measures and curves, on each set of cases."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dmxlite.cases.arrays import Indices
+from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.fitting import Sample
+from dmxlite.errors import bracket
+from dmxlite.reports.contests import Contest
+from dmxlite.reports.datasets import CaseSet
+from dmxlite.reports.room import Data, Room
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation import curves, measures
+from dmxlite.validation.comparisons import compare
+from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, score
+from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.rankings import Ranking
+
+_MOST_STATES = 12
+_MOST_MATRIX_STATES = 20
+# Over the whole report. These two keep its charts within about 3 MB.
+_MOST_CURVES = 300
+_MOST_SCATTERED = 50_000
+_MOST_SCATTERED_EACH = 2000
+_CURVE_POINTS = 100
+_CONFIDENCE = 0.95
+_RANKED_BY = {
+    "states": ("Log Score", -1),
+    "number": ("Root Mean Square Error", 1),
+    "clusters": ("Case Likelihood", -1),
+}
+
+
+def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: Room) -> list[Data]:
+    entrants = [entrant for contest in contests for entrant in contest.entrants]
+    scorings = max(1, len(entrants) * len(sets))
+    most_states = min(_MOST_STATES, max(2, _MOST_CURVES // scorings - 1))
+    most_points = min(_MOST_SCATTERED_EACH, _MOST_SCATTERED // scorings + 2)
+    states = [_charted_states(contest, most_states, room) for contest in contests]
+    pages: list[Data] = [
+        {"name": contest.name, "kind": contest.kind, "states": list(shown), "sets": []}
+        for contest, shown in zip(contests, states, strict=True)
+    ]
+    for case_set in sets:
+        monitor = room.monitor.about(case_set.name.lower())
+        samples = case_set.samples(entrants, monitor)
+        for contest, shown, page in zip(contests, states, pages, strict=True):
+            scored = [
+                _entry(each, next(samples), list(shown.values()), most_points, monitor)
+                for each in contest.entrants
+            ]
+            entries = _ranked(scored, *_RANKED_BY[contest.kind])
+            page["sets"].append(
+                {"name": case_set.name, "isTraining": case_set.is_training, "entries": entries}
+            )
+    return pages
+
+
+def _charted_states(contest: Contest, most: int, room: Room) -> dict[str, Scalar]:
+    if contest.kind != "states":
+        return {}
+    states = contest.states()
+    commonest = sorted(range(len(states)), key=lambda at: -states[at][2])[:most]
+    why = f"of the charts of {bracket(contest.name)}: the rarest"
+    room.leave_out(len(states) - len(commonest), "state", why)
+    return dict(states[at][:2] for at in sorted(commonest))
+
+
+def _entry(
+    entrant: Entrant, sample: Sample, states: Sequence[Scalar], most_points: int, monitor: Monitor
+) -> tuple[Data, Outcomes | None]:
+    trained, about = entrant.model.trained, monitor.about(bracket(entrant.name))
+    assert trained is not None
+    entry: Data = {"name": entrant.name, "model": entrant.model.name, "cases": len(sample.rows)}
+    if entrant.question is None:
+        return entry | {"measures": _named(entrant.measure(trained, sample, about))}, None
+    outcomes = score(trained, entrant.question.target, sample, about, states)
+    entry["cases"] = len(outcomes.cases)
+    entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
+    if isinstance(outcomes, Estimated):
+        entry["scatter"] = points = curves.scatter(outcomes, most_points)
+        about.count(len(outcomes.cases) - len(points), "point", "left out of the scatter plot")
+        return entry, outcomes
+    entry["matrix"] = _matrix(outcomes, about)
+    entry["curves"] = [_curves(outcomes, at) for at in (*range(len(states)), None)]
+    return entry, replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
+
+
+def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
+    return {each.name: each.value for each in measured}
+
+
+def _ranked(scored: Sequence[tuple[Data, Outcomes | None]], measure: str, sign: int) -> list[Data]:
+    """Only models that were scored on all of the cases have a rank; the best is tested on each."""
+    most_cases = max(entry["cases"] for entry, _ in scored)
+    full = [
+        (entry, outcomes)
+        for entry, outcomes in scored
+        if entry["cases"] == most_cases and entry["measures"][measure] is not None
+    ]
+    full.sort(key=lambda pair: sign * pair[0]["measures"][measure])
+    for rank, (entry, outcomes) in enumerate(full, start=1):
+        entry["rank"] = rank
+        if rank > 1 and outcomes and (best := full[0][1]):
+            row = next(row for row in compare(outcomes, best, _CONFIDENCE) if row[0] == measure)
+            entry["gap"] = row[4:7]  # The difference, and its interval.
+    return [entry for entry, _ in scored]
+
+
+def _curves(outcomes: Classified, position: int | None) -> Data:
+    ranking, lift = outcomes.ranking(position), curves.lift(outcomes, position)
+    drawn: Data = {
+        "score": curves.lift_score(ranking, of_all_cases=position is None),
+        "hits": ranking.hit_count,
+        "lift": lift["Value"],
+        "thresholds": lift["Threshold"],
+        "randomEnd": curves.random_lift(outcomes, position)["Value"][-1].as_py(),
+        "calibration": curves.calibration(ranking),
+        "calibrationError": curves.calibration_error(ranking),
+    }
+    if position is None:
+        return drawn
+    peaks = _possible_peaks(ranking)
+    return drawn | {
+        "peaks": [ranking.taken[peaks], ranking.hits[peaks], ranking.thresholds[peaks]],
+        "roc": curves.roc(ranking, _CURVE_POINTS),
+        "auc": curves.area_under_roc(ranking),
+        "precisionRecall": curves.precision_recall(ranking, _CURVE_POINTS),
+        "averagePrecision": curves.average_precision(ranking),
+    }
+
+
+def _possible_peaks(ranking: Ranking) -> Indices:
+    """The corners of the lift curve's convex hull. Whatever the costs, profit peaks at one."""
+    steps = np.arange(len(ranking.taken))
+    while True:
+        across, up = np.diff(ranking.taken[steps]), np.diff(ranking.hits[steps])
+        bends_down = up[:-1] * across[1:] > up[1:] * across[:-1]
+        if bends_down.all():
+            return steps
+        steps = steps[np.r_[True, bends_down, True]]
+
+
+def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
+    """[predicted, actual], over the states that the most cases have or were given."""
+    both = np.concatenate([outcomes.actual, outcomes.predicted])
+    uses = np.bincount(both, minlength=len(outcomes.labels))
+    states = np.sort(
+        np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)][:_MOST_MATRIX_STATES]
+    )
+    monitor.count(np.count_nonzero(uses) - len(states), "state", "left out of the matrix")
+    places = np.full(len(uses), len(states))
+    places[states] = np.arange(len(states))
+    counts = np.zeros((len(states) + 1,) * 2, dtype=np.int64)
+    np.add.at(counts, (places[outcomes.predicted], places[outcomes.actual]), 1)
+    return {"states": [outcomes.labels[state] for state in states], "counts": counts[:-1, :-1]}

@@ -1,0 +1,52 @@
+"""The sets of cases that a report scores its models on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.store import CaseStore
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.reports.room import Room
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation.partitions import DataSet, Entrant, cases_in, sample_of
+
+# Gives a sample for each entrant, in order.
+Samples: TypeAlias = Callable[[Sequence[Entrant], Monitor], Iterator[Sample]]
+# With the most cases that a model is scored on.
+_PARTS = (
+    ("Test", DataSet.TEST, 500_000),
+    ("Validation", DataSet.VALIDATION, 500_000),
+    ("Training", DataSet.TRAINING, 100_000),
+)
+
+
+class CaseSet(NamedTuple):
+    name: str
+    samples: Samples
+    is_training: bool = False
+
+
+def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: Room) -> list[CaseSet]:
+    sets, has_filters = [], any(model.case_filter or model.row_filters for model in models)
+    for name, flag, most in _PARTS:
+        count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
+        why = f"of the accuracy charts, which use a random {most:,}"
+        room.leave_out(count - most, f"{name.lower()} case", why)
+        if count:
+            samples = partial(_samples, store, flag | DataSet.FILTERED, most)
+            sets.append(CaseSet(f"{name} cases", samples, is_training))
+        if count and has_filters and not is_training:
+            samples = partial(_samples, store, flag, most)
+            sets.append(CaseSet(f"{name} cases, ignoring filters", samples))
+    return sets
+
+
+def _samples(
+    store: CaseStore, data_set: DataSet, most: int, entrants: Sequence[Entrant], _: Monitor
+) -> Iterator[Sample]:
+    """The store's order is random, so the start of a data set is a fair sample of it."""
+    for entrant in entrants:
+        sample = sample_of(entrant.model, store, data_set)
+        yield replace(sample, rows=sample.rows[:most])

@@ -1,0 +1,42 @@
+"""The cross-validation report."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dmxlite.cases.store import CaseStore
+from dmxlite.reports.contests import Contest
+from dmxlite.reports.room import Data
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation.partitions import cross_validate, summarise
+
+
+class Folding(NamedTuple):
+    fold_count: int
+    most_cases: int  # 0 is all.
+
+
+def fold_pages(
+    contests: Sequence[Contest], store: CaseStore, folding: Folding, monitor: Monitor
+) -> list[Data]:
+    pages = []
+    for contest in contests:
+        scores = list(cross_validate(contest.entrants, store, *folding, monitor))
+        values = {
+            (score.entrant, measure.name, score.partition): measure.value
+            for score in scores
+            for measure in score.measures
+        }
+        folds = range(1, folding.fold_count + 1)
+        rows = [
+            {
+                "name": summary.entrant.name,
+                "model": summary.entrant.model.name,
+                "measure": summary.name,
+                "average": summary.average,
+                "deviation": summary.deviation,
+                "values": [values[summary.entrant, summary.name, fold] for fold in folds],
+            }
+            for summary in summarise(scores)
+        ]
+        pages.append({"name": contest.name, "kind": contest.kind, "rows": rows})
+    return pages

@@ -1,0 +1,125 @@
+"""The viewers that compare groups of cases: a target's states, clusters, and their sequences."""
+
+from itertools import combinations
+
+import numpy as np
+
+from dmxlite.algorithms.content import NodeType
+from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.cases.codings import spell_bound
+from dmxlite.cases.datatypes import DataType
+from dmxlite.reports.room import Data, Room
+from dmxlite.viewers.clusters import cluster_profiles
+from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.profiles import Profile, Profiles
+from dmxlite.viewers.sequences import chain_of
+from dmxlite.viewers.states import state_profiles
+
+_MOST_TARGETS = 20
+_MOST_GROUPS = 24
+_MOST_ATTRIBUTES = 100
+_MOST_VALUES = 64
+_MOST_CONTRASTS = 25
+_MOST_SEQUENCES = 12
+_MOST_CHAIN_STATES = 64
+
+
+def states_view(listing: Listing, room: Room) -> Data:
+    nodes = listing.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
+    targets = (
+        {"name": listing.attribute_name(node)}
+        | _compared(listing, state_profiles(listing, node), "state", room)
+        for node in nodes[:_MOST_TARGETS]
+    )
+    return {"targets": room.fill(targets, len(nodes), "target", "of the profiles")}
+
+
+def clusters_view(listing: Listing, room: Room) -> Data:
+    profiles, nodes = cluster_profiles(listing), listing.of_type(NodeType.CLUSTER)
+    shown = _largest(profiles.sizes, _MOST_GROUPS)
+    return _compared(listing, profiles, "cluster", room) | {
+        "overlaps": profiles.overlaps()[np.ix_(shown, shown)],
+        "descriptions": [listing.text("NODE_DESCRIPTION", nodes[at]) for at in shown],
+    }
+
+
+def chains_view(listing: Listing, room: Room) -> Data:
+    """The chain of all cases, then each cluster's. All have the same states."""
+    nodes = sorted(listing.of_type(NodeType.SEQUENCE), key=lambda node: listing.parents[node])
+    everyone = chain_of(listing, nodes[0])
+    shown = np.r_[0, 1 + _largest(everyone.visits()[1:], _MOST_CHAIN_STATES)]
+    rare = np.count_nonzero(everyone.visits()[1:]) + 1 - len(shown)
+    room.leave_out(rare, "state", "of the transitions: the rarest")
+
+    def described(node: int) -> Data:
+        chain, owner = chain_of(listing, node), int(listing.parents[node])
+        return {
+            "name": listing.caption(owner) if owner else "All cases",
+            "steps": chain.steps[np.ix_(shown, shown)].round(4),
+            "visits": chain.visits()[shown],
+            "sequences": [
+                [[chain.states[state] for state in states], chance]
+                for states, chance in chain.likeliest_sequences(_MOST_SEQUENCES)
+            ],
+        }
+
+    chains = map(described, nodes[: _MOST_GROUPS + 1])
+    return {
+        "states": [everyone.states[state] for state in shown],
+        "chains": room.fill(chains, len(nodes), "cluster", "of the transitions: the smallest"),
+    }
+
+
+def _largest(sizes: Floats, most: int) -> Indices:
+    """Their positions, in order. What is empty is not among them."""
+    chosen = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
+    return np.sort(chosen)
+
+
+def _compared(listing: Listing, profiles: Profiles, noun: str, room: Room) -> Data:
+    """In each list of figures, all cases come first and then the groups."""
+    shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
+    smallest = np.count_nonzero(profiles.sizes) - len(shown)
+    room.leave_out(smallest, noun, "of the profiles: the smallest")
+    parts = (_described(listing, each, shown) for each in attributes[:_MOST_ATTRIBUTES])
+    described = room.share(0.5).fill(parts, len(attributes), "attribute", "of the profiles")
+    seen = sum(np.count_nonzero(each.counts.sum(axis=1)) for each in attributes[: len(described)])
+    rare = seen - sum(len(each["values"]) for each in described)
+    room.leave_out(rare, "value", "of the profiles: each attribute's rarest")
+    sides = [profiles.only(group) for group in shown]
+    contrasts = {f"{at}": _contrast(profiles, side, ~side) for at, side in enumerate(sides)}
+    for one, other in combinations(range(len(sides)), 2):
+        contrasts[f"{one} {other}"] = _contrast(profiles, sides[one], sides[other])
+    return {
+        "groups": [profiles.groups[group] for group in shown],
+        "sizes": np.r_[profiles.sizes.sum(), profiles.sizes[shown]],
+        "attributes": described,
+        "contrasts": contrasts,
+    }
+
+
+def _described(listing: Listing, profile: Profile, groups: Indices) -> Data:
+    totals = profile.counts.sum(axis=1)
+    values = sorted(_largest(totals, _MOST_VALUES), key=lambda value: value or len(totals))
+    described = {
+        "name": profile.name,
+        "values": [profile.values[value] for value in values],
+        "counts": np.column_stack([totals, profile.counts[:, groups]])[values].round(2),
+    }
+    if profile.moments is None:
+        return described
+    means, variances = profile.moments[:, np.r_[0, groups + 1]]
+    described |= {"means": means, "deviations": np.sqrt(variances)}
+    if listing.attributes[profile.name].field.coding.data_type is DataType.DATE:
+        described["dates"] = [spell_bound(np.floor(mean), DataType.DATE) for mean in means]
+    return described
+
+
+def _contrast(profiles: Profiles, first: Mask, second: Mask) -> Data:
+    table = profiles.discrimination(first, second, 0, rescale=True)
+    figures = (row.values() for row in table[:_MOST_CONTRASTS].to_pylist())
+    rows = [
+        [name, value, round(score, 1), round(in1 / (in1 + out1), 4), round(in2 / (in2 + out2), 4)]
+        for name, value, score, in1, in2, out1, out2 in figures
+    ]
+    return {"rows": rows, "total": len(table)}

@@ -1,0 +1,112 @@
+"""The viewers that show nodes: trees, and the content as it stands."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
+from dmxlite.reports.room import Data, Room
+from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.trees import TREE_TYPES, tree_of_node
+
+_MOST_TREES = 300
+_MOST_STATES = 10
+_MOST_CONTENT_NODES = 2000
+_MOST_DISTRIBUTION_ROWS = 200
+_CONTENT_COLUMNS = """
+    NODE_UNIQUE_NAME NODE_TYPE NODE_CAPTION ATTRIBUTE_NAME NODE_DESCRIPTION NODE_SUPPORT
+    NODE_PROBABILITY MARGINAL_PROBABILITY MSOLAP_NODE_SCORE CHILDREN_CARDINALITY MARGINAL_RULE
+""".split()
+
+
+def trees_view(listing: Listing, room: Room) -> Data:
+    """The nodes with the most cases, among which a node's parent always is."""
+    roots, tree_of = listing.of_type(*TREE_TYPES), tree_of_node(listing)
+    room.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
+    states = {root: _shown_states(listing.distribution(root), room) for root in roots[:_MOST_TREES]}
+    nodes = np.flatnonzero(np.isin(tree_of, list(states)))
+    supports = listing.column("NODE_SUPPORT").to_numpy()[nodes]
+    order = nodes[np.lexsort((-supports, listing.depths[nodes] > 1))].tolist()
+
+    def described(node: int) -> Data:
+        rows, shown = listing.distribution(node), states[int(tree_of[node])]
+        support = listing.support(node)
+        return {
+            "at": node,
+            "parent": listing.parents[node],
+            "id": listing.id(node),
+            "caption": listing.caption(node),
+            "support": support,
+            **({"counts": [rows[state].support for state in shown]} if shown else _formula(rows)),
+        }
+
+    trees = [
+        {
+            "root": root,
+            "name": listing.attribute_name(root),
+            "states": [rows[state].attribute_value for state in shown],
+        }
+        for root, shown in states.items()
+        for rows in [listing.distribution(root)]
+    ]
+    why = "of the trees: those with the fewest cases"
+    return {"trees": trees, "nodes": room.fill(map(described, order), len(order), "node", why)}
+
+
+def content_view(listing: Listing, room: Room) -> Data:
+    """The first nodes of each type, after their ancestors."""
+    by_type = np.lexsort((listing.depths, listing.types))
+    ranks = np.empty(len(by_type), dtype=np.int64)
+    sorted_types = listing.types[by_type]
+    ranks[by_type] = np.arange(len(by_type)) - np.searchsorted(sorted_types, sorted_types)
+    for depth in range(1, listing.depths.max() + 1):
+        level = np.flatnonzero(listing.depths == depth)
+        ranks[level] = np.maximum(ranks[level], ranks[listing.parents[level]])
+    order = np.lexsort((listing.depths, ranks))[:_MOST_CONTENT_NODES].tolist()
+    lengths = listing.column("NODE_DISTRIBUTION").value_lengths().to_numpy()
+
+    def described(node: int) -> Data:
+        return {
+            "at": node,
+            "parent": listing.parents[node],
+            "values": [listing.column(name)[node].as_py() for name in _CONTENT_COLUMNS],
+            "rows": listing.distribution(node, _MOST_DISTRIBUTION_ROWS),
+        }
+
+    nodes = room.fill(map(described, order), len(ranks), "node", "of the content viewer")
+    beyond = (lengths[order[: len(nodes)]] - _MOST_DISTRIBUTION_ROWS).clip(0).sum()
+    room.leave_out(beyond, "distribution row", f"after a node's {_MOST_DISTRIBUTION_ROWS}th")
+    return {
+        "columns": _CONTENT_COLUMNS,
+        "nodes": nodes,
+        "nodeTypes": {kind.value: _spelt(kind.name) for kind in NodeType},
+        "valueTypes": {kind.value: _spelt(kind.name) for kind in ValueType},
+    }
+
+
+def _spelt(name: str) -> str:
+    return name.replace("_", " ").capitalize().replace("Arima", "ARIMA")
+
+
+def _shown_states(rows: Sequence[DistributionRow], room: Room) -> list[int]:
+    """A histogram's commonest states, in their own order with Missing last. A formula has none."""
+    if not rows or any(row.value_type == ValueType.INTERCEPT for row in rows):
+        return []
+    seen = [state for state, row in enumerate(rows) if row.support]
+    commonest = sorted(seen, key=lambda state: -rows[state].support)[:_MOST_STATES]
+    why = f"of the histograms of {rows[0].attribute_name}: the rarest"
+    room.leave_out(len(seen) - len(commonest), "state", why)
+    return sorted(commonest, key=lambda state: state or len(rows))
+
+
+def _formula(rows: Sequence[DistributionRow]) -> Data:
+    """A mean stays text, since it may be a date."""
+    formula: Data = {"terms": []}
+    for row in rows:
+        if row.value_type == ValueType.CONTINUOUS:
+            formula |= {"mean": row.attribute_value, "deviation": row.variance**0.5}
+        elif row.value_type == ValueType.INTERCEPT:
+            formula |= {"intercept": float(row.attribute_value), "error": row.variance**0.5}
+        elif row.value_type == ValueType.COEFFICIENT:
+            formula["terms"].append([row.attribute_name, float(row.attribute_value)])
+    return formula

@@ -1,0 +1,65 @@
+"""Keeping a report small: how many bytes a part may take, and what it left out."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, SupportsInt, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.errors import counted
+from dmxlite.runtime.monitor import Monitor
+
+Data: TypeAlias = dict[str, Any]
+_LARGEST_EXACT = 2**53
+
+
+@dataclass(frozen=True)
+class Room:
+    """What is left out is said twice: in the statement's notices, and beside the part itself."""
+
+    size: float
+    monitor: Monitor
+    notes: list[str] = field(default_factory=list)
+
+    def share(self, fraction: float) -> "Room":
+        return Room(self.size * fraction, self.monitor, self.notes)
+
+    def fill(self, parts: Iterable[Any], total: int, noun: str, why: str) -> list[Any]:
+        """Take parts, which come in order of importance, up to the one that fills the room."""
+        kept, used = [], 0
+        for part in parts:
+            self.monitor.check()
+            kept.append(plain(part))
+            used += len(dumps(kept[-1]))
+            if used >= self.size:
+                break
+        self.leave_out(total - len(kept), noun, why)
+        return kept
+
+    def leave_out(self, number: SupportsInt, noun: str, why: str) -> None:
+        if (count := int(number)) > 0:
+            self.monitor.count(count, noun, f"left out {why}")
+            self.notes.append(f"{counted(count, noun)} left out {why}")
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it. Fractions keep seven digits, and what is not finite becomes None."""
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < _LARGEST_EXACT:
+            return int(value)
+        return float(f"{value:.7g}") if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    return plain(value.to_pydict() if isinstance(value, pa.Table) else value.to_pylist())
+
+
+dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
