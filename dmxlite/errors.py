@@ -1,9 +1,17 @@
 """The errors of PEP 249, each able to point at a place in a statement."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 _EXCERPT_WIDTH = 100
+# In a URL, or as a setting of a connection string. One given as ${VARIABLE} is no secret.
+_PASSWORD = re.compile(
+    r"(://[^/:'\n]*:)(?!\$\{\w+\}@)((?:[^'\n]|'')*)(?=@)"
+    r"|((?:^|[;?&']|%3B)\s*\w*(?:password|passwd|pwd|secret|token)(?:\s*=|%3D))(?!\$\{\w+\}[;&'])"
+    r"((?:\{[^}\n]*\}|\"[^\"\n]*\"|''|[^;'\n])*)",
+    re.IGNORECASE,
+)
 
 
 class Span(NamedTuple):
@@ -14,6 +22,10 @@ class Span(NamedTuple):
 
 
 NOWHERE = Span(0, 0)
+
+
+class Warning(Exception):  # noqa: N818
+    """PEP 249 asks for this. It is never raised: what it would say is in a result's notices."""
 
 
 class Error(Exception):
@@ -46,7 +58,7 @@ class Error(Exception):
         self.column = start - line_start + 1
         # Programs write whole statements on one line, so show only the part around the fault.
         left = max(0, self.column - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-        shown = line[left : left + _EXCERPT_WIDTH]
+        shown = without_passwords(line)[left : left + _EXCERPT_WIDTH]
         indent = self.column - 1 - left
         width = max(1, min(self.span.end - self.span.start, len(shown) - indent))
         self._excerpt = [f"  {shown}", f"  {' ' * indent}{'^' * width}"]
@@ -68,7 +80,11 @@ class DatabaseError(Error):
 
 
 class DataError(DatabaseError):
-    """The data does not suit the statement: a value that will not convert, a repeated key."""
+    """The data does not suit the statement: a value that will not convert, a division by zero."""
+
+
+class IntegrityError(DataError):
+    """A key is repeated or missing, or a NOT NULL column has no value."""
 
 
 class OperationalError(DatabaseError):
@@ -93,6 +109,11 @@ class ParseError(ProgrammingError):
 
 class BindError(ProgrammingError):
     """A name or a type does not fit the catalog."""
+
+
+def without_passwords(text: str) -> str:
+    """With a star for each character of a password, so that columns stay where they are."""
+    return _PASSWORD.sub(lambda found: (found[1] or found[3]).ljust(len(found[0]), "*"), text)
 
 
 def bracket(name: str) -> str:

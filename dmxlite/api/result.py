@@ -3,19 +3,22 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from dmxlite.api.failures import Guard
-from dmxlite.errors import InterfaceError
-from dmxlite.execution.values import TableType
+from dmxlite.errors import InterfaceError, bracket
+from dmxlite.execution.values import TableType, Type
+from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row: TypeAlias = tuple[Any, ...]
+Description: TypeAlias = tuple[tuple[str, str, None, None, None, None, None], ...]
+_UNKNOWN = (None, None, None, None, None)
 _NO_COLUMNS = pa.schema([])
 
 
@@ -23,7 +26,8 @@ class Result:
     """A query's rows, read once, in any mix of the ways below; or another statement's `status`.
 
     Rows stream from the catalog as it was when the statement began. A fetch can raise, and
-    `notices` are complete after the last row.
+    `notices` are complete after the last row. `rowcount` is the number of cases that an INSERT
+    loaded, and -1 for other statements.
     """
 
     arraysize = 1
@@ -34,9 +38,11 @@ class Result:
         schema: pa.Schema = _NO_COLUMNS,
         batches: Iterator[pa.RecordBatch] | None = None,
         status: str = "",
+        rowcount: int = -1,
     ) -> None:
         self.schema = schema
         self.status = status
+        self.rowcount = rowcount
         self._guard = guard
         self._stream = batches or iter(())
         # Reading ahead makes a small query fail, or give all its notices, at once.
@@ -44,25 +50,17 @@ class Result:
         self._rows: deque[Row] = deque()
         self._rows_batch: pa.RecordBatch = None
         self._failure: BaseException | None = None
+        self._is_closed = False
+
+    @staticmethod
+    def empty() -> "Result":
+        return Result(Guard(Monitor(), ""))
 
     @property
-    def description(self) -> tuple[tuple[str, str, None, None, None, None, None], ...] | None:
+    def description(self) -> Description | None:
         """Each column's name and DMX type, as PEP 249 lays them out; None without columns."""
-        return (
-            tuple(
-                (
-                    name,
-                    "TABLE" if isinstance(kind, TableType) else kind.value,
-                    None,
-                    None,
-                    None,
-                    None,
-                    None,
-                )
-                for name, kind in TableType.of_arrow(list(self.schema)).columns
-            )
-            or None
-        )
+        columns = TableType.of_arrow(list(self.schema)).columns
+        return tuple((name, _type_code(kind), *_UNKNOWN) for name, kind in columns) or None
 
     @property
     def notices(self) -> list[str]:
@@ -76,14 +74,31 @@ class Result:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The remaining rows, as Arrow record batches."""
-        if self._rows:
-            self._ahead.appendleft(self._rows_batch[-len(self._rows) :])
-            self._rows.clear()
         while (batch := self._next_batch()) is not None:
             yield batch
 
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.fetchone, None)
+    def peek(self, count: int) -> pa.Table:
+        """The next `count` rows or fewer, which stay to be fetched."""
+        seen: list[pa.RecordBatch] = []
+        try:
+            while sum(map(len, seen)) < count and (batch := self._next_batch()) is not None:
+                seen.append(batch)
+        finally:
+            self._ahead.extendleft(reversed(seen))
+        return pa.Table.from_batches(seen, self.schema).slice(0, max(count, 0))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The remaining rows for Polars, DuckDB or any other reader of Arrow streams."""
+        reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Row:
+        if (row := self.fetchone()) is None:
+            raise StopIteration
+        return row
 
     def fetchone(self) -> Row | None:
         while not self._rows:
@@ -119,9 +134,22 @@ class Result:
             frame[str(position)] = np.fromiter(values.to_pylist(), dtype=object, count=len(table))
         return frame.set_axis(table.column_names, axis="columns")
 
+    def close(self) -> None:
+        """Let go of the remaining rows, and stop computing them."""
+        self._stream, self._ahead, self._rows, self._rows_batch = iter(()), deque(), deque(), None
+        self._is_closed = True
+
+    def __repr__(self) -> str:
+        return f"<dmxlite.Result: {self.status or ', '.join(map(bracket, self.schema.names))}>"
+
     def _next_batch(self) -> pa.RecordBatch | None:
+        if left := len(self._rows):
+            self._rows.clear()
+            return self._rows_batch[-left:]
         if self._ahead:
             return self._ahead.popleft()
+        if self._is_closed:
+            raise InterfaceError("the result is closed")
         if self._failure:
             raise InterfaceError(
                 "the rest of these rows was lost to an earlier error"
@@ -132,6 +160,10 @@ class Result:
         except BaseException as failure:
             self._failure = failure
             raise
+
+
+def _type_code(kind: Type) -> str:
+    return "TABLE" if isinstance(kind, TableType) else kind.value
 
 
 def _rows_of(batch: pa.RecordBatch) -> Iterator[Row]:

@@ -22,9 +22,9 @@ _KINDS: tuple[tuple[tuple[type, ...], DataType], ...] = (
 )
 
 
-def read_parameters(given: Mapping[str, object] | None) -> dict[str, object]:
+def read_parameters(given: object) -> dict[str, object]:
     """Scalars and frames, by name in lower case and without the `@`."""
-    if given is None:
+    if given is None or (isinstance(given, tuple | list) and not given):
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise InterfaceError(

@@ -16,7 +16,7 @@ from dmxlite.cases.datatypes import spell
 from dmxlite.cases.hashing import hash_keys
 from dmxlite.cases.reading import ColumnReader, TableReader, Voters
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take
-from dmxlite.errors import DataError, bracket, counted
+from dmxlite.errors import DataError, IntegrityError, bracket, counted
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -140,7 +140,7 @@ def _finish_column(column: Column, reader: ColumnReader, voters: Voters | None =
     values = reader.finish(voters)
     if (column.not_null or column.content.is_key) and (row := _first_null(values)) is not None:
         rule = "a key" if column.content.is_key else "a NOT NULL column"
-        raise DataError(
+        raise IntegrityError(
             f"column {bracket(column.name)}, row {row + 1:,}: {rule} has no value",
             hint="fill it in, or leave the row out in the source query",
         )
@@ -150,7 +150,7 @@ def _finish_column(column: Column, reader: ColumnReader, voters: Voters | None =
 def _finish_table(table: Table, rows: NestedRows) -> NestedRows:
     for column in table.columns:
         if column.not_null and _first_null(rows.columns[column.name]) is not None:
-            raise DataError(
+            raise IntegrityError(
                 f"column {bracket(column.name)} of nested table {bracket(table.name)} "
                 "is NOT NULL, but a row has no value",
                 hint="fill it in, or leave the row out in the source query",
@@ -185,7 +185,7 @@ def _case_order(keys: Mapping[str, pa.Array], seed: int) -> Indices:
 def _refuse_equal_keys(keys: Mapping[str, pa.Array], row: int, other: int) -> None:
     if all(values[row] == values[other] for values in keys.values()):
         key = ", ".join(f"{bracket(name)} = {spell(keys[name][row].as_py())}" for name in keys)
-        raise DataError(
+        raise IntegrityError(
             f"rows {row + 1:,} and {other + 1:,} have the same key, {key}",
             hint="each case needs its own key; rows that belong to one case go in a nested table",
         )

@@ -10,6 +10,7 @@ from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import bracket, counted
+from dmxlite.execution.relations import learn_relations
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 
@@ -38,13 +39,14 @@ class Training:
         if self.load:
             held_out = f" ({store.training.start:,} held out)" if store.training.start else ""
             report.append(f"loaded {counted(len(store.everything), 'case')}{held_out}")
-        trained = [_trained(model, store, monitor) for model in self.models]
+        trained = [_trained(model, structure, store, monitor) for model in self.models]
         for model in trained:
             assert model.trained is not None
             size = counted(model.trained.attributes.marginals.case_count, "case")
             report.append(f"trained {bracket(model.name)} on {size}")
         status = "; ".join(report) or f"every model of {structure} is trained already"
-        return Outcome(self.snapshot.putting(structure, *trained), status)
+        loaded = len(store.everything) if self.load else 0
+        return Outcome(self.snapshot.putting(structure, *trained), status, loaded)
 
     def _loaded(self, load: Load, monitor: Monitor) -> Structure:
         structure = self.structure
@@ -59,6 +61,10 @@ class Training:
         return replace(structure, store=store, origin=load.origin, processed=time())
 
 
-def _trained(model: MiningModel, store: CaseStore, monitor: Monitor) -> MiningModel:
+def _trained(
+    model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
+) -> MiningModel:
     sample = Sample(model.view(store), model.passing(store, store.training))
-    return model.holding(model.fit(sample, store.training, monitor.about(bracket(model.name))))
+    monitor = monitor.about(bracket(model.name))
+    trained = model.holding(model.fit(sample, store.training, monitor))
+    return replace(trained, relations=learn_relations(model, structure, store, monitor))

@@ -1,0 +1,42 @@
+"""PEP 249's type objects and constructors, which the package offers under its own name."""
+
+import datetime
+from typing import TypeAlias
+
+
+class TypeObject:
+    """Equal to the type code, in a `description`, of each column of its kind."""
+
+    def __init__(self, *codes: str) -> None:
+        self._codes = codes
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other in self._codes
+
+    __hash__ = object.__hash__
+
+
+STRING = TypeObject("TEXT")
+NUMBER = TypeObject("LONG", "DOUBLE", "BOOLEAN")
+DATETIME = TypeObject("DATE")
+# DMX has no such columns.
+BINARY = TypeObject()
+ROWID = TypeObject()
+
+Date: TypeAlias = datetime.date
+Time: TypeAlias = datetime.time
+Timestamp: TypeAlias = datetime.datetime
+Binary: TypeAlias = bytes
+
+
+def DateFromTicks(ticks: float) -> Date:  # noqa: N802
+    return TimestampFromTicks(ticks).date()
+
+
+def TimeFromTicks(ticks: float) -> Time:  # noqa: N802
+    return TimestampFromTicks(ticks).time()
+
+
+def TimestampFromTicks(ticks: float) -> Timestamp:  # noqa: N802
+    """In local time."""
+    return Timestamp.fromtimestamp(ticks)
