@@ -38,7 +38,9 @@ class Algorithm(Generic[_Parameters]):
     )
     other_names: tuple[str, ...] = ()
     finds_clusters: bool = False  # Then its models are Clusterers, and need no target.
+    finds_rules: bool = False  # Then its models are RuleBooks.
     predicts_tables: bool = True
+    functions_lacked: tuple[str, ...] = ()  # Of those that its kind usually answers.
 
     @property
     def forecasts(self) -> bool:

@@ -85,7 +85,7 @@ class PlanCache:
         return (plan, arguments) if plan else None
 
     def keep(self, plan: Query, context: Context) -> None:
-        if len(context.text) > _LONGEST_TEXT:
+        if context.is_volatile or len(context.text) > _LONGEST_TEXT:
             return
         fragments, literals = mask_literals(context.text)
         template = _template(fragments, literals, context)

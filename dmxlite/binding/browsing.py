@@ -1,23 +1,25 @@
-"""What can be selected from a model or structure besides predictions: cases, content and states."""
+"""What can be selected from a model or structure besides predictions: cases and content."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from dmxlite.binding.context import Context, cached_cases, trained
 from dmxlite.binding.scopes import Named, Scope, table_scope
-from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.codings import Coding, Numbers
 from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import NestedRows
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.execution.browsing import CONTENT, Nodes, case_frames
-from dmxlite.execution.frames import Frame
 from dmxlite.execution.queries import FrameSource
-from dmxlite.execution.statistics import bucket_ranges, with_ranges
 from dmxlite.execution.values import Bound, Heading, TableType, column
 from dmxlite.syntax import nodes
+
+_DIMENSION_COLUMNS = """
+    ATTRIBUTE_NAME NODE_NAME NODE_UNIQUE_NAME NODE_TYPE NODE_CAPTION CHILDREN_CARDINALITY
+    PARENT_UNIQUE_NAME NODE_DESCRIPTION NODE_RULE MARGINAL_RULE NODE_PROBABILITY
+    MARGINAL_PROBABILITY NODE_SUPPORT
+    """.split()
 
 
 @dataclass(kw_only=True)
@@ -97,47 +99,12 @@ def model_content(
     return scope, lambda *_: [scope.nodes.frame]
 
 
-def model_states(
-    model: MiningModel, select: nodes.Select, context: Context
+def dimension_content(
+    model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
-    """SELECT DISTINCT from a model: the states of the one column that the first item names."""
-    first = select.items[0].expression
-    if isinstance(first, nodes.Function) and first.arguments:
-        first = first.arguments[0]
-    if not isinstance(first, nodes.Reference):
-        raise BindError(
-            "SELECT DISTINCT from a model lists the states of one column", span=first.span
-        )
-    *qualifiers, name = first.parts
-    coding = _coding(model, trained(model, select.table.span).attributes, first)
-    ranges = bucket_ranges(coding)
-    columns = [ranges[1] if isinstance(coding, Numbers) else coding.shown, *ranges]
-    table = with_ranges(TableType((Heading(name.text, coding.data_type),)), coding)
-    description = f"SELECT DISTINCT {name}, which lists that column alone,"
-    scope = table_scope(table, description, context, [nodes.Name(model.name), *qualifiers])
-    return scope, lambda *_: [Frame.of(coding.state_count, columns.__getitem__)]
-
-
-def _coding(model: MiningModel, attributes: Attributes, reference: nodes.Reference) -> Coding:
-    codings = dict(_codings(attributes))
-    path = ".".join(part.text for part in reference.parts)
-    for name, coding in codings.items():
-        if path.lower() in (name.lower(), f"{model.name}.{name}".lower()):
-            return coding
-    raise BindError(
-        f"{model} has no states for {bracket(path)}",
-        span=reference.span,
-        hint=f"name one of {', '.join(list(codings)[:20])}",
-    )
-
-
-def _codings(attributes: Attributes) -> Iterator[tuple[str, Coding]]:
-    yield from ((field.name, field.coding) for field in attributes.dense)
-    for table in attributes.tables:
-        yield from ((f"{table.name}.{field.name}", field.coding) for field in table.fields)
-        yield f"{table.name}.{table.key_name}", table.keys
-    if sequence := attributes.sequence:
-        yield f"{sequence.name}.{sequence.field.name}", sequence.coding
+    scope, frames = model_content(model, table, context)
+    kept = [each for each in scope.columns if each.name in _DIMENSION_COLUMNS]
+    return replace(scope, columns=kept), frames
 
 
 def _structure_column(declared: Column | Table) -> Bound:

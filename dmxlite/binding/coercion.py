@@ -10,7 +10,7 @@ from dmxlite.binding.context import converted
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, Span
 from dmxlite.execution import operators
-from dmxlite.execution.values import Bound, Constant, TableType, constant
+from dmxlite.execution.values import Bound, Constant, SingleCell, TableType, constant
 
 
 class Operand(NamedTuple):
@@ -65,6 +65,11 @@ class Operand(NamedTuple):
 
 
 _DATES_OR_TEXT = {DataType.DATE, DataType.TEXT}
+
+
+def operand_of(bound: Bound, span: Span) -> Operand:
+    """A sub-select of one aggregate counts as its value."""
+    return Operand(bound.cell if isinstance(bound, SingleCell) else bound, span)
 
 
 def comparable(operator: str, left: Operand, right: Operand) -> tuple[Bound, Bound]:

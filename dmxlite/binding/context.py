@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -31,6 +33,12 @@ class Context:
     is_reusable: bool = False
     arguments: list[nodes.Literal | nodes.Parameter] = field(default_factory=list)
     parameters_used: set[str] = field(default_factory=set)
+    is_volatile: bool = False  # The plan holds the time or a random number, so it is not kept.
+
+    @cached_property
+    def now(self) -> datetime:
+        self.is_volatile = True
+        return datetime.now()
 
     def parameter(self, node: nodes.Parameter) -> object:
         if node.name.lower() not in self.parameters:

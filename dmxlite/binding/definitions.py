@@ -97,7 +97,12 @@ def _make_room(
 def _holdout(node: nodes.Holdout, name: nodes.Name, context: Context) -> Holdout:
     seed = context.whole_value(node.seed, "the seed", -(2**63)) if node.seed else 0
     test, validation = (_share(limits, context) for limits in (node.test, node.validation))
-    return Holdout(test, validation, seed or zlib.crc32(name.key.encode(errors="replace")))
+    return Holdout(test, validation, seed or default_seed(name.text))
+
+
+def default_seed(structure_name: str) -> int:
+    """What the seed 0 stands for."""
+    return zlib.crc32(structure_name.lower().encode(errors="replace"))
 
 
 def _share(limits: Sequence[nodes.Limit], context: Context) -> Share:

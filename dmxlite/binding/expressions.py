@@ -2,26 +2,31 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.binding import libraries  # noqa: F401 (It registers the VBA and Excel functions.)
 from dmxlite.binding.arguments import type_of
-from dmxlite.binding.coercion import Operand, alike, comparable
-from dmxlite.binding.context import Context, converted, not_yet, whole_number
+from dmxlite.binding.coercion import Operand, alike, comparable, operand_of
+from dmxlite.binding.context import Context, converted, whole_number
 from dmxlite.binding.functions import bind_call
+from dmxlite.binding.grouping import GroupScope, group_scope, is_grouped
 from dmxlite.binding.scopes import Named, Scope, table_scope
 from dmxlite.cases.datatypes import DataType, Scalar, spell
 from dmxlite.errors import BindError
 from dmxlite.execution import operators
 from dmxlite.execution.frames import Frame
 from dmxlite.execution.tables import Clauses, sub_select
-from dmxlite.execution.values import Bound, Constant, Heading, TableType, constant
+from dmxlite.execution.values import Bound, Constant, Heading, SingleCell, TableType, constant
 from dmxlite.syntax import nodes
 
 
 def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
+    if isinstance(scope, GroupScope) and (of_group := scope.of_group(node)):
+        return of_group
     match node:
         case nodes.Literal() | nodes.Parameter():
             value = scope.context.value(node)
@@ -65,8 +70,17 @@ def constant_value(node: nodes.Expression, context: Context) -> Scalar:
 
 
 def bind_clauses(select: nodes.Select, scope: Scope) -> tuple[Clauses, list[Heading]]:
-    if select.group_by or select.having:
-        raise not_yet("GROUP BY", (select.having or select.group_by[0]).span)
+    if not is_grouped(select):
+        return _clauses(select, select.where, scope)
+    where = bind_condition(select.where, scope) if select.where else None
+    groups = group_scope(select, scope, bind_expression)
+    clauses, headings = _clauses(select, select.having, groups)
+    return replace(clauses, grouping=groups.grouping(where)), headings
+
+
+def _clauses(
+    select: nodes.Select, condition: nodes.Expression | None, scope: Scope
+) -> tuple[Clauses, list[Heading]]:
     items = [named for item in select.items for named in _items(item, scope)]
     if not items:
         raise BindError("there is no column for * to select", span=select.items[0].span)
@@ -75,7 +89,7 @@ def bind_clauses(select: nodes.Select, scope: Scope) -> tuple[Clauses, list[Head
     aliases = {item.alias.key for item in select.items if item.alias}
     clauses = Clauses(
         items=tuple(each.bound for each in items),
-        where=bind_condition(select.where, scope) if select.where else None,
+        where=bind_condition(condition, scope) if condition else None,
         order_by=tuple(
             (_sort_key(key.expression, items, aliases, scope), key.descending)
             for key in select.order_by
@@ -93,7 +107,7 @@ def has_rows(table: Bound) -> Bound:
 
 
 def _operand(node: nodes.Expression, scope: Scope) -> Operand:
-    return Operand(bind_expression(node, scope), node.span)
+    return operand_of(bind_expression(node, scope), node.span)
 
 
 def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
@@ -208,10 +222,15 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
         names, description = [source.alias], "the sub-select's table"
     inner = table_scope(table_type, description, scope.context, names, outer=scope)
     clauses, headings = bind_clauses(select, inner)
-    return Bound(
+    rows = Bound(
         TableType(_named_apart(headings)),
         lambda frame: sub_select(table.evaluate(frame), frame, clauses),
     )
+    has_one_row = clauses.grouping and not (select.group_by or select.having or select.top)
+    if not has_one_row or len(headings) > 1:
+        return rows
+    cell = Bound(headings[0].type, lambda frame: rows.evaluate(frame).rows.read(0))
+    return SingleCell(rows.type, rows.evaluate, cell)
 
 
 def _named_apart(headings: Sequence[Heading]) -> tuple[Heading, ...]:
@@ -256,5 +275,5 @@ def _sort_key(
             bound = next(each.bound for each in items if each.name.lower() == name.key)
         case _:
             bound = bind_expression(node, scope)
-    operand = Operand(bound, node.span)
+    operand = operand_of(bound, node.span)
     return operand.to(operand.type)

@@ -130,7 +130,9 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
     return Load(typed_rows(rows, structure, origin.feeds), origin)
 
 
-def listable_columns(columns: Sequence[_Listable], declared: Sequence[Column | Table]) -> list[_Listable]:
+def listable_columns(
+    columns: Sequence[_Listable], declared: Sequence[Column | Table]
+) -> list[_Listable]:
     """A model's own names, then the structure's that those do not hide."""
     taken = {each.name.lower() for each in columns}
     return [*columns, *(each for each in declared if each.name.lower() not in taken)]
@@ -166,7 +168,12 @@ def bind_feeds(
             assert isinstance(heading.type, TableType)
             inner = listable_columns(found.columns, declared.columns)
             fields = bind_feeds(
-                entry.nested, inner, heading.type.columns, f"table {entry.name}", entry.span, needs_keys
+                entry.nested,
+                inner,
+                heading.type.columns,
+                f"table {entry.name}",
+                entry.span,
+                needs_keys,
             )
         feeds[declared.name] = Feed(
             position, {name: feed.position for name, feed in fields.items()}

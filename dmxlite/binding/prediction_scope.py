@@ -7,11 +7,12 @@ from functools import cached_property
 from dmxlite.algorithms.model import Clusterer, Predictor, Sequencer, cluster_caption
 from dmxlite.algorithms.recommendations import ItemRequest
 from dmxlite.binding.context import capability
+from dmxlite.binding.related import predictable_subject, related_value, with_related_columns
 from dmxlite.binding.scopes import Named, Scope
 from dmxlite.cases.attributes import SequenceField, TableField
 from dmxlite.cases.columns import ModelColumn, ModelTable, is_predictable
 from dmxlite.cases.datatypes import DataType
-from dmxlite.catalog.objects import MiningModel
+from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.clusters import Clusters
 from dmxlite.execution.items import ItemTable
@@ -37,6 +38,8 @@ class PredictionScope(Scope):
         found = self._model_column(reference)
         if found and is_predictable(found):
             return self._prediction(found)
+        if isinstance(found, ModelColumn) and (related := self._related(found)):
+            return related
         self.source_columns_used.add(reference.parts[-1].key)
         in_source = super().find(reference)
         if in_source is None and [part.key for part in reference.parts] == ["$cluster"]:
@@ -70,7 +73,8 @@ class PredictionScope(Scope):
     def items(self, request: ItemRequest, statistics: bool = False, node_id: bool = False) -> Bound:
         self.hold(self.predictor.items_held(request))
         table = ItemTable(self.predictor, request, statistics, node_id)
-        return column(table.type, table.rows)
+        rows, structure = column(table.type, table.rows), self._structure
+        return with_related_columns(self.model, structure, request.table.name, rows)
 
     def next_steps(self, sequence: SequenceField, steps: range, statistics: bool = False) -> Bound:
         model = capability(self.model, Sequencer, "predicting a sequence", self.span)
@@ -92,6 +96,15 @@ class PredictionScope(Scope):
     @cached_property
     def predictor(self) -> Predictor:
         return capability(self.model, Predictor, "predicting a column", self.span)
+
+    @property
+    def _structure(self) -> Structure:
+        return self.context.snapshot.structure_of(self.model)
+
+    def _related(self, used: ModelColumn) -> Bound | None:
+        if (subject := predictable_subject(self.model, self._structure, used)) is None:
+            return None
+        return related_value(self.model, self._structure, used, subject, self._prediction(subject))
 
     def _model_column(self, reference: nodes.Reference) -> ModelColumn | ModelTable | None:
         *qualifiers, name = reference.parts

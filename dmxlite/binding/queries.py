@@ -7,9 +7,11 @@ from dmxlite.binding.expressions import bind_clauses, constant_value
 from dmxlite.binding.joins import bind_join, bind_without_inputs
 from dmxlite.binding.mapping import position_of
 from dmxlite.binding.procedures import bind_procedure
+from dmxlite.binding.rowsets import bind_rowset
 from dmxlite.binding.samples import sample_cases
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.binding.singletons import bind_singleton
+from dmxlite.binding.states import model_states
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.execution.queries import FrameSource, PlacedRows, Query, frames_of
 from dmxlite.execution.values import TableType
@@ -18,8 +20,6 @@ from dmxlite.sources.locations import open_location
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.syntax import nodes
-
-_LATER_SUFFIXES = ("DIMENSION_CONTENT", "PMML")
 
 
 def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> Rows:
@@ -84,7 +84,7 @@ def _select(select: nodes.Select, context: Context, outermost: bool) -> Query:
     elif len(table.parts) > 1 or table.kind == "STRUCTURE":
         scope, frames = _browsed(table, context)
     elif select.distinct:
-        scope, frames = browsing.model_states(context.model(table.parts[0]), select, context)
+        scope, frames = model_states(context.model(table.parts[0]), select, context)
     else:
         return bind_without_inputs(select, context.model(table.parts[0]), context)
     clauses, headings = bind_clauses(select, scope)
@@ -112,7 +112,7 @@ def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameS
 def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSource]:
     name, suffix = table.parts[0], table.parts[-1]
     if name.key == "$system":
-        raise not_yet("selecting from $SYSTEM", table.span)
+        return bind_rowset(table, context)
     is_model = name.key in context.snapshot.models or name.key not in context.snapshot.structures
     if table.kind == "STRUCTURE" or (table.kind is None and not is_model):
         structure = context.structure(name)
@@ -127,11 +127,12 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
     browse = {
         "cases": browsing.model_cases,
         "content": browsing.model_content,
+        "dimension_content": browsing.dimension_content,
         "sample_cases": sample_cases,
     }.get(suffix.key)
     if browse and len(table.parts) == 2:
         return browse(model, table, context)
-    if suffix.text.upper() in _LATER_SUFFIXES:
-        raise not_yet(f".{suffix.text.upper()}", suffix.span)
-    hint = did_you_mean(suffix.text, ("CONTENT", "CASES"))
+    if suffix.key == "pmml":
+        raise not_yet(".PMML", suffix.span)
+    hint = did_you_mean(suffix.text, ("CONTENT", "CASES", "DIMENSION_CONTENT", "SAMPLE_CASES"))
     raise BindError(f"a model has no {suffix} to select from", span=suffix.span, hint=hint)

@@ -25,6 +25,7 @@ def delete(node: nodes.Delete, context: Context) -> Outcome:
     snapshot = snapshot.putting(replace(target, store=None))
     if node.suffix and node.suffix.key == "cases":
         return Outcome(snapshot, f"cleared the cases of {target}")
+    snapshot = snapshot.putting(replace(target, store=None, registered=()))
     untrained = [model.holding(None) for model in snapshot.models_of(target)]
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 

@@ -30,12 +30,12 @@ _DATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 # Not the calendar module's names, which follow the locale.
-_MONTH_NAMES = (
+MONTH_NAMES = (
     "january february march april may june july august september october november december"
-)
+).split()
 _MONTHS = {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for number, name in enumerate(MONTH_NAMES, 1)
     for spelling in (name, name[:3], str(number), f"{number:02}")
 }
 _LONGEST_SHOWN = 80

@@ -35,7 +35,10 @@ class Query(Rows):
 
     def batches(self, monitor: Monitor, arguments: Arguments = ()) -> Iterator[pa.RecordBatch]:
         clauses = self._clauses
-        parts = ordered_map(self._select, self._frames(monitor, arguments))
+        frames = self._frames(monitor, arguments)
+        if clauses.grouping:
+            frames = clauses.grouping.of_query(frames, monitor)
+        parts = ordered_map(self._select, frames)
         if clauses.order_by or clauses.distinct:
             batches = self._arranged(parts, monitor)
         else:

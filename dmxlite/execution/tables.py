@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,9 @@ from dmxlite.execution.frames import Frame, Nested
 from dmxlite.execution.operators import is_true, without_case
 from dmxlite.execution.values import Bound
 
+if TYPE_CHECKING:
+    from dmxlite.execution.grouping import Grouping
+
 
 @dataclass(frozen=True)
 class Clauses:
@@ -34,6 +38,7 @@ class Clauses:
     order_by: tuple[tuple[Bound, bool], ...] = ()
     top: int | None = None
     distinct: bool = False
+    grouping: "Grouping | None" = None  # It comes first, and `where` is then HAVING.
 
     def sort_keys(self, frame: Frame) -> list[tuple[pa.Array, bool]]:
         return [(key.evaluate(frame), descending) for key, descending in self.order_by]
@@ -66,7 +71,24 @@ def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
     return first
 
 
+def combinations(columns: Sequence[pa.Array]) -> tuple[Indices, Indices]:
+    """Number the combinations of exact values: each row's number, and each number's first row."""
+    numbers = np.zeros(len(columns[0]), dtype=np.int64)
+    count = 1
+    for values in columns:
+        coded = values.dictionary_encode(null_encoding="encode")
+        if count > 1:
+            pairs = numbers * len(coded.dictionary) + coded.indices.to_numpy()
+            coded = pa.array(pairs).dictionary_encode()
+        numbers, count = coded.indices.to_numpy().astype(np.int64), len(coded.dictionary)
+    firsts = np.full(count, len(numbers))
+    np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+    return numbers, firsts
+
+
 def sub_select(table: Nested, outer: Frame, clauses: Clauses) -> Nested:
+    if clauses.grouping:
+        table = clauses.grouping.of_tables(table, outer)
     chosen = Nested(table.offsets, table.within(outer))
     if clauses.where:
         chosen = _keeping(chosen, is_true(clauses.where.evaluate(chosen.rows)))

@@ -74,6 +74,13 @@ class Constant(Bound):
         return self.scalar
 
 
+@dataclass(frozen=True)
+class SingleCell(Bound):
+    """A table sure to have one row and one column, so that `cell` can stand for it."""
+
+    cell: Bound
+
+
 def constant(value: Scalar, data_type: DataType) -> Constant:
     scalar = pa.scalar(value, data_type.arrow)
     return Constant(data_type, lambda frame: pa.repeat(scalar, frame.length), value, scalar)

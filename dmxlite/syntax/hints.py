@@ -52,6 +52,7 @@ _HABITS = {
     r"IN \( ~SELECT": "IN takes a list of values; test a nested table with EXISTS (SELECT ...)",
     r"\( ~SELECT": "a SELECT used as a value needs its own parentheses",
     r"[(,] ~?SHAPE ~\{": "put this SHAPE in parentheses",
+    r"\. \S+ ~\(": "dmxlite cannot load .NET assemblies; a library's prefix is VBA! or Excel!",
     r"~UNION\b": "UNION joins only SELECTs that have no FROM",
 }
 _CONTENT_TYPES = ("DISCRETE", "CONTINUOUS", "DISCRETIZED")

@@ -20,4 +20,5 @@ ASSOCIATION_RULES = Algorithm(
     parameters=AssociationParameters,
     content_types=DISCRETE_CONTENT,
     train=_train,
+    finds_rules=True,
 )

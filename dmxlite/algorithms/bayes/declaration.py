@@ -32,4 +32,5 @@ NAIVE_BAYES = Algorithm(
     parameters=BayesParameters,
     content_types=DISCRETE_CONTENT,
     train=_train,
+    functions_lacked=("IsInNode",),
 )

@@ -53,6 +53,7 @@ NEURAL_NETWORK = Algorithm(
     parameters=NetworkParameters,
     content_types=MIXED_CONTENT,
     train=_train,
+    functions_lacked=("IsInNode", "PredictNodeId"),
 )
 
 LOGISTIC_REGRESSION = Algorithm(
@@ -61,4 +62,5 @@ LOGISTIC_REGRESSION = Algorithm(
     parameters=LogisticParameters,
     content_types=MIXED_CONTENT,
     train=_train,
+    functions_lacked=("IsInNode", "PredictNodeId"),
 )

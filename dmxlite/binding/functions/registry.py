@@ -1,26 +1,23 @@
 """Declaring a function, and binding a call to it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from dmxlite.binding.coercion import Operand
-from dmxlite.binding.context import not_yet
+from dmxlite.binding.coercion import Operand, operand_of
 from dmxlite.binding.scopes import Scope
-from dmxlite.errors import BindError, counted, did_you_mean
+from dmxlite.errors import BindError, Error, NotSupportedError, counted, did_you_mean
 from dmxlite.execution.values import Bound, Constant, from_outer
 from dmxlite.syntax import nodes
 
 Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
 _Scope = TypeVar("_Scope", bound=Scope)
-_NOT_YET = frozenset(
+_AGGREGATES = ("count", "sum", "avg", "min", "max")
+_LEFT_OUT = frozenset(
     """
-    count sum avg min max abs atn cos exp fix int log rnd
-    round sgn sin sqr tan asc ascw chr format hex instr lcase left len ltrim mid oct right rtrim
-    space str strcomp strconv string trim ucase val cbool cbyte ccur cdate cdbl cdec cint clng
-    csng cstr cvar date dateadd datediff datepart dateserial datevalue day hour minute month now
-    second timer timeserial timevalue weekday year choose iif switch isarray isdate isempty
-    iserror ismissing isnull isnumeric typename ceiling floor ln power sqrt
+    replace split join instrrev strreverse monthname weekdayname dir environ curdir filelen shell
+    ddb fv ipmt irr mirr nper npv pmt ppmt pv rate sln syd partition qbcolor rgb
     """.split()
 )
 
@@ -35,19 +32,22 @@ class Function:
 
 
 FUNCTIONS: dict[str, Function] = {}
+# In the order in which a name without a prefix is looked up.
+LIBRARIES: dict[str, dict[str, Function]] = {"dmx": FUNCTIONS, "vba": {}, "excel": {}}
 
 
 def function(
-    name: str, arguments: str, doc: str
+    name: str, arguments: str, doc: str, library: str = "DMX"
 ) -> Callable[[Callable[["Call"], Bound]], Callable[["Call"], Bound]]:
     """Declare a function. In `arguments`, square brackets mark the optional and `...` repeats."""
-    required = arguments.partition("[")[0].strip()
+    required = re.sub(r"\[.*?\]", "", arguments).strip()
     least = len(required.split(",")) if required else 0
     most = 100 if "..." in arguments else len(arguments.split(",")) if arguments else 0
 
     def register(bind: Callable[[Call], Bound]) -> Callable[[Call], Bound]:
         signature = f"{name}({arguments})"
-        FUNCTIONS[name.lower()] = Function(name, signature, range(least, most + 1), doc, bind)
+        declared = Function(name, signature, range(least, most + 1), doc, bind)
+        LIBRARIES[library.lower()][name.lower()] = declared
         return bind
 
     return register
@@ -65,7 +65,7 @@ class Call:
         return self.node.arguments
 
     def operand(self, node: nodes.Expression) -> Operand:
-        return Operand(self.bind(node, self.scope), node.span)
+        return operand_of(self.bind(node, self.scope), node.span)
 
     def text(self, node: nodes.Expression, what: str) -> str:
         bound = (
@@ -98,13 +98,46 @@ def option_of(node: nodes.Expression) -> str | None:
     return node.parts[0].text.upper() if is_word and isinstance(node, nodes.Reference) else None
 
 
+def is_aggregate(node: nodes.Function) -> bool:
+    """MIN and MAX of several arguments are Excel's."""
+    of_several = node.name.key in ("min", "max") and len(node.arguments) > 1
+    return node.name.key in _AGGREGATES and not node.library and not of_several
+
+
+def _declared(node: nodes.Function) -> Function:
+    if is_aggregate(node):
+        raise BindError(
+            f"{node.name.text.upper()} is an aggregate, which cannot stand here",
+            span=node.span,
+            hint="it goes in the list, HAVING or ORDER BY of a SELECT with FROM, not in another",
+        )
+    if node.library and node.library.key not in LIBRARIES:
+        raise NotSupportedError(
+            f"there is no library {node.library}, and dmxlite cannot load .NET assemblies",
+            span=node.library.span,
+            hint="the libraries are VBA and Excel",
+        )
+    libraries = [LIBRARIES[node.library.key]] if node.library else list(LIBRARIES.values())
+    key = node.name.key.removesuffix("$")  # VBA also spells Left as Left$.
+    for library in libraries:
+        if key in library:
+            return library[key]
+    raise _unknown(node.name, [each.name for library in libraries for each in library.values()])
+
+
+def _unknown(name: nodes.Name, known: Sequence[str]) -> Error:
+    if name.key in _LEFT_OUT:
+        return NotSupportedError(
+            f"dmxlite leaves out VBA's {name.text}",
+            span=name.span,
+            hint="compute the value in the SQL of the source query",
+        )
+    hint = did_you_mean(name.text, [*known, *map(str.upper, _AGGREGATES)])
+    return BindError(f"there is no function {name}", span=name.span, hint=hint)
+
+
 def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
-    declared = None if node.library else FUNCTIONS.get(node.name.key)
-    if declared is None:
-        if node.library or node.name.key in _NOT_YET:
-            raise not_yet(f"the function {node.name.text}", node.name.span)
-        hint = did_you_mean(node.name.text, (each.name for each in FUNCTIONS.values()))
-        raise BindError(f"there is no function {node.name}", span=node.name.span, hint=hint)
+    declared = _declared(node)
     call = Call(declared, node, scope, bind)
     if len(node.arguments) not in declared.argument_counts or node.distinct:
         given = "DISTINCT" if node.distinct else counted(len(node.arguments), "argument")

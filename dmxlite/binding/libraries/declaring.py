@@ -1,0 +1,105 @@
+"""Declaring a library's function, and converting its arguments as VBA does."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.binding.coercion import Operand
+from dmxlite.binding.functions.registry import Call, function
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.stored import to_number, to_numbers
+from dmxlite.execution.formats import DAY_ZERO, general
+from dmxlite.execution.scalars import ScalarCall
+from dmxlite.execution.values import Bound
+
+_Compute = TypeVar("_Compute", bound=Callable[..., Any])
+LONG, DOUBLE, TEXT = DataType.LONG, DataType.DOUBLE, DataType.TEXT
+DATE, BOOLEAN = DataType.DATE, DataType.BOOLEAN
+# An argument's name in a signature gives its type, and whether it comes as a whole column.
+_COLUMNS = {
+    **dict.fromkeys(["number", "power", "step"], DOUBLE),
+    **dict.fromkeys(["year", "month", "day", "hour", "minute", "second"], LONG),
+    **dict.fromkeys(["text", "other"], TEXT),
+    **dict.fromkeys(["date", "until"], DATE),
+}
+_SETTINGS = {
+    **dict.fromkeys("code compare conversion count digits first_day integer start".split(), LONG),
+    **dict.fromkeys(["character", "find", "interval"], TEXT),
+    "base": DOUBLE,
+}
+vba = partial(function, library="VBA")
+
+
+def on_columns(
+    name: str, arguments: str, result: DataType, doc: str, library: str = "VBA"
+) -> Callable[[_Compute], _Compute]:
+    """Declare a function of Arrow arrays; see `ScalarCall`."""
+
+    def register(compute: _Compute) -> _Compute:
+        names = re.findall(r"\w+", arguments)
+        function(name, arguments, doc, library)(lambda call: applied(call, compute, names, result))
+        return compute
+
+    return register
+
+
+def applied(
+    call: Call, compute: Callable[..., Any], names: Sequence[str], result: DataType
+) -> Bound:
+    named = list(zip(call.arguments, names, strict=False))
+    arguments = [coerced(call, call.operand(node), (_COLUMNS | _SETTINGS)[n]) for node, n in named]
+    return computed(call, compute, arguments, result, [name in _COLUMNS for _, name in named])
+
+
+def computed(
+    call: Call,
+    compute: Callable[..., Any],
+    arguments: Sequence[Bound],
+    result: DataType,
+    is_column: Sequence[bool] = (True,),
+) -> Bound:
+    run = ScalarCall(call.function.name, compute, arguments, is_column, result, call.node.span)
+    return Bound(result, run.evaluate)
+
+
+def coerced(call: Call, operand: Operand, wanted: DataType) -> Bound:
+    """Halves round to even, TRUE is -1, and a date is a number of days."""
+    given = operand.type
+    if operand.is_null or given is wanted:
+        return operand.to(wanted)
+    if wanted is TEXT and given is DOUBLE:
+        return computed(call, general, [operand.bound], TEXT, [False])
+    if wanted.is_number and given in (BOOLEAN, DATE):
+        number = computed(call, _as_number, [operand.bound], DOUBLE)
+        return coerced(call, Operand(number, operand.span), wanted)
+    if wanted is LONG:
+        number = operand.to_number()
+        return number if number.type is LONG else computed(call, pc.round, [number], LONG)
+    if wanted is DATE and given is TEXT:
+        dated = computed(call, with_a_day, [operand.bound], TEXT)
+        return Operand(dated, operand.span).to(DATE)
+    if wanted is DATE:
+        return computed(call, _as_date, [coerced(call, operand, DOUBLE)], DATE)
+    return operand.to(wanted)
+
+
+def with_a_day(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, r"^\s*(\d\d?:\d\d)", rf"{DAY_ZERO.date()} \1")
+
+
+def _as_number(values: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, -1.0, 0.0)
+    return pa.array(to_numbers(values) - to_number(DAY_ZERO))
+
+
+def _as_date(days: pa.Array) -> pa.Array:
+    """To the second. Before day zero, too, the fraction counts on from midnight."""
+    fractions, whole = np.modf(days.to_numpy())
+    seconds = np.rint((whole + np.abs(fractions) + to_number(DAY_ZERO)) * 86_400)
+    return pa.array(seconds).cast(pa.int64()).cast(pa.timestamp("s"))

@@ -1,0 +1,132 @@
+"""VBA's functions that choose a value or ask what kind it is."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.binding.coercion import Operand, alike
+from dmxlite.binding.functions.registry import Call
+from dmxlite.binding.libraries.declaring import (
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    LONG,
+    TEXT,
+    coerced,
+    vba,
+    with_a_day,
+)
+from dmxlite.cases.conversion import convert_or_null
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import DataError
+from dmxlite.execution import operators
+from dmxlite.execution.frames import Frame
+from dmxlite.execution.values import Bound, TableType, constant
+from dmxlite.syntax import nodes
+
+_TYPE_NAMES = {LONG: "Long", DOUBLE: "Double", TEXT: "String", DATE: "Date", BOOLEAN: "Boolean"}
+
+
+def _first_that_holds(
+    call: Call, conditions: Sequence[Bound], outcomes: Sequence[nodes.Expression]
+) -> Bound:
+    """The outcome after the last condition's, or else NULL, is for when none holds."""
+    results = alike([call.operand(each) for each in (*outcomes, nodes.Literal(None))])
+    branches = list(zip(conditions, results, strict=False))
+    return operators.choose(branches, otherwise=results[len(conditions)])
+
+
+@vba("IIf", "condition, value, otherwise", "One of two values. Only that one is evaluated.")
+def _if(call: Call) -> Bound:
+    condition = call.operand(call.arguments[0]).to_condition()
+    return _first_that_holds(call, [condition], call.arguments[1:])
+
+
+@vba("Switch", "condition, value [, ...]", "The value of the first condition to hold, or NULL.")
+def _switch(call: Call) -> Bound:
+    if len(call.arguments) % 2:
+        raise call.error("this condition has no value after it", call.arguments[-1])
+    conditions = [call.operand(each).to_condition() for each in call.arguments[::2]]
+    return _first_that_holds(call, conditions, call.arguments[1::2])
+
+
+@vba("Choose", "position, value [, ...]", "The value at a position, from 1, or NULL.")
+def _choose(call: Call) -> Bound:
+    number = coerced(call, call.operand(call.arguments[0]), DOUBLE)
+    position = operators.apply(DOUBLE, pc.trunc, number)
+    conditions = [
+        operators.compare("=", position, constant(float(at), DOUBLE))
+        for at in range(1, len(call.arguments))
+    ]
+    return _first_that_holds(call, conditions, call.arguments[1:])
+
+
+@vba("IsEmpty", "value", "Whether it is NULL.")
+@vba("IsNull", "value", "Whether it is NULL.")
+def _is_null(call: Call) -> Bound:
+    return operators.apply(BOOLEAN, pc.is_null, _value(call).bound)
+
+
+def _converts(wanted: DataType, natural: Sequence[DataType], call: Call) -> Bound:
+    operand = _value(call)
+
+    def evaluate(frame: Frame) -> pa.Array:
+        values = operand.bound.evaluate(frame)
+        if operand.type is TEXT:
+            values = convert_or_null(with_a_day(values) if wanted is DATE else values, wanted)
+        return pc.and_(values.is_valid(), operand.type in (TEXT, *natural))
+
+    return Bound(BOOLEAN, evaluate)
+
+
+vba("IsDate", "value", "Whether it is a date, or text that spells one.")(
+    partial(_converts, DATE, [DATE])
+)
+vba("IsNumeric", "value", "Whether it is a number or a Boolean, or text that spells a number.")(
+    partial(_converts, DOUBLE, [LONG, DOUBLE, BOOLEAN])
+)
+
+
+@vba("IsArray", "value", "Whether it is a nested table.")
+def _is_array(call: Call) -> Bound:
+    return constant(isinstance(call.bind(call.arguments[0], call.scope).type, TableType), BOOLEAN)
+
+
+@vba("IsMissing", "value", "FALSE: in VBA it asks whether an argument was left out.")
+def _is_missing(call: Call) -> Bound:
+    _value(call)
+    return constant(False, BOOLEAN)
+
+
+@vba("IsError", "value", "Whether working it out fails, as dividing by zero does.")
+def _is_error(call: Call) -> Bound:
+    bound = _value(call).bound
+
+    def fails(frame: Frame) -> pa.Array:
+        try:
+            bound.evaluate(frame)
+        except DataError:
+            if frame.length <= 1:
+                return pa.repeat(True, frame.length)
+            halves = np.array_split(np.arange(frame.length), 2)
+            return pa.concat_arrays([fails(frame.take(half)) for half in halves])
+        return pa.repeat(False, frame.length)
+
+    return Bound(BOOLEAN, fails)
+
+
+@vba("TypeName", "value", "Long, Double, String, Date, Boolean or Null.")
+def _type_name(call: Call) -> Bound:
+    operand = _value(call)
+    name = _TYPE_NAMES[operand.type]
+    return operators.apply(
+        TEXT, lambda each: pc.if_else(pc.is_null(each), "Null", name), operand.bound
+    )
+
+
+def _value(call: Call) -> Operand:
+    operand = call.operand(call.arguments[0])
+    return Operand(operand.to(operand.type), operand.span)

@@ -1,0 +1,134 @@
+"""GROUP BY: of a query's rows, a batch at a time, or within each of a column of nested tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.arrays import Indices, offsets_of, owners_of
+from dmxlite.cases.conversion import convert_column
+from dmxlite.cases.datatypes import DataType
+from dmxlite.execution.aggregates import Aggregate
+from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.operators import is_true, without_case
+from dmxlite.execution.tables import combinations, sort_order
+from dmxlite.execution.values import Bound
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+
+class _Tally(NamedTuple):
+    """Groups so far. The first key is the table that a group is in; a query has only table 0."""
+
+    keys: list[pa.Array]
+    sizes: Indices
+    partials: list[pa.Table]
+
+    @property
+    def rows_held(self) -> int:
+        return len(self.sizes) + sum(map(len, self.partials))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Its frames hold the keys and then the aggregates, by position, in the order of the keys."""
+
+    where: Bound | None
+    keys: tuple[Bound, ...]
+    aggregates: tuple[tuple[Aggregate, Bound], ...]
+
+    def of_query(self, frames: Iterable[Frame], monitor: Monitor) -> Iterator[Frame]:
+        def tally(frame: Frame) -> _Tally:
+            return self._tally(frame, np.zeros(frame.length, dtype=np.int64))
+
+        tallies = [self._empty(table_count=1)]
+        waiting = 0
+        for each in ordered_map(tally, frames):
+            monitor.check()
+            tallies.append(each)
+            # Merging only once the newcomers outweigh the rest keeps the whole linear.
+            if (waiting := waiting + each.rows_held) > tallies[0].rows_held:
+                tallies, waiting = [self._merged(tallies)], 0
+        yield self._finish(tallies)[1]
+
+    def of_tables(self, table: Nested, outer: Frame) -> Nested:
+        tally = self._tally(table.within(outer), owners_of(table.offsets))
+        owners, groups = self._finish([self._empty(outer.length), tally])
+        return Nested(offsets_of(np.bincount(owners, minlength=outer.length)), groups)
+
+    def _empty(self, table_count: int) -> _Tally:
+        """With no GROUP BY a table is one group, even if it has no rows."""
+        count = 0 if self.keys else table_count
+        keys = [pa.array(np.arange(count)), *(pa.nulls(0, key.type.arrow) for key in self.keys)]
+        partials = [
+            aggregate.start(pa.nulls(0, pa.int64()), pa.nulls(0, argument.type.arrow))
+            for aggregate, argument in self.aggregates
+        ]
+        return _Tally(keys, np.zeros(count, dtype=np.int64), partials)
+
+    def _tally(self, frame: Frame, owners: Indices) -> _Tally:
+        if self.where:
+            kept = np.flatnonzero(is_true(self.where.evaluate(frame)))
+            frame, owners = frame.take(kept), owners[kept]
+        keys = [pa.array(owners), *(_values(key, frame) for key in self.keys)]
+        groups, firsts = combinations(keys)
+        partials = []
+        for aggregate, argument in self.aggregates:
+            known = pa.table({"group": groups, "value": _values(argument, frame)}).drop_null()
+            started = aggregate.start(*(each.combine_chunks() for each in known.columns))
+            partials.append(aggregate.merge(started))
+        return _Tally([key.take(firsts) for key in keys], np.bincount(groups), partials)
+
+    def _merged(self, tallies: Sequence[_Tally]) -> _Tally:
+        keys = [pa.concat_arrays(each) for each in zip(*(t.keys for t in tallies), strict=True)]
+        starts = offsets_of(np.array([len(each.sizes) for each in tallies]))
+        partials = [
+            pa.concat_tables(
+                each.set_column(0, "group", pc.add(each["group"], start))
+                for each, start in zip(tables, starts, strict=False)
+            )
+            for tables in zip(*(each.partials for each in tallies), strict=True)
+        ]
+        sizes = np.concatenate([each.sizes for each in tallies])
+        return self._regrouped(_Tally(keys, sizes, partials), *combinations(keys))
+
+    def _regrouped(self, tally: _Tally, groups: Indices, shown: Indices) -> _Tally:
+        """Each old group joins one of `groups`, whose keys are those of the old ones `shown`."""
+        partials = [
+            aggregate.merge(each.set_column(0, "group", pc.take(groups, each["group"])))
+            for (aggregate, _), each in zip(self.aggregates, tally.partials, strict=True)
+        ]
+        sizes = np.bincount(groups, tally.sizes).astype(np.int64)
+        return _Tally([key.take(shown) for key in tally.keys], sizes, partials)
+
+    def _finish(self, tallies: Sequence[_Tally]) -> tuple[Indices, Frame]:
+        """The table that each group is in, and the groups."""
+        tally = self._merged(tallies)
+        if any(key.type is DataType.TEXT for key in self.keys):
+            tally = self._without_case(tally)
+        count = len(tally.sizes)
+        results = [
+            aggregate.finish(merged, count)
+            for (aggregate, _), merged in zip(self.aggregates, tally.partials, strict=True)
+        ]
+        order = sort_order([(key, False) for key in tally.keys])
+        owners, *columns = (each.take(order) for each in (*tally.keys, *results))
+        return owners.to_numpy(), Frame(dict(enumerate(columns)), count)
+
+    def _without_case(self, tally: _Tally) -> _Tally:
+        """Groups that differ only in case become one, under the commonest spelling."""
+        names = [str(position) for position in range(len(tally.keys) + 1)]
+        ranked = pa.table([-tally.sizes, *tally.keys], names)
+        order = pc.sort_indices(ranked, [(name, "ascending") for name in names]).to_numpy()
+        groups, firsts = combinations([without_case(key.take(order)) for key in tally.keys])
+        return self._regrouped(tally, groups[np.argsort(order)], order[firsts].astype(np.int64))
+
+
+def _values(bound: Bound, frame: Frame) -> pa.Array:
+    values = bound.evaluate(frame)
+    if bound.type is DataType.DOUBLE:  # NaN is missing, and -0.0 must hash as 0.0 does.
+        return pc.add(convert_column(values, DataType.DOUBLE), 0.0)
+    return values

@@ -1,0 +1,119 @@
+"""RELATED TO: learning which value goes with which state, and looking it up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.arrays import select_lists
+from dmxlite.cases.columns import Column, ModelTable
+from dmxlite.cases.conversion import convert_column
+from dmxlite.cases.datatypes import spell
+from dmxlite.cases.store import CaseStore
+from dmxlite.cases.stored import to_arrow
+from dmxlite.catalog.objects import MiningModel, Structure, ValueList
+from dmxlite.errors import bracket
+from dmxlite.execution.operators import without_case
+from dmxlite.execution.tables import combinations, first_of_each, sort_order
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The RELATED TO links among a structure's case-level columns, or those of one table."""
+
+    structure: Structure
+    table: str | None
+    learnt: Sequence[ValueList] = ()
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        for each in self.structure.columns:
+            if each.name == self.table and not isinstance(each, Column):
+                return each.columns
+        return [each for each in self.structure.columns if isinstance(each, Column)]
+
+    def path(self, column: Column) -> list[Column]:
+        """The column, the one that it is related to, and so on. A case's key has no states."""
+        by_key = {each.name.lower(): each for each in self.columns}
+        path = [by_key.pop(column.name.lower())]
+        while (above := by_key.pop((path[-1].related_to or "").lower(), None)) and (
+            self.table or not above.content.is_key
+        ):
+            path.append(above)
+        return path
+
+    def describes(self, column: Column, subject: Column) -> bool:
+        return subject.name in (each.name for each in self.path(column)[1:])
+
+    def look_up(self, column: Column, subject: Column, states: pa.Array) -> pa.Array:
+        """`column`'s value for each of `subject`'s states; NULL where none is known."""
+        if column.name == subject.name:
+            return states
+        above = self.path(column)[1]
+        known, values = self.listed([above, column])
+        states = self.look_up(above, subject, states)
+        return values.take(pc.index_in(without_case(states), without_case(known)))
+
+    def listed(self, columns: Sequence[Column], only_registered: bool = False) -> list[pa.Array]:
+        """The known rows that have all these columns, those of COLUMN_VALUES first."""
+        texts: list[list[str | None]] = [[] for _ in columns]
+        for each in (*self.structure.registered, *(() if only_registered else self.learnt)):
+            if each.table == self.table and all(one.name in each.columns for one in columns):
+                places = [each.columns.index(one.name) for one in columns]
+                rows = [row for row in each.rows if all(row[at] is not None for at in places)]
+                for text, at in zip(texts, places, strict=True):
+                    text += [row[at] for row in rows]
+        return [
+            convert_column(pa.array(text, pa.string()), column.data_type)
+            for text, column in zip(texts, columns, strict=True)
+        ]
+
+
+def value_list(table: str | None, names: Sequence[str], columns: Sequence[pa.Array]) -> ValueList:
+    texts = ([None if one is None else spell(one) for one in each.to_pylist()] for each in columns)
+    return ValueList(table, tuple(names), tuple(zip(*texts, strict=True)))
+
+
+def learn_relations(
+    model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
+) -> tuple[ValueList, ...]:
+    relations = []
+    for table, above, column in _links(model, structure):
+        rows, stored = model.passing(store, store.training), store.columns
+        if table:
+            nested = model.nested_rows(store, table)
+            rows, stored = select_lists(nested.offsets, rows)[1], nested.columns
+        names = above.name, column.name
+        states, values, others = _commonest(*(to_arrow(stored[name], rows) for name in names))
+        text = f"of {bracket(column.name)} left out, as each {bracket(above.name)} has only one"
+        monitor.count(others, "value", text)
+        relations.append(value_list(table.table.name if table else None, names, [states, values]))
+    return tuple(relations)
+
+
+def _links(
+    model: MiningModel, structure: Structure
+) -> Iterator[tuple[ModelTable | None, Column, Column]]:
+    """Each link that one of the model's columns hangs on: its table, and its two ends."""
+    for table in None, *(each for each in model.columns if isinstance(each, ModelTable)):
+        hierarchy = Hierarchy(structure, table.table.name if table else None)
+        used = [
+            each.column for each in (table or model).columns if not isinstance(each, ModelTable)
+        ]
+        paths = [hierarchy.path(each) for each in used if each.related_to]
+        links = {link: None for path in paths for link in zip(path[1:], path, strict=False)}
+        yield from ((table, *link) for link in links)
+
+
+def _commonest(states: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Array, int]:
+    """Each state with its commonest value, the lowest on a tie; and how many values lost."""
+    known = pc.and_(states.is_valid(), values.is_valid())
+    states, values = states.filter(known), values.filter(known)
+    pairs, firsts = combinations([states, values])
+    states, values, counts = states.take(firsts), values.take(firsts), pa.array(np.bincount(pairs))
+    order = sort_order([(states, False), (counts, True), (values, False)])
+    winners = order[first_of_each([states.take(order)], len(order))]
+    return states.take(winners), values.take(winners), len(order) - len(winners)
