@@ -42,7 +42,9 @@ if TYPE_CHECKING:
     from dmxlite.api.connection import Connection, Location
     from dmxlite.api.cursor import Cursor
     from dmxlite.api.result import Result
+    from dmxlite.api.topics import Topic as Topic
     from dmxlite.runtime.monitor import ProgressCallback
+    from dmxlite.syntax.highlighting import Token
     from dmxlite.syntax.nodes import Statement
 
 __version__ = "0.1.0"
@@ -75,11 +77,13 @@ __all__ = [
     "apilevel",
     "check",
     "connect",
+    "help_topics",
     "is_complete",
     "paramstyle",
     "parse",
     "read_script",
     "threadsafety",
+    "tokens",
 ]
 
 apilevel = "2.0"
@@ -132,6 +136,22 @@ def is_complete(text: str) -> bool:
     return script.is_complete(text)
 
 
+def tokens(text: str) -> list[Token]:
+    """The `kind`, `start` and `end` of each token and comment, for an editor to colour."""
+    from dmxlite.syntax import highlighting
+
+    require_text(text, "a script")
+    return highlighting.tokens(text)
+
+
+def help_topics(words: str = "") -> list[Topic]:
+    """The manual's entries on `words`, or all: each a kind, name, syntax, doc and example."""
+    from dmxlite.api.topics import find_topics
+
+    require_text(words, "a topic")
+    return find_topics(words)
+
+
 def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
     """The text of a file or a stream, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
     from pathlib import Path
@@ -142,6 +162,13 @@ def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
         return read_text(Path(file))
     with reading("the input"):
         return decode(file.read(), "the input")
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext dmxlite` calls."""
+    from dmxlite.notebook.magics import register
+
+    register(shell)
 
 
 def _parse_each(text: str, path: str | None) -> Iterator[Statement | Error]:

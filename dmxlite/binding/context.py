@@ -15,6 +15,7 @@ from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
 from dmxlite.errors import BindError, NotSupportedError, Span, bracket, did_you_mean
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.locations import DataSource, open_location
 from dmxlite.syntax import nodes
 
@@ -29,6 +30,7 @@ class Context:
     parameters: Mapping[str, object]
     sources: Mapping[str, DataSource]  # These win over the catalog's.
     folder: Path
+    monitor: Monitor = field(default_factory=Monitor)  # Checking a source can take long.
     # A plan is reusable if it reads nothing but the catalog and the values in `arguments`.
     is_reusable: bool = False
     arguments: list[nodes.Literal | nodes.Parameter] = field(default_factory=list)

@@ -111,7 +111,8 @@ def load_store(
         )
         return take(values, order)
 
-    stored = dict(zip(readers, ordered_map(finish, columns), strict=True))
+    finished = monitor.tracked("storing cases", ordered_map(finish, columns), len(columns))
+    stored = dict(zip(readers, finished, strict=True))
     return CaseStore(stored, test, validation, training)
 
 

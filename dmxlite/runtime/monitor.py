@@ -1,15 +1,16 @@
 """How running work talks to whoever started it: notices, progress and cancellation."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
-from typing import SupportsInt, TypeAlias
+from typing import SupportsInt, TypeAlias, TypeVar
 
 from dmxlite.errors import OperationalError, counted
 
 ProgressCallback: TypeAlias = Callable[[str, float], None]
 _COUNTING = Lock()
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,18 @@ class Monitor:
         self.check()
         if self.on_progress:
             self.on_progress(f"{self._subject}{stage}", share_done)
+
+    def tracked(
+        self,
+        stage: str,
+        items: Iterable[_Item],
+        total: int,
+        size: Callable[[_Item], int] = lambda _: 1,
+    ) -> Iterator[_Item]:
+        """The items. Each counts as done once the next is asked for."""
+        done = 0
+        self.progress(stage, 0)
+        for item in items:
+            yield item
+            done += size(item)
+            self.progress(stage, done / max(total, done, 1))

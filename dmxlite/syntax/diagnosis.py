@@ -20,6 +20,7 @@ _UNCLOSED = {
 _TYPOGRAPHIC_QUOTES = "\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u00ab\u00bb\u2032\u2033\u00b4"
 _SYMBOL_HINTS = {
     "`": "put names in square brackets and text in plain quotes: [Bike Buyer], 'text'",
+    "\\": "commands such as \\help work only at the shell's prompt, before any statement",
     "?": "parameters have names: @age",
     ":": "parameters are written @name",
     "@": "a parameter's name follows the @ directly: @age",

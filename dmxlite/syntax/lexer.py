@@ -72,6 +72,14 @@ class Position:
         symbols = self._conf.states[self._stack[-1]]
         return {symbol for symbol in symbols if symbol.isupper() and self.after(symbol)}
 
+    def begun(self) -> set[str]:
+        """The rules that the token just before this place may be the start of."""
+        return {symbol for symbol in self._conf.states[self._stack[-2]] if symbol.islower()}
+
+    @property
+    def states(self) -> tuple[Any, ...]:
+        return tuple(self._stack)
+
 
 class DmxLexer(Lexer):
     """Lark's own contextual lexer would compile a pattern per state, and look only backwards."""

@@ -32,6 +32,11 @@ def dmx_parser() -> lark.Lark:
     return load_parser(user_cache_path("dmxlite", appauthor=False))
 
 
+@cache
+def dmx_lexer() -> DmxLexer:
+    return DmxLexer(dmx_parser().lexer_conf)
+
+
 def load_parser(folder: Path) -> lark.Lark:
     """Lark's own `cache` option writes in place, which two processes at once could garble."""
     grammar = GRAMMAR.read_text(encoding="utf-8")

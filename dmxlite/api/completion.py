@@ -1,0 +1,220 @@
+"""What may be typed at a cursor: the grammar gives the kind of thing, and the catalog the names."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from lark import Token
+
+from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
+from dmxlite.binding.functions.registry import FUNCTIONS, LIBRARIES
+from dmxlite.binding.procedures import PROCEDURES
+from dmxlite.binding.rowsets import ROWSETS
+from dmxlite.cases.columns import BucketMethod, Column, ModelColumn, ModelTable, Table
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.execution.browsing import CONTENT
+from dmxlite.syntax import nodes
+from dmxlite.syntax.cursor import Cursor, read_cursor
+from dmxlite.syntax.lexer import is_contextual
+from dmxlite.syntax.query_printer import format_name
+from dmxlite.syntax.tables import dmx_lexer
+
+Offer: TypeAlias = tuple[str, str]  # A name, and its kind.
+_AnyColumn: TypeAlias = Column | Table | ModelColumn | ModelTable
+
+_BEFORE_OBJECT = frozenset({"FROM", "INTO", "MODEL", "STRUCTURE", "UPDATE"})
+_WORD_BREAK = re.compile(r"[\W_]|[a-z](?=[A-Z0-9])")
+_OPTION = re.compile(r"\$[A-Z]+|\b[A-Z][A-Z_]{7,}\b")  # As functions' declarations write them.
+
+
+class Completion(NamedTuple):
+    """`text` replaces what lies between `start` and the cursor."""
+
+    text: str
+    kind: str
+    start: int
+
+
+def complete(
+    text: str, offset: int, snapshot: Snapshot, sources: Iterable[str]
+) -> list[Completion]:
+    """First what starts with the word at the cursor, then the names with a later word that does."""
+    if (cursor := read_cursor(text, offset)) is None:
+        return []
+    typed = text[cursor.start : offset]
+    wanted = _unbracketed(typed).lower()
+    offers = dict.fromkeys(_Names(cursor, snapshot, sources).offers() if cursor.takes_name else ())
+    if not typed.startswith("["):
+        offers |= {(word, "keyword"): None for word in cursor.keywords}
+    first = [offer for offer in offers if offer[0].lower().startswith(wanted)]
+    inside = [
+        (name, kind) for name, kind in offers if kind != "keyword" and _is_word_in(wanted, name)
+    ]
+    return [
+        Completion(name if kind == "keyword" else format_name(nodes.Name(name)), kind, cursor.start)
+        for name, kind in first + inside
+    ]
+
+
+class _Names:
+    """The names that fit at one cursor."""
+
+    def __init__(self, cursor: Cursor, snapshot: Snapshot, sources: Iterable[str]) -> None:
+        self._before = cursor.before
+        self._rules = cursor.rules
+        self._tokens = [*cursor.before, *cursor.after]
+        self._snapshot = snapshot
+        self._sources = sources
+        self._previous = [token.upper() for token in cursor.before[-3:]]
+
+    def offers(self) -> Iterator[Offer]:
+        rules = self._rules
+        if self._previous[-1:] == ["."]:
+            yield from self._members()
+        elif "data_source" in rules:
+            defined = {key: each.name for key, each in self._snapshot.sources.items()}
+            yield from _as("source", ({name: name for name in self._sources} | defined).values())
+        elif "algorithm" in rules:
+            yield from _as("algorithm", (each.name for each in ALGORITHMS))
+        elif "setting" in rules:
+            yield from _as("parameter", self._parameters())
+        elif "method" in rules:
+            yield from _as("method", (each.value for each in BucketMethod))
+        elif self._previous[-1:] == ["CALL"] and "dotted_name" in rules:
+            yield from _as("procedure", sorted(each.name for each in PROCEDURES.values()))
+        elif rules & {"model", "structure", "mining_object", "dotted_name"}:
+            yield from self._tables()
+        elif "call_argument" in rules:
+            yield from self._objects("structure", "model")
+        elif "reference" in rules:
+            yield from self._operands()
+        elif "column" in rules or (self._previous[-1:] == ["AS"] and self._is_in_joined_rows()):
+            yield from _as("column", self._columns())
+
+    def _tables(self) -> Iterator[Offer]:
+        named = self._previous[-1:] if self._previous[-2:-1] == ["MINING"] else []
+        named = self._previous[-3:-2] if self._previous[-1:] == ["EXISTS"] else named
+        if named:
+            yield from self._objects(named[0].lower())
+        elif self._rules & {"mining_object", "named_table"}:
+            if self._open_brackets():
+                nested = (each for each in self._own_columns() if hasattr(each, "columns"))
+                yield from _as("column", (each.name for each in nested))
+            yield from self._objects("model", "structure")
+            if "named_table" in self._rules:
+                yield "$SYSTEM", "schema"
+        else:
+            yield from self._objects("model" if "model" in self._rules else "structure")
+
+    def _objects(self, *kinds: str) -> Iterator[Offer]:
+        for kind in kinds:
+            known = self._snapshot.models if kind == "model" else self._snapshot.structures
+            yield from _as(kind, sorted(each.name for each in known.values()))
+
+    def _operands(self) -> Iterator[Offer]:
+        yield from _as("column", self._columns())
+        for library in LIBRARIES.values():
+            yield from _as("function", sorted(each.name for each in library.values()))
+        for opening in self._open_brackets()[-1:]:
+            if called := FUNCTIONS.get(self._before[opening - 1].lower()):
+                yield from _as("option", _OPTION.findall(f"{called.signature} {called.doc}"))
+
+    def _members(self) -> Iterator[Offer]:
+        """What may follow a name and a dot."""
+        if len(self._before) < 3:
+            return
+        key = _key(self._before[-2])
+        if self._previous[0] in _BEFORE_OBJECT:
+            yield from _as("rowset", self._rowsets(key))
+        elif named := self._find(key):
+            yield from _as("column", _column_names(named.columns))
+        elif tables := [each for each in self._own_columns() if each.name.lower() == key]:
+            yield from _as("column", _column_names(getattr(tables[0], "columns", ())))
+        elif self._before[-3].type == "CALL":
+            yield from _as("procedure", sorted(each.name for each in PROCEDURES.values()))
+        else:
+            yield from _as("column", self._joined_columns())
+
+    def _rowsets(self, key: str) -> list[str]:
+        if key == "$system":
+            return sorted(each.name for each in ROWSETS.values())
+        if key in self._snapshot.models:
+            return ["CONTENT", "CASES", "SAMPLE_CASES"]
+        return ["CASES"] if key in self._snapshot.structures else []
+
+    def _columns(self) -> list[str]:
+        """Those of the rowset that the statement selects from, or else of its model."""
+        for dot, name in pairwise(self._tokens):
+            if dot.type == "DOT" and (rowset := ROWSETS.get(_key(name))):
+                return [name for name, _ in rowset.table.columns]
+            if dot.type == "DOT" and _key(name) == "content":
+                return [name for name, _ in CONTENT.columns]
+        return _column_names(self._own_columns())
+
+    def _own_columns(self) -> Sequence[_AnyColumn]:
+        for keyword, name in pairwise(self._tokens):
+            if keyword.type in _BEFORE_OBJECT and (found := self._find(_key(name), keyword.type)):
+                return found.columns
+        # A select list is typed before its FROM. The newest model is the likeliest.
+        has_subject = any(token.type in ("FROM", "CREATE") for token in self._tokens)
+        newest = next(reversed([*self._snapshot.models.values()]), None)
+        return newest.columns if newest and not has_subject else ()
+
+    def _joined_columns(self) -> Iterator[str]:
+        """The names in the select list of a join's source, as far as its text tells them."""
+        types = [token.type for token in self._tokens]
+        source = self._tokens[types.index("JOIN") :] if "JOIN" in types else []
+        for sql in [token for token in source if token.type == "STRING"][:1]:
+            if "OPENQUERY" in types:
+                source = dmx_lexer().scan(sql[1:-1])
+        for (before, name), after in zip(pairwise(source), source[2:], strict=False):
+            ends_item = after.type in ("COMMA", "FROM") or (before.type, after) == ("AS", ")")
+            if ends_item and before.type != "LPAR" and (name.type == "NAME" or is_contextual(name)):
+                yield _unbracketed(name)
+
+    def _parameters(self) -> Iterable[str]:
+        algorithm = find_algorithm(_key(self._before[self._open_brackets()[-1] - 1]))
+        return algorithm.parameters.declared() if algorithm else ()
+
+    def _find(self, key: str, after: str = "") -> MiningModel | Structure | None:
+        model = None if after == "STRUCTURE" else self._snapshot.models.get(key)
+        return model or self._snapshot.structures.get(key)
+
+    def _is_in_joined_rows(self) -> bool:
+        openings = self._open_brackets()
+        return any(self._before[at - 1].type == "JOIN" for at in openings)
+
+    def _open_brackets(self) -> list[int]:
+        openings = []
+        for number, token in enumerate(self._before):
+            if token.type == "LPAR":
+                openings.append(number)
+            elif token.type == "RPAR":
+                openings.pop()
+        return openings
+
+
+def _is_word_in(typed: str, name: str) -> bool:
+    """As `tree` is in Microsoft_Decision_Trees, and `hist` in PredictHistogram."""
+    if typed not in name.lower() or name.lower().startswith(typed):
+        return False
+    return any(name[word.end() :].lower().startswith(typed) for word in _WORD_BREAK.finditer(name))
+
+
+def _as(kind: str, names: Iterable[str]) -> Iterator[Offer]:
+    return ((name, kind) for name in names)
+
+
+def _column_names(columns: Sequence[_AnyColumn]) -> list[str]:
+    nested = [inner for each in columns for inner in getattr(each, "columns", ())]
+    return [each.name for each in (*columns, *nested)]
+
+
+def _unbracketed(word: str) -> str:
+    return re.sub(r"^\[|\](\])|\]$", r"\1", word) if word.startswith("[") else str(word)
+
+
+def _key(token: Token) -> str:
+    return _unbracketed(token).lower()

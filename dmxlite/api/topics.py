@@ -1,0 +1,106 @@
+"""The built-in manual. What is declared elsewhere is read from there; topics.toml has the rest."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.registry import ALGORITHMS
+from dmxlite.binding.functions.registry import LIBRARIES
+from dmxlite.binding.procedures import PROCEDURES
+from dmxlite.binding.rowsets import ROWSETS
+
+_LIBRARY_NAMES = {"vba": "VBA", "excel": "Excel"}
+_DATA_SET = (
+    "\ndata_set is 1 for the training cases, 2 for the test cases, 8 for the validation cases, "
+    "or a sum of those; or a source of other cases."
+)
+_MODEL = """\
+DROP MINING MODEL IF EXISTS DemoModel;
+ALTER MINING STRUCTURE {0} ADD MINING MODEL DemoModel
+  ({1})
+  USING {3};
+INSERT INTO DemoModel;
+SELECT {2} AS Answer FROM DemoModel;"""
+
+
+class Topic(NamedTuple):
+    """`example` is a script, which runs once that of the topic `demo` has."""
+
+    kind: str  # guide, statement, function, procedure, algorithm, parameter or rowset.
+    name: str
+    syntax: str
+    doc: str
+    example: str
+
+
+def find_topics(words: str) -> list[Topic]:
+    """Those of that name; or else those whose names, or failing that whose text, hold the words."""
+    wanted = _plain(words)
+    topics = _all_topics()
+    return (
+        [each for each in topics if _plain(each.name) == wanted]
+        or [each for each in topics if wanted in _plain(each.name)]
+        or [each for each in topics if wanted in _plain(f"{each.syntax} {each.doc}")]
+    )
+
+
+def _plain(words: str) -> str:
+    return " ".join(words.lower().replace("_", " ").split()).removeprefix("microsoft ")
+
+
+@cache
+def _all_topics() -> list[Topic]:
+    written = tomllib.loads((files("dmxlite.api") / "topics.toml").read_text(encoding="utf-8"))
+    topics = [
+        Topic(kind, name, **{part: text.strip() for part, text in parts.items()})
+        for kind in ("guide", "statement")
+        for name, parts in written[kind].items()
+    ]
+    topics += _callables(written["calls"])
+    for algorithm in ALGORITHMS:
+        parts = written["algorithm"].get(algorithm.name)
+        example = _MODEL.format(*parts, algorithm.name) if parts else ""
+        topics += _algorithm(algorithm, example, written["settings"])
+    for each in ROWSETS.values():
+        syntax, example = f"$SYSTEM.{each.name}", f"SELECT TOP 3 * FROM $SYSTEM.{each.name};"
+        topics.append(Topic("rowset", each.name, syntax, each.doc, example))
+    return topics
+
+
+def _callables(forms: Mapping[str, list[str]]) -> Iterator[Topic]:
+    """A call, set in its form, is the example of the function or procedure that it begins with."""
+    examples = {
+        call.partition("(")[0].lower(): f"{form.replace('{}', call)};"
+        for form, calls in forms.items()
+        for call in calls
+    }
+    for library, functions in LIBRARIES.items():
+        for key, each in sorted(functions.items()):
+            doc = each.doc if library == "dmx" else f"{each.doc} From {_LIBRARY_NAMES[library]}."
+            example = examples.get(f"{library}!{key}") or examples.get(key, "")
+            yield Topic("function", each.name, each.signature, doc, example)
+    for key, called in sorted(PROCEDURES.items()):
+        syntax, doc = f"CALL {called.signature}", called.doc
+        if "data_set" in syntax:
+            doc += _DATA_SET
+        yield Topic("procedure", called.name, syntax, doc, examples.get(key, ""))
+
+
+def _algorithm(
+    algorithm: Algorithm[Any], example: str, settings: Mapping[str, object]
+) -> Iterator[Topic]:
+    """A parameter's example is its algorithm's, with that parameter set."""
+    using = f"USING {algorithm.name}"
+    declared = algorithm.parameters.declared()
+    contents = ", ".join(sorted(each.value for each in algorithm.content_types))
+    doc = f"{algorithm.description}\nContent types: {contents}.\nParameters: {', '.join(declared)}."
+    yield Topic("algorithm", algorithm.name, f"{using} [(PARAMETER = value, ...)]", doc, example)
+    for name, each in declared.items():
+        default = "" if each.default in (None, "") else f" The default is {each.default!r}."
+        setting = f"{using} ({name} = {settings.get(name, each.default)!r})"
+        doc = f"{each.doc}\nIt takes {each.allowed}.{default}"
+        syntax = f"{using} ({name} = value)"
+        yield Topic("parameter", name, syntax, doc, example.replace(using, setting))
