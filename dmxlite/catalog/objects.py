@@ -11,7 +11,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.algorithms.training import train_model
 from dmxlite.cases.arrays import Mask, Selection, as_indices, select
-from dmxlite.cases.columns import Column, ContentType, ModelColumn, ModelTable, Table
+from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore, Feed, Holdout
 from dmxlite.cases.stored import NestedRows, Stored
@@ -90,13 +90,6 @@ class MiningModel:
 
     def __str__(self) -> str:
         return f"model {bracket(self.name)}"
-
-    @property
-    def is_ordered(self) -> bool:
-        """Whether it learns series or sequences, which the accuracy measures do not take."""
-        keys = (each.key.column for each in self.columns if isinstance(each, ModelTable))
-        has_sequence = any(key.content is ContentType.KEY_SEQUENCE for key in keys)
-        return has_sequence or self.algorithm.forecasts
 
     def holding(self, trained: Model | None) -> "MiningModel":
         """Captions go with the nodes that they were given to."""

@@ -9,7 +9,7 @@ import numpy as np
 from dmxlite.algorithms.model import Clusterer, Predictor
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.codings import DiscreteCoding
-from dmxlite.cases.columns import ModelColumn, ModelTable
+from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.datatypes import Scalar, spell, state_key
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.reports.room import Room
@@ -51,8 +51,6 @@ def contests_of(models: Sequence[MiningModel], room: Room) -> list[Contest]:
     found: dict[object, Contest] = {}
     clusterings = Contest("Clusters")
     for model in models:
-        if model.is_ordered:
-            continue
         if isinstance(model.trained, Clusterer):
             clusterings.entrants.append(Entrant(model, model.name))
         if isinstance(model.trained, Predictor):
@@ -80,6 +78,8 @@ def _targets(
             if column.is_target:
                 yield column.column.name, TargetColumn(column)
             continue
+        if column.key.column.content is ContentType.KEY_SEQUENCE:
+            continue  # Its rows are steps, not attributes.
         for inner in column.columns:
             if column.is_target if inner is column.key else inner.is_target:
                 suffix = "" if inner is column.key else f".{inner.column.name}"
