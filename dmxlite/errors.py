@@ -8,8 +8,10 @@ _EXCERPT_WIDTH = 100
 # In a URL, or as a setting of a connection string. One given as ${VARIABLE} is no secret.
 _PASSWORD = re.compile(
     r"(://[^/:'\n]*:)(?!\$\{\w+\}@)((?:[^'\n]|'')*)(?=@)"
-    r"|((?:^|[;?&']|%3B)\s*\w*(?:password|passwd|pwd|secret|token)(?:\s*=|%3D))(?!\$\{\w+\}[;&'])"
-    r"((?:\{[^}\n]*\}|\"[^\"\n]*\"|''|[^;'\n])*)",
+    r"|((?:^|[;?&']|%3B)\s*\w*(?:password|passwd|pwd|secret|token)(?:\s*=|%3D))"
+    r"(?!\{?\$\{\w+\}\}?(?:[;&']|%3B|$))"
+    r"((?:\{[^}\n]*\}|\"[^\"\n]*\"|''|[^;'\n])*)"
+    r"|(\spassword\s*=\s*+(?!\{?\$\{)'?)((?:[^'\n]|'')*)",
     re.IGNORECASE,
 )
 
@@ -113,7 +115,7 @@ class BindError(ProgrammingError):
 
 def without_passwords(text: str) -> str:
     """With a star for each character of a password, so that columns stay where they are."""
-    return _PASSWORD.sub(lambda found: (found[1] or found[3]).ljust(len(found[0]), "*"), text)
+    return _PASSWORD.sub(lambda at: (at[1] or at[3] or at[5]).ljust(len(at[0]), "*"), text)
 
 
 def bracket(name: str) -> str:

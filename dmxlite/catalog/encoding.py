@@ -32,7 +32,7 @@ def encode(value: Any, arrays: list[pa.Array]) -> Any:
         case tuple() if type(value) is tuple:
             is_plain = _AS_IN_JSON.issuperset(map(type, value))
             return value if is_plain else [encode(each, arrays) for each in value]
-        case Mapping():
+        case Mapping() if all(isinstance(key, str) for key in value):
             items = {key: encode(each, arrays) for key, each in value.items()}
             return {"$": "mapping", "items": items}
         case np.ndarray():

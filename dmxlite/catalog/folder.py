@@ -4,11 +4,11 @@ A change writes new files, then swaps in a manifest that lists them, then remove
 are no longer listed. Readers take no lock: one that loses a file to that starts again.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from io import FileIO
 from pathlib import Path
 
 import pyarrow as pa
@@ -114,7 +114,7 @@ class FolderCatalog(Catalog):
 
     def _read_manifest(self, size: int = -1) -> bytes:
         def read() -> bytes:
-            with open(self._manifest, "rb", buffering=0) as file:  # noqa: PTH123 (a third quicker)
+            with FileIO(self._manifest) as file:
                 return file.read(size)
 
         try:
@@ -176,7 +176,7 @@ class FolderCatalog(Catalog):
         """
         with suppress(OSError, OperationalError):
             kept = self._reload().file_names
-            for name in set(os.listdir(self._folder / OBJECTS)) - kept:  # noqa: PTH208 (names only)
-                if FILE_NAME.fullmatch(name):
+            for path in (self._folder / OBJECTS).iterdir():
+                if path.name not in kept and FILE_NAME.fullmatch(path.name):
                     with suppress(OSError):
-                        (self._folder / OBJECTS / name).unlink()
+                        path.unlink()

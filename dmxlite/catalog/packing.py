@@ -44,7 +44,8 @@ def unpack(data: bytes) -> Any:
 def _is_flat(array: pa.Array) -> bool:
     """Whether each value takes room in the file, as nulls and runs do not."""
     kind = array.type
-    return bool(pa.types.is_string(kind) or (pa.types.is_primitive(kind) and kind != pa.null()))
+    is_text = kind in (pa.string(), pa.large_string())
+    return bool(is_text or (pa.types.is_primitive(kind) and kind != pa.null()))
 
 
 def _is_compressed(message: pa.Message) -> bool:

@@ -10,9 +10,8 @@ import pyarrow as pa
 from dmxlite.catalog.manifest import Entry, File, describe, reading
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from dmxlite.catalog.packing import pack, unpack
-from dmxlite.catalog.secrets import holds_password
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
-from dmxlite.errors import OperationalError, bracket
+from dmxlite.errors import OperationalError, bracket, without_passwords
 
 # Gives a model the filters that these texts spell: its case filter, and its tables' by name.
 BindFilters: TypeAlias = Callable[
@@ -65,12 +64,12 @@ def save(
 def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
     left_out = ("is_session", _CONTENT_FIELDS.get(kind))
     values = {at.name: getattr(each, at.name) for at in fields(each) if at.name not in left_out}
-    if isinstance(each, SourceDefinition) and holds_password(each.location):
+    if isinstance(each, SourceDefinition) and _holds_password(each.location):
         raise OperationalError(
             f"data source {bracket(each.name)} cannot be saved: its location holds a password",
             hint="write ${VAR} in the password's place, and set that environment variable",
         )
-    if isinstance(each, Structure) and each.origin and holds_password(each.origin.statement):
+    if isinstance(each, Structure) and each.origin and _holds_password(each.origin.statement):
         values["origin"] = replace(each.origin, statement="")
     if isinstance(each, MiningModel):
         case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
@@ -82,6 +81,10 @@ def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str,
                 {table: row_filter.text for table, row_filter in row_filters.items()},
             )
     return values
+
+
+def _holds_password(text: str) -> bool:
+    return without_passwords(text) != text
 
 
 def restore(entry: Entry, shelf: Shelf, bind_filters: BindFilters) -> CatalogObject:

@@ -39,6 +39,9 @@ class _Private:
 
 
 class Session:
+    _private: _Private
+    _seen: tuple[Snapshot, _Private, Snapshot]  # The last view, after what it was made from.
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._writing = Lock()

@@ -16,6 +16,7 @@ from dmxlite.cases import blocks
 from dmxlite.cases.columns import ContentType
 from dmxlite.errors import BindError
 from dmxlite.execution import queries
+from tests.catalog.shop import saved_and_loaded
 
 CASE_ALGORITHMS = [each for each in ALGORITHMS if ContentType.KEY_TIME not in each.content_types]
 COLUMNS = "Id, Colour, Size, Weight, Noise, Outcome, Amount, Basket (Item)"
@@ -381,3 +382,11 @@ def test_a_model_is_plain_data(algorithm):
             assert isinstance(value, str | int | float | datetime | enum.Enum | None), type(value)
 
     check(trained(algorithm)._catalog.snapshot.models["m"].trained)
+
+
+def test_a_saved_model_is_the_same_model(algorithm, tmp_path):
+    frame = synthetic_cases(60, seed=2)
+    db = train(algorithm, synthetic_cases(300), basket="PREDICT" * algorithm.predicts_tables)
+    loaded = saved_and_loaded(db, tmp_path)
+    assert content(loaded) == content(db)
+    assert predictions(loaded, algorithm, frame) == predictions(db, algorithm, frame)

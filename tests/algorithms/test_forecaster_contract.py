@@ -14,6 +14,7 @@ import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.errors import BindError
 from dmxlite.execution import queries
+from tests.catalog.shop import saved_and_loaded
 from tests.series import forecast, noise, rows_of, seasonal, train
 
 FORECASTERS = {each.name: each for each in ALGORITHMS if each.forecasts}
@@ -239,3 +240,7 @@ def test_a_model_is_plain_data(using):
             assert isinstance(value, str | int | float | datetime | enum.Enum | None), type(value)
 
     check(trained(using)._catalog.snapshot.models["m"].trained)
+
+
+def test_a_saved_model_is_the_same_model(using, tmp_path):
+    assert answers(saved_and_loaded(trained(using), tmp_path)) == answers(trained(using))

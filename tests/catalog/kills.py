@@ -1,0 +1,47 @@
+"""Killing a writer at random moments. `python -m tests.catalog.kills 200` makes a longer run."""
+
+import multiprocessing
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import dmxlite
+from tests.catalog.shop import LOAD, cases, shop, state
+
+
+def retrain_for_ever(folder, number, reports):
+    db = dmxlite.connect(folder)
+    while True:
+        db.execute(LOAD, cases(str(number), count=5000))
+        reports.send(number)
+        number += 1
+
+
+def kill_writers(folder, count, start_method="spawn"):
+    """After each kill the catalog is whole, and holds the last finished change or the next."""
+    processes, moments, number = multiprocessing.get_context(start_method), random.Random(1), 0
+    shop(folder)
+    for _ in range(count):
+        finished, reports = processes.Pipe(duplex=False)
+        writer = processes.Process(target=retrain_for_ever, args=(folder, number + 1, reports))
+        writer.start()
+        try:
+            assert finished.poll(120)
+            time.sleep(moments.uniform(0, 0.08))
+        finally:
+            writer.kill()
+            writer.join()
+        while finished.poll():
+            number = finished.recv()
+        assert state(dmxlite.connect(folder)) in ({str(number)}, {str(number + 1)})
+        number += 1
+    dmxlite.connect(folder).execute("DROP MINING STRUCTURE S")
+    assert list((folder / "objects").iterdir()) == []
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        kill_writers(Path(scratch), int(sys.argv[1]))
+    print("nothing was lost")
