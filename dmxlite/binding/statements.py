@@ -14,7 +14,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax import nodes
 
 Change: TypeAlias = Callable[[Monitor], Outcome]
-_NOT_YET = {
+_NOT_YET: dict[type, str] = {
     nodes.CreateModelFromPmml: "CREATE MINING MODEL FROM PMML",
 }
 

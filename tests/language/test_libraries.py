@@ -119,6 +119,11 @@ def test_v2_every_argument_may_be_a_column_with_nulls():
     ]
 
 
+def test_nested_calls_bind_each_argument_once():
+    assert row("Round(" * 40 + "1.5" + ")" * 40) == (2.0,)
+    assert row("String(1, " * 40 + "'ab'" + ")" * 40) == ("a",)
+
+
 def test_v2_dates_agree_with_pandas():
     days = pd.Series(pd.date_range("1967-12-20 13:00", periods=1600))
     found = dmxlite.connect().execute(

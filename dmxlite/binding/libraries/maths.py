@@ -46,10 +46,9 @@ excel("Power", "number, power", doc="A number to a power.")(pc.power)
 
 def _keeping_type(of_double: Callable[..., Any], of_long: Callable[..., Any], call: Call) -> Bound:
     first, *others = map(call.operand, call.arguments)
-    if first.type is not LONG:
-        return applied(call, of_double, ["number", "digits"], DOUBLE)
-    arguments = [first.bound, *(coerced(call, each, LONG) for each in others)]
-    return computed(call, of_long, arguments, LONG, [True, *(False for _ in others)])
+    compute, result = (of_long, LONG) if first.type is LONG else (of_double, DOUBLE)
+    arguments = [coerced(call, first, result), *(coerced(call, each, LONG) for each in others)]
+    return computed(call, compute, arguments, result, [True, *(False for _ in others)])
 
 
 def _round(numbers: pa.Array, digits: int = 0) -> pa.Array:

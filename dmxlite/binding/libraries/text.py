@@ -125,8 +125,10 @@ def _run(count: int, character: str | int = " ") -> str:
 
 @vba("String", "count, character", "A character, or the one with that code, so many times.")
 def _string(call: Call) -> Bound:
-    is_code = call.operand(call.arguments[1]).type.is_number
-    return applied(call, _run, ["count", "code" if is_code else "character"], TEXT)
+    count, character = map(call.operand, call.arguments)
+    wanted = LONG if character.type.is_number else TEXT
+    arguments = [coerced(call, count, LONG), coerced(call, character, wanted)]
+    return computed(call, _run, arguments, TEXT, [False, False])
 
 
 def _in_base(letter: str, number: int) -> str:
