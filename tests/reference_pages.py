@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.binding.functions import FUNCTIONS
+from dmxlite.binding.functions.registry import LIBRARIES
 from dmxlite.binding.procedures import PROCEDURES
+from dmxlite.binding.rowsets import ROWSETS
 from dmxlite.cases.datatypes import spell
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -39,11 +40,20 @@ def signature_table(heading, declared):
     return markdown([heading, "Result"], [[f"`{each.signature}`", each.doc] for each in ordered])
 
 
+def rowset_table():
+    rows = [[f"`{each.name}`", each.doc] for _, each in sorted(ROWSETS.items())]
+    return markdown(["Rowset", "Lists"], rows)
+
+
 def generated_tables():
     """(page, marker, table) for each."""
     return [
         *((page_of(each), "parameters", parameter_table(each)) for each in ALGORITHMS),
-        (DOCS / "language.md", "functions", signature_table("Function", FUNCTIONS)),
+        *(
+            (DOCS / "functions.md", library, signature_table("Function", functions))
+            for library, functions in LIBRARIES.items()
+        ),
+        (DOCS / "system-rowsets.md", "rowsets", rowset_table()),
         (DOCS / "validation.md", "procedures", signature_table("Procedure", PROCEDURES)),
     ]
 
