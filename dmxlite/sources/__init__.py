@@ -1,1 +1,1 @@
-"""Files and frames to Arrow batches."""
+"""Files, databases and frames to Arrow batches, and batches to files and databases."""

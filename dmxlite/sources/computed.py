@@ -17,7 +17,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources import duck
 from dmxlite.sources.arrays import empty_batch, one_batch, plain_batch
 from dmxlite.sources.cells import Cells
-from dmxlite.sources.delimited import DelimitedTable
+from dmxlite.sources.grids import GridTable
 from dmxlite.sources.lineage import select_text
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.sources.tables import Table
@@ -116,7 +116,7 @@ class _Feed:
     def __init__(self, source: _Input, monitor: Monitor) -> None:
         self._source = source
         self._monitor = monitor
-        is_whole = isinstance(source.table, DelimitedTable)
+        is_whole = isinstance(source.table, GridTable)
         self._held = list(source.rows.batches(monitor)) if is_whole else None
         # DuckDB would pass on only the text of an error.
         self.error: Error | None = None
@@ -171,7 +171,7 @@ class _ComputedRows(Rows):
 
         def text_column(key: str, column: str) -> str | None:
             table = inputs[key].table if key in inputs else None
-            if not isinstance(table, DelimitedTable):
+            if not isinstance(table, GridTable):
                 return None
             inputs[key] = inputs[key].with_text(column)
             marks.append(table.decimal_mark)

@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from threading import Event, Thread
 
 import duckdb
 import pyarrow as pa
 
 from dmxlite.errors import DataError, Error, OperationalError, ProgrammingError
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.interrupting import interruptible
 
 _BATCH_ROWS = 1 << 17
-_CANCEL_POLL_SECONDS = 0.05
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -36,10 +35,10 @@ def result_schema(sql: str, tables: Mapping[str, pa.Schema]) -> pa.Schema:
 def run(sql: str, tables: Mapping[str, object], monitor: Monitor) -> Iterator[pa.RecordBatch]:
     """The rows of a query over objects that have `__arrow_c_stream__`."""
     with _connection(tables) as connection:
-        with _interruptible(connection, monitor):
+        with interruptible(connection.interrupt, monitor):
             reader = connection.sql(sql).to_arrow_reader(_BATCH_ROWS)
         while True:
-            with _interruptible(connection, monitor):
+            with interruptible(connection.interrupt, monitor):
                 batch = next(reader, None)
             if batch is None:
                 return
@@ -62,25 +61,6 @@ def _connection(tables: Mapping[str, object]) -> Iterator[duckdb.DuckDBPyConnect
     # An error in mid-stream arrives through Arrow, as one of the last two.
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         raise _translated(error) from None
-
-
-@contextmanager
-def _interruptible(connection: duckdb.DuckDBPyConnection, monitor: Monitor) -> Iterator[None]:
-    done = Event()
-
-    def watch() -> None:
-        while not done.wait(_CANCEL_POLL_SECONDS):
-            if monitor.cancelled.is_set():
-                connection.interrupt()
-
-    watcher = Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
-        monitor.check()
 
 
 def _translated(error: Exception) -> Error:

@@ -71,7 +71,7 @@ class _HeldRows(Rows):
         self._table = table
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
-        yield from self._table.to_batches()
+        yield from monitor.tracked("reading rows", self._table.to_batches(), len(self._table), len)
 
 
 def _arrow_columns(frame: object) -> list[tuple[object, Any]]:
@@ -113,12 +113,12 @@ def _from_pandas(series: "pd.Series[Any]", name: str) -> pa.Array | pa.ChunkedAr
         native = numbers.astype(numbers.dtype.newbyteorder("="), copy=False)
         return _holding(pa.array(native), series)
     if series.dtype.kind == "O" and isinstance(series.dtype, np.dtype):
-        return _from_objects(series.tolist(), name)
+        return from_objects(series.tolist(), name)
     with suppress(pa.ArrowException, TypeError):
         values = pa.array(series)
         if not isinstance(values.type, pa.BaseExtensionType):
             return _holding(values, series)
-    return _from_objects(series.tolist(), name)
+    return from_objects(series.tolist(), name)
 
 
 def _holding(values: pa.Array, series: "pd.Series[Any]") -> pa.Array:
@@ -132,7 +132,7 @@ def _holding(values: pa.Array, series: "pd.Series[Any]") -> pa.Array:
     )
 
 
-def _from_objects(objects: list[Any], name: str) -> pa.Array:
+def from_objects(objects: list[Any], name: str) -> pa.Array:
     """Python values as one type: their own if they share one, else text."""
     import pandas as pd
 
@@ -160,14 +160,14 @@ def _nested_tables(cells: list[Any], name: str) -> pa.Array:
     offsets = pa.array(np.cumsum([0, *map(len, tables)]), pa.int32())
     rows = list(chain.from_iterable(tables))
     if not any(isinstance(row, dict) for row in rows):
-        return pa.ListArray.from_arrays(offsets, _from_objects(rows, name))
+        return pa.ListArray.from_arrays(offsets, from_objects(rows, name))
     if not all(isinstance(row, dict) for row in rows):
         raise DataError(f"the lists in column {bracket(name)} mix dicts with other values")
     # INSERT goes by position, so the columns' order must not be that of whichever row is first.
     orders = Counter(map(tuple, rows))
     ranked = sorted(orders, key=lambda order: (-len(order), -orders[order], [*map(str, order)]))
     keys = list(dict.fromkeys(chain.from_iterable(ranked))) or [name]
-    columns = [_from_objects([row.get(key) for row in rows], str(key)) for key in keys]
+    columns = [from_objects([row.get(key) for row in rows], str(key)) for key in keys]
     return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, map(str, keys)))
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,10 +12,11 @@ from typing import NamedTuple
 
 from dmxlite.sources.cells import decimal_mark
 
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 # On a tie the earlier wins: commas also occur in text and numbers.
 _SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1f"
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Layout:
     body_start: int  # In bytes.
     padded: bool  # Spaces follow the separators.
     decimal_mark: str | None
+    fractional: list[int]  # The columns that begin with numbers such as 0.25, and nothing else.
 
 
 class _Record(NamedTuple):
@@ -35,19 +38,21 @@ class _Record(NamedTuple):
 
 def find_layout(data: bytes) -> Layout | None:
     """The layout of this UTF-8 text; None if there is nothing in it."""
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), SAMPLE_LINES))
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
     separator = declared[1] if declared else _separator(lines)
     records = _records(lines, separator)[bool(declared) :]
     if not records:
         return None
-    title_lines = _header_position(records)
+    title_lines = header_position([record.cells for record in records])
     (header, last_line), rows = records[title_lines], records[title_lines + 1 :]
     used = max(_width(record.cells) for record in records[title_lines:])
     names = [name or f"Column{number}" for number, name in enumerate(header[:used], 1)]
-    usual = _usual_length(rows) if rows else len(header)
+    usual = _usual_length(row.cells for row in rows) if rows else len(header)
     header_text = lines[last_line - 1]
     mark = None if separator == "," else decimal_mark(chain(*(row.cells for row in rows)))
+    # Spreadsheets write semicolons where the comma is taken, but so do other programs.
+    mark = mark or (None if separator == ";" else ".")
     return Layout(
         separator=separator,
         names=names,
@@ -55,9 +60,18 @@ def find_layout(data: bytes) -> Layout | None:
         title_lines=title_lines,
         body_start=len("".join(lines[:last_line]).encode()),
         padded=header_text.count(f"{separator} ") == header_text.count(separator) > 0,
-        # Spreadsheets write semicolons where the comma is taken, but so do other programs.
-        decimal_mark=mark or (None if separator == ";" else "."),
+        decimal_mark=mark,
+        fractional=_fractional([row.cells for row in rows]) if mark == "." else [],
     )
+
+
+def _fractional(rows: list[list[str]]) -> list[int]:
+    return [
+        position
+        for position, cells in enumerate(zip(*rows, strict=False))
+        if any("." in cell for cell in cells)
+        and all(map(_PLAIN_NUMBER.fullmatch, filter(None, cells)))
+    ]
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:
@@ -78,7 +92,7 @@ def _separator(lines: list[str]) -> str:
         records = _records(lines, separator)
         split = [record for record in records if len(record.cells) > 1]
         if split and (split[0] is records[0] or _is_table(split, records)):
-            usual = _usual_length(split)
+            usual = _usual_length(record.cells for record in split)
             scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
     return max(scores, key=scores.__getitem__)
 
@@ -89,18 +103,18 @@ def _is_table(split: list[_Record], records: list[_Record]) -> bool:
     return has_header and len(split) > max(1, 0.8 * (len(records) - records.index(split[0])))
 
 
-def _header_position(records: list[_Record]) -> int:
+def header_position(rows: list[list[str]]) -> int:
     """The first row that names most of the columns. pandas leaves its index column unnamed."""
-    usual = _usual_length(records[::-1])
-    width = max(_width(record.cells) for record in records if len(record.cells) == usual)
-    named = (1 + sum(map(bool, record.cells[1:])) for record in records)
+    usual = _usual_length(rows[::-1])
+    width = max(_width(cells) for cells in rows if len(cells) == usual)
+    named = (1 + sum(map(bool, cells[1:])) for cells in rows)
     return next((position for position, count in enumerate(named) if 2 * count > width), 0)
 
 
-def _usual_length(records: list[_Record]) -> int:
-    return Counter(len(record.cells) for record in records).most_common(1)[0][0]
+def _usual_length(rows: Iterable[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
 
 
 def _width(cells: list[str]) -> int:
     """How many cells there are up to the last that holds anything."""
-    return max(number for number, cell in enumerate(cells, 1) if cell)
+    return max((number for number, cell in enumerate(cells, 1) if cell), default=0)

@@ -6,30 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from dmxlite.errors import (
-    BindError,
-    InterfaceError,
-    NotSupportedError,
-    OperationalError,
-    bracket,
-    did_you_mean,
-)
+from dmxlite.errors import InterfaceError, NotSupportedError, OperationalError, without_passwords
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.extras import needing
+from dmxlite.sources.files import file_table
 from dmxlite.sources.frames import FrameTable
 from dmxlite.sources.rows import Rows
-from dmxlite.sources.tables import Table
-
-_Entry = TypeVar("_Entry")
+from dmxlite.sources.tables import Table, named
+from dmxlite.sources.targets import Target
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_DATABASE = re.compile(
-    r"^[\w+:]{2,}://|(^|;)\s*(provider|driver|dsn|server|data source|password|pwd)\s*=",
+_URL = re.compile(r"\s*[\w+:]{2,}://")
+_CONNECTION_STRING = re.compile(
+    r"(^|;)\s*(provider|driver|dsn|server|data source|database|initial catalog|password|pwd)\s*=",
     re.IGNORECASE,
-)
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_FORMATS_HINT = (
-    "a table is a .csv, .tsv or .parquet file; the first two may end in .gz, .bz2, .zst or .lz4"
 )
 
 
@@ -38,17 +29,28 @@ class DataSource(ABC):
     def query(self, sql: str) -> Rows:
         """The rows of one SELECT. Its names and types are checked now."""
 
+    def reporting_to(self, monitor: Monitor) -> "DataSource":
+        """The same source. One that reads whole files to check a query says how far it is."""
+        return self
+
+    def target(self, table: str, schema: str | None) -> Target:
+        """A table for COPY to write."""
+        raise NotSupportedError(
+            "COPY can write a table only in a source that is a database",
+            hint=f"to write a file, quote its name: TO '{table}.csv'",
+        )
+
 
 def open_location(
     location: str | os.PathLike[str] | Mapping[str, object], base: Path
 ) -> DataSource:
-    """A folder, a file or named frames. Nothing is looked at until a query needs it."""
+    """A folder, a file, a URL or named frames. Nothing is looked at until a query needs it."""
     if isinstance(location, Mapping):
         return _Frames(location)
     if not isinstance(location, str | os.PathLike):
         raise InterfaceError(
             f"a source's location cannot be a {type(location).__name__}",
-            hint='give a folder, a file, or frames by name: {"orders": frame}',
+            hint='give a folder, a file, a URL, or frames by name: {"orders": frame}',
         )
     return _Written(os.fspath(location), base.absolute())
 
@@ -62,7 +64,7 @@ class _Frames(DataSource):
 
     def _table(self, name: str) -> Table:
         names = {key: str(key) for key in self._frames}
-        return FrameTable(self._frames[_named(name, names)])
+        return FrameTable(self._frames[named(name, names)])
 
 
 class _Written(DataSource):
@@ -73,21 +75,53 @@ class _Written(DataSource):
         self._base = base
 
     def query(self, sql: str) -> Rows:
+        return self._current().query(sql)
+
+    def reporting_to(self, monitor: Monitor) -> DataSource:
+        return self._current().reporting_to(monitor)
+
+    def target(self, table: str, schema: str | None) -> Target:
+        return self._current().target(table, schema)
+
+    def _current(self) -> DataSource:
         location = _VARIABLE.sub(_variable, self._location)
-        if _DATABASE.search(location):
+        if _URL.match(location):
+            with needing("databases", "a database"):
+                from dmxlite.sources.databases.source import Database
+            return Database.at(location.strip(), self._base)
+        if _CONNECTION_STRING.search(location):
             raise NotSupportedError(
-                "databases and URLs are not supported as data sources yet",
-                hint="point the source at a folder of CSV or Parquet files",
+                "an OLE DB or ODBC connection string cannot be a location",
+                hint="give a folder, a file such as a workbook, or a URL; SQL Server's is "
+                "mssql+pyodbc://user:${PASSWORD}@host/database?driver=ODBC+Driver+18+for+SQL+Server",
             )
         path = self._base / os.path.expanduser(location)  # noqa: PTH111 (Path's raises)
+        # A variable's value may be a secret, so it is not shown.
+        return _Files(path, str(path) if location == self._location else self._location)
+
+
+class _Files(DataSource):
+    def __init__(self, path: Path, shown: str, monitor: Monitor | None = None) -> None:
+        self._path = path
+        self._shown = shown
+        self._monitor = monitor or Monitor()
+
+    def reporting_to(self, monitor: Monitor) -> DataSource:
+        return _Files(self._path, self._shown, monitor)
+
+    def query(self, sql: str) -> Rows:
+        path = self._path
         try:
             files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
         except (OSError, ValueError) as error:
-            # A variable's value may be a secret, so it is not shown.
-            shown = path if location == self._location else self._location
-            reason = getattr(error, "strerror", error)
+            shown, reason = without_passwords(self._shown), getattr(error, "strerror", error)
             raise OperationalError(f"cannot open the data source at {shown}: {reason}") from None
-        return _select(sql, partial(_file_table, files))
+        return _select(sql, partial(self._table, files))
+
+    def _table(self, files: list[Path], name: str) -> Table:
+        table = file_table(files, name)
+        table.monitor = self._monitor
+        return table
 
 
 def _select(sql: str, open_table: Callable[[str], Table]) -> Rows:
@@ -102,49 +136,3 @@ def _variable(match: re.Match[str]) -> str:
             f"the data source needs the environment variable {match[1]}, which is not set"
         )
     return os.environ[match[1]]
-
-
-def _named(name: str, names: Mapping[_Entry, str]) -> _Entry:
-    found = [entry for entry, own in names.items() if own.lower() == name.lower()]
-    if not found:
-        hint = did_you_mean(name, names.values()) or _FORMATS_HINT
-        raise BindError(f"the data source has no table {bracket(name)}", hint=hint)
-    if len(found) > 1:
-        raise BindError(
-            f"table {bracket(name)} could be {' or '.join(map(str, found))}",
-            hint="rename or remove all but one",
-        )
-    return found[0]
-
-
-def _file_table(files: list[Path], name: str) -> Table:
-    stems = {file: _uncompressed(file).stem for file in files}
-    tables = {file: stem for file, stem in stems.items() if _format(file) in _READERS}
-    same = [file for file, stem in stems.items() if stem.lower() == name.lower()]
-    if same and not any(file in tables for file in same):
-        raise NotSupportedError(f"cannot read {same[0].name} as a table", hint=_FORMATS_HINT)
-    file = _named(name, tables)
-    return _READERS[_format(file)](file)
-
-
-def _uncompressed(file: Path) -> Path:
-    return file.with_suffix("") if file.suffix.lower() in _COMPRESSIONS else file
-
-
-def _format(file: Path) -> str:
-    return _uncompressed(file).suffix.lower()
-
-
-def _delimited(file: Path) -> Table:
-    from dmxlite.sources.delimited import DelimitedTable
-
-    return DelimitedTable(file, _COMPRESSIONS.get(file.suffix.lower()))
-
-
-def _parquet(file: Path) -> Table:
-    from dmxlite.sources.parquet import ParquetTable
-
-    return ParquetTable(file)
-
-
-_READERS = {".csv": _delimited, ".tsv": _delimited, ".parquet": _parquet}

@@ -1,18 +1,22 @@
-"""Parquet files, read a batch at a time."""
+"""Parquet files, read and written a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dmxlite.errors import OperationalError
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import DataError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.arrays import empty_batch, plain_batch
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.tables import Table
+from dmxlite.sources.targets import Batches, appended_order
 from dmxlite.sources.text import reading
 
 _BATCH_ROWS = 1 << 17
@@ -43,9 +47,52 @@ class _ParquetRows(Rows):
             if not set(self._stored) <= set(file.schema_arrow):
                 raise OperationalError(f"the columns of {self._path} changed after the query began")
             columns = list(dict.fromkeys(names))
-            for batch in file.iter_batches(_BATCH_ROWS, None, columns, thread_count() > 1):
-                monitor.check()
+            batches = file.iter_batches(_BATCH_ROWS, None, columns, thread_count() > 1)
+            for batch in monitor.tracked("reading rows", batches, file.metadata.num_rows, len):
                 yield plain_batch(batch.select(names), names)
+
+
+def write_parquet(stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None) -> None:
+    stored = schema
+    if old:
+        with _opened(old) as file:
+            stored = file.schema_arrow
+        batches = chain(
+            _stored_batches(old),
+            _appended(batches, appended_order(schema, stored.names, old), stored, old),
+        )
+    with pq.ParquetWriter(stream, stored) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _stored_batches(path: Path) -> Iterator[pa.RecordBatch]:
+    with _opened(path) as file:
+        yield from file.iter_batches(_BATCH_ROWS)
+
+
+def _appended(batches: Batches, order: list[int], stored: pa.Schema, path: Path) -> Batches:
+    """The batches in the file's column order and types."""
+
+    def cast(values: pa.Array, field: pa.Field) -> pa.Array:
+        # Arrow would also turn numbers into truth values, and drop a nested table's columns.
+        if _shape(values.type) == _shape(field.type) or values.null_count == len(values):
+            with suppress(pa.ArrowException):
+                if field.nullable or not values.null_count:
+                    return values.cast(field.type)
+        raise DataError(
+            f"cannot append to {path}: its column {bracket(field.name)} is {field.type}, "
+            "which cannot hold the query's values"
+        )
+
+    for batch in batches:
+        yield pa.record_batch(list(map(cast, batch.select(order).columns, stored)), schema=stored)
+
+
+def _shape(kind: pa.DataType) -> object:
+    if pa.types.is_list(kind) and pa.types.is_struct(kind.value_type):
+        return [(field.name, _shape(field.type)) for field in kind.value_type]
+    return DataType.DOUBLE if pa.types.is_integer(kind) else DataType.of_arrow(kind)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Bytes on disk to text."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,34 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from dmxlite.errors import OperationalError
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+
+
+def compression_of(file: Path) -> str | None:
+    return _COMPRESSIONS.get(file.suffix.lower())
+
+
+def uncompressed(file: Path) -> Path:
+    return file.with_suffix("") if compression_of(file) else file
+
+
+def format_of(file: Path) -> str:
+    return uncompressed(file).suffix.lower()
+
+
+def read_utf8(path: Path) -> bytes:
+    """What a table's file holds, whatever its compression and encoding."""
+    with reading(path):
+        data = path.read_bytes()
+        if compression := compression_of(path):
+            import pyarrow as pa  # Reading a script should not load it.
+
+            data = pa.input_stream(pa.py_buffer(data), compression).read()
+    if data.isascii() and b"\0" not in data[:1000]:
+        return data
+    # An accent may be stored apart from its letter, which would make one state two.
+    return unicodedata.normalize("NFC", decode(data, path)).encode()
 
 
 def read_text(path: Path) -> str:

@@ -240,3 +240,14 @@ def test_telco_churn_equals_pandas(real_data):
     table = read(query(file, "SELECT * FROM telco_churn"))
     assert table["TotalCharges"].null_count == 11
     assert table.to_pydict() == pa.Table.from_pandas(expected).to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("last", "value"),
+    [("2.50", 2.5), (" 3 ", 3.0), ("NA", None), ("NaN", None), ('"1,234.5"', 1234.5)],
+)
+def test_a_column_that_begins_as_plain_fractions_may_end_otherwise(tmp_path, last, value):
+    (tmp_path / "t.csv").write_text("a,b\n" + "1,1.10\n" * 200 + f",\n2,{last}\n")
+    assert tuples(query(tmp_path, "SELECT b FROM t")) == [(1.1,)] * 200 + [(value,)]
+    text = tuples(query(tmp_path, "SELECT b FROM t", DataType.TEXT))
+    assert text == [("1.10",)] * 200 + [(last.strip(' "'),)]

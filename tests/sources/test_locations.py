@@ -37,13 +37,13 @@ def test_a_file_is_a_table_named_by_its_stem(tmp_path, file, compression):
 def test_only_the_tables_named_matter(tmp_path):
     for file in ("good.csv", "good.md", "twice.csv", "Twice.tsv", "bad.csv.gz", "worse.parquet"):
         (tmp_path / file).write_text("a\n1\n")
-    (tmp_path / "book.xlsx").touch()
+    (tmp_path / "book.accdb").touch()
     assert tuples(query(tmp_path, "SELECT a FROM good")) == [(1,)]
     for table, error, text in [
         ("twice", BindError, r"could be .*\.[ct]sv or .*\.[ct]sv"),
         ("bad", OperationalError, r"cannot read .*bad\.csv\.gz"),
         ("worse", OperationalError, r"cannot read .*worse\.parquet as Parquet"),
-        ("book", NotSupportedError, r"cannot read book\.xlsx as a table"),
+        ("book", NotSupportedError, r"cannot read book\.accdb as a table"),
     ]:
         with pytest.raises(error, match=text):
             query(tmp_path, f"SELECT a FROM {table}")
@@ -63,7 +63,7 @@ def test_variables_are_read_at_each_use_and_paths_start_at_the_base(tmp_path, mo
 @pytest.mark.parametrize(
     ("location", "error"),
     [
-        ("postgresql+psycopg://ann:hunter2@db.invalid/shop", NotSupportedError),
+        ("nosuchbase://ann:hunter2@/shop", NotSupportedError),
         ("Provider=SQLNCLI;Password=hunter2", NotSupportedError),
         ("${SHOP}", OperationalError),
         ("nowhere", OperationalError),

@@ -1,0 +1,120 @@
+"""Arrow columns as CSV and JSON, exactly and a whole column at a time. Public, like `errors`."""
+
+import json
+from collections.abc import Sequence
+from itertools import chain, count
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def is_table(datatype: pa.DataType) -> bool:
+    is_list = pa.types.is_list(datatype) or pa.types.is_large_list(datatype)
+    return bool(is_list and pa.types.is_struct(datatype.value_type))
+
+
+def csv_header(names: Sequence[str], separator: str = ",") -> str:
+    return separator.join(_csv_fields(pa.array(names, pa.string()), separator).to_pylist()) + "\n"
+
+
+def csv_lines(rows: pa.Table, separator: str = ",") -> str:
+    fields = [_csv_fields(column.combine_chunks(), separator) for column in rows.columns]
+    # Readers skip an empty line, which would lose the row.
+    null = '""' if len(fields) == 1 else ""
+    lines = _joined([field.fill_null(null) for field in fields], separator)
+    return _concatenated(_joined([lines, "\n"]), "")
+
+
+def json_objects(rows: pa.Table, separator: str) -> str:
+    columns = [column.combine_chunks() for column in rows.columns]
+    return _concatenated(_objects(rows.schema.names, columns), separator)
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats, without taking a name that another column has."""
+    unique: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        candidates = chain([name], (other for other in numbered if other not in names))
+        unique.append(next(other for other in candidates if other not in unique))
+    return unique
+
+
+def _csv_fields(array: pa.Array, separator: str) -> pa.Array:
+    texts = _texts(array)
+    if pa.types.is_primitive(array.type):
+        return texts
+    # Quotes also tell empty text from NULL.
+    needs_quotes = pc.match_substring_regex(texts, f'["{separator}\r\n]|^$')
+    if not needs_quotes.true_count:
+        return texts
+    return pc.if_else(
+        needs_quotes, _joined(['"', pc.replace_substring(texts, '"', '""'), '"']), texts
+    )
+
+
+def _json_values(array: pa.Array) -> pa.Array:
+    texts = _texts(array)
+    if pa.types.is_floating(array.type):
+        texts = pc.if_else(pc.is_finite(array), texts, None)
+    elif not _is_bare_in_json(array.type):
+        texts = _json_strings(texts)
+    return texts.fill_null("null")
+
+
+def _is_bare_in_json(datatype: pa.DataType) -> bool:
+    tests = (is_table, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(datatype) for test in tests)
+
+
+def _json_strings(texts: pa.Array) -> pa.Array:
+    if not pc.match_substring_regex(texts, r'[^ -~]|["\\]').true_count:
+        return _joined(['"', texts, '"'])
+    distinct = texts.dictionary_encode()
+    quoted = [json.dumps(text) for text in distinct.dictionary.to_pylist()]
+    return pa.array(quoted, pa.large_string()).take(distinct.indices)
+
+
+def _objects(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
+    parts: list[pa.Array | str] = []
+    for name, column in zip(unique_names(names), columns, strict=True):
+        parts += [f"{', ' if parts else '{'}{json.dumps(name)}: ", _json_values(column)]
+    return _joined([*parts, "}"])
+
+
+def _texts(array: pa.Array) -> pa.Array:
+    """Floats in the shortest form that reads back the same, and nested tables as JSON."""
+    if is_table(array.type):
+        return _table_texts(array)
+    if pa.types.is_binary(array.type):
+        return pa.array([value and value.hex() for value in array.to_pylist()], pa.large_string())
+    texts = array.cast(pa.large_string())
+    if pa.types.is_timestamp(array.type):
+        return pc.replace_substring_regex(
+            pc.replace_substring(texts, " ", "T"), r"\.0+(\D|$)", r"\1"
+        )
+    return texts
+
+
+def _table_texts(lists: pa.Array) -> pa.Array:
+    rows = lists.flatten()
+    objects = _objects([field.name for field in rows.type], rows.flatten())
+    ends = pc.cumulative_sum(lists.value_lengths().fill_null(0).cast(pa.int64()))
+    offsets = pa.concat_arrays([pa.array([0]), ends])
+    tables = pa.LargeListArray.from_arrays(offsets, objects, mask=lists.is_null())
+    return _joined(["[", pc.binary_join(tables, _text(", ")), "]"])
+
+
+def _joined(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:
+    """Row by row. A NULL part makes the row NULL."""
+    operands = [_text(part) if isinstance(part, str) else part for part in parts]
+    return pc.binary_join_element_wise(*operands, _text(separator))
+
+
+def _concatenated(texts: pa.Array, separator: str) -> str:
+    as_one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    return str(pc.binary_join(as_one_list, _text(separator))[0].as_py())
+
+
+def _text(text: str) -> pa.Scalar:
+    return pa.scalar(text, pa.large_string())

@@ -1,0 +1,1 @@
+"""Databases, through SQLAlchemy. Only `source` is imported from outside."""

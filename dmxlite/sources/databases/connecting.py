@@ -1,0 +1,104 @@
+"""A database's URL, and connections whose errors never show its password."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+import sqlalchemy as sa
+
+from dmxlite.errors import (
+    DataError,
+    Error,
+    NotSupportedError,
+    OperationalError,
+    ProgrammingError,
+    without_passwords,
+)
+from dmxlite.sources.extras import needing
+
+_EXTRAS = {"postgresql+psycopg": "postgresql", "mssql+pyodbc": "sqlserver"}
+_USUAL_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mssql": "mssql+pyodbc",
+}
+_SECRET_SETTING = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
+# By PEP 249's names, which every driver has classes for.
+_ERRORS: dict[str, type[Error]] = {
+    "DataError": DataError,
+    "IntegrityError": DataError,
+    "ProgrammingError": ProgrammingError,
+}
+_URL_HINT = (
+    "write dialect+driver://user:password@host:port/database, with any @ in the password as %40"
+)
+
+
+class Server:
+    """`file` is where a SQLite database is, if it is not in memory."""
+
+    def __init__(self, location: str, base: Path) -> None:
+        url = _parsed(location)
+        self.dialect = url.get_backend_name()
+        self.is_psycopg = url.drivername == "postgresql+psycopg"
+        self.file = None
+        if self.dialect == "sqlite" and url.database not in (None, "", ":memory:"):
+            self.file = base / (url.database or "").removeprefix("file:")
+            url = url.set(database=self.file.as_uri()).update_query_dict({"uri": "true"})
+        self._url = url
+        self._engine = self._created_engine()
+
+    @contextmanager
+    def connection(self) -> Iterator[sa.Connection]:
+        """Whatever is not committed on it is rolled back."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
+            raise self._translated(getattr(error, "orig", None) or error) from None
+
+    def _created_engine(self) -> sa.Engine:
+        name = self._url.drivername
+        try:
+            with needing(_EXTRAS[name], "this database") if name in _EXTRAS else nullcontext():
+                return sa.create_engine(self._url, poolclass=sa.NullPool)
+        except ImportError as error:
+            raise NotSupportedError(
+                f"the driver for {name}:// is not installed: {error}",
+                hint="install it with pip; SQLAlchemy's page on this dialect names the package",
+            ) from None
+        except sa.exc.NoSuchModuleError:
+            raise NotSupportedError(
+                f"SQLAlchemy knows no database called {name}://",
+                hint="use sqlite://, postgresql:// or mssql://, or install the database's dialect",
+            ) from None
+        except (sa.exc.SQLAlchemyError, ValueError) as error:
+            raise self._translated(error) from None
+
+    def _translated(self, error: Exception) -> Error:
+        names = (kind.__name__ for kind in type(error).__mro__)
+        kind = next((_ERRORS[name] for name in names if name in _ERRORS), OperationalError)
+        # The rest may quote the statement as the driver wrapped it.
+        reason = str(error).strip().partition("\n")[0]
+        for secret in self._secrets():
+            reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
+        return kind(f"the database says: {without_passwords(reason)}")
+
+    def _secrets(self) -> list[str]:
+        secrets = [self._url.password or ""]
+        for name, values in self._url.normalized_query.items():
+            secrets += values if _SECRET_SETTING.search(name) else ()
+        return [form for each in secrets if each for form in (each, quote(each), quote_plus(each))]
+
+
+def _parsed(location: str) -> sa.URL:
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    # After a bare @ in a password, the rest of it would be taken for the host, and shown.
+    if url is None or (url.password is not None and "@" in f"{url.host}{url.database}"):
+        raise OperationalError("the database's URL is not valid", hint=_URL_HINT)
+    return url.set(drivername=_USUAL_DRIVERS.get(url.drivername, url.drivername))

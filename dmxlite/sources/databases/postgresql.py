@@ -1,0 +1,137 @@
+"""PostgreSQL with psycopg. Rows travel as CSV through COPY, and never become Python objects."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import sqlalchemy as sa
+
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import OperationalError, ProgrammingError
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+from dmxlite.sources.databases.connecting import Server
+from dmxlite.sources.databases.readonly import read_only
+from dmxlite.sources.databases.rows import Column, DatabaseRows
+from dmxlite.sources.interrupting import interruptible
+from dmxlite.sources.rows import Rows
+from dmxlite.sources.targets import Batches
+
+CHUNK_BYTES = 4 << 20
+# By the OIDs of pg_type. Any other type is read as the text that PostgreSQL shows for it.
+_NUMERIC, _ZONED_TIMESTAMP = 1700, 1184
+_TYPES = {
+    16: DataType.BOOLEAN,
+    **dict.fromkeys((20, 21, 23, 26), DataType.LONG),
+    **dict.fromkeys((700, 701), DataType.DOUBLE),
+    **dict.fromkeys((1082, 1114, _ZONED_TIMESTAMP), DataType.DATE),
+}
+_EXACT_OUTPUT = "SET DateStyle = ISO; SET extra_float_digits = 3; SET client_encoding = UTF8"
+
+
+def copied_rows(server: Server, sql: str) -> Rows:
+    with read_only(server) as connection:
+        described = _described(connection, sql)
+    if not described:
+        raise ProgrammingError("the source query selects no columns")
+    return DatabaseRows(list(map(_column, described)), partial(_batches, server, sql, described))
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def _described(connection: sa.Connection, sql: str) -> list[Any]:
+    """Declaring a cursor runs nothing, and fails for all but one query that changes no table."""
+    with _driver(connection).cursor("described") as cursor:
+        return list(cursor.execute(sql).description or [])
+
+
+def _column(described: Any) -> Column:
+    if described.type_code == _NUMERIC:
+        is_whole = described.scale == 0
+        return Column(described.name, DataType.LONG if is_whole else DataType.DOUBLE, is_loose=True)
+    return Column(described.name, _TYPES.get(described.type_code, DataType.TEXT))
+
+
+def _batches(
+    server: Server, sql: str, described: list[Any], monitor: Monitor
+) -> Iterator[pa.RecordBatch]:
+    with read_only(server) as connection:
+        connection.exec_driver_sql(_EXACT_OUTPUT)
+        if list(map(tuple, _described(connection, sql))) != list(map(tuple, described)):
+            raise OperationalError("the columns of the source query changed after it began")
+        parse = partial(_parsed, [column.type_code for column in described])
+        driver = _driver(connection)
+        with ExitStack() as stack:
+            with interruptible(driver.cancel_safe, monitor):
+                # The text may end in a comment.
+                copy = driver.cursor().copy(f"COPY ({sql}\n) TO STDOUT (FORMAT csv)")
+                lines = iter(stack.enter_context(copy))
+
+            def next_chunk() -> bytearray | None:
+                with interruptible(driver.cancel_safe, monitor):
+                    return _chunk(lines)
+
+            yield from ordered_map(parse, iter(next_chunk, None))
+
+
+def _chunk(lines: Iterator[memoryview]) -> bytearray | None:
+    # It begins with a line to skip, or Arrow would strip a U+FEFF from the first value.
+    chunk = bytearray(b"\n")
+    for line in lines:
+        chunk += line
+        if len(chunk) >= CHUNK_BYTES:
+            break
+    return chunk if len(chunk) > 1 else None
+
+
+def _parsed(type_codes: list[int], chunk: bytearray) -> pa.RecordBatch:
+    # Dates and decimals stay text, so that one that does not convert can be named.
+    types = (_TYPES.get(code, DataType.TEXT) for code in type_codes)
+    schema = pa.schema(
+        (str(at), pa.string() if kind is DataType.DATE else kind.arrow)
+        for at, kind in enumerate(types)
+    )
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(chunk),
+        pyarrow.csv.ReadOptions(
+            column_names=schema.names, skip_rows=1, use_threads=False, block_size=len(chunk) + 1
+        ),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=schema,
+            null_values=[""],
+            true_values=["t"],
+            false_values=["f"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    (batch,) = table.combine_chunks().to_batches()
+    return pa.record_batch(list(map(_tidied, batch.columns, type_codes)), names=schema.names)
+
+
+def _tidied(values: pa.Array, type_code: int) -> pa.Array:
+    if type_code == _ZONED_TIMESTAMP:
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.timestamp("us", "UTC"))
+    return pc.if_else(pc.equal(values, "NaN"), None, values) if type_code == _NUMERIC else values
+
+
+def copy_into(connection: sa.Connection, table: sa.Table, batches: Batches) -> None:
+    quoting = connection.dialect.identifier_preparer
+    columns = ", ".join(map(quoting.format_column, table.columns))
+    # SQLAlchemy doubles a % for the driver's placeholders, which COPY does not have.
+    target = f"{quoting.format_table(table)} ({columns})".replace("%%", "%")
+    statement = f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
+    with _driver(connection).cursor().copy(statement) as copy:
+        for batch in batches:
+            lines = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(batch, lines, pyarrow.csv.WriteOptions(include_header=False))
+            copy.write(memoryview(lines.getvalue()))

@@ -1,0 +1,53 @@
+"""A source's query leaves no change behind: it runs in a transaction that it cannot commit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from sqlglot import Dialect, TokenType
+from sqlglot.errors import TokenError
+
+from dmxlite.errors import ProgrammingError
+from dmxlite.sources.databases.connecting import Server
+
+_SQLGLOT_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}
+_QUERY_STARTS = {
+    TokenType.SELECT,
+    TokenType.WITH,
+    TokenType.VALUES,
+    TokenType.TABLE,
+    TokenType.L_PAREN,
+}
+_READ_ONLY = {
+    "sqlite": "PRAGMA query_only = ON",
+    **dict.fromkeys(("postgresql", "mysql", "mariadb", "oracle"), "SET TRANSACTION READ ONLY"),
+}
+
+
+def checked_query(sql: str, dialect: str) -> str:
+    """Refuse text that could outlast a rollback. Returns it without its closing semicolon."""
+    try:
+        tokens = (Dialect.get(_SQLGLOT_NAMES.get(dialect, dialect)) or Dialect)().tokenize(sql)
+    except TokenError:
+        raise ProgrammingError("a quote or a comment in the source query is not closed") from None
+    while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        sql = sql[: tokens.pop().start]
+    kinds = [token.token_type for token in tokens]
+    if dialect == "mssql":
+        # It can roll back any statement, and its scripts use DECLARE and EXEC.
+        if {TokenType.COMMIT, TokenType.ROLLBACK} & set(kinds):
+            raise ProgrammingError("the source query cannot COMMIT or ROLLBACK")
+    elif not kinds or kinds[0] not in _QUERY_STARTS or TokenType.SEMICOLON in kinds:
+        raise ProgrammingError(
+            "the source query must be exactly one SELECT",
+            hint="a source only reads; to write a table, use COPY (...) TO source.table",
+        )
+    return sql
+
+
+@contextmanager
+def read_only(server: Server) -> Iterator[sa.Connection]:
+    with server.connection() as connection:
+        if statement := _READ_ONLY.get(server.dialect):
+            connection.exec_driver_sql(statement)
+        yield connection

@@ -1,0 +1,65 @@
+"""Which file of a folder a table's name means, and what reads it."""
+
+from functools import partial
+from pathlib import Path
+
+from dmxlite.errors import NotSupportedError
+from dmxlite.sources.grids import GridTable
+from dmxlite.sources.tables import Table, named
+from dmxlite.sources.text import format_of, uncompressed
+
+_FORMATS_HINT = (
+    "a table is a .csv, .tsv, .jsonl, .parquet or .xlsx file; "
+    "the first three may end in .gz, .bz2, .zst or .lz4"
+)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def file_table(files: list[Path], name: str) -> Table:
+    stems = {file: uncompressed(file).stem for file in files}
+    tables = {file: stem for file, stem in stems.items() if format_of(file) in _READERS}
+    same = [file for file, stem in stems.items() if stem.lower() == name.lower()]
+    if same and not any(file in tables for file in same):
+        raise NotSupportedError(f"cannot read {same[0].name} as a table", hint=_FORMATS_HINT)
+    books = [] if same else [file for file in tables if format_of(file) in _WORKBOOKS]
+    for book in books:
+        if name.lower().startswith(f"{book.stem.lower()}$"):
+            return _sheet(book, name[len(book.stem) + 1 :])
+    if books and len(files) == 1:
+        return _sheet(books[0], name.removesuffix("$"))  # OLE DB writes [Sheet1$].
+    file = named(name, tables, _FORMATS_HINT)
+    return _READERS[format_of(file)](file)
+
+
+def _delimited(file: Path) -> Table:
+    from dmxlite.sources.delimited import DelimitedGrid
+
+    return GridTable(file.name, partial(DelimitedGrid, file))
+
+
+def _json_lines(file: Path) -> Table:
+    from dmxlite.sources.jsonlines import JsonGrid
+
+    return GridTable(file.name, partial(JsonGrid, file))
+
+
+def _parquet(file: Path) -> Table:
+    from dmxlite.sources.parquet import ParquetTable
+
+    return ParquetTable(file)
+
+
+def _sheet(file: Path, name: str = "") -> Table:
+    from dmxlite.sources.sheets import sheet_table
+
+    return sheet_table(file, name or file.stem)
+
+
+_READERS = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+    **dict.fromkeys(_WORKBOOKS, _sheet),
+}

@@ -1,0 +1,55 @@
+"""What the places that COPY writes to have in common."""
+
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.errors import BindError, OperationalError, bracket
+from dmxlite.runtime.monitor import Monitor
+
+
+class Mode(Enum):
+    """What to do about a target that exists."""
+
+    REFUSE = None
+    OVERWRITE = "OVERWRITE"
+    APPEND = "APPEND"
+
+
+Batches: TypeAlias = Iterable[pa.RecordBatch]
+# Writes every batch, or else changes nothing. Column names are unique, whatever their case.
+Target: TypeAlias = Callable[[pa.Schema, Batches, Mode, Monitor], None]
+
+
+def already_exists(target: object) -> OperationalError:
+    return OperationalError(
+        f"{target} already exists",
+        hint="add WITH OVERWRITE to replace it, or WITH APPEND to add rows to it",
+    )
+
+
+def require_flat(schema: pa.Schema, kind: str) -> None:
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise BindError(
+                f"{kind} cannot hold the nested table {bracket(field.name)}",
+                hint="write SELECT FLATTENED, or copy to a .parquet or .jsonl file",
+            )
+
+
+def appended_order(schema: pa.Schema, existing: Sequence[str], target: object) -> list[int]:
+    """Where each of a file's columns is in the result, which must have the same ones."""
+    given, wanted = ([name.lower() for name in names] for names in (schema.names, existing))
+    if sorted(given) != sorted(wanted):
+        raise other_columns(schema, existing, target)
+    return [given.index(name) for name in wanted]
+
+
+def other_columns(schema: pa.Schema, existing: Sequence[str], target: object) -> BindError:
+    theirs, ours = (", ".join(map(bracket, names)) for names in (existing, schema.names))
+    return BindError(
+        f"cannot append to {target}: it has the columns {theirs}, and the query has {ours}",
+        hint="name the query's columns with AS, or use WITH OVERWRITE",
+    )
