@@ -9,6 +9,7 @@ from dmxlite.binding.procedures import (
     profiles,
     reports,
     rules,
+    suggestions,
 )
 from dmxlite.binding.procedures.registry import PROCEDURES, bind_procedure
 
@@ -23,4 +24,5 @@ __all__ = [
     "profiles",
     "reports",
     "rules",
+    "suggestions",
 ]

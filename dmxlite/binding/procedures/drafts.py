@@ -1,0 +1,119 @@
+"""A table's profile, written out as DMX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+
+import pyarrow as pa
+
+from dmxlite.cases.columns import Column, ContentType
+from dmxlite.cases.datatypes import DataType
+from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.errors import NOWHERE, bracket
+from dmxlite.profiling.columns import LeftOut, Nested, Part
+from dmxlite.profiling.numbering import NUMBER_COLUMN
+from dmxlite.syntax import nodes
+from dmxlite.syntax.lexical import MAX_NAME_LENGTH
+from dmxlite.syntax.query_printer import format_expression, format_source
+
+_FEWEST_TO_HOLD_OUT, _MANY_CASES = 30, 10_000
+
+
+class Draft:
+    def __init__(
+        self, source: nodes.Source, schema: pa.Schema, parts: list[Part], target: int, size: int
+    ) -> None:
+        self._is_keyed = any(map(_is_key, parts))
+        if not self._is_keyed:
+            parts = [*parts, Column(NUMBER_COLUMN, DataType.LONG, ContentType.KEY)]
+            schema = schema.append(pa.field(NUMBER_COLUMN, pa.int64()))
+            source = nodes.Call((nodes.Name("SystemNumberRows"),), (source,), span=NOWHERE)
+        self._source, self._size = source, size
+        names = _usable_names(schema.names)
+        self._columns = list(zip(names, parts, schema, strict=True))
+        self._used = [
+            (name, part) for name, part, _ in self._columns if not isinstance(part, LeftOut)
+        ]
+        self._target = names[target]
+
+    def notices(self) -> Iterator[str]:
+        for name, part, field in self._columns:
+            if isinstance(part, LeftOut):
+                yield f"{bracket(field.name)} is left out: {part.reason}"
+            elif name != field.name:
+                yield f"the source's {bracket(field.name)} is named {bracket(name)}"
+        if not self._is_keyed:
+            yield "no column identifies a row, so SystemNumberRows adds a key"
+        if len(self._used) == 2:
+            yield "no input is left, so the model will give every case the same answer"
+        if self._size < _FEWEST_TO_HOLD_OUT:
+            yield "there are too few rows to hold any out, so the scores will be too good"
+
+    def statements(self, snapshot: Snapshot) -> list[str]:
+        taken = {*snapshot.structures, *snapshot.models}
+        structure = bracket(_unused(f"{self._target} Structure", taken))
+        model = bracket(_unused(f"{self._target} Model", taken))
+        definitions = _listed(_definition(name, part) for name, part in self._used)
+        uses = _listed(_use(name, part, self._target) for name, part in self._used)
+        bindings = _listed(_binding(*each) for each in self._columns)
+        percent = 30 if self._size < _MANY_CASES else 20
+        holdout = f" WITH HOLDOUT ({percent} PERCENT)" * (self._size >= _FEWEST_TO_HOLD_OUT)
+        target = format_expression(nodes.Literal(self._target, span=NOWHERE))
+        return [
+            f"CREATE MINING STRUCTURE {structure} {definitions}{holdout};",
+            # Trees take any kind of column and target, and show what they have learnt.
+            f"ALTER MINING STRUCTURE {structure} ADD MINING MODEL {model} {uses}"
+            " USING Microsoft_Decision_Trees;",
+            f"INSERT INTO MINING STRUCTURE {structure} {bindings} {format_source(self._source)};",
+            f"CALL SystemGetScores({structure}, {2 if holdout else 1}, {target});",
+        ]
+
+
+def _is_key(part: Part) -> bool:
+    return isinstance(part, Column) and part.content.is_key
+
+
+def _definition(name: str, part: Column | Nested) -> str:
+    if isinstance(part, Nested):
+        return f"{bracket(name)} TABLE ({_definition(_key_name(part), part.table.key)})"
+    return f"{bracket(name)} {part.data_type.value} {part.content.value}"
+
+
+def _use(name: str, part: Column | Nested, target: str) -> str:
+    if isinstance(part, Nested):
+        return f"{bracket(name)} ({bracket(_key_name(part))})"
+    return bracket(name) + " PREDICT" * (name == target)
+
+
+def _binding(name: str, part: Part, field: pa.Field) -> str:
+    if isinstance(part, LeftOut):
+        return f"SKIP /* {name.replace('*/', '* /')} */"
+    if isinstance(part, Nested):
+        inner = ["SKIP"] * len(field.type.value_type)
+        inner[part.position] = bracket(_key_name(part))
+        return f"{bracket(name)} ({', '.join(inner)})"
+    return bracket(name)
+
+
+def _key_name(part: Nested) -> str:
+    return _usable_names([part.table.key.name])[0]
+
+
+def _listed(entries: Iterable[str]) -> str:
+    return "(\n    " + ",\n    ".join(entries) + "\n)"
+
+
+def _usable_names(names: Sequence[str]) -> list[str]:
+    """Not empty, too long or repeated, and on one line."""
+    usable, taken = [], set[str]()
+    for position, name in enumerate(names, 1):
+        usable.append(_unused(" ".join(name.split()) or f"Column {position}", taken))
+    return usable
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    """Adds what it gives to `taken`, in lower case."""
+    endings = chain([""], (f" {number}" for number in count(2)))
+    candidates = (name[: MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
+    found = next(each for each in candidates if each.lower() not in taken)
+    taken.add(found.lower())
+    return found

@@ -1,0 +1,54 @@
+"""The procedures that take a bare table to a model."""
+
+import pyarrow as pa
+
+from dmxlite.binding.mapping import position_of
+from dmxlite.binding.procedures.drafts import Draft
+from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.execution.queries import ComputedRows
+from dmxlite.profiling.columns import parts_of
+from dmxlite.profiling.numbering import NUMBER_COLUMN, NumberedRows
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+
+_SCHEMA = pa.schema({"Statement": pa.string()})
+
+
+@procedure(
+    "SystemSuggestStructure",
+    "source, 'target'",
+    "The statements that create, train and score a model of a table.",
+)
+def _suggest_structure(arguments: Arguments) -> Rows:
+    node, rows = _read_source(arguments)
+    name = nodes.Name(arguments.text("the target"), span=arguments.span)
+    target = position_of(name, rows.schema.names, "the source")
+    if pa.types.is_list(rows.schema.types[target]):
+        raise arguments.error(f"{name} is a nested table, so it cannot be the target")
+
+    def compute(monitor: Monitor) -> pa.Table:
+        monitor.progress("reading rows", 0)
+        table = pa.Table.from_batches(rows.batches(monitor), rows.schema)
+        draft = Draft(node, table.schema, parts_of(table, target, monitor), target, len(table))
+        for notice in draft.notices():
+            monitor.notice(notice)
+        return pa.table([draft.statements(arguments.context.snapshot)], schema=_SCHEMA)
+
+    return ComputedRows(_SCHEMA, compute)
+
+
+@procedure(
+    "SystemNumberRows",
+    "source",
+    f"A source's rows and a `{NUMBER_COLUMN}`, as a key for a table that has none.",
+)
+def _number_rows(arguments: Arguments) -> Rows:
+    return NumberedRows(_read_source(arguments)[1])
+
+
+def _read_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
+    if source := arguments.source():
+        return source
+    arguments.take("the source")
+    raise arguments.error("a source is needed here, such as OPENQUERY(Shop, 'SELECT * FROM t')")

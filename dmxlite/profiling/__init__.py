@@ -1,0 +1,1 @@
+"""What a table's columns are fit for, judged from their values."""

@@ -1,0 +1,237 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dmxlite
+from dmxlite.profiling import columns
+
+COUNT = 2000
+
+
+def run(source, target, rows=None, sources=None):
+    """Suggest, and run what is suggested: the columns' definitions, the notices and the scores."""
+    db, parameters = dmxlite.connect(sources=sources), {"rows": rows, "target": target}
+    result = db.execute(f"CALL SystemSuggestStructure({source}, @target)", parameters)
+    script = "\n".join(statement for (statement,) in result)
+    scores = {row[-2]: row[-1] for row in db.executescript(script, parameters)[-1]}
+    definitions = {
+        each.name.text: f"{each.data_type} {each.modifiers[0].word if each.modifiers else each.nested[0].name}"
+        for each in dmxlite.parse(script)[0].columns
+    }
+    return definitions, "\n".join(result.notices), scores
+
+
+def customers():
+    """Synthetic. Age is a strong but honest input."""
+    random = np.random.default_rng(1)
+    age = random.integers(18, 80, COUNT)
+    left = random.random(COUNT) < 1 / (1 + np.exp((age - 40) / 8))
+    return pd.DataFrame({"Age": age, "Cars": random.integers(0, 4, COUNT), "Left": left})
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "expected", "left_out", "score", "between"),
+    [
+        # Always answering with the commonest state scores 0.735, 0.761 and 0.506.
+        ("telco_churn", "Churn", {"customerID": "TEXT KEY", "TotalCharges": "DOUBLE CONTINUOUS", "SeniorCitizen": "LONG DISCRETE"}, [], "Accuracy", (0.76, 0.83)),
+        ("adult", "income", {"id": "LONG KEY", "capital_gain": "LONG CONTINUOUS"}, [], "Accuracy", (0.84, 0.88)),
+        ("california_housing", "median_house_value", {"median_house_value": "DOUBLE CONTINUOUS"}, [], "R Squared", (0.7, 0.87)),
+        (
+            "vTargetMail", "BikeBuyer", {"CustomerKey": "LONG KEY", "BirthDate": "DATE CONTINUOUS"},
+            "AddressLine1 AddressLine2 CustomerAlternateKey DateFirstPurchase EmailAddress FirstName GeographyKey LastName NameStyle Phone".split(),
+            "Accuracy", (0.7, 0.82),
+        ),
+    ],
+)  # fmt: skip
+def test_a_real_csv_becomes_a_validated_model(
+    real_data, name, target, expected, left_out, score, between
+):
+    sources = {"S": next(real_data.glob(f"*/{name}.csv*"))}
+    found, notices, scores = run(f"OPENQUERY(S, 'SELECT * FROM {name}')", target, sources=sources)
+    assert expected.items() <= found.items()
+    assert [line[1:].partition("]")[0] for line in notices.splitlines()] == left_out
+    assert ("[DateFirstPurchase] is left out: it may leak" in notices) == bool(left_out)
+    assert between[0] < scores[score] < between[1]
+
+
+def test_types_and_content_types():
+    number = np.arange(COUNT)
+    rows = customers().assign(
+        Salary=number * 37 + 1000,
+        CustomerID=number * 3.0,
+        Charge=np.where(number % 9, (number % 300 / 4).astype(str), " "),
+        Branch=np.char.add("0", (number % 7).astype(str)),
+        Joined=(np.datetime64("2020-01-01") + number % 400).astype(str),
+        Seen=pd.to_datetime(number % 90, unit="D", utc=True),
+        Plan=pd.Categorical(np.array(["a", "b", None])[number % 3]),
+        StoreId=pd.array(np.where(number % 11, number % 40, None), "Int64"),
+        Items=[
+            [{"Order": n, "Count": n % 3, "Name": x} for x in "abc"[: n % 4]] for n in range(COUNT)
+        ],
+    )
+    found, notices, _ = run("@rows", "left", rows)
+    assert notices == ""
+    assert found == {
+        "Age": "LONG CONTINUOUS",
+        "Cars": "LONG DISCRETE",
+        "Left": "BOOLEAN DISCRETE",
+        "Salary": "LONG CONTINUOUS",
+        "CustomerID": "LONG KEY",
+        "Charge": "DOUBLE CONTINUOUS",
+        "Branch": "TEXT DISCRETE",
+        "Joined": "DATE CONTINUOUS",
+        "Seen": "DATE CONTINUOUS",
+        "Plan": "TEXT DISCRETE",
+        "StoreId": "LONG DISCRETE",
+        "Items": "TABLE [Name]",
+    }
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda t: 7, "it is constant"),
+        (lambda t: None, "it is empty"),
+        (lambda t: t.index + 500, "like an identifier"),
+        (lambda t: [f"note {n // 2}" for n in t.index], "like an identifier or free text"),
+        (lambda t: [str(n / 2) if n % 50 else "?" for n in t.index], "also text such as '?'"),
+        (lambda t: np.where(t.index == 3, np.inf, 1), "in row 4 inf is not a DOUBLE"),
+        (lambda t: t.index * 1e200, "too large"),
+        (lambda t: [[]] * COUNT, "names an item"),
+        (lambda t: np.where(t.Left, "gone", "here"), "explains 100%"),
+        (lambda t: pd.to_datetime(t.index, unit="D").where(t.Left), "explains 100%"),
+        (lambda t: t.Left * (t.index % 2) * (t.index + 0.5), "of the cases of 'True'"),
+    ],
+)
+def test_unfit_columns_are_left_out(make, reason):
+    found, notices, _ = run("@rows", "Left", customers().assign(Id=range(COUNT), X=make))
+    assert list(found) == ["Age", "Cars", "Left", "Id"]
+    assert notices.startswith("[X] is left out") and reason in notices
+
+
+def test_a_rescaled_copy_of_a_continuous_target_leaks_but_a_good_input_does_not():
+    random = np.random.default_rng(2)
+    size = random.normal(size=COUNT)
+    log_price = 3 * size + random.normal(size=COUNT)  # R² is 0.9.
+    rows = pd.DataFrame({"Size": size, "LogPrice": log_price, "Price": np.exp(log_price)})
+    assert list(run("@rows", "Price", rows)[0]) == ["Size", "Price", "RowNumber"]
+
+
+def test_a_rare_target_makes_no_leak_of_inputs_that_rule_it_out():
+    rows = customers().assign(Left=lambda t: (t.Age < 30) & (t.index % 3 == 0))
+    assert "leak" not in run("@rows", "Left", rows)[1]
+
+
+def test_without_a_key_row_order_changes_nothing(monkeypatch):
+    monkeypatch.setattr(columns, "SAMPLE_ROWS", 700)
+    rows = customers().assign(Items=lambda t: [list("abc"[: n % 4]) for n in t.index])
+    batches = pa.Table.from_pandas(rows[::-1], preserve_index=False).to_batches(300)
+    found, notices, scores = run("@rows", "Left", rows)
+    assert found["RowNumber"] == "LONG KEY" and "adds a key" in notices
+    assert run("@rows", "Left", pa.Table.from_batches(batches)) == (found, notices, scores)
+
+
+def test_numbered_rows_are_read_as_declared(tmp_path):
+    (tmp_path / "t.csv").write_text("Version\n1.10\n1.1\n1.1\n")
+    cases = (
+        dmxlite.connect(sources={"S": tmp_path})
+        .executescript("""
+        CREATE MINING STRUCTURE T (Id LONG KEY, Version TEXT DISCRETE);
+        INSERT INTO T (Version, Id) (CALL SystemNumberRows(OPENQUERY(S, 'SELECT * FROM t')));
+        SELECT Id, Version FROM T.CASES""")[-1]
+        .to_pandas()
+    )
+    assert (list(cases.Id), sorted(cases.Version)) == ([1, 2, 3], ["1.1", "1.1", "1.10"])
+
+
+PIECES = [
+    "]",
+    "[",
+    "'",
+    "*/",
+    "--",
+    ";",
+    "\nGO\n",
+    " ",
+    "(a)",
+    ".",
+    "$",
+    "É",
+    "SKIP",
+    "RowNumber",
+    "1",
+    "x" * 99,
+]
+NAMES = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(NAMES, min_size=4, max_size=4).filter(
+        lambda names: names[2] not in names[:2] + names[3:]
+    )
+)
+def test_any_names_give_statements_that_run(names):
+    table = pa.Table.from_pandas(customers()[:60].assign(Same=1)).rename_columns(names)
+    found, _, scores = run("@rows", names[2], table)
+    assert list(found.values()) == [
+        "LONG CONTINUOUS",
+        "LONG DISCRETE",
+        "BOOLEAN DISCRETE",
+        "LONG KEY",
+    ]
+    assert 0 <= scores["Accuracy"] <= 1
+
+
+def test_a_tiny_table_works_and_replaces_nothing():
+    db = dmxlite.connect()
+    for name in ("[Y Structure]", "[Y Structure 2]"):
+        result = db.execute(
+            "CALL SystemSuggestStructure((SELECT 'a' AS Y UNION SELECT 'b' AS Y), 'Y')"
+        )
+        script = "\n".join(row[0] for row in result)
+        assert db.executescript(script)[0].status == f"created structure {name}"
+    assert [notice[:13] for notice in result.notices] == [
+        "no column ide",
+        "no input is l",
+        "there are too",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("@rows, 'Lef'", r"did you mean \[Left\]"),
+        ("@rows", "the target is missing"),
+        ("'file.csv', 'Left'", "a source is needed"),
+        ("@rows, 'Same'", "cannot be the target: it is constant"),
+        ("@rows, 'Note'", "cannot be the target: it looks like an identifier"),
+        ("@rows, 'Items'", "is a nested table"),
+        ("@none, 'Left'", "the source has no rows"),
+    ],
+)
+def test_bad_calls_are_explained(arguments, message):
+    rows = customers().assign(
+        Same=1, Note=lambda t: t.index.map("n{}".format), Items=[["a"]] * COUNT
+    )
+    with pytest.raises(dmxlite.DatabaseError, match=message):
+        dmxlite.connect().execute(
+            f"CALL SystemSuggestStructure({arguments})", {"rows": rows, "none": rows[:0]}
+        )
+
+
+def test_the_pages_examples_run(monkeypatch):
+    root = Path(__file__).resolve().parents[2]
+    monkeypatch.chdir(root)
+    examples = re.findall(
+        r"```sql\n(.*?)```", (root / "docs/suggestions.md").read_text("utf-8"), re.S
+    )
+    _, suggested, _, loaded = dmxlite.connect().executescript("".join(examples))
+    assert len(suggested.fetchall()) == 4
+    assert loaded.rowcount == len(pd.read_csv("samples/data/vTargetMail.csv.gz"))
