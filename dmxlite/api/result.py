@@ -27,7 +27,7 @@ class Result:
 
     Rows stream from the catalog as it was when the statement began. A fetch can raise, and
     `notices` are complete after the last row. `rowcount` is the number of cases that an INSERT
-    loaded, and -1 for other statements.
+    loaded or of rows that a COPY wrote, and -1 for other statements.
     """
 
     arraysize = 1

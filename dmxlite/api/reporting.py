@@ -1,0 +1,28 @@
+"""The report as text, for a caller that shows it rather than saves it."""
+
+from pathlib import Path
+
+from dmxlite.api.failures import Guard
+from dmxlite.binding.context import Context, trained
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.errors import BindError, Span, bracket
+from dmxlite.syntax import nodes
+
+
+def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
+    """A structure wins over a model of the same name, since its report has that model too."""
+    from dmxlite.reports.report import model_html, structure_html
+
+    name = nodes.Name(text, span=Span(0, len(text)))
+    with guard:
+        kind = "STRUCTURE" if name.key in snapshot.structures else None
+        found = Context(text, snapshot, {}, {}, Path()).model_or_structure(name, kind)
+        if isinstance(found, MiningModel):
+            trained(found, name.span)
+            return model_html(found, guard.monitor)
+        models = snapshot.models_of(found)
+        if all(model.trained is None for model in models):
+            hint = f"add a model, and train it with INSERT INTO {bracket(found.name)}"
+            raise BindError(f"{found} has no trained model", hint=hint)
+        return structure_html(found, models, guard.monitor)

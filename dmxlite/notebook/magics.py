@@ -1,0 +1,98 @@
+"""`%%dmx`, `%dmx` and `%dmx_report`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from IPython.core.magic import no_var_expand
+from IPython.display import display
+
+import dmxlite
+from dmxlite.errors import BindError, InterfaceError, Span, did_you_mean
+from dmxlite.notebook.html import HEAD_ROWS, Page, result_html
+from dmxlite.syntax.lexical import BRACKETED, COMMENT, PARAMETER, STRING
+from dmxlite.syntax.script import split_script
+
+_PARAMETERS = re.compile(f"{STRING}|{BRACKETED}|{COMMENT}|({PARAMETER})")
+
+
+def register(shell: Any) -> None:
+    magics = Magics(shell.user_ns)
+    shell.register_magic_function(magics.dmx, "line_cell")
+    shell.register_magic_function(magics.dmx_report, "line")
+    shell.display_formatter.formatters["text/html"].for_type(dmxlite.Result, result_html)
+
+
+class Magics:
+    def __init__(self, variables: Mapping[str, object]) -> None:
+        self._variables = variables
+        self._connection = dmxlite.connect()
+
+    # Braces and dollars are DMX's own, so IPython must not expand them.
+    @no_var_expand  # type: ignore[untyped-decorator]
+    def dmx(self, line: str, cell: str | None = None) -> object:
+        """Run DMX, with notebook variables as its @parameters, and give the last query's result.
+
+        %%dmx [connection]  runs the cell. A connection, once named, is used from then on.
+        %dmx statement      runs one line.
+        %dmx                gives the connection in use.
+        """
+        with _without_traceback():
+            if cell is None:
+                return self._run(line) if line.strip() else self._connection
+            if name := line.strip():
+                if not isinstance(named := self._variables.get(name), dmxlite.Connection):
+                    hint = "start the DMX on the line below %%dmx"
+                    raise InterfaceError(f"{name!r} is not a connection's variable", hint=hint)
+                self._connection = named
+            return self._run(cell)
+
+    @no_var_expand  # type: ignore[untyped-decorator]
+    def dmx_report(self, line: str) -> Page:
+        """%dmx_report name  shows a structure's charts and viewers, or one model's viewers."""
+        name = line.strip()
+        if re.fullmatch(BRACKETED, name):
+            name = name[1:-1].replace("]]", "]")
+        with _without_traceback():
+            return Page(name, self._connection.report_html(name))
+
+    def _run(self, text: str) -> dmxlite.Result | None:
+        """A query that comes last is the cell's value. Those before it are only shown."""
+        results = self._connection.iterscript(text, self._parameters(text))
+        count = len(list(split_script(text)))
+        for number, result in enumerate(results, 1):
+            if result.description is None:
+                print(result.status, *(f"notice: {each}" for each in result.notices), sep="\n")
+                continue
+            result.peek(HEAD_ROWS + 1)  # So that a failure is the cell's own.
+            if number == count:
+                return result
+            display(result)
+        return None
+
+    def _parameters(self, text: str) -> dict[str, object]:
+        parameters = {}
+        for found in _PARAMETERS.finditer(text):
+            if not found[1]:
+                continue
+            if (name := found[1][1:]) not in self._variables:
+                close = did_you_mean(name, self._variables) or ""
+                raise BindError(
+                    f"the notebook has no variable {name}",
+                    span=Span(*found.span()),
+                    hint=close if close.startswith("did") else "set it in a Python cell first",
+                ).locate(text)
+            parameters[name] = self._variables[name]
+        return parameters
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    """The error is still raised, so that running all cells stops at it."""
+    try:
+        yield
+    except dmxlite.Error as error:
+        lines = str(error).splitlines()
+        vars(error)["_render_traceback_"] = lambda: lines  # IPython shows these instead.
+        raise
