@@ -6,13 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from threading import Event, RLock
 from typing import Self, TypeAlias
+from weakref import WeakSet
 
 import dmxlite.errors as errors
+from dmxlite.api.completion import Completion, complete
 from dmxlite.api.cursor import Cursor
 from dmxlite.api.failures import Guard
 from dmxlite.api.plans import PlanCache
 from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, require_repeatable
+from dmxlite.api.reporting import report_html
 from dmxlite.api.result import Result
 from dmxlite.binding.arguments import read_parameters
 from dmxlite.binding.context import Context
@@ -55,6 +59,8 @@ class Connection:
         self._catalog: Session | None = Session(catalog)
         self._on_progress = on_progress
         self._sources: Mapping[str, DataSource] = {}
+        self._cancellers: WeakSet[Event] = WeakSet()  # One for each statement under way.
+        self._cancelling = RLock()  # A signal handler may interrupt its own thread.
         self._plans = catalog.snapshot, PlanCache()
 
     def add_source(self, name: str, location: Location) -> None:
@@ -65,13 +71,13 @@ class Connection:
     def execute(self, text: str, parameters: Parameters = None) -> Result:
         """Run one statement. `parameters` gives each `@name` a value or a DataFrame."""
         require_text(text, "a statement")
-        return self._run(text, parameters, Guard(Monitor(self._on_progress), text))
+        return self._run(text, parameters, Guard(self._monitor(), text))
 
     def executemany(self, text: str, parameter_sets: Iterable[Parameters]) -> Result:
         """Run an UPDATE for each set, or an INSERT once on the rows of all: as one change."""
         require_text(text, "a statement")
         sets = read_parameter_sets(parameter_sets)
-        return self._run(text, None, Guard(Monitor(self._on_progress), text), sets)
+        return self._run(text, None, Guard(self._monitor(), text), sets)
 
     def iterscript(
         self,
@@ -87,7 +93,7 @@ class Connection:
         require_text(text, "a statement")
         for piece in split_script(text):
             shown_path = None if path is None else os.fspath(path)
-            guard = Guard(Monitor(self._on_progress), text, piece.offset, shown_path)
+            guard = Guard(self._monitor(), text, piece.offset, shown_path)
             yield self._run(piece.text, parameters, guard)
 
     def executescript(
@@ -100,9 +106,27 @@ class Connection:
         """Run every statement, stopping at the first that fails. The earlier ones stand."""
         return [result.completed() for result in self.iterscript(text, parameters, path=path)]
 
+    def report_html(self, name: str) -> str:
+        """One page with a structure's charts and viewers, or with a model's viewers."""
+        require_text(name, "a structure's or a model's name")
+        snapshot = self._open_catalog().snapshot
+        return report_html(name, snapshot, Guard(self._monitor(), name))
+
     def cursor(self) -> Cursor:
         self._open_catalog()
         return Cursor(self)
+
+    def complete(self, text: str, cursor: int | None = None) -> list[Completion]:
+        """What may be typed at an offset in unfinished text; by default, at its end."""
+        require_text(text, "a script")
+        offset = len(text) if cursor is None else len(text[:cursor])
+        return complete(text, offset, self._open_catalog().snapshot, self._sources)
+
+    def interrupt(self) -> None:
+        """From any thread, make the statements under way fail, and leave the catalog as it was."""
+        with self._cancelling:
+            for cancelled in self._cancellers:
+                cancelled.set()
 
     def commit(self) -> None:
         """Nothing is ever pending."""
@@ -124,6 +148,12 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _monitor(self) -> Monitor:
+        monitor = Monitor(self._on_progress)
+        with self._cancelling:
+            self._cancellers.add(monitor.cancelled)
+        return monitor
 
     def _open_catalog(self) -> Session:
         if self._catalog is None:
@@ -161,17 +191,21 @@ class Connection:
         if sets is not None:
             require_repeatable(statement)
         folder = Path(guard.path).absolute().parent if guard.path else Path.cwd()
-        context = Context(text, snapshot, parameters, self._sources, folder)
+        context = Context(text, snapshot, parameters, self._sources, folder, guard.monitor)
         if isinstance(statement, nodes.Select | nodes.Singleton | nodes.Call):
             return _query(statement, context, plans, guard)
         if isinstance(statement, nodes.Copy):
-            return Result(guard, status=bind_copy(statement, context)(guard.monitor))
+            status, count = bind_copy(statement, context)(guard.monitor)
+            return Result(guard, status=status, rowcount=count)
 
         def change(latest: Snapshot) -> Outcome:
             current = replace(context, snapshot=latest)
             if sets is not None:
-                return repeat(statement, current, sets, guard.monitor)
-            return bind_change(statement, current)(guard.monitor)
+                outcome = repeat(statement, current, sets, guard.monitor)
+            else:
+                outcome = bind_change(statement, current)(guard.monitor)
+            guard.monitor.check()  # The last moment at which an interrupt can undo it.
+            return outcome
 
         if is_private(statement, snapshot):
             outcome = catalog.change_own(change)
