@@ -10,7 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import CACHED_NUMBERS, Floats, Indices, Mask, gather, offsets_of
+from dmxlite.cases.arrays import (
+    CACHED_NUMBERS,
+    Floats,
+    Indices,
+    Mask,
+    as_indices,
+    gather,
+    offsets_of,
+    select_lists,
+)
 from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.conversion import (
     ConversionError,
@@ -135,8 +144,13 @@ class TableReader:
             case_rank[case_order] = np.arange(len(lengths))
         key_bits = len(key.states).bit_length()
         slots = np.repeat(case_rank << key_bits, lengths) | key.codes
-        rows = _row_order(slots, list(columns.values())) if columns else None
-        slots = np.sort(slots) if rows is None else slots[rows]
+        rows = None
+        if columns:
+            in_source = np.arange(len(lengths)) if case_order is None else case_order
+            by_case = as_indices(select_lists(offsets_of(lengths), in_source)[1])
+            rows, slots = _in_order(by_case, slots, list(columns.values()))
+        else:
+            slots.sort()
 
         key_codes = (slots & ((1 << key_bits) - 1)).astype(key.codes.dtype)
         kept = key_codes != 0
@@ -160,15 +174,21 @@ class TableReader:
         return nested if kept.all() else nested.keeping(kept)
 
 
-def _row_order(slots: Indices, columns: Sequence[Stored]) -> Indices:
-    """Sort by slot. Rows that share one go by their values, so that source order plays no part."""
-    order = np.argsort(slots)
-    repeats = np.flatnonzero(np.diff(slots[order]) == 0)
+def _in_order(order: Indices, slots: Indices, columns: Sequence[Stored]) -> tuple[Indices, Indices]:
+    """Rows that are in `order` by case, sorted by slot; and their slots.
+
+    Rows that share a slot go by their values, so that source order plays no part.
+    """
+    rising = slots.take(order)
+    if (rising[1:] < rising[:-1]).any():
+        order = order.take(np.argsort(rising, kind="stable"))  # Quick on what is nearly sorted.
+        rising = slots.take(order)
+    repeats = np.flatnonzero(rising[1:] == rising[:-1])
     tied = np.union1d(repeats, repeats + 1)
     rows = order[tied]
     ranks = [_missing_last(take(values, rows)) for values in reversed(columns)]
     order[tied] = rows[np.lexsort([*ranks, slots[rows]])]
-    return order
+    return order, rising
 
 
 def _missing_last(values: Stored) -> NDArray[Any]:

@@ -109,4 +109,4 @@ def _as_keys(places: Indices, data_type: DataType) -> pa.Array:
     """Counted from 1. Text is padded, so that it sorts as the numbers do."""
     if data_type is DataType.TEXT:
         return pa.array([f"{place + 1:04}" for place in places.tolist()], pa.string())
-    return from_numbers(places + 1.0, data_type)
+    return from_numbers((places + 1).astype(np.float64), data_type)

@@ -60,6 +60,15 @@ def test_more_cases_than_the_trials_hold_give_one_model_on_any_threads(monkeypat
     assert chains[0] == pytest.approx(planted_chain(2), abs=0.05)
 
 
+def test_more_clusters_than_one_vector_holds():
+    paths = [page * 30 for page in "abcdefghijklmn"]
+    db, _ = train(frame_of(paths * 20), "CLUSTER_COUNT = 14")
+    found = ask(db, "Cluster(), PredictCaseLikelihood(NONNORMALIZED)", paths)
+    assert len({cluster for cluster, _ in found}) == 14
+    expected = (29 / 30) ** 29 / 30 / 14
+    assert [likelihood for _, likelihood in found] == pytest.approx([expected] * 14, rel=0.01)
+
+
 def test_sc3_case_attributes_and_sequences_predict_each_other():
     devices = np.array(["desk", "phone", "tablet"])[KINDS]
     spend = KINDS * 10 + np.random.default_rng(0).normal(size=len(KINDS))

@@ -34,8 +34,17 @@ class Settings:
     sample_size: int
 
 
-def find_clusters(mixture: Mixture, cases: Cases, settings: Settings, monitor: Monitor) -> Floats:
-    """The clusters' sums, in no particular order."""
+def find_clusters(
+    mixture: Mixture,
+    cases: Cases,
+    settings: Settings,
+    monitor: Monitor,
+    blurred: Mixture | None = None,
+) -> Floats:
+    """The clusters' sums, in no particular order.
+
+    `blurred` has the same factors, smoothed more, for trials whose cases each stand for several.
+    """
     most = settings.cluster_count or _MOST_CHOSEN_CLUSTERS
     most = max(1, min(most, int(len(cases) / max(1, settings.minimum_support))))
     require_room(mixture, most)
@@ -48,7 +57,8 @@ def find_clusters(mixture: Mixture, cases: Cases, settings: Settings, monitor: M
     size = max(_TRIAL_CASES, _TRIAL_CASES_PER_CLUSTER * most)
     held = hold(mixture, sample, size, len(cases), np.random.default_rng(settings.cluster_seed))
     rounds = Rounds(mixture, held, settings.stopping_tolerance, settings.minimum_support)
-    trials = Trials(held, rounds, settings.modelling_cardinality, settings.cluster_seed)
+    blurred = blurred if len(held.block) < len(cases) else None
+    trials = Trials(held, rounds, settings.modelling_cardinality, settings.cluster_seed, blurred)
     best = trials.best_with(most) if settings.cluster_count else trials.best_up_to(most)
     if left_out and len(held.block) < len(sample.cases):
         best = replace(rounds, sample=sample).converge(best.tallied)

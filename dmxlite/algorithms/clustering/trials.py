@@ -4,7 +4,7 @@ Rounds only ever reach the nearest optimum. So several candidates start from dif
 the best is then given spare clusters and pruned back, which moves some to where they are needed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Trials:
     rounds: Rounds  # Over `held`.
     candidate_count: int
     seed: int
+    blurred: Mixture | None
 
     @property
     def mixture(self) -> Mixture:
@@ -41,13 +42,11 @@ class Trials:
         """The best model of `count` clusters, or fewer if some would be too small."""
         if count == 1:
             return self.rounds.run(self.rounds.run(self.mixture.empty(1)).tallied)
-        best = self._best_candidate(count)
         random = np.random.default_rng([self.seed, count])
-        best = self.rounds.converge(best.tallied, _JUDGING_ROUNDS)
-        for _ in range(self.candidate_count // _CANDIDATES_PER_PRUNING):
-            other = self._grown_and_pruned(best, random)
-            if other.score > best.score and not self.rounds.small(other).any():
-                best = other
+        rounds = self.rounds
+        if self.blurred:  # It starves clusters, which must stay to be started afresh at the end.
+            rounds = replace(rounds, mixture=self.blurred, minimum_support=0)
+        best = replace(self, rounds=rounds)._explored(count, random)
         return self._settled(best.tallied, MOST_ROUNDS, random)
 
     def best_up_to(self, most: int) -> Round:
@@ -60,6 +59,14 @@ class Trials:
             found = self.best_with(count)
             if (bic := self._bic(found)) > best_bic:
                 best, best_bic, best_count = found, bic, count
+        return best
+
+    def _explored(self, count: int, random: np.random.Generator) -> Round:
+        best = self.rounds.converge(self._best_candidate(count).tallied, _JUDGING_ROUNDS)
+        for _ in range(round(self.candidate_count / _CANDIDATES_PER_PRUNING)):
+            other = self._grown_and_pruned(best, random)
+            if other.score > best.score and not self.rounds.small(other).any():
+                best = other
         return best
 
     def _best_candidate(self, count: int) -> Round:

@@ -12,10 +12,13 @@ from dmxlite.algorithms.sequences import kernels
 from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.blocks import Block
 
+_BLUR = 0.007
+
 
 @dataclass(frozen=True, eq=False)
 class Chains:
     counts: Floats  # [from, to], over the training cases.
+    blur: float = 0.0  # The share of those counts that smooths each cluster's own.
 
     @property
     def size(self) -> int:
@@ -25,48 +28,60 @@ class Chains:
     def parameter_count(self) -> int:
         return int(np.count_nonzero(self.counts)) - len(self.counts)
 
+    @property
+    def blurred(self) -> "Chains":
+        """Smoothed more. A sharp chain holds on to the cases that it happened to start with."""
+        return Chains(self.counts, _BLUR)
+
     def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
         assert block.sequences is not None
         kernels.tally_steps(*block.sequences, memberships, self.square(tallies))
 
     def likelihood(self, supports: Floats, tallies: Floats) -> "ChainTerm":
-        return ChainTerm(self._logs(tallies))
+        logs = np.log(self.chances(tallies))
+        logs[0, 0] *= self.counts[0, 0] > 0  # Being empty is no evidence if no training case was.
+        return ChainTerm(kernels.in_lanes(logs))
 
     def nearness(self, supports: Floats, tallies: Floats) -> "ChainTerm":
-        """Per step, or the longest sequences would be the farthest from everything."""
-        return ChainTerm(self._logs(tallies), averaged=True)
+        """The share of a sequence's steps, and of its states, that a cluster's cases lack.
+
+        It is per step, or the longest sequences would be the farthest from everything.
+        """
+        counts = np.where(supports > 0, self.square(tallies), self.counts[:, :, None])
+        per_case = counts / counts[0].sum(axis=0)
+        known = np.minimum(per_case, 1) + np.minimum(per_case.sum(axis=0), 1)
+        return ChainTerm(kernels.in_lanes(known - 2), averaged=True)
 
     def square(self, tallies: Floats) -> Floats:
         """A view as [from, to, cluster]."""
         return tallies.reshape(*self.counts.shape, -1)
 
     def chances(self, tallies: Floats) -> Floats:
-        """[from, to, cluster], with one more step from each state, spread as the overall chain."""
-        counts = self.square(tallies) + self._overall
+        """[from, to, cluster]"""
+        counts = self.square(tallies) + self._prior
         counts /= np.einsum("ftc->fc", counts)[:, None]
         return counts
 
-    def _logs(self, tallies: Floats) -> Floats:
-        logs = np.log(self.chances(tallies))
-        logs[0, 0] *= self.counts[0, 0] > 0  # Being empty is no evidence if no training case was.
-        return logs
-
     @cached_property
-    def _overall(self) -> Floats:
-        """It has one more step too, spread as all steps are, so that none is impossible."""
+    def _prior(self) -> Floats:
+        """One step from each state, spread as in the overall chain; and the blur.
+
+        That chain has an added step too, spread as all steps are, so that none is impossible.
+        """
         counts = self.counts + self.counts.sum(axis=0) / self.counts.sum()
-        return np.asarray(counts / counts.sum(axis=1, keepdims=True))[:, :, None]
+        overall = counts / counts.sum(axis=1, keepdims=True)
+        return np.asarray(overall + self.blur * self.counts)[:, :, None]
 
 
 @dataclass(frozen=True, eq=False)
 class ChainTerm:
-    logs: Floats  # [from, to, cluster]
+    table: Floats  # What each step scores, in lanes.
     averaged: bool = False
     with_end: bool = True  # False reads each sequence as a beginning.
 
     def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
         if block.sequences:
-            kernels.score_steps(*block.sequences, self.logs, self.with_end, self.averaged, scores)
+            kernels.score_steps(*block.sequences, self.table, self.with_end, self.averaged, scores)
 
 
 def count_transitions(block: Block) -> Floats:

@@ -18,7 +18,7 @@ from dmxlite.runtime.monitor import Monitor
 
 _MOST_STATES = 500
 _PLAIN_EM = 2
-_CANDIDATES = 5
+_CANDIDATES = 4
 
 
 def train(cases: Cases, parameters: SequenceParameters, monitor: Monitor) -> Clustering:
@@ -37,8 +37,9 @@ def train(cases: Cases, parameters: SequenceParameters, monitor: Monitor) -> Clu
     chains = Chains(np.asarray(sum(cases.map(count_transitions, monitor, "counting steps"))))
     inputs = np.flatnonzero(attributes.is_input)
     profiled = np.flatnonzero(attributes.is_input | attributes.is_target)
-    mixture = Mixture((Histograms(attributes, inputs), chains), is_hard=False)
-    sums = find_clusters(mixture, cases, clustering.settings_of(plain), monitor)
+    histograms = Histograms(attributes, inputs)
+    mixture, blurred = (Mixture((histograms, each), False) for each in (chains, chains.blurred))
+    sums = find_clusters(mixture, cases, clustering.settings_of(plain), monitor, blurred)
     counter = Mixture((Histograms(attributes, profiled), chains), is_hard=False)
     census, score = clustering.take_census(mixture, sums, counter, cases, monitor)
     order = np.argsort(-census[0], kind="stable")
