@@ -2,10 +2,11 @@
 
 import atexit
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import pandas as pd
 
@@ -17,7 +18,15 @@ from tests.sources.postgres import find_binaries, running_server
 
 _NAMES = ["id", *INPUTS, "y"]
 _QUERY = "SELECT * FROM cases"
-_until_exit = ExitStack()
+_Resource = TypeVar("_Resource")
+
+
+def _until_exit(manager: AbstractContextManager[_Resource]) -> _Resource:
+    """A job's process ends with the job."""
+    stack = ExitStack()
+    resource = stack.enter_context(manager)
+    atexit.register(stack.close)
+    return resource
 
 
 def _train(location: str | Path) -> dmxlite.Connection:
@@ -50,7 +59,7 @@ def _csv_file() -> Path:
     import pyarrow as pa
     import pyarrow.csv
 
-    path = Path(_until_exit.enter_context(TemporaryDirectory()), "cases.csv")
+    path = Path(_until_exit(TemporaryDirectory()), "cases.csv")
     cases = pa.table(mixed_cases(10**6, categorical=False)[_NAMES])
     pyarrow.csv.write_csv(cases, path, pyarrow.csv.WriteOptions(quoting_style="none"))
     return path
@@ -75,7 +84,7 @@ def _from_postgresql() -> Race:
 
     if not (binaries := find_binaries()):
         raise MissingDataError("needs a PostgreSQL server's binaries")
-    url = _until_exit.enter_context(running_server(binaries))
+    url = _until_exit(running_server(binaries))
     columns = [f"{name} text" for name in DISCRETE] + [f"{name} float8" for name in CONTINUOUS]
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE TABLE cases (id bigint, {', '.join(columns)}, y bigint)")
@@ -84,6 +93,3 @@ def _from_postgresql() -> Race:
         connection.execute("VACUUM cases")
     engine = sqlalchemy.create_engine(url.replace("://", "+psycopg://"))
     return _race(url, {"read_sql": partial(pd.read_sql, _QUERY, engine)})
-
-
-atexit.register(_until_exit.close)
