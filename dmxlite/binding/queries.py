@@ -36,11 +36,12 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
             case nodes.Parameter():
                 return _rowset(node, context)
             case nodes.OpenQuery():
-                source = context.data_source(node.data_source)
+                source = context.data_source(node.data_source).reporting_to(context.monitor)
                 return PlacedRows(source.query(context.text_value(node.sql)), node.span)
             case nodes.OpenRowset():
                 # The location says what it is, so the provider is not needed.
                 source = open_location(context.text_value(node.connection), context.folder)
+                source = source.reporting_to(context.monitor)
                 return PlacedRows(source.query(context.text_value(node.sql)), node.span)
     except Error as error:
         error.at(node.sql.span if isinstance(node, nodes.OpenQuery) else node.span)

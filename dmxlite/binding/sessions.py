@@ -16,7 +16,7 @@ def is_private(node: nodes.Statement, snapshot: Snapshot) -> bool:
         return found is not None and snapshot.is_session(found)
 
     match node:
-        case nodes.Export() | nodes.Copy() | nodes.Use():
+        case nodes.Export() | nodes.Use():
             return True
         case nodes.CreateStructure() | nodes.CreateModel():
             return node.session

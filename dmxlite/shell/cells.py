@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.serializing import is_table
+
 NULL = "NULL"
 
 
@@ -75,11 +77,6 @@ class CellReader(NamedTuple):
         if isinstance(value, datetime) and value.timetz() == time():
             return str(value.date())
         return self.escape(str(value))
-
-
-def is_table(datatype: pa.DataType) -> bool:
-    is_list = pa.types.is_list(datatype) or pa.types.is_large_list(datatype)
-    return bool(is_list and pa.types.is_struct(datatype.value_type))
 
 
 def spans_of(lengths: Sequence[int]) -> list[range]:
