@@ -7,7 +7,9 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import closing
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -77,16 +79,28 @@ def _check(call: Namespace, terminal: Terminal) -> Exit:
 
 
 def _run(call: Namespace, terminal: Terminal) -> Exit:
+    from dmxlite.shell.engine import BackgroundEngine, Engine
+    from dmxlite.shell.session import Session
+    from dmxlite.shell.settings import Settings
+
     interactive = not call.scripts and os.isatty(0)
     # A misspelt last file should fail before the first one has trained for an hour.
     scripts = [] if interactive else [_read(script) for script in call.scripts or ["-"]]
-    with dmxlite.connect(
-        call.catalog, sources=dict(call.source), on_progress=terminal.progress.update
-    ) as connection:
-        from dmxlite.shell.session import Session
-
-        parameters = {name.removeprefix("@"): parameter_value(value) for name, value in call.param}
-        session = Session(connection, terminal, call.format, parameters)
+    connect = partial(
+        dmxlite.connect,
+        call.catalog,
+        sources=dict(call.source),
+        on_progress=terminal.progress.update,
+    )
+    engine = BackgroundEngine(connect) if interactive else Engine(connect)
+    if call.catalog or not interactive:
+        _ = engine.connection  # A catalog that cannot be opened is a wrong call.
+    settings = Settings(call.format, terminal.messages_on_screen, interactive)
+    parameters = {
+        name.removeprefix("@").lower(): parameter_value(text) for name, text in call.param
+    }
+    session = Session(engine, terminal, settings, dict(parameters))
+    with closing(engine):
         if interactive:
             from dmxlite.shell.prompt import interact
 

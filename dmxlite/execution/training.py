@@ -65,6 +65,7 @@ def _trained(
     model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
 ) -> MiningModel:
     sample = Sample(model.view(store), model.passing(store, store.training))
+    monitor.progress(f"encoding cases for {bracket(model.name)}", 0)
     monitor = monitor.about(bracket(model.name))
     trained = model.holding(model.fit(sample, store.training, monitor))
     return replace(trained, relations=learn_relations(model, structure, store, monitor))

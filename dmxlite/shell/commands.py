@@ -1,52 +1,173 @@
-"""Words that the shell answers itself. Registering one also writes its help."""
+"""Lines that the shell answers itself. Registering one also writes its help and its completion."""
 
+import os
+import re
+import tempfile
 from collections.abc import Callable
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
+import dmxlite
+from dmxlite.errors import bracket, did_you_mean
+from dmxlite.shell import listings, manual, trees
+from dmxlite.shell.arguments import FORMAT_NAMES, parameter_value
 from dmxlite.shell.session import Session
 
-_STATEMENTS = """\
-End a statement with ; or with GO on a line of its own. For a start:
-
-  CREATE DATA SOURCE Shop FROM 'samples/data';
-  CREATE MINING MODEL Buyers (Id LONG KEY, Age LONG CONTINUOUS,
-    Bought LONG DISCRETE PREDICT) USING Microsoft_Decision_Trees;
-  INSERT INTO Buyers (Id, Age, Bought)
-    OPENQUERY(Shop, 'SELECT CustomerKey, Age, BikeBuyer FROM vTargetMail');
-  SELECT Bought, PredictHistogram(Bought) AS Chances
-    FROM Buyers NATURAL PREDICTION JOIN (SELECT 35 AS Age) AS t;
-"""
-_KEYS = {
-    "Up, Down": "recall earlier statements",
-    "Ctrl-R": "search them",
-    "Alt-Enter": "break the line without running",
-    "Ctrl-C": "drop the input, or stop the running statement",
-    "Ctrl-D": "leave",
-}
+# No statement begins with these words, so they need no backslash.
+COMMAND_LINE = re.compile(r"\s*+((?:\\|(?i:help|quit|exit)\b)[^\n]*+)")
+_Run: TypeAlias = Callable[[Session, str], None]
+_FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMAT_NAMES} | {".md": "markdown"}
 
 
 class Command(NamedTuple):
     names: tuple[str, ...]
+    takes: str  # In square brackets if it may be left out.
     summary: str
-    run: Callable[[Session], None]
+    run: _Run
+
+    @property
+    def usage(self) -> str:
+        return f"{', '.join(self.names[:2])} {self.takes}".strip()
 
 
-def find_command(text: str) -> Command | None:
-    word = text.strip().removesuffix(";").rstrip().lower()
-    return next((command for command in COMMANDS if word in command.names), None)
+COMMANDS: list[Command] = []
 
 
-def _help(session: Session) -> None:
-    entries = {", ".join(command.names): command.summary for command in COMMANDS} | _KEYS
-    lines = "".join(f"{name:<12}{summary}\n" for name, summary in entries.items())
-    session.terminal.write(f"{_STATEMENTS}\n{lines}")
+def command(names: str, takes: str, summary: str) -> Callable[[_Run], _Run]:
+    def register(run: _Run) -> _Run:
+        COMMANDS.append(Command(tuple(names.split()), takes, summary, run))
+        return run
+
+    return register
 
 
-def _quit(session: Session) -> None:
+def find_command(word: str) -> Command | None:
+    return next((each for each in COMMANDS if word.lower() in each.names), None)
+
+
+def run_command(session: Session, line: str) -> None:
+    word, _, argument = re.sub(r"\s", " ", line).strip().removesuffix(";").partition(" ")
+    argument = argument.strip()
+    if (found := find_command(word)) is None:
+        close = did_you_mean(word, [each.names[0] for each in COMMANDS], most_listed=0)
+        hint = re.sub(r"[\[\]]", "", close) if close else r"\help lists the commands"
+        raise dmxlite.Error(f"there is no command {word}", hint=hint)
+    if "|" in found.takes:
+        argument = argument.lower()
+        fits = argument in ("", *found.takes.strip("[]").split("|"))
+    else:
+        fits = bool(found.takes) if argument else found.takes[:1] in ("", "[")
+    if not fits:
+        fault = f"cannot take {argument}" if argument else "needs more"
+        raise dmxlite.Error(f"{word} {fault}", hint=f"write {word} {found.takes}".strip())
+    found.run(session, argument)
+
+
+@command(r"\help \h \? help", "[TOPIC]", "show this, or explain a statement, function...")
+def _help(session: Session, topic: str) -> None:
+    if not topic:
+        manual.show_overview(session, [(each.usage, each.summary) for each in COMMANDS])
+    elif found := find_command(topic):
+        session.show_text(f"{found.usage}: {found.summary}\n")
+    else:
+        manual.show(session, topic)
+
+
+@command(r"\demo", "", "train the models that the help's examples use")
+def _demo(session: Session, _: str) -> None:
+    (demo,) = session.engine.call(lambda: dmxlite.help_topics("demo"))
+    session.run_alone(demo.example)
+
+
+command(r"\describe \d", "[NAME]", "list all objects, or show one's columns")(listings.describe)
+command(r"\dmx", "NAME", "print the DMX that creates an object")(listings.show_dmx)
+command(r"\tree", "MODEL [DEPTH]", "draw what a model learnt")(trees.show_tree)
+
+
+@command(r"\report", "NAME", "open its charts and viewers in a browser")
+def _report(session: Session, name: str) -> None:
+    import webbrowser
+
+    path = Path(tempfile.mkdtemp(prefix="dmxlite-"), "report.html")
+    call = f"CALL SystemWriteReport({bracket(listings.unquoted(name))}, @path)"
+    try:
+        session.query(call, path=str(path))
+    except BaseException:
+        path.parent.rmdir()
+        raise
+    opened = webbrowser.open(path.as_uri())
+    session.terminal.status(f"opened {path}" if opened else f"found no browser to open {path}")
+
+
+@command(r"\run \i", "[FILE]", "run a script, or the last statements typed or shown")
+def _run(session: Session, file: str) -> None:
+    if file:
+        session.run_alone(dmxlite.read_script(_path(file)), str(_path(file)))
+    else:
+        session.run_alone(session.last_input)
+
+
+@command(r"\edit \e", "[FILE]", "open the same in $EDITOR, to run from the prompt")
+def _edit(session: Session, file: str) -> None:
+    session.draft = dmxlite.read_script(_path(file)) if file else session.last_input
+
+
+@command(r"\set", "NAME=VALUE", "give @NAME a value")
+def _set(session: Session, pair: str) -> None:
+    if not (found := re.fullmatch(r"@?(\w+) *= *(.*)", pair)):
+        raise dmxlite.Error("a name and = go before the value", hint=r"write \set age=35")
+    session.parameters[found[1].lower()] = parameter_value(found[2])
+
+
+@command(r"\format \f", f"[{'|'.join(FORMAT_NAMES)}]", "choose how rows are written")
+def _format(session: Session, name: str) -> None:
+    session.settings.format_name = name or session.settings.format_name
+    session.terminal.status(f"the format is {session.settings.format_name}")
+
+
+@command(r"\output \o", "[FILE]", "send rows to a new file, or to the screen again")
+def _output(session: Session, file: str) -> None:
+    session.close_file()
+    if not file:
+        session.terminal.status("rows go to the screen")
+        return
+    path = _path(file)
+    format_name = _FORMATS_BY_SUFFIX.get(path.suffix.lower(), session.settings.format_name)
+    try:
+        stream = path.open("x", encoding="utf-8")
+    except (OSError, ValueError) as error:
+        raise dmxlite.Error(f"cannot create {path}: {getattr(error, 'strerror', error)}") from None
+    session.file_output = session.new_output(format_name, session.terminal.with_rows(stream))
+    session.terminal.status(rf"rows go to {path}, as {format_name}, until the next \output")
+
+
+@command(r"\vertical \x", "[on|off|auto]", "list each row's columns down the page")
+def _vertical(session: Session, choice: str) -> None:
+    choice = choice or ("auto" if session.settings.vertical else "on")
+    session.settings.vertical = None if choice == "auto" else choice == "on"
+    session.terminal.status(f"the vertical layout is {choice}")
+
+
+@command(r"\pager", "[on|off]", "show long output in $PAGER")
+def _pager(session: Session, choice: str) -> None:
+    session.settings.pager = _switch(session, "the pager", session.settings.pager, choice)
+
+
+@command(r"\timing", "[on|off]", "show each statement's time")
+def _timing(session: Session, choice: str) -> None:
+    session.settings.timing = _switch(session, "timing", session.settings.timing, choice)
+
+
+@command(r"\quit \q quit exit", "", "leave")
+def _quit(session: Session, _: str) -> None:
     raise EOFError
 
 
-COMMANDS = (
-    Command(("help",), "show this", _help),
-    Command(("quit", "exit"), "leave", _quit),
-)
+def _switch(session: Session, what: str, was_on: bool, choice: str) -> bool:
+    is_on = choice == "on" if choice else not was_on
+    session.terminal.status(f"{what} is {'on' if is_on else 'off'}")
+    return is_on
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(listings.unquoted(text)))  # noqa: PTH111 (Path's raises)

@@ -7,10 +7,12 @@ from itertools import accumulate
 
 import pyarrow as pa
 
+import dmxlite
+from dmxlite.serializing import csv_header, csv_lines, json_objects
 from dmxlite.shell.cells import CellReader, Column, Scalar
-from dmxlite.shell.layout import ASCII_RULES, BOX_RULES, Grid, panels
+from dmxlite.shell.layout import ASCII_RULES, BOX_RULES, Grid, Rules, panels, record
 from dmxlite.shell.rows import Rows
-from dmxlite.shell.serializing import csv_header, csv_lines, json_objects
+from dmxlite.shell.settings import Settings
 from dmxlite.shell.terminal import Terminal
 from dmxlite.shell.text import cropped, encodable, visible
 
@@ -19,19 +21,26 @@ SCREEN_ROWS = 100
 SCREEN_LINES = 200
 SCREEN_NESTED_ROWS = 20
 SCREEN_CELL_WIDTH = 400
+PAGER_ROWS = 10_000
 
 # An underscore inside a word is no emphasis. The last two would start a link with no brackets.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=(?i:www))\.")
 
 
 class Format(ABC):
-    def __init__(self, terminal: Terminal) -> None:
-        self._terminal = terminal
+    script = ""  # The last result, if it was statements and was written as a script.
+
+    def __init__(self, terminal: Terminal, settings: Settings) -> None:
+        self.terminal = terminal
+        self._settings = settings
         self._gap = ""
 
     @abstractmethod
     def write(self, rows: Rows) -> int:
         """Write one result, and return how many of its rows were shown."""
+
+    def page(self) -> None:  # noqa: B027
+        """The statement is over, so the user's reading will not count as its time."""
 
     def finish(self) -> None:  # noqa: B027
         """The run is over, whether or not it failed."""
@@ -43,8 +52,16 @@ class Format(ABC):
 
 
 class TableFormat(Format):
+    _for_pager = ""
+
     def write(self, rows: Rows) -> int:
-        if self._terminal.rows_on_screen:
+        self.script = _as_script(rows)
+        if self.script:
+            self.terminal.write(self._next_gap() + visible(self.script, keep="\n"))
+            return rows.count
+        if self.terminal.rows_on_screen and self._settings.pager:
+            return self._keep_for_pager(next(rows.pages(PAGER_ROWS)))
+        if self.terminal.rows_on_screen:
             return self._write_head(next(rows.pages(SCREEN_ROWS)))
         earlier = None
         for page in rows.pages():
@@ -52,26 +69,62 @@ class TableFormat(Format):
             if earlier:
                 grid.widen_to(earlier)
             else:
-                self._terminal.write(self._next_gap() + _text([*grid.header(), grid.rule()]))
-            self._terminal.write(_text(grid.body().lines))
+                self.terminal.write(self._next_gap() + _text([*grid.header(), grid.rule()]))
+            self.terminal.write(_text(grid.body().lines))
             earlier = grid
         return rows.count
 
+    def page(self) -> None:
+        text, self._for_pager = self._for_pager, ""
+        self.terminal.page(text)
+
+    @property
+    def _rules(self) -> Rules:
+        return BOX_RULES if self.terminal.encoding == "utf-8" else ASCII_RULES
+
+    def _keep_for_pager(self, head: pa.Table) -> int:
+        columns = CellReader(self._escape).columns(head)
+        grids = panels(columns, head.num_rows, self._rules, self.terminal.width)
+        if self._is_listed(head, len(grids) > 1):
+            parts = self._records(columns, head.num_rows)
+        else:
+            parts = (["", *grid.header(), grid.rule(), *grid.body().lines] for grid in grids)
+        self._for_pager = "".join(map(_text, parts))
+        return int(head.num_rows)
+
+    def _is_listed(self, head: pa.Table, suits: bool) -> bool:
+        chosen = self._settings.vertical
+        return head.num_rows > 0 and (suits if chosen is None else chosen)
+
+    def _records(self, columns: list[Column], count: int) -> Iterator[list[str]]:
+        return (record(columns, row, self._rules, self.terminal.width) for row in range(count))
+
+    def _write_records(self, columns: list[Column], count: int) -> int:
+        shown = lines = 0
+        for title, *body in self._records(columns, count):
+            self.terminal.write(_text(["", title]), "bold")
+            self.terminal.write(_text(body))
+            shown, lines = shown + 1, lines + len(body)
+            if lines >= SCREEN_LINES:
+                break
+        return shown
+
     def _write_head(self, head: pa.Table) -> int:
-        reader = CellReader(self._shorten, SCREEN_NESTED_ROWS)
-        rules = BOX_RULES if self._terminal.encoding == "utf-8" else ASCII_RULES
-        grids = panels(reader.columns(head), head.num_rows, rules, self._terminal.width)
+        columns = CellReader(self._shorten, SCREEN_NESTED_ROWS).columns(head)
+        grids = panels(columns, head.num_rows, self._rules, self.terminal.width)
+        if self._is_listed(head, head.num_rows < len(grids)):  # Whichever makes fewer parts.
+            return self._write_records(columns, head.num_rows)
         bodies = [grid.body() for grid in grids]
         heights = [sum(row) for row in zip(*(body.heights for body in bodies), strict=True)]
         # The row that crosses the limit is still shown whole.
         shown = sum(start < SCREEN_LINES for start in [0, *accumulate(heights)][:-1])
         for grid, body in zip(grids, bodies, strict=True):
-            self._terminal.write(_text(["", *grid.header()]), "bold")
-            self._terminal.write(_text([grid.rule(), *body.lines[: sum(body.heights[:shown])]]))
+            self.terminal.write(_text(["", *grid.header()]), "bold")
+            self.terminal.write(_text([grid.rule(), *body.lines[: sum(body.heights[:shown])]]))
         return shown
 
     def _escape(self, text: str) -> str:
-        return encodable(visible(text), self._terminal.encoding)
+        return encodable(visible(text), self.terminal.encoding)
 
     def _shorten(self, text: str) -> str:
         return cropped(self._escape(text[: 2 * SCREEN_CELL_WIDTH]), SCREEN_CELL_WIDTH)
@@ -81,7 +134,7 @@ class CsvFormat(Format):
     def write(self, rows: Rows) -> int:
         for number, page in enumerate(rows.pages()):
             header = "" if number else self._next_gap() + csv_header(rows.schema.names)
-            self._terminal.write_data(header + csv_lines(page))
+            self.terminal.write_data(header + csv_lines(page))
         return rows.count
 
 
@@ -89,15 +142,15 @@ class JsonLinesFormat(Format):
     def write(self, rows: Rows) -> int:
         for page in rows.pages():
             if page.num_rows:
-                self._terminal.write_data(json_objects(page, "\n") + "\n")
+                self.terminal.write_data(json_objects(page, "\n") + "\n")
         return rows.count
 
 
 class JsonFormat(Format):
     """Holds everything back until the end, so that even a failed run writes one valid document."""
 
-    def __init__(self, terminal: Terminal) -> None:
-        super().__init__(terminal)
+    def __init__(self, terminal: Terminal, settings: Settings) -> None:
+        super().__init__(terminal, settings)
         self._arrays: list[str] = []
 
     def write(self, rows: Rows) -> int:
@@ -107,7 +160,7 @@ class JsonFormat(Format):
 
     def finish(self) -> None:
         arrays = ", ".join(self._arrays)
-        self._terminal.write_data(f"{arrays}\n" if len(self._arrays) == 1 else f"[{arrays}]\n")
+        self.terminal.write_data(f"{arrays}\n" if len(self._arrays) == 1 else f"[{arrays}]\n")
 
 
 class MarkdownFormat(Format):
@@ -120,7 +173,7 @@ class MarkdownFormat(Format):
             ]
             body = zip(*(column.cells for column in columns), strict=True)
             lines = [f"| {' | '.join(cells)} |" for cells in (body if number else [*header, *body])]
-            self._terminal.write_data(("" if number else self._next_gap()) + _text(lines))
+            self.terminal.write_data(("" if number else self._next_gap()) + _text(lines))
         return rows.count
 
 
@@ -131,6 +184,18 @@ FORMATS: dict[str, type[Format]] = {
     "jsonl": JsonLinesFormat,
     "markdown": MarkdownFormat,
 }
+
+
+def _as_script(rows: Rows) -> str:
+    """A lone column such as CREATION_STATEMENT, if it holds DMX; else nothing."""
+    names = rows.schema.names
+    if len(names) > 1 or not names[0].lower().endswith("statement"):
+        return ""
+    values = rows.peek(SCREEN_ROWS + 1).column(0).to_pylist()
+    if len(values) > SCREEN_ROWS or not all(isinstance(value, str) for value in values):
+        return ""
+    script = "\n".join(f"{value.rstrip(';')};\n" for value in values)
+    return "" if dmxlite.check(script) or not all(values) else script
 
 
 def _text(lines: Iterable[str]) -> str:

@@ -130,6 +130,35 @@ def panels(columns: Sequence[Column], row_count: int, rules: Rules, width: int) 
     return grids
 
 
+def record(columns: Sequence[Column], row: int, rules: Rules, width: int) -> list[str]:
+    """One row under a title, with its columns down the page."""
+    name_width = min(max(width_of(column.name) for column in columns), max(1, width // 2))
+    room = max(1, width - name_width - len(rules.gap))
+    names = _stacked([wrapped(column.name, name_width) for column in columns], name_width)
+    values = _stacked([_value_lines(column, row, rules, room) for column in columns], 0)
+    return [f"row {row + 1:,}", *_beside([names, values], rules.gap).lines]
+
+
+def _value_lines(column: Column, row: int, rules: Rules, width: int) -> list[str]:
+    if isinstance(column, Scalar):
+        return wrapped(column.cells[row], width)
+    span, left_out = column.spans[row], column.left_out[row]
+    inner = [_part_of(child, span) for child in column.columns]
+    grids = panels(inner, len(span), rules._replace(gap=_NESTED_GAP), width) if span else []
+    lines = [line for grid in grids for line in (*grid.header(), *grid.body().lines)]
+    return [*lines, _more(left_out)] if left_out else lines or [""]
+
+
+def _part_of(column: Column, rows: range) -> Column:
+    part = slice(rows.start, rows.stop)
+    if isinstance(column, Scalar):
+        return replace(column, cells=column.cells[part])
+    spans = column.spans[part]
+    inner = range(spans[0].start, spans[-1].stop) if spans else range(0)
+    children = [_part_of(child, inner) for child in column.columns]
+    return Nested(column.name, children, spans_of(list(map(len, spans))), column.left_out[part])
+
+
 def _divided(column: Column, fits: Callable[[Column], bool]) -> list[Column]:
     """A nested table that is too wide by itself becomes several, with some of its columns each."""
     if isinstance(column, Scalar) or len(column.columns) == 1 or fits(column):

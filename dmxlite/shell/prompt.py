@@ -5,14 +5,18 @@ from contextlib import suppress
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.buffer import Buffer, CompletionState
+from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.enums import DEFAULT_BUFFER
-from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.filters import Condition, completion_is_selected, has_focus
 from prompt_toolkit.history import History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
 import dmxlite
-from dmxlite.shell.commands import find_command
+from dmxlite.shell.commands import COMMAND_LINE, run_command
+from dmxlite.shell.editing import STYLE, DmxColours, DmxCompleter
 from dmxlite.shell.history import PrivateHistory, history_path
 from dmxlite.shell.session import Session
 from dmxlite.shell.terminal import Terminal
@@ -23,32 +27,62 @@ CONTINUATION = "...> "
 
 def interact(session: Session) -> None:
     """Read and run statements until the user leaves."""
-    session.terminal.status(f"dmxlite {dmxlite.__version__}. End statements with ; or type help.")
+    greeting = rf"dmxlite {dmxlite.__version__}. End statements with ; or type \help."
+    session.terminal.status(greeting, style=None)  # A style would make the prompt wait for Rich.
     prompt: PromptSession[str] = PromptSession(
         PROMPT,
         multiline=True,
-        prompt_continuation=CONTINUATION,
+        prompt_continuation=lambda _, __, is_wrapped: "" if is_wrapped else CONTINUATION,
+        lexer=DmxColours(),
+        style=STYLE,
+        completer=DmxCompleter(session),
+        complete_in_thread=True,
+        auto_suggest=AutoSuggestFromHistory(),
+        enable_open_in_editor=True,
+        tempfile_suffix=".dmx",
+        reserve_space_for_menu=6,
         key_bindings=_key_bindings(),
         history=_open_history(session.terminal),
         # The prompt stays on the screen when rows are sent to a file.
         output=create_output(sys.stdout, always_prefer_tty=True),
     )
-    with suppress(EOFError):
-        while True:
-            with suppress(KeyboardInterrupt):
-                _answer(session, prompt.prompt())
-
-
-def _answer(session: Session, text: str) -> None:
+    prompt.app.after_render += lambda _: session.engine.prepare()
     try:
-        if command := find_command(text):
-            command.run(session)
-        elif text.strip():
-            with session.output() as output:
-                session.run(text, None, output)
+        with suppress(EOFError):
+            while True:
+                with suppress(KeyboardInterrupt):
+                    answer(session, _read(session, prompt))
+    finally:
+        session.close_file()
+
+
+def _read(session: Session, prompt: PromptSession[str]) -> str:
+    draft, session.draft = session.draft, None
+    if draft is None:
+        return prompt.prompt()
+    return prompt.prompt(default=draft, pre_run=lambda: _edit(prompt))
+
+
+def _edit(prompt: PromptSession[str]) -> None:
+    prompt.default_buffer.open_in_editor()
+
+
+def answer(session: Session, text: str) -> None:
+    try:
+        while line := COMMAND_LINE.match(text):
+            run_command(session, line[1])
+            text = text[line.end() :]
+        if text.strip():
+            session.last_input = text
+            session.run_alone(text)
     except KeyboardInterrupt:
         session.terminal.notice("interrupted")
-    except (EOFError, OSError):
+    except OSError as error:
+        if session.file_output is None:
+            raise
+        session.file_output = None
+        session.terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
+    except EOFError:
         raise
     except Exception as fault:  # Whatever went wrong, the trained models are worth keeping.
         session.terminal.error(fault)
@@ -67,12 +101,39 @@ def _key_bindings() -> KeyBindings:
     def break_line(event: KeyPressEvent) -> None:
         event.current_buffer.newline(copy_margin=False)
 
+    @keys.add("enter", filter=completion_is_selected)
+    def take_completion(event: KeyPressEvent) -> None:
+        event.current_buffer.complete_state = None
+
+    @keys.add("tab", filter=has_focus(DEFAULT_BUFFER))
+    def complete(event: KeyPressEvent) -> None:
+        buffer, document = event.current_buffer, event.current_buffer.document
+        if not (document.on_first_line or document.current_line_before_cursor.strip()):
+            buffer.insert_text("    ")
+        elif buffer.complete_state and buffer.complete_state.complete_index is not None:
+            buffer.complete_next()
+        else:  # Not the menu's, which may be a keystroke behind.
+            offers = buffer.completer.get_completions(document, CompleteEvent(False, True))
+            buffer.complete_state = CompletionState(document, list(offers))
+            _take_first(buffer)
+
     return keys
 
 
 def _is_ready() -> bool:
     text = get_app().current_buffer.text
-    return not text.strip() or find_command(text) is not None or dmxlite.is_complete(text)
+    while line := COMMAND_LINE.match(text):
+        text = text[line.end() :]
+    return not text.strip() or dmxlite.is_complete(text)
+
+
+def _take_first(buffer: Buffer) -> None:
+    """The menu stays open only if there is a choice."""
+    count = len(buffer.complete_state.completions) if buffer.complete_state else 0
+    if count:
+        buffer.go_to_completion(0)
+    if count <= 1:
+        buffer.complete_state = None
 
 
 def _open_history(terminal: Terminal) -> History:

@@ -1,6 +1,7 @@
 """A result's rows as formats read them: in pages of a fixed size, counted as they pass."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import pyarrow as pa
 
@@ -26,6 +27,14 @@ class Rows:
                 waiting = rows.slice(size).to_batches()
         if self.count % size or not self.count:
             yield pa.Table.from_batches(waiting, self.schema)
+
+    def peek(self, size: int) -> pa.Table:
+        """The first rows, which `pages` will still give."""
+        first: list[pa.RecordBatch] = []
+        while self.count < size and (batch := next(self._batches, None)) is not None:
+            first.append(batch)
+        self._batches = chain(first, self._batches)
+        return pa.Table.from_batches(first, self.schema).slice(0, size)
 
     def skip_rest(self) -> None:
         for _ in self._batches:

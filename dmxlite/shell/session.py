@@ -4,33 +4,57 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
+from typing import TYPE_CHECKING, Any
 
 import dmxlite
-from dmxlite.shell.formats import FORMATS, Format
-from dmxlite.shell.rows import Rows
+from dmxlite.shell.engine import Engine
+from dmxlite.shell.settings import Settings
 from dmxlite.shell.terminal import Terminal
+from dmxlite.shell.text import visible
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dmxlite.shell.formats import Format
 
 
 @dataclass
 class Session:
-    connection: "dmxlite.Connection"
+    engine: Engine
     terminal: Terminal
-    format_name: str
-    parameters: Mapping[str, object]
+    settings: Settings
+    parameters: dict[str, object]
+    file_output: "Format | None" = None  # While rows are sent to a file.
+    last_input: str = ""
+    draft: str | None = None  # For the next prompt to open in the user's editor.
+
+    def new_output(self, format_name: str, terminal: Terminal) -> "Format":
+        from dmxlite.shell.formats import FORMATS  # It needs Arrow, and the first prompt does not.
+
+        return FORMATS[format_name](terminal, self.settings)
 
     @contextmanager
-    def output(self) -> Iterator[Format]:
+    def output(self) -> Iterator["Format"]:
         """One document, which the results of any number of scripts go into."""
-        output = FORMATS[self.format_name](self.terminal)
+        if self.file_output:
+            yield self.file_output
+            return
+        output = self.new_output(self.settings.format_name, self.terminal)
         try:
             yield output
         finally:
             output.finish()
 
-    def run(self, text: str, path: str | None, output: Format) -> bool:
+    def close_file(self) -> None:
+        output, self.file_output = self.file_output, None
+        if output:
+            output.finish()
+            output.terminal.close_rows()
+
+    def run(self, text: str, path: str | None, output: "Format") -> bool:
         """Run a script up to its first failure, and say whether all of it succeeded."""
         try:
-            results = self.connection.iterscript(text, self.parameters, path=path)
+            results = self.engine.connection.iterscript(text, self.parameters, path=path)
             while self._run_next(results, output):
                 pass
         except dmxlite.Error as error:
@@ -38,26 +62,67 @@ class Session:
             return False
         return True
 
-    def _run_next(self, results: Iterator["dmxlite.Result"], output: Format) -> bool:
+    def run_alone(self, text: str, path: str | None = None) -> None:
+        with self.output() as output:
+            self.run(text, path, output)
+
+    def query(self, text: str, **parameters: object) -> list[dict[str, Any]]:
+        """The rows of a query that the shell makes for itself."""
+        return list(self._own_rows(text, parameters).to_pylist())
+
+    def show_table(self, text: str, **parameters: object) -> int:
+        """Show the rows of such a query, if it has any, and return their number."""
+        from dmxlite.shell.rows import Rows
+
+        if table := self._own_rows(text, parameters):
+            output = self.new_output("table", self.terminal)
+            if (shown := output.write(Rows(table.schema, table.to_batches()))) < len(table):
+                self.terminal.status(rf"first {shown:,} of {len(table):,}; \pager shows more")
+            output.page()
+        return len(table)
+
+    def show_text(self, text: str) -> None:
+        write = self.terminal.page if self.settings.pager else self.terminal.write
+        write(visible(text, keep="\n"))
+
+    def _own_rows(self, text: str, parameters: Mapping[str, object]) -> "pa.Table":
+        connection = self.engine.connection
+        try:
+            with self.terminal.progress.running():
+                return self.engine.call(lambda: connection.execute(text, parameters).to_arrow())
+        except dmxlite.Error as error:  # Its place is in a text that the user never wrote.
+            raise dmxlite.Error(error.message, hint=error.hint) from None
+
+    def _ended_anyway(self, result: "dmxlite.Result | None") -> None:
+        if result and result.status:
+            self.terminal.notice(f"too late to interrupt: {result.status}")
+
+    def _run_next(self, results: Iterator["dmxlite.Result"], output: "Format") -> bool:
         started = perf_counter()
         with self.terminal.progress.running():
-            result = next(results, None)
+            result = self.engine.call(lambda: next(results, None), self._ended_anyway)
             if result is None:
                 return False
-            summary = result.status if result.description is None else self._show(result, output)
+            summary = self._show(result, output) if result.schema.names else result.status
         for notice in result.notices:
             self.terminal.notice(f"notice: {notice}")
-        if self.terminal.messages_on_screen:
+        if self.settings.timing:
             summary = f"{summary} ({perf_counter() - started:.2f} s)".lstrip()
         if summary:
             self.terminal.status(summary)
+        output.page()
         return True
 
-    def _show(self, result: "dmxlite.Result", output: Format) -> str:
-        rows = Rows(result.schema, result.batches())
+    def _show(self, result: "dmxlite.Result", output: "Format") -> str:
+        from dmxlite.shell.rows import Rows
+
+        rows = Rows(result.schema, self.engine.stream(result.batches()))
         shown = output.write(rows)
         rows.skip_rest()
+        if output.script and self.settings.interactive:
+            self.last_input = output.script
+            return r"\run runs these statements, and \edit lets you change them first"
         total = "1 row" if rows.count == 1 else f"{rows.count:,} rows"
         if shown < rows.count:
-            return f"first {shown} of {total}; a pipe or another --format gets them all"
+            return f"first {shown:,} of {total}; {self.settings.how_to_see_more}"
         return total if self.terminal.messages_on_screen else ""

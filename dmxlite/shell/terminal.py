@@ -18,14 +18,22 @@ if TYPE_CHECKING:
 
 
 class Terminal:
-    def __init__(self, rows: TextIO, messages: TextIO) -> None:
+    def __init__(
+        self, rows: TextIO, messages: TextIO, progress: ProgressLine | None = None
+    ) -> None:
         self._rows = cast(TextIOWrapper, rows)
         self._rows.reconfigure(errors="backslashreplace")
         self._messages = messages
         self.encoding = rows.encoding
         self.rows_on_screen = rows.isatty()
         self.messages_on_screen = messages.isatty()
-        self.progress = ProgressLine(messages)
+        self.progress = progress or ProgressLine(messages)
+
+    def with_rows(self, rows: TextIO) -> "Terminal":
+        return Terminal(rows, self._messages, self.progress)
+
+    def close_rows(self) -> None:
+        self._rows.close()
 
     @property
     def width(self) -> int:
@@ -44,8 +52,17 @@ class Terminal:
             self._rows.buffer.write(text.encode())
             self._rows.buffer.flush()
 
-    def status(self, text: str) -> None:
-        self._print(self._messages, f"{visible(text)}\n", "dim")
+    def page(self, text: str) -> None:
+        """Through the user's pager, if the text is taller than the screen."""
+        if self.rows_on_screen and text.count("\n") >= get_terminal_size().lines:
+            import pydoc
+
+            pydoc.pager(text)
+        else:
+            self.write(text)
+
+    def status(self, text: str, style: str | None = "dim") -> None:
+        self._print(self._messages, f"{visible(text)}\n", style)
 
     def notice(self, text: str) -> None:
         self._print(self._messages, f"{visible(text)}\n", "yellow")

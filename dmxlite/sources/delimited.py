@@ -21,6 +21,22 @@ from dmxlite.sources.layout import Layout, find_layout
 from dmxlite.sources.text import read_utf8
 
 _BLOCK_BYTES = 4 << 20
+_QUIET_BYTES = 8 * _BLOCK_BYTES
+
+
+class _Watched(io.RawIOBase):
+    """Bytes that say how far Arrow has read them, which it does without copying."""
+
+    def __init__(self, data: pa.Buffer, on_read: Callable[[float], None]) -> None:
+        self._reader = pa.BufferReader(data)
+        self._on_read = on_read
+
+    def readable(self) -> bool:
+        return True
+
+    def read_buffer(self, size: int) -> pa.Buffer:
+        self._on_read(self._reader.tell() / self._reader.size())
+        return self._reader.read_buffer(size)
 
 
 class DelimitedGrid(Grid):
@@ -34,6 +50,7 @@ class DelimitedGrid(Grid):
 
     def cells(self, columns: Sequence[int]) -> list[Cells]:
         if new := sorted(set(columns) - set(self._cells)):
+            self._parser.on_parsed = self.on_parsed
             table = self._parser.table(new)
             self.empty_rows = self._parser.empty_rows
             for column, raw in zip(new, table.columns, strict=True):
@@ -65,6 +82,7 @@ class _Parser:
         if layout is None:
             raise DataError(f"{path} is empty", hint="a table needs at least a row of column names")
         self.layout: Layout = layout
+        self.on_parsed: Callable[[float], None] | None = None
         self.empty_rows = 0
 
     def table(self, columns: list[int]) -> pa.Table:
@@ -117,8 +135,11 @@ class _Parser:
         def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
             return "error" if row.text.replace(layout.separator, "").strip() else "skip"
 
+        source = pa.py_buffer(body)
+        if self.on_parsed and len(body) > _QUIET_BYTES:
+            source = _Watched(source, self.on_parsed)
         return pyarrow.csv.read_csv(
-            pa.py_buffer(body),
+            source,
             pyarrow.csv.ReadOptions(
                 column_names=names, block_size=_BLOCK_BYTES, use_threads=thread_count() > 1
             ),

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from threading import Lock
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ class Grid(ABC):
     decimal_mark: str | None = "."
     title_lines = 0
     empty_rows = 0
+    on_parsed: Callable[[float], None] | None = None  # Hears what share of the file is parsed.
 
     @abstractmethod
     def cells(self, columns: Sequence[int]) -> list[Cells]: ...
@@ -41,9 +43,11 @@ class GridTable(Table):
         self.decimal_mark = self._grid.decimal_mark
 
     def rows(self, columns: Sequence[int]) -> Rows:
-        self.monitor.progress(f"parsing {self._label}", 0)
         with self._lock:
-            cells = self._opened().cells(columns)
+            grid = self._opened()
+            grid.on_parsed = partial(self.monitor.progress, f"parsing {self._label}")
+            grid.on_parsed(0)
+            cells = grid.cells(columns)
             types = ordered_map(lambda column: column.guessed.type, cells)
             guessed = list(self.monitor.tracked(f"converting {self._label}", types, len(cells)))
         return _GridRows(self, list(columns), guessed)

@@ -19,8 +19,9 @@ READY = "\x1b[?2004h"
 def start(tmp_path):
     started = []
 
-    def start(*words):
-        shell = spawn(*words, XDG_DATA_HOME=str(tmp_path), HOME=str(tmp_path), NO_COLOR="1")
+    def start(*words, **variables):
+        private = {"XDG_DATA_HOME": str(tmp_path), "HOME": str(tmp_path), "NO_COLOR": "1"}
+        shell = spawn(*words, **private | variables)
         started.append(shell)
         shell.expect_exact(READY)
         return shell
@@ -96,13 +97,46 @@ def test_the_shell_works_without_a_place_for_history(start, tmp_path):
     assert "42" in answer(shell, "SELECT 6 * 7 AS a;\r")
 
 
-def test_the_example_in_the_help_runs(start, monkeypatch):
-    monkeypatch.chdir(Path(__file__).resolve().parents[2])
-    shell = start()
-    example = re.findall(r"(?m)^  (.+?)\r$", answer(shell, "help\r"))
-    outcome = answer(shell, "\x1b[200~" + "\n".join(example) + "\x1b[201~\r")
-    assert "$PROBABILITY" in outcome
-    assert "error" not in outcome
+def test_completion_history_and_the_editor(start, tmp_path):
+    editor = tmp_path / "editor.py"
+    editor.write_text("import sys; open(sys.argv[1], 'a').write(' SELECT 31 * 31 AS b;')")
+    shell = start(VISUAL=f"{sys.executable} {editor}")
+    answer(shell, "CREATE MINING STRUCTURE [Big One] ([Row Id] LONG KEY);\r")
+    shell.send("ins\t INTO bi")
+    shell.expect_exact("structure")  # The menu opens unasked.
+    assert "loaded 1 case" in answer(shell, "\t (ro\t) (SELECT 8 * 111);\r")
+    assert "888" in answer(shell, "SELECT * FROM one\t.\t;\r")
+    shell.send("SELECT * F")
+    shell.expect_exact("CASES")  # Suggested from the line before.
+    answer(shell, CTRL_C)
+    answer(shell, "\\e\r")
+    shell.expect_exact("31")
+    both = answer(shell, "\r")
+    assert "888" in both
+    assert "961" in both
+
+
+def test_keywords_are_coloured_and_the_prompt_needs_no_engine(start):
+    shell = start(NO_COLOR="", PYTHONPROFILEIMPORTTIME="1")
+    imported = set(re.findall(r"\| +(\w+)\r", shell.before))
+    assert "prompt_toolkit" in imported
+    assert not imported & {"lark", "numpy", "pyarrow", "rich"}
+    shell.send("\x1b[200~SELECT 'a'\x1b[201~")
+    shell.expect(r"34;1mSELECT.*32m'a'")
+
+
+def test_ctrl_c_during_training_leaves_the_model_untrained(start):
+    shell = start("--source", f"Shop={Path(__file__).resolve().parents[2] / 'samples' / 'data'}")
+    slow = "CLUSTER_COUNT = 200, MODELLING_CARDINALITY = 5000, STOPPING_TOLERANCE = 1e-9"
+    columns = "Id LONG KEY, Age LONG CONTINUOUS, Pay LONG CONTINUOUS"
+    answer(shell, f"CREATE MINING MODEL M ({columns}) USING Microsoft_Clustering ({slow});\r")
+    rows = "OPENQUERY(Shop, 'SELECT CustomerKey, Age, YearlyIncome FROM vTargetMail')"
+    shell.send(f"INSERT INTO M (Id, Age, Pay) {rows};\r")
+    shell.expect(r"\[[#.]{20}\] +\d+%  .*\[M\]: ")
+    assert "interrupted" in answer(shell, CTRL_C)
+    assert "is not trained" in answer(shell, "SELECT Cluster() FROM M;\r")
+    assert "holds no cases" in answer(shell, "SELECT * FROM M_Structure.CASES;\r")
+    assert "dropped" in answer(shell, "DROP MINING MODEL M;\r")  # So the training has let go.
 
 
 def test_ctrl_c_stops_long_work_and_leaves_the_catalog_as_it_was(start, tmp_path):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from dmxlite.binding.context import Context
 from dmxlite.binding.definitions import default_seed
+from dmxlite.binding.rowsets.creation import creation_statement
 from dmxlite.binding.rowsets.registry import Row, rowset
 from dmxlite.binding.rowsets.services import (
     functions_of,
@@ -58,6 +59,7 @@ def _models(context: Context) -> Iterator[Row]:
         yield {
             **_identity(model),
             **_times(model),
+            "CREATION_STATEMENT": creation_statement(model),
             "SERVICE_TYPE_ID": service_type(model.algorithm),
             "SERVICE_NAME": model.algorithm.name,
             "PREDICTION_ENTITY": ",".join(c.name for c in model.columns if is_predictable(c)),
@@ -84,6 +86,7 @@ def _structures(context: Context) -> Iterator[Row]:
         yield {
             **_identity(structure),
             **_times(structure),
+            "CREATION_STATEMENT": creation_statement(structure),
             "HOLDOUT_MAXPERCENT": structure.holdout.test.percent or 0,
             "HOLDOUT_MAXCASES": structure.holdout.test.cases or 0,
             "HOLDOUT_SEED": 0 if seed == default_seed(structure.name) else seed,

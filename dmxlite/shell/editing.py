@@ -1,0 +1,88 @@
+"""Colours and completions for the prompt, from the API's tokens and completions."""
+
+from collections.abc import Callable, Iterator
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.formatted_text.utils import split_lines
+from prompt_toolkit.lexers import Lexer
+from prompt_toolkit.styles import Style
+
+import dmxlite
+from dmxlite.shell.commands import COMMANDS, find_command
+from dmxlite.shell.session import Session
+
+# The terminal's own palette, which suits its background.
+STYLE = Style.from_dict(
+    {
+        "keyword": "ansiblue bold",
+        "function": "ansicyan",
+        "string": "ansigreen",
+        "number": "ansimagenta",
+        "parameter": "ansiyellow",
+        "comment": "ansibrightblack",
+    }
+)
+
+
+class DmxColours(Lexer):
+    def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
+        text, end = document.text, 0
+        fragments: StyleAndTextTuples = []
+        # The first prompt is empty, and so need not wait for the parser to load.
+        if text and not text.startswith("\\"):
+            for token in dmxlite.tokens(text):
+                fragments.append(("", text[end : token.start]))
+                fragments.append((f"class:{token.kind}", text[token.start : token.end]))
+                end = token.end
+        lines = list(split_lines([*fragments, ("", text[end:])]))
+        return lambda number: lines[number] if number < len(lines) else []
+
+
+class DmxCompleter(Completer):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        # Unasked, a menu opens only within a word or after a dot.
+        if not (event.completion_requested or typed[-1:].isalnum() or typed[-1:] in "_.[$\\/"):
+            return
+        if typed.lstrip().startswith("\\"):
+            offers = self._in_command(typed.lstrip(), event)
+        else:
+            offers = self._in_statement(document.text, len(typed))
+        for offer in offers:
+            is_typed = offer.text.lower() == typed[len(typed) + offer.start_position :].lower()
+            if event.completion_requested or not is_typed:
+                yield offer
+
+    def _in_statement(self, text: str, cursor: int) -> Iterator[Completion]:
+        for offer in self._session.engine.connection.complete(text, cursor):
+            yield Completion(offer.text, offer.start - cursor, display_meta=offer.kind)
+
+    def _in_command(self, typed: str, event: CompleteEvent) -> Iterator[Completion]:
+        word, space, argument = typed.partition(" ")
+        if not space:
+            for command in COMMANDS:
+                if command.names[0].startswith(word):
+                    yield Completion(command.names[0], -len(word), display_meta=command.summary)
+        elif found := find_command(word):
+            yield from self._arguments(found.takes, argument.lstrip(), event)
+
+    def _arguments(self, takes: str, typed: str, event: CompleteEvent) -> Iterator[Completion]:
+        if takes.startswith(("NAME", "[NAME", "MODEL")):
+            statement = f"DELETE FROM {'MINING MODEL ' * takes.startswith('MODEL')}{typed}"
+            offers = self._in_statement(statement, len(statement))
+            yield from (offer for offer in offers if offer.display_meta_text != "keyword")
+        elif "FILE" in takes:
+            yield from PathCompleter(expanduser=True).get_completions(Document(typed), event)
+        elif "TOPIC" in takes:
+            names = dict.fromkeys(topic.name for topic in dmxlite.help_topics())
+            for name in sorted(names, key=lambda name: not name.lower().startswith(typed.lower())):
+                if typed.lower() in name.lower():
+                    yield Completion(name, -len(typed))
+        elif "|" in takes:
+            choices = takes.strip("[]").split("|")
+            yield from (Completion(each, -len(typed)) for each in choices if each.startswith(typed))

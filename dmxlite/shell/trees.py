@@ -1,0 +1,82 @@
+"""A model's content, drawn as the tree that it is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from dmxlite.errors import bracket, counted
+from dmxlite.shell.listings import unquoted
+from dmxlite.shell.session import Session
+from dmxlite.shell.text import cropped, visible
+
+_Node: TypeAlias = dict[str, Any]
+_DEFAULT_DEPTH = 4
+_MOST_CHILDREN = 25
+_MOST_STATES = 3
+_HIDDEN = " [+]"
+_TREE_NODE_TYPES = (2, 3, 4)  # A decision tree's root, its splits and its leaves.
+_ESTIMATE, _BUCKET = 3, 5  # Of VALUETYPE. Those after a bucket belong to formulas.
+_BOX_TWIGS = ("├─ ", "└─ ", "│  ", "   ")
+_ASCII_TWIGS = ("|- ", "`- ", "|  ", "   ")
+_NODES = """
+    SELECT NODE_UNIQUE_NAME AS Id, PARENT_UNIQUE_NAME AS Parent, NODE_TYPE AS Type,
+        NODE_CAPTION AS Caption, ATTRIBUTE_NAME AS Attribute, NODE_SUPPORT AS Cases,
+        (SELECT ATTRIBUTE_NAME AS Attribute, ATTRIBUTE_VALUE AS Value, PROBABILITY AS Share,
+            VALUETYPE AS Type FROM NODE_DISTRIBUTION) AS Outcomes
+    FROM {}.CONTENT"""
+
+
+def show_tree(session: Session, argument: str) -> None:
+    with_depth = re.fullmatch(r"(.+?) +([0-9]{1,9})", argument)
+    name, depth = (with_depth[1], int(with_depth[2])) if with_depth else (argument, _DEFAULT_DEPTH)
+    children: dict[str | None, list[_Node]] = defaultdict(list)
+    for node in session.query(_NODES.format(bracket(unquoted(name)))):
+        children[node["Parent"]].append(node)
+    (root,) = children[None]
+    # A model's own node says nothing where its children are decision trees.
+    tops = [node for node in children[root["Id"]] if node["Type"] in _TREE_NODE_TYPES] or [root]
+    twigs = _BOX_TWIGS if session.terminal.encoding == "utf-8" else _ASCII_TWIGS
+    lines = [line for top in tops for line in _lines(top, children, depth, twigs)]
+    width = session.terminal.width
+    session.show_text("".join(f"{cropped(visible(line), width)}\n" for line in lines))
+    if any(line.endswith(_HIDDEN) for line in lines):
+        session.terminal.status(rf"\tree {name} {depth + 2} goes deeper")
+
+
+def _lines(
+    top: _Node, children: dict[str | None, list[_Node]], depth: int, twigs: tuple[str, ...]
+) -> Iterator[str]:
+    pending: list[tuple[_Node | str, str, str, int]] = [(top, "", "", 0)]
+    while pending:
+        node, twig, margin, level = pending.pop()
+        if isinstance(node, str):
+            yield twig + node
+            continue
+        below: list[_Node | str] = [*children[node["Id"]]]
+        hidden = _HIDDEN if below and level == depth else ""
+        yield twig + _label(node) + hidden
+        if len(below) > _MOST_CHILDREN:
+            below[_MOST_CHILDREN:] = [f"... {len(below) - _MOST_CHILDREN:,} more"]
+        for number, child in enumerate([] if hidden else reversed(below)):
+            is_last = number == 0
+            pending.append((child, margin + twigs[is_last], margin + twigs[2 + is_last], level + 1))
+
+
+def _label(node: _Node) -> str:
+    is_top = node["Type"] == _TREE_NODE_TYPES[0]
+    caption = (node["Attribute"] if is_top else node["Caption"]) or f"node {node['Id']}"
+    parts = [counted(round(node["Cases"]), "case")] if node["Cases"] else []
+    if node["Type"] in _TREE_NODE_TYPES:
+        parts += _outcomes(node)
+    return f"{caption}: {', '.join(parts)}" if parts else str(caption)
+
+
+def _outcomes(node: _Node) -> list[str]:
+    own = [row for row in node["Outcomes"] if row["Attribute"] == node["Attribute"]]
+    if means := [row for row in own if row["Type"] == _ESTIMATE]:
+        mean = means[0]["Value"]
+        return [f"mean {float(mean):.6g}" if re.fullmatch(r"[-+.\de]+", mean) else f"mean {mean}"]
+    states = [row for row in own if row["Type"] <= _BUCKET and row["Share"] >= 0.005]
+    states.sort(key=lambda row: -row["Share"])
+    return [f"{row['Value']} ({row['Share']:.0%})" for row in states[:_MOST_STATES]]
