@@ -12,6 +12,7 @@ from dmxlite.cases.codings import DiscreteCoding
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.datatypes import Scalar, spell, state_key
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import bracket
 from dmxlite.reports.room import Room
 from dmxlite.validation.measures import Question
 from dmxlite.validation.partitions import Entrant
@@ -54,7 +55,8 @@ def contests_of(models: Sequence[MiningModel], room: Room) -> list[Contest]:
         if isinstance(model.trained, Clusterer):
             clusterings.entrants.append(Entrant(model, model.name))
         if isinstance(model.trained, Predictor):
-            for name, target in _targets(model, model.trained.attributes, room):
+            own = Room(0, room.monitor.about(bracket(model.name)))
+            for name, target in _targets(model, model.trained.attributes, own):
                 contest = found.setdefault((state_key(name), target.is_existence), Contest(name))
                 is_again = any(each.model is model for each in contest.entrants)
                 title = f"{model.name}.{target.column.name}" if is_again else model.name
@@ -83,17 +85,15 @@ def _targets(
         for inner in column.columns:
             if column.is_target if inner is column.key else inner.is_target:
                 suffix = "" if inner is column.key else f".{inner.column.name}"
-                for key in _commonest_keys(model, attributes, column, room):
+                for key in _commonest_keys(attributes, column, room):
                     name = f"{column.table.name}({spell(key)}){suffix}"
                     yield name, TargetColumn(inner, column, key)
 
 
-def _commonest_keys(
-    model: MiningModel, attributes: Attributes, column: ModelTable, room: Room
-) -> list[Scalar]:
+def _commonest_keys(attributes: Attributes, column: ModelTable, room: Room) -> list[Scalar]:
     table = next(each for each in attributes.tables if each.name == column.name)
     firsts = np.array(table.attributes_of(table.fields[0]), dtype=np.int64)
     absences = attributes.marginals.counts[attributes.state_offsets[firsts]]
-    why = f"of the accuracy charts of {model}: all but the {_MOST_ITEMS} commonest"
+    why = f"of the accuracy charts: all but the {_MOST_ITEMS} commonest"
     room.leave_out(len(firsts) - _MOST_ITEMS, "item", why)
     return [table.keys.values[key] for key in np.argsort(absences, kind="stable")[:_MOST_ITEMS]]

@@ -1,5 +1,6 @@
 """The viewers that compare groups of cases: a target's states, clusters, and their sequences."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +21,7 @@ _MOST_GROUPS = 24
 _MOST_ATTRIBUTES = 100
 _MOST_VALUES = 64
 _MOST_CONTRASTS = 25
+_BYTES_PER_CONTRAST = 50
 _MOST_SEQUENCES = 12
 _MOST_CHAIN_STATES = 64
 
@@ -87,9 +89,11 @@ def _compared(listing: Listing, profiles: Profiles, noun: str, room: Room) -> Da
     rare = seen - sum(len(each["values"]) for each in described)
     room.leave_out(rare, "value", "of the profiles: each attribute's rarest")
     sides = [profiles.only(group) for group in shown]
-    contrasts = {f"{at}": _contrast(profiles, side, ~side) for at, side in enumerate(sides)}
+    affordable = int(room.size / _BYTES_PER_CONTRAST / max(1, len(sides)) ** 2)
+    contrast = partial(_contrast, profiles, min(_MOST_CONTRASTS, max(3, affordable)))
+    contrasts = {f"{at}": contrast(side, ~side) for at, side in enumerate(sides)}
     for one, other in combinations(range(len(sides)), 2):
-        contrasts[f"{one} {other}"] = _contrast(profiles, sides[one], sides[other])
+        contrasts[f"{one} {other}"] = contrast(sides[one], sides[other])
     return {
         "groups": [profiles.groups[group] for group in shown],
         "sizes": np.r_[profiles.sizes.sum(), profiles.sizes[shown]],
@@ -115,9 +119,9 @@ def _described(listing: Listing, profile: Profile, groups: Indices) -> Data:
     return described
 
 
-def _contrast(profiles: Profiles, first: Mask, second: Mask) -> Data:
+def _contrast(profiles: Profiles, most_rows: int, first: Mask, second: Mask) -> Data:
     table = profiles.discrimination(first, second, 0, rescale=True)
-    figures = (row.values() for row in table[:_MOST_CONTRASTS].to_pylist())
+    figures = (row.values() for row in table[:most_rows].to_pylist())
     rows = [
         [name, value, round(score, 1), round(in1 / (in1 + out1), 4), round(in2 / (in2 + out2), 4)]
         for name, value, score, in1, in2, out1, out2 in figures

@@ -2,8 +2,9 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, SupportsInt, TypeAlias
 
 import numpy as np
@@ -22,10 +23,14 @@ class Room:
 
     size: float
     monitor: Monitor
-    notes: list[str] = field(default_factory=list)
+    _left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{counted(count, noun)} {text}" for (noun, text), count in self._left_out.items()]
 
     def share(self, fraction: float) -> "Room":
-        return Room(self.size * fraction, self.monitor, self.notes)
+        return replace(self, size=self.size * fraction)
 
     def fill(self, parts: Iterable[Any], total: int, noun: str, why: str) -> list[Any]:
         """Take parts, which come in order of importance, up to the one that fills the room."""
@@ -42,7 +47,7 @@ class Room:
     def leave_out(self, number: SupportsInt, noun: str, why: str) -> None:
         if (count := int(number)) > 0:
             self.monitor.count(count, noun, f"left out {why}")
-            self.notes.append(f"{counted(count, noun)} left out {why}")
+            self._left_out[noun, f"left out {why}"] += count
 
 
 def plain(value: Any) -> Any:

@@ -55,7 +55,8 @@ class Profiles:
         scores = discrimination_scores(in1, in2, out1, out2)
         is_common = (in1 >= least_share * size1) | (in2 >= least_share * size2)
         rows = np.flatnonzero((scores != 0) & is_common)
-        rows = rows[np.argsort(-np.abs(scores[rows]), kind="stable")]
+        # The two values of an attribute tie, and rounding error must not decide their order.
+        rows = rows[np.argsort(-np.abs(scores[rows]).astype(np.float32), kind="stable")]
         if rescale and len(rows):
             scores = scores / abs(scores[rows[0]]) * 100
         counts = {"InState1": in1, "InState2": in2, "OutState1": out1, "OutState2": out2}

@@ -34,9 +34,9 @@ class Report:
         page.goto(path.as_uri())
 
     def go(self, page, tab=None):
-        self.page.locator("nav [role=tab]").filter(has=self.page.get_by_text(page, exact=True)).or_(
-            self.page.locator("nav").get_by_role("tab", name=page, exact=True)
-        ).first.click()
+        pages = self.page.locator("nav [role=tab]")
+        names = [text.partition("\n")[0] for text in pages.all_inner_texts()]
+        pages.nth(names.index(page)).click()
         if tab:
             self.page.locator("main").get_by_role("tab", name=tab, exact=True).click()
         return self.settle()

@@ -1,42 +1,68 @@
 // The accuracy page: which target, state and cases its charts are about.
 
 const ANY_STATE = "Any (right predictions)";
-const RARE = 0.35;
 
 /** Which of the report's models an entry is. It decides the colour, so that each keeps its own. */
 const positionOf = (report, entry) => names(report.models).indexOf(entry.model);
-const modelColumn = (report) => textColumn("Model", (row) => row.name, { cell: (row) => keyed(colorAt(positionOf(report, row)), row.name) });
+const modelColumn = (report) =>
+  textColumn("Model", (row) => row.name, {
+    cell: (row) => keyed(colorAt(positionOf(report, row)), row.name),
+  });
 
 /** `draw(position)` is given the chosen set's position, which is the same in every contest. */
 function chooseCases({ sets }, memory, draw) {
   const warning = h("p.warning", "The models learnt from these cases, so the scores flatter them.");
-  return chooseNamed("Data set", sets, (set, at) => [set.isTraining && warning, draw(at)], { memory });
+  return chooseNamed("Data set", sets, (set, at) => [set.isTraining && warning, draw(at)], {
+    memory,
+  });
 }
 
 function accuracyPage(report, contests, memory) {
-  return chooseNamed("Target", contests, (contest) => {
-    const charts = (pagesOf) => chooseCases(contest, memory, (set) => {
-      const entries = contest.sets[set].entries.filter((entry) => entry.cases > 0);
-      return entries.length ? tabs("Charts", pagesOf(entries), memory) : empty("None of these cases has a value for the target.");
-    });
-    if (contest.kind === "number") return charts((entries) => [{ name: "Scatter plot", draw: () => scatterPlot(report, contest, entries) }]);
-    return choose("State", [...contest.states, ANY_STATE], (state) => charts((entries) => stateCharts(report, contest, state, entries, memory)), {
-      initial: likelySought(contest), memory,
-    });
-  }, { memory });
+  return chooseNamed(
+    "Target",
+    contests,
+    (contest) => {
+      const charts = (pagesOf) =>
+        chooseCases(contest, memory, (set) => {
+          const entries = contest.sets[set].entries.filter((entry) => entry.cases > 0);
+          return entries.length
+            ? tabs("Charts", pagesOf(entries), memory)
+            : empty("None of these cases has a value for the target.");
+        });
+      if (contest.kind === "number")
+        return charts((entries) => [
+          { name: "Scatter plot", draw: () => scatterPlot(report, contest, entries) },
+        ]);
+      return choose(
+        "State",
+        [...contest.states, ANY_STATE],
+        (state) => charts((entries) => stateCharts(report, contest, state, entries, memory)),
+        {
+          initial: likelySought(contest),
+          memory,
+        },
+      );
+    },
+    { memory },
+  );
 }
 
-/** Of two states, the second (Yes, 1, True) unless the first is rare. Of more, the first. */
+/** Of two states, the one that says yes, or else the rarer. Of more, the first. */
 function likelySought({ states, sets }) {
   if (states.length !== 2) return 0;
-  const [{ curves, cases }] = sets[0].entries;
-  return curves[0].hits < RARE * cases ? 0 : 1;
+  const [first, second] = sets[0].entries[0].curves;
+  return /^(0|n|no|false|missing)$/i.test(states[0]) || second.hits <= first.hits ? 1 : 0;
 }
 
 function stateCharts(report, contest, state, entries, memory) {
-  const sought = state < contest.states.length ? condition(contest.name, contest.states[state]) : null;
-  const curves = entries.map((entry) => ({ ...entry, ...entry.curves[state], style: lineStyle(positionOf(report, entry)) }));
-  const needingState = (draw) => () => (sought ? draw() : empty("Choose a state above to see this chart."));
+  const sought = state < contest.states.length && `“${contest.states[state]}” cases`;
+  const curves = entries.map((entry) => ({
+    ...entry,
+    ...entry.curves[state],
+    style: lineStyle(positionOf(report, entry)),
+  }));
+  const needingState = (draw) => () =>
+    sought ? draw() : empty("Choose a state above to see this chart.");
   return [
     { name: "Lift", draw: () => liftChart(report, curves, sought, memory) },
     { name: "Profit", draw: needingState(() => profitChart(report, curves, memory)) },

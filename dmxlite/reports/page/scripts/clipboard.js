@@ -10,7 +10,9 @@ function spreadsheetCell(value) {
 /** Whether the browser allowed it. */
 async function copyRows(rows) {
   try {
-    await navigator.clipboard.writeText(rows.map((row) => row.map(spreadsheetCell).join("\t")).join("\n"));
+    await navigator.clipboard.writeText(
+      rows.map((row) => row.map(spreadsheetCell).join("\t")).join("\n"),
+    );
     return true;
   } catch {
     return false;

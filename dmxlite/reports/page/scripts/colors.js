@@ -1,8 +1,16 @@
 // Okabe and Ito's colours, then some of Paul Tol's. Both sets were made for colour-blind readers.
 
 const PALETTE = [
-  "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
-  "#d55e00", "#332288", "#ddcc77", "#882255", "#44aa99",
+  "#0072b2",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#56b4e9",
+  "#d55e00",
+  "#332288",
+  "#ddcc77",
+  "#882255",
+  "#44aa99",
 ];
 const GREY = "#a9b1bd";
 const INK = "#1c2430";

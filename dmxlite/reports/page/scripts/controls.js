@@ -3,11 +3,15 @@
 const field = (label, ...controls) => h("label.field", h("span", label), controls);
 /** Holds elements without being a box itself, so that nested fields share one row. */
 const group = (...children) => h(".group", children);
-const button = (label, onclick, attributes) => h("button.button", { type: "button", onclick, ...attributes }, label);
+const button = (label, onclick, attributes) =>
+  h("button.button", { type: "button", onclick, ...attributes }, label);
 
 function select(options, chosen, onChange) {
   const element = h("select", { onchange: () => onChange(element.selectedIndex) });
-  show(element, options.map((option) => h("option", option))).selectedIndex = chosen;
+  show(
+    element,
+    options.map((option) => h("option", option)),
+  ).selectedIndex = chosen;
   return element;
 }
 
@@ -28,12 +32,22 @@ function choose(label, options, draw, { initial = 0, memory } = {}) {
 
 const names = (things) => things.map((thing) => thing.name);
 const chooseNamed = (label, things, draw, options) =>
-  things.length ? choose(label, names(things), (at) => draw(things[at], at), options) : empty("There is nothing to show.");
+  things.length
+    ? choose(label, names(things), (at) => draw(things[at], at), options)
+    : empty("There is nothing to show.");
 
 /** `onInput(value)` is called at once, and on every move. */
 function slider(label, { min = 0, max, step = 1, value = min, describe = whole }, onInput) {
-  const input = h("input", { type: "range", min, max, step, value, "aria-label": label, oninput: update });
-  const output = h("output");
+  const input = h("input", {
+    type: "range",
+    min,
+    max,
+    step,
+    value,
+    "aria-label": label,
+    oninput: update,
+  });
+  const output = h("span.value");
   function update() {
     output.textContent = describe(input.valueAsNumber);
     input.setAttribute("aria-valuetext", output.textContent);

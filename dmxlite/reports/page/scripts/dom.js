@@ -16,7 +16,8 @@ function fill(element, classes, rest) {
   if (classes.length) element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") for (const rule of Object.entries(value)) element.style.setProperty(...rule);
+    else if (name === "style")
+      for (const rule of Object.entries(value)) element.style.setProperty(...rule);
     else if (value !== undefined && value !== null) element.setAttribute(name, value);
   }
   return show(element, rest);

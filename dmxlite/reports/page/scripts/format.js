@@ -26,4 +26,5 @@ function number(value) {
 const counted = (count, noun) => `${whole(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 
 /** `Age < 40`, `Region = Europe` */
-const condition = (name, value) => (/^(<|>=) /.test(value) ? `${name} ${value}` : `${name} = ${value}`);
+const condition = (name, value) =>
+  /^(<|>=) /.test(value) ? `${name} ${value}` : `${name} = ${value}`;

@@ -2,7 +2,11 @@
 
 /** Gives each node `children` and `above`. Returns a Map by position in the content. */
 function linkNodes(nodes) {
-  const linked = new Map(nodes.toSorted((one, other) => one.at - other.at).map((node) => [node.at, { ...node, children: [] }]));
+  const linked = new Map(
+    nodes
+      .toSorted((one, other) => one.at - other.at)
+      .map((node) => [node.at, { ...node, children: [] }]),
+  );
   for (const node of linked.values()) {
     node.above = linked.get(node.parent);
     node.level = (node.above?.level ?? 0) + 1;
@@ -31,16 +35,27 @@ function hierarchy(root, draw, onSelect) {
 
   function item(node, selector, attributes, ...children) {
     const hasChildren = node.children.length > 0;
-    const toggle = hasChildren && h("span.toggle", { "aria-hidden": true, onclick: () => setOpen(node, !node.isOpen) }, node.isOpen ? "−" : "+");
-    node.element = h(selector, {
-      ...attributes,
-      role: "treeitem",
-      tabindex: -1,
-      "aria-level": node.level,
-      "aria-expanded": hasChildren ? Boolean(node.isOpen) : null,
-      onclick: () => pick(node, true),
-      onkeydown: (event) => onKey(event, node),
-    }, toggle, children);
+    const toggle =
+      hasChildren &&
+      h(
+        "span.toggle",
+        { "aria-hidden": true, onclick: () => setOpen(node, !node.isOpen) },
+        node.isOpen ? "−" : "+",
+      );
+    node.element = h(
+      selector,
+      {
+        ...attributes,
+        role: "treeitem",
+        tabindex: -1,
+        "aria-level": node.level,
+        "aria-expanded": hasChildren ? Boolean(node.isOpen) : null,
+        onclick: () => pick(node, true),
+        onkeydown: (event) => onKey(event, node),
+      },
+      toggle,
+      children,
+    );
     return node.element;
   }
 
@@ -69,8 +84,10 @@ function hierarchy(root, draw, onSelect) {
     const action = {
       ArrowDown: () => pick(visible[at + 1] ?? node, true),
       ArrowUp: () => pick(visible[at - 1] ?? node, true),
-      ArrowRight: () => (canOpen && !node.isOpen ? setOpen(node, true) : pick(node.children[0] ?? node, true)),
-      ArrowLeft: () => (canOpen && node.isOpen ? setOpen(node, false) : pick(node.above ?? node, true)),
+      ArrowRight: () =>
+        canOpen && !node.isOpen ? setOpen(node, true) : pick(node.children[0] ?? node, true),
+      ArrowLeft: () =>
+        canOpen && node.isOpen ? setOpen(node, false) : pick(node.above ?? node, true),
       Enter: () => setOpen(node, !node.isOpen),
       Home: () => pick(root, true),
     }[event.key];

@@ -16,37 +16,57 @@ function layOut(boxes, links, spacing) {
 }
 
 function connectedParts(count, links) {
-  const distances = range(count).map((from) => range(count).map((to) => (from === to ? 0 : Infinity)));
+  const distances = range(count).map((from) =>
+    range(count).map((to) => (from === to ? 0 : Infinity)),
+  );
   for (const [from, to, length] of links) {
     distances[from][to] = distances[to][from] = Math.min(distances[from][to], length);
   }
   for (const via of range(count)) {
-    for (const row of distances) row.forEach((direct, to) => (row[to] = Math.min(direct, row[via] + distances[via][to])));
+    for (const row of distances)
+      row.forEach((direct, to) => (row[to] = Math.min(direct, row[via] + distances[via][to])));
   }
   return distances
     .map((row) => range(count).filter((to) => row[to] < Infinity))
     .filter((members, at) => members[0] === at)
-    .map((members) => ({ members, distances: members.map((from) => members.map((to) => distances[from][to])) }));
+    .map((members) => ({
+      members,
+      distances: members.map((from) => members.map((to) => distances[from][to])),
+    }));
 }
 
 /** Stress majorization from a spiral. The result is turned to lie flat, and stretched as boxes are. */
 function spread(boxes, distances, spacing) {
-  const points = boxes.map((_, at) => [Math.cos(at * 2.4), Math.sin(at * 2.4)].map((side) => side * Math.sqrt(at + 1)));
+  const points = boxes.map((_, at) =>
+    [Math.cos(at * 2.4), Math.sin(at * 2.4)].map((side) => side * Math.sqrt(at + 1)),
+  );
   for (let round = 0; round < LAYOUT_ROUNDS && points.length > 1; round++) {
     points.forEach((point, at) => {
       let [x, y, total] = [0, 0, 0];
       points.forEach((other, to) => {
         if (to === at) return;
-        const [dx, dy, weight] = [point[0] - other[0], point[1] - other[1], distances[at][to] ** -2];
+        const [dx, dy, weight] = [
+          point[0] - other[0],
+          point[1] - other[1],
+          distances[at][to] ** -2,
+        ];
         const stretch = distances[at][to] / (Math.hypot(dx, dy) || 1);
-        [x, y, total] = [x + weight * (other[0] + dx * stretch), y + weight * (other[1] + dy * stretch), total + weight];
+        [x, y, total] = [
+          x + weight * (other[0] + dx * stretch),
+          y + weight * (other[1] + dy * stretch),
+          total + weight,
+        ];
       });
       [point[0], point[1]] = [x / total, y / total];
     });
   }
   const middle = [0, 1].map((side) => sum(points.map((point) => point[side])) / points.length);
   const centred = points.map(([x, y]) => [x - middle[0], y - middle[1]]);
-  const angle = Math.atan2(2 * sum(centred.map(([x, y]) => x * y)), sum(centred.map(([x, y]) => x * x - y * y))) / 2;
+  const angle =
+    Math.atan2(
+      2 * sum(centred.map(([x, y]) => x * y)),
+      sum(centred.map(([x, y]) => x * x - y * y)),
+    ) / 2;
   centred.forEach(([x, y], at) => {
     boxes[at].x = (x * Math.cos(angle) + y * Math.sin(angle)) * spacing[0];
     boxes[at].y = (y * Math.cos(angle) - x * Math.sin(angle)) * spacing[1];
@@ -74,12 +94,17 @@ function moveToCorner(boxes) {
   const left = least(boxes.map((box) => box.x - box.width / 2));
   const top = least(boxes.map((box) => box.y - box.height / 2));
   for (const box of boxes) [box.x, box.y] = [box.x - left, box.y - top];
-  return { width: most(boxes.map((box) => box.x + box.width / 2)), height: most(boxes.map((box) => box.y + box.height / 2)) };
+  return {
+    width: most(boxes.map((box) => box.x + box.width / 2)),
+    height: most(boxes.map((box) => box.y + box.height / 2)),
+  };
 }
 
-/** In rows, which together are somewhat wider than tall. */
+/** In rows, which together have about the shape of a screen. */
 function pack(parts) {
-  const rowWidth = Math.sqrt(1.9 * sum(parts.map((part) => (part.width + MARGIN) * (part.height + MARGIN))));
+  const rowWidth = Math.sqrt(
+    2.6 * sum(parts.map((part) => (part.width + MARGIN) * (part.height + MARGIN))),
+  );
   let [x, y, width, height] = [MARGIN, MARGIN, 0, 0];
   for (const part of parts) {
     if (x > MARGIN && x + part.width > Math.max(width, rowWidth)) [x, y] = [MARGIN, height];

@@ -6,7 +6,9 @@ function evaluate(target, shifts) {
   let scores = target.biases.map((bias, node) => bias + sum(shifts.map((shift) => shift[node])));
   if (target.secondLayer) {
     const hidden = [...scores.map(Math.tanh), 1];
-    scores = target.secondLayer.map((weights) => sum(weights.map((weight, node) => weight * hidden[node])));
+    scores = target.secondLayer.map((weights) =>
+      sum(weights.map((weight, node) => weight * hidden[node])),
+    );
   }
   if (!target.states) return [target.mean + target.deviation * (shifts.length ? scores[0] : 0)];
   const highest = most(scores);
@@ -20,11 +22,19 @@ function networkViewer({ targets }) {
     const fixedInputs = new Map();
     if (!target.states) return influences(target, fixedInputs, estimateEffects(target));
     const initial = target.states.length - 1;
-    return choose("Outcome", target.states, (one) => {
-      const others = range(target.states.length).filter((state) => state !== one);
-      return choose("Compared with", others.map((state) => target.states[state]), (at) =>
-        influences(target, fixedInputs, oddsEffects(target, one, others[at])));
-    }, { initial });
+    return choose(
+      "Outcome",
+      target.states,
+      (one) => {
+        const others = range(target.states.length).filter((state) => state !== one);
+        return choose(
+          "Compared with",
+          others.map((state) => target.states[state]),
+          (at) => influences(target, fixedInputs, oddsEffects(target, one, others[at])),
+        );
+      },
+      { initial },
+    );
   });
 }
 
@@ -49,31 +59,55 @@ function estimateEffects({ name }) {
 /** `fixedInputs` maps an input to the position of its value. */
 function influences(target, fixedInputs, { sides, effect, outputs, help }) {
   const summary = group();
-  const list = table("Input values", [
-    textColumn("Attribute", (row) => row.name),
-    textColumn("Value", (row) => row.value),
-    numberColumn("Score", (row) => row.score, number, {
-      isWide: true, heading: sidesTitle(...sides), cell: (row) => twoSidedBar(row.score / 100, whole(Math.abs(row.score))),
-    }),
-    ...outputs.map(([name, output, format]) => numberColumn(name, (row) => row.after[output], format)),
-  ], [], { pageSize: 20 });
+  const list = table(
+    "Input values",
+    [
+      textColumn("Attribute", (row) => row.name),
+      textColumn("Value", (row) => row.value),
+      numberColumn("Score", (row) => row.score, number, {
+        isWide: true,
+        heading: sidesTitle(...sides),
+        cell: (row) => twoSidedBar(row.score / 100, whole(Math.abs(row.score))),
+      }),
+      ...outputs.map(([name, output, format]) =>
+        numberColumn(name, (row) => row.after[output], format),
+      ),
+    ],
+    [],
+    { pageSize: 20 },
+  );
 
   function update() {
     const shifts = [...fixedInputs].map(([input, at]) => input.sums[at]);
     const before = evaluate(target, shifts);
-    const rows = target.inputs.filter((input) => !fixedInputs.has(input)).flatMap(({ name, values, sums }) =>
-      values.map((value, at) => ({ name, value, after: evaluate(target, [...shifts, sums[at]]) })));
+    const rows = target.inputs
+      .filter((input) => !fixedInputs.has(input))
+      .flatMap(({ name, values, sums }) =>
+        values.map((value, at) => ({
+          name,
+          value,
+          after: evaluate(target, [...shifts, sums[at]]),
+        })),
+      );
     const farthest = most(rows.map((row) => Math.abs(effect(row.after, before)))) || 1;
     for (const row of rows) row.score = (100 * effect(row.after, before)) / farthest;
     list.setRows(rows.sort((one, other) => Math.abs(other.score) - Math.abs(one.score)));
     show(summary, facts(outputs.map(([name, output, format]) => [name, format(before[output])])));
   }
 
-  const fields = target.inputs.map((input) => field(input.name, select(["(Unknown)", ...input.values], (fixedInputs.get(input) ?? -1) + 1, (at) => {
-    if (at) fixedInputs.set(input, at - 1);
-    else fixedInputs.delete(input);
-    update();
-  })));
+  const fields = target.inputs.map((input) =>
+    field(
+      input.name,
+      select(["(Unknown)", ...input.values], (fixedInputs.get(input) ?? -1) + 1, (at) => {
+        if (at) fixedInputs.set(input, at - 1);
+        else fixedInputs.delete(input);
+        update();
+      }),
+    ),
+  );
   update();
-  return [h(".split.narrow", list, card("Fix inputs", h(".fields", fields), summary)), hint(help, " A range stands for a typical number within it.")];
+  return [
+    h(".split.narrow", list, card("Fix inputs", h(".fields", fields), summary)),
+    hint(help, " A range stands for a typical number within it."),
+  ];
 }

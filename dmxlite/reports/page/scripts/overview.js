@@ -5,12 +5,20 @@ const RANKINGS = {
   states: {
     measure: "Log Score",
     help: "Ranked by log score, the mean log of the probability given to the actual state: the nearer 0, the better. Lift is its gain over guessing.",
-    columns: [["Log score", "Log Score", decimal], ["Lift", "Lift", decimal], ["Accuracy", "Accuracy", percent]],
+    columns: [
+      ["Log score", "Log Score", decimal],
+      ["Lift", "Lift", decimal],
+      ["Accuracy", "Accuracy", percent],
+    ],
   },
   number: {
     measure: "Root Mean Square Error",
     help: "Ranked by root mean square error: the lower, the better.",
-    columns: [["RMSE", "Root Mean Square Error", number], ["Mean absolute error", "Mean Absolute Error", number], ["R²", "R Squared", decimal]],
+    columns: [
+      ["RMSE", "Root Mean Square Error", number],
+      ["Mean absolute error", "Mean Absolute Error", number],
+      ["R²", "R Squared", decimal],
+    ],
   },
   clusters: {
     measure: "Case Likelihood",
@@ -21,34 +29,61 @@ const RANKINGS = {
 
 function overviewPage(report, memory) {
   const [training, test, validation] = report.cases ?? [];
-  const counts = [["Models", report.models.length], ["Training cases", training], ["Test cases", test], ["Validation cases", validation]];
-  const rankings = report.accuracy.length > 0 && chooseCases(report.accuracy[0], memory, (set) =>
-    report.accuracy.map((contest) => rankingTable(report, contest, contest.sets[set].entries)));
+  const counts = [
+    ["Models", report.models.length],
+    ["Training cases", training],
+    ["Test cases", test],
+    ["Validation cases", validation],
+  ];
+  const rankings =
+    report.accuracy.length > 0 &&
+    chooseCases(report.accuracy[0], memory, (set) =>
+      report.accuracy.map((contest) => rankingTable(report, contest, contest.sets[set].entries)),
+    );
   return [
     tiles(counts.filter(([, count]) => count).map(([name, count]) => [name, whole(count)])),
     rankings,
-    table("Models", [
-      modelColumn(report),
-      textColumn("Algorithm", (model) => model.algorithm),
-      textColumn("Predicts", (model) => model.predicts.join(", ")),
-      numberColumn("Training cases", (model) => model.cases, whole, {
-        cell: (model) => (model.cases === null ? "Not trained" : `${whole(model.cases)}${model.isFiltered ? " (filtered)" : ""}`),
-      }),
-    ], report.models.map((model) => ({ ...model, model: model.name })), { isBrief: true }),
+    table(
+      "Models",
+      [
+        modelColumn(report),
+        textColumn("Algorithm", (model) => model.algorithm),
+        textColumn("Predicts", (model) => model.predicts.join(", ")),
+        numberColumn("Training cases", (model) => model.cases, whole, {
+          cell: (model) =>
+            model.cases === null
+              ? "Not trained"
+              : `${whole(model.cases)}${model.isFiltered ? " (filtered)" : ""}`,
+        }),
+      ],
+      report.models.map((model) => ({ ...model, model: model.name })),
+      { isBrief: true },
+    ),
     notes(report.notices),
   ];
 }
 
 function rankingTable(report, { name, kind, states }, entries) {
   const { help, columns } = RANKINGS[kind];
-  const element = table(kind === "clusters" ? "Finding clusters" : `Predicting ${name}`, [
-    numberColumn("Rank", (entry) => entry.rank, whole),
-    modelColumn(report),
-    ...columns.map(([title, measure, format]) => numberColumn(title, (entry) => entry.measures[measure], format)),
-    ...(states.length === 2 ? [numberColumn("AUC", (entry) => entry.curves[0].auc, decimal)] : []),
-    numberColumn("Cases", (entry) => entry.cases, whole),
-    ...(entries.length > 1 ? [textColumn("Against the best", standing, { cell: standingCell })] : []),
-  ], entries, { sortBy: 0, ascending: true, isBrief: true });
+  const element = table(
+    kind === "clusters" ? "Finding clusters" : `Predicting ${name}`,
+    [
+      numberColumn("Rank", (entry) => entry.rank, whole),
+      modelColumn(report),
+      ...columns.map(([title, measure, format]) =>
+        numberColumn(title, (entry) => entry.measures[measure], format),
+      ),
+      ...(states.length === 2
+        ? [numberColumn("AUC", (entry) => entry.curves[0].auc, decimal)]
+        : []),
+      numberColumn("Cases", (entry) => entry.cases, whole),
+      ...(entries.length > 1
+        ? [textColumn("Against the best", standing, { cell: standingCell })]
+        : []),
+    ],
+    entries,
+    { sortBy: 0, ascending: true, isBrief: true },
+  );
   element.classList.add("ranking");
   element.append(hint(help));
   return element;
@@ -64,5 +99,10 @@ function standing({ rank, gap }) {
 function standingCell(entry) {
   const [, low, high] = entry.gap ?? [];
   const interval = Number.isFinite(low) && h("small", ` ${brief(low)} to ${brief(high)} (95%)`);
-  return standing(entry) && [h(entry.rank === 1 ? "span.chip.best" : "span.chip", standing(entry)), interval];
+  return (
+    standing(entry) && [
+      h(entry.rank === 1 ? "span.chip.best" : "span.chip", standing(entry)),
+      interval,
+    ]
+  );
 }

@@ -6,26 +6,65 @@ const card = (title, ...children) => h("section.card", title && h("h2", title), 
 const split = (main, side) => h(".split", main, side);
 const swatch = (color) => h("span.swatch", { style: { background: color } });
 const keyed = (color, label) => h("span.keyed", swatch(color), h("span", label));
-const legend = (labels, colors) => h(".legend", labels.map((label, at) => keyed(colors[at], label)));
-const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
-const tiles = (pairs) => h("dl.tiles", pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
-const notes = (texts) => texts.length > 0 && h("aside.notes", h("h2", "Left out"), h("ul", texts.map((text) => h("li", text))));
+const legend = (labels, colors) =>
+  h(
+    ".legend",
+    labels.map((label, at) => keyed(colors[at], label)),
+  );
+const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
+const tiles = (pairs) =>
+  h(
+    "dl.tiles",
+    pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
+const notes = (texts) =>
+  texts.length > 0 &&
+  h(
+    "aside.notes",
+    h("h2", "Left out"),
+    h(
+      "ul",
+      texts.map((text) => h("li", text)),
+    ),
+  );
 const widthOf = (share) => `${100 * Math.min(1, Math.max(0, share || 0))}%`;
 
 /** A share as a bar, with a figure beside it. */
 const bar = (share, text, color = colorAt(0)) =>
-  h("span.bar", h("span.track", h("span", { style: { width: widthOf(share), background: color } })), h("span.figure", text));
+  h(
+    "span.bar",
+    h("span.track", h("span", { style: { width: widthOf(share), background: color } })),
+    h("span.figure", text),
+  );
 
 /** A bar to the left of the middle for a score above 0, or to the right for one below. */
 const twoSidedBar = (share, text) =>
-  h("span.two-sided", [share > 0, share < 0].map((isSide, side) =>
-    h("span", isSide && [h("i", { style: { width: widthOf(0.78 * Math.abs(share)), background: colorAt(side) } }), text])));
+  h(
+    "span.two-sided",
+    [share > 0, share < 0].map((isSide, side) =>
+      h(
+        "span",
+        isSide && [
+          h("i", { style: { width: widthOf(0.78 * Math.abs(share)), background: colorAt(side) } }),
+          text,
+        ],
+      ),
+    ),
+  );
 
 /** A histogram in one bar. What the shares leave over stays empty. */
 function stack(shares, labels, colors) {
   const title = labels.map((label, at) => `${label}: ${percent(shares[at])}`).join("\n");
-  const parts = shares.map((share, at) => share > 0 && h("span", { style: { width: widthOf(share), background: colors[at] } }));
+  const parts = shares.map(
+    (share, at) =>
+      share > 0 && h("span", { style: { width: widthOf(share), background: colors[at] } }),
+  );
   return h("span.stack", { role: "img", "aria-label": title, title }, parts);
 }
 
-const sidesTitle = (left, right) => h("span.two-sided", h("span", keyed(colorAt(0), left)), h("span", keyed(colorAt(1), right)));
+const sidesTitle = (left, right) =>
+  h("span.two-sided", h("span", keyed(colorAt(0), left)), h("span", keyed(colorAt(1), right)));

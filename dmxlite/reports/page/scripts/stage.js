@@ -6,22 +6,36 @@ const MOST_ZOOM = 2.5;
 /** The element has `draw(width, height, lines, boxes)`, and `fit()`. */
 function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
   let [zoom, width, height, drag] = [1, 1, 1, null];
-  const [lines, boxes] = [svg("svg", { "aria-hidden": true }), h(".boxes", { role, "aria-label": label })];
+  const [lines, boxes] = [
+    svg("svg", { "aria-hidden": true }),
+    h(".boxes", { role, "aria-label": label }),
+  ];
   const drawing = h(".drawing", lines, boxes);
   const sheet = h(".sheet", drawing);
   const viewport = h(".viewport", { onwheel, onpointerdown, onpointermove }, sheet);
 
   function zoomTo(wanted) {
-    const middle = [viewport.scrollLeft + viewport.clientWidth / 2, viewport.scrollTop + viewport.clientHeight / 2];
+    const middle = [
+      viewport.scrollLeft + viewport.clientWidth / 2,
+      viewport.scrollTop + viewport.clientHeight / 2,
+    ];
     const factor = Math.min(MOST_ZOOM, Math.max(LEAST_ZOOM, wanted)) / zoom;
     zoom *= factor;
     drawing.style.transform = `scale(${zoom})`;
     Object.assign(sheet.style, { width: `${width * zoom}px`, height: `${height * zoom}px` });
-    viewport.scrollTo(middle[0] * factor - viewport.clientWidth / 2, middle[1] * factor - viewport.clientHeight / 2);
+    viewport.scrollTo(
+      middle[0] * factor - viewport.clientWidth / 2,
+      middle[1] * factor - viewport.clientHeight / 2,
+    );
   }
 
   function fit(smallest) {
-    zoomTo(Math.max(smallest, Math.min(1, (viewport.offsetWidth - 2) / width, (viewport.offsetHeight - 2) / height)));
+    zoomTo(
+      Math.max(
+        smallest,
+        Math.min(1, (viewport.offsetWidth - 2) / width, (viewport.offsetHeight - 2) / height),
+      ),
+    );
     viewport.scrollTo(0, boxes.firstChild?.offsetTop * zoom - viewport.clientHeight / 2);
   }
 
@@ -40,10 +54,16 @@ function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
     if (isDragged) viewport.scrollTo(drag[0] - event.clientX, drag[1] - event.clientY);
   }
 
-  const element = h(".stage", viewport, h(".zoom",
-    button("−", () => zoomTo(zoom / 1.3), { "aria-label": "Zoom out" }),
-    button("+", () => zoomTo(zoom * 1.3), { "aria-label": "Zoom in" }),
-    button("Fit", () => fit(LEAST_ZOOM))));
+  const element = h(
+    ".stage",
+    viewport,
+    h(
+      ".zoom",
+      button("−", () => zoomTo(zoom / 1.3), { "aria-label": "Zoom out" }),
+      button("+", () => zoomTo(zoom * 1.3), { "aria-label": "Zoom in" }),
+      button("Fit", () => fit(LEAST_ZOOM)),
+    ),
+  );
   element.draw = (newWidth, newHeight, newLines, newBoxes) => {
     [width, height] = [newWidth, newHeight];
     Object.assign(drawing.style, { width: `${width}px`, height: `${height}px` });
@@ -56,7 +76,12 @@ function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
   return element;
 }
 
-const placed = (x, y, width, height) => ({ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+const placed = (x, y, width, height) => ({
+  left: `${x}px`,
+  top: `${y}px`,
+  width: `${width}px`,
+  height: `${height}px`,
+});
 
 const ruler = document.createElement("canvas").getContext("2d");
 

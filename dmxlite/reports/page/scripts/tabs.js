@@ -6,7 +6,18 @@ const TAB_STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 function tabs(title, pages, memory = new Map()) {
   const panel = h(".panel", { role: "tabpanel", id: newId() });
   const buttons = pages.map((page, at) =>
-    h("button", { type: "button", role: "tab", id: newId(), "aria-controls": panel.id, onclick: () => open(at) }, page.label ?? page.name));
+    h(
+      "button",
+      {
+        type: "button",
+        role: "tab",
+        id: newId(),
+        "aria-controls": panel.id,
+        onclick: () => open(at),
+      },
+      page.label ?? page.name,
+    ),
+  );
   const list = h(".tabs", { role: "tablist", "aria-label": title, onkeydown }, buttons);
 
   function open(chosen) {

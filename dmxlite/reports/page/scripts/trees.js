@@ -1,6 +1,6 @@
 // Decision, regression and time series trees.
 
-const TREE_BOX = { narrowest: 168, widest: 300, height: 44, gap: 44, down: 51, margin: 22 };
+const TREE_BOX = { narrowest: 168, widest: 270, height: 44, gap: 44, down: 51, margin: 22 };
 const MOST_LEAVES_AT_FIRST = 16;
 
 function treeViewer({ trees, nodes }) {
@@ -18,24 +18,54 @@ function drawTree(tree, root) {
   const view = stage(`Tree of ${tree.name}`, { role: "tree", leastFit: 0.7 });
   const shadings = treeShadings(tree, root, all);
   let shading = shadings[0];
-  const redraw = hierarchy(root, (visible, item) => {
-    view.draw(...placeTree(visible), visible.slice(1).map(branchLine), visible.map((node) =>
-      item(node, ".node.branch", { title: node.caption, style: { ...placed(node.x, node.y, node.width, TREE_BOX.height), background: tint(shading.of(node)) } },
-        treeBox(tree, node))));
-  }, (node) => show(details, nodeDetails(tree, node)));
+  const redraw = hierarchy(
+    root,
+    (visible, item) => {
+      view.draw(
+        ...placeTree(visible),
+        visible.slice(1).map(branchLine),
+        visible.map((node) =>
+          item(
+            node,
+            ".node.branch",
+            {
+              title: node.caption,
+              style: {
+                ...placed(node.x, node.y, node.width, TREE_BOX.height),
+                background: tint(shading.of(node)),
+              },
+            },
+            treeBox(tree, node),
+          ),
+        ),
+      );
+    },
+    (node) => show(details, nodeDetails(tree, node)),
+  );
 
   const depth = most(all.map((node) => node.level));
-  const leavesAt = (levels) => all.filter((node) => node.level === levels || (node.level < levels && !node.children.length)).length;
-  const fitting = range(Math.min(depth, 4)).filter((level) => level < 2 || leavesAt(level + 1) <= MOST_LEAVES_AT_FIRST).length;
-  const levels = slider("Levels", { min: 1, max: depth, value: fitting, describe: (count) => `${count} of ${depth}` }, (count) => {
-    for (const node of all) node.isOpen = node.level < count;
-    redraw();
-    view.fit();
-  });
-  const shade = field("Shade by", select(names(shadings), 0, (at) => {
-    shading = shadings[at];
-    redraw();
-  }));
+  const leavesAt = (levels) =>
+    all.filter((node) => node.level === levels || (node.level < levels && !node.children.length))
+      .length;
+  const fitting = range(Math.min(depth, 3)).filter(
+    (level) => level < 2 || leavesAt(level + 1) <= MOST_LEAVES_AT_FIRST,
+  ).length;
+  const levels = slider(
+    "Levels",
+    { min: 1, max: depth, value: fitting, describe: (count) => `${count} of ${depth}` },
+    (count) => {
+      for (const node of all) node.isOpen = node.level < count;
+      redraw();
+      view.fit();
+    },
+  );
+  const shade = field(
+    "Shade by",
+    select(names(shadings), 0, (at) => {
+      shading = shadings[at];
+      redraw();
+    }),
+  );
   const help = `${counted(all.length, "node")}, each with its number of cases. Drag to move, Ctrl and the wheel to zoom, and the arrow keys to walk the tree.`;
   return [shade, levels, split(view, details), hint(help)];
 }
@@ -48,8 +78,12 @@ function treeShadings(tree, root, all) {
   }
   return [
     { name: "Cases", of: (node) => 0.8 * Math.sqrt(node.support / root.support) },
-    ...tree.states.map((state, at) => scaled(condition(tree.name, state), (node) => node.counts[at] / node.support)),
-    ...(Number.isFinite(Number(root.mean)) ? [scaled(`Mean ${tree.name}`, (node) => Number(node.mean))] : []),
+    ...tree.states.map((state, at) =>
+      scaled(condition(tree.name, state), (node) => node.counts[at] / node.support),
+    ),
+    ...(Number.isFinite(Number(root.mean))
+      ? [scaled(`Mean ${tree.name}`, (node) => Number(node.mean))]
+      : []),
   ];
 }
 
@@ -70,7 +104,10 @@ function placeTree(visible) {
   for (const node of visible.toReversed()) {
     if (!isLeaf(node)) node.y = (node.children[0].y + node.children.at(-1).y) / 2;
   }
-  return [most(visible.map((node) => node.x + node.width)) + margin, most(visible.map((node) => node.y)) + height + margin];
+  return [
+    most(visible.map((node) => node.x + node.width)) + margin,
+    most(visible.map((node) => node.y)) + height + margin,
+  ];
 }
 
 function branchLine({ x, y, above, support }) {
@@ -83,36 +120,74 @@ const meanText = ({ mean }) => (Number.isFinite(Number(mean)) ? number(Number(me
 
 function treeBox(tree, node) {
   const figures = node.counts
-    ? stack(node.counts.map((count) => count / node.support), tree.states, tree.states.map(stateColor))
-    : h("small", node.mean ? `${meanText(node)} ± ${number(node.deviation)}` : "intercept" in node ? counted(node.terms.length, "term") : "");
-  return [h("b", node.caption), h("span.figures", h("small", { title: "Cases" }, whole(node.support)), figures)];
+    ? stack(
+        node.counts.map((count) => count / node.support),
+        tree.states,
+        tree.states.map(stateColor),
+      )
+    : h(
+        "small",
+        node.mean
+          ? `${meanText(node)} ± ${number(node.deviation)}`
+          : "intercept" in node
+            ? counted(node.terms.length, "term")
+            : "",
+      );
+  return [
+    h("b", node.caption),
+    h("span.figures", h("small", { title: "Cases" }, whole(node.support)), figures),
+  ];
 }
 
 function nodeDetails(tree, node) {
   const path = [];
   for (let step = node; step.above; step = step.above) path.unshift(step.caption);
-  const summary = [["Cases", whole(node.support)], ["Node", node.id]];
+  const summary = [
+    ["Cases", whole(node.support)],
+    ["Node", node.id],
+  ];
   if (node.mean) summary.push(["Mean", meanText(node)], ["Deviation", number(node.deviation)]);
   if ("error" in node) summary.push(["Residual deviation", number(node.error)]);
   return [
-    card(path.length ? "Cases where" : "All cases", path.length > 0 && h("ul.path", path.map((step) => h("li", step))), facts(summary)),
+    card(
+      path.length ? "Cases where" : "All cases",
+      path.length > 0 &&
+        h(
+          "ul.path",
+          path.map((step) => h("li", step)),
+        ),
+      facts(summary),
+    ),
     node.counts ? histogramTable(tree, node) : "intercept" in node && formulaTable(tree.name, node),
   ];
 }
 
 function histogramTable({ name, states }, { counts, support }) {
-  return table(name, [
-    textColumn("State", (at) => states[at], { cell: (at) => keyed(stateColor(states[at], at), states[at]) }),
-    numberColumn("Cases", (at) => counts[at], whole),
-    numberColumn("Share", (at) => counts[at] / support, percent),
-  ], range(states.length), { isBrief: true });
+  return table(
+    name,
+    [
+      textColumn("State", (at) => states[at], {
+        cell: (at) => keyed(stateColor(states[at], at), states[at]),
+      }),
+      numberColumn("Cases", (at) => counts[at], whole),
+      numberColumn("Share", (at) => counts[at] / support, percent),
+    ],
+    range(states.length),
+    { isBrief: true },
+  );
 }
 
 function formulaTable(name, { intercept, terms }) {
-  const steps = terms.map(([term, weight]) => ` ${weight < 0 ? "−" : "+"} ${number(Math.abs(weight))} × ${term}`);
-  const columns = [textColumn("Term", (row) => row[0]), numberColumn("Coefficient", (row) => row[1])];
+  const steps = terms.map(
+    ([term, weight]) => ` ${weight < 0 ? "−" : "+"} ${number(Math.abs(weight))} × ${term}`,
+  );
+  const columns = [
+    textColumn("Term", (row) => row[0]),
+    numberColumn("Coefficient", (row) => row[1]),
+  ];
   return [
     card("Formula", h("p.formula", `${name} = ${number(intercept)}`, steps)),
-    terms.length > 0 && table("Terms", columns, [["(Intercept)", intercept], ...terms], { isBrief: true }),
+    terms.length > 0 &&
+      table("Terms", columns, [["(Intercept)", intercept], ...terms], { isBrief: true }),
   ];
 }
