@@ -187,7 +187,9 @@ def test_sc4_nodes_and_their_ids():
     assert list(above.PARENT_UNIQUE_NAME[1:]) == ["0", "0", "0", "1", "2", "3", "0"]
     assert nodes.NODE_CAPTION["22"] == "Sequence level for cluster 4"
     assert nodes.NODE_CAPTION["25"] == "Transition row for sequence state 2"
-    assert (nodes.NODE_DESCRIPTION["25"], nodes.PARENT_UNIQUE_NAME["25"]) == ("b", "22")
+    assert (nodes.MSOLAP_NODE_SHORT_CAPTION["25"], nodes.PARENT_UNIQUE_NAME["25"]) == ("b", "22")
+    chains = nodes[nodes.NODE_TYPE >= 13]
+    assert list(chains.NODE_DESCRIPTION) == list(chains.NODE_CAPTION)
     assert [row["ATTRIBUTE_VALUE"] for row in nodes.NODE_DISTRIBUTION["22"]] == ["Missing", *PAGES]
     assert not nodes.NODE_PROBABILITY[nodes.NODE_TYPE != 5].any()
     assert not nodes.NODE_SUPPORT[nodes.NODE_TYPE == 13].any()

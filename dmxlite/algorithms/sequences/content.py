@@ -82,6 +82,7 @@ def _chain_nodes(sequence: SequenceField, numbering: Numbering, counts: Floats) 
             parent_unique_name=parent,
             node_type=kind,
             node_caption=caption,
+            node_description=caption,
             msolap_node_short_caption=caption,
         )
 
@@ -92,7 +93,7 @@ def _chain_nodes(sequence: SequenceField, numbering: Numbering, counts: Floats) 
         for state, label in enumerate(sequence.field.coding.labels):
             caption = f"Transition row for sequence state {state}"
             row = node(own + 1 + state, str(own), NodeType.TRANSITION, caption)
-            yield replace(row, node_description=label, node_support=visits[state])
+            yield replace(row, msolap_node_short_caption=label, node_support=visits[state])
 
 
 def _as_attribute(sequence: SequenceField) -> Attribute:
