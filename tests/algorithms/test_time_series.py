@@ -225,3 +225,16 @@ def test_the_sample_runs_twice_and_forecasts_from_july_2004(data, request):
     assert all(len(a) and a.equals(b) for a, b in zip(first, second, strict=True))
     assert list(first[0]["Next.$TIME"][:2]) == list(pd.to_datetime(["2004-07-25", "2004-08-25"]))
     assert (first[0]["Next.Quantity"] > 0).all()
+
+
+def test_ts1_rounding_to_long_stays_within_the_bounds():
+    rows = pd.DataFrame({"k": [*"aaaabbbb"], "t": [1, 2, 3, 4] * 2, "n": [0] * 4 + [9] * 4})
+    *_, result = dmxlite.connect().executescript(
+        """CREATE MINING MODEL M (k TEXT KEY, t LONG KEY TIME,
+          n LONG CONTINUOUS PREDICT, v DOUBLE CONTINUOUS PREDICT)
+          USING Microsoft_Time_Series (MINIMUM_SERIES_VALUE = 0.25, MAXIMUM_SERIES_VALUE = 7.75);
+        INSERT INTO M (k, t, n, v) @rows;
+        SELECT n, v FROM M""",
+        {"rows": rows.assign(v=rows.n)},
+    )
+    assert result.fetchall() == [(1, 0.25), (7, 7.75)]

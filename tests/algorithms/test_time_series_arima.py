@@ -150,3 +150,11 @@ def test_ts3_a_hint_needs_two_cycles():
     assert periods(db) == set()
     assert db.notices == ["[M]: the period 12 is ignored in 1 series of under two cycles"]
     assert periods(arima(seasonal(24), periodicity_hint=12)) == {12}
+
+
+def test_ts1_given_orders_are_lowered_for_a_series_too_short_for_them():
+    db = of_order({"a": noise(12), "b": noise(32)}, 8, 0, 8)
+    assert nodes(db, 27)[0]["NODE_CAPTION"] == "ARIMA (3,0,3)"
+    assert nodes(db, 27, "b")[0]["NODE_CAPTION"] == "ARIMA (8,0,8)"
+    assert forecast(db, 1)[1] > 0.3  # The noise has a deviation of 1.
+    assert any("1 ARIMA model given lower orders" in notice for notice in db.notices)

@@ -101,10 +101,7 @@ def _fit(
 ) -> Arima:
     changes = np.convolve(values, differencing(periods, differences), "valid")
     total = sum(differences)
-    allowed = [
-        range(MOST_ORDER + 1) if given < 0 else range(given, given + 1)
-        for given in (parameters.arima_ar_order, parameters.arima_ma_order)
-    ]
+    allowed = _plain_orders(parameters, len(changes))
     allowed += [range(2)] * (2 * len(periods) - 2)
     allowed.append(range(1 if total == 0 else 0, 2 if total < 2 else 1))
     centre = changes[-1] if total == 0 else 0.0
@@ -130,6 +127,14 @@ def _fit(
         support=len(changes),
         coefficient_count=sum(best.orders),
     )
+
+
+def _plain_orders(parameters: TimeSeriesParameters, length: int) -> list[range]:
+    """The p and q to try. Given ones get two values each, or the fit would seem to be exact."""
+    given = [parameters.arima_ar_order, parameters.arima_ma_order]
+    while sum(max(order, 0) for order in given) > length // 2:
+        given[given.index(max(given))] -= 1
+    return [range(MOST_ORDER + 1) if order < 0 else range(order, order + 1) for order in given]
 
 
 def _product(factors: Sequence[Factor], side: int) -> Floats:

@@ -23,6 +23,7 @@ from dmxlite.algorithms.timeseries.training import (
 )
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel, SeriesCases
 from dmxlite.runtime.monitor import Monitor
 
@@ -33,7 +34,13 @@ _LARGEST = 1e150  # Of a forecast or its deviation, which must square without ov
 def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> "SeriesModel":
     count_gaps(cases.panel, monitor)
     report_limits(cases.panel, parameters, monitor)
-    return _fitted(cases.attributes, cases.panel, parameters, monitor)
+    model = _fitted(cases.attributes, cases.panel, parameters, monitor)
+    lowered = sum(
+        len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
+        for plain in (fit.arima.factors[0] for fit in model.fits if fit.arima)
+    )
+    monitor.count(lowered, "ARIMA model", "given lower orders than were set: too few values")
+    return model
 
 
 def _fitted(
@@ -77,7 +84,7 @@ class SeriesModel(Forecaster):
             means *= self.scales[:, None]
             deviations *= self.scales[:, None]
         lost = ~((np.abs(means) < _LARGEST) & (deviations < _LARGEST))
-        means = np.clip(means, *self.parameters.bounds)
+        means = np.clip(means, *self._bounds)
         means[lost], deviations[lost], nodes[lost] = np.nan, np.nan, -1
         echoed = ~np.isnan(given)
         means[echoed], deviations[echoed], nodes[echoed] = given[echoed], 0, -1
@@ -116,6 +123,13 @@ class SeriesModel(Forecaster):
     @cached_property
     def _history(self) -> Panel:
         return _scaled(filled(self.panel, self.parameters.missing_value_substitution), self.scales)
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        """[series, 1] each. A LONG column's are whole, so that rounding cannot pass them."""
+        (low, high), names = self.parameters.bounds, self.panel.names
+        is_whole = [[names.column(at).data_type is DataType.LONG] for at in range(len(names))]
+        return np.where(is_whole, np.ceil(low), low), np.where(is_whole, np.floor(high), high)
 
     @cached_property
     def _forest(self) -> Forest:
