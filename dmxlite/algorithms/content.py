@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dmxlite.cases.arrays import Floats
-from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.cases.codings import Buckets, Numbers, spell_bound
 from dmxlite.cases.datatypes import DataType, spell
 
@@ -156,6 +156,13 @@ def histogram(
         DistributionRow(attribute.name, *row, kind if state else ValueType.MISSING)
         for state, row in enumerate(rows)
     ]
+
+
+def overall_histogram(attributes: Attributes, index: int) -> list[DistributionRow]:
+    """An attribute's raw counts and shares among all the training cases."""
+    counts, marginals = attributes.counts_of(index), attributes.marginals
+    moments = marginals.means[index], marginals.variances[index]
+    return histogram(attributes[index], counts, counts / marginals.case_count, *moments)
 
 
 def spell_mean(attribute: Attribute, mean: float) -> str:

@@ -7,7 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.bayes.classifier import Classifier
-from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, Node, NodeType, histogram
+from dmxlite.algorithms.content import (
+    DISTRIBUTION_ROW,
+    Content,
+    Node,
+    NodeType,
+    histogram,
+    overall_histogram,
+)
 from dmxlite.cases.arrays import Indices, offsets_of
 from dmxlite.cases.attributes import Attribute, Attributes
 
@@ -83,10 +90,7 @@ def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[Node]:
 
 
 def _marginal_rows(attributes: Attributes) -> pa.Array:
-    rows = []
-    for attribute in attributes:
-        counts = attributes.counts_of(attribute.index)
-        rows += histogram(attribute, counts, counts / attributes.marginals.case_count)
+    rows = [row for at in range(len(attributes)) for row in overall_histogram(attributes, at)]
     return pa.array(rows, DISTRIBUTION_ROW)
 
 

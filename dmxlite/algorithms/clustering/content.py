@@ -16,6 +16,7 @@ from dmxlite.algorithms.content import (
     Node,
     NodeType,
     histogram,
+    overall_histogram,
 )
 from dmxlite.algorithms.model import cluster_caption
 from dmxlite.cases.arrays import Floats, owners_of
@@ -77,24 +78,16 @@ def cluster_nodes(
 def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
     """The histograms of all training cases, then of each cluster."""
     attributes = profiles.histograms.attributes
-    marginals = attributes.marginals
     overall: list[DistributionRow] = []
     clusters: list[list[DistributionRow]] = [[] for _ in profiles.supports]
     sizes = np.where(profiles.supports > 0, profiles.supports, 1)
     for index in profiles.histograms.chosen.tolist():
-        attribute, counts = attributes[index], attributes.counts_of(index)
-        moments = marginals.means[index], marginals.variances[index]
-        overall += _histogram(attribute, counts, marginals.case_count, *moments)
+        attribute = attributes[index]
+        overall += overall_histogram(attributes, index)
         columns = clusters, profiles.counts(index).T, _moments(profiles, attribute), sizes
         for rows, counts, moments, size in zip(*columns, strict=True):
-            rows += _histogram(attribute, counts, size, *moments)
+            rows += histogram(attribute, counts, counts / size, *moments)
     return [overall, *clusters]
-
-
-def _histogram(
-    attribute: Attribute, counts: Floats, total: float, mean: float, variance: float
-) -> list[DistributionRow]:
-    return histogram(attribute, counts, counts / total, mean, variance)
 
 
 def descriptions(profiles: Profiles) -> list[str]:

@@ -13,18 +13,16 @@ from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
     NODE_COLUMNS,
     Content,
-    DistributionRow,
     Node,
     NodeType,
     ValueType,
-    histogram,
+    overall_histogram,
 )
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.units import Units
 from dmxlite.algorithms.predicates import xml_text
 from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.datatypes import spell
 
 _ID_DIGITS = {
@@ -64,7 +62,7 @@ class _Builder:
     def __init__(self, features: Features) -> None:
         self._attributes = attributes = features.attributes
         self._units = Units(features)
-        self._histogram = cache(partial(_marginals, attributes))
+        self._histogram = cache(partial(overall_histogram, attributes))
         self._root = _node(NodeType.MODEL, None)
         self._input_layer = _node(NodeType.INPUT_LAYER, self._root)
         states = self._units.states - attributes.state_offsets[self._units.owners]
@@ -142,12 +140,6 @@ def _node(kind: NodeType, parent: Node | None, network: int = 0, index: int = 0)
 
 def _ids(nodes: Sequence[Node]) -> pa.Array:
     return pa.array([node.node_unique_name for node in nodes], pa.string())
-
-
-def _marginals(attributes: Attributes, at: int) -> list[DistributionRow]:
-    counts, marginals = attributes.counts_of(at), attributes.marginals
-    shares = counts / marginals.case_count
-    return histogram(attributes[at], counts, shares, marginals.means[at], marginals.variances[at])
 
 
 def _scaling(name: str, mean: float, deviation: float) -> str:
