@@ -2,7 +2,7 @@
 
 import os
 import re
-import tempfile
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -86,6 +86,7 @@ command(r"\tree", "MODEL [DEPTH]", "draw what a model learnt")(trees.show_tree)
 
 @command(r"\report", "NAME", "open its charts and viewers in a browser")
 def _report(session: Session, name: str) -> None:
+    import tempfile
     import webbrowser
 
     path = Path(tempfile.mkdtemp(prefix="dmxlite-"), "report.html")
@@ -93,7 +94,7 @@ def _report(session: Session, name: str) -> None:
     try:
         session.query(call, path=str(path))
     except BaseException:
-        path.parent.rmdir()
+        shutil.rmtree(path.parent, ignore_errors=True)
         raise
     opened = webbrowser.open(path.as_uri())
     session.terminal.status(f"opened {path}" if opened else f"found no browser to open {path}")

@@ -11,6 +11,7 @@ from prompt_toolkit.styles import Style
 
 import dmxlite
 from dmxlite.shell.commands import COMMANDS, find_command
+from dmxlite.shell.manual import KINDS
 from dmxlite.shell.session import Session
 
 # The terminal's own palette, which suits its background.
@@ -79,7 +80,10 @@ class DmxCompleter(Completer):
         elif "FILE" in takes:
             yield from PathCompleter(expanduser=True).get_completions(Document(typed), event)
         elif "TOPIC" in takes:
-            names = dict.fromkeys(topic.name for topic in dmxlite.help_topics())
+            topics = self._session.engine.call(dmxlite.help_topics)
+            names = dict.fromkeys(
+                [*(f"{kind}s" for kind in KINDS), *(each.name for each in topics)]
+            )
             for name in sorted(names, key=lambda name: not name.lower().startswith(typed.lower())):
                 if typed.lower() in name.lower():
                     yield Completion(name, -len(typed))

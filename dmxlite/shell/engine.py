@@ -62,6 +62,7 @@ class BackgroundEngine(Engine):
     def call(
         self, work: Callable[[], _Value], late: Callable[[_Value], None] | None = None
     ) -> _Value:
+        connection = self.connection  # First, so that no two threads import the engine at once.
         future = self._threads.submit(work)
         try:
             while not wait([future], _POLL_SECONDS).done:
@@ -69,7 +70,7 @@ class BackgroundEngine(Engine):
         except KeyboardInterrupt:
             if late:
                 future.add_done_callback(lambda done: done.exception() or late(done.result()))
-            self._stop(future)
+            _stop(future, connection)
             raise
         return future.result()
 
@@ -79,8 +80,14 @@ class BackgroundEngine(Engine):
             yield from taken
         yield from taken
 
-    def _stop(self, future: Future[_Value]) -> None:
-        for _ in range(_POLLS_TO_STOP):
-            self.connection.interrupt()  # Again and again: the statement may not have begun.
-            if wait([future], _POLL_SECONDS).done:
-                return
+    def close(self) -> None:
+        connection = self.connection
+        self._threads.shutdown()  # Work that was interrupted may have files to clear away.
+        connection.close()
+
+
+def _stop(future: Future[_Value], connection: "dmxlite.Connection") -> None:
+    for _ in range(_POLLS_TO_STOP):
+        connection.interrupt()  # Again and again: the statement may not have begun.
+        if wait([future], _POLL_SECONDS).done:
+            return

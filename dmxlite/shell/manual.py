@@ -18,12 +18,12 @@ _KEYS = {
     "Ctrl-C": "drop the input, or stop the running statement",
     "Ctrl-D": "leave",
 }
-_KINDS = ("statement", "function", "procedure", "algorithm", "parameter", "rowset")
+KINDS = ("statement", "function", "procedure", "algorithm", "parameter", "rowset")
 _POINTERS = rf"""
 End a statement with ; or with GO on a line of its own.
 \help start goes from a CSV file to predictions. For the rest, ask for a name,
 as in \help insert, or for a list:
-  {", ".join(f"{kind}s" for kind in _KINDS)}
+  {", ".join(f"{kind}s" for kind in KINDS)}
 """
 
 
@@ -36,7 +36,7 @@ def show(session: Session, asked: str) -> None:
     width = min(session.terminal.width, _WIDEST)
     everything = session.engine.call(dmxlite.help_topics)
     kind = asked.lower().removesuffix("s")
-    if kind in _KINDS:
+    if kind in KINDS:
         session.show_text(_listing([each for each in everything if each.kind == kind], width))
     elif found := dmxlite.help_topics(asked):
         is_one = len({topic.name.lower() for topic in found}) == 1

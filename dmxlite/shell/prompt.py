@@ -77,13 +77,13 @@ def answer(session: Session, text: str) -> None:
             session.run_alone(text)
     except KeyboardInterrupt:
         session.terminal.notice("interrupted")
-    except OSError as error:
-        if session.file_output is None:
-            raise
-        session.file_output = None
-        session.terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
-    except EOFError:
+    except (EOFError, BrokenPipeError):
         raise
+    except OSError as error:
+        hint = "rows go to the screen again" if session.file_output else None
+        session.terminal.error(dmxlite.Error(f"cannot write: {error.strerror}", hint=hint))
+        with suppress(OSError):
+            session.close_file()
     except Exception as fault:  # Whatever went wrong, the trained models are worth keeping.
         session.terminal.error(fault)
 

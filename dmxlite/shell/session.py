@@ -48,8 +48,10 @@ class Session:
     def close_file(self) -> None:
         output, self.file_output = self.file_output, None
         if output:
-            output.finish()
-            output.terminal.close_rows()
+            try:
+                output.finish()
+            finally:
+                output.terminal.close_rows()
 
     def run(self, text: str, path: str | None, output: "Format") -> bool:
         """Run a script up to its first failure, and say whether all of it succeeded."""

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +16,8 @@ from dmxlite.shell.text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_EXCERPT = re.compile(r"^  (.*)\n  ( *\^+)$", re.MULTILINE)
 
 
 class Terminal:
@@ -71,6 +74,8 @@ class Terminal:
         if not isinstance(error, dmxlite.Error):
             error = dmxlite.Error(f"a fault in dmxlite: {type(error).__name__}: {error}")
         headline, newline, details = visible(f"{error}\n", keep="\n").partition("\n")
+        if self.messages_on_screen:
+            details = _EXCERPT.sub(self._fitted, details)
         self._print(self._messages, headline + newline, "red")
         self._print(self._messages, details, None)
 
@@ -83,6 +88,13 @@ class Terminal:
             yield
         finally:
             logger.removeHandler(handler)
+
+    def _fitted(self, excerpt: re.Match[str]) -> str:
+        """A line that wrapped would part from the carets below it."""
+        line, carets = excerpt.groups()
+        room = self.width - 3
+        left = max(0, min(carets.index("^") - room // 2, len(line) - room))
+        return f"  {line[left : left + room]}\n  {carets[left : left + room]}"
 
     def _print(self, stream: TextIO, text: str, style: str | None) -> None:
         with self.progress.hidden():

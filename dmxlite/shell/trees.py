@@ -34,6 +34,7 @@ def show_tree(session: Session, argument: str) -> None:
     for node in session.query(_NODES.format(bracket(unquoted(name)))):
         children[node["Parent"]].append(node)
     (root,) = children[None]
+    root["Caption"] = root["Caption"] or unquoted(name)
     # A model's own node says nothing where its children are decision trees.
     tops = [node for node in children[root["Id"]] if node["Type"] in _TREE_NODE_TYPES] or [root]
     twigs = _BOX_TWIGS if session.terminal.encoding == "utf-8" else _ASCII_TWIGS
@@ -66,10 +67,9 @@ def _lines(
 def _label(node: _Node) -> str:
     is_top = node["Type"] == _TREE_NODE_TYPES[0]
     caption = (node["Attribute"] if is_top else node["Caption"]) or f"node {node['Id']}"
-    parts = [counted(round(node["Cases"]), "case")] if node["Cases"] else []
-    if node["Type"] in _TREE_NODE_TYPES:
-        parts += _outcomes(node)
-    return f"{caption}: {', '.join(parts)}" if parts else str(caption)
+    cases = f": {counted(round(node['Cases']), 'case')}" if node["Cases"] else ""
+    outcomes = ", ".join(_outcomes(node)) if node["Type"] in _TREE_NODE_TYPES else ""
+    return f"{caption}{cases}{outcomes and ' -> '}{outcomes}"
 
 
 def _outcomes(node: _Node) -> list[str]:

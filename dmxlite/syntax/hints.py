@@ -43,7 +43,7 @@ _HABITS = {
     r"~VALUES\b": "give rows as (SELECT 1 AS a, 'x' AS b UNION SELECT 2, 'y')",
     r"~DECLARE\b|^~SET\b": "DMX has no variables; pass @name as a parameter",
     r"^~(SHOW|DESC|DESCRIBE)\b": "the shell's \\d describes objects, and so do the $SYSTEM rowsets",
-    r"^~EXEC": "run a procedure with CALL name(arguments)",
+    r"^~(EXEC|(SYSTEM|GET)\w+ \()": "run a procedure with CALL name(arguments)",
     r"(CREATE|ALTER|DROP) ~(TABLE|VIEW)\b": "DMX has MINING STRUCTURE and MINING MODEL, no tables",
     r"ALTER MINING ~MODEL": "a model cannot be altered; add another with ALTER MINING STRUCTURE",
     r"[=!] ~=": "compare with = or <>",

@@ -69,10 +69,10 @@ def test_a_tree_prints_as_a_tree(ask):
     ask(SMALL)
     top, *branches = ask(r"\tree My Tree").splitlines()
     chance = float(ask("SELECT PredictProbability(Y) FROM [My Tree];").split()[-1])
-    assert top == f"Y: 40 cases, a ({chance:.0%}), b ({1 - chance:.0%})"
+    assert top == f"Y: 40 cases -> a ({chance:.0%}), b ({1 - chance:.0%})"
     assert [line.partition(" (")[0] for line in branches] == [
-        "├─ X = 1: 30 cases, a",
-        "└─ X = 2: 10 cases, b",
+        "├─ X = 1: 30 cases -> a",
+        "└─ X = 2: 10 cases -> b",
     ]
     assert ask(r"\tree [My Tree] 0") == f"{top} [+]\n\\tree [My Tree] 2 goes deeper\n"
 

@@ -1,4 +1,5 @@
 import io
+from _thread import interrupt_main
 from threading import Event
 
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dmxlite
+from dmxlite.shell.engine import BackgroundEngine
 from dmxlite.shell.progress import ProgressLine, Report, seconds_left
 
 
@@ -87,3 +89,19 @@ def test_an_interrupt_up_to_the_last_report_leaves_the_catalog_as_it_was():
         db.execute("INSERT INTO B (Id) (SELECT 1)")
     with pytest.raises(dmxlite.Error, match="holds no cases"):
         db.execute("SELECT * FROM B.CASES")
+
+
+def test_ctrl_c_does_not_wait_for_work_that_cannot_stop_and_hears_of_its_end():
+    engine, released, late = BackgroundEngine(dmxlite.connect), Event(), []
+
+    def deaf():
+        interrupt_main()
+        return released.wait(30)
+
+    with pytest.raises(KeyboardInterrupt):
+        engine.call(deaf, late.append)
+    assert engine.call(lambda: 42) == 42
+    assert not late
+    released.set()
+    engine.close()
+    assert late == [True]

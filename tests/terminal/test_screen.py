@@ -50,6 +50,13 @@ def test_data_and_errors_cannot_steer_the_terminal(format_name):
     assert not set(unstyled(text)) & set("\x1b\x07\x9b")
 
 
+def test_an_errors_carets_stay_under_the_fault_on_a_narrow_screen():
+    script = f"SELECT {'1 + ' * 15}nope{' + 1' * 15}"
+    line, carets = unstyled(shown("-c", script, columns=40)).splitlines()[1:3]
+    assert len(line) < 40
+    assert line.index("nope") == carets.index("^^^^")
+
+
 def test_no_color_turns_all_styling_off():
     script = "SELECT 1 AS a; SELECT nope"
     assert "\x1b[31merror" in shown("-c", script)
