@@ -20,6 +20,8 @@ COLLINEAR = 1e-9
 # Below this share of a sum of squares, what remains is rounding error.
 _ROUNDING = 1e-12
 _LEAST_SQUARES = 1e-290
+# BLAS works on tiles this wide, and is a third quicker if none is partial.
+_TILE = 4
 _NAME = re.compile(r"\s*(?:\[((?:[^\]]|\]\])+)\]\s*|([^,\[\]{}\s][^,\[\]{}]*))(?:,|\Z)")
 
 
@@ -101,17 +103,19 @@ class Formula:
         return float(self.mean - self.coefficients @ self.means)
 
 
-def gram_matrix(deviations: Floats, case_count: int) -> Floats:
-    """Sums of products of a row of ones and the rows of `deviations`. Chunks' matrices add up.
+def gram_matrix(values: Floats, centres: Floats | float = 0.0, has_gaps: bool = False) -> Floats:
+    """Sums of products of a row of ones and `values` less their centres. Chunks' matrices add up.
 
-    `deviations` is [variable, case], the target last: values less a centre, and 0 where missing.
-    A case without a target value is all 0, and is left out of `case_count`.
+    `values` is [variable, case], the target last. With `has_gaps`, a NaN stands at its centre.
     """
-    gram = np.empty((len(deviations) + 1, len(deviations) + 1))
-    gram[0, 0] = case_count
-    gram[0, 1:] = gram[1:, 0] = deviations.sum(axis=1)
-    gram[1:, 1:] = deviations @ deviations.T
-    return gram
+    size = len(values) + 1
+    rows = np.empty((size + -size % _TILE, values.shape[1]))
+    rows[0], rows[size:] = 1, 0
+    np.subtract(values, np.reshape(centres, (-1, 1)), out=rows[1:size])
+    if has_gaps:
+        np.copyto(rows, 0, where=np.isnan(rows))
+    # Not `@`, which holds the interpreter's lock when its result is small.
+    return np.asarray(np.dot(rows, rows.T)[:size, :size])
 
 
 def centred_squares(gram: Floats) -> Floats:

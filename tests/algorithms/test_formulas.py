@@ -9,8 +9,8 @@ from dmxlite.algorithms.formulas import ColumnNames, fit_formula, gram_matrix
 def fit(inputs, target, forced=(), penalty=0.5, **options):
     variables = np.vstack([inputs, target])
     centres = variables.mean(axis=1)
-    halves = np.array_split(variables - centres[:, None], 2, axis=1)
-    gram = sum(gram_matrix(half, half.shape[1]) for half in halves)
+    halves = np.array_split(variables, 2, axis=1)
+    gram = sum(gram_matrix(half, centres) for half in halves)
     candidates = np.arange(len(inputs))
     return fit_formula(gram, centres, candidates, np.isin(candidates, forced), penalty, **options)
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from dmxlite.algorithms.formulas import fit_formula
+from dmxlite.algorithms.formulas import fit_formula, gram_matrix
+from dmxlite.algorithms.linear.blas import one_blas_thread
 from dmxlite.algorithms.linear.declaration import LinearParameters
 from dmxlite.algorithms.linear.model import LinearModel
-from dmxlite.algorithms.linear.products import centred_gram, one_blas_thread
 from dmxlite.algorithms.linear.regression import Regression
 from dmxlite.algorithms.linear.terms import term_means, term_values, terms_of
 from dmxlite.algorithms.selection import select_attributes
@@ -99,7 +99,7 @@ class _Pass:
         attributes = self.cases.attributes
         of_values = self.terms[self.terms < len(attributes)]
         has_gaps = attributes.marginals.counts[attributes.state_offsets[of_values]].any()
-        gram = partial(centred_gram, centres=centres, has_gaps=bool(has_gaps))
+        gram = partial(gram_matrix, centres=centres, has_gaps=bool(has_gaps))
         with one_blas_thread():
             return self._add_up(gram, "summing products")
 

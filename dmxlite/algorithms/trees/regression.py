@@ -38,7 +38,8 @@ class ContinuousTarget:
         node = _NodeCases(self, task.rows)
         if not node.valued_count:
             return None
-        gram = node.add_up(lambda _, present, deviations: gram_matrix(deviations, present.sum()))
+        gram = node.add_up(lambda _rows, _present, deviations: gram_matrix(deviations))
+        gram[0, 0] = node.valued_count  # The other cases are all 0, and add nothing else.
         task.branch.formula = formula = fit_formula(
             gram,
             node.centres + np.append(self.regressors.origins[self.columns], 0),

@@ -1,28 +1,10 @@
-"""Sums of products, with BLAS kept to the thread that calls it."""
+"""Keeping BLAS to the thread that calls it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Lock
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
-
-from dmxlite.cases.arrays import Floats
-
-# BLAS works on tiles this wide, and is a third quicker if none is partial.
-_TILE = 4
-
-
-def centred_gram(values: Floats, centres: Floats, has_gaps: bool) -> Floats:
-    """`formulas.gram_matrix` of `values` less their centres, in a single product."""
-    size = len(values) + 1
-    rows = np.empty((size + -size % _TILE, values.shape[1]))
-    rows[0], rows[size:] = 1, 0
-    np.subtract(values, centres[:, None], out=rows[1:size])
-    if has_gaps:
-        np.copyto(rows, 0, where=np.isnan(rows))
-    # Not `@`, which holds the interpreter's lock when its result is small.
-    return np.asarray(np.dot(rows, rows.T)[:size, :size])
 
 
 class _BlasLimit:
