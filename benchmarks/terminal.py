@@ -88,7 +88,8 @@ def _extra_cost(run: Any) -> Reading:
     """`run` gives the seconds that a script takes; the model's own are taken off."""
     db = dmxlite.connect()
     db.executescript(_MODEL)
-    in_python = best_time(Entry(lambda: db.execute(_SINGLETON).fetchall())).seconds
+    many = Entry(lambda: [db.execute(_SINGLETON).fetchall() for _ in range(_SINGLETONS)])
+    in_python = best_time(many, _SINGLETONS).seconds
     with tempfile.TemporaryDirectory() as folder:
         short, long = Path(folder, "short.dmx"), Path(folder, "long.dmx")
         for path, count in (short, 1), (long, 1 + _SINGLETONS):
