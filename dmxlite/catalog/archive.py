@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from uuid import uuid4
 from zipfile import ZIP_STORED, ZipFile
 
 import pyarrow as pa
 
-from dmxlite.catalog.files import failing_to, replacing
 from dmxlite.catalog.manifest import (
     MANIFEST,
     OBJECTS,
@@ -22,6 +20,7 @@ from dmxlite.catalog.manifest import (
 from dmxlite.catalog.records import BindFilters, restore, save
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import OperationalError
+from dmxlite.runtime.files import failing_to, replacing
 
 
 def write_archive(path: Path, snapshot: Snapshot) -> None:
@@ -29,8 +28,7 @@ def write_archive(path: Path, snapshot: Snapshot) -> None:
     with failing_to(f"write {path}"):
         if path.exists():
             _require_export(path)
-        temporary = path.with_name(f".{uuid4().hex}.tmp")
-        with replacing(path, temporary) as stream, ZipFile(stream, "w") as archive:
+        with replacing(path) as stream, ZipFile(stream, "w") as archive:
 
             def write(file: File, pieces: list[pa.Buffer]) -> None:
                 with archive.open(_member(file), "w", force_zip64=True) as member:

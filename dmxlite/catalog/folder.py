@@ -14,7 +14,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from dmxlite.catalog.catalog import Catalog, Outcome, SupersededError
-from dmxlite.catalog.files import failing_to, patiently, replacing, sync_folder, synced
 from dmxlite.catalog.manifest import (
     FILE_NAME,
     HEAD_SIZE,
@@ -27,6 +26,7 @@ from dmxlite.catalog.manifest import (
 from dmxlite.catalog.records import BindFilters, Records, restore, save
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import OperationalError
+from dmxlite.runtime.files import failing_to, patiently, replacing, sync_folder, synced
 from dmxlite.runtime.monitor import Monitor
 
 _LOCK = "catalog.lock"
@@ -165,7 +165,7 @@ class FolderCatalog(Catalog):
 
     def _publish(self, records: Records) -> bytes:
         data = write_manifest(records)
-        with replacing(Path(self._manifest), self._folder / _NEXT_MANIFEST) as stream:
+        with replacing(Path(self._manifest), _NEXT_MANIFEST) as stream:
             stream.write(data)
         return data[:HEAD_SIZE]
 

@@ -1,1 +1,1 @@
-"""What any long computation needs: threads, compiled kernels, notices and cancellation."""
+"""What any long computation needs: threads, kernels, notices, cancellation and safe writes."""

@@ -2,18 +2,16 @@
 
 import csv
 import io
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, TypeAlias
-from uuid import uuid4
 
 import pyarrow as pa
 
 from dmxlite.errors import DataError, NotSupportedError, OperationalError
+from dmxlite.runtime.files import failing_to, replacing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.serializing import csv_header, csv_lines, json_objects
@@ -46,20 +44,18 @@ def file_target(path: Path) -> Target:
 def _write(
     writer: _Writer, path: Path, schema: pa.Schema, batches: Batches, mode: Mode, monitor: Monitor
 ) -> None:
-    try:
+    with failing_to(f"write {path}"):
         before = _version(path)
         if before and mode is Mode.REFUSE:
             raise already_exists(path)
-        with _replacing(path.resolve()) as temporary:
-            with pa.output_stream(temporary, compression_of(path)) as stream:
+        with replacing(path) as temporary:
+            # Arrow closes what it is given, so it opens the file for itself.
+            with pa.output_stream(temporary.name, compression_of(path)) as stream:
                 old = path if mode is Mode.APPEND and before and path.stat().st_size else None
                 writer(stream, schema, batches, old)
             monitor.check()
             if mode is not Mode.OVERWRITE and _version(path) != before:
                 raise OperationalError(f"something else wrote {path} while COPY ran")
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise OperationalError(f"cannot write {path}: {reason}") from None
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -67,20 +63,6 @@ def _version(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    temporary = path.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, temporary)
-            yield temporary
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _delimited(

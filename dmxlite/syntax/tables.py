@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import lark
 from platformdirs import user_cache_path
 
+from dmxlite.runtime.files import replacing
 from dmxlite.syntax.builder import NodeBuilder
 from dmxlite.syntax.lexer import DmxLexer
 
@@ -53,8 +53,5 @@ def load_parser(folder: Path) -> lark.Lark:
 
 def _save(parser: lark.Lark, path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        with draft.open("wb") as file:
-            parser.save(file)
-        draft.replace(path)
+    with replacing(path) as file:
+        parser.save(file)

@@ -79,7 +79,7 @@ def test_a_failure_at_any_write_changes_nothing_and_leaves_nothing(folder, failu
 
         with pytest.MonkeyPatch.context() as patch, pytest.raises(raised):
             patch.setattr(folders, "synced", open_or_fail)
-            patch.setattr("dmxlite.catalog.files.synced", open_or_fail)
+            patch.setattr("dmxlite.runtime.files.synced", open_or_fail)
             db.execute(LOAD, cases("new"))
         assert contents(folder) == before
         assert state(db) == {"yes"}

@@ -1,6 +1,7 @@
 """Writing files so that neither a kill, a power cut nor a full disk leaves half of one in use."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,8 @@ def failing_to(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OperationalError(f"cannot {action}: {error.strerror or error}") from None
+        reason = os.strerror(error.errno) if error.errno else error  # Arrow's own is wordy.
+        raise OperationalError(f"cannot {action}: {reason}") from None
 
 
 @contextmanager
@@ -30,13 +32,19 @@ def synced(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def replacing(path: Path, temporary: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, temporary_name: str | None = None) -> Iterator[BinaryIO]:
+    """A file beside `path` that takes its place, and its permissions, if the block succeeds."""
+    path = Path(os.path.realpath(path))  # A link keeps pointing at the file.
+    temporary = path.parent / (temporary_name or f".{os.urandom(16).hex()}.tmp")
     try:
         with synced(temporary) as stream:
+            with suppress(OSError):  # There may be no old file, or no permissions on its disk.
+                shutil.copymode(path, temporary)
             yield stream
         patiently(lambda: temporary.replace(path))
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
     sync_folder(path.parent)
 
 
