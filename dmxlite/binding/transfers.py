@@ -74,7 +74,16 @@ def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snap
         for each in bare
         if each.origin
     ]
-    return chosen.putting(*(replace(each, store=None) for each in bare)), notices
+    return chosen.putting(*map(_without_cases, bare)), notices
+
+
+def _without_cases(structure: Structure) -> Structure:
+    """An INSERT that writes its rows out holds the cases too."""
+    origin = structure.origin
+    if origin and origin.statement:
+        written_out = any(find_all(parse_statement(origin.statement), nodes.Singleton))
+        origin = None if written_out else origin
+    return replace(structure, store=None, origin=origin)
 
 
 def _source_names(structures: Iterable[Structure]) -> list[nodes.Name]:

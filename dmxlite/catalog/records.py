@@ -64,7 +64,8 @@ def save(
 def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
     left_out = ("is_session", _CONTENT_FIELDS.get(kind))
     values = {at.name: getattr(each, at.name) for at in fields(each) if at.name not in left_out}
-    if isinstance(each, SourceDefinition) and _holds_password(each.location):
+    # Passwords are found in DMX text, where a lone quote would end the string.
+    if isinstance(each, SourceDefinition) and _holds_password(each.location.replace("'", "''")):
         raise OperationalError(
             f"data source {bracket(each.name)} cannot be saved: its location holds a password",
             hint="write ${VAR} in the password's place, and set that environment variable",

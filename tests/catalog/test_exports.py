@@ -103,6 +103,21 @@ def test_s16_a_password_is_refused_not_ignored(db, statement, complaint):
     assert not Path("x").exists()
 
 
+def test_cases_that_stay_behind_are_not_in_the_remembered_insert(db):
+    db.execute("""INSERT OR REPLACE INTO S (Id, SKIP, Colour, Bought)
+        (SELECT 1, 'Ann Private', 'red', 'yes' UNION SELECT 2, 'Bob Private', 'red', 'yes')""")
+    db.execute("EXPORT MINING MODEL M TO 'm.abf'")
+    assert b"Private" not in Path("m.abf").read_bytes()
+    assert answer(imported("m.abf")) == "yes"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
+def test_a_replaced_export_stays_private(db):
+    Path("s.abf").chmod(0o600)
+    db.execute("EXPORT MINING MODEL M TO 's.abf'")
+    assert Path("s.abf").stat().st_mode & 0o777 == 0o600
+
+
 def test_paths_are_relative_to_the_script(db):
     Path("scripts").mkdir()
     db.executescript("EXPORT MINING MODEL M TO 'm.abf'", path="scripts/export.dmx")

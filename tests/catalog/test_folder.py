@@ -105,6 +105,7 @@ def test_a_saved_source_and_insert_run_again_from_another_folder(folder, monkeyp
         "host=db.invalid password=hunter2",
         "Server=db.invalid;Pwd={hunter2};",
         "mssql+pyodbc:///?odbc_connect=UID%3Dann%3BPWD%3Dhunter2",
+        "postgresql://ann:it''s-hunter2@host/shop",
     ],
 )
 def test_a_location_with_a_password_is_refused(folder, location):
@@ -113,7 +114,7 @@ def test_a_location_with_a_password_is_refused(folder, location):
         db.execute(f"CREATE DATA SOURCE D FROM '{location}'")
     assert "hunter2" not in str(raised.value)
     assert contents(folder) == before
-    variable = re.sub(r"hunter2(/\$\{REST\})?", "${PW}", location)
+    variable = re.sub(r"(it''s-)?hunter2(/\$\{REST\})?", "${PW}", location)
     assert db.execute(f"CREATE DATA SOURCE D FROM '{variable}'").status
 
 
