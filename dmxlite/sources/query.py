@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
@@ -11,6 +10,7 @@ from dmxlite.errors import BindError, NotSupportedError, ProgrammingError, brack
 from dmxlite.sources.plain import plain_rows
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.tables import Table
+from dmxlite.sources.tsql_dates import parse_tsql
 
 # What sqlglot would print as a warning is raised here as an error.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -41,8 +41,7 @@ def _reason(error: SqlglotError) -> str:
 
 
 def _parse(sql: str) -> exp.Query:
-    parsed = sqlglot.parse(sql, read="tsql")
-    statements = [node for node in parsed if node and not isinstance(node, exp.Semicolon)]
+    statements = [node for node in parse_tsql(sql) if not isinstance(node, exp.Semicolon)]
     query = statements[0].unnest() if len(statements) == 1 else None
     if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.DDL):
         raise ProgrammingError("the source query must be exactly one SELECT, without INTO")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 from sqlglot.optimizer.annotate_types import annotate_types
@@ -10,6 +11,7 @@ from sqlglot.schema import Schema
 
 from dmxlite.cases.conversion import parse_date
 from dmxlite.errors import NotSupportedError
+from dmxlite.sources.tsql_dates import date_difference, date_part
 
 _Type = exp.DataType.Type
 _CAST_TYPES = {
@@ -110,6 +112,17 @@ def _retype(node: exp.Expr) -> exp.Expr:
             node.args.get("style") and any(map(_is_date, sides)) and any(map(_is_text, sides))
         )
         return node if has_style else node.expression
+    if isinstance(node, exp.DateAdd):
+        node.set("this", _as_moment(node.this))
+    if isinstance(node, exp.Extract):
+        node.set("expression", _as_moment(node.expression))
+        return date_part(node)
+    if isinstance(node, exp.DateDiff):
+        return date_difference(node)
+    if isinstance(node, exp.Floor | exp.Ceil) and node.this.is_type(*exp.DataType.INTEGER_TYPES):
+        return exp.paren(node.this)
+    if isinstance(node, exp.Length):
+        node.set("this", exp.Anonymous(this="rtrim", expressions=[node.this]))
     if isinstance(node, exp.Sum | exp.Avg):
         _convert_text([node.this], _as_number)
     if isinstance(node, _TAKE_TEXT) and not _is_text(node.this):
@@ -187,6 +200,13 @@ def _as_number(text: exp.Expr) -> exp.Expr:
 def _as_date(text: exp.Expr) -> exp.Expr:
     date = parse_date(text.name) if text.is_string else None
     return exp.cast(exp.Literal.string(date) if date else text, "timestamp")
+
+
+def _as_moment(value: exp.Expr) -> exp.Expr:
+    """A written number counts days from 1900, as in DATEADD(month, DATEDIFF(month, 0, Day), 0)."""
+    if value.is_int:
+        return sqlglot.parse_one(f"(TIMESTAMP '1900-01-01' + to_days({value}))", read="duckdb")
+    return _as_date(value) if _is_text(value) or isinstance(value, exp.Null) else value
 
 
 def _like(like: exp.Like) -> exp.Expr:

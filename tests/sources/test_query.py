@@ -120,6 +120,16 @@ def test_w9_conditions(shop, condition, ids):
         ("SUBSTRING(Age, 2, 1)", "1"),
         ("REPLACE(Region, 'e', '\\1')", "\\1urop\\1"),
         ("CHARINDEX('ROPE', Region)", 3),
+        ("LEN(Name + '  ') + LEN(Age)", 5),
+        ("CAST(FLOOR(Age / 10) * 10 AS varchar) + 's'", "40s"),
+        ("CEILING(Age) / 2", 20),
+        ("FLOOR(Age / 2.0) / 8", 2.5),
+        ("DATENAME(qq, Joined) + DATENAME(weekday, Joined) + DATENAME(hour, Joined)", "1Friday0"),
+        ("DATENAME(day, Joined + 1) + DATENAME(mm, '2020-03-01')", "1March"),
+        ("DATEPART(ms, CAST('2020-01-01 00:00:07.123' AS datetime))", 123),
+        ("DATEADD(month, DATEDIFF(month, 0, Joined), 0)", datetime(2020, 1, 1)),
+        ("DATEADD(month, DATEDIFF(month, 0, Joined), -1)", datetime(2019, 12, 31)),
+        ("DATEPART(year, '1/2/2021') + DATEPART(day, DATEADD(day, 1, '2021-01-01'))", 2023),
         ("Joined + 1", datetime(2020, 2, 1)),
         ("DATEDIFF(yy, Joined, '2022-01-01')", 2),
         ("CAST('1/2/2020' AS datetime)", datetime(2020, 1, 2)),
@@ -221,6 +231,18 @@ class TestPlainAndComputedAgree:
 )
 def test_text_is_followed_through_the_query(folder, sql):
     assert first_column(folder, sql, TEXT) == ["1.10", "1.1"]
+
+
+def test_weeks_start_on_sunday():
+    days = pd.date_range("2016-12-20", "2024-01-10")  # Years that start on every day of the week.
+    parts = "DATEPART(dw, d), DATEPART(week, d), DATENAME(wk, d), DATEDIFF(ww, '2016-12-20', d)"
+    expected, week, sundays = [], 52, 0
+    for day in days:
+        is_sunday = day.day_name() == "Sunday"
+        week, sundays = 1 if day.day_of_year == 1 else week + is_sunday, sundays + is_sunday
+        expected.append((int(day.strftime("%w")) + 1, week, str(week), sundays))
+    source = {"t": pd.DataFrame({"d": days})}
+    assert tuples(query(source, f"SELECT {parts} FROM t ORDER BY d")) == expected
 
 
 def test_a_rollup_keeps_one_total(folder):
