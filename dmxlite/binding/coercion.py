@@ -36,7 +36,9 @@ class Operand(NamedTuple):
             return constant(converted(self.bound.value, data_type, self.span), data_type)
         if DataType.DATE in (kinds := {self.type, data_type}) and kinds - _DATES_OR_TEXT:
             raise BindError(
-                f"a {data_type.value} is needed here, not a {self.type.value}", span=self.span
+                f"a {data_type.value} is needed here, not a {self.type.value}",
+                span=self.span,
+                hint="reckon with dates by DateAdd and DateDiff, and convert by CDate and CDbl",
             )
         return operators.convert(self.bound, data_type, self.span)
 

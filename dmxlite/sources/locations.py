@@ -115,7 +115,10 @@ class _Files(DataSource):
             files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
         except (OSError, ValueError) as error:
             shown, reason = without_passwords(self._shown), getattr(error, "strerror", error)
-            raise OperationalError(f"cannot open the data source at {shown}: {reason}") from None
+            raise OperationalError(
+                f"cannot open the data source at {shown}: {reason}",
+                hint="if it has moved, run CREATE OR REPLACE DATA SOURCE, or pass --source",
+            ) from None
         return _select(sql, partial(self._table, files))
 
     def _table(self, files: list[Path], name: str) -> Table:

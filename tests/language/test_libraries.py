@@ -181,3 +181,9 @@ def test_v2_rnd_is_uniform_and_repeats_for_a_negative_number():
 def test_v2_a_call_without_a_value_is_an_error_that_names_it(call):
     with pytest.raises(dmxlite.DataError, match=r"at 1:8: \w+\(.*\) has no value"):
         row(call)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_number_of_days_is_no_date():
+    with pytest.raises(dmxlite.DataError, match=r"CDate\(1e\+308\) has no value"):
+        dmxlite.connect().execute("SELECT CDate(1e308)").fetchall()

@@ -100,6 +100,6 @@ def _as_number(values: pa.Array) -> pa.Array:
 
 def _as_date(days: pa.Array) -> pa.Array:
     """To the second. Before day zero, too, the fraction counts on from midnight."""
-    fractions, whole = np.modf(days.to_numpy())
+    fractions, whole = np.modf(days.to_numpy().clip(-1e7, 1e7))  # Past any date either way.
     seconds = np.rint((whole + np.abs(fractions) + to_number(DAY_ZERO)) * 86_400)
     return pa.array(seconds).cast(pa.int64()).cast(pa.timestamp("s"))
