@@ -74,8 +74,7 @@ class _Names:
         if self._previous[-1:] == ["."]:
             yield from self._members()
         elif "data_source" in rules:
-            defined = {key: each.name for key, each in self._snapshot.sources.items()}
-            yield from _as("source", ({name: name for name in self._sources} | defined).values())
+            yield from _as("source", self._sources)
         elif "algorithm" in rules:
             yield from _as("algorithm", (each.name for each in ALGORITHMS))
         elif "setting" in rules:

@@ -19,7 +19,7 @@ from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, r
 from dmxlite.api.reporting import report_html
 from dmxlite.api.result import Result
 from dmxlite.binding.arguments import read_parameters
-from dmxlite.binding.context import Context
+from dmxlite.binding.context import Context, GivenSource, source_names
 from dmxlite.binding.copying import bind_copy
 from dmxlite.binding.queries import bind_rows
 from dmxlite.binding.sessions import is_private
@@ -30,7 +30,7 @@ from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import Error, InterfaceError, require_text
 from dmxlite.execution.queries import Query
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
-from dmxlite.sources.locations import DataSource, open_location
+from dmxlite.sources.locations import open_location
 from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.script import split_script
@@ -58,7 +58,7 @@ class Connection:
     def __init__(self, catalog: Catalog, on_progress: ProgressCallback | None = None) -> None:
         self._catalog: Session | None = Session(catalog)
         self._on_progress = on_progress
-        self._sources: Mapping[str, DataSource] = {}
+        self._sources: Mapping[str, GivenSource] = {}
         self._cancellers: WeakSet[Event] = WeakSet()  # One for each statement under way.
         self._cancelling = RLock()  # A signal handler may interrupt its own thread.
         self._plans = catalog.snapshot, PlanCache()
@@ -66,7 +66,8 @@ class Connection:
     def add_source(self, name: str, location: Location) -> None:
         """Name a folder, a file or a mapping of DataFrames. It wins over a script's definition."""
         require_text(name, "a source's name")
-        self._sources = {**self._sources, name.lower(): open_location(location, Path.cwd())}
+        given = GivenSource(name, open_location(location, Path.cwd()))
+        self._sources = {**self._sources, name.lower(): given}
 
     def execute(self, text: str, parameters: Parameters = None) -> Result:
         """Run one statement. `parameters` gives each `@name` a value or a DataFrame."""
@@ -120,7 +121,8 @@ class Connection:
         """What may be typed at an offset in unfinished text; by default, at its end."""
         require_text(text, "a script")
         offset = len(text) if cursor is None else len(text[:cursor])
-        return complete(text, offset, self._open_catalog().snapshot, self._sources)
+        snapshot = self._open_catalog().snapshot
+        return complete(text, offset, snapshot, source_names(snapshot, self._sources))
 
     def interrupt(self) -> None:
         """From any thread, make the statements under way fail, and leave the catalog as it was."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from dmxlite.algorithms.model import Model
 from dmxlite.binding.arguments import is_scalar
@@ -23,12 +23,23 @@ _Object = TypeVar("_Object", bound=CatalogObject)
 _Capability = TypeVar("_Capability", bound=Model)
 
 
+class GivenSource(NamedTuple):
+    name: str
+    source: DataSource
+
+
+def source_names(snapshot: Snapshot, given: Mapping[str, GivenSource]) -> list[str]:
+    names = {key: each.name for key, each in given.items()}
+    names |= {key: each.name for key, each in snapshot.sources.items()}
+    return [names[key] for key in sorted(names)]
+
+
 @dataclass
 class Context:
     text: str
     snapshot: Snapshot
     parameters: Mapping[str, object]
-    sources: Mapping[str, DataSource]  # These win over the catalog's.
+    sources: Mapping[str, GivenSource]  # By name in lower case. These win over the catalog's.
     folder: Path
     monitor: Monitor = field(default_factory=Monitor)  # Checking a source can take long.
     # A plan is reusable if it reads nothing but the catalog and the values in `arguments`.
@@ -103,10 +114,10 @@ class Context:
 
     def data_source(self, name: nodes.Name) -> DataSource:
         if name.key in self.sources:
-            return self.sources[name.key]
+            return self.sources[name.key].source
         if definition := self.snapshot.sources.get(name.key):
             return open_location(definition.location, definition.folder)
-        known = [*self.sources, *(each.name for each in self.snapshot.sources.values())]
+        known = source_names(self.snapshot, self.sources)
         raise BindError(
             f"there is no data source {name}",
             span=name.span,

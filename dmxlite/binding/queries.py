@@ -93,21 +93,28 @@ def _select(select: nodes.Select, context: Context, outermost: bool) -> Query:
 
 
 def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameSource]:
-    if isinstance(table.table, nodes.Function):
-        if table.table.name.key in ("openquery", "openrowset"):
-            raise BindError(
-                "a source can be read only by INSERT INTO or by a PREDICTION JOIN",
-                span=table.span,
-                hint="to see its rows beside predictions, select t.* from a join with it AS t",
-            )
-        raise BindError(
-            "a function's table belongs to one case, so it can be read only by a sub-select",
-            span=table.span,
-            hint=f"write SELECT FLATTENED (SELECT * FROM {table.table.name.text}(...)) FROM model",
-        )
-    rows = bind_rows(table.table, context)
+    source = _as_source(table.table) if isinstance(table.table, nodes.Function) else table.table
+    rows = bind_rows(source, context)
     columns = TableType.of_arrow(list(rows.schema))
     return table_scope(columns, "the inner query", context, [table.alias]), frames_of(rows, columns)
+
+
+def _as_source(call: nodes.Function) -> nodes.Source:
+    """After FROM, the grammar cannot tell OPENQUERY from a table function."""
+    texts = [each for each in call.arguments if isinstance(each, nodes.Literal | nodes.Parameter)]
+    match call.name.key, call.arguments:
+        case "openquery", [nodes.Reference(parts=(name,)), _] if texts:
+            return nodes.OpenQuery(name, texts[0], span=call.span)
+        case "openrowset", [_, _, _] if len(texts) == len(call.arguments):
+            return nodes.OpenRowset(*texts, span=call.span)
+        case "openquery" | "openrowset", _:
+            hint = "write OPENQUERY(source, 'sql') or OPENROWSET('provider', 'location', 'sql')"
+            raise BindError(f"{call.name.text} has the wrong arguments", span=call.span, hint=hint)
+    raise BindError(
+        "a function's table belongs to one case, so it can be read only by a sub-select",
+        span=call.span,
+        hint=f"write SELECT FLATTENED (SELECT * FROM {call.name.text}(...)) FROM model",
+    )
 
 
 def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSource]:

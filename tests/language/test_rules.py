@@ -209,7 +209,7 @@ def test_w10_w11_flattened_headers_keep_the_querys_spelling(db):
 
 
 def test_w10_the_t_sql_around_a_linked_servers_query_is_refused(db):
-    with pytest.raises(dmxlite.ProgrammingError, match="a source can be read only by"):
+    with pytest.raises(dmxlite.ProgrammingError, match="there is no data source"):
         db.execute("SELECT * FROM OPENQUERY(Link, 'SELECT FLATTENED Won FROM M')")
 
 

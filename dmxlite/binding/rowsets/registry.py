@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.binding.context import Context, not_yet
+from dmxlite.binding.context import Context, not_yet, source_names
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, NotSupportedError, did_you_mean
@@ -106,10 +106,9 @@ def _catalogs(context: Context) -> Iterator[Row]:
     "CATALOG_NAME SCHEMA_NAME DATASOURCE_NAME DATASOURCE_TYPE DESCRIPTION",
 )
 def _data_sources(context: Context) -> Iterator[Row]:
-    defined = {key: each.name for key, each in context.snapshot.sources.items()}
-    for key in sorted({*defined, *context.sources}):
+    for name in source_names(context.snapshot, context.sources):
         yield {
             "CATALOG_NAME": CATALOG_NAME,
-            "DATASOURCE_NAME": defined.get(key, key),
+            "DATASOURCE_NAME": name,
             "DATASOURCE_TYPE": "Relational",
         }
