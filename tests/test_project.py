@@ -15,11 +15,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_wheel_lists_every_package():
-    found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "dmxlite").rglob("__init__.py")}
+    found = {
+        ".".join(path.parent.relative_to(ROOT).parts)
+        for path in (ROOT / "dmxlite").rglob("__init__.py")
+    }
     assert set(PROJECT["tool"]["setuptools"]["packages"]) == found | {"dmxlite.grammar"}
 
 
-@pytest.mark.parametrize(("page", "marker", "table"), generated_tables(), ids=lambda value: getattr(value, "stem", ""))
+@pytest.mark.parametrize(
+    ("page", "marker", "table"), generated_tables(), ids=lambda value: getattr(value, "stem", "")
+)
 def test_reference_tables_match_the_declarations(page, marker, table):
     text = page.read_text("utf-8")
     assert text == filled(text, marker, table), "run: python -m tests.reference_pages"
@@ -37,14 +42,21 @@ def test_a_pages_links_lead_somewhere_and_its_dmx_parses(page):
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
 def test_python_examples_run(name, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL))
+    code = "\n".join(
+        re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL)
+    )
     exec(code, {})
     assert capsys.readouterr().out
 
 
 def test_the_language_and_validation_examples_run(monkeypatch):
     monkeypatch.chdir(ROOT)
-    text = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("language.md", "functions.md", "system-rowsets.md", "validation.md"))
-    results = dmxlite.connect().executescript("\n".join(re.findall(r"```sql\n(.*?)```", text, re.DOTALL)))
+    text = "".join(
+        (ROOT / "docs" / name).read_text("utf-8")
+        for name in ("language.md", "functions.md", "system-rowsets.md", "validation.md")
+    )
+    results = dmxlite.connect().executescript(
+        "\n".join(re.findall(r"```sql\n(.*?)```", text, re.DOTALL))
+    )
     assert all(result.status or result.fetchall() for result in results)
     assert len(results) > 10
