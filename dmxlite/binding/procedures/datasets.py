@@ -10,6 +10,7 @@ from dmxlite.binding.context import cached_cases
 from dmxlite.binding.joins import blank_columns, unmapped_notices
 from dmxlite.binding.mapping import ColumnMap, loosely
 from dmxlite.binding.procedures.registry import Arguments
+from dmxlite.binding.procedures.targets import declared_name
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.reading import ColumnReader
@@ -153,7 +154,7 @@ class _ReadSource:
 
 def _named_as_in(source: TableType, used: _Used) -> _Used:
     """An aliased column goes by the structure's name for it, if the source has only that."""
-    declared = used.table.name if isinstance(used, ModelTable) else used.column.name
+    declared = declared_name(used)
     offered = {loosely(each.name) for each in source.columns}
     is_declared = loosely(used.name) not in offered and loosely(declared) in offered
     named = replace(used, name=declared) if is_declared else used

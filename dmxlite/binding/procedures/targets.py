@@ -1,9 +1,8 @@
 """Reading the target and state that the accuracy procedures take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
-from typing import cast
+from typing import TypeAlias, cast
 
 from dmxlite.binding.context import converted, trained
 from dmxlite.cases.codings import States
@@ -16,15 +15,30 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.validation.targets import TargetColumn
 
+_Spelling: TypeAlias = Callable[[ModelColumn | ModelTable], str]
+
+
+def declared_name(used: ModelColumn | ModelTable) -> str:
+    """The structure's name for it, which the model may have aliased."""
+    return used.table.name if isinstance(used, ModelTable) else used.column.name
+
+
+def _own_name(used: ModelColumn | ModelTable) -> str:
+    return used.name
+
+
+_SPELLINGS = _own_name, declared_name
+
 
 def find_target(model: MiningModel, name: str) -> TargetColumn | None:
     """`Column`, `Table(key)` or `Table(key).Column`; a structure's column name also does."""
     scalars = [each for each in model.columns if isinstance(each, ModelColumn) and each.is_target]
-    for spelling in attrgetter("name"), attrgetter("column.name"):
+    for spelling in _SPELLINGS:
         for each in scalars:
             if name.lower() in (spelling(each).lower(), bracket(spelling(each).lower())):
                 return TargetColumn(each)
-    for target, before, after in _nested_targets(model):
+    nested = (each for spelling in _SPELLINGS for each in _nested_targets(model, spelling))
+    for target, before, after in nested:
         if name.lower().startswith(before.lower()) and name.lower().endswith(after.lower()):
             assert target.table is not None
             try:
@@ -67,9 +81,14 @@ def read_state(
         raise BindError(
             "a continuous target has no states", span=span, hint="pass NULL, or nothing"
         )
+    if declared.content is ContentType.DISCRETIZED:
+        try:
+            return convert_value(value, declared.data_type)
+        except ConversionError as error:
+            hint = "name a bucket by any value in it, not by its caption"
+            raise BindError(error.message, span=span, hint=hint) from None
     state = converted(value, declared.data_type, span)
-    if declared.content is not ContentType.DISCRETIZED:
-        _require_among(state, _states(target, model, store, span), "the target has no state", span)
+    _require_among(state, _states(target, model, store, span), "the target has no state", span)
     return state
 
 
@@ -89,12 +108,14 @@ def _require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span
         raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
 
 
-def _nested_targets(model: MiningModel) -> Iterator[tuple[TargetColumn, str, str]]:
+def _nested_targets(
+    model: MiningModel, spelling: _Spelling = _own_name
+) -> Iterator[tuple[TargetColumn, str, str]]:
     """Each nested target, with the text that goes before and after a key to name it."""
     for table in model.columns:
         if isinstance(table, ModelTable) and not table.is_sequence:
             for inner in table.columns:
                 if inner is not table.key and inner.is_target:
-                    yield TargetColumn(inner, table), f"{table.name}(", f").{inner.name}"
+                    yield TargetColumn(inner, table), f"{spelling(table)}(", f").{spelling(inner)}"
             if table.is_target:
-                yield TargetColumn(table.key, table), f"{table.name}(", ")"
+                yield TargetColumn(table.key, table), f"{spelling(table)}(", ")"
