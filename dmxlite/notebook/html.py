@@ -42,7 +42,8 @@ class Page:
     def _repr_html_(self) -> str:
         return (
             f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads" '
-            f'style="width:100%;height:720px;border:0" srcdoc="{escape(self.html)}"></iframe>'
+            'allow="clipboard-write" style="width:100%;height:720px;border:0" '
+            f'srcdoc="{escape(self.html)}"></iframe>'
         )
 
 
