@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Indices
+from dmxlite.cases.arrays import Indices, as_indices
 from dmxlite.cases.datatypes import Scalar
 from dmxlite.cases.fitting import Sample
 from dmxlite.errors import bracket
 from dmxlite.reports.contests import Contest
-from dmxlite.reports.datasets import CaseSet
+from dmxlite.reports.datasets import CaseSet, is_filtered
 from dmxlite.reports.room import Data, Room
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
@@ -34,6 +35,21 @@ _RANKED_BY = {
 }
 
 
+class _Scored(NamedTuple):
+    entrant: Entrant
+    entry: Data
+    cases: Indices
+    outcomes: Outcomes | None = None
+
+    def took_the_test_of(self, other: "_Scored") -> bool:
+        """A filter can change the cases, or through nested rows which of them have an item."""
+        if not np.array_equal(self.cases, other.cases):
+            return False
+        if self.outcomes and other.outcomes and self.entrant.asked.target.is_existence:
+            return np.array_equal(self.outcomes.actual, other.outcomes.actual)
+        return True
+
+
 def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: Room) -> list[Data]:
     entrants = [entrant for contest in contests for entrant in contest.entrants]
     scorings = max(1, len(entrants) * len(sets))
@@ -42,14 +58,16 @@ def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: R
     states = [_charted_states(contest, most_states, room) for contest in contests]
     pages: list[Data] = [
         {"name": contest.name, "kind": contest.kind, "states": list(shown), "sets": []}
+        | {"isBinary": bool(shown) and len(contest.states()) == 2}
         for contest, shown in zip(contests, states, strict=True)
     ]
     for case_set in sets:
         monitor = room.monitor.about(case_set.name.lower())
         samples = case_set.samples(entrants, monitor)
         for contest, shown, page in zip(contests, states, pages, strict=True):
+            about = contest.monitor_among(contests, monitor)
             scored = [
-                _entry(each, next(samples), list(shown.values()), most_points, monitor)
+                _entry(each, next(samples), list(shown.values()), most_points, about)
                 for each in contest.entrants
             ]
             entries = _ranked(scored, *_RANKED_BY[contest.kind])
@@ -71,43 +89,45 @@ def _charted_states(contest: Contest, most: int, room: Room) -> dict[str, Scalar
 
 def _entry(
     entrant: Entrant, sample: Sample, states: Sequence[Scalar], most_points: int, monitor: Monitor
-) -> tuple[Data, Outcomes | None]:
+) -> _Scored:
     trained, about = entrant.model.trained, monitor.about(bracket(entrant.name))
     assert trained is not None
     entry: Data = {"name": entrant.name, "model": entrant.model.name, "cases": len(sample.rows)}
     if entrant.question is None:
-        return entry | {"measures": _named(entrant.measure(trained, sample, about))}, None
+        entry["measures"] = _named(entrant.measure(trained, sample, about))
+        return _Scored(entrant, entry, as_indices(sample.rows))
     outcomes = score(trained, entrant.question.target, sample, about, states)
     entry["cases"] = len(outcomes.cases)
     entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
     if isinstance(outcomes, Estimated):
         entry["scatter"] = points = curves.scatter(outcomes, most_points)
         about.count(len(outcomes.cases) - len(points), "point", "left out of the scatter plot")
-        return entry, outcomes
+        return _Scored(entrant, entry, outcomes.cases, outcomes)
     entry["matrix"] = _matrix(outcomes, about)
     entry["curves"] = [_curves(outcomes, at) for at in (*range(len(states)), None)]
-    return entry, replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
+    stateless = replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
+    return _Scored(entrant, entry, outcomes.cases, stateless)
 
 
 def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
     return {each.name: each.value for each in measured}
 
 
-def _ranked(scored: Sequence[tuple[Data, Outcomes | None]], measure: str, sign: int) -> list[Data]:
-    """Only models that were scored on all of the cases have a rank; the best is tested on each."""
-    most_cases = max(entry["cases"] for entry, _ in scored)
-    full = [
-        (entry, outcomes)
-        for entry, outcomes in scored
-        if entry["cases"] == most_cases and entry["measures"][measure] is not None
+def _ranked(scored: Sequence[_Scored], measure: str, sign: int) -> list[Data]:
+    """Only models that took the widest test have a rank; each is compared with the best."""
+    widest = max(scored, key=lambda each: (len(each.cases), not is_filtered(each.entrant.model)))
+    rivals = [
+        each
+        for each in scored
+        if each.took_the_test_of(widest) and each.entry["measures"][measure] is not None
     ]
-    full.sort(key=lambda pair: sign * pair[0]["measures"][measure])
-    for rank, (entry, outcomes) in enumerate(full, start=1):
+    rivals.sort(key=lambda each: sign * each.entry["measures"][measure])
+    for rank, (_, entry, _, outcomes) in enumerate(rivals, start=1):
         entry["rank"] = rank
-        if rank > 1 and outcomes and (best := full[0][1]):
+        if rank > 1 and outcomes and (best := rivals[0].outcomes):
             row = next(row for row in compare(outcomes, best, _CONFIDENCE) if row[0] == measure)
             entry["gap"] = row[4:7]  # The difference, and its interval.
-    return [entry for entry, _ in scored]
+    return [each.entry for each in scored]
 
 
 def _curves(outcomes: Classified, position: int | None) -> Data:

@@ -14,6 +14,7 @@ from dmxlite.cases.datatypes import Scalar, spell, state_key
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import bracket
 from dmxlite.reports.room import Room
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.measures import Question
 from dmxlite.validation.partitions import Entrant
 from dmxlite.validation.targets import TargetColumn
@@ -34,6 +35,12 @@ class Contest:
         if (question := self.entrants[0].question) is None:
             return "clusters"
         return "number" if question.target.is_continuous else "states"
+
+    def monitor_among(self, contests: Sequence["Contest"], monitor: Monitor) -> Monitor:
+        """Names the contest if a model is in another too, where its cases would count again."""
+        others = {each.name for it in contests if it is not self for each in it.entrants}
+        is_shared = any(each.name in others for each in self.entrants)
+        return monitor.about(self.name) if is_shared else monitor
 
     def states(self) -> list[tuple[str, Scalar, float]]:
         """Each state's label, a value that has it, and its cases, in the largest model."""

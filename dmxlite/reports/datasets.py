@@ -28,8 +28,12 @@ class CaseSet(NamedTuple):
     is_training: bool = False
 
 
+def is_filtered(model: MiningModel) -> bool:
+    return bool(model.case_filter or model.row_filters)
+
+
 def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: Room) -> list[CaseSet]:
-    sets, has_filters = [], any(model.case_filter or model.row_filters for model in models)
+    sets, has_filters = [], any(map(is_filtered, models))
     for name, flag, most in _PARTS:
         count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
         why = f"of the accuracy charts, which use a random {most:,}"

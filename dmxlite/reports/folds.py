@@ -20,7 +20,8 @@ def fold_pages(
 ) -> list[Data]:
     pages = []
     for contest in contests:
-        scores = list(cross_validate(contest.entrants, store, *folding, monitor))
+        about = contest.monitor_among(contests, monitor)
+        scores = list(cross_validate(contest.entrants, store, *folding, about))
         values = {
             (score.entrant, measure.name, score.partition): measure.value
             for score in scores

@@ -63,7 +63,7 @@ function overviewPage(report, memory) {
   ];
 }
 
-function rankingTable(report, { name, kind, states }, entries) {
+function rankingTable(report, { name, kind, isBinary }, entries) {
   const { help, columns } = RANKINGS[kind];
   const element = table(
     kind === "clusters" ? "Finding clusters" : `Predicting ${name}`,
@@ -73,9 +73,7 @@ function rankingTable(report, { name, kind, states }, entries) {
       ...columns.map(([title, measure, format]) =>
         numberColumn(title, (entry) => entry.measures[measure], format),
       ),
-      ...(states.length === 2
-        ? [numberColumn("AUC", (entry) => entry.curves[0].auc, decimal)]
-        : []),
+      ...(isBinary ? [numberColumn("AUC", (entry) => entry.curves[0].auc, decimal)] : []),
       numberColumn("Cases", (entry) => entry.cases, whole),
       ...(entries.length > 1
         ? [textColumn("Against the best", standing, { cell: standingCell })]
