@@ -56,6 +56,9 @@ class Connection:
     NotSupportedError = errors.NotSupportedError
 
     def __init__(self, catalog: Catalog, on_progress: ProgressCallback | None = None) -> None:
+        if not (on_progress is None or callable(on_progress)):
+            hint = "pass a function of a stage and the share of it that is done, such as print"
+            raise InterfaceError("on_progress must be callable", hint=hint)
         self._catalog: Session | None = Session(catalog)
         self._on_progress = on_progress
         self._sources: Mapping[str, GivenSource] = {}

@@ -161,3 +161,8 @@ def test_pandas_read_sql(db):
     )
     assert list(map(len, chunks)) == [10, 10, 5]
     pd.testing.assert_frame_equal(pd.concat(chunks, ignore_index=True), expected[:25])
+
+
+def test_a_progress_callback_that_cannot_be_called_is_refused_at_once():
+    with pytest.raises(dmxlite.InterfaceError, match="on_progress"):
+        dmxlite.connect(on_progress=True)
