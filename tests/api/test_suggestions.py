@@ -235,3 +235,9 @@ def test_the_pages_examples_run(monkeypatch):
     _, suggested, _, loaded = dmxlite.connect().executescript("".join(examples))
     assert len(suggested.fetchall()) == 4
     assert loaded.rowcount == len(pd.read_csv("samples/data/vTargetMail.csv.gz"))
+
+
+def test_a_source_keeps_its_own_column_named_like_the_added_key():
+    found, notices, _ = run("@rows", "Left", customers().rename(columns={"Cars": "RowNumber"}))
+    assert (found["RowNumber"], found["RowNumber 2"]) == ("LONG DISCRETE", "LONG KEY")
+    assert "is named" not in notices

@@ -36,7 +36,7 @@ class Draft:
         self._target = names[target]
 
     def notices(self) -> Iterator[str]:
-        for name, part, field in self._columns:
+        for name, part, field in self._columns if self._is_keyed else self._columns[:-1]:
             if isinstance(part, LeftOut):
                 yield f"{bracket(field.name)} is left out: {part.reason}"
             elif name != field.name:
