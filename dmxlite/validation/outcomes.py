@@ -21,6 +21,8 @@ from dmxlite.validation.targets import ActualStates, TargetColumn, actual_states
 
 _LEAST_PROBABILITY = 1e-300
 _LEAST_VARIANCE = 1e-100
+# Of the training variance. A leaf whose cases agree has none, so even rounding would ruin a score.
+_LEAST_SHARE_OF_VARIANCE = 1e-4
 _LEAST_LOG_DENSITY = -1e100
 _CELLS_PER_CHUNK = 2**22
 
@@ -83,7 +85,8 @@ class Estimated:
 
     @property
     def log_scores(self) -> Floats:
-        return _log_density(self.errors, self.variance)
+        least = _LEAST_SHARE_OF_VARIANCE * self.training_variance
+        return _log_density(self.errors, np.maximum(self.variance, least))
 
     @property
     def guessed_log_scores(self) -> Floats:

@@ -223,3 +223,20 @@ def test_long_curves_are_thinned_and_counted_but_scores_use_every_case(echoing):
     assert curve.iloc[[0, -1], 1:3].to_numpy().tolist() == [[0, 0], [1, 1]]
     assert metrics.auc(curve.iloc[:, 1], curve.iloc[:, 2]) == pytest.approx(area, abs=1e-4)
     assert measures(db, "Scores(M_Structure, 1, 'Y', 1)")["AUC"] == pytest.approx(area, abs=1e-12)
+
+
+def test_x24_a_leaf_without_spread_does_not_ruin_the_log_score():
+    db, ids = dmxlite.connect(), np.arange(200)
+    rows = pd.DataFrame({"Id": ids, "Grade": ids % 2, "Pay": 1000 + 200 * (ids % 2)})
+    db.executescript(
+        """CREATE MINING MODEL Pay (Id LONG KEY, Grade LONG DISCRETE, Pay DOUBLE CONTINUOUS PREDICT)
+             USING Microsoft_Decision_Trees;
+           INSERT INTO Pay (Id, Grade, Pay) @rows""",
+        {"rows": rows},
+    )
+    *_, (*_, measure, value) = db.execute(
+        "CALL SystemGetAccuracyResults(Pay_Structure, @rows, 'Pay')",
+        {"rows": rows.assign(Pay=rows.Pay + 2)},
+    )
+    # The target's deviation is 100, so the least is 1, and each case is off by 2.
+    assert (measure, value) == ("Log Score", pytest.approx(-(np.log(2 * np.pi) + 4) / 2))
