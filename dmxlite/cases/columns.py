@@ -48,6 +48,12 @@ class Column:
         on_a_scale = self.content in (ContentType.CONTINUOUS, ContentType.DISCRETIZED)
         return on_a_scale and self.data_type is not DataType.TEXT
 
+    @property
+    def is_continuous_double(self) -> bool:
+        """Whether a block holds its values just as they are."""
+        is_continuous = self.content is ContentType.CONTINUOUS and not self.existence_only
+        return is_continuous and self.data_type is DataType.DOUBLE
+
 
 @dataclass(frozen=True)
 class Table:

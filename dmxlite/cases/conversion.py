@@ -113,6 +113,8 @@ def distinct_values(values: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def convert_distinct(indices: pa.Array, distinct: pa.Array, data_type: DataType) -> list[Scalar]:
     """Convert the result of `distinct_values`. A category that no row holds may be anything."""
+    if data_type is DataType.TEXT and distinct.type in (pa.string(), pa.large_string()):
+        return list(distinct.to_pylist())
     with suppress(pa.ArrowInvalid):
         if (cast := _cast(distinct, data_type)) is not None:
             return list(cast.to_pylist())

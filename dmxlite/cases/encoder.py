@@ -11,6 +11,7 @@ from dmxlite.cases.arrays import (
     Floats,
     Indices,
     Selection,
+    gather,
     offsets_after,
     owners_of,
     select,
@@ -101,6 +102,8 @@ class Encoder:
         recode = recoding(cast(DiscreteCoding, coding), values)
         if np.array_equal(recode, np.arange(len(recode))):
             return lambda rows: select(values.codes, rows)
+        if recode.min() != UNSEEN:
+            return lambda rows: gather(recode, select(values.codes, rows))
 
         def code(rows: Selection) -> Codes:
             codes = recode.take(select(values.codes, rows))

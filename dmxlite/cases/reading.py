@@ -62,6 +62,16 @@ class ColumnReader:
             raise error.in_column(self._column.name, self._row, self._table) from None
         self._row += len(values)
 
+    def only_batch(self, values: pa.Array) -> Stored:
+        """For the encoder alone, which needs states neither in order nor distinct."""
+        self.add(values)
+        part = self._parts.pop()
+        return (
+            Coded(part.codes, tuple(part.values), self._column.data_type)
+            if self._is_coded
+            else part
+        )
+
     def finish(self, voters: Voters | None = None) -> Stored:
         parts, self._parts = self._parts, []
         data_type = self._column.data_type
@@ -74,15 +84,10 @@ class ColumnReader:
     def _convert(self, values: pa.Array) -> pa.Array:
         column = self._column
         must_be_modest = column.is_numeric and column.data_type is DataType.DOUBLE
-        # One look at a plain column of doubles also shows that it holds no NaN or infinity.
-        is_plain = must_be_modest and values.type == pa.float64() and not values.null_count
-        if is_plain and _largest(values.to_numpy(), np.maximum, np.minimum) <= LARGEST_NUMBER:
+        if must_be_modest and _is_plain(values):
             return values
         converted = convert_column(values, column.data_type)
-        if (
-            must_be_modest
-            and _largest(numbers := to_numbers(converted), np.fmax, np.fmin) > LARGEST_NUMBER
-        ):
+        if must_be_modest and not is_modest(numbers := to_numbers(converted)):
             row = int(np.nanargmax(np.abs(numbers)))
             raise _too_large(column, self._row + row, float(numbers[row]))
         return converted
@@ -92,8 +97,10 @@ class ColumnReader:
         converted = convert_distinct(indices, distinct, self._column.data_type)
         if indices.null_count:
             indices = indices.cast(pa.int32()).fill_null(-1)
-        codes = indices.to_numpy().astype(np.min_scalar_type(len(converted)))
-        codes += 1  # Null's -1 wraps round to 0.
+        # Null's -1 wraps round to 0.
+        codes = np.add(
+            indices.to_numpy(), 1, dtype=np.min_scalar_type(len(converted)), casting="unsafe"
+        )
         return _CodedPart(codes, converted)
 
 
@@ -234,15 +241,20 @@ def _uses(parts: list[_CodedPart], counted: Mask | None) -> Counter[Scalar]:
     return uses
 
 
-def _largest(numbers: Floats, greater: np.ufunc, lesser: np.ufunc) -> float:
-    """The largest magnitude, taken in pieces that stay in the cache for the second look."""
-    pieces = (
-        numbers[start : start + CACHED_NUMBERS] for start in range(0, len(numbers), CACHED_NUMBERS)
-    )
-    return float(
-        greater.reduce(
-            [[greater.reduce(each), -lesser.reduce(each)] for each in pieces], None, initial=0
-        )
+def is_modest(numbers: Floats) -> bool:
+    """Whether all that are not NaN are small enough to model."""
+    ends = np.fmax.reduce(numbers, None, initial=0), -np.fmin.reduce(numbers, None, initial=0)
+    return bool(max(ends) <= LARGEST_NUMBER)
+
+
+def _is_plain(values: pa.Array) -> bool:
+    """Whether these are modest doubles already. Pieces stay in the cache for the second look."""
+    if values.type != pa.float64() or values.null_count:
+        return False
+    pieces = np.array_split(values.to_numpy(), len(values) // CACHED_NUMBERS + 1)
+    return all(
+        each.min(initial=0) >= -LARGEST_NUMBER and each.max(initial=0) <= LARGEST_NUMBER
+        for each in pieces
     )
 
 

@@ -13,7 +13,7 @@ from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.columns import ModelColumn, ModelTable, Table
 from dmxlite.cases.encoder import Encoder
-from dmxlite.cases.reading import ColumnReader, TableReader, read_literals
+from dmxlite.cases.reading import ColumnReader, TableReader, is_modest, read_literals
 from dmxlite.cases.store import Feed
 from dmxlite.execution import queries
 from dmxlite.execution.frames import Frame, Value
@@ -82,20 +82,24 @@ class Join:
         rows: range,
         monitor: Monitor,
     ) -> Frame:
-        def read(column: ModelColumn | ModelTable, feed: Feed) -> Any:
+        def read(column: ModelColumn | ModelTable, feed: Feed, trusting: bool) -> Any:
             if isinstance(column, ModelTable):
                 rows_reader = table_reader(column, feed)
                 rows_reader.add(array(feed.position))
                 return rows_reader.finish(monitor)
             if literals:
                 return read_literals(literals(feed.position), column.renamed)
-            reader = ColumnReader(column.renamed, first_row=rows.start)
-            reader.add(array(feed.position))
-            return reader.finish()
+            values = array(feed.position)
+            if trusting and column.column.is_continuous_double and values.type == pa.float64():
+                return values
+            return ColumnReader(column.renamed, first_row=rows.start).only_batch(values)
 
-        def encode() -> Block:
-            columns = {column.name: read(column, feed) for column, feed in self.feeds}
-            return Encoder(self.attributes, columns, monitor)(range(len(rows)))
+        def encode(trusting: bool = True) -> Block:
+            """One look at all the doubles is quicker than one at each, until it finds a fault."""
+            columns = {column.name: read(column, feed, trusting) for column, feed in self.feeds}
+            block = Encoder(self.attributes, columns, monitor)(range(len(rows)))
+            is_sound = literals or not trusting or is_modest(block.numbers)
+            return block if is_sound else encode(trusting=False)
 
         scoring = Scoring(encode)
 

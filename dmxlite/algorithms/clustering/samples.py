@@ -17,6 +17,8 @@ _Result = TypeVar("_Result")
 # Cases times clusters in a chunk: its scores then stay in the processor's cache.
 _SCORES_PER_CHUNK = 2**17
 _LEAST_CHUNK = 256
+# Half of the usual trial, so that its rounds keep two threads busy.
+_HELD_CHUNK = 4400
 
 
 class Sample(Protocol):
@@ -80,7 +82,7 @@ def hold(
         drawn = np.flatnonzero(random.random(len(cases)) < chances)
         cases, weights = cases[drawn], 1 / np.minimum(chances[drawn], 1)
     weights *= case_count / weights.sum()
-    return Held(cases.block(), weights, source.chunk_size, source.monitor)
+    return Held(cases.block(), weights, min(source.chunk_size, _HELD_CHUNK), source.monitor)
 
 
 def take_cases(block: Block, cases: Indices) -> Block:

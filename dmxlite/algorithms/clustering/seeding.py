@@ -9,6 +9,7 @@ from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, share_wholly
 from dmxlite.algorithms.clustering.samples import Held, take_cases
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block
+from dmxlite.runtime.threads import ordered_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,14 @@ class Seeder:
         parts = held.map(
             lambda block, weights: self.mixture.share(scorer(block), weights)[0][clusters]
         )
-        members = [replace(held, weights=own) for own in np.hstack([*parts]) if own.any()]
-        return np.hstack([self.mixture.empty(0), *(self.clusters(each, 2) for each in members)])
+        members = [own for own in np.hstack([*parts]) if own.any()]
+
+        def halve(task: tuple[Floats, np.random.Generator]) -> Floats:
+            own = replace(held, weights=task[0], chunk_size=len(held.block))
+            return replace(self, random=task[1]).clusters(own, 2)
+
+        tasks = zip(members, self.random.spawn(len(members)), strict=True)
+        return np.hstack([self.mixture.empty(0), *ordered_map(halve, tasks)])
 
     def _starting_cases(self, held: Held, count: int) -> Indices:
         """Again and again, draw a few cases and add the one that brings all cases nearest."""
