@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -109,6 +110,8 @@ class Result:
         return self._rows.popleft()
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
+        if not isinstance(size, Integral | None):
+            raise InterfaceError(f"the number of rows must be whole, not a {type(size).__name__}")
         return list(islice(self, self.arraysize if size is None else max(size, 0)))
 
     def fetchall(self) -> list[Row]:

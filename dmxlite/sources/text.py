@@ -33,10 +33,11 @@ def read_utf8(path: Path) -> bytes:
             import pyarrow as pa  # Reading a script should not load it.
 
             data = pa.input_stream(pa.py_buffer(data), compression).read()
-    if data.isascii() and b"\0" not in data[:1000]:
-        return data
+    text = decode(data, path)
+    if text.isascii() and len(text) == len(data):
+        return data  # Encoding it again would only copy it.
     # An accent may be stored apart from its letter, which would make one state two.
-    return unicodedata.normalize("NFC", decode(data, path)).encode()
+    return unicodedata.normalize("NFC", text).encode()
 
 
 def read_text(path: Path) -> str:

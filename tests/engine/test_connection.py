@@ -279,6 +279,7 @@ def test_importing_loads_nothing_heavy():
         lambda: dmxlite.connect(sources=["a"]),
         lambda: dmxlite.connect().execute(None),
         lambda: dmxlite.parse(None),
+        lambda: dmxlite.connect().execute("SELECT 1").fetchmany("2"),
     ],
 )
 def test_a_wrong_call_is_an_interface_error(call):
