@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import dmxlite
+from dmxlite.cases import store
 from tests import adventureworks
 
 
@@ -88,3 +90,14 @@ def test_s1a_consecutive_keys_are_held_out_evenly(spell):
     # Each tenth, by position and by last digit, has 500 on average with a deviation of 18.
     for counts in held.reshape(10, -1).sum(axis=1), held.reshape(-1, 10).sum(axis=0):
         assert np.abs(counts - 500).max() < 75
+
+
+def test_the_stores_order_is_that_of_the_whole_hash(monkeypatch):
+    # Few distinct high bits, so that the low ones must settle many ties.
+    def weak_hash(keys, seed):
+        values = keys[0].to_numpy().astype(np.uint64)
+        return (values % np.uint64(7) << np.uint64(60)) | values // np.uint64(7)
+
+    monkeypatch.setattr(store, "hash_keys", weak_hash)
+    keys = pa.array(np.random.default_rng(0).permutation(200))
+    assert store._case_order({"Id": keys}, 0).tolist() == np.argsort(weak_hash([keys], 0)).tolist()
