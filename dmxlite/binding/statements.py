@@ -14,9 +14,6 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax import nodes
 
 Change: TypeAlias = Callable[[Monitor], Outcome]
-_NOT_YET: dict[type, str] = {
-    nodes.CreateModelFromPmml: "CREATE MINING MODEL FROM PMML",
-}
 
 
 def bind_change(node: nodes.Statement, context: Context) -> Change:
@@ -50,5 +47,6 @@ def bind_change(node: nodes.Statement, context: Context) -> Change:
         case nodes.Use():
             outcome = Outcome(context.snapshot, "a connection has one catalog, so USE does nothing")
         case _:
-            raise not_yet(_NOT_YET.get(type(node), type(node).__name__.upper()), node.span)
+            assert isinstance(node, nodes.CreateModelFromPmml)  # Queries and COPY never come here.
+            raise not_yet("CREATE MINING MODEL FROM PMML", node.span)
     return lambda _: outcome

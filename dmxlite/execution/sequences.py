@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Continuation, Sequencer
-from dmxlite.cases.arrays import Floats, Indices, owners_of
+from dmxlite.cases.arrays import Floats, Indices, places_in
 from dmxlite.cases.attributes import SequenceField
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import Numbers
@@ -95,7 +95,7 @@ class DrawnCases:
     def steps(self, sequence: SequenceField) -> Value:
         assert self.block.sequences is not None
         offsets, states = self.block.sequences
-        places = np.arange(len(states)) - offsets[owners_of(offsets)]
+        places = places_in(offsets)
         columns = _as_keys(places, sequence.key_type), sequence.coding.shown.take(states)
         return Nested(offsets, Frame.of(len(states), columns.__getitem__))
 

@@ -1,9 +1,6 @@
 """What every registered algorithm must do. A test applies wherever the declaration allows it."""
 
-import dataclasses
-import enum
 import math
-from datetime import datetime
 from functools import cache
 
 import numpy as np
@@ -16,6 +13,7 @@ from dmxlite.cases import blocks
 from dmxlite.cases.columns import ContentType
 from dmxlite.errors import BindError
 from dmxlite.execution import queries
+from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
 
 CASE_ALGORITHMS = [each for each in ALGORITHMS if ContentType.KEY_TIME not in each.content_types]
@@ -369,19 +367,7 @@ def test_a7_parameters_accept_their_defaults_and_refuse_nonsense(algorithm):
 
 
 def test_a_model_is_plain_data(algorithm):
-    def check(value):
-        if dataclasses.is_dataclass(value):
-            assert value.__dataclass_params__.frozen, type(value)
-            value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
-        if isinstance(value, tuple):
-            for each in value:
-                check(each)
-        elif isinstance(value, np.ndarray):
-            assert value.dtype.kind in "biuf"
-        else:
-            assert isinstance(value, str | int | float | datetime | enum.Enum | None), type(value)
-
-    check(trained(algorithm)._catalog.snapshot.models["m"].trained)
+    assert_plain_data(trained(algorithm)._catalog.snapshot.models["m"].trained)
 
 
 def test_a_saved_model_is_the_same_model(algorithm, tmp_path):

@@ -1,9 +1,6 @@
 """What every registered forecasting algorithm must do."""
 
-import dataclasses
-import enum
 import math
-from datetime import datetime
 from functools import cache
 
 import numpy as np
@@ -14,6 +11,7 @@ import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.errors import BindError
 from dmxlite.execution import queries
+from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
 from tests.series import forecast, noise, rows_of, seasonal, train
 
@@ -226,20 +224,7 @@ def test_a7_parameters_accept_their_defaults_and_refuse_nonsense(name):
 
 
 def test_a_model_is_plain_data(using):
-    def check(value):
-        if dataclasses.is_dataclass(value):
-            assert value.__dataclass_params__.frozen, type(value)
-            value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
-        if isinstance(value, tuple):
-            assert type(value) is tuple
-            for each in value:
-                check(each)
-        elif isinstance(value, np.ndarray):
-            assert value.dtype.kind in "biuf"
-        else:
-            assert isinstance(value, str | int | float | datetime | enum.Enum | None), type(value)
-
-    check(trained(using)._catalog.snapshot.models["m"].trained)
+    assert_plain_data(trained(using)._catalog.snapshot.models["m"].trained)
 
 
 def test_a_saved_model_is_the_same_model(using, tmp_path):
