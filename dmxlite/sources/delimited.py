@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import DataError, counted
+from dmxlite.formula_guard import remove_guards, remove_name_guards
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.arrays import empty_batch, one_batch
 from dmxlite.sources.cells import Cells, Pieces
@@ -35,7 +36,7 @@ class DelimitedGrid(Grid):
         if layout is None:
             raise DataError(f"{path} is empty", hint="a table needs at least a row of column names")
         self._layout: Layout = layout
-        self.names = layout.names
+        self.names = remove_name_guards(layout.names)
         self.decimal_mark = layout.decimal_mark
         self.title_lines = layout.title_lines
         self._cells: dict[int, Cells] = {}
@@ -95,7 +96,7 @@ class DelimitedGrid(Grid):
             batch, empty = parser.full_rows(piece)
             if has_runaway_quote(piece, len(batch) + empty, self._layout):
                 self._check_rows()
-            return batch, empty, piece
+            return remove_guards(batch) if b"'" in piece else batch, empty, piece
 
         self.empty_rows = done = 0
         with self._file.opened() as text:

@@ -238,7 +238,7 @@ _SPELLINGS = {
 # Rules that set the field of the same name: to True, to their one child, or to all of them.
 _FLAGS = (
     "dependencies", "descending", "distinct", "drillthrough", "flattened", "if_exists", "natural",
-    "negated", "or_replace", "session",
+    "negated", "or_replace", "raw", "session",
 )  # fmt: skip
 _CLAUSES = (
     "alias", "buckets", "dialect", "filter", "having", "library", "method", "on", "otherwise",

@@ -473,11 +473,12 @@ class Import(Node):
 
 @node
 class Copy(Node):
-    """`COPY (query) TO 'file' | source.table [WITH OVERWRITE | WITH APPEND]`"""
+    """`COPY (query) TO 'file' | source.table [WITH OVERWRITE | WITH APPEND] [WITH RAW]`"""
 
     query: Select | Call
     target: Literal | Parameter | Reference
     mode: str | None = None  # OVERWRITE, APPEND
+    raw: bool = False  # Text that could run as a formula gets no guard.
 
 
 @node

@@ -87,8 +87,8 @@ def _clauses(node: n.Statement) -> Sequence[str]:
         case n.Import():
             return [clause("IMPORT FROM", node.file), clause("WITH PASSWORD =", node.password)]
         case n.Copy():
-            mode = f"WITH {node.mode}" if node.mode else ""
-            return [f"COPY {format_source(node.query)}", words(clause("TO", node.target), mode)]
+            endings = (f"WITH {option}" for option in (node.mode, node.raw and "RAW") if option)
+            return [f"COPY {format_source(node.query)}", words(clause("TO", node.target), *endings)]
         case n.Use():
             return [f"USE {format_name(node.database)}"]
         case _:

@@ -194,6 +194,8 @@ statements = st.one_of(
     st.builds(n.Export, objects, strings, flags, maybe(strings), choice(None, "PMML")),
     st.builds(n.Export, objects, strings, flags, maybe(strings), st.just("SQL"), strings),
     st.builds(n.Import, strings, maybe(strings)),
-    st.builds(n.Copy, queries | calls, strings | references, choice(None, "OVERWRITE", "APPEND")),
+    st.builds(
+        n.Copy, queries | calls, strings | references, choice(None, "OVERWRITE", "APPEND"), flags
+    ),
     st.builds(n.Use, names),
 )

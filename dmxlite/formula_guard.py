@@ -1,0 +1,72 @@
+"""Keeping a spreadsheet from running the text of a CSV file as a formula. Public, like `errors`.
+
+The guard is one leading apostrophe. A formula that already has apostrophes before it gets another,
+so that taking one away always gives the text back.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_BRACKET_OR_OPERATOR = r"[-+*/^&=<>|!%()\[\]{}]"
+# Some spreadsheets skip white space before a formula. Phone numbers have no letter, and handles
+# no operator.
+_FORMULA = rf"(?s)^['\s]*(=|[-+@].*(\pL.*{_BRACKET_OR_OPERATOR}|{_BRACKET_OR_OPERATOR}.*\pL))"
+_FIRST_BYTES = np.isin(np.arange(256), list(b"=+-@' \t\n\f\r"))
+
+
+def guard_formulas(rows: pa.Table) -> tuple[pa.Table, int]:
+    """The rows with a guard on each value that could run as a formula, and how many got one."""
+    total = 0
+    for position, column in enumerate(rows.columns):
+        if _is_text(column.type):
+            texts, count = _guarded(column.cast(pa.large_string()).combine_chunks())
+            rows = rows.set_column(position, rows.field(position).name, texts)
+            total += count
+    return rows, total
+
+
+def guard_names(names: Sequence[str]) -> tuple[list[str], int]:
+    """The same for a header."""
+    texts, count = _guarded(pa.array(names, pa.large_string()))
+    return texts.to_pylist(), count
+
+
+def remove_guards(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Rows that were read from a file, with their text as it was before it was guarded."""
+    columns = [_unguarded(column) if _is_text(column.type) else column for column in rows.columns]
+    return pa.record_batch(columns, schema=rows.schema)
+
+
+def remove_name_guards(names: Sequence[str]) -> list[str]:
+    """The same for a header."""
+    return list(_unguarded(pa.array(names, pa.string())).to_pylist())
+
+
+def _is_text(datatype: pa.DataType) -> bool:
+    if pa.types.is_dictionary(datatype):
+        datatype = datatype.value_type
+    return datatype in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _guarded(texts: pa.LargeStringArray) -> tuple[pa.LargeStringArray, int]:
+    _, offsets, utf8 = texts.buffers()
+    if not (len(texts) and utf8):
+        return texts, 0
+    # First bytes clear most columns, in a fraction of the time that the pattern takes.
+    starts = np.frombuffer(offsets, np.int64, len(texts), texts.offset * 8)
+    if not _FIRST_BYTES[np.frombuffer(utf8, np.uint8).take(starts, mode="clip")].any():
+        return texts, 0
+    is_formula = pc.match_substring_regex(texts, _FORMULA)
+    guarded = pc.binary_replace_slice(texts, 0, 0, "'")
+    return pc.if_else(is_formula, guarded, texts), is_formula.true_count
+
+
+def _unguarded(texts: pa.Array) -> pa.Array:
+    has_apostrophe = pc.starts_with(texts, "'")
+    if not has_apostrophe.true_count:
+        return texts
+    is_guarded = pc.and_(has_apostrophe, pc.match_substring_regex(texts, _FORMULA))
+    return pc.if_else(is_guarded, pc.binary_replace_slice(texts, 0, 1, ""), texts)
