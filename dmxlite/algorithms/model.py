@@ -47,6 +47,13 @@ class Model(ABC):
     def content(self) -> Content:
         """The nodes of `.CONTENT`, the root first and each parent before its children."""
 
+    @abstractmethod
+    def validate(self) -> None:
+        """Raise ValueError unless the arrays of this saved model fit together.
+
+        Kernels check no bounds. The types of its fields, and its attributes, are checked first.
+        """
+
 
 class Predictor(Model):
     """Gives a distribution over any target attribute."""

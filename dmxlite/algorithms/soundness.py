@@ -1,8 +1,4 @@
-"""What the algorithms' checks of saved models share.
-
-Each algorithm's `soundness.check` raises ValueError unless a model's arrays fit together, so that
-no kernel is sent out of bounds. The model's types and attributes have been checked by then.
-"""
+"""The checks that several algorithms make in `Model.validate`."""
 
 from __future__ import annotations
 

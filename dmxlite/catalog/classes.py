@@ -3,7 +3,7 @@
 An algorithm's declaration lists its own as SAVED_CLASSES, by their places within its folder.
 
 The names on the left are part of the format: when a class moves or is renamed, change only the
-right. A field that is added later needs a default, which older files then get.
+right. The names of a class's fields are part of it too; `upgrades.py` is where one is renamed.
 """
 
 from functools import cache
@@ -65,6 +65,10 @@ PLACES = {name: f"dmxlite.{place}" for name, place in _SHARED.items()} | {
 _NAMES = {place: name for name, place in PLACES.items()}
 
 
+class OtherVersionError(ValueError):
+    """A file is whole, but holds something that this version of dmxlite does not know."""
+
+
 def stored_name(kind: type) -> str:
     place = f"{kind.__module__}.{kind.__qualname__}"
     if place not in _NAMES:
@@ -75,7 +79,7 @@ def stored_name(kind: type) -> str:
 @cache
 def stored_class(name: str) -> type:
     if name not in PLACES:
-        raise ValueError(f"it holds an unknown kind of value, {name!r}")
+        raise OtherVersionError(f"it holds an unknown kind of value, {name!r}")
     module, _, attribute = PLACES[name].rpartition(".")
     found: type = getattr(import_module(module), attribute)
     return found

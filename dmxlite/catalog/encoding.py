@@ -1,12 +1,12 @@
 """Plain data as JSON, with its arrays set aside. Decoding calls nothing but listed classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from datetime import datetime
 from enum import Enum
 from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,10 @@ from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.estimators.declaration import EstimatorParameters
 from dmxlite.algorithms.estimators.registration import saved_algorithm
 from dmxlite.algorithms.registry import find_built_in
-from dmxlite.catalog.classes import stored_class, stored_name
+from dmxlite.catalog.classes import OtherVersionError, stored_class, stored_name
 from dmxlite.catalog.field_types import well_typed
 
+_Saved = TypeVar("_Saved")
 _AS_IN_JSON = frozenset({str, int, bool, type(None)})
 
 
@@ -87,12 +88,24 @@ def decode(data: Any, arrays: dict[int, pa.Array]) -> Any:
         case "algorithm":
             if algorithm := find_built_in(data["text"]):
                 return algorithm
-            raise ValueError(f"it uses an unknown algorithm, {data['text']}")
+            raise OtherVersionError(f"it uses an unknown algorithm, {data['text']}")
         case name:
             kind = stored_class(name)
     if issubclass(kind, Enum):
+        _require_known([data["member"]], kind.__members__, name)
         return kind[data["member"]]
-    return well_typed(kind(**{key: decode(each, arrays) for key, each in data.items()}))
+    return well_typed(build(kind, {key: decode(each, arrays) for key, each in data.items()}, name))
+
+
+def build(kind: type[_Saved], values: Mapping[str, Any], name: str) -> _Saved:
+    """Make a dataclass from its saved fields. One that the file lacks takes its default."""
+    _require_known(values, vars(kind)["__dataclass_fields__"], name)
+    return kind(**values)
+
+
+def _require_known(given: Iterable[str], known: Iterable[str], name: str) -> None:
+    if unknown := set(given).difference(known):
+        raise OtherVersionError(f"its {name} has an unknown {min(unknown)!r}")
 
 
 def _numpy(values: pa.Array, layout: Mapping[str, Any]) -> Any:

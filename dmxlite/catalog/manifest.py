@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
+from dmxlite.catalog.classes import OtherVersionError
 from dmxlite.catalog.field_types import well_typed
 from dmxlite.errors import Error, OperationalError
 
@@ -18,7 +19,7 @@ FILE_NAME = re.compile(r"[0-9a-f]{32}\.arrows")
 # The manifest's revision lies within so many bytes of its start.
 HEAD_SIZE = 128
 _FORMAT = "dmxlite catalog"
-_VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def describe(pieces: Iterable[Any]) -> File:
 def write_manifest(entries: Iterable[Entry]) -> bytes:
     objects = json.dumps(list(entries), default=vars)
     checksum = zlib.crc32(objects.encode())
-    head = {"format": _FORMAT, "version": _VERSION, "revision": uuid4().hex, "crc32": checksum}
+    head = {"format": _FORMAT, "version": VERSION, "revision": uuid4().hex, "crc32": checksum}
     return f'{json.dumps(head)[:-1]}, "objects": {objects}}}\n'.encode()
 
 
@@ -69,12 +70,7 @@ def read_manifest(data: bytes, shown: str) -> list[Entry]:
         manifest = json.loads(data)
         if not isinstance(manifest, dict) or manifest.get("format") != _FORMAT:
             raise ValueError("dmxlite did not write it")
-        if manifest["version"] > _VERSION:
-            raise OperationalError(
-                f"{shown} is in format {manifest['version']}, "
-                f"which is newer than this dmxlite's {_VERSION}",
-                hint="upgrade dmxlite",
-            )
+        require_known_version(manifest["version"])
         if zlib.crc32(json.dumps(manifest["objects"]).encode()) != manifest["crc32"]:
             raise ValueError("its checksum is wrong")
         entries = [_entry(**each) for each in manifest["objects"]]
@@ -82,6 +78,13 @@ def read_manifest(data: bytes, shown: str) -> list[Entry]:
         if any(str(e.structure).lower() not in structures for e in entries if e.kind == "model"):
             raise ValueError("a model lacks its structure")
         return entries
+
+
+def require_known_version(version: int) -> None:
+    if version > VERSION:
+        raise OtherVersionError(
+            f"it is in format {version}, which is newer than this dmxlite's {VERSION}"
+        )
 
 
 def _entry(kind: str, name: str, structure: str | None, definition: Any, content: Any) -> Entry:
@@ -101,6 +104,10 @@ def reading(shown: str) -> Iterator[None]:
         yield
     except (Error, MemoryError, ImportError):
         raise
+    except OtherVersionError as error:
+        raise OperationalError(
+            f"{shown} was saved by another version of dmxlite: {error}", hint="upgrade dmxlite"
+        ) from error
     except Exception as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise OperationalError(

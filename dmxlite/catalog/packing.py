@@ -7,6 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from dmxlite.catalog.encoding import decode, encode
+from dmxlite.catalog.manifest import VERSION, require_known_version
+from dmxlite.catalog.upgrades import upgrade
 
 # Positions of fields in Arrow's Message.fbs.
 _MESSAGE_HEADER = 2
@@ -21,7 +23,8 @@ def pack(value: object) -> list[pa.Buffer]:
         str(position): pa.LargeListArray.from_arrays([0, len(array)], array)
         for position, array in enumerate(arrays)
     }
-    batch = pa.record_batch(columns | {"json": pa.array([text], pa.large_string())})
+    columns["json"] = pa.array([text], pa.large_string())
+    batch = pa.record_batch(columns, metadata={"version": str(VERSION)})
     sink, options = _Pieces(), pa.ipc.IpcWriteOptions(allow_64bit=True)
     with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
         writer.write_batch(batch)
@@ -41,6 +44,8 @@ def unpack(data: bytes | memoryview) -> Any:
     """The memory that this takes is in proportion to the size of `data`."""
     messages = pa.ipc.MessageReader.open_stream(data)
     schema = pa.ipc.read_schema(messages.read_next_message())
+    version = int((schema.metadata or {}).get(b"version", 1))  # The first did not say.
+    require_known_version(version)
     message = messages.read_next_message()
     if _is_compressed(message):
         raise ValueError("it is compressed")
@@ -50,7 +55,9 @@ def unpack(data: bytes | memoryview) -> Any:
     if not all(map(_is_flat, arrays)) or sum(each.nbytes for each in arrays) > len(data):
         raise ValueError("its arrays are not laid out as dmxlite writes them")
     batch.validate(full=True)
-    return decode(json.loads(batch["json"][0].as_py()), dict(enumerate(arrays)))
+    saved = json.loads(batch["json"][0].as_py())
+    upgrade(saved, arrays, version)
+    return decode(saved, dict(enumerate(arrays)))
 
 
 def _is_flat(array: pa.Array) -> bool:

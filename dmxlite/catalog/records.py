@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.catalog.encoding import build
 from dmxlite.catalog.manifest import Entry, File, describe, reading
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from dmxlite.catalog.packing import pack, unpack
@@ -153,7 +154,7 @@ class _Loader:
             values = unpack(file.check(self.shelf.read(file)))
             values = _with_folders(values, _absolute, self.home)
             filters = values.pop("filters", None)
-            defined = _KINDS[self.entry.kind](**values)
+            defined = build(_KINDS[self.entry.kind], values, self.entry.kind)
             check_definition(defined)
             if filters and isinstance(defined, MiningModel):
                 columns, *texts = filters

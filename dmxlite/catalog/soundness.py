@@ -1,7 +1,5 @@
 """What is asked of a saved object before anything uses it. A failure is a ValueError."""
 
-from importlib import import_module
-
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.sound_arrays import require
 from dmxlite.cases.store import CaseStore
@@ -25,7 +23,6 @@ def check_content(content: object, defined: CatalogObject) -> None:
         check_store(content, defined.columns)
     elif isinstance(defined, MiningModel) and isinstance(content, Model):
         check_attributes(content.attributes, defined.columns)
-        package = type(content).__module__.rpartition(".")[0]  # Of one of the listed classes.
-        import_module(f"{package}.soundness").check(content)
+        content.validate()
     else:
         raise ValueError("it holds another kind of object")

@@ -1,19 +1,20 @@
 """Catalogs and exports that earlier versions wrote, which every later version must open.
 
-`python -m tests.catalog.releases` writes this version's, from synthetic data, with the answers
-that its models gave before they were saved. Run it just before a release, and never again for that
-version.
+`python -m tests.catalog.releases NAME` writes this version's, from synthetic data, with the answers
+that its models gave before they were saved. Between them its objects hold every saved class. Run it
+once for each version of the format, just before that is released.
 """
 
 import json
 import os
-import shutil
+import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
@@ -52,7 +53,6 @@ UPDATE Clusters.CONTENT SET NODE_CAPTION = 'Regulars' WHERE NODE_CAPTION = 'Clus
 CREATE MINING MODEL Sales (Month DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT)
   USING Microsoft_Time_Series;
 INSERT INTO Sales (Month, Amount) @sales;
-EXPORT MINING STRUCTURE Shop, Sales_Structure TO @export;
 """
 _PREDICTIONS = {
     "Trees": "Bought, PredictProbability(Bought), Spent",
@@ -66,16 +66,84 @@ _PREDICTIONS = {
     "Forest": "PredictProbability(Bought), Spent",
     "Paths": "ClusterProbability(), PredictSequence(Path, 2)",
 }
+_MORE = """
+ALTER MINING STRUCTURE Shop ADD MINING MODEL Means
+  (Id, Colour, Size, Spent PREDICT) USING Microsoft_Clustering (CLUSTERING_METHOD = 3, CLUSTER_COUNT = 3);
+ALTER MINING STRUCTURE Shop ADD MINING MODEL Slopes
+  (Id, Size REGRESSOR, Joined, Spent PREDICT) USING Microsoft_Decision_Trees;
+ALTER MINING STRUCTURE Shop ADD MINING MODEL Added
+  (Id, Colour, Size, Bought PREDICT, Spent PREDICT) USING Stored_Estimator;
+INSERT INTO Means; INSERT INTO Slopes; INSERT INTO Added;
+CREATE MINING MODEL Towns (Id LONG KEY, Size TEXT ORDERED, Town TEXT DISCRETE PREDICT,
+  County TEXT DISCRETE RELATED TO Town) USING Microsoft_Naive_Bayes;
+INSERT INTO Towns.COLUMN_VALUES (Size) (SELECT 'small' UNION SELECT 'medium' UNION SELECT 'large');
+INSERT INTO Towns (Id, Size, Town, County)
+  (SELECT 1, 'small', 'Leek', 'Staffs' UNION SELECT 2, 'large', 'Bath', 'Avon');
+CREATE MINING MODEL ImportedTree FROM PMML @tree;
+CREATE MINING MODEL ImportedCentres FROM PMML @centres;
+CREATE MINING MODEL Regions (Region TEXT KEY, Months TABLE (Month LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT))
+  USING Microsoft_Time_Series (FORECAST_METHOD = 'ENSEMBLE', PERIODICITY_HINT = '{12}');
+INSERT INTO Regions (Region, Months (Month, Amount)) @regions;
+CREATE MINING MODEL Regimes (Step LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT)
+  USING Microsoft_Time_Series (FORECAST_METHOD = 'ARTXP');
+INSERT INTO Regimes (Step, Amount) @regimes;
+CREATE MINING MODEL Workdays (Day LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT)
+  USING Microsoft_Time_Series (FORECAST_METHOD = 'ARIMA');
+INSERT INTO Workdays (Day, Amount) @workdays;
+CREATE MINING MODEL Years (Year DOUBLE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
+INSERT INTO Years (Year, Amount) @years;
+"""
+_PMML = """<PMML version="4.4" xmlns="http://www.dmg.org/PMML-4_4"><Header/><DataDictionary>
+<DataField name="Colour" optype="categorical" dataType="string"/>
+<DataField name="Size" optype="continuous" dataType="double"/>
+<DataField name="Kind" optype="categorical" dataType="string"><Value value="a"/><Value value="b"/></DataField>
+</DataDictionary>{}</PMML>"""
+_TREE = """<TreeModel functionName="classification"><MiningSchema><MiningField name="Colour"/>
+<MiningField name="Kind" usageType="target"/></MiningSchema><Node score="a"><True/>
+<Node score="b"><SimplePredicate field="Colour" operator="equal" value="red"/></Node>
+<Node score="a"><True/></Node></Node></TreeModel>"""
+_CENTRES = """<ClusteringModel functionName="clustering" modelClass="centerBased" numberOfClusters="2">
+<MiningSchema><MiningField name="Size"/></MiningSchema>
+<ComparisonMeasure kind="distance"><squaredEuclidean/></ComparisonMeasure><ClusteringField field="Size"/>
+<Cluster name="Small"><Array type="real">0</Array></Cluster>
+<Cluster name="Large"><Array type="real">2</Array></Cluster></ClusteringModel>"""
+_ASKED = [
+    *_PREDICTIONS.items(),
+    ("Means", "Cluster(), Spent"),
+    ("Slopes", "Spent, PredictNodeId(Spent)"),
+    ("Added", "PredictProbability(Bought), Spent"),
+    ("ImportedTree", "Kind"),
+    ("ImportedCentres", "Cluster()"),
+    ("Clusters", "PredictCaseLikelihood(NONNORMALIZED)"),
+    *(
+        (model, "PredictStdev(Spent)")
+        for model in ("Slopes", "Network", "Boosted", "Forest", "Added")
+    ),
+]
 _QUERIES = [
     *(
         f"SELECT {items} FROM {model} NATURAL PREDICTION JOIN "
-        "(SELECT * FROM MINING STRUCTURE Shop.CASES WHERE Id < 4) AS t ORDER BY t.Id"
-        for model, items in _PREDICTIONS.items()
+        "(SELECT * FROM MINING STRUCTURE Shop.CASES WHERE Id < 8) AS t ORDER BY t.Id"
+        for model, items in _ASKED
     ),
-    "SELECT PredictTimeSeries(Amount, 3) FROM Sales",
+    *(
+        f"SELECT TOP 12 NODE_UNIQUE_NAME, NODE_CAPTION, NODE_SUPPORT FROM {model}.CONTENT"
+        for model in ("Trees", "Bayes", "Clusters", "Rules", "Paths", "Sales", "Regimes")
+    ),
+    *(
+        f"SELECT PredictTimeSeries(Amount, 3) FROM {model}"
+        for model in ("Sales", "Regimes", "Workdays", "Years")
+    ),
+    "SELECT Region, PredictTimeSeries(Months, 2) FROM Regions",
     "SELECT Id, Joined FROM Shop.CASES WHERE IsTestCase() AND Id < 30 ORDER BY Id",
     "SELECT Id, Basket FROM Bayes.CASES WHERE Id < 8 ORDER BY Id",
+    "SELECT DISTINCT Size FROM Towns",
+    "SELECT Town, County FROM Towns NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
 ]
+
+
+def register_estimator():
+    dmxlite.register_algorithm("Stored_Estimator", LogisticRegression(max_iter=1000), Ridge())
 
 
 def answers(db, query):
@@ -112,23 +180,53 @@ def _sales(count=48):
     )
 
 
-def write_release(folder):
-    db = dmxlite.connect(folder / "catalog")
-    values = {
-        "customers": _customers(),
-        "sales": _sales(),
-        "export": os.fspath(folder / "export.dmb"),
+def _other_series():
+    """One for each kind of calendar, and one that behaves in two ways, so that its tree splits."""
+    amounts = _sales()["Amount"].to_numpy()
+    months = pd.date_range("2020-01", periods=len(amounts), freq="MS").strftime("%Y%m").astype(int)
+    days = pd.bdate_range("2024-01-01", periods=len(amounts)).strftime("%Y%m%d").astype(int)
+    regimes = [50.0]
+    for noise in np.random.default_rng(0).normal(size=300):
+        regimes.append((regimes[-1] + 9 if regimes[-1] < 100 else 50) + noise)
+
+    def region(factor):
+        return [{"Month": m, "Amount": factor * a} for m, a in zip(months, amounts, strict=True)]
+
+    return {
+        "regions": pd.DataFrame({"Region": ["North", "South"], "Months": [region(1), region(3)]}),
+        "regimes": pd.DataFrame({"Step": range(len(regimes)), "Amount": regimes}),
+        "workdays": pd.DataFrame({"Day": days, "Amount": amounts}),
+        "years": pd.DataFrame(
+            {"Year": (2001 + np.arange(len(amounts)) / 12).round(3), "Amount": amounts}
+        ),
     }
+
+
+def save_shop(db):
+    """A model of each built-in algorithm."""
+    db.executescript(_SHOP, {"customers": _customers(), "sales": _sales()})
+
+
+def write_release(folder):
+    folder.mkdir()
+    register_estimator()
+    db = dmxlite.connect(folder / "catalog")
+    documents = {"tree": _PMML.format(_TREE), "centres": _PMML.format(_CENTRES)}
     # The folder that a script runs in is saved, so make it one that says nothing of this machine.
     with chdir(tempfile.gettempdir()):
-        db.executescript(_SHOP, values)
-    used = {model.algorithm.name for model in db._catalog.snapshot.models.values()}
-    assert used == {each.name for each in ALGORITHMS}, "add a model for each new algorithm"
+        save_shop(db)
+        db.executescript(_MORE, documents | _other_series())
+    snapshot = db._catalog.snapshot
+    used = {model.algorithm.name for model in snapshot.models.values()}
+    assert used >= {each.name for each in ALGORITHMS}, "add a model for each new algorithm"
+    structures = ", ".join(structure.name for structure in snapshot.structures.values())
+    export = {"export": os.fspath(folder / "export.dmb")}
+    db.execute(f"EXPORT MINING STRUCTURE {structures} TO @export", export)
     expected = {query: answers(db, query) for query in _QUERIES}
-    (folder / "answers.json").write_text(json.dumps(expected, indent=1) + "\n", "utf-8")
+    lines = (f"{json.dumps(query)}: {json.dumps(rows)}" for query, rows in expected.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     (folder / "catalog" / "catalog.lock").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
-    shutil.rmtree(RELEASES / dmxlite.__version__, ignore_errors=True)
-    write_release(RELEASES.absolute() / dmxlite.__version__)
+    write_release(RELEASES.absolute() / sys.argv[1])

@@ -150,7 +150,7 @@ SPOILT = {
     "not an export": lambda: rewrite(lambda _: b"Id,Name\n"),
     "damaged, or": lambda: rewrite(lambda data: data[:-100]),
     "is damaged": lambda: rewrite(lambda data: data.replace(b"blue", b"glue")),
-    "newer": lambda: repack(lambda manifest, _: manifest.update(version=2)),
+    "newer": lambda: repack(lambda manifest, _: manifest.update(version=99)),
     "compressed": lambda: repack(lambda *_: None, zipfile.ZIP_DEFLATED),
     "lists more than it holds": lambda: repack(
         lambda manifest, _: manifest.update(objects=manifest["objects"] * 50)

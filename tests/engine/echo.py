@@ -22,6 +22,9 @@ ACTUAL = [1, 1, 0, 1, 0, 0, 1, 0, 0, 0]
 class Echo(Predictor):
     """Answers with its first continuous input: as P(second state), or as an estimate."""
 
+    def validate(self):
+        """It has no arrays."""
+
     def content(self):
         return Content.of_nodes([])
 

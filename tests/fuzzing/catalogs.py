@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 import dmxlite
-from tests.catalog.releases import write_release
+from tests.catalog.releases import save_shop
 from tests.catalog.shop import resealed
 from tests.fuzzing.verdicts import attempt
 
@@ -64,7 +64,7 @@ class Catalogs:
     def __init__(self, folder):
         self.seeds = [bytes([at, way]) for at in range(len(_USES)) for way in (0, 1)]
         self._folder = folder
-        write_release(sound := folder / "sound")
+        save_shop(dmxlite.connect((sound := folder / "sound") / "catalog"))
         self._manifest = (sound / "catalog" / "catalog.json").read_text("utf-8")
         self._files = {at.name: at.read_bytes() for at in sound.glob("catalog/objects/*")}
 

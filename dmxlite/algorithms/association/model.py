@@ -21,6 +21,13 @@ from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking, Recommendations
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import (
+    require,
+    require_counts,
+    require_rising,
+    require_shape,
+    require_within,
+)
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Baskets
@@ -100,6 +107,27 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
             adjusted=adjust(probability, shares),
             node_ids=lambda: self._nodes.rule_ids(ranker.offers.rule[chosen[_best(probability)]]),
         )
+
+    def validate(self) -> None:
+        attributes, items, itemsets, rules = self.attributes, self.items, self.itemsets, self.rules
+        require(self.most_predicted >= 0 and not attributes.is_continuous.any())
+        require_shape((len(items),), items.attribute, items.state, items.support)
+        require_within(items.attribute, len(attributes))
+        require(
+            ((items.state > 0) & (items.state < attributes.state_counts[items.attribute])).all()
+        )
+        parent, item, size = itemsets.parent, itemsets.item, itemsets.size
+        require_shape((len(itemsets),), parent, item, size, itemsets.support, self.listed)
+        require((parent[0], item[0], size[0]) == (-1, -1, 0))
+        require_within(parent[1:], len(itemsets))
+        require_within(item[1:], len(items))
+        require((size[1:] == size[parent[1:]] + 1).all() and (size == 1).sum() == len(items))
+        require_rising(parent[1:] * len(items) + item[1:], len(itemsets) * len(items))
+        require((parent < np.arange(len(parent))).all())
+        require_shape((len(rules),), rules.left, rules.right, rules.support, rules.importance)
+        require_counts((len(rules),), rules.probability)
+        require_within(rules.left, len(itemsets), start=1)
+        require_within(rules.right, len(items))
 
     @cached_property
     def _nodes(self) -> Nodes:

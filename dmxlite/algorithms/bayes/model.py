@@ -14,8 +14,10 @@ from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explaining.explainer import Explainer
 from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
+from dmxlite.algorithms.soundness import target_state_count
 from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import require, require_counts, require_rising, require_shape
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Scoring
@@ -58,6 +60,15 @@ class BayesModel(Predictor, Portable):
         if classifier := self._by_target.get(target):
             return BayesExplainer(self, target, self._evidence(classifier))
         return super().explainer(target)
+
+    def validate(self) -> None:
+        attributes = self.attributes
+        require(not attributes.is_continuous.any())
+        for each in self.classifiers:
+            require_rising(each.inputs, len(attributes))
+            require_shape(each.inputs.shape, each.scores)
+            input_states = attributes.state_counts[each.inputs].sum()
+            require_counts((input_states, target_state_count(attributes, each.target)), each.counts)
 
     @cached_property
     def _by_target(self) -> dict[int, Classifier]:

@@ -20,6 +20,7 @@ from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import require, require_counts, require_rising, require_shape
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Scoring
@@ -107,6 +108,17 @@ class Clustering(Clusterer, Predictor, Portable):
 
     def content(self) -> Content:
         return content_of(replace(self._profiles, is_smoothed=False), self.cluster_ids, self.score)
+
+    def validate(self) -> None:
+        attributes, cluster_count = self.attributes, self.sums.shape[1]
+        require_rising(self.inputs, len(attributes))
+        require_rising(self.profiled, len(attributes))
+        require_shape((self.mixture.size, cluster_count), self.sums)
+        require_shape((1 + self._profiles.histograms.size, cluster_count), self.census)
+        require_counts((cluster_count,), self.sums[0], self.census[0])
+        require(
+            cluster_count and np.isin(np.flatnonzero(attributes.is_target), self.profiled).all()
+        )
 
     def _by_parts(self, block: Block, work: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
         """Join results that end in a case axis. Many clusters' scores would not fit at once."""

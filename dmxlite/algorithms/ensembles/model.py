@@ -19,9 +19,18 @@ from dmxlite.algorithms.ensembles.unknowns import UNKNOWN, add_mean_leaves, mark
 from dmxlite.algorithms.ensembles.walk import Steps, Turns, add_leaves, pack_steps
 from dmxlite.algorithms.explaining.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
+from dmxlite.algorithms.soundness import check_learner
 from dmxlite.cases.arrays import Codes, Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import (
+    require,
+    require_counts,
+    require_offsets,
+    require_rising,
+    require_shape,
+    require_within,
+)
 from dmxlite.errors import counted
 
 
@@ -141,3 +150,35 @@ class EnsembleModel(LearnersModel[Ensemble]):
 
         ensemble = self._by_target.get(target)
         return EnsembleExplainer(self, ensemble) if ensemble else super().explainer(target)
+
+    def validate(self) -> None:
+        for each in self.learners:
+            check_learner(each, self.attributes)
+            bins, class_count = each.bins, len(each.classes)
+            require_rising(bins.inputs, len(self.attributes))
+            require_shape((len(bins.cuts),), bins.cuts)
+            require_offsets(bins.cut_offsets, len(bins.inputs), len(bins.cuts))
+            require_shape(bins.inputs.shape, each.gains)
+            require((each.scale is type(each.scale).VALUE) == (not class_count))
+            require_shape((class_count if class_count > 2 else 1,), each.baseline)
+            _validate_trees(each, bins.counts(self.attributes))
+
+
+def _validate_trees(trees: Ensemble, bin_counts: Indices) -> None:
+    count, width = trees.values.shape
+    require(width > 0)
+    require_shape((count,), trees.splits, trees.first_turns)
+    require_counts((count,), trees.covers)
+    require_shape((count, 2), trees.children)
+    require_rising(trees.roots, count)
+    require_shape(trees.roots.shape, trees.first_scores)
+    require_within(trees.first_scores, len(trees.baseline) - width + 1)
+    require_within(trees.splits, len(bin_counts), start=-1)
+    require(trees.turns.ndim == 1 and trees.turns.max() <= 1 and trees.first_turns.min() >= 0)
+    require((trees.first_turns + bin_counts[trees.splits.clip(0)]).max() <= len(trees.turns))
+    inner = np.flatnonzero(trees.splits >= 0)
+    children = trees.children[inner]
+    require(trees.roots[0] == 0 and (trees.children[trees.splits < 0] == -1).all())
+    require((children > inner[:, None]).all() and children.max() < count)
+    ways_in = np.bincount(np.append(children, trees.roots), minlength=count)
+    require((ways_in == 1).all())

@@ -11,9 +11,11 @@ from dmxlite.algorithms.estimators.archive import Archive
 from dmxlite.algorithms.estimators.columns import Columns
 from dmxlite.algorithms.estimators.registration import blaming
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
+from dmxlite.algorithms.soundness import check_learner
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, take_cases
+from dmxlite.cases.sound_arrays import require_offsets, require_rising
 from dmxlite.errors import OperationalError
 
 _CELLS_AT_ONCE = 2**22
@@ -54,6 +56,12 @@ class EstimatorModel(LearnersModel[Fitted]):
     def inputs_read(self, target: int) -> Indices:
         fitted = self._by_target.get(target)
         return fitted.columns.inputs if fitted else np.zeros(0, dtype=np.int64)
+
+    def validate(self) -> None:
+        for each in self.learners:
+            check_learner(each, self.attributes)
+            require_rising(each.columns.inputs, len(self.attributes))
+            require_offsets(each.columns.offsets, len(each.columns.inputs), each.columns.width)
 
 
 def ask(algorithm: str, estimator: Any, matrix: Floats, class_count: int) -> Floats:

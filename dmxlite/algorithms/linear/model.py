@@ -14,8 +14,10 @@ from dmxlite.algorithms.linear.content import content_of
 from dmxlite.algorithms.linear.regression import Estimator, Regression
 from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.soundness import check_terms, target_state_count
 from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import require, require_counts, require_rising
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Scoring
@@ -61,6 +63,15 @@ class LinearModel(Predictor, NodeSorter, Portable):
     def in_node(self, block: Block, node_id: str) -> Mask:
         """Nothing divides the cases, so each node has them all."""
         return np.ones(len(block), dtype=np.bool_)
+
+    def validate(self) -> None:
+        attributes = self.attributes
+        require(not attributes.discrete)
+        for each in self.regressions:
+            require_counts((target_state_count(attributes, each.target),), each.counts)
+            require(attributes.is_continuous[each.target])
+            require_rising(each.formula.regressors, 2 * len(attributes))
+            check_terms(each.formula)
 
     @cached_property
     def _by_target(self) -> dict[int, Regression]:

@@ -13,11 +13,13 @@ from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.network.content import content_of
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
-from dmxlite.algorithms.network.outputs import Output
+from dmxlite.algorithms.network.outputs import Estimate, Output
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
 from dmxlite.algorithms.recommendations import Presence
+from dmxlite.algorithms.soundness import target_state_count
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import require, require_rising, require_shape
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Scoring
@@ -65,6 +67,24 @@ class NetworkModel(Predictor, Portable):
             )
 
         return Presence.of(map(predict, targets.tolist()), len(targets), len(block))
+
+    def validate(self) -> None:
+        attributes = self.attributes
+        require_rising(self.inputs, len(attributes))
+        feature_count = len(Features.of(attributes, self.inputs))
+        for network in self.networks:
+            for output in network.outputs:
+                require(output.node_states.stop == target_state_count(attributes, output.attribute))
+                require(output.node_states.start in (0, 1) and output.case_count > 0)
+                is_number = isinstance(output, Estimate)
+                require(is_number == attributes.is_continuous[output.attribute])
+                classes = len(output.node_states)
+                require_shape((classes if classes > 2 else 1,), output.baseline)
+            width, hidden = sum(each.width for each in network.outputs), network.hidden_count
+            require(width and (hidden or network.second_layer is None))
+            require_shape((feature_count, hidden or width), network.first_layer)
+            if network.second_layer is not None:
+                require_shape((width, hidden + 1), network.second_layer)
 
     def _prediction(
         self, block: Block, target: int, scores: Callable[[Network], Floats]

@@ -83,6 +83,9 @@ class ImportedModel(Predictor, Portable):
             "a model from PMML cannot be explained: it knows no typical case to compare with"
         )
 
+    def validate(self) -> None:
+        """Its document is read as strictly as at first, and no kernel scores it."""
+
     def _inputs(self, block: Block) -> tuple[dict[str, object], int]:
         columns = zip(self.attributes.dense, (*block.codes, *block.numbers), strict=True)
         return {field.name: values for field, values in columns if field.is_input}, len(block)

@@ -17,6 +17,7 @@ from dmxlite.algorithms.sequences.drawing import draw_cases
 from dmxlite.algorithms.sequences.kernels import follow_likeliest
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import require, require_counts
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -57,6 +58,14 @@ class SequenceClustering(Clustering, Sequencer):
     def content(self) -> Content:
         profiles = replace(self._profiles, is_smoothed=False)
         return content_of(profiles, self.transitions, self.overall, self.score)
+
+    def validate(self) -> None:
+        sequence = self.attributes.sequence
+        size = sequence.coding.state_count if sequence else 0
+        require(size)
+        require_counts((size, size), self.overall)
+        super().validate()
+        require_counts((size, size, self.sums.shape[1]), self.transitions)
 
     @cached_property
     def _numbering(self) -> Numbering:

@@ -9,17 +9,21 @@ import pyarrow as pa
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.forecasts import Forecast
 from dmxlite.algorithms.model import Forecaster
+from dmxlite.algorithms.timeseries.artxp import TIME, Leaf
 from dmxlite.algorithms.timeseries.blending import artxp_weight, ensemble_weights
 from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.filters import Filters
-from dmxlite.algorithms.timeseries.forest import Forest, simulate
+from dmxlite.algorithms.timeseries.forest import Forest, simulate, walk
 from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
 from dmxlite.algorithms.timeseries.training import Fit, Trainer, report_limits, scales_of
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.calendars import Fractions
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel, SeriesCases
+from dmxlite.cases.sound_arrays import require, require_offsets, require_shape, require_values
+from dmxlite.cases.timelines import Timeline
 from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
 
@@ -111,6 +115,19 @@ class SeriesModel(Forecaster):
     def without_last(self, slices: int, monitor: Monitor) -> "SeriesModel":
         return _fitted(self.attributes, self.panel.without_last(slices), self.parameters, monitor)
 
+    def validate(self) -> None:
+        panel, names = self.panel, self.panel.names
+        require(len(names) == len(self.fits) > 0 and (self.scales > 0).all())
+        _validate_timeline(panel.timeline, names.key_count)
+        if names.keys:
+            require_values(names.keys.values, names.keys.data_type)
+        require_shape((len(names),), panel.starts, self.scales)
+        require(panel.values.ndim == 1 and not np.isinf(panel.values).any())
+        require_offsets(panel.offsets, len(names), len(panel.values))
+        require(not np.isnan(panel.values[panel.offsets[:-1][panel.lengths > 0]]).any())
+        for series, fit in enumerate(self.fits):
+            _validate_fit(fit, series, panel)
+
     @cached_property
     def _historic(self) -> dict[int, Forecast]:
         """By the slices left out. Historic models are trained when a query first needs them."""
@@ -192,3 +209,32 @@ class SeriesModel(Forecaster):
         )
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
         return forecast
+
+
+def _validate_timeline(timeline: Timeline, key_count: int) -> None:
+    require_shape((key_count,), timeline.phases, timeline.rests)
+    is_fractional = isinstance(timeline.calendar, Fractions)
+    require(timeline.rests.dtype == (np.float64 if is_fractional else np.int64))
+    require(0 < timeline.step < 2**63)
+    require(timeline.data_type is DataType.DOUBLE or not is_fractional)
+
+
+def _validate_fit(fit: Fit, series: int, panel: Panel) -> None:
+    length, end = panel.lengths[series], panel.ends[series]
+    for _, node in walk(fit.tree) if fit.tree else ():
+        is_leaf = isinstance(node, Leaf)
+        require(node.support > 0)
+        for read in node.terms if isinstance(node, Leaf) else [node]:
+            require(0 <= read.series < len(panel))
+            if is_leaf or read.lag != TIME:
+                require(read.lag > 0 and end <= panel.ends[read.series])
+                require(end - read.lag >= panel.starts[read.series])
+    periods = [*fit.periods, *(fit.smoothing.periods if fit.smoothing else ())]
+    if fit.arima:
+        factors = fit.arima.factors
+        require(
+            fit.arima.support > 0 and factors and all(each.differences >= 0 for each in factors)
+        )
+        require(sum(each.period * each.differences for each in factors) < length)
+        periods += [each.period for each in factors]
+    require(all(0 < period < length for period in periods))

@@ -11,11 +11,20 @@ from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explaining.explainer import Explainer
 from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.soundness import check_terms, target_state_count
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
-from dmxlite.cases.arrays import Indices, Mask
+from dmxlite.cases.arrays import Indices, Mask, owners_of
+from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.sound_arrays import (
+    require,
+    require_counts,
+    require_offsets,
+    require_shape,
+    require_within,
+)
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.scoring.forms import Scoring
@@ -74,6 +83,22 @@ class TreeModel(Predictor, NodeSorter, Portable):
         below = pc.starts_with(tree.ids, node_id).to_numpy(zero_copy_only=False)
         return np.asarray(below[leaves_of(tree, block)])
 
+    def validate(self) -> None:
+        attributes = self.attributes
+        for tree in self.trees:
+            require_counts((len(tree), target_state_count(attributes, tree.target)), tree.counts)
+            require_within(tree.inputs, len(attributes), start=-1)
+            _validate_branches(tree)
+            _validate_bounds(tree, attributes)
+            require(bool(tree.formulas) == attributes.is_continuous[tree.target])
+            if formulas := tree.formulas:
+                per_node = formulas.mean, formulas.variance, formulas.residual_variance
+                require_shape((len(tree),), *per_node)
+                require_offsets(formulas.offsets, len(tree), len(formulas.regressors))
+                require_within(formulas.regressors, len(attributes))
+                require(attributes.is_continuous[formulas.regressors].all())
+                check_terms(formulas)
+
     def _nodes_of(self, tree: Tree, block: Block) -> Indices:
         """A query that gives no input at all reads the root, not the leaf of all-missing cases."""
         supplied = block.supplied
@@ -86,3 +111,22 @@ class TreeModel(Predictor, NodeSorter, Portable):
     @cached_property
     def _by_target(self) -> dict[int, Tree]:
         return {tree.target: tree for tree in self.trees}
+
+
+def _validate_branches(tree: Tree) -> None:
+    count, offsets = len(tree), tree.child_offsets
+    require_shape((count,), tree.inputs, tree.gains, tree.bounds, tree.defaults, tree.has_missing)
+    require_offsets(offsets, count, count, start=1)
+    require((owners_of(offsets) <= np.arange(count - 1)).all())
+    has_default = (offsets[:-1] <= tree.defaults) & (tree.defaults < offsets[1:])
+    require(np.where(tree.inputs < 0, offsets[:-1] == offsets[1:], has_default).all())
+
+
+def _validate_bounds(tree: Tree, attributes: Attributes) -> None:
+    bounds, parents = tree.bounds[1:], tree.parents[1:]
+    inputs, nodes = tree.inputs[parents], np.arange(1, len(tree))
+    is_first, is_last = (nodes == tree.child_offsets[parents + at] - at for at in (0, 1))
+    is_range = np.where(is_first, bounds == -np.inf, np.isfinite(bounds))
+    is_state = (bounds >= 0) & (bounds < attributes.state_counts[inputs])
+    is_rest = np.isnan(bounds) & is_last & ~is_first
+    require((np.where(attributes.is_continuous[inputs], is_range, is_state) | is_rest).all())
