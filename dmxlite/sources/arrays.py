@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import lengths_of, offsets_of
 from dmxlite.cases.conversion import without_nan
+from dmxlite.limits import MOST_CELLS_PER_VALUE, MOST_EMPTY_CELLS
 
 _LISTS = (
     pa.ListType,
@@ -52,6 +53,11 @@ def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatc
     if len(batches) > 1:
         return pa.concat_batches(batches)
     return batches[0] if batches else empty_batch(schema)
+
+
+def is_too_sparse(cells: int, filled: int, most_empty: int = MOST_EMPTY_CELLS) -> bool:
+    """Whether a table with so few cells filled would take memory out of proportion to them."""
+    return cells > most_empty + MOST_CELLS_PER_VALUE * filled
 
 
 def _nested_table(lists: pa.Array, name: str) -> pa.Array:

@@ -15,14 +15,15 @@ import pyarrow.csv
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import DataError, counted
 from dmxlite.formula_guard import remove_guards, remove_name_guards
+from dmxlite.limits import MOST_FILE_COLUMNS
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.arrays import empty_batch, one_batch
 from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.grids import Grid, empty_rows
-from dmxlite.sources.layout import SAMPLE_LINES, Layout, find_layout
+from dmxlite.sources.layout import SAMPLE_LINES, Layout, find_layout, is_too_wide
 from dmxlite.sources.pieces import has_runaway_quote, pieces_of
 from dmxlite.sources.spool import is_spilled, set_aside
-from dmxlite.sources.text import TextFile, composed
+from dmxlite.sources.text import TextFile, first_lines
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
 
 _LONG_LINE_BYTES = 2**18
@@ -32,7 +33,10 @@ class DelimitedGrid(Grid):
     def __init__(self, path: Path) -> None:
         self._file = TextFile(path)
         with self._file.opened() as text:
-            layout = find_layout([composed(line) for line in islice(text, SAMPLE_LINES)])
+            lines = first_lines(text, SAMPLE_LINES)
+        if any(map(is_too_wide, lines)):
+            raise DataError(f"{path} has more than {MOST_FILE_COLUMNS:,} columns")
+        layout = find_layout(lines)
         if layout is None:
             raise DataError(f"{path} is empty", hint="a table needs at least a row of column names")
         self._layout: Layout = layout

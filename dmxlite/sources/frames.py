@@ -16,7 +16,7 @@ from dmxlite.cases.datatypes import DataType, spell
 from dmxlite.errors import DataError, InterfaceError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.arrays import plain_array
+from dmxlite.sources.arrays import is_too_sparse, plain_array
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.sources.streams import StreamTable
 from dmxlite.sources.tables import Table
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _THREADED_ROWS = 200_000
 _DOUBLE = pa.float64()
 _SAMPLED_OBJECTS = 1000
+SPARSE_HINT = 'keep items as values in a list, such as [{"Item": "tea", "Quantity": 2}]'
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -204,6 +205,8 @@ def from_objects(objects: list[Any], name: str) -> pa.Array:
         objects = [None if gap else value for value, gap in zip(objects, missing, strict=True)]
         kinds = set(map(type, objects))
     kinds.discard(type(None))
+    if kinds == {dict}:
+        _require_shared_keys(list(filter(None, objects)), name)
     # Arrow would take some mixtures by changing values: True to 1.0, or a time to its day.
     if len(kinds) <= 1 or all(map(_is_number, kinds)):
         with suppress(pa.ArrowException, TypeError, OverflowError):
@@ -223,12 +226,23 @@ def _nested_tables(cells: list[Any], name: str) -> pa.Array:
         return pa.ListArray.from_arrays(offsets, from_objects(rows, name))
     if not all(isinstance(row, dict) for row in rows):
         raise DataError(f"the lists in column {bracket(name)} mix dicts with other values")
+    _require_shared_keys(rows, name)
     # INSERT goes by position, so the columns' order must not be that of whichever row is first.
     orders = Counter(map(tuple, rows))
     ranked = sorted(orders, key=lambda order: (-len(order), -orders[order], [*map(str, order)]))
     keys = list(dict.fromkeys(chain.from_iterable(ranked))) or [name]
     columns = [from_objects([row.get(key) for row in rows], str(key)) for key in keys]
     return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, map(str, keys)))
+
+
+def _require_shared_keys(rows: list[dict[Any, Any]], name: str) -> None:
+    key_count = len(set(chain.from_iterable(rows)))
+    if is_too_sparse(key_count * len(rows), sum(map(len, rows))):
+        raise DataError(
+            f"column {bracket(name)} has {key_count:,} different keys in {len(rows):,} objects, "
+            "which is too sparse to read as a column for each key",
+            hint=SPARSE_HINT,
+        )
 
 
 def _nested_rows(cell: Any, name: str, row: int) -> list[Any]:

@@ -1,12 +1,14 @@
 """JSON Lines: an object on each line. A list in it is a nested table."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -15,31 +17,28 @@ from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import DataError
 from dmxlite.runtime.threads import thread_count
-from dmxlite.sources.arrays import plain_array
+from dmxlite.sources.arrays import is_too_sparse, plain_array
 from dmxlite.sources.cells import Cells, Pieces
-from dmxlite.sources.frames import from_objects
+from dmxlite.sources.frames import SPARSE_HINT, from_objects
 from dmxlite.sources.grids import Grid
-from dmxlite.sources.text import TextFile, composed
+from dmxlite.sources.text import TextFile, composed, first_lines
 
+_SAMPLE_LINES = 500
+_PART_CHARACTERS = 1 << 18
 _LINE_HINT = 'JSON Lines has one whole object on each line, such as {"Id": 1, "Age": 35}'
 
 
 class JsonGrid(Grid):
     def __init__(self, path: Path) -> None:
-        with TextFile(path).opened() as text:
-            data = composed(text.read()).encode()
-        table = _regular_table(data)
-        if table is None:
-            table = _irregular_table(data, path)
-        while any(map(pa.types.is_struct, table.schema.types)):
-            table = table.flatten()
-        if not table.num_columns:
+        file = TextFile(path)
+        self._table = _regular_table(file) or _SparseTable(file)
+        self.names = self._table.column_names
+        if not self.names:
             raise DataError(f"{path} is empty", hint=_LINE_HINT)
-        self._table = table
-        self.names = table.column_names
 
     def cells(self, columns: Sequence[int]) -> list[Cells]:
-        return [_cells(self._table.column(column), self.names[column]) for column in columns]
+        chosen = self._table.select(list(columns))
+        return list(map(_cells, chosen.columns, chosen.column_names))
 
 
 def _cells(values: pa.ChunkedArray, name: str) -> Cells:
@@ -68,44 +67,83 @@ class _Typed(Cells):
         return [convert_column(self.guessed[0], data_type)]
 
 
-def _regular_table(data: bytes) -> pa.Table | None:
-    """Arrow's quick reading, if each key has values of one type that Arrow can hold exactly."""
+def _regular_table(file: TextFile) -> pa.Table | None:
+    """Arrow's quick reading, if the first lines show every key, in a type that holds its values.
 
-    def read(schema: pa.Schema | None) -> pa.Table:
-        return pyarrow.json.read_json(
+    Left to find the keys itself, Arrow would fill a column for each, however many there are.
+    """
+    with file.opened() as text:
+        sample = list(_objects(first_lines(text, _SAMPLE_LINES), file.path))
+    with file.opened() as text:
+        parts = iter(lambda: text.read(_PART_CHARACTERS) + text.readline(), "")
+        data = b"".join(composed(part).encode() for part in parts)
+    with suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError, RecursionError):
+        row_type = pa.infer_type(sample or [{}])
+        if _key_count(row_type) * np.count_nonzero(np.frombuffer(data, np.uint8) == ord("{")) > len(
+            data
+        ):
+            return None
+        table = pyarrow.json.read_json(
             pa.py_buffer(data),
             pyarrow.json.ReadOptions(use_threads=thread_count() > 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema),
+            pyarrow.json.ParseOptions(pa.schema(row_type), unexpected_field_behavior="error"),
         )
-
-    with suppress(pa.ArrowException):
-        table = read(None)
-        schema = pa.schema(_undated(pa.struct(table.schema)))
-        table = table if schema == table.schema else read(schema)
         table.validate(full=True)
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
         doubles = (column for column in table.columns if column.type == pa.float64())
         if not any((pc.max(pc.abs(column)).as_py() or 0) >= 2**63 for column in doubles):
             return table
     return None
 
 
-def _undated(given: pa.DataType) -> pa.DataType:
-    """Arrow takes some text for dates, which would respell it."""
-    if pa.types.is_struct(given):
-        return pa.struct([(field.name, _undated(field.type)) for field in given])
-    if pa.types.is_list(given):
-        return pa.list_(_undated(given.value_type))
-    return pa.string() if pa.types.is_timestamp(given) else given
+def _key_count(given: pa.DataType) -> int:
+    return sum(1 + _key_count(given.field(number).type) for number in range(given.num_fields))
 
 
-def _irregular_table(data: bytes, path: Path) -> pa.Table:
-    rows = list(_objects(data, path))
-    names = list(dict.fromkeys(chain.from_iterable(rows)))
-    return pa.table([from_objects([row.get(name) for row in rows], name) for name in names], names)
+class _SparseTable:
+    """Each key's values with the rows that have them. A column is filled only if it is selected."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._path = file.path
+        self._row_count = 0
+        found: dict[str, dict[int, Any]] = defaultdict(dict)
+        with file.opened() as text:
+            for row in _objects(map(composed, text), file.path):
+                for key, value in _flattened(row):
+                    found[key][self._row_count] = value
+                self._row_count += 1
+        # A null in the place of an inner object is no column of its own.
+        outer = {key[: dot.start()] for key in found for dot in re.finditer(r"\.", key)}
+        self.column_names = [
+            key
+            for key, values in found.items()
+            if key not in outer or any(value is not None for value in values.values())
+        ]
+        self._values = [found[key] for key in self.column_names]
+
+    def select(self, columns: list[int]) -> pa.Table:
+        filled = sum(len(self._values[column]) for column in columns)
+        if is_too_sparse(len(columns) * self._row_count, filled):
+            raise DataError(
+                f"{self._path} is too sparse to read {len(columns):,} of its keys as columns: "
+                f"its {self._row_count:,} lines have only {filled:,} values for them",
+                hint=f"select fewer columns, or {SPARSE_HINT}",
+            )
+        names = [self.column_names[column] for column in columns]
+        return pa.table(list(map(self._column, columns, names)), names)
+
+    def _column(self, column: int, name: str) -> pa.Array:
+        values = self._values[column]
+        if any(isinstance(value, list) for value in values.values()):  # Its errors name a row.
+            return from_objects(list(map(values.get, range(self._row_count))), name)
+        places = np.full(self._row_count, -1)
+        places[list(values)] = np.arange(len(values))
+        return from_objects(list(values.values()), name).take(pa.array(places, mask=places < 0))
 
 
-def _objects(data: bytes, path: Path) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(data.splitlines(), 1):
+def _objects(lines: Iterable[str], path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
@@ -115,7 +153,7 @@ def _objects(data: bytes, path: Path) -> Iterator[dict[str, Any]]:
             raise DataError(f"{path}, line {number:,}: {reason}", hint=_LINE_HINT) from None
         if not isinstance(row, dict):
             raise DataError(f"{path}, line {number:,}: not a JSON object", hint=_LINE_HINT)
-        yield dict(_flattened(row))
+        yield row
 
 
 def _flattened(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

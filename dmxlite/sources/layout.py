@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from dmxlite.limits import MOST_FILE_COLUMNS
 from dmxlite.sources.cells import decimal_mark
 
 SAMPLE_LINES = 100
@@ -61,6 +62,11 @@ def find_layout(lines: list[str]) -> Layout | None:
         decimal_mark=mark,
         fractional=_fractional([row.cells for row in rows]) if mark == "." else [],
     )
+
+
+def is_too_wide(line: str) -> bool:
+    bare = re.sub(r'"[^"]*"', "", line) if len(line) >= MOST_FILE_COLUMNS else ""
+    return max(map(bare.count, _SEPARATORS)) >= MOST_FILE_COLUMNS
 
 
 def _fractional(rows: list[list[str]]) -> list[int]:

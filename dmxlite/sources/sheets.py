@@ -1,22 +1,27 @@
 """A workbook's sheets. Cells are spelt as text, so that they are read as those of a CSV file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.datatypes import spell
 from dmxlite.errors import BindError, DataError, OperationalError, bracket, did_you_mean
+from dmxlite.limits import MOST_EMPTY_SHEET_CELLS
 from dmxlite.runtime.extras import needing
 from dmxlite.runtime.files import failing_to
+from dmxlite.sources.arrays import is_too_sparse
 from dmxlite.sources.cells import Cells, decimal_mark
 from dmxlite.sources.grids import Grid, GridTable, empty_rows
 from dmxlite.sources.layout import SAMPLE_LINES, header_position
+from dmxlite.sources.sheet_surveys import DAMAGE, Survey, survey_excel, survey_ods
 from dmxlite.sources.tables import Table
 from dmxlite.sources.text import composed
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
@@ -33,45 +38,89 @@ def sheet_table(path: Path, name: str) -> Table:
         if sheet is None and name.lower() != path.stem.lower():
             hint = did_you_mean(name, sheets)
             raise BindError(f"{path.name} has no sheet {bracket(name)}", hint=hint)
-        sheet = sheet or _only_sheet(book, path)
+        sheet = sheet or book.only_sheet()
     return GridTable(f"sheet {bracket(sheet)} of {path.name}", partial(_Sheet, path, sheet))
 
 
-def _only_sheet(book: calamine.CalamineWorkbook, path: Path) -> str:
-    visible = calamine.SheetVisibleEnum.Visible
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-    if len(names) > 1:
-        names = [name for name in names if _sheet(book, name).height] or names[:1]
-    if len(names) != 1:
-        choices = (f"{path.stem}${name}" for name in names or book.sheet_names)
-        raise BindError(
-            f"{path.name} has {len(names)} sheets with data",
-            hint=f"name one: {', '.join(map(bracket, choices))}",
-        )
-    return names[0]
+class _Workbook:
+    """An open workbook, whose sheets are surveyed before they are loaded."""
+
+    def __init__(self, path: Path, closing: ExitStack) -> None:
+        self._path = path
+        self._archive = closing.enter_context(ZipFile(path)) if is_zipfile(path) else None
+        self._surveys: dict[str, Survey] = {}
+        if self._archive and "content.xml" in self._archive.namelist():
+            self._surveys = survey_ods(self._archive)
+            for name in self._surveys:  # calamine loads every sheet of such a file as it opens it.
+                self._require_compact(name)
+        self._book = closing.enter_context(calamine.CalamineWorkbook.from_path(path))
+        self.sheet_names = self._book.sheet_names
+
+    def survey(self, name: str) -> Survey:
+        """An .xls file needs none: its sheets are small, and its formulas all have results."""
+        if name not in self._surveys and self._is_excel_archive():
+            assert self._archive
+            self._surveys[name] = survey_excel(self._archive, self.sheet_names.index(name))
+        return self._surveys.get(name, Survey())
+
+    def sheet(self, name: str) -> calamine.CalamineSheet:
+        self._require_compact(name)
+        return self._book.get_sheet_by_name(name, load_merged_cells=False)
+
+    def only_sheet(self) -> str:
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in self._book.sheets_metadata if sheet.visible == visible]
+        if len(names) > 1:
+            names = list(filter(self._holds_anything, names)) or names[:1]
+        if len(names) != 1:
+            choices = (f"{self._path.stem}${name}" for name in names or self.sheet_names)
+            raise BindError(
+                f"{self._path.name} has {len(names)} sheets with data",
+                hint=f"name one: {', '.join(map(bracket, choices))}",
+            )
+        return names[0]
+
+    def _holds_anything(self, name: str) -> bool:
+        return _is_sprawling(self.survey(name)) or bool(self.sheet(name).height)
+
+    def _is_excel_archive(self) -> bool:
+        parts = self._archive.namelist() if self._archive else []
+        return any(part.lower().startswith("xl/workbook.") for part in parts)
+
+    def _require_compact(self, name: str) -> None:
+        if _is_sprawling(survey := self.survey(name)):
+            cells = " and ".join(dict.fromkeys(map(str, (survey.lowest, survey.rightmost))))
+            raise DataError(
+                f"sheet {bracket(name)} of {self._path.name} reaches to {cells}, but only "
+                f"{survey.filled:,} of those {survey.area:,} cells hold anything",
+                hint="delete the stray cells that lie far from the table",
+            )
 
 
-def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
+def _is_sprawling(survey: Survey) -> bool:
+    return is_too_sparse(survey.area, survey.filled, MOST_EMPTY_SHEET_CELLS)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[calamine.CalamineWorkbook]:
+def _opened(path: Path) -> Iterator[_Workbook]:
     try:
-        with failing_to(f"read {path}"), calamine.CalamineWorkbook.from_path(path) as book:
-            yield book
-    except calamine.CalamineError as error:
+        with failing_to(f"read {path}"), ExitStack() as closing:
+            yield _Workbook(path, closing)
+    except (calamine.CalamineError, *DAMAGE) as error:
         raise OperationalError(
             f"cannot read {path} as a workbook: {error}",
-            hint="save it as .xlsx, without a password or stray cells far from the table",
+            hint="save it as .xlsx, without a password",
         ) from None
 
 
 class _Sheet(Grid):
     def __init__(self, path: Path, name: str) -> None:
         with _opened(path) as book:
-            rows: list[list[Any]] = _sheet(book, name).to_python(preserve_errors=True)
-        spelt = ((at, [_spelt(cell, ".").strip() for cell in row]) for at, row in enumerate(rows))
+            sheet = book.sheet(name)
+        # One stray cell can bring a million empty rows with it.
+        all_rows: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True) if sheet.end else ()
+        rows = {at: row for at, row in enumerate(all_rows) if row.count("") < len(row)}
+        spelt = ((at, [_spelt(cell, ".").strip() for cell in row]) for at, row in rows.items())
         sample = list(islice(((at, cells) for at, cells in spelt if any(cells)), SAMPLE_LINES))
         if not sample:
             raise DataError(
@@ -84,15 +133,11 @@ class _Sheet(Grid):
         )
         self.title_lines = header_position([cells[margin:] for _, cells in sample])
         header_row, header = sample[self.title_lines]
-        # One stray cell can bring a million empty rows with it.
-        body = [row for row in rows[header_row + 1 :] if row.count("") < len(row)]
-        self.empty_rows = len(rows) - header_row - 1 - len(body)
+        body = [row for at, row in rows.items() if at > header_row]
+        self.empty_rows = max(rows) - header_row - len(body)
         texts = (cell for cell in chain(*body[:SAMPLE_LINES]) if isinstance(cell, str))
         self.decimal_mark = mark = decimal_mark(texts) or "."
-        columns = [
-            pa.array([_spelt(row[at], mark) or None for row in body], pa.string())
-            for at in range(len(header))
-        ]
+        columns = [_text([row[at] for row in body], mark) for at in range(len(header))]
         used = [at for at, name in enumerate(header) if name or columns[at].null_count < len(body)]
         self.names = [header[at] or f"Column{number}" for number, at in enumerate(used, 1)]
         table = pa.record_batch([columns[at] for at in used], self.names)
@@ -107,6 +152,21 @@ class _Sheet(Grid):
 
     def cells(self, columns: Sequence[int]) -> list[Cells]:
         return [self._cells[column] for column in columns]
+
+
+def _text(cells: list[Any], mark: str) -> pa.Array:
+    """A column's cells as text. Numbers alone, or plain text alone, are spelt all at once."""
+    kinds = set(map(type, cells))
+    if kinds == {float}:
+        numbers = np.array(cells)
+        # Arrow and Python begin to use an exponent at different sizes.
+        is_odd = (np.abs(numbers) < 1e-4) & (numbers != 0) | (np.abs(numbers) >= 1e9)
+        odd = pa.array(map(spell, numbers[is_odd].tolist()), pa.string())
+        text = pc.replace_with_mask(pa.array(numbers).cast(pa.string()), is_odd, odd)
+        return text if mark == "." else pc.replace_substring(text, ".", mark)
+    if kinds == {str} and all(cells) and "".join(cells).isascii():
+        return pa.array(cells, pa.string())
+    return pa.array([_spelt(cell, mark) or None for cell in cells], pa.string())
 
 
 def _spelt(cell: Any, mark: str) -> str:

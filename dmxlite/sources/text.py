@@ -3,17 +3,20 @@
 import io
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, TextIO, cast
 
 from charset_normalizer import CharsetMatch, from_bytes
 
 from dmxlite.errors import DataError, OperationalError
+from dmxlite.limits import MOST_LINE_BYTES
 from dmxlite.runtime.files import failing_to, version_of
 
 _JUDGED_BYTES = 32 << 20
+_SAMPLE_CHARACTERS = 1 << 20
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
@@ -40,7 +43,7 @@ class TextFile:
         with failing_to(f"read {path}"):
             self._version = version_of(self.path)
         with self._bytes() as stream:
-            head, rest_of_line = stream.read(_JUDGED_BYTES), stream.readline()
+            head, rest_of_line = stream.read(_JUDGED_BYTES), stream.readline(MOST_LINE_BYTES)
         if rest_of_line.endswith(b"\n"):  # In UTF-16, that is only half of a character.
             rest_of_line = rest_of_line[: len(rest_of_line) // 2 * 2]
         match = _best_match(head + rest_of_line, path)
@@ -55,7 +58,8 @@ class TextFile:
         """Line ends stay as they are."""
         try:
             with self._bytes() as stream:
-                yield io.TextIOWrapper(stream, self._encoding, newline="")
+                lines = cast(BinaryIO, _BoundedLines(stream, self.path))
+                yield io.TextIOWrapper(lines, self._encoding, newline="")
         except UnicodeError:
             raise DataError(
                 f"{self.path} is not in one encoding: what follows its first "
@@ -72,6 +76,46 @@ class TextFile:
             yield io.BufferedReader(pa.input_stream(file, compression)) if compression else file
             if version_of(self.path) != self._version:
                 raise OperationalError(f"{self.path} changed while it was being read")
+
+
+class _BoundedLines(io.BufferedIOBase):
+    """A stream that refuses a huge line before all of it is in memory."""
+
+    def __init__(self, stream: BinaryIO, path: Path) -> None:
+        self._stream, self._path = stream, path
+        self._line_bytes = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        return b"".join(iter(self.read1, b"")) if size is None or size < 0 else self.read1(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        most = MOST_LINE_BYTES // 4
+        data = self._stream.read(most if size < 0 else min(size, most))
+        ending = b"\n" if b"\n" in data else b"\r"
+        first, last = data.find(ending), data.rfind(ending)
+        self._line_bytes += len(data) if first < 0 else first
+        if self._line_bytes > MOST_LINE_BYTES:
+            raise DataError(
+                f"{self._path} has a line of more than {MOST_LINE_BYTES:,} bytes",
+                hint="a table's file has one row on each line",
+            )
+        if last >= 0:
+            self._line_bytes = len(data) - last - 1
+        return data
+
+
+def first_lines(lines: Iterable[str], most: int) -> list[str]:
+    """Up to `most` lines, or fewer if they are very long."""
+    sample: list[str] = []
+    size = 0
+    for line in islice(lines, most):
+        sample.append(composed(line))
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 1:
+            break
+    return sample
 
 
 def composed(text: str) -> str:
