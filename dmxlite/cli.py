@@ -122,7 +122,7 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
         _ = engine.connection  # A catalog or a cluster that cannot be opened is a wrong call.
     if is_new and terminal.messages_on_screen:
         terminal.status(f"started a new catalog in {call.catalog}")
-    settings = Settings(call.format, terminal.messages_on_screen, interactive)
+    settings = Settings(call.format, terminal.messages_on_screen, interactive, raw=call.raw)
     parameters = {
         name.removeprefix("@").lower(): parameter_value(text) for name, text in call.param
     }

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.errors import counted
+
 _BRACKET_OR_OPERATOR = r"[-+*/^&=<>|!%()\[\]{}]"
 # Some spreadsheets skip white space before a formula. Phone numbers have no letter, and handles
 # no operator.
@@ -17,21 +19,38 @@ _FORMULA = rf"(?s)^['\s]*(=|[-+@].*(\pL.*{_BRACKET_OR_OPERATOR}|{_BRACKET_OR_OPE
 _FIRST_BYTES = np.isin(np.arange(256), list(b"=+-@' \t\n\f\r"))
 
 
-def guard_formulas(rows: pa.Table) -> tuple[pa.Table, int]:
-    """The rows with a guard on each value that could run as a formula, and how many got one."""
-    total = 0
-    for position, column in enumerate(rows.columns):
-        if _is_text(column.type):
-            texts, count = _guarded(column.cast(pa.large_string()).combine_chunks())
-            rows = rows.set_column(position, rows.field(position).name, texts)
-            total += count
-    return rows, total
+class FormulaGuard:
+    """Guards the text of one result, unless it is to stay raw, and counts what it changes."""
 
+    def __init__(self, is_raw: bool) -> None:
+        self._is_raw = is_raw
+        self._count = 0
 
-def guard_names(names: Sequence[str]) -> tuple[list[str], int]:
-    """The same for a header."""
-    texts, count = _guarded(pa.array(names, pa.large_string()))
-    return texts.to_pylist(), count
+    def rows(self, rows: pa.Table) -> pa.Table:
+        for position, column in enumerate(rows.columns):
+            if _is_text(column.type):
+                texts = self._guarded(column.cast(pa.large_string()).combine_chunks())
+                rows = rows.set_column(position, rows.field(position).name, texts)
+        return rows
+
+    def names(self, names: Sequence[str]) -> list[str]:
+        return list(self._guarded(pa.array(names, pa.large_string())).to_pylist())
+
+    def notice(self, raw_option: str) -> str | None:
+        """What to tell the user, if any value was changed."""
+        if not self._count:
+            return None
+        return (
+            f"{counted(self._count, 'value')} that a spreadsheet could run as a formula got a "
+            f"leading apostrophe; {raw_option} leaves it out"
+        )
+
+    def _guarded(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
+        if self._is_raw or not _may_hold_formulas(texts):
+            return texts
+        is_formula = pc.match_substring_regex(texts, _FORMULA)
+        self._count += is_formula.true_count
+        return pc.if_else(is_formula, pc.binary_replace_slice(texts, 0, 0, "'"), texts)
 
 
 def remove_guards(rows: pa.RecordBatch) -> pa.RecordBatch:
@@ -41,7 +60,7 @@ def remove_guards(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def remove_name_guards(names: Sequence[str]) -> list[str]:
-    """The same for a header."""
+    """The same for the names in a header."""
     return list(_unguarded(pa.array(names, pa.string())).to_pylist())
 
 
@@ -51,17 +70,13 @@ def _is_text(datatype: pa.DataType) -> bool:
     return datatype in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _guarded(texts: pa.LargeStringArray) -> tuple[pa.LargeStringArray, int]:
+def _may_hold_formulas(texts: pa.LargeStringArray) -> bool:
+    """First bytes clear most columns, in a fraction of the time that the pattern takes."""
     _, offsets, utf8 = texts.buffers()
     if not (len(texts) and utf8):
-        return texts, 0
-    # First bytes clear most columns, in a fraction of the time that the pattern takes.
+        return False
     starts = np.frombuffer(offsets, np.int64, len(texts), texts.offset * 8)
-    if not _FIRST_BYTES[np.frombuffer(utf8, np.uint8).take(starts, mode="clip")].any():
-        return texts, 0
-    is_formula = pc.match_substring_regex(texts, _FORMULA)
-    guarded = pc.binary_replace_slice(texts, 0, 0, "'")
-    return pc.if_else(is_formula, guarded, texts), is_formula.true_count
+    return bool(_FIRST_BYTES[np.frombuffer(utf8, np.uint8).take(starts, mode="clip")].any())
 
 
 def _unguarded(texts: pa.Array) -> pa.Array:

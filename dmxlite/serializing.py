@@ -14,20 +14,22 @@ def is_table(datatype: pa.DataType) -> bool:
 
 
 def csv_header(names: Sequence[str], separator: str = ",") -> str:
-    return separator.join(_csv_fields(pa.array(names, pa.string()), separator).to_pylist()) + "\n"
+    return csv_lines(pa.table([pa.array([name]) for name in names], list(names)), separator)
 
 
 def csv_lines(rows: pa.Table, separator: str = ",") -> str:
-    fields = [_csv_fields(column.combine_chunks(), separator) for column in rows.columns]
+    # With one column, only quotes keep a reader from taking another mark for the separator.
+    marks = separator if rows.num_columns > 1 else ",;|\t"
+    fields = [_csv_fields(column.combine_chunks(), marks) for column in rows.columns]
     # Readers skip an empty line, which would lose the row.
     null = '""' if len(fields) == 1 else ""
-    lines = _joined([field.fill_null(null) for field in fields], separator)
-    return _concatenated(_joined([lines, "\n"]), "")
+    lines = joined([field.fill_null(null) for field in fields], separator)
+    return concatenated(joined([lines, "\n"]), "")
 
 
 def json_objects(rows: pa.Table, separator: str) -> str:
     columns = [column.combine_chunks() for column in rows.columns]
-    return _concatenated(_objects(rows.schema.names, columns), separator)
+    return concatenated(_objects(rows.schema.names, columns), separator)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -44,16 +46,16 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return unique
 
 
-def _csv_fields(array: pa.Array, separator: str) -> pa.Array:
+def _csv_fields(array: pa.Array, separators: str) -> pa.Array:
     texts = _texts(array)
     if pa.types.is_primitive(array.type):
         return texts
     # Quotes also tell empty text from NULL.
-    needs_quotes = pc.match_substring_regex(texts, f'["{separator}\r\n]|^$')
+    needs_quotes = pc.match_substring_regex(texts, f'["{separators}\r\n]|^$')
     if not needs_quotes.true_count:
         return texts
     return pc.if_else(
-        needs_quotes, _joined(['"', pc.replace_substring(texts, '"', '""'), '"']), texts
+        needs_quotes, joined(['"', pc.replace_substring(texts, '"', '""'), '"']), texts
     )
 
 
@@ -73,7 +75,7 @@ def _is_bare_in_json(datatype: pa.DataType) -> bool:
 
 def _json_strings(texts: pa.Array) -> pa.Array:
     if not pc.match_substring_regex(texts, r'[^ -~]|["\\]').true_count:
-        return _joined(['"', texts, '"'])
+        return joined(['"', texts, '"'])
     distinct = texts.dictionary_encode()
     quoted = [json.dumps(text) for text in distinct.dictionary.to_pylist()]
     return pa.array(quoted, pa.large_string()).take(distinct.indices)
@@ -83,7 +85,7 @@ def _objects(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
     parts: list[pa.Array | str] = []
     for name, column in zip(unique_names(names), columns, strict=True):
         parts += [f"{', ' if parts else '{'}{json.dumps(name)}: ", _json_values(column)]
-    return _joined([*parts, "}"])
+    return joined([*parts, "}"])
 
 
 def _texts(array: pa.Array) -> pa.Array:
@@ -106,16 +108,17 @@ def _table_texts(lists: pa.Array) -> pa.Array:
     ends = pc.cumulative_sum(lists.value_lengths().fill_null(0).cast(pa.int64()))
     offsets = pa.concat_arrays([pa.array([0]), ends])
     tables = pa.LargeListArray.from_arrays(offsets, objects, mask=lists.is_null())
-    return _joined(["[", pc.binary_join(tables, _text(", ")), "]"])
+    return joined(["[", pc.binary_join(tables, _text(", ")), "]"])
 
 
-def _joined(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:
-    """Row by row. A NULL part makes the row NULL."""
+def joined(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:
+    """Join columns of large strings and fixed texts, row by row. A NULL makes its row NULL."""
     operands = [_text(part) if isinstance(part, str) else part for part in parts]
     return pc.binary_join_element_wise(*operands, _text(separator))
 
 
-def _concatenated(texts: pa.Array, separator: str) -> str:
+def concatenated(texts: pa.Array, separator: str) -> str:
+    """All the values of a column as one text."""
     as_one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     return str(pc.binary_join(as_one_list, _text(separator))[0].as_py())
 

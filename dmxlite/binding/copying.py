@@ -18,7 +18,7 @@ _TARGETS_HINT = "write TO 'file.csv' in quotes, TO source.table or TO source.sch
 def bind_copy(node: nodes.Copy, context: Context) -> Callable[[Monitor], tuple[str, int]]:
     """The work, which returns the statement's status and the number of rows."""
     with placed_at(node.target.span):
-        target, label = _target(node.target, context)
+        target, label = _target(node.target, node.raw, context)
     rows = bind_rows(node.query, context)
 
     def run(monitor: Monitor) -> tuple[str, int]:
@@ -29,13 +29,13 @@ def bind_copy(node: nodes.Copy, context: Context) -> Callable[[Monitor], tuple[s
 
 
 def _target(
-    node: nodes.Literal | nodes.Parameter | nodes.Reference, context: Context
+    node: nodes.Literal | nodes.Parameter | nodes.Reference, is_raw: bool, context: Context
 ) -> tuple[Target, str]:
     if not isinstance(node, nodes.Reference):
         name = context.text_value(node)
         if "://" in name or "\0" in name:
             raise BindError("COPY cannot write to a file of this name", hint=_TARGETS_HINT)
-        return file_target(context.folder / os.path.expanduser(name)), name  # noqa: PTH111
+        return file_target(context.folder / os.path.expanduser(name), is_raw), name  # noqa: PTH111
     if len(node.parts) not in (2, 3):
         raise BindError("COPY needs a file, or a data source's table", hint=_TARGETS_HINT)
     source, *owner, table = node.parts

@@ -40,7 +40,7 @@ def bind_formatted_export(
     def export(monitor: Monitor) -> Outcome:
         text = write()
         monitor.check()
-        write_export(path, text, MARK)
+        write_export(path, text, MARK, monitor)
         return Outcome(context.snapshot, f"exported {model} as {title}")
 
     return export

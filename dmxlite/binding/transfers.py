@@ -33,7 +33,7 @@ def bind_export(node: nodes.Export, context: Context) -> Callable[[Monitor], Out
     def export(monitor: Monitor) -> Outcome:
         for notice in notices:
             monitor.notice(notice)
-        return Outcome(context.snapshot, export_objects(chosen, path))
+        return Outcome(context.snapshot, export_objects(chosen, path, monitor))
 
     return export
 

@@ -21,15 +21,16 @@ from dmxlite.catalog.records import BindFilters, restore, save
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.spill import read_whole
 
 
-def write_archive(path: Path, snapshot: Snapshot) -> None:
+def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
     """Only a sound export, in a format that this version knows, is ever replaced."""
-    with failing_to(f"write {path}"):
+    with failing_to(f"write {path}"), replacing(path, monitor) as stream:
         if path.exists():
             _require_export(path)
-        with replacing(path) as stream, ZipFile(stream, "w") as archive:
+        with ZipFile(stream, "w") as archive:
 
             def write(file: File, pieces: list[pa.Buffer]) -> None:
                 with archive.open(_member(file), "w", force_zip64=True) as member:

@@ -27,7 +27,7 @@ from dmxlite.catalog.records import BindFilters, Records, restore, save
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.limits import MOST_SECONDS_WAITING
-from dmxlite.runtime.files import failing_to, patiently, replacing, sync_folder, synced
+from dmxlite.runtime.files import failing_to, patiently, swapping, sync_folder, synced
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.spill import read_whole
 
@@ -172,7 +172,7 @@ class FolderCatalog(Catalog):
 
     def _publish(self, records: Records) -> bytes:
         data = write_manifest(records)
-        with replacing(Path(self._manifest), _NEXT_MANIFEST) as stream:
+        with swapping(Path(self._manifest), self._folder / _NEXT_MANIFEST) as stream:
             stream.write(data)
         return data[:HEAD_SIZE]
 

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import ProgrammingError, bracket, counted
+from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
     from dmxlite.catalog.records import BindFilters
 
 
-def export_objects(chosen: Snapshot, path: Path) -> str:
+def export_objects(chosen: Snapshot, path: Path, monitor: Monitor) -> str:
     from dmxlite.catalog.archive import write_archive
 
-    write_archive(path, chosen)
+    write_archive(path, chosen, monitor)
     return f"exported {_summary(chosen)}"
 
 

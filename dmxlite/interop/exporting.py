@@ -12,6 +12,7 @@ from dmxlite.cases.columns import Column, ModelColumn
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import NotSupportedError, OperationalError
 from dmxlite.runtime.files import failing_to, replacing
+from dmxlite.runtime.monitor import Monitor
 
 # A file that dmxlite wrote says so within this many bytes.
 _MARKED_WITHIN = 200
@@ -52,21 +53,18 @@ def key_of(model: MiningModel) -> Column:
     return next(each for each in flat_columns(model).values() if each.content.is_key)
 
 
-def write_export(path: Path, text: str, mark: str) -> None:
+def write_export(path: Path, text: str, mark: str, monitor: Monitor) -> None:
     """Only an empty file, or an earlier export of the same kind, is ever replaced."""
-    with failing_to(f"write {path}"):
+    with failing_to(f"write {path}"), replacing(path, monitor) as stream:
         if path.exists() and not _is_replaceable(path, mark):
             raise OperationalError(
                 f"{path.name} is not an export in this format, so it was not replaced",
                 hint="choose another name, or remove it",
             )
-        with replacing(path) as stream:
-            stream.write(text.encode())
+        stream.write(text.encode())
 
 
 def _is_replaceable(path: Path, mark: str) -> bool:
-    if not path.is_file():
-        return False
     with path.open("rb") as stream:
         start = stream.read(_MARKED_WITHIN)
     return not start or mark.encode() in start

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
+from dmxlite.runtime.monitor import Monitor
 
 SIGNATURE = "<!DOCTYPE html>\n<!-- A dmxlite report. SystemWriteReport may replace this file. -->\n"
 
 
-def write_report(path: Path, make_html: Callable[[], str]) -> int:
+def write_report(path: Path, make_html: Callable[[], str], monitor: Monitor) -> int:
     """Gives the size in bytes. A path that will not do fails before the work of making the page."""
-    with failing_to(f"write {path}"):
+    with failing_to(f"write {path}"), replacing(path, monitor) as file:
         _require_free(path)
-        with replacing(path) as file:
-            size = file.write(make_html().encode(errors="replace"))
-            _require_free(path)
+        size = file.write(make_html().encode(errors="replace"))
+        _require_free(path)
     return size
 
 

@@ -161,6 +161,9 @@ def _with_session_options(parser: ArgumentParser) -> ArgumentParser:
         help=f"{', '.join(FORMAT_NAMES)} (default: table)",
     )
     parser.add_argument(
+        "--raw", action="store_true", help="in csv, put no apostrophe before text like =1+1"
+    )
+    parser.add_argument(
         "--catalog", metavar="FOLDER", help="keep models in a folder, which is made if need be"
     )
     parser.add_argument(

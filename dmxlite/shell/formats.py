@@ -10,6 +10,7 @@ import pyarrow as pa
 from dmxlite.display.cells import CellReader, Column, Scalar
 from dmxlite.display.layout import ASCII_RULES, BOX_RULES, Grid, Rules, fitted, record
 from dmxlite.display.text import cropped, encodable, visible
+from dmxlite.formula_guard import FormulaGuard
 from dmxlite.serializing import csv_header, csv_lines, json_objects
 from dmxlite.shell.rows import PagedRows
 from dmxlite.shell.settings import Settings
@@ -133,9 +134,13 @@ class TableFormat(Format):
 
 class CsvFormat(Format):
     def write(self, rows: PagedRows) -> int:
+        guard = FormulaGuard(self._settings.raw)
+        header = csv_header(guard.names(rows.schema.names))
         for number, page in enumerate(rows.pages()):
-            header = "" if number else self._next_gap() + csv_header(rows.schema.names)
-            self.terminal.write_data(header + csv_lines(page))
+            start = "" if number else self._next_gap() + header
+            self.terminal.write_data(start + csv_lines(guard.rows(page)))
+        if notice := guard.notice("--raw"):
+            self.terminal.notice(f"notice: {notice}")
         return rows.count
 
 

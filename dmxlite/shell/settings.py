@@ -10,6 +10,7 @@ class Settings:
     interactive: bool = False
     vertical: bool | None = None  # None: where a table would be too wide.
     pager: bool = False
+    raw: bool = False  # CSV gets no guard against formulas.
 
     @property
     def how_to_see_more(self) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,14 @@ from typing import BinaryIO, TextIO, TypeAlias
 import pyarrow as pa
 
 from dmxlite.errors import DataError, NotSupportedError, OperationalError
+from dmxlite.formula_guard import FormulaGuard, remove_name_guards
 from dmxlite.runtime.files import failing_to, replacing, version_of
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.serializing import csv_header, csv_lines, json_objects
 from dmxlite.sources.targets import (
     Batches,
+    FileCopy,
     Mode,
     Target,
     already_exists,
@@ -25,12 +27,12 @@ from dmxlite.sources.targets import (
 )
 from dmxlite.sources.text import compression_of, format_of
 
-# Writes to the stream what the old file holds, if one is given, and then the batches.
-_Writer: TypeAlias = Callable[[BinaryIO, pa.Schema, Batches, Path | None], None]
+_Writer: TypeAlias = Callable[[BinaryIO, FileCopy], None]
 _COPIED_CHARACTERS = 1 << 20
 
 
-def file_target(path: Path) -> Target:
+def file_target(path: Path, is_raw: bool) -> Target:
+    """The target that writes this file, in the format that its name ends in."""
     writer = _WRITERS.get(format_of(path))
     if writer is None or (compression_of(path) and writer in (_parquet, _workbook)):
         raise NotSupportedError(
@@ -38,24 +40,22 @@ def file_target(path: Path) -> Target:
             hint="end it in .csv, .tsv, .jsonl, .parquet or .xlsx; "
             "the first three may be followed by .gz, .bz2, .zst or .lz4",
         )
-    return partial(_write, writer, path)
 
-
-def _write(
-    writer: _Writer, path: Path, schema: pa.Schema, batches: Batches, mode: Mode, monitor: Monitor
-) -> None:
-    with failing_to(f"write {path}"):
-        before = _version(path)
-        if before and mode is Mode.REFUSE:
-            raise already_exists(path)
-        with replacing(path) as temporary:
+    def write(schema: pa.Schema, batches: Batches, mode: Mode, monitor: Monitor) -> None:
+        with failing_to(f"write {path}"), replacing(path, monitor) as temporary:
+            before = _version(path)
+            if before and mode is Mode.REFUSE:
+                raise already_exists(path)
+            has_content = bool(before and path.stat().st_size)
             # Arrow closes what it is given, so it opens the file for itself.
             with pa.output_stream(temporary.name, compression_of(path)) as stream:
-                old = path if mode is Mode.APPEND and before and path.stat().st_size else None
-                writer(stream, schema, batches, old)
+                writer(stream, FileCopy(path, schema, batches, mode, has_content, is_raw, monitor))
             monitor.check()
-            if mode is not Mode.OVERWRITE and _version(path) != before:
+            # Other programs do not take the lock. An overwritten workbook keeps its other sheets.
+            if (mode is not Mode.OVERWRITE or writer is _workbook) and _version(path) != before:
                 raise OperationalError(f"something else wrote {path} while COPY ran")
+
+    return write
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -64,30 +64,35 @@ def _version(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _delimited(
-    separator: str, stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None
-) -> None:
-    require_flat(schema, "a CSV or TSV file")
-    order = list(range(len(schema)))
-    if old:
-        with _old_text(old) as text:
+def _delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
+    require_flat(copy.schema, "a CSV or TSV file")
+    order = list(range(len(copy.schema)))
+    guard = FormulaGuard(copy.is_raw)
+    if copy.appends:
+        with _old_text(copy.path) as text:
             lines = (line.removeprefix("\ufeff") for line in text)
             header = next(csv.reader(lines, delimiter=separator), [])
-        order = appended_order(schema, [name.strip() for name in header], old)
-        _copy_lines(old, stream)
+        names = remove_name_guards([name.strip() for name in header])
+        order = appended_order(copy.schema, names, copy.path)
+        _copy_lines(copy.path, stream)
     else:
-        stream.write(csv_header(schema.names, separator).encode())
-    _write_lines(stream, batches, lambda rows: csv_lines(rows.select(order), separator))
+        stream.write(csv_header(guard.names(copy.schema.names), separator).encode())
+    tables = (guard.rows(pa.table(batch).select(order)) for batch in copy.batches)
+    _write_lines(stream, tables, lambda rows: csv_lines(rows, separator))
+    if notice := guard.notice("WITH RAW"):
+        copy.monitor.notice(notice)
 
 
-def _json_lines(stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None) -> None:
-    if old:
-        _copy_lines(old, stream)
-    _write_lines(stream, batches, lambda rows: json_objects(rows, "\n") + "\n")
+def _json_lines(stream: BinaryIO, copy: FileCopy) -> None:
+    if copy.appends:
+        _copy_lines(copy.path, stream)
+    _write_lines(stream, map(pa.table, copy.batches), lambda rows: json_objects(rows, "\n") + "\n")
 
 
-def _write_lines(stream: BinaryIO, batches: Batches, lines: Callable[[pa.Table], str]) -> None:
-    for data in ordered_map(lambda batch: lines(pa.table(batch)).encode(), filter(len, batches)):
+def _write_lines(
+    stream: BinaryIO, tables: Iterable[pa.Table], lines: Callable[[pa.Table], str]
+) -> None:
+    for data in ordered_map(lambda rows: lines(rows).encode(), filter(len, tables)):
         stream.write(data)
 
 
@@ -113,16 +118,16 @@ def _copy_lines(path: Path, stream: BinaryIO) -> None:
         stream.write(b"\n")
 
 
-def _parquet(stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None) -> None:
+def _parquet(stream: BinaryIO, copy: FileCopy) -> None:
     from dmxlite.sources.parquet_targets import write_parquet
 
-    write_parquet(stream, schema, batches, old)
+    write_parquet(stream, copy)
 
 
-def _workbook(stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None) -> None:
+def _workbook(stream: BinaryIO, copy: FileCopy) -> None:
     from dmxlite.sources.sheet_targets import write_workbook
 
-    write_workbook(stream, schema, batches, old)
+    write_workbook(stream, copy)
 
 
 _WRITERS: dict[str, _Writer] = {

@@ -13,21 +13,19 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import DataError, bracket
 from dmxlite.sources.parquet import batches_of
 from dmxlite.sources.parquet_pieces import opened
-from dmxlite.sources.targets import Batches, appended_order
+from dmxlite.sources.targets import Batches, FileCopy, appended_order
 
 # Keys and chances seldom repeat, and the writer's search for repeats is slow: it gives up here.
 _DICTIONARY_BYTES = 1 << 15
 
 
-def write_parquet(stream: BinaryIO, schema: pa.Schema, batches: Batches, old: Path | None) -> None:
-    stored = schema
-    if old:
-        with opened(old) as file:
+def write_parquet(stream: BinaryIO, copy: FileCopy) -> None:
+    stored, batches, path = copy.schema, copy.batches, copy.path
+    if copy.appends:
+        with opened(path) as file:
             stored = file.schema_arrow
-        batches = chain(
-            _stored_batches(old),
-            _appended(batches, appended_order(schema, stored.names, old), stored, old),
-        )
+        order = appended_order(copy.schema, stored.names, path)
+        batches = chain(_stored_batches(path), _appended(batches, order, stored, path))
     with pq.ParquetWriter(stream, stored, dictionary_pagesize_limit=_DICTIONARY_BYTES) as writer:
         for batch in batches:
             writer.write_batch(batch)
@@ -45,8 +43,9 @@ def _appended(batches: Batches, order: list[int], stored: pa.Schema, path: Path)
         # Arrow would also turn numbers into truth values, and drop a nested table's columns.
         if _shape(values.type) == _shape(field.type) or values.null_count == len(values):
             with suppress(pa.ArrowException):
-                if field.nullable or not values.null_count:
-                    return values.cast(field.type)
+                held = values.cast(field.type)
+                if (field.nullable or not values.null_count) and _are_same(values, held):
+                    return held
         raise DataError(
             f"cannot append to {path}: its column {bracket(field.name)} is {field.type}, "
             "which cannot hold the query's values"
@@ -54,6 +53,19 @@ def _appended(batches: Batches, order: list[int], stored: pa.Schema, path: Path)
 
     for batch in batches:
         yield pa.record_batch(list(map(cast, batch.select(order).columns, stored)), schema=stored)
+
+
+def _are_same(values: pa.Array, held: pa.Array) -> bool:
+    """Whether a cast kept every value. Arrow rounds numbers and cuts off times without a word."""
+    if values.type == held.type or values.null_count == len(values):
+        return True
+    if pa.types.is_list(values.type):
+        return all(map(_are_same, values.flatten().flatten(), held.flatten().flatten()))
+    if pa.types.is_floating(held.type) or pa.types.is_decimal(held.type):
+        # Single precision holds 0.1 as well as double does, so compare the digits.
+        held, values = held.cast(pa.string()).cast(pa.float64()), values.cast(pa.float64())
+        return bool(values.cast(pa.string()).equals(held.cast(pa.string())))
+    return bool(values.equals(held.cast(values.type)))
 
 
 def _shape(kind: pa.DataType) -> object:

@@ -1,7 +1,9 @@
 """What the places that COPY writes to have in common."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -23,6 +25,24 @@ Batches: TypeAlias = Iterable[pa.RecordBatch]
 Target: TypeAlias = Callable[[pa.Schema, Batches, Mode, Monitor], None]
 
 
+@dataclass(frozen=True)
+class FileCopy:
+    """One COPY to a file, as the writer of its format is given it."""
+
+    path: Path
+    schema: pa.Schema
+    batches: Batches
+    mode: Mode
+    has_content: bool  # The file is there, and is not empty.
+    is_raw: bool  # Text that could run as a formula is to get no guard.
+    monitor: Monitor
+
+    @property
+    def appends(self) -> bool:
+        """Whether the file's rows are to be written again, before the batches."""
+        return self.has_content and self.mode is Mode.APPEND
+
+
 def already_exists(target: object) -> OperationalError:
     return OperationalError(
         f"{target} already exists",
@@ -41,10 +61,15 @@ def require_flat(schema: pa.Schema, kind: str) -> None:
 
 def appended_order(schema: pa.Schema, existing: Sequence[str], target: object) -> list[int]:
     """Where each of a file's columns is in the result, which must have the same ones."""
-    given, wanted = ([name.lower() for name in names] for names in (schema.names, existing))
-    if sorted(given) != sorted(wanted):
+    if not has_columns(schema, existing):
         raise other_columns(schema, existing, target)
-    return [given.index(name) for name in wanted]
+    positions = {name.lower(): position for position, name in enumerate(schema.names)}
+    return [positions[name.lower()] for name in existing]
+
+
+def has_columns(schema: pa.Schema, names: Sequence[str]) -> bool:
+    """Whether the result's columns are just these, in any order and letter case."""
+    return sorted(map(str.lower, schema.names)) == sorted(map(str.lower, names))
 
 
 def other_columns(schema: pa.Schema, existing: Sequence[str], target: object) -> BindError:

@@ -12,6 +12,7 @@ import lark
 from platformdirs import user_cache_path
 
 from dmxlite.runtime.files import replacing
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax.builder import NodeBuilder
 from dmxlite.syntax.lexer import DmxLexer
 
@@ -53,5 +54,5 @@ def load_parser(folder: Path) -> lark.Lark:
 
 def _save(parser: lark.Lark, path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as file:
+    with replacing(path, Monitor()) as file:
         parser.save(file)

@@ -95,7 +95,7 @@ def test_appending_keeps_a_file_sound(db, tmp_path):
 
 
 def test_repeated_names_are_numbered(db, tmp_path):
-    result = copy(db, "'t.csv'", "t.id, t.x AS ID, t.note AS id_2")
+    result = copy(db, "'t.csv' WITH RAW", "t.id, t.x AS ID, t.note AS id_2")
     with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file))[:2] == [["id", "ID_3", "id_2"], ["1", "0.1", ROWS[0][1]]]
     assert "a repeated column name, [ID], is written as [ID_3]" in result.notices

@@ -88,9 +88,9 @@ def test_csv_reads_back_exactly(records):
     assert rows == [record | {"t": record["t"] or None} for record in records]
 
 
-def test_csv_tells_empty_text_from_null_and_leaves_formulas_alone():
+def test_csv_tells_empty_text_from_null_and_guards_formulas():
     table = pa.table({"a,b": ["", None, "=1+1"], "c": [True, False, None]})
-    assert written(table, "csv") == '"a,b",c\n"",true\n,false\n=1+1,\n'
+    assert written(table, "csv") == '"a,b",c\n"",true\n,false\n\'=1+1,\n'
     assert written(pa.table({"a": [None, 1]}), "csv") == 'a\n""\n1\n'
 
 

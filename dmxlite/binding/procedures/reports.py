@@ -39,7 +39,7 @@ def _write_report(arguments: Arguments) -> Rows:
 
         with placed_at(path_span):
             size = write_report(
-                path, lambda: structure_html(structure, models, monitor, external, folding)
+                path, lambda: structure_html(structure, models, monitor, external, folding), monitor
             )
         return pa.table([[str(path)], [size]], schema=_SCHEMA)
 
