@@ -1,7 +1,7 @@
 """What a model says of one attribute for a block of cases."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.codings import Existence
 
 ROOT_PRIOR = 16.0
 
@@ -57,6 +58,33 @@ class Prediction:
         """Each case's likeliest state, the first on a tie; Missing if it has no other."""
         first = 0 if with_missing or self.probability.shape[1] == 1 else 1
         return self.per_case(lambda probability: probability[:, first:].argmax(axis=1) + first)
+
+
+def has_unknowns(attributes: Attributes, target: int) -> bool:
+    """Whether a discrete target was known in some training cases and unknown in others.
+
+    Missing is no unknown where it stands for an absent row, or for the rarest states.
+    """
+    field = attributes[target].field
+    if field.is_capped or field.is_continuous or isinstance(field.coding, Existence):
+        return False
+    return bool(0 < attributes.missing_counts[target] < attributes.marginals.case_count)
+
+
+def given_known(prediction: Prediction, attributes: Attributes, target: int) -> Prediction:
+    """The prediction given that the target is known: the other states share Missing's chance.
+
+    If no training case lacked the target, Missing has only its smoothing, and nothing changes.
+    """
+    if not has_unknowns(attributes, target):
+        return prediction
+    chances = prediction.probability.copy()
+    chances[:, 0] = 0
+    # A row that is sure of Missing says nothing of the states.
+    chances[~chances.any(axis=1), 1:] = attributes.counts_of(target)[1:]
+    # Summed in one order however many rows there are, so that a threshold holds to the last bit.
+    chances /= chances.cumsum(axis=1)[:, -1:]
+    return replace(prediction, probability=chances)
 
 
 def leaf_probabilities(counts: Floats, seen: Mask, prior: Floats | float = ROOT_PRIOR) -> Floats:

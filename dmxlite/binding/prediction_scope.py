@@ -71,7 +71,7 @@ class PredictionScope(Scope):
     def items(self, request: ItemRequest, statistics: bool = False, node_id: bool = False) -> Bound:
         self.hold(self.predictor.items_held(request))
         table = ItemTable(self.predictor, request, statistics, node_id)
-        rows, structure = column(table.type, table.rows), self._structure
+        rows, structure = column(table.type, table.rows), self.structure
         return with_related_columns(self.model, structure, request.table.name, rows)
 
     def next_steps(self, sequence: SequenceField, steps: range, statistics: bool = False) -> Bound:
@@ -96,13 +96,13 @@ class PredictionScope(Scope):
         return capability(self.model, Predictor, "predicting a column", self.span)
 
     @cached_property
-    def _structure(self) -> Structure:
+    def structure(self) -> Structure:
         return self.context.snapshot.structure_of(self.model)
 
     def _related(self, used: ModelColumn) -> Bound | None:
-        if (subject := predictable_subject(self.model, self._structure, used)) is None:
+        if (subject := predictable_subject(self.model, self.structure, used)) is None:
             return None
-        return related_value(self.model, self._structure, used, subject, self._prediction(subject))
+        return related_value(self.model, self.structure, used, subject, self._prediction(subject))
 
     def _model_column(self, reference: nodes.Reference) -> ModelColumn | ModelTable | None:
         *qualifiers, name = reference.parts

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Predictor
-from dmxlite.algorithms.predictions import Prediction, adjust, marginal_prediction
+from dmxlite.algorithms.predictions import Prediction, adjust, given_known, marginal_prediction
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Field
 from dmxlite.cases.codings import UNSEEN, Buckets, Coding, Existence, Numbers
@@ -50,11 +50,15 @@ class Target:
     model: Predictor
     index: int
     field: Field
+    if_known: bool = False  # Its probabilities are given that it is known.
 
     def prediction(self, scoring: Scoring) -> Prediction:
+        attributes = self.model.attributes
         if self.field.is_target:
-            return scoring.prediction(self.model, self.index)
-        return marginal_prediction(self.model.attributes, self.index, len(scoring.block))
+            prediction = scoring.prediction(self.model, self.index)
+        else:
+            prediction = marginal_prediction(attributes, self.index, len(scoring.block))
+        return given_known(prediction, attributes, self.index) if self.if_known else prediction
 
     def likeliest(self, scoring: Scoring, with_missing: bool = False) -> Indices:
         prediction = self.prediction(scoring)

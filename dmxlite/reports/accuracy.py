@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Indices, as_indices
+from dmxlite.cases.arrays import Indices
 from dmxlite.cases.datatypes import Scalar
-from dmxlite.cases.fitting import Sample
 from dmxlite.errors import bracket
 from dmxlite.reports.contests import Contest
 from dmxlite.reports.datasets import CaseSet
@@ -17,8 +16,8 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
 from dmxlite.validation.comparisons import compare
 from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, score
-from dmxlite.validation.partitions import Entrant
 from dmxlite.validation.rankings import Ranking
+from dmxlite.validation.rivals import Exam, group_numbers, rival_groups, shares_of_cases
 
 _MOST_STATES = 12
 _MOST_MATRIX_STATES = 20
@@ -36,18 +35,8 @@ _RANKED_BY = {
 
 
 class _Scored(NamedTuple):
-    entrant: Entrant
     entry: Data
-    cases: Indices
     outcomes: Outcomes | None = None
-
-    def took_the_test_of(self, other: "_Scored") -> bool:
-        """A filter can change the cases, or through nested rows which of them have an item."""
-        if not np.array_equal(self.cases, other.cases):
-            return False
-        if self.outcomes and other.outcomes and self.entrant.asked.target.is_existence:
-            return np.array_equal(self.outcomes.actual, other.outcomes.actual)
-        return True
 
 
 def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: Room) -> list[Data]:
@@ -66,11 +55,17 @@ def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: R
         samples = case_set.samples(entrants, monitor)
         for contest, shown, page in zip(contests, states, pages, strict=True):
             about = contest.monitor_among(contests, monitor)
-            scored = [
-                _entry(each, next(samples), list(shown.values()), most_points, about)
-                for each in contest.entrants
+            exams = [Exam(each, next(samples)) for each in contest.entrants]
+            scored = {
+                exam: _entry(exam, list(shown.values()), most_points, about) for exam in exams
+            }
+            groups = rival_groups(exams)
+            _rank([scored[exam] for exam in groups[0]], *_RANKED_BY[contest.kind])
+            numbers = group_numbers(groups)
+            entries = [
+                scored[exam].entry | {"group": numbers[exam.entrant], "share": share}
+                for exam, share in zip(exams, shares_of_cases(exams), strict=True)
             ]
-            entries = _ranked(scored, *_RANKED_BY[contest.kind])
             page["sets"].append(
                 {"name": case_set.name, "isTraining": case_set.is_training, "entries": entries}
             )
@@ -87,46 +82,40 @@ def _charted_states(contest: Contest, most: int, room: Room) -> dict[str, Scalar
     return dict(states[at][:2] for at in sorted(commonest))
 
 
-def _entry(
-    entrant: Entrant, sample: Sample, states: Sequence[Scalar], most_points: int, monitor: Monitor
-) -> _Scored:
+def _entry(exam: Exam, states: Sequence[Scalar], most_points: int, monitor: Monitor) -> _Scored:
+    entrant, sample = exam.entrant, exam.sample
     trained, about = entrant.trained, monitor.about(bracket(entrant.name))
     entry: Data = {"name": entrant.name, "model": entrant.model.name, "cases": len(sample.rows)}
     if entrant.question is None:
         entry["measures"] = _named(entrant.measure(trained, sample, about))
-        return _Scored(entrant, entry, as_indices(sample.rows))
+        return _Scored(entry)
     outcomes = score(trained, entrant.question.target, sample, about, states)
     entry["cases"] = len(outcomes.cases)
     entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
     if isinstance(outcomes, Estimated):
         entry["scatter"] = points = curves.scatter(outcomes, most_points)
         about.count(len(outcomes.cases) - len(points), "point", "left out of the scatter plot")
-        return _Scored(entrant, entry, outcomes.cases, outcomes)
+        return _Scored(entry, outcomes)
+    entry["hadUnknowns"] = entrant.had_unknown_targets
     entry["matrix"] = _matrix(outcomes, about)
     entry["curves"] = [_curves(outcomes, at) for at in (*range(len(states)), None)]
     stateless = replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
-    return _Scored(entrant, entry, outcomes.cases, stateless)
+    return _Scored(entry, stateless)
 
 
 def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
     return {each.name: each.value for each in measured}
 
 
-def _ranked(scored: Sequence[_Scored], measure: str, sign: int) -> list[Data]:
-    """Only models that took the widest test have a rank; each is compared with the best."""
-    widest = max(scored, key=lambda each: (len(each.cases), not each.entrant.model.is_filtered))
-    rivals = [
-        each
-        for each in scored
-        if each.took_the_test_of(widest) and each.entry["measures"][measure] is not None
-    ]
+def _rank(scored: Sequence[_Scored], measure: str, sign: int) -> None:
+    """Give rivals their ranks, and each its gap to the best."""
+    rivals = [each for each in scored if each.entry["measures"][measure] is not None]
     rivals.sort(key=lambda each: sign * each.entry["measures"][measure])
-    for rank, (_, entry, _, outcomes) in enumerate(rivals, start=1):
+    for rank, (entry, outcomes) in enumerate(rivals, start=1):
         entry["rank"] = rank
         if rank > 1 and outcomes and (best := rivals[0].outcomes):
             row = next(row for row in compare(outcomes, best, _CONFIDENCE) if row[0] == measure)
             entry["gap"] = row[4:7]  # The difference, and its interval.
-    return [each.entry for each in scored]
 
 
 def _curves(outcomes: Classified, position: int | None) -> Data:

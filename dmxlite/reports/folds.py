@@ -7,7 +7,8 @@ from dmxlite.cases.store import CaseStore
 from dmxlite.reports.contests import Contest
 from dmxlite.reports.room import Data
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.partitions import cross_validate, summarise
+from dmxlite.validation.partitions import cross_validate, sample_to_fold, summarise
+from dmxlite.validation.rivals import Exam, group_numbers, rival_groups
 
 
 class Folding(NamedTuple):
@@ -27,11 +28,17 @@ def fold_pages(
             for score in scores
             for measure in score.measures
         }
+        exams = [
+            Exam(entrant, sample_to_fold(entrant.model, store, folding.most_cases))
+            for entrant in contest.entrants
+        ]
+        numbers = group_numbers(rival_groups(exams))
         folds = range(1, folding.fold_count + 1)
         rows = [
             {
                 "name": summary.entrant.name,
                 "model": summary.entrant.model.name,
+                "group": numbers[summary.entrant],
                 "measure": summary.name,
                 "average": summary.average,
                 "deviation": summary.deviation,

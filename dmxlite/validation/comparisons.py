@@ -16,15 +16,21 @@ DIFFERENCES = pa.schema(
 _Row: TypeAlias = tuple[str | float | None, ...]
 
 
-def compare(first: Outcomes, second: Outcomes, confidence: float) -> Iterator[_Row]:
-    """Rows of DIFFERENCES, by a paired t test over the cases that both models scored."""
+def compare(
+    first: Outcomes, second: Outcomes, confidence: float, are_rivals: bool = True
+) -> Iterator[_Row]:
+    """Rows of DIFFERENCES, by a paired t test over the cases that both models scored.
+
+    Models that answer different questions are no rivals, and get only their own values.
+    """
     _, here, there = np.intersect1d(
         first.cases, second.cases, assume_unique=True, return_indices=True
     )
     ours, theirs = _terms(first.taking(here)), _terms(second.taking(there))
     for name in ours:
         if name in theirs:
-            yield name, len(here), *_paired(ours[name], theirs[name], confidence)
+            figures = _paired(ours[name], theirs[name], confidence)
+            yield name, len(here), *(figures if are_rivals else (*figures[:2], *[None] * 4))
 
 
 def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.predictions import given_known
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes, TableField
 from dmxlite.cases.blocks import Block, Cases
@@ -146,6 +147,7 @@ class _Test:
         if isinstance(outcomes, Estimated):
             assert prediction.mean is not None
             return float(((prediction.mean - outcomes.actual) ** 2).sum())
+        prediction = given_known(prediction, self.model.attributes, self.target)
         # A state that the model lacks has no chance, however the inputs are shuffled.
         is_modelled = outcomes.actual < outcomes.possible.stop
         chances = prediction.at(prediction.probability, outcomes.actual * is_modelled)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dmxlite.algorithms.model import Model, Predictor
+from dmxlite.algorithms.predictions import given_known
 from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.codings import UNSEEN, Numbers
@@ -29,7 +30,10 @@ _CELLS_PER_CHUNK = 2**22
 
 @dataclass(frozen=True, eq=False)
 class Classified:
-    """A discrete target, in the cases that have one. A state is a position in `labels`."""
+    """A discrete target, in the cases that have one. A state is a position in `labels`.
+
+    Chances are given that the target is known, since only such cases are scored.
+    """
 
     cases: Indices  # Rows of the sample's columns.
     labels: tuple[str, ...]  # Missing, the model's states, then actual ones that it lacks.
@@ -133,6 +137,8 @@ def score(
         asked = tuple(map(actual.code, states))
         outcomes = _classify(model, index, cases, rows, actual, possible, asked, monitor)
         known = outcomes.actual >= possible.start
+        why = "in a state that the model lacks, which it gives no chance"
+        monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why)
     monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing")
     return outcomes if known.all() else outcomes.taking(np.flatnonzero(known))
 
@@ -167,6 +173,7 @@ def _classify(
         monitor.check()
         prediction = model.predict(cases[chunk].block(), index)
         predicted[chunk] = likeliest = prediction.likeliest(with_missing=0 in possible)
+        prediction = given_known(prediction, model.attributes, index)
         wanted = actual.codes[chunk], likeliest, *(np.full(len(likeliest), code) for code in asked)
         for row, states in zip(chances, wanted, strict=True):
             is_modelled = (states != UNSEEN) & (states < possible.stop)

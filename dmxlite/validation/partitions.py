@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.predictions import has_unknowns
 from dmxlite.cases.arrays import Selection, as_indices, offsets_of
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
@@ -47,6 +48,12 @@ class Entrant:
     def trained(self) -> Model:
         assert self.model.trained is not None
         return self.model.trained
+
+    @property
+    def had_unknown_targets(self) -> bool:
+        """Then its chances in measures and charts are those of PredictProbability with IF_KNOWN."""
+        attributes = self.trained.attributes
+        return has_unknowns(attributes, self.asked.target.find(attributes)[0])
 
     @property
     def heading(self) -> tuple[str, str | None, str | None]:
@@ -124,7 +131,7 @@ def cross_validate(
 ) -> Iterator[Score]:
     """Each fold is scored by a model that learnt everything, buckets too, from the other folds."""
     cases = store.training[: most_cases or None]
-    folds = [fold for entrant in entrants for fold in _folds(entrant, store, cases, fold_count)]
+    folds = [fold for each in entrants for fold in _folds(each, store, most_cases, fold_count)]
     quiet = replace(monitor, on_progress=None)
     can_leave = all(entrant.model.algorithm.is_built_in for entrant in entrants)
     # The folds go with the work, and not as chunks, so that each worker is sent the cases once.
@@ -153,9 +160,14 @@ class _Fold:
         return self.entrant.measure(trained, held_out, monitor)
 
 
-def _folds(entrant: Entrant, store: CaseStore, cases: range, fold_count: int) -> list[_Fold]:
+def sample_to_fold(model: MiningModel, store: CaseStore, most_cases: int) -> Sample:
+    """The cases that a model is cross-validated on. `most_cases` of 0 is all."""
+    return Sample(model.view(store), model.passing(store, store.training[: most_cases or None]))
+
+
+def _folds(entrant: Entrant, store: CaseStore, most_cases: int, fold_count: int) -> list[_Fold]:
     model = entrant.model
-    sample = Sample(model.view(store), model.passing(store, cases))
+    sample = sample_to_fold(model, store, most_cases)
     size, extra = divmod(len(sample.rows), fold_count)
     if size == 0:
         raise DataError(

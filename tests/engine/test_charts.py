@@ -37,9 +37,12 @@ def joined(db, model, cases, target="Tier", state="'gold'"):
         "2": "(SELECT * FROM S.CASES WHERE IsTestCase())",
         "8": "(SELECT * FROM S.CASES WHERE IsValidationCase())",
     }.get(cases, cases)
-    chance = f"PredictProbability({target}, {state})" if state else f"PredictStdev({target})"
+    chance = (
+        f"PredictProbability({target}, {state}, IF_KNOWN)" if state else f"PredictStdev({target})"
+    )
     query = f"""SELECT t.{target} AS actual, Predict({target}) AS predicted, {chance} AS p,
-        PredictProbability({target}) AS top_p FROM {model} NATURAL PREDICTION JOIN {source} AS t"""
+        PredictProbability({target}, IF_KNOWN) AS top_p
+        FROM {model} NATURAL PREDICTION JOIN {source} AS t"""
     frame = db.execute(query, {"new": NEW}).to_pandas().dropna(subset="actual")
     return frame.assign(hit=frame["actual"] == "gold")
 

@@ -7,6 +7,7 @@ import pytest
 import dmxlite
 from dmxlite.notebook.html import Page
 from dmxlite.reports import accuracy
+from tests.reports.browser import Report
 from tests.reports.test_writing import data_in
 
 COUNT = 240
@@ -104,4 +105,24 @@ def test_a_table_copies_from_a_notebooks_frame(db, browser, tmp_path):
     frame.get_by_role("button", name="Copy").first.click()
     frame.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()").startswith("From\tTo\tStrength")
+    page.close()
+
+
+def test_charts_draw_together_only_the_models_that_had_the_same_cases(browser, tmp_path):
+    db = connect(
+        Even=("Size, Third PREDICT", "WITH FILTER (Half = 0)"), All=("Size, Third PREDICT", "")
+    )
+    db.execute("CALL SystemWriteReport(S, @path, 2)", {"path": str(path := tmp_path / "r.html")})
+    report = Report(page := browser.new_page(), path)
+
+    def drawn():
+        return {trace["meta"] for trace in report.traces()} - {"Ideal", "Random"}
+
+    for place in ("Accuracy", "Lift"), ("Accuracy", "Profit"), ("Cross-validation",):
+        report.go(*place)
+        assert drawn() == {"All"}
+        report.choose("Models", "Even")
+        assert drawn() == {"Even"}
+        report.choose("Models", "All")
+    assert not report.faults
     page.close()

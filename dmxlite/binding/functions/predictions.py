@@ -17,6 +17,7 @@ from dmxlite.binding.functions.registry import (
     without_predict,
 )
 from dmxlite.binding.functions.sequences import predict_sequence
+from dmxlite.binding.known_states import require_state
 from dmxlite.cases.attributes import SequenceField, TableField
 from dmxlite.cases.codings import Numbers
 from dmxlite.cases.datatypes import DataType
@@ -29,7 +30,7 @@ from dmxlite.execution.statistics import (
     Target,
     bucket_ranges,
 )
-from dmxlite.execution.values import Bound, column
+from dmxlite.execution.values import Bound, Constant, column
 from dmxlite.syntax import nodes
 
 _NULL_OPTIONS = ("EXCLUDE_NULL", "INCLUDE_NULL")
@@ -140,17 +141,25 @@ def _predict_node_id(call: Call) -> Bound:
 
 def _statistic(statistic: Statistic, call: Call) -> Bound:
     if statistic is Statistic.PROBABILITY and is_cluster(call.arguments[0]):
+        if len(call.arguments) > 2:
+            raise call.error("nothing can follow a cluster's caption", call.arguments[-1])
         return cluster_probability(call, call.arguments[-1])
     target = plain_target(call)
-    if len(call.arguments) == 1 or option_of(call.arguments[1]) in _NULL_OPTIONS:
+    rest = list(call.arguments[1:])
+    if statistic is Statistic.PROBABILITY and rest and option_of(rest[-1]) == "IF_KNOWN":
+        target, rest = replace(target, if_known=True), rest[:-1]
+    if len(rest) > 1:
+        raise call.error("only IF_KNOWN can follow the state", rest[-1])
+    if not rest or option_of(rest[0]) in _NULL_OPTIONS:
         of_likeliest = partial(
             target.of_likeliest, statistic=statistic, with_missing=_lets_missing_win(call)
         )
         return call.per_case(column(DataType.DOUBLE, of_likeliest))
-    return target.statistic_of(statistic, bind_state(call, target, call.arguments[1]))
+    return target.statistic_of(statistic, bind_state(call, target, rest[0]))
 
 
 def bind_state(call: Call, target: Target, node: nodes.Expression) -> Bound:
+    """A state to ask about. A literal or a parameter must name one that exists."""
     state = call.operand(node)
     coding = target.field.coding
     if isinstance(coding, Numbers) and not state.is_null:
@@ -159,7 +168,10 @@ def bind_state(call: Call, target: Target, node: nodes.Expression) -> Bound:
             span=state.span,
             hint="use PredictStdev for its spread, or declare it DISCRETIZED",
         )
-    return state.to(coding.data_type)
+    typed = state.to(coding.data_type)
+    if isinstance(typed, Constant) and typed.value is not None:
+        require_state(typed.value, target.field, call.predictions.structure, state.span)
+    return typed
 
 
 def _range(position: int, call: Call) -> Bound:
@@ -170,8 +182,16 @@ def _range(position: int, call: Call) -> Bound:
     return call.per_case(column(coding.data_type, partial(target.bucket_range, part=position)))
 
 
+function(
+    "PredictProbability",
+    "column [, state] [, IF_KNOWN]",
+    "The probability of a state: by default the likeliest; NULL asks for Missing. "
+    "With IF_KNOWN, it is given that the column is not missing, as in measures and charts.",
+    example="PredictProbability(Bought, 1)",
+    query=ASKING_A_TREE,
+    applies_to=scores_cases,
+)(partial(_statistic, Statistic.PROBABILITY))
 for _name, _example, _doc in (
-    ("PredictProbability", "Bought, 1", "The probability"),
     ("PredictAdjustedProbability", "Bought, 1", "The probability, favouring rare states,"),
     ("PredictSupport", "Bought", "The training cases behind the prediction"),
 ):

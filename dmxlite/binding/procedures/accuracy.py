@@ -1,7 +1,6 @@
 """The procedures that measure models: on a set of cases, or by cross-validation."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -26,9 +25,11 @@ from dmxlite.validation.partitions import (
     Entrant,
     Score,
     cross_validate,
+    sample_to_fold,
     score_as_trained,
     summarise,
 )
+from dmxlite.validation.rivals import Exam, note_outsiders
 
 _TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
 _ENTRANT = dict.fromkeys(("ModelName", "AttributeName", "AttributeState"), _TEXT)
@@ -121,7 +122,14 @@ def _cross_validated(arguments: Arguments, read: _EntrantReader) -> _Scores:
     subject = read_subject(arguments)
     store = cached_cases(subject.structure, subject.span)
     folds, most_cases = read_folds(arguments, subject.structure)
-    return partial(cross_validate, read(arguments, subject), store, folds, most_cases)
+    entrants = read(arguments, subject)
+
+    def scores(monitor: Monitor) -> Iterable[Score]:
+        exams = [Exam(each, sample_to_fold(each.model, store, most_cases)) for each in entrants]
+        note_outsiders(exams, monitor)
+        return cross_validate(entrants, store, folds, most_cases, monitor)
+
+    return scores
 
 
 def _scored_as_trained(
@@ -131,7 +139,13 @@ def _scored_as_trained(
     cases = read_case_set(arguments, subject.structure, subject.span)
     entrants = read(arguments, subject)
     samples = subject.sampler(cases, entrants)
-    return lambda monitor: score_as_trained(entrants, samples(monitor), monitor, judge)
+
+    def scores(monitor: Monitor) -> Iterable[Score]:
+        drawn = list(samples(monitor))
+        note_outsiders(list(map(Exam, entrants, drawn)), monitor)
+        return score_as_trained(entrants, drawn, monitor, judge)
+
+    return scores
 
 
 def _predictors(arguments: Arguments, subject: Subject) -> list[Entrant]:

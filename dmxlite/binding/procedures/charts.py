@@ -1,7 +1,7 @@
 """The procedures that give the points of accuracy charts, and compare models."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -20,10 +20,11 @@ from dmxlite.validation import curves
 from dmxlite.validation.comparisons import DIFFERENCES, compare
 from dmxlite.validation.partitions import Entrant
 from dmxlite.validation.rankings import Ranking
+from dmxlite.validation.rivals import Exam, note_outsiders, shares_of_cases
 
 _CHART = "structure [, model ...], data_set, 'target'"
-_Scored: TypeAlias = Iterator[tuple[Entrant, Any]]  # Outcomes of the kind that the chart checked.
 _Series: TypeAlias = tuple[str, pa.Table]
+_Draw: TypeAlias = Callable[[Sequence[Exam], Monitor], Iterable[_Series]]
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,18 @@ class _Chart:
     entrants: Sequence[Entrant]
     samples: Sampler
 
-    def scored(self, monitor: Monitor) -> _Scored:
-        for entrant, sample in zip(self.entrants, self.samples(monitor), strict=True):
-            about = monitor.about(bracket(entrant.name))
-            yield entrant, entrant.asked.outcomes(entrant.trained, sample, about)
+    def rows(self, points: pa.Schema, draw: _Draw, side_by_side: bool = True) -> Rows:
+        """`side_by_side` says that each model's figures are from its own cases."""
 
-    def rows(
-        self, points: pa.Schema, draw: Callable[[_Scored, Monitor], Iterable[_Series]]
-    ) -> Rows:
         def compute(monitor: Monitor) -> pa.Table:
+            exams = list(map(Exam, self.entrants, self.samples(monitor)))
+            if side_by_side:
+                note_outsiders(exams, monitor)
+            if "Threshold" in points.names:
+                _note_thresholds(self.entrants, monitor)
             return pa.concat_tables(
                 table.add_column(0, "ModelName", pa.repeat(name, len(table)))
-                for name, table in draw(self.scored(monitor), monitor)
+                for name, table in draw(exams, monitor)
             )
 
         return ComputedRows(pa.schema([("ModelName", pa.string()), *points]), compute)
@@ -50,8 +51,8 @@ class _Chart:
     def ranked(
         self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
     ) -> Rows:
-        def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
-            for entrant, outcomes in scored:
+        def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+            for entrant, outcomes in _scored(exams, monitor):
                 table = curve(ranking := outcomes.ranking(entrant.asked.position))
                 if thins:
                     left_out = len(ranking.taken) - 1 - table["Threshold"].drop_null().length()
@@ -59,6 +60,22 @@ class _Chart:
                 yield entrant.name, table
 
         return self.rows(points, draw)
+
+
+def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[Entrant, Any]]:
+    """Each model with its outcomes, which are of the kind that the chart checked."""
+    for exam in exams:
+        entrant, about = exam.entrant, monitor.about(bracket(exam.entrant.name))
+        yield entrant, entrant.asked.outcomes(entrant.trained, exam.sample, about)
+
+
+def _note_thresholds(entrants: Sequence[Entrant], monitor: Monitor) -> None:
+    for entrant in entrants:
+        if entrant.had_unknown_targets:
+            monitor.about(bracket(entrant.name)).notice(
+                "some training cases had no target, so in a query compare a threshold with "
+                "PredictProbability(column, state, IF_KNOWN)"
+            )
 
 
 @procedure(
@@ -81,7 +98,15 @@ def _profit(arguments: Arguments) -> Rows:
     chart = _read_chart(arguments, needs_state=True)
     names = "the population", "fixed_cost", "individual_cost", "the revenue"
     campaign = curves.Campaign(*(_amount(arguments, name) for name in names))
-    return chart.ranked(curves.PROFIT, lambda ranking: curves.profit(ranking, campaign))
+
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        """A filtered model can take only those of the population who pass its filter."""
+        scored = _scored(exams, monitor)
+        for (entrant, outcomes), share in zip(scored, shares_of_cases(exams), strict=True):
+            own = replace(campaign, population=campaign.population * share)
+            yield entrant.name, curves.profit(outcomes.ranking(entrant.asked.position), own)
+
+    return chart.rows(curves.PROFIT, draw)
 
 
 @procedure(
@@ -91,8 +116,9 @@ def _profit(arguments: Arguments) -> Rows:
     example="SystemGetClassificationMatrix(Demo, DemoTree, 2, 'Bought')",
 )
 def _matrix(arguments: Arguments) -> Rows:
-    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
-        return ((each.name, curves.classification_matrix(outcomes)) for each, outcomes in scored)
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        for entrant, outcomes in _scored(exams, monitor):
+            yield entrant.name, curves.classification_matrix(outcomes)
 
     return _read_chart(arguments, with_state=False).rows(curves.MATRIX, draw)
 
@@ -109,8 +135,8 @@ def _scatter(arguments: Arguments) -> Rows:
         arguments.whole("max_points", 2, MOST_SCATTER_POINTS) if arguments else curves.MOST_POINTS
     )
 
-    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
-        for entrant, outcomes in scored:
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        for entrant, outcomes in _scored(exams, monitor):
             points = curves.scatter(outcomes, most)
             _count_left_out(len(outcomes.cases) - len(points), entrant, monitor)
             yield entrant.name, points
@@ -174,13 +200,20 @@ def _comparison(arguments: Arguments) -> Rows:
         raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
     schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
 
-    def draw(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
-        for (first, ours), (second, theirs) in combinations(scored, 2):
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        outcomes = [outcomes for _, outcomes in _scored(exams, monitor)]
+        for (first, ours), (second, theirs) in combinations(zip(exams, outcomes, strict=True), 2):
             monitor.check()
-            rows = [(second.name, *each) for each in compare(ours, theirs, confidence)]
-            yield first.name, table_of(rows, schema)
+            name, other = first.entrant.name, second.entrant.name
+            if not (are_rivals := first.has_answers_of(second)):
+                monitor.about(bracket(name)).notice(
+                    f"scored against other answers than {bracket(other)}, so there is no difference"
+                    " to give"
+                )
+            rows = [(other, *each) for each in compare(ours, theirs, confidence, are_rivals)]
+            yield name, table_of(rows, schema)
 
-    return chart.rows(schema, draw)
+    return chart.rows(schema, draw, side_by_side=False)
 
 
 def _read_chart(
@@ -214,10 +247,10 @@ def _amount(arguments: Arguments, what: str) -> float:
     return amount
 
 
-def _lift_lines(scored: _Scored, monitor: Monitor) -> Iterator[_Series]:
+def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
     """Each model's line, then the ideal and random ones: once if all models share them."""
     guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
-    for entrant, outcomes in scored:
+    for entrant, outcomes in _scored(exams, monitor):
         position = entrant.asked.position
         yield entrant.name, curves.lift(outcomes, position)
         guides["Ideal Model"][entrant.name] = curves.ideal_lift(outcomes, position)

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import TypeAlias, cast
 
 from dmxlite.binding.context import converted, trained
+from dmxlite.binding.known_states import require_among
 from dmxlite.cases.codings import States
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.conversion import ConversionError, convert_value
-from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
+from dmxlite.cases.datatypes import DataType, Scalar, spell
 from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import Coded
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.errors import BindError, Span, bracket
 from dmxlite.validation.targets import TargetColumn
 
 _Spelling: TypeAlias = Callable[[ModelColumn | ModelTable], str]
@@ -61,7 +62,7 @@ def target_names(model: MiningModel) -> list[str]:
 def check_key(target: TargetColumn, store: CaseStore | None, span: Span) -> None:
     if store and (table := target.table):
         keys = store.nested(table.table).columns[table.key.column.name]
-        _require_among(
+        require_among(
             target.key, keys.states, f"nested table {bracket(table.name)} has no row", span
         )
 
@@ -88,7 +89,7 @@ def read_state(
             hint = "name a bucket by any value in it, not by its caption"
             raise BindError(error.message, span=span, hint=hint) from None
     state = converted(value, declared.data_type, span)
-    _require_among(state, _states(target, model, store, span), "the target has no state", span)
+    require_among(state, _states(target, model, store, span), "the target has no state", span)
     return state
 
 
@@ -100,12 +101,6 @@ def _states(
         return cast(States, target.find(trained(model, span).attributes)[1].coding).values
     columns = store.nested(target.table.table).columns if target.table else store.columns
     return cast(Coded, columns[target.column.column.name]).states
-
-
-def _require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span: Span) -> None:
-    if state_key(value) not in map(state_key, states):
-        hint = did_you_mean(spell(value), map(spell, states))
-        raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
 
 
 def _nested_targets(

@@ -17,6 +17,22 @@ function chooseCases({ sets }, memory, draw) {
   });
 }
 
+/** Only models that were scored on the same cases are drawn together, so `draw` gets one group. */
+function chooseRivals(entries, draw) {
+  const groups = [...new Set(entries.map((entry) => entry.group))]
+    .sort((one, other) => one - other)
+    .map((number) => entries.filter((entry) => entry.group === number));
+  if (groups.length === 1) return draw(entries);
+  const labels = groups.map((rivals) => [...new Set(names(rivals))].join(", "));
+  return choose("Models", labels, (at) => [
+    hint(
+      "Not drawn, since their cases or answers differ: ",
+      `${labels.filter((_, other) => other !== at).join(", ")}.`,
+    ),
+    draw(groups[at]),
+  ]);
+}
+
 function accuracyPage(report, contests, memory) {
   return chooseNamed(
     "Target",
@@ -26,7 +42,7 @@ function accuracyPage(report, contests, memory) {
         chooseCases(contest, memory, (set) => {
           const entries = contest.sets[set].entries.filter((entry) => entry.cases > 0);
           return entries.length
-            ? tabs("Charts", pagesOf(entries), memory)
+            ? chooseRivals(entries, (rivals) => tabs("Charts", pagesOf(rivals), memory))
             : empty("None of these cases has a value for the target.");
         });
       if (contest.kind === "number")
@@ -61,10 +77,17 @@ function stateCharts(report, contest, state, entries, memory) {
     ...entry.curves[state],
     style: lineStyle(positionOf(report, entry)),
   }));
+  const thresholdNote = () =>
+    entries.some((entry) => entry.hadUnknowns) &&
+    hint(
+      "Some training cases had no target, so in a query compare a threshold with ",
+      h("code", "PredictProbability(column, state, IF_KNOWN)"),
+      ".",
+    );
   const needingState = (draw) => () =>
-    sought ? draw() : empty("Choose a state above to see this chart.");
+    sought ? [draw(), thresholdNote()] : empty("Choose a state above to see this chart.");
   return [
-    { name: "Lift", draw: () => liftChart(report, curves, sought, memory) },
+    { name: "Lift", draw: () => [liftChart(report, curves, sought, memory), thresholdNote()] },
     { name: "Profit", draw: needingState(() => profitChart(report, curves, memory)) },
     { name: "ROC", draw: needingState(() => rocChart(report, curves)) },
     { name: "Precision and recall", draw: needingState(() => precisionChart(report, curves)) },

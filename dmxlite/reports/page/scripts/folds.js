@@ -4,33 +4,35 @@ function foldsPage(report, memory) {
   return chooseNamed(
     "Target",
     report.folds,
-    ({ kind, rows }) => {
-      const measures = [...new Set(rows.map((row) => row.measure))];
-      const columns = [
-        modelColumn(report),
-        textColumn("Measure", (row) => row.measure),
-        numberColumn("Average", (row) => row.average),
-        numberColumn("Deviation", (row) => row.deviation),
-        ...rows[0].values.map((_, fold) =>
-          numberColumn(`Fold ${fold + 1}`, (row) => row.values[fold]),
-        ),
-      ];
-      const plotted = choose(
-        "Measure",
-        measures,
-        (at) =>
-          foldChart(
-            report,
-            rows.filter((row) => row.measure === measures[at]),
-          ),
-        {
-          initial: measures.indexOf(RANKINGS[kind].measure),
-        },
-      );
-      return [plotted, table("All folds", columns, rows)];
-    },
+    ({ kind, rows }) => chooseRivals(rows, (rivals) => foldMeasures(report, kind, rivals)),
     { memory },
   );
+}
+
+function foldMeasures(report, kind, rows) {
+  const measures = [...new Set(rows.map((row) => row.measure))];
+  const columns = [
+    modelColumn(report),
+    textColumn("Measure", (row) => row.measure),
+    numberColumn("Average", (row) => row.average),
+    numberColumn("Deviation", (row) => row.deviation),
+    ...rows[0].values.map((_, fold) =>
+      numberColumn(`Fold ${fold + 1}`, (row) => row.values[fold]),
+    ),
+  ];
+  const plotted = choose(
+    "Measure",
+    measures,
+    (at) =>
+      foldChart(
+        report,
+        rows.filter((row) => row.measure === measures[at]),
+      ),
+    {
+      initial: measures.indexOf(RANKINGS[kind].measure),
+    },
+  );
+  return [plotted, table("All folds", columns, rows)];
 }
 
 function foldChart(report, rows) {

@@ -9,11 +9,11 @@ const CAMPAIGN = [
 
 /** The curve at each whole percent and at its peak, which is exact whatever the costs. */
 function profitCurve(
-  { cases, hits, lift, thresholds, peaks: [taken, found, cutOffs] },
+  { cases, share: reach, hits, lift, thresholds, peaks: [taken, found, cutOffs] },
   [population, fixedCost, cost, revenue],
 ) {
   const profitOf = (takenCases, foundCases) =>
-    (population * (foundCases * revenue - takenCases * cost)) / cases - fixedCost;
+    (population * reach * (foundCases * revenue - takenCases * cost)) / cases - fixedCost;
   const best = indexOfMost(taken.map((count, at) => found[at] * revenue - count * cost));
   const peak = {
     share: taken[best] / cases,
@@ -71,7 +71,7 @@ function profitChart(report, curves, memory) {
       verdict,
       peak.share
         ? [
-            "Best: ",
+            curves[0].group === 0 && "Best: ",
             h("b", name),
             ", taking probabilities of ",
             h("b", threshold(peak.threshold)),
@@ -96,5 +96,8 @@ function profitChart(report, curves, memory) {
     ),
   );
   update();
-  return split(card(null, verdict, plot), h(".side", card(null, h(".pairs", fields)), key));
+  const [{ share }] = curves;
+  const reach =
+    share < 1 && hint(`Only the ${percent(share)} of the population that passes the filter is taken from.`);
+  return split(card(null, verdict, plot, reach), h(".side", card(null, h(".pairs", fields)), key));
 }

@@ -1,0 +1,33 @@
+"""Refusing a state that a statement names but no case has, which is usually a misspelling."""
+
+from collections.abc import Sequence
+
+from dmxlite.cases.attributes import Field
+from dmxlite.cases.codings import UNSEEN, Existence, States
+from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
+from dmxlite.cases.stored import Coded
+from dmxlite.catalog.objects import Structure
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
+
+
+def require_state(state: Scalar, field: Field, structure: Structure, span: Span) -> None:
+    """The state must be one of a case-level field's, or of the structure's column behind it."""
+    coding = field.coding
+    if isinstance(coding, Existence):
+        own: Sequence[Scalar] = coding.labels
+    elif isinstance(coding, States) and coding.code(state) == UNSEEN:
+        own = coding.values
+    else:
+        return
+    stored = structure.store.columns.get(field.structure_column) if structure.store else None
+    others = stored.states if isinstance(stored, Coded) else ()
+    if coding.data_type is DataType.TEXT:  # Existence is asked for in text, whatever the column.
+        others = tuple(map(spell, others))
+    require_among(state, (*own, *others), f"{bracket(field.name)} has no state", span)
+
+
+def require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span: Span) -> None:
+    """TRUE and FALSE always pass: neither can be a misspelling."""
+    if not isinstance(value, bool) and state_key(value) not in map(state_key, states):
+        hint = did_you_mean(spell(value), map(spell, states))
+        raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
