@@ -137,6 +137,8 @@ class Clusterer(NodeSorter):
 
     def case_likelihood(self, block: Block, normalized: bool = True) -> Floats:
         modelled, marginal = self.log_likelihoods(block)
+        if block.has_wild is not None:  # The value was read as Missing, but the case is not usual.
+            modelled = np.where(block.has_wild, -np.inf, modelled)
         if normalized:
             return np.exp(-np.logaddexp(0, marginal - modelled))
         return np.exp(np.minimum(modelled, LOG_OF_LARGEST_FLOAT))

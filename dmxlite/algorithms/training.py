@@ -23,7 +23,10 @@ def train_model(
     monitor: Monitor,
 ) -> Model:
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
-    attributes = fit_attributes(columns, sample, unfiltered, limit, monitor, sequence_limit)
+    # A panel's series each have a scale of their own, so no value is wild among all of them.
+    attributes = fit_attributes(
+        columns, sample, unfiltered, limit, monitor, sequence_limit, keeps_wild=algorithm.forecasts
+    )
     cases: Any
     if algorithm.forecasts:
         cases = SeriesCases(attributes, encode_series(find_layout(columns), sample, monitor))

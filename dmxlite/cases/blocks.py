@@ -38,6 +38,7 @@ class Block:
     values: Floats  # Each entry's state (1 for Existing) or number.
     supplied: Mask  # Per attribute: False where a prediction query did not map its column.
     sequences: Sequences | None = None  # If the model has a sequence, and it is mapped.
+    has_wild: Mask | None = None  # Per case: whether a wild input was read as Missing.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -74,6 +75,7 @@ def take_cases(block: Block, cases: Indices) -> Block:
         items=block.items[as_indices(entries)],
         values=block.values[as_indices(entries)],
         sequences=sequences,
+        has_wild=None if block.has_wild is None else block.has_wild[cases],
     )
 
 

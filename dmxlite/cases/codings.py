@@ -9,11 +9,30 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.cases.arrays import Codes
+from dmxlite.cases.arrays import Codes, Floats, Mask
 from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key, state_keys
 from dmxlite.cases.stored import from_numbers, to_number
 
 UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Fences:
+    """Where a column's wild values begin. A number below `low` or above `high` reads as Missing.
+
+    Only a side on which training found wild values has a fence. The other is infinite.
+    """
+
+    low: float
+    high: float
+
+    def shut_out(self, numbers: Floats) -> Mask:
+        """Return which of these numbers are wild."""
+        return (numbers < self.low) | (numbers > self.high)
+
+    def tamed(self, numbers: Floats) -> Floats:
+        """Return the numbers with NaN in place of the wild ones."""
+        return np.where(self.shut_out(numbers), np.nan, numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +91,7 @@ class Buckets:
 
     data_type: DataType
     bounds: tuple[Any, ...]
+    fences: Fences | None = None
 
     @property
     def state_count(self) -> int:
@@ -145,12 +165,18 @@ class Numbers:
     data_type: DataType
     low: float
     high: float
+    fences: Fences | None = None
     state_count = 2
     labels = ("Missing", "Existing")
 
 
 DiscreteCoding: TypeAlias = States | Buckets | Existence
 Coding: TypeAlias = DiscreteCoding | Numbers
+
+
+def fences_of(coding: Coding) -> Fences | None:
+    """Return a coding's fences, which only a column that had wild values in training has."""
+    return coding.fences if isinstance(coding, Numbers | Buckets) else None
 
 
 def spell_bound(bound: float | str, data_type: DataType) -> str:

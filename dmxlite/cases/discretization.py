@@ -1,6 +1,6 @@
 """Choosing a discretized column's buckets from training cases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -9,25 +9,38 @@ from dmxlite.cases.arrays import Floats
 from dmxlite.cases.codings import Buckets
 from dmxlite.cases.columns import BucketMethod, Column
 from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.moments import moments_of
 from dmxlite.cases.ranks import Ranks
 from dmxlite.cases.stored import Coded, Stored, to_numbers
+from dmxlite.cases.wild import Context, find_fences
+from dmxlite.cases.wild_contexts import UnknownKeys
 
 _MIXTURE_SAMPLE = 1000
 _MIXTURE_ROUNDS = 100
 
 
-def fit_buckets(column: Column, pieces: Iterable[Stored]) -> Buckets:
-    """The values come in the store's order, so any prefix of them is a random sample."""
-    sample, states = np.zeros(0), None
+def fit_buckets(
+    column: Column, read: Callable[[], Iterable[Stored]], is_nested: bool = False
+) -> Buckets:
+    """Choose buckets for the values that `read` gives in pieces, leaving any wild ones out.
+
+    They come in the store's order, so any prefix of them is a random sample.
+    """
+    sample, states, fences = np.zeros(0), None, None
+    if column.is_numeric:
+        moments = moments_of(map(to_numbers, read()))
+        # All of a structure's models share these buckets, so no other column has a say.
+        context = UnknownKeys() if is_nested else Context()
+        fences = find_fences(column, moments, lambda: map(to_numbers, read()), context)
 
     def numbers() -> Iterator[Floats]:
         nonlocal sample, states
-        for piece in pieces:
+        for piece in read():
             if isinstance(piece, Coded):
                 states = piece.states
                 yield piece.codes[piece.codes > 0].astype(np.float64)
                 continue
-            yield (values := to_numbers(piece))
+            yield (values := fences.tamed(to_numbers(piece)) if fences else to_numbers(piece))
             if lacking := _MIXTURE_SAMPLE - len(sample):
                 sample = np.append(sample, values[~np.isnan(values)][:lacking])
 
@@ -47,7 +60,8 @@ def fit_buckets(column: Column, pieces: Iterable[Stored]) -> Buckets:
     cuts = (below + starts) / 2
     # Whole numbers get a whole cut; and between neighbouring floats the midpoint may round down.
     cuts = np.ceil(cuts) if column.data_type is DataType.LONG else cuts
-    return Buckets(column.data_type, (low, *np.where(cuts > below, cuts, starts).tolist(), high))
+    bounds = low, *np.where(cuts > below, cuts, starts).tolist(), high
+    return Buckets(column.data_type, bounds, fences)
 
 
 def _equal_areas(ranks: Ranks, low: float, high: float, bucket_count: int) -> tuple[Floats, bool]:

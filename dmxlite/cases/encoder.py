@@ -12,6 +12,7 @@ from dmxlite.cases.arrays import (
     Codes,
     Floats,
     Indices,
+    Mask,
     Selection,
     gather,
     offsets_after,
@@ -22,7 +23,15 @@ from dmxlite.cases.arrays import (
 )
 from dmxlite.cases.attributes import Attributes, Field, SequenceField, TableField
 from dmxlite.cases.blocks import Block, Sequences
-from dmxlite.cases.codings import UNSEEN, Buckets, Coding, DiscreteCoding, Numbers, States
+from dmxlite.cases.codings import (
+    UNSEEN,
+    Buckets,
+    Coding,
+    DiscreteCoding,
+    Numbers,
+    States,
+    fences_of,
+)
 from dmxlite.cases.stored import (
     CaseColumns,
     Coded,
@@ -43,7 +52,8 @@ _DOUBLE = pa.float64()
 class Encoder:
     """Encodes any of the cases in `columns`, which are named as the model names them.
 
-    An absent column is Missing. So is a state that the model lacks, which `monitor` counts.
+    An absent column is Missing. So are a state that the model lacks and a wild value, which
+    `monitor` counts.
     """
 
     def __init__(
@@ -54,17 +64,23 @@ class Encoder:
         self._supplied = np.zeros(len(attributes), dtype=np.bool_)
         self._coders: list[tuple[int, Coder]] = []
         self._tables: list[Callable[[Selection], _Entries]] = []
+        # The inputs that have fences, each with its values and, if it is nested, their offsets.
+        self._fenced: list[tuple[Field, Stored, Indices | None]] = []
         for index, field in enumerate(attributes.dense):
             if (values := columns.get(field.name)) is None:
                 continue
             self._supplied[index] = True
             name = field.name if field.is_input else None
             self._coders.append((index, self._coder(field.coding, values, name)))
+            if field.is_input and fences_of(field.coding):
+                self._fenced.append((field, values, None))
         for table in attributes.tables:
             if isinstance(rows := columns.get(table.name), NestedRows):
                 for field in table.fields:
                     own = table.attributes_of(field)
                     self._supplied[own.start : own.stop : own.step] = field.name in rows.columns
+                    if field.is_input and fences_of(field.coding) and field.name in rows.columns:
+                        self._fenced.append((field, rows.columns[field.name], rows.offsets))
                 self._tables.append(self._table_coder(table, rows))
         self._sequences: Callable[[Selection], Sequences] | None = None
         sequence = attributes.sequence
@@ -86,11 +102,23 @@ class Encoder:
                 numbers[index - discrete_count] = coder(rows)
         entries = _interleave([coder(rows) for coder in self._tables], len(rows))
         sequences = self._sequences(rows) if self._sequences else None
-        return Block(self._attributes, codes, numbers, *entries, self._supplied, sequences)
+        has_wild = self._find_wild(rows) if self._fenced else None
+        return Block(
+            self._attributes, codes, numbers, *entries, self._supplied, sequences, has_wild
+        )
+
+    def _find_wild(self, cases: Selection) -> Mask:
+        has_wild = np.zeros(len(cases), dtype=np.bool_)
+        for field, values, offsets in self._fenced:
+            chosen, rows = (None, cases) if offsets is None else select_lists(offsets, cases)
+            is_wild = find_wild(field, to_numbers(take(values, rows)), self._monitor)
+            has_wild[is_wild if chosen is None else owners_of(chosen)[is_wild]] = True
+        return has_wild
 
     def _coder(self, coding: Coding, values: Stored, name: str | None) -> Coder:
         if not isinstance(values, Coded):
-            if isinstance(coding, Numbers) and values.type == _DOUBLE and not values.null_count:
+            is_as_given = isinstance(coding, Numbers) and not coding.fences
+            if is_as_given and values.type == _DOUBLE and not values.null_count:
                 return partial(select, values.to_numpy())
             return lambda rows: code_numbers(coding, to_numbers(take(values, rows)))
         if isinstance(coding, States) and coding.values == values.states:
@@ -163,6 +191,17 @@ def count_unseen(count: int, column: str, monitor: Monitor) -> None:
     monitor.count(count, "value", text)
 
 
+def find_wild(field: Field, numbers: Floats, monitor: Monitor | None) -> Mask:
+    """Return which of these numbers are beyond the field's fences, and count them in a notice."""
+    fences = fences_of(field.coding)
+    assert fences is not None
+    is_wild = fences.shut_out(numbers)
+    if monitor:
+        text = f"of {bracket(field.name)} read as missing: far from all its other values"
+        monitor.count(np.count_nonzero(is_wild), "wild value", text)
+    return is_wild
+
+
 def count_lost_steps(states: Codes, table: str, monitor: Monitor) -> None:
     text = f"of {bracket(table)} left out for a missing state"
     monitor.count(len(states) - np.count_nonzero(states), "step", text)
@@ -177,6 +216,8 @@ def recoding(coding: DiscreteCoding, values: Coded) -> Codes:
 
 def code_numbers(coding: Coding, numbers: Floats) -> NDArray[Any]:
     """A numeric column as an attribute: itself, its buckets, or whether it has a value."""
+    if fences := fences_of(coding):
+        numbers = fences.tamed(numbers)
     if isinstance(coding, Numbers):
         return numbers
     present = ~np.isnan(numbers)

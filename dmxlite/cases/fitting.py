@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -11,12 +12,21 @@ import pyarrow.compute as pc
 from dmxlite.cases.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
 from dmxlite.cases.attributes import Attributes, Field, Marginals, SequenceField, TableField
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.codings import Coding, DiscreteCoding, Existence, Numbers, States
+from dmxlite.cases.codings import (
+    Coding,
+    DiscreteCoding,
+    Existence,
+    Numbers,
+    States,
+    fences_of,
+)
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.discretization import fit_buckets
-from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, recoding
+from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
+from dmxlite.cases.wild import Context, find_fences
+from dmxlite.cases.wild_contexts import CaseContext, RowContext
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
 from dmxlite.runtime.monitor import Monitor
@@ -72,10 +82,12 @@ def fit_attributes(
     state_limit: int,
     monitor: Monitor,
     sequence_state_limit: int = 0,
+    keeps_wild: bool = False,
 ) -> Attributes:
     """Buckets come from `unfiltered`, so that all models of a structure share them."""
-    fitter = _Fitter(sample, unfiltered, monitor, state_limit, "MAXIMUM_STATES")
     scalars = [each for each in columns if isinstance(each, ModelColumn) and each.is_attribute]
+    limit = state_limit, "MAXIMUM_STATES"
+    fitter = _Fitter(sample, unfiltered, monitor, *limit, scalars, keeps_wild)
     each_of = ordered_map if len(sample.rows) >= THREADED_CASES else map
     dense = sorted(each_of(fitter.scalar, scalars), key=lambda fitted: fitted[0].is_continuous)
     tallies = [tally for _, tally in dense]
@@ -113,14 +125,17 @@ class _Fitter:
     monitor: Monitor
     state_limit: int
     limit_name: str
+    scalars: Sequence[ModelColumn] = ()
+    keeps_wild: bool = False
 
     def scalar(self, column: ModelColumn) -> tuple[Field, _Tally]:
         path = (column.name,)
         counted = self._counted(path)
         coding = self._coding(column, counted, path)
         if isinstance(coding, Numbers):
-            coding, tally = _summarise(coding, self._pieces(path))
-            return _field(column, coding), tally
+            context = CaseContext(column, self.scalars, lambda name: self._pieces((name,)))
+            coding, tally = self._summarise(column, path, context)
+            return self._field(column, coding, path), tally
         counts = np.zeros(coding.state_count)
         if counted and isinstance(coding, States) and coding.values is counted.like.states:
             counts = counted.counts
@@ -130,7 +145,8 @@ class _Fitter:
             for codes in _codes(coding, self._pieces(path)):
                 counts += np.bincount(codes, None, len(counts))
         is_capped = bool(counted and isinstance(coding, States) and counts[0] > counted.counts[0])
-        return _field(column, coding, is_capped), _Tally(counts, np.zeros(1), np.zeros(1))
+        field = self._field(column, coding, path, is_capped)
+        return field, _Tally(counts, np.zeros(1), np.zeros(1))
 
     def table(self, table: ModelTable, first: int) -> tuple[TableField, _Tally]:
         key_path = table.name, table.key.name
@@ -140,7 +156,7 @@ class _Fitter:
         fields, tallies = [], []
         if table.is_target or not value_columns:
             usage = replace(table.key, is_input=table.is_input, is_target=table.is_target)
-            fields.append(_field(usage, Existence()))
+            fields.append(self._field(usage, Existence(), key_path))
             present = stored_counts[stored_counts > 0]
             zeros = np.zeros(len(present))
             tallies.append(_Tally(np.column_stack([zeros, present]), zeros, zeros))
@@ -148,8 +164,9 @@ class _Fitter:
             path = table.name, column.name
             coding = self._coding(column, self._counted(path), path)
             if isinstance(coding, Numbers):
-                coding, _ = _summarise(coding, self._pieces(path))
-            fields.append(_field(column, coding))
+                context = RowContext(column, table, lambda name: self._pieces((table.name, name)))
+                coding, _ = self._summarise(column, path, context)
+            fields.append(self._field(column, coding, path))
             tallies.append(self._tally_by_key(coding, path, keys, key_path))
         for tally in tallies:
             tally.counts[:, 0] = len(self.sample.rows) - tally.counts[:, 1:].sum(axis=1)
@@ -161,7 +178,7 @@ class _Fitter:
     def sequence(self, table: ModelTable) -> SequenceField:
         [column] = (each for each in table.columns if each.is_attribute)
         path = table.name, column.name
-        field = _field(column, self._coding(column, self._counted(path), path))
+        field = self._field(column, self._coding(column, self._counted(path), path), path)
         sequence = SequenceField(table.name, table.key.name, table.key.column.data_type, field)
         for states in _codes(sequence.coding, self._pieces(path)):
             count_lost_steps(states, table.name, self.monitor)
@@ -171,6 +188,34 @@ class _Fitter:
         for piece in (sample or self.sample).pieces(*path):
             self.monitor.check()
             yield piece
+
+    def _numbers(self, path: _Path) -> Iterator[Floats]:
+        return map(to_numbers, self._pieces(path))
+
+    def _summarise(
+        self, column: ModelColumn, path: _Path, context: Context
+    ) -> tuple[Numbers, _Tally]:
+        """A continuous column's scale and marginals, without its wild values."""
+        moments, read = moments_of(self._numbers(path)), partial(self._numbers, path)
+        fences = None if self.keeps_wild else find_fences(column.column, moments, read, context)
+        if fences:
+            moments = moments_of(map(fences.tamed, read()))
+        counts = np.array([moments.missing, moments.size], dtype=np.float64)
+        variance = moments.squares / max(moments.size, 1)
+        tally = _Tally(counts, np.array([moments.mean]), np.array([variance]))
+        return Numbers(column.column.data_type, moments.low, moments.high, fences), tally
+
+    def _field(
+        self, column: ModelColumn, coding: Coding, path: _Path, is_capped: bool = False
+    ) -> Field:
+        """The column as coded. Any wild values that it has are counted in a notice."""
+        declared = column.column
+        is_input = column.is_input and declared.related_to is None
+        flags = is_input, column.is_target, declared.is_regressor, declared.not_null
+        field = Field(column.name, coding, *flags, declared.name, is_capped)
+        for numbers in self._numbers(path) if fences_of(coding) else ():
+            find_wild(field, numbers, self.monitor)
+        return field
 
     def _counted(self, path: _Path) -> _Counted | None:
         """None for a column of numbers."""
@@ -193,7 +238,8 @@ class _Fitter:
             return zip(owners, values, strict=True)
 
         def numbers_by_key() -> Iterator[tuple[Codes, Floats]]:
-            for owners, numbers in with_keys(map(to_numbers, self._pieces(path))):
+            tamed = (code_numbers(coding, numbers) for numbers in self._numbers(path))
+            for owners, numbers in with_keys(tamed):
                 present = ~np.isnan(numbers)
                 yield owners[present], numbers[present]
 
@@ -214,7 +260,8 @@ class _Fitter:
         if column.column.existence_only:
             return Existence()
         if column.column.content is ContentType.DISCRETIZED:
-            return fit_buckets(column.column, self._pieces(path, self.unfiltered))
+            read = partial(self._pieces, path, self.unfiltered)
+            return fit_buckets(column.column, read, is_nested=len(path) > 1)
         if counted is None:
             return Numbers(column.column.data_type, np.nan, np.nan)
         values, counts = counted
@@ -236,13 +283,6 @@ def _require_room(state_count: int, subject: str) -> None:
             hint="each key of a nested table has every state of its other columns; "
             "leave one out, or declare it CONTINUOUS or DISCRETIZED",
         )
-
-
-def _field(column: ModelColumn, coding: Coding, is_capped: bool = False) -> Field:
-    declared = column.column
-    is_input = column.is_input and declared.related_to is None
-    flags = declared.is_regressor, declared.not_null
-    return Field(column.name, coding, is_input, column.is_target, *flags, declared.name, is_capped)
 
 
 def _count_stored(values: Coded, counts: Floats) -> None:
@@ -275,10 +315,3 @@ def _codes(coding: DiscreteCoding, pieces: Iterable[Stored]) -> Iterator[Codes]:
             yield recode.take(values.codes)
         else:
             yield code_numbers(coding, to_numbers(values))
-
-
-def _summarise(coding: Numbers, values: Iterable[Stored]) -> tuple[Numbers, _Tally]:
-    missing, size, low, high, mean, squares = moments_of(map(to_numbers, values))
-    counts = np.array([missing, size], dtype=np.float64)
-    tally = _Tally(counts, np.array([mean]), np.array([squares / max(size, 1)]))
-    return Numbers(coding.data_type, low, high), tally

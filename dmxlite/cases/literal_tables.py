@@ -11,7 +11,7 @@ import numpy as np
 from dmxlite.cases.arrays import Indices
 from dmxlite.cases.attributes import Field, SequenceField, TableField
 from dmxlite.cases.blocks import Block, Sequences
-from dmxlite.cases.codings import States
+from dmxlite.cases.codings import States, fences_of
 from dmxlite.cases.datatypes import DataType
 from dmxlite.limits import LARGEST_NUMBER
 
@@ -88,6 +88,7 @@ def _coded(field: Field, value: Any) -> float:
         return field.coding.exact_codes[value]
     _require(field.is_continuous and field.coding.data_type is DataType.DOUBLE)
     _require(type(value) is float and abs(value) <= LARGEST_NUMBER)
+    _require(not (fences := fences_of(field.coding)) or fences.low <= value <= fences.high)
     return float(value)
 
 

@@ -1,6 +1,7 @@
 """The few Python values of a singleton query, encoded without the cost of making arrays of each."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from dmxlite.cases.arrays import Mask
 from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import UNSEEN, Numbers, States
+from dmxlite.cases.codings import UNSEEN, Numbers, States, fences_of
 from dmxlite.cases.columns import Column
 from dmxlite.cases.datatypes import Scalar
-from dmxlite.cases.encoder import count_unseen
+from dmxlite.cases.encoder import count_unseen, find_wild
 from dmxlite.cases.reading import read_literal
 from dmxlite.cases.stored import to_number
 from dmxlite.limits import LARGEST_NUMBER
@@ -44,6 +45,11 @@ class LiteralEncoder:
             for field in attributes.continuous
             if (place := places.get(field.name))
         ]
+        self._fenced = [
+            (index, field)
+            for index, field in enumerate(attributes.dense)
+            if field.is_input and field.name in places and fences_of(field.coding)
+        ]
         self._mapped_codes, self._mapped_numbers = (
             np.array([field.name in places for field in fields], dtype=np.bool_)
             for fields in (attributes.discrete, attributes.continuous)
@@ -66,7 +72,7 @@ class LiteralEncoder:
             for position, usual, field in self._continuous
             for number, row in numbered
         ]
-        return Block(
+        block = Block(
             self._attributes,
             _spread(np.array(codes, dtype=np.int32).reshape(-1, len(rows)), self._mapped_codes, 0),
             _spread(
@@ -79,7 +85,24 @@ class LiteralEncoder:
             tables.values,
             tables.supplied | self._supplied,
             tables.sequences,
+            tables.has_wild,
         )
+        return self._tamed(block, numbered, monitor) if self._fenced else block
+
+    def _tamed(
+        self, block: Block, numbered: Sequence[tuple[int, Sequence[Any]]], monitor: Monitor
+    ) -> Block:
+        """The block, with Missing in place of each wild input."""
+        has_wild = np.zeros(len(block), np.bool_) if block.has_wild is None else block.has_wild
+        for index, field in self._fenced:
+            given = [to_number(self._converted(field, row, number)) for number, row in numbered]
+            is_wild = find_wild(field, np.array(given), monitor)
+            if field.is_continuous:
+                block.numbers[index - len(block.codes), is_wild] = np.nan
+            else:
+                block.codes[index, is_wild] = 0
+            has_wild = has_wild | is_wild
+        return replace(block, has_wild=has_wild)
 
     def _code(self, field: Field, row: Sequence[Any], number: int, monitor: Monitor) -> int:
         assert not isinstance(field.coding, Numbers)

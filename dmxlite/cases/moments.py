@@ -9,6 +9,8 @@ import numpy as np
 
 from dmxlite.cases.arrays import CACHED_NUMBERS, Floats
 
+_FIRST_VALUES = 2**11
+
 
 class Moments(NamedTuple):
     """Of the numbers that are not missing."""
@@ -19,6 +21,7 @@ class Moments(NamedTuple):
     high: float = math.nan
     mean: float = 0.0
     squares: float = 0.0  # Summed, about the mean.
+    first_values: Floats = np.zeros(0)  # Cases are stored shuffled, so these are a random sample.
 
 
 def moments_of(pieces: Iterable[Floats]) -> Moments:
@@ -39,9 +42,8 @@ def _of_part(numbers: Floats, missing: int = 0) -> Moments:
     high = float(numbers.max())
     mean = min(max(float(numbers.sum()) / len(numbers), low), high)
     centred = numbers - mean
-    return Moments(
-        missing, len(numbers), low, high, mean, float(np.einsum("i,i", centred, centred))
-    )
+    squares = float(np.einsum("i,i", centred, centred))
+    return Moments(missing, len(numbers), low, high, mean, squares, numbers[:_FIRST_VALUES])
 
 
 def _merged(one: Moments, other: Moments) -> Moments:
@@ -52,4 +54,7 @@ def _merged(one: Moments, other: Moments) -> Moments:
     share = other.size / size
     squares = one.squares + other.squares + gap * gap * one.size * share
     low, high = min(one.low, other.low), max(one.high, other.high)
-    return Moments(missing, size, low, high, one.mean + gap * share, squares)
+    first = one.first_values
+    if len(first) < _FIRST_VALUES:
+        first = np.append(first, other.first_values)[:_FIRST_VALUES]
+    return Moments(missing, size, low, high, one.mean + gap * share, squares, first)

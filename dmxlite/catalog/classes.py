@@ -33,6 +33,7 @@ _SHARED = {
     "Attributes": "cases.attributes.Attributes",
     "Buckets": "cases.codings.Buckets",
     "Existence": "cases.codings.Existence",
+    "Fences": "cases.codings.Fences",
     "Field": "cases.attributes.Field",
     "Formula": "algorithms.formulas.Formula",
     "Marginals": "cases.attributes.Marginals",

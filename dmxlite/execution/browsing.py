@@ -59,7 +59,8 @@ def in_same_bucket(values: Bound, value: Scalar, column: Column, table: str | No
     @once_per_store
     def buckets_of(store: CaseStore) -> Buckets:
         path = (table, column.name) if table else (column.name,)
-        return fit_buckets(column, Sample(store.columns, store.training).pieces(*path))
+        training = Sample(store.columns, store.training)
+        return fit_buckets(column, lambda: training.pieces(*path), is_nested=bool(table))
 
     def evaluate(frame: Frame) -> pa.Array:
         buckets = buckets_of(frame.outermost.data.store)

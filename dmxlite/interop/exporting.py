@@ -8,6 +8,7 @@ from typing import cast
 
 from dmxlite.algorithms.model import Clusterer, Portable
 from dmxlite.algorithms.scoring.forms import Scoring
+from dmxlite.cases.codings import Fences, fences_of
 from dmxlite.cases.columns import Column, ModelColumn
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import NotSupportedError, OperationalError
@@ -47,6 +48,13 @@ def _captioned(scoring: Scoring, model: MiningModel) -> Scoring:
 
 def flat_columns(model: MiningModel) -> dict[str, Column]:
     return {each.name: each.renamed for each in model.columns if isinstance(each, ModelColumn)}
+
+
+def input_fences(model: MiningModel) -> dict[str, Fences]:
+    """Return the fences, by column, beyond which a trained model reads a value as missing."""
+    assert model.trained is not None
+    fields = model.trained.attributes.dense
+    return {field.name: fences for field in fields if (fences := fences_of(field.coding))}
 
 
 def key_of(model: MiningModel) -> Column:

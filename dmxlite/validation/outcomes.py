@@ -12,7 +12,7 @@ from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.codings import UNSEEN, Numbers
 from dmxlite.cases.datatypes import Scalar
-from dmxlite.cases.encoder import Encoder
+from dmxlite.cases.encoder import Encoder, code_numbers
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.stored import to_numbers
 from dmxlite.runtime.monitor import Monitor
@@ -129,7 +129,8 @@ def score(
     values, rows = target.values(sample), as_indices(sample.rows)
     outcomes: Outcomes
     if isinstance(field.coding, Numbers):
-        outcomes = _estimate(model, index, cases, rows, to_numbers(values), monitor)
+        actual_numbers = code_numbers(field.coding, to_numbers(values))  # A wild one is missing.
+        outcomes = _estimate(model, index, cases, rows, actual_numbers, monitor)
         known = ~np.isnan(outcomes.errors)
     else:
         actual = actual_states(values, field.coding)

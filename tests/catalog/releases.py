@@ -159,7 +159,7 @@ def _customers(count=200):
         {
             "Id": np.arange(count),
             "Colour": np.array(["red", "green", "blue"])[kind],
-            "Age": random.integers(20, 40, count) + 10 * kind,
+            "Age": np.append(random.integers(20, 40, count - 4) + 10 * kind[:-4], [999999] * 4),
             "Size": np.where(random.random(count) < 0.05, np.nan, size),
             "Joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(count), "D"),
             "Bought": size + random.normal(size=count) / 3 > 1,

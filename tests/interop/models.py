@@ -66,6 +66,15 @@ SQL_ONLY_MODELS = {
     "existence": ("Cars, Label", ["Note"], LOGISTIC),
 }
 
+# Both the training cases and the queried ones have a few of these.
+WILD = {
+    "Income": [999999.0, -9999.0],
+    "Joined": [datetime(9999, 12, 31)],
+    "Band": [999999],
+    "Season": [datetime(1900, 1, 1)],
+    "Visits": [-9999],
+}
+
 
 def days(numbers):
     return [datetime(1969, 6, 1) + timedelta(seconds=round(each * 86_400)) for each in numbers]
@@ -121,6 +130,8 @@ def synthetic_cases(count, seed, is_strange=False):
             values[at] = None
         for value in strange.get(name, []) * 3 if is_strange else ():
             values[random.integers(1, count)] = value
+        for row, value in enumerate(WILD.get(name, []) * 2, start=2 * len(name)):
+            values[row] = value
         if is_strange and name != ID:
             values[0] = None
     return pa.table(columns)

@@ -1,5 +1,6 @@
 """The models' expressions as derived fields and predicates."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from xml.etree.ElementTree import Element
@@ -15,6 +16,7 @@ from dmxlite.algorithms.scoring.expressions import (
     Lookup,
     Operator,
 )
+from dmxlite.cases.codings import Fences
 from dmxlite.cases.columns import Column
 from dmxlite.cases.datatypes import DataType, Scalar, state_key
 from dmxlite.cases.stored import SECONDS_A_DAY
@@ -53,26 +55,36 @@ class Deriver:
     """`fields` gathers the derived fields of one model, each after those that it needs."""
 
     def __init__(
-        self, columns: Mapping[str, Column], definitions: Iterable[Definition], names: Names
+        self,
+        columns: Mapping[str, Column],
+        fences: Mapping[str, Fences],
+        definitions: Iterable[Definition],
+        names: Names,
     ) -> None:
         self.fields: list[Element] = []
         self.names = names
         self._columns = columns
+        self._fences = fences
         self._definitions = dict(definitions)
         self._derived: dict[Expression, str] = {}
 
     def number_field(self, subject: Expression) -> str:
         """The name of a field that holds the subject as a number."""
-        if not isinstance(subject, Input) or self._type(subject) is not DataType.DATE:
+        if not isinstance(subject, Input):
             return self.field(subject)
-        if subject not in self._derived:
-            name, year = subject.name, constant(1970, "integer")
+        if subject in self._derived:
+            return self._derived[subject]
+        name = self.field(subject)
+        if self._type(subject) is DataType.DATE:
+            year = constant(1970, "integer")
             days = apply("dateDaysSinceYear", reference(name), year)
             seconds = apply("dateSecondsSinceMidnight", reference(name))
             seconds = apply("+", apply("*", days, constant(SECONDS_A_DAY)), seconds)
             days = _if_present(name, apply("/", seconds, constant(SECONDS_A_DAY)))
-            self._add(subject, f"days({name})", days)
-        return self._derived[subject]
+            name = self._add(subject, f"days({name})", days)
+        if fences := self._fences.get(subject.name):
+            name = self._add(subject, f"tamed({subject.name})", _tamed(name, fences))
+        return name
 
     def field(self, subject: Expression) -> str:
         """The name of a field to match with keys."""
@@ -137,7 +149,7 @@ class Deriver:
                 return self.expression(Operator.MIN(Operator.MAX(value, low), high))
             case Operator.COALESCE, [value, spare]:
                 return self.expression(Operator.IF(Operator.IS_MISSING(value), spare, value))
-            case Operator.IS_MISSING, [Input(name)]:
+            case Operator.IS_MISSING, [Input(name)] if name not in self._fences:
                 return apply(operator.value, reference(name))
         return apply(operator.value, *map(self.expression, arguments))
 
@@ -182,6 +194,15 @@ class Deriver:
 def _if_present(name: str, value: Element) -> Element:
     """To some scorers, a function of a missing value is an error."""
     return apply("if", apply("isNotMissing", reference(name)), value)
+
+
+def _tamed(name: str, fences: Fences) -> Element:
+    """The field's number, or missing if it is wild."""
+    value = reference(name)
+    for test, end in ("greaterOrEqual", fences.low), ("lessOrEqual", fences.high):
+        if math.isfinite(end):
+            value = apply("if", apply(test, reference(name), constant(end)), value)
+    return _if_present(name, value)
 
 
 def _is_in(name: str, keys: list[Scalar]) -> Element:

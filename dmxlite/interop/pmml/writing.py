@@ -16,7 +16,7 @@ from dmxlite.cases.columns import Column
 from dmxlite.cases.datatypes import DataType, state_key
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import NotSupportedError, bracket
-from dmxlite.interop.exporting import exporting, flat_columns, key_of, scorings_of
+from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
 from dmxlite.interop.names import Names
 from dmxlite.interop.pmml.bodies import BodyWriter
 from dmxlite.interop.pmml.deriving import Deriver
@@ -100,7 +100,7 @@ class _Writer:
 
     def model_element(self, scoring: Scoring) -> Element:
         names = Names([*self._columns, *(each.name for each in self.scorings)])
-        deriver = Deriver(self._columns, scoring.definitions, names)
+        deriver = Deriver(self._columns, input_fences(self.model), scoring.definitions, names)
         body = BodyWriter(scoring, deriver).body()
         inputs = (
             element("MiningField", name=field.name, invalidValueTreatment="asMissing")

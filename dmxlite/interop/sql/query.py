@@ -10,7 +10,7 @@ from dmxlite.algorithms.scoring.forms import Scoring
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.stored import MICROSECONDS_A_DAY, to_number
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.interop.exporting import exporting, flat_columns, key_of, scorings_of
+from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
 from dmxlite.interop.names import Names
 from dmxlite.interop.sql.dialects import Dialect
 from dmxlite.interop.sql.steps import STEP_PREFIX, Steps
@@ -34,7 +34,7 @@ def _select(model: MiningModel, dialect: Dialect) -> exp.Select:
     for answer in answers:
         uses.add(answer)
     steps, key = Steps(dialect), key_of(model).name
-    values = Values(dialect, steps, flat_columns(model), uses)
+    values = Values(dialect, steps, flat_columns(model), input_fences(model), uses)
     results: dict[str, exp.Expr] = {key: exp.column(steps.add("key", source_column(key)))}
     names = Names([key, *(each.name for each in scorings if not each.finds_clusters)])
     for at, (scoring, answer) in enumerate(zip(scorings, answers, strict=True)):

@@ -10,6 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from dmxlite.algorithms.scoring.answers import Uses
+from dmxlite.cases.codings import Fences
 from dmxlite.cases.columns import Column
 from dmxlite.cases.conversion import TRUTHS
 from dmxlite.cases.datatypes import DataType, Scalar, state_key
@@ -57,18 +58,26 @@ def source_column(name: str) -> exp.Expr:
 
 class Values:
     def __init__(
-        self, dialect: Dialect, steps: Steps, columns: Mapping[str, Column], uses: Uses
+        self,
+        dialect: Dialect,
+        steps: Steps,
+        columns: Mapping[str, Column],
+        fences: Mapping[str, Fences],
+        uses: Uses,
     ) -> None:
         self.dialect = dialect
         self.steps = steps
         self.columns = columns
+        self._fences = fences
         self._uses = uses
         self._read: dict[str, str] = {}
 
     def input(self, name: str) -> exp.Expr:
-        """Text in lower case, a date as days, and a boolean as 0 or 1."""
+        """Text in lower case, a date as days, a boolean as 0 or 1, and a wild value as NULL."""
         if name not in self._read:
             self._read[name] = self.steps.add(name, self._convert(name))
+            if fences := self._fences.get(name):
+                self._read[name] = self.steps.add(name, _tamed(self._read[name], fences))
         return exp.column(self._read[name])
 
     def text(self, value: str) -> exp.Expr:
@@ -130,6 +139,16 @@ class Values:
             if count % _MOST_NESTED_REPLACEMENTS == 0:
                 value = exp.column(self.steps.add(name, value))
         return call("LOWER", value)
+
+
+def _tamed(step: str, fences: Fences) -> exp.Expr:
+    ends = (exp.GTE, fences.low), (exp.LTE, fences.high)
+    tests = (
+        compare(this=exp.column(step), expression=number(end))
+        for compare, end in ends
+        if math.isfinite(end)
+    )
+    return case(None, [(exp.and_(*tests), exp.column(step))])
 
 
 @cache

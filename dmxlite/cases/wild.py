@@ -1,0 +1,186 @@
+"""Finding wild values: the few, such as an age of 999999, that lie far from all of a column's rest.
+
+Values are ranked by their distance from the median, and those beyond a wide gap are suspects.
+A long tail has no such gap, or has others nearly as wide, and is left whole.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.cases.codings import Fences
+from dmxlite.cases.columns import Column
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.moments import Moments
+from dmxlite.cases.stored import to_number
+
+# Reads a column afresh, in pieces.
+ReadNumbers: TypeAlias = Callable[[], Iterable[Floats]]
+
+# What systems write where they have no value.
+_NUMBER_PLACEHOLDERS = np.concatenate([10.0 ** np.arange(6, 16) - 1, 1 - 10.0 ** np.arange(3, 16)])
+_DAYS = (1, 1, 1), (1753, 1, 1), (1899, 12, 30), (1900, 1, 1), (1970, 1, 1), (9999, 12, 31)
+_DATE_PLACEHOLDERS = np.array([to_number(datetime(*day)) for day in _DAYS])
+
+# A gap's width is how many times as far from the median its outer side is as its inner side.
+_PLACEHOLDER_WIDTH, _WIDE, _ABSURD_WIDTH = 1.25, 5.0, 1000.0
+# The most that may lie beyond a gap, as shares of the values.
+_PLACEHOLDER_SHARE, _REPEATED_SHARE, _GROUP_SHARE = 1 / 3, 0.05, 0.03
+# A column with fewer different values rises in steps, as a price list does. Steps can be wide.
+_FEWEST_ON_A_SCALE = 20
+_USUAL_STEP, _WIDEST_STEP = 20.0, 200.0
+# So many values inside a gap show how long the tail is.
+_TAIL_CASES = 50
+# Before any is seen, a tail counts as very long, with the weight of so many cases.
+_PRIOR_CASES = 2
+# A gap is natural if such a tail would have one as wide more often than this.
+_CHANCE = 1e-4
+
+
+class Context:
+    """What the rest of each case says of a column's far values. By default it says nothing."""
+
+    @property
+    def fewest_in_group(self) -> int:
+        """So many different values may be a group of their own, such as wholesale orders."""
+        return 6
+
+    def explains(self, fences: Fences) -> bool:
+        """Whether the values beyond the fences are the usual ones for some kind of case."""
+        return False
+
+    def needs_group(self, fences: Fences) -> bool:
+        """Whether to keep far values that are many and varied, and so may be a true group."""
+        return True
+
+
+class _Ranked(NamedTuple):
+    """Values by rising distance from the median. Gap i lies between positions i and i + 1."""
+
+    values: Floats
+    distances: Floats
+    counts: Indices
+
+    @staticmethod
+    def of(values: Floats, counts: Indices, median: float) -> "_Ranked":
+        distances = np.abs(values - median)
+        order = distances.argsort(kind="stable")
+        return _Ranked(values[order], distances[order], counts[order])
+
+
+def find_fences(
+    column: Column, moments: Moments, read: ReadNumbers, context: Context
+) -> Fences | None:
+    """Return the fences that shut a column's wild values out, or None if it has none.
+
+    A gap among all values is also one among some of them, so most columns are cleared by their
+    first few values and their extremes, and are not read again.
+    """
+    if not moments.size:
+        return None
+    some = np.sort(np.append(moments.first_values, (moments.low, moments.high)))
+    median = float(some[len(some) // 2])
+    placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
+    ranked = _Ranked.of(some, np.ones(len(some), dtype=np.int64), median)
+    # These values only estimate the shares, so twice as much is let through.
+    gaps = _suspect_gaps(ranked, 2 * len(some), placeholders)
+    if not len(gaps):
+        return None
+    tail = _tail(read(), median, float(ranked.values[max(gaps[0] - _TAIL_CASES, 0)]), moments.size)
+    has_steps = int(np.count_nonzero(np.diff(some))) < _FEWEST_ON_A_SCALE
+    judge = _Judge(tail, median, moments.size, placeholders, has_steps, context)
+    first_wild = len(tail.values)
+    for gap in _suspect_gaps(tail, moments.size, placeholders)[::-1].tolist():
+        if judge.are_placeholders(gap, first_wild) or (
+            column.distribution != "LOG_NORMAL" and judge.are_strays(gap, first_wild)
+        ):
+            first_wild = gap + 1
+    return judge.fences(first_wild - 1) if first_wild < len(tail.values) else None
+
+
+def _suspect_gaps(ranked: _Ranked, size: int, placeholders: Floats) -> Indices:
+    """The gaps that are wide enough, and have few enough of `size` values beyond them."""
+    inner, outer = ranked.distances[:-1], ranked.distances[1:]
+    beyond = ranked.counts.sum() - ranked.counts.cumsum()[:-1]
+    gaps = np.flatnonzero(
+        (outer > _PLACEHOLDER_WIDTH * inner) & (beyond <= _PLACEHOLDER_SHARE * size)
+    )
+    is_wide = (outer[gaps] >= _WIDE * inner[gaps]) & (beyond[gaps] <= _REPEATED_SHARE * size)
+    return np.asarray(gaps[is_wide | _is_among(ranked.values[gaps + 1], placeholders)])
+
+
+def _is_among(values: Floats, placeholders: Floats) -> Mask:
+    return np.asarray((values[:, None] == placeholders).any(axis=1))
+
+
+def _tail(pieces: Iterable[Floats], median: float, edge: float, size: int) -> _Ranked:
+    """Each different value that is farther out than `edge`, which stands for all the others."""
+    parts = [
+        np.unique(piece.compress(np.abs(piece - median) > abs(edge - median)), return_counts=True)
+        for piece in pieces
+    ]
+    found, times = map(np.concatenate, zip(*parts, strict=True))
+    values, positions = np.unique(found, return_inverse=True)
+    counts = np.bincount(positions, times, len(values)).astype(np.int64)
+    return _Ranked.of(np.append(edge, values), np.append(size - counts.sum(), counts), median)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Judges the values of a tail from beyond a gap up to `stop`, where the wild ones start."""
+
+    tail: _Ranked
+    median: float
+    size: int
+    placeholders: Floats
+    has_steps: bool
+    context: Context
+
+    def are_placeholders(self, gap: int, stop: int) -> bool:
+        values = self.tail.values[gap + 1 : stop]
+        is_short = len(values) <= len(self.placeholders)
+        return is_short and bool(_is_among(values, self.placeholders).all())
+
+    def are_strays(self, gap: int, stop: int) -> bool:
+        inner, outer = self.tail.distances[gap : gap + 2].tolist()
+        count = int(self.tail.counts[gap + 1 : stop].sum())
+        width = outer / inner if inner else 0.0  # With only the median inside, it is a rare flag.
+        if width < (_USUAL_STEP if self.has_steps else _WIDE):
+            return False
+        # Where most values are the same, as 0 is among rare amounts, the others are the rest.
+        others = self.tail.counts[: gap + 1].sum(where=self.tail.distances[: gap + 1] > 0)
+        if count > _REPEATED_SHARE * self.size or (count > others and width < _ABSURD_WIDTH):
+            return False
+        if self._chance_of(gap, count) > _CHANCE or self.context.explains(self.fences(gap)):
+            return False
+        fewest = self.context.fewest_in_group
+        is_varied = stop - gap - 1 >= fewest
+        is_top_step = self.has_steps and count >= fewest and width <= _WIDEST_STEP
+        if width >= _ABSURD_WIDTH or not (is_varied or is_top_step):
+            return True
+        return count <= _GROUP_SHARE * self.size and not self.context.needs_group(self.fences(gap))
+
+    def fences(self, gap: int) -> Fences:
+        """Halfway across the gap, on each side that has a value beyond it."""
+        beyond, inner = self.tail.values[gap + 1 :], float(self.tail.distances[gap])
+        below = float(beyond[beyond < self.median].max(initial=-np.inf))
+        above = float(beyond[beyond > self.median].min(initial=np.inf))
+        return Fences((below + self.median - inner) / 2, (above + self.median + inner) / 2)
+
+    def _chance_of(self, gap: int, count: int) -> float:
+        """That a power-law tail like the one inside has a gap this wide under its top `count`.
+
+        In such a tail, the log of the gap under the top k values, times k, is exponential with
+        the same mean for every k. The gaps inside estimate that mean, as in Hill's estimator.
+        """
+        inside = slice(max(gap - _TAIL_CASES, 0), gap + 1)
+        repeats = self.tail.counts[inside].clip(max=_TAIL_CASES + 1)
+        distances = self.tail.distances[inside].repeat(repeats)[-_TAIL_CASES - 1 :]
+        logs = np.log(distances[distances > 0])
+        usual = float((logs - logs[0]).sum()) + _PRIOR_CASES
+        width = count * float(np.log(self.tail.distances[gap + 1]) - logs[-1])
+        return float((1 + width / usual) ** -(len(logs) - 1 + _PRIOR_CASES))
