@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dmxlite.binding.context import Context
 from dmxlite.binding.definitions import name_in_use
+from dmxlite.binding.written_rows import without_cases
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.snapshot import CatalogObject
@@ -23,10 +24,10 @@ def delete(node: nodes.Delete, context: Context) -> Outcome:
         )
     if isinstance(target, MiningModel):
         return Outcome(snapshot.putting(target.holding(None)), f"cleared {target}")
-    snapshot = snapshot.putting(replace(target, store=None))
+    cleared = without_cases(target)
     if node.suffix and node.suffix.key == "cases":
-        return Outcome(snapshot, f"cleared the cases of {target}")
-    snapshot = snapshot.putting(replace(target, store=None, registered=()))
+        return Outcome(snapshot.putting(cleared), f"cleared the cases of {target}")
+    snapshot = snapshot.putting(replace(cleared, registered=()))
     untrained = [model.holding(None) for model in snapshot.models_of(target)]
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 

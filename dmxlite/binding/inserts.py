@@ -6,6 +6,7 @@ from dataclasses import replace
 from dmxlite.binding.context import Context
 from dmxlite.binding.feeds import bind_feeds, check_shape, listable_columns, typed_rows
 from dmxlite.binding.queries import bind_rows
+from dmxlite.binding.written_rows import INSERT_WITHOUT_ROWS
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
 from dmxlite.errors import BindError, Error, bracket
 from dmxlite.execution.training import Load, Training
@@ -111,6 +112,12 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
             f"the last INSERT into {structure} held a password, so it was not saved",
             span=node.name.span,
             hint="give the source again, with ${VAR} in the password's place",
+        )
+    if origin.statement == INSERT_WITHOUT_ROWS:
+        raise BindError(
+            f"the last INSERT into {structure} wrote its rows out, so it went with the cases",
+            span=node.name.span,
+            hint="give the rows or another source again",
         )
     first = parse_statement(origin.statement)
     assert isinstance(first, nodes.Insert) and first.source is not None

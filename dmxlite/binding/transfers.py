@@ -1,13 +1,13 @@
 """EXPORT and IMPORT: which objects go into a file, and whether those in one fit the catalog."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from os.path import expanduser
 from pathlib import Path
 
 from dmxlite.binding.context import Context
 from dmxlite.binding.filters import bind_saved_filters
 from dmxlite.binding.formatted_exports import bind_formatted_export
+from dmxlite.binding.written_rows import without_cases
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import Structure
 from dmxlite.catalog.snapshot import Snapshot
@@ -79,16 +79,7 @@ def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snap
         for each in bare
         if each.origin and each.name not in with_cases
     ]
-    return chosen.putting(*map(_without_cases, bare)), notices
-
-
-def _without_cases(structure: Structure) -> Structure:
-    """An INSERT that writes its rows out holds the cases too."""
-    origin = structure.origin
-    if origin and origin.statement:
-        written_out = any(find_all(parse_statement(origin.statement), nodes.Singleton))
-        origin = None if written_out else origin
-    return replace(structure, store=None, origin=origin)
+    return chosen.putting(*map(without_cases, bare)), notices
 
 
 def _source_names(structures: Iterable[Structure]) -> list[nodes.Name]:
