@@ -25,10 +25,11 @@ def bind_formatted_export(
         )
     model = context.model(named.name)
     trained(model, named.name.span)
+    write: Callable[[Monitor], str]
     if node.dialect is None:
         from dmxlite.interop.pmml.writing import MARK, pmml_of
 
-        write, title = partial(pmml_of, model), "PMML"
+        write, title = lambda _: pmml_of(model), "PMML"
     else:
         from dmxlite.interop.sql.dialects import find_dialect
         from dmxlite.interop.sql.query import MARK, sql_of
@@ -38,7 +39,7 @@ def bind_formatted_export(
         write, title = partial(sql_of, model, dialect), f"SQL for {dialect.title}"
 
     def export(monitor: Monitor) -> Outcome:
-        text = write()
+        text = write(monitor)
         monitor.check()
         write_export(path, text, MARK, monitor)
         return Outcome(context.snapshot, f"exported {model} as {title}")

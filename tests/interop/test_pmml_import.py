@@ -47,7 +47,7 @@ def test_an_imported_model_exports_as_sql(name, engine, tmp_path):
         with pytest.raises(dmxlite.NotSupportedError, match="single precision, which SQLite"):
             exported(db, "m", tmp_path / "m.sql", "SQL 'sqlite'")
         return
-    _, values, _ = run(exported(db, "m", tmp_path / "m.sql", f"SQL '{dialect}'"), CASES).values()
+    _, values, *_ = run(exported(db, "m", tmp_path / "m.sql", f"SQL '{dialect}'"), CASES).values()
     assert_same(values, predictions(db, "m", ["Cluster()" if "centres" in name else "y"], CASES)[0])
 
 

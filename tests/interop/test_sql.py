@@ -1,6 +1,8 @@
 """FORMAT SQL: the databases give the predictions that dmxlite gives."""
 
+import re
 import sqlite3
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -10,10 +12,13 @@ import sqlglot
 from sqlglot import exp
 
 import dmxlite
-from tests.interop.databases import run_sqlite
+from dmxlite.errors import bracket
+from dmxlite.interop.sql import dialects
+from tests.interop.databases import run_duckdb, run_sqlite
 from tests.interop.documents import DOUBLE, INTEGER, document, imported
 from tests.interop.models import (
     ID,
+    LABELS,
     MODELS,
     QUERIED,
     SQL_ONLY_MODELS,
@@ -43,6 +48,7 @@ def test_a_database_predicts_as_dmxlite_does(db, model, engine, tmp_path):
     found = run(exported(db, model, tmp_path / "m.sql", f"SQL '{dialect}'"), QUERIED)
     names, subjects = list(found), subjects_of(model)
     assert names[0] == ID and names[2] == "Probability"
+    names = names[: 1 + 2 * len(subjects)]
     assert sorted(names[1::2]) == sorted(subjects)
     for name, chance in zip(names[1::2], names[2::2], strict=True):
         values, probabilities = predictions(db, model, subjects[name])
@@ -50,6 +56,93 @@ def test_a_database_predicts_as_dmxlite_does(db, model, engine, tmp_path):
         compare = assert_same_dates if isinstance(values[0], datetime) else assert_same
         compare(found[name], values)
         assert_same(found[chance], probabilities)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "states"),
+    [
+        ("tree", "Label", LABELS),
+        ("tree_of_several", "Cars", [0, 1, 2, 3]),
+        ("bayes_of_several", "Bought", [False, True]),
+        ("logistic", "Patchy", LABELS),
+        ("predicting_clusters", "Patchy", LABELS),
+        ("predicting_k_means", "Label", LABELS),
+        ("clusters", "Cluster", ["Cluster 1", "Tom's", "Cluster 3", "Cluster 4"]),
+    ],
+)
+def test_each_state_has_a_column_of_its_probability(db, model, target, states, engine, tmp_path):
+    found = engine[1](exported(db, model, tmp_path / "m.sql", f"SQL '{engine[0]}'"), QUERIED)
+    assert sum(name.startswith(f"{target}=") for name in found) == len(states)
+    for state in states:
+        literal = "'" + state.replace("'", "''") + "'" if isinstance(state, str) else state
+        call = "ClusterProbability(" if target == "Cluster" else f"PredictProbability({target}, "
+        assert_same(found[f"{target}={state}"], *predictions(db, model, [f"{call}{literal})"]))
+
+
+def copying_model(target, states):
+    """Case n is most likely to have the nth state."""
+    db = dmxlite.connect()
+    db.execute(
+        f"CREATE MINING MODEL m ([y=a] LONG KEY, x LONG DISCRETE, [{target}] TEXT DISCRETE PREDICT) "
+        "USING Microsoft_Decision_Trees (COMPLEXITY_PENALTY = 0.01)"
+    )
+    count = len(states)
+    rows = pa.table({"y=a": range(20 * count), "x": [*range(count)] * 20, "y": states * 20})
+    db.execute(f"INSERT INTO m ([y=a], x, [{target}]) @rows", {"rows": rows})
+    return db, rows[:count]
+
+
+@pytest.mark.parametrize("target", ["y", "é" * 24])
+def test_long_odd_and_clashing_states_get_columns_of_their_own(target, engine, tmp_path):
+    states = ["a", "a~1", "a ", "", 'x"]; --', "b\nGO\n", "ß" * 90 + "1", "ß" * 90 + "2", "ss", "ß"]
+    db, cases = copying_model(target, states)
+    for dialect in ("tsql", engine[0]):
+        path = tmp_path / f"{dialect}.sql"
+        notices = db.execute(
+            f"EXPORT MINING MODEL m TO @path FORMAT SQL '{dialect}'", {"path": str(path)}
+        ).notices
+        written = sqlglot.parse_one(path.read_text("utf-8"), dialect).named_selects
+        assert len({name.lower().rstrip() for name in written}) == 3 + len(states)
+        assert max(map(len, written)) <= 128 and "\n" not in "".join(written)
+    found = engine[1](path.read_text("utf-8"), cases)
+    assert list(found) == written
+    for name in written[3:]:
+        state = states[np.argmax(found[name])]
+        told = f"the probability of {state!r} is in the column {bracket(name)}"
+        assert name == f"{target}={state}" or any(told in notice for notice in notices)
+
+
+def test_states_past_the_limit_on_columns_are_left_out(tmp_path, monkeypatch):
+    narrow = replace(dialects.find_dialect("duckdb"), most_columns=10)
+    monkeypatch.setattr(dialects, "DIALECTS", [narrow])
+    db, cases = copying_model("y", list("abcdefgh"))
+    path = tmp_path / "m.sql"
+    result = db.execute("EXPORT MINING MODEL m TO @f FORMAT SQL 'duckdb'", {"f": str(path)})
+    assert "8 states are left out" in result.notices[0]
+    assert list(run_duckdb(path.read_text(), cases)) == ["y=a", "y", "Probability"]
+
+
+def single_precision_tree():
+    nodes = (
+        '<Node><True/><Node score="1"><SimplePredicate field="x" operator="lessThan" value="0.7"/>'
+        '</Node><Node score="2"><SimplePredicate field="x" operator="equal" value="0.7"/></Node>'
+        '<Node score="3"><True/></Node></Node>'
+    )
+    fields = {"x": DOUBLE.replace("double", "float"), "y": DOUBLE}
+    return imported(document(fields, "TreeModel", "regression", nodes))
+
+
+def test_a_float_field_is_rounded_to_single_precision(engine, tmp_path):
+    if engine[0] == "sqlite":
+        pytest.skip("SQLite has no single precision")
+    values = [0.7, 0.70000001, 0.6999999, 0.7000001, 1e-60, -1e60, 1e60]
+    query = exported(single_precision_tree(), "m", tmp_path / "m.sql", f"SQL '{engine[0]}'")
+    assert engine[1](query, pa.table({"Id": range(7), "x": values}))["y"] == [2, 2, 1, 3, 1, 1, 3]
+
+
+def test_single_precision_is_real_in_sql_server_where_float_is_double(tmp_path):
+    query = exported(single_precision_tree(), "m", tmp_path / "m.sql", "SQL 'tsql'")
+    assert re.search(r"CAST\(CAST\(\w+ AS REAL\) AS FLOAT\)", query)
 
 
 @pytest.mark.parametrize("model", MODELS | SQL_ONLY_MODELS)

@@ -15,9 +15,10 @@ class Dialect:
     readers: Mapping[DataType, str]
     date_of: str  # From microseconds since 1970.
     date_literal: str
-    single: str | None = "CAST(CAST(x AS REAL) AS DOUBLE PRECISION)"
+    has_single_precision: bool = True  # As the type REAL.
     extremes: tuple[str, str] | None = ("LEAST", "GREATEST")
     most_columns: int = 1_600
+    most_name_bytes: int = 128  # Of UTF-8. SQL Server counts characters, which are never more.
     # Its planner would copy an expression into each place that reads it, unless OFFSET forbids.
     needs_fences: bool = False
     has_decimal_literals: bool = False  # Even 1e0 is no float.
@@ -62,6 +63,7 @@ DIALECTS = (
         date_literal="CAST(x AS TIMESTAMP)",
         needs_fences=True,
         has_decimal_literals=True,
+        most_name_bytes=63,
     ),
     Dialect(
         title="SQLite",
@@ -75,7 +77,7 @@ DIALECTS = (
         },
         date_of="STRFTIME('%Y-%m-%d %H:%M:%f', x / 1e6, 'unixepoch')",
         date_literal="x",
-        single=None,
+        has_single_precision=False,
         extremes=("MIN", "MAX"),
         most_columns=2_000,
         needs_fences=True,

@@ -33,6 +33,8 @@ _DEEPEST = 8
 _LONGEST = 40
 # PostgreSQL raises an error where EXP would overflow or underflow.
 _LARGEST_EXPONENT = 700.0
+_ROUNDED_TO_ZERO = 2.0**-150
+_LARGEST_SINGLE = (2 - 2.0**-23) * 2.0**127
 _INFIX: dict[Operator, type[exp.Expr]] = {
     Operator.ADD: exp.Add,
     Operator.SUBTRACT: exp.Sub,
@@ -165,13 +167,25 @@ class Translator:
                 return is_null if operator is Operator.IS_MISSING else exp.Not(this=is_null)
             case Operator.NOT:
                 return exp.Not(this=exp.Paren(this=parts[0]))
-            case Operator.SINGLE if self._dialect.single:
-                return self._values.filled(self._dialect.single, parts[0])
             case Operator.SINGLE:
-                raise NotSupportedError(
-                    f"it rounds to single precision, which {self._dialect.title} cannot"
-                )
+                return self._single(parts[0])
         return call(operator.name, *parts)
+
+    def _single(self, value: exp.Expr) -> exp.Expr:
+        """Round to single precision. A cast alone would fail on a number outside its range."""
+        if not self._dialect.has_single_precision:
+            raise NotSupportedError(
+                f"it rounds to single precision, which {self._dialect.title} cannot"
+            )
+        name = self._values.steps.add("unrounded", self._values.typed(value))
+        # sqlglot would spell its own REAL as FLOAT for SQL Server, where that is double precision.
+        real = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="REAL")
+        sizes = [call("ABS", exp.column(name)) for _ in range(2)]
+        outside = [
+            (exp.LTE(this=sizes[0], expression=number(_ROUNDED_TO_ZERO)), number(0.0)),
+            (exp.GT(this=sizes[1], expression=number(_LARGEST_SINGLE)), exp.column(name)),
+        ]
+        return case(None, outside, cast(exp.Cast(this=exp.column(name), to=real), "double"))
 
     def _extreme(self, operator: Operator, parts: list[exp.Expr]) -> exp.Expr:
         if self._dialect.extremes:
