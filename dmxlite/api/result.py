@@ -197,6 +197,10 @@ def _pandas_values(values: pa.ChunkedArray) -> Any:
 
     if pa.types.is_list(values.type):
         return pd.Series(np.fromiter(values.to_pylist(), object, len(values)), dtype=object)
+    if pa.types.is_integer(values.type) and values.null_count:
+        whole = values.to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+        if (abs(whole) > 2**53).any():  # Floats, with NaN for NULL, would round it.
+            return whole.copy()
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return np.require(values.to_numpy(), requirements="W")
     return pa.table([values], ["values"]).to_pandas()["values"]

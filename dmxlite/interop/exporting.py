@@ -1,5 +1,6 @@
 """What exporting a model takes, whatever the format."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -62,7 +63,7 @@ def key_of(model: MiningModel) -> Column:
 
 
 def write_export(path: Path, text: str, mark: str, monitor: Monitor) -> None:
-    """Only an empty file, or an earlier export of the same kind, is ever replaced."""
+    """Write the file. It replaces only an empty one, or one with the pattern `mark` at its top."""
     with failing_to(f"write {path}"), replacing(path, monitor) as stream:
         if path.exists() and not _is_replaceable(path, mark):
             raise OperationalError(
@@ -75,4 +76,4 @@ def write_export(path: Path, text: str, mark: str, monitor: Monitor) -> None:
 def _is_replaceable(path: Path, mark: str) -> bool:
     with path.open("rb") as stream:
         start = stream.read(_MARKED_WITHIN)
-    return not start or mark.encode() in start
+    return not start or re.search(mark.encode(), start) is not None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -23,6 +24,7 @@ from dmxlite.sources.targets import (
     Target,
     already_exists,
     appended_order,
+    ends_in_totals,
     require_flat,
 )
 from dmxlite.sources.text import compression_of, format_of
@@ -74,7 +76,7 @@ def _delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
             header = next(csv.reader(lines, delimiter=separator), [])
         names = remove_name_guards([name.strip() for name in header])
         order = appended_order(copy.schema, names, copy.path)
-        _copy_lines(copy.path, stream)
+        _require_fit_for_rows(copy, separator, last_line=_copy_lines(copy.path, stream))
     else:
         stream.write(csv_header(guard.names(copy.schema.names), separator).encode())
     tables = (guard.rows(pa.table(batch).select(order)) for batch in copy.batches)
@@ -83,10 +85,46 @@ def _delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
         copy.monitor.notice(notice)
 
 
+def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> None:
+    """Refuse a file in which the old rows and the new would no longer both be read rightly."""
+    from dmxlite.sources.delimited import DelimitedGrid
+    from dmxlite.sources.totals import Footer, is_labelled
+
+    may_have_decimal_commas = separator != "," or len(copy.schema) == 1
+    has_fractions = any(map(pa.types.is_floating, copy.schema.types))
+    if may_have_decimal_commas and has_fractions and DelimitedGrid(copy.path).decimal_mark == ",":
+        raise DataError(
+            f"cannot append to {copy.path}: it has decimal commas, and COPY writes decimal points",
+            hint="copy to a new file",
+        )
+    if is_labelled(last_line):
+        grid = DelimitedGrid(copy.path)
+        grid.cells([0])  # It judges its last row as it reads.
+        if grid.footer is Footer.TOTALS:
+            raise ends_in_totals(copy.path)
+
+
 def _json_lines(stream: BinaryIO, copy: FileCopy) -> None:
+    names = copy.schema.names
     if copy.appends:
         _copy_lines(copy.path, stream)
-    _write_lines(stream, map(pa.table, copy.batches), lambda rows: json_objects(rows, "\n") + "\n")
+        names = _spelt_as_in(copy.path, names)
+    tables = (pa.table(batch).rename_columns(names) for batch in copy.batches)
+    _write_lines(stream, tables, lambda rows: json_objects(rows, "\n") + "\n")
+
+
+def _spelt_as_in(path: Path, names: list[str]) -> list[str]:
+    """The names in the letter case of the file's first object, or else they would be new keys."""
+    with _old_text(path) as text:
+        first = next(filter(str.strip, text), "{}").removeprefix("\ufeff")
+    with suppress(ValueError, RecursionError):
+        if isinstance(keys := json.loads(first), dict):
+            spellings = {key.lower(): key for key in keys}
+            return [name if name in keys else spellings.get(name.lower(), name) for name in names]
+    raise DataError(
+        f"cannot append to {path}: its first line is not a JSON object",
+        hint="JSON Lines has one whole object on each line",
+    )
 
 
 def _write_lines(
@@ -108,14 +146,17 @@ def _old_text(path: Path) -> Iterator[TextIO]:
         ) from None
 
 
-def _copy_lines(path: Path, stream: BinaryIO) -> None:
-    last = "\n"
+def _copy_lines(path: Path, stream: BinaryIO) -> str:
+    """Copy a file's text with a line end after it, and give its last line that holds anything."""
+    before = last = "\n"
     with _old_text(path) as text:
         while part := text.read(_COPIED_CHARACTERS):
             stream.write(part.encode())
-            last = part[-1]
-    if last not in "\r\n":
+            before, last = last, part
+    if last[-1] not in "\r\n":
         stream.write(b"\n")
+    ending = (before + last).rstrip(' ,"\t\r\n')
+    return ending[max(map(ending.rfind, "\r\n")) + 1 :]
 
 
 def _parquet(stream: BinaryIO, copy: FileCopy) -> None:

@@ -2,15 +2,13 @@
 
 import io
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 from xml.dom.minidom import Element
-from xml.parsers.expat import ExpatError
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
 
@@ -18,8 +16,17 @@ from dmxlite.errors import DataError, NotSupportedError, OperationalError, brack
 from dmxlite.limits import MOST_SHEET_COLUMNS, MOST_SHEET_ROWS, MOST_WORKBOOK_BYTES
 from dmxlite.runtime.extras import needing
 from dmxlite.serializing import concatenated, joined
+from dmxlite.sources.cells import Cells
+from dmxlite.sources.sheet_surveys import DAMAGE
 from dmxlite.sources.spool import set_aside
-from dmxlite.sources.targets import FileCopy, appended_order, has_columns, require_flat
+from dmxlite.sources.targets import (
+    FileCopy,
+    appended_order,
+    ends_in_totals,
+    has_columns,
+    require_flat,
+)
+from dmxlite.sources.totals import Footer, footer_of, is_labelled
 
 with needing("excel", "writing a workbook"):
     import openpyxl
@@ -41,16 +48,6 @@ _NEW_TITLE = "Sheet1"
 _OWN_WORKBOOK = "copy to a workbook of its own, and link this one to it"
 # How a workbook with a password begins, and so does one in the .xls format.
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_DAMAGE = (
-    BadZipFile,
-    zlib.error,
-    EOFError,
-    ExpatError,
-    SyntaxError,
-    LookupError,
-    ValueError,
-    RuntimeError,
-)
 # What a sheet may refer to and still make sense with other rows in it.
 _KEPT_WITH_NEW_ROWS = {"table", "drawing", "printerSettings"}
 _MOST_BYTES_PER_CELL = 120
@@ -76,7 +73,7 @@ def write_workbook(stream: BinaryIO, copy: FileCopy) -> None:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise OperationalError(
             f"cannot read {path} as a workbook: {error}",
             hint="save it as .xlsx without a password, or remove it",
@@ -191,6 +188,24 @@ class _SheetWriter:
         rows = (row for row in reversed(self._old.rows) if filled.min_row <= row <= bottom)
         filled.max_row = next((row for row in rows if self._holds(row, filled)), filled.min_row)
         self._filled = filled
+        if self._ends_in_totals():
+            raise ends_in_totals(self._label)
+
+    def _ends_in_totals(self) -> bool:
+        """As the reader of sheets would judge it."""
+        filled = self._filled
+
+        def texts(row: int) -> list[str | None]:
+            found = {column: cell.text for column, cell in self._cells(row).items()}
+            return [
+                found.get(column) or None for column in range(filled.min_col, filled.max_col + 1)
+            ]
+
+        if not is_labelled(next(filter(None, texts(filled.max_row)), "")):
+            return False
+        columns = zip(*map(texts, range(filled.min_row + 1, filled.max_row + 1)), strict=True)
+        cells = (Cells([pa.array(column, pa.string())], ".") for column in columns)
+        return footer_of(cells) is Footer.TOTALS
 
     def _holds(self, row: int, place: CellRange) -> bool:
         """Whether a row has a value in the columns of this range."""

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.errors import BindError, OperationalError, bracket
+from dmxlite.errors import BindError, DataError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -47,6 +47,13 @@ def already_exists(target: object) -> OperationalError:
     return OperationalError(
         f"{target} already exists",
         hint="add WITH OVERWRITE to replace it, or WITH APPEND to add rows to it",
+    )
+
+
+def ends_in_totals(target: object) -> DataError:
+    return DataError(
+        f"cannot append to {target}: its last row holds totals, which would then be read as data",
+        hint="remove that row",
     )
 
 

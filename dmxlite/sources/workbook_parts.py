@@ -24,6 +24,7 @@ PREFIX = rb"(?:\w+:)?"
 _DATE_FORMAT = "yyyy-mm-dd h:mm:ss"
 _FIRST_CUSTOM_FORMAT = 164
 _FORMULA = re.compile(rb"<%sf[\s>/]" % PREFIX)
+_END_OF_ROWS = re.compile(rb"</%ssheetData>" % PREFIX)
 _SHARED_STRING = re.compile(rb"<(%s)si\b[^>]*?(?:/>|>.*?</\1si>)" % PREFIX, re.DOTALL)
 _USE_OF_SHARED_STRING = re.compile(rb"""\st=["']s["'][^>]*>\s*<%sv>\s*(\d+)""" % PREFIX)
 
@@ -91,7 +92,10 @@ class WorkbookParts:
         return cast(Element, self._documents[part].documentElement)
 
     def has_formulas(self, tab: Tab) -> bool:
-        return tab.link.kind == "worksheet" and bool(_FORMULA.search(self.read(tab.link.part)))
+        """In its cells. Those of sparklines and rules, after the rows, have no saved results."""
+        xml = self.read(tab.link.part)
+        formula = _FORMULA.search(xml)
+        return bool(formula and _END_OF_ROWS.search(xml, formula.end()))
 
     @cached_property
     def shared_strings(self) -> list[str]:

@@ -177,3 +177,10 @@ def test_missing_categories_and_shared_strings_read_as_plain_text(monkeypatch, b
         asked = pd.DataFrame({"Town": pd.Series(towns, dtype=dtype)})
         query = "SELECT t.Town, Kind FROM M NATURAL PREDICTION JOIN @rows AS t"
         assert db.execute(query, {"rows": asked}).fetchall() == [*zip(towns, kinds, strict=True)]
+
+
+def test_a_null_does_not_make_pandas_round_large_whole_numbers():
+    rows = pa.table({"large": [2**53 + 1, None], "small": [7, None]})
+    frame = dmxlite.connect().execute("SELECT * FROM @rows AS t", {"rows": rows}).to_pandas()
+    assert frame["large"].tolist() == [2**53 + 1, pd.NA]
+    assert frame["small"].dtype == float

@@ -230,3 +230,10 @@ def test_a_column_that_the_table_lacks_is_an_error_in_sqlite(db, tmp_path):
     query = exported(db, "linear", tmp_path / "m.sql", "SQL 'sqlite'")
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         run_sqlite(query, QUERIED.drop_columns("Income"))
+
+
+def test_an_export_that_was_made_into_a_view_is_not_replaced(db, tmp_path):
+    path = tmp_path / "m.sql"
+    path.write_text("CREATE VIEW v AS\n" + exported(db, "linear", path, "SQL 'sqlite'"), "utf-8")
+    with pytest.raises(dmxlite.OperationalError, match="not replaced"):
+        exported(db, "linear", path, "SQL 'sqlite'")

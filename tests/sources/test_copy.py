@@ -94,6 +94,30 @@ def test_appending_keeps_a_file_sound(db, tmp_path):
         copy(db, "'t.parquet' WITH APPEND", "t.x AS id")
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "message"),
+    [
+        ("t.tsv", "note\tx\na\t1,5\n", "decimal commas"),
+        ("t.csv", "note,x\r\na,1\r\nb,2\r\nTotal,3\r\n,\r\n", "holds totals"),
+        ("t.jsonl", '[\n{"note": "a", "x": 1}\n]\n', "not a JSON object"),
+    ],
+)
+def test_an_append_that_would_be_misread_is_refused(db, tmp_path, file, old, message):
+    (tmp_path / file).write_bytes(old.encode())
+    with pytest.raises(DataError, match=message):
+        copy(db, f"'{file}' WITH APPEND", "t.note, t.x")
+    assert (tmp_path / file).read_bytes() == old.encode()
+
+
+@pytest.mark.parametrize(
+    ("file", "old"), [("t.csv", "note,ID\nShell,5\nBP,7\nTotal,9\n"), ("t.jsonl", '{"ID": 9}\n')]
+)
+def test_an_append_joins_the_columns_that_are_there(db, tmp_path, file, old):
+    (tmp_path / file).write_text(old)
+    copy(db, f"'{file}' WITH APPEND", "t.id, t.note", FRAME[:1])
+    assert tuples(query(tmp_path, "SELECT id FROM t"))[-2:] == [(9,), (1,)]
+
+
 def test_repeated_names_are_numbered(db, tmp_path):
     result = copy(db, "'t.csv' WITH RAW", "t.id, t.x AS ID, t.note AS id_2")
     with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:

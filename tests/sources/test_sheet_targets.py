@@ -173,6 +173,17 @@ def test_rows_are_not_put_under_totals_or_into_merged_cells(book):
     add_table(book.active, totalsRowCount=1)
     book.save("b.xlsx")
     refused("APPEND", NotSupportedError, "totals row")
+    Path("b.xlsx").unlink()
+    copy("APPEND", [("a", 1), ("b", 2), ("Total", 3)], "kn")
+    refused("APPEND", DataError, "holds totals", rows=[("c", 4)], names="kn")
+
+
+def test_a_sparkline_is_no_formula(book):
+    book.save("b.xlsx")
+    line = b'<extLst><ext uri="u"><xm:f xmlns:xm="x">A2:A3</xm:f></ext></extLst></worksheet>'
+    rewrite({SHEET: parts()[SHEET].replace(b"</worksheet>", line)})
+    copy("APPEND")
+    assert parts()[SHEET].endswith(line)
 
 
 def test_new_cells_take_the_format_above_unless_it_would_change_their_type(book):

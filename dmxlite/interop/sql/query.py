@@ -19,7 +19,8 @@ from dmxlite.interop.sql.translation import Translator
 from dmxlite.interop.sql.values import Values, case, cast, number, source_column
 from dmxlite.runtime.monitor import Monitor
 
-MARK = f"WITH {STEP_PREFIX}"
+# A file with anything before this, such as CREATE VIEW, is its user's work.
+MARK = f"^WITH {STEP_PREFIX}"
 _LONG_RANGE = -(2.0**63 - 1024), 2.0**63 - 1024
 _DATE_RANGE = to_number(datetime.min), to_number(datetime(9999, 12, 31))
 
