@@ -133,7 +133,7 @@ class Clusterer(NodeSorter):
 
     @abstractmethod
     def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
-        """Of each case's inputs: under the model, and under the attributes' marginals."""
+        """Of each case's inputs: under the model, and as is typical without clusters."""
 
     def case_likelihood(self, block: Block, normalized: bool = True) -> Floats:
         modelled, marginal = self.log_likelihoods(block)

@@ -16,6 +16,7 @@ from tests.algorithms.clustering import (
     EM,
     JOIN,
     K_MEANS,
+    answers,
     ask,
     baskets,
     blobs,
@@ -171,10 +172,28 @@ def curve(mean, variance, size, overall_mean, overall_variance):
 def test_f15_case_likelihood(method):
     ages = curve(20, 4, 60, 40, 606), curve(70, 9, 40, 40, 606)
     x = (WEIGHTS * IN_LEEK) @ [each.pdf(66) for each in ages]
-    y = 0.58 * NormalDist(40, math.sqrt(606)).pdf(66)
+    y = 0.58 / math.sqrt(2 * math.pi * math.e * 606)  # The overall normal curve's typical density.
     items = ", ".join(f"PredictCaseLikelihood({of})" for of in ("NONNORMALIZED", "NORMALIZED", ""))
     row = one(people(clustering_method=method), items, "66 AS Age, 'Leek' AS Town")
     assert row == pytest.approx((x, x / (x + y), x / (x + y)))
+
+
+@both_methods
+def test_a_few_far_out_cases_do_not_vouch_for_each_other(method):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"Spend": random.lognormal(7, 0.5, 2000), "Age": random.normal(40, 9, 2000)}
+    )
+    frame.loc[:9, "Spend"] *= 100
+    found = ask(train(frame, clustering_method=method), "PredictCaseLikelihood()", frame)
+    assert found[:10].max() < 0.01 < found[10:].quantile(0.02)
+
+
+def test_rare_states_that_come_together_are_less_likely_than_common_ones():
+    frame, _ = answers(2000, width=6)
+    frame.loc[:9] = np.random.default_rng(0).choice(list("xyz"), (10, 6))
+    found = ask(train(frame), "PredictCaseLikelihood()", frame)
+    assert found[:10].max() < 0.5 < found[10:].quantile(0.25)
 
 
 @both_methods
@@ -365,7 +384,7 @@ def test_p4_x25_the_mean_likelihood_of_a_data_set():
     assert mean > 0.55
     assert db.execute("CALL SystemGetClusterAccuracyResults(S, 2)").fetchall() == [
         ("M", None, None, 0, 90, "Clustering", "Case Likelihood", pytest.approx(mean)),
-        ("One", None, None, 0, 90, "Clustering", "Case Likelihood", pytest.approx(0.5)),
+        ("One", None, None, 0, 90, "Clustering", "Case Likelihood", pytest.approx(0.5, abs=0.05)),
     ]
     with pytest.raises(BindError, match="is not a clustering model"):
         db.execute("CALL SystemGetClusterAccuracyResults(S, Tree, 2)")

@@ -58,10 +58,16 @@ def test_sc3_likelihoods_and_memberships_follow_the_formula():
         "PredictCaseLikelihood(NONNORMALIZED), PredictCaseLikelihood(), "
         "ClusterProbability('Cluster 2'), Cluster()"
     )
+    # One deviation under the mean log likelihood of a whole path, with a geometric length.
+    logs, shares, length = np.log(smoothed(0, counts)), counts / counts.sum(), counts.sum() / 50
+    mean, square = (shares * logs).sum(), (shares * logs**2).sum()
+    variance = length * (square - mean**2) + length * (length - 1) * mean**2
+    floor = np.exp(length * mean - np.sqrt(variance))
+    assert min(smoothed(0, counts)[steps_of(path)].prod() for path in FRESH) < floor
     for path, (plain, normalized, chance, cluster) in zip(
         FRESH, ask(db, items, FRESH), strict=True
     ):
-        each, single = joint(path), smoothed(0, counts)[steps_of(path)].prod()
+        each, single = joint(path), max(floor, smoothed(0, counts)[steps_of(path)].prod())
         assert plain == pytest.approx(each.sum(), rel=1e-6, abs=0)
         assert normalized == pytest.approx(each.sum() / (each.sum() + single), rel=1e-6)
         assert chance == pytest.approx(each[1] / each.sum(), rel=1e-6)

@@ -136,6 +136,25 @@ class Histograms:
         slopes[:] = 1 if self.normalized else self.deviations[self.continuous, None] ** 2
         return HistogramTerm(self, Tables(shares - 1, means, slopes))
 
+    def marginal(self) -> "HistogramTerm":
+        shares, owners = self.marginal_shares[:, 0], owners_of(self.state_offsets)
+        logs = np.log(shares + (shares == 0))
+        is_skipped = self.chosen < self.attributes.dense_count  # When missing from a query.
+        is_skipped[: len(self.parts[0])] = ~self.is_existence[self.parts[0]]
+        weights = shares.copy()
+        weights[self.state_offsets[:-1][is_skipped]] = 0
+
+        def expected(values: Floats) -> Floats:
+            totals = np.bincount(owners, weights)
+            means = np.bincount(owners, weights * values) / (totals + (totals == 0))
+            return np.asarray(means[owners])
+
+        means, densities = expected(logs), np.zeros(len(logs))
+        densities[self.present_rows] = (self._log_peaks - 0.5 * self._varies)[:, 0]
+        states = np.column_stack([logs, means, expected((logs - means) ** 2), densities])
+        flat = np.zeros((len(self.continuous), states.shape[1]))
+        return HistogramTerm(self, Tables(states, flat, flat))
+
     def _estimates(
         self, supports: Floats, tallies: Floats, prior: float, number_prior: Floats | float
     ) -> Estimates:

@@ -50,6 +50,13 @@ class Factor(Protocol):
     def nearness(self, supports: Floats, tallies: Floats) -> Term:
         """Distances, negated. K-means goes by them, and so does the choice of starting points."""
 
+    def marginal(self) -> Term:
+        """What `Mixture.log_marginal` adds up, as four scores in the place of clusters'.
+
+        They are the log likelihood of the case's states over all training cases, the mean and the
+        variance of that among those cases, and the mean log density of its continuous attributes.
+        """
+
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -107,6 +114,20 @@ class Mixture:
         parts = zip(self.factors, self.rows, strict=True)
         terms = tuple(factor.nearness(sums[0], sums[rows]) for factor, rows in parts)
         return Scorer(np.zeros((sums.shape[1], 1)), terms)
+
+    def log_marginal(self, block: Block) -> Floats:
+        """The log likelihood of each case with no clusters, to measure the clusters' against.
+
+        It does not fall away for far-out cases, or a cluster that holds a few of those would make
+        them the likeliest of all. So every number has its attribute's typical density, and its
+        states count no less than one deviation below their mean.
+        """
+        of_states, mean, variance, of_numbers = self._marginal(block, block.supplied)
+        return np.asarray(np.maximum(of_states, mean - np.sqrt(variance)) + of_numbers)
+
+    @cached_property
+    def _marginal(self) -> Scorer:
+        return Scorer(np.zeros((4, 1)), tuple(factor.marginal() for factor in self.factors))
 
     def scorer(self, sums: Floats) -> Scorer:
         """What memberships go by."""

@@ -64,7 +64,7 @@ class Clustering(Clusterer, Predictor, Portable):
         def modelled(part: Block) -> Floats:
             return share_by_likelihood(self._likelihood(part, part.supplied))[1]
 
-        return self._by_parts(block, modelled), self._marginal(block, block.supplied)[0]
+        return self._by_parts(block, modelled), self.mixture.log_marginal(block)
 
     def predict(self, block: Block, target: int) -> Prediction:
         attributes, profiles = self.attributes, self._profiles
@@ -165,10 +165,6 @@ class Clustering(Clusterer, Predictor, Portable):
     @cached_property
     def _likelihood(self) -> Scorer:
         return self.mixture.likelihood(self.sums)
-
-    @cached_property
-    def _marginal(self) -> Scorer:
-        return self.mixture.likelihood(self.mixture.empty(1))
 
     @cached_property
     def _profiles(self) -> Profiles:

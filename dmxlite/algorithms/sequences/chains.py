@@ -38,9 +38,7 @@ class Chains:
         kernels.tally_steps(*block.sequences, memberships, self.square(tallies))
 
     def likelihood(self, supports: Floats, tallies: Floats) -> "ChainTerm":
-        logs = np.log(self.chances(tallies))
-        logs[0, 0] *= self.counts[0, 0] > 0  # Being empty is no evidence if no training case was.
-        return ChainTerm(kernels.in_lanes(logs))
+        return ChainTerm(kernels.in_lanes(self._log_chances(tallies)))
 
     def nearness(self, supports: Floats, tallies: Floats) -> "ChainTerm":
         """The share of a sequence's steps, and of its states, that a cluster's cases lack.
@@ -52,6 +50,17 @@ class Chains:
         known = np.minimum(per_case, 1) + np.minimum(per_case.sum(axis=0), 1)
         return ChainTerm(kernels.in_lanes(known - 2), averaged=True)
 
+    def marginal(self) -> "ChainTerm":
+        """A whole sequence's mean and variance are scored by its first step."""
+        table = np.zeros((*self.counts.shape, 4))
+        logs = table[:, :, 0] = self._log_chances(np.zeros(self.size))[:, :, 0]
+        mean = np.average(logs, weights=self.counts)
+        variance = np.average((logs - mean) ** 2, weights=self.counts)
+        steps = self.counts.sum() / self.counts[0].sum()
+        # As for a sum of independent steps, whose number is geometric.
+        table[0, :, 1:3] = steps * mean, steps * (variance + (steps - 1) * mean**2)
+        return ChainTerm(kernels.in_lanes(table))
+
     def square(self, tallies: Floats) -> Floats:
         """A view as [from, to, cluster]."""
         return tallies.reshape(*self.counts.shape, -1)
@@ -61,6 +70,11 @@ class Chains:
         counts = self.square(tallies) + self._prior
         counts /= np.einsum("ftc->fc", counts)[:, None]
         return counts
+
+    def _log_chances(self, tallies: Floats) -> Floats:
+        logs = np.log(self.chances(tallies))
+        logs[0, 0] *= self.counts[0, 0] > 0  # Being empty is no evidence if no training case was.
+        return np.asarray(logs)
 
     @cached_property
     def _prior(self) -> Floats:

@@ -45,8 +45,8 @@ def _cluster_distance(call: Call) -> Bound:
 @_of_clusters(
     "PredictCaseLikelihood",
     "[NORMALIZED | NONNORMALIZED]",
-    "How well the clusters explain a case: from 0 to 1, where 0.5 is no better than independent "
-    "columns; or, NONNORMALIZED, its probability under the model.",
+    "How usual a case is: from 0 for one far from all the data, through 0.5 for one that is "
+    "typical without clusters, to 1; or, NONNORMALIZED, its probability under the model.",
     example="PredictCaseLikelihood()",
 )
 def _case_likelihood(call: Call) -> Bound:

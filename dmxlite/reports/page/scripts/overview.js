@@ -22,7 +22,7 @@ const RANKINGS = {
   },
   clusters: {
     measure: "Case Likelihood",
-    help: "Ranked by case likelihood: above 0.5, the clusters explain a case better than no clusters would.",
+    help: "Ranked by case likelihood: the higher, the better the clusters explain a case. Without clusters it would be about 0.5.",
     columns: [["Case likelihood", "Case Likelihood", decimal]],
   },
 };
