@@ -41,6 +41,7 @@ _SHARED = {
     "SequenceField": "cases.attributes.SequenceField",
     "States": "cases.codings.States",
     "TableField": "cases.attributes.TableField",
+    "Widening": "algorithms.widening.Widening",
     # Imported models
     "pmml.Clusters": "algorithms.pmml.model.ImportedClusters",
     "pmml.Model": "algorithms.pmml.model.ImportedModel",

@@ -163,7 +163,7 @@ def _customers(count=200):
             "Size": np.where(random.random(count) < 0.05, np.nan, size),
             "Joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(count), "D"),
             "Bought": size + random.normal(size=count) / 3 > 1,
-            "Spent": 10 + 5 * size + random.normal(size=count),
+            "Spent": 10 + 5 * size + random.normal(size=count) * (0.2 + kind**2),
             "Basket": [[{"Item": items[at], "Price": at + 0.5} for at in (k, k + 1)] for k in kind],
             "Path": [[{"Step": at, "Page": pages[at * k % 3]} for at in range(4)] for k in kind],
         }

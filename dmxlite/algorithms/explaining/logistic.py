@@ -36,7 +36,14 @@ class LogisticExplainer(ExactExplainer):
         cells = self._rows[held] * len(block) + owners_of(offsets)
         sums = np.bincount(cells, weights[held] * values, row_count * len(block))
         terms = sums.reshape(row_count, -1) - np.bincount(self._rows, averages, row_count)[:, None]
-        return Explanation(baseline, np.asarray(terms[:-1], dtype=np.float64))
+        contributions = np.asarray(terms[:-1], dtype=np.float64)
+        if isinstance(output := self._output, Estimate):
+            # Where the estimate is held within its limits, every term gives way in proportion.
+            totals = contributions.sum(axis=0)
+            held_totals = totals.clip(output.low - baseline, output.high - baseline)
+            is_held = (held_totals != totals) & (totals != 0)
+            contributions[:, is_held] *= held_totals[is_held] / totals[is_held]
+        return Explanation(baseline, contributions)
 
     def _weights(self, state: int) -> Floats:
         """Per feature, on the scale."""

@@ -39,12 +39,13 @@ class LinearModel(Predictor, NodeSorter, Portable):
         regression = self._by_target.get(target)
         if regression is None:
             return marginal_prediction(self.attributes, target, len(block))
+        estimates = self._estimator(regression).estimates(block)
         return Prediction(
             probability=regression.probability[None],
             support=regression.counts[None],
             outcomes=np.zeros(len(block), dtype=np.int64),
-            mean=self._estimator(regression).estimates(block),
-            variance=np.broadcast_to(regression.formula.residual_variance, len(block)),
+            mean=estimates,
+            variance=regression.variances(estimates),
             node_ids=lambda: pa.array([regression.node_id]),
         )
 

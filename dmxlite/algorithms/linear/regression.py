@@ -7,6 +7,7 @@ import numpy as np
 
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.predictions import leaf_probabilities
+from dmxlite.algorithms.widening import Widening
 from dmxlite.cases.arrays import Floats, Indices, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
@@ -18,11 +19,18 @@ class Regression:
     target: int
     counts: Floats  # Training cases without a value, and with one.
     formula: Formula  # Its regressors are terms.
+    widening: Widening | None = None
 
     @cached_property
     def probability(self) -> Floats:
         """As at the root of a tree."""
         return leaf_probabilities(self.counts, self.counts > 0)
+
+    def variances(self, estimates: Floats) -> Floats:
+        usual = self.formula.residual_variance
+        if self.widening:
+            return self.widening.variances(usual, estimates)
+        return np.broadcast_to(usual, len(estimates))
 
     @property
     def node_id(self) -> str:

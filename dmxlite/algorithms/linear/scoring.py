@@ -21,6 +21,8 @@ def scorings_of(attributes: Attributes, regressions: Mapping[int, Regression]) -
             terms.append(Term(subject, float(fitted.coefficients[at])))
         total = Sum(fitted.intercept, tuple(terms))
         presence = float(regression.probability[1])
-        return formula(Estimate(total, presence, float(fitted.residual_variance)))
+        usual, widening = float(fitted.residual_variance), regression.widening
+        variance = widening.expression(usual, total.expression, definitions) if widening else usual
+        return formula(Estimate(total, presence, variance))
 
     return describe_targets(attributes, describe)

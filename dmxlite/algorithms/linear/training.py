@@ -1,6 +1,6 @@
 """Training: one pass sums the products of all terms, and each formula is solved from the sums."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,9 +10,10 @@ from dmxlite.algorithms.formulas import fit_formula, gram_matrix
 from dmxlite.algorithms.linear.blas import one_blas_thread
 from dmxlite.algorithms.linear.declaration import LinearParameters
 from dmxlite.algorithms.linear.model import LinearModel
-from dmxlite.algorithms.linear.regression import Regression
+from dmxlite.algorithms.linear.regression import Estimator, Regression
 from dmxlite.algorithms.linear.terms import term_means, term_values, terms_of
 from dmxlite.algorithms.selection import select_attributes
+from dmxlite.algorithms.widening import fit_widenings
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
@@ -60,7 +61,23 @@ def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> Linea
                     "enough about it; lower COMPLEXITY_PENALTY, or set FORCE_REGRESSOR"
                 )
             regressions.append(Regression(target, attributes.counts_of(target), formula))
-    return LinearModel(attributes, tuple(sorted(regressions, key=lambda each: each.target)))
+    regressions.sort(key=lambda regression: regression.target)
+    return LinearModel(attributes, _with_widenings(regressions, cases, monitor))
+
+
+def _with_widenings(
+    regressions: Sequence[Regression], cases: Cases, monitor: Monitor
+) -> tuple[Regression, ...]:
+    """Give each formula the way in which its errors grow."""
+    estimators = [Estimator(cases.attributes, regression) for regression in regressions]
+    targets = [regression.target for regression in regressions]
+    widenings = fit_widenings(
+        cases, targets, lambda block: [own.estimates(block) for own in estimators], monitor
+    )
+    return tuple(
+        replace(regression, widening=widening)
+        for regression, widening in zip(regressions, widenings, strict=True)
+    )
 
 
 def _bounded(

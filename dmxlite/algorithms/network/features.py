@@ -12,14 +12,15 @@ import numpy as np
 
 from dmxlite.algorithms.network.rows import Rows
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of, pooled
-from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.codings import Numbers
 from dmxlite.runtime.kernels import lean_kernel
 
 # A deviation below this share of the mean is a constant's rounding error.
 _ROUNDING = 1e-13
-# Keeps an estimate from a wild input finite.
-LARGEST_Z_SCORE = 1e30
+# A number is followed this far past the range that training saw, as a share of that range.
+_REACH = 0.5
 # Cases whose rows are filled together, while they stay in the nearest cache.
 _TILE = 64
 
@@ -31,6 +32,17 @@ class _Lookups(NamedTuple):
     of_number: Indices  # Likewise, per attribute.
     means: Floats
     scales: Floats
+    lows: Floats  # The least number that is read as it is.
+    highs: Floats
+
+
+def reach_of(field: Field) -> tuple[float, float]:
+    """Return the least and greatest number that a network reads or gives for a field."""
+    if not isinstance(coding := field.coding, Numbers):
+        return 0.0, 0.0
+    margin = _REACH * (coding.high - coding.low)
+    low, high = coding.low - margin, coding.high + margin
+    return max(low, 0.0) if coding.low >= 0 else low, min(high, 0.0) if coding.high <= 0 else high
 
 
 def deviations_of(attributes: Attributes) -> Floats:
@@ -169,7 +181,11 @@ class Features:
         scales = np.zeros(len(attributes))
         scales[self.numbers] = 1 / deviations_of(attributes)[self.numbers]
         means = np.array(marginals.means)
-        return _Lookups(attributes.is_continuous, offsets, of_state, of_number, means, scales)
+        lows = attributes.each(lambda field: reach_of(field)[0], np.float64)
+        highs = attributes.each(lambda field: reach_of(field)[1], np.float64)
+        return _Lookups(
+            attributes.is_continuous, offsets, of_state, of_number, means, scales, lows, highs
+        )
 
 
 @lean_kernel
@@ -184,7 +200,7 @@ def _gather(
     z_scores: Floats,
 ) -> None:
     item_offsets, items, item_values = nested
-    is_continuous, state_offsets, of_state, of_number, means, scales = lookups
+    is_continuous, state_offsets, of_state, of_number, means, scales, lows, highs = lookups
     offsets, features, values = rows
     at = offsets[0] = 0
     for row in range(len(offsets) - 1):
@@ -197,7 +213,8 @@ def _gather(
             state = 1 if is_continuous[item] else int(number)
             features[at], values[at] = of_state[state_offsets[item] + state], 1
             at += features[at] > 0
-            features[at], values[at] = of_number[item], _z_score(number, means[item], scales[item])
+            features[at] = of_number[item]
+            values[at] = _z_score(number, means[item], scales[item], lows[item], highs[item])
             at += features[at] > 0
         offsets[row + 1] = at
     # Down the columns, as the block lies. An entry that has no feature adds 0 to the constant.
@@ -218,8 +235,9 @@ def _gather(
                 scales[attribute],
             )
             if_missing, if_present = of_own_state[0], of_number[attribute]
+            low, high = lows[attribute], highs[attribute]
             for row in range(len(places)):
-                z_scores[row] = _z_score(given[row], mean, scale)
+                z_scores[row] = _z_score(given[row], mean, scale, low, high)
                 z_scores[row] = z_scores[row] if given[row] == given[row] else if_missing > 0
             for row in range(len(places)):
                 place = np.uint64(places[row])
@@ -248,11 +266,12 @@ def _add_terms(
             continue
         given, slope = numbers[attribute - len(codes)], by_feature[lookups.of_number[attribute]]
         mean, scale, if_missing = lookups.means[attribute], lookups.scales[attribute], own[0]
+        low, high = lookups.lows[attribute], lookups.highs[attribute]
         for case in range(len(sums)):
-            term = slope * _z_score(given[case], mean, scale)
+            term = slope * _z_score(given[case], mean, scale, low, high)
             sums[case] += term if given[case] == given[case] else if_missing
 
 
 @lean_kernel
-def _z_score(number: float, mean: float, scale: float) -> float:
-    return min(max((number - mean) * scale, -LARGEST_Z_SCORE), LARGEST_Z_SCORE)
+def _z_score(number: float, mean: float, scale: float, low: float, high: float) -> float:
+    return (min(max(number, low), high) - mean) * scale

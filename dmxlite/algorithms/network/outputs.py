@@ -4,13 +4,15 @@ A number has one score, its z-score. Two classes have one, the log odds of the s
 have a score each, under a softmax.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmxlite.algorithms.network.features import deviations_of
+from dmxlite.algorithms.network.features import deviations_of, reach_of
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
+from dmxlite.algorithms.widening import Widening
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.runtime.monitor import Monitor
@@ -117,6 +119,9 @@ class Estimate(Output):
     deviation: float
     presence: float  # The chance of having a value.
     unexplained: float = 1.0  # The mean squared error of the z-score.
+    low: float = -math.inf  # An estimate is held between these.
+    high: float = math.inf
+    widening: Widening | None = None
 
     @property
     def node_states(self) -> range:
@@ -132,18 +137,25 @@ class Estimate(Output):
     def curvatures(self, scores: Floats) -> Floats:
         return np.ones_like(scores)
 
+    def estimates(self, scores: Floats) -> Floats:
+        return (self.mean + self.deviation * scores[:, 0]).clip(self.low, self.high)
+
     def prediction(self, scores: Floats) -> Prediction:
+        estimates, usual = self.estimates(scores), self.unexplained * self.deviation**2
+        widening = self.widening
         return smoothed_prediction(
             np.array([[1 - self.presence, self.presence]]),
             self.case_count,
             not_null=self.not_null,
             outcomes=np.zeros(len(scores), dtype=np.int64),
-            mean=self.mean + self.deviation * scores[:, 0],
-            variance=np.full(len(scores), self.unexplained * self.deviation**2),
+            mean=estimates,
+            variance=widening.variances(usual, estimates)
+            if widening
+            else np.full(len(scores), usual),
         )
 
     def overall(self, case_count: int) -> Prediction:
-        return Output.overall(replace(self, unexplained=1.0), case_count)
+        return Output.overall(replace(self, unexplained=1.0, widening=None), case_count)
 
 
 def outputs_for(fitted: Cases, targets: Indices, monitor: Monitor) -> list[Output]:
@@ -162,7 +174,7 @@ def _estimate(fitted: Cases, target: int, deviation: float, monitor: Monitor) ->
     if not deviation:
         return None
     attributes = fitted.attributes
-    counts = attributes.counts_of(target)
+    counts, (low, high) = attributes.counts_of(target), reach_of(attributes[target].field)
     return Estimate(
         attribute=target,
         not_null=attributes[target].field.not_null,
@@ -171,6 +183,8 @@ def _estimate(fitted: Cases, target: int, deviation: float, monitor: Monitor) ->
         mean=float(attributes.marginals.means[target]),
         deviation=deviation,
         presence=1.0 if target < attributes.dense_count else float(counts[1] / counts.sum()),
+        low=low,
+        high=high,
     )
 
 

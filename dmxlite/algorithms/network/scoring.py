@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from dmxlite.algorithms.network import outputs
-from dmxlite.algorithms.network.features import LARGEST_Z_SCORE, Features, deviations_of
+from dmxlite.algorithms.network.features import Features, deviations_of, reach_of
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.scoring.building import (
     Sums,
@@ -13,9 +13,8 @@ from dmxlite.algorithms.scoring.building import (
     formula,
     smoothing,
     softmax_scores,
-    z_score,
 )
-from dmxlite.algorithms.scoring.expressions import Definitions
+from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Input, Operator
 from dmxlite.algorithms.scoring.forms import Estimate, Scores, Scoring, Sum, Tree
 from dmxlite.cases.arrays import Floats
 from dmxlite.errors import NotSupportedError
@@ -37,14 +36,25 @@ def scorings_of(
             weights *= output.deviation
             weights[0] += output.mean
             scale, floor = smoothing(field, output.case_count)
-            variance = float(output.unexplained * output.deviation**2)
             (total,) = _sums(features, weights, definitions)
-            return formula(Estimate(total, output.presence * scale + floor, variance))
+            presence, variance = (
+                output.presence * scale + floor,
+                _variance(output, total, definitions),
+            )
+            return formula(Estimate(total, presence, variance, output.low, output.high))
         sums = _sums(features, weights, definitions)
         sums = (Sum(0.0), *sums) if output.width == 1 else sums
         return softmax_scores(field, output.case_count, sums, output.node_states, definitions)
 
     return describe_targets(features.attributes, describe)
+
+
+def _variance(output: outputs.Estimate, total: Sum, definitions: Definitions) -> Expression:
+    usual = float(output.unexplained * output.deviation**2)
+    if not output.widening:
+        return usual
+    estimate = Operator.CLAMP(definitions.define("sum", total.expression), output.low, output.high)
+    return output.widening.expression(usual, estimate, definitions)
 
 
 def _sums(features: Features, weights: Floats, definitions: Definitions) -> tuple[Sum, ...]:
@@ -60,7 +70,10 @@ def _sums(features: Features, weights: Floats, definitions: Definitions) -> tupl
         sums.add_states(attributes.dense[index], own)
     for index, own in zip(features.numbers.tolist(), of_numbers, strict=True):
         if own.any():
-            moments = float(attributes.marginals.means[index]), float(deviations[index])
-            z = z_score(attributes.dense[index], *moments, LARGEST_Z_SCORE, definitions)
-            sums.add_number(z, own)
+            field, mean = attributes.dense[index], float(attributes.marginals.means[index])
+            filled = Operator.COALESCE(Input(field.name), mean)
+            filled = definitions.define(f"filled({field.name})", filled)
+            gap = Operator.SUBTRACT(Operator.CLAMP(filled, *reach_of(field)), mean)
+            z = Operator.MULTIPLY(gap, 1 / float(deviations[index]))
+            sums.add_number(definitions.define(f"z({field.name})", z), own)
     return sums.built

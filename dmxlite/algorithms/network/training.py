@@ -15,6 +15,7 @@ from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import Estimate, Output, outputs_for
 from dmxlite.algorithms.network.shapes import Shape, shapes_of
 from dmxlite.algorithms.selection import select_attributes
+from dmxlite.algorithms.widening import fit_widenings
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
@@ -53,7 +54,8 @@ def train(
     fitter = _Fitter(learnt, judged, refit, seed, inner)
 
     def fit(shape: Shape) -> Network:
-        return _with_errors(fitter.fit(shape), features, (held_out, fitted), inner)
+        network = _with_errors(fitter.fit(shape), features, (held_out, fitted), inner)
+        return _with_widenings(network, features, cases, inner)
 
     networks = []
     for network in ordered_map(fit, shapes):
@@ -145,3 +147,21 @@ def _with_errors(
                 if count and estimate not in measured:
                     measured[estimate] = replace(estimate, unexplained=float(total / count))
     return replace(network, outputs=tuple(measured.get(each, each) for each in network.outputs))
+
+
+def _with_widenings(
+    network: Network, features: Features, cases: Cases, monitor: Monitor
+) -> Network:
+    """Give each estimate the way in which its errors grow."""
+    estimates = [output for output in network.outputs if isinstance(output, Estimate)]
+
+    def estimate(block: Block) -> list[Floats]:
+        scores = network.scores(features, block)
+        return [own.estimates(scores[:, network.columns[own.attribute]]) for own in estimates]
+
+    widenings = fit_widenings(cases, [own.attribute for own in estimates], estimate, monitor)
+    widened: dict[Output, Output] = {
+        own: replace(own, widening=widening)
+        for own, widening in zip(estimates, widenings, strict=True)
+    }
+    return replace(network, outputs=tuple(widened.get(own, own) for own in network.outputs))
