@@ -1,17 +1,32 @@
 """What every source of rows looks like to the rest of dmxlite."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import BindError
 from dmxlite.runtime.monitor import Monitor
 
 # (column,) or (table column, nested column), by position.
 ColumnPath: TypeAlias = tuple[int, ...]
 Expected: TypeAlias = Mapping[ColumnPath, DataType]
+
+
+class Parameters(NamedTuple):
+    """The statement's parameters, for the `@name`s in the text of a source's query."""
+
+    given: Collection[str]  # Their names, in lower case.
+    value: Callable[[str], object]  # Raises an error for one that is not given, or is a rowset.
+
+
+def _not_given(name: str) -> object:
+    raise BindError(f"no value was given for @{name}")
+
+
+NO_PARAMETERS = Parameters((), _not_given)
 
 
 class Part(NamedTuple):

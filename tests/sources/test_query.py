@@ -16,7 +16,7 @@ from dmxlite.errors import (
     ProgrammingError,
 )
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources import duck
+from dmxlite.sources.tsql import duck
 from tests.sources.helpers import query, read, tuples
 from tests.terminal.command import dmxlite
 
@@ -270,9 +270,9 @@ def test_rows_left_out_need_not_convert(tmp_path):
         ("SELECT Agee FROM People", BindError, r"no column \[Agee\]\nhint: did you mean \[Age\]"),
         ("SELECT Agee AS Agee FROM People", BindError, r"did you mean \[Age\]"),
         ("SELECT Id FROM People WHERE Regoin = 1", BindError, r"did you mean \[Region\]"),
-        ("SELECT o.Age FROM Orders o, People", BindError, "age"),
+        ("SELECT o.Age FROM Orders o, People", BindError, r"no column \[o\].\[Age\]"),
         ("SELECT Id FROM People a, People b", BindError, "needs its table's name"),
-        ("SELECT x.Id FROM People", BindError, "id"),
+        ("SELECT x.Id FROM People", BindError, r"no column \[x\].\[Id\]"),
         ("SELECT Id FROM People WHERE", ProgrammingError, "'WHERE', on its line 1"),
         ("SELECT 'open FROM People", ProgrammingError, "not valid"),
         ("SELECT FROM People", ProgrammingError, "no columns"),
@@ -282,16 +282,15 @@ def test_rows_left_out_need_not_convert(tmp_path):
         ("DELETE FROM People", ProgrammingError, "exactly one SELECT"),
         ("EXEC report", ProgrammingError, "exactly one SELECT"),
         ("SELECT * INTO copy FROM People", ProgrammingError, "without INTO"),
-        ("SELECT Id FROM People WHERE Age > @age", ProgrammingError, "parameters: @age"),
-        ("SELECT nothing(Id) FROM People", ProgrammingError, "nothing"),
+        ("SELECT Id FROM People WHERE Age > @age", ProgrammingError, "no value was given for @age"),
+        ("SELECT nothing(Id) FROM People", ProgrammingError, "the function NOTHING"),
         ("SELECT Name, COUNT(*) FROM People", ProgrammingError, "GROUP BY"),
-        ("SELECT * FROM Orders PIVOT (SUM(Person) FOR Item IN (a)) p", NotSupportedError, "PIVOT"),
         ("SELECT 1, 2 UNION SELECT 1", ProgrammingError, "equally many columns"),
-        ("SELECT DISTINCT TOP 5 PERCENT Id FROM People", NotSupportedError, "DISTINCT"),
+        ("SELECT Id FROM People FOR XML PATH", NotSupportedError, "FOR XML"),
         (f"SELECT {'(' * 2000}1{')' * 2000}", ProgrammingError, "the source query is"),
         ("SELECT Id FROM People WHERE Name > 1", DataError, "'ann'"),
         ("SELECT CONVERT(int, Name) FROM People", DataError, "'ann'"),
-        ("SELECT 1 / (Id - 1) FROM People", DataError, "Division by zero"),
+        ("SELECT 1 / (Id - 1) FROM People", DataError, "divides by zero"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )

@@ -5,61 +5,47 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlglot import exp
 
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import one_batch
 from dmxlite.sources.rows import Expected, Part, Rows
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tsql import nodes
+from dmxlite.sources.tsql.inputs import Inputs
 
 
-def plain_rows(query: exp.Query, tables: dict[str, Table]) -> Rows | None:
+def plain_rows(query: nodes.Query, inputs: Inputs) -> Rows | None:
     """The query's rows, or None if it does more than pick and sort one table's columns."""
-    if not (source := _only_table(query)):
+    select = query.body
+    if not isinstance(select, nodes.Select) or not isinstance(select.source, nodes.TableName):
         return None
-    table = tables[source.name]
+    bare = nodes.Select(False, None, select.items, select.source, None, (), None)
+    if query != nodes.Query((), bare, query.order) or select.source.alias.columns:
+        return None
+    table, aliases = inputs.table(select.source), ("", select.source.alias.name.lower())
     positions = {name.lower(): position for position, name in enumerate(table.unique_names)}
+
+    def position_of(node: nodes.Expression, known: Mapping[str, int | None]) -> int | None:
+        if not isinstance(node, nodes.ColumnName) or node.table.lower() not in aliases:
+            return None
+        return (positions if node.table else known).get(node.name.lower())
+
     selected: list[tuple[str, int | None]] = []
-    for item in query.selects:
-        if isinstance(item, exp.Star) or (item.is_star and _is_column_of(source, item)):
+    for node, alias in select.items:
+        if isinstance(node, nodes.Star) and node.table.lower() in aliases:
             selected += [(name, position) for position, name in enumerate(table.unique_names)]
+        elif isinstance(node, nodes.ColumnName):
+            selected.append((alias or node.name, position_of(node, positions)))
         else:
-            selected.append((item.alias_or_name, _position(item.unalias(), source, positions)))
-    order = query.args["order"].expressions if query.args.get("order") else []
+            return None
     aliased = positions | {name.lower(): position for name, position in selected}
-    wanted = [position for _, position in selected] + [
-        _position(key.this, source, positions if key.this.text("table") else aliased)
-        for key in order
-    ]
+    wanted = [position for _, position in selected]
+    wanted += [position_of(key.value, aliased) for key in query.order]
     columns = [position for position in wanted if position is not None]
     if not columns or len(columns) < len(wanted):
         return None
-    descending = [bool(key.args.get("desc")) for key in order]
+    descending = [key.is_descending for key in query.order]
     return _PlainRows(table.rows(columns), [name for name, _ in selected], descending)
-
-
-def _only_table(query: exp.Query) -> exp.Table | None:
-    """The table after FROM, if no other clause but ORDER BY is there."""
-    if _parts(query) - {"order"} != {"expressions", "from_"}:
-        return None
-    source = query.args["from_"].this
-    if not isinstance(source, exp.Table) or _parts(source) != {"this", "alias"}:
-        return None
-    is_altered = source.alias_column_names or any(map(_parts, query.find_all(exp.Star)))
-    return None if is_altered else source
-
-
-def _is_column_of(source: exp.Table, node: exp.Expr) -> bool:
-    return isinstance(node, exp.Column) and node.table.lower() in ("", source.alias.lower())
-
-
-def _position(node: exp.Expr, source: exp.Table, known: Mapping[str, int | None]) -> int | None:
-    return known.get(node.name.lower()) if _is_column_of(source, node) else None
-
-
-def _parts(node: exp.Expr) -> set[str]:
-    return {part for part, value in node.args.items() if value}
 
 
 class _PlainRows(Rows):
@@ -106,9 +92,9 @@ class _PlainRows(Rows):
 
 
 def _sort_keys(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
-    """As SQL Server sorts: null is the least value, and text ignores case."""
+    """As SQL Server sorts: null is the least value, and text ignores case and trailing spaces."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if values.type in (pa.string(), pa.large_string()):
-        values = pc.utf8_lower(values)
+        values = pc.utf8_lower(pc.ascii_rtrim(values, " "))
     return [values.is_valid(), values] if values.null_count else [values]

@@ -1,0 +1,156 @@
+"""Queries that filter, join or compute: translated, and run by DuckDB."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dmxlite.cases.conversion import ConversionError
+from dmxlite.cases.datatypes import DataType
+from dmxlite.errors import Error
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.arrays import empty_batch, plain_batch
+from dmxlite.sources.cells import Cells, Pieces
+from dmxlite.sources.grids import GridTable
+from dmxlite.sources.rows import Expected, Parameters, Rows
+from dmxlite.sources.spool import is_spilled, set_aside
+from dmxlite.sources.tsql import duck, nodes
+from dmxlite.sources.tsql.inputs import Input, Inputs
+from dmxlite.sources.tsql.queries import Translation
+from dmxlite.sources.tsql.types import type_of_arrow
+
+
+class _Scan(NamedTuple):
+    """The columns of one table that DuckDB sees, under the names that the translation gave them."""
+
+    rows: Rows
+    schema: pa.Schema
+    is_read_whole: bool
+
+    @staticmethod
+    def of(source: Input, text_positions: set[int]) -> "_Scan":
+        rows, texts, width = source.rows, sorted(text_positions), len(source.positions)
+        if texts:
+            as_text: Expected = {(width + number,): DataType.TEXT for number in range(len(texts))}
+            rows = source.table.rows(source.positions + texts).expecting(as_text)
+        names = [f"c{position}" for position in source.positions]
+        names += [f"x{position}" for position in texts]
+        schema = pa.schema(zip(names, map(_held, rows.schema.types), strict=True))
+        return _Scan(rows, schema, isinstance(source.table, GridTable))
+
+
+def _held(arrow: pa.DataType) -> pa.DataType:
+    """The type in which DuckDB can take a column: it has no decimals of over 38 digits."""
+    if not pa.types.is_decimal(arrow):
+        return arrow
+    own = type_of_arrow(arrow)
+    return pa.float64() if own.is_float else pa.decimal128(own.precision, own.scale)
+
+
+class _Feed:
+    """An input as DuckDB scans it, which may be several times in one query."""
+
+    def __init__(self, source: _Scan, monitor: Monitor) -> None:
+        self._source = source
+        self._monitor = monitor
+        self._held = set_aside(source.rows.batches(monitor)) if source.is_read_whole else None
+        # DuckDB would pass on only the text of an error, or of Ctrl-C.
+        self.error: BaseException | None = None
+
+    def __arrow_c_schema__(self) -> object:
+        return self._source.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        reader = pa.RecordBatchReader.from_batches(self._source.schema, self._batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            for batch in (
+                self._source.rows.batches(self._monitor) if self._held is None else self._held
+            ):
+                yield pa.record_batch(batch.columns, schema=self._source.schema)
+        except (Exception, KeyboardInterrupt) as error:
+            self.error = error
+            raise
+
+
+class _FromText(NamedTuple):
+    """A result column that is read from a file's text, which the query selects at `position`."""
+
+    position: int
+    data_type: DataType
+    table: GridTable
+
+
+class ComputedRows(Rows):
+    """`from_text` has the columns, by position, that are to be read anew from their file's text."""
+
+    def __init__(
+        self,
+        statement: nodes.Statement,
+        inputs: Inputs,
+        parameters: Parameters,
+        from_text: Mapping[int, DataType] | None = None,
+    ) -> None:
+        self._query = statement, inputs, parameters
+        translation = Translation(statement, inputs, parameters)
+        result = translation.result
+        self._names = [name or f"Column{number}" for number, name in enumerate(result.names, 1)]
+        self._columns = result.columns
+        selected = [column.sql for column in result.columns]
+        self._from_text: dict[int, _FromText] = {}
+        for position, data_type in (from_text or {}).items():
+            if text := result.columns[position].file_text:
+                self._from_text[position] = _FromText(len(selected), data_type, text.table)
+                selected.append(text.select())
+        self._sql = f"SELECT {', '.join(selected)} FROM ({result.sql()})"
+        self._scans = {
+            name: _Scan.of(source, translation.text_positions[source])
+            for source, name in translation.table_names.items()
+        }
+        schemas = {name: scan.schema for name, scan in self._scans.items()}
+        self._result_schema = duck.result_schema(self._sql, schemas)
+        self.schema = next(self._finished([])).schema
+
+    def expecting(self, types: Expected) -> Rows:
+        from_text = {position: text.data_type for position, text in self._from_text.items()}
+        for position, (column, field) in enumerate(zip(self._columns, self.schema, strict=True)):
+            if not column.file_text or (wanted := types.get((position,))) is None:
+                continue
+            own = DataType.of_arrow(field.type)
+            is_faithful = wanted is own or (wanted.is_number and own.is_number)
+            is_trimmed_guess = column.type.is_text and column.file_text.is_guessed
+            if not is_faithful or is_trimmed_guess:
+                from_text[position] = wanted
+        return ComputedRows(*self._query, from_text) if from_text else self
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        feeds = {key: _Feed(source, monitor) for key, source in self._scans.items()}
+        try:
+            yield from filter(len, self._finished(duck.run(self._sql, feeds, monitor)))
+        except Error as error:
+            raise next((feed.error for feed in feeds.values() if feed.error), error) from None
+
+    def _finished(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """An empty batch comes first."""
+        batches = chain([empty_batch(self._result_schema)], batches)
+        read: dict[int, Pieces] = {}
+        if self._from_text:  # How to read a column is decided on all of it.
+            batches = set_aside(batches)
+            read = {position: self._read(batches, position) for position in self._from_text}
+        for number, batch in enumerate(batches):
+            columns = [
+                read[position][number] if position in read else batch.column(position)
+                for position in range(len(self._names))
+            ]
+            yield plain_batch(pa.record_batch(columns, names=self._names), self._names)
+
+    def _read(self, batches: list[pa.RecordBatch], position: int) -> Pieces:
+        text = self._from_text[position]
+        raw = [batch.column(text.position).cast(pa.string()) for batch in batches]
+        try:
+            return Cells(raw, text.table.decimal_mark, is_spilled(batches)).read_as(text.data_type)
+        except ConversionError as error:
+            raise error.in_column(self._names[position]) from None

@@ -1,0 +1,225 @@
+"""Translates an expression: its names by its scope, and its calls and operators by their tables."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from dmxlite.errors import Error
+from dmxlite.sources.tsql import choices, nodes, types
+from dmxlite.sources.tsql.conversions import converted
+from dmxlite.sources.tsql.dates import DatePart, date_part
+from dmxlite.sources.tsql.functions import ARGUMENTS, FUNCTIONS, Function, Role, find_function
+from dmxlite.sources.tsql.operators import OPERATORS, comparable
+from dmxlite.sources.tsql.relations import Relation
+from dmxlite.sources.tsql.scopes import Scope
+from dmxlite.sources.tsql.tokens import invalid, refusal
+from dmxlite.sources.tsql.types import declared_type
+from dmxlite.sources.tsql.values import Value, cast, constant
+
+_TAKE_DISTINCT = frozenset("AVG COUNT COUNT_BIG MAX MIN STDEV STDEVP SUM VAR VARP".split())
+_SKIP_NULLS = frozenset("FIRST_VALUE LAST_VALUE LAG LEAD".split())
+_OF_KEYS = ("GROUPING", "GROUPING_ID")
+
+
+def translate(node: nodes.Expression, scope: Scope) -> Value:
+    # A long sum is as deep as it is long, so its left side is followed in a loop.
+    operations = []
+    while not (value := _group_key(node, scope)) and isinstance(node, nodes.Operation):
+        operations.append(node)
+        node = node.operands[0]
+    value = value or _operand(node, scope)
+    for operator, (_, *others) in reversed(operations):
+        value = OPERATORS[operator].translate(value, *(translate(other, scope) for other in others))
+    return value
+
+
+def shape(node: nodes.Expression) -> object:
+    """What two expressions must share to be the same, and is quick to compare."""
+    return type(node), node[0] if isinstance(node, nodes.Operation | nodes.Call) else ""
+
+
+def has_aggregate(root: object) -> bool:
+    """Whether these expressions sum up the rows of their own query."""
+    return any(
+        isinstance(node, nodes.Call)
+        and not node.window
+        and node.name in FUNCTIONS
+        and FUNCTIONS[node.name].role is Role.GROUP
+        for node in nodes.walk(root, stop_at=nodes.Query)
+    )
+
+
+def _group_key(node: nodes.Expression, scope: Scope) -> Value | None:
+    """The expression's value for a group, if the query groups by it."""
+    if scope.groups and shape(node) in scope.groups.key_shapes:
+        with suppress(Error):  # It may hold an aggregate, and is then no key.
+            return scope.groups.keys.get(translate(node, scope.of_rows).sql)
+    return None
+
+
+def _operand(node: nodes.Expression, scope: Scope) -> Value:
+    match node:
+        case nodes.ColumnName():
+            return scope.column(node)
+        case nodes.Literal(value, "money"):
+            return converted(constant(value), types.MONEY)
+        case nodes.Literal(value, type_name):
+            return constant(value)._replace(type=types.NVARCHAR) if type_name else constant(value)
+        case nodes.Parameter(name):
+            return constant(scope.translator.parameters.value(name))
+        case nodes.Case(conditions, results):
+            return choices.case(_translated(conditions, scope), _translated(results, scope))
+        case nodes.Cast():
+            return _cast(node, scope)
+        case nodes.Call():
+            return _call(node, scope)
+        case nodes.Exists(query):
+            return Value(f"(EXISTS ({scope.translator.query(query, scope).sql()}))", types.BIT)
+        case nodes.Subquery(query):
+            relation, column = _one_column(query, scope)
+            return Value(
+                f"({relation.selecting([Value(column.sql, column.type)]).sql()})", column.type
+            )
+        case nodes.Quantified(value, operator, quantifier, query):
+            relation, column = _one_column(query, scope)
+            left, right = comparable([translate(value, scope), column], operator)
+            rows = f"SELECT {right} FROM ({relation.sql()}) AS r"
+            return Value(f"({left} {operator} {quantifier} ({rows}))", types.BIT)
+    raise invalid("* can stand only in the list after SELECT, and in COUNT(*)")
+
+
+def _translated(expressions: Sequence[nodes.Expression], scope: Scope) -> list[Value]:
+    return [translate(expression, scope) for expression in expressions]
+
+
+def _one_column(query: nodes.Query, scope: Scope) -> tuple[Relation, Value]:
+    relation = scope.translator.query(query, scope)
+    if len(relation.columns) > 1:
+        raise invalid("a sub-query that stands for a value must select one column")
+    return relation, relation.columns_of("r")[0]
+
+
+def _cast(node: nodes.Cast, scope: Scope) -> Value:
+    target, style = declared_type(node.type_name, node.sizes), None
+    value = translate(node.value, scope)
+    if node.style:
+        given = translate(node.style, scope).constant
+        if given is None:
+            return cast("NULL", target)
+        if not isinstance(given, int) or given < 0:
+            raise refusal("anything but a written number or a parameter as the style of CONVERT")
+        style = given
+    return converted(value, target, style, node.is_try)
+
+
+def _call(call: nodes.Call, scope: Scope) -> Value:
+    function = find_function(call.name)
+    _require_form(call, function)
+    if function.role is Role.ROW:
+        return function.translate(_arguments(call, function, scope))
+    if call.window:
+        return _window_call(call, call.window, function, scope)
+    return _group_call(call, function, scope)
+
+
+def _require_form(call: nodes.Call, function: Function) -> None:
+    is_percentile = call.name.startswith("PERCENTILE")
+    misfits = {
+        "DISTINCT": call.is_distinct and call.name not in _TAKE_DISTINCT,
+        "IGNORE NULLS": call.ignores_nulls and call.name not in _SKIP_NULLS,
+        "WITHIN GROUP": call.within_group and "WITHIN" not in function.signature,
+        "OVER": call.window
+        and (function.role is Role.ROW or call.name in (*_OF_KEYS, "STRING_AGG")),
+    }
+    for clause, is_misfit in misfits.items():
+        if is_misfit:
+            raise refusal(f"{clause} with {call.name}")
+    if function.role is Role.WINDOW and not call.window:
+        raise invalid(f"{call.name} needs OVER")
+    if is_percentile and (len(call.within_group) != 1 or (call.window and call.window.order)):
+        raise invalid(f"{call.name} is written {function.signature} OVER (PARTITION BY ...)")
+
+
+def _arguments(call: nodes.Call, function: Function, scope: Scope) -> list[Value | DatePart]:
+    arguments: list[Value | DatePart] = []
+    for parameter, node in zip(
+        function.parameters(len(call.arguments)), call.arguments, strict=True
+    ):
+        if parameter == "part":
+            if not isinstance(node, nodes.ColumnName):
+                raise invalid(f"{call.name} takes a date part first, such as day, without quotes")
+            arguments.append(date_part(node.name))
+        elif (
+            node == nodes.Star("")
+            and call.name.startswith("COUNT")
+            and isinstance(node, nodes.Star)
+        ):
+            arguments.append(constant(1))
+        else:
+            arguments.append(ARGUMENTS[parameter](translate(node, scope)))
+    return arguments
+
+
+def _values(call: nodes.Call, function: Function, scope: Scope) -> list[Value]:
+    return [value for value in _arguments(call, function, scope) if isinstance(value, Value)]
+
+
+def _summary(call: nodes.Call, function: Function, arguments: Sequence[Value | bool]) -> Value:
+    """The bare call of a function of groups or windows."""
+    first = arguments[0] if arguments else None
+    if call.is_distinct and isinstance(first, Value) and call.name not in ("MIN", "MAX"):
+        arguments = [Value(f"DISTINCT {first.key}", first.type)]
+    return function.translate(arguments)
+
+
+def _with_clause(call: Value, clause: str) -> str:
+    """A bare call, with a clause after its last argument."""
+    return f"{call.sql[:-1]} {clause})"
+
+
+def _in_own_type(sql: str, call: Value) -> Value:
+    return Value(sql, call.type) if call.type is types.OPAQUE else cast(sql, call.type)
+
+
+def _group_call(call: nodes.Call, function: Function, scope: Scope) -> Value:
+    if not (groups := scope.groups):
+        raise invalid(
+            f"{call.name} cannot stand in WHERE, ON, GROUP BY or another aggregate",
+            "test it after HAVING, or compute it in an inner query",
+        )
+    arguments = _values(call, function, scope.of_rows)
+    if call.name in _OF_KEYS:
+        if any(key.sql not in groups.keys for key in arguments):
+            raise invalid(f"{call.name} takes only what the query groups by")
+        arguments = [Value(groups.key_column(key), key.type) for key in arguments]
+    else:
+        arguments = list(map(groups.per_row, arguments))
+    summary = _summary(call, function, arguments)
+    order = ", ".join(
+        groups.per_row(Value(*translate(value, scope.of_rows)[:2])).sort_key(is_descending)
+        for value, is_descending in call.within_group
+    )
+    sql = _with_clause(summary, f"ORDER BY {order}") if order else summary.sql
+    return _in_own_type(groups.per_group(sql), summary)
+
+
+def _window_call(call: nodes.Call, window: nodes.Window, function: Function, scope: Scope) -> Value:
+    if not scope.allows_windows:
+        raise invalid(
+            f"{call.name} with OVER can stand only in SELECT or ORDER BY, outside other such calls",
+            "compute it in an inner query",
+        )
+    scope = replace(scope, allows_windows=False)
+    arguments: list[Value | bool] = [*_values(call, function, scope)]
+    for value, is_descending in call.within_group:
+        arguments += [translate(value, scope), is_descending]
+    summary = _summary(call, function, arguments)
+    sql = _with_clause(summary, "IGNORE NULLS") if call.ignores_nulls else summary.sql
+    partition = ", ".join(value.key for value in _translated(window.partition, scope))
+    order = ", ".join(translate(value, scope).sort_key(down) for value, down in window.order)
+    clauses = [
+        partition and f"PARTITION BY {partition}",
+        order and f"ORDER BY {order}",
+        window.frame,
+    ]
+    return _in_own_type(f"{sql} OVER ({' '.join(clauses)})", summary)

@@ -1,0 +1,112 @@
+"""FORMAT and STR: dates and numbers as text, by the patterns of .NET."""
+
+import math
+import re
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import NamedTuple
+
+from dmxlite.sources.tsql.conversions import timestamp
+from dmxlite.sources.tsql.date_text import written
+from dmxlite.sources.tsql.tokens import refusal
+from dmxlite.sources.tsql.types import Family
+from dmxlite.sources.tsql.values import Value, fill, quoted
+
+
+class Culture(NamedTuple):
+    currency: str
+    date_patterns: dict[str, str]  # By the letter of a standard format.
+
+
+def _culture(currency: str, short: str, long: str, clock: str, **others: str) -> Culture:
+    minutes = clock.replace(":ss", "")
+    patterns = {"d": short, "D": long, "t": minutes, "T": clock, "g": f"{short} {minutes}"}
+    patterns |= {"G": f"{short} {clock}", "s": "yyyy-MM-ddTHH:mm:ss", "u": "yyyy-MM-dd HH:mm:ssZ"}
+    return Culture(currency, patterns | dict.fromkeys("yY", "MMMM yyyy") | others)
+
+
+CULTURES = {
+    "en-US": _culture("$", "M/d/yyyy", "dddd, MMMM d, yyyy", "h:mm:ss tt", M="MMMM d", m="MMMM d"),
+    "en-GB": _culture("£", "dd/MM/yyyy", "dd MMMM yyyy", "HH:mm:ss", M="d MMMM", m="d MMMM"),
+}
+_STANDARD_NUMBER = re.compile(r"([CDFNP])(\d\d?)?", re.IGNORECASE)
+_CUSTOM_NUMBER = re.compile(
+    r"(?P<before>[$£€ ]*)(?P<whole>[#0](?:[-#0 ]*|[#0,]*)(?<!,))?"
+    r"(?:\.(?P<fraction>0*#*))?(?P<after>[$£€ ]*%?)"
+)
+_ROUNDING = Context(prec=500, rounding=ROUND_HALF_UP)
+_LONGEST_STR = 8000
+
+
+def formatted(value: Value, pattern: Value, culture: Value | None = None) -> str:
+    text = pattern.written_text("the format of FORMAT")
+    name = culture.written_text("the culture of FORMAT") if culture else "en-US"
+    known = {key.lower(): entry for key, entry in CULTURES.items()}
+    if name.lower() not in known:
+        raise refusal(f"the culture {name!r}", f"FORMAT knows {' and '.join(CULTURES)}")
+    currency, date_patterns = known[name.lower()]
+    family = value.type.family
+    if family is Family.NULL:
+        return "NULL"
+    if family is Family.TIME:
+        # .NET takes it for a span of time, whose hh counts to 23 and whose marks need escapes.
+        is_valid = re.fullmatch(r"(hh?|mm?|ss?|f+|\\.)+", text) and len(text) > 1
+        if not is_valid:
+            raise refusal(f"the format {text!r} for a time", r"write 'hh\:mm'")
+        return written(timestamp(value), re.sub(r"(?<!\\)h", "H", text))
+    if value.type.is_temporal and (len(text) > 1 or text in date_patterns):
+        return written(timestamp(value), date_patterns.get(text, text))
+    custom = _custom_pattern(text, currency, family is Family.WHOLE)
+    if not value.type.is_number or family is Family.BIT or custom is None:
+        raise refusal(f"the format {text!r} for {value.type}")
+    # .NET keeps 15 digits of a float.
+    digits = "printf('%.15g', $0)" if value.type.is_float else "CAST($0 AS VARCHAR)"
+    return fill(f"formatted_number({digits}, $1)", value, quoted(custom))
+
+
+def _custom_pattern(pattern: str, currency: str, is_whole: bool) -> str | None:
+    """A number's format spelt out, as `#,0.00` for `N`; None if it is not supported."""
+    if not (standard := _STANDARD_NUMBER.fullmatch(pattern)):
+        custom = _CUSTOM_NUMBER.fullmatch(pattern)
+        return pattern if custom and (custom["whole"] or custom["fraction"]) else None
+    letter, digits = standard[1].upper(), standard[2]
+    if letter == "D":
+        return "0" * max(int(digits or 1), 1) if is_whole else None
+    fraction = "." + "0" * int(digits or 2)
+    return {"C": f"{currency}#,0{fraction}", "F": f"0{fraction}", "N": f"#,0{fraction}"}.get(
+        letter, f"#,0{fraction}%"
+    )
+
+
+def formatted_number(digits: str, pattern: str) -> str | None:
+    """A number, given as text, in a pattern that `_custom_pattern` has accepted."""
+    parts, number = _CUSTOM_NUMBER.fullmatch(pattern), Decimal(digits)
+    if not parts or not number.is_finite():
+        return None
+    places, decimals = parts["whole"] or "", parts["fraction"] or ""
+    number = _rounded(number.scaleb(2 if "%" in pattern else 0, _ROUNDING), len(decimals))
+    whole, _, fraction = f"{number.copy_abs():f}".partition(".")
+    slots = re.sub("[^#0]", "", places)
+    whole = whole.lstrip("0").zfill(len(slots.lstrip("#")))
+    if "," in places:
+        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
+    elif len(slots) > 1:  # Digits fill the places from the right, and the first takes the rest.
+        rest = len(slots) - 1
+        fillers = iter([whole[:-rest], *[""] * (rest - len(whole)), *whole[-rest:]])
+        whole = re.sub("[#0]", lambda _: next(fillers), places)
+    fraction = fraction.rstrip("0").ljust(decimals.count("0"), "0")
+    sign = "-" if number < 0 else ""
+    return f"{sign}{parts['before']}{whole}{fraction and '.'}{fraction}{parts['after']}"
+
+
+def padded_number(number: float, length: int, decimals: int) -> str | None:
+    """STR: as many of the decimals as fit, or stars if not even the whole number does."""
+    if not 0 < length <= _LONGEST_STR or decimals < 0 or not math.isfinite(number):
+        return None
+    for places in range(min(decimals, 16), -1, -1):
+        if len(text := f"{_rounded(Decimal(number), places):f}") <= length:
+            return text.rjust(length)
+    return "*" * length
+
+
+def _rounded(number: Decimal, places: int) -> Decimal:
+    return number.quantize(Decimal(1).scaleb(-places), context=_ROUNDING)

@@ -1,0 +1,208 @@
+"""Translates what follows FROM: tables, joins, APPLY, UNPIVOT and the functions that give rows."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from dmxlite.errors import ProgrammingError, bracket
+from dmxlite.limits import MOST_GENERATED_ROWS
+from dmxlite.sources.tsql import nodes, types
+from dmxlite.sources.tsql.conversions import as_condition, as_number, as_text, unified
+from dmxlite.sources.tsql.expressions import translate
+from dmxlite.sources.tsql.relations import LateSql, Relation, projection, stacked
+from dmxlite.sources.tsql.scopes import AliasedTable, Scope
+from dmxlite.sources.tsql.tokens import invalid, refusal
+from dmxlite.sources.tsql.values import Value, constant, failure, fill, quoted
+
+
+class FromClause(NamedTuple):
+    tables: tuple[AliasedTable, ...]
+    sql: LateSql
+
+
+def from_clause(node: nodes.From, outer: Scope) -> FromClause:
+    match node:
+        case nodes.TableName(schema, name, alias):
+            common = None if schema else outer.common_tables.get(name.lower())
+            return _aliased(common or outer.translator.table(node), alias, outer)
+        case nodes.Derived(query, alias):
+            return _aliased(outer.translator.query(query, outer), alias, outer)
+        case nodes.ValueRows(rows, alias):
+            return _aliased(_value_rows(rows, outer), alias, outer)
+        case nodes.TableCall():
+            return _applied_call(None, node, False, outer)
+        case nodes.Joined():
+            return _joined(node, outer)
+        case nodes.Pivot():
+            return _aliased(
+                outer.translator.query(_grouping(node, outer), outer), node.alias, outer
+            )
+        case nodes.Unpivot():
+            return _unpivoted(node, outer)
+
+
+def renamed(relation: Relation, alias: nodes.Alias) -> Relation:
+    if alias.columns and len(alias.columns) != len(relation.names):
+        counts = f"{len(alias.columns)} names for {len(relation.names)} columns"
+        raise invalid(f"{bracket(alias.name)} has {counts}")
+    return relation._replace(names=list(alias.columns) or relation.names)
+
+
+def _aliased(relation: Relation, alias: nodes.Alias, outer: Scope) -> FromClause:
+    own = outer.translator.new_alias()
+    table = AliasedTable(alias.name, renamed(relation, alias).names, relation.columns_of(own))
+    return FromClause((table,), lambda: f"({relation.sql()}) AS {own}")
+
+
+def _value_rows(rows: Sequence[Sequence[nodes.Expression]], outer: Scope) -> Relation:
+    if len(set(map(len, rows))) > 1:
+        raise invalid("each row of VALUES needs equally many values")
+    stacks = [
+        unified([translate(node, outer) for node in stack]) for stack in zip(*rows, strict=True)
+    ]
+    listed = ", ".join(
+        f"({', '.join(value.sql for value in row)})" for row in zip(*stacks, strict=True)
+    )
+    columns = [Value(f"col{position}", stack[0].type) for position, stack in enumerate(stacks)]
+    return projection([""] * len(columns), columns, lambda: f"FROM (VALUES {listed})")
+
+
+def _joined(join: nodes.Joined, outer: Scope) -> FromClause:
+    left = from_clause(join.left, outer)
+    is_apply, keeps_unmatched = join.kind.endswith("APPLY"), join.kind == "OUTER APPLY"
+    if is_apply and isinstance(join.right, nodes.TableCall):
+        return _applied_call(left, join.right, keeps_unmatched, outer)
+    right = from_clause(join.right, outer.within(left.tables) if is_apply else outer)
+    tables = left.tables + right.tables
+    aliases = [table.alias.lower() for table in left.tables if table.alias]
+    if repeated := [table.alias for table in right.tables if table.alias.lower() in aliases]:
+        raise invalid(f"two tables are named {bracket(repeated[0])}", "give one an alias with AS")
+    kind, condition = join.kind, ""
+    if is_apply:
+        kind, condition = ("LEFT", "ON true") if keeps_unmatched else ("CROSS", "")
+    elif join.condition:
+        condition = f"ON {as_condition(translate(join.condition, outer.within(tables))).sql}"
+    return FromClause(tables, lambda: f"({left.sql()} {kind} JOIN {right.sql()} {condition})")
+
+
+def _split_text(
+    text: Value, separator: Value, has_ordinal: Value | None = None
+) -> dict[str, Value]:
+    mark = separator.written_text("the separator of STRING_SPLIT")
+    if len(mark) != 1:
+        raise invalid(f"the separator of STRING_SPLIT must be one character, not {mark!r}")
+    if has_ordinal and has_ordinal.constant not in (0, 1, None):
+        raise invalid("the third argument of STRING_SPLIT must be 0 or 1")
+    split, at = "string_split", mark
+    if mark.lower() != mark.upper():
+        split, at = "string_split_regex", f"(?i){mark}"
+    pieces = f"{split}({as_text(text).sql}, {quoted(at)})"
+    lists = {"value": Value(pieces, types.VARCHAR)}
+    if has_ordinal and has_ordinal.constant:
+        lists["ordinal"] = Value(f"generate_series(1, len({pieces}))", types.BIGINT)
+    return lists
+
+
+def _series(*arguments: Value) -> dict[str, Value]:
+    numbers = unified([as_number(argument) for argument in arguments])
+    if numbers[0].type.family is not types.Family.WHOLE:
+        raise refusal("GENERATE_SERIES with fractions", "generate whole numbers and divide them")
+    step = "$2" if len(numbers) == 3 else "CASE WHEN $0 > $1 THEN -1 ELSE 1 END"
+    error = failure(f"asks GENERATE_SERIES for more than {MOST_GENERATED_ROWS:,} rows")
+    template = f"""CASE WHEN ($1 - $0) // {step} >= {MOST_GENERATED_ROWS} THEN {error}
+        ELSE generate_series($0, $1, {step}) END"""
+    return {"value": Value(fill(template, *numbers), numbers[0].type)}
+
+
+# Each gives its columns by name, as SQL for a list of their values.
+TABLE_FUNCTIONS: dict[str, Callable[..., dict[str, Value]]] = {
+    "STRING_SPLIT": _split_text,
+    "GENERATE_SERIES": _series,
+}
+
+
+def _applied_call(
+    left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: Scope
+) -> FromClause:
+    """Each row of `left`, once for each row that the function gives for it, and in order."""
+    call, tables = node.call, left.tables if left else ()
+    if call.name not in TABLE_FUNCTIONS:
+        raise ProgrammingError(
+            f"the source query can read only the source's tables, not {call.name[:60]}(...)",
+            hint=f"the only functions that give rows are {' and '.join(TABLE_FUNCTIONS)}",
+        )
+    if len(call.arguments) not in (2, 3) or call != nodes.Call(call.name, call.arguments):
+        raise invalid(f"{call.name} takes two or three arguments")
+    lists = TABLE_FUNCTIONS[call.name](
+        *(translate(part, outer.within(tables)) for part in call.arguments)
+    )
+    template = "CASE WHEN len($0) > 0 THEN $0 ELSE [NULL] END" if keeps_unmatched else "$0"
+    values = [column for table in tables for column in table.columns]
+    values += [Value(f"unnest({fill(template, listed)})", listed.type) for listed in lists.values()]
+    relation = projection([], values, lambda: f"FROM {left.sql()}" if left else "")
+    own = outer.translator.new_alias()
+    columns = iter(relation.columns_of(own))
+    names = renamed(relation._replace(names=list(lists)), node.alias).names
+    headings = [(table.alias, table.names) for table in tables] + [(node.alias.name, names)]
+    tables = tuple(
+        AliasedTable(alias, names, list(islice(columns, len(names)))) for alias, names in headings
+    )
+    return FromClause(tables, lambda: f"({relation.sql()}) AS {own}")
+
+
+def _unpivoted(node: nodes.Unpivot, outer: Scope) -> FromClause:
+    source = from_clause(node.source, outer)
+    scope = outer.within(source.tables)
+    listed = [scope.column(nodes.ColumnName("", heading)) for heading in node.headings]
+    turned = {column.sql for column in listed}
+    spellings = {column.sql: name for name, column in scope.star("")}
+    kept = [(name, column) for name, column in scope.star("") if column.sql not in turned]
+    has_text = any(column.type.is_text for column in listed)
+    values = stacked(list(map(as_text, listed)) if has_text else listed)
+    headings = [constant(spellings.get(column.sql, "")) for column in listed]
+    stacks = [_stack(values), _stack(headings)]
+    names = [name for name, _ in kept] + [node.value_name, node.heading_name]
+    rows = projection(
+        names, [column for _, column in kept] + stacks, lambda: f"FROM {source.sql()}"
+    )
+    present = rows._replace(
+        sql=lambda: f"SELECT * FROM ({rows.sql()}) WHERE {rows.columns[-2].sql} IS NOT NULL"
+    )
+    return _aliased(present, node.alias, outer)
+
+
+def _stack(values: Sequence[Value]) -> Value:
+    """Values of one type, each in a row of its own."""
+
+    def select_text() -> str:
+        texts = (value.file_text.select() for value in values if value.file_text)
+        return f"unnest([{', '.join(texts)}])"
+
+    first = values[0]
+    text = first.file_text and first.file_text._replace(select=select_text)
+    return Value(
+        f"unnest([{', '.join(value.sql for value in values)}])", first.type, file_text=text
+    )
+
+
+def _grouping(pivot: nodes.Pivot, outer: Scope) -> nodes.Query:
+    """PIVOT, as the query that groups by all other columns and sums up each heading's rows."""
+    aggregate = pivot.aggregate
+    if len(aggregate.arguments) != 1 or not isinstance(aggregate.arguments[0], nodes.ColumnName):
+        raise invalid("PIVOT takes an aggregate of one column")
+    summed = aggregate.arguments[0]
+    scope = outer.within(from_clause(pivot.source, outer).tables)
+    used = {translate(column, scope).sql for column in (summed, pivot.column)}
+    keys = tuple(
+        nodes.ColumnName(table.alias, name)
+        for table in scope.tables
+        for name, column in zip(table.names, table.columns, strict=True)
+        if column.sql not in used
+    )
+    items = [nodes.Selected(key, "") for key in keys]
+    for heading in pivot.headings:
+        is_under = nodes.Operation("=", (pivot.column, nodes.Literal(heading)))
+        cell = nodes.Case((is_under,), (summed, nodes.Literal(None)))
+        items.append(nodes.Selected(aggregate._replace(arguments=(cell,)), heading))
+    select = nodes.Select(False, None, tuple(items), pivot.source, None, keys, None)
+    return nodes.Query((), select)

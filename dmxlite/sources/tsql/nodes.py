@@ -1,0 +1,206 @@
+"""The syntax of a T-SQL SELECT. Names keep their spelling; keywords are in upper case."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+
+class Literal(NamedTuple):
+    value: object
+    type_name: str = ""  # For N'text' and $1.50. Otherwise the value tells.
+
+
+class Parameter(NamedTuple):
+    name: str
+
+
+class ColumnName(NamedTuple):
+    table: str
+    name: str
+
+
+class Star(NamedTuple):
+    table: str
+
+
+class Operation(NamedTuple):
+    operator: str
+    operands: "tuple[Expression, ...]"
+
+
+class Case(NamedTuple):
+    conditions: "tuple[Expression, ...]"
+    results: "tuple[Expression, ...]"  # One for each condition, then that of ELSE.
+
+
+class Cast(NamedTuple):
+    value: "Expression"
+    type_name: str
+    sizes: tuple[str, ...]
+    style: "Expression | None"
+    is_try: bool
+
+
+class SortKey(NamedTuple):
+    value: "Expression"
+    is_descending: bool
+
+
+class Window(NamedTuple):
+    partition: "tuple[Expression, ...]"
+    order: tuple[SortKey, ...]
+    frame: str
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: "tuple[Expression, ...]"
+    is_distinct: bool = False
+    within_group: tuple[SortKey, ...] = ()
+    ignores_nulls: bool = False
+    window: Window | None = None
+
+
+class Subquery(NamedTuple):
+    query: "Query"
+
+
+class Exists(NamedTuple):
+    query: "Query"
+
+
+class Quantified(NamedTuple):
+    """`value > ALL (query)`. `IN (query)` is `= ANY`."""
+
+    value: "Expression"
+    operator: str
+    quantifier: str
+    query: "Query"
+
+
+Expression: TypeAlias = (
+    Literal
+    | Parameter
+    | ColumnName
+    | Star
+    | Operation
+    | Case
+    | Cast
+    | Call
+    | Subquery
+    | Exists
+    | Quantified
+)
+
+
+class Alias(NamedTuple):
+    name: str
+    columns: tuple[str, ...] = ()
+
+
+class TableName(NamedTuple):
+    schema: str
+    name: str
+    alias: Alias
+
+
+class Derived(NamedTuple):
+    query: "Query"
+    alias: Alias
+
+
+class ValueRows(NamedTuple):
+    rows: tuple[tuple[Expression, ...], ...]
+    alias: Alias
+
+
+class TableCall(NamedTuple):
+    call: Call
+    alias: Alias
+
+
+class Joined(NamedTuple):
+    kind: str  # INNER, LEFT, RIGHT, FULL, CROSS, CROSS APPLY or OUTER APPLY.
+    left: "From"
+    right: "From"
+    condition: Expression | None = None
+
+
+class Pivot(NamedTuple):
+    source: "From"
+    aggregate: Call
+    column: Expression
+    headings: tuple[str, ...]
+    alias: Alias
+
+
+class Unpivot(NamedTuple):
+    source: "From"
+    value_name: str
+    heading_name: str
+    headings: tuple[str, ...]
+    alias: Alias
+
+
+From: TypeAlias = TableName | Derived | ValueRows | TableCall | Joined | Pivot | Unpivot
+
+
+class GroupingSets(NamedTuple):
+    keyword: str  # ROLLUP, CUBE or GROUPING SETS; empty for keys in plain parentheses.
+    members: "tuple[Expression | GroupingSets, ...]"
+
+
+class Selected(NamedTuple):
+    value: Expression
+    alias: str
+
+
+class Top(NamedTuple):
+    rows: Expression
+    is_percent: bool = False
+    with_ties: bool = False
+
+
+class Select(NamedTuple):
+    is_distinct: bool
+    top: Top | None
+    items: tuple[Selected, ...]
+    source: From | None
+    where: Expression | None
+    group: tuple[Expression | GroupingSets, ...]
+    having: Expression | None
+
+
+class SetOperation(NamedTuple):
+    operator: str  # UNION, UNION ALL, EXCEPT or INTERSECT.
+    branches: "tuple[Body, ...]"
+
+
+class CommonTable(NamedTuple):
+    alias: Alias
+    query: "Query"
+
+
+class Query(NamedTuple):
+    common_tables: tuple[CommonTable, ...]
+    body: "Body"
+    order: tuple[SortKey, ...] = ()
+    offset: Expression | None = None
+    fetch: Expression | None = None
+
+
+Body: TypeAlias = Select | SetOperation | Query
+
+
+class Statement(NamedTuple):
+    query: Query
+    most_recursions: int | None
+
+
+def walk(root: object, stop_at: type | tuple[type, ...] = ()) -> Iterator[object]:
+    """A node and all that it holds, but not what nodes of the types `stop_at` hold."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, tuple) and not isinstance(node, stop_at):
+            waiting.extend(node)

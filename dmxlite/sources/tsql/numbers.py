@@ -1,0 +1,93 @@
+"""The functions of numbers that need more than a template."""
+
+from dmxlite.sources.tsql import types
+from dmxlite.sources.tsql.conversions import coerced
+from dmxlite.sources.tsql.tokens import refusal
+from dmxlite.sources.tsql.types import MOST_DIGITS, Family, SqlType, decimal_type
+from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
+
+NEW_ID = "upper(CAST(uuid() AS VARCHAR))"
+
+
+def finite(name: str, template: str, *arguments: Value) -> str:
+    """A function of floats. Where it has no value, DuckDB would give NaN or infinity."""
+    places = ", ".join(f"${place}" for place in range(len(arguments)))
+    error = failure(f"cannot compute {name}({places})", "leave such rows out with WHERE or CASE")
+    return fill(f"CASE WHEN isfinite({template}) THEN {template} ELSE {error} END", *arguments)
+
+
+def logarithm(number: Value, base: Value | None = None) -> str:
+    if base is None:
+        return finite("LOG", "ln($0)", number)
+    return finite("LOG", "ln($0) / nullif(ln($1), '-inf')", number, base)
+
+
+def widened(given: SqlType) -> SqlType:
+    """The type that most functions give for a number of this type."""
+    if given.family is Family.WHOLE and given.precision < types.INT.precision:
+        return types.INT
+    return {Family.REAL: types.FLOAT, Family.MONEY: types.MONEY}.get(given.family, given)
+
+
+def absolute(number: Value) -> Value:
+    return cast(f"abs({number.sql})", widened(number.type))
+
+
+def sign(number: Value) -> Value:
+    result = widened(number.type)
+    if result.family is Family.DECIMAL and not result.whole_digits:
+        result = decimal_type(
+            min(result.precision + 1, MOST_DIGITS), min(result.scale, MOST_DIGITS - 1)
+        )
+    return cast(f"sign({number.sql})", result)
+
+
+def to_whole(function: str, number: Value) -> Value:
+    """FLOOR or CEILING."""
+    result = widened(number.type)
+    if result.family is Family.WHOLE:
+        return Value(number.sql, result)
+    if result.family is Family.DECIMAL:
+        result = decimal_type(result.precision, 0)
+    return cast(f"{function}({number.sql})", result)
+
+
+def angle(function: str, number: Value) -> Value:
+    """DEGREES or RADIANS, which cut the result of a whole number."""
+    sql = f"{function}({coerced(number, types.FLOAT).sql})"
+    if number.type.family is Family.WHOLE:
+        return cast(f"trunc({sql})", widened(number.type))
+    return Value(sql, types.FLOAT)
+
+
+def rounded(number: Value, digits: Value, cuts: Value | None = None) -> Value:
+    result = widened(number.type)
+    if result.family is Family.DECIMAL:  # Room for 9.5 to become 10.0.
+        result = decimal_type(min(result.precision + 1, MOST_DIGITS), result.scale)
+    mode = cuts.constant if cuts else 0
+    if not isinstance(mode, int):
+        raise refusal("anything but a written number as the third argument of ROUND")
+    if isinstance(digits.constant, int):
+        places = str(max(-MOST_DIGITS, min(digits.constant, 308)))
+        number = coerced(number, result)
+    else:  # DuckDB rounds a decimal only to written places.
+        places = f"CAST({digits.sql} AS INTEGER)"
+        number = number if result.family is Family.WHOLE else coerced(number, types.FLOAT)
+    if not mode:
+        return cast(fill("round($0, $1)", number, places), result)
+    if not number.type.is_float:
+        return cast(fill("trunc($0, $1)", number, places), result)
+    # The float 0.29 is a little under 0.29, yet must not be cut to 0.28.
+    template = "CASE WHEN round($0, $1) = $0 THEN $0 ELSE trunc($0, $1) END"
+    return cast(fill(template, number, places), result)
+
+
+def checksum(value: Value) -> str:
+    if NEW_ID not in value.sql:
+        raise refusal("CHECKSUM of anything but NEWID()")
+    return "floor(random() * 4294967295) - 2147483647"
+
+
+def fixed_text(number: Value, length: Value | None = None, digits: Value | None = None) -> str:
+    """STR."""
+    return fill("padded_number($0, $1, $2)", number, length or constant(10), digits or constant(0))

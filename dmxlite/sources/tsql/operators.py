@@ -1,0 +1,214 @@
+"""T-SQL's operators, and the types of their results."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+from dmxlite.errors import Error, ProgrammingError
+from dmxlite.sources.tsql import types
+from dmxlite.sources.tsql.conversions import (
+    ANY_NUMBER,
+    DAY_ZERO,
+    as_condition,
+    as_number,
+    coerced,
+    unified,
+)
+from dmxlite.sources.tsql.date_text import read_moment
+from dmxlite.sources.tsql.dates import within_calendar
+from dmxlite.sources.tsql.text import like
+from dmxlite.sources.tsql.types import BIT, MOST_DIGITS, Family, SqlType, common_type, decimal_type
+from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
+
+_LEAST_SCALE = 6  # A quotient has at least so many digits after the point.
+# Past so many digits after the point, too few are left for the rest of an exact result.
+_MOST_WORKING_SCALE = 24
+_RANGES = ("<", "<=", ">", ">=", "BETWEEN")
+
+
+class Operator(NamedTuple):
+    form: str
+    result: str
+    translate: Callable[..., Value]
+
+
+def comparable(values: Sequence[Value], operator: str = "=") -> list[str]:
+    """SQL for the values as they are compared with one another."""
+    target = common_type(value.type for value in values)
+    if target.is_text and operator in _RANGES and any(map(_spells_date, values)):
+        target = types.DATETIME  # Dates that were left as text must not compare by spelling.
+    if target.family is Family.WHOLE and any(map(_may_have_fraction, values)):
+        target = ANY_NUMBER
+    return [coerced(value, target).key for value in values]
+
+
+def _spells_date(value: Value) -> bool:
+    text = value.constant
+    if not isinstance(text, str) or text.strip().isdecimal() or len(text.strip()) < 6:
+        return False
+    return read_moment(text, 0) is not None
+
+
+def _may_have_fraction(value: Value) -> bool:
+    return value.type.is_text and not (
+        isinstance(value.constant, str) and value.constant.isdecimal()
+    )
+
+
+def _compare(operator: str, *operands: Value) -> Value:
+    left, right = comparable(operands, operator)
+    return Value(f"({left} {operator} {right})", BIT)
+
+
+def _between(*operands: Value) -> Value:
+    return Value("({} BETWEEN {} AND {})".format(*comparable(operands, "BETWEEN")), BIT)
+
+
+def _among(*operands: Value) -> Value:
+    value, *choices = comparable(operands)
+    return Value(f"({value} IN ({', '.join(choices)}))", BIT)
+
+
+def _connect(word: str, *operands: Value) -> Value:
+    return Value("(" + f" {word} ".join(as_condition(side).sql for side in operands) + ")", BIT)
+
+
+def _negative(operand: Value) -> Value:
+    number = as_number(operand)
+    if isinstance(written := number.constant, int | float | Decimal):
+        negated = written.copy_negate() if isinstance(written, Decimal) else -written
+        return coerced(constant(negated), number.type)
+    return Value(f"(- {number.sql})", number.type)
+
+
+def _bitwise(template: str, *operands: Value) -> Value:
+    result = common_type(operand.type for operand in operands)
+    if result.family not in (Family.BIT, Family.WHOLE):
+        raise _misfit("a bitwise operator", operands)
+    sql = fill(template, *(coerced(operand, types.BIGINT) for operand in operands))
+    if result.family is Family.BIT:
+        return Value(f"({sql} & 1 = 1)", BIT)
+    return Value(f"({sql} & 255)" if result.name == "tinyint" else sql, result)
+
+
+def _misfit(operator: str, operands: Sequence[Value], hint: str | None = None) -> Error:
+    given = " and ".join(str(operand.type) for operand in operands)
+    return ProgrammingError(f"the source query cannot apply {operator} to {given}", hint=hint)
+
+
+def _arithmetic(sign: str, left: Value, right: Value) -> Value:
+    result = common_type([left.type, right.type])
+    if result.is_text and sign == "+":
+        first, second = unified([left, right])
+        joined = types.NVARCHAR if result.is_unicode else types.VARCHAR
+        return Value(f"({first.sql} || {second.sql})", joined)
+    if result.is_temporal:
+        return _date_arithmetic(sign, left, right)
+    if result.family in (Family.NULL, Family.BIT):
+        result = types.INT
+    if not result.is_number:
+        raise _misfit(sign, [left, right], "CAST text to a type of number first")
+    if result.family is Family.DECIMAL:
+        left, right = as_number(left), as_number(right)
+        return _exact(sign, left, right, _decimal_result(sign, left.type, right.type))
+    left, right = coerced(left, result), coerced(right, result)
+    if result.family is Family.MONEY:
+        return _exact(sign, left, right, types.MONEY)
+    if result.family is Family.WHOLE and result.precision < types.INT.precision:
+        result = types.INT
+    if sign == "%" and result.is_float:
+        by_zero = failure("divides $0 by zero")
+        return Value(fill(f"CASE WHEN $1 = 0 THEN {by_zero} ELSE $0 % $1 END", left, right), result)
+    if result.family is Family.WHOLE and result.precision > types.BIGINT.precision:
+        wide = f"{left.sql}::HUGEINT {sign.replace('/', '//')} {right.sql}::HUGEINT"
+        return cast(wide, types.BIGINT)  # One side is an unsigned 64-bit column.
+    # DuckDB's // cuts only a quotient of integers, and unlike its / it refuses zero.
+    return Value(f"({left.sql} {'//' if sign == '/' else sign} {right.sql})", result)
+
+
+def _decimal_result(sign: str, left: SqlType, right: SqlType) -> SqlType:
+    """SQL Server's rules for the precision and scale of a result."""
+    scale = max(left.scale, right.scale)
+    if sign == "%":
+        return decimal_type(min(left.whole_digits, right.whole_digits) + scale, scale)
+    if sign in "+-":
+        whole_digits = max(left.whole_digits, right.whole_digits)
+        scale = min(scale, MOST_DIGITS - whole_digits)
+        return decimal_type(min(whole_digits + scale + 1, MOST_DIGITS), scale)
+    if sign == "*":
+        whole_digits, scale = left.whole_digits + right.whole_digits + 1, left.scale + right.scale
+    else:
+        whole_digits = left.whole_digits + right.scale
+        scale = max(_LEAST_SCALE, left.scale + right.precision + 1)
+    scale = min(scale, max(MOST_DIGITS - whole_digits, _LEAST_SCALE))
+    return decimal_type(min(whole_digits + scale, MOST_DIGITS), scale)
+
+
+def _exact(sign: str, left: Value, right: Value, result: SqlType) -> Value:
+    """Arithmetic on decimals. DuckDB would divide them as floats, and overflow at 18 digits."""
+
+    def widened(value: Value, scale: int) -> str:
+        return cast(value.sql, decimal_type(MOST_DIGITS, scale)).sql
+
+    def in_units(value: Value) -> str:
+        return f"CAST({widened(value, value.type.scale)} * {10**value.type.scale} AS HUGEINT)"
+
+    scales = left.type.scale, right.type.scale
+    working_scale = {"*": sum(scales), "/": max(result.scale + scales[1], 2 * max(scales))}
+    if working_scale.get(sign, 0) > _MOST_WORKING_SCALE:
+        sql = f"{left.sql}::DOUBLE {sign.replace('/', '//')} {right.sql}::DOUBLE"
+    elif sign == "/":  # The quotient is cut, not rounded.
+        shift = result.scale + scales[1] - scales[0]
+        up, down = 10 ** max(shift, 0), 10 ** max(-shift, 0)
+        units = f"{in_units(left)} * {up} // {in_units(right)} // {down}"
+        unit = constant(Decimal(1).scaleb(-result.scale))
+        sql = f"CAST({units} AS DECIMAL({MOST_DIGITS}, 0)) * {unit.sql}"
+    elif result.precision <= 18:
+        sql = f"{_as_decimal(left)} {sign} {_as_decimal(right)}"
+    else:
+        sql = f"{widened(left, scales[0])} {sign} {widened(right, scales[1])}"
+    return cast(sql, result)
+
+
+def _as_decimal(value: Value) -> str:
+    return cast(value.sql, decimal_type(18, value.type.scale)).sql
+
+
+def _date_arithmetic(sign: str, left: Value, right: Value) -> Value:
+    """Each side counts as the days since 1900, and so does the result."""
+    families = {left.type.family, right.type.family}
+    is_shift = left.type.is_number or right.type.is_number or Family.NULL in families
+    if sign not in "+-" or not (is_shift or max(families) is Family.DATETIME):
+        raise _misfit(sign, [left, right], "use DATEADD or DATEDIFF")
+    first, second = (coerced(side, types.DATETIME).sql for side in (left, right))
+    span = f"to_microseconds(epoch_us({second}) - epoch_us({DAY_ZERO}))"
+    return Value(within_calendar(f"({first} {sign} {span})"), types.DATETIME)
+
+
+_HIGHER = "The higher of the two types"
+OPERATORS = {
+    "+": Operator(
+        "a + b", f"{_HIGHER}; it joins texts, and adds days to a date", partial(_arithmetic, "+")
+    ),
+    "-": Operator("a - b", f"{_HIGHER}; two datetimes give a datetime", partial(_arithmetic, "-")),
+    "*": Operator("a * b", _HIGHER, partial(_arithmetic, "*")),
+    "/": Operator("a / b", f"{_HIGHER}, so `41 / 2` is 20", partial(_arithmetic, "/")),
+    "%": Operator("a % b", _HIGHER, partial(_arithmetic, "%")),
+    "NEGATIVE": Operator("-a", "The type of `a`", _negative),
+    "&": Operator("a & b", "A whole number or a bit", partial(_bitwise, "$0 & $1")),
+    "|": Operator("a | b", "A whole number or a bit", partial(_bitwise, "$0 | $1")),
+    "^": Operator("a ^ b", "A whole number or a bit", partial(_bitwise, "xor($0, $1)")),
+    "~": Operator("~a", "A whole number or a bit", partial(_bitwise, "~ $0")),
+    **{
+        sign: Operator(f"a {sign} b", "A condition", partial(_compare, sign))
+        for sign in ("=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM")
+    },
+    "BETWEEN": Operator("a BETWEEN b AND c", "A condition", _between),
+    "IN": Operator("a IN (b, ...)", "A condition", _among),
+    "LIKE": Operator("a LIKE b [ESCAPE c]", "A condition", like),
+    "IS NULL": Operator("a IS NULL", "A condition", lambda a: Value(f"({a.sql} IS NULL)", BIT)),
+    "NOT": Operator("NOT a", "A condition", lambda a: Value(f"(NOT {as_condition(a).sql})", BIT)),
+    "AND": Operator("a AND b", "A condition", partial(_connect, "AND")),
+    "OR": Operator("a OR b", "A condition", partial(_connect, "OR")),
+}

@@ -1,0 +1,310 @@
+"""Translates a whole query: WITH, SELECT and its clauses, set operations, ORDER BY and TOP."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+
+from dmxlite.errors import ProgrammingError, bracket
+from dmxlite.limits import MOST_GROUPING_SETS, MOST_RECURSIONS
+from dmxlite.sources.grids import GridTable
+from dmxlite.sources.rows import Parameters
+from dmxlite.sources.tsql import nodes, relations, types
+from dmxlite.sources.tsql.conversions import as_condition, coerced
+from dmxlite.sources.tsql.expressions import has_aggregate, shape, translate
+from dmxlite.sources.tsql.from_clause import from_clause, renamed
+from dmxlite.sources.tsql.inputs import Input, Inputs
+from dmxlite.sources.tsql.relations import LateSql, Relation, projection
+from dmxlite.sources.tsql.scopes import Groups, Scope, Translator
+from dmxlite.sources.tsql.tokens import invalid, refusal
+from dmxlite.sources.tsql.types import Family, SqlType, common_type, type_of_arrow
+from dmxlite.sources.tsql.values import FileText, Value, failure, fill
+
+_Order = list[tuple[int, bool]]  # Each key's column, and whether it descends.
+
+
+class Translation(Translator):
+    """One statement as DuckDB's SQL, and what that SQL needs of each table."""
+
+    def __init__(self, statement: nodes.Statement, inputs: Inputs, parameters: Parameters) -> None:
+        super().__init__(inputs, parameters)
+        self._most_recursions = statement.most_recursions or MOST_RECURSIONS
+        # DuckDB's name for each table. Its columns are c0, c1... by their positions.
+        self.table_names: dict[Input, str] = {}
+        # The positions of the columns that must also come as their file's text: x0, x1...
+        self.text_positions: dict[Input, set[int]] = {}
+        self.result = self.query(statement.query, Scope(self))
+
+    def table(self, name: nodes.TableName) -> Relation:
+        source = self.inputs.input(name)
+        own = self.table_names.setdefault(source, f"input{len(self.table_names)}")
+        texts = self.text_positions.setdefault(source, set())
+
+        def select_text(position: int, column: SqlType) -> str:
+            if column.is_text:
+                return f"c{position}"
+            texts.add(position)
+            return f"x{position}"
+
+        values = []
+        for position, arrow in zip(source.positions, source.rows.schema.types, strict=True):
+            column, text = type_of_arrow(arrow), None
+            if isinstance(source.table, GridTable) and column is not types.OPAQUE:
+                text = FileText(
+                    source.table, not column.is_text, partial(select_text, position, column)
+                )
+            values.append(Value(_stored(f"c{position}", column), column, file_text=text))
+        names = [source.table.unique_names[position] for position in source.positions]
+        return projection(names, values, lambda: f"FROM {own}")
+
+    def query(self, query: nodes.Query, outer: Scope) -> Relation:
+        definitions: list[tuple[str, LateSql]] = []
+        for common in query.common_tables:
+            own = self.new_alias()
+            table = self._common_table(common, own, outer)
+            definitions.append((own, table.sql))
+            outer = _with_common_table(outer, common, table, own)
+        if isinstance(query.body, nodes.Select):
+            relation = self._select(query.body, query, outer)
+        else:
+            relation = self._body(query.body, outer)
+            order = [(_result_column(key, relation), down) for key, down in query.order]
+            relation = _ordered(relation, order, _page(query, outer))
+        if not definitions:
+            return relation
+
+        def sql() -> str:
+            listed = ", ".join(f"{name} AS ({definition()})" for name, definition in definitions)
+            return f"WITH RECURSIVE {listed} SELECT * FROM ({relation.sql()})"
+
+        return relation._replace(sql=sql)
+
+    def _body(self, body: nodes.Body, outer: Scope) -> Relation:
+        if not isinstance(body, nodes.SetOperation):
+            return self.query(
+                body if isinstance(body, nodes.Query) else nodes.Query((), body), outer
+            )
+        branches = relations.alike(
+            body.operator, [self._body(part, outer) for part in body.branches]
+        )
+        if body.operator == "UNION ALL":
+            return relations.union_all(branches)
+        if body.operator == "UNION":
+            return relations.distinct(relations.union_all(branches))
+        join = "ANTI" if body.operator == "EXCEPT" else "SEMI"
+        return relations.distinct(relations.matching(join, branches))
+
+    def _common_table(self, common: nodes.CommonTable, own: str, outer: Scope) -> Relation:
+        body, name = common.query.body, common.alias.name
+        branches = body.branches if isinstance(body, nodes.SetOperation) else ()
+        steps = [branch for branch in branches if _reads(branch, name)]
+        anchors = [branch for branch in branches if not _reads(branch, name)]
+        if not (steps and anchors):
+            return renamed(self.query(common.query, outer), common.alias)
+        if common.query != nodes.Query((), nodes.SetOperation("UNION ALL", branches)):
+            raise invalid(f"{bracket(name)} reads itself, so it must be a plain UNION ALL")
+        start = self._body(nodes.SetOperation("UNION ALL", tuple(anchors)), outer)
+        columns = [Value(value.sql, value.type._replace(length=None)) for value in start.columns]
+        start = renamed(start._replace(columns=columns), common.alias)
+        scope = _with_common_table(outer, common, start, own)
+        step = self._body(nodes.SetOperation("UNION ALL", tuple(steps)), scope)
+        listed = ", ".join(_continued(start, step, name))
+        hint = "check that it ends, or raise the limit with OPTION (MAXRECURSION n)"
+        too_deep = failure(f"recurses more than {self._most_recursions:,} times", hint)
+        depth = f"CASE WHEN last >= {self._most_recursions} THEN {too_deep} ELSE last + 1 END"
+        sql = f"""SELECT *, 0 AS depth FROM ({start.sql()}) UNION ALL
+            SELECT {listed}, {depth}
+            FROM ({step.sql()}) AS r, (SELECT max(depth) AS last FROM {own})"""
+        return start._replace(sql=lambda: sql)
+
+    def _select(self, select: nodes.Select, query: nodes.Query, outer: Scope) -> Relation:
+        scope, clauses = self._rows(select, outer)
+        if select.group or select.having or has_aggregate((select.items, query.order)):
+            scope, clauses = self._groups(select, scope, clauses)
+        scope = replace(scope, allows_windows=True)
+        names, values = _items(select.items, scope)
+        order = [(_sort_column(key, names, values, scope), down) for key, down in query.order]
+        relation = projection(names, values, clauses)
+        if select.is_distinct:
+            if len(values) > len(names):
+                raise invalid("with DISTINCT, ORDER BY takes only what is selected")
+            relation = relations.distinct(relation)
+        if select.top and query.offset:
+            raise invalid("it has both TOP and OFFSET")
+        if select.top:
+            relation = _top(relation, order, select.top, outer)
+        else:
+            relation = _ordered(relation, order, _page(query, outer))
+        return relation._replace(columns=relation.columns[: len(names)])
+
+    def _rows(self, select: nodes.Select, outer: Scope) -> tuple[Scope, LateSql]:
+        source = select.source and from_clause(select.source, outer)
+        scope = outer.within(source.tables if source else ())
+        where = _where(select.where, scope)
+        return scope, lambda: f"FROM {source.sql()} {where}" if source else where
+
+    def _groups(self, select: nodes.Select, rows: Scope, clauses: LateSql) -> tuple[Scope, LateSql]:
+        has_totals = any(isinstance(member, nodes.GroupingSets) for member in select.group)
+        if _count_sets(nodes.GroupingSets("", select.group)) > MOST_GROUPING_SETS:
+            raise refusal(f"more than {MOST_GROUPING_SETS:,} grouping sets")
+        groups = Groups(self.new_alias(), has_totals)
+
+        def key_sql(member: nodes.Expression | nodes.GroupingSets) -> str:
+            if isinstance(member, nodes.GroupingSets):
+                return f"{member.keyword} ({', '.join(map(key_sql, member.members))})"
+            if isinstance(member, nodes.Literal):
+                raise refusal("a column's number in GROUP BY", "repeat the expression there")
+            if not isinstance(member, nodes.ColumnName):
+                groups.key_shapes.add(shape(member))
+            return groups.add_key(translate(member, rows))
+
+        keys = list(map(key_sql, select.group))
+        scope = replace(rows, groups=groups)
+        having = _where(select.having, scope)
+        return scope, lambda: f"{groups.from_clause(clauses, keys)} {having}"
+
+
+def _stored(name: str, column: SqlType) -> str:
+    """SQL for a table's column in the one DuckDB type that its family has, if that can hold it."""
+    is_unsigned = column.family is Family.WHOLE and column.precision > types.BIGINT.precision
+    return name if is_unsigned or column is types.OPAQUE else f"CAST({name} AS {column.duckdb})"
+
+
+def _with_common_table(scope: Scope, common: nodes.CommonTable, table: Relation, own: str) -> Scope:
+    reference = table._replace(sql=lambda: f"SELECT * FROM {own}")
+    return replace(
+        scope, common_tables={**scope.common_tables, common.alias.name.lower(): reference}
+    )
+
+
+def _reads(body: nodes.Body, name: str) -> bool:
+    return any(
+        isinstance(node, nodes.TableName) and not node.schema and node.name.lower() == name.lower()
+        for node in nodes.walk(body)
+    )
+
+
+def _continued(start: Relation, step: Relation, name: str) -> list[str]:
+    """SQL for the columns of a recursive step, in the types of the rows that it starts from."""
+    if len(start.columns) != len(step.columns):
+        raise ProgrammingError("each side of UNION ALL needs equally many columns")
+    columns = []
+    for first, later in zip(start.columns, step.columns_of("r"), strict=True):
+        if common_type([first.type, later.type]).duckdb != first.type.duckdb:
+            raise invalid(
+                f"{bracket(name)} starts a column as {first.type} and goes on with {later.type}",
+                "CAST it to one type on both sides of UNION ALL",
+            )
+        columns.append(coerced(Value(later.sql, later.type), first.type).sql)
+    return columns
+
+
+def _count_sets(member: nodes.Expression | nodes.GroupingSets) -> int:
+    if not isinstance(member, nodes.GroupingSets):
+        return 1
+    counts = list(map(_count_sets, member.members))
+    by_keyword = {"ROLLUP": len(counts) + 1, "CUBE": 1 << len(counts), "GROUPING SETS": sum(counts)}
+    return by_keyword.get(member.keyword, math.prod(counts))
+
+
+def _where(condition: nodes.Expression | None, scope: Scope) -> str:
+    return f"WHERE {as_condition(translate(condition, scope)).sql}" if condition else ""
+
+
+def _items(items: Sequence[nodes.Selected], scope: Scope) -> tuple[list[str], list[Value]]:
+    pairs = []
+    for node, alias in items:
+        if isinstance(node, nodes.Star):
+            pairs += scope.star(node.table)
+        else:
+            own_name = node.name if isinstance(node, nodes.ColumnName) else ""
+            pairs.append((alias or own_name, translate(node, scope)))
+    return [name for name, _ in pairs], [value for _, value in pairs]
+
+
+def _selected_columns(key: nodes.Expression, names: list[str]) -> list[int]:
+    """The positions of the results that a key of ORDER BY names, by number or by name."""
+    if isinstance(key, nodes.Literal):
+        if not isinstance(key.value, int) or not 1 <= key.value <= len(names):
+            raise invalid(f"ORDER BY {key.value!r} is not the number of a selected column")
+        return [key.value - 1]
+    name = key.name.lower() if isinstance(key, nodes.ColumnName) else None
+    return [position for position, own in enumerate(names) if own.lower() == name]
+
+
+def _result_column(key: nodes.Expression, relation: Relation) -> int:
+    if len(positions := _selected_columns(key, relation.names)) != 1:
+        raise invalid("after UNION, EXCEPT or INTERSECT, ORDER BY takes only selected columns")
+    return positions[0]
+
+
+def _sort_column(key: nodes.Expression, names: list[str], values: list[Value], scope: Scope) -> int:
+    """The position of a key of ORDER BY in `values`, to which it is added if need be."""
+    is_qualified = isinstance(key, nodes.ColumnName) and key.table
+    if not is_qualified and (positions := _selected_columns(key, names)):
+        if len({values[position].sql for position in positions}) > 1:
+            raise invalid(f"ORDER BY {bracket(names[positions[0]])} could mean several columns")
+        return positions[0]
+    value, selected = translate(key, scope), [value.sql for value in values]
+    if value.sql in selected:
+        return selected.index(value.sql)
+    values.append(value)
+    return len(selected)
+
+
+def _order_by(relation: Relation, order: _Order) -> str:
+    keys = ", ".join(relation.columns[position].sort_key(down) for position, down in order)
+    return keys and f"ORDER BY {keys}"
+
+
+def _ordered(relation: Relation, order: _Order, limit: str = "", condition: str = "") -> Relation:
+    clauses = f"{condition} {_order_by(relation, order)} {limit}".strip()
+    return (
+        relation._replace(sql=lambda: f"SELECT * FROM ({relation.sql()}) {clauses}")
+        if clauses
+        else relation
+    )
+
+
+def _row_count(node: nodes.Expression, outer: Scope, clause: str) -> Value:
+    count = translate(node, outer)
+    if count.type.family not in (Family.WHOLE, Family.TEXT) and not (
+        count.type.family is Family.DECIMAL and not count.type.scale
+    ):
+        raise invalid(f"{clause} takes a whole number, not {count.type}")
+    error = failure(f"asks {clause} for $0 rows")
+    sql = fill(f"CASE WHEN $0 < 0 THEN {error} ELSE $0 END", coerced(count, types.BIGINT))
+    is_plain = isinstance(count.constant, int) and count.constant >= 0
+    return count if is_plain else Value(sql, types.BIGINT)
+
+
+def _page(query: nodes.Query, outer: Scope) -> str:
+    clauses = {"LIMIT": (query.fetch, "FETCH"), "OFFSET": (query.offset, "OFFSET")}
+    return " ".join(
+        f"{word} {_row_count(node, outer, name).sql}"
+        for word, (node, name) in clauses.items()
+        if node
+    )
+
+
+def _top(relation: Relation, order: _Order, top: nodes.Top, outer: Scope) -> Relation:
+    """PERCENT rounds up, and WITH TIES keeps every row that ranks with the last."""
+    if top.with_ties and not order:
+        raise invalid("TOP ... WITH TIES needs ORDER BY")
+    if top.is_percent:
+        share = translate(top.rows, outer)
+        if isinstance(share.constant, int | Decimal) and share.constant == 100:
+            return _ordered(relation, order)
+        error = failure("asks TOP for $0 percent")
+        percent = fill(
+            f"CASE WHEN $0 BETWEEN 0 AND 100 THEN $0 ELSE {error} END", coerced(share, types.FLOAT)
+        )
+        most = f"ceil(round(count(*) OVER () * {percent} / 100, 6))"
+    else:
+        count = _row_count(top.rows, outer, "TOP")
+        if count.is_constant and not top.with_ties:
+            return _ordered(relation, order, f"LIMIT {count.sql}")
+        most = count.sql
+    rank = f"{'rank' if top.with_ties else 'row_number'}() OVER ({_order_by(relation, order)})"
+    return _ordered(relation, order, condition=f"QUALIFY {rank} <= {most}")

@@ -1,0 +1,170 @@
+"""What the names in one part of a query mean."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+
+from dmxlite.errors import BindError, bracket, did_you_mean
+from dmxlite.sources.rows import Parameters
+from dmxlite.sources.tsql import nodes
+from dmxlite.sources.tsql.inputs import Inputs
+from dmxlite.sources.tsql.relations import LateSql, Relation
+from dmxlite.sources.tsql.tokens import invalid
+from dmxlite.sources.tsql.values import Value, constant
+
+
+class Translator(ABC):
+    """What all the parts of one statement share."""
+
+    def __init__(self, inputs: Inputs, parameters: Parameters) -> None:
+        self.inputs = inputs
+        self.parameters = parameters
+        self._numbers = count()
+
+    def new_alias(self) -> str:
+        return f"t{next(self._numbers)}"
+
+    @abstractmethod
+    def query(self, query: nodes.Query, outer: "Scope") -> Relation: ...
+
+    @abstractmethod
+    def table(self, name: nodes.TableName) -> Relation: ...
+
+
+@dataclass
+class AliasedTable:
+    """One table in a FROM clause, under the name that the query has for it."""
+
+    alias: str
+    names: list[str]
+    columns: list[Value]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[tuple[str, Value]]]:
+        found: dict[str, list[tuple[str, Value]]] = {}
+        for name, column in zip(self.names, self.columns, strict=True):
+            found.setdefault(name.lower(), []).append((name, column))
+        return found
+
+
+class Groups:
+    """A GROUP BY, as two queries: one computes keys and arguments, and one sums them up."""
+
+    def __init__(self, alias: str, has_totals: bool) -> None:
+        self._alias = alias
+        self._has_totals = has_totals
+        self._row_values: dict[str, str] = {}
+        self._group_values: dict[str, str] = {}
+        self._text_keys: list[str] = []
+        self.keys: dict[str, Value] = {}  # By its SQL for a row, each key's value for a group.
+        self.key_shapes: set[object] = set()
+
+    def per_row(self, value: Value) -> Value:
+        """A row's value, as an aggregate's argument."""
+        if value.is_constant:
+            return value
+        return Value(self._row_column(value.sql), value.type)
+
+    def per_group(self, sql: str) -> str:
+        name = self._group_values.setdefault(sql, f"g{len(self._group_values)}")
+        return f"{self._alias}.{name}"
+
+    def key_column(self, key: Value) -> str:
+        """What stands for a key after GROUP BY."""
+        return self._row_column(key.key)
+
+    def add_key(self, key: Value) -> str:
+        column = shown = self.key_column(key)
+        if key.type.is_text:  # The spelling of the group's first row.
+            shown = f"first({self._row_column(key.sql)})"
+            shown = f"CASE WHEN grouping({column}) = 0 THEN {shown} END"
+        # One more column to group by would split the totals.
+        text = None if self._has_totals else key.file_text
+
+        def select_text() -> str:
+            assert text
+            spelt = self._row_column(text.select())
+            self._text_keys.append(self._row_column(f"lower({text.select()})"))
+            return self.per_group(f"first({spelt})")
+
+        carried = text and text._replace(select=select_text)
+        self.keys[key.sql] = Value(self.per_group(shown), key.type, file_text=carried)
+        return column
+
+    def from_clause(self, row_clauses: LateSql, keys: list[str]) -> str:
+        rows = ", ".join(f"{sql} AS {name}" for sql, name in self._row_values.items()) or "1"
+        groups = ", ".join(f"{sql} AS {name}" for sql, name in self._group_values.items())
+        listed = ", ".join(keys + self._text_keys) or "()"
+        grouped = f"FROM (SELECT {rows} {row_clauses()}) GROUP BY {listed}"
+        return f"FROM (SELECT {groups or 'count(*)'} {grouped}) AS {self._alias}"
+
+    def _row_column(self, sql: str) -> str:
+        return self._row_values.setdefault(sql, f"r{len(self._row_values)}")
+
+
+@dataclass(frozen=True)
+class Scope:
+    translator: Translator
+    common_tables: Mapping[str, Relation] = field(default_factory=dict)
+    tables: tuple[AliasedTable, ...] = ()
+    outer: "Scope | None" = None
+    groups: Groups | None = None
+    allows_windows: bool = False
+
+    def within(self, tables: tuple[AliasedTable, ...]) -> "Scope":
+        """The scope of a query inside this one, whose FROM has these tables."""
+        return Scope(self.translator, self.common_tables, tables, self)
+
+    @property
+    def of_rows(self) -> "Scope":
+        """The same names before the rows are grouped."""
+        return replace(self, groups=None, allows_windows=False)
+
+    def column(self, node: nodes.ColumnName) -> Value:
+        scope: Scope | None = self
+        while scope:
+            tables = scope._tables_named(node.table)
+            found = [pair for table in tables for pair in table.by_name.get(node.name.lower(), ())]
+            if len(found) > 1:
+                raise BindError(
+                    f"the source query has more than one column {bracket(node.name)}",
+                    hint="a column that two tables have needs its table's name",
+                )
+            if found:
+                return scope._grouped(*found[0])
+            scope = None if tables and node.table else scope.outer
+        if not node.table and node.name.upper() in ("TRUE", "FALSE"):
+            return constant(node.name.upper() == "TRUE")
+        raise self._unknown(node)
+
+    def star(self, alias: str) -> list[tuple[str, Value]]:
+        if not (tables := self._tables_named(alias)):
+            raise invalid(f"{alias and bracket(alias) + '.'}* needs a table after FROM")
+        pairs = (pair for table in tables for pair in zip(table.names, table.columns, strict=True))
+        return [(name, self._grouped(name, column)) for name, column in pairs]
+
+    def _tables_named(self, alias: str) -> list[AliasedTable]:
+        return [table for table in self.tables if alias.lower() in ("", table.alias.lower())]
+
+    def _grouped(self, name: str, column: Value) -> Value:
+        if self.groups is None:
+            return column
+        if column.sql not in self.groups.keys:
+            raise invalid(
+                f"{bracket(name)} is neither in GROUP BY nor in an aggregate",
+                "add it to GROUP BY, or take its MIN, MAX or SUM",
+            )
+        return self.groups.keys[column.sql]
+
+    def _unknown(self, node: nodes.ColumnName) -> BindError:
+        known = [name for table in self.tables for name in table.names]
+        known += self.translator.inputs.column_names
+        name = bracket(node.name)
+        if node.table:
+            name = f"{bracket(node.table)}.{name}"
+        hint = did_you_mean(node.name, dict.fromkeys(filter(None, known)))
+        if node.name.lower() in map(str.lower, known):
+            hint = "check its table's name, and that each inner query selects it"
+        return BindError(f"the source query's tables have no column {name}", hint=hint)

@@ -1,0 +1,211 @@
+"""T-SQL's data types, and which of them gives way when two meet."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dmxlite.errors import ProgrammingError, did_you_mean
+from dmxlite.sources.tsql.tokens import invalid, refusal
+
+MOST_DIGITS = 38
+_LONGEST_TEXT = 8000
+
+
+class Family(IntEnum):
+    """Types that convert alike, in T-SQL's order of precedence."""
+
+    NULL = 0
+    TEXT = 1
+    BIT = 2
+    WHOLE = 3
+    MONEY = 4
+    DECIMAL = 5
+    REAL = 6
+    FLOAT = 7
+    TIME = 8
+    DATE = 9
+    DATETIME = 10
+    DATETIME2 = 11
+    OPAQUE = 12  # A nested table, or bytes. It can be selected, but not computed with.
+
+
+_DUCKDB_TYPES = {
+    Family.NULL: "BIGINT",
+    Family.TEXT: "VARCHAR",
+    Family.BIT: "BOOLEAN",
+    Family.WHOLE: "BIGINT",  # Whatever its declared size, so that sums do not overflow early.
+    Family.REAL: "FLOAT",
+    Family.FLOAT: "DOUBLE",
+    Family.TIME: "TIME",
+    Family.DATE: "DATE",
+    Family.DATETIME: "TIMESTAMP",
+    Family.DATETIME2: "TIMESTAMP",
+}
+
+
+class SqlType(NamedTuple):
+    name: str
+    family: Family
+    precision: int = 0  # The digits of an exact number.
+    scale: int = 0  # The digits after the point, of a number or of seconds.
+    length: int | None = None  # The characters of text, if a CAST has limited them.
+
+    def __str__(self) -> str:
+        if self.family is Family.DECIMAL:
+            return f"decimal({self.precision}, {self.scale})"
+        return f"{self.name}({self.length})" if self.length else self.name
+
+    @property
+    def duckdb(self) -> str:
+        return _DUCKDB_TYPES.get(self.family) or f"DECIMAL({self.precision}, {self.scale})"
+
+    @property
+    def is_text(self) -> bool:
+        return self.family is Family.TEXT
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.name in ("nchar", "nvarchar")
+
+    @property
+    def is_number(self) -> bool:
+        return Family.BIT <= self.family <= Family.FLOAT
+
+    @property
+    def is_float(self) -> bool:
+        return self.family in (Family.REAL, Family.FLOAT)
+
+    @property
+    def is_temporal(self) -> bool:
+        return Family.TIME <= self.family <= Family.DATETIME2
+
+    @property
+    def whole_digits(self) -> int:
+        return self.precision - self.scale
+
+
+def decimal_type(precision: int, scale: int) -> SqlType:
+    return SqlType("decimal", Family.DECIMAL, precision, scale)
+
+
+NULL = SqlType("NULL", Family.NULL)
+OPAQUE = SqlType("a nested table or binary value", Family.OPAQUE)
+# What CAST and CONVERT can make, each with its default size.
+TYPES = {
+    declared.name: declared
+    for declared in (
+        SqlType("bit", Family.BIT, 1),
+        SqlType("tinyint", Family.WHOLE, 3),
+        SqlType("smallint", Family.WHOLE, 5),
+        SqlType("int", Family.WHOLE, 10),
+        SqlType("bigint", Family.WHOLE, 19),
+        decimal_type(18, 0),
+        SqlType("smallmoney", Family.MONEY, 10, 4),
+        SqlType("money", Family.MONEY, 19, 4),
+        SqlType("real", Family.REAL),
+        SqlType("float", Family.FLOAT),
+        SqlType("char", Family.TEXT, length=30),
+        SqlType("varchar", Family.TEXT, length=30),
+        SqlType("nchar", Family.TEXT, length=30),
+        SqlType("nvarchar", Family.TEXT, length=30),
+        SqlType("time", Family.TIME, scale=7),
+        SqlType("date", Family.DATE),
+        SqlType("smalldatetime", Family.DATETIME),
+        SqlType("datetime", Family.DATETIME, scale=3),
+        SqlType("datetime2", Family.DATETIME2, scale=7),
+    )
+}
+BIT, INT, BIGINT, FLOAT = TYPES["bit"], TYPES["int"], TYPES["bigint"], TYPES["float"]
+MONEY, TIME, DATE = TYPES["money"], TYPES["time"], TYPES["date"]
+DATETIME, DATETIME2 = TYPES["datetime"], TYPES["datetime2"]
+VARCHAR, NVARCHAR = SqlType("varchar", Family.TEXT), SqlType("nvarchar", Family.TEXT)
+SYNONYMS = {
+    "integer": INT,
+    "numeric": TYPES["decimal"],
+    "dec": TYPES["decimal"],
+    "text": VARCHAR,
+    "ntext": NVARCHAR,
+}
+REFUSED_TYPES = """binary varbinary image datetimeoffset uniqueidentifier xml sql_variant timestamp
+    rowversion hierarchyid geography geometry""".split()
+_WHOLE_BY_BITS = {8: TYPES["smallint"], 16: TYPES["smallint"], 32: INT, 64: BIGINT}
+
+
+def declared_type(name: str, sizes: tuple[str, ...]) -> SqlType:
+    """The type that a CAST writes as `name(sizes)`."""
+    if (plain := TYPES.get(name) or SYNONYMS.get(name)) is None:
+        message = f"the source query cannot convert to the type {name}"
+        hint = None if name in REFUSED_TYPES else did_you_mean(name, TYPES)
+        raise ProgrammingError(message, hint=hint)
+    if not sizes:
+        return plain
+    if sizes == ("max",) and name in ("varchar", "nvarchar"):
+        return plain._replace(length=None)
+    numbers = [
+        int(size) if size.isascii() and size.isdigit() and len(size) < 6 else -1 for size in sizes
+    ]
+    match plain.family, numbers:
+        case Family.TEXT, [length] if 1 <= length <= _LONGEST_TEXT:
+            return plain._replace(length=length)
+        case Family.DECIMAL, [precision] if 1 <= precision <= MOST_DIGITS:
+            return decimal_type(precision, 0)
+        case Family.DECIMAL, [precision, scale] if (
+            0 <= scale <= precision <= MOST_DIGITS and precision
+        ):
+            return decimal_type(precision, scale)
+        case Family.FLOAT, [bits] if 1 <= bits <= 53:
+            return TYPES["real"] if bits <= 24 else plain
+        case Family.TIME | Family.DATETIME2, [scale] if 0 <= scale <= 7:
+            return plain._replace(scale=scale)
+    raise invalid(f"there is no type {name}({', '.join(sizes)})")
+
+
+def type_of_arrow(arrow: pa.DataType) -> SqlType:
+    """The type that a table's column has in a query."""
+    if pa.types.is_dictionary(arrow):
+        return type_of_arrow(arrow.value_type)
+    if pa.types.is_signed_integer(arrow):
+        return _WHOLE_BY_BITS[arrow.bit_width]
+    if pa.types.is_integer(arrow):
+        wider = _WHOLE_BY_BITS.get(2 * arrow.bit_width, BIGINT._replace(precision=20))
+        return TYPES["tinyint"] if arrow.bit_width == 8 else wider
+    if pa.types.is_decimal(arrow):
+        is_held = 0 <= arrow.scale <= arrow.precision <= MOST_DIGITS
+        return decimal_type(arrow.precision, arrow.scale) if is_held else FLOAT
+    tests = (
+        (pa.types.is_float64, FLOAT),
+        (pa.types.is_floating, TYPES["real"]),
+        (pa.types.is_string, VARCHAR),
+        (pa.types.is_large_string, VARCHAR),
+        (pa.types.is_boolean, BIT),
+        (pa.types.is_timestamp, DATETIME),
+        (pa.types.is_date, DATE),
+        (pa.types.is_time, TIME),
+        (pa.types.is_null, NULL),
+    )
+    return next((found for is_of, found in tests if is_of(arrow)), OPAQUE)
+
+
+def common_type(types: Iterable[SqlType]) -> SqlType:
+    """The type that values of these types all become, as in CASE, UNION or a comparison."""
+    known = {given for given in types if given.family is not Family.NULL}
+    if len(known) < 2:
+        return known.pop() if known else NULL
+    highest = max(known, key=lambda given: (given.family, given.precision, given.scale))
+    families = {given.family for given in known}
+    if highest.is_text:
+        is_unicode = any(given.is_unicode for given in known)
+        lengths = [given.length or 0 for given in known]
+        length = max(lengths) if all(lengths) else None
+        return (NVARCHAR if is_unicode else VARCHAR)._replace(length=length)
+    if highest.family is Family.DECIMAL:
+        if Family.TEXT in families:  # SQL Server would round the text to the decimal's digits.
+            return FLOAT
+        whole_digits = max(given.whole_digits for given in known)
+        scale = min(max(given.scale for given in known), MOST_DIGITS - whole_digits)
+        return decimal_type(whole_digits + scale, scale)
+    if highest.family is Family.DATE and Family.TIME in families:
+        raise refusal("a date where it meets a time of day", "CAST both to datetime")
+    return INT if highest.name == "int" else highest

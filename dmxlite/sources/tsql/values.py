@@ -1,0 +1,142 @@
+"""An expression once it is translated: DuckDB's SQL for it, and its T-SQL type."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import NamedTuple
+
+from dmxlite.errors import ProgrammingError
+from dmxlite.sources.grids import GridTable
+from dmxlite.sources.tsql import types
+from dmxlite.sources.tsql.tokens import invalid, refusal
+from dmxlite.sources.tsql.types import Family, SqlType
+
+# These frame the errors that a query raises itself, so that they can be told from DuckDB's.
+FAILURE_MARK, HINT_MARK = "dmxlite says: ", " dmxlite hints: "
+_PLACE = re.compile(r"\$(\d+)")
+_SIMPLE = re.compile(r"\w+\.\w+|('[^']*')+|-?\d+::BIGINT")
+_CALL = re.compile(r"\w+\([^()]*\)")
+_LONGEST_REPEATED = 200
+_NOT_CONSTANT = object()
+
+
+class FileText(NamedTuple):
+    """The way to a column's text as its file spells it, which is read only if it is asked for."""
+
+    table: GridTable
+    is_guessed: bool  # Whether the column has been given a type other than text.
+    select: Callable[[], str]  # Has the text read, and returns the SQL for it.
+
+
+class Value(NamedTuple):
+    sql: str  # It needs no parentheses to be an operand.
+    type: SqlType
+    constant: object = _NOT_CONSTANT
+    file_text: FileText | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.constant is not _NOT_CONSTANT
+
+    @property
+    def key(self) -> str:
+        """SQL for what is compared, grouped and sorted: text without case or trailing spaces."""
+        return f"lower(rtrim({self.sql}, ' '))" if self.type.is_text else self.sql
+
+    def sort_key(self, is_descending: bool) -> str:
+        if self.type.family is Family.OPAQUE:
+            raise invalid(f"it cannot sort by {self.type}")
+        return f"{self.key} {'DESC NULLS LAST' if is_descending else 'NULLS FIRST'}"
+
+    def written_text(self, what: str) -> str:
+        """The text of an argument that must be the same in every row."""
+        if not isinstance(self.constant, str):
+            raise refusal(f"anything but quoted text or a parameter as {what}")
+        return self.constant
+
+
+def quoted(text: str) -> str:
+    literal = "'" + text.replace("'", "''") + "'"
+    return "(" + literal.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else literal
+
+
+def constant(value: object) -> Value:
+    """A literal or a parameter."""
+    match value:
+        case None:
+            return Value("NULL", types.NULL, None)
+        case str():
+            return Value(quoted(value), types.VARCHAR, value)
+        case bool():
+            return Value(str(value), types.BIT, value)
+        case int() if -(2**63) < value < 2**63:
+            whole = types.INT if abs(value) < 2**31 else types.BIGINT
+            # Beside a decimal, a written number counts only the digits that it has.
+            whole = whole._replace(precision=len(str(abs(value))))
+            return Value(f"{value}::BIGINT" if value >= 0 else f"({value}::BIGINT)", whole, value)
+        case int() | Decimal():
+            return _exact(Decimal(value))
+        case float() if math.isnan(value):
+            return constant(None)
+        case float():
+            return _typed(repr(float(value)), types.FLOAT, value)
+        case datetime():
+            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+            return _typed(moment.isoformat(" "), types.DATETIME, moment)
+        case date() | time():
+            return _typed(str(value), types.DATE if isinstance(value, date) else types.TIME, value)
+    raise ProgrammingError(f"the source query cannot use a {type(value).__name__} as a value")
+
+
+def _exact(number: Decimal) -> Value:
+    text = f"{number:f}"
+    whole, _, fraction = text.lstrip("-0").partition(".")
+    precision = max(len(whole) + len(fraction), 1)
+    if precision > types.MOST_DIGITS or not number.is_finite():
+        raise invalid(f"the number {text[:50]} has more than {types.MOST_DIGITS} digits")
+    return _typed(text, types.decimal_type(precision, len(fraction)), number)
+
+
+def _typed(text: str, sql_type: SqlType, value: object) -> Value:
+    return Value(f"'{text}'::{sql_type.duckdb}", sql_type, value)
+
+
+def fill(template: str, *arguments: Value | str) -> str:
+    """`template` with SQL in the places $0, $1 and so on. It must hold no text of the user's.
+
+    Where a long or random argument has several places, it is computed once and named. Otherwise
+    the SQL of nested calls would grow exponentially.
+    """
+    texts = [given if isinstance(given, str) else given.sql for given in arguments]
+    uses = Counter(map(int, _PLACE.findall(template)))
+    named = {}
+    if any(count > 1 and _is_costly(texts[place]) for place, count in uses.items()):
+        named = {place: texts[place] for place in uses if not _SIMPLE.fullmatch(texts[place])}
+        texts = [f"v.a{place}" if place in named else text for place, text in enumerate(texts)]
+    body = _PLACE.sub(lambda place: texts[int(place[1])], template)
+    if not named:
+        return body if _CALL.fullmatch(template) else f"({body})"
+    fields = ", ".join(f"'a{place}': {text}" for place, text in named.items())
+    return f"list_transform([{{{fields}}}], lambda v: {body})[1]"
+
+
+def _is_costly(sql: str) -> bool:
+    return len(sql) > _LONGEST_REPEATED or "uuid()" in sql or "SELECT" in sql
+
+
+def failure(message: str, hint: str = "") -> str:
+    """A template that fails the query. $0 and the like in `message` show those values.
+
+    It gives NULL instead if one of them is NULL.
+    """
+    text = quoted(FAILURE_MARK + message + (hint and HINT_MARK + hint))
+    shown = _PLACE.sub(r"' || left(CAST(\g<0> AS VARCHAR), 60) || '", text)
+    return f"error({shown})"
+
+
+def cast(sql: str, sql_type: SqlType) -> Value:
+    """SQL whose result DuckDB can be left to bring to this type."""
+    return Value(f"CAST({sql} AS {sql_type.duckdb})", sql_type)
