@@ -74,6 +74,12 @@ MOST_PMML_NESTING = 60
 MOST_PMML_ITEMS = 255
 MOST_PMML_FACTORS = 10
 
+# T-SQL on files and frames
+
+MOST_RECURSIONS = 32_767  # The most that SQL Server's MAXRECURSION can name.
+MOST_GROUPING_SETS = 4_096
+MOST_GENERATED_ROWS = 10_000_000
+
 # The server, and other connections without external access
 
 MOST_SERVED_CHARACTERS = 250_000  # Parsing cannot be interrupted.

@@ -20,7 +20,7 @@ from dmxlite.execution.rows import PlacedRows
 from dmxlite.execution.values import TableType
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.locations import open_location
-from dmxlite.sources.rows import Rows
+from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.syntax import nodes
 
@@ -40,15 +40,28 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
                 return _rowset(node, context)
             case nodes.OpenQuery():
                 source = context.data_source(node.data_source).reporting_to(context.monitor)
-                return PlacedRows(source.query(context.text_value(node.sql)), node.span)
+                return PlacedRows(
+                    source.query(context.text_value(node.sql), _parameters(node, context)),
+                    node.span,
+                )
             case nodes.OpenRowset():
                 # The location says what it is, so the provider is not needed.
                 source = open_location(context.text_value(node.connection), context.folder)
                 source = source.reporting_to(context.monitor)
-                return PlacedRows(source.query(context.text_value(node.sql)), node.span)
+                return PlacedRows(
+                    source.query(context.text_value(node.sql), _parameters(node, context)),
+                    node.span,
+                )
     except Error as error:
         error.at(node.sql.span if isinstance(node, nodes.OpenQuery) else node.span)
         raise
+
+
+def _parameters(node: nodes.OpenQuery | nodes.OpenRowset, context: Context) -> Parameters:
+    def value(name: str) -> object:
+        return context.value(nodes.Parameter(name, span=node.sql.span))
+
+    return Parameters(context.parameters, value)
 
 
 def _rowset(node: nodes.Parameter, context: Context) -> Rows:

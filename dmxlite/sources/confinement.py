@@ -14,6 +14,8 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 from dmxlite.errors import AccessError, ProgrammingError
 from dmxlite.limits import MOST_CONFINED_SQL_CHARACTERS
 from dmxlite.runtime.access import beyond_sources
+from dmxlite.sources.tsql.from_clause import TABLE_FUNCTIONS
+from dmxlite.sources.tsql.functions import FUNCTIONS as TSQL_FUNCTIONS
 
 FUNCTIONS = frozenset(
     """
@@ -38,6 +40,9 @@ _SYNTAX = frozenset(
     datetime2 decimal float nchar numeric nvarchar timestamp varchar
     """.split()
 )
+_TSQL_WORDS = frozenset(
+    [*map(str.lower, [*TSQL_FUNCTIONS, *TABLE_FUNCTIONS]), "pivot", "unpivot", "sets", "option"]
+)
 _REFUSED_NODES = (
     exp.Command,
     exp.DDL,
@@ -61,20 +66,21 @@ _NAME = re.compile(r"\w")
 
 
 def require_known_functions(sql: str, dialect: str) -> None:
-    _require_short(sql)
+    require_short(sql)
     try:
         tokens = sqlglot.tokenize(sql, dialect)
     except SqlglotError:
         raise ProgrammingError("a quote or a comment in the source query is not closed") from None
+    known = FUNCTIONS | _SYNTAX | (_TSQL_WORDS if dialect == "tsql" else frozenset())
     for at, (name, following) in enumerate(pairwise(tokens)):
-        if following.token_type is TokenType.L_PAREN and _is_unknown_call(tokens, at):
+        if following.token_type is TokenType.L_PAREN and _is_unknown_call(tokens, at, known):
             hint = "it may use only the common functions of text, numbers, dates and groups"
             raise beyond_sources(f"call {name.text}() in a source query", hint)
 
 
 def confined_query(sql: str, dialect: str, database: str | None) -> str:
     """The query as sqlglot writes it, so that the database cannot read it in another way."""
-    _require_short(sql)
+    require_short(sql)
     try:
         written = _parse(sql, dialect).sql(
             dialect, comments=False, unsupported_level=ErrorLevel.RAISE
@@ -92,19 +98,19 @@ def confined_query(sql: str, dialect: str, database: str | None) -> str:
     return written
 
 
-def _require_short(sql: str) -> None:
+def require_short(sql: str) -> None:
     if len(sql) > MOST_CONFINED_SQL_CHARACTERS:
         action = f"use a source query of over {MOST_CONFINED_SQL_CHARACTERS:,} characters"
         raise beyond_sources(action, "put it in a view, or select less")
 
 
-def _is_unknown_call(tokens: list[Token], at: int) -> bool:
+def _is_unknown_call(tokens: list[Token], at: int, known: frozenset[str]) -> bool:
     name, before = tokens[at], tokens[at - 1].token_type if at else None
     is_quoted = name.token_type in (TokenType.IDENTIFIER, TokenType.STRING)
     if not (is_quoted or _NAME.search(name.text)) or before in _BEFORE_DECLARATIONS:
         return False  # An operator, a type, or a table's name before its columns.
     word = name.text.lower().rpartition(" ")[2]  # ORDER BY is one token.
-    return is_quoted or before is TokenType.DOT or not (word in FUNCTIONS or word in _SYNTAX)
+    return is_quoted or before is TokenType.DOT or word not in known
 
 
 def _parse(sql: str, dialect: str) -> exp.Query:

@@ -15,7 +15,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.drivers import extra_for
 from dmxlite.sources.files import column_names, file_table, table_names
 from dmxlite.sources.frames import frame_table
-from dmxlite.sources.rows import Rows
+from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.tables import Table, named
 from dmxlite.sources.targets import Target
 
@@ -31,15 +31,15 @@ _CONNECTION_STRING = re.compile(
 
 class DataSource(ABC):
     @abstractmethod
-    def query(self, sql: str) -> Rows:
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         """The rows of one SELECT. Its names and types are checked now."""
 
-    def confined_query(self, sql: str) -> Rows:
+    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         """The same, if the SELECT does no more than read this source's tables."""
-        from dmxlite.sources.confinement import require_known_functions
+        from dmxlite.sources.confinement import require_short
 
-        require_known_functions(sql, "tsql")
-        return self.query(sql)
+        require_short(sql)  # The translation itself knows no way out of the tables.
+        return self.query(sql, parameters)
 
     def tables(self) -> list[str]:
         """Those that are quick to list: files and frames, but not a database's."""
@@ -71,8 +71,8 @@ class Confined(DataSource):
     def __init__(self, source: DataSource) -> None:
         self._source = source
 
-    def query(self, sql: str) -> Rows:
-        return self._source.confined_query(sql)
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+        return self._source.confined_query(sql, parameters)
 
     def tables(self) -> list[str]:
         return self._source.tables()
@@ -105,8 +105,8 @@ class _Frames(DataSource):
     def __init__(self, frames: Mapping[str, object]) -> None:
         self._frames = frames
 
-    def query(self, sql: str) -> Rows:
-        return _select(sql, self._table)
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+        return _select(sql, parameters, self._table)
 
     def tables(self) -> list[str]:
         return [str(key) for key in self._frames]
@@ -129,11 +129,11 @@ class _Written(DataSource):
         self._location = location
         self._base = base
 
-    def query(self, sql: str) -> Rows:
-        return self._current().query(sql)
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+        return self._current().query(sql, parameters)
 
-    def confined_query(self, sql: str) -> Rows:
-        return self._current().confined_query(sql)
+    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+        return self._current().confined_query(sql, parameters)
 
     def tables(self) -> list[str]:
         return self._current().tables()
@@ -179,8 +179,8 @@ class _Files(DataSource):
     def folder(self) -> Path:
         return self._path if self._path.is_dir() else self._path.parent
 
-    def query(self, sql: str) -> Rows:
-        return _select(sql, partial(self._table, *self._entries()))
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+        return _select(sql, parameters, partial(self._table, *self._entries()))
 
     def tables(self) -> list[str]:
         return table_names(self._entries()[0])
@@ -208,10 +208,10 @@ class _Files(DataSource):
         return table
 
 
-def _select(sql: str, open_table: Callable[[str], Table]) -> Rows:
+def _select(sql: str, parameters: Parameters, open_table: Callable[[str], Table]) -> Rows:
     from dmxlite.sources.query import select
 
-    return select(sql, open_table)
+    return select(sql, open_table, parameters=parameters)
 
 
 def _variable(match: re.Match[str]) -> str:

@@ -47,6 +47,11 @@ class Server:
         self._url = url
         self._engine = self._created_engine()
 
+    def placeholder(self, number: int) -> str:
+        """How the driver marks the place of a query's first value, its second, and so on."""
+        styles = {"qmark": "?", "format": "%s", "pyformat": "%s"}
+        return styles.get(self._engine.dialect.paramstyle, f":{number}")
+
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:
         """Whatever is not committed on it is rolled back."""

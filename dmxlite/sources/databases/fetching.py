@@ -34,11 +34,13 @@ _PLAIN = {
 }
 
 
-def fetched_rows(server: Server, sql: str, monitor: Monitor) -> Rows:
+def fetched_rows(
+    server: Server, sql: str, monitor: Monitor, values: tuple[object, ...] = ()
+) -> Rows:
     with read_only(server) as connection, _stoppable(server, connection, monitor):
         # Without no_parameters, some drivers take a % in the text for a placeholder.
         options = {"stream_results": True, "no_parameters": True}
-        with connection.exec_driver_sql(sql, execution_options=options) as result:
+        with connection.exec_driver_sql(sql, values, execution_options=options) as result:
             if not result.returns_rows:
                 raise ProgrammingError("the source query gives no rows")
             names = result.keys()

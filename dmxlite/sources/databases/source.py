@@ -9,12 +9,13 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.confinement import require_known_functions
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.fetching import fetched_rows
+from dmxlite.sources.databases.placeholders import driver_query
 from dmxlite.sources.databases.postgresql import copied_rows
 from dmxlite.sources.databases.readonly import checked_query, confined
 from dmxlite.sources.databases.tables import tsql_rows
 from dmxlite.sources.databases.writing import write_table
 from dmxlite.sources.locations import TSQL_MARK, DataSource
-from dmxlite.sources.rows import Rows
+from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.targets import Target
 
 
@@ -30,16 +31,17 @@ class Database(DataSource):
     def reporting_to(self, monitor: Monitor) -> DataSource:
         return Database(self._server, monitor)
 
-    def query(self, sql: str) -> Rows:
+    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
-            return tsql_rows(self._existing(), sql, self._sent)
-        return self._sent(sql)
+            return tsql_rows(self._existing(), sql, self._sent, parameters)
+        return self._sent(*driver_query(sql, self._server, parameters))
 
-    def confined_query(self, sql: str) -> Rows:
+    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             require_known_functions(sql, "tsql")
-            return tsql_rows(self._existing(), sql, self._sent_confined)
-        return self._sent_confined(sql)
+            return tsql_rows(self._existing(), sql, self._sent_confined, parameters)
+        checked = partial(confined, server=self._server)
+        return self._sent(*driver_query(sql, self._server, parameters, checked))
 
     def folder(self) -> Path | None:
         return self._server.file and self._server.file.parent
@@ -61,11 +63,11 @@ class Database(DataSource):
             raise UnreachableError(f"there is no SQLite database at {file}")
         return self._server
 
-    def _sent(self, sql: str) -> Rows:
+    def _sent(self, sql: str, values: tuple[object, ...] = ()) -> Rows:
         statement = checked_query(sql, self._server.dialect)
         if self._server.is_psycopg:
             return copied_rows(self._server, statement)
-        return fetched_rows(self._existing(), sql, self._monitor)
+        return fetched_rows(self._existing(), sql, self._monitor, values)
 
     def _sent_confined(self, sql: str) -> Rows:
         return self._sent(confined(sql, self._server))

@@ -10,13 +10,15 @@ from sqlglot import exp
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import sql_dialect
 from dmxlite.sources.query import select
-from dmxlite.sources.rows import Rows
+from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.tables import Table, named
 
 _WITHOUT_SCHEMAS = ("sqlite", "mysql", "mariadb")  # Theirs are other databases.
 
 
-def tsql_rows(server: Server, sql: str, send: Callable[[str], Rows]) -> Rows:
+def tsql_rows(
+    server: Server, sql: str, send: Callable[[str], Rows], parameters: Parameters
+) -> Rows:
     """`send` runs a query in the database's own SQL."""
 
     def open_table(schema: str | None, name: str) -> Table:
@@ -24,7 +26,7 @@ def tsql_rows(server: Server, sql: str, send: Callable[[str], Rows]) -> Rows:
         return _DatabaseTable(exp.table_(found, schema, quoted=True), server, send)
 
     schemas = {each.lower(): partial(open_table, each) for each in _schema_names(server)}
-    return select(sql, partial(open_table, None), schemas)
+    return select(sql, partial(open_table, None), schemas, parameters)
 
 
 def _schema_names(server: Server) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time
+from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -84,10 +84,7 @@ def constant(value: object) -> Value:
         case float():
             return _typed(repr(float(value)), types.FLOAT, value)
         case datetime():
-            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-            return _typed(moment.isoformat(" "), types.DATETIME, moment)
-        case date() | time():
-            return _typed(str(value), types.DATE if isinstance(value, date) else types.TIME, value)
+            return _typed(value.isoformat(" "), types.DATETIME, value)
     raise ProgrammingError(f"the source query cannot use a {type(value).__name__} as a value")
 
 
