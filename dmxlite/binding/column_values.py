@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmxlite.binding.context import Context
 from dmxlite.binding.feeds import bind_feeds, listable_columns, typed_rows
+from dmxlite.binding.misorder import check_order
 from dmxlite.binding.queries import bind_rows
 from dmxlite.cases.columns import Column, Table
 from dmxlite.cases.conversion import ConversionError, convert_column
@@ -76,6 +77,7 @@ def bind_column_values(node: nodes.Insert, context: Context) -> StateRegistratio
     headings = [Heading("", source)] if is_flat else source.columns
     listable = listable_columns(target.columns, structure.columns)
     feeds = bind_feeds(node.columns, listable, headings, str(target), node.span, needs_keys=False)
+    check_order(node.columns, feeds, headings, context.monitor)
     levels = _levels(structure, feeds, node.name.span)
     if is_flat:
         [level] = levels = [replace(each, within=None) for each in levels]

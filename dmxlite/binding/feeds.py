@@ -31,7 +31,7 @@ def bind_feeds(
     span: Span,
     needs_keys: bool = True,
 ) -> dict[str, Feed]:
-    """Columns are bound by position; the source's names play no part."""
+    """Columns are bound by position, not by the source's names."""
     check_shape(listed, source, span)
     names = ColumnNames((each.name for each in listable), owner)
     feeds: dict[str, Feed] = {}

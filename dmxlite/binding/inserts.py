@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dmxlite.binding.context import Context
 from dmxlite.binding.feeds import bind_feeds, check_shape, listable_columns, typed_rows
+from dmxlite.binding.misorder import check_order
 from dmxlite.binding.queries import bind_rows
 from dmxlite.binding.written_rows import INSERT_WITHOUT_ROWS
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
@@ -96,6 +97,7 @@ def _load(
     table = TableType.of_arrow(rows.schema)
     listable = listable_columns(target.columns, structure.columns)
     feeds = bind_feeds(node.columns, listable, table.columns, str(target), node.name.span)
+    check_order(node.columns, feeds, table.columns, context.monitor)
     origin = Origin(context.text, context.script_folder, feeds)
     return Load(typed_rows(rows, structure, feeds), origin)
 
@@ -125,7 +127,9 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
         rows = bind_rows(
             first.source, replace(context, text=origin.statement, script_folder=origin.folder)
         )
-        check_shape(first.columns, TableType.of_arrow(rows.schema).columns, node.span)
+        headings = TableType.of_arrow(rows.schema).columns
+        check_shape(first.columns, headings, node.span)
+        check_order(first.columns, origin.feeds, headings, context.monitor, is_repeat=True)
     except Error as error:
         message = f"the last source of {structure} cannot be read again: {error.message}"
         raise type(error)(message, span=node.name.span, hint=error.hint) from None

@@ -13,7 +13,7 @@ from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
 from dmxlite.execution.aggregates import Aggregate
 from dmxlite.execution.frames import Frame, Nested
-from dmxlite.execution.operators import is_true, without_case
+from dmxlite.execution.operators import is_true, unsigned_zero, without_case
 from dmxlite.execution.ordering import combinations, sort_order
 from dmxlite.execution.values import Bound
 from dmxlite.runtime.monitor import Monitor
@@ -131,6 +131,6 @@ class Grouping:
 
 def _values(bound: Bound, frame: Frame) -> pa.Array:
     values = bound.evaluate(frame)
-    if bound.type is DataType.DOUBLE:  # NaN is missing, and -0.0 must hash as 0.0 does.
-        return pc.add(convert_column(values, DataType.DOUBLE), 0.0)
+    if bound.type is DataType.DOUBLE:  # Converting makes NaN missing.
+        return unsigned_zero(convert_column(values, DataType.DOUBLE))
     return values

@@ -1,7 +1,7 @@
 """DMX's operators on columns. The binder has already given the operands fitting types."""
 
+import re
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,14 @@ COMPARISONS = {
     ">": "greater",
     ">=": "greater_equal",
 }
-_ARITHMETIC = {"+": "add_checked", "-": "subtract_checked", "*": "multiply_checked"}
+_ARITHMETIC = {
+    "+": "add_checked",
+    "-": "subtract_checked",
+    "*": "multiply_checked",
+    "/": "divide_checked",
+}
+_ZERO = pa.scalar(0.0)
+_WILDCARDS = {"%": ".*", "_": "."}
 
 
 def apply(
@@ -55,6 +62,11 @@ def without_case(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
     return pc.utf8_lower(values) if pa.types.is_string(values.type) else values
 
 
+def unsigned_zero(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
+    """Make -0.0 into 0.0, which it equals but neither hashes nor prints like."""
+    return pc.add(values, _ZERO) if pa.types.is_float64(values.type) else values
+
+
 def compare(operator: str, left: Bound, right: Bound) -> Bound:
     def function(*values: pa.Array) -> pa.Array:
         return pc.call_function(COMPARISONS[operator], [without_case(each) for each in values])
@@ -74,32 +86,22 @@ def calculate(
         except pa.ArrowInvalid as error:
             reason = "division by zero" if "zero" in str(error) else "the result is too large"
             raise DataError(reason, span=span) from None
-        except DataError as error:
-            raise error.at(span) from None
         if (
             result is DataType.DOUBLE
             and not pc.all(_as_array(pc.is_finite(total)), min_count=0).as_py()
         ):
             raise DataError("the result is too large", span=span)
-        return total
+        return unsigned_zero(total)
 
     return apply(result, function, *operands)
 
 
 def _step(operator: str, left: pa.Array, right: pa.Array) -> pa.Array:
-    if pa.types.is_string(left.type):
+    if pa.types.is_string(left.type):  # As in SSAS, a NULL drops out of text that is joined.
         return pc.coalesce(pc.binary_join_element_wise(left, right, ""), left, right)
     if operator == "/" or left.type != right.type:
         left, right = (each.cast(pa.float64(), safe=False) for each in (left, right))
-    if operator == "/":
-        if pc.any(_as_array(pc.and_(pc.is_valid(left), pc.is_null(right)))).as_py():
-            raise DataError("division by NULL", hint="leave such rows out with IS NOT NULL")
-        return pc.divide_checked(left, right)
-    result = pc.call_function(_ARITHMETIC[operator], [left, right])
-    if operator == "*":
-        return result
-    # In DMX a NULL drops out of a sum or a difference instead of spoiling it.
-    return pc.coalesce(result, left, right if operator == "+" else pc.negate_checked(right))
+    return pc.call_function(_ARITHMETIC[operator], [left, right])
 
 
 def _as_array(values: pa.Array | pa.Scalar) -> pa.Array:
@@ -133,8 +135,14 @@ def like(text: Bound, pattern: str) -> Bound:
     """`%` is any run of characters and `_` any one. A backslash is not special."""
     if len(pattern) > MOST_PATTERN_CHARACTERS:
         raise DataError(f"a pattern can have at most {MOST_PATTERN_CHARACTERS:,} characters")
-    options = pc.MatchSubstringOptions(pattern.replace("\\", "\\\\"), ignore_case=True)
-    return apply(DataType.BOOLEAN, partial(pc.match_like, options=options), text)
+    # Arrow's own LIKE folds some letters otherwise than `=` does, or else misreads backslashes.
+    lowered = without_case(pa.scalar(pattern)).as_py()
+    parts = "".join(_WILDCARDS.get(letter) or re.escape(letter) for letter in lowered)
+    return apply(
+        DataType.BOOLEAN,
+        lambda values: pc.match_substring_regex(without_case(values), f"(?s)^{parts}$"),
+        text,
+    )
 
 
 def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import Indices, Mask
-from dmxlite.execution.operators import without_case
+from dmxlite.execution.operators import unsigned_zero, without_case
 
 
 def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
@@ -25,7 +25,8 @@ def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
 def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
     """True for the first row that has each combination of values."""
     names = [str(position) for position in range(len(columns))]
-    table = pa.table([*map(without_case, columns), np.arange(length)], [*names, "row"])
+    keys = [unsigned_zero(without_case(values)) for values in columns]
+    table = pa.table([*keys, np.arange(length)], [*names, "row"])
     first = np.zeros(length, dtype=np.bool_)
     first[table.group_by(names).aggregate([("row", "min")])["row_min"].to_numpy()] = True
     return first

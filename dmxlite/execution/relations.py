@@ -15,7 +15,7 @@ from dmxlite.cases.store import CaseStore
 from dmxlite.cases.stored import Coded, Stored, to_arrow
 from dmxlite.catalog.objects import MiningModel, Structure, ValueList
 from dmxlite.errors import bracket
-from dmxlite.execution.operators import without_case
+from dmxlite.execution.operators import unsigned_zero, without_case
 from dmxlite.execution.ordering import combinations, first_of_each, sort_order
 from dmxlite.runtime.monitor import Monitor
 
@@ -54,7 +54,8 @@ class Hierarchy:
         above = self.path(column)[1]
         known, values = self.listed([above, column])
         states = self.look_up(above, subject, states)
-        return values.take(pc.index_in(without_case(states), without_case(known)))
+        sought, listed = (unsigned_zero(without_case(each)) for each in (states, known))
+        return values.take(pc.index_in(sought, listed))
 
     def listed(self, columns: Sequence[Column], only_registered: bool = False) -> list[pa.Array]:
         """The known rows that have all these columns, those of COLUMN_VALUES first."""

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dmxlite.cases.datatypes import DataType, spell
 from dmxlite.errors import DataError, Span
 from dmxlite.execution.frames import Frame
+from dmxlite.execution.operators import unsigned_zero
 from dmxlite.execution.ordering import combinations
 from dmxlite.execution.values import Bound, Constant
 
@@ -62,7 +63,7 @@ class ScalarCall:
             years = pc.min_max(pc.year(values)).as_py()
             if values.null_count < len(values) and not 1 <= years["min"] <= years["max"] <= 9999:
                 raise Refusal("a date's year is from 1 to 9999")
-        return values
+        return unsigned_zero(values)
 
     def _by_value(self, columns: Sequence[pa.Array]) -> pa.Array:
         groups, firsts = combinations(columns)

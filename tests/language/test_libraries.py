@@ -114,7 +114,7 @@ def test_v2_every_argument_may_be_a_column_with_nulls():
     assert found.fetchall() == [
         ("ab", "d", "8", True),
         ("é", "é fg", "20", False),
-        ("hij", None, None, True),
+        ("hij", None, None, False),
         ("x", "y", "8", True),
     ]
 

@@ -131,8 +131,8 @@ def test_f25_f27_top_sum_includes_the_crossing_row(db, total, states):
     assert [each["Won"] for each in table] == states
 
 
-def test_f27_an_unknown_state_has_no_chance(db):
-    assert rows(db, "SELECT PredictProbability(Won, 'maybe') FROM M") == [(0,)]
+def test_f27_an_unknown_state_from_a_column_has_no_chance(db):
+    assert rows(db, f"SELECT PredictProbability(Won, t.Town) {IN_BATH}") == [(0,)]
 
 
 def test_q5_t3_nested_rows_go_in_and_items_come_out_best_first(db):
