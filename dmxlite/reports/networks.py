@@ -6,7 +6,7 @@ from dmxlite.algorithms.model import Predictor
 from dmxlite.cases.encoder import Encoder
 from dmxlite.reports.room import Data, Room
 from dmxlite.viewers.listing import Listing
-from dmxlite.viewers.networks import Circuit, circuit_of, output_nodes
+from dmxlite.viewers.networks import Circuit, Shifts, circuit_of, output_nodes
 
 _MOST_TARGETS = 10
 
@@ -21,6 +21,17 @@ def networks_view(listing: Listing, room: Room) -> Data:
     }
 
 
+def _unknown(shifts: Shifts) -> Data:
+    """The sums that stand for not knowing an input. Where they are its values', only the shares."""
+    is_same = (
+        shifts.unknown_sums.shape == shifts.sums.shape and not shifts.attribute.field.is_continuous
+    )
+    return {
+        "shares": shifts.unknown_shares,
+        "sums": None if is_same else shifts.unknown_sums.round(5),
+    }
+
+
 def _described(model: Predictor, circuit: Circuit, room: Room) -> Data:
     target, marginals = circuit.target, model.attributes.marginals
     inputs = (
@@ -28,6 +39,7 @@ def _described(model: Predictor, circuit: Circuit, room: Room) -> Data:
             "name": each.attribute.name,
             "values": [level.label for level in each.levels],
             "sums": each.sums.round(5),
+            "unknown": _unknown(each),
         }
         for each in sorted(circuit.inputs, key=lambda each: -np.abs(each.sums).max())
     )
@@ -44,7 +56,6 @@ def _described(model: Predictor, circuit: Circuit, room: Room) -> Data:
     unknown = model.predict(Encoder(model.attributes, {})(range(1)), target.index)
     return described | {
         "states": circuit.states,
-        "overall": unknown.probability[0, -len(circuit.states) :],
         # A prediction shares out these cases, and then adds one to each state.
         "cases": unknown.support.sum(),
         "addedCases": len(target.labels) - target.field.not_null,

@@ -19,6 +19,8 @@ from dmxlite.viewers.listing import Listing
 _QUARTILES = [NormalDist().inv_cdf(share) for share in (0.25, 0.5, 0.75)]
 # An outer range that ends this many deviations out has a normal's octile as its middle.
 _REACH = 2 * NormalDist().inv_cdf(0.875) - _QUARTILES[-1]
+# Whole numbers with a smaller deviation are so few to a range that half a unit matters.
+_FEW_UNITS = 5
 _TARGET_NODES = (
     NodeType.TREE,
     NodeType.REGRESSION_TREE,
@@ -48,21 +50,31 @@ class Ranges:
         mean = float(attributes.marginals.means[attribute.index])
         deviation = math.sqrt(attributes.marginals.variances[attribute.index])
         digits = 1 - math.floor(math.log10(deviation or 1))
-        if coding.data_type is DataType.LONG or (coding.data_type is DataType.DATE and digits < 2):
+        is_whole = coding.data_type is DataType.LONG
+        if is_whole or (coding.data_type is DataType.DATE and digits < 2):
             digits = min(digits, 0)
         cuts = {round(mean + deviation * z, digits) + 0.0 for z in _QUARTILES if deviation}
-        self.cuts = sorted(cut for cut in cuts if coding.low < cut < coding.high)
+        # Whole numbers from 2 up to a cut at 4 are 2 and 3, so the range ends half a unit sooner.
+        is_count = is_whole and deviation < _FEW_UNITS
+        shift = 0.5 * is_count
+        self.cuts = sorted(cut for cut in cuts if coding.low < cut - shift < coding.high)
+        if is_count and not self.cuts and coding.low < coding.high:  # Nearly all are the least.
+            self.cuts = [coding.low + 1]
+        self._edges = [cut - shift for cut in self.cuts]
         labels = Buckets(coding.data_type, (coding.low, *self.cuts, coding.high)).labels[1:]
         low = max(coding.low, mean - _REACH * deviation)
         high = min(coding.high, mean + _REACH * deviation)
-        middles = [(start + end) / 2 for start, end in pairwise((low, *self.cuts, high))]
+        middles = [(start + end) / 2 for start, end in pairwise((low, *self._edges, high))]
+        if is_count and self.cuts:
+            middles[0] = max(min(middles[0], self.cuts[0] - 1), coding.low)
+            middles[-1] = min(max(middles[-1], self.cuts[-1]), coding.high)
         self.levels = [
             Level(label, 1, middle) for label, middle in zip(labels, middles, strict=True)
         ]
 
     def shares(self, means: Floats, variances: Floats) -> Floats:
         """[range, normal]: how each of some normal distributions falls into the ranges."""
-        gaps = means - np.array([-np.inf, *self.cuts, np.inf])[:, None]
+        gaps = means - np.array([-np.inf, *self._edges, np.inf])[:, None]
         spreads = np.sqrt(2 * variances)
         scaled = np.divide(gaps, spreads, out=np.copysign(np.inf, gaps), where=spreads > 0)
         return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
@@ -75,6 +87,26 @@ def levels_of(attributes: Attributes, attribute: Attribute) -> list[Level]:
     if attribute.field.is_continuous and 1 in seen:
         return levels[:-1] + Ranges(attributes, attribute).levels
     return levels
+
+
+def unknown_levels(attributes: Attributes, attribute: Attribute) -> tuple[list[Level], Floats]:
+    """Return the levels, and their shares, whose predictions average to that without an input.
+
+    A missing value would do, but where training had some, a model learns what they stand for.
+    Then each state counts by its share of the training cases, and a number stands at its mean.
+    """
+    counts, mean = (
+        attributes.counts_of(attribute.index),
+        attributes.marginals.means[attribute.index],
+    )
+    if not counts[0] and attribute.index < attributes.dense_count:
+        return [Level(attribute.labels[0], 0)], np.ones(1)
+    seen = np.flatnonzero(counts)
+    levels = [
+        Level(attribute.labels[state], state, float(mean) if state else math.nan)
+        for state in seen.tolist()
+    ]
+    return levels, counts[seen] / counts.sum()
 
 
 def model_attributes(attributes: Attributes) -> pa.Table:

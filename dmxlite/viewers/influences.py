@@ -13,7 +13,7 @@ from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.viewers.attributes import Level, Ranges, levels_of
+from dmxlite.viewers.attributes import Level, Ranges, levels_of, unknown_levels
 
 Inputs: TypeAlias = Mapping[int, Level]  # By attribute. The others are unknown.
 _LEAST_PROBABILITY = 1e-300
@@ -33,26 +33,32 @@ def influence_table(
     least_probability: float,
     monitor: Monitor,
 ) -> pa.Table:
-    """A value's score is the change that it makes to the log odds between the two sides."""
+    """A value's score is the change that it makes to the log odds between the two sides.
+
+    It is measured from the same prediction without that input, never from the training share.
+    """
 
     def chances(cases: Sequence[Inputs]) -> Floats:
         return _outcomes(model, target, _block(model.attributes, cases)) @ np.transpose(sides)
 
     names: list[str] = []
     labels: list[str] = []
-    parts = [chances([fixed])]
+    parts = [np.zeros((2, 0, 2))]  # [with the value or without it, row, side]
     for attribute in inputs:
         monitor.check()
         if attribute.index not in fixed:
             levels = levels_of(model.attributes, attribute)
+            unknown, shares = unknown_levels(model.attributes, attribute)
             names += [attribute.name] * len(levels)
             labels += [level.label for level in levels]
-            parts.append(chances([{**fixed, attribute.index: level} for level in levels]))
-    (before,), after = np.split(np.maximum(np.concatenate(parts), _LEAST_PROBABILITY), [1])
+            tried = chances([{**fixed, attribute.index: level} for level in levels + unknown])
+            with_values, without = np.split(tried, [len(levels)])
+            parts.append(np.array(np.broadcast_arrays(with_values, shares @ without)))
+    after, before = np.maximum(np.concatenate(parts, axis=1), _LEAST_PROBABILITY)
     scores = np.log(after / before) @ [1, -1]
     rows = np.flatnonzero(after.max(axis=1) >= least_probability)
     scores *= 100 / (np.abs(scores[rows]).max(initial=0) or 1)
-    columns = [names, labels, scores, *after.T, *np.broadcast_to(before, after.shape).T]
+    columns = [names, labels, scores, *after.T, *before.T]
     return pa.table(columns, schema=INFLUENCES).take(
         rows[np.argsort(-np.abs(scores[rows]), kind="stable")]
     )

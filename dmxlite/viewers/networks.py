@@ -11,7 +11,7 @@ import numpy as np
 from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attribute, Attributes
-from dmxlite.viewers.attributes import Level, levels_of
+from dmxlite.viewers.attributes import Level, levels_of, unknown_levels
 from dmxlite.viewers.listing import Listing
 
 
@@ -21,6 +21,8 @@ class Shifts(NamedTuple):
     attribute: Attribute
     levels: Sequence[Level]
     sums: Floats  # [level, node of the first layer]
+    unknown_sums: Floats  # Likewise for `unknown_levels`, whose shares follow.
+    unknown_shares: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +56,26 @@ def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
     columns = defaultdict(list)
     for column, source in enumerate(sources[:-1]):
         columns[listing.attribute_name(units[source])].append(column)
-    inputs = []
+    inputs, biases = [], weights[:, -1].copy()
     for name, own in columns.items():
         attributes, attribute = listing.trained.attributes, listing.attributes[name]
         levels = levels_of(attributes, attribute)
         rows = [listing.distribution(units[sources[column]])[0] for column in own]
-        readings = np.array([_readings(attributes, attribute, row, levels) for row in rows])
-        inputs.append(Shifts(attribute, levels, (weights[:, own] @ readings).T))
+        unknown, shares = unknown_levels(attributes, attribute)
+        readings = np.array(
+            [_readings(attributes, attribute, row, levels + unknown) for row in rows]
+        )
+        sums = (weights[:, own] @ readings).T
+        if attribute.index < attributes.dense_count:
+            # A query that leaves the input out gets what its Missing state adds.
+            biases += (if_missing := sums[len(levels)].copy())
+            sums -= if_missing
+        inputs.append(Shifts(attribute, levels, sums[: len(levels)], sums[len(levels) :], shares))
     return Circuit(
         target=listing.attributes[listing.attribute_name(outputs[0])],
         states=[listing.distribution(node)[-1].attribute_value for node in outputs],
         inputs=inputs,
-        biases=weights[:, -1],
+        biases=biases,
         second_layer=_weights(listing, outputs)[1] if hidden else None,
     )
 
@@ -89,5 +99,6 @@ def _readings(
     is_missing = unit.value_type == ValueType.MISSING
     state = 0 if is_missing else attribute.labels.index(unit.attribute_value, 1)
     share = attributes.counts_of(attribute.index)[state] / attributes.marginals.case_count
-    is_on = np.array([level.state == state for level in levels])
-    return np.asarray((is_on - share) / math.sqrt(share * (1 - share)))
+    states = np.array([level.state for level in levels])
+    is_read = attributes.counts_of(attribute.index)[states] > 0  # Missing may never have been.
+    return np.asarray(((states == state) - share) * is_read / math.sqrt(share * (1 - share)))

@@ -219,7 +219,10 @@ def test_x39_a_number_stands_for_the_range_that_holds_it():
     )
     rows = table(db, "CALL GetAttributeScores('M', '', 'Y', 9, 1, -9, 1, 0)").sort_values("Scores")
     assert [label[0] for label in rows.Values.iloc[[0, -1]]] == ["<", ">"]
-    assert rows.MarginalProbability1[0] == pytest.approx(0.25, abs=0.03)
+    # Without X the estimate is the mean, and the errors are those of a sine, of variance 1/2.
+    top_quartile = norm.ppf(0.75) * np.std(x + np.sin(np.arange(500)))
+    expected = norm.sf(top_quartile, scale=0.5**0.5)
+    assert rows.MarginalProbability1[0] == pytest.approx(expected, abs=0.02)
 
 
 def test_x40_depth_counts_the_all_node(db):

@@ -2,7 +2,6 @@
 
 /** The outputs for some inputs' sums. Every other input is unknown. */
 function evaluate(target, shifts) {
-  if (!shifts.length && target.states) return target.overall;
   let scores = target.biases.map((bias, node) => bias + sum(shifts.map((shift) => shift[node])));
   if (target.secondLayer) {
     const hidden = [...scores.map(Math.tanh), 1];
@@ -10,11 +9,19 @@ function evaluate(target, shifts) {
       sum(weights.map((weight, node) => weight * hidden[node])),
     );
   }
-  if (!target.states) return [target.mean + target.deviation * (shifts.length ? scores[0] : 0)];
+  if (!target.states) return [target.mean + target.deviation * scores[0]];
   const highest = most(scores);
   const odds = scores.map((score) => Math.exp(score - highest));
   const total = sum(odds);
   return odds.map((odd) => ((odd / total) * target.cases + 1) / (target.cases + target.addedCases));
+}
+
+/** The same outputs without one more input: the mean over what stands for not knowing it. */
+function evaluateWithout(target, shifts, { sums, unknown }) {
+  const tried = (unknown.sums ?? sums).map((shift) => evaluate(target, [...shifts, shift]));
+  return tried[0].map((_, output) =>
+    sum(tried.map((outputs, level) => outputs[output] * unknown.shares[level])),
+  );
 }
 
 function networkViewer({ targets }) {
@@ -79,20 +86,20 @@ function influences(target, fixedInputs, { sides, effect, outputs, help }) {
 
   function update() {
     const shifts = [...fixedInputs].map(([input, at]) => input.sums[at]);
-    const before = evaluate(target, shifts);
+    const current = evaluate(target, shifts);
     const rows = target.inputs
       .filter((input) => !fixedInputs.has(input))
-      .flatMap(({ name, values, sums }) =>
-        values.map((value, at) => ({
-          name,
-          value,
-          after: evaluate(target, [...shifts, sums[at]]),
-        })),
-      );
-    const farthest = most(rows.map((row) => Math.abs(effect(row.after, before)))) || 1;
-    for (const row of rows) row.score = (100 * effect(row.after, before)) / farthest;
+      .flatMap((input) => {
+        const before = evaluateWithout(target, shifts, input);
+        return input.values.map((value, at) => {
+          const after = evaluate(target, [...shifts, input.sums[at]]);
+          return { name: input.name, value, after, change: effect(after, before) };
+        });
+      });
+    const farthest = most(rows.map((row) => Math.abs(row.change))) || 1;
+    for (const row of rows) row.score = (100 * row.change) / farthest;
     list.setRows(rows.sort((one, other) => Math.abs(other.score) - Math.abs(one.score)));
-    show(summary, facts(outputs.map(([name, output, format]) => [name, format(before[output])])));
+    show(summary, facts(outputs.map(([name, output, format]) => [name, format(current[output])])));
   }
 
   const fields = target.inputs.map((input) =>
@@ -108,6 +115,6 @@ function influences(target, fixedInputs, { sides, effect, outputs, help }) {
   update();
   return [
     h(".split.narrow", list, card("Fix inputs", h(".fields", fields), summary)),
-    hint(help, " A range stands for a typical number within it."),
+    hint(help, " Each value is compared with not knowing its input. A range stands for a typical number within it."),
   ];
 }
