@@ -77,15 +77,21 @@ class Connection:
         self._cancellers: WeakSet[Event] = WeakSet()  # One for each statement under way.
         self._cancelling = RLock()  # A signal handler may interrupt its own thread.
         # Clones share the first. The second serves while there are SESSION objects.
-        self._shared_plans, self._own_plans = CurrentPlans(), CurrentPlans()
+        self._shared_plans = CurrentPlans()
+        self._own_plans = CurrentPlans(is_small=not access.external)
 
-    def clone(self, access: Access = FULL_ACCESS) -> "Connection":
+    def clone(
+        self, access: Access = FULL_ACCESS, *, on_session_size: Callable[[int], None] | None = None
+    ) -> "Connection":
         """Another connection to this catalog and these sources, with no SESSION objects.
 
-        It may do only what both `access` and this connection allow.
+        It may do only what both `access` and this connection allow. Before each change takes
+        effect, `on_session_size` is given the bytes that its SESSION objects would take, and may
+        raise an error to refuse the change.
         """
         allowed = checked_access(access).within(self._access)
         clone = Connection(self._open_catalog().shared, self._on_progress, allowed)
+        clone._open_catalog().on_size = on_session_size
         clone._sources, clone._shared_plans = self._sources, self._shared_plans
         clone._cluster = self._cluster
         return clone

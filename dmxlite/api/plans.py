@@ -23,25 +23,32 @@ from dmxlite.syntax.script import mask_literals
 _Value = TypeVar("_Value")
 _MOST_PLANS = 256
 _LONGEST_TEXT = 50_000
+_MOST_CHARACTERS = 500_000  # A plan takes up to 250 bytes for each.
+_FEW_CHARACTERS = 5_000  # For a cache of which a server has one for each session.
 _mask_again = lru_cache(maxsize=16)(mask_literals)
 
 
 class _Recent(Generic[_Value]):
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, _Value] = OrderedDict()
+    """The values last used: only so many, and made from only so many characters in all."""
+
+    def __init__(self, most_characters: int) -> None:
+        self._entries: OrderedDict[Hashable, tuple[_Value, int]] = OrderedDict()
+        self._room = most_characters
         self._lock = Lock()
 
     def get(self, key: Hashable) -> _Value | None:
         with self._lock:
-            if (found := self._entries.get(key)) is not None:
-                self._entries.move_to_end(key)
-            return found
+            if (found := self._entries.get(key)) is None:
+                return None
+            self._entries.move_to_end(key)
+            return found[0]
 
-    def put(self, key: Hashable, value: _Value) -> None:
+    def put(self, key: Hashable, value: _Value, characters: int) -> None:
         with self._lock:
-            self._entries[key] = value
-            if len(self._entries) > _MOST_PLANS:
-                self._entries.popitem(last=False)
+            self._room += self._entries.pop(key, (value, 0))[1] - characters
+            self._entries[key] = value, characters
+            while len(self._entries) > _MOST_PLANS or self._room < 0:
+                self._room += self._entries.popitem(last=False)[1][1]
 
 
 @dataclass(frozen=True)
@@ -72,9 +79,9 @@ class _Template:
 class PlanCache:
     """For one version of the catalog."""
 
-    def __init__(self) -> None:
-        self._templates: _Recent[_Template] = _Recent()
-        self._plans: _Recent[Query] = _Recent()
+    def __init__(self, most_characters: int) -> None:
+        self._templates: _Recent[_Template] = _Recent(most_characters)
+        self._plans: _Recent[Query] = _Recent(most_characters)
 
     def find(self, text: str, parameters: Mapping[str, object]) -> tuple[Query, Arguments] | None:
         if len(text) > _LONGEST_TEXT:
@@ -94,19 +101,23 @@ class PlanCache:
             return
         fragments, literals = mask_literals(context.text)
         template = _template(fragments, literals, context)
-        self._templates.put(fragments, template)
-        self._plans.put(template.read(literals, context.parameters)[0], plan)
+        fixed = (context.parameters[name] for name in template.fixed_parameters)
+        characters = len(context.text) + sum(len(repr(value)) for value in fixed)
+        self._templates.put(fragments, template, len(context.text))
+        self._plans.put(template.read(literals, context.parameters)[0], plan, characters)
 
 
 class CurrentPlans:
     """The plans of the version that was last asked for."""
 
-    _current: tuple[Snapshot, PlanCache] | None = None
+    def __init__(self, is_small: bool = False) -> None:
+        self._most_characters = _FEW_CHARACTERS if is_small else _MOST_CHARACTERS
+        self._current: tuple[Snapshot, PlanCache] | None = None
 
     def of(self, snapshot: Snapshot) -> PlanCache:
         current = self._current
         if current is None or current[0] is not snapshot:
-            current = self._current = snapshot, PlanCache()
+            current = self._current = snapshot, PlanCache(self._most_characters)
         return current[1]
 
     def clear(self) -> None:

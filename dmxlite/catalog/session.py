@@ -6,6 +6,7 @@ from threading import Lock
 
 from dmxlite.catalog.catalog import Catalog, Outcome
 from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.sizes import bytes_held
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
 from dmxlite.errors import OperationalError, ProgrammingError
 from dmxlite.runtime.access import Access
@@ -17,6 +18,7 @@ class _Private:
     objects: Snapshot = field(default_factory=Snapshot)
     # The shared structures that SESSION models are on, as they last were.
     bases: Mapping[str, Structure] = field(default_factory=dict)
+    sizes: Mapping[int, int] = field(default_factory=dict)  # In bytes, by the objects' ids.
 
     def over(self, shared: Snapshot) -> Snapshot:
         """These hide shared objects of the same names, which another connection may have made."""
@@ -45,6 +47,7 @@ _NOTHING = _Private()
 class Session:
     _private: _Private
     _seen: tuple[Snapshot, _Private, Snapshot] | None  # The last view, after its two parts.
+    on_size: Callable[[int], None] | None = None
 
     def __init__(self, catalog: Catalog, access: Access) -> None:
         self._catalog = catalog
@@ -80,7 +83,7 @@ class Session:
                     "a statement about a SESSION object cannot change one that is not",
                     hint="drop or load that object in a statement of its own",
                 )
-            self._keep(private)
+            self._keep(self._sized(private))
         return outcome
 
     def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
@@ -94,11 +97,21 @@ class Session:
                 _refuse_hidden(_parted(view)[1].objects, shared)
                 outcome = work(view)
                 shared, private = _parted(outcome.snapshot)
+                private = self._sized(private)
                 return replace(outcome, snapshot=shared)
 
             outcome = self._catalog.change(on_shared, monitor)
             self._keep(private)
         return outcome
+
+    def _sized(self, private: _Private) -> _Private:
+        """Tell `on_size` what these objects take. It may refuse them."""
+        if not self.on_size:
+            return private
+        known = self._private.sizes
+        sizes = {id(own): known.get(id(own)) or bytes_held(own) for own in private.objects.objects}
+        self.on_size(sum(sizes.values()))
+        return replace(private, sizes=sizes)
 
     def _keep(self, private: _Private) -> None:
         self._private = private

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any, Self
+from weakref import finalize
 
 from platformdirs import user_cache_path
 
@@ -22,6 +23,7 @@ from dmxlite.errors import OperationalError
 _DEFAULT_MEGABYTES = "512"
 _ALIGNMENT = 64
 _COPIED_BYTES = 1 << 20
+_LIVE_SIZES: dict[object, int] = {}  # Of the files that are open or mapped.
 
 
 def spill_limit() -> int:
@@ -33,6 +35,11 @@ def spill_limit() -> int:
             hint=f"give megabytes, as in DMXLITE_SPILL_MB={_DEFAULT_MEGABYTES}",
         )
     return max(1, int(min(float(given), 2**40) * 2**20))
+
+
+def spilled_bytes() -> int:
+    """What this process has in spill files now."""
+    return sum(_LIVE_SIZES.copy().values())
 
 
 def _folder() -> Path:
@@ -47,7 +54,8 @@ class SpillFile:
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
         self._size = 0
-        self._is_closed = False
+        self._is_closed = self._is_mapped = False
+        self._key = object()
         self._lock = Lock()
 
     def __enter__(self) -> Self:
@@ -61,6 +69,8 @@ class SpillFile:
             self._is_closed = True
             if self._file:
                 self._file.close()
+            if not self._is_mapped:
+                _LIVE_SIZES.pop(self._key, None)
 
     def reserve(self, size: int) -> slice:
         with self._lock:
@@ -72,6 +82,7 @@ class SpillFile:
         """`data` is any contiguous buffer."""
         rest = memoryview(data).cast("B")
         with self._opened() as file:
+            _LIVE_SIZES[self._key] = self._size
             file.seek(start)
             while rest:
                 rest = rest[file.write(rest) :]
@@ -87,7 +98,10 @@ class SpillFile:
             return memoryview(b"")
         with self._opened() as file:
             file.truncate(self._size)
-            return memoryview(mmap.mmap(file.fileno(), self._size, access=mmap.ACCESS_READ))
+            mapping = mmap.mmap(file.fileno(), self._size, access=mmap.ACCESS_READ)
+            self._is_mapped = True
+            finalize(mapping, _LIVE_SIZES.pop, self._key, None)
+            return memoryview(mapping)
 
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:

@@ -2,6 +2,8 @@
 
 import logging
 import socket
+from functools import partial
+from typing import Any
 
 import dmxlite
 from dmxlite.limits import MOST_CONNECTIONS
@@ -13,9 +15,10 @@ with needing("server", "dmxlite serve"):
     import uvicorn
     from starlette.applications import Starlette
 
+    from dmxlite.server.ceiling import govern_process
+    from dmxlite.server.connections import KEEP_ALIVE_SECONDS, TimedConnection
     from dmxlite.server.web import application
 
-_KEEP_ALIVE_SECONDS = 120
 _SECONDS_TO_FINISH = 30
 
 
@@ -23,9 +26,10 @@ class Listener:
     """Bound at once, so that a port of 0 is known and a taken one is a plain error."""
 
     def __init__(self, app: Starlette, settings: Settings) -> None:
+        protocol: Any = partial(TimedConnection, settings.max_seconds)
         config = uvicorn.Config(
             app,
-            http="h11",  # It limits the size of headers.
+            http=protocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -33,7 +37,7 @@ class Listener:
             proxy_headers=False,
             server_header=False,
             limit_concurrency=MOST_CONNECTIONS,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
@@ -61,7 +65,7 @@ class Listener:
 
 
 def serve(connection: dmxlite.Connection, settings: Settings) -> None:
-    listener = Listener(application(connection, settings), settings)
+    listener = Listener(application(connection, settings, govern_process()), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
     logging.getLogger("dmxlite").info("serving XMLA at %s (%s)", listener.url, mode)
     listener.run()

@@ -40,8 +40,11 @@ def add_options(parser: ArgumentParser) -> None:
     )
     valued("--max-request-mb", "N", float, "the largest request")
     valued("--max-result-mb", "N", float, "the largest result")
+    valued("--max-work-mb", "N", float, "the memory for all requests under way")
     valued("--max-seconds", "N", float, "the longest that a request may work")
     valued("--max-sessions", "N", int, "the most open sessions")
+    valued("--max-session-mb", "N", float, "the room for one session's objects")
+    valued("--max-all-sessions-mb", "N", float, "the room for all sessions' objects")
     valued("--idle-seconds", "N", float, "how long an unused session is kept")
 
 

@@ -10,6 +10,7 @@ from dmxlite.server.values import attribute, element_name, type_of
 
 ROWSET = "urn:schemas-microsoft-com:xml-analysis:rowset"
 _CELLS_AT_A_TIME = 20_000
+_LARGEST_REMEMBERED_BYTES = 10_000  # About 200 columns.
 _SCHEMA = (
     f'<xsd:schema targetNamespace="{ROWSET}" xmlns:sql="urn:schemas-microsoft-com:xml-sql" '
     'elementFormDefault="qualified"><xsd:element name="root"><xsd:complexType>'
@@ -72,6 +73,9 @@ class Layout:
         return ["".join(islice(rows, size or 0)) for size in tables.value_lengths().to_pylist()]
 
 
-@lru_cache(maxsize=256)
+_layout_again = lru_cache(maxsize=256)(Layout)
+
+
 def layout_of(schema: pa.Schema, nil: bool) -> Layout:
-    return Layout(schema, nil)
+    is_small = schema.serialize().size <= _LARGEST_REMEMBERED_BYTES
+    return (_layout_again if is_small else Layout)(schema, nil)

@@ -11,8 +11,10 @@ class Run:
         self.connection: dmxlite.Connection | None = None  # Only while it is this run's alone.
         self._started = time.monotonic()
         self._is_cancelled = False
+        self._reason: dmxlite.Error | None = None
 
-    def cancel(self) -> None:
+    def cancel(self, reason: dmxlite.Error | None = None) -> None:
+        self._reason = self._reason or reason
         self._is_cancelled = True
         self.enforce()
 
@@ -29,8 +31,9 @@ class Run:
 
     def explained(self, error: dmxlite.Error) -> dmxlite.Error:
         """The engine knows that a statement was interrupted, but not why."""
-        is_interrupt = isinstance(error, dmxlite.OperationalError) and self._is_late()
-        return self.late_error() if is_interrupt else error
+        if not isinstance(error, dmxlite.OperationalError):
+            return error
+        return self._reason or (self.late_error() if self._is_late() else error)
 
     def late_error(self) -> dmxlite.Error:
         return dmxlite.OperationalError(

@@ -23,7 +23,7 @@ from dmxlite.server.values import LONG
 class Service:
     def __init__(self, connection: dmxlite.Connection, settings: Settings) -> None:
         confined = connection.clone(dmxlite.Access(write=settings.allow_writes))
-        self._sessions = Sessions(confined, settings)
+        self.sessions = Sessions(confined, settings)
         self._settings = settings
 
     def answer(self, body: bytes, run: Run) -> Reply:
@@ -32,26 +32,28 @@ class Service:
             return self._in_session(read_request(body), run)
         except dmxlite.Error as error:
             return fault(run.explained(error))
+        except MemoryError:
+            return fault(out_of_memory(self._settings))
         except Exception as error:
             logging.getLogger("dmxlite").exception("a request failed unexpectedly: %r", error)
             return fault(dmxlite.InternalError("dmxlite failed unexpectedly"))
 
     def _in_session(self, request: Request, run: Run) -> Reply:
         if "BeginSession" in request.headers:
-            key = self._sessions.begin()
+            key = self.sessions.begin()
             try:
                 return self._respond(request, key, run)
             except Exception:
-                self._sessions.end(key)  # A fault does not tell the client its id.
+                self.sessions.end(key)  # A fault does not tell the client its id.
                 raise
         try:
             return self._respond(request, request.session_id, run)
         finally:
             if "EndSession" in request.headers:
-                self._sessions.end(request.session_id or "")
+                self.sessions.end(request.session_id or "")
 
     def _respond(self, request: Request, key: str | None, run: Run) -> Reply:
-        session = self._sessions.passing() if key is None else self._sessions.find(key)
+        session = self.sessions.passing() if key is None else self.sessions.find(key)
         root, command = Root(self._settings.max_result_mb), request.command
         timeout = LONG.read(request.properties.get("Timeout") or "0", "property Timeout")
         if isinstance(timeout, int) and timeout > 0:
@@ -59,7 +61,7 @@ class Service:
         notices: list[str] = []
         if command is not None and local_name(command) == "Cancel":
             other = text_of(named(command).get("SessionID"))
-            if running := (self._sessions.find(other) if other else session).run:
+            if running := (self.sessions.find(other) if other else session).run:
                 running.cancel()
         else:
             with session.turn(run) as connection:
@@ -69,6 +71,13 @@ class Service:
                     table = discover(request, connection)
                     root.add_rowset(_rowset(request, table.schema, table.to_batches(), run))
         return root.reply(request.name, key, notices)
+
+
+def out_of_memory(settings: Settings) -> dmxlite.Error:
+    return dmxlite.OperationalError(
+        f"the request was stopped: those under way took over {settings.max_work_mb:g} MB of memory",
+        hint="ask for less or try again, or raise --max-work-mb",
+    )
 
 
 def _execute(request: Request, connection: dmxlite.Connection, root: Root, run: Run) -> list[str]:

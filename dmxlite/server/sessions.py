@@ -1,25 +1,31 @@
 """XMLA sessions. Each is a connection, which runs one request at a time."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from threading import Lock
 from time import monotonic
 from uuid import UUID
+from weakref import proxy
 
 import dmxlite
 from dmxlite.errors import counted
 from dmxlite.server.runs import Run
-from dmxlite.server.settings import Settings
+from dmxlite.server.settings import MEGABYTE, Settings
 
 _SECONDS_BETWEEN_CHECKS = 0.05
 
 
 class Session:
-    def __init__(self, connection: dmxlite.Connection) -> None:
+    def __init__(
+        self, shared: dmxlite.Connection, resize: Callable[["Session", int], None]
+    ) -> None:
+        self.size = 0  # The bytes of its SESSION objects.
         self.last_used = monotonic()
         self.run: Run | None = None
-        self._connection = connection
+        # Without a cycle, its objects go as soon as it does.
+        self._connection = shared.clone(on_session_size=partial(resize, proxy(self)))
         self._turn = Lock()
 
     @contextmanager
@@ -44,7 +50,7 @@ class Sessions:
 
     def begin(self) -> str:
         with self._lock:
-            self._open = {key: each for key, each in self._open.items() if not self._is_idle(each)}
+            self._end_idle()
             if len(self._open) >= (most := self._settings.max_sessions):
                 raise dmxlite.OperationalError(
                     f"the server is at its limit of {counted(most, 'session')}",
@@ -56,7 +62,7 @@ class Sessions:
 
     def passing(self) -> Session:
         """For a request that names none."""
-        return Session(self._connection.clone())
+        return Session(self._connection, self._resize)
 
     def find(self, key: str) -> Session:
         if (session := self._open.get(key)) is None or self._is_idle(session):
@@ -70,5 +76,31 @@ class Sessions:
         with self._lock:
             self._open.pop(key, None)
 
+    def size(self) -> int:
+        """The bytes of all open sessions' objects."""
+        return sum(session.size for session in self._open.copy().values())
+
+    def _resize(self, session: Session, size: int) -> None:
+        """Refuse growth past the session's budget, or past that of all sessions."""
+        with self._lock:
+            self._end_idle()
+            total = self.size() - session.size + size
+            if size > (most := self._settings.max_session_mb) * MEGABYTE:
+                raise _over_budget("this session's", size, most, "--max-session-mb")
+            if total > (most := self._settings.max_all_sessions_mb) * MEGABYTE:
+                raise _over_budget("all sessions'", total, most, "--max-all-sessions-mb")
+            session.size = size
+
+    def _end_idle(self) -> None:
+        self._open = {key: kept for key, kept in self._open.items() if not self._is_idle(kept)}
+
     def _is_idle(self, session: Session) -> bool:
         return not session.run and monotonic() - session.last_used > self._settings.idle_seconds
+
+
+def _over_budget(whose: str, size: int, most_mb: float, option: str) -> dmxlite.Error:
+    return dmxlite.OperationalError(
+        f"{whose} objects would take {size / MEGABYTE:,.1f} MB, "
+        f"which is over the server's limit of {most_mb:g} MB",
+        hint=f"drop SESSION objects or load fewer cases, or raise {option}",
+    )

@@ -10,7 +10,8 @@ from dmxlite.errors import InterfaceError
 PASSWORD_VARIABLE = "DMXLITE_PASSWORD"
 MEGABYTE = 1_000_000
 _SHORTEST_PASSWORD = 12
-_LIMITS = ("max_request_mb", "max_result_mb", "max_seconds", "max_sessions", "idle_seconds")
+_LIMITS = """max_request_mb max_result_mb max_work_mb max_seconds
+    max_sessions max_session_mb max_all_sessions_mb idle_seconds""".split()
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
@@ -27,8 +28,11 @@ class Settings:
     behind_tls_proxy: bool = False
     max_request_mb: float = 16
     max_result_mb: float = 64
+    max_work_mb: float = 1000
     max_seconds: float = 60
     max_sessions: int = 256
+    max_session_mb: float = 200
+    max_all_sessions_mb: float = 600
     idle_seconds: float = 3600
 
     def __post_init__(self) -> None:

@@ -13,25 +13,37 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 import dmxlite
 from dmxlite.limits import MOST_REQUESTS_AT_WORK
+from dmxlite.server.ceiling import Ceiling
+from dmxlite.server.memory import MemoryWatch
 from dmxlite.server.replies import Reply, fault
 from dmxlite.server.runs import Run
-from dmxlite.server.service import Service
+from dmxlite.server.service import Service, out_of_memory
 from dmxlite.server.settings import MEGABYTE, Settings
 
 _SECONDS_BETWEEN_CHECKS = 0.05
 # Microsoft's clients offer binary XML and compression in this header. All noughts declines both.
 _NEGOTIATION = "X-Transport-Caps-Negotiation-Flags"
-_HEADERS = {_NEGOTIATION: "0,0,0,0,0", "Cache-Control": "no-store"}
+_HEADERS = [
+    (_NEGOTIATION.lower().encode(), b"0,0,0,0,0"),
+    (b"cache-control", b"no-store"),
+    (b"content-type", b"text/xml; charset=utf-8"),
+]
+_PIECE_BYTES = 1 << 17
 
 
-def application(connection: dmxlite.Connection, settings: Settings) -> Starlette:
+def application(
+    connection: dmxlite.Connection, settings: Settings, ceiling: Ceiling | None = None
+) -> Starlette:
     """Any path answers, so that a URL that ends in msmdpump.dll can stay as it is."""
-    endpoint = _Endpoint(Service(connection, settings), settings)
+    service = Service(connection, settings)
+    memory = MemoryWatch(int(settings.max_work_mb * MEGABYTE), service.sessions.size, ceiling)
+    endpoint = _Endpoint(service, settings, memory)
     app = Starlette(
-        routes=[Route("/{path:path}", endpoint.post, methods=["POST"])],
+        routes=[Route("/{path:path}", endpoint, methods=["POST"])],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=settings.host_names, www_redirect=False)
         ],
@@ -42,18 +54,27 @@ def application(connection: dmxlite.Connection, settings: Settings) -> Starlette
 
 
 class _Endpoint:
-    def __init__(self, service: Service, settings: Settings) -> None:
+    def __init__(self, service: Service, settings: Settings, memory: MemoryWatch) -> None:
         self._service = service
+        self._memory = memory
         self._settings = settings
         self._threads = ThreadPoolExecutor(MOST_REQUESTS_AT_WORK, "dmxlite-request")
 
-    async def post(self, request: Request) -> Response:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         self._admit(request)
-        run = Run(self._settings.max_seconds)
-        reply = await self._answer(request, await self._body(request), run)
-        # SOAP asks for 500, but Microsoft's clients are used to faults that come with 200.
-        status = 500 if reply.is_fault and _NEGOTIATION not in request.headers else 200
-        return Response(reply.body, status, _HEADERS, "text/xml")
+        run, hang_up = Run(self._settings.max_seconds), request.state.hang_up
+        claim = self._memory.claim(stop=hang_up)
+        try:
+            body = await self._body(request)
+            claim.stop = lambda: run.cancel(out_of_memory(self._settings))
+            reply = await self._answer(request, body, run)
+            claim.stop = hang_up
+            # SOAP asks for 500, but Microsoft's clients are used to faults that come with 200.
+            status = 500 if reply.is_fault and _NEGOTIATION not in request.headers else 200
+            await _send_reply(reply.body, status, send)
+        finally:
+            self._memory.release(claim)
 
     def _admit(self, request: Request) -> None:
         headers = request.headers
@@ -73,6 +94,7 @@ class _Endpoint:
             async with asyncio.timeout(self._settings.max_seconds):
                 async for chunk in request.stream():
                     body += chunk
+                    self._memory.look()
                     if len(body) > most_mb * MEGABYTE:
                         raise HTTPException(413, f"the request is over the limit of {most_mb:g} MB")
         except (TimeoutError, ClientDisconnect):
@@ -86,8 +108,19 @@ class _Endpoint:
         while not (await asyncio.wait([work], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
             if request.app.state.is_stopping() or await request.is_disconnected():
                 run.cancel()
+            self._memory.look()
             run.enforce()
         return work.result()
+
+
+async def _send_reply(body: bytes, status: int, send: Send) -> None:
+    """In pieces, each of which waits for the client, so that its connection can tell a slow one."""
+    headers = [*_HEADERS, (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    for start in range(0, len(body), _PIECE_BYTES):
+        end = start + _PIECE_BYTES
+        piece = {"type": "http.response.body", "body": body[start:end]}
+        await send(piece | {"more_body": end < len(body)})
 
 
 def _password(request: Request) -> bytes:

@@ -1,5 +1,6 @@
 """A server on a thread, and a client that writes its XML by hand."""
 
+import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from threading import Thread
@@ -28,6 +29,19 @@ def serving(db, **options):
     finally:
         listener.stop()
         thread.join()
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def posting(body):
+    """A whole HTTP request, for a bare socket."""
+    head = "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/xml\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii")
 
 
 def envelope(body, header=""):

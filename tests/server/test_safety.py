@@ -3,7 +3,6 @@
 import socket
 import ssl
 import sys
-import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -21,8 +20,10 @@ from tests.server.serving import (
     Answer,
     envelope,
     execution,
+    posting,
     serving,
     session_header,
+    until,
 )
 
 PASSWORD = "pässword: twelve or more"
@@ -44,13 +45,6 @@ def threads_in_the_engine():
         return bool(frame)
 
     return sum(map(is_in_engine, sys._current_frames().values()))
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_it_is_read_only_until_told_otherwise(client, db):
@@ -226,10 +220,8 @@ def test_stopping_the_server_cancels_its_work(db):
 
 
 def test_the_work_of_a_client_that_left_is_stopped(db):
-    body = execution(ENDLESS_JOIN).encode()
-    head = f"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/xml\r\nContent-Length: {len(body)}\r\n\r\n"
     with serving(db, max_seconds=600) as client:
         with socket.create_connection(client.address) as connection:
-            connection.sendall(head.encode() + body)
+            connection.sendall(posting(execution(ENDLESS_JOIN)))
             until(threads_in_the_engine)
         until(lambda: not threads_in_the_engine())

@@ -1,0 +1,109 @@
+"""The budget for the memory that requests take while they arrive, work and are answered.
+
+Arrow, DuckDB, NumPy and SQLite each allocate in their own way, and none says for whom. So the
+budget is on how far the whole process has grown since it last had no long request.
+"""
+
+import asyncio
+import gc
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+import psutil
+import pyarrow as pa
+
+from dmxlite.runtime.spill import spilled_bytes
+from dmxlite.server.ceiling import Ceiling
+
+_SECONDS_BETWEEN_LOOKS = 0.04
+_SECONDS_BETWEEN_IDLE_LOOKS = 0.5
+# A server that is never at rest also grows for good, as it reads the catalog's models.
+_SECONDS_TO_FORGIVE = 300
+_LARGE_SHARE = 1 / 8  # Of the budget.
+_SECONDS_TO_TIDY = (0, 0.3, 1, 3)  # After a large request, whose threads may each finish a step.
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """One request's part in the budget. `stop` makes it let go of what it holds."""
+
+    stop: Callable[[], None]
+    used_at_start: int
+
+
+class MemoryWatch:
+    """Stops the requests during which the process outgrew the budget. It runs on the event loop."""
+
+    def __init__(
+        self, most_bytes: int, budgeted_elsewhere: Callable[[], int], ceiling: Ceiling | None
+    ) -> None:
+        self._most_bytes = most_bytes
+        self._budgeted_elsewhere = budgeted_elsewhere
+        self._ceiling = ceiling
+        self._process = psutil.Process()
+        self._claims: set[Claim] = set()
+        self._long_claims: set[Claim] = set()  # Those that the last look saw too.
+        self._tidyings: list[asyncio.TimerHandle] = []
+        self._used = self._floor = self._measured()
+        self._last_look = 0.0
+
+    def claim(self, stop: Callable[[], None]) -> Claim:
+        if not self._last_look:
+            self._keep_looking()
+        self.look()
+        self._claims.add(claim := Claim(stop, self._used))
+        return claim
+
+    def release(self, claim: Claim) -> None:
+        self._claims.discard(claim)
+        self._long_claims.discard(claim)
+        if self._used - claim.used_at_start > self._most_bytes * _LARGE_SHARE:
+            for pending in self._tidyings:
+                pending.cancel()
+            later = asyncio.get_running_loop().call_later
+            self._tidyings = [later(delay, self._tidy) for delay in _SECONDS_TO_TIDY]
+
+    def look(self) -> None:
+        """Call it often: it measures only now and then."""
+        if (seconds := monotonic() - self._last_look) < _SECONDS_BETWEEN_LOOKS:
+            return
+        self._last_look += seconds
+        self._used = self._measured()
+        if self._long_claims or self._tidyings:
+            forgiven = int(self._most_bytes * seconds / _SECONDS_TO_FORGIVE)
+            self._floor = min(self._floor + forgiven, self._used)
+        else:
+            self._floor = self._used
+        self._long_claims = set(self._claims)
+        room = self._most_bytes - (self._used - self._floor)
+        if room < 0:
+            self._stop_suspects()
+        elif self._ceiling:
+            self._ceiling(room)
+
+    def _keep_looking(self) -> None:
+        """Without it, a server that is left at its ceiling could not take in another request."""
+        asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_IDLE_LOOKS, self._keep_looking)
+        self.look()
+
+    def _stop_suspects(self) -> None:
+        """A request that saw little of the growth is spared."""
+        growths = {claim: self._used - claim.used_at_start for claim in self._claims}
+        enough = max([self._most_bytes * _LARGE_SHARE, *growths.values()]) / 2
+        for claim, growth in growths.items():
+            if growth >= enough:
+                claim.stop()
+
+    def _tidy(self) -> None:
+        """Give back what large requests have left, so that others are not charged for it."""
+        self._tidyings.pop(0)
+        gc.collect()  # An error's traceback holds its statement's rows in a cycle.
+        pa.default_memory_pool().release_unused()
+
+    def _measured(self) -> int:
+        """The process's own memory, which leaves out mapped files, and its spill files."""
+        sizes = self._process.memory_info()
+        # Linux counts the resident pages of mapped files as shared, and Windows not as private.
+        own: int = getattr(sizes, "private", sizes.rss) - getattr(sizes, "shared", 0)
+        return min(own, int(sizes.rss)) + spilled_bytes() - self._budgeted_elsewhere()
