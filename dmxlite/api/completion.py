@@ -14,6 +14,7 @@ from dmxlite.binding.functions.registry import FUNCTIONS, LIBRARIES
 from dmxlite.binding.procedures import PROCEDURES
 from dmxlite.binding.rowsets import ROWSETS
 from dmxlite.cases.columns import BucketMethod, Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.source_options import OPTION_NAMES
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import OperationalError
 from dmxlite.execution.content import CONTENT
@@ -88,6 +89,8 @@ class _Names:
             yield from _as("algorithm", algorithm_names())
         elif "setting" in rules:
             yield from _as("parameter", self._parameters())
+        elif "source_option" in rules:
+            yield from _as("parameter", OPTION_NAMES)
         elif "method" in rules:
             yield from _as("method", (each.value for each in BucketMethod))
         elif self._previous[-1:] == ["CALL"] and "dotted_name" in rules:

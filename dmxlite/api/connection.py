@@ -1,7 +1,7 @@
 """A connection: text in, results out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -25,6 +25,7 @@ from dmxlite.binding.copying import bind_copy
 from dmxlite.binding.queries import bind_rows
 from dmxlite.binding.sessions import is_private
 from dmxlite.binding.statements import bind_change
+from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.catalog.catalog import Catalog, Outcome, SupersededError
 from dmxlite.catalog.session import Session
 from dmxlite.catalog.snapshot import Snapshot
@@ -96,10 +97,35 @@ class Connection:
         clone._cluster = self._cluster
         return clone
 
-    def add_source(self, name: str, location: Location) -> None:
-        """Name a folder, a file or a mapping of DataFrames. It wins over a script's definition."""
+    def add_source(
+        self,
+        name: str,
+        location: Location,
+        *,
+        header: bool | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        missing: str | float | Sequence[str | float] | None = None,
+        skip_rows: int | None = None,
+    ) -> None:
+        """Name a folder, a file or a mapping of DataFrames. It wins over a script's location.
+
+        The options are those of CREATE DATA SOURCE. A script's count where none is given here.
+        """
         require_text(name, "a source's name")
-        given = GivenSource(name, open_location(location, Path.cwd()))
+        given_options = {
+            "header": header,
+            "separator": separator,
+            "skip_rows": skip_rows,
+            "decimal": decimal,
+            "date_order": date_order,
+            "missing": missing,
+        }
+        options = NO_OPTIONS
+        for option, value in given_options.items():
+            options = options if value is None else options.setting(option, value)
+        given = GivenSource(name, open_location(location, Path.cwd(), options))
         self._sources = {**self._sources, name.lower(): given}
 
     def execute(self, text: str, parameters: Parameters = None) -> Result:

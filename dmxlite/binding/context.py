@@ -11,6 +11,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.binding.arguments import is_scalar
 from dmxlite.cases.conversion import ConversionError, convert_value
 from dmxlite.cases.datatypes import DataType, Scalar
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
@@ -122,13 +123,18 @@ class Context:
         }
         return self.find(name, both, "model or structure")
 
+    def source_options(self, key: str) -> SourceOptions:
+        """A source's options: those given with its location, and else its definition's."""
+        defined = self.snapshot.sources[key].options if key in self.snapshot.sources else NO_OPTIONS
+        return self.sources[key].source.options.over(defined) if key in self.sources else defined
+
     def data_source(self, name: nodes.Name) -> DataSource:
         if name.key in self.sources:
-            source = self.sources[name.key].source
+            source = self.sources[name.key].source.with_options(self.source_options(name.key))
             return source if self.access.external else Confined(source)
         if definition := self.snapshot.sources.get(name.key):
             self.access.require_external(f"open the catalog's data source {name}")
-            return open_location(definition.location, definition.folder)
+            return open_location(definition.location, definition.folder, definition.options)
         known = source_names(self.snapshot, self.sources)
         raise BindError(
             f"there is no data source {name}",

@@ -7,21 +7,35 @@ from dataclasses import replace
 from dmxlite.binding.columns import bind_columns
 from dmxlite.binding.context import Context
 from dmxlite.cases.columns import ContentType, Table
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import Holdout, Share
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import SourceDefinition, Structure
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
-from dmxlite.errors import BindError
+from dmxlite.errors import BindError, placed_at
 from dmxlite.syntax import nodes
 
 
 def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcome:
     snapshot = make_room(node.name, context.snapshot, context.snapshot.sources, node.or_replace)
-    source = SourceDefinition(node.name.text, context.text_value(node.location), context.folder)
+    location, options = context.text_value(node.location), _source_options(node, context)
+    source = SourceDefinition(node.name.text, location, context.folder, options)
     overridden = (
         ", but the location given at start-up wins" if node.name.key in context.sources else ""
     )
     return Outcome(snapshot.putting(source), f"created data source {node.name}{overridden}")
+
+
+def _source_options(node: nodes.CreateDataSource, context: Context) -> SourceOptions:
+    options = NO_OPTIONS
+    for option in node.options:
+        if option.name.text.upper() in options.given():
+            hint = "to list several values, write MISSING = ('?', '-')"
+            raise BindError(f"{option.name} is given twice", span=option.span, hint=hint)
+        values = [context.value(value) for value in option.values]
+        with placed_at(option.span):
+            options = options.setting(option.name.text, values if values[1:] else values[0])
+    return options
 
 
 def create_structure(node: nodes.CreateStructure, context: Context) -> Outcome:

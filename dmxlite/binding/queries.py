@@ -14,14 +14,16 @@ from dmxlite.binding.samples import sample_cases
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.binding.singletons import bind_singleton
 from dmxlite.binding.states import model_states
+from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.execution.queries import FrameSource, Query, frames_of
 from dmxlite.execution.rows import PlacedRows
 from dmxlite.execution.values import TableType
 from dmxlite.sources.frames import frame_rows
-from dmxlite.sources.locations import open_location
+from dmxlite.sources.locations import DataSource, open_location
 from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.shape import Child, shape
+from dmxlite.sources.text_rows import TextRows
 from dmxlite.syntax import nodes
 
 
@@ -29,7 +31,8 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
     try:
         match node:
             case nodes.Select():
-                return _select(node, context, outermost)
+                rows = _select(node, context, outermost)
+                return rows if outermost else TextRows(rows, NO_OPTIONS)
             case nodes.Singleton():
                 return bind_singleton(node, context)
             case nodes.Call():
@@ -39,22 +42,23 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
             case nodes.Parameter():
                 return _rowset(node, context)
             case nodes.OpenQuery():
-                source = context.data_source(node.data_source).reporting_to(context.monitor)
-                return PlacedRows(
-                    source.query(context.text_value(node.sql), _parameters(node, context)),
-                    node.span,
-                )
+                return _queried(context.data_source(node.data_source), node, context)
             case nodes.OpenRowset():
                 # The location says what it is, so the provider is not needed.
                 source = open_location(context.text_value(node.connection), context.folder)
-                source = source.reporting_to(context.monitor)
-                return PlacedRows(
-                    source.query(context.text_value(node.sql), _parameters(node, context)),
-                    node.span,
-                )
+                return _queried(source, node, context)
     except Error as error:
         error.at(node.sql.span if isinstance(node, nodes.OpenQuery) else node.span)
         raise
+
+
+def _queried(
+    source: DataSource, node: nodes.OpenQuery | nodes.OpenRowset, context: Context
+) -> Rows:
+    rows = source.reporting_to(context.monitor).query(
+        context.text_value(node.sql), _parameters(node, context)
+    )
+    return PlacedRows(source.read_result(rows), node.span)
 
 
 def _parameters(node: nodes.OpenQuery | nodes.OpenRowset, context: Context) -> Parameters:
@@ -71,7 +75,7 @@ def _rowset(node: nodes.Parameter, context: Context) -> Rows:
             span=node.span,
             hint="pass a DataFrame from Python",
         )
-    return value if isinstance(value, Rows) else frame_rows(value)
+    return value if isinstance(value, Rows) else TextRows(frame_rows(value), NO_OPTIONS)
 
 
 def _shape(node: nodes.Shape, context: Context) -> Rows:

@@ -13,24 +13,34 @@ import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import Indices, Mask, gather
 from dmxlite.cases.datatypes import DataType, Scalar, spell
+from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError, bracket
 
 _MANY_ROWS = 2**12
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?", re.IGNORECASE | re.ASCII)
 TRUTHS = {
-    "true": True,
-    "yes": True,
-    "1": True,
-    "-1": True,
-    "false": False,
-    "no": False,
-    "0": False,
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "-1", "-1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 _DATE = re.compile(
     r"(\d{1,4}|[a-z]+)([-/. ]) ?(\d\d?|[a-z]+)(?:\2|, ) ?(\d{1,4})"
     r"(?:,?[ T]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)?)?",
     re.IGNORECASE | re.ASCII,
 )
+# Each stands for its first day.
+_PERIODS = [
+    re.compile(pattern, re.IGNORECASE | re.ASCII)
+    for pattern in (
+        r"(?P<year>\d{4})(?:[-/ ]|M(?=\d))(?P<month>\d\d|[a-z]+)",
+        r"(?P<year>\d{4})[-/](?P<month>\d)",
+        r"(?P<month>\d\d?(?=[-/])|[a-z]+),?[-/ ](?P<year>\d{4})",
+        r"(?P<month>[a-z]+)-(?P<year>\d\d)",
+        r"(?P<year>\d{4})[-/ ]?(?P<month>Q\d)",
+        r"(?P<month>Q\d)[-/ ](?P<year>\d{4})",
+    )
+]
+_PERIOD_YEARS = range(1600, 2200)  # 4711-03 is sooner a part's number than a month.
+_LAST_SHORT_YEAR = 2049  # As in SQL Server.
 # Not the calendar module's names, which follow the locale.
 MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -39,12 +49,15 @@ _MONTHS = {
     spelling: number
     for number, name in enumerate(MONTH_NAMES, 1)
     for spelling in (name, name[:3], str(number), f"{number:02}")
-}
+} | {"sept": 9}
+_FIRST_MONTHS = _MONTHS | {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 _LONGEST_SHOWN = 80
 
 
 class ConversionError(DataError):
     """`row` counts from 0 within the values given; `in_column` adds what the caller knows."""
+
+    cell = ""  # The value, if it is text that a source's MISSING option could name.
 
     def __init__(self, value: object, data_type: DataType, row: int = 0) -> None:
         shown = repr(value) if isinstance(value, str) else str(value)
@@ -56,10 +69,11 @@ class ConversionError(DataError):
     def in_column(self, column: str, first_row: int = 0, table: str | None = None) -> DataError:
         row = f"row {first_row + self.row + 1:,}"
         place = f"{row} of nested table {bracket(table)}" if table else row
+        hint = "correct the value, convert it in the source query, or declare another type"
+        if re.fullmatch(r"#.{1,20}|\D{1,40}", self.cell):
+            hint += f"; if it means missing, {SourceOptions(missing=(self.cell,)).advice()}"
         return DataError(
-            f"column {bracket(column)}, {place}: {self.message}",
-            hint=self.hint
-            or "correct the value, convert it in the source query, or declare another type",
+            f"column {bracket(column)}, {place}: {self.message}", hint=self.hint or hint
         )
 
 
@@ -259,29 +273,50 @@ def _to_date(value: object) -> datetime:
     return parsed
 
 
-def parse_date(text: str, day_first: bool = False) -> datetime | None:
-    """The date and time that `text` spells, if any. `day_first` settles only 03/04/2020."""
+def parse_date(text: str, order: str | None = None) -> datetime | None:
+    """The date and time that `text` spells, if any.
+
+    `order`, such as "DMY", settles 03/04/20. Without it the month is first, but for 03.04.2020,
+    and a year needs four digits.
+    """
     with suppress(ValueError, OverflowError):
         return _to_date(datetime.fromisoformat(text))
-    if not (match := _DATE.fullmatch(text)):
-        return None
+    with suppress(KeyError, ValueError):
+        if match := _DATE.fullmatch(text):
+            return _day_and_time(match, order)
+        for pattern in _PERIODS:
+            if (match := pattern.fullmatch(text)) and (
+                year := _full_year(match["year"], order)
+            ) in _PERIOD_YEARS:
+                return datetime(year, _FIRST_MONTHS[match["month"].lower()], 1)
+    return None
+
+
+def _day_and_time(match: re.Match[str], order: str | None) -> datetime:
     first, separator, second, third, hour, rest, half = match.groups()
-    if first.isdigit() and len(first) == 4:
+    if not first.isdigit():
+        month, day, year = first, second, third
+    elif len(first) == 4 or order == "YMD":
         year, month, day = first, second, third
-    elif first.isdigit() and (day_first or separator == "." or second.isalpha()):
+    elif order == "DMY" or second.isalpha() or (separator == "." and not order):
         day, month, year = first, second, third
     else:
         month, day, year = first, second, third
+    if separator == "." and len(year) == 2 and len(day + month) < 4:
+        raise ValueError  # 1.2.10 is a version.
     hours = int(hour or 0)
     if half and hours <= 12:
         hours = hours % 12 + (12 if half.lower() == "pm" else 0)
-    # A two-digit year fails here too: its century would be a guess.
-    with suppress(KeyError, ValueError):
-        day_text = f"{year}-{_MONTHS[month.lower()]:02}-{day:0>2}"
-        return (
-            datetime.fromisoformat(f"{day_text} {hours:02}{rest or ''}") if len(year) == 4 else None
-        )
-    return None
+    day_text = f"{_full_year(year, order):04}-{_MONTHS[month.lower()]:02}-{day:0>2}"
+    return datetime.fromisoformat(f"{day_text} {hours:02}{rest or ''}")
+
+
+def _full_year(year: str, order: str | None) -> int:
+    if len(year) == 2 and order:
+        return _LAST_SHORT_YEAR - (_LAST_SHORT_YEAR - int(year)) % 100
+    if len(year) != 4:
+        raise ValueError
+    return int(year)
 
 
 _CONVERTERS: dict[DataType, Callable[[object], Scalar]] = {

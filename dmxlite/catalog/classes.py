@@ -21,6 +21,7 @@ _SHARED = {
     "Holdout": "cases.store.Holdout",
     "ModelColumn": "cases.columns.ModelColumn",
     "ModelTable": "cases.columns.ModelTable",
+    "SourceOptions": "cases.source_options.SourceOptions",
     "Origin": "catalog.objects.Origin",
     "Share": "cases.store.Share",
     "Table": "cases.columns.Table",

@@ -14,6 +14,7 @@ from dmxlite.algorithms.training import train_model
 from dmxlite.cases.arrays import Mask, Selection, compress, select
 from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.fitting import Sample
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.spilled import kept_rows
 from dmxlite.cases.store import CaseStore, Feed, Holdout
 from dmxlite.cases.stored import NestedRows, Stored
@@ -26,6 +27,7 @@ class SourceDefinition:
     name: str
     location: str
     folder: Path  # What a relative location is relative to.
+    options: SourceOptions = NO_OPTIONS
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ def import_objects(snapshot: Snapshot, path: Path, bind_filters: "BindFilters") 
             f"DATA SOURCE {bracket(each.name)}"
             for key, each in found.sources.items()
             if (own := snapshot.sources.get(key))
-            and (own.location, own.folder.resolve()) != (each.location, each.folder.resolve())
+            and (own.location, own.folder.resolve(), own.options)
+            != (each.location, each.folder.resolve(), each.options)
         ),
     ]
     if clashes:

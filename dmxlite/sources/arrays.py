@@ -1,5 +1,7 @@
 """Arrow's many layouts, brought down to the few that the engine computes on."""
 
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -7,6 +9,10 @@ from dmxlite.cases.arrays import lengths_of, offsets_of
 from dmxlite.cases.conversion import without_nan
 from dmxlite.limits import MOST_CELLS_PER_VALUE, MOST_EMPTY_CELLS
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+PERIOD = "pandas.period"
 _LISTS = (
     pa.ListType,
     pa.LargeListType,
@@ -24,6 +30,8 @@ def plain_array(values: pa.Array, name: str) -> pa.Array:
     if given == pa.string_view():
         return values.cast(pa.large_string())
     if isinstance(given, pa.BaseExtensionType):
+        if given.extension_name == PERIOD:
+            return spelt_periods(values.to_pandas().array)
         spelt = [None if value is None else str(value) for value in values.to_pylist()]
         return pa.array(spelt, pa.string())
     if pa.types.is_dictionary(given):
@@ -37,6 +45,13 @@ def plain_array(values: pa.Array, name: str) -> pa.Array:
     if pa.types.is_map(given):
         return _nested_table(values.cast(pa.list_(given.field(0))), name)
     return _nested_table(values, name) if isinstance(values.type, _LISTS) else values
+
+
+def spelt_periods(periods: "pd.arrays.PeriodArray") -> pa.Array:
+    """pandas' periods as text that reads as their first day: their own, or else that day's."""
+    is_own = periods.freqstr in ("M", "Q-DEC")
+    spelt = periods.astype(str) if is_own else periods.to_timestamp().astype(str)
+    return pa.array(list(spelt), pa.string(), mask=periods.isna(), from_pandas=True)
 
 
 def plain_batch(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:

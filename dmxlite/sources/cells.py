@@ -1,9 +1,8 @@
-"""The text in a file's cells as values. A column is read one way throughout, or not at all."""
+"""A column of text as values. It is read one way throughout, or not at all."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -12,49 +11,49 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import text_buffers
-from dmxlite.cases.conversion import ConversionError, convert_column, distinct_values, parse_date
+from dmxlite.cases.conversion import ConversionError, convert_column
 from dmxlite.cases.datatypes import DataType
-from dmxlite.errors import DataError
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.errors import DataError, counted
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.notation import (
+    DECIMAL_MARKS,
+    EITHER_ORDER,
+    NULL_WORDS,
+    SHORT_YEAR,
+    Notation,
+    apparent_type,
+    dates_in_order,
+    is_declared_missing,
+    is_even_series,
+    plain_numbers,
+    units_of,
+    without_missing_marks,
+)
 
-# Outside TEXT columns, these stand for a missing value.
-_NO_VALUE = ["null", "na", "n/a", "#n/a", "nan"]
-_GROUP_MARKS = {".": "[, '\xa0\u202f]", ",": "[. '\xa0\u202f]"}
-_NUMBERS = {
-    mark: rf"^[+-]?(([1-9]\d?\d?({group}\d\d\d)+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
-    for mark, group in _GROUP_MARKS.items()
-}
 _SAMPLE_ROWS = 100
 # A column, in at least one piece.
 Pieces: TypeAlias = Sequence[pa.Array]
 _Conversion: TypeAlias = Callable[[pa.Array], pa.Array]
 
 _NUMBER_DOUBT = (
-    "could have a decimal mark or a thousands separator",
-    "save the file without thousands separators and with commas between fields, or settle it in "
-    "the query: REPLACE(column, '.', '') drops points, REPLACE(column, ',', '.') reads commas as "
-    "decimal marks, and CAST(column AS float) reads points as decimal marks",
+    "could have a decimal mark or a thousands separator, and no other value shows which",
+    f"{SourceOptions(decimal='.').advice()}; for a decimal comma, write ','",
 )
 _DATE_DOUBT = (
-    "could have the day or the month first",
-    "write dates year first, or settle it in the query: CONVERT(date, column, 103) reads the day "
-    "first, and CONVERT(date, column, 101) the month",
+    "could have the day or the month first, and no other value shows which",
+    f"{SourceOptions(date_order='DMY').advice()}; for the month first, write 'MDY'. For one "
+    "column, CONVERT(date, column, 103) reads the day first, and CONVERT(date, column, 101) the "
+    "month",
 )
 
 
-class _AmbiguousValueError(ConversionError):
+class DoubtfulValueError(ConversionError):
+    """A value that is a number or a date, but whose meaning the column leaves open."""
+
     def __init__(self, value: str, row: int, doubt: str, hint: str) -> None:
-        DataError.__init__(self, f"{value!r} {doubt}, and no other value shows which", hint=hint)
+        DataError.__init__(self, f"{value!r} {doubt}", hint=hint)
         self.row = row
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells show beyond doubt, if they agree on one."""
-    shown = set()
-    for cell in cells:
-        marks = [mark for mark, pattern in _NUMBERS.items() if re.match(pattern, cell)]
-        if len(marks) == 1 and marks[0] in cell:
-            shown.add(marks[0])
-    return shown.pop() if len(shown) == 1 else None
 
 
 class _Converted(Sequence[pa.Array]):
@@ -71,24 +70,34 @@ class _Converted(Sequence[pa.Array]):
 
 
 class Cells:
-    """A column of text. `mark` is the file's decimal mark, or None if the file leaves it open."""
+    """A column of text, and the one set of rules by which text is read as other types."""
 
-    def __init__(self, raw: Pieces, mark: str | None, is_large: bool = False) -> None:
-        self._raw = raw
-        self._mark = mark
+    doubt: DoubtfulValueError | None = None  # Why `guessed` left numbers or dates as text.
+    chosen: str | None = None  # The decimal mark or the order of dates that the values showed.
+    is_read_as_series = False  # Whether only the dates' even steps showed their order.
+    _is_plain = False  # Whether the text was all bare numbers.
+
+    def __init__(self, raw: Pieces, notation: Notation, is_large: bool = False) -> None:
+        self._notation = notation
         self._is_large = is_large
+        self.unit = notation.unit
+        self._given = raw
+        self._raw = self._mapped(self._undeclared, raw) if notation.options.missing else raw
 
     @cached_property
     def guessed(self) -> Pieces:
         """Numbers, truth values or dates if every value is one; else text."""
         first = _first_value([self._raw[0][:_SAMPLE_ROWS]]) or _first_value(self._raw)
-        with suppress(ConversionError):
-            if any(re.match(pattern, first) for pattern in _NUMBERS.values()):
+        apparent = apparent_type(first)
+        try:
+            if apparent.is_number:
                 return self._guessed_numbers() or self._text
             if first.lower() in ("true", "false"):
                 return self._read(DataType.BOOLEAN)
-            if parse_date(first) or parse_date(first, day_first=True):
+            if apparent is DataType.DATE:
                 return self._read(DataType.DATE)
+        except ConversionError as error:
+            self.doubt = error if isinstance(error, DoubtfulValueError) else None
         return self._text
 
     def read_as(self, data_type: DataType) -> Pieces:
@@ -102,6 +111,31 @@ class Cells:
             return _Converted(lambda whole: whole.cast(pa.float64(), safe=False), self.guessed)
         return self._read(data_type)
 
+    def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
+        """Give notice of what reading the column as this type has made of its text."""
+        if self._raw is not self._given:
+            count_missing(self._given, self._raw, monitor, column)
+        if data_type is DataType.TEXT:
+            self._report_null_words(monitor, column)
+        elif not self._is_plain:
+            count_missing(self._raw, self._values, monitor, column)
+        if data_type is DataType.DATE and self.is_read_as_series:
+            monitor.notice(f"{column} is read as {self.chosen}, since only that is an even series")
+        if data_type is DataType.DATE and _any_match(self._values, SHORT_YEAR):
+            years = pa.chunked_array(map(pc.year, self.read_as(data_type)))
+            first, last = pc.min_max(years).as_py().values()
+            span = f"{first} to {last}" if first < last else first
+            monitor.notice(f"{column} has years of two digits, read as {span}")
+
+    def _report_null_words(self, monitor: Monitor, column: str) -> None:
+        words = _counted_values(map(_null_words, filter(_may_hold_null_words, self._text)))
+        for word, count in words.items():
+            option = SourceOptions(missing=(word,))
+            monitor.notice(
+                f"{column} has {word!r} in {counted(count, 'row')}, kept as text; "
+                f"the source's option {option} makes it missing"
+            )
+
     @cached_property
     def _text(self) -> Pieces:
         return self._mapped(_trimmed, self._raw)
@@ -109,6 +143,9 @@ class Cells:
     @cached_property
     def _values(self) -> Pieces:
         return self._mapped(_present, self._raw)
+
+    def _undeclared(self, raw: pa.Array) -> pa.Array:
+        return pc.if_else(is_declared_missing(raw, self._notation), None, raw)
 
     def _mapped(self, convert: _Conversion, pieces: Pieces) -> Pieces:
         return _Converted(convert, pieces) if self._is_large else list(map(convert, pieces))
@@ -127,13 +164,15 @@ class Cells:
         return kept or _Converted(convert, pieces)
 
     def _guessed_numbers(self) -> Pieces | None:
+        mark = self._notation.decimal
         with suppress(pa.ArrowInvalid):
-            return self._cast_numbers(self._raw, self._mark)
+            numbers = self._cast_numbers(self._raw, mark)
+            self._is_plain = True
+            return numbers
         with suppress(pa.ArrowInvalid):
-            return self._cast_numbers(self._values, self._mark)
+            return self._cast_numbers(self._values, mark)
         with suppress(pa.ArrowInvalid):
-            plain = self._plain_numbers([self._mark] if self._mark else _NUMBERS)
-            return self._cast_numbers(plain, ".")
+            return self._cast_numbers(self._plain_numbers(is_declared=False), ".")
         return None
 
     def _cast_numbers(self, text: Pieces, mark: str | None) -> Pieces | None:
@@ -146,44 +185,111 @@ class Cells:
         return None if too_long else doubles
 
     def _read(self, data_type: DataType) -> Pieces:
-        values = self._values
         convert = partial(convert_column, data_type=data_type)
-        if data_type is DataType.DATE:
-            if not any(pc.match_substring_regex(it, r"^\d\d?[-/ ]\d").true_count for it in values):
-                return self._checked(convert, values)
-            readings = [partial(_dates, day_first=first) for first in (False, True)]
-            return self._only_reading(readings, _DATE_DOUBT)
         try:
-            plain = self._plain_numbers(_NUMBERS) if data_type.is_number else values
-            return self._checked(convert, plain)
-        except _AmbiguousValueError:
+            if data_type is DataType.DATE and _any_match(self._values, r"^\d{0,2}\D"):
+                return self._dates()
+            values = self._plain_numbers(is_declared=True) if data_type.is_number else self._values
+            return self._checked(convert, values)
+        except DoubtfulValueError:
             raise
         except ConversionError as error:
-            raise ConversionError(_value_at(values, error.row), data_type, error.row) from None
+            as_written = ConversionError(cell := _value_at(self._values, error.row), data_type)
+            as_written.row, as_written.cell = error.row, cell
+            raise as_written from None
 
-    def _plain_numbers(self, marks: Iterable[str]) -> Pieces:
-        if self._mark:
-            with suppress(ConversionError):
-                return self._checked(partial(_respelt, mark=self._mark), self._values)
-        return self._only_reading([partial(_respelt, mark=mark) for mark in marks], _NUMBER_DOUBT)
+    def _plain_numbers(self, is_declared: bool) -> Pieces:
+        """A column that is declared to be numbers may have another mark than its file shows."""
+        notation, marks = self._notation, DECIMAL_MARKS
+        readings = {mark: partial(plain_numbers, mark=mark) for mark in marks}
+        likely = notation.options.decimal or notation.shown_decimal
+        if not likely and not notation.doubts_point and not _any_match(self._values, ","):
+            likely = "."
+        try:
+            fitting = self._fitting({likely: readings[likely]} if likely else readings)
+        except ConversionError:
+            if notation.options.decimal or not (likely and is_declared):
+                raise
+            fitting = self._fitting(readings)
+        self._require_one_unit()
+        return self._agreed(fitting, _NUMBER_DOUBT)
 
-    def _only_reading(self, readings: Iterable[_Conversion], doubt: tuple[str, str]) -> Pieces:
-        """The result of the one reading that suits every value, or of several that agree."""
-        results, failures = [], []
-        for reading in readings:
+    def _require_one_unit(self) -> None:
+        units, first_row = [self.unit] if self.unit else [], 0
+        for piece in self._values:
+            signs = units_of(piece)
+            units = list(dict.fromkeys([*units, *signs.drop_null().unique().to_pylist()]))
+            if len(units) > 1:
+                row = pc.index(signs, units[1]).as_py()
+                raise DoubtfulValueError(
+                    piece[row].as_py(),
+                    first_row + row,
+                    f"is in {units[1]}, but an earlier value is in {units[0]}",
+                    "convert the amounts to one unit, in the source or in its query",
+                )
+            first_row += len(piece)
+        self.unit = next(iter(units), None)
+
+    def _dates(self) -> Pieces:
+        given = self._notation.options.date_order
+        if not given and not _any_match(self._values, EITHER_ORDER):
+            given = "DMY"  # As in 5-Feb-01 and 31.01.2020.
+        orders = [given] if given else ["MDY", "DMY"]
+        fitting = self._fitting({order: partial(dates_in_order, order=order) for order in orders})
+        try:
+            return self._agreed(fitting, _DATE_DOUBT)
+        except DoubtfulValueError:
+            even = [order for order in orders if is_even_series(fitting[order], False)]
+            if len(even) != 1 or not is_even_series(fitting[even[0]], beyond_chance=True):
+                raise
+        self.chosen, self.is_read_as_series = even[0], True
+        return fitting[even[0]]
+
+    def _fitting(self, readings: Mapping[str, _Conversion]) -> dict[str, Pieces]:
+        """The results of the readings that suit every value. One must."""
+        results, failures = {}, []
+        for name, reading in readings.items():
             try:
-                results.append(self._checked(reading, self._values))
+                results[name] = self._checked(reading, self._values)
             except ConversionError as failure:
                 failures.append(failure)
         if not results:
             raise max(failures, key=lambda failure: failure.row)
-        first_row = 0
+        if failures:
+            self.chosen = next(iter(results))
+        return results
+
+    def _agreed(self, fitting: Mapping[str, Pieces], doubt: tuple[str, str]) -> Pieces:
+        results, first_row = list(fitting.values()), 0
         for one, other in zip(*results, strict=True) if len(results) > 1 else ():
             if (row := pc.index(pc.equal(one, other), False).as_py()) >= 0:
                 row += first_row
-                raise _AmbiguousValueError(_value_at(self._values, row), row, *doubt)
+                raise DoubtfulValueError(_value_at(self._values, row), row, *doubt)
             first_row += len(one)
         return results[0]
+
+
+def count_missing(before: Pieces, after: Pieces, monitor: Monitor, column: str) -> None:
+    """Give notice of the values that have become null, blank text aside."""
+    lost = (
+        _trimmed(old.filter(new.is_null()).cast(pa.string()))
+        for old, new in zip(before, after, strict=True)
+        if new.null_count > old.null_count
+    )
+    for mark, count in _counted_values(lost).items():
+        monitor.count(count, "value", f"{mark!r} in {column} read as missing")
+
+
+def _counted_values(pieces: Iterable[pa.Array]) -> Counter[str]:
+    counts = Counter[str]()
+    for piece in pieces:
+        found = piece.drop_null().value_counts().to_pylist()
+        counts.update({entry["values"]: entry["counts"] for entry in found})
+    return counts
+
+
+def _any_match(pieces: Pieces, pattern: str) -> bool:
+    return any(pc.match_substring_regex(piece, pattern).true_count for piece in pieces)
 
 
 def _first_value(raw: Pieces) -> str:
@@ -200,11 +306,11 @@ def _value_at(pieces: Pieces, row: int) -> str:
 
 
 def _trimmed(raw: pa.Array) -> pa.Array:
-    """Without spaces at either end, and null if nothing else was there."""
+    """Without spaces at either end, and null if nothing else was there. bcp writes '' as a NUL."""
     if _is_tight(raw):
         return raw
     text = pc.utf8_trim_whitespace(raw)
-    return pc.if_else(pc.equal(text, ""), None, text)
+    return pc.if_else(pc.is_in(text, pa.array(["", "\0"])), None, text)
 
 
 def _is_tight(text: pa.Array) -> bool:
@@ -219,8 +325,21 @@ def _is_tight(text: pa.Array) -> bool:
 
 
 def _present(raw: pa.Array) -> pa.Array:
-    text = _trimmed(raw)
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)), None, text)
+    return without_missing_marks(_trimmed(raw))
+
+
+def _may_hold_null_words(text: pa.Array) -> bool:
+    """Lengths and last letters clear most columns, far sooner than a search would."""
+    if text.null_count == len(text):
+        return False
+    bounds, utf8 = text_buffers(text)
+    ends = bounds[1:][np.diff(bounds) <= max(map(len, NULL_WORDS))]
+    letters = utf8.take(ends - 1, mode="clip") | 32  # In lower case.
+    return any((letters == letter).any() for letter in b"aln")
+
+
+def _null_words(text: pa.Array) -> pa.Array:
+    return text.filter(pc.is_in(pc.ascii_lower(text), pa.array(NULL_WORDS)))
 
 
 def _has_leading_zeros(text: pa.Array) -> bool:
@@ -240,23 +359,3 @@ def _cast(text: pa.Array, arrow_type: pa.DataType) -> pa.Array:
     # Arrow words an error for every bad value before it raises one, so fail on a few if possible.
     text[:_SAMPLE_ROWS].cast(arrow_type)
     return text.cast(arrow_type)
-
-
-def _respelt(values: pa.Array, mark: str) -> pa.Array:
-    """Numbers with this decimal mark, spelt with a point and no separators."""
-    fits = pc.match_substring_regex(values, _NUMBERS[mark])
-    if fits.false_count:
-        row = pc.index(fits, False).as_py()
-        raise ConversionError(values[row].as_py(), DataType.DOUBLE, row)
-    ungrouped = pc.replace_substring_regex(values, _GROUP_MARKS[mark], "")
-    return pc.replace_substring(ungrouped, ",", ".")
-
-
-def _dates(values: pa.Array, day_first: bool) -> pa.Array:
-    indices, distinct = distinct_values(values)
-    dates: list[datetime] = []
-    for position, text in enumerate(distinct.to_pylist()):
-        if (parsed := parse_date(text, day_first)) is None:
-            raise ConversionError(text, DataType.DATE, pc.index(indices, position).as_py())
-        dates.append(parsed)
-    return pa.array(dates, DataType.DATE.arrow).take(indices)

@@ -13,36 +13,34 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError, counted
 from dmxlite.formula_guard import remove_guards, remove_name_guards
-from dmxlite.limits import MOST_FILE_COLUMNS
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.arrays import empty_batch, one_batch
 from dmxlite.sources.cells import Cells, Pieces
-from dmxlite.sources.grids import Grid, empty_rows
-from dmxlite.sources.layout import SAMPLE_LINES, Layout, find_layout, is_too_wide
-from dmxlite.sources.pieces import has_runaway_quote, pieces_of
+from dmxlite.sources.grids import Grid, VerbatimText, empty_rows
+from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, csv_rows, find_layout, is_ragged
+from dmxlite.sources.pieces import has_runaway_quote, pieces_of, without_row_count
 from dmxlite.sources.spool import is_spilled, set_aside
-from dmxlite.sources.text import TextFile, first_lines
+from dmxlite.sources.text import TextFile
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
 
 _LONG_LINE_BYTES = 2**18
+_QUOTING_HINT = (
+    'put a value that holds a separator or a quote in "quotes", and double its own quotes'
+)
 
 
 class DelimitedGrid(Grid):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: SourceOptions) -> None:
         self._file = TextFile(path)
-        with self._file.opened() as text:
-            lines = first_lines(text, SAMPLE_LINES)
-        if any(map(is_too_wide, lines)):
-            raise DataError(f"{path} has more than {MOST_FILE_COLUMNS:,} columns")
-        layout = find_layout(lines)
-        if layout is None:
-            raise DataError(f"{path} is empty", hint="a table needs at least a row of column names")
-        self._layout: Layout = layout
+        self._layout = layout = find_layout(self._file, options)
         self.names = remove_name_guards(layout.names)
-        self.decimal_mark = layout.decimal_mark
-        self.title_lines = layout.title_lines
+        self.notation = layout.notation
+        self.heading = layout.heading
+        self._closing_lines = 0
         self._cells: dict[int, Cells] = {}
         self._last_line = ""
         # Slow, so done at most once.
@@ -52,6 +50,14 @@ class DelimitedGrid(Grid):
         if new := sorted(set(columns) - set(self._cells)):
             self._cells |= self._with_doubles(new) or self._as_text(new)
         return [self._cells[column] for column in columns]
+
+    def report(self, monitor: Monitor, label: str) -> None:
+        super().report(monitor, label)
+        monitor.count(
+            self.notation.options.skip_rows or 0, "line", f"at the top of {label} skipped"
+        )
+        monitor.count(self._layout.comment_lines, "comment line", f"at the top of {label} skipped")
+        monitor.count(self._closing_lines, "line", f"of messages under {label} skipped")
 
     def _with_doubles(self, columns: list[int]) -> dict[int, Cells] | None:
         """Skips the text of columns that begin like 0.25, if they are plain numbers throughout."""
@@ -77,7 +83,7 @@ class DelimitedGrid(Grid):
         columns = range(len(self.names))
         batches = set_aside(self._batches(_Parser(self._layout, columns, set())))
         pieces = ([batch.column(column) for batch in batches] for column in columns)
-        return footer_of(Cells(each, self.decimal_mark) for each in pieces)
+        return footer_of(Cells(each, self.notation) for each in pieces)
 
     def _parsed(self, columns: list[int], doubles: set[int]) -> dict[int, Cells]:
         batches = set_aside(self._batches(_Parser(self._layout, columns, doubles)))
@@ -91,20 +97,23 @@ class DelimitedGrid(Grid):
             pieces = [batch.column(position) for batch in batches]
             if column in doubles:
                 return _Doubles(pieces, lambda: self._fractional_text[column])
-            return Cells(pieces, self.decimal_mark, is_large)
+            reader = VerbatimText if self._layout.is_whole_lines else Cells
+            return reader(pieces, self.notation, is_large)
 
         return {column: cells(position, column) for position, column in enumerate(columns)}
 
     def _batches(self, parser: "_Parser") -> Iterator[pa.RecordBatch]:
-        def parse(piece: bytes) -> tuple[pa.RecordBatch, int, bytes]:
+        def parse(piece: bytes) -> tuple[pa.RecordBatch, int, int, bytes]:
+            piece, closing = without_row_count(piece)
             batch, empty = parser.full_rows(piece)
             if has_runaway_quote(piece, len(batch) + empty, self._layout):
                 self._check_rows()
-            return remove_guards(batch) if b"'" in piece else batch, empty, piece
+            return remove_guards(batch) if b"'" in piece else batch, empty, closing, piece
 
-        self.empty_rows = done = 0
+        self.empty_rows = self._closing_lines = done = 0
         with self._file.opened() as text:
-            for batch, empty, piece in ordered_map(parse, pieces_of(text, self._layout)):
+            for batch, empty, closing, piece in ordered_map(parse, pieces_of(text, self._layout)):
+                self._closing_lines += closing
                 self.empty_rows += empty
                 done += (size := len(piece))
                 if len(batch):
@@ -125,6 +134,9 @@ class _Doubles(Cells):
 
     def read_as(self, data_type: DataType) -> Pieces:
         return self.guessed if data_type is DataType.DOUBLE else self._as_text().read_as(data_type)
+
+    def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
+        """Every value was a plain number or empty, so there is nothing to tell."""
 
 
 class _Parser:
@@ -165,6 +177,7 @@ class _Parser:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
+                quote_char=not layout.is_whole_lines and '"',
                 newlines_in_values=b'"' in piece,
                 invalid_row_handler=skip_blank,
             ),
@@ -188,16 +201,29 @@ def _last_line(piece: bytes, separator: str) -> str:
 def _check_rows(file: TextFile, layout: Layout) -> None:
     """Raise for the first malformed row. This is slow, but unlike Arrow it knows the line."""
     line = layout.lines_above + 1
-    hint = 'put a value that holds a separator or a quote in "quotes", and double its own quotes'
     with file.opened() as text:
         body = islice(text, layout.lines_above, None)
-        reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True)
+        reader = csv_rows(body, layout.separator, strict=True)
         try:
             for row in reader:
-                if len(row) != layout.field_count and "".join(row).strip():
+                is_row = "".join(row).strip() and not ROW_COUNT_LINE.fullmatch(
+                    " ".join(row).strip()
+                )
+                if len(row) != layout.field_count and is_row:
                     found = f"{counted(len(row), 'field')}, but the table has {layout.field_count}"
+                    hint = _hint_for_length(len(row), layout)
                     raise DataError(f"{file.path}, line {line:,}: {found}", hint=hint)
                 line = layout.lines_above + reader.line_num + 1
         except csv.Error:
             message = f"{file.path}, line {line:,}: a quote does not close where its value ends"
-            raise DataError(message, hint=hint) from None
+            raise DataError(message, hint=_QUOTING_HINT) from None
+
+
+def _hint_for_length(length: int, layout: Layout) -> str:
+    if length > layout.field_count and not is_ragged(layout.sample):
+        return f"{_QUOTING_HINT}; or set the source's SEPARATOR or SKIP_ROWS"
+    return (
+        "each row needs a field for every column. If each line is a basket of items, "
+        f"{SourceOptions(header=False, separator='').advice()}, and split the lines with "
+        f"CROSS APPLY STRING_SPLIT(Column1, '{layout.separator}')"
+    )

@@ -11,6 +11,7 @@ from typing import BinaryIO, TextIO, TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.errors import DataError, NotSupportedError, OperationalError
 from dmxlite.formula_guard import FormulaGuard, remove_name_guards
 from dmxlite.runtime.files import failing_to, replacing, version_of
@@ -92,13 +93,17 @@ def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> Non
 
     may_have_decimal_commas = separator != "," or len(copy.schema) == 1
     has_fractions = any(map(pa.types.is_floating, copy.schema.types))
-    if may_have_decimal_commas and has_fractions and DelimitedGrid(copy.path).decimal_mark == ",":
+    if (
+        may_have_decimal_commas
+        and has_fractions
+        and DelimitedGrid(copy.path, NO_OPTIONS).notation.decimal == ","
+    ):
         raise DataError(
             f"cannot append to {copy.path}: it has decimal commas, and COPY writes decimal points",
             hint="copy to a new file",
         )
     if is_labelled(last_line):
-        grid = DelimitedGrid(copy.path)
+        grid = DelimitedGrid(copy.path, NO_OPTIONS)
         grid.cells([0])  # It judges its last row as it reads.
         if grid.footer is Footer.TOTALS:
             raise ends_in_totals(copy.path)

@@ -16,7 +16,7 @@ from dmxlite.cases.datatypes import DataType, spell
 from dmxlite.errors import DataError, InterfaceError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.arrays import is_too_sparse, plain_array
+from dmxlite.sources.arrays import is_too_sparse, plain_array, spelt_periods
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.sources.streams import StreamTable
 from dmxlite.sources.tables import Table
@@ -144,6 +144,8 @@ def _from_pandas(series: "pd.Series[Any] | pd.Index[Any]", name: str) -> pa.Arra
     import pandas as pd
 
     held = series.array
+    if isinstance(held, pd.arrays.PeriodArray):
+        return spelt_periods(held)
     if isinstance(held, pd.Categorical):
         codes = held.codes
         categories = _from_pandas(held.categories, name)

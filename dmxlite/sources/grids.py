@@ -1,7 +1,7 @@
 """CSV, sheets and JSON Lines: read to the end first, since any row may decide a column's type."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import partial
 from threading import Lock
 
@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from dmxlite.cases.conversion import ConversionError
 from dmxlite.cases.datatypes import DataType
-from dmxlite.errors import DataError, OperationalError
+from dmxlite.errors import DataError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.cells import Cells, Pieces
+from dmxlite.sources.headings import Heading
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.sources.tables import Table
 from dmxlite.sources.totals import Footer
@@ -23,8 +25,8 @@ class Grid(ABC):
     """One reading of a file."""
 
     names: list[str]
-    decimal_mark: str | None = "."
-    title_lines = 0
+    notation: Notation
+    heading = Heading(0)
     empty_rows = 0
     footer: Footer | None = None
     on_parsed: Callable[[float], None] | None = None  # Hears what share of the file is parsed.
@@ -32,6 +34,13 @@ class Grid(ABC):
     @abstractmethod
     def cells(self, columns: Sequence[int]) -> list[Cells]:
         """All columns are cut into pieces at the same rows."""
+
+    def report(self, monitor: Monitor, label: str) -> None:
+        """Give notice of the rows that were skipped, once the cells have been read."""
+        self.heading.report(monitor, label)
+        monitor.count(self.empty_rows, "empty row", f"of {label} skipped")
+        if self.footer:
+            monitor.notice(f"the last row of {label} {self.footer.value}")
 
 
 class GridTable(Table):
@@ -43,7 +52,7 @@ class GridTable(Table):
         self._lock = Lock()
         self._grid: Grid | None = load()
         self.names = self._grid.names
-        self.decimal_mark = self._grid.decimal_mark
+        self.notation = self._grid.notation
 
     def rows(self, columns: Sequence[int]) -> Rows:
         with self._lock:
@@ -55,24 +64,35 @@ class GridTable(Table):
             guessed = list(self.monitor.tracked(f"converting {self._label}", types, len(cells)))
         return _GridRows(self, list(columns), guessed)
 
-    def read(self, columns: list[int], types: list[pa.DataType], monitor: Monitor) -> list[Pieces]:
+    def read(
+        self, columns: list[int], schema: pa.Schema, declared: Set[int], monitor: Monitor
+    ) -> list[Pieces]:
+        """These columns in the schema's types. Those not `declared`, by position, were guessed."""
         with self._lock:
             grid, self._grid = self._opened(), None
-        cells = grid.cells(columns)
+        cells, types = grid.cells(columns), schema.types
         monitor.check()
-        monitor.count(grid.title_lines, "line", f"above the header of {self._label} skipped")
-        monitor.count(grid.empty_rows, "empty row", f"of {self._label} skipped")
-        if grid.footer:
-            monitor.notice(f"the last row of {self._label} {grid.footer.value}")
+        grid.report(monitor, self._label)
+        readings = list(zip(columns, types, strict=True))
+        firsts = {reading: position for position, reading in reversed(list(enumerate(readings)))}
 
         def typed(position: int) -> Pieces:
+            column, name = cells[position], self.names[columns[position]]
             if pa.types.is_nested(types[position]):
-                return cells[position].guessed
+                column.report(DataType.TEXT, monitor, name)
+                return column.guessed
+            data_type = DataType.of_arrow(types[position])
             try:
-                return cells[position].read_as(DataType.of_arrow(types[position]))
+                pieces = column.read_as(data_type)
             except ConversionError as error:
-                placed = error.in_column(self.names[columns[position]])
+                placed = error.in_column(name)
                 raise DataError(f"{self._label}, {placed.message}", hint=placed.hint) from None
+            if firsts[readings[position]] == position:
+                place = f"column {bracket(name)} of {self._label}"
+                column.report(data_type, monitor, place)
+                if position not in declared and (doubt := column.doubt):
+                    monitor.notice(f"{place} stays text: {doubt.message}; {doubt.hint}")
+            return pieces
 
         return list(ordered_map(typed, range(len(columns))))
 
@@ -85,7 +105,14 @@ class GridTable(Table):
 
 
 class _GridRows(Rows):
-    def __init__(self, table: GridTable, columns: list[int], types: list[pa.DataType]) -> None:
+    def __init__(
+        self,
+        table: GridTable,
+        columns: list[int],
+        types: list[pa.DataType],
+        declared: Set[int] = frozenset(),
+    ) -> None:
+        self._declared = declared
         self._table = table
         self._columns = columns
         names = [table.names[column] for column in columns]
@@ -96,15 +123,26 @@ class _GridRows(Rows):
             types[position,].arrow if (position,) in types and not pa.types.is_nested(own) else own
             for position, own in enumerate(self.schema.types)
         ]
-        return _GridRows(self._table, self._columns, chosen)
+        return _GridRows(self._table, self._columns, chosen, {path[0] for path in types})
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
-        columns = self._table.read(self._columns, self.schema.types, monitor)
+        columns = self._table.read(self._columns, self.schema, self._declared, monitor)
         pieces = range(len(columns[0]))
         for piece in monitor.tracked("reading rows", pieces, len(pieces)):
             batch = pa.record_batch([column[piece] for column in columns], schema=self.schema)
             if len(batch):
                 yield batch
+
+
+class VerbatimText(Cells):
+    """Text that stays as it is, unless it is wanted as another type."""
+
+    def __init__(self, raw: Pieces, notation: Notation, is_large: bool = False) -> None:
+        super().__init__(raw, notation, is_large)
+        self.guessed = self._raw
+
+    def read_as(self, data_type: DataType) -> Pieces:
+        return self._raw if data_type is DataType.TEXT else super().read_as(data_type)
 
 
 def empty_rows(table: pa.RecordBatch) -> pa.Array | None:

@@ -15,13 +15,17 @@ import pyarrow.json
 
 from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.arrays import is_too_sparse, plain_array
 from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.frames import SPARSE_HINT, from_objects
-from dmxlite.sources.grids import Grid
+from dmxlite.sources.grids import Grid, VerbatimText
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.text import TextFile, composed, first_lines
+from dmxlite.sources.text_rows import without_declared_missing
 
 _SAMPLE_LINES = 500
 _PART_CHARACTERS = 1 << 18
@@ -29,7 +33,8 @@ _LINE_HINT = 'JSON Lines has one whole object on each line, such as {"Id": 1, "A
 
 
 class JsonGrid(Grid):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: SourceOptions) -> None:
+        self.notation = Notation(options)
         file = TextFile(path)
         self._table = _regular_table(file) or _SparseTable(file)
         self.names = self._table.column_names
@@ -38,33 +43,28 @@ class JsonGrid(Grid):
 
     def cells(self, columns: Sequence[int]) -> list[Cells]:
         chosen = self._table.select(list(columns))
-        return list(map(_cells, chosen.columns, chosen.column_names))
+        return list(map(self._cells, chosen.columns, chosen.column_names))
 
-
-def _cells(values: pa.ChunkedArray, name: str) -> Cells:
-    if values.type in (pa.string(), pa.null()):
-        return _Strings(values.cast(pa.string()).combine_chunks())
-    return _Typed(plain_array(values.combine_chunks(), name))
-
-
-class _Strings(Cells):
-    """Text as it stands, unless it is wanted as another type."""
-
-    def __init__(self, values: pa.Array) -> None:
-        self.guessed = [values]
-
-    def read_as(self, data_type: DataType) -> Pieces:
-        if data_type is DataType.TEXT:
-            return self.guessed
-        return Cells(self.guessed, ".").read_as(data_type)
+    def _cells(self, values: pa.ChunkedArray, name: str) -> Cells:
+        if values.type in (pa.string(), pa.null()):
+            return VerbatimText([values.cast(pa.string()).combine_chunks()], self.notation)
+        return _Typed(plain_array(values.combine_chunks(), name), name, self.notation.options)
 
 
 class _Typed(Cells):
-    def __init__(self, values: pa.Array) -> None:
-        self.guessed = [values]
+    """A column that JSON itself gives a type."""
+
+    def __init__(self, values: pa.Array, name: str, options: SourceOptions) -> None:
+        self._counts = Monitor()
+        batch = without_declared_missing(pa.record_batch([values], [name]), options, self._counts)
+        self.guessed = batch.columns
 
     def read_as(self, data_type: DataType) -> Pieces:
         return [convert_column(self.guessed[0], data_type)]
+
+    def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
+        for notice in self._counts.notices:
+            monitor.notice(notice)
 
 
 def _regular_table(file: TextFile) -> pa.Table | None:

@@ -5,30 +5,49 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import chain, islice, takewhile
+from typing import Any, NamedTuple
 
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.errors import DataError
 from dmxlite.limits import MOST_FILE_COLUMNS
-from dmxlite.sources.cells import decimal_mark
+from dmxlite.sources.headings import (
+    PLAIN_NUMBER,
+    SAMPLE_LINES,
+    Heading,
+    Sample,
+    filled_width,
+    find_heading,
+    has_names_over_values,
+    usual_length,
+)
+from dmxlite.sources.notation import Notation, apparent_type, shown_decimal
+from dmxlite.sources.text import TextFile, first_lines, format_of
 
-SAMPLE_LINES = 100
 # On a tie the earlier wins: commas also occur in text and numbers.
 _SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1f"
-_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
+_MOST_COMMENT_LINES = 100_000
+# What SQL Server's tools and psql print under a result.
+ROW_COUNT_LINE = re.compile(r"\(\d+ row(s|\(s\))?( affected)?\)|Completion time: [-\dT:.+]+")
+_SPACES = re.compile(r'("[^"]*")|(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])|[ \t]+( )|(\t)')
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
+    is_whole_lines: bool  # Each line is one value of text, quotes and all.
     names: list[str]
     field_count: int  # More than the names, if rows end in separators.
-    title_lines: int
-    lines_above: int  # Of the first row: the header's and all before it.
+    heading: Heading
+    lines_above: int  # Of the first case.
     padded: bool  # Spaces follow the separators.
-    decimal_mark: str | None
+    notation: Notation
     fractional: list[int]  # The columns that begin with numbers such as 0.25, and nothing else.
+    sample: Sample  # From the header on.
+    comment_lines: int = 0
 
 
 class _Record(NamedTuple):
@@ -36,68 +55,154 @@ class _Record(NamedTuple):
     last_line: int
 
 
-def find_layout(lines: list[str]) -> Layout | None:
-    """The layout of a file that begins with these lines; None if there is nothing in them."""
+def find_layout(file: TextFile, options: SourceOptions) -> Layout:
+    """Judge a file by its first lines, wherever its options leave a choice."""
+    skipped = options.skip_rows or 0
+    lines = _sample_lines(file, skipped)
+    layout, comments = None, []
+    is_guessed = options.skip_rows is None and options.header is not False
+    if is_guessed and next(filter(str.strip, lines), "").startswith("#"):
+        with file.opened() as text:
+            comments = first_lines(takewhile(_may_be_comment, text), _MOST_COMMENT_LINES)
+        below = _layout_of(_sample_lines(file, len(comments)), file, options)
+        comments = comments[: _comment_count(comments, below, options)] if below else []
+        skipped = len(comments)
+        lines = _sample_lines(file, skipped)
+    if not (layout := _layout_of(lines, file, options)):
+        where = f" below line {skipped:,}" if skipped else ""
+        raise DataError(
+            f"{file.path} is empty{where}", hint="a table needs at least a row of column names"
+        )
+    comment_lines = sum(line.startswith("#") for line in comments)
+    return replace(layout, lines_above=skipped + layout.lines_above, comment_lines=comment_lines)
+
+
+def is_ragged(rows: Sample) -> bool:
+    """Whether rows have many lengths, as baskets do, and not one length and a few faults."""
+    lengths = Counter(map(len, rows))
+    return len(lengths) > 2 and max(lengths.values()) < 0.8 * len(rows)
+
+
+def single_spaced(lines: str) -> str:
+    """Lines whose values stand apart by any spaces and tabs, with one space between them."""
+    return _SPACES.sub(lambda found: found[1] or " " * bool(found[2] or found[3]), lines)
+
+
+def csv_rows(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
+    """A reader of the csv module for lines with this separator."""
+    lines = map(single_spaced, lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", **dialect)
+
+
+def _sample_lines(file: TextFile, skipped: int) -> list[str]:
+    with file.opened() as text:
+        lines = first_lines(islice(text, skipped, None), SAMPLE_LINES)
+    for line in lines:
+        bare = re.sub(r'"[^"]*"', "", line) if len(line) >= MOST_FILE_COLUMNS else ""
+        if max(map(bare.count, _SEPARATORS)) >= MOST_FILE_COLUMNS:
+            raise DataError(f"{file.path} has more than {MOST_FILE_COLUMNS:,} columns")
+    return ["\n" if ROW_COUNT_LINE.fullmatch(line.strip()) else line for line in lines]
+
+
+def _may_be_comment(line: str) -> bool:
+    return line.startswith("#") or line.isspace()
+
+
+def _comment_count(lines: list[str], below: Layout, options: SourceOptions) -> int:
+    """How many of the # lines are comments. The last ones may be the header, or even cases."""
+    if has_names_over_values(below.sample, options):
+        return len(lines)
+    count, has_header = len(lines), below.heading.has_names
+    for position in reversed(range(count)):
+        for record in _records([lines[position]], below.separator):
+            is_prose = bool(re.match(r"#+\s|##", lines[position]))
+            if len(record.cells) != below.field_count or (is_prose and has_header):
+                return count
+            count, has_header = position, True
+    return count
+
+
+def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layout | None:
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
-    separator = declared[1] if declared else _separator(lines)
-    records = _records(lines, separator)[bool(declared) :]
-    if not records:
+    lines = ["\n", *lines[1:]] if declared else lines
+    separator = options.separator
+    if separator is None:
+        separator = declared[1] if declared else _separator(lines, file)
+    if not (records := _records(lines, separator)):
         return None
-    title_lines = header_position([record.cells for record in records])
-    (header, last_line), rows = records[title_lines], records[title_lines + 1 :]
-    used = max(_width(record.cells) for record in records[title_lines:])
-    names = [name or f"Column{number}" for number, name in enumerate(header[:used], 1)]
-    usual = _usual_length(row.cells for row in rows) if rows else len(header)
-    header_text = lines[last_line - 1]
-    mark = None if separator == "," else decimal_mark(chain(*(row.cells for row in rows)))
-    # Spreadsheets write semicolons where the comma is taken, but so do other programs.
-    mark = mark or (None if separator == ";" else ".")
+    rows = [record.cells for record in records]
+    if len(rows[0]) > MOST_FILE_COLUMNS:
+        raise DataError(f"{file.path} has more than {MOST_FILE_COLUMNS:,} columns")
+    if options.header is False and options.separator is None and is_ragged(rows):
+        layout = _layout_of(lines, file, replace(options, separator=""))
+        remark = "and the others have many lengths, so each line is read as one value"
+        return layout and replace(layout, heading=replace(layout.heading, remark=remark))
+    heading = find_heading(rows, options)
+    sample, body = rows[heading.title_rows :], rows[heading.rows_above :]
+    header, used = sample[0], max(map(filled_width, sample))
+    given = header[:used] if heading.has_names else [""] * len(header)
+    names = [name or f"Column{number}" for number, name in enumerate(given, 1)]
+    usual = usual_length(body) if body else len(header)
+    header_text = lines[records[heading.title_rows].last_line - 1]
+    notation = _notation(separator, lines, body, options)
+    is_quick = notation.decimal == "." and separator and not options.missing
     return Layout(
-        separator=separator,
+        separator=separator or _ONE_COLUMN,
+        is_whole_lines=not separator,
         names=names,
         field_count=usual if usual >= len(names) == used else len(header),
-        title_lines=title_lines,
-        lines_above=last_line,
-        padded=header_text.count(f"{separator} ") == header_text.count(separator) > 0,
-        decimal_mark=mark,
-        fractional=_fractional([row.cells for row in rows]) if mark == "." else [],
+        heading=heading,
+        lines_above=records[heading.rows_above - 1].last_line
+        if heading.rows_above
+        else int(bool(declared)),
+        padded=separator not in " "
+        and header_text.count(f"{separator} ") == header_text.count(separator) > 0,
+        notation=notation,
+        fractional=_fractional(body) if is_quick else [],
+        sample=sample,
     )
 
 
-def is_too_wide(line: str) -> bool:
-    bare = re.sub(r'"[^"]*"', "", line) if len(line) >= MOST_FILE_COLUMNS else ""
-    return max(map(bare.count, _SEPARATORS)) >= MOST_FILE_COLUMNS
+def _notation(separator: str, lines: list[str], rows: Sample, options: SourceOptions) -> Notation:
+    shown = "." if separator == "," else shown_decimal(chain(*rows))
+    if separator == _ONE_COLUMN and any(re.match(r'"[^"]*,', line) for line in lines):
+        shown = shown or "."  # Only a file with commas between its fields would quote them.
+    # Spreadsheets write semicolons where the comma is taken, but so do other programs.
+    return Notation(options, shown, doubts_point=separator == ";")
 
 
-def _fractional(rows: list[list[str]]) -> list[int]:
+def _fractional(rows: Sample) -> list[int]:
     return [
         position
         for position, cells in enumerate(zip(*rows, strict=False))
         if any("." in cell for cell in cells)
-        and all(map(_PLAIN_NUMBER.fullmatch, filter(None, cells)))
+        and all(map(PLAIN_NUMBER.fullmatch, filter(None, cells)))
     ]
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:
     """The rows that hold anything."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    quoting = csv.QUOTE_MINIMAL if separator else csv.QUOTE_NONE
+    reader = csv_rows(lines, separator or _ONE_COLUMN, quoting=quoting)
     records = []
     with suppress(csv.Error):  # A huge field ends the sample.
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := [cell.strip().strip("\0") for cell in row]):
                 records.append(_Record(cells, reader.line_num))
     return records
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(lines: list[str], file: TextFile) -> str:
     """The one that splits the largest share of rows into equally many fields."""
     scores = {_ONE_COLUMN: 0.0}
-    for separator in _SEPARATORS:
+    for separator in filter("".join(lines).__contains__, _SEPARATORS):
         records = _records(lines, separator)
         split = [record for record in records if len(record.cells) > 1]
         if split and (split[0] is records[0] or _is_table(split, records)):
-            usual = _usual_length(record.cells for record in split)
+            usual = usual_length(record.cells for record in split)
             scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
+    if len(scores) == 1 and format_of(file.path) not in (".csv", ".tsv") and _is_spaced(lines):
+        return " "
     return max(scores, key=scores.__getitem__)
 
 
@@ -107,31 +212,10 @@ def _is_table(split: list[_Record], records: list[_Record]) -> bool:
     return has_header and len(split) > max(1, 0.8 * (len(records) - records.index(split[0])))
 
 
-def header_position(rows: list[list[str]]) -> int:
-    """The first row that names most of the columns. pandas leaves its index column unnamed."""
-    usual = _usual_length(rows[::-1])
-    width = max(_width(cells) for cells in rows if len(cells) == usual)
-    named = (1 + sum(map(bool, cells[1:])) for cells in rows)
-    first = next((position for position, count in enumerate(named) if 2 * count > width), 0)
-    is_under_header = first and len(rows[first - 1]) == usual and _is_data(rows[first:])
-    return first - 1 if is_under_header else first
-
-
-def _is_data(rows: list[list[str]]) -> bool:
-    """Whether the first row is like those below it. Numbers that name columns rise, as years do."""
-    first = rows[0]
-    numbers = [float(cell) for cell in first if _PLAIN_NUMBER.fullmatch(cell)]
-    if any(earlier >= later for earlier, later in pairwise(numbers)):
-        return True
-    below = {pair for row in rows[1:] if row != first for pair in enumerate(row)}
-    words = {pair for pair in enumerate(first) if pair[1] and not _PLAIN_NUMBER.fullmatch(pair[1])}
-    return bool(words & below) or (len(numbers) == sum(map(bool, first)) and "." in "".join(first))
-
-
-def _usual_length(rows: Iterable[list[str]]) -> int:
-    return Counter(map(len, rows)).most_common(1)[0][0]
-
-
-def _width(cells: list[str]) -> int:
-    """How many cells there are up to the last that holds anything."""
-    return max((number for number, cell in enumerate(cells, 1) if cell), default=0)
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether spaces split every line alike, and set numbers apart that are no part of a date."""
+    rows = [record.cells for record in _records(lines, " ")]
+    if len(set(map(len, rows))) != 1 or len(rows[-1]) == 1:
+        return False
+    is_one_value = apparent_type(" ".join(rows[-1])) is DataType.DATE
+    return not is_one_value and any(map(PLAIN_NUMBER.fullmatch, rows[-1]))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import InterfaceError, NotSupportedError, UnreachableError
 from dmxlite.passwords import without_passwords
 from dmxlite.runtime.access import beyond_sources
@@ -18,6 +19,7 @@ from dmxlite.sources.frames import frame_table
 from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.tables import Table, named
 from dmxlite.sources.targets import Target
+from dmxlite.sources.text_rows import MaskedTable, TextRows, masked
 
 # A query that starts so means on any database what it means on SQL Server, and on files.
 TSQL_MARK = "/* T-SQL */"
@@ -30,6 +32,8 @@ _CONNECTION_STRING = re.compile(
 
 
 class DataSource(ABC):
+    options = NO_OPTIONS
+
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         """The rows of one SELECT. Its names and types are checked now."""
@@ -57,6 +61,14 @@ class DataSource(ABC):
         """The same source. One that reads whole files to check a query says how far it is."""
         return self
 
+    def with_options(self, options: SourceOptions) -> "DataSource":
+        """The same source, with other options."""
+        return self
+
+    def read_result(self, rows: Rows) -> Rows:
+        """A query's rows as the options have them read."""
+        return TextRows(rows, self.options)
+
     def target(self, table: str, schema: str | None) -> Target:
         """A table for COPY to write."""
         raise NotSupportedError(
@@ -70,6 +82,10 @@ class Confined(DataSource):
 
     def __init__(self, source: DataSource) -> None:
         self._source = source
+        self.options = source.options
+
+    def read_result(self, rows: Rows) -> Rows:
+        return self._source.read_result(rows)
 
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         return self._source.confined_query(sql, parameters)
@@ -88,22 +104,28 @@ class Confined(DataSource):
 
 
 def open_location(
-    location: str | os.PathLike[str] | Mapping[str, object], base: Path
+    location: str | os.PathLike[str] | Mapping[str, object],
+    base: Path,
+    options: SourceOptions = NO_OPTIONS,
 ) -> DataSource:
     """A folder, a file, a URL or named frames. Nothing is looked at until a query needs it."""
     if isinstance(location, Mapping):
-        return _Frames(location)
+        return _Frames(location, options)
     if not isinstance(location, str | os.PathLike):
         raise InterfaceError(
             f"a source's location cannot be a {type(location).__name__}",
             hint='give a folder, a file, a URL, or frames by name: {"orders": frame}',
         )
-    return _Written(os.fspath(location), base.absolute())
+    return _Written(os.fspath(location), base.absolute(), options)
 
 
 class _Frames(DataSource):
-    def __init__(self, frames: Mapping[str, object]) -> None:
+    def __init__(self, frames: Mapping[str, object], options: SourceOptions) -> None:
         self._frames = frames
+        self.options = options
+
+    def with_options(self, options: SourceOptions) -> DataSource:
+        return _Frames(self._frames, options)
 
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         return _select(sql, parameters, self._table)
@@ -116,7 +138,7 @@ class _Frames(DataSource):
         return [] if is_stream else self._table(table).unique_names
 
     def _table(self, name: str) -> Table:
-        return frame_table(self._frame(name))
+        return MaskedTable(frame_table(self._frame(name)), self.options)
 
     def _frame(self, name: str) -> object:
         return self._frames[named(name, {key: str(key) for key in self._frames})]
@@ -125,9 +147,17 @@ class _Frames(DataSource):
 class _Written(DataSource):
     """A location given as text, whose meaning depends on the environment at each use."""
 
-    def __init__(self, location: str, base: Path) -> None:
+    def __init__(self, location: str, base: Path, options: SourceOptions) -> None:
         self._location = location
         self._base = base
+        self.options = options
+
+    def with_options(self, options: SourceOptions) -> DataSource:
+        return _Written(self._location, self._base, options)
+
+    def read_result(self, rows: Rows) -> Rows:
+        is_database = not isinstance(self._current(), _Files)  # Files are masked as tables.
+        return super().read_result(masked(rows, self.options) if is_database else rows)
 
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         return self._current().query(sql, parameters)
@@ -164,17 +194,22 @@ class _Written(DataSource):
             )
         path = self._base / os.path.expanduser(location)  # noqa: PTH111 (Path's raises)
         # A variable's value may be a secret, so it is not shown.
-        return _Files(path, str(path) if location == self._location else self._location)
+        return _Files(
+            path, str(path) if location == self._location else self._location, self.options
+        )
 
 
 class _Files(DataSource):
-    def __init__(self, path: Path, shown: str, monitor: Monitor | None = None) -> None:
+    def __init__(
+        self, path: Path, shown: str, options: SourceOptions, monitor: Monitor | None = None
+    ) -> None:
+        self.options = options
         self._path = path
         self._shown = shown
         self._monitor = monitor or Monitor()
 
     def reporting_to(self, monitor: Monitor) -> DataSource:
-        return _Files(self._path, self._shown, monitor)
+        return _Files(self._path, self._shown, self.options, monitor)
 
     def folder(self) -> Path:
         return self._path if self._path.is_dir() else self._path.parent
@@ -186,7 +221,7 @@ class _Files(DataSource):
         return table_names(self._entries()[0])
 
     def columns(self, table: str) -> list[str]:
-        return column_names(self._entries()[0], table)
+        return column_names(self._entries()[0], table, self.options)
 
     def _entries(self) -> tuple[list[Path], list[Path]]:
         """Its files, and its folders."""
@@ -203,7 +238,7 @@ class _Files(DataSource):
         return files, folders
 
     def _table(self, files: list[Path], folders: list[Path], name: str) -> Table:
-        table = file_table(files, folders, name)
+        table = file_table(files, folders, name, self.options)
         table.monitor = self._monitor
         return table
 

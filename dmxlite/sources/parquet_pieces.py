@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.runtime.files import failing_to
+from dmxlite.sources.arrays import PERIOD
 
 PIECE_ROWS = 1 << 20
 _BUFFER_BYTES = 1 << 18
@@ -42,6 +43,9 @@ class PartFile:
             if is_partition
         }
         with opened(path) as file:
+            if any(PERIOD.encode() in (f.metadata or {}).values() for f in file.schema_arrow):
+                _register_periods()
+                return PartFile.at(path, root)
             metadata = file.metadata
             sizes = tuple(metadata.row_group(at).num_rows for at in range(metadata.num_row_groups))
             footer = metadata.serialized_size, _footer_checksum(path, metadata.serialized_size)
@@ -104,6 +108,13 @@ def _without_dictionary(field: pa.Field) -> pa.Field:
     return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
 
+def _register_periods() -> None:
+    """Until pandas has told Arrow of its periods, they read as bare counts since 1970."""
+    import pandas as pd
+
+    pa.array(pd.period_range("2000", periods=1, freq="M"))
+
+
 def _footer_checksum(path: Path, footer_size: int) -> int:
     with failing_to(f"read {path}"), path.open("rb") as stream:
         stream.seek(max(0, stream.seek(0, os.SEEK_END) - footer_size - _BYTES_AFTER_FOOTER))
@@ -129,7 +140,11 @@ def opened(path: Path, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
         with failing_to(f"read {path}"), pa.OSFile(str(path)) as source:
             # By default, Arrow holds every row group that it has been asked for.
             yield pq.ParquetFile(
-                source, read_dictionary=coded, buffer_size=_BUFFER_BYTES, pre_buffer=False
+                source,
+                read_dictionary=coded,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # Nanoseconds overflow past the year 2262.
             )
     except (pa.ArrowException, KeyError) as error:
         raise OperationalError(f"cannot read {path} as Parquet: {error}") from None

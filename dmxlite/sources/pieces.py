@@ -1,6 +1,7 @@
 """Cutting a delimited file between its rows, so that threads can parse it a piece at a time."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
@@ -8,10 +9,11 @@ from typing import TextIO
 import numpy as np
 import pyarrow.compute as pc
 
-from dmxlite.sources.layout import Layout
+from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, single_spaced
 from dmxlite.sources.text import composed
 
 PIECE_CHARACTERS = 4 << 20
+_FOOTER_BYTES = 256
 _LOOKED_BACK = 1 << 16
 # Whatever came before it, this leaves no value open: it closes one, or is an ordinary character.
 _SETTLING_QUOTE = re.compile(r'\w"(?!")')
@@ -19,7 +21,7 @@ _SETTLING_QUOTE = re.compile(r'\w"(?!")')
 
 def pieces_of(text: TextIO, layout: Layout) -> Iterator[bytes]:
     """The rows below the header, in UTF-8. A quote that stays open for a piece more ends one."""
-    list(islice(iter(text.readline, ""), layout.lines_above))
+    deque(islice(iter(text.readline, ""), layout.lines_above), maxlen=0)
     while piece := text.read(PIECE_CHARACTERS) + text.readline():
         longest = len(piece) + max(PIECE_CHARACTERS, _LOOKED_BACK)
         while (start := _open_quote(piece, layout)) is not None and len(piece) < longest:
@@ -27,7 +29,21 @@ def pieces_of(text: TextIO, layout: Layout) -> Iterator[bytes]:
             if not (more := "".join(text.readlines(len(piece) - start))):
                 break
             piece += more
-        yield composed(piece).encode()
+        yield composed(single_spaced(piece) if layout.separator == " " else piece).encode()
+
+
+def without_row_count(piece: bytes) -> tuple[bytes, int]:
+    """The piece without closing lines such as `(2 rows affected)`, and how many there were."""
+    lines = piece[-_FOOTER_BYTES:].splitlines(keepends=True)
+    whole_lines = lines[len(piece) > _FOOTER_BYTES :]
+    size = footer_size = count = 0
+    for line in reversed(whole_lines):
+        size += len(line)
+        if ROW_COUNT_LINE.fullmatch(line.strip().decode(errors="replace")):
+            footer_size, count = size, count + 1
+        elif line.strip():
+            break
+    return (piece[:-footer_size] or b"\n") if count else piece, count
 
 
 def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:
@@ -35,7 +51,7 @@ def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:
 
     Arrow, which found `row_count` rows, lets such a quote swallow the rows that follow it.
     """
-    if b'"' not in piece:
+    if layout.is_whole_lines or b'"' not in piece:
         return False
     letters, ending = np.frombuffer(piece, np.uint8), "\n" if b"\n" in piece else "\r"
     has_row_a_line = np.count_nonzero(letters[:-1] == ord(ending)) < row_count
@@ -49,7 +65,7 @@ def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:
 
 def _open_quote(rows: str, layout: Layout) -> int | None:
     """Where a quoted value begins that does not end. A quote within a value opens nothing."""
-    if (start := rows.find('"')) < 0:
+    if layout.is_whole_lines or (start := rows.find('"')) < 0:
         return None
     if settled := _SETTLING_QUOTE.search(rows, max(start, len(rows) - _LOOKED_BACK)):
         start = settled.end()

@@ -7,10 +7,10 @@ its size, and it gives a formula that has no saved result as an empty cell.
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from string import ascii_uppercase, digits
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeAlias
 from xml.parsers import expat
 from zipfile import BadZipFile, ZipFile
 
@@ -27,8 +27,8 @@ _CHUNK_BYTES = 1 << 22
 # An empty cell that only has a format takes no room.
 _FILLED_CELL = re.compile(rb"""r=["']([A-Z]{1,3}\d{1,9})["'][^<>]*+(?<!/)>(?!\s*</)""")
 _ADDRESS = re.compile(rb"""r=["']([A-Z]{1,3}\d+)""")
-# A cell beyond column Z or row 99,999, or a formula.
-_DOUBT = r"""\sr=["']([A-Z]{2}|[A-Z]\d{6})|[<:]f[ >]"""
+# A cell beyond column Z or row 99,999, a formula, or a merged range.
+_DOUBT = r"""\sr=["']([A-Z]{2}|[A-Z]\d{6})|[<:](f|mergeCell)[ >]"""
 _ROW_OR_CELL = re.compile(rb"""<(?:\w+:)?(?:(row)(?:[^<>]*?\sr=["'](\d+))?|c(?=[\s/>]))[^<>]*>""")
 _FORMULA_END = re.compile(rb"f>|<f [^<>]*/>")
 _UNSAVED_FORMULA = re.compile(
@@ -61,6 +61,7 @@ class Address(NamedTuple):
 
 
 _CORNER = Address(0, 0)
+Ranges: TypeAlias = Sequence[tuple[tuple[int, int], tuple[int, int]]]
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Survey:
     lowest: Address = _CORNER
     rightmost: Address = _CORNER
     unsaved_formulas: list[Address] = field(default_factory=list)
-    merged: list[tuple[Address, Address]] = field(default_factory=list)  # Only of an .ods file.
+    merged: Ranges | None = None  # None if calamine is to find them, which takes it a second pass.
 
     @property
     def area(self) -> int:
@@ -87,7 +88,7 @@ class Survey:
 def survey_excel(book: ZipFile, position: int) -> Survey:
     """Survey the sheet at this position in an .xlsx, .xlsm or .xlsb file.
 
-    The survey of a small sheet without formulas may be left empty.
+    The survey of a small and plain sheet may be left empty.
     """
     parts = {name.lower().replace("\\", "/"): name for name in book.namelist()}
     is_binary = "xl/workbook.bin" in parts
@@ -99,7 +100,7 @@ def survey_excel(book: ZipFile, position: int) -> Survey:
     part = f"xl/{target.lower().removeprefix('/').removeprefix('xl/')}"
     with book.open(parts[part]) as stream:
         if not is_binary and not any(map(_is_doubtful, _whole_rows(stream))):
-            return Survey()
+            return Survey(merged=[])
     with book.open(parts[part]) as stream:
         return (_survey_binary if is_binary else _survey_xml)(stream)
 
@@ -111,7 +112,8 @@ def _xml_links(index: IO[bytes]) -> list[str]:
 
 def _is_doubtful(rows: bytes) -> bool:
     """Whether there may be anything to find. Arrow's search is several times quicker than ours."""
-    return not _ADDRESS.search(rows) or bool(pc.match_substring_regex(rows, _DOUBT).as_py())
+    lacks_addresses = not _ADDRESS.search(rows) and _ROW_OR_CELL.search(rows)
+    return bool(lacks_addresses or pc.match_substring_regex(rows, _DOUBT).as_py())
 
 
 def _survey_xml(stream: IO[bytes]) -> Survey:
@@ -138,8 +140,7 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
             yield rest + rows + end
             rest = b""
         rest += after
-    if _ROW_OR_CELL.search(rest):
-        yield rest
+    yield rest
 
 
 def _outermost(names: list[bytes]) -> list[bytes]:
@@ -209,15 +210,17 @@ def survey_ods(book: ZipFile) -> dict[str, Survey]:
     """Survey every sheet of an .ods file, by name."""
     surveys: dict[str, Survey] = {}
     survey, row, height, column = Survey(), 0, 0, 0
+    merged: list[tuple[Address, Address]] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal survey, row, height, column
+        nonlocal survey, merged, row, height, column
 
         def count(what: str) -> int:
             return int(attributes.get(f"table:number-{what}", 1))
 
         if tag == "table:table":
-            survey = surveys[attributes.get("table:name", "")] = Survey()
+            merged = []
+            survey = surveys[attributes.get("table:name", "")] = Survey(merged=merged)
             row = height = 0
         elif tag == "table:table-row":
             row, height, column = row + height, count("rows-repeated"), 0
@@ -228,7 +231,9 @@ def survey_ods(book: ZipFile) -> dict[str, Survey]:
                 survey.filled += 1  # Repeats take no room in the file, so they earn none.
                 survey.reach(Address(row + height - 1, column - 1))
                 if (spanned := count("rows-spanned")) > 1:
-                    survey.merged.append((cell, Address(row + spanned - 1, cell.column)))
+                    merged.append((cell, Address(row + spanned - 1, cell.column)))
+            elif "table:formula" in attributes:
+                survey.unsaved_formulas.append(cell)
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = start

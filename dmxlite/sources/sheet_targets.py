@@ -17,6 +17,7 @@ from dmxlite.limits import MOST_SHEET_COLUMNS, MOST_SHEET_ROWS, MOST_WORKBOOK_BY
 from dmxlite.runtime.extras import needing
 from dmxlite.serializing import concatenated, joined
 from dmxlite.sources.cells import Cells
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.sheet_surveys import DAMAGE
 from dmxlite.sources.spool import set_aside
 from dmxlite.sources.targets import (
@@ -204,7 +205,7 @@ class _SheetWriter:
         if not is_labelled(next(filter(None, texts(filled.max_row)), "")):
             return False
         columns = zip(*map(texts, range(filled.min_row + 1, filled.max_row + 1)), strict=True)
-        cells = (Cells([pa.array(column, pa.string())], ".") for column in columns)
+        cells = (Cells([pa.array(column, pa.string())], Notation()) for column in columns)
         return footer_of(cells) is Footer.TOTALS
 
     def _holds(self, row: int, place: CellRange) -> bool:

@@ -1,5 +1,6 @@
 """A workbook's sheets. Cells are spelt as text, so that they are read as those of a CSV file."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,15 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.datatypes import spell
+from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import BindError, DataError, OperationalError, bracket, did_you_mean
 from dmxlite.limits import MOST_EMPTY_SHEET_CELLS
 from dmxlite.runtime.extras import needing
 from dmxlite.runtime.files import failing_to
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import is_too_sparse
-from dmxlite.sources.cells import Cells, decimal_mark
+from dmxlite.sources.cells import Cells
 from dmxlite.sources.grids import Grid, GridTable, empty_rows
-from dmxlite.sources.layout import SAMPLE_LINES, header_position
-from dmxlite.sources.sheet_surveys import DAMAGE, Survey, survey_excel, survey_ods
+from dmxlite.sources.headings import SAMPLE_LINES, find_heading
+from dmxlite.sources.notation import Notation, shown_decimal
+from dmxlite.sources.sheet_surveys import DAMAGE, Ranges, Survey, survey_excel, survey_ods
 from dmxlite.sources.tables import Table
 from dmxlite.sources.text import composed
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
@@ -30,7 +34,7 @@ with needing("excel", "reading a workbook"):
     import python_calamine as calamine
 
 
-def sheet_table(path: Path, name: str) -> Table:
+def sheet_table(path: Path, name: str, options: SourceOptions) -> Table:
     """The sheet of this name; the file's own name stands for its only sheet."""
     with _opened(path) as book:
         sheets = book.sheet_names
@@ -39,7 +43,8 @@ def sheet_table(path: Path, name: str) -> Table:
             hint = did_you_mean(name, sheets)
             raise BindError(f"{path.name} has no sheet {bracket(name)}", hint=hint)
         sheet = sheet or book.only_sheet()
-    return GridTable(f"sheet {bracket(sheet)} of {path.name}", partial(_Sheet, path, sheet))
+    label = f"sheet {bracket(sheet)} of {path.name}"
+    return GridTable(label, partial(_Sheet, path, sheet, label, options))
 
 
 class _Workbook:
@@ -65,7 +70,9 @@ class _Workbook:
 
     def sheet(self, name: str) -> calamine.CalamineSheet:
         self._require_compact(name)
-        return self._book.get_sheet_by_name(name, load_merged_cells=False)
+        return self._book.get_sheet_by_name(
+            name, load_merged_cells=self.survey(name).merged is None
+        )
 
     def only_sheet(self) -> str:
         visible = calamine.SheetVisibleEnum.Visible
@@ -114,44 +121,98 @@ def _opened(path: Path) -> Iterator[_Workbook]:
 
 
 class _Sheet(Grid):
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, label: str, options: SourceOptions) -> None:
         with _opened(path) as book:
-            sheet = book.sheet(name)
-        # One stray cell can bring a million empty rows with it.
-        all_rows: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True) if sheet.end else ()
-        rows = {at: row for at, row in enumerate(all_rows) if row.count("") < len(row)}
-        spelt = ((at, [_spelt(cell, ".").strip() for cell in row]) for at, row in rows.items())
-        sample = list(islice(((at, cells) for at, cells in spelt if any(cells)), SAMPLE_LINES))
+            sheet, survey = book.sheet(name), book.survey(name)
+        self._label = label
+        rows, left = _filled_rows(sheet, options.skip_rows or 0)
+        spelt = (
+            (row, [_spelt(cell, ".").strip() for cell in cells]) for row, cells in rows.items()
+        )
+        sample = dict(islice(((row, cells) for row, cells in spelt if any(cells)), SAMPLE_LINES))
         if not sample:
             raise DataError(
-                f"sheet {bracket(name)} of {path} is empty",
-                hint="a table needs at least a row of column names",
+                f"{label} is empty", hint="a table needs at least a row of column names"
             )
         # The table may begin to the right of its title.
-        margin = min(
-            cells.index(next(filter(None, cells))) for _, cells in sample[len(sample) // 2 :]
-        )
-        self.title_lines = header_position([cells[margin:] for _, cells in sample])
-        header_row, header = sample[self.title_lines]
-        body = [row for at, row in rows.items() if at > header_row]
-        self.empty_rows = max(rows) - header_row - len(body)
-        texts = (cell for cell in chain(*body[:SAMPLE_LINES]) if isinstance(cell, str))
-        self.decimal_mark = mark = decimal_mark(texts) or "."
-        columns = [_text([row[at] for row in body], mark) for at in range(len(header))]
-        used = [at for at, name in enumerate(header) if name or columns[at].null_count < len(body)]
-        self.names = [header[at] or f"Column{number}" for number, at in enumerate(used, 1)]
-        table = pa.record_batch([columns[at] for at in used], self.names)
+        later = list(sample.values())[len(sample) // 2 :]
+        margin = min(cells.index(next(filter(None, cells))) for cells in later)
+        self.heading = heading = find_heading([row[margin:] for row in sample.values()], options)
+        top = list(sample)[heading.title_rows]
+        first = list(sample)[heading.rows_above - 1] + 1 if heading.has_names else top
+        header = sample[top] if heading.has_names else [""] * sheet.width
+        body = {row: cells for row, cells in rows.items() if row >= first}
+        self.empty_rows = max(rows) + 1 - first - len(body)
+        merged = sheet.merged_cell_ranges if survey.merged is None else survey.merged
+        self._filled, self._unfilled = _fill_merged(body, merged, left)
+        texts = (cell for cell in chain(*islice(body.values(), SAMPLE_LINES)) if type(cell) is str)
+        self.notation = Notation(options, shown_decimal(texts))
+        mark = self.notation.decimal or "."
+        columns = [_text([row[n] for row in body.values()], mark) for n in range(len(header))]
+        used = [n for n, name in enumerate(header) if name or columns[n].null_count < len(body)]
+        self.names = [header[n] or f"Column{number}" for number, n in enumerate(used, 1)]
+        self._cells = self._without_totals(pa.record_batch([columns[n] for n in used], self.names))
+        positions = {left + column: position for position, column in enumerate(used)}
+        unsaved = [cell for cell in reversed(survey.unsaved_formulas) if cell.row >= top]
+        # By column. A formula among the names, or beside them, leaves the whole table in doubt.
+        self._unsaved = {
+            positions.get(cell.column) if cell.row >= first else None: cell for cell in unsaved
+        }
+
+    def _without_totals(self, table: pa.RecordBatch) -> list[Cells]:
         if (empty := empty_rows(table)) is not None:
             self.empty_rows += empty.true_count
             table = table.filter(pc.invert(empty))
         last_row = (column[-1].as_py() for column in table.columns if len(table))
         if is_labelled(next(filter(None, last_row), "")):
-            self.footer = footer_of(Cells([column], mark) for column in table.columns)
+            self.footer = footer_of(Cells([column], self.notation) for column in table.columns)
             table = table[:-1] if self.footer is Footer.TOTALS else table
-        self._cells = [Cells([column], mark) for column in table.columns]
+        return [Cells([column], self.notation) for column in table.columns]
 
     def cells(self, columns: Sequence[int]) -> list[Cells]:
+        for cell in filter(None, map(self._unsaved.get, [None, *columns])):
+            raise DataError(
+                f"{self._label}, cell {cell}: its formula has no saved result",
+                hint="open the workbook in a spreadsheet and save it, which works the formulas out",
+            )
         return [self._cells[column] for column in columns]
+
+    def report(self, monitor: Monitor, label: str) -> None:
+        super().report(monitor, label)
+        monitor.count(self.notation.options.skip_rows or 0, "row", f"at the top of {label} skipped")
+        monitor.count(self._filled, "merged cell", f"of {label} filled with the text or date above")
+        monitor.count(self._unfilled, "merged cell", f"of {label} left missing under a number")
+
+
+def _filled_rows(sheet: calamine.CalamineSheet, skipped: int) -> tuple[dict[int, list[Any]], int]:
+    """The rows that hold anything, by number from 0, and the column at which they begin."""
+    if not sheet.start:
+        return {}, 0
+    # One stray cell can bring a million empty rows with it.
+    all_rows: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    rows = islice(enumerate(all_rows), skipped, None)
+    return {row: cells for row, cells in rows if cells.count("") < len(cells)}, sheet.start[1]
+
+
+def _fill_merged(body: dict[int, list[Any]], merged: Ranges, left: int) -> tuple[int, int]:
+    """Copy text and dates down their merged ranges. A number would then be counted many times.
+
+    Gives how many cells were filled, and how many were left empty under numbers.
+    """
+    filled = unfilled = 0
+    rows = list(body)
+    for (top, column), (bottom, _) in merged:
+        cells, position = body.get(top, []), column - left
+        if not 0 <= position < len(cells) or (value := cells[position]) == "":
+            continue
+        below = rows[bisect(rows, top) : bisect(rows, bottom)]
+        if type(value) in (int, float):
+            unfilled += len(below)
+            continue
+        filled += len(below)
+        for row in below:
+            body[row][position] = value
+    return filled, unfilled
 
 
 def _text(cells: list[Any], mark: str) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from dmxlite.runtime.files import failing_to, version_of
 
 _JUDGED_BYTES = 32 << 20
 _SAMPLE_CHARACTERS = 1 << 20
+# bcp writes an empty string as a NUL, which then stands alone in its field.
+_BINARY_NUL = re.compile(r"[^\t,;|]\x00|\x00[^\t,;|\r]")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
@@ -139,7 +142,7 @@ def _best_match(data: bytes, path: Path | str) -> CharsetMatch:
     match = from_bytes(
         data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
-    if match is None or "\0" in str(match)[:1000].partition("\n")[0]:
+    if match is None or _BINARY_NUL.search(str(match)[:1000].partition("\n")[0]):
         raise OperationalError(
             f"{path} is not a text file", hint="save it as UTF-8, UTF-16 or Windows-1252 text"
         )

@@ -8,7 +8,7 @@ from enum import Enum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.errors import DataError
+from dmxlite.cases.datatypes import spell
 from dmxlite.sources.cells import Cells
 
 _LABEL = re.compile(r"[\s\"|;,]*(grand )?totals?:? *($|[\"|;,\t])", re.IGNORECASE)
@@ -21,6 +21,7 @@ class Footer(Enum):
 
     TOTALS = "holds the totals of the others, and was skipped"
     DOUBTFUL = "says Total but is no column's sum, and was read as data"
+    UNFIT = "says Total but has a number that does not fit the rows above, and was read as data"
 
 
 def is_labelled(line: str) -> bool:
@@ -29,17 +30,31 @@ def is_labelled(line: str) -> bool:
 
 
 def footer_of(columns: Iterable[Cells]) -> Footer:
-    """For a last row that `is_labelled`. The word may also be a name, so the sums decide."""
-    return Footer.TOTALS if any(map(_ends_with_its_sum, columns)) else Footer.DOUBTFUL
+    """For a last row that `is_labelled`. The word may also be a name, so its numbers decide.
+
+    Each must be the sum or the mean of those above it, and one at least the sum.
+    """
+    has_sum = has_misfit = False
+    for above, last in filter(None, map(_numbers, columns)):
+        total = pc.sum(above, min_count=0).as_py()
+        if math.isclose(total, last, rel_tol=_ROUNDING):
+            has_sum |= bool(last) and len(above) > 1
+        elif not len(above) or not _is_rounded(total / len(above), last):
+            has_misfit = True
+    if not has_sum:
+        return Footer.DOUBTFUL
+    return Footer.UNFIT if has_misfit else Footer.TOTALS
 
 
-def _ends_with_its_sum(column: Cells) -> bool:
-    try:
-        values = pa.chunked_array(list(column.guessed))
-    except DataError:  # It matters only to a query that reads this column.
-        return False
-    if values.type not in (pa.int64(), pa.float64()) or len(values) - values.null_count < 3:
-        return False
+def _numbers(column: Cells) -> tuple[pa.ChunkedArray, float] | None:
+    """The numbers above a column's last row, and the number in that row, if it has one."""
+    values = pa.chunked_array(list(column.guessed))
+    if values.type not in (pa.int64(), pa.float64()) or not values[-1].is_valid:
+        return None
     values = values.cast(pa.float64(), safe=False)
-    last = values[-1].as_py()
-    return bool(last) and math.isclose(pc.sum(values[:-1]).as_py(), last, rel_tol=_ROUNDING)
+    return values[:-1].drop_null(), values[-1].as_py()
+
+
+def _is_rounded(exact: float, shown: float) -> bool:
+    places = len(spell(shown).partition(".")[2])
+    return math.isclose(exact, shown, rel_tol=_ROUNDING, abs_tol=0.5 * 10**-places)

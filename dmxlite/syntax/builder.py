@@ -256,6 +256,7 @@ _FIELDS = {
     "nested_definitions": "nested",
     "pmml_format": "format",
     "source_kind": "kind",
+    "source_options": "options",
     "sql_format": "format",
 }
 
@@ -264,7 +265,7 @@ _WRAPPERS = (
 )  # fmt: skip
 _LISTS = (
     "choices", "column_uses", "definitions", "dotted_name", "insert_columns", "limits",
-    "select_items",
+    "select_items", "source_options",
 )  # fmt: skip
 
 _MAKERS: dict[str, Maker] = {
@@ -276,6 +277,7 @@ _MAKERS: dict[str, Maker] = {
     "create_model": n.CreateModel,
     "create_model_from_pmml": n.CreateModelFromPmml,
     "create_data_source": n.CreateDataSource,
+    "source_option": _gathering(n.SourceOption, after=1),
     "column_definition": _column_definition,
     "modifier": n.Modifier,
     "table_modifier": n.Modifier,

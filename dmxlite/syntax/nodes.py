@@ -371,10 +371,19 @@ class CreateModelFromPmml(Node):
 
 
 @node
+class SourceOption(Node):
+    """`name = value`, or `name = (value, ...)`"""
+
+    name: Name
+    values: tuple[Literal | Parameter, ...]
+
+
+@node
 class CreateDataSource(Node):
     name: Name
     location: Literal | Parameter
     or_replace: bool = False
+    options: tuple[SourceOption, ...] = ()
 
 
 @node

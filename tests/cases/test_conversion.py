@@ -71,7 +71,7 @@ def test_dates_that_strftime_writes(moment):
     for day in ("%Y-%m-%d", "%Y/%m/%d", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y", "%B %d, %Y"):
         for time in ("%H:%M:%S", "%I:%M:%S %p"):
             assert parse_date(moment.strftime(f"{day} {time}")) == moment
-    assert parse_date(moment.strftime("%d/%m/%Y"), day_first=True).date() == moment.date()
+    assert parse_date(moment.strftime("%d/%m/%Y"), "DMY").date() == moment.date()
 
 
 ODD_TEXT = ["0x1F", "-0", "+1", "nan", "inf", "1e400", "0000-01-01", "2020-01-02 03", "true", "-"]

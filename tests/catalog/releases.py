@@ -21,7 +21,7 @@ from dmxlite.algorithms.registry import ALGORITHMS
 
 RELEASES = Path(__file__).parent / "released"
 _SHOP = """
-CREATE DATA SOURCE Files FROM 'data';
+CREATE DATA SOURCE Files FROM 'data' WITH (DATE_ORDER = 'DMY', MISSING = ('?', '-'));
 CREATE MINING STRUCTURE Shop (Id LONG KEY, Colour TEXT DISCRETE, Age LONG DISCRETIZED,
   Size DOUBLE CONTINUOUS, Joined DATE CONTINUOUS, Bought BOOLEAN DISCRETE, Spent DOUBLE CONTINUOUS,
   Basket TABLE (Item TEXT KEY, Price DOUBLE CONTINUOUS),

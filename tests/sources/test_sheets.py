@@ -52,6 +52,7 @@ def test_what_is_skipped_is_counted_and_errors_do_not_become_missing(tmp_path):
     assert monitor.notices == [
         "1 empty row of sheet [Data] of t.xlsx skipped",
         "1 line above the header of sheet [Data] of t.xlsx skipped",
+        "1 value '#N/A' in column [a] of sheet [Data] of t.xlsx read as missing",
     ]
     with pytest.raises(DataError, match=r"column \[b\], row 2: '#DIV/0!' is not a LONG"):
         read(query(tmp_path, "SELECT b FROM t", DataType.LONG))

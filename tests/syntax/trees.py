@@ -170,6 +170,7 @@ cases = st.builds(n.Limit, numbers, st.just("CASES"))
 limits = st.tuples(percent | cases) | st.tuples(percent, cases) | st.tuples(cases, percent)
 holdouts = st.builds(n.Holdout, limits, st.just(()) | limits, maybe(numbers))
 usings = st.builds(n.Using, names, some(st.builds(n.Setting, names, values), 0))
+source_options = st.builds(n.SourceOption, names, some(values))
 bound = st.builds(n.InsertColumn, maybe(names))
 insert_columns = some(bound | st.builds(n.InsertColumn, names, some(bound)))
 objects = some(st.builds(n.MiningObject, kinds, names))
@@ -182,7 +183,7 @@ statements = st.one_of(
     st.builds(n.CreateStructure, names, definitions, maybe(holdouts), flags, flags),
     st.builds(n.CreateModel, names, definitions, usings, flags, flags, flags, maybe(holdouts)),
     st.builds(n.CreateModelFromPmml, names, strings, flags, flags),
-    st.builds(n.CreateDataSource, names, strings, flags),
+    st.builds(n.CreateDataSource, names, strings, flags, some(source_options, 0)),
     st.builds(n.AddModel, names, names, uses, usings, flags, maybe(shallow), flags),
     st.builds(n.SelectInto, names, usings, names, flags, maybe(shallow)),
     st.builds(n.Insert, names, maybe(kinds), maybe(names), or_replace=flags),

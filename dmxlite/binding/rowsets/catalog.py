@@ -37,13 +37,15 @@ def _catalogs(context: Context) -> Iterator[Row]:
 
 @rowset(
     "MDSCHEMA_INPUT_DATASOURCES",
-    "The data sources, without their locations, which may hold passwords.",
+    "The data sources and their options, without their locations, which may hold passwords.",
     "CATALOG_NAME SCHEMA_NAME DATASOURCE_NAME DATASOURCE_TYPE DESCRIPTION",
 )
 def _data_sources(context: Context) -> Iterator[Row]:
     for name in source_names(context.snapshot, context.sources):
+        options = context.source_options(name.lower())
         yield {
             "CATALOG_NAME": CATALOG_NAME,
             "DATASOURCE_NAME": name,
             "DATASOURCE_TYPE": "Relational",
+            "DESCRIPTION": f"WITH ({options})" if options.given() else None,
         }

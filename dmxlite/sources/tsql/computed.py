@@ -151,6 +151,6 @@ class ComputedRows(Rows):
         text = self._from_text[position]
         raw = [batch.column(text.position).cast(pa.string()) for batch in batches]
         try:
-            return Cells(raw, text.table.decimal_mark, is_spilled(batches)).read_as(text.data_type)
+            return Cells(raw, text.table.notation, is_spilled(batches)).read_as(text.data_type)
         except ConversionError as error:
             raise error.in_column(self._names[position]) from None
