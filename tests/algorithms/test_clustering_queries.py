@@ -205,6 +205,13 @@ def test_a_far_out_case_still_gets_finite_answers(method):
     assert np.isfinite(log_likelihoods(db, frame)).all()
 
 
+def test_a_number_beyond_the_training_range_predicts_as_its_nearer_end_does():
+    # The old have the wider curve, whose tail would otherwise claim an age of -1000.
+    item = "Spend"
+    for far, end in (-1000, 18), (1000, 73):
+        assert one(people(), item, f"{far} AS Age") == one(people(), item, f"{end} AS Age")
+
+
 def test_cl7_a_target_mixes_the_clusters():
     shares = WEIGHTS * IN_LEEK / (WEIGHTS @ IN_LEEK)
     cat, missing = shares @ [45.45 / 61, 0.45 / 41], shares @ [0.1 / 61, 10.1 / 41]

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.clustering import kernels
-from dmxlite.algorithms.clustering.kernels import Layout, Tables, Tallies
+from dmxlite.algorithms.clustering.kernels import FARTHEST, Layout, Tables, Tallies
 from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices, owners_of, select_lists
-from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import Existence
+from dmxlite.cases.codings import Existence, Numbers
 
 # As a share of the attribute's overall variance. Without it, tied values have infinite likelihood.
 VARIANCE_FLOOR = 1e-4
@@ -37,6 +37,7 @@ class Histograms:
     attributes: Attributes
     chosen: Indices  # Attribute numbers, rising.
     normalized: bool = True  # Whether distances are between z-scores.
+    is_clamped: bool = False  # Whether a number outside the training range reads as its nearer end.
 
     @cached_property
     def continuous(self) -> Indices:
@@ -57,7 +58,12 @@ class Histograms:
         state_rows[self.chosen] = self.state_offsets[:-1]
         number_rows[self.continuous] = np.arange(len(self.continuous))
         scales = 1 / np.where(self.deviations > 0, self.deviations, np.inf)
-        return Layout(state_rows, number_rows, self.attributes.marginals.means.copy(), scales)
+        centres = self.attributes.marginals.means.copy()
+        lows, highs = np.full((2, len(centres)), [[-FARTHEST], [FARTHEST]])
+        if self.is_clamped:
+            lows = np.nan_to_num((self.attributes.each(_lowest, np.float64) - centres) * scales)
+            highs = np.nan_to_num((self.attributes.each(_highest, np.float64) - centres) * scales)
+        return Layout(state_rows, number_rows, centres, scales, lows, highs)
 
     @cached_property
     def state_offsets(self) -> Indices:
@@ -238,3 +244,11 @@ class HistogramTerm:
         cells = owners_of(block.offsets)[entries], np.searchsorted(groups, all_groups[items])
         np.add.at(scores.transpose(1, 2, 0), cells, gains.T)
         return scores
+
+
+def _lowest(field: Field) -> float:
+    return field.coding.low if isinstance(field.coding, Numbers) else np.nan
+
+
+def _highest(field: Field) -> float:
+    return field.coding.high if isinstance(field.coding, Numbers) else np.nan

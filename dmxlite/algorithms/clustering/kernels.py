@@ -1,7 +1,7 @@
 """The loops over cases. Scores and memberships are [cluster, case]; tables are [row, cluster]."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ _TILE = 512
 FARTHEST = 1e100
 # A membership under e to this power is 0: `exp` is ten times slower where it underflows.
 _NEGLIGIBLE = -600.0
+_Scale: TypeAlias = tuple[float, float, float, float]
 
 
 class Layout(NamedTuple):
@@ -23,6 +24,8 @@ class Layout(NamedTuple):
     number_rows: Indices
     centres: Floats
     scales: Floats
+    lows: Floats  # A z-score is held between these.
+    highs: Floats
 
 
 class Tables(NamedTuple):
@@ -42,10 +45,17 @@ class Tallies(NamedTuple):
 
 
 @kernel
-def _standardised(value: float, centre: float, scale: float) -> float:
-    z = (value - centre) * scale
-    z = FARTHEST if z > FARTHEST else z
-    return -FARTHEST if z < -FARTHEST else z
+def _scale_of(layout: Layout, attribute: int) -> _Scale:
+    centre, factor = layout.centres[attribute], layout.scales[attribute]
+    return centre, factor, layout.lows[attribute], layout.highs[attribute]
+
+
+@kernel
+def _standardised(value: float, scale: _Scale) -> float:
+    centre, factor, low, high = scale
+    z = (value - centre) * factor
+    z = high if z > high else z
+    return low if z < low else z
 
 
 @regrouping_kernel
@@ -64,10 +74,10 @@ def score_numbers(
         size = min(_TILE, scores.shape[1] - start)
         for attribute in used:
             state, number = layout.state_rows[attribute], layout.number_rows[attribute]
-            centre, scale = layout.centres[attribute], layout.scales[attribute]
+            scale = _scale_of(layout, attribute)
             values = numbers[attribute - first, start:]
             for case in range(size):
-                z[case] = _standardised(values[case], centre, scale)
+                z[case] = _standardised(values[case], scale)
             for cluster in range(len(scores)):
                 missing = tables.states[state, cluster] if with_missing else 0.0
                 peak = tables.states[state + 1, cluster]
@@ -92,10 +102,10 @@ def tally_numbers(
         size = min(_TILE, memberships.shape[1] - start)
         for attribute in used:
             state, number = layout.state_rows[attribute], layout.number_rows[attribute]
-            centre, scale = layout.centres[attribute], layout.scales[attribute]
+            scale = _scale_of(layout, attribute)
             values = numbers[attribute - first, start:]
             for case in range(size):
-                value = _standardised(values[case], centre, scale)
+                value = _standardised(values[case], scale)
                 z[case] = 0.0 if math.isnan(value) else value
                 present[case] = 0.0 if math.isnan(value) else 1.0
             for cluster in range(len(memberships)):
@@ -164,9 +174,7 @@ def score_entries(
                     tables.states[row, cluster] - tables.states[absent, cluster]
                 )
             if number >= 0:
-                z = _standardised(
-                    values[entry], layout.centres[attribute], layout.scales[attribute]
-                )
+                z = _standardised(values[entry], _scale_of(layout, attribute))
                 for cluster in range(len(scores)):
                     gap = z - tables.means[number, cluster]
                     scores[cluster, case] -= tables.slopes[number, cluster] * gap * gap
@@ -191,9 +199,7 @@ def tally_entries(
             for cluster in range(len(memberships)):
                 tallies.states[row, cluster] += memberships[cluster, case]
             if number >= 0:
-                z = _standardised(
-                    values[entry], layout.centres[attribute], layout.scales[attribute]
-                )
+                z = _standardised(values[entry], _scale_of(layout, attribute))
                 for cluster in range(len(memberships)):
                     tallies.totals[number, cluster] += memberships[cluster, case] * z
                     tallies.squares[number, cluster] += memberships[cluster, case] * z * z

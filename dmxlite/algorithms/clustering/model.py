@@ -104,7 +104,7 @@ class Clustering(Clusterer, Predictor, Portable):
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.clustering.scoring import scorings_of
 
-        return scorings_of(self._scorer, self._profiles, self.is_k_means)
+        return scorings_of(self._scorer, self._predicting, self._profiles, self.is_k_means)
 
     def content(self) -> Content:
         return content_of(replace(self._profiles, is_smoothed=False), self.cluster_ids, self.score)
@@ -131,17 +131,20 @@ class Clustering(Clusterer, Predictor, Portable):
 
     def _memberships_for(self, target: int, block: Block) -> Floats:
         evidence = block.supplied & self.attributes.inputs_for(target)
-        return self._mix(self._scorer(block, evidence))
+        return self._mix(self._predicting(block, evidence))
 
     def _memberships_for_items(
         self, targets: Indices, block: Block
     ) -> Iterator[tuple[Indices, Floats]]:
         """Positions in `targets`, and [target, cluster, case] with each one's own row unseen."""
-        scores, groups = self._scorer(block, block.supplied), self.attributes.groups[targets]
+        scores, groups = self._predicting(block, block.supplied), self.attributes.groups[targets]
         counted = self.attributes.groups[self.inputs[block.supplied[self.inputs]]]
         is_counted, by_group = np.isin(groups, counted), np.argsort(groups)
         yield np.flatnonzero(~is_counted), self._mix(scores.copy())[None]
-        term, remaining = cast(HistogramTerm, self._scorer.terms[0]), by_group[is_counted[by_group]]
+        term, remaining = (
+            cast(HistogramTerm, self._predicting.terms[0]),
+            by_group[is_counted[by_group]],
+        )
         step = max(1, _SCORES_AT_ONCE // scores.size)
         for start in range(0, len(remaining), step):
             keys = remaining[start : start + step]
@@ -161,6 +164,17 @@ class Clustering(Clusterer, Predictor, Portable):
     @cached_property
     def _scorer(self) -> Scorer:
         return self.mixture.scorer(self.sums)
+
+    @cached_property
+    def _predicting(self) -> Scorer:
+        """Scores clusters for a target, with each number held within its training range.
+
+        Beyond it the widest cluster would take every case, whatever the other inputs said.
+        """
+        first, *others = self._scorer.terms
+        term = cast(HistogramTerm, first)
+        clamped = replace(term, histograms=replace(term.histograms, is_clamped=True))
+        return replace(self._scorer, terms=(clamped, *others))
 
     @cached_property
     def _likelihood(self) -> Scorer:

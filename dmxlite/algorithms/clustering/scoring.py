@@ -27,11 +27,14 @@ from dmxlite.cases.codings import Existence
 from dmxlite.cases.datatypes import DataType
 
 
-def scorings_of(scorer: Scorer, profiles: Profiles, is_k_means: bool) -> list[Scoring]:
+def scorings_of(
+    placing: Scorer, predicting: Scorer, profiles: Profiles, is_k_means: bool
+) -> list[Scoring]:
+    """Describe each target, which goes by `predicting`, and then the clusters, by `placing`."""
     attributes = profiles.histograms.attributes
 
     def describe(target: int, definitions: Definitions) -> Tree | Scores:
-        sums = _sums(scorer, attributes.inputs_for(target), definitions)
+        sums = _sums(predicting, attributes.inputs_for(target), definitions)
         if is_k_means:
             shares = _nearest(sums, profiles.weights, definitions)
         else:
@@ -42,7 +45,7 @@ def scorings_of(scorer: Scorer, profiles: Profiles, is_k_means: bool) -> list[Sc
         return mixed_scores(field, case_count, shares, profiles.figures(target), definitions)
 
     of_targets, definitions = describe_targets(attributes, describe), Definitions()
-    sums = _sums(scorer, attributes.is_input, definitions)
+    sums = _sums(placing, attributes.is_input, definitions)
     of_clusters = Scoring(
         name="Cluster",
         data_type=DataType.TEXT,
@@ -67,6 +70,9 @@ def _sums(scorer: Scorer, evidence: Mask, definitions: Definitions) -> tuple[Sum
             row, centre = histograms.layout.number_rows[index], histograms.layout.centres[index]
             slopes, means = tables.slopes[row], tables.means[row]
             z = z_score(field, float(centre), deviation, FARTHEST, definitions)
+            if histograms.is_clamped:
+                ends = float(histograms.layout.lows[index]), float(histograms.layout.highs[index])
+                z = definitions.define(f"held({field.name})", Operator.CLAMP(z, *ends))
             sums.add_number(z, 2 * slopes * means)
             sums.add_number(_square(z, field.name, definitions), -slopes)
             weights[1] -= slopes * means**2
