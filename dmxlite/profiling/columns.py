@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.conversion import ConversionError, convert_or_null
 from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import LARGEST_NUMBER
 from dmxlite.profiling.identifiers import (
@@ -45,13 +47,13 @@ class Nested:
 Part: TypeAlias = Column | Nested | LeftOut
 
 
-def parts_of(table: pa.Table, target: int, monitor: Monitor) -> list[Part]:
+def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Monitor) -> list[Part]:
     """Types, constants and the key are judged on all rows, and the rest on a sample."""
     if not len(table):
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     names = table.column_names
     columns: list[pa.Array | LeftOut] = []
-    for column in ordered_map(_read, table.columns):
+    for column in ordered_map(partial(_read, options=options), table.columns):
         monitor.progress("profiling columns", len(columns) / len(names))
         columns.append(column)
     if isinstance(answers := columns[target], LeftOut):
@@ -85,14 +87,15 @@ def parts_of(table: pa.Table, target: int, monitor: Monitor) -> list[Part]:
     return list(ordered_map(part, range(len(names))))
 
 
-def _read(given: pa.ChunkedArray) -> pa.Array | LeftOut:
+def _read(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
     values = given.chunk(0) if given.num_chunks == 1 else given.combine_chunks()
     if pa.types.is_list(values.type):
         return values
     try:
-        values = typed(values)
+        values = typed(values, options)
     except ConversionError as error:
-        return LeftOut(f"it cannot be read, since in row {error.row + 1:,} {error.message}")
+        reason = f"it cannot be read, since in row {error.row + 1:,} {error.message}"
+        return LeftOut(f"{reason}; {error.hint}" if error.hint else reason)
     if values.null_count == len(values):
         return LeftOut("it is empty")
     if not values.null_count and not pc.not_equal(values, values[0]).true_count:

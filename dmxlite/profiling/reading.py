@@ -1,42 +1,32 @@
 """A source's columns in the types that their values show, and an order that owes it nothing."""
 
-from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dmxlite.cases.arrays import lengths_of, offsets_of
-from dmxlite.cases.conversion import ConversionError, convert_column, convert_or_null
+from dmxlite.cases.conversion import convert_column, convert_or_null
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.hashing import hash_keys
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.sources.cells import Cells
+from dmxlite.sources.notation import Notation
 
-# Leading zeros, or more digits than a double holds, mark a code.
-_WHOLE = r"[+-]?(0|[1-9]\d{0,14})"
-NUMBER = rf"^({_WHOLE}(\.\d*)?|[+-]?\.\d+)([eE][+-]?\d+)?$"
-_SPELLINGS = {
-    DataType.LONG: rf"^{_WHOLE}$",
-    DataType.DOUBLE: NUMBER,
-    DataType.DATE: r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$",
-}
-_FIRST_LOOK = 100
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def typed(values: pa.Array) -> pa.Array:
-    """In a type of DMX, or else a `ConversionError`. Text may turn out to be numbers or dates."""
+def typed(values: pa.Array, options: SourceOptions) -> pa.Array:
+    """In a type of DMX, or else a `ConversionError`. Text is read as a file's would be."""
     values = convert_column(values, DataType.of_arrow(values.type))
     if values.type != pa.string():
         return values
-    first = _present(values[:_FIRST_LOOK])
-    for data_type, pattern in _SPELLINGS.items():
-        if pc.match_substring_regex(first, pattern).false_count:
-            continue
-        present = _present(values)
-        if not pc.match_substring_regex(present, pattern).false_count:
-            with suppress(ConversionError):
-                return convert_column(present, data_type)
-    return values
+    cells = Cells([values], Notation(replace(options, missing=None)))
+    [guessed] = cells.guessed
+    if cells.doubt:
+        raise cells.doubt
+    return values if guessed.type == pa.string() and guessed.null_count < len(values) else guessed
 
 
 def is_whole(values: pa.Array) -> bool:
@@ -50,11 +40,6 @@ def is_whole(values: pa.Array) -> bool:
 def row_hashes(columns: list[pa.Array]) -> NDArray[np.uint64]:
     """Equal for equal rows, wherever they stand."""
     return hash_keys(list(map(_hashable, columns)), seed=0)
-
-
-def _present(text: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
 
 def _hashable(values: pa.Array) -> pa.Array:

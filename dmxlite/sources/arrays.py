@@ -70,6 +70,12 @@ def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatc
     return batches[0] if batches else empty_batch(schema)
 
 
+def is_text(arrow_type: pa.DataType | None) -> bool:
+    if arrow_type is not None and pa.types.is_dictionary(arrow_type):
+        arrow_type = arrow_type.value_type
+    return arrow_type in (pa.string(), pa.large_string())
+
+
 def is_too_sparse(cells: int, filled: int, most_empty: int = MOST_EMPTY_CELLS) -> bool:
     """Whether a table with so few cells filled would take memory out of proportion to them."""
     return cells > most_empty + MOST_CELLS_PER_VALUE * filled

@@ -61,6 +61,10 @@ class DataSource(ABC):
         """The same source. One that reads whole files to check a query says how far it is."""
         return self
 
+    def files_from(self, folder: Path) -> str | None:
+        """Its location as a script in this folder would write it, if it is a file or a folder."""
+        return None
+
     def with_options(self, options: SourceOptions) -> "DataSource":
         """The same source, with other options."""
         return self
@@ -154,6 +158,12 @@ class _Written(DataSource):
 
     def with_options(self, options: SourceOptions) -> DataSource:
         return _Written(self._location, self._base, options)
+
+    def files_from(self, folder: Path) -> str | None:
+        if not isinstance(self._current(), _Files):
+            return None
+        is_same = self._base == folder.absolute() or self._location.startswith(("$", "~"))
+        return self._location if is_same else str(self._base / self._location)
 
     def read_result(self, rows: Rows) -> Rows:
         is_database = not isinstance(self._current(), _Files)  # Files are masked as tables.

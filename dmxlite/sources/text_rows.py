@@ -17,6 +17,7 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.arrays import is_text
 from dmxlite.sources.cells import Cells, DoubtfulValueError, Pieces, count_missing
 from dmxlite.sources.notation import Notation, is_declared_missing
 from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows
@@ -29,7 +30,6 @@ _PLAIN = {
     DataType.DATE: r"^\d{4}-\d\d-\d\d",
     DataType.BOOLEAN: r"(?i)^(true|false|yes|no|[tfyn01])$",
 }
-_TEXT_TYPES = (pa.string(), pa.large_string())
 
 
 class MaskedTable(Table):
@@ -79,7 +79,7 @@ class TextRows(Rows):
         self._wanted = {
             path: data_type
             for path, data_type in (wanted or {}).items()
-            if data_type is not DataType.TEXT and _is_text(_type_at(self.schema, path))
+            if data_type is not DataType.TEXT and is_text(_type_at(self.schema, path))
         }
 
     def expecting(self, types: Expected) -> Rows:
@@ -192,18 +192,12 @@ def without_declared_missing(
     """`masked` for one batch."""
     for path in _paths(batch.schema) if options.missing else ():
         values = _column(batch, path)
-        if _is_text(values.type) or DataType.of_arrow(values.type).is_number:
+        if is_text(values.type) or DataType.of_arrow(values.type).is_number:
             flat = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
             kept = pc.if_else(is_declared_missing(flat, Notation(options)), None, values)
             count_missing([flat], [kept], monitor, _label(batch.schema, path))
             batch = _replaced(batch, path, kept)
     return batch
-
-
-def _is_text(arrow_type: pa.DataType | None) -> bool:
-    if arrow_type is not None and pa.types.is_dictionary(arrow_type):
-        arrow_type = arrow_type.value_type
-    return arrow_type in _TEXT_TYPES
 
 
 def _nested_fields(arrow_type: pa.DataType) -> list[pa.Field]:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -241,3 +243,61 @@ def test_a_file_becomes_a_validated_model_in_three_statements(tmp_path, monkeypa
     scores = scores.to_pandas()
     assert set(scores.AttributeState) == {rows.Left.value_counts().idxmin()}
     assert scores.set_index("Measure").Value["AUC"] > 0.8
+
+
+def untidy():
+    """Synthetic. Spend decides Bought, and both have placeholders."""
+    spend = np.random.default_rng(0).integers(1000, 3000, 400)
+    bought = np.where(spend + np.random.default_rng(1).normal(0, 400, 400) > 2000, "Yes", "No")
+    frame = pd.DataFrame(
+        {"Id": range(400), "Spend": [f"${n:,}.50" for n in spend], "Bought": bought}
+    )
+    frame.loc[:9, "Spend"] = ["-", "unknown", "?", "-", "-"] * 2
+    frame.loc[10:29, "Bought"] = "N/A"
+    return frame.assign(Doors=["2", "4", "4", "more"] * 100, Land=["NA", "ZA"] * 200)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "'t.csv'",
+        "OPENQUERY(Folder, 'SELECT * FROM t')",
+        "OPENQUERY(Frames, 'SELECT * FROM t')",
+        "@rows",
+        "(SHAPE {@rows} APPEND ({OPENQUERY(Frames, 'SELECT Id FROM t')} RELATE Id TO Id) AS Own)",
+    ],
+)
+def test_placeholders_are_read_as_missing_and_named(tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    untidy().to_csv("t.csv", index=False)
+    db = dmxlite.connect(sources={"Folder": tmp_path, "Frames": {"t": untidy()}})
+    rows = {"rows": untidy()}
+    result = db.execute(f"CALL SystemSuggestStructure({source}, 'Bought')", rows)
+    assert "[Spend] DOUBLE CONTINUOUS" in result.script
+    assert all(word in " ".join(result.notices) for word in ("'-'", "'unknown'", "'N/A'"))
+    assert ("MISSING = ('-', 'unknown', 'N/A')" in result.script) == bool(
+        re.search("csv|Folder", source)
+    )
+    db.executescript(result.script, rows)
+    counts = "COUNT(Spend), COUNT(Bought), COUNT(Doors), COUNT(Land)"
+    assert db.execute(f"SELECT {counts} FROM [Bought Model_Structure].CASES").fetchall() == [
+        (390, 380, 400, 400)
+    ]
+
+
+def test_a_state_of_the_target_is_no_placeholder(tmp_path):
+    untidy().replace("unknown", "No").to_csv(tmp_path / "t.csv", index=False)
+    call = "CALL SystemSuggestStructure(OPENQUERY(S, 'SELECT * FROM t'), 'Bought')"
+    assert "MISSING = 'N/A')" in dmxlite.connect(sources={"S": tmp_path}).execute(call).script
+
+
+def test_ambiguous_dates_are_left_out_until_an_option_settles_them():
+    frame = untidy().assign(Day=[f"{n % 11 + 1}/{n % 7 + 1}/2020" for n in range(400)])
+    db, call = (
+        dmxlite.connect(),
+        "CALL SystemSuggestStructure(OPENQUERY(S, 'SELECT * FROM t'), 'Land')",
+    )
+    db.add_source("S", {"t": frame[30:]})
+    assert any("[Day] is left out" in n and "DATE_ORDER" in n for n in db.execute(call).notices)
+    db.add_source("S", {"t": frame[30:]}, date_order="DMY")
+    assert "[Day] DATE CONTINUOUS" in db.execute(call).script

@@ -1,21 +1,28 @@
 """The procedures that take a bare table to a model."""
 
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.binding.context import Context
 from dmxlite.binding.names import position_of
 from dmxlite.binding.procedures.drafts import Draft
+from dmxlite.binding.procedures.masking import masked_files, masking_select
 from dmxlite.binding.procedures.registry import Arguments, procedure
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import bracket
 from dmxlite.execution.rows import ComputedRows
 from dmxlite.profiling.columns import parts_of
 from dmxlite.profiling.numbering import NUMBER_COLUMN, NumberedRows
+from dmxlite.profiling.placeholders import find_placeholders, without_words
+from dmxlite.profiling.reading import typed
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.text import uncompressed
 from dmxlite.syntax import nodes
+from dmxlite.syntax.printer import format_node
 
 _SCHEMA = pa.schema({"Statement": pa.string()})
 _FEWEST_TO_SCORE = 10
@@ -37,12 +44,15 @@ def _suggest_structure(arguments: Arguments) -> Rows:
 
     def compute(monitor: Monitor) -> pa.Table:
         monitor.progress("reading rows", 0)
-        table = pa.Table.from_batches(rows.batches(monitor), rows.schema)
-        draft = Draft(node, table.schema, parts_of(table, target, monitor), target, len(table))
+        definitions, source, table = _read_table(node, rows, target, arguments, monitor)
+        options = _options_of(node, arguments.context)
+        parts = parts_of(table, target, options, monitor)
+        draft = Draft(source, table.schema, parts, target, len(table))
         for notice in draft.notices():
             monitor.notice(notice)
-        statements = draft.statements(arguments.context.snapshot, _rarer_of_two(table[target]))
-        return pa.table([statements], schema=_SCHEMA)
+        state = _rarer_of_two(typed(table[target].combine_chunks(), options))
+        statements = draft.statements(arguments.context.snapshot, state)
+        return pa.table([definitions + statements], schema=_SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)
 
@@ -72,7 +82,39 @@ def _read_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
     return node, arguments.rows_of(node)
 
 
-def _rarer_of_two(target: pa.ChunkedArray) -> str | float | None:
+def _read_table(
+    node: nodes.Source, rows: Rows, target: int, arguments: Arguments, monitor: Monitor
+) -> tuple[list[str], nodes.Source, pa.Table]:
+    """Read the source, with its placeholders as missing.
+
+    Gives the statements that this needs first, the source as it is to be written, and its rows.
+    """
+    first_reading = monitor.apart()
+    table = pa.Table.from_batches(rows.batches(first_reading), rows.schema)
+    names, words = table.column_names, find_placeholders(table, target)
+    files = masked_files(node, [*chain(*words.values())], arguments.context) if words else None
+    if files:
+        rows = arguments.rows_of(files.query, files.context)
+        table = pa.Table.from_batches(rows.batches(monitor), rows.schema)
+        return [f"{format_node(files.definition)};"], files.query, table
+    for notice in first_reading.notices:
+        monitor.notice(notice)
+    select = masking_select(node, names, words) if words else None
+    for position, own in words.items():
+        fate = "read as missing" if select else "kept as text, though it may mean missing"
+        monitor.notice(f"{', '.join(map(repr, own))} in {bracket(names[position])} is {fate}")
+    return [], select or node, without_words(table, words) if select else table
+
+
+def _options_of(node: nodes.Source, context: Context) -> SourceOptions:
+    if isinstance(node, nodes.Shape):
+        return _options_of(node.parent, context)
+    if isinstance(node, nodes.OpenQuery):
+        return context.source_options(node.data_source.key)
+    return NO_OPTIONS
+
+
+def _rarer_of_two(target: pa.Array) -> str | float | None:
     """The state that is usually sought, if the target has just two."""
     if pa.types.is_temporal(target.type) or pc.count_distinct(target).as_py() != 2:
         return None
