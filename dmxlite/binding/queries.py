@@ -14,13 +14,13 @@ from dmxlite.binding.samples import sample_cases
 from dmxlite.binding.scopes import Scope, table_scope
 from dmxlite.binding.singletons import bind_singleton
 from dmxlite.binding.states import model_states
-from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.execution.queries import FrameSource, Query, frames_of
 from dmxlite.execution.rows import PlacedRows
 from dmxlite.execution.values import TableType
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.locations import DataSource, open_location
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.sources.text_rows import TextRows
@@ -32,7 +32,7 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
         match node:
             case nodes.Select():
                 rows = _select(node, context, outermost)
-                return rows if outermost else TextRows(rows, NO_OPTIONS)
+                return rows if outermost else TextRows(rows, Notation())
             case nodes.Singleton():
                 return bind_singleton(node, context)
             case nodes.Call():
@@ -75,7 +75,7 @@ def _rowset(node: nodes.Parameter, context: Context) -> Rows:
             span=node.span,
             hint="pass a DataFrame from Python",
         )
-    return value if isinstance(value, Rows) else TextRows(frame_rows(value), NO_OPTIONS)
+    return value if isinstance(value, Rows) else TextRows(frame_rows(value), Notation())
 
 
 def _shape(node: nodes.Shape, context: Context) -> Rows:

@@ -85,14 +85,18 @@ class Cells:
         self._raw = self._mapped(self._undeclared, raw) if notation.options.missing else raw
 
     @cached_property
+    def first_value(self) -> str:
+        """The first that is no mark for a missing value; empty if there is none."""
+        return _first_value([self._raw[0][:_SAMPLE_ROWS]]) or _first_value(self._raw)
+
+    @cached_property
     def guessed(self) -> Pieces:
         """Numbers, truth values or dates if every value is one; else text."""
-        first = _first_value([self._raw[0][:_SAMPLE_ROWS]]) or _first_value(self._raw)
-        apparent = apparent_type(first)
+        apparent = apparent_type(self.first_value)
         try:
             if apparent.is_number:
                 return self._guessed_numbers() or self._text
-            if first.lower() in ("true", "false"):
+            if self.first_value.lower() in ("true", "false"):
                 return self._read(DataType.BOOLEAN)
             if apparent is DataType.DATE:
                 return self._read(DataType.DATE)

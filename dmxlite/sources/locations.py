@@ -16,6 +16,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.drivers import extra_for
 from dmxlite.sources.files import column_names, file_table, table_names
 from dmxlite.sources.frames import frame_table
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.tables import Table, named
 from dmxlite.sources.targets import Target
@@ -71,7 +72,7 @@ class DataSource(ABC):
 
     def read_result(self, rows: Rows) -> Rows:
         """A query's rows as the options have them read."""
-        return TextRows(rows, self.options)
+        return TextRows(rows, Notation(self.options))
 
     def target(self, table: str, schema: str | None) -> Target:
         """A table for COPY to write."""

@@ -89,7 +89,7 @@ def without_missing_marks(text: pa.Array) -> pa.Array:
     """Trimmed text, with null for the marks that are missing among numbers and dates."""
     is_mark = pc.is_in(pc.ascii_lower(text), pa.array(_MISSING_MARKS))
     if pc.starts_with(text, "*").true_count:
-        is_mark = pc.or_(is_mark, pc.equal(pc.ascii_ltrim(text, "*"), ""))
+        is_mark = pc.or_(is_mark, pc.match_substring_regex(text, r"^\*+$"))
     return pc.if_else(is_mark, None, text) if is_mark.true_count else text
 
 

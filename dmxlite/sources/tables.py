@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import Rows
 
 _Entry = TypeVar("_Entry")
@@ -17,6 +18,7 @@ class Table(ABC):
     """A file or a frame, opened for one query. Only its column names are known at first."""
 
     names: list[str]
+    notation = Notation()
     monitor = Monitor()  # Hears of the reading that it takes to learn the types.
 
     @cached_property

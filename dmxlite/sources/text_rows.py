@@ -4,7 +4,8 @@ A column keeps its type. Text that is wanted as numbers, dates or truth values i
 plain form that the engine converts, unless it is plain already.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -19,9 +20,14 @@ from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import is_text
 from dmxlite.sources.cells import Cells, DoubtfulValueError, Pieces, count_missing
-from dmxlite.sources.notation import Notation, is_declared_missing
+from dmxlite.sources.notation import (
+    DECIMAL_MARKS,
+    Notation,
+    is_declared_missing,
+    without_missing_marks,
+)
 from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows
-from dmxlite.sources.spool import is_spilled, set_aside
+from dmxlite.sources.spool import set_aside
 from dmxlite.sources.tables import Table
 
 _PLAIN = {
@@ -37,11 +43,11 @@ class MaskedTable(Table):
 
     def __init__(self, table: Table, options: SourceOptions) -> None:
         self.names = table.names
+        self.notation = Notation(options)
         self._table = table
-        self._options = options
 
     def rows(self, columns: Sequence[int]) -> Rows:
-        return masked(self._table.rows(columns), self._options)
+        return masked(self._table.rows(columns), self.notation.options)
 
 
 def masked(rows: Rows, options: SourceOptions) -> Rows:
@@ -67,14 +73,21 @@ class _MaskedRows(Rows):
 
 
 class TextRows(Rows):
-    """Rows whose text, where another type is expected of it, is judged by its whole column."""
+    """Rows whose text, where another type is expected of it, is judged by its whole column.
+
+    A column that is `wanted` as None is respelt if it is numbers or dates, its words aside.
+    """
 
     def __init__(
-        self, rows: Rows, options: SourceOptions, wanted: Expected | None = None, first_row: int = 0
+        self,
+        rows: Rows,
+        notation: Notation,
+        wanted: Mapping[ColumnPath, DataType | None] | None = None,
+        first_row: int = 0,
     ) -> None:
         self.schema = rows.schema
         self._rows = rows
-        self._options = options
+        self._notation = notation
         self._first_row = first_row
         self._wanted = {
             path: data_type
@@ -83,11 +96,11 @@ class TextRows(Rows):
         }
 
     def expecting(self, types: Expected) -> Rows:
-        return TextRows(self._rows.expecting(types), self._options, types, self._first_row)
+        return TextRows(self._rows.expecting(types), self._notation, types, self._first_row)
 
     def split(self) -> list[Part]:
         return [
-            Part(first, TextRows(rows, self._options, self._wanted, first))
+            Part(first, TextRows(rows, self._notation, self._wanted, first))
             for first, rows in self._rows.split()
         ]
 
@@ -99,91 +112,111 @@ class TextRows(Rows):
         self, batches: Iterator[pa.RecordBatch], monitor: Monitor
     ) -> Iterator[pa.RecordBatch]:
         """Batches pass one at a time, until one has a value that only later ones can settle."""
-        readers = [
-            _ColumnText(self.schema, path, data_type, self._options, self._first_row)
-            for path, data_type in self._wanted.items()
-        ]
+        known = replace(self._notation, options=replace(self._notation.options, missing=None))
+        notations, first_rows = dict.fromkeys(self._wanted, known), Counter[ColumnPath]()
+        first_rows.update({path: self._first_row for path in self._wanted if len(path) == 1})
+
+        def stretches(held: list[pa.RecordBatch]) -> dict[ColumnPath, _Stretch]:
+            return {
+                path: _Stretch([_column(batch, path) for batch in held], wanted, notations[path])
+                for path, wanted in self._wanted.items()
+            }
+
         for batch in batches:
-            held = [batch]
-            if not all(reader.can_read_alone(batch) for reader in readers):
-                held = set_aside(chain(held, batches))
-            columns = [(reader.path, reader.read(held, monitor)) for reader in readers]
+            columns = stretches(held := [batch])
+            if any(column.is_doubtful for column in columns.values()):
+                columns = stretches(held := set_aside(chain(held, batches)))
+            for path, column in columns.items():
+                if column.error and self._wanted[path]:
+                    *table, name = _names(self.schema, path)
+                    raise column.error.in_column(name, first_rows[path], *table)
+                column.report(monitor, _label(self.schema, path))
+                notations[path] = column.shown_notation()
+                first_rows[path] += sum(map(len, column.pieces))
             for number, respelt in enumerate(held):
-                for path, pieces in columns:
-                    if pieces is not None:
-                        text = _spelt(pieces[number], _type_at(self.schema, path))
-                        respelt = _replaced(respelt, path, text)
+                for path, column in columns.items():
+                    respelt = _replaced(respelt, path, column.respelt(number))
                 yield respelt
 
 
-class _ColumnText:
-    """Reads one column in stretches. What one stretch shows of its notation binds the next."""
+class _Stretch:
+    """Some consecutive pieces of a column of text, read together."""
 
-    def __init__(
-        self,
-        schema: pa.Schema,
-        path: ColumnPath,
-        data_type: DataType,
-        options: SourceOptions,
-        first_row: int,
-    ) -> None:
-        self.path = path
-        self._schema = schema
-        self._data_type = data_type
-        self._options = replace(options, missing=None)
-        self._row = first_row if len(path) == 1 else 0
-        self._unit: str | None = None
-        self._tried: tuple[pa.RecordBatch, Cells | None] | None = None
-
-    def can_read_alone(self, batch: pa.RecordBatch) -> bool:
-        """Whether the next batch leaves no doubt that later ones could settle."""
-        cells = self._cells([batch])
-        self._tried = batch, cells
+    def __init__(self, pieces: Pieces, wanted: DataType | None, notation: Notation) -> None:
+        self.pieces = pieces
+        self.error: ConversionError | None = None
+        self._notation = notation
+        self._values: Pieces | None = None
+        self._cells: Cells | None = None
+        self._keeps_words = wanted is None
+        if all(_is_plain(piece, wanted, notation) for piece in pieces):
+            return
+        texts = [piece.cast(pa.string()) for piece in pieces]
+        if self._keeps_words:
+            texts = [pc.if_else(_is_word(text), None, text) for text in texts]
+        self._cells = cells = Cells(texts, notation, len(pieces) > 1)
         try:
-            return cells is None or not (cells.read_as(self._data_type) and cells.is_read_as_series)
+            values = cells.read_as(wanted) if wanted else cells.guessed
+            if values[0].type == pa.string() and not cells.first_value:  # Only marks are there.
+                values = cells.read_as(DataType.LONG)
+            self._values = None if values[0].type == pa.string() else values
+            self.error = None if wanted else cells.doubt
         except ConversionError as error:
-            return not isinstance(error, DoubtfulValueError)
+            self.error = error
 
-    def read(self, batches: list[pa.RecordBatch], monitor: Monitor) -> Pieces | None:
-        """The column's values in the next batches, or None if its text is plain."""
-        tried, is_alone = self._tried, len(batches) == 1
-        cells = tried[1] if tried and is_alone and tried[0] is batches[0] else self._cells(batches)
-        first_row = self._row
-        self._row += sum(len(_column(batch, self.path)) for batch in batches)
-        if cells is None:
-            if self._data_type is DataType.DOUBLE and not self._options.decimal:
-                self._note_points(batches)
-            return None
-        try:
-            pieces = cells.read_as(self._data_type)
-        except ConversionError as error:
-            *table, name = _names(self._schema, self.path)
-            raise error.in_column(name, first_row, *table) from None
-        cells.report(self._data_type, monitor, _label(self._schema, self.path))
-        self._unit = cells.unit
-        if cells.chosen:
-            option = "DECIMAL" if self._data_type.is_number else "DATE_ORDER"
-            self._options = self._options.setting(option, cells.chosen)
-        return pieces
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether later values could lead to another reading of these."""
+        is_series = bool(self._cells and self._cells.is_read_as_series)
+        return is_series or isinstance(self.error, DoubtfulValueError)
 
-    def _note_points(self, batches: list[pa.RecordBatch]) -> None:
-        """A plain number that has been passed on with a point has settled the decimal mark."""
-        pieces = (_column(batch, self.path).cast(pa.string()) for batch in batches)
-        if any(pc.match_substring(piece, ".").true_count for piece in pieces):
-            self._options = replace(self._options, decimal=".")
+    def report(self, monitor: Monitor, column: str) -> None:
+        if self._cells and self._values:
+            self._cells.report(DataType.of_arrow(self._values[0].type), monitor, column)
 
-    def _cells(self, batches: list[pa.RecordBatch]) -> Cells | None:
-        pieces = [_column(batch, self.path) for batch in batches]
-        if all(map(self._is_plain, pieces)):
-            return None
-        text = [piece.cast(pa.string()) for piece in pieces]
-        return Cells(text, Notation(self._options, unit=self._unit), is_spilled(batches))
+    def shown_notation(self) -> Notation:
+        """The notation that these values bind the later ones to."""
+        notation, cells = self._notation, self._cells
+        if not cells:
+            is_open = not (notation.options.decimal or notation.shown_decimal)
+            texts = (piece.cast(pa.string()) for piece in self.pieces)
+            has_point = is_open and any(pc.match_substring(text, ".").true_count for text in texts)
+            chosen = "." if has_point else None
+        else:
+            notation = replace(notation, unit=cells.unit)
+            chosen = cells.chosen if self._values else None
+        if not chosen:
+            return notation
+        option = "DECIMAL" if chosen in DECIMAL_MARKS else "DATE_ORDER"
+        return replace(notation, options=notation.options.setting(option, chosen))
 
-    def _is_plain(self, values: pa.Array) -> bool:
-        text = values.dictionary if pa.types.is_dictionary(values.type) else values
-        is_whole = self._data_type is DataType.DOUBLE and self._options.decimal == ","
-        pattern = _PLAIN[DataType.LONG if is_whole else self._data_type]
-        return not pc.match_substring_regex(text, pattern).false_count
+    def respelt(self, number: int) -> pa.Array:
+        """One piece, in its own type."""
+        given = self.pieces[number]
+        if self._values is None:
+            return given
+        text = (values := self._values[number]).cast(pa.string())
+        if values.type == DataType.DATE.arrow:
+            text = pc.replace_substring_regex(text, r"( 00:00:00)?\.000000$", "")
+        if self._keeps_words:
+            words = given.cast(pa.string())
+            text = pc.if_else(_is_word(words), words, text)
+        return text.cast(given.type)
+
+
+def _is_plain(values: pa.Array, wanted: DataType | None, notation: Notation) -> bool:
+    text = values.dictionary if pa.types.is_dictionary(values.type) else values
+    patterns = _PLAIN | (
+        {} if notation.decimal == "." else {DataType.DOUBLE: _PLAIN[DataType.LONG]}
+    )
+    pattern = patterns[wanted] if wanted else "|".join(patterns.values())
+    return not pc.match_substring_regex(text, pattern).false_count
+
+
+def _is_word(text: pa.Array) -> pa.Array:
+    """Which values have no digit, and are no mark for a missing value."""
+    is_kept = without_missing_marks(pc.utf8_trim_whitespace(text)).is_valid()
+    return pc.and_(is_kept, pc.invert(pc.match_substring_regex(text, r"\d")))
 
 
 def without_declared_missing(
@@ -240,10 +273,3 @@ def _replaced(batch: pa.RecordBatch, path: ColumnPath, values: pa.Array) -> pa.R
         rows = pa.StructArray.from_arrays(columns, fields=list(lists.type.value_type))
         values = pa.ListArray.from_arrays(offsets_of(lengths_of(lists)), rows, lists.type)
     return batch.set_column(path[0], batch.field(path[0]), values)
-
-
-def _spelt(values: pa.Array, text_type: pa.DataType) -> pa.Array:
-    text = values.cast(pa.string())
-    if values.type == DataType.DATE.arrow:
-        text = pc.replace_substring_regex(text, r"( 00:00:00)?\.000000$", "")
-    return text.cast(text_type)

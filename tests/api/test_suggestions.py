@@ -99,7 +99,6 @@ def test_types_and_content_types():
         (lambda t: None, "it is empty"),
         (lambda t: t.index + 500, "like an identifier"),
         (lambda t: [f"note {n // 2}" for n in t.index], "like an identifier or free text"),
-        (lambda t: [str(n / 2) if n % 50 else "?" for n in t.index], "also text such as '?'"),
         (lambda t: np.where(t.index == 3, np.inf, 1), "in row 4 inf is not a DOUBLE"),
         (lambda t: t.index * 1e200, "too large"),
         (lambda t: [[]] * COUNT, "names an item"),
@@ -286,9 +285,11 @@ def test_placeholders_are_read_as_missing_and_named(tmp_path, monkeypatch, sourc
 
 
 def test_a_state_of_the_target_is_no_placeholder(tmp_path):
-    untidy().replace("unknown", "No").to_csv(tmp_path / "t.csv", index=False)
+    untidy().assign(Spend=["No", *range(1, 400)]).to_csv(tmp_path / "t.csv", index=False)
     call = "CALL SystemSuggestStructure(OPENQUERY(S, 'SELECT * FROM t'), 'Bought')"
-    assert "MISSING = 'N/A')" in dmxlite.connect(sources={"S": tmp_path}).execute(call).script
+    result = dmxlite.connect(sources={"S": tmp_path}).execute(call)
+    assert "MISSING = 'N/A')" in result.script
+    assert "mostly numbers, but also text such as 'No'" in " ".join(result.notices)
 
 
 def test_ambiguous_dates_are_left_out_until_an_option_settles_them():

@@ -165,6 +165,31 @@ def test_a_missing_number_is_gone_before_the_query_sees_it(tmp_path, kind):
     assert "1 value '-99" in result.notices[0]
 
 
+@pytest.mark.parametrize("kind", ["tsv", "jsonl", "parquet", "categories", "stream"])
+@pytest.mark.parametrize(
+    ("cells", "options", "sql", "expected"),
+    [
+        (["03/01/19", "15/06/21", "04/02/22"], {}, "COUNT(*) FROM t WHERE x >= '2022-02-03'", [1]),
+        (["03/04/2020", "?"], {"date_order": "DMY"}, "MONTH(CAST(x AS date)) FROM t", [4, None]),
+        (["03/04/2020", "soon", "13/04/2020"], {}, "DAY(TRY_CAST(x AS date)) FROM t", [3, None, 13]),
+        (["2020-01", "2021-01"], {}, "YEAR(x) FROM (SELECT * FROM t) AS s GROUP BY YEAR(x) ORDER BY 1", [2020, 2021]),
+        (["$1,250.50", "$3", "NA"], {}, "Id FROM t WHERE x > 1000", [0]),
+        (["1.250", "3"], {"decimal": ","}, "Id FROM t WHERE x > 1000", [0]),
+    ],
+)  # fmt: skip
+def test_a_query_converts_a_column_by_the_same_rules(tmp_path, kind, cells, options, sql, expected):
+    result = selected(location(kind, cells, tmp_path), f"SELECT {sql}", **options)
+    assert [value for [value] in result] == expected
+
+
+@pytest.mark.parametrize("kind", ["tsv", "jsonl", "frame"])
+def test_rows_that_a_query_leaves_out_still_show_the_order_of_dates(tmp_path, kind):
+    db = dmxlite.connect(sources={"S": location(kind, ["03/04/2020", "13/04/2020"], tmp_path)})
+    db.execute("CREATE MINING STRUCTURE X (Id LONG KEY, x DATE DISCRETE)")
+    db.execute("INSERT INTO X (Id, x) OPENQUERY(S, 'SELECT Id, x FROM t WHERE Id = 0')")
+    assert db.execute("SELECT x FROM X.CASES").fetchall() == [(datetime(2020, 4, 3),)]
+
+
 def test_a_null_word_in_text_is_kept_and_told(tmp_path):
     result = selected(location("tsv", ["ZA", "NA", "NA"], tmp_path), "SELECT x FROM t")
     assert result.fetchall() == [("ZA",), ("NA",), ("NA",)]

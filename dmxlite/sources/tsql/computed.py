@@ -15,6 +15,7 @@ from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.grids import GridTable
 from dmxlite.sources.rows import Expected, Parameters, Rows
 from dmxlite.sources.spool import is_spilled, set_aside
+from dmxlite.sources.text_rows import TextRows
 from dmxlite.sources.tsql import duck, nodes
 from dmxlite.sources.tsql.inputs import Input, Inputs
 from dmxlite.sources.tsql.queries import Translation
@@ -29,13 +30,17 @@ class _Scan(NamedTuple):
     is_read_whole: bool
 
     @staticmethod
-    def of(source: Input, text_positions: set[int]) -> "_Scan":
-        rows, texts, width = source.rows, sorted(text_positions), len(source.positions)
-        if texts:
-            as_text: Expected = {(width + number,): DataType.TEXT for number in range(len(texts))}
-            rows = source.table.rows(source.positions + texts).expecting(as_text)
+    def of(source: Input, translation: Translation) -> "_Scan":
+        rows, width = source.rows, len(source.positions)
+        texts = sorted(translation.text_positions[source])
+        plain = sorted(translation.plain_positions.get(source, ()))
+        if texts or plain:
+            added = [(width + number,) for number in range(len(texts + plain))]
+            rows = source.table.rows(source.positions + texts + plain)
+            rows = rows.expecting(dict.fromkeys(added, DataType.TEXT))
+            rows = TextRows(rows, source.table.notation, dict.fromkeys(added[len(texts) :]))
         names = [f"c{position}" for position in source.positions]
-        names += [f"x{position}" for position in texts]
+        names += [f"x{position}" for position in texts] + [f"p{position}" for position in plain]
         schema = pa.schema(zip(names, map(_held, rows.schema.types), strict=True))
         return _Scan(rows, schema, isinstance(source.table, GridTable))
 
@@ -95,29 +100,36 @@ class ComputedRows(Rows):
         from_text: Mapping[int, DataType] | None = None,
     ) -> None:
         self._query = statement, inputs, parameters
+        self._wanted = from_text or {}
         translation = Translation(statement, inputs, parameters)
         result = translation.result
         self._names = [name or f"Column{number}" for number, name in enumerate(result.names, 1)]
         self._columns = result.columns
         selected = [column.sql for column in result.columns]
         self._from_text: dict[int, _FromText] = {}
-        for position, data_type in (from_text or {}).items():
-            if text := result.columns[position].file_text:
+        for position, data_type in self._wanted.items():
+            column = result.columns[position]
+            plain = column.plain_text if data_type is DataType.DATE else None
+            if text := column.file_text:
                 self._from_text[position] = _FromText(len(selected), data_type, text.table)
-                selected.append(text.select())
+                selected.append((plain or text.select)())
+            elif plain:
+                selected[position] = plain()
         self._sql = f"SELECT {', '.join(selected)} FROM ({result.sql()})"
         self._scans = {
-            name: _Scan.of(source, translation.text_positions[source])
-            for source, name in translation.table_names.items()
+            name: _Scan.of(source, translation) for source, name in translation.table_names.items()
         }
         schemas = {name: scan.schema for name, scan in self._scans.items()}
         self._result_schema = duck.result_schema(self._sql, schemas)
         self.schema = next(self._finished([])).schema
 
     def expecting(self, types: Expected) -> Rows:
-        from_text = {position: text.data_type for position, text in self._from_text.items()}
+        from_text = dict(self._wanted)
         for position, (column, field) in enumerate(zip(self._columns, self.schema, strict=True)):
-            if not column.file_text or (wanted := types.get((position,))) is None:
+            wanted = types.get((position,))
+            if wanted is DataType.DATE and column.plain_text:  # Rows left out show the order too.
+                from_text[position] = wanted
+            if not column.file_text or wanted is None:
                 continue
             own = DataType.of_arrow(field.type)
             is_faithful = wanted is own or (wanted.is_number and own.is_number)

@@ -45,6 +45,7 @@ def coerced(value: Value, target: SqlType) -> Value:
         return value._replace(type=target)
     if target.is_text:
         return as_text(value)
+    value = _plain(value)
     if source.is_number and target.is_number and source.family <= target.family:
         if target.family is Family.FLOAT and isinstance(value.constant, int | Decimal):
             return constant(float(value.constant))
@@ -112,9 +113,16 @@ def converted(
         # The style knows better than the guess which of the file's numbers is the day.
         by_style = _attempt(as_text(value), target, style)
         return Value(f"coalesce({by_style}, {converted(value, target, None, is_try).sql})", target)
+    if target.is_temporal and not style:
+        value = _plain(value)
     if is_try:
         return Value(_attempt(value, target, style or 0), target)
     return _checked(value, target, style or 0, str(target), _TRY_HINT)
+
+
+def _plain(value: Value) -> Value:
+    """A table's column of text, respelt by the rules for a source's values."""
+    return Value(value.plain_text(), value.type) if value.plain_text else value
 
 
 def _checked(value: Value, target: SqlType, style: int, name: str, hint: str) -> Value:

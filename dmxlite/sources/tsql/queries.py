@@ -8,6 +8,7 @@ from functools import partial
 
 from dmxlite.errors import ProgrammingError, bracket
 from dmxlite.limits import MOST_GROUPING_SETS, MOST_RECURSIONS
+from dmxlite.sources.arrays import is_text
 from dmxlite.sources.grids import GridTable
 from dmxlite.sources.rows import Parameters
 from dmxlite.sources.tsql import nodes, relations, types
@@ -34,6 +35,8 @@ class Translation(Translator):
         self.table_names: dict[Input, str] = {}
         # The positions of the columns that must also come as their file's text: x0, x1...
         self.text_positions: dict[Input, set[int]] = {}
+        # And those whose text must also come respelt in the plain form: p0, p1...
+        self.plain_positions: dict[Input, set[int]] = {}
         self.result = self.query(statement.query, Scope(self))
 
     def table(self, name: nodes.TableName) -> Relation:
@@ -47,6 +50,10 @@ class Translation(Translator):
             texts.add(position)
             return f"x{position}"
 
+        def select_plain(position: int) -> str:
+            self.plain_positions.setdefault(source, set()).add(position)
+            return f"CAST(p{position} AS VARCHAR)"
+
         values = []
         for position, arrow in zip(source.positions, source.rows.schema.types, strict=True):
             column, text = type_of_arrow(arrow), None
@@ -54,7 +61,9 @@ class Translation(Translator):
                 text = FileText(
                     source.table, not column.is_text, partial(select_text, position, column)
                 )
-            values.append(Value(_stored(f"c{position}", column), column, file_text=text))
+            plain = partial(select_plain, position) if is_text(arrow) else None
+            stored = _stored(f"c{position}", column)
+            values.append(Value(stored, column, file_text=text, plain_text=plain))
         names = [source.table.unique_names[position] for position in source.positions]
         return projection(names, values, lambda: f"FROM {own}")
 

@@ -21,9 +21,9 @@ class Relation(NamedTuple):
 
     def columns_of(self, alias: str) -> list[Value]:
         """The columns, for a query that has `(sql) AS alias` after its FROM."""
+        within = f"{alias}.".__add__
         return [
-            _standing_for(column, f"{alias}.{column.sql}", lambda text: f"{alias}.{text}")
-            for column in self.columns
+            _standing_for(column, within(column.sql), within, within) for column in self.columns
         ]
 
     def selecting(self, values: Sequence[Value]) -> "Relation":
@@ -31,11 +31,20 @@ class Relation(NamedTuple):
         return projection(self.names, values, lambda: f"FROM ({self.sql()}) AS r")
 
 
-def _standing_for(value: Value, sql: str, carry: Callable[[str], str]) -> Value:
+def _standing_for(
+    value: Value,
+    sql: str,
+    carry: Callable[[str], str],
+    carry_plain: Callable[[str], str] | None = None,
+) -> Value:
     """`value` under another name. `carry` brings its file's text along, if that is asked for."""
-    if not (text := value.file_text):
-        return Value(sql, value.type)
-    return Value(sql, value.type, file_text=text._replace(select=lambda: carry(text.select())))
+    text, plain = value.file_text, value.plain_text
+    return Value(
+        sql,
+        value.type,
+        file_text=text._replace(select=lambda: carry(text.select())) if text else None,
+        plain_text=(lambda: carry_plain(plain())) if plain and carry_plain else None,
+    )
 
 
 def projection(names: list[str], values: Sequence[Value], clauses: LateSql) -> Relation:
@@ -51,7 +60,9 @@ def projection(names: list[str], values: Sequence[Value], clauses: LateSql) -> R
         return f"SELECT {listed} {clauses()}"
 
     columns = [
-        _standing_for(value, f"c{position}", partial(add, f"x{position}"))
+        _standing_for(
+            value, f"c{position}", partial(add, f"x{position}"), partial(add, f"p{position}")
+        )
         for position, value in enumerate(values)
     ]
     return Relation(names, columns, sql)
@@ -68,7 +79,7 @@ def distinct(relation: Relation) -> Relation:
     def sql() -> str:
         return f"SELECT DISTINCT ON ({', '.join(keys)}) * FROM ({relation.sql()})"
 
-    columns = [_standing_for(column, column.sql, add) for column in relation.columns]
+    columns = [_standing_for(column, column.sql, add, str) for column in relation.columns]
     return Relation(relation.names, columns, sql)
 
 

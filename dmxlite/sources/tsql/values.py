@@ -36,6 +36,9 @@ class Value(NamedTuple):
     type: SqlType
     constant: object = _NOT_CONSTANT
     file_text: FileText | None = None
+    # For a table's column of text: has it respelt as the numbers or dates that all of its values
+    # show it to be, and returns the SQL for that.
+    plain_text: Callable[[], str] | None = None
 
     @property
     def is_constant(self) -> bool:
