@@ -234,7 +234,8 @@ def test_ar6_ar7_recommendations(rng):
 def test_ar7_a_scalar_target(rng):
     oracle = Oracle(rng)
     colours = oracle.known(("Colour", colour) for colour in ["blue", "green", "red"])
-    missing = Counter(case["Colour"] for case in oracle.scenario.cases)[None]
+    counts = Counter(case["Colour"] for case in oracle.scenario.cases)
+    missing = counts[None]
     for case, (histogram, node_id) in oracle.ask("PredictHistogram(Colour), PredictNodeId(Colour)"):
         offers = {item[1]: oracle.offer(case, item) for item in colours}
         scores = {colour: figures["$PROBABILITY"] for colour, (figures, _) in offers.items()}
@@ -243,7 +244,14 @@ def test_ar7_a_scalar_target(rng):
         scores[None] = missing / len(oracle.scenario.cases)
         others = sum(scores.values()) or 1
         expected = {winner: won} | {key: n * (1 - won) / others for key, n in scores.items()}
-        assert {row["Colour"]: row["$PROBABILITY"] for row in histogram} == pytest.approx(expected)
+        # Every state goes the same part of the way from its rule's chance to its share.
+        found = {row["Colour"]: row["$PROBABILITY"] for row in histogram}
+        ways = {key: counts[key] / counts.total() - chance for key, chance in expected.items()}
+        farthest = max(ways, key=lambda key: abs(ways[key]))
+        is_moved = abs(ways[farthest]) > 1e-9
+        part = (found[farthest] - expected[farthest]) / ways[farthest] if is_moved else 0
+        assert -1e-9 < part < 1
+        assert found == pytest.approx({key: expected[key] + part * ways[key] for key in ways})
         assert {row["Colour"]: row["$SUPPORT"] for row in histogram} == {None: missing} | {
             colour: figures["$SUPPORT"] for colour, (figures, _) in offers.items()
         }

@@ -2,11 +2,13 @@
 
 import math
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB
 
 import dmxlite
@@ -59,11 +61,15 @@ def codes(frame):
     return np.column_stack([pd.factorize(frame[name], sort=True)[0] + 1 for name in frame])
 
 
-def expected_chances(inputs, target, asked=None):
+def expected_chances(inputs, target, asked=None, overlap=0):
     """CategoricalNB's posterior, once one case is added to each state. Missing is category 0."""
     posterior = np.zeros((len(inputs if asked is None else asked), target.max() + 1))
     fitted = CategoricalNB(alpha=1).fit(inputs, target)
-    posterior[:, fitted.classes_] = fitted.predict_proba(inputs if asked is None else asked)
+    evidence = (
+        fitted.predict_log_proba(inputs if asked is None else asked) - fitted.class_log_prior_
+    )
+    logs = fitted.class_log_prior_ + evidence / (1 + overlap * (inputs.shape[1] - 1))
+    posterior[:, fitted.classes_] = softmax(logs, axis=1)
     return (posterior * len(target) + 1) / (len(target) + posterior.shape[1])
 
 
@@ -120,6 +126,69 @@ def test_nb3_posteriors_agree_with_categorical_nb():
     assert list(best) == ["-xyz"[state] for state in expected.argmax(axis=1)]
     assert support == pytest.approx(expected.max(axis=1) * len(frame))
     assert set(node_ids) == set(nodes(db, 9)["NODE_UNIQUE_NAME"])
+
+
+def with_copies(frame, count):
+    """The columns to declare, and the cases with so many copies of B as their only inputs."""
+    copies = {f"B{number}": frame["B"] for number in range(count)}
+    columns = ", ".join(f"{name} TEXT DISCRETE" for name in copies)
+    return f"{columns}, Y TEXT DISCRETE PREDICT", frame[["Y"]].assign(**copies)
+
+
+@pytest.mark.parametrize("given", [1, 2, 6])
+def test_copies_of_an_input_say_no_more_than_one_of_them(given):
+    frame = scalar_cases(3000)
+    columns, copied = with_copies(frame, 6)
+    db, _ = train(columns, copied)
+    known = codes(frame[["B", "Y"]])
+    expected = expected_chances(known[:, :1], known[:, 1])
+    unmapped = chances(db, copied.iloc[:, : 1 + given])
+    assert unmapped == pytest.approx(expected, abs=1e-12 if given == 1 else 0.005)
+    blanked = copied.assign(**{f"B{number}": None for number in range(given, 6)})
+    assert chances(db, blanked) == pytest.approx(unmapped)
+
+
+def test_the_overlap_best_predicts_each_case_from_the_others():
+    frame = scalar_cases(150)[["A", "B", "Y"]]
+    frame["C"] = frame["A"].where(frame.index % 4 > 0, frame["A"].shift(-1, fill_value="a"))
+    db, _ = train(SCALARS.replace("Noise", "C"), frame, ALL_INPUTS)
+    inputs, target = codes(frame[["A", "B", "C"]]), codes(frame[["Y"]])[:, 0] - 1
+    priors, posteriors = [], []
+    for case in range(len(frame)):
+        fitted = CategoricalNB().fit(np.delete(inputs, case, axis=0), np.delete(target, case))
+        priors.append(fitted.class_log_prior_)
+        posteriors.append(fitted.predict_log_proba(inputs[[case]])[0])
+
+    def likelihood(overlap):
+        logs = priors + np.subtract(posteriors, priors) / (1 + 2 * overlap)
+        return np.log(softmax(logs, axis=1)[np.arange(len(frame)), target]).sum()
+
+    best = max(np.linspace(0, 1, 201), key=likelihood)
+    assert 0.1 < best < 0.9
+    assert nodes(db, 9)["MSOLAP_NODE_SCORE"][0] == pytest.approx(best, abs=0.01)
+
+
+def test_explanations_and_exports_allow_for_the_overlap(tmp_path):
+    columns, frame = with_copies(scalar_cases().replace({"Y": {"z": "y"}}), 4)
+    db, _ = train(columns, frame)
+    assert nodes(db, 9)["MSOLAP_NODE_SCORE"][0] > 0.8
+    frame = frame.head(60).assign(Id=range(60))
+    frame.loc[::2, "B0"] = frame.loc[::3, "B1"] = None
+    expected = chances(db, frame, states="xy")[:, 1:]
+    items = "ExplanationBaseline(Y, 'x') + (SELECT SUM(Contribution) FROM PredictExplanation(Y, 0, 'x'))"
+    log_odds = np.ravel(db.execute(f"SELECT {items} {JOIN}", {"rows": frame}).fetchall())
+    assert (600 / (1 + np.exp(-log_odds)) + 1) / 603 == pytest.approx(expected[:, 0])
+
+    db.execute(f"EXPORT MINING MODEL M TO '{tmp_path / 'm.sql'}' FORMAT SQL 'duckdb'")
+    with duckdb.connect() as scorer:
+        scorer.register("cases", frame)
+        scored = scorer.sql((tmp_path / "m.sql").read_text("utf-8")).df().sort_values("Id")
+    assert scored["Probability"].to_numpy() == pytest.approx(expected.max(axis=1))
+    db.execute(f"EXPORT MINING MODEL M TO '{tmp_path / 'm.pmml'}' FORMAT PMML")
+    imported = dmxlite.connect()
+    document = {"document": (tmp_path / "m.pmml").read_text("utf-8")}
+    imported.execute("CREATE MINING MODEL M FROM PMML @document", document)
+    assert chances(imported, frame, states="xy")[:, 1:] == pytest.approx(expected)
 
 
 def test_a4_missing_is_a_state_in_training_and_skipped_in_prediction():
@@ -298,10 +367,12 @@ def test_a19_each_item_is_a_target_of_its_own():
     )
     found = pd.DataFrame(db.execute(query, {"rows": frame}).fetchall())
     node_ids = nodes(db, 9).set_index("NODE_CAPTION")["NODE_UNIQUE_NAME"]
+    overlaps = nodes(db, 9).set_index("NODE_CAPTION")["MSOLAP_NODE_SCORE"]
     for at, item in enumerate(ITEMS):
         inputs = np.column_stack([known, np.delete(held, at, axis=1)])
         own = found[found[0] == item]
-        assert own[2].to_numpy() == pytest.approx(expected_chances(inputs, held[:, at])[:, 1])
+        expected = expected_chances(inputs, held[:, at], overlap=overlaps[item])
+        assert own[2].to_numpy() == pytest.approx(expected[:, 1])
         assert set(own[4]) == {node_ids[item]}
 
 

@@ -79,6 +79,10 @@ CREATE MINING MODEL Towns (Id LONG KEY, Size TEXT ORDERED, Town TEXT DISCRETE PR
 INSERT INTO Towns.COLUMN_VALUES (Size) (SELECT 'small' UNION SELECT 'medium' UNION SELECT 'large');
 INSERT INTO Towns (Id, Size, Town, County)
   (SELECT 1, 'small', 'Leek', 'Staffs' UNION SELECT 2, 'large', 'Bath', 'Avon');
+CREATE MINING MODEL Blanks (Id LONG KEY, Size TEXT DISCRETE, Town TEXT DISCRETE PREDICT)
+  USING Microsoft_Association_Rules;
+INSERT INTO Blanks (Id, Size, Town)
+  (SELECT 1, 'small', 'Leek' UNION SELECT 2, 'large', 'Bath' UNION SELECT 3, 'large', NULL);
 CREATE MINING MODEL ImportedTree FROM PMML @tree;
 CREATE MINING MODEL ImportedCentres FROM PMML @centres;
 CREATE MINING MODEL Regions (Region TEXT KEY, Months TABLE (Month LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT))
@@ -138,6 +142,7 @@ _QUERIES = [
     "SELECT Id, Joined FROM Shop.CASES WHERE IsTestCase() AND Id < 30 ORDER BY Id",
     "SELECT Id, Basket FROM Bayes.CASES WHERE Id < 8 ORDER BY Id",
     "SELECT DISTINCT Size FROM Towns",
+    "SELECT PredictHistogram(Town) FROM Blanks NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
     "SELECT Town, County FROM Towns NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
 ]
 

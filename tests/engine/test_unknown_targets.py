@@ -64,7 +64,7 @@ def test_the_log_score_is_given_that_the_target_is_known(blank, model):
     pd.testing.assert_frame_equal(ask(blank, model, items.replace("')", "', IF_KNOWN)")), rescaled)
 
 
-@pytest.mark.parametrize("model", ["Tree", "Bayes", "Logistic"])
+@pytest.mark.parametrize("model", ["Tree", "Bayes", "Logistic", "Rules"])
 def test_blank_and_deleted_targets_score_alike(blank, deleted, model):
     assert measure(blank, model, "Lift") == pytest.approx(measure(deleted, model, "Lift"), abs=0.02)
 
@@ -83,6 +83,25 @@ def test_a_charts_thresholds_select_its_cases_in_a_query(blank, model):
         taken = chances >= threshold
         assert (taken[~is_gold].mean(), taken[is_gold].mean()) == (false_alarms, found)
     assert any("IF_KNOWN" in notice for notice in result.notices)
+
+
+def test_rules_predict_a_lone_target_as_if_its_blank_cases_were_deleted(blank, deleted):
+    items = "Predict(Tier), PredictProbability(Tier, 'gold', IF_KNOWN), PredictSupport(Tier)"
+    assert ask(blank, "Rules", items).to_numpy() == pytest.approx(
+        ask(deleted, "Rules", items).to_numpy()
+    )
+
+
+def test_the_rule_behind_a_prediction_is_named_if_the_content_lists_it(deleted):
+    """With one blank among thousands, much the same rules fire as with none."""
+
+    def captions(db):
+        content = dict(db.execute("SELECT NODE_UNIQUE_NAME, NODE_CAPTION FROM Rules.CONTENT"))
+        return list(ask(db, "Rules", "PredictNodeId(Tier) AS id").id.map(content))
+
+    with_a_blank = pd.concat([CASES[~IS_BLANK], CASES[IS_BLANK].head(1).assign(Tier=None)])
+    assert captions(trained(with_a_blank)) == captions(deleted)
+    assert len(set(captions(deleted))) > 5
 
 
 def test_with_every_target_known_the_option_changes_nothing(deleted):

@@ -28,6 +28,7 @@ ASSOCIATION_RULES = Algorithm(
 SAVED_CLASSES = {
     "association.Items": "items.Items",
     "association.Itemsets": "itemsets.Itemsets",
+    "association.MinedRules": "states.MinedRules",
     "association.Model": "model.AssociationModel",
     "association.Parameters": "parameters.AssociationParameters",
     "association.Rules": "rules.Rules",

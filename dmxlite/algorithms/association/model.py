@@ -15,18 +15,21 @@ from dmxlite.algorithms.association.itemsets import Itemsets
 from dmxlite.algorithms.association.nodes import Nodes
 from dmxlite.algorithms.association.ranking import Offers, Ranker, adjust
 from dmxlite.algorithms.association.rules import Rules
+from dmxlite.algorithms.association.states import (
+    MinedRules,
+    StateScorer,
+    discounts_by_case,
+    winners,
+)
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import NodeSorter, Page, Predictor, RuleBook
 from dmxlite.algorithms.predictions import Prediction
-from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking, Recommendations
-from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.algorithms.recommendations import ItemRequest, Ranking, Recommendations
+from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.sound_arrays import (
     require,
-    require_counts,
-    require_rising,
     require_shape,
-    require_within,
 )
 
 if TYPE_CHECKING:
@@ -42,6 +45,10 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
     listed: Mask  # Per itemset. The others are there because larger ones grow from them.
     rules: Rules
     most_predicted: int  # 0 is no limit.
+    # By case-level attribute, if any has one: how far its chances are drawn towards its shares.
+    discounts: tuple[float, ...] = ()
+    # If a lone target was blank in some cases, it is predicted by the rules of the others.
+    of_known_cases: MinedRules | None = None
 
     def baskets(self) -> "Baskets":
         from dmxlite.algorithms.association.scoring import baskets_of
@@ -92,42 +99,37 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return min(limit for limit in limits if limit is not None)
 
     def inputs_read(self, target: int) -> Indices:
-        return np.intersect1d(super().inputs_read(target), self.items.attribute)
+        items = (self.of_known_cases or self._mined).items
+        return np.intersect1d(super().inputs_read(target), items.attribute)
 
     def predict(self, block: Block, target: int) -> Prediction:
-        ranker = self._state_ranker(target)
-        shares = self.attributes.counts_of(target) / self.attributes.marginals.case_count
-        baskets = self._read_baskets(block)
-        _, chosen = ranker.top(block, baskets, len(shares), Candidates.INCLUSIVE, range(0))
-        chosen = chosen.reshape(len(block), len(shares))
-        probability = _as_distribution(ranker.offers.probability[chosen])
+        case_count = self.attributes.marginals.case_count
+        shares = self.attributes.counts_of(target) / case_count
+        probability, support, rules, breadth = self._state_scorer(target)(block)
+        if self.of_known_cases:
+            probability *= 1 - shares[0]
+            probability[:, 0], support[:, 0] = shares[0], self.attributes.missing_counts[target]
+        if target < len(self.discounts):
+            discounts = discounts_by_case(self.discounts[target], breadth, case_count)
+            probability += discounts[:, None] * (shares - probability)
         return Prediction(
             probability=probability,
-            support=ranker.offers.support[chosen],
+            support=support,
             adjusted=adjust(probability, shares),
-            node_ids=lambda: self._nodes.rule_ids(ranker.offers.rule[chosen[_best(probability)]]),
+            node_ids=lambda: self._nodes.rule_ids(self._as_listed(rules[winners(probability)])),
         )
 
     def validate(self) -> None:
-        attributes, items, itemsets, rules = self.attributes, self.items, self.itemsets, self.rules
-        require(self.most_predicted >= 0 and not attributes.is_continuous.any())
-        require_shape((len(items),), items.attribute, items.state, items.support)
-        require_within(items.attribute, len(attributes))
-        require(
-            ((items.state > 0) & (items.state < attributes.state_counts[items.attribute])).all()
-        )
-        parent, item, size = itemsets.parent, itemsets.item, itemsets.size
-        require_shape((len(itemsets),), parent, item, size, itemsets.support, self.listed)
-        require((parent[0], item[0], size[0]) == (-1, -1, 0))
-        require_within(parent[1:], len(itemsets))
-        require_within(item[1:], len(items))
-        require((size[1:] == size[parent[1:]] + 1).all() and (size == 1).sum() == len(items))
-        require_rising(parent[1:] * len(items) + item[1:], len(itemsets) * len(items))
-        require((parent < np.arange(len(parent))).all())
-        require_shape((len(rules),), rules.left, rules.right, rules.support, rules.importance)
-        require_counts((len(rules),), rules.probability)
-        require_within(rules.left, len(itemsets), start=1)
-        require_within(rules.right, len(items))
+        require(self.most_predicted >= 0 and not self.attributes.is_continuous.any())
+        require_shape((len(self.itemsets),), self.listed)
+        require(all(0 <= discount <= 1 for discount in self.discounts))
+        self._mined.validate(self.attributes)
+        if self.of_known_cases:
+            self.of_known_cases.validate(self.attributes)
+
+    @cached_property
+    def _mined(self) -> MinedRules:
+        return MinedRules(self.items, self.itemsets, self.rules)
 
     @cached_property
     def _nodes(self) -> Nodes:
@@ -142,8 +144,8 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return lru_cache(_CACHED_RANKERS)(self._rank_items)
 
     @cached_property
-    def _state_ranker(self) -> Callable[[int], Ranker]:
-        return lru_cache(_CACHED_RANKERS)(self._rank_states)
+    def _state_scorer(self) -> Callable[[int], StateScorer]:
+        return lru_cache(_CACHED_RANKERS)(self._score_states)
 
     def _rank_items(self, targets: range, ranking: Ranking) -> Ranker:
         """The choices are a table's keys, and `targets` has an attribute for each."""
@@ -157,29 +159,21 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         offers = Offers.of(self.rules, key_of[self.items.attribute], counts, marginals.case_count)
         return Ranker(self.itemsets, self.rules, offers, offers.best_first(ranking))
 
-    def _rank_states(self, target: int) -> Ranker:
-        """The choices are the target's states, left in their own order."""
-        state_of = np.where(self.items.attribute == target, self.items.state, -1)
-        counts, case_count = self.attributes.counts_of(target), self.attributes.marginals.case_count
-        offers = Offers.of(self.rules, state_of, counts, case_count)
-        return Ranker(self.itemsets, self.rules, offers, np.argsort(offers.choice, kind="stable"))
+    def _score_states(self, target: int) -> StateScorer:
+        counts = self.attributes.counts_of(target)
+        if self.of_known_cases:
+            return StateScorer(self.attributes, self.of_known_cases, target, np.r_[0, counts[1:]])
+        return StateScorer(self.attributes, self._mined, target, counts)
 
+    def _as_listed(self, rules: Indices) -> Indices:
+        """The numbers that the rules behind predictions have in the content; -1 if none."""
+        if not self.of_known_cases:
+            return rules
+        fired = np.unique(rules[rules >= 0])
+        numbers = [self._rule_numbers.get(key, -1) for key in self.of_known_cases.signatures(fired)]
+        return np.array([-1, *numbers]).take(fired.searchsorted(rules, side="right"))
 
-def _best(scores: Floats) -> tuple[Indices, Indices]:
-    """Where each row's highest score is, Missing aside unless it is the only state."""
-    first = min(1, scores.shape[1] - 1)
-    return np.arange(len(scores)), scores[:, first:].argmax(axis=1) + first
-
-
-def _as_distribution(scores: Floats) -> Floats:
-    """Make each row sum to 1: its winner keeps its score, and the others keep their proportions.
-
-    States take their scores from different rules, so the scores alone are no distribution.
-    """
-    winners = _best(scores)
-    won = scores[winners]
-    scores[winners] = 0
-    others = scores.sum(axis=1)
-    scores *= ((1 - won) / np.where(others > 0, others, 1))[:, None]
-    scores[winners] = won
-    return scores
+    @cached_property
+    def _rule_numbers(self) -> dict[tuple[object, ...], int]:
+        signatures = self._mined.signatures(np.arange(len(self.rules)))
+        return {signature: number for number, signature in enumerate(signatures)}

@@ -2,12 +2,18 @@
 
 import numpy as np
 
+from dmxlite.algorithms.association.classifying import (
+    cases_with_known_target,
+    find_discounts,
+    mine_rules,
+)
 from dmxlite.algorithms.association.items import Items
 from dmxlite.algorithms.association.limits import Cap, Limits
 from dmxlite.algorithms.association.mining import mine
 from dmxlite.algorithms.association.model import AssociationModel
 from dmxlite.algorithms.association.parameters import AssociationParameters
 from dmxlite.algorithms.association.rules import RuleFinder, Rules
+from dmxlite.algorithms.association.states import MinedRules
 from dmxlite.cases.blocks import Cases
 from dmxlite.errors import counted
 from dmxlite.runtime.monitor import Monitor
@@ -30,6 +36,9 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
         )
     elif not len(rules):
         monitor.notice(f"no rules: {_why_no_rules(finder, likely, limits, advice, monitor)}")
+    known = cases_with_known_target(cases, monitor)
+    of_known = mine_rules(known, parameters, len(known), monitor) if known else None
+    predicting = of_known or MinedRules(items, itemsets, rules)
     return AssociationModel(
         attributes=cases.attributes,
         items=items,
@@ -37,6 +46,8 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
         listed=finder.listed,
         rules=rules,
         most_predicted=parameters.optimized_prediction_count,
+        discounts=find_discounts(known or cases, predicting, parameters, monitor),
+        of_known_cases=of_known,
     )
 
 

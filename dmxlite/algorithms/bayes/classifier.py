@@ -1,6 +1,7 @@
 """What a model knows of one target, and the posterior that follows from it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,32 +22,36 @@ class Classifier:
     inputs: Indices
     scores: Floats  # Per input.
     counts: Floats  # [state of an input, state of the target], input by input.
+    overlap: float = 0.0  # How far the inputs repeat each other: 0 is not at all, and 1 wholly.
 
     @property
     def node_id(self) -> str:
         return f"1{self.target:08x}"
 
 
-class Evidence:
-    """A classifier's counts as logarithms, over the target's states that training saw.
+def log_likelihoods(
+    attributes: Attributes, classifier: Classifier, states: Indices, left_out: int = 0
+) -> Floats:
+    """[one of the target's `states`, state of an input], with `left_out` cases off each count."""
+    sizes = attributes.state_counts[classifier.inputs]
+    totals = attributes.counts_of(classifier.target)[states, None] - left_out
+    counts = np.maximum(classifier.counts.T[states] - left_out, 0)
+    return np.asarray(np.log((counts + 1) / (totals + sizes.repeat(sizes))))
 
-    Missing is evidence only for an input that records existence, and only if the query maps it.
+
+class WeightSums:
+    """Adds up, for each case, the weights of the states that its inputs are in.
+
+    Missing counts only for an input that records existence, and only if the query maps it.
     Such an input's weights are relative to Missing, so that an absent nested row costs no work.
-    All weights are relative to the target's first state, whose own are therefore 0.
+    All rows of weights are relative to the first, whose own are therefore 0.
     """
 
-    def __init__(self, attributes: Attributes, classifier: Classifier) -> None:
+    def __init__(self, attributes: Attributes, classifier: Classifier, weights: Floats) -> None:
+        """`weights` is [row, state of an input]."""
         self._layout = layout = Layout.of(attributes, classifier.target, classifier.inputs)
-        totals = attributes.counts_of(classifier.target)
-        self._state_count, self._seen = len(totals), np.flatnonzero(totals)
-        totals = totals[self._seen, None]
-        sizes, owners, missing = (
-            np.diff(layout.offsets),
-            owners_of(layout.offsets),
-            layout.offsets[:-1],
-        )
-        weights = np.log((classifier.counts.T[self._seen] + 1) / (totals + sizes[owners]))
-        weights -= weights[0].copy()
+        owners, missing = owners_of(layout.offsets), layout.offsets[:-1]
+        weights = weights - weights[0]
         by_existence = np.ones(len(layout.inputs), dtype=np.bool_)
         by_existence[: layout.dense_count] = [
             isinstance(attributes.dense[at].coding, Existence) for at in layout.dense_inputs
@@ -54,17 +59,62 @@ class Evidence:
         self._if_absent = weights[:, missing] * by_existence
         self._weights = np.ascontiguousarray(weights - self._if_absent[:, owners])
         self._weights[:, missing] = 0
-        self._prior = np.log(totals[:, 0])
 
-    def posterior(self, block: Block) -> Floats:
-        """[case, state]"""
+    def __call__(self, block: Block) -> Floats:
+        """[row, case]"""
         layout = self._layout
         supplied = block.supplied.take(layout.inputs)
-        logs = np.empty((len(self._seen), len(block)))
-        logs[:] = (self._prior + self._if_absent.sum(axis=1, where=supplied))[:, None]
+        logs = np.empty((len(self._weights), len(block)))
+        logs[:] = self._if_absent.sum(axis=1, where=supplied)[:, None]
         add_weights(block.codes, layout.dense_inputs, layout.offsets, self._weights[1:], logs[1:])
         if layout.has_nested:
             self._add_nested_logs(block, logs)
+        return logs
+
+    def terms(self, states: Indices, supplied: Mask, contrast: Floats) -> Floats:
+        """[input, case]: each input's part in a weighted sum of the rows."""
+        layout = self._layout
+        if_absent = contrast @ self._if_absent * supplied.take(layout.inputs)
+        terms = (contrast @ self._weights).take(states + layout.offsets[:-1, None])
+        return np.asarray(terms + if_absent[:, None])
+
+    def _add_nested_logs(self, block: Block, logs: Floats) -> None:
+        states, holders = self._layout.nested_states(block, range(len(block)))
+        starts = np.flatnonzero(np.diff(holders, prepend=-1))
+        step = max(1, _PIECE // max(1, len(states)))
+        for start in range(1, len(logs), step):
+            weights = self._weights[start : start + step].take(states, axis=1)
+            logs[start : start + step, holders[starts]] += np.add.reduceat(weights, starts, axis=1)
+
+
+def with_counting_row(weights: Floats) -> Floats:
+    """Add a last row whose sum in `WeightSums` is the number of inputs that count for a case."""
+    return np.vstack([weights, weights[0] + 1])
+
+
+def evidence_share(overlap: float, input_counts: Floats) -> Floats:
+    """How much of its inputs' evidence is a case's own. A lone input repeats no other."""
+    return np.asarray(1 / (1 + overlap * np.maximum(input_counts - 1, 0)))
+
+
+class Evidence:
+    """A classifier's counts as logarithms, over the target's states that training saw."""
+
+    def __init__(self, attributes: Attributes, classifier: Classifier) -> None:
+        totals = attributes.counts_of(classifier.target)
+        self._state_count, self._seen = len(totals), np.flatnonzero(totals)
+        self._prior, self._overlap = np.log(totals[self._seen]), classifier.overlap
+        weights = log_likelihoods(attributes, classifier, self._seen)
+        rows = with_counting_row(weights) if self._overlap else weights
+        self._sums = WeightSums(attributes, classifier, rows)
+
+    def posterior(self, block: Block) -> Floats:
+        """[case, state]"""
+        logs = self._sums(block)
+        if self._overlap:
+            logs, input_counts = logs[:-1], logs[-1]
+            logs[1:] *= evidence_share(self._overlap, input_counts)
+        logs += self._prior[:, None]
         logs -= logs.max(axis=0)
         odds = np.exp(logs, out=logs)
         odds /= odds.sum(axis=0)
@@ -74,15 +124,9 @@ class Evidence:
 
     def terms(self, states: Indices, supplied: Mask, contrast: Floats) -> tuple[float, Floats]:
         """A weighted sum of the log posteriors: the prior's part, and each [input, case]'s."""
-        layout = self._layout
-        if_absent = contrast @ self._if_absent * supplied.take(layout.inputs)
-        terms = (contrast @ self._weights).take(states + layout.offsets[:-1, None])
-        return float(contrast @ self._prior), terms + if_absent[:, None]
-
-    def _add_nested_logs(self, block: Block, logs: Floats) -> None:
-        states, holders = self._layout.nested_states(block, range(len(block)))
-        starts = np.flatnonzero(np.diff(holders, prepend=-1))
-        step = max(1, _PIECE // max(1, len(states)))
-        for start in range(1, len(logs), step):
-            weights = self._weights[start : start + step].take(states, axis=1)
-            logs[start : start + step, holders[starts]] += np.add.reduceat(weights, starts, axis=1)
+        terms = partial(self._sums.terms, states, supplied)
+        baseline = float(contrast @ self._prior)
+        if not self._overlap:
+            return baseline, terms(contrast)
+        input_counts = terms(np.append(0 * contrast, 1)).sum(axis=0)
+        return baseline, terms(np.append(contrast, 0)) * evidence_share(self._overlap, input_counts)

@@ -75,7 +75,8 @@ def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[Node]:
         )
 
     name = target.short_name
-    yield node((classifier.node_id, _ROOT_ID), NodeType.PREDICTABLE_ATTRIBUTE, target, (name, name))
+    ids = classifier.node_id, _ROOT_ID
+    yield node(ids, NodeType.PREDICTABLE_ATTRIBUTE, target, (name, name), score=classifier.overlap)
     for index, score in zip(classifier.inputs.tolist(), classifier.scores.tolist(), strict=True):
         given, pair = attributes[index], f"{target.index:08x}{index:08x}"
         caption = f"{name} -> {given.short_name}"

@@ -66,6 +66,7 @@ class BayesModel(Predictor, Portable):
         require(not attributes.is_continuous.any())
         for each in self.classifiers:
             require_rising(each.inputs, len(attributes))
+            require(0 <= each.overlap <= 1)
             require_shape(each.inputs.shape, each.scores)
             input_states = attributes.state_counts[each.inputs].sum()
             require_counts((input_states, target_state_count(attributes, each.target)), each.counts)

@@ -1,13 +1,13 @@
 """Naive Bayes in the neutral form of `algorithms.scoring`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dmxlite.algorithms.bayes.classifier import Classifier
+from dmxlite.algorithms.bayes.classifier import Classifier, log_likelihoods
 from dmxlite.algorithms.scoring.building import Sums, describe_targets, softmax_scores
-from dmxlite.algorithms.scoring.expressions import Definitions
-from dmxlite.algorithms.scoring.forms import Scores, Scoring
+from dmxlite.algorithms.scoring.expressions import Definitions, Operator
+from dmxlite.algorithms.scoring.forms import Scores, Scoring, Sum, Term
 from dmxlite.cases.arrays import offsets_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.codings import Existence
@@ -19,16 +19,36 @@ def scorings_of(attributes: Attributes, classifiers: Mapping[int, Classifier]) -
         if (classifier := classifiers.get(target)) is None:
             return None
         seen = np.flatnonzero(attributes.counts_of(target))
-        totals = attributes.counts_of(target)[seen]
-        sums = Sums(np.log(totals), definitions)
+        prior = np.log(attributes.counts_of(target)[seen])
+        evidence = log_likelihoods(attributes, classifier, seen).T
+        # The last sum counts the inputs that a case has.
+        evidence = np.column_stack([evidence, np.ones(len(evidence))])
+        sums = Sums(np.zeros(len(seen) + 1), definitions)
         offsets = offsets_of(attributes.state_counts[classifier.inputs])
         for at, index in enumerate(classifier.inputs.tolist()):
             field = attributes.dense[index]
-            counts = classifier.counts[offsets[at] : offsets[at + 1], seen]
-            weights = np.log((counts + 1) / (totals + len(counts)))
+            weights = evidence[offsets[at] : offsets[at + 1]]
             weights[0] *= isinstance(field.coding, Existence)
             sums.add_states(field, weights)
         field, case_count = attributes.dense[target], attributes.marginals.case_count
-        return softmax_scores(field, case_count, sums.built, seen.tolist(), definitions)
+        *totals, input_count = sums.built
+        if classifier.overlap:
+            totals = _scaled(totals, input_count, classifier.overlap, definitions)
+        scores = tuple(
+            Sum(start + total.constant, total.terms)
+            for start, total in zip(prior.tolist(), totals, strict=True)
+        )
+        return softmax_scores(field, case_count, scores, seen.tolist(), definitions)
 
     return describe_targets(attributes, describe)
+
+
+def _scaled(
+    totals: Sequence[Sum], input_count: Sum, overlap: float, definitions: Definitions
+) -> list[Sum]:
+    """As `evidence_share` has it."""
+    count = definitions.define("inputs", input_count.expression)
+    others = Operator.MAX(Operator.SUBTRACT(count, 1.0), 0.0)
+    repeats = definitions.define("repeats", Operator.ADD(1.0, Operator.MULTIPLY(overlap, others)))
+    shares = (Operator.DIVIDE(total.expression, repeats) for total in totals)
+    return [Sum(0.0, (Term(definitions.define("evidence", share), 1.0),)) for share in shares]

@@ -10,6 +10,7 @@ from dmxlite.algorithms.bayes.classifier import Classifier
 from dmxlite.algorithms.bayes.counting import Layout, complete, tally
 from dmxlite.algorithms.bayes.declaration import BayesParameters
 from dmxlite.algorithms.bayes.model import BayesModel
+from dmxlite.algorithms.bayes.overconfidence import checking_cases, find_overlap
 from dmxlite.algorithms.scores import ScoreMethod, input_gains
 from dmxlite.algorithms.selection import Selected, select_attributes
 from dmxlite.cases.arrays import Indices
@@ -28,7 +29,8 @@ _STAGE = "counting"
 def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
     attributes = cases.attributes
     selected = select_attributes(cases, parameters, monitor)
-    finish = partial(_classifier, attributes, parameters.minimum_dependency_probability, monitor)
+    least_probability = parameters.minimum_dependency_probability
+    finish = partial(_classifier, attributes, checking_cases(cases), least_probability, monitor)
     classifiers: list[Classifier] = []
     kept_cells, blocks = 0, cases.spread(monitor)
     for layouts in _passes(attributes, selected):
@@ -83,6 +85,7 @@ def _count(blocks: Chunks[Block], layouts: list[Layout], monitor: Monitor) -> li
 
 def _classifier(
     attributes: Attributes,
+    sample: Block,
     least_probability: float,
     monitor: Monitor,
     counted: tuple[Layout, Indices],
@@ -96,9 +99,10 @@ def _classifier(
     target = bracket(attributes[layout.target].column)
     text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
     monitor.count(np.count_nonzero(~kept), "input", text)
-    return Classifier(
+    classifier = Classifier(
         target=layout.target,
         inputs=layout.inputs[kept],
         scores=scores[kept],
         counts=counts[kept.repeat(np.diff(layout.offsets))],
     )
+    return replace(classifier, overlap=find_overlap(classifier, sample))

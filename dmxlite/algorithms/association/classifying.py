@@ -1,0 +1,142 @@
+"""The training that rules need if they are to predict a case-level target.
+
+The most probable of thousands of rules is partly lucky, so its probability is too high on new
+cases. Rules mined without some of the cases show by how much.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.association.limits import Cap, Limits
+from dmxlite.algorithms.association.mining import mine
+from dmxlite.algorithms.association.parameters import AssociationParameters
+from dmxlite.algorithms.association.rules import RuleFinder
+from dmxlite.algorithms.association.states import MinedRules, StateScorer, discounts_by_case
+from dmxlite.algorithms.discounting import best_discount
+from dmxlite.algorithms.predictions import has_unknowns
+from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.runtime.chunks import summed
+from dmxlite.runtime.monitor import Monitor
+
+_FOLDS = 4
+_ENOUGH_HELD_OUT = 2**11
+_LEAST_CHANCE = 1e-300
+
+
+def cases_with_known_target(cases: Cases, monitor: Monitor) -> Cases | None:
+    """None unless the model has one target, of several states, that some cases lack."""
+    attributes = cases.attributes
+    targets = np.flatnonzero(attributes.is_target).tolist()
+    if targets != _choices(attributes) or len(targets) != 1:
+        return None
+    if not has_unknowns(attributes, targets[0]):
+        return None
+    are_known = cases.map(lambda block: block.codes[targets[0]] > 0, monitor, "finding targets")
+    return _recounted(cases[np.flatnonzero(np.concatenate(list(are_known)))], monitor)
+
+
+def mine_rules(
+    cases: Cases, parameters: AssociationParameters, stated_for: int, monitor: Monitor
+) -> MinedRules:
+    """With no notices. Supports that are counts are of `stated_for` cases, and are scaled."""
+    limits, scale = Limits.of(parameters, stated_for), len(cases) / stated_for
+    limits = replace(
+        limits,
+        least_support=max(1, round(limits.least_support * scale)),
+        most_support=math.ceil(limits.most_support * scale),
+    )
+    quiet = monitor.apart()
+    items, itemsets = mine(cases, Cap(limits), quiet)
+    finder = RuleFinder(cases.attributes, items, itemsets, limits.listed(itemsets))
+    rules = finder.find(parameters.minimum_probability, quiet)
+    return MinedRules(
+        items, itemsets, rules.where(rules.importance >= parameters.minimum_importance)
+    )
+
+
+def find_discounts(
+    cases: Cases, mined: MinedRules, parameters: AssociationParameters, monitor: Monitor
+) -> tuple[float, ...]:
+    """For each case-level attribute, how far to draw its rules' chances towards its shares."""
+    predicted = mined.items.attribute[mined.rules.right]
+    targets = [target for target in _choices(cases.attributes) if target in predicted]
+    if not targets:
+        return ()
+    held_out: dict[int, list[_HeldOut]] = {target: [] for target in targets}
+    size = min(math.ceil(len(cases) / _FOLDS), _ENOUGH_HELD_OUT)
+    for start in range(0, min(len(cases), _ENOUGH_HELD_OUT), size):
+        fold = slice(start, start + size)
+        others = _recounted(cases[np.delete(np.arange(len(cases)), fold)], monitor)
+        rules, block = mine_rules(others, parameters, len(cases), monitor), cases[fold].block()
+        for target in targets:
+            monitor.check()
+            held_out[target].append(_held_out(others.attributes, rules, target, block))
+    discounts = [0.0] * cases.attributes.dense_count
+    for target in targets:
+        # A rule that has never failed is not certain: it leaves one case's chance to the others.
+        is_certain = (mined.rules.probability[predicted == target] == 1).any()
+        least = 1 / (len(cases) + 1) if is_certain else 0.0
+        discounts[target] = max(_discount(held_out[target], len(cases)), least)
+    return tuple(discounts)
+
+
+def _choices(attributes: Attributes) -> list[int]:
+    """The case-level targets that have several states. One of a single state is a mere item."""
+    is_choice = attributes.is_target & (attributes.state_counts > 2)
+    return list(np.flatnonzero(is_choice[: attributes.dense_count]).tolist())
+
+
+class _HeldOut(NamedTuple):
+    """Per case. Chances are [of its actual state or of any known one, case]."""
+
+    by_rules: Floats
+    by_shares: Floats
+    breadth: Floats
+
+
+def _held_out(attributes: Attributes, mined: MinedRules, target: int, block: Block) -> _HeldOut:
+    """Cases with an unknown target, or in a state that `attributes` lacks, are left out."""
+    counts, actual = attributes.counts_of(target), block.codes[target]
+    first = int(has_unknowns(attributes, target))
+    cases = np.flatnonzero((actual >= first) & (counts[actual] > 0))
+    scores = StateScorer(attributes, mined, target, counts)(block)
+    shares = np.broadcast_to(counts / counts.sum(), scores.probability.shape)
+    by_rules, by_shares = (
+        np.array([chances[cases, actual[cases]], chances[cases, first:].sum(axis=1)])
+        for chances in (scores.probability, shares)
+    )
+    return _HeldOut(by_rules, by_shares, scores.breadth[cases])
+
+
+def _discount(folds: Sequence[_HeldOut], case_count: int) -> float:
+    by_rules, by_shares, breadth = map(np.hstack, zip(*folds, strict=True))
+
+    def log_likelihood(discount: float) -> float:
+        discounts = discounts_by_case(discount, breadth, case_count)
+        actual, known = by_rules + discounts * (by_shares - by_rules)
+        return float(np.log(np.maximum(actual / known, _LEAST_CHANCE)).sum())
+
+    return best_discount(log_likelihood)
+
+
+def _recounted(cases: Cases, monitor: Monitor) -> Cases:
+    """The same cases, with marginals that count only them."""
+    attributes = cases.attributes
+    offsets = attributes.state_offsets
+
+    def count(block: Block) -> list[Floats]:
+        dense = block.codes + offsets[: len(block.codes), None]
+        nested = offsets[block.items] + block.values.astype(np.int64)
+        states = np.concatenate([dense.ravel(), nested])
+        return [np.bincount(states, minlength=offsets[-1]).astype(np.float64)]
+
+    [counts] = summed(cases.map(count, monitor, "counting items"))
+    counts[offsets[:-1]] += len(cases) - np.add.reduceat(counts, offsets[:-1])
+    marginals = replace(attributes.marginals, case_count=len(cases), counts=counts)
+    return replace(cases, attributes=replace(attributes, marginals=marginals))
