@@ -150,7 +150,7 @@ def did_you_mean(name: str, known: Iterable[str], most_listed: int = 8) -> str |
 
 def counted(count: int, noun: str) -> str:
     """`1 case`, `1,200 cases`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 or noun == 'series' else 's'}"
 
 
 def require_text(value: object, what: str) -> None:

@@ -4,6 +4,17 @@ import numpy as np
 import pandas as pd
 
 import dmxlite
+from dmxlite.algorithms.registry import ALGORITHMS
+
+
+def _ways(algorithm):
+    method = algorithm.parameters.declared().get("FORECAST_METHOD")
+    choices = [[("forecast_method", name)] for name in method.allowed.choices] if method else [[]]
+    return [(("algorithm", algorithm.name), *choice) for choice in choices]
+
+
+# The settings of `train`, as pairs, for each method of each algorithm that forecasts.
+WAYS_OF_FORECASTING = [way for each in ALGORITHMS if each.forecasts for way in _ways(each)]
 
 
 def rows_of(series, start=0):
@@ -18,12 +29,14 @@ def rows_of(series, start=0):
     )
 
 
-def train(series, time="LONG", algorithm="Microsoft_Time_Series", db=None, **parameters):
+def train(
+    series, time="LONG", value="DOUBLE", algorithm="Microsoft_Time_Series", db=None, **parameters
+):
     """The model M, whose `notices` are those of its training."""
     settings = ", ".join(f"{name} = @{name}" for name in parameters)
     db = db or dmxlite.connect()
     *_, result = db.executescript(
-        f"""CREATE MINING MODEL M (k TEXT KEY, t {time} KEY TIME, v DOUBLE CONTINUOUS PREDICT)
+        f"""CREATE MINING MODEL M (k TEXT KEY, t {time} KEY TIME, v {value} CONTINUOUS PREDICT)
           USING {algorithm} {f"({settings})" if settings else ""} WITH DRILLTHROUGH;
         INSERT INTO M (k, t, v) @rows""",
         {"rows": series if isinstance(series, pd.DataFrame) else rows_of(series), **parameters},
@@ -39,6 +52,14 @@ def forecast(db, steps, key="a", new=None, option="EXTEND"):
     query = f"""SELECT FLATTENED (SELECT v, PredictStdev(v) FROM PredictTimeSeries(v, {arguments}))
         FROM M {join} WHERE k = @key"""
     return np.array(db.execute(query, {"key": key, "new": new}).fetchall(), dtype=float).T
+
+
+def all_forecasts(db, steps):
+    """The means and deviations of every series, each as [series, step]."""
+    query = f"""SELECT FLATTENED k, (SELECT v, PredictStdev(v) FROM PredictTimeSeries(v, {steps}))
+        FROM M"""
+    rows = db.execute(query).to_pandas()
+    return rows.iloc[:, 1:].to_numpy(float).T.reshape(2, rows["k"].nunique(), -1)
 
 
 def nodes(db, node_type, key="a"):

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Codes, Floats
+from dmxlite.cases.arrays import Codes, Floats, Mask
 from dmxlite.errors import BindError
 from dmxlite.limits import MOST_FORECASTS, MOST_STEPS
+
+# What a notice says of the series that `Forecast.is_floored` marks.
+FLOORED = "held at 0 for never having been negative; set MINIMUM_SERIES_VALUE to allow less"
 
 
 class Forecast(NamedTuple):
@@ -15,12 +18,14 @@ class Forecast(NamedTuple):
     means: Floats
     deviations: Floats
     nodes: Codes  # The node that answered, as a position in the model's `node_ids`; or -1.
+    is_floored: Mask  # Whether it was raised to 0 only because the series was never negative.
 
     @staticmethod
     def unknown(series_count: int, step_count: int) -> "Forecast":
         shape = series_count, step_count
         nodes = np.full(shape, -1, dtype=np.int32)
-        return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes)
+        is_floored = np.zeros(shape, dtype=np.bool_)
+        return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes, is_floored)
 
 
 def require_room(series_count: int, step_count: int) -> None:

@@ -54,6 +54,10 @@ class Model(ABC):
         Kernels check no bounds. The types of its fields, and its attributes, are checked first.
         """
 
+    def mended(self) -> "Model":
+        """Return this model, saved in format 1, with whatever gave wrong answers trained again."""
+        return self
+
 
 class Predictor(Model):
     """Gives a distribution over any target attribute."""
@@ -193,9 +197,17 @@ class Forecaster(Model):
     def seasons(self) -> Indices:
         """Each series' main period; 1 if it has none."""
 
+    @property
+    @abstractmethod
+    def bounds(self) -> tuple[Floats, Floats]:
+        """Each series' floor and ceiling, for its forecasts and their bands; infinite if none."""
+
     @abstractmethod
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
-        """A step that has a new point echoes it, and later steps build on it."""
+        """The values as a query gives them: within the bounds, and whole for a LONG column.
+
+        A step that has a new point echoes it, and later steps build on it.
+        """
 
     @abstractmethod
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:

@@ -103,6 +103,16 @@ class Panel:
         kept = np.repeat(self.offsets[:-1] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return replace(self, offsets=offsets, values=self.values[kept])
 
+    def extended(self, new: "NewPoints") -> tuple["Panel", Indices]:
+        """Return the panel with new points after its series' ends, and their places in `values`."""
+        offsets = offsets_of(self.lengths + new.counts(len(self)))
+        values = np.full(offsets[-1], np.nan)
+        moves = np.repeat((offsets - self.offsets)[:-1], self.lengths)
+        values[np.arange(len(moves)) + moves] = self.values
+        places = offsets[new.series] + self.lengths[new.series] + new.steps
+        values[places] = new.values
+        return replace(self, offsets=offsets, values=values), places
+
 
 class SeriesCases(NamedTuple):
     """What a forecasting algorithm trains on."""
@@ -117,6 +127,12 @@ class NewPoints(NamedTuple):
     series: Indices
     steps: Indices  # 0 is the slice after the series' last.
     values: Floats
+
+    def counts(self, series_count: int) -> Indices:
+        """Return how many slices each series gains, gaps included."""
+        counts = np.zeros(series_count, dtype=np.int64)
+        np.maximum.at(counts, self.series, self.steps + 1)
+        return counts
 
     def as_matrix(self, series_count: int, step_count: int) -> Floats:
         """[series, step], with NaN where there is no point."""

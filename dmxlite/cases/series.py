@@ -97,10 +97,9 @@ def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoin
     series, at, values = rows.cells()
     steps = _steps_of(rows, panel, monitor)[at]
     bounds = offsets_of(np.bincount(series, minlength=len(panel)))
-    lengths = np.zeros(len(panel), dtype=np.int64)
-    np.maximum.at(lengths, series, steps + 1)
-    _refuse_sparse(rows, lengths - panel.lengths, bounds, at, steps)
-    return NewPoints(series, steps, values)
+    new = NewPoints(series, steps, values)
+    _refuse_sparse(rows, new.counts(len(panel)) - panel.lengths, bounds, at, steps)
+    return new
 
 
 def _steps_of(rows: _Rows, panel: Panel, monitor: Monitor) -> Indices:

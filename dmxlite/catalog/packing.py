@@ -44,7 +44,7 @@ def unpack(data: bytes | memoryview) -> Any:
     """The memory that this takes is in proportion to the size of `data`."""
     messages = pa.ipc.MessageReader.open_stream(data)
     schema = pa.ipc.read_schema(messages.read_next_message())
-    version = int((schema.metadata or {}).get(b"version", 1))  # The first did not say.
+    version = _version(schema)
     require_known_version(version)
     message = messages.read_next_message()
     if _is_compressed(message):
@@ -58,6 +58,15 @@ def unpack(data: bytes | memoryview) -> Any:
     saved = json.loads(batch["json"][0].as_py())
     upgrade(saved, arrays, version)
     return decode(saved, dict(enumerate(arrays)))
+
+
+def version_of(data: bytes | memoryview) -> int:
+    """Return the version of the format that a file was saved in."""
+    return _version(pa.ipc.read_schema(pa.py_buffer(data)))
+
+
+def _version(schema: pa.Schema) -> int:
+    return int((schema.metadata or {}).get(b"version", 1))  # The first did not say.
 
 
 def _is_flat(array: pa.Array) -> bool:

@@ -12,9 +12,10 @@ import pyarrow as pa
 from dmxlite.catalog.encoding import build
 from dmxlite.catalog.manifest import Entry, File, describe, reading
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
-from dmxlite.catalog.packing import pack, unpack
+from dmxlite.catalog.packing import pack, unpack, version_of
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
 from dmxlite.catalog.soundness import check_content, check_definition
+from dmxlite.catalog.upgrades import mended
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.passwords import without_passwords
 
@@ -142,9 +143,9 @@ class _Loader:
         defined, file = self._defined, self.entry.content
         if file and name == _CONTENT_FIELDS[self.entry.kind]:
             with reading(self._show(file)):
-                content = unpack(file.check(self.shelf.read(file)))
+                content = unpack(data := file.check(self.shelf.read(file)))
                 check_content(content, defined)
-                return content
+                return mended(content, version_of(data))
         return getattr(defined, name)
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.algorithms.model import Model
 from dmxlite.catalog.encoding import decode, encode
 from dmxlite.catalog.manifest import VERSION
 
@@ -43,6 +44,14 @@ def upgrade(saved: Any, arrays: list[pa.Array], version: int) -> None:
     """Edit a file's JSON and arrays in place, one version at a time."""
     for old in range(version, VERSION):
         _upgrade_within(saved, UPGRADES[old], FileArrays(arrays))
+
+
+def mended(content: object, version: int) -> object:
+    """Train again the parts of a model that an earlier version trained wrongly.
+
+    No edit of the data can do that, so it comes last, once the model is built and checked.
+    """
+    return content.mended() if version == 1 and isinstance(content, Model) else content
 
 
 def _upgrade_within(saved: Any, upgrades: Mapping[str, Upgrade], arrays: FileArrays) -> None:

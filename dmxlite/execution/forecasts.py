@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.forecasts import Forecast, require_room
+from dmxlite.algorithms.forecasts import FLOORED, Forecast, require_room
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.arrays import Indices
 from dmxlite.cases.columns import ModelColumn, ModelTable
@@ -32,6 +32,7 @@ STEP_FUNCTIONS = {
     "PredictVariance": DataType.DOUBLE,
     "PredictNodeId": DataType.TEXT,
 }
+_STOPPED = "given NULL where the forecast is too uncertain; see INSTABILITY_SENSITIVITY"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Outlook:
         self._new = new
         self.monitor = monitor
         self._ahead: dict[bool, Forecast] = {}
+        self._noticed: dict[str, set[int]] = {}
 
     def keys(self) -> pa.Array:
         assert self.model.panel.names.keys
@@ -85,6 +87,12 @@ class Outlook:
         whole = parts[0] if len(parts) == 1 else Forecast(*map(np.hstack, zip(*parts, strict=True)))
         cells = series * whole.means.shape[1] + (steps + back)
         return Forecast(*(each.take(cells) for each in whole))
+
+    def count_series(self, series: Indices, text: str) -> None:
+        """Add some series to a notice, unless another part of the query has added them."""
+        fresh = set(series.tolist()) - (noticed := self._noticed.setdefault(text, set()))
+        noticed |= fresh
+        self.monitor.count(len(fresh), "series", text)
 
     def _forecast(self, step_count: int, replacing: bool) -> Forecast:
         known = self._ahead.get(replacing)
@@ -139,6 +147,10 @@ class StepTable:
             kind, at = divmod(position - 1, len(series))
             each = series[at][keys]
             forecast = outlook.at(each, slices - panel.ends[each], self.replacing)
+            if kind == 0 and forecast.is_floored.any():
+                outlook.count_series(each[forecast.is_floored], FLOORED)
+            if kind == 0 and (is_null := np.isnan(forecast.means)).any():
+                outlook.count_series(each[is_null & (slices >= panel.ends[each])], _STOPPED)
             return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], at, outlook.monitor)
 
         return equal_tables(len(self.steps), panel.names.key_count, load)

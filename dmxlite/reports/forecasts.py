@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.forecasts import FLOORED
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.datatypes import DataType, spell
 from dmxlite.reports.room import Data, Room
@@ -35,12 +36,15 @@ def forecasts_view(listing: Listing, room: Room) -> Data:
             "history": history,
             "means": forecast.means[series],
             "deviations": forecast.deviations[series],
+            "bounds": np.array([each[series] for each in model.bounds]),
             "equations": equations[panel.names[series]],
         }
 
     targets = np.flatnonzero(panel.names.is_target)
     parts = map(described, targets[:_MOST_SERIES].tolist())
     shown = room.fill(parts, len(targets), "forecast", "of the charts")
+    floored = forecast.is_floored[targets[: len(shown)]].any(axis=1)
+    room.monitor.count(np.count_nonzero(floored), "series", FLOORED)
     early = (panel.lengths[targets[: len(shown)]] - _MOST_HISTORY).clip(0).sum()
     room.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
     return {"series": shown, "hasDates": panel.timeline.data_type is DataType.DATE}

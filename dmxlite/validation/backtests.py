@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
+from dmxlite.algorithms.forecasts import FLOORED
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.panels import FEWEST_POINTS, Panel
@@ -56,9 +57,11 @@ def _terms_by_origin(
     """What each measure is the mean of, as [series, step]; NaN where there is nothing to score."""
     panel = model.panel
     cuts = range(horizon, min(horizon + origins, panel.lengths.max() - FEWEST_POINTS + 1))
+    is_floored = np.zeros(len(panel), dtype=np.bool_)
     for cut in cuts:
         earlier = model.without_last(cut, monitor.about(f"without the last {cut:,}"))
         forecast = earlier.forecast(horizon, monitor)
+        is_floored |= forecast.is_floored.any(axis=1)
         # A series that is shorter than the cut has no forecast, so any values will do for it.
         at = np.maximum(panel.offsets[1:, None] - cut + np.arange(horizon), 0)
         actual = panel.values[at]
@@ -72,6 +75,7 @@ def _terms_by_origin(
             "MASE": errors / _naive_errors(earlier.panel, model.seasons)[:, None],
             "Coverage": np.where(np.isnan(errors), np.nan, within),
         }
+    monitor.count(np.count_nonzero(is_floored & panel.names.is_target), "series", FLOORED)
 
 
 def _naive_errors(panel: Panel, seasons: Indices) -> Floats:

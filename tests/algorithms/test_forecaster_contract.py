@@ -13,24 +13,15 @@ from dmxlite.errors import BindError
 from dmxlite.execution import queries
 from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
-from tests.series import forecast, noise, rows_of, seasonal, train
+from tests.series import WAYS_OF_FORECASTING, forecast, noise, rows_of, seasonal, train
 
 FORECASTERS = {each.name: each for each in ALGORITHMS if each.forecasts}
 EVERYTHING = "SELECT k, (SELECT *, PredictVariance(v), PredictNodeId(v) FROM PredictTimeSeries(v, -3, 8)) FROM M"
 
 
-def variants(algorithm):
-    """Each way of forecasting that the algorithm offers."""
-    method = algorithm.parameters.declared().get("FORECAST_METHOD")
-    return [(("forecast_method", each),) for each in method.allowed.choices] if method else [()]
-
-
-@pytest.fixture(
-    params=[(name, each) for name in FORECASTERS for each in variants(FORECASTERS[name])], ids=str
-)
+@pytest.fixture(params=WAYS_OF_FORECASTING, ids=str)
 def using(request):
-    name, settings = request.param
-    return (("algorithm", name), *settings)
+    return request.param
 
 
 def synthetic_series(seed=0):

@@ -89,7 +89,8 @@ def test_ts2_ts10_a_substitute_acts_as_if_it_had_been_in_the_data(substitute):
         train(whole),
     )
     assert forecast(db, 6) == pytest.approx(forecast(expected, 6))
-    assert db.notices == ["[M]: 3 missing values filled in by MISSING_VALUE_SUBSTITUTION"]
+    filled = "[M]: 3 missing values filled in by MISSING_VALUE_SUBSTITUTION"
+    assert db.notices == [filled, *expected.notices]
     stand_in = {"Previous": 130, "mean": np.append(whole, 130).mean()}.get(substitute, substitute)
     assert forecast(db, 6, new=rows_of([130, np.nan, 135]), option="REPLACE") == pytest.approx(
         forecast(expected, 6, new=rows_of([130, stand_in, 135]), option="REPLACE")

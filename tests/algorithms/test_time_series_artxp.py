@@ -189,18 +189,22 @@ def test_ts8_an_unstable_forecast_stops_and_mixed_goes_on_with_arima():
     values = lfilter([1], [1, -1.1], noise(40) + 1)
 
     def last_step(sensitivity):
-        means, deviations = forecast(artxp(values, instability_sensitivity=sensitivity), 300)
-        return np.count_nonzero(~np.isnan(means)), deviations
+        means, _ = forecast(artxp(values, instability_sensitivity=sensitivity), 300)
+        return np.count_nonzero(~np.isnan(means))
 
-    count, unstopped = last_step(0)
-    assert count == 300
+    [tree] = nodes(db := artxp(values), 16)
+    weights = [-terms(db).get(f"v(a,-{lag})", 0) for lag in range(1, 9)]
+    response = lfilter([1], [1, *weights], np.eye(300)[0])
+    unstopped = np.sqrt(tree["NODE_DISTRIBUTION"][0]["VARIANCE"] * np.cumsum(response**2))
+    assert last_step(0) == 300
     for sensitivity in 1, 0.1:
-        assert (
-            last_step(sensitivity)[0]
-            == np.count_nonzero(unstopped <= 10 * values.std() / sensitivity)
-            < 300
-        )
-    stop = last_step(1)[0]
+        limit = 10 * values.std() / sensitivity
+        assert last_step(sensitivity) == np.count_nonzero(unstopped <= limit) < 300
+    stop = last_step(1)
+    (result := db.execute("SELECT PredictTimeSeries(v, 300) FROM M")).fetchall()
+    assert result.notices == [
+        "1 series given NULL where the forecast is too uncertain; see INSTABILITY_SENSITIVITY"
+    ]
     mixed, arima = (
         forecast(train(values, forecast_method=each), 300)[0] for each in ("MIXED", "ARIMA")
     )

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.differences import persistence_of
+from dmxlite.algorithms.timeseries.outliers import sum_of_jumps
 from dmxlite.algorithms.timeseries.regressions import best_split, is_stable, select_regressors
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.runtime.monitor import Monitor
@@ -20,7 +22,9 @@ _ROUNDING = 1e-13  # Of the series' variance.
 _COST_OF_A_SPLIT = 5
 _FAVOUR_FOR_CHANGES = 2
 _FASTEST_GROWTH = 1.01
-_DECISIVE = 0.1  # A split that leaves this share of the error stands even if a leaf is unstable.
+_DECISIVE = 0.1  # The share of the error that a split leaves.
+_DAMPINGS = (0.999, 0.997, 0.99, 0.98, 0.96, 0.93)  # For each lag.
+_PERSISTENT = 0.1  # The correlation of each value with the next.
 
 
 class Input(NamedTuple):
@@ -80,19 +84,27 @@ def plain_lags(length: int) -> range:
     return range(1, max(1, min(_MOST_PLAIN_LAGS, length // 4)) + 1)
 
 
+def _is_even(values: Floats) -> bool:
+    """Whether no few values make up most of the variance: the kurtosis is at most about normal."""
+    squares = (values - values.mean()) ** 2
+    return bool(len(values) * (squares @ squares) < 4 * squares.sum() ** 2)
+
+
 class _Formula(NamedTuple):
     score: float
     squares: float
     size: int  # Its coefficients.
     weights: Floats  # The intercept, then one for each input.
     gram: Floats
+    of_changes: bool  # Whether its cases are changes from the last value.
 
 
 class TreeGrower:
     """`histories` has the series and those that feed it, all over the same slices.
 
     The first input is the series' own last value. Formulas are chosen either among the plain inputs
-    or among changes from that value, where a random walk needs no regressor at all.
+    or among changes from that value, where a random walk needs no regressor at all. They may
+    grow as fast as `growth_rate`, a logarithm, and 1% a slice in any case.
     """
 
     def __init__(
@@ -100,6 +112,7 @@ class TreeGrower:
         histories: Mapping[int, Floats],
         inputs: Sequence[Input],
         parameters: TimeSeriesParameters,
+        growth_rate: float,
     ) -> None:
         own = histories[inputs[0].series]
         first = max(each.lag for each in inputs)
@@ -111,15 +124,19 @@ class TreeGrower:
         self._penalty = -math.log1p(-parameters.complexity_penalty)
         self._costs = np.array([0, *np.where(self._is_own, 0.5, 1) * math.log(len(inputs)), 0])
         self._first = first
+        self._fastest_growth = max(_FASTEST_GROWTH, math.exp(growth_rate))
 
         cases = np.ones((len(own) - first, len(inputs) + 2))
         cases[:, 1:-1], cases[:, -1] = self._tests.T - self._centres, own[first:] - own[-1]
         self._floor = _ROUNDING * float(cases[:, -1] @ cases[:, -1]) / len(cases) + 1e-200
         changes = cases - cases[:, 1:2] * np.array([0, 0, *self._is_own[1:], 1])
-        plain, of_changes = self._formula(cases), self._formula(changes)
-        self._uses_changes = of_changes.score + _FAVOUR_FOR_CHANGES > plain.score
-        self._cases: Floats = changes if self._uses_changes else cases
-        self._root = of_changes if self._uses_changes else plain
+        # A random walk is favoured only where one value is at all like the next.
+        favour = _FAVOUR_FOR_CHANGES if persistence_of(own) > _PERSISTENT else 0
+        plain = self._stable_formula(cases, of_changes=False)
+        of_changes = self._stable_formula(changes, of_changes=True)
+        uses_changes = of_changes.score + favour > plain.score
+        self._cases: Floats = changes if uses_changes else cases
+        self._root = of_changes if uses_changes else plain
 
     def residuals(self) -> Floats:
         """Of the unsplit formula; 0 throughout if it is exact."""
@@ -130,7 +147,19 @@ class TreeGrower:
         """`first_position` is where the histories start within the series."""
         rows = np.arange(len(self._cases))
         tests = np.vstack([self._tests, rows + self._first + first_position])
-        return self._node(rows, tests, self._root, monitor)
+        tree = self._node(rows, tests, self._root, monitor)
+        if isinstance(tree, Leaf) and self._root.of_changes and not self._root.weights[1]:
+            return replace(tree, intercept=tree.intercept - self._false_drift())
+        return tree
+
+    def _false_drift(self) -> float:
+        """The part of a walk's intercept that comes from shifts of level, or from chance."""
+        residuals, weights = self.residuals(), self._root.weights
+        if weights[1:][~self._is_own].any():
+            return 0.0  # A feeder's mean is in the intercept too.
+        of_shifts = sum_of_jumps(residuals) / len(residuals)
+        is_chance = 2 * ((weights[0] - of_shifts) * len(residuals)) ** 2 < self._root.squares
+        return float(weights[0]) if is_chance else of_shifts
 
     def _node(self, rows: Indices, tests: Floats, formula: _Formula, monitor: Monitor) -> Tree:
         monitor.check()
@@ -142,9 +171,14 @@ class TreeGrower:
             return self._leaf(tests, formula)
         *_, place = self._best_split(rows, formula, tests[[test]], orders[[test]], _FINE_PARTS)
         parts = orders[test, :place], orders[test, place:]
-        formulas = [self._formula(self._cases[rows[part]]) for part in parts]
+        formulas = [self._formula(self._cases[rows[part]], formula.of_changes) for part in parts]
+        # A rise that speeds up until it is reset needs an unstable leaf. So, falsely, does a spike.
         is_decisive = sum(each.squares for each in formulas) < _DECISIVE * formula.squares
-        if not (is_decisive or all(map(self._is_stable, formulas))):
+        may_be_unstable = is_decisive and test < len(self._inputs)
+        if not all(
+            self._is_stable(side) or (may_be_unstable and _is_even(self._cases[rows[part], -1]))
+            for side, part in zip(formulas, parts, strict=True)
+        ):
             return self._leaf(tests, formula)
         low, high = (
             self._node(rows[part], tests.take(part, axis=1), each, monitor)
@@ -162,15 +196,42 @@ class TreeGrower:
             self._cases[rows], formula.gram, tests, orders, *prices, self._fewest, parts
         )
 
-    def _formula(self, cases: Floats) -> _Formula:
+    def _stable_formula(self, cases: Floats, of_changes: bool) -> _Formula:
+        """The best formula that does not run away, by damping it or by using fewer regressors."""
+        formula = self._formula(cases, of_changes)
+        if self._is_stable(formula):
+            return formula
+        damped, surcharge = self._damped(formula), 1.0
+        while not self._is_stable(formula := self._formula(cases, of_changes, surcharge)):
+            surcharge *= 2
+        simpler = formula._replace(score=formula.score + surcharge * (formula.size - 1))
+        return simpler if damped is None or simpler.score > damped.score else damped
+
+    def _damped(self, formula: _Formula) -> _Formula | None:
+        """The formula with its own terms shrunk a little, if that makes it stable."""
+        lags = np.array([each.lag for each in self._inputs]) * self._is_own
+        coefficients, gram = self._coefficients(formula), formula.gram
+        for damping in _DAMPINGS:
+            weights = np.append(0, coefficients * damping**lags)
+            if formula.of_changes:
+                weights[1] = weights[1:] @ self._is_own - 1
+            if self._is_stable(formula._replace(weights=weights)):
+                weights[0] = (gram[0, -1] - gram[0, :-1] @ weights) / gram[0, 0]
+                error = np.append(weights, -1)
+                squares = max(float(error @ gram @ error), formula.squares)
+                score = formula.score - gram[0, 0] / 2 * math.log(squares / formula.squares)
+                return formula._replace(score=score, squares=squares, weights=weights)
+        return None
+
+    def _formula(self, cases: Floats, of_changes: bool, surcharge: float = 0.0) -> _Formula:
         gram = cases.T @ cases
         swept, inside = np.empty_like(gram), np.empty(len(gram), dtype=np.bool_)
         cost, squares = select_regressors(
-            gram, self._costs, self._penalty, self._floor, swept, inside
+            gram, self._costs + surcharge, self._penalty, self._floor, swept, inside
         )
         score = -len(cases) / 2 * math.log(squares / len(cases)) - cost
         weights = (swept[:, -1] * inside)[:-1]
-        return _Formula(score, squares, int(np.count_nonzero(inside)), weights, gram)
+        return _Formula(score, squares, int(np.count_nonzero(inside)), weights, gram, of_changes)
 
     def _is_exact(self, formula: _Formula) -> bool:
         return bool(formula.squares <= self._floor * formula.gram[0, 0])
@@ -178,14 +239,14 @@ class TreeGrower:
     def _coefficients(self, formula: _Formula) -> Floats:
         """Of the plain inputs."""
         coefficients = formula.weights[1:].copy()
-        if self._uses_changes:
+        if formula.of_changes:
             coefficients[0] += 1 - coefficients[1:] @ self._is_own[1:]
         return coefficients
 
     def _is_stable(self, formula: _Formula) -> bool:
         lags = np.array([each.lag for each in self._inputs])[self._is_own]
         weights = np.zeros(lags.max() + 1)
-        weights[lags] = self._coefficients(formula)[self._is_own] / _FASTEST_GROWTH**lags
+        weights[lags] = self._coefficients(formula)[self._is_own] / self._fastest_growth**lags
         return is_stable(weights)
 
     def _leaf(self, tests: Floats, formula: _Formula) -> Leaf:

@@ -101,7 +101,7 @@ class TimeSeriesParameters(Parameters):
     minimum_series_value: float | None = parameter(
         default=None,
         allowed=Real(),
-        doc="No forecast is lower. By default there is no bound.",
+        doc="No forecast is lower. By default it is 0 for a series that was never negative.",
         example=0,
     )
     maximum_series_value: float | None = parameter(
@@ -143,6 +143,11 @@ class TimeSeriesParameters(Parameters):
         return self.historic_model_gap or self.historical_model_gap
 
     @property
+    def is_one_given_arima(self) -> bool:
+        orders = self.arima_ar_order, self.arima_difference_order, self.arima_ma_order
+        return self.forecast_method == "ARIMA" and min(orders) >= 0
+
+    @property
     def bounds(self) -> tuple[float, float]:
         low, high = self.minimum_series_value, self.maximum_series_value
         return -math.inf if low is None else low, math.inf if high is None else high
@@ -180,4 +185,5 @@ SAVED_CLASSES = {
     "series.Smoothing": "smoothing.Smoothing",
     "series.Split": "artxp.Split",
     "series.Term": "artxp.Term",
+    "series.Widening": "widening.Widening",
 }

@@ -16,14 +16,14 @@ _KPSS_LIMITS = (0.2, 1.2)
 
 
 def seasonal_differences(values: Floats, periods: Sequence[int]) -> list[int]:
-    """For each period, 0 or 1. Only the longest strong one is differenced."""
-    strong = [
-        period
+    """For each period, 0 or 1. Only the strongest is differenced, and only if it is strong."""
+    strengths = {
+        period: classical_pattern(values, period, multiplies=False).strength
         for period in periods
         if len(values) - period >= FEWEST_POINTS
-        and classical_pattern(values, period, multiplies=False).strength > _STRONG_SEASON
-    ]
-    return [int(period == max(strong, default=0)) for period in periods]
+    }
+    strongest = max(strengths, key=lambda period: (round(strengths[period], 9), period), default=0)
+    return [int(period == strongest and strengths[period] > _STRONG_SEASON) for period in periods]
 
 
 def plain_differences(values: Floats, most: int) -> int:
@@ -51,6 +51,12 @@ def spread_of(values: Floats) -> float:
     """The standard deviation, in a quarter of the time that NumPy's takes for a short series."""
     deviations = values - values.sum() / len(values)
     return math.sqrt(deviations @ deviations / len(values))
+
+
+def persistence_of(values: Floats) -> float:
+    """The correlation of each value with the next; 0 if all are equal."""
+    deviations = values - values.sum() / len(values)
+    return float(deviations[1:] @ deviations[:-1] / (deviations @ deviations + 1e-300))
 
 
 @kernel

@@ -71,24 +71,38 @@ class Forest(NamedTuple):
             coefficients,
         )
 
+    def owners(self) -> Indices:
+        """Return the series whose tree each term is in."""
+        rooted = np.flatnonzero(self.roots >= 0)
+        firsts = self.offsets[np.append(self.roots[rooted], -1)]
+        return np.repeat(rooted, firsts[1:] - firsts[:-1])
 
-def simulate(forest: Forest, panel: Panel, known: Floats, monitor: Monitor) -> Forecast:
-    """`known` is [series, step], with NaN where a forecast is wanted."""
-    step_count, future = known.shape[1], known.copy()
-    leaves = np.full(known.shape, -1, dtype=np.int32)
+
+class Future(NamedTuple):
+    """What is known of the steps to come. Each array is [series, step], and scaled."""
+
+    given: Floats  # New points, with NaN where a forecast is wanted.
+    believed: Floats  # The same, with stand-ins for the wild ones.
+    lows: Floats
+    highs: Floats
+
+
+def simulate(forest: Forest, panel: Panel, future: Future, monitor: Monitor) -> Forecast:
+    """A series reads its own new points as they are believed, and its feeders' as given."""
+    step_count, means = future.given.shape[1], future.believed.copy()
+    leaves = np.full(means.shape, -1, dtype=np.int32)
     stride = max(1, _CELLS_PER_CALL // len(panel))
     for step in range(0, step_count, stride):
         monitor.check()
         stop = min(step + stride, step_count)
-        _advance(forest, panel.values, panel.offsets, panel.ends, step, stop, future, leaves)
-    return Forecast(future, np.sqrt(_variances(forest, panel, leaves, monitor)), leaves)
+        _advance(forest, panel.values, panel.offsets, panel.ends, step, stop, future, means, leaves)
+    deviations = np.sqrt(_variances(forest, panel, leaves, monitor))
+    return Forecast(means, deviations, leaves, np.zeros(means.shape, dtype=np.bool_))
 
 
 def _variances(forest: Forest, panel: Panel, leaves: Codes, monitor: Monitor) -> Floats:
     """Exact in a series' own errors. Those of its feeders count as independent shocks."""
-    rooted = np.flatnonzero(forest.roots >= 0)
-    firsts = forest.offsets[np.append(forest.roots[rooted], -1)]
-    owners = np.repeat(rooted, firsts[1:] - firsts[:-1])
+    owners = forest.owners()
     reaches, is_fed = np.zeros(len(panel), dtype=np.int64), np.zeros(len(panel), dtype=np.bool_)
     np.maximum.at(reaches, owners, np.minimum(forest.lags, leaves.shape[1]))
     is_fed[owners[forest.sources != owners]] = True
@@ -118,28 +132,34 @@ def _advance(
     ends: Indices,
     first: int,
     stop: int,
-    future: Floats,
+    future: Future,
+    means: Floats,
     leaves: Codes,
 ) -> None:
     # A feeder ends no earlier than what it feeds, so an earlier step has supplied its value.
-    def value_of(term: int, time: int) -> float:
+    def value_of(term: int, series: int, time: int) -> float:
         source = forest.sources[term]
         step = time - forest.lags[term] - ends[source]
-        return float(future[source, step] if step >= 0 else past[offsets[source + 1] + step])
+        if step < 0:
+            return float(past[offsets[source + 1] + step])
+        is_given = source != series and not math.isnan(future.given[source, step])
+        return float(future.given[source, step] if is_given else means[source, step])
 
     for step in range(first, stop):
-        for series in range(len(future)):
+        for series in range(len(means)):
             node, time = forest.roots[series], ends[series] + step
-            if node < 0 or not math.isnan(future[series, step]):
+            if node < 0 or not math.isnan(means[series, step]):
                 continue
             while forest.highs[node]:
                 term, position = forest.offsets[node], offsets[series + 1] - offsets[series] + step
-                tested = value_of(term, time) if forest.lags[term] else position  # 0 is the time.
+                # A lag of 0 is the time.
+                tested = value_of(term, series, time) if forest.lags[term] else position
                 node = node + 1 if tested < forest.constants[node] else forest.highs[node]
             total = forest.constants[node]
             for term in range(forest.offsets[node], forest.offsets[node + 1]):
-                total += forest.coefficients[term] * value_of(term, time)
-            future[series, step], leaves[series, step] = total, node
+                total += forest.coefficients[term] * value_of(term, series, time)
+            total = min(max(total, future.lows[series, step]), future.highs[series, step])
+            means[series, step], leaves[series, step] = total, node
 
 
 @kernel

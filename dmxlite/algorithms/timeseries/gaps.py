@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats, offsets_of, owners_of
+from dmxlite.cases.arrays import Floats
 from dmxlite.cases.panels import NewPoints, Panel
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
@@ -36,17 +36,10 @@ def count_gaps(panel: Panel, monitor: Monitor) -> None:
 
 def pushed_on(panel: Panel, new: NewPoints, substitute: str | float, monitor: Monitor) -> Panel:
     """The same slices, with the new points last and as many of the oldest values gone."""
-    added = np.zeros(len(panel), dtype=np.int64)
-    np.maximum.at(added, new.series, new.steps + 1)
-    offsets = offsets_of(panel.lengths + added)
-    owners = owners_of(panel.offsets)
-    places = np.arange(len(owners)) + (offsets - panel.offsets)[owners]
-    values = np.full(offsets[-1], np.nan)
-    values[places] = panel.values
-    values[offsets[new.series] + panel.lengths[new.series] + new.steps] = new.values
-    longer = replace(panel, offsets=offsets, values=values)
+    longer, _ = panel.extended(new)
     count_gaps(longer, monitor)
-    return replace(panel, values=filled(longer, substitute).values[places + added[owners]])
+    moves = np.repeat((longer.offsets - panel.offsets)[1:], panel.lengths)
+    return replace(panel, values=filled(longer, substitute).values[np.arange(len(moves)) + moves])
 
 
 def _fill(values: Floats, substitute: str | float) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,23 @@ from dmxlite.algorithms.timeseries.artxp import TIME, Leaf
 from dmxlite.algorithms.timeseries.blending import artxp_weight, ensemble_weights
 from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.envelopes import limits_of
 from dmxlite.algorithms.timeseries.filters import Filters
-from dmxlite.algorithms.timeseries.forest import Forest, simulate, walk
+from dmxlite.algorithms.timeseries.finishing import finished
+from dmxlite.algorithms.timeseries.forest import Forest, Future, simulate, walk
 from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
-from dmxlite.algorithms.timeseries.training import Fit, Trainer, report_limits, scales_of
+from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
+from dmxlite.algorithms.timeseries.outliers import repaired
+from dmxlite.algorithms.timeseries.outsets import Outset, outset_of
+from dmxlite.algorithms.timeseries.training import (
+    Fit,
+    Trainer,
+    report_limits,
+    scaled,
+    scales_of,
+    survey,
+    with_stand_ins,
+)
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.calendars import Fractions
@@ -28,13 +42,13 @@ from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
 
 _UNSTABLE = 10  # Times the series' own deviation.
-_LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
 
 
 def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> "SeriesModel":
     count_gaps(cases.panel, monitor)
     report_limits(cases.panel, parameters, monitor)
     model = _fitted(cases.attributes, cases.panel, parameters, monitor)
+    _count_wild(sum(len(fit.wild_positions) for fit in model.fits), monitor)
     lowered = sum(
         len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
         for plain in (fit.arima.factors[0] for fit in model.fits if fit.arima)
@@ -47,14 +61,15 @@ def _fitted(
     attributes: Attributes, panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor
 ) -> "SeriesModel":
     whole = filled(panel, parameters.missing_value_substitution)
-    scales = scales_of(whole)
-    fits = Trainer(_scaled(whole, scales), parameters, monitor).fit_all()
+    surveyed = survey(whole, range(len(whole)), parameters, monitor)
+    believed = with_stand_ins(whole, surveyed)
+    scales = scales_of(believed)
+    fits = Trainer(scaled(believed, scales), surveyed, parameters, monitor).fit_all()
     return SeriesModel(attributes, panel, parameters, scales, fits)
 
 
-def _scaled(panel: Panel, scales: Floats) -> Panel:
-    with np.errstate(over="ignore"):
-        return replace(panel, values=panel.values / np.repeat(scales, panel.lengths))
+def _count_wild(number: SupportsInt, monitor: Monitor) -> None:
+    monitor.count(number, "wild value", "not followed: too far from the values nearby")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +91,25 @@ class SeriesModel(Forecaster):
     def seasons(self) -> Indices:
         return np.array([(*fit.periods, 1)[0] for fit in self.fits])
 
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        return self._outset.rules.floors, self._outset.rules.ceilings
+
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
-        given = new.as_matrix(len(self.panel), step_count)
-        # A formula may run away, and new points may be on any scale. Both end as NULL.
+        outset, scales = self._outset, self.scales[:, None]
+        given = believed = new.as_matrix(len(self.panel), step_count)
+        extents, future_values = outset.extents, (given, given)
+        # New points may be on any scale. What overflows ends as NULL.
         with np.errstate(over="ignore", invalid="ignore"):
-            means, deviations, nodes = self._blend(given / self.scales[:, None], monitor)
-            means *= self.scales[:, None]
-            deviations *= self.scales[:, None]
-        lost = ~((np.abs(means) < _LARGEST) & (deviations < _LARGEST))
-        means = np.clip(means, *self._bounds)
-        means[lost], deviations[lost], nodes[lost] = np.nan, np.nan, -1
-        echoed = ~np.isnan(given)
-        means[echoed], deviations[echoed], nodes[echoed] = given[echoed], 0, -1
-        return Forecast(means, deviations, nodes)
+            if len(new.values):
+                outset, repaired_points = outset.continued(new)
+                _count_wild(np.count_nonzero(repaired_points.values != new.values), monitor)
+                believed = repaired_points.as_matrix(len(self.panel), step_count)
+                extents = self._stretched_by_feeders(outset.extents, new)
+                future_values = given / scales, believed / scales
+            limits = limits_of(extents, step_count)
+            blend = self._blend(Future(*future_values, *limits), monitor)
+        return finished(blend, given, limits, outset.rules)
 
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
         past, gap = Forecast.unknown(len(self.panel), step_count), self.parameters.gap
@@ -97,23 +118,46 @@ class SeriesModel(Forecaster):
             if cut not in self._historic:
                 earlier = self.without_last(cut, monitor.about(f"without the last {cut:,}"))
                 self._historic[cut] = earlier.forecast(gap, monitor)
-            means, deviations, _ = self._historic[cut]
             first, skipped = max(step_count - cut, 0), max(cut - step_count, 0)
-            steps = slice(first, first + gap - skipped)
-            past.means[:, steps], past.deviations[:, steps] = (
-                means[:, skipped:],
-                deviations[:, skipped:],
-            )
+            steps, historic = slice(first, first + gap - skipped), self._historic[cut]
+            past.means[:, steps] = historic.means[:, skipped:]
+            past.deviations[:, steps] = historic.deviations[:, skipped:]
+            past.is_floored[:, steps] = historic.is_floored[:, skipped:]
         return past
 
     def replacing(self, new: NewPoints, monitor: Monitor) -> "SeriesModel":
         substitute = self.parameters.missing_value_substitution
-        return replace(
-            self, panel=pushed_on(filled(self.panel, substitute), new, substitute, monitor)
-        )
+        panel, fits = pushed_on(self._outset.observed, new, substitute, monitor), list(self.fits)
+        added, doubting = new.counts(len(panel)), set(self._outset.doubting(new))
+        for series in np.flatnonzero(added).tolist():
+            recent = panel[series][-MOST_SLICES:]
+            believed = repaired(recent, fits[series].periods)
+            if series not in doubting:
+                believed[-added[series] :] = recent[-added[series] :]
+            fits[series] = fits[series].noting(panel[series], believed)
+            _count_wild(np.count_nonzero((believed != recent)[-added[series] :]), monitor)
+        return replace(self, panel=panel, fits=tuple(fits))
 
     def without_last(self, slices: int, monitor: Monitor) -> "SeriesModel":
         return _fitted(self.attributes, self.panel.without_last(slices), self.parameters, monitor)
+
+    def mended(self) -> "SeriesModel":
+        """Fit again the series whose formulas run away, or take a last wild value for the level."""
+        outset, monitor, shape = self._outset, Monitor(), (len(self.panel), CHECKED_STEPS)
+        unknown, endless = np.full(shape, np.nan), np.full(shape, np.inf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = self._blend(Future(unknown, unknown, -endless, endless), monitor).means
+            faulty = faulty_series(outset, means).tolist()
+        if not faulty:
+            return self
+        fits, surveyed = list(self.fits), survey(outset.observed, faulty, self.parameters, monitor)
+        for series, fit in zip(faulty, surveyed, strict=True):
+            fits[series] = fit
+        history = scaled(with_stand_ins(outset.observed, fits), self.scales)
+        trainer = Trainer(history, tuple(fits), self.parameters, monitor)
+        for series in faulty:
+            fits[series], _ = trainer.fit(series)
+        return replace(self, fits=tuple(fits))
 
     def validate(self) -> None:
         panel, names = self.panel, self.panel.names
@@ -134,15 +178,8 @@ class SeriesModel(Forecaster):
         return {}
 
     @cached_property
-    def _history(self) -> Panel:
-        return _scaled(filled(self.panel, self.parameters.missing_value_substitution), self.scales)
-
-    @cached_property
-    def _bounds(self) -> tuple[Floats, Floats]:
-        """[series, 1] each. A LONG column's are whole, so that rounding cannot pass them."""
-        (low, high), names = self.parameters.bounds, self.panel.names
-        is_whole = [[names.column(at).data_type is DataType.LONG] for at in range(len(names))]
-        return np.where(is_whole, np.ceil(low), low), np.where(is_whole, np.floor(high), high)
+    def _outset(self) -> Outset:
+        return outset_of(self.panel, self.scales, self.fits, self.parameters)
 
     @cached_property
     def _forest(self) -> Forest:
@@ -165,16 +202,27 @@ class SeriesModel(Forecaster):
             :, None
         ]
 
-    def _blend(self, known: Floats, monitor: Monitor) -> Forecast:
+    def _stretched_by_feeders(self, extents: Floats, new: NewPoints) -> Floats:
+        """Let each series leave its range as far as its feeders' new points would take it."""
+        forest, owners, before = self._forest, self._forest.owners(), self._outset.extents
+        values, beyond = new.values / self.scales[new.series], np.zeros(len(extents))
+        within = values.clip(before[new.series, 0], before[new.series, 1])
+        np.maximum.at(beyond, new.series, np.abs(values - within))
+        pushes = np.abs(forest.coefficients) * beyond[forest.sources] * (forest.sources != owners)
+        stretched = extents.copy()
+        stretched[:, :2] += np.outer(np.bincount(owners, pushes, len(extents)), (-1, 1))
+        return stretched
+
+    def _blend(self, future: Future, monitor: Monitor) -> Forecast:
         """ARTXP's forecasts, with each series' other methods mixed in."""
         blend, series, weights = (
-            self._artxp(known, monitor),
+            self._artxp(future, monitor),
             self._filters.series,
             self._tree_weights,
         )
         usable = ~np.isnan(blend.means[series]) & (weights > 0)
         for mixed, other in zip(
-            blend[:2], self._without_trees(known[series], monitor), strict=True
+            blend[:2], self._without_trees(future.believed[series], monitor), strict=True
         ):
             mixed[series] = np.where(usable, weights * mixed[series] + (1 - weights) * other, other)
         own_nodes = len(self._forest.highs) + series[:, None]
@@ -186,12 +234,12 @@ class SeriesModel(Forecaster):
         # Uncertainty grows from the last new point.
         steps = np.arange(known.shape[1])
         ahead = steps - 1 - np.maximum.accumulate(np.where(np.isnan(known), -1, steps), axis=1)
-        means, deviations = self._filters.forecast(self._history, known, ahead, monitor)
+        means, deviations = self._filters.forecast(self._outset.history, known, ahead, monitor)
         if self.parameters.forecast_method != "ENSEMBLE":
             return means, deviations
         for row, series in enumerate(self._filters.series.tolist()):
             monitor.check()
-            fit, history = self.fits[series], self._history[series][-MOST_SLICES:]
+            fit, history = self.fits[series], self._outset.history[series][-MOST_SLICES:]
             assert fit.smoothing
             values = np.concatenate([history, known[row]])
             members = [(means[row], deviations[row])]
@@ -199,14 +247,12 @@ class SeriesModel(Forecaster):
             means[row], deviations[row] = np.tensordot(ensemble_weights(fit), members, axes=1)
         return means, deviations
 
-    def _artxp(self, known: Floats, monitor: Monitor) -> Forecast:
+    def _artxp(self, future: Future, monitor: Monitor) -> Forecast:
         if not len(self._forest.highs):
-            return Forecast.unknown(*known.shape)
-        forecast = simulate(self._forest, self._history, known, monitor)
+            return Forecast.unknown(*future.given.shape)
+        forecast = simulate(self._forest, self._outset.history, future, monitor)
         excess = forecast.deviations * self.parameters.instability_sensitivity
-        is_sound = (excess <= _UNSTABLE * self._spreads[:, None]) & (
-            np.abs(forecast.means) < _LARGEST
-        )
+        is_sound = excess <= _UNSTABLE * self._spreads[:, None]
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
         return forecast
 
@@ -229,6 +275,8 @@ def _validate_fit(fit: Fit, series: int, panel: Panel) -> None:
             if is_leaf or read.lag != TIME:
                 require(read.lag > 0 and end <= panel.ends[read.series])
                 require(end - read.lag >= panel.starts[read.series])
+    require(len(fit.wild_positions) == len(fit.stand_ins))
+    require(all(0 <= position < length for position in fit.wild_positions))
     periods = [*fit.periods, *(fit.smoothing.periods if fit.smoothing else ())]
     if fit.arima:
         factors = fit.arima.factors

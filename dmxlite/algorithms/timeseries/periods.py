@@ -14,6 +14,7 @@ from dmxlite.runtime.kernels import kernel
 
 _MOST_PERIODS = 3  # Unless more are hinted.
 _CUSTOMARY = (4, 7, 12, 24, 52)
+_FEWEST_CUSTOMARY_CYCLES = 2.25  # Other periods need three.
 _COST_OF_A_PHASE = 2.5  # In deviance.
 _SURELY_LONGER = 2.5  # The normal score by which a period must beat a divisor that is as likely.
 _ROUNDING = 1e-20  # Of a sum of squares.
@@ -33,7 +34,10 @@ def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> li
     floor = _ROUNDING * float(rest @ rest) + 1e-300
     for period in hinted:
         _remove_pattern(rest, period, rest)
-    periods, least_scores = list(hinted), _least_scores(longest, sensitivity)
+    periods, least_scores = (
+        list(hinted),
+        _least_scores(longest, int(len(values) / _FEWEST_CUSTOMARY_CYCLES), sensitivity),
+    )
     while len(periods) < _MOST_PERIODS:
         period = _best_period(rest, least_scores, (1 - sensitivity) ** 2, floor)
         if period == 1 or period in periods:
@@ -49,11 +53,12 @@ def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> li
 
 
 @lru_cache(maxsize=1024)
-def _least_scores(longest: int, sensitivity: float) -> Floats:
+def _least_scores(longest: int, longest_customary: int, sensitivity: float) -> Floats:
     """By period. The customary ones share half of the chance of a false alarm, 2% by default."""
     chance = max(sensitivity**6 / 4, 1e-300)
-    scores = np.full(longest + 1, -NormalDist().inv_cdf(chance / longest))
-    customary = [period for period in _CUSTOMARY if period <= longest]
+    customary = [period for period in _CUSTOMARY if period <= longest_customary]
+    scores = np.full(max([longest, *customary]) + 1, np.inf)
+    scores[: longest + 1] = -NormalDist().inv_cdf(chance / longest)
     scores[customary] = -NormalDist().inv_cdf(chance / max(len(customary), 1))
     return scores
 

@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 
+from dmxlite.algorithms.timeseries.outliers import sum_of_jumps
 from dmxlite.algorithms.timeseries.periods import classical_pattern
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
@@ -71,10 +72,11 @@ def fit_smoothing(values: Floats, periods: Sequence[int]) -> Smoothing:
     factors, shifts = _seasons(values, len(values), periods, multiplies)
     adjusted = (values - shifts) / factors
     freedom = max(len(values) - 1 - sum(periods), len(values) / 2)
-    half_score, half = _fit(adjusted, _TRENDED, 0.5, freedom)
-    whole_score, whole = _fit(adjusted, _TRENDED, 1.0, freedom)
+    gradual = _gradual_share(adjusted)
+    half_score, half = _fit(adjusted, _TRENDED, gradual / 2, freedom)
+    whole_score, whole = _fit(adjusted, _TRENDED, gradual, freedom)
     damped = whole if whole_score + _COST_OF_THE_WHOLE_LINE < half_score else half
-    _, theta = _fit(adjusted, _LEVEL_ONLY, _THETA_LINE, freedom)
+    _, theta = _fit(adjusted, _LEVEL_ONLY, gradual * _THETA_LINE, freedom)
     return Smoothing(tuple(periods), multiplies, damped, theta)
 
 
@@ -89,6 +91,12 @@ def _fit(
     weight, share, damping = choices[best].tolist()
     deviation = math.sqrt(squares[best] / freedom)
     return scores[best], Smoother(weight, share, damping, line_share, deviation)
+
+
+def _gradual_share(values: Floats) -> float:
+    """The share of a rise or fall that was gradual, if most came in a few jumps; or else 1."""
+    jumps, rise = sum_of_jumps(values[1:] - values[:-1]), float(values[-1] - values[0])
+    return max(1 - jumps / rise, 0.0) if 2 * jumps * rise > rise * rise else 1.0
 
 
 def _can_multiply(values: Floats) -> bool:

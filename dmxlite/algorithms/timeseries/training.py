@@ -10,9 +10,12 @@ from dmxlite.algorithms.timeseries.arima import Arima, fit_arima
 from dmxlite.algorithms.timeseries.artxp import Input, Tree, TreeGrower, own_lags, plain_lags
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.differences import spread_of
-from dmxlite.algorithms.timeseries.periods import find_periods, is_supported
+from dmxlite.algorithms.timeseries.envelopes import extent_of
+from dmxlite.algorithms.timeseries.outliers import repair_and_find_periods
+from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.screening import find_leaders
 from dmxlite.algorithms.timeseries.smoothing import Smoothing, fit_smoothing
+from dmxlite.algorithms.timeseries.widening import NO_WIDENING, Widening, widening_of
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.panels import FEWEST_POINTS, Panel
 from dmxlite.limits import MOST_SLICES
@@ -32,12 +35,66 @@ class Fit:
     tree: Tree | None = None
     arima: Arima | None = None
     smoothing: Smoothing | None = None
+    wild_positions: tuple[int, ...] = ()
+    stand_ins: tuple[float, ...] = ()  # For the values at those positions, in the data's units.
+    widening: Widening = NO_WIDENING
+
+    def noting(self, observed: Floats, believed: Floats) -> "Fit":
+        """Return a copy that records where a series differs from its repaired last values."""
+        skipped = len(observed) - len(believed)
+        wild = np.flatnonzero(observed[skipped:] != believed)
+        positions, stand_ins = (wild + skipped).tolist(), believed[wild].tolist()
+        return replace(self, wild_positions=tuple(positions), stand_ins=tuple(stand_ins))
 
 
 def scales_of(panel: Panel) -> Floats:
     """Powers of two, which bring each series to about 1 without rounding it."""
     largest = [np.abs(panel[series][-MOST_SLICES:]).max(initial=0) for series in range(len(panel))]
     return np.asarray(np.ldexp(1.0, np.frexp(largest)[1]))
+
+
+def scaled(panel: Panel, scales: Floats) -> Panel:
+    with np.errstate(over="ignore"):
+        return replace(panel, values=panel.values / np.repeat(scales, panel.lengths))
+
+
+def with_stand_ins(panel: Panel, fits: Sequence[Fit]) -> Panel:
+    result = replace(panel, values=panel.values.copy())
+    for series, fit in enumerate(fits):
+        if fit.wild_positions:
+            result[series][list(fit.wild_positions)] = fit.stand_ins
+    return result
+
+
+def survey(
+    panel: Panel, chosen: Sequence[int], parameters: TimeSeriesParameters, monitor: Monitor
+) -> list[Fit]:
+    """Start the fits of some series, with their periods and wild values. `panel` has no gaps."""
+    scales, hints, sensitivity = (
+        scales_of(panel),
+        parameters.hints,
+        parameters.auto_detect_periodicity,
+    )
+
+    def surveyed(series: int) -> Fit:
+        monitor.check()
+        if len(values := panel[series][-MOST_SLICES:] / scales[series]) < FEWEST_POINTS:
+            return Fit()
+        believed, periods = repair_and_find_periods(values, hints, sensitivity)
+        fit = Fit(tuple(periods))
+        return fit.noting(panel[series], believed * scales[series])
+
+    return list(_map_series("finding periods", surveyed, chosen, monitor))
+
+
+def _map_series(
+    stage: str, work: Callable[[int], _Result], series: Sequence[int], monitor: Monitor
+) -> Iterator[_Result]:
+    size = max(1, min(_SERIES_PER_TASK, len(series) // 64))
+    tasks = [series[start : start + size] for start in range(0, len(series), size)]
+    chunks = Chunks.of(tasks, monitor.cluster)
+    for results in chunks.map(lambda task: [*map(work, task)], monitor, stage):
+        yield from results
 
 
 def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor) -> None:
@@ -52,15 +109,16 @@ def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monit
 
 @dataclass(frozen=True)
 class Trainer:
-    """`panel` is scaled, and has no gaps."""
+    """`panel` is scaled, and has neither gaps nor wild values."""
 
     panel: Panel
+    surveyed: Sequence[Fit]
     parameters: TimeSeriesParameters
     monitor: Monitor
 
     def fit_all(self) -> tuple[Fit, ...]:
         """Each series is fitted alone. Those that others turn out to lead get a new tree."""
-        alone = list(self._each("fitting series", self._fit, range(len(self.panel))))
+        alone = list(_map_series("fitting series", self.fit, range(len(self.panel)), self.monitor))
         fits, surprises = tuple(fit for fit, _ in alone), [each for _, each in alone]
         if not self._has_trees or len(fits) == 1:
             return fits
@@ -70,21 +128,13 @@ class Trainer:
             grower = self._grower(series, fits[series].periods, leaders[series])
             return replace(fits[series], tree=self._grow(series, grower))
 
-        led = dict(zip(leaders, self._each("linking series", refit, list(leaders)), strict=True))
+        refitted = _map_series("linking series", refit, list(leaders), self.monitor)
+        led = dict(zip(leaders, refitted, strict=True))
         return tuple(led.get(series, fit) for series, fit in enumerate(fits))
 
     @property
     def _has_trees(self) -> bool:
         return self.parameters.forecast_method in ("ARTXP", "MIXED")
-
-    def _each(
-        self, stage: str, work: Callable[[int], _Result], series: Sequence[int]
-    ) -> Iterator[_Result]:
-        size = max(1, min(_SERIES_PER_TASK, len(series) // 64))
-        tasks = [series[start : start + size] for start in range(0, len(series), size)]
-        chunks = Chunks.of(tasks, self.monitor.cluster)
-        for results in chunks.map(lambda task: [*map(work, task)], self.monitor, stage):
-            yield from results
 
     def _recent(self, series: int) -> Floats:
         return self.panel[series][-MOST_SLICES:]
@@ -97,18 +147,21 @@ class Trainer:
             stop = self.panel.ends[series] - self.panel.starts[feeder]
             histories[feeder] = self.panel[feeder][stop - len(own) : stop]
             inputs += [Input(feeder, lag) for lag in sorted({*plain_lags(len(own)), lead})]
-        return TreeGrower(histories, inputs, self.parameters)
+        # Growth is not counted on after a last value that breaks with it.
+        ends_wildly = len(self.panel[series]) - 1 in self.surveyed[series].wild_positions
+        rate = 0.0 if ends_wildly else extent_of(own).rate
+        return TreeGrower(histories, inputs, self.parameters, rate)
 
     def _grow(self, series: int, grower: TreeGrower) -> Tree:
         return grower.grow(max(len(self.panel[series]) - MOST_SLICES, 0), self.monitor)
 
-    def _fit(self, series: int) -> tuple[Fit, Floats]:
-        """Also its surprises: what its own past does not explain."""
+    def fit(self, series: int) -> tuple[Fit, Floats]:
+        """Fit one series alone. Also return its surprises: what its own past does not explain."""
         self.monitor.check()
         values, parameters, surprises = self._recent(series), self.parameters, np.zeros(0)
         if len(values) < FEWEST_POINTS:
             return Fit(), surprises
-        periods = find_periods(values, parameters.hints, parameters.auto_detect_periodicity)
+        periods = self.surveyed[series].periods
         tree = arima = smoothing = None
         if self._has_trees:
             grower = self._grower(series, periods, [])
@@ -117,4 +170,12 @@ class Trainer:
             arima = fit_arima(values, periods, parameters, self.monitor)
             if parameters.forecast_method == "ENSEMBLE":
                 smoothing = fit_smoothing(values, periods)
-        return Fit(tuple(periods), spread_of(values), tree, arima, smoothing), surprises
+        fit = replace(
+            self.surveyed[series],
+            spread=spread_of(values),
+            tree=tree,
+            arima=arima,
+            smoothing=smoothing,
+            widening=NO_WIDENING if parameters.is_one_given_arima else widening_of(values, periods),
+        )
+        return fit, surprises

@@ -4,6 +4,13 @@ const BAND_DEVIATIONS = 1.96;
 const SERIES_AT_FIRST = 3;
 const HISTORY_AT_FIRST = 100;
 
+// The forecast, or for a side of -1 or 1 an edge of its band. A bound is null where there is none.
+function bandEdge({ mean, deviation, bounds: [floor, ceiling] }, side) {
+  if (mean === null) return null;
+  const edge = mean + side * BAND_DEVIATIONS * deviation;
+  return Math.min(Math.max(edge, floor ?? -Infinity), ceiling ?? Infinity);
+}
+
 function forecastViewer({ series, hasDates }) {
   const chosen = new Set(range(Math.min(SERIES_AT_FIRST, series.length)));
   const settings = { steps: 5, past: HISTORY_AT_FIRST, hasBands: true, isRelative: false };
@@ -17,9 +24,7 @@ function forecastViewer({ series, hasDates }) {
         ["Forecast", 0],
         ["95% from", -1],
         ["95% to", 1],
-      ].map(([name, side]) =>
-        numberColumn(name, (row) => (row.mean ?? NaN) + side * BAND_DEVIATIONS * row.deviation),
-      ),
+      ].map(([name, side]) => numberColumn(name, (row) => bandEdge(row, side) ?? NaN)),
     ],
     [],
     { pageSize: 15 },
@@ -41,12 +46,13 @@ function forecastViewer({ series, hasDates }) {
     list.setRows(
       [...chosen]
         .map((at) => series[at])
-        .flatMap(({ name, times, history, means, deviations }) =>
+        .flatMap(({ name, times, history, means, deviations, bounds }) =>
           range(settings.steps).map((step) => ({
             name,
             time: times[history.length + step] ?? "",
             mean: means[step],
             deviation: deviations[step],
+            bounds,
           })),
         ),
     );
@@ -82,7 +88,7 @@ function forecastViewer({ series, hasDates }) {
 }
 
 function seriesTraces(
-  { name, times, history, means, deviations },
+  { name, times, history, means, deviations, bounds },
   style,
   { steps, past, hasBands, isRelative },
 ) {
@@ -95,9 +101,7 @@ function seriesTraces(
       history.at(-1),
       ...means
         .slice(0, steps)
-        .map((mean, step) =>
-          mean === null ? null : mean + side * BAND_DEVIATIONS * deviations[step],
-        ),
+        .map((mean, step) => bandEdge({ mean, deviation: deviations[step], bounds }, side)),
     ]);
   const hover = `%{x}: %{y:${isRelative ? ".1%" : ",.5~r"}}`;
   const edge = (side, more) =>

@@ -1,0 +1,108 @@
+"""What a model's forecasts start from: each series' repaired history, and the limits it sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.envelopes import extents_of
+from dmxlite.algorithms.timeseries.finishing import Rules
+from dmxlite.algorithms.timeseries.gaps import filled
+from dmxlite.algorithms.timeseries.outliers import FEWEST_TO_DOUBT_NEW_POINTS, repaired
+from dmxlite.algorithms.timeseries.training import Fit, scaled, with_stand_ins
+from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.panels import NewPoints, Panel
+from dmxlite.limits import MOST_SLICES
+
+_SLOW = 10  # The average below which rounding each step to a whole number would lose too much.
+_SENTINEL = 10  # Times the highest value. A wild value this far below 0 is no real amount.
+
+
+@dataclass(frozen=True, eq=False)
+class Outset:
+    """Both panels are in the units of the data, and have no gaps."""
+
+    observed: Panel
+    believed: Panel  # With stand-ins for the wild values.
+    scales: Floats
+    fits: Sequence[Fit]
+    parameters: TimeSeriesParameters
+
+    @cached_property
+    def history(self) -> Panel:
+        """What the formulas read."""
+        return scaled(self.believed, self.scales)
+
+    @cached_property
+    def extents(self) -> Floats:
+        return extents_of(self.history)
+
+    @cached_property
+    def rules(self) -> Rules:
+        names, (low, high) = self.observed.names, self.parameters.bounds
+        types = [column.data_type for column in names.columns]
+        is_whole = np.tile([kind is DataType.LONG for kind in types], names.key_count)
+        is_date = np.tile([kind is DataType.DATE for kind in types], names.key_count)
+        has_default_floor = self._was_never_negative & ~is_date & (low == -np.inf) & (high >= 0)
+        floors = np.where(has_default_floor, 0.0, low)
+        sizes = _reduced(np.add, np.abs(self.believed.values), self.believed)
+        jumps = np.append(np.abs(self.observed.values - self.believed.values), 0)
+        widenings = [fit.widening for fit in self.fits]
+        return Rules(
+            scales=self.scales.copy(),
+            # A LONG column's bounds are whole, so that rounding cannot pass them.
+            floors=np.where(is_whole, np.ceil(floors), floors),
+            ceilings=np.where(is_whole, np.floor(high), high),
+            has_default_floor=has_default_floor,
+            is_whole=is_whole,
+            carries=sizes < _SLOW * self.believed.lengths,
+            widenings=np.array(
+                [(w.factor, w.factor_per_step, w.share_per_step) for w in widenings], dtype=float
+            ),
+            doubts=jumps[self.observed.offsets[1:] - 1] / 2,
+        )
+
+    def continued(self, new: NewPoints) -> tuple["Outset", NewPoints]:
+        """Return the outset with new points added, and those points with stand-ins where wild."""
+        longer, places = self.observed.extended(new)
+        observed = filled(longer, "Previous")
+        believed = filled(self.believed.extended(new)[0], "Previous")
+        for series in self.doubting(new):
+            count = min(observed.lengths[series] - self.observed.lengths[series], MOST_SLICES)
+            recent = observed[series][-MOST_SLICES:]
+            believed[series][-count:] = repaired(recent, self.fits[series].periods)[-count:]
+        outset = replace(self, observed=observed, believed=believed)
+        return outset, new._replace(values=believed.values[places])
+
+    def doubting(self, new: NewPoints) -> list[int]:
+        """Return the series that have new points, and enough history to tell if those are wild."""
+        series = np.unique(new.series)
+        return list(series[self.observed.lengths[series] >= FEWEST_TO_DOUBT_NEW_POINTS].tolist())
+
+    @property
+    def _was_never_negative(self) -> Mask:
+        observed, believed = self.observed, self.believed
+        highest = np.repeat(_reduced(np.maximum, believed.values, believed), believed.lengths)
+        is_sentinel = (observed.values != believed.values) & (
+            observed.values < -_SENTINEL * highest
+        )
+        return ~_reduced(np.logical_or, (observed.values < 0) & ~is_sentinel, observed)
+
+
+def outset_of(
+    panel: Panel, scales: Floats, fits: Sequence[Fit], parameters: TimeSeriesParameters
+) -> Outset:
+    whole = filled(panel, parameters.missing_value_substitution)
+    return Outset(whole, with_stand_ins(whole, fits), scales, fits, parameters)
+
+
+def _reduced(function: np.ufunc, values: NDArray[Any], panel: Panel) -> NDArray[Any]:
+    """Combine the values of each series into one, which is 0 for an empty series."""
+    result, has_values = np.zeros(len(panel), dtype=values.dtype), panel.lengths > 0
+    result[has_values] = function.reduceat(values, panel.offsets[:-1][has_values])
+    return result
