@@ -32,6 +32,7 @@ from dmxlite.sources.notation import (
 )
 
 _SAMPLE_ROWS = 100
+_LIKE_A_NUMBER = r"^[-+(\p{Sc}]*[\d.,]+([eE][-+]?\d+)?[ %)\p{Sc}]*$"
 # A column, in at least one piece.
 Pieces: TypeAlias = Sequence[pa.Array]
 _Conversion: TypeAlias = Callable[[pa.Array], pa.Array]
@@ -130,6 +131,22 @@ class Cells:
             first, last = pc.min_max(years).as_py().values()
             span = f"{first} to {last}" if first < last else first
             monitor.notice(f"{column} has years of two digits, read as {span}")
+
+    def why_text(self) -> str | None:
+        """Why a column that looks like numbers or dates was not guessed to be, if it was not."""
+        if self.doubt:
+            return f"{self.doubt.message}; {self.doubt.hint}"
+        sample = _present(self._raw[0][:_SAMPLE_ROWS]).drop_null()
+        if pc.match_substring_regex(sample, _LIKE_A_NUMBER).true_count <= 0.8 * len(sample):
+            return None
+        first_row = 0
+        for piece in self._values:
+            if (
+                row := pc.index(pc.match_substring_regex(piece, _LIKE_A_NUMBER), False).as_py()
+            ) >= 0:
+                return f"row {first_row + row + 1:,} has {piece[row].as_py()[:40]!r} among numbers"
+            first_row += len(piece)
+        return None
 
     def _report_null_words(self, monitor: Monitor, column: str) -> None:
         words = _counted_values(map(_null_words, filter(_may_hold_null_words, self._text)))
@@ -313,8 +330,8 @@ def _trimmed(raw: pa.Array) -> pa.Array:
     """Without spaces at either end, and null if nothing else was there. bcp writes '' as a NUL."""
     if _is_tight(raw):
         return raw
-    text = pc.utf8_trim_whitespace(raw)
-    return pc.if_else(pc.is_in(text, pa.array(["", "\0"])), None, text)
+    text = pc.utf8_trim_whitespace(pc.ascii_rtrim(raw, "\0"))
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def _is_tight(text: pa.Array) -> bool:

@@ -90,8 +90,9 @@ class GridTable(Table):
             if firsts[readings[position]] == position:
                 place = f"column {bracket(name)} of {self._label}"
                 column.report(data_type, monitor, place)
-                if position not in declared and (doubt := column.doubt):
-                    monitor.notice(f"{place} stays text: {doubt.message}; {doubt.hint}")
+                is_left = data_type is DataType.TEXT and position not in declared
+                if is_left and (reason := column.why_text()):
+                    monitor.notice(f"{place} stays text: {reason}")
             return pieces
 
         return list(ordered_map(typed, range(len(columns))))
@@ -143,6 +144,9 @@ class VerbatimText(Cells):
 
     def read_as(self, data_type: DataType) -> Pieces:
         return self._raw if data_type is DataType.TEXT else super().read_as(data_type)
+
+    def why_text(self) -> None:
+        """Nothing was guessed."""
 
 
 def empty_rows(table: pa.RecordBatch) -> pa.Array | None:

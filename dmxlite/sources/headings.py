@@ -53,7 +53,7 @@ def find_heading(rows: Sample, options: SourceOptions) -> Heading:
         return Heading(0, has_names=False)
     title_rows = _header_position(rows, options) if options.skip_rows is None else 0
     first, *below = rows[title_rows:]
-    if below and _is_rule(below[0], first):
+    if below and _is_rule(below[0]):
         return Heading(title_rows, skipped_below="dashes")
     if options.header:
         return Heading(title_rows)
@@ -120,12 +120,9 @@ def _has_numbers_as_names(first: list[str], below: Sample) -> bool:
     return len(numbers) > 3 and numbers == list(map(str, range(1, len(numbers) + 1)))
 
 
-def _is_rule(row: list[str], names: list[str]) -> bool:
-    """Whether it is sqlcmd's line of dashes, which are at least as long as the names."""
-    pairs = [(cell, name) for cell, name in zip(row, names, strict=False) if cell or name]
-    return all(set(cell) == {"-"} and len(cell) >= len(name) for cell, name in pairs) and any(
-        len(cell) > 1 for cell in row
-    )
+def _is_rule(row: list[str]) -> bool:
+    """Whether a row has nothing but dashes, as sqlcmd puts under the names."""
+    return set("".join(row)) == {"-"} and row != ["-"]
 
 
 def _holds_units(row: list[str], below: Sample, options: SourceOptions) -> bool:
@@ -154,8 +151,25 @@ def _header_position(rows: Sample, options: SourceOptions) -> int:
     width = max(filled_width(cells) for cells in rows if len(cells) == usual)
     named = (1 + sum(map(bool, cells[1:])) for cells in rows)
     first = next((position for position, count in enumerate(named) if 2 * count > width), 0)
+    if _names_groups(rows[first:], options):
+        return first + 1
     is_under_header = first and len(rows[first - 1]) == usual and _is_data(rows[first:], options)
     return first - 1 if is_under_header else first
+
+
+def _names_groups(rows: Sample, options: SourceOptions) -> bool:
+    """Whether the first row, which has gaps, only gathers the full row of names below it."""
+    groups, *below = rows
+    if len(below) < 3 or all(groups[1 : filled_width(below[0])]):
+        return False
+    names = below[0][: filled_width(below[0])]
+    are_words = all(name and apparent_type(name) is DataType.TEXT for name in names)
+    return (
+        are_words
+        and len(set(names)) == len(names)
+        and has_names_over_values(below, options)
+        and not _holds_units(names, below[1:], options)
+    )
 
 
 def _is_data(rows: Sample, options: SourceOptions) -> bool:
@@ -163,6 +177,8 @@ def _is_data(rows: Sample, options: SourceOptions) -> bool:
     first, *below = rows
     if _is_like_a_case(first, below, options):
         return not _has_numbers_as_names(first, below)
+    if has_names_over_values(rows, options):
+        return False
     numbers = [float(cell) for cell in first if PLAIN_NUMBER.fullmatch(cell)]
     if any(earlier >= later for earlier, later in pairwise(numbers)):
         return True

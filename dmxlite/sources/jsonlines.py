@@ -62,6 +62,9 @@ class _Typed(Cells):
     def read_as(self, data_type: DataType) -> Pieces:
         return [convert_column(self.guessed[0], data_type)]
 
+    def why_text(self) -> None:
+        """Nothing was guessed."""
+
     def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
         for notice in self._counts.notices:
             monitor.notice(notice)
