@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +27,7 @@ from dmxlite.sources.notation import (
     dates_in_order,
     is_declared_missing,
     is_even_series,
+    is_missing_mark,
     plain_numbers,
     units_of,
     without_missing_marks,
@@ -77,6 +79,7 @@ class Cells:
     chosen: str | None = None  # The decimal mark or the order of dates that the values showed.
     is_read_as_series = False  # Whether only the dates' even steps showed their order.
     _is_plain = False  # Whether the text was all bare numbers.
+    _may_have_short_years = False
 
     def __init__(self, raw: Pieces, notation: Notation, is_large: bool = False) -> None:
         self._notation = notation
@@ -88,7 +91,8 @@ class Cells:
     @cached_property
     def first_value(self) -> str:
         """The first that is no mark for a missing value; empty if there is none."""
-        return _first_value([self._raw[0][:_SAMPLE_ROWS]]) or _first_value(self._raw)
+        cells = ((cell.as_py() or "").rstrip("\0").strip() for cell in self._raw[0][:_SAMPLE_ROWS])
+        return next(filterfalse(is_missing_mark, cells), "") or _first_value(self._raw)
 
     @cached_property
     def guessed(self) -> Pieces:
@@ -126,7 +130,7 @@ class Cells:
             count_missing(self._raw, self._values, monitor, column)
         if data_type is DataType.DATE and self.is_read_as_series:
             monitor.notice(f"{column} is read as {self.chosen}, since only that is an even series")
-        if data_type is DataType.DATE and _any_match(self._values, SHORT_YEAR):
+        if data_type is DataType.DATE and self._may_have_short_years and _any_match(self._values, SHORT_YEAR):
             years = pa.chunked_array(map(pc.year, self.read_as(data_type)))
             first, last = pc.min_max(years).as_py().values()
             span = f"{first} to {last}" if first < last else first
@@ -252,7 +256,7 @@ class Cells:
         self.unit = next(iter(units), None)
 
     def _dates(self) -> Pieces:
-        given = self._notation.options.date_order
+        given, self._may_have_short_years = self._notation.options.date_order, True
         if not given and not _any_match(self._values, EITHER_ORDER):
             given = "DMY"  # As in 5-Feb-01 and 31.01.2020.
         orders = [given] if given else ["MDY", "DMY"]
@@ -364,7 +368,12 @@ def _null_words(text: pa.Array) -> pa.Array:
 
 
 def _has_leading_zeros(text: pa.Array) -> bool:
-    return (pc.max(pc.binary_length(text.filter(pc.starts_with(text, "0")))).as_py() or 0) > 1
+    if text.null_count == len(text):
+        return False
+    bounds, utf8 = text_buffers(text)
+    begins_with_zero = utf8.take(bounds[:-1], mode="clip") == ord("0")
+    found = np.flatnonzero(begins_with_zero & (np.diff(bounds) > 1))
+    return bool(len(found)) and text.take(found).null_count < len(found)
 
 
 def _cast_doubles(text: pa.Array, mark: str | None) -> pa.Array:

@@ -193,4 +193,7 @@ def usual_length(rows: Iterable[list[str]]) -> int:
 
 def filled_width(cells: list[str]) -> int:
     """How many cells there are up to the last that holds anything."""
-    return max((number for number, cell in enumerate(cells, 1) if cell), default=0)
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width

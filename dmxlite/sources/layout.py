@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple
 
@@ -101,6 +102,7 @@ def _sample_lines(file: TextFile, skipped: int) -> list[str]:
         bare = re.sub(r'"[^"]*"', "", line) if len(line) >= MOST_FILE_COLUMNS else ""
         if max(map(bare.count, _SEPARATORS)) >= MOST_FILE_COLUMNS:
             raise DataError(f"{file.path} has more than {MOST_FILE_COLUMNS:,} columns")
+    lines = [line.replace("\0", "") for line in lines]
     return ["\n" if ROW_COUNT_LINE.fullmatch(line.strip()) else line for line in lines]
 
 
@@ -125,10 +127,10 @@ def _comment_count(lines: list[str], below: Layout, options: SourceOptions) -> i
 def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layout | None:
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
-    separator = options.separator
+    separator, records_by = options.separator, cache(partial(_records, lines))
     if separator is None:
-        separator = declared[1] if declared else _separator(lines, file)
-    if not (records := _records(lines, separator)):
+        separator = declared[1] if declared else _separator("".join(lines), records_by, file)
+    if not (records := records_by(separator)):
         return None
     rows = [record.cells for record in records]
     if len(rows[0]) > MOST_FILE_COLUMNS:
@@ -187,21 +189,21 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
     records = []
     with suppress(csv.Error):  # A huge field ends the sample.
         for row in reader:
-            if any(cells := [cell.strip().strip("\0") for cell in row]):
+            if any(cells := list(map(str.strip, row))):
                 records.append(_Record(cells, reader.line_num))
     return records
 
 
-def _separator(lines: list[str], file: TextFile) -> str:
+def _separator(text: str, records_by: Callable[[str], list[_Record]], file: TextFile) -> str:
     """The one that splits the largest share of rows into equally many fields."""
     scores = {_ONE_COLUMN: 0.0}
-    for separator in filter("".join(lines).__contains__, _SEPARATORS):
-        records = _records(lines, separator)
+    for separator in filter(text.__contains__, _SEPARATORS):
+        records = records_by(separator)
         split = [record for record in records if len(record.cells) > 1]
         if split and (split[0] is records[0] or _is_table(split, records)):
             usual = usual_length(record.cells for record in split)
             scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
-    if len(scores) == 1 and format_of(file.path) not in (".csv", ".tsv") and _is_spaced(lines):
+    if len(scores) == 1 and format_of(file.path) not in (".csv", ".tsv") and _is_spaced(records_by(" ")):
         return " "
     return max(scores, key=scores.__getitem__)
 
@@ -212,9 +214,9 @@ def _is_table(split: list[_Record], records: list[_Record]) -> bool:
     return has_header and len(split) > max(1, 0.8 * (len(records) - records.index(split[0])))
 
 
-def _is_spaced(lines: list[str]) -> bool:
+def _is_spaced(records: list[_Record]) -> bool:
     """Whether spaces split every line alike, and set numbers apart that are no part of a date."""
-    rows = [record.cells for record in _records(lines, " ")]
+    rows = [record.cells for record in records]
     if len(set(map(len, rows))) != 1 or len(rows[-1]) == 1:
         return False
     is_one_value = apparent_type(" ".join(rows[-1])) is DataType.DATE

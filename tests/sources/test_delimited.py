@@ -203,7 +203,7 @@ def test_ambiguous_dates_are_refused_and_the_hint_settles_them(saved):
     folder = saved("id,day\n1,01/01/2020\n2,03/04/2020\n")
     with pytest.raises(DataError, match="row 2: '03/04/2020' could have the day or") as raised:
         read(query(folder, "SELECT day FROM t", DATE))
-    with pytest.raises(DataError, match="01/01/2020"):
+    with pytest.raises(DataError, match="03/04/2020"):
         read(query(folder, "SELECT id FROM t WHERE day > '2020-02-01'"))
     for style, month in ((103, 4), (101, 3)):
         assert f"CONVERT(date, column, {style})" in raised.value.hint

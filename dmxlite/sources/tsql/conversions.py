@@ -31,8 +31,8 @@ _DATE_RANGES = {
 }
 _TRY_HINT = "correct the value, leave its row out with WHERE, or get NULL for it with TRY_CAST"
 _ORDER_HINT = (
-    "if the day or the month could be first, write CONVERT(date, column, 103) for the day, or 101 "
-    "for the month; TRY_CONVERT gives NULL for what is no date"
+    "if the day or the month could be first, give the source a DATE_ORDER, or write CONVERT(date, "
+    "column, 103) for the day and 101 for the month; TRY_CONVERT gives NULL for what is no date"
 )
 
 
