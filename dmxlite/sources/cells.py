@@ -130,7 +130,11 @@ class Cells:
             count_missing(self._raw, self._values, monitor, column)
         if data_type is DataType.DATE and self.is_read_as_series:
             monitor.notice(f"{column} is read as {self.chosen}, since only that is an even series")
-        if data_type is DataType.DATE and self._may_have_short_years and _any_match(self._values, SHORT_YEAR):
+        if (
+            data_type is DataType.DATE
+            and self._may_have_short_years
+            and _any_match(self._values, SHORT_YEAR)
+        ):
             years = pa.chunked_array(map(pc.year, self.read_as(data_type)))
             first, last = pc.min_max(years).as_py().values()
             span = f"{first} to {last}" if first < last else first

@@ -22,7 +22,7 @@ from dmxlite.sources.arrays import empty_batch, one_batch
 from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.grids import Grid, VerbatimText, empty_rows
 from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, csv_rows, find_layout, is_ragged
-from dmxlite.sources.pieces import has_runaway_quote, pieces_of, without_row_count
+from dmxlite.sources.pieces import has_runaway_quote, pieces_of, without_closing_notes
 from dmxlite.sources.spool import is_spilled, set_aside
 from dmxlite.sources.text import TextFile
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
@@ -57,7 +57,7 @@ class DelimitedGrid(Grid):
             self.notation.options.skip_rows or 0, "line", f"at the top of {label} skipped"
         )
         monitor.count(self._layout.comment_lines, "comment line", f"at the top of {label} skipped")
-        monitor.count(self._closing_lines, "line", f"of messages under {label} skipped")
+        monitor.count(self._closing_lines, "line", f"of notes under {label} skipped")
 
     def _with_doubles(self, columns: list[int]) -> dict[int, Cells] | None:
         """Skips the text of columns that begin like 0.25, if they are plain numbers throughout."""
@@ -104,7 +104,7 @@ class DelimitedGrid(Grid):
 
     def _batches(self, parser: "_Parser") -> Iterator[pa.RecordBatch]:
         def parse(piece: bytes) -> tuple[pa.RecordBatch, int, int, bytes]:
-            piece, closing = without_row_count(piece)
+            piece, closing = without_closing_notes(piece, self._layout)
             batch, empty = parser.full_rows(piece)
             if has_runaway_quote(piece, len(batch) + empty, self._layout):
                 self._check_rows()

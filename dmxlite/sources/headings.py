@@ -117,7 +117,7 @@ def _has_numbers_as_names(first: list[str], below: Sample) -> bool:
         return is_sorted and not (below and all(map(_YEAR.fullmatch, filter(None, under))))
     if numbers == list(map(str, range(len(numbers)))):
         return len(numbers) > 2 or len(numbers) == sum(map(bool, first))
-    return len(numbers) > 3 and numbers == list(map(str, range(1, len(numbers) + 1)))
+    return 3 < len(numbers) < len(first) and numbers == list(map(str, range(1, len(numbers) + 1)))
 
 
 def _is_rule(row: list[str]) -> bool:

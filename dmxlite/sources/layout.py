@@ -203,7 +203,11 @@ def _separator(text: str, records_by: Callable[[str], list[_Record]], file: Text
         if split and (split[0] is records[0] or _is_table(split, records)):
             usual = usual_length(record.cells for record in split)
             scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
-    if len(scores) == 1 and format_of(file.path) not in (".csv", ".tsv") and _is_spaced(records_by(" ")):
+    if (
+        len(scores) == 1
+        and format_of(file.path) not in (".csv", ".tsv")
+        and _is_spaced(records_by(" "))
+    ):
         return " "
     return max(scores, key=scores.__getitem__)
 

@@ -13,7 +13,7 @@ from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, single_spaced
 from dmxlite.sources.text import composed
 
 PIECE_CHARACTERS = 4 << 20
-_FOOTER_BYTES = 256
+_FOOTER_BYTES = 1024
 _LOOKED_BACK = 1 << 16
 # Whatever came before it, this leaves no value open: it closes one, or is an ordinary character.
 _SETTLING_QUOTE = re.compile(r'\w"(?!")')
@@ -32,18 +32,24 @@ def pieces_of(text: TextIO, layout: Layout) -> Iterator[bytes]:
         yield composed(single_spaced(piece) if layout.separator == " " else piece).encode()
 
 
-def without_row_count(piece: bytes) -> tuple[bytes, int]:
-    """The piece without closing lines such as `(2 rows affected)`, and how many there were."""
-    lines = piece[-_FOOTER_BYTES:].splitlines(keepends=True)
-    whole_lines = lines[len(piece) > _FOOTER_BYTES :]
-    size = footer_size = count = 0
-    for line in reversed(whole_lines):
+def without_closing_notes(piece: bytes, layout: Layout) -> tuple[bytes, int]:
+    """The piece without the lines under a table that are no rows, and how many there were.
+
+    They are a count of rows, or sentences that an empty line sets apart and no separator splits.
+    """
+    lines = piece[-_FOOTER_BYTES:].splitlines(keepends=True)[len(piece) > _FOOTER_BYTES :]
+    sentence = re.compile(rf'(?=.*\w \w)("[^"]*"|[^"{re.escape(layout.separator)}]*)')
+    size = count = 0
+    kept = len(piece), 0
+    for line in reversed(lines):
         size += len(line)
-        if ROW_COUNT_LINE.fullmatch(line.strip().decode(errors="replace")):
-            footer_size, count = size, count + 1
-        elif line.strip():
+        text = line.strip().decode(errors="replace")
+        count += bool(text)
+        if count and (not text or ROW_COUNT_LINE.fullmatch(text)):
+            kept = len(piece) - size, count
+        elif text and not (layout.field_count > 1 and sentence.fullmatch(text)):
             break
-    return (piece[:-footer_size] or b"\n") if count else piece, count
+    return piece[: kept[0]] or b"\n", kept[1]
 
 
 def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:

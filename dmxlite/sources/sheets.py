@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from dmxlite.cases.datatypes import spell
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import BindError, DataError, OperationalError, bracket, did_you_mean
-from dmxlite.limits import MOST_EMPTY_SHEET_CELLS
+from dmxlite.limits import MOST_EMPTY_SHEET_CELLS, MOST_INFLATION
 from dmxlite.runtime.extras import needing
 from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.monitor import Monitor
@@ -54,6 +54,12 @@ class _Workbook:
         self._path = path
         self._archive = closing.enter_context(ZipFile(path)) if is_zipfile(path) else None
         self._surveys: dict[str, Survey] = {}
+        size = sum(part.file_size for part in self._archive.infolist()) if self._archive else 0
+        if size > MOST_INFLATION * max(path.stat().st_size, 2**20):
+            raise DataError(
+                f"{path.name} unpacks to {size:,} bytes, over {MOST_INFLATION} times its size",
+                hint="it is damaged, or holds huge cells; save its table as CSV",
+            )
         if self._archive and "content.xml" in self._archive.namelist():
             self._surveys = survey_ods(self._archive)
             for name in self._surveys:  # calamine loads every sheet of such a file as it opens it.

@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import struct
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import pandas as pd
@@ -87,6 +87,14 @@ def test_a_stray_cell_is_named_and_spoils_no_other_sheet(tmp_path, stray):
 def test_a_far_cell_that_only_has_a_format_is_no_matter(tmp_path):
     book = workbook(tmp_path / "t.xlsx", "CU1000000", None)
     assert tuples(query(book, "SELECT * FROM Sheet")) == [(1, 2)]
+
+
+def test_a_workbook_that_unpacks_out_of_proportion_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("dmxlite.sources.sheets.MOST_INFLATION", 1)
+    with ZipFile(workbook(tmp_path / "t.xlsx", "A3"), "a", ZIP_DEFLATED) as book:
+        book.writestr("xl/padding.xml", " " * 2**20)
+    with pytest.raises(DataError, match="unpacks to"):
+        query(tmp_path, "SELECT * FROM t")
 
 
 def test_cells_without_addresses_are_counted(tmp_path):
