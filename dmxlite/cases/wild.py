@@ -82,8 +82,11 @@ def find_fences(
     """
     if not moments.size:
         return None
-    some = np.sort(np.append(moments.first_values, (moments.low, moments.high)))
+    some = np.sort(np.concatenate([moments.first_values, (moments.low, moments.high)]))
     median = float(some[len(some) // 2])
+    farthest = np.sort(np.abs(some - median))[-int(2 * _PLACEHOLDER_SHARE * len(some)) - 1 :]
+    if not (farthest[1:] > _PLACEHOLDER_WIDTH * farthest[:-1]).any():
+        return None
     placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
     ranked = _Ranked.of(some, np.ones(len(some), dtype=np.int64), median)
     # These values only estimate the shares, so twice as much is let through.

@@ -33,6 +33,7 @@ _SHARED = {
     # What models share
     "Attributes": "cases.attributes.Attributes",
     "Buckets": "cases.codings.Buckets",
+    "ErrorSlope": "algorithms.error_slopes.ErrorSlope",
     "Existence": "cases.codings.Existence",
     "Fences": "cases.codings.Fences",
     "Field": "cases.attributes.Field",
@@ -42,7 +43,6 @@ _SHARED = {
     "SequenceField": "cases.attributes.SequenceField",
     "States": "cases.codings.States",
     "TableField": "cases.attributes.TableField",
-    "Widening": "algorithms.widening.Widening",
     # Imported models
     "pmml.Clusters": "algorithms.pmml.model.ImportedClusters",
     "pmml.Model": "algorithms.pmml.model.ImportedModel",

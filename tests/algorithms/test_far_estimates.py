@@ -81,3 +81,34 @@ def test_the_skewed_times_of_package_checks_beat_the_mean(real_data, algorithm):
     errors = np.abs(held_out.y - estimates)
     assert (errors**2).mean() < 0.9 * ((held_out.y - known.y.mean()) ** 2).mean()
     assert (errors < 1.96 * deviations).mean() > 0.92 and (errors > 10 * deviations).mean() < 0.001
+
+
+def noisy(count, input_count, slope, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count + 300, input_count))).add_prefix("x")
+    frame["y"] = slope * frame.iloc[:, :3].sum(axis=1) + random.normal(size=len(frame))
+    return frame[:count], frame[count:]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "count", "input_count", "slope"),
+    [(LOGISTIC, 25, 40, 0), (NETWORK, 25, 10, 0), (NETWORK, 60, 40, 0), (LINEAR, 25, 3, 1)],
+)
+def test_a_model_of_few_cases_neither_learns_noise_nor_trusts_its_own_errors(
+    algorithm, count, input_count, slope
+):
+    ratios, covered = [], []
+    for seed in range(16):
+        frame, held_out = noisy(count, input_count, slope, seed)
+        estimates, deviations = ask(train(algorithm, frame), "y, PredictStdev(y)", held_out).T
+        errors = np.abs(held_out.y - estimates)
+        ratios.append((errors**2).mean() / ((held_out.y - frame.y.mean()) ** 2).mean())
+        covered.append((errors < 1.96 * deviations).mean())
+    assert np.mean(ratios) < 1.1 and np.mean(covered) > 0.91
+
+
+def test_a_network_is_less_sure_past_the_range_that_it_saw():
+    x = np.linspace(0, 10, 2000)
+    db = train(NETWORK, pd.DataFrame({"x": x, "y": np.random.default_rng(0).normal(x)}))
+    deviations = ask(db, "PredictStdev(y)", pd.DataFrame({"x": [5.0, 10, 15, -1e6, None]}))[:, 0]
+    assert deviations / deviations[0] == pytest.approx([1, 1, 1.5, 2, 1])

@@ -5,13 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from dmxlite.algorithms.error_slopes import ErrorSlope
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.predictions import leaf_probabilities
-from dmxlite.algorithms.widening import Widening
 from dmxlite.cases.arrays import Floats, Indices, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.gaps import filled
+
+# For each coefficient. With more, the errors on the training cases are within 10% of others'.
+_FEW_CASES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +22,24 @@ class Regression:
     target: int
     counts: Floats  # Training cases without a value, and with one.
     formula: Formula  # Its regressors are terms.
-    widening: Widening | None = None
+    error_slope: ErrorSlope | None = None
 
     @cached_property
     def probability(self) -> Floats:
         """As at the root of a tree."""
         return leaf_probabilities(self.counts, self.counts > 0)
 
+    @cached_property
+    def usual_variance(self) -> float:
+        """Of a new case's error. A formula fits its own few cases better than it will any other."""
+        count, fitted = float(self.counts[1]), len(self.formula.regressors) + 1
+        optimism = (count + fitted) / max(count - fitted, 1) if count < _FEW_CASES * fitted else 1
+        return float(self.formula.residual_variance * optimism)
+
     def variances(self, estimates: Floats) -> Floats:
-        usual = self.formula.residual_variance
-        if self.widening:
-            return self.widening.variances(usual, estimates)
+        usual = self.usual_variance
+        if self.error_slope:
+            return self.error_slope.variances(usual, estimates)
         return np.broadcast_to(usual, len(estimates))
 
     @property

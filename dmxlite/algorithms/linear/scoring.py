@@ -21,8 +21,8 @@ def scorings_of(attributes: Attributes, regressions: Mapping[int, Regression]) -
             terms.append(Term(subject, float(fitted.coefficients[at])))
         total = Sum(fitted.intercept, tuple(terms))
         presence = float(regression.probability[1])
-        usual, widening = float(fitted.residual_variance), regression.widening
-        variance = widening.expression(usual, total.expression, definitions) if widening else usual
+        usual, slope = regression.usual_variance, regression.error_slope
+        variance = slope.expression(usual, total.expression, definitions) if slope else usual
         return formula(Estimate(total, presence, variance))
 
     return describe_targets(attributes, describe)

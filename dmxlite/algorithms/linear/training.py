@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from dmxlite.algorithms.error_slopes import fit_error_slopes
 from dmxlite.algorithms.formulas import fit_formula, gram_matrix
 from dmxlite.algorithms.linear.blas import one_blas_thread
 from dmxlite.algorithms.linear.declaration import LinearParameters
@@ -13,7 +14,6 @@ from dmxlite.algorithms.linear.model import LinearModel
 from dmxlite.algorithms.linear.regression import Estimator, Regression
 from dmxlite.algorithms.linear.terms import term_means, term_values, terms_of
 from dmxlite.algorithms.selection import select_attributes
-from dmxlite.algorithms.widening import fit_widenings
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
@@ -62,21 +62,21 @@ def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> Linea
                 )
             regressions.append(Regression(target, attributes.counts_of(target), formula))
     regressions.sort(key=lambda regression: regression.target)
-    return LinearModel(attributes, _with_widenings(regressions, cases, monitor))
+    return LinearModel(attributes, _with_error_slopes(regressions, cases, monitor))
 
 
-def _with_widenings(
+def _with_error_slopes(
     regressions: Sequence[Regression], cases: Cases, monitor: Monitor
 ) -> tuple[Regression, ...]:
     """Give each formula the way in which its errors grow."""
     estimators = [Estimator(cases.attributes, regression) for regression in regressions]
     targets = [regression.target for regression in regressions]
-    widenings = fit_widenings(
+    error_slopes = fit_error_slopes(
         cases, targets, lambda block: [own.estimates(block) for own in estimators], monitor
     )
     return tuple(
-        replace(regression, widening=widening)
-        for regression, widening in zip(regressions, widenings, strict=True)
+        replace(regression, error_slope=error_slope)
+        for regression, error_slope in zip(regressions, error_slopes, strict=True)
     )
 
 

@@ -6,7 +6,7 @@ case costs one entry per attribute that it holds, however many states and items 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -132,6 +132,19 @@ class Features:
         nested = self.owners >= self.attributes.dense_count
         return np.flatnonzero(nested & ~block.supplied[self.owners]) + 1
 
+    def excesses(self, block: Block, inputs: Mask) -> Floats | None:
+        """How far each case's case-level numbers go past the training range, up to 1 range.
+
+        None if no case's do.
+        """
+        lows, highs = self._ranges
+        if not (is_past := (block.numbers < lows) | (block.numbers > highs)).any():
+            return None
+        rows = is_past.any(axis=1) & inputs[len(block.codes) : self.attributes.dense_count]
+        numbers, lows, highs = block.numbers[rows], lows[rows], highs[rows]
+        beyond = np.fmax(numbers - highs, lows - numbers).clip(max=highs - lows)
+        return np.asarray(np.fmax.reduce(beyond / (highs - lows), axis=0, initial=0))
+
     def rows(self, block: Block, start: int, stop: int) -> Rows:
         """The features of some of the block's cases."""
         return self._rows(block, start, stop, self._dense_inputs)
@@ -163,6 +176,18 @@ class Features:
             block.codes, block.numbers, nested, start, dense, self._lookups, rows, np.empty(_TILE)
         )
         return rows
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        """[least or greatest, row of a block's numbers, 1]. NaN for a number that is not read."""
+        ranges, first = (
+            np.full((2, len(self.attributes.continuous), 1), np.nan),
+            len(self.attributes.discrete),
+        )
+        for index in self.numbers[self.numbers < self.attributes.dense_count].tolist():
+            coding = cast(Numbers, self.attributes.dense[index].coding)
+            ranges[:, index - first, 0] = coding.low, coding.high
+        return ranges
 
     @cached_property
     def _dense_inputs(self) -> Indices:

@@ -1,7 +1,7 @@
 """A trained neural-network or logistic-regression model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -92,9 +92,16 @@ class NetworkModel(Predictor, Portable):
         if target not in self._by_target:
             return marginal_prediction(self.attributes, target, len(block))
         network, output = self._by_target[target]
-        if (block.supplied & self.attributes.inputs_for(target)).any():
-            return output.prediction(scores(network))
-        return output.overall(len(block))
+        inputs = self.attributes.inputs_for(target)
+        if not (block.supplied & inputs).any():
+            return output.overall(len(block))
+        prediction = output.prediction(scores(network))
+        if prediction.variance is None or not network.hidden_count:
+            return prediction
+        if (excesses := self._features.excesses(block, inputs)) is None:
+            return prediction
+        # A hidden layer's curves are guesses where no training case lay.
+        return replace(prediction, variance=prediction.variance * (1 + excesses) ** 2)
 
     @cached_property
     def _features(self) -> Features:

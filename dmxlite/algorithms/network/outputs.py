@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dmxlite.algorithms.error_slopes import ErrorSlope
 from dmxlite.algorithms.network.features import deviations_of, reach_of
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
-from dmxlite.algorithms.widening import Widening
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.runtime.monitor import Monitor
@@ -121,7 +121,7 @@ class Estimate(Output):
     unexplained: float = 1.0  # The mean squared error of the z-score.
     low: float = -math.inf  # An estimate is held between these.
     high: float = math.inf
-    widening: Widening | None = None
+    error_slope: ErrorSlope | None = None
 
     @property
     def node_states(self) -> range:
@@ -142,20 +142,20 @@ class Estimate(Output):
 
     def prediction(self, scores: Floats) -> Prediction:
         estimates, usual = self.estimates(scores), self.unexplained * self.deviation**2
-        widening = self.widening
+        error_slope = self.error_slope
         return smoothed_prediction(
             np.array([[1 - self.presence, self.presence]]),
             self.case_count,
             not_null=self.not_null,
             outcomes=np.zeros(len(scores), dtype=np.int64),
             mean=estimates,
-            variance=widening.variances(usual, estimates)
-            if widening
+            variance=error_slope.variances(usual, estimates)
+            if error_slope
             else np.full(len(scores), usual),
         )
 
     def overall(self, case_count: int) -> Prediction:
-        return Output.overall(replace(self, unexplained=1.0, widening=None), case_count)
+        return Output.overall(replace(self, unexplained=1.0, error_slope=None), case_count)
 
 
 def outputs_for(fitted: Cases, targets: Indices, monitor: Monitor) -> list[Output]:

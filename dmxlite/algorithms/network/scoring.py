@@ -51,10 +51,10 @@ def scorings_of(
 
 def _variance(output: outputs.Estimate, total: Sum, definitions: Definitions) -> Expression:
     usual = float(output.unexplained * output.deviation**2)
-    if not output.widening:
+    if not output.error_slope:
         return usual
     estimate = Operator.CLAMP(definitions.define("sum", total.expression), output.low, output.high)
-    return output.widening.expression(usual, estimate, definitions)
+    return output.error_slope.expression(usual, estimate, definitions)
 
 
 def _sums(features: Features, weights: Floats, definitions: Definitions) -> tuple[Sum, ...]:

@@ -1,10 +1,11 @@
 """From cases to a model: which cases are fitted, and fitting each network on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dmxlite.algorithms.error_slopes import fit_error_slopes
 from dmxlite.algorithms.network.declaration import LogisticParameters
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
@@ -14,8 +15,8 @@ from dmxlite.algorithms.network.model import NetworkModel
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import Estimate, Output, outputs_for
 from dmxlite.algorithms.network.shapes import Shape, shapes_of
+from dmxlite.algorithms.network.trials import Trial, toned_down
 from dmxlite.algorithms.selection import select_attributes
-from dmxlite.algorithms.widening import fit_widenings
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
@@ -28,6 +29,7 @@ _AMPLE_HELD_OUT = 30_000
 # With no holdout, a trial on the other cases finds how long a hidden layer should be trained.
 _TRIAL_PERCENTAGE = 15
 _MEASURED_AT_ONCE = 2**12
+_FOLDS = 5
 
 
 def train(
@@ -41,21 +43,29 @@ def train(
     features = Features.of(attributes, _of_use(attributes, selected.inputs, outputs))
     shapes = shapes_of(features, outputs, hidden_ratio)
     is_hidden = any(shape.hidden_count for shape in shapes)
-
-    refit = is_hidden and not len(held_out)
-    parts = fitted, held_out
-    if refit:
-        parts = _divided(fitted, _held_count(len(fitted), _TRIAL_PERCENTAGE), seed)
-    widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
-    learnt, judged = (EncodedCases(part, features, widest) for part in parts)
     # Where several fits run at once, the progress of each would mean nothing.
     is_alone = len(shapes if is_hidden else outputs) == 1
     inner = monitor if is_alone else replace(monitor, on_progress=None)
-    fitter = _Fitter(learnt, judged, refit, seed, inner)
+    fitter = _Fitter.of(fitted, held_out, features, shapes, seed, inner)
+    # Cases that are too few to hold any out take turns at it instead.
+    takes_turns = parameters.holdout_percentage and not len(held_out) and len(fitted) >= _FOLDS
+    quiet = replace(monitor, on_progress=None).apart()
+    folds = [
+        (_Fitter.of(rest, rest[:0], features, shapes, seed, quiet), own)
+        for rest, own in (_folds(fitted) if takes_turns else ())
+    ]
 
     def fit(shape: Shape) -> Network:
-        network = _with_errors(fitter.fit(shape), features, (held_out, fitted), inner)
-        return _with_widenings(network, features, cases, inner)
+        network = fitter.fit(shape)
+        if folds:
+            trials = [Trial.of(other.fit(shape), features, own, quiet) for other, own in folds]
+            network = toned_down(network, Trial.joined(trials))
+        else:
+            # Without a hidden layer, the holdout has already chosen how narrow the prior is.
+            if shape.hidden_count and len(held_out):
+                network = toned_down(network, Trial.of(network, features, held_out, inner))
+            network = _with_errors(network, features, (held_out, fitted), inner)
+        return _with_error_slopes(network, features, cases, inner)
 
     networks = []
     for network in ordered_map(fit, shapes):
@@ -93,6 +103,13 @@ def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
     return cases[np.flatnonzero(~is_held)], cases[np.flatnonzero(is_held)]
 
 
+def _folds(cases: Cases) -> Iterator[tuple[Cases, Cases]]:
+    """For each fold, the other cases and its own."""
+    for fold in range(_FOLDS):
+        is_own = np.arange(len(cases)) % _FOLDS == fold
+        yield cases[np.flatnonzero(~is_own)], cases[np.flatnonzero(is_own)]
+
+
 def _of_use(attributes: Attributes, inputs: Indices, outputs: Sequence[Output]) -> Indices:
     """A lone target is an input to nothing."""
     groups = {attributes.groups[output.attribute] for output in outputs}
@@ -106,6 +123,22 @@ class _Fitter:
     refit: bool
     seed: int
     monitor: Monitor
+
+    @staticmethod
+    def of(
+        fitted: Cases,
+        held_out: Cases,
+        features: Features,
+        shapes: Sequence[Shape],
+        seed: int,
+        monitor: Monitor,
+    ) -> "_Fitter":
+        refit = any(shape.hidden_count for shape in shapes) and not len(held_out)
+        if refit:
+            fitted, held_out = _divided(fitted, _held_count(len(fitted), _TRIAL_PERCENTAGE), seed)
+        widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
+        learnt, judged = (EncodedCases(part, features, widest) for part in (fitted, held_out))
+        return _Fitter(learnt, judged, refit, seed, monitor)
 
     def fit(self, shape: Shape) -> Network:
         features, outputs = self.learnt.features, shape.outputs
@@ -149,7 +182,7 @@ def _with_errors(
     return replace(network, outputs=tuple(measured.get(each, each) for each in network.outputs))
 
 
-def _with_widenings(
+def _with_error_slopes(
     network: Network, features: Features, cases: Cases, monitor: Monitor
 ) -> Network:
     """Give each estimate the way in which its errors grow."""
@@ -159,9 +192,9 @@ def _with_widenings(
         scores = network.scores(features, block)
         return [own.estimates(scores[:, network.columns[own.attribute]]) for own in estimates]
 
-    widenings = fit_widenings(cases, [own.attribute for own in estimates], estimate, monitor)
+    error_slopes = fit_error_slopes(cases, [own.attribute for own in estimates], estimate, monitor)
     widened: dict[Output, Output] = {
-        own: replace(own, widening=widening)
-        for own, widening in zip(estimates, widenings, strict=True)
+        own: replace(own, error_slope=error_slope)
+        for own, error_slope in zip(estimates, error_slopes, strict=True)
     }
     return replace(network, outputs=tuple(widened.get(own, own) for own in network.outputs))

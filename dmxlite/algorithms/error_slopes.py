@@ -22,7 +22,7 @@ _CLEAR_SLOPE = 4.0
 
 
 @dataclass(frozen=True)
-class Widening:
+class ErrorSlope:
     """The deviation is multiplied by `1 + rate * (estimate - centre)`, where that is over 1."""
 
     centre: float
@@ -41,12 +41,12 @@ class Widening:
         return Operator.MULTIPLY(Operator.MULTIPLY(factor, factor), usual)
 
 
-def fit_widenings(
+def fit_error_slopes(
     cases: Cases,
     targets: Sequence[int],
     estimate: Callable[[Block], Sequence[Floats]],
     monitor: Monitor,
-) -> list[Widening | None]:
+) -> list[ErrorSlope | None]:
     """For each target, how its errors grow, if they do. `estimate` gives a row for each."""
     if not targets:
         return []
@@ -59,7 +59,7 @@ def fit_widenings(
     return [*map(_fit, estimates, np.abs(estimates - actual))]
 
 
-def _fit(estimates: Floats, errors: Floats) -> Widening | None:
+def _fit(estimates: Floats, errors: Floats) -> ErrorSlope | None:
     """A straight line through the sizes of the errors, as in Glejser's test."""
     known = np.isfinite(errors)
     estimates, errors = estimates[known], errors[known]
@@ -75,4 +75,4 @@ def _fit(estimates: Floats, errors: Floats) -> Widening | None:
     line = 1 + rate * offsets
     rising = line >= 1
     scale = math.sqrt(np.square(sizes[rising] / line[rising]).mean() / np.square(sizes).mean())
-    return Widening(centre + (1 / scale - 1) / rate, scale * rate) if scale else None
+    return ErrorSlope(centre + (1 / scale - 1) / rate, scale * rate) if scale else None
