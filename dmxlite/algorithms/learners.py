@@ -1,7 +1,7 @@
 """Models that have a separate learner for each target, as scikit-learn's estimators need."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dmxlite.algorithms.content import Content, Node, NodeType, overall_histogram
+from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
 from dmxlite.cases.arrays import Floats, Indices, Mask
@@ -23,7 +24,10 @@ class Learner(ABC):
     target: int
     classes: Indices  # The target's states that were learnt, rising. Empty if it is continuous.
     case_count: int  # The training cases with an answer.
-    variance: float  # Of a continuous target's errors.
+    # A continuous target's errors have the variance `variance + growth * (estimate - centre)²`.
+    variance: float
+    growth: float = 0.0
+    centre: float = 0.0
 
     @abstractmethod
     def outputs(self, block: Block) -> Floats:
@@ -37,7 +41,7 @@ class Learner(ABC):
     def nodes(self, attributes: Attributes, parent: str) -> Iterable[Node]:
         """The content below the target's node, whose id is `parent` and starts each of theirs."""
 
-    def prediction(self, block: Block) -> Prediction:
+    def prediction(self, block: Block, ageings: Sequence[Ageing]) -> Prediction:
         attributes, outputs = block.attributes, self.outputs(block)
         not_null = attributes[self.target].field.not_null
         if len(self.classes):
@@ -52,8 +56,13 @@ class Learner(ABC):
             not_null=not_null,
             outcomes=np.zeros(len(block), dtype=np.int64),
             mean=outputs[:, 0],
-            variance=np.full(len(block), self.variance),
+            variance=aged(self._variances(outputs[:, 0]), block, ageings),
         )
+
+    def _variances(self, estimates: Floats) -> Floats:
+        if not self.growth:
+            return np.full(len(estimates), self.variance)
+        return self.variance + self.growth * (estimates - self.centre) ** 2
 
 
 _Learner = TypeVar("_Learner", bound=Learner)
@@ -71,7 +80,7 @@ class LearnersModel(Predictor, Generic[_Learner]):
 
     def predict(self, block: Block, target: int) -> Prediction:
         if learner := self.learner_for(block, target):
-            return learner.prediction(block)
+            return learner.prediction(block, self._ageings[target])
         return marginal_prediction(self.attributes, target, len(block))
 
     def learnt(self, targets: Indices) -> Mask:
@@ -109,6 +118,12 @@ class LearnersModel(Predictor, Generic[_Learner]):
     @cached_property
     def _by_target(self) -> dict[int, _Learner]:
         return {learner.target: learner for learner in self.learners}
+
+    @cached_property
+    def _ageings(self) -> dict[int, list[Ageing]]:
+        return {
+            own: ageings_of(self.attributes, own, self.inputs_read(own)) for own in self._by_target
+        }
 
     @cached_property
     def _inputs(self) -> dict[int, Mask]:

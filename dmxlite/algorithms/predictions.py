@@ -87,7 +87,7 @@ def given_known(prediction: Prediction, attributes: Attributes, target: int) -> 
     return replace(prediction, probability=chances)
 
 
-def leaf_probabilities(counts: Floats, seen: Mask, prior: Floats | float = ROOT_PRIOR) -> Floats:
+def leaf_probabilities(counts: Floats, seen: Mask, prior: float = ROOT_PRIOR) -> Floats:
     """Counts smoothed by `prior` cases, which the states that training has `seen` share."""
     smoothed = counts + prior * seen / seen.sum()
     return np.asarray(smoothed / (counts.sum(axis=-1, keepdims=True) + prior))

@@ -14,6 +14,7 @@ import pyarrow as pa
 from dmxlite.algorithms.model import Model
 from dmxlite.catalog.encoding import decode, encode
 from dmxlite.catalog.manifest import VERSION
+from dmxlite.catalog.tree_upgrades import upgrade_trees
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ Upgrade: TypeAlias = Callable[[dict[str, Any], FileArrays], None]
 
 # By the version that they read, then by the name under which a class is saved.
 UPGRADES: Mapping[int, Mapping[str, Upgrade]] = {
-    1: {},
+    1: {"trees.Model": upgrade_trees},
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import iadd
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dmxlite.runtime.monitor import Monitor
@@ -64,10 +65,10 @@ class Chunks(Generic[_Chunk]):
             yield result
 
 
-def summed(results: Iterator[list[_Sum]]) -> list[_Sum]:
+def summed(results: Iterator[list[_Sum]], add: Callable[[Any, Any], Any] = iadd) -> list[_Sum]:
     """The chunks' arrays, added up by position. Those of the first chunk take the totals."""
     totals = next(results)
     for sums in results:
         for total, own in zip(totals, sums, strict=True):
-            total += own
+            add(total, own)
     return totals

@@ -118,18 +118,23 @@ def test_an_input_that_is_left_out_is_not_taken_for_a_telling_gap(kind):
     assert model.predict("y", {"b": [1]}) == pytest.approx([8 / 4 + 1], abs=0.1)
 
 
-def test_a_regression_forest_ranks_states_by_their_means_and_errs_as_out_of_bag():
+def test_a_regression_forest_ranks_states_by_their_means():
     model = Forest(synthetic_cases(0), "TREE_COUNT = 30, MINIMUM_SUPPORT = 40, INPUT_SHARE = 0.7")
     cases = in_training_order(model)
     ranks = cases.groupby(cases["shop"].fillna(""))["y"].mean().rank()
     inputs = cases[["shop", "a", "b"]].assign(shop=cases["shop"].fillna("").map(ranks))
-    peer = ensemble.RandomForestRegressor(
-        30, min_samples_leaf=40, max_features=0.7, random_state=0, oob_score=True
-    )
+    peer = ensemble.RandomForestRegressor(30, min_samples_leaf=40, max_features=0.7, random_state=0)
     peer.fit(inputs, cases["y"])
     assert_predicts_as(model, peer, cases, inputs)
-    errors = peer.oob_prediction_ - cases["y"]
-    assert model.predict("PredictVariance(y)")[0] == pytest.approx(np.mean(errors**2))
+
+
+def test_a_regression_forest_states_a_little_more_than_its_out_of_bag_error():
+    frame = synthetic_cases(0).drop(columns="shop")
+    model = Forest(frame, "TREE_COUNT = 30, MINIMUM_SUPPORT = 40, INPUT_SHARE = 1")
+    cases = in_training_order(model)
+    peer = ensemble.RandomForestRegressor(30, min_samples_leaf=40, random_state=0, oob_score=True)
+    errors = peer.fit(cases[["a", "b"]], cases["y"]).oob_prediction_ - cases["y"]
+    assert 0.99 < np.mean(model.predict("PredictVariance(y)")) / np.mean(errors**2) < 1.15
 
 
 @BOTH
@@ -314,7 +319,7 @@ def test_training_reports_its_rounds_and_stops_at_an_interrupt(kind, stage, monk
     db = dmxlite.connect(on_progress=watch)
     db.execute(f"""CREATE MINING MODEL M (Id LONG KEY, a DOUBLE CONTINUOUS, y LONG DISCRETE PREDICT)
         USING {kind.using}""")
-    rows = {"rows": synthetic_cases(2, 200)[["a", "y"]].reset_index()}
+    rows = {"rows": synthetic_cases(2, 1000)[["a", "y"]].reset_index()}
     with pytest.raises(KeyboardInterrupt):
         db.execute("INSERT INTO M (Id, a, y) @rows", rows)
     assert shares == [0, 0.01, 0.02]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import betabinom
 
 from tests.algorithms.trees import Trained, satisfies
 
@@ -67,7 +68,7 @@ def test_dt6_dt7_a17_each_node_follows_from_its_parent(model):
     assert len(top.name) == 9
     assert nodes.index.is_monotonic_increasing  # Depth first.
     assert set(nodes["ATTRIBUTE_NAME"]) == set(nodes["MSOLAP_MODEL_COLUMN"]) == {"y"}
-    priors, paths = {top.name: 16}, {top.name: []}
+    paths = {top.name: []}
     for node in nodes[1:].itertuples():
         parent = nodes.loc[node.PARENT_UNIQUE_NAME]
         assert node.Index[:-2] == parent.name
@@ -79,12 +80,23 @@ def test_dt6_dt7_a17_each_node_follows_from_its_parent(model):
         assert " and ".join(paths[node.Index]) == node.NODE_DESCRIPTION
         assert node.NODE_PROBABILITY == node.NODE_SUPPORT / 2500
         assert node.NODE_SUPPORT / parent["NODE_SUPPORT"] == node.MARGINAL_PROBABILITY
-        priors[node.Index] = priors[parent.name] / parent["CHILDREN_CARDINALITY"]
-    for node in nodes.itertuples():
-        prior = priors[node.Index]
-        for row in node.NODE_DISTRIBUTION:
-            expected = (row["SUPPORT"] + prior / 4) / (node.NODE_SUPPORT + prior)
-            assert row["PROBABILITY"] == pytest.approx(expected)
+        shares = [row["PROBABILITY"] for row in node.NODE_DISTRIBUTION]
+        assert sum(shares) == pytest.approx(1) and min(shares) > 0
+    for row in top["NODE_DISTRIBUTION"]:
+        assert row["PROBABILITY"] == pytest.approx((row["SUPPORT"] + 16 / 4) / (2500 + 16))
+
+
+def test_children_borrow_from_their_parent_as_far_as_their_counts_suggest():
+    counts = np.array([[130, 70], [95, 105], [70, 130]])
+    cells = [(g, y) for (g, y), count in np.ndenumerate(counts) for _ in range(count)]
+    model = Trained(pd.DataFrame(cells, columns=["g", "y"]), "SPLIT_METHOD = 2")
+    centre = 0.98 * (counts.sum(axis=0) + 1) / 602 + 0.02 / 2
+    sizes = 2.0 ** np.arange(-2, 9)
+    weights = [betabinom.pmf(counts[:, 0], 200, *size * centre).prod() for size in sizes]
+    prior = 6 * np.exp(np.average(np.log(sizes), weights=weights))
+    assert model.predict("PredictProbability(y, 1)", {"g": [0, 1, 2]}) == pytest.approx(
+        (counts[:, 1] + prior * centre[1]) / (200 + prior)
+    )
 
 
 def test_dt6_dt8_the_published_leaf_in_which_missing_was_never_seen():

@@ -46,7 +46,7 @@ def test_dt5_lines_are_split_at_their_knot_and_one_line_not_at_all():
     assert bent.predict("y", {"x": [10.0, 150.0]}) == pytest.approx([69.5, 70.5])
     straight = Trained(pd.DataFrame({"x": x, "y": 2 * x + 1}))
     assert straight.nodes()["NODE_TYPE"].tolist() == [25]
-    assert straight.predict("y", {"x": [500.0, np.nan]}) == pytest.approx([1001, 200])
+    assert straight.predict("y", {"x": [250.0, np.nan]}) == pytest.approx([501, 200])
 
 
 def test_dt5_a_difference_in_spread_alone_is_a_split():
@@ -89,7 +89,7 @@ def test_li3_li4_li5_each_node_holds_least_squares_on_its_cases(
     for name in "ay":
         frame.loc[random.random(2000) < 0.05, name] = np.nan
     model = Trained(frame)
-    predicted = np.array(model.predict("y"))
+    predicted, stated = (np.array(model.predict(item)) for item in ("y", "PredictVariance(y)"))
     assert model.leaf_count() > 4
     for _, node in model.nodes().iterrows():
         inside, rows = satisfies(frame, node["NODE_RULE"]), node["NODE_DISTRIBUTION"]
@@ -108,11 +108,13 @@ def test_li3_li4_li5_each_node_holds_least_squares_on_its_cases(
         assert shown[2::3] == pytest.approx(means.to_numpy(), abs=1e-6)
         assert shown[-1] == pytest.approx(cases["y"].mean() - slopes @ means, rel=1e-5)
         residual = ((y - centred @ slopes) ** 2).mean() * (count + 0.01) / (count + 1)
-        assert rows[-1]["VARIANCE"] == pytest.approx(residual, rel=1e-4)
+        assert rows[-1]["VARIANCE"] > residual
         if node["NODE_TYPE"] == 4:
-            assert predicted[cases.index] == pytest.approx(
-                cases["y"].mean() + centred @ slopes, abs=1e-4
-            )
+            fitted = cases["y"].mean() + centred @ slopes
+            is_within = (cases["y"].min() <= fitted) & (fitted <= cases["y"].max())
+            free = cases.index[is_within]
+            assert predicted[free] == pytest.approx(fitted[is_within], abs=1e-4)
+            assert stated[free] == pytest.approx(rows[-1]["VARIANCE"])
 
 
 def test_dt5_only_flagged_and_forced_columns_are_regressors(synthetic):
@@ -137,12 +139,47 @@ def test_more_regressors_than_the_search_refits_all_reach_the_leaves():
     assert list(map(len, regressors(Trained(frame)))) == [25, 25, 25]
 
 
-def test_a_tiny_leaf_does_not_extrapolate_wildly():
+def test_an_exact_formula_goes_on_for_half_its_range_and_then_says_that_it_is_unsure():
     x = np.arange(12.0)
-    model = Trained(pd.DataFrame({"x": x, "twin": 2 * x, "y": 10 * x}))
-    reach = math.sqrt(12) * 10 * x.std()
-    far = {"x": [1e9, -1e9], "twin": [2e9, -2e9]}
-    assert model.predict("y", far) == pytest.approx([55 + reach, 55 - reach])
+    model = Trained(pd.DataFrame({"x": x, "twin": 2 * x, "y": 10 * x - 20}))
+    far = {"x": [1e9, -1e9, 15, 20], "twin": [2e9, -2e9, 30, 40]}
+    assert model.predict("y", far) == pytest.approx([90 + 55, -20 - 55, 130, 145])
+    *_, within, beyond = model.predict("PredictStdev(y)", far)
+    assert 0 < within < 0.01 and beyond > 0.2 * (180 - 145)
+
+
+def test_a_loose_formula_stops_where_its_leaf_did():
+    random = np.random.default_rng(0)
+    low = np.arange(2000) % 2 == 0
+    x = random.random(2000) * np.where(low, 1, 100)
+    frame = pd.DataFrame(
+        {"low": low, "x": x, "y": np.where(low, 3 * x, 50) + random.normal(size=2000)}
+    )
+    at_edge, beyond = Trained(frame).predict("y", {"low": [True] * 2, "x": [1.0, 90.0]})
+    assert at_edge == pytest.approx(3, abs=0.2) and beyond == pytest.approx(at_edge, abs=0.01)
+
+
+def test_a_good_formula_follows_a_long_tail_but_not_past_the_targets_ends():
+    random = np.random.default_rng(0)
+    small = np.arange(600) % 2 == 0
+    x = random.lognormal(size=600) * np.where(small, 1, 10)
+    y = x * np.where(small, 5, 2) * random.normal(1, 0.1, 600)
+    model = Trained(pd.DataFrame({"small": small, "x": x, "y": y}))
+    larger = 2 * x[small].max()
+    near, far, below = model.predict("y", {"small": [True] * 3, "x": [larger, 1e9, -1e9]})
+    assert near == pytest.approx(5 * larger, rel=0.15)
+    assert far <= 1.5 * y.max() and below >= 0
+
+
+def test_the_last_few_days_do_not_answer_for_the_future():
+    random = np.random.default_rng(0)
+    days = np.arange(400).repeat(10)
+    y = np.where(days < 396, 200, 20) + random.normal(size=4000) * 30
+    day = pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D")
+    model = Trained(
+        pd.DataFrame({"day": day, "y": y}), y="DOUBLE CONTINUOUS", day="DATE CONTINUOUS"
+    )
+    assert model.nodes("NODE_TYPE = 4")["NODE_SUPPORT"].iloc[-1] >= 200
 
 
 def test_a13_whether_the_target_has_a_value_is_learnt_too():
@@ -150,7 +187,8 @@ def test_a13_whether_the_target_has_a_value_is_learnt_too():
     model = Trained(pd.DataFrame({"kind": kind, "y": np.array([np.nan, 4, 8])[kind]}))
     rows = {"kind": [0, 1, 2]}
     assert model.predict("PredictSupport(y)", rows) == [0, 100, 100]
-    assert model.predict("y", rows) == [6, 4, 8]
+    assert model.predict("y", rows)[1:] == [4, 8]
+    assert 4 <= model.predict("y", rows)[0] <= 8
 
 
 def test_a2_dates_are_regressed_as_days_and_shown_as_dates():

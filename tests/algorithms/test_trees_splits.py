@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import betaln
 
 from dmxlite.algorithms.trees import growth, training
 from tests.algorithms.trees import Trained, satisfies
@@ -103,6 +104,22 @@ def test_dt3_dt4_every_node_has_the_best_split_and_its_score(seed, method, split
             own = gain(cases["y"].to_numpy(), chosen, method)
             best = best_split(cases, method, split_method)[1]
             assert own == pytest.approx(gain(cases["y"].to_numpy(), best, method))
+
+
+def test_the_second_score_has_a_prior_centred_on_the_node():
+    counts = np.array([[260, 40], [150, 50]])
+    cells = [(a, y) for (a, y), count in np.ndenumerate(counts) for _ in range(count)] * 2
+    frame = pd.DataFrame(cells, columns=["a", "y"]).assign(idle=np.arange(1000) // 500)
+    shares = counts.sum(axis=0) / 500
+    prior = 6 * shares / (1 - shares @ shares)
+
+    def evidence(own):
+        return betaln(*(2 * own + prior)) - betaln(*prior)
+
+    expected = sum(map(evidence, counts)) - evidence(counts.sum(axis=0)) - math.log(2) / 2
+    assert Trained(frame).nodes()["MSOLAP_NODE_SCORE"][0] == pytest.approx(expected)
+    named = Trained(frame, "COMPLEXITY_PENALTY = 0.5").nodes()["MSOLAP_NODE_SCORE"][0]
+    assert 2 < named < expected
 
 
 NOISES = {
@@ -232,14 +249,22 @@ def test_dt1_minimum_support_is_a_count_or_a_share(smooth, support, least):
 
 
 def test_dt1_complexity_penalty_gives_fewer_splits_and_grows_with_the_model(smooth):
-    def leaves(penalty, extra=0):
+    def leaves(penalty, extra=0, score="SCORE_METHOD = 4"):
         frame = smooth.join(pd.DataFrame(0, smooth.index, [f"k{at}" for at in range(extra)]))
-        return Trained(frame, f"COMPLEXITY_PENALTY = {penalty}" if penalty else "").leaf_count()
+        return Trained(
+            frame, f"{score}, COMPLEXITY_PENALTY = {penalty}" if penalty else score
+        ).leaf_count()
 
     assert leaves(0.5) > leaves(0.9) > leaves(0.99)
-    assert [leaves(None, extra) for extra in (5, 6, 95, 96)] == list(
-        map(leaves, (0.5, 0.9, 0.9, 0.99))
+
+    # The second score, which a named penalty turns off, would blur the comparison.
+    def by_k2(penalty, extra=0):
+        return leaves(penalty, extra, "SCORE_METHOD = 3")
+
+    assert [by_k2(None, extra) for extra in (5, 6, 95, 96)] == list(
+        map(by_k2, (0.5, 0.9, 0.9, 0.99))
     )
+    assert leaves(0.01) > leaves(None) > leaves(0.99)
 
 
 def test_limits_on_a_tree_are_announced(smooth, monkeypatch):

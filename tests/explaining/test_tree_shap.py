@@ -93,7 +93,7 @@ def test_binary_and_multiway_splits(db, method):
 
 @pytest.mark.parametrize("stretch", [1, 1000])
 def test_leaves_with_formulas(db, stretch):
-    """An unknown regressor stands at the leaf's mean. Stretched cases pass the leaves' reach."""
+    """An unknown regressor stands at the leaf's mean. Stretched cases pass the leaves' limits."""
     add(db, name := f"Spend{stretch}", f"{INPUTS}, Spend PREDICT) USING {TREES}")
     model, block, rows = opened(db, name, 15)
     [tree], attributes = model.trees, model.attributes
@@ -101,14 +101,17 @@ def test_leaves_with_formulas(db, stretch):
     block.numbers[:2] *= stretch
     baselines, ours = explained(db, name, "Spend", rows)
     leaves = leaves_of(tree, block)
-    estimates, shrunk = estimate(tree, tree.formulas, block, leaves), 0
+    estimates, shrunk = estimate(tree, tree.formulas, block, leaves)[0], 0
     assert len(tree) > 5 and len(tree.formulas.regressors) > 5
     for at, case in enumerate(values_of(block, np.arange(len(attributes))).T):
         terms = {}
         for leaf in np.flatnonzero(tree.inputs < 0):
             formula = tree.formulas[leaf]
-            reach = np.sqrt(tree.counts[leaf, 1] * formula.variances)
-            offsets = np.nan_to_num(case[formula.regressors] - formula.means).clip(-reach, reach)
+            span = slice(*tree.formulas.offsets[leaf : leaf + 2])
+            held = case[formula.regressors].clip(
+                tree.formulas.lows[span], tree.formulas.highs[span]
+            )
+            offsets = np.nan_to_num(held - formula.means)
             own = formula.coefficients * offsets
             if leaf == leaves[at] and not np.isclose(formula.mean + own.sum(), estimates[at]):
                 own, shrunk = own * (estimates[at] - formula.mean) / own.sum(), shrunk + 1

@@ -23,7 +23,6 @@ class Grown:
     features: Sequence[Feature]
     scale: Scale  # For a discrete target.
     baseline: Floats
-    variance: float
     sizes: Indices  # Per tree.
     first_scores: Indices
     splits: Indices  # A position in `features`; -1 for a leaf.
@@ -40,7 +39,7 @@ class Grown:
 
 
 def assemble(task: Task, bins: Bins, grown: Grown) -> Ensemble | None:
-    """None if no tree has a split."""
+    """None if no tree has a split. Its variance is still to be measured."""
     branches = np.flatnonzero(grown.splits >= 0)
     if not len(branches):
         return None
@@ -58,7 +57,7 @@ def assemble(task: Task, bins: Bins, grown: Grown) -> Ensemble | None:
         target=task.target,
         classes=task.classes,
         case_count=len(task.answers),
-        variance=float(grown.variance),
+        variance=0.0,
         bins=bins.keeping(used),
         scale=grown.scale if len(task.classes) else Scale.VALUE,
         baseline=grown.baseline,

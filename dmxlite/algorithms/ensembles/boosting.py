@@ -8,18 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
+from dmxlite.algorithms.deviations import MOST_CHECKED
 from dmxlite.algorithms.ensembles.assembly import Grown, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
 from dmxlite.algorithms.ensembles.declaration import BoostingParameters
 from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.model import Ensemble, Scale
+from dmxlite.algorithms.ensembles.trials import folds_of, scores_of, set_aside, with_spread
 from dmxlite.algorithms.tasks import Task
 from dmxlite.cases.arrays import Floats, Mask, offsets_of
 from dmxlite.errors import NotSupportedError
@@ -27,9 +29,11 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads
 
 # Fewer cases than this say too little about when to stop.
-_FEWEST_SET_ASIDE = 30
+_FEWEST_SET_ASIDE = 100
 # With fewer numbers than this for each, threads spend longer meeting than working.
 _CELLS_PER_THREAD = 2**16
+# A loss that is lower by no more than the loss of so many cases may be so by chance.
+_CHANCE_CASES = 4
 _RARE_SHARE = 0.05
 _COMPARED_CASES = 128
 
@@ -58,50 +62,83 @@ class _Regressor(_Watched, HistGradientBoostingRegressor):  # type: ignore[misc]
     pass
 
 
+class _Fit(NamedTuple):
+    ensemble: Ensemble | None
+    losses: Floats  # The total on the cases set aside, at the start and after each round.
+
+
 def boost(
     task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
 ) -> Ensemble | None:
-    aside = _set_aside(task, parameters.holdout_percentage)
+    count = len(task.answers)
+    aside = set_aside(task, count - count * parameters.holdout_percentage // 100, count)
+    if aside.sum() < _FEWEST_SET_ASIDE:
+        return _boost_on_all(task, bins, binned, parameters, monitor)
+    ensemble = _fit(task, bins, binned, aside, parameters, monitor).ensemble
+    if not ensemble or len(task.classes):
+        return ensemble
+    # Few cases are set aside, so the fitted ones, their errors scaled to match, show the tails.
+    answers, is_aside = task.answers[-MOST_CHECKED:], aside[-MOST_CHECKED:]
+    estimates = scores_of(ensemble, bins, binned[:, -MOST_CHECKED:])[0]
+    errors = answers - estimates
+    if errors[~is_aside].any():
+        errors[~is_aside] *= max(1, abs(errors[is_aside]).mean() / abs(errors[~is_aside]).mean())
+    return with_spread(ensemble, estimates + errors, estimates, int(is_aside.sum()))
+
+
+def _boost_on_all(
+    task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
+) -> Ensemble | None:
+    """Set no case aside. Cross-validation says when to stop, and how large the errors are."""
+    stops, quiet = parameters.holdout_percentage > 0, replace(monitor, on_progress=None)
+    folds = folds_of(task) if stops or not len(task.classes) else []
+    trials = [_fit(task, bins, binned, fold, parameters, quiet, is_trial=True) for fold in folds]
+    if stops and any(trial.ensemble for trial in trials):
+        rounds = np.arange(parameters.tree_count + 1)
+        losses = sum(trial.losses.take(rounds, mode="clip") for trial in trials)
+        is_as_good = losses <= np.min(losses) * (1 + _CHANCE_CASES / len(task.answers))
+        parameters = replace(parameters, tree_count=max(1, int(np.argmax(is_as_good))))
+    nothing = np.zeros(len(task.answers), dtype=np.bool_)
+    ensemble = _fit(task, bins, binned, nothing, parameters, monitor).ensemble
+    if not ensemble or len(task.classes):
+        return ensemble
+    estimates = np.zeros(len(task.answers))  # The answers' mean.
+    for fold, (trial, _) in zip(folds, trials, strict=True):
+        if trial:
+            shortened = replace(trial, roots=trial.roots[: parameters.tree_count])
+            estimates[fold] = scores_of(shortened, bins, binned[:, fold])[0]
+    return with_spread(ensemble, task.answers, estimates, len(estimates))
+
+
+def _fit(
+    task: Task,
+    bins: Bins,
+    binned: Binned,
+    aside: Mask,
+    parameters: BoostingParameters,
+    monitor: Monitor,
+    is_trial: bool = False,
+) -> _Fit:
+    """Boost on the cases that are not set aside. A trial keeps the rounds that were of no use."""
     fitted = binned.compress(~aside, axis=1)
     # scikit-learn's trees number the unordered features first.
     features = sorted(features_of(task.attributes, bins, fitted), key=lambda f: not f.is_unordered)
     if not features:
-        return None
+        return _Fit(None, np.zeros(1))
     booster = _booster(task, features, parameters)
     booster.on_round = lambda done: monitor.progress("boosting", done / parameters.tree_count)
     inputs, answers = matrix_of(features, fitted, np.float64), task.answers[~aside]
     checked = matrix_of(features, binned.compress(aside, axis=1), np.float64), task.answers[aside]
-    checks = dict(zip(("X_val", "y_val"), checked, strict=True)) if aside.any() else {}
+    stops = aside.any() and parameters.holdout_percentage
+    checks = dict(zip(("X_val", "y_val"), checked, strict=True)) if stops else {}
     with _openmp().limit(limits=min(free_threads(), max(1, inputs.size // _CELLS_PER_THREAD))):
         booster.fit(inputs, answers, **checks)
+    if not is_trial:
         _drop_useless_rounds(booster)
-        variance = 0.0
-        if not len(task.classes):
-            scored, answers = checked if checks else (inputs, answers)
-            variance = np.mean((booster.predict(scored) - answers) ** 2)
     with _private_names():
-        ensemble = assemble(task, bins, _read(booster, features, variance))
+        ensemble = assemble(task, bins, _read(booster, features))
     _compare(booster, inputs[:_COMPARED_CASES], ensemble, bins, fitted[:, :_COMPARED_CASES])
-    if ensemble and not len(task.classes) and parameters.holdout_percentage and not aside.any():
-        unseen = _unseen_error(task, bins, binned, parameters, replace(monitor, on_progress=None))
-        return replace(ensemble, variance=max(ensemble.variance, unseen))
-    return ensemble
-
-
-def _unseen_error(
-    task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
-) -> float:
-    """On a fifth of the cases, of a trial on the rest. Trees all but memorise so few."""
-    split = len(task.answers) * 4 // 5
-    part, whole = (
-        replace(task, answers=task.answers[:split]),
-        replace(parameters, holdout_percentage=0),
-    )
-    estimates = np.full(1, part.answers.mean())
-    if trial := boost(part, bins, binned[:, :split], whole, monitor):
-        unseen = binned[bins.inputs.searchsorted(trial.bins.inputs), split:]
-        estimates = trial.scores(np.ascontiguousarray(unseen))[0]
-    return float(np.mean((estimates - task.answers[split:]) ** 2))
+    return _Fit(ensemble, -booster.validation_score_ * aside.sum())
 
 
 def _drop_useless_rounds(booster: Any) -> None:
@@ -120,11 +157,7 @@ def _compare(
     with _openmp().limit(limits=1):
         score = booster.predict if isinstance(booster, _Regressor) else booster.decision_function
         theirs = score(inputs).reshape(len(inputs), -1).T
-    if ensemble:
-        read = binned[bins.inputs.searchsorted(ensemble.bins.inputs)]
-        ours = ensemble.scores(np.ascontiguousarray(read))
-    else:
-        ours = theirs[:, :1]
+    ours = scores_of(ensemble, bins, binned) if ensemble else theirs[:, :1]
     if not np.allclose(ours, theirs):
         raise _changed("its trees, once read, do not predict as it does")
 
@@ -147,16 +180,6 @@ def _changed(symptom: str) -> NotSupportedError:
 @cache
 def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
-
-
-def _set_aside(task: Task, percentage: int) -> Mask:
-    """The last cases, which are a fair sample; but the first of each class is always fitted."""
-    aside = np.zeros(len(task.answers), dtype=np.bool_)
-    aside[len(aside) - len(aside) * percentage // 100 :] = True
-    if len(task.classes):
-        for absent in np.flatnonzero(np.bincount(task.answers, ~aside) == 0).tolist():
-            aside[np.argmax(task.answers == absent)] = False
-    return np.asarray(aside & (aside.sum() >= _FEWEST_SET_ASIDE))
 
 
 def _booster(task: Task, features: Sequence[Feature], parameters: BoostingParameters) -> Any:
@@ -184,7 +207,7 @@ def _penalty(task: Task, parameters: BoostingParameters) -> float:
     return float(np.bincount(task.answers).min() < _RARE_SHARE * len(task.answers))
 
 
-def _read(booster: Any, features: Sequence[Feature], variance: float) -> Grown:
+def _read(booster: Any, features: Sequence[Feature]) -> Grown:
     trees = [tree for of_round in booster._predictors for tree in of_round]
     sizes = np.array([len(tree.nodes) for tree in trees])
     nodes = np.concatenate([tree.nodes for tree in trees])
@@ -195,7 +218,6 @@ def _read(booster: Any, features: Sequence[Feature], variance: float) -> Grown:
         features=features,
         scale=Scale.LOG_ODDS,
         baseline=booster._baseline_prediction[0],
-        variance=variance,
         sizes=sizes,
         first_scores=np.arange(len(trees)) % booster.n_trees_per_iteration_,
         splits=np.where(nodes["is_leaf"], -1, nodes["feature_idx"]),

@@ -74,8 +74,8 @@ class BoostingParameters(EnsembleParameters):
         default=10,
         allowed=Whole(0, 50),
         doc="Percentage of the training cases set aside, apart from the structure's own holdout. "
-        "When 10 rounds do not lower their loss, training stops and drops those rounds. 0 runs "
-        "every round.",
+        "When 10 rounds do not lower their loss, training stops and drops those rounds. If they "
+        "would be under 100, cross-validation decides instead. 0 runs every round.",
     )
 
 

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from dmxlite.algorithms.deviations import LEAST_SHARE, MOST_CHECKED
 from dmxlite.algorithms.ensembles.assembly import Grown, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
 from dmxlite.algorithms.ensembles.declaration import ForestParameters
 from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.model import Ensemble, Scale
+from dmxlite.algorithms.ensembles.trials import FOLD_COUNT, folds_of, scores_of, with_spread
 from dmxlite.algorithms.tasks import Task
 from dmxlite.cases.arrays import Floats
 from dmxlite.limits import MOST_FOREST_NUMBERS
@@ -25,23 +28,58 @@ _CASES_PER_STEP = 2**17
 _FEWEST_FOR_THREADS = 2**11
 _NUMBERS_PER_NODE = 4  # Besides its values.
 _SHARE_DRAWN = 1 - 1 / math.e
-_MOST_CHECKED = 2**13
+# With fewer cases than this for each of the inputs' states, their order is partly fitted to noise.
+_CASES_PER_STATE = 50
+# With fewer trees than this, those that did not draw a case are too few to stand for the forest.
+_FEWEST_JUDGED = 40
+_TRUSTS = np.linspace(1, 0.05, 20)
+# Trusting a forest less must add so much to the log likelihood of the answers.
+_DOUBT_COST = 1.0
+
+
+class _Planted(NamedTuple):
+    ensemble: Ensemble | None
+    forest: Any
+    inputs: NDArray[Any]
+    state_count: int  # Of the inputs whose states were put in order.
 
 
 def plant(
     task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
 ) -> Ensemble | None:
+    """Grow a forest, and try it on unseen cases to learn how far it can be trusted."""
+    parameters = replace(parameters, minimum_support=_least_cases(task, parameters, monitor))
+    ensemble, forest, inputs, state_count = _plant(task, bins, binned, parameters, monitor)
+    is_judged = parameters.tree_count >= _FEWEST_JUDGED
+    if not ensemble or (len(task.classes) and not is_judged):
+        return ensemble
+    if state_count * _CASES_PER_STATE > len(task.answers):
+        scores = _cross_validated(task, bins, binned, parameters, monitor)
+    else:
+        scores = _out_of_bag(forest, inputs)
+    answers, overall = task.answers[: len(scores)], _overall_scores(task)
+    scores = np.where(np.isnan(scores), overall, scores)
+    trust = _best_trust(task, answers, scores, overall) if is_judged else 1.0
+    ensemble = replace(ensemble, baseline=(1 - trust) * overall, values=trust * ensemble.values)
+    if len(task.classes):
+        return ensemble
+    return with_spread(ensemble, answers, (overall + trust * (scores - overall))[:, 0], len(scores))
+
+
+def _plant(
+    task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
+) -> _Planted:
     features = [
         _ranked(feature, binned, task) if feature.is_unordered else feature
         for feature in features_of(task.attributes, bins, binned)
     ]
     if not features:
-        return None
+        return _Planted(None, None, binned, 0)
     inputs = matrix_of(features, binned, np.float32)
     threads = free_threads() if len(inputs) >= _FEWEST_FOR_THREADS else 1
     forest = (RandomForestClassifier if len(task.classes) else RandomForestRegressor)(
         max_depth=parameters.maximum_depth or None,
-        min_samples_leaf=_least_cases(task, parameters, monitor),
+        min_samples_leaf=parameters.minimum_support,
         max_features=parameters.input_share or ("sqrt" if len(task.classes) else 0.5),
         random_state=parameters.seed,
         warm_start=True,  # The trees are those that one call would grow.
@@ -51,9 +89,9 @@ def plant(
     for done in range(0, count, step):
         monitor.progress("growing", done / count)
         forest.set_params(n_estimators=min(done + step, count)).fit(inputs, task.answers)
-    variance = 0.0 if len(task.classes) else _out_of_bag_error(forest, inputs, task.answers)
-    trees = [each.tree_ for each in forest.estimators_]
-    return assemble(task, bins, _read(trees, features, variance))
+    ensemble = assemble(task, bins, _read([each.tree_ for each in forest.estimators_], features))
+    state_count = sum(np.count_nonzero(own.counts) - 2 for own in features if own.is_unordered)
+    return _Planted(ensemble, forest, inputs, int(state_count))
 
 
 def _ranked(feature: Feature, binned: Binned, task: Task) -> Feature:
@@ -87,19 +125,61 @@ def _least_cases(task: Task, parameters: ForestParameters, monitor: Monitor) -> 
     return needed
 
 
-def _out_of_bag_error(forest: Any, inputs: NDArray[Any], answers: Floats) -> float:
-    """The mean squared error on some cases, each predicted by the trees that did not draw it."""
-    checked = np.ascontiguousarray(inputs[:_MOST_CHECKED])
-    totals, votes = np.zeros((2, len(checked)))
+def _out_of_bag(forest: Any, inputs: NDArray[Any]) -> Floats:
+    """[case, score] of the first cases, each by the trees that did not draw it; NaN if all did."""
+    checked = np.ascontiguousarray(inputs[:MOST_CHECKED])
+    totals = np.zeros((len(checked), forest.estimators_[0].tree_.max_n_classes))
+    votes = np.zeros((len(checked), 1))
     for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-        unseen = np.bincount(drawn[drawn < len(checked)], minlength=len(checked)) == 0
-        totals[unseen] += tree.tree_.predict(checked[unseen]).ravel()
-        votes += unseen
-    errors = (totals / votes.clip(1) - answers[: len(checked)])[votes > 0]
-    return float(np.mean(errors**2) if len(errors) else answers.var())
+        unseen = np.flatnonzero(np.bincount(drawn, minlength=len(checked))[: len(checked)] == 0)
+        totals[unseen] += tree.tree_.predict(checked.take(unseen, axis=0))
+        votes[unseen] += 1
+    return _as_scores(totals / np.where(votes, votes, np.nan))
 
 
-def _read(trees: Sequence[Any], features: Sequence[Feature], variance: float) -> Grown:
+def _cross_validated(
+    task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
+) -> Floats:
+    """[case, score], each by a smaller forest whose order of states it had no part in; or NaN."""
+    scores = np.full((len(task.answers), len(_overall_scores(task))), np.nan)
+    smaller = replace(parameters, tree_count=math.ceil(parameters.tree_count / FOLD_COUNT))
+    for fold in folds_of(task):
+        rest, quiet = replace(task, answers=task.answers[~fold]), replace(monitor, on_progress=None)
+        if trial := _plant(rest, bins, binned[:, ~fold], smaller, quiet).ensemble:
+            scores[fold] = scores_of(trial, bins, binned[:, fold]).T
+    return scores
+
+
+def _overall_scores(task: Task) -> Floats:
+    """The scores of a guess: the classes' shares, or the answers' mean."""
+    if len(task.classes):
+        return _as_scores(np.bincount(task.answers) / len(task.answers))
+    return np.full(1, task.answers.mean())
+
+
+def _as_scores(values: Floats) -> Floats:
+    """Of two classes, only the second has a score."""
+    return values[..., 1:] if values.shape[-1] == 2 else values
+
+
+def _best_trust(task: Task, answers: NDArray[Any], scores: Floats, overall: Floats) -> float:
+    """The forest's weight in the blend with a guess that best predicts the answers.
+
+    Deep trees fit noise too, so where the inputs say little, a forest alone is worse than a guess.
+    """
+    if len(task.classes) > 2:
+        scores, overall = scores[np.arange(len(answers)), answers], overall[answers]
+    elif len(task.classes):
+        scores, overall = (np.where(answers, own, 1 - own) for own in (scores[:, 0], overall))
+    blends = overall + _TRUSTS[:, None] * (scores.ravel() - overall)
+    if len(task.classes):  # Predictions add one case to each state.
+        losses = -np.log(blends + 1 / len(task.answers)).sum(axis=1)
+    else:
+        losses = np.log(((blends - answers) ** 2).mean(axis=1) + LEAST_SHARE) * len(answers) / 2
+    return float(_TRUSTS[np.argmin(losses + _DOUBT_COST * (_TRUSTS < 1))])
+
+
+def _read(trees: Sequence[Any], features: Sequence[Feature]) -> Grown:
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, name) for tree in trees])
 
@@ -107,13 +187,11 @@ def _read(trees: Sequence[Any], features: Sequence[Feature], variance: float) ->
         losses = tree.impurity * tree.weighted_n_node_samples
         return np.asarray(losses - losses[tree.children_left] - losses[tree.children_right])
 
-    values = joined("value")[:, 0]
-    values = values[:, 1:] if values.shape[1] == 2 else values
+    values = _as_scores(joined("value")[:, 0])
     return Grown(
         features=features,
         scale=Scale.PROBABILITY,
         baseline=np.zeros(values.shape[1]),
-        variance=variance,
         sizes=np.array([tree.node_count for tree in trees]),
         first_scores=np.zeros(len(trees), dtype=np.int64),
         splits=joined("feature").clip(-1),

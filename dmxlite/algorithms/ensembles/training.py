@@ -60,6 +60,7 @@ def _rescaled(ensemble: Ensemble, centre: float, spread: float) -> Ensemble:
     return replace(
         ensemble,
         variance=float(ensemble.variance * spread**2),
+        centre=float(centre + spread * ensemble.centre),
         baseline=centre + spread * ensemble.baseline,
         values=spread * ensemble.values,
     )

@@ -32,12 +32,13 @@ class Edges(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """Node `first + k` is worth `slopes[k] * (x - centres[k])`, with x within `reaches[k]`."""
+    """Node `first + k` is worth `slopes[k] * (x - centres[k])`, with x held in its limits."""
 
     first: int
     slopes: Floats
     centres: Floats
-    reaches: Floats
+    lows: Floats
+    highs: Floats
     numbers: Floats  # [input, case]; a term in NaN is 0.
     leaves: Indices  # Per case, with the factor by which the terms of that leaf alone shrink.
     shrinkages: Floats
@@ -84,7 +85,8 @@ class Paths:
     def shapley_values(self, bins: Codes, values: Floats, terms: Terms | None = None) -> Floats:
         """[input, case], as `bins` is. An input whose bin is -1 is never known, and gets 0."""
         none = np.zeros(0)
-        terms = terms or Terms(len(self), none, none, none, none[None], np.zeros(0, np.int64), none)
+        no_leaves = np.zeros(0, np.int64)
+        terms = terms or Terms(len(self), none, none, none, none, none[None], no_leaves, none)
         levels, width = self._depth + 1, min(_TILE, bins.shape[1])
         found = np.zeros(bins.shape)
         _add_trees(
@@ -204,9 +206,9 @@ def _add_trees(
 @kernel
 def _price_term(terms: Terms, node: int, leaf: int, row: int, start: int, worth: Floats) -> None:
     term = node - terms.first
-    reach = terms.reaches[term]
+    low, high, centre = terms.lows[term], terms.highs[term], terms.centres[term]
     for at in range(len(worth)):
-        offset = terms.numbers[row, start + at] - terms.centres[term]
-        offset = 0.0 if np.isnan(offset) else min(max(offset, -reach), reach)
+        value = terms.numbers[row, start + at]
+        offset = 0.0 if np.isnan(value) else min(max(value, low), high) - centre
         shrinkage = terms.shrinkages[start + at] if terms.leaves[start + at] == leaf else 1.0
         worth[at] = terms.slopes[term] * offset * shrinkage

@@ -78,18 +78,20 @@ class TreeExplainer(ExactExplainer):
         )
 
     def _priced(self, formulas: Formulas, block: Block, numbers: Floats) -> Terms:
-        """Where a case's own estimate is held within its reach, its terms shrink alike."""
+        """Where a case's own estimate is held within its limits, its terms shrink alike."""
         tree, terms, leaves = self._tree, self._terms, leaves_of(self._tree, block)
-        unbounded = replace(formulas, variance=np.full(len(tree), 1e290))
+        endless = np.full(len(tree), np.inf)
+        unbounded = replace(formulas, low=-endless, high=endless)
         held, free = (
-            estimate(tree, each, block, leaves) - formulas.mean[leaves]
+            estimate(tree, each, block, leaves)[0] - formulas.mean[leaves]
             for each in (formulas, unbounded)
         )
         return Terms(
             first=len(tree),
             slopes=formulas.coefficients[terms],
             centres=formulas.means[terms],
-            reaches=np.sqrt(tree.counts[self._term_leaves, 1] * formulas.variances[terms]),
+            lows=formulas.lows[terms],
+            highs=formulas.highs[terms],
             numbers=numbers,
             leaves=leaves,
             shrinkages=np.divide(held, free, out=np.ones(len(block)), where=held != free),

@@ -1,25 +1,31 @@
 """From grown branches, which speak of bins, to a tree, which speaks of values."""
 
+from functools import partial
+
 import numpy as np
 
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.trees.binning import Bins
 from dmxlite.algorithms.trees.cuts import central_cuts
 from dmxlite.algorithms.trees.growth import Branch
+from dmxlite.algorithms.trees.inheritance import smoothed_shares
 from dmxlite.algorithms.trees.splits import Split
+from dmxlite.algorithms.trees.spreads import limits_of
 from dmxlite.algorithms.trees.tree import Formulas, Tree
 from dmxlite.cases.arrays import Floats, Indices, offsets_of
+from dmxlite.cases.codings import Numbers
 
 _NO_SPLIT = Split(-1, 0.0, [], [], [], 0, False)
 
 
-def assemble(root: Branch, target: int, bins: Bins) -> Tree:
+def assemble(root: Branch, target: int, bins: Bins, has_blanks: bool) -> Tree:
     branches = [root]
     for branch in branches:
         branches += branch.children
     splits = [branch.split or _NO_SPLIT for branch in branches]
     child_offsets = offsets_of(np.array([len(split.firsts) for split in splits])) + 1
-    is_continuous = bins.attributes.is_continuous[target]
+    counts = _counts(branches, child_offsets, bins.attributes.state_counts[target])
+    coding = bins.attributes[target].field.coding
     return Tree(
         target=target,
         child_offsets=child_offsets,
@@ -28,8 +34,9 @@ def assemble(root: Branch, target: int, bins: Bins) -> Tree:
         bounds=_bounds(splits, bins),
         defaults=child_offsets[:-1] + np.array([split.default for split in splits], dtype=np.int64),
         has_missing=np.array([split.has_missing for split in splits]),
-        counts=_counts(branches, child_offsets, bins.attributes.state_counts[target]),
-        formulas=_formulas(branches) if is_continuous else None,
+        counts=counts,
+        probabilities=smoothed_shares(counts, child_offsets, has_blanks),
+        formulas=_formulas(branches, coding) if isinstance(coding, Numbers) else None,
     )
 
 
@@ -62,7 +69,7 @@ def _counts(branches: list[Branch], child_offsets: Indices, state_count: int) ->
     return counts
 
 
-def _formulas(branches: list[Branch]) -> Formulas:
+def _formulas(branches: list[Branch], target: Numbers) -> Formulas:
     """A node in which the target is always missing estimates its parent's mean."""
 
     def constant(mean: float, variance: float) -> Formula:
@@ -82,4 +89,5 @@ def _formulas(branches: list[Branch]) -> Formulas:
     for node, branch in enumerate(branches):
         own = formulas[node]
         formulas += [child.formula or constant(own.mean, own.variance) for child in branch.children]
-    return Formulas.of(formulas)
+    extremes = (branch.extremes for branch in branches)
+    return Formulas.of(formulas, [*map(partial(limits_of, target), formulas, extremes)])

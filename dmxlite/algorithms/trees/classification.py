@@ -21,6 +21,8 @@ class DiscreteTarget:
 
     def __init__(self, passes: Passes, splitter: Splitter, totals: Floats) -> None:
         class_count = splitter.scoring.class_count
+        if splitter.scoring.first_class:  # Blanks come first, however few they are.
+            totals = np.append(np.inf, totals[1:])
         ranks = np.argsort(np.argsort(-totals, kind="stable"))
         self._passes, self._splitter = passes, splitter
         self.histogram_cells = splitter.bins.histogram_rows * class_count

@@ -9,6 +9,7 @@ from dmxlite.cases.datatypes import DataType, spell
 from dmxlite.cases.stored import MICROSECONDS_A_DAY, SECONDS_A_DAY
 
 MOST_CUTS = 254
+_LATEST_SHARE = 0.05
 _EVEN = np.linspace(0, 1, MOST_CUTS + 1)
 # Closer together towards the ends, where a rare but telling range tends to lie.
 _QUANTILES = (_EVEN + 3 * (1 - np.cos(np.pi * _EVEN)) / 2) / 4
@@ -24,6 +25,9 @@ def candidate_cuts(sample: Floats, data_type: DataType) -> Floats:
         weights = np.cumsum(np.minimum(counts, 4 * len(values) // MOST_CUTS))
         values = np.unique(values[weights.searchsorted(_QUANTILES * weights[-1])])
         cuts = _roundest(values[:-1], values[1:], data_type)
+    if data_type is DataType.DATE and len(sample):
+        # The last range of dates also answers for all the future, which a few odd days must not do.
+        cuts = cuts[cuts <= np.quantile(sample, 1 - _LATEST_SHARE, method="higher")]
     return np.asarray(cuts[~np.isnan(cuts)])
 
 

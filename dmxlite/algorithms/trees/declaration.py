@@ -7,6 +7,7 @@ from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.formulas import RegressorParameters
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Between, OneOf, Real, parameter
+from dmxlite.algorithms.scores import ScoreMethod
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
 from dmxlite.runtime.monitor import Monitor
@@ -47,6 +48,11 @@ class TreeParameters(RegressorParameters, AttributeLimits):
         doc="1 binary, 2 complete (a child per state or range), 3 whichever scores better.",
         search=(1, 2, 3),
     )
+
+    @property
+    def rescores(self) -> bool:
+        """Whether splits get a second, gentler score. A named penalty rules that out."""
+        return self.complexity_penalty is None and self.score_method == ScoreMethod.BDEU
 
     def penalty(self, attribute_count: int) -> float:
         by_size = 0.5 if attribute_count < 10 else 0.9 if attribute_count < 100 else 0.99

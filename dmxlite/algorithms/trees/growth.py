@@ -14,9 +14,9 @@ import numpy as np
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.trees.counting import Counts, Divisions, count_states
 from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing
-from dmxlite.algorithms.trees.splits import Split
+from dmxlite.algorithms.trees.splits import SURE_GAIN, Split
+from dmxlite.cases.arrays import Floats
 from dmxlite.limits import MOST_TREE_DEPTH
-from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads
 
 # A first split needs odds of about 7 to 1, so that pure noise gives no tree.
@@ -37,6 +37,7 @@ class Branch:
     children: list["Branch"] = field(default_factory=list)
     counts: Counts | None = None  # Of a leaf: its cases in each state of the target.
     formula: Formula | None = None
+    extremes: Floats | None = None  # [least or greatest, the formula's regressors and the target]
 
 
 class Family(NamedTuple):
@@ -63,8 +64,13 @@ class Target(Protocol):
 
 
 class Grower:
-    def __init__(self, passes: Passes, target: Target, monitor: Monitor) -> None:
-        self._passes, self._target, self._monitor = passes, target, monitor
+    """Noise is to give no tree, so either the first split or, if `judged_whole`, all of the splits
+    together must gain more than noise does. Weak inputs can pass only the second test.
+    """
+
+    def __init__(self, passes: Passes, target: Target, judged_whole: bool) -> None:
+        self._passes, self._target, self._monitor = passes, target, passes.monitor
+        self._judged_whole = judged_whole
         self._branches: list[Branch] = []
         self._waiting: list[Family] = []
 
@@ -81,6 +87,9 @@ class Grower:
             unsettled -= sum(each.size for family in wave for each in family.branches)
             unsettled += sum(each.size for each in divided)
             self._monitor.progress("growing", 1 - unsettled / case_count)
+        gains = (branch.split.gain for branch in self._branches if branch.split)
+        if self._judged_whole and sum(gains) <= SURE_GAIN:
+            root.split, root.children, self._branches = None, [], [root]
         self._count_leaves(state_count)
         return root
 
@@ -97,7 +106,8 @@ class Grower:
         if split and branch.depth == MOST_TREE_DEPTH:
             self._monitor.count(1, "node", f"left unsplit at the greatest depth, {MOST_TREE_DEPTH}")
             return False
-        return split is not None and (branch.depth > 0 or split.gain > _LEAST_ROOT_GAIN)
+        least_gain = 0 if branch.depth or self._judged_whole else _LEAST_ROOT_GAIN
+        return split is not None and split.gain > least_gain
 
     def _divide(self, branch: Branch, split: Split | None, histogram: Counts | None) -> Branch:
         assert split

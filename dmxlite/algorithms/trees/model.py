@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
 from dmxlite.algorithms.explaining.explainer import Explainer
 from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
@@ -37,7 +38,7 @@ class TreeModel(Predictor, NodeSorter, Portable):
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.trees.scoring import scorings_of
 
-        return scorings_of(self.attributes, self._by_target)
+        return scorings_of(self.attributes, self._by_target, self._ageings)
 
     def content(self) -> Content:
         return content_of(self.attributes, self.trees)
@@ -55,11 +56,8 @@ class TreeModel(Predictor, NodeSorter, Portable):
         )
         if not tree.formulas:
             return prediction
-        return replace(
-            prediction,
-            mean=estimate(tree, tree.formulas, block, nodes),
-            variance=tree.formulas.residual_variance.take(nodes),
-        )
+        mean, variance = estimate(tree, tree.formulas, block, nodes)
+        return replace(prediction, mean=mean, variance=aged(variance, block, self._ageings[target]))
 
     def learnt(self, targets: Indices) -> Mask:
         return np.isin(targets, list(self._by_target))
@@ -87,13 +85,15 @@ class TreeModel(Predictor, NodeSorter, Portable):
         attributes = self.attributes
         for tree in self.trees:
             require_counts((len(tree), target_state_count(attributes, tree.target)), tree.counts)
+            require_counts(tree.counts.shape, tree.probabilities)
             require_within(tree.inputs, len(attributes), start=-1)
             _validate_branches(tree)
             _validate_bounds(tree, attributes)
             require(bool(tree.formulas) == attributes.is_continuous[tree.target])
             if formulas := tree.formulas:
                 per_node = formulas.mean, formulas.variance, formulas.residual_variance
-                require_shape((len(tree),), *per_node)
+                require_shape((len(tree),), *per_node, formulas.low, formulas.high)
+                require_shape(formulas.regressors.shape, formulas.lows, formulas.highs)
                 require_offsets(formulas.offsets, len(tree), len(formulas.regressors))
                 require_within(formulas.regressors, len(attributes))
                 require(attributes.is_continuous[formulas.regressors].all())
@@ -107,6 +107,12 @@ class TreeModel(Predictor, NodeSorter, Portable):
         ):
             return leaves_of(tree, block)
         return np.zeros(len(block), dtype=np.int64)
+
+    @cached_property
+    def _ageings(self) -> dict[int, list[Ageing]]:
+        return {
+            own: ageings_of(self.attributes, own, self.inputs_read(own)) for own in self._by_target
+        }
 
     @cached_property
     def _by_target(self) -> dict[int, Tree]:

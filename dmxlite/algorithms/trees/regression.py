@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import iadd
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -75,6 +76,7 @@ class ContinuousTarget:
                 refits.append(self._refit(node, gram))
             elif node.valued_count < node.branch.size:
                 exact.append(node.branch)
+        self._note_extremes(nodes)
         missing = counting(self.splitter.bins, np.arange(2))
         counts = self.passes.add_up([branch.number for branch in exact], missing)
         tasks = [(*each, self.splitter.scoring) for each in zip(exact, counts, strict=True)]
@@ -111,6 +113,18 @@ class ContinuousTarget:
         )
         return formula.residual_variance <= _EXACT * formula.variance
 
+    def _note_extremes(self, nodes: list[_Node]) -> None:
+        """Note the range of each formula's regressors and target."""
+        fitted = [(node, node.branch.formula) for node in nodes]
+        used = {
+            node: self.regressors.inputs.searchsorted(formula.regressors)
+            for node, formula in fitted
+            if formula and len(formula.regressors)
+        }
+        found = self._add_up(_extremes, [*used], [*used.values()], _LIGHT_RUNS, _widen)
+        for (node, columns), extremes in zip(used.items(), found, strict=True):
+            node.branch.extremes = extremes + np.append(self.regressors.origins[columns], 0)
+
     def _refit(self, node: _Node, gram: Floats) -> _Refit:
         formula = node.branch.formula
         assert formula
@@ -141,10 +155,11 @@ class ContinuousTarget:
         nodes: list[_Node],
         given: Sequence[_Given],
         most_runs: int,
+        add: Callable[[Floats, Floats], object] = iadd,
     ) -> list[Floats]:
         """For each node, the sum of `work` over pieces of its rows, with what is `given` for it."""
         most_rows = max(2**8, min(_ROWS_PER_PIECE, 2**22 // max(1, self.splitter.bins.dense_count)))
-        summing = Summing(partial(_each_run, work, self.columns, given), most_rows, most_runs)
+        summing = Summing(partial(_each_run, work, self.columns, given), most_rows, most_runs, add)
         return self.passes.add_up([node.branch.number for node in nodes], summing)
 
 
@@ -162,6 +177,16 @@ def _totals(cases: SortedCases, columns: Indices, rows: Rows, centres: Floats) -
     totals = np.zeros((2, len(centres)))
     _total(cases.data.regressors, columns, cases.values, rows, centres, totals)
     return totals
+
+
+def _extremes(cases: SortedCases, _: Indices, rows: Rows, columns: Indices) -> Floats:
+    extremes = np.array([[np.inf], [-np.inf]]).repeat(len(columns) + 1, axis=1)
+    _find_extremes(cases.data.regressors, columns, cases.values, rows, extremes)
+    return extremes
+
+
+def _widen(extremes: Floats, others: Floats) -> None:
+    extremes[:] = np.minimum(extremes[0], others[0]), np.maximum(extremes[1], others[1])
 
 
 def _deviations(
@@ -218,6 +243,20 @@ def _total(
                 totals[1, variable] += 1
         totals[0, len(columns)] += numbers[row] - centres[len(columns)]
         totals[1, len(columns)] += 1
+
+
+@kernel
+def _find_extremes(
+    values: Matrix, columns: Indices, numbers: Floats, rows: Rows, extremes: Floats
+) -> None:
+    """Each variable's least and greatest value, over the cases that have a target value."""
+    for row in rows:
+        for variable in range(0 if np.isnan(numbers[row]) else len(columns) + 1):
+            value = numbers[row] if variable == len(columns) else values[row, columns[variable]]
+            if value < extremes[0, variable]:
+                extremes[0, variable] = value
+            if value > extremes[1, variable]:
+                extremes[1, variable] = value
 
 
 @kernel

@@ -1,8 +1,10 @@
 """A tree in the neutral form of `algorithms.scoring`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from dmxlite.algorithms.deviations import MOST_AGEING, Ageing
 from dmxlite.algorithms.scoring import forms
 from dmxlite.algorithms.scoring.building import describe_targets, fixed_shares, read_states
 from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Input, IsIn, Operator
@@ -12,13 +14,15 @@ from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.datatypes import Scalar
 
 
-def scorings_of(attributes: Attributes, trees: Mapping[int, Tree]) -> list[Scoring]:
+def scorings_of(
+    attributes: Attributes, trees: Mapping[int, Tree], ageings: Mapping[int, Sequence[Ageing]]
+) -> list[Scoring]:
     def describe(target: int, definitions: Definitions) -> forms.Tree | None:
         if (tree := trees.get(target)) is None:
             return None
         nodes = (
             Node(
-                _outcome(attributes, tree, node),
+                _aged(_outcome(attributes, tree, node), attributes, ageings[target]),
                 _routes(attributes, tree, node, definitions),
                 float(tree.counts[node].sum()),
                 name,
@@ -66,22 +70,43 @@ def _states(
     return [Route(IsIn(subject, tuple(keys)), child) for child, keys in grouped.items()]
 
 
+def _aged(
+    outcome: Shares | Estimate, attributes: Attributes, ageings: Sequence[Ageing]
+) -> Shares | Estimate:
+    """As `deviations.aged` has it."""
+    if isinstance(outcome, Shares) or not ageings:
+        return outcome
+    ages = []
+    for index, latest, deviation in ageings:
+        date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
+        ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
+    factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
+    return replace(outcome, variance=Operator.MULTIPLY(outcome.variance, factor))
+
+
 def _outcome(attributes: Attributes, tree: Tree, node: int) -> Shares | Estimate:
     """As `walk.estimate` has it."""
     if not tree.formulas:
         return fixed_shares(tree.probabilities[node], tree.counts[node])
-    formula, count = tree.formulas[node], tree.counts[node, 1]
-    terms = []
+    formulas, terms, shifts = tree.formulas, [], []
+    formula, first = formulas[node], formulas.offsets[node]
     for at, regressor in enumerate(formula.regressors.tolist()):
-        mean, reach = float(formula.means[at]), math.sqrt(count * formula.variances[at])
+        mean, slope = float(formula.means[at]), float(formula.coefficients[at])
         value = Operator.COALESCE(Input(attributes.dense[regressor].name), mean)
-        held = Operator.CLAMP(Operator.SUBTRACT(value, mean), -reach, reach)
-        terms.append(Term(held, float(formula.coefficients[at])))
-    reach = math.sqrt(count * formula.variance) if terms else math.inf
-    return Estimate(
-        Sum(formula.mean, tuple(terms)),
-        float(tree.probabilities[node, 1]),
+        low, high = (float(ends[first + at]) - mean for ends in (formulas.lows, formulas.highs))
+        offset = Operator.SUBTRACT(value, mean)
+        terms.append(Term(Operator.CLAMP(offset, low, high), slope))
+        shifts.append(Operator.MULTIPLY(slope, offset))
+    total, probability = Sum(formula.mean, tuple(terms)), float(tree.probabilities[node, 1])
+    if not terms:
+        return Estimate(total, probability, formula.residual_variance)
+    low, high = float(formulas.low[node]), float(formulas.high[node])
+    free = Operator.CLAMP(Operator.ADD(*shifts), -tree.greatest_shift, tree.greatest_shift)
+    held = Operator.CLAMP(total.expression, low, high)
+    held_back = Operator.SUBTRACT(Operator.ADD(formula.mean, free), held)
+    variance = Operator.ADD(
         formula.residual_variance,
-        formula.mean - reach,
-        formula.mean + reach,
+        Operator.MULTIPLY(formulas.growth, Operator.MULTIPLY(free, free)),
+        Operator.MULTIPLY(held_back, held_back),
     )
+    return Estimate(total, probability, variance, low, high)

@@ -54,7 +54,8 @@ class Scoring(NamedTuple):
     least_cases: int
     parameter_cost: float  # -ln(1 - COMPLEXITY_PENALTY)
     class_count: int
-    seen_classes: int = 0  # Those that have cases in the node. The search counts them.
+    first_class: int = 0  # 1 if class 0 holds the cases with a blank target, and is not scored.
+    seen_classes: int = 0  # The scored ones that have cases in the node. The search counts them.
     # For a continuous target, which is scaled to leave a residual variance of 1 at the node:
     gram_size: int = 0
     term_cost: float = 0.0  # Of each coefficient, intercept and variance.
@@ -75,25 +76,25 @@ def search_nodes(
     best_gains: Floats,
     children: Indices,
 ) -> None:
-    """For each node that has a split, write down its feature, gain and children.
+    """For each node that can be split, write down its best split, even if that gains nothing.
 
     `choices` gets the feature, the number of children, the default child and whether any case
     lacks the feature; `children` gets their first bins, last bins and sizes.
     """
-    method, splitting, least, cost, class_count, _, size, term_cost, weight = common
+    method, splitting, least, cost, class_count, first_class, _, size, term_cost, weight = common
     for node in range(len(histograms)):
         histogram, seen = histograms[node], 0
-        for column in range(class_count):
+        for column in range(first_class, class_count):
             seen += histogram[-1, column] > 0
         if seen < 2 and not size:
             continue
         scoring = Scoring(
-            method, splitting, least, cost, class_count, seen, size, term_cost, weight
+            method, splitting, least, cost, class_count, first_class, seen, size, term_cost, weight
         )
         best, found = _best_input(
             histogram, starts, is_ordered, scoring, sums, slots, features, gains
         )
-        if not gains[best] > 0:
+        if gains[best] == -np.inf:
             continue
         count, default, has_missing = found
         choices[node, 0], choices[node, 1], choices[node, 2] = features[best], count, default
@@ -121,12 +122,12 @@ def _best_input(
         if is_ordered[features[at]] and (last < 0 or gains[at] > gains[last]):
             last = at
     if last >= 0:
-        gains[last] = 0
-        rival = 0.0 if scoring.split_method == _COMPLETE else gains[_highest(gains)]
+        gains[last] = -np.inf
+        rival = 0.0 if scoring.split_method == _COMPLETE else max(0.0, gains[_highest(gains)])
         one, gain = features[last : last + 1], gains[last:]
         found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, rival, gain)
     best = _highest(gains)
-    if best != last and gains[best] > 0:
+    if best != last and gains[best] > -np.inf:
         one, gain = features[best : best + 1], gains[best:]
         found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, np.inf, gain)
     return best, found
@@ -470,7 +471,9 @@ def _score(
     # Unsigned, which spares a check on each use.
     low, high = np.uint64(first), np.uint64(stop)
     also_low, also_high = np.uint64(also), np.uint64(also_stop)
-    for column in range(scoring.class_count if scoring.seen_classes > 1 else 0):
+    for column in range(
+        scoring.first_class, scoring.class_count if scoring.seen_classes > 1 else 0
+    ):
         count = sums[high, column] - sums[low, column]
         count += sums[also_high, column] - sums[also_low, column]
         size += count

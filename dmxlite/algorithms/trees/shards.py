@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from operator import iadd
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -87,6 +88,7 @@ class Summing(NamedTuple):
     work: Callable[[SortedCases, Runs], Iterable[Sums]]
     most_rows: int  # In a run, and roughly in a call of `work`.
     most_runs: int  # In a call.
+    add: Callable[[Sums, Sums], Any] = iadd  # Joins a piece's sums to the total, in place.
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Passes:
         if not nodes:
             return []
         one_pass = _Pass(self.target, self.history, nodes, summing, is_last, self.monitor)
-        return summed(self.shards.map(one_pass, self.monitor))
+        return summed(self.shards.map(one_pass, self.monitor), summing.add)
 
 
 @dataclass(frozen=True)
@@ -125,14 +127,14 @@ class _Pass:
             self.monitor.check()
             for (place, _, _), own in zip(runs, sums, strict=True):
                 if place < len(totals):
-                    totals[place] += own
+                    self.summing.add(totals[place], own)
                 else:
                     totals.append(own)
         return totals
 
     def _jobs(self, spans: Indices) -> Iterator[Runs]:
         """A large node is cut into pieces, and small ones go together. Each has a run."""
-        _, most_rows, most_runs = self.summing
+        most_rows, most_runs = self.summing.most_rows, self.summing.most_runs
         runs: Runs = []
         size = 0
         for place, (start, stop) in enumerate(spans.tolist()):

@@ -1,5 +1,6 @@
 """Choosing nodes' splits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.inheritance import rescore
 from dmxlite.algorithms.trees.search import Scoring, search_nodes
-from dmxlite.cases.arrays import Indices
+from dmxlite.cases.arrays import Floats, Indices
+
+# Noise seldom gains as much, even with many inputs to choose from.
+SURE_GAIN = 3.0
 
 
 class Split(NamedTuple):
@@ -27,6 +32,7 @@ class Splitter:
     bins: Bins
     features: Indices  # Those that the tree may use.
     scoring: Scoring
+    rescores: bool = False  # Whether a split gets the second score of `inheritance.rescore`.
 
     def may_split(self, size: int) -> bool:
         return size >= 2 * self.scoring.least_cases and len(self.features) > 0
@@ -34,11 +40,30 @@ class Splitter:
     def best_splits(
         self, histograms: Sequence[NDArray[Any]], scoring: Scoring
     ) -> list[Split | None]:
-        """For each node, None if no split gains anything."""
-        count, room = len(histograms), self.bins.most_bins + 3
+        """For each node, None if no split gains anything.
+
+        Blank targets have no say, until nothing else parts a node. It may then be split on them.
+        """
         # A lone one may be large, and need no copy.
-        stack = np.asarray(histograms[0][None] if count == 1 else histograms, dtype=np.float64)
-        choices, gains = np.zeros((count, 4), dtype=np.int64), np.empty(count)
+        is_lone = len(histograms) == 1
+        stack = np.asarray(histograms[0][None] if is_lone else histograms, dtype=np.float64)
+        splits = self._search(stack, scoring, self.rescores, 0)
+        if not scoring.first_class:
+            return splits
+        unsplit = [node for node, split in enumerate(splits) if not split and stack[node, -1, 0]]
+        classes = stack[unsplit, :, : scoring.class_count]
+        presence = np.stack([classes[..., 0], classes[..., 1:].sum(axis=2)], axis=2)
+        by_presence = self.scoring._replace(class_count=2, first_class=0)
+        found = self._search(np.ascontiguousarray(presence), by_presence, False, SURE_GAIN)
+        for node, split in zip(unsplit, found, strict=True):
+            splits[node] = split
+        return splits
+
+    def _search(
+        self, stack: Floats, scoring: Scoring, rescores: bool, least_gain: float
+    ) -> list[Split | None]:
+        count, room = len(stack), self.bins.most_bins + 3
+        choices, gains = np.zeros((count, 4), dtype=np.int64), np.full(count, -np.inf)
         children = np.empty((count, 3, room), dtype=np.int64)
         search_nodes(
             *(stack, self.bins.starts, self.bins.is_ordered, self.features, scoring),
@@ -47,10 +72,13 @@ class Splitter:
             np.empty(len(self.features)),
             *(choices, gains, children),
         )
+        if rescores:
+            costs = scoring.parameter_cost, math.log(len(self.features)) / 2
+            rescore(stack, scoring.first_class, self.bins.starts, choices, children, *costs, gains)
         splits: list[Split | None] = [None] * count
-        for node, (feature, child_count, default, has_missing) in enumerate(choices.tolist()):
-            if child_count:
+        for node, gain in enumerate(gains.tolist()):
+            if gain > least_gain:
+                feature, child_count, default, has_missing = choices[node].tolist()
                 firsts, lasts, sizes = children[node, :, :child_count].tolist()
-                gain = float(gains[node])
                 splits[node] = Split(feature, gain, firsts, lasts, sizes, default, has_missing > 0)
         return splits

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from dmxlite.algorithms.deviations import MOST_CHECKED
 from dmxlite.algorithms.formulas import regressors_for
 from dmxlite.algorithms.selection import Selected, select_attributes
 from dmxlite.algorithms.trees.assembly import assemble
@@ -18,10 +20,11 @@ from dmxlite.algorithms.trees.regression import ContinuousTarget
 from dmxlite.algorithms.trees.search import Scoring
 from dmxlite.algorithms.trees.shards import Passes, Shard, read_shards
 from dmxlite.algorithms.trees.splits import Splitter
+from dmxlite.algorithms.trees.spreads import with_spreads
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.arrays import Indices
 from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.blocks import Cases
+from dmxlite.cases.blocks import Block, Cases
 from dmxlite.errors import bracket
 from dmxlite.limits import MOST_LEAF_CELLS, MOST_NESTED_REGRESSORS
 from dmxlite.runtime.chunks import Chunks
@@ -44,7 +47,7 @@ def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeMod
     regressors = Regressors.of(cases, _regressors(attributes, selected, forced, monitor))
     shards = read_shards(Reader(cases, bins, regressors, selected.targets), monitor)
     quiet = monitor if len(targets) == 1 else replace(monitor, on_progress=None)
-    planter = _Planter(attributes, bins, regressors, shards, parameters, least_cases, quiet)
+    planter = _Planter(cases, bins, regressors, shards, parameters, least_cases, quiet)
     trees: list[Tree] = []
     for tree in ordered_map(planter.plant, targets):
         trees.append(tree)
@@ -91,7 +94,7 @@ def _regressors(
 
 @dataclass(frozen=True)
 class _Planter:
-    attributes: Attributes
+    cases: Cases
     bins: Bins
     regressors: Regressors
     shards: Chunks[Shard]
@@ -99,17 +102,32 @@ class _Planter:
     least_cases: int
     monitor: Monitor
 
+    @property
+    def attributes(self) -> Attributes:
+        return self.cases.attributes
+
     def plant(self, target: int) -> Tree:
         passes = Passes(self.shards, target, self.monitor)
         penalty = self.parameters.penalty(len(self.attributes))
         least_cases = self._least_cases_for(target)
         methods = self.parameters.score_method, self.parameters.split_method
-        scoring = Scoring(*methods, least_cases, -math.log1p(-penalty), 2)
+        is_continuous = bool(self.attributes.is_continuous[target])
+        has_blanks = bool(self.attributes.counts_of(target)[0]) and (
+            is_continuous or not self.attributes.learns_missing(target)
+        )
+        scoring = Scoring(*methods, least_cases, -math.log1p(-penalty), 2, int(has_blanks))
         features = np.flatnonzero(self.attributes.inputs_for(target)[self.bins.inputs])
-        learning = self._continuous if self.attributes.is_continuous[target] else self._discrete
-        learnt = learning(passes, Splitter(self.bins, features, scoring))
+        rescores = self.parameters.rescores and not is_continuous
+        learning = self._continuous if is_continuous else self._discrete
+        learnt = learning(passes, Splitter(self.bins, features, scoring, rescores))
         shape = self.attributes.marginals.case_count, int(self.attributes.state_counts[target])
-        return assemble(Grower(passes, learnt, self.monitor).grow(*shape), target, self.bins)
+        root = Grower(passes, learnt, judged_whole=rescores).grow(*shape)
+        tree = assemble(root, target, self.bins, has_blanks)
+        return with_spreads(tree, self._sample) if is_continuous else tree
+
+    @cached_property
+    def _sample(self) -> Block:
+        return self.cases[:MOST_CHECKED].block()
 
     def _least_cases_for(self, target: int) -> int:
         """Every leaf has a count for every state, so a target with very many must have fewer."""
@@ -124,7 +142,7 @@ class _Planter:
     def _discrete(self, passes: Passes, splitter: Splitter) -> Target:
         target, totals = passes.target, self.attributes.counts_of(passes.target)
         seen = int(np.count_nonzero(totals))
-        classes = min(seen, 2**16, max(2, _MOST_HISTOGRAM_CELLS // self.bins.histogram_rows))
+        classes = min(seen, 2**16, max(3, _MOST_HISTOGRAM_CELLS // self.bins.histogram_rows))
         if classes < seen:
             text = f"of {bracket(self.attributes[target].name)} scored as one when choosing splits"
             self.monitor.count(seen - classes + 1, "rare state", text)

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.formulas import Formula
-from dmxlite.algorithms.predictions import ROOT_PRIOR, leaf_probabilities
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, owners_of
 
 
@@ -25,15 +24,25 @@ class Formulas:
     gains: Floats
     means: Floats
     variances: Floats
+    # Each node's estimate is held between `low` and `high`, and each term's regressor likewise.
+    low: Floats
+    high: Floats
+    lows: Floats
+    highs: Floats
+    # A case's variance gains this share of the square of what the terms add to its node's mean.
+    growth: float = 0.0
 
     @staticmethod
-    def of(formulas: list[Formula]) -> "Formulas":
+    def of(formulas: list[Formula], limits: list[Floats]) -> "Formulas":
+        """`limits` has, per node, [low or high, each regressor and then the estimate]."""
         packed = {
             each.name: np.hstack([getattr(formula, each.name) for formula in formulas])
             for each in fields(Formula)
         }
         lengths = np.array([len(formula.regressors) for formula in formulas])
-        return Formulas(offsets=offsets_of(lengths), **packed)
+        packed["low"], packed["high"] = np.stack([own[:, -1] for own in limits], axis=1)
+        packed["lows"], packed["highs"] = np.hstack([own[:, :-1] for own in limits])
+        return Formulas(offsets=offsets_of(lengths), growth=0.0, **packed)
 
     def __getitem__(self, node: int) -> Formula:
         terms = slice(self.offsets[node], self.offsets[node + 1])
@@ -61,6 +70,7 @@ class Tree:
     defaults: Indices  # The child for a value that no bound claims.
     has_missing: Mask  # Whether any of the node's training cases lack the input that it splits on.
     counts: Floats  # [node, state of the target]
+    probabilities: Floats  # Likewise.
     formulas: Formulas | None
 
     def __len__(self) -> int:
@@ -70,17 +80,14 @@ class Tree:
         return range(self.child_offsets[node], self.child_offsets[node + 1])
 
     @cached_property
-    def parents(self) -> Indices:
-        return np.concatenate([[-1], owners_of(self.child_offsets)])
+    def greatest_shift(self) -> float:
+        """No training value of a continuous target lies farther than this from their mean."""
+        assert self.formulas
+        return math.sqrt(self.counts[0, 1]) * math.sqrt(self.formulas.variance[0])
 
     @cached_property
-    def probabilities(self) -> Floats:
-        """Counts smoothed by a prior that each split divides, over the states seen in training."""
-        priors = np.full((len(self), 1), ROOT_PRIOR)
-        for node in np.flatnonzero(self.inputs >= 0).tolist():
-            children = self.children(node)
-            priors[children.start : children.stop] = priors[node] / len(children)
-        return leaf_probabilities(self.counts, self.counts[0] > 0, priors)
+    def parents(self) -> Indices:
+        return np.concatenate([[-1], owners_of(self.child_offsets)])
 
     @cached_property
     def ids(self) -> pa.Array:

@@ -32,21 +32,24 @@ def leaves_of(tree: Tree, block: Block) -> Indices:
     return leaves
 
 
-def estimate(tree: Tree, formulas: Formulas, block: Block, nodes: Indices) -> Floats:
-    """Each case's value by its node's formula, which extrapolates only so far.
+def estimate(tree: Tree, formulas: Formulas, block: Block, nodes: Indices) -> tuple[Floats, Floats]:
+    """Each case's value by its node's formula, held within the node's limits, and its variance.
 
-    No one of n values lies over √n standard deviations from their mean. Regressors and estimates
-    are held within that reach: narrow for a tiny leaf, and generous for a large one.
+    The variance gains the square of the amount by which the limits held the value back.
     """
-    estimates = np.empty(len(block))
+    estimates, variances = np.empty(len(block)), np.empty(len(block))
     _estimate(
         *(len(block.codes), block.numbers, block.offsets, block.items, block.values),
-        *(tree.counts, formulas.mean, formulas.variance, formulas.offsets),
-        *(formulas.regressors, formulas.coefficients, formulas.means, formulas.variances),
+        *(formulas.mean, formulas.low, formulas.high, formulas.residual_variance, formulas.offsets),
+        *(formulas.regressors, formulas.coefficients, formulas.means),
+        *(formulas.lows, formulas.highs),
+        formulas.growth,
+        tree.greatest_shift,
         nodes,
         estimates,
+        variances,
     )
-    return estimates
+    return estimates, variances
 
 
 @kernel
@@ -164,19 +167,24 @@ def _estimate(
     offsets: Indices,
     items: Codes,
     values: Floats,
-    counts: Floats,
     mean: Floats,
+    low: Floats,
+    high: Floats,
     variance: Floats,
     term_offsets: Indices,
     regressors: Indices,
     coefficients: Floats,
     means: Floats,
-    variances: Floats,
+    lows: Floats,
+    highs: Floats,
+    growth: float,
+    greatest_shift: float,
     nodes: Indices,
     estimates: Floats,
+    variances: Floats,
 ) -> None:
     for case, node in enumerate(nodes):
-        shift = 0.0
+        held = free = 0.0
         for term in range(term_offsets[node], term_offsets[node + 1]):
             attribute = regressors[term]
             if attribute < discrete_count + len(numbers):
@@ -184,7 +192,11 @@ def _estimate(
             else:
                 value = _nested_value(offsets, items, values, case, attribute, np.nan)
             if not np.isnan(value):
-                reach = np.sqrt(counts[node, 1] * variances[term])
-                shift += coefficients[term] * min(max(value - means[term], -reach), reach)
-        reach = np.sqrt(counts[node, 1] * variance[node])
-        estimates[case] = mean[node] + min(max(shift, -reach), reach)
+                held += coefficients[term] * (
+                    min(max(value, lows[term]), highs[term]) - means[term]
+                )
+                free += coefficients[term] * (value - means[term])
+        estimates[case] = min(max(mean[node] + held, low[node]), high[node])
+        free = min(max(free, -greatest_shift), greatest_shift)
+        held_back = mean[node] + free - estimates[case]
+        variances[case] = variance[node] + growth * free**2 + held_back**2

@@ -1,0 +1,130 @@
+"""Making a stated variance cover the errors that a model makes on cases that it has not seen.
+
+A mean squared error is not enough where errors are skewed: they grow with the estimate, and a few
+are far larger than the rest.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.codings import Numbers
+from dmxlite.cases.datatypes import DataType
+
+# So many cases say enough about a model's errors.
+MOST_CHECKED = 2**13
+# An exact fit still states this share of the target's variance, which covers rounding.
+LEAST_SHARE = 1e-12
+MOST_AGEING = 10.0
+# To grow with the estimate, a variance must add so much to the log likelihood of the errors.
+_GROWTH_COST = 3.0
+_GROWTHS = np.append(0, 2.0 ** np.arange(-10, 2))
+_STEADY_SHARES = 2.0 ** -np.arange(1, 7)
+# All but one error in 20 is to be within 1.96 deviations.
+_USUAL_SHARE, _USUAL_DEVIATIONS = 0.95, 1.96
+# All but one in 1,000 is to be within 5, so that few are beyond 10. Training cases understate it.
+_RARE_SHARE, _RARE_DEVIATIONS, _RARE_FITTED_DEVIATIONS = 0.999, 5.0, 4.0
+
+
+class Widening(NamedTuple):
+    """A case's variance is `scale * its first guess + floor + growth * its distance²`."""
+
+    scale: float
+    floor: float
+    growth: float
+
+
+class Spread(NamedTuple):
+    """A case's variance is `variance + growth * (its estimate - centre)²`."""
+
+    variance: float
+    growth: float
+    centre: float
+
+
+class Ageing(NamedTuple):
+    """A date input. The world drifts, so a variance grows with the time since its `latest` value.
+
+    It gains its own size for each `deviation` of the training dates, up to `MOST_AGEING` times.
+    """
+
+    attribute: int
+    latest: float
+    deviation: float
+
+
+def ageings_of(attributes: Attributes, target: int, inputs: Indices) -> list[Ageing]:
+    """The case-level dates among the inputs that a model reads for a continuous target."""
+    if not attributes.is_continuous[target]:
+        return []
+    variances = attributes.marginals.variances
+    return [
+        Ageing(index, coding.high, math.sqrt(variances[index]))
+        for index in inputs[inputs < attributes.dense_count].tolist()
+        if isinstance(coding := attributes.dense[index].coding, Numbers)
+        and coding.data_type is DataType.DATE
+        and variances[index]
+    ]
+
+
+def aged(variances: Floats, block: Block, ageings: Sequence[Ageing]) -> Floats:
+    """Return the cases' variances, each widened by the date that is farthest past its latest."""
+    if not ageings:
+        return variances
+    ages = [(block.numbers_of(index) - latest) / deviation for index, latest, deviation in ageings]
+    return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)))
+
+
+def widening_for(errors: Floats, guesses: Floats, distances: Floats) -> Widening:
+    """Fit a widening to some cases' errors, given a positive first guess at each one's variance."""
+    squares, spreads = errors**2, distances**2
+    losses = [_normal_loss(squares, guesses + growth * spreads) for growth in _GROWTHS]
+    growth = float(_GROWTHS[np.argmin(losses + _GROWTH_COST * (_GROWTHS > 0))])
+    scale, floor = _covering(squares, guesses + growth * spreads, len(errors))
+    return Widening(scale, floor, scale * growth)
+
+
+def spread_for(answers: Floats, estimates: Floats, unseen_count: int) -> Spread:
+    """Fit a spread to some cases, of which the model was not trained on `unseen_count`.
+
+    Errors may grow away from the lowest estimate, the highest or the middle one.
+    """
+    squares = (answers - estimates) ** 2
+    mean_square = float(max(squares.mean(), LEAST_SHARE * answers.var(), np.finfo(float).tiny))
+    choices = [Spread(mean_square, 0.0, 0.0)]
+    for centre in np.quantile(estimates, [0, 0.5, 1]).tolist() if np.ptp(estimates) else ():
+        growth = mean_square / np.mean((estimates - centre) ** 2)
+        choices += [Spread(own * mean_square, (1 - own) * growth, centre) for own in _STEADY_SHARES]
+
+    def variances(spread: Spread) -> Floats:
+        return spread.variance + spread.growth * (estimates - spread.centre) ** 2
+
+    def loss(spread: Spread) -> float:
+        return _normal_loss(squares, variances(spread)) + _GROWTH_COST * (spread.growth > 0)
+
+    best = min(choices, key=loss)
+    scale, floor = _covering(squares, variances(best), unseen_count)
+    return Spread(float(scale * best.variance + floor), float(scale * best.growth), best.centre)
+
+
+def _normal_loss(squares: Floats, variances: Floats) -> float:
+    """The negative log likelihood of normal errors, but for a constant."""
+    return float((squares / variances + np.log(variances)).sum() / 2)
+
+
+def _covering(squares: Floats, variances: Floats, count: int) -> tuple[float, float]:
+    """What the variances must be multiplied by, and then raised by, to cover the errors.
+
+    `count` of them are errors on unseen cases. Those measure the usual share only so well, so it is
+    taken one standard error higher.
+    """
+    share = min(1, _USUAL_SHARE + math.sqrt(_USUAL_SHARE * (1 - _USUAL_SHARE) / count))
+    scale = max(1.0, float(np.quantile(squares / variances, share)) / _USUAL_DEVIATIONS**2)
+    most = _RARE_DEVIATIONS if count == len(squares) else _RARE_FITTED_DEVIATIONS
+    shortfall = np.quantile(squares / most**2 - scale * variances, _RARE_SHARE)
+    return scale, max(0.0, float(shortfall))
