@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 
-_TOLERANCE = 0.002
+_TOLERANCE = 0.004
+_FIRST_TRY = 0.1  # If this much does no good, the best discount is too small to matter.
 # In log likelihood. Chance alone gives a sound model this much about one time in forty.
 _LEAST_GAIN = 2.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -15,7 +16,7 @@ def best_discount(log_likelihood: Callable[[float], float]) -> float:
     `log_likelihood` has one peak, so a golden-section search finds it.
     """
     undiscounted = log_likelihood(0.0)
-    if log_likelihood(_TOLERANCE) <= undiscounted:
+    if log_likelihood(_FIRST_TRY) <= undiscounted:
         return 0.0
     low, high, inner = 0.0, 1.0, _GOLDEN
     best = log_likelihood(inner)

@@ -1,13 +1,12 @@
 """What a model knows of one target, and the posterior that follows from it."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from dmxlite.algorithms.bayes.counting import Layout
-from dmxlite.algorithms.bayes.kernels import add_weights
-from dmxlite.cases.arrays import Floats, Indices, Mask, owners_of
+from dmxlite.algorithms.bayes.kernels import add_weights, count_known
+from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import Existence
@@ -30,7 +29,7 @@ class Classifier:
 
 
 def log_likelihoods(
-    attributes: Attributes, classifier: Classifier, states: Indices, left_out: int = 0
+    attributes: Attributes, classifier: Classifier, states: Indices, left_out: Indices | int = 0
 ) -> Floats:
     """[one of the target's `states`, state of an input], with `left_out` cases off each count."""
     sizes = attributes.state_counts[classifier.inputs]
@@ -56,20 +55,31 @@ class WeightSums:
         by_existence[: layout.dense_count] = [
             isinstance(attributes.dense[at].coding, Existence) for at in layout.dense_inputs
         ]
+        self._by_existence, self._by_value = (
+            layout.inputs[by_existence],
+            layout.inputs[~by_existence],
+        )
         self._if_absent = weights[:, missing] * by_existence
         self._weights = np.ascontiguousarray(weights - self._if_absent[:, owners])
         self._weights[:, missing] = 0
 
-    def __call__(self, block: Block) -> Floats:
-        """[row, case]"""
+    def __call__(self, block: Block, starts: Floats | float = 0.0) -> Floats:
+        """[row, case], each row counted from its start."""
         layout = self._layout
         supplied = block.supplied.take(layout.inputs)
         logs = np.empty((len(self._weights), len(block)))
-        logs[:] = self._if_absent.sum(axis=1, where=supplied)[:, None]
+        logs[:] = (starts + self._if_absent.sum(axis=1, where=supplied))[:, None]
         add_weights(block.codes, layout.dense_inputs, layout.offsets, self._weights[1:], logs[1:])
         if layout.has_nested:
             self._add_nested_logs(block, logs)
         return logs
+
+    def input_counts(self, block: Block) -> Codes:
+        """How many inputs count for each case."""
+        always = np.count_nonzero(block.supplied.take(self._by_existence))
+        counts = np.full(len(block), always, dtype=np.int32)
+        count_known(block.codes, self._by_value, counts)
+        return counts
 
     def terms(self, states: Indices, supplied: Mask, contrast: Floats) -> Floats:
         """[input, case]: each input's part in a weighted sum of the rows."""
@@ -87,12 +97,7 @@ class WeightSums:
             logs[start : start + step, holders[starts]] += np.add.reduceat(weights, starts, axis=1)
 
 
-def with_counting_row(weights: Floats) -> Floats:
-    """Add a last row whose sum in `WeightSums` is the number of inputs that count for a case."""
-    return np.vstack([weights, weights[0] + 1])
-
-
-def evidence_share(overlap: float, input_counts: Floats) -> Floats:
+def evidence_share(overlap: float, input_counts: Codes) -> Floats:
     """How much of its inputs' evidence is a case's own. A lone input repeats no other."""
     return np.asarray(1 / (1 + overlap * np.maximum(input_counts - 1, 0)))
 
@@ -105,16 +110,16 @@ class Evidence:
         self._state_count, self._seen = len(totals), np.flatnonzero(totals)
         self._prior, self._overlap = np.log(totals[self._seen]), classifier.overlap
         weights = log_likelihoods(attributes, classifier, self._seen)
-        rows = with_counting_row(weights) if self._overlap else weights
-        self._sums = WeightSums(attributes, classifier, rows)
+        self._sums = WeightSums(attributes, classifier, weights)
 
     def posterior(self, block: Block) -> Floats:
         """[case, state]"""
-        logs = self._sums(block)
         if self._overlap:
-            logs, input_counts = logs[:-1], logs[-1]
-            logs[1:] *= evidence_share(self._overlap, input_counts)
-        logs += self._prior[:, None]
+            logs = self._sums(block)
+            logs[1:] *= evidence_share(self._overlap, self._sums.input_counts(block))
+            logs += self._prior[:, None]
+        else:
+            logs = self._sums(block, self._prior)
         logs -= logs.max(axis=0)
         odds = np.exp(logs, out=logs)
         odds /= odds.sum(axis=0)
@@ -122,11 +127,8 @@ class Evidence:
         posterior[self._seen] = odds
         return posterior.T
 
-    def terms(self, states: Indices, supplied: Mask, contrast: Floats) -> tuple[float, Floats]:
+    def terms(self, states: Indices, block: Block, contrast: Floats) -> tuple[float, Floats]:
         """A weighted sum of the log posteriors: the prior's part, and each [input, case]'s."""
-        terms = partial(self._sums.terms, states, supplied)
-        baseline = float(contrast @ self._prior)
-        if not self._overlap:
-            return baseline, terms(contrast)
-        input_counts = terms(np.append(0 * contrast, 1)).sum(axis=0)
-        return baseline, terms(np.append(contrast, 0)) * evidence_share(self._overlap, input_counts)
+        terms = self._sums.terms(states, block.supplied, contrast)
+        shares = evidence_share(self._overlap, self._sums.input_counts(block))
+        return float(contrast @ self._prior), terms * shares

@@ -25,6 +25,15 @@ def count_pairs(
 
 
 @kernel
+def count_known(codes: Codes, inputs: Indices, counts: Codes) -> None:
+    """Add to each case's count the inputs that are not Missing."""
+    for at in range(len(inputs)):
+        states = codes[inputs[at]]
+        for case in range(len(counts)):
+            counts[case] += states[case] != 0
+
+
+@kernel
 def add_weights(
     codes: Codes, inputs: Indices, offsets: Indices, weights: Floats, logs: Floats
 ) -> None:

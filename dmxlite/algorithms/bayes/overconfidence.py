@@ -7,14 +7,13 @@ from dmxlite.algorithms.bayes.classifier import (
     WeightSums,
     evidence_share,
     log_likelihoods,
-    with_counting_row,
 )
 from dmxlite.algorithms.discounting import best_discount
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block, Cases, take_cases
 
-_MOST_CASES = 2**13
-_MOST_CELLS = 2**21
+_MOST_CASES = 2**12
+_MOST_CELLS = 2**20
 
 
 def checking_cases(cases: Cases) -> Block:
@@ -33,19 +32,25 @@ def find_overlap(classifier: Classifier, block: Block) -> float:
     first = 0 if attributes.learns_missing(target) else 1
     # A state's only case has no other to be judged by.
     states = np.flatnonzero(totals[first:] > 1) + first
-    actual = block.states_of(target)
-    cases = np.flatnonzero(np.isin(actual, states))[: _MOST_CELLS // max(1, len(states))]
-    if len(states) < 2 or len(classifier.inputs) < 2 or not len(cases):
+    if len(states) < 2 or len(classifier.inputs) < 2:
         return 0.0
-    block, own = take_cases(block, cases), states.searchsorted(actual[cases])
-    tables = [log_likelihoods(attributes, classifier, states, left_out) for left_out in (0, 1)]
-    sums = WeightSums(attributes, classifier, with_counting_row(np.vstack(tables)))(block)
-    input_counts = sums[-1]
-    is_own = np.arange(len(states))[:, None] == own
-    evidence = np.where(is_own, sums[len(states) : -1], sums[: len(states)])
-    # Against the case's own state, whose log odds are then 0.
-    evidence -= evidence[own, np.arange(len(own))]
-    priors = np.log(totals[states, None] - is_own) - np.log(totals[states[own]] - 1)
+    places = np.full(len(totals), -1)
+    places[states] = np.arange(len(states))
+    own = places.take(block.states_of(target))
+    cases = np.flatnonzero(own >= 0)[: _MOST_CELLS // len(states)]
+    if len(cases) < len(block):
+        block, own = take_cases(block, cases), own[cases]
+    # Rows for every state as the counts stand, then for each with one of its cases left out.
+    rows, left_out = np.tile(states, 2), np.arange(2).repeat(len(states))[:, None]
+    add_up = WeightSums(
+        attributes, classifier, log_likelihoods(attributes, classifier, rows, left_out)
+    )
+    sums, input_counts = add_up(block), add_up.input_counts(block)
+    # Everything is taken against the case's own state, whose log odds are then 0.
+    own_sums = sums[own + len(states), np.arange(len(own))]
+    is_other = np.arange(len(states))[:, None] != own
+    evidence = (sums[: len(states)] - own_sums) * is_other
+    priors = (np.log(totals[states, None]) - np.log(totals[states] - 1).take(own)) * is_other
 
     def overlap_at(discount: float) -> float:
         """With every input present, equal steps of the discount take off equal shares."""

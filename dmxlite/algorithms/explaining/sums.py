@@ -25,7 +25,7 @@ class BayesExplainer(ExactExplainer):
 
     def _explain(self, block: Block, state: int) -> Explanation:
         states = values_of(block, self.inputs).astype(np.int64)
-        return Explanation(*self._evidence.terms(states, block.supplied, self._contrast(state)))
+        return Explanation(*self._evidence.terms(states, block, self._contrast(state)))
 
 
 class FormulaExplainer(ExactExplainer):
