@@ -1,5 +1,6 @@
 """Expressions and the clauses of a SELECT, which hold each other."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from dmxlite.binding.functions.registry import is_aggregate
 from dmxlite.binding.grouping import GroupScope, group_scope, is_grouped
 from dmxlite.binding.scopes import Named, Scope, table_scope
 from dmxlite.cases.datatypes import DataType, Scalar, spell
-from dmxlite.errors import BindError
+from dmxlite.errors import BindError, NotSupportedError
 from dmxlite.execution import operators
 from dmxlite.execution.frames import Frame
 from dmxlite.execution.tables import Clauses, sub_select
@@ -24,6 +25,9 @@ from dmxlite.execution.values import Bound, Constant, Heading, SingleCell, Table
 from dmxlite.serializing import unique_names
 from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_expression
+
+# What could only be meant as T-SQL reads it: [a-z], [0-9a-f] or [^abc].
+_CHARACTER_CLASS = re.compile(r"\[(?:(?:[^\W_]-[^\W_])+|\^[^\[\]]+)\]")
 
 
 def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
@@ -134,13 +138,7 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
                 "AND", [_compare(sign, operand, end, scope) for sign, end in ends]
             )
         case nodes.Like():
-            text = _operand(node.operand, scope).to(DataType.TEXT)
-            pattern = constant_value(node.pattern, scope.context)
-            return (
-                constant(None, DataType.BOOLEAN)
-                if pattern is None
-                else operators.like(text, spell(pattern))
-            )
+            return _like(node, scope)
     assert isinstance(node, nodes.Exists)
     return has_rows(_table(node.table, scope)[0])
 
@@ -168,6 +166,20 @@ def _compare(
     ):
         right = Operand(constant(written, DataType.TEXT), right.span)  # A node id keeps its zeros.
     return operators.compare(operator, *comparable(operator, left, right))
+
+
+def _like(node: nodes.Like, scope: Scope) -> Bound:
+    text = _operand(node.operand, scope).to(DataType.TEXT)
+    if (pattern := constant_value(node.pattern, scope.context)) is None:
+        return constant(None, DataType.BOOLEAN)
+    matches = operators.like(text, spell(pattern))
+    if found := _CHARACTER_CLASS.search(spell(pattern)):
+        raise NotSupportedError(
+            f"DMX's LIKE has no ranges or sets of characters, such as {found[0]}",
+            span=node.pattern.span,
+            hint="use LIKE in the source's own query, or InStr to find this very text",
+        )
+    return matches
 
 
 def _is_null(operand: Operand) -> Bound:

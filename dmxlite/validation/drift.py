@@ -19,6 +19,7 @@ _MOST_STATES = 20
 _MOST_LISTED = 20
 # What an empty bin counts as, which would otherwise make the index infinite.
 _LEAST_SHARE = 1e-4
+_STABLE = 0.1  # By the usual rule, an index below this is no shift.
 
 
 class Drift(NamedTuple):
@@ -99,6 +100,9 @@ def _drift(
         binned = _bin_numbers(to_numbers(old), to_numbers(new))
     unlisted = max(0, len(binned.unseen_states) - _MOST_LISTED)
     monitor.count(unlisted, "rarer unseen state", f"of {name} not listed")
+    if 0 < _STABLE * binned.new.sum() < np.count_nonzero(binned.old) - 1:
+        why = f"with so few new values that chance alone gives an index above {_STABLE}"
+        monitor.count(1, "attribute", why)
     return Drift(
         name,
         _stability_index(binned.old, binned.new),

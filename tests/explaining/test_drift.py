@@ -136,3 +136,10 @@ def test_of_a_column_whose_existence_is_modelled_only_that_is_compared():
     index = pytest.approx(0.25 * np.log(0.75 / 0.5) - 0.25 * np.log(0.25 / 0.5))
     found = db.execute("CALL SystemGetDrift(S, @rows)", new).fetchall()
     assert found == [("Note", index, 0.5, 0.25, 0, [])]
+
+
+@pytest.mark.parametrize(("count", "is_noted"), [(20, True), (400, False)])
+def test_too_few_cases_for_the_index_are_noted(db, count, is_noted):
+    result = db.execute("CALL SystemGetDrift(S, @rows)", {"rows": shoppers(count, 1)})
+    result.fetchall()
+    assert any("chance alone" in notice for notice in result.notices) == is_noted

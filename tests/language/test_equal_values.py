@@ -99,3 +99,10 @@ def test_every_way_to_match_text_agrees_with_equality(db, letter):
     ).fetchall()
     assert [len(set(row)) for row in rows] == [1] * len(LETTERS)
     assert rows[LETTERS.index(letter)][0]
+
+
+@pytest.mark.parametrize("pattern", ["[a-c]%", "x[0-9A-F]", "[^b]%"])
+def test_a_range_of_characters_is_refused_and_not_taken_literally(db, pattern):
+    with pytest.raises(dmxlite.NotSupportedError, match="ranges or sets"):
+        db.execute("SELECT 'a' LIKE @pattern", {"pattern": pattern})
+    assert column(db, "SELECT '[draft] a' LIKE '[draft]%'") == [True]

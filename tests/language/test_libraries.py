@@ -52,6 +52,7 @@ VALUES = {
     f"DateValue({MOMENT}), DateValue('February 12, 1969')": (datetime(1993, 1, 27), datetime(1969, 2, 12)),
     "IIf(1 > 2, 1 / 0, 5), IIf(NULL, 'a', 'b'), Switch(0, 'a', 1, 'b'), Switch(0, 1)": (5.0, "b", "b", None),
     "Choose(2, 'a', 'b'), Choose(3, 'a', 'b'), Choose(NULL, 1)": ("b", None, None),
+    "IsMissing(NULL), IsMissing(0)": (True, False),
     "IsNull(NULL), IsEmpty(''), IsArray(1), IsMissing(1), IsError(1 / 0), IsError(1)": (True, False, False, False, True, False),
     "IsNumeric('4.5'), IsNumeric('45 Help'), IsNumeric(NULL), IsDate('2/12/1969'), IsDate(5)": (True, False, False, True, False),
     "TypeName(1), TypeName('a'), TypeName(1 / 2), TypeName(NULL)": ("Long", "String", "Double", "Null"),

@@ -80,6 +80,7 @@ def _choose(call: Call) -> Bound:
 
 
 @vba("IsEmpty", "value", "Whether it is NULL.", example="IsEmpty('a')")
+@vba("IsMissing", "value", "Whether it is NULL.", example="IsMissing(1)")
 @vba("IsNull", "value", "Whether it is NULL.", example="IsNull(NULL)")
 def _is_null(call: Call) -> Bound:
     return operators.apply(BOOLEAN, pc.is_null, _value(call).bound)
@@ -114,17 +115,6 @@ vba(
 @vba("IsArray", "value", "Whether it is a nested table.", example="IsArray(1)")
 def _is_array(call: Call) -> Bound:
     return constant(isinstance(call.bind(call.arguments[0], call.scope).type, TableType), BOOLEAN)
-
-
-@vba(
-    "IsMissing",
-    "value",
-    "FALSE: in VBA it asks whether an argument was left out.",
-    example="IsMissing(1)",
-)
-def _is_missing(call: Call) -> Bound:
-    _value(call)
-    return constant(False, BOOLEAN)
 
 
 @vba(
