@@ -78,6 +78,16 @@ def test_a_shift_that_has_lasted_is_followed_and_starts_no_trend(way, level, las
     assert db.notices == []
 
 
+def test_a_return_after_a_closure_is_believed(way):
+    db = train(np.concatenate([100 + noise(40), np.zeros(4), [101]]), **way)
+    assert forecast(db, 6)[0].mean() > 70
+
+
+def test_a_new_point_after_a_gap_is_believed(way):
+    db, new = train(3 * np.arange(30) + noise(30), **way), rows_of([90, *[np.nan] * 19, 150], 30)
+    assert forecast(db, 22, new=new)[0, -1] == pytest.approx(153, abs=4)
+
+
 def test_a_yearly_peak_is_not_wild_even_when_it_comes_last(way):
     [values] = generate("yearly peak", 1, 60)
     db = train(values[:48], **way)
@@ -85,9 +95,12 @@ def test_a_yearly_peak_is_not_wild_even_when_it_comes_last(way):
     assert forecast(db, 12)[0] == pytest.approx(values[48:], rel=0.25)
 
 
-def test_bursts_that_keep_coming_count_in_the_average(way):
+@pytest.mark.parametrize("sizes", [(60, 140), (100, 100)], ids=["varied", "a standard order"])
+def test_bursts_that_keep_coming_count_in_the_average(way, sizes):
     random = np.random.default_rng(0)
-    values = 2 + random.random(200) + (random.random(200) < 0.12) * random.uniform(60, 140, 200)
+    values = np.where(
+        random.random(200) < 0.12, random.uniform(*sizes, 200), random.poisson(2, 200)
+    )
     assert forecast(train(values, **way), 24)[0].mean() == pytest.approx(values.mean(), rel=0.3)
 
 

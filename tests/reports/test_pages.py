@@ -6,6 +6,7 @@ import pytest
 
 from tests.reports import shop
 from tests.reports.browser import LAPTOP, PHONE
+from tests.series import forecast, noise, train
 
 CHARTS = ["Lift", "Profit", "ROC", "Precision and recall", "Calibration", "Classification matrix"]
 GROUPS = ["Profiles", "Characteristics", "Discrimination"]
@@ -277,8 +278,8 @@ def test_x52_forecasts_have_five_steps_and_bands(db, open_report):
     report = open_report(db, "Sales").go("Sales", "Forecasts")
     query = "SELECT FLATTENED (SELECT $TIME, Quantity, PredictStdev(Quantity) FROM PredictTimeSeries(Quantity, 7)) FROM Sales WHERE Line = 'M200 Europe'"
     times, means, deviations = zip(*db.execute(query).fetchall(), strict=True)
-    low, high, _, forecast = report.traces()[:4]
-    assert forecast["x"][1:] == [time.date().isoformat() for time in times[:5]]
+    low, high, _, line = report.traces()[:4]
+    assert line["x"][1:] == [time.date().isoformat() for time in times[:5]]
     assert np.subtract(high["y"], low["y"])[1:] == pytest.approx(
         2 * 1.96 * np.array(deviations[:5])
     )
@@ -288,6 +289,18 @@ def test_x52_forecasts_have_five_steps_and_bands(db, open_report):
     assert len(report.traces()) == 4
     assert report.traces()[1]["y"][1:] == pytest.approx(means)
     assert np.mean(report.choose("Scale", "Relative").traces()[0]["y"]) == pytest.approx(1)
+
+
+def test_forecasts_and_bands_are_whole_and_stop_at_zero_as_in_a_query(open_report):
+    db = train(np.round(150 - 4 * np.arange(36) + 3 * noise(36)), value="LONG")
+    means, deviations = forecast(db, 5)
+    assert means[0] > 0 == means[-1]
+    report = open_report(db, "M").go("M", "Forecasts")
+    low, high, _, line = (trace["y"][1:] for trace in report.traces())
+    assert line == list(means)
+    assert low == pytest.approx(np.maximum(means - 1.96 * deviations, 0), rel=1e-5)
+    assert high == pytest.approx(means + 1.96 * deviations, rel=1e-5)
+    assert min(numbers(report.copied("Forecasts"), 3)) == 0
 
 
 def test_x49_transitions_and_sequences_are_the_orders_own(db, open_report):

@@ -128,11 +128,11 @@ class SeriesModel(Forecaster):
     def replacing(self, new: NewPoints, monitor: Monitor) -> "SeriesModel":
         substitute = self.parameters.missing_value_substitution
         panel, fits = pushed_on(self._outset.observed, new, substitute, monitor), list(self.fits)
-        added, doubting = new.counts(len(panel)), set(self._outset.doubting(new))
+        added, can_doubt = new.counts(len(panel)), self._outset.can_doubt
         for series in np.flatnonzero(added).tolist():
             recent = panel[series][-MOST_SLICES:]
             believed = repaired(recent, fits[series].periods)
-            if series not in doubting:
+            if not can_doubt[series]:
                 believed[-added[series] :] = recent[-added[series] :]
             fits[series] = fits[series].noting(panel[series], believed)
             _count_wild(np.count_nonzero((believed != recent)[-added[series] :]), monitor)

@@ -21,10 +21,11 @@ FEWEST_TO_DOUBT_NEW_POINTS = 12
 _WILD_AT_THE_END, _WILD, _ABSURD = 3.5, 10.0, 1000.0
 _JUMP = 5.0  # In ordinary changes.
 _FEW, _RARE = 3, 0.03  # A count, and a share of the values.
+_MOST_CODES = 0.07  # A share of the values.
 _PEAKS_VARY = 1.5  # By so many times their usual height.
 _SALES_VARY = 3.0  # Occasional sales differ in size far more than noise does.
 _HUGE_PEAK = 5.0  # Times the size of most values.
-_NEIGHBOURS = (5, 21)  # On one side. The second number sees past a run of up to 11 wild values.
+_NEIGHBOURS, _MANY_NEIGHBOURS = 5, 21  # On one side. Many see past a run of 11 wild values.
 _NEARBY = 7
 _MOST_ROUNDS = 4
 _GROSS = 1 / 8  # Of the largest repair.
@@ -42,9 +43,9 @@ def repair_and_find_periods(
     for _ in range(_MOST_ROUNDS):
         periods = find_periods(partly, hints, sensitivity)
         wholly = repaired(values, periods)
-        left = np.abs(wholly - values) * (partly == values)
-        if not left.any():
+        if not (is_left := (wholly != values) & (partly == values)).any():
             break
+        left = np.abs(wholly - values) * is_left
         partly = np.where(left > _GROSS * left.max(), wholly, partly)
     return wholly, periods
 
@@ -113,11 +114,11 @@ def _take_out_season(
 
 
 @kernel
-def _find_surprises(rest: Floats, reach: int, surprises: Floats, scratch: Floats) -> float:
+def _find_surprises(rest: Floats, surprises: Floats, scratch: Floats) -> float:
     """Compare each value with those before it, and return the largest difference."""
     largest = 0.0
     for time in range(1, len(rest)):
-        surprises[time] = rest[time] - _median(rest, max(time - reach, 0), time, 1, scratch)
+        surprises[time] = rest[time] - _median(rest, max(time - _NEIGHBOURS, 0), time, 1, scratch)
         largest = max(largest, abs(surprises[time]))
     return largest
 
@@ -139,6 +140,7 @@ def _ordinary(surprises: Floats, level: float, slope: float, scratch: Floats) ->
 
 @kernel
 def _repair(values: Floats, periods: Indices) -> None:
+    """`patterns` holds the trend and the seasons, and `rest` what they leave of the values."""
     length, observed = len(values), values.copy()
     rest, scratch = np.zeros(length), np.zeros(length)
     surprises, patterns, leeway = np.zeros(length), np.zeros(length), np.zeros(length)
@@ -154,27 +156,26 @@ def _repair(values: Floats, periods: Indices) -> None:
         if period > 1:
             _take_out_season(rest, period, bulk, patterns, leeway, scratch)
 
-    for reach in _NEIGHBOURS:
-        largest = _find_surprises(rest, reach, surprises, scratch)
+    largest = _find_surprises(rest, surprises, scratch)
+    for reach in _NEIGHBOURS, _MANY_NEIGHBOURS:
         ordinary, count = _ordinary(surprises, level, slope, scratch)
         if 2 * count < length:
             ordinary *= _SALES_VARY
-        if largest <= _WILD * ordinary:
-            break
-        _repair_within(values, rest, patterns, leeway, reach, ordinary, scratch)
-        if length < 2 * _NEIGHBOURS[1]:
-            break
+        if largest > _WILD * ordinary and (reach == _NEIGHBOURS or length >= 2 * reach):
+            _repair_within(values, rest, patterns, leeway, reach, ordinary, scratch)
+            largest = _find_surprises(rest, surprises, scratch)
 
-    _find_surprises(rest, _NEIGHBOURS[0], surprises, scratch)
     end = length
     # Once the last value is found wild, the one before it has nothing to vouch for it either.
-    while end > length - 2:
-        surprise, before = surprises[end - 1], surprises[: end - 1]
-        ordinary = max(_ordinary(before, level, slope, scratch)[0], _nearby(rest, end - 1, scratch))
-        least = _WILD_AT_THE_END * ordinary + leeway[end - 1] + 1e-9 * abs(values[end - 1])
-        if abs(surprise) <= least or _is_vouched_for(values[:end], surprises[:end]):
+    for last in length - 1, length - 2:
+        ordinary, _ = _ordinary(surprises[:last], level, slope, scratch)
+        least = _WILD_AT_THE_END * max(ordinary, _nearby(rest, last, scratch)) + leeway[last]
+        # A return to an earlier level, as after a closure, is no surprise.
+        earlier = _median(rest, max(last - _MANY_NEIGHBOURS, 0), last, 1, scratch)
+        size = min(abs(surprises[last]), abs(rest[last] - earlier)) - 1e-9 * abs(values[last])
+        if size <= least or _is_vouched_for(values[:end], surprises[:end]):
             break
-        end -= 1
+        end = last
     for time in range(end, length):
         # The last still counts as a small change, so that it moves the forecast the right way.
         nudge = _nearby(rest, time, scratch) / 2 if time == length - 1 else 0.0
@@ -217,11 +218,8 @@ def _interpolation(values: Floats, time: int, period: int, scratch: Floats) -> f
         if 0 <= other < len(values):
             count = 0
             for near in range(-2, 3):
-                if (
-                    period > 1
-                    and near
-                    and min(time, other) >= -near > max(time, other) - len(values)
-                ):
+                is_inside = min(time, other) + near >= 0 and max(time, other) + near < len(values)
+                if period > 1 and near != 0 and is_inside:
                     scratch[count], count = values[time + near] - values[other + near], count + 1
             total += values[other] + (_median(scratch, 0, count, 1, scratch) if count else 0.0)
             sides += 1
@@ -257,7 +255,9 @@ def _repair_within(
         repeats = 0
         for value in original:
             repeats += value == original[time]
-        if size > min(habit, _ABSURD * ordinary) or repeats > 1:  # A code is always the same.
+        # A code for "unknown" is always the same. So is a standard order, but that is not low.
+        is_a_code = 1 < repeats <= _FEW + _MOST_CODES * length and rest[time] < nearer[time]
+        if size > min(habit, _ABSURD * ordinary) or is_a_code:
             # Not by subtraction, which would lose the digits of a value beside a huge one.
             rest[time] = nearer[time]
             values[time] = nearer[time] + patterns[time]

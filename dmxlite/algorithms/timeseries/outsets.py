@@ -72,17 +72,19 @@ class Outset:
         longer, places = self.observed.extended(new)
         observed = filled(longer, "Previous")
         believed = filled(self.believed.extended(new)[0], "Previous")
-        for series in self.doubting(new):
-            count = min(observed.lengths[series] - self.observed.lengths[series], MOST_SLICES)
+        added = new.counts(len(longer))
+        has_no_gap = added == np.bincount(new.series, minlength=len(longer))
+        for series in np.flatnonzero((added > 0) & has_no_gap & self.can_doubt).tolist():
+            count = min(added[series], MOST_SLICES)
             recent = observed[series][-MOST_SLICES:]
             believed[series][-count:] = repaired(recent, self.fits[series].periods)[-count:]
         outset = replace(self, observed=observed, believed=believed)
         return outset, new._replace(values=believed.values[places])
 
-    def doubting(self, new: NewPoints) -> list[int]:
-        """Return the series that have new points, and enough history to tell if those are wild."""
-        series = np.unique(new.series)
-        return list(series[self.observed.lengths[series] >= FEWEST_TO_DOUBT_NEW_POINTS].tolist())
+    @property
+    def can_doubt(self) -> Mask:
+        """Whether each series has enough history to call a new point wild."""
+        return self.observed.lengths >= FEWEST_TO_DOUBT_NEW_POINTS
 
     @property
     def _was_never_negative(self) -> Mask:
