@@ -375,3 +375,10 @@ def test_a_join_on_adventureworks_equals_sqlite(real_data):
     database.close()
     assert len(expected) > 10
     assert sorted(tuples(query(folder, sql))) == expected
+
+
+def test_a_duration_passes_through_but_is_no_number():
+    source = {"t": pd.DataFrame({"n": [1], "gap": pd.to_timedelta(["36h"])})}
+    assert tuples(query(source, "SELECT gap FROM t WHERE n = 1")) == [(pd.Timedelta("36h"),)]
+    with pytest.raises(ProgrammingError, match="cannot convert int to a duration"):
+        query(source, "SELECT n FROM t WHERE gap > 1")

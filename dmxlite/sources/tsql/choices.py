@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dmxlite.sources.tsql.conversions import as_condition, coerced, converted, unified
 from dmxlite.sources.tsql.operators import comparable
 from dmxlite.sources.tsql.types import Family
-from dmxlite.sources.tsql.values import Value, fill
+from dmxlite.sources.tsql.values import Value, fill, is_costly
 
 
 def case(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
@@ -16,6 +16,29 @@ def case(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
         for condition, result in zip(conditions, chosen, strict=True)
     )
     return Value(f"CASE {branches} ELSE {otherwise.sql} END", otherwise.type)
+
+
+def simple_case(subject: Value, candidates: Sequence[Value], results: Sequence[Value]) -> Value:
+    """`CASE subject WHEN candidate THEN result ...`, with one result more for ELSE."""
+    tests, sides = _equalities(subject, candidates)
+    results = unified(results)
+    *places, otherwise = (f"${len(sides) + number}" for number in range(len(results)))
+    branches = " ".join(map("WHEN {} THEN {}".format, tests, places))
+    return Value(fill(f"CASE {branches} ELSE {otherwise} END", *sides, *results), results[0].type)
+
+
+def _equalities(subject: Value, candidates: Sequence[Value]) -> tuple[list[str], list[str]]:
+    """Templates for whether `subject` equals each candidate, and what fills them, itself first."""
+    tests, sides = [], [subject.sql]
+    for candidate in candidates:
+        if is_costly(subject.sql):
+            left, right = comparable([Value("$0", subject.type), candidate])
+            tests.append(f"{left} = ${len(sides)}")
+            sides.append(right)
+        else:
+            tests.append(f"${len(sides)}")
+            sides.append(" = ".join(comparable([subject, candidate])))
+    return tests, sides
 
 
 def choose(position: Value, *choices: Value) -> Value:
@@ -42,27 +65,8 @@ def is_null(value: Value, stand_in: Value) -> Value:
 
 
 def null_if(value: Value, other: Value) -> Value:
-    if value.file_text and value.file_text.is_guessed and _is_word(other):
-        # NULLIF(Age, 'NA'): the column has been read as numbers or dates, so it holds no such word.
-        return value
-    # Only constants keep their SQL, since their conversions depend on them.
-    sides = [
-        side if side.is_constant and "$" not in side.sql else Value(f"${place}", side.type)
-        for place, side in enumerate((value, other))
-    ]
-    left, right = comparable(sides)
-    return Value(
-        fill(f"CASE WHEN {left} = {right} THEN NULL ELSE $0 END", value, other), value.type
-    )
-
-
-def _is_word(value: Value) -> bool:
-    text = value.constant
-    return (
-        isinstance(text, str)
-        and not any(map(str.isdigit, text))
-        and text.lower() not in ("true", "false", "")
-    )
+    (test,), sides = _equalities(value, [other])
+    return Value(fill(f"CASE WHEN {test} THEN NULL ELSE $0 END", *sides), value.type)
 
 
 def extreme(function: str, *choices: Value) -> Value:

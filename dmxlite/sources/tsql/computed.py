@@ -19,7 +19,7 @@ from dmxlite.sources.text_rows import TextRows
 from dmxlite.sources.tsql import duck, nodes
 from dmxlite.sources.tsql.inputs import Input, Inputs
 from dmxlite.sources.tsql.queries import Translation
-from dmxlite.sources.tsql.types import type_of_arrow
+from dmxlite.sources.tsql.types import DURATION, type_of_arrow
 
 
 class _Scan(NamedTuple):
@@ -105,7 +105,11 @@ class ComputedRows(Rows):
         result = translation.result
         self._names = [name or f"Column{number}" for number, name in enumerate(result.names, 1)]
         self._columns = result.columns
-        selected = [column.sql for column in result.columns]
+        # DuckDB would hand a duration back as months, days and nanoseconds.
+        selected = [
+            f"epoch_us({column.sql})" if column.type is DURATION else column.sql
+            for column in result.columns
+        ]
         self._from_text: dict[int, _FromText] = {}
         for position, data_type in self._wanted.items():
             column = result.columns[position]
@@ -154,7 +158,7 @@ class ComputedRows(Rows):
             read = {position: self._read(batches, position) for position in self._from_text}
         for number, batch in enumerate(batches):
             columns = [
-                read[position][number] if position in read else batch.column(position)
+                read[position][number] if position in read else self._column(batch, position)
                 for position in range(len(self._names))
             ]
             yield plain_batch(pa.record_batch(columns, names=self._names), self._names)
@@ -166,3 +170,9 @@ class ComputedRows(Rows):
             return Cells(raw, text.table.notation, is_spilled(batches)).read_as(text.data_type)
         except ConversionError as error:
             raise error.in_column(self._names[position]) from None
+
+    def _column(self, batch: pa.RecordBatch, position: int) -> pa.Array:
+        values = batch.column(position)
+        return (
+            values.cast(pa.duration("us")) if self._columns[position].type is DURATION else values
+        )

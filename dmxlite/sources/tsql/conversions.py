@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from dmxlite.cases.conversion import parse_date
 from dmxlite.errors import Error, ProgrammingError
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.date_text import STYLES, UNAMBIGUOUS, read_moment, styled
@@ -40,7 +41,7 @@ def coerced(value: Value, target: SqlType) -> Value:
     """The value as `target`, converted unasked. Nothing is cut or rounded that need not be."""
     source = value.type
     if source.family is Family.NULL:
-        return cast("NULL", target) if target.family is not Family.OPAQUE else Value("NULL", target)
+        return Value("NULL", target) if target.is_opaque else cast("NULL", target)
     if source.family is target.family and (source.duckdb == target.duckdb):
         return value._replace(type=target)
     if target.is_text:
@@ -50,19 +51,31 @@ def coerced(value: Value, target: SqlType) -> Value:
         if target.family is Family.FLOAT and isinstance(value.constant, int | Decimal):
             return constant(float(value.constant))
         return cast(value.sql, target)
-    if source.is_text and target.family >= Family.DATETIME:
-        # A written date has its month first. A column's dates might not.
-        style = 0 if value.is_constant else UNAMBIGUOUS
-        moment = _checked(value, types.DATETIME2, style, "datetime", _ORDER_HINT)
-        return moment._replace(type=target)
-    if source.is_text and target.family is Family.DATE and not value.is_constant:
-        return _checked(value, target, UNAMBIGUOUS, "date", _ORDER_HINT)
+    if source.is_text and Family.DATE <= target.family <= Family.DATETIME2:
+        return cast(_unasked_moment(value).sql, target)
     return converted(value, types.BIGINT if target.family is Family.WHOLE else target)
+
+
+def _unasked_moment(text: Value) -> Value:
+    """Written text has its month first. A column's dates might not, so they must be clear."""
+    if not isinstance(written := text.constant, str):
+        return _checked(text, types.DATETIME2, UNAMBIGUOUS, "datetime", _ORDER_HINT)
+    # It may also be spelt as a file's dates may be, such as 2020-01 for a month.
+    moment = read_moment(written, 0) or parse_date(written.strip())
+    hint = "write the year first, as in '2020-01-31'"
+    return constant(moment) if moment else _checked(text, types.DATETIME2, 0, "datetime", hint)
+
+
+def highest_type(values: Sequence[Value]) -> SqlType:
+    """The type that these values all become when they meet."""
+    highest = common_type(value.type for value in values)
+    is_decimal = highest.family is Family.DECIMAL
+    return common_type(value.exact_type for value in values) if is_decimal else highest
 
 
 def unified(values: Sequence[Value]) -> list[Value]:
     """The values, all in the type that is highest among them."""
-    target = common_type(value.type for value in values)
+    target = highest_type(values)
     return [coerced(value, target) for value in values]
 
 
@@ -137,8 +150,6 @@ def _checked(value: Value, target: SqlType, style: int, name: str, hint: str) ->
 def _attempt(value: Value, target: SqlType, style: int) -> str:
     """SQL for the value as a number, date or time, which is NULL if it does not convert."""
     source = value.type
-    if Family.OPAQUE in (source.family, target.family):
-        raise _impossible(source, target)
     if target.is_temporal:
         return _narrowed(_moment(value, target, style), source, target)
     if source.is_text:

@@ -25,7 +25,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "temp_directory": "",
-    "max_expression_depth": 4000,  # It counts each pair of parentheses too.
+    "max_expression_depth": 2500,  # It counts each pair of parentheses too.
     # With more, the order of rows and the last digits of sums would change from run to run.
     "threads": 1,
     # It cannot know the tables' sizes. This way a join streams its first table and holds the rest.
@@ -67,10 +67,10 @@ _FAILURES = (
         "CAST the operands to float",
     ),
     (
-        "(?i)(non-inner|outer) join|lateral join",
+        "Correlated columns",
         NotSupportedError,
-        "cannot use a sub-query or an outer query's column in the ON of this outer join",
-        "move the test into an inner query",
+        "cannot use an outer query's column in OFFSET or FETCH",
+        "number the rows with ROW_NUMBER, and filter on that",
     ),
 )
 

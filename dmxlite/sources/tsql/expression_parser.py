@@ -1,5 +1,6 @@
 """Reads T-SQL's expressions. A condition is an expression too."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from decimal import Decimal
@@ -188,17 +189,16 @@ class ExpressionParser(TokenReader, ABC):
 
     def _case(self) -> nodes.Case:
         subject = None if self.is_at("WHEN") else self.expression()
-        conditions: list[Expression] = []
+        tests: list[Expression] = []
         results = []
-        while not conditions or self.is_at("WHEN"):
+        while not tests or self.is_at("WHEN"):
             self.expect("WHEN")
-            test = self.expression()
-            conditions.append(test if subject is None else Operation("=", (subject, test)))
+            tests.append(self.expression())
             self.expect("THEN")
             results.append(self.expression())
         results.append(self.expression() if self.accept("ELSE") else nodes.Literal(None))
         self.expect("END")
-        return nodes.Case(tuple(conditions), tuple(results))
+        return nodes.Case(tuple(tests), tuple(results), subject)
 
     def _cast(self, function: str) -> nodes.Cast:
         self.expect("(")
@@ -262,6 +262,8 @@ def _number(text: str) -> nodes.Literal:
     if text.startswith("$"):
         return nodes.Literal(Decimal(text[1:]), "money")
     if "e" in text.lower():
+        if math.isinf(float(text)):
+            raise invalid(f"the number {text[:40]} is too large")
         return nodes.Literal(float(text))
     number = Decimal(text)
     return nodes.Literal(int(number) if "." not in text and number <= _LARGEST_INT else number)

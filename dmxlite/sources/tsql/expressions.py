@@ -49,9 +49,13 @@ def has_aggregate(root: object) -> bool:
     )
 
 
+def has_subquery(root: object) -> bool:
+    return any(isinstance(node, nodes.Query) for node in nodes.walk(root))
+
+
 def _group_key(node: nodes.Expression, scope: Scope) -> Value | None:
     """The expression's value for a group, if the query groups by it."""
-    if scope.groups and shape(node) in scope.groups.key_shapes:
+    if scope.groups and shape(node) in scope.groups.key_shapes and not has_subquery(node):
         with suppress(Error):  # It may hold an aggregate, and is then no key.
             return scope.groups.keys.get(translate(node, scope.of_rows).sql)
     return None
@@ -67,8 +71,11 @@ def _operand(node: nodes.Expression, scope: Scope) -> Value:
             return constant(value)._replace(type=types.NVARCHAR) if type_name else constant(value)
         case nodes.Parameter(name):
             return constant(scope.translator.parameters.value(name))
-        case nodes.Case(conditions, results):
-            return choices.case(_translated(conditions, scope), _translated(results, scope))
+        case nodes.Case(tests, results, subject):
+            branches = _translated(tests, scope), _translated(results, scope)
+            if subject is None:
+                return choices.case(*branches)
+            return choices.simple_case(translate(subject, scope), *branches)
         case nodes.Cast():
             return _cast(node, scope)
         case nodes.Call():
@@ -149,11 +156,9 @@ def _arguments(call: nodes.Call, function: Function, scope: Scope) -> list[Value
             if not isinstance(node, nodes.ColumnName):
                 raise invalid(f"{call.name} takes a date part first, such as day, without quotes")
             arguments.append(date_part(node.name))
-        elif (
-            node == nodes.Star("")
-            and call.name.startswith("COUNT")
-            and isinstance(node, nodes.Star)
-        ):
+        elif isinstance(node, nodes.Star) and call.name.startswith("COUNT"):
+            if node.table or call.is_distinct:
+                raise invalid(f"{call.name} takes one value, or * alone")
             arguments.append(constant(1))
         else:
             arguments.append(ARGUMENTS[parameter](translate(node, scope)))
@@ -178,10 +183,14 @@ def _with_clause(call: Value, clause: str) -> str:
 
 
 def _in_own_type(sql: str, call: Value) -> Value:
-    return Value(sql, call.type) if call.type is types.OPAQUE else cast(sql, call.type)
+    return Value(sql, call.type) if call.type.is_opaque else cast(sql, call.type)
 
 
 def _group_call(call: nodes.Call, function: Function, scope: Scope) -> Value:
+    # In a sub-query's WHERE, an aggregate of the outer query's columns belongs to that query.
+    columns = [node for node in nodes.walk(call.arguments) if isinstance(node, nodes.ColumnName)]
+    while columns and not scope.groups and scope.outer and not any(map(scope.matches, columns)):
+        scope = scope.outer
     if not (groups := scope.groups):
         raise invalid(
             f"{call.name} cannot stand in WHERE, ON, GROUP BY or another aggregate",

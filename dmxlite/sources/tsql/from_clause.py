@@ -1,18 +1,20 @@
 """Translates what follows FROM: tables, joins, APPLY, UNPIVOT and the functions that give rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from dmxlite.errors import ProgrammingError, bracket
-from dmxlite.limits import MOST_GENERATED_ROWS
 from dmxlite.sources.tsql import nodes, types
 from dmxlite.sources.tsql.conversions import as_condition, as_number, as_text, unified
-from dmxlite.sources.tsql.expressions import translate
+from dmxlite.sources.tsql.expressions import has_aggregate, translate
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection, stacked
 from dmxlite.sources.tsql.scopes import AliasedTable, Scope
 from dmxlite.sources.tsql.tokens import invalid, refusal
 from dmxlite.sources.tsql.values import Value, constant, failure, fill, quoted
+
+TABLE_FUNCTIONS = ("STRING_SPLIT", "GENERATE_SERIES")
 
 
 class FromClause(NamedTuple):
@@ -29,14 +31,14 @@ def from_clause(node: nodes.From, outer: Scope) -> FromClause:
             return _aliased(outer.translator.query(query, outer), alias, outer)
         case nodes.ValueRows(rows, alias):
             return _aliased(_value_rows(rows, outer), alias, outer)
+        case nodes.TableCall(call, alias) if call.name == "GENERATE_SERIES":
+            return _aliased(_series(*_call_arguments(call, outer)), alias, outer)
         case nodes.TableCall():
-            return _applied_call(None, node, False, outer)
+            return _split_rows(None, node, False, outer)
         case nodes.Joined():
             return _joined(node, outer)
         case nodes.Pivot():
-            return _aliased(
-                outer.translator.query(_grouping(node, outer), outer), node.alias, outer
-            )
+            return _pivoted(node, outer)
         case nodes.Unpivot():
             return _unpivoted(node, outer)
 
@@ -70,8 +72,12 @@ def _value_rows(rows: Sequence[Sequence[nodes.Expression]], outer: Scope) -> Rel
 def _joined(join: nodes.Joined, outer: Scope) -> FromClause:
     left = from_clause(join.left, outer)
     is_apply, keeps_unmatched = join.kind.endswith("APPLY"), join.kind == "OUTER APPLY"
-    if is_apply and isinstance(join.right, nodes.TableCall):
-        return _applied_call(left, join.right, keeps_unmatched, outer)
+    if (
+        is_apply
+        and isinstance(join.right, nodes.TableCall)
+        and join.right.call.name == "STRING_SPLIT"
+    ):
+        return _split_rows(left, join.right, keeps_unmatched, outer)
     right = from_clause(join.right, outer.within(left.tables) if is_apply else outer)
     tables = left.tables + right.tables
     aliases = [table.alias.lower() for table in left.tables if table.alias]
@@ -88,6 +94,7 @@ def _joined(join: nodes.Joined, outer: Scope) -> FromClause:
 def _split_text(
     text: Value, separator: Value, has_ordinal: Value | None = None
 ) -> dict[str, Value]:
+    """The columns of STRING_SPLIT by name, each as SQL for a list of its values."""
     mark = separator.written_text("the separator of STRING_SPLIT")
     if len(mark) != 1:
         raise invalid(f"the separator of STRING_SPLIT must be one character, not {mark!r}")
@@ -103,29 +110,17 @@ def _split_text(
     return lists
 
 
-def _series(*arguments: Value) -> dict[str, Value]:
-    numbers = unified([as_number(argument) for argument in arguments])
+def _series(start: Value, stop: Value, step: Value | None = None) -> Relation:
+    numbers = unified([as_number(number) for number in (start, stop, step or constant(1))])
     if numbers[0].type.family is not types.Family.WHOLE:
         raise refusal("GENERATE_SERIES with fractions", "generate whole numbers and divide them")
-    step = "$2" if len(numbers) == 3 else "CASE WHEN $0 > $1 THEN -1 ELSE 1 END"
-    error = failure(f"asks GENERATE_SERIES for more than {MOST_GENERATED_ROWS:,} rows")
-    template = f"""CASE WHEN ($1 - $0) // {step} >= {MOST_GENERATED_ROWS} THEN {error}
-        ELSE generate_series($0, $1, {step}) END"""
-    return {"value": Value(fill(template, *numbers), numbers[0].type)}
+    error = failure("gives GENERATE_SERIES the step $2")
+    template = f"CASE WHEN $2 = 0 THEN {error} ELSE $2 END" if step else "1 - 2 * ($0 > $1)::BIGINT"
+    rows = f"generate_series({numbers[0].sql}, {numbers[1].sql}, {fill(template, *numbers)})"
+    return projection(["value"], [Value("n", types.BIGINT)], lambda: f"FROM {rows} AS series (n)")
 
 
-# Each gives its columns by name, as SQL for a list of their values.
-TABLE_FUNCTIONS: dict[str, Callable[..., dict[str, Value]]] = {
-    "STRING_SPLIT": _split_text,
-    "GENERATE_SERIES": _series,
-}
-
-
-def _applied_call(
-    left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: Scope
-) -> FromClause:
-    """Each row of `left`, once for each row that the function gives for it, and in order."""
-    call, tables = node.call, left.tables if left else ()
+def _call_arguments(call: nodes.Call, scope: Scope) -> list[Value]:
     if call.name not in TABLE_FUNCTIONS:
         raise ProgrammingError(
             f"the source query can read only the source's tables, not {call.name[:60]}(...)",
@@ -133,9 +128,15 @@ def _applied_call(
         )
     if len(call.arguments) not in (2, 3) or call != nodes.Call(call.name, call.arguments):
         raise invalid(f"{call.name} takes two or three arguments")
-    lists = TABLE_FUNCTIONS[call.name](
-        *(translate(part, outer.within(tables)) for part in call.arguments)
-    )
+    return [translate(argument, scope) for argument in call.arguments]
+
+
+def _split_rows(
+    left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: Scope
+) -> FromClause:
+    """Each row of `left`, once for each piece of its text. A join would shuffle the pieces."""
+    tables = left.tables if left else ()
+    lists = _split_text(*_call_arguments(node.call, outer.within(tables)))
     template = "CASE WHEN len($0) > 0 THEN $0 ELSE [NULL] END" if keeps_unmatched else "$0"
     values = [column for table in tables for column in table.columns]
     values += [Value(f"unnest({fill(template, listed)})", listed.type) for listed in lists.values()]
@@ -185,24 +186,23 @@ def _stack(values: Sequence[Value]) -> Value:
     )
 
 
-def _grouping(pivot: nodes.Pivot, outer: Scope) -> nodes.Query:
-    """PIVOT, as the query that groups by all other columns and sums up each heading's rows."""
+def _pivoted(pivot: nodes.Pivot, outer: Scope) -> FromClause:
+    """PIVOT is a query that groups by all other columns, and sums up each heading's rows."""
     aggregate = pivot.aggregate
-    if len(aggregate.arguments) != 1 or not isinstance(aggregate.arguments[0], nodes.ColumnName):
+    summed = aggregate.arguments[0] if len(aggregate.arguments) == 1 else None
+    if not has_aggregate(aggregate) or not isinstance(summed, nodes.ColumnName):
         raise invalid("PIVOT takes an aggregate of one column")
-    summed = aggregate.arguments[0]
-    scope = outer.within(from_clause(pivot.source, outer).tables)
-    used = {translate(column, scope).sql for column in (summed, pivot.column)}
-    keys = tuple(
-        nodes.ColumnName(table.alias, name)
-        for table in scope.tables
-        for name, column in zip(table.names, table.columns, strict=True)
-        if column.sql not in used
-    )
+    source = from_clause(pivot.source, outer)
+    names, columns = zip(*outer.within(source.tables).star(""), strict=True)
+    rows = projection(list(names), columns, lambda: f"FROM {source.sql()}")
+    summed, turned = nodes.ColumnName("", summed.name), nodes.ColumnName("", pivot.column)
+    used = summed.name.lower(), turned.name.lower()
+    keys = tuple(nodes.ColumnName("", name) for name in names if name.lower() not in used)
     items = [nodes.Selected(key, "") for key in keys]
     for heading in pivot.headings:
-        is_under = nodes.Operation("=", (pivot.column, nodes.Literal(heading)))
-        cell = nodes.Case((is_under,), (summed, nodes.Literal(None)))
+        cell = nodes.Case((nodes.Literal(heading),), (summed, nodes.Literal(None)), turned)
         items.append(nodes.Selected(aggregate._replace(arguments=(cell,)), heading))
-    select = nodes.Select(False, None, tuple(items), pivot.source, None, keys, None)
-    return nodes.Query((), select)
+    table = nodes.TableName("", "", nodes.Alias(""))
+    select = nodes.Select(False, None, tuple(items), table, None, keys, None)
+    scope = replace(outer, common_tables={table.name: rows})
+    return _aliased(outer.translator.query(nodes.Query((), select), scope), pivot.alias, outer)

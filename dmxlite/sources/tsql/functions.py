@@ -129,7 +129,7 @@ _NOW = "now() AT TIME ZONE 'UTC'"
 _PERCENTILE = "(number) WITHIN GROUP (ORDER BY value)"
 _TEXT = (
     Function("ASCII(text)", "int", text.ASCII),
-    Function("CHAR(int)", "varchar", text.CHAR),
+    Function("CHAR(int)", "varchar", text.character),
     Function("CHARINDEX(text, text [, int])", "int", text.char_index),
     Function("CONCAT(text, text, ...)", "text", partial(_joined, "concat({})")),
     Function(

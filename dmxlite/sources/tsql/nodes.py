@@ -28,8 +28,9 @@ class Operation(NamedTuple):
 
 
 class Case(NamedTuple):
-    conditions: "tuple[Expression, ...]"
-    results: "tuple[Expression, ...]"  # One for each condition, then that of ELSE.
+    tests: "tuple[Expression, ...]"  # Conditions, or values that `subject` may equal.
+    results: "tuple[Expression, ...]"  # One for each test, then that of ELSE.
+    subject: "Expression | None" = None
 
 
 class Cast(NamedTuple):
@@ -128,7 +129,7 @@ class Joined(NamedTuple):
 class Pivot(NamedTuple):
     source: "From"
     aggregate: Call
-    column: Expression
+    column: str
     headings: tuple[str, ...]
     alias: Alias
 

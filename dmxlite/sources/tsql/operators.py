@@ -1,11 +1,13 @@
 """T-SQL's operators, and the types of their results."""
 
+import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
 from dmxlite.errors import Error, ProgrammingError
+from dmxlite.sources.notation import is_missing_mark
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import (
     ANY_NUMBER,
@@ -13,10 +15,12 @@ from dmxlite.sources.tsql.conversions import (
     as_condition,
     as_number,
     coerced,
+    highest_type,
     unified,
 )
 from dmxlite.sources.tsql.date_text import read_moment
 from dmxlite.sources.tsql.dates import within_calendar
+from dmxlite.sources.tsql.numbers import widened
 from dmxlite.sources.tsql.text import like
 from dmxlite.sources.tsql.types import BIT, MOST_DIGITS, Family, SqlType, common_type, decimal_type
 from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
@@ -35,19 +39,38 @@ class Operator(NamedTuple):
 
 def comparable(values: Sequence[Value], operator: str = "=") -> list[str]:
     """SQL for the values as they are compared with one another."""
-    target = common_type(value.type for value in values)
+    if operator not in _RANGES and (text := _marked_text(values)):
+        return [(value if value.is_constant else text).key for value in values]
+    target = highest_type(values)
     if target.is_text and operator in _RANGES and any(map(_spells_date, values)):
         target = types.DATETIME  # Dates that were left as text must not compare by spelling.
     if target.family is Family.WHOLE and any(map(_may_have_fraction, values)):
         target = ANY_NUMBER
+    elif target.family is Family.DECIMAL and target.precision == MOST_DIGITS:
+        # The common type may have given up digits after the point, which count here.
+        target = decimal_type(MOST_DIGITS, max(value.type.scale for value in values))
     return [coerced(value, target).key for value in values]
 
 
+def _marked_text(values: Sequence[Value]) -> Value | None:
+    """A file's text, if its column of numbers or dates is compared with marks such as '?' alone."""
+    columns = [value for value in values if not value.is_constant]
+    text = columns[0].file_text if len(columns) == 1 else None
+    marks = [value.constant for value in values if value.is_constant]
+    if not (text and text.is_guessed and marks):
+        return None
+    options = text.table.notation.options
+    if all(isinstance(mark, str) and mark and is_missing_mark(mark, options) for mark in marks):
+        return Value(text.select(), types.VARCHAR)
+    return None
+
+
 def _spells_date(value: Value) -> bool:
+    """Whether it is written text that is plainly a date, and not a code or a version."""
     text = value.constant
-    if not isinstance(text, str) or text.strip().isdecimal() or len(text.strip()) < 6:
+    if not isinstance(text, str) or text.strip().isdecimal():
         return False
-    return read_moment(text, 0) is not None
+    return bool(re.search(r"\d{4}|/", text) and read_moment(text, 0))
 
 
 def _may_have_fraction(value: Value) -> bool:
@@ -78,8 +101,8 @@ def _negative(operand: Value) -> Value:
     number = as_number(operand)
     if isinstance(written := number.constant, int | float | Decimal):
         negated = written.copy_negate() if isinstance(written, Decimal) else -written
-        return coerced(constant(negated), number.type)
-    return Value(f"(- {number.sql})", number.type)
+        return constant(negated)
+    return Value(f"(- {number.sql})", widened(number.type))
 
 
 def _bitwise(template: str, *operands: Value) -> Value:
@@ -102,16 +125,18 @@ def _arithmetic(sign: str, left: Value, right: Value) -> Value:
     if result.is_text and sign == "+":
         first, second = unified([left, right])
         joined = types.NVARCHAR if result.is_unicode else types.VARCHAR
+        if isinstance(left.constant, str) and isinstance(right.constant, str):
+            return constant(left.constant + right.constant)._replace(type=joined)
         return Value(f"({first.sql} || {second.sql})", joined)
     if result.is_temporal:
         return _date_arithmetic(sign, left, right)
     if result.family in (Family.NULL, Family.BIT):
         result = types.INT
     if not result.is_number:
-        raise _misfit(sign, [left, right], "CAST text to a type of number first")
+        raise _misfit(sign, [left, right], "CAST text to a number" if result.is_text else None)
     if result.family is Family.DECIMAL:
         left, right = as_number(left), as_number(right)
-        return _exact(sign, left, right, _decimal_result(sign, left.type, right.type))
+        return _exact(sign, left, right, _decimal_result(sign, left.exact_type, right.exact_type))
     left, right = coerced(left, result), coerced(right, result)
     if result.family is Family.MONEY:
         return _exact(sign, left, right, types.MONEY)
@@ -148,11 +173,14 @@ def _decimal_result(sign: str, left: SqlType, right: SqlType) -> SqlType:
 def _exact(sign: str, left: Value, right: Value, result: SqlType) -> Value:
     """Arithmetic on decimals. DuckDB would divide them as floats, and overflow at 18 digits."""
 
-    def widened(value: Value, scale: int) -> str:
+    def stretched(value: Value, scale: int) -> str:
         return cast(value.sql, decimal_type(MOST_DIGITS, scale)).sql
 
     def in_units(value: Value) -> str:
-        return f"CAST({widened(value, value.type.scale)} * {10**value.type.scale} AS HUGEINT)"
+        scale = value.type.scale
+        return (
+            f"CAST({f'{stretched(value, scale)} * {10**scale}' if scale else value.sql} AS HUGEINT)"
+        )
 
     scales = left.type.scale, right.type.scale
     working_scale = {"*": sum(scales), "/": max(result.scale + scales[1], 2 * max(scales))}
@@ -160,14 +188,14 @@ def _exact(sign: str, left: Value, right: Value, result: SqlType) -> Value:
         sql = f"{left.sql}::DOUBLE {sign.replace('/', '//')} {right.sql}::DOUBLE"
     elif sign == "/":  # The quotient is cut, not rounded.
         shift = result.scale + scales[1] - scales[0]
-        up, down = 10 ** max(shift, 0), 10 ** max(-shift, 0)
-        units = f"{in_units(left)} * {up} // {in_units(right)} // {down}"
+        scaled = f"* {10**shift}" if shift >= 0 else f"// {10**-shift}"
+        units = f"{in_units(left)} {scaled} // {in_units(right)}"
         unit = constant(Decimal(1).scaleb(-result.scale))
         sql = f"CAST({units} AS DECIMAL({MOST_DIGITS}, 0)) * {unit.sql}"
     elif result.precision <= 18:
         sql = f"{_as_decimal(left)} {sign} {_as_decimal(right)}"
     else:
-        sql = f"{widened(left, scales[0])} {sign} {widened(right, scales[1])}"
+        sql = f"{stretched(left, scales[0])} {sign} {stretched(right, scales[1])}"
     return cast(sql, result)
 
 

@@ -221,11 +221,10 @@ class _Parser(ExpressionParser):
         name = self.name()
         aggregate = self.call(name.upper()) if is_pivot else None
         self.expect("FOR")
-        *table, column = self.dotted_name()
+        column = self.dotted_name()[-1]
         self.expect("IN")
         headings = self.enclosed(self.name)
         self.expect(")")
         if aggregate is None:
             return nodes.Unpivot(source, name, column, headings, self._alias())
-        pivoted = nodes.ColumnName(table[-1] if table else "", column)
-        return nodes.Pivot(source, aggregate, pivoted, headings, self._alias())
+        return nodes.Pivot(source, aggregate, column, headings, self._alias())

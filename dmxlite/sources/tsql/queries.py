@@ -13,7 +13,7 @@ from dmxlite.sources.grids import GridTable
 from dmxlite.sources.rows import Parameters
 from dmxlite.sources.tsql import nodes, relations, types
 from dmxlite.sources.tsql.conversions import as_condition, coerced
-from dmxlite.sources.tsql.expressions import has_aggregate, shape, translate
+from dmxlite.sources.tsql.expressions import has_aggregate, has_subquery, shape, translate
 from dmxlite.sources.tsql.from_clause import from_clause, renamed
 from dmxlite.sources.tsql.inputs import Input, Inputs
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection
@@ -57,7 +57,7 @@ class Translation(Translator):
         values = []
         for position, arrow in zip(source.positions, source.rows.schema.types, strict=True):
             column, text = type_of_arrow(arrow), None
-            if isinstance(source.table, GridTable) and column is not types.OPAQUE:
+            if isinstance(source.table, GridTable) and not column.is_opaque:
                 text = FileText(
                     source.table, not column.is_text, partial(select_text, position, column)
                 )
@@ -164,6 +164,8 @@ class Translation(Translator):
                 return f"{member.keyword} ({', '.join(map(key_sql, member.members))})"
             if isinstance(member, nodes.Literal):
                 raise refusal("a column's number in GROUP BY", "repeat the expression there")
+            if has_subquery(member):
+                raise refusal("a sub-query in GROUP BY", "compute it in an inner query")
             if not isinstance(member, nodes.ColumnName):
                 groups.key_shapes.add(shape(member))
             return groups.add_key(translate(member, rows))
@@ -177,7 +179,7 @@ class Translation(Translator):
 def _stored(name: str, column: SqlType) -> str:
     """SQL for a table's column in the one DuckDB type that its family has, if that can hold it."""
     is_unsigned = column.family is Family.WHOLE and column.precision > types.BIGINT.precision
-    return name if is_unsigned or column is types.OPAQUE else f"CAST({name} AS {column.duckdb})"
+    return name if is_unsigned or column.is_opaque else f"CAST({name} AS {column.duckdb})"
 
 
 def _with_common_table(scope: Scope, common: nodes.CommonTable, table: Relation, own: str) -> Scope:

@@ -125,8 +125,7 @@ class Scope:
     def column(self, node: nodes.ColumnName) -> Value:
         scope: Scope | None = self
         while scope:
-            tables = scope._tables_named(node.table)
-            found = [pair for table in tables for pair in table.by_name.get(node.name.lower(), ())]
+            found = scope.matches(node)
             if len(found) > 1:
                 raise BindError(
                     f"the source query has more than one column {bracket(node.name)}",
@@ -134,10 +133,15 @@ class Scope:
                 )
             if found:
                 return scope._grouped(*found[0])
-            scope = None if tables and node.table else scope.outer
+            scope = None if node.table and scope._tables_named(node.table) else scope.outer
         if not node.table and node.name.upper() in ("TRUE", "FALSE"):
             return constant(node.name.upper() == "TRUE")
         raise self._unknown(node)
+
+    def matches(self, node: nodes.ColumnName) -> list[tuple[str, Value]]:
+        """The columns of this query's own tables that have the name."""
+        tables = self._tables_named(node.table)
+        return [pair for table in tables for pair in table.by_name.get(node.name.lower(), ())]
 
     def star(self, alias: str) -> list[tuple[str, Value]]:
         if not (tables := self._tables_named(alias)):

@@ -19,7 +19,7 @@ _QUOTES = {mark: pair for pair in ("[]", "()", "<>", "{}", "''", '""', "``") for
 _BYTES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8}
 _BYTES |= {"smallmoney": 4, "money": 8, "date": 3, "smalldatetime": 4, "datetime": 8}
 
-CHAR = f"""CASE WHEN $0 BETWEEN 128 AND 159 THEN substring({_WINDOWS_LETTERS}, $0 - 127, 1)
+_CHAR = f"""CASE WHEN $0 BETWEEN 128 AND 159 THEN substring({_WINDOWS_LETTERS}, $0 - 127, 1)
     WHEN $0 BETWEEN 0 AND 255 THEN chr($0::INTEGER) END"""
 NCHAR = "CASE WHEN $0 BETWEEN 0 AND 55295 OR $0 BETWEEN 57344 AND 65535 THEN chr($0::INTEGER) END"
 ASCII = f"""CASE WHEN unicode($0) < 0 THEN NULL WHEN unicode($0) < 256 THEN unicode($0)
@@ -32,6 +32,13 @@ STUFF = """CASE WHEN $1 BETWEEN 1 AND length($0) AND $2 >= 0
 TRANSLATE = f"""CASE WHEN length($1) <> length($2)
     THEN {failure("gives TRANSLATE lists of unequal length, '$1' and '$2'")}
     ELSE translate($0, lower($1) || upper($1), $2 || $2) END"""
+
+
+def character(code: Value) -> str | Value:
+    """CHAR(10) counts as written text, so that it can be a separator."""
+    if isinstance(code.constant, int) and 0 <= code.constant < 128:
+        return constant(chr(code.constant))
+    return fill(_CHAR, code)
 
 
 def pattern_regex(pattern: str, escape: str) -> str:
@@ -103,7 +110,9 @@ def with_length(name: str, template: str, *arguments: Value) -> str:
         f"gives {name} the negative length {last} for '$0'",
         "if the length comes from CHARINDEX, NULLIF(CHARINDEX(...), 0) makes it NULL instead",
     )
-    return fill(f"CASE WHEN {last} < 0 THEN {error} ELSE {template} END", *arguments)
+    return fill(
+        f"CASE WHEN {last} < 0 AND $1 IS NOT NULL THEN {error} ELSE {template} END", *arguments
+    )
 
 
 def substring(text: Value, start: Value, length: Value) -> str:

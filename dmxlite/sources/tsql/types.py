@@ -28,7 +28,7 @@ class Family(IntEnum):
     DATE = 9
     DATETIME = 10
     DATETIME2 = 11
-    OPAQUE = 12  # A nested table, or bytes. It can be selected, but not computed with.
+    OPAQUE = 12  # Such as a nested table. It can be selected, but not computed with.
 
 
 _DUCKDB_TYPES = {
@@ -53,12 +53,14 @@ class SqlType(NamedTuple):
     length: int | None = None  # The characters of text, if a CAST has limited them.
 
     def __str__(self) -> str:
-        if self.family is Family.DECIMAL:
+        if self.name == "decimal":
             return f"decimal({self.precision}, {self.scale})"
         return f"{self.name}({self.length})" if self.length else self.name
 
     @property
     def duckdb(self) -> str:
+        if self.is_opaque:
+            return self.name  # It is never written, but tells these types apart.
         return _DUCKDB_TYPES.get(self.family) or f"DECIMAL({self.precision}, {self.scale})"
 
     @property
@@ -82,6 +84,10 @@ class SqlType(NamedTuple):
         return Family.TIME <= self.family <= Family.DATETIME2
 
     @property
+    def is_opaque(self) -> bool:
+        return self.family is Family.OPAQUE
+
+    @property
     def whole_digits(self) -> int:
         return self.precision - self.scale
 
@@ -91,7 +97,8 @@ def decimal_type(precision: int, scale: int) -> SqlType:
 
 
 NULL = SqlType("NULL", Family.NULL)
-OPAQUE = SqlType("a nested table or binary value", Family.OPAQUE)
+NESTED, DURATION = SqlType("a nested table", Family.OPAQUE), SqlType("a duration", Family.OPAQUE)
+BINARY = SqlType("a binary value", Family.OPAQUE)
 # What CAST and CONVERT can make, each with its default size.
 TYPES = {
     declared.name: declared
@@ -184,8 +191,10 @@ def type_of_arrow(arrow: pa.DataType) -> SqlType:
         (pa.types.is_date, DATE),
         (pa.types.is_time, TIME),
         (pa.types.is_null, NULL),
+        (pa.types.is_nested, NESTED),
+        (pa.types.is_duration, DURATION),
     )
-    return next((found for is_of, found in tests if is_of(arrow)), OPAQUE)
+    return next((found for is_of, found in tests if is_of(arrow)), BINARY)
 
 
 def common_type(types: Iterable[SqlType]) -> SqlType:
@@ -208,4 +217,4 @@ def common_type(types: Iterable[SqlType]) -> SqlType:
         return decimal_type(whole_digits + scale, scale)
     if highest.family is Family.DATE and Family.TIME in families:
         raise refusal("a date where it meets a time of day", "CAST both to datetime")
-    return INT if highest.name == "int" else highest
+    return highest

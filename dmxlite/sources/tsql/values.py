@@ -17,8 +17,12 @@ from dmxlite.sources.tsql.types import Family, SqlType
 # These frame the errors that a query raises itself, so that they can be told from DuckDB's.
 FAILURE_MARK, HINT_MARK = "dmxlite says: ", " dmxlite hints: "
 _PLACE = re.compile(r"\$(\d+)")
-_SIMPLE = re.compile(r"\w+\.\w+|('[^']*')+|-?\d+::BIGINT")
+_TEXT = re.compile(r"('[^']*')+")  # DuckDB wants to see that a pattern or a format is constant.
 _CALL = re.compile(r"\w+\([^()]*\)")
+# Looking first is three times as quick, since little text ends in a space.
+_RIGHT_TRIMMED = "CASE WHEN suffix($0, ' ') THEN rtrim($0, ' ') ELSE $0 END"
+# What cannot stand in DuckDB's lambdas, and what may yet become an outer lambda's name.
+_NOT_IN_LAMBDA = re.compile(r"SELECT|OVER|\$\d")
 _LONGEST_REPEATED = 200
 _NOT_CONSTANT = object()
 
@@ -47,10 +51,19 @@ class Value(NamedTuple):
     @property
     def key(self) -> str:
         """SQL for what is compared, grouped and sorted: text without case or trailing spaces."""
-        return f"lower(rtrim({self.sql}, ' '))" if self.type.is_text else self.sql
+        if isinstance(self.constant, str):
+            return f"lower({quoted(self.constant.rstrip(' '))})"
+        return f"lower({fill(_RIGHT_TRIMMED, self)})" if self.type.is_text else self.sql
+
+    @property
+    def exact_type(self) -> SqlType:
+        """Its type beside a decimal, where a written whole number has only the digits written."""
+        if self.type.family is Family.WHOLE and isinstance(self.constant, int):
+            return self.type._replace(precision=len(str(abs(self.constant))))
+        return self.type
 
     def sort_key(self, is_descending: bool) -> str:
-        if self.type.family is Family.OPAQUE:
+        if self.type.is_opaque:
             raise invalid(f"it cannot sort by {self.type}")
         return f"{self.key} {'DESC NULLS LAST' if is_descending else 'NULLS FIRST'}"
 
@@ -77,8 +90,6 @@ def constant(value: object) -> Value:
             return Value(str(value), types.BIT, value)
         case int() if -(2**63) < value < 2**63:
             whole = types.INT if abs(value) < 2**31 else types.BIGINT
-            # Beside a decimal, a written number counts only the digits that it has.
-            whole = whole._replace(precision=len(str(abs(value))))
             return Value(f"{value}::BIGINT" if value >= 0 else f"({value}::BIGINT)", whole, value)
         case int() | Decimal():
             return _exact(Decimal(value))
@@ -112,9 +123,10 @@ def fill(template: str, *arguments: Value | str) -> str:
     """
     texts = [given if isinstance(given, str) else given.sql for given in arguments]
     uses = Counter(map(int, _PLACE.findall(template)))
-    named = {}
-    if any(count > 1 and _is_costly(texts[place]) for place, count in uses.items()):
-        named = {place: texts[place] for place in uses if not _SIMPLE.fullmatch(texts[place])}
+    named = {place: texts[place] for place in uses if uses[place] > 1 and is_costly(texts[place])}
+    if named:
+        named |= {place: texts[place] for place in uses if _NOT_IN_LAMBDA.search(texts[place])}
+        named = {place: text for place, text in named.items() if not _TEXT.fullmatch(text)}
         texts = [f"v.a{place}" if place in named else text for place, text in enumerate(texts)]
     body = _PLACE.sub(lambda place: texts[int(place[1])], template)
     if not named:
@@ -123,8 +135,11 @@ def fill(template: str, *arguments: Value | str) -> str:
     return f"list_transform([{{{fields}}}], lambda v: {body})[1]"
 
 
-def _is_costly(sql: str) -> bool:
-    return len(sql) > _LONGEST_REPEATED or "uuid()" in sql or "SELECT" in sql
+def is_costly(sql: str) -> bool:
+    """Whether it must not be written twice."""
+    return len(sql) > _LONGEST_REPEATED or any(
+        word in sql for word in ("uuid()", "random()", "SELECT")
+    )
 
 
 def failure(message: str, hint: str = "") -> str:
