@@ -79,7 +79,6 @@ MOST_PMML_FACTORS = 10
 
 MOST_RECURSIONS = 32_767  # The most that SQL Server's MAXRECURSION can name.
 MOST_GROUPING_SETS = 4_096
-MOST_GENERATED_ROWS = 10_000_000
 
 # The server, and other connections without external access
 

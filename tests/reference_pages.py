@@ -9,6 +9,12 @@ from dmxlite.binding.functions.registry import LIBRARIES
 from dmxlite.binding.procedures import PROCEDURES
 from dmxlite.binding.rowsets import ROWSETS
 from dmxlite.cases.datatypes import spell
+from dmxlite.sources.tsql.date_text import STYLES
+from dmxlite.sources.tsql.dates import DATE_PARTS
+from dmxlite.sources.tsql.functions import SECTIONS
+from dmxlite.sources.tsql.operators import OPERATORS
+from dmxlite.sources.tsql.types import SYNONYMS, TYPES
+from tests.sources.helpers import query, tuples
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -61,6 +67,51 @@ def rowset_table():
     return markdown(["Rowset", "Lists"], rows)
 
 
+def tsql_tables():
+    """By their markers."""
+
+    def code(names):
+        return ", ".join(f"`{name}`" for name in names)
+
+    def listed(heading, entries):
+        return markdown([heading, "Result"], [[f"`{entry[0]}`", entry[1]] for entry in entries])
+
+    families, styles = {}, {}
+    for name, sql_type in (TYPES | SYNONYMS).items():
+        families.setdefault(sql_type.family, []).append(name)
+    for number in sorted(STYLES):
+        styles.setdefault(STYLES[number], []).append(str(number))
+    moment = "CAST('2020-01-31 13:45:30.123' AS datetime)"
+    converted = ", ".join(
+        f"CONVERT(varchar, {moment}, {numbers[0]})" for numbers in styles.values()
+    )
+    (samples,) = tuples(query({}, f"SELECT {converted}"))
+    uses = {"DATEADD": "step", "DATEDIFF": "elapsed", "DATETRUNC": "start"}
+    parts = [
+        [
+            code([part.name, *part.abbreviations]),
+            code(name for name, use in uses.items() if not getattr(part, use)),
+        ]
+        for part in dict.fromkeys(DATE_PARTS.values())
+    ]
+    return {
+        "types": markdown(
+            ["Types, highest first"],
+            [[code(families[family])] for family in sorted(families, reverse=True)],
+        ),
+        "styles": markdown(
+            ["Style", "Example"],
+            [
+                [", ".join(numbers), f"`{text}`"]
+                for numbers, text in zip(styles.values(), samples, strict=True)
+            ],
+        ),
+        "operators": listed("Operator", OPERATORS.values()),
+        "parts": markdown(["Date part", "Refused by"], parts),
+        **{name.lower(): listed("Function", functions) for name, functions in SECTIONS.items()},
+    }
+
+
 def generated_tables():
     """(page, marker, table) for each."""
     return [
@@ -70,6 +121,7 @@ def generated_tables():
             for library, functions in LIBRARIES.items()
         ),
         (DOCS / "system-rowsets.md", "rowsets", rowset_table()),
+        *((DOCS / "tsql.md", marker, table) for marker, table in tsql_tables().items()),
         (DOCS / "tuning.md", "ranges", range_table()),
         (DOCS / "procedures.md", "procedures", signature_table("Procedure", PROCEDURES)),
     ]

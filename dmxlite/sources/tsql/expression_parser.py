@@ -221,7 +221,7 @@ class ExpressionParser(TokenReader, ABC):
 
     def _trim(self) -> nodes.Call:
         name = _TRIMS.get(self.accept_one_of("BOTH", *_TRIMS), "TRIM")
-        arguments = [] if self.is_at("FROM") else [self.expression()]
+        arguments = [] if self.is_at("FROM") else [*self.listed(self.expression)]
         if self.accept("FROM"):
             arguments.insert(0, self.expression())
         self.expect(")")
