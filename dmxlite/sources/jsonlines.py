@@ -17,6 +17,7 @@ from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError
+from dmxlite.limits import MOST_FILE_COLUMNS
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.arrays import is_too_sparse, plain_array
@@ -76,7 +77,10 @@ def _regular_table(file: TextFile) -> pa.Table | None:
     Left to find the keys itself, Arrow would fill a column for each, however many there are.
     """
     with file.opened() as text:
-        sample = list(_objects(first_lines(text, _SAMPLE_LINES), file.path))
+        lines = first_lines(text, _SAMPLE_LINES)
+    if any(line.count(":") > MOST_FILE_COLUMNS for line in lines):
+        return None
+    sample = list(_objects(lines, file.path))
     with file.opened() as text:
         parts = iter(lambda: text.read(_PART_CHARACTERS) + text.readline(), "")
         data = b"".join(composed(part).encode() for part in parts)
@@ -131,6 +135,11 @@ class _SparseTable:
             raise DataError(
                 f"{self._path} is too sparse to read {len(columns):,} of its keys as columns: "
                 f"its {self._row_count:,} lines have only {filled:,} values for them",
+                hint=f"select fewer columns, or {SPARSE_HINT}",
+            )
+        if len(columns) > MOST_FILE_COLUMNS:
+            raise DataError(
+                f"cannot read more than {MOST_FILE_COLUMNS:,} keys of {self._path} as columns",
                 hint=f"select fewer columns, or {SPARSE_HINT}",
             )
         names = [self.column_names[column] for column in columns]

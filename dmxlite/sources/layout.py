@@ -70,6 +70,11 @@ def find_layout(file: TextFile, options: SourceOptions) -> Layout:
         skipped = len(comments)
         lines = _sample_lines(file, skipped)
     if not (layout := _layout_of(lines, file, options)):
+        if sum(len(line.strip()) for line in lines) > (most := csv.field_size_limit()):
+            raise DataError(
+                f"{file.path} is no table: its first row has a value of over {most:,} characters",
+                hint="check that the file has line ends, and that its quotes close",
+            )
         where = f" below line {skipped:,}" if skipped else ""
         raise DataError(
             f"{file.path} is empty{where}", hint="a table needs at least a row of column names"

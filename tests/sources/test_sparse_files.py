@@ -59,9 +59,12 @@ def test_a_huge_line_is_refused(tmp_path, monkeypatch, name, short_lines):
         read(query(tmp_path, "SELECT * FROM t"))
 
 
-def test_a_line_of_too_many_fields_is_refused(tmp_path):
-    (tmp_path / "t.csv").write_text("a," * 100_000 + "a")
-    with pytest.raises(DataError, match="more than 100,000 columns"):
+@pytest.mark.parametrize(
+    ("text", "message"), [("a,", "more than 100,000 columns"), ("ab", "first row has a value of")]
+)
+def test_a_first_line_that_is_no_header_is_refused(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text * 100_001)
+    with pytest.raises(DataError, match=message):
         query(tmp_path, "SELECT * FROM t")
 
 
