@@ -71,7 +71,9 @@ class ConversionError(DataError):
         place = f"{row} of nested table {bracket(table)}" if table else row
         hint = "correct the value, convert it in the source query, or declare another type"
         if re.fullmatch(r"#.{1,20}|\D{1,40}", self.cell):
-            hint += f"; if it means missing, {SourceOptions(missing=(self.cell,)).advice()}"
+            hint += (
+                f". A data source WITH ({SourceOptions(missing=(self.cell,))}) reads it as missing"
+            )
         return DataError(
             f"column {bracket(column)}, {place}: {self.message}", hint=self.hint or hint
         )
@@ -176,6 +178,7 @@ def convert_distinct(indices: pa.Array, distinct: pa.Array, data_type: DataType)
             converted[position] = convert_value(values[position], data_type)
         except ConversionError as error:
             error.row = pc.index(indices, position).as_py()
+            error.cell = values[position] if isinstance(values[position], str) else ""
             raise
     return converted
 

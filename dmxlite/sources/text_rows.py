@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.arrays import lengths_of, offsets_of
-from dmxlite.cases.conversion import ConversionError
+from dmxlite.cases.conversion import ConversionError, convert_or_null
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import bracket
@@ -163,6 +163,16 @@ class _Stretch:
             self.error = None if wanted else cells.doubt
         except ConversionError as error:
             self.error = error
+            if wanted and len(texts) == 1 and error.cell:
+                self._defer(texts[0], error.row, wanted)
+
+    def _defer(self, text: pa.Array, row: int, wanted: DataType) -> None:
+        """Leave a value for the engine to refuse, so that a query gives the rows before it."""
+        if not convert_or_null(text[row : row + 1], wanted)[0].is_valid:
+            before = _Stretch([text[:row]], wanted, self._notation)
+            if not before.error:
+                respelt = pa.concat_arrays([before.respelt(0), text[row:]])
+                self.pieces, self.error = [respelt.cast(self.pieces[0].type)], None
 
     @property
     def is_doubtful(self) -> bool:

@@ -91,11 +91,11 @@ def test_writing_to_a_result_changes_neither_the_model_nor_the_frame(db):
 def test_rows_are_computed_as_they_are_read(db, monkeypatch):
     monkeypatch.setattr(queries, "BATCH_ROWS", 10)
     monkeypatch.setenv("DMXLITE_THREADS", "2")
-    frame = people().astype({"Age": float})
-    frame.loc[199, "Age"] = float("inf")
+    frame = people().astype({"Age": str})
+    frame.loc[199, "Age"] = "old"
     reader = pa.RecordBatchReader.from_stream(db.execute(JOIN, {"rows": frame}))
     assert [len(reader.read_next_batch()) for _ in range(19)] == [10] * 19
-    with pytest.raises(pa.ArrowException, match="inf is not a DOUBLE"):
+    with pytest.raises(pa.ArrowException, match="'old' is not a DOUBLE"):
         reader.read_next_batch()
 
 

@@ -94,7 +94,7 @@ def test_what_is_clear_is_read(load, cells, data_type, expected):
         (["01/01/2020", "03/04/2020"], "DATE", "row 2: '03/04/2020' could have", "DATE_ORDER"),
         (["1/1/2020", "2/1/2020", "3/1/2020"], "DATE", "day or the month", "DATE_ORDER"),
         (["13/04/2020", "04/13/2020"], "DATE", "row 2: '04/13/2020' is not a DATE", ""),
-        (["7", "-"], "LONG", "row 2: '-' is not a LONG", "MISSING = '-'"),
+        (["$7", "-", "$8"], "LONG", "row 2: '-' is not a LONG", "MISSING = '-'"),
     ],
 )
 def test_what_is_open_is_refused_with_its_option(load, cells, data_type, cause, option):
