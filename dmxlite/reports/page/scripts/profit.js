@@ -98,6 +98,6 @@ function profitChart(report, curves, memory) {
   update();
   const [{ share }] = curves;
   const reach =
-    share < 1 && hint(`Only the ${percent(share)} of the population that passes the filter is taken from.`);
+    share < 1 && hint(`Only ${percent(share)} of the population passes the filter and can be taken.`);
   return split(card(null, verdict, plot, reach), h(".side", card(null, h(".pairs", fields)), key));
 }
