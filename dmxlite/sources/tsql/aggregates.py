@@ -39,6 +39,8 @@ def neighbour(
     """LAG or LEAD."""
     error = failure(f"gives {function.upper()} the negative offset $0")
     rows = fill(f"CASE WHEN $0 < 0 THEN {error} ELSE $0 END", offset or constant(1))
+    if stand_in and value.type.family is Family.NULL:
+        value = coerced(value, stand_in.type)
     default = as_type_of(value, stand_in or constant(None))
     return Value(f"{function}({value.sql}, {rows}, {default.sql})", value.type)
 

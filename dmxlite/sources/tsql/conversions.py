@@ -42,7 +42,8 @@ def coerced(value: Value, target: SqlType) -> Value:
     source = value.type
     if source.family is Family.NULL:
         return Value("NULL", target) if target.is_opaque else cast("NULL", target)
-    if source.family is target.family and (source.duckdb == target.duckdb):
+    is_alike = source.family is target.family and source.duckdb == target.duckdb
+    if is_alike and source.is_unsigned <= target.is_unsigned:
         return value._replace(type=target)
     if target.is_text:
         return as_text(value)

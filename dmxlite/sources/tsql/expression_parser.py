@@ -151,6 +151,8 @@ class ExpressionParser(TokenReader, ABC):
         value = self.primary()
         if self.accept("COLLATE") and not _OWN_COLLATION.fullmatch((name := self.name()).upper()):
             raise refusal(f"the collation {name}", "text always ignores case, and never accents")
+        if self.is_at("AT", "TIME", "ZONE"):
+            raise refusal("AT TIME ZONE", "times are in UTC; shift them with DATEADD")
         return value
 
     def _comparison(self, left: Expression) -> Expression:

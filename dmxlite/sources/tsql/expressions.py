@@ -213,19 +213,21 @@ def _group_call(call: nodes.Call, function: Function, scope: Scope) -> Value:
 
 
 def _window_call(call: nodes.Call, window: nodes.Window, function: Function, scope: Scope) -> Value:
-    if not scope.allows_windows:
+    if not (keys := scope.window_keys):
         raise invalid(
             f"{call.name} with OVER can stand only in SELECT or ORDER BY, outside other such calls",
             "compute it in an inner query",
         )
-    scope = replace(scope, allows_windows=False)
+    scope = replace(scope, window_keys=None)
     arguments: list[Value | bool] = [*_values(call, function, scope)]
     for value, is_descending in call.within_group:
         arguments += [translate(value, scope), is_descending]
     summary = _summary(call, function, arguments)
     sql = _with_clause(summary, "IGNORE NULLS") if call.ignores_nulls else summary.sql
-    partition = ", ".join(value.key for value in _translated(window.partition, scope))
-    order = ", ".join(translate(value, scope).sort_key(down) for value, down in window.order)
+    partition = ", ".join(keys.usable(value).key for value in _translated(window.partition, scope))
+    order = ", ".join(
+        keys.usable(translate(value, scope)).sort_key(down) for value, down in window.order
+    )
     clauses = [
         partition and f"PARTITION BY {partition}",
         order and f"ORDER BY {order}",

@@ -145,9 +145,9 @@ def _arithmetic(sign: str, left: Value, right: Value) -> Value:
     if sign == "%" and result.is_float:
         by_zero = failure("divides $0 by zero")
         return Value(fill(f"CASE WHEN $1 = 0 THEN {by_zero} ELSE $0 % $1 END", left, right), result)
-    if result.family is Family.WHOLE and result.precision > types.BIGINT.precision:
+    if result.is_unsigned:
         wide = f"{left.sql}::HUGEINT {sign.replace('/', '//')} {right.sql}::HUGEINT"
-        return cast(wide, types.BIGINT)  # One side is an unsigned 64-bit column.
+        return cast(wide, types.BIGINT)
     # DuckDB's // cuts only a quotient of integers, and unlike its / it refuses zero.
     return Value(f"({left.sql} {'//' if sign == '/' else sign} {right.sql})", result)
 
@@ -185,8 +185,8 @@ def _exact(sign: str, left: Value, right: Value, result: SqlType) -> Value:
     scales = left.type.scale, right.type.scale
     working_scale = {"*": sum(scales), "/": max(result.scale + scales[1], 2 * max(scales))}
     if working_scale.get(sign, 0) > _MOST_WORKING_SCALE:
-        sql = f"{left.sql}::DOUBLE {sign.replace('/', '//')} {right.sql}::DOUBLE"
-    elif sign == "/":  # The quotient is cut, not rounded.
+        return _arithmetic(sign, coerced(left, types.FLOAT), right)
+    if sign == "/":  # The quotient is cut, not rounded.
         shift = result.scale + scales[1] - scales[0]
         scaled = f"* {10**shift}" if shift >= 0 else f"// {10**-shift}"
         units = f"{in_units(left)} {scaled} // {in_units(right)}"

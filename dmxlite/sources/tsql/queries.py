@@ -17,7 +17,7 @@ from dmxlite.sources.tsql.expressions import has_aggregate, has_subquery, shape,
 from dmxlite.sources.tsql.from_clause import from_clause, renamed
 from dmxlite.sources.tsql.inputs import Input, Inputs
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection
-from dmxlite.sources.tsql.scopes import Groups, Scope, Translator
+from dmxlite.sources.tsql.scopes import Groups, Scope, Translator, WindowKeys
 from dmxlite.sources.tsql.tokens import invalid, refusal
 from dmxlite.sources.tsql.types import Family, SqlType, common_type, type_of_arrow
 from dmxlite.sources.tsql.values import FileText, Value, failure, fill
@@ -131,10 +131,11 @@ class Translation(Translator):
         scope, clauses = self._rows(select, outer)
         if select.group or select.having or has_aggregate((select.items, query.order)):
             scope, clauses = self._groups(select, scope, clauses)
-        scope = replace(scope, allows_windows=True)
+        window_keys = WindowKeys(self.new_alias())
+        scope = replace(scope, window_keys=window_keys)
         names, values = _items(select.items, scope)
         order = [(_sort_column(key, names, values, scope), down) for key, down in query.order]
-        relation = projection(names, values, clauses)
+        relation = projection(names, values, partial(window_keys.from_clause, scope, clauses))
         if select.is_distinct:
             if len(values) > len(names):
                 raise invalid("with DISTINCT, ORDER BY takes only what is selected")
@@ -178,8 +179,7 @@ class Translation(Translator):
 
 def _stored(name: str, column: SqlType) -> str:
     """SQL for a table's column in the one DuckDB type that its family has, if that can hold it."""
-    is_unsigned = column.family is Family.WHOLE and column.precision > types.BIGINT.precision
-    return name if is_unsigned or column.is_opaque else f"CAST({name} AS {column.duckdb})"
+    return name if column.is_unsigned or column.is_opaque else f"CAST({name} AS {column.duckdb})"
 
 
 def _with_common_table(scope: Scope, common: nodes.CommonTable, table: Relation, own: str) -> Scope:

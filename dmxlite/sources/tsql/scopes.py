@@ -53,7 +53,7 @@ class Groups:
     """A GROUP BY, as two queries: one computes keys and arguments, and one sums them up."""
 
     def __init__(self, alias: str, has_totals: bool) -> None:
-        self._alias = alias
+        self.alias = alias
         self._has_totals = has_totals
         self._row_values: dict[str, str] = {}
         self._group_values: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Groups:
 
     def per_group(self, sql: str) -> str:
         name = self._group_values.setdefault(sql, f"g{len(self._group_values)}")
-        return f"{self._alias}.{name}"
+        return f"{self.alias}.{name}"
 
     def key_column(self, key: Value) -> str:
         """What stands for a key after GROUP BY."""
@@ -98,10 +98,35 @@ class Groups:
         groups = ", ".join(f"{sql} AS {name}" for sql, name in self._group_values.items())
         listed = ", ".join(keys + self._text_keys) or "()"
         grouped = f"FROM (SELECT {rows} {row_clauses()}) GROUP BY {listed}"
-        return f"FROM (SELECT {groups or 'count(*)'} {grouped}) AS {self._alias}"
+        return f"FROM (SELECT {groups or 'count(*)'} {grouped}) AS {self.alias}"
 
     def _row_column(self, sql: str) -> str:
         return self._row_values.setdefault(sql, f"r{len(self._row_values)}")
+
+
+class WindowKeys:
+    """Keys after OVER that may fail or are random. DuckDB takes those only from an inner query."""
+
+    def __init__(self, alias: str) -> None:
+        self._alias = alias
+        self._names: dict[str, str] = {}
+
+    def usable(self, key: Value) -> Value:
+        if not any(call in key.sql for call in ("error(", "uuid()", "random()")):
+            return key
+        name = self._names.setdefault(key.sql, f"w{len(self._names)}")
+        return Value(f"{self._alias}.{name}", key.type)
+
+    def from_clause(self, scope: "Scope", clauses: LateSql) -> str:
+        if not self._names:
+            return clauses()
+        # Each table passes through as one struct, so `t1.c0` means what it did.
+        columns = (column.sql for table in scope.tables for column in table.columns)
+        tables = (
+            [scope.groups.alias] if scope.groups else sorted({sql.split(".")[0] for sql in columns})
+        )
+        keys = [f"{sql} AS {name}" for sql, name in self._names.items()]
+        return f"FROM (SELECT {', '.join(tables + keys)} {clauses()}) AS {self._alias}"
 
 
 @dataclass(frozen=True)
@@ -111,7 +136,7 @@ class Scope:
     tables: tuple[AliasedTable, ...] = ()
     outer: "Scope | None" = None
     groups: Groups | None = None
-    allows_windows: bool = False
+    window_keys: WindowKeys | None = None  # None where OVER cannot stand.
 
     def within(self, tables: tuple[AliasedTable, ...]) -> "Scope":
         """The scope of a query inside this one, whose FROM has these tables."""
@@ -120,7 +145,7 @@ class Scope:
     @property
     def of_rows(self) -> "Scope":
         """The same names before the rows are grouped."""
-        return replace(self, groups=None, allows_windows=False)
+        return replace(self, groups=None, window_keys=None)
 
     def column(self, node: nodes.ColumnName) -> Value:
         scope: Scope | None = self

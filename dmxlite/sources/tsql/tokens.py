@@ -9,6 +9,7 @@ from dmxlite.errors import Error, NotSupportedError, ProgrammingError
 _Item = TypeVar("_Item")
 
 _DIGITS = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_OTHER_LETTER = r"[^\x00-\x7f\s]"  # Such as the vowel signs of Thai and Hindi, which \w lacks.
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|--[^\r\n]*)
     |(?P<comment>/\*)
@@ -17,7 +18,7 @@ _TOKEN = re.compile(
     |(?P<binary>0[xX][0-9a-fA-F]*)
     |(?P<number>\$[+-]?{_DIGITS}|{_DIGITS}(?:[eE][+-]?[0-9]+)?)
     |(?P<parameter>@[\w@$\#]+)
-    |(?P<word>[\w\#][\w@$\#]*)
+    |(?P<word>[\w\#](?:[\w@$\#]|{_OTHER_LETTER})*)
     |(?P<symbol><>|<=|>=|!=|!<|!>|::|\|\||.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -31,7 +32,6 @@ _RESERVED = frozenset(
 REFUSED = {
     "FOR": ("FOR XML, FOR JSON or FOR SYSTEM_TIME", "to join a group's texts, use STRING_AGG"),
     "TABLESAMPLE": ("TABLESAMPLE", "write TOP 10 PERCENT ... ORDER BY NEWID()"),
-    "AT": ("AT TIME ZONE", "times are in UTC; shift them with DATEADD"),
     "WINDOW": ("a WINDOW clause", "write the window out after each OVER"),
     "{": ("ODBC escapes in braces", "write T-SQL's own function, or the date in quotes"),
     "LIMIT": ("LIMIT", "write SELECT TOP 10"),
@@ -44,7 +44,7 @@ REFUSED = {
     "||": ("the operator ||", "join text with + or CONCAT"),
 }
 # These may name a column, but need AS to be an alias.
-_NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", "OFFSET", *REFUSED})
+_NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", *REFUSED})
 
 
 class Token(NamedTuple):

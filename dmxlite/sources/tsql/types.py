@@ -84,6 +84,11 @@ class SqlType(NamedTuple):
         return Family.TIME <= self.family <= Family.DATETIME2
 
     @property
+    def is_unsigned(self) -> bool:
+        """Whether it is that of a column of unsigned 64-bit integers, which no bigint holds."""
+        return self.family is Family.WHOLE and self.precision > BIGINT.precision
+
+    @property
     def is_opaque(self) -> bool:
         return self.family is Family.OPAQUE
 
