@@ -20,7 +20,7 @@ from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.tables import Table, named
 from dmxlite.sources.targets import Target
-from dmxlite.sources.text_rows import MaskedTable, TextRows, masked
+from dmxlite.sources.text_rows import MaskedTable, TextRows
 
 # A query that starts so means on any database what it means on SQL Server, and on files.
 TSQL_MARK = "/* T-SQL */"
@@ -166,10 +166,6 @@ class _Written(DataSource):
         is_same = self._base == folder.absolute() or self._location.startswith(("$", "~"))
         return self._location if is_same else str(self._base / self._location)
 
-    def read_result(self, rows: Rows) -> Rows:
-        is_database = not isinstance(self._current(), _Files)  # Files are masked as tables.
-        return super().read_result(masked(rows, self.options) if is_database else rows)
-
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         return self._current().query(sql, parameters)
 
@@ -196,12 +192,12 @@ class _Written(DataSource):
         if _URL.match(location):
             with needing(extra_for(location), "a database"):
                 from dmxlite.sources.databases.source import Database
-            return Database.at(location.strip(), self._base)
+            return Database.at(location.strip(), self._base, self.options)
         if _CONNECTION_STRING.search(location):
             raise NotSupportedError(
                 "an OLE DB or ODBC connection string cannot be a location",
                 hint="give a folder, a file such as a workbook, or a URL; SQL Server's is "
-                "mssql+pyodbc://user:${PASSWORD}@host/database?driver=ODBC+Driver+18+for+SQL+Server",
+                "mssql://user:${PASSWORD}@host/database",
             )
         path = self._base / os.path.expanduser(location)  # noqa: PTH111 (Path's raises)
         # A variable's value may be a secret, so it is not shown.

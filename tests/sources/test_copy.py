@@ -193,6 +193,7 @@ def test_the_catalog_can_change_while_a_copy_runs(db, monkeypatch, tmp_path):
     assert len((tmp_path / "t.csv").read_text().splitlines()) == 4
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
 def test_a_table_is_refused_appended_to_or_overwritten(db, database):
     db.add_source("Shop", database.url)
     table, quoted = 'Shop.[My "t"; 5%]', '"My ""t""; 5%"'
@@ -214,6 +215,7 @@ def test_a_table_is_refused_appended_to_or_overwritten(db, database):
     assert database.run(f"SELECT * FROM {quoted}") == [(4, "")]
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
 def test_a_failure_leaves_the_database_as_it_was(db, database):
     db.add_source("Shop", database.url)
     database.run("CREATE TABLE t (id bigint CHECK (id <> 3))", "INSERT INTO t VALUES (7)")

@@ -10,7 +10,7 @@ import dmxlite
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.databases import fetching, postgresql
+from dmxlite.sources.databases import fetching, postgresql, results
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import checked_query
 from dmxlite.sources.locations import open_location
@@ -20,10 +20,20 @@ from tests.sources.postgres import PASSWORD
 STRUCTURE = "CREATE MINING STRUCTURE S (Id LONG KEY, Town TEXT DISCRETE)"
 
 
+def loaded(url, sql, *columns, **options):
+    """The cases of a structure with these columns, in the order of their keys."""
+    db, names = dmxlite.connect(), [f"C{number}" for number in range(len(columns))]
+    db.add_source("Shop", url, **options)
+    db.execute(f"CREATE MINING STRUCTURE S ({', '.join(map('{} {}'.format, names, columns))})")
+    load = f"INSERT INTO MINING STRUCTURE S ({', '.join(names)}) OPENQUERY(Shop, @sql)"
+    db.execute(load, {"sql": sql})
+    return db.execute("SELECT * FROM MINING STRUCTURE S.CASES ORDER BY C0").fetchall()
+
+
 @pytest.fixture(params=["tiny batches", "usual batches"])
 def batch_sizes(request, monkeypatch):
     if request.param == "tiny batches":
-        monkeypatch.setattr(fetching, "BATCH_ROWS", 1)
+        monkeypatch.setattr(results, "BATCH_ROWS", 1)
         monkeypatch.setattr(postgresql, "CHUNK_BYTES", 1)
         monkeypatch.setenv("DMXLITE_SPILL_MB", "0.000001")
 
@@ -44,7 +54,7 @@ def test_q2_openrowset_takes_files_relative_to_the_script_and_explains_ole_db(tm
     db = dmxlite.connect()
     db.execute(STRUCTURE)
     load = "INSERT INTO MINING STRUCTURE S (Id, Town) OPENROWSET('', '{}', 'SELECT * FROM t')"
-    with pytest.raises(NotSupportedError, match=r"(?s)OLE DB.*mssql\+pyodbc://") as raised:
+    with pytest.raises(NotSupportedError, match=r"(?s)OLE DB.*mssql://") as raised:
         db.execute(load.format("Server=.;Pwd={a;hunter2};Database=x"))
     assert "hunter2" not in str(raised.value)
     db.executescript(load.format("t.csv"), path=tmp_path / "a.dmx")
@@ -73,10 +83,70 @@ def test_sqlite_mixtures_take_the_type_that_is_wanted(sqlite, batch_sizes):
         (2.5, "2", "0f"),
         (3.0, "", "many"),
     ]
-    rows = query(sqlite.url, "SELECT a, b FROM t", DataType.TEXT, DataType.LONG)
-    assert tuples(rows) == [("1", 2**53 + 1), ("2.5", 2), ("3", None)]
-    with pytest.raises(DataError, match=r"column \[c\], row 2: '0f' is not a DOUBLE"):
-        read(query(sqlite.url, "SELECT c FROM t", DataType.DOUBLE))
+    assert loaded(sqlite.url, "SELECT b, a FROM t WHERE a < 3", "LONG KEY", "TEXT DISCRETE") == [
+        (2, "2.5"),
+        (2**53 + 1, "1"),
+    ]
+    with pytest.raises(DataError, match=r"column \[\w+\], row 2: '0f' is not a DOUBLE"):
+        loaded(sqlite.url, "SELECT rowid, c FROM t", "LONG KEY", "DOUBLE CONTINUOUS")
+
+
+@pytest.mark.parametrize("mark", ["", "/* T-SQL */"])
+def test_text_becomes_numbers_and_dates_as_it_does_in_a_file(database, mark):
+    database.run(
+        "CREATE TABLE t (id int, price text, day text)",
+        "INSERT INTO t VALUES (1, '$1,250.50', '03/04/2020'), (2, '?', '25/04/2020'), (3, '-', NULL)",
+    )
+    sql, columns = f"{mark} SELECT * FROM t", ("LONG KEY", "DOUBLE CONTINUOUS", "DATE CONTINUOUS")
+    assert loaded(database.url, sql, *columns, missing="-") == [
+        (1, 1250.5, datetime(2020, 4, 3)),
+        (2, None, datetime(2020, 4, 25)),
+        (3, None, None),
+    ]
+    with pytest.raises(DataError, match="MISSING"):
+        loaded(database.url, sql, *columns)
+    with pytest.raises(DataError, match="DATE_ORDER"):
+        loaded(database.url, f"{sql} WHERE id = 1", *columns)
+
+
+def test_text_among_a_sqlite_columns_numbers_goes_by_the_same_rules(sqlite):
+    sqlite.run("CREATE TABLE t (n real)", "INSERT INTO t VALUES (2.5), ('N/A'), (''), ('1,250.50')")
+    cases = loaded(sqlite.url, "SELECT rowid, n FROM t", "LONG KEY", "DOUBLE CONTINUOUS")
+    assert cases == [(1, 2.5), (2, None), (3, None), (4, 1250.5)]
+
+
+def test_postgresql_money_is_a_number(postgres):
+    sql = """SELECT 1250.5::money AS "a""b", (-3)::money AS m, NULL::money AS m, 'x' AS t -- end"""
+    rows = query(postgres.url, sql)
+    assert (rows.schema.names, tuples(rows)) == (['a"b', "m", "m", "t"], [(1250.5, -3, None, "x")])
+
+
+def test_mariadb_gives_bits_times_and_zoned_times_as_they_are_meant(mariadb, batch_sizes):
+    mariadb.run(
+        "CREATE TABLE t (id int, b bit(1), z timestamp NULL, d date, s time(1))",
+        "SET time_zone = '+09:00', sql_mode = ''",
+        """INSERT INTO t VALUES (1, 1, '2020-01-31 09:00', '2020-01-31', '09:05'),
+            (2, 0, NULL, '0000-00-00', '-25:00:00.5'), (3, NULL, NULL, NULL, NULL)""",
+    )
+    db, day = dmxlite.connect(sources={"Shop": mariadb.url}), datetime(2020, 1, 31)
+    result = db.execute("SELECT * FROM OPENQUERY(Shop, 'SELECT b, z, d, s FROM t ORDER BY id')")
+    assert result.fetchall() == [
+        (True, day, day, "09:05:00"),
+        (False, None, None, "-25:00:00.500000"),
+        (None,) * 4,
+    ]
+    assert [column[1] for column in result.description] == ["BOOLEAN", "DATE", "DATE", "TEXT"]
+    assert result.notices == ["1 zero date in column [d] read as missing"]
+    assert tuples(query(mariadb.url, "SELECT MAX(b), MIN(b) FROM t")) == [(True, False)]
+
+
+def test_a_package_that_cannot_load_is_not_called_missing(monkeypatch, tmp_path):
+    failure = "ImportError('libodbc.so.2: cannot open shared object file', name='pyodbc')"
+    (tmp_path / "pyodbc.py").write_text(f"raise {failure}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pyodbc", raising=False)
+    with pytest.raises(NotSupportedError, match=r"installed but cannot be loaded: libodbc\.so\.2"):
+        query("mssql+pyodbc:///shop?driver=x", "SELECT 1")
 
 
 def test_postgresql_gives_the_same_through_copy_and_through_a_cursor(postgres, batch_sizes):
@@ -121,6 +191,7 @@ def test_postgresql_streams_and_stops_when_the_reader_does(postgres, monkeypatch
         "WITH x AS (DELETE FROM t RETURNING a) SELECT * FROM x",
         "SELECT * INTO u FROM t",
         "VACUUM INTO 'copy.db'",
+        "SELECT * FROM t INTO OUTFILE 'copy.db'",
         "PRAGMA user_version = 1",
         "",
     ],
@@ -204,7 +275,9 @@ def test_no_error_shows_the_password(postgres, old, new, sql, message):
     [
         ("sqlalchemy", "sqlite://", "databases"),
         ("psycopg", "postgresql:///shop", "postgresql"),
-        ("pyodbc", "mssql:///shop", "sqlserver"),
+        ("mssql_python", "mssql:///shop", "sqlserver"),
+        ("pyodbc", "mssql:///shop?driver=x", "sqlserver"),
+        ("pymysql", "mariadb:///shop", "mysql"),
         ("python_calamine", "book.xlsx", "excel"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -18,6 +19,7 @@ from dmxlite.errors import (
 )
 from dmxlite.passwords import without_passwords
 from dmxlite.runtime.extras import needing
+from dmxlite.sources.databases import sqlserver
 from dmxlite.sources.databases.drivers import EXTRAS, driver_of
 
 _SECRET_SETTING = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
@@ -40,7 +42,10 @@ class Server:
         self.dialect = url.get_backend_name()
         self.database = url.database
         self.is_psycopg = url.drivername == "postgresql+psycopg"
+        self.is_mysql = self.dialect in ("mysql", "mariadb")
         self.file = None
+        if url.drivername == "mssql+mssqlpython":
+            url = sqlserver.with_login(url)
         if self.dialect == "sqlite" and url.database not in (None, "", ":memory:"):
             self.file = base / (url.database or "").removeprefix("file:")
             url = url.set(database=self.file.as_uri()).update_query_dict({"uri": "true"})
@@ -49,6 +54,8 @@ class Server:
 
     def placeholder(self, number: int) -> str:
         """How the driver marks the place of a query's first value, its second, and so on."""
+        if self._url.drivername == "mssql+mssqlpython":
+            return "?"  # It calls its style pyformat, but takes that only with names.
         styles = {"qmark": "?", "format": "%s", "pyformat": "%s"}
         return styles.get(self._engine.dialect.paramstyle, f":{number}")
 
@@ -61,13 +68,23 @@ class Server:
                 yield connection
         except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             failure = self._translated(getattr(error, "orig", None) or error)
-            raise (failure if connection else UnreachableError(failure.message)) from None
+            raise (failure if connection else _unreachable(failure)) from None
+        except RuntimeError as error:
+            if connection:
+                raise
+            raise _unreachable(self._translated(error)) from None  # A driver that cannot load.
 
     def _created_engine(self) -> sa.Engine:
         name = self._url.drivername
         try:
             with needing(EXTRAS[name], "this database") if name in EXTRAS else nullcontext():
-                return sa.create_engine(self._url, poolclass=sa.NullPool)
+                if name == "mssql+mssqlpython":
+                    import_module("sqlalchemy.dialects.mssql.mssqlpython")  # It came in 2.1.
+                # At exit, psycopg would wait for ever to roll back a stream that was left unread.
+                reset = None if self.is_psycopg else "rollback"
+                return sa.create_engine(
+                    self._url, poolclass=sa.NullPool, pool_reset_on_return=reset
+                )
         except ImportError as error:
             raise NotSupportedError(
                 f"the driver for {name}:// is not installed: {error}",
@@ -76,25 +93,33 @@ class Server:
         except sa.exc.NoSuchModuleError:
             raise NotSupportedError(
                 f"SQLAlchemy knows no database called {name}://",
-                hint="use sqlite://, postgresql:// or mssql://, or install the database's dialect",
+                hint="use sqlite://, postgresql://, mysql:// or mssql://, or install its dialect",
             ) from None
         except (sa.exc.SQLAlchemyError, ValueError) as error:
-            raise UnreachableError(self._translated(error).message) from None
+            raise _unreachable(self._translated(error)) from None
 
     def _translated(self, error: Exception) -> Error:
         names = (kind.__name__ for kind in type(error).__mro__)
         kind = next((_ERRORS[name] for name in names if name in _ERRORS), OperationalError)
         # The rest may quote the statement as the driver wrapped it.
-        reason = str(error).strip().partition("\n")[0]
+        reason, hint = str(error).strip().partition("\n")[0], None
+        if self.dialect == "mssql":
+            reason, hint = sqlserver.explained(error)
+        elif self.is_mysql and len(error.args) == 2:  # A number, and the text.
+            reason = str(error.args[1]).partition("\n")[0]
         for secret in self._secrets():
             reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
-        return kind(f"the database says: {without_passwords(reason)}")
+        return kind(f"the database says: {without_passwords(reason)}", hint=hint)
 
     def _secrets(self) -> list[str]:
         secrets = [self._url.password or ""]
         for name, values in self._url.normalized_query.items():
             secrets += values if _SECRET_SETTING.search(name) else ()
         return [form for each in secrets if each for form in (each, quote(each), quote_plus(each))]
+
+
+def _unreachable(failure: Error) -> Error:
+    return UnreachableError(failure.message, hint=failure.hint)
 
 
 def _parsed(location: str) -> sa.URL:
@@ -107,4 +132,4 @@ def _parsed(location: str) -> sa.URL:
         raise OperationalError("the database's URL is not valid", hint=_URL_HINT)
     # The driver would be handed this, and could then roll nothing back.
     url = url.difference_update_query(["autocommit"])
-    return url.set(drivername=driver_of(url.drivername))
+    return url.set(drivername=driver_of(location))

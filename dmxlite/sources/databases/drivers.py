@@ -1,16 +1,29 @@
 """The driver that a URL stands for, and its extra. This loads without SQLAlchemy."""
 
-EXTRAS = {"postgresql+psycopg": "postgresql", "mssql+pyodbc": "sqlserver"}
-_USUAL_DRIVERS = {
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "mssql": "mssql+pyodbc",
+import re
+from importlib.util import find_spec
+
+EXTRAS = {
+    "mariadb+pymysql": "mysql",
+    "mssql+mssqlpython": "sqlserver",
+    "mssql+pyodbc": "sqlserver",
+    "mysql+pymysql": "mysql",
+    "postgresql+psycopg": "postgresql",
 }
+_ODBC_SETTING = re.compile(r"[?&](driver|dsn|odbc_connect)=", re.IGNORECASE)
 
 
-def driver_of(scheme: str) -> str:
-    return _USUAL_DRIVERS.get(scheme, scheme)
+def driver_of(url: str) -> str:
+    """SQLAlchemy's name for the URL's dialect, with our choice of driver if it names none."""
+    match scheme := url.strip().partition("://")[0]:
+        case "postgres" | "postgresql":
+            return "postgresql+psycopg"
+        case "mssql":
+            return "mssql+pyodbc" if _ODBC_SETTING.search(url) else "mssql+mssqlpython"
+        case "mysql" | "mariadb" if not find_spec("MySQLdb"):  # SQLAlchemy's own choice.
+            return f"{scheme}+pymysql"
+    return scheme
 
 
 def extra_for(url: str) -> str:
-    return EXTRAS.get(driver_of(url.strip().partition("://")[0]), "databases")
+    return EXTRAS.get(driver_of(url), "databases")

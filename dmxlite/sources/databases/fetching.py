@@ -1,29 +1,28 @@
 """Rows through any driver. Only the values tell the types, so all rows are fetched first."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from itertools import chain
 from types import NoneType
 from typing import Any
 
 import pyarrow as pa
-import sqlalchemy as sa
 
 from dmxlite.cases.conversion import convert_value
 from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.errors import ProgrammingError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
+from dmxlite.sources.databases.mysql import mended_result
 from dmxlite.sources.databases.readonly import read_only
+from dmxlite.sources.databases.results import DriverColumn, Values, query_result
 from dmxlite.sources.databases.rows import Column, DatabaseRows
-from dmxlite.sources.interrupting import interruptible
-from dmxlite.sources.rows import Rows
+from dmxlite.sources.databases.sqlserver import script_result
 from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 
-BATCH_ROWS = 1 << 11  # Python's objects for so many rows stay in the processor's cache.
 _PLAIN = {
     int: DataType.LONG,
     float: DataType.DOUBLE,
@@ -34,38 +33,27 @@ _PLAIN = {
 }
 
 
-def fetched_rows(
-    server: Server, sql: str, monitor: Monitor, values: tuple[object, ...] = ()
-) -> Rows:
-    with read_only(server) as connection, _stoppable(server, connection, monitor):
-        # Without no_parameters, some drivers take a % in the text for a placeholder.
-        options = {"stream_results": True, "no_parameters": True}
-        with connection.exec_driver_sql(sql, values, execution_options=options) as result:
-            if not result.returns_rows:
-                raise ProgrammingError("the source query gives no rows")
-            names = result.keys()
-            columns = [_Values(name or f"Column{at}") for at, name in enumerate(names, 1)]
-            spool = set_aside(_batches(result, columns, monitor), DATABASE_BYTES)
+def fetched_rows(server: Server, sql: str, monitor: Monitor, values: Values = ()) -> DatabaseRows:
+    run = script_result if server.dialect == "mssql" else query_result
+    run = partial(mended_result, server) if server.is_mysql else run
+    with read_only(server) as connection, run(connection, sql, values, monitor) as result:
+        columns = [_Values(column, number) for number, column in enumerate(result.columns, 1)]
+        spool = set_aside(_batches(result.parts, columns, monitor), DATABASE_BYTES)
     return DatabaseRows([column.settled() for column in columns], lambda _: spool)
-
-
-def _stoppable(
-    server: Server, connection: sa.Connection, monitor: Monitor
-) -> AbstractContextManager[None]:
-    driver: Any = connection.connection.driver_connection
-    return interruptible(driver.interrupt, monitor) if server.dialect == "sqlite" else nullcontext()
 
 
 class _Values:
     """What a column has held so far."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, column: DriverColumn, number: int) -> None:
+        self.name = column.name or f"Column{number}"
+        self._column = column
         self._types: set[DataType] = set()
         self._has_decimals = False
 
-    def array(self, values: Sequence[Any]) -> pa.Array:
+    def array(self, values: Values) -> pa.Array:
         """The values in their own type if they share one, and else as text, which loses none."""
+        values = self._column.mend(values) if self._column.mend else values
         kinds = set(map(type, values)) - {NoneType}
         if not kinds:
             return pa.nulls(len(values))
@@ -79,16 +67,19 @@ class _Values:
         return pa.array(map(_spelt, values), pa.string())
 
     def settled(self) -> Column:
+        if not self._types and (declared := _PLAIN.get(self._column.kind or NoneType)):
+            return Column(self.name, declared, is_loose=True)
         if len(self._types) == 1:
             return Column(self.name, next(iter(self._types)), self._has_decimals)
-        is_number = self._types == {DataType.LONG, DataType.DOUBLE}
-        return Column(self.name, DataType.DOUBLE if is_number else DataType.TEXT, is_loose=True)
+        if self._types == {DataType.LONG, DataType.DOUBLE}:
+            return Column(self.name, DataType.DOUBLE, is_loose=True)
+        return Column(self.name, DataType.TEXT, is_loose=not self._types)
 
 
 def _batches(
-    result: sa.CursorResult[Any], columns: list[_Values], monitor: Monitor
+    parts: Iterable[Sequence[Values]], columns: list[_Values], monitor: Monitor
 ) -> Iterator[pa.RecordBatch]:
-    for rows in result.partitions(BATCH_ROWS):
+    for rows in parts:
         monitor.check()
         cells = list(chain.from_iterable(rows))  # `zip` would hold an iterator for each row.
         arrays = [column.array(cells[at :: len(columns)]) for at, column in enumerate(columns)]

@@ -1,7 +1,7 @@
 """PostgreSQL with psycopg. Rows travel as CSV through COPY, and never become Python objects."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -11,31 +11,34 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from dmxlite.cases.datatypes import DataType
-from dmxlite.errors import OperationalError, ProgrammingError
+from dmxlite.errors import OperationalError, ProgrammingError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import read_only
 from dmxlite.sources.databases.rows import Column, DatabaseRows
 from dmxlite.sources.interrupting import interruptible
-from dmxlite.sources.rows import Rows
 from dmxlite.sources.targets import Batches
 
 CHUNK_BYTES = 4 << 20
 # By the OIDs of pg_type. Any other type is read as the text that PostgreSQL shows for it.
-_NUMERIC, _ZONED_TIMESTAMP = 1700, 1184
+_MONEY, _NUMERIC, _ZONED_TIMESTAMP = 790, 1700, 1184
 _TYPES = {
     16: DataType.BOOLEAN,
     **dict.fromkeys((20, 21, 23, 26), DataType.LONG),
     **dict.fromkeys((700, 701), DataType.DOUBLE),
     **dict.fromkeys((1082, 1114, _ZONED_TIMESTAMP), DataType.DATE),
 }
+_MOST_NAME_BYTES = 63
 _EXACT_OUTPUT = "SET DateStyle = ISO; SET extra_float_digits = 3; SET client_encoding = UTF8"
 
 
-def copied_rows(server: Server, sql: str) -> Rows:
+def copied_rows(server: Server, sql: str) -> DatabaseRows:
     with read_only(server) as connection:
         described = _described(connection, sql)
+        if any(column.type_code == _MONEY for column in described):
+            sql = _with_money_as_numbers(sql, described)
+            described = _described(connection, sql)
     if not described:
         raise ProgrammingError("the source query selects no columns")
     return DatabaseRows(list(map(_column, described)), partial(_batches, server, sql, described))
@@ -51,6 +54,16 @@ def _described(connection: sa.Connection, sql: str) -> list[Any]:
         return list(cursor.execute(sql).description or [])
 
 
+def _with_money_as_numbers(sql: str, described: list[Any]) -> str:
+    """As text, money has the signs and separators of the server's locale."""
+    items, names = [], []
+    for position, column in enumerate(described):
+        cast, name = "::numeric" * (column.type_code == _MONEY), column.name.replace('"', '""')
+        items.append(f'c{position}{cast} AS "{name}"')
+        names.append(f"c{position}")
+    return f"SELECT {', '.join(items)} FROM ({sql}\n) AS given ({', '.join(names)})"
+
+
 def _column(described: Any) -> Column:
     if described.type_code == _NUMERIC:
         is_whole = described.scale == 0
@@ -61,11 +74,19 @@ def _column(described: Any) -> Column:
 def _batches(
     server: Server, sql: str, described: list[Any], monitor: Monitor
 ) -> Iterator[pa.RecordBatch]:
+    parse = partial(_parsed, [column.type_code for column in described])
+    with closing(_chunks(server, sql, described, monitor)) as chunks:
+        yield from ordered_map(parse, chunks)
+
+
+def _chunks(
+    server: Server, sql: str, described: list[Any], monitor: Monitor
+) -> Generator[bytearray, None, None]:
+    """The connection, with its locks, goes as soon as the last chunk has been read ahead."""
     with read_only(server) as connection:
         connection.exec_driver_sql(_EXACT_OUTPUT)
         if list(map(tuple, _described(connection, sql))) != list(map(tuple, described)):
             raise OperationalError("the columns of the source query changed after it began")
-        parse = partial(_parsed, [column.type_code for column in described])
         driver = _driver(connection)
         with ExitStack() as stack:
             with interruptible(driver.cancel_safe, monitor):
@@ -77,7 +98,7 @@ def _batches(
                 with interruptible(driver.cancel_safe, monitor):
                     return _chunk(lines)
 
-            yield from ordered_map(parse, iter(next_chunk, None))
+            yield from iter(next_chunk, None)
 
 
 def _chunk(lines: Iterator[memoryview]) -> bytearray | None:
@@ -122,6 +143,16 @@ def _tidied(values: pa.Array, type_code: int) -> pa.Array:
         with suppress(pa.ArrowInvalid):
             return values.cast(pa.timestamp("us", "UTC"))
     return pc.if_else(pc.equal(values, "NaN"), None, values) if type_code == _NUMERIC else values
+
+
+def require_short_names(names: list[str]) -> None:
+    """PostgreSQL would cut a longer one short."""
+    for name in names:
+        if len(name.encode()) > _MOST_NAME_BYTES:
+            raise ProgrammingError(
+                f"PostgreSQL cannot hold the name {bracket(name)}, which is over 63 bytes",
+                hint="choose a shorter one; a column is named with AS",
+            )
 
 
 def copy_into(connection: sa.Connection, table: sa.Table, batches: Batches) -> None:

@@ -21,9 +21,14 @@ _QUERY_STARTS = {
     TokenType.TABLE,
     TokenType.L_PAREN,
 }
+_NOT_IN_A_QUERY = {TokenType.SEMICOLON, TokenType.INTO}  # MySQL would write INTO OUTFILE.
 _READ_ONLY = {
-    "sqlite": "PRAGMA query_only = ON",
-    **dict.fromkeys(("postgresql", "mysql", "mariadb", "oracle"), "SET TRANSACTION READ ONLY"),
+    "sqlite": ("PRAGMA query_only = ON",),
+    **dict.fromkeys(("postgresql", "oracle"), ("SET TRANSACTION READ ONLY",)),
+    # They give a TIMESTAMP in the session's zone, without saying which that is.
+    **dict.fromkeys(
+        ("mysql", "mariadb"), ("SET time_zone = '+00:00'", "START TRANSACTION READ ONLY")
+    ),
 }
 
 
@@ -54,7 +59,7 @@ def checked_query(sql: str, dialect: str) -> str:
         # It can roll back any statement, and its scripts use DECLARE and EXEC.
         if _ends_transaction(sql):
             raise ProgrammingError("the source query cannot COMMIT or ROLLBACK")
-    elif not kinds or kinds[0] not in _QUERY_STARTS or TokenType.SEMICOLON in kinds:
+    elif not kinds or kinds[0] not in _QUERY_STARTS or not _NOT_IN_A_QUERY.isdisjoint(kinds):
         raise ProgrammingError(
             "the source query must be exactly one SELECT",
             hint="a source only reads; to write a table, use COPY (...) TO source.table",
@@ -72,6 +77,6 @@ def _ends_transaction(script: str) -> bool:
 @contextmanager
 def read_only(server: Server) -> Iterator[sa.Connection]:
     with server.connection() as connection:
-        if statement := _READ_ONLY.get(server.dialect):
+        for statement in _READ_ONLY.get(server.dialect, ()):
             connection.exec_driver_sql(statement)
         yield connection

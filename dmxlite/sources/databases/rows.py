@@ -15,7 +15,7 @@ from dmxlite.sources.rows import Expected, Rows
 class Column(NamedTuple):
     name: str
     data_type: DataType
-    # Decimals and mixtures have no one type that keeps every value, so their reader chooses.
+    # Decimals and mixed numbers have no one type that keeps every value, so their reader chooses.
     is_loose: bool = False
 
 
@@ -26,6 +26,14 @@ class DatabaseRows(Rows):
         self._columns = columns
         self._read = read
         self.schema = pa.schema([(column.name, column.data_type.arrow) for column in columns])
+
+    def column(self, position: int) -> "DatabaseRows":
+        """One column alone."""
+
+        def read(monitor: Monitor) -> Iterator[pa.RecordBatch]:
+            return (batch.select([position]) for batch in self._read(monitor))
+
+        return DatabaseRows([self._columns[position]], read)
 
     def expecting(self, types: Expected) -> Rows:
         columns = [

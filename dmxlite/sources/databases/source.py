@@ -1,9 +1,11 @@
 """A database as a source and as a target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import OperationalError, UnreachableError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.confinement import require_known_functions
@@ -12,36 +14,41 @@ from dmxlite.sources.databases.fetching import fetched_rows
 from dmxlite.sources.databases.placeholders import driver_query
 from dmxlite.sources.databases.postgresql import copied_rows
 from dmxlite.sources.databases.readonly import checked_query, confined
-from dmxlite.sources.databases.tables import tsql_rows
+from dmxlite.sources.databases.rows import DatabaseRows
+from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
 from dmxlite.sources.locations import TSQL_MARK, DataSource
 from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
 from dmxlite.sources.targets import Target
+from dmxlite.sources.text_rows import masked
 
 
 @dataclass(frozen=True)
 class Database(DataSource):
     _server: Server
+    options: SourceOptions = NO_OPTIONS
     _monitor: Monitor = field(default_factory=Monitor)
 
     @staticmethod
-    def at(location: str, base: Path) -> "Database":
-        return Database(Server(location, base))
+    def at(location: str, base: Path, options: SourceOptions) -> "Database":
+        return Database(Server(location, base), options)
 
     def reporting_to(self, monitor: Monitor) -> DataSource:
-        return Database(self._server, monitor)
+        return Database(self._server, self.options, monitor)
 
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
-            return tsql_rows(self._existing(), sql, self._sent, parameters)
-        return self._sent(*driver_query(sql, self._server, parameters))
+            return tsql_rows(self._reading(self._sent), sql, parameters)
+        return masked(self._sent(*driver_query(sql, self._server, parameters)), self.options)
 
     def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             require_known_functions(sql, "tsql")
-            return tsql_rows(self._existing(), sql, self._sent_confined, parameters)
+            return tsql_rows(self._reading(self._sent_confined), sql, parameters)
         checked = partial(confined, server=self._server)
-        return self._sent(*driver_query(sql, self._server, parameters, checked))
+        return masked(
+            self._sent(*driver_query(sql, self._server, parameters, checked)), self.options
+        )
 
     def folder(self) -> Path | None:
         return self._server.file and self._server.file.parent
@@ -58,16 +65,19 @@ class Database(DataSource):
         is_marked = sql.lstrip().upper().startswith(TSQL_MARK)
         return is_marked and self._server.dialect != "mssql"
 
+    def _reading(self, send: Callable[[str], DatabaseRows]) -> TableReading:
+        return TableReading(self._existing(), send, self.options, self._monitor)
+
     def _existing(self) -> Server:
         if (file := self._server.file) and not file.is_file():  # SQLite would create it.
             raise UnreachableError(f"there is no SQLite database at {file}")
         return self._server
 
-    def _sent(self, sql: str, values: tuple[object, ...] = ()) -> Rows:
+    def _sent(self, sql: str, values: tuple[object, ...] = ()) -> DatabaseRows:
         statement = checked_query(sql, self._server.dialect)
         if self._server.is_psycopg:
             return copied_rows(self._server, statement)
         return fetched_rows(self._existing(), sql, self._monitor, values)
 
-    def _sent_confined(self, sql: str) -> Rows:
+    def _sent_confined(self, sql: str) -> DatabaseRows:
         return self._sent(confined(sql, self._server))

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any, NamedTuple
 
+import pyarrow as pa
 import sqlalchemy as sa
 from sqlglot import exp
 
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
+from dmxlite.sources.databases.declared import declared_columns
 from dmxlite.sources.databases.readonly import sql_dialect
+from dmxlite.sources.databases.rows import Column, DatabaseRows
+from dmxlite.sources.databases.typed import TypedRows, holding_type
 from dmxlite.sources.query import select
 from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.tables import Table, named
@@ -16,17 +24,35 @@ from dmxlite.sources.tables import Table, named
 _WITHOUT_SCHEMAS = ("sqlite", "mysql", "mariadb")  # Theirs are other databases.
 
 
-def tsql_rows(
-    server: Server, sql: str, send: Callable[[str], Rows], parameters: Parameters
-) -> Rows:
-    """`send` runs a query in the database's own SQL."""
+class TableReading(NamedTuple):
+    """How a database's tables are read."""
 
+    server: Server
+    send: Callable[[str], DatabaseRows]  # Runs a query in the database's own SQL.
+    options: SourceOptions
+    monitor: Monitor
+
+
+def tsql_rows(reading: TableReading, sql: str, parameters: Parameters) -> Rows:
     def open_table(schema: str | None, name: str) -> Table:
-        found = named(name, {each: each for each in _table_names(server, schema)})
-        return _DatabaseTable(exp.table_(found, schema, quoted=True), server, send)
+        found = named(name, {known: known for known in _table_names(reading.server, schema)})
+        return _DatabaseTable(reading, schema, found)
 
-    schemas = {each.lower(): partial(open_table, each) for each in _schema_names(server)}
-    return select(sql, partial(open_table, None), schemas, parameters)
+    schemas = {name.lower(): partial(open_table, name) for name in _schema_names(reading.server)}
+    rows = select(sql, partial(open_table, None), schemas, parameters)
+    if not any(map(_is_whole_decimal, rows.schema.types)):
+        return rows
+    return DatabaseRows(list(map(_result_column, rows.schema)), rows.batches)
+
+
+def _is_whole_decimal(arrow: pa.DataType) -> bool:
+    return bool(pa.types.is_decimal(arrow) and arrow.scale == 0)
+
+
+def _result_column(field: pa.Field) -> Column:
+    """A decimal without a fraction is a LONG, as from SQL Server. A DOUBLE would round a key."""
+    data_type = DataType.LONG if _is_whole_decimal(field.type) else DataType.of_arrow(field.type)
+    return Column(field.name, data_type, is_loose=pa.types.is_decimal(field.type))
 
 
 def _schema_names(server: Server) -> list[str]:
@@ -38,24 +64,39 @@ def _schema_names(server: Server) -> list[str]:
 
 def _table_names(server: Server, schema: str | None) -> list[str]:
     with server.connection() as connection:
-        inspector = sa.inspect(connection)
-        names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
+        inspector: Any = sa.inspect(connection)
+        names: list[str] = inspector.get_table_names(schema) + inspector.get_view_names(schema)
         with suppress(NotImplementedError):
             names += inspector.get_materialized_view_names(schema)
+        if server.dialect == "postgresql":
+            names += inspector.get_foreign_table_names(schema)
     return names
 
 
 class _DatabaseTable(Table):
-    def __init__(self, table: exp.Table, server: Server, send: Callable[[str], Rows]) -> None:
-        self._table = table
-        self._dialect = sql_dialect(server.dialect)
-        self._send = send
+    def __init__(self, reading: TableReading, schema: str | None, name: str) -> None:
+        self._reading = reading
+        self._table = exp.table_(name, schema, quoted=True)
         self.names = self._selected(exp.select("*").where("1 = 0")).schema.names
+        with reading.server.connection() as connection:
+            self._declared = declared_columns(connection, name, schema)
 
     def rows(self, columns: Sequence[int]) -> Rows:
-        return self._selected(
-            exp.select(*(exp.column(self.names[c], quoted=True) for c in columns))
-        )
+        server, _, options, monitor = self._reading
+        names = [self.names[position] for position in columns]
+        rows = self._selected(exp.select(*(exp.column(name, quoted=True) for name in names)))
+        types = list(map(self._declared_type, names))
+        if not server.is_psycopg:  # Whose rows keep to their types, and have yet to be fetched.
+            types = [
+                holding_type(rows.column(position), declared, options, monitor)
+                for position, declared in enumerate(types)
+            ]
+        return TypedRows(rows, types, options)
 
-    def _selected(self, query: exp.Select) -> Rows:
-        return self._send(query.from_(self._table).sql(self._dialect))
+    def _declared_type(self, name: str) -> pa.DataType | None:
+        arrow = self._declared[name].arrow if name in self._declared else None
+        return pa.float64() if arrow == pa.float32() else arrow  # So that 0.1 stays 0.1.
+
+    def _selected(self, query: exp.Select) -> DatabaseRows:
+        dialect = sql_dialect(self._reading.server.dialect)
+        return self._reading.send(query.from_(self._table).sql(dialect))

@@ -1,17 +1,22 @@
 """Writing a database table, in one transaction."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 
 from dmxlite.cases.datatypes import DataType
-from dmxlite.errors import NotSupportedError, bracket
+from dmxlite.errors import BindError, NotSupportedError, bracket
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.databases.appending import ColumnFit, fitted
 from dmxlite.sources.databases.connecting import Server
-from dmxlite.sources.databases.postgresql import copy_into
+from dmxlite.sources.databases.declared import declared_columns
+from dmxlite.sources.databases.mysql import telling_of_rows_left
+from dmxlite.sources.databases.postgresql import copy_into, require_short_names
+from dmxlite.sources.databases.sqlserver import drain
 from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 from dmxlite.sources.targets import Batches, Mode, already_exists, other_columns, require_flat
 
@@ -22,12 +27,24 @@ _SQL_TYPES: dict[DataType, sa.types.TypeEngine[Any]] = {
     DataType.DATE: sa.DateTime().with_variant(mssql.DATETIME2, "mssql"),
     DataType.BOOLEAN: sa.Boolean(),
 }
-# The databases that can roll back CREATE TABLE and DROP TABLE, and how each transaction starts.
+_UNDOES_CREATE_AND_DROP = ("sqlite", "postgresql", "mssql")
+# Without these modes it cuts text to fit, and gives a new key in the place of 0.
+_STRICT_MYSQL = """SET time_zone = '+00:00', sql_mode =
+    CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES', 'NO_AUTO_VALUE_ON_ZERO')"""
+# How each transaction starts.
 _OPENINGS = {
     "sqlite": "BEGIN IMMEDIATE",  # Its driver would begin only at the first INSERT.
     "postgresql": "SET lock_timeout = '30s'; SET TIME ZONE 'UTC'",
-    "mssql": "SET LOCK_TIMEOUT 30000",
+    "mssql": "SET LOCK_TIMEOUT 30000; SET XACT_ABORT, ANSI_WARNINGS ON",
+    "mysql": _STRICT_MYSQL,
+    "mariadb": _STRICT_MYSQL,
 }
+
+
+class _Destination(NamedTuple):
+    table: sa.Table  # With the columns to fill, spelt as the database has them.
+    exists: bool
+    fits: list[ColumnFit]  # Empty unless rows are to be appended to it.
 
 
 def write_table(
@@ -40,55 +57,70 @@ def write_table(
     monitor: Monitor,
 ) -> None:
     require_flat(schema, "a database table")
+    telling: Any = nullcontext()
     if server.file is None or server.file.exists():
-        with server.connection() as connection:
-            _planned(connection, name, owner, schema, mode)  # Fail before the query runs.
+        with server.connection() as connection:  # Fail before the query runs.
+            table = _destination(connection, name, owner, schema, mode).table
+        telling = telling_of_rows_left(server, table) if server.is_mysql else telling
     # The query may read this very table, so it ends before any lock is taken.
     spool = set_aside(batches, DATABASE_BYTES)
-    with server.connection() as connection:
+    with telling, server.connection() as connection:
         if opening := _OPENINGS.get(server.dialect):
             connection.exec_driver_sql(opening)
-        table, exists = _planned(connection, name, owner, schema, mode)
+        table, exists, fits = _destination(connection, name, owner, schema, mode)
+        if server.dialect == "mssql":  # A trigger's error may follow its other results.
+            sa.event.listen(
+                connection, "after_cursor_execute", lambda _, cursor, *__: drain(cursor)
+            )
         if exists and mode is Mode.OVERWRITE:
             table.drop(connection)
-        if not exists or mode is Mode.OVERWRITE:
+        if not fits:
             table.create(connection)
-        (copy_into if server.is_psycopg else _insert)(connection, table, _watched(spool, monitor))
+        rows = _watched(fitted(spool, fits, monitor) if fits else spool, monitor)
+        (copy_into if server.is_psycopg else _insert)(connection, table, rows)
         connection.commit()
 
 
-def _planned(
+def _destination(
     connection: sa.Connection, name: str, owner: str | None, schema: pa.Schema, mode: Mode
-) -> tuple[sa.Table, bool]:
-    """The table with the columns to fill, spelt as the database has them, and whether it exists."""
+) -> _Destination:
     inspector = sa.inspect(connection)
     if owner:
         owner = _spelling(owner, inspector.get_schema_names()) or owner
     found = _spelling(name, inspector.get_table_names(owner))
     label = f"table {bracket(found or name)}"
-    names = schema.names
+    names, fits = schema.names, []
     if found and mode is Mode.REFUSE:
         raise already_exists(label)
     if found and mode is Mode.APPEND:
-        existing = [column["name"] for column in inspector.get_columns(found, owner)]
-        names = [_spelling(each, existing) for each in names]
+        existing = declared_columns(connection, found, owner)
+        names = [_spelling(given, existing) for given in names]
         if None in names:
-            raise other_columns(schema, existing, label)
-    elif connection.dialect.name not in _OPENINGS:
+            raise other_columns(schema, list(existing), label)
+        pairs = zip(names, schema.types, strict=True)
+        fits = [ColumnFit(connection, column, existing[column], given) for column, given in pairs]
+    elif connection.dialect.name not in _UNDOES_CREATE_AND_DROP:
         raise NotSupportedError(
             f"COPY cannot create {label}: this database could not undo that if it failed",
             hint="create the table there, and use WITH APPEND",
         )
-    types = [_SQL_TYPES[DataType.of_arrow(kind)] for kind in schema.types]
+    elif connection.dialect.name == "postgresql":
+        require_short_names([name, *names])
+    types = [fit.sent_as for fit in fits] or list(map(DataType.of_arrow, schema.types))
     columns = [
-        sa.Column(*pair, key=f"c{at}") for at, pair in enumerate(zip(names, types, strict=True))
+        sa.Column(column, _SQL_TYPES[data_type], key=f"c{position}")
+        for position, (column, data_type) in enumerate(zip(names, types, strict=True))
     ]
-    return sa.Table(found or name, sa.MetaData(), *columns, schema=owner), bool(found)
+    table = sa.Table(found or name, sa.MetaData(), *columns, schema=owner)
+    return _Destination(table, bool(found), fits)
 
 
-def _spelling(name: str, known: list[str]) -> str | None:
-    alike = (each for each in known if each.lower() == name.lower())
-    return name if name in known else next(alike, None)
+def _spelling(name: str, known: Iterable[str]) -> str | None:
+    alike = [other for other in known if other.lower() == name.lower()]
+    if len(alike) > 1 and name not in alike:
+        choices = " or ".join(map(bracket, sorted(alike)))
+        raise BindError(f"{bracket(name)} could be {choices}", hint="write it in the same case")
+    return name if name in alike else next(iter(alike), None)
 
 
 def _watched(batches: Iterable[pa.RecordBatch], monitor: Monitor) -> Iterator[pa.RecordBatch]:

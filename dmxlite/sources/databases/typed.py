@@ -1,0 +1,86 @@
+"""A table's rows in the types that its columns are declared with, for T-SQL to compute on."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.conversion import ConversionError, convert_column
+from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.errors import DataError, bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.databases.rows import DatabaseRows
+from dmxlite.sources.notation import Notation
+from dmxlite.sources.rows import ColumnPath, Rows
+from dmxlite.sources.text_rows import TextRows, masked
+
+_TIMESTAMP, _TIME = DataType.DATE.arrow, pa.time64("us")
+
+
+class TypedRows(Rows):
+    """`types` has None for a column that is to stay as it is read."""
+
+    def __init__(
+        self, rows: DatabaseRows, types: Sequence[pa.DataType | None], options: SourceOptions
+    ) -> None:
+        pairs = zip(rows.schema, types, strict=True)
+        self.schema = pa.schema((field.name, arrow or field.type) for field, arrow in pairs)
+        exact: dict[ColumnPath, DataType] = {}
+        from_text: dict[ColumnPath, DataType] = {}
+        for position, (own, arrow) in enumerate(zip(rows.schema.types, types, strict=True)):
+            if arrow and own == pa.string():
+                from_text[position,] = DataType.of_arrow(arrow)
+            elif arrow and pa.types.is_decimal(arrow):
+                exact[position,] = DataType.TEXT  # Which keeps every digit.
+        self._rows = TextRows(masked(rows.expecting(exact), options), Notation(options), from_text)
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        first_row = 0
+        for batch in self._rows.batches(monitor):
+            pairs = zip(batch.columns, self.schema, strict=True)
+            columns = [_typed(values, field, first_row) for values, field in pairs]
+            yield pa.record_batch(columns, schema=self.schema)
+            first_row += len(batch)
+
+
+def holding_type(
+    column: DatabaseRows, declared: pa.DataType | None, options: SourceOptions, monitor: Monitor
+) -> pa.DataType | None:
+    """The declared type of one column, if its values keep to that; SQLite does not make them.
+
+    Otherwise it is a wider type that loses nothing, or None. Text that is declared as dates stays
+    so, and fails at its first other value, since as text it would compare wrongly without a word.
+    """
+    if declared is None or declared == column.schema.types[0]:
+        return declared
+    data_type = DataType.of_arrow(declared)
+    for arrow in dict.fromkeys([declared, pa.float64() if data_type.is_number else declared]):
+        try:
+            deque(TypedRows(column, [arrow], options).batches(monitor.apart()), maxlen=0)
+        except DataError:
+            continue
+        return arrow
+    is_dated_text = data_type is DataType.DATE and column.schema.types[0] == pa.string()
+    return _TIMESTAMP if is_dated_text else None
+
+
+def _typed(values: pa.Array, field: pa.Field, first_row: int) -> pa.Array:
+    if values.type == field.type:
+        return values
+    try:
+        if pa.types.is_decimal(field.type):
+            digits = pc.ascii_trim_whitespace(values.cast(pa.string()))
+            return pc.if_else(pc.equal(digits, "NaN"), None, digits).cast(field.type)
+        if field.type == _TIME:
+            moments = pc.binary_join_element_wise("1970-01-01", values.cast(pa.string()), " ")
+            return moments.cast(_TIMESTAMP).cast(_TIME)
+        converted = convert_column(values, DataType.of_arrow(field.type))
+        if (held := converted.cast(field.type)).cast(converted.type).equals(converted):
+            return held
+    except ConversionError as error:
+        raise error.in_column(field.name, first_row) from None
+    except pa.ArrowInvalid:
+        pass
+    raise DataError(f"column {bracket(field.name)} holds a value that is not of its declared type")
