@@ -127,9 +127,11 @@ class _SheetWriter:
         # The header and the rows that stay. New rows go directly below.
         self._filled = CellRange(min_col=1, min_row=1, max_col=len(copy.schema), max_row=1)
         self._order = list(range(len(copy.schema)))
-        if copy.appends:
+        # A blank sheet gets a header, as an empty file does.
+        self._has_header = copy.appends and bool(self._tables or self._header()[1])
+        if self._has_header:
             self._find_data()
-        elif len(book.tabs) > 1:
+        elif not copy.appends and len(book.tabs) > 1:
             self._clear()
         self._columns = range(self._filled.min_col, self._filled.max_col + 1)
         self._is_date = [pa.types.is_timestamp(copy.schema.types[column]) for column in self._order]
@@ -291,11 +293,12 @@ class _SheetWriter:
     def _sheet_xml(self, batches: Sequence[pa.RecordBatch], styles: list[int]) -> Iterator[bytes]:
         old, names = self._old, self._copy.schema.names
         yield old.head
-        if not self._copy.appends:
+        last_row = self._filled.max_row
+        if self._has_header:
+            yield b"".join(old.row_xml(row) for row in old.rows if row <= last_row)
+        else:
             header = pa.record_batch([pa.array([name]) for name in names], names)
             yield from self._rows_xml(header, 1, [0] * len(names))
-        last_row = self._filled.max_row
-        yield b"".join(old.row_xml(row) for row in old.rows if row <= last_row)
         for batch in self._copy.monitor.tracked("writing the sheet", batches, len(batches)):
             yield from self._rows_xml(batch, last_row + 1, styles)
             last_row += len(batch)

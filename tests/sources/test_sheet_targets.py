@@ -213,3 +213,15 @@ def test_too_many_rows_are_refused_before_any_is_written(book, monkeypatch):
             "COPY (SELECT * FROM @rows AS t) TO 'b.xlsx'",
             {"rows": pa.table({"n": pa.repeat(1, 1_048_576)})},
         )
+
+
+def test_an_append_to_a_blank_sheet_starts_with_the_header(book):
+    book.active.delete_rows(1, len(OLD))
+    book.active["A1"].font = Font(bold=True)
+    book.save("b.xlsx")
+    copy("APPEND", OLD[1:])
+    copy("APPEND", NEW[:1])
+    assert list(saved()["Scores"].values) == [*OLD, NEW[0]]
+    assert saved()["Scores"]["A1"].font.bold
+    assert saved()["Notes"]["A1"].value == "keep me"
+    assert parts()[SHEET].count(b'<row r="1"') == 1
