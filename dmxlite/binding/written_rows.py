@@ -47,8 +47,17 @@ def _sql_writes_out_rows(sql: str) -> bool:
         is_computed = not rows.args.get("from_") and rows.find(exp.Column)
         return not is_computed and rows.find(exp.Literal) is not None
 
+    def is_setting(rows: exp.Expr, tree: exp.Expr) -> bool:
+        """One row that is joined to a table's, as in `WITH p AS (SELECT 2020 AS since)`."""
+        if isinstance(rows, exp.Values) or tree.find(exp.SetOperation):
+            return False
+        names = {"", "dual", *(cte.alias.lower() for cte in tree.find_all(exp.CTE))}
+        first = tree.args["from_"].this if tree.args.get("from_") else None
+        return isinstance(first, exp.Table) and first.name.lower() not in names
+
     for dialect in _SQL_DIALECTS:
         with suppress(sqlglot.errors.SqlglotError, RecursionError):
             tree = sqlglot.parse_one(sql, dialect)
-            return any(map(is_constant, tree.find_all(exp.Select, exp.Values)))
+            listed = filter(is_constant, tree.find_all(exp.Select, exp.Values))
+            return not all(is_setting(rows, tree) for rows in listed)
     return False

@@ -15,6 +15,8 @@ WRITTEN_OUT = [
     INSERT + "OPENQUERY(Files, 'SELECT ''secret1'' AS i, ''secret'' AS n, 1 AS b')",
     INSERT + "OPENQUERY(Files, 'SELECT * FROM (VALUES (''k'', ''secret'', 1)) AS v (i, n, b)')",
     INSERT + "OPENQUERY(Files, 'SELECT * FROM t UNION ALL SELECT ''k'', ''secret'', 1')",
+    INSERT + "OPENQUERY(Files, 'WITH v AS (SELECT 7 i, ''secret'' n, 1 b) SELECT * FROM v')",
+    INSERT + "OPENQUERY(Files, 'SELECT k, s, b FROM (SELECT 2 k, ''secret'' s) v JOIN t ON b = k')",
     INSERT + "OPENROWSET('', 'sqlite://', 'WITH v AS (VALUES (7, ''secret'', 1)) SELECT * FROM v')",
     """INSERT INTO S (Id, B, Items (SKIP, Item)) SHAPE {OPENQUERY(Files, 'SELECT i, b FROM t')}
        APPEND ({SELECT 'k1' AS i, 'secret' AS item} RELATE i TO i) AS Items""",
@@ -53,6 +55,8 @@ def test_written_out_rows_go_with_the_cases(db, tmp_path, insert, deleted):
         "SELECT i, ''fixed'' AS n, b FROM t WHERE i IN (''k1'', ''k2'') AND b > (SELECT 0)",
         "WITH u AS (SELECT * FROM t) SELECT i, n, b + 1 AS b FROM u",
         "SELECT i, n, c FROM t CROSS APPLY (SELECT b * 2 AS c) AS doubled",
+        "WITH p AS (SELECT 0 AS least) SELECT i, n, b FROM t CROSS JOIN p WHERE b > p.least",
+        "SELECT i, n, b * p.rate AS b FROM t, (SELECT 2 AS rate) AS p",
     ],
 )
 def test_a_query_of_tables_can_be_run_again_after_a_delete(db, sql):
