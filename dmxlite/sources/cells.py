@@ -34,6 +34,7 @@ from dmxlite.sources.notation import (
 )
 
 _SAMPLE_ROWS = 100
+_LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
 _LIKE_A_NUMBER = r"^[-+(\p{Sc}]*[\d.,]+([eE][-+]?\d+)?[ %)\p{Sc}]*$"
 # A column, in at least one piece.
 Pieces: TypeAlias = Sequence[pa.Array]
@@ -362,9 +363,9 @@ def _may_hold_null_words(text: pa.Array) -> bool:
     if text.null_count == len(text):
         return False
     bounds, utf8 = text_buffers(text)
-    ends = bounds[1:][np.diff(bounds) <= max(map(len, NULL_WORDS))]
-    letters = utf8.take(ends - 1, mode="clip") | 32  # In lower case.
-    return any((letters == letter).any() for letter in b"aln")
+    ends = bounds[1:].compress(bounds[1:] - bounds[:-1] <= _LONGEST_NULL_WORD)
+    letters = utf8.take(ends - 1, mode="clip").tobytes()
+    return any(letter in letters for letter in b"AaLlNn")
 
 
 def _null_words(text: pa.Array) -> pa.Array:

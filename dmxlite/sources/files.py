@@ -44,12 +44,13 @@ def file_table(files: list[Path], folders: list[Path], name: str, options: Sourc
 
 def _tables(files: list[Path]) -> dict[Path, str]:
     """Each table's file and name. `sales.txt` beside `sales.csv` is taken for its description."""
-    stems = {file: uncompressed(file).stem for file in files if format_of(file) in _READERS}
-    sure = {stem.lower() for file, stem in stems.items() if format_of(file) not in _ANY_TEXT}
+    names = {file: uncompressed(file) for file in files}
+    found = [(file, name.stem, name.suffix.lower()) for file, name in names.items()]
+    sure = {stem.lower() for _, stem, kind in found if kind in _READERS and kind not in _ANY_TEXT}
     return {
         file: stem
-        for file, stem in stems.items()
-        if format_of(file) not in _ANY_TEXT or stem.lower() not in sure
+        for file, stem, kind in found
+        if kind in _READERS and not (kind in _ANY_TEXT and stem.lower() in sure)
     }
 
 

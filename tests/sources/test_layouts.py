@@ -138,6 +138,11 @@ def test_options_are_saved_shown_and_kept_by_another_location(tmp_path):
         assert shown.fetchall() == [("WITH (HEADER = FALSE, MISSING = '?')",)]
 
 
+def test_options_are_completed():
+    offers = dmxlite.connect().complete("CREATE DATA SOURCE S FROM 'f' WITH (HEADER = TRUE, D")
+    assert {offer.text for offer in offers} == {"DATE_ORDER", "DECIMAL"}
+
+
 def sheet(tmp_path, rows, merged=(), corner=(1, 1)):
     book = openpyxl.Workbook()
     for row, cells in enumerate(rows, corner[0]):
