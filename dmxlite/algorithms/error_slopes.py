@@ -16,7 +16,8 @@ from dmxlite.cases.blocks import Block, Cases
 from dmxlite.runtime.monitor import Monitor
 
 # Cases are in random order, and so many of the first are enough to fit a line to.
-_MOST_CASES = 2**13
+_MOST_CASES = 2**12
+_MOST_CELLS, _FEWEST_CASES = 2**18, 2**10  # Wide cases cost more, so fewer are taken.
 # Errors count as growing only if their slope is this many standard errors from 0.
 _CLEAR_SLOPE = 4.0
 
@@ -54,7 +55,8 @@ def fit_error_slopes(
     def of_block(block: Block) -> Floats:
         return np.array([estimate(block), [block.numbers_of(target) for target in targets]])
 
-    parts = cases[:_MOST_CASES].map(of_block, monitor, "measuring errors")
+    count = min(max(_MOST_CELLS // (cases.attributes.dense_count + 1), _FEWEST_CASES), _MOST_CASES)
+    parts = cases[:count].map(of_block, monitor, "measuring errors")
     estimates, actual = np.concatenate(list(parts), axis=2)
     return [*map(_fit, estimates, np.abs(estimates - actual))]
 

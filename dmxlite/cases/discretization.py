@@ -12,8 +12,7 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.ranks import Ranks
 from dmxlite.cases.stored import Coded, Stored, to_numbers
-from dmxlite.cases.wild import Context, find_fences
-from dmxlite.cases.wild_contexts import UnknownKeys
+from dmxlite.cases.wild import Context, Explaining, find_fences
 
 _MIXTURE_SAMPLE = 1000
 _MIXTURE_ROUNDS = 100
@@ -30,7 +29,8 @@ def fit_buckets(
     if column.is_numeric:
         moments = moments_of(map(to_numbers, read()))
         # All of a structure's models share these buckets, so no other column has a say.
-        context = UnknownKeys() if is_nested else Context()
+        # Nor are a nested column's keys at hand, any of which may have a scale of its own.
+        context = Explaining() if is_nested else Context()
         fences = find_fences(column, moments, lambda: map(to_numbers, read()), context)
 
     def numbers() -> Iterator[Floats]:

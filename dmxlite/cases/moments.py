@@ -9,7 +9,7 @@ import numpy as np
 
 from dmxlite.cases.arrays import CACHED_NUMBERS, Floats
 
-_FIRST_VALUES = 2**11
+_FIRST_VALUES = 2**10
 
 
 class Moments(NamedTuple):

@@ -58,6 +58,13 @@ class Context:
         return True
 
 
+class Explaining(Context):
+    """Takes any far value for a real one, so that only placeholders are wild."""
+
+    def explains(self, fences: Fences) -> bool:
+        return True
+
+
 class _Ranked(NamedTuple):
     """Values by rising distance from the median. Gap i lies between positions i and i + 1."""
 
@@ -75,32 +82,49 @@ class _Ranked(NamedTuple):
 def find_fences(
     column: Column, moments: Moments, read: ReadNumbers, context: Context
 ) -> Fences | None:
-    """Return the fences that shut a column's wild values out, or None if it has none.
-
-    A gap among all values is also one among some of them, so most columns are cleared by their
-    first few values and their extremes, and are not read again.
-    """
+    """Return the fences that shut a column's wild values out, or None if it has none."""
     if not moments.size:
         return None
     some = np.sort(np.concatenate([moments.first_values, (moments.low, moments.high)]))
+    placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
+    context = Explaining() if column.distribution == "LOG_NORMAL" else context
+    fences = _fences_in_gap(some, moments.size, placeholders, read, context)
+    if (fences and fences.low > -np.inf) or moments.low not in placeholders:
+        return fences
+    # A long tail above can reach as far from the median as -9999 does, so it is folded away.
+    median = some[len(some) // 2]
+
+    def read_lower() -> Iterable[Floats]:
+        return (np.minimum(numbers, median) for numbers in read())
+
+    lower = np.minimum(some, median)
+    below = _fences_in_gap(lower, moments.size, placeholders, read_lower, Explaining())
+    return Fences(below.low, fences.high if fences else np.inf) if below else fences
+
+
+def _fences_in_gap(
+    some: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: Context
+) -> Fences | None:
+    """`some` are a sample of the `size` values and their extremes, in order.
+
+    A gap among all values is also one among some of them, so most columns are cleared by their
+    sample, and are not read again.
+    """
     median = float(some[len(some) // 2])
     farthest = np.sort(np.abs(some - median))[-int(2 * _PLACEHOLDER_SHARE * len(some)) - 1 :]
     if not (farthest[1:] > _PLACEHOLDER_WIDTH * farthest[:-1]).any():
         return None
-    placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
     ranked = _Ranked.of(some, np.ones(len(some), dtype=np.int64), median)
     # These values only estimate the shares, so twice as much is let through.
     gaps = _suspect_gaps(ranked, 2 * len(some), placeholders)
     if not len(gaps):
         return None
-    tail = _tail(read(), median, float(ranked.values[max(gaps[0] - _TAIL_CASES, 0)]), moments.size)
+    tail = _tail(read(), median, float(ranked.values[max(gaps[0] - _TAIL_CASES, 0)]), size)
     has_steps = int(np.count_nonzero(np.diff(some))) < _FEWEST_ON_A_SCALE
-    judge = _Judge(tail, median, moments.size, placeholders, has_steps, context)
+    judge = _Judge(tail, median, size, placeholders, has_steps, context)
     first_wild = len(tail.values)
-    for gap in _suspect_gaps(tail, moments.size, placeholders)[::-1].tolist():
-        if judge.are_placeholders(gap, first_wild) or (
-            column.distribution != "LOG_NORMAL" and judge.are_strays(gap, first_wild)
-        ):
+    for gap in _suspect_gaps(tail, size, placeholders)[::-1].tolist():
+        if judge.are_placeholders(gap, first_wild) or judge.are_strays(gap, first_wild):
             first_wild = gap + 1
     return judge.fences(first_wild - 1) if first_wild < len(tail.values) else None
 

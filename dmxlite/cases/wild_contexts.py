@@ -85,13 +85,6 @@ class RowContext(Context):
         return self.column.is_target
 
 
-class UnknownKeys(Context):
-    """For a nested column that is read without its keys, any of which may explain a far value."""
-
-    def explains(self, fences: Fences) -> bool:
-        return True
-
-
 def _are_usual_for(
     states: Iterator[Stored], values: Iterator[Stored], fences: Fences, fewest: int
 ) -> bool:

@@ -13,7 +13,9 @@ from dmxlite.algorithms.predictions import Prediction
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.batches import BatchReader
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.codings import fences_of
 from dmxlite.cases.columns import ModelColumn, ModelTable
+from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.literal_tables import LiteralTables
 from dmxlite.cases.literals import LiteralEncoder, Place
@@ -122,7 +124,7 @@ class Join:
             values = batch.column(feed.position)
             if isinstance(used, ModelTable):
                 return read_mapped(used, feed, [values], monitor)
-            if trusting and used.column.is_continuous_double and values.type == _DOUBLE:
+            if trusting and used.name in self._unchanged and values.type == _DOUBLE:
                 return values
             return self._readers[used.name](values, first_row)
 
@@ -154,6 +156,15 @@ class Join:
             for used, feed in self._table_feeds
         }
         return Encoder(self.attributes, tables, monitor)(range(length))
+
+    @cached_property
+    def _unchanged(self) -> set[str]:
+        """The columns whose values reach a block as they are, and so can be checked there."""
+        return {
+            field.name
+            for field in self.attributes.continuous
+            if field.coding.data_type is DataType.DOUBLE and not fences_of(field.coding)
+        }
 
     @cached_property
     def _readers(self) -> dict[str, BatchReader]:

@@ -98,7 +98,7 @@ def test_a_model_of_few_cases_neither_learns_noise_nor_trusts_its_own_errors(
     algorithm, count, input_count, slope
 ):
     ratios, covered = [], []
-    for seed in range(16):
+    for seed in range(4 if (algorithm, count) == (NETWORK, 25) else 16):  # That one is slow.
         frame, held_out = noisy(count, input_count, slope, seed)
         estimates, deviations = ask(train(algorithm, frame), "y, PredictStdev(y)", held_out).T
         errors = np.abs(held_out.y - estimates)

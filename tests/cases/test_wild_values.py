@@ -103,6 +103,16 @@ def test_linear_regression_keeps_its_slope_and_still_extrapolates(random):
     assert found == pytest.approx([16, 30001, -3e7, 16], rel=0.02)
 
 
+def test_a_placeholder_below_is_found_though_an_honest_tail_reaches_as_far_above(random):
+    x = np.append(random.lognormal(6, 0.9, COUNT - 3), [9000, 11_000, 14_000])
+    xs, _ = spoilt(x, [-9999.0] * 50 + [999999.0])
+    db, notices = trained("X DOUBLE CONTINUOUS, Y DOUBLE CONTINUOUS PREDICT", LINEAR, X=xs, Y=x)
+    assert notices == [notice(51, "X")]
+    assert ask(db, "Y", X=[14_000.0]) == pytest.approx([14_000], rel=0.01)
+    with pytest.raises(dmxlite.DataError, match="inf is not a DOUBLE"):
+        ask(db, "Y", X=[np.inf])
+
+
 def test_wild_targets_are_not_scored(random):
     x = random.uniform(0, 10, COUNT)
     ys, _ = spoilt(3 * x + random.normal(size=COUNT), [999999.0] * 30)

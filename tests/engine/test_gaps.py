@@ -92,4 +92,4 @@ def test_moments_are_merged_over_pieces_that_may_hold_nothing():
     size = len(present)
     assert found[:4] == (COUNT - size, size, present.min(), present.max())
     assert found[4:6] == pytest.approx((present.mean(), present.var() * size), rel=1e-12)
-    assert found.first_values.tolist() == present[:2048].tolist()
+    assert found.first_values.tolist() == present[:1024].tolist()

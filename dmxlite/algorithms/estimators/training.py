@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from dmxlite.algorithms.deviations import Spread, spread_for
 from dmxlite.algorithms.estimators.archive import Archive
 from dmxlite.algorithms.estimators.columns import Columns
 from dmxlite.algorithms.estimators.declaration import EstimatorParameters
@@ -49,7 +50,9 @@ def _fit(
         require_room(len(task.known), columns.width)
         matrix = np.concatenate([columns.matrix(block) for block in blocks])
         matrix = matrix if task.known.all() else matrix[task.known]
-        variance = 0.0 if len(task.classes) else _trial_error(name, estimator, matrix, task.answers)
+        spread = Spread(0.0, 0.0, 0.0)
+        if not len(task.classes):
+            spread = _trial_spread(name, estimator, matrix, task.answers)
         monitor.check()
         estimator.fit(matrix, task.answers)
         summary = " ".join(repr(estimator).split())
@@ -62,7 +65,9 @@ def _fit(
         target=task.target,
         classes=task.classes,
         case_count=len(task.answers),
-        variance=variance,
+        variance=spread.variance,
+        growth=spread.growth,
+        centre=spread.centre,
         columns=columns,
         archive=Archive.of(name, estimator),
         summary=summary,
@@ -78,12 +83,15 @@ def _configured(registration: Registration, parameters: EstimatorParameters, tas
     return estimator.set_params(**{key: given[key.lower()] for key in own})
 
 
-def _trial_error(name: str, estimator: Any, matrix: Floats, answers: Floats) -> float:
+def _trial_spread(name: str, estimator: Any, matrix: Floats, answers: Floats) -> Spread:
     """Many estimators make no error at all on the cases that they were fitted to."""
     if len(answers) < _FEWEST_TRIED:
-        return float(answers.var())
+        return Spread(float(answers.var()), 0.0, 0.0)
     stop = min(len(answers), _MOST_TRIED)
     cut, trial = stop * 4 // 5, clone(estimator)
     trial.fit(matrix[:cut].copy(), answers[:cut].copy())  # Some overwrite what they are given.
-    errors = ask(name, trial, matrix[cut:stop].copy(), 0)[:, 0] - answers[cut:stop]
-    return float(np.mean(errors**2))
+    estimates = ask(name, trial, matrix[cut:stop].copy(), 0)[:, 0]
+    spread = spread_for(answers[cut:stop], estimates, len(estimates))
+    # Nothing is known of how an estimator errs, so no case is trusted more than the average.
+    mean_square = float(np.mean((estimates - answers[cut:stop]) ** 2))
+    return spread._replace(variance=max(spread.variance, mean_square))

@@ -11,7 +11,7 @@ from dmxlite.algorithms.network.outputs import Output
 from dmxlite.cases.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 
-_MOST_ROUNDS = 500
+MOST_ROUNDS = 500
 # A round is a pass over the cases, within these bounds, unless judging it would take too long.
 _SHORT_ROUND, _LONG_ROUND = 2**12, 2**15
 _FITTED_PER_JUDGED = 2
@@ -33,6 +33,7 @@ class HiddenFit:
     hidden_count: int
     seed: int
     monitor: Monitor
+    most_rounds: int = MOST_ROUNDS
 
     def layers(self, fitted: Examples, held_out: Examples, refit: bool) -> tuple[Floats, Floats]:
         """The weights that do best on the held-out cases; without any, on the fitted ones.
@@ -54,7 +55,7 @@ class HiddenFit:
     ) -> tuple[tuple[Floats, Floats], list[float]]:
         """The best weights, and the factor that the steps took before each round up to them."""
         least, slowings, stale, level = math.inf, [], 0, 0
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(self.most_rounds):
             self.monitor.progress("fitting", level / (_MOST_SLOWINGS + 1))
             slows = stale == _PATIENCE
             level += slows

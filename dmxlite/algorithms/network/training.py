@@ -9,7 +9,7 @@ from dmxlite.algorithms.error_slopes import fit_error_slopes
 from dmxlite.algorithms.network.declaration import LogisticParameters
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.hidden import HiddenFit
+from dmxlite.algorithms.network.hidden import MOST_ROUNDS, HiddenFit
 from dmxlite.algorithms.network.linear import fit_linear
 from dmxlite.algorithms.network.model import NetworkModel
 from dmxlite.algorithms.network.network import Network
@@ -30,6 +30,8 @@ _AMPLE_HELD_OUT = 30_000
 _TRIAL_PERCENTAGE = 15
 _MEASURED_AT_ONCE = 2**12
 _FOLDS = 5
+# A round is over a hundred passes through so few cases, so these are enough to show overfitting.
+_ROUNDS_PER_FOLD = 20
 
 
 def train(
@@ -58,7 +60,10 @@ def train(
     def fit(shape: Shape) -> Network:
         network = fitter.fit(shape)
         if folds:
-            trials = [Trial.of(other.fit(shape), features, own, quiet) for other, own in folds]
+            trials = [
+                Trial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
+                for other, own in folds
+            ]
             network = toned_down(network, Trial.joined(trials))
         else:
             # Without a hidden layer, the holdout has already chosen how narrow the prior is.
@@ -140,12 +145,14 @@ class _Fitter:
         learnt, judged = (EncodedCases(part, features, widest) for part in (fitted, held_out))
         return _Fitter(learnt, judged, refit, seed, monitor)
 
-    def fit(self, shape: Shape) -> Network:
+    def fit(self, shape: Shape, most_rounds: int = MOST_ROUNDS) -> Network:
         features, outputs = self.learnt.features, shape.outputs
         if not shape.hidden_count:
             weights = np.hstack(list(ordered_map(self._fit_linear, outputs)))
             return Network(outputs, features.centred(weights), None)
-        hidden = HiddenFit(features, outputs, shape.hidden_count, self.seed, self.monitor)
+        hidden = HiddenFit(
+            features, outputs, shape.hidden_count, self.seed, self.monitor, most_rounds
+        )
         first, second = hidden.layers(*self._examples(outputs), self.refit)
         return Network(outputs, features.centred(first), second)
 
