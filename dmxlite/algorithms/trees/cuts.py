@@ -10,6 +10,7 @@ from dmxlite.cases.stored import MICROSECONDS_A_DAY, SECONDS_A_DAY
 
 MOST_CUTS = 254
 _LATEST_SHARE = 0.05
+_POWERS, _OWN_AND_NEXT = 10.0 ** np.arange(309), np.array([[0], [1]])
 _EVEN = np.linspace(0, 1, MOST_CUTS + 1)
 # Closer together towards the ends, where a rare but telling range tends to lie.
 _QUANTILES = (_EVEN + 3 * (1 - np.cos(np.pi * _EVEN)) / 2) / 4
@@ -23,8 +24,9 @@ def candidate_cuts(sample: Floats, data_type: DataType) -> Floats:
     else:
         # A value that fills many quantiles needs only a few.
         weights = np.cumsum(np.minimum(counts, 4 * len(values) // MOST_CUTS))
-        values = np.unique(values[weights.searchsorted(_QUANTILES * weights[-1])])
-        cuts = _roundest(values[:-1], values[1:], data_type)
+        values = values[weights.searchsorted(_QUANTILES * weights[-1])]
+        rises = values[:-1] < values[1:]
+        cuts = _roundest(values[:-1][rises], values[1:][rises], data_type)
     if data_type is DataType.DATE and len(sample):
         # The last range of dates also answers for all the future, which a few odd days must not do.
         cuts = cuts[cuts <= np.quantile(sample, 1 - _LATEST_SHARE, method="higher")]
@@ -61,9 +63,11 @@ def _roundest(lows: Floats, highs: Floats, data_type: DataType) -> Floats:
 
 def _decimal_points(lows: Floats, highs: Floats) -> list[Floats]:
     """The multiples nearest the middle of the power of ten that fits the gap, and of the next."""
-    exponents = np.floor(np.log10(np.maximum(highs - lows, 1e-305))) + np.array([[0], [1]])
+    exponents = (
+        np.floor(np.log10(np.maximum(highs - lows, 1e-305))).astype(np.int64) + _OWN_AND_NEXT
+    )
     # Powers below 1 are inexact, so divide by their inverses: 3 / 10 is 0.3, but 3 * 0.1 is not.
-    up, down = 10 ** np.maximum(exponents, 0), 10 ** np.maximum(-exponents, 0)
+    up, down = _POWERS.take(exponents, mode="clip"), _POWERS.take(-exponents, mode="clip")
     return list(np.floor((lows + highs) / 2 * down / up + 0.5) * up / down)
 
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from dmxlite.algorithms.predictions import ROOT_PRIOR, leaf_probabilities
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import lean_kernel
 
 # The second score's prior is worth so many cases, over the node's Gini impurity: 12 for two even
@@ -110,6 +110,7 @@ def _evidence(counts: Floats, centre: Floats, size: float) -> float:
 
 def rescore(
     histograms: Floats,
+    is_rescored: Mask,
     first_class: int,
     starts: Indices,
     choices: Indices,
@@ -118,19 +119,22 @@ def rescore(
     split_cost: float,
     gains: Floats,
 ) -> None:
-    """Raise each BDeu gain to the split's second score, if that is higher.
+    """Raise some nodes' BDeu gains to their splits' second score, if that is higher.
 
     The second score pays `split_cost` once, in place of `parameter_cost` for each parameter.
     The arrays are those of `search.search_nodes`.
     """
     scratch = np.empty((children.shape[2] + 3, histograms.shape[2] - first_class))
     costs = parameter_cost, split_cost
-    _rescore(histograms, first_class, starts, choices, children, *costs, scratch, gains)
+    _rescore(
+        histograms, is_rescored, first_class, starts, choices, children, *costs, scratch, gains
+    )
 
 
 @lean_kernel
 def _rescore(
     histograms: Floats,
+    is_rescored: Mask,
     first_class: int,
     starts: Indices,
     choices: Indices,
@@ -143,7 +147,7 @@ def _rescore(
     own, even, whole = scratch[0], scratch[1], scratch[2:3]
     for node in range(len(gains)):
         feature, child_count, default = choices[node, 0], choices[node, 1], choices[node, 2]
-        if not child_count:
+        if not (child_count and is_rescored[node]):
             continue
         parts, seen, total, purity = scratch[3 : 3 + child_count], 0, 0.0, 0.0
         for state in range(len(own)):

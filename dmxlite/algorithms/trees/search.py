@@ -72,11 +72,12 @@ def search_nodes(
     sums: Floats,
     slots: Indices,
     gains: Floats,
+    least_gains: Floats,
     choices: Indices,
     best_gains: Floats,
     children: Indices,
 ) -> None:
-    """For each node that can be split, write down its best split, even if that gains nothing.
+    """For each node whose best split beats its least gain, write down that split.
 
     `choices` gets the feature, the number of children, the default child and whether any case
     lacks the feature; `children` gets their first bins, last bins and sizes.
@@ -92,9 +93,9 @@ def search_nodes(
             method, splitting, least, cost, class_count, first_class, seen, size, term_cost, weight
         )
         best, found = _best_input(
-            histogram, starts, is_ordered, scoring, sums, slots, features, gains
+            histogram, starts, is_ordered, scoring, sums, slots, features, least_gains[node], gains
         )
-        if gains[best] == -np.inf:
+        if not gains[best] > least_gains[node]:
             continue
         count, default, has_missing = found
         choices[node, 0], choices[node, 1], choices[node, 2] = features[best], count, default
@@ -111,6 +112,7 @@ def _best_input(
     sums: Floats,
     slots: Indices,
     features: Indices,
+    least_gain: float,
     gains: Floats,
 ) -> tuple[int, tuple[int, int, bool]]:
     """Try every input with one cut at most, the best continuous one with more, the winner last."""
@@ -127,7 +129,7 @@ def _best_input(
         one, gain = features[last : last + 1], gains[last:]
         found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, rival, gain)
     best = _highest(gains)
-    if best != last and gains[best] > -np.inf:
+    if best != last and gains[best] > least_gain:
         one, gain = features[best : best + 1], gains[best:]
         found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, np.inf, gain)
     return best, found

@@ -32,7 +32,7 @@ class Splitter:
     bins: Bins
     features: Indices  # Those that the tree may use.
     scoring: Scoring
-    rescores: bool = False  # Whether a split gets the second score of `inheritance.rescore`.
+    rescored_from: float  # A node of so many cases gets the second score of `inheritance.rescore`.
 
     def may_split(self, size: int) -> bool:
         return size >= 2 * self.scoring.least_cases and len(self.features) > 0
@@ -47,34 +47,36 @@ class Splitter:
         # A lone one may be large, and need no copy.
         is_lone = len(histograms) == 1
         stack = np.asarray(histograms[0][None] if is_lone else histograms, dtype=np.float64)
-        splits = self._search(stack, scoring, self.rescores, 0)
+        splits = self._search(stack, scoring, self.rescored_from, 0)
         if not scoring.first_class:
             return splits
         unsplit = [node for node, split in enumerate(splits) if not split and stack[node, -1, 0]]
         classes = stack[unsplit, :, : scoring.class_count]
         presence = np.stack([classes[..., 0], classes[..., 1:].sum(axis=2)], axis=2)
         by_presence = self.scoring._replace(class_count=2, first_class=0)
-        found = self._search(np.ascontiguousarray(presence), by_presence, False, SURE_GAIN)
+        found = self._search(np.ascontiguousarray(presence), by_presence, math.inf, SURE_GAIN)
         for node, split in zip(unsplit, found, strict=True):
             splits[node] = split
         return splits
 
     def _search(
-        self, stack: Floats, scoring: Scoring, rescores: bool, least_gain: float
+        self, stack: Floats, scoring: Scoring, rescored_from: float, least_gain: float
     ) -> list[Split | None]:
         count, room = len(stack), self.bins.most_bins + 3
         choices, gains = np.zeros((count, 4), dtype=np.int64), np.full(count, -np.inf)
         children = np.empty((count, 3, room), dtype=np.int64)
+        is_rescored = stack[:, -1].sum(axis=1) >= rescored_from
         search_nodes(
             *(stack, self.bins.starts, self.bins.is_ordered, self.features, scoring),
             np.empty((room, stack.shape[2])),
             np.empty((5, room), dtype=np.int64),
             np.empty(len(self.features)),
-            *(choices, gains, children),
+            *(np.where(is_rescored, -np.inf, least_gain), choices, gains, children),
         )
-        if rescores:
+        if is_rescored.any():
             costs = scoring.parameter_cost, math.log(len(self.features)) / 2
-            rescore(stack, scoring.first_class, self.bins.starts, choices, children, *costs, gains)
+            found = self.bins.starts, choices, children
+            rescore(stack, is_rescored, scoring.first_class, *found, *costs, gains)
         splits: list[Split | None] = [None] * count
         for node, gain in enumerate(gains.tolist()):
             if gain > least_gain:

@@ -33,6 +33,8 @@ from dmxlite.runtime.threads import ordered_map
 
 _MOST_HISTOGRAM_CELLS = 2**21
 _MOST_SEARCHED_REGRESSORS = 10
+# A second score for smaller nodes than this would double a large tree, and improve it little.
+_RESCORED_SHARE = 1 / 20
 
 
 def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeModel:
@@ -118,8 +120,9 @@ class _Planter:
         scoring = Scoring(*methods, least_cases, -math.log1p(-penalty), 2, int(has_blanks))
         features = np.flatnonzero(self.attributes.inputs_for(target)[self.bins.inputs])
         rescores = self.parameters.rescores and not is_continuous
+        rescored_from = _RESCORED_SHARE * len(self.cases) if rescores else math.inf
         learning = self._continuous if is_continuous else self._discrete
-        learnt = learning(passes, Splitter(self.bins, features, scoring, rescores))
+        learnt = learning(passes, Splitter(self.bins, features, scoring, rescored_from))
         shape = self.attributes.marginals.case_count, int(self.attributes.state_counts[target])
         root = Grower(passes, learnt, judged_whole=rescores).grow(*shape)
         tree = assemble(root, target, self.bins, has_blanks)
