@@ -91,7 +91,7 @@ def test_children_borrow_from_their_parent_as_far_as_their_counts_suggest():
     cells = [(g, y) for (g, y), count in np.ndenumerate(counts) for _ in range(count)]
     model = Trained(pd.DataFrame(cells, columns=["g", "y"]), "SPLIT_METHOD = 2")
     centre = 0.98 * (counts.sum(axis=0) + 1) / 602 + 0.02 / 2
-    sizes = 2.0 ** np.arange(-2, 9)
+    sizes = 2.0 ** np.arange(-4, 9)
     weights = [betabinom.pmf(counts[:, 0], 200, *size * centre).prod() for size in sizes]
     prior = 6 * np.exp(np.average(np.log(sizes), weights=weights))
     assert model.predict("PredictProbability(y, 1)", {"g": [0, 1, 2]}) == pytest.approx(

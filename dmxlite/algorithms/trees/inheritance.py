@@ -16,8 +16,8 @@ from dmxlite.runtime.kernels import lean_kernel
 # The second score's prior is worth so many cases, over the node's Gini impurity: 12 for two even
 # states, and more where one state is rare, so that it is not expected to jump.
 _SCORING_CASES = 6.0
-# Smoothing tries priors of 1/4, 1/2, ... 256 cases.
-_LEAST_PRIOR, _PRIOR_COUNT = 0.25, 11
+# Smoothing tries priors of 1/16, 1/8, ... 256 cases.
+_LEAST_PRIOR, _PRIOR_COUNT = 1 / 16, 13
 # A split was chosen because its children differ, so they differ less than they seem to.
 _SELECTION_FACTOR = 6.0
 # This much of a smoothing prior is spread evenly, so that no state becomes unthinkable.
