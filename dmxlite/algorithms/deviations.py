@@ -23,7 +23,7 @@ LEAST_SHARE = 1e-12
 MOST_AGEING = 10.0
 # To grow with the estimate, a variance must add so much to the log likelihood of the errors.
 _GROWTH_COST = 3.0
-_GROWTHS = np.append(0, 2.0 ** np.arange(-10, 2))
+_GROWTHS = np.append(0, 2.0 ** np.arange(-14, 2))
 _STEADY_SHARES = 2.0 ** -np.arange(1, 7)
 # All but one error in 20 is to be within 1.96 deviations.
 _USUAL_SHARE, _USUAL_DEVIATIONS = 0.95, 1.96

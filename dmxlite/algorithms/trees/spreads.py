@@ -21,6 +21,7 @@ _BORROWED_CASES = 4.0
 _NORMAL_KURTOSIS = 3.0
 # Choosing a term from many costs about as much as fitting it.
 _CASES_PER_TERM = 2
+_MOST_HIDDEN = 0.99
 
 
 def limits_of(target: Numbers, formula: Formula, extremes: Floats | None) -> Floats:
@@ -66,7 +67,11 @@ def with_spreads(tree: Tree, sample: Block) -> Tree:
     # What each case's leaf would state without that case.
     weights = sizes[leaves] + borrowed
     guesses = np.maximum(variances[leaves] * weights - errors**2, 0) / (weights - 1) + least
-    scale, floor, growth = widening_for(errors, guesses, estimates - formulas.mean[leaves])
+    shifts = estimates - formulas.mean[leaves]
+    # A case far along its formula pulls the formula to itself, and so hides most of its error.
+    explained = sizes * np.maximum(formulas.variance - formulas.residual_variance, least)
+    hidden = np.minimum(shifts**2 / explained[leaves], _MOST_HIDDEN)
+    scale, floor, growth = widening_for(errors / (1 - hidden), guesses, shifts)
     widened = replace(formulas, residual_variance=scale * variances + floor, growth=growth)
     return replace(tree, formulas=widened)
 
