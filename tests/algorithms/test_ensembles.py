@@ -280,7 +280,7 @@ def test_content_ranks_the_inputs_and_lists_the_trees(kind):
 
 @BOTH
 def test_the_report_draws_what_the_target_depends_on(kind, tmp_path):
-    model = kind(synthetic_cases(2, 400), FEW, holdout="WITH HOLDOUT (25 PERCENT)")
+    model = kind(synthetic_cases(2), FEW, holdout="WITH HOLDOUT (25 PERCENT)")
     model.db.execute("CALL SystemWriteReport(S, @file)", {"file": str(tmp_path / "r.html")})
     assert "8 trees, with " in (tmp_path / "r.html").read_text("utf-8")
     graph = model.db.execute("CALL System.DecisionTreesDepNet.DTGetNodeGraph('M', 9)").to_pandas()
