@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -17,6 +18,8 @@ from dmxlite.sources.targets import Batches, FileCopy, appended_order
 
 # Keys and chances seldom repeat, and the writer's search for repeats is slow: it gives up here.
 _DICTIONARY_BYTES = 1 << 15
+# Arithmetic leaves this much in a number's last digits: 0.1 * 3 is 0.30000000000000004.
+_RELATIVE_NOISE = 1e-15
 
 
 def write_parquet(stream: BinaryIO, copy: FileCopy) -> None:
@@ -48,7 +51,8 @@ def _appended(batches: Batches, order: list[int], stored: pa.Schema, path: Path)
                     return held
         raise DataError(
             f"cannot append to {path}: its column {bracket(field.name)} is {field.type}, "
-            "which cannot hold the query's values"
+            "which cannot hold the query's values",
+            hint="round or convert them in the query, or copy to a new file",
         )
 
     for batch in batches:
@@ -64,7 +68,7 @@ def _are_same(values: pa.Array, held: pa.Array) -> bool:
     if pa.types.is_floating(held.type) or pa.types.is_decimal(held.type):
         # Single precision holds 0.1 as well as double does, so compare the digits.
         held, values = held.cast(pa.string()).cast(pa.float64()), values.cast(pa.float64())
-        return bool(values.cast(pa.string()).equals(held.cast(pa.string())))
+        return np.allclose(held, values, rtol=_RELATIVE_NOISE, atol=0, equal_nan=True)
     return bool(values.equals(held.cast(values.type)))
 
 

@@ -140,6 +140,7 @@ def test_a_replaced_file_keeps_who_may_read_it_and_only_a_file_is_replaced(db):
     [
         (pa.float32(), "0.1", "1234567.89"),
         (pa.decimal128(9, 2), "19.99", "0.125"),
+        (pa.decimal128(9, 2), "0.1 * 3", "0.3000000001"),
         (pa.date32(), "CDate('2020-01-31')", "CDate('2020-01-31 10:30')"),
     ],
 )
