@@ -18,7 +18,10 @@ from dmxlite.syntax import nodes
 
 def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcome:
     snapshot = make_room(node.name, context.snapshot, context.snapshot.sources, node.or_replace)
-    location, options = context.text_value(node.location), _source_options(node, context)
+    location, options = (
+        context.text_value(node.location),
+        bind_source_options(node.options, context),
+    )
     source = SourceDefinition(node.name.text, location, context.folder, options)
     overridden = (
         ", but the location given at start-up wins" if node.name.key in context.sources else ""
@@ -26,9 +29,10 @@ def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcom
     return Outcome(snapshot.putting(source), f"created data source {node.name}{overridden}")
 
 
-def _source_options(node: nodes.CreateDataSource, context: Context) -> SourceOptions:
+def bind_source_options(written: Sequence[nodes.SourceOption], context: Context) -> SourceOptions:
+    """Check the entries of a WITH list, and give the options that they set."""
     options = NO_OPTIONS
-    for option in node.options:
+    for option in written:
         if option.name.text.upper() in options.given():
             hint = "to list several values, write MISSING = ('?', '-')"
             raise BindError(f"{option.name} is given twice", span=option.span, hint=hint)

@@ -3,6 +3,7 @@
 from dmxlite.binding import browsing
 from dmxlite.binding.arguments import is_scalar
 from dmxlite.binding.context import Context, trained
+from dmxlite.binding.definitions import bind_source_options
 from dmxlite.binding.expressions import bind_clauses, constant_value
 from dmxlite.binding.joins import bind_join, bind_without_inputs
 from dmxlite.binding.misplaced import table_hint
@@ -55,6 +56,10 @@ def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> 
 def _queried(
     source: DataSource, node: nodes.OpenQuery | nodes.OpenRowset, context: Context
 ) -> Rows:
+    if node.options:
+        source = source.with_options(
+            bind_source_options(node.options, context).over(source.options)
+        )
     rows = source.reporting_to(context.monitor).query(
         context.text_value(node.sql), _parameters(node, context)
     )
@@ -117,20 +122,21 @@ def _select(select: nodes.Select, context: Context, outermost: bool) -> Query:
 
 
 def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameSource]:
-    source = _as_source(table.table) if isinstance(table.table, nodes.Function) else table.table
+    inner = table.table
+    source = _as_source(inner, table.options) if isinstance(inner, nodes.Function) else inner
     rows = bind_rows(source, context)
     columns = TableType.of_arrow(rows.schema)
     return table_scope(columns, "the inner query", context, [table.alias]), frames_of(rows, columns)
 
 
-def _as_source(call: nodes.Function) -> nodes.Source:
+def _as_source(call: nodes.Function, options: tuple[nodes.SourceOption, ...]) -> nodes.Source:
     """After FROM, the grammar cannot tell OPENQUERY from a table function."""
     texts = [each for each in call.arguments if isinstance(each, nodes.Literal | nodes.Parameter)]
     match call.name.key, call.arguments:
         case "openquery", [nodes.Reference(parts=(name,)), _] if texts:
-            return nodes.OpenQuery(name, texts[0], span=call.span)
+            return nodes.OpenQuery(name, texts[0], options, span=call.span)
         case "openrowset", [_, _, _] if len(texts) == len(call.arguments):
-            return nodes.OpenRowset(*texts, span=call.span)
+            return nodes.OpenRowset(texts[0], texts[1], texts[2], options, span=call.span)
         case "openquery" | "openrowset", _:
             hint = "write OPENQUERY(source, 'sql') or OPENROWSET('provider', 'location', 'sql')"
             raise BindError(f"{call.name.text} has the wrong arguments", span=call.span, hint=hint)

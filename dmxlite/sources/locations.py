@@ -62,10 +62,6 @@ class DataSource(ABC):
         """The same source. One that reads whole files to check a query says how far it is."""
         return self
 
-    def files_from(self, folder: Path) -> str | None:
-        """Its location as a script in this folder would write it, if it is a file or a folder."""
-        return None
-
     def with_options(self, options: SourceOptions) -> "DataSource":
         """The same source, with other options."""
         return self
@@ -88,6 +84,9 @@ class Confined(DataSource):
     def __init__(self, source: DataSource) -> None:
         self._source = source
         self.options = source.options
+
+    def with_options(self, options: SourceOptions) -> DataSource:
+        return Confined(self._source.with_options(options))
 
     def read_result(self, rows: Rows) -> Rows:
         return self._source.read_result(rows)
@@ -159,12 +158,6 @@ class _Written(DataSource):
 
     def with_options(self, options: SourceOptions) -> DataSource:
         return _Written(self._location, self._base, options)
-
-    def files_from(self, folder: Path) -> str | None:
-        if not isinstance(self._current(), _Files):
-            return None
-        is_same = self._base == folder.absolute() or self._location.startswith(("$", "~"))
-        return self._location if is_same else str(self._base / self._location)
 
     def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
         return self._current().query(sql, parameters)

@@ -184,6 +184,7 @@ class Function(Node):
 class OpenQuery(Node):
     data_source: Name
     sql: Literal | Parameter
+    options: tuple[SourceOption, ...] = ()
 
 
 @node
@@ -191,6 +192,7 @@ class OpenRowset(Node):
     provider: Literal | Parameter
     connection: Literal | Parameter
     sql: Literal | Parameter
+    options: tuple[SourceOption, ...] = ()
 
 
 @node
@@ -240,6 +242,7 @@ class DerivedTable(Node):
 
     table: Function | Select | Call | Parameter
     alias: Name | None = None
+    options: tuple[SourceOption, ...] = ()  # Of an OPENQUERY or OPENROWSET.
 
 
 @node

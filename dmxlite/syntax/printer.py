@@ -13,6 +13,7 @@ from dmxlite.syntax.query_printer import (
     format_name,
     format_rows,
     format_source,
+    format_source_option,
     lay_out,
     words,
 )
@@ -43,7 +44,7 @@ def _clauses(node: n.Statement) -> Sequence[str]:
             return [_create(node, "MINING MODEL", node.session), clause("FROM PMML", node.pmml)]
         case n.CreateDataSource():
             head, given = _create(node, "DATA SOURCE", session=False), node.options
-            options = _with_list("WITH", list(map(_source_option, given))) if given else ""
+            options = _with_list("WITH", list(map(format_source_option, given))) if given else ""
             return [head, clause("FROM", node.location), options]
         case n.AddModel():
             add = words("ADD", "SESSION" * node.session, _object("MODEL", node.name))
@@ -108,11 +109,6 @@ def _create(
 ) -> str:
     replace = "OR REPLACE" * node.or_replace
     return words("CREATE", replace, "SESSION" * session, kind, format_name(node.name))
-
-
-def _source_option(option: n.SourceOption) -> str:
-    values = ", ".join(map(format_expression, option.values))
-    return f"{format_name(option.name)} = {f'({values})' if option.values[1:] else values}"
 
 
 def _with_list(head: str, entries: Sequence[str], indent: str = "") -> str:

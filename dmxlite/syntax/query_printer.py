@@ -168,10 +168,10 @@ def format_rows(node: n.Source, wrap: bool = False) -> str:
             return lay_out([first, *(f"UNION {row}" for row in others)], wrap)
         case n.Call(name, arguments):
             return f"CALL {_dotted(name)}({', '.join(map(_argument, arguments))})"
-        case n.OpenQuery(data_source, sql):
-            return f"OPENQUERY({format_name(data_source)}, {_operand(sql)})"
-        case n.OpenRowset(provider, connection, sql):
-            return f"OPENROWSET({_list((provider, connection, sql))})"
+        case n.OpenQuery(data_source, sql, options):
+            return _with_options(f"OPENQUERY({format_name(data_source)}, {_operand(sql)})", options)
+        case n.OpenRowset(provider, connection, sql, options):
+            return _with_options(f"OPENROWSET({_list((provider, connection, sql))})", options)
         case n.Shape(parent, children):
             *others, last = map(_shape_child, children)
             first, *others = [*(f"{child}," for child in others), last]
@@ -212,6 +212,15 @@ def _items(head: str, items: Iterable[n.SelectItem], wrap: bool) -> str:
     return one_line
 
 
+def format_source_option(option: n.SourceOption) -> str:
+    values = _list(option.values)
+    return f"{format_name(option.name)} = {f'({values})' if option.values[1:] else values}"
+
+
+def _with_options(text: str, options: tuple[n.SourceOption, ...]) -> str:
+    return f"{text} WITH ({', '.join(map(format_source_option, options))})" if options else text
+
+
 def _from(table: n.NamedTable | n.DerivedTable | n.PredictionJoin, wrap: bool) -> list[str]:
     alias = alias_clause(table.alias)
     match table:
@@ -219,7 +228,7 @@ def _from(table: n.NamedTable | n.DerivedTable | n.PredictionJoin, wrap: bool) -
             return [words("FROM", KINDS[table.kind], _dotted(table.parts), alias)]
         case n.DerivedTable(rows):
             text = _operand(rows) if isinstance(rows, n.Function) else format_source(rows)
-            return [words("FROM", text, alias)]
+            return [words("FROM", _with_options(text, table.options), alias)]
         case n.PredictionJoin():
             source = format_source(table.source, wrap)
             return [

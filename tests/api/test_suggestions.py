@@ -275,13 +275,27 @@ def test_placeholders_are_read_as_missing_and_named(tmp_path, monkeypatch, sourc
     assert "[Spend] DOUBLE CONTINUOUS" in result.script
     assert all(word in " ".join(result.notices) for word in ("'-'", "'unknown'", "'N/A'"))
     assert ("MISSING = ('-', 'unknown', 'N/A')" in result.script) == bool(
-        re.search("csv|Folder", source)
+        re.match("'t.csv|OPENQUERY", source)
     )
     db.executescript(result.script, rows)
     counts = "COUNT(Spend), COUNT(Bought), COUNT(Doors), COUNT(Land)"
     assert db.execute(f"SELECT {counts} FROM [Bought Model_Structure].CASES").fetchall() == [
         (390, 380, 400, 400)
     ]
+    assert [row[0].split()[0] for row in result.fetchall()] == ["CREATE", "INSERT", "CALL"]
+
+
+@pytest.mark.parametrize("external_access", [True, False])
+def test_a_suggestion_adds_to_the_options_in_force(tmp_path, external_access):
+    untidy().to_csv(tmp_path / "t.csv", index=False, sep=":")
+    db = dmxlite.connect(access=dmxlite.Access(write=True, external=external_access))
+    db.add_source("S", tmp_path, missing="unknown")
+    source = "OPENQUERY(S, 'SELECT * FROM t') WITH (SEPARATOR = ':')"
+    script = db.execute(f"CALL SystemSuggestStructure({source}, 'Bought')").script
+    assert "WITH (SEPARATOR = ':', MISSING = ('unknown', '-', 'N/A'))" in script
+    db.executescript(script)
+    counted = "SELECT COUNT(Spend) FROM [Bought Model_Structure].CASES"
+    assert db.execute(counted).fetchall() == [(390,)]
 
 
 def test_a_state_of_the_target_is_no_placeholder(tmp_path):

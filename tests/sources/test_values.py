@@ -223,3 +223,18 @@ def test_a_pandas_period_is_its_first_day(tmp_path, is_saved, step, first):
     db.execute("CREATE MINING STRUCTURE X (Id LONG KEY, x DATE DISCRETE)")
     db.execute("INSERT INTO X (Id, x) OPENQUERY(S, 'SELECT * FROM t')")
     assert [x for [x] in db.execute("SELECT x FROM X.CASES ORDER BY Id")] == [*days(first), None]
+
+
+@pytest.mark.parametrize(
+    "source", ["OPENQUERY(S, 'SELECT * FROM t')", "OPENROWSET('File', @file, 'SELECT * FROM t')"]
+)
+@pytest.mark.parametrize(
+    "query", ["SELECT * FROM {} AS t", "SELECT * FROM (CALL SystemNumberRows({}))"]
+)
+def test_a_query_has_options_of_its_own(tmp_path, source, query):
+    (file := tmp_path / "t.csv").write_text("Day,Size\n03/04/2020,-\n")
+    db = dmxlite.connect()
+    db.add_source("S", file, date_order="MDY")
+    text = query.format(f"{source} WITH (DATE_ORDER = 'DMY', MISSING = '-')")
+    rows = db.execute(text.replace("*", "Day, Size", 1), {"file": str(file)}).fetchall()
+    assert rows == [(datetime(2020, 4, 3), None)]

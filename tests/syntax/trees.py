@@ -123,10 +123,11 @@ expressions = st.one_of(operands, operations(operands), operations(operations(sh
 
 select_items = st.builds(n.SelectItem, expressions)
 
+source_options = st.builds(n.SourceOption, names, some(values))
 plain_sources = st.one_of(
     parameters,
-    st.builds(n.OpenQuery, names, strings),
-    st.builds(n.OpenRowset, strings, strings, strings),
+    st.builds(n.OpenQuery, names, strings, some(source_options, least=0)),
+    st.builds(n.OpenRowset, strings, strings, strings, some(source_options, least=0)),
     subqueries,
     st.builds(n.Call, some(names), some(leaves, least=0)),
 )
@@ -170,7 +171,6 @@ cases = st.builds(n.Limit, numbers, st.just("CASES"))
 limits = st.tuples(percent | cases) | st.tuples(percent, cases) | st.tuples(cases, percent)
 holdouts = st.builds(n.Holdout, limits, st.just(()) | limits, maybe(numbers))
 usings = st.builds(n.Using, names, some(st.builds(n.Setting, names, values), 0))
-source_options = st.builds(n.SourceOption, names, some(values))
 bound = st.builds(n.InsertColumn, maybe(names))
 insert_columns = some(bound | st.builds(n.InsertColumn, names, some(bound)))
 objects = some(st.builds(n.MiningObject, kinds, names))

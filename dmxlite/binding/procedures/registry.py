@@ -110,8 +110,8 @@ class Arguments:
         node = cast(nodes.Source, self.take("the source"))
         return node, self.rows_of(node)
 
-    def rows_of(self, source: nodes.Source, context: Context | None = None) -> Rows:
-        return self._bind_rows(source, context or self.context)
+    def rows_of(self, source: nodes.Source) -> Rows:
+        return self._bind_rows(source, self.context)
 
     def text(self, what: str) -> str:
         if not isinstance(value := self.value(what), str):

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.binding.context import Context
+from dmxlite.binding.definitions import bind_source_options
 from dmxlite.binding.names import position_of
 from dmxlite.binding.procedures.drafts import Draft
-from dmxlite.binding.procedures.masking import masked_files, masking_select
+from dmxlite.binding.procedures.masking import masking_select, with_missing
 from dmxlite.binding.procedures.registry import Arguments, procedure
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import bracket
@@ -22,7 +23,6 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.sources.text import uncompressed
 from dmxlite.syntax import nodes
-from dmxlite.syntax.printer import format_node
 
 _SCHEMA = pa.schema({"Statement": pa.string()})
 _FEWEST_TO_SCORE = 10
@@ -44,7 +44,7 @@ def _suggest_structure(arguments: Arguments) -> Rows:
 
     def compute(monitor: Monitor) -> pa.Table:
         monitor.progress("reading rows", 0)
-        definitions, source, table = _read_table(node, rows, target, arguments, monitor)
+        source, table = _read_table(node, rows, target, arguments, monitor)
         options = _options_of(node, arguments.context)
         parts = parts_of(table, target, options, monitor)
         draft = Draft(source, table.schema, parts, target, len(table))
@@ -52,7 +52,7 @@ def _suggest_structure(arguments: Arguments) -> Rows:
             monitor.notice(notice)
         state = _rarer_of_two(typed(table[target].combine_chunks(), options))
         statements = draft.statements(arguments.context.snapshot, state)
-        return pa.table([definitions + statements], schema=_SCHEMA)
+        return pa.table([statements], schema=_SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)
 
@@ -77,41 +77,45 @@ def _read_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
         )
     span = arguments.take("the source").span
     table = bracket(uncompressed(Path(file)).stem)
-    texts = (nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}"))
-    node = nodes.OpenRowset(*texts, span=span)
+    provider, location, sql = (
+        nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}")
+    )
+    node = nodes.OpenRowset(provider, location, sql, span=span)
     return node, arguments.rows_of(node)
 
 
 def _read_table(
     node: nodes.Source, rows: Rows, target: int, arguments: Arguments, monitor: Monitor
-) -> tuple[list[str], nodes.Source, pa.Table]:
+) -> tuple[nodes.Source, pa.Table]:
     """Read the source, with its placeholders as missing.
 
-    Gives the statements that this needs first, the source as it is to be written, and its rows.
+    Gives the source as it is to be written, and its rows.
     """
     first_reading = monitor.apart()
     table = pa.Table.from_batches(rows.batches(first_reading), rows.schema)
     names, words = table.column_names, find_placeholders(table, target)
-    files = masked_files(node, [*chain(*words.values())], arguments.context) if words else None
-    if files:
-        rows = arguments.rows_of(files.query, files.context)
-        table = pa.Table.from_batches(rows.batches(monitor), rows.schema)
-        return [f"{format_node(files.definition)};"], files.query, table
+    if words and isinstance(node, nodes.OpenQuery | nodes.OpenRowset):
+        masked = with_missing(node, chain(*words.values()), _options_of(node, arguments.context))
+        rows = arguments.rows_of(masked)
+        return masked, pa.Table.from_batches(rows.batches(monitor), rows.schema)
     for notice in first_reading.notices:
         monitor.notice(notice)
     select = masking_select(node, names, words) if words else None
     for position, own in words.items():
         fate = "read as missing" if select else "kept as text, though it may mean missing"
         monitor.notice(f"{', '.join(map(repr, own))} in {bracket(names[position])} is {fate}")
-    return [], select or node, without_words(table, words) if select else table
+    return select or node, without_words(table, words) if select else table
 
 
 def _options_of(node: nodes.Source, context: Context) -> SourceOptions:
     if isinstance(node, nodes.Shape):
         return _options_of(node.parent, context)
-    if isinstance(node, nodes.OpenQuery):
-        return context.source_options(node.data_source.key)
-    return NO_OPTIONS
+    if not isinstance(node, nodes.OpenQuery | nodes.OpenRowset):
+        return NO_OPTIONS
+    own = bind_source_options(node.options, context)
+    if isinstance(node, nodes.OpenRowset):
+        return own
+    return own.over(context.source_options(node.data_source.key))
 
 
 def _rarer_of_two(target: pa.Array) -> str | float | None:
