@@ -90,6 +90,12 @@ def test_ts10_new_points_of_a_leader_reach_its_follower():
     assert (deviations < 0.15).all()
 
 
+def test_a_sentinel_among_a_leaders_new_points_does_not_reach_its_follower():
+    series = led()
+    means, _ = forecast(artxp(series), "4, 4", new=rows_of({"x": [999999]}, 120))
+    assert means == pytest.approx(5 + 2 * series["x"][-1], abs=4)
+
+
 def test_ts2_a_series_feeds_only_those_that_it_covers():
     series = led()
     rows = rows_of(series)

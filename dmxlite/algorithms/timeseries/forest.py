@@ -81,14 +81,14 @@ class Forest(NamedTuple):
 class Future(NamedTuple):
     """What is known of the steps to come. Each array is [series, step], and scaled."""
 
-    given: Floats  # New points, with NaN where a forecast is wanted.
-    believed: Floats  # The same, with stand-ins for the wild ones.
+    given: Floats  # New points as other series read them, with NaN where a forecast is wanted.
+    believed: Floats  # As their own series reads them, with stand-ins for the wild ones.
     lows: Floats
     highs: Floats
 
 
 def simulate(forest: Forest, panel: Panel, future: Future, monitor: Monitor) -> Forecast:
-    """A series reads its own new points as they are believed, and its feeders' as given."""
+    """Forecast every series that has a tree, within its limits."""
     step_count, means = future.given.shape[1], future.believed.copy()
     leaves = np.full(means.shape, -1, dtype=np.int32)
     stride = max(1, _CELLS_PER_CALL // len(panel))

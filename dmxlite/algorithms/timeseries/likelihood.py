@@ -274,11 +274,11 @@ def fit_each(
     `slots[candidate, k]` holds the parameters of the k-th of those counts, before and after.
     """
     for row in range(len(candidates)):
-        counts, total = candidates[row], 0
+        counts = candidates[row]
         orders = np.zeros((len(periods), 2), dtype=np.int64)
         for slot in range(len(counts) - 1):
             orders[slot // 2, slot % 2] = counts[slot]
-            total += counts[slot]
+        total = orders.sum()
         parameters, at = np.zeros(total + counts[-1]), 0
         for slot in range(len(counts)):
             for place in range(counts[slot]):

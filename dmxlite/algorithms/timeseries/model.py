@@ -16,7 +16,7 @@ from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.envelopes import limits_of
 from dmxlite.algorithms.timeseries.filters import Filters
-from dmxlite.algorithms.timeseries.finishing import finished
+from dmxlite.algorithms.timeseries.finishing import Rules, finished
 from dmxlite.algorithms.timeseries.forest import Forest, Future, simulate, walk
 from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
 from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
@@ -42,6 +42,7 @@ from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
 
 _UNSTABLE = 10  # Times the series' own deviation.
+_UNREAL = 10  # Of a scaled series, whose history is within 1 of 0.
 
 
 def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> "SeriesModel":
@@ -96,20 +97,16 @@ class SeriesModel(Forecaster):
         return self._outset.rules.floors, self._outset.rules.ceilings
 
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
-        outset, scales = self._outset, self.scales[:, None]
-        given = believed = new.as_matrix(len(self.panel), step_count)
-        extents, future_values = outset.extents, (given, given)
+        given = new.as_matrix(len(self.panel), step_count)
         # New points may be on any scale. What overflows ends as NULL.
         with np.errstate(over="ignore", invalid="ignore"):
             if len(new.values):
-                outset, repaired_points = outset.continued(new)
-                _count_wild(np.count_nonzero(repaired_points.values != new.values), monitor)
-                believed = repaired_points.as_matrix(len(self.panel), step_count)
-                extents = self._stretched_by_feeders(outset.extents, new)
-                future_values = given / scales, believed / scales
-            limits = limits_of(extents, step_count)
-            blend = self._blend(Future(*future_values, *limits), monitor)
-        return finished(blend, given, limits, outset.rules)
+                future, rules = self._future_with(new, step_count, monitor)
+            else:
+                future = Future(given, given, *limits_of(self._outset.extents, step_count))
+                rules = self._outset.rules
+            blend = self._blend(future, monitor)
+        return finished(blend, given, (future.lows, future.highs), rules)
 
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
         past, gap = Forecast.unknown(len(self.panel), step_count), self.parameters.gap
@@ -202,10 +199,25 @@ class SeriesModel(Forecaster):
             :, None
         ]
 
+    def _future_with(
+        self, new: NewPoints, step_count: int, monitor: Monitor
+    ) -> tuple[Future, Rules]:
+        outset, believed = self._outset.continued(new)
+        _count_wild(np.count_nonzero(believed != new.values), monitor)
+        given, believed = (values / self.scales[new.series] for values in (new.values, believed))
+        # A leader's spike is what its followers are waiting for, unless it is no real amount.
+        passed = new._replace(values=np.where(np.abs(given) < _UNREAL, given, believed))
+        matrices = (
+            points.as_matrix(len(self.panel), step_count)
+            for points in (passed, new._replace(values=believed))
+        )
+        limits = limits_of(self._stretched_by_feeders(outset.extents, passed), step_count)
+        return Future(*matrices, *limits), outset.rules
+
     def _stretched_by_feeders(self, extents: Floats, new: NewPoints) -> Floats:
-        """Let each series leave its range as far as its feeders' new points would take it."""
+        """Let each series leave its range as far as its feeders' scaled new points would take it."""
         forest, owners, before = self._forest, self._forest.owners(), self._outset.extents
-        values, beyond = new.values / self.scales[new.series], np.zeros(len(extents))
+        values, beyond = new.values, np.zeros(len(extents))
         within = values.clip(before[new.series, 0], before[new.series, 1])
         np.maximum.at(beyond, new.series, np.abs(values - within))
         pushes = np.abs(forest.coefficients) * beyond[forest.sources] * (forest.sources != owners)

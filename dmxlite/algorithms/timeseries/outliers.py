@@ -59,9 +59,9 @@ def repaired(values: Floats, periods: Sequence[int]) -> Floats:
 
 
 @kernel
-def _ranked(values: Floats, count: int, share: float) -> float:
-    """The value that a share of the first `count` lie below. This reorders them."""
-    rank, low, high = int(share * (count - 1)), 0, count - 1
+def _ranked(values: Floats, share: float) -> float:
+    """The value that a share of them lie below. This reorders them."""
+    rank, low, high = int(share * (len(values) - 1)), 0, len(values) - 1
     while low < high:
         pivot, left, right = values[rank], low, high
         while left <= right:
@@ -77,15 +77,15 @@ def _ranked(values: Floats, count: int, share: float) -> float:
 
 
 @kernel
-def _median(values: Floats, first: int, stop: int, stride: int, scratch: Floats) -> float:
-    """Of a slice. Of two middle values it takes the one nearer 0, as the other may be wild."""
-    count = 0
-    for time in range(first, stop, stride):
-        scratch[count], count = values[time], count + 1
-    lower = _ranked(scratch, count, 0.5)
+def _median(values: Floats, scratch: Floats) -> float:
+    """Of two middle values it takes the one nearer 0, as the other may be wild."""
+    count = len(values)
+    for time in range(count):
+        scratch[time] = values[time]
+    lower = _ranked(scratch[:count], 0.5)
     if count % 2 or lower >= 0:
         return lower
-    upper = _ranked(scratch, count, (count / 2 + 0.5) / (count - 1))
+    upper = _ranked(scratch[:count], (count / 2 + 0.5) / (count - 1))
     return upper if abs(upper) < abs(lower) else lower
 
 
@@ -97,11 +97,14 @@ def _take_out_season(
     length, departures = len(rest), np.empty(len(rest))
     for start in range(0, length, period):
         first = min(start, length - period)
-        level = _median(rest, first, first + period, 1, scratch)
+        level = _median(rest[first : first + period], scratch)
         for time in range(start, first + period):
             departures[time] = rest[time] - level
     for phase in range(period):
-        usual, shown, missed = _median(departures, phase, length, period, scratch), 0, 0
+        for time in range(phase, length, period):
+            scratch[time // period] = departures[time]
+        usual = _median(scratch[: (length - phase - 1) // period + 1], scratch)
+        shown = missed = 0
         for time in range(phase, length, period):
             is_shown = 10 * departures[time] * usual > usual * usual
             shown, missed = shown + is_shown, missed + (not is_shown)
@@ -118,7 +121,7 @@ def _find_surprises(rest: Floats, surprises: Floats, scratch: Floats) -> float:
     """Compare each value with those before it, and return the largest difference."""
     largest = 0.0
     for time in range(1, len(rest)):
-        surprises[time] = rest[time] - _median(rest, max(time - _NEIGHBOURS, 0), time, 1, scratch)
+        surprises[time] = rest[time] - _median(rest[max(time - _NEIGHBOURS, 0) : time], scratch)
         largest = max(largest, abs(surprises[time]))
     return largest
 
@@ -132,7 +135,7 @@ def _ordinary(surprises: Floats, level: float, slope: float, scratch: Floats) ->
             scratch[count], count = abs(surprise), count + 1
     if count == 0:
         return abs(slope), count
-    size = min(_ranked(scratch, count, 0.75), 10 * _ranked(scratch, count, 0.5))
+    size = min(_ranked(scratch[:count], 0.75), 10 * _ranked(scratch[:count], 0.5))
     if level != 0 and 5 * count < len(surprises):
         return min(size, abs(slope) or abs(level)), count  # These few may all be wild.
     return max(size, abs(slope) / 2), count
@@ -147,11 +150,11 @@ def _repair(values: Floats, periods: Indices) -> None:
     lag = max(max(length // 4, 2) // periods[0], 1) * periods[0]
     for time in range(lag, length):
         rest[time] = (values[time] - values[time - lag]) / lag
-    slope, level = _median(rest, lag, length, 1, scratch), _median(values, 0, length, 1, scratch)
+    slope, level = _median(rest[lag:], scratch), _median(values, scratch)
     for time in range(length):
         patterns[time] = slope * time
         rest[time], scratch[time] = values[time] - patterns[time], abs(values[time])
-    bulk = _ranked(scratch, length, 0.75)
+    bulk = _ranked(scratch, 0.75)
     for period in periods:
         if period > 1:
             _take_out_season(rest, period, bulk, patterns, leeway, scratch)
@@ -170,8 +173,10 @@ def _repair(values: Floats, periods: Indices) -> None:
     for last in length - 1, length - 2:
         ordinary, _ = _ordinary(surprises[:last], level, slope, scratch)
         least = _WILD_AT_THE_END * max(ordinary, _nearby(rest, last, scratch)) + leeway[last]
+        if end < length and surprises[last] * surprises[-1] > 0:
+            least /= 2  # It leads up to a value that is wild.
         # A return to an earlier level, as after a closure, is no surprise.
-        earlier = _median(rest, max(last - _MANY_NEIGHBOURS, 0), last, 1, scratch)
+        earlier = _median(rest[max(last - _MANY_NEIGHBOURS, 0) : last], scratch)
         size = min(abs(surprises[last]), abs(rest[last] - earlier)) - 1e-9 * abs(values[last])
         if size <= least or _is_vouched_for(values[:end], surprises[:end]):
             break
@@ -203,11 +208,11 @@ def _continuation(values: Floats, time: int, scratch: Floats) -> float:
     count = min(time - 2, 5)
     for back in range(count):
         scratch[back] = (values[time - 1 - back] - values[time - 3 - back]) / 2
-    is_steady = _ranked(scratch, count, 0.0) * _ranked(scratch, count, 1.0) > 0
-    pace = _ranked(scratch, count, 0.5) if is_steady else 0.0
+    is_steady = _ranked(scratch[:count], 0.0) * _ranked(scratch[:count], 1.0) > 0
+    pace = _ranked(scratch[:count], 0.5) if is_steady else 0.0
     for back in range(3):
         scratch[back] = values[time - 1 - back] + pace * (back + 1)
-    return _ranked(scratch, 3, 0.5)
+    return _ranked(scratch[:3], 0.5)
 
 
 @kernel
@@ -221,7 +226,7 @@ def _interpolation(values: Floats, time: int, period: int, scratch: Floats) -> f
                 is_inside = min(time, other) + near >= 0 and max(time, other) + near < len(values)
                 if period > 1 and near != 0 and is_inside:
                     scratch[count], count = values[time + near] - values[other + near], count + 1
-            total += values[other] + (_median(scratch, 0, count, 1, scratch) if count else 0.0)
+            total += values[other] + (_median(scratch[:count], scratch) if count else 0.0)
             sides += 1
     return total / sides if sides else float(values[time])
 
@@ -239,14 +244,14 @@ def _repair_within(
     """Replace the wild values, except the last, in `values` and in `rest`."""
     length, sizes, nearer = len(values), np.zeros(len(values)), np.zeros(len(values))
     for time in range(length - 1):
-        after = _median(rest, time + 1, min(time + 1 + reach, length), 1, scratch)
-        before = _median(rest, max(time - reach, 0), time, 1, scratch) if time else after
+        after = _median(rest[time + 1 : min(time + 1 + reach, length)], scratch)
+        before = _median(rest[max(time - reach, 0) : time], scratch) if time else after
         nearer[time] = min(max(rest[time], min(before, after)), max(before, after))
         sizes[time] = abs(rest[time] - nearer[time])
     for time in range(length):
         scratch[time] = sizes[time]
     # Bursts that come more than a few times are the series' habit, and belong in its average.
-    habit = 2 * _ranked(scratch, length, 1 - max(_FEW / (length - 1), _RARE) + 1e-9)
+    habit = 2 * _ranked(scratch, 1 - max(_FEW / (length - 1), _RARE) + 1e-9)
     original = values.copy()
     for time in range(length - 1):
         size = sizes[time] - leeway[time]
@@ -269,10 +274,10 @@ def sum_of_jumps(changes: Floats) -> float:
     count, scratch = len(changes), np.empty(len(changes))
     if count < 2 * _FEWEST_VALUES:
         return 0.0
-    middle = _median(changes, 0, count, 1, scratch)
+    middle = _median(changes, scratch)
     for time in range(count):
         scratch[time] = abs(changes[time] - middle)
-    least, total, largest = _JUMP * _ranked(scratch, count, 0.75) + 1e-12, 0.0, 0.0
+    least, total, largest = _JUMP * _ranked(scratch[:count], 0.75) + 1e-12, 0.0, 0.0
     for change in changes:
         if abs(change - middle) > least:
             total, largest = total + change - middle, max(largest, abs(change - middle))
@@ -285,4 +290,4 @@ def _nearby(values: Floats, centre: int, scratch: Floats) -> float:
     count = 0
     for time in range(max(centre - _NEARBY, 1), min(centre + _NEARBY + 1, len(values))):
         scratch[count], count = abs(values[time] - values[time - 1]), count + 1
-    return _ranked(scratch, count, 0.5)
+    return _ranked(scratch[:count], 0.5)

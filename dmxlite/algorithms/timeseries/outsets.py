@@ -67,8 +67,8 @@ class Outset:
             doubts=jumps[self.observed.offsets[1:] - 1] / 2,
         )
 
-    def continued(self, new: NewPoints) -> tuple["Outset", NewPoints]:
-        """Return the outset with new points added, and those points with stand-ins where wild."""
+    def continued(self, new: NewPoints) -> tuple["Outset", Floats]:
+        """Return the outset with new points added, and their values with stand-ins where wild."""
         longer, places = self.observed.extended(new)
         observed = filled(longer, "Previous")
         believed = filled(self.believed.extended(new)[0], "Previous")
@@ -79,7 +79,7 @@ class Outset:
             recent = observed[series][-MOST_SLICES:]
             believed[series][-count:] = repaired(recent, self.fits[series].periods)[-count:]
         outset = replace(self, observed=observed, believed=believed)
-        return outset, new._replace(values=believed.values[places])
+        return outset, believed.values[places]
 
     @property
     def can_doubt(self) -> Mask:
