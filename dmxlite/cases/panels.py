@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of
 from dmxlite.cases.attributes import Attributes
@@ -95,6 +96,12 @@ class Panel:
 
     def spell_time(self, series: int, position: int) -> str:
         return self.timeline.spell(self.names.key_of(series), self.starts[series] + position)
+
+    def reduced(self, function: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """Combine each series' part of an array like `values`. An empty series gives 0."""
+        result, has_values = np.zeros(len(self), dtype=values.dtype), self.lengths > 0
+        result[has_values] = function.reduceat(values, self.offsets[:-1][has_values])
+        return result
 
     def without_last(self, slices: int) -> "Panel":
         """Each series less its own last slices. Some may then be too short to model, or empty."""

@@ -124,6 +124,7 @@ class TreeGrower:
         self._penalty = -math.log1p(-parameters.complexity_penalty)
         self._costs = np.array([0, *np.where(self._is_own, 0.5, 1) * math.log(len(inputs)), 0])
         self._first = first
+        self._own_lags = np.array([lag for series, lag in inputs if series == inputs[0].series])
         self._fastest_growth = max(_FASTEST_GROWTH, math.exp(growth_rate))
 
         cases = np.ones((len(own) - first, len(inputs) + 2))
@@ -132,11 +133,16 @@ class TreeGrower:
         changes = cases - cases[:, 1:2] * np.array([0, 0, *self._is_own[1:], 1])
         # A random walk is favoured only where one value is at all like the next.
         favour = _FAVOUR_FOR_CHANGES if persistence_of(own) > _PERSISTENT else 0
-        plain = self._stable_formula(cases, of_changes=False)
-        of_changes = self._stable_formula(changes, of_changes=True)
-        uses_changes = of_changes.score + favour > plain.score
-        self._cases: Floats = changes if uses_changes else cases
-        self._root = of_changes if uses_changes else plain
+
+        def merit(formula: _Formula) -> float:
+            return formula.score + favour * formula.of_changes
+
+        tables = cases, changes
+        formulas = [self._formula(cases, of_changes=False), self._formula(changes, of_changes=True)]
+        self._root = max(formulas, key=merit)
+        if not self._is_stable(self._root):
+            self._root = max(map(self._stabilised, formulas, tables), key=merit)
+        self._cases: Floats = tables[self._root.of_changes]
 
     def residuals(self) -> Floats:
         """Of the unsplit formula; 0 throughout if it is exact."""
@@ -196,13 +202,12 @@ class TreeGrower:
             self._cases[rows], formula.gram, tests, orders, *prices, self._fewest, parts
         )
 
-    def _stable_formula(self, cases: Floats, of_changes: bool) -> _Formula:
-        """The best formula that does not run away, by damping it or by using fewer regressors."""
-        formula = self._formula(cases, of_changes)
+    def _stabilised(self, formula: _Formula, cases: Floats) -> _Formula:
+        """The best formula that does not run away, by damping one or by using fewer regressors."""
         if self._is_stable(formula):
             return formula
         damped, surcharge = self._damped(formula), 1.0
-        while not self._is_stable(formula := self._formula(cases, of_changes, surcharge)):
+        while not self._is_stable(formula := self._formula(cases, formula.of_changes, surcharge)):
             surcharge *= 2
         simpler = formula._replace(score=formula.score + surcharge * (formula.size - 1))
         return simpler if damped is None or simpler.score > damped.score else damped
@@ -244,8 +249,8 @@ class TreeGrower:
         return coefficients
 
     def _is_stable(self, formula: _Formula) -> bool:
-        lags = np.array([each.lag for each in self._inputs])[self._is_own]
-        weights = np.zeros(lags.max() + 1)
+        lags = self._own_lags
+        weights = np.zeros(self._first + 1)
         weights[lags] = self._coefficients(formula)[self._is_own] / self._fastest_growth**lags
         return is_stable(weights)
 

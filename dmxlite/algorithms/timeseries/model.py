@@ -207,15 +207,15 @@ class SeriesModel(Forecaster):
         given, believed = (values / self.scales[new.series] for values in (new.values, believed))
         # A leader's spike is what its followers are waiting for, unless it is no real amount.
         passed = new._replace(values=np.where(np.abs(given) < _UNREAL, given, believed))
-        matrices = (
+        for_others, for_itself = (
             points.as_matrix(len(self.panel), step_count)
             for points in (passed, new._replace(values=believed))
         )
         limits = limits_of(self._stretched_by_feeders(outset.extents, passed), step_count)
-        return Future(*matrices, *limits), outset.rules
+        return Future(for_others, for_itself, *limits), outset.rules
 
     def _stretched_by_feeders(self, extents: Floats, new: NewPoints) -> Floats:
-        """Let each series leave its range as far as its feeders' scaled new points would take it."""
+        """Let each series leave its range as far as its feeders' new points, scaled, push it."""
         forest, owners, before = self._forest, self._forest.owners(), self._outset.extents
         values, beyond = new.values, np.zeros(len(extents))
         within = values.clip(before[new.series, 0], before[new.series, 1])

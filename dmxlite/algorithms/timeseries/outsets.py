@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.envelopes import extents_of
@@ -50,7 +48,7 @@ class Outset:
         is_date = np.tile([kind is DataType.DATE for kind in types], names.key_count)
         has_default_floor = self._was_never_negative & ~is_date & (low == -np.inf) & (high >= 0)
         floors = np.where(has_default_floor, 0.0, low)
-        sizes = _reduced(np.add, np.abs(self.believed.values), self.believed)
+        sizes = self.believed.reduced(np.add, np.abs(self.believed.values))
         jumps = np.append(np.abs(self.observed.values - self.believed.values), 0)
         widenings = [fit.widening for fit in self.fits]
         return Rules(
@@ -89,11 +87,11 @@ class Outset:
     @property
     def _was_never_negative(self) -> Mask:
         observed, believed = self.observed, self.believed
-        highest = np.repeat(_reduced(np.maximum, believed.values, believed), believed.lengths)
+        highest = np.repeat(believed.reduced(np.maximum, believed.values), believed.lengths)
         is_sentinel = (observed.values != believed.values) & (
             observed.values < -_SENTINEL * highest
         )
-        return ~_reduced(np.logical_or, (observed.values < 0) & ~is_sentinel, observed)
+        return ~observed.reduced(np.logical_or, (observed.values < 0) & ~is_sentinel)
 
 
 def outset_of(
@@ -101,10 +99,3 @@ def outset_of(
 ) -> Outset:
     whole = filled(panel, parameters.missing_value_substitution)
     return Outset(whole, with_stand_ins(whole, fits), scales, fits, parameters)
-
-
-def _reduced(function: np.ufunc, values: NDArray[Any], panel: Panel) -> NDArray[Any]:
-    """Combine the values of each series into one, which is 0 for an empty series."""
-    result, has_values = np.zeros(len(panel), dtype=values.dtype), panel.lengths > 0
-    result[has_values] = function.reduceat(values, panel.offsets[:-1][has_values])
-    return result

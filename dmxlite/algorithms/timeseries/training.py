@@ -49,7 +49,8 @@ class Fit:
 
 def scales_of(panel: Panel) -> Floats:
     """Powers of two, which bring each series to about 1 without rounding it."""
-    largest = [np.abs(panel[series][-MOST_SLICES:]).max(initial=0) for series in range(len(panel))]
+    ages = np.repeat(panel.offsets[1:], panel.lengths) - np.arange(len(panel.values))
+    largest = panel.reduced(np.maximum, np.abs(panel.values) * (ages <= MOST_SLICES))
     return np.asarray(np.ldexp(1.0, np.frexp(largest)[1]))
 
 
@@ -82,6 +83,8 @@ def survey(
             return Fit()
         believed, periods = repair_and_find_periods(values, hints, sensitivity)
         fit = Fit(tuple(periods))
+        if (believed == values).all():
+            return fit
         return fit.noting(panel[series], believed * scales[series])
 
     return list(_map_series("finding periods", surveyed, chosen, monitor))
