@@ -65,5 +65,7 @@ def _variances(formulas: dict[str, Any], sizes: Floats, is_leaf: Any) -> Floats:
     """No node states less than if 4 more cases had missed it by the tree's usual error."""
     own = formulas["residual_variance"]
     pooled = (own * sizes)[is_leaf].sum() / max(sizes[0], 1)
+    if len(own) > 1 and pooled <= 1e-9 * formulas["variance"][0]:  # Every leaf is exact.
+        pooled = formulas["variance"][0] / (sizes[0] + 1)
     least = np.maximum(pooled * 4 / (sizes + 4), 1e-12 * formulas["variance"][0])
     return np.asarray(np.maximum(own, least))

@@ -33,6 +33,8 @@ def test_a_pure_leaf_gets_a_variance_and_the_others_keep_theirs():
     formulas = upgraded(model, residual_variance=np.array([625.0, 0, 8]))
     # The leaves' pooled variance is 4, and counts as 4 cases beside the 96.
     assert formulas.residual_variance == pytest.approx([625, 4 * 4 / 100, 8])
+    all_pure = upgraded(model, residual_variance=np.array([625.0, 0, 0]))
+    assert all_pure.residual_variance[1:] == pytest.approx(625 / 193 * 4 / 100)
 
 
 def test_a_formula_stays_near_the_range_of_the_training_cases():

@@ -24,7 +24,7 @@ from dmxlite.runtime.threads import ordered_map
 
 _Given = TypeVar("_Given")
 # A formula that leaves less than this share of the variance is exact.
-_EXACT = 1e-9
+EXACT = 1e-9
 _ROWS_PER_PIECE = 2**14
 _LIGHT_RUNS = 32
 
@@ -111,7 +111,7 @@ class ContinuousTarget:
             self.complexity_penalty,
             max(node.valued_count // CASES_PER_REGRESSOR, self.forced.sum()),
         )
-        return formula.residual_variance <= _EXACT * formula.variance
+        return formula.residual_variance <= EXACT * formula.variance
 
     def _note_extremes(self, nodes: list[_Node]) -> None:
         """Note the range of each formula's regressors and target."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmxlite.algorithms.deviations import LEAST_SHARE, widening_for
 from dmxlite.algorithms.formulas import Formula
+from dmxlite.algorithms.trees.regression import EXACT
 from dmxlite.algorithms.trees.tree import Formulas, Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
 from dmxlite.cases.arrays import Floats
@@ -79,11 +80,10 @@ def with_spreads(tree: Tree, sample: Block) -> Tree:
 def _tail_weight(errors: Floats, variances: Floats) -> float:
     """The kurtosis of the standardised errors over a normal's, and at least 1."""
     squares = errors**2 / variances
-    if not (squares.sum() ** 2):
+    if squares.sum() < 1:  # The errors are only rounding.
         return 1.0
-    return max(
-        1.0, float(len(squares) * (squares @ squares) / squares.sum() ** 2) / _NORMAL_KURTOSIS
-    )
+    kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
+    return max(1.0, kurtosis / _NORMAL_KURTOSIS)
 
 
 def _borrowing(tree: Tree, formulas: Formulas, borrowed: float) -> Floats:
@@ -94,6 +94,9 @@ def _borrowing(tree: Tree, formulas: Formulas, borrowed: float) -> Floats:
         squares[parents[node]] += squares[node]
     pooled = squares / (sizes + borrowed)
     pooled[0] = squares[0] / sizes[0]
+    if len(tree) > 1 and pooled[0] <= EXACT * formulas.variance[0]:
+        # With no error to go by, suppose that one more case had landed in the wrong leaf.
+        pooled[0] = formulas.variance[0] / (sizes[0] + 1)
     shares = borrowed / (sizes + borrowed)
     for node in range(1, len(tree)):
         pooled[node] += shares[node] * pooled[parents[node]]
