@@ -108,31 +108,8 @@ def _evidence(counts: Floats, centre: Floats, size: float) -> float:
     return evidence
 
 
-def rescore(
-    histograms: Floats,
-    is_rescored: Mask,
-    first_class: int,
-    starts: Indices,
-    choices: Indices,
-    children: Indices,
-    parameter_cost: float,
-    split_cost: float,
-    gains: Floats,
-) -> None:
-    """Raise some nodes' BDeu gains to their splits' second score, if that is higher.
-
-    The second score pays `split_cost` once, in place of `parameter_cost` for each parameter.
-    The arrays are those of `search.search_nodes`.
-    """
-    scratch = np.empty((children.shape[2] + 3, histograms.shape[2] - first_class))
-    costs = parameter_cost, split_cost
-    _rescore(
-        histograms, is_rescored, first_class, starts, choices, children, *costs, scratch, gains
-    )
-
-
 @lean_kernel
-def _rescore(
+def rescore(
     histograms: Floats,
     is_rescored: Mask,
     first_class: int,
@@ -144,6 +121,11 @@ def _rescore(
     scratch: Floats,
     gains: Floats,
 ) -> None:
+    """Raise some nodes' BDeu gains to their splits' second score, if that is higher.
+
+    The second score pays `split_cost` once, in place of `parameter_cost` for each parameter. The
+    arrays are those of `search.search_nodes`; `scratch` is [3 + most children, scored class].
+    """
     own, even, whole = scratch[0], scratch[1], scratch[2:3]
     for node in range(len(gains)):
         feature, child_count, default = choices[node, 0], choices[node, 1], choices[node, 2]

@@ -75,8 +75,9 @@ class Splitter:
         )
         if is_rescored.any():
             costs = scoring.parameter_cost, math.log(len(self.features)) / 2
+            scratch = np.empty((3 + room, stack.shape[2] - scoring.first_class))
             found = self.bins.starts, choices, children
-            rescore(stack, is_rescored, scoring.first_class, *found, *costs, gains)
+            rescore(stack, is_rescored, scoring.first_class, *found, *costs, scratch, gains)
         splits: list[Split | None] = [None] * count
         for node, gain in enumerate(gains.tolist()):
             if gain > least_gain:
