@@ -7,12 +7,13 @@ import pytest
 
 import dmxlite
 from dmxlite.execution import copying
+from dmxlite.sources.databases import writing
 
 DAY = datetime(2020, 1, 31)
 
 
-def append(database, values, target="t WITH APPEND", **options):
-    db = dmxlite.connect(sources={"Shop": database.url}, **options)
+def append(database, values, target="t WITH APPEND"):
+    db = dmxlite.connect(sources={"Shop": database.url})
     rows = {"rows": pa.table({"v": values})}
     return db.execute(f"COPY (SELECT * FROM @rows AS r) TO Shop.{target}", rows)
 
@@ -87,8 +88,6 @@ def test_an_interrupted_copy_says_so_too(mariadb, monkeypatch):
     def insert_and_interrupt(connection, table, batches):
         insert(connection, table, [next(iter(batches))])
         raise KeyboardInterrupt
-
-    from dmxlite.sources.databases import writing
 
     insert = writing._insert
     monkeypatch.setattr(writing, "_insert", insert_and_interrupt)

@@ -3,6 +3,8 @@
 import pytest
 
 import dmxlite
+from dmxlite.cases.datatypes import DataType
+from tests.sources.helpers import query, tuples
 
 
 def rows(database, sql, **options):
@@ -15,8 +17,8 @@ def test_odd_names_of_tables_and_views_are_found_in_any_case(database):
         'CREATE TABLE "a ""b"" %" AS SELECT 41 AS "c]""%s"',
         "CREATE VIEW \"V\" AS SELECT CAST('x' AS char(1)) AS t",
     )
-    query = """SELECT [C]]"%S] / 2, t + 'y' FROM dbo.[A "B" %] CROSS JOIN v"""
-    assert rows(database, query) == rows(database, query, access=dmxlite.Access()) == [(20, "xy")]
+    sql = """SELECT [C]]"%S] / 2, t + 'y' FROM dbo.[A "B" %] CROSS JOIN v"""
+    assert rows(database, sql) == rows(database, sql, access=dmxlite.Access()) == [(20, "xy")]
     with pytest.raises(dmxlite.ProgrammingError, match=r"no table \[W\]"):
         rows(database, "SELECT * FROM W")
 
@@ -32,9 +34,9 @@ def test_tables_of_one_name_in_two_schemas_stay_apart(postgres):
 
 
 def test_the_mark_gives_a_confined_connection_nothing_more(postgres):
-    for query in "SELECT * FROM information_schema.tables", "SELECT current_setting('port')":
+    for sql in "SELECT * FROM information_schema.tables", "SELECT current_setting('port')":
         with pytest.raises(dmxlite.AccessError):
-            rows(postgres, query, access=dmxlite.Access())
+            rows(postgres, sql, access=dmxlite.Access())
 
 
 def test_a_missing_sqlite_file_is_not_created(sqlite, tmp_path):
@@ -63,7 +65,7 @@ def test_declared_types_count(database, options):
         "CREATE VIEW v AS SELECT * FROM t",
     )
     for table in "t", "v":
-        for condition, expected in [
+        conditions = [
             ("seen = '2020-02-29'", 1),
             ("seen > '20200229'", 2),
             ("born < '1/1/1990'", 2),
@@ -72,9 +74,10 @@ def test_declared_types_count(database, options):
             ("sex = 'M'", 1),
             ("paid = 'false'", 2),
             ("weight = 0.1", 2),
-        ]:
-            sql = f"SELECT id FROM {table} WHERE {condition}"
-            assert rows(database, sql, **options) == [(expected,)], condition
+        ]
+        chosen = ", ".join(f"SUM(IIF({condition}, id, 0))" for condition, _ in conditions)
+        expected = tuple(key for _, key in conditions)
+        assert rows(database, f"SELECT {chosen} FROM {table}", **options) == [expected]
     items = """price / 2, big / 2, weight / 2, id / 2, ISNULL(blank, 7) / 2, DATEPART(dw, seen),
         CAST(price AS varchar(9)), CAST(born AS varchar(10))"""
     assert rows(database, f"SELECT {items} FROM t WHERE id = 1", **options) == [
@@ -124,3 +127,10 @@ def test_postgresqls_foreign_tables_domains_and_own_types_are_read(postgres):
     assert rows(postgres, "SELECT a / 2, m * 2, x, free / 2, p, l, b FROM t") == [
         (0.5, 5, None, 0.5, "(1,2)", "{1}", True)
     ]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+def test_a_key_of_no_declared_size_keeps_its_digits(database):
+    database.run("CREATE TABLE t (id numeric)", "INSERT INTO t VALUES (9007199254740993)")
+    keys = query(database.url, "/* T-SQL */ SELECT id FROM t", DataType.LONG)
+    assert tuples(keys) == [(2**53 + 1,)]

@@ -35,7 +35,7 @@ class DatabaseRows(Rows):
 
         return DatabaseRows([self._columns[position]], read)
 
-    def expecting(self, types: Expected) -> Rows:
+    def expecting(self, types: Expected) -> "DatabaseRows":
         columns = [
             column._replace(data_type=types[at,]) if column.is_loose and (at,) in types else column
             for at, column in enumerate(self._columns)

@@ -17,6 +17,7 @@ from dmxlite.sources.databases.declared import declared_columns
 from dmxlite.sources.databases.readonly import sql_dialect
 from dmxlite.sources.databases.rows import Column, DatabaseRows
 from dmxlite.sources.databases.typed import TypedRows, holding_type
+from dmxlite.sources.notation import Notation
 from dmxlite.sources.query import select
 from dmxlite.sources.rows import Parameters, Rows
 from dmxlite.sources.tables import Table, named
@@ -75,6 +76,7 @@ def _table_names(server: Server, schema: str | None) -> list[str]:
 
 class _DatabaseTable(Table):
     def __init__(self, reading: TableReading, schema: str | None, name: str) -> None:
+        self.notation = Notation(reading.options)
         self._reading = reading
         self._table = exp.table_(name, schema, quoted=True)
         self.names = self._selected(exp.select("*").where("1 = 0")).schema.names

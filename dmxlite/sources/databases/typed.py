@@ -13,7 +13,7 @@ from dmxlite.errors import DataError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.notation import Notation
-from dmxlite.sources.rows import ColumnPath, Rows
+from dmxlite.sources.rows import ColumnPath, Expected, Rows
 from dmxlite.sources.text_rows import TextRows, masked
 
 _TIMESTAMP, _TIME = DataType.DATE.arrow, pa.time64("us")
@@ -25,6 +25,7 @@ class TypedRows(Rows):
     def __init__(
         self, rows: DatabaseRows, types: Sequence[pa.DataType | None], options: SourceOptions
     ) -> None:
+        self._given = rows, types, options
         pairs = zip(rows.schema, types, strict=True)
         self.schema = pa.schema((field.name, arrow or field.type) for field, arrow in pairs)
         exact: dict[ColumnPath, DataType] = {}
@@ -35,6 +36,17 @@ class TypedRows(Rows):
             elif arrow and pa.types.is_decimal(arrow):
                 exact[position,] = DataType.TEXT  # Which keeps every digit.
         self._rows = TextRows(masked(rows.expecting(exact), options), Notation(options), from_text)
+
+    def expecting(self, types: Expected) -> Rows:
+        """A decimal of no declared size is a float, but keeps its digits for a LONG or TEXT."""
+        rows, declared, options = self._given
+        exact: Expected = {
+            (position,): types[position,]
+            for position, (own, arrow) in enumerate(zip(rows.schema.types, declared, strict=True))
+            if own == pa.float64() and arrow in (own, None) and (position,) in types
+        }
+        kept = [None if (number,) in exact else arrow for number, arrow in enumerate(declared)]
+        return TypedRows(rows.expecting(exact), kept, options)
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         first_row = 0
@@ -76,6 +88,8 @@ def _typed(values: pa.Array, field: pa.Field, first_row: int) -> pa.Array:
         if field.type == _TIME:
             moments = pc.binary_join_element_wise("1970-01-01", values.cast(pa.string()), " ")
             return moments.cast(_TIMESTAMP).cast(_TIME)
+        if values.type == pa.int64() and field.type == pa.float64():
+            return values.cast(field.type)  # Which fails where it might round.
         converted = convert_column(values, DataType.of_arrow(field.type))
         if (held := converted.cast(field.type)).cast(converted.type).equals(converted):
             return held
