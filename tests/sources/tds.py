@@ -80,8 +80,18 @@ _TYPES = {
     "varbinary": (b"\xa5\x64\x00", "H", bytes),
     "varchar": (b"\xa7\x64\x00" + _COLLATION, "H", lambda value: value.encode("cp1252")),
     "nvarchar": (b"\xe7\x90\x01" + _COLLATION, "H", _wide),
+    "nvarchar(max)": (b"\xe7\xff\xff" + _COLLATION, "Q", _wide),
     "sql_variant": (b"\x62" + pack("<I", 8016), "I", _variant),
 }
+
+
+def _cell(value, length_format, write):
+    if value is None:
+        return {"H": b"\xff" * 2, "Q": b"\xff" * 8}.get(length_format) or _sized(b"", length_format)
+    data = write(value)
+    if length_format == "Q":  # Its whole length, one chunk, and an empty one.
+        return pack("<Q", len(data)) + _sized(data, "I") + _sized(b"", "I") * bool(data)
+    return _sized(data, length_format)
 
 
 def done(count=None, status=0, command=0, kind=_DONE):
@@ -98,9 +108,7 @@ def unfinished_rows(columns, *records):
     for record in records:
         tokens += b"\xd1"
         for (_, _, kind), value in zip(declared, record, strict=True):
-            _, length_format, write = _TYPES[kind]
-            null = b"\xff\xff" if length_format == "H" else _sized(b"", length_format)
-            tokens += null if value is None else _sized(write(value), length_format)
+            tokens += _cell(value, *_TYPES[kind][1:])
     return tokens
 
 

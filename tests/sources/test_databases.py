@@ -105,8 +105,9 @@ def test_text_becomes_numbers_and_dates_as_it_does_in_a_file(database, mark):
     ]
     with pytest.raises(DataError, match="MISSING"):
         loaded(database.url, sql, *columns)
+    database.run("DELETE FROM t WHERE id > 1")
     with pytest.raises(DataError, match="DATE_ORDER"):
-        loaded(database.url, f"{sql} WHERE id = 1", *columns)
+        loaded(database.url, sql, *columns)
 
 
 def test_text_among_a_sqlite_columns_numbers_goes_by_the_same_rules(sqlite):

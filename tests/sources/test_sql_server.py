@@ -101,6 +101,7 @@ def test_later_results_are_counted_and_none_is_an_error(server, url):
         TWO_ROWS + tds.unfinished_rows("n int", [1]) + FAILURE,
         in_procedure(TWO_ROWS, FAILURE),
         *(tds.unfinished_rows("n int", *[[1]] * count) + FAILURE for count in (0, 1, 2, 3, 4)),
+        tds.unfinished_rows("long nvarchar(max)", ["a"], ["b"], ["c"]) + FAILURE,
     ],
     ids=lambda _: "",
 )
@@ -130,6 +131,7 @@ def test_values_keep_their_meaning_and_empty_columns_their_types(server, url):
         ("varbinary", b"\x0f", "0f"),
         ("varchar", "Å€", "Å€"),
         ("nvarchar", "Ω😀", "Ω😀"),
+        ("nvarchar(max)", "é" * 20_000, "é" * 20_000),
     ]
     types, stored, read = zip(*cases, strict=True)
     columns = "; ".join(f"c{number} {name}" for number, name in enumerate(types))
@@ -180,6 +182,12 @@ def test_a_wrong_password_is_said_and_not_shown(url):
     with pytest.raises(dmxlite.OperationalError, match="Login failed for user 'ann'") as raised:
         select(url.replace(tds.PASSWORD, "tiger9"), "SELECT 1")
     assert "tiger9" not in str(raised.value)
+
+
+def test_a_setting_that_the_driver_does_not_know_is_named(server):
+    url = f"mssql://ann:{tds.PASSWORD}@127.0.0.1:{server.server_address[1]}/shop?Encrypted=no"
+    with pytest.raises(dmxlite.OperationalError, match="Unknown keyword 'encrypted'"):
+        select(url, "SELECT 1")
 
 
 def copy(url, target, **columns):

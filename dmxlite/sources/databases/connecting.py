@@ -69,10 +69,11 @@ class Server:
         except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             failure = self._translated(getattr(error, "orig", None) or error)
             raise (failure if connection else _unreachable(failure)) from None
-        except RuntimeError as error:
+        except Exception as error:
             if connection:
                 raise
-            raise _unreachable(self._translated(error)) from None  # A driver that cannot load.
+            # Drivers raise what they like for a setting or a library that they cannot use.
+            raise _unreachable(self._translated(error)) from None
 
     def _created_engine(self) -> sa.Engine:
         name = self._url.drivername

@@ -16,6 +16,7 @@ from dmxlite.sources.databases.results import DriverColumn, DriverResult, Values
 from dmxlite.sources.interrupting import interruptible
 
 _LAYERS = re.compile(r"^(.*?\[(Microsoft|unixODBC)\])?(\[[^\]]*\])* ?| \(\d+\) \(SQL\w+\).*$")
+_LOGIN_SETTINGS = ("authentication", "trusted_connection", "uid")
 _HINTS = {
     r"ODBC SQL type -?\d+ is not yet supported": "CAST a sql_variant, hierarchyid or spatial "
     "column to a plain type in the query",
@@ -23,13 +24,15 @@ _HINTS = {
     "libgssapi-krb5-2; on macOS, OpenSSL",
     "Can't open lib|Data source name not found": "install the ODBC driver that the URL names, or "
     "write mssql://user:password@host/database, which needs none",
+    "Empty value for keyword": "write mssql://user:password@host/database, or for a DSN "
+    "mssql+pyodbc://user:password@name",
     "certificate": "add ?TrustServerCertificate=yes to the URL, if you trust the network",
 }
 
 
 def with_login(url: sa.URL) -> sa.URL:
     """A URL without a user means Windows authentication, which mssql-python must be told."""
-    is_told = any(key.lower() in ("authentication", "trusted_connection") for key in url.query)
+    is_told = any(key.lower() in _LOGIN_SETTINGS for key in url.query)
     return url if url.username or is_told else url.update_query_dict({"Trusted_Connection": "yes"})
 
 
@@ -37,7 +40,7 @@ def explained(error: Exception) -> tuple[str, str | None]:
     """The server's own words without those of the layers that passed them on, and any advice."""
     texts = [text for text in error.args if isinstance(text, str)] or [""]
     said = getattr(error, "ddbc_error", None) or max(texts, key=len)  # The other is a code.
-    reason = _LAYERS.sub("", said.strip().partition("\n")[0])
+    reason = _LAYERS.sub("", " ".join(said.split()))
     return reason, next((hint for sign, hint in _HINTS.items() if re.search(sign, reason)), None)
 
 
