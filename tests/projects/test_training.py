@@ -24,7 +24,14 @@ from tests.projects.assl import (
     view,
     view_table,
 )
-from tests.sources.conftest import database, postgres, postgres_url, sqlite  # noqa: F401
+from tests.sources.conftest import (  # noqa: F401
+    database,
+    mariadb,
+    mariadb_login,
+    postgres,
+    postgres_url,
+    sqlite,
+)
 
 SHOP = Path(__file__).resolve().parents[2] / "samples" / "data"
 ORDERS = view(
