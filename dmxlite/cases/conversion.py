@@ -284,6 +284,8 @@ def parse_date(text: str, order: str | None = None) -> datetime | None:
     """
     with suppress(ValueError, OverflowError):
         return _to_date(datetime.fromisoformat(text))
+    # Web pages have no-break spaces, and recent locales put a narrow one before AM and PM.
+    text = text.replace("\xa0", " ").replace("\u202f", " ")
     with suppress(KeyError, ValueError):
         if match := _DATE.fullmatch(text):
             return _day_and_time(match, order)

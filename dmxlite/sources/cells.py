@@ -35,7 +35,10 @@ from dmxlite.sources.notation import (
 
 _SAMPLE_ROWS = 100
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
-_LIKE_A_NUMBER = r"^[-+(\p{Sc}]*[\d.,]+([eE][-+]?\d+)?[ %)\p{Sc}]*$"
+_LOWER_CASE_BIT = 0x20
+_LIKE_A_NUMBER = (
+    r"^[-+(\p{Sc}\p{Zs}]*[\d.,]+(\p{Zs}\d{3}[\d.,]*)*([eE][-+]?\d+)?[-%)\p{Sc}\p{Zs}]*$"
+)
 # A column, in at least one piece.
 Pieces: TypeAlias = Sequence[pa.Array]
 _Conversion: TypeAlias = Callable[[pa.Array], pa.Array]
@@ -155,10 +158,22 @@ class Cells:
             ) >= 0:
                 return f"row {first_row + row + 1:,} has {piece[row].as_py()[:40]!r} among numbers"
             first_row += len(piece)
-        return None
+        return self._other_decimal_mark()
+
+    def _other_decimal_mark(self) -> str | None:
+        """Say so if the values are numbers, but only by the mark that the file does not use."""
+        mark = "." if self._notation.decimal == "," else ","
+        if not _any_match(self._values, f"[{mark}]"):
+            return None
+        try:
+            self._checked(partial(plain_numbers, mark=mark), self._values)
+        except ConversionError:
+            return None
+        advice = SourceOptions(decimal=mark).advice()
+        return f"it is numbers only if {mark!r} is the decimal mark; if so, {advice}"
 
     def _report_null_words(self, monitor: Monitor, column: str) -> None:
-        words = _counted_values(map(_null_words, filter(_may_hold_null_words, self._text)))
+        words = _counted_values(filter(len, map(_null_words, self._text)))
         for word, count in words.items():
             option = SourceOptions(missing=(word,))
             monitor.notice(
@@ -358,18 +373,18 @@ def _present(raw: pa.Array) -> pa.Array:
     return without_missing_marks(_trimmed(raw))
 
 
-def _may_hold_null_words(text: pa.Array) -> bool:
-    """Lengths and last letters clear most columns, far sooner than a search would."""
-    if text.null_count == len(text):
-        return False
-    bounds, utf8 = text_buffers(text)
-    ends = bounds[1:].compress(bounds[1:] - bounds[:-1] <= _LONGEST_NULL_WORD)
-    letters = utf8.take(ends - 1, mode="clip").tobytes()
-    return any(letter in letters for letter in b"AaLlNn")
-
-
 def _null_words(text: pa.Array) -> pa.Array:
-    return text.filter(pc.is_in(pc.ascii_lower(text), pa.array(NULL_WORDS)))
+    """The values that are NULL, NA or the like. First letters rule out most, without a search."""
+    if text.null_count == len(text):
+        return text[:0]
+    bounds, utf8 = text_buffers(text)
+    initials = utf8.take(bounds[:-1], mode="clip") | _LOWER_CASE_BIT
+    rows = np.flatnonzero((initials == ord("n")) | (initials == ord("#")))
+    lengths = bounds.take(rows + 1) - bounds.take(rows)
+    if not len(rows := rows[(lengths > 1) & (lengths <= _LONGEST_NULL_WORD)]):
+        return text[:0]
+    short = text.take(rows)
+    return short.filter(pc.is_in(pc.ascii_lower(short), pa.array(NULL_WORDS)))
 
 
 def _has_leading_zeros(text: pa.Array) -> bool:

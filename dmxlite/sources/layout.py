@@ -140,11 +140,14 @@ def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layo
     rows = [record.cells for record in records]
     if len(rows[0]) > MOST_FILE_COLUMNS:
         raise DataError(f"{file.path} has more than {MOST_FILE_COLUMNS:,} columns")
-    if options.header is False and options.separator is None and is_ragged(rows):
-        layout = _layout_of(lines, file, replace(options, separator=""))
-        remark = "and the others have many lengths, so each line is read as one value"
-        return layout and replace(layout, heading=replace(layout.heading, remark=remark))
     heading = find_heading(rows, options)
+    if options.separator is None and _are_baskets(rows, heading, options):
+        layout = _layout_of(lines, file, replace(options, header=False, separator=""))
+        remark = (
+            "and the others have many lengths, so each line is read as one value; "
+            f"CROSS APPLY STRING_SPLIT(Column1, '{separator}') gives their items"
+        )
+        return layout and replace(layout, heading=replace(layout.heading, remark=remark))
     sample, body = rows[heading.title_rows :], rows[heading.rows_above :]
     header, used = sample[0], max(map(filled_width, sample))
     given = header[:used] if heading.has_names else [""] * len(header)
@@ -167,6 +170,24 @@ def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layo
         notation=notation,
         fractional=_fractional(body) if is_quick else [],
         sample=sample,
+    )
+
+
+def _are_baskets(rows: Sample, heading: Heading, options: SourceOptions) -> bool:
+    """Whether the rows are lists of items, and not a table with faults.
+
+    Unless HEADER says so, all must be words, and one of the would-be names must recur as an item.
+    """
+    if options.header or not is_ragged(rows):
+        return False
+    if options.header is False:
+        return True
+    first, *below = rows[heading.title_rows :]
+    items = {cell for row in below if row != first for cell in row if cell}
+    return (
+        len(set(map(len, below))) > 1
+        and not items.isdisjoint(first)
+        and all(apparent_type(item) is DataType.TEXT for item in items)
     )
 
 

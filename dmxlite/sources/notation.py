@@ -18,22 +18,24 @@ from dmxlite.cases.source_options import DATE_ORDERS, NO_OPTIONS, SourceOptions
 NULL_WORDS = ("null", "na", "n/a", "#n/a", "nan")
 _MISSING_MARKS = (*NULL_WORDS, "?", ".")
 DECIMAL_MARKS = (".", ",")
-_GROUP_MARKS = {".": "[, '\xa0\u202f]", ",": "[. '\xa0\u202f]"}
+_SPACES = " \xa0\u2009\u202f"
+_GROUP_MARKS = {".": f"[,'\u2019{_SPACES}]", ",": f"[.'\u2019{_SPACES}]"}
 _NUMBERS = {
     mark: rf"^[+-]?(([1-9]\d?\d?({group}\d\d\d)+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
     for mark, group in _GROUP_MARKS.items()
 }
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[¢£¤¥฿\u20a0-\u20c0])"
 _UNIT = f"(?:{_CURRENCY}|%)"
-_SPACE = "[ \xa0\u202f]*"
+_SPACE = f"[{_SPACES}]*"
 # Each in turn takes a number one step towards its bare form. Python and Arrow read them alike.
 _UNDRESSING = (
-    ("\u2212", "-"),
+    ("[\u2212\u2013]", "-"),
     (rf"^(?:([-+(]?){_SPACE}{_CURRENCY}{_SPACE}(.*)|(.*?){_SPACE}{_UNIT}(\)?))$", r"\1\2\3\4"),
     (r"^\(([^-+]+)\)$", r"-\1"),
+    (r"^([^-+]*\d)-$", r"-\1"),  # As SAP and ledgers write it.
 )
 # Dates that begin like 03/04, and those that end in a year of two digits.
-EITHER_ORDER = r"^\d\d?[-/ ]\d"
+EITHER_ORDER = rf"^\d\d?[-/{_SPACES}]\d"
 SHORT_YEAR = r"(?i)^(\d\d?|[a-z]+)[-/. ](.*[-/. ])?\d\d(,?[ T]+\d\d?:.*)?$"
 _FEWEST_STEPS, _FEWEST_STEPS_OF_DAYS = 2, 4
 
@@ -80,7 +82,7 @@ def apparent_type(cell: str) -> DataType:
 
 
 def _bare(cell: str) -> str:
-    for pattern, replacement in _UNDRESSING if cell.strip("0123456789.,-") else ():
+    for pattern, replacement in _UNDRESSING if cell.lstrip("-").strip("0123456789.,") else ():
         cell = re.sub(pattern, replacement, cell[:100])
     return cell
 

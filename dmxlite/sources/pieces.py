@@ -13,6 +13,7 @@ from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, single_spaced
 from dmxlite.sources.text import composed
 
 PIECE_CHARACTERS = 4 << 20
+_FIRST_ACCENT_BYTE = "\u0300".encode()[0]
 _FOOTER_BYTES = 1024
 _LOOKED_BACK = 1 << 16
 # Whatever came before it, this leaves no value open: it closes one, or is an ordinary character.
@@ -29,7 +30,15 @@ def pieces_of(text: TextIO, layout: Layout) -> Iterator[bytes]:
             if not (more := "".join(text.readlines(len(piece) - start))):
                 break
             piece += more
-        yield composed(single_spaced(piece) if layout.separator == " " else piece).encode()
+        yield _composed_utf8(single_spaced(piece) if layout.separator == " " else piece)
+
+
+def _composed_utf8(text: str) -> bytes:
+    """Composing looks up every character, though none below U+0300 can change."""
+    utf8 = text.encode()
+    if np.frombuffer(utf8, np.uint8).max(initial=0) < _FIRST_ACCENT_BYTE:
+        return utf8
+    return utf8 if (whole := composed(text)) is text else whole.encode()
 
 
 def without_closing_notes(piece: bytes, layout: Layout) -> tuple[bytes, int]:

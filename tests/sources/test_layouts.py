@@ -117,9 +117,19 @@ def test_bad_options(read, options, message):
         read("a\n1\n", options)
 
 
-def test_ragged_lines_are_refused_with_the_way_to_read_baskets(read):
+@pytest.mark.parametrize("lines", [["a,b,c", "a,b", "c"], ["c", "a,b,c", "b,a", "a,d,b,e"]])
+def test_ragged_lines_whose_items_recur_are_read_whole(tmp_path, lines):
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    db = dmxlite.connect(sources={"S": tmp_path})
+    result = db.execute("SELECT Column1 FROM OPENQUERY(S, 'SELECT * FROM t') AS t")
+    assert [line for [line] in result] == lines
+    assert "STRING_SPLIT(Column1, ',')" in result.notices[0]
+
+
+@pytest.mark.parametrize("text", ["Name,Town,Land\nAnn,Rome\nBo\n", "a,b,c\na,1\nc\n"])
+def test_other_ragged_lines_are_refused_with_the_way_to_read_baskets(read, text):
     with pytest.raises(dmxlite.DataError, match="line 2: 2 fields") as raised:
-        read("tea,milk,jam\ntea,milk\njam\n")
+        read(text)
     assert "HEADER = FALSE, SEPARATOR = ''" in raised.value.hint
 
 
@@ -182,3 +192,18 @@ def test_a_formula_needs_a_saved_result(read, tmp_path):
         for name, content in parts.items():
             book.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>6</v>", content))
     assert read(None)[0] == {"a": [1, 3], "b": [2, 6]}
+
+
+def test_decimal_commas_between_commas_stay_text_with_the_way_to_read_them(read):
+    table, notices = read('x,Items,Zip\n"1\xa0234,5","1,2",01234\n"3,25","3,4,5",12345\n')
+    assert table["x"] == ["1\xa0234,5", "3,25"]
+    assert "[x]" in notices
+    assert notices.count("WITH (DECIMAL = ',')") == 1
+    assert read(None, "DECIMAL = ','")[0]["x"] == [1234.5, 3.25]
+
+
+@pytest.mark.parametrize(
+    ("stored", "whole"), [("e\u0300", "\xe8"), ("\xe8", "\xe8"), ("\u03a9", "\u03a9")]
+)
+def test_accents_are_joined_to_their_letters(read, stored, whole):
+    assert read(f"Id,x\n1,{stored}\n")[0]["x"] == [whole]

@@ -69,6 +69,9 @@ def days(*dates):
         (["1.234", "2.500"], "DOUBLE", [1.234, 2.5]),
         (["$1,250.50", "-$3", "$-4", "($5)", "$ (6)", "7"], "DOUBLE", [1250.5, -3, -4, -5, -6, 7]),
         (["1.250,50 €", "\u22123 €", "(4€)"], "DOUBLE", [1250.5, -3, -4]),
+        (["1.234,50-", "2,25", "7-", "3,5- €"], "DOUBLE", [-1234.5, 2.25, -7, -3.5]),
+        (["\u20135", "1\u2019234.5", "1\u2009000", "2\xa0000"], "DOUBLE", [-5, 1234.5, 1000, 2000]),
+        (["1/13/2020 3:04\u202fPM", "5\xa0Jan\xa02020"], "DATE", days("2020-01-13 15:04", "2020-01-05")),
         (["7%", "12.5 %", "(3%)"], "DOUBLE", [0.07, 0.125, -0.03]),
         (["(1,250)", "1,000,000"], "LONG", [-1250, 10**6]),
         (["Y", "n", "T", "f", "1.0", "0.0"], "BOOLEAN", [True, False] * 3),
@@ -238,3 +241,12 @@ def test_a_query_has_options_of_its_own(tmp_path, source, query):
     text = query.format(f"{source} WITH (DATE_ORDER = 'DMY', MISSING = '-')")
     rows = db.execute(text.replace("*", "Day, Size", 1), {"file": str(file)}).fetchall()
     assert rows == [(datetime(2020, 4, 3), None)]
+
+
+def test_null_words_are_counted_in_any_case_and_names_are_not(tmp_path):
+    cells = ["Nina", "n/a", "N", None, "#N/A", "NaN", "Nantes", "n/a", "Ana", None]
+    db = dmxlite.connect(sources={"S": location("tsv", cells, tmp_path)})
+    result = db.execute("SELECT x FROM OPENQUERY(S, 'SELECT * FROM t') AS t")
+    assert [x for [x] in result] == cells
+    found = [notice.partition(" has ")[2].partition(",")[0] for notice in result.notices]
+    assert sorted(found) == ["'#N/A' in 1 row", "'NaN' in 1 row", "'n/a' in 2 rows"]
