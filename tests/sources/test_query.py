@@ -280,6 +280,7 @@ def test_rows_left_out_need_not_convert(tmp_path):
         ("People", ProgrammingError, "exactly one SELECT"),
         ("SELECT 1; SELECT 2", ProgrammingError, "exactly one SELECT"),
         ("DELETE FROM People", ProgrammingError, "exactly one SELECT"),
+        ("DECLARE @a int = 1; SELECT @a", NotSupportedError, "cannot use DECLARE"),
         ("EXEC report", ProgrammingError, "exactly one SELECT"),
         ("SELECT * INTO copy FROM People", ProgrammingError, "without INTO"),
         ("SELECT Id FROM People WHERE Age > @age", ProgrammingError, "no value was given for @age"),

@@ -21,6 +21,13 @@ def total(number: Value) -> Value:
     return Value(f"sum({number.sql})", types.BIGINT if result.family is Family.WHOLE else result)
 
 
+def average(number: Value) -> Value:
+    """It is a float, but one of exact fractions must not be cut to six digits as text."""
+    given = number.type
+    is_exact = given.is_guessed if given.is_float else given.family is not Family.WHOLE
+    return Value(f"avg({number.sql})", types.FLOAT._replace(is_guessed=is_exact))
+
+
 def extreme_of_rows(function: str, value: Value) -> Value:
     """MIN or MAX."""
     if value.type.is_text:

@@ -24,6 +24,7 @@ _SPELLINGS = {
     Family.MONEY: r" *([+-]? *\p{Sc}?|\p{Sc} *[+-]) *[\d,]*\.?\d* *",
 }
 _ISO_MOMENT = r"[1-9]\d{3}-\d\d-\d\d([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?)?"
+_GUID = r"^\{?([[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})"
 _WHOLE_STORAGE = {"tinyint": "UTINYINT", "smallint": "SMALLINT", "int": "INTEGER"}
 _MONEY_LIMITS = {"smallmoney": "214748.3647", "money": "922337203685477.5807"}
 _DATE_RANGES = {
@@ -121,6 +122,8 @@ def converted(
         return cast("NULL", target)
     if Family.OPAQUE in (value.type.family, target.family):
         raise _impossible(value.type, target)
+    if target == types.GUID:
+        return _guid(value, is_try)
     if target.is_text:
         return _fitted(value, _spelt(value, style), target, is_try)
     if target.is_temporal and style and value.file_text and value.type.is_temporal:
@@ -132,6 +135,15 @@ def converted(
     if is_try:
         return Value(_attempt(value, target, style or 0), target)
     return _checked(value, target, style or 0, str(target), _TRY_HINT)
+
+
+def _guid(value: Value, is_try: bool) -> Value:
+    """A uniqueidentifier is held as the text that SQL Server shows for it."""
+    if not value.type.is_text:
+        raise _impossible(value.type, types.GUID)
+    error = "NULL" if is_try else failure("cannot convert '$0' to uniqueidentifier", _TRY_HINT)
+    found = f"nullif(upper(regexp_extract($0, '{_GUID}', 1)), '')"
+    return Value(fill(f"coalesce({found}, {error})", value), types.VARCHAR)
 
 
 def _plain(value: Value) -> Value:
@@ -191,11 +203,12 @@ def _number_in_text(text: Value, target: SqlType) -> str:
     elif family is Family.MONEY:
         digits = r"'0' || regexp_replace($0, '[^\d.]', '', 'g')"
         number = f"CASE WHEN contains($0, '-') THEN '-' ELSE '' END || {digits}"
-    elif target.is_float:
-        number = "nullif(nullif(TRY_CAST($0 AS DOUBLE), 'inf'), '-inf')"
     if family is not Family.DECIMAL:
         other += f" WHEN trim($0, ' ') = '' THEN CAST(0 AS {target.duckdb})"
     fits = f"regexp_full_match($0, '{_SPELLINGS[family]}')"
+    if target.is_float:  # This is twice as quick. DuckDB alone would read 1_0, +-1 and inf.
+        number = "TRY_CAST($0 AS DOUBLE)"
+        fits = f"isfinite({number}) AND NOT contains($0, '_') AND NOT contains($0, '+-')"
     # Only the last step may name its argument: the text still has other places.
     is_money = family is Family.MONEY
     read = f"TRY_CAST({number} AS {target.duckdb})" if is_money else _in_range(number, target)
@@ -266,6 +279,8 @@ def _spelt(value: Value, style: int | None) -> str:
     if source.is_float:
         if value.file_text and style is None:  # Nobody declared it a float, so it loses no digit.
             return f"regexp_replace(CAST({value.sql} AS VARCHAR), '\\.0$', '')"
+        if source.is_guessed and style is None:  # A sum's last two digits are only noise.
+            return f"printf('%.15g', {value.sql} + 0::DOUBLE)"
         if (style or 0) not in FLOAT_STYLES:
             raise refusal(f"the style {style} for a float")
         digits = f"printf('{FLOAT_STYLES[style or 0]}', {value.sql} + 0::DOUBLE)"
@@ -288,12 +303,13 @@ def _spelt_moment(value: Value, style: int | None) -> str:
     if style is not None:
         _require_date_style(style)
         return styled(timestamp(value), family, scale, style)
-    usual = styled(timestamp(value), family, scale, 0 if family is Family.DATETIME else 121)
-    if not value.file_text:
-        return usual
+    usual_style = 0 if family is Family.DATETIME else 121
+    if not (value.type.is_guessed and family is Family.DATETIME):
+        return styled(timestamp(value), family, scale, usual_style)
     # A text file's dates are all read as datetime, but one without a time of day is a date.
-    has_clock = f"contains({value.file_text.select()}, ':')"
-    return f"CASE WHEN {has_clock} THEN {usual} ELSE CAST({value.sql}::DATE AS VARCHAR) END"
+    has_clock = f"contains({value.file_text.select()}, ':')" if value.file_text else "$0 > $0::DATE"
+    usual = styled(Value("$0", value.type), family, scale, usual_style)
+    return fill(f"CASE WHEN {has_clock} THEN {usual} ELSE CAST($0::DATE AS VARCHAR) END", value)
 
 
 def _fitted(value: Value, text: str, target: SqlType, is_try: bool) -> Value:

@@ -75,6 +75,7 @@ _PARTS = (
     _clock_part("second", ("ss", "s"), "second($0)", 1_000_000),
     _clock_part("millisecond", ("ms",), "millisecond($0) % 1000", 1000),
     _clock_part("microsecond", ("mcs",), "microsecond($0) % 1000000", 1),
+    DatePart("nanosecond", ("ns",), "microsecond($0) % 1000000 * 1000", is_clock=True),
 )
 DATE_PARTS = {name: part for part in _PARTS for name in (part.name, *part.abbreviations)}
 

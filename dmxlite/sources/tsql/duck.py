@@ -144,7 +144,7 @@ def _translated(error: Exception) -> Error:
     """The error in the query's terms. DuckDB's text speaks of the translation and its settings."""
     _, is_own, text = str(error).partition(FAILURE_MARK)
     if is_own:
-        message, _, hint = text.partition("\n\nLINE ")[0].partition(HINT_MARK)
+        message, _, hint = text.partition("\n\nLINE ")[0].rpartition(HINT_MARK)
         return DataError(f"the source query {message}", hint=hint or None)
     reason = str(error).partition("\n")[0]
     for pattern, kind, message, advice in _FAILURES:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from dmxlite.sources.tsql import nodes
 from dmxlite.sources.tsql.nodes import Expression, Operation
-from dmxlite.sources.tsql.tokens import TokenReader, invalid, refusal
+from dmxlite.sources.tsql.tokens import REFUSED, TokenReader, invalid, refusal
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT = range(6)
 _COMPARISONS = {sign: sign for sign in "= <> < <= > >=".split()} | {
@@ -19,10 +19,20 @@ _LEVELS = {
     "OR": _OR,
     "AND": _AND,
     **dict.fromkeys([*_COMPARISONS, "IS", "IN", "LIKE", "BETWEEN", "NOT"], _COMPARISON),
-    **dict.fromkeys("+-&|^", _SUM),
+    **dict.fromkeys([*"+-&|^", "||"], _SUM),
     **dict.fromkeys("*/%", _PRODUCT),
 }
 _TRIMS = {"LEADING": "LTRIM", "TRAILING": "RTRIM"}
+# Other ODBC functions differ from T-SQL's of the same name, or have no such twin.
+_ODBC_FUNCTIONS = {
+    "NOW": "GETDATE",
+    "UCASE": "UPPER",
+    "LCASE": "LOWER",
+    "LENGTH": "LEN",
+    "IFNULL": "ISNULL",
+    "DAYOFMONTH": "DAY",
+    **{name: name for name in "ABS LEFT LTRIM MONTH RIGHT ROUND RTRIM SUBSTRING YEAR".split()},
+}
 _LARGEST_INT = 2**31 - 1
 # Those under which text compares as it does here.
 _OWN_COLLATION = re.compile(r"DATABASE_DEFAULT|(SQL_)?LATIN1_GENERAL\w*_CI_AS")
@@ -98,7 +108,7 @@ class ExpressionParser(TokenReader, ABC):
             within_group = self.sort_keys()
             self.expect(")")
         ignores_nulls = not self.accept("RESPECT", "NULLS") and self.accept("IGNORE", "NULLS")
-        window = self._window() if self.accept("OVER") else None
+        window = self.window() if self.accept("OVER") else None
         return nodes.Call(name, arguments, is_distinct, within_group, ignores_nulls, window)
 
     def primary(self) -> Expression:
@@ -128,6 +138,12 @@ class ExpressionParser(TokenReader, ABC):
             return nodes.Exists(self.enclosed_query())
         if self.accept("CURRENT_TIMESTAMP"):
             return nodes.Call("GETDATE", ())
+        if self.accept("CURRENT_DATE"):
+            return nodes.Cast(nodes.Call("GETDATE", ()), "date", (), None, False)
+        if self.accept("{"):
+            escaped = self._odbc_escape()
+            self.expect("}")
+            return escaped
         if not token.is_name:
             raise self.unexpected("a value")
         parts = self.dotted_name()
@@ -151,9 +167,25 @@ class ExpressionParser(TokenReader, ABC):
         value = self.primary()
         if self.accept("COLLATE") and not _OWN_COLLATION.fullmatch((name := self.name()).upper()):
             raise refusal(f"the collation {name}", "text always ignores case, and never accents")
-        if self.is_at("AT", "TIME", "ZONE"):
-            raise refusal("AT TIME ZONE", "times are in UTC; shift them with DATEADD")
+        while self.accept("AT", "TIME", "ZONE"):
+            if (zone := self.take()).kind != "text" or zone.unquoted.upper() != "UTC":
+                hint = "times are in UTC; shift them with DATEADD"
+                raise refusal("AT TIME ZONE with any zone but 'UTC'", hint)
+            value = nodes.Cast(value, "datetimeoffset", (), None, False)
         return value
+
+    def _odbc_escape(self) -> Expression:
+        """What stands in braces, as query designers write it."""
+        if self.accept_one_of("D", "TS"):
+            return nodes.Cast(self.primary(), "datetime", (), None, False)
+        if not self.accept("FN"):
+            raise refusal(*REFUSED["{"])
+        call = self.call(self.name().upper())
+        if call == nodes.Call("CONCAT", call.arguments) and len(call.arguments) == 2:
+            return Operation("||", call.arguments)  # Unlike T-SQL's, it gives NULL for NULL.
+        if call.name not in _ODBC_FUNCTIONS:
+            raise refusal(f"the ODBC function {call.name[:60]}", "write T-SQL's own function")
+        return call._replace(name=_ODBC_FUNCTIONS[call.name])
 
     def _comparison(self, left: Expression) -> Expression:
         if sign := self.accept_one_of(*_COMPARISONS):
@@ -219,6 +251,8 @@ class ExpressionParser(TokenReader, ABC):
 
     def _type(self) -> tuple[str, tuple[str, ...]]:
         name = "float" if self.accept("DOUBLE", "PRECISION") else self.name().lower()
+        if name in ("char", "character") and self.accept("VARYING"):
+            name = "varchar"
         return name, self.enclosed(lambda: self.take().text.lower()) if self.is_at("(") else ()
 
     def _trim(self) -> nodes.Call:
@@ -229,10 +263,12 @@ class ExpressionParser(TokenReader, ABC):
         self.expect(")")
         return nodes.Call(name, tuple(arguments))
 
-    def _window(self) -> nodes.Window:
+    def window(self) -> nodes.Window:
         if self.peek().is_name:
-            raise refusal("a named window", "write the window out after each OVER")
+            return nodes.Window((), (), "", self.name().lower())
         self.expect("(")
+        is_named = self.peek().is_name and self.peek().keyword not in ("PARTITION", "ROWS", "RANGE")
+        base = self.name().lower() if is_named else ""
         partition = self.listed(self.expression) if self.accept("PARTITION", "BY") else ()
         order, frame = self.sort_keys(), ""
         if unit := self.accept_one_of("ROWS", "RANGE"):
@@ -247,7 +283,7 @@ class ExpressionParser(TokenReader, ABC):
             ):
                 raise invalid(f"the window {frame} ends before it starts")
         self.expect(")")
-        return nodes.Window(partition, order, frame)
+        return nodes.Window(partition, order, frame, base)
 
     def _frame_edge(self, unit: str) -> str:
         if self.accept("CURRENT", "ROW"):

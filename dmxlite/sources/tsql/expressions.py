@@ -35,7 +35,7 @@ def translate(node: nodes.Expression, scope: Scope) -> Value:
 
 def shape(node: nodes.Expression) -> object:
     """What two expressions must share to be the same, and is quick to compare."""
-    return type(node), node[0] if isinstance(node, nodes.Operation | nodes.Call) else ""
+    return type(node), node.operator if isinstance(node, nodes.Operation) else ""
 
 
 def has_aggregate(root: object) -> bool:
@@ -121,6 +121,8 @@ def _cast(node: nodes.Cast, scope: Scope) -> Value:
 
 def _call(call: nodes.Call, scope: Scope) -> Value:
     function = find_function(call.name)
+    if call.window and scope.window_keys:
+        call = call._replace(window=scope.whole_window(call.window))
     _require_form(call, function)
     if function.role is Role.ROW:
         return function.translate(_arguments(call, function, scope))
@@ -172,7 +174,8 @@ def _values(call: nodes.Call, function: Function, scope: Scope) -> list[Value]:
 def _summary(call: nodes.Call, function: Function, arguments: Sequence[Value | bool]) -> Value:
     """The bare call of a function of groups or windows."""
     first = arguments[0] if arguments else None
-    if call.is_distinct and isinstance(first, Value) and call.name not in ("MIN", "MAX"):
+    is_distinct = call.is_distinct or call.name == "APPROX_COUNT_DISTINCT"
+    if is_distinct and isinstance(first, Value) and call.name not in ("MIN", "MAX"):
         arguments = [Value(f"DISTINCT {first.key}", first.type)]
     return function.translate(arguments)
 

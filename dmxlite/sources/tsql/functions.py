@@ -141,6 +141,7 @@ _TEXT = (
     ),
     Function("DATALENGTH(value)", "int", text.data_length),
     Function("FORMAT(value, text [, text])", "nvarchar", formats.formatted),
+    Function("JSON_VALUE(text, text)", "nvarchar", text.json_value),
     Function("LEFT(text, int)", "text", partial(text.with_length, "LEFT", "left($0, $1)")),
     Function("LEN(text)", "int", "length(rtrim($0, ' '))"),
     Function("LOWER(text)", "text", "lower($0)"),
@@ -168,8 +169,9 @@ _NUMBERS = (
     _float("ASIN(float)", "asin($0)"),
     Function("ATAN(float)", "float", "atan($0)"),
     Function("ATN2(float, float)", "float", "atan2($0, $1)"),
+    Function("BINARY_CHECKSUM(value, ...)", "int", partial(numbers.checksum, "BINARY_CHECKSUM")),
     Function("CEILING(number)", _FIRST, partial(numbers.to_whole, "ceil")),
-    Function("CHECKSUM(value)", "int", numbers.checksum),
+    Function("CHECKSUM(value, ...)", "int", partial(numbers.checksum, "CHECKSUM")),
     _float("COS(float)", "cos($0)"),
     _float("COT(float)", "cot($0)"),
     Function("DEGREES(number)", "int for an int, else float", partial(numbers.angle, "degrees")),
@@ -182,7 +184,7 @@ _NUMBERS = (
     Function("PI()", "float", "pi()"),
     _float("POWER(float, float)", "pow($0, $1)"),
     Function("RADIANS(number)", "int for an int, else float", partial(numbers.angle, "radians")),
-    Function("RAND()", "float", "SELECT random()"),  # One number for all rows.
+    Function("RAND([int])", "float", numbers.random_fraction),
     Function("ROUND(number, int [, int])", _FIRST, numbers.rounded),
     Function("SIGN(number)", _FIRST, numbers.sign),
     _float("SIN(float)", "sin($0)"),
@@ -221,7 +223,8 @@ _CHOICES = (
     Function("NULLIF(value, value)", _FIRST, choices.null_if),
 )
 _GROUPS = (
-    Function("AVG(float)", "float", "avg($0)"),
+    Function("APPROX_COUNT_DISTINCT(value)", "bigint", "count($0)"),
+    Function("AVG(number)", "float", aggregates.average),
     Function("COUNT(value)", "int", "count($0)"),
     Function("COUNT_BIG(value)", "bigint", "count($0)"),
     Function("GROUPING(value)", "int", "grouping($0)"),

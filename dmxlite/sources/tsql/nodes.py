@@ -50,6 +50,7 @@ class Window(NamedTuple):
     partition: "tuple[Expression, ...]"
     order: tuple[SortKey, ...]
     frame: str
+    base: str = ""  # The name, in lower case, of a window that it adds to.
 
 
 class Call(NamedTuple):
@@ -169,6 +170,7 @@ class Select(NamedTuple):
     where: Expression | None
     group: tuple[Expression | GroupingSets, ...]
     having: Expression | None
+    windows: tuple[tuple[str, Window], ...] = ()  # With their names in lower case.
 
 
 class SetOperation(NamedTuple):

@@ -7,6 +7,7 @@ from dmxlite.sources.tsql.types import MOST_DIGITS, Family, SqlType, decimal_typ
 from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
 
 NEW_ID = "upper(CAST(uuid() AS VARCHAR))"
+_RANDOM_INT = "floor(random() * 4294967295) - 2147483647"
 
 
 def finite(name: str, template: str, *arguments: Value) -> str:
@@ -82,10 +83,19 @@ def rounded(number: Value, digits: Value, cuts: Value | None = None) -> Value:
     return cast(fill(template, number, places), result)
 
 
-def checksum(value: Value) -> str:
-    if NEW_ID not in value.sql:
-        raise refusal("CHECKSUM of anything but NEWID()")
-    return "floor(random() * 4294967295) - 2147483647"
+def checksum(name: str, *values: Value) -> str:
+    if not any(NEW_ID in value.sql for value in values):
+        raise refusal(f"{name} of anything but NEWID()")
+    return _RANDOM_INT
+
+
+def random_fraction(seed: Value | None = None) -> str:
+    """RAND is one number for all rows, unless each row has a random seed."""
+    if seed is None:
+        return "(SELECT random())"
+    if _RANDOM_INT not in seed.sql:
+        raise refusal("RAND with any seed but CHECKSUM(NEWID())")
+    return "random()"
 
 
 def fixed_text(number: Value, length: Value | None = None, digits: Value | None = None) -> str:

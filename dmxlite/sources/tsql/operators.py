@@ -14,6 +14,7 @@ from dmxlite.sources.tsql.conversions import (
     DAY_ZERO,
     as_condition,
     as_number,
+    as_text,
     coerced,
     highest_type,
     unified,
@@ -121,13 +122,16 @@ def _misfit(operator: str, operands: Sequence[Value], hint: str | None = None) -
 
 
 def _arithmetic(sign: str, left: Value, right: Value) -> Value:
+    has_separator = sign == "+" and any(map(_has_separator, (left, right)))
+    if has_separator:  # A file's column beside it is a code that only looks like a number.
+        left, right = (as_text(side) if side.file_text else side for side in (left, right))
     result = common_type([left.type, right.type])
     if result.is_text and sign == "+":
         first, second = unified([left, right])
         joined = types.NVARCHAR if result.is_unicode else types.VARCHAR
         if isinstance(left.constant, str) and isinstance(right.constant, str):
             return constant(left.constant + right.constant)._replace(type=joined)
-        return Value(f"({first.sql} || {second.sql})", joined)
+        return Value(f"({first.sql} || {second.sql})", joined, has_separator=has_separator)
     if result.is_temporal:
         return _date_arithmetic(sign, left, right)
     if result.family in (Family.NULL, Family.BIT):
@@ -150,6 +154,15 @@ def _arithmetic(sign: str, left: Value, right: Value) -> Value:
         return cast(wide, types.BIGINT)
     # DuckDB's // cuts only a quotient of integers, and unlike its / it refuses zero.
     return Value(f"({left.sql} {'//' if sign == '/' else sign} {right.sql})", result)
+
+
+def _has_separator(value: Value) -> bool:
+    written = value.constant
+    return value.has_separator or (isinstance(written, str) and bool(re.fullmatch(r"\D+", written)))
+
+
+def _concatenation(left: Value, right: Value) -> Value:
+    return _arithmetic("+", as_text(left), as_text(right))
 
 
 def _decimal_result(sign: str, left: SqlType, right: SqlType) -> SqlType:
@@ -211,7 +224,8 @@ def _date_arithmetic(sign: str, left: Value, right: Value) -> Value:
         raise _misfit(sign, [left, right], "use DATEADD or DATEDIFF")
     first, second = (coerced(side, types.DATETIME).sql for side in (left, right))
     span = f"to_microseconds(epoch_us({second}) - epoch_us({DAY_ZERO}))"
-    return Value(within_calendar(f"({first} {sign} {span})"), types.DATETIME)
+    result = types.DATETIME._replace(is_guessed=left.type.is_guessed)
+    return Value(within_calendar(f"({first} {sign} {span})"), result)
 
 
 _HIGHER = "The higher of the two types"
@@ -223,6 +237,7 @@ OPERATORS = {
     "*": Operator("a * b", _HIGHER, partial(_arithmetic, "*")),
     "/": Operator("a / b", f"{_HIGHER}, so `41 / 2` is 20", partial(_arithmetic, "/")),
     "%": Operator("a % b", _HIGHER, partial(_arithmetic, "%")),
+    "||": Operator("a || b", "Both as text, joined", _concatenation),
     "NEGATIVE": Operator("-a", "The type of `a`", _negative),
     "&": Operator("a & b", "A whole number or a bit", partial(_bitwise, "$0 & $1")),
     "|": Operator("a | b", "A whole number or a bit", partial(_bitwise, "$0 | $1")),

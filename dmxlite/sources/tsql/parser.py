@@ -19,6 +19,8 @@ def _not_one_select() -> Error:
 class _Parser(ExpressionParser):
     def statement(self) -> nodes.Statement:
         self._skip_semicolons()
+        if keyword := self.accept_one_of("DECLARE", "SET", "USE"):
+            raise refusal(keyword, "write exactly one SELECT, and give it values as @parameters")
         if self.peek().keyword not in ("SELECT", "WITH", "("):
             raise _not_one_select()
         query = self.query()
@@ -107,7 +109,13 @@ class _Parser(ExpressionParser):
         where = self.expression() if self.accept("WHERE") else None
         group = self._group() if self.accept("GROUP", "BY") else ()
         having = self.expression() if self.accept("HAVING") else None
-        return nodes.Select(is_distinct, top, items, source, where, group, having)
+        windows = self.listed(self._named_window) if self.accept("WINDOW") else ()
+        return nodes.Select(is_distinct, top, items, source, where, group, having, windows)
+
+    def _named_window(self) -> tuple[str, nodes.Window]:
+        name = self.name().lower()
+        self.expect("AS")
+        return name, self.window()
 
     def _selected(self) -> nodes.Selected:
         def is_at_alias() -> bool:
@@ -190,9 +198,23 @@ class _Parser(ExpressionParser):
             call = self.call(".".join([*prefixes, name]).upper())
             return nodes.TableCall(call, self._alias(name))
         alias = self._alias(name)
+        table = nodes.TableName(prefixes[-1] if prefixes else "", name, alias)
+        source = self._sample(table) if self.accept("TABLESAMPLE") else table
         if self._is_at_hint() or self.accept("WITH"):
             self._skip_hints()
-        return nodes.TableName(prefixes[-1] if prefixes else "", name, alias)
+        return source
+
+    def _sample(self, table: nodes.TableName) -> nodes.Derived:
+        """TABLESAMPLE, as the first rows of the shuffled table."""
+        self.accept("SYSTEM")
+        self.expect("(")
+        top = nodes.Top(self.primary(), self.accept_one_of("PERCENT", "ROWS") != "ROWS")
+        self.expect(")")
+        select = nodes.Select(
+            False, top, (nodes.Selected(nodes.Star(""), ""),), table, None, (), None
+        )
+        shuffled = nodes.SortKey(nodes.Call("NEWID", ()), False)
+        return nodes.Derived(nodes.Query((), select, (shuffled,)), table.alias)
 
     def _is_at_hint(self) -> bool:
         return self.is_at("(", "NOLOCK", ")")

@@ -61,6 +61,7 @@ class Translation(Translator):
                 text = FileText(
                     source.table, not column.is_text, partial(select_text, position, column)
                 )
+                column = column._replace(is_guessed=text.is_guessed)
             plain = partial(select_plain, position) if is_text(arrow) else None
             stored = _stored(f"c{position}", column)
             values.append(Value(stored, column, file_text=text, plain_text=plain))
@@ -129,10 +130,14 @@ class Translation(Translator):
 
     def _select(self, select: nodes.Select, query: nodes.Query, outer: Scope) -> Relation:
         scope, clauses = self._rows(select, outer)
-        if select.group or select.having or has_aggregate((select.items, query.order)):
+        if (
+            select.group
+            or select.having
+            or has_aggregate((select.items, select.windows, query.order))
+        ):
             scope, clauses = self._groups(select, scope, clauses)
         window_keys = WindowKeys(self.new_alias())
-        scope = replace(scope, window_keys=window_keys)
+        scope = replace(scope, window_keys=window_keys, named_windows=select.windows)
         names, values = _items(select.items, scope)
         order = [(_sort_column(key, names, values, scope), down) for key, down in query.order]
         relation = projection(names, values, partial(window_keys.from_clause, scope, clauses))

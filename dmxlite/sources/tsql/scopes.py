@@ -137,6 +137,7 @@ class Scope:
     outer: "Scope | None" = None
     groups: Groups | None = None
     window_keys: WindowKeys | None = None  # None where OVER cannot stand.
+    named_windows: tuple[tuple[str, nodes.Window], ...] = ()
 
     def within(self, tables: tuple[AliasedTable, ...]) -> "Scope":
         """The scope of a query inside this one, whose FROM has these tables."""
@@ -146,6 +147,24 @@ class Scope:
     def of_rows(self) -> "Scope":
         """The same names before the rows are grouped."""
         return replace(self, groups=None, window_keys=None)
+
+    def whole_window(self, window: nodes.Window) -> nodes.Window:
+        """The window, with the clauses of the named ones that it adds to."""
+        unused = dict(self.named_windows)
+        if len(unused) < len(self.named_windows):
+            raise invalid("two windows have the same name")
+        while window.base:
+            if not (base := unused.pop(window.base, None)):
+                raise invalid(f"the window {bracket(window.base)} is not defined after WINDOW")
+            if any(own and its for own, its in zip(window[:3], base, strict=False)):
+                raise invalid(f"a window repeats a clause that {bracket(window.base)} has")
+            window = nodes.Window(
+                window.partition or base.partition,
+                window.order or base.order,
+                window.frame or base.frame,
+                base.base,
+            )
+        return window
 
     def column(self, node: nodes.ColumnName) -> Value:
         scope: Scope | None = self

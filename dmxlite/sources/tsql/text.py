@@ -13,6 +13,7 @@ _MATCHES_NOTHING = r"[^\x00-\x{10FFFF}]"
 _WINDOWS_LETTERS = quoted(
     "".join(bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(128, 160))
 )
+_JSON_PATH = re.compile(r'(?:lax +)?(\$(?:\.\w+|\."[^"\\*\0]+"|\[[0-9]{1,9}\])*)')
 _LONGEST_REPEAT = 8000
 _LONGEST_NAME = 128
 _QUOTES = {mark: pair for pair in ("[]", "()", "<>", "{}", "''", '""', "``") for mark in pair}
@@ -148,6 +149,16 @@ def quote_name(text: Value, quote: Value | None = None) -> str:
         f"CASE WHEN length($0) <= {_LONGEST_NAME} THEN $1 || replace($0, $2, $2 || $2) || $2 END"
     )
     return fill(template, text, *map(constant, pair))
+
+
+def json_value(text: Value, path: Value) -> str:
+    """The single value at a path. An object or an array gives NULL."""
+    written = path.written_text("the path of JSON_VALUE")
+    if not (steps := _JSON_PATH.fullmatch(written)):
+        raise refusal(f"the JSON path {written[:60]!r}", "write one such as '$.orders[0].city'")
+    template = f"""CASE WHEN NOT json_valid($0) THEN {failure("cannot read '$0' as JSON")}
+        WHEN json_type($0, $1) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string($0, $1) END"""
+    return fill(template, text, quoted(steps[1]))
 
 
 def data_length(value: Value) -> str:

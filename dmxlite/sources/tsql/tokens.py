@@ -31,9 +31,8 @@ _RESERVED = frozenset(
 # What people write and dmxlite lacks, by its first token: its name, and what to write instead.
 REFUSED = {
     "FOR": ("FOR XML, FOR JSON or FOR SYSTEM_TIME", "to join a group's texts, use STRING_AGG"),
-    "TABLESAMPLE": ("TABLESAMPLE", "write TOP 10 PERCENT ... ORDER BY NEWID()"),
-    "WINDOW": ("a WINDOW clause", "write the window out after each OVER"),
-    "{": ("ODBC escapes in braces", "write T-SQL's own function, or the date in quotes"),
+    "REPEATABLE": ("REPEATABLE", "for the same rows each time, test a key, as in Id % 10 = 0"),
+    "{": ("this ODBC escape in braces", "write T-SQL's own form"),
     "LIMIT": ("LIMIT", "write SELECT TOP 10"),
     "USING": ("USING", "write the join's condition after ON"),
     "NATURAL": ("NATURAL JOIN", "write the join's condition after ON"),
@@ -41,10 +40,9 @@ REFUSED = {
     "ILIKE": ("ILIKE", "LIKE ignores case"),
     "NULLS": ("NULLS FIRST or NULLS LAST", "sort first by IIF(column IS NULL, 1, 0)"),
     "::": ("the operator ::", "write CAST(value AS type)"),
-    "||": ("the operator ||", "join text with + or CONCAT"),
 }
 # These may name a column, but need AS to be an alias.
-_NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", *REFUSED})
+_NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", "TABLESAMPLE", "WINDOW", *REFUSED})
 
 
 class Token(NamedTuple):

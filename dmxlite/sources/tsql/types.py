@@ -51,6 +51,8 @@ class SqlType(NamedTuple):
     precision: int = 0  # The digits of an exact number.
     scale: int = 0  # The digits after the point, of a number or of seconds.
     length: int | None = None  # The characters of text, if a CAST has limited them.
+    # Of a text file's column and what is computed from it, which might be a decimal or a date.
+    is_guessed: bool = False
 
     def __str__(self) -> str:
         if self.name == "decimal":
@@ -133,15 +135,20 @@ BIT, INT, BIGINT, FLOAT = TYPES["bit"], TYPES["int"], TYPES["bigint"], TYPES["fl
 MONEY, TIME, DATE = TYPES["money"], TYPES["time"], TYPES["date"]
 DATETIME, DATETIME2 = TYPES["datetime"], TYPES["datetime2"]
 VARCHAR, NVARCHAR = SqlType("varchar", Family.TEXT), SqlType("nvarchar", Family.TEXT)
+GUID = SqlType("uniqueidentifier", Family.TEXT)
 SYNONYMS = {
     "integer": INT,
     "numeric": TYPES["decimal"],
     "dec": TYPES["decimal"],
     "text": VARCHAR,
     "ntext": NVARCHAR,
+    "character": TYPES["char"],
+    "sysname": TYPES["nvarchar"]._replace(length=128),
+    "uniqueidentifier": GUID,
+    "datetimeoffset": DATETIME2._replace(name="datetimeoffset"),
 }
-REFUSED_TYPES = """binary varbinary image datetimeoffset uniqueidentifier xml sql_variant timestamp
-    rowversion hierarchyid geography geometry""".split()
+REFUSED_TYPES = """binary varbinary image xml sql_variant timestamp rowversion
+    hierarchyid geography geometry""".split()
 _WHOLE_BY_BITS = {8: TYPES["smallint"], 16: TYPES["smallint"], 32: INT, 64: BIGINT}
 
 
@@ -207,7 +214,9 @@ def common_type(types: Iterable[SqlType]) -> SqlType:
     known = {given for given in types if given.family is not Family.NULL}
     if len(known) < 2:
         return known.pop() if known else NULL
-    highest = max(known, key=lambda given: (given.family, given.precision, given.scale))
+    highest = max(
+        known, key=lambda given: (given.family, given.precision, given.scale, given.is_guessed)
+    )
     families = {given.family for given in known}
     if highest.is_text:
         is_unicode = any(given.is_unicode for given in known)

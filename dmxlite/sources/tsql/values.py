@@ -43,6 +43,7 @@ class Value(NamedTuple):
     # For a table's column of text: has it respelt as the numbers or dates that all of its values
     # show it to be, and returns the SQL for that.
     plain_text: Callable[[], str] | None = None
+    has_separator: bool = False  # Whether it was joined with written text such as ', '.
 
     @property
     def is_constant(self) -> bool:
@@ -147,7 +148,7 @@ def failure(message: str, hint: str = "") -> str:
 
     It gives NULL instead if one of them is NULL.
     """
-    text = quoted(FAILURE_MARK + message + (hint and HINT_MARK + hint))
+    text = quoted(FAILURE_MARK + message + HINT_MARK + hint)
     shown = _PLACE.sub(r"' || left(CAST(\g<0> AS VARCHAR), 60) || '", text)
     return f"error({shown})"
 

@@ -155,6 +155,8 @@ form("PI()", ">f", lambda: math.pi)
 
 # Text
 form("({} + {})", "ss>s", operator.add)
+form("({} || {})", "ss>s", operator.add)
+form("JSON_VALUE('[' + CAST({} AS varchar) + ']', '$[0]')", "i>s", str)
 form("CONCAT({}, {})", "si>s", lambda *all: "".join(map(str, present(*all))), True)
 form("CONCAT_WS('-', {}, {})", "ss>s", lambda *all: "-".join(present(*all)), True)
 form("LEN({})", "s>i", lambda s: len(s.rstrip(" ")))

@@ -35,6 +35,7 @@ TYPES = {
 SCHEMA = pa.schema((f"{kind}{number}", TYPES[kind][1]) for kind in TYPES for number in range(3))
 LARGEST = 10**9  # The reference knows nothing of overflow, so rows that come near it are left out.
 NOT_REPEATABLE = {
+    "BINARY_CHECKSUM",
     "CHECKSUM",
     "NEWID",
     "RAND",
