@@ -16,8 +16,9 @@ SAMPLE_LINES = 100
 PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 _YEAR = re.compile(r"1[89]\d\d|20\d\d|2100")
 _WORD = re.compile(r"[(\[].*|(?![#<>\d]).*([^\W\d]|[%°$€£¥]).*|1/\w+")
+_UNIT_WITH_SIGN = re.compile(r"[(\[].*|.*[%°$€£¥/²³µ].*")
 _COMMON_UNIT = re.compile(
-    r"[(\[].*|.*[%°$€£¥/²³µ].*|[kcmn]?[mglsw]|[mk]?wh|[hk]?pa|pp[mb]|deg.*|percent|usd|eur|gbp"
+    rf"{_UNIT_WITH_SIGN.pattern}|[kcmn]?[mglsw]|[mk]?wh|[hk]?pa|pp[mb]|deg.*|percent|usd|eur|gbp"
     r"|(year|month|day|hour|min|minute|second|meter|metre|lb|unit|count)s?|ft|mph|hz|utc|yyyy.*",
     re.IGNORECASE,
 )
@@ -141,6 +142,8 @@ def _holds_units(row: list[str], below: Sample, options: SourceOptions) -> bool:
             return False
     if not words or any(pair in others for cells in below for pair in enumerate(cells)):
         return False
+    if others and len(words) == 1:  # Beside a name, M is more likely a size than metres.
+        return any(map(_UNIT_WITH_SIGN.fullmatch, words))
     is_only_words = len(words) > 1 and not others and len(below) >= _MANY_ROWS
     return is_only_words or any(map(_COMMON_UNIT.fullmatch, words))
 

@@ -1,5 +1,6 @@
 """A workbook's sheets. Cells are spelt as text, so that they are read as those of a CSV file."""
 
+import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -24,6 +25,7 @@ from dmxlite.sources.arrays import is_too_sparse
 from dmxlite.sources.cells import Cells
 from dmxlite.sources.grids import Grid, GridTable, empty_rows
 from dmxlite.sources.headings import SAMPLE_LINES, find_heading
+from dmxlite.sources.layout import ROW_COUNT_LINE
 from dmxlite.sources.notation import Notation, shown_decimal
 from dmxlite.sources.sheet_surveys import DAMAGE, Ranges, Survey, survey_excel, survey_ods
 from dmxlite.sources.tables import Table
@@ -32,6 +34,9 @@ from dmxlite.sources.totals import Footer, footer_of, is_labelled
 
 with needing("excel", "reading a workbook"):
     import python_calamine as calamine
+
+# A name alone in its row may be a case, so a note has a label, or else five words or more.
+_NOTE = re.compile(rf"(?i:sources?|notes?) ?:|\*|(\S+\s+){{4}}\S|{ROW_COUNT_LINE.pattern}")
 
 
 def sheet_table(path: Path, name: str, options: SourceOptions) -> Table:
@@ -149,6 +154,7 @@ class _Sheet(Grid):
         header = sample[top] if heading.has_names else [""] * sheet.width
         body = {row: cells for row, cells in rows.items() if row >= first}
         self.empty_rows = max(rows) + 1 - first - len(body)
+        self._closing_notes = _remove_closing_notes(body)
         merged = sheet.merged_cell_ranges if survey.merged is None else survey.merged
         self._filled, self._unfilled = _fill_merged(body, merged, left)
         texts = (cell for cell in chain(*islice(body.values(), SAMPLE_LINES)) if type(cell) is str)
@@ -186,6 +192,7 @@ class _Sheet(Grid):
     def report(self, monitor: Monitor, label: str) -> None:
         super().report(monitor, label)
         monitor.count(self.notation.options.skip_rows or 0, "row", f"at the top of {label} skipped")
+        monitor.count(self._closing_notes, "line", f"of notes under {label} skipped")
         monitor.count(self._filled, "merged cell", f"of {label} filled with the text or date above")
         monitor.count(self._unfilled, "merged cell", f"of {label} left missing under a number")
 
@@ -198,6 +205,25 @@ def _filled_rows(sheet: calamine.CalamineSheet, skipped: int) -> tuple[dict[int,
     all_rows: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True)
     rows = islice(enumerate(all_rows), skipped, None)
     return {row: cells for row, cells in rows if cells.count("") < len(cells)}, sheet.start[1]
+
+
+def _remove_closing_notes(body: dict[int, list[Any]]) -> int:
+    """Remove the lone cells of text that an empty row sets apart from a table, and count them."""
+    lone: dict[int, str] = {}
+    for row in reversed(body):
+        filled = [cell for cell in body[row] if cell != ""]
+        if len(filled) > 1:
+            break
+        if not isinstance(filled[0], str):
+            return 0
+        lone[row] = filled[0].strip()
+    else:
+        return 0  # The table has one column.
+    starts = [row for row, text in lone.items() if row - 1 not in body and _NOTE.match(text)]
+    notes = [row for row in lone if starts and row >= starts[-1]]
+    for row in notes:
+        del body[row]
+    return len(notes)
 
 
 def _fill_merged(body: dict[int, list[Any]], merged: Ranges, left: int) -> tuple[int, int]:

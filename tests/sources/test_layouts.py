@@ -54,6 +54,8 @@ def read(tmp_path):
         ('Id,Age\n1,30\n2,41\n\n"Ages of two, in years"\nSource: made up\n', NAMED, "2 lines of notes"),
         ("Name\nAl B\n\nCy D\n", {"Name": ["Al B", "Cy D"]}, ""),
         ("Id,Age\n-,(a)\n1,30\n2,41\n", NAMED, "row of units"),
+        ("Name,Size\nAl,M\nBo,41\nCy,38\n", {"Name": ["Al", "Bo", "Cy"], "Size": ["M", "41", "38"]}, ""),
+        ("Name,Size\ntext,(m)\nBo,41\nCy,38\n", {"Name": ["Bo", "Cy"], "Size": [41, 38]}, "row of units"),
         ("Name,Age\nAl,unknown\nBo,41\n", {"Name": ["Al", "Bo"], "Age": ["unknown", "41"]}, ""),
         ("Id,Age\r\n--,---\r\n1,30\r\n2,41\r\n\r\n(2 rows affected)\r\n", NAMED, "row of dashes"),
         ("Id\n1\n\n(1 row affected)\n\nCompletion time: 2020-01-31T10:00:00.1+01:00\n", {"Id": [1]}, "2 lines of notes"),

@@ -73,3 +73,21 @@ def test_sheets_are_tables(tmp_path):
     book.write_text("a,b\n")
     with pytest.raises(OperationalError, match="as a workbook"):
         query(book, "SELECT * FROM Shop")
+
+
+@pytest.mark.parametrize(
+    ("under", "kept", "notes"),
+    [
+        ([["Total", 3], [], ["Source: made up"], ["Rounded"]], [], 2),
+        ([[], ["All of these figures are rounded."], [], ["2020 edition"]], [], 2),
+        ([["Rome"], [], ["(3 rows affected)"]], [("Rome", None)], 1),
+        ([[], ["New York"]], [("New York", None)], 0),
+        ([["Note: no empty row above"]], [("Note: no empty row above", None)], 0),
+    ],
+)
+def test_notes_under_a_table_are_skipped(tmp_path, under, kept, notes):
+    save(tmp_path / "t.xlsx", Data=[["Town", "Shops"], ["Ely", 1], ["Ulm", 2], *under])
+    monitor = Monitor()
+    assert tuples(query(tmp_path, "SELECT * FROM t"), monitor) == [("Ely", 1), ("Ulm", 2), *kept]
+    counts = [int(notice.split()[0]) for notice in monitor.notices if "of notes" in notice]
+    assert sum(counts) == notes
