@@ -231,6 +231,8 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
         names, description = [*source.parts, source.alias], f"table {source.parts[-1]}"
     elif isinstance(source.table, nodes.Call):
         raise BindError("a sub-select cannot read a CALL", span=source.span)
+    elif source.options:
+        raise BindError("a sub-select's table takes no options", span=source.options[0].span)
     else:
         table, table_type = _table(source.table, scope)
         names, description = [source.alias], "the sub-select's table"

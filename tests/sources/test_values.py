@@ -250,3 +250,11 @@ def test_null_words_are_counted_in_any_case_and_names_are_not(tmp_path):
     assert [x for [x] in result] == cells
     found = [notice.partition(" has ")[2].partition(",")[0] for notice in result.notices]
     assert sorted(found) == ["'#N/A' in 1 row", "'NaN' in 1 row", "'n/a' in 2 rows"]
+
+
+def test_options_after_a_table_function_are_refused():
+    inner = "SELECT * FROM TopCount(t, x, 1) WITH (MISSING = '-')"
+    with pytest.raises(dmxlite.ProgrammingError, match="takes no options"):
+        dmxlite.connect().execute(
+            f"SELECT ({inner}) FROM (SELECT * FROM @t) AS a", {"t": pa.table({"x": [1]})}
+        )
