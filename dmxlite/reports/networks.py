@@ -23,9 +23,7 @@ def networks_view(listing: Listing, room: Room) -> Data:
 
 def _unknown(shifts: Shifts) -> Data:
     """The sums that stand for not knowing an input. Where they are its values', only the shares."""
-    is_same = (
-        shifts.unknown_sums.shape == shifts.sums.shape and not shifts.attribute.field.is_continuous
-    )
+    is_same = np.array_equal(shifts.unknown_sums.round(5), shifts.sums.round(5))
     return {
         "shares": shifts.unknown_shares,
         "sums": None if is_same else shifts.unknown_sums.round(5),

@@ -89,24 +89,31 @@ def levels_of(attributes: Attributes, attribute: Attribute) -> list[Level]:
     return levels
 
 
-def unknown_levels(attributes: Attributes, attribute: Attribute) -> tuple[list[Level], Floats]:
+def unknown_levels(listing: Listing, attribute: Attribute) -> tuple[list[Level], Floats]:
     """Return the levels, and their shares, whose predictions average to that without an input.
 
     A missing value would do, but where training had some, a model learns what they stand for.
     Then each state counts by its share of the training cases, and a number stands at its mean.
+    A hidden layer may put a missing or mean value beyond all the others, so there every listed
+    level counts by its share.
     """
-    counts, mean = (
-        attributes.counts_of(attribute.index),
-        attributes.marginals.means[attribute.index],
-    )
-    if not counts[0] and attribute.index < attributes.dense_count:
-        return [Level(attribute.labels[0], 0)], np.ones(1)
+    attributes, index = listing.trained.attributes, attribute.index
+    counts, mean = attributes.counts_of(index), attributes.marginals.means[index : index + 1]
     seen = np.flatnonzero(counts)
+    shares = counts[seen] / counts.sum()
+    if listing.of_type(NodeType.HIDDEN_NODE):
+        if attribute.field.is_continuous and 1 in seen:
+            variance = attributes.marginals.variances[index : index + 1]
+            of_ranges = Ranges(attributes, attribute).shares(mean, variance)[:, 0]
+            shares = np.append(shares[:-1], shares[-1] * of_ranges)
+        return levels_of(attributes, attribute), shares
+    if not counts[0] and index < attributes.dense_count:
+        return [Level(attribute.labels[0], 0)], np.ones(1)
     levels = [
-        Level(attribute.labels[state], state, float(mean) if state else math.nan)
+        Level(attribute.labels[state], state, float(mean[0]) if state else math.nan)
         for state in seen.tolist()
     ]
-    return levels, counts[seen] / counts.sum()
+    return levels, shares
 
 
 def model_attributes(attributes: Attributes) -> pa.Table:

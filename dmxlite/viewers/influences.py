@@ -14,6 +14,7 @@ from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.viewers.attributes import Level, Ranges, levels_of, unknown_levels
+from dmxlite.viewers.listing import Listing
 
 Inputs: TypeAlias = Mapping[int, Level]  # By attribute. The others are unknown.
 _LEAST_PROBABILITY = 1e-300
@@ -26,6 +27,7 @@ INFLUENCES = pa.schema(
 
 def influence_table(
     model: Predictor,
+    listing: Listing,
     target: Attribute,
     sides: tuple[Mask, Mask],
     inputs: Sequence[Attribute],
@@ -48,7 +50,7 @@ def influence_table(
         monitor.check()
         if attribute.index not in fixed:
             levels = levels_of(model.attributes, attribute)
-            unknown, shares = unknown_levels(model.attributes, attribute)
+            unknown, shares = unknown_levels(listing, attribute)
             names += [attribute.name] * len(levels)
             labels += [level.label for level in levels]
             tried = chances([{**fixed, attribute.index: level} for level in levels + unknown])

@@ -61,16 +61,16 @@ def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
         attributes, attribute = listing.trained.attributes, listing.attributes[name]
         levels = levels_of(attributes, attribute)
         rows = [listing.distribution(units[sources[column]])[0] for column in own]
-        unknown, shares = unknown_levels(attributes, attribute)
-        readings = np.array(
-            [_readings(attributes, attribute, row, levels + unknown) for row in rows]
-        )
+        unknown, shares = unknown_levels(listing, attribute)
+        tried = [*levels, *unknown, Level(attribute.labels[0], 0)]
+        readings = np.array([_readings(attributes, attribute, row, tried) for row in rows])
         sums = (weights[:, own] @ readings).T
         if attribute.index < attributes.dense_count:
             # A query that leaves the input out gets what its Missing state adds.
-            biases += (if_missing := sums[len(levels)].copy())
+            biases += (if_missing := sums[-1].copy())
             sums -= if_missing
-        inputs.append(Shifts(attribute, levels, sums[: len(levels)], sums[len(levels) :], shares))
+        of_levels, of_unknown = np.split(sums[:-1], [len(levels)])
+        inputs.append(Shifts(attribute, levels, of_levels, of_unknown, shares))
     return Circuit(
         target=listing.attributes[listing.attribute_name(outputs[0])],
         states=[listing.distribution(node)[-1].attribute_value for node in outputs],

@@ -57,15 +57,23 @@ def test_values_favour_the_outcomes_that_they_make_likelier(algorithm):
         assert scores[value] < 0, value
 
 
-@pytest.mark.parametrize("algorithm", NETWORKS)
-def test_a_value_is_compared_with_the_prediction_without_it(algorithm):
+def test_a_value_is_compared_with_the_prediction_without_it():
     def chance(sex):
         join = "FROM M NATURAL PREDICTION JOIN (SELECT @sex AS Sex) AS t"
         return db.execute(f"SELECT PredictProbability(Y, 1) {join}", {"sex": sex}).fetchone()[0]
 
-    male = scores_of(db := trained(algorithm)).loc["Sex", "M"]
+    male = scores_of(db := trained(NETWORKS[0])).loc["Sex", "M"]
     assert male.NodeProbability1 == pytest.approx(chance("M"))
     assert male.MarginalProbability1 == pytest.approx(chance(None))
+
+
+def test_a_network_compares_a_value_with_the_mix_of_its_inputs_values():
+    db = trained(NETWORKS[1])
+    rows, cases = scores_of(db), db.execute("SELECT Sex FROM M_Structure.CASES").to_pandas()
+    mix = (rows.loc["Sex"].NodeProbability1 * cases.Sex.value_counts(normalize=True)).sum()
+    assert rows.loc["Sex", "M"].MarginalProbability1 == pytest.approx(mix)
+    for name, scores in rows.Scores.groupby("Attributes"):
+        assert scores.min() < 0 < scores.max(), name
 
 
 @pytest.mark.parametrize("algorithm", NETWORKS)
@@ -92,14 +100,15 @@ def test_a_cluster_of_one_whole_number_lies_in_one_range():
     assert (value, share) == ("2 - 3", pytest.approx(1, abs=0.02))
 
 
-def test_on_adult_the_sexes_favour_different_incomes(real_data):
+@pytest.mark.parametrize("algorithm", NETWORKS)
+def test_on_adult_the_sexes_favour_different_incomes(real_data, algorithm):
     rows = pd.read_csv(real_data / "public/adult.csv.gz").head(8000)
     inputs = "sex", "race", "marital_status", "education", "occupation"
     db = dmxlite.connect()
     declared = ", ".join(f"{name} TEXT DISCRETE" for name in inputs)
     db.execute(
         f"CREATE MINING MODEL M (id LONG KEY, {declared}, income TEXT DISCRETE PREDICT) "
-        f"USING {NETWORKS[0]}"
+        f"USING {algorithm}"
     )
     names = ["id", *inputs, "income"]
     db.execute(f"INSERT INTO M ({', '.join(names)}) @rows", {"rows": rows[names]})

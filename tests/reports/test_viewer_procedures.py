@@ -196,7 +196,14 @@ def test_x39_scores_are_the_models_own_predictions(db, model):
     )
     pacific = rows.set_index("Values").loc["Pacific"]
     assert pacific.NodeProbability1 == pytest.approx(chance("31 AS Age, 'Pacific' AS Region"))
-    assert pacific.MarginalProbability1 == pytest.approx(chance("31 AS Age"))
+    without = chance("31 AS Age")
+    if model == "Network":  # With a hidden layer, it is the regions' own mix.
+        cases = table(db, "SELECT Region FROM Mailing.CASES WHERE IsTrainingCase()")
+        shares = cases.Region.value_counts(normalize=True)
+        without = sum(
+            share * chance(f"31 AS Age, '{at}' AS Region") for at, share in shares.items()
+        )
+    assert pacific.MarginalProbability1 == pytest.approx(without)
     assert "Age" not in set(rows.Attributes)
     shifts = np.log(
         rows.NodeProbability1

@@ -55,7 +55,9 @@ def _attribute_scores(arguments: Arguments) -> Rows:
     inputs = [each for each in map(listing.attributes.__getitem__, names) if usable[each.index]]
 
     def compute(monitor: Monitor) -> pa.Table:
-        return influence_table(model, target, sides, inputs, fixed, least_probability, monitor)
+        return influence_table(
+            model, listing, target, sides, inputs, fixed, least_probability, monitor
+        )
 
     return ComputedRows(INFLUENCES, compute)
 
