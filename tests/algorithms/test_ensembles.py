@@ -118,6 +118,13 @@ def test_an_input_that_is_left_out_is_not_taken_for_a_telling_gap(kind):
     assert model.predict("y", {"b": [1]}) == pytest.approx([8 / 4 + 1], abs=0.1)
 
 
+@BOTH
+def test_one_missing_value_does_not_decide_the_answer_for_all_others(kind):
+    frame = pd.DataFrame({"a": np.arange(1000) % 100 / 1, "y": np.arange(1000) % 100 / 1})
+    frame.loc[0, "a"] = None
+    assert kind(frame).predict("y", {"a": [np.nan]}) == pytest.approx([frame["y"].mean()], abs=3)
+
+
 def test_a_regression_forest_ranks_states_by_their_means():
     model = Forest(synthetic_cases(0), "TREE_COUNT = 30, MINIMUM_SUPPORT = 40, INPUT_SHARE = 0.7")
     cases = in_training_order(model)

@@ -14,21 +14,27 @@ from dmxlite.cases.blocks import Block
 from dmxlite.runtime.kernels import kernel
 
 UNKNOWN = 2**16 - 1  # In a bin's place.
+# Fewer missing values than both of these show the trees nothing of what Missing stands for.
+_TELLING_CASES, _TELLING_SHARE = 10, 0.01
 
 
 def mark_unknowns(binned: Binned, inputs: Indices, block: Block) -> bool:
-    """Missing is unknown if the query leaves the input out, or if no training case lacked it.
+    """Missing is unknown if the query leaves the input out, or if too few training cases lacked it.
 
     Returns whether any bin was changed.
     """
-    return _mark(binned, inputs, block.supplied, block.attributes.missing_counts)
+    attributes = block.attributes
+    fewest = min(_TELLING_CASES, _TELLING_SHARE * attributes.marginals.case_count)
+    return _mark(binned, inputs, block.supplied, attributes.missing_counts, float(fewest))
 
 
 @kernel
-def _mark(binned: Binned, inputs: Indices, supplied: Mask, missing_counts: Floats) -> bool:
+def _mark(
+    binned: Binned, inputs: Indices, supplied: Mask, missing_counts: Floats, fewest: float
+) -> bool:
     is_changed = False
     for at, attribute in enumerate(inputs):
-        if not (supplied[attribute] and missing_counts[attribute]):
+        if not (supplied[attribute] and missing_counts[attribute] >= fewest):
             for case in range(binned.shape[1]):
                 if not binned[at, case]:
                     binned[at, case], is_changed = UNKNOWN, True
