@@ -9,6 +9,10 @@ from dmxlite.cases.arrays import Floats, owners_of
 if TYPE_CHECKING:
     from dmxlite.catalog.upgrades import FileArrays
 
+# The mean square of the leaves' variances over their squared mean, which is 1 if they are alike.
+_UNEVEN_LEAVES = 1.5
+_MOST_GROWTH = 0.25
+
 
 def upgrade_trees(model: dict[str, Any], arrays: "FileArrays") -> None:
     """Store each node's probabilities as they were, and mend its formula's limits and variance."""
@@ -27,6 +31,7 @@ def upgrade_trees(model: dict[str, Any], arrays: "FileArrays") -> None:
             mended = _limits(formulas, counts[:, 1], ranges, tree["target"])
             mended["residual_variance"] = _variances(formulas, counts[:, 1], child_counts == 0)
             saved |= {name: arrays.write(values) for name, values in mended.items()}
+            saved["growth"] = _growth(formulas, counts[:, 1] * (child_counts == 0))
 
 
 def _training_ranges(attributes: dict[str, Any], arrays: "FileArrays") -> Floats:
@@ -69,3 +74,17 @@ def _variances(formulas: dict[str, Any], sizes: Floats, is_leaf: Any) -> Floats:
         pooled = formulas["variance"][0] / (sizes[0] + 1)
     least = np.maximum(pooled * 4 / (sizes + 4), 1e-12 * formulas["variance"][0])
     return np.asarray(np.maximum(own, least))
+
+
+def _growth(formulas: dict[str, Any], leaf_sizes: Floats) -> float:
+    """Where a few leaves hold most of the error, errors grow with the estimate within a leaf too.
+
+    The cases are not at hand to say how fast, so it goes by what the formulas leave unexplained.
+    """
+    own = formulas["residual_variance"]
+    unexplained, explained = own @ leaf_sizes, (formulas["variance"] - own) @ leaf_sizes
+    if min(unexplained, explained) <= 0:
+        return 0.0
+    unevenness = (own / unexplained) ** 2 @ leaf_sizes * leaf_sizes.sum()
+    is_uneven = unevenness > _UNEVEN_LEAVES
+    return float(min(_MOST_GROWTH, unevenness * unexplained / explained)) if is_uneven else 0.0

@@ -46,3 +46,17 @@ def test_a_formula_stays_near_the_range_of_the_training_cases():
     assert (formulas.low[0], formulas.high[0]) == pytest.approx(
         (y.min() - margin, y.max() + margin)
     )
+
+
+@pytest.mark.parametrize(
+    ("own", "growth"), [((2, 2), 0), ((0, 4), 2 * 2 / 98), ((0, 100), 0.25)], ids=str
+)
+def test_deviations_grow_with_the_estimate_if_a_few_leaves_hold_the_error(own, growth):
+    """With all of it in one of two leaves, the unevenness is 2."""
+    group = np.arange(192) % 2
+    formulas = upgraded(
+        Trained(pd.DataFrame({"g": group, "y": 50.0 * group})),
+        variance=np.array([725.0, 100, 100]),
+        residual_variance=np.array([725.0, *own]),
+    )
+    assert formulas.growth == pytest.approx(growth)
