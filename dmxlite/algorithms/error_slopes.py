@@ -51,14 +51,13 @@ def fit_error_slopes(
     """For each target, how its errors grow, if they do. `estimate` gives a row for each."""
     if not targets:
         return []
-
-    def of_block(block: Block) -> Floats:
-        return np.array([estimate(block), [block.numbers_of(target) for target in targets]])
-
     count = min(max(_MOST_CELLS // (cases.attributes.dense_count + 1), _FEWEST_CASES), _MOST_CASES)
-    parts = cases[:count].map(of_block, monitor, "measuring errors")
-    estimates, actual = np.concatenate(list(parts), axis=2)
-    return [*map(_fit, estimates, np.abs(estimates - actual))]
+    monitor.check()
+    block = cases[:count].block()
+    return [
+        _fit(estimates, np.abs(estimates - block.numbers_of(target)))
+        for target, estimates in zip(targets, estimate(block), strict=True)
+    ]
 
 
 def _fit(estimates: Floats, errors: Floats) -> ErrorSlope | None:

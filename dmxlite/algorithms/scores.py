@@ -27,7 +27,7 @@ def log_gamma(values: Floats | float) -> Floats:
     x = np.array(values, dtype=np.float64)
     small = x < _STIRLING_FROM
     few = x[small]
-    shifted_by = np.log(math.prod(few + step for step in range(_STIRLING_FROM)))
+    shifted_by = np.log((few[:, None] + np.arange(_STIRLING_FROM)).prod(axis=1))
     x[small] += _STIRLING_FROM
     y = 1 / (x * x)
     series = (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680 - y / 1188)))) / x
@@ -83,14 +83,17 @@ def input_gains(counts: Floats, offsets: Indices, method: ScoreMethod) -> Floats
         return np.zeros(0)
     undivided = counts[offsets[0] : offsets[1]].sum(axis=0)
     seen = np.flatnonzero(_row_sums(counts))
-    counts, owners = counts.take(seen, axis=0), owners_of(offsets)[seen]
+    # The undivided cases are scored with the rest, as one more input that has a single state.
+    counts = np.concatenate([counts.take(seen, axis=0), undivided[None]])
+    owners = np.append(owners_of(offsets)[seen], input_count)
     # Only BDeu's prior depends on the number of parts.
     parts = np.bincount(owners)[owners] if method is ScoreMethod.BDEU else np.ones_like(owners)
     scores = np.empty(len(counts))
     for part_count in np.flatnonzero(np.bincount(parts)).tolist():
         rows = np.flatnonzero(parts == part_count)
         scores[rows] = _scores(counts.take(rows, axis=0), part_count, method)
-    return np.asarray(np.bincount(owners, scores, input_count) - _scores(undivided, 1, method))
+    totals = np.bincount(owners, scores)
+    return np.asarray(totals[:-1] - totals[-1])
 
 
 def _scores(counts: Floats, parts: int, method: ScoreMethod) -> Floats:

@@ -126,11 +126,11 @@ def _with_flags(column: Column, node: nodes.ColumnDefinition | nodes.ColumnUse) 
     regressor = _one_of(node, ("REGRESSOR",))
     if regressor and column.content is not ContentType.CONTINUOUS:
         raise BindError("only a CONTINUOUS column can be a REGRESSOR", span=regressor.span)
-    return replace(
-        column,
-        is_regressor=column.is_regressor or bool(regressor),
-        existence_only=column.existence_only or bool(_one_of(node, ("MODEL_EXISTENCE_ONLY",))),
-    )
+    if regressor:
+        column = replace(column, is_regressor=True)
+    if _one_of(node, ("MODEL_EXISTENCE_ONLY",)):
+        column = replace(column, existence_only=True)
+    return column
 
 
 def _table(definition: nodes.ColumnDefinition, context: Context, for_model: bool) -> Table:

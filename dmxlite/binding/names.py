@@ -1,6 +1,5 @@
 """Finding a column by its name."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from dmxlite.errors import BindError, did_you_mean
@@ -31,4 +30,4 @@ def position_of(name: nodes.Name, known: Sequence[str], owner: str) -> int:
 
 
 def loosely(name: str) -> str:
-    return re.sub("[ _]", "", name.lower())
+    return name.lower().replace(" ", "").replace("_", "")

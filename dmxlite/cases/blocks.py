@@ -50,7 +50,7 @@ class Block:
         values = self.numbers_of(attribute)
         if self.attributes.is_continuous[attribute]:
             return np.asarray(~np.isnan(values), dtype=np.int32)
-        return np.nan_to_num(values).astype(np.int32)
+        return np.fmax(values, 0).astype(np.int32)
 
     def numbers_of(self, attribute: int) -> Floats:
         """A continuous attribute's value in each case."""

@@ -78,7 +78,8 @@ class ModelColumn:
 
     @cached_property
     def renamed(self) -> Column:
-        return replace(self.column, name=self.name)
+        is_aliased = self.name != self.column.name
+        return replace(self.column, name=self.name) if is_aliased else self.column
 
     @property
     def is_attribute(self) -> bool:

@@ -85,11 +85,12 @@ def find_fences(
     """Return the fences that shut a column's wild values out, or None if it has none."""
     if not moments.size:
         return None
-    some = np.sort(np.concatenate([moments.first_values, (moments.low, moments.high)]))
+    some = np.concatenate([moments.first_values, (moments.low, moments.high)])
+    some.sort()
     placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
     context = Explaining() if column.distribution == "LOG_NORMAL" else context
     fences = _fences_in_gap(some, moments.size, placeholders, read, context)
-    if (fences and fences.low > -np.inf) or moments.low not in placeholders:
+    if (fences and fences.low > -np.inf) or moments.low not in placeholders.tolist():
         return fences
     # A long tail above can reach as far from the median as -9999 does, so it is folded away.
     median = some[len(some) // 2]
@@ -110,9 +111,11 @@ def _fences_in_gap(
     A gap among all values is also one among some of them, so most columns are cleared by their
     sample, and are not read again.
     """
-    median = float(some[len(some) // 2])
-    farthest = np.sort(np.abs(some - median))[-int(2 * _PLACEHOLDER_SHARE * len(some)) - 1 :]
-    if not (farthest[1:] > _PLACEHOLDER_WIDTH * farthest[:-1]).any():
+    median = some.item(len(some) // 2)
+    distances = np.abs(some - median)
+    distances.sort()
+    farthest = distances[-int(2 * _PLACEHOLDER_SHARE * len(some)) - 1 :]
+    if not np.count_nonzero(farthest[1:] > _PLACEHOLDER_WIDTH * farthest[:-1]):
         return None
     ranked = _Ranked.of(some, np.ones(len(some), dtype=np.int64), median)
     # These values only estimate the shares, so twice as much is let through.

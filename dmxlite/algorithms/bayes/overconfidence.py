@@ -14,6 +14,7 @@ from dmxlite.cases.blocks import Block, Cases, take_cases
 
 _MOST_CASES = 2**12
 _MOST_CELLS = 2**20
+_MOST_LOG_ODDS = 650.0  # Their odds still add up without overflow.
 
 
 def checking_cases(cases: Cases) -> Block:
@@ -48,9 +49,12 @@ def find_overlap(classifier: Classifier, block: Block) -> float:
     sums, input_counts = add_up(block), add_up.input_counts(block)
     # Everything is taken against the case's own state, whose log odds are then 0.
     own_sums = sums[own + len(states), np.arange(len(own))]
-    is_other = np.arange(len(states))[:, None] != own
-    evidence = (sums[: len(states)] - own_sums) * is_other
-    priors = (np.log(totals[states, None]) - np.log(totals[states] - 1).take(own)) * is_other
+    others = np.arange(len(states) - 1)[:, None]
+    others = others + (others >= own)  # [other state, case]
+    evidence = sums[others, np.arange(len(own))] - own_sums
+    priors = np.log(totals[states]).take(others) - np.log(totals[states] - 1).take(own)
+    if input_counts.min() == input_counts.max():
+        input_counts = input_counts[:1]
 
     def overlap_at(discount: float) -> float:
         """With every input present, equal steps of the discount take off equal shares."""
@@ -58,7 +62,7 @@ def find_overlap(classifier: Classifier, block: Block) -> float:
 
     def log_likelihood(discount: float) -> float:
         logs: Floats = priors + evidence * evidence_share(overlap_at(discount), input_counts)
-        top = logs.max(axis=0)
-        return -float((top + np.log(np.exp(logs - top).sum(axis=0))).sum())
+        odds = np.exp(np.minimum(logs, _MOST_LOG_ODDS, out=logs), out=logs)
+        return -float(np.log(1 + odds.sum(axis=0)).sum())
 
     return overlap_at(best_discount(log_likelihood))

@@ -14,14 +14,16 @@ class _BlasLimit:
     """
 
     def __init__(self) -> None:
-        self._libraries = ThreadpoolController()
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
         self._lock, self._users, self._restore = Lock(), 0, ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._restore.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+                for library in self._libraries:
+                    self._restore.callback(library.set_num_threads, library.num_threads)
+                    library.set_num_threads(1)
             self._users += 1
         try:
             yield
