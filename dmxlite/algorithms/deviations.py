@@ -6,10 +6,13 @@ are far larger than the rest.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dmxlite.algorithms.scoring.expressions import Input, Operator
+from dmxlite.algorithms.scoring.forms import Estimate
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
@@ -78,6 +81,18 @@ def aged(variances: Floats, block: Block, ageings: Sequence[Ageing]) -> Floats:
         return variances
     ages = [(block.numbers_of(index) - latest) / deviation for index, latest, deviation in ageings]
     return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)))
+
+
+def aged_estimate(outcome: Estimate, attributes: Attributes, ageings: Sequence[Ageing]) -> Estimate:
+    """As `deviations.aged` has it."""
+    if not ageings:
+        return outcome
+    ages = []
+    for index, latest, deviation in ageings:
+        date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
+        ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
+    factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
+    return replace(outcome, variance=Operator.MULTIPLY(outcome.variance, factor))
 
 
 def widening_for(errors: Floats, guesses: Floats, distances: Floats) -> Widening:

@@ -86,7 +86,7 @@ def items_for(world, offered, random):
             extras = offered & {"PredictExplanation", "PredictNodeId"}
             items += [f"{each}({name})" for each in sorted(extras) if target is world.targets[0]]
             if target.content != "CONTINUOUS":
-                states = (literal(each[name]) for each in world.probes[:2])
+                states = (literal(each[name]) for each in world.rows[:2])
                 items += [f"PredictProbability({name}, {each}) AS Chance" for each in states]
     if algorithm.finds_clusters:
         items += ["Cluster(), PredictHistogram(Cluster())", "PredictCaseLikelihood() AS Chance"]

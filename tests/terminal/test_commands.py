@@ -182,7 +182,7 @@ def test_mistakes_are_explained(line, expected, ask):
 
 def test_a_sources_tables_and_their_columns_are_described(ask):
     Path("my pets.csv").write_text("Name,Legs\nRex,4\n")
-    Path("notes.txt").touch()
+    Path("notes.md").touch()
     ask("CREATE DATA SOURCE Gone FROM 'nowhere'; CREATE DATA SOURCE Here FROM '.';")
     assert ask(r"\d here").splitlines()[3:-1] == ["my pets"]
     for name in "Here.[my pets]", "MY PETS":

@@ -15,6 +15,7 @@ from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, shar
 from dmxlite.algorithms.clustering.profiles import Profiles
 from dmxlite.algorithms.clustering.samples import split_cases
 from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.deviations import aged, ageings_of
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
@@ -70,8 +71,12 @@ class Clustering(Clusterer, Predictor, Portable):
         attributes, profiles = self.attributes, self._profiles
         figures = profiles.figures(target)
         mixed = self._by_parts(block, lambda part: figures @ self._memberships_for(target, part))
-        continuous = attributes.is_continuous[target]
-        mean, variance = profiles.mixed_moments(target, mixed) if continuous else (None, None)
+        mean = variance = None
+        if attributes.is_continuous[target]:
+            mean, variance = profiles.mixed_moments(target, mixed)
+            variance = aged(
+                variance, block, ageings_of(attributes, target, self.inputs_read(target))
+            )
         return smoothed_prediction(
             mixed[: attributes.state_counts[target]].T,
             attributes.marginals.case_count,

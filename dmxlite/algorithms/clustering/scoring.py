@@ -8,6 +8,7 @@ from dmxlite.algorithms.clustering.histograms import HistogramTerm
 from dmxlite.algorithms.clustering.kernels import FARTHEST
 from dmxlite.algorithms.clustering.mixture import Scorer
 from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.deviations import aged_estimate, ageings_of
 from dmxlite.algorithms.model import cluster_caption
 from dmxlite.algorithms.scoring.building import (
     Sums,
@@ -40,7 +41,10 @@ def scorings_of(
         else:
             shares = define_shares(sums, definitions)
         if attributes.is_continuous[target]:
-            return formula(_estimate(profiles, target, shares, definitions))
+            inputs = cast(HistogramTerm, predicting.terms[0]).histograms.chosen
+            ageings = ageings_of(attributes, target, inputs[attributes.inputs_for(target)[inputs]])
+            estimate = _estimate(profiles, target, shares, definitions)
+            return formula(aged_estimate(estimate, attributes, ageings))
         field, case_count = attributes.dense[target], attributes.marginals.case_count
         return mixed_scores(field, case_count, shares, profiles.figures(target), definitions)
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from dmxlite.algorithms.deviations import MOST_AGEING, Ageing
+from dmxlite.algorithms.deviations import Ageing, aged_estimate
 from dmxlite.algorithms.scoring import forms
 from dmxlite.algorithms.scoring.building import describe_targets, fixed_shares, read_states
 from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Input, IsIn, Operator
@@ -22,7 +21,7 @@ def scorings_of(
             return None
         nodes = (
             Node(
-                _aged(_outcome(attributes, tree, node), attributes, ageings[target]),
+                _outcome(attributes, tree, node, ageings[target]),
                 _routes(attributes, tree, node, definitions),
                 float(tree.counts[node].sum()),
                 name,
@@ -70,21 +69,9 @@ def _states(
     return [Route(IsIn(subject, tuple(keys)), child) for child, keys in grouped.items()]
 
 
-def _aged(
-    outcome: Shares | Estimate, attributes: Attributes, ageings: Sequence[Ageing]
+def _outcome(
+    attributes: Attributes, tree: Tree, node: int, ageings: Sequence[Ageing]
 ) -> Shares | Estimate:
-    """As `deviations.aged` has it."""
-    if isinstance(outcome, Shares) or not ageings:
-        return outcome
-    ages = []
-    for index, latest, deviation in ageings:
-        date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
-        ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
-    factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
-    return replace(outcome, variance=Operator.MULTIPLY(outcome.variance, factor))
-
-
-def _outcome(attributes: Attributes, tree: Tree, node: int) -> Shares | Estimate:
     """As `walk.estimate` has it."""
     if not tree.formulas:
         return fixed_shares(tree.probabilities[node], tree.counts[node])
@@ -99,7 +86,9 @@ def _outcome(attributes: Attributes, tree: Tree, node: int) -> Shares | Estimate
         shifts.append(Operator.MULTIPLY(slope, offset))
     total, probability = Sum(formula.mean, tuple(terms)), float(tree.probabilities[node, 1])
     if not terms:
-        return Estimate(total, probability, formula.residual_variance)
+        return aged_estimate(
+            Estimate(total, probability, formula.residual_variance), attributes, ageings
+        )
     low, high = float(formulas.low[node]), float(formulas.high[node])
     free = Operator.CLAMP(Operator.ADD(*shifts), -tree.greatest_shift, tree.greatest_shift)
     held = Operator.CLAMP(total.expression, low, high)
@@ -109,4 +98,4 @@ def _outcome(attributes: Attributes, tree: Tree, node: int) -> Shares | Estimate
         Operator.MULTIPLY(formulas.growth, Operator.MULTIPLY(free, free)),
         Operator.MULTIPLY(held_back, held_back),
     )
-    return Estimate(total, probability, variance, low, high)
+    return aged_estimate(Estimate(total, probability, variance, low, high), attributes, ageings)
