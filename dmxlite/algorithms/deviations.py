@@ -23,7 +23,7 @@ from dmxlite.cases.datatypes import DataType
 MOST_CHECKED = 2**13
 # An exact fit still states this share of the target's variance, which covers rounding.
 LEAST_SHARE = 1e-12
-MOST_AGEING = 10.0
+MOST_AGEING = 3.0
 # To grow with the estimate, a variance must add so much to the log likelihood of the errors.
 _GROWTH_COST = 3.0
 _GROWTHS = np.append(0, 2.0 ** np.arange(-14, 2))
@@ -51,9 +51,10 @@ class Spread(NamedTuple):
 
 
 class Ageing(NamedTuple):
-    """A date input. The world drifts, so a variance grows with the time since its `latest` value.
+    """A date input. The world drifts, so errors grow with the time since its `latest` value.
 
-    It gains its own size for each `deviation` of the training dates, up to `MOST_AGEING` times.
+    As a trend would have it, a stated deviation gains its own size for each `deviation` of the training
+    dates, up to `MOST_AGEING` times.
     """
 
     attribute: int
@@ -80,7 +81,7 @@ def aged(variances: Floats, block: Block, ageings: Sequence[Ageing]) -> Floats:
     if not ageings:
         return variances
     ages = [(block.numbers_of(index) - latest) / deviation for index, latest, deviation in ageings]
-    return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)))
+    return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)) ** 2)
 
 
 def aged_estimate(outcome: Estimate, attributes: Attributes, ageings: Sequence[Ageing]) -> Estimate:
@@ -92,7 +93,9 @@ def aged_estimate(outcome: Estimate, attributes: Attributes, ageings: Sequence[A
         date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
         ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
     factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
-    return replace(outcome, variance=Operator.MULTIPLY(outcome.variance, factor))
+    return replace(
+        outcome, variance=Operator.MULTIPLY(outcome.variance, Operator.MULTIPLY(factor, factor))
+    )
 
 
 def widening_for(errors: Floats, guesses: Floats, distances: Floats) -> Widening:

@@ -111,9 +111,9 @@ def test_deviations_grow_with_the_time_since_training(kind):
     days = np.arange(600)
     y = (days > 300) * 5 + np.random.default_rng(0).normal(size=600)
     frame = pd.DataFrame({"day": pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D"), "y": y})
-    later = frame["day"].max() + pd.to_timedelta([0, 3 * days.std(), 50_000], "D")
+    later = frame["day"].max() + pd.to_timedelta([0, days.std(), 50_000], "D")
     now, soon, never = kind(frame).predict("PredictVariance(y)", {"day": later})
-    assert (soon, never) == pytest.approx((4 * now, 11 * now))
+    assert (soon, never) == pytest.approx((4 * now, 16 * now))
 
 
 @ENSEMBLES

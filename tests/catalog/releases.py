@@ -96,6 +96,9 @@ CREATE MINING MODEL Workdays (Day LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDIC
 INSERT INTO Workdays (Day, Amount) @workdays;
 CREATE MINING MODEL Years (Year DOUBLE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
 INSERT INTO Years (Year, Amount) @years;
+CREATE DATA SOURCE Shelves FROM 'shelves' WITH (SEPARATOR = ';', MISSING = ('?', '-'));
+CREATE MINING STRUCTURE Stock (Id LONG KEY, Units LONG CONTINUOUS);
+INSERT INTO Stock (Id, Units) OPENQUERY(Shelves, 'SELECT * FROM stock');
 """
 _PMML = """<PMML version="4.4" xmlns="http://www.dmg.org/PMML-4_4"><Header/><DataDictionary>
 <DataField name="Colour" optype="categorical" dataType="string"/>
@@ -219,6 +222,8 @@ def write_release(folder):
     documents = {"tree": _PMML.format(_TREE), "centres": _PMML.format(_CENTRES)}
     # The folder that a script runs in is saved, so make it one that says nothing of this machine.
     with chdir(tempfile.gettempdir()):
+        Path("shelves").mkdir(exist_ok=True)
+        Path("shelves", "stock.csv").write_text("Id;Units\n1;5\n2;-\n", "utf-8")
         save_shop(db)
         db.executescript(_MORE, documents | _other_series())
     snapshot = db._catalog.snapshot
@@ -226,7 +231,7 @@ def write_release(folder):
     assert used >= {each.name for each in ALGORITHMS}, "add a model for each new algorithm"
     structures = ", ".join(structure.name for structure in snapshot.structures.values())
     export = {"export": os.fspath(folder / "export.dmb")}
-    db.execute(f"EXPORT MINING STRUCTURE {structures} TO @export", export)
+    db.execute(f"EXPORT MINING STRUCTURE {structures} TO @export WITH DEPENDENCIES", export)
     expected = {query: answers(db, query) for query in _QUERIES}
     lines = (f"{json.dumps(query)}: {json.dumps(rows)}" for query, rows in expected.items())
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")

@@ -25,7 +25,7 @@ EXTRAPOLATING = {"Microsoft_Linear_Regression", ADDED}
 
 @contextmanager
 def added_estimator():
-    estimators = LogisticRegression(C=0.05, max_iter=500), Ridge(alpha=300)
+    estimators = LogisticRegression(C=0.05, max_iter=500), Ridge(alpha=30)
     dmxlite.register_algorithm(ADDED, *(make_pipeline(StandardScaler(), it) for it in estimators))
     yield
     del REGISTERED[ADDED.lower()]
