@@ -233,7 +233,7 @@ def _serve_peer(file: str) -> None:
     from starlette.routing import Route
 
     from dmxlite.server.listening import Listener
-    from dmxlite.server.settings import Settings
+    from dmxlite.server.settings import ServerSettings
 
     pipeline = pickle.loads(Path(file).read_bytes())
     as_input = list if "dictvectorizer" in pipeline.named_steps else pd.DataFrame
@@ -242,7 +242,7 @@ def _serve_peer(file: str) -> None:
         return JSONResponse(pipeline.predict_proba(as_input([await request.json()]))[0, 1])
 
     listener = Listener(
-        Starlette(routes=[Route("/xmla", predict, methods=["POST"])]), Settings(port=0)
+        Starlette(routes=[Route("/xmla", predict, methods=["POST"])]), ServerSettings(port=0)
     )
     print(listener.url, file=sys.stderr, flush=True)
     listener.run()

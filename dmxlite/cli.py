@@ -103,8 +103,8 @@ def _serve(call: Namespace) -> Exit:
 
 def _run(call: Namespace, terminal: Terminal) -> Exit:
     from dmxlite.shell.engine import BackgroundEngine, Engine
-    from dmxlite.shell.session import Session
-    from dmxlite.shell.settings import Settings
+    from dmxlite.shell.session import ShellSession
+    from dmxlite.shell.settings import ShellSettings
 
     interactive = not call.scripts and os.isatty(0)
     # A misspelt last file should fail before the first one has trained for an hour.
@@ -122,11 +122,11 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
         _ = engine.connection  # A catalog or a cluster that cannot be opened is a wrong call.
     if is_new and terminal.messages_on_screen:
         terminal.status(f"started a new catalog in {call.catalog}")
-    settings = Settings(call.format, terminal.messages_on_screen, interactive, raw=call.raw)
+    settings = ShellSettings(call.format, terminal.messages_on_screen, interactive, raw=call.raw)
     parameters = {
         name.removeprefix("@").lower(): parameter_value(text) for name, text in call.param
     }
-    session = Session(engine, terminal, settings, dict(parameters))
+    session = ShellSession(engine, terminal, settings, dict(parameters))
     with closing(engine):
         if interactive:
             from dmxlite.shell.prompt import interact

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from dmxlite.algorithms.parameters import Between
+from dmxlite.algorithms.parameters import SearchRange
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.binding.functions.registry import LIBRARIES
 from dmxlite.binding.procedures import PROCEDURES
@@ -44,7 +44,7 @@ def parameter_table(algorithm):
 
 def range_table():
     def described(search):
-        if not isinstance(search, Between):
+        if not isinstance(search, SearchRange):
             return ", ".join(map(spell, search))
         return f"{spell(search.low)} to {spell(search.high)}" + ", on a log scale" * search.log
 

@@ -90,7 +90,7 @@ DISTRIBUTION_ROW = pa.struct(
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Node:
+class ContentNode:
     """Each field is the column of that name."""
 
     node_unique_name: str
@@ -139,7 +139,7 @@ class Content:
     of_some: Mapping[str, Callable[[Indices], pa.Array]] = field(default_factory=dict)
 
     @staticmethod
-    def of_nodes(nodes: Sequence[Node], **costly: Callable[[], pa.Array]) -> "Content":
+    def of_nodes(nodes: Sequence[ContentNode], **costly: Callable[[], pa.Array]) -> "Content":
         """`costly` builds some columns apart, in place of what the nodes hold."""
 
         def build(name: str) -> pa.Array:

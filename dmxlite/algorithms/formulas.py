@@ -27,7 +27,7 @@ _NAME = re.compile(r"\s*(?:\[((?:[^\]]|\]\])+)\]\s*|([^,\[\]{}\s][^,\[\]{}]*))(?
 
 
 @dataclass(frozen=True)
-class ColumnNames:
+class RegressorNames:
     def read(self, value: Scalar) -> tuple[str, ...]:
         if not isinstance(value, str):
             raise ValueError
@@ -50,7 +50,7 @@ class ColumnNames:
 class RegressorParameters(Parameters):
     force_regressor: Sequence[str] = parameter(
         default="",
-        allowed=ColumnNames(),
+        allowed=RegressorNames(),
         doc="Continuous inputs that every formula keeps, however little they explain.",
         example="[Age]",
     )

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from dmxlite.algorithms.content import Content, Node, NodeType, overall_histogram
+from dmxlite.algorithms.content import Content, ContentNode, NodeType, overall_histogram
 from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
@@ -38,7 +38,7 @@ class Learner(ABC):
         """What was learnt, in a line."""
 
     @abstractmethod
-    def nodes(self, attributes: Attributes, parent: str) -> Iterable[Node]:
+    def nodes(self, attributes: Attributes, parent: str) -> Iterable[ContentNode]:
         """The content below the target's node, whose id is `parent` and starts each of theirs."""
 
     def prediction(self, block: Block, ageings: Sequence[Ageing]) -> Prediction:
@@ -88,7 +88,7 @@ class LearnersModel(Predictor, Generic[_Learner]):
 
     def content(self) -> Content:
         attributes = self.attributes
-        root = Node(
+        root = ContentNode(
             node_unique_name=_ROOT_ID,
             parent_unique_name=None,
             node_type=NodeType.MODEL,
@@ -98,7 +98,7 @@ class LearnersModel(Predictor, Generic[_Learner]):
         nodes = [root]
         for learner in self.learners:
             target = attributes[learner.target]
-            own = Node(
+            own = ContentNode(
                 node_unique_name=f"{_ROOT_ID}{target.index:08x}",
                 parent_unique_name=_ROOT_ID,
                 node_type=NodeType.LEARNER,
@@ -132,9 +132,9 @@ class LearnersModel(Predictor, Generic[_Learner]):
 
 def input_node(
     attributes: Attributes, index: int, parent: str, description: str, score: float = 0
-) -> Node:
+) -> ContentNode:
     attribute = attributes[index]
-    return Node(
+    return ContentNode(
         node_unique_name=f"{parent}0{index:08x}",
         parent_unique_name=parent,
         node_type=NodeType.INPUT_ATTRIBUTE,

@@ -28,7 +28,7 @@ from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.explaining.explainer import Explainer
-    from dmxlite.algorithms.scoring.forms import Baskets, Scoring
+    from dmxlite.algorithms.scoring.forms import RuleSet, Scoring
 
 LOG_OF_LARGEST_FLOAT = 709.0
 
@@ -223,7 +223,7 @@ class Forecaster(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Page:
+class RulePage:
     """Which rules or itemsets to list: filter, then sort, then take `first` to `last` from 0."""
 
     first: int
@@ -237,7 +237,7 @@ class RuleBook(Model):
     """Holds itemsets and rules. Arguments that make no sense raise BindError."""
 
     @abstractmethod
-    def baskets(self) -> "Baskets":
+    def baskets(self) -> "RuleSet":
         """Its items, itemsets and rules in a neutral form."""
 
     @abstractmethod
@@ -245,8 +245,8 @@ class RuleBook(Model):
 
     @abstractmethod
     def list_rules(
-        self, page: Page, least_probability: float, least_importance: float
+        self, page: RulePage, least_probability: float, least_importance: float
     ) -> pa.Table: ...
 
     @abstractmethod
-    def list_itemsets(self, page: Page, least_size: int, least_support: float) -> pa.Table: ...
+    def list_itemsets(self, page: RulePage, least_size: int, least_support: float) -> pa.Table: ...

@@ -71,7 +71,7 @@ class OneOf:
 
 
 @dataclass(frozen=True)
-class Between:
+class SearchRange:
     """A range for tuning to search: of whole numbers, if its ends are."""
 
     low: float
@@ -80,11 +80,11 @@ class Between:
 
 
 # What tuning tries: a range, some choices, or nothing.
-Search: TypeAlias = Between | tuple[int | float | str | None, ...]
+Search: TypeAlias = SearchRange | tuple[int | float | str | None, ...]
 
 
 @dataclass(frozen=True)
-class Parameter:
+class AlgorithmParameter:
     name: str
     default: object
     allowed: Allowed
@@ -106,9 +106,9 @@ class Parameters:
     """An algorithm subclasses this. A field `minimum_support` is DMX's MINIMUM_SUPPORT."""
 
     @classmethod
-    def declared(cls) -> Mapping[str, Parameter]:
+    def declared(cls) -> Mapping[str, AlgorithmParameter]:
         return {
-            each.name.upper(): Parameter(each.name.upper(), each.default, **each.metadata)
+            each.name.upper(): AlgorithmParameter(each.name.upper(), each.default, **each.metadata)
             for each in fields(cls)
         }
 

@@ -20,7 +20,7 @@ class Candidates(Enum):
     INPUT_ONLY = "INPUT_ONLY"
 
 
-class Ranking(Enum):
+class RankBy(Enum):
     PROBABILITY = "$PROBABILITY"
     ADJUSTED = "$ADJUSTEDPROBABILITY"
     SUPPORT = "$SUPPORT"
@@ -31,7 +31,7 @@ class ItemRequest:
     table: TableField
     count: int | None = None  # None: all of them.
     candidates: Candidates = Candidates.EXCLUSIVE
-    ranking: Ranking = Ranking.PROBABILITY
+    ranking: RankBy = RankBy.PROBABILITY
 
     @property
     def field(self) -> Field:
@@ -123,10 +123,10 @@ def rank_items(
     )
 
 
-def _scores(ranking: Ranking, support: Floats, probability: Floats, shares: Floats) -> Floats:
-    if ranking is Ranking.ADJUSTED:
+def _scores(ranking: RankBy, support: Floats, probability: Floats, shares: Floats) -> Floats:
+    if ranking is RankBy.ADJUSTED:
         return adjust(probability, shares)
-    return support if ranking is Ranking.SUPPORT else probability
+    return support if ranking is RankBy.SUPPORT else probability
 
 
 def _held(block: Block, table: TableField) -> tuple[Indices, Indices]:

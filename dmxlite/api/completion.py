@@ -19,7 +19,7 @@ from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import OperationalError
 from dmxlite.execution.content import CONTENT
 from dmxlite.syntax import nodes
-from dmxlite.syntax.cursor import Cursor, read_cursor
+from dmxlite.syntax.cursor import Caret, read_cursor
 from dmxlite.syntax.lexer import is_contextual
 from dmxlite.syntax.lexical import unbracketed
 from dmxlite.syntax.query_printer import format_name
@@ -71,7 +71,7 @@ def _matching(offered: Iterable[Offer], typed: str, start: int) -> list[Completi
 class _Names:
     """The names that fit at one cursor."""
 
-    def __init__(self, cursor: Cursor, context: Context) -> None:
+    def __init__(self, cursor: Caret, context: Context) -> None:
         self._before = cursor.before
         self._rules = cursor.rules
         self._tokens = [*cursor.before, *cursor.after]

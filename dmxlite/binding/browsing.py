@@ -11,7 +11,7 @@ from dmxlite.cases.stored import NestedRows
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.execution.browsing import case_frames
-from dmxlite.execution.content import CONTENT, Nodes
+from dmxlite.execution.content import CONTENT, ContentColumns
 from dmxlite.execution.queries import FrameSource
 from dmxlite.execution.values import Bound, Heading, TableType, column
 from dmxlite.syntax import nodes
@@ -34,7 +34,7 @@ class CasesScope(Scope):
 @dataclass(kw_only=True)
 class ContentScope(Scope):
     model: MiningModel
-    nodes: Nodes
+    nodes: ContentColumns
 
 
 def structure_scope(
@@ -90,7 +90,9 @@ def content_scope(
     model: MiningModel, names: Sequence[nodes.Name | None], span: Span, context: Context
 ) -> ContentScope:
     plain = table_scope(CONTENT, f"the content of {model}", context, names)
-    return ContentScope(**vars(plain), model=model, nodes=Nodes(model, trained(model, span)))
+    return ContentScope(
+        **vars(plain), model=model, nodes=ContentColumns(model, trained(model, span))
+    )
 
 
 def model_content(

@@ -11,7 +11,7 @@ from dmxlite.binding.misorder import check_order
 from dmxlite.binding.queries import bind_rows
 from dmxlite.cases.columns import Column, Table
 from dmxlite.cases.conversion import ConversionError, convert_column
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import MiningModel, Structure, ValueList
 from dmxlite.catalog.snapshot import Snapshot
@@ -87,7 +87,7 @@ def bind_column_values(node: nodes.Insert, context: Context) -> StateRegistratio
     return StateRegistration(context.snapshot, structure, rows, levels)
 
 
-def _levels(structure: Structure, feeds: Mapping[str, Feed], span: Span) -> list[_Level]:
+def _levels(structure: Structure, feeds: Mapping[str, SourceColumn], span: Span) -> list[_Level]:
     fed = [(each, feeds[each.name]) for each in structure.columns if each.name in feeds]
     levels = [_Level(None, {each: feed.position for each, feed in fed if isinstance(each, Column)})]
     for table, feed in fed:

@@ -8,7 +8,7 @@ from dmxlite.binding.columns import bind_columns
 from dmxlite.binding.context import Context
 from dmxlite.cases.columns import ContentType, Table
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
-from dmxlite.cases.store import Holdout, Share
+from dmxlite.cases.store import HoldoutSizes, Share
 from dmxlite.catalog.catalog import Outcome
 from dmxlite.catalog.objects import SourceDefinition, Structure
 from dmxlite.catalog.snapshot import CatalogObject, Snapshot
@@ -74,7 +74,7 @@ def holding_out(structure: Structure, node: nodes.Holdout | None, context: Conte
         raise BindError("a structure with a KEY TIME cannot hold out cases", span=node.span)
     seed = context.whole_value(node.seed, "the seed", -(2**63)) if node.seed else 0
     test, validation = (_share(limits, context) for limits in (node.test, node.validation))
-    holdout = Holdout(test, validation, seed or default_seed(structure.name))
+    holdout = HoldoutSizes(test, validation, seed or default_seed(structure.name))
     return replace(structure, holdout=holdout)
 
 

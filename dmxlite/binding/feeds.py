@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dmxlite.binding.names import ColumnNames
 from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.catalog.objects import Structure
 from dmxlite.errors import BindError, Span, bracket, counted
 from dmxlite.execution.values import Heading, TableType
@@ -30,11 +30,11 @@ def bind_feeds(
     owner: str,
     span: Span,
     needs_keys: bool = True,
-) -> dict[str, Feed]:
+) -> dict[str, SourceColumn]:
     """Columns are bound by position, not by the source's names."""
     check_shape(listed, source, span)
     names = ColumnNames((each.name for each in listable), owner)
-    feeds: dict[str, Feed] = {}
+    feeds: dict[str, SourceColumn] = {}
     for position, (entry, heading) in enumerate(zip(listed, source, strict=True)):
         if entry.name is None:
             continue
@@ -49,7 +49,7 @@ def bind_feeds(
             raise BindError(f"{entry.name} {how}", span=entry.span)
         if declared.name in feeds:
             raise BindError(f"{bracket(declared.name)} is listed twice", span=entry.span)
-        fields: Mapping[str, Feed] = {}
+        fields: Mapping[str, SourceColumn] = {}
         if isinstance(found, Table | ModelTable) and isinstance(declared, Table):
             assert isinstance(heading.type, TableType)
             inner = listable_columns(found.columns, declared.columns)
@@ -61,7 +61,7 @@ def bind_feeds(
                 entry.span,
                 needs_keys,
             )
-        feeds[declared.name] = Feed(
+        feeds[declared.name] = SourceColumn(
             position, {name: feed.position for name, feed in fields.items()}
         )
     for each in map(_declared, listable if needs_keys else ()):
@@ -98,7 +98,7 @@ def _declared(found: _Listable) -> Column | Table:
     return found.column if isinstance(found, ModelColumn) else found
 
 
-def typed_rows(rows: Rows, structure: Structure, feeds: Mapping[str, Feed]) -> Rows:
+def typed_rows(rows: Rows, structure: Structure, feeds: Mapping[str, SourceColumn]) -> Rows:
     expected: dict[ColumnPath, DataType] = {}
     for declared in structure.columns:
         feed = feeds.get(declared.name)

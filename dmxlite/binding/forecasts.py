@@ -11,7 +11,7 @@ from dmxlite.binding.prediction_scope import PredictionScope
 from dmxlite.binding.scopes import Named, Scope
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.layouts import Layout, find_layout
+from dmxlite.cases.layouts import SeriesColumns, find_layout
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.execution.forecasts import NewRows, Outlook, StepTable
 from dmxlite.execution.values import Bound, column
@@ -32,7 +32,7 @@ class ForecastScope(PredictionScope):
         self.calls = dict(self._next_step_calls())
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> SeriesColumns:
         return find_layout(self.model.columns)
 
     def find(self, reference: nodes.Reference) -> Bound | None:
@@ -166,7 +166,7 @@ def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Spa
     return NewRows(layout, source.expecting(columns.expected()), columns.feeds())
 
 
-def _accept_any_times(columns: ColumnMap, layout: Layout) -> None:
+def _accept_any_times(columns: ColumnMap, layout: SeriesColumns) -> None:
     """Times need only order new points, so numbers may stand for dates, and dates for numbers."""
     given = columns.heading(columns.pairs[layout.path(layout.time)]).type
     declared = layout.time.column

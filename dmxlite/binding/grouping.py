@@ -10,7 +10,7 @@ from dmxlite.binding.prediction_scope import PredictionScope
 from dmxlite.binding.scopes import Named, Scope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, Span
-from dmxlite.execution.aggregates import Aggregate, Count, Distinct, Extreme, Sum
+from dmxlite.execution.aggregates import Aggregate, Count, Distinct, ExactSum, Extreme
 from dmxlite.execution.grouping import Grouping
 from dmxlite.execution.values import Bound, column, constant
 from dmxlite.syntax import nodes
@@ -114,7 +114,7 @@ class GroupScope(Scope):
             argument = operand.to_number()
             is_whole = name == "sum" and argument.type is DataType.LONG
             result = DataType.LONG if is_whole else DataType.DOUBLE
-            aggregate = Sum(result, node.span, averaged=name == "avg")
+            aggregate = ExactSum(result, node.span, averaged=name == "avg")
         return Distinct(aggregate) if node.distinct else aggregate, argument, result
 
     def _form(self, node: object) -> Hashable:

@@ -8,7 +8,7 @@ from functools import cached_property
 from dmxlite.binding.names import ColumnNames, loosely, position_of
 from dmxlite.cases.columns import ModelColumn, ModelTable, is_predictable
 from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.execution.values import Heading, TableType
@@ -72,7 +72,7 @@ class ColumnMap:
         mapped = {path[0] for path in self.pairs}
         return [name for name in self._inputs() if name not in mapped]
 
-    def feeds(self) -> tuple[tuple[_Used, Feed], ...]:
+    def feeds(self) -> tuple[tuple[_Used, SourceColumn], ...]:
         """What the model reads. A table counts even if PREDICT_ONLY: its items are not offered."""
         return tuple(
             (used, feed)
@@ -115,12 +115,12 @@ class ColumnMap:
             )
         ]
 
-    def _feed(self, used: _Used) -> Feed | None:
+    def _feed(self, used: _Used) -> SourceColumn | None:
         if not isinstance(used, ModelTable):
-            return Feed(self.pairs[used.name,][0]) if (used.name,) in self.pairs else None
+            return SourceColumn(self.pairs[used.name,][0]) if (used.name,) in self.pairs else None
         paths = {path[1]: source for path, source in self.pairs.items() if path[0] == used.name}
         fields = {name: source[1] for name, source in paths.items()}
-        return Feed(next(iter(paths.values()))[0], fields) if paths else None
+        return SourceColumn(next(iter(paths.values()))[0], fields) if paths else None
 
     def _add(self, path: tuple[str, ...], used: _Used, source_path: ColumnPath, span: Span) -> None:
         name, heading = ".".join(map(bracket, path)), self.heading(source_path)

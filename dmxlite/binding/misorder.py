@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dmxlite.binding.names import loosely
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.errors import BindError, bracket
 from dmxlite.execution.values import Heading, TableType
 from dmxlite.runtime.monitor import Monitor
@@ -24,7 +24,7 @@ class _Misfit(NamedTuple):
 
 def check_order(
     listed: Sequence[nodes.InsertColumn],
-    feeds: Mapping[str, Feed],
+    feeds: Mapping[str, SourceColumn],
     source: Sequence[Heading],
     monitor: Monitor,
     is_repeat: bool = False,
@@ -47,7 +47,9 @@ def check_order(
 
 
 def _misfits(
-    listed: Sequence[nodes.InsertColumn], feeds: Mapping[str, Feed], source: Sequence[Heading]
+    listed: Sequence[nodes.InsertColumn],
+    feeds: Mapping[str, SourceColumn],
+    source: Sequence[Heading],
 ) -> Iterator[_Misfit]:
     offered = [loosely(heading.name) for heading in source]
     positions = {name: position for position, name in enumerate(offered)}
@@ -60,7 +62,7 @@ def _misfits(
         if namesakes and offered[feed.position] not in own:
             wanted[feed.position] = namesakes[0]
         if isinstance(heading.type, TableType):
-            inner = {name: Feed(position, {}) for name, position in feed.fields.items()}
+            inner = {name: SourceColumn(position, {}) for name, position in feed.fields.items()}
             yield from _misfits(entry.nested, inner, heading.type.columns)
     swapped = _in_cycles(wanted)
     for position in wanted:

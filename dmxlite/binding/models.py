@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.algorithms.parameters import Parameter
+from dmxlite.algorithms.parameters import AlgorithmParameter
 from dmxlite.algorithms.registry import algorithm_names, find_algorithm
 from dmxlite.binding.columns import bind_columns, bind_uses, uses_of
 from dmxlite.binding.context import Context, cached_cases
@@ -130,7 +130,7 @@ def _checked_model(
     return replace(model, settings=plain)
 
 
-def _require_vouched(declared: Parameter, value: object) -> None:
+def _require_vouched(declared: AlgorithmParameter, value: object) -> None:
     """An estimator may take any text for a file's name or a URL."""
     listed = declared.search if isinstance(declared.search, tuple) else ()
     if isinstance(value, str) and value not in (declared.default, *listed):

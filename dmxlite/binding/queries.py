@@ -22,7 +22,7 @@ from dmxlite.execution.values import TableType
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.locations import DataSource, open_location
 from dmxlite.sources.notation import Notation
-from dmxlite.sources.rows import Parameters, Rows
+from dmxlite.sources.rows import QueryParameters, Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.sources.text_rows import TextRows
 from dmxlite.syntax import nodes
@@ -66,11 +66,11 @@ def _queried(
     return PlacedRows(source.read_result(rows), node.span)
 
 
-def _parameters(node: nodes.OpenQuery | nodes.OpenRowset, context: Context) -> Parameters:
+def _parameters(node: nodes.OpenQuery | nodes.OpenRowset, context: Context) -> QueryParameters:
     def value(name: str) -> object:
         return context.value(nodes.Parameter(name, span=node.sql.span))
 
-    return Parameters(context.parameters, value)
+    return QueryParameters(context.parameters, value)
 
 
 def _rowset(node: nodes.Parameter, context: Context) -> Rows:

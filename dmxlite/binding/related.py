@@ -5,7 +5,7 @@ from functools import partial
 
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.execution.frames import Frame, Nested, Value
+from dmxlite.execution.frames import Frame, TableColumn, Value
 from dmxlite.execution.relations import Hierarchy
 from dmxlite.execution.values import Bound, Heading, TableType
 
@@ -50,9 +50,9 @@ def with_related_columns(
             return hierarchy.look_up(related[at - 1].column, key, rows.read(0))
         return rows.read(at and at - len(related))
 
-    def evaluate(frame: Frame) -> Nested:
+    def evaluate(frame: Frame) -> TableColumn:
         nested = items.evaluate(frame)
-        return Nested(nested.offsets, Frame.of(nested.rows.length, partial(load, nested.rows)))
+        return TableColumn(nested.offsets, Frame.of(nested.rows.length, partial(load, nested.rows)))
 
     first, *others = items.type.columns
     added = [Heading(each.name, each.column.data_type) for each in related]

@@ -9,7 +9,7 @@ from dmxlite.binding.context import Context
 from dmxlite.binding.expressions import constant_value, item_name
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, Span, counted
-from dmxlite.execution.singletons import Argument, Cell, WrittenRows
+from dmxlite.execution.singletons import Cell, LiteralSlot, WrittenRows
 from dmxlite.execution.values import Heading, TableType, Type
 from dmxlite.syntax import nodes
 
@@ -58,7 +58,7 @@ def _cell(node: nodes.Expression, context: Context, reusable: bool) -> _Typed:
         return _Typed(table, table.table, node.span)
     cell: Cell
     if reusable and isinstance(node, nodes.Literal | nodes.Parameter):
-        value, cell = context.peek(node), Argument(len(context.arguments))
+        value, cell = context.peek(node), LiteralSlot(len(context.arguments))
         context.arguments.append(node)
     else:
         value = cell = constant_value(node, context)

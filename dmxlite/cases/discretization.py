@@ -12,7 +12,7 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.ranks import Ranks
 from dmxlite.cases.stored import Coded, Stored, to_numbers
-from dmxlite.cases.wild import Context, Explaining, find_fences
+from dmxlite.cases.wild import Explaining, WildContext, find_fences
 
 _MIXTURE_SAMPLE = 1000
 _MIXTURE_ROUNDS = 100
@@ -30,7 +30,7 @@ def fit_buckets(
         moments = moments_of(map(to_numbers, read()))
         # All of a structure's models share these buckets, so no other column has a say.
         # Nor are a nested column's keys at hand, any of which may have a scale of its own.
-        context = Explaining() if is_nested else Context()
+        context = Explaining() if is_nested else WildContext()
         fences = find_fences(column, moments, lambda: map(to_numbers, read()), context)
 
     def numbers() -> Iterator[Floats]:

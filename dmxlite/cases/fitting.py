@@ -25,7 +25,7 @@ from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
-from dmxlite.cases.wild import Context, find_fences
+from dmxlite.cases.wild import WildContext, find_fences
 from dmxlite.cases.wild_contexts import CaseContext, RowContext
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
@@ -193,7 +193,7 @@ class _Fitter:
         return map(to_numbers, self._pieces(path))
 
     def _summarise(
-        self, column: ModelColumn, path: _Path, context: Context
+        self, column: ModelColumn, path: _Path, context: WildContext
     ) -> tuple[Numbers, _Tally]:
         """A continuous column's scale and marginals, without its wild values."""
         moments, read = moments_of(self._numbers(path)), partial(self._numbers, path)

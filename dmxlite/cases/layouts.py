@@ -24,7 +24,7 @@ class Points(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SeriesColumns:
     """A table, if there is one, holds the values and either the time or the key."""
 
     time: ModelColumn
@@ -64,7 +64,7 @@ class Layout:
         return Points(keys, to_arrow(read(self.time), range(len(cases))), values)
 
 
-def find_layout(columns: Sequence[ModelColumn | ModelTable]) -> Layout:
+def find_layout(columns: Sequence[ModelColumn | ModelTable]) -> SeriesColumns:
     """Raises BindError if the columns do not describe series."""
     scalars = [each for each in columns if isinstance(each, ModelColumn)]
     tables = [each for each in columns if isinstance(each, ModelTable)]
@@ -94,7 +94,7 @@ def find_layout(columns: Sequence[ModelColumn | ModelTable]) -> Layout:
     values = [each for each in values if each.is_attribute]
     if not any(each.is_target for each in values):
         raise BindError("a time series model needs a CONTINUOUS column to predict", hint=_SHAPES)
-    return Layout(times[0], keys[0] if keys else None, tuple(values), table)
+    return SeriesColumns(times[0], keys[0] if keys else None, tuple(values), table)
 
 
 _SHAPES = (

@@ -17,9 +17,9 @@ from dmxlite.cases.arrays import BYTES_TO_SORT_A_ROW, THREADED_CASES, Mask
 from dmxlite.cases.columns import Column, ContentType, Table
 from dmxlite.cases.ordering import Order, case_order
 from dmxlite.cases.reading import ColumnReader, TableReader
-from dmxlite.cases.runs import Bucket, Runs
+from dmxlite.cases.runs import HashRange, Runs
 from dmxlite.cases.spilled import Writer, writer_like
-from dmxlite.cases.store import CaseStore, Feed, Holdout
+from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
 from dmxlite.cases.stored import Coded, NestedRows, Stored, take
 from dmxlite.errors import DataError, IntegrityError, bracket, counted
 from dmxlite.limits import MOST_TEXT_BYTES
@@ -35,9 +35,9 @@ _BUCKETS_PER_RUN = 2
 
 def load_store(
     columns: Sequence[Column | Table],
-    feeds: Mapping[str, Feed],
+    feeds: Mapping[str, SourceColumn],
     batches: Iterable[pa.RecordBatch],
-    holdout: Holdout,
+    holdout: HoldoutSizes,
     monitor: Monitor,
 ) -> CaseStore:
     """Read all cases. A column with no feed is missing throughout."""
@@ -71,7 +71,7 @@ class _Loader:
     def __init__(
         self,
         columns: Sequence[Column | Table],
-        feeds: Mapping[str, Feed],
+        feeds: Mapping[str, SourceColumn],
         seed: int,
         monitor: Monitor,
     ) -> None:
@@ -123,7 +123,7 @@ class _Loader:
             _checked_size(column, runs.inner_count(at)) for at, column in enumerate(self._columns)
         ]
 
-        def ordered(bucket: Bucket) -> _Cases:
+        def ordered(bucket: HashRange) -> _Cases:
             drafts = [partial(bucket.column, at) for at in range(len(self._columns))]
             return self._ordered(drafts, bucket.source_row)
 
@@ -187,14 +187,14 @@ def _bounded(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.Recor
 
 
 def _reader(
-    column: Column | Table, feed: Feed | None, is_timed: bool
+    column: Column | Table, feed: SourceColumn | None, is_timed: bool
 ) -> ColumnReader | TableReader:
     if isinstance(column, Table):
         return TableReader(column, feed.fields if feed else {}, holds_series=is_timed)
     return ColumnReader(column)
 
 
-def _split(case_count: int, holdout: Holdout, monitor: Monitor) -> tuple[range, range, range]:
+def _split(case_count: int, holdout: HoldoutSizes, monitor: Monitor) -> tuple[range, range, range]:
     if case_count == 0:
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     test_end = holdout.test.of(case_count)

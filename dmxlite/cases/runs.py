@@ -64,7 +64,7 @@ class Runs:
         """How many nested rows, or bytes of text, a column needs room for."""
         return sum(_inner_count(arrays[column]) for arrays in self._arrays)
 
-    def buckets(self, most: int) -> list["Bucket"]:
+    def buckets(self, most: int) -> list["HashRange"]:
         """In order of hash. This ends the adding and starts the reading."""
         data = pa.py_buffer(self._file.mapped())
         self._arrays = [
@@ -75,7 +75,7 @@ class Runs:
         bounds = np.arange(count + 1) * len(_CELL_STARTS) // count
         offsets = np.array([run.cell_offsets[bounds] for run in self._runs]).T.tolist()
         stretches = (list(map(range, starts, stops)) for starts, stops in pairwise(offsets))
-        return [Bucket(self, each) for each in stretches if any(each)]
+        return [HashRange(self, each) for each in stretches if any(each)]
 
     def read(self, column: int, stretches: Sequence[range]) -> pa.Array:
         pairs = zip(self._arrays, stretches, strict=True)
@@ -86,7 +86,7 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Bucket:
+class HashRange:
     """Its cases come run by run."""
 
     runs: Runs

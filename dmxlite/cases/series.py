@@ -10,7 +10,7 @@ from dmxlite.cases.codings import States
 from dmxlite.cases.datatypes import spell
 from dmxlite.cases.encoder import recoding
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.layouts import Layout, Points
+from dmxlite.cases.layouts import Points, SeriesColumns
 from dmxlite.cases.panels import (
     FEWEST_POINTS,
     NO_POINTS,
@@ -52,7 +52,7 @@ class _Rows(NamedTuple):
         return f"series {bracket(self.names.key_label(first_series) or self.names[first_series])}"
 
 
-def encode_series(layout: Layout, sample: Sample, monitor: Monitor) -> Panel:
+def encode_series(layout: SeriesColumns, sample: Sample, monitor: Monitor) -> Panel:
     points = layout.points(sample)
     if not len(points.times):
         raise DataError("no case has a nested row, so there is no series")

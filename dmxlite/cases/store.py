@@ -27,14 +27,14 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Holdout:
+class HoldoutSizes:
     test: Share = Share()
     validation: Share = Share()
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class Feed:
+class SourceColumn:
     """The source column that fills a column; for a table, also the field for each nested one."""
 
     position: int

@@ -41,7 +41,7 @@ _PRIOR_CASES = 2
 _CHANCE = 1e-4
 
 
-class Context:
+class WildContext:
     """What the rest of each case says of a column's far values. By default it says nothing."""
 
     @property
@@ -58,7 +58,7 @@ class Context:
         return True
 
 
-class Explaining(Context):
+class Explaining(WildContext):
     """Takes any far value for a real one, so that only placeholders are wild."""
 
     def explains(self, fences: Fences) -> bool:
@@ -80,7 +80,7 @@ class _Ranked(NamedTuple):
 
 
 def find_fences(
-    column: Column, moments: Moments, read: ReadNumbers, context: Context
+    column: Column, moments: Moments, read: ReadNumbers, context: WildContext
 ) -> Fences | None:
     """Return the fences that shut a column's wild values out, or None if it has none."""
     if not moments.size:
@@ -104,7 +104,7 @@ def find_fences(
 
 
 def _fences_in_gap(
-    some: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: Context
+    some: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: WildContext
 ) -> Fences | None:
     """`some` are a sample of the `size` values and their extremes, in order.
 
@@ -168,7 +168,7 @@ class _Judge:
     size: int
     placeholders: Floats
     has_steps: bool
-    context: Context
+    context: WildContext
 
     def are_placeholders(self, gap: int, stop: int) -> bool:
         values = self.tail.values[gap + 1 : stop]

@@ -11,7 +11,7 @@ from dmxlite.cases.codings import Fences
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.stored import Coded, Stored, to_numbers
-from dmxlite.cases.wild import Context
+from dmxlite.cases.wild import WildContext
 
 # Reads a column of the training cases by its name, in pieces that line up with any other's.
 _ReadColumn: TypeAlias = Callable[[str], Iterator[Stored]]
@@ -22,7 +22,7 @@ _FEWEST_OF_A_KIND = 3
 
 
 @dataclass(frozen=True)
-class CaseContext(Context):
+class CaseContext(WildContext):
     """For a case-level column, among all of the model's `columns`.
 
     An input that reads as Missing still marks its cases, but a target's values are lost to every
@@ -69,7 +69,7 @@ class CaseContext(Context):
 
 
 @dataclass(frozen=True)
-class RowContext(Context):
+class RowContext(WildContext):
     """For a nested column. Its keys may differ in scale, as the prices of milk and cars do."""
 
     column: ModelColumn

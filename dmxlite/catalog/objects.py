@@ -16,7 +16,7 @@ from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.spilled import kept_rows
-from dmxlite.cases.store import CaseStore, Feed, Holdout
+from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
 from dmxlite.cases.stored import NestedRows, Stored
 from dmxlite.errors import DataError, bracket
 from dmxlite.runtime.monitor import Monitor
@@ -36,7 +36,7 @@ class Origin:
 
     statement: str  # Empty if it held a password, and so was not saved.
     folder: Path
-    feeds: Mapping[str, Feed]
+    feeds: Mapping[str, SourceColumn]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class ValueList:
 class Structure:
     name: str
     columns: tuple[Column | Table, ...]
-    holdout: Holdout = field(default_factory=Holdout)
+    holdout: HoldoutSizes = field(default_factory=HoldoutSizes)
     is_session: bool = False
     store: CaseStore | None = None
     origin: Origin | None = None

@@ -33,7 +33,7 @@ _KINDS: dict[str, type[CatalogObject]] = {
 _CONTENT_FIELDS = {"structure": "store", "model": "trained"}
 
 
-class Shelf(Protocol):
+class ObjectFiles(Protocol):
     """Where the files are: a folder or an archive."""
 
     def read(self, file: File) -> bytes | memoryview: ...
@@ -121,7 +121,7 @@ def _holds_password(text: str) -> bool:
 
 
 def restore(
-    entry: Entry, shelf: Shelf, bind_filters: BindFilters, home: Path | None = None
+    entry: Entry, shelf: ObjectFiles, bind_filters: BindFilters, home: Path | None = None
 ) -> CatalogObject:
     """Nothing is read yet. Its name, and a model's structure, are known without reading."""
     restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
@@ -135,7 +135,7 @@ def restore(
 @dataclass(frozen=True)
 class _Loader:
     entry: Entry
-    shelf: Shelf
+    shelf: ObjectFiles
     bind_filters: BindFilters
     home: Path | None
 

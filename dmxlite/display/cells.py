@@ -22,14 +22,14 @@ class Scalar:
 
 
 @dataclass(frozen=True, eq=False)
-class Nested:
+class NestedCells:
     name: str
     columns: list["Column"]
     spans: list[range]  # For each outer row, its rows in `columns`.
     left_out: list[int]  # For each outer row, how many more it has.
 
 
-Column: TypeAlias = Scalar | Nested
+Column: TypeAlias = Scalar | NestedCells
 
 
 class CellReader(NamedTuple):
@@ -59,13 +59,13 @@ class CellReader(NamedTuple):
         cells = [NULL if value is None else spell(value) for value in values]
         return Scalar(name, cells, numeric=spell != self._text)
 
-    def _nested(self, name: str, lists: pa.Array) -> Nested:
+    def _nested(self, name: str, lists: pa.Array) -> NestedCells:
         lengths = [length or 0 for length in lists.value_lengths().to_pylist()]
         if self.most_nested_rows:
             lists = pc.list_slice(lists, 0, self.most_nested_rows)
         shown = [min(length, self.most_nested_rows or length) for length in lengths]
         rows = lists.flatten()
-        return Nested(
+        return NestedCells(
             name,
             self._columns([field.name for field in rows.type], rows.flatten()),
             spans_of(shown),

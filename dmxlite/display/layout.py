@@ -9,24 +9,24 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from dmxlite.display.cells import Column, Nested, Scalar, spans_of
+from dmxlite.display.cells import Column, NestedCells, Scalar, spans_of
 from dmxlite.display.text import width_of, wrapped
 
 _NESTED_GAP = "  "
 _NARROWEST_TEXT = 24
 
 
-class Rules(NamedTuple):
+class RuledLines(NamedTuple):
     gap: str
     line: str
     crossing: str
 
 
-ASCII_RULES = Rules(" | ", "-", "-+-")
-BOX_RULES = Rules(" │ ", "─", "─┼─")
+ASCII_RULES = RuledLines(" | ", "-", "-+-")
+BOX_RULES = RuledLines(" │ ", "─", "─┼─")
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Lines of one width. Each row takes as many of them as its height."""
 
     lines: list[str]
@@ -34,16 +34,16 @@ class Block(NamedTuple):
     width: int
 
 
-class Grid:
+class TextGrid:
     """Columns side by side. A nested table's column names go below its own."""
 
-    def __init__(self, columns: Sequence[Column], rules: Rules) -> None:
+    def __init__(self, columns: Sequence[Column], rules: RuledLines) -> None:
         self._columns = columns
         self._rules = rules
         self._natural = {scalar: _natural_width(scalar) for scalar in _scalars(columns)}
         self._widths = dict(self._natural)
 
-    def widen_to(self, earlier: "Grid") -> None:
+    def widen_to(self, earlier: "TextGrid") -> None:
         for scalar, width in zip(self._widths, earlier._widths.values(), strict=True):
             self._widths[scalar] = max(self._widths[scalar], width)
 
@@ -69,7 +69,7 @@ class Grid:
         widths = map(self._column_width, self._columns)
         return self._rules.crossing.join(self._rules.line * width for width in widths)
 
-    def body(self) -> Block:
+    def body(self) -> TextBlock:
         return _beside([self._body(column) for column in self._columns], self._rules.gap)
 
     def lines(self) -> list[str]:
@@ -85,25 +85,27 @@ class Grid:
         name = min(width_of(column.name), 2 * _NARROWEST_TEXT)
         return max(self._width(column.columns, _NESTED_GAP), name, *notes)
 
-    def _headers(self, columns: Sequence[Column], gap: str) -> Block:
+    def _headers(self, columns: Sequence[Column], gap: str) -> TextBlock:
         return _beside([self._header(column) for column in columns], gap)
 
-    def _header(self, column: Column) -> Block:
+    def _header(self, column: Column) -> TextBlock:
         width = self._column_width(column)
         name = wrapped(column.name, width)
         if isinstance(column, Scalar):
             return _stacked([name], width, column.numeric)
         return _stacked([name + self._headers(column.columns, _NESTED_GAP).lines], width)
 
-    def _body(self, column: Column) -> Block:
+    def _body(self, column: Column) -> TextBlock:
         width = self._column_width(column)
-        if isinstance(column, Nested):
+        if isinstance(column, NestedCells):
             return _stacked(list(self._nested_cells(column)), width)
         if width < self._natural[column]:
             return _stacked([wrapped(cell, width) for cell in column.cells], width)
-        return Block(_padded(column.cells, width, column.numeric), [1] * len(column.cells), width)
+        return TextBlock(
+            _padded(column.cells, width, column.numeric), [1] * len(column.cells), width
+        )
 
-    def _nested_cells(self, column: Nested) -> Iterator[list[str]]:
+    def _nested_cells(self, column: NestedCells) -> Iterator[list[str]]:
         inner = _beside([self._body(child) for child in column.columns], _NESTED_GAP)
         heights = [sum(inner.heights[span.start : span.stop]) for span in column.spans]
         for span, left_out in zip(spans_of(heights), column.left_out, strict=True):
@@ -111,15 +113,17 @@ class Grid:
             yield [*lines, _more(left_out)] if left_out else lines or [""]
 
 
-def panels(columns: Sequence[Column], row_count: int, rules: Rules, width: int) -> list[Grid]:
+def panels(
+    columns: Sequence[Column], row_count: int, rules: RuledLines, width: int
+) -> list[TextGrid]:
     """One grid that fits `width`, or else several, with row numbers and some columns each."""
-    whole = Grid(columns, rules)
+    whole = TextGrid(columns, rules)
     if whole.fit(width):
         return [whole]
     numbers = Scalar("#", [str(row + 1) for row in range(row_count)], numeric=True)
 
     def fits(*group: Column) -> bool:
-        return Grid([numbers, *group], rules).fit(width)
+        return TextGrid([numbers, *group], rules).fit(width)
 
     groups: list[list[Column]] = []
     for column in chain.from_iterable(_divided(column, fits) for column in columns):
@@ -127,27 +131,27 @@ def panels(columns: Sequence[Column], row_count: int, rules: Rules, width: int) 
             groups[-1].append(column)
         else:
             groups.append([column])
-    grids = [Grid([numbers, *group], rules) for group in groups]
+    grids = [TextGrid([numbers, *group], rules) for group in groups]
     for grid in grids:
         grid.fit(width)
     return grids
 
 
 def _without_constants(
-    columns: Sequence[Column], rules: Rules, width: int
-) -> tuple[list[str], Grid] | None:
+    columns: Sequence[Column], rules: RuledLines, width: int
+) -> tuple[list[str], TextGrid] | None:
     """Lines for the columns that never vary and a grid of the others, if that fits `width`."""
     same = [each for each in columns if isinstance(each, Scalar) and len(set(each.cells)) == 1]
     others = [each for each in columns if each not in same]
-    if not (same and others and (grid := Grid(others, rules)).fit(width)):
+    if not (same and others and (grid := TextGrid(others, rules)).fit(width)):
         return None
     facts = ", ".join(f"{each.name}={each.cells[0]}" for each in same)
     return wrapped(f"in each row below: {facts}", width), grid
 
 
 def fitted(
-    columns: Sequence[Column], row_count: int, rules: Rules, width: int
-) -> tuple[list[str], list[Grid]]:
+    columns: Sequence[Column], row_count: int, rules: RuledLines, width: int
+) -> tuple[list[str], list[TextGrid]]:
     """A caption, and as few grids as will show the columns within `width`."""
     grids = panels(columns, row_count, rules, width)
     if len(grids) > 1 and row_count > 1 and (found := _without_constants(columns, rules, width)):
@@ -155,7 +159,7 @@ def fitted(
     return [], grids
 
 
-def record(columns: Sequence[Column], row: int, rules: Rules, width: int) -> list[str]:
+def record(columns: Sequence[Column], row: int, rules: RuledLines, width: int) -> list[str]:
     """One row under a title, with its columns down the page."""
     name_width = min(max(width_of(column.name) for column in columns), max(1, width // 2))
     room = max(1, width - name_width - len(rules.gap))
@@ -164,7 +168,7 @@ def record(columns: Sequence[Column], row: int, rules: Rules, width: int) -> lis
     return [f"row {row + 1:,}", *_beside([names, values], rules.gap).lines]
 
 
-def _value_lines(column: Column, row: int, rules: Rules, width: int) -> list[str]:
+def _value_lines(column: Column, row: int, rules: RuledLines, width: int) -> list[str]:
     if isinstance(column, Scalar):
         return wrapped(column.cells[row], width)
     span, left_out = column.spans[row], column.left_out[row]
@@ -181,7 +185,9 @@ def _part_of(column: Column, rows: range) -> Column:
     spans = column.spans[part]
     inner = range(spans[0].start, spans[-1].stop) if spans else range(0)
     children = [_part_of(child, inner) for child in column.columns]
-    return Nested(column.name, children, spans_of(list(map(len, spans))), column.left_out[part])
+    return NestedCells(
+        column.name, children, spans_of(list(map(len, spans))), column.left_out[part]
+    )
 
 
 def _divided(column: Column, fits: Callable[[Column], bool]) -> list[Column]:
@@ -214,19 +220,19 @@ def _padded(lines: list[str], width: int, to_right: bool) -> list[str]:
     return [pad(line, width + len(line) - width_of(line)) for line in lines]
 
 
-def _stacked(cells: list[list[str]], width: int, to_right: bool = False) -> Block:
+def _stacked(cells: list[list[str]], width: int, to_right: bool = False) -> TextBlock:
     lines = _padded(list(chain.from_iterable(cells)), width, to_right)
-    return Block(lines, [len(cell) for cell in cells], width)
+    return TextBlock(lines, [len(cell) for cell in cells], width)
 
 
-def _beside(blocks: Sequence[Block], gap: str) -> Block:
+def _beside(blocks: Sequence[TextBlock], gap: str) -> TextBlock:
     heights = [max(row) for row in zip(*(block.heights for block in blocks), strict=True)]
     columns = [_stretched(block, heights) for block in blocks]
     width = sum(block.width for block in blocks) + len(gap) * (len(blocks) - 1)
-    return Block([gap.join(parts) for parts in zip(*columns, strict=True)], heights, width)
+    return TextBlock([gap.join(parts) for parts in zip(*columns, strict=True)], heights, width)
 
 
-def _stretched(block: Block, heights: list[int]) -> list[str]:
+def _stretched(block: TextBlock, heights: list[int]) -> list[str]:
     if block.heights == heights:
         return block.lines
     lines: list[str] = []

@@ -45,7 +45,7 @@ class Count(Aggregate):
 
 
 @dataclass(frozen=True)
-class Sum(Aggregate):
+class ExactSum(Aggregate):
     """Adding doubles as they come would round by their order, so add mantissas by exponent."""
 
     result: DataType

@@ -16,7 +16,7 @@ from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore, once_per_store
 from dmxlite.cases.stored import NestedRows, to_arrow, to_numbers
 from dmxlite.execution import queries
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.operators import is_true
 from dmxlite.execution.ordering import sort_order
 from dmxlite.execution.values import Bound
@@ -36,9 +36,9 @@ class CaseBatch:
     def scalar(self, name: str) -> pa.Array:
         return to_arrow(self.store.columns[name], self.rows)
 
-    def table(self, nested: NestedRows, names: Sequence[str]) -> Nested:
+    def table(self, nested: NestedRows, names: Sequence[str]) -> TableColumn:
         offsets, rows = select_lists(nested.offsets, self.rows)
-        return Nested(
+        return TableColumn(
             offsets, Frame.of(len(rows), lambda at: to_arrow(nested.columns[names[at]], rows))
         )
 

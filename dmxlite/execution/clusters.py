@@ -9,8 +9,8 @@ import pyarrow as pa
 from dmxlite.algorithms.model import Clusterer
 from dmxlite.cases.arrays import Floats, Indices, offsets_of, owners_of
 from dmxlite.cases.datatypes import DataType
-from dmxlite.execution.frames import Frame, Nested
-from dmxlite.execution.joins import Scoring
+from dmxlite.execution.frames import Frame, TableColumn
+from dmxlite.execution.joins import PredictionBatch
 from dmxlite.execution.values import Heading, TableType
 
 MEMBERSHIPS = TableType(
@@ -31,24 +31,24 @@ class Clusters:
     def _shown(self) -> pa.Array:
         return pa.array(self.captions)
 
-    def memberships(self, scoring: Scoring) -> Floats:
+    def memberships(self, scoring: PredictionBatch) -> Floats:
         return np.asarray(scoring.once("memberships", self.model.memberships))
 
-    def likeliest(self, scoring: Scoring) -> Indices:
+    def likeliest(self, scoring: PredictionBatch) -> Indices:
         return np.asarray(scoring.once("cluster", self.model.likeliest))
 
-    def caption(self, scoring: Scoring) -> pa.Array:
+    def caption(self, scoring: PredictionBatch) -> pa.Array:
         return self._shown.take(self.likeliest(scoring))
 
-    def node_id(self, scoring: Scoring) -> pa.Array:
+    def node_id(self, scoring: PredictionBatch) -> pa.Array:
         return pa.array(self.model.cluster_ids).take(self.likeliest(scoring))
 
-    def probability(self, scoring: Scoring, cluster: int | None) -> Floats:
+    def probability(self, scoring: PredictionBatch, cluster: int | None) -> Floats:
         """Of one cluster, or of each case's likeliest."""
         memberships = self.memberships(scoring)
         return np.asarray(memberships.max(axis=1) if cluster is None else memberships[:, cluster])
 
-    def histogram(self, scoring: Scoring) -> Nested:
+    def histogram(self, scoring: PredictionBatch) -> TableColumn:
         """Clusters by falling probability; only the case's own where membership is all or none."""
         memberships = self.memberships(scoring)
         ranked = np.argsort(-memberships, axis=1, kind="stable")
@@ -60,4 +60,4 @@ class Clusters:
             pa.array(1 - chances),
             pa.array(chances),
         )
-        return Nested(offsets, Frame.of(len(chances), columns.__getitem__))
+        return TableColumn(offsets, Frame.of(len(chances), columns.__getitem__))

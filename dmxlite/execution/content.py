@@ -29,7 +29,7 @@ CONTENT = TableType.of_arrow(
 )
 
 
-class Nodes:
+class ContentColumns:
     """A model's content with the columns that follow from it, for one query."""
 
     def __init__(self, model: MiningModel, trained: Model) -> None:

@@ -18,7 +18,7 @@ from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.mixing import values_of
 from dmxlite.cases.stored import from_numbers
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.values import Heading, TableType
 
 CONTRIBUTIONS = TableType(
@@ -68,7 +68,7 @@ class Explanations:
             scales[rows] = explainer.scale.value
         return pa.array(scales, pa.string())
 
-    def tables(self, frame: Frame, most_rows: int) -> Nested:
+    def tables(self, frame: Frame, most_rows: int) -> TableColumn:
         """The largest contributions first, whatever their sign. Those of 0 are left out."""
         starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
         parts, total = [_Listed(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
@@ -87,7 +87,7 @@ class Explanations:
             lambda: self._spelt(listed),
             lambda: pa.array(listed.contributions),
         )
-        return Nested(offsets, Frame.of(total, lambda at: columns[at]()))
+        return TableColumn(offsets, Frame.of(total, lambda at: columns[at]()))
 
     def _groups(self, frame: Frame) -> Iterator[tuple[Indices, Indices, Explainer, int]]:
         """The rows that ask the same thing, with their cases."""

@@ -13,12 +13,12 @@ from dmxlite.cases.arrays import Indices
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.layouts import Layout
+from dmxlite.cases.layouts import SeriesColumns
 from dmxlite.cases.panels import NO_POINTS, NewPoints
 from dmxlite.cases.series import encode_new_points
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.cases.stored import count_capped, from_numbers
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.mapped import read_mapped
 from dmxlite.execution.queries import Arguments
 from dmxlite.execution.singletons import WrittenRows
@@ -39,9 +39,9 @@ _STOPPED = "given NULL where the forecast is too uncertain; see INSTABILITY_SENS
 class NewRows:
     """A prediction join's source. Its rows continue the series, so all are read at once."""
 
-    layout: Layout
+    layout: SeriesColumns
     source: Rows
-    feeds: Sequence[tuple[ModelColumn | ModelTable, Feed]]
+    feeds: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
 
     def read(self, model: Forecaster, monitor: Monitor, arguments: Arguments) -> NewPoints:
         batches = list(self._batches(monitor, arguments))
@@ -133,7 +133,7 @@ class StepTable:
                 table = table.answering(function, heading.name, answer)
         return table
 
-    def rows(self, outlook: Outlook) -> Nested:
+    def rows(self, outlook: Outlook) -> TableColumn:
         panel = self.model.panel
         series = [panel.names.of_column(position) for _, position in self.columns]
         keys = np.repeat(np.arange(panel.names.key_count), len(self.steps))

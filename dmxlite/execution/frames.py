@@ -76,15 +76,15 @@ class Frame:
 
 
 @dataclass(slots=True)
-class Nested:
+class TableColumn:
     """A column of tables. The keys of `rows` are the positions of the table's columns."""
 
     offsets: Indices
     rows: Frame
 
-    def take(self, positions: Indices) -> "Nested":
+    def take(self, positions: Indices) -> "TableColumn":
         offsets, rows = select_lists(self.offsets, positions)
-        return Nested(offsets, self.rows.take(rows))
+        return TableColumn(offsets, self.rows.take(rows))
 
     def within(self, outer: Frame) -> Frame:
         """The nested rows, each able to see the row that holds it."""
@@ -92,5 +92,5 @@ class Nested:
         return Frame(inner.whole, inner.length, inner.rows, outer.take(owners_of(self.offsets)))
 
 
-# An Arrow array or a `Nested`; the expression's type says which.
+# An Arrow array or a `TableColumn`; the expression's type says which.
 Value: TypeAlias = Any

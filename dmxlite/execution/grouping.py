@@ -12,7 +12,7 @@ from dmxlite.cases.arrays import Indices, offsets_of, owners_of
 from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.datatypes import DataType
 from dmxlite.execution.aggregates import Aggregate
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.operators import is_true, unsigned_zero, without_case
 from dmxlite.execution.ordering import combinations, sort_order
 from dmxlite.execution.values import Bound
@@ -56,10 +56,10 @@ class Grouping:
                 tallies, waiting = [self._merged(tallies)], 0
         yield self._finish(tallies)[1]
 
-    def of_tables(self, table: Nested, outer: Frame) -> Nested:
+    def of_tables(self, table: TableColumn, outer: Frame) -> TableColumn:
         tally = self._tally(table.within(outer), owners_of(table.offsets))
         owners, groups = self._finish([self._empty(outer.length), tally])
-        return Nested(offsets_of(np.bincount(owners, minlength=outer.length)), groups)
+        return TableColumn(offsets_of(np.bincount(owners, minlength=outer.length)), groups)
 
     def _empty(self, table_count: int) -> _Tally:
         """With no GROUP BY a table is one group, even if it has no rows."""

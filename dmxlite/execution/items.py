@@ -12,8 +12,8 @@ from dmxlite.algorithms.recommendations import ItemRequest, Recommendations
 from dmxlite.cases.arrays import owners_of
 from dmxlite.cases.attributes import Field
 from dmxlite.cases.datatypes import DataType
-from dmxlite.execution.frames import Frame, Nested
-from dmxlite.execution.joins import Scoring
+from dmxlite.execution.frames import Frame, TableColumn
+from dmxlite.execution.joins import PredictionBatch
 from dmxlite.execution.statistics import (
     RANGE_FUNCTIONS,
     STATISTIC_FUNCTIONS,
@@ -25,8 +25,8 @@ from dmxlite.execution.values import Heading, TableType
 
 NODE_ID = Heading("$NODEID", DataType.TEXT)
 _STATISTICS = (Statistic.SUPPORT, Statistic.PROBABILITY, Statistic.ADJUSTED)
-_Ask: TypeAlias = Callable[[Target, Scoring], pa.Array]
-_Load: TypeAlias = Callable[[Scoring, Recommendations], pa.Array]
+_Ask: TypeAlias = Callable[[Target, PredictionBatch], pa.Array]
+_Load: TypeAlias = Callable[[PredictionBatch, Recommendations], pa.Array]
 
 
 class ItemTable:
@@ -63,10 +63,10 @@ class ItemTable:
         for field in fields:
             self._answer_for(field)
 
-    def rows(self, scoring: Scoring) -> Nested:
+    def rows(self, scoring: PredictionBatch) -> TableColumn:
         request, headings = self._request, self.type.columns + self.type.hidden
         items = scoring.once(request, lambda block: self._model.recommend(block, request))
-        return Nested(
+        return TableColumn(
             items.offsets,
             Frame.of(len(items.keys), lambda at: self._loads[headings[at]](scoring, items)),
         )
@@ -89,7 +89,7 @@ class ItemTable:
         self,
         field: Field,
         ask: _Ask,
-        scoring: Scoring,
+        scoring: PredictionBatch,
         items: Recommendations,
         data_type: DataType | None = None,
     ) -> pa.Array:
@@ -100,7 +100,7 @@ class ItemTable:
         parts = [pa.array([], (data_type or field.coding.data_type).arrow)]
         for key, rows in zip(keys, np.split(order, starts[1:]), strict=False):
             # A scoring of its own, so that thousands of predictions are not all kept.
-            own = Scoring(lambda: scoring.block, scoring.monitor)
+            own = PredictionBatch(lambda: scoring.block, scoring.monitor)
             answers = ask(Target(self._model, attributes[key], field), own)
             parts.append(answers.take(cases[rows]))
         return pa.concat_arrays(parts).take(np.argsort(order))

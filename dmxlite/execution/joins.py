@@ -20,7 +20,7 @@ from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.literal_tables import LiteralTables
 from dmxlite.cases.literals import LiteralEncoder, Place
 from dmxlite.cases.reading import is_modest
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.cases.stored import NestedRows, Stored
 from dmxlite.execution import queries
 from dmxlite.execution.frames import Frame, Value
@@ -37,7 +37,7 @@ _CELLS_PER_BATCH = 2**22
 _DOUBLE = pa.float64()
 
 
-class Scoring:
+class PredictionBatch:
     """One batch of cases. What several expressions need is worked out once."""
 
     def __init__(self, encode: Callable[[], Block], monitor: Monitor) -> None:
@@ -64,12 +64,14 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Join:
-    """A frame's keys are the positions of the source's columns, or functions of a `Scoring`."""
+    """A frame's keys are the positions of the source's columns, or functions of the batch."""
 
     attributes: Attributes
     source: Rows
     table: TableType
-    feeds: tuple[tuple[ModelColumn | ModelTable, Feed], ...]  # Nested fields go by model name.
+    feeds: tuple[
+        tuple[ModelColumn | ModelTable, SourceColumn], ...
+    ]  # Nested fields go by model name.
     cells_per_case: int  # The widest thing that the query computes; it bounds a batch.
     notices: tuple[str, ...] = ()
 
@@ -81,12 +83,12 @@ class Join:
             for part in source.sliced(most_rows):
                 encode = partial(self._written_block, part, arguments, first_row, monitor)
                 array = partial(part.array, arguments=arguments)
-                yield self._frame(array, Scoring(encode, monitor), len(part))
+                yield self._frame(array, PredictionBatch(encode, monitor), len(part))
                 first_row += len(part)
             return
         for batch in queries.sliced(source.batches(monitor), most_rows):
             encode = partial(self._block, batch, first_row, monitor)
-            yield self._frame(batch.column, Scoring(encode, monitor), len(batch))
+            yield self._frame(batch.column, PredictionBatch(encode, monitor), len(batch))
             first_row += len(batch)
 
     def remote_frames(self, monitor: Monitor) -> EachFrame | None:
@@ -107,8 +109,10 @@ class Join:
 
         return each_frame
 
-    def _frame(self, array: Callable[[int], pa.Array], scoring: Scoring, length: int) -> Frame:
-        def load(key: int | Callable[[Scoring], Value]) -> Value:
+    def _frame(
+        self, array: Callable[[int], pa.Array], scoring: PredictionBatch, length: int
+    ) -> Frame:
+        def load(key: int | Callable[[PredictionBatch], Value]) -> Value:
             if isinstance(key, int):
                 return from_arrow(array(key), self.table.columns[key])
             return key(scoring)
@@ -120,7 +124,7 @@ class Join:
     ) -> Block:
         """One look at all the doubles is quicker than one at each, until it finds a fault."""
 
-        def read(used: ModelColumn | ModelTable, feed: Feed) -> Stored | NestedRows:
+        def read(used: ModelColumn | ModelTable, feed: SourceColumn) -> Stored | NestedRows:
             values = batch.column(feed.position)
             if isinstance(used, ModelTable):
                 return read_mapped(used, feed, [values], monitor)
@@ -177,7 +181,7 @@ class Join:
         return LiteralTables(blank, {used.name: feed.fields for used, feed in self._table_feeds})
 
     @cached_property
-    def _table_feeds(self) -> list[tuple[ModelTable, Feed]]:
+    def _table_feeds(self) -> list[tuple[ModelTable, SourceColumn]]:
         return [(used, feed) for used, feed in self.feeds if isinstance(used, ModelTable)]
 
     @cached_property

@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from dmxlite.cases.columns import ModelColumn, ModelTable, Table
 from dmxlite.cases.reading import ColumnReader, TableReader
-from dmxlite.cases.store import Feed
+from dmxlite.cases.store import SourceColumn
 from dmxlite.cases.stored import NestedRows, Stored
 from dmxlite.runtime.monitor import Monitor
 
 
 def read_mapped(
-    used: ModelColumn | ModelTable, feed: Feed, parts: Iterable[pa.Array], monitor: Monitor
+    used: ModelColumn | ModelTable, feed: SourceColumn, parts: Iterable[pa.Array], monitor: Monitor
 ) -> Stored | NestedRows:
     """`parts` go end to end. A table has only its mapped columns, under the model's names."""
     reader: ColumnReader | TableReader

@@ -14,8 +14,8 @@ from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import Numbers
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.stored import from_numbers
-from dmxlite.execution.frames import Frame, Nested, Value
-from dmxlite.execution.joins import Scoring
+from dmxlite.execution.frames import Frame, TableColumn, Value
+from dmxlite.execution.joins import PredictionBatch
 from dmxlite.execution.queries import Arguments
 from dmxlite.execution.statistics import Statistic, ranked_states
 from dmxlite.execution.values import Heading, TableType, equal_tables
@@ -49,7 +49,7 @@ class NextSteps:
             .answering("PredictHistogram", state.name, histogram)
         )
 
-    def rows(self, scoring: Scoring) -> Nested:
+    def rows(self, scoring: PredictionBatch) -> TableColumn:
         first, last = self.steps[0], self.steps[-1]
         found: Continuation = scoring.once(
             ("next steps", last), lambda block: self.model.continuation(block, last)
@@ -65,7 +65,7 @@ class NextSteps:
         )
         return equal_tables(len(self.steps), len(found.states), lambda at: loads[at]())
 
-    def _histograms(self, chances: Floats) -> Nested:
+    def _histograms(self, chances: Floats) -> TableColumn:
         """The states by falling probability, then Missing, which is the end."""
         order = ranked_states(chances)
         columns = (
@@ -96,7 +96,7 @@ class DrawnCases:
         offsets, states = self.block.sequences
         places = places_in(offsets)
         columns = _as_keys(places, sequence.key_type), sequence.coding.shown.take(states)
-        return Nested(offsets, Frame.of(len(states), columns.__getitem__))
+        return TableColumn(offsets, Frame.of(len(states), columns.__getitem__))
 
 
 def sample_frames(model: Sequencer, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:

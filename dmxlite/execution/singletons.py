@@ -16,13 +16,13 @@ from dmxlite.sources.rows import Rows
 
 
 @dataclass(frozen=True, slots=True)
-class Argument:
+class LiteralSlot:
     """A value that each run of the plan supplies."""
 
     position: int
 
 
-Cell: TypeAlias = "Scalar | Argument | WrittenRows"
+Cell: TypeAlias = "Scalar | LiteralSlot | WrittenRows"
 
 
 class WrittenRows(Rows):
@@ -61,7 +61,7 @@ def rows_in(cell: Cell, arguments: Arguments) -> list[list[Cell]]:
 
 
 def _filled(cells: Sequence[Cell], arguments: Arguments) -> list[Cell]:
-    return [arguments[cell.position] if type(cell) is Argument else cell for cell in cells]
+    return [arguments[cell.position] if type(cell) is LiteralSlot else cell for cell in cells]
 
 
 def _array(

@@ -14,8 +14,8 @@ from dmxlite.cases.attributes import Field
 from dmxlite.cases.codings import UNSEEN, Buckets, Coding, Existence, Numbers
 from dmxlite.cases.datatypes import DataType, Scalar, state_key
 from dmxlite.cases.stored import count_capped, from_numbers
-from dmxlite.execution.frames import Frame, Nested
-from dmxlite.execution.joins import Scoring
+from dmxlite.execution.frames import Frame, TableColumn
+from dmxlite.execution.joins import PredictionBatch
 from dmxlite.execution.values import Bound, Constant, Heading, TableType, equal_tables
 
 RANGE_FUNCTIONS = ("RangeMin", "RangeMid", "RangeMax")
@@ -52,7 +52,7 @@ class Target:
     field: Field
     if_known: bool = False  # Its probabilities are given that it is known.
 
-    def prediction(self, scoring: Scoring) -> Prediction:
+    def prediction(self, scoring: PredictionBatch) -> Prediction:
         attributes = self.model.attributes
         if self.field.is_target:
             prediction = scoring.prediction(self.model, self.index)
@@ -60,19 +60,23 @@ class Target:
             prediction = marginal_prediction(attributes, self.index, len(scoring.block))
         return given_known(prediction, attributes, self.index) if self.if_known else prediction
 
-    def likeliest(self, scoring: Scoring, with_missing: bool = False) -> Indices:
+    def likeliest(self, scoring: PredictionBatch, with_missing: bool = False) -> Indices:
         prediction = self.prediction(scoring)
         question = "likeliest", self.index, with_missing
         return np.asarray(scoring.once(question, lambda _: prediction.likeliest(with_missing)))
 
-    def value(self, scoring: Scoring, with_missing: bool = False) -> pa.Array:
+    def value(self, scoring: PredictionBatch, with_missing: bool = False) -> pa.Array:
         prediction = self.prediction(scoring)
         if prediction.mean is not None and not with_missing:
             return from_numbers(self._means(scoring), self.field.coding.data_type)
         return self._shown(scoring, self.likeliest(scoring, with_missing), None)
 
     def statistic(
-        self, scoring: Scoring, statistic: Statistic, states: Indices, cases: Indices | None = None
+        self,
+        scoring: PredictionBatch,
+        statistic: Statistic,
+        states: Indices,
+        cases: Indices | None = None,
     ) -> pa.Array:
         """For pairs of a case and a state; `cases` defaults to all. An unseen state gives 0."""
         prediction = self.prediction(scoring)
@@ -82,11 +86,11 @@ class Target:
         return pa.array(np.where(states == UNSEEN, 0.0, values))
 
     def of_likeliest(
-        self, scoring: Scoring, statistic: Statistic, with_missing: bool = False
+        self, scoring: PredictionBatch, statistic: Statistic, with_missing: bool = False
     ) -> pa.Array:
         return self.statistic(scoring, statistic, self.likeliest(scoring, with_missing))
 
-    def bucket_range(self, scoring: Scoring, part: int) -> pa.Array:
+    def bucket_range(self, scoring: PredictionBatch, part: int) -> pa.Array:
         """One of `bucket_ranges`, for the predicted bucket."""
         return bucket_ranges(self.field.coding)[part].take(self.likeliest(scoring))
 
@@ -105,7 +109,7 @@ class Target:
             return 0 if state is None or state_key(state) == "missing" else 1
         return 0 if isinstance(coding, Numbers) else coding.code(state)
 
-    def node_ids(self, scoring: Scoring) -> pa.Array:
+    def node_ids(self, scoring: PredictionBatch) -> pa.Array:
         prediction = self.prediction(scoring)
         if prediction.node_ids is None:
             return pa.nulls(len(scoring.block), pa.string())
@@ -120,7 +124,7 @@ class Target:
             table = table.answering(function, name, statistic.heading)
         return with_ranges(table, self.field.coding)
 
-    def histogram(self, scoring: Scoring) -> Nested:
+    def histogram(self, scoring: PredictionBatch) -> TableColumn:
         """The states by falling probability, then Missing."""
         prediction = self.prediction(scoring)
         case_count, state_count = len(scoring.block), prediction.probability.shape[1]
@@ -138,7 +142,7 @@ class Target:
 
         return equal_tables(state_count, case_count, load)
 
-    def _means(self, scoring: Scoring) -> Floats:
+    def _means(self, scoring: PredictionBatch) -> Floats:
         """For showing in the column's own type."""
         means, data_type = self.prediction(scoring).mean, self.field.coding.data_type
         assert means is not None
@@ -148,7 +152,7 @@ class Target:
         )
         return means
 
-    def _shown(self, scoring: Scoring, states: Indices, cases: Indices | None) -> pa.Array:
+    def _shown(self, scoring: PredictionBatch, states: Indices, cases: Indices | None) -> pa.Array:
         coding = self.field.coding
         if not isinstance(coding, Numbers):
             return coding.shown.take(states)

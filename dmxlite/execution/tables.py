@@ -19,7 +19,7 @@ from dmxlite.cases.arrays import (
 )
 from dmxlite.cases.stored import to_numbers
 from dmxlite.errors import DataError
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.grouping import Grouping
 from dmxlite.execution.operators import is_true, without_case
 from dmxlite.execution.ordering import first_of_each
@@ -50,10 +50,10 @@ class Cutoff(Enum):
     PERCENT = auto()
 
 
-def sub_select(table: Nested, outer: Frame, clauses: Clauses) -> Nested:
+def sub_select(table: TableColumn, outer: Frame, clauses: Clauses) -> TableColumn:
     if clauses.grouping:
         table = clauses.grouping.of_tables(table, outer)
-    chosen = Nested(table.offsets, table.within(outer))
+    chosen = TableColumn(table.offsets, table.within(outer))
     if clauses.where:
         chosen = _keeping(chosen, is_true(clauses.where.evaluate(chosen.rows)))
     if clauses.order_by:
@@ -65,14 +65,14 @@ def sub_select(table: Nested, outer: Frame, clauses: Clauses) -> Nested:
     if clauses.top is not None:
         chosen = _keeping(chosen, places_in(chosen.offsets) < clauses.top)
     rows = chosen.rows
-    return Nested(
+    return TableColumn(
         chosen.offsets, Frame.of(rows.length, lambda at: clauses.items[at].evaluate(rows))
     )
 
 
 def leading_rows(
-    table: Nested, outer: Frame, rank: Bound, descending: bool, cutoff: Cutoff, limits: Floats
-) -> Nested:
+    table: TableColumn, outer: Frame, rank: Bound, descending: bool, cutoff: Cutoff, limits: Floats
+) -> TableColumn:
     """TopCount and its kin, with a limit for each table. Rows whose rank is NULL come last."""
     ranks = rank.evaluate(table.within(outer))
     order = _order_within(table.offsets, [_as_costs(ranks, descending)])
@@ -80,8 +80,8 @@ def leading_rows(
         counts = np.fmax(np.minimum(np.floor(limits), np.diff(table.offsets)), 0).astype(np.int64)
         offsets = offsets_of(counts)
         places = np.repeat(table.offsets[:-1] - offsets[:-1], counts) + np.arange(offsets[-1])
-        return Nested(offsets, table.rows.take(order[places]))
-    ordered, owners = Nested(table.offsets, table.rows.take(order)), owners_of(table.offsets)
+        return TableColumn(offsets, table.rows.take(order[places]))
+    ordered, owners = TableColumn(table.offsets, table.rows.take(order)), owners_of(table.offsets)
     amounts = np.nan_to_num(to_numbers(ranks))[order]
     if np.abs(amounts).max(initial=0) > LARGEST_NUMBER:
         raise DataError(f"a rank above {LARGEST_NUMBER} is too large to add up")
@@ -136,14 +136,14 @@ def _order_within(offsets: Indices, costs: Sequence[Floats]) -> Indices:
     return order
 
 
-def _keeping(table: Nested, kept: Mask) -> Nested:
-    return Nested(offsets_after(table.offsets, kept), table.rows.take(np.flatnonzero(kept)))
+def _keeping(table: TableColumn, kept: Mask) -> TableColumn:
+    return TableColumn(offsets_after(table.offsets, kept), table.rows.take(np.flatnonzero(kept)))
 
 
-def _sorted(table: Nested, keys: Sequence[tuple[pa.Array, bool]]) -> Nested:
+def _sorted(table: TableColumn, keys: Sequence[tuple[pa.Array, bool]]) -> TableColumn:
     costs = []
     for values, descending in keys:
         if values.null_count and not descending:
             costs.append(to_numbers(pc.is_valid(values)))
         costs.append(_as_costs(values, descending))
-    return Nested(table.offsets, table.rows.take(_order_within(table.offsets, costs)))
+    return TableColumn(table.offsets, table.rows.take(_order_within(table.offsets, costs)))

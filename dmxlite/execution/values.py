@@ -11,7 +11,7 @@ import pyarrow as pa
 from dmxlite.cases.arrays import lengths_of, offsets_of
 from dmxlite.cases.conversion import ConversionError, convert_column, without_nan
 from dmxlite.cases.datatypes import DataType, Scalar
-from dmxlite.execution.frames import Frame, Nested, Value
+from dmxlite.execution.frames import Frame, TableColumn, Value
 from dmxlite.limits import MOST_TEXT_BYTES
 from dmxlite.serializing import is_table
 
@@ -122,7 +122,7 @@ def from_arrow(values: pa.Array, heading: Heading) -> Value:
     """A source's column in the Arrow type that DMX uses for it."""
     if isinstance(heading.type, TableType):
         lengths, rows = lengths_of(values), values.flatten()
-        return Nested(
+        return TableColumn(
             offsets_of(lengths), frame_of(rows.flatten().__getitem__, len(rows), heading.type)
         )
     if values.type == heading.type.arrow:
@@ -141,9 +141,11 @@ def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
     return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
 
 
-def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> Nested:
+def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> TableColumn:
     """A column of tables that all have the same number of rows."""
-    return Nested(np.arange(case_count + 1) * rows_each, Frame.of(case_count * rows_each, load))
+    return TableColumn(
+        np.arange(case_count + 1) * rows_each, Frame.of(case_count * rows_each, load)
+    )
 
 
 def _type_of_arrow(arrow_type: pa.DataType) -> Type:

@@ -32,7 +32,7 @@ def result_html(result: dmxlite.Result) -> str:
 
 
 @dataclass(frozen=True)
-class Page:
+class FramedPage:
     """A whole document, in a frame that keeps its styles and scripts from the notebook's."""
 
     title: str

@@ -11,7 +11,7 @@ from IPython.display import display
 import dmxlite
 from dmxlite.display.previews import HEAD_ROWS
 from dmxlite.errors import BindError, InterfaceError, Span, did_you_mean
-from dmxlite.notebook.html import Page, result_html
+from dmxlite.notebook.html import FramedPage, result_html
 from dmxlite.syntax.lexical import BRACKETED, COMMENT, PARAMETER, STRING, unbracketed
 from dmxlite.syntax.script import split_script
 
@@ -50,13 +50,13 @@ class Magics:
             return self._run(cell)
 
     @no_var_expand  # type: ignore[untyped-decorator]
-    def dmx_report(self, line: str) -> Page:
+    def dmx_report(self, line: str) -> FramedPage:
         """%dmx_report name  shows a structure's charts and viewers, or one model's viewers."""
         name = line.strip()
         if re.fullmatch(BRACKETED, name):
             name = unbracketed(name)
         with _without_traceback():
-            return Page(name, self._connection.report_html(name))
+            return FramedPage(name, self._connection.report_html(name))
 
     def _run(self, text: str) -> dmxlite.Result | None:
         """A query that comes last is the cell's value. Those before it are only shown."""

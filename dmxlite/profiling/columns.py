@@ -37,14 +37,14 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Nested:
+class SuggestedTable:
     """A table of its key alone, which is the source's nested column at `position`."""
 
     table: Table
     position: int
 
 
-Part: TypeAlias = Column | Nested | LeftOut
+Part: TypeAlias = Column | SuggestedTable | LeftOut
 
 
 def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Monitor) -> list[Part]:
@@ -136,13 +136,13 @@ def _column(name: str, values: pa.Array, few: int) -> Column:
     return Column(name, data_type, ContentType.DISCRETE if is_discrete else ContentType.CONTINUOUS)
 
 
-def _nested(name: str, lists: pa.Array) -> Nested | LeftOut:
+def _nested(name: str, lists: pa.Array) -> SuggestedTable | LeftOut:
     """Its key varies within a case, as the column that points to the case does not."""
     rows = lists.flatten()
     owners = pc.list_parent_indices(lists).to_numpy()
     same_case = pa.array(owners[1:] == owners[:-1])
     keys = [
-        Nested(Table(name, (Column(field.name, kind, ContentType.KEY),)), position)
+        SuggestedTable(Table(name, (Column(field.name, kind, ContentType.KEY),)), position)
         for kind in (DataType.TEXT, DataType.LONG)
         for position, (field, values) in enumerate(zip(rows.type, rows.flatten(), strict=True))
         if DataType.of_arrow(field.type) is kind

@@ -9,9 +9,9 @@ import numpy as np
 from dmxlite.cases.arrays import Indices
 from dmxlite.cases.datatypes import Scalar
 from dmxlite.errors import bracket
-from dmxlite.reports.contests import Contest
+from dmxlite.reports.contests import Leaderboard
 from dmxlite.reports.datasets import CaseSet
-from dmxlite.reports.room import Data, Room
+from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
 from dmxlite.validation.comparisons import compare
@@ -39,7 +39,9 @@ class _Scored(NamedTuple):
     outcomes: Outcomes | None = None
 
 
-def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: Room) -> list[Data]:
+def accuracy_pages(
+    contests: Sequence[Leaderboard], sets: Sequence[CaseSet], room: SizeBudget
+) -> list[Data]:
     entrants = [entrant for contest in contests for entrant in contest.entrants]
     scorings = max(1, len(entrants) * len(sets))
     most_states = min(_MOST_STATES, max(2, _MOST_CURVES // scorings - 1))
@@ -72,7 +74,7 @@ def accuracy_pages(contests: Sequence[Contest], sets: Sequence[CaseSet], room: R
     return pages
 
 
-def _charted_states(contest: Contest, most: int, room: Room) -> dict[str, Scalar]:
+def _charted_states(contest: Leaderboard, most: int, room: SizeBudget) -> dict[str, Scalar]:
     if contest.kind != "states":
         return {}
     states = contest.states()

@@ -13,10 +13,10 @@ from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.datatypes import Scalar, spell, state_key
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import bracket
-from dmxlite.reports.room import Room
+from dmxlite.reports.room import SizeBudget
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.measures import Question
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 from dmxlite.validation.targets import TargetColumn
 
 _MOST_TARGETS = 12
@@ -24,11 +24,11 @@ _MOST_ITEMS = 3
 
 
 @dataclass(frozen=True)
-class Contest:
+class Leaderboard:
     """Models that alias one column of the structure meet in one contest."""
 
     name: str
-    entrants: list[Entrant] = field(default_factory=list)
+    entrants: list[ModelUnderTest] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -36,7 +36,7 @@ class Contest:
             return "clusters"
         return "number" if question.target.is_continuous else "states"
 
-    def monitor_among(self, contests: Sequence["Contest"], monitor: Monitor) -> Monitor:
+    def monitor_among(self, contests: Sequence["Leaderboard"], monitor: Monitor) -> Monitor:
         """Names the contest if a model is in another too, where its cases would count again."""
         others = {each.name for it in contests if it is not self for each in it.entrants}
         is_shared = any(each.name in others for each in self.entrants)
@@ -54,27 +54,29 @@ class Contest:
         return list(zip(coding.labels, values, counts.tolist(), strict=True))[1:]
 
 
-def contests_of(models: Sequence[MiningModel], room: Room) -> list[Contest]:
+def contests_of(models: Sequence[MiningModel], room: SizeBudget) -> list[Leaderboard]:
     """Those with the most entrants come first, and clusterings last."""
-    found: dict[object, Contest] = {}
-    clusterings = Contest("Clusters")
+    found: dict[object, Leaderboard] = {}
+    clusterings = Leaderboard("Clusters")
     for model in models:
         if isinstance(model.trained, Clusterer):
-            clusterings.entrants.append(Entrant(model, model.name))
+            clusterings.entrants.append(ModelUnderTest(model, model.name))
         if isinstance(model.trained, Predictor):
-            own = Room(0, room.monitor.about(bracket(model.name)))
+            own = SizeBudget(0, room.monitor.about(bracket(model.name)))
             for name, target in _targets(model, model.trained.attributes, own):
-                contest = found.setdefault((state_key(name), target.is_existence), Contest(name))
+                contest = found.setdefault(
+                    (state_key(name), target.is_existence), Leaderboard(name)
+                )
                 is_again = any(each.model is model for each in contest.entrants)
                 title = f"{model.name}.{target.column.name}" if is_again else model.name
-                contest.entrants.append(Entrant(model, title, Question(target)))
+                contest.entrants.append(ModelUnderTest(model, title, Question(target)))
     contests = sorted(found.values(), key=lambda contest: -len(contest.entrants))
     room.leave_out(len(contests) - _MOST_TARGETS, "target", "of the accuracy charts")
     return contests[:_MOST_TARGETS] + [clusterings] * bool(clusterings.entrants)
 
 
 def _targets(
-    model: MiningModel, attributes: Attributes, room: Room
+    model: MiningModel, attributes: Attributes, room: SizeBudget
 ) -> Iterator[tuple[str, TargetColumn]]:
     """Under the structure's names. Of a predictable table, only the commonest items."""
     for column in model.columns:
@@ -92,7 +94,7 @@ def _targets(
                     yield name, TargetColumn(inner, column, key)
 
 
-def _commonest_keys(attributes: Attributes, column: ModelTable, room: Room) -> list[Scalar]:
+def _commonest_keys(attributes: Attributes, column: ModelTable, room: SizeBudget) -> list[Scalar]:
     table = next(each for each in attributes.tables if each.name == column.name)
     firsts = np.array(table.attributes_of(table.fields[0]), dtype=np.int64)
     absences = attributes.missing_counts[firsts]

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeAlias
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.reports.room import Room
+from dmxlite.reports.room import SizeBudget
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.partitions import DataSet, Entrant, cases_in, sample_of
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
 
 # Gives a sample for each entrant, in order.
-Samples: TypeAlias = Callable[[Sequence[Entrant], Monitor], Iterator[Sample]]
+Samples: TypeAlias = Callable[[Sequence[ModelUnderTest], Monitor], Iterator[Sample]]
 # With the most cases that a model is scored on.
 _PARTS = (
     ("Test", DataSet.TEST, 500_000),
@@ -30,9 +30,9 @@ class CaseSet(NamedTuple):
 
 def read_once(cases: CaseSet) -> CaseSet:
     """Later calls may ask only for entrants of the first. A source cannot always be read again."""
-    kept: dict[Entrant, Sample] = {}
+    kept: dict[ModelUnderTest, Sample] = {}
 
-    def samples(entrants: Sequence[Entrant], monitor: Monitor) -> Iterator[Sample]:
+    def samples(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:
         if not kept:
             kept.update(zip(entrants, cases.samples(entrants, monitor), strict=True))
         return (kept[each] for each in entrants)
@@ -40,7 +40,7 @@ def read_once(cases: CaseSet) -> CaseSet:
     return cases._replace(samples=samples)
 
 
-def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: Room) -> list[CaseSet]:
+def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: SizeBudget) -> list[CaseSet]:
     sets, has_filters = [], any(model.is_filtered for model in models)
     for name, flag, most in _PARTS:
         count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
@@ -56,7 +56,7 @@ def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: Room) -> 
 
 
 def _samples(
-    store: CaseStore, data_set: DataSet, most: int, entrants: Sequence[Entrant], _: Monitor
+    store: CaseStore, data_set: DataSet, most: int, entrants: Sequence[ModelUnderTest], _: Monitor
 ) -> Iterator[Sample]:
     """The store's order is random, so the start of a data set is a fair sample of it."""
     for entrant in entrants:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dmxlite.cases.store import CaseStore
-from dmxlite.reports.contests import Contest
+from dmxlite.reports.contests import Leaderboard
 from dmxlite.reports.room import Data
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.partitions import cross_validate, sample_to_fold, summarise
@@ -17,7 +17,7 @@ class Folding(NamedTuple):
 
 
 def fold_pages(
-    contests: Sequence[Contest], store: CaseStore, folding: Folding, monitor: Monitor
+    contests: Sequence[Leaderboard], store: CaseStore, folding: Folding, monitor: Monitor
 ) -> list[Data]:
     pages = []
     for contest in contests:

@@ -8,15 +8,15 @@ from dmxlite.algorithms.content import NodeType
 from dmxlite.algorithms.forecasts import FLOORED
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.reports.room import Data, Room
-from dmxlite.viewers.listing import Listing
+from dmxlite.reports.room import Data, SizeBudget
+from dmxlite.viewers.listing import ContentNodes
 
 _STEPS = 36
 _MOST_SERIES = 300
 _MOST_HISTORY = 1000
 
 
-def forecasts_view(listing: Listing, room: Room) -> Data:
+def forecasts_view(listing: ContentNodes, room: SizeBudget) -> Data:
     model = listing.trained
     assert isinstance(model, Forecaster)
     panel, forecast = model.panel, model.forecast(_STEPS, room.monitor)

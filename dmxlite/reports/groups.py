@@ -9,9 +9,9 @@ from dmxlite.algorithms.content import NodeType
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.codings import spell_bound
 from dmxlite.cases.datatypes import DataType
-from dmxlite.reports.room import Data, Room
+from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.viewers.clusters import cluster_profiles
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.profiles import Profile, Profiles
 from dmxlite.viewers.sequences import chain_of
 from dmxlite.viewers.states import state_profiles
@@ -26,7 +26,7 @@ _MOST_SEQUENCES = 12
 _MOST_CHAIN_STATES = 64
 
 
-def states_view(listing: Listing, room: Room) -> Data:
+def states_view(listing: ContentNodes, room: SizeBudget) -> Data:
     nodes = listing.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
     targets = (
         {"name": listing.attribute_name(node)}
@@ -36,7 +36,7 @@ def states_view(listing: Listing, room: Room) -> Data:
     return {"targets": room.fill(targets, len(nodes), "target", "of the profiles")}
 
 
-def clusters_view(listing: Listing, room: Room) -> Data:
+def clusters_view(listing: ContentNodes, room: SizeBudget) -> Data:
     profiles, nodes = cluster_profiles(listing), listing.of_type(NodeType.CLUSTER)
     shown = _largest(profiles.sizes, _MOST_GROUPS)
     return _compared(listing, profiles, "cluster", room) | {
@@ -45,7 +45,7 @@ def clusters_view(listing: Listing, room: Room) -> Data:
     }
 
 
-def chains_view(listing: Listing, room: Room) -> Data:
+def chains_view(listing: ContentNodes, room: SizeBudget) -> Data:
     """The chain of all cases, then each cluster's. All have the same states."""
     nodes = sorted(listing.of_type(NodeType.SEQUENCE), key=lambda node: listing.parents[node])
     everyone = chain_of(listing, nodes[0])
@@ -78,7 +78,7 @@ def _largest(sizes: Floats, most: int) -> Indices:
     return np.sort(chosen)
 
 
-def _compared(listing: Listing, profiles: Profiles, noun: str, room: Room) -> Data:
+def _compared(listing: ContentNodes, profiles: Profiles, noun: str, room: SizeBudget) -> Data:
     """In each list of figures, all cases come first and then the groups."""
     shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
     smallest = np.count_nonzero(profiles.sizes) - len(shown)
@@ -102,7 +102,7 @@ def _compared(listing: Listing, profiles: Profiles, noun: str, room: Room) -> Da
     }
 
 
-def _described(listing: Listing, profile: Profile, groups: Indices) -> Data:
+def _described(listing: ContentNodes, profile: Profile, groups: Indices) -> Data:
     totals = profile.counts.sum(axis=1)
     values = sorted(_largest(totals, _MOST_VALUES), key=lambda value: value or len(totals))
     described = {

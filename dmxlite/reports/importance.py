@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from dmxlite.cases.fitting import Sample
 from dmxlite.errors import bracket
-from dmxlite.reports.contests import Contest
+from dmxlite.reports.contests import Leaderboard
 from dmxlite.reports.datasets import CaseSet
 from dmxlite.reports.room import Data
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.importance import importances
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 
 _REPEATS = 5
 # Each column costs a prediction of every case in every repeat, and each of those reads them all.
@@ -17,13 +17,15 @@ _MOST_CASES, _MOST_CELLS = 5000, 2_000_000
 _MOST_COLUMNS = 100
 
 
-def importance_pages(contests: Sequence[Contest], cases: CaseSet, monitor: Monitor) -> list[Data]:
+def importance_pages(
+    contests: Sequence[Leaderboard], cases: CaseSet, monitor: Monitor
+) -> list[Data]:
     predicting = [contest for contest in contests if contest.kind != "clusters"]
     samples = cases.samples([each for it in predicting for each in it.entrants], monitor)
     pages = []
     for contest in predicting:
         about = contest.monitor_among(contests, monitor)
-        entries = [_entry(each, next(samples), about) for each in contest.entrants]
+        entries = [_importance_entry(each, next(samples), about) for each in contest.entrants]
         pages.append(
             {"name": contest.name, "kind": contest.kind, "entries": entries}
             | {"set": cases.name, "isTraining": cases.is_training, "repeats": _REPEATS}
@@ -31,7 +33,7 @@ def importance_pages(contests: Sequence[Contest], cases: CaseSet, monitor: Monit
     return pages
 
 
-def _entry(entrant: Entrant, sample: Sample, monitor: Monitor) -> Data:
+def _importance_entry(entrant: ModelUnderTest, sample: Sample, monitor: Monitor) -> Data:
     trained, own, found = entrant.trained, monitor.apart(), []
     if (column_count := max(1, trained.attributes.dense_count)) > _MOST_COLUMNS:
         own.notice(f"a model of over {_MOST_COLUMNS} columns gets no importance chart")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.reports.room import Data, Room
+from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.viewers.graphs import Graph, attribute_graph, item_graph
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.rules import Item, ItemLists, itemsets_of, rules_of
 
 _MOST_NODES = 40
@@ -15,11 +15,11 @@ _MOST_LINKS = 200
 _MOST_LISTS = 100_000
 
 
-def dependencies_view(listing: Listing, room: Room) -> Data:
+def dependencies_view(listing: ContentNodes, room: SizeBudget) -> Data:
     return _drawn(attribute_graph(listing), room)
 
 
-def rules_view(listing: Listing, room: Room) -> Data:
+def rules_view(listing: ContentNodes, room: SizeBudget) -> Data:
     """Rules and itemsets are rows of figures, followed by the numbers of their items."""
     rules, itemsets = rules_of(listing), itemsets_of(listing)
     numbers: dict[Item, int] = {}
@@ -44,7 +44,7 @@ def rules_view(listing: Listing, room: Room) -> Data:
     return view | {"items": list(numbers)}
 
 
-def _drawn(graph: Graph, room: Room) -> Data:
+def _drawn(graph: Graph, room: SizeBudget) -> Data:
     kept = graph.strongest(_MOST_NODES)
     links, numbers = kept.links[:_MOST_LINKS], {node: at for at, node in enumerate(kept.captions)}
     why = "of the dependency network: the weakest"

@@ -11,12 +11,12 @@ from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.links import dependencies_view, rules_view
 from dmxlite.reports.networks import networks_view
 from dmxlite.reports.nodes import content_view, trees_view
-from dmxlite.reports.room import Data, Room
+from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.viewers.graphs import DEPENDENT_TYPES
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.trees import TREE_TYPES
 
-_Viewer: TypeAlias = Callable[[Listing, Room], Data]
+_Viewer: TypeAlias = Callable[[ContentNodes, SizeBudget], Data]
 _SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
 # In the order of their tabs: what each needs, and its share of the model's room.
 _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
@@ -32,7 +32,7 @@ _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
 }
 
 
-def model_page(model: MiningModel, room: Room) -> Data:
+def model_page(model: MiningModel, room: SizeBudget) -> Data:
     """A filter's text is not shown, since it may name columns and values outside the model."""
     page: Data = {
         "name": model.name,
@@ -45,9 +45,9 @@ def model_page(model: MiningModel, room: Room) -> Data:
     if model.trained is None:
         room.monitor.notice("it is not trained, so it has no viewer and no score")
         return page
-    listing = Listing(model, model.trained)
+    listing = ContentNodes(model, model.trained)
     for name, (view, types, share) in _VIEWERS.items():
         if listing.of_type(*types):
-            own = Room(room.size * share, room.monitor)
+            own = SizeBudget(room.size * share, room.monitor)
             page["views"][name] = view(listing, own) | {"notes": own.notes}
     return page | {"cases": model.trained.attributes.marginals.case_count}

@@ -4,14 +4,14 @@ import numpy as np
 
 from dmxlite.algorithms.model import Predictor
 from dmxlite.cases.encoder import Encoder
-from dmxlite.reports.room import Data, Room
-from dmxlite.viewers.listing import Listing
+from dmxlite.reports.room import Data, SizeBudget
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.networks import Circuit, Shifts, circuit_of, output_nodes
 
 _MOST_TARGETS = 10
 
 
-def networks_view(listing: Listing, room: Room) -> Data:
+def networks_view(listing: ContentNodes, room: SizeBudget) -> Data:
     outputs, model = list(output_nodes(listing).values()), listing.trained
     assert isinstance(model, Predictor)
     room.leave_out(len(outputs) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
@@ -30,7 +30,7 @@ def _unknown(shifts: Shifts) -> Data:
     }
 
 
-def _described(model: Predictor, circuit: Circuit, room: Room) -> Data:
+def _described(model: Predictor, circuit: Circuit, room: SizeBudget) -> Data:
     target, marginals = circuit.target, model.attributes.marginals
     inputs = (
         {

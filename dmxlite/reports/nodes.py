@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
-from dmxlite.reports.room import Data, Room
-from dmxlite.viewers.listing import Listing
+from dmxlite.reports.room import Data, SizeBudget
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.trees import TREE_TYPES, tree_of_node
 
 _MOST_TREES = 300
@@ -19,7 +19,7 @@ _CONTENT_COLUMNS = """
 """.split()
 
 
-def trees_view(listing: Listing, room: Room) -> Data:
+def trees_view(listing: ContentNodes, room: SizeBudget) -> Data:
     """The nodes with the most cases, among which a node's parent always is."""
     roots, tree_of = listing.of_type(*TREE_TYPES), tree_of_node(listing)
     room.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
@@ -53,7 +53,7 @@ def trees_view(listing: Listing, room: Room) -> Data:
     return {"trees": trees, "nodes": room.fill(map(described, order), len(order), "node", why)}
 
 
-def content_view(listing: Listing, room: Room) -> Data:
+def content_view(listing: ContentNodes, room: SizeBudget) -> Data:
     """The first nodes of each type, after their ancestors."""
     by_type = np.lexsort((listing.depths, listing.types))
     ranks = np.empty(len(by_type), dtype=np.int64)
@@ -88,7 +88,7 @@ def _spelt(name: str) -> str:
     return name.replace("_", " ").capitalize().replace("Arima", "ARIMA")
 
 
-def _shown_states(rows: Sequence[DistributionRow], room: Room) -> list[int]:
+def _shown_states(rows: Sequence[DistributionRow], room: SizeBudget) -> list[int]:
     """A histogram's commonest states, in their own order with Missing last. A formula has none."""
     if not rows or any(row.value_type == ValueType.INTERCEPT for row in rows):
         return []

@@ -11,7 +11,7 @@ from dmxlite.reports.folds import Folding, fold_pages
 from dmxlite.reports.html import render
 from dmxlite.reports.importance import importance_pages
 from dmxlite.reports.models import model_page
-from dmxlite.reports.room import Data, Room
+from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.runtime.monitor import Monitor
 
 # Bytes. With the charts and their library, a report stays under 15 MB.
@@ -26,7 +26,7 @@ def structure_html(
     folding: Folding | None = None,
 ) -> str:
     """The overview, the accuracy charts, and the viewers of some of a structure's models."""
-    room, store = Room(0, monitor), structure.store
+    room, store = SizeBudget(0, monitor), structure.store
     contests = contests_of(models, room)
     sets = [read_once(CaseSet("External cases", external))] if external else []
     if contests and store:
@@ -53,6 +53,6 @@ def _model_pages(models: Sequence[MiningModel], monitor: Monitor) -> list[Data]:
     pages = []
     for done, model in enumerate(models):
         monitor.progress("drawing the viewers", done / len(models))
-        room = Room(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
+        room = SizeBudget(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
         pages.append(model_page(model, room))
     return pages

@@ -18,7 +18,7 @@ _LARGEST_EXACT = 2**53
 
 
 @dataclass(frozen=True)
-class Room:
+class SizeBudget:
     """What is left out is said twice: in the statement's notices, and beside the part itself."""
 
     size: float
@@ -29,7 +29,7 @@ class Room:
     def notes(self) -> list[str]:
         return [f"{counted(count, noun)} {text}" for (noun, text), count in self._left_out.items()]
 
-    def share(self, fraction: float) -> "Room":
+    def share(self, fraction: float) -> "SizeBudget":
         return replace(self, size=self.size * fraction)
 
     def fill(self, parts: Iterable[Any], total: int, noun: str, why: str) -> list[Any]:

@@ -87,7 +87,7 @@ def _arrived(packed: Packed) -> Parcel:
     return Parcel(packed.open(Monitor()), packed.size)
 
 
-class Reply(NamedTuple):
+class WorkerReply(NamedTuple):
     """An error is a value here, so any that Dask raises is the cluster's own."""
 
     results: list[Any]  # Up to the chunk that failed.
@@ -106,7 +106,7 @@ def perform(work: Packed, parcel: Parcel) -> Packed:
                 results.append(function(chunk))
     except Exception as error:
         failure = error
-    return Packed.of(Reply(results, monitor._counts, failure))
+    return Packed.of(WorkerReply(results, monitor._counts, failure))
 
 
 class _Abandoned(Event):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.cluster import POLL_SECONDS, SECONDS_BETWEEN_ROLL_CALLS, Cluster
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.parcels import Outgoing, Packed, Reply, perform
+from dmxlite.runtime.parcels import Outgoing, Packed, WorkerReply, perform
 from dmxlite.runtime.threads import thread_count
 
 _Result = TypeVar("_Result")
@@ -84,7 +84,7 @@ class RemoteChunks:
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _awaited(future: Future[Reply], monitor: Monitor) -> Reply:
+def _awaited(future: Future[WorkerReply], monitor: Monitor) -> WorkerReply:
     while not wait([future], POLL_SECONDS).done:
         monitor.check()
     return future.result()
@@ -101,7 +101,7 @@ class _Pass:
         self._copies: dict[str, Any] = {}  # Of the work, by worker.
         self._copying: dict[str, Lock] = {}
 
-    def reply_for(self, part: _Part) -> Reply:
+    def reply_for(self, part: _Part) -> WorkerReply:
         for attempt in range(_ATTEMPTS):
             try:
                 with self._cluster.in_use():
@@ -136,7 +136,7 @@ class _Pass:
             part.home = home = _Home(worker, self._send(Outgoing(packed), worker))
         return home
 
-    def _run(self, home: _Home) -> Reply:
+    def _run(self, home: _Home) -> WorkerReply:
         worker = home.worker
         with self._copying.setdefault(worker, Lock()):
             work = self._copies.get(worker) or self._send(self._work, worker)
@@ -148,7 +148,7 @@ class _Pass:
             while not wait([answer], POLL_SECONDS).done:
                 self._monitor.check()
                 self._require_present(worker)
-            reply: Reply = _asking(answer.result).open(self._monitor)
+            reply: WorkerReply = _asking(answer.result).open(self._monitor)
             return reply
         finally:
             task.release()

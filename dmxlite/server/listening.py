@@ -9,7 +9,7 @@ import dmxlite
 from dmxlite.limits import MOST_CONNECTIONS
 from dmxlite.runtime.extras import needing
 from dmxlite.runtime.files import failing_to
-from dmxlite.server.settings import Settings, in_url
+from dmxlite.server.settings import ServerSettings, in_url
 
 with needing("server", "dmxlite serve"):
     import uvicorn
@@ -25,7 +25,7 @@ _SECONDS_TO_FINISH = 30
 class Listener:
     """Bound at once, so that a port of 0 is known and a taken one is a plain error."""
 
-    def __init__(self, app: Starlette, settings: Settings) -> None:
+    def __init__(self, app: Starlette, settings: ServerSettings) -> None:
         protocol: Any = partial(TimedConnection, settings.max_seconds)
         config = uvicorn.Config(
             app,
@@ -64,7 +64,7 @@ class Listener:
         self._server.should_exit = True
 
 
-def serve(connection: dmxlite.Connection, settings: Settings) -> None:
+def serve(connection: dmxlite.Connection, settings: ServerSettings) -> None:
     listener = Listener(application(connection, settings, govern_process()), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
     logging.getLogger("dmxlite").info("serving XMLA at %s (%s)", listener.url, mode)

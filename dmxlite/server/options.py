@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 
-from dmxlite.server.settings import PASSWORD_VARIABLE, Settings
+from dmxlite.server.settings import PASSWORD_VARIABLE, ServerSettings
 
 DESCRIPTION = f"""\
 Answer XMLA over HTTP from a catalog, on this machine and read-only unless told otherwise.
@@ -13,7 +13,7 @@ To be reached from others it needs TLS, and a password in {PASSWORD_VARIABLE}.""
 
 def add_options(parser: ArgumentParser) -> None:
     def valued(flag: str, metavar: str, kind: type[str | int | float], doc: str) -> None:
-        default = getattr(Settings, flag.removeprefix("--").replace("-", "_"))
+        default = getattr(ServerSettings, flag.removeprefix("--").replace("-", "_"))
         parser.add_argument(
             flag,
             type=kind,
@@ -48,6 +48,8 @@ def add_options(parser: ArgumentParser) -> None:
     valued("--idle-seconds", "N", float, "how long an unused session is kept")
 
 
-def settings_of(call: Namespace) -> Settings:
-    given = {each.name: getattr(call, each.name) for each in fields(Settings) if each.name in call}
-    return Settings(**given, password=os.environ.get(PASSWORD_VARIABLE))
+def settings_of(call: Namespace) -> ServerSettings:
+    given = {
+        each.name: getattr(call, each.name) for each in fields(ServerSettings) if each.name in call
+    }
+    return ServerSettings(**given, password=os.environ.get(PASSWORD_VARIABLE))

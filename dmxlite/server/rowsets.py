@@ -20,7 +20,7 @@ _SCHEMA = (
 )
 
 
-class Layout:
+class RowsetWriter:
     """How one table's columns are written. With `nil`, a NULL keeps its place in the row."""
 
     def __init__(self, fields: Iterable[pa.Field], nil: bool) -> None:
@@ -51,7 +51,7 @@ class Layout:
     def _add(self, field: pa.Field, tag: str) -> None:
         start = f'<xsd:element sql:field="{attribute(field.name)}" name="{tag}" minOccurs="0"'
         if pa.types.is_list(field.type):
-            inner = Layout(field.type.value_type, self._nil)
+            inner = RowsetWriter(field.type.value_type, self._nil)
             self._declarations.append(
                 f'{start} maxOccurs="unbounded"><xsd:complexType><xsd:sequence>'
                 f"{''.join(inner._declarations)}</xsd:sequence></xsd:complexType></xsd:element>"
@@ -73,9 +73,9 @@ class Layout:
         return ["".join(islice(rows, size or 0)) for size in tables.value_lengths().to_pylist()]
 
 
-_layout_again = lru_cache(maxsize=256)(Layout)
+_layout_again = lru_cache(maxsize=256)(RowsetWriter)
 
 
-def layout_of(schema: pa.Schema, nil: bool) -> Layout:
+def layout_of(schema: pa.Schema, nil: bool) -> RowsetWriter:
     is_small = schema.serialize().size <= _LARGEST_REMEMBERED_BYTES
-    return (_layout_again if is_small else Layout)(schema, nil)
+    return (_layout_again if is_small else RowsetWriter)(schema, nil)

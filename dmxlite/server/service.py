@@ -16,12 +16,12 @@ from dmxlite.server.requests import Request, named, read_request, text_of
 from dmxlite.server.rowsets import layout_of
 from dmxlite.server.runs import Run
 from dmxlite.server.sessions import Sessions
-from dmxlite.server.settings import Settings
+from dmxlite.server.settings import ServerSettings
 from dmxlite.server.values import LONG
 
 
 class Service:
-    def __init__(self, connection: dmxlite.Connection, settings: Settings) -> None:
+    def __init__(self, connection: dmxlite.Connection, settings: ServerSettings) -> None:
         confined = connection.clone(dmxlite.Access(write=settings.allow_writes))
         self.sessions = Sessions(confined, settings)
         self._settings = settings
@@ -73,7 +73,7 @@ class Service:
         return root.reply(request.name, key, notices)
 
 
-def out_of_memory(settings: Settings) -> dmxlite.Error:
+def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
     return dmxlite.OperationalError(
         f"the request was stopped: those under way took over {settings.max_work_mb:g} MB of memory",
         hint="ask for less or try again, or raise --max-work-mb",

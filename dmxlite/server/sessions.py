@@ -12,14 +12,14 @@ from weakref import proxy
 import dmxlite
 from dmxlite.errors import counted
 from dmxlite.server.runs import Run
-from dmxlite.server.settings import MEGABYTE, Settings
+from dmxlite.server.settings import MEGABYTE, ServerSettings
 
 _SECONDS_BETWEEN_CHECKS = 0.05
 
 
-class Session:
+class XmlaSession:
     def __init__(
-        self, shared: dmxlite.Connection, resize: Callable[["Session", int], None]
+        self, shared: dmxlite.Connection, resize: Callable[["XmlaSession", int], None]
     ) -> None:
         self.size = 0  # The bytes of its SESSION objects.
         self.last_used = monotonic()
@@ -42,10 +42,10 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, connection: dmxlite.Connection, settings: Settings) -> None:
+    def __init__(self, connection: dmxlite.Connection, settings: ServerSettings) -> None:
         self._connection = connection
         self._settings = settings
-        self._open: dict[str, Session] = {}
+        self._open: dict[str, XmlaSession] = {}
         self._lock = Lock()
 
     def begin(self) -> str:
@@ -60,11 +60,11 @@ class Sessions:
             self._open[key] = self.passing()
         return key
 
-    def passing(self) -> Session:
+    def passing(self) -> XmlaSession:
         """For a request that names none."""
-        return Session(self._connection, self._resize)
+        return XmlaSession(self._connection, self._resize)
 
-    def find(self, key: str) -> Session:
+    def find(self, key: str) -> XmlaSession:
         if (session := self._open.get(key)) is None or self._is_idle(session):
             raise dmxlite.OperationalError(
                 "there is no such session: it has ended, or was idle for too long",
@@ -80,7 +80,7 @@ class Sessions:
         """The bytes of all open sessions' objects."""
         return sum(session.size for session in self._open.copy().values())
 
-    def _resize(self, session: Session, size: int) -> None:
+    def _resize(self, session: XmlaSession, size: int) -> None:
         """Refuse growth past the session's budget, or past that of all sessions."""
         with self._lock:
             self._end_idle()
@@ -94,7 +94,7 @@ class Sessions:
     def _end_idle(self) -> None:
         self._open = {key: kept for key, kept in self._open.items() if not self._is_idle(kept)}
 
-    def _is_idle(self, session: Session) -> bool:
+    def _is_idle(self, session: XmlaSession) -> bool:
         return not session.run and monotonic() - session.last_used > self._settings.idle_seconds
 
 

@@ -17,7 +17,7 @@ _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ServerSettings:
     host: str = "127.0.0.1"
     port: int = 8765
     allow_writes: bool = False

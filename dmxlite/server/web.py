@@ -22,7 +22,7 @@ from dmxlite.server.memory import MemoryWatch
 from dmxlite.server.replies import Reply, fault
 from dmxlite.server.runs import Run
 from dmxlite.server.service import Service, out_of_memory
-from dmxlite.server.settings import MEGABYTE, Settings
+from dmxlite.server.settings import MEGABYTE, ServerSettings
 
 _SECONDS_BETWEEN_CHECKS = 0.05
 # Microsoft's clients offer binary XML and compression in this header. All noughts declines both.
@@ -36,7 +36,7 @@ _PIECE_BYTES = 1 << 17
 
 
 def application(
-    connection: dmxlite.Connection, settings: Settings, ceiling: Ceiling | None = None
+    connection: dmxlite.Connection, settings: ServerSettings, ceiling: Ceiling | None = None
 ) -> Starlette:
     """Any path answers, so that a URL that ends in msmdpump.dll can stay as it is."""
     service = Service(connection, settings)
@@ -54,7 +54,7 @@ def application(
 
 
 class _Endpoint:
-    def __init__(self, service: Service, settings: Settings, memory: MemoryWatch) -> None:
+    def __init__(self, service: Service, settings: ServerSettings, memory: MemoryWatch) -> None:
         self._service = service
         self._memory = memory
         self._settings = settings

@@ -11,11 +11,11 @@ import dmxlite
 from dmxlite.errors import bracket, did_you_mean
 from dmxlite.shell import listings, manual, trees
 from dmxlite.shell.arguments import FORMAT_NAMES, parameter_value
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 
 # No statement begins with these words, so they need no backslash.
 COMMAND_LINE = re.compile(r"\s*+((?:\\|(?i:help|quit|exit)\b)[^\n]*+)")
-_Run: TypeAlias = Callable[[Session, str], None]
+_Run: TypeAlias = Callable[[ShellSession, str], None]
 _FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMAT_NAMES} | {".md": "markdown"}
 
 
@@ -45,7 +45,7 @@ def find_command(word: str) -> Command | None:
     return next((each for each in COMMANDS if word.lower() in each.names), None)
 
 
-def run_command(session: Session, line: str) -> None:
+def run_command(session: ShellSession, line: str) -> None:
     word, _, argument = re.sub(r"\s", " ", line).strip().removesuffix(";").partition(" ")
     argument = argument.strip()
     if (found := find_command(word)) is None:
@@ -70,7 +70,7 @@ def _is_guide(name: str) -> bool:
 
 
 @command(r"\help \h \? help", "[TOPIC]", "show this, or explain a statement, function...")
-def _help(session: Session, topic: str) -> None:
+def _help(session: ShellSession, topic: str) -> None:
     if not topic:
         manual.show_overview(session, [(each.usage, each.summary) for each in COMMANDS])
     elif found := find_command(topic):
@@ -80,7 +80,7 @@ def _help(session: Session, topic: str) -> None:
 
 
 @command(r"\demo", "", "train the models that the help's examples use")
-def _demo(session: Session, _: str) -> None:
+def _demo(session: ShellSession, _: str) -> None:
     (demo,) = session.engine.call(lambda: dmxlite.help_topics("demo"))
     session.run_alone(demo.example)
 
@@ -93,7 +93,7 @@ command(r"\tree", "MODEL [DEPTH]", "draw what a model learnt")(trees.show_tree)
 
 
 @command(r"\report", "NAME", "open its charts and viewers in a browser")
-def _report(session: Session, name: str) -> None:
+def _report(session: ShellSession, name: str) -> None:
     import tempfile
     import webbrowser
 
@@ -109,7 +109,7 @@ def _report(session: Session, name: str) -> None:
 
 
 @command(r"\run \i", "[FILE]", "run a script, or the last statements typed or shown")
-def _run(session: Session, file: str) -> None:
+def _run(session: ShellSession, file: str) -> None:
     if file:
         session.run_alone(dmxlite.read_script(_path(file)), str(_path(file)))
     else:
@@ -117,12 +117,12 @@ def _run(session: Session, file: str) -> None:
 
 
 @command(r"\edit \e", "[FILE]", "open the same in $EDITOR, to run from the prompt")
-def _edit(session: Session, file: str) -> None:
+def _edit(session: ShellSession, file: str) -> None:
     session.draft = dmxlite.read_script(_path(file)) if file else session.last_input
 
 
 @command(r"\set", "NAME=VALUE", "give @NAME a value")
-def _set(session: Session, pair: str) -> None:
+def _set(session: ShellSession, pair: str) -> None:
     if not (found := re.fullmatch(r"@?(\w+) *= *(.*)", pair)):
         raise dmxlite.Error("a name and = go before the value", hint=r"write \set age=35")
     text = listings.unquoted(found[2]) if found[2].startswith(("'", '"')) else found[2]
@@ -130,13 +130,13 @@ def _set(session: Session, pair: str) -> None:
 
 
 @command(r"\format \f", f"[{'|'.join(FORMAT_NAMES)}]", "choose how rows are written")
-def _format(session: Session, name: str) -> None:
+def _format(session: ShellSession, name: str) -> None:
     session.settings.format_name = name or session.settings.format_name
     session.terminal.status(f"the format is {session.settings.format_name}")
 
 
 @command(r"\output \o", "[FILE]", "send rows to a new file, or to the screen again")
-def _output(session: Session, file: str) -> None:
+def _output(session: ShellSession, file: str) -> None:
     session.close_file()
     if not file:
         session.terminal.status("rows go to the screen")
@@ -152,28 +152,28 @@ def _output(session: Session, file: str) -> None:
 
 
 @command(r"\vertical \x", "[on|off|auto]", "list each row's columns down the page")
-def _vertical(session: Session, choice: str) -> None:
+def _vertical(session: ShellSession, choice: str) -> None:
     choice = choice or ("auto" if session.settings.vertical else "on")
     session.settings.vertical = None if choice == "auto" else choice == "on"
     session.terminal.status(f"the vertical layout is {choice}")
 
 
 @command(r"\pager", "[on|off]", "show long output in $PAGER")
-def _pager(session: Session, choice: str) -> None:
+def _pager(session: ShellSession, choice: str) -> None:
     session.settings.pager = _switch(session, "the pager", session.settings.pager, choice)
 
 
 @command(r"\timing", "[on|off]", "show each statement's time")
-def _timing(session: Session, choice: str) -> None:
+def _timing(session: ShellSession, choice: str) -> None:
     session.settings.timing = _switch(session, "timing", session.settings.timing, choice)
 
 
 @command(r"\quit \q quit exit", "", "leave")
-def _quit(session: Session, _: str) -> None:
+def _quit(session: ShellSession, _: str) -> None:
     raise EOFError
 
 
-def _switch(session: Session, what: str, was_on: bool, choice: str) -> bool:
+def _switch(session: ShellSession, what: str, was_on: bool, choice: str) -> bool:
     is_on = choice == "on" if choice else not was_on
     session.terminal.status(f"{what} is {'on' if is_on else 'off'}")
     return is_on

@@ -13,7 +13,7 @@ from prompt_toolkit.styles import Style
 import dmxlite
 from dmxlite.shell.commands import COMMANDS, find_command
 from dmxlite.shell.manual import KINDS
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 
 # The terminal's own palette, which suits its background.
 STYLE = Style.from_dict(
@@ -44,7 +44,7 @@ class DmxColours(Lexer):
 
 
 class DmxCompleter(Completer):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ShellSession) -> None:
         self._session = session
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:

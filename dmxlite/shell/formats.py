@@ -8,12 +8,12 @@ from itertools import accumulate
 import pyarrow as pa
 
 from dmxlite.display.cells import CellReader, Column, Scalar
-from dmxlite.display.layout import ASCII_RULES, BOX_RULES, Grid, Rules, fitted, record
+from dmxlite.display.layout import ASCII_RULES, BOX_RULES, RuledLines, TextGrid, fitted, record
 from dmxlite.display.text import cropped, encodable, visible
 from dmxlite.formula_guard import FormulaGuard
 from dmxlite.serializing import csv_header, csv_lines, json_objects
 from dmxlite.shell.rows import PagedRows
-from dmxlite.shell.settings import Settings
+from dmxlite.shell.settings import ShellSettings
 from dmxlite.shell.terminal import Terminal
 
 # What a screen gets of a result. A pipe or a file gets all of it.
@@ -30,7 +30,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=/
 class Format(ABC):
     script = ""  # The last result, if it was statements and was written as a script.
 
-    def __init__(self, terminal: Terminal, settings: Settings) -> None:
+    def __init__(self, terminal: Terminal, settings: ShellSettings) -> None:
         self.terminal = terminal
         self._settings = settings
         self._gap = ""
@@ -66,7 +66,7 @@ class TableFormat(Format):
             return self._write_head(next(rows.pages(SCREEN_ROWS)))
         earlier = None
         for page in rows.pages():
-            grid = Grid(CellReader(self._escape).columns(page), ASCII_RULES)
+            grid = TextGrid(CellReader(self._escape).columns(page), ASCII_RULES)
             if earlier:
                 grid.widen_to(earlier)
             else:
@@ -80,7 +80,7 @@ class TableFormat(Format):
         self.terminal.page(text)
 
     @property
-    def _rules(self) -> Rules:
+    def _rules(self) -> RuledLines:
         return BOX_RULES if self.terminal.encoding == "utf-8" else ASCII_RULES
 
     def _keep_for_pager(self, head: pa.Table) -> int:
@@ -155,7 +155,7 @@ class JsonLinesFormat(Format):
 class JsonFormat(Format):
     """Holds everything back until the end, so that even a failed run writes one valid document."""
 
-    def __init__(self, terminal: Terminal, settings: Settings) -> None:
+    def __init__(self, terminal: Terminal, settings: ShellSettings) -> None:
         super().__init__(terminal, settings)
         self._arrays: list[str] = []
 

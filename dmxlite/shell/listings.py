@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import dmxlite
 from dmxlite.errors import bracket, did_you_mean
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 
 _Object: TypeAlias = tuple[str, dict[str, Any]]  # Its kind, and its row.
 _LISTS = {
@@ -38,7 +38,7 @@ _COLUMNS = {
 }
 
 
-def describe(session: Session, name: str) -> None:
+def describe(session: ShellSession, name: str) -> None:
     if not name:
         if not sum(map(session.show_table, _LISTS.values())):
             session.terminal.status(r"the catalog is empty; \help start shows how to begin")
@@ -48,7 +48,7 @@ def describe(session: Session, name: str) -> None:
             session.show_table(_COLUMNS[kind], name=found["Name"])
 
 
-def show_dmx(session: Session, name: str) -> None:
+def show_dmx(session: ShellSession, name: str) -> None:
     """A model comes after its structure, so that the text can be run."""
     statements = []
     for kind, found in _find(session, name):
@@ -67,7 +67,7 @@ def unquoted(name: str) -> str:
     return name
 
 
-def _describe_source(session: Session, name: str) -> bool:
+def _describe_source(session: ShellSession, name: str) -> bool:
     """For `source`, `source.table` or `table`. False if it is none of those."""
     sources = [row["Data source"] for row in session.query(_LISTS["data source"])]
     first, dot, table = name.partition(".")
@@ -88,11 +88,11 @@ def _describe_source(session: Session, name: str) -> bool:
     return False
 
 
-def _tables(session: Session, source: str) -> list[str]:
+def _tables(session: ShellSession, source: str) -> list[str]:
     return session.ask(lambda connection: connection.tables(source))
 
 
-def _show_tables(session: Session, source: str) -> None:
+def _show_tables(session: ShellSession, source: str) -> None:
     import pyarrow as pa
 
     if not session.show_rows(pa.table({"Table": _tables(session, source)})):
@@ -100,7 +100,7 @@ def _show_tables(session: Session, source: str) -> None:
     session.terminal.status(rf"\d {source}.TABLE shows a table's columns")
 
 
-def _show_columns(session: Session, source: str, table: str) -> None:
+def _show_columns(session: ShellSession, source: str, table: str) -> None:
     import pyarrow as pa
 
     # Double quotes are the one way to write an odd name that every dialect of SQL has.
@@ -116,7 +116,7 @@ def _show_columns(session: Session, source: str, table: str) -> None:
     session.show_rows(pa.Table.from_pylist(rows))
 
 
-def _objects(session: Session) -> list[_Object]:
+def _objects(session: ShellSession) -> list[_Object]:
     return [
         (kind, row)
         for kind, structure in (("structure", "STRUCTURE_NAME"), ("model", "MINING_STRUCTURE"))
@@ -132,7 +132,7 @@ def _named(known: list[_Object], name: str) -> list[_Object]:
     return [(kind, row) for kind, row in known if row["Name"].lower() == unquoted(name).lower()]
 
 
-def _find(session: Session, name: str) -> list[_Object]:
+def _find(session: ShellSession, name: str) -> list[_Object]:
     if found := _named(known := _objects(session), name):
         return found
     hint = did_you_mean(unquoted(name), (row["Name"] for _, row in known))

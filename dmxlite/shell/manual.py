@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import dmxlite
 from dmxlite.errors import did_you_mean
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 
 _LEFT_COLUMN = 27
 _WIDEST = 100
@@ -28,12 +28,12 @@ End a statement with ; or with GO on a line of its own.
 """
 
 
-def show_overview(session: Session, commands: Iterable[tuple[str, str]]) -> None:
+def show_overview(session: ShellSession, commands: Iterable[tuple[str, str]]) -> None:
     tables = ["".join(_entry(*row) for row in rows) for rows in (_KEYS.items(), commands)]
     session.show_text("\n".join(tables) + _POINTERS)
 
 
-def show(session: Session, asked: str) -> None:
+def show(session: ShellSession, asked: str) -> None:
     width = min(session.terminal.width, _WIDEST)
     everything = session.engine.call(dmxlite.help_topics)
     kind = asked.lower().removesuffix("s")

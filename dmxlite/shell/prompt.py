@@ -17,14 +17,14 @@ import dmxlite
 from dmxlite.shell.commands import COMMAND_LINE, run_command
 from dmxlite.shell.editing import STYLE, DmxColours, DmxCompleter
 from dmxlite.shell.history import PrivateHistory, history_path
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 from dmxlite.shell.terminal import Terminal
 
 PROMPT = "dmx> "
 CONTINUATION = "...> "
 
 
-def interact(session: Session, is_saved: bool) -> None:
+def interact(session: ShellSession, is_saved: bool) -> None:
     """Read and run statements until the user leaves."""
     greeting = rf"dmxlite {dmxlite.__version__}. End statements with ; or type \help."
     session.terminal.status(greeting, style=None)  # A style would make the prompt wait for Rich.
@@ -57,7 +57,7 @@ def interact(session: Session, is_saved: bool) -> None:
         session.close_file()
 
 
-def _read(session: Session, prompt: PromptSession[str]) -> str:
+def _read(session: ShellSession, prompt: PromptSession[str]) -> str:
     draft, session.draft = session.draft, None
     if draft is None:
         return prompt.prompt()
@@ -68,7 +68,7 @@ def _edit(prompt: PromptSession[str]) -> None:
     prompt.default_buffer.open_in_editor()
 
 
-def answer(session: Session, text: str) -> None:
+def answer(session: ShellSession, text: str) -> None:
     try:
         while line := COMMAND_LINE.match(text):
             run_command(session, line[1])

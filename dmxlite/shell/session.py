@@ -10,7 +10,7 @@ import dmxlite
 from dmxlite.display.text import visible
 from dmxlite.errors import counted
 from dmxlite.shell.engine import Engine
-from dmxlite.shell.settings import Settings
+from dmxlite.shell.settings import ShellSettings
 from dmxlite.shell.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -22,10 +22,10 @@ _Answer = TypeVar("_Answer")
 
 
 @dataclass
-class Session:
+class ShellSession:
     engine: Engine
     terminal: Terminal
-    settings: Settings
+    settings: ShellSettings
     parameters: dict[str, object]
     file_output: "Format | None" = None  # While rows are sent to a file.
     last_input: str = ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Settings:
+class ShellSettings:
     format_name: str
     timing: bool
     interactive: bool = False

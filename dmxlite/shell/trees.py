@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from dmxlite.display.text import cropped, visible
 from dmxlite.errors import bracket, counted
 from dmxlite.shell.listings import unquoted
-from dmxlite.shell.session import Session
+from dmxlite.shell.session import ShellSession
 
 _Node: TypeAlias = dict[str, Any]
 _DEFAULT_DEPTH = 4
@@ -30,7 +30,7 @@ _NODES = """
     FROM {}.CONTENT"""
 
 
-def show_tree(session: Session, argument: str) -> None:
+def show_tree(session: ShellSession, argument: str) -> None:
     with_depth = re.fullmatch(r"(.+?) +([0-9]{1,9})", argument)
     name, depth = (with_depth[1], int(with_depth[2])) if with_depth else (argument, _DEFAULT_DEPTH)
     children: dict[str | None, list[_Node]] = defaultdict(list)

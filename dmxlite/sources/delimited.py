@@ -21,7 +21,7 @@ from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.arrays import empty_batch, one_batch
 from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.grids import Grid, VerbatimText, empty_rows
-from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, csv_rows, find_layout, is_ragged
+from dmxlite.sources.layout import ROW_COUNT_LINE, FileLayout, csv_rows, find_layout, is_ragged
 from dmxlite.sources.pieces import has_runaway_quote, pieces_of, without_closing_notes
 from dmxlite.sources.spool import is_spilled, set_aside
 from dmxlite.sources.text import TextFile
@@ -142,7 +142,7 @@ class _Doubles(Cells):
 class _Parser:
     """Some columns of a piece, as text or as doubles."""
 
-    def __init__(self, layout: Layout, columns: Sequence[int], doubles: set[int]) -> None:
+    def __init__(self, layout: FileLayout, columns: Sequence[int], doubles: set[int]) -> None:
         self._layout = layout
         self._doubles = list(map(str, doubles))
         self.schema = pa.schema(
@@ -198,7 +198,7 @@ def _last_line(piece: bytes, separator: str) -> str:
     return end[max(end.rfind(b"\r"), end.rfind(b"\n")) + 1 :].decode(errors="ignore")
 
 
-def _check_rows(file: TextFile, layout: Layout) -> None:
+def _check_rows(file: TextFile, layout: FileLayout) -> None:
     """Raise for the first malformed row. This is slow, but unlike Arrow it knows the line."""
     line = layout.lines_above + 1
     with file.opened() as text:
@@ -219,7 +219,7 @@ def _check_rows(file: TextFile, layout: Layout) -> None:
             raise DataError(message, hint=_QUOTING_HINT) from None
 
 
-def _hint_for_length(length: int, layout: Layout) -> str:
+def _hint_for_length(length: int, layout: FileLayout) -> str:
     if length > layout.field_count and not is_ragged(layout.sample):
         return f"{_QUOTING_HINT}; or set the source's SEPARATOR or SKIP_ROWS"
     return (

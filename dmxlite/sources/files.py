@@ -9,7 +9,7 @@ from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.files import failing_to
 from dmxlite.sources.grids import GridTable
-from dmxlite.sources.tables import Table, named
+from dmxlite.sources.tables import SourceTable, named
 from dmxlite.sources.text import format_of, uncompressed
 from dmxlite.sources.text_rows import MaskedTable
 
@@ -22,7 +22,9 @@ _ANY_TEXT = (".txt", ".dat", ".data")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def file_table(files: list[Path], folders: list[Path], name: str, options: SourceOptions) -> Table:
+def file_table(
+    files: list[Path], folders: list[Path], name: str, options: SourceOptions
+) -> SourceTable:
     """A file wins over a folder of the same name, and an earlier folder over a later one."""
     stems = {file: uncompressed(file).stem for file in files}
     tables = _tables(files)
@@ -89,31 +91,31 @@ def _parquet_parts(folder: Path) -> list[Path]:
     return parts
 
 
-def _delimited(file: Path, options: SourceOptions) -> Table:
+def _delimited(file: Path, options: SourceOptions) -> SourceTable:
     from dmxlite.sources.delimited import DelimitedGrid
 
     return GridTable(file.name, partial(DelimitedGrid, file, options))
 
 
-def _json_lines(file: Path, options: SourceOptions) -> Table:
+def _json_lines(file: Path, options: SourceOptions) -> SourceTable:
     from dmxlite.sources.jsonlines import JsonGrid
 
     return GridTable(file.name, partial(JsonGrid, file, options))
 
 
-def _parquet(path: Path, options: SourceOptions, parts: list[Path] | None = None) -> Table:
+def _parquet(path: Path, options: SourceOptions, parts: list[Path] | None = None) -> SourceTable:
     from dmxlite.sources.parquet import ParquetTable
 
     return MaskedTable(ParquetTable(parts or [path], path), options)
 
 
-def _sheet(file: Path, options: SourceOptions, name: str = "") -> Table:
+def _sheet(file: Path, options: SourceOptions, name: str = "") -> SourceTable:
     from dmxlite.sources.sheets import sheet_table
 
     return sheet_table(file, name or file.stem, options)
 
 
-_READERS: dict[str, Callable[[Path, SourceOptions], Table]] = {
+_READERS: dict[str, Callable[[Path, SourceOptions], SourceTable]] = {
     **dict.fromkeys((".csv", ".tsv", *_ANY_TEXT), _delimited),
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,

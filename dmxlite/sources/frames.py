@@ -19,7 +19,7 @@ from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.arrays import is_too_sparse, plain_array, spelt_periods
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.sources.streams import StreamTable
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ def frame_rows(frame: object) -> Rows:
     return table.rows(range(len(table.names)))
 
 
-def frame_table(frame: object) -> Table:
+def frame_table(frame: object) -> SourceTable:
     """What cannot tell its length is a stream, and may be longer than memory."""
     if isinstance(frame, Sized):
         return FrameTable(frame)
@@ -53,7 +53,7 @@ def frame_table(frame: object) -> Table:
         return StreamTable(pa.RecordBatchReader.from_stream(frame))
 
 
-class FrameTable(Table):
+class FrameTable(SourceTable):
     """A frame whose columns are converted only when they are asked for."""
 
     def __init__(self, frame: object) -> None:

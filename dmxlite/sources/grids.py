@@ -14,10 +14,10 @@ from dmxlite.errors import DataError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.cells import Cells, Pieces
-from dmxlite.sources.headings import Heading
+from dmxlite.sources.headings import HeaderRows
 from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import Expected, Rows
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 from dmxlite.sources.totals import Footer
 
 
@@ -26,7 +26,7 @@ class Grid(ABC):
 
     names: list[str]
     notation: Notation
-    heading = Heading(0)
+    heading = HeaderRows(0)
     empty_rows = 0
     footer: Footer | None = None
     on_parsed: Callable[[float], None] | None = None  # Hears what share of the file is parsed.
@@ -43,7 +43,7 @@ class Grid(ABC):
             monitor.notice(f"the last row of {label} {self.footer.value}")
 
 
-class GridTable(Table):
+class GridTable(SourceTable):
     """What is read to learn names and types is kept for the first reading of rows, no longer."""
 
     def __init__(self, label: str, load: Callable[[], Grid]) -> None:

@@ -28,7 +28,7 @@ Sample: TypeAlias = list[list[str]]
 
 
 @dataclass(frozen=True)
-class Heading:
+class HeaderRows:
     title_rows: int
     has_names: bool = True
     skipped_below: str | None = None  # What the row under the names holds, if it is no case.
@@ -48,29 +48,29 @@ class Heading:
             monitor.notice(f"the first row of {label} {self.remark}")
 
 
-def find_heading(rows: Sample, options: SourceOptions) -> Heading:
+def find_heading(rows: Sample, options: SourceOptions) -> HeaderRows:
     """Judge a table's heading by its first rows. What an option states is not guessed."""
     if options.header is False:
-        return Heading(0, has_names=False)
+        return HeaderRows(0, has_names=False)
     title_rows = _header_position(rows, options) if options.skip_rows is None else 0
     first, *below = rows[title_rows:]
     if below and _is_rule(below[0]):
-        return Heading(title_rows, skipped_below="dashes")
+        return HeaderRows(title_rows, skipped_below="dashes")
     if options.header:
-        return Heading(title_rows)
+        return HeaderRows(title_rows)
     if _is_like_a_case(first, below, options):
         if _has_numbers_as_names(first, below):
             remark = "is read as names; if it is a case, give the source HEADER = FALSE"
-            return Heading(title_rows, remark=remark)
+            return HeaderRows(title_rows, remark=remark)
         remark = (
             "is read as a case, and the columns are named Column1, Column2 and so on; "
             "if it holds their names, give the source HEADER = TRUE"
         )
-        return Heading(title_rows, has_names=False, remark=remark)
+        return HeaderRows(title_rows, has_names=False, remark=remark)
     if len(below) > 1 and _holds_units(below[0], below[1:], options):
         units = ", ".join(filter(None, below[0]))
-        return Heading(title_rows, skipped_below=f"units ({units[:60]})")
-    return Heading(title_rows)
+        return HeaderRows(title_rows, skipped_below=f"units ({units[:60]})")
+    return HeaderRows(title_rows)
 
 
 def has_names_over_values(rows: Sample, options: SourceOptions) -> bool:

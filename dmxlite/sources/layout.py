@@ -17,7 +17,7 @@ from dmxlite.limits import MOST_FILE_COLUMNS
 from dmxlite.sources.headings import (
     PLAIN_NUMBER,
     SAMPLE_LINES,
-    Heading,
+    HeaderRows,
     Sample,
     filled_width,
     find_heading,
@@ -37,12 +37,12 @@ _SPACES = re.compile(r'("[^"]*")|(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])|[ \t]+( )|
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     separator: str
     is_whole_lines: bool  # Each line is one value of text, quotes and all.
     names: list[str]
     field_count: int  # More than the names, if rows end in separators.
-    heading: Heading
+    heading: HeaderRows
     lines_above: int  # Of the first case.
     padded: bool  # Spaces follow the separators.
     notation: Notation
@@ -56,7 +56,7 @@ class _Record(NamedTuple):
     last_line: int
 
 
-def find_layout(file: TextFile, options: SourceOptions) -> Layout:
+def find_layout(file: TextFile, options: SourceOptions) -> FileLayout:
     """Judge a file by its first lines, wherever its options leave a choice."""
     skipped = options.skip_rows or 0
     lines = _sample_lines(file, skipped)
@@ -115,7 +115,7 @@ def _may_be_comment(line: str) -> bool:
     return line.startswith("#") or line.isspace()
 
 
-def _comment_count(lines: list[str], below: Layout, options: SourceOptions) -> int:
+def _comment_count(lines: list[str], below: FileLayout, options: SourceOptions) -> int:
     """How many of the # lines are comments. The last ones may be the header, or even cases."""
     if has_names_over_values(below.sample, options):
         return len(lines)
@@ -129,7 +129,7 @@ def _comment_count(lines: list[str], below: Layout, options: SourceOptions) -> i
     return count
 
 
-def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layout | None:
+def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> FileLayout | None:
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
     separator, records_by = options.separator, cache(partial(_records, lines))
@@ -156,7 +156,7 @@ def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layo
     header_text = lines[records[heading.title_rows].last_line - 1]
     notation = _notation(separator, lines, body, options)
     is_quick = notation.decimal == "." and separator and not options.missing
-    return Layout(
+    return FileLayout(
         separator=separator or _ONE_COLUMN,
         is_whole_lines=not separator,
         names=names,
@@ -173,7 +173,7 @@ def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> Layo
     )
 
 
-def _are_baskets(rows: Sample, heading: Heading, options: SourceOptions) -> bool:
+def _are_baskets(rows: Sample, heading: HeaderRows, options: SourceOptions) -> bool:
     """Whether the rows are lists of items, and not a table with faults.
 
     Unless HEADER says so, all must be words, and one of the would-be names must recur as an item.

@@ -17,8 +17,8 @@ from dmxlite.sources.databases.drivers import extra_for
 from dmxlite.sources.files import column_names, file_table, table_names
 from dmxlite.sources.frames import frame_table
 from dmxlite.sources.notation import Notation
-from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
-from dmxlite.sources.tables import Table, named
+from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
+from dmxlite.sources.tables import SourceTable, named
 from dmxlite.sources.targets import Target
 from dmxlite.sources.text_rows import MaskedTable, TextRows
 
@@ -36,10 +36,10 @@ class DataSource(ABC):
     options = NO_OPTIONS
 
     @abstractmethod
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         """The rows of one SELECT. Its names and types are checked now."""
 
-    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def confined_query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         """The same, if the SELECT does no more than read this source's tables."""
         from dmxlite.sources.confinement import require_short
 
@@ -91,7 +91,7 @@ class Confined(DataSource):
     def read_result(self, rows: Rows) -> Rows:
         return self._source.read_result(rows)
 
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return self._source.confined_query(sql, parameters)
 
     def tables(self) -> list[str]:
@@ -131,7 +131,7 @@ class _Frames(DataSource):
     def with_options(self, options: SourceOptions) -> DataSource:
         return _Frames(self._frames, options)
 
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return _select(sql, parameters, self._table)
 
     def tables(self) -> list[str]:
@@ -141,7 +141,7 @@ class _Frames(DataSource):
         is_stream = not hasattr(self._frame(table), "shape")  # Looking would use it up.
         return [] if is_stream else self._table(table).unique_names
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> SourceTable:
         return MaskedTable(frame_table(self._frame(name)), self.options)
 
     def _frame(self, name: str) -> object:
@@ -159,10 +159,10 @@ class _Written(DataSource):
     def with_options(self, options: SourceOptions) -> DataSource:
         return _Written(self._location, self._base, options)
 
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return self._current().query(sql, parameters)
 
-    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def confined_query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return self._current().confined_query(sql, parameters)
 
     def tables(self) -> list[str]:
@@ -214,7 +214,7 @@ class _Files(DataSource):
     def folder(self) -> Path:
         return self._path if self._path.is_dir() else self._path.parent
 
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return _select(sql, parameters, partial(self._table, *self._entries()))
 
     def tables(self) -> list[str]:
@@ -237,13 +237,15 @@ class _Files(DataSource):
             ) from None
         return files, folders
 
-    def _table(self, files: list[Path], folders: list[Path], name: str) -> Table:
+    def _table(self, files: list[Path], folders: list[Path], name: str) -> SourceTable:
         table = file_table(files, folders, name, self.options)
         table.monitor = self._monitor
         return table
 
 
-def _select(sql: str, parameters: Parameters, open_table: Callable[[str], Table]) -> Rows:
+def _select(
+    sql: str, parameters: QueryParameters, open_table: Callable[[str], SourceTable]
+) -> Rows:
     from dmxlite.sources.query import select
 
     return select(sql, open_table, parameters=parameters)

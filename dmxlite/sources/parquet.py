@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.arrays import empty_batch, plain_batch
-from dmxlite.sources.parquet_pieces import PartFile, Piece, opened, table_fields
+from dmxlite.sources.parquet_pieces import PartFile, RowGroups, opened, table_fields
 from dmxlite.sources.rows import Part, Rows
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 from dmxlite.sources.targets import Batches
 
 _BATCH_ROWS = 1 << 17
@@ -22,7 +22,7 @@ _UNNAMED_INDEX = "__index_level_"
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-class ParquetTable(Table):
+class ParquetTable(SourceTable):
     """The rows of `paths`, one file after another. Folders below `root` may name partitions."""
 
     def __init__(self, paths: Sequence[Path], root: Path) -> None:
@@ -43,7 +43,7 @@ class ParquetTable(Table):
 class ParquetRows(Rows):
     """Holds no open file, so it can be pickled for a process that sees the same paths."""
 
-    def __init__(self, pieces: Sequence[Piece], stored: pa.Schema) -> None:
+    def __init__(self, pieces: Sequence[RowGroups], stored: pa.Schema) -> None:
         self._pieces = pieces
         self._stored = stored
         self.schema = plain_batch(empty_batch(stored), stored.names).schema
@@ -61,7 +61,7 @@ class ParquetRows(Rows):
         )
         yield from monitor.tracked("reading rows", batches, self.row_count, len)
 
-    def _read(self, part: PartFile, pieces: list[Piece]) -> Iterator[pa.RecordBatch]:
+    def _read(self, part: PartFile, pieces: list[RowGroups]) -> Iterator[pa.RecordBatch]:
         """No batch spans two pieces, so that sums round alike whether or not rows are split."""
         stored, own = self._stored, set(part.schema.names)
         columns = [name for name in dict.fromkeys(stored.names) if name in own]

@@ -56,17 +56,17 @@ class PartFile:
         if _footer_checksum(self.path, self.footer_size) != self.footer_checksum:
             raise OperationalError(f"{self.path} changed after the query began")
 
-    def pieces(self) -> Iterator["Piece"]:
+    def pieces(self) -> Iterator["RowGroups"]:
         first = row_count = 0
         for group, size in enumerate(self.group_sizes, start=1):
             row_count += size
             if row_count >= PIECE_ROWS or (row_count and group == len(self.group_sizes)):
-                yield Piece(self, range(first, group), row_count)
+                yield RowGroups(self, range(first, group), row_count)
                 first, row_count = group, 0
 
 
 @dataclass(frozen=True)
-class Piece:
+class RowGroups:
     """Whole row groups of one file."""
 
     file: PartFile

@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 import pyarrow.compute as pc
 
-from dmxlite.sources.layout import ROW_COUNT_LINE, Layout, single_spaced
+from dmxlite.sources.layout import ROW_COUNT_LINE, FileLayout, single_spaced
 from dmxlite.sources.text import composed
 
 PIECE_CHARACTERS = 4 << 20
@@ -20,7 +20,7 @@ _LOOKED_BACK = 1 << 16
 _SETTLING_QUOTE = re.compile(r'\w"(?!")')
 
 
-def pieces_of(text: TextIO, layout: Layout) -> Iterator[bytes]:
+def pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:
     """The rows below the header, in UTF-8. A quote that stays open for a piece more ends one."""
     deque(islice(iter(text.readline, ""), layout.lines_above), maxlen=0)
     while piece := text.read(PIECE_CHARACTERS) + text.readline():
@@ -41,7 +41,7 @@ def _composed_utf8(text: str) -> bytes:
     return utf8 if (whole := composed(text)) is text else whole.encode()
 
 
-def without_closing_notes(piece: bytes, layout: Layout) -> tuple[bytes, int]:
+def without_closing_notes(piece: bytes, layout: FileLayout) -> tuple[bytes, int]:
     """The piece without the lines under a table that are no rows, and how many there were.
 
     They are a count of rows, or sentences that an empty line sets apart and no separator splits.
@@ -61,7 +61,7 @@ def without_closing_notes(piece: bytes, layout: Layout) -> tuple[bytes, int]:
     return piece[: kept[0]] or b"\n", kept[1]
 
 
-def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:
+def has_runaway_quote(piece: bytes, row_count: int, layout: FileLayout) -> bool:
     """Whether a quote takes in a line break, and then does not close where its value ends.
 
     Arrow, which found `row_count` rows, lets such a quote swallow the rows that follow it.
@@ -78,7 +78,7 @@ def has_runaway_quote(piece: bytes, row_count: int, layout: Layout) -> bool:
     return not pc.match_substring_regex(piece, f"^{value}(?:[{ends}]{value})*$").as_py()
 
 
-def _open_quote(rows: str, layout: Layout) -> int | None:
+def _open_quote(rows: str, layout: FileLayout) -> int | None:
     """Where a quoted value begins that does not end. A quote within a value opens nothing."""
     if layout.is_whole_lines or (start := rows.find('"')) < 0:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from dmxlite.errors import ProgrammingError
-from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
+from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
 from dmxlite.sources.tsql.inputs import Inputs, TableOpener
 from dmxlite.sources.tsql.parser import parse
 from dmxlite.sources.tsql.plain import plain_rows
@@ -13,7 +13,7 @@ def select(
     sql: str,
     open_table: TableOpener,
     schemas: Mapping[str, TableOpener] | None = None,
-    parameters: Parameters = NO_PARAMETERS,
+    parameters: QueryParameters = NO_PARAMETERS,
 ) -> Rows:
     """Run `sql` over the tables that `open_table` finds by name.
 
@@ -24,8 +24,8 @@ def select(
         inputs = Inputs(statement.query, {"": open_table, **(schemas or {})})
         if (rows := plain_rows(statement.query, inputs)) is not None:
             return rows
-        from dmxlite.sources.tsql.computed import ComputedRows
+        from dmxlite.sources.tsql.computed import DuckRows
 
-        return ComputedRows(statement, inputs, parameters)
+        return DuckRows(statement, inputs, parameters)
     except RecursionError:
         raise ProgrammingError("the source query is nested too deeply") from None

@@ -15,7 +15,7 @@ ColumnPath: TypeAlias = tuple[int, ...]
 Expected: TypeAlias = Mapping[ColumnPath, DataType]
 
 
-class Parameters(NamedTuple):
+class QueryParameters(NamedTuple):
     """The statement's parameters, for the `@name`s in the text of a source's query."""
 
     given: Collection[str]  # Their names, in lower case.
@@ -26,7 +26,7 @@ def _not_given(name: str) -> object:
     raise BindError(f"no value was given for @{name}")
 
 
-NO_PARAMETERS = Parameters((), _not_given)
+NO_PARAMETERS = QueryParameters((), _not_given)
 
 
 class Part(NamedTuple):

@@ -28,7 +28,7 @@ from dmxlite.sources.headings import SAMPLE_LINES, find_heading
 from dmxlite.sources.layout import ROW_COUNT_LINE
 from dmxlite.sources.notation import Notation, shown_decimal
 from dmxlite.sources.sheet_surveys import DAMAGE, Ranges, Survey, survey_excel, survey_ods
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 from dmxlite.sources.text import composed
 from dmxlite.sources.totals import Footer, footer_of, is_labelled
 
@@ -39,7 +39,7 @@ with needing("excel", "reading a workbook"):
 _NOTE = re.compile(rf"(?i:sources?|notes?) ?:|\*|(\S+\s+){{4}}\S|{ROW_COUNT_LINE.pattern}")
 
 
-def sheet_table(path: Path, name: str, options: SourceOptions) -> Table:
+def sheet_table(path: Path, name: str, options: SourceOptions) -> SourceTable:
     """The sheet of this name; the file's own name stands for its only sheet."""
     with _opened(path) as book:
         sheets = book.sheet_names

@@ -10,12 +10,12 @@ from dmxlite.errors import DataError, InterfaceError, OperationalError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import empty_batch, plain_batch
 from dmxlite.sources.rows import Rows
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 
 _KEPT_BYTES = 64 << 20
 
 
-class StreamTable(Table):
+class StreamTable(SourceTable):
     """A short stream is kept, so that a query may scan it more than once."""
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:

@@ -14,7 +14,7 @@ from dmxlite.sources.rows import Rows
 _Entry = TypeVar("_Entry")
 
 
-class Table(ABC):
+class SourceTable(ABC):
     """A file or a frame, opened for one query. Only its column names are known at first."""
 
     names: list[str]

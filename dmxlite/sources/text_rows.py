@@ -28,7 +28,7 @@ from dmxlite.sources.notation import (
 )
 from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows
 from dmxlite.sources.spool import set_aside
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 
 _PLAIN = {
     DataType.LONG: r"^[+-]?\d+$",
@@ -38,10 +38,10 @@ _PLAIN = {
 }
 
 
-class MaskedTable(Table):
+class MaskedTable(SourceTable):
     """A table of typed columns, whose MISSING values are null before any query sees them."""
 
-    def __init__(self, table: Table, options: SourceOptions) -> None:
+    def __init__(self, table: SourceTable, options: SourceOptions) -> None:
         self.names = table.names
         self.notation = Notation(options)
         self._table = table

@@ -29,7 +29,7 @@ _SHARED_STRING = re.compile(rb"<(%s)si\b[^>]*?(?:/>|>.*?</\1si>)" % PREFIX, re.D
 _USE_OF_SHARED_STRING = re.compile(rb"""\st=["']s["'][^>]*>\s*<%sv>\s*(\d+)""" % PREFIX)
 
 
-class Link(NamedTuple):
+class PartReference(NamedTuple):
     """A part's reference to another part."""
 
     kind: str  # Such as "worksheet" or "table".
@@ -40,7 +40,7 @@ class Tab(NamedTuple):
     """A sheet as the workbook lists it."""
 
     title: str
-    link: Link
+    link: PartReference
 
 
 class WorkbookParts:
@@ -69,7 +69,7 @@ class WorkbookParts:
     def read(self, part: str) -> bytes:
         return self._archive.read(part)
 
-    def links(self, part: str) -> dict[str, Link]:
+    def links(self, part: str) -> dict[str, PartReference]:
         """The references of a part, or of the archive itself, by their ids."""
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
@@ -79,7 +79,9 @@ class WorkbookParts:
         for link in elements(self._parsed(listing), "Relationship"):
             target = posixpath.join("/", folder, unquote(link.getAttribute("Target")))
             kind = posixpath.basename(link.getAttribute("Type"))
-            links[link.getAttribute("Id")] = Link(kind, posixpath.normpath(target).lstrip("/"))
+            links[link.getAttribute("Id")] = PartReference(
+                kind, posixpath.normpath(target).lstrip("/")
+            )
         return links
 
     def linked(self, part: str, kind: str) -> list[str]:

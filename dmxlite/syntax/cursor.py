@@ -18,7 +18,7 @@ _NOT_WORDS = frozenset({"NAME", "NUMBER", "STRING", "PARAMETER"})
 
 
 @dataclass(frozen=True)
-class Cursor:
+class Caret:
     start: int  # Of the word being typed; the cursor itself if there is none.
     before: Sequence[Token]  # The statement's tokens up to that word.
     after: Sequence[Token]  # Its tokens past the cursor.
@@ -27,7 +27,7 @@ class Cursor:
     takes_name: bool
 
 
-def read_cursor(text: str, offset: int) -> Cursor | None:
+def read_cursor(text: str, offset: int) -> Caret | None:
     """None inside a string, a number or a comment."""
     first = _statement_start(text[:offset])
     *before, end = dmx_lexer().scan(text[first:offset])
@@ -42,7 +42,7 @@ def read_cursor(text: str, offset: int) -> Cursor | None:
     rest = next(split_script(f"_{text[offset:]}")).text[1:]
     positions = _positions(before)
     named = list(filter(None, (position.after("NAME") for position in positions)))
-    return Cursor(
+    return Caret(
         start,
         before,
         dmx_lexer().scan(rest)[:-1],

@@ -36,14 +36,14 @@ _FRAGMENT_AND_LITERAL = re.compile(
 )
 
 
-class Piece(NamedTuple):
+class StatementText(NamedTuple):
     """One statement, from its first token to its last, and where it starts in the script."""
 
     text: str
     offset: int
 
 
-def split_script(text: str) -> Iterator[Piece]:
+def split_script(text: str) -> Iterator[StatementText]:
     """The statements of a script, which `;` and lines holding only GO separate."""
     start = end = None
     for kind, part_start, part_end in _parts(text):
@@ -51,10 +51,10 @@ def split_script(text: str) -> Iterator[Piece]:
             start = part_start if start is None else start
             end = part_end
         elif start is not None:
-            yield Piece(text[start:end], start)
+            yield StatementText(text[start:end], start)
             start = None
     if start is not None:
-        yield Piece(text[start:end], start)
+        yield StatementText(text[start:end], start)
 
 
 def is_complete(text: str) -> bool:

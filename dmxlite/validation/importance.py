@@ -18,7 +18,7 @@ from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.validation.outcomes import Estimated, Outcomes
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 
 _MOST_ITEMS = 50
 _CELLS_PER_CHUNK = 2**20
@@ -33,7 +33,7 @@ class Importance(NamedTuple):
     deviation: float | None  # Of the population.
 
 
-class Input(NamedTuple):
+class ShuffledInput(NamedTuple):
     """What is shuffled as one."""
 
     name: str
@@ -42,7 +42,7 @@ class Input(NamedTuple):
 
 
 def importances(
-    entrant: Entrant,
+    entrant: ModelUnderTest,
     sample: Sample,
     outcomes: Outcomes,
     repeats: int,
@@ -78,22 +78,22 @@ def _in_order_of_content(cases: Cases, outcomes: Outcomes) -> Indices:
     return np.argsort(np.concatenate(list(hashes)))
 
 
-def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[Input]:
+def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[ShuffledInput]:
     """Aliases of one column go together, since each would stand in for the other."""
     attributes = model.attributes
     allowed, groups = attributes.inputs_for(target), attributes.groups
     dense = np.flatnonzero(allowed[: attributes.dense_count])
     for group in np.unique(groups[dense]):
         names = (attributes[at].name for at in dense[groups[dense] == group])
-        yield Input(", ".join(names), allowed & (groups == group))
+        yield ShuffledInput(", ".join(names), allowed & (groups == group))
     for table in attributes.tables:
         if (whole := allowed & np.isin(groups, groups[table.first : table.span.stop])).any():
-            yield Input(table.name, whole)
+            yield ShuffledInput(table.name, whole)
         for key in _commonest_keys(attributes, table, model.inputs_read(target), monitor):
             row = groups == groups[table.first + key * len(table.fields)]
-            yield Input(f"{table.name}({table.keys.labels[key + 1]})", allowed & row)
+            yield ShuffledInput(f"{table.name}({table.keys.labels[key + 1]})", allowed & row)
     if attributes.sequence and attributes.sequence.field.is_input:
-        yield Input(attributes.sequence.name, np.zeros_like(allowed), is_sequence=True)
+        yield ShuffledInput(attributes.sequence.name, np.zeros_like(allowed), is_sequence=True)
 
 
 def _commonest_keys(
@@ -115,7 +115,7 @@ class _Test:
     target: int
     cases: Cases
     outcomes: Outcomes
-    inputs: list[Input]
+    inputs: list[ShuffledInput]
     monitor: Monitor
 
     def rises(self, donors: Indices) -> Floats:

@@ -30,7 +30,7 @@ class DataSet(IntFlag):
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class ModelUnderTest:
     """A model and what it is asked, with the names that its rows go by. Clusters are not asked."""
 
     model: MiningModel
@@ -71,7 +71,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Score:
-    entrant: Entrant
+    entrant: ModelUnderTest
     partition: int  # A fold, from 1; 0 for a data set.
     size: int
     measures: list[Measure]
@@ -80,7 +80,7 @@ class Score:
 class Summary(NamedTuple):
     """One measure over the folds in which it is defined, each of equal weight."""
 
-    entrant: Entrant
+    entrant: ModelUnderTest
     test: str
     name: str
     folds: int
@@ -104,7 +104,7 @@ def sample_of(model: MiningModel, store: CaseStore, data_set: DataSet) -> Sample
 
 
 def score_as_trained(
-    entrants: Sequence[Entrant],
+    entrants: Sequence[ModelUnderTest],
     samples: Iterable[Sample],
     monitor: Monitor,
     judge: Judge = accuracy,
@@ -123,7 +123,7 @@ def summarise(scores: Iterable[Score]) -> Iterator[Summary]:
 
 
 def cross_validate(
-    entrants: Sequence[Entrant],
+    entrants: Sequence[ModelUnderTest],
     store: CaseStore,
     fold_count: int,
     most_cases: int,
@@ -144,7 +144,7 @@ def cross_validate(
 
 @dataclass(frozen=True)
 class _Fold:
-    entrant: Entrant
+    entrant: ModelUnderTest
     sample: Sample  # All folds together.
     part: slice
 
@@ -165,7 +165,9 @@ def sample_to_fold(model: MiningModel, store: CaseStore, most_cases: int) -> Sam
     return Sample(model.view(store), model.passing(store, store.training[: most_cases or None]))
 
 
-def _folds(entrant: Entrant, store: CaseStore, most_cases: int, fold_count: int) -> list[_Fold]:
+def _folds(
+    entrant: ModelUnderTest, store: CaseStore, most_cases: int, fold_count: int
+) -> list[_Fold]:
     model = entrant.model
     sample = sample_to_fold(model, store, most_cases)
     size, extra = divmod(len(sample.rows), fold_count)

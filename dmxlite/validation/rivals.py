@@ -13,14 +13,14 @@ from dmxlite.cases.fitting import Sample
 from dmxlite.cases.stored import to_arrow
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 
 
 @dataclass(frozen=True, eq=False)
 class Exam:
     """A model's question, and the cases on which it is scored."""
 
-    entrant: Entrant
+    entrant: ModelUnderTest
     sample: Sample
 
     def has_cases_of(self, other: "Exam") -> bool:
@@ -79,7 +79,7 @@ def rival_groups(exams: Sequence[Exam]) -> list[list[Exam]]:
     return sorted(groups, key=breadth, reverse=True)
 
 
-def group_numbers(groups: Sequence[Sequence[Exam]]) -> dict[Entrant, int]:
+def group_numbers(groups: Sequence[Sequence[Exam]]) -> dict[ModelUnderTest, int]:
     return {exam.entrant: number for number, group in enumerate(groups) for exam in group}
 
 

@@ -7,14 +7,14 @@ from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from dmxlite.algorithms.parameters import Between, Parameters, Search
+from dmxlite.algorithms.parameters import Parameters, Search, SearchRange
 from dmxlite.algorithms.registry import find_algorithm
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, DataError, OperationalError, bracket
 from dmxlite.runtime.extras import needing
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.partitions import Entrant, cross_validate, summarise
+from dmxlite.validation.partitions import ModelUnderTest, cross_validate, summarise
 
 if TYPE_CHECKING:
     import optuna
@@ -44,7 +44,7 @@ def _parameters_of(model: MiningModel) -> type[Parameters]:
 
 @dataclass(frozen=True)
 class Tuning:
-    entrant: Entrant
+    entrant: ModelUnderTest
     store: CaseStore
     seconds: float
     most_trials: int  # 0 is no limit, as it is for cases.
@@ -132,7 +132,7 @@ def _new_study() -> "optuna.Study":
 
 
 def _propose(trial: "optuna.Trial", name: str, search: Search) -> int | float | str | None:
-    if not isinstance(search, Between):
+    if not isinstance(search, SearchRange):
         return search[trial.suggest_categorical(name, range(len(search)))]
     if isinstance(search.low, int) and isinstance(search.high, int):
         return trial.suggest_int(name, search.low, search.high, log=search.log)

@@ -14,7 +14,7 @@ from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.cases.codings import Buckets, Numbers
 from dmxlite.cases.datatypes import DataType
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 
 _QUARTILES = [NormalDist().inv_cdf(share) for share in (0.25, 0.5, 0.75)]
 # An outer range that ends this many deviations out has a normal's octile as its middle.
@@ -33,7 +33,7 @@ _TARGET_NODES = (
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
-class Level(NamedTuple):
+class ShownValue(NamedTuple):
     """A state; or a range of a continuous attribute, for which `number` stands."""
 
     label: str
@@ -69,7 +69,7 @@ class Ranges:
             middles[0] = max(min(middles[0], self.cuts[0] - 1), coding.low)
             middles[-1] = min(max(middles[-1], self.cuts[-1]), coding.high)
         self.levels = [
-            Level(label, 1, middle) for label, middle in zip(labels, middles, strict=True)
+            ShownValue(label, 1, middle) for label, middle in zip(labels, middles, strict=True)
         ]
 
     def shares(self, means: Floats, variances: Floats) -> Floats:
@@ -80,16 +80,16 @@ class Ranges:
         return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
 
 
-def levels_of(attributes: Attributes, attribute: Attribute) -> list[Level]:
+def levels_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:
     """Those that some training case has."""
     seen = np.flatnonzero(attributes.counts_of(attribute.index)).tolist()
-    levels = [Level(attribute.labels[state], state) for state in seen]
+    levels = [ShownValue(attribute.labels[state], state) for state in seen]
     if attribute.field.is_continuous and 1 in seen:
         return levels[:-1] + Ranges(attributes, attribute).levels
     return levels
 
 
-def unknown_levels(listing: Listing, attribute: Attribute) -> tuple[list[Level], Floats]:
+def unknown_levels(listing: ContentNodes, attribute: Attribute) -> tuple[list[ShownValue], Floats]:
     """Return the levels, and their shares, whose predictions average to that without an input.
 
     A missing value would do, but where training had some, a model learns what they stand for.
@@ -108,9 +108,9 @@ def unknown_levels(listing: Listing, attribute: Attribute) -> tuple[list[Level],
             shares = np.append(shares[:-1], shares[-1] * of_ranges)
         return levels_of(attributes, attribute), shares
     if not counts[0] and index < attributes.dense_count:
-        return [Level(attribute.labels[0], 0)], np.ones(1)
+        return [ShownValue(attribute.labels[0], 0)], np.ones(1)
     levels = [
-        Level(attribute.labels[state], state, float(mean[0]) if state else math.nan)
+        ShownValue(attribute.labels[state], state, float(mean[0]) if state else math.nan)
         for state in seen.tolist()
     ]
     return levels, shares
@@ -129,7 +129,7 @@ def model_attributes(attributes: Attributes) -> pa.Table:
     )
 
 
-def predictable_attributes(listing: Listing) -> pa.Table:
+def predictable_attributes(listing: ContentNodes) -> pa.Table:
     """Each with the first node that is about it alone, if there is one."""
     if isinstance(listing.trained, Forecaster):
         series = listing.trained.panel.names

@@ -14,21 +14,21 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.stored import to_number
 from dmxlite.execution.values import table_of
 from dmxlite.viewers.attributes import Ranges
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.profiles import Profile, Profiles
 
 # One row of the histograms: over all cases, and then in each cluster.
 _Across: TypeAlias = Sequence[DistributionRow]
 
 
-def cluster_profiles(listing: Listing) -> Profiles:
+def cluster_profiles(listing: ContentNodes) -> Profiles:
     clusters = listing.of_type(NodeType.CLUSTER)
     sizes = np.array([listing.support(node) for node in clusters])
-    profiles = [_profile(listing, rows, sizes) for rows in _histograms(listing)]
+    profiles = [_cluster_profile(listing, rows, sizes) for rows in _histograms(listing)]
     return Profiles([listing.caption(node) for node in clusters], sizes, profiles)
 
 
-def profile_table(listing: Listing, attributes: slice) -> pa.Table:
+def profile_table(listing: ContentNodes, attributes: slice) -> pa.Table:
     """The histograms side by side, with a column for each cluster, named by its id."""
     names = ["Marginal", *map(listing.id, listing.of_type(NodeType.CLUSTER))]
     labels = {
@@ -47,20 +47,20 @@ def profile_table(listing: Listing, attributes: slice) -> pa.Table:
     return table_of(rows, schema)
 
 
-def _histograms(listing: Listing) -> list[list[_Across]]:
+def _histograms(listing: ContentNodes) -> list[list[_Across]]:
     nodes = [0, *listing.of_type(NodeType.CLUSTER)]
     rows = zip(*map(listing.distribution, nodes), strict=True)
     return [list(group) for _, group in groupby(rows, lambda across: across[0].attribute_name)]
 
 
-def _tagged(listing: Listing, across: _Across) -> Iterator[tuple[str, list[float]]]:
+def _tagged(listing: ContentNodes, across: _Across) -> Iterator[tuple[str, list[float]]]:
     yield "Probability", [row.probability for row in across]
     yield "Support", [row.support for row in across]
     if across[0].value_type == ValueType.CONTINUOUS:
         yield from zip(("Mean", "Variance"), _moments(listing, across).tolist(), strict=True)
 
 
-def _profile(listing: Listing, histogram: Sequence[_Across], sizes: Floats) -> Profile:
+def _cluster_profile(listing: ContentNodes, histogram: Sequence[_Across], sizes: Floats) -> Profile:
     values = [across[0].attribute_value for across in histogram]
     counts = np.array([[row.probability for row in across[1:]] for across in histogram]) * sizes
     overall = histogram[-1][0]
@@ -78,7 +78,7 @@ def _profile(listing: Listing, histogram: Sequence[_Across], sizes: Floats) -> P
     )
 
 
-def _moments(listing: Listing, across: _Across) -> Floats:
+def _moments(listing: ContentNodes, across: _Across) -> Floats:
     """Dates count as days."""
     is_date = listing.attributes[across[0].attribute_name].field.coding.data_type is DataType.DATE
     data_type = DataType.DATE if is_date else DataType.DOUBLE

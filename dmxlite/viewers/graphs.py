@@ -14,7 +14,7 @@ import pyarrow as pa
 from dmxlite.algorithms.content import NodeType, ValueType
 from dmxlite.cases.arrays import owners_of
 from dmxlite.execution.values import table_of
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.profiles import Profiles
 from dmxlite.viewers.rules import Item, ItemLists
 from dmxlite.viewers.trees import tree_of_node
@@ -38,7 +38,7 @@ _SCHEMA = pa.schema(
 )
 
 
-class Link(NamedTuple):
+class Edge(NamedTuple):
     source: str
     target: str
     strength: float
@@ -47,10 +47,10 @@ class Link(NamedTuple):
 @dataclass(frozen=True)
 class Graph:
     captions: Mapping[str, str]  # By node id.
-    links: list[Link]  # The strongest first.
+    links: list[Edge]  # The strongest first.
 
     @staticmethod
-    def of(captions: Mapping[str, str], links: Iterable[Link]) -> "Graph":
+    def of(captions: Mapping[str, str], links: Iterable[Edge]) -> "Graph":
         return Graph(captions, sorted(links, key=lambda link: -link.strength))
 
     def strongest(self, most_nodes: int) -> "Graph":
@@ -61,7 +61,7 @@ class Graph:
                 kept |= {end: self.captions[end] for end in ends}
         return Graph(kept, self.links_touching(kept, kept))
 
-    def links_touching(self, new: Collection[str], shown: Collection[str]) -> list[Link]:
+    def links_touching(self, new: Collection[str], shown: Collection[str]) -> list[Edge]:
         """Those with one end among `new`, and the other there or among `shown`."""
         both = {*new, *shown}
         return [
@@ -77,7 +77,7 @@ class Graph:
         return table_of([*nodes, *links], _SCHEMA)
 
 
-def attribute_graph(listing: Listing) -> Graph:
+def attribute_graph(listing: ContentNodes) -> Graph:
     """From inputs to targets. A node's id is its attribute's number."""
     names: list[str] = listing.column("ATTRIBUTE_NAME").to_pylist()
     targets, known = tree_of_node(listing), listing.attributes
@@ -87,7 +87,7 @@ def attribute_graph(listing: Listing) -> Graph:
             strengths[source, names[targets[node]]] += max(score, 0)
     shown = [*(names[node] for node in listing.of_type(*DEPENDENT_TYPES)), *chain(*strengths)]
     ids = {name: str(known[name].index) for name in shown}
-    links = (Link(ids[source], ids[target], total) for (source, target), total in strengths.items())
+    links = (Edge(ids[source], ids[target], total) for (source, target), total in strengths.items())
     return Graph.of({ids[name]: known[name].short_name for name in ids}, links)
 
 
@@ -99,23 +99,23 @@ def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
     links = zip(lefts, rights, rules.probability[pairs].tolist(), strict=True)
     captions = {node: item.caption for item, node in node_ids.items()}
     captions |= {ids[item]: rules.items[item].caption for item in lefts + rights}
-    return Graph.of(captions, (Link(ids[left], ids[right], p) for left, right, p in links))
+    return Graph.of(captions, (Edge(ids[left], ids[right], p) for left, right, p in links))
 
 
-def cluster_graph(listing: Listing, profiles: Profiles) -> Graph:
+def cluster_graph(listing: ContentNodes, profiles: Profiles) -> Graph:
     """Every pair of clusters, by how alike their profiles are."""
     ids, overlaps = list(map(listing.id, listing.of_type(NodeType.CLUSTER))), profiles.overlaps()
     pairs = combinations(range(len(ids)), 2)
-    links = (Link(ids[one], ids[other], float(overlaps[one, other])) for one, other in pairs)
+    links = (Edge(ids[one], ids[other], float(overlaps[one, other])) for one, other in pairs)
     return Graph.of(dict(zip(ids, profiles.groups, strict=True)), links)
 
 
-def _inputs(listing: Listing) -> Iterator[tuple[int, str, float]]:
+def _inputs(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
     for node in listing.of_type(NodeType.INPUT_ATTRIBUTE):
         yield node, listing.attribute_name(node), listing.number("MSOLAP_NODE_SCORE", node)
 
 
-def _splits(listing: Listing) -> Iterator[tuple[int, str, float]]:
+def _splits(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
     """A split's gain is its node's score, and its attribute is in its children's rules."""
     branches = listing.of_type(NodeType.INTERIOR, NodeType.DISTRIBUTION)
     for node, child in {int(listing.parents[child]): child for child in branches}.items():
@@ -123,7 +123,7 @@ def _splits(listing: Listing) -> Iterator[tuple[int, str, float]]:
             yield node, html.unescape(field[1]), listing.number("MSOLAP_NODE_SCORE", node)
 
 
-def _regressors(listing: Listing) -> Iterator[tuple[int, str, float]]:
+def _regressors(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
     """Those of the leaves, whose formulas make the predictions."""
     if not listing.of_type(NodeType.REGRESSION_TREE):
         return

@@ -13,10 +13,10 @@ from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.viewers.attributes import Level, Ranges, levels_of, unknown_levels
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.attributes import Ranges, ShownValue, levels_of, unknown_levels
+from dmxlite.viewers.listing import ContentNodes
 
-Inputs: TypeAlias = Mapping[int, Level]  # By attribute. The others are unknown.
+Inputs: TypeAlias = Mapping[int, ShownValue]  # By attribute. The others are unknown.
 _LEAST_PROBABILITY = 1e-300
 _FIGURES = "Scores NodeProbability1 NodeProbability2 MarginalProbability1 MarginalProbability2"
 INFLUENCES = pa.schema(
@@ -27,7 +27,7 @@ INFLUENCES = pa.schema(
 
 def influence_table(
     model: Predictor,
-    listing: Listing,
+    listing: ContentNodes,
     target: Attribute,
     sides: tuple[Mask, Mask],
     inputs: Sequence[Attribute],

@@ -9,10 +9,10 @@ from dmxlite.algorithms.model import Model
 from dmxlite.cases.arrays import Indices
 from dmxlite.cases.attributes import Attribute
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.execution.content import Nodes
+from dmxlite.execution.content import ContentColumns
 
 
-class Listing(Nodes):
+class ContentNodes(ContentColumns):
     """Nodes are known by their positions in the content."""
 
     def __init__(self, model: MiningModel, trained: Model) -> None:

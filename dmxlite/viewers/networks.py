@@ -11,15 +11,15 @@ import numpy as np
 from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attribute, Attributes
-from dmxlite.viewers.attributes import Level, levels_of, unknown_levels
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.attributes import ShownValue, levels_of, unknown_levels
+from dmxlite.viewers.listing import ContentNodes
 
 
 class Shifts(NamedTuple):
     """What each value of an input adds to the first layer's sums. An unknown input adds nothing."""
 
     attribute: Attribute
-    levels: Sequence[Level]
+    levels: Sequence[ShownValue]
     sums: Floats  # [level, node of the first layer]
     unknown_sums: Floats  # Likewise for `unknown_levels`, whose shares follow.
     unknown_shares: Floats
@@ -36,7 +36,7 @@ class Circuit:
     second_layer: Floats | None  # [output, tanh of each first sum and then the bias]
 
 
-def output_nodes(listing: Listing) -> dict[str, list[int]]:
+def output_nodes(listing: ContentNodes) -> dict[str, list[int]]:
     """By the target's name."""
     nodes = defaultdict(list)
     for node in listing.of_type(NodeType.OUTPUT_NODE):
@@ -44,7 +44,7 @@ def output_nodes(listing: Listing) -> dict[str, list[int]]:
     return nodes
 
 
-def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
+def circuit_of(listing: ContentNodes, outputs: Sequence[int]) -> Circuit:
     network = listing.parents[listing.parents[outputs[0]]]
     hidden = [
         node
@@ -62,7 +62,7 @@ def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
         levels = levels_of(attributes, attribute)
         rows = [listing.distribution(units[sources[column]])[0] for column in own]
         unknown, shares = unknown_levels(listing, attribute)
-        tried = [*levels, *unknown, Level(attribute.labels[0], 0)]
+        tried = [*levels, *unknown, ShownValue(attribute.labels[0], 0)]
         readings = np.array([_readings(attributes, attribute, row, tried) for row in rows])
         sums = (weights[:, own] @ readings).T
         if attribute.index < attributes.dense_count:
@@ -80,7 +80,7 @@ def circuit_of(listing: Listing, outputs: Sequence[int]) -> Circuit:
     )
 
 
-def _weights(listing: Listing, nodes: Sequence[int]) -> tuple[list[str], Floats]:
+def _weights(listing: ContentNodes, nodes: Sequence[int]) -> tuple[list[str], Floats]:
     """The ids of a layer's sources, the bias last, and weights [node, source]."""
     rows = listing.column("NODE_DISTRIBUTION").take(nodes).flatten()
     rows = rows.filter(rows.field("VALUETYPE").to_numpy() == ValueType.COEFFICIENT)
@@ -89,7 +89,10 @@ def _weights(listing: Listing, nodes: Sequence[int]) -> tuple[list[str], Floats]
 
 
 def _readings(
-    attributes: Attributes, attribute: Attribute, unit: DistributionRow, levels: Sequence[Level]
+    attributes: Attributes,
+    attribute: Attribute,
+    unit: DistributionRow,
+    levels: Sequence[ShownValue],
 ) -> Floats:
     """The z-score that an input node reads at each level."""
     if unit.value_type == ValueType.CONTINUOUS:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.model import Page, RuleBook
+from dmxlite.algorithms.model import RuleBook, RulePage
 from dmxlite.cases.arrays import Floats, Indices, offsets_of
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 
 _BY_FALLING_PROBABILITY = 1
 _BY_FALLING_SUPPORT = 5
@@ -44,21 +44,21 @@ class ItemLists:
         return np.flatnonzero(np.diff(self.offsets) == size)
 
 
-def rules_of(listing: Listing) -> ItemLists:
+def rules_of(listing: ContentNodes) -> ItemLists:
     """The likeliest first."""
     assert isinstance(listing.trained, RuleBook)
     page = _everything(listing, _BY_FALLING_PROBABILITY)
     return _read(listing, listing.trained.list_rules(page, 0, -math.inf))
 
 
-def itemsets_of(listing: Listing) -> ItemLists:
+def itemsets_of(listing: ContentNodes) -> ItemLists:
     """The commonest first."""
     assert isinstance(listing.trained, RuleBook)
     page = _everything(listing, _BY_FALLING_SUPPORT)
     return _read(listing, listing.trained.list_itemsets(page, 0, 0))
 
 
-def single_items(listing: Listing) -> dict[Item, str]:
+def single_items(listing: ContentNodes) -> dict[Item, str]:
     """The node id of each one-item itemset."""
     itemsets = itemsets_of(listing)
     return {
@@ -67,7 +67,7 @@ def single_items(listing: Listing) -> dict[Item, str]:
     }
 
 
-def item_table(listing: Listing) -> pa.Table:
+def item_table(listing: ContentNodes) -> pa.Table:
     items = single_items(listing)
     columns = {
         "NODE_UNIQUE_NAME_1": list(items.values()),
@@ -79,11 +79,11 @@ def item_table(listing: Listing) -> pa.Table:
     return pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string())))
 
 
-def _everything(listing: Listing, sort: int) -> Page:
-    return Page(first=0, last=len(listing.types), sort=sort, pattern="", long_names=True)
+def _everything(listing: ContentNodes, sort: int) -> RulePage:
+    return RulePage(first=0, last=len(listing.types), sort=sort, pattern="", long_names=True)
 
 
-def _read(listing: Listing, page: pa.Table) -> ItemLists:
+def _read(listing: ContentNodes, page: pa.Table) -> ItemLists:
     headings = page.filter(page["NODE_UNIQUE_NAME"].is_valid())
     names, values = (
         page[column].drop_null().combine_chunks().dictionary_encode()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmxlite.cases.arrays import Floats
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 
 _MOST_STEPS_SEARCHED = 20_000
 
@@ -44,7 +44,7 @@ class Chain:
         return found
 
 
-def chain_of(listing: Listing, sequence_node: int) -> Chain:
+def chain_of(listing: ContentNodes, sequence_node: int) -> Chain:
     starts = listing.distribution(sequence_node)
     steps = np.zeros((len(starts), len(starts)))
     first_id = int(listing.id(sequence_node)) + 1

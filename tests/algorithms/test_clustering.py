@@ -15,7 +15,7 @@ from dmxlite.algorithms.clustering import search, training
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture
 from dmxlite.algorithms.clustering.rounds import Rounds
-from dmxlite.algorithms.clustering.samples import Streamed
+from dmxlite.algorithms.clustering.samples import StreamedCases
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 from tests.algorithms.clustering import (
@@ -88,7 +88,7 @@ def test_cl2_the_penalised_likelihood_never_falls(monkeypatch):
     cases = encoded(monkeypatch, frame.assign(x1=frame["x1"].round(-1)), declared)
     inputs = Histograms(cases.attributes, np.arange(len(cases.attributes)))
     mixture = Mixture((inputs,), is_hard=False)
-    rounds = Rounds(mixture, Streamed(cases, 256, Monitor(), ""), 1, 0)
+    rounds = Rounds(mixture, StreamedCases(cases, 256, Monitor(), ""), 1, 0)
     overall = inputs.marginal_shares
     seen, varies = overall[:, 0] > 0, inputs.deviations[inputs.continuous, None] > 0
     fractions = np.maximum(overall[inputs.present_rows - 1], 0.01) * varies
@@ -378,7 +378,7 @@ def test_the_mixture_takes_further_factors(monkeypatch):
         monkeypatch, pd.DataFrame({"n": counts, "x": random.normal(size=800) + [0, 0, 9, 9] * 200})
     )
     mixture = Mixture((Histograms(cases.attributes, np.array([1])), Counts(counts.mean())), False)
-    settings = search.Settings(
+    settings = search.SearchSettings(
         cluster_count=0,
         minimum_support=1,
         cluster_seed=0,

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from dmxlite.algorithms.formulas import ColumnNames, fit_formula, gram_matrix
+from dmxlite.algorithms.formulas import RegressorNames, fit_formula, gram_matrix
 
 
 def fit(inputs, target, forced=(), penalty=0.5, **options):
@@ -93,10 +93,10 @@ def test_constant_and_collinear_regressors_explain_nothing():
     ],
 )
 def test_dt1_force_regressor_is_a_list_of_names(text, names):
-    assert ColumnNames().read(text) == names
+    assert RegressorNames().read(text) == names
 
 
 @pytest.mark.parametrize("value", [3, None, "[Age", "a,,b", "[a] [b]", "{a"])
 def test_dt1_force_regressor_refuses_anything_else(value):
     with pytest.raises(ValueError):
-        ColumnNames().read(value)
+        RegressorNames().read(value)

@@ -18,9 +18,9 @@ from dmxlite.algorithms.network.curvature import (
     hessian_blocks,
     moments,
 )
-from dmxlite.algorithms.network.outputs import Classes, Estimate
+from dmxlite.algorithms.network.outputs import NumberOutput, StateOutput
 from dmxlite.algorithms.network.pruning import prune
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import offsets_of
 
 CASES, FEATURES, NODES = 30, 6, 16
@@ -30,7 +30,7 @@ WIDTHS = [1, 1, 3]  # Of a number, two classes and three.
 def sparse(matrix):
     cases, features = np.nonzero(matrix)
     offsets = offsets_of(np.count_nonzero(matrix, axis=1))
-    return Rows(offsets, features.astype(np.uint32), matrix[cases, features])
+    return FeatureRows(offsets, features.astype(np.uint32), matrix[cases, features])
 
 
 def problem(random):
@@ -100,9 +100,9 @@ def test_lo2_gradients_and_curvatures_of_a_linear_layer(kind):
         "baseline": np.zeros(WIDTHS[kind]),
     }
     output = (
-        Classes(**common, first_state=1)
+        StateOutput(**common, first_state=1)
         if kind
-        else Estimate(**common, mean=0, deviation=1, presence=1)
+        else NumberOutput(**common, mean=0, deviation=1, presence=1)
     )
     weights = random.normal(size=(FEATURES, output.width))
 

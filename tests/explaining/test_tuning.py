@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.parameters import Between
+from dmxlite.algorithms.parameters import SearchRange
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.cases.encoder import Encoder
 from dmxlite.validation import tuning
@@ -131,7 +131,7 @@ def test_progress_is_reported_and_the_search_can_be_cancelled():
 def test_all_that_is_searched_is_allowed(algorithm):
     for each in algorithm.parameters.declared().values():
         search = each.search
-        for value in (search.low, search.high) if isinstance(search, Between) else search:
+        for value in (search.low, search.high) if isinstance(search, SearchRange) else search:
             assert each.allowed.read(value) == value
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import dmxlite
 from dmxlite.server.runs import Run
 from dmxlite.server.service import Service
-from dmxlite.server.settings import Settings
+from dmxlite.server.settings import ServerSettings
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.printer import format_node
 from tests.fuzzing.catalogs import Catalogs
@@ -76,7 +76,7 @@ class Xmla:
         )
 
     def run(self, data):
-        reply = Service(self._db, Settings()).answer(data, Run(10))
+        reply = Service(self._db, ServerSettings()).answer(data, Run(10))
         fault = ElementTree.fromstring(reply.body).findtext(".//{*}faultstring")
         if fault is not None:
             raise dmxlite.Error(fault)

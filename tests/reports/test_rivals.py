@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.notebook.html import Page
+from dmxlite.notebook.html import FramedPage
 from dmxlite.reports import accuracy
 from tests.reports.browser import Report
 from tests.reports.test_writing import data_in
@@ -98,7 +98,7 @@ def test_each_target_counts_its_own_unscored_cases():
 
 def test_a_table_copies_from_a_notebooks_frame(db, browser, tmp_path):
     path = tmp_path / "notebook.html"
-    path.write_text(Page("Bayes", db.report_html("Bayes"))._repr_html_(), "utf-8")
+    path.write_text(FramedPage("Bayes", db.report_html("Bayes"))._repr_html_(), "utf-8")
     page = browser.new_page()
     page.goto(path.as_uri())
     frame = page.frame_locator("iframe")

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from dmxlite.server.listening import Listener
-from dmxlite.server.settings import Settings
+from dmxlite.server.settings import ServerSettings
 from dmxlite.server.web import application
 
 XMLA = "urn:schemas-microsoft-com:xml-analysis"
@@ -20,7 +20,7 @@ PREDICT = "SELECT Bought FROM Buyers NATURAL PREDICTION JOIN (SELECT 'Ely' AS [H
 
 @contextmanager
 def serving(db, **options):
-    settings = Settings(port=0, **options)
+    settings = ServerSettings(port=0, **options)
     listener = Listener(application(db, settings), settings)
     thread = Thread(target=listener.run)
     thread.start()

@@ -13,7 +13,7 @@ import trustme
 
 import dmxlite
 from dmxlite.server.listening import Listener
-from dmxlite.server.settings import Settings
+from dmxlite.server.settings import ServerSettings
 from dmxlite.server.web import application
 from tests.server.serving import (
     PREDICT,
@@ -117,7 +117,7 @@ def test_entities_are_refused(client, tmp_path, encoding):
 )
 def test_unsafe_settings_are_refused_before_anything_listens(options, said):
     with pytest.raises(dmxlite.InterfaceError, match=said):
-        Settings(**options)
+        ServerSettings(**options)
 
 
 def test_behind_a_proxy_the_password_is_asked_for(db):
@@ -145,9 +145,9 @@ def test_it_speaks_tls(db, tmp_path):
 def test_a_bad_certificate_or_a_taken_port_is_a_plain_error(db, client, tmp_path):
     (tmp_path / "c").write_text("not PEM")
     for settings, said in [
-        (Settings(port=0, tls_cert=str(tmp_path / "c")), "cannot load"),
-        (Settings(port=0, tls_cert=str(tmp_path / "absent")), "cannot load"),
-        (Settings(port=client.address[1]), "cannot listen"),
+        (ServerSettings(port=0, tls_cert=str(tmp_path / "c")), "cannot load"),
+        (ServerSettings(port=0, tls_cert=str(tmp_path / "absent")), "cannot load"),
+        (ServerSettings(port=client.address[1]), "cannot listen"),
     ]:
         with pytest.raises(dmxlite.OperationalError, match=said):
             Listener(application(db, settings), settings)

@@ -8,7 +8,7 @@ import pytest
 
 import dmxlite
 from dmxlite.sources.databases.placeholders import driver_query
-from dmxlite.sources.rows import Parameters
+from dmxlite.sources.rows import QueryParameters
 
 ODD = "O'Hara \\ 100% $1 ? :x -- @low"
 NAMES, DAYS = ["Ann", ODD, "Cy"], ["2020-01-31", "2020-02-29", "2021-01-01"]
@@ -60,7 +60,7 @@ def test_a_parameter_must_be_given_and_be_one_value():
 
 def sent(dialect, placeholder, sql, **values):
     server = SimpleNamespace(dialect=dialect, is_psycopg=False, placeholder=lambda _: placeholder)
-    query = driver_query(sql, server, Parameters(values, lambda name: values[name.lower()]))
+    query = driver_query(sql, server, QueryParameters(values, lambda name: values[name.lower()]))
     return " ".join(query.sql.split()), query.values
 
 

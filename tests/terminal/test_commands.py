@@ -15,8 +15,8 @@ import dmxlite
 from dmxlite.shell.commands import COMMANDS
 from dmxlite.shell.engine import BackgroundEngine
 from dmxlite.shell.prompt import answer
-from dmxlite.shell.session import Session
-from dmxlite.shell.settings import Settings
+from dmxlite.shell.session import ShellSession
+from dmxlite.shell.settings import ShellSettings
 from dmxlite.shell.terminal import Terminal
 
 DATA = Path(__file__).resolve().parents[2] / "samples" / "data"
@@ -40,7 +40,9 @@ def ask(monkeypatch, tmp_path):
     screen = Screen(io.BytesIO(), encoding="utf-8", newline="")
     messages = io.TextIOWrapper(screen.buffer, encoding="utf-8", newline="")
     engine = BackgroundEngine(lambda: dmxlite.connect(sources={"DemoData": DATA}))
-    session = Session(engine, Terminal(screen, messages), Settings("table", False, True), {})
+    session = ShellSession(
+        engine, Terminal(screen, messages), ShellSettings("table", False, True), {}
+    )
 
     def ask(text):
         start = screen.buffer.tell()

@@ -17,7 +17,7 @@ from dmxlite.display.cells import rounded
 from dmxlite.shell.arguments import FORMAT_NAMES
 from dmxlite.shell.formats import FORMATS
 from dmxlite.shell.rows import PAGE_ROWS, PagedRows
-from dmxlite.shell.settings import Settings
+from dmxlite.shell.settings import ShellSettings
 from dmxlite.shell.terminal import Terminal
 
 NESTED = """SELECT 1 AS Id,
@@ -48,7 +48,9 @@ def run(capsys):
 
 def written(table, format_name, batch_rows=2):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="\n")
-    output = FORMATS[format_name](Terminal(stream, io.StringIO()), Settings(format_name, False))
+    output = FORMATS[format_name](
+        Terminal(stream, io.StringIO()), ShellSettings(format_name, False)
+    )
     assert output.write(PagedRows(table.schema, table.to_batches(batch_rows))) == table.num_rows
     output.finish()
     return stream.buffer.getvalue().decode()

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.association.nodes import (
-    Nodes,
+    RuleNodes,
     as_text,
     check_text_size,
     join_text,
@@ -23,7 +23,7 @@ from dmxlite.cases.codings import Buckets
 _CAPTION = "Association Rules Model"
 
 
-def content_of(nodes: Nodes) -> Content:
+def content_of(nodes: RuleNodes) -> Content:
     everything = cache(lambda: _Columns(nodes, np.arange(len(nodes))))
 
     def of_all(name: str) -> pa.Array:
@@ -42,7 +42,7 @@ def content_of(nodes: Nodes) -> Content:
 class _Columns:
     """Of the nodes at some rising positions: perhaps the root, then itemsets, then rules."""
 
-    def __init__(self, nodes: Nodes, positions: Indices) -> None:
+    def __init__(self, nodes: RuleNodes, positions: Indices) -> None:
         self.nodes, self.positions = nodes, positions
         roots, itemsets, rules = np.split(positions, positions.searchsorted([1, nodes.first_rule]))
         self.itemsets, self.rules = nodes.listed[itemsets - 1], rules - nodes.first_rule

@@ -25,7 +25,7 @@ COMMON_ONE_IN = 32
 _STRIDE = np.uint64(8)
 
 
-class Chunk(NamedTuple):
+class BasketChunk(NamedTuple):
     """Baskets, indexed by item."""
 
     bits: Bits  # [common item, word]: the cases that hold it.
@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
         return len(self.occurrences) - 2
 
 
-class Level(NamedTuple):
+class ItemsetLevel(NamedTuple):
     """The itemsets of one size, whose joins are the next size's candidates."""
 
     members: Codes  # [itemset, position], the root first.
@@ -49,9 +49,9 @@ class Level(NamedTuple):
     candidates: Indices
 
 
-def index_baskets(baskets: Baskets, item_count: int, common_count: int) -> Chunk:
+def index_baskets(baskets: Baskets, item_count: int, common_count: int) -> BasketChunk:
     offsets, items = baskets
-    chunk = Chunk(
+    chunk = BasketChunk(
         bits=np.zeros((common_count, (len(offsets) + 62) // 64), dtype=np.uint64),
         items=np.zeros(len(items) + int(_STRIDE), dtype=np.uint32),
         occurrences=np.zeros(item_count + 2, dtype=np.uint32),
@@ -67,14 +67,16 @@ class Tally:
     Joins of an itemset with less than `least_support` may stay at 0.
     """
 
-    def __init__(self, level: Level, run: range, least_support: int, item_count: int) -> None:
+    def __init__(
+        self, level: ItemsetLevel, run: range, least_support: int, item_count: int
+    ) -> None:
         self._level, self._run, self._least_support = level, run, least_support
         candidate_count = level.candidates[run.stop] - level.candidates[run.start]
         # Masked items add 0, but may do so past the last candidate.
         self._padded = np.zeros(candidate_count + item_count, dtype=np.int32)
         self.counts = self._padded[:candidate_count]
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: BasketChunk) -> None:
         level, first, stop = self._level, self._run.start, self._run.stop
         common_count, words = chunk.bits.shape
         if level.members.shape[1] == 1:

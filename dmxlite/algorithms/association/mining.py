@@ -9,8 +9,8 @@ import numpy as np
 
 from dmxlite.algorithms.association.counting import (
     COMMON_ONE_IN,
-    Chunk,
-    Level,
+    BasketChunk,
+    ItemsetLevel,
     Tally,
     index_baskets,
 )
@@ -48,11 +48,11 @@ def mine(cases: Cases, cap: Cap, monitor: Monitor) -> tuple[Items, Itemsets]:
     return items.first(itemsets.of_size(1).stop - 1), itemsets
 
 
-def _read_chunks(cases: Cases, items: Items, monitor: Monitor) -> list[Chunk]:
+def _read_chunks(cases: Cases, items: Items, monitor: Monitor) -> list[BasketChunk]:
     read = BasketReader(cases.attributes, items)
     common_count = int(np.count_nonzero(items.support * COMMON_ONE_IN >= len(cases)))
 
-    def index(block: Block) -> Chunk:
+    def index(block: Block) -> BasketChunk:
         return index_baskets(read(block), len(items), common_count)
 
     # Each chunk adds a cost per candidate, so make few; but equal pairs, for threads to share.
@@ -65,14 +65,14 @@ class _Step:
     """Joins the largest itemsets so far with their siblings, and keeps the frequent results."""
 
     def __init__(
-        self, itemsets: Itemsets, chunks: Sequence[Chunk], cap: Cap, monitor: Monitor
+        self, itemsets: Itemsets, chunks: Sequence[BasketChunk], cap: Cap, monitor: Monitor
     ) -> None:
         self._itemsets, self._chunks, self._cap, self._monitor = itemsets, chunks, cap, monitor
         largest = itemsets.of_size(itemsets.largest_size)
         numbers = np.arange(largest.start, largest.stop)
         earlier_siblings = numbers - itemsets.child_offsets[itemsets.parent[largest]]
         self._first = largest.start
-        self._level = Level(
+        self._level = ItemsetLevel(
             members=itemsets.members(numbers)[1].reshape(len(numbers), -1),
             support=itemsets.support[largest],
             candidates=offsets_of(earlier_siblings),
@@ -120,7 +120,7 @@ def _concatenate(found: list[_Joins]) -> _Joins:
     return _Joins(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _runs(level: Level) -> list[range]:
+def _runs(level: ItemsetLevel) -> list[range]:
     """Cut a level so that a run's counts fit the processor's cache and threads share the work."""
     by_candidates = np.arange(0, level.candidates[-1], _CANDIDATES_PER_RUN)
     supports = offsets_of(level.support)

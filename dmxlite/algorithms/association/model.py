@@ -12,7 +12,7 @@ from dmxlite.algorithms.association import rowsets
 from dmxlite.algorithms.association.content import content_of
 from dmxlite.algorithms.association.items import BasketReader, Items
 from dmxlite.algorithms.association.itemsets import Itemsets
-from dmxlite.algorithms.association.nodes import Nodes
+from dmxlite.algorithms.association.nodes import RuleNodes
 from dmxlite.algorithms.association.ranking import Offers, Ranker, adjust
 from dmxlite.algorithms.association.rules import Rules
 from dmxlite.algorithms.association.states import (
@@ -22,9 +22,9 @@ from dmxlite.algorithms.association.states import (
     winners,
 )
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.model import NodeSorter, Page, Predictor, RuleBook
+from dmxlite.algorithms.model import NodeSorter, Predictor, RuleBook, RulePage
 from dmxlite.algorithms.predictions import Prediction
-from dmxlite.algorithms.recommendations import ItemRequest, Ranking, Recommendations
+from dmxlite.algorithms.recommendations import ItemRequest, RankBy, Recommendations
 from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.sound_arrays import (
@@ -33,7 +33,7 @@ from dmxlite.cases.sound_arrays import (
 )
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Baskets
+    from dmxlite.algorithms.scoring.forms import RuleSet
 
 _CACHED_RANKERS = 64
 
@@ -50,7 +50,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
     # If a lone target was blank in some cases, it is predicted by the rules of the others.
     of_known_cases: MinedRules | None = None
 
-    def baskets(self) -> "Baskets":
+    def baskets(self) -> "RuleSet":
         from dmxlite.algorithms.association.scoring import baskets_of
 
         return baskets_of(self)
@@ -61,10 +61,12 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
     def statistics(self) -> pa.Table:
         return rowsets.statistics(self._nodes)
 
-    def list_rules(self, page: Page, least_probability: float, least_importance: float) -> pa.Table:
+    def list_rules(
+        self, page: RulePage, least_probability: float, least_importance: float
+    ) -> pa.Table:
         return rowsets.list_rules(self._nodes, page, least_probability, least_importance)
 
-    def list_itemsets(self, page: Page, least_size: int, least_support: float) -> pa.Table:
+    def list_itemsets(self, page: RulePage, least_size: int, least_support: float) -> pa.Table:
         return rowsets.list_itemsets(self._nodes, page, least_size, least_support)
 
     def in_node(self, block: Block, node_id: str) -> Mask:
@@ -132,22 +134,22 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return MinedRules(self.items, self.itemsets, self.rules)
 
     @cached_property
-    def _nodes(self) -> Nodes:
-        return Nodes(self.attributes, self.items, self.itemsets, self.listed, self.rules)
+    def _nodes(self) -> RuleNodes:
+        return RuleNodes(self.attributes, self.items, self.itemsets, self.listed, self.rules)
 
     @cached_property
     def _read_baskets(self) -> BasketReader:
         return BasketReader(self.attributes, self.items)
 
     @cached_property
-    def _item_ranker(self) -> Callable[[range, Ranking], Ranker]:
+    def _item_ranker(self) -> Callable[[range, RankBy], Ranker]:
         return lru_cache(_CACHED_RANKERS)(self._rank_items)
 
     @cached_property
     def _state_scorer(self) -> Callable[[int], StateScorer]:
         return lru_cache(_CACHED_RANKERS)(self._score_states)
 
-    def _rank_items(self, targets: range, ranking: Ranking) -> Ranker:
+    def _rank_items(self, targets: range, ranking: RankBy) -> Ranker:
         """The choices are a table's keys, and `targets` has an attribute for each."""
         attributes, marginals = (
             np.arange(targets.start, targets.stop, targets.step),

@@ -33,7 +33,7 @@ class ItemNames(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class RuleNodes:
     """Node 0 is the root. The itemsets follow, then the rules."""
 
     attributes: Attributes

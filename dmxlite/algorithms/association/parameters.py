@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmxlite.algorithms.parameters import Between, Parameters, Real, Whole, parameter
+from dmxlite.algorithms.parameters import Parameters, Real, SearchRange, Whole, parameter
 from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.datatypes import spell
 from dmxlite.errors import BindError
@@ -18,7 +18,7 @@ class AssociationParameters(Parameters):
         default=0.03,
         allowed=Real(0),
         doc="The fewest cases that hold an itemset: a share below 1, else a count.",
-        search=Between(0.001, 0.1, log=True),
+        search=SearchRange(0.001, 0.1, log=True),
     )
     maximum_support: float = parameter(
         default=1.0,
@@ -29,7 +29,7 @@ class AssociationParameters(Parameters):
         default=0.4,
         allowed=Real(0, 1),
         doc="The least probability (confidence) of a rule.",
-        search=Between(0.05, 0.8),
+        search=SearchRange(0.05, 0.8),
     )
     minimum_importance: float = parameter(
         default=-999999999.0, allowed=Real(), doc="The least importance of a rule.", example=0.5
@@ -41,7 +41,7 @@ class AssociationParameters(Parameters):
         default=3,
         allowed=Whole(),
         doc="The most items in an itemset, or on both sides of a rule; 0 is no limit.",
-        search=Between(2, 4),
+        search=SearchRange(2, 4),
     )
     maximum_itemset_count: int = parameter(
         default=200_000,

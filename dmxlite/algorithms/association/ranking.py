@@ -10,7 +10,7 @@ import numpy as np
 from dmxlite.algorithms.association.items import Baskets, Unsigned
 from dmxlite.algorithms.association.itemsets import Itemsets
 from dmxlite.algorithms.association.rules import Rules
-from dmxlite.algorithms.recommendations import Candidates, Ranking
+from dmxlite.algorithms.recommendations import Candidates, RankBy
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, offsets_of
 from dmxlite.cases.blocks import Block
 from dmxlite.runtime.kernels import kernel
@@ -53,11 +53,11 @@ class Offers:
             adjusted=adjust(probability, shares[choice]),
         )
 
-    def best_first(self, ranking: Ranking) -> Indices:
+    def best_first(self, ranking: RankBy) -> Indices:
         scores = {
-            Ranking.PROBABILITY: self.probability,
-            Ranking.ADJUSTED: self.adjusted,
-            Ranking.SUPPORT: self.support,
+            RankBy.PROBABILITY: self.probability,
+            RankBy.ADJUSTED: self.adjusted,
+            RankBy.SUPPORT: self.support,
         }
         return np.lexsort([self.choice, -scores[ranking]])
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.association.nodes import Nodes, take_text
+from dmxlite.algorithms.association.nodes import RuleNodes, take_text
 from dmxlite.algorithms.association.parameters import least_count
-from dmxlite.algorithms.model import Page
+from dmxlite.algorithms.model import RulePage
 from dmxlite.cases.arrays import Indices, offsets_of
 from dmxlite.errors import BindError
 from dmxlite.limits import MOST_PATTERN_CHARACTERS
@@ -26,7 +26,7 @@ _REPEAT = re.compile(r"(\)?)\{(?:[0-9]{1,9},)?([0-9]{1,9}),?\}")
 _SORTS = {0: "probability", 2: "importance", 4: "support", 6: "size", 8: "text"}
 
 
-def statistics(nodes: Nodes) -> pa.Table:
+def statistics(nodes: RuleNodes) -> pa.Table:
     columns = {"MAX_PAGE_SIZE": pa.array([_PAGE_SIZE])}
     for measure, (least, greatest) in nodes.ranges().items():
         is_count = measure in ("SUPPORT", "ITEMSET_SIZE")
@@ -37,7 +37,7 @@ def statistics(nodes: Nodes) -> pa.Table:
 
 
 def list_rules(
-    nodes: Nodes, page: Page, least_probability: float, least_importance: float
+    nodes: RuleNodes, page: RulePage, least_probability: float, least_importance: float
 ) -> pa.Table:
     rules, conditions = nodes.rules, nodes.names.conditions(page.long_names)
     strong = (rules.probability >= least_probability) & (rules.importance >= least_importance)
@@ -54,7 +54,9 @@ def list_rules(
     return _lay_out(nodes, page, total, headings, np.diff(offsets), members)
 
 
-def list_itemsets(nodes: Nodes, page: Page, least_size: int, least_support: float) -> pa.Table:
+def list_itemsets(
+    nodes: RuleNodes, page: RulePage, least_size: int, least_support: float
+) -> pa.Table:
     support, size, listed = nodes.itemsets.support, nodes.itemsets.size, nodes.listed
     conditions, case_count = nodes.names.conditions(page.long_names), int(support[0])
     strong = (size >= least_size) & (support >= least_count(least_support, case_count))
@@ -73,7 +75,7 @@ def list_itemsets(nodes: Nodes, page: Page, least_size: int, least_support: floa
 
 
 def _turn_to(
-    page: Page,
+    page: RulePage,
     rows: Indices,
     measures: Mapping[str, NDArray[Any]],
     captions: _Captions,
@@ -97,7 +99,7 @@ def _turn_to(
     return total, rows[order.to_numpy()[page.first : page.last + 1]]
 
 
-def _check(page: Page, measures: list[str]) -> None:
+def _check(page: RulePage, measures: list[str]) -> None:
     if not 0 <= page.first <= page.last:
         raise BindError(
             f"there is no page from {page.first} to {page.last}",
@@ -140,8 +142,8 @@ def _search(captions: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 
 def _lay_out(
-    nodes: Nodes,
-    page: Page,
+    nodes: RuleNodes,
+    page: RulePage,
     total: int,
     headings: tuple[Any, ...],
     sizes: Indices,

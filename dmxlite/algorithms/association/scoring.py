@@ -1,4 +1,4 @@
-"""An association model as the neutral `Baskets`, and back."""
+"""An association model as the neutral `RuleSet`, and back."""
 
 from itertools import pairwise
 from typing import cast
@@ -9,13 +9,13 @@ from dmxlite.algorithms.association.items import Items
 from dmxlite.algorithms.association.itemsets import Itemsets
 from dmxlite.algorithms.association.model import AssociationModel
 from dmxlite.algorithms.association.rules import Rules
-from dmxlite.algorithms.scoring.forms import Baskets, Rule
+from dmxlite.algorithms.scoring.forms import Rule, RuleSet
 from dmxlite.cases.attributes import Attributes, Field, Marginals, TableField
 from dmxlite.cases.codings import Existence, States
 from dmxlite.cases.datatypes import DataType, Scalar, state_key
 
 
-def baskets_of(model: AssociationModel) -> Baskets:
+def baskets_of(model: AssociationModel) -> RuleSet:
     """Every state is an item, frequent or not, since popularity ranks those that no rule offers."""
     attributes, items, rules = model.attributes, model.items, model.rules
     offsets, members = model.itemsets.members(np.arange(len(model.itemsets)))
@@ -33,7 +33,7 @@ def baskets_of(model: AssociationModel) -> Baskets:
     table = attributes.tables[0] if len(attributes.tables) == 1 else None
     is_plain = table and len(table.keys.values) == len(attributes) == len(counts)
     is_plain = is_plain and table and table.fields[0].name == table.key_name
-    return Baskets(
+    return RuleSet(
         table=table.name if table else "Items",
         key=table.key_name if table else "Item",
         data_type=table.keys.data_type if table and is_plain else DataType.TEXT,
@@ -49,7 +49,7 @@ def _conditions(attributes: Attributes) -> tuple[Scalar, ...]:
     return tuple(f"{each.name}={label}" for each in attributes for label in each.labels[1:])
 
 
-def model_of(baskets: Baskets) -> AssociationModel:
+def model_of(baskets: RuleSet) -> AssociationModel:
     """`baskets` has the support of every item alone, and of every rule's left side."""
     counts = np.array([baskets.supports[at,] for at in range(len(baskets.items))])
     by_value = sorted(range(len(counts)), key=lambda at: cast(str, state_key(baskets.items[at])))
@@ -89,7 +89,7 @@ def model_of(baskets: Baskets) -> AssociationModel:
     )
 
 
-def _attributes(baskets: Baskets, order: list[int], counts: list[int]) -> Attributes:
+def _attributes(baskets: RuleSet, order: list[int], counts: list[int]) -> Attributes:
     field = Field(baskets.key, Existence(), True, True, False, False, baskets.key)
     keys = States(baskets.data_type, tuple(baskets.items[at] for at in order))
     table = TableField(baskets.table, baskets.key, keys, (field,), 0, baskets.table)

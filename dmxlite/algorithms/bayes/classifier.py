@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmxlite.algorithms.bayes.counting import Layout
+from dmxlite.algorithms.bayes.counting import StateNumbering
 from dmxlite.algorithms.bayes.kernels import add_weights, count_known
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of
 from dmxlite.cases.attributes import Attributes
@@ -48,7 +48,7 @@ class WeightSums:
 
     def __init__(self, attributes: Attributes, classifier: Classifier, weights: Floats) -> None:
         """`weights` is [row, state of an input]."""
-        self._layout = layout = Layout.of(attributes, classifier.target, classifier.inputs)
+        self._layout = layout = StateNumbering.of(attributes, classifier.target, classifier.inputs)
         owners, missing = owners_of(layout.offsets), layout.offsets[:-1]
         weights = weights - weights[0]
         by_existence = np.ones(len(layout.inputs), dtype=np.bool_)

@@ -9,7 +9,7 @@ from dmxlite.algorithms.bayes.classifier import Classifier
 from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
     Content,
-    Node,
+    ContentNode,
     NodeType,
     histogram,
     overall_histogram,
@@ -23,13 +23,13 @@ _MARGINALS_ID = "400000000"
 
 def content_of(attributes: Attributes, classifiers: Sequence[Classifier]) -> Content:
     nodes = [
-        Node(
+        ContentNode(
             node_unique_name=_ROOT_ID,
             parent_unique_name=None,
             node_type=NodeType.MODEL,
             node_support=attributes.marginals.case_count,
         ),
-        Node(
+        ContentNode(
             node_unique_name=_MARGINALS_ID,
             parent_unique_name=_ROOT_ID,
             node_type=NodeType.BAYES_MARGINALS,
@@ -48,7 +48,7 @@ def content_of(attributes: Attributes, classifiers: Sequence[Classifier]) -> Con
     return Content.of_nodes(nodes, NODE_DISTRIBUTION=distributions)
 
 
-def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[Node]:
+def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[ContentNode]:
     case_count, target = attributes.marginals.case_count, attributes[classifier.target]
 
     def node(
@@ -58,8 +58,8 @@ def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[Node]:
         captions: tuple[str, str],
         support: float = case_count,
         score: float = 0.0,
-    ) -> Node:
-        return Node(
+    ) -> ContentNode:
+        return ContentNode(
             node_unique_name=ids[0],
             parent_unique_name=ids[1],
             node_type=kind,

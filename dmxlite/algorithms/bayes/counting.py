@@ -11,7 +11,7 @@ from dmxlite.cases.blocks import Block
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class StateNumbering:
     """One numbering of the states of a target's inputs: input i has `offsets[i:i + 2]`."""
 
     target: int
@@ -20,10 +20,10 @@ class Layout:
     dense_count: int  # How many of the inputs, which come first, are case-level.
 
     @staticmethod
-    def of(attributes: Attributes, target: int, inputs: Indices) -> "Layout":
+    def of(attributes: Attributes, target: int, inputs: Indices) -> "StateNumbering":
         offsets = offsets_of(attributes.state_counts[inputs])
         # A saved model's array is read-only, for which the kernels would compile again.
-        return Layout(
+        return StateNumbering(
             target, inputs.copy(), offsets, int(inputs.searchsorted(attributes.dense_count))
         )
 
@@ -50,7 +50,7 @@ class Layout:
         return self.dense_count < len(self.inputs)
 
 
-def tally(layout: Layout, block: Block) -> Indices:
+def tally(layout: StateNumbering, block: Block) -> Indices:
     """Cases per [target's state, input's state], flat. `complete` adds absent nested rows."""
     cases, target_states = _holders(block, layout.target)
     firsts = target_states * layout.state_count
@@ -72,7 +72,7 @@ def _holders(block: Block, target: int) -> tuple[Selection, Indices]:
     return cases, block.values[entries].astype(np.int64)
 
 
-def complete(layout: Layout, tallied: Indices, attributes: Attributes) -> Floats:
+def complete(layout: StateNumbering, tallied: Indices, attributes: Attributes) -> Floats:
     """Cases per [input's state, target's state]. Missing has whatever the other states leave."""
     totals, missing = attributes.counts_of(layout.target), layout.offsets[:-1]
     counts = tallied.reshape(len(totals), layout.state_count).astype(np.float64)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, Algorithm, Example
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, Real, StateLimit, parameter
+from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
 from dmxlite.runtime.monitor import Monitor
@@ -17,7 +17,7 @@ class BayesParameters(StateLimit, AttributeLimits):
         allowed=Real(0, 1),
         doc="An input is used only if the target depends on it with at least this probability. "
         "0 uses every input.",
-        search=Between(0.0, 1.0),
+        search=SearchRange(0.0, 1.0),
     )
 
 

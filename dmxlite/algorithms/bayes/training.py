@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from dmxlite.algorithms.bayes.classifier import Classifier
-from dmxlite.algorithms.bayes.counting import Layout, complete, tally
+from dmxlite.algorithms.bayes.counting import StateNumbering, complete, tally
 from dmxlite.algorithms.bayes.declaration import BayesParameters
 from dmxlite.algorithms.bayes.model import BayesModel
 from dmxlite.algorithms.bayes.overconfidence import checking_cases, find_overlap
@@ -46,13 +46,13 @@ def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesM
     return BayesModel(attributes, tuple(classifiers))
 
 
-def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[Layout]]:
+def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[StateNumbering]]:
     """As many targets at a time as have room for their tables."""
-    layouts: list[Layout] = []
+    layouts: list[StateNumbering] = []
     taken = 0
     for target in selected.targets.tolist():
         inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
-        layout = Layout.of(attributes, target, inputs)
+        layout = StateNumbering.of(attributes, target, inputs)
         cells = layout.state_count * int(attributes.state_counts[target])
         _limit_cells(cells, bracket(attributes[target].name))
         if layouts and taken + cells > _CELLS_PER_PASS:
@@ -72,7 +72,7 @@ def _limit_cells(cells: int, subject: str) -> None:
         )
 
 
-def _count(blocks: Chunks[Block], layouts: list[Layout], monitor: Monitor) -> list[Indices]:
+def _count(blocks: Chunks[Block], layouts: list[StateNumbering], monitor: Monitor) -> list[Indices]:
     def tally_all(block: Block) -> list[Indices]:
         tallies = []
         for layout in layouts:
@@ -88,7 +88,7 @@ def _classifier(
     sample: Block,
     least_probability: float,
     monitor: Monitor,
-    counted: tuple[Layout, Indices],
+    counted: tuple[StateNumbering, Indices],
 ) -> Classifier:
     layout, tallied = counted
     counts = complete(layout, tallied, attributes)

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.clustering.histograms import VARIANCE_FLOOR
-from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.profiles import ClusterProfiles
 from dmxlite.algorithms.content import (
     NODE_COLUMNS,
     Content,
+    ContentNode,
     DistributionRow,
-    Node,
     NodeType,
     histogram,
     overall_histogram,
@@ -32,7 +32,7 @@ _WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
 _MEAN_DIGITS = 12
 
 
-def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> Content:
+def content_of(profiles: ClusterProfiles, cluster_ids: Sequence[str], score: float) -> Content:
     kind = NODE_COLUMNS["NODE_DISTRIBUTION"]
     return Content.of_nodes(
         cluster_nodes(profiles, _ROOT_ID, cluster_ids, score),
@@ -42,10 +42,10 @@ def content_of(profiles: Profiles, cluster_ids: Sequence[str], score: float) -> 
 
 
 def cluster_nodes(
-    profiles: Profiles, root_id: str, cluster_ids: Sequence[str], score: float
-) -> list[Node]:
+    profiles: ClusterProfiles, root_id: str, cluster_ids: Sequence[str], score: float
+) -> list[ContentNode]:
     """The root and the clusters, without descriptions or distributions."""
-    root = Node(
+    root = ContentNode(
         node_unique_name=root_id,
         parent_unique_name=None,
         node_type=NodeType.MODEL,
@@ -57,7 +57,7 @@ def cluster_nodes(
         msolap_node_score=score,
     )
     clusters = [
-        Node(
+        ContentNode(
             node_unique_name=cluster_id,
             parent_unique_name=root_id,
             node_type=NodeType.CLUSTER,
@@ -72,7 +72,7 @@ def cluster_nodes(
     return [root, *clusters]
 
 
-def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
+def distributions(profiles: ClusterProfiles) -> list[list[DistributionRow]]:
     """The histograms of all training cases, then of each cluster."""
     attributes = profiles.histograms.attributes
     overall: list[DistributionRow] = []
@@ -87,7 +87,7 @@ def distributions(profiles: Profiles) -> list[list[DistributionRow]]:
     return [overall, *clusters]
 
 
-def descriptions(profiles: Profiles) -> list[str]:
+def descriptions(profiles: ClusterProfiles) -> list[str]:
     """The conditions that most set each cluster apart from the training cases as a whole."""
     histograms = profiles.histograms
     owners = histograms.chosen[owners_of(histograms.state_offsets)]
@@ -102,7 +102,7 @@ def descriptions(profiles: Profiles) -> list[str]:
     return [" , ".join(conditions(*each)) for each in enumerate(_telling(profiles).T)]
 
 
-def _telling(profiles: Profiles) -> Floats:
+def _telling(profiles: ClusterProfiles) -> Floats:
     """[state, cluster]: `p · ln(p / overall p)`. A number's state is its mean ± one deviation."""
     histograms, (shares, means, variances) = profiles.histograms, profiles.estimates
     inside, overall = shares.copy(), np.repeat(histograms.marginal_shares, shares.shape[1], axis=1)
@@ -116,7 +116,7 @@ def _telling(profiles: Profiles) -> Floats:
     return np.asarray(inside * (np.log(inside + tiny) - np.log(overall + tiny)))
 
 
-def _condition(profiles: Profiles, attribute: Attribute, state: int, cluster: int) -> str:
+def _condition(profiles: ClusterProfiles, attribute: Attribute, state: int, cluster: int) -> str:
     coding, name, label = attribute.field.coding, attribute.short_name, attribute.labels[state]
     if not (state and isinstance(coding, Numbers)):
         is_open_ended = isinstance(coding, Buckets) and label.startswith(("< ", ">= "))
@@ -134,7 +134,7 @@ def _condition(profiles: Profiles, attribute: Attribute, state: int, cluster: in
     return f"{name}={low}" if low == high else f"{low} <={name} <={high}"
 
 
-def _moments(profiles: Profiles, attribute: Attribute) -> list[tuple[float, float]]:
+def _moments(profiles: ClusterProfiles, attribute: Attribute) -> list[tuple[float, float]]:
     """Each cluster's mean and variance; zeros for a discrete attribute."""
     if not attribute.field.is_continuous:
         return [(0.0, 0.0)] * len(profiles.supports)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, OneOf, Real, StateLimit, Whole, parameter
+from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import InputLimit
 from dmxlite.cases.blocks import Cases
 from dmxlite.runtime.monitor import Monitor
@@ -23,7 +23,7 @@ class ClusteringParameters(StateLimit, InputLimit):
         default=10,
         allowed=Whole(),
         doc="Most clusters to find; 0 lets the data decide, up to 20.",
-        search=Between(2, 40, log=True),
+        search=SearchRange(2, 40, log=True),
         example=3,
     )
     cluster_seed: int = parameter(default=0, allowed=Whole(), doc="Seeds the starting points.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.clustering import kernels
-from dmxlite.algorithms.clustering.kernels import FARTHEST, Layout, Tables, Tallies
+from dmxlite.algorithms.clustering.kernels import FARTHEST, AttributeRows, Tables, Tallies
 from dmxlite.cases.arrays import Floats, Indices, Mask, as_indices, owners_of, select_lists
 from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.blocks import Block
@@ -53,7 +53,7 @@ class Histograms:
         return np.asarray(deviations)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> AttributeRows:
         state_rows, number_rows = np.full((2, len(self.attributes)), -1, dtype=np.int64)
         state_rows[self.chosen] = self.state_offsets[:-1]
         number_rows[self.continuous] = np.arange(len(self.continuous))
@@ -63,7 +63,7 @@ class Histograms:
         if self.is_clamped:
             lows = np.nan_to_num((self.attributes.each(_lowest, np.float64) - centres) * scales)
             highs = np.nan_to_num((self.attributes.each(_highest, np.float64) - centres) * scales)
-        return Layout(state_rows, number_rows, centres, scales, lows, highs)
+        return AttributeRows(state_rows, number_rows, centres, scales, lows, highs)
 
     @cached_property
     def state_offsets(self) -> Indices:

@@ -17,7 +17,7 @@ _NEGLIGIBLE = -600.0
 _Scale: TypeAlias = tuple[float, float, float, float]
 
 
-class Layout(NamedTuple):
+class AttributeRows(NamedTuple):
     """Per attribute. A row is -1 where the attribute has none."""
 
     state_rows: Indices  # Of Missing, which its other states follow.
@@ -45,7 +45,7 @@ class Tallies(NamedTuple):
 
 
 @kernel
-def _scale_of(layout: Layout, attribute: int) -> _Scale:
+def _scale_of(layout: AttributeRows, attribute: int) -> _Scale:
     centre, factor = layout.centres[attribute], layout.scales[attribute]
     return centre, factor, layout.lows[attribute], layout.highs[attribute]
 
@@ -63,7 +63,7 @@ def score_numbers(
     numbers: Floats,
     first: int,
     used: Indices,
-    layout: Layout,
+    layout: AttributeRows,
     tables: Tables,
     with_missing: bool,
     scores: Floats,
@@ -93,7 +93,7 @@ def tally_numbers(
     numbers: Floats,
     first: int,
     used: Indices,
-    layout: Layout,
+    layout: AttributeRows,
     memberships: Floats,
     tallies: Tallies,
 ) -> None:
@@ -157,7 +157,7 @@ def score_entries(
     items: Codes,
     values: Floats,
     evidence: Mask,
-    layout: Layout,
+    layout: AttributeRows,
     tables: Tables,
     scores: Floats,
 ) -> None:
@@ -185,7 +185,7 @@ def tally_entries(
     offsets: Indices,
     items: Codes,
     values: Floats,
-    layout: Layout,
+    layout: AttributeRows,
     memberships: Floats,
     tallies: Tallies,
 ) -> None:

@@ -19,7 +19,7 @@ from dmxlite.cases.blocks import Block
 _LEAST_WEIGHT = 1e-300
 
 
-class Term(Protocol):
+class FactorScorer(Protocol):
     """One factor's part in how well each cluster suits a case."""
 
     def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
@@ -44,13 +44,13 @@ class Factor(Protocol):
     def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
         """Add the block's statistics to `tallies`, [statistic, cluster]."""
 
-    def likelihood(self, supports: Floats, tallies: Floats) -> Term:
+    def likelihood(self, supports: Floats, tallies: Floats) -> FactorScorer:
         """Log likelihoods. A cluster with no cases gives those of the training cases overall."""
 
-    def nearness(self, supports: Floats, tallies: Floats) -> Term:
+    def nearness(self, supports: Floats, tallies: Floats) -> FactorScorer:
         """Distances, negated. K-means goes by them, and so does the choice of starting points."""
 
-    def marginal(self) -> Term:
+    def marginal(self) -> FactorScorer:
         """What `Mixture.log_marginal` adds up, as four scores in the place of clusters'.
 
         They are the log likelihood of the case's states over all training cases, the mean and the
@@ -63,7 +63,7 @@ class Scorer:
     """Scores each cluster for each case; higher suits better."""
 
     start: Floats  # [cluster, 1]
-    terms: tuple[Term, ...]
+    terms: tuple[FactorScorer, ...]
 
     def __call__(self, block: Block, evidence: Mask | None = None) -> Floats:
         scores = pooled((len(self.start), len(block)), np.float64)

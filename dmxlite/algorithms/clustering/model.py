@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dmxlite.algorithms.clustering.content import content_of
 from dmxlite.algorithms.clustering.histograms import Histograms, HistogramTerm
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
-from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.profiles import ClusterProfiles
 from dmxlite.algorithms.clustering.samples import split_cases
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.deviations import aged, ageings_of
@@ -186,5 +186,7 @@ class Clustering(Clusterer, Predictor, Portable):
         return self.mixture.likelihood(self.sums)
 
     @cached_property
-    def _profiles(self) -> Profiles:
-        return Profiles(Histograms(self.attributes, self.profiled), self.census, is_smoothed=True)
+    def _profiles(self) -> ClusterProfiles:
+        return ClusterProfiles(
+            Histograms(self.attributes, self.profiled), self.census, is_smoothed=True
+        )

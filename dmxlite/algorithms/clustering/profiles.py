@@ -10,7 +10,7 @@ from dmxlite.cases.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Profiles:
+class ClusterProfiles:
     histograms: Histograms
     sums: Floats
     is_smoothed: bool

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture
-from dmxlite.algorithms.clustering.samples import Sample
+from dmxlite.algorithms.clustering.samples import RoundCases
 from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.blocks import Block
 
@@ -37,7 +37,7 @@ class Rounds:
     """Rounds over one sample."""
 
     mixture: Mixture
-    sample: Sample
+    sample: RoundCases
     tolerance: float
     minimum_support: float
 

@@ -22,7 +22,7 @@ _LEAST_CHUNK = 256
 _HELD_CHUNK = 4400
 
 
-class Sample(Protocol):
+class RoundCases(Protocol):
     def map(self, work: Callable[[Block, Floats | float], _Result]) -> Iterator[_Result]:
         """Run `work` on each chunk and its cases' weights."""
 
@@ -32,7 +32,7 @@ def chunk_size(cluster_count: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Streamed:
+class StreamedCases:
     """Cases that are encoded afresh on each pass, or that a cluster holds."""
 
     cases: Cases
@@ -47,7 +47,7 @@ class Streamed:
     def blocks(self) -> Chunks[Block]:
         return self.cases.spread(self.monitor, self.chunk_size)
 
-    def first(self, count: int) -> "Streamed":
+    def first(self, count: int) -> "StreamedCases":
         """A sample stays on this machine, where a round takes less than a trip to a cluster."""
         if count >= len(self.cases):
             return self
@@ -55,7 +55,7 @@ class Streamed:
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class HeldCases:
     """Cases in memory, each with the number of training cases that it stands for."""
 
     block: Block
@@ -75,8 +75,8 @@ class Held:
 
 
 def hold(
-    mixture: Mixture, source: Streamed, size: int, case_count: int, random: np.random.Generator
-) -> Held:
+    mixture: Mixture, source: StreamedCases, size: int, case_count: int, random: np.random.Generator
+) -> HeldCases:
     """About `size` cases, whose weights add up to `case_count`.
 
     Half are drawn evenly and half by their distance from the centre, so that a small group that
@@ -91,7 +91,7 @@ def hold(
         drawn = np.flatnonzero(random.random(len(cases)) < chances)
         cases, weights = cases[drawn], 1 / np.minimum(chances[drawn], 1)
     weights *= case_count / weights.sum()
-    return Held(cases.block(), weights, min(source.chunk_size, _HELD_CHUNK), source.monitor)
+    return HeldCases(cases.block(), weights, min(source.chunk_size, _HELD_CHUNK), source.monitor)
 
 
 def split_cases(block: Block, most_cases: int) -> Iterator[Block]:

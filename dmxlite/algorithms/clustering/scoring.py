@@ -7,7 +7,7 @@ import numpy as np
 from dmxlite.algorithms.clustering.histograms import HistogramTerm
 from dmxlite.algorithms.clustering.kernels import FARTHEST
 from dmxlite.algorithms.clustering.mixture import Scorer
-from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.profiles import ClusterProfiles
 from dmxlite.algorithms.deviations import aged_estimate, ageings_of
 from dmxlite.algorithms.model import cluster_caption
 from dmxlite.algorithms.scoring.building import (
@@ -22,19 +22,19 @@ from dmxlite.algorithms.scoring.building import (
     z_score,
 )
 from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Operator
-from dmxlite.algorithms.scoring.forms import Estimate, Link, Scores, Scoring, Sum, Term, Tree
+from dmxlite.algorithms.scoring.forms import Estimate, Link, Scores, Scoring, Sum, Term, TreeForm
 from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.codings import Existence
 from dmxlite.cases.datatypes import DataType
 
 
 def scorings_of(
-    placing: Scorer, predicting: Scorer, profiles: Profiles, is_k_means: bool
+    placing: Scorer, predicting: Scorer, profiles: ClusterProfiles, is_k_means: bool
 ) -> list[Scoring]:
     """Describe each target, which goes by `predicting`, and then the clusters, by `placing`."""
     attributes = profiles.histograms.attributes
 
-    def describe(target: int, definitions: Definitions) -> Tree | Scores:
+    def describe(target: int, definitions: Definitions) -> TreeForm | Scores:
         sums = _sums(predicting, attributes.inputs_for(target), definitions)
         if is_k_means:
             shares = _nearest(sums, profiles.weights, definitions)
@@ -108,7 +108,7 @@ def _nearest(sums: tuple[Sum, ...], weights: Floats, definitions: Definitions) -
 
 
 def _estimate(
-    profiles: Profiles, target: int, shares: list[Expression], definitions: Definitions
+    profiles: ClusterProfiles, target: int, shares: list[Expression], definitions: Definitions
 ) -> Estimate:
     """As `Profiles.mixed_moments` has it."""
     histograms = profiles.histograms

@@ -6,7 +6,7 @@ import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture
 from dmxlite.algorithms.clustering.rounds import MOST_ROUNDS, Rounds
-from dmxlite.algorithms.clustering.samples import Streamed, chunk_size, hold
+from dmxlite.algorithms.clustering.samples import StreamedCases, chunk_size, hold
 from dmxlite.algorithms.clustering.trials import STAGE, Trials
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Cases
@@ -24,7 +24,7 @@ _ADJUSTING_ROUNDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class SearchSettings:
     """The parameters of the same names."""
 
     cluster_count: int
@@ -35,18 +35,21 @@ class Settings:
     sample_size: int
 
 
-def stream(cases: Cases, settings: Settings, monitor: Monitor) -> Streamed:
+def stream(cases: Cases, settings: SearchSettings, monitor: Monitor) -> StreamedCases:
     """The cases, in chunks for the search and the census to share."""
-    return Streamed(cases, chunk_size(_most_clusters(settings, len(cases))), monitor, STAGE)
+    return StreamedCases(cases, chunk_size(_most_clusters(settings, len(cases))), monitor, STAGE)
 
 
-def _most_clusters(settings: Settings, case_count: int) -> int:
+def _most_clusters(settings: SearchSettings, case_count: int) -> int:
     most = settings.cluster_count or _MOST_CHOSEN_CLUSTERS
     return max(1, min(most, int(case_count / max(1, settings.minimum_support))))
 
 
 def find_clusters(
-    mixture: Mixture, everything: Streamed, settings: Settings, blurred: Mixture | None = None
+    mixture: Mixture,
+    everything: StreamedCases,
+    settings: SearchSettings,
+    blurred: Mixture | None = None,
 ) -> Floats:
     """The clusters' sums, in no particular order.
 

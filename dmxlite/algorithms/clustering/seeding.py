@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, share_wholly
-from dmxlite.algorithms.clustering.samples import Held
+from dmxlite.algorithms.clustering.samples import HeldCases
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block, take_cases
 from dmxlite.runtime.threads import ordered_map
@@ -19,7 +19,7 @@ class Seeder:
     # Far cases make good starting points, except that they tend to start small clusters.
     favours_far: bool = True
 
-    def clusters(self, held: Held, count: int) -> Floats:
+    def clusters(self, held: HeldCases, count: int) -> Floats:
         """The sums of `count` clusters, each of the cases nearest to one starting case.
 
         There are fewer if fewer cases differ.
@@ -31,7 +31,7 @@ class Seeder:
 
         return np.asarray(sum(held.map(work)))
 
-    def halves(self, held: Held, sums: Floats, clusters: Indices) -> Floats:
+    def halves(self, held: HeldCases, sums: Floats, clusters: Indices) -> Floats:
         """The sums of the two halves of each of some clusters."""
         scorer = self.mixture.scorer(sums)
         parts = held.map(
@@ -46,7 +46,7 @@ class Seeder:
         tasks = zip(members, self.random.spawn(len(members)), strict=True)
         return np.hstack([self.mixture.empty(0), *ordered_map(halve, tasks)])
 
-    def _starting_cases(self, held: Held, count: int) -> Indices:
+    def _starting_cases(self, held: HeldCases, count: int) -> Indices:
         """Again and again, draw a few cases and add the one that brings all cases nearest."""
         chosen: list[int] = []
         distances, appeal, draw_count = np.full(len(held.block), np.inf), held.weights, 1
@@ -62,6 +62,6 @@ class Seeder:
             appeal = held.weights * (distances if self.favours_far else distances > 0)
         return np.array(chosen, dtype=np.int64)
 
-    def _nearness_to(self, held: Held, cases: Indices) -> Scorer:
+    def _nearness_to(self, held: HeldCases, cases: Indices) -> Scorer:
         alone = self.mixture.tally(take_cases(held.block, cases), np.eye(len(cases)))
         return self.mixture.nearness(alone)

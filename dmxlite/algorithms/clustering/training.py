@@ -6,8 +6,8 @@ from dmxlite.algorithms.clustering.declaration import ClusteringParameters
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture, share_by_likelihood
 from dmxlite.algorithms.clustering.model import Clustering
-from dmxlite.algorithms.clustering.samples import Streamed
-from dmxlite.algorithms.clustering.search import Settings, find_clusters, require_room, stream
+from dmxlite.algorithms.clustering.samples import StreamedCases
+from dmxlite.algorithms.clustering.search import SearchSettings, find_clusters, require_room, stream
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block, Cases
@@ -37,8 +37,8 @@ def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> C
     )
 
 
-def settings_of(parameters: ClusteringParameters) -> Settings:
-    return Settings(
+def settings_of(parameters: ClusteringParameters) -> SearchSettings:
+    return SearchSettings(
         cluster_count=parameters.cluster_count,
         minimum_support=parameters.minimum_support,
         cluster_seed=parameters.cluster_seed,
@@ -49,7 +49,7 @@ def settings_of(parameters: ClusteringParameters) -> Settings:
 
 
 def take_census(
-    mixture: Mixture, sums: Floats, counter: Mixture, everything: Streamed
+    mixture: Mixture, sums: Floats, counter: Mixture, everything: StreamedCases
 ) -> tuple[Floats, float]:
     """The sums of `counter` over the cases that each cluster draws, and the BIC."""
     cluster_count = sums.shape[1]

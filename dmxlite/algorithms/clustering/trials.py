@@ -10,7 +10,7 @@ import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture, best_of, share_by_likelihood
 from dmxlite.algorithms.clustering.rounds import MOST_ROUNDS, Round, Rounds
-from dmxlite.algorithms.clustering.samples import Held
+from dmxlite.algorithms.clustering.samples import HeldCases
 from dmxlite.algorithms.clustering.seeding import Seeder
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block
@@ -28,7 +28,7 @@ _PATIENCE = 3
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    held: Held
+    held: HeldCases
     rounds: Rounds  # Over `held`.
     candidate_count: int
     seed: int

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.ensembles.bins import Bins
 from dmxlite.algorithms.ensembles.features import Feature
-from dmxlite.algorithms.ensembles.model import Ensemble, Scale
+from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
 from dmxlite.algorithms.ensembles.walk import Turns
 from dmxlite.algorithms.tasks import Task
 from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of
@@ -21,7 +21,7 @@ class Grown:
     """The trees' nodes, one tree after another. What is not described is as in `Ensemble`."""
 
     features: Sequence[Feature]
-    scale: Scale  # For a discrete target.
+    scale: ScoreScale  # For a discrete target.
     baseline: Floats
     sizes: Indices  # Per tree.
     first_scores: Indices
@@ -59,7 +59,7 @@ def assemble(task: Task, bins: Bins, grown: Grown) -> Ensemble | None:
         case_count=len(task.answers),
         variance=0.0,
         bins=bins.keeping(used),
-        scale=grown.scale if len(task.classes) else Scale.VALUE,
+        scale=grown.scale if len(task.classes) else ScoreScale.VALUE,
         baseline=grown.baseline,
         roots=roots,
         first_scores=grown.first_scores,

@@ -20,7 +20,7 @@ from dmxlite.algorithms.ensembles.assembly import Grown, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
 from dmxlite.algorithms.ensembles.declaration import BoostingParameters
 from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
-from dmxlite.algorithms.ensembles.model import Ensemble, Scale
+from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
 from dmxlite.algorithms.ensembles.trials import folds_of, scores_of, set_aside, with_spread
 from dmxlite.algorithms.tasks import Task
 from dmxlite.cases.arrays import Floats, Mask, offsets_of
@@ -216,7 +216,7 @@ def _read(booster: Any, features: Sequence[Feature]) -> Grown:
     children = np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64)
     return Grown(
         features=features,
-        scale=Scale.LOG_ODDS,
+        scale=ScoreScale.LOG_ODDS,
         baseline=booster._baseline_prediction[0],
         sizes=sizes,
         first_scores=np.arange(len(trees)) % booster.n_trees_per_iteration_,

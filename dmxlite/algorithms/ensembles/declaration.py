@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, Real, StateLimit, Whole, parameter
+from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
 from dmxlite.runtime.monitor import Monitor
@@ -35,39 +35,39 @@ class BoostingParameters(EnsembleParameters):
         default=100,
         allowed=_TREE_COUNTS,
         doc="Most rounds. A round adds a tree, or one per state if the target has more than two.",
-        search=Between(50, 1000, log=True),
+        search=SearchRange(50, 1000, log=True),
     )
     learning_rate: float = parameter(
         default=0.1,
         allowed=_SHARES,
         doc="The share of each tree's correction that is applied. Lower needs more trees.",
-        search=Between(0.02, 0.3, log=True),
+        search=SearchRange(0.02, 0.3, log=True),
     )
     maximum_leaves: int = parameter(
         default=31,
         allowed=Whole(2, 2**16),
         doc="Most leaves in a tree.",
-        search=Between(4, 255, log=True),
+        search=SearchRange(4, 255, log=True),
     )
     minimum_support: int = parameter(
         default=20,
         allowed=_SUPPORTS,
         doc="Fewest cases in a leaf.",
-        search=Between(2, 200, log=True),
+        search=SearchRange(2, 200, log=True),
     )
     l2_penalty: float | None = parameter(
         default=None,
         allowed=Real(0, 10**6),
         doc="Shrinks the values of leaves that have little evidence. By default 1 if a state of "
         "the target has under 5% of the cases, and otherwise 0.",
-        search=Between(0.01, 100.0, log=True),
+        search=SearchRange(0.01, 100.0, log=True),
         example=1,
     )
     input_share: float = parameter(
         default=1.0,
         allowed=_SHARES,
         doc="The share of the inputs, drawn afresh, that each split chooses from.",
-        search=Between(0.2, 1.0),
+        search=SearchRange(0.2, 1.0),
         example=0.5,
     )
     holdout_percentage: int = parameter(
@@ -86,14 +86,14 @@ class ForestParameters(EnsembleParameters):
         default=3,
         allowed=_SUPPORTS,
         doc="Fewest distinct cases in a leaf.",
-        search=Between(1, 50, log=True),
+        search=SearchRange(1, 50, log=True),
     )
     input_share: float | None = parameter(
         default=None,
         allowed=_SHARES,
         doc="The share of the inputs, drawn afresh, that each split chooses from. By default the "
         "square root of their number for a discrete target, and half for a continuous one.",
-        search=Between(0.1, 1.0),
+        search=SearchRange(0.1, 1.0),
         example=0.5,
     )
 
@@ -137,5 +137,5 @@ SAVED_CLASSES = {
     "ensembles.Ensemble": "model.Ensemble",
     "ensembles.ForestParameters": "declaration.ForestParameters",
     "ensembles.Model": "model.EnsembleModel",
-    "ensembles.Scale": "model.Scale",
+    "ensembles.Scale": "model.ScoreScale",
 }

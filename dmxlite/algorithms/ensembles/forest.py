@@ -14,7 +14,7 @@ from dmxlite.algorithms.ensembles.assembly import Grown, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
 from dmxlite.algorithms.ensembles.declaration import ForestParameters
 from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
-from dmxlite.algorithms.ensembles.model import Ensemble, Scale
+from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
 from dmxlite.algorithms.ensembles.trials import FOLD_COUNT, folds_of, scores_of, with_spread
 from dmxlite.algorithms.tasks import Task
 from dmxlite.cases.arrays import Floats
@@ -190,7 +190,7 @@ def _read(trees: Sequence[Any], features: Sequence[Feature]) -> Grown:
     values = _as_scores(joined("value")[:, 0])
     return Grown(
         features=features,
-        scale=Scale.PROBABILITY,
+        scale=ScoreScale.PROBABILITY,
         baseline=np.zeros(values.shape[1]),
         sizes=np.array([tree.node_count for tree in trees]),
         first_scores=np.zeros(len(trees), dtype=np.int64),

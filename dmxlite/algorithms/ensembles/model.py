@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dmxlite.algorithms.content import Node, NodeType
+from dmxlite.algorithms.content import ContentNode, NodeType
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
 from dmxlite.algorithms.ensembles.unknowns import UNKNOWN, add_mean_leaves, mark_unknowns
 from dmxlite.algorithms.ensembles.walk import Steps, Turns, add_leaves, pack_steps
@@ -34,7 +34,7 @@ from dmxlite.cases.sound_arrays import (
 from dmxlite.errors import counted
 
 
-class Scale(Enum):
+class ScoreScale(Enum):
     """Two classes have one score, which is the second's. More classes have a score each."""
 
     VALUE = "value"  # Of a continuous target, in its own units.
@@ -45,7 +45,7 @@ class Scale(Enum):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble(Learner):
     bins: Bins  # Of the inputs that some node splits on.
-    scale: Scale
+    scale: ScoreScale
     baseline: Floats  # Per score.
     # Per tree. Its nodes run from its root to the next tree's, each parent before its children.
     roots: Indices
@@ -90,12 +90,14 @@ class Ensemble(Learner):
         binned = self.bins.apply(block)
         has_unknowns = mark_unknowns(binned, self.bins.inputs, block)
         scores = self._mean_scores(binned) if has_unknowns else self.scores(binned)
-        if self.scale is Scale.VALUE:
+        if self.scale is ScoreScale.VALUE:
             return scores.T
         if len(scores) == 1:
-            second = 0.5 + 0.5 * np.tanh(scores / 2) if self.scale is Scale.LOG_ODDS else scores
+            second = (
+                0.5 + 0.5 * np.tanh(scores / 2) if self.scale is ScoreScale.LOG_ODDS else scores
+            )
             return np.concatenate([1 - second, second]).T
-        if self.scale is Scale.PROBABILITY:
+        if self.scale is ScoreScale.PROBABILITY:
             return scores.T
         odds = np.exp(scores - scores.max(axis=0))
         return np.asarray(odds / odds.sum(axis=0)).T
@@ -104,7 +106,7 @@ class Ensemble(Learner):
         leaves = np.count_nonzero(self.splits < 0)
         return f"{counted(len(self.roots), 'tree')}, with {leaves:,} leaves in all"
 
-    def nodes(self, attributes: Attributes, parent: str) -> Iterator[Node]:
+    def nodes(self, attributes: Attributes, parent: str) -> Iterator[ContentNode]:
         """The inputs, the most useful first; then the trees, without their branches."""
         uses = np.bincount(self.splits + 1, minlength=len(self.gains) + 1)[1:].tolist()
         for at in np.argsort(-self.gains, kind="stable").tolist():
@@ -120,7 +122,7 @@ class Ensemble(Learner):
                 text += f", first split on {attributes[self.bins.inputs[self.splits[root]]].name}"
             if has_own_state:
                 text += f", for {target.labels[self.classes[self.first_scores[tree]]]}"
-            yield Node(
+            yield ContentNode(
                 node_unique_name=f"{parent}1{tree:08x}",
                 parent_unique_name=parent,
                 node_type=NodeType.ENSEMBLE_TREE,

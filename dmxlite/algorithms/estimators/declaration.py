@@ -9,7 +9,7 @@ from typing import Any
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Parameter, StateLimit
+from dmxlite.algorithms.parameters import AlgorithmParameter, StateLimit
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
@@ -18,7 +18,7 @@ from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True)
-class Argument:
+class EstimatorArgument:
     """A value for the estimator to judge. Text could name a file, so it replaces only text."""
 
     takes_text: bool
@@ -55,11 +55,13 @@ class EstimatorParameters(StateLimit, AttributeLimits):
                     registration.estimator_for(used.name, is_number)
 
     @classmethod
-    def declared(cls) -> Mapping[str, Parameter]:
+    def declared(cls) -> Mapping[str, AlgorithmParameter]:
         return {**AttributeLimits.declared(), **StateLimit.declared()}
 
 
-def declare(name: str, description: str, arguments: Mapping[str, Parameter]) -> Algorithm[Any]:
+def declare(
+    name: str, description: str, arguments: Mapping[str, AlgorithmParameter]
+) -> Algorithm[Any]:
     limits = EstimatorParameters.declared()
 
     class Declared(EstimatorParameters):
@@ -70,7 +72,7 @@ def declare(name: str, description: str, arguments: Mapping[str, Parameter]) -> 
             return EstimatorParameters(algorithm=name, arguments=tuple(values.items()), **own)
 
         @classmethod
-        def declared(cls) -> Mapping[str, Parameter]:
+        def declared(cls) -> Mapping[str, AlgorithmParameter]:
             return {**arguments, **limits}
 
     return Algorithm(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dmxlite.algorithms.content import Node
+from dmxlite.algorithms.content import ContentNode
 from dmxlite.algorithms.estimators.archive import Archive
 from dmxlite.algorithms.estimators.columns import Columns
 from dmxlite.algorithms.estimators.registration import blaming
@@ -41,7 +41,7 @@ class Fitted(Learner):
     def describe(self) -> str:
         return self.summary
 
-    def nodes(self, attributes: Attributes, parent: str) -> Iterator[Node]:
+    def nodes(self, attributes: Attributes, parent: str) -> Iterator[ContentNode]:
         """The inputs, each with its place in the estimator's matrix."""
         for at, index in enumerate(self.columns.inputs.tolist()):
             first, stop = self.columns.offsets[at : at + 2].tolist()

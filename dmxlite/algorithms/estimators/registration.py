@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.algorithms.estimators.declaration import Argument, declare
-from dmxlite.algorithms.parameters import Parameter
+from dmxlite.algorithms.estimators.declaration import EstimatorArgument, declare
+from dmxlite.algorithms.parameters import AlgorithmParameter
 from dmxlite.errors import BindError, Error, InterfaceError, OperationalError, bracket, did_you_mean
 
 if TYPE_CHECKING:
@@ -157,14 +157,18 @@ def _adopted(estimator: Any) -> tuple[str, Any]:
     return kind, copy
 
 
-def _arguments(estimator: Any) -> Iterator[Parameter]:
+def _arguments(estimator: Any) -> Iterator[AlgorithmParameter]:
     for key, value in estimator.get_params().items():
         if isinstance(value := _plain(value), _Setting):
             doc = f"{type(estimator).__name__}'s {key}."
-            yield Parameter(key.upper(), value, Argument(isinstance(value, str)), doc)
+            yield AlgorithmParameter(
+                key.upper(), value, EstimatorArgument(isinstance(value, str)), doc
+            )
 
 
-def _searched(arguments: Mapping[str, Parameter], key: str, values: Any) -> Parameter:
+def _searched(
+    arguments: Mapping[str, AlgorithmParameter], key: str, values: Any
+) -> AlgorithmParameter:
     """With the values that tuning is to try, each of which DMX must be able to spell."""
     if not (argument := arguments.get(key.upper())):
         hint = did_you_mean(key, arguments, most_listed=20)
@@ -178,7 +182,7 @@ def _searched(arguments: Mapping[str, Parameter], key: str, values: Any) -> Para
             hint = "give finite numbers, text, True, False or None"
             raise InterfaceError(f"search cannot try {each!r:.80} for {key}", hint=hint)
     texts = tuple(each for each in choices if isinstance(each, str))
-    allowed = Argument(isinstance(argument.default, str), texts)
+    allowed = EstimatorArgument(isinstance(argument.default, str), texts)
     return replace(argument, allowed=allowed, search=choices)
 
 

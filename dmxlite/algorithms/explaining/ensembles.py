@@ -14,7 +14,7 @@ from dmxlite.cases.blocks import Block
 
 class EnsembleExplainer(ExactExplainer):
     def __init__(self, model: Predictor, ensemble: ensembles.Ensemble) -> None:
-        is_log_odds = ensemble.scale is ensembles.Scale.LOG_ODDS
+        is_log_odds = ensemble.scale is ensembles.ScoreScale.LOG_ODDS
         super().__init__(model, ensemble.target, ensemble.classes if is_log_odds else None)
         self._ensemble = ensemble
         self._paths = Paths(_edges(ensemble), ensemble.turns.astype(np.int32))

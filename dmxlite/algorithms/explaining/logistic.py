@@ -6,7 +6,7 @@ from dmxlite.algorithms.explaining.explainer import ExactExplainer, Explanation
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
-from dmxlite.algorithms.network.outputs import Estimate, Output
+from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.cases.arrays import Floats, owners_of
 from dmxlite.cases.blocks import Block
 
@@ -17,7 +17,7 @@ class LogisticExplainer(ExactExplainer):
     def __init__(
         self, model: Predictor, features: Features, network: Network, output: Output
     ) -> None:
-        classes = None if isinstance(output, Estimate) else np.array(output.node_states)
+        classes = None if isinstance(output, NumberOutput) else np.array(output.node_states)
         super().__init__(model, output.attribute, classes)
         self._features, self._output = features, output
         self._layer = network.first_layer[:, network.columns[output.attribute]]
@@ -37,7 +37,7 @@ class LogisticExplainer(ExactExplainer):
         sums = np.bincount(cells, weights[held] * values, row_count * len(block))
         terms = sums.reshape(row_count, -1) - np.bincount(self._rows, averages, row_count)[:, None]
         contributions = np.asarray(terms[:-1], dtype=np.float64)
-        if isinstance(output := self._output, Estimate):
+        if isinstance(output := self._output, NumberOutput):
             # Where the estimate is held within its limits, every term gives way in proportion.
             totals = contributions.sum(axis=0)
             held_totals = totals.clip(output.low - baseline, output.high - baseline)
@@ -47,7 +47,7 @@ class LogisticExplainer(ExactExplainer):
 
     def _weights(self, state: int) -> Floats:
         """Per feature, on the scale."""
-        if isinstance(output := self._output, Estimate):
+        if isinstance(output := self._output, NumberOutput):
             weights: Floats = self._layer[:, 0] * output.deviation
             weights[0] += output.mean
             return weights

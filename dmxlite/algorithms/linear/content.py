@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmxlite.algorithms.content import Content, DistributionRow, Node, NodeType
+from dmxlite.algorithms.content import Content, ContentNode, DistributionRow, NodeType
 from dmxlite.algorithms.formulas import formula_rows
 from dmxlite.algorithms.linear.regression import Regression
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.datatypes import spell
 
-_ROOT = Node(node_unique_name="0", parent_unique_name=None, node_type=NodeType.MODEL)
+_ROOT = ContentNode(node_unique_name="0", parent_unique_name=None, node_type=NodeType.MODEL)
 
 
 def content_of(attributes: Attributes, regressions: Sequence[Regression]) -> Content:
     return Content.of_nodes([_ROOT, *(_node(attributes, each) for each in regressions)])
 
 
-def _node(attributes: Attributes, regression: Regression) -> Node:
+def _node(attributes: Attributes, regression: Regression) -> ContentNode:
     target = attributes[regression.target]
-    return Node(
+    return ContentNode(
         node_unique_name=regression.node_id,
         parent_unique_name=_ROOT.node_unique_name,
         node_type=NodeType.REGRESSION_TREE,

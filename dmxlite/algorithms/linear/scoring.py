@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dmxlite.algorithms.linear.regression import Regression
 from dmxlite.algorithms.scoring.building import describe_targets, formula
 from dmxlite.algorithms.scoring.expressions import Definitions, Input, Operator
-from dmxlite.algorithms.scoring.forms import Estimate, Scoring, Sum, Term, Tree
+from dmxlite.algorithms.scoring.forms import Estimate, Scoring, Sum, Term, TreeForm
 from dmxlite.cases.attributes import Attributes
 
 
 def scorings_of(attributes: Attributes, regressions: Mapping[int, Regression]) -> list[Scoring]:
-    def describe(target: int, definitions: Definitions) -> Tree | None:
+    def describe(target: int, definitions: Definitions) -> TreeForm | None:
         if (regression := regressions.get(target)) is None:
             return None
         fitted, terms = regression.formula, []

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel, regrouping_kernel
 
@@ -61,7 +61,7 @@ def aligned_zeros(rows: int, columns: int) -> Singles:
 @kernel
 def run_batches(
     layers: Layers,
-    rows: Rows,
+    rows: FeatureRows,
     answers: Floats,
     bounds: Indices,
     batch: Batch,
@@ -72,7 +72,7 @@ def run_batches(
     loss = 0.0
     for at in range(len(bounds)):
         start, end = bounds[at, 0], bounds[at, 1]
-        some = Rows(rows.offsets[start : end + 1], rows.features, rows.values)
+        some = FeatureRows(rows.offsets[start : end + 1], rows.features, rows.values)
         _activate(layers.weights, some, batch)
         for output in range(len(answers)):
             first, stop = layers.score_rows[output], layers.score_rows[output + 1]
@@ -89,7 +89,7 @@ def run_batches(
 
 
 @kernel
-def _activate(weights: Singles, rows: Rows, batch: Batch) -> None:
+def _activate(weights: Singles, rows: FeatureRows, batch: Batch) -> None:
     offsets, features, values = rows
     hidden, width = batch.hidden, weights.shape[1]
     for at in range(len(offsets) - 1):
@@ -165,7 +165,7 @@ def _back_from_scores(
 
 
 @kernel
-def _back_from_hidden(rows: Rows, batch: Batch, descent: Descent) -> None:
+def _back_from_hidden(rows: FeatureRows, batch: Batch, descent: Descent) -> None:
     offsets, features, values = rows
     hidden, errors, _ = batch
     for at in range(len(offsets) - 1):

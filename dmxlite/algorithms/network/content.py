@@ -13,7 +13,7 @@ from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
     NODE_COLUMNS,
     Content,
-    Node,
+    ContentNode,
     NodeType,
     ValueType,
     overall_histogram,
@@ -41,7 +41,7 @@ _ID_DIGITS = {
 class _Run(NamedTuple):
     """Nodes that follow each other. Their weights can be millions, so come as Arrow if asked."""
 
-    nodes: Sequence[Node]
+    nodes: Sequence[ContentNode]
     distributions: Callable[[], pa.Array]
 
 
@@ -101,7 +101,9 @@ class _Builder:
         weights, biases = self._units.weights(network.first_layer)
         return self._input_ids.filter(read), np.column_stack([weights[read].T, biases])
 
-    def _into_outputs(self, network: Network, hidden: Sequence[Node]) -> tuple[pa.Array, Floats]:
+    def _into_outputs(
+        self, network: Network, hidden: Sequence[ContentNode]
+    ) -> tuple[pa.Array, Floats]:
         if network.second_layer is None:
             sources, of_scores = self._from_inputs(network)
         else:
@@ -113,8 +115,8 @@ class _Builder:
         return sources, np.concatenate(of_nodes)
 
     def _state_node(
-        self, kind: NodeType, layer: Node, number: int, index: int, owner: int, state: int
-    ) -> Node:
+        self, kind: NodeType, layer: ContentNode, number: int, index: int, owner: int, state: int
+    ) -> ContentNode:
         attribute, row = self._attributes[owner], self._histogram(owner)[state]
         is_number = row.value_type is ValueType.CONTINUOUS
         mean = float(self._attributes.marginals.means[owner])
@@ -128,15 +130,17 @@ class _Builder:
         )
 
 
-def _node(kind: NodeType, parent: Node | None, network: int = 0, index: int = 0) -> Node:
-    return Node(
+def _node(
+    kind: NodeType, parent: ContentNode | None, network: int = 0, index: int = 0
+) -> ContentNode:
+    return ContentNode(
         node_unique_name=f"{_ID_DIGITS[kind]}{network:08x}{index:08x}",
         parent_unique_name=parent.node_unique_name if parent else None,
         node_type=kind,
     )
 
 
-def _ids(nodes: Sequence[Node]) -> pa.Array:
+def _ids(nodes: Sequence[ContentNode]) -> pa.Array:
     return pa.array([node.node_unique_name for node in nodes], pa.string())
 
 
@@ -149,15 +153,15 @@ def _scaling(name: str, mean: float, deviation: float) -> str:
     )
 
 
-def _plain(nodes: Sequence[Node]) -> _Run:
+def _plain(nodes: Sequence[ContentNode]) -> _Run:
     return _Run(nodes, partial(_own_rows, nodes))
 
 
-def _own_rows(nodes: Sequence[Node]) -> pa.Array:
+def _own_rows(nodes: Sequence[ContentNode]) -> pa.Array:
     return pa.array([node.node_distribution for node in nodes], NODE_COLUMNS["NODE_DISTRIBUTION"])
 
 
-def _weighted(nodes: Sequence[Node], sources: pa.Array, weights: Floats) -> pa.Array:
+def _weighted(nodes: Sequence[ContentNode], sources: pa.Array, weights: Floats) -> pa.Array:
     """For each node a row per source, an unnamed one for the bias, and then its own rows."""
     names = pa.concat_arrays([sources, pa.array([""])])
     zeros = pa.array(np.zeros(weights.size))

@@ -6,12 +6,12 @@ These are kernels because LAPACK's threads would compete with the pool and chang
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
 
-def hessian_blocks(rows: Rows, curvatures: Floats, feature_count: int) -> Floats:
+def hessian_blocks(rows: FeatureRows, curvatures: Floats, feature_count: int) -> Floats:
     """[score, feature, feature] from curvatures [case, score]. Chunks' blocks add up.
 
     Each pair of features is counted on one side of the diagonal only, whichever comes first.
@@ -21,7 +21,7 @@ def hessian_blocks(rows: Rows, curvatures: Floats, feature_count: int) -> Floats
     return blocks
 
 
-def moments(rows: Rows, curvatures: Floats, feature_count: int) -> Floats:
+def moments(rows: FeatureRows, curvatures: Floats, feature_count: int) -> Floats:
     """[2, feature, score]: the Hessian's first column, and its diagonal. Chunks' moments add up."""
     squares = rows._replace(values=rows.values[: rows.offsets[-1]] ** 2)
     return np.array([each.transposed_times(curvatures, feature_count) for each in (rows, squares)])

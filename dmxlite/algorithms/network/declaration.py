@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, Real, StateLimit, Whole, parameter
+from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
 from dmxlite.runtime.monitor import Monitor
@@ -17,7 +17,7 @@ class LogisticParameters(StateLimit, AttributeLimits):
         allowed=Whole(0, 99),
         doc="Percentage of the training cases set aside to guard against overfitting, apart from "
         "the structure's own holdout.",
-        search=Between(5, 50),
+        search=SearchRange(5, 50),
     )
     holdout_seed: int = parameter(
         default=0,
@@ -39,7 +39,7 @@ class NetworkParameters(LogisticParameters):
         allowed=Real(0),
         doc="Hidden nodes are this times the square root of input nodes times output nodes. "
         "0 gives logistic regression.",
-        search=Between(0.25, 8.0, log=True),
+        search=SearchRange(0.25, 8.0, log=True),
     )
 
 
@@ -70,8 +70,8 @@ LOGISTIC_REGRESSION = Algorithm(
 
 
 SAVED_CLASSES = {
-    "network.Classes": "outputs.Classes",
-    "network.Estimate": "outputs.Estimate",
+    "network.Classes": "outputs.StateOutput",
+    "network.Estimate": "outputs.NumberOutput",
     "network.LogisticParameters": "declaration.LogisticParameters",
     "network.Model": "model.NetworkModel",
     "network.Network": "network.Network",

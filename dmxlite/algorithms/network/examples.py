@@ -7,7 +7,7 @@ import numpy as np
 
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.runtime.monitor import Monitor
@@ -19,8 +19,8 @@ _SCORES_PER_CHUNK = 2**20
 _MOST_CELLS_KEPT = 2**24
 
 
-class Chunk(NamedTuple):
-    rows: Rows
+class ExampleChunk(NamedTuple):
+    rows: FeatureRows
     answers: Floats  # [output, case]; NaN where the case has none.
 
 
@@ -37,7 +37,7 @@ class EncodedCases:
         fitting = [chunk for chunk in self.chunks if chunk.stop * cells <= _MOST_CELLS_KEPT]
         self.kept = list(ordered_map(self.encode, fitting))
 
-    def encode(self, chunk: slice) -> tuple[Block, Rows]:
+    def encode(self, chunk: slice) -> tuple[Block, FeatureRows]:
         block = self.cases[chunk].block()
         return block, self.features.rows(block, 0, len(block))
 
@@ -53,13 +53,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self._encoded.cases)
 
-    def chunk(self, position: int) -> Chunk:
+    def chunk(self, position: int) -> ExampleChunk:
         self._monitor.check()
         if position < len(self._kept):
             return self._kept[position]
         return self._answered(*self._encoded.encode(self._encoded.chunks[position]))
 
-    def map(self, work: Callable[[Chunk], _Result], chunk_count: int) -> Iterator[_Result]:
+    def map(self, work: Callable[[ExampleChunk], _Result], chunk_count: int) -> Iterator[_Result]:
         """Run `work` on the first chunks, on the thread pool."""
         return ordered_map(lambda at: work(self.chunk(at)), range(chunk_count))
 
@@ -73,5 +73,5 @@ class Examples:
         """How many chunks it takes to reach that many cases, or else the end."""
         return sum(chunk.start < case_count for chunk in self._encoded.chunks)
 
-    def _answered(self, block: Block, rows: Rows) -> Chunk:
-        return Chunk(rows, np.array([output.answers(block) for output in self._outputs]))
+    def _answered(self, block: Block, rows: FeatureRows) -> ExampleChunk:
+        return ExampleChunk(rows, np.array([output.answers(block) for output in self._outputs]))

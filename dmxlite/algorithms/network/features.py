@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of, pooled
 from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.blocks import Block
@@ -145,7 +145,7 @@ class Features:
         beyond = np.fmax(numbers - highs, lows - numbers).clip(max=highs - lows)
         return np.asarray(np.fmax.reduce(beyond / (highs - lows), axis=0, initial=0))
 
-    def rows(self, block: Block, start: int, stop: int) -> Rows:
+    def rows(self, block: Block, start: int, stop: int) -> FeatureRows:
         """The features of some of the block's cases."""
         return self._rows(block, start, stop, self._dense_inputs)
 
@@ -166,11 +166,11 @@ class Features:
         _add_terms(block.codes, block.numbers, *tables, sums.ravel())
         return sums
 
-    def _rows(self, block: Block, start: int, stop: int, dense: Indices) -> Rows:
+    def _rows(self, block: Block, start: int, stop: int, dense: Indices) -> FeatureRows:
         room = (stop - start) * (len(dense) + 1) + 1
         room += 2 * int(block.offsets[stop] - block.offsets[start])
         offsets = np.empty(stop - start + 1, np.int64)
-        rows = Rows(offsets, pooled((room,), np.uint32), pooled((room,), np.float64))
+        rows = FeatureRows(offsets, pooled((room,), np.uint32), pooled((room,), np.float64))
         nested = block.offsets, block.items, block.values
         _gather(
             block.codes, block.numbers, nested, start, dense, self._lookups, rows, np.empty(_TILE)
@@ -221,7 +221,7 @@ def _gather(
     start: int,
     dense: Indices,
     lookups: _Lookups,
-    rows: Rows,
+    rows: FeatureRows,
     z_scores: Floats,
 ) -> None:
     item_offsets, items, item_values = nested

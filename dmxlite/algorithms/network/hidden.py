@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.network.examples import Examples
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.learner import Learner
+from dmxlite.algorithms.network.learner import NetworkTrainer
 from dmxlite.algorithms.network.outputs import Output
 from dmxlite.cases.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
@@ -51,7 +51,7 @@ class HiddenFit:
         return learner.layers()
 
     def _search(
-        self, learner: Learner, judged: Examples
+        self, learner: NetworkTrainer, judged: Examples
     ) -> tuple[tuple[Floats, Floats], list[float]]:
         """The best weights, and the factor that the steps took before each round up to them."""
         least, slowings, stale, level = math.inf, [], 0, 0
@@ -70,7 +70,7 @@ class HiddenFit:
                 least, best = loss, (learner.layers(), slowings.copy())
         return best
 
-    def _learner(self, fitted: Sequence[Examples], judged: Examples) -> Learner:
+    def _learner(self, fitted: Sequence[Examples], judged: Examples) -> NetworkTrainer:
         width = self.hidden_count
         if width < _NARROW:
             per_node = len(self.features) + sum(output.width for output in self.outputs)
@@ -78,7 +78,7 @@ class HiddenFit:
             width = max(width, min(affordable, _WIDENED))
         longest = max(_LONG_ROUND, _FITTED_PER_JUDGED * len(judged))
         round_cases = max(_SHORT_ROUND, min(sum(map(len, fitted)), longest))
-        learner = Learner(
+        learner = NetworkTrainer(
             self.features, self.outputs, width, fitted, round_cases, self.seed, self.monitor
         )
         for _ in range(_WIDE_ROUNDS if width > self.hidden_count else 0):

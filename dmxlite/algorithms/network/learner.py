@@ -14,9 +14,9 @@ from dmxlite.algorithms.network.backpropagation import (
     aligned_zeros,
     run_batches,
 )
-from dmxlite.algorithms.network.examples import Chunk, Examples
+from dmxlite.algorithms.network.examples import ExampleChunk, Examples
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.outputs import Estimate, Output
+from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.algorithms.network.pruning import prune
 from dmxlite.cases.arrays import Floats, Indices, offsets_of
 from dmxlite.runtime.monitor import Monitor
@@ -36,7 +36,7 @@ _CLASS_PRECISION, _NUMBER_PRECISION = 1.0, 0.2
 _ROUND_SHARE = 0.5  # Of the latest round in the running average.
 
 
-class Learner:
+class NetworkTrainer:
     """Besides the weights that descend it keeps their running average, which is far steadier."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Learner:
         widths = np.array([output.width for output in outputs])
         # Spare columns fill the last vector. Their weights are all 0, and so get no gradient.
         shape = len(features) + int(widths.sum()), math.ceil((hidden_count + 1) / LANES) * LANES
-        is_number = np.array([isinstance(output, Estimate) for output in outputs])
+        is_number = np.array([isinstance(output, NumberOutput) for output in outputs])
         self._layers = Layers(aligned_zeros(*shape), len(features) + offsets_of(widths), is_number)
         self._batch = Batch(
             aligned_zeros(_BATCH_CASES, shape[1]),
@@ -128,7 +128,9 @@ class Learner:
         first, second = first.take(self._nodes, axis=1), second.take([*self._nodes, -1], axis=1)
         return first.astype(np.float64), second.astype(np.float64)
 
-    def _run(self, weights: Singles, chunk: Chunk, bounds: Indices, learn: bool) -> Iterator[float]:
+    def _run(
+        self, weights: Singles, chunk: ExampleChunk, bounds: Indices, learn: bool
+    ) -> Iterator[float]:
         layers = self._layers._replace(weights=weights)
         for start in range(0, len(bounds), self._per_call):
             self._monitor.check()
@@ -163,7 +165,7 @@ class Learner:
         return np.asarray(precision / uses)
 
 
-def _endless(parts: Sequence[Examples], random: np.random.Generator) -> Iterator[Chunk]:
+def _endless(parts: Sequence[Examples], random: np.random.Generator) -> Iterator[ExampleChunk]:
     """Pass after pass over the chunks, each in a new order."""
     places = [(part, at) for part in parts for at in range(part.chunk_count)]
     while True:
@@ -172,7 +174,7 @@ def _endless(parts: Sequence[Examples], random: np.random.Generator) -> Iterator
             yield part.chunk(at)
 
 
-def _batches(chunk: Chunk, shift: int) -> Indices:
+def _batches(chunk: ExampleChunk, shift: int) -> Indices:
     """[batch, 2]: where each starts and stops. The first is short by `shift` cases."""
     case_count = chunk.answers.shape[1]
     shift = shift if case_count > _BATCH_CASES else 0

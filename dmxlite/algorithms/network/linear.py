@@ -13,10 +13,10 @@ from dmxlite.algorithms.network.curvature import (
     hessian_blocks,
     moments,
 )
-from dmxlite.algorithms.network.examples import Chunk, Examples
+from dmxlite.algorithms.network.examples import ExampleChunk, Examples
 from dmxlite.algorithms.network.lbfgs import MOST_ROUNDS, dot, minimise
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.runtime.monitor import Monitor
 
@@ -51,7 +51,7 @@ class PenalisedLoss:
         return np.append(_BIAS_PRECISION, np.full(len(self.allowed) - 1, self.precision))[:, None]
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
-        def of_chunk(chunk: Chunk) -> tuple[float, Floats]:
+        def of_chunk(chunk: ExampleChunk) -> tuple[float, Floats]:
             loss, errors = self.output.loss(chunk.rows.times(weights), chunk.answers[0])
             return loss, chunk.rows.transposed_times(errors, len(weights))
 
@@ -90,11 +90,14 @@ class PenalisedLoss:
         return partial(divided_by_groups, moments=summed, starts=starts)
 
     def _estimate(
-        self, hessian: Callable[[Rows, Floats, int], Floats], weights: Floats, chunk_count: int
+        self,
+        hessian: Callable[[FeatureRows, Floats, int], Floats],
+        weights: Floats,
+        chunk_count: int,
     ) -> Floats:
         """Part of the Hessian, scaled up from the first chunks."""
 
-        def of_chunk(chunk: Chunk) -> Floats:
+        def of_chunk(chunk: ExampleChunk) -> Floats:
             curvatures = self.output.curvatures(chunk.rows.times(weights))
             curvatures[np.isnan(chunk.answers[0])] = 0
             return hessian(chunk.rows, curvatures, len(weights))
@@ -129,7 +132,7 @@ def _narrowed(
 ) -> tuple[PenalisedLoss, Floats] | None:
     """The best of ever narrower priors, with its weights roughly fitted; None if no better."""
 
-    def of_chunk(chunk: Chunk) -> float:
+    def of_chunk(chunk: ExampleChunk) -> float:
         return loss.output.loss(chunk.rows.times(weights), chunk.answers[0])[0]
 
     first = least = sum(held_out.map(of_chunk, held_out.chunk_count))

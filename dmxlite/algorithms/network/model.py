@@ -13,7 +13,7 @@ from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.network.content import content_of
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
-from dmxlite.algorithms.network.outputs import Estimate, Output
+from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
 from dmxlite.algorithms.recommendations import Presence
 from dmxlite.algorithms.soundness import target_state_count
@@ -76,7 +76,7 @@ class NetworkModel(Predictor, Portable):
             for output in network.outputs:
                 require(output.node_states.stop == target_state_count(attributes, output.attribute))
                 require(output.node_states.start in (0, 1) and output.case_count > 0)
-                is_number = isinstance(output, Estimate)
+                is_number = isinstance(output, NumberOutput)
                 require(is_number == attributes.is_continuous[output.attribute])
                 classes = len(output.node_states)
                 require_shape((classes if classes > 2 else 1,), output.baseline)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import Rows
+from dmxlite.algorithms.network.rows import FeatureRows
 from dmxlite.cases.arrays import Floats, pooled
 from dmxlite.cases.blocks import Block
 
@@ -60,7 +60,7 @@ class Network:
         padded[:, : self.hidden_count], padded[:, self.hidden_count :] = self.first_layer, 0
         return padded
 
-    def _scores(self, rows: Rows, first: Floats, columns: slice) -> Floats:
+    def _scores(self, rows: FeatureRows, first: Floats, columns: slice) -> Floats:
         sums = rows.times(first)
         if self.second_layer is None:
             return sums

@@ -68,7 +68,7 @@ class Output(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Classes(Output):
+class StateOutput(Output):
     first_state: int  # 0 if Missing is a class, as an absent row is; 1 if it is no answer.
 
     @property
@@ -114,7 +114,7 @@ class Classes(Output):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Estimate(Output):
+class NumberOutput(Output):
     mean: float
     deviation: float
     presence: float  # The chance of having a value.
@@ -170,12 +170,14 @@ def outputs_for(fitted: Cases, targets: Indices, monitor: Monitor) -> list[Outpu
     return [output for output in outputs if output and output.case_count]
 
 
-def _estimate(fitted: Cases, target: int, deviation: float, monitor: Monitor) -> Estimate | None:
+def _estimate(
+    fitted: Cases, target: int, deviation: float, monitor: Monitor
+) -> NumberOutput | None:
     if not deviation:
         return None
     attributes = fitted.attributes
     counts, (low, high) = attributes.counts_of(target), reach_of(attributes[target].field)
-    return Estimate(
+    return NumberOutput(
         attribute=target,
         not_null=attributes[target].field.not_null,
         case_count=_count_values(fitted, target, monitor),
@@ -188,7 +190,7 @@ def _estimate(fitted: Cases, target: int, deviation: float, monitor: Monitor) ->
     )
 
 
-def _classes(fitted: Cases, target: int, monitor: Monitor) -> Classes | None:
+def _classes(fitted: Cases, target: int, monitor: Monitor) -> StateOutput | None:
     attributes = fitted.attributes
     field = attributes[target].field
     first = int(not attributes.learns_missing(target))
@@ -196,7 +198,7 @@ def _classes(fitted: Cases, target: int, monitor: Monitor) -> Classes | None:
     if np.count_nonzero(counts) < 2:
         return None
     logs = np.log(np.maximum(counts, _EMPTY_STATE_COUNT))
-    return Classes(
+    return StateOutput(
         attribute=target,
         not_null=field.not_null,
         case_count=_count_values(fitted, target, monitor) if first else len(fitted),

@@ -9,7 +9,7 @@ from dmxlite.cases.arrays import Floats, Indices, pooled
 from dmxlite.runtime.kernels import kernel, lean_kernel
 
 
-class Rows(NamedTuple):
+class FeatureRows(NamedTuple):
     """Case c has entries `offsets[c]` to `offsets[c + 1]`. The arrays may run past the last one."""
 
     offsets: Indices

@@ -15,7 +15,7 @@ from dmxlite.algorithms.scoring.building import (
     softmax_scores,
 )
 from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Input, Operator
-from dmxlite.algorithms.scoring.forms import Estimate, Scores, Scoring, Sum, Tree
+from dmxlite.algorithms.scoring.forms import Estimate, Scores, Scoring, Sum, TreeForm
 from dmxlite.cases.arrays import Floats
 from dmxlite.errors import NotSupportedError
 
@@ -23,7 +23,7 @@ from dmxlite.errors import NotSupportedError
 def scorings_of(
     features: Features, learnt: Mapping[int, tuple[Network, outputs.Output]]
 ) -> list[Scoring]:
-    def describe(target: int, definitions: Definitions) -> Tree | Scores | None:
+    def describe(target: int, definitions: Definitions) -> TreeForm | Scores | None:
         if target not in learnt:
             return None
         (network, output), field = learnt[target], features.attributes.dense[target]
@@ -32,7 +32,7 @@ def scorings_of(
                 "it has a hidden layer", hint="with HIDDEN_NODE_RATIO = 0, it can be exported"
             )
         weights = network.first_layer[:, network.columns[target]].astype(np.float64)
-        if isinstance(output, outputs.Estimate):
+        if isinstance(output, outputs.NumberOutput):
             weights *= output.deviation
             weights[0] += output.mean
             scale, floor = smoothing(field, output.case_count)
@@ -49,7 +49,7 @@ def scorings_of(
     return describe_targets(features.attributes, describe)
 
 
-def _variance(output: outputs.Estimate, total: Sum, definitions: Definitions) -> Expression:
+def _variance(output: outputs.NumberOutput, total: Sum, definitions: Definitions) -> Expression:
     usual = float(output.unexplained * output.deviation**2)
     if not output.error_slope:
         return usual

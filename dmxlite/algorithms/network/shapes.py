@@ -17,12 +17,14 @@ _SIZE_LIMITS = "MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRI
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class NetworkShape:
     outputs: tuple[Output, ...]
     hidden_count: int
 
 
-def shapes_of(features: Features, outputs: Sequence[Output], hidden_ratio: float) -> list[Shape]:
+def shapes_of(
+    features: Features, outputs: Sequence[Output], hidden_ratio: float
+) -> list[NetworkShape]:
     """Raises OperationalError, before any work is done, if they would be too large."""
     attributes, units = features.attributes, Units(features)
     hint = f"lower {'HIDDEN_NODE_RATIO, ' if hidden_ratio else ''}{_SIZE_LIMITS}"
@@ -48,7 +50,7 @@ def shapes_of(features: Features, outputs: Sequence[Output], hidden_ratio: float
         weight_count += len(units) * (hidden_count or output_count) + hidden_count * output_count
         if weight_count > MOST_WEIGHTS:
             raise OperationalError(f"the model would have over {MOST_WEIGHTS:,} weights", hint=hint)
-        shapes.append(Shape(sharing, hidden_count))
+        shapes.append(NetworkShape(sharing, hidden_count))
     return shapes
 
 

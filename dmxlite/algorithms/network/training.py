@@ -13,9 +13,9 @@ from dmxlite.algorithms.network.hidden import MOST_ROUNDS, HiddenFit
 from dmxlite.algorithms.network.linear import fit_linear
 from dmxlite.algorithms.network.model import NetworkModel
 from dmxlite.algorithms.network.network import Network
-from dmxlite.algorithms.network.outputs import Estimate, Output, outputs_for
-from dmxlite.algorithms.network.shapes import Shape, shapes_of
-from dmxlite.algorithms.network.trials import Trial, toned_down
+from dmxlite.algorithms.network.outputs import NumberOutput, Output, outputs_for
+from dmxlite.algorithms.network.shapes import NetworkShape, shapes_of
+from dmxlite.algorithms.network.trials import NetworkTrial, toned_down
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
@@ -57,18 +57,18 @@ def train(
         for rest, own in (_folds(fitted) if takes_turns else ())
     ]
 
-    def fit(shape: Shape) -> Network:
+    def fit(shape: NetworkShape) -> Network:
         network = fitter.fit(shape)
         if folds:
             trials = [
-                Trial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
+                NetworkTrial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
                 for other, own in folds
             ]
-            network = toned_down(network, Trial.joined(trials))
+            network = toned_down(network, NetworkTrial.joined(trials))
         else:
             # Without a hidden layer, the holdout has already chosen how narrow the prior is.
             if shape.hidden_count and len(held_out):
-                network = toned_down(network, Trial.of(network, features, held_out, inner))
+                network = toned_down(network, NetworkTrial.of(network, features, held_out, inner))
             network = _with_errors(network, features, (held_out, fitted), inner)
         return _with_error_slopes(network, features, cases, inner)
 
@@ -134,7 +134,7 @@ class _Fitter:
         fitted: Cases,
         held_out: Cases,
         features: Features,
-        shapes: Sequence[Shape],
+        shapes: Sequence[NetworkShape],
         seed: int,
         monitor: Monitor,
     ) -> "_Fitter":
@@ -145,7 +145,7 @@ class _Fitter:
         learnt, judged = (EncodedCases(part, features, widest) for part in (fitted, held_out))
         return _Fitter(learnt, judged, refit, seed, monitor)
 
-    def fit(self, shape: Shape, most_rounds: int = MOST_ROUNDS) -> Network:
+    def fit(self, shape: NetworkShape, most_rounds: int = MOST_ROUNDS) -> Network:
         features, outputs = self.learnt.features, shape.outputs
         if not shape.hidden_count:
             weights = np.hstack(list(ordered_map(self._fit_linear, outputs)))
@@ -171,7 +171,7 @@ def _with_errors(
     network: Network, features: Features, choices: Sequence[Cases], monitor: Monitor
 ) -> Network:
     """Give each estimate its mean squared error on the first of `choices` that has its values."""
-    estimates = [output for output in network.outputs if isinstance(output, Estimate)]
+    estimates = [output for output in network.outputs if isinstance(output, NumberOutput)]
 
     def sums(block: Block) -> Floats:
         answers = np.array([estimate.answers(block) for estimate in estimates])
@@ -193,7 +193,7 @@ def _with_error_slopes(
     network: Network, features: Features, cases: Cases, monitor: Monitor
 ) -> Network:
     """Give each estimate the way in which its errors grow."""
-    estimates = [output for output in network.outputs if isinstance(output, Estimate)]
+    estimates = [output for output in network.outputs if isinstance(output, NumberOutput)]
 
     def estimate(block: Block) -> list[Floats]:
         scores = network.scores(features, block)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
-from dmxlite.algorithms.network.outputs import Estimate, Output
+from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.runtime.monitor import Monitor
@@ -19,26 +19,28 @@ _SHARES = np.array([1.0, 0.8, 0.6, 0.4, 0.2, 0.0])
 _CLEAR_GAIN = 1.0  # In nats.
 
 
-class Trial(NamedTuple):
+class NetworkTrial(NamedTuple):
     """A network's scores for cases that it had not seen, beside their answers."""
 
     scores: Floats  # [case, score]
     answers: Floats  # [case, output]
 
     @staticmethod
-    def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "Trial":
-        def of_block(block: Block) -> Trial:
+    def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "NetworkTrial":
+        def of_block(block: Block) -> NetworkTrial:
             answers = np.column_stack([output.answers(block) for output in network.outputs])
-            return Trial(network.scores(features, block), answers)
+            return NetworkTrial(network.scores(features, block), answers)
 
-        return Trial.joined(list(cases[:_MOST_CASES].map(of_block, monitor, "measuring errors")))
+        return NetworkTrial.joined(
+            list(cases[:_MOST_CASES].map(of_block, monitor, "measuring errors"))
+        )
 
     @staticmethod
-    def joined(trials: Sequence["Trial"]) -> "Trial":
-        return Trial(*map(np.concatenate, zip(*trials, strict=True)))
+    def joined(trials: Sequence["NetworkTrial"]) -> "NetworkTrial":
+        return NetworkTrial(*map(np.concatenate, zip(*trials, strict=True)))
 
 
-def toned_down(network: Network, trial: Trial) -> Network:
+def toned_down(network: Network, trial: NetworkTrial) -> Network:
     """Return the network with its scores moved towards the baseline, where that clearly helps.
 
     Each estimate also gets the mean squared error that it then has in the trial.
@@ -69,7 +71,7 @@ def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float,
             break
         losses.append(next_loss)
     best = len(losses) - 1 if losses[-1] < losses[0] - _CLEAR_GAIN else 0
-    if isinstance(output, Estimate) and (count := np.count_nonzero(~np.isnan(answers))):
+    if isinstance(output, NumberOutput) and (count := np.count_nonzero(~np.isnan(answers))):
         # Few errors tell their own size only roughly: this is the variance of Student's t.
         output = replace(output, unexplained=2 * losses[best] / max(int(count) - 3, 1))
     return float(_SHARES[best]), output

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dmxlite.algorithms.content import Content, DistributionRow, Node, NodeType, histogram
+from dmxlite.algorithms.content import Content, ContentNode, DistributionRow, NodeType, histogram
 from dmxlite.algorithms.model import cluster_caption
 from dmxlite.algorithms.scoring import forms
-from dmxlite.algorithms.scoring.forms import Scoring, Shares, Tree
+from dmxlite.algorithms.scoring.forms import Scoring, Shares, TreeForm
 from dmxlite.cases.attributes import Attribute, Attributes
 
 _ROOT_ID = "0"
@@ -22,21 +22,23 @@ def cluster_id(position: int) -> str:
 
 
 def content_of(attributes: Attributes, scorings: Sequence[Scoring]) -> Content:
-    nodes = [Node(node_unique_name=_ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)]
+    nodes = [
+        ContentNode(node_unique_name=_ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
+    ]
     targets = {each.name: each for each in attributes if each.field.is_target}
     for at, scoring in enumerate(scorings):
         if scoring.finds_clusters:
             nodes += _clusters(scoring)
-        elif isinstance(scoring.form, Tree) and len(scoring.form.nodes) > 1:
+        elif isinstance(scoring.form, TreeForm) and len(scoring.form.nodes) > 1:
             nodes += _tree_nodes(at, scoring.form, targets[scoring.name])
     return Content.of_nodes(nodes)
 
 
-def _clusters(scoring: Scoring) -> Iterator[Node]:
+def _clusters(scoring: Scoring) -> Iterator[ContentNode]:
     for at in range(len(scoring.states)):
         support = scoring.counts[at + 1] if scoring.counts else 0.0
         share = support / (sum(scoring.counts) or 1)
-        yield Node(
+        yield ContentNode(
             node_unique_name=cluster_id(at),
             parent_unique_name=_ROOT_ID,
             node_type=NodeType.CLUSTER,
@@ -48,14 +50,14 @@ def _clusters(scoring: Scoring) -> Iterator[Node]:
         )
 
 
-def _tree_nodes(position: int, tree: Tree, target: Attribute) -> Iterator[Node]:
+def _tree_nodes(position: int, tree: TreeForm, target: Attribute) -> Iterator[ContentNode]:
     """They were read depth first, which is the order that content has."""
     parents = {to: at for at, node in enumerate(tree.nodes) for _, to in node.routes if to > at}
     root_type = NodeType.REGRESSION_TREE if target.field.is_continuous else NodeType.TREE
     for at, node in enumerate(tree.nodes):
         caption, parent = node.caption if at else "All", parents.get(at, -1)
         own_type = NodeType.INTERIOR if node.routes else NodeType.DISTRIBUTION
-        yield Node(
+        yield ContentNode(
             node_unique_name=str(node_id(position, at)),
             parent_unique_name=node_id(position, parent) or _ROOT_ID,
             node_type=own_type if at else root_type,
@@ -71,7 +73,7 @@ def _tree_nodes(position: int, tree: Tree, target: Attribute) -> Iterator[Node]:
         )
 
 
-def _distribution(node: forms.Node, target: Attribute) -> list[DistributionRow]:
+def _distribution(node: forms.TreeNode, target: Attribute) -> list[DistributionRow]:
     if isinstance(outcome := node.outcome, Shares):
         counts = np.array([max(0, node.support - sum(outcome.counts)), *outcome.counts])
         shares = np.array([max(0, 1 - sum(outcome.probabilities)), *outcome.probabilities])

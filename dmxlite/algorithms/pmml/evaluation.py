@@ -13,7 +13,7 @@ from dmxlite.algorithms.scoring.answers import Answer
 from dmxlite.algorithms.scoring.expressions import (
     COMPARISONS,
     Apply,
-    Bucket,
+    BucketNumber,
     Choice,
     Derived,
     Expression,
@@ -112,7 +112,7 @@ class Evaluator:
             case Choice():
                 pick = _by_condition([*map(self._compile, expression.conditions)])
                 return self._picking(pick, (*expression.values, expression.otherwise))
-            case Bucket():
+            case BucketNumber():
                 return self._compile(expression.as_choice())
         (value,) = self._numbers([expression])
         return lambda _, rows: np.full(len(rows), value)

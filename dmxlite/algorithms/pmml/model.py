@@ -14,7 +14,7 @@ from dmxlite.algorithms.pmml.evaluation import Evaluator
 from dmxlite.algorithms.pmml.reading.document import Document
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.scoring.answers import answer_of
-from dmxlite.algorithms.scoring.forms import Link, Scores, Scoring, Shares, Tree
+from dmxlite.algorithms.scoring.forms import Link, Scores, Scoring, Shares, TreeForm
 from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.codings import UNSEEN, States
@@ -108,13 +108,13 @@ class ImportedModel(Predictor, Portable):
     def _supports(self) -> list[Floats | None]:
         return [
             _node_supports(each.form, len(each.states))
-            if isinstance(each.form, Tree) and each.form.nodes[0].support
+            if isinstance(each.form, TreeForm) and each.form.nodes[0].support
             else None
             for each in self._scorings
         ]
 
 
-def _node_supports(tree: Tree, state_count: int) -> Floats:
+def _node_supports(tree: TreeForm, state_count: int) -> Floats:
     """[node, state], with a last row for no node."""
     supports = np.zeros((len(tree.nodes) + 1, max(1, state_count) + 1))
     for row, node in zip(supports, tree.nodes, strict=False):

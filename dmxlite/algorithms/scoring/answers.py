@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from dmxlite.algorithms.scoring.building import define_odds, define_scores
 from dmxlite.algorithms.scoring.expressions import (
     Apply,
-    Bucket,
+    BucketNumber,
     Choice,
     Definition,
     Definitions,
@@ -18,7 +18,15 @@ from dmxlite.algorithms.scoring.expressions import (
     Operator,
     parts_of,
 )
-from dmxlite.algorithms.scoring.forms import NOWHERE, Estimate, Link, Scores, Scoring, Shares, Tree
+from dmxlite.algorithms.scoring.forms import (
+    NOWHERE,
+    Estimate,
+    Link,
+    Scores,
+    Scoring,
+    Shares,
+    TreeForm,
+)
 from dmxlite.cases.datatypes import DataType, Scalar
 
 # A tree is walked this many levels at a time, since databases limit how deep CASE may nest.
@@ -82,7 +90,7 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
     )
 
 
-def _walk(tree: Tree, definitions: Definitions) -> Expression:
+def _walk(tree: TreeForm, definitions: Definitions) -> Expression:
     """The number of the node at which a case ends."""
     waiting: list[int] = []
 
@@ -127,7 +135,7 @@ def _by_node(node: Expression, values: Mapping[int, Expression]) -> Expression:
     return Lookup(node, tuple(values), tuple(values.values())) if values else None
 
 
-def _of_shares(node: Expression, tree: Tree, definitions: Definitions) -> Answer:
+def _of_shares(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
     ends = {at: each for at, each in tree.ends() if isinstance(each, Shares)}
     by_state = zip(*(each.probabilities for each in ends.values()), strict=True)
     state = _by_node(node, {at: each.state for at, each in ends.items()})
@@ -139,7 +147,7 @@ def _of_shares(node: Expression, tree: Tree, definitions: Definitions) -> Answer
     )
 
 
-def _of_estimates(node: Expression, tree: Tree, definitions: Definitions) -> Answer:
+def _of_estimates(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
     ends = {at: each for at, each in tree.ends() if isinstance(each, Estimate)}
     sums = _by_node(node, {at: each.sum.expression for at, each in ends.items()})
     value = definitions.define("estimate", sums)
@@ -181,7 +189,7 @@ class Uses:
                 self.texts[expression] = None
             case Input():
                 self.computed.add(expression.name)
-            case Bucket():
+            case BucketNumber():
                 parts += expression.cuts
             case Apply(Operator.IS_MISSING | Operator.IS_PRESENT, (Input(),)):
                 parts = ()

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dmxlite.algorithms.scoring.expressions import (
-    Bucket,
+    BucketNumber,
     Definitions,
     Expression,
     Input,
@@ -15,14 +15,14 @@ from dmxlite.algorithms.scoring.expressions import (
 from dmxlite.algorithms.scoring.forms import (
     Estimate,
     Link,
-    Node,
     Scores,
     Scoring,
     Shares,
     Sum,
-    Table,
     Term,
-    Tree,
+    TreeForm,
+    TreeNode,
+    WeightTable,
 )
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attributes, Field
@@ -31,7 +31,7 @@ from dmxlite.cases.datatypes import DataType, Scalar
 from dmxlite.errors import NotSupportedError, bracket
 
 # A target's form; None if the model has not learnt it.
-Describer: TypeAlias = Callable[[int, Definitions], Tree | Scores | None]
+Describer: TypeAlias = Callable[[int, Definitions], TreeForm | Scores | None]
 # Odds below e to this power change no result, and databases raise an error on underflow.
 _NEGLIGIBLE = -200.0
 _LARGEST = 1e300
@@ -63,17 +63,17 @@ def _describe_target(attributes: Attributes, target: int, describe: Describer) -
     )
 
 
-def _marginal(attributes: Attributes, target: int) -> Tree:
+def _marginal(attributes: Attributes, target: int) -> TreeForm:
     counts, marginals = attributes.counts_of(target), attributes.marginals
     shares = counts / marginals.case_count
     if not attributes.is_continuous[target]:
-        return Tree((Node(fixed_shares(shares, counts), support=marginals.case_count),))
+        return TreeForm((TreeNode(fixed_shares(shares, counts), support=marginals.case_count),))
     mean, variance = float(marginals.means[target]), float(marginals.variances[target])
     return formula(Estimate(Sum(mean), float(shares[1]), variance))
 
 
-def formula(estimate: Estimate) -> Tree:
-    return Tree((Node(estimate),))
+def formula(estimate: Estimate) -> TreeForm:
+    return TreeForm((TreeNode(estimate),))
 
 
 def fixed_shares(probabilities: Floats, counts: Floats) -> Shares:
@@ -88,7 +88,7 @@ def read_states(field: Field, definitions: Definitions) -> tuple[Expression, tup
     if isinstance(coding, States):
         return value, coding.values
     if isinstance(coding, Buckets):
-        bucket = Bucket(value, coding.bounds[1:-1])
+        bucket = BucketNumber(value, coding.bounds[1:-1])
         subject = definitions.define(f"bucket({field.name})", bucket, DataType.LONG)
     else:
         exists = Operator.IF(Operator.IS_MISSING(value), 0, 1)
@@ -102,7 +102,7 @@ class Sums:
     def __init__(self, constants: Floats, definitions: Definitions) -> None:
         self._constants = constants.copy()
         self._definitions = definitions
-        self._terms: list[list[Term | Table]] = [[] for _ in constants]
+        self._terms: list[list[Term | WeightTable]] = [[] for _ in constants]
 
     def add_number(self, subject: Expression, weights: Floats) -> None:
         for terms, weight in zip(self._terms, weights.tolist(), strict=True):
@@ -115,7 +115,7 @@ class Sums:
         for terms, column in zip(self._terms, (weights[1:] - weights[0]).T, strict=True):
             if column.any():
                 subject, keys = read_states(field, self._definitions)
-                terms.append(Table(subject, keys, tuple(column.tolist())))
+                terms.append(WeightTable(subject, keys, tuple(column.tolist())))
 
     @property
     def built(self) -> tuple[Sum, ...]:

@@ -97,7 +97,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Bucket:
+class BucketNumber:
     """1, and 1 more for each of the rising cuts that the subject reaches."""
 
     subject: "Expression"
@@ -109,12 +109,12 @@ class Bucket:
         return Choice((*below, Operator.IS_PRESENT(self.subject)), numbers)
 
 
-Expression: TypeAlias = Scalar | Input | Derived | Apply | IsIn | Lookup | Choice | Bucket
+Expression: TypeAlias = Scalar | Input | Derived | Apply | IsIn | Lookup | Choice | BucketNumber
 Definition: TypeAlias = tuple[Derived, Expression]
 
 
 def is_compound(expression: Expression) -> bool:
-    return isinstance(expression, Apply | IsIn | Lookup | Choice | Bucket)
+    return isinstance(expression, Apply | IsIn | Lookup | Choice | BucketNumber)
 
 
 def is_condition(expression: Expression) -> bool:
@@ -131,7 +131,7 @@ def parts_of(expression: Expression) -> tuple[Expression, ...]:
     match expression:
         case Apply():
             return expression.arguments
-        case IsIn() | Bucket():
+        case IsIn() | BucketNumber():
             return (expression.subject,)
         case Lookup():
             return (expression.subject, *expression.values, expression.otherwise)

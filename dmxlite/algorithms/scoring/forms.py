@@ -20,7 +20,7 @@ class Term(NamedTuple):
     weight: float
 
 
-class Table(NamedTuple):
+class WeightTable(NamedTuple):
     """A weight per key. Any other value adds nothing, and neither does a missing one."""
 
     subject: Expression
@@ -31,7 +31,7 @@ class Table(NamedTuple):
 @dataclass(frozen=True)
 class Sum:
     constant: float
-    terms: tuple[Term | Table, ...] = ()
+    terms: tuple[Term | WeightTable, ...] = ()
 
     @property
     def expression(self) -> Expression:
@@ -70,7 +70,7 @@ class Route(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Node:
+class TreeNode:
     """A case takes the first route whose condition holds. If none does, it stays."""
 
     outcome: Shares | Estimate | None
@@ -81,10 +81,10 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Tree:
+class TreeForm:
     """The root comes first. A plain formula is a tree of one node."""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[TreeNode, ...]
 
     def ends(self) -> Iterator[tuple[int, Shares | Estimate]]:
         """The nodes at which a case can end with a prediction."""
@@ -119,7 +119,7 @@ class Scoring:
     name: str
     data_type: DataType
     states: tuple[Scalar, ...]  # What a prediction of each returns. A number has none.
-    form: Tree | Scores
+    form: TreeForm | Scores
     definitions: tuple[Definition, ...] = ()
     counts: tuple[float, ...] = ()  # Training cases per state, Missing first; if they are known.
     finds_clusters: bool = False
@@ -134,7 +134,7 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baskets:
+class RuleSet:
     """Rules over numbered items. Supports count cases."""
 
     table: str

@@ -12,12 +12,12 @@ from dmxlite.algorithms.clustering.content import (
     descriptions,
     distributions,
 )
-from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.profiles import ClusterProfiles
 from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
     NODE_COLUMNS,
     Content,
-    Node,
+    ContentNode,
     NodeType,
     histogram,
 )
@@ -52,7 +52,9 @@ class Numbering:
         return np.asarray(is_own if is_own.any() else ~is_own)
 
 
-def content_of(profiles: Profiles, transitions: Floats, overall: Floats, score: float) -> Content:
+def content_of(
+    profiles: ClusterProfiles, transitions: Floats, overall: Floats, score: float
+) -> Content:
     sequence = profiles.histograms.attributes.sequence
     assert sequence is not None
     numbering, counts = Numbering(*transitions.shape[1:]), np.dstack([transitions, overall])
@@ -74,9 +76,11 @@ def content_of(profiles: Profiles, transitions: Floats, overall: Floats, score: 
     return Content.of_nodes(nodes, NODE_DESCRIPTION=described, NODE_DISTRIBUTION=distributed)
 
 
-def _chain_nodes(sequence: SequenceField, numbering: Numbering, counts: Floats) -> Iterator[Node]:
-    def node(number: int, parent: str, kind: NodeType, caption: str) -> Node:
-        return Node(
+def _chain_nodes(
+    sequence: SequenceField, numbering: Numbering, counts: Floats
+) -> Iterator[ContentNode]:
+    def node(number: int, parent: str, kind: NodeType, caption: str) -> ContentNode:
+        return ContentNode(
             node_unique_name=str(number),
             parent_unique_name=parent,
             node_type=kind,
@@ -101,7 +105,9 @@ def _as_attribute(sequence: SequenceField) -> Attribute:
     return Attribute(-1, f"{sequence.name}.{field.name}", field.name, sequence.name, field)
 
 
-def _cluster_distributions(attribute: Attribute, profiles: Profiles, counts: Floats) -> pa.Array:
+def _cluster_distributions(
+    attribute: Attribute, profiles: ClusterProfiles, counts: Floats
+) -> pa.Array:
     """The steps in each state, then the other attributes. Missing counts empty sequences."""
     visits = np.roll(counts.sum(axis=0).T, 1, axis=0)
     visits[:, 0] = np.roll(counts[0, 0], 1)

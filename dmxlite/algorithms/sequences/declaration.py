@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, Real, StateLimit, Whole, parameter
+from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
 from dmxlite.errors import BindError, bracket
@@ -20,7 +20,7 @@ class SequenceParameters(StateLimit):
         default=10,
         allowed=Whole(),
         doc="Most clusters to find; 0 lets the data decide, up to 20.",
-        search=Between(2, 40, log=True),
+        search=SearchRange(2, 40, log=True),
         example=3,
     )
     minimum_support: float = parameter(

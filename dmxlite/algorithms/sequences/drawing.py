@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmxlite.algorithms.clustering.profiles import Profiles
+from dmxlite.algorithms.clustering.profiles import ClusterProfiles
 from dmxlite.algorithms.sequences.chains import observed_chances
 from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.cases.blocks import Block, Sequences
@@ -13,7 +13,9 @@ _CASES = 1000
 _MOST_STEPS = 1000
 
 
-def draw_cases(profiles: Profiles, transitions: Floats, monitor: Monitor) -> tuple[Block, Indices]:
+def draw_cases(
+    profiles: ClusterProfiles, transitions: Floats, monitor: Monitor
+) -> tuple[Block, Indices]:
     """Cases without other nested tables, and their clusters. They are the same on each call."""
     attributes, random = profiles.histograms.attributes, np.random.default_rng(0)
     sizes = np.ceil(profiles.weights * _CASES).astype(np.int64)

@@ -25,7 +25,7 @@ _ROUNDING = 1e-14  # Of values that are scaled to about 1.
 
 
 @dataclass(frozen=True)
-class Factor:
+class ArimaFactor:
     """What one period adds. `ar` and `ma` are partial autocorrelations."""
 
     period: int
@@ -41,7 +41,7 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Arima:
-    factors: tuple[Factor, ...]  # The first has period 1.
+    factors: tuple[ArimaFactor, ...]  # The first has period 1.
     mean: float  # Of the differenced series.
     deviation: float  # Of a shock.
     deviance: float
@@ -102,7 +102,7 @@ def _fit(
     *sides, mean = (
         tuple(row[:count]) for row, count in zip(best.slots.tolist(), best.orders, strict=True)
     )
-    factors = map(Factor, periods, sides[::2], differences, sides[1::2])
+    factors = map(ArimaFactor, periods, sides[::2], differences, sides[1::2])
     deviation = math.sqrt(best.variance) * spread
     return Arima(
         factors=tuple(
@@ -124,14 +124,14 @@ def _plain_orders(parameters: TimeSeriesParameters, length: int) -> list[range]:
     return [range(MOST_ORDER + 1) if order < 0 else range(order, order + 1) for order in given]
 
 
-def _product(factors: Sequence[Factor], side: int) -> Floats:
+def _product(factors: Sequence[ArimaFactor], side: int) -> Floats:
     periods = np.array([each.period for each in factors])
     orders = np.array([(len(each.ar), len(each.ma)) for each in factors])
     partials = np.array([partial for each in factors for partial in (*each.ar, *each.ma)])
     return polynomial(periods, orders, partials, side)
 
 
-def _has_root(factor: Factor, side: int, beyond: float) -> bool:
+def _has_root(factor: ArimaFactor, side: int, beyond: float) -> bool:
     """Whether one side has a term `1 - rB` with r between `beyond` and 1."""
     terms = _product([factor], side).tolist()
     return bool(sum(term / beyond**power for power, term in enumerate(terms)) < 0)

@@ -27,13 +27,13 @@ _DAMPINGS = (0.999, 0.997, 0.99, 0.98, 0.96, 0.93)  # For each lag.
 _PERSISTENT = 0.1  # The correlation of each value with the next.
 
 
-class Input(NamedTuple):
+class LaggedInput(NamedTuple):
     series: int
     lag: int
 
 
 @dataclass(frozen=True)
-class Term:
+class LagTerm:
     series: int
     lag: int
     coefficient: float
@@ -45,12 +45,12 @@ class Term:
 class Leaf:
     support: int
     intercept: float
-    terms: tuple[Term, ...]
+    terms: tuple[LagTerm, ...]
     variance: float  # Of the residuals.
 
 
 @dataclass(frozen=True)
-class Split:
+class LagSplit:
     support: int
     series: int
     lag: int
@@ -60,7 +60,7 @@ class Split:
     high: "Tree"
 
 
-Tree: TypeAlias = Leaf | Split
+Tree: TypeAlias = Leaf | LagSplit
 
 
 def leaves_of(tree: Tree) -> Iterator[Leaf]:
@@ -110,7 +110,7 @@ class TreeGrower:
     def __init__(
         self,
         histories: Mapping[int, Floats],
-        inputs: Sequence[Input],
+        inputs: Sequence[LaggedInput],
         parameters: TimeSeriesParameters,
         growth_rate: float,
     ) -> None:
@@ -192,7 +192,7 @@ class TreeGrower:
         )
         cut = float(tests[test, orders[test, place - 1 : place + 1]].mean())
         tested = [*self._inputs, self._inputs[0]._replace(lag=TIME)][test]
-        return Split(len(rows), *tested, cut, gain, low, high)
+        return LagSplit(len(rows), *tested, cut, gain, low, high)
 
     def _best_split(
         self, rows: Indices, formula: _Formula, tests: Floats, orders: Indices, parts: int
@@ -265,7 +265,7 @@ class TreeGrower:
             support=support,
             intercept=float(formula.weights[0] + (self._centres[0] - coefficients @ self._centres)),
             terms=tuple(
-                Term(*self._inputs[at], *row) for at, row in zip(used, numbers, strict=True)
+                LagTerm(*self._inputs[at], *row) for at, row in zip(used, numbers, strict=True)
             ),
             variance=0.0 if self._is_exact(formula) else variance,
         )

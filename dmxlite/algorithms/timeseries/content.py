@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmxlite.algorithms.content import DistributionRow, Node, NodeType, ValueType
+from dmxlite.algorithms.content import ContentNode, DistributionRow, NodeType, ValueType
 from dmxlite.algorithms.predicates import join_predicates, simple_predicate
-from dmxlite.algorithms.timeseries.arima import Arima, Factor
-from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, Split, Tree
+from dmxlite.algorithms.timeseries.arima import Arima, ArimaFactor
+from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree
 from dmxlite.algorithms.timeseries.forest import walk
 from dmxlite.algorithms.timeseries.likelihood import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
@@ -22,11 +22,11 @@ _ROOT = "TS"
 _SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE)
 
 
-def nodes_of(panel: Panel, scales: Floats, fits: Sequence[Fit]) -> list[Node]:
+def nodes_of(panel: Panel, scales: Floats, fits: Sequence[Fit]) -> list[ContentNode]:
     targets = np.flatnonzero(panel.names.is_target).tolist()
     writers = [(_Writer(panel, scales, at, number), fits[at]) for number, at in enumerate(targets)]
     nodes = [
-        Node(
+        ContentNode(
             node_unique_name=_ROOT,
             parent_unique_name=None,
             node_type=NodeType.MODEL,
@@ -69,11 +69,11 @@ class _Writer:
     series: int
     number: int  # Among the predictable series.
 
-    def tree(self, tree: Tree) -> Iterator[Node]:
+    def tree(self, tree: Tree) -> Iterator[ContentNode]:
         root = self._top("TS", NodeType.TIME_SERIES_TREE, "(All)", tree.support)
         return self._branch(tree, replace(root, node_probability=1.0, marginal_probability=1.0), [])
 
-    def arima(self, model: Arima) -> Iterator[Node]:
+    def arima(self, model: Arima) -> Iterator[ContentNode]:
         deviance = model.deviance + 2 * model.support * math.log(self._scale)
         intercept = model.mean * model.polynomials[1].sum() * self._scale
         variance = (model.deviation * self._scale) ** 2
@@ -92,7 +92,7 @@ class _Writer:
         for position, factor in enumerate(model.factors):
             yield from self._factor(factor, root, f"{position:08x}")
 
-    def smoothing(self, model: Smoothing) -> Iterator[Node]:
+    def smoothing(self, model: Smoothing) -> Iterator[ContentNode]:
         seasons = ("multiplicative" if model.multiplies else "additive") if model.periods else "no"
         support = int(self.panel.lengths[self.series])
         for prefix, caption, smoother in (
@@ -115,8 +115,8 @@ class _Writer:
     def _period_row(self, period: int) -> DistributionRow:
         return _row(self._name("Periodicity"), period, ValueType.PERIODICITY)
 
-    def _top(self, prefix: str, node_type: NodeType, caption: str, support: int) -> Node:
-        return Node(
+    def _top(self, prefix: str, node_type: NodeType, caption: str, support: int) -> ContentNode:
+        return ContentNode(
             node_unique_name=_id(prefix, self.number),
             parent_unique_name=_ROOT,
             node_type=node_type,
@@ -128,7 +128,9 @@ class _Writer:
             msolap_node_short_caption=caption,
         )
 
-    def _branch(self, tree: Tree, node: Node, path: Sequence[tuple[str, str]]) -> Iterator[Node]:
+    def _branch(
+        self, tree: Tree, node: ContentNode, path: Sequence[tuple[str, str]]
+    ) -> Iterator[ContentNode]:
         """`path` has the caption and the predicate of each step from the root."""
         if isinstance(tree, Leaf):
             yield replace(node, node_distribution=list(self._formula(tree)))
@@ -150,7 +152,7 @@ class _Writer:
             )
             yield from self._branch(child, below, [*path, step])
 
-    def _conditions(self, split: Split) -> Iterator[tuple[str, str]]:
+    def _conditions(self, split: LagSplit) -> Iterator[tuple[str, str]]:
         if split.lag == TIME:
             field, cut = "$TIME", self.panel.spell_time(self.series, math.ceil(split.cut))
         else:
@@ -183,7 +185,7 @@ class _Writer:
         key = self.panel.names.key_label(series)
         return f"{self.panel.names.column(series).name}({'' if key is None else f'{key},'}{part})"
 
-    def _factor(self, factor: Factor, root: Node, suffix: str) -> Iterator[Node]:
+    def _factor(self, factor: ArimaFactor, root: ContentNode, suffix: str) -> Iterator[ContentNode]:
         node = replace(
             _child(root, suffix, NodeType.ARIMA_PERIOD, _equation([factor], _orders)),
             node_description=_equation([factor], _terms),
@@ -223,7 +225,7 @@ class _Writer:
             yield _row(self._name(name), value, ValueType.COEFFICIENT)
 
 
-def _child(parent: Node, suffix: str, node_type: NodeType, caption: str) -> Node:
+def _child(parent: ContentNode, suffix: str, node_type: NodeType, caption: str) -> ContentNode:
     return replace(
         parent,
         node_unique_name=parent.node_unique_name + suffix,
@@ -235,20 +237,20 @@ def _child(parent: Node, suffix: str, node_type: NodeType, caption: str) -> Node
     )
 
 
-def _equation(factors: Sequence[Factor], spell_factor: Callable[[Factor], str]) -> str:
+def _equation(factors: Sequence[ArimaFactor], spell_factor: Callable[[ArimaFactor], str]) -> str:
     parts = (
         spell_factor(each) + (f"({each.period})" if each.period > 1 else "") for each in factors
     )
     return "ARIMA " + " X ".join(parts)
 
 
-def _orders(factor: Factor) -> str:
+def _orders(factor: ArimaFactor) -> str:
     return f"({len(factor.ar)},{factor.differences},{len(factor.ma)})"
 
 
-def _terms(factor: Factor) -> str:
+def _terms(factor: ArimaFactor) -> str:
     return f"({_listed(factor, AR)},{factor.differences},{_listed(factor, MA)})"
 
 
-def _listed(factor: Factor, side: int) -> str:
+def _listed(factor: ArimaFactor, side: int) -> str:
     return "{" + ",".join(f"{each:.15g}" for each in (1, *factor.coefficients(side))) + "}"

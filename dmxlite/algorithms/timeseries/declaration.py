@@ -176,14 +176,14 @@ TIME_SERIES = Algorithm(
 
 SAVED_CLASSES = {
     "series.Arima": "arima.Arima",
-    "series.Factor": "arima.Factor",
+    "series.Factor": "arima.ArimaFactor",
     "series.Fit": "training.Fit",
     "series.Leaf": "artxp.Leaf",
     "series.Model": "model.SeriesModel",
     "series.Parameters": "declaration.TimeSeriesParameters",
     "series.Smoother": "smoothing.Smoother",
     "series.Smoothing": "smoothing.Smoothing",
-    "series.Split": "artxp.Split",
-    "series.Term": "artxp.Term",
-    "series.Widening": "widening.Widening",
+    "series.Split": "artxp.LagSplit",
+    "series.Term": "artxp.LagTerm",
+    "series.Widening": "widening.SeriesWidening",
 }

@@ -13,7 +13,7 @@ _LARGEST = 1e150  # Of a forecast or its deviation, which must square without ov
 _ROUNDING = 1e-9  # Of a scaled series.
 
 
-class Rules(NamedTuple):
+class Finishing(NamedTuple):
     """What is done to each series' forecasts. Each field has a value for each series."""
 
     scales: Floats
@@ -27,7 +27,7 @@ class Rules(NamedTuple):
 
 
 def finished(
-    scaled: Forecast, given: Floats, limits: tuple[Floats, Floats], rules: Rules
+    scaled: Forecast, given: Floats, limits: tuple[Floats, Floats], rules: Finishing
 ) -> Forecast:
     """Finish a forecast in place. `given` has the new points; `limits` are scaled."""
     _finish(*scaled, given, *limits, rules)
@@ -43,7 +43,7 @@ def _finish(
     given: Floats,
     lows: Floats,
     highs: Floats,
-    rules: Rules,
+    rules: Finishing,
 ) -> None:
     for series in range(len(means)):
         scale, floor, ceiling = rules.scales[series], rules.floors[series], rules.ceilings[series]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.forecasts import Forecast
-from dmxlite.algorithms.timeseries.artxp import Leaf, Split, Tree
+from dmxlite.algorithms.timeseries.artxp import LagSplit, Leaf, Tree
 from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.cases.panels import Panel
 from dmxlite.runtime.kernels import kernel
@@ -21,7 +21,7 @@ _LONGEST_CHAIN = 5  # Of series that pass their uncertainty on to the next.
 def walk(tree: Tree, path: str = "") -> Iterator[tuple[str, Tree]]:
     """Parents first, each with the hex digits that its id adds to the root's."""
     yield path, tree
-    if isinstance(tree, Split):
+    if isinstance(tree, LagSplit):
         yield from walk(tree.low, f"{path}00")
         yield from walk(tree.high, f"{path}01")
 

@@ -16,7 +16,7 @@ from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.envelopes import limits_of
 from dmxlite.algorithms.timeseries.filters import Filters
-from dmxlite.algorithms.timeseries.finishing import Rules, finished
+from dmxlite.algorithms.timeseries.finishing import Finishing, finished
 from dmxlite.algorithms.timeseries.forest import Forest, Future, simulate, walk
 from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
 from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
@@ -201,7 +201,7 @@ class SeriesModel(Forecaster):
 
     def _future_with(
         self, new: NewPoints, step_count: int, monitor: Monitor
-    ) -> tuple[Future, Rules]:
+    ) -> tuple[Future, Finishing]:
         outset, believed = self._outset.continued(new)
         _count_wild(np.count_nonzero(believed != new.values), monitor)
         given, believed = (values / self.scales[new.series] for values in (new.values, believed))

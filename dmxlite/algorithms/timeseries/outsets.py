@@ -8,7 +8,7 @@ import numpy as np
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.envelopes import extents_of
-from dmxlite.algorithms.timeseries.finishing import Rules
+from dmxlite.algorithms.timeseries.finishing import Finishing
 from dmxlite.algorithms.timeseries.gaps import filled
 from dmxlite.algorithms.timeseries.outliers import FEWEST_TO_DOUBT_NEW_POINTS, repaired
 from dmxlite.algorithms.timeseries.training import Fit, scaled, with_stand_ins
@@ -41,7 +41,7 @@ class Outset:
         return extents_of(self.history)
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> Finishing:
         names, (low, high) = self.observed.names, self.parameters.bounds
         types = [column.data_type for column in names.columns]
         is_whole = np.tile([kind is DataType.LONG for kind in types], names.key_count)
@@ -51,7 +51,7 @@ class Outset:
         sizes = self.believed.reduced(np.add, np.abs(self.believed.values))
         jumps = np.append(np.abs(self.observed.values - self.believed.values), 0)
         widenings = [fit.widening for fit in self.fits]
-        return Rules(
+        return Finishing(
             scales=self.scales.copy(),
             # A LONG column's bounds are whole, so that rounding cannot pass them.
             floors=np.where(is_whole, np.ceil(floors), floors),

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.timeseries.artxp import Input
+from dmxlite.algorithms.timeseries.artxp import LaggedInput
 from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.panels import Panel
 from dmxlite.limits import MOST_LINKED_SERIES
@@ -29,7 +29,7 @@ _LEAST_AGREEMENT = 2.5  # Fewer than seven spikes that happen to line up cannot 
 
 def find_leaders(
     panel: Panel, surprises: Sequence[Floats], monitor: Monitor
-) -> dict[int, list[Input]]:
+) -> dict[int, list[LaggedInput]]:
     """Each series' feeders, with the lag at which they lead. `surprises` end with their series."""
     width = len(panel.names.columns)
     size = MOST_LINKED_SERIES // width * width or MOST_LINKED_SERIES
@@ -43,7 +43,7 @@ def find_leaders(
     for done, links in enumerate(ordered_map(screen, groups), start=1):
         monitor.progress("comparing series", done / len(groups))
         for series, feeder, lag in links:
-            leaders[series].append(Input(feeder, lag))
+            leaders[series].append(LaggedInput(feeder, lag))
     return dict(leaders)
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from dmxlite.algorithms.timeseries.arima import Arima, fit_arima
-from dmxlite.algorithms.timeseries.artxp import Input, Tree, TreeGrower, own_lags, plain_lags
+from dmxlite.algorithms.timeseries.artxp import LaggedInput, Tree, TreeGrower, own_lags, plain_lags
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.differences import spread_of
 from dmxlite.algorithms.timeseries.envelopes import extent_of
@@ -15,7 +15,7 @@ from dmxlite.algorithms.timeseries.outliers import repair_and_find_periods
 from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.screening import find_leaders
 from dmxlite.algorithms.timeseries.smoothing import Smoothing, fit_smoothing
-from dmxlite.algorithms.timeseries.widening import NO_WIDENING, Widening, widening_of
+from dmxlite.algorithms.timeseries.widening import NO_WIDENING, SeriesWidening, widening_of
 from dmxlite.cases.arrays import Floats
 from dmxlite.cases.panels import FEWEST_POINTS, Panel
 from dmxlite.limits import MOST_SLICES
@@ -37,7 +37,7 @@ class Fit:
     smoothing: Smoothing | None = None
     wild_positions: tuple[int, ...] = ()
     stand_ins: tuple[float, ...] = ()  # For the values at those positions, in the data's units.
-    widening: Widening = NO_WIDENING
+    widening: SeriesWidening = NO_WIDENING
 
     def noting(self, observed: Floats, believed: Floats) -> "Fit":
         """Return a copy that records where a series differs from its repaired last values."""
@@ -142,14 +142,16 @@ class Trainer:
     def _recent(self, series: int) -> Floats:
         return self.panel[series][-MOST_SLICES:]
 
-    def _grower(self, series: int, periods: Sequence[int], leaders: Sequence[Input]) -> TreeGrower:
+    def _grower(
+        self, series: int, periods: Sequence[int], leaders: Sequence[LaggedInput]
+    ) -> TreeGrower:
         own = self._recent(series)
         histories = {series: own}
-        inputs = [Input(series, lag) for lag in own_lags(len(own), periods)]
+        inputs = [LaggedInput(series, lag) for lag in own_lags(len(own), periods)]
         for feeder, lead in leaders:
             stop = self.panel.ends[series] - self.panel.starts[feeder]
             histories[feeder] = self.panel[feeder][stop - len(own) : stop]
-            inputs += [Input(feeder, lag) for lag in sorted({*plain_lags(len(own)), lead})]
+            inputs += [LaggedInput(feeder, lag) for lag in sorted({*plain_lags(len(own)), lead})]
         # Growth is not counted on after a last value that breaks with it.
         ends_wildly = len(self.panel[series]) - 1 in self.surveyed[series].wild_positions
         rate = 0.0 if ends_wildly else extent_of(own).rate

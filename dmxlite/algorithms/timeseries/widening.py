@@ -19,7 +19,7 @@ _FEWEST_RECENT = 4
 
 
 @dataclass(frozen=True)
-class Widening:
+class SeriesWidening:
     """At h steps from the last value, a variance v of a forecast m becomes
     `v * (factor + factor_per_step * h) + (m * share_per_step * h)²`.
     """
@@ -29,15 +29,15 @@ class Widening:
     share_per_step: float = 0.0
 
 
-NO_WIDENING = Widening()
+NO_WIDENING = SeriesWidening()
 
 
-def widening_of(values: Floats, periods: Sequence[int]) -> Widening:
+def widening_of(values: Floats, periods: Sequence[int]) -> SeriesWidening:
     """Allow for a short history, for errors that have grown, and for growth that may not last."""
     shortness, liveliness = max(1 / len(values) - 1 / _LONG, 0.0), _liveliness(values, periods)
     # A short series shows less persistence than it has.
     persistence = min(max(persistence_of(values) + 4 / len(values), 0.0), 1.0)
-    return Widening(
+    return SeriesWidening(
         liveliness * (1 + _FOR_COEFFICIENTS * shortness),
         liveliness * _FOR_THE_TREND * shortness * persistence**2,
         _FOR_GROWTH * growth_of(values),

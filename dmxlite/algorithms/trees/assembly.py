@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dmxlite.algorithms.formulas import Formula
-from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.cuts import central_cuts
 from dmxlite.algorithms.trees.growth import Branch
 from dmxlite.algorithms.trees.inheritance import smoothed_shares
@@ -18,7 +18,7 @@ from dmxlite.cases.codings import Numbers
 _NO_SPLIT = Split(-1, 0.0, [], [], [], 0, False)
 
 
-def assemble(root: Branch, target: int, bins: Bins, has_blanks: bool) -> Tree:
+def assemble(root: Branch, target: int, bins: TreeBins, has_blanks: bool) -> Tree:
     branches = [root]
     for branch in branches:
         branches += branch.children
@@ -40,7 +40,7 @@ def assemble(root: Branch, target: int, bins: Bins, has_blanks: bool) -> Tree:
     )
 
 
-def _bounds(splits: list[Split], bins: Bins) -> Floats:
+def _bounds(splits: list[Split], bins: TreeBins) -> Floats:
     features = np.array([-1, *(split.feature for split in splits for _ in split.firsts)])
     firsts = np.array([0, *(first for split in splits for first in split.firsts)])
     previous_lasts = np.array([0, 0, *(last for split in splits for last in split.lasts)])[:-1]

@@ -26,7 +26,7 @@ _GRID_CELLS = 2**11
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class TreeBins:
     """The inputs' bins. An input's position here is its *feature* number; dense ones come first."""
 
     attributes: Attributes
@@ -36,7 +36,7 @@ class Bins:
     meanings: tuple[Floats, ...]  # Per feature and bin: its state, or the cut where it starts.
 
     @staticmethod
-    def of(cases: Cases, inputs: Indices, least_cases: int, monitor: Monitor) -> "Bins":
+    def of(cases: Cases, inputs: Indices, least_cases: int, monitor: Monitor) -> "TreeBins":
         attributes = cases.attributes
         cuts = _fit_cuts(cases, inputs[attributes.is_continuous[inputs]], monitor)
 
@@ -49,7 +49,7 @@ class Bins:
         meanings = {index: meaning(index) for index in inputs.tolist()}
         dense = [at for at in meanings if at < attributes.dense_count and len(meanings[at]) <= 256]
         order = dense + sorted(meanings.keys() - dense)
-        return Bins(
+        return TreeBins(
             attributes,
             np.array(order, dtype=np.int64),
             len(dense),
@@ -110,7 +110,7 @@ class Bins:
 
 @dataclass(frozen=True, eq=False)
 class BinnedCases:
-    bins: Bins
+    bins: TreeBins
     matrix: Bytes  # [case, dense feature]: the bin within the feature.
     # The other features, where not Missing, as bins among all bins. Unused if there are none.
     offsets: Indices

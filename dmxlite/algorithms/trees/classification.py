@@ -5,9 +5,9 @@ from itertools import chain
 
 import numpy as np
 
-from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.counting import Counts, count_classes
-from dmxlite.algorithms.trees.growth import Branch, Family, Proposal
+from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings
 from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.cases.arrays import CACHED_NUMBERS, Floats, Indices
@@ -28,7 +28,7 @@ class DiscreteTarget:
         self.histogram_cells = splitter.bins.histogram_rows * class_count
         self._counting = counting(splitter.bins, np.minimum(ranks, class_count - 1))
 
-    def examine(self, wave: list[Family]) -> Iterator[Proposal]:
+    def examine(self, wave: list[Siblings]) -> Iterator[Proposal]:
         may_split = self._splitter.may_split
         families = [each for each in wave if may_split(each.branches[0].size)]
         nodes = [each for each in self._histograms(families) if may_split(each[0].size)]
@@ -36,7 +36,7 @@ class DiscreteTarget:
         groups = (nodes[start : start + step] for start in range(0, len(nodes), step))
         return chain.from_iterable(ordered_map(self._propose, groups))
 
-    def _histograms(self, families: list[Family]) -> Iterator[tuple[Branch, Counts]]:
+    def _histograms(self, families: list[Siblings]) -> Iterator[tuple[Branch, Counts]]:
         """The largest of some siblings is never counted: it has what the others leave."""
         numbers = [
             branch.number for branches, rest in families for branch in branches[rest is not None :]
@@ -57,7 +57,7 @@ class DiscreteTarget:
         return list(map(Proposal, branches, splits, histograms))
 
 
-def counting(bins: Bins, classes: Indices) -> Summing:
+def counting(bins: TreeBins, classes: Indices) -> Summing:
     """Histograms of the classes, given each state's class."""
     narrow = classes.astype(np.uint32)
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from dmxlite.algorithms.content import (
     NODE_COLUMNS,
     Content,
+    ContentNode,
     DistributionRow,
-    Node,
     NodeType,
     histogram,
 )
@@ -24,7 +24,7 @@ from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attributes
 
 ROOT_ID = "0"
-_ROOT = Node(node_unique_name=ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
+_ROOT = ContentNode(node_unique_name=ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
 
 
 def content_of(attributes: Attributes, trees: Sequence[Tree]) -> Content:

@@ -6,7 +6,7 @@ from enum import IntEnum
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.formulas import RegressorParameters
 from dmxlite.algorithms.model import Model
-from dmxlite.algorithms.parameters import Between, OneOf, Real, parameter
+from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, parameter
 from dmxlite.algorithms.scores import ScoreMethod
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
@@ -26,14 +26,14 @@ class TreeParameters(RegressorParameters, AttributeLimits):
         allowed=Real(0, 1, exclusive=True),
         doc="Higher gives fewer splits and regressors. By default 0.5 for a model of under 10 "
         "attributes, 0.9 under 100, and otherwise 0.99.",
-        search=Between(0.01, 0.999),
+        search=SearchRange(0.01, 0.999),
         example=0.9,
     )
     minimum_support: float = parameter(
         default=10,
         allowed=Real(0, exclusive=True),
         doc="Fewest cases in a leaf; below 1, a share of the training cases.",
-        search=Between(2, 200, log=True),
+        search=SearchRange(2, 200, log=True),
     )
     score_method: int = parameter(
         default=4,

@@ -40,7 +40,7 @@ class Branch:
     extremes: Floats | None = None  # [least or greatest, the formula's regressors and the target]
 
 
-class Family(NamedTuple):
+class Siblings(NamedTuple):
     """A node alone; or siblings, largest first, with the histogram of them all."""
 
     branches: list[Branch]
@@ -53,13 +53,13 @@ class Proposal(NamedTuple):
     histogram: Counts | None = None  # If the children's add up to it.
 
 
-class Target(Protocol):
+class TreeTarget(Protocol):
     """What differs between a discrete and a continuous target."""
 
     @property
     def histogram_cells(self) -> int: ...
 
-    def examine(self, wave: list[Family]) -> Iterable[Proposal]:
+    def examine(self, wave: list[Siblings]) -> Iterable[Proposal]:
         """The best split of each node that might have one."""
 
 
@@ -68,15 +68,15 @@ class Grower:
     together must gain more than noise does. Weak inputs can pass only the second test.
     """
 
-    def __init__(self, passes: Passes, target: Target, judged_whole: bool) -> None:
+    def __init__(self, passes: Passes, target: TreeTarget, judged_whole: bool) -> None:
         self._passes, self._target, self._monitor = passes, target, passes.monitor
         self._judged_whole = judged_whole
         self._branches: list[Branch] = []
-        self._waiting: list[Family] = []
+        self._waiting: list[Siblings] = []
 
     def grow(self, case_count: int, state_count: int) -> Branch:
         root = Branch(0, 0, case_count)
-        self._branches, self._waiting = [root], [Family([root])]
+        self._branches, self._waiting = [root], [Siblings([root])]
         unsettled = case_count
         while wave := self._next_wave():
             proposals = self._target.examine(wave)
@@ -93,7 +93,7 @@ class Grower:
         self._count_leaves(state_count)
         return root
 
-    def _next_wave(self) -> list[Family]:
+    def _next_wave(self) -> list[Siblings]:
         room = max(2 * free_threads(), _CELLS_PER_WAVE // self._target.histogram_cells)
         wave = []
         while self._waiting and room > 0:
@@ -116,9 +116,9 @@ class Grower:
         branch.split, branch.children = split, children
         self._branches += children
         if histogram is None or (len(children) - 1) * histogram.size > _MOST_FAMILY_CELLS:
-            self._waiting += [Family([child]) for child in children]
+            self._waiting += [Siblings([child]) for child in children]
         else:
-            self._waiting.append(Family(sorted(children, key=lambda each: -each.size), histogram))
+            self._waiting.append(Siblings(sorted(children, key=lambda each: -each.size), histogram))
         return branch
 
     def _count_leaves(self, state_count: int) -> None:

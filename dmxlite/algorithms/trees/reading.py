@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.binning import BinnedCases, Bins
+from dmxlite.algorithms.trees.binning import BinnedCases, TreeBins
 from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
@@ -68,7 +68,7 @@ class TrainingData:
 @dataclass(frozen=True, eq=False)
 class Reader:
     cases: Cases
-    bins: Bins
+    bins: TreeBins
     regressors: Regressors
     targets: Indices
 

@@ -12,9 +12,9 @@ import numpy as np
 from dmxlite.algorithms.formulas import centred_squares, fit_formula, gram_matrix
 from dmxlite.algorithms.trees.classification import counting
 from dmxlite.algorithms.trees.counting import sum_products
-from dmxlite.algorithms.trees.growth import Branch, Family, Proposal
+from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings
 from dmxlite.algorithms.trees.reading import Matrix, Regressors
-from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, Scoring
+from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, SplitSettings
 from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing, Sums
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.algorithms.trees.walk import Rows
@@ -63,7 +63,7 @@ class ContinuousTarget:
         searched_count = min(self.most_searched, len(self.columns))
         return self.splitter.bins.histogram_rows * _width(searched_count)
 
-    def examine(self, wave: list[Family]) -> Iterator[Proposal]:
+    def examine(self, wave: list[Siblings]) -> Iterator[Proposal]:
         nodes = self._centred([branch for family in wave for branch in family.branches])
         grams = self._add_up(_gram, nodes, [node.centres for node in nodes], _LIGHT_RUNS)
         exact, inexact, refits = [], [], []
@@ -137,7 +137,7 @@ class ContinuousTarget:
         searched = order[spreads[order] > 0][: self.most_searched]
         return _Refit(node.centres, unit, slopes, searched, spreads[searched])
 
-    def _scoring(self, node: _Node, refit: _Refit, powers: Floats) -> Scoring:
+    def _scoring(self, node: _Node, refit: _Refit, powers: Floats) -> SplitSettings:
         scoring = self.splitter.scoring
         return scoring._replace(
             gram_size=len(refit.searched) + 2,
@@ -145,7 +145,7 @@ class ContinuousTarget:
             variance_weight=_variance_weight(*(powers / node.valued_count).tolist()),
         )
 
-    def _propose(self, branch: Branch, histogram: Sums, scoring: Scoring) -> Proposal:
+    def _propose(self, branch: Branch, histogram: Sums, scoring: SplitSettings) -> Proposal:
         self.passes.monitor.check()
         return Proposal(branch, self.splitter.best_splits([histogram], scoring)[0])
 

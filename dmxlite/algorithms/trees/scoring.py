@@ -7,7 +7,7 @@ from dmxlite.algorithms.deviations import Ageing, aged_estimate
 from dmxlite.algorithms.scoring import forms
 from dmxlite.algorithms.scoring.building import describe_targets, fixed_shares, read_states
 from dmxlite.algorithms.scoring.expressions import Definitions, Expression, Input, IsIn, Operator
-from dmxlite.algorithms.scoring.forms import Estimate, Node, Route, Scoring, Shares, Sum, Term
+from dmxlite.algorithms.scoring.forms import Estimate, Route, Scoring, Shares, Sum, Term, TreeNode
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.datatypes import Scalar
@@ -16,11 +16,11 @@ from dmxlite.cases.datatypes import Scalar
 def scorings_of(
     attributes: Attributes, trees: Mapping[int, Tree], ageings: Mapping[int, Sequence[Ageing]]
 ) -> list[Scoring]:
-    def describe(target: int, definitions: Definitions) -> forms.Tree | None:
+    def describe(target: int, definitions: Definitions) -> forms.TreeForm | None:
         if (tree := trees.get(target)) is None:
             return None
         nodes = (
-            Node(
+            TreeNode(
                 _outcome(attributes, tree, node, ageings[target]),
                 _routes(attributes, tree, node, definitions),
                 float(tree.counts[node].sum()),
@@ -28,7 +28,7 @@ def scorings_of(
             )
             for node, name in enumerate(tree.ids.to_pylist())
         )
-        return forms.Tree(tuple(nodes))
+        return forms.TreeForm(tuple(nodes))
 
     return describe_targets(attributes, describe)
 

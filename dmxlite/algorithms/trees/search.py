@@ -48,7 +48,7 @@ def _tabulate_log_gammas() -> Floats:
 _LOG_GAMMAS = _tabulate_log_gammas()
 
 
-class Scoring(NamedTuple):
+class SplitSettings(NamedTuple):
     score_method: int
     split_method: int
     least_cases: int
@@ -68,7 +68,7 @@ def search_nodes(
     starts: Indices,
     is_ordered: Mask,
     features: Indices,
-    common: Scoring,
+    common: SplitSettings,
     sums: Floats,
     slots: Indices,
     gains: Floats,
@@ -89,7 +89,7 @@ def search_nodes(
             seen += histogram[-1, column] > 0
         if seen < 2 and not size:
             continue
-        scoring = Scoring(
+        scoring = SplitSettings(
             method, splitting, least, cost, class_count, first_class, seen, size, term_cost, weight
         )
         best, found = _best_input(
@@ -108,7 +108,7 @@ def _best_input(
     histogram: Floats,
     starts: Indices,
     is_ordered: Mask,
-    scoring: Scoring,
+    scoring: SplitSettings,
     sums: Floats,
     slots: Indices,
     features: Indices,
@@ -168,7 +168,7 @@ def _try_inputs(
     histogram: Floats,
     starts: Indices,
     is_ordered: Mask,
-    scoring: Scoring,
+    scoring: SplitSettings,
     sums: Floats,
     slots: Indices,
     features: Indices,
@@ -262,7 +262,7 @@ def _common_states(
 
 @lean_kernel
 def _one_state(
-    sums: Floats, sizes: Indices, end: int, common: Indices, scoring: Scoring
+    sums: Floats, sizes: Indices, end: int, common: Indices, scoring: SplitSettings
 ) -> tuple[float, int, int]:
     """The best of one state against the rest: its gain, its slot, and how many were tried."""
     prior, best_score, best, tried = _prior(scoring, _TWO), -np.inf, end, 0
@@ -289,7 +289,7 @@ def _each_state(
     bins: Indices,
     end: int,
     common: Indices,
-    scoring: Scoring,
+    scoring: SplitSettings,
     spans: Indices,
 ) -> _Found:
     """A child per common state, and one for the others.
@@ -332,7 +332,7 @@ def _cut_ranges(
     sizes: Indices,
     bins: Indices,
     missing: int,
-    scoring: Scoring,
+    scoring: SplitSettings,
     rival: float,
     bounds: Indices,
     spans: Indices,
@@ -374,7 +374,7 @@ def _gain_of_ranges(
     ranges: int,
     children: int,
     prior: _Prior,
-    scoring: Scoring,
+    scoring: SplitSettings,
 ) -> tuple[float, int]:
     """The gain, and the child that takes Missing: one after the ranges, or else the largest."""
     missing, host, largest = bounds[ranges], 0, 0
@@ -392,7 +392,12 @@ def _gain_of_ranges(
 
 @lean_kernel
 def _add_cut(
-    sums: Floats, sizes: Indices, bounds: Indices, ranges: int, prior: _Prior, scoring: Scoring
+    sums: Floats,
+    sizes: Indices,
+    bounds: Indices,
+    ranges: int,
+    prior: _Prior,
+    scoring: SplitSettings,
 ) -> int:
     """Insert the best cut in `bounds`, and give the size of its smaller side, or 0.
 
@@ -429,7 +434,7 @@ def _add_cut(
 
 
 @lean_kernel
-def _undivided(sums: Floats, end: int, size: int, children: int, scoring: Scoring) -> float:
+def _undivided(sums: Floats, end: int, size: int, children: int, scoring: SplitSettings) -> float:
     """The score that `children` must beat: the node's own, plus the cost of their parameters."""
     cost = scoring.parameter_cost
     if scoring.score_method == _ENTROPY:
@@ -439,7 +444,7 @@ def _undivided(sums: Floats, end: int, size: int, children: int, scoring: Scorin
 
 
 @lean_kernel
-def _prior(scoring: Scoring, children: int) -> _Prior:
+def _prior(scoring: SplitSettings, children: int) -> _Prior:
     seen = scoring.seen_classes
     if scoring.score_method == _K2:
         return _prior_count(1.0, _ONE), _prior_count(float(seen), _ZERO)
@@ -466,7 +471,13 @@ def _log_rising(count: float, prior_count: _PriorCount) -> float:
 
 @inlined_kernel
 def _score(
-    sums: Floats, first: int, stop: int, also: int, also_stop: int, prior: _Prior, scoring: Scoring
+    sums: Floats,
+    first: int,
+    stop: int,
+    also: int,
+    also_stop: int,
+    prior: _Prior,
+    scoring: SplitSettings,
 ) -> float:
     """The score of a child that holds two runs of slots."""
     score, size, is_entropy = 0.0, 0.0, scoring.score_method == _ENTROPY
@@ -488,7 +499,7 @@ def _score(
 
 @lean_kernel
 def _formula_score(
-    sums: Floats, first: int, stop: int, also: int, also_stop: int, scoring: Scoring
+    sums: Floats, first: int, stop: int, also: int, also_stop: int, scoring: SplitSettings
 ) -> float:
     """The log likelihood that a formula of its own gains for a child, less its cost.
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.inheritance import rescore
-from dmxlite.algorithms.trees.search import Scoring, search_nodes
+from dmxlite.algorithms.trees.search import SplitSettings, search_nodes
 from dmxlite.cases.arrays import Floats, Indices
 
 # Noise seldom gains as much, even with many inputs to choose from.
@@ -29,16 +29,16 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter:
-    bins: Bins
+    bins: TreeBins
     features: Indices  # Those that the tree may use.
-    scoring: Scoring
+    scoring: SplitSettings
     rescored_from: float  # A node of so many cases gets the second score of `inheritance.rescore`.
 
     def may_split(self, size: int) -> bool:
         return size >= 2 * self.scoring.least_cases and len(self.features) > 0
 
     def best_splits(
-        self, histograms: Sequence[NDArray[Any]], scoring: Scoring
+        self, histograms: Sequence[NDArray[Any]], scoring: SplitSettings
     ) -> list[Split | None]:
         """For each node, None if no split gains anything.
 
@@ -60,7 +60,7 @@ class Splitter:
         return splits
 
     def _search(
-        self, stack: Floats, scoring: Scoring, rescored_from: float, least_gain: float
+        self, stack: Floats, scoring: SplitSettings, rescored_from: float, least_gain: float
     ) -> list[Split | None]:
         count, room = len(stack), self.bins.most_bins + 3
         choices, gains = np.zeros((count, 4), dtype=np.int64), np.full(count, -np.inf)

@@ -10,14 +10,14 @@ from dmxlite.algorithms.deviations import MOST_CHECKED
 from dmxlite.algorithms.formulas import regressors_for
 from dmxlite.algorithms.selection import Selected, select_attributes
 from dmxlite.algorithms.trees.assembly import assemble
-from dmxlite.algorithms.trees.binning import Bins
+from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.classification import DiscreteTarget
 from dmxlite.algorithms.trees.declaration import TreeParameters
-from dmxlite.algorithms.trees.growth import Grower, Target
+from dmxlite.algorithms.trees.growth import Grower, TreeTarget
 from dmxlite.algorithms.trees.model import TreeModel
 from dmxlite.algorithms.trees.reading import Reader, Regressors
 from dmxlite.algorithms.trees.regression import ContinuousTarget
-from dmxlite.algorithms.trees.search import Scoring
+from dmxlite.algorithms.trees.search import SplitSettings
 from dmxlite.algorithms.trees.shards import Passes, Shard, read_shards
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.algorithms.trees.spreads import with_spreads
@@ -45,7 +45,7 @@ def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeMod
     targets = [at for at in selected.targets.tolist() if _is_learnable(attributes, at)]
     support = parameters.minimum_support
     least_cases = _whole_cases(support * len(cases) if support < 1 else support, len(cases))
-    bins = Bins.of(cases, selected.inputs, least_cases, monitor)
+    bins = TreeBins.of(cases, selected.inputs, least_cases, monitor)
     regressors = Regressors.of(cases, _regressors(attributes, selected, forced, monitor))
     shards = read_shards(Reader(cases, bins, regressors, selected.targets), monitor)
     quiet = monitor if len(targets) == 1 else replace(monitor, on_progress=None)
@@ -97,7 +97,7 @@ def _regressors(
 @dataclass(frozen=True)
 class _Planter:
     cases: Cases
-    bins: Bins
+    bins: TreeBins
     regressors: Regressors
     shards: Chunks[Shard]
     parameters: TreeParameters
@@ -117,7 +117,7 @@ class _Planter:
         has_blanks = bool(self.attributes.counts_of(target)[0]) and (
             is_continuous or not self.attributes.learns_missing(target)
         )
-        scoring = Scoring(*methods, least_cases, -math.log1p(-penalty), 2, int(has_blanks))
+        scoring = SplitSettings(*methods, least_cases, -math.log1p(-penalty), 2, int(has_blanks))
         features = np.flatnonzero(self.attributes.inputs_for(target)[self.bins.inputs])
         rescores = self.parameters.rescores and not is_continuous
         rescored_from = _RESCORED_SHARE * len(self.cases) if rescores else math.inf
@@ -142,7 +142,7 @@ class _Planter:
         self.monitor.notice(f"MINIMUM_SUPPORT raised to {needed:,} to bound the tree for {name}")
         return needed
 
-    def _discrete(self, passes: Passes, splitter: Splitter) -> Target:
+    def _discrete(self, passes: Passes, splitter: Splitter) -> TreeTarget:
         target, totals = passes.target, self.attributes.counts_of(passes.target)
         seen = int(np.count_nonzero(totals))
         classes = min(seen, 2**16, max(3, _MOST_HISTOGRAM_CELLS // self.bins.histogram_rows))
@@ -152,7 +152,7 @@ class _Planter:
         scoring = splitter.scoring._replace(class_count=classes)
         return DiscreteTarget(passes, replace(splitter, scoring=scoring), totals)
 
-    def _continuous(self, passes: Passes, splitter: Splitter) -> Target:
+    def _continuous(self, passes: Passes, splitter: Splitter) -> TreeTarget:
         inputs, forced = self.regressors.inputs, self.parameters.forced(self.attributes)
         columns = np.flatnonzero(regressors_for(self.attributes, passes.target, forced)[inputs])
         room = math.isqrt(2 * _MOST_HISTOGRAM_CELLS // self.bins.histogram_rows) - 3

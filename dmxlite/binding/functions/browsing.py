@@ -7,14 +7,14 @@ import pyarrow as pa
 from dmxlite.algorithms.model import NodeSorter
 from dmxlite.binding.browsing import CasesScope, ContentScope
 from dmxlite.binding.context import capability
-from dmxlite.binding.functions.registry import Call, function, scores_cases
+from dmxlite.binding.functions.registry import FunctionCall, function, scores_cases
 from dmxlite.binding.samples import SampleScope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.fitting import Sample
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.execution.browsing import CaseBatch
-from dmxlite.execution.content import Nodes
+from dmxlite.execution.content import ContentColumns
 from dmxlite.execution.values import Bound, column
 
 
@@ -25,7 +25,7 @@ from dmxlite.execution.values import Bound, column
     example="IsDescendant('000000001')",
     query="SELECT TOP 3 NODE_CAPTION FROM DemoTree.CONTENT WHERE {}",
 )
-def _is_descendant(call: Call) -> Bound:
+def _is_descendant(call: FunctionCall) -> Bound:
     scope = call.domain(ContentScope, "a query of model.CONTENT")
     below = pa.array(scope.nodes.descendants(_node_position(call, scope.model, scope.nodes)))
     return call.per_case(Bound(DataType.BOOLEAN, lambda frame: below.take(frame.positions)))
@@ -39,11 +39,11 @@ def _is_descendant(call: Call) -> Bound:
     query="SELECT TOP 3 * FROM DemoTree.CASES WHERE {}",
     applies_to=scores_cases,
 )
-def _is_in_node(call: Call) -> Bound:
+def _is_in_node(call: FunctionCall) -> Bound:
     samples = call.scope.enclosing(SampleScope)
     model = samples.model if samples else model_of_cases(call)
     sorter = capability(model, NodeSorter, "IsInNode", call.node.span)
-    content = Nodes(model, sorter)
+    content = ContentColumns(model, sorter)
     node_id = content.column("NODE_UNIQUE_NAME")[_node_position(call, model, content)].as_py()
     if samples:
         is_own = pa.array(samples.sequencer.clusters_of(node_id))
@@ -63,7 +63,7 @@ def _is_in_node(call: Call) -> Bound:
     example="StructureColumn('Region')",
     query="SELECT TOP 3 Id, {} AS Region FROM DemoTree.CASES",
 )
-def _structure_column(call: Call) -> Bound:
+def _structure_column(call: FunctionCall) -> Bound:
     # The scopes answer for every column that exists, so only mistakes come here.
     structure = call.scope.context.snapshot.structure_of(model_of_cases(call))
     name = call.text(call.arguments[0], "a column's name")
@@ -74,7 +74,7 @@ def _structure_column(call: Call) -> Bound:
     )
 
 
-def _is_in_set(part: str, call: Call) -> Bound:
+def _is_in_set(part: str, call: FunctionCall) -> Bound:
     call.domain(CasesScope, "a query of .CASES")
     in_set = column(DataType.BOOLEAN, lambda batch: batch.within(getattr(batch.store, part)))
     return call.per_case(in_set)
@@ -90,14 +90,14 @@ for _part in "training", "test", "validation":
     )(partial(_is_in_set, _part))
 
 
-def model_of_cases(call: Call) -> MiningModel:
+def model_of_cases(call: FunctionCall) -> MiningModel:
     where = "a query of model.CASES"
     if (model := call.domain(CasesScope, where).model) is None:
         raise BindError(f"{call.function.name} works only in {where}", span=call.node.span)
     return model
 
 
-def _node_position(call: Call, model: MiningModel, content: Nodes) -> int:
+def _node_position(call: FunctionCall, model: MiningModel, content: ContentColumns) -> int:
     node_id = call.text(call.arguments[0], "a node's id")
     if (position := content.find(node_id)) is None:
         raise BindError(

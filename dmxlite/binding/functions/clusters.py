@@ -4,7 +4,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from dmxlite.binding.functions.registry import Call, function, option_of
+from dmxlite.binding.functions.registry import FunctionCall, function, option_of
 from dmxlite.cases.datatypes import DataType
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.execution import operators
@@ -20,7 +20,7 @@ _of_clusters = partial(
 
 
 @_of_clusters("Cluster", "", "The caption of the likeliest cluster.", example="Cluster()")
-def _cluster(call: Call) -> Bound:
+def _cluster(call: FunctionCall) -> Bound:
     return call.per_case(column(DataType.TEXT, clusters_of(call).caption))
 
 
@@ -30,14 +30,14 @@ def _cluster(call: Call) -> Bound:
     "The chance of being in a cluster; by default the likeliest.",
     example="ClusterProbability('Cluster 2')",
 )
-def _cluster_probability(call: Call) -> Bound:
+def _cluster_probability(call: FunctionCall) -> Bound:
     return cluster_probability(call, call.arguments[0] if call.arguments else None)
 
 
 @_of_clusters(
     "ClusterDistance", "['caption']", "1 less ClusterProbability.", example="ClusterDistance()"
 )
-def _cluster_distance(call: Call) -> Bound:
+def _cluster_distance(call: FunctionCall) -> Bound:
     operands = [constant(1.0, DataType.DOUBLE), _cluster_probability(call)]
     return operators.calculate(operands, "-", DataType.DOUBLE, call.node.span)
 
@@ -49,7 +49,7 @@ def _cluster_distance(call: Call) -> Bound:
     "typical without clusters, to 1; or, NONNORMALIZED, its probability under the model.",
     example="PredictCaseLikelihood()",
 )
-def _case_likelihood(call: Call) -> Bound:
+def _case_likelihood(call: FunctionCall) -> Bound:
     option = option_of(call.arguments[0]) if call.arguments else "NORMALIZED"
     if option not in ("NORMALIZED", "NONNORMALIZED"):
         raise call.error("PredictCaseLikelihood has no such option", call.arguments[0])
@@ -62,7 +62,7 @@ def _case_likelihood(call: Call) -> Bound:
     )
 
 
-def clusters_of(call: Call) -> Clusters:
+def clusters_of(call: FunctionCall) -> Clusters:
     return call.predictions.clusters(call.node.span)
 
 
@@ -72,7 +72,7 @@ def is_cluster(node: nodes.Expression) -> bool:
     return is_call or option_of(node) == "$CLUSTER"
 
 
-def cluster_probability(call: Call, caption: nodes.Expression | None) -> Bound:
+def cluster_probability(call: FunctionCall, caption: nodes.Expression | None) -> Bound:
     clusters = clusters_of(call)
     cluster = None if caption is None or is_cluster(caption) else _find(call, clusters, caption)
     chance = column(
@@ -81,7 +81,7 @@ def cluster_probability(call: Call, caption: nodes.Expression | None) -> Bound:
     return call.per_case(chance)
 
 
-def _find(call: Call, clusters: Clusters, node: nodes.Expression) -> int:
+def _find(call: FunctionCall, clusters: Clusters, node: nodes.Expression) -> int:
     caption = call.text(node, "a cluster's caption")
     found = [at for at, each in enumerate(clusters.captions) if each.lower() == caption.lower()]
     if len(found) > 1:

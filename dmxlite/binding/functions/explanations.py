@@ -9,7 +9,7 @@ from dmxlite.binding.context import whole_number
 from dmxlite.binding.functions.predictions import bind_state
 from dmxlite.binding.functions.registry import (
     ASKING_A_TREE,
-    Call,
+    FunctionCall,
     function,
     scores_cases,
     without_predict,
@@ -38,7 +38,7 @@ _explaining = partial(function, query=ASKING_A_TREE, applies_to=scores_cases)
     example="PredictExplanation(Bought, 3)",
     gives_table=True,
 )
-def _explanation(call: Call) -> Bound:
+def _explanation(call: FunctionCall) -> Bound:
     explanations, most_rows = _explanations(call, call.arguments[2:]), 0
     if len(call.arguments) > 1:
         if not isinstance(node := call.arguments[1], nodes.Literal | nodes.Parameter):
@@ -53,7 +53,7 @@ def _explanation(call: Call) -> Bound:
     "What PredictExplanation's contributions are added to, to give the prediction.",
     example="ExplanationBaseline(Bought)",
 )
-def _baseline(call: Call) -> Bound:
+def _baseline(call: FunctionCall) -> Bound:
     return Bound(DataType.DOUBLE, _explanations(call, call.arguments[1:]).baselines)
 
 
@@ -63,11 +63,11 @@ def _baseline(call: Call) -> Bound:
     "The scale of the baseline and contributions: 'value', 'probability' or 'log odds'.",
     example="ExplanationScale(Bought)",
 )
-def _scale(call: Call) -> Bound:
+def _scale(call: FunctionCall) -> Bound:
     return Bound(DataType.TEXT, _explanations(call, call.arguments[1:]).scales)
 
 
-def _explanations(call: Call, state: Sequence[nodes.Expression]) -> Explanations:
+def _explanations(call: FunctionCall, state: Sequence[nodes.Expression]) -> Explanations:
     scope = call.predictions
     target = scope.predictable(without_predict(call.arguments[0]))
     if not isinstance(target, Target):
@@ -93,7 +93,7 @@ def _ask_for_state(target: Target, state: Bound | None) -> Asker:
 
 
 def _ask_for_item(
-    call: Call, table: TableField | SequenceField, item: Sequence[nodes.Expression]
+    call: FunctionCall, table: TableField | SequenceField, item: Sequence[nodes.Expression]
 ) -> Asker:
     """What is explained is the chance that the item's row is there."""
     name, span = bracket(table.name), call.arguments[0].span

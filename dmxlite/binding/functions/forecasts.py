@@ -11,7 +11,7 @@ from dmxlite.binding.coercion import Operand
 from dmxlite.binding.context import capability, whole_number
 from dmxlite.binding.forecasts import ForecastScope
 from dmxlite.binding.functions.browsing import model_of_cases
-from dmxlite.binding.functions.registry import Call, function, option_of
+from dmxlite.binding.functions.registry import FunctionCall, function, option_of
 from dmxlite.binding.scopes import Scope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.layouts import find_layout
@@ -35,7 +35,7 @@ _of_series = partial(function, applies_to=lambda algorithm: algorithm.forecasts)
     query="SELECT {} AS Next FROM DemoForecast",
     gives_table=True,
 )
-def predict_time_series(call: Call) -> Bound:
+def predict_time_series(call: FunctionCall) -> Bound:
     scope = call.predictions
     model = capability(scope.model, Forecaster, call.function.name, call.node.span)
     assert isinstance(scope, ForecastScope)
@@ -62,7 +62,7 @@ def predict_time_series(call: Call) -> Bound:
     example="Lag()",
     query="SELECT * FROM DemoForecast.CASES WHERE {} < 3",
 )
-def _lag(call: Call) -> Bound:
+def _lag(call: FunctionCall) -> Bound:
     model = model_of_cases(call)
     panel = capability(model, Forecaster, "Lag", call.node.span).panel
     layout = find_layout(model.columns)
@@ -79,7 +79,7 @@ def _lag(call: Call) -> Bound:
     )
 
 
-def _steps(call: Call, arguments: Sequence[nodes.Expression]) -> range:
+def _steps(call: FunctionCall, arguments: Sequence[nodes.Expression]) -> range:
     """Counted from 0 for the next slice. DMX calls that step 1, and has no step 0."""
     if len(arguments) > 2:
         raise call.error("there are too many steps", arguments[2])
@@ -95,14 +95,16 @@ def _steps(call: Call, arguments: Sequence[nodes.Expression]) -> range:
     return range(first - (first > 0), last + (last < 0))
 
 
-def _step(call: Call, node: nodes.Expression) -> int:
+def _step(call: FunctionCall, node: nodes.Expression) -> int:
     no_columns = Scope(context=call.scope.context, description="a number of steps")
     operand = Operand(call.bind(node, no_columns), node.span)
     value = operand.to_scalar().evaluate(Frame({}, 1))[0].as_py()
     return whole_number(value, "a step", node.span, -MOST_STEPS, MOST_STEPS)
 
 
-def _is_replacing(call: Call, words: Sequence[nodes.Expression], scope: ForecastScope) -> bool:
+def _is_replacing(
+    call: FunctionCall, words: Sequence[nodes.Expression], scope: ForecastScope
+) -> bool:
     for word in words:
         option = option_of(word) or ""
         if option == "INCLUDE_STATISTICS":

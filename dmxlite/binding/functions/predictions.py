@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from dmxlite.algorithms.recommendations import Candidates, ItemRequest, Ranking
+from dmxlite.algorithms.recommendations import Candidates, ItemRequest, RankBy
 from dmxlite.binding.context import whole_number
 from dmxlite.binding.forecasts import ForecastScope
 from dmxlite.binding.functions.clusters import cluster_probability, clusters_of, is_cluster
 from dmxlite.binding.functions.forecasts import predict_time_series
 from dmxlite.binding.functions.registry import (
     ASKING_A_TREE,
-    Call,
+    FunctionCall,
     function,
     option_of,
     scores_cases,
@@ -35,7 +35,7 @@ from dmxlite.syntax import nodes
 
 _NULL_OPTIONS = ("EXCLUDE_NULL", "INCLUDE_NULL")
 _CANDIDATES = {each.value: each for each in Candidates}
-_RANKINGS = {each.value: each for each in Ranking}
+_RANKINGS = {each.value: each for each in RankBy}
 _TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_ID", *_NULL_OPTIONS)
 
 
@@ -48,7 +48,7 @@ _TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_
     example="Predict(Bought)",
     query=ASKING_A_TREE,
 )
-def _predict(call: Call) -> Bound:
+def _predict(call: FunctionCall) -> Bound:
     if call.scope.enclosing(ForecastScope):
         return predict_time_series(call)
     target = call.predictions.predictable(call.arguments[0])
@@ -76,7 +76,7 @@ def _predict(call: Call) -> Bound:
     gives_table=True,
     applies_to=lambda algorithm: algorithm.predicts_tables and scores_cases(algorithm),
 )
-def _predict_association(call: Call) -> Bound:
+def _predict_association(call: FunctionCall) -> Bound:
     scope = call.predictions
     table = scope.predictable(without_predict(call.arguments[0]))
     if isinstance(table, SequenceField):
@@ -117,7 +117,7 @@ def _predict_association(call: Call) -> Bound:
     gives_table=True,
     applies_to=scores_cases,
 )
-def _predict_histogram(call: Call) -> Bound:
+def _predict_histogram(call: FunctionCall) -> Bound:
     if is_cluster(call.arguments[0]):
         return call.per_case(column(MEMBERSHIPS, clusters_of(call).histogram))
     target, reference = plain_target(call), without_predict(call.arguments[0])
@@ -132,14 +132,14 @@ def _predict_histogram(call: Call) -> Bound:
     example="PredictNodeId(Bought)",
     query=ASKING_A_TREE,
 )
-def _predict_node_id(call: Call) -> Bound:
+def _predict_node_id(call: FunctionCall) -> Bound:
     ids = (
         clusters_of(call).node_id if is_cluster(call.arguments[0]) else plain_target(call).node_ids
     )
     return call.per_case(column(DataType.TEXT, ids))
 
 
-def _statistic(statistic: Statistic, call: Call) -> Bound:
+def _statistic(statistic: Statistic, call: FunctionCall) -> Bound:
     if statistic is Statistic.PROBABILITY and is_cluster(call.arguments[0]):
         if len(call.arguments) > 2:
             raise call.error("nothing can follow a cluster's caption", call.arguments[-1])
@@ -158,7 +158,7 @@ def _statistic(statistic: Statistic, call: Call) -> Bound:
     return target.statistic_of(statistic, bind_state(call, target, rest[0]))
 
 
-def bind_state(call: Call, target: Target, node: nodes.Expression) -> Bound:
+def bind_state(call: FunctionCall, target: Target, node: nodes.Expression) -> Bound:
     """A state to ask about. A literal or a parameter must name one that exists."""
     state = call.operand(node)
     coding = target.field.coding
@@ -174,7 +174,7 @@ def bind_state(call: Call, target: Target, node: nodes.Expression) -> Bound:
     return typed
 
 
-def _range(position: int, call: Call) -> Bound:
+def _range(position: int, call: FunctionCall) -> Bound:
     target = plain_target(call)
     coding = target.field.coding
     if not bucket_ranges(coding):
@@ -219,7 +219,7 @@ for _position, _part in enumerate(("lower bound", "midpoint", "upper bound")):
     )(partial(_range, _position))
 
 
-def plain_target(call: Call) -> Target:
+def plain_target(call: FunctionCall) -> Target:
     """The predictable column that the first argument names."""
     target = call.predictions.predictable(without_predict(call.arguments[0]))
     if not isinstance(target, Target):
@@ -232,7 +232,7 @@ def plain_target(call: Call) -> Target:
     return target
 
 
-def _lets_missing_win(call: Call) -> bool:
+def _lets_missing_win(call: FunctionCall) -> bool:
     first = call.arguments[0]
     arguments = (
         *call.arguments[1:],

@@ -29,7 +29,7 @@ _LEFT_OUT = frozenset(
 
 
 @dataclass(frozen=True)
-class Function:
+class DeclaredFunction:
     name: str
     signature: str
     argument_counts: range
@@ -37,12 +37,12 @@ class Function:
     example: str
     gives_table: bool
     applies_to: Callable[[Algorithm[Any]], bool]
-    bind: Callable[["Call"], Bound]
+    bind: Callable[["FunctionCall"], Bound]
 
 
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS: dict[str, DeclaredFunction] = {}
 # In the order in which a name without a prefix is looked up.
-LIBRARIES: dict[str, dict[str, Function]] = {"dmx": FUNCTIONS, "vba": {}, "excel": {}}
+LIBRARIES: dict[str, dict[str, DeclaredFunction]] = {"dmx": FUNCTIONS, "vba": {}, "excel": {}}
 
 
 def function(
@@ -55,7 +55,7 @@ def function(
     library: str = "DMX",
     gives_table: bool = False,
     applies_to: Callable[[Algorithm[Any]], bool] = lambda _: True,
-) -> Callable[[Callable[["Call"], Bound]], Callable[["Call"], Bound]]:
+) -> Callable[[Callable[["FunctionCall"], Bound]], Callable[["FunctionCall"], Bound]]:
     """Declare a function. In `arguments`, square brackets mark the optional and `...` repeats.
 
     The help shows `example`, a call, in place of the {} of `query`. `gives_table` and `applies_to`
@@ -65,10 +65,12 @@ def function(
     least = len(required.split(",")) if required else 0
     most = 100 if "..." in arguments else len(arguments.split(",")) if arguments else 0
 
-    def register(bind: Callable[[Call], Bound]) -> Callable[[Call], Bound]:
+    def register(bind: Callable[[FunctionCall], Bound]) -> Callable[[FunctionCall], Bound]:
         signature, counts = f"{name}({arguments})", range(least, most + 1)
         shown = f"{query.format(example)};"
-        declared = Function(name, signature, counts, doc, shown, gives_table, applies_to, bind)
+        declared = DeclaredFunction(
+            name, signature, counts, doc, shown, gives_table, applies_to, bind
+        )
         LIBRARIES[library.lower()][name.lower()] = declared
         return bind
 
@@ -80,8 +82,8 @@ def scores_cases(algorithm: Algorithm[Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class Call:
-    function: Function
+class FunctionCall:
+    function: DeclaredFunction
     node: nodes.Function
     scope: Scope
     bind: Binder
@@ -134,7 +136,7 @@ def is_aggregate(node: nodes.Function) -> bool:
     return node.name.key in _AGGREGATES and not node.library and not of_several
 
 
-def _declared(node: nodes.Function) -> Function:
+def _declared(node: nodes.Function) -> DeclaredFunction:
     if is_aggregate(node):
         raise BindError(
             f"{node.name.text.upper()} is an aggregate, which cannot stand here",
@@ -168,7 +170,7 @@ def _unknown(name: nodes.Name, known: Sequence[str]) -> Error:
 
 def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
     declared = _declared(node)
-    call = Call(declared, node, scope, bind)
+    call = FunctionCall(declared, node, scope, bind)
     if len(node.arguments) not in declared.argument_counts or node.distinct:
         given = "DISTINCT" if node.distinct else counted(len(node.arguments), "argument")
         raise call.error(f"{declared.name} cannot take {given}")
@@ -183,7 +185,7 @@ def without_predict(node: nodes.Expression) -> nodes.Expression:
     return node
 
 
-def _answered_by_rows(call: Call) -> Bound | None:
+def _answered_by_rows(call: FunctionCall) -> Bound | None:
     """Such as PredictProbability(item) over recommendations, where each row has its own."""
     match [without_predict(each) for each in call.arguments]:
         case [nodes.Reference(parts=(*_, nodes.Name(text=subject))) | nodes.Literal(str(subject))]:

@@ -1,7 +1,7 @@
 """Predicting how a sequence goes on."""
 
 from dmxlite.binding.context import whole_number
-from dmxlite.binding.functions.registry import Call, function, option_of
+from dmxlite.binding.functions.registry import FunctionCall, function, option_of
 from dmxlite.cases.attributes import SequenceField
 from dmxlite.cases.columns import ContentType
 from dmxlite.errors import BindError, did_you_mean
@@ -24,7 +24,7 @@ _OPTIONS = ("INCLUDE_STATISTICS", "EXCLUSIVE")
     gives_table=True,
     applies_to=lambda algorithm: ContentType.KEY_SEQUENCE in algorithm.content_types,
 )
-def predict_sequence(call: Call) -> Bound:
+def predict_sequence(call: FunctionCall) -> Bound:
     scope = call.predictions
     if not isinstance(sequence := scope.predictable(call.arguments[0]), SequenceField):
         raise call.error("this is not a nested table with a KEY SEQUENCE", call.arguments[0])

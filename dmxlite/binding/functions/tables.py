@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from dmxlite.binding.coercion import Operand
-from dmxlite.binding.functions.registry import ASKING_A_TREE, Call, function
+from dmxlite.binding.functions.registry import ASKING_A_TREE, FunctionCall, function
 from dmxlite.binding.scopes import table_scope
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.stored import to_numbers
 from dmxlite.errors import DataError
-from dmxlite.execution.frames import Frame, Nested
+from dmxlite.execution.frames import Frame, TableColumn
 from dmxlite.execution.tables import Cutoff, leading_rows
 from dmxlite.execution.values import Bound, TableType
 
@@ -21,7 +21,7 @@ _LIMITS = {
 }
 
 
-def _leading(descending: bool, cutoff: Cutoff, call: Call) -> Bound:
+def _leading(descending: bool, cutoff: Cutoff, call: FunctionCall) -> Bound:
     table_node, rank_node, limit_node = call.arguments
     table = call.bind(table_node, call.scope)
     if not isinstance(table.type, TableType):
@@ -34,7 +34,7 @@ def _leading(descending: bool, cutoff: Cutoff, call: Call) -> Bound:
     limit = call.operand(limit_node).to(DataType.DOUBLE)
     name, _, low, high = _LIMITS[cutoff]
 
-    def evaluate(frame: Frame) -> Nested:
+    def evaluate(frame: Frame) -> TableColumn:
         limits = to_numbers(limit.evaluate(frame))
         if not (fits := (limits >= low) & (limits <= high)).all():
             wrong = limits[~fits][0]

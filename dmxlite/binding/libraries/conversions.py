@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.binding.coercion import Operand
-from dmxlite.binding.functions.registry import Call
+from dmxlite.binding.functions.registry import FunctionCall
 from dmxlite.binding.libraries.declaring import (
     BOOLEAN,
     DATE,
@@ -23,7 +23,7 @@ from dmxlite.execution.scalars import within
 from dmxlite.execution.values import Bound
 
 
-def _convert(wanted: DataType, call: Call) -> Bound:
+def _convert(wanted: DataType, call: FunctionCall) -> Bound:
     return coerced(call, call.operand(call.arguments[0]), wanted)
 
 
@@ -37,7 +37,7 @@ for _name, _example, _type, _doc in (
     vba(_name, "value", _doc, example=f"{_name}({_example})")(partial(_convert, _type))
 
 
-def _narrow(low: int, high: int, call: Call) -> Bound:
+def _narrow(low: int, high: int, call: FunctionCall) -> Bound:
     operand = call.operand(call.arguments[0])
     is_truth = operand.type is BOOLEAN
 
@@ -71,7 +71,7 @@ def _single(numbers: pa.Array) -> pa.Array:
     "Whether a number is not 0, or text is `true` or such a number.",
     example="CBool('true')",
 )
-def _boolean(call: Call) -> Bound:
+def _boolean(call: FunctionCall) -> Bound:
     def as_digits(text: pa.Array) -> pa.Array:
         text = pc.replace_substring_regex(text, r"(?i)^\s*true\s*$", "1")
         return pc.replace_substring_regex(text, r"(?i)^\s*false\s*$", "0")
@@ -83,5 +83,5 @@ def _boolean(call: Call) -> Bound:
 
 
 @vba("CVar", "value", "The value itself.", example="CVar(42)")
-def _variant(call: Call) -> Bound:
+def _variant(call: FunctionCall) -> Bound:
     return call.operand(call.arguments[0]).to_scalar()

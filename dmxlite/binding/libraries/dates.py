@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.binding.functions.registry import Call
+from dmxlite.binding.functions.registry import FunctionCall
 from dmxlite.binding.libraries.declaring import DATE, DOUBLE, LONG, on_columns, vba
 from dmxlite.cases.arrays import Indices
 from dmxlite.execution.formats import DAY_ZERO
@@ -52,17 +52,17 @@ for _name in "year", "month", "day", "hour", "minute", "second":
 
 
 @vba("Now", "", "The local date and time when the statement began.", example="Now()")
-def _now(call: Call) -> Bound:
+def _now(call: FunctionCall) -> Bound:
     return constant(call.scope.context.now.replace(microsecond=0), DATE)
 
 
 @vba("Date", "", "The day on which the statement began.", example="Date()")
-def _today(call: Call) -> Bound:
+def _today(call: FunctionCall) -> Bound:
     return constant(datetime.combine(call.scope.context.now, time()), DATE)
 
 
 @vba("Timer", "", "The seconds from midnight to when the statement began.", example="Timer()")
-def _timer(call: Call) -> Bound:
+def _timer(call: FunctionCall) -> Bound:
     now = call.scope.context.now
     return constant((now - datetime.combine(now, time())).total_seconds(), DOUBLE)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.binding.coercion import Operand
-from dmxlite.binding.functions.registry import Call, function
+from dmxlite.binding.functions.registry import FunctionCall, function
 from dmxlite.cases.datatypes import DataType
 from dmxlite.cases.stored import to_number, to_numbers
 from dmxlite.execution.formats import DAY_ZERO, general
@@ -50,7 +50,7 @@ def on_columns(
 
 
 def applied(
-    call: Call, compute: Callable[..., Any], names: Sequence[str], result: DataType
+    call: FunctionCall, compute: Callable[..., Any], names: Sequence[str], result: DataType
 ) -> Bound:
     named = list(zip(call.arguments, names, strict=False))
     arguments = [coerced(call, call.operand(node), (_COLUMNS | _SETTINGS)[n]) for node, n in named]
@@ -58,7 +58,7 @@ def applied(
 
 
 def computed(
-    call: Call,
+    call: FunctionCall,
     compute: Callable[..., Any],
     arguments: Sequence[Bound],
     result: DataType,
@@ -68,7 +68,7 @@ def computed(
     return Bound(result, run.evaluate)
 
 
-def coerced(call: Call, operand: Operand, wanted: DataType) -> Bound:
+def coerced(call: FunctionCall, operand: Operand, wanted: DataType) -> Bound:
     """Halves round to even, TRUE is -1, and a date is a number of days."""
     given = operand.type
     if operand.is_null or given is wanted:

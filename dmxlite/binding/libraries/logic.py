@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.binding.coercion import Operand, alike
-from dmxlite.binding.functions.registry import Call
+from dmxlite.binding.functions.registry import FunctionCall
 from dmxlite.binding.libraries.declaring import (
     BOOLEAN,
     DATE,
@@ -31,7 +31,7 @@ _TYPE_NAMES = {LONG: "Long", DOUBLE: "Double", TEXT: "String", DATE: "Date", BOO
 
 
 def _first_that_holds(
-    call: Call, conditions: Sequence[Bound], outcomes: Sequence[nodes.Expression]
+    call: FunctionCall, conditions: Sequence[Bound], outcomes: Sequence[nodes.Expression]
 ) -> Bound:
     """The outcome after the last condition's, or else NULL, is for when none holds."""
     results = alike([call.operand(each) for each in (*outcomes, nodes.Literal(None))])
@@ -45,7 +45,7 @@ def _first_that_holds(
     "One of two values. Only that one is evaluated.",
     example="IIf(2 > 1, 'yes', 'no')",
 )
-def _if(call: Call) -> Bound:
+def _if(call: FunctionCall) -> Bound:
     condition = call.operand(call.arguments[0]).to_condition()
     return _first_that_holds(call, [condition], call.arguments[1:])
 
@@ -56,7 +56,7 @@ def _if(call: Call) -> Bound:
     "The value of the first condition to hold, or NULL.",
     example="Switch(1 > 2, 'a', 2 > 1, 'b')",
 )
-def _switch(call: Call) -> Bound:
+def _switch(call: FunctionCall) -> Bound:
     if len(call.arguments) % 2:
         raise call.error("this condition has no value after it", call.arguments[-1])
     conditions = [call.operand(each).to_condition() for each in call.arguments[::2]]
@@ -69,7 +69,7 @@ def _switch(call: Call) -> Bound:
     "The value at a position, from 1, or NULL.",
     example="Choose(2, 'a', 'b')",
 )
-def _choose(call: Call) -> Bound:
+def _choose(call: FunctionCall) -> Bound:
     number = coerced(call, call.operand(call.arguments[0]), DOUBLE)
     position = operators.apply(DOUBLE, pc.trunc, number)
     conditions = [
@@ -82,11 +82,11 @@ def _choose(call: Call) -> Bound:
 @vba("IsEmpty", "value", "Whether it is NULL.", example="IsEmpty('a')")
 @vba("IsMissing", "value", "Whether it is NULL.", example="IsMissing(1)")
 @vba("IsNull", "value", "Whether it is NULL.", example="IsNull(NULL)")
-def _is_null(call: Call) -> Bound:
+def _is_null(call: FunctionCall) -> Bound:
     return operators.apply(BOOLEAN, pc.is_null, _value(call).bound)
 
 
-def _converts(wanted: DataType, natural: Sequence[DataType], call: Call) -> Bound:
+def _converts(wanted: DataType, natural: Sequence[DataType], call: FunctionCall) -> Bound:
     operand = _value(call)
 
     def evaluate(frame: Frame) -> pa.Array:
@@ -113,7 +113,7 @@ vba(
 
 
 @vba("IsArray", "value", "Whether it is a nested table.", example="IsArray(1)")
-def _is_array(call: Call) -> Bound:
+def _is_array(call: FunctionCall) -> Bound:
     return constant(isinstance(call.bind(call.arguments[0], call.scope).type, TableType), BOOLEAN)
 
 
@@ -123,7 +123,7 @@ def _is_array(call: Call) -> Bound:
     "Whether working it out fails, as dividing by zero does.",
     example="IsError(1)",
 )
-def _is_error(call: Call) -> Bound:
+def _is_error(call: FunctionCall) -> Bound:
     bound = _value(call).bound
 
     def fails(frame: Frame) -> pa.Array:
@@ -140,7 +140,7 @@ def _is_error(call: Call) -> Bound:
 
 
 @vba("TypeName", "value", "Long, Double, String, Date, Boolean or Null.", example="TypeName(1.5)")
-def _type_name(call: Call) -> Bound:
+def _type_name(call: FunctionCall) -> Bound:
     operand = _value(call)
     name = _TYPE_NAMES[operand.type]
     return operators.apply(
@@ -148,6 +148,6 @@ def _type_name(call: Call) -> Bound:
     )
 
 
-def _value(call: Call) -> Operand:
+def _value(call: FunctionCall) -> Operand:
     operand = call.operand(call.arguments[0])
     return Operand(operand.to_scalar(), operand.span)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.binding.coercion import Operand, alike
-from dmxlite.binding.functions.registry import Call, function
+from dmxlite.binding.functions.registry import FunctionCall, function
 from dmxlite.binding.libraries.declaring import (
     DOUBLE,
     LONG,
@@ -44,7 +44,9 @@ excel("Sqrt", "number", doc="The square root.", example="Sqrt(16)")(pc.sqrt)
 excel("Power", "number, power", doc="A number to a power.", example="Power(2, 10)")(pc.power)
 
 
-def _keeping_type(of_double: Callable[..., Any], of_long: Callable[..., Any], call: Call) -> Bound:
+def _keeping_type(
+    of_double: Callable[..., Any], of_long: Callable[..., Any], call: FunctionCall
+) -> Bound:
     first, *others = map(call.operand, call.arguments)
     compute, result = (of_long, LONG) if first.type is LONG else (of_double, DOUBLE)
     arguments = [coerced(call, first, result), *(coerced(call, each, LONG) for each in others)]
@@ -77,7 +79,7 @@ vba(
     "`Rnd(-Id) < 0.1` is a repeatable sample.",
     example="Rnd()",
 )
-def _random(call: Call) -> Bound:
+def _random(call: FunctionCall) -> Bound:
     call.scope.context.is_volatile = True
 
     def fresh(frame: Frame) -> pa.Array:
@@ -110,7 +112,7 @@ def _to_multiple(direction: np.ufunc, numbers: pa.Array, steps: pa.Array | None 
         return pa.array(np.where(is_whole & (sizes != 0), values, direction(ratios) * sizes + 0.0))
 
 
-def _extreme(pick: Callable[..., pa.Array], call: Call) -> Bound:
+def _extreme(pick: Callable[..., pa.Array], call: FunctionCall) -> Bound:
     operands = map(call.operand, call.arguments)
     numbers = alike([Operand(each.to_number(), each.span) for each in operands])
     return operators.apply(LONG if numbers[0].type is LONG else DOUBLE, pick, *numbers)

@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.binding.functions.registry import Call
+from dmxlite.binding.functions.registry import FunctionCall
 from dmxlite.binding.libraries.declaring import (
     DOUBLE,
     LONG,
@@ -78,7 +78,7 @@ def _position(start: int, text: pa.Array, find: str, compare: int = 0) -> pa.Arr
     "Where `find` first occurs, or 0. Case matters unless `compare` is 1.",
     example="InStr('Road-750', '-')",
 )
-def _in_string(call: Call) -> Bound:
+def _in_string(call: FunctionCall) -> Bound:
     if len(call.arguments) == 2:
         return applied(call, partial(_position, 1), ["text", "find"], LONG)
     return applied(call, _position, ["start", "text", "find", "compare"], LONG)
@@ -148,7 +148,7 @@ def _run(count: int, character: str | int = " ") -> str:
     "A character, or the one with that code, so many times.",
     example="String(3, '*')",
 )
-def _string(call: Call) -> Bound:
+def _string(call: FunctionCall) -> Bound:
     count, character = map(call.operand, call.arguments)
     wanted = LONG if character.type.is_number else TEXT
     arguments = [coerced(call, count, LONG), coerced(call, character, wanted)]
@@ -165,7 +165,7 @@ on_columns("Oct", "integer", TEXT, "In octal.", example="Oct(8)")(partial(_in_ba
 
 
 @vba("Str", "number", "As text, with a space where a minus would be.", example="Str(42)")
-def _signed_text(call: Call) -> Bound:
+def _signed_text(call: FunctionCall) -> Bound:
     def spelt(number: float) -> str:
         return ("-" if number < 0 else " ") + re.sub(r"^0\.", ".", general(abs(number)))
 
@@ -198,7 +198,7 @@ def _prefixed_number(text: str) -> float:
     "A number, date or text laid out by a [format](#formats).",
     example="Format(0.256, '0.0%')",
 )
-def _format(call: Call) -> Bound:
+def _format(call: FunctionCall) -> Bound:
     value, *formats = map(call.operand, call.arguments)
     arguments = [value.to_scalar(), *(each.to(TEXT) for each in formats)]
     return computed(call, format_value, arguments, TEXT, [False] * len(arguments))

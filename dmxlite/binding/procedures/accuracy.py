@@ -22,7 +22,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import measures
 from dmxlite.validation.partitions import (
-    Entrant,
+    ModelUnderTest,
     Score,
     cross_validate,
     sample_to_fold,
@@ -44,7 +44,7 @@ _FOLDS = "structure [, model ...], folds, max_cases"
 _CASES = "structure [, model ...], data_set"
 _QUESTION = "'target' [, state [, threshold]]"
 
-_EntrantReader: TypeAlias = Callable[[Arguments, Subject], Sequence[Entrant]]
+_EntrantReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
@@ -148,13 +148,13 @@ def _scored_as_trained(
     return scores
 
 
-def _predictors(arguments: Arguments, subject: Subject) -> list[Entrant]:
+def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
     entrants = read_threshold(arguments, read_entrants(arguments, subject))
     _skip_options(arguments)
     return entrants
 
 
-def _clusterers(arguments: Arguments, subject: Subject) -> list[Entrant]:
+def _clusterers(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
     _skip_options(arguments)
     return cluster_entrants(subject)
 

@@ -18,7 +18,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import curves
 from dmxlite.validation.comparisons import DIFFERENCES, compare
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 from dmxlite.validation.rankings import Ranking
 from dmxlite.validation.rivals import Exam, note_outsiders, shares_of_cases
 
@@ -29,7 +29,7 @@ _Draw: TypeAlias = Callable[[Sequence[Exam], Monitor], Iterable[_Series]]
 
 @dataclass(frozen=True)
 class _Chart:
-    entrants: Sequence[Entrant]
+    entrants: Sequence[ModelUnderTest]
     samples: Sampler
 
     def rows(self, points: pa.Schema, draw: _Draw, side_by_side: bool = True) -> Rows:
@@ -62,14 +62,14 @@ class _Chart:
         return self.rows(points, draw)
 
 
-def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[Entrant, Any]]:
+def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[ModelUnderTest, Any]]:
     """Each model with its outcomes, which are of the kind that the chart checked."""
     for exam in exams:
         entrant, about = exam.entrant, monitor.about(bracket(exam.entrant.name))
         yield entrant, entrant.asked.outcomes(entrant.trained, exam.sample, about)
 
 
-def _note_thresholds(entrants: Sequence[Entrant], monitor: Monitor) -> None:
+def _note_thresholds(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> None:
     for entrant in entrants:
         if entrant.had_unknown_targets:
             monitor.about(bracket(entrant.name)).notice(
@@ -263,5 +263,5 @@ def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
             yield from ((f"{guide} for {name}", line) for name, line in lines.items())
 
 
-def _count_left_out(points: int, entrant: Entrant, monitor: Monitor) -> None:
+def _count_left_out(points: int, entrant: ModelUnderTest, monitor: Monitor) -> None:
     monitor.about(bracket(entrant.name)).count(points, "point", "left out at even steps")

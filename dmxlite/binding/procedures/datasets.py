@@ -22,7 +22,7 @@ from dmxlite.execution.mapped import read_mapped
 from dmxlite.execution.values import TableType
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
-from dmxlite.validation.partitions import DataSet, Entrant, cases_in, sample_of
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
 
 # Gives a sample for each model, in order.
 Sampler: TypeAlias = Callable[[Monitor], Iterator[Sample]]
@@ -34,7 +34,7 @@ class StoredCases:
     store: CaseStore
     data_set: DataSet
 
-    def sampler(self, entrants: Sequence[Entrant]) -> Sampler:
+    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
         return lambda _: (sample_of(each.model, self.store, self.data_set) for each in entrants)
 
 
@@ -46,7 +46,7 @@ class ExternalCases:
     blank: frozenset[int]
     span: Span
 
-    def sampler(self, entrants: Sequence[Entrant]) -> Sampler:
+    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
         maps = list(map(self._map, entrants))
         rows = self.rows.expecting(
             {path: kind for columns in maps for path, kind in columns.expected().items()}
@@ -68,7 +68,7 @@ class ExternalCases:
 
         return samples
 
-    def _map(self, entrant: Entrant) -> ColumnMap:
+    def _map(self, entrant: ModelUnderTest) -> ColumnMap:
         model, target = entrant.model, entrant.question and entrant.question.target
         source = TableType.of_arrow(self.rows.schema)
         named = replace(model, columns=_named_as_in(source, model.columns))

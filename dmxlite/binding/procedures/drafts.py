@@ -10,7 +10,7 @@ from dmxlite.cases.datatypes import DataType
 from dmxlite.catalog.snapshot import Snapshot
 from dmxlite.errors import NOWHERE, bracket
 from dmxlite.limits import MOST_NAME_CHARACTERS
-from dmxlite.profiling.columns import LeftOut, Nested, Part
+from dmxlite.profiling.columns import LeftOut, Part, SuggestedTable
 from dmxlite.profiling.numbering import NUMBER_COLUMN
 from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_expression, format_source
@@ -77,8 +77,8 @@ def _is_key(part: Part) -> bool:
     return isinstance(part, Column) and part.content.is_key
 
 
-def _definition(name: str, part: Column | Nested) -> str:
-    if isinstance(part, Nested):
+def _definition(name: str, part: Column | SuggestedTable) -> str:
+    if isinstance(part, SuggestedTable):
         return f"{bracket(name)} TABLE ({_definition(_key_name(part), part.table.key)})"
     return f"{bracket(name)} {part.data_type.value} {part.content.value}"
 
@@ -86,14 +86,14 @@ def _definition(name: str, part: Column | Nested) -> str:
 def _binding(name: str, part: Part, field: pa.Field) -> str:
     if isinstance(part, LeftOut):
         return f"SKIP /* {name.replace('*/', '* /')} */"
-    if isinstance(part, Nested):
+    if isinstance(part, SuggestedTable):
         inner = ["SKIP"] * len(field.type.value_type)
         inner[part.position] = bracket(_key_name(part))
         return f"{bracket(name)} ({', '.join(inner)})"
     return bracket(name)
 
 
-def _key_name(part: Nested) -> str:
+def _key_name(part: SuggestedTable) -> str:
     return _usable_names([part.table.key.name])[0]
 
 

@@ -17,7 +17,7 @@ from dmxlite.execution.values import table_of
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.drift import drifts
-from dmxlite.validation.partitions import DataSet, Entrant, sample_of
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, sample_of
 
 _FIGURES = "StabilityIndex", "TrainingMissingShare", "MissingShare", "UnseenShare"
 _SCHEMA = pa.schema(
@@ -45,7 +45,9 @@ def _drift(arguments: Arguments) -> Rows:
         model = _WholeStructure.of(structure)
     if not arguments:
         arguments.take("the source")
-    samples = read_case_set(arguments, structure, name.span).sampler([Entrant(model, model.name)])
+    samples = read_case_set(arguments, structure, name.span).sampler(
+        [ModelUnderTest(model, model.name)]
+    )
 
     def compute(monitor: Monitor) -> pa.Table:
         training = sample_of(model, store, DataSet.TRAINING | DataSet.FILTERED)

@@ -14,7 +14,7 @@ from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.limits import MOST_FOLDS, MOST_SESSION_FOLDS
 from dmxlite.syntax import nodes
 from dmxlite.validation.measures import Question
-from dmxlite.validation.partitions import Entrant
+from dmxlite.validation.partitions import ModelUnderTest
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Subject:
     listed: Sequence[_Listed]
     models: Sequence[MiningModel]  # All of the structure's that can be scored case by case.
 
-    def sampler(self, cases: CasesToScore, entrants: Sequence[Entrant]) -> Sampler:
+    def sampler(self, cases: CasesToScore, entrants: Sequence[ModelUnderTest]) -> Sampler:
         for entrant in entrants:
             trained(entrant.model, self.span)
         return cases.sampler(entrants)
@@ -76,7 +76,7 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
         )
 
 
-def cluster_entrants(subject: Subject) -> list[Entrant]:
+def cluster_entrants(subject: Subject) -> list[ModelUnderTest]:
     for each in subject.listed:
         if not each.model.algorithm.finds_clusters:
             hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
@@ -89,10 +89,12 @@ def cluster_entrants(subject: Subject) -> list[Entrant]:
     ]
     if not models:
         raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
-    return [Entrant(model, model.name) for model in models]
+    return [ModelUnderTest(model, model.name) for model in models]
 
 
-def read_entrants(arguments: Arguments, subject: Subject, with_state: bool = True) -> list[Entrant]:
+def read_entrants(
+    arguments: Arguments, subject: Subject, with_state: bool = True
+) -> list[ModelUnderTest]:
     """Reads `'target' [, state]`, which holds for each model that was not listed with its own."""
     name, name_span = arguments.text("the target"), arguments.span
     state = arguments.value("the state") if with_state and arguments else None
@@ -108,11 +110,13 @@ def read_entrants(arguments: Arguments, subject: Subject, with_state: bool = Tru
         given, span = (state, arguments.span) if each.state is None else (each.state, each.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
-        entrants.append(Entrant(model, model.name, question, attribute, spelt))
+        entrants.append(ModelUnderTest(model, model.name, question, attribute, spelt))
     return _told_apart(entrants)
 
 
-def read_threshold(arguments: Arguments, entrants: Sequence[Entrant]) -> list[Entrant]:
+def read_threshold(
+    arguments: Arguments, entrants: Sequence[ModelUnderTest]
+) -> list[ModelUnderTest]:
     threshold = arguments.typed("the threshold", DataType.DOUBLE) if arguments else None
     if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
         raise arguments.error("the threshold must be from 0 to 1")
@@ -157,12 +161,12 @@ def _predicting(subject: Subject, name: str, span: Span) -> list[_Listed]:
     )
 
 
-def _told_apart(entrants: Sequence[Entrant]) -> list[Entrant]:
+def _told_apart(entrants: Sequence[ModelUnderTest]) -> list[ModelUnderTest]:
     """A model that is asked several questions is named with each; a repeated one counts once."""
     distinct = {(each.name, each.question): each for each in entrants}.values()
     uses = Counter(each.name for each in distinct)
 
-    def full_name(each: Entrant) -> str:
+    def full_name(each: ModelUnderTest) -> str:
         return f"{each.name}.{each.attribute}" + (f" = {each.state}" if each.state else "")
 
     return [

@@ -13,7 +13,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.backtests import MEASURES, back_test
 
-_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
+_BACKTEST_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
 
 
 @procedure(
@@ -33,4 +33,4 @@ def _forecast_accuracy(arguments: Arguments) -> Rows:
         measures = back_test(forecaster, horizon, origins, monitor.about(bracket(model.name)))
         return measures.add_column(0, "ModelName", pa.repeat(model.name, len(measures)))
 
-    return ComputedRows(_SCHEMA, compute)
+    return ComputedRows(_BACKTEST_SCHEMA, compute)

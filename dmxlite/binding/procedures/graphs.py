@@ -21,7 +21,7 @@ from dmxlite.viewers.graphs import (
     cluster_graph,
     item_graph,
 )
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.rules import item_table, rules_of, single_items
 from dmxlite.viewers.trees import TREE_TYPES, tree_depths
 
@@ -122,17 +122,17 @@ def _strongest(graph: Graph, arguments: Arguments) -> Rows:
     return ComputedRows(table.schema, compute)
 
 
-def _read_dependencies(arguments: Arguments) -> Listing:
+def _read_dependencies(arguments: Arguments) -> ContentNodes:
     return read_listing(arguments, "dependency network of attributes", *DEPENDENT_TYPES)
 
 
-def _read_rule_book(arguments: Arguments) -> Listing:
+def _read_rule_book(arguments: Arguments) -> ContentNodes:
     listing = read_listing(arguments)
     capability(listing.model, RuleBook, "listing items", arguments.span)
     return listing
 
 
-def _read_attribute_ids(arguments: Arguments, listing: Listing) -> set[str]:
+def _read_attribute_ids(arguments: Arguments, listing: ContentNodes) -> set[str]:
     text = arguments.text_or_blank("the list of ids")
     ids = {part.strip() for part in text.split(";")} - {""}
     if unknown := ids - set(map(str, range(len(listing.trained.attributes)))):

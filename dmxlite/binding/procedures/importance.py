@@ -15,7 +15,7 @@ from dmxlite.validation.importance import importances
 
 _REPEATS = 5
 _MOST_CASES = 100_000
-_SCHEMA = pa.schema(
+_IMPORTANCE_SCHEMA = pa.schema(
     dict.fromkeys(("ModelName", "Attribute", "Measure"), pa.string())
     | dict.fromkeys(("Importance", "StandardDeviation"), pa.float64())
 )
@@ -42,6 +42,6 @@ def _attribute_importance(arguments: Arguments) -> Rows:
             outcomes = entrant.asked.outcomes(entrant.trained, sample, about)
             found = importances(entrant, sample, outcomes, repeats, most_cases, about)
             rows += [(entrant.name, *each) for each in found]
-        return table_of(rows, _SCHEMA)
+        return table_of(rows, _IMPORTANCE_SCHEMA)
 
-    return ComputedRows(_SCHEMA, compute)
+    return ComputedRows(_IMPORTANCE_SCHEMA, compute)

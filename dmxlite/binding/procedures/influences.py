@@ -10,7 +10,7 @@ from dmxlite.binding.context import capability
 from dmxlite.binding.procedures.registry import Arguments, procedure
 from dmxlite.binding.procedures.viewing import (
     MISSING,
-    Choice,
+    StateChoice,
     find_attribute,
     find_level,
     read_choice,
@@ -25,7 +25,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.viewers.attributes import Ranges
 from dmxlite.viewers.influences import INFLUENCES, Inputs, influence_table
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 
 _XML_HINT = (
     "write '' or '<NewDataSet><Table1><InputName>Age</InputName><InputValue>30</InputValue>"
@@ -62,7 +62,7 @@ def _attribute_scores(arguments: Arguments) -> Rows:
     return ComputedRows(INFLUENCES, compute)
 
 
-def _side(attributes: Attributes, target: Attribute, choice: Choice) -> Mask:
+def _side(attributes: Attributes, target: Attribute, choice: StateChoice) -> Mask:
     """A number stands for the range that holds it."""
     if not target.field.is_continuous:
         return choice.among(len(target.labels), choice.level.state)
@@ -71,7 +71,7 @@ def _side(attributes: Attributes, target: Attribute, choice: Choice) -> Mask:
     return choice.among(len(cuts) + 2, position)
 
 
-def _read_fixed(arguments: Arguments, listing: Listing) -> Inputs:
+def _read_fixed(arguments: Arguments, listing: ContentNodes) -> Inputs:
     from dmxlite.runtime.markup import local_name, parse_xml
 
     text, span = arguments.text_or_blank("the XML").strip(), arguments.span

@@ -6,7 +6,7 @@ import pyarrow as pa
 from dmxlite.algorithms.content import NodeType
 from dmxlite.binding.procedures.registry import Arguments, procedure
 from dmxlite.binding.procedures.viewing import (
-    Choice,
+    StateChoice,
     find_node,
     read_choice,
     read_listing,
@@ -17,7 +17,7 @@ from dmxlite.cases.attributes import Attribute
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.rows import Rows
 from dmxlite.viewers.clusters import cluster_profiles, profile_table
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.listing import ContentNodes
 from dmxlite.viewers.profiles import Profiles
 from dmxlite.viewers.states import state_profiles
 
@@ -120,15 +120,15 @@ def _read_target(arguments: Arguments) -> tuple[Attribute, Profiles]:
     return listing.attributes[listing.attribute_name(node)], state_profiles(listing, node)
 
 
-def _states(choice: Choice, profiles: Profiles) -> Mask:
+def _states(choice: StateChoice, profiles: Profiles) -> Mask:
     return choice.among(len(profiles.groups), choice.level.state)
 
 
-def _read_clusters(arguments: Arguments) -> Listing:
+def _read_clusters(arguments: Arguments) -> ContentNodes:
     return read_listing(arguments, "clusters", NodeType.CLUSTER)
 
 
-def _read_cluster(arguments: Arguments, listing: Listing) -> Mask:
+def _read_cluster(arguments: Arguments, listing: ContentNodes) -> Mask:
     """No cluster is marked for a blank id, or for the root's."""
     node_id, node = arguments.text_or_blank("the node"), 0
     if node_id not in ("", listing.id(0)):

@@ -2,7 +2,7 @@
 
 import math
 
-from dmxlite.algorithms.model import Page, RuleBook
+from dmxlite.algorithms.model import RuleBook, RulePage
 from dmxlite.binding.context import capability
 from dmxlite.binding.procedures.registry import Arguments, procedure
 from dmxlite.sources.frames import frame_rows
@@ -48,7 +48,9 @@ def _rule_book(arguments: Arguments) -> RuleBook:
     return capability(model, RuleBook, "listing rules", arguments.span)
 
 
-def _page(arguments: Arguments, first_floor: str, second_floor: str) -> tuple[Page, float, float]:
+def _page(
+    arguments: Arguments, first_floor: str, second_floor: str
+) -> tuple[RulePage, float, float]:
     first, last, sort = (
         arguments.whole("first"),
         arguments.whole("last"),
@@ -57,4 +59,6 @@ def _page(arguments: Arguments, first_floor: str, second_floor: str) -> tuple[Pa
     floors = arguments.number(first_floor), arguments.number(second_floor)
     pattern = arguments.text_or_blank("the pattern")
     long_names = arguments.flag("long_names")
-    return Page(first=first, last=last, sort=sort, pattern=pattern, long_names=long_names), *floors
+    return RulePage(
+        first=first, last=last, sort=sort, pattern=pattern, long_names=long_names
+    ), *floors

@@ -13,16 +13,16 @@ from dmxlite.cases.codings import UNSEEN, Numbers
 from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
 from dmxlite.cases.stored import to_number
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
-from dmxlite.viewers.attributes import Level
-from dmxlite.viewers.listing import Listing
+from dmxlite.viewers.attributes import ShownValue
+from dmxlite.viewers.listing import ContentNodes
 
 MISSING, THAT_STATE, OTHER_STATES = range(3)
 
 
-class Choice(NamedTuple):
+class StateChoice(NamedTuple):
     """A value, and the kind that says how to read it."""
 
-    level: Level
+    level: ShownValue
     kind: int
 
     def among(self, count: int, position: int) -> Mask:
@@ -30,10 +30,10 @@ class Choice(NamedTuple):
         return np.asarray((np.arange(count) == position) != (self.kind == OTHER_STATES))
 
 
-def read_listing(arguments: Arguments, needs: str = "", *types: NodeType) -> Listing:
+def read_listing(arguments: Arguments, needs: str = "", *types: NodeType) -> ContentNodes:
     """A trained model's content. With `types`, it must have such nodes, which `needs` names."""
     model = arguments.model("the model's name")
-    listing = Listing(model, trained(model, arguments.span))
+    listing = ContentNodes(model, trained(model, arguments.span))
     if types and not listing.of_type(*types):
         raise BindError(
             f"{model}, which uses {model.algorithm.name}, has no {needs}", span=arguments.span
@@ -41,7 +41,7 @@ def read_listing(arguments: Arguments, needs: str = "", *types: NodeType) -> Lis
     return listing
 
 
-def find_node(listing: Listing, node_id: str, kind: NodeType, what: str, span: Span) -> int:
+def find_node(listing: ContentNodes, node_id: str, kind: NodeType, what: str, span: Span) -> int:
     node = listing.find(node_id)
     if node is None or listing.types[node] != kind:
         ids = [f"'{listing.id(each)}'" for each in listing.of_type(kind)]
@@ -53,7 +53,7 @@ def find_node(listing: Listing, node_id: str, kind: NodeType, what: str, span: S
     return node
 
 
-def find_attribute(listing: Listing, name: str, is_target: bool, span: Span) -> Attribute:
+def find_attribute(listing: ContentNodes, name: str, is_target: bool, span: Span) -> Attribute:
     known = [
         each
         for each in listing.attributes.values()
@@ -70,31 +70,33 @@ def find_attribute(listing: Listing, name: str, is_target: bool, span: Span) -> 
     )
 
 
-def find_level(attribute: Attribute, value: Scalar, span: Span) -> Level:
+def find_level(attribute: Attribute, value: Scalar, span: Span) -> ShownValue:
     """A state by its caption or by a value in it; a number as it stands."""
     coding, text = attribute.field.coding, spell(value)
     if value is None:
-        return Level(text, 0)
+        return ShownValue(text, 0)
     if isinstance(coding, Numbers):
         data_type = DataType.DATE if coding.data_type is DataType.DATE else DataType.DOUBLE
         number = converted(value, data_type, span)
-        return Level(text, int(number is not None), to_number(number))
+        return ShownValue(text, int(number is not None), to_number(number))
     labels = list(map(state_key, attribute.labels))
     if state_key(text) in labels:
-        return Level(text, len(labels) - 1 - labels[::-1].index(state_key(text)))
+        return ShownValue(text, len(labels) - 1 - labels[::-1].index(state_key(text)))
     if (state := coding.code(converted(value, coding.data_type, span))) == UNSEEN:
         hint = did_you_mean(text, attribute.labels)
         raise BindError(f"{bracket(attribute.name)} has no state {text!r}", span=span, hint=hint)
-    return Level(text, state)
+    return ShownValue(text, state)
 
 
-def read_choice(arguments: Arguments, attribute: Attribute, first: Choice | None = None) -> Choice:
+def read_choice(
+    arguments: Arguments, attribute: Attribute, first: StateChoice | None = None
+) -> StateChoice:
     """With the kind for all other states, a blank second value stands for the `first`."""
     value, span = arguments.value("the value"), arguments.span
     kind = arguments.whole("the kind", MISSING, OTHER_STATES)
     if first and kind == OTHER_STATES and value in (None, ""):
-        return Choice(first.level, kind)
-    return Choice(find_level(attribute, None if kind == MISSING else value, span), kind)
+        return StateChoice(first.level, kind)
+    return StateChoice(find_level(attribute, None if kind == MISSING else value, span), kind)
 
 
 def read_share(arguments: Arguments) -> float:

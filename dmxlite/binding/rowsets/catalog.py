@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from dmxlite.binding.context import Context, source_names
 from dmxlite.binding.rowsets.registry import ROWSETS, Row, Rowset, rowset
-from dmxlite.execution.content import CATALOG_NAME, CONTENT, Nodes
+from dmxlite.execution.content import CATALOG_NAME, CONTENT, ContentColumns
 from dmxlite.execution.frames import Frame
 
 
 def _content(context: Context) -> Iterator[Frame]:
     # All are read first: once rows have been given, a file that a writer removes is past retrying.
     models = [(each, each.trained) for _, each in sorted(context.snapshot.models.items())]
-    return (Nodes(model, trained).frame for model, trained in models if trained)
+    return (ContentColumns(model, trained).frame for model, trained in models if trained)
 
 
 ROWSETS["dmschema_mining_model_content"] = Rowset(

@@ -1,7 +1,7 @@
 """Statements that create a structure or a model as it now stands, whatever first made it."""
 
 from dmxlite.cases.columns import Column, ContentType, ModelColumn, ModelTable, Table
-from dmxlite.cases.store import Holdout, Share
+from dmxlite.cases.store import HoldoutSizes, Share
 from dmxlite.catalog.objects import Filter, MiningModel, Structure
 from dmxlite.syntax import nodes as n
 from dmxlite.syntax.parser import parse_expression
@@ -31,7 +31,7 @@ def _definition(column: Column | Table) -> n.ColumnDefinition:
     return n.ColumnDefinition(name, column.data_type.value, (*words, content, *related))
 
 
-def _holdout(holdout: Holdout) -> n.Holdout | None:
+def _holdout(holdout: HoldoutSizes) -> n.Holdout | None:
     if holdout.test == Share():
         return None
     return n.Holdout(_limits(holdout.test), _limits(holdout.validation), n.Literal(holdout.seed))

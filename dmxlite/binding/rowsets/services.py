@@ -5,10 +5,10 @@ from typing import Any
 
 from dmxlite.algorithms import registry
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.algorithms.parameters import Parameter, Real, Whole
+from dmxlite.algorithms.parameters import AlgorithmParameter, Real, Whole
 from dmxlite.algorithms.pmml.kinds import ALGORITHM_NAMES
 from dmxlite.binding.context import Context
-from dmxlite.binding.functions.registry import FUNCTIONS, Function
+from dmxlite.binding.functions.registry import FUNCTIONS, DeclaredFunction
 from dmxlite.binding.rowsets.registry import Row, rowset
 from dmxlite.cases.columns import ContentType
 from dmxlite.cases.datatypes import spell
@@ -27,7 +27,7 @@ def service_type(algorithm: Algorithm[Any]) -> int:
     return _DENSITY if algorithm.forecasts else _CLASSIFICATION
 
 
-def functions_of(algorithm: Algorithm[Any]) -> list[Function]:
+def functions_of(algorithm: Algorithm[Any]) -> list[DeclaredFunction]:
     return [
         each
         for _, each in sorted(FUNCTIONS.items())
@@ -35,7 +35,7 @@ def functions_of(algorithm: Algorithm[Any]) -> list[Function]:
     ]
 
 
-def spell_default(parameter: Parameter) -> str:
+def spell_default(parameter: AlgorithmParameter) -> str:
     """Empty if it is nothing, or depends on the data."""
     default: Any = parameter.default
     return "" if default in (None, ()) else spell(default)
@@ -124,7 +124,7 @@ def _content_list(kinds: Iterable[ContentType], with_table: bool) -> str:
     return ",".join([*(each.value for each in kinds), *["TABLE"] * with_table])
 
 
-def _parameter_type(parameter: Parameter) -> str:
+def _parameter_type(parameter: AlgorithmParameter) -> str:
     if isinstance(parameter.allowed, Real) or isinstance(parameter.default, float):
         return "DOUBLE"
     is_whole = isinstance(parameter.allowed, Whole) or isinstance(parameter.default, int)

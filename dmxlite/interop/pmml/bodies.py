@@ -9,14 +9,14 @@ from dmxlite.algorithms.scoring.expressions import Expression, Operator
 from dmxlite.algorithms.scoring.forms import (
     Estimate,
     Link,
-    Node,
     Scores,
     Scoring,
     Shares,
     Sum,
-    Table,
     Term,
-    Tree,
+    TreeForm,
+    TreeNode,
+    WeightTable,
 )
 from dmxlite.cases.datatypes import DataType, Scalar
 from dmxlite.errors import NotSupportedError, bracket
@@ -57,7 +57,7 @@ class BodyWriter:
     def _of_scores(self, form: Scores) -> Body:
         states = self.scoring.states
         if len(states) == 1 and self.scoring.finds_clusters:
-            return self._of_tree(Tree((Node(Shares(1, (1.0,), self.scoring.counts[1:])),)))
+            return self._of_tree(TreeForm((TreeNode(Shares(1, (1.0,), self.scoring.counts[1:])),)))
         if len(states) == 1:
             raise NotSupportedError(f"{bracket(self.scoring.name)} has only one state to predict")
         tables = [*map(self._table, form.sums, states)]
@@ -103,7 +103,7 @@ class BodyWriter:
                 coefficient=table.weights[at],
             )
             for table in total.terms
-            if isinstance(table, Table)
+            if isinstance(table, WeightTable)
             for key, at in spellings(table.keys).items()
         )
         return element(
@@ -140,7 +140,7 @@ class BodyWriter:
             return None
         return element("Targets", element("Target", field=self.scoring.name, **settings))
 
-    def _segment(self, node: Node, conditions: list[Expression]) -> Element:
+    def _segment(self, node: TreeNode, conditions: list[Expression]) -> Element:
         assert isinstance(node.outcome, Estimate)
         body = self._of_estimate(node.outcome)
         target = element("MiningField", name=self.scoring.name, usageType="target")
@@ -154,7 +154,7 @@ class BodyWriter:
             id=node.name,
         )
 
-    def _of_tree(self, tree: Tree) -> Body:
+    def _of_tree(self, tree: TreeForm) -> Body:
         body = Body(
             "TreeModel",
             [self._node(tree, 0, True, 0)],
@@ -172,7 +172,7 @@ class BodyWriter:
     def _has_missing(self) -> bool:
         return bool(self.scoring.states and self.scoring.counts[0])
 
-    def _node(self, tree: Tree, number: int, condition: Expression, depth: int) -> Element:
+    def _node(self, tree: TreeForm, number: int, condition: Expression, depth: int) -> Element:
         if depth > MOST_PMML_TREE_DEPTH:
             raise NotSupportedError(f"its tree is over {MOST_PMML_TREE_DEPTH} levels deep")
         node, predicate = tree.nodes[number], self.deriver.predicate(condition)
@@ -199,7 +199,7 @@ class BodyWriter:
             )
 
 
-def _paths(tree: Tree) -> Iterator[tuple[Node, list[Expression]]]:
+def _paths(tree: TreeForm) -> Iterator[tuple[TreeNode, list[Expression]]]:
     """The leaves in the order that a case tries them, each with the conditions on its way."""
     waiting: list[tuple[int, list[Expression]]] = [(0, [])]
     while waiting:

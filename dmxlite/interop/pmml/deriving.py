@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from dmxlite.algorithms.scoring.expressions import (
     Apply,
-    Bucket,
+    BucketNumber,
     Definition,
     Derived,
     Expression,
@@ -108,7 +108,7 @@ class Deriver:
                 return self._apply(expression.operator, expression.arguments)
             case Lookup():
                 return self._map_values(expression)
-            case Bucket():
+            case BucketNumber():
                 return self._discretize(expression)
         assert isinstance(expression, int | float)
         return constant(expression, "integer" if isinstance(expression, int) else "double")
@@ -174,7 +174,7 @@ class Deriver:
         mapping.set(*_CELLS)
         return mapping
 
-    def _discretize(self, bucket: Bucket) -> Element:
+    def _discretize(self, bucket: BucketNumber) -> Element:
         assert isinstance(bucket.subject, Input)
         if self._type(bucket.subject) is DataType.TEXT:
             raise NotSupportedError("PMML has no buckets of text")

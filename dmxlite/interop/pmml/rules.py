@@ -2,14 +2,14 @@
 
 from xml.etree.ElementTree import Element
 
-from dmxlite.algorithms.scoring.forms import Baskets
+from dmxlite.algorithms.scoring.forms import RuleSet
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.interop.exporting import key_of
 from dmxlite.interop.names import Names
 from dmxlite.interop.pmml.elements import TYPE_NAMES, data_field, element, extension, type_name
 
 
-def association_parts(model: MiningModel, baskets: Baskets) -> tuple[list[Element], list[Element]]:
+def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Element], list[Element]]:
     """The data fields, and the one model."""
     key = key_of(model)
     item = Names([key.name]).take(baskets.key)
@@ -51,7 +51,7 @@ def association_parts(model: MiningModel, baskets: Baskets) -> tuple[list[Elemen
     return fields, [association]
 
 
-def _content(baskets: Baskets) -> list[Element]:
+def _content(baskets: RuleSet) -> list[Element]:
     ids = {itemset: at for at, itemset in enumerate(baskets.supports, start=1)}
     shares = {itemset: count / baskets.case_count for itemset, count in baskets.supports.items()}
     items = (element("Item", id=at, value=each) for at, each in enumerate(baskets.items, start=1))

@@ -9,10 +9,10 @@ from dmxlite.interop.projects.credentials import Credentials
 from dmxlite.interop.projects.elements import children, text
 from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.interop.projects.project import Project
-from dmxlite.interop.projects.queries import Binding, Query, read_binding
+from dmxlite.interop.projects.queries import Binding, ViewQuery, read_binding
 from dmxlite.interop.projects.sources import Sources
-from dmxlite.interop.projects.structures import Column, Columns
-from dmxlite.interop.projects.views import Table, View
+from dmxlite.interop.projects.structures import Columns, ProjectColumn
+from dmxlite.interop.projects.views import View, ViewTable
 from dmxlite.syntax import nodes
 
 _SKIP = nodes.InsertColumn(None)
@@ -56,7 +56,7 @@ class InsertConverter:
             listed.append(nodes.InsertColumn(table.name, (_SKIP, *inner)))
         return nodes.Insert(structure, "STRUCTURE", columns=tuple(listed), source=rows)
 
-    def _child(self, table: Column, link: str, keys: Sequence[Binding]) -> nodes.ShapeChild:
+    def _child(self, table: ProjectColumn, link: str, keys: Sequence[Binding]) -> nodes.ShapeChild:
         foreign = self._bindings(table, "ForeignKeyColumn", len(keys))
         by_name = {each.field.name.lower(): each for each in foreign}
         if set(by_name) == {each.field.name.lower() for each in keys}:
@@ -66,27 +66,29 @@ class InsertConverter:
         rows = self._query(foreign[0].table, {own_link: foreign, **selected})
         return nodes.ShapeChild(rows, nodes.Name(link), nodes.Name(own_link), table.name)
 
-    def _binding(self, column: Column) -> Binding:
+    def _binding(self, column: ProjectColumn) -> Binding:
         if column.named_by is not None:
             return self._read(column, [column.named_by])[0]
         return self._bindings(column, "KeyColumn", 1)[0]
 
-    def _bindings(self, column: Column, kind: str, count: int) -> list[Binding]:
+    def _bindings(self, column: ProjectColumn, kind: str, count: int) -> list[Binding]:
         items = children(column.element, f"{kind}s", kind)
         if len(items) != count:
             raise NotSupportedError(f"{column.name} has {len(items)} {kind}s, and needs {count}")
         return self._read(column, items)
 
-    def _read(self, column: Column, items: Sequence[Element]) -> list[Binding]:
+    def _read(self, column: ProjectColumn, items: Sequence[Element]) -> list[Binding]:
         omissions = self.omissions.about(f"column {column.name}")
         try:
             return [read_binding(item, self.view, omissions) for item in items]
         except Error as error:
             raise DataError(f"{column.name} cannot be read: {error.message}") from None
 
-    def _query(self, table: Table, selected: Mapping[str, Sequence[Binding]]) -> nodes.OpenQuery:
+    def _query(
+        self, table: ViewTable, selected: Mapping[str, Sequence[Binding]]
+    ) -> nodes.OpenQuery:
         source = self.sources.find(table.source)
-        query = Query(table, self.view, source, self.credentials, self.omissions)
+        query = ViewQuery(table, self.view, source, self.credentials, self.omissions)
         return query.selecting(selected)
 
 

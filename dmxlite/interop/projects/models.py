@@ -18,7 +18,12 @@ from dmxlite.interop.projects.elements import (
     word,
 )
 from dmxlite.interop.projects.omissions import Omissions
-from dmxlite.interop.projects.structures import Column, Columns, listed_columns, modeling_flags
+from dmxlite.interop.projects.structures import (
+    Columns,
+    ProjectColumn,
+    listed_columns,
+    modeling_flags,
+)
 from dmxlite.syntax import nodes
 from dmxlite.syntax.lexical import NUMBER, literal_value
 from dmxlite.syntax.parser import parse_expression
@@ -89,7 +94,9 @@ class ModelConverter:
             raise DataError(f"{bracket(name_of(parent))} uses no columns")
         return tuple(uses)
 
-    def _use(self, element: Element, column: Column, omissions: Omissions) -> nodes.ColumnUse:
+    def _use(
+        self, element: Element, column: ProjectColumn, omissions: Omissions
+    ) -> nodes.ColumnUse:
         usage, name = word(element, "Usage"), nodes.Name(name_of(element) or column.name.text)
         if usage not in _USAGES or (usage == "key" and not column.is_key):
             raise DataError(f"{name} cannot have the usage {bracket(text(element, 'Usage'))}")

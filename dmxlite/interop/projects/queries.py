@@ -8,7 +8,7 @@ from dmxlite.errors import NotSupportedError, bracket
 from dmxlite.interop.projects.credentials import Credentials
 from dmxlite.interop.projects.elements import text, word
 from dmxlite.interop.projects.omissions import Omissions
-from dmxlite.interop.projects.views import Field, Table, View
+from dmxlite.interop.projects.views import View, ViewColumn, ViewTable
 from dmxlite.sources.locations import TSQL_MARK
 from dmxlite.syntax import nodes
 
@@ -22,8 +22,8 @@ _KEY_SEPARATOR = ", '<|>', "
 class Binding:
     """ASSL's DataItem: a view's column, and how its values are cleaned."""
 
-    table: Table
-    field: Field
+    table: ViewTable
+    field: ViewColumn
     template: str
 
 
@@ -46,10 +46,10 @@ def read_binding(item: Element, view: View, omissions: Omissions) -> Binding:
 
 
 @dataclass(frozen=True)
-class Query:
+class ViewQuery:
     """One row for each of `table`. Other tables are looked up by the view's relationships."""
 
-    table: Table
+    table: ViewTable
     view: View
     source: nodes.Name
     credentials: Credentials
@@ -71,16 +71,16 @@ class Query:
         alias = bracket(name)
         return value if value == alias else f"{value} AS {alias}"
 
-    def _value(self, table: Table, field: Field) -> str:
+    def _value(self, table: ViewTable, field: ViewColumn) -> str:
         if not field.expression:
             return bracket(field.name)
         where = f"the calculated column {bracket(table.name)}.{bracket(field.name)}"
         return self._enclosed(field.expression, where)
 
-    def _qualified(self, table: Table, field: Field) -> str:
+    def _qualified(self, table: ViewTable, field: ViewColumn) -> str:
         return f"{table.alias}.{bracket(field.name)}"
 
-    def _joined(self, others: Sequence[Table], bindings: Sequence[Binding]) -> str:
+    def _joined(self, others: Sequence[ViewTable], bindings: Sequence[Binding]) -> str:
         used = [(each.table, each.field) for each in bindings]
         conditions = []
         for other in others:
@@ -94,13 +94,13 @@ class Query:
         )
         return self._derived(self.table, used) + "".join(joins)
 
-    def _derived(self, table: Table, used: Sequence[tuple[Table, Field]]) -> str:
+    def _derived(self, table: ViewTable, used: Sequence[tuple[ViewTable, ViewColumn]]) -> str:
         """Apart from the others, so that a calculated column sees only its own table."""
         fields = dict.fromkeys(field for owner, field in used if owner is table)
         items = [self._item(each.name, [Binding(table, each, "{}")], False) for each in fields]
         return f"(SELECT {', '.join(items)} FROM {self._rows(table)}) AS {table.alias}"
 
-    def _rows(self, table: Table) -> str:
+    def _rows(self, table: ViewTable) -> str:
         name = bracket(table.name)
         if table.query:
             return (

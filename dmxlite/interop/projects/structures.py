@@ -41,7 +41,7 @@ _SCALAR_SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Column:
+class ProjectColumn:
     element: Element
     name: nodes.Name
     content: str  # TABLE for a nested table.
@@ -54,7 +54,7 @@ class Column:
         return self.content in _KEYS.values()
 
 
-Columns: TypeAlias = Mapping[str, Column]  # By ID, in lower case.
+Columns: TypeAlias = Mapping[str, ProjectColumn]  # By ID, in lower case.
 
 
 def convert_structure(
@@ -93,7 +93,7 @@ def listed_columns(parent: Element) -> list[Element]:
 
 
 def _columns(parent: Element, omissions: Omissions, is_nested: bool) -> Columns:
-    columns: dict[str, Column] = {}
+    columns: dict[str, ProjectColumn] = {}
     for element in listed_columns(parent):
         with omissions.attempting(described("column", element)) as its:
             if key_of(element) in columns:
@@ -112,14 +112,14 @@ def _definitions(columns: Columns) -> tuple[nodes.ColumnDefinition, ...]:
     return tuple(each.definition for each in columns.values())
 
 
-def _table(element: Element, omissions: Omissions) -> Column:
+def _table(element: Element, omissions: Omissions) -> ProjectColumn:
     name, nested = nodes.Name(name_of(element)), _columns(element, omissions, is_nested=True)
     omissions.add_unread(element, "Type Columns ForeignKeyColumns")
     definition = nodes.ColumnDefinition(name, "TABLE", nested=_definitions(nested))
-    return Column(element, name, "TABLE", definition, nested)
+    return ProjectColumn(element, name, "TABLE", definition, nested)
 
 
-def _scalar(element: Element, omissions: Omissions, is_nested: bool) -> Column:
+def _scalar(element: Element, omissions: Omissions, is_nested: bool) -> ProjectColumn:
     name, data_type = nodes.Name(name_of(element)), word(element, "Type").upper()
     if data_type not in _TYPES:
         raise NotSupportedError(f"there is no type {bracket(text(element, 'Type'))}")
@@ -138,7 +138,7 @@ def _scalar(element: Element, omissions: Omissions, is_nested: bool) -> Column:
     has_states = content == "DISCRETE" or (is_nested and content == "KEY")
     names = _name_column(element, has_states, omissions)
     definition = nodes.ColumnDefinition(name, data_type if names is None else "TEXT", modifiers)
-    return Column(element, name, content, definition, named_by=names)
+    return ProjectColumn(element, name, content, definition, named_by=names)
 
 
 def _name_column(column: Element, has_states: bool, omissions: Omissions) -> Element | None:

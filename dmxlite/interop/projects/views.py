@@ -13,22 +13,22 @@ from dmxlite.interop.projects.elements import attribute, children, name_of, tag,
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
-class Field(NamedTuple):
+class ViewColumn(NamedTuple):
     name: str
     expression: str  # Empty unless it is calculated.
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ViewTable:
     key: str
     alias: str  # For joins. Its ID will not do: that holds its schema, which may be an account.
     source: str  # The ID of its data source.
     schema: str
     name: str
     query: str  # Empty unless it is a named query.
-    fields: Mapping[str, Field]
+    fields: Mapping[str, ViewColumn]
 
-    def field(self, column_id: str) -> Field:
+    def field(self, column_id: str) -> ViewColumn:
         if column_id.lower() not in self.fields:
             raise DataError(f"the view's {bracket(self.name)} has no column {bracket(column_id)}")
         return self.fields[column_id.lower()]
@@ -51,12 +51,12 @@ class View:
         )
         self._tables = {table.key: table for table in map(self._table, listed, count(1))}
 
-    def table(self, table_id: str) -> Table:
+    def table(self, table_id: str) -> ViewTable:
         if table_id.lower() not in self._tables:
             raise DataError(f"the view {bracket(self._name)} has no table {bracket(table_id)}")
         return self._tables[table_id.lower()]
 
-    def lookup(self, child: Table, parent: Table) -> list[tuple[Field, Field]]:
+    def lookup(self, child: ViewTable, parent: ViewTable) -> list[tuple[ViewColumn, ViewColumn]]:
         """The columns by which each row of `child` finds its one row of `parent`."""
         found = [
             (near.columns, far.columns)
@@ -71,9 +71,9 @@ class View:
             )
         return [(child.field(a), parent.field(b)) for a, b in zip(*found[0], strict=True)]
 
-    def _table(self, element: Element, number: int) -> Table:
+    def _table(self, element: Element, number: int) -> ViewTable:
         columns = children(element, "complexType", "sequence", "element")
-        return Table(
+        return ViewTable(
             key=attribute(element, "name").lower(),
             alias=f"t{number}",
             source=attribute(element, "DataSourceID") or self._source,
@@ -96,9 +96,9 @@ class View:
                 yield _side(each, "child"), _side(each, "parent")
 
 
-def _field(element: Element) -> Field:
+def _field(element: Element) -> ViewColumn:
     name = attribute(element, "DbColumnName") or _own_name(element)
-    return Field(name, attribute(element, "ComputedColumnExpression"))
+    return ViewColumn(name, attribute(element, "ComputedColumnExpression"))
 
 
 def _own_name(element: Element) -> str:

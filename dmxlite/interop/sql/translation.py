@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dmxlite.algorithms.scoring.expressions import (
     Apply,
-    Bucket,
+    BucketNumber,
     Choice,
     Definition,
     Derived,
@@ -92,7 +92,7 @@ class Translator:
             case Choice():
                 conditions = [self._translate(each, depth + 1) for each in expression.conditions]
                 return self._case(None, conditions, expression, depth + 1)
-            case Bucket():
+            case BucketNumber():
                 return self._translate(expression.as_choice(), depth)
             case bool():
                 return exp.EQ(this=number(1), expression=number(expression))

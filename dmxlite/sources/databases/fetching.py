@@ -19,7 +19,7 @@ from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.mysql import mended_result
 from dmxlite.sources.databases.readonly import read_only
 from dmxlite.sources.databases.results import DriverColumn, Values, query_result
-from dmxlite.sources.databases.rows import Column, DatabaseRows
+from dmxlite.sources.databases.rows import DatabaseColumn, DatabaseRows
 from dmxlite.sources.databases.sqlserver import script_result
 from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 
@@ -66,14 +66,14 @@ class _Values:
         self._types.update(_type_of(value) for value in values if not _is_missing(value))
         return pa.array(map(_spelt, values), pa.string())
 
-    def settled(self) -> Column:
+    def settled(self) -> DatabaseColumn:
         if not self._types and (declared := _PLAIN.get(self._column.kind or NoneType)):
-            return Column(self.name, declared, is_loose=True)
+            return DatabaseColumn(self.name, declared, is_loose=True)
         if len(self._types) == 1:
-            return Column(self.name, next(iter(self._types)), self._has_decimals)
+            return DatabaseColumn(self.name, next(iter(self._types)), self._has_decimals)
         if self._types == {DataType.LONG, DataType.DOUBLE}:
-            return Column(self.name, DataType.DOUBLE, is_loose=True)
-        return Column(self.name, DataType.TEXT, is_loose=not self._types)
+            return DatabaseColumn(self.name, DataType.DOUBLE, is_loose=True)
+        return DatabaseColumn(self.name, DataType.TEXT, is_loose=not self._types)
 
 
 def _batches(

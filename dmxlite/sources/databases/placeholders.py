@@ -12,7 +12,7 @@ from sqlglot.errors import TokenError
 from dmxlite.cases.datatypes import spell
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import sql_dialect
-from dmxlite.sources.rows import Parameters
+from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql.tokens import tokenize
 from dmxlite.sources.tsql.types import REFUSED_TYPES, SYNONYMS, TYPES
 
@@ -27,7 +27,7 @@ class DriverQuery(NamedTuple):
 
 
 def driver_query(
-    sql: str, server: Server, parameters: Parameters, rewrite: Callable[[str], str] = str
+    sql: str, server: Server, parameters: QueryParameters, rewrite: Callable[[str], str] = str
 ) -> DriverQuery:
     """The query with the driver's own placeholders. Other `@name`s are left to the database.
 

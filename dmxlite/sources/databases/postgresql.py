@@ -16,7 +16,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import read_only
-from dmxlite.sources.databases.rows import Column, DatabaseRows
+from dmxlite.sources.databases.rows import DatabaseColumn, DatabaseRows
 from dmxlite.sources.interrupting import interruptible
 from dmxlite.sources.targets import Batches
 
@@ -64,11 +64,13 @@ def _with_money_as_numbers(sql: str, described: list[Any]) -> str:
     return f"SELECT {', '.join(items)} FROM ({sql}\n) AS given ({', '.join(names)})"
 
 
-def _column(described: Any) -> Column:
+def _column(described: Any) -> DatabaseColumn:
     if described.type_code == _NUMERIC:
         is_whole = described.scale == 0
-        return Column(described.name, DataType.LONG if is_whole else DataType.DOUBLE, is_loose=True)
-    return Column(described.name, _TYPES.get(described.type_code, DataType.TEXT))
+        return DatabaseColumn(
+            described.name, DataType.LONG if is_whole else DataType.DOUBLE, is_loose=True
+        )
+    return DatabaseColumn(described.name, _TYPES.get(described.type_code, DataType.TEXT))
 
 
 def _batches(

@@ -12,7 +12,7 @@ from dmxlite.sources.arrays import plain_array
 from dmxlite.sources.rows import Expected, Rows
 
 
-class Column(NamedTuple):
+class DatabaseColumn(NamedTuple):
     name: str
     data_type: DataType
     # Decimals and mixed numbers have no one type that keeps every value, so their reader chooses.
@@ -21,7 +21,7 @@ class Column(NamedTuple):
 
 class DatabaseRows(Rows):
     def __init__(
-        self, columns: list[Column], read: Callable[[Monitor], Iterable[pa.RecordBatch]]
+        self, columns: list[DatabaseColumn], read: Callable[[Monitor], Iterable[pa.RecordBatch]]
     ) -> None:
         self._columns = columns
         self._read = read
@@ -52,7 +52,7 @@ class DatabaseRows(Rows):
             first_row += len(batch)
 
 
-def _converted(values: pa.Array, column: Column, first_row: int) -> pa.Array:
+def _converted(values: pa.Array, column: DatabaseColumn, first_row: int) -> pa.Array:
     values = plain_array(values, column.name)
     if values.type == column.data_type.arrow:
         return values

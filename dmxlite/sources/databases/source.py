@@ -18,7 +18,7 @@ from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
 from dmxlite.sources.locations import TSQL_MARK, DataSource
-from dmxlite.sources.rows import NO_PARAMETERS, Parameters, Rows
+from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
 from dmxlite.sources.targets import Target
 from dmxlite.sources.text_rows import masked
 
@@ -36,12 +36,12 @@ class Database(DataSource):
     def reporting_to(self, monitor: Monitor) -> DataSource:
         return Database(self._server, self.options, monitor)
 
-    def query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             return tsql_rows(self._reading(self._sent), sql, parameters)
         return masked(self._sent(*driver_query(sql, self._server, parameters)), self.options)
 
-    def confined_query(self, sql: str, parameters: Parameters = NO_PARAMETERS) -> Rows:
+    def confined_query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             require_known_functions(sql, "tsql")
             return tsql_rows(self._reading(self._sent_confined), sql, parameters)

@@ -15,12 +15,12 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.declared import declared_columns
 from dmxlite.sources.databases.readonly import sql_dialect
-from dmxlite.sources.databases.rows import Column, DatabaseRows
+from dmxlite.sources.databases.rows import DatabaseColumn, DatabaseRows
 from dmxlite.sources.databases.typed import TypedRows, holding_type
 from dmxlite.sources.notation import Notation
 from dmxlite.sources.query import select
-from dmxlite.sources.rows import Parameters, Rows
-from dmxlite.sources.tables import Table, named
+from dmxlite.sources.rows import QueryParameters, Rows
+from dmxlite.sources.tables import SourceTable, named
 
 _WITHOUT_SCHEMAS = ("sqlite", "mysql", "mariadb")  # Theirs are other databases.
 
@@ -34,8 +34,8 @@ class TableReading(NamedTuple):
     monitor: Monitor
 
 
-def tsql_rows(reading: TableReading, sql: str, parameters: Parameters) -> Rows:
-    def open_table(schema: str | None, name: str) -> Table:
+def tsql_rows(reading: TableReading, sql: str, parameters: QueryParameters) -> Rows:
+    def open_table(schema: str | None, name: str) -> SourceTable:
         found = named(name, {known: known for known in _table_names(reading.server, schema)})
         return _DatabaseTable(reading, schema, found)
 
@@ -50,10 +50,10 @@ def _is_whole_decimal(arrow: pa.DataType) -> bool:
     return bool(pa.types.is_decimal(arrow) and arrow.scale == 0)
 
 
-def _result_column(field: pa.Field) -> Column:
+def _result_column(field: pa.Field) -> DatabaseColumn:
     """A decimal without a fraction is a LONG, as from SQL Server. A DOUBLE would round a key."""
     data_type = DataType.LONG if _is_whole_decimal(field.type) else DataType.of_arrow(field.type)
-    return Column(field.name, data_type, is_loose=pa.types.is_decimal(field.type))
+    return DatabaseColumn(field.name, data_type, is_loose=pa.types.is_decimal(field.type))
 
 
 def _schema_names(server: Server) -> list[str]:
@@ -74,7 +74,7 @@ def _table_names(server: Server, schema: str | None) -> list[str]:
     return names
 
 
-class _DatabaseTable(Table):
+class _DatabaseTable(SourceTable):
     def __init__(self, reading: TableReading, schema: str | None, name: str) -> None:
         self.notation = Notation(reading.options)
         self._reading = reading

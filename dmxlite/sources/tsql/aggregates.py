@@ -10,58 +10,60 @@ from dmxlite.sources.tsql.choices import as_type_of
 from dmxlite.sources.tsql.conversions import as_number, coerced
 from dmxlite.sources.tsql.numbers import widened
 from dmxlite.sources.tsql.tokens import invalid, refusal
-from dmxlite.sources.tsql.types import MOST_DIGITS, Family, decimal_type
-from dmxlite.sources.tsql.values import Value, constant, failure, fill, quoted
+from dmxlite.sources.tsql.types import MOST_DIGITS, TypeFamily, decimal_type
+from dmxlite.sources.tsql.values import SqlValue, constant, failure, fill, quoted
 
 
-def total(number: Value) -> Value:
+def total(number: SqlValue) -> SqlValue:
     result = widened(number.type)
-    if result.family is Family.DECIMAL:
+    if result.family is TypeFamily.DECIMAL:
         result = decimal_type(MOST_DIGITS, result.scale)
-    return Value(f"sum({number.sql})", types.BIGINT if result.family is Family.WHOLE else result)
+    return SqlValue(
+        f"sum({number.sql})", types.BIGINT if result.family is TypeFamily.WHOLE else result
+    )
 
 
-def average(number: Value) -> Value:
+def average(number: SqlValue) -> SqlValue:
     """It is a float, but one of exact fractions must not be cut to six digits as text."""
     given = number.type
-    is_exact = given.is_guessed if given.is_float else given.family is not Family.WHOLE
-    return Value(f"avg({number.sql})", types.FLOAT._replace(is_guessed=is_exact))
+    is_exact = given.is_guessed if given.is_float else given.family is not TypeFamily.WHOLE
+    return SqlValue(f"avg({number.sql})", types.FLOAT._replace(is_guessed=is_exact))
 
 
-def extreme_of_rows(function: str, value: Value) -> Value:
+def extreme_of_rows(function: str, value: SqlValue) -> SqlValue:
     """MIN or MAX."""
     if value.type.is_text:
-        return Value(f"arg_{function}({value.sql}, {value.key})", value.type)
-    return Value(f"{function}({value.sql})", value.type)
+        return SqlValue(f"arg_{function}({value.sql}, {value.key})", value.type)
+    return SqlValue(f"{function}({value.sql})", value.type)
 
 
-def joined_text(text: Value, separator: Value) -> str:
+def joined_text(text: SqlValue, separator: SqlValue) -> str:
     between = "" if separator.constant is None else separator.written_text("STRING_AGG's separator")
     return f"string_agg({text.sql}, {quoted(between)})"
 
 
 def neighbour(
-    function: str, value: Value, offset: Value | None = None, stand_in: Value | None = None
-) -> Value:
+    function: str, value: SqlValue, offset: SqlValue | None = None, stand_in: SqlValue | None = None
+) -> SqlValue:
     """LAG or LEAD."""
     error = failure(f"gives {function.upper()} the negative offset $0")
     rows = fill(f"CASE WHEN $0 < 0 THEN {error} ELSE $0 END", offset or constant(1))
-    if stand_in and value.type.family is Family.NULL:
+    if stand_in and value.type.family is TypeFamily.NULL:
         value = coerced(value, stand_in.type)
     default = as_type_of(value, stand_in or constant(None))
-    return Value(f"{function}({value.sql}, {rows}, {default.sql})", value.type)
+    return SqlValue(f"{function}({value.sql}, {rows}, {default.sql})", value.type)
 
 
-def tile(count: Value) -> str:
+def tile(count: SqlValue) -> str:
     error = failure("asks NTILE for $0 groups")
     return f"ntile({fill(f'CASE WHEN $0 < 1 THEN {error} ELSE $0 END', count)})"
 
 
-def continuous_percentile(share: Value, value: Value, is_descending: bool) -> Value:
+def continuous_percentile(share: SqlValue, value: SqlValue, is_descending: bool) -> SqlValue:
     return percentile("quantile_cont", share, coerced(as_number(value), types.FLOAT), is_descending)
 
 
-def percentile(function: str, share: Value, value: Value, is_descending: bool) -> Value:
+def percentile(function: str, share: SqlValue, value: SqlValue, is_descending: bool) -> SqlValue:
     if not isinstance(share.constant, int | float | Decimal):
         raise refusal("anything but a written number or a parameter as a percentile")
     if not 0 <= (fraction := float(share.constant)) <= 1:
@@ -70,4 +72,4 @@ def percentile(function: str, share: Value, value: Value, is_descending: bool) -
         raise refusal("a percentile of text", "CAST it to a type of number")
     if is_descending:  # DuckDB counts a negative one from the top.
         fraction = -fraction or 1.0
-    return Value(f"{function}({value.sql}, {fraction!r}::DOUBLE)", value.type)
+    return SqlValue(f"{function}({value.sql}, {fraction!r}::DOUBLE)", value.type)

@@ -13,11 +13,11 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import empty_batch, plain_batch
 from dmxlite.sources.cells import Cells, Pieces
 from dmxlite.sources.grids import GridTable
-from dmxlite.sources.rows import Expected, Parameters, Rows
+from dmxlite.sources.rows import Expected, QueryParameters, Rows
 from dmxlite.sources.spool import is_spilled, set_aside
 from dmxlite.sources.text_rows import TextRows
 from dmxlite.sources.tsql import duck, nodes
-from dmxlite.sources.tsql.inputs import Input, Inputs
+from dmxlite.sources.tsql.inputs import Inputs, InputTable
 from dmxlite.sources.tsql.queries import Translation
 from dmxlite.sources.tsql.types import DURATION, type_of_arrow
 
@@ -30,7 +30,7 @@ class _Scan(NamedTuple):
     is_read_whole: bool
 
     @staticmethod
-    def of(source: Input, translation: Translation) -> "_Scan":
+    def of(source: InputTable, translation: Translation) -> "_Scan":
         rows, width = source.rows, len(source.positions)
         texts = sorted(translation.text_positions[source])
         plain = sorted(translation.plain_positions.get(source, ()))
@@ -89,14 +89,14 @@ class _FromText(NamedTuple):
     table: GridTable
 
 
-class ComputedRows(Rows):
+class DuckRows(Rows):
     """`from_text` has the columns, by position, that are to be read anew from their file's text."""
 
     def __init__(
         self,
         statement: nodes.Statement,
         inputs: Inputs,
-        parameters: Parameters,
+        parameters: QueryParameters,
         from_text: Mapping[int, DataType] | None = None,
     ) -> None:
         self._query = statement, inputs, parameters
@@ -140,7 +140,7 @@ class ComputedRows(Rows):
             is_trimmed_guess = column.type.is_text and column.file_text.is_guessed
             if not is_faithful or is_trimmed_guess:
                 from_text[position] = wanted
-        return ComputedRows(*self._query, from_text) if from_text else self
+        return DuckRows(*self._query, from_text) if from_text else self
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         feeds = {key: _Feed(source, monitor) for key, source in self._scans.items()}

@@ -8,20 +8,20 @@ from dmxlite.errors import Error, ProgrammingError
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.date_text import STYLES, UNAMBIGUOUS, read_moment, styled
 from dmxlite.sources.tsql.tokens import refusal
-from dmxlite.sources.tsql.types import Family, SqlType, common_type
-from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
+from dmxlite.sources.tsql.types import SqlType, TypeFamily, common_type
+from dmxlite.sources.tsql.values import SqlValue, cast, constant, failure, fill
 
 DAY_ZERO = "TIMESTAMP '1900-01-01'"
 MICROSECONDS_A_DAY = 86_400_000_000
 # Text that is compared with a whole number. Unlike an int it may have a fraction.
-ANY_NUMBER = SqlType("a number", Family.DECIMAL, 38, 12)
+ANY_NUMBER = SqlType("a number", TypeFamily.DECIMAL, 38, 12)
 FLOAT_STYLES = {0: "%.6g", 1: "%.7e", 2: "%.15e", 3: "%.16e", 126: "%.15e"}
 _DIGITS = r"(\d+\.?\d*|\.\d+)"
 _SPELLINGS = {
-    Family.WHOLE: r" *[+-]?\d+ *",
-    Family.DECIMAL: rf" *[+-]?{_DIGITS} *",
-    Family.FLOAT: rf" *[+-]?{_DIGITS}([eE][+-]?\d+)? *",
-    Family.MONEY: r" *([+-]? *\p{Sc}?|\p{Sc} *[+-]) *[\d,]*\.?\d* *",
+    TypeFamily.WHOLE: r" *[+-]?\d+ *",
+    TypeFamily.DECIMAL: rf" *[+-]?{_DIGITS} *",
+    TypeFamily.FLOAT: rf" *[+-]?{_DIGITS}([eE][+-]?\d+)? *",
+    TypeFamily.MONEY: r" *([+-]? *\p{Sc}?|\p{Sc} *[+-]) *[\d,]*\.?\d* *",
 }
 _ISO_MOMENT = r"[1-9]\d{3}-\d\d-\d\d([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?)?"
 _GUID = r"^\{?([[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})"
@@ -38,11 +38,11 @@ _ORDER_HINT = (
 )
 
 
-def coerced(value: Value, target: SqlType) -> Value:
+def coerced(value: SqlValue, target: SqlType) -> SqlValue:
     """The value as `target`, converted unasked. Nothing is cut or rounded that need not be."""
     source = value.type
-    if source.family is Family.NULL:
-        return Value("NULL", target) if target.is_opaque else cast("NULL", target)
+    if source.family is TypeFamily.NULL:
+        return SqlValue("NULL", target) if target.is_opaque else cast("NULL", target)
     is_alike = source.family is target.family and source.duckdb == target.duckdb
     if is_alike and source.is_unsigned <= target.is_unsigned:
         return value._replace(type=target)
@@ -50,15 +50,15 @@ def coerced(value: Value, target: SqlType) -> Value:
         return as_text(value)
     value = _plain(value)
     if source.is_number and target.is_number and source.family <= target.family:
-        if target.family is Family.FLOAT and isinstance(value.constant, int | Decimal):
+        if target.family is TypeFamily.FLOAT and isinstance(value.constant, int | Decimal):
             return constant(float(value.constant))
         return cast(value.sql, target)
-    if source.is_text and Family.DATE <= target.family <= Family.DATETIME2:
+    if source.is_text and TypeFamily.DATE <= target.family <= TypeFamily.DATETIME2:
         return cast(_unasked_moment(value).sql, target)
-    return converted(value, types.BIGINT if target.family is Family.WHOLE else target)
+    return converted(value, types.BIGINT if target.family is TypeFamily.WHOLE else target)
 
 
-def _unasked_moment(text: Value) -> Value:
+def _unasked_moment(text: SqlValue) -> SqlValue:
     """Written text has its month first. A column's dates might not, so they must be clear."""
     if not isinstance(written := text.constant, str):
         return _checked(text, types.DATETIME2, UNAMBIGUOUS, "datetime", _ORDER_HINT)
@@ -68,45 +68,45 @@ def _unasked_moment(text: Value) -> Value:
     return constant(moment) if moment else _checked(text, types.DATETIME2, 0, "datetime", hint)
 
 
-def highest_type(values: Sequence[Value]) -> SqlType:
+def highest_type(values: Sequence[SqlValue]) -> SqlType:
     """The type that these values all become when they meet."""
     highest = common_type(value.type for value in values)
-    is_decimal = highest.family is Family.DECIMAL
+    is_decimal = highest.family is TypeFamily.DECIMAL
     return common_type(value.exact_type for value in values) if is_decimal else highest
 
 
-def unified(values: Sequence[Value]) -> list[Value]:
+def unified(values: Sequence[SqlValue]) -> list[SqlValue]:
     """The values, all in the type that is highest among them."""
     target = highest_type(values)
     return [coerced(value, target) for value in values]
 
 
-def as_text(value: Value) -> Value:
+def as_text(value: SqlValue) -> SqlValue:
     """A value where text is needed. A text file's column is then what the file spells."""
     if value.type.is_text:
         return value
-    if value.file_text and value.type.family is not Family.BIT:
+    if value.file_text and value.type.family is not TypeFamily.BIT:
         sql = f"CASE WHEN {value.sql} IS NOT NULL THEN {value.file_text.select()} END"
-        return Value(sql, types.VARCHAR)
+        return SqlValue(sql, types.VARCHAR)
     return converted(value, types.VARCHAR)
 
 
-def as_number(value: Value) -> Value:
+def as_number(value: SqlValue) -> SqlValue:
     """A value where any number will do."""
-    if value.type.family in (Family.NULL, Family.BIT):
+    if value.type.family in (TypeFamily.NULL, TypeFamily.BIT):
         return coerced(value, types.INT)
     if value.type.is_temporal:
         raise _impossible(value.type, "a number")
     return value if value.type.is_number else coerced(value, types.FLOAT)
 
 
-def as_temporal(value: Value) -> Value:
+def as_temporal(value: SqlValue) -> SqlValue:
     """A value where any date or time will do. A number counts days from 1900."""
     return value if value.type.is_temporal else coerced(value, types.DATETIME)
 
 
-def as_condition(value: Value) -> Value:
-    if value.type.family not in (Family.BIT, Family.NULL):
+def as_condition(value: SqlValue) -> SqlValue:
+    if value.type.family not in (TypeFamily.BIT, TypeFamily.NULL):
         raise ProgrammingError(
             f"the source query has a value of type {value.type} where a condition is needed",
             hint="compare it with something, as in <> 0",
@@ -115,12 +115,12 @@ def as_condition(value: Value) -> Value:
 
 
 def converted(
-    value: Value, target: SqlType, style: int | None = None, is_try: bool = False
-) -> Value:
+    value: SqlValue, target: SqlType, style: int | None = None, is_try: bool = False
+) -> SqlValue:
     """CAST or CONVERT. With `is_try`, a value that does not convert gives NULL."""
-    if value.type.family is Family.NULL:
+    if value.type.family is TypeFamily.NULL:
         return cast("NULL", target)
-    if Family.OPAQUE in (value.type.family, target.family):
+    if TypeFamily.OPAQUE in (value.type.family, target.family):
         raise _impossible(value.type, target)
     if target == types.GUID:
         return _guid(value, is_try)
@@ -129,38 +129,42 @@ def converted(
     if target.is_temporal and style and value.file_text and value.type.is_temporal:
         # The style knows better than the guess which of the file's numbers is the day.
         by_style = _attempt(as_text(value), target, style)
-        return Value(f"coalesce({by_style}, {converted(value, target, None, is_try).sql})", target)
+        return SqlValue(
+            f"coalesce({by_style}, {converted(value, target, None, is_try).sql})", target
+        )
     if target.is_temporal and not style:
         value = _plain(value)
     if is_try:
-        return Value(_attempt(value, target, style or 0), target)
+        return SqlValue(_attempt(value, target, style or 0), target)
     return _checked(value, target, style or 0, str(target), _TRY_HINT)
 
 
-def _guid(value: Value, is_try: bool) -> Value:
+def _guid(value: SqlValue, is_try: bool) -> SqlValue:
     """A uniqueidentifier is held as the text that SQL Server shows for it."""
     if not value.type.is_text:
         raise _impossible(value.type, types.GUID)
     error = "NULL" if is_try else failure("cannot convert '$0' to uniqueidentifier", _TRY_HINT)
     found = f"nullif(upper(regexp_extract($0, '{_GUID}', 1)), '')"
-    return Value(fill(f"coalesce({found}, {error})", value), types.VARCHAR)
+    return SqlValue(fill(f"coalesce({found}, {error})", value), types.VARCHAR)
 
 
-def _plain(value: Value) -> Value:
+def _plain(value: SqlValue) -> SqlValue:
     """A table's column of text, respelt by the rules for a source's values."""
-    return Value(value.plain_text(), value.type) if value.plain_text else value
+    return SqlValue(value.plain_text(), value.type) if value.plain_text else value
 
 
-def _checked(value: Value, target: SqlType, style: int, name: str, hint: str) -> Value:
+def _checked(value: SqlValue, target: SqlType, style: int, name: str, hint: str) -> SqlValue:
     shown = "'$0'" if value.type.is_text else "$0"
     error = failure(f"cannot convert {shown} to {name}", hint)
     if value.is_constant:
-        return Value(fill(f"coalesce($1, {error})", value, _attempt(value, target, style)), target)
-    attempt = _attempt(Value("$0", value.type), target, style)
-    return Value(fill(f"coalesce({attempt}, {error})", value), target)
+        return SqlValue(
+            fill(f"coalesce($1, {error})", value, _attempt(value, target, style)), target
+        )
+    attempt = _attempt(SqlValue("$0", value.type), target, style)
+    return SqlValue(fill(f"coalesce({attempt}, {error})", value), target)
 
 
-def _attempt(value: Value, target: SqlType, style: int) -> str:
+def _attempt(value: SqlValue, target: SqlType, style: int) -> str:
     """SQL for the value as a number, date or time, which is NULL if it does not convert."""
     source = value.type
     if target.is_temporal:
@@ -168,11 +172,13 @@ def _attempt(value: Value, target: SqlType, style: int) -> str:
     if source.is_text:
         return _number_in_text(value, target)
     if source.is_temporal:
-        if source.family is not Family.DATETIME:
+        if source.family is not TypeFamily.DATETIME:
             raise _impossible(source, target)
         days = f"(epoch_us({value.sql}) - epoch_us({DAY_ZERO})) / {MICROSECONDS_A_DAY}"
-        return _in_range(f"floor({days} + 0.5)" if target.family is Family.WHOLE else days, target)
-    if target.family is Family.WHOLE and source.family > Family.MONEY:  # Money is rounded.
+        return _in_range(
+            f"floor({days} + 0.5)" if target.family is TypeFamily.WHOLE else days, target
+        )
+    if target.family is TypeFamily.WHOLE and source.family > TypeFamily.MONEY:  # Money is rounded.
         return _in_range(f"trunc({value.sql})", target)
     return _in_range(value.sql, target)
 
@@ -186,7 +192,7 @@ def _impossible(source: SqlType, target: SqlType | str) -> Error:
 
 def _in_range(number: str, target: SqlType) -> str:
     """SQL for a number rounded to `target`, which is NULL if it is too large for that."""
-    if target.family is Family.WHOLE:
+    if target.family is TypeFamily.WHOLE:
         return f"TRY_CAST({number} AS {_WHOLE_STORAGE.get(target.name, 'BIGINT')})::BIGINT"
     sql = f"TRY_CAST({number} AS {target.duckdb})"
     if limit := _MONEY_LIMITS.get(target.name):
@@ -194,29 +200,29 @@ def _in_range(number: str, target: SqlType) -> str:
     return sql
 
 
-def _number_in_text(text: Value, target: SqlType) -> str:
-    family = Family.FLOAT if target.is_float or target == ANY_NUMBER else target.family
+def _number_in_text(text: SqlValue, target: SqlType) -> str:
+    family = TypeFamily.FLOAT if target.is_float or target == ANY_NUMBER else target.family
     number, other = "$0", ""
-    if family is Family.BIT:
-        family, number = Family.WHOLE, "TRY_CAST($0 AS DOUBLE)"
+    if family is TypeFamily.BIT:
+        family, number = TypeFamily.WHOLE, "TRY_CAST($0 AS DOUBLE)"
         other = "WHEN lower(trim($0)) IN ('true', 'false') THEN lower(trim($0)) = 'true'"
-    elif family is Family.MONEY:
+    elif family is TypeFamily.MONEY:
         digits = r"'0' || regexp_replace($0, '[^\d.]', '', 'g')"
         number = f"CASE WHEN contains($0, '-') THEN '-' ELSE '' END || {digits}"
-    if family is not Family.DECIMAL:
+    if family is not TypeFamily.DECIMAL:
         other += f" WHEN trim($0, ' ') = '' THEN CAST(0 AS {target.duckdb})"
     fits = f"regexp_full_match($0, '{_SPELLINGS[family]}')"
     if target.is_float:  # This is twice as quick. DuckDB alone would read 1_0, +-1 and inf.
         number = "TRY_CAST($0 AS DOUBLE)"
         fits = f"isfinite({number}) AND NOT contains($0, '_') AND NOT contains($0, '+-')"
     # Only the last step may name its argument: the text still has other places.
-    is_money = family is Family.MONEY
+    is_money = family is TypeFamily.MONEY
     read = f"TRY_CAST({number} AS {target.duckdb})" if is_money else _in_range(number, target)
     sql = fill(f"CASE WHEN {fits} THEN {read} {other} END", text)
     return _in_range(sql, target) if is_money else sql
 
 
-def _moment(value: Value, target: SqlType, style: int) -> str:
+def _moment(value: SqlValue, target: SqlType, style: int) -> str:
     """SQL for any value as DuckDB's TIMESTAMP."""
     source = value.type
     if source.is_text:
@@ -228,26 +234,26 @@ def _moment(value: Value, target: SqlType, style: int) -> str:
         read = f"read_moment($0, {style}::BIGINT)"
         return fill(f"CASE WHEN {is_iso} THEN TRY_CAST($0 AS TIMESTAMP) ELSE {read} END", value)
     if source.is_number:
-        if target.family is not Family.DATETIME:
+        if target.family is not TypeFamily.DATETIME:
             raise _impossible(source, target)
         span = f"TRY_CAST(CAST({value.sql} AS DOUBLE) * {MICROSECONDS_A_DAY} AS BIGINT)"
         return fill(f"CASE WHEN abs($0) < 1e18 THEN {DAY_ZERO} + to_microseconds($0) END", span)
-    if {source.family, target.family} == {Family.DATE, Family.TIME}:
+    if {source.family, target.family} == {TypeFamily.DATE, TypeFamily.TIME}:
         raise _impossible(source, target)
     return timestamp(value).sql
 
 
-def timestamp(value: Value) -> Value:
+def timestamp(value: SqlValue) -> SqlValue:
     """A date or a time of day as a datetime, without any rounding."""
-    if value.type.family is Family.TIME:
-        return Value(f"(DATE '1900-01-01' + {value.sql})", types.DATETIME)
-    return cast(value.sql, types.DATETIME) if value.type.family is Family.DATE else value
+    if value.type.family is TypeFamily.TIME:
+        return SqlValue(f"(DATE '1900-01-01' + {value.sql})", types.DATETIME)
+    return cast(value.sql, types.DATETIME) if value.type.family is TypeFamily.DATE else value
 
 
 def _narrowed(moment: str, source: SqlType, target: SqlType) -> str:
     """SQL for a TIMESTAMP as `target` holds it: rounded, or NULL if it is out of range."""
     if target.name == "datetime":
-        if source.family in (Family.DATE, Family.DATETIME):
+        if source.family in (TypeFamily.DATE, TypeFamily.DATETIME):
             return moment
         # It counts three hundredths of a second, and shows them as .000, .003 and .007.
         ticks = "(microsecond($0) * 3 + 5000) // 10000"
@@ -256,7 +262,7 @@ def _narrowed(moment: str, source: SqlType, target: SqlType) -> str:
         )
     elif target.name == "smalldatetime":
         moment = f"date_trunc('minute', {moment} + to_microseconds(30001500))"
-    elif target.family is not Family.DATE and target.scale < 6:
+    elif target.family is not TypeFamily.DATE and target.scale < 6:
         unit = 10 ** (6 - target.scale)
         rounded = f"(microsecond($0) + {unit // 2}) // {unit} * {unit}"
         moment = fill(f"date_trunc('minute', $0) + to_microseconds({rounded})", moment)
@@ -271,7 +277,7 @@ def _require_date_style(style: int) -> None:
         raise refusal(f"the style {style} for a date")
 
 
-def _spelt(value: Value, style: int | None) -> str:
+def _spelt(value: SqlValue, style: int | None) -> str:
     """SQL for a value as text of any length."""
     source = value.type
     if source.is_temporal:
@@ -285,47 +291,49 @@ def _spelt(value: Value, style: int | None) -> str:
             raise refusal(f"the style {style} for a float")
         digits = f"printf('{FLOAT_STYLES[style or 0]}', {value.sql} + 0::DOUBLE)"
         return rf"regexp_replace({digits}, 'e([+-])(\d\d)$', 'e\10\2')"
-    if source.family is Family.MONEY and style not in (2, 126):
+    if source.family is TypeFamily.MONEY and style not in (2, 126):
         cents = f"CAST({value.sql} AS DECIMAL(19, 2))"
         if style != 1:
             return f"CAST({cents} AS VARCHAR)"
         grouped = "format('{:,}', CAST(trunc(abs($0)) AS BIGINT)) || right(CAST($0 AS VARCHAR), 3)"
         return fill(f"CASE WHEN $0 < 0 THEN '-' ELSE '' END || {grouped}", cents)
-    if source.family is Family.BIT:
+    if source.family is TypeFamily.BIT:
         return f"CAST(CAST({value.sql} AS INTEGER) AS VARCHAR)"
-    if source.family is Family.DECIMAL and not source.whole_digits:  # DuckDB writes .5 for these.
+    if (
+        source.family is TypeFamily.DECIMAL and not source.whole_digits
+    ):  # DuckDB writes .5 for these.
         return rf"regexp_replace(CAST({value.sql} AS VARCHAR), '^(-?)\.', '\10.')"
     return value.sql if source.is_text else f"CAST({value.sql} AS VARCHAR)"
 
 
-def _spelt_moment(value: Value, style: int | None) -> str:
+def _spelt_moment(value: SqlValue, style: int | None) -> str:
     family, scale = value.type.family, value.type.scale
     if style is not None:
         _require_date_style(style)
         return styled(timestamp(value), family, scale, style)
-    usual_style = 0 if family is Family.DATETIME else 121
-    if not (value.type.is_guessed and family is Family.DATETIME):
+    usual_style = 0 if family is TypeFamily.DATETIME else 121
+    if not (value.type.is_guessed and family is TypeFamily.DATETIME):
         return styled(timestamp(value), family, scale, usual_style)
     # A text file's dates are all read as datetime, but one without a time of day is a date.
     has_clock = f"contains({value.file_text.select()}, ':')" if value.file_text else "$0 > $0::DATE"
-    usual = styled(Value("$0", value.type), family, scale, usual_style)
+    usual = styled(SqlValue("$0", value.type), family, scale, usual_style)
     return fill(f"CASE WHEN {has_clock} THEN {usual} ELSE CAST($0::DATE AS VARCHAR) END", value)
 
 
-def _fitted(value: Value, text: str, target: SqlType, is_try: bool) -> Value:
+def _fitted(value: SqlValue, text: str, target: SqlType, is_try: bool) -> SqlValue:
     """Text cut or padded to a declared length. A number is never cut."""
     if (length := target.length) is None:
-        return Value(text, target)
+        return SqlValue(text, target)
     if not value.type.is_number:
         text = f"left({text}, {length})"
     else:
         too_long = (
             "NULL" if is_try else failure(f"cannot fit $0 into {target}", "give it more room")
         )
-        if value.type.family is Family.WHOLE and not target.is_unicode:
+        if value.type.family is TypeFamily.WHOLE and not target.is_unicode:
             too_long = "'*'"
         text = fill(f"CASE WHEN length($0) > {length} THEN {too_long} ELSE $0 END", text)
     if target.name in ("char", "nchar"):
-        is_money = value.type.family is Family.MONEY
+        is_money = value.type.family is TypeFamily.MONEY
         text = f"{'lpad' if is_money else 'rpad'}({text}, {length}, ' ')"
-    return Value(text, target)
+    return SqlValue(text, target)

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dmxlite.sources.tsql.tokens import refusal
-from dmxlite.sources.tsql.types import Family
-from dmxlite.sources.tsql.values import Value, fill, quoted
+from dmxlite.sources.tsql.types import TypeFamily
+from dmxlite.sources.tsql.values import SqlValue, fill, quoted
 
 DAY_ZERO = datetime(1900, 1, 1)
 # In a style's place: read only dates that mean the same with the day or the month first.
@@ -92,7 +92,7 @@ _FIELDS = {
 _FIELD = r"""([yMdHhmstfFgKz])\1*|\\.|'[^']*'|"[^"]*"|."""
 
 
-def written(moment: Value, pattern: str, is_style: bool = False) -> str:
+def written(moment: SqlValue, pattern: str, is_style: bool = False) -> str:
     """SQL for a datetime as text, by one of .NET's custom patterns such as `dd/MM/yyyy`."""
     pieces = []
     for match in re.finditer(f"_[dh]|{_FIELD}" if is_style else _FIELD, pattern, re.DOTALL):
@@ -112,15 +112,15 @@ def written(moment: Value, pattern: str, is_style: bool = False) -> str:
     return fill(" || ".join(parts), moment, *formats)
 
 
-def styled(moment: Value, family: Family, scale: int, number: int) -> str:
+def styled(moment: SqlValue, family: TypeFamily, scale: int, number: int) -> str:
     """SQL for a datetime as text in one of CONVERT's styles. It was of `family` before."""
     day, clock, between = STYLES[number]
-    if family is Family.DATE and day:
+    if family is TypeFamily.DATE and day:
         clock = ""
-    elif family is Family.TIME and clock:
+    elif family is TypeFamily.TIME and clock:
         day, clock = "", clock.replace("_h", "h")
     fraction = "." + "f" * scale if scale else ""
-    if family is not Family.DATETIME:
+    if family is not TypeFamily.DATETIME:
         clock = re.sub("[:.]fff", fraction, clock)
     sql = written(moment, between.join(filter(None, (day, clock))), is_style=True)
     return f"regexp_replace({sql}, '\\.0+$', '')" if between == "T" else sql

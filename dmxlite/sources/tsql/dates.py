@@ -6,8 +6,8 @@ from dmxlite.errors import ProgrammingError, did_you_mean
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import as_text, converted, timestamp
 from dmxlite.sources.tsql.tokens import refusal
-from dmxlite.sources.tsql.types import Family
-from dmxlite.sources.tsql.values import Value, cast, failure, fill
+from dmxlite.sources.tsql.types import TypeFamily
+from dmxlite.sources.tsql.values import SqlValue, cast, failure, fill
 
 
 class DatePart(NamedTuple):
@@ -87,10 +87,10 @@ def date_part(name: str) -> DatePart:
     return DATE_PARTS[name.lower()]
 
 
-def _template(function: str, template: str, part: DatePart, date: Value | None = None) -> str:
+def _template(function: str, template: str, part: DatePart, date: SqlValue | None = None) -> str:
     if not template:
         raise refusal(f"the date part {part.name} in {function}")
-    if date and date.type.family is Family.TIME and not part.is_clock:
+    if date and date.type.family is TypeFamily.TIME and not part.is_clock:
         raise ProgrammingError(f"the source query asks {function} for the {part.name} of a time")
     return template
 
@@ -100,39 +100,39 @@ def within_calendar(moment: str) -> str:
     return fill(f"CASE WHEN year($0) BETWEEN 1 AND 9999 THEN $0 ELSE {error} END", moment)
 
 
-def part_number(part: DatePart, date: Value) -> str:
+def part_number(part: DatePart, date: SqlValue) -> str:
     return fill(_template("DATEPART", part.number, part, date), timestamp(date))
 
 
-def part_name(part: DatePart, date: Value) -> str:
+def part_name(part: DatePart, date: SqlValue) -> str:
     return fill(_template("DATENAME", part.word or part.number, part, date), timestamp(date))
 
 
-def part_start(part: DatePart, date: Value) -> Value:
+def part_start(part: DatePart, date: SqlValue) -> SqlValue:
     return cast(fill(_template("DATETRUNC", part.start, part, date), timestamp(date)), date.type)
 
 
-def date_add(part: DatePart, number: Value, date: Value) -> Value:
+def date_add(part: DatePart, number: SqlValue, date: SqlValue) -> SqlValue:
     step = _template("DATEADD", part.step, part, date)
     moment = within_calendar(fill(f"$0 + {step}", timestamp(date), number))
     if date.type.name == "smalldatetime":
-        return converted(Value(moment, types.DATETIME), date.type)
-    gains_clock = part.is_clock and date.type.family is Family.DATE
+        return converted(SqlValue(moment, types.DATETIME), date.type)
+    gains_clock = part.is_clock and date.type.family is TypeFamily.DATE
     return cast(moment, types.DATETIME if gains_clock else date.type)
 
 
-def date_difference(part: DatePart, start: Value, end: Value) -> str:
+def date_difference(part: DatePart, start: SqlValue, end: SqlValue) -> str:
     """The boundaries between two dates, not the whole spans."""
     count = _template("DATEDIFF", part.elapsed, part)
     return f"{fill(count, timestamp(end))} - {fill(count, timestamp(start))}"
 
 
-def month_end(date: Value, months: Value | None = None) -> str:
+def month_end(date: SqlValue, months: SqlValue | None = None) -> str:
     moment = date_add(DATE_PARTS["month"], months, date) if months else date
     return f"last_day({timestamp(moment).sql})"
 
 
-def from_parts(*parts: Value) -> str:
+def from_parts(*parts: SqlValue) -> str:
     """A year, month and day, and perhaps an hour, minute, second and millisecond."""
     places = [f"${place}" for place in range(len(parts))]
     limits = [(1, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59), (0, 999)]
@@ -147,10 +147,10 @@ def from_parts(*parts: Value) -> str:
     return fill(f"coalesce(CASE WHEN {fits} THEN {moment} END, {error})", *parts)
 
 
-def is_date(value: Value) -> str:
+def is_date(value: SqlValue) -> str:
     if value.type.is_temporal:
         return f"{value.sql} IS NOT NULL"
-    moment = converted(Value("$0", types.VARCHAR), types.DATETIME, is_try=True).sql
+    moment = converted(SqlValue("$0", types.VARCHAR), types.DATETIME, is_try=True).sql
     is_coarse = r"NOT regexp_matches($0, ':\d+\.\d{4}')"
     return fill(
         f"coalesce(trim($0) <> '' AND {is_coarse} AND {moment} IS NOT NULL, false)", as_text(value)

@@ -40,7 +40,7 @@ _OWN_COLLATION = re.compile(r"DATABASE_DEFAULT|(SQL_)?LATIN1_GENERAL\w*_CI_AS")
 
 class ExpressionParser(TokenReader, ABC):
     @abstractmethod
-    def query(self) -> nodes.Query: ...
+    def query(self) -> nodes.SqlQuery: ...
 
     def expression(self, lowest: int = _OR) -> Expression:
         """An expression whose operators bind at least as tightly as `lowest`."""
@@ -72,15 +72,15 @@ class ExpressionParser(TokenReader, ABC):
         follower = self.peek(ahead).keyword
         return not ahead or follower in (")", "UNION", "EXCEPT", "INTERSECT", "ORDER")
 
-    def enclosed_query(self) -> nodes.Query:
+    def enclosed_query(self) -> nodes.SqlQuery:
         self.expect("(")
         query = self.query()
         self.expect(")")
         return query
 
-    def sort_keys(self) -> tuple[nodes.SortKey, ...]:
-        def key() -> nodes.SortKey:
-            return nodes.SortKey(self.expression(), self.accept_one_of("ASC", "DESC") == "DESC")
+    def sort_keys(self) -> tuple[nodes.SqlSortKey, ...]:
+        def key() -> nodes.SqlSortKey:
+            return nodes.SqlSortKey(self.expression(), self.accept_one_of("ASC", "DESC") == "DESC")
 
         return self.listed(key) if self.accept("ORDER", "BY") else ()
 
@@ -94,7 +94,7 @@ class ExpressionParser(TokenReader, ABC):
                 parts.append(self.take().text if self.peek().kind == "word" else self.name())
         return parts
 
-    def call(self, name: str) -> nodes.Call:
+    def call(self, name: str) -> nodes.SqlCall:
         """What follows a function's name."""
         self.expect("(")
         is_distinct = self.accept_one_of("DISTINCT", "ALL") == "DISTINCT"
@@ -103,13 +103,13 @@ class ExpressionParser(TokenReader, ABC):
         arguments = () if self.is_at(")") else self.listed(self.expression)
         if not self.accept(")"):
             raise refusal(f"this form of {name}") if self.peek().keyword else self.unexpected(")")
-        within_group: tuple[nodes.SortKey, ...] = ()
+        within_group: tuple[nodes.SqlSortKey, ...] = ()
         if self.accept("WITHIN", "GROUP", "("):
             within_group = self.sort_keys()
             self.expect(")")
         ignores_nulls = not self.accept("RESPECT", "NULLS") and self.accept("IGNORE", "NULLS")
         window = self.window() if self.accept("OVER") else None
-        return nodes.Call(name, arguments, is_distinct, within_group, ignores_nulls, window)
+        return nodes.SqlCall(name, arguments, is_distinct, within_group, ignores_nulls, window)
 
     def primary(self) -> Expression:
         """A value without operators around it."""
@@ -117,29 +117,31 @@ class ExpressionParser(TokenReader, ABC):
         if token.kind == "number":
             return _number(self.take().text)
         if token.kind == "text":
-            return nodes.Literal(self.take().unquoted, "" if token.text[0] == "'" else "nvarchar")
+            return nodes.SqlLiteral(
+                self.take().unquoted, "" if token.text[0] == "'" else "nvarchar"
+            )
         if token.kind == "binary" or token.text.startswith("@@"):
             raise refusal(
                 f"the {'binary' if token.kind == 'binary' else 'system'} value {token.text}"
             )
         if token.kind == "parameter":
-            return nodes.Parameter(self.take().text[1:])
+            return nodes.SqlParameter(self.take().text[1:])
         if self.accept("("):
             inner = nodes.Subquery(self.query()) if self.is_at_query() else self.expression()
             self.expect(")")
             return inner
         if self.accept("NULL"):
-            return nodes.Literal(None)
+            return nodes.SqlLiteral(None)
         if self.accept("*"):
-            return nodes.Star("")
+            return nodes.SqlStar("")
         if self.accept("CASE"):
             return self._case()
         if self.accept("EXISTS"):
-            return nodes.Exists(self.enclosed_query())
+            return nodes.SqlExists(self.enclosed_query())
         if self.accept("CURRENT_TIMESTAMP"):
-            return nodes.Call("GETDATE", ())
+            return nodes.SqlCall("GETDATE", ())
         if self.accept("CURRENT_DATE"):
-            return nodes.Cast(nodes.Call("GETDATE", ()), "date", (), None, False)
+            return nodes.Cast(nodes.SqlCall("GETDATE", ()), "date", (), None, False)
         if self.accept("{"):
             escaped = self._odbc_escape()
             self.expect("}")
@@ -148,7 +150,7 @@ class ExpressionParser(TokenReader, ABC):
             raise self.unexpected("a value")
         parts = self.dotted_name()
         if self.accept(".", "*"):
-            return nodes.Star(parts[-1])
+            return nodes.SqlStar(parts[-1])
         if not self.is_at("("):
             return nodes.ColumnName(parts[-2] if len(parts) > 1 else "", parts[-1])
         name = ".".join(parts).upper()
@@ -181,7 +183,7 @@ class ExpressionParser(TokenReader, ABC):
         if not self.accept("FN"):
             raise refusal(*REFUSED["{"])
         call = self.call(self.name().upper())
-        if call == nodes.Call("CONCAT", call.arguments) and len(call.arguments) == 2:
+        if call == nodes.SqlCall("CONCAT", call.arguments) and len(call.arguments) == 2:
             return Operation("||", call.arguments)  # Unlike T-SQL's, it gives NULL for NULL.
         if call.name not in _ODBC_FUNCTIONS:
             raise refusal(f"the ODBC function {call.name[:60]}", "write T-SQL's own function")
@@ -221,7 +223,7 @@ class ExpressionParser(TokenReader, ABC):
         self.expect(")")
         return test
 
-    def _case(self) -> nodes.Case:
+    def _case(self) -> nodes.SqlCase:
         subject = None if self.is_at("WHEN") else self.expression()
         tests: list[Expression] = []
         results = []
@@ -230,9 +232,9 @@ class ExpressionParser(TokenReader, ABC):
             tests.append(self.expression())
             self.expect("THEN")
             results.append(self.expression())
-        results.append(self.expression() if self.accept("ELSE") else nodes.Literal(None))
+        results.append(self.expression() if self.accept("ELSE") else nodes.SqlLiteral(None))
         self.expect("END")
-        return nodes.Case(tuple(tests), tuple(results), subject)
+        return nodes.SqlCase(tuple(tests), tuple(results), subject)
 
     def _cast(self, function: str) -> nodes.Cast:
         self.expect("(")
@@ -255,13 +257,13 @@ class ExpressionParser(TokenReader, ABC):
             name = "varchar"
         return name, self.enclosed(lambda: self.take().text.lower()) if self.is_at("(") else ()
 
-    def _trim(self) -> nodes.Call:
+    def _trim(self) -> nodes.SqlCall:
         name = _TRIMS.get(self.accept_one_of("BOTH", *_TRIMS), "TRIM")
         arguments = [] if self.is_at("FROM") else [*self.listed(self.expression)]
         if self.accept("FROM"):
             arguments.insert(0, self.expression())
         self.expect(")")
-        return nodes.Call(name, tuple(arguments))
+        return nodes.SqlCall(name, tuple(arguments))
 
     def window(self) -> nodes.Window:
         if self.peek().is_name:
@@ -296,12 +298,12 @@ class ExpressionParser(TokenReader, ABC):
         return f"{distance} {side}"
 
 
-def _number(text: str) -> nodes.Literal:
+def _number(text: str) -> nodes.SqlLiteral:
     if text.startswith("$"):
-        return nodes.Literal(Decimal(text[1:]), "money")
+        return nodes.SqlLiteral(Decimal(text[1:]), "money")
     if "e" in text.lower():
         if math.isinf(float(text)):
             raise invalid(f"the number {text[:40]} is too large")
-        return nodes.Literal(float(text))
+        return nodes.SqlLiteral(float(text))
     number = Decimal(text)
-    return nodes.Literal(int(number) if "." not in text and number <= _LARGEST_INT else number)
+    return nodes.SqlLiteral(int(number) if "." not in text and number <= _LARGEST_INT else number)

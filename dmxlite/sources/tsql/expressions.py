@@ -8,20 +8,20 @@ from dmxlite.errors import Error
 from dmxlite.sources.tsql import choices, nodes, types
 from dmxlite.sources.tsql.conversions import converted
 from dmxlite.sources.tsql.dates import DatePart, date_part
-from dmxlite.sources.tsql.functions import ARGUMENTS, FUNCTIONS, Function, Role, find_function
+from dmxlite.sources.tsql.functions import ARGUMENTS, FUNCTIONS, Role, SqlFunction, find_function
 from dmxlite.sources.tsql.operators import OPERATORS, comparable
 from dmxlite.sources.tsql.relations import Relation
-from dmxlite.sources.tsql.scopes import Scope
+from dmxlite.sources.tsql.scopes import SqlScope
 from dmxlite.sources.tsql.tokens import invalid, refusal
 from dmxlite.sources.tsql.types import declared_type
-from dmxlite.sources.tsql.values import Value, cast, constant
+from dmxlite.sources.tsql.values import SqlValue, cast, constant
 
 _TAKE_DISTINCT = frozenset("AVG COUNT COUNT_BIG MAX MIN STDEV STDEVP SUM VAR VARP".split())
 _SKIP_NULLS = frozenset("FIRST_VALUE LAST_VALUE LAG LEAD".split())
 _OF_KEYS = ("GROUPING", "GROUPING_ID")
 
 
-def translate(node: nodes.Expression, scope: Scope) -> Value:
+def translate(node: nodes.Expression, scope: SqlScope) -> SqlValue:
     # A long sum is as deep as it is long, so its left side is followed in a loop.
     operations = []
     while not (value := _group_key(node, scope)) and isinstance(node, nodes.Operation):
@@ -41,19 +41,19 @@ def shape(node: nodes.Expression) -> object:
 def has_aggregate(root: object) -> bool:
     """Whether these expressions sum up the rows of their own query."""
     return any(
-        isinstance(node, nodes.Call)
+        isinstance(node, nodes.SqlCall)
         and not node.window
         and node.name in FUNCTIONS
         and FUNCTIONS[node.name].role is Role.GROUP
-        for node in nodes.walk(root, stop_at=nodes.Query)
+        for node in nodes.walk(root, stop_at=nodes.SqlQuery)
     )
 
 
 def has_subquery(root: object) -> bool:
-    return any(isinstance(node, nodes.Query) for node in nodes.walk(root))
+    return any(isinstance(node, nodes.SqlQuery) for node in nodes.walk(root))
 
 
-def _group_key(node: nodes.Expression, scope: Scope) -> Value | None:
+def _group_key(node: nodes.Expression, scope: SqlScope) -> SqlValue | None:
     """The expression's value for a group, if the query groups by it."""
     if scope.groups and shape(node) in scope.groups.key_shapes and not has_subquery(node):
         with suppress(Error):  # It may hold an aggregate, and is then no key.
@@ -61,52 +61,52 @@ def _group_key(node: nodes.Expression, scope: Scope) -> Value | None:
     return None
 
 
-def _operand(node: nodes.Expression, scope: Scope) -> Value:
+def _operand(node: nodes.Expression, scope: SqlScope) -> SqlValue:
     match node:
         case nodes.ColumnName():
             return scope.column(node)
-        case nodes.Literal(value, "money"):
+        case nodes.SqlLiteral(value, "money"):
             return converted(constant(value), types.MONEY)
-        case nodes.Literal(value, type_name):
+        case nodes.SqlLiteral(value, type_name):
             return constant(value)._replace(type=types.NVARCHAR) if type_name else constant(value)
-        case nodes.Parameter(name):
+        case nodes.SqlParameter(name):
             return constant(scope.translator.parameters.value(name))
-        case nodes.Case(tests, results, subject):
+        case nodes.SqlCase(tests, results, subject):
             branches = _translated(tests, scope), _translated(results, scope)
             if subject is None:
                 return choices.case(*branches)
             return choices.simple_case(translate(subject, scope), *branches)
         case nodes.Cast():
             return _cast(node, scope)
-        case nodes.Call():
+        case nodes.SqlCall():
             return _call(node, scope)
-        case nodes.Exists(query):
-            return Value(f"(EXISTS ({scope.translator.query(query, scope).sql()}))", types.BIT)
+        case nodes.SqlExists(query):
+            return SqlValue(f"(EXISTS ({scope.translator.query(query, scope).sql()}))", types.BIT)
         case nodes.Subquery(query):
             relation, column = _one_column(query, scope)
-            return Value(
-                f"({relation.selecting([Value(column.sql, column.type)]).sql()})", column.type
+            return SqlValue(
+                f"({relation.selecting([SqlValue(column.sql, column.type)]).sql()})", column.type
             )
         case nodes.Quantified(value, operator, quantifier, query):
             relation, column = _one_column(query, scope)
             left, right = comparable([translate(value, scope), column], operator)
             rows = f"SELECT {right} FROM ({relation.sql()}) AS r"
-            return Value(f"({left} {operator} {quantifier} ({rows}))", types.BIT)
+            return SqlValue(f"({left} {operator} {quantifier} ({rows}))", types.BIT)
     raise invalid("* can stand only in the list after SELECT, and in COUNT(*)")
 
 
-def _translated(expressions: Sequence[nodes.Expression], scope: Scope) -> list[Value]:
+def _translated(expressions: Sequence[nodes.Expression], scope: SqlScope) -> list[SqlValue]:
     return [translate(expression, scope) for expression in expressions]
 
 
-def _one_column(query: nodes.Query, scope: Scope) -> tuple[Relation, Value]:
+def _one_column(query: nodes.SqlQuery, scope: SqlScope) -> tuple[Relation, SqlValue]:
     relation = scope.translator.query(query, scope)
     if len(relation.columns) > 1:
         raise invalid("a sub-query that stands for a value must select one column")
     return relation, relation.columns_of("r")[0]
 
 
-def _cast(node: nodes.Cast, scope: Scope) -> Value:
+def _cast(node: nodes.Cast, scope: SqlScope) -> SqlValue:
     target, style = declared_type(node.type_name, node.sizes), None
     value = translate(node.value, scope)
     if node.style:
@@ -119,7 +119,7 @@ def _cast(node: nodes.Cast, scope: Scope) -> Value:
     return converted(value, target, style, node.is_try)
 
 
-def _call(call: nodes.Call, scope: Scope) -> Value:
+def _call(call: nodes.SqlCall, scope: SqlScope) -> SqlValue:
     function = find_function(call.name)
     if call.window and scope.window_keys:
         call = call._replace(window=scope.whole_window(call.window))
@@ -131,7 +131,7 @@ def _call(call: nodes.Call, scope: Scope) -> Value:
     return _group_call(call, function, scope)
 
 
-def _require_form(call: nodes.Call, function: Function) -> None:
+def _require_form(call: nodes.SqlCall, function: SqlFunction) -> None:
     is_percentile = call.name.startswith("PERCENTILE")
     misfits = {
         "DISTINCT": call.is_distinct and call.name not in _TAKE_DISTINCT,
@@ -149,8 +149,10 @@ def _require_form(call: nodes.Call, function: Function) -> None:
         raise invalid(f"{call.name} is written {function.signature} OVER (PARTITION BY ...)")
 
 
-def _arguments(call: nodes.Call, function: Function, scope: Scope) -> list[Value | DatePart]:
-    arguments: list[Value | DatePart] = []
+def _arguments(
+    call: nodes.SqlCall, function: SqlFunction, scope: SqlScope
+) -> list[SqlValue | DatePart]:
+    arguments: list[SqlValue | DatePart] = []
     for parameter, node in zip(
         function.parameters(len(call.arguments)), call.arguments, strict=True
     ):
@@ -158,7 +160,7 @@ def _arguments(call: nodes.Call, function: Function, scope: Scope) -> list[Value
             if not isinstance(node, nodes.ColumnName):
                 raise invalid(f"{call.name} takes a date part first, such as day, without quotes")
             arguments.append(date_part(node.name))
-        elif isinstance(node, nodes.Star) and call.name.startswith("COUNT"):
+        elif isinstance(node, nodes.SqlStar) and call.name.startswith("COUNT"):
             if node.table or call.is_distinct:
                 raise invalid(f"{call.name} takes one value, or * alone")
             arguments.append(constant(1))
@@ -167,29 +169,31 @@ def _arguments(call: nodes.Call, function: Function, scope: Scope) -> list[Value
     return arguments
 
 
-def _values(call: nodes.Call, function: Function, scope: Scope) -> list[Value]:
-    return [value for value in _arguments(call, function, scope) if isinstance(value, Value)]
+def _values(call: nodes.SqlCall, function: SqlFunction, scope: SqlScope) -> list[SqlValue]:
+    return [value for value in _arguments(call, function, scope) if isinstance(value, SqlValue)]
 
 
-def _summary(call: nodes.Call, function: Function, arguments: Sequence[Value | bool]) -> Value:
+def _summary(
+    call: nodes.SqlCall, function: SqlFunction, arguments: Sequence[SqlValue | bool]
+) -> SqlValue:
     """The bare call of a function of groups or windows."""
     first = arguments[0] if arguments else None
     is_distinct = call.is_distinct or call.name == "APPROX_COUNT_DISTINCT"
-    if is_distinct and isinstance(first, Value) and call.name not in ("MIN", "MAX"):
-        arguments = [Value(f"DISTINCT {first.key}", first.type)]
+    if is_distinct and isinstance(first, SqlValue) and call.name not in ("MIN", "MAX"):
+        arguments = [SqlValue(f"DISTINCT {first.key}", first.type)]
     return function.translate(arguments)
 
 
-def _with_clause(call: Value, clause: str) -> str:
+def _with_clause(call: SqlValue, clause: str) -> str:
     """A bare call, with a clause after its last argument."""
     return f"{call.sql[:-1]} {clause})"
 
 
-def _in_own_type(sql: str, call: Value) -> Value:
-    return Value(sql, call.type) if call.type.is_opaque else cast(sql, call.type)
+def _in_own_type(sql: str, call: SqlValue) -> SqlValue:
+    return SqlValue(sql, call.type) if call.type.is_opaque else cast(sql, call.type)
 
 
-def _group_call(call: nodes.Call, function: Function, scope: Scope) -> Value:
+def _group_call(call: nodes.SqlCall, function: SqlFunction, scope: SqlScope) -> SqlValue:
     # In a sub-query's WHERE, an aggregate of the outer query's columns belongs to that query.
     columns = [node for node in nodes.walk(call.arguments) if isinstance(node, nodes.ColumnName)]
     while columns and not scope.groups and scope.outer and not any(map(scope.matches, columns)):
@@ -203,26 +207,28 @@ def _group_call(call: nodes.Call, function: Function, scope: Scope) -> Value:
     if call.name in _OF_KEYS:
         if any(key.sql not in groups.keys for key in arguments):
             raise invalid(f"{call.name} takes only what the query groups by")
-        arguments = [Value(groups.key_column(key), key.type) for key in arguments]
+        arguments = [SqlValue(groups.key_column(key), key.type) for key in arguments]
     else:
         arguments = list(map(groups.per_row, arguments))
     summary = _summary(call, function, arguments)
     order = ", ".join(
-        groups.per_row(Value(*translate(value, scope.of_rows)[:2])).sort_key(is_descending)
+        groups.per_row(SqlValue(*translate(value, scope.of_rows)[:2])).sort_key(is_descending)
         for value, is_descending in call.within_group
     )
     sql = _with_clause(summary, f"ORDER BY {order}") if order else summary.sql
     return _in_own_type(groups.per_group(sql), summary)
 
 
-def _window_call(call: nodes.Call, window: nodes.Window, function: Function, scope: Scope) -> Value:
+def _window_call(
+    call: nodes.SqlCall, window: nodes.Window, function: SqlFunction, scope: SqlScope
+) -> SqlValue:
     if not (keys := scope.window_keys):
         raise invalid(
             f"{call.name} with OVER can stand only in SELECT or ORDER BY, outside other such calls",
             "compute it in an inner query",
         )
     scope = replace(scope, window_keys=None)
-    arguments: list[Value | bool] = [*_values(call, function, scope)]
+    arguments: list[SqlValue | bool] = [*_values(call, function, scope)]
     for value, is_descending in call.within_group:
         arguments += [translate(value, scope), is_descending]
     summary = _summary(call, function, arguments)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from dmxlite.sources.tsql.conversions import timestamp
 from dmxlite.sources.tsql.date_text import written
 from dmxlite.sources.tsql.tokens import refusal
-from dmxlite.sources.tsql.types import Family
-from dmxlite.sources.tsql.values import Value, fill, quoted
+from dmxlite.sources.tsql.types import TypeFamily
+from dmxlite.sources.tsql.values import SqlValue, fill, quoted
 
 
 class Culture(NamedTuple):
@@ -37,7 +37,7 @@ _ROUNDING = Context(prec=500, rounding=ROUND_HALF_UP)
 _LONGEST_STR = 8000
 
 
-def formatted(value: Value, pattern: Value, culture: Value | None = None) -> str:
+def formatted(value: SqlValue, pattern: SqlValue, culture: SqlValue | None = None) -> str:
     text = pattern.written_text("the format of FORMAT")
     name = culture.written_text("the culture of FORMAT") if culture else "en-US"
     known = {key.lower(): entry for key, entry in CULTURES.items()}
@@ -45,9 +45,9 @@ def formatted(value: Value, pattern: Value, culture: Value | None = None) -> str
         raise refusal(f"the culture {name!r}", f"FORMAT knows {' and '.join(CULTURES)}")
     currency, date_patterns = known[name.lower()]
     family = value.type.family
-    if family is Family.NULL:
+    if family is TypeFamily.NULL:
         return "NULL"
-    if family is Family.TIME:
+    if family is TypeFamily.TIME:
         # .NET takes it for a span of time, whose hh counts to 23 and whose marks need escapes.
         is_valid = re.fullmatch(r"(hh?|mm?|ss?|f+|\\.)+", text) and len(text) > 1
         if not is_valid:
@@ -55,8 +55,8 @@ def formatted(value: Value, pattern: Value, culture: Value | None = None) -> str
         return written(timestamp(value), re.sub(r"(?<!\\)h", "H", text))
     if value.type.is_temporal and (len(text) > 1 or text in date_patterns):
         return written(timestamp(value), date_patterns.get(text, text))
-    custom = _custom_pattern(text, currency, family is Family.WHOLE)
-    if not value.type.is_number or family is Family.BIT or custom is None:
+    custom = _custom_pattern(text, currency, family is TypeFamily.WHOLE)
+    if not value.type.is_number or family is TypeFamily.BIT or custom is None:
         raise refusal(f"the format {text!r} for {value.type}")
     # .NET keeps 15 digits of a float.
     digits = "printf('%.15g', $0)" if value.type.is_float else "CAST($0 AS VARCHAR)"

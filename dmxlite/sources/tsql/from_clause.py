@@ -10,9 +10,9 @@ from dmxlite.sources.tsql import nodes, types
 from dmxlite.sources.tsql.conversions import as_condition, as_number, as_text, unified
 from dmxlite.sources.tsql.expressions import has_aggregate, translate
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection, stacked
-from dmxlite.sources.tsql.scopes import AliasedTable, Scope
+from dmxlite.sources.tsql.scopes import AliasedTable, SqlScope
 from dmxlite.sources.tsql.tokens import invalid, refusal
-from dmxlite.sources.tsql.values import Value, constant, failure, fill, quoted
+from dmxlite.sources.tsql.values import SqlValue, constant, failure, fill, quoted
 
 TABLE_FUNCTIONS = ("STRING_SPLIT", "GENERATE_SERIES")
 
@@ -22,12 +22,12 @@ class FromClause(NamedTuple):
     sql: LateSql
 
 
-def from_clause(node: nodes.From, outer: Scope) -> FromClause:
+def from_clause(node: nodes.From, outer: SqlScope) -> FromClause:
     match node:
         case nodes.TableName(schema, name, alias):
             common = None if schema else outer.common_tables.get(name.lower())
             return _aliased(common or outer.translator.table(node), alias, outer)
-        case nodes.Derived(query, alias):
+        case nodes.SqlDerivedTable(query, alias):
             return _aliased(outer.translator.query(query, outer), alias, outer)
         case nodes.ValueRows(rows, alias):
             return _aliased(_value_rows(rows, outer), alias, outer)
@@ -50,13 +50,13 @@ def renamed(relation: Relation, alias: nodes.Alias) -> Relation:
     return relation._replace(names=list(alias.columns) or relation.names)
 
 
-def _aliased(relation: Relation, alias: nodes.Alias, outer: Scope) -> FromClause:
+def _aliased(relation: Relation, alias: nodes.Alias, outer: SqlScope) -> FromClause:
     own = outer.translator.new_alias()
     table = AliasedTable(alias.name, renamed(relation, alias).names, relation.columns_of(own))
     return FromClause((table,), lambda: f"({relation.sql()}) AS {own}")
 
 
-def _value_rows(rows: Sequence[Sequence[nodes.Expression]], outer: Scope) -> Relation:
+def _value_rows(rows: Sequence[Sequence[nodes.Expression]], outer: SqlScope) -> Relation:
     if len(set(map(len, rows))) > 1:
         raise invalid("each row of VALUES needs equally many values")
     stacks = [
@@ -65,11 +65,11 @@ def _value_rows(rows: Sequence[Sequence[nodes.Expression]], outer: Scope) -> Rel
     listed = ", ".join(
         f"({', '.join(value.sql for value in row)})" for row in zip(*stacks, strict=True)
     )
-    columns = [Value(f"col{position}", stack[0].type) for position, stack in enumerate(stacks)]
+    columns = [SqlValue(f"col{position}", stack[0].type) for position, stack in enumerate(stacks)]
     return projection([""] * len(columns), columns, lambda: f"FROM (VALUES {listed})")
 
 
-def _joined(join: nodes.Joined, outer: Scope) -> FromClause:
+def _joined(join: nodes.Joined, outer: SqlScope) -> FromClause:
     left = from_clause(join.left, outer)
     is_apply, keeps_unmatched = join.kind.endswith("APPLY"), join.kind == "OUTER APPLY"
     if (
@@ -92,8 +92,8 @@ def _joined(join: nodes.Joined, outer: Scope) -> FromClause:
 
 
 def _split_text(
-    text: Value, separator: Value, has_ordinal: Value | None = None
-) -> dict[str, Value]:
+    text: SqlValue, separator: SqlValue, has_ordinal: SqlValue | None = None
+) -> dict[str, SqlValue]:
     """The columns of STRING_SPLIT by name, each as SQL for a list of its values."""
     mark = separator.written_text("the separator of STRING_SPLIT")
     if len(mark) != 1:
@@ -104,42 +104,46 @@ def _split_text(
     if mark.lower() != mark.upper():
         split, at = "string_split_regex", f"(?i){mark}"
     pieces = f"{split}({as_text(text).sql}, {quoted(at)})"
-    lists = {"value": Value(pieces, types.VARCHAR)}
+    lists = {"value": SqlValue(pieces, types.VARCHAR)}
     if has_ordinal and has_ordinal.constant:
-        lists["ordinal"] = Value(f"generate_series(1, len({pieces}))", types.BIGINT)
+        lists["ordinal"] = SqlValue(f"generate_series(1, len({pieces}))", types.BIGINT)
     return lists
 
 
-def _series(start: Value, stop: Value, step: Value | None = None) -> Relation:
+def _series(start: SqlValue, stop: SqlValue, step: SqlValue | None = None) -> Relation:
     numbers = unified([as_number(number) for number in (start, stop, step or constant(1))])
-    if numbers[0].type.family is not types.Family.WHOLE:
+    if numbers[0].type.family is not types.TypeFamily.WHOLE:
         raise refusal("GENERATE_SERIES with fractions", "generate whole numbers and divide them")
     error = failure("gives GENERATE_SERIES the step $2")
     template = f"CASE WHEN $2 = 0 THEN {error} ELSE $2 END" if step else "1 - 2 * ($0 > $1)::BIGINT"
     rows = f"generate_series({numbers[0].sql}, {numbers[1].sql}, {fill(template, *numbers)})"
-    return projection(["value"], [Value("n", types.BIGINT)], lambda: f"FROM {rows} AS series (n)")
+    return projection(
+        ["value"], [SqlValue("n", types.BIGINT)], lambda: f"FROM {rows} AS series (n)"
+    )
 
 
-def _call_arguments(call: nodes.Call, scope: Scope) -> list[Value]:
+def _call_arguments(call: nodes.SqlCall, scope: SqlScope) -> list[SqlValue]:
     if call.name not in TABLE_FUNCTIONS:
         raise ProgrammingError(
             f"the source query can read only the source's tables, not {call.name[:60]}(...)",
             hint=f"the only functions that give rows are {' and '.join(TABLE_FUNCTIONS)}",
         )
-    if len(call.arguments) not in (2, 3) or call != nodes.Call(call.name, call.arguments):
+    if len(call.arguments) not in (2, 3) or call != nodes.SqlCall(call.name, call.arguments):
         raise invalid(f"{call.name} takes two or three arguments")
     return [translate(argument, scope) for argument in call.arguments]
 
 
 def _split_rows(
-    left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: Scope
+    left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: SqlScope
 ) -> FromClause:
     """Each row of `left`, once for each piece of its text. A join would shuffle the pieces."""
     tables = left.tables if left else ()
     lists = _split_text(*_call_arguments(node.call, outer.within(tables)))
     template = "CASE WHEN len($0) > 0 THEN $0 ELSE [NULL] END" if keeps_unmatched else "$0"
     values = [column for table in tables for column in table.columns]
-    values += [Value(f"unnest({fill(template, listed)})", listed.type) for listed in lists.values()]
+    values += [
+        SqlValue(f"unnest({fill(template, listed)})", listed.type) for listed in lists.values()
+    ]
     relation = projection([], values, lambda: f"FROM {left.sql()}" if left else "")
     own = outer.translator.new_alias()
     columns = iter(relation.columns_of(own))
@@ -151,7 +155,7 @@ def _split_rows(
     return FromClause(tables, lambda: f"({relation.sql()}) AS {own}")
 
 
-def _unpivoted(node: nodes.Unpivot, outer: Scope) -> FromClause:
+def _unpivoted(node: nodes.Unpivot, outer: SqlScope) -> FromClause:
     source = from_clause(node.source, outer)
     scope = outer.within(source.tables)
     listed = [scope.column(nodes.ColumnName("", heading)) for heading in node.headings]
@@ -172,7 +176,7 @@ def _unpivoted(node: nodes.Unpivot, outer: Scope) -> FromClause:
     return _aliased(present, node.alias, outer)
 
 
-def _stack(values: Sequence[Value]) -> Value:
+def _stack(values: Sequence[SqlValue]) -> SqlValue:
     """Values of one type, each in a row of its own."""
 
     def select_text() -> str:
@@ -181,12 +185,12 @@ def _stack(values: Sequence[Value]) -> Value:
 
     first = values[0]
     text = first.file_text and first.file_text._replace(select=select_text)
-    return Value(
+    return SqlValue(
         f"unnest([{', '.join(value.sql for value in values)}])", first.type, file_text=text
     )
 
 
-def _pivoted(pivot: nodes.Pivot, outer: Scope) -> FromClause:
+def _pivoted(pivot: nodes.Pivot, outer: SqlScope) -> FromClause:
     """PIVOT is a query that groups by all other columns, and sums up each heading's rows."""
     aggregate = pivot.aggregate
     summed = aggregate.arguments[0] if len(aggregate.arguments) == 1 else None
@@ -198,11 +202,11 @@ def _pivoted(pivot: nodes.Pivot, outer: Scope) -> FromClause:
     summed, turned = nodes.ColumnName("", summed.name), nodes.ColumnName("", pivot.column)
     used = summed.name.lower(), turned.name.lower()
     keys = tuple(nodes.ColumnName("", name) for name in names if name.lower() not in used)
-    items = [nodes.Selected(key, "") for key in keys]
+    items = [nodes.SqlSelectItem(key, "") for key in keys]
     for heading in pivot.headings:
-        cell = nodes.Case((nodes.Literal(heading),), (summed, nodes.Literal(None)), turned)
-        items.append(nodes.Selected(aggregate._replace(arguments=(cell,)), heading))
+        cell = nodes.SqlCase((nodes.SqlLiteral(heading),), (summed, nodes.SqlLiteral(None)), turned)
+        items.append(nodes.SqlSelectItem(aggregate._replace(arguments=(cell,)), heading))
     table = nodes.TableName("", "", nodes.Alias(""))
-    select = nodes.Select(False, None, tuple(items), table, None, keys, None)
+    select = nodes.SqlSelect(False, None, tuple(items), table, None, keys, None)
     scope = replace(outer, common_tables={table.name: rows})
-    return _aliased(outer.translator.query(nodes.Query((), select), scope), pivot.alias, outer)
+    return _aliased(outer.translator.query(nodes.SqlQuery((), select), scope), pivot.alias, outer)

@@ -6,17 +6,17 @@ from typing import TypeAlias
 
 from dmxlite.errors import BindError, bracket
 from dmxlite.sources.rows import Rows
-from dmxlite.sources.tables import Table
+from dmxlite.sources.tables import SourceTable
 from dmxlite.sources.tsql import nodes
 
-TableOpener: TypeAlias = Callable[[str], Table]
+TableOpener: TypeAlias = Callable[[str], SourceTable]
 _EXTENSIONS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
 
-class Input:
+class InputTable:
     """A table, and the positions of the columns that a query may use."""
 
-    def __init__(self, table: Table, positions: list[int]) -> None:
+    def __init__(self, table: SourceTable, positions: list[int]) -> None:
         self.table = table
         self.positions = positions
 
@@ -28,13 +28,13 @@ class Input:
 class Inputs:
     """Opens each table of a query once."""
 
-    def __init__(self, query: nodes.Query, schemas: Mapping[str, TableOpener]) -> None:
+    def __init__(self, query: nodes.SqlQuery, schemas: Mapping[str, TableOpener]) -> None:
         self._query = query
         self._schemas = schemas
-        self._tables: dict[tuple[str, str], Table] = {}
-        self._inputs: dict[Table, Input] = {}
+        self._tables: dict[tuple[str, str], SourceTable] = {}
+        self._inputs: dict[SourceTable, InputTable] = {}
 
-    def table(self, node: nodes.TableName) -> Table:
+    def table(self, node: nodes.TableName) -> SourceTable:
         schema = node.schema.lower() if node.schema.lower() in self._schemas else ""
         if (key := (schema, node.name.lower())) not in self._tables:
             try:
@@ -46,7 +46,7 @@ class Inputs:
                 raise
         return self._tables[key]
 
-    def input(self, node: nodes.TableName) -> Input:
+    def input(self, node: nodes.TableName) -> InputTable:
         if (table := self.table(node)) not in self._inputs:
             if not table.names:
                 raise BindError("the source query reads a table that has no columns")
@@ -56,7 +56,7 @@ class Inputs:
                 for position, name in enumerate(table.unique_names)
                 if name.lower() in columns or node.name.lower() in whole_tables
             ]
-            self._inputs[table] = Input(table, positions or [0])
+            self._inputs[table] = InputTable(table, positions or [0])
         return self._inputs[table]
 
     @property
@@ -71,15 +71,15 @@ class Inputs:
         for node in nodes.walk(self._query):
             if isinstance(node, nodes.ColumnName):
                 columns.add(node.name.lower())
-            elif isinstance(node, nodes.Exists):
+            elif isinstance(node, nodes.SqlExists):
                 only_tested.add(id(node.query.body))
             elif isinstance(node, nodes.TableName) and node.alias.columns:
                 whole_tables.add(node.name.lower())
             elif isinstance(node, nodes.Pivot | nodes.Unpivot):
                 whole_tables |= _table_names(node.source, "")
-            elif isinstance(node, nodes.Select) and id(node) not in only_tested:
+            elif isinstance(node, nodes.SqlSelect) and id(node) not in only_tested:
                 for value, _ in node.items:
-                    if isinstance(value, nodes.Star):
+                    if isinstance(value, nodes.SqlStar):
                         whole_tables |= _table_names(node.source, value.table)
         return columns, whole_tables
 
@@ -88,6 +88,6 @@ def _table_names(source: nodes.From | None, alias: str) -> set[str]:
     """The tables in a FROM clause that have this alias; all of them if it is empty."""
     return {
         node.name.lower()
-        for node in nodes.walk(source, stop_at=nodes.Query)
+        for node in nodes.walk(source, stop_at=nodes.SqlQuery)
         if isinstance(node, nodes.TableName) and alias.lower() in ("", node.alias.name.lower())
     }

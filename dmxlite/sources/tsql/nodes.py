@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 
-class Literal(NamedTuple):
+class SqlLiteral(NamedTuple):
     value: object
     type_name: str = ""  # For N'text' and $1.50. Otherwise the value tells.
 
 
-class Parameter(NamedTuple):
+class SqlParameter(NamedTuple):
     name: str
 
 
@@ -18,7 +18,7 @@ class ColumnName(NamedTuple):
     name: str
 
 
-class Star(NamedTuple):
+class SqlStar(NamedTuple):
     table: str
 
 
@@ -27,7 +27,7 @@ class Operation(NamedTuple):
     operands: "tuple[Expression, ...]"
 
 
-class Case(NamedTuple):
+class SqlCase(NamedTuple):
     tests: "tuple[Expression, ...]"  # Conditions, or values that `subject` may equal.
     results: "tuple[Expression, ...]"  # One for each test, then that of ELSE.
     subject: "Expression | None" = None
@@ -41,33 +41,33 @@ class Cast(NamedTuple):
     is_try: bool
 
 
-class SortKey(NamedTuple):
+class SqlSortKey(NamedTuple):
     value: "Expression"
     is_descending: bool
 
 
 class Window(NamedTuple):
     partition: "tuple[Expression, ...]"
-    order: tuple[SortKey, ...]
+    order: tuple[SqlSortKey, ...]
     frame: str
     base: str = ""  # The name, in lower case, of a window that it adds to.
 
 
-class Call(NamedTuple):
+class SqlCall(NamedTuple):
     name: str
     arguments: "tuple[Expression, ...]"
     is_distinct: bool = False
-    within_group: tuple[SortKey, ...] = ()
+    within_group: tuple[SqlSortKey, ...] = ()
     ignores_nulls: bool = False
     window: Window | None = None
 
 
 class Subquery(NamedTuple):
-    query: "Query"
+    query: "SqlQuery"
 
 
-class Exists(NamedTuple):
-    query: "Query"
+class SqlExists(NamedTuple):
+    query: "SqlQuery"
 
 
 class Quantified(NamedTuple):
@@ -76,20 +76,20 @@ class Quantified(NamedTuple):
     value: "Expression"
     operator: str
     quantifier: str
-    query: "Query"
+    query: "SqlQuery"
 
 
 Expression: TypeAlias = (
-    Literal
-    | Parameter
+    SqlLiteral
+    | SqlParameter
     | ColumnName
-    | Star
+    | SqlStar
     | Operation
-    | Case
+    | SqlCase
     | Cast
-    | Call
+    | SqlCall
     | Subquery
-    | Exists
+    | SqlExists
     | Quantified
 )
 
@@ -105,8 +105,8 @@ class TableName(NamedTuple):
     alias: Alias
 
 
-class Derived(NamedTuple):
-    query: "Query"
+class SqlDerivedTable(NamedTuple):
+    query: "SqlQuery"
     alias: Alias
 
 
@@ -116,7 +116,7 @@ class ValueRows(NamedTuple):
 
 
 class TableCall(NamedTuple):
-    call: Call
+    call: SqlCall
     alias: Alias
 
 
@@ -129,7 +129,7 @@ class Joined(NamedTuple):
 
 class Pivot(NamedTuple):
     source: "From"
-    aggregate: Call
+    aggregate: SqlCall
     column: str
     headings: tuple[str, ...]
     alias: Alias
@@ -143,7 +143,7 @@ class Unpivot(NamedTuple):
     alias: Alias
 
 
-From: TypeAlias = TableName | Derived | ValueRows | TableCall | Joined | Pivot | Unpivot
+From: TypeAlias = TableName | SqlDerivedTable | ValueRows | TableCall | Joined | Pivot | Unpivot
 
 
 class GroupingSets(NamedTuple):
@@ -151,7 +151,7 @@ class GroupingSets(NamedTuple):
     members: "tuple[Expression | GroupingSets, ...]"
 
 
-class Selected(NamedTuple):
+class SqlSelectItem(NamedTuple):
     value: Expression
     alias: str
 
@@ -162,10 +162,10 @@ class Top(NamedTuple):
     with_ties: bool = False
 
 
-class Select(NamedTuple):
+class SqlSelect(NamedTuple):
     is_distinct: bool
     top: Top | None
-    items: tuple[Selected, ...]
+    items: tuple[SqlSelectItem, ...]
     source: From | None
     where: Expression | None
     group: tuple[Expression | GroupingSets, ...]
@@ -180,22 +180,22 @@ class SetOperation(NamedTuple):
 
 class CommonTable(NamedTuple):
     alias: Alias
-    query: "Query"
+    query: "SqlQuery"
 
 
-class Query(NamedTuple):
+class SqlQuery(NamedTuple):
     common_tables: tuple[CommonTable, ...]
     body: "Body"
-    order: tuple[SortKey, ...] = ()
+    order: tuple[SqlSortKey, ...] = ()
     offset: Expression | None = None
     fetch: Expression | None = None
 
 
-Body: TypeAlias = Select | SetOperation | Query
+Body: TypeAlias = SqlSelect | SetOperation | SqlQuery
 
 
 class Statement(NamedTuple):
-    query: Query
+    query: SqlQuery
     most_recursions: int | None
 
 

@@ -3,21 +3,21 @@
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import coerced
 from dmxlite.sources.tsql.tokens import refusal
-from dmxlite.sources.tsql.types import MOST_DIGITS, Family, SqlType, decimal_type
-from dmxlite.sources.tsql.values import Value, cast, constant, failure, fill
+from dmxlite.sources.tsql.types import MOST_DIGITS, SqlType, TypeFamily, decimal_type
+from dmxlite.sources.tsql.values import SqlValue, cast, constant, failure, fill
 
 NEW_ID = "upper(CAST(uuid() AS VARCHAR))"
 _RANDOM_INT = "floor(random() * 4294967295) - 2147483647"
 
 
-def finite(name: str, template: str, *arguments: Value) -> str:
+def finite(name: str, template: str, *arguments: SqlValue) -> str:
     """A function of floats. Where it has no value, DuckDB would give NaN or infinity."""
     places = ", ".join(f"${place}" for place in range(len(arguments)))
     error = failure(f"cannot compute {name}({places})", "leave such rows out with WHERE or CASE")
     return fill(f"CASE WHEN isfinite({template}) THEN {template} ELSE {error} END", *arguments)
 
 
-def logarithm(number: Value, base: Value | None = None) -> str:
+def logarithm(number: SqlValue, base: SqlValue | None = None) -> str:
     if base is None:
         return finite("LOG", "ln($0)", number)
     return finite("LOG", "ln($0) / nullif(ln($1), '-inf')", number, base)
@@ -25,45 +25,45 @@ def logarithm(number: Value, base: Value | None = None) -> str:
 
 def widened(given: SqlType) -> SqlType:
     """The type that most functions give for a number of this type."""
-    if given.family is Family.WHOLE and given.precision < types.INT.precision:
+    if given.family is TypeFamily.WHOLE and given.precision < types.INT.precision:
         return types.INT
-    return {Family.REAL: types.FLOAT, Family.MONEY: types.MONEY}.get(given.family, given)
+    return {TypeFamily.REAL: types.FLOAT, TypeFamily.MONEY: types.MONEY}.get(given.family, given)
 
 
-def absolute(number: Value) -> Value:
+def absolute(number: SqlValue) -> SqlValue:
     return cast(f"abs({number.sql})", widened(number.type))
 
 
-def sign(number: Value) -> Value:
+def sign(number: SqlValue) -> SqlValue:
     result = widened(number.type)
-    if result.family is Family.DECIMAL and not result.whole_digits:
+    if result.family is TypeFamily.DECIMAL and not result.whole_digits:
         result = decimal_type(
             min(result.precision + 1, MOST_DIGITS), min(result.scale, MOST_DIGITS - 1)
         )
     return cast(f"sign({number.sql})", result)
 
 
-def to_whole(function: str, number: Value) -> Value:
+def to_whole(function: str, number: SqlValue) -> SqlValue:
     """FLOOR or CEILING."""
     result = widened(number.type)
-    if result.family is Family.WHOLE:
-        return Value(number.sql, result)
-    if result.family is Family.DECIMAL:
+    if result.family is TypeFamily.WHOLE:
+        return SqlValue(number.sql, result)
+    if result.family is TypeFamily.DECIMAL:
         result = decimal_type(result.precision, 0)
     return cast(f"{function}({number.sql})", result)
 
 
-def angle(function: str, number: Value) -> Value:
+def angle(function: str, number: SqlValue) -> SqlValue:
     """DEGREES or RADIANS, which cut the result of a whole number."""
     sql = f"{function}({coerced(number, types.FLOAT).sql})"
-    if number.type.family is Family.WHOLE:
+    if number.type.family is TypeFamily.WHOLE:
         return cast(f"trunc({sql})", widened(number.type))
-    return Value(sql, types.FLOAT)
+    return SqlValue(sql, types.FLOAT)
 
 
-def rounded(number: Value, digits: Value, cuts: Value | None = None) -> Value:
+def rounded(number: SqlValue, digits: SqlValue, cuts: SqlValue | None = None) -> SqlValue:
     result = widened(number.type)
-    if result.family is Family.DECIMAL:  # Room for 9.5 to become 10.0.
+    if result.family is TypeFamily.DECIMAL:  # Room for 9.5 to become 10.0.
         result = decimal_type(min(result.precision + 1, MOST_DIGITS), result.scale)
     mode = cuts.constant if cuts else 0
     if not isinstance(mode, int):
@@ -73,7 +73,7 @@ def rounded(number: Value, digits: Value, cuts: Value | None = None) -> Value:
         number = coerced(number, result)
     else:  # DuckDB rounds a decimal only to written places.
         places = f"CAST({digits.sql} AS INTEGER)"
-        number = number if result.family is Family.WHOLE else coerced(number, types.FLOAT)
+        number = number if result.family is TypeFamily.WHOLE else coerced(number, types.FLOAT)
     if not mode:
         return cast(fill("round($0, $1)", number, places), result)
     if not number.type.is_float:
@@ -83,13 +83,13 @@ def rounded(number: Value, digits: Value, cuts: Value | None = None) -> Value:
     return cast(fill(template, number, places), result)
 
 
-def checksum(name: str, *values: Value) -> str:
+def checksum(name: str, *values: SqlValue) -> str:
     if not any(NEW_ID in value.sql for value in values):
         raise refusal(f"{name} of anything but NEWID()")
     return _RANDOM_INT
 
 
-def random_fraction(seed: Value | None = None) -> str:
+def random_fraction(seed: SqlValue | None = None) -> str:
     """RAND is one number for all rows, unless each row has a random seed."""
     if seed is None:
         return "(SELECT random())"
@@ -98,6 +98,8 @@ def random_fraction(seed: Value | None = None) -> str:
     return "random()"
 
 
-def fixed_text(number: Value, length: Value | None = None, digits: Value | None = None) -> str:
+def fixed_text(
+    number: SqlValue, length: SqlValue | None = None, digits: SqlValue | None = None
+) -> str:
     """STR."""
     return fill("padded_number($0, $1, $2)", number, length or constant(10), digits or constant(0))

@@ -30,7 +30,7 @@ class _Parser(ExpressionParser):
             raise _not_one_select() if is_ended or self.is_at("SELECT") else self.unexpected()
         return nodes.Statement(query, most_recursions)
 
-    def query(self) -> nodes.Query:
+    def query(self) -> nodes.SqlQuery:
         common_tables = self.listed(self._common_table) if self.accept("WITH") else ()
         body, order = self._set_operation(), self.sort_keys()
         offset = fetch = None
@@ -40,7 +40,7 @@ class _Parser(ExpressionParser):
                 self.accept_one_of("FIRST", "NEXT")
                 fetch = self._row_count()
                 self.expect("ONLY")
-        return nodes.Query(common_tables, body, order, offset, fetch)
+        return nodes.SqlQuery(common_tables, body, order, offset, fetch)
 
     def _skip_semicolons(self) -> bool:
         start = self.position
@@ -92,7 +92,7 @@ class _Parser(ExpressionParser):
             branches.append(self.enclosed_query() if self.is_at("(") else self._select())
         return nodes.SetOperation("INTERSECT", tuple(branches)) if branches[1:] else branches[0]
 
-    def _select(self) -> nodes.Select:
+    def _select(self) -> nodes.SqlSelect:
         if self.peek().keyword in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             raise _not_one_select()
         self.expect("SELECT")
@@ -110,27 +110,27 @@ class _Parser(ExpressionParser):
         group = self._group() if self.accept("GROUP", "BY") else ()
         having = self.expression() if self.accept("HAVING") else None
         windows = self.listed(self._named_window) if self.accept("WINDOW") else ()
-        return nodes.Select(is_distinct, top, items, source, where, group, having, windows)
+        return nodes.SqlSelect(is_distinct, top, items, source, where, group, having, windows)
 
     def _named_window(self) -> tuple[str, nodes.Window]:
         name = self.name().lower()
         self.expect("AS")
         return name, self.window()
 
-    def _selected(self) -> nodes.Selected:
+    def _selected(self) -> nodes.SqlSelectItem:
         def is_at_alias() -> bool:
             return self.peek().is_bare_alias or self.peek().kind == "text"
 
         if self.peek(1).keyword == "=" and (self.peek().is_name or is_at_alias()):
             alias = self.take().unquoted
             self.take()
-            return nodes.Selected(self.expression(), alias)
+            return nodes.SqlSelectItem(self.expression(), alias)
         value = self.expression()
-        if not isinstance(value, nodes.Star) and (self.accept("AS") or is_at_alias()):
+        if not isinstance(value, nodes.SqlStar) and (self.accept("AS") or is_at_alias()):
             if self.peek().kind not in ("word", "name", "text") or self.is_at("FROM"):
                 raise self.unexpected("a name")
-            return nodes.Selected(value, self.take().unquoted)
-        return nodes.Selected(value, "")
+            return nodes.SqlSelectItem(value, self.take().unquoted)
+        return nodes.SqlSelectItem(value, "")
 
     def _group(self) -> tuple[nodes.Expression | nodes.GroupingSets, ...]:
         if self.is_at("ALL"):
@@ -204,17 +204,17 @@ class _Parser(ExpressionParser):
             self._skip_hints()
         return source
 
-    def _sample(self, table: nodes.TableName) -> nodes.Derived:
+    def _sample(self, table: nodes.TableName) -> nodes.SqlDerivedTable:
         """TABLESAMPLE, as the first rows of the shuffled table."""
         self.accept("SYSTEM")
         self.expect("(")
         top = nodes.Top(self.primary(), self.accept_one_of("PERCENT", "ROWS") != "ROWS")
         self.expect(")")
-        select = nodes.Select(
-            False, top, (nodes.Selected(nodes.Star(""), ""),), table, None, (), None
+        select = nodes.SqlSelect(
+            False, top, (nodes.SqlSelectItem(nodes.SqlStar(""), ""),), table, None, (), None
         )
-        shuffled = nodes.SortKey(nodes.Call("NEWID", ()), False)
-        return nodes.Derived(nodes.Query((), select, (shuffled,)), table.alias)
+        shuffled = nodes.SqlSortKey(nodes.SqlCall("NEWID", ()), False)
+        return nodes.SqlDerivedTable(nodes.SqlQuery((), select, (shuffled,)), table.alias)
 
     def _is_at_hint(self) -> bool:
         return self.is_at("(", "NOLOCK", ")")
@@ -227,7 +227,7 @@ class _Parser(ExpressionParser):
         if self.is_at_query():
             query = self.query()
             self.expect(")")
-            return nodes.Derived(query, self._alias())
+            return nodes.SqlDerivedTable(query, self._alias())
         source = self._joins()
         self.expect(")")
         return source

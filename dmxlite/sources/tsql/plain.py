@@ -14,13 +14,13 @@ from dmxlite.sources.tsql import nodes
 from dmxlite.sources.tsql.inputs import Inputs
 
 
-def plain_rows(query: nodes.Query, inputs: Inputs) -> Rows | None:
+def plain_rows(query: nodes.SqlQuery, inputs: Inputs) -> Rows | None:
     """The query's rows, or None if it does more than pick and sort one table's columns."""
     select = query.body
-    if not isinstance(select, nodes.Select) or not isinstance(select.source, nodes.TableName):
+    if not isinstance(select, nodes.SqlSelect) or not isinstance(select.source, nodes.TableName):
         return None
-    bare = nodes.Select(False, None, select.items, select.source, None, (), None)
-    if query != nodes.Query((), bare, query.order) or select.source.alias.columns:
+    bare = nodes.SqlSelect(False, None, select.items, select.source, None, (), None)
+    if query != nodes.SqlQuery((), bare, query.order) or select.source.alias.columns:
         return None
     table, aliases = inputs.table(select.source), ("", select.source.alias.name.lower())
     positions = {name.lower(): position for position, name in enumerate(table.unique_names)}
@@ -32,7 +32,7 @@ def plain_rows(query: nodes.Query, inputs: Inputs) -> Rows | None:
 
     selected: list[tuple[str, int | None]] = []
     for node, alias in select.items:
-        if isinstance(node, nodes.Star) and node.table.lower() in aliases:
+        if isinstance(node, nodes.SqlStar) and node.table.lower() in aliases:
             selected += [(name, position) for position, name in enumerate(table.unique_names)]
         elif isinstance(node, nodes.ColumnName):
             selected.append((alias or node.name, position_of(node, positions)))

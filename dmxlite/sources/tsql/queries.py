@@ -10,34 +10,36 @@ from dmxlite.errors import ProgrammingError, bracket
 from dmxlite.limits import MOST_GROUPING_SETS, MOST_RECURSIONS
 from dmxlite.sources.arrays import is_text
 from dmxlite.sources.grids import GridTable
-from dmxlite.sources.rows import Parameters
+from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql import nodes, relations, types
 from dmxlite.sources.tsql.conversions import as_condition, coerced
 from dmxlite.sources.tsql.expressions import has_aggregate, has_subquery, shape, translate
 from dmxlite.sources.tsql.from_clause import from_clause, renamed
-from dmxlite.sources.tsql.inputs import Input, Inputs
+from dmxlite.sources.tsql.inputs import Inputs, InputTable
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection
-from dmxlite.sources.tsql.scopes import Groups, Scope, Translator, WindowKeys
+from dmxlite.sources.tsql.scopes import Groups, QueryTranslator, SqlScope, WindowKeys
 from dmxlite.sources.tsql.tokens import invalid, refusal
-from dmxlite.sources.tsql.types import Family, SqlType, common_type, type_of_arrow
-from dmxlite.sources.tsql.values import FileText, Value, failure, fill
+from dmxlite.sources.tsql.types import SqlType, TypeFamily, common_type, type_of_arrow
+from dmxlite.sources.tsql.values import FileText, SqlValue, failure, fill
 
 _Order = list[tuple[int, bool]]  # Each key's column, and whether it descends.
 
 
-class Translation(Translator):
+class Translation(QueryTranslator):
     """One statement as DuckDB's SQL, and what that SQL needs of each table."""
 
-    def __init__(self, statement: nodes.Statement, inputs: Inputs, parameters: Parameters) -> None:
+    def __init__(
+        self, statement: nodes.Statement, inputs: Inputs, parameters: QueryParameters
+    ) -> None:
         super().__init__(inputs, parameters)
         self._most_recursions = statement.most_recursions or MOST_RECURSIONS
         # DuckDB's name for each table. Its columns are c0, c1... by their positions.
-        self.table_names: dict[Input, str] = {}
+        self.table_names: dict[InputTable, str] = {}
         # The positions of the columns that must also come as their file's text: x0, x1...
-        self.text_positions: dict[Input, set[int]] = {}
+        self.text_positions: dict[InputTable, set[int]] = {}
         # And those whose text must also come respelt in the plain form: p0, p1...
-        self.plain_positions: dict[Input, set[int]] = {}
-        self.result = self.query(statement.query, Scope(self))
+        self.plain_positions: dict[InputTable, set[int]] = {}
+        self.result = self.query(statement.query, SqlScope(self))
 
     def table(self, name: nodes.TableName) -> Relation:
         source = self.inputs.input(name)
@@ -64,18 +66,18 @@ class Translation(Translator):
                 column = column._replace(is_guessed=text.is_guessed)
             plain = partial(select_plain, position) if is_text(arrow) else None
             stored = _stored(f"c{position}", column)
-            values.append(Value(stored, column, file_text=text, plain_text=plain))
+            values.append(SqlValue(stored, column, file_text=text, plain_text=plain))
         names = [source.table.unique_names[position] for position in source.positions]
         return projection(names, values, lambda: f"FROM {own}")
 
-    def query(self, query: nodes.Query, outer: Scope) -> Relation:
+    def query(self, query: nodes.SqlQuery, outer: SqlScope) -> Relation:
         definitions: list[tuple[str, LateSql]] = []
         for common in query.common_tables:
             own = self.new_alias()
             table = self._common_table(common, own, outer)
             definitions.append((own, table.sql))
             outer = _with_common_table(outer, common, table, own)
-        if isinstance(query.body, nodes.Select):
+        if isinstance(query.body, nodes.SqlSelect):
             relation = self._select(query.body, query, outer)
         else:
             relation = self._body(query.body, outer)
@@ -90,10 +92,10 @@ class Translation(Translator):
 
         return relation._replace(sql=sql)
 
-    def _body(self, body: nodes.Body, outer: Scope) -> Relation:
+    def _body(self, body: nodes.Body, outer: SqlScope) -> Relation:
         if not isinstance(body, nodes.SetOperation):
             return self.query(
-                body if isinstance(body, nodes.Query) else nodes.Query((), body), outer
+                body if isinstance(body, nodes.SqlQuery) else nodes.SqlQuery((), body), outer
             )
         branches = relations.alike(
             body.operator, [self._body(part, outer) for part in body.branches]
@@ -105,17 +107,17 @@ class Translation(Translator):
         join = "ANTI" if body.operator == "EXCEPT" else "SEMI"
         return relations.distinct(relations.matching(join, branches))
 
-    def _common_table(self, common: nodes.CommonTable, own: str, outer: Scope) -> Relation:
+    def _common_table(self, common: nodes.CommonTable, own: str, outer: SqlScope) -> Relation:
         body, name = common.query.body, common.alias.name
         branches = body.branches if isinstance(body, nodes.SetOperation) else ()
         steps = [branch for branch in branches if _reads(branch, name)]
         anchors = [branch for branch in branches if not _reads(branch, name)]
         if not (steps and anchors):
             return renamed(self.query(common.query, outer), common.alias)
-        if common.query != nodes.Query((), nodes.SetOperation("UNION ALL", branches)):
+        if common.query != nodes.SqlQuery((), nodes.SetOperation("UNION ALL", branches)):
             raise invalid(f"{bracket(name)} reads itself, so it must be a plain UNION ALL")
         start = self._body(nodes.SetOperation("UNION ALL", tuple(anchors)), outer)
-        columns = [Value(value.sql, value.type._replace(length=None)) for value in start.columns]
+        columns = [SqlValue(value.sql, value.type._replace(length=None)) for value in start.columns]
         start = renamed(start._replace(columns=columns), common.alias)
         scope = _with_common_table(outer, common, start, own)
         step = self._body(nodes.SetOperation("UNION ALL", tuple(steps)), scope)
@@ -128,7 +130,7 @@ class Translation(Translator):
             FROM ({step.sql()}) AS r, (SELECT max(depth) AS last FROM {own})"""
         return start._replace(sql=lambda: sql)
 
-    def _select(self, select: nodes.Select, query: nodes.Query, outer: Scope) -> Relation:
+    def _select(self, select: nodes.SqlSelect, query: nodes.SqlQuery, outer: SqlScope) -> Relation:
         scope, clauses = self._rows(select, outer)
         if (
             select.group
@@ -153,13 +155,15 @@ class Translation(Translator):
             relation = _ordered(relation, order, _page(query, outer))
         return relation._replace(columns=relation.columns[: len(names)])
 
-    def _rows(self, select: nodes.Select, outer: Scope) -> tuple[Scope, LateSql]:
+    def _rows(self, select: nodes.SqlSelect, outer: SqlScope) -> tuple[SqlScope, LateSql]:
         source = select.source and from_clause(select.source, outer)
         scope = outer.within(source.tables if source else ())
         where = _where(select.where, scope)
         return scope, lambda: f"FROM {source.sql()} {where}" if source else where
 
-    def _groups(self, select: nodes.Select, rows: Scope, clauses: LateSql) -> tuple[Scope, LateSql]:
+    def _groups(
+        self, select: nodes.SqlSelect, rows: SqlScope, clauses: LateSql
+    ) -> tuple[SqlScope, LateSql]:
         has_totals = any(isinstance(member, nodes.GroupingSets) for member in select.group)
         if _count_sets(nodes.GroupingSets("", select.group)) > MOST_GROUPING_SETS:
             raise refusal(f"more than {MOST_GROUPING_SETS:,} grouping sets")
@@ -168,7 +172,7 @@ class Translation(Translator):
         def key_sql(member: nodes.Expression | nodes.GroupingSets) -> str:
             if isinstance(member, nodes.GroupingSets):
                 return f"{member.keyword} ({', '.join(map(key_sql, member.members))})"
-            if isinstance(member, nodes.Literal):
+            if isinstance(member, nodes.SqlLiteral):
                 raise refusal("a column's number in GROUP BY", "repeat the expression there")
             if has_subquery(member):
                 raise refusal("a sub-query in GROUP BY", "compute it in an inner query")
@@ -187,7 +191,9 @@ def _stored(name: str, column: SqlType) -> str:
     return name if column.is_unsigned or column.is_opaque else f"CAST({name} AS {column.duckdb})"
 
 
-def _with_common_table(scope: Scope, common: nodes.CommonTable, table: Relation, own: str) -> Scope:
+def _with_common_table(
+    scope: SqlScope, common: nodes.CommonTable, table: Relation, own: str
+) -> SqlScope:
     reference = table._replace(sql=lambda: f"SELECT * FROM {own}")
     return replace(
         scope, common_tables={**scope.common_tables, common.alias.name.lower(): reference}
@@ -212,7 +218,7 @@ def _continued(start: Relation, step: Relation, name: str) -> list[str]:
                 f"{bracket(name)} starts a column as {first.type} and goes on with {later.type}",
                 "CAST it to one type on both sides of UNION ALL",
             )
-        columns.append(coerced(Value(later.sql, later.type), first.type).sql)
+        columns.append(coerced(SqlValue(later.sql, later.type), first.type).sql)
     return columns
 
 
@@ -224,14 +230,16 @@ def _count_sets(member: nodes.Expression | nodes.GroupingSets) -> int:
     return by_keyword.get(member.keyword, math.prod(counts))
 
 
-def _where(condition: nodes.Expression | None, scope: Scope) -> str:
+def _where(condition: nodes.Expression | None, scope: SqlScope) -> str:
     return f"WHERE {as_condition(translate(condition, scope)).sql}" if condition else ""
 
 
-def _items(items: Sequence[nodes.Selected], scope: Scope) -> tuple[list[str], list[Value]]:
+def _items(
+    items: Sequence[nodes.SqlSelectItem], scope: SqlScope
+) -> tuple[list[str], list[SqlValue]]:
     pairs = []
     for node, alias in items:
-        if isinstance(node, nodes.Star):
+        if isinstance(node, nodes.SqlStar):
             pairs += scope.star(node.table)
         else:
             own_name = node.name if isinstance(node, nodes.ColumnName) else ""
@@ -241,7 +249,7 @@ def _items(items: Sequence[nodes.Selected], scope: Scope) -> tuple[list[str], li
 
 def _selected_columns(key: nodes.Expression, names: list[str]) -> list[int]:
     """The positions of the results that a key of ORDER BY names, by number or by name."""
-    if isinstance(key, nodes.Literal):
+    if isinstance(key, nodes.SqlLiteral):
         if not isinstance(key.value, int) or not 1 <= key.value <= len(names):
             raise invalid(f"ORDER BY {key.value!r} is not the number of a selected column")
         return [key.value - 1]
@@ -255,7 +263,9 @@ def _result_column(key: nodes.Expression, relation: Relation) -> int:
     return positions[0]
 
 
-def _sort_column(key: nodes.Expression, names: list[str], values: list[Value], scope: Scope) -> int:
+def _sort_column(
+    key: nodes.Expression, names: list[str], values: list[SqlValue], scope: SqlScope
+) -> int:
     """The position of a key of ORDER BY in `values`, to which it is added if need be."""
     is_qualified = isinstance(key, nodes.ColumnName) and key.table
     if not is_qualified and (positions := _selected_columns(key, names)):
@@ -283,19 +293,19 @@ def _ordered(relation: Relation, order: _Order, limit: str = "", condition: str 
     )
 
 
-def _row_count(node: nodes.Expression, outer: Scope, clause: str) -> Value:
+def _row_count(node: nodes.Expression, outer: SqlScope, clause: str) -> SqlValue:
     count = translate(node, outer)
-    if count.type.family not in (Family.WHOLE, Family.TEXT) and not (
-        count.type.family is Family.DECIMAL and not count.type.scale
+    if count.type.family not in (TypeFamily.WHOLE, TypeFamily.TEXT) and not (
+        count.type.family is TypeFamily.DECIMAL and not count.type.scale
     ):
         raise invalid(f"{clause} takes a whole number, not {count.type}")
     error = failure(f"asks {clause} for $0 rows")
     sql = fill(f"CASE WHEN $0 < 0 THEN {error} ELSE $0 END", coerced(count, types.BIGINT))
     is_plain = isinstance(count.constant, int) and count.constant >= 0
-    return count if is_plain else Value(sql, types.BIGINT)
+    return count if is_plain else SqlValue(sql, types.BIGINT)
 
 
-def _page(query: nodes.Query, outer: Scope) -> str:
+def _page(query: nodes.SqlQuery, outer: SqlScope) -> str:
     clauses = {"LIMIT": (query.fetch, "FETCH"), "OFFSET": (query.offset, "OFFSET")}
     return " ".join(
         f"{word} {_row_count(node, outer, name).sql}"
@@ -304,7 +314,7 @@ def _page(query: nodes.Query, outer: Scope) -> str:
     )
 
 
-def _top(relation: Relation, order: _Order, top: nodes.Top, outer: Scope) -> Relation:
+def _top(relation: Relation, order: _Order, top: nodes.Top, outer: SqlScope) -> Relation:
     """PERCENT rounds up, and WITH TIES keeps every row that ranks with the last."""
     if top.with_ties and not order:
         raise invalid("TOP ... WITH TIES needs ORDER BY")

@@ -9,37 +9,37 @@ from typing import NamedTuple, TypeAlias
 
 from dmxlite.errors import ProgrammingError
 from dmxlite.sources.tsql.conversions import as_text, unified
-from dmxlite.sources.tsql.values import Value
+from dmxlite.sources.tsql.values import SqlValue
 
 LateSql: TypeAlias = Callable[[], str]
 
 
 class Relation(NamedTuple):
     names: list[str]  # Empty for an expression without a name.
-    columns: list[Value]  # The SQL of each is its name in the result of `sql`.
+    columns: list[SqlValue]  # The SQL of each is its name in the result of `sql`.
     sql: LateSql
 
-    def columns_of(self, alias: str) -> list[Value]:
+    def columns_of(self, alias: str) -> list[SqlValue]:
         """The columns, for a query that has `(sql) AS alias` after its FROM."""
         within = f"{alias}.".__add__
         return [
             _standing_for(column, within(column.sql), within, within) for column in self.columns
         ]
 
-    def selecting(self, values: Sequence[Value]) -> "Relation":
+    def selecting(self, values: Sequence[SqlValue]) -> "Relation":
         """Other values in place of the columns, computed from `columns_of("r")`."""
         return projection(self.names, values, lambda: f"FROM ({self.sql()}) AS r")
 
 
 def _standing_for(
-    value: Value,
+    value: SqlValue,
     sql: str,
     carry: Callable[[str], str],
     carry_plain: Callable[[str], str] | None = None,
-) -> Value:
+) -> SqlValue:
     """`value` under another name. `carry` brings its file's text along, if that is asked for."""
     text, plain = value.file_text, value.plain_text
-    return Value(
+    return SqlValue(
         sql,
         value.type,
         file_text=text._replace(select=lambda: carry(text.select())) if text else None,
@@ -47,7 +47,7 @@ def _standing_for(
     )
 
 
-def projection(names: list[str], values: Sequence[Value], clauses: LateSql) -> Relation:
+def projection(names: list[str], values: Sequence[SqlValue], clauses: LateSql) -> Relation:
     """`SELECT values`, followed by `clauses`."""
     items = {f"c{position}": value.sql for position, value in enumerate(values)}
 
@@ -92,7 +92,7 @@ def alike(operator: str, branches: Sequence[Relation]) -> list[Relation]:
     return [branch.selecting(row) for branch, row in zip(branches, rows, strict=True)]
 
 
-def stacked(values: Sequence[Value]) -> list[Value]:
+def stacked(values: Sequence[SqlValue]) -> list[SqlValue]:
     """Values that will share a column, in one type. All or none then have a file's text."""
     texts = [value.file_text for value in values if value.file_text]
     if not texts:

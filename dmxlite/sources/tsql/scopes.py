@@ -7,18 +7,18 @@ from functools import cached_property
 from itertools import count
 
 from dmxlite.errors import BindError, bracket, did_you_mean
-from dmxlite.sources.rows import Parameters
+from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql import nodes
 from dmxlite.sources.tsql.inputs import Inputs
 from dmxlite.sources.tsql.relations import LateSql, Relation
 from dmxlite.sources.tsql.tokens import invalid
-from dmxlite.sources.tsql.values import Value, constant
+from dmxlite.sources.tsql.values import SqlValue, constant
 
 
-class Translator(ABC):
+class QueryTranslator(ABC):
     """What all the parts of one statement share."""
 
-    def __init__(self, inputs: Inputs, parameters: Parameters) -> None:
+    def __init__(self, inputs: Inputs, parameters: QueryParameters) -> None:
         self.inputs = inputs
         self.parameters = parameters
         self._numbers = count()
@@ -27,7 +27,7 @@ class Translator(ABC):
         return f"t{next(self._numbers)}"
 
     @abstractmethod
-    def query(self, query: nodes.Query, outer: "Scope") -> Relation: ...
+    def query(self, query: nodes.SqlQuery, outer: "SqlScope") -> Relation: ...
 
     @abstractmethod
     def table(self, name: nodes.TableName) -> Relation: ...
@@ -39,11 +39,11 @@ class AliasedTable:
 
     alias: str
     names: list[str]
-    columns: list[Value]
+    columns: list[SqlValue]
 
     @cached_property
-    def by_name(self) -> dict[str, list[tuple[str, Value]]]:
-        found: dict[str, list[tuple[str, Value]]] = {}
+    def by_name(self) -> dict[str, list[tuple[str, SqlValue]]]:
+        found: dict[str, list[tuple[str, SqlValue]]] = {}
         for name, column in zip(self.names, self.columns, strict=True):
             found.setdefault(name.lower(), []).append((name, column))
         return found
@@ -58,24 +58,24 @@ class Groups:
         self._row_values: dict[str, str] = {}
         self._group_values: dict[str, str] = {}
         self._text_keys: list[str] = []
-        self.keys: dict[str, Value] = {}  # By its SQL for a row, each key's value for a group.
+        self.keys: dict[str, SqlValue] = {}  # By its SQL for a row, each key's value for a group.
         self.key_shapes: set[object] = set()
 
-    def per_row(self, value: Value) -> Value:
+    def per_row(self, value: SqlValue) -> SqlValue:
         """A row's value, as an aggregate's argument."""
         if value.is_constant:
             return value
-        return Value(self._row_column(value.sql), value.type)
+        return SqlValue(self._row_column(value.sql), value.type)
 
     def per_group(self, sql: str) -> str:
         name = self._group_values.setdefault(sql, f"g{len(self._group_values)}")
         return f"{self.alias}.{name}"
 
-    def key_column(self, key: Value) -> str:
+    def key_column(self, key: SqlValue) -> str:
         """What stands for a key after GROUP BY."""
         return self._row_column(key.key)
 
-    def add_key(self, key: Value) -> str:
+    def add_key(self, key: SqlValue) -> str:
         column = shown = self.key_column(key)
         if key.type.is_text:  # The spelling of the group's first row.
             shown = f"first({self._row_column(key.sql)})"
@@ -90,7 +90,7 @@ class Groups:
             return self.per_group(f"first({spelt})")
 
         carried = text and text._replace(select=select_text)
-        self.keys[key.sql] = Value(self.per_group(shown), key.type, file_text=carried)
+        self.keys[key.sql] = SqlValue(self.per_group(shown), key.type, file_text=carried)
         return column
 
     def from_clause(self, row_clauses: LateSql, keys: list[str]) -> str:
@@ -111,13 +111,13 @@ class WindowKeys:
         self._alias = alias
         self._names: dict[str, str] = {}
 
-    def usable(self, key: Value) -> Value:
+    def usable(self, key: SqlValue) -> SqlValue:
         if not any(call in key.sql for call in ("error(", "uuid()", "random()")):
             return key
         name = self._names.setdefault(key.sql, f"w{len(self._names)}")
-        return Value(f"{self._alias}.{name}", key.type)
+        return SqlValue(f"{self._alias}.{name}", key.type)
 
-    def from_clause(self, scope: "Scope", clauses: LateSql) -> str:
+    def from_clause(self, scope: "SqlScope", clauses: LateSql) -> str:
         if not self._names:
             return clauses()
         # Each table passes through as one struct, so `t1.c0` means what it did.
@@ -130,21 +130,21 @@ class WindowKeys:
 
 
 @dataclass(frozen=True)
-class Scope:
-    translator: Translator
+class SqlScope:
+    translator: QueryTranslator
     common_tables: Mapping[str, Relation] = field(default_factory=dict)
     tables: tuple[AliasedTable, ...] = ()
-    outer: "Scope | None" = None
+    outer: "SqlScope | None" = None
     groups: Groups | None = None
     window_keys: WindowKeys | None = None  # None where OVER cannot stand.
     named_windows: tuple[tuple[str, nodes.Window], ...] = ()
 
-    def within(self, tables: tuple[AliasedTable, ...]) -> "Scope":
+    def within(self, tables: tuple[AliasedTable, ...]) -> "SqlScope":
         """The scope of a query inside this one, whose FROM has these tables."""
-        return Scope(self.translator, self.common_tables, tables, self)
+        return SqlScope(self.translator, self.common_tables, tables, self)
 
     @property
-    def of_rows(self) -> "Scope":
+    def of_rows(self) -> "SqlScope":
         """The same names before the rows are grouped."""
         return replace(self, groups=None, window_keys=None)
 
@@ -166,8 +166,8 @@ class Scope:
             )
         return window
 
-    def column(self, node: nodes.ColumnName) -> Value:
-        scope: Scope | None = self
+    def column(self, node: nodes.ColumnName) -> SqlValue:
+        scope: SqlScope | None = self
         while scope:
             found = scope.matches(node)
             if len(found) > 1:
@@ -182,12 +182,12 @@ class Scope:
             return constant(node.name.upper() == "TRUE")
         raise self._unknown(node)
 
-    def matches(self, node: nodes.ColumnName) -> list[tuple[str, Value]]:
+    def matches(self, node: nodes.ColumnName) -> list[tuple[str, SqlValue]]:
         """The columns of this query's own tables that have the name."""
         tables = self._tables_named(node.table)
         return [pair for table in tables for pair in table.by_name.get(node.name.lower(), ())]
 
-    def star(self, alias: str) -> list[tuple[str, Value]]:
+    def star(self, alias: str) -> list[tuple[str, SqlValue]]:
         if not (tables := self._tables_named(alias)):
             raise invalid(f"{alias and bracket(alias) + '.'}* needs a table after FROM")
         pairs = (pair for table in tables for pair in zip(table.names, table.columns, strict=True))
@@ -196,7 +196,7 @@ class Scope:
     def _tables_named(self, alias: str) -> list[AliasedTable]:
         return [table for table in self.tables if alias.lower() in ("", table.alias.lower())]
 
-    def _grouped(self, name: str, column: Value) -> Value:
+    def _grouped(self, name: str, column: SqlValue) -> SqlValue:
         if self.groups is None:
             return column
         if column.sql not in self.groups.keys:

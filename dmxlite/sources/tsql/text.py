@@ -5,8 +5,8 @@ import re
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import as_text, converted
 from dmxlite.sources.tsql.tokens import invalid, refusal
-from dmxlite.sources.tsql.types import Family
-from dmxlite.sources.tsql.values import Value, constant, failure, fill, quoted
+from dmxlite.sources.tsql.types import TypeFamily
+from dmxlite.sources.tsql.values import SqlValue, constant, failure, fill, quoted
 
 _MATCHES_NOTHING = r"[^\x00-\x{10FFFF}]"
 # Windows-1252 differs from Unicode only in the codes 128 to 159.
@@ -35,7 +35,7 @@ TRANSLATE = f"""CASE WHEN length($1) <> length($2)
     ELSE translate($0, lower($1) || upper($1), $2 || $2) END"""
 
 
-def character(code: Value) -> str | Value:
+def character(code: SqlValue) -> str | SqlValue:
     """CHAR(10) counts as written text, so that it can be a separator."""
     if isinstance(code.constant, int) and 0 <= code.constant < 128:
         return constant(chr(code.constant))
@@ -73,27 +73,27 @@ def _letter(letter: str) -> str:
     return f"\\x{{{ord(letter.lower()[0]):x}}}"
 
 
-def _regex(pattern: Value, escape: str = "") -> str:
+def _regex(pattern: SqlValue, escape: str = "") -> str:
     if isinstance(pattern.constant, str):
         return quoted(pattern_regex(pattern.constant, escape))
     return f"pattern_regex({pattern.sql}, {quoted(escape)})"
 
 
-def like(value: Value, pattern: Value, escape: Value | None = None) -> Value:
+def like(value: SqlValue, pattern: SqlValue, escape: SqlValue | None = None) -> SqlValue:
     mark = escape.written_text("the ESCAPE of LIKE") if escape else ""
     if escape and len(mark) != 1:
         raise invalid(f"the ESCAPE of LIKE must be one character, not {mark!r}")
     regex = _regex(as_text(pattern), mark)
-    return Value(f"regexp_matches(lower({as_text(value).sql}), {regex})", types.BIT)
+    return SqlValue(f"regexp_matches(lower({as_text(value).sql}), {regex})", types.BIT)
 
 
-def pattern_index(pattern: Value, text: Value) -> str:
+def pattern_index(pattern: SqlValue, text: SqlValue) -> str:
     template = """CASE regexp_matches(lower($0), $1) WHEN false THEN 0
         WHEN true THEN length(regexp_extract(lower($0), $1, 1)) + 1 END"""
     return fill(template, text, _regex(pattern))
 
 
-def char_index(sought: Value, text: Value, start: Value | None = None) -> str:
+def char_index(sought: SqlValue, text: SqlValue, start: SqlValue | None = None) -> str:
     if start is None:
         return fill("strpos(lower($1), lower($0)) * sign(length($0))", sought, text)
     skipped = "CASE WHEN $2 > 1 THEN least($2 - 1, length($1)) ELSE $2 * 0 END"
@@ -102,7 +102,7 @@ def char_index(sought: Value, text: Value, start: Value | None = None) -> str:
     return fill(template, sought, text, start)
 
 
-def with_length(name: str, template: str, *arguments: Value) -> str:
+def with_length(name: str, template: str, *arguments: SqlValue) -> str:
     """A call whose last argument is a length. DuckDB would count a negative one from the end."""
     if isinstance(length := arguments[-1].constant, int) and 0 <= length < 2**31:
         return fill(template, *arguments)
@@ -116,7 +116,7 @@ def with_length(name: str, template: str, *arguments: Value) -> str:
     )
 
 
-def substring(text: Value, start: Value, length: Value) -> str:
+def substring(text: SqlValue, start: SqlValue, length: SqlValue) -> str:
     if isinstance(start.constant, int) and start.constant >= 1:
         return with_length("SUBSTRING", "substring($0, $1, $2)", text, start, length)
     # Places before the first count towards the length.
@@ -125,7 +125,7 @@ def substring(text: Value, start: Value, length: Value) -> str:
     return with_length("SUBSTRING", template, text, start, length)
 
 
-def replace(text: Value, old: Value, new: Value) -> str:
+def replace(text: SqlValue, old: SqlValue, new: SqlValue) -> str:
     if isinstance(old.constant, str) and old.constant.lower() == old.constant.upper():
         return fill("replace($0, $1, $2)", text, old, new)
     template = r"""CASE WHEN $1 = '' THEN replace($0, $1, $2)
@@ -133,15 +133,17 @@ def replace(text: Value, old: Value, new: Value) -> str:
     return fill(template, text, old, new)
 
 
-def trimmed(function: str, text: Value, letters: Value | None = None) -> Value:
+def trimmed(function: str, text: SqlValue, letters: SqlValue | None = None) -> SqlValue:
     if letters:
         template = f"{function}($0, lower($1) || upper($1))"
-        return Value(fill(template, as_text(text), as_text(letters)), types.VARCHAR)
+        return SqlValue(fill(template, as_text(text), as_text(letters)), types.VARCHAR)
     # A file's cells are trimmed as they are read, so this is still the file's text.
-    return Value(f"{function}({as_text(text).sql}, ' ')", types.VARCHAR, file_text=text.file_text)
+    return SqlValue(
+        f"{function}({as_text(text).sql}, ' ')", types.VARCHAR, file_text=text.file_text
+    )
 
 
-def quote_name(text: Value, quote: Value | None = None) -> str:
+def quote_name(text: SqlValue, quote: SqlValue | None = None) -> str:
     pair = _QUOTES.get(quote.written_text("the quote of QUOTENAME")) if quote else "[]"
     if pair is None:
         return "NULL"
@@ -151,7 +153,7 @@ def quote_name(text: Value, quote: Value | None = None) -> str:
     return fill(template, text, *map(constant, pair))
 
 
-def json_value(text: Value, path: Value) -> str:
+def json_value(text: SqlValue, path: SqlValue) -> str:
     """The single value at a path. An object or an array gives NULL."""
     written = path.written_text("the path of JSON_VALUE")
     if not (steps := _JSON_PATH.fullmatch(written)):
@@ -161,18 +163,18 @@ def json_value(text: Value, path: Value) -> str:
     return fill(template, text, quoted(steps[1]))
 
 
-def data_length(value: Value) -> str:
-    if value.type.is_text or value.type.family is Family.NULL:
+def data_length(value: SqlValue) -> str:
+    if value.type.is_text or value.type.family is TypeFamily.NULL:
         return f"length({as_text(value).sql}) * {1 + value.type.is_unicode}"
     if value.type.name not in _BYTES:
         raise refusal(f"DATALENGTH of {value.type}")
     return f"CASE WHEN {value.sql} IS NOT NULL THEN {_BYTES[value.type.name]} END"
 
 
-def is_numeric(value: Value) -> str:
+def is_numeric(value: SqlValue) -> str:
     if not value.type.is_text:
         return f"{value.sql} IS NOT NULL AND {value.type.is_number}"
-    place = Value("$0", value.type)
+    place = SqlValue("$0", value.type)
     tests = (converted(place, target, is_try=True).sql for target in (types.FLOAT, types.MONEY))
     template = "coalesce(trim($0) <> '' AND ({} IS NOT NULL OR {} IS NOT NULL), false)"
     return fill(template.format(*tests), value)

@@ -45,7 +45,7 @@ REFUSED = {
 _NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", "TABLESAMPLE", "WINDOW", *REFUSED})
 
 
-class Token(NamedTuple):
+class SqlToken(NamedTuple):
     kind: str
     text: str
     start: int
@@ -75,7 +75,7 @@ def invalid(reason: str, hint: str | None = None) -> Error:
     return ProgrammingError(f"the source query is not valid: {reason}", hint=hint)
 
 
-def tokenize(sql: str) -> Iterator[Token]:
+def tokenize(sql: str) -> Iterator[SqlToken]:
     position = 0
     while match := _TOKEN.match(sql, position):
         kind, text, position = str(match.lastgroup), match[0], match.end()
@@ -85,7 +85,7 @@ def tokenize(sql: str) -> Iterator[Token]:
             raise invalid(f"the {text} on its line {_line(sql, position)} is not closed")
         elif kind != "space":
             keyword = text.upper() if kind in ("word", "symbol") else ""
-            yield Token(kind, text, match.start(), keyword)
+            yield SqlToken(kind, text, match.start(), keyword)
 
 
 def _comment_end(sql: str, start: int) -> int:
@@ -106,13 +106,13 @@ class TokenReader:
 
     def __init__(self, sql: str) -> None:
         self._sql = sql
-        self._tokens = [*tokenize(sql), Token("end", "", len(sql), "")]
+        self._tokens = [*tokenize(sql), SqlToken("end", "", len(sql), "")]
         self.position = 0
 
-    def peek(self, ahead: int = 0) -> Token:
+    def peek(self, ahead: int = 0) -> SqlToken:
         return self._tokens[min(self.position + ahead, len(self._tokens) - 1)]
 
-    def take(self) -> Token:
+    def take(self) -> SqlToken:
         if (token := self.peek()).kind == "end":
             raise self.unexpected()
         self.position += 1

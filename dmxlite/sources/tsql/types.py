@@ -13,7 +13,7 @@ MOST_DIGITS = 38
 _LONGEST_TEXT = 8000
 
 
-class Family(IntEnum):
+class TypeFamily(IntEnum):
     """Types that convert alike, in T-SQL's order of precedence."""
 
     NULL = 0
@@ -32,22 +32,22 @@ class Family(IntEnum):
 
 
 _DUCKDB_TYPES = {
-    Family.NULL: "BIGINT",
-    Family.TEXT: "VARCHAR",
-    Family.BIT: "BOOLEAN",
-    Family.WHOLE: "BIGINT",  # Whatever its declared size, so that sums do not overflow early.
-    Family.REAL: "FLOAT",
-    Family.FLOAT: "DOUBLE",
-    Family.TIME: "TIME",
-    Family.DATE: "DATE",
-    Family.DATETIME: "TIMESTAMP",
-    Family.DATETIME2: "TIMESTAMP",
+    TypeFamily.NULL: "BIGINT",
+    TypeFamily.TEXT: "VARCHAR",
+    TypeFamily.BIT: "BOOLEAN",
+    TypeFamily.WHOLE: "BIGINT",  # Whatever its declared size, so that sums do not overflow early.
+    TypeFamily.REAL: "FLOAT",
+    TypeFamily.FLOAT: "DOUBLE",
+    TypeFamily.TIME: "TIME",
+    TypeFamily.DATE: "DATE",
+    TypeFamily.DATETIME: "TIMESTAMP",
+    TypeFamily.DATETIME2: "TIMESTAMP",
 }
 
 
 class SqlType(NamedTuple):
     name: str
-    family: Family
+    family: TypeFamily
     precision: int = 0  # The digits of an exact number.
     scale: int = 0  # The digits after the point, of a number or of seconds.
     length: int | None = None  # The characters of text, if a CAST has limited them.
@@ -67,7 +67,7 @@ class SqlType(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        return self.family is Family.TEXT
+        return self.family is TypeFamily.TEXT
 
     @property
     def is_unicode(self) -> bool:
@@ -75,24 +75,24 @@ class SqlType(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return Family.BIT <= self.family <= Family.FLOAT
+        return TypeFamily.BIT <= self.family <= TypeFamily.FLOAT
 
     @property
     def is_float(self) -> bool:
-        return self.family in (Family.REAL, Family.FLOAT)
+        return self.family in (TypeFamily.REAL, TypeFamily.FLOAT)
 
     @property
     def is_temporal(self) -> bool:
-        return Family.TIME <= self.family <= Family.DATETIME2
+        return TypeFamily.TIME <= self.family <= TypeFamily.DATETIME2
 
     @property
     def is_unsigned(self) -> bool:
         """Whether it is that of a column of unsigned 64-bit integers, which no bigint holds."""
-        return self.family is Family.WHOLE and self.precision > BIGINT.precision
+        return self.family is TypeFamily.WHOLE and self.precision > BIGINT.precision
 
     @property
     def is_opaque(self) -> bool:
-        return self.family is Family.OPAQUE
+        return self.family is TypeFamily.OPAQUE
 
     @property
     def whole_digits(self) -> int:
@@ -100,42 +100,45 @@ class SqlType(NamedTuple):
 
 
 def decimal_type(precision: int, scale: int) -> SqlType:
-    return SqlType("decimal", Family.DECIMAL, precision, scale)
+    return SqlType("decimal", TypeFamily.DECIMAL, precision, scale)
 
 
-NULL = SqlType("NULL", Family.NULL)
-NESTED, DURATION = SqlType("a nested table", Family.OPAQUE), SqlType("a duration", Family.OPAQUE)
-BINARY = SqlType("a binary value", Family.OPAQUE)
+NULL = SqlType("NULL", TypeFamily.NULL)
+NESTED, DURATION = (
+    SqlType("a nested table", TypeFamily.OPAQUE),
+    SqlType("a duration", TypeFamily.OPAQUE),
+)
+BINARY = SqlType("a binary value", TypeFamily.OPAQUE)
 # What CAST and CONVERT can make, each with its default size.
 TYPES = {
     declared.name: declared
     for declared in (
-        SqlType("bit", Family.BIT, 1),
-        SqlType("tinyint", Family.WHOLE, 3),
-        SqlType("smallint", Family.WHOLE, 5),
-        SqlType("int", Family.WHOLE, 10),
-        SqlType("bigint", Family.WHOLE, 19),
+        SqlType("bit", TypeFamily.BIT, 1),
+        SqlType("tinyint", TypeFamily.WHOLE, 3),
+        SqlType("smallint", TypeFamily.WHOLE, 5),
+        SqlType("int", TypeFamily.WHOLE, 10),
+        SqlType("bigint", TypeFamily.WHOLE, 19),
         decimal_type(18, 0),
-        SqlType("smallmoney", Family.MONEY, 10, 4),
-        SqlType("money", Family.MONEY, 19, 4),
-        SqlType("real", Family.REAL),
-        SqlType("float", Family.FLOAT),
-        SqlType("char", Family.TEXT, length=30),
-        SqlType("varchar", Family.TEXT, length=30),
-        SqlType("nchar", Family.TEXT, length=30),
-        SqlType("nvarchar", Family.TEXT, length=30),
-        SqlType("time", Family.TIME, scale=7),
-        SqlType("date", Family.DATE),
-        SqlType("smalldatetime", Family.DATETIME),
-        SqlType("datetime", Family.DATETIME, scale=3),
-        SqlType("datetime2", Family.DATETIME2, scale=7),
+        SqlType("smallmoney", TypeFamily.MONEY, 10, 4),
+        SqlType("money", TypeFamily.MONEY, 19, 4),
+        SqlType("real", TypeFamily.REAL),
+        SqlType("float", TypeFamily.FLOAT),
+        SqlType("char", TypeFamily.TEXT, length=30),
+        SqlType("varchar", TypeFamily.TEXT, length=30),
+        SqlType("nchar", TypeFamily.TEXT, length=30),
+        SqlType("nvarchar", TypeFamily.TEXT, length=30),
+        SqlType("time", TypeFamily.TIME, scale=7),
+        SqlType("date", TypeFamily.DATE),
+        SqlType("smalldatetime", TypeFamily.DATETIME),
+        SqlType("datetime", TypeFamily.DATETIME, scale=3),
+        SqlType("datetime2", TypeFamily.DATETIME2, scale=7),
     )
 }
 BIT, INT, BIGINT, FLOAT = TYPES["bit"], TYPES["int"], TYPES["bigint"], TYPES["float"]
 MONEY, TIME, DATE = TYPES["money"], TYPES["time"], TYPES["date"]
 DATETIME, DATETIME2 = TYPES["datetime"], TYPES["datetime2"]
-VARCHAR, NVARCHAR = SqlType("varchar", Family.TEXT), SqlType("nvarchar", Family.TEXT)
-GUID = SqlType("uniqueidentifier", Family.TEXT)
+VARCHAR, NVARCHAR = SqlType("varchar", TypeFamily.TEXT), SqlType("nvarchar", TypeFamily.TEXT)
+GUID = SqlType("uniqueidentifier", TypeFamily.TEXT)
 SYNONYMS = {
     "integer": INT,
     "numeric": TYPES["decimal"],
@@ -166,17 +169,17 @@ def declared_type(name: str, sizes: tuple[str, ...]) -> SqlType:
         int(size) if size.isascii() and size.isdigit() and len(size) < 6 else -1 for size in sizes
     ]
     match plain.family, numbers:
-        case Family.TEXT, [length] if 1 <= length <= _LONGEST_TEXT:
+        case TypeFamily.TEXT, [length] if 1 <= length <= _LONGEST_TEXT:
             return plain._replace(length=length)
-        case Family.DECIMAL, [precision] if 1 <= precision <= MOST_DIGITS:
+        case TypeFamily.DECIMAL, [precision] if 1 <= precision <= MOST_DIGITS:
             return decimal_type(precision, 0)
-        case Family.DECIMAL, [precision, scale] if (
+        case TypeFamily.DECIMAL, [precision, scale] if (
             0 <= scale <= precision <= MOST_DIGITS and precision
         ):
             return decimal_type(precision, scale)
-        case Family.FLOAT, [bits] if 1 <= bits <= 53:
+        case TypeFamily.FLOAT, [bits] if 1 <= bits <= 53:
             return TYPES["real"] if bits <= 24 else plain
-        case Family.TIME | Family.DATETIME2, [scale] if 0 <= scale <= 7:
+        case TypeFamily.TIME | TypeFamily.DATETIME2, [scale] if 0 <= scale <= 7:
             return plain._replace(scale=scale)
     raise invalid(f"there is no type {name}({', '.join(sizes)})")
 
@@ -211,7 +214,7 @@ def type_of_arrow(arrow: pa.DataType) -> SqlType:
 
 def common_type(types: Iterable[SqlType]) -> SqlType:
     """The type that values of these types all become, as in CASE, UNION or a comparison."""
-    known = {given for given in types if given.family is not Family.NULL}
+    known = {given for given in types if given.family is not TypeFamily.NULL}
     if len(known) < 2:
         return known.pop() if known else NULL
     highest = max(
@@ -223,12 +226,12 @@ def common_type(types: Iterable[SqlType]) -> SqlType:
         lengths = [given.length or 0 for given in known]
         length = max(lengths) if all(lengths) else None
         return (NVARCHAR if is_unicode else VARCHAR)._replace(length=length)
-    if highest.family is Family.DECIMAL:
-        if Family.TEXT in families:  # SQL Server would round the text to the decimal's digits.
+    if highest.family is TypeFamily.DECIMAL:
+        if TypeFamily.TEXT in families:  # SQL Server would round the text to the decimal's digits.
             return FLOAT
         whole_digits = max(given.whole_digits for given in known)
         scale = min(max(given.scale for given in known), MOST_DIGITS - whole_digits)
         return decimal_type(whole_digits + scale, scale)
-    if highest.family is Family.DATE and Family.TIME in families:
+    if highest.family is TypeFamily.DATE and TypeFamily.TIME in families:
         raise refusal("a date where it meets a time of day", "CAST both to datetime")
     return highest

@@ -12,7 +12,7 @@ from dmxlite.errors import ProgrammingError
 from dmxlite.sources.grids import GridTable
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.tokens import invalid, refusal
-from dmxlite.sources.tsql.types import Family, SqlType
+from dmxlite.sources.tsql.types import SqlType, TypeFamily
 
 # These frame the errors that a query raises itself, so that they can be told from DuckDB's.
 FAILURE_MARK, HINT_MARK = "dmxlite says: ", " dmxlite hints: "
@@ -35,7 +35,7 @@ class FileText(NamedTuple):
     select: Callable[[], str]  # Has the text read, and returns the SQL for it.
 
 
-class Value(NamedTuple):
+class SqlValue(NamedTuple):
     sql: str  # It needs no parentheses to be an operand.
     type: SqlType
     constant: object = _NOT_CONSTANT
@@ -59,7 +59,7 @@ class Value(NamedTuple):
     @property
     def exact_type(self) -> SqlType:
         """Its type beside a decimal, where a written whole number has only the digits written."""
-        if self.type.family is Family.WHOLE and isinstance(self.constant, int):
+        if self.type.family is TypeFamily.WHOLE and isinstance(self.constant, int):
             return self.type._replace(precision=len(str(abs(self.constant))))
         return self.type
 
@@ -80,18 +80,20 @@ def quoted(text: str) -> str:
     return "(" + literal.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else literal
 
 
-def constant(value: object) -> Value:
+def constant(value: object) -> SqlValue:
     """A literal or a parameter."""
     match value:
         case None:
-            return Value("NULL", types.NULL, None)
+            return SqlValue("NULL", types.NULL, None)
         case str():
-            return Value(quoted(value), types.VARCHAR, value)
+            return SqlValue(quoted(value), types.VARCHAR, value)
         case bool():
-            return Value(str(value), types.BIT, value)
+            return SqlValue(str(value), types.BIT, value)
         case int() if -(2**63) < value < 2**63:
             whole = types.INT if abs(value) < 2**31 else types.BIGINT
-            return Value(f"{value}::BIGINT" if value >= 0 else f"({value}::BIGINT)", whole, value)
+            return SqlValue(
+                f"{value}::BIGINT" if value >= 0 else f"({value}::BIGINT)", whole, value
+            )
         case int() | Decimal():
             return _exact(Decimal(value))
         case float() if math.isnan(value):
@@ -103,7 +105,7 @@ def constant(value: object) -> Value:
     raise ProgrammingError(f"the source query cannot use a {type(value).__name__} as a value")
 
 
-def _exact(number: Decimal) -> Value:
+def _exact(number: Decimal) -> SqlValue:
     text = f"{number:f}"
     whole, _, fraction = text.lstrip("-0").partition(".")
     precision = max(len(whole) + len(fraction), 1)
@@ -112,11 +114,11 @@ def _exact(number: Decimal) -> Value:
     return _typed(text, types.decimal_type(precision, len(fraction)), number)
 
 
-def _typed(text: str, sql_type: SqlType, value: object) -> Value:
-    return Value(f"'{text}'::{sql_type.duckdb}", sql_type, value)
+def _typed(text: str, sql_type: SqlType, value: object) -> SqlValue:
+    return SqlValue(f"'{text}'::{sql_type.duckdb}", sql_type, value)
 
 
-def fill(template: str, *arguments: Value | str) -> str:
+def fill(template: str, *arguments: SqlValue | str) -> str:
     """`template` with SQL in the places $0, $1 and so on. It must hold no text of the user's.
 
     Where a long or random argument has several places, it is computed once and named. Otherwise
@@ -153,6 +155,6 @@ def failure(message: str, hint: str = "") -> str:
     return f"error({shown})"
 
 
-def cast(sql: str, sql_type: SqlType) -> Value:
+def cast(sql: str, sql_type: SqlType) -> SqlValue:
     """SQL whose result DuckDB can be left to bring to this type."""
-    return Value(f"CAST({sql} AS {sql_type.duckdb})", sql_type)
+    return SqlValue(f"CAST({sql} AS {sql_type.duckdb})", sql_type)

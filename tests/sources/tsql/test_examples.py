@@ -101,7 +101,7 @@ def entries_used(*files):
         for node in () if expected.startswith("error: ") else nodes.walk(parse(sql)):
             if isinstance(node, nodes.Operation):
                 used.add(("operator", node.operator))
-            elif isinstance(node, nodes.Call):
+            elif isinstance(node, nodes.SqlCall):
                 used.add(("function", node.name))
                 if node.name in FUNCTIONS and "(part" in FUNCTIONS[node.name].signature:
                     used.add(("date part", node.arguments[0].name))

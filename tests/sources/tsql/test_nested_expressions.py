@@ -121,7 +121,9 @@ def test_the_reference_has_every_function_of_a_row_and_every_operator():
     calls = ", ".join(text.format(*operands) for text, _, operands, _ in FORMS)
     used = list(nodes.walk(parse(f"SELECT {calls}")))
     of_rows = {name for name, function in FUNCTIONS.items() if function.role is Role.ROW}
-    assert {node.name for node in used if isinstance(node, nodes.Call)} == of_rows - NOT_REPEATABLE
+    assert {
+        node.name for node in used if isinstance(node, nodes.SqlCall)
+    } == of_rows - NOT_REPEATABLE
     assert {node.operator for node in used if isinstance(node, nodes.Operation)} == set(OPERATORS)
 
 

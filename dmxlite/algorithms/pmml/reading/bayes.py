@@ -7,9 +7,9 @@ import numpy as np
 
 from dmxlite.algorithms.pmml.reading.fields import Fields
 from dmxlite.algorithms.pmml.reading.strict import attribute, children, count, fault, number, only
-from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, Target
+from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, PmmlTarget
 from dmxlite.algorithms.scoring.expressions import Operator
-from dmxlite.algorithms.scoring.forms import Link, Scores, Scoring, Sum, Table, Term
+from dmxlite.algorithms.scoring.forms import Link, Scores, Scoring, Sum, Term, WeightTable
 from dmxlite.cases.arrays import Floats
 
 # Stands for a probability of 0, which has no logarithm.
@@ -18,7 +18,7 @@ _LEAST = 1e-300
 
 def read_bayes(model: Element, fields: Fields) -> Scoring:
     children(model, [*MODEL_PARTS, "BayesInputs", "BayesOutput"])
-    target, output = Target(model, fields), only(model, ["BayesOutput"])
+    target, output = PmmlTarget(model, fields), only(model, ["BayesOutput"])
     target.learn(attribute(each, "value") for each in output.iter("TargetValueCount"))
     priors = _counts(output, target)
     threshold = max(count(model, "threshold"), _LEAST)
@@ -35,14 +35,16 @@ def read_bayes(model: Element, fields: Fields) -> Scoring:
     return target.scoring(Scores(sums, Link.SOFTMAX), priors.tolist())
 
 
-def _counts(owner: Element, target: Target) -> Floats:
+def _counts(owner: Element, target: PmmlTarget) -> Floats:
     counts = np.zeros(target.state_count + 1)
     for each in children(only(owner, ["TargetValueCounts"]), ["TargetValueCount"]):
         counts[target.state(attribute(each, "value"))] += count(each, "count")
     return counts
 
 
-def _tables(given: Element, fields: Fields, target: Target, threshold: float) -> list[Term | Table]:
+def _tables(
+    given: Element, fields: Fields, target: PmmlTarget, threshold: float
+) -> list[Term | WeightTable]:
     children(given, ["DerivedField", "PairCounts"])
     name, pairs = attribute(given, "fieldName"), given.findall("PairCounts")
     subject, kind = fields.value(name)
@@ -53,12 +55,12 @@ def _tables(given: Element, fields: Fields, target: Target, threshold: float) ->
     counts = np.array([_counts(each, target) for each in pairs]).reshape(-1, target.state_count + 1)
     shares = counts / counts.sum(axis=0).clip(_LEAST)
     weights = np.log(np.where(counts > 0, shares, threshold))
-    return [Table(subject, keys, tuple(own)) for own in weights.T[1:].tolist()]
+    return [WeightTable(subject, keys, tuple(own)) for own in weights.T[1:].tolist()]
 
 
 def _gaussians(
-    given: Element, fields: Fields, target: Target, threshold: float
-) -> list[Term | Table]:
+    given: Element, fields: Fields, target: PmmlTarget, threshold: float
+) -> list[Term | WeightTable]:
     children(given, ["TargetValueStats"])
     name = attribute(given, "fieldName")
     value = fields.value(name).as_number("<GaussianDistribution>")

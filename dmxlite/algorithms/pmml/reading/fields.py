@@ -14,7 +14,14 @@ from dmxlite.algorithms.pmml.reading.strict import (
     refusal,
 )
 from dmxlite.algorithms.pmml.reading.transformations import Transformations
-from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, Value, key, kind_of, literal, within
+from dmxlite.algorithms.pmml.reading.values import (
+    DATA_TYPES,
+    PmmlValue,
+    key,
+    kind_of,
+    literal,
+    within,
+)
 from dmxlite.algorithms.scoring.expressions import (
     Choice,
     Definitions,
@@ -56,7 +63,7 @@ class Fields(Transformations):
         self.definitions = Definitions()
         self.requirements: list[Expression] = []
         self.declared = declared
-        self._values: dict[str, Value] = {}
+        self._values: dict[str, PmmlValue] = {}
         self._spellings: dict[tuple[str, Scalar], str] = {}
         self._depth = 0
         shared = root.findall("TransformationDictionary/DerivedField")
@@ -78,7 +85,7 @@ class Fields(Transformations):
             raise fault(f"<DataDictionary> has no field {name!r}")
         return self.declared[name]
 
-    def value(self, name: str) -> Value:
+    def value(self, name: str) -> PmmlValue:
         if name not in self._values:
             if name not in self._derived:
                 raise fault(f"{name!r} is neither an input nor a derived field")
@@ -102,20 +109,22 @@ class Fields(Transformations):
         yield
         self._depth -= 1
 
-    def _prepared(self, field: Element, use: Element) -> Value:
+    def _prepared(self, field: Element, use: Element) -> PmmlValue:
         name, kind = attribute(field, "name"), kind_of(field)
         forbid(use, "x-invalidValueReplacement")
         option(field, "isCyclic", ["0"], "0")
-        given = self.typed(name, Value(Input(name), "double" if kind == "float" else kind), kind)
+        given = self.typed(
+            name, PmmlValue(Input(name), "double" if kind == "float" else kind), kind
+        )
         value = self.definitions.define(name, self._checked(given, field, use), DATA_TYPES[kind])
-        value = self._without_outliers(Value(value, kind), use)
+        value = self._without_outliers(PmmlValue(value, kind), use)
         if use.get("missingValueTreatment") == "returnInvalid":
             self.requirements.append(Operator.IS_PRESENT(value))
         if (replacement := literal(use.get("missingValueReplacement"), kind)) is not None:
             value = Operator.COALESCE(value, replacement)
-        return Value(self.definitions.define(name, value, DATA_TYPES[kind]), kind)
+        return PmmlValue(self.definitions.define(name, value, DATA_TYPES[kind]), kind)
 
-    def _checked(self, given: Value, field: Element, use: Element) -> Expression:
+    def _checked(self, given: PmmlValue, field: Element, use: Element) -> Expression:
         """After the values that stand for missing, and the invalid ones, are dealt with."""
         value, kind = given
         valid = self.keys(attribute(field, "name"), kind, listed(field, "valid"))
@@ -135,7 +144,7 @@ class Fields(Transformations):
             kept = Choice((Operator.OR(*tests),), (value,))
         return Lookup(value, missing, (None,) * len(missing), kept) if missing else kept
 
-    def _without_outliers(self, value: Value, use: Element) -> Expression:
+    def _without_outliers(self, value: PmmlValue, use: Element) -> Expression:
         treatment = option(use, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
         if treatment == "asIs":
             return value.expression

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from dmxlite.algorithms.pmml.reading.strict import refusal
-from dmxlite.algorithms.pmml.reading.values import Value
+from dmxlite.algorithms.pmml.reading.values import PmmlValue
 from dmxlite.algorithms.scoring.expressions import (
     COMPARISONS,
     Apply,
@@ -23,33 +23,34 @@ COMPARED = {each.value for each in COMPARISONS} | {"notEqual"}
 _ROUNDING = 1e-5
 
 
-def applied(function: str, arguments: Sequence[Value], definitions: Definitions) -> Value:
+def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
     values = [_as_value(each) for each in arguments]
     match function, values:
-        case "lowercase", [Value(_, "string") as text]:
+        case "lowercase", [PmmlValue(_, "string") as text]:
             return text  # All text is compared so.
         case "isMissing" | "isNotMissing", [value]:
-            return Value(Operator(function)(value.expression), "boolean")
+            return PmmlValue(Operator(function)(value.expression), "boolean")
         case "if", [_, then, *others] if len(others) < 2:
             return _if(
-                arguments[0].expression, then, others[0] if others else Value(None, then.kind)
+                arguments[0].expression, then, others[0] if others else PmmlValue(None, then.kind)
             )
-        case "equal" | "notEqual", [Value(subject, "string"), Value(str(text), _)]:
-            return Value(compared(function, IsIn(subject, (text,))), "boolean")
+        case "equal" | "notEqual", [PmmlValue(subject, "string"), PmmlValue(str(text), _)]:
+            return PmmlValue(compared(function, IsIn(subject, (text,))), "boolean")
         case _, [left, right] if function in COMPARED:
             numbers = left.as_number(f"{function}()"), right.as_number(f"{function}()")
             operator = Operator.EQUAL if function == "notEqual" else Operator(function)
-            return Value(compared(function, operator(*numbers)), "boolean")
-        case "dateDaysSinceYear", [Value(days, "date" | "dateTime"), Value(float(year), _)] if (
-            1 <= year <= 9999
-        ):
+            return PmmlValue(compared(function, operator(*numbers)), "boolean")
+        case "dateDaysSinceYear", [
+            PmmlValue(days, "date" | "dateTime"),
+            PmmlValue(float(year), _),
+        ] if 1 <= year <= 9999:
             start = to_number(datetime(int(year), 1, 1))
-            return Value(Operator.SUBTRACT(Operator.FLOOR(days), start), "integer")
-        case "dateSecondsSinceMidnight", [Value(days, "date" | "dateTime")]:
+            return PmmlValue(Operator.SUBTRACT(Operator.FLOOR(days), start), "integer")
+        case "dateSecondsSinceMidnight", [PmmlValue(days, "date" | "dateTime")]:
             seconds = Operator.MULTIPLY(
                 Operator.SUBTRACT(days, Operator.FLOOR(days)), SECONDS_A_DAY
             )
-            return Value(Operator.FLOOR(Operator.ADD(seconds, _ROUNDING)), "integer")
+            return PmmlValue(Operator.FLOOR(Operator.ADD(seconds, _ROUNDING)), "integer")
     return _arithmetic(function, values, definitions)
 
 
@@ -57,24 +58,24 @@ def compared(operator: str, test: Expression) -> Expression:
     return Operator.NOT(test) if operator == "notEqual" else test
 
 
-def _as_value(value: Value) -> Value:
+def _as_value(value: PmmlValue) -> PmmlValue:
     is_test = is_condition(value.expression)
     return value._replace(expression=truth(value.expression)) if is_test else value
 
 
-def _if(test: Expression, then: Value, otherwise: Value) -> Value:
+def _if(test: Expression, then: PmmlValue, otherwise: PmmlValue) -> PmmlValue:
     kind = _widest([then, otherwise])
     if kind != "string" and "string" in (then.kind, otherwise.kind):
         raise refusal("an if() that gives either text or a number")
     if test == Apply(Operator.IS_MISSING, (otherwise.expression,)):
-        return Value(Operator.COALESCE(otherwise.expression, then.expression), kind)
+        return PmmlValue(Operator.COALESCE(otherwise.expression, then.expression), kind)
     if test == Apply(Operator.IS_PRESENT, (then.expression,)) and otherwise.expression is None:
         return then
     test = test if is_condition(test) else Operator.EQUAL(test, 1.0)
-    return Value(Operator.IF(test, then.expression, otherwise.expression), kind)
+    return PmmlValue(Operator.IF(test, then.expression, otherwise.expression), kind)
 
 
-def _arithmetic(function: str, values: Sequence[Value], definitions: Definitions) -> Value:
+def _arithmetic(function: str, values: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
     counts = {"+": 2, "-": 2, "*": 2, "/": 2, "abs": 1, "exp": 1, "floor": 1}
     if len(values) != counts.get(function) and not (function in ("min", "max") and values):
         raise refusal(f"the function {function}() of {counted(len(values), 'argument')}")
@@ -85,7 +86,7 @@ def _arithmetic(function: str, values: Sequence[Value], definitions: Definitions
         numbers = _skipping_missing(numbers, definitions)
     kind = {"floor": "integer", "exp": "double"}.get(function, kind)
     result = Operator(function)(*numbers)
-    return Value(Operator.SINGLE(result) if kind == "float" else result, kind)
+    return PmmlValue(Operator.SINGLE(result) if kind == "float" else result, kind)
 
 
 def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> list[Expression]:
@@ -97,7 +98,7 @@ def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> li
     return [each if each is spare else Operator.COALESCE(each, spare) for each in numbers]
 
 
-def _widest(values: Sequence[Value]) -> str:
+def _widest(values: Sequence[PmmlValue]) -> str:
     kinds = {each.kind for each in values}
     if len(kinds) == 1:
         return kinds.pop()

@@ -17,10 +17,10 @@ from dmxlite.algorithms.pmml.reading.strict import (
     option,
     refusal,
 )
-from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, Target
+from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, PmmlTarget
 from dmxlite.algorithms.scoring.building import formula
 from dmxlite.algorithms.scoring.expressions import Expression, IsIn, Operator, truth
-from dmxlite.algorithms.scoring.forms import Estimate, Link, Scores, Scoring, Sum, Table, Term
+from dmxlite.algorithms.scoring.forms import Estimate, Link, Scores, Scoring, Sum, Term, WeightTable
 from dmxlite.cases.datatypes import Scalar
 from dmxlite.limits import MOST_PMML_FACTORS
 
@@ -29,7 +29,7 @@ _GENERAL_PARTS = "ParameterList", "FactorList", "CovariateList", "PPMatrix", "Pa
 
 
 def read_regression(model: Element, fields: Fields) -> Scoring:
-    target = Target(model, fields)
+    target = PmmlTarget(model, fields)
     if target.is_number:
         return target.scoring(formula(estimate_of(model, fields, target)))
     children(model, [*MODEL_PARTS, "RegressionTable"])
@@ -44,14 +44,14 @@ def read_regression(model: Element, fields: Fields) -> Scoring:
     return target.scoring(Scores(sums, link, *smoothing_of(model, fields)))
 
 
-def estimate_of(model: Element, fields: Fields, target: Target) -> Estimate:
+def estimate_of(model: Element, fields: Fields, target: PmmlTarget) -> Estimate:
     children(model, [*MODEL_PARTS, "RegressionTable"])
     option(model, "normalizationMethod", ["none"], "none")
     return target.estimate(_table(only(model, ["RegressionTable"]), fields), model)
 
 
 def _table(table: Element, fields: Fields) -> Sum:
-    terms: list[Term | Table] = []
+    terms: list[Term | WeightTable] = []
     categories: dict[Expression, dict[Scalar, float]] = defaultdict(lambda: defaultdict(float))
     for predictor in children(table, _PREDICTORS):
         weight = number(predictor, "coefficient")
@@ -65,7 +65,7 @@ def _table(table: Element, fields: Fields) -> Sum:
         else:
             factors = map(fields.expression, children(predictor, ["FieldRef"]))
             terms.append(Term(_product([at.as_number("a product") for at in factors]), weight))
-    terms += [Table(at, tuple(own), tuple(own.values())) for at, own in categories.items()]
+    terms += [WeightTable(at, tuple(own), tuple(own.values())) for at, own in categories.items()]
     return Sum(number(table, "intercept"), tuple(terms))
 
 
@@ -86,7 +86,7 @@ def read_general(model: Element, fields: Fields) -> Scoring:
     forbid(model, "offsetVariable", "trialsVariable", "trialsValue")
     if number(model, "offsetValue", 0.0):
         raise refusal("offsetValue in <GeneralRegressionModel>")
-    target, sums = Target(model, fields), _general_sums(model, fields)
+    target, sums = PmmlTarget(model, fields), _general_sums(model, fields)
     own = ("regression", "generalLinear") if target.is_number else ("multinomialLogistic",)
     is_linked = option(model, "modelType", (*own, "generalizedLinear")) == "generalizedLinear"
     if is_linked:
@@ -119,7 +119,7 @@ def _general_sums(model: Element, fields: Fields) -> dict[str | None, Sum]:
             own.append(truth(IsIn(*fields.matching(name, [attribute(cell, "value")]))))
         else:
             own += _power(name, number(cell, "value"), fields)
-    terms: dict[str | None, list[Term | Table]] = defaultdict(list)
+    terms: dict[str | None, list[Term | WeightTable]] = defaultdict(list)
     for cell in children(only(model, ["ParamMatrix"]), ["PCell"]):
         product = _product(parts[attribute(cell, "parameterName")])
         terms[cell.get("targetCategory")].append(Term(product, number(cell, "beta")))

@@ -17,7 +17,7 @@ from dmxlite.algorithms.pmml.reading.strict import (
     refusal,
 )
 from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, key, kind_of
-from dmxlite.algorithms.scoring.forms import Baskets, Rule
+from dmxlite.algorithms.scoring.forms import Rule, RuleSet
 from dmxlite.cases.datatypes import state_key
 from dmxlite.limits import MOST_PMML_ITEMS
 
@@ -25,7 +25,7 @@ _Found = TypeVar("_Found")
 _MOST_CASES = 2**53
 
 
-def read_baskets(model: Element, declared: Mapping[str, Element]) -> Baskets:
+def read_baskets(model: Element, declared: Mapping[str, Element]) -> RuleSet:
     children(model, ["MiningSchema", "Output", "Item", "Itemset", "AssociationRule"])
     if not 1 <= (case_count := int(count(model, "numberOfTransactions"))) <= _MOST_CASES:
         raise fault("numberOfTransactions is out of range")
@@ -42,7 +42,7 @@ def read_baskets(model: Element, declared: Mapping[str, Element]) -> Baskets:
         raise fault("<AssociationModel> has no <Item>")
     supports, rules = _count(model, listed, case_count)
     table = note(uses[names[0]], "table")
-    return Baskets(
+    return RuleSet(
         table="Items" if table is None else attribute(table, "value"),
         key=names[0],
         data_type=DATA_TYPES[kind],

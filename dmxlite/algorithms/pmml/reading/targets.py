@@ -21,13 +21,13 @@ from dmxlite.algorithms.pmml.reading.strict import (
 from dmxlite.algorithms.pmml.reading.transformations import EXPRESSIONS
 from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, kind_of
 from dmxlite.algorithms.scoring.expressions import Expression, Operator
-from dmxlite.algorithms.scoring.forms import Estimate, Scores, Scoring, Sum, Table, Tree
+from dmxlite.algorithms.scoring.forms import Estimate, Scores, Scoring, Sum, TreeForm, WeightTable
 from dmxlite.cases.datatypes import DataType, Scalar
 
 MODEL_PARTS = "MiningSchema", "Output", "Targets", "LocalTransformations"
 
 
-class Target:
+class PmmlTarget:
     def __init__(self, model: Element, fields: Fields) -> None:
         if len(fields.targets) != 1:
             raise refusal(f"a <{model.tag}> with {len(fields.targets)} targets")
@@ -68,7 +68,7 @@ class Target:
         settings = _settings(self._model if owner.tag == "Node" else owner)
         return estimate if settings is None else _rescaled(estimate, settings)
 
-    def scoring(self, form: Tree | Scores, counts: Iterable[float] = ()) -> Scoring:
+    def scoring(self, form: TreeForm | Scores, counts: Iterable[float] = ()) -> Scoring:
         is_rounded = self._model.find(".//Targets/Target[@castInteger]") is not None
         if not self.is_number and not self._numbers:
             raise fault(f"{self.name!r} has no categories")
@@ -98,7 +98,7 @@ def finished(
     name: str,
     data_type: DataType,
     states: tuple[Scalar, ...],
-    form: Tree | Scores,
+    form: TreeForm | Scores,
     counts: tuple[float, ...],
     finds_clusters: bool,
 ) -> Scoring:
@@ -135,7 +135,7 @@ def _rescaled(estimate: Estimate, settings: Element) -> Estimate:
     low, high = sorted(ends)
     terms = tuple(
         term._replace(weights=tuple(weight * factor for weight in term.weights))
-        if isinstance(term, Table)
+        if isinstance(term, WeightTable)
         else term._replace(weight=term.weight * factor)
         for term in estimate.sum.terms
     )

@@ -17,7 +17,7 @@ from dmxlite.algorithms.pmml.reading.strict import (
     option,
     refusal,
 )
-from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, Value, kind_of, literal, within
+from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, PmmlValue, kind_of, literal, within
 from dmxlite.algorithms.scoring.expressions import (
     Choice,
     Definitions,
@@ -37,7 +37,7 @@ class Transformations(ABC):
     definitions: Definitions
 
     @abstractmethod
-    def value(self, name: str) -> Value: ...
+    def value(self, name: str) -> PmmlValue: ...
 
     @abstractmethod
     def keys(self, name: str, kind: str, texts: Iterable[str]) -> tuple[Scalar, ...]: ...
@@ -50,13 +50,13 @@ class Transformations(ABC):
         subject, kind = self.value(name)
         return subject, self.keys(name, kind, texts)
 
-    def derived(self, field: Element) -> Value:
+    def derived(self, field: Element) -> PmmlValue:
         children(field, EXPRESSIONS + ["Value"] * (field.get("optype") == "ordinal"))
         kind = kind_of(field) if "dataType" in field.attrib else None
         value = self.expression(only(field, EXPRESSIONS), kind)
         return self.typed(field.get("name", "derived"), value, kind or value.kind)
 
-    def typed(self, name: str, value: Value, kind: str) -> Value:
+    def typed(self, name: str, value: PmmlValue, kind: str) -> PmmlValue:
         """Cast, and worked out once."""
         expression = truth(value.expression) if is_condition(value.expression) else value.expression
         is_exact = value.kind in ("integer", "boolean") and kind == "integer"
@@ -65,9 +65,9 @@ class Transformations(ABC):
             raise refusal(f"a cast of {name!r} from {value.kind} to {kind}")
         if kind == "float" and value.kind != "float":
             expression = Operator.SINGLE(expression)
-        return Value(self.definitions.define(name, expression, DATA_TYPES[kind]), kind)
+        return PmmlValue(self.definitions.define(name, expression, DATA_TYPES[kind]), kind)
 
-    def expression(self, source: Element, wanted: str | None = None) -> Value:
+    def expression(self, source: Element, wanted: str | None = None) -> PmmlValue:
         """`wanted` is the type of a table's results, if the table does not say."""
         with self.nested():
             kind = option(source, "dataType", DATA_TYPES, wanted or "string")
@@ -78,7 +78,7 @@ class Transformations(ABC):
                     return self._apply(source)
                 case "MapValues":
                     name = attribute(_only_pair(source), "field")
-                    value = Value(self._map_values(source, name, kind), kind)
+                    value = PmmlValue(self._map_values(source, name, kind), kind)
                 case _:
                     name = attribute(source, "field")
                     value = self._of_field(source, name, kind)
@@ -87,7 +87,7 @@ class Transformations(ABC):
         is_missing = Operator.IS_MISSING(self.value(name).expression)
         return value._replace(expression=Operator.IF(is_missing, spare, value.expression))
 
-    def _apply(self, source: Element) -> Value:
+    def _apply(self, source: Element) -> PmmlValue:
         forbid(source, "mapMissingTo")
         arguments = [self.expression(each) for each in children(source, EXPRESSIONS)]
         value = applied(attribute(source, "function"), arguments, self.definitions)
@@ -96,21 +96,21 @@ class Transformations(ABC):
         result = self.typed("result", value, value.kind).expression
         return value._replace(expression=Operator.COALESCE(result, spare))
 
-    def _of_field(self, source: Element, name: str, kind: str) -> Value:
+    def _of_field(self, source: Element, name: str, kind: str) -> PmmlValue:
         value = self.value(name)
         match source.tag:
             case "NormDiscrete":
                 is_state = IsIn(*self.matching(name, [attribute(source, "value")]))
-                return Value(truth(is_state), "integer")
+                return PmmlValue(truth(is_state), "integer")
             case "NormContinuous":
-                return Value(_normalised(source, value.as_number("<NormContinuous>")), "double")
+                return PmmlValue(_normalised(source, value.as_number("<NormContinuous>")), "double")
             case "Discretize":
                 bins = children(source, ["DiscretizeBin"])
                 tests = [within(value, only(each, ["Interval"])) for each in bins]
                 results = [literal(attribute(each, "binValue"), kind) for each in bins]
                 tests.append(Operator.IS_PRESENT(value.expression))
                 results.append(literal(source.get("defaultValue"), kind))
-                return Value(Choice(tuple(tests), tuple(results)), kind)
+                return PmmlValue(Choice(tuple(tests), tuple(results)), kind)
         return value
 
     def _map_values(self, source: Element, name: str, kind: str) -> Expression:
@@ -131,12 +131,12 @@ def _only_pair(source: Element) -> Element:
     return pairs[0]
 
 
-def _constant(source: Element) -> Value:
+def _constant(source: Element) -> PmmlValue:
     text = source.text or ""
     digits = text.strip().lstrip("+-")
     guess = "integer" if digits.isdecimal() else "double" if digits[:1].isdecimal() else "string"
     kind = option(source, "dataType", DATA_TYPES, guess)
-    return Value(None if source.get("missing") == "true" else literal(text, kind), kind)
+    return PmmlValue(None if source.get("missing") == "true" else literal(text, kind), kind)
 
 
 def _normalised(source: Element, subject: Expression) -> Expression:

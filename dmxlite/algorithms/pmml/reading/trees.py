@@ -17,16 +17,16 @@ from dmxlite.algorithms.pmml.reading.strict import (
     option,
     refusal,
 )
-from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, Target
+from dmxlite.algorithms.pmml.reading.targets import MODEL_PARTS, PmmlTarget
 from dmxlite.algorithms.scoring.forms import (
     NOWHERE,
     Estimate,
-    Node,
     Route,
     Scoring,
     Shares,
     Sum,
-    Tree,
+    TreeForm,
+    TreeNode,
 )
 
 _IF_UNKNOWN = "none", "lastPrediction", "nullPrediction", "defaultChild"
@@ -36,14 +36,14 @@ _TREATMENTS = "outliers", "missingValueReplacement", "invalidValueTreatment"
 
 def read_tree(model: Element, fields: Fields) -> Scoring:
     children(model, [*MODEL_PARTS, "Node"])
-    root, target = only(model, ["Node"]), Target(model, fields)
+    root, target = only(model, ["Node"]), PmmlTarget(model, fields)
     numbers = {each: at for at, each in enumerate(_depth_first(root))}
     if not target.is_number:
         target.learn((text for each in numbers for text in _categories(each)), with_declared=True)
     if (entry := condition_of(only(root, PREDICATES), fields)) is not True:
         fields.requirements.append(entry)
     nodes = tuple(
-        Node(
+        TreeNode(
             _estimate(each, target) if target.is_number else _shares(each, model, target),
             _routes(each, numbers, model, fields),
             count(each, "recordCount", 0.0),
@@ -51,7 +51,7 @@ def read_tree(model: Element, fields: Fields) -> Scoring:
         )
         for each in numbers
     )
-    if not any((tree := Tree(nodes)).ends()):
+    if not any((tree := TreeForm(nodes)).ends()):
         raise refusal("a tree in which no leaf has a score")
     overall = nodes[0].outcome
     counts = overall.counts if isinstance(overall, Shares) else (nodes[0].support,)
@@ -61,7 +61,7 @@ def read_tree(model: Element, fields: Fields) -> Scoring:
 def read_segments(model: Element, fields: Fields) -> Scoring:
     # Scorers disagree on whether its own <Targets> apply.
     children(model, {*MODEL_PARTS, "Segmentation"} - {"Targets"})
-    segmentation, target = only(model, ["Segmentation"]), Target(model, fields)
+    segmentation, target = only(model, ["Segmentation"]), PmmlTarget(model, fields)
     option(segmentation, "multipleModelMethod", ["selectFirst"])
     option(segmentation, "missingPredictionTreatment", ["continue", "returnMissing"], "continue")
     routes, leaves = [], []
@@ -70,10 +70,10 @@ def read_segments(model: Element, fields: Fields) -> Scoring:
         predicate, inner = only(segment, PREDICATES), only(segment, ["RegressionModel"])
         _check_segment(inner)
         routes.append(Route(condition_of(predicate, fields), at))
-        leaves.append(Node(estimate_of(inner, fields, target), caption=caption_of(predicate)))
+        leaves.append(TreeNode(estimate_of(inner, fields, target), caption=caption_of(predicate)))
     if len(segmentation.findall(".//Target[@castInteger]")) not in (0, len(leaves)):
         raise refusal("castInteger in only some <Segment>s")
-    return target.scoring(Tree((Node(None, (*routes, Route(True, NOWHERE))), *leaves)))
+    return target.scoring(TreeForm((TreeNode(None, (*routes, Route(True, NOWHERE))), *leaves)))
 
 
 def _check_segment(inner: Element) -> None:
@@ -119,11 +119,11 @@ def _routes(
     return tuple(dict.fromkeys(routes))
 
 
-def _estimate(node: Element, target: Target) -> Estimate | None:
+def _estimate(node: Element, target: PmmlTarget) -> Estimate | None:
     return target.estimate(Sum(number(node, "score")), node) if node.get("score") else None
 
 
-def _shares(node: Element, model: Element, target: Target) -> Shares | None:
+def _shares(node: Element, model: Element, target: PmmlTarget) -> Shares | None:
     """The node's score is its prediction, whatever its distribution says."""
     rows = node.findall("ScoreDistribution")
     measure = "probability" if note(model, "probabilities") is None else "confidence"

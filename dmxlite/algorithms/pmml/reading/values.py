@@ -30,7 +30,7 @@ _CLOSURES = {
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
-class Value(NamedTuple):
+class PmmlValue(NamedTuple):
     expression: Expression
     kind: str  # One of `DATA_TYPES`.
 
@@ -65,7 +65,7 @@ def literal(text: str | None, kind: str) -> Expression:
     return to_number(key(text, "double" if kind == "integer" else kind))
 
 
-def within(value: Value, interval: Element) -> Expression:
+def within(value: PmmlValue, interval: Element) -> Expression:
     subject = value.as_number("<Interval>")
     comparisons = _CLOSURES[option(interval, "closure", _CLOSURES)]
     margins = interval.get("leftMargin"), interval.get("rightMargin")
