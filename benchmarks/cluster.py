@@ -30,7 +30,7 @@ _QUERIES = {
 
 @job("Dask: traffic", on_request=True)
 def _traffic() -> dict[str, Reading]:
-    from tests.cluster.processes import Processes
+    from tests.runtime.processes import Processes
 
     frame, readings = mixed_cases(10**6), {}
     with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as cluster:
@@ -54,8 +54,8 @@ def _train(db: dmxlite.Connection, using: str, frame: pd.DataFrame) -> None:
 
 
 def _measured(name: str, run: Callable[[], object]) -> dict[str, Reading]:
-    from dmxlite.runtime.parcels import Outgoing, Packed
-    from dmxlite.runtime.remote import _Pass
+    from dmxlite.runtime.dask.parcels import Outgoing, Packed
+    from dmxlite.runtime.dask.remote import _Pass
 
     with (
         patch.object(_Pass, "end", autospec=True, side_effect=_Pass.end) as passes,

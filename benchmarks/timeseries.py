@@ -18,7 +18,7 @@ import dmxlite
 from benchmarks.races import Entry, Race, Reading, job, real_data, sized_job
 from benchmarks.shapes import spell_count
 from benchmarks.singletons import CALLS
-from dmxlite.cases.arrays import Floats
+from dmxlite.common.arrays import Floats
 
 _STEPS, _SEASON, _LENGTH = 18, 12, 100
 _MEANS = f"SELECT FLATTENED (SELECT v FROM PredictTimeSeries(v, {_STEPS})) FROM M"

@@ -8,6 +8,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, BinaryIO
 
+from dmxlite.api.pep249 import (
+    BINARY,
+    DATETIME,
+    NUMBER,
+    ROWID,
+    STRING,
+    Binary,
+    Date,
+    DateFromTicks,
+    Time,
+    TimeFromTicks,
+    Timestamp,
+    TimestampFromTicks,
+)
 from dmxlite.errors import (
     AccessError,
     DatabaseError,
@@ -21,20 +35,6 @@ from dmxlite.errors import (
     ProgrammingError,
     Warning,
     require_text,
-)
-from dmxlite.pep249 import (
-    BINARY,
-    DATETIME,
-    NUMBER,
-    ROWID,
-    STRING,
-    Binary,
-    Date,
-    DateFromTicks,
-    Time,
-    TimeFromTicks,
-    Timestamp,
-    TimestampFromTicks,
 )
 from dmxlite.runtime.access import FULL_ACCESS, Access
 
@@ -206,7 +206,7 @@ def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
     from pathlib import Path
 
     from dmxlite.runtime.files import failing_to
-    from dmxlite.sources.text import decode, read_text
+    from dmxlite.sources.files.decoding import decode, read_text
 
     if isinstance(file, str | os.PathLike):
         return read_text(Path(file))
@@ -216,7 +216,7 @@ def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
 
 def load_ipython_extension(shell: object) -> None:
     """What `%load_ext dmxlite` calls."""
-    from dmxlite.notebook.magics import register
+    from dmxlite.api.notebook import register
 
     register(shell)
 

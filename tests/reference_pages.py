@@ -5,10 +5,10 @@ from pathlib import Path
 
 from dmxlite.algorithms.parameters import SearchRange
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.binding.functions.registry import LIBRARIES
-from dmxlite.binding.procedures import PROCEDURES
-from dmxlite.binding.rowsets import ROWSETS
-from dmxlite.cases.datatypes import spell
+from dmxlite.cases.schema import spell
+from dmxlite.engine.binder.functions import LIBRARIES
+from dmxlite.engine.procedures import PROCEDURES
+from dmxlite.engine.rowsets import ROWSETS
 from dmxlite.sources.tsql.date_text import STYLES
 from dmxlite.sources.tsql.dates import DATE_PARTS
 from dmxlite.sources.tsql.functions import SECTIONS

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import dmxlite
-from dmxlite.cases.datatypes import spell
-from dmxlite.execution import queries
+from dmxlite.cases.schema import spell
+from dmxlite.engine.evaluator import queries
 
 FOLDER = Path(__file__).parent / "golden"
 STEP = re.compile(

@@ -1,18 +1,23 @@
-"""What an algorithm declares. Importing a declaration must stay cheap: `train` loads the rest."""
+"""Training one model on chosen cases. INSERT and cross-validation both come through here.
 
-from collections.abc import Callable
+What an algorithm declares. Importing a declaration must stay cheap: `train` loads the rest.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.columns import ContentType
-from dmxlite.cases.panels import SeriesCases
+from dmxlite.cases.fitting import Sample, fit_attributes
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.series.loading import encode_series
+from dmxlite.cases.series.panels import SeriesCases
+from dmxlite.cases.series.roles import find_layout
 from dmxlite.runtime.monitor import Monitor
 
 _Parameters = TypeVar("_Parameters", bound=Parameters)
-
 DISCRETE_CONTENT = frozenset(
     {
         ContentType.KEY,
@@ -59,3 +64,24 @@ class Algorithm(Generic[_Parameters]):
     def forecasts(self) -> bool:
         """Then its models are Forecasters."""
         return ContentType.KEY_TIME in self.content_types
+
+
+def train_model(
+    algorithm: Algorithm[Any],
+    parameters: Parameters,
+    columns: Sequence[ModelColumn | ModelTable],
+    sample: Sample,
+    unfiltered: Sample,
+    monitor: Monitor,
+) -> Model:
+    limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
+    # A panel's series each have a scale of their own, so no value is wild among all of them.
+    attributes = fit_attributes(
+        columns, sample, unfiltered, limit, monitor, sequence_limit, keeps_wild=algorithm.forecasts
+    )
+    cases: Any
+    if algorithm.forecasts:
+        cases = SeriesCases(attributes, encode_series(find_layout(columns), sample, monitor))
+    else:
+        cases = sample.encoded(attributes)
+    return algorithm.train(cases, parameters, monitor)

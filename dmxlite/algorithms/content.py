@@ -1,4 +1,7 @@
-"""A model's content: the tree of nodes that `.CONTENT` lists."""
+"""A model's content: the tree of nodes that `.CONTENT` lists.
+
+The XML of NODE_RULE, which follows PMML's predicates.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,11 +11,61 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.cases.attributes import Attribute, Attributes
-from dmxlite.cases.codings import Buckets, Numbers, spell_bound
-from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.cases.stored import SECONDS_A_DAY
+from dmxlite.cases.attributes import Attribute, Attributes, Buckets, Numbers, spell_bound
+from dmxlite.cases.schema import DataType, spell
+from dmxlite.cases.store import SECONDS_A_DAY
+from dmxlite.common.arrays import Floats, Indices
+
+# XML has no way to write most control characters, and a parser would turn the others into spaces.
+_ESCAPES = {
+    **dict.fromkeys([*range(32), 0xFFFE, 0xFFFF], "\ufffd"),
+    **{ord(character): f"&#{ord(character)};" for character in "\t\n\r"},
+    **str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}),
+}
+DISTRIBUTION_ROW = pa.struct(
+    [
+        ("ATTRIBUTE_NAME", pa.string()),
+        ("ATTRIBUTE_VALUE", pa.string()),
+        ("SUPPORT", pa.float64()),
+        ("PROBABILITY", pa.float64()),
+        ("VARIANCE", pa.float64()),
+        ("VALUETYPE", pa.int64()),
+    ]
+)
+NODE_COLUMNS: Mapping[str, pa.DataType] = {
+    "NODE_UNIQUE_NAME": pa.string(),
+    "PARENT_UNIQUE_NAME": pa.string(),
+    "NODE_TYPE": pa.int64(),
+    "ATTRIBUTE_NAME": pa.string(),
+    "NODE_CAPTION": pa.string(),
+    "NODE_DESCRIPTION": pa.string(),
+    "NODE_RULE": pa.string(),
+    "MARGINAL_RULE": pa.string(),
+    "NODE_PROBABILITY": pa.float64(),
+    "MARGINAL_PROBABILITY": pa.float64(),
+    "NODE_DISTRIBUTION": pa.list_(DISTRIBUTION_ROW),
+    "NODE_SUPPORT": pa.float64(),
+    "MSOLAP_MODEL_COLUMN": pa.string(),
+    "MSOLAP_NODE_SCORE": pa.float64(),
+    "MSOLAP_NODE_SHORT_CAPTION": pa.string(),
+}
+
+
+def xml_text(text: str) -> str:
+    """Text as it goes between the double quotes of an attribute."""
+    return text.translate(_ESCAPES)
+
+
+def simple_predicate(field: str, operator: str, value: str | None = None) -> str:
+    compared = "" if value is None else f' value="{xml_text(value)}"'
+    return f'<SimplePredicate field="{xml_text(field)}" operator="{operator}"{compared}/>'
+
+
+def join_predicates(predicates: Sequence[str], operator: str = "and") -> str:
+    inner = "".join(predicates)
+    if len(predicates) < 2:
+        return inner
+    return f'<CompoundPredicate booleanOperator="{operator}">{inner}</CompoundPredicate>'
 
 
 class NodeType(IntEnum):
@@ -77,18 +130,6 @@ class DistributionRow(NamedTuple):
     value_type: ValueType
 
 
-DISTRIBUTION_ROW = pa.struct(
-    [
-        ("ATTRIBUTE_NAME", pa.string()),
-        ("ATTRIBUTE_VALUE", pa.string()),
-        ("SUPPORT", pa.float64()),
-        ("PROBABILITY", pa.float64()),
-        ("VARIANCE", pa.float64()),
-        ("VALUETYPE", pa.int64()),
-    ]
-)
-
-
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ContentNode:
     """Each field is the column of that name."""
@@ -108,25 +149,6 @@ class ContentNode:
     msolap_model_column: str = ""
     msolap_node_score: float = 0.0
     msolap_node_short_caption: str = ""
-
-
-NODE_COLUMNS: Mapping[str, pa.DataType] = {
-    "NODE_UNIQUE_NAME": pa.string(),
-    "PARENT_UNIQUE_NAME": pa.string(),
-    "NODE_TYPE": pa.int64(),
-    "ATTRIBUTE_NAME": pa.string(),
-    "NODE_CAPTION": pa.string(),
-    "NODE_DESCRIPTION": pa.string(),
-    "NODE_RULE": pa.string(),
-    "MARGINAL_RULE": pa.string(),
-    "NODE_PROBABILITY": pa.float64(),
-    "MARGINAL_PROBABILITY": pa.float64(),
-    "NODE_DISTRIBUTION": pa.list_(DISTRIBUTION_ROW),
-    "NODE_SUPPORT": pa.float64(),
-    "MSOLAP_MODEL_COLUMN": pa.string(),
-    "MSOLAP_NODE_SCORE": pa.float64(),
-    "MSOLAP_NODE_SHORT_CAPTION": pa.string(),
-}
 
 
 @dataclass(frozen=True)

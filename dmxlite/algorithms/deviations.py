@@ -2,23 +2,33 @@
 
 A mean squared error is not enough where errors are skewed: they grow with the estimate, and a few
 are far larger than the rest.
+
+Widening an estimate's deviation where errors are larger than usual, as those of large sales are.
+
+A formula has one mean squared error. It is too small on whichever side of the mean the errors
+grow, so on that side the deviation grows in step with the estimate. On the other it stays.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.scoring.expressions import Input, Operator
-from dmxlite.algorithms.scoring.forms import Estimate
-from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import Numbers
-from dmxlite.cases.datatypes import DataType
+from dmxlite.algorithms.forms.expressions import Definitions, Expression, Input, Operator
+from dmxlite.algorithms.forms.scorings import Estimate
+from dmxlite.cases.attributes import Attributes, Numbers
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.schema import DataType
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.runtime.monitor import Monitor
 
+# Cases are in random order, and so many of the first are enough to fit a line to.
+_MOST_CASES = 2**12
+_MOST_CELLS, _FEWEST_CASES = 2**18, 2**10  # Wide cases cost more, so fewer are taken.
+# Errors count as growing only if their slope is this many standard errors from 0.
+_CLEAR_SLOPE = 4.0
 # So many cases say enough about a model's errors.
 MOST_CHECKED = 2**13
 # An exact fit still states this share of the target's variance, which covers rounding.
@@ -32,6 +42,63 @@ _STEADY_SHARES = 2.0 ** -np.arange(1, 7)
 _USUAL_SHARE, _USUAL_DEVIATIONS = 0.95, 1.96
 # All but one in 1,000 is to be within 5, so that few are beyond 10. Training cases understate it.
 _RARE_SHARE, _RARE_DEVIATIONS, _RARE_FITTED_DEVIATIONS = 0.999, 5.0, 4.0
+
+
+@dataclass(frozen=True)
+class ErrorSlope:
+    """The deviation is multiplied by `1 + rate * (estimate - centre)`, where that is over 1."""
+
+    centre: float
+    rate: float
+
+    def variances(self, usual: float, estimates: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(usual * np.fmax(1 + self.rate * (estimates - self.centre), 1) ** 2)
+
+    def expression(
+        self, usual: float, estimate: Expression, definitions: Definitions
+    ) -> Expression:
+        """`variances`, for an export."""
+        rise = Operator.MULTIPLY(Operator.SUBTRACT(estimate, self.centre), self.rate)
+        factor = definitions.define("widening", Operator.MAX(Operator.ADD(rise, 1.0), 1.0))
+        return Operator.MULTIPLY(Operator.MULTIPLY(factor, factor), usual)
+
+
+def fit_error_slopes(
+    cases: Cases,
+    targets: Sequence[int],
+    estimate: Callable[[Block], Sequence[Floats]],
+    monitor: Monitor,
+) -> list[ErrorSlope | None]:
+    """For each target, how its errors grow, if they do. `estimate` gives a row for each."""
+    if not targets:
+        return []
+    count = min(max(_MOST_CELLS // (cases.attributes.dense_count + 1), _FEWEST_CASES), _MOST_CASES)
+    monitor.check()
+    block = cases[:count].block()
+    return [
+        _fit(estimates, np.abs(estimates - block.numbers_of(target)))
+        for target, estimates in zip(targets, estimate(block), strict=True)
+    ]
+
+
+def _fit(estimates: Floats, errors: Floats) -> ErrorSlope | None:
+    """A straight line through the sizes of the errors, as in Glejser's test."""
+    known = np.isfinite(errors)
+    estimates, errors = estimates[known], errors[known]
+    if not errors.any() or estimates.min() == estimates.max():
+        return None
+    centre, sizes = float(estimates.mean()), errors / errors.mean()
+    offsets = estimates - centre
+    squares, product = float(np.square(offsets).sum()), float((offsets * (sizes - 1)).sum())
+    if not squares or abs(product) <= _CLEAR_SLOPE * math.sqrt(squares * sizes.var()):
+        return None
+    rate = product / squares
+    # The line is scaled to the mean squared error of the side on which it is to be used.
+    line = 1 + rate * offsets
+    rising = line >= 1
+    scale = math.sqrt(np.square(sizes[rising] / line[rising]).mean() / np.square(sizes).mean())
+    return ErrorSlope(centre + (1 / scale - 1) / rate, scale * rate) if scale else None
 
 
 class Widening(NamedTuple):
@@ -53,8 +120,8 @@ class Spread(NamedTuple):
 class Ageing(NamedTuple):
     """A date input. The world drifts, so errors grow with the time since its `latest` value.
 
-    As a trend would have it, a stated deviation gains its own size for each `deviation` of the training
-    dates, up to `MOST_AGEING` times.
+    As a trend would have it, a stated deviation gains its own size for each `deviation` of the
+    training dates, up to `MOST_AGEING` times.
     """
 
     attribute: int

@@ -9,11 +9,10 @@ import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, ValueType, histogram, spell_mean
 from dmxlite.algorithms.parameters import Parameters, parameter
-from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
-from dmxlite.cases.datatypes import Scalar, spell
-from dmxlite.cases.gaps import zero_gaps
+from dmxlite.cases.missing import zero_gaps
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import BindError, bracket, did_you_mean
 
 # A regressor is collinear once the others leave less than this share of its variance.

@@ -1,7 +1,11 @@
-"""A trained model, and the capabilities that it may offer.
+"""The checks that several algorithms make in `Model.validate`.
+
+A trained model, and the capabilities that it may offer.
 
 Functions, measures and procedures are written once against these, never against an algorithm.
 """
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,8 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.forecasts import Forecast
-from dmxlite.algorithms.predictions import Prediction
+from dmxlite.algorithms.predictions import Forecast, Prediction
 from dmxlite.algorithms.recommendations import (
     Candidates,
     ItemRequest,
@@ -20,15 +23,19 @@ from dmxlite.algorithms.recommendations import (
     Recommendations,
     rank_items,
 )
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel
+from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
+from dmxlite.cases.validation import require, require_rising, require_shape
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.explaining.explainer import Explainer
-    from dmxlite.algorithms.scoring.forms import RuleSet, Scoring
+    from dmxlite.algorithms.explain.explainer import Explainer
+    from dmxlite.algorithms.forms.scorings import RuleSet, Scoring
+    from dmxlite.algorithms.formulas import Formula
+    from dmxlite.algorithms.learners import Learner
+    from dmxlite.algorithms.trees.tree import Formulas
 
 LOG_OF_LARGEST_FLOAT = 709.0
 
@@ -54,7 +61,7 @@ class Model(ABC):
         Kernels check no bounds. The types of its fields, and its attributes, are checked first.
         """
 
-    def mended(self) -> "Model":
+    def mended(self) -> Model:
         """Return this model, saved in format 1, with whatever gave wrong answers trained again."""
         return self
 
@@ -74,9 +81,9 @@ class Predictor(Model):
         """Rising. No other attribute can change what is predicted of `target`."""
         return np.flatnonzero(self.attributes.inputs_for(target))
 
-    def explainer(self, target: int) -> "Explainer":
+    def explainer(self, target: int) -> Explainer:
         """A model overrides this if it has an exact way."""
-        from dmxlite.algorithms.explaining.sampling import SamplingExplainer
+        from dmxlite.algorithms.explain.sampling import SamplingExplainer
 
         return SamplingExplainer(self, target)
 
@@ -102,7 +109,7 @@ class Portable(Model):
     """Can describe how it scores, for a database or another tool to follow."""
 
     @abstractmethod
-    def scorings(self) -> "list[Scoring]":
+    def scorings(self) -> list[Scoring]:
         """One for each target, and last one for its clusters. Raises NotSupportedError."""
 
 
@@ -214,11 +221,11 @@ class Forecaster(Model):
         """Each series' last slices, from models that had not seen them."""
 
     @abstractmethod
-    def replacing(self, new: NewPoints, monitor: Monitor) -> "Forecaster":
+    def replacing(self, new: NewPoints, monitor: Monitor) -> Forecaster:
         """The same coefficients and times, with the new points pushing out the oldest values."""
 
     @abstractmethod
-    def without_last(self, slices: int, monitor: Monitor) -> "Forecaster":
+    def without_last(self, slices: int, monitor: Monitor) -> Forecaster:
         """Trained afresh on shorter series. It has no answer for those that become too short."""
 
 
@@ -237,7 +244,7 @@ class RuleBook(Model):
     """Holds itemsets and rules. Arguments that make no sense raise BindError."""
 
     @abstractmethod
-    def baskets(self) -> "RuleSet":
+    def baskets(self) -> RuleSet:
         """Its items, itemsets and rules in a neutral form."""
 
     @abstractmethod
@@ -250,3 +257,20 @@ class RuleBook(Model):
 
     @abstractmethod
     def list_itemsets(self, page: RulePage, least_size: int, least_support: float) -> pa.Table: ...
+
+
+def target_state_count(attributes: Attributes, target: int) -> int:
+    require(0 <= target < len(attributes) and attributes.is_target[target])
+    return int(attributes.state_counts[target])
+
+
+def check_learner(learner: Learner, attributes: Attributes) -> None:
+    require_rising(learner.classes, target_state_count(attributes, learner.target))
+    is_number = attributes.is_continuous[learner.target]
+    require(learner.case_count > 0)
+    require(not len(learner.classes) if is_number else len(learner.classes) > 1)
+
+
+def check_terms(formula: Formula | Formulas) -> None:
+    per_term = formula.coefficients, formula.gains, formula.means, formula.variances
+    require_shape((len(formula.regressors),), formula.regressors, *per_term)

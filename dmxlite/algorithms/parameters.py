@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol, TypeAlias
 
-from dmxlite.cases.columns import ModelColumn, ModelTable
 from dmxlite.cases.conversion import ConversionError, convert_value
-from dmxlite.cases.datatypes import DataType, Scalar, spell
+from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, Scalar, spell
 from dmxlite.errors import BindError, did_you_mean
 
 

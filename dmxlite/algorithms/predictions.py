@@ -1,18 +1,24 @@
-"""What a model says of one attribute for a block of cases."""
+"""What a model says of its series over some steps.
+
+What a model says of one attribute for a block of cases.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.codings import Existence
+from dmxlite.cases.attributes import Attributes, Existence
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
+from dmxlite.errors import BindError
+from dmxlite.limits import MOST_FORECASTS, MOST_STEPS
 
 ROOT_PRIOR = 16.0
+# What a notice says of the series that `Forecast.is_floored` marks.
+FLOORED = "held at 0 for never having been negative; set MINIMUM_SERIES_VALUE to allow less"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -140,3 +146,28 @@ def marginal_prediction(attributes: Attributes, target: int, case_count: int) ->
         mean=np.full(case_count, mean) if continuous else None,
         variance=np.full(case_count, marginals.variances[target]) if continuous else None,
     )
+
+
+class Forecast(NamedTuple):
+    """Each array is [series, step]. The first two are NaN where the model has no answer."""
+
+    means: Floats
+    deviations: Floats
+    nodes: Codes  # The node that answered, as a position in the model's `node_ids`; or -1.
+    is_floored: Mask  # Whether it was raised to 0 only because the series was never negative.
+
+    @staticmethod
+    def unknown(series_count: int, step_count: int) -> "Forecast":
+        shape = series_count, step_count
+        nodes = np.full(shape, -1, dtype=np.int32)
+        is_floored = np.zeros(shape, dtype=np.bool_)
+        return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes, is_floored)
+
+
+def require_room(series_count: int, step_count: int) -> None:
+    """Series are forecast all together, so every step of each is held in memory."""
+    if step_count > (most := min(MOST_STEPS, MOST_FORECASTS // series_count)):
+        raise BindError(
+            f"{step_count:,} steps are too many: this model can give {most:,}",
+            hint=f"the limits are {MOST_STEPS:,} steps, and {MOST_FORECASTS:,} over all series",
+        )

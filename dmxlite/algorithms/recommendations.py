@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.predictions import Prediction, adjust
-from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, owners_of, places_in
 from dmxlite.cases.attributes import Field, TableField
 from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of, owners_of, places_in
 
 
 class Candidates(Enum):

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats, Indices, owners_of
+from dmxlite.common.arrays import Floats, Indices, owners_of
 
 # Stirling's series is good to 1e-13 from here on.
 _STIRLING_FROM = 9

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.parameters import Parameters, Whole, parameter
 from dmxlite.algorithms.scores import ScoreMethod, entropy_terms, input_gains
-from dmxlite.cases.arrays import Floats, Indices, Mask, offsets_of, select_lists
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of, select_lists
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from dmxlite.binding.filters import bind_saved_filters
-from dmxlite.catalog.catalog import Catalog
+from dmxlite.catalog.versions import Catalog
+from dmxlite.engine.query.filters import bind_saved_filters
 from dmxlite.errors import InterfaceError, OperationalError
 
 

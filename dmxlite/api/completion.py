@@ -1,37 +1,84 @@
-"""What may be typed at a cursor: the grammar gives the kind of thing, and the catalog the names."""
+"""What may be typed at a cursor: the grammar gives the kind of thing, and the catalog the names.
+
+The names that fit inside the SQL of an OPENQUERY.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from lark import Token
 
 from dmxlite.algorithms.registry import algorithm_names, find_algorithm
-from dmxlite.api.inner_sql import names_at, source_columns
-from dmxlite.binding.context import Context, source_names
-from dmxlite.binding.functions.registry import FUNCTIONS, LIBRARIES
-from dmxlite.binding.procedures import PROCEDURES
-from dmxlite.binding.rowsets import ROWSETS
-from dmxlite.cases.columns import BucketMethod, Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.schema import BucketMethod, Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.source_options import OPTION_NAMES
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.errors import OperationalError
-from dmxlite.execution.content import CONTENT
+from dmxlite.engine.binder.context import Context, source_names
+from dmxlite.engine.binder.functions import FUNCTIONS, LIBRARIES
+from dmxlite.engine.procedures import PROCEDURES
+from dmxlite.engine.query.content import CONTENT
+from dmxlite.engine.rowsets import ROWSETS
+from dmxlite.errors import Error, OperationalError
 from dmxlite.syntax import nodes
-from dmxlite.syntax.cursor import Caret, read_cursor
+from dmxlite.syntax.caret import Caret, read_cursor
 from dmxlite.syntax.lexer import is_contextual
-from dmxlite.syntax.lexical import unbracketed
 from dmxlite.syntax.query_printer import format_name
+from dmxlite.syntax.script import BRACKETED, unbracketed
 from dmxlite.syntax.tables import dmx_lexer
 
+_NAME = rf"{BRACKETED}|\w+"
+_QUOTED = r"(?>[^']|'')*+"
+_OPEN_QUERY = re.compile(rf"(?i:OPENQUERY)\s*\(\s*({_NAME})\s*,\s*'({_QUOTED})")
+_TABLE = re.compile(rf"\b(?i:FROM|JOIN)\s+(?:(?:{_NAME})\.)*({_NAME})")
+_BEGUN_NAME = re.compile(r"(\b(?i:FROM|JOIN)\s+)?(\[[^\[\]]*|\b\w*|)\Z")
 Offer: TypeAlias = tuple[str, str]  # A name, and its kind.
 _AnyColumn: TypeAlias = Column | Table | ModelColumn | ModelTable
-
 _BEFORE_OBJECT = frozenset({"FROM", "INTO", "MODEL", "STRUCTURE", "UPDATE"})
 _WORD_BREAK = re.compile(r"[\W_]|[a-z](?=[A-Z0-9])")
 _SELECTS_ALL = re.compile(r"\*\s*(,|FROM\b)", re.IGNORECASE)
 _OPTION = re.compile(r"\$[A-Z]+|\b[A-Z][A-Z_]{7,}\b")  # As functions' declarations write them.
+
+
+class InnerNames(NamedTuple):
+    start: int  # Of the name being typed.
+    kind: str
+    names: list[str]
+
+
+def names_at(text: str, offset: int, context: Context) -> InnerNames | None:
+    """None if the cursor is not in such SQL."""
+    for call in _OPEN_QUERY.finditer(text):
+        if call.start(2) <= offset <= call.end(2):
+            before = text[call.start(2) : offset]
+            begun = _BEGUN_NAME.search(before)
+            assert begun is not None
+            start, source = offset - len(begun[2]), unbracketed(call[1])
+            if before.count("''") % 2:  # In a string of the SQL's own.
+                return InnerNames(start, "", [])
+            if begun[1]:
+                return InnerNames(start, "table", _tables(source, context))
+            return InnerNames(start, "column", source_columns(source, call[2], context))
+    return None
+
+
+def source_columns(source: str, sql: str, context: Context) -> list[str]:
+    """Those of the tables that `sql` reads; before it has a FROM, of the source's only table."""
+    tables = _tables(source, context)
+    read = {unbracketed(name).lower() for name in _TABLE.findall(sql.replace("''", "'"))}
+    if read or len(tables) > 1:
+        tables = [table for table in tables if table.lower() in read]
+    with suppress(Error, OSError):
+        opened = context.data_source(nodes.Name(source))
+        return [name for table in tables for name in opened.columns(table)]
+    return []
+
+
+def _tables(source: str, context: Context) -> list[str]:
+    with suppress(Error):  # Running the statement will say what is wrong.
+        return context.data_source(nodes.Name(source)).tables()
+    return []
 
 
 class Completion(NamedTuple):

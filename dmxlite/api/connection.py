@@ -1,4 +1,7 @@
-"""A connection: text in, results out."""
+"""A connection: text in, results out.
+
+Reaching a Dask scheduler. Dask loads only when one is named.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,43 +10,50 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import Event, RLock
-from typing import Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 from weakref import WeakSet
 
 import dmxlite.errors as errors
 from dmxlite.api.completion import Completion, complete
 from dmxlite.api.cursor import Cursor
-from dmxlite.api.failures import Guard
 from dmxlite.api.plans import CurrentPlans, PlanCache
 from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, require_repeatable
 from dmxlite.api.reporting import report_html
-from dmxlite.api.result import Result
-from dmxlite.api.schedulers import open_cluster
-from dmxlite.binding.arguments import read_parameters
-from dmxlite.binding.context import Context, GivenSource
-from dmxlite.binding.copying import bind_copy
-from dmxlite.binding.queries import bind_rows
-from dmxlite.binding.sessions import is_private
-from dmxlite.binding.statements import bind_change
+from dmxlite.api.result import Guard, Result
 from dmxlite.cases.source_options import NO_OPTIONS
-from dmxlite.catalog.catalog import Catalog, Outcome, SupersededError
 from dmxlite.catalog.session import Session
-from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
+from dmxlite.engine.binder.context import Context, GivenSource, read_parameters
+from dmxlite.engine.evaluator.queries import Query
+from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.statements.copy import bind_copy
+from dmxlite.engine.statements.dispatch import bind_change, is_private
 from dmxlite.errors import Error, InterfaceError, require_text
-from dmxlite.execution.queries import Query
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
+from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
 from dmxlite.sources.locations import open_location
 from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.script import split_script
 
+if TYPE_CHECKING:
+    from dmxlite.runtime.dask.cluster import Cluster
+
 Location: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
 Parameters: TypeAlias = Mapping[str, object] | None
 _Done = TypeVar("_Done")
-
 _parse_again = lru_cache(maxsize=64)(parse_statement)
 _LONGEST_REMEMBERED = 50_000  # A tree takes a hundred times the room of its text.
+
+
+def open_cluster(address: str | None) -> "Cluster | None":
+    if address is None:
+        return None
+    require_text(address, "a scheduler's address")
+    with needing("dask", "a scheduler"):
+        from dmxlite.runtime.dask.cluster import Cluster
+    return Cluster(address)
 
 
 class Connection:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dmxlite.api.connection import Connection
-from dmxlite.catalog.catalog import Catalog
+from dmxlite.catalog.versions import Catalog
 from dmxlite.errors import InterfaceError
-from dmxlite.interop.projects.files import read_project
+from dmxlite.interop.projects.project import read_project
 from dmxlite.interop.projects.script import Conversion, ScriptWriter
 from dmxlite.interop.projects.sources import Sources
 

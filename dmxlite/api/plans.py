@@ -12,13 +12,12 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
-from dmxlite.binding.context import Context
-from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.catalog.versions import Snapshot
+from dmxlite.engine.binder.context import Context
+from dmxlite.engine.evaluator.queries import Arguments, Query
 from dmxlite.errors import Span
-from dmxlite.execution.queries import Arguments, Query
 from dmxlite.syntax import nodes
-from dmxlite.syntax.lexical import literal_value
-from dmxlite.syntax.script import mask_literals
+from dmxlite.syntax.script import literal_value, mask_literals
 
 _Value = TypeVar("_Value")
 _MOST_PLANS = 256

@@ -7,13 +7,12 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.binding.arguments import read_parameters
-from dmxlite.binding.context import Context
-from dmxlite.binding.queries import bind_rows
-from dmxlite.binding.statements import bind_change
-from dmxlite.catalog.catalog import Outcome
+from dmxlite.catalog.versions import Outcome
+from dmxlite.engine.binder.context import Context, read_parameters
+from dmxlite.engine.evaluator.values import TableType
+from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.statements.dispatch import bind_change
 from dmxlite.errors import BindError, Error, InterfaceError, ProgrammingError, counted
-from dmxlite.execution.values import TableType
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Expected, Rows
 from dmxlite.syntax import nodes

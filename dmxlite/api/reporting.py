@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from dmxlite.api.failures import Guard
-from dmxlite.binding.context import Context, trained
+from dmxlite.api.result import Guard
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.catalog.versions import Snapshot
+from dmxlite.engine.binder.context import Context, trained
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.syntax import nodes
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.registry import ALGORITHMS, algorithm_names, find_algorithm
-from dmxlite.binding.functions.registry import LIBRARIES
-from dmxlite.binding.procedures import PROCEDURES
-from dmxlite.binding.rowsets import ROWSETS
+from dmxlite.engine.binder.functions import LIBRARIES
+from dmxlite.engine.procedures import PROCEDURES
+from dmxlite.engine.rowsets import ROWSETS
 
 _LIBRARY_NAMES = {"vba": "VBA", "excel": "Excel"}
 _DATA_SET = (

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import Indices, Mask, gather
-from dmxlite.cases.datatypes import DataType, Scalar, spell
+from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.cases.source_options import SourceOptions
+from dmxlite.common.arrays import Indices, Mask, gather
 from dmxlite.errors import DataError, bracket
 
 _MANY_ROWS = 2**12

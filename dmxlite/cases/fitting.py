@@ -9,24 +9,26 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
-from dmxlite.cases.attributes import Attributes, Field, Marginals, SequenceField, TableField
-from dmxlite.cases.blocks import Cases
-from dmxlite.cases.codings import (
+from dmxlite.cases.attributes import (
+    Attributes,
     Coding,
     DiscreteCoding,
     Existence,
+    Field,
+    Marginals,
     Numbers,
+    SequenceField,
     States,
+    TableField,
     fences_of,
 )
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.blocks import Cases
 from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
-from dmxlite.cases.moments import moments_of
-from dmxlite.cases.stored import Coded, NestedRows, Stored, take, to_numbers
-from dmxlite.cases.wild import WildContext, find_fences
-from dmxlite.cases.wild_contexts import CaseContext, RowContext
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
+from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences, moments_of
+from dmxlite.common.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
 from dmxlite.runtime.monitor import Monitor

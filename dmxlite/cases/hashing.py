@@ -1,10 +1,19 @@
-"""The seeded hash of a case's key, which draws holdouts, folds and samples."""
+"""The order of cases: by the seeded hash of their keys, which must differ.
 
-from collections.abc import Sequence
+The seeded hash of a case's key, which draws holdouts, folds and samples.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from dmxlite.cases.schema import spell
+from dmxlite.common.arrays import CACHED_NUMBERS
+from dmxlite.errors import IntegrityError, bracket
 
 
 def hash_keys(keys: Sequence[pa.Array], seed: int) -> NDArray[np.uint64]:
@@ -33,3 +42,56 @@ def scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     bits *= np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
     return bits
+
+
+class Order(NamedTuple):
+    rows: NDArray[Any]
+    hashes: NDArray[np.uint64]  # Rising. Only the bits above those of a row's number are true.
+
+
+def case_order(keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[int], int]) -> Order:
+    """`source_row` says where a case came from, should its key be a repeat."""
+    columns = list(keys.values())
+    count = len(columns[0])
+    # Sorting is several times quicker than argsort, so the row rides in the hash's low bits.
+    row_mask = np.uint64((1 << count.bit_length()) - 1)
+    packed = np.arange(count, dtype=np.uint64)
+    starts = range(0, count, CACHED_NUMBERS)
+    for start in starts:
+        hashes = hash_keys([values.slice(start, CACHED_NUMBERS) for values in columns], seed)
+        hashes &= ~row_mask
+        packed[start : start + CACHED_NUMBERS] |= hashes
+    packed.sort()
+    # Every column is gathered by these, and narrow ones take less of the cache.
+    rows: NDArray[Any] = packed.astype(np.int32 if count < 2**31 else np.int64)
+    rows &= int(row_mask)
+    ties = [np.zeros(0, dtype=np.int64)]
+    for start in starts:
+        piece = packed[start : start + CACHED_NUMBERS + 1]
+        ties.append(start + np.flatnonzero(piece[1:] ^ piece[:-1] <= row_mask))
+    if len(firsts := np.concatenate(ties)):
+        is_tied = np.zeros(count, dtype=np.bool_)
+        is_tied[firsts] = is_tied[firsts + 1] = True
+        rows[is_tied] = _untied(rows[is_tied], keys, seed, source_row)
+    return Order(rows, packed)
+
+
+def _untied(
+    rows: NDArray[Any], keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[int], int]
+) -> NDArray[Any]:
+    """By the whole hash; and where even that is shared, by the keys themselves."""
+    columns = [values.take(rows) for values in keys.values()]
+    names = list(map(str, range(len(columns) + 1)))
+    table = pa.table([hash_keys(columns, seed), *columns], names)
+    order = pc.sort_indices(table, [(name, "ascending") for name in names]).to_numpy()
+    rows, repeats = rows[order], np.ones(len(rows) - 1, dtype=np.bool_)
+    for values in (values.take(order) for values in columns):
+        repeats &= np.asarray(pc.equal(values[1:], values[:-1]))
+    if repeats.any():
+        row, other = rows[repeats.argmax() :][:2].tolist()
+        key = ", ".join(f"{bracket(name)} = {spell(keys[name][row].as_py())}" for name in keys)
+        raise IntegrityError(
+            f"rows {source_row(row) + 1:,} and {source_row(other) + 1:,} have the same key, {key}",
+            hint="each case needs its own key; rows that belong to one case go in a nested table",
+        )
+    return np.asarray(rows)

@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dmxlite.cases.arrays import Indices
-from dmxlite.cases.attributes import Field, SequenceField, TableField
+from dmxlite.cases.attributes import Field, SequenceField, States, TableField, fences_of
 from dmxlite.cases.blocks import Block, Sequences
-from dmxlite.cases.codings import States, fences_of
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
+from dmxlite.common.arrays import Indices
 from dmxlite.limits import LARGEST_NUMBER
 
 _Rows: TypeAlias = Sequence[Sequence[Any]]

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import Mask
-from dmxlite.cases.attributes import Attributes, Field
+from dmxlite.cases.attributes import UNSEEN, Attributes, Field, Numbers, States, fences_of
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import UNSEEN, Numbers, States, fences_of
-from dmxlite.cases.columns import Column
-from dmxlite.cases.datatypes import Scalar
 from dmxlite.cases.encoder import count_unseen, find_wild
 from dmxlite.cases.reading import read_literal
-from dmxlite.cases.stored import to_number
+from dmxlite.cases.schema import Column, Scalar
+from dmxlite.cases.store import to_number
+from dmxlite.common.arrays import Mask
 from dmxlite.limits import LARGEST_NUMBER
 from dmxlite.runtime.monitor import Monitor
 

@@ -13,14 +13,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import BYTES_TO_SORT_A_ROW, THREADED_CASES, Mask
-from dmxlite.cases.columns import Column, ContentType, Table
-from dmxlite.cases.ordering import Order, case_order
+from dmxlite.cases.hashing import Order, case_order
 from dmxlite.cases.reading import ColumnReader, TableReader
-from dmxlite.cases.runs import HashRange, Runs
-from dmxlite.cases.spilled import Writer, writer_like
-from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
-from dmxlite.cases.stored import Coded, NestedRows, Stored, take
+from dmxlite.cases.schema import Column, ContentType, Table
+from dmxlite.cases.spilling import HashRange, Runs, Writer, writer_like
+from dmxlite.cases.store import (
+    CaseStore,
+    Coded,
+    HoldoutSizes,
+    NestedRows,
+    SourceColumn,
+    Stored,
+    take,
+)
+from dmxlite.common.arrays import BYTES_TO_SORT_A_ROW, THREADED_CASES, Mask
 from dmxlite.errors import DataError, IntegrityError, bracket, counted
 from dmxlite.limits import MOST_TEXT_BYTES
 from dmxlite.runtime.monitor import Monitor

@@ -1,17 +1,122 @@
 """A structure's cases, converted once and shuffled by a seeded hash of their keys.
 
 That order owes nothing to the source's, so the holdout, each fold and any sample is a plain range.
+
+Converted values, as the case store and the encoder hold them.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from dmxlite.cases.columns import Table
-from dmxlite.cases.stored import NestedRows, Stored
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from dmxlite.cases.missing import are_many_numbers, nan_for_null, take_numbers
+from dmxlite.cases.schema import DataType, Scalar, Table
+from dmxlite.common.arrays import Floats, Indices, Mask, Selection, offsets_after, select
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+
+_EPOCH = datetime(1970, 1, 1)
+SECONDS_A_DAY = 86_400.0
+MICROSECONDS_A_DAY = SECONDS_A_DAY * 1e6
 _Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Discrete values. Code 0 is Missing and code k is `states[k - 1]`; states are in order."""
+
+    codes: NDArray[np.unsignedinteger[Any]]
+    states: tuple[Scalar, ...]
+    data_type: DataType
+
+    @cached_property
+    def dictionary(self) -> pa.Array:
+        return pa.array((None, *self.states), self.data_type.arrow)
+
+
+# Keys of cases and numeric columns stay as Arrow arrays of their declared type.
+Stored: TypeAlias = Coded | pa.Array
+
+
+@dataclass(frozen=True, eq=False)
+class NestedRows:
+    """All cases' nested table. Rows are in key order; no key is null, and no plain KEY repeats."""
+
+    offsets: Indices
+    columns: Mapping[str, Stored]
+
+    def keeping(self, kept: Mask) -> "NestedRows":
+        rows = np.flatnonzero(kept)
+        columns = {name: take(values, rows) for name, values in self.columns.items()}
+        return NestedRows(offsets_after(self.offsets, kept), columns)
+
+
+CaseColumns: TypeAlias = Mapping[str, Stored | NestedRows]
+
+
+def take(values: Stored, rows: Selection) -> Stored:
+    if isinstance(values, Coded):
+        return Coded(select(values.codes, rows), values.states, values.data_type)
+    if isinstance(rows, range):
+        return values.slice(rows.start, len(rows))
+    if 2 * len(rows) >= len(values) and are_many_numbers(values):
+        return take_numbers(values, rows)
+    return pc.take(values, rows, boundscheck=False)
+
+
+def to_arrow(values: Stored, rows: Selection) -> pa.Array:
+    if isinstance(values, Coded):
+        return values.dictionary.take(select(values.codes, rows))
+    return take(values, rows)
+
+
+def to_numbers(values: pa.Array) -> Floats:
+    """Points on a scale, NaN where missing; dates count as days. The result may be read-only."""
+    if pa.types.is_timestamp(values.type):
+        return to_numbers(values.view(pa.int64())) / MICROSECONDS_A_DAY
+    if values.null_count and are_many_numbers(values):
+        return nan_for_null(values)
+    return np.asarray(values.to_numpy(zero_copy_only=False), dtype=np.float64)
+
+
+def from_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
+    """The nearest values of a type, null for NaN. A half rounds up."""
+    missing = np.isnan(numbers)
+    if data_type is DataType.DOUBLE:
+        return pa.array(numbers, mask=missing if missing.any() else None)
+    if data_type is DataType.DATE:
+        # An estimate can leave the calendar; Python could not then show it.
+        days = np.clip(numbers, to_number(datetime.min), to_number(datetime(9999, 12, 31)))
+        numbers = days * MICROSECONDS_A_DAY
+    limit = np.nextafter(2.0**63, 0)
+    whole = np.clip(np.floor(np.where(missing, 0, numbers) + 0.5), -limit, limit).astype(np.int64)
+    return pa.array(whole, mask=missing).view(data_type.arrow)
+
+
+def count_capped(estimates: Floats, data_type: DataType, column: str, monitor: Monitor) -> None:
+    """Those that `from_numbers` brings within the limits of their type."""
+    if data_type is DataType.DOUBLE:
+        return
+    low, high = -(2.0**63), 2.0**63
+    if data_type is DataType.DATE:
+        low, high = to_number(datetime.min), to_number(datetime.max)
+    text = f"of {bracket(column)} capped at the limits of a {data_type.value}"
+    monitor.count(np.count_nonzero((estimates < low) | (estimates >= high)), "prediction", text)
+
+
+def to_number(value: Scalar) -> float:
+    """`to_numbers` for one value."""
+    if isinstance(value, datetime):
+        return float((value - _EPOCH) // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
+    return np.nan if value is None else float(value)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dmxlite.cases.arrays import text_buffers
+from dmxlite.common.arrays import text_buffers
 from dmxlite.runtime.kernels import kernel
 
 

@@ -1,31 +1,34 @@
-"""Finding wild values: the few, such as an age of 999999, that lie far from all of a column's rest.
+"""What a model's other columns say of one column's far values, before those are called wild.
+
+Finding wild values: the few, such as an age of 999999, that lie far from all of a column's rest.
 
 Values are ranked by their distance from the median, and those beyond a wide gap are suspects.
 A long tail has no such gap, or has others nearly as wide, and is left whole.
+
+The extremes, mean and spread of a column of numbers, which comes in pieces.
 """
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.codings import Fences
-from dmxlite.cases.columns import Column
-from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.moments import Moments
-from dmxlite.cases.stored import to_number
+from dmxlite.cases.attributes import Fences
+from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable
+from dmxlite.cases.store import Coded, Stored, to_number, to_numbers
+from dmxlite.common.arrays import CACHED_NUMBERS, Floats, Indices, Mask
 
+_FIRST_VALUES = 2**10
 # Reads a column afresh, in pieces.
 ReadNumbers: TypeAlias = Callable[[], Iterable[Floats]]
-
 # What systems write where they have no value.
 _NUMBER_PLACEHOLDERS = np.concatenate([10.0 ** np.arange(6, 16) - 1, 1 - 10.0 ** np.arange(3, 16)])
 _DAYS = (1, 1, 1), (1753, 1, 1), (1899, 12, 30), (1900, 1, 1), (1970, 1, 1), (9999, 12, 31)
 _DATE_PLACEHOLDERS = np.array([to_number(datetime(*day)) for day in _DAYS])
-
 # A gap's width is how many times as far from the median its outer side is as its inner side.
 _PLACEHOLDER_WIDTH, _WIDE, _ABSURD_WIDTH = 1.25, 5.0, 1000.0
 # The most that may lie beyond a gap, as shares of the values.
@@ -39,6 +42,60 @@ _TAIL_CASES = 50
 _PRIOR_CASES = 2
 # A gap is natural if such a tail would have one as wide more often than this.
 _CHANCE = 1e-4
+# Reads a column of the training cases by its name, in pieces that line up with any other's.
+_ReadColumn: TypeAlias = Callable[[str], Iterator[Stored]]
+# A value outside these quantiles of its column is unusual.
+_USUAL_SHARES = 0.05, 0.95
+# Fewer far cases than this, such as one customer's, are no kind of case.
+_FEWEST_OF_A_KIND = 3
+
+
+class Moments(NamedTuple):
+    """Of the numbers that are not missing."""
+
+    missing: int
+    size: int = 0
+    low: float = math.nan
+    high: float = math.nan
+    mean: float = 0.0
+    squares: float = 0.0  # Summed, about the mean.
+    first_values: Floats = np.zeros(0)  # Cases are stored shuffled, so these are a random sample.
+
+
+def moments_of(pieces: Iterable[Floats]) -> Moments:
+    parts = (
+        _of_part(numbers[at : at + CACHED_NUMBERS])
+        for numbers in pieces
+        for at in range(0, len(numbers), CACHED_NUMBERS)
+    )
+    return reduce(_merged, parts, Moments(0))
+
+
+def _of_part(numbers: Floats, missing: int = 0) -> Moments:
+    if not len(numbers):
+        return Moments(missing)
+    if math.isnan(low := float(numbers.min())):
+        present = numbers.compress(numbers == numbers)  # Far quicker than indexing by a mask.
+        return _of_part(present, len(numbers) - len(present))
+    high = float(numbers.max())
+    mean = min(max(float(numbers.sum()) / len(numbers), low), high)
+    centred = numbers - mean
+    squares = float(np.einsum("i,i", centred, centred))
+    return Moments(missing, len(numbers), low, high, mean, squares, numbers[:_FIRST_VALUES])
+
+
+def _merged(one: Moments, other: Moments) -> Moments:
+    missing = one.missing + other.missing
+    if not one.size or not other.size:
+        return Moments(missing, *(one if one.size else other)[1:])
+    size, gap = one.size + other.size, other.mean - one.mean
+    share = other.size / size
+    squares = one.squares + other.squares + gap * gap * one.size * share
+    low, high = min(one.low, other.low), max(one.high, other.high)
+    first = one.first_values
+    if len(first) < _FIRST_VALUES:
+        first = np.append(first, other.first_values)[:_FIRST_VALUES]
+    return Moments(missing, size, low, high, one.mean + gap * share, squares, first)
 
 
 class WildContext:
@@ -214,3 +271,80 @@ class _Judge:
         usual = float((logs - logs[0]).sum()) + _PRIOR_CASES
         width = count * float(np.log(self.tail.distances[gap + 1]) - logs[-1])
         return float((1 + width / usual) ** -(len(logs) - 1 + _PRIOR_CASES))
+
+
+@dataclass(frozen=True)
+class CaseContext(WildContext):
+    """For a case-level column, among all of the model's `columns`.
+
+    An input that reads as Missing still marks its cases, but a target's values are lost to every
+    estimate. So a target keeps more.
+    """
+
+    column: ModelColumn
+    columns: Sequence[ModelColumn]
+    read: _ReadColumn
+
+    @property
+    def fewest_in_group(self) -> int:
+        """A model with no target is there to find groups, small ones too."""
+        has_target = any(other.is_target for other in self.columns)
+        return super().fewest_in_group if has_target else _FEWEST_OF_A_KIND
+
+    def explains(self, fences: Fences) -> bool:
+        kinds = [other.name for other in self.columns if not other.column.is_numeric]
+        return self.column.is_target and any(
+            _are_usual_for(self.read(kind), self.read(self.column.name), fences, _FEWEST_OF_A_KIND)
+            for kind in kinds
+        )
+
+    def needs_group(self, fences: Fences) -> bool:
+        """An input's group is needed if it is unusual in a target too, or with none, anywhere."""
+        targets = [other for other in self.columns if other.is_target]
+        return self.column.is_target or any(
+            self._is_unusual_too(other.name, fences)
+            for other in targets or self.columns
+            if other.column.is_numeric and other.column.name != self.column.column.name
+        )
+
+    def _is_unusual_too(self, name: str, fences: Fences) -> bool:
+        """Whether most of the cases beyond the fences have an unusual value in this column."""
+        if not len(some := moments_of(self._numbers(name)).first_values):
+            return False
+        usual = Fences(*np.quantile(some, _USUAL_SHARES).tolist())
+        pairs = zip(self._numbers(self.column.name), self._numbers(name), strict=True)
+        beside = np.concatenate([others[fences.shut_out(own)] for own, others in pairs])
+        return bool(2 * usual.shut_out(beside).sum() > (~np.isnan(beside)).sum())
+
+    def _numbers(self, name: str) -> Iterator[Floats]:
+        return map(to_numbers, self.read(name))
+
+
+@dataclass(frozen=True)
+class RowContext(WildContext):
+    """For a nested column. Its keys may differ in scale, as the prices of milk and cars do."""
+
+    column: ModelColumn
+    table: ModelTable
+    read: _ReadColumn
+
+    def explains(self, fences: Fences) -> bool:
+        return _are_usual_for(
+            self.read(self.table.key.name), self.read(self.column.name), fences, 1
+        )
+
+    def needs_group(self, fences: Fences) -> bool:
+        return self.column.is_target
+
+
+def _are_usual_for(
+    states: Iterator[Stored], values: Iterator[Stored], fences: Fences, fewest: int
+) -> bool:
+    """Whether most values beyond the fences go with states whose values are mostly beyond them."""
+    far = present = np.zeros(1)
+    for coded, numbers in zip(states, map(to_numbers, values), strict=True):
+        assert isinstance(coded, Coded)
+        far = far + np.bincount(coded.codes, fences.shut_out(numbers), len(coded.states) + 1)
+        present = present + np.bincount(coded.codes, ~np.isnan(numbers), len(far))
+    is_usual = (2 * far > present) & (far >= fewest)
+    return bool(2 * far[1:][is_usual[1:]].sum() > far.sum())

@@ -8,7 +8,7 @@ from zipfile import ZIP_STORED, ZipFile
 
 import pyarrow as pa
 
-from dmxlite.catalog.manifest import (
+from dmxlite.catalog.format.manifest import (
     MANIFEST,
     OBJECTS,
     Entry,
@@ -17,8 +17,8 @@ from dmxlite.catalog.manifest import (
     reading,
     write_manifest,
 )
-from dmxlite.catalog.records import BindFilters, restore, save
-from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.catalog.format.records import BindFilters, restore, save
+from dmxlite.catalog.versions import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
 from dmxlite.runtime.monitor import Monitor

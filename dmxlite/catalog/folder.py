@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dmxlite.catalog.catalog import Catalog, Outcome, SupersededError
-from dmxlite.catalog.manifest import (
+from dmxlite.catalog.format.manifest import (
     FILE_NAME,
     HEAD_SIZE,
     MANIFEST,
@@ -23,8 +22,8 @@ from dmxlite.catalog.manifest import (
     read_manifest,
     write_manifest,
 )
-from dmxlite.catalog.records import BindFilters, Records, restore, save
-from dmxlite.catalog.snapshot import Snapshot
+from dmxlite.catalog.format.records import BindFilters, Records, restore, save
+from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.errors import OperationalError
 from dmxlite.limits import MOST_SECONDS_WAITING
 from dmxlite.runtime.files import failing_to, patiently, swapping, sync_folder, synced

@@ -7,17 +7,15 @@ from pathlib import Path
 from time import time
 from typing import Any
 
-from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.algorithms.algorithm import Algorithm, train_model
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
-from dmxlite.algorithms.training import train_model
-from dmxlite.cases.arrays import Mask, Selection, compress, select
-from dmxlite.cases.columns import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
-from dmxlite.cases.spilled import kept_rows
-from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
-from dmxlite.cases.stored import NestedRows, Stored
+from dmxlite.cases.spilling import kept_rows
+from dmxlite.cases.store import CaseStore, HoldoutSizes, NestedRows, SourceColumn, Stored
+from dmxlite.common.arrays import Mask, Selection, compress, select
 from dmxlite.errors import DataError, bracket
 from dmxlite.runtime.monitor import Monitor
 

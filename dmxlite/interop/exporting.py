@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from dmxlite.algorithms.forms.scorings import Scoring
 from dmxlite.algorithms.model import Clusterer, Portable
-from dmxlite.algorithms.scoring.forms import Scoring
-from dmxlite.cases.codings import Fences, fences_of
-from dmxlite.cases.columns import Column, ModelColumn
+from dmxlite.cases.attributes import Fences, fences_of
+from dmxlite.cases.schema import Column, ModelColumn
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import NotSupportedError, OperationalError
 from dmxlite.runtime.files import failing_to, replacing

@@ -1,4 +1,9 @@
-"""Each model's measures and curves, on each set of cases."""
+"""Each model's most important inputs.
+
+The cross-validation report.
+
+Each model's measures and curves, on each set of cases.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,18 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Indices
-from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import Scalar
+from dmxlite.cases.store import CaseStore
+from dmxlite.common.arrays import Indices
 from dmxlite.errors import bracket
-from dmxlite.reports.contests import Leaderboard
-from dmxlite.reports.datasets import CaseSet
-from dmxlite.reports.room import Data, SizeBudget
+from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.contests import CaseSet, Leaderboard
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
-from dmxlite.validation.comparisons import compare
-from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, score
-from dmxlite.validation.rankings import Ranking
-from dmxlite.validation.rivals import Exam, group_numbers, rival_groups, shares_of_cases
+from dmxlite.validation.comparisons import (
+    Exam,
+    compare,
+    group_numbers,
+    rival_groups,
+    shares_of_cases,
+)
+from dmxlite.validation.importance import importances
+from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, Ranking, score
+from dmxlite.validation.partitions import ModelUnderTest, cross_validate, sample_to_fold, summarise
 
 _MOST_STATES = 12
 _MOST_MATRIX_STATES = 20
@@ -32,6 +44,10 @@ _RANKED_BY = {
     "number": ("Root Mean Square Error", 1),
     "clusters": ("Case Likelihood", -1),
 }
+_REPEATS = 5
+# Each column costs a prediction of every case in every repeat, and each of those reads them all.
+_MOST_CASES, _MOST_CELLS = 5000, 2_000_000
+_MOST_COLUMNS = 100
 
 
 class _Scored(NamedTuple):
@@ -167,3 +183,77 @@ def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
     counts = np.zeros((len(states) + 1,) * 2, dtype=np.int64)
     np.add.at(counts, (places[outcomes.predicted], places[outcomes.actual]), 1)
     return {"states": [outcomes.labels[state] for state in states], "counts": counts[:-1, :-1]}
+
+
+class Folding(NamedTuple):
+    fold_count: int
+    most_cases: int  # 0 is all.
+
+
+def fold_pages(
+    contests: Sequence[Leaderboard], store: CaseStore, folding: Folding, monitor: Monitor
+) -> list[Data]:
+    pages = []
+    for contest in contests:
+        about = contest.monitor_among(contests, monitor)
+        scores = list(cross_validate(contest.entrants, store, *folding, about))
+        values = {
+            (score.entrant, measure.name, score.partition): measure.value
+            for score in scores
+            for measure in score.measures
+        }
+        exams = [
+            Exam(entrant, sample_to_fold(entrant.model, store, folding.most_cases))
+            for entrant in contest.entrants
+        ]
+        numbers = group_numbers(rival_groups(exams))
+        folds = range(1, folding.fold_count + 1)
+        rows = [
+            {
+                "name": summary.entrant.name,
+                "model": summary.entrant.model.name,
+                "group": numbers[summary.entrant],
+                "measure": summary.name,
+                "average": summary.average,
+                "deviation": summary.deviation,
+                "values": [values[summary.entrant, summary.name, fold] for fold in folds],
+            }
+            for summary in summarise(scores)
+        ]
+        pages.append({"name": contest.name, "kind": contest.kind, "rows": rows})
+    return pages
+
+
+def importance_pages(
+    contests: Sequence[Leaderboard], cases: CaseSet, monitor: Monitor
+) -> list[Data]:
+    predicting = [contest for contest in contests if contest.kind != "clusters"]
+    samples = cases.samples([each for it in predicting for each in it.entrants], monitor)
+    pages = []
+    for contest in predicting:
+        about = contest.monitor_among(contests, monitor)
+        entries = [_importance_entry(each, next(samples), about) for each in contest.entrants]
+        pages.append(
+            {"name": contest.name, "kind": contest.kind, "entries": entries}
+            | {"set": cases.name, "isTraining": cases.is_training, "repeats": _REPEATS}
+        )
+    return pages
+
+
+def _importance_entry(entrant: ModelUnderTest, sample: Sample, monitor: Monitor) -> Data:
+    trained, own, found = entrant.trained, monitor.apart(), []
+    if (column_count := max(1, trained.attributes.dense_count)) > _MOST_COLUMNS:
+        own.notice(f"a model of over {_MOST_COLUMNS} columns gets no importance chart")
+    else:
+        # The accuracy charts have already counted what scoring leaves out.
+        outcomes = entrant.asked.outcomes(trained, sample, monitor.apart())
+        most_cases = min(_MOST_CASES, _MOST_CELLS // column_count**2)
+        found = importances(entrant, sample, outcomes, _REPEATS, most_cases, own)
+    for notice in own.notices:
+        monitor.about(bracket(entrant.name)).notice(notice)
+    return {
+        "name": entrant.name,
+        "model": entrant.model.name,
+        "inputs": [each._asdict() for each in found if each.average is not None],
+        "notes": own.notices,
+    }

@@ -1,26 +1,80 @@
-"""Which of a report's models can be compared: those that predict one thing, and clusterings."""
+"""Which of a report's models can be compared: those that predict one thing, and clusterings.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import cast
+The sets of cases that a report scores its models on.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from dmxlite.algorithms.model import Clusterer, Predictor
-from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.codings import DiscreteCoding
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
-from dmxlite.cases.datatypes import Scalar, spell, state_key
+from dmxlite.cases.attributes import Attributes, DiscreteCoding
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
+from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import bracket
-from dmxlite.reports.room import SizeBudget
+from dmxlite.reports.budget import SizeBudget
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.measures import Question
-from dmxlite.validation.partitions import ModelUnderTest
-from dmxlite.validation.targets import TargetColumn
+from dmxlite.validation.outcomes import TargetColumn
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
 
+# Gives a sample for each entrant, in order.
+Samples: TypeAlias = Callable[[Sequence[ModelUnderTest], Monitor], Iterator[Sample]]
+# With the most cases that a model is scored on.
+_PARTS = (
+    ("Test", DataSet.TEST, 500_000),
+    ("Validation", DataSet.VALIDATION, 500_000),
+    ("Training", DataSet.TRAINING, 100_000),
+)
 _MOST_TARGETS = 12
 _MOST_ITEMS = 3
+
+
+class CaseSet(NamedTuple):
+    name: str
+    samples: Samples
+    is_training: bool = False
+
+
+def read_once(cases: CaseSet) -> CaseSet:
+    """Later calls may ask only for entrants of the first. A source cannot always be read again."""
+    kept: dict[ModelUnderTest, Sample] = {}
+
+    def samples(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:
+        if not kept:
+            kept.update(zip(entrants, cases.samples(entrants, monitor), strict=True))
+        return (kept[each] for each in entrants)
+
+    return cases._replace(samples=samples)
+
+
+def stored_sets(store: CaseStore, models: Sequence[MiningModel], room: SizeBudget) -> list[CaseSet]:
+    sets, has_filters = [], any(model.is_filtered for model in models)
+    for name, flag, most in _PARTS:
+        count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
+        why = f"of the accuracy charts, which use a random {most:,}"
+        room.leave_out(count - most, f"{name.lower()} case", why)
+        if count:
+            samples = partial(_samples, store, flag | DataSet.FILTERED, most)
+            sets.append(CaseSet(f"{name} cases", samples, is_training))
+        if count and has_filters and not is_training:
+            samples = partial(_samples, store, flag, most)
+            sets.append(CaseSet(f"{name} cases, ignoring filters", samples))
+    return sets
+
+
+def _samples(
+    store: CaseStore, data_set: DataSet, most: int, entrants: Sequence[ModelUnderTest], _: Monitor
+) -> Iterator[Sample]:
+    """The store's order is random, so the start of a data set is a fair sample of it."""
+    for entrant in entrants:
+        sample = sample_of(entrant.model, store, data_set)
+        yield replace(sample, rows=sample.rows[:most])
 
 
 @dataclass(frozen=True)

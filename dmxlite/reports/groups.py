@@ -6,15 +6,18 @@ from itertools import combinations
 import numpy as np
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.codings import spell_bound
-from dmxlite.cases.datatypes import DataType
-from dmxlite.reports.room import Data, SizeBudget
-from dmxlite.viewers.clusters import cluster_profiles
-from dmxlite.viewers.listing import ContentNodes
-from dmxlite.viewers.profiles import Profile, Profiles
-from dmxlite.viewers.sequences import chain_of
-from dmxlite.viewers.states import state_profiles
+from dmxlite.cases.attributes import spell_bound
+from dmxlite.cases.schema import DataType
+from dmxlite.common.arrays import Floats, Indices, Mask
+from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.profiles import (
+    Profile,
+    Profiles,
+    chain_of,
+    cluster_profiles,
+    state_profiles,
+)
 
 _MOST_TARGETS = 20
 _MOST_GROUPS = 24

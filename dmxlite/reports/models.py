@@ -1,23 +1,168 @@
-"""A model's page: its facts, and a viewer for each kind of node that its content has."""
+"""A model's page: its facts, and a viewer for each kind of node that its content has.
 
-from collections.abc import Callable, Mapping
+The viewer of networks. The page evaluates them, so that its reader can fix any inputs.
+
+The viewers of links: between attributes, and the rules between items.
+
+The viewer of time series: each one's history, forecast and equations.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from dmxlite.algorithms.content import NodeType
-from dmxlite.cases.columns import is_predictable
-from dmxlite.catalog.objects import MiningModel
-from dmxlite.reports.forecasts import forecasts_view
-from dmxlite.reports.groups import chains_view, clusters_view, states_view
-from dmxlite.reports.links import dependencies_view, rules_view
-from dmxlite.reports.networks import networks_view
-from dmxlite.reports.nodes import content_view, trees_view
-from dmxlite.reports.room import Data, SizeBudget
-from dmxlite.viewers.graphs import DEPENDENT_TYPES
-from dmxlite.viewers.listing import ContentNodes
-from dmxlite.viewers.trees import TREE_TYPES
+import numpy as np
 
+from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import Forecaster, Predictor
+from dmxlite.algorithms.predictions import FLOORED
+from dmxlite.cases.encoder import Encoder
+from dmxlite.cases.schema import DataType, is_predictable, spell
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.groups import chains_view, clusters_view, states_view
+from dmxlite.reports.nodes import content_view, trees_view
+from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
+from dmxlite.reports.viewers.listing import TREE_TYPES, ContentNodes
+from dmxlite.reports.viewers.networks import Circuit, Shifts, circuit_of, output_nodes
+from dmxlite.reports.viewers.rules import Item, ItemLists, itemsets_of, rules_of
+
+_STEPS = 36
+_MOST_SERIES = 300
+_MOST_HISTORY = 1000
+_MOST_NODES = 40
+_MOST_LINKS = 200
+_MOST_LISTS = 100_000
+_MOST_TARGETS = 10
 _Viewer: TypeAlias = Callable[[ContentNodes, SizeBudget], Data]
 _SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
+
+
+def forecasts_view(listing: ContentNodes, room: SizeBudget) -> Data:
+    model = listing.trained
+    assert isinstance(model, Forecaster)
+    panel, forecast = model.panel, model.forecast(_STEPS, room.monitor)
+    equations = defaultdict(list)
+    for node in listing.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
+        rows = [row[:2] for row in listing.distribution(node)]
+        equation = listing.caption(node), listing.text("NODE_DESCRIPTION", node), rows
+        equations[listing.attribute_name(node)].append(equation)
+
+    def described(series: int) -> Data:
+        history, end = panel[series][-_MOST_HISTORY:], panel.ends[series]
+        slices = np.arange(end - len(history), end + _STEPS)
+        times = panel.timeline.times(np.full(len(slices), panel.names.key_of(series)), slices)
+        return {
+            "name": panel.names[series],
+            "times": [spell(time) for time in times.drop_null().to_pylist()],
+            "history": history,
+            "means": forecast.means[series],
+            "deviations": forecast.deviations[series],
+            "bounds": np.array([each[series] for each in model.bounds]),
+            "equations": equations[panel.names[series]],
+        }
+
+    targets = np.flatnonzero(panel.names.is_target)
+    parts = map(described, targets[:_MOST_SERIES].tolist())
+    shown = room.fill(parts, len(targets), "forecast", "of the charts")
+    floored = forecast.is_floored[targets[: len(shown)]].any(axis=1)
+    room.monitor.count(np.count_nonzero(floored), "series", FLOORED)
+    early = (panel.lengths[targets[: len(shown)]] - _MOST_HISTORY).clip(0).sum()
+    room.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
+    return {"series": shown, "hasDates": panel.timeline.data_type is DataType.DATE}
+
+
+def dependencies_view(listing: ContentNodes, room: SizeBudget) -> Data:
+    return _drawn(attribute_graph(listing), room)
+
+
+def rules_view(listing: ContentNodes, room: SizeBudget) -> Data:
+    """Rules and itemsets are rows of figures, followed by the numbers of their items."""
+    rules, itemsets = rules_of(listing), itemsets_of(listing)
+    numbers: dict[Item, int] = {}
+
+    def rows(lists: ItemLists, order: Indices, *figures: Floats) -> Iterator[list[float]]:
+        heads = np.column_stack([each[order[:_MOST_LISTS]].round(4) for each in figures]).tolist()
+        for at, head in zip(order[:_MOST_LISTS].tolist(), heads, strict=True):
+            members = lists.members[lists.offsets[at] : lists.offsets[at + 1]].tolist()
+            yield head + [numbers.setdefault(lists.items[each], len(numbers)) for each in members]
+
+    by_importance = np.argsort(np.argsort(-rules.importance, kind="stable"))
+    best = np.argsort(np.minimum(by_importance, np.arange(len(rules))), kind="stable")
+    rule_rows = rows(rules, best, rules.probability, rules.importance, rules.support)
+    itemset_rows = rows(itemsets, np.arange(len(itemsets)), itemsets.support)
+    weak = "of the tables: those lowest in both probability and importance"
+    rare = "of the tables: the rarest"
+    view = {
+        "rules": room.share(0.7).fill(rule_rows, len(rules), "rule", weak),
+        "itemsets": room.share(0.3).fill(itemset_rows, len(itemsets), "itemset", rare),
+        "graph": _drawn(item_graph(rules, {}), room),
+    }
+    return view | {"items": list(numbers)}
+
+
+def _drawn(graph: Graph, room: SizeBudget) -> Data:
+    kept = graph.strongest(_MOST_NODES)
+    links, numbers = kept.links[:_MOST_LINKS], {node: at for at, node in enumerate(kept.captions)}
+    why = "of the dependency network: the weakest"
+    room.leave_out(len(graph.captions) - len(numbers), "node", why)
+    room.leave_out(len(graph.links) - len(links), "link", why)
+    return {
+        "nodes": list(kept.captions.values()),
+        "links": [[numbers[link.source], numbers[link.target], link.strength] for link in links],
+    }
+
+
+def networks_view(listing: ContentNodes, room: SizeBudget) -> Data:
+    outputs, model = list(output_nodes(listing).values()), listing.trained
+    assert isinstance(model, Predictor)
+    room.leave_out(len(outputs) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
+    circuits = [circuit_of(listing, nodes) for nodes in outputs[:_MOST_TARGETS]]
+    return {
+        "targets": [_described(model, each, room.share(1 / len(circuits))) for each in circuits]
+    }
+
+
+def _unknown(shifts: Shifts) -> Data:
+    """The sums that stand for not knowing an input. Where they are its values', only the shares."""
+    is_same = np.array_equal(shifts.unknown_sums.round(5), shifts.sums.round(5))
+    return {
+        "shares": shifts.unknown_shares,
+        "sums": None if is_same else shifts.unknown_sums.round(5),
+    }
+
+
+def _described(model: Predictor, circuit: Circuit, room: SizeBudget) -> Data:
+    target, marginals = circuit.target, model.attributes.marginals
+    inputs = (
+        {
+            "name": each.attribute.name,
+            "values": [level.label for level in each.levels],
+            "sums": each.sums.round(5),
+            "unknown": _unknown(each),
+        }
+        for each in sorted(circuit.inputs, key=lambda each: -np.abs(each.sums).max())
+    )
+    why = f"of the viewer of {target.name}: the weakest"
+    described = {
+        "name": target.name,
+        "inputs": room.fill(inputs, len(circuit.inputs), "input", why),
+        "biases": circuit.biases,
+        "secondLayer": circuit.second_layer,
+    }
+    if target.field.is_continuous:
+        mean, variance = marginals.means[target.index], marginals.variances[target.index]
+        return described | {"mean": mean, "deviation": np.sqrt(variance)}
+    unknown = model.predict(Encoder(model.attributes, {})(range(1)), target.index)
+    return described | {
+        "states": circuit.states,
+        # A prediction shares out these cases, and then adds one to each state.
+        "cases": unknown.support.sum(),
+        "addedCases": len(target.labels) - target.field.not_null,
+    }
+
+
 # In the order of their tabs: what each needs, and its share of the model's room.
 _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
     "forecasts": (forecasts_view, _SERIES_TYPES, 0.4),

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
-from dmxlite.reports.room import Data, SizeBudget
-from dmxlite.viewers.listing import ContentNodes
-from dmxlite.viewers.trees import TREE_TYPES, tree_of_node
+from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.viewers.listing import TREE_TYPES, ContentNodes, tree_of_node
 
 _MOST_TREES = 300
 _MOST_STATES = 10

@@ -1,21 +1,46 @@
-"""Everything that a report shows, gathered and made into one page."""
+"""Everything that a report shows, gathered and made into one page.
+
+A report's data in one page, with the styles and scripts that draw it.
+"""
 
 from collections.abc import Sequence
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
 
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import bracket
-from dmxlite.reports.accuracy import accuracy_pages
-from dmxlite.reports.contests import contests_of
-from dmxlite.reports.datasets import CaseSet, Samples, read_once, stored_sets
-from dmxlite.reports.folds import Folding, fold_pages
-from dmxlite.reports.html import render
-from dmxlite.reports.importance import importance_pages
+from dmxlite.reports.accuracy import Folding, accuracy_pages, fold_pages, importance_pages
+from dmxlite.reports.budget import Data, SizeBudget, dumps, plain
+from dmxlite.reports.contests import CaseSet, Samples, contests_of, read_once, stored_sets
+from dmxlite.reports.files import SIGNATURE
 from dmxlite.reports.models import model_page
-from dmxlite.reports.room import Data, SizeBudget
 from dmxlite.runtime.monitor import Monitor
 
 # Bytes. With the charts and their library, a report stays under 15 MB.
 _ALL_VIEWERS = 5_500_000
+
+
+def render(report: Data) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "page"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.policies.update({"json.dumps_function": dumps, "json.dumps_kwargs": {}})
+    has_charts = report.get("accuracy") or any("forecasts" in m["views"] for m in report["models"])
+    return SIGNATURE + environment.get_template("report.html").render(
+        title=report["title"],
+        report=plain(report),
+        styles=_joined("styles"),
+        scripts=_joined("scripts"),
+        charting=get_plotlyjs() if has_charts else "",
+    )
+
+
+def _joined(folder: str) -> str:
+    """In order of name. The scripts share one scope."""
+    parts = sorted((files(__package__) / "page" / folder).iterdir(), key=lambda part: part.name)
+    return "\n".join(part.read_text("utf-8") for part in parts)
 
 
 def structure_html(

@@ -12,7 +12,7 @@ from dmxlite.runtime.threads import ordered_map
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from dmxlite.runtime.cluster import Cluster
+    from dmxlite.runtime.dask.cluster import Cluster
 
 _Chunk = TypeVar("_Chunk")
 _Result = TypeVar("_Result")
@@ -36,7 +36,7 @@ class Chunks(Generic[_Chunk]):
         self._items, self._load = items, load
         self._remote = None
         if cluster:
-            from dmxlite.runtime.remote import RemoteChunks
+            from dmxlite.runtime.dask.remote import RemoteChunks
 
             self._remote = RemoteChunks.of(cluster, items, load, most_together)
 

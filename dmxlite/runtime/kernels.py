@@ -1,17 +1,52 @@
-"""Compiled loops. A kernel's callees and constants go in its file: the cache watches no other."""
+"""Compiled loops. A kernel's callees and constants go in its file: the cache watches no other.
+
+Numba's cache files, made safe against rival processes, Ctrl-C, upgrades and full disks.
+
+Numba has no public hook for this. A test fails if its private ones change.
+"""
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
+from pickle import UnpicklingError
+from secrets import randbits
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import IndexDataCacheFile
+from numba.extending import is_jitted
 
-from dmxlite.runtime.kernel_cache import secure_cache
-
+# A file was cut short, or it names a class of an earlier release.
+_UNREADABLE = (EOFError, UnpicklingError, AttributeError, ImportError)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _jit = partial(numba.njit, nogil=True, error_model="numpy")
+
+
+class _SafeFiles(IndexDataCacheFile):  # type: ignore[misc]
+    def _data_name(self, _: int) -> Any:
+        """Numba lists a file before it writes it, so a reused name could hold other code."""
+        return super()._data_name(randbits(40))
+
+    def _load_index(self) -> Any:
+        with suppress(*_UNREADABLE):
+            return super()._load_index()
+        return {}
+
+    def load(self, key: object) -> Any:
+        with suppress(*_UNREADABLE):
+            return super().load(key)
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        with suppress(OSError):
+            super().save(key, data)
+
+
+def secure_cache(compiled: Any) -> None:
+    if is_jitted(compiled):  # Under NUMBA_DISABLE_JIT it is the plain function.
+        compiled._cache._cache_file.__class__ = _SafeFiles
 
 
 def _compile(function: _Function, **options: object) -> _Function:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsInt, TypeAlias, TypeVar
 from dmxlite.errors import OperationalError, counted
 
 if TYPE_CHECKING:
-    from dmxlite.runtime.cluster import Cluster
+    from dmxlite.runtime.dask.cluster import Cluster
 
 ProgressCallback: TypeAlias = Callable[[str, float], None]
 _COUNTING = Lock()

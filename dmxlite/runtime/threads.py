@@ -1,18 +1,25 @@
-"""The one thread pool. Results come in the order asked for, so sums never depend on timing."""
+"""Library calls that cannot be interrupted, kept off the thread that sees Ctrl-C.
+
+The one thread pool. Results come in the order asked for, so sums never depend on timing.
+"""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
+from dmxlite.runtime.monitor import Monitor
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _WORKER_PREFIX = "dmxlite-worker"
+_SECONDS_BETWEEN_CHECKS = 0.05
 
 
 def thread_count() -> int:
@@ -65,3 +72,35 @@ def ordered_map(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Ite
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER_PREFIX)
+
+
+def detached(work: Callable[[Monitor], _Result], monitor: Monitor, daemon: bool = True) -> _Result:
+    """Wait for `work` on a thread of its own. If the wait is cut short, its result is dropped.
+
+    The monitor that `work` gets is then cancelled, so it stops at its next report.
+    """
+    own = replace(monitor, cancelled=threading.Event())
+    outcome: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(own))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # By its name it counts as in the pool if its caller is, and so never waits on the pool.
+    name = f"{threading.current_thread().name}-detached"
+    try:
+        threading.Thread(target=run, name=name, daemon=daemon).start()
+        while not wait([outcome], _SECONDS_BETWEEN_CHECKS).done:
+            monitor.check()
+        return outcome.result()
+    finally:
+        own.cancelled.set()
+
+
+def despite_compiling(work: Callable[[Monitor], _Result], monitor: Monitor) -> _Result:
+    """`work`, which can be cancelled even while it compiles a kernel."""
+    if threading.current_thread() is threading.main_thread():
+        return work(monitor)  # Ctrl-C reaches the compiler itself.
+    return detached(work, monitor, daemon=False)  # Python crashes if it exits under the compiler.

@@ -7,16 +7,16 @@ from typing import Any
 
 import dmxlite
 from dmxlite.limits import MOST_CONNECTIONS
-from dmxlite.runtime.extras import needing
 from dmxlite.runtime.files import failing_to
+from dmxlite.runtime.imports import needing
 from dmxlite.server.settings import ServerSettings, in_url
 
 with needing("server", "dmxlite serve"):
     import uvicorn
     from starlette.applications import Starlette
 
-    from dmxlite.server.ceiling import govern_process
     from dmxlite.server.connections import KEEP_ALIVE_SECONDS, TimedConnection
+    from dmxlite.server.memory import govern_process
     from dmxlite.server.web import application
 
 _SECONDS_TO_FINISH = 30

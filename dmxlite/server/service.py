@@ -7,15 +7,12 @@ from contextlib import closing
 import pyarrow as pa
 
 import dmxlite
+from dmxlite.common.markup import local_name
 from dmxlite.limits import MOST_SERVED_CHARACTERS
-from dmxlite.runtime.markup import local_name
 from dmxlite.server.discovery import discover
-from dmxlite.server.parameters import read_parameter
-from dmxlite.server.replies import Reply, Root, fault
-from dmxlite.server.requests import Request, named, read_request, text_of
-from dmxlite.server.rowsets import layout_of
-from dmxlite.server.runs import Run
-from dmxlite.server.sessions import Sessions
+from dmxlite.server.replies import Reply, Root, fault, layout_of
+from dmxlite.server.requests import Request, named, read_parameter, read_request, text_of
+from dmxlite.server.sessions import Run, Sessions
 from dmxlite.server.settings import ServerSettings
 from dmxlite.server.values import LONG
 

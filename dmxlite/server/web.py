@@ -17,11 +17,10 @@ from starlette.types import Receive, Scope, Send
 
 import dmxlite
 from dmxlite.limits import MOST_REQUESTS_AT_WORK
-from dmxlite.server.ceiling import Ceiling
-from dmxlite.server.memory import MemoryWatch
+from dmxlite.server.memory import Ceiling, MemoryWatch
 from dmxlite.server.replies import Reply, fault
-from dmxlite.server.runs import Run
 from dmxlite.server.service import Service, out_of_memory
+from dmxlite.server.sessions import Run
 from dmxlite.server.settings import MEGABYTE, ServerSettings
 
 _SECONDS_BETWEEN_CHECKS = 0.05

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import dmxlite
 from dmxlite.errors import bracket, did_you_mean
-from dmxlite.shell import listings, manual, trees
+from dmxlite.shell import listings, manual
+from dmxlite.shell import listings as trees
 from dmxlite.shell.arguments import FORMAT_NAMES, parameter_value
 from dmxlite.shell.session import ShellSession
 

@@ -1,16 +1,24 @@
-"""Colours and completions for the prompt, from the API's tokens and completions."""
+"""Colours and completions for the prompt, from the API's tokens and completions.
+
+What was typed in earlier sessions, kept where only the user can read it.
+"""
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from platformdirs import user_data_path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.formatted_text.utils import split_lines
+from prompt_toolkit.history import FileHistory
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.styles import Style
 
 import dmxlite
+from dmxlite.passwords import may_hold_password
 from dmxlite.shell.commands import COMMANDS, find_command
 from dmxlite.shell.manual import KINDS
 from dmxlite.shell.session import ShellSession
@@ -27,6 +35,25 @@ STYLE = Style.from_dict(
     }
 )
 _BEGUN_PATH = re.compile(r"\b(?i:FROM\s+|TO\s+|SystemSuggestStructure\s*\(\s*)'([^'\n]*)\Z")
+
+
+def history_path() -> Path:
+    return user_data_path("dmxlite", appauthor=False) / "history"
+
+
+class PrivateHistory(FileHistory):
+    """An entry that may hold a password can be recalled in this session, but is not saved."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.chmod(0o600)
+        super().__init__(path)
+
+    def store_string(self, string: str) -> None:
+        if not may_hold_password(string):
+            with suppress(OSError):  # A full disk should not keep the statement from running.
+                super().store_string(string)
 
 
 class DmxColours(Lexer):

@@ -1,4 +1,7 @@
-"""The output formats. One instance writes the results of one run."""
+"""The output formats. One instance writes the results of one run.
+
+A result's rows as formats read them: in pages of a fixed size, counted as they pass.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,24 +10,63 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from dmxlite.display.cells import CellReader, Column, Scalar
-from dmxlite.display.layout import ASCII_RULES, BOX_RULES, RuledLines, TextGrid, fitted, record
-from dmxlite.display.text import cropped, encodable, visible
-from dmxlite.formula_guard import FormulaGuard
-from dmxlite.serializing import csv_header, csv_lines, json_objects
-from dmxlite.shell.rows import PagedRows
+from dmxlite.common.display.cells import CellReader, Column, Scalar
+from dmxlite.common.display.layout import (
+    ASCII_RULES,
+    BOX_RULES,
+    RuledLines,
+    TextGrid,
+    fitted,
+    record,
+)
+from dmxlite.common.display.text import cropped, encodable, visible
+from dmxlite.common.formula_guard import FormulaGuard
+from dmxlite.common.text_formats import csv_header, csv_lines, json_objects
 from dmxlite.shell.settings import ShellSettings
 from dmxlite.shell.terminal import Terminal
 
+PAGE_ROWS = 10_000
 # What a screen gets of a result. A pipe or a file gets all of it.
 SCREEN_ROWS = 100
 SCREEN_LINES = 200
 SCREEN_NESTED_ROWS = 20
 SCREEN_CELL_WIDTH = 400
 PAGER_ROWS = 10_000
-
 # An underscore inside a word is no emphasis. The last two would start a link with no brackets.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=(?i:www))\.")
+
+
+class PagedRows:
+    """Can be read once."""
+
+    def __init__(
+        self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], script: str = ""
+    ) -> None:
+        self.schema = schema
+        self.script = script  # The same rows, if they are statements.
+        self.count = 0
+        self._batches = self._counted(batches)
+
+    def pages(self, size: int = PAGE_ROWS) -> Iterator[pa.Table]:
+        """At least one page, even if it is empty. The engine's batch size does not show."""
+        waiting: list[pa.RecordBatch] = []
+        for batch in self._batches:
+            waiting.append(batch)
+            while sum(part.num_rows for part in waiting) >= size:
+                rows = pa.Table.from_batches(waiting, self.schema)
+                yield rows.slice(0, size)
+                waiting = rows.slice(size).to_batches()
+        if self.count % size or not self.count:
+            yield pa.Table.from_batches(waiting, self.schema)
+
+    def skip_rest(self) -> None:
+        for _ in self._batches:
+            pass
+
+    def _counted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            self.count += batch.num_rows
+            yield batch
 
 
 class Format(ABC):

@@ -15,8 +15,7 @@ from prompt_toolkit.output import create_output
 
 import dmxlite
 from dmxlite.shell.commands import COMMAND_LINE, run_command
-from dmxlite.shell.editing import STYLE, DmxColours, DmxCompleter
-from dmxlite.shell.history import PrivateHistory, history_path
+from dmxlite.shell.editing import STYLE, DmxColours, DmxCompleter, PrivateHistory, history_path
 from dmxlite.shell.session import ShellSession
 from dmxlite.shell.terminal import Terminal
 

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dmxlite
-from dmxlite.display.text import visible
+from dmxlite.common.display.text import visible
 from dmxlite.errors import counted
 from dmxlite.shell.engine import Engine
 from dmxlite.shell.settings import ShellSettings
@@ -80,7 +80,7 @@ class ShellSession:
         return self.show_rows(self._own_rows(text, parameters))
 
     def show_rows(self, table: "pa.Table") -> int:
-        from dmxlite.shell.rows import PagedRows
+        from dmxlite.shell.formats import PagedRows
 
         if table:
             output = self.new_output("table", self.terminal)
@@ -126,7 +126,7 @@ class ShellSession:
         return True
 
     def _show(self, result: "dmxlite.Result", output: "Format") -> str:
-        from dmxlite.shell.rows import PagedRows
+        from dmxlite.shell.formats import PagedRows
 
         rows = PagedRows(result.schema, self.engine.stream(result.batches()), result.script)
         shown = output.write(rows)

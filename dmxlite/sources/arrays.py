@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.arrays import lengths_of, offsets_of
 from dmxlite.cases.conversion import without_nan
+from dmxlite.common.arrays import lengths_of, offsets_of
 from dmxlite.limits import MOST_CELLS_PER_VALUE, MOST_EMPTY_CELLS
 
 if TYPE_CHECKING:

@@ -1,10 +1,14 @@
-"""DataFrames and Arrow tables as rows, sharing their memory where that is safe."""
+"""DataFrames and Arrow tables as rows, sharing their memory where that is safe.
+
+An Arrow stream as a table. It is read as its rows are needed, and it cannot be rewound.
+"""
 
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import chain, count
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,24 +16,88 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.cases.conversion import valid_where, without_nan
-from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.errors import DataError, InterfaceError, bracket
+from dmxlite.cases.schema import DataType, spell
+from dmxlite.errors import DataError, InterfaceError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.arrays import is_too_sparse, plain_array, spelt_periods
-from dmxlite.sources.rows import Expected, Rows
-from dmxlite.sources.streams import StreamTable
-from dmxlite.sources.tables import SourceTable
+from dmxlite.sources.arrays import (
+    empty_batch,
+    is_too_sparse,
+    plain_array,
+    plain_batch,
+    spelt_periods,
+)
+from dmxlite.sources.rows import Expected, Rows, SourceTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_KEPT_BYTES = 64 << 20
 # Below this, handing columns to other threads costs more than it saves.
 _THREADED_ROWS = 200_000
 _DOUBLE = pa.float64()
 _SAMPLED_OBJECTS = 1000
 SPARSE_HINT = 'keep items as values in a list, such as [{"Item": "tea", "Quantity": 2}]'
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class StreamTable(SourceTable):
+    """A short stream is kept, so that a query may scan it more than once."""
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self.names = reader.schema.names
+        self._reader = reader
+        self._kept: list[pa.RecordBatch] = []
+        self._batch_count = self._byte_count = 0
+        self._lock = Lock()
+
+    def rows(self, columns: Sequence[int]) -> Rows:
+        return _StreamRows(self, self._reader.schema, list(columns))
+
+    def batch(self, number: int) -> pa.RecordBatch | None:
+        with self._lock:
+            if number == self._batch_count:
+                return self._next()
+            if number < len(self._kept):
+                return self._kept[number]
+        raise InterfaceError(
+            f"the query reads a stream twice, but only its first {_KEPT_BYTES >> 20} MB are kept",
+            hint="pass a table, such as reader.read_all(), or write the rows to a Parquet file",
+        )
+
+    def _next(self) -> pa.RecordBatch | None:
+        try:
+            batch = next(self._reader, None)
+        except Exception as error:  # A reader may run any code.
+            reason = str(error).partition(". Detail: ")[0]  # A Python traceback follows.
+            raise OperationalError(f"the stream of rows failed: {reason}") from None
+        if batch is not None:
+            self._batch_count += 1
+            self._byte_count += batch.nbytes
+            if self._byte_count <= _KEPT_BYTES:
+                self._kept.append(batch)
+        return batch
+
+
+class _StreamRows(Rows):
+    def __init__(self, table: StreamTable, given: pa.Schema, columns: list[int]) -> None:
+        self._table = table
+        self._columns = columns
+        self.schema = self._chosen(empty_batch(given)).schema
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        for number in count():
+            monitor.check()
+            if (batch := self._table.batch(number)) is None:
+                return
+            yield self._chosen(batch)
+
+    def _chosen(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        chosen = batch.select(self._columns)
+        try:
+            return plain_batch(chosen, chosen.schema.names)
+        except (pa.ArrowException, UnicodeError) as error:
+            raise DataError(f"the stream's rows cannot be read: {error}") from None
 
 
 def is_frame(value: object) -> bool:

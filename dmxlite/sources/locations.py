@@ -11,16 +11,15 @@ from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import InterfaceError, NotSupportedError, UnreachableError
 from dmxlite.passwords import without_passwords
 from dmxlite.runtime.access import beyond_sources
-from dmxlite.runtime.extras import needing
+from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.drivers import extra_for
-from dmxlite.sources.files import column_names, file_table, table_names
+from dmxlite.sources.files.formats import column_names, file_table, table_names
 from dmxlite.sources.frames import frame_table
-from dmxlite.sources.notation import Notation
-from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
-from dmxlite.sources.tables import SourceTable, named
-from dmxlite.sources.targets import Target
-from dmxlite.sources.text_rows import MaskedTable, TextRows
+from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows, SourceTable, named
+from dmxlite.sources.values.notation import Notation
+from dmxlite.sources.values.text_rows import MaskedTable, TextRows
+from dmxlite.sources.writers.targets import Target
 
 # A query that starts so means on any database what it means on SQL Server, and on files.
 TSQL_MARK = "/* T-SQL */"
@@ -246,7 +245,7 @@ class _Files(DataSource):
 def _select(
     sql: str, parameters: QueryParameters, open_table: Callable[[str], SourceTable]
 ) -> Rows:
-    from dmxlite.sources.query import select
+    from dmxlite.sources.tsql.select import select
 
     return select(sql, open_table, parameters=parameters)
 

@@ -1,18 +1,25 @@
-"""What every source of rows looks like to the rest of dmxlite."""
+"""What the SQL of a source selects from.
+
+What every source of rows looks like to the rest of dmxlite.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from dmxlite.cases.datatypes import DataType
-from dmxlite.errors import BindError
+from dmxlite.cases.schema import DataType
+from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.values.notation import Notation
 
 # (column,) or (table column, nested column), by position.
 ColumnPath: TypeAlias = tuple[int, ...]
 Expected: TypeAlias = Mapping[ColumnPath, DataType]
+_Entry = TypeVar("_Entry")
 
 
 class QueryParameters(NamedTuple):
@@ -55,3 +62,47 @@ class Rows(ABC):
     @abstractmethod
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         """Read the rows, afresh on each call. Batches have any size and match `schema`."""
+
+
+class SourceTable(ABC):
+    """A file or a frame, opened for one query. Only its column names are known at first."""
+
+    names: list[str]
+    notation = Notation()
+    monitor = Monitor()  # Hears of the reading that it takes to learn the types.
+
+    @cached_property
+    def unique_names(self) -> list[str]:
+        """The names as a query knows them."""
+        return unique_names(self.names)
+
+    @abstractmethod
+    def rows(self, columns: Sequence[int]) -> Rows:
+        """These columns, by position; one may be asked for twice."""
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The second `Age`, in any case, is `Age_2`."""
+    taken = {name.lower() for name in names}
+    unique: dict[str, str] = {}
+    for name in names:
+        if name.lower() in unique or not name:
+            numbered = (f"{name}_{number}" for number in count(2))
+            name = next(other for other in numbered if other.lower() not in taken)
+            taken.add(name.lower())
+        unique[name.lower()] = name
+    return list(unique.values())
+
+
+def named(name: str, names: Mapping[_Entry, str], hint_if_empty: str | None = None) -> _Entry:
+    """The one entry that has this table name."""
+    found = [entry for entry, own in names.items() if own.lower() == name.lower()]
+    if not found:
+        hint = did_you_mean(name, names.values()) or hint_if_empty
+        raise BindError(f"the data source has no table {bracket(name)}", hint=hint)
+    if len(found) > 1:
+        raise BindError(
+            f"table {bracket(name)} could be {' or '.join(map(str, found))}",
+            hint="rename or remove all but one",
+        )
+    return found[0]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dmxlite.cases.conversion import convert_or_null, distinct_values
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import one_batch

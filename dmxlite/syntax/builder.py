@@ -16,7 +16,7 @@ from dmxlite.errors import ParseError, Span, bracket
 from dmxlite.limits import MOST_NAME_CHARACTERS, MOST_NESTING
 from dmxlite.syntax import nodes as n
 from dmxlite.syntax.lexer import span_of
-from dmxlite.syntax.lexical import literal_value, too_deep
+from dmxlite.syntax.script import literal_value, too_deep
 
 Maker = Callable[..., Any]
 

@@ -5,8 +5,7 @@ import unicodedata
 from lark import Token
 
 from dmxlite.errors import ParseError, Span
-from dmxlite.syntax.fault import Fault
-from dmxlite.syntax.hints import hint_for
+from dmxlite.syntax.hints import Fault, hint_for
 from dmxlite.syntax.lexer import END, span_of
 
 _MOST_QUOTED = 40

@@ -13,18 +13,18 @@ from lark.parsers.lalr_parser_state import ParseConf, ParserState
 
 from dmxlite.errors import ParseError, Span
 from dmxlite.limits import MOST_NESTING, MOST_STATEMENT_CHARACTERS, MOST_TOKENS
-from dmxlite.syntax import lexical
+from dmxlite.syntax import script
 
 END = "$END"
 LOOKAHEAD = 4
 
 _TOKEN = re.compile(
-    rf"(?>\s++|{lexical.COMMENT}|\A{lexical.BYTE_ORDER_MARK})*+"
-    rf"(?:(?P<NAME>{lexical.WORD}|{lexical.BRACKETED})"
-    rf"|(?P<NUMBER>{lexical.NUMBER})"
-    rf"|(?P<STRING>{lexical.STRING})"
-    rf"|(?P<PARAMETER>{lexical.PARAMETER})"
-    rf"|(?P<UNCLOSED>{lexical.UNCLOSED})"
+    rf"(?>\s++|{script.COMMENT}|\A{script.BYTE_ORDER_MARK})*+"
+    rf"(?:(?P<NAME>{script.WORD}|{script.BRACKETED})"
+    rf"|(?P<NUMBER>{script.NUMBER})"
+    rf"|(?P<STRING>{script.STRING})"
+    rf"|(?P<PARAMETER>{script.PARAMETER})"
+    rf"|(?P<UNCLOSED>{script.UNCLOSED})"
     r"|(?P<SYMBOL><[>=]|[>!]=|.)"
     r"|\Z)"
 )
@@ -40,7 +40,7 @@ def span_of(token: Token) -> Span:
 
 def is_contextual(token: Token) -> bool:
     """Whether a token that was scanned as a keyword may be a name too."""
-    return token.type not in lexical.RESERVED and token.upper() == token.type and token[0].isalpha()
+    return token.type not in script.RESERVED and token.upper() == token.type and token[0].isalpha()
 
 
 class Position:
@@ -101,7 +101,7 @@ class DmxLexer(Lexer):
         for match in _TOKEN.finditer(text):
             if kind := match.lastgroup:
                 value = match[kind]
-                terminal = self.terminals.get(lexical.keyword_spelling(value), kind)
+                terminal = self.terminals.get(script.keyword_spelling(value), kind)
                 tokens.append(Token(terminal, value, match.start(kind)))
                 end = match.end()
         return [*tokens, Token(END, "", end)]
@@ -116,7 +116,7 @@ class DmxLexer(Lexer):
             index += 1
             depth += _NESTING.get(token.type, 0)
             if depth > MOST_NESTING or len(stack) > _MAX_STACK:
-                raise lexical.too_deep().at(span_of(token))
+                raise script.too_deep().at(span_of(token))
             if is_contextual(token):
                 token.type = _reading(token.type, tokens[index : index + LOOKAHEAD], here)
             elif _is_sign_of(token, tokens[index]) and here.after("NUMBER"):

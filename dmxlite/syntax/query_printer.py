@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 
 from dmxlite.syntax import nodes as n
-from dmxlite.syntax.lexical import RESERVED, WORD, keyword_spelling
+from dmxlite.syntax.script import RESERVED, WORD, keyword_spelling
 
 WIDTH = 100
 INDENT = "  "

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.forecasts import FLOORED
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.cases.panels import FEWEST_POINTS, Panel
+from dmxlite.algorithms.predictions import FLOORED
+from dmxlite.cases.series.panels import FEWEST_POINTS, Panel
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, counted
 from dmxlite.runtime.monitor import Monitor
 

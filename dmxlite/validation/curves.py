@@ -8,9 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.model import LOG_OF_LARGEST_FLOAT
-from dmxlite.cases.arrays import Floats, Indices
-from dmxlite.validation.outcomes import Classified, Estimated
-from dmxlite.validation.rankings import Ranking
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.validation.outcomes import Classified, Estimated, Ranking
 
 _NUMBER, _COUNT = pa.float64(), pa.int64()
 LIFT = pa.schema({"Percentile": _COUNT, "Value": _NUMBER, "Threshold": _NUMBER})

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats, Indices, as_indices
-from dmxlite.cases.codings import States
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.attributes import States
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.stored import Coded, NestedRows, Stored, to_numbers
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.store import Coded, NestedRows, Stored, to_numbers
+from dmxlite.common.arrays import Floats, Indices, as_indices
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.targets import actual_states
+from dmxlite.validation.outcomes import actual_states
 
 _QUANTILES = np.arange(1, 10) / 10
 # Each bin adds noise to the index, so rarer states share one.

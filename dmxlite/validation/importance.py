@@ -1,19 +1,22 @@
-"""Permutation importance: how much worse a model scores once an input is shuffled among cases."""
+"""Permutation importance: how much worse a model scores once an input is shuffled among cases.
+
+Hashes of encoded cases, which owe nothing to their keys.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import given_known
-from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.attributes import Attributes, TableField
-from dmxlite.cases.blocks import Block, Cases
-from dmxlite.cases.fingerprints import fingerprints
+from dmxlite.cases.blocks import Block, Cases, swapped
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.mixing import swapped
+from dmxlite.cases.hashing import scramble
+from dmxlite.common.arrays import Floats, Indices, Mask, owners_of, places_in
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
@@ -22,6 +25,25 @@ from dmxlite.validation.partitions import ModelUnderTest
 
 _MOST_ITEMS = 50
 _CELLS_PER_CHUNK = 2**20
+
+
+def fingerprints(block: Block, answers: Floats) -> NDArray[np.uint64]:
+    """A hash of all that each case holds, and of a number that goes with it."""
+    hashes = _folded(np.zeros(len(block), dtype=np.uint64), answers)
+    for values in *block.codes, *block.numbers:
+        hashes = _folded(hashes, values)
+    lists = [(block.offsets, block.items, block.values)]
+    if block.sequences:
+        offsets, states = block.sequences
+        lists.append((offsets, states, places_in(offsets).astype(np.float64)))
+    for offsets, keys, values in lists:
+        np.add.at(hashes, owners_of(offsets), _folded(keys.astype(np.uint64), values))
+    return hashes
+
+
+def _folded(hashes: NDArray[np.uint64], values: Floats) -> NDArray[np.uint64]:
+    bits = np.nan_to_num(values + 0.0, nan=np.inf).view(np.uint64)
+    return scramble(scramble(hashes + np.uint64(1)) ^ bits)
 
 
 class Importance(NamedTuple):

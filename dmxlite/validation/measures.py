@@ -7,15 +7,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dmxlite.algorithms.model import Clusterer, Model
-from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.datatypes import Scalar
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import Scalar
+from dmxlite.common.arrays import Floats, Mask
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves
-from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, score
-from dmxlite.validation.targets import TargetColumn
+from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, TargetColumn, score
 
 
 class Measure(NamedTuple):

@@ -12,10 +12,10 @@ import numpy as np
 
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.predictions import has_unknowns
-from dmxlite.cases.arrays import Selection, as_indices, offsets_of
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.common.arrays import Selection, as_indices, offsets_of
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor

@@ -12,7 +12,7 @@ from dmxlite.algorithms.registry import find_algorithm
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.errors import BindError, DataError, OperationalError, bracket
-from dmxlite.runtime.extras import needing
+from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.partitions import ModelUnderTest, cross_validate, summarise
 

@@ -9,7 +9,7 @@ import pytest
 from mlxtend.frequent_patterns import fpgrowth
 
 import dmxlite
-from dmxlite.algorithms.association import limits, nodes
+from dmxlite.algorithms.association import content, mining
 from dmxlite.errors import BindError, OperationalError
 
 # Of ten baskets: milk 7, bread 5, jam 4, tea 1; bread and milk 4, jam and bread 3, jam and milk 2,
@@ -93,7 +93,7 @@ def shop():
     return train(SHOP, minimum_support=2, minimum_probability=0.5)
 
 
-def test_ar5_nodes_are_numbered_by_size_then_rising_support(shop):
+def test_nodes_are_numbered_by_size_then_rising_support(shop):
     query = "SELECT NODE_UNIQUE_NAME, NODE_TYPE, NODE_CAPTION, NODE_SUPPORT FROM M.CONTENT"
     rows = shop.execute(query).fetchall()
     assert [row[0] for row in rows] == [str(number) for number in range(16)]
@@ -105,7 +105,7 @@ def test_ar5_nodes_are_numbered_by_size_then_rising_support(shop):
     ]
 
 
-def test_ar5_the_root_sums_the_model_up(shop):
+def test_the_root_sums_the_model_up(shop):
     root = node(shop, "Association Rules Model")
     # The least important rule is jam -> milk, and the most bread -> jam.
     least, most = math.log10((3 / 6) / (6 / 8)), math.log10((4 / 7) / (2 / 7))
@@ -118,7 +118,7 @@ def test_ar5_the_root_sums_the_model_up(shop):
     assert call(shop, "GetStatistics") == [pytest.approx((2000, 2, 7, 1, 3, 0.5, 1, least, most))]
 
 
-def test_ar5_an_itemset_and_a_rule(shop):
+def test_an_itemset_and_a_rule(shop):
     itemset, rule = node(shop, "jam, bread"), node(shop, "jam, bread -> milk")
     assert [tuple(row.values()) for row in itemset["NODE_DISTRIBUTION"]] == [
         ("Basket(jam)", "Existing", 3, 0.3, 0, 4),
@@ -137,13 +137,13 @@ def test_ar5_an_itemset_and_a_rule(shop):
     )
 
 
-def test_a18_item_names_stay_text_in_rule_xml():
+def test_item_names_stay_text_in_rule_xml():
     name = '"/><b a="&amp;\n\x01é'
     rule = node(train([[name, "z"], ["z"]]), f"{name} -> z")
     assert short(ET.fromstring(rule["NODE_RULE"]).get("rule")) == '"/><b a="&amp;\n\ufffdé -> z'
 
 
-def test_ar3_ar4_published_scores():
+def test_published_scores():
     db = train(with_counts(164118, 31613, 23529, 58512))
     rule, pair = node(db, "a -> b"), node(db, "a, b")
     assert rule["NODE_PROBABILITY"] == pytest.approx(0.744282415461993, rel=1e-14)
@@ -156,58 +156,58 @@ def test_ar3_ar4_published_scores():
     ("counts", "importance"),
     [((973, 514, 594), 1.95758227647523), ((244, 98, 4334), 0.14309369632511)],
 )
-def test_o4_published_importances(counts, importance):
+def test_published_importances(counts, importance):
     db = train(with_counts(14879, *counts), minimum_support=14)
     assert node(db, "a -> b")["MSOLAP_NODE_SCORE"] == pytest.approx(importance, rel=1e-13)
 
 
-def test_ar6_published_popularity():
+def test_published_popularity():
     [(item, *figures, node_id)] = recommended(train([["a"]] * 4334 + [[]] * 10545), [])
     assert (item, node_id) == ("a", None)
     assert figures == pytest.approx([4334, 0.291283016331743, 0.252695851192499], rel=1e-14)
 
 
-def test_ar7_the_most_confident_rule_scores_an_item(shop):
+def test_the_most_confident_rule_scores_an_item(shop):
     bread, tea = recommended(shop, ["jam", "milk"])
     rule = node(shop, "jam, milk -> bread")["NODE_UNIQUE_NAME"]
     assert bread == ("bread", 2, 1, pytest.approx(1 - math.exp(-1 * 1 / 0.5)), rule)
     assert tea == ("tea", 1, 0.1, pytest.approx(1 - math.exp(-0.1)), None)  # Too rare to mine.
 
 
-def test_ar1_optimized_prediction_count_caps_recommendations():
+def test_optimized_prediction_count_caps_recommendations():
     db = train(SHOP, optimized_prediction_count=2)
     lengths = [len(recommended(db, [], options)) for options in ("", ", 3", ", 1")]
     assert lengths == [2, 2, 1]
 
 
 @pytest.mark.parametrize("percent", [3, 7, 14, 29, 57, 58])
-def test_ar1_a_share_equal_to_a_support_includes_it(percent):
+def test_a_share_equal_to_a_support_includes_it(percent):
     baskets = [[str(n) for n in range(1, 101) if case < n] for case in range(100)]
     share = percent / 100
     db = train(baskets, minimum_support=share, maximum_support=share, maximum_itemset_size=1)
     assert supports(db) == {str(percent): percent}
 
 
-def test_ar1_a_support_of_one_is_one_case_at_least_and_all_at_most():
+def test_a_support_of_one_is_one_case_at_least_and_all_at_most():
     db = train([["a"], ["a", "b"]], minimum_support=1, maximum_support=1)
     assert supports(db) == {"a": 2, "b": 1, "b, a": 1}
 
 
 @pytest.mark.parametrize("percent", [7, 29, 40, 55, 57])
-def test_ar1_a_probability_equal_to_the_minimum_passes(percent):
+def test_a_probability_equal_to_the_minimum_passes(percent):
     baskets = with_counts(100, 100, percent, percent)
     assert "a -> b" in supports(train(baskets, minimum_probability=percent / 100), 8)
     assert "a -> b" not in supports(train(baskets, minimum_probability=percent / 100 + 1e-12), 8)
 
 
-def test_ar2_a_hidden_itemset_still_starts_rules():
+def test_a_hidden_itemset_still_starts_rules():
     db = train(SHOP, minimum_itemset_size=3)
     assert supports(db) == {"jam, bread, milk": 2}
     assert node(db, "jam, bread -> milk")["MSOLAP_MODEL_COLUMN"] == ""
     assert recommended(db, ["jam", "milk"])[0][:3] == ("bread", 2, 1)
 
 
-def test_ar1_the_cap_bounds_an_explosion():
+def test_the_cap_bounds_an_explosion():
     basket = [f"i{number}" for number in range(40)]
     db, notices = train_noting([basket], minimum_support=1, maximum_itemset_size=0)
     sizes = Counter(caption.count(",") + 1 for caption in supports(db))
@@ -219,15 +219,15 @@ def test_ar1_the_cap_bounds_an_explosion():
     ]
 
 
-def test_ar1_hidden_itemsets_are_capped_too(monkeypatch):
-    monkeypatch.setattr(limits, "_HIDDEN_CAP", 1000)
+def test_hidden_itemsets_are_capped_too(monkeypatch):
+    monkeypatch.setattr(mining, "_HIDDEN_CAP", 1000)
     sizes = {"minimum_itemset_size": 20, "maximum_itemset_size": 0, "maximum_itemset_count": 10}
     _, notices = train_noting([[str(number) for number in range(40)]], **sizes)
     assert "at 0 itemsets and 1,000 hidden ones" in notices[0]
     assert notices[1].endswith("lower MINIMUM_ITEMSET_SIZE, or raise MAXIMUM_ITEMSET_COUNT")
 
 
-def test_ar1_a_cap_that_just_fits_says_nothing():
+def test_a_cap_that_just_fits_says_nothing():
     assert train_noting(SHOP, minimum_support=2, maximum_itemset_count=7)[1] == []
 
 
@@ -263,12 +263,12 @@ def test_an_empty_model_says_why_and_still_answers(baskets, parameters, notice):
         {"minimum_support": 9, "maximum_support": 8},
     ],
 )
-def test_ar1_crossed_limits_are_refused(parameters):
+def test_crossed_limits_are_refused(parameters):
     with pytest.raises(BindError, match=r"MINIMUM_\w+ \(.+\) is above MAXIMUM_"):
         create(**parameters)
 
 
-def test_a8_the_other_name_and_no_continuous_columns():
+def test_the_other_name_and_no_continuous_columns():
     statement = "CREATE MINING MODEL M (Id LONG KEY, X LONG {} PREDICT) USING Microsoft_Association"
     db = dmxlite.connect()
     with pytest.raises(BindError, match="CONTINUOUS"):
@@ -279,7 +279,7 @@ def test_a8_the_other_name_and_no_continuous_columns():
     assert tuple(row.values()) == ("X", "< 2", 1, 0.5, 0, 5)
 
 
-def test_a2_an_alias_does_not_predict_its_own_column():
+def test_an_alias_does_not_predict_its_own_column():
     db = dmxlite.connect()
     db.executescript(
         """CREATE MINING STRUCTURE S (Id LONG KEY, X TEXT DISCRETE, Y TEXT DISCRETE);
@@ -299,13 +299,13 @@ def test_a2_an_alias_does_not_predict_its_own_column():
         ("jam -> bread", [0, 1, 7]),
     ],
 )
-def test_f20_a_node_holds_the_cases_with_all_its_items(shop, caption, cases):
+def test_a_node_holds_the_cases_with_all_its_items(shop, caption, cases):
     node_id = node(shop, caption)["NODE_UNIQUE_NAME"]
     rows = shop.execute(f"SELECT Id FROM M.CASES WHERE IsInNode('{node_id}')").fetchall()
     assert sorted(row[0] for row in rows) == cases
 
 
-def test_x45_rules_are_filtered_then_sorted_then_paged(shop):
+def test_rules_are_filtered_then_sorted_then_paged(shop):
     rows = call(shop, "GetRules", 1, 2, 1, 0.6, -9, "^JAM", False)
     assert rows[0][2] == 3
     assert captions(rows) == ["jam -> bread", "jam, bread -> milk"]
@@ -322,7 +322,7 @@ def test_x45_rules_are_filtered_then_sorted_then_paged(shop):
     ],
 )
 @pytest.mark.parametrize("descending", [False, True])
-def test_p7b_sorts_keep_ties_in_node_order(shop, procedure, sort, column, descending):
+def test_sorts_keep_ties_in_node_order(shop, procedure, sort, column, descending):
     rows = call(shop, procedure, 0, 99, sort + descending, 0, -9, "", False)
     rows = [row for row in rows if row[0]]
     by_id = sorted(rows, key=lambda row: int(row[0]))
@@ -331,7 +331,7 @@ def test_p7b_sorts_keep_ties_in_node_order(shop, procedure, sort, column, descen
 
 
 @pytest.mark.parametrize("support", [4, 0.4])
-def test_p7c_itemsets_with_long_names(shop, support):
+def test_itemsets_with_long_names(shop, support):
     assert call(shop, "GetItemsets", 0, 9, 5, 2, support, r"basket\(", True) == [
         (None, None, 1, None, None, None, None, None),
         ("6", "Basket(bread) = Existing, Basket(milk) = Existing", 4, 0.4, None, 2, None, None),
@@ -350,18 +350,18 @@ def test_p7c_itemsets_with_long_names(shop, support):
         (("GetRules", 0, 9, 1, 2, 0, "(?=jam)"), "not a valid regular expression"),
     ],
 )
-def test_p7_bad_arguments(shop, arguments, message):
+def test_bad_arguments(shop, arguments, message):
     with pytest.raises(BindError, match=message):
         call(shop, *arguments, False)
 
 
-def test_x45_a_pattern_that_backtracks_elsewhere_ends():
+def test_a_pattern_that_backtracks_elsewhere_ends():
     db = train([["a" * 200 + "!", "b"]])
     assert call(db, "GetItemsets", 0, 9, 5, 0, 0, "^(a+)+$", False)[0][2] == 0
 
 
 def test_text_too_large_for_a_column_is_refused(shop, monkeypatch):
-    monkeypatch.setattr(nodes, "MOST_TEXT_BYTES", 100)
+    monkeypatch.setattr(content, "MOST_TEXT_BYTES", 100)
     with pytest.raises(OperationalError, match="over 2 GB of text"):
         shop.execute("SELECT NODE_RULE FROM M.CONTENT").fetchall()
 
@@ -386,7 +386,7 @@ def all_orders(real_data):
     return market_basket(real_data, "", 20)
 
 
-def test_o3_rule_probabilities(all_orders):
+def test_rule_probabilities(all_orders):
     for caption, with_left, importance in [
         ("Touring Tire -> Touring Tire Tube", 881, 1.437220),
         ("Touring Tire Tube -> Touring Tire", 1397, 1.938982),
@@ -398,7 +398,7 @@ def test_o3_rule_probabilities(all_orders):
     assert captions(best) == ["Touring Tire Tube -> Touring Tire"]
 
 
-def test_o3_x46_through_get_rules(all_orders):
+def test_through_get_rules(all_orders):
     caption = "Touring Tire = Existing -> Touring Tire Tube = Existing"
     rule = node(all_orders, short(caption))["NODE_UNIQUE_NAME"]
     assert call(all_orders, "GetRules", 0, 1999, 1, 0.4, 0, f"^{caption}$", False) == [
@@ -420,13 +420,13 @@ O10_SUPPORTS = {
 }
 
 
-def test_o10_all_orders(all_orders):
+def test_all_orders(all_orders):
     itemsets = supports(all_orders)
     assert (len(itemsets), len(supports(all_orders, 8))) == (661, 257)
     assert [itemsets[name] for name in O10_SUPPORTS] == [n for _, n in O10_SUPPORTS.values()]
 
 
-def test_o10_with_holdout(real_data):
+def test_with_holdout(real_data):
     db = market_basket(real_data, "WITH HOLDOUT (30 PERCENT)", 14)
     itemsets = supports(db)
     assert supports(db, 1) == {"Association Rules Model": 14879}
@@ -440,7 +440,7 @@ def test_o10_with_holdout(real_data):
 @pytest.mark.parametrize(
     ("file", "support"), [("groceries.csv", 30), ("retail.csv.gz", 300), ("mushroom.csv.gz", 2400)]
 )
-def test_ar2_itemsets_equal_mlxtends(real_data, file, support):
+def test_itemsets_equal_mlxtends(real_data, file, support):
     rows = pd.read_csv(real_data / "public" / file, dtype={"item": str})
     rows = rows.set_axis(["Id", "Item"], axis=1).assign(Item=lambda t: t["Item"].str.strip())
     baskets = rows[["Id"]].drop_duplicates()

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
+from dmxlite.algorithms.association import itemsets as splitting
 from dmxlite.algorithms.association import mining, ranking
-from dmxlite.algorithms.association import rules as splitting
 
 KEYS = "abcdefgh"
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"
@@ -152,7 +152,7 @@ def rng(request, monkeypatch):
     return rng
 
 
-def test_ar2_ar3_itemsets_and_rules(rng):
+def test_itemsets_and_rules(rng):
     scenario = Scenario.drawn(rng)
     _, listed, expected = scenario.enumerate()
     itemsets, rules, _ = mined(scenario.train())
@@ -161,7 +161,7 @@ def test_ar2_ar3_itemsets_and_rules(rng):
     assert all(math.dist(rules[key], figures) < 1e-12 for key, figures in expected.items())
 
 
-def test_ar1_the_cap_keeps_the_best_supported(rng, monkeypatch):
+def test_the_cap_keeps_the_best_supported(rng, monkeypatch):
     scenario, cap = Scenario.drawn(rng), rng.choice([1, 6, 25, 120])
     _, listed, all_rules = scenario.enumerate()
     itemsets, rules, _ = mined(scenario.train(MAXIMUM_ITEMSET_COUNT=cap))
@@ -210,7 +210,7 @@ class Oracle:
         return figures, [key for key in fired if fired[key] == best] or [None]
 
 
-def test_ar6_ar7_recommendations(rng):
+def test_recommendations(rng):
     oracle = Oracle(rng)
     columns = ["$PROBABILITY", "$ADJUSTEDPROBABILITY", "$SUPPORT"]
     for candidates, column in product(["EXCLUSIVE", "INCLUSIVE", "INPUT_ONLY"], columns):
@@ -231,7 +231,7 @@ def test_ar6_ar7_recommendations(rng):
                 assert oracle.rule_of.get(row["$NODEID"]) in rules
 
 
-def test_ar7_a_scalar_target(rng):
+def test_a_scalar_target(rng):
     oracle = Oracle(rng)
     colours = oracle.known(("Colour", colour) for colour in ["blue", "green", "red"])
     counts = Counter(case["Colour"] for case in oracle.scenario.cases)
@@ -258,7 +258,7 @@ def test_ar7_a_scalar_target(rng):
         assert oracle.rule_of.get(node_id) in offers[histogram[0]["Colour"]][1]
 
 
-def test_x10_a_nested_item_as_the_target(rng):
+def test_a_nested_item_as_the_target(rng):
     oracle = Oracle(rng)
     cases = oracle.scenario.cases
     for item in oracle.known((key, "Existing") for key in KEYS):

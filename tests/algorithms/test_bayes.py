@@ -12,7 +12,8 @@ from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB
 
 import dmxlite
-from dmxlite.algorithms.bayes import classifier, training
+from dmxlite.algorithms.bayes import classifier
+from dmxlite.algorithms.bayes import train as training
 from dmxlite.cases import blocks
 
 ALL_INPUTS = "MINIMUM_DEPENDENCY_PROBABILITY = 0"
@@ -106,16 +107,16 @@ def published():
     return train("Status TEXT DISCRETE, Buyer LONG DISCRETE PREDICT", frame)[0]
 
 
-def test_nb2_reproduces_the_published_score(published):
+def test_reproduces_the_published_score(published):
     assert scores(published) == {"Status": pytest.approx(23.13297354, abs=5e-9)}
 
 
-def test_nb3_reproduces_the_published_missing_row(published):
+def test_reproduces_the_published_missing_row(published):
     query = "SELECT PredictProbability(Buyer, NULL), PredictSupport(Buyer, NULL) FROM M"
     assert published.execute(query).fetchone() == pytest.approx((1 / 17487, 0.999828444), rel=1e-9)
 
 
-def test_nb3_posteriors_agree_with_categorical_nb():
+def test_posteriors_agree_with_categorical_nb():
     frame, fresh = scalar_cases(), scalar_cases(200, seed=1)
     db, _ = train(SCALARS, frame, ALL_INPUTS)
     known = codes(frame)
@@ -191,7 +192,7 @@ def test_explanations_and_exports_allow_for_the_overlap(tmp_path):
     assert chances(imported, frame, states="xy")[:, 1:] == pytest.approx(expected)
 
 
-def test_a4_missing_is_a_state_in_training_and_skipped_in_prediction():
+def test_missing_is_a_state_in_training_and_skipped_in_prediction():
     frame = scalar_cases()
     frame.loc[frame.index[frame["Y"] == "x"][::2], "B"] = None
     frame.loc[::7, "Y"] = None
@@ -214,14 +215,14 @@ def test_an_existence_only_input_speaks_when_missing_if_it_is_mapped():
     assert chances(db, frame[["A"]]) == pytest.approx(expected_chances(known[:, :1], known[:, 2]))
 
 
-def test_a11_a_not_null_target_is_never_missing():
+def test_a_not_null_target_is_never_missing():
     frame = pd.DataFrame({"Y": ["x"] * 3 + ["y"] * 5})
     db, _ = train("Y TEXT DISCRETE NOT NULL PREDICT", frame)
     query = "SELECT PredictProbability(Y, NULL), PredictProbability(Y, 'x') FROM M"
     assert db.execute(query).fetchone() == pytest.approx((0, 4 / 10))
 
 
-def test_nb1_keeps_the_inputs_whose_dependence_is_probable_enough():
+def test_keeps_the_inputs_whose_dependence_is_probable_enough():
     frame = scalar_cases(90).assign(Constant="c")
     columns = f"Constant TEXT DISCRETE, {SCALARS}"
     gains = {name: k2_gain(pd.crosstab(frame[name], frame["Y"]).to_numpy()) for name in ("A", "B")}
@@ -239,7 +240,7 @@ def test_nb1_keeps_the_inputs_whose_dependence_is_probable_enough():
         assert list(scores(db)) == kept
 
 
-def test_a5_states_past_the_maximum_are_missing():
+def test_states_past_the_maximum_are_missing():
     frame = scalar_cases()[["A", "Y"]].replace({"Y": {"z": "y"}})
     columns = "A TEXT DISCRETE, Y TEXT DISCRETE PREDICT"
     db, notices = train(columns, frame, "MAXIMUM_STATES = 3")
@@ -249,7 +250,7 @@ def test_a5_states_past_the_maximum_are_missing():
     assert notices == ["[M]: 1 rare state of [A] read as missing, past MAXIMUM_STATES"]
 
 
-def test_a6_only_the_best_inputs_are_used():
+def test_only_the_best_inputs_are_used():
     db, notices = train(
         SCALARS + "_ONLY", scalar_cases(), f"MAXIMUM_INPUT_ATTRIBUTES = 1, {ALL_INPUTS}"
     )
@@ -257,7 +258,7 @@ def test_a6_only_the_best_inputs_are_used():
     assert notices[0].startswith("[M]: 2 input attributes left out by feature selection")
 
 
-def test_a6_a_dropped_target_is_predicted_from_its_marginals():
+def test_a_dropped_target_is_predicted_from_its_marginals():
     frame = scalar_cases()[["A", "Y"]]
     frame["Rare"] = np.where(frame["A"] == "d", "yes", "no")
     columns = "A TEXT DISCRETE, Y TEXT DISCRETE PREDICT, Rare TEXT DISCRETE PREDICT"
@@ -277,7 +278,7 @@ def test_several_targets_each_use_the_other_inputs():
     assert chances(db, frame, "B", "pqr") == pytest.approx(of_b)
 
 
-def test_a14_a_discretized_target_shows_labels_and_predicts_midpoints():
+def test_a_discretized_target_shows_labels_and_predicts_midpoints():
     frame = pd.DataFrame({"A": ["low"] * 20 + ["high"] * 20, "Y": np.arange(40.0)})
     db, _ = train("A TEXT DISCRETE, Y DOUBLE DISCRETIZED(EQUAL_AREAS, 2) PREDICT", frame)
     query = "SELECT RangeMin(Y), Y, RangeMax(Y) FROM M NATURAL PREDICTION JOIN (SELECT 'high' AS A) AS t"
@@ -290,12 +291,12 @@ def test_a14_a_discretized_target_shows_labels_and_predicts_midpoints():
     ]
 
 
-def test_a8_a_continuous_column_is_refused():
+def test_a_continuous_column_is_refused():
     with pytest.raises(dmxlite.Error, match=r"cannot use \[A\], which is CONTINUOUS"):
         train("A DOUBLE CONTINUOUS, Y TEXT DISCRETE PREDICT", pd.DataFrame({"A": [1], "Y": ["x"]}))
 
 
-def test_nb4_content():
+def test_content():
     frame = pd.DataFrame({"Region": ["N", "N", "N", "S", None], "Buyer": [0, 0, 1, 1, 1]})
     db, _ = train("Region TEXT DISCRETE, Buyer LONG DISCRETE PREDICT", frame, ALL_INPUTS)
     listed = db.execute(
@@ -332,7 +333,7 @@ def test_nb4_content():
 
 
 @pytest.mark.parametrize("sized", [False, True], ids=["existence", "value column"])
-def test_a4_absent_rows_are_evidence_only_if_the_table_is_mapped(sized):
+def test_absent_rows_are_evidence_only_if_the_table_is_mapped(sized):
     frame, sizes = basket_cases()
     frame = frame[["A", "Y", "Basket"]]
     table = "Item TEXT KEY, Size LONG DISCRETE" if sized else "Item TEXT KEY"
@@ -359,7 +360,7 @@ def train_on_baskets(frame):
     return train(columns, frame[["A", "Y", "Basket"]], ALL_INPUTS, "A, Y, Basket (Item, SKIP)")[0]
 
 
-def test_a19_each_item_is_a_target_of_its_own():
+def test_each_item_is_a_target_of_its_own():
     frame, sizes = basket_cases()
     db, known, held = train_on_baskets(frame), codes(frame[["A", "Y"]]), (sizes > 0).astype(int)
     query = (
@@ -376,7 +377,7 @@ def test_a19_each_item_is_a_target_of_its_own():
         assert set(own[4]) == {node_ids[item]}
 
 
-def test_a2_a_nested_value_is_predicted_without_its_own_row():
+def test_a_nested_value_is_predicted_without_its_own_row():
     frame, sizes = basket_cases()
     columns = "Y TEXT DISCRETE, Basket TABLE (Item TEXT KEY, Size LONG DISCRETE PREDICT)"
     db, _ = train(columns, frame[["Y", "Basket"]], ALL_INPUTS, "Y, Basket (Item, Size)")
@@ -417,7 +418,7 @@ def test_passes_chunks_and_pieces_change_nothing(monkeypatch):
         max_size=8,
     )
 )
-def test_nb4_every_count_is_the_number_of_such_cases(cases):
+def test_every_count_is_the_number_of_such_cases(cases):
     rows = [(a, y, [{"Item": item, "Size": 1} for item in held]) for a, y, held in cases]
     # The typed extra row keeps the table's columns known when every basket is empty.
     frame = pd.DataFrame(

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
-from dmxlite.algorithms.clustering import search, training
+from dmxlite.algorithms.clustering import search
+from dmxlite.algorithms.clustering import train as training
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture
-from dmxlite.algorithms.clustering.rounds import Rounds
-from dmxlite.algorithms.clustering.samples import StreamedCases
+from dmxlite.algorithms.clustering.rounds import Rounds, StreamedCases
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 from tests.algorithms.clustering import (
@@ -67,7 +67,7 @@ def encoded(monkeypatch, frame, declared=None):
     return seen[0]
 
 
-def test_cl2_agrees_with_a_diagonal_gaussian_mixture():
+def test_agrees_with_a_diagonal_gaussian_mixture():
     frame, kinds = blobs(6000, spread=2.5)
     db = train(frame, cluster_count=4, stopping_tolerance=1e-6)
     peer = GaussianMixture(4, covariance_type="diag", tol=1e-10, max_iter=999, random_state=0)
@@ -83,7 +83,7 @@ def test_cl2_agrees_with_a_diagonal_gaussian_mixture():
     assert score == pytest.approx(-peer.bic(frame) / 2, abs=0.01)
 
 
-def test_cl2_the_penalised_likelihood_never_falls(monkeypatch):
+def test_the_penalised_likelihood_never_falls(monkeypatch):
     frame, declared = mixed(400)
     cases = encoded(monkeypatch, frame.assign(x1=frame["x1"].round(-1)), declared)
     inputs = Histograms(cases.attributes, np.arange(len(cases.attributes)))
@@ -111,7 +111,7 @@ def test_cl2_the_penalised_likelihood_never_falls(monkeypatch):
 
 @both_methods
 @pytest.mark.parametrize("kind", PLANTED)
-def test_cl2_cl3_recover_planted_mixtures(kind, method):
+def test_recover_planted_mixtures(kind, method):
     db = train(PLANTED[kind](1500)[0], cluster_count=4, clustering_method=method)
     assert agreement(db, *PLANTED[kind](1000, seed=1)) > 0.96
 
@@ -119,13 +119,13 @@ def test_cl2_cl3_recover_planted_mixtures(kind, method):
 @both_methods
 @pytest.mark.parametrize("kind", PLANTED)
 @pytest.mark.parametrize("planted", [1, 3, 6])
-def test_cl1_cluster_count_0_finds_the_planted_number(kind, planted, method):
+def test_cluster_count_0_finds_the_planted_number(kind, planted, method):
     db = train(PLANTED[kind](1200, planted)[0], cluster_count=0, clustering_method=method)
     assert len(supports(db)) == planted
 
 
 @both_methods
-def test_cl2_recovers_many_clusters_from_any_seed(method):
+def test_recovers_many_clusters_from_any_seed(method):
     frame, kinds = blobs(3000, clusters=20, width=8, spread=4.0)
     for seed in range(3):
         db = train(frame, cluster_count=20, cluster_seed=seed, clustering_method=method)
@@ -133,7 +133,7 @@ def test_cl2_recovers_many_clusters_from_any_seed(method):
 
 
 @pytest.mark.parametrize("normalization", [0, 1])
-def test_cl3_agrees_with_k_means(normalization):
+def test_agrees_with_k_means(normalization):
     frame = blobs(2000, spread=2.5)[0] * [1, 3, 1]
     scales = frame.std(ddof=0).to_numpy() if normalization else 1
     options = {"normalization": normalization, "stopping_tolerance": 1e-9}
@@ -145,7 +145,7 @@ def test_cl3_agrees_with_k_means(normalization):
     assert distances.min(axis=1).sum() == pytest.approx(peer.inertia_, rel=1e-4)
 
 
-def test_cl3_a_state_is_as_far_as_1_less_its_share():
+def test_a_state_is_as_far_as_1_less_its_share():
     frame = pd.concat([blobs(600, spread=1.0)[0], answers(600, width=4)[0]], axis=1)
     db = train(frame, cluster_count=3, clustering_method=K_MEANS, stopping_tolerance=1e-9)
     numbers = frame.filter(like="x")
@@ -157,7 +157,7 @@ def test_cl3_a_state_is_as_far_as_1_less_its_share():
 
 
 @pytest.mark.parametrize("scalable", [1, 3])
-def test_cl4_up_to_sample_size_scalable_is_plain(scalable):
+def test_up_to_sample_size_scalable_is_plain(scalable):
     frame = blobs(500)[0]
     db = train(frame, clustering_method=scalable, sample_size=500)
     assert content(db) == content(train(frame, clustering_method=scalable + 1, sample_size=20))
@@ -167,7 +167,7 @@ def test_cl4_up_to_sample_size_scalable_is_plain(scalable):
 
 @pytest.mark.parametrize("scalable", [1, 3])
 @pytest.mark.parametrize("sample_size", [200, 10_000])
-def test_cl4_cases_past_sample_size_are_counted_and_still_tallied(scalable, sample_size):
+def test_cases_past_sample_size_are_counted_and_still_tallied(scalable, sample_size):
     frame, kinds = blobs(12_000)
     order = np.argsort(kinds)  # The source's first rows are all of one cluster.
     db = train(
@@ -180,7 +180,7 @@ def test_cl4_cases_past_sample_size_are_counted_and_still_tallied(scalable, samp
 
 
 @both_methods
-def test_cl4_plain_methods_find_a_few_far_cases_among_many(method):
+def test_plain_methods_find_a_few_far_cases_among_many(method):
     frame = blobs(100_000, clusters=2)[0]
     frame.iloc[:3] += 3000
     assert supports(train(frame, cluster_count=3, clustering_method=method))[2] == pytest.approx(3)
@@ -195,13 +195,13 @@ def test_threads_change_nothing_past_the_trial_cases(method, monkeypatch):
     assert results[0] == results[1]
 
 
-def test_cl1_cluster_seed_picks_the_starting_points():
+def test_cluster_seed_picks_the_starting_points():
     frame = blobs(300)[0]
     assert content(train(frame, cluster_seed=5)) == content(train(frame, cluster_seed=5))
     assert content(train(frame, cluster_seed=5)) != content(train(frame, cluster_seed=6))
 
 
-def test_cl1_more_candidates_and_less_tolerance_fit_better():
+def test_more_candidates_and_less_tolerance_fit_better():
     frame = blobs(1000, clusters=12, spread=3.0)[0]
 
     def fit(**parameters):
@@ -214,7 +214,7 @@ def test_cl1_more_candidates_and_less_tolerance_fit_better():
 
 
 @both_methods
-def test_cl2_a_small_cluster_is_reseeded(method):
+def test_a_small_cluster_is_reseeded(method):
     frame = blobs(600, clusters=3)[0]
     frame.iloc[:4] += 40
     options = {"cluster_count": 4, "clustering_method": method}
@@ -226,7 +226,7 @@ def test_cl2_a_small_cluster_is_reseeded(method):
 
 @both_methods
 @pytest.mark.parametrize("count", [600, 12_000])
-def test_cl1_clusters_that_stay_under_minimum_support_go(method, count):
+def test_clusters_that_stay_under_minimum_support_go(method, count):
     db = train(blobs(count)[0], minimum_support=count * 0.3, clustering_method=method)
     sizes = supports(db)
     assert sizes.min() >= count * 0.3
@@ -273,7 +273,7 @@ def test_a_constant_nested_number_is_no_evidence():
     assert memberships(db, priced(0.2)) == pytest.approx(memberships(train(frame), frame))
 
 
-def test_a4_missing_is_a_state_in_training():
+def test_missing_is_a_state_in_training():
     frame = pd.DataFrame({"x": [1.0, None] * 100, "word": ["a", None] * 100})
     db = train(frame, cluster_count=2)
     assert sorted(figures(db, "PROBABILITY", "x", "Missing")[:, 0]) == pytest.approx(
@@ -281,7 +281,7 @@ def test_a4_missing_is_a_state_in_training():
     )
 
 
-def test_a5_a6_states_and_inputs_past_their_limits_are_left_out():
+def test_states_and_inputs_past_their_limits_are_left_out():
     frame = answers(400, width=2)[0].assign(rare=["yes"] + ["no"] * 399)
     db = train(frame, maximum_input_attributes=2, maximum_states=3, cluster_count=2)
     assert figures(db, "SUPPORT", "rare").size == 0

@@ -57,7 +57,7 @@ def one(db, items, values):
 
 
 @both_methods
-def test_cl6_nodes(method):
+def test_nodes(method):
     rows = people(clustering_method=method).execute(
         """SELECT NODE_UNIQUE_NAME, PARENT_UNIQUE_NAME, NODE_TYPE, NODE_CAPTION, NODE_SUPPORT,
           MSOLAP_NODE_SHORT_CAPTION, NODE_PROBABILITY, MARGINAL_PROBABILITY, CHILDREN_CARDINALITY
@@ -71,7 +71,7 @@ def test_cl6_nodes(method):
 
 
 @both_methods
-def test_cl5_cl6_histograms_are_raw_and_cover_targets(method):
+def test_histograms_are_raw_and_cover_targets(method):
     db = people(clustering_method=method)
     root, _, old = (rows for (rows,) in db.execute("SELECT NODE_DISTRIBUTION FROM M.CONTENT"))
     assert [tuple(row.values()) for row in old] == [
@@ -93,7 +93,7 @@ def test_cl5_cl6_histograms_are_raw_and_cover_targets(method):
     assert tuple(root[7].values()) == ("Age", "40", 100, 1, pytest.approx(606), 3)
 
 
-def test_cl6_descriptions_put_the_most_telling_first():
+def test_descriptions_put_the_most_telling_first():
     # For the old, p ln(p / overall) is 1.81 for Age, 1.56 for Spend, then 0.69, 0.38 and 0.23.
     assert [row[0] for row in people().execute("SELECT NODE_DESCRIPTION FROM M.CONTENT")] == [
         "All",
@@ -102,7 +102,7 @@ def test_cl6_descriptions_put_the_most_telling_first():
     ]
 
 
-def test_cl6_describes_dates_buckets_and_items():
+def test_describes_dates_buckets_and_items():
     frame = pd.DataFrame(
         {
             "Joined": [datetime(2020, 1, day) for day in (1, 5)] * 30 + [datetime(2024, 6, 1)] * 40,
@@ -121,7 +121,7 @@ def test_cl6_describes_dates_buckets_and_items():
     assert figures(db, "SUPPORT", "Basket(tea)").tolist() == [[0, 60], [40, 0]]
 
 
-def test_f12_f13_f14_w7_cluster_functions():
+def test_cluster_functions():
     young, old = WEIGHTS * (1 - IN_LEEK) / (WEIGHTS @ (1 - IN_LEEK))
     expected = {
         "Cluster()": "Cluster 2",
@@ -140,7 +140,7 @@ def test_f12_f13_f14_w7_cluster_functions():
     assert dict(zip(expected, row, strict=True)) == pytest.approx(expected)
 
 
-def test_t2_histogram_of_clusters():
+def test_histogram_of_clusters():
     young, old = WEIGHTS * (1 - IN_LEEK) / (WEIGHTS @ (1 - IN_LEEK))
     items = "PredictHistogram(Cluster()), TopCount(PredictHistogram($CLUSTER), $DISTANCE, 1)"
     rows, farthest = one(people(), items, "'Bude' AS Town")
@@ -151,7 +151,7 @@ def test_t2_histogram_of_clusters():
     assert farthest == rows[1:]
 
 
-def test_t2_f14_k_means_assigns_wholly():
+def test_k_means_assigns_wholly():
     items = "PredictHistogram(Cluster()), ClusterDistance(), ClusterProbability('Cluster 1')"
     assert one(people(clustering_method=K_MEANS), items, "'Bude' AS Town") == (
         [{"$CLUSTER": "Cluster 2", "$DISTANCE": 0, "$PROBABILITY": 1}],
@@ -169,7 +169,7 @@ def curve(mean, variance, size, overall_mean, overall_variance):
 
 
 @both_methods
-def test_f15_case_likelihood(method):
+def test_case_likelihood(method):
     ages = curve(20, 4, 60, 40, 606), curve(70, 9, 40, 40, 606)
     x = (WEIGHTS * IN_LEEK) @ [each.pdf(66) for each in ages]
     y = 0.58 / math.sqrt(2 * math.pi * math.e * 606)  # The overall normal curve's typical density.
@@ -212,7 +212,7 @@ def test_a_number_beyond_the_training_range_predicts_as_its_nearer_end_does():
         assert one(people(), item, f"{far} AS Age") == one(people(), item, f"{end} AS Age")
 
 
-def test_cl7_a_target_mixes_the_clusters():
+def test_a_target_mixes_the_clusters():
     shares = WEIGHTS * IN_LEEK / (WEIGHTS @ IN_LEEK)
     cat, missing = shares @ [45.45 / 61, 0.45 / 41], shares @ [0.1 / 61, 10.1 / 41]
     spends = curve(10, 4, 60, 26, 396.4), curve(50, 25, 40, 26, 396.4)
@@ -231,13 +231,13 @@ def test_cl7_a_target_mixes_the_clusters():
 
 
 @both_methods
-def test_s19_with_no_inputs_the_clusters_mix_by_weight(method):
+def test_with_no_inputs_the_clusters_mix_by_weight(method):
     db = people(clustering_method=method)
     row = db.execute("SELECT Cluster(), Spend, PredictCaseLikelihood() FROM M").fetchone()
     assert row == ("Cluster 1", pytest.approx(26, rel=1e-4), pytest.approx(0.5))
 
 
-def test_cl5_only_a_predict_column_shapes_the_clusters():
+def test_only_a_predict_column_shapes_the_clusters():
     frame = blobs(400)[0]
     without = memberships(train(frame[["x0", "x1"]]), frame)
     for usage, is_same in ("PREDICT_ONLY", True), ("PREDICT", False):
@@ -245,7 +245,7 @@ def test_cl5_only_a_predict_column_shapes_the_clusters():
         assert np.allclose(memberships(db, frame), without) == is_same
 
 
-def test_a4_an_absent_row_is_evidence_only_if_its_table_is_mapped():
+def test_an_absent_row_is_evidence_only_if_its_table_is_mapped():
     frame = PEOPLE[["Age"]].assign(Basket=[[{"Item": "tea"}]] * 60 + [[]] * 40)
     db = train(frame, cluster_count=2)
     query = pd.DataFrame({"Age": [np.nan] * 2, "Basket": [[], [{"Item": "tea"}]]})
@@ -254,7 +254,7 @@ def test_a4_an_absent_row_is_evidence_only_if_its_table_is_mapped():
     assert memberships(db, query[["Age"]])[0] == pytest.approx(WEIGHTS)
 
 
-def test_c12_a_mapped_null_is_evidence_where_only_existence_is_modelled():
+def test_a_mapped_null_is_evidence_where_only_existence_is_modelled():
     frame = PEOPLE[["Age"]].assign(Job=["cook"] * 60 + [None] * 40)
     db = train(frame, {"Job": "TEXT DISCRETE MODEL_EXISTENCE_ONLY"}, cluster_count=2)
     assert one(db, "Cluster()", "NULL AS Job") == ("Cluster 2",)
@@ -273,7 +273,7 @@ def with_quantities(count):
 
 @both_methods
 @pytest.mark.parametrize("limit", [0, 9])
-def test_a19_items_are_ranked_as_if_each_were_predicted_alone(method, limit, monkeypatch):
+def test_items_are_ranked_as_if_each_were_predicted_alone(method, limit, monkeypatch):
     frame = with_quantities(300)[0]
     declared = {"Basket": "TABLE PREDICT (Item TEXT KEY, Quantity DOUBLE CONTINUOUS)"}
     options = {"clustering_method": method, "maximum_input_attributes": limit}
@@ -287,7 +287,7 @@ def test_a19_items_are_ranked_as_if_each_were_predicted_alone(method, limit, mon
     pd.testing.assert_frame_equal(together, db.execute(query, {"rows": frame.head(30)}).to_pandas())
 
 
-def test_a2_a_nested_number_is_predicted_from_the_other_rows():
+def test_a_nested_number_is_predicted_from_the_other_rows():
     frame, kinds = with_quantities(600)
     declared = {"Basket": "TABLE PREDICT (Item TEXT KEY, Quantity DOUBLE CONTINUOUS PREDICT)"}
     db, chosen = train(frame, declared, cluster_count=3), frame["Basket"].map(len) > 1
@@ -306,14 +306,14 @@ def test_many_clusters_are_scored_in_parts(monkeypatch):
 
 
 @both_methods
-def test_f20_a_case_is_in_its_likeliest_cluster_and_the_root(method):
+def test_a_case_is_in_its_likeliest_cluster_and_the_root(method):
     db = people(clustering_method=method)
     for node, ids in ("000", range(100)), ("001", range(60)), ("002", range(60, 100)):
         found = db.execute(f"SELECT Id FROM M.CASES WHERE IsInNode('{node}')")
         assert sorted(row[0] for row in found) == list(ids)
 
 
-def test_s13_new_captions_are_returned_and_accepted():
+def test_new_captions_are_returned_and_accepted():
     db = people()
     assert one(db, "Cluster()", "70 AS Age") == ("Cluster 2",)
     db.execute("UPDATE M.CONTENT SET NODE_CAPTION = 'Retired' WHERE NODE_UNIQUE_NAME = '002'")
@@ -330,7 +330,7 @@ def test_s13_new_captions_are_returned_and_accepted():
         one(db, "ClusterDistance('Same')", "70 AS Age")
 
 
-def test_s13_retraining_forgets_captions():
+def test_retraining_forgets_captions():
     db = people()
     db.execute("UPDATE M.CONTENT SET NODE_CAPTION = 'Young' WHERE NODE_CAPTION = 'Cluster 1'")
     rows = PEOPLE.reset_index()
@@ -377,13 +377,13 @@ def shoppers(count):
     )
 
 
-def test_s4b_with_no_column_list_every_column_is_an_input():
+def test_with_no_column_list_every_column_is_an_input():
     frame = shoppers(300)
     listed = train(frame[["Basket", "x"]], cluster_count=4)
     assert supports(structure(frame)).tolist() == supports(listed).tolist()
 
 
-def test_p4_x25_the_mean_likelihood_of_a_data_set():
+def test_the_mean_likelihood_of_a_data_set():
     frame = shoppers(300)
     db = structure(frame, "WITH HOLDOUT (30 PERCENT)")
     held_out = [row[0] for row in db.execute("SELECT Id FROM S.CASES WHERE IsTestCase()")]
@@ -397,7 +397,7 @@ def test_p4_x25_the_mean_likelihood_of_a_data_set():
         db.execute("CALL SystemGetClusterAccuracyResults(S, Tree, 2)")
 
 
-def test_p2_each_fold_is_scored_by_clusters_of_the_others():
+def test_each_fold_is_scored_by_clusters_of_the_others():
     frame = shoppers(200)
     db = structure(frame, "WITH HOLDOUT (0 PERCENT) REPEATABLE(3)")
     first, second = db.execute("CALL SystemGetClusterCrossValidationResults(S, M, 2, 0)")

@@ -30,7 +30,7 @@ def split(request, real_data):
         yield scores[:size], scores[size:]
 
 
-def test_cl2_held_out_likelihood_matches_a_gaussian_mixture(split):
+def test_held_out_likelihood_matches_a_gaussian_mixture(split):
     fitted, test = split
     peers = (
         GaussianMixture(10, covariance_type="diag", reg_covar=1e-4, random_state=seed)
@@ -40,7 +40,7 @@ def test_cl2_held_out_likelihood_matches_a_gaussian_mixture(split):
     assert log_likelihoods(train(fitted), test).mean() > expected - 0.01 * abs(expected)
 
 
-def test_cl3_held_out_inertia_matches_k_means(split):
+def test_held_out_inertia_matches_k_means(split):
     fitted, test = split
     peers = (KMeans(10, random_state=seed).fit(fitted) for seed in range(3))
     expected = np.mean([-peer.score(test) for peer in peers])

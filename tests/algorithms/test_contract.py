@@ -10,9 +10,9 @@ import pytest
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.cases import blocks
-from dmxlite.cases.columns import ContentType
+from dmxlite.cases.schema import ContentType
+from dmxlite.engine.evaluator import queries
 from dmxlite.errors import BindError
-from dmxlite.execution import queries
 from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
 
@@ -184,7 +184,7 @@ def test_singleton_equals_batch(algorithm):
         assert_same(db.execute(query, case).fetchone(), expected)
 
 
-def test_t1_histograms_are_distributions(algorithm):
+def test_histograms_are_distributions(algorithm):
     for row in predictions(trained(algorithm), algorithm, synthetic_cases(100, seed=2)):
         for name, best, histogram in zip(targets_of(algorithm), row[::2], row[1::2], strict=True):
             chances = [state["$PROBABILITY"] for state in histogram]
@@ -195,7 +195,7 @@ def test_t1_histograms_are_distributions(algorithm):
             assert all(state["$SUPPORT"] >= 0 and state["$STDEV"] >= 0 for state in histogram)
 
 
-def test_a2_a_target_is_not_its_own_input(algorithm):
+def test_a_target_is_not_its_own_input(algorithm):
     frame, db = synthetic_cases(100, seed=2), trained(algorithm)
     for name in targets_of(algorithm):
         query = f"SELECT PredictHistogram({name}) {JOIN}"
@@ -203,7 +203,7 @@ def test_a2_a_target_is_not_its_own_input(algorithm):
         assert_same(*(db.execute(query, {"rows": rows}).fetchall() for rows in (frame, altered)))
 
 
-def test_c14_a_predict_only_column_is_no_input(algorithm):
+def test_a_predict_only_column_is_no_input(algorithm):
     db = train(algorithm, synthetic_cases(), usage="PREDICT_ONLY")
     for name in targets_of(algorithm):
         scores = db.execute(f"CALL SystemGetAccuracyResults(S, M, 1, '{name}')").to_pandas()
@@ -221,7 +221,7 @@ def test_c14_a_predict_only_column_is_no_input(algorithm):
             )
 
 
-def test_s18e_an_unseen_state_is_missing_and_counted(algorithm):
+def test_an_unseen_state_is_missing_and_counted(algorithm):
     frame, db = synthetic_cases(30, seed=2), trained(algorithm)
     strange = frame.assign(
         Colour="mauve", Basket=[[*rows, {"Item": "figs"}] for rows in frame["Basket"]]
@@ -233,7 +233,7 @@ def test_s18e_an_unseen_state_is_missing_and_counted(algorithm):
     assert any(notice.startswith("30 values of [Basket]") for notice in result.notices)
 
 
-def test_s19_predicts_with_no_inputs(algorithm):
+def test_predicts_with_no_inputs(algorithm):
     for name in targets_of(algorithm):
         [(value, support)] = trained(algorithm).execute(
             f"SELECT {name}, PredictSupport({name}) FROM M"
@@ -242,7 +242,7 @@ def test_s19_predicts_with_no_inputs(algorithm):
         assert support > 0
 
 
-def test_a17_content_is_one_tree(algorithm):
+def test_content_is_one_tree(algorithm):
     nodes = trained(algorithm).execute("SELECT * FROM M.CONTENT").to_pandas()
     ids, parents = nodes["NODE_UNIQUE_NAME"].tolist(), nodes["PARENT_UNIQUE_NAME"].tolist()
     assert len(set(ids)) == len(ids) > 1
@@ -266,7 +266,7 @@ def test_held_out_cases_change_no_model(algorithm):
     assert content(train(algorithm, frame, holdout)) == content(db)
 
 
-def test_p1_cross_validates(algorithm):
+def test_cross_validates(algorithm):
     for name in targets_of(algorithm):
         scores = trained(algorithm).execute(
             f"CALL SystemGetCrossValidationResults(S, M, 3, 0, '{name}')"
@@ -276,7 +276,7 @@ def test_p1_cross_validates(algorithm):
         assert np.isfinite(table["Value"]).all()
 
 
-def test_f9_recommends_what_goes_together(algorithm):
+def test_recommends_what_goes_together(algorithm):
     if not algorithm.predicts_tables:
         with pytest.raises(BindError, match="cannot predict a nested table"):
             train(algorithm, synthetic_cases(), basket="PREDICT")
@@ -357,7 +357,7 @@ def test_an_interrupt_during_training_changes_nothing(algorithm):
     assert content(db) == before
 
 
-def test_a7_parameters_accept_their_defaults_and_refuse_nonsense(algorithm):
+def test_parameters_accept_their_defaults_and_refuse_nonsense(algorithm):
     for declared in algorithm.parameters.declared().values():
         assert declared.doc.endswith(".")
         if declared.default not in (None, "", ()):

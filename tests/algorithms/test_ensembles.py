@@ -13,10 +13,10 @@ from sklearn.inspection import partial_dependence
 from threadpoolctl import threadpool_limits
 
 import dmxlite
-from dmxlite.algorithms import tasks
+from dmxlite.algorithms import learners
 from dmxlite.algorithms.ensembles import bins, boosting, forest
-from dmxlite.runtime.detached import detached
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import detached
 from tests.algorithms.ensembles import Boosted, Forest
 from tests.algorithms.trees import JOIN
 
@@ -307,7 +307,7 @@ def test_limits_are_told_of(monkeypatch):
     model = Forest(frame.drop(columns="many"), FEW)
     assert "MINIMUM_SUPPORT raised to 13" in model.notices[0]  # 2 * 632 * 8 * (4 + 2) / 5000
     assert len(learner_of(model).splits) * 6 <= 5000
-    monkeypatch.setattr(tasks, "MOST_LEARNER_CELLS", 3999)
+    monkeypatch.setattr(learners, "MOST_LEARNER_CELLS", 3999)
     with pytest.raises(dmxlite.OperationalError, match="1,000 cases by 5 columns"):
         Boosted(frame)
 

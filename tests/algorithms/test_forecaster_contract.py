@@ -9,8 +9,8 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
+from dmxlite.engine.evaluator import queries
 from dmxlite.errors import BindError
-from dmxlite.execution import queries
 from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
 from tests.series import WAYS_OF_FORECASTING, forecast, noise, rows_of, seasonal, train
@@ -66,7 +66,7 @@ def test_thread_count_and_batch_size_change_nothing(using, monkeypatch):
         assert np.array_equal(forecast(db, 6, new=new[::-1]), extended)
 
 
-def test_c3_nested_times_give_the_same_forecasts(using):
+def test_nested_times_give_the_same_forecasts(using):
     settings, rows = dict(using), synthetic_series()
     name = settings.pop("algorithm")
     listed = "".join(f"({key} = '{value}')" for key, value in settings.items())
@@ -80,7 +80,7 @@ def test_c3_nested_times_give_the_same_forecasts(using):
     assert nested.fetchall() == answers(trained(using))[0]
 
 
-def test_f11a_a_step_does_not_depend_on_the_range_asked_for(using):
+def test_a_step_does_not_depend_on_the_range_asked_for(using):
     for key in "abc":
         whole = forecast(trained(using), 30, key)
         assert forecast(trained(using), "4, 5", key) == pytest.approx(whole[:, 3:5], rel=1e-9)
@@ -95,7 +95,7 @@ def test_units_change_nothing_else(using):
         )
 
 
-def test_f11c_extending_by_its_own_forecasts_changes_no_later_one(using):
+def test_extending_by_its_own_forecasts_changes_no_later_one(using):
     means, deviations = forecast(trained(using), 8)
     extended, spread = forecast(trained(using), 8, new=rows_of(means[:3], 96))
     assert extended == pytest.approx(means, abs=0.1)  # The members of a blend differ a little.
@@ -103,12 +103,12 @@ def test_f11c_extending_by_its_own_forecasts_changes_no_later_one(using):
     assert spread[3:] == pytest.approx(deviations[:5], rel=0.1)
 
 
-def test_f11c_replacing_a_series_by_itself_changes_nothing(using):
+def test_replacing_a_series_by_itself_changes_nothing(using):
     same = forecast(trained(using), 8, new=rows_of(seasonal(96)), option="REPLACE")
     assert np.array_equal(same, forecast(trained(using), 8))
 
 
-def test_ts10_new_points_move_the_forecast_but_not_the_model(using):
+def test_new_points_move_the_forecast_but_not_the_model(using):
     db, before = trained(using), answers(trained(using))
     new = rows_of({"b": np.full(20, 500)}, 96)
     assert forecast(db, 21, "b", new)[0, -1] == pytest.approx(500, rel=0.25)
@@ -116,7 +116,7 @@ def test_ts10_new_points_move_the_forecast_but_not_the_model(using):
     assert answers(db) == before
 
 
-def test_a17_content_is_one_tree_that_holds_the_answering_nodes(using):
+def test_content_is_one_tree_that_holds_the_answering_nodes(using):
     nodes = trained(using).execute("SELECT * FROM M.CONTENT").to_pandas()
     ids, parents = nodes["NODE_UNIQUE_NAME"].tolist(), nodes["PARENT_UNIQUE_NAME"].tolist()
     assert len(set(ids)) == len(ids) > 1
@@ -176,7 +176,7 @@ def test_awkward_series_train_together_and_give_no_nan(using):
         ([7, 8, 10**15], [1, 2, 3], r"series \[b:v\] has a gap of .* before 1000000000000000"),
     ],
 )
-def test_ts2_a_faulty_series_is_named_with_the_time(using, times, values, complaint):
+def test_a_faulty_series_is_named_with_the_time(using, times, values, complaint):
     faulty = pd.DataFrame({"k": "b", "t": times, "v": np.array(values, dtype=float)})
     with pytest.raises(dmxlite.DataError, match=complaint):
         train(pd.concat([rows_of(noise(20)), faulty]), **dict(using))
@@ -203,7 +203,7 @@ def test_an_interrupt_changes_nothing(using):
 
 
 @pytest.mark.parametrize("name", FORECASTERS)
-def test_a7_parameters_accept_their_defaults_and_refuse_nonsense(name):
+def test_parameters_accept_their_defaults_and_refuse_nonsense(name):
     parameters = FORECASTERS[name].parameters
     for declared in parameters.declared().values():
         assert declared.doc.endswith(".")

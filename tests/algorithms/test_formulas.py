@@ -34,7 +34,7 @@ def synthetic():
     return inputs, 3 + 2 * inputs[0] - 0.05 * inputs[1] + 80 * inputs[3] + random.normal(size=400)
 
 
-def test_li4_li5_li6_fit_is_least_squares_on_the_useful_regressors(synthetic):
+def test_fit_is_least_squares_on_the_useful_regressors(synthetic):
     inputs, target = synthetic
     formula, used = fit(inputs, target), inputs[[0, 1, 3]]
     solution, residual = least_squares(used, target)
@@ -49,7 +49,7 @@ def test_li4_li5_li6_fit_is_least_squares_on_the_useful_regressors(synthetic):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_dt5_no_single_step_improves_the_chosen_regressors(seed):
+def test_no_single_step_improves_the_chosen_regressors(seed):
     random = np.random.default_rng(seed)
     inputs = random.normal(size=(6, 6)) @ random.normal(size=(6, 80))
     target = random.normal(size=6) * 0.3 @ inputs + random.normal(size=80)
@@ -58,7 +58,7 @@ def test_dt5_no_single_step_improves_the_chosen_regressors(seed):
     assert max(neighbours) <= score(inputs[sorted(chosen)], target, 0.9)
 
 
-def test_dt5_a_regressor_leaves_once_others_explain_it():
+def test_a_regressor_leaves_once_others_explain_it():
     random = np.random.default_rng(1)
     first, second, blur, noise = random.normal(size=(4, 500))
     inputs = np.array([first + second + 0.5 * blur, first, second])
@@ -92,11 +92,11 @@ def test_constant_and_collinear_regressors_explain_nothing():
         ("{[Age], [a, b]]c]}", ("Age", "a, b]c")),
     ],
 )
-def test_dt1_force_regressor_is_a_list_of_names(text, names):
+def test_force_regressor_is_a_list_of_names(text, names):
     assert RegressorNames().read(text) == names
 
 
 @pytest.mark.parametrize("value", [3, None, "[Age", "a,,b", "[a] [b]", "{a"])
-def test_dt1_force_regressor_refuses_anything_else(value):
+def test_force_regressor_refuses_anything_else(value):
     with pytest.raises(ValueError):
         RegressorNames().read(value)

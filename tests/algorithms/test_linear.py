@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import dmxlite
-from dmxlite.algorithms.linear import training
+from dmxlite.algorithms.linear import train as training
 
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"
 ITEMS = ["apples", "bread", "cheese"]
@@ -90,21 +90,21 @@ def published():
     return pd.DataFrame({"Age": age, "Y": 35793.5477381267 + slope * age + error})
 
 
-def test_li4_li5_reproduce_the_published_estimate_and_deviation(published):
+def test_reproduce_the_published_estimate_and_deviation(published):
     db, _ = train(published)
     query = "SELECT Y, PredictVariance(Y), PredictStdev(Y) FROM M NATURAL PREDICTION JOIN (SELECT 20 AS Age) AS t"
     expected = 45227.302092176, 1012968919.28372, 31827.1726561396
     assert db.execute(query).fetchone() == pytest.approx(expected, rel=1e-12)
 
 
-def test_li5_reproduces_the_published_variance_with_no_regressor(published):
+def test_reproduces_the_published_variance_with_no_regressor(published):
     rows = distribution(train(published[["Y"]])[0])
     assert [row["VALUETYPE"] for row in rows] == [1, 3, 11]
     variances = [0, 1041275619.52776, 1041216662.54387]
     assert [row["VARIANCE"] for row in rows] == pytest.approx(variances, rel=1e-12)
 
 
-def test_li4_coefficients_agree_with_linear_regression():
+def test_coefficients_agree_with_linear_regression():
     frame, fresh = cases(), cases(50, seed=1)[["A", "B", "C"]]
     db, _ = train(frame)
     expected = least_squares(frame[["A", "B", "C"]], frame["Y"])
@@ -112,7 +112,7 @@ def test_li4_coefficients_agree_with_linear_regression():
     assert estimates(db, fresh) == pytest.approx(applied(expected, fresh), rel=1e-9)
 
 
-def test_li2_li3_li6_content():
+def test_content():
     frame = cases()[["A", "B", "Y"]]
     db, _ = train(frame)
     listed = db.execute(
@@ -145,7 +145,7 @@ def test_li2_li3_li6_content():
     assert numbers == pytest.approx(np.array([row[1:] for row in expected]))
 
 
-def test_li1_force_regressor_keeps_a_useless_input_beside_the_useful():
+def test_force_regressor_keeps_a_useless_input_beside_the_useful():
     frame = cases()
     db, _ = train(frame, "FORCE_REGRESSOR = '{[noise]}'")
     assert formula(db) == pytest.approx(least_squares(frame.drop(columns="Y"), frame["Y"]))
@@ -153,12 +153,12 @@ def test_li1_force_regressor_keeps_a_useless_input_beside_the_useful():
         train(frame, "FORCE_REGRESSOR = 'Nose'")
 
 
-def test_li1_every_input_is_a_candidate_whatever_is_flagged():
+def test_every_input_is_a_candidate_whatever_is_flagged():
     db, _ = train(cases(), A="DOUBLE CONTINUOUS REGRESSOR", Noise="DOUBLE CONTINUOUS REGRESSOR")
     assert list(formula(db)) == ["A", "B", "C", ""]
 
 
-def test_li1_complexity_penalty_decides_on_a_weak_input():
+def test_complexity_penalty_decides_on_a_weak_input():
     frame = cases()
     frame["Y"] += 0.15 * frame["Noise"]
     margin = log_likelihood_gain(frame, ["A", "B", "C", "Noise"], "Noise") - math.log(500) / 2
@@ -167,7 +167,7 @@ def test_li1_complexity_penalty_decides_on_a_weak_input():
         assert ("Noise" in formula(db)) == is_kept
 
 
-def test_li1_the_parameters_of_splits_are_checked_and_change_nothing():
+def test_the_parameters_of_splits_are_checked_and_change_nothing():
     frame = cases()
     db, _ = train(frame, "MINIMUM_SUPPORT = 9000, SCORE_METHOD = 1, SPLIT_METHOD = 2")
     assert distribution(db) == distribution(train(frame)[0])
@@ -175,7 +175,7 @@ def test_li1_the_parameters_of_splits_are_checked_and_change_nothing():
         train(frame, "SCORE_METHOD = 2")
 
 
-def test_a6_only_the_best_and_the_forced_inputs_are_used():
+def test_only_the_best_and_the_forced_inputs_are_used():
     frame = cases()[["A", "Noise", "B"]]
     frame["Y"] = 5 * frame["A"] + frame["Noise"] / 2 + frame["B"] / 1000
     only = "DOUBLE CONTINUOUS PREDICT_ONLY"
@@ -184,7 +184,7 @@ def test_a6_only_the_best_and_the_forced_inputs_are_used():
     assert notices[0].startswith("[M]: 1 input attribute left out by feature selection")
 
 
-def test_a6_a_dropped_target_is_predicted_from_its_marginals():
+def test_a_dropped_target_is_predicted_from_its_marginals():
     frame = cases().assign(Z=lambda frame: (frame["A"] > 1) * 1.0)
     db, _ = train(frame, "MAXIMUM_OUTPUT_ATTRIBUTES = 1", Z="DOUBLE CONTINUOUS PREDICT_ONLY")
     query = f"SELECT DISTINCT Z, PredictVariance(Z), PredictNodeId(Z), PredictNodeId(Y) {JOIN}"
@@ -193,7 +193,7 @@ def test_a6_a_dropped_target_is_predicted_from_its_marginals():
     assert row[2:] == (None, "000000004")
 
 
-def test_li4_a_missing_regressor_takes_its_mean():
+def test_a_missing_regressor_takes_its_mean():
     frame = cases()[["A", "B", "C", "Y"]]
     frame.loc[::9, "A"] = frame.loc[::13, "B"] = None
     db, _ = train(frame)
@@ -280,7 +280,7 @@ def test_every_case_is_in_the_formulas_node():
     assert len(db.execute(f"SELECT Id FROM M.CASES WHERE IsInNode('{node}')").fetchall()) == 40
 
 
-def test_a8_a_discrete_column_is_refused():
+def test_a_discrete_column_is_refused():
     with pytest.raises(dmxlite.Error, match=r"cannot use \[A\], which is DISCRETE"):
         train(cases(), A="DOUBLE DISCRETE")
 
@@ -303,7 +303,7 @@ def basket_cases():
     return cases()[["A", "Y"]], sizes.where(random.random((500, 3)) < 0.4)
 
 
-def test_a4_an_item_is_a_regressor_whose_absence_counts_if_the_table_is_mapped():
+def test_an_item_is_a_regressor_whose_absence_counts_if_the_table_is_mapped():
     frame, sizes = basket_cases()
     held = sizes[["apples", "bread"]].notna().astype(float)
     frame = frame.assign(Y=frame["Y"] + held @ [8, -5], Basket=baskets(sizes, False))
@@ -371,13 +371,13 @@ def income_by_age(real_data, holdout):
     return np.array([*formula(db).values(), *db.execute(query).fetchone()])
 
 
-def test_o8_on_the_whole_data(real_data):
-    # 31850.366 is the root of RSS/n, before LI5's factor.
+def test_on_the_whole_data(real_data):
+    # 31850.366 is the root of RSS/n, before the correction for the number of terms.
     expected = [469.312, 35989.205, 45375.444, 31850.366 * math.sqrt(18484.01 / 18485)]
     assert income_by_age(real_data, "") == pytest.approx(expected, abs=5e-4)
 
 
-def test_o8_on_17484_cases(real_data):
+def test_on_17484_cases(real_data):
     found = income_by_age(real_data, "WITH HOLDOUT (1000 CASES)")
     assert (np.abs(found - [471.69, 35793.5, 45227.3, 31827.2]) <= [15, 700, 400, 130]).all()
 

@@ -6,7 +6,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import dmxlite
-from dmxlite.algorithms.network import examples, lbfgs, linear
+from dmxlite.algorithms.network import examples, linear
+from dmxlite.algorithms.network import linear as lbfgs
 from tests.algorithms.networks import (
     EVERY_CASE,
     LOGISTIC,
@@ -34,11 +35,11 @@ def assert_agrees(frame, tolerance=2e-5):
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7])
-def test_lo2_probabilities_agree_with_scikit_learn(classes):
+def test_probabilities_agree_with_scikit_learn(classes):
     assert_agrees(synthetic_cases(1500, classes=classes))
 
 
-def test_lo2_coefficients_agree_with_scikit_learn():
+def test_coefficients_agree_with_scikit_learn():
     frame = synthetic_cases(1500)
     db, reference = train(LOGISTIC, frame, **EVERY_CASE), exact_peer(frame)
     no, yes = map(weights_of, nodes_of(db, 23))
@@ -53,7 +54,7 @@ def test_lo2_coefficients_agree_with_scikit_learn():
     assert effects == pytest.approx(of_colours - shares @ of_colours, abs=1e-4)
 
 
-def test_lo1_a_continuous_target_is_ridge_regression():
+def test_a_continuous_target_is_ridge_regression():
     frame = synthetic_cases(400)
     frame["y"] = frame["Size"] + 300 * frame["y"] + 500 * (frame["Colour"] == "red")
     expected = peer(Ridge(alpha=1), frame).predict(frame)
@@ -63,25 +64,25 @@ def test_lo1_a_continuous_target_is_ridge_regression():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_lo2_converges_without_a_whole_hessian(classes, monkeypatch):
+def test_converges_without_a_whole_hessian(classes, monkeypatch):
     monkeypatch.setattr(linear, "_MOST_HESSIAN_FEATURES", 0)
     assert_agrees(synthetic_cases(1500, classes=classes), 1e-4)
 
 
-def test_lo2_converges_from_a_pilot_over_chunks_that_are_not_kept(monkeypatch):
+def test_converges_from_a_pilot_over_chunks_that_are_not_kept(monkeypatch):
     monkeypatch.setattr(linear, "_PILOT_CASES", 200)
     monkeypatch.setattr(examples, "_MOST_CASES_PER_CHUNK", 128)
     monkeypatch.setattr(examples, "_MOST_CELLS_KEPT", 2000)
     assert_agrees(synthetic_cases(1500))
 
 
-def test_lo2_separation_and_collinear_inputs_have_the_priors_answer():
+def test_separation_and_collinear_inputs_have_the_priors_answer():
     frame = synthetic_cases(300)
     frame["y"] = (frame["Size"] > 50).astype(int)
     assert_agrees(frame.assign(Twice=frame["Size"] * 2, Again=frame["Colour"]), 1e-4)
 
 
-def test_lo2_cases_without_a_target_are_not_fitted():
+def test_cases_without_a_target_are_not_fitted():
     frame = synthetic_cases(600)[["Colour", "Shape", "y"]]
     known = frame[frame.index % 3 > 0]
     frame["y"] = frame["y"].astype("Int64").where(frame.index % 3 > 0)
@@ -90,7 +91,7 @@ def test_lo2_cases_without_a_target_are_not_fitted():
     assert chances(db, frame, [0, 1]) == pytest.approx(expected, abs=2e-5)
 
 
-def test_lo1_the_holdout_narrows_the_prior_against_noise():
+def test_the_holdout_narrows_the_prior_against_noise():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(3000, 200))).add_prefix("x")
     frame["y"] = random.integers(0, 2, len(frame))
@@ -108,14 +109,14 @@ def test_an_unfinished_fit_is_counted(monkeypatch):
     assert notices == ["[M]: 1 target not fully fitted after 2 rounds"]
 
 
-def test_lo1_is_a_network_without_hidden_nodes():
+def test_is_a_network_without_hidden_nodes():
     frame = synthetic_cases(300)
     assert nodes_of(train(NETWORK, frame, HIDDEN_NODE_RATIO=0)) == nodes_of(train(LOGISTIC, frame))
     with pytest.raises(dmxlite.Error, match="no parameter HIDDEN_NODE_RATIO"):
         train(LOGISTIC, frame, HIDDEN_NODE_RATIO=1)
 
 
-def test_lo2_outputs_name_input_nodes_under_a_childless_hidden_layer():
+def test_outputs_name_input_nodes_under_a_childless_hidden_layer():
     db = train(LOGISTIC, synthetic_cases(300))
     assert [node["CHILDREN_CARDINALITY"] for node in nodes_of(db, 19)] == [0]
     inputs = [node["NODE_UNIQUE_NAME"] for node in nodes_of(db, 21)]

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.network import examples, network, shapes
+from dmxlite.algorithms.network import examples, network
+from dmxlite.algorithms.network import train as shapes
 from tests.algorithms.networks import (
     EVERY_CASE,
     JOIN,
@@ -38,14 +39,14 @@ def baskets(count, item_count, seed=0):
 
 
 @pytest.mark.parametrize("percentage", [30, 0])
-def test_nn2_learns_what_no_linear_model_can(percentage):
+def test_learns_what_no_linear_model_can(percentage):
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (600, 4)), columns=list("abcd"))
     frame["y"] = frame["a"] ^ frame["b"] ^ frame["c"]
     db = train(NETWORK, frame, HOLDOUT_PERCENTAGE=percentage)
     assert chances(db, frame, [1])[:, 0] == pytest.approx(frame["y"], abs=0.15)
 
 
-def test_nn4_fits_a_curve_and_knows_its_error():
+def test_fits_a_curve_and_knows_its_error():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.uniform(-3, 3, (3000, 2)), columns=["a", "b"])
     truth = 100 * np.sin(frame["a"]) + 10 * frame["b"] ** 2
@@ -70,7 +71,7 @@ def test_many_inputs_that_say_nothing_mislead_it_no_more_than_a_tuned_linear_mod
 
 
 @pytest.mark.parametrize("percentage", [30, 0])
-def test_nn4_stops_before_it_learns_noise(percentage):
+def test_stops_before_it_learns_noise(percentage):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(0, 5, (4000, 10))).add_prefix("x")
     frame["y"] = random.integers(0, 2, len(frame))
@@ -79,7 +80,7 @@ def test_nn4_stops_before_it_learns_noise(percentage):
 
 
 @pytest.mark.parametrize(("ratio", "count"), [(4, 16), (1.3, 5), (0.01, 1), (20, 80)])
-def test_nn1_hidden_node_ratio(ratio, count):
+def test_hidden_node_ratio(ratio, count):
     db = train(NETWORK, synthetic_cases(200), HIDDEN_NODE_RATIO=ratio)  # 8 inputs, 2 outputs.
     assert len(nodes_of(db, 22)) == count
 
@@ -99,7 +100,7 @@ def test_nn1_hidden_node_ratio(ratio, count):
         (120_000, {"SAMPLE_SIZE": 500}, 500, 89_500),
     ],
 )
-def test_nn1_holdout_and_sample(algorithm, count, parameters, fitted, left_out):
+def test_holdout_and_sample(algorithm, count, parameters, fitted, left_out):
     frame = synthetic_cases(count)
     db, notices = train_with_notices(algorithm, frame, **parameters)
     assert fitted_count(db, frame) == fitted
@@ -107,7 +108,7 @@ def test_nn1_holdout_and_sample(algorithm, count, parameters, fitted, left_out):
 
 
 @both
-def test_nn1_holdout_seed(algorithm):
+def test_holdout_seed(algorithm):
     frame = synthetic_cases(200)
     first, again, *others = (
         nodes_of(train(algorithm, frame, HOLDOUT_SEED=seed), 23) for seed in (7, 7, 0, -7)
@@ -137,7 +138,7 @@ def test_tiles_change_no_prediction(algorithm, monkeypatch):
 
 
 @both
-def test_a5_a6_limits(algorithm):
+def test_limits(algorithm):
     frame = synthetic_cases(2000)
     db, notices = train_with_notices(algorithm, frame, MAXIMUM_STATES=2)
     colours = [node for node in nodes_of(db, 21) if node["ATTRIBUTE_NAME"] == "Colour"]
@@ -156,7 +157,7 @@ def test_a5_a6_limits(algorithm):
 
 
 @both
-def test_nn2_predict_only_targets_share_networks(algorithm, monkeypatch):
+def test_predict_only_targets_share_networks(algorithm, monkeypatch):
     usage = {
         "Colour": "PREDICT_ONLY",
         "Shape": "PREDICT",
@@ -176,7 +177,7 @@ def test_nn2_predict_only_targets_share_networks(algorithm, monkeypatch):
 
 
 @both
-def test_a2_a_network_has_no_weight_from_its_own_target(algorithm):
+def test_a_network_has_no_weight_from_its_own_target(algorithm):
     db = train(algorithm, synthetic_cases(100), {"y": "PREDICT", "Size": "PREDICT"})
     names = {node["NODE_UNIQUE_NAME"]: node["ATTRIBUTE_NAME"] for node in nodes_of(db, 21)}
     read = {}
@@ -186,7 +187,7 @@ def test_a2_a_network_has_no_weight_from_its_own_target(algorithm):
 
 
 @both
-def test_nn5_histograms(algorithm):
+def test_histograms(algorithm):
     frame = synthetic_cases(120, classes=3)
     db = train(algorithm, frame, {"y": "PREDICT", "Size": "PREDICT"})
     query = f"SELECT PredictHistogram(y), PredictHistogram(Size) {JOIN}"
@@ -201,7 +202,7 @@ def test_nn5_histograms(algorithm):
 
 
 @both
-def test_a11_not_null_leaves_missing_nothing(algorithm):
+def test_not_null_leaves_missing_nothing(algorithm):
     frame = synthetic_cases(100)[["Size", "y"]].reset_index(names="Id")
     columns = "Size DOUBLE CONTINUOUS, y LONG NOT NULL DISCRETE PREDICT"
     db, _ = train_on(algorithm, columns, "Size, y", frame)
@@ -209,7 +210,7 @@ def test_a11_not_null_leaves_missing_nothing(algorithm):
 
 
 @both
-def test_nn5_variance_is_measured_on_the_holdout(algorithm):
+def test_variance_is_measured_on_the_holdout(algorithm):
     # Each case has a state of its own, so the fitted ones can be memorised and the others cannot.
     y = np.random.default_rng(0).normal(size=400)
     frame = pd.DataFrame({"Name": np.arange(400), "y": y})
@@ -219,7 +220,7 @@ def test_nn5_variance_is_measured_on_the_holdout(algorithm):
 
 
 @both
-def test_s19_no_inputs_give_the_training_distribution(algorithm):
+def test_no_inputs_give_the_training_distribution(algorithm):
     frame = synthetic_cases(100)
     db = train(algorithm, frame, {"y": "PREDICT", "Size": "PREDICT"})
     answer = db.execute("SELECT PredictProbability(y, 1), Size, PredictVariance(Size) FROM M")
@@ -238,7 +239,7 @@ def test_wild_inputs_give_finite_answers(algorithm):
 
 
 @both
-def test_a19_each_of_many_items_is_a_target(algorithm):
+def test_each_of_many_items_is_a_target(algorithm):
     columns = "Items TABLE PREDICT (Item LONG KEY)"
     db, _ = train_on(algorithm, columns, "Items (Item)", baskets(1500, 40))
     assert len(nodes_of(db, 17)) == 40
@@ -248,7 +249,7 @@ def test_a19_each_of_many_items_is_a_target(algorithm):
 
 
 @both
-def test_a19_items_that_share_a_network_and_their_values(algorithm):
+def test_items_that_share_a_network_and_their_values(algorithm):
     random = np.random.default_rng(0)
     kinds = random.integers(0, 3, 900)
     frame = pd.DataFrame({"Id": np.arange(900), "Kind": kinds, "Size": random.normal(size=900)})

@@ -88,7 +88,7 @@ def evaluate(db, frame, unmapped=()):
 
 @pytest.mark.parametrize("algorithm", [NETWORK, LOGISTIC])
 @pytest.mark.parametrize("unmapped", [(), ("Tags", "Lines")])
-def test_nn3_nn6_the_weights_reproduce_the_predictions(algorithm, unmapped):
+def test_the_weights_reproduce_the_predictions(algorithm, unmapped):
     known, fresh = rich_cases(500, 1), rich_cases(80, 2)
     db, _ = train_on(algorithm, COLUMNS, NAMES, known)
     fresh.loc[:20, ["Shape", "Age"]] = None
@@ -105,7 +105,7 @@ def test_nn3_nn6_the_weights_reproduce_the_predictions(algorithm, unmapped):
     assert ask(db, "z", asked)[:, 0] == pytest.approx(expected, abs=1e-7)
 
 
-def test_nn3_there_is_a_node_for_each_state_and_number_that_varies():
+def test_there_is_a_node_for_each_state_and_number_that_varies():
     db, _ = train_on(LOGISTIC, COLUMNS, NAMES, rich_cases(200, 1))
     expected = """Colour=Missing Colour=blue Colour=green Colour=grey Colour=red
         Shape=flat Shape=round Size=Missing Size Age
@@ -116,7 +116,7 @@ def test_nn3_there_is_a_node_for_each_state_and_number_that_varies():
     assert [node["NODE_DESCRIPTION"] for node in nodes_of(db, 21)] == expected.split()
 
 
-def test_nn6_ids_types_and_parents():
+def test_ids_types_and_parents():
     frame = synthetic_cases(100)[["Shape", "Size", "y"]]
     nodes = nodes_of(train(NETWORK, frame, HIDDEN_NODE_RATIO=0.8))
 
@@ -145,7 +145,7 @@ def test_nn6_ids_types_and_parents():
     assert counted == [0, *np.bincount(frame["y"])]
 
 
-def test_nn6_a_number_has_its_scaling_as_xml():
+def test_a_number_has_its_scaling_as_xml():
     name = 'a <"b"> & \x01c'
     frame = pd.DataFrame({name: [1.0, 5.0] * 5, "y": [0, 1] * 5})
     [node] = nodes_of(train(LOGISTIC, frame), 21)

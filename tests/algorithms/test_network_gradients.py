@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from dmxlite.algorithms.network.backpropagation import (
-    Batch,
-    Descent,
-    Layers,
-    aligned_zeros,
-    run_batches,
-)
-from dmxlite.algorithms.network.curvature import (
+from dmxlite.algorithms.network.features import FeatureRows
+from dmxlite.algorithms.network.hidden import prune
+from dmxlite.algorithms.network.kernels import Batch, Descent, Layers, aligned_zeros, run_batches
+from dmxlite.algorithms.network.linear import (
     divided,
     divided_by_groups,
     factorised,
@@ -19,9 +15,7 @@ from dmxlite.algorithms.network.curvature import (
     moments,
 )
 from dmxlite.algorithms.network.outputs import NumberOutput, StateOutput
-from dmxlite.algorithms.network.pruning import prune
-from dmxlite.algorithms.network.rows import FeatureRows
-from dmxlite.cases.arrays import offsets_of
+from dmxlite.common.arrays import offsets_of
 
 CASES, FEATURES, NODES = 30, 6, 16
 WIDTHS = [1, 1, 3]  # Of a number, two classes and three.
@@ -57,7 +51,7 @@ def differences(loss, weights, step=1e-5):
     return np.reshape(slopes, weights.shape)
 
 
-def test_nn4_backpropagation_gives_the_gradient():
+def test_backpropagation_gives_the_gradient():
     random = np.random.default_rng(0)
     inputs, answers = problem(random)
     score_rows = FEATURES + offsets_of(np.array(WIDTHS))
@@ -89,7 +83,7 @@ def test_nn4_backpropagation_gives_the_gradient():
 
 
 @pytest.mark.parametrize("kind", range(3))
-def test_lo2_gradients_and_curvatures_of_a_linear_layer(kind):
+def test_gradients_and_curvatures_of_a_linear_layer(kind):
     random = np.random.default_rng(kind)
     inputs, answers = problem(random)
     rows, answers = sparse(inputs), answers[kind]

@@ -31,22 +31,22 @@ def test_log_gamma_agrees_with_the_standard_library():
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=6), st.floats(1e-4, 50))
-def test_a9_bd_is_the_chance_of_the_cases(counts, prior):
+def test_bd_is_the_chance_of_the_cases(counts, prior):
     score = bayesian_dirichlet(np.array(counts, dtype=float), prior)
     assert score == pytest.approx(drawn_in_turn(counts, prior), abs=1e-9)
 
 
-def test_a9_entropy_is_in_nats_and_ignores_empty_states():
+def test_entropy_is_in_nats_and_ignores_empty_states():
     counts = np.array([[5.0, 5, 0], [7, 0, 0], [0, 0, 0], [2, 2, 2]])
     assert entropy(counts) == pytest.approx([math.log(2), 0, 0, math.log(3)])
 
 
-def test_nb2_k2_gain_is_the_published_one():
+def test_k2_gain_is_the_published_one():
     counts = np.array([[0.0, 3783, 4216], [0, 5086, 4399]])
     assert input_gains(counts, np.array([0, 2]), ScoreMethod.K2) == pytest.approx([23.13297354])
 
 
-def test_a9_gains_of_several_inputs():
+def test_gains_of_several_inputs():
     first, second = [[9, 1], [0, 0], [2, 8]], [[4, 3], [4, 3], [3, 3]]
     counts, offsets = np.array(first + second, dtype=float), np.array([0, 3, 6])
     undivided = drawn_in_turn([11, 9], 1 / 2)

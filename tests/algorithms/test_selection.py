@@ -26,7 +26,7 @@ def synthetic():
 
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("limit", [1, 2, 3])
-def test_a10_inputs_are_kept_by_their_gain(synthetic, limit, continuous):
+def test_inputs_are_kept_by_their_gain(synthetic, limit, continuous):
     frame = synthetic.rename(columns={"level": "y"})
     frame["y"] = frame["y"] if continuous else frame["y"] > 2.5
     model = Trained(
@@ -40,7 +40,7 @@ def test_a10_inputs_are_kept_by_their_gain(synthetic, limit, continuous):
 
 
 @pytest.mark.parametrize("limit", [0, 6])
-def test_a6_within_the_limits_nothing_is_read_or_dropped(synthetic, limit, monkeypatch):
+def test_within_the_limits_nothing_is_read_or_dropped(synthetic, limit, monkeypatch):
     monkeypatch.delattr(selection, "_States")
     model = Trained(synthetic, f"MAXIMUM_INPUT_ATTRIBUTES = {limit}", target="level")
     assert model.notices == []
@@ -54,7 +54,7 @@ def test_a_forced_regressor_survives_selection(synthetic):
     assert list(values_of(model.nodes().iloc[0], 7)) == ["idle"]
 
 
-def test_a10_a_value_that_fills_most_quantiles_is_still_told_from_the_rest():
+def test_a_value_that_fills_most_quantiles_is_still_told_from_the_rest():
     random = np.random.default_rng(0)
     y = random.random(2000) < 0.05
     for sign in 1, -1:
@@ -64,7 +64,7 @@ def test_a10_a_value_that_fills_most_quantiles_is_still_told_from_the_rest():
         assert used(Trained(frame, "MAXIMUM_INPUT_ATTRIBUTES = 1")) == {"spike"}
 
 
-def test_a6_outputs_are_kept_by_entropy_and_the_others_get_their_marginals():
+def test_outputs_are_kept_by_entropy_and_the_others_get_their_marginals():
     x = np.arange(400)
     frame = pd.DataFrame({"x": x * 1.0, "rare": x < 40, "even": x < 200})
     model = Trained(frame, "MAXIMUM_OUTPUT_ATTRIBUTES = 1", target="rare even")
@@ -73,7 +73,7 @@ def test_a6_outputs_are_kept_by_entropy_and_the_others_get_their_marginals():
     assert model.notices[0].startswith("[M]: 1 output attribute left to the overall distribution")
 
 
-def test_a10_among_thousands_of_items_a_rare_but_telling_one_is_kept():
+def test_among_thousands_of_items_a_rare_but_telling_one_is_kept():
     random = np.random.default_rng(0)
     baskets = [set(random.integers(10, 5000, 6).tolist()) for _ in range(3000)]
     for at, basket in enumerate(baskets):

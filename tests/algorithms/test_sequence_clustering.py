@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.clustering import samples, search
+from dmxlite.algorithms.clustering import rounds, search
 from dmxlite.errors import BindError, DataError
 from tests.algorithms.sequences import (
     CLICKS,
@@ -42,7 +42,7 @@ def states(db):
 
 
 @pytest.mark.parametrize("settings", ["CLUSTER_COUNT = 3", "CLUSTER_COUNT = 0"])
-def test_sc3_planted_chains_are_recovered(settings):
+def test_planted_chains_are_recovered(settings):
     db = planted(settings)
     assert supports(db) / len(PATHS) == pytest.approx(WEIGHTS, abs=0.03)
     for kind in range(3):
@@ -51,7 +51,7 @@ def test_sc3_planted_chains_are_recovered(settings):
 
 def test_more_cases_than_the_trials_hold_give_one_model_on_any_threads(monkeypatch):
     monkeypatch.setattr(search, "_TRIAL_CASES", 300)
-    monkeypatch.setattr(samples, "_SCORES_PER_CHUNK", 1)
+    monkeypatch.setattr(rounds, "_SCORES_PER_CHUNK", 1)
     chains = []
     for threads in "1", "3":
         monkeypatch.setenv("DMXLITE_THREADS", threads)
@@ -69,7 +69,7 @@ def test_more_clusters_than_one_vector_holds():
     assert [likelihood for _, likelihood in found] == pytest.approx([expected] * 14, rel=0.01)
 
 
-def test_sc3_case_attributes_and_sequences_predict_each_other():
+def test_case_attributes_and_sequences_predict_each_other():
     devices = np.array(["desk", "phone", "tablet"])[KINDS]
     spend = KINDS * 10 + np.random.default_rng(0).normal(size=len(KINDS))
     db, _ = train(
@@ -84,7 +84,7 @@ def test_sc3_case_attributes_and_sequences_predict_each_other():
     assert [steps[0]["Page"] for (steps,) in found] == ["a", "b", "c"]
 
 
-def test_f9_another_nested_table_is_recommended_from_the_sequence():
+def test_another_nested_table_is_recommended_from_the_sequence():
     frame = frame_of(PATHS[:600], Cart=[[{"Item": f"item {kind}"}] for kind in KINDS[:600]])
     db = dmxlite.connect()
     db.executescript(
@@ -97,7 +97,7 @@ def test_f9_another_nested_table_is_recommended_from_the_sequence():
     assert found == [([{"Item": "item 0"}],), ([{"Item": "item 2"}],)]
 
 
-def test_c4_the_key_only_orders_the_rows():
+def test_the_key_only_orders_the_rows():
     frame = frame_of(PATHS).sample(frac=1, random_state=0)
     frame["Clicks"] = [
         [{"Step": row["Step"] ** 2 * 7 - 50, "Page": row["Page"]} for row in reversed(rows)]
@@ -121,7 +121,7 @@ def test_a_repeated_key_keeps_both_steps_in_order_of_value(order):
     assert result.notices == notices
 
 
-def test_sc1_steps_in_rare_or_missing_states_are_left_out_and_counted():
+def test_steps_in_rare_or_missing_states_are_left_out_and_counted():
     paths = ["abcd", "dxcba", ["a", None, "y", "b"], "cd"]
     db, notices = train(frame_of(paths), "CLUSTER_COUNT = 1, MAXIMUM_SEQUENCE_STATES = 4")
     counts = counts_of(["abcd", "dcba", "ab", "cd"])
@@ -132,7 +132,7 @@ def test_sc1_steps_in_rare_or_missing_states_are_left_out_and_counted():
     ]
 
 
-def test_sc1_each_state_limit_has_its_own_columns():
+def test_each_state_limit_has_its_own_columns():
     frame = frame_of([[f"p{at}"] for at in range(80)], Town=list("xyz" * 26 + "xy"))
     db, _ = train(frame, "MAXIMUM_STATES = 2", "Town TEXT DISCRETE,")
     assert len(states(db)) == 1 + 64
@@ -145,7 +145,7 @@ def test_too_many_states_are_refused():
         train(frame_of([[str(at) for at in range(100_000)]]), "MAXIMUM_SEQUENCE_STATES = 0")
 
 
-def test_sc1_minimum_support_and_cluster_count():
+def test_minimum_support_and_cluster_count():
     assert len(supports(planted(""))) == 10
     assert supports(planted("")).min() >= 10
     assert 700 <= supports(planted("MINIMUM_SUPPORT = 700")).min() < 2000
@@ -179,7 +179,7 @@ def test_awkward_sequences_train_and_answer(awkward):
     assert len(db.execute("SELECT * FROM M.SAMPLE_CASES").fetchall()) >= 1000
 
 
-def test_sc4_nodes_and_their_ids():
+def test_nodes_and_their_ids():
     nodes = content(planted())
     above = nodes[nodes.NODE_TYPE != 14]
     assert list(above.index) == ["0", "1", "2", "3", "4", "10", "16", "22"]
@@ -196,7 +196,7 @@ def test_sc4_nodes_and_their_ids():
     assert {"a -> b", "b -> c", "c -> d", "d -> a"} < set(nodes.NODE_DESCRIPTION["2"].split(" , "))
 
 
-def test_sc5_content_agrees_with_plain_counting():
+def test_content_agrees_with_plain_counting():
     nodes, counts = content(planted()), counts_of(PATHS)
     chances = counts / counts.sum(axis=1, keepdims=True)
     assert chain_of(nodes, "0") == pytest.approx(chances)
@@ -218,7 +218,7 @@ def test_sc5_content_agrees_with_plain_counting():
         ("Clicks TABLE (Step LONG KEY SEQUENCE, A TEXT DISCRETE, B TEXT DISCRETE)", "exactly one"),
     ],
 )
-def test_sc2_a_model_has_one_sequence_of_one_discrete_column(columns, message):
+def test_a_model_has_one_sequence_of_one_discrete_column(columns, message):
     with pytest.raises(BindError, match=message):
         dmxlite.connect().execute(
             f"CREATE MINING MODEL M (Id LONG KEY, {columns}) USING Microsoft_Sequence_Clustering"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import dmxlite
+from dmxlite.engine.evaluator import queries
 from dmxlite.errors import BindError
-from dmxlite.execution import queries
 from tests.algorithms.sequences import (
     CLICKS,
     JOIN,
@@ -52,7 +52,7 @@ def joint(path, with_end=True):
     return np.array([0.6, 0.4]) * two_kinds()[1][:, before, after].prod(axis=1)
 
 
-def test_sc3_likelihoods_and_memberships_follow_the_formula():
+def test_likelihoods_and_memberships_follow_the_formula():
     db, _, counts = two_kinds()
     items = (
         "PredictCaseLikelihood(NONNORMALIZED), PredictCaseLikelihood(), "
@@ -74,7 +74,7 @@ def test_sc3_likelihoods_and_memberships_follow_the_formula():
         assert cluster == f"Cluster {each.argmax() + 1}"
 
 
-def test_sc6_each_step_is_the_likeliest_given_those_before():
+def test_each_step_is_the_likeliest_given_those_before():
     db, chains, _ = two_kinds()
     items = """(SELECT Page, PredictProbability(Page) AS p, PredictHistogram(Page) AS h
         FROM PredictSequence(Clicks, 4))"""
@@ -91,13 +91,13 @@ def test_sc6_each_step_is_the_likeliest_given_those_before():
             known += step["Page"]
 
 
-def test_sc6_a_chain_that_runs_out_repeats_its_state():
+def test_a_chain_that_runs_out_repeats_its_state():
     db, _ = train(frame_of(["abc", "bc", "a"] * 5))
     [(steps,)] = ask(db, "PredictSequence(Clicks, 4)", ["a"])
     assert [step["Page"] for step in steps] == ["b", "c", "c", "c"]
 
 
-def test_f2_f10_t4_the_forms_of_the_call():
+def test_the_forms_of_the_call():
     [(five, one, bare, predict, association, middle)] = ask(
         planted(),
         """PredictSequence(Clicks, 5), PredictSequence(Clicks), Clicks, Predict(Clicks, 5),
@@ -153,7 +153,7 @@ def test_mistaken_calls_are_explained(item, message):
         planted().execute(f"SELECT {item} FROM M")
 
 
-def test_f20_cases_are_in_their_clusters_and_its_chain():
+def test_cases_are_in_their_clusters_and_its_chain():
     captions = np.array(ask(planted(), "Cluster()", PATHS)).ravel()
     for node in "2", "10", "15":
         found = planted().execute(f"SELECT Id FROM M.CASES WHERE IsInNode('{node}')").to_pandas()
@@ -163,7 +163,7 @@ def test_f20_cases_are_in_their_clusters_and_its_chain():
         assert len(planted().execute(query).fetchall()) == len(PATHS)
 
 
-def test_s24_sample_cases_follow_their_cluster():
+def test_sample_cases_follow_their_cluster():
     paths, kinds = planted_visits(600)
     frame = frame_of(paths, Kind=kinds, Size=kinds * 10 + np.arange(600) % 2)
     db, _ = train(frame, "CLUSTER_COUNT = 3", "Kind LONG DISCRETE, Size DOUBLE CONTINUOUS,")
@@ -181,7 +181,7 @@ def test_s24_sample_cases_follow_their_cluster():
         assert db.execute(query).fetchall() == db.execute(query).fetchall()
 
 
-def test_s24_sample_cases_need_a_sequence_and_drillthrough():
+def test_sample_cases_need_a_sequence_and_drillthrough():
     db = dmxlite.connect()
     db.executescript(
         f"""CREATE MINING STRUCTURE S (Id LONG KEY, {CLICKS.replace(" PREDICT", "")});
@@ -196,7 +196,7 @@ def test_s24_sample_cases_need_a_sequence_and_drillthrough():
             db.execute(f"SELECT * FROM {model}.SAMPLE_CASES")
 
 
-def test_x5_the_cluster_procedures_measure_sequences():
+def test_the_cluster_procedures_measure_sequences():
     db = planted()
     [measured] = db.execute("CALL SystemGetClusterAccuracyResults(M_Structure, 1)")
     assert measured[-1] == pytest.approx(np.mean(ask(db, "PredictCaseLikelihood()", PATHS)))

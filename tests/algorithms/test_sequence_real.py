@@ -6,7 +6,7 @@ import pytest
 
 import dmxlite
 from tests.algorithms.sequences import JOIN, chain_of, content, frame_of, train
-from tests.test_samples import DATA, SAMPLES, run
+from tests.samples.test_samples import DATA, SAMPLES, run
 
 SCRIPT = SAMPLES / "clickstream.dmx"
 
@@ -26,7 +26,7 @@ def orders(real_data):
     return db
 
 
-def test_o5_the_longest_orders(orders):
+def test_the_longest_orders(orders):
     cases = dict(orders.execute("SELECT Id, Products FROM M.CASES").fetchall())
     assert [key for key in cases if len(cases[key]) >= 8] == ["SO58845", "SO70714", "SO72656"]
     path = cases["SO58845"]
@@ -34,7 +34,7 @@ def test_o5_the_longest_orders(orders):
     assert (path[0]["Model"], path[-1]["Model"]) == ("Mountain-500", "Long-Sleeve Logo Jersey")
 
 
-def test_o11_what_follows_womens_mountain_shorts(orders):
+def test_what_follows_womens_mountain_shorts(orders):
     nodes = content(orders)
     names = [row["ATTRIBUTE_VALUE"] for row in nodes.NODE_DISTRIBUTION["0"]]
     shorts = names.index("Women's Mountain Shorts")

@@ -9,14 +9,14 @@ from scipy.signal import lfilter
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 
 import dmxlite
-from dmxlite.algorithms import forecasts
-from dmxlite.algorithms.timeseries import training
+from dmxlite.algorithms import predictions
+from dmxlite.algorithms.timeseries import train as training
 from tests.series import forecast, nodes, noise, rows_of, seasonal, train, values_of
 
 SAMPLE = Path(__file__).resolve().parents[2] / "samples" / "forecasting.dmx"
 
 
-def test_ts7_smoothing_moves_in_straight_lines_from_artxp_to_arima():
+def test_smoothing_moves_in_straight_lines_from_artxp_to_arima():
     artxp, arima = (
         forecast(train(seasonal(), forecast_method=each), 9) for each in ("ARTXP", "ARIMA")
     )
@@ -37,7 +37,7 @@ def test_ts7_smoothing_moves_in_straight_lines_from_artxp_to_arima():
     ("method", "types"),
     [("ARTXP", [16]), ("ARIMA", [27]), ("MIXED", [16, 27]), ("ENSEMBLE", [27, 1000, 1000])],
 )
-def test_ts1_the_method_says_what_is_trained(method, types):
+def test_the_method_says_what_is_trained(method, types):
     query = "SELECT NODE_TYPE FROM M.CONTENT WHERE PARENT_UNIQUE_NAME = 'TS'"
     assert [each for (each,) in train(seasonal(), forecast_method=method).execute(query)] == types
 
@@ -67,7 +67,7 @@ def test_the_ensemble_follows_seasons_that_grow_with_the_series():
     assert np.isfinite(forecast(db, 3, new=rows_of([0, -5]), option="REPLACE")).all()
 
 
-def test_ts1_bounds_clamp_forecasts_but_neither_deviations_nor_new_points():
+def test_bounds_clamp_forecasts_but_neither_deviations_nor_new_points():
     free = forecast(train(seasonal()), "-10, 24")
     db = train(seasonal(), minimum_series_value=145, maximum_series_value=155)
     means, deviations = forecast(db, "-10, 24")
@@ -78,7 +78,7 @@ def test_ts1_bounds_clamp_forecasts_but_neither_deviations_nor_new_points():
 
 
 @pytest.mark.parametrize("substitute", ["Previous", "mean", 7.5, "-3"])
-def test_ts2_ts10_a_substitute_acts_as_if_it_had_been_in_the_data(substitute):
+def test_a_substitute_acts_as_if_it_had_been_in_the_data(substitute):
     gappy, whole = seasonal(60), seasonal(60)
     gappy[[20, 21, 58]] = np.nan
     for at in 20, 21, 58:
@@ -97,12 +97,12 @@ def test_ts2_ts10_a_substitute_acts_as_if_it_had_been_in_the_data(substitute):
     )
 
 
-def test_ts2_missing_values_at_either_end_are_no_gaps():
+def test_missing_values_at_either_end_are_no_gaps():
     db = train([np.nan, np.nan, 1, 2, 3, 4, np.nan])
     assert db.execute("SELECT FLATTENED PredictTimeSeries(v) FROM M").fetchall() == [(6, 5)]
 
 
-def test_t5_columns_that_end_apart_share_their_times_in_a_table():
+def test_columns_that_end_apart_share_their_times_in_a_table():
     rows = pd.DataFrame({"k": 1, "t": range(6), "a": range(6), "b": [0, 10, 20, 30, None, None]})
     *_, result = dmxlite.connect().executescript(
         """CREATE MINING MODEL M (k LONG KEY, n TABLE PREDICT (t LONG KEY TIME, a LONG CONTINUOUS,
@@ -115,7 +115,7 @@ def test_t5_columns_that_end_apart_share_their_times_in_a_table():
 
 
 @pytest.mark.parametrize("gap_name", ["historical_model_gap", "historic_model_gap"])
-def test_ts9_a_past_step_comes_from_the_latest_model_that_has_not_seen_it(gap_name):
+def test_a_past_step_comes_from_the_latest_model_that_has_not_seen_it(gap_name):
     values = seasonal(60)
     db = train(values, historic_model_count=2, **{gap_name: 4})
     expected = np.hstack(
@@ -158,7 +158,7 @@ def test_a_back_test_scores_neither_filled_gaps_nor_series_too_short():
     assert result.notices[0].startswith("[M]: 4 points not scored")
 
 
-def test_x5_other_models_of_a_structure_with_times_are_still_measured():
+def test_other_models_of_a_structure_with_times_are_still_measured():
     rows = rows_of({str(key): noise(5, key) for key in range(30)})
     *_, result = dmxlite.connect().executescript(
         """CREATE MINING STRUCTURE S (k TEXT KEY, size LONG CONTINUOUS,
@@ -180,7 +180,7 @@ def test_only_the_latest_slices_of_a_very_long_series_are_fitted():
 
 
 def test_more_forecasts_than_fit_in_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(forecasts, "MOST_FORECASTS", 100)
+    monkeypatch.setattr(predictions, "MOST_FORECASTS", 100)
     db = train({"a": noise(9), "b": noise(9)})
     assert forecast(db, 50).shape == (2, 50)
     with pytest.raises(
@@ -198,7 +198,7 @@ def test_a_reused_plan_takes_each_querys_own_points():
 
 
 @pytest.mark.parametrize(("method", "limit"), [("MIXED", 1.03 * 0.832), ("ENSEMBLE", 0.832)])
-def test_m3_is_forecast_as_well_as_by_statsforecast(real_data, method, limit):
+def test_is_forecast_as_well_as_by_statsforecast(real_data, method, limit):
     """On every third series, AutoARIMA has a MASE of 0.832, AutoETS 0.841 and AutoTheta 0.858."""
     m3 = pd.read_csv(real_data / "public" / "m3_monthly.csv")
     rows = m3[m3["series"].isin(m3["series"].unique()[::3])][["series", "t", "value"]]
@@ -228,7 +228,7 @@ def test_the_sample_runs_twice_and_forecasts_from_july_2004(data, request):
     assert (first[0]["Next.Quantity"] > 0).all()
 
 
-def test_ts1_rounding_to_long_stays_within_the_bounds():
+def test_rounding_to_long_stays_within_the_bounds():
     rows = pd.DataFrame({"k": [*"aaaabbbb"], "t": [1, 2, 3, 4] * 2, "n": [0] * 4 + [9] * 4})
     *_, result = dmxlite.connect().executescript(
         """CREATE MINING MODEL M (k TEXT KEY, t LONG KEY TIME,

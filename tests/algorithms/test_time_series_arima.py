@@ -60,7 +60,7 @@ def assert_agrees(db, reference, parameter_count):
         ((0.4,), 2, (), 200),
     ],
 )
-def test_ts6_a_given_order_agrees_with_statsmodels(ar, d, ma, length):
+def test_a_given_order_agrees_with_statsmodels(ar, d, ma, length):
     values = planted(ar, d, ma, length)
     db = of_order(values, len(ar), d, len(ma))
     [root] = nodes(db, 27)
@@ -75,7 +75,7 @@ def test_ts6_a_given_order_agrees_with_statsmodels(ar, d, ma, length):
     assert_agrees(db, reference, len(reference.params) - 1)
 
 
-def test_ts6_the_airline_model_is_found_and_agrees_with_statsmodels():
+def test_the_airline_model_is_found_and_agrees_with_statsmodels():
     shocks = lfilter(np.convolve([1, -0.4], [1, *[0] * 11, -0.6]), [1], noise(360))
     values = lfilter([1], np.convolve([1, -1], [1, *[0] * 11, -1]), shocks)
     values += np.resize(10 * noise(12, seed=1), 360)
@@ -86,7 +86,7 @@ def test_ts6_the_airline_model_is_found_and_agrees_with_statsmodels():
     assert_agrees(db, reference, 2)
 
 
-def test_ts10_new_points_are_filtered_with_the_old_coefficients():
+def test_new_points_are_filtered_with_the_old_coefficients():
     values = planted((0.8,), 0, (0.4,), 130)
     db, reference = of_order(values[:100], 1, 0, 1), ARIMA(values[:100], order=(1, 0, 1)).fit()
     extended = forecast(db, "31, 36", new=rows_of(values[100:]))[0]
@@ -109,13 +109,13 @@ def test_ts10_new_points_are_filtered_with_the_old_coefficients():
         ((), 2, ()),
     ],
 )
-def test_ts6_planted_orders_are_usually_chosen(ar, d, ma):
+def test_planted_orders_are_usually_chosen(ar, d, ma):
     db = arima({str(seed): planted(ar, d, ma, 500, seed) for seed in range(20)})
     captions = [nodes(db, 27, str(seed))[0]["NODE_CAPTION"] for seed in range(20)]
     assert captions.count(f"ARIMA ({len(ar)},{d},{len(ma)})") >= 15
 
 
-def test_ts12_the_description_spells_the_coefficients():
+def test_the_description_spells_the_coefficients():
     db = of_order(planted((0.6, -0.3), 0, (0.5,)), 2, 0, 1)
     [root], (first, second, third) = nodes(db, 27), coefficients(db)
     equation, intercept = root["NODE_DESCRIPTION"].split(" Intercept:")
@@ -125,18 +125,18 @@ def test_ts12_the_description_spells_the_coefficients():
 
 
 @pytest.mark.parametrize("planted_periods", [(2,), (5,), (12,), (52,), (7, 30)])
-def test_ts3_planted_periods_are_found(planted_periods):
+def test_planted_periods_are_found(planted_periods):
     patterns = (np.resize(4 * noise(period, seed=period), 400) for period in planted_periods)
     assert periods(arima(sum(patterns) + noise(400).cumsum() / 3)) == set(planted_periods)
 
 
-def test_ts3_noise_and_walks_seldom_have_a_period():
+def test_noise_and_walks_seldom_have_a_period():
     series = {f"{d}{seed}": planted((), d, (), 100, seed) for d in (0, 1) for seed in range(100)}
     found = arima(series).execute("CALL SystemGetForecastAccuracy(M, 1, 1)").to_pandas()["Period"]
     assert (found > 1).mean() < 0.05
 
 
-def test_ts3_a_weak_cycle_needs_a_higher_setting_or_a_hint():
+def test_a_weak_cycle_needs_a_higher_setting_or_a_hint():
     weak, strong = seasonal(600, strength=0.5), seasonal()
     assert periods(arima(weak)) == set()
     assert periods(arima(weak, auto_detect_periodicity=0.9)) == {12}
@@ -145,14 +145,14 @@ def test_ts3_a_weak_cycle_needs_a_higher_setting_or_a_hint():
     assert periods(arima(strong, auto_detect_periodicity=0)) == set()
 
 
-def test_ts3_a_hint_needs_two_cycles():
+def test_a_hint_needs_two_cycles():
     db = arima(seasonal(23), periodicity_hint="{12.2, 1}")
     assert periods(db) == set()
     assert db.notices == ["[M]: the period 12 is ignored in 1 series of under two cycles"]
     assert periods(arima(seasonal(24), periodicity_hint=12)) == {12}
 
 
-def test_ts1_given_orders_are_lowered_for_a_series_too_short_for_them():
+def test_given_orders_are_lowered_for_a_series_too_short_for_them():
     db = of_order({"a": noise(12), "b": noise(32)}, 8, 0, 8)
     assert nodes(db, 27)[0]["NODE_CAPTION"] == "ARIMA (3,0,3)"
     assert nodes(db, 27, "b")[0]["NODE_CAPTION"] == "ARIMA (8,0,8)"

@@ -43,7 +43,7 @@ def regimes(length=600):
     return np.array(values)
 
 
-def test_ts4_ts5_a_formula_is_least_squares_and_its_variance_its_impulse_response():
+def test_a_formula_is_least_squares_and_its_variance_its_impulse_response():
     values = 50 + lfilter([1], [1, -0.6, 0.4], noise(500))
     db = artxp(values)
     inputs = np.column_stack([np.ones(492), values[7:-1], values[6:-2]])  # 8 lags were offered.
@@ -68,14 +68,14 @@ def test_ts4_ts5_a_formula_is_least_squares_and_its_variance_its_impulse_respons
 
 
 @pytest.mark.parametrize("lag", [1, 3, 11])
-def test_ts4_a_planted_leader_is_recovered(lag):
+def test_a_planted_leader_is_recovered(lag):
     db = artxp(led(lag=lag))
     assert terms(db) == pytest.approx({f"v(x,-{lag})": 2}, abs=0.01)
     assert cross_terms(db) == {("a:v", f"v(x,-{lag})")}
 
 
 @pytest.mark.parametrize("method", ["ARTXP", "MIXED"])
-def test_ts5_a_follower_is_sure_only_as_far_as_its_leader_has_gone(method):
+def test_a_follower_is_sure_only_as_far_as_its_leader_has_gone(method):
     series = led()
     db = train(series, forecast_method=method)
     (means, deviations), leader = forecast(db, 6), forecast(artxp(series), 3, "x")
@@ -84,7 +84,7 @@ def test_ts5_a_follower_is_sure_only_as_far_as_its_leader_has_gone(method):
     assert deviations[3:] == pytest.approx(2 * leader[1], rel=0.02)
 
 
-def test_ts10_new_points_of_a_leader_reach_its_follower():
+def test_new_points_of_a_leader_reach_its_follower():
     means, deviations = forecast(artxp(led()), "4, 5", new=rows_of({"x": [30, -30]}, 120))
     assert means == pytest.approx([65, -55], abs=0.5)
     assert (deviations < 0.15).all()
@@ -96,7 +96,7 @@ def test_a_sentinel_among_a_leaders_new_points_does_not_reach_its_follower():
     assert means == pytest.approx(5 + 2 * series["x"][-1], abs=4)
 
 
-def test_ts2_a_series_feeds_only_those_that_it_covers():
+def test_a_series_feeds_only_those_that_it_covers():
     series = led()
     rows = rows_of(series)
     for leader_lacks in 0, 119:
@@ -108,7 +108,7 @@ def test_ts2_a_series_feeds_only_those_that_it_covers():
 @pytest.mark.parametrize(
     ("usage", "feeds"), [("", True), ("PREDICT", True), ("PREDICT_ONLY", False)]
 )
-def test_ts4_a_column_feeds_others_unless_it_is_predict_only(usage, feeds):
+def test_a_column_feeds_others_unless_it_is_predict_only(usage, feeds):
     *_, result = dmxlite.connect().executescript(
         f"""CREATE MINING MODEL M (t LONG KEY TIME, a DOUBLE CONTINUOUS PREDICT_ONLY,
           x DOUBLE CONTINUOUS {usage}) USING Microsoft_Time_Series;
@@ -130,7 +130,7 @@ UNRELATED = {
 
 
 @pytest.mark.parametrize("kind", UNRELATED)
-def test_ts4_only_the_planted_link_is_found_among_unrelated_series(kind):
+def test_only_the_planted_link_is_found_among_unrelated_series(kind):
     series = {f"n{seed}": UNRELATED[kind](seed) for seed in range(10, 160)} | led(80)
     assert cross_terms(artxp(series)) == {("a:v", "v(x,-3)")}
 
@@ -143,7 +143,7 @@ def test_leaders_are_sought_within_groups_and_a_notice_says_so(monkeypatch):
     assert db.notices == ["[M]: series can feed each other only within groups of 2, in key order"]
 
 
-def test_ts11_planted_regimes_become_leaves():
+def test_planted_regimes_become_leaves():
     values = regimes()
     db = artxp({"<a&>": values})
     low, high = leaves = nodes(db, 15, "<a&>")
@@ -162,7 +162,7 @@ def test_ts11_planted_regimes_become_leaves():
         assert (mean, node_id) == (pytest.approx(expected, abs=0.3), leaf["NODE_UNIQUE_NAME"])
 
 
-def test_ts4_a_change_of_behaviour_splits_on_the_time():
+def test_a_change_of_behaviour_splits_on_the_time():
     before, after = (
         lfilter([1], [1, each], noise(length, length)) for each, length in ((-0.8, 208), (0.8, 200))
     )
@@ -178,7 +178,7 @@ def test_ts4_a_change_of_behaviour_splits_on_the_time():
     assert forecast(db, 1)[0] == pytest.approx(-0.8 * after[-1], abs=0.3)
 
 
-def test_ts1_minimum_support_and_complexity_penalty_prune():
+def test_minimum_support_and_complexity_penalty_prune():
     def leaves(values, **parameters):
         return [leaf["NODE_SUPPORT"] for leaf in nodes(artxp(values, **parameters), 15)]
 
@@ -191,7 +191,7 @@ def test_ts1_minimum_support_and_complexity_penalty_prune():
     assert not terms(artxp(weak, complexity_penalty=1 - 1e-9))
 
 
-def test_ts8_an_unstable_forecast_stops_and_mixed_goes_on_with_arima():
+def test_an_unstable_forecast_stops_and_mixed_goes_on_with_arima():
     values = lfilter([1], [1, -1.1], noise(40) + 1)
 
     def last_step(sensitivity):

@@ -32,7 +32,7 @@ def times_of(db, steps):
     ],
 )
 @pytest.mark.parametrize("start", ["1965-11-17", "2022-12-28 09:30"])
-def test_t5_dates_continue_as_pandas_counts_them(frequency, start):
+def test_dates_continue_as_pandas_counts_them(frequency, start):
     dates = pd.date_range(start, periods=44, freq=frequency)
     db = model(dates[:14], "DATE")
     assert times_of(db, "-14, 30") == list(dates)
@@ -41,7 +41,7 @@ def test_t5_dates_continue_as_pandas_counts_them(frequency, start):
 
 @pytest.mark.parametrize("day", [15, 28, 29, 30])
 @pytest.mark.parametrize("length", [4, 9])
-def test_t5_a_monthly_date_keeps_its_day_past_a_short_month(day, length):
+def test_a_monthly_date_keeps_its_day_past_a_short_month(day, length):
     dates = [pd.Timestamp(2022, 11, day) + pd.DateOffset(months=each) for each in range(30)]
     assert times_of(model(dates[:length], "DATE"), 30 - length) == dates[length:]
 
@@ -62,7 +62,7 @@ def test_t5_a_monthly_date_keeps_its_day_past_a_short_month(day, length):
         ([2**60, 2**60 + 1, 2**60 + 2], [2**60 + 3, 2**60 + 4]),
     ],
 )
-def test_t5_whole_numbers_continue_the_way_they_read(keys, following):
+def test_whole_numbers_continue_the_way_they_read(keys, following):
     assert times_of(model(keys, "LONG"), 2) == following
 
 
@@ -76,31 +76,31 @@ def test_t5_whole_numbers_continue_the_way_they_read(keys, following):
         ([-0.3, -0.2, -0.1], [0, 0.1]),
     ],
 )
-def test_t5_fractions_continue_without_rounding_error(keys, following):
+def test_fractions_continue_without_rounding_error(keys, following):
     assert times_of(model(keys, "DOUBLE"), 2) == following
 
 
-def test_t5_rounded_fractions_of_a_year_are_even_enough():
+def test_rounded_fractions_of_a_year_are_even_enough():
     years = 1949 + np.arange(146) / 12
     assert times_of(model(years[:144].round(3), "DOUBLE"), 2) == pytest.approx(
         years[144:], abs=0.002
     )
 
 
-def test_ts2_each_series_keeps_its_own_day():
+def test_each_series_keeps_its_own_day():
     for frequencies in ("W-MON", "W-THU"), ("MS", pd.DateOffset(months=1)):
         first, second = (pd.date_range("2024-01-10", periods=8, freq=each) for each in frequencies)
         db = model({"a": first[:6], "b": second[:4]}, "DATE")
         assert times_of(db, 2) == [*first[6:], *second[4:6]]
 
 
-def test_ts2_a_month_end_that_a_holiday_moved_is_still_its_month():
+def test_a_month_end_that_a_holiday_moved_is_still_its_month():
     dates = list(pd.date_range("2024-01-01", periods=14, freq="BME"))
     dates[2] -= pd.Timedelta(days=1)
     assert times_of(model(dates[:9], "DATE"), 5) == dates[9:]
 
 
-def test_ts2_gaps_are_counted_in_the_calendar():
+def test_gaps_are_counted_in_the_calendar():
     with pytest.raises(dmxlite.DataError, match=r"series \[a:v\] has no value at 200201"):
         model([200110, 200111, 200112, 200202], "LONG")
     weekdays = pd.bdate_range("2024-12-02", "2024-12-31").drop(pd.Timestamp("2024-12-25"))
@@ -122,12 +122,12 @@ def test_ts2_gaps_are_counted_in_the_calendar():
         ),
     ],
 )
-def test_ts2_a_time_between_slices_is_named(times, time, stray):
+def test_a_time_between_slices_is_named(times, time, stray):
     with pytest.raises(dmxlite.DataError, match=rf"series \[a\] is not evenly spaced at {stray}\n"):
         model(times, time)
 
 
-def test_ts2_keys_that_differ_only_in_case_are_one_series():
+def test_keys_that_differ_only_in_case_are_one_series():
     assert times_of(model({"a": [1, 2], "A": [3, 4]}, "LONG"), 1) == [5]
     with pytest.raises(dmxlite.DataError, match="has two rows at 2"):
         model({"a": [1, 2], "A": [2, 3]}, "LONG")

@@ -37,7 +37,7 @@ def model(request):
     return Trained(synthetic_cases(request.param), f"SPLIT_METHOD = {request.param}", **declared)
 
 
-def test_a18_dt7_rules_supports_and_histograms_are_those_of_the_cases_routed_there(model):
+def test_rules_supports_and_histograms_are_those_of_the_cases_routed_there(model):
     frame, leaves = model.frame, pd.Series(model.predict("PredictNodeId(y)"))
     nodes = model.nodes()
     assert len(nodes) > 50
@@ -53,7 +53,7 @@ def test_a18_dt7_rules_supports_and_histograms_are_those_of_the_cases_routed_the
         assert shown == frame["y"][routed].fillna("Missing").value_counts().to_dict()
 
 
-def test_f20_is_in_node_covers_a_node_and_those_below(model):
+def test_is_in_node_covers_a_node_and_those_below(model):
     for node in model.nodes()[:6].itertuples():
         query = f"SELECT Id FROM M.CASES WHERE IsInNode('{node.NODE_UNIQUE_NAME}')"
         ids = sorted(case for (case,) in model.db.execute(query))
@@ -61,7 +61,7 @@ def test_f20_is_in_node_covers_a_node_and_those_below(model):
     assert len(model.db.execute("SELECT Id FROM M.CASES WHERE IsInNode('0')").fetchall()) == 2500
 
 
-def test_dt6_dt7_a17_each_node_follows_from_its_parent(model):
+def test_each_node_follows_from_its_parent(model):
     nodes = model.nodes().set_index("NODE_UNIQUE_NAME", drop=False)
     top = nodes.iloc[0]
     assert (top["PARENT_UNIQUE_NAME"], top["NODE_TYPE"], top["NODE_CAPTION"]) == ("0", 2, "All")
@@ -99,7 +99,7 @@ def test_children_borrow_from_their_parent_as_far_as_their_counts_suggest():
     )
 
 
-def test_dt6_dt8_the_published_leaf_in_which_missing_was_never_seen():
+def test_the_published_leaf_in_which_missing_was_never_seen():
     group = np.arange(13).repeat(205)
     yes = np.tile(np.arange(205), 13) < 4 + group * 16
     model = Trained(pd.DataFrame({"g": group, "y": yes}), "SPLIT_METHOD = 2")
@@ -112,7 +112,7 @@ def test_dt6_dt8_the_published_leaf_in_which_missing_was_never_seen():
     assert [row["$PROBABILITY"] for row in histogram[1:]] == pytest.approx([0.0223797090637822, 0])
 
 
-def test_dt8_no_inputs_reads_the_root_but_missing_inputs_a_leaf(model):
+def test_no_inputs_reads_the_root_but_missing_inputs_a_leaf(model):
     root = model.nodes()["NODE_UNIQUE_NAME"][0]
     query = "SELECT PredictNodeId(y), PredictSupport(y, 'low') FROM M"
     assert model.db.execute(query).fetchall() == [(root, (model.frame["y"] == "low").sum())]
@@ -120,7 +120,7 @@ def test_dt8_no_inputs_reads_the_root_but_missing_inputs_a_leaf(model):
     assert leaf in model.nodes("NODE_TYPE = 4")["NODE_UNIQUE_NAME"].tolist()
 
 
-def test_dt7_ids_stay_distinct_with_more_than_256_children():
+def test_ids_stay_distinct_with_more_than_256_children():
     random = np.random.default_rng(0)
     group, flag = np.arange(300).repeat(80), random.random(24_000) < 0.5
     y = np.where(group == 1, flag, group % 2 == 0)
@@ -135,7 +135,7 @@ def test_dt7_ids_stay_distinct_with_more_than_256_children():
     assert inside == [(1,)] * 80
 
 
-def test_a18_awkward_text_stays_text():
+def test_awkward_text_stays_text():
     name, state = 'a "<&>" b', 'O\'Neil & <Sons>\n"Ltd"'
     frame = pd.DataFrame(
         {name: [state] * 20 + ["z\x01"] * 30 + ["zz"] * 40, "y": [*"p" * 20, *"q" * 30, *"r" * 40]}
@@ -145,7 +145,7 @@ def test_a18_awkward_text_stays_text():
     assert [satisfies(frame, rule).sum() for rule in model.nodes()["NODE_RULE"]] == [90, 20, 0, 40]
 
 
-def test_dt2_each_target_has_a_tree_and_may_use_the_others():
+def test_each_target_has_a_tree_and_may_use_the_others():
     random = np.random.default_rng(0)
     y, other = random.integers(0, 2, (2, 300))
     frame = pd.DataFrame({"y": y, "other": other, "w": y * 10.0 + random.normal(size=300)})

@@ -23,7 +23,7 @@ def held():
     return held
 
 
-def test_a1_nested_inputs_give_the_tree_that_flat_columns_give(held):
+def test_nested_inputs_give_the_tree_that_flat_columns_give(held):
     y = held[:, :8].sum(axis=1) + 2 * held[:, 70] + np.random.default_rng(1).normal(size=3000) > 2
     nested = Trained(pd.DataFrame({"B": baskets_of(held), "y": y}), B=BASKET)
     flat = Trained(pd.DataFrame(held).add_prefix("i").assign(y=y))
@@ -36,7 +36,7 @@ def test_a1_nested_inputs_give_the_tree_that_flat_columns_give(held):
     )
 
 
-def test_a2_nested_values_are_split_on_and_regressed_on():
+def test_nested_values_are_split_on_and_regressed_on():
     random = np.random.default_rng(0)
     quantity, size = random.integers(1, 10, 600), random.choice(["big", "small"], 600)
     has = random.random(600) < 0.7
@@ -53,7 +53,7 @@ def test_a2_nested_values_are_split_on_and_regressed_on():
     assert Trained(pd.DataFrame({"B": rows, "y": y}), B=table).predict("y") == pytest.approx(y)
 
 
-def test_dt2_a_predictable_table_has_a_tree_per_item(held):
+def test_a_predictable_table_has_a_tree_per_item(held):
     model = Trained(pd.DataFrame({"B": baskets_of(held)}), target="B", B=BASKET)
     roots = model.nodes("PARENT_UNIQUE_NAME = '0'")
     assert roots["ATTRIBUTE_NAME"].tolist() == [f"B(i{item:03})" for item in range(90)]
@@ -66,7 +66,7 @@ def test_dt2_a_predictable_table_has_a_tree_per_item(held):
 
 @pytest.mark.parametrize("candidates", ["EXCLUSIVE", "INCLUSIVE", "INPUT_ONLY"])
 @pytest.mark.parametrize("count", ["", ", 4", ", 30, $ADJUSTEDPROBABILITY", ", 7, $SUPPORT"])
-def test_a19_ranking_equals_predicting_each_item_in_turn(held, candidates, count, monkeypatch):
+def test_ranking_equals_predicting_each_item_in_turn(held, candidates, count, monkeypatch):
     from dmxlite.algorithms.model import Predictor
     from dmxlite.algorithms.trees.model import TreeModel
 

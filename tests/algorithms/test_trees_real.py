@@ -15,7 +15,7 @@ GRID = {"max_depth": [4, 7, None], "min_samples_leaf": [20, 50, 150]}
 
 
 @pytest.mark.parametrize("whole", [False, True])
-def test_o9_the_root_splits_five_ways_on_cars_owned(real_data, whole):
+def test_the_root_splits_five_ways_on_cars_owned(real_data, whole):
     db = targeted_mailing(real_data, "0 PERCENT" if whole else "30 PERCENT")
     [(root, support)] = db.execute(
         "SELECT NODE_UNIQUE_NAME, NODE_SUPPORT FROM Buyers.CONTENT WHERE NODE_TYPE = 2"
@@ -34,7 +34,7 @@ def test_o9_the_root_splits_five_ways_on_cars_owned(real_data, whole):
         assert counts == exact or not whole
 
 
-def test_o12_seven_in_ten_test_cases_are_right(real_data):
+def test_seven_in_ten_test_cases_are_right(real_data):
     db = targeted_mailing(real_data, "1000 CASES")
     cases = db.execute("SELECT * FROM TM.CASES WHERE IsTestCase()").to_pandas()
     query = "SELECT BikeBuyer FROM Buyers NATURAL PREDICTION JOIN @rows AS t"

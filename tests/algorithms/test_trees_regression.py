@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.trees import reading
+from dmxlite.algorithms.trees import shards
 from tests.algorithms.trees import Trained, satisfies, values_of
 
 COEFFICIENT, INTERCEPT = 7, 11
@@ -26,7 +26,7 @@ def regressors(model):
     return [sorted(values_of(node, COEFFICIENT)) for _, node in model.nodes().iterrows()]
 
 
-def test_dt5_a_split_is_found_where_only_the_slopes_differ(synthetic):
+def test_a_split_is_found_where_only_the_slopes_differ(synthetic):
     model = Trained(synthetic)
     leaves = model.nodes("NODE_TYPE = 4")
     assert len(leaves) == 2
@@ -39,7 +39,7 @@ def test_dt5_a_split_is_found_where_only_the_slopes_differ(synthetic):
         assert slopes == pytest.approx({"a": 3} if group == "up" else {"a": -3, "b": 1}, abs=0.03)
 
 
-def test_dt5_lines_are_split_at_their_knot_and_one_line_not_at_all():
+def test_lines_are_split_at_their_knot_and_one_line_not_at_all():
     x = np.arange(200.0)
     bent = Trained(pd.DataFrame({"x": x, "y": abs(x - 79.5)}))
     assert bent.captions() == ["x < 79.5", "x >= 79.5"]
@@ -49,7 +49,7 @@ def test_dt5_lines_are_split_at_their_knot_and_one_line_not_at_all():
     assert straight.predict("y", {"x": [250.0, np.nan]}) == pytest.approx([501, 200])
 
 
-def test_dt5_a_difference_in_spread_alone_is_a_split():
+def test_a_difference_in_spread_alone_is_a_split():
     random = np.random.default_rng(0)
     wide = random.random(2000) < 0.5
     model = Trained(pd.DataFrame({"wide": wide, "y": random.normal(size=2000) * (1 + 2 * wide)}))
@@ -58,7 +58,7 @@ def test_dt5_a_difference_in_spread_alone_is_a_split():
     )
 
 
-def test_dt5_the_score_of_a_split_follows_from_least_squares(synthetic):
+def test_the_score_of_a_split_follows_from_least_squares(synthetic):
     frame = synthetic[["a", "g", "y"]].assign(y=synthetic["y"] + 5 * synthetic["a"])
 
     def residuals(rows):
@@ -80,10 +80,8 @@ def test_dt5_the_score_of_a_split_follows_from_least_squares(synthetic):
 
 
 @pytest.mark.parametrize("single_precision", [False, True])
-def test_li3_li4_li5_each_node_holds_least_squares_on_its_cases(
-    synthetic, single_precision, monkeypatch
-):
-    monkeypatch.setattr(reading, "_MOST_DOUBLES", 0 if single_precision else 10**6)
+def test_each_node_holds_least_squares_on_its_cases(synthetic, single_precision, monkeypatch):
+    monkeypatch.setattr(shards, "_MOST_DOUBLES", 0 if single_precision else 10**6)
     random = np.random.default_rng(1)
     frame = synthetic.assign(y=synthetic["y"] + synthetic["b"] ** 2, b=synthetic["b"] + 1e9)
     for name in "ay":
@@ -117,7 +115,7 @@ def test_li3_li4_li5_each_node_holds_least_squares_on_its_cases(
             assert stated[free] == pytest.approx(rows[-1]["VARIANCE"])
 
 
-def test_dt5_only_flagged_and_forced_columns_are_regressors(synthetic):
+def test_only_flagged_and_forced_columns_are_regressors(synthetic):
     flagged = {"b": "DOUBLE CONTINUOUS REGRESSOR"}
     assert {name for names in regressors(Trained(synthetic, **flagged)) for name in names} == {"b"}
     forced = regressors(Trained(synthetic, "FORCE_REGRESSOR = '{[IDLE]}'", **flagged))
@@ -126,7 +124,7 @@ def test_dt5_only_flagged_and_forced_columns_are_regressors(synthetic):
 
 
 @pytest.mark.parametrize("name", ["g", "idel", "Id"])
-def test_dt1_force_regressor_must_name_a_continuous_input(synthetic, name):
+def test_force_regressor_must_name_a_continuous_input(synthetic, name):
     with pytest.raises(dmxlite.ProgrammingError, match=rf"FORCE_REGRESSOR names \[{name}\]"):
         Trained(synthetic, f"FORCE_REGRESSOR = '{name}'")
 
@@ -182,7 +180,7 @@ def test_the_last_few_days_do_not_answer_for_the_future():
     assert model.nodes("NODE_TYPE = 4")["NODE_SUPPORT"].iloc[-1] >= 200
 
 
-def test_a13_whether_the_target_has_a_value_is_learnt_too():
+def test_whether_the_target_has_a_value_is_learnt_too():
     kind = np.arange(300) % 3
     model = Trained(pd.DataFrame({"kind": kind, "y": np.array([np.nan, 4, 8])[kind]}))
     rows = {"kind": [0, 1, 2]}
@@ -191,7 +189,7 @@ def test_a13_whether_the_target_has_a_value_is_learnt_too():
     assert 4 <= model.predict("y", rows)[0] <= 8
 
 
-def test_a2_dates_are_regressed_as_days_and_shown_as_dates():
+def test_dates_are_regressed_as_days_and_shown_as_dates():
     ordered = pd.Series(pd.date_range("2020-01-01", periods=101).repeat(2))
     slow = np.arange(202) % 2
     model = Trained(

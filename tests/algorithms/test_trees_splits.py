@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import betaln
 
-from dmxlite.algorithms.trees import growth, training
+from dmxlite.algorithms.trees import growth, train
 from tests.algorithms.trees import Trained, satisfies
 
 LEAST, PENALTY = 8, 0.3
@@ -81,7 +81,7 @@ def best_split(frame, method, split_method):
 @pytest.mark.parametrize("split_method", [1, 2, 3])
 @pytest.mark.parametrize("method", [1, 3, 4])
 @pytest.mark.parametrize("seed", range(3))
-def test_dt3_dt4_every_node_has_the_best_split_and_its_score(seed, method, split_method):
+def test_every_node_has_the_best_split_and_its_score(seed, method, split_method):
     random, count = np.random.default_rng(seed), 500
     a = random.choice(5, count, p=[0.35, 0.3, 0.2, 0.13, 0.02])
     b, x = random.integers(0, 2, count), random.integers(0, 20, count)
@@ -133,7 +133,7 @@ NOISES = {
 
 
 @pytest.mark.parametrize("noise", NOISES)
-def test_dt4_pure_noise_is_not_split(noise):
+def test_pure_noise_is_not_split(noise):
     split = 0
     for seed in range(100):
         random, count = np.random.default_rng(seed), (200, 2000)[seed % 2]
@@ -153,13 +153,13 @@ def repeated(**groups):
     return pd.DataFrame(rows, columns=["s", "y"])
 
 
-def test_dt3_binary_is_one_state_against_the_rest_which_takes_the_unknown():
+def test_binary_is_one_state_against_the_rest_which_takes_the_unknown():
     model = Trained(repeated(a=(30, "no"), b=(40, "yes"), c=(25, "no")), "SPLIT_METHOD = 1")
     assert model.captions() == ["s = 'b'", "s not = 'b'"]
     assert model.predict("y", {"s": ["b", "new", None]}) == ["yes", "no", "no"]
 
 
-def test_dt3_complete_gives_missing_a_child_if_it_is_common_and_else_the_largest():
+def test_complete_gives_missing_a_child_if_it_is_common_and_else_the_largest():
     groups = {"a": (30, "p"), "b": (40, "q"), "c": (25, "r")}
     common = Trained(repeated(**groups, _=(12, "s")), "SPLIT_METHOD = 2")
     assert common.captions() == ["s = Missing", "s = 'a'", "s = 'b'", "s = 'c'"]
@@ -170,7 +170,7 @@ def test_dt3_complete_gives_missing_a_child_if_it_is_common_and_else_the_largest
     assert absent.predict("y", {"s": ["new", None, "c"]}) == ["q", "q", "r"]
 
 
-def test_dt3_complete_pools_undersized_states():
+def test_complete_pools_undersized_states():
     groups = {"a": (30, "p"), "b": (40, "q"), "c": (25, "r"), "d": (6, "s")}
     enough = Trained(repeated(**groups, e=(6, "s")), "SPLIT_METHOD = 2")
     assert enough.captions()[3:] == ["s not = 'a' and not = 'b' and not = 'c'"]
@@ -178,7 +178,7 @@ def test_dt3_complete_pools_undersized_states():
     assert too_few.captions() == ["s = 'a'", "s = 'b'", "s not = 'a' and not = 'b'"]
 
 
-def test_dt3_a_band_takes_several_ranges_unless_splits_are_binary():
+def test_a_band_takes_several_ranges_unless_splits_are_binary():
     x = np.arange(20, 70).repeat(6)
     frame = pd.DataFrame({"Age": x, "y": (x >= 33) & (x < 48)})
     assert Trained(frame, Age="LONG CONTINUOUS").captions() == [
@@ -193,7 +193,7 @@ def test_dt3_a_band_takes_several_ranges_unless_splits_are_binary():
     assert binary.predict("y") == frame["y"].tolist()
 
 
-def test_dt3_having_a_value_can_be_the_whole_split():
+def test_having_a_value_can_be_the_whole_split():
     x = np.where(np.arange(200) % 4, np.arange(200.0), np.nan)
     model = Trained(pd.DataFrame({"x": x, "y": np.isnan(x)}))
     assert model.captions() == ["x not = Missing", "x = Missing"]
@@ -219,14 +219,14 @@ def test_dt3_having_a_value_can_be_the_whole_split():
         ),
     ],
 )
-def test_dt7_a_cut_is_round_and_is_the_one_shown(declared, low, high, cut):
+def test_a_cut_is_round_and_is_the_one_shown(declared, low, high, cut):
     frame = pd.DataFrame({"x": [low, high] * 20, "y": ["below", "above"] * 20})
     model = Trained(frame, x=f"{declared} CONTINUOUS")
     assert model.captions() == [f"x < {cut}", f"x >= {cut}"]
     assert model.predict("y", {"x": [str(low), cut, str(high)]}) == ["below", "above", "above"]
 
 
-def test_dt3_a_threshold_among_many_values_is_found_even_in_a_rare_column():
+def test_a_threshold_among_many_values_is_found_even_in_a_rare_column():
     random = np.random.default_rng(0)
     x = random.random(150_000)
     rare = np.where(random.random(len(x)) < 0.001, x, np.nan)
@@ -243,12 +243,12 @@ def smooth():
 
 
 @pytest.mark.parametrize(("support", "least"), [(1, 1), (100, 100), (0.07, 210), (99.5, 100)])
-def test_dt1_minimum_support_is_a_count_or_a_share(smooth, support, least):
+def test_minimum_support_is_a_count_or_a_share(smooth, support, least):
     leaves = Trained(smooth, f"MINIMUM_SUPPORT = {support}").nodes("NODE_TYPE = 4")
     assert least <= leaves["NODE_SUPPORT"].min() < max(10, 1.3 * least)
 
 
-def test_dt1_complexity_penalty_gives_fewer_splits_and_grows_with_the_model(smooth):
+def test_complexity_penalty_gives_fewer_splits_and_grows_with_the_model(smooth):
     def leaves(penalty, extra=0, score="SCORE_METHOD = 4"):
         frame = smooth.join(pd.DataFrame(0, smooth.index, [f"k{at}" for at in range(extra)]))
         return Trained(
@@ -273,7 +273,7 @@ def test_limits_on_a_tree_are_announced(smooth, monkeypatch):
     assert model.leaf_count() == 2
     assert model.notices == ["[M]: 2 nodes left unsplit at the greatest depth, 1"]
     monkeypatch.undo()
-    monkeypatch.setattr(training, "MOST_LEAF_CELLS", 30)
+    monkeypatch.setattr(train, "MOST_LEAF_CELLS", 30)
     model = Trained(smooth)
     assert model.nodes()["NODE_SUPPORT"].min() >= 300
     assert model.notices == ["[M]: MINIMUM_SUPPORT raised to 300 to bound the tree for [y]"]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.execution import queries
+from dmxlite.engine.evaluator import queries
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.frames import frame_rows
 from tests.api.people import CASES, CREATE, INSERT, JOIN, people, tuples

@@ -10,7 +10,7 @@ import pytest
 
 import dmxlite
 from dmxlite.catalog.objects import MiningModel
-from tests.terminal.command import dmxlite as command
+from tests.shell.command import dmxlite as command
 
 PEOPLE = pd.DataFrame({"Id": range(100), "X": np.arange(100) // 50, "Y": np.arange(100) // 50 * 7})
 MODEL = """CREATE MINING MODEL M (Id LONG KEY, X LONG DISCRETE, Y LONG {} PREDICT)
@@ -86,7 +86,7 @@ def test_a_models_own_holdout_is_that_of_a_structure_and_the_model_can_be_scored
 
 
 @pytest.mark.parametrize("state", ["", ", 1"])
-def test_x29_the_lift_score_is_the_ratio_of_the_areas_in_the_lift_table(state, db):
+def test_the_lift_score_is_the_ratio_of_the_areas_in_the_lift_table(state, db):
     rows = PEOPLE.assign(Y=(PEOPLE.X == 1) ^ (PEOPLE.Id % 5 == 0) ^ (PEOPLE.Id < 10))
     db.execute(MODEL.format("DISCRETE", ""))
     db.execute("INSERT INTO M (Id, X, Y) @rows", {"rows": rows})

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dmxlite
-from dmxlite.execution import queries
+from dmxlite.engine.evaluator import queries
 from tests.api.people import CASES, CREATE, INSERT, JOIN, people, tuples
 
 ONE_CASE = "INSERT OR REPLACE INTO M (Id, Age, Town, Bought) (SELECT @Id, @Age, @Town, @Bought)"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmxlite
-from dmxlite.profiling import columns
+from dmxlite.validation.profiling import columns
 
 COUNT = 2000
 

@@ -6,7 +6,7 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.cases.columns import ContentType
+from dmxlite.cases.schema import ContentType
 
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"
 

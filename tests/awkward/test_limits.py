@@ -15,7 +15,7 @@ import pytest
 
 import dmxlite
 from dmxlite import limits
-from dmxlite.execution import joins
+from dmxlite.engine.query import batches
 from tests.awkward.excesses import excesses
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -129,7 +129,7 @@ def test_long_chains_in_sql_keep_their_meaning_and_order():
 
 
 def test_written_rows_come_in_batches_and_keep_their_numbers(monkeypatch):
-    monkeypatch.setattr(joins, "_CELLS_PER_BATCH", 6)
+    monkeypatch.setattr(batches, "_CELLS_PER_BATCH", 6)
     wide = Wide(2)
     wide.run(wide.training)
     query = "SELECT y FROM M NATURAL PREDICTION JOIN (SELECT 0 AS c1 UNION SELECT 1 UNION SELECT {}) AS t"

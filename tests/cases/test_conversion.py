@@ -16,7 +16,7 @@ from dmxlite.cases.conversion import (
     distinct_values,
     parse_date,
 )
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 
 LONG, DOUBLE, TEXT = DataType.LONG, DataType.DOUBLE, DataType.TEXT
 DATE, BOOLEAN = DataType.DATE, DataType.BOOLEAN
@@ -44,7 +44,7 @@ DATE, BOOLEAN = DataType.DATE, DataType.BOOLEAN
         ("3/4/2020", DATE, datetime(2020, 3, 4)),
     ],
 )
-def test_e6_values(value, data_type, expected):
+def test_values(value, data_type, expected):
     converted = convert_value(value, data_type)
     assert converted == expected
     assert type(converted) is type(expected)

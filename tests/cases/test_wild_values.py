@@ -234,7 +234,7 @@ def test_row_order_and_pieces_change_nothing(random, monkeypatch):
     xs, _ = spoilt(x, [7000.0, 999999.0, -9999.0])
     columns, asked = "X DOUBLE CONTINUOUS, Y DOUBLE CONTINUOUS PREDICT", np.arange(-9e3, 9e3, 10)
     expected = ask(trained(columns, LINEAR, X=xs, Y=x)[0], "Y", X=asked)
-    monkeypatch.setattr("dmxlite.cases.arrays.PIECE_CASES", 100)
+    monkeypatch.setattr("dmxlite.common.arrays.PIECE_CASES", 100)
     db, notices = trained(columns, LINEAR, random.permutation(COUNT), X=xs, Y=x)
     assert notices == [notice(3, "X")]
     assert ask(db, "Y", X=asked) == pytest.approx(expected)

@@ -15,8 +15,8 @@ from typing import Union, get_args, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.catalog import manifest
-from dmxlite.catalog.classes import PLACES, stored_class
+from dmxlite.catalog.format import manifest
+from dmxlite.catalog.format.classes import PLACES, stored_class
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from tests.catalog.releases import RELEASES
 

@@ -38,13 +38,13 @@ def repack(edit, compression=zipfile.ZIP_STORED):
             archive.writestr(name, data)
 
 
-def test_s15_s16_a_structure_brings_its_models_cases_and_holdout(db):
+def test_a_structure_brings_its_models_cases_and_holdout(db):
     other = imported("s.abf")
     assert state(other) == {"yes"}
     assert other.execute(HELD_OUT).fetchall() == db.execute(HELD_OUT).fetchall() != []
 
 
-def test_s15_a_model_brings_no_sibling_and_cases_only_for_drillthrough(db):
+def test_a_model_brings_no_sibling_and_cases_only_for_drillthrough(db):
     result = db.execute("EXPORT MINING MODEL M TO 'm.abf'")
     assert result.status == "exported 1 structure, 1 model"
     assert "the cases stay behind" in result.notices[0]
@@ -58,7 +58,7 @@ def test_s15_a_model_brings_no_sibling_and_cases_only_for_drillthrough(db):
     assert len(imported("m.abf").execute("SELECT Id FROM O.CASES").fetchall()) == 60
 
 
-def test_s15_dependencies_are_the_sources_that_were_read(db):
+def test_dependencies_are_the_sources_that_were_read(db):
     cases()["rows"].to_csv("t.csv", index=False)
     db.executescript(
         f"""CREATE DATA SOURCE Used FROM 't.csv'; CREATE DATA SOURCE Unused FROM 'x';
@@ -80,7 +80,7 @@ def test_s15_dependencies_are_the_sources_that_were_read(db):
     assert set(contents(Path())) == {"s.abf", "bare", "full"}
 
 
-def test_s16_a_name_clash_imports_nothing(db):
+def test_a_name_clash_imports_nothing(db):
     other = connect()
     other.execute("CREATE MINING MODEL n (k LONG KEY, v LONG DISCRETE) USING Microsoft_Clustering")
     with pytest.raises(ProgrammingError, match=r"MINING MODEL \[N\], which exists already"):
@@ -96,7 +96,7 @@ def test_s16_a_name_clash_imports_nothing(db):
         ("EXPORT MINING MODEL M TO 'x' FORMAT PMML WITH PASSWORD = 'hunter2'", "not encrypted"),
     ],
 )
-def test_s16_a_password_is_refused_not_ignored(db, statement, complaint):
+def test_a_password_is_refused_not_ignored(db, statement, complaint):
     with pytest.raises(NotSupportedError, match=complaint) as raised:
         db.execute(statement)
     assert "hunter2" not in str(raised.value)

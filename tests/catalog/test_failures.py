@@ -193,7 +193,7 @@ def test_completion_starts_again_too(folder, monkeypatch):
 
 
 def test_rows_stream_on_after_their_files_are_gone(folder, monkeypatch):
-    monkeypatch.setattr("dmxlite.execution.queries.BATCH_ROWS", 2)
+    monkeypatch.setattr("dmxlite.engine.evaluator.queries.BATCH_ROWS", 2)
     monkeypatch.setenv("DMXLITE_THREADS", "1")  # More would read all four models ahead.
     for name in "XYZ":
         connect(folder).execute(f"SELECT * INTO {name} USING Microsoft_Naive_Bayes FROM M")

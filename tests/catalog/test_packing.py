@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.cases.datatypes import DataType
-from dmxlite.catalog.classes import PLACES, stored_class, stored_name
-from dmxlite.catalog.packing import pack, unpack
+from dmxlite.cases.schema import DataType
+from dmxlite.catalog.format.classes import PLACES, stored_class, stored_name
+from dmxlite.catalog.format.packing import pack, unpack
 from tests.catalog.shop import assert_identical
 
 

@@ -11,9 +11,9 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.estimators.registration import REGISTERED
-from dmxlite.catalog import upgrades
-from dmxlite.catalog.manifest import VERSION, reading
-from dmxlite.catalog.packing import pack, unpack
+from dmxlite.catalog.format import upgrades
+from dmxlite.catalog.format.manifest import VERSION, reading
+from dmxlite.catalog.format.packing import pack, unpack
 from tests.catalog.listing import FORMATS, listing, version_of
 from tests.catalog.releases import RELEASES, answers, register_estimator
 from tests.catalog.shop import contents
@@ -130,7 +130,7 @@ def test_what_another_version_saved_is_not_called_damaged(saved, cause):
 
 def test_an_object_of_a_newer_version_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("dmxlite.catalog.packing.VERSION", VERSION + 1)
+        patch.setattr("dmxlite.catalog.format.packing.VERSION", VERSION + 1)
         newer = b"".join(pack(()))
     with pytest.raises(ValueError, match=f"format {VERSION + 1}, which is newer"):
         unpack(newer)

@@ -16,7 +16,7 @@ def with_own_model(folder):
     return db
 
 
-def test_s1d_session_objects_and_models_on_them_are_neither_shared_nor_saved(folder):
+def test_session_objects_and_models_on_them_are_neither_shared_nor_saved(folder):
     before, first, second = contents(folder), connect(folder), connect(folder)
     for db, value in (first, "a"), (second, "b"):
         db.executescript(
@@ -32,7 +32,7 @@ def test_s1d_session_objects_and_models_on_them_are_neither_shared_nor_saved(fol
     assert list(connect(folder)._catalog.snapshot.models) == ["m"]
 
 
-def test_s1d_a_session_model_follows_its_shared_structure(folder):
+def test_a_session_model_follows_its_shared_structure(folder):
     db = with_own_model(folder)
     connect(folder).executescript("DROP MINING MODEL N")
     assert answer(db, "Mine") == "yes"
@@ -48,7 +48,7 @@ def test_s1d_a_session_model_follows_its_shared_structure(folder):
         answer(db, "Mine")
 
 
-def test_s1d_a_copy_or_a_new_name_of_a_session_model_is_private_too(folder):
+def test_a_copy_or_a_new_name_of_a_session_model_is_private_too(folder):
     before, db = contents(folder), with_own_model(folder)
     db.executescript(
         """SELECT * INTO Twin USING Microsoft_Naive_Bayes FROM Mine;

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dmxlite.catalog.encoding import decode, encode
-from dmxlite.catalog.upgrades import upgrade
+from dmxlite.catalog.format.codec import decode, encode
+from dmxlite.catalog.format.upgrades import upgrade
 from tests.algorithms.trees import Trained
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import dmxlite
 from dmxlite.algorithms.estimators.registration import REGISTERED
 from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
-from dmxlite.cases.columns import ContentType
+from dmxlite.cases.schema import ContentType
 from tests.common_sense.problems import CLASSES, NUMBER, Problem
 
 ADDED = "Added_Estimator"

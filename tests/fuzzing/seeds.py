@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tests.projects import assl
-from tests.projects.test_files import SCRIPTS, batch, create
+from tests.interop.projects import assl
+from tests.interop.projects.test_files import SCRIPTS, batch, create
 from tests.server.serving import XMLA, envelope, execution, session_header
 
 _SAMPLE = Path(__file__).parents[2] / "samples" / "ssas_project"

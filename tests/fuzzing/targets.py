@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 import dmxlite
-from dmxlite.server.runs import Run
 from dmxlite.server.service import Service
+from dmxlite.server.sessions import Run
 from dmxlite.server.settings import ServerSettings
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.printer import format_node
@@ -87,7 +87,7 @@ def _customer(key):
 
 
 class Pmml:
-    watched = ("algorithms.pmml", "interop.pmml")
+    watched = ("interop.pmml",)
 
     def __init__(self, folder):
         self.seeds = [each.encode() for each in FOREIGN.values()]

@@ -13,10 +13,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # A changed w
 _LATE_STEPS = {
     "parser": "dmxlite.syntax.diagnosis.diagnose",
     "catalogs": "dmxlite.algorithms.trees.model.TreeModel.content",
-    "projects": "dmxlite.catalog.snapshot.Snapshot.putting",
+    "projects": "dmxlite.catalog.versions.Snapshot.putting",
     "xmla": "dmxlite.server.service.read_parameter",
-    "pmml": "dmxlite.algorithms.pmml.model.ImportedModel.content",
-    "csv": "dmxlite.catalog.snapshot.Snapshot.putting",
+    "pmml": "dmxlite.interop.pmml.model.ImportedModel.content",
+    "csv": "dmxlite.catalog.versions.Snapshot.putting",
 }
 
 

@@ -52,7 +52,7 @@ def test_jpmml_predicts_as_dmxlite_does(db, model, jpmml, tmp_path):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_s3_an_export_comes_back_with_the_same_predictions(db, model, tmp_path):
+def test_an_export_comes_back_with_the_same_predictions(db, model, tmp_path):
     subjects = subjects_of(model)
     items = [item for pair in subjects.values() for item in pair]
     items += [f"PredictStdev({each})" for each in ("Spend", "Visits") if each in subjects]
@@ -71,7 +71,7 @@ def test_s3_an_export_comes_back_with_the_same_predictions(db, model, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["tree", "predicting_clusters"])
-def test_s3_an_imported_model_is_saved_in_a_catalog(db, model, tmp_path):
+def test_an_imported_model_is_saved_in_a_catalog(db, model, tmp_path):
     items = [item for pair in subjects_of(model).values() for item in pair]
     with dmxlite.connect(tmp_path / "catalog") as first:
         imported(exported(db, model, tmp_path / "m.pmml", "PMML"), first)
@@ -84,7 +84,7 @@ def test_s3_an_imported_model_is_saved_in_a_catalog(db, model, tmp_path):
         assert services.fetchall() == [(MODELS[model][2].split()[0],)]
 
 
-def test_s26_a_models_pmml_is_one_row(db, tmp_path):
+def test_a_models_pmml_is_one_row(db, tmp_path):
     query = "SELECT MODEL_NAME, MODEL_PMML, SIZE FROM tree.PMML"
     ((name, text, size),) = db.execute(query).fetchall()
     assert (name, text) == ("tree", exported(db, "tree", tmp_path / "m.pmml", "PMML"))
@@ -94,7 +94,7 @@ def test_s26_a_models_pmml_is_one_row(db, tmp_path):
     assert ids == {each for (each,) in content.fetchall()}
 
 
-def test_r9_the_rowset_has_the_models_that_pmml_can_hold_and_names_the_others(db):
+def test_the_rowset_has_the_models_that_pmml_can_hold_and_names_the_others(db):
     result = db.execute("SELECT MODEL_NAME FROM $SYSTEM.DMSCHEMA_MINING_MODEL_CONTENT_PMML")
     assert [name for (name,) in result.fetchall()] == sorted(MODELS)
     assert result.notices == [

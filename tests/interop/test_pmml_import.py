@@ -22,7 +22,7 @@ OUTPUT = '<Output><OutputField name="p" optype="continuous" dataType="double" fe
 
 
 @pytest.mark.parametrize("name", FOREIGN)
-def test_s3_a_document_is_scored_as_jpmml_scores_it(name, jpmml):
+def test_a_document_is_scored_as_jpmml_scores_it(name, jpmml):
     text = FOREIGN[name]
     db = imported(text)
     if "ClusteringModel" in text:
@@ -86,7 +86,7 @@ OLD_TREE = """<?xml version="1.0" encoding="utf-16"?>
 </PMML>"""
 
 
-def test_s3_a_tree_in_the_version_that_ssas_writes():
+def test_a_tree_in_the_version_that_ssas_writes():
     db = dmxlite.connect()
     db.execute(f"CREATE MINING MODEL m FROM PMML '\ufeff\n{OLD_TREE}'")
     items = "[Bike Buyer], PredictProbability([Bike Buyer]), PredictSupport([Bike Buyer]), PredictNodeId([Bike Buyer])"
@@ -105,7 +105,7 @@ def test_s3_a_tree_in_the_version_that_ssas_writes():
     ]
 
 
-def test_s3_an_imported_model_cannot_be_trained_and_gives_back_its_document(tmp_path):
+def test_an_imported_model_cannot_be_trained_and_gives_back_its_document(tmp_path):
     db = imported(FOREIGN["tree"])
     with pytest.raises(dmxlite.DataError, match="came from PMML, so it cannot be trained"):
         db.execute("INSERT OR REPLACE INTO m (Id, a, b, c) @rows", {"rows": CASES})
@@ -166,7 +166,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("named", REFUSED)
-def test_s3_what_would_be_scored_differently_is_refused_by_name(named):
+def test_what_would_be_scored_differently_is_refused_by_name(named):
     with pytest.raises(dmxlite.NotSupportedError) as caught:
         imported(REFUSED[named])
     assert named in caught.value.message
@@ -190,12 +190,12 @@ def test_a_faulty_document_is_explained(reason):
     assert reason in caught.value.message
 
 
-def test_s3_a_column_lists_the_states_that_the_document_names():
+def test_a_column_lists_the_states_that_the_document_names():
     states = imported(TREE).execute("SELECT DISTINCT c FROM m").fetchall()
     assert states == [(None,), ("red",), ("green",), ("deep blue",)]
 
 
-def test_r5_the_services_say_which_kinds_of_model_load():
+def test_the_services_say_which_kinds_of_model_load():
     query = "SELECT SERVICE_NAME, ALLOW_PMML_INITIALIZATION FROM $SYSTEM.DMSCHEMA_MINING_SERVICES"
     allowed = dict(dmxlite.connect().execute(query).fetchall())
     assert allowed["Microsoft_Decision_Trees"] and not allowed["Microsoft_Time_Series"]

@@ -58,7 +58,7 @@ def test_jpmml_recommends_what_the_rules_do(db, jpmml, tmp_path):
 
 
 @pytest.mark.parametrize("options", ["INCLUDE_STATISTICS", "3, INCLUSIVE, $ADJUSTEDPROBABILITY"])
-def test_s3_rules_come_back_with_the_same_recommendations(db, options, tmp_path):
+def test_rules_come_back_with_the_same_recommendations(db, options, tmp_path):
     with dmxlite.connect(tmp_path / "catalog") as first:
         imported(exported(db, "m", tmp_path / "m.pmml", "PMML"), first)
     rules = "SELECT NODE_PROBABILITY, NODE_SUPPORT, MSOLAP_NODE_SCORE FROM m.CONTENT WHERE NODE_TYPE = 8"
@@ -90,7 +90,7 @@ FOREIGN = document(
 )
 
 
-def test_s3_supports_that_a_file_leaves_out_follow_from_its_rules():
+def test_supports_that_a_file_leaves_out_follow_from_its_rules():
     query = "SELECT FLATTENED Predict(Items, INCLUDE_STATISTICS, 1) FROM m NATURAL PREDICTION JOIN (SELECT ({}) AS Items) AS t"
     db, both = imported(FOREIGN), "SELECT 'tea' AS item UNION SELECT 'jam' AS item"
     assert db.execute(query.format(both)).fetchone()[:3] == ("milk", 20, 0.8)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
 import dmxlite
-from tests.cluster.processes import until
+from tests.runtime.processes import until
 
 # These run until they are stopped, and print this once they are ready.
 SERVERS = {

@@ -21,8 +21,10 @@ EXEMPT = {
 }
 # A test of their own runs these pages' blocks in these languages.
 RUN_ELSEWHERE = {
-    "docs/contributing.md": {"python": "tests/test_contributing.py"},
-    "docs/migration.md": dict.fromkeys(["console", "python"], "tests/projects/test_guide.py"),
+    "docs/contributing.md": {"python": "tests/manual/test_contributing.py"},
+    "docs/migration.md": dict.fromkeys(
+        ["console", "python"], "tests/interop/projects/test_guide.py"
+    ),
 }
 # Syntax, diagrams and the contents of files.
 NOT_EXAMPLES = {"text", "toml", "xml"}

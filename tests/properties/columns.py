@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 
 AWKWARD = {
     "LONG": [0, -1, 1, 2**31, 2**53 + 1, 2**63 - 1, -(2**63) + 1],

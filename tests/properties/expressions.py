@@ -2,8 +2,8 @@
 
 import re
 
-from dmxlite.binding.functions.registry import LIBRARIES
-from dmxlite.binding.libraries import dates  # noqa: F401
+from dmxlite.engine.binder.functions import LIBRARIES
+from dmxlite.engine.vba import dates  # noqa: F401
 from tests.properties.columns import AWKWARD, literal, typed
 
 _NEVER_SLIP = ("file.html", "seconds")  # They would write elsewhere, or search for ever.

@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.binding.functions.registry import FUNCTIONS
-from dmxlite.binding.procedures import PROCEDURES
-from dmxlite.binding.rowsets import ROWSETS
+from dmxlite.engine.binder.functions import FUNCTIONS
+from dmxlite.engine.procedures import PROCEDURES
+from dmxlite.engine.rowsets import ROWSETS
 from tests.properties.columns import AWKWARD, literal
 from tests.properties.expressions import SCALAR_FUNCTIONS, Expressions
 from tests.properties.worlds import using

@@ -9,8 +9,8 @@ import pytest
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.cases import blocks
-from dmxlite.cases.stored import to_number
-from dmxlite.execution import queries
+from dmxlite.cases.store import to_number
+from dmxlite.engine.evaluator import queries
 from tests.algorithms.test_contract import leaves
 from tests.properties.columns import literal
 from tests.properties.rounds import rounds, seeded

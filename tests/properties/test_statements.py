@@ -9,9 +9,9 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
-from dmxlite.binding.functions.registry import FUNCTIONS
-from dmxlite.binding.procedures import PROCEDURES
-from dmxlite.binding.rowsets import ROWSETS
+from dmxlite.engine.binder.functions import FUNCTIONS
+from dmxlite.engine.procedures import PROCEDURES
+from dmxlite.engine.rowsets import ROWSETS
 from dmxlite.syntax import nodes
 from dmxlite.syntax.printer import format_node
 from tests.properties.expressions import SCALAR_FUNCTIONS

@@ -9,7 +9,7 @@ import pyarrow as pa
 import dmxlite
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.parameters import OneOf, Real, Whole
-from dmxlite.cases.columns import ContentType
+from dmxlite.cases.schema import ContentType
 from tests.properties.columns import (
     Column,
     literal,

@@ -53,7 +53,7 @@ def numbers(rows, column):
 
 
 @pytest.mark.parametrize("subject", TABS)
-def test_x47_to_x53_every_tab_draws_and_fits_a_phone(db, open_report, subject):
+def test_every_tab_draws_and_fits_a_phone(db, open_report, subject):
     report, seen = open_report(db, subject, FOLDS * (subject == "Mailing")), {}
     report.page.set_viewport_size(PHONE)
     for page, tab in report.every_tab():
@@ -96,7 +96,7 @@ def test_the_overview_ranks_by_log_score(db, mailing, name, data_set):
     ("state", "argument", "name", "data_set"),
     [("Any (right predictions)", "NULL", "Training cases", 1), ("No", "'No'", "Test cases", 2)],
 )
-def test_x27_to_x29_lift_follows_the_state_the_data_set_and_the_slider(
+def test_lift_follows_the_state_the_data_set_and_the_slider(
     db, mailing, state, argument, name, data_set
 ):
     mailing.go("Accuracy", "Lift").choose("State", state).choose("Data set", name)
@@ -113,7 +113,7 @@ def test_x27_to_x29_lift_follows_the_state_the_data_set_and_the_slider(
 
 
 @pytest.mark.parametrize("inputs", [(20000, 500, 3, 400), (1000, 0, 7.5, 10), (1000, 0, 20, 10)])
-def test_x30_typed_costs_move_the_curve_and_the_best_threshold(db, mailing, inputs):
+def test_typed_costs_move_the_curve_and_the_best_threshold(db, mailing, inputs):
     mailing.go("Accuracy", "Profit").choose("State", "Yes").choose("Data set", "Test cases")
     for label, value in zip(
         ["Population", "Fixed cost", "Cost per case", "Revenue per hit"], inputs, strict=True
@@ -141,7 +141,7 @@ def test_a_cost_that_is_no_amount_is_marked(mailing):
     assert "needs a number" in mailing.page.locator(".verdict").text_content()
 
 
-def test_x31_x32_matrix_and_scatter(db, mailing):
+def test_matrix_and_scatter(db, mailing):
     rows = (
         mailing.go("Accuracy", "Classification matrix")
         .choose("Data set", "Test cases")
@@ -160,7 +160,7 @@ def test_x31_x32_matrix_and_scatter(db, mailing):
     assert np.allclose([points["x"], points["y"]], [expected.Actual, expected.Predicted])
 
 
-def test_x26_the_cross_validation_report(db, mailing):
+def test_the_cross_validation_report(db, mailing):
     rows = [
         row
         for row in mailing.go("Cross-validation").copied("All folds")
@@ -173,7 +173,7 @@ def test_x26_the_cross_validation_report(db, mailing):
     assert numbers(rows, 3) == pytest.approx(list(summary.StandardDeviation))
 
 
-def test_x47_a_tree_is_walked_by_keyboard_and_zooms(db, mailing):
+def test_a_tree_is_walked_by_keyboard_and_zooms(db, mailing):
     page = mailing.go("Tree", "Tree").page
     nodes = frame(
         db,
@@ -195,7 +195,7 @@ def test_x47_a_tree_is_walked_by_keyboard_and_zooms(db, mailing):
     )
 
 
-def test_x47_the_slider_hides_the_weakest_links(db, mailing):
+def test_the_slider_hides_the_weakest_links(db, mailing):
     scores = frame(db, "CALL DTGetNodeGraph('Tree')").MSOLAP_NODE_SCORE.dropna()
     slider = mailing.go("Tree", "Dependency network").field("Least strength")
     assert mailing.page.locator(".link").count() == len(scores)
@@ -205,7 +205,7 @@ def test_x47_the_slider_hides_the_weakest_links(db, mailing):
 
 
 @pytest.mark.parametrize(("other", "node"), [("All others", ""), ("Cluster 1", "001")])
-def test_x49_discrimination_is_the_procedures(db, mailing, other, node):
+def test_discrimination_is_the_procedures(db, mailing, other, node):
     rows = (
         mailing.go("Segments", "Discrimination")
         .choose("Cluster", "Cluster 3")
@@ -219,7 +219,7 @@ def test_x49_discrimination_is_the_procedures(db, mailing, other, node):
     assert numbers(rows, 2) == pytest.approx(list(expected.Score), abs=0.051)
 
 
-def test_x48_characteristics_are_the_procedures(db, mailing):
+def test_characteristics_are_the_procedures(db, mailing):
     rows = mailing.go("Bayes", "Characteristics").choose("State", "Yes").copied("Characteristics")
     node = db.execute("CALL GetPredictableAttributes('Bayes')").fetchone()[1]
     expected = frame(db, f"CALL GetAttributeCharacteristics('Bayes', '{node}', 'Yes', 1, 0)")
@@ -227,7 +227,7 @@ def test_x48_characteristics_are_the_procedures(db, mailing):
 
 
 @pytest.mark.parametrize("model", ["Network", "Logistic"])
-def test_x51_the_page_evaluates_a_network_as_the_engine_does(db, mailing, model):
+def test_the_page_evaluates_a_network_as_the_engine_does(db, mailing, model):
     mailing.go(model, "Influences")
     for xml in "", "<Table1><InputName>Region</InputName><InputValue>Pacific</InputValue></Table1>":
         rows = mailing.choose("Region", "Pacific" if xml else "(Unknown)").copied("Input values")
@@ -241,7 +241,7 @@ def test_x51_the_page_evaluates_a_network_as_the_engine_does(db, mailing, model)
         assert numbers(rows, 3) == pytest.approx(list(expected.NodeProbability1), abs=1e-4)
 
 
-def test_x50_rules_filter_sort_page_and_change_names(db, open_report):
+def test_rules_filter_sort_page_and_change_names(db, open_report):
     report = open_report(db, "Orders").go("Baskets", "Rules")
     rules = frame(
         db,
@@ -274,7 +274,7 @@ def test_x50_rules_filter_sort_page_and_change_names(db, open_report):
     )
 
 
-def test_x52_forecasts_have_five_steps_and_bands(db, open_report):
+def test_forecasts_have_five_steps_and_bands(db, open_report):
     report = open_report(db, "Sales").go("Sales", "Forecasts")
     query = "SELECT FLATTENED (SELECT $TIME, Quantity, PredictStdev(Quantity) FROM PredictTimeSeries(Quantity, 7)) FROM Sales WHERE Line = 'M200 Europe'"
     times, means, deviations = zip(*db.execute(query).fetchall(), strict=True)
@@ -303,7 +303,7 @@ def test_forecasts_and_bands_are_whole_and_stop_at_zero_as_in_a_query(open_repor
     assert min(numbers(report.copied("Forecasts"), 3)) == 0
 
 
-def test_x49_transitions_and_sequences_are_the_orders_own(db, open_report):
+def test_transitions_and_sequences_are_the_orders_own(db, open_report):
     report = open_report(db, "Paths").go("Paths", "State transitions")
     lines = pd.read_csv(shop.DATA / "vAssocSeqLineItems.csv").sort_values("LineNumber")
     orders = lines.groupby("OrderNumber").Model
@@ -338,7 +338,7 @@ def test_pages_and_tabs_are_reached_by_keyboard(mailing):
     assert ["Age", "Coefficient"] in [[row[0], row[-1]] for row in mailing.rows("Distribution")]
 
 
-def test_x51_estimates_from_nested_inputs_are_the_engines(open_report):
+def test_estimates_from_nested_inputs_are_the_engines(open_report):
     db = shop.connect("""
         CREATE MINING MODEL M (Id TEXT KEY, Y DOUBLE CONTINUOUS PREDICT, Products TABLE (Model TEXT KEY))
           USING Microsoft_Neural_Network (SAMPLE_SIZE = 300);

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.notebook.html import FramedPage
+from dmxlite.api.notebook import FramedPage
 from dmxlite.reports import accuracy
 from tests.reports.browser import Report
 from tests.reports.test_writing import data_in
@@ -47,14 +47,14 @@ def ranked(contest):
         ("Items (Item, Jars PREDICT)", "Items (Item, Jars AS Pots PREDICT)", "Items(jam).Jars"),
     ],
 )
-def test_x10_an_aliased_nested_target_goes_by_the_structures_name(own, alias, target):
+def test_an_aliased_nested_target_goes_by_the_structures_name(own, alias, target):
     db = connect(Own=(f"Half, {own}", ""), Alias=(f"Half, {alias}", ""))
     rows = db.execute("CALL SystemGetAccuracyResults(S, 1, @t)", {"t": target}).to_pandas()
     values = rows.groupby("ModelName").Value.agg(list)
     assert values["Alias"] == values["Own"]
 
 
-def test_x11_a_buckets_caption_gets_a_hint():
+def test_a_buckets_caption_gets_a_hint():
     db = connect(M=("Half, Size PREDICT", ""))
     with pytest.raises(dmxlite.ProgrammingError, match="any value in it"):
         db.execute("CALL SystemGetScores(S, 1, 'Size', '< 10')")

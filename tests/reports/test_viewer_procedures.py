@@ -7,7 +7,7 @@ from scipy.special import betaln
 from scipy.stats import norm
 
 import dmxlite
-from dmxlite.viewers.profiles import Profile, Profiles
+from dmxlite.reports.viewers.profiles import Profile, Profiles
 from tests import adventureworks
 
 VIEWERS = "System.Microsoft.AnalysisServices.System.DataMining"
@@ -39,7 +39,7 @@ def evidence(in1, in2, out1, out2):
     )
 
 
-def test_o7_the_printed_counts_give_the_printed_scores():
+def test_the_printed_counts_give_the_printed_scores():
     counts = np.array([[1102.0, 1927], [2732, 1781], [793, 355], [1005, 1513]])
     profiles = Profiles(
         ["0", "1"], np.array([6545.0, 6394]), [Profile("input", list("abcd"), counts)]
@@ -50,7 +50,7 @@ def test_o7_the_printed_counts_give_the_printed_scores():
     assert scored["OutState2"] == [4467, 4613, 6039, 4881]
 
 
-def test_o7_the_real_mailing_data_has_the_printed_counts(real_data):
+def test_the_real_mailing_data_has_the_printed_counts(real_data):
     db = adventureworks.connect(real_data)
     db.executescript("""
         CREATE MINING MODEL M (Id LONG KEY, Cars LONG DISCRETE, Education TEXT DISCRETE, Region TEXT DISCRETE,
@@ -65,7 +65,7 @@ def test_o7_the_real_mailing_data_has_the_printed_counts(real_data):
     assert list(np.sign(rows.Score[:4])) == [-1, 1, 1, -1]
 
 
-def test_p5_attributes_and_targets(db):
+def test_attributes_and_targets(db):
     rows = table(db, "CALL System.GetModelAttributes('Income Line')")
     assert rows.to_numpy().tolist() == [
         [0, "Age", True, False, True, 2],
@@ -84,7 +84,7 @@ def test_p5_attributes_and_targets(db):
     )
 
 
-def test_x34_the_histogram_starts_with_missing(db, cases, node):
+def test_the_histogram_starts_with_missing(db, cases, node):
     rows = db.execute(f"CALL {VIEWERS}.NaiveBayes.GetAttributeHistogram('Bayes', @n)", {"n": node})
     assert rows.fetchall() == [
         ("Missing", 0),
@@ -93,7 +93,7 @@ def test_x34_the_histogram_starts_with_missing(db, cases, node):
 
 
 @pytest.mark.parametrize(("value", "kind", "state"), [("Yes", 1, "Yes"), ("yes", 2, "No")])
-def test_x35_characteristics_are_shares_of_the_values_cases(db, cases, node, value, kind, state):
+def test_characteristics_are_shares_of_the_values_cases(db, cases, node, value, kind, state):
     rows = table(
         db, "CALL GetAttributeCharacteristics('Bayes', @n, @v, @k, 0.2)", n=node, v=value, k=kind
     )
@@ -108,7 +108,7 @@ def test_x35_characteristics_are_shares_of_the_values_cases(db, cases, node, val
     )
 
 
-def test_x36_x44_discrimination_counts_and_scores(db, cases, node):
+def test_discrimination_counts_and_scores(db, cases, node):
     call = "CALL GetAttributeDiscrimination('Bayes', @n, 'Yes', 1, @v, @k, 0, FALSE)"
     rows = table(db, call, n=node, v="No", k=1)
     buys = cases["Bike Buyer"] == "Yes"
@@ -123,7 +123,7 @@ def test_x36_x44_discrimination_counts_and_scores(db, cases, node):
     pd.testing.assert_frame_equal(table(db, call, n=node, v="", k=2), rows)
 
 
-def test_x37_x38_clusters_and_profiles_repeat_the_content(db):
+def test_clusters_and_profiles_repeat_the_content(db):
     content = "FROM Segments.CONTENT WHERE NODE_TYPE = 5"
     clusters = db.execute(f"SELECT NODE_CAPTION, NODE_UNIQUE_NAME {content}").fetchall()
     assert db.execute("CALL Clustering.GetClusters('Segments')").fetchall() == clusters
@@ -138,7 +138,7 @@ def test_x37_x38_clusters_and_profiles_repeat_the_content(db):
     ]
 
 
-def test_p6_a_clusters_number_falls_into_ranges_by_its_normal(db):
+def test_a_clusters_number_falls_into_ranges_by_its_normal(db):
     profile = table(db, "CALL GetClusterProfiles('Segments', 0, 0)")
     age = profile[(profile.AttributeName == "Age") & (profile.AttributeValueType == 3)].set_index(
         "ValueTag"
@@ -150,7 +150,7 @@ def test_p6_a_clusters_number_falls_into_ranges_by_its_normal(db):
     assert rows.groupby("Attributes").Frequency.sum().to_numpy() == pytest.approx(1)
 
 
-def test_p6_a_blank_node_is_all_cases_or_the_complement(db, cases):
+def test_a_blank_node_is_all_cases_or_the_complement(db, cases):
     everyone = table(db, "CALL GetClusterCharacteristics('Segments', '', 0)").set_index(
         ["Attributes", "Values"]
     )
@@ -169,7 +169,7 @@ def test_p6_a_blank_node_is_all_cases_or_the_complement(db, cases):
     assert list(mirrored.Score) == pytest.approx(list(-100 * rows.Score / abs(rows.Score[0])))
 
 
-def test_p6_the_cluster_graph_links_every_pair_by_overlap(db):
+def test_the_cluster_graph_links_every_pair_by_overlap(db):
     rows = table(db, "CALL Clustering.GetNodeGraph('Segments')")
     assert rows.NODE_TYPE.value_counts().to_dict() == {1: 6, 2: 15}
     link = rows.iloc[6]
@@ -183,7 +183,7 @@ def test_p6_the_cluster_graph_links_every_pair_by_overlap(db):
 
 
 @pytest.mark.parametrize("model", ["Network", "Logistic"])
-def test_x39_scores_are_the_models_own_predictions(db, model):
+def test_scores_are_the_models_own_predictions(db, model):
     def chance(inputs):
         join = f"FROM {model} NATURAL PREDICTION JOIN (SELECT {inputs}) AS t"
         return db.execute(f"SELECT PredictProbability([Bike Buyer], 'Yes') {join}").fetchone()[0]
@@ -214,7 +214,7 @@ def test_x39_scores_are_the_models_own_predictions(db, model):
     assert list(rows.Scores) == pytest.approx(list(100 * shifts / shifts.abs().max()))
 
 
-def test_x39_a_number_stands_for_the_range_that_holds_it():
+def test_a_number_stands_for_the_range_that_holds_it():
     x = np.random.default_rng(0).normal(size=500)
     db = dmxlite.connect()
     db.execute(
@@ -232,7 +232,7 @@ def test_x39_a_number_stands_for_the_range_that_holds_it():
     assert rows.MarginalProbability1[0] == pytest.approx(expected, abs=0.02)
 
 
-def test_x40_depth_counts_the_all_node(db):
+def test_depth_counts_the_all_node(db):
     ids = table(
         db, "SELECT NODE_UNIQUE_NAME FROM Tree.CONTENT WHERE NODE_TYPE > 1"
     ).NODE_UNIQUE_NAME
@@ -243,7 +243,7 @@ def test_x40_depth_counts_the_all_node(db):
     assert db.execute("CALL CalculateTreeDepths('Income Line')").fetchone()[2] == 1
 
 
-def test_x41_x42_items_and_their_one_to_one_rules(db):
+def test_items_and_their_one_to_one_rules(db):
     content = table(
         db,
         "SELECT NODE_UNIQUE_NAME AS id, NODE_CAPTION AS text, NODE_TYPE AS kind, NODE_PROBABILITY AS p FROM Baskets.CONTENT",
@@ -263,7 +263,7 @@ def test_x41_x42_items_and_their_one_to_one_rules(db):
     assert few.notices == [f"{len(items) - 2} nodes left out by max_nodes"]
 
 
-def test_x42_x43_a_trees_links_add_up_its_splits(db):
+def test_a_trees_links_add_up_its_splits(db):
     nodes = table(
         db,
         "SELECT NODE_UNIQUE_NAME AS id, PARENT_UNIQUE_NAME AS parent, NODE_CAPTION AS text, MSOLAP_NODE_SCORE AS gain FROM Tree.CONTENT",
@@ -285,7 +285,7 @@ def test_x42_x43_a_trees_links_add_up_its_splits(db):
     assert list(added.NODE_UNIQUE_NAME_1) == [first, third]
 
 
-def test_x42_regressors_and_bayes_inputs_are_links_too(db):
+def test_regressors_and_bayes_inputs_are_links_too(db):
     def links(model):
         graph = table(db, "CALL DTGetNodeGraph(@m)", m=model).set_index("NODE_UNIQUE_NAME_1")
         names, scores = graph.NODE_CAPTION.dropna(), graph.MSOLAP_NODE_SCORE.dropna()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.reports import datasets, report
+from dmxlite.reports import contests, report
 from tests.reports import shop
 from tests.reports.browser import Report
 
@@ -63,7 +63,7 @@ def test_no_key_and_no_column_outside_the_models_is_written(secrets, write):
     assert "private" not in json.dumps(data).lower()
 
 
-def test_x2_a_filtered_model_is_ranked_only_on_everyones_cases(secrets, write):
+def test_a_filtered_model_is_ranked_only_on_everyones_cases(secrets, write):
     data, notices = write(secrets, "S")
     sets = {each["name"]: each["entries"] for each in data["accuracy"][0]["sets"]}
     assert [(each["name"], "rank" in each) for each in sets["Test cases"]] == [
@@ -124,7 +124,7 @@ def test_what_does_not_fit_is_counted_and_the_best_is_kept(db, write, monkeypatc
 
 
 def test_a_large_data_set_is_sampled(db, write, monkeypatch):
-    monkeypatch.setattr(datasets, "_PARTS", [("Test", datasets.DataSet.TEST, 1000)])
+    monkeypatch.setattr(contests, "_PARTS", [("Test", contests.DataSet.TEST, 1000)])
     data, notices = write(db, "Tree")
     assert data["accuracy"][0]["sets"][0]["entries"][0]["cases"] == 1000
     assert notices == ["500 test cases left out of the accuracy charts, which use a random 1,000"]

@@ -18,7 +18,7 @@ import pytest
 import dmxlite
 from dmxlite.runtime.spill import spilled_bytes
 from dmxlite.server import connections, listening
-from dmxlite.server.rowsets import layout_of
+from dmxlite.server.replies import layout_of
 from dmxlite.sources.spool import set_aside
 from tests.server.serving import (
     PREDICT,

@@ -18,7 +18,7 @@ def netas(client):
     return XMLAProvider().connect(location=client.url)
 
 
-def test_w27_netas_discovers_and_predicts(netas):
+def test_netas_discovers_and_predicts(netas):
     assert netas.getDatasources()[0]["ProviderType"] == "DMP"
     assert [each.CATALOG_NAME for each in netas.getCatalogs()] == ["dmxlite"]
     (model,) = netas.Discover("DMSCHEMA_MINING_MODELS", {"MODEL_NAME": "Buyers"})
@@ -28,7 +28,7 @@ def test_w27_netas_discovers_and_predicts(netas):
     assert result.rows[0][1:] == ("1", "150.0")
 
 
-def test_w27_netas_reads_nested_tables_and_faults(netas):
+def test_netas_reads_nested_tables_and_faults(netas):
     from olap.xmla.interfaces import XMLAException
 
     (row,) = netas.Execute(PREDICT.replace("Bought", "PredictHistogram(Bought) AS h")).rows
@@ -37,7 +37,7 @@ def test_w27_netas_reads_nested_tables_and_faults(netas):
         netas.Execute("SELECT Bougth FROM Buyers")
 
 
-def test_w27_netas_keeps_a_session(netas, client):
+def test_netas_keeps_a_session(netas, client):
     netas.BeginSession()
     header = session_header(netas.sessionId)
     client.execute("CREATE SESSION MINING STRUCTURE Mine (Id LONG KEY, y TEXT DISCRETE)", header)

@@ -37,7 +37,7 @@ def declared(answer):
     return [(each.get(FIELD), each.get("name"), each.get("type")) for each in columns]
 
 
-def test_w26_columns_are_typed_and_their_names_escaped(client):
+def test_columns_are_typed_and_their_names_escaped(client):
     answer = client.execute(
         ECHO.format("7 AS [Bike Buyer], 0.1 AS [$P], 'a<&\"b', CDate('2020-02-29 13:00'), TRUE")
     )
@@ -53,7 +53,7 @@ def test_w26_columns_are_typed_and_their_names_escaped(client):
 
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from("_x0020"), min_size=1))
-def test_w26_any_name_survives_as_an_element(name):
+def test_any_name_survives_as_an_element(name):
     assert column_name(ElementTree.fromstring(f"<{element_name(name)}/>").tag) == name
 
 
@@ -61,7 +61,7 @@ def test_escaped_surrogates_are_joined_or_replaced():
     assert column_name("_xD83D__xDE00_a_xD800_") == "\U0001f600a\ufffd"
 
 
-def test_w26_a_nested_table_repeats_its_element(client, db):
+def test_a_nested_table_repeats_its_element(client, db):
     text = PREDICT.replace("Bought", "PredictHistogram(Bought) AS h")
     ((expected,),) = db.execute(text).fetchall()
     found = client.execute(text).root.findall("{*}row/{*}h")
@@ -100,12 +100,12 @@ def test_rows_are_valid_by_the_schema_that_comes_with_them(client):
         ('<Value xsi:nil="true"/>', "string", None),
     ],
 )
-def test_w26_a_scalar_parameter_keeps_its_type(client, value, kind, text):
+def test_a_scalar_parameter_keeps_its_type(client, value, kind, text):
     answer = client.execute(ECHO.format("@v AS v"), parameters={"@V": value})
     assert (declared(answer)[0][2], answer.rows) == (f"xsd:{kind}", [[text]])
 
 
-def test_w25_a_rowset_parameter_with_a_nested_table(client):
+def test_a_rowset_parameter_with_a_nested_table(client):
     item = "<Items><Unit_x0020_Price>{}</Unit_x0020_Price></Items>".format
     rows = (
         f"<row><Id>1</Id><Town>Leek</Town>{item(1.5)}{item(2)}</row>"
@@ -179,7 +179,7 @@ def test_a_statement_that_is_only_verified_does_not_run(client, properties):
     assert "expected" in client.execute("DROP", **properties).fault
 
 
-def test_w26_discover_restricts_the_mining_rowsets(client):
+def test_discover_restricts_the_mining_rowsets(client):
     def columns(**restrictions):
         return client.discover("DMSCHEMA_MINING_COLUMNS", **restrictions).column("COLUMN_NAME")
 
@@ -212,7 +212,7 @@ def test_tree_operations_walk_the_content(client):
         assert nodes(NODE_UNIQUE_NAME=start, TREE_OPERATION=bits) == expected
 
 
-def test_w26_a_session_keeps_its_own_models_until_it_ends(client):
+def test_a_session_keeps_its_own_models_until_it_ends(client):
     def models(header=""):
         return client.discover("DMSCHEMA_MINING_MODELS", header).column("MODEL_NAME")
 
@@ -259,7 +259,7 @@ def test_the_published_handshake_of_microsofts_clients(client):
     assert failed.fault
 
 
-def test_w26_a_failure_is_a_fault_with_its_place_and_hint(client):
+def test_a_failure_is_a_fault_with_its_place_and_hint(client):
     answer = client.execute("SELECT Bougth FROM Buyers")
     assert answer.status == 500
     assert answer.fault.startswith("error at 1:8")

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.execution import copying
+from dmxlite.engine.statements import copy
 from dmxlite.sources.databases import writing
 
 DAY = datetime(2020, 1, 31)
@@ -91,7 +91,7 @@ def test_an_interrupted_copy_says_so_too(mariadb, monkeypatch):
 
     insert = writing._insert
     monkeypatch.setattr(writing, "_insert", insert_and_interrupt)
-    monkeypatch.setattr(copying, "_BATCH_CELLS", 2)
+    monkeypatch.setattr(copy, "_BATCH_CELLS", 2)
     mariadb.run("CREATE TABLE t (v int) ENGINE = MyISAM")
     with pytest.raises(dmxlite.OperationalError, match="interrupted; 2 rows were left"):
         append(mariadb, [1, 2, 3, 4])

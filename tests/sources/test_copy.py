@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import dmxlite
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
+from dmxlite.engine.statements import copy as copying
 from dmxlite.errors import BindError, DataError, NotSupportedError, OperationalError
-from dmxlite.execution import copying
-from dmxlite.sources import sheet_targets
+from dmxlite.sources.writers import sheets
 from tests.sources.helpers import query, tuples
 
 FILES = ["t.csv", "t.tsv.gz", "t.jsonl", "t.jsonl.zst", "t.parquet", "t.xlsx"]
@@ -158,7 +158,7 @@ def test_text_stays_text_in_excel(db, monkeypatch):
         copy(db, "'t.xlsx' WITH APPEND")
     with pytest.raises(DataError, match="32,767 characters"):
         copy(db, "'u.xlsx'", f"'{'a' * 32_768}' AS a")
-    monkeypatch.setattr(sheet_targets, "MOST_SHEET_ROWS", 3)
+    monkeypatch.setattr(sheets, "MOST_SHEET_ROWS", 3)
     with pytest.raises(DataError, match="at most 3 rows"):
         copy(db, "'u.xlsx'")
 

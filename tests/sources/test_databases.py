@@ -7,10 +7,11 @@ from threading import Timer
 import pytest
 
 import dmxlite
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.databases import fetching, postgresql, results
+from dmxlite.sources.databases import fetching, postgresql
+from dmxlite.sources.databases import rows as results
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import checked_query
 from dmxlite.sources.locations import open_location
@@ -39,7 +40,7 @@ def batch_sizes(request, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["OPENQUERY(Shop, {})", "OPENROWSET('SQLOLEDB', @url, {})"])
-def test_q1_q2_text_reaches_the_database_unchanged(database, source):
+def test_text_reaches_the_database_unchanged(database, source):
     database.run("CREATE TABLE t (id int, town text)", "INSERT INTO t VALUES (1, 'Ås'), (2, 'Bø')")
     sql = "SELECT id, town || ':x ?%s;' FROM t WHERE town LIKE 'Å%' -- :y\n; -- done"
     db = dmxlite.connect(sources={"Shop": database.url})
@@ -49,7 +50,7 @@ def test_q1_q2_text_reaches_the_database_unchanged(database, source):
     assert db.execute("SELECT * FROM MINING STRUCTURE S.CASES").fetchall() == [(1, "Ås:x ?%s;")]
 
 
-def test_q2_openrowset_takes_files_relative_to_the_script_and_explains_ole_db(tmp_path):
+def test_openrowset_takes_files_relative_to_the_script_and_explains_ole_db(tmp_path):
     (tmp_path / "t.csv").write_text("id,town\n1,007\n")
     db = dmxlite.connect()
     db.execute(STRUCTURE)
@@ -285,7 +286,7 @@ def test_no_error_shows_the_password(postgres, old, new, sql, message):
 def test_a_missing_extra_gives_its_command(monkeypatch, tmp_path, package, location, extra):
     (tmp_path / "book.xlsx").touch()
     for name in list(sys.modules):
-        if name.startswith(("dmxlite.sources.databases.", "dmxlite.sources.sheets")):
+        if name.startswith(("dmxlite.sources.databases.", "dmxlite.sources.files.sheets")):
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(NotSupportedError, match=rf'pip install "path/to/dmxlite\[{extra}\]"'):

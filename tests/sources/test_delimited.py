@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dmxlite
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError, OperationalError
 from dmxlite.runtime.monitor import Monitor
 from tests.sources.helpers import query, read, tuples
@@ -21,7 +21,7 @@ TEXT, LONG, DOUBLE, DATE = DataType.TEXT, DataType.LONG, DataType.DOUBLE, DataTy
 def pieces(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param != "whole":
-            patch.setattr("dmxlite.sources.pieces.PIECE_CHARACTERS", 1)
+            patch.setattr("dmxlite.sources.files.delimited.PIECE_CHARACTERS", 1)
             patch.setenv("DMXLITE_SPILL_MB", "0.000001")
         yield
 
@@ -180,7 +180,7 @@ def test_guessed_types(saved, cells, expected):
 
 
 def test_a_late_odd_value_is_neither_lost_nor_missing(saved, monkeypatch):
-    monkeypatch.setattr("dmxlite.sources.pieces.PIECE_CHARACTERS", 1 << 20)
+    monkeypatch.setattr("dmxlite.sources.files.delimited.PIECE_CHARACTERS", 1 << 20)
     folder = saved("n,x,town\n" + "1,2,Ely\n" * 600_000 + "1.5,two,Zürich\n")
     assert tuples(query(folder, "SELECT * FROM t"))[-2:] == [
         (1, "2", "Ely"),
@@ -275,7 +275,7 @@ def test_what_the_csv_module_writes_is_read_back_trimmed(
 
 
 def test_telco_churn_equals_pandas(real_data, monkeypatch):
-    monkeypatch.setattr("dmxlite.sources.pieces.PIECE_CHARACTERS", 1 << 18)
+    monkeypatch.setattr("dmxlite.sources.files.delimited.PIECE_CHARACTERS", 1 << 18)
     file = real_data / "public" / "telco_churn.csv"
     expected = pd.read_csv(file, na_values=[" "])
     table = read(query(file, "SELECT * FROM telco_churn"))
@@ -310,14 +310,14 @@ def test_quotes_within_values_do_not_hide_those_around_line_breaks(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("judged", [8, 10, 12, 14, 16])
 def test_the_encoding_is_judged_by_the_beginning(tmp_path, monkeypatch, encoding, judged):
-    monkeypatch.setattr("dmxlite.sources.text._JUDGED_BYTES", judged)
+    monkeypatch.setattr("dmxlite.sources.files.decoding._JUDGED_BYTES", judged)
     towns = ["Zürich", "Évry", "Besançon", "Malmö", "Cité"]
     (tmp_path / "t.csv").write_text("\n".join(["Town", *towns]), encoding, newline="")
     assert tuples(query(tmp_path, "SELECT Town FROM t")) == [(town,) for town in towns]
 
 
 def test_another_encoding_past_the_beginning_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("dmxlite.sources.text._JUDGED_BYTES", 8)
+    monkeypatch.setattr("dmxlite.sources.files.decoding._JUDGED_BYTES", 8)
     (tmp_path / "t.csv").write_text("Town\nEly\nYork\nBath\nZürich\n", "cp1252")
     with pytest.raises(DataError, match="not in one encoding"):
         query(tmp_path, "SELECT Town FROM t")

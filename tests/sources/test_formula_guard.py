@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.cli import main
 from tests.sources.helpers import query, tuples
 

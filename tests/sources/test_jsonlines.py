@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError
 from tests.sources.helpers import query, read, tuples
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from dmxlite.errors import BindError, InterfaceError, NotSupportedError, OperationalError
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.files.decoding import read_text
 from dmxlite.sources.locations import open_location
-from dmxlite.sources.text import read_text
 from tests.sources.helpers import query, read, tuples
 
 

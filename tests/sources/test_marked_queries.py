@@ -3,7 +3,7 @@
 import pytest
 
 import dmxlite
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from tests.sources.helpers import query, tuples
 
 

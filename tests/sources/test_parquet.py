@@ -7,8 +7,8 @@ import pytest
 
 from dmxlite.errors import BindError, OperationalError
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources import parquet_pieces
-from dmxlite.sources.parquet import ParquetTable
+from dmxlite.sources.files import parquet
+from dmxlite.sources.files.parquet import ParquetTable
 from tests.sources.helpers import query, tuples
 
 
@@ -82,7 +82,7 @@ def test_repeated_text_stays_coded_and_still_acts_as_text(tmp_path):
 
 
 def test_pieces_cover_the_rows_in_order_and_can_be_pickled(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_pieces, "PIECE_ROWS", 4)
+    monkeypatch.setattr(parquet, "PIECE_ROWS", 4)
     paths = [tmp_path / f"k={k}" / "0.parquet" for k in range(3)]
     for path, ids in zip(paths, (range(9), range(0), range(9, 11)), strict=True):
         write(path, 2, id=pa.array(ids, pa.int64()))

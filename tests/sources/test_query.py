@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import (
     BindError,
     DataError,
@@ -17,8 +17,8 @@ from dmxlite.errors import (
 )
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.tsql import duck
+from tests.shell.command import dmxlite
 from tests.sources.helpers import query, read, tuples
-from tests.terminal.command import dmxlite
 
 TEXT, LONG, DOUBLE = DataType.TEXT, DataType.LONG, DataType.DOUBLE
 
@@ -86,7 +86,7 @@ def first_column(source, sql, *types):
         ("YEAR(Joined) = 2019", [3]),
     ],
 )
-def test_w9_conditions(shop, condition, ids):
+def test_conditions(shop, condition, ids):
     assert first_column(shop, f"SELECT Id FROM People WHERE {condition} ORDER BY Id") == ids
 
 
@@ -137,7 +137,7 @@ def test_w9_conditions(shop, condition, ids):
         ("CAST('1/2/2020' AS datetime)", datetime(2020, 1, 2)),
     ],
 )
-def test_w20_expressions(folder, expression, value):
+def test_expressions(folder, expression, value):
     assert first_column(folder, f"SELECT {expression} FROM People WHERE Id = 1") == [value]
 
 
@@ -172,7 +172,7 @@ def test_w20_expressions(folder, expression, value):
         ("(SELECT Id FROM People WHERE Id < 0)", []),
     ],
 )
-def test_w9_queries(shop, sql, expected):
+def test_queries(shop, sql, expected):
     assert first_column(shop, sql) == expected
 
 

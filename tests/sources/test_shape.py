@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import BindError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.frames import frame_rows
@@ -42,7 +42,7 @@ def by_nested_loops(parent_keys, child_keys):
     ],
 )
 @given(data=st.data(), size=st.sampled_from([1, 2, 100]), grouped=st.booleans())
-def test_q3_equals_a_nested_loop_join(values, kind, data, size, grouped):
+def test_equals_a_nested_loop_join(values, kind, data, size, grouped):
     keys = st.lists(st.sampled_from([None, *values]), max_size=12)
     parents, children = data.draw(keys), data.draw(keys)
     if grouped:
@@ -64,14 +64,14 @@ def test_q3_equals_a_nested_loop_join(values, kind, data, size, grouped):
         ([2**53 + 1, 2**53], [str(2**53 + 1), str(2**53), "0", str(2**53 + 1)]),
     ],
 )
-def test_q3_keys_of_different_types_relate(parents, children):
+def test_keys_of_different_types_relate(parents, children):
     assert related(parents, children) == (
         [[0, 3], [1]],
         ["1 nested row of [Items] left out for want of a parent row"],
     )
 
 
-def test_q3_each_child_adds_a_table_with_all_its_columns():
+def test_each_child_adds_a_table_with_all_its_columns():
     parent = Batched({"id": [1, 2], "town": ["Ely", "Rye"]})
     loans = Child(Batched({"reader": [2, 2], "title": ["Emma", "Kim"]}), 0, 0, "Loans")
     shops = Child(Batched({"shop": ["Mill"], "town": ["ELY"]}), 1, 1, "Shops")
@@ -108,7 +108,7 @@ def test_a_table_cannot_be_related():
         shape(Batched({"id": [[{"a": 1}]]}), [Child(Batched({"id": [1]}), 0, 0, "Items")])
 
 
-def test_q3_shuffled_groceries_equal_a_pandas_grouping(real_data):
+def test_shuffled_groceries_equal_a_pandas_grouping(real_data):
     items = pd.read_csv(real_data / "public" / "groceries.csv").sample(frac=1, random_state=1)
     expected = items.groupby("basket")["item"].agg(list)
     baskets = frame_rows(pd.DataFrame({"basket": expected.index}))

@@ -16,7 +16,7 @@ from openpyxl.worksheet.table import Table
 
 import dmxlite
 from dmxlite.errors import DataError, NotSupportedError, OperationalError
-from dmxlite.sources import sheet_targets, workbook_parts
+from dmxlite.sources.writers import sheets, workbooks
 
 DAY = datetime(2020, 1, 31, 10, 30)
 OLD = [("id", "name", "day"), (1, "ann", DAY), (2, "bob", DAY)]
@@ -122,7 +122,7 @@ def test_what_cannot_be_kept_right_is_refused(book, mode, monkeypatch):
     book["Notes"]["B1"] = None
     book.save("b.xlsx")
     with monkeypatch.context() as patch:
-        patch.setattr(workbook_parts, "MOST_WORKBOOK_BYTES", 1000)
+        patch.setattr(workbooks, "MOST_WORKBOOK_BYTES", 1000)
         refused(mode, DataError, "unpacks to more than")
     rewrite({SHEET: parts()[SHEET][:-200]})
     refused(mode, OperationalError, "as a workbook")
@@ -207,7 +207,7 @@ def test_a_sheet_with_prefixes_and_no_addresses_is_appended_to(book):
 
 
 def test_too_many_rows_are_refused_before_any_is_written(book, monkeypatch):
-    monkeypatch.setattr(sheet_targets, "cell_endings", None)
+    monkeypatch.setattr(sheets, "cell_endings", None)
     with pytest.raises(DataError, match="at most 1,048,576 rows"):
         dmxlite.connect().execute(
             "COPY (SELECT * FROM @rows AS t) TO 'b.xlsx'",

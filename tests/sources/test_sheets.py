@@ -3,7 +3,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import BindError, DataError, OperationalError
 from dmxlite.runtime.monitor import Monitor
 from tests.sources.helpers import query, read, tuples

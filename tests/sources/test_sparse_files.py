@@ -12,8 +12,8 @@ import pyarrow as pa
 import pytest
 
 from dmxlite.errors import DataError
+from dmxlite.sources.files.sheet_surveys import survey_excel
 from dmxlite.sources.frames import frame_rows
-from dmxlite.sources.sheet_surveys import survey_excel
 from tests.sources.helpers import query, read, tuples
 
 LINES = 15_000
@@ -52,7 +52,7 @@ def test_a_frames_dicts_with_keys_of_their_own_are_refused():
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.jsonl.gz"])
 @pytest.mark.parametrize("short_lines", [0, 1000])
 def test_a_huge_line_is_refused(tmp_path, monkeypatch, name, short_lines):
-    monkeypatch.setattr("dmxlite.sources.text.MOST_LINE_BYTES", 1000)
+    monkeypatch.setattr("dmxlite.sources.files.decoding.MOST_LINE_BYTES", 1000)
     start = b'{"a": 1}\n' * short_lines
     (tmp_path / name).write_bytes(gzip.compress(start + b" " * 1001 + b"x\n"))
     with pytest.raises(DataError, match="a line of more than 1,000 bytes"):
@@ -93,7 +93,7 @@ def test_a_far_cell_that_only_has_a_format_is_no_matter(tmp_path):
 
 
 def test_a_workbook_that_unpacks_out_of_proportion_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("dmxlite.sources.sheets.MOST_INFLATION", 1)
+    monkeypatch.setattr("dmxlite.sources.files.sheets.MOST_INFLATION", 1)
     with ZipFile(workbook(tmp_path / "t.xlsx", "A3"), "a", ZIP_DEFLATED) as book:
         book.writestr("xl/padding.xml", " " * 2**20)
     with pytest.raises(DataError, match="unpacks to"):

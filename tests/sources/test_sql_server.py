@@ -14,7 +14,8 @@ import pytest
 import sqlalchemy as sa
 
 import dmxlite
-from dmxlite.sources.databases import results, sqlserver
+from dmxlite.sources.databases import rows as results
+from dmxlite.sources.databases import sqlserver
 from dmxlite.sources.databases.drivers import driver_of
 from tests.sources import tds
 from tests.sources.tds import done, error, in_procedure, printed, rows

@@ -45,7 +45,7 @@ def error_of(marked):
         ("SELECT 1, «*»", "* needs a FROM clause"),
     ],
 )
-def test_w14_messages(marked, message):
+def test_messages(marked, message):
     assert message in error_of(marked).message
 
 
@@ -111,7 +111,7 @@ def test_w14_messages(marked, message):
         ("SELECT «?»", "@age"),
     ],
 )
-def test_w6_hints(marked, hint):
+def test_hints(marked, hint):
     assert hint in error_of(marked).hint
 
 

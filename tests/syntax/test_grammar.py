@@ -6,8 +6,8 @@ from lark import Lark
 
 from dmxlite.errors import ParseError
 from dmxlite.syntax import nodes as n
-from dmxlite.syntax.lexical import RESERVED
 from dmxlite.syntax.parser import parse_statement
+from dmxlite.syntax.script import RESERVED
 from dmxlite.syntax.tables import GRAMMAR, dmx_parser
 from tests.syntax.trees import CONTEXTUAL, CORPUS, KEYWORDS, walk
 
@@ -50,7 +50,7 @@ def test_corpus_uses_every_keyword_and_every_node():
 
 
 @pytest.mark.parametrize("word", CONTEXTUAL)
-def test_l11_other_keywords_are_names(word):
+def test_other_keywords_are_names(word):
     word = word.title()
     for place in NAME_PLACES:
         bracketed = parse_statement(place.replace("?", f"[{word}]"))
@@ -58,13 +58,13 @@ def test_l11_other_keywords_are_names(word):
 
 
 @pytest.mark.parametrize("word", sorted(RESERVED))
-def test_l11_reserved_words_need_brackets(word):
+def test_reserved_words_need_brackets(word):
     with pytest.raises(ParseError) as raised:
         parse_statement(f"CREATE MINING STRUCTURE s ({word} LONG KEY)")
     assert raised.value.hint == f"{word} is a reserved word; as a name, write it [{word}]"
 
 
-def test_l11_skip_is_reserved_only_in_an_insert_list():
+def test_skip_is_reserved_only_in_an_insert_list():
     names = [word for word in CONTEXTUAL if word != "SKIP"]
     insert = parse_statement(f"INSERT INTO s (skip, [skip], {', '.join(names)}) @rows")
     assert [column.name for column in insert.columns] == [None, *map(n.Name, ["skip", *names])]
@@ -97,7 +97,7 @@ def test_interactive_parser_tells_keywords_from_names():
     assert [token.type for token in tokens] == ["DROP", "MINING", "MODEL", "NAME"]
 
 
-def test_l4_keywords_ignore_case():
+def test_keywords_ignore_case():
     text = "SELECT FLATTENED TOP 1 x FROM MINING STRUCTURE s.c WHERE x IS NOT NULL ORDER BY x DESC"
     lower = re.sub("[A-Z]+", lambda word: word[0].lower(), text)
     assert parse_statement(lower) == parse_statement(text)

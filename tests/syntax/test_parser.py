@@ -43,7 +43,7 @@ M, S = n.Name("m"), n.Name("s")
         ("\ufeffa\u00a0", A),
     ],
 )
-def test_l1_to_l10_tokens(text, tree):
+def test_tokens(text, tree):
     assert parse_expression(text) == tree
 
 
@@ -82,12 +82,12 @@ def test_nodes_of_different_classes_differ():
         ("Count(DISTINCT a)", n.Function(n.Name("Count"), (A,), distinct=True)),
     ],
 )
-def test_e1_operators(text, tree):
+def test_operators(text, tree):
     assert parse_expression(text) == tree
 
 
 @pytest.mark.parametrize("text", ["VBA!Format(a)", "[VBA!Format](a)", "[VBA] ! [Format](a)"])
-def test_v1_library_prefix(text):
+def test_library_prefix(text):
     function = parse_expression(text)
     assert function == n.Function(n.Name("Format"), (A,), library=n.Name("VBA"))
     assert text[slice(*function.library.span)].strip("[]") == "VBA"
@@ -172,11 +172,11 @@ ADD = "ALTER MINING STRUCTURE s ADD MINING MODEL m"
         ("-- first\nUSE d; /* last */ ;", "USE d"),
     ],
 )
-def test_w2_s4d_other_spellings(variant, usual):
+def test_other_spellings(variant, usual):
     assert parse_statement(variant) == parse_statement(usual)
 
 
-def test_l3_name_length():
+def test_name_length():
     assert parse_expression(f"[{']]' * 100}]") == ref("]" * 100)
     for text in ("a" * 101, f"[{'a' * 101}]", "[]"):
         with pytest.raises(ParseError, match="1 to 100 characters"):

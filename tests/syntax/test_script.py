@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from dmxlite.errors import ParseError
 from dmxlite.syntax import nodes as n
 from dmxlite.syntax.lexer import DmxLexer
-from dmxlite.syntax.lexical import literal_value
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.printer import format_node
-from dmxlite.syntax.script import is_complete, mask_literals, split_script
+from dmxlite.syntax.script import is_complete, literal_value, mask_literals, split_script
 from dmxlite.syntax.tables import dmx_parser
 from tests.syntax import trees
 
@@ -38,7 +37,7 @@ def scan(text):
         (" \n", []),
     ],
 )
-def test_l9_w5_split_script(script, statements):
+def test_split_script(script, statements):
     pieces = list(split_script(script))
     assert [piece.text for piece in pieces] == statements
     assert all(script.startswith(piece.text, piece.offset) for piece in pieces)

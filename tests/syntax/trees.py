@@ -6,8 +6,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 from dmxlite.syntax import nodes as n
-from dmxlite.syntax.lexical import RESERVED
-from dmxlite.syntax.script import split_script
+from dmxlite.syntax.script import RESERVED, split_script
 from dmxlite.syntax.tables import dmx_parser
 
 CORPUS_TEXT = Path(__file__).with_name("corpus.dmx").read_text(encoding="utf-8")

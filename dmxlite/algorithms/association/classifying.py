@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.association.limits import Cap, Limits
-from dmxlite.algorithms.association.mining import mine
-from dmxlite.algorithms.association.parameters import AssociationParameters
-from dmxlite.algorithms.association.rules import RuleFinder
+from dmxlite.algorithms.association.declaration import AssociationParameters
+from dmxlite.algorithms.association.itemsets import RuleFinder
+from dmxlite.algorithms.association.mining import Cap, Limits, mine
 from dmxlite.algorithms.association.states import MinedRules, StateScorer, discounts_by_case
 from dmxlite.algorithms.discounting import best_discount
 from dmxlite.algorithms.predictions import has_unknowns
-from dmxlite.cases.arrays import Floats
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats
 from dmxlite.runtime.chunks import summed
 from dmxlite.runtime.monitor import Monitor
 

@@ -9,12 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.association import rowsets
-from dmxlite.algorithms.association.content import content_of
-from dmxlite.algorithms.association.items import BasketReader, Items
-from dmxlite.algorithms.association.itemsets import Itemsets
-from dmxlite.algorithms.association.nodes import RuleNodes
+from dmxlite.algorithms.association.content import RuleNodes, content_of
+from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemsets, Rules
 from dmxlite.algorithms.association.ranking import Offers, Ranker, adjust
-from dmxlite.algorithms.association.rules import Rules
 from dmxlite.algorithms.association.states import (
     MinedRules,
     StateScorer,
@@ -25,15 +22,12 @@ from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import NodeSorter, Predictor, RuleBook, RulePage
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import ItemRequest, RankBy, Recommendations
-from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import (
-    require,
-    require_shape,
-)
+from dmxlite.cases.validation import require, require_shape
+from dmxlite.common.arrays import Indices, Mask
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import RuleSet
+    from dmxlite.algorithms.forms.scorings import RuleSet
 
 _CACHED_RANKERS = 64
 
@@ -51,7 +45,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
     of_known_cases: MinedRules | None = None
 
     def baskets(self) -> "RuleSet":
-        from dmxlite.algorithms.association.scoring import baskets_of
+        from dmxlite.algorithms.association.export import baskets_of
 
         return baskets_of(self)
 

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmxlite.algorithms.association.items import Baskets, Unsigned
-from dmxlite.algorithms.association.itemsets import Itemsets
-from dmxlite.algorithms.association.rules import Rules
+from dmxlite.algorithms.association.itemsets import Baskets, Itemsets, Rules, Unsigned
 from dmxlite.algorithms.recommendations import Candidates, RankBy
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, offsets_of
 from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.threads import ordered_map
 

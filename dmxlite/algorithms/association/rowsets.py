@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.association.nodes import RuleNodes, take_text
-from dmxlite.algorithms.association.parameters import least_count
+from dmxlite.algorithms.association.content import RuleNodes, take_text
+from dmxlite.algorithms.association.declaration import least_count
 from dmxlite.algorithms.model import RulePage
-from dmxlite.cases.arrays import Indices, offsets_of
+from dmxlite.common.arrays import Indices, offsets_of
 from dmxlite.errors import BindError
 from dmxlite.limits import MOST_PATTERN_CHARACTERS
 

@@ -6,21 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.association.items import BasketReader, Items
-from dmxlite.algorithms.association.itemsets import Itemsets
+from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemsets, Rules
 from dmxlite.algorithms.association.ranking import Offers, Ranker
-from dmxlite.algorithms.association.rules import Rules
 from dmxlite.algorithms.recommendations import Candidates
-from dmxlite.cases.arrays import Floats, Indices, offsets_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import (
+from dmxlite.cases.validation import (
     require,
     require_counts,
     require_rising,
     require_shape,
     require_within,
 )
+from dmxlite.common.arrays import Floats, Indices, offsets_of
 
 
 @dataclass(frozen=True, eq=False)

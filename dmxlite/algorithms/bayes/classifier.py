@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmxlite.algorithms.bayes.counting import StateNumbering
-from dmxlite.algorithms.bayes.kernels import add_weights, count_known
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, owners_of
-from dmxlite.cases.attributes import Attributes
+from dmxlite.algorithms.bayes.kernels import StateNumbering, add_weights, count_known
+from dmxlite.cases.attributes import Attributes, Existence
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import Existence
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask, owners_of
 
 # Weights gathered at a time: few enough to stay in the processor's cache.
 _PIECE = 2**16

@@ -14,8 +14,8 @@ from dmxlite.algorithms.content import (
     histogram,
     overall_histogram,
 )
-from dmxlite.cases.arrays import Indices, offsets_of
 from dmxlite.cases.attributes import Attribute, Attributes
+from dmxlite.common.arrays import Indices, offsets_of
 
 _ROOT_ID = "0"
 _MARGINALS_ID = "400000000"

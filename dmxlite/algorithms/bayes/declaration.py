@@ -22,7 +22,7 @@ class BayesParameters(StateLimit, AttributeLimits):
 
 
 def _train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.bayes.training import train
+    from dmxlite.algorithms.bayes.train import train
 
     return train(cases, parameters, monitor)
 

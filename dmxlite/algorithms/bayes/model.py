@@ -11,16 +11,15 @@ import pyarrow as pa
 from dmxlite.algorithms.bayes.classifier import Classifier, Evidence
 from dmxlite.algorithms.bayes.content import content_of
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.explaining.explainer import Explainer
-from dmxlite.algorithms.model import Portable, Predictor
+from dmxlite.algorithms.explain.explainer import Explainer
+from dmxlite.algorithms.model import Portable, Predictor, target_state_count
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
-from dmxlite.algorithms.soundness import target_state_count
-from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import require, require_counts, require_rising, require_shape
+from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
+from dmxlite.common.arrays import Indices, Mask
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Scoring
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,7 @@ class BayesModel(Predictor, Portable):
     classifiers: tuple[Classifier, ...]
 
     def scorings(self) -> "list[Scoring]":
-        from dmxlite.algorithms.bayes.scoring import scorings_of
+        from dmxlite.algorithms.bayes.export import scorings_of
 
         return scorings_of(self.attributes, self._by_target)
 
@@ -55,7 +54,7 @@ class BayesModel(Predictor, Portable):
         return classifier.inputs if classifier else np.zeros(0, dtype=np.int64)
 
     def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explaining.sums import BayesExplainer
+        from dmxlite.algorithms.explain.explainer import BayesExplainer
 
         if classifier := self._by_target.get(target):
             return BayesExplainer(self, target, self._evidence(classifier))

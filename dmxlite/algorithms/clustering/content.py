@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.clustering.histograms import VARIANCE_FLOOR
-from dmxlite.algorithms.clustering.profiles import ClusterProfiles
+from dmxlite.algorithms.clustering.histograms import VARIANCE_FLOOR, ClusterProfiles
 from dmxlite.algorithms.content import (
     NODE_COLUMNS,
     Content,
@@ -18,10 +17,9 @@ from dmxlite.algorithms.content import (
     overall_histogram,
 )
 from dmxlite.algorithms.model import cluster_caption
-from dmxlite.cases.arrays import Floats, owners_of
-from dmxlite.cases.attributes import Attribute
-from dmxlite.cases.codings import Buckets, Numbers, spell_bound
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.attributes import Attribute, Buckets, Numbers, spell_bound
+from dmxlite.cases.schema import DataType
+from dmxlite.common.arrays import Floats, owners_of
 
 _ROOT_ID = "000"
 _MOST_CONDITIONS = 20

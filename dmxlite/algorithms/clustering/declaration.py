@@ -63,7 +63,7 @@ class ClusteringParameters(StateLimit, InputLimit):
 
 
 def _train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.clustering.training import train
+    from dmxlite.algorithms.clustering.train import train
 
     return train(cases, parameters, monitor)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel, lean_kernel, regrouping_kernel
 
 # Cases at a time, so that all clusters' scores for them stay in the nearest cache.

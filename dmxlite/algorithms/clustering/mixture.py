@@ -13,8 +13,8 @@ from typing import Protocol
 import numpy as np
 
 from dmxlite.algorithms.clustering import kernels
-from dmxlite.cases.arrays import Floats, Indices, Mask, pooled
 from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Floats, Indices, Mask, pooled
 
 _LEAST_WEIGHT = 1e-300
 

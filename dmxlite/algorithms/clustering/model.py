@@ -10,21 +10,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.clustering.content import content_of
-from dmxlite.algorithms.clustering.histograms import Histograms, HistogramTerm
+from dmxlite.algorithms.clustering.histograms import ClusterProfiles, Histograms, HistogramTerm
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
-from dmxlite.algorithms.clustering.profiles import ClusterProfiles
-from dmxlite.algorithms.clustering.samples import split_cases
+from dmxlite.algorithms.clustering.rounds import split_cases
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.deviations import aged, ageings_of
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
-from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import require, require_counts, require_rising, require_shape
+from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
+from dmxlite.common.arrays import Floats, Indices
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Scoring
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 _SCORES_AT_ONCE = 2**20
 
@@ -107,7 +106,7 @@ class Clustering(Clusterer, Predictor, Portable):
         return max(states, len(self.cluster_ids))
 
     def scorings(self) -> "list[Scoring]":
-        from dmxlite.algorithms.clustering.scoring import scorings_of
+        from dmxlite.algorithms.clustering.export import scorings_of
 
         return scorings_of(self._scorer, self._predicting, self._profiles, self.is_k_means)
 

@@ -1,19 +1,41 @@
-"""The search for clusters: hold trials on a few cases, then finish the winner on more."""
+"""The search for clusters: hold trials on a few cases, then finish the winner on more.
+
+Trials on a few cases held in memory: which clusters are worth fitting, and how many.
+
+Rounds only ever reach the nearest optimum. So several candidates start from different points, and
+the best is then given spare clusters and pruned back, which moves some to where they are needed.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmxlite.algorithms.clustering.mixture import Mixture
-from dmxlite.algorithms.clustering.rounds import MOST_ROUNDS, Rounds
-from dmxlite.algorithms.clustering.samples import StreamedCases, chunk_size, hold
-from dmxlite.algorithms.clustering.trials import STAGE, Trials
-from dmxlite.cases.arrays import Floats
-from dmxlite.cases.blocks import Cases
+from dmxlite.algorithms.clustering.mixture import Mixture, best_of, share_by_likelihood
+from dmxlite.algorithms.clustering.rounds import (
+    MOST_ROUNDS,
+    HeldCases,
+    Round,
+    Rounds,
+    Seeder,
+    StreamedCases,
+    chunk_size,
+    hold,
+)
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats
 from dmxlite.errors import DataError
 from dmxlite.limits import MOST_CLUSTER_FIGURES, MOST_CLUSTERS
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
 
+STAGE = "finding clusters"
+_FIRST_ROUNDS = 5
+_JUDGING_ROUNDS = 20
+_CANDIDATES_PER_PRUNING = 5
+_MOST_SPARES = 25
+_RESEEDINGS = 3
+# Choosing the count stops once this many in a row have done no better.
+_PATIENCE = 3
 _TRIAL_CASES = 8192
 # Wide cases are tried on fewer.
 _TRIAL_CELLS, _LEAST_TRIAL_CASES = 2**20, 2048
@@ -21,6 +43,123 @@ _TRIAL_CASES_PER_CLUSTER = 50
 _MOST_CHOSEN_CLUSTERS = 20
 # One round adjusts the clusters to all the cases, and the next finds their supports.
 _ADJUSTING_ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    held: HeldCases
+    rounds: Rounds  # Over `held`.
+    candidate_count: int
+    seed: int
+    blurred: Mixture | None
+
+    @property
+    def mixture(self) -> Mixture:
+        return self.rounds.mixture
+
+    def best_with(self, count: int) -> Round:
+        """The best model of `count` clusters, or fewer if some would be too small."""
+        if count == 1:
+            return self.rounds.run(self.rounds.run(self.mixture.empty(1)).tallied)
+        random = np.random.default_rng([self.seed, count])
+        rounds = self.rounds
+        if self.blurred:  # It starves clusters, which must stay to be started afresh at the end.
+            rounds = replace(rounds, mixture=self.blurred, minimum_support=0)
+        best = replace(self, rounds=rounds)._explored(count, random)
+        return self._settled(best.tallied, MOST_ROUNDS, random)
+
+    def best_up_to(self, most: int) -> Round:
+        """The best model of the count that has the best BIC."""
+        best = self.best_with(1)
+        best_bic, best_count = self._bic(best), 1
+        for count in range(2, most + 1):
+            if count > best_count + _PATIENCE:
+                break
+            found = self.best_with(count)
+            if (bic := self._bic(found)) > best_bic:
+                best, best_bic, best_count = found, bic, count
+        return best
+
+    def _explored(self, count: int, random: np.random.Generator) -> Round:
+        best = self.rounds.converge(self._best_candidate(count).tallied, _JUDGING_ROUNDS)
+        for _ in range(round(self.candidate_count / _CANDIDATES_PER_PRUNING)):
+            other = self._grown_and_pruned(best, random)
+            if other.score > best.score and not self.rounds.small(other).any():
+                best = other
+        return best
+
+    def _best_candidate(self, count: int) -> Round:
+        def candidate(number: int) -> Round:
+            random = np.random.default_rng([self.seed, count, number + 1])
+            sums = Seeder(self.mixture, random).clusters(self.held, count)
+            return self._settled(sums, _FIRST_ROUNDS, random)
+
+        def reported(done: int, found: Round) -> Round:
+            self.held.monitor.progress(STAGE, (done + 1) / self.candidate_count)
+            return found
+
+        numbers = range(self.candidate_count)
+        candidates = map(reported, numbers, ordered_map(candidate, numbers))
+        return max(candidates, key=lambda found: found.score)
+
+    def _settled(self, sums: Floats, most_rounds: int, random: np.random.Generator) -> Round:
+        """Converge. Small clusters make way for halves of large ones, or failing that, go."""
+        found = self.rounds.converge(sums, most_rounds)
+        seeder = Seeder(self.mixture, random, favours_far=False)
+        for attempt in range(_RESEEDINGS):
+            by_size = np.argsort(-found.supports, kind="stable")
+            is_small = self.rounds.small(found)[by_size]
+            small, large = by_size[is_small], by_size[~is_small]
+            if not (count := min(len(small), len(large))):
+                break
+            # Each attempt splits others, as the same far cases would draw the same half away.
+            split = np.roll(large, -attempt)[:count]
+            kept = np.delete(found.tallied, [*split, *small[:count]], axis=1)
+            halves = seeder.halves(self.held, found.sums, split)
+            found = self.rounds.converge(np.hstack([kept, halves]), most_rounds)
+        return self.rounds.without_small(found, most_rounds)
+
+    def _grown_and_pruned(self, found: Round, random: np.random.Generator) -> Round:
+        """Split each cluster, or a draw that favours large ones, then drop the least useful."""
+        count = len(found.supports)
+        turns = random.exponential(size=count) / (found.supports + 1)
+        split = np.argsort(turns)[:_MOST_SPARES]
+        halves = Seeder(self.mixture, random).halves(self.held, found.sums, split)
+        sums = np.hstack([np.delete(found.tallied, split, axis=1), halves])
+        sums = self.rounds.converge(sums, _FIRST_ROUNDS).tallied
+        while sums.shape[1] > count:
+            pruned = np.delete(sums, self._uses(sums).argmin(), axis=1)
+            sums = self.rounds.run(pruned).tallied
+        return self.rounds.converge(sums, _JUDGING_ROUNDS)
+
+    def _uses(self, sums: Floats) -> Floats:
+        """How far the score would fall without each cluster."""
+        mixture, scorer = self.mixture, self.mixture.scorer(sums)
+
+        def work(block: Block, weights: Floats | float) -> Floats:
+            scores = scorer(block)
+            memberships, with_all = mixture.share(scores.copy())
+            # A case's best cluster may have all but a rounding error of it, so is scored apart.
+            best = best_of(scores)[0], np.arange(len(block))
+            scores[best], memberships[best] = -np.inf, 0
+            losses = -np.log1p(-memberships)
+            losses[best] = with_all - mixture.share(scores)[1]
+            return np.asarray((losses * weights).sum(axis=1))
+
+        uses, total = np.asarray(sum(self.held.map(work))), sums[0].sum()
+        # Under EM the other clusters would inherit its weight.
+        return uses if mixture.is_hard else uses + total * np.log1p(-sums[0] / (total + 1))
+
+    def _bic(self, found: Round) -> float:
+        """Of as many cases as are held, since those are all that the clusters were fitted to."""
+        likelihood = self.mixture.likelihood(found.sums)
+
+        def work(block: Block, weights: Floats | float) -> float:
+            return float((share_by_likelihood(likelihood(block))[1] * weights).sum())
+
+        size = len(self.held.block)
+        total = sum(self.held.map(work)) * size / float(self.held.weights.sum())
+        return self.mixture.bic(len(found.supports), total, size)
 
 
 @dataclass(frozen=True, kw_only=True)

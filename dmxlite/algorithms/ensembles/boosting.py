@@ -16,14 +16,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import ThreadpoolController
 
 from dmxlite.algorithms.deviations import MOST_CHECKED
-from dmxlite.algorithms.ensembles.assembly import Grown, assemble
-from dmxlite.algorithms.ensembles.bins import Binned, Bins
+from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import BoostingParameters
-from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
-from dmxlite.algorithms.ensembles.trials import folds_of, scores_of, set_aside, with_spread
-from dmxlite.algorithms.tasks import Task
-from dmxlite.cases.arrays import Floats, Mask, offsets_of
+from dmxlite.algorithms.ensembles.train import (
+    Grown,
+    assemble,
+    folds_of,
+    scores_of,
+    set_aside,
+    with_spread,
+)
+from dmxlite.algorithms.learners import Task
+from dmxlite.common.arrays import Floats, Mask, offsets_of
 from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads

@@ -100,14 +100,14 @@ class ForestParameters(EnsembleParameters):
 
 def _boost(cases: Cases, parameters: BoostingParameters, monitor: Monitor) -> Model:
     from dmxlite.algorithms.ensembles.boosting import boost
-    from dmxlite.algorithms.ensembles.training import train
+    from dmxlite.algorithms.ensembles.train import train
 
     return train(cases, parameters, boost, monitor)
 
 
 def _plant(cases: Cases, parameters: ForestParameters, monitor: Monitor) -> Model:
     from dmxlite.algorithms.ensembles.forest import plant
-    from dmxlite.algorithms.ensembles.training import train
+    from dmxlite.algorithms.ensembles.train import train
 
     return train(cases, parameters, plant, monitor)
 

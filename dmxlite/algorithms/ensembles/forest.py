@@ -10,14 +10,19 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from dmxlite.algorithms.deviations import LEAST_SHARE, MOST_CHECKED
-from dmxlite.algorithms.ensembles.assembly import Grown, assemble
-from dmxlite.algorithms.ensembles.bins import Binned, Bins
+from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import ForestParameters
-from dmxlite.algorithms.ensembles.features import Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
-from dmxlite.algorithms.ensembles.trials import FOLD_COUNT, folds_of, scores_of, with_spread
-from dmxlite.algorithms.tasks import Task
-from dmxlite.cases.arrays import Floats
+from dmxlite.algorithms.ensembles.train import (
+    FOLD_COUNT,
+    Grown,
+    assemble,
+    folds_of,
+    scores_of,
+    with_spread,
+)
+from dmxlite.algorithms.learners import Task
+from dmxlite.common.arrays import Floats
 from dmxlite.limits import MOST_FOREST_NUMBERS
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads

@@ -15,15 +15,21 @@ import numpy as np
 
 from dmxlite.algorithms.content import ContentNode, NodeType
 from dmxlite.algorithms.ensembles.bins import Binned, Bins
-from dmxlite.algorithms.ensembles.unknowns import UNKNOWN, add_mean_leaves, mark_unknowns
-from dmxlite.algorithms.ensembles.walk import Steps, Turns, add_leaves, pack_steps
-from dmxlite.algorithms.explaining.explainer import Explainer
+from dmxlite.algorithms.ensembles.kernels import (
+    UNKNOWN,
+    Steps,
+    Turns,
+    add_leaves,
+    add_mean_leaves,
+    mark_unknowns,
+    pack_steps,
+)
+from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
-from dmxlite.algorithms.soundness import check_learner
-from dmxlite.cases.arrays import Codes, Floats, Indices
+from dmxlite.algorithms.model import check_learner
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import (
+from dmxlite.cases.validation import (
     require,
     require_counts,
     require_offsets,
@@ -31,6 +37,7 @@ from dmxlite.cases.sound_arrays import (
     require_shape,
     require_within,
 )
+from dmxlite.common.arrays import Codes, Floats, Indices
 from dmxlite.errors import counted
 
 
@@ -148,7 +155,7 @@ class EnsembleModel(LearnersModel[Ensemble]):
         return ensemble.bins.inputs if ensemble else np.zeros(0, dtype=np.int64)
 
     def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explaining.ensembles import EnsembleExplainer
+        from dmxlite.algorithms.ensembles.explain import EnsembleExplainer
 
         ensemble = self._by_target.get(target)
         return EnsembleExplainer(self, ensemble) if ensemble else super().explainer(target)

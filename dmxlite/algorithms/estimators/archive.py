@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.estimators.registration import Registration, registration_of
 from dmxlite.errors import NotSupportedError, OperationalError
-from dmxlite.runtime.extras import needing
+from dmxlite.runtime.imports import needing
 
 # Containers that fitted estimators hold, and that skops does not trust by itself.
 _CONTAINERS = frozenset(

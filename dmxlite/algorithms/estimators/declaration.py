@@ -12,8 +12,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import AlgorithmParameter, StateLimit
 from dmxlite.algorithms.selection import AttributeLimits
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
-from dmxlite.cases.datatypes import Scalar
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -87,14 +86,14 @@ def declare(
 
 
 def _train(cases: Cases, parameters: EstimatorParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.estimators.training import train
+    from dmxlite.algorithms.estimators.train import train
 
     return train(cases, parameters, monitor)
 
 
 SAVED_CLASSES = {
     "estimators.Archive": "archive.Archive",
-    "estimators.Columns": "columns.Columns",
+    "estimators.Columns": "model.Columns",
     "estimators.Fitted": "model.Fitted",
     "estimators.Model": "model.EstimatorModel",
     "estimators.Parameters": "declaration.EstimatorParameters",

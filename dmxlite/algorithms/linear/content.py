@@ -9,7 +9,7 @@ from dmxlite.algorithms.content import Content, ContentNode, DistributionRow, No
 from dmxlite.algorithms.formulas import formula_rows
 from dmxlite.algorithms.linear.regression import Regression
 from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.datatypes import spell
+from dmxlite.cases.schema import spell
 
 _ROOT = ContentNode(node_unique_name="0", parent_unique_name=None, node_type=NodeType.MODEL)
 

@@ -8,7 +8,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import parameter
 from dmxlite.algorithms.trees.declaration import TreeParameters
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.columns import ContentType
+from dmxlite.cases.schema import ContentType
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -26,7 +26,7 @@ class LinearParameters(TreeParameters):
 
 
 def _train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.linear.training import train
+    from dmxlite.algorithms.linear.train import train
 
     return train(cases, parameters, monitor)
 

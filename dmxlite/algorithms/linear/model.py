@@ -9,18 +9,23 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.explaining.explainer import Explainer
+from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.linear.content import content_of
 from dmxlite.algorithms.linear.regression import Estimator, Regression
-from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
+from dmxlite.algorithms.model import (
+    NodeSorter,
+    Portable,
+    Predictor,
+    check_terms,
+    target_state_count,
+)
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
-from dmxlite.algorithms.soundness import check_terms, target_state_count
-from dmxlite.cases.arrays import Indices, Mask
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import require, require_counts, require_rising
+from dmxlite.cases.validation import require, require_counts, require_rising
+from dmxlite.common.arrays import Indices, Mask
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Scoring
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class LinearModel(Predictor, NodeSorter, Portable):
     regressions: tuple[Regression, ...]
 
     def scorings(self) -> "list[Scoring]":
-        from dmxlite.algorithms.linear.scoring import scorings_of
+        from dmxlite.algorithms.linear.export import scorings_of
 
         return scorings_of(self.attributes, self._by_target)
 
@@ -55,7 +60,7 @@ class LinearModel(Predictor, NodeSorter, Portable):
         return np.zeros(0, dtype=np.int64)
 
     def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explaining.sums import FormulaExplainer
+        from dmxlite.algorithms.explain.explainer import FormulaExplainer
 
         if regression := self._by_target.get(target):
             return FormulaExplainer(self, target, regression.formula)

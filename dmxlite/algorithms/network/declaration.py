@@ -44,7 +44,7 @@ class NetworkParameters(LogisticParameters):
 
 
 def _train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.network.training import train
+    from dmxlite.algorithms.network.train import train
 
     ratio = parameters.hidden_node_ratio if isinstance(parameters, NetworkParameters) else 0
     return train(cases, parameters, ratio, monitor)

@@ -5,11 +5,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.features import FeatureRows, Features
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import FeatureRows
-from dmxlite.cases.arrays import Floats
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 

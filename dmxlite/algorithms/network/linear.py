@@ -1,25 +1,34 @@
-"""Fitting one target with no hidden layer: logistic, softmax or ridge regression."""
+"""Fitting one target with no hidden layer: logistic, softmax or ridge regression.
 
+Minimising a convex loss by L-BFGS, from estimates of its curvature that make it near Newton.
+
+The Hessian of a linear model's loss, score by score, and division by it.
+
+These are kernels because LAPACK's threads would compete with the pool and change the rounding.
+"""
+
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dmxlite.algorithms.network.curvature import (
-    divided,
-    divided_by_groups,
-    factorised,
-    hessian_blocks,
-    moments,
-)
 from dmxlite.algorithms.network.examples import ExampleChunk, Examples
-from dmxlite.algorithms.network.lbfgs import MOST_ROUNDS, dot, minimise
+from dmxlite.algorithms.network.features import FeatureRows
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import FeatureRows
-from dmxlite.cases.arrays import Floats, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
+from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
 
+MOST_ROUNDS = 500
+_MOST_STEPS_REMEMBERED = 10
+_MOST_WEIGHTS_REMEMBERED = 2**25
+_MOST_BACKTRACKS = 30
+_SUFFICIENT_FALL = 1e-4
+_STALE_SHARE = 0.95
 # Next to nothing, but it keeps the bias of a class with no fitted case finite.
 _BIAS_PRECISION = 1e-4
 _NARROWER_PRECISIONS = (4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0)
@@ -33,6 +42,175 @@ _PILOT_CASES = 2**15
 _MOST_HESSIAN_FEATURES = 1_000
 _MOST_HESSIAN_CELLS = 2**23
 _MOST_HESSIAN_ENTRIES_PER_CASE = 64
+
+
+def hessian_blocks(rows: FeatureRows, curvatures: Floats, feature_count: int) -> Floats:
+    """[score, feature, feature] from curvatures [case, score]. Chunks' blocks add up.
+
+    Each pair of features is counted on one side of the diagonal only, whichever comes first.
+    """
+    blocks = np.zeros((curvatures.shape[1], feature_count, feature_count))
+    _add_products(*rows, np.ascontiguousarray(curvatures), blocks)
+    return blocks
+
+
+def moments(rows: FeatureRows, curvatures: Floats, feature_count: int) -> Floats:
+    """[2, feature, score]: the Hessian's first column, and its diagonal. Chunks' moments add up."""
+    squares = rows._replace(values=rows.values[: rows.offsets[-1]] ** 2)
+    return np.array([each.transposed_times(curvatures, feature_count) for each in (rows, squares)])
+
+
+def divided_by_groups(gradient: Floats, moments: Floats, starts: Indices) -> Floats:
+    """Divide by the Hessian that groups of features would have if they were independent.
+
+    Each of `starts` begins a group, such as an attribute's states, of which a case has one at
+    most. About its means, a group's block is a diagonal less an outer product, which the
+    Sherman-Morrison formula inverts. The diagonal in `moments` includes the prior.
+    """
+    (sums, diagonal), sizes = moments[:, 1:], np.diff(starts, append=len(gradient))
+    total, leanings = moments[1, 0], sums / diagonal
+    steps = (gradient[1:] - sums * (gradient[0] / total)) / diagonal
+    shared = np.add.reduceat(sums * steps, starts - 1)
+    # Only rounding error can leave less.
+    left = np.maximum(total - np.add.reduceat(sums * leanings, starts - 1), 1e-12 * total)
+    steps += leanings * np.repeat(shared / left, sizes, axis=0)
+    return np.vstack([(gradient[0] - (sums * steps).sum(axis=0)) / total, steps])
+
+
+def factorised(blocks: Floats, precisions: Floats) -> Floats:
+    """The upper Cholesky factors of the blocks, with a prior's precisions on their diagonals."""
+    factors = np.ascontiguousarray(blocks + blocks.transpose(0, 2, 1))
+    diagonal = np.arange(len(precisions))
+    factors[:, diagonal, diagonal] = blocks[:, diagonal, diagonal] + precisions
+    _factorise(factors, float(precisions.min()))
+    return factors
+
+
+def divided(gradient: Floats, factors: Floats) -> Floats:
+    """Solve each block for its column of `gradient`, which is [feature, score]."""
+    solutions = gradient.T.copy()
+    _solve(factors, solutions)
+    return solutions.T
+
+
+@kernel
+def _add_products(
+    offsets: Indices,
+    features: NDArray[np.uint32],
+    values: Floats,
+    curvatures: Floats,
+    blocks: Floats,
+) -> None:
+    for score in range(len(blocks)):
+        for case in range(len(curvatures)):
+            stop = np.uint64(offsets[case + 1])
+            for first in range(np.uint64(offsets[case]), stop):
+                feature, weighted = features[first], values[first] * curvatures[case, score]
+                for second in range(first, stop):
+                    blocks[score, feature, features[second]] += weighted * values[second]
+
+
+@kernel
+def _factorise(factors: Floats, least_pivot: float) -> None:
+    for block in factors:
+        for row in range(len(block)):
+            own = block[row, row:]
+            for above in range(row):
+                earlier, weight = block[above, row:], block[above, row]
+                for column in range(len(own)):
+                    own[column] -= weight * earlier[column]
+            own[0] = max(own[0], least_pivot)  # Only rounding error can make it less.
+            root = np.sqrt(own[0])
+            for column in range(len(own)):
+                own[column] /= root
+
+
+@kernel
+def _solve(factors: Floats, solutions: Floats) -> None:
+    for score in range(len(factors)):
+        factor, solution = factors[score], solutions[score]
+        for row in range(len(solution)):
+            solution[row] /= factor[row, row]
+            for later in range(row + 1, len(solution)):
+                solution[later] -= factor[row, later] * solution[row]
+        for row in range(len(solution) - 1, -1, -1):
+            total = solution[row]
+            for later in range(row + 1, len(solution)):
+                total -= factor[row, later] * solution[later]
+            solution[row] = total / factor[row, row]
+
+
+class Objective(Protocol):
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        """The loss and its gradient."""
+
+    def inverse_curvature(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """Multiplies by an estimate of the inverse Hessian at these weights."""
+
+
+class _Step(NamedTuple):
+    move: Floats
+    gradient_change: Floats
+    curvature: float  # Their product.
+
+
+def minimise(
+    objective: Objective, weights: Floats, tolerance: float, report: Callable[[float], None]
+) -> tuple[Floats, bool]:
+    """The weights reached, and whether they are within about `tolerance` of the least loss.
+
+    `report` is told in each round how far the work has come, from 0 to 1.
+    """
+    remembered = min(_MOST_STEPS_REMEMBERED, 1 + _MOST_WEIGHTS_REMEMBERED // weights.size)
+    steps: deque[_Step] = deque(maxlen=remembered)
+    loss, gradient = objective.evaluate(weights)
+    most_digits, loss_when_estimated = 0.0, np.inf
+    for number in range(MOST_ROUNDS):
+        # Curvature changes fastest at the start, and hardly once the loss has all but settled.
+        if number.bit_count() <= 1 and loss < loss_when_estimated * _STALE_SHARE:
+            divide, loss_when_estimated = objective.inverse_curvature(weights), loss
+            steps.clear()
+        direction = _direction(gradient, steps, divide)
+        slope = dot(gradient, direction)
+        if -slope <= tolerance:
+            return weights, True
+        digits = float(np.log10(-slope / tolerance))
+        most_digits = max(most_digits, digits)
+        report(1 - digits / most_digits)
+
+        size = 1.0
+        for _ in range(_MOST_BACKTRACKS):
+            next_loss, next_gradient = objective.evaluate(weights + size * direction)
+            if next_loss <= loss + _SUFFICIENT_FALL * size * slope:
+                break
+            size *= max(0.1, -slope * size / (2 * (next_loss - loss - slope * size)))
+        else:
+            return weights, True  # Only rounding error is left.
+        move, change = size * direction, next_gradient - gradient
+        if (curvature := dot(move, change)) > 0:
+            steps.append(_Step(move, change, curvature))
+        weights, loss, gradient = weights + move, next_loss, next_gradient
+    return weights, False
+
+
+def _direction(gradient: Floats, steps: deque[_Step], divide: Callable[[Floats], Floats]) -> Floats:
+    """The two-loop recursion."""
+    direction, shares = -gradient, []
+    for step in reversed(steps):
+        shares.append(dot(step.move, direction) / step.curvature)
+        direction -= shares[-1] * step.gradient_change
+    direction = divide(direction)
+    if steps:
+        _, change, curvature = steps[-1]
+        direction *= curvature / dot(change, divide(change))
+    for step, share in zip(steps, reversed(shares), strict=True):
+        direction += (share - dot(step.gradient_change, direction) / step.curvature) * step.move
+    return direction
+
+
+def dot(first: Floats, second: Floats) -> float:
+    """Not by BLAS, whose own threads would compete with the pool and change the rounding."""
+    return float(np.einsum("ij,ij", first, second))
 
 
 @dataclass(frozen=True, eq=False)

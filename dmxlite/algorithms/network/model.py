@@ -8,21 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.explaining.explainer import Explainer
-from dmxlite.algorithms.model import Portable, Predictor
+from dmxlite.algorithms.explain.explainer import Explainer
+from dmxlite.algorithms.model import Portable, Predictor, target_state_count
 from dmxlite.algorithms.network.content import content_of
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
 from dmxlite.algorithms.recommendations import Presence
-from dmxlite.algorithms.soundness import target_state_count
-from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import require, require_rising, require_shape
+from dmxlite.cases.validation import require, require_rising, require_shape
+from dmxlite.common.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Scoring
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +30,7 @@ class NetworkModel(Predictor, Portable):
     networks: tuple[Network, ...]
 
     def scorings(self) -> "list[Scoring]":
-        from dmxlite.algorithms.network.scoring import scorings_of
+        from dmxlite.algorithms.network.export import scorings_of
 
         return scorings_of(self._features, self._by_target)
 
@@ -51,7 +50,7 @@ class NetworkModel(Predictor, Portable):
         return np.intersect1d(super().inputs_read(target), self.inputs)
 
     def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explaining.logistic import LogisticExplainer
+        from dmxlite.algorithms.network.explain import LogisticExplainer
 
         if target in self._by_target and not self._by_target[target][0].hidden_count:
             return LogisticExplainer(self, self._features, *self._by_target[target])

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.features import FeatureRows, Features
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.algorithms.network.rows import FeatureRows
-from dmxlite.cases.arrays import Floats, pooled
 from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Floats, pooled
 
 # A block is taken in tiles that stay in the processor's cache.
 _CELLS_PER_TILE = 2**16

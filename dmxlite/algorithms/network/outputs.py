@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmxlite.algorithms.error_slopes import ErrorSlope
+from dmxlite.algorithms.deviations import ErrorSlope
 from dmxlite.algorithms.network.features import deviations_of, reach_of
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
-from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.monitor import Monitor
 
 _EMPTY_STATE_COUNT = 0.01

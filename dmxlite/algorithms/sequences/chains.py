@@ -1,4 +1,6 @@
-"""The factor for a sequence: in a cluster, each state depends on the one before it alone.
+"""Synthetic cases, drawn from the clusters' histograms and chains.
+
+The factor for a sequence: in a cluster, each state depends on the one before it alone.
 
 State 0 is no state. A step from it starts a sequence, and a step to it ends one.
 """
@@ -8,11 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
+from dmxlite.algorithms.clustering.histograms import ClusterProfiles
 from dmxlite.algorithms.sequences import kernels
-from dmxlite.cases.arrays import Floats, Mask
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.attributes import Numbers
+from dmxlite.cases.blocks import Block, Sequences
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
+from dmxlite.runtime.monitor import Monitor
 
 _BLUR = 0.007
+_CASES = 1000
+_MOST_STEPS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,3 +119,50 @@ def observed_chances(counts: Floats) -> Floats:
     chances = counts / np.where(totals > 0, totals, 1)
     chances[:, :1] += totals == 0
     return np.asarray(chances)
+
+
+def draw_cases(
+    profiles: ClusterProfiles, transitions: Floats, monitor: Monitor
+) -> tuple[Block, Indices]:
+    """Cases without other nested tables, and their clusters. They are the same on each call."""
+    attributes, random = profiles.histograms.attributes, np.random.default_rng(0)
+    sizes = np.ceil(profiles.weights * _CASES).astype(np.int64)
+    clusters = np.repeat(np.arange(len(sizes)), sizes)
+    codes = np.empty((len(attributes.discrete), len(clusters)), dtype=np.int32)
+    numbers = np.empty((len(attributes.continuous), len(clusters)))
+    for index, field in enumerate(attributes.dense):
+        states = _draw(profiles.counts(index).T[clusters], random)
+        if isinstance(coding := field.coding, Numbers):
+            means, variances = profiles.moments(index)
+            values = random.normal(means[clusters], np.sqrt(variances[clusters]))
+            values = values.clip(coding.low, coding.high)
+            numbers[index - len(codes)] = np.where(states, values, np.nan)
+        else:
+            codes[index] = states
+    sequences = _walk(observed_chances(transitions), clusters, random, monitor)
+    no_entries = np.zeros(len(clusters) + 1, dtype=np.int64), np.zeros(0, np.int32), np.zeros(0)
+    supplied = np.arange(len(attributes)) < attributes.dense_count
+    return Block(attributes, codes, numbers, *no_entries, supplied, sequences), clusters
+
+
+def _walk(
+    chances: Floats, clusters: Indices, random: np.random.Generator, monitor: Monitor
+) -> Sequences:
+    paths = np.zeros((len(clusters), _MOST_STEPS), dtype=np.int32)
+    going, states = np.arange(len(clusters)), np.zeros(len(clusters), dtype=np.int32)
+    for step in range(_MOST_STEPS + 1):
+        monitor.check()
+        states = _draw(chances[states, :, clusters[going]], random)
+        going, states = going[states > 0], states[states > 0]
+        if step == _MOST_STEPS or not len(going):
+            break
+        paths[going, step] = states
+    monitor.count(len(going), "sample sequence", f"cut short at {_MOST_STEPS:,} steps")
+    return Sequences(offsets_of(np.count_nonzero(paths, axis=1)), paths[paths > 0])
+
+
+def _draw(weights: Floats, random: np.random.Generator) -> Codes:
+    """A column for each row, in proportion to its weights."""
+    running = weights.cumsum(axis=1)
+    drawn = random.random((len(weights), 1)) * running[:, -1:]
+    return np.asarray((running[:, :-1] <= drawn).sum(axis=1), dtype=np.int32)

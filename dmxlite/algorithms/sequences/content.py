@@ -12,7 +12,7 @@ from dmxlite.algorithms.clustering.content import (
     descriptions,
     distributions,
 )
-from dmxlite.algorithms.clustering.profiles import ClusterProfiles
+from dmxlite.algorithms.clustering.histograms import ClusterProfiles
 from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
     NODE_COLUMNS,
@@ -22,8 +22,8 @@ from dmxlite.algorithms.content import (
     histogram,
 )
 from dmxlite.algorithms.sequences.chains import observed_chances
-from dmxlite.cases.arrays import Floats, Mask
 from dmxlite.cases.attributes import Attribute, SequenceField
+from dmxlite.common.arrays import Floats, Mask
 
 _ROOT_ID = "0"
 _MOST_STEPS_DESCRIBED = 5

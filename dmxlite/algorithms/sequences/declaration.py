@@ -7,7 +7,7 @@ from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.cases.blocks import Cases
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
 
@@ -68,7 +68,7 @@ def _check_states(table: ModelTable) -> None:
 
 
 def _train(cases: Cases, parameters: SequenceParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.sequences.training import train
+    from dmxlite.algorithms.sequences.train import train
 
     return train(cases, parameters, monitor)
 

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 
 _LANES = 12  # Three vectors of four, which hold the default ten clusters.

@@ -11,13 +11,12 @@ from dmxlite.algorithms.clustering.mixture import Mixture, Scorer
 from dmxlite.algorithms.clustering.model import Clustering
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Continuation, Sequencer
-from dmxlite.algorithms.sequences.chains import Chains, ChainTerm
+from dmxlite.algorithms.sequences.chains import Chains, ChainTerm, draw_cases
 from dmxlite.algorithms.sequences.content import Numbering, content_of
-from dmxlite.algorithms.sequences.drawing import draw_cases
 from dmxlite.algorithms.sequences.kernels import follow_likeliest
-from dmxlite.cases.arrays import Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import require, require_counts
+from dmxlite.cases.validation import require, require_counts
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.monitor import Monitor
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dmxlite.algorithms.timeseries.artxp import leaves_of
-from dmxlite.algorithms.timeseries.training import Fit
-from dmxlite.cases.arrays import Floats
+from dmxlite.algorithms.timeseries.train import Fit
+from dmxlite.common.arrays import Floats
 
 _ARTXP_ODDS = 0.4  # Against ARIMA, where both fit equally well.
 _ENSEMBLE_ODDS = (1.5, 1, 1)

@@ -6,17 +6,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmxlite.algorithms.content import ContentNode, DistributionRow, NodeType, ValueType
-from dmxlite.algorithms.predicates import join_predicates, simple_predicate
+from dmxlite.algorithms.content import (
+    ContentNode,
+    DistributionRow,
+    NodeType,
+    ValueType,
+    join_predicates,
+    simple_predicate,
+)
 from dmxlite.algorithms.timeseries.arima import Arima, ArimaFactor
 from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree
 from dmxlite.algorithms.timeseries.forest import walk
-from dmxlite.algorithms.timeseries.likelihood import AR, MA
+from dmxlite.algorithms.timeseries.kernels import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
-from dmxlite.algorithms.timeseries.training import Fit
-from dmxlite.cases.arrays import Floats
-from dmxlite.cases.datatypes import spell
-from dmxlite.cases.panels import Panel
+from dmxlite.algorithms.timeseries.train import Fit
+from dmxlite.cases.schema import spell
+from dmxlite.cases.series.panels import Panel
+from dmxlite.common.arrays import Floats
 
 _ROOT = "TS"
 _SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE)

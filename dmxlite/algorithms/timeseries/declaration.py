@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from dmxlite.algorithms.algorithm import Algorithm, Example
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
-from dmxlite.cases.columns import ContentType, ModelColumn, ModelTable
-from dmxlite.cases.datatypes import Scalar, spell
-from dmxlite.cases.layouts import find_layout
-from dmxlite.cases.panels import SeriesCases
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
+from dmxlite.cases.series.panels import SeriesCases
+from dmxlite.cases.series.roles import find_layout
 from dmxlite.errors import BindError
 from dmxlite.limits import LARGEST_NUMBER, LONGEST_PERIOD, MOST_PERIOD_HINTS
 from dmxlite.runtime.monitor import Monitor
@@ -177,7 +176,7 @@ TIME_SERIES = Algorithm(
 SAVED_CLASSES = {
     "series.Arima": "arima.Arima",
     "series.Factor": "arima.ArimaFactor",
-    "series.Fit": "training.Fit",
+    "series.Fit": "train.Fit",
     "series.Leaf": "artxp.Leaf",
     "series.Model": "model.SeriesModel",
     "series.Parameters": "declaration.TimeSeriesParameters",

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.forecasts import Forecast
+from dmxlite.algorithms.predictions import Forecast
 from dmxlite.algorithms.timeseries.artxp import LagSplit, Leaf, Tree
-from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of
-from dmxlite.cases.panels import Panel
+from dmxlite.cases.series.panels import Panel
+from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map

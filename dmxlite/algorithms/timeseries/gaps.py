@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats
-from dmxlite.cases.panels import NewPoints, Panel
+from dmxlite.cases.series.panels import NewPoints, Panel
+from dmxlite.common.arrays import Floats
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 

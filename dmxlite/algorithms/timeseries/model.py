@@ -8,21 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.forecasts import Forecast
 from dmxlite.algorithms.model import Forecaster
+from dmxlite.algorithms.predictions import Forecast
+from dmxlite.algorithms.timeseries.arima import Filters
 from dmxlite.algorithms.timeseries.artxp import TIME, Leaf
 from dmxlite.algorithms.timeseries.blending import artxp_weight, ensemble_weights
 from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
-from dmxlite.algorithms.timeseries.envelopes import limits_of
-from dmxlite.algorithms.timeseries.filters import Filters
-from dmxlite.algorithms.timeseries.finishing import Finishing, finished
+from dmxlite.algorithms.timeseries.envelopes import Finishing, finished, limits_of
 from dmxlite.algorithms.timeseries.forest import Forest, Future, simulate, walk
 from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
-from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
 from dmxlite.algorithms.timeseries.outliers import repaired
-from dmxlite.algorithms.timeseries.outsets import Outset, outset_of
-from dmxlite.algorithms.timeseries.training import (
+from dmxlite.algorithms.timeseries.outsets import CHECKED_STEPS, Outset, faulty_series, outset_of
+from dmxlite.algorithms.timeseries.train import (
     Fit,
     Trainer,
     report_limits,
@@ -31,13 +29,12 @@ from dmxlite.algorithms.timeseries.training import (
     survey,
     with_stand_ins,
 )
-from dmxlite.cases.arrays import Floats, Indices
 from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.calendars import Fractions
-from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.panels import NO_POINTS, NewPoints, Panel, SeriesCases
-from dmxlite.cases.sound_arrays import require, require_offsets, require_shape, require_values
-from dmxlite.cases.timelines import Timeline
+from dmxlite.cases.schema import DataType
+from dmxlite.cases.series.calendars import Fractions, Timeline
+from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel, SeriesCases
+from dmxlite.cases.validation import require, require_offsets, require_shape, require_values
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmxlite.algorithms.timeseries.periods import find_periods
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
 _FEWEST_VALUES = 6  # Fewer cannot say what is ordinary.

@@ -1,4 +1,7 @@
-"""What a model's forecasts start from: each series' repaired history, and the limits it sets."""
+"""Finding the series of a stored model whose formulas run away or follow one last wild value.
+
+What a model's forecasts start from: each series' repaired history, and the limits it sets.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +10,22 @@ from functools import cached_property
 import numpy as np
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
-from dmxlite.algorithms.timeseries.envelopes import extents_of
-from dmxlite.algorithms.timeseries.finishing import Finishing
+from dmxlite.algorithms.timeseries.envelopes import Finishing, extents_of, limits_of
 from dmxlite.algorithms.timeseries.gaps import filled
 from dmxlite.algorithms.timeseries.outliers import FEWEST_TO_DOUBT_NEW_POINTS, repaired
-from dmxlite.algorithms.timeseries.training import Fit, scaled, with_stand_ins
-from dmxlite.cases.arrays import Floats, Mask
-from dmxlite.cases.datatypes import DataType
-from dmxlite.cases.panels import NewPoints, Panel
+from dmxlite.algorithms.timeseries.train import Fit, scaled, with_stand_ins
+from dmxlite.cases.schema import DataType
+from dmxlite.cases.series.panels import NewPoints, Panel
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.limits import MOST_SLICES
 
 _SLOW = 10  # The average below which rounding each step to a whole number would lose too much.
 _SENTINEL = 10  # Times the highest value. A wild value this far below 0 is no real amount.
+CHECKED_STEPS = 60
+_NEAR_STEPS = 12
+_FAR_OUTSIDE = 3  # Times the distance between the limits.
+_FOLLOWS = 0.25  # Of the way from a stand-in to its wild value.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,3 +106,23 @@ def outset_of(
 ) -> Outset:
     whole = filled(panel, parameters.missing_value_substitution)
     return Outset(whole, with_stand_ins(whole, fits), scales, fits, parameters)
+
+
+def faulty_series(outset: Outset, means: Floats) -> Indices:
+    """`means` is what the formulas say with no limits, scaled, as [series, step]."""
+    history, near = outset.history, means[:, :_NEAR_STEPS]
+    believed = replace(history, values=history.values.copy())
+    follows_wild = np.zeros(len(history), dtype=np.bool_)
+    for series in np.flatnonzero(history.lengths).tolist():
+        recent = believed[series][-MOST_SLICES:]
+        recent[:] = repaired(recent, outset.fits[series].periods)
+        if jump := history[series][-1] - recent[-1]:
+            shares = (near[series] - recent[-1]) / jump
+            follows_wild[series] = ((shares > _FOLLOWS) | (shares < -1)).any()
+    # A drift that reaches the limits only after many steps is sound until then.
+    lows, highs = limits_of(outset.extents, _NEAR_STEPS)
+    leaves_soon = np.abs(near - near.clip(lows, highs)) > _ROUNDING
+    lows, highs = limits_of(extents_of(believed), CHECKED_STEPS)
+    room = _FAR_OUTSIDE * np.maximum(highs - lows, np.maximum(highs, -lows)) + _ROUNDING
+    explodes = (means < lows - room) | (means > highs + room)
+    return np.flatnonzero(follows_wild | leaves_soon.any(axis=1) | explodes.any(axis=1))

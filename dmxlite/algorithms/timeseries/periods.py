@@ -1,4 +1,7 @@
-"""Finding a series' periods, and its pattern over one of them."""
+"""How often a series must be differenced before it is stationary.
+
+Finding a series' periods, and its pattern over one of them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.arrays import Floats
+from dmxlite.cases.series.panels import FEWEST_POINTS
+from dmxlite.common.arrays import Floats
 from dmxlite.limits import LONGEST_PERIOD
 from dmxlite.runtime.kernels import kernel
 
@@ -18,6 +22,9 @@ _FEWEST_CUSTOMARY_CYCLES = 2.25  # Other periods need three.
 _COST_OF_A_PHASE = 2.5  # In deviance.
 _SURELY_LONGER = 2.5  # The normal score by which a period must beat a divisor that is as likely.
 _ROUNDING = 1e-20  # Of a sum of squares.
+_STRONG_SEASON = 0.64
+# A needless first difference does little harm to a forecast, and a needless second one much.
+_KPSS_LIMITS = (0.2, 1.2)
 
 
 def is_supported(period: int, length: int) -> bool:
@@ -162,3 +169,65 @@ def _fit_pattern(values: Floats, multiplies: bool, indices: Floats) -> tuple[flo
     for phase in range(period):
         indices[phase] = (indices[phase] - centre) / (1 + centre if multiplies else 1)
     return squares - total * total / (len(values) - 2 * half), max(squares - explained, 0.0)
+
+
+def seasonal_differences(values: Floats, periods: Sequence[int]) -> list[int]:
+    """For each period, 0 or 1. Only the strongest is differenced, and only if it is strong."""
+    strengths = {
+        period: classical_pattern(values, period, multiplies=False).strength
+        for period in periods
+        if len(values) - period >= FEWEST_POINTS
+    }
+    strongest = max(strengths, key=lambda period: (round(strengths[period], 9), period), default=0)
+    return [int(period == strongest and strengths[period] > _STRONG_SEASON) for period in periods]
+
+
+def plain_differences(values: Floats, most: int) -> int:
+    """By the KPSS test."""
+    for order, limit in enumerate(_KPSS_LIMITS[:most]):
+        if _kpss(values) <= limit:
+            return order
+        values = values[1:] - values[:-1]
+    return most
+
+
+def differencing(periods: Sequence[int], orders: Sequence[int]) -> Floats:
+    """The product of `1 - B^period` for each difference, by rising power of the lag B."""
+    product = np.zeros(
+        1 + sum(period * order for period, order in zip(periods, orders, strict=True))
+    )
+    product[0] = 1
+    for period, order in zip(periods, orders, strict=True):
+        for _ in range(order):
+            product[period:] -= product[:-period]
+    return product
+
+
+def spread_of(values: Floats) -> float:
+    """The standard deviation, in a quarter of the time that NumPy's takes for a short series."""
+    deviations = values - values.sum() / len(values)
+    return math.sqrt(deviations @ deviations / len(values))
+
+
+def persistence_of(values: Floats) -> float:
+    """The correlation of each value with the next; 0 if all are equal."""
+    deviations = values - values.sum() / len(values)
+    return float(deviations[1:] @ deviations[:-1] / (deviations @ deviations + 1e-300))
+
+
+@kernel
+def _kpss(values: Floats) -> float:
+    length, mean = len(values), 0.0
+    for value in values:
+        mean += value / length
+    reach = int(3 * math.sqrt(length) / 13)
+    running = wandering = long_run = 0.0
+    for time in range(length):
+        deviation = values[time] - mean
+        running += deviation
+        wandering += running * running
+        long_run += deviation * deviation
+        for lag in range(1, min(reach, time) + 1):
+            long_run += 2 * (1 - lag / (reach + 1)) * deviation * (values[time - lag] - mean)
+    # Values are scaled to about 1, so that any less is rounding.
+    return wandering / (length * long_run) if long_run > 1e-28 * length else 0.0

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.timeseries.artxp import LaggedInput
-from dmxlite.cases.arrays import Floats, Indices, Mask
-from dmxlite.cases.panels import Panel
+from dmxlite.cases.series.panels import Panel
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.limits import MOST_LINKED_SERIES
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor

@@ -13,7 +13,7 @@ import numpy as np
 
 from dmxlite.algorithms.timeseries.outliers import sum_of_jumps
 from dmxlite.algorithms.timeseries.periods import classical_pattern
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
 _LEVEL_WEIGHTS = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.85, 1.0)

@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmxlite.algorithms.timeseries.differences import persistence_of
 from dmxlite.algorithms.timeseries.envelopes import growth_of
-from dmxlite.cases.arrays import Floats
+from dmxlite.algorithms.timeseries.periods import persistence_of
+from dmxlite.common.arrays import Floats
 
 _LONG = 120  # From this length on, the coefficients are as good as known.
 _FOR_COEFFICIENTS, _FOR_THE_TREND = 4.0, 5.0  # Over the length.

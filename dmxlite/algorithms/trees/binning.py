@@ -11,11 +11,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.cuts import MOST_CUTS, candidate_cuts
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask, offsets_of
-from dmxlite.cases.attributes import Attributes
+from dmxlite.algorithms.trees.tree import MOST_CUTS, candidate_cuts
+from dmxlite.cases.attributes import Attributes, Numbers
 from dmxlite.cases.blocks import Block, Cases
-from dmxlite.cases.codings import Numbers
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map

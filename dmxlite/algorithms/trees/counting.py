@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dmxlite.algorithms.trees.binning import BinnedCases, Bytes
 from dmxlite.algorithms.trees.splits import Split
 from dmxlite.algorithms.trees.walk import Rows
-from dmxlite.cases.arrays import Codes, Floats, Indices, offsets_of
+from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.runtime.kernels import inlined_kernel, lean_kernel
 
 Counts: TypeAlias = NDArray[np.uint32]

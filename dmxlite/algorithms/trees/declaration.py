@@ -60,7 +60,7 @@ class TreeParameters(RegressorParameters, AttributeLimits):
 
 
 def _train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.trees.training import train
+    from dmxlite.algorithms.trees.train import train
 
     return train(cases, parameters, monitor)
 

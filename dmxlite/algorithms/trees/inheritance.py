@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from dmxlite.algorithms.predictions import ROOT_PRIOR, leaf_probabilities
-from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import lean_kernel
 
 # The second score's prior is worth so many cases, over the node's Gini impurity: 12 for two even

@@ -9,26 +9,31 @@ import pyarrow.compute as pc
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
-from dmxlite.algorithms.explaining.explainer import Explainer
-from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
+from dmxlite.algorithms.explain.explainer import Explainer
+from dmxlite.algorithms.model import (
+    NodeSorter,
+    Portable,
+    Predictor,
+    check_terms,
+    target_state_count,
+)
 from dmxlite.algorithms.predictions import Prediction, marginal_prediction
-from dmxlite.algorithms.soundness import check_terms, target_state_count
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
-from dmxlite.cases.arrays import Indices, Mask, owners_of
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.sound_arrays import (
+from dmxlite.cases.validation import (
     require,
     require_counts,
     require_offsets,
     require_shape,
     require_within,
 )
+from dmxlite.common.arrays import Indices, Mask, owners_of
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.scoring.forms import Scoring
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ class TreeModel(Predictor, NodeSorter, Portable):
     trees: tuple[Tree, ...]
 
     def scorings(self) -> "list[Scoring]":
-        from dmxlite.algorithms.trees.scoring import scorings_of
+        from dmxlite.algorithms.trees.export import scorings_of
 
         return scorings_of(self.attributes, self._by_target, self._ageings)
 
@@ -69,7 +74,7 @@ class TreeModel(Predictor, NodeSorter, Portable):
         return np.union1d(split_on, tree.formulas.regressors if tree.formulas else split_on)
 
     def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explaining.trees import TreeExplainer
+        from dmxlite.algorithms.trees.explain import TreeExplainer
 
         tree = self._by_target.get(target)
         return super().explainer(target) if tree is None else TreeExplainer(self, tree)

@@ -10,15 +10,21 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from dmxlite.algorithms.formulas import centred_squares, fit_formula, gram_matrix
-from dmxlite.algorithms.trees.classification import counting
 from dmxlite.algorithms.trees.counting import sum_products
-from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings
-from dmxlite.algorithms.trees.reading import Matrix, Regressors
+from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings, counting
 from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, SplitSettings
-from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing, Sums
+from dmxlite.algorithms.trees.shards import (
+    Matrix,
+    Passes,
+    Regressors,
+    Runs,
+    SortedCases,
+    Summing,
+    Sums,
+)
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.algorithms.trees.walk import Rows
-from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.threads import ordered_map
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from dmxlite.algorithms.scores import ScoreMethod
 from dmxlite.algorithms.trees.declaration import SplitMethod
-from dmxlite.cases.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import inlined_kernel, lean_kernel
 
 CASES_PER_REGRESSOR = 10

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.inheritance import rescore
 from dmxlite.algorithms.trees.search import SplitSettings, search_nodes
-from dmxlite.cases.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices
 
 # Noise seldom gains as much, even with many inputs to choose from.
 SURE_GAIN = 3.0

@@ -9,9 +9,9 @@ from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.trees.regression import EXACT
 from dmxlite.algorithms.trees.tree import Formulas, Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
-from dmxlite.cases.arrays import Floats
+from dmxlite.cases.attributes import Numbers
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.codings import Numbers
+from dmxlite.common.arrays import Floats
 
 # A formula that explains 99% of the variance goes 85% of the way on; at 80%, it goes 3%.
 _EXACTNESS_POWER = 16

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.trees.tree import Formulas, Tree
-from dmxlite.cases.arrays import Codes, Floats, Indices, Mask
 from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 
 # Positions of cases, rising. Unsigned indices spare the kernels a check for negative ones.

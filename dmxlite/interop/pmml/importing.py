@@ -8,22 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmxlite.algorithms.forms.answers import Uses, answer_of
 from dmxlite.algorithms.model import Model, cluster_caption
-from dmxlite.algorithms.pmml.content import cluster_id
-from dmxlite.algorithms.pmml.model import ImportedClusters, ImportedModel, OpenStates
-from dmxlite.algorithms.pmml.reading.document import Document, Reading
-from dmxlite.algorithms.pmml.reading.rules import read_baskets
-from dmxlite.algorithms.pmml.reading.strict import fault, note, refusal
-from dmxlite.algorithms.pmml.reading.values import DATA_TYPES, kind_of
 from dmxlite.algorithms.registry import find_algorithm
-from dmxlite.algorithms.scoring.answers import Uses, answer_of
-from dmxlite.cases.attributes import Attributes, Field, Marginals
-from dmxlite.cases.codings import Buckets, Coding, Numbers, States
-from dmxlite.cases.columns import Column, ContentType, ModelColumn, ModelTable, Table
+from dmxlite.cases.attributes import Attributes, Buckets, Coding, Field, Marginals, Numbers, States
 from dmxlite.cases.conversion import convert_value
-from dmxlite.cases.datatypes import DataType, Scalar, spell, state_key
+from dmxlite.cases.schema import (
+    Column,
+    ContentType,
+    DataType,
+    ModelColumn,
+    ModelTable,
+    Scalar,
+    Table,
+    spell,
+    state_key,
+)
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.interop.names import Names
+from dmxlite.common.names import Names
+from dmxlite.interop.pmml.model import ImportedClusters, ImportedModel, OpenStates, cluster_id
+from dmxlite.interop.pmml.read.document import Document, Reading
+from dmxlite.interop.pmml.read.elements import DATA_TYPES, fault, kind_of, note, refusal
+from dmxlite.interop.pmml.read.rules import read_baskets
 
 _LAST_YEAR = 9999
 
@@ -65,7 +71,7 @@ def _key(document: Document, names: Names) -> ModelColumn:
 
 
 def _of_rules(document: Document) -> _Imported:
-    from dmxlite.algorithms.association.scoring import model_of
+    from dmxlite.algorithms.association.export import model_of
 
     baskets = read_baskets(document.models[0], document.declared)
     key = Column(baskets.key, baskets.data_type, ContentType.KEY)

@@ -1,21 +1,130 @@
-"""A structure's bindings as the INSERT that trains it."""
+"""A structure's bindings as the INSERT that trains it.
+
+The SELECT that feeds a structure's cases, or one nested table, from a view's tables.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from dmxlite.errors import DataError, Error, NotSupportedError, bracket
-from dmxlite.interop.projects.credentials import Credentials
-from dmxlite.interop.projects.elements import children, text
-from dmxlite.interop.projects.omissions import Omissions
+from dmxlite.interop.projects.definitions import Columns, ProjectColumn
+from dmxlite.interop.projects.elements import Credentials, Omissions, children, text, word
 from dmxlite.interop.projects.project import Project
-from dmxlite.interop.projects.queries import Binding, ViewQuery, read_binding
 from dmxlite.interop.projects.sources import Sources
-from dmxlite.interop.projects.structures import Columns, ProjectColumn
-from dmxlite.interop.projects.views import View, ViewTable
+from dmxlite.interop.projects.views import View, ViewColumn, ViewTable
+from dmxlite.sources.locations import TSQL_MARK
 from dmxlite.syntax import nodes
 
+_CLAUSE, _ITEM = "\n  ", "\n    "
+_TRIMS = {"right": "RTRIM({})", "left": "LTRIM({})", "leftright": "LTRIM(RTRIM({}))", "none": "{}"}
+_ITEM_SETTINGS = "Source DataType DataSize NullProcessing Trimming InvalidXmlCharacters MimeType"
+_KEY_SEPARATOR = ", '<|>', "
 _SKIP = nodes.InsertColumn(None)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """ASSL's DataItem: a view's column, and how its values are cleaned."""
+
+    table: ViewTable
+    field: ViewColumn
+    template: str
+
+
+def read_binding(item: Element, view: View, omissions: Omissions) -> Binding:
+    if not text(item, "Source", "ColumnID"):
+        raise NotSupportedError("it is not bound to a column of the view")
+    table = view.table(text(item, "Source", "TableID"))
+    field = table.field(text(item, "Source", "ColumnID"))
+    omissions.add_unread(item, _ITEM_SETTINGS)
+    data_type = word(item, "DataType")
+    is_text = data_type in ("wchar", "char")
+    template = _TRIMS.get(word(item, "Trimming"), _TRIMS["right"]) if is_text else "{}"
+    if word(item, "NullProcessing") == "zeroorblank":
+        if data_type == "date":
+            omissions.add("its NullProcessing is not converted: a missing date stays missing")
+        else:
+            blank = "''" if is_text else "0"
+            template = f"COALESCE({template}, {blank})"
+    return Binding(table, field, template)
+
+
+@dataclass(frozen=True)
+class ViewQuery:
+    """One row for each of `table`. Other tables are looked up by the view's relationships."""
+
+    table: ViewTable
+    view: View
+    source: nodes.Name
+    credentials: Credentials
+    omissions: Omissions
+
+    def selecting(self, columns: Mapping[str, Sequence[Binding]]) -> nodes.OpenQuery:
+        """A column with several bindings is their values joined, as a key for RELATE."""
+        bindings = [each for group in columns.values() for each in group]
+        others = dict.fromkeys(each.table for each in bindings if each.table is not self.table)
+        items = [self._item(name, group, bool(others)) for name, group in columns.items()]
+        rows = self._joined(list(others), bindings) if others else self._rows(self.table)
+        sql = f"{_CLAUSE}SELECT{_ITEM}{f',{_ITEM}'.join(items)}{_CLAUSE}FROM {rows}"
+        return nodes.OpenQuery(self.source, nodes.Literal(TSQL_MARK + sql))
+
+    def _item(self, name: str, bindings: Sequence[Binding], is_joined: bool) -> str:
+        value_of = self._qualified if is_joined else self._value
+        values = [each.template.format(value_of(each.table, each.field)) for each in bindings]
+        value = values[0] if len(values) == 1 else f"CONCAT({_KEY_SEPARATOR.join(values)})"
+        alias = bracket(name)
+        return value if value == alias else f"{value} AS {alias}"
+
+    def _value(self, table: ViewTable, field: ViewColumn) -> str:
+        if not field.expression:
+            return bracket(field.name)
+        where = f"the calculated column {bracket(table.name)}.{bracket(field.name)}"
+        return self._enclosed(field.expression, where)
+
+    def _qualified(self, table: ViewTable, field: ViewColumn) -> str:
+        return f"{table.alias}.{bracket(field.name)}"
+
+    def _joined(self, others: Sequence[ViewTable], bindings: Sequence[Binding]) -> str:
+        used = [(each.table, each.field) for each in bindings]
+        conditions = []
+        for other in others:
+            pairs = [((self.table, a), (other, b)) for a, b in self.view.lookup(self.table, other)]
+            used += [side for pair in pairs for side in pair]
+            equalities = (f"{self._qualified(*a)} = {self._qualified(*b)}" for a, b in pairs)
+            conditions.append(" AND ".join(equalities))
+        joins = (
+            f"{_CLAUSE}LEFT JOIN {self._derived(other, used)}{_ITEM}ON {condition}"
+            for other, condition in zip(others, conditions, strict=True)
+        )
+        return self._derived(self.table, used) + "".join(joins)
+
+    def _derived(self, table: ViewTable, used: Sequence[tuple[ViewTable, ViewColumn]]) -> str:
+        """Apart from the others, so that a calculated column sees only its own table."""
+        fields = dict.fromkeys(field for owner, field in used if owner is table)
+        items = [self._item(each.name, [Binding(table, each, "{}")], False) for each in fields]
+        return f"(SELECT {', '.join(items)} FROM {self._rows(table)}) AS {table.alias}"
+
+    def _rows(self, table: ViewTable) -> str:
+        name = bracket(table.name)
+        if table.query:
+            return (
+                f"{self._enclosed(table.query, f'the named query {bracket(table.name)}')} AS {name}"
+            )
+        # SQL Server finds a table of dbo without being told, and no other source has that schema.
+        if table.schema.lower() in ("", "dbo"):
+            return name
+        if self.credentials.is_account(table.schema):
+            self.omissions.add(
+                f"the schema of {bracket(table.name)} is left out: it is an account's"
+            )
+            return name
+        return f"{bracket(table.schema)}.{name}"
+
+    def _enclosed(self, sql: str, where: str) -> str:
+        from dmxlite.interop.projects.fragments import enclosed  # It loads sqlglot.
+
+        return enclosed(sql, where, self.credentials, _ITEM)
 
 
 def view_of(structure: Element, project: Project) -> View:

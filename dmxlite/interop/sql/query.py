@@ -1,28 +1,85 @@
-"""The SELECT: the key, each prediction with its probability, and the probability of each state."""
+"""The SELECT: the key, each prediction with its probability, and the probability of each state.
 
+The names of the columns that hold each state's probability, such as `Bike Buyer=1`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import count
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from dmxlite.algorithms.scoring.answers import Answer, Uses, answer_of
-from dmxlite.algorithms.scoring.expressions import Expression, Operator
-from dmxlite.algorithms.scoring.forms import Scoring
-from dmxlite.cases.datatypes import DataType, spell
-from dmxlite.cases.stored import MICROSECONDS_A_DAY, to_number
+from dmxlite.algorithms.forms.answers import Answer, Uses, answer_of
+from dmxlite.algorithms.forms.expressions import Expression, Operator
+from dmxlite.algorithms.forms.scorings import Scoring
+from dmxlite.cases.schema import DataType, spell
+from dmxlite.cases.store import MICROSECONDS_A_DAY, to_number
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.common.names import Names
+from dmxlite.errors import bracket
 from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
-from dmxlite.interop.names import Names
 from dmxlite.interop.sql.dialects import Dialect
-from dmxlite.interop.sql.headings import StateColumn, state_headings
-from dmxlite.interop.sql.steps import STEP_PREFIX, Steps
 from dmxlite.interop.sql.translation import Translator
-from dmxlite.interop.sql.values import Values, case, cast, number, source_column
+from dmxlite.interop.sql.values import STEP_PREFIX, Steps, Values, case, cast, number, source_column
 from dmxlite.runtime.monitor import Monitor
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # A file with anything before this, such as CREATE VIEW, is its user's work.
 MARK = f"^WITH {STEP_PREFIX}"
 _LONG_RANGE = -(2.0**63 - 1024), 2.0**63 - 1024
 _DATE_RANGE = to_number(datetime.min), to_number(datetime(9999, 12, 31))
+
+
+class StateColumn(NamedTuple):
+    target: str
+    state: str
+
+
+def state_headings(
+    columns: Sequence[StateColumn], others: Iterable[str], dialect: Dialect, monitor: Monitor
+) -> list[str]:
+    """A name for each column that the database takes whole, and tells from all the others.
+
+    One that has to be changed ends in a number, as `y=a~1`, and a notice says whose it is.
+    """
+    room = dialect.most_name_bytes
+    # PostgreSQL cuts a long name short by itself.
+    taken = {_compared(_cut(name, room)) for name in others}
+    exact: dict[int, str] = {}
+    for position, name in enumerate(map("=".join, columns)):
+        if name == _cut(name, room) and not _CONTROL.search(name) and _compared(name) not in taken:
+            exact[position] = name
+            taken.add(_compared(name))
+    numbers = count(1)
+
+    def changed(column: StateColumn) -> str:
+        candidates = (_numbered(column, number, room) for number in numbers)
+        name = next(name for name in candidates if _compared(name) not in taken)
+        monitor.notice(f"the probability of {column.state!r} is in the column {bracket(name)}")
+        return name
+
+    return [exact.get(position) or changed(column) for position, column in enumerate(columns)]
+
+
+def _numbered(column: StateColumn, number: int, room: int) -> str:
+    """A long target leaves at least half of the room to the state."""
+    ending = f"~{number}"
+    room -= len(ending)
+    target, state = (_CONTROL.sub(" ", text) for text in column)
+    target = _cut(target, max(room // 2, room - 1 - len(state.encode())))
+    return _cut(f"{target}={state}", room) + ending
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")
+
+
+def _compared(name: str) -> str:
+    """SQL Server ignores letter case, the width of letters and trailing spaces in a name."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(" ")
 
 
 def sql_of(model: MiningModel, dialect: Dialect, monitor: Monitor) -> str:

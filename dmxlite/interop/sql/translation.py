@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from dmxlite.algorithms.scoring.expressions import (
+from dmxlite.algorithms.forms.expressions import (
     Apply,
     BucketNumber,
     Choice,
@@ -21,8 +21,8 @@ from dmxlite.algorithms.scoring.expressions import (
     is_condition,
     truth,
 )
-from dmxlite.cases.datatypes import DataType, Scalar, state_key
-from dmxlite.cases.stored import to_number
+from dmxlite.cases.schema import DataType, Scalar, state_key
+from dmxlite.cases.store import to_number
 from dmxlite.errors import NotSupportedError
 from dmxlite.interop.sql.values import Values, call, case, cast, number
 

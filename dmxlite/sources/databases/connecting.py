@@ -18,7 +18,7 @@ from dmxlite.errors import (
     UnreachableError,
 )
 from dmxlite.passwords import without_passwords
-from dmxlite.runtime.extras import needing
+from dmxlite.runtime.imports import needing
 from dmxlite.sources.databases import sqlserver
 from dmxlite.sources.databases.drivers import EXTRAS, driver_of
 

@@ -13,13 +13,18 @@ from typing import Any
 import pyarrow as pa
 
 from dmxlite.cases.conversion import convert_value
-from dmxlite.cases.datatypes import DataType, spell
+from dmxlite.cases.schema import DataType, spell
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.mysql import mended_result
 from dmxlite.sources.databases.readonly import read_only
-from dmxlite.sources.databases.results import DriverColumn, Values, query_result
-from dmxlite.sources.databases.rows import DatabaseColumn, DatabaseRows
+from dmxlite.sources.databases.rows import (
+    DatabaseColumn,
+    DatabaseRows,
+    DriverColumn,
+    Values,
+    query_result,
+)
 from dmxlite.sources.databases.sqlserver import script_result
 from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 

@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from dmxlite.errors import Error, OperationalError, bracket, counted
+from dmxlite.runtime.interrupting import interruptible
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
-from dmxlite.sources.databases.results import DriverColumn, DriverResult, Values, query_result
-from dmxlite.sources.interrupting import interruptible
+from dmxlite.sources.databases.rows import DriverColumn, DriverResult, Values, query_result
 
 # The protocol's type codes.
 _BIT, _TIME, _DATES = 16, 11, (7, 10, 12)

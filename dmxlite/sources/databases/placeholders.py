@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from sqlglot.errors import TokenError
 
-from dmxlite.cases.datatypes import spell
+from dmxlite.cases.schema import spell
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import sql_dialect
 from dmxlite.sources.rows import QueryParameters

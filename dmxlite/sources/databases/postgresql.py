@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy as sa
 
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import OperationalError, ProgrammingError, bracket
+from dmxlite.runtime.interrupting import interruptible
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import read_only
 from dmxlite.sources.databases.rows import DatabaseColumn, DatabaseRows
-from dmxlite.sources.interrupting import interruptible
-from dmxlite.sources.targets import Batches
+from dmxlite.sources.writers.targets import Batches
 
 CHUNK_BYTES = 4 << 20
 # By the OIDs of pg_type. Any other type is read as the text that PostgreSQL shows for it.

@@ -19,8 +19,8 @@ from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
 from dmxlite.sources.locations import TSQL_MARK, DataSource
 from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
-from dmxlite.sources.targets import Target
-from dmxlite.sources.text_rows import masked
+from dmxlite.sources.values.text_rows import masked
+from dmxlite.sources.writers.targets import Target
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from dmxlite.errors import ProgrammingError
+from dmxlite.runtime.interrupting import interruptible
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.databases import results
-from dmxlite.sources.databases.results import DriverColumn, DriverResult, Values
-from dmxlite.sources.interrupting import interruptible
+from dmxlite.sources.databases import rows
+from dmxlite.sources.databases.rows import DriverColumn, DriverResult, Values
 
 _LAYERS = re.compile(r"^(.*?\[(Microsoft|unixODBC)\])?(\[[^\]]*\])* ?| \(\d+\) \(SQL\w+\).*$")
 _LOGIN_SETTINGS = ("authentication", "trusted_connection", "uid")
@@ -65,7 +65,7 @@ def script_result(
                         hint="a script or a procedure must hold a SELECT that has no INTO",
                     )
             columns = list(map(_column, cursor.description))
-            yield DriverResult(columns, iter(lambda: cursor.fetchmany(results.BATCH_ROWS), []))
+            yield DriverResult(columns, iter(lambda: cursor.fetchmany(rows.BATCH_ROWS), []))
             left_out = drain(cursor)
             monitor.count(left_out, "later result", "of the source query left out: it has several")
     finally:
@@ -86,7 +86,7 @@ def drain(cursor: Any) -> int:
     count = 0
     while cursor.nextset():
         count += bool(cursor.description)
-        while cursor.description and cursor.fetchmany(results.BATCH_ROWS):
+        while cursor.description and cursor.fetchmany(rows.BATCH_ROWS):
             pass  # An error may be among the rows.
     return count
 

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.conversion import ConversionError, convert_column
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.rows import DatabaseRows
-from dmxlite.sources.notation import Notation
 from dmxlite.sources.rows import ColumnPath, Expected, Rows
-from dmxlite.sources.text_rows import TextRows, masked
+from dmxlite.sources.values.notation import Notation
+from dmxlite.sources.values.text_rows import TextRows, masked
 
 _TIMESTAMP, _TIME = DataType.DATE.arrow, pa.time64("us")
 

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dmxlite.cases.conversion import ConversionError
-from dmxlite.cases.datatypes import DataType
+from dmxlite.cases.schema import DataType
 from dmxlite.errors import Error
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import empty_batch, plain_batch
-from dmxlite.sources.cells import Cells, Pieces
-from dmxlite.sources.grids import GridTable
+from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.rows import Expected, QueryParameters, Rows
 from dmxlite.sources.spool import is_spilled, set_aside
-from dmxlite.sources.text_rows import TextRows
 from dmxlite.sources.tsql import duck, nodes
 from dmxlite.sources.tsql.inputs import Inputs, InputTable
 from dmxlite.sources.tsql.queries import Translation
 from dmxlite.sources.tsql.types import DURATION, type_of_arrow
+from dmxlite.sources.values.cells import Cells, Pieces
+from dmxlite.sources.values.text_rows import TextRows
 
 
 class _Scan(NamedTuple):

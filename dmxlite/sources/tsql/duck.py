@@ -11,8 +11,8 @@ import pyarrow as pa
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from dmxlite.errors import DataError, Error, NotSupportedError, OperationalError, ProgrammingError
+from dmxlite.runtime.interrupting import interruptible
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.interrupting import interruptible
 from dmxlite.sources.tsql.date_text import read_moment
 from dmxlite.sources.tsql.formats import formatted_number, padded_number
 from dmxlite.sources.tsql.text import pattern_regex

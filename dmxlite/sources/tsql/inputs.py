@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from dmxlite.errors import BindError, bracket
-from dmxlite.sources.rows import Rows
-from dmxlite.sources.tables import SourceTable
+from dmxlite.sources.rows import Rows, SourceTable
 from dmxlite.sources.tsql import nodes
 
 TableOpener: TypeAlias = Callable[[str], SourceTable]

@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 from dmxlite.errors import Error, ProgrammingError
-from dmxlite.sources.notation import is_missing_mark
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import (
     ANY_NUMBER,
@@ -32,6 +31,7 @@ from dmxlite.sources.tsql.types import (
     decimal_type,
 )
 from dmxlite.sources.tsql.values import SqlValue, cast, constant, failure, fill
+from dmxlite.sources.values.notation import is_missing_mark
 
 _LEAST_SCALE = 6  # A quotient has at least so many digits after the point.
 # Past so many digits after the point, too few are left for the rest of an exact result.

@@ -9,7 +9,7 @@ from functools import partial
 from dmxlite.errors import ProgrammingError, bracket
 from dmxlite.limits import MOST_GROUPING_SETS, MOST_RECURSIONS
 from dmxlite.sources.arrays import is_text
-from dmxlite.sources.grids import GridTable
+from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql import nodes, relations, types
 from dmxlite.sources.tsql.conversions import as_condition, coerced

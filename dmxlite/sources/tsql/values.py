@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from dmxlite.errors import ProgrammingError
-from dmxlite.sources.grids import GridTable
+from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.tokens import invalid, refusal
 from dmxlite.sources.tsql.types import SqlType, TypeFamily

@@ -1,0 +1,170 @@
+"""Training: count each target against its inputs, and keep the inputs that it depends on.
+
+Measuring how much a classifier's inputs repeat each other, which makes it overconfident.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dmxlite.algorithms.bayes.classifier import (
+    Classifier,
+    WeightSums,
+    evidence_share,
+    log_likelihoods,
+)
+from dmxlite.algorithms.bayes.declaration import BayesParameters
+from dmxlite.algorithms.bayes.kernels import StateNumbering, complete, tally
+from dmxlite.algorithms.bayes.model import BayesModel
+from dmxlite.algorithms.discounting import best_discount
+from dmxlite.algorithms.scores import ScoreMethod, input_gains
+from dmxlite.algorithms.selection import Selected, select_attributes
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases, take_cases
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.errors import DataError, bracket
+from dmxlite.limits import MOST_BAYES_COUNTS
+from dmxlite.runtime.chunks import Chunks, summed
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_MOST_CASES = 2**12
+_MOST_CELLS = 2**20
+_MOST_LOG_ODDS = 650.0  # Their odds still add up without overflow.
+_CELLS_PER_PASS = 2**21
+_STAGE = "counting"
+
+
+def checking_cases(cases: Cases) -> Block:
+    """A random sample of the training cases, larger where a target is often unknown."""
+    attributes = cases.attributes
+    is_target = attributes.is_target[: attributes.dense_count]
+    most_blanks = attributes.missing_counts[: attributes.dense_count][is_target].max(initial=0)
+    wanted = _MOST_CASES * len(cases) / max(1, len(cases) - most_blanks)
+    return cases[: int(min(wanted, max(256, _MOST_CELLS / max(1, len(is_target)))))].block()
+
+
+def find_overlap(classifier: Classifier, block: Block) -> float:
+    """The overlap that best predicts the cases, each from the counts without itself."""
+    attributes, target = block.attributes, classifier.target
+    totals = attributes.counts_of(target)
+    first = 0 if attributes.learns_missing(target) else 1
+    # A state's only case has no other to be judged by.
+    states = np.flatnonzero(totals[first:] > 1) + first
+    if len(states) < 2 or len(classifier.inputs) < 2:
+        return 0.0
+    places = np.full(len(totals), -1)
+    places[states] = np.arange(len(states))
+    own = places.take(block.states_of(target))
+    cases = np.flatnonzero(own >= 0)[: _MOST_CELLS // len(states)]
+    if len(cases) < len(block):
+        block, own = take_cases(block, cases), own[cases]
+    # Rows for every state as the counts stand, then for each with one of its cases left out.
+    rows, left_out = np.tile(states, 2), np.arange(2).repeat(len(states))[:, None]
+    add_up = WeightSums(
+        attributes, classifier, log_likelihoods(attributes, classifier, rows, left_out)
+    )
+    sums, input_counts = add_up(block), add_up.input_counts(block)
+    # Everything is taken against the case's own state, whose log odds are then 0.
+    own_sums = sums[own + len(states), np.arange(len(own))]
+    others = np.arange(len(states) - 1)[:, None]
+    others = others + (others >= own)  # [other state, case]
+    evidence = sums[others, np.arange(len(own))] - own_sums
+    priors = np.log(totals[states]).take(others) - np.log(totals[states] - 1).take(own)
+    if input_counts.min() == input_counts.max():
+        input_counts = input_counts[:1]
+
+    def overlap_at(discount: float) -> float:
+        """With every input present, equal steps of the discount take off equal shares."""
+        return discount / (len(classifier.inputs) * (1 - discount) + discount)
+
+    def log_likelihood(discount: float) -> float:
+        logs: Floats = priors + evidence * evidence_share(overlap_at(discount), input_counts)
+        odds = np.exp(np.minimum(logs, _MOST_LOG_ODDS, out=logs), out=logs)
+        return -float(np.log(1 + odds.sum(axis=0)).sum())
+
+    return overlap_at(best_discount(log_likelihood))
+
+
+def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
+    attributes = cases.attributes
+    selected = select_attributes(cases, parameters, monitor)
+    least_probability = parameters.minimum_dependency_probability
+    finish = partial(_classifier, attributes, checking_cases(cases), least_probability, monitor)
+    classifiers: list[Classifier] = []
+    kept_cells, blocks = 0, cases.spread(monitor)
+    for layouts in _passes(attributes, selected):
+        is_only_pass = len(layouts) == len(selected.targets)
+        tallies = _count(
+            blocks, layouts, monitor if is_only_pass else replace(monitor, on_progress=None)
+        )
+        for classifier in ordered_map(finish, zip(layouts, tallies, strict=True)):
+            kept_cells += classifier.counts.size
+            _limit_cells(kept_cells, "the model")
+            classifiers.append(classifier)
+        monitor.progress(_STAGE, len(classifiers) / len(selected.targets))
+    return BayesModel(attributes, tuple(classifiers))
+
+
+def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[StateNumbering]]:
+    """As many targets at a time as have room for their tables."""
+    layouts: list[StateNumbering] = []
+    taken = 0
+    for target in selected.targets.tolist():
+        inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
+        layout = StateNumbering.of(attributes, target, inputs)
+        cells = layout.state_count * int(attributes.state_counts[target])
+        _limit_cells(cells, bracket(attributes[target].name))
+        if layouts and taken + cells > _CELLS_PER_PASS:
+            yield layouts
+            layouts, taken = [], 0
+        layouts.append(layout)
+        taken += cells
+    if layouts:
+        yield layouts
+
+
+def _limit_cells(cells: int, subject: str) -> None:
+    if cells > MOST_BAYES_COUNTS:
+        raise DataError(
+            f"{subject} needs counts for more than {MOST_BAYES_COUNTS:,} pairs of states",
+            hint="lower MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES",
+        )
+
+
+def _count(blocks: Chunks[Block], layouts: list[StateNumbering], monitor: Monitor) -> list[Indices]:
+    def tally_all(block: Block) -> list[Indices]:
+        tallies = []
+        for layout in layouts:
+            monitor.check()  # With long baskets, a chunk is seconds of work over all targets.
+            tallies.append(tally(layout, block))
+        return tallies
+
+    return summed(blocks.map(tally_all, monitor, _STAGE))
+
+
+def _classifier(
+    attributes: Attributes,
+    sample: Block,
+    least_probability: float,
+    monitor: Monitor,
+    counted: tuple[StateNumbering, Indices],
+) -> Classifier:
+    layout, tallied = counted
+    counts = complete(layout, tallied, attributes)
+    scores = input_gains(counts, layout.offsets, ScoreMethod.K2)
+    # The score is the log odds of dependence. An input that never varies scores 0, yet has none.
+    varies = np.add.reduceat(counts.any(axis=1), layout.offsets[:-1], dtype=np.int64) > 1
+    kept = varies * np.exp(-np.logaddexp(0, -scores)) >= least_probability
+    target = bracket(attributes[layout.target].column)
+    text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
+    monitor.count(np.count_nonzero(~kept), "input", text)
+    classifier = Classifier(
+        target=layout.target,
+        inputs=layout.inputs[kept],
+        scores=scores[kept],
+        counts=counts[kept.repeat(np.diff(layout.offsets))],
+    )
+    return replace(classifier, overlap=find_overlap(classifier, sample))

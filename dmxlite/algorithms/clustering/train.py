@@ -1,0 +1,69 @@
+"""Training a clustering model: find the clusters, then take a census of them."""
+
+import numpy as np
+
+from dmxlite.algorithms.clustering.declaration import ClusteringParameters
+from dmxlite.algorithms.clustering.histograms import Histograms
+from dmxlite.algorithms.clustering.mixture import Mixture, share_by_likelihood
+from dmxlite.algorithms.clustering.model import Clustering
+from dmxlite.algorithms.clustering.rounds import StreamedCases
+from dmxlite.algorithms.clustering.search import SearchSettings, find_clusters, require_room, stream
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats
+from dmxlite.runtime.monitor import Monitor
+
+
+def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> Clustering:
+    selected = select_attributes(cases, parameters, monitor)
+    profiled = np.union1d(selected.inputs, selected.targets)
+    inputs = Histograms(cases.attributes, selected.inputs, bool(parameters.normalization))
+    mixture = Mixture((inputs,), parameters.is_k_means)
+    settings = settings_of(parameters)
+    everything = stream(cases, settings, monitor)
+    sums = find_clusters(mixture, everything, settings)
+    counter = Mixture((Histograms(cases.attributes, profiled),), mixture.is_hard)
+    census, score = take_census(mixture, sums, counter, everything)
+    order = np.argsort(-census[0], kind="stable")
+    return Clustering(
+        attributes=cases.attributes,
+        inputs=selected.inputs,
+        is_k_means=mixture.is_hard,
+        normalized=inputs.normalized,
+        sums=sums.take(order, axis=1),
+        profiled=profiled,
+        census=census.take(order, axis=1),
+        score=score,
+    )
+
+
+def settings_of(parameters: ClusteringParameters) -> SearchSettings:
+    return SearchSettings(
+        cluster_count=parameters.cluster_count,
+        minimum_support=parameters.minimum_support,
+        cluster_seed=parameters.cluster_seed,
+        modelling_cardinality=parameters.modelling_cardinality,
+        stopping_tolerance=parameters.stopping_tolerance,
+        sample_size=parameters.sample_size if parameters.is_scalable else 0,
+    )
+
+
+def take_census(
+    mixture: Mixture, sums: Floats, counter: Mixture, everything: StreamedCases
+) -> tuple[Floats, float]:
+    """The sums of `counter` over the cases that each cluster draws, and the BIC."""
+    cluster_count = sums.shape[1]
+    require_room(counter, cluster_count)
+    likelihood, nearness = mixture.likelihood(sums), mixture.nearness(sums)
+
+    def work(block: Block) -> tuple[float, Floats]:
+        memberships, scores = share_by_likelihood(likelihood(block))
+        if mixture.is_hard:
+            memberships = mixture.share(nearness(block))[0]
+        return float(scores.sum()), counter.tally(block, memberships)
+
+    total, census = 0.0, counter.empty(cluster_count)
+    for score, tallied in everything.blocks.map(work, everything.monitor, "describing clusters"):
+        total += score
+        census += tallied
+    return census, mixture.bic(cluster_count, total, len(everything.cases))

@@ -1,0 +1,73 @@
+"""An ensemble's trees as paths."""
+
+import numpy as np
+
+from dmxlite.algorithms.ensembles import model as ensembles
+from dmxlite.algorithms.ensembles.kernels import UNKNOWN, mark_unknowns
+from dmxlite.algorithms.explain.explainer import ExactExplainer, Explanation, Scale
+from dmxlite.algorithms.explain.paths import Edges, Paths
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.predictions import smoothed_prediction
+from dmxlite.cases.blocks import Block
+from dmxlite.common.arrays import Floats, owners_of
+
+
+class EnsembleExplainer(ExactExplainer):
+    def __init__(self, model: Predictor, ensemble: ensembles.Ensemble) -> None:
+        is_log_odds = ensemble.scale is ensembles.ScoreScale.LOG_ODDS
+        super().__init__(model, ensemble.target, ensemble.classes if is_log_odds else None)
+        self._ensemble = ensemble
+        self._paths = Paths(_edges(ensemble), ensemble.turns.astype(np.int32))
+        self._values: dict[int, tuple[float, Floats]] = {}
+
+    @property
+    def work(self) -> int:
+        return len(self._paths)
+
+    def _explain(self, block: Block, state: int) -> Explanation:
+        if state not in self._values:
+            self._values[state] = self._values_for(state)
+        baseline, values = self._values[state]
+        binned = self._ensemble.bins.apply(block)
+        mark_unknowns(binned, self._ensemble.bins.inputs, block)
+        bins = np.where(binned == UNKNOWN, -1, binned.astype(np.int32))
+        return Explanation(baseline, self._paths.shapley_values(bins, values))
+
+    def _values_for(self, state: int) -> tuple[float, Floats]:
+        """The baseline, and what each node is worth on the scale."""
+        ensemble, (constant, weights) = self._ensemble, self._from_scores(state)
+        trees = owners_of(np.append(ensemble.roots, len(ensemble.splits)))
+        scores = ensemble.first_scores[trees, None] + np.arange(ensemble.values.shape[1])
+        values = (ensemble.values * weights[scores]).sum(axis=1) * (ensemble.splits < 0)
+        return constant + float(weights @ ensemble.baseline) + self._paths.mean(values), values
+
+    def _from_scores(self, state: int) -> tuple[float, Floats]:
+        """The figure on the scale is a constant, plus a weight times each score."""
+        ensemble, attributes = self._ensemble, self.model.attributes
+        if self.scale is Scale.VALUE:
+            return 0, np.ones(1)
+        if self.scale is Scale.LOG_ODDS:
+            return 0, self._contrast(state)[-len(ensemble.baseline) :]
+        # Smoothing is linear, so the contributions can add up to PredictProbability itself.
+        ends = np.arange(2.0)[:, None].repeat(attributes.state_counts[self.target], axis=1)
+        not_null = attributes[self.target].field.not_null
+        smoothed = smoothed_prediction(ends, ensemble.case_count, not_null=not_null)
+        least, most = smoothed.probability[:, state]
+        weights = (ensemble.classes == state) * (most - least)
+        if len(weights) > len(ensemble.baseline):
+            return least + weights[0], np.diff(weights)
+        return least, weights
+
+
+def _edges(ensemble: ensembles.Ensemble) -> Edges:
+    inner = np.flatnonzero(ensemble.splits >= 0)
+    parents, turn = np.full(len(ensemble.splits), -1), np.zeros(len(ensemble.splits), np.int64)
+    parents[ensemble.children[inner]] = inner[:, None]
+    turn[ensemble.children[inner, 1]] = 1
+    return Edges(
+        parents=parents,
+        inputs=ensemble.splits[parents].astype(np.int64),
+        first_turns=ensemble.first_turns[parents].astype(np.int64),
+        turn=turn,
+        shares=ensemble.covers / np.maximum(ensemble.covers[parents], 1),
+    )

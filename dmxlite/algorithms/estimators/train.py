@@ -1,0 +1,96 @@
+"""Fitting a copy of the registered estimator to each target."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from dmxlite.algorithms.deviations import Spread, spread_for
+from dmxlite.algorithms.estimators.archive import Archive
+from dmxlite.algorithms.estimators.declaration import EstimatorParameters
+from dmxlite.algorithms.estimators.model import Columns, EstimatorModel, Fitted, ask
+from dmxlite.algorithms.estimators.registration import Registration, blaming, registration_of
+from dmxlite.algorithms.learners import Task, learn_each, require_room
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats
+from dmxlite.runtime.monitor import Monitor
+
+# A regressor's error is measured on a fifth of so many cases, by a trial fit on the rest.
+_FEWEST_TRIED, _MOST_TRIED = 50, 10_000
+
+
+def train(cases: Cases, parameters: EstimatorParameters, monitor: Monitor) -> EstimatorModel:
+    registration = registration_of(parameters.algorithm)
+    selected = select_attributes(cases, parameters, monitor)
+    blocks = list(cases.map(lambda block: block, monitor, "encoding the inputs"))
+    learn = partial(_fit, registration, parameters, blocks)
+    return EstimatorModel(cases.attributes, learn_each(blocks, selected, learn, monitor))
+
+
+def _fit(
+    registration: Registration,
+    parameters: EstimatorParameters,
+    blocks: Sequence[Block],
+    task: Task,
+    monitor: Monitor,
+) -> Fitted | None:
+    name = parameters.algorithm
+    with blaming(name, f"learn {task.name}"):
+        estimator = _configured(registration, parameters, task)
+        has_tags = hasattr(estimator, "__sklearn_tags__")
+        keeps_nan = bool(has_tags and get_tags(estimator).input_tags.allow_nan)
+        columns = Columns.of(task.attributes, task.inputs, keeps_nan)
+        if not columns.width:
+            return None
+        require_room(len(task.known), columns.width)
+        matrix = np.concatenate([columns.matrix(block) for block in blocks])
+        matrix = matrix if task.known.all() else matrix[task.known]
+        spread = Spread(0.0, 0.0, 0.0)
+        if not len(task.classes):
+            spread = _trial_spread(name, estimator, matrix, task.answers)
+        monitor.check()
+        estimator.fit(matrix, task.answers)
+        summary = " ".join(repr(estimator).split())
+    if len(task.classes) and not hasattr(estimator, "predict_proba"):
+        monitor.notice(
+            f"{name} gives no probabilities, so each prediction counts as sure; "
+            "CalibratedClassifierCV would add them"
+        )
+    return Fitted(
+        target=task.target,
+        classes=task.classes,
+        case_count=len(task.answers),
+        variance=spread.variance,
+        growth=spread.growth,
+        centre=spread.centre,
+        columns=columns,
+        archive=Archive.of(name, estimator),
+        summary=summary,
+    )
+
+
+def _configured(registration: Registration, parameters: EstimatorParameters, task: Task) -> Any:
+    """The arguments are read again: the estimator may not be the one that they were given for."""
+    target, read = task.attributes[task.target].name, registration.algorithm.parameters.read
+    estimator = clone(registration.estimator_for(target, is_continuous=not len(task.classes)))
+    given = {key: read(key, value) for key, value in parameters.arguments}
+    own = [key for key in estimator.get_params() if key.lower() in given]
+    return estimator.set_params(**{key: given[key.lower()] for key in own})
+
+
+def _trial_spread(name: str, estimator: Any, matrix: Floats, answers: Floats) -> Spread:
+    """Many estimators make no error at all on the cases that they were fitted to."""
+    if len(answers) < _FEWEST_TRIED:
+        return Spread(float(answers.var()), 0.0, 0.0)
+    stop = min(len(answers), _MOST_TRIED)
+    cut, trial = stop * 4 // 5, clone(estimator)
+    trial.fit(matrix[:cut].copy(), answers[:cut].copy())  # Some overwrite what they are given.
+    estimates = ask(name, trial, matrix[cut:stop].copy(), 0)[:, 0]
+    spread = spread_for(answers[cut:stop], estimates, len(estimates))
+    # Nothing is known of how an estimator errs, so no case is trusted more than the average.
+    mean_square = float(np.mean((estimates - answers[cut:stop]) ** 2))
+    return spread._replace(variance=max(spread.variance, mean_square))

@@ -1,0 +1,126 @@
+"""Models whose score is already a sum with a term for each input.
+
+What every way of explaining a prediction gives.
+"""
+
+from abc import ABC, abstractmethod
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.formulas import Formula
+from dmxlite.algorithms.linear.regression import term_values
+from dmxlite.algorithms.model import Predictor
+from dmxlite.cases.blocks import Block, values_of
+from dmxlite.common.arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.bayes.classifier import Evidence
+
+
+class Scale(Enum):
+    VALUE = "value"
+    PROBABILITY = "probability"
+    LOG_ODDS = "log odds"  # Of a state against its rival; with several, the mean over them.
+
+
+class Explanation(NamedTuple):
+    """The baseline and a case's contributions add up to its prediction. NaN if there is none."""
+
+    baseline: float
+    contributions: Floats  # [input, case]
+
+
+class Explainer(ABC):
+    """Explains one target. `inputs` rise; `len(attributes)` among them stands for the sequence."""
+
+    def __init__(self, model: Predictor, target: int) -> None:
+        self.model, self.target = model, target
+        self.inputs = model.inputs_read(target)
+        self.scale = Scale.VALUE if model.attributes.is_continuous[target] else Scale.PROBABILITY
+
+    @abstractmethod
+    def explain(self, block: Block, state: int) -> Explanation:
+        """A case's answer does not depend on the block's other cases. A number ignores `state`."""
+
+    @property
+    def work(self) -> int:
+        """About how many numbers one case takes. It bounds a block's size."""
+        return len(self.inputs)
+
+    def _predicted(self, block: Block, state: int) -> Floats:
+        prediction = self.model.predict(block, self.target)
+        if prediction.mean is not None:
+            return prediction.mean
+        return prediction.rows_of(prediction.probability[:, state])
+
+
+class ExactExplainer(Explainer):
+    """Reads the model's own arrays. Given `classes`, the states that it scores, in log odds."""
+
+    def __init__(self, model: Predictor, target: int, classes: Indices | None = None) -> None:
+        super().__init__(model, target)
+        self._classes = np.zeros(0, dtype=np.int64) if classes is None else classes
+        if classes is not None:
+            self.scale = Scale.LOG_ODDS
+
+    def explain(self, block: Block, state: int) -> Explanation:
+        attributes, nothing = self.model.attributes, (len(self.inputs), len(block))
+        is_log_odds = self.scale is Scale.LOG_ODDS
+        if is_log_odds and not self._contrast(state).any():
+            return Explanation(np.nan, np.zeros(nothing))
+        if (block.supplied & attributes.inputs_for(self.target)).any():
+            return self._explain(block, state)
+        # Asked without any input, a model gives the training cases' own distribution.
+        if not is_log_odds:
+            return Explanation(float(self._predicted(block, state)[0]), np.zeros(nothing))
+        logs = np.log(np.maximum(attributes.counts_of(self.target)[self._classes], 1))
+        return Explanation(float(self._contrast(state) @ logs), np.zeros(nothing))
+
+    @abstractmethod
+    def _explain(self, block: Block, state: int) -> Explanation: ...
+
+    def _contrast(self, state: int) -> Floats:
+        """The weights that turn the classes' scores into a state's log odds; 0 if it has none.
+
+        Missing, and a state that no training case had, are rivals only if there is no other.
+        """
+        is_asked = self._classes == state
+        counts = self.model.attributes.counts_of(self.target)[self._classes]
+        rivals = ~is_asked & (self._classes > 0) & (counts > 0)
+        rivals = rivals if rivals.any() else ~is_asked
+        if not is_asked.any() or not rivals.any():
+            return np.zeros(len(self._classes))
+        return np.asarray(is_asked - rivals / rivals.sum())
+
+
+class BayesExplainer(ExactExplainer):
+    """The baseline is the prior, and each input adds its weight of evidence."""
+
+    def __init__(self, model: Predictor, target: int, evidence: "Evidence") -> None:
+        super().__init__(model, target, np.flatnonzero(model.attributes.counts_of(target)))
+        self._evidence = evidence
+
+    def _explain(self, block: Block, state: int) -> Explanation:
+        states = values_of(block, self.inputs).astype(np.int64)
+        return Explanation(*self._evidence.terms(states, block, self._contrast(state)))
+
+
+class FormulaExplainer(ExactExplainer):
+    """The baseline is the target's mean, and each regressor counts from its own."""
+
+    def __init__(self, model: Predictor, target: int, formula: Formula) -> None:
+        super().__init__(model, target)
+        self._formula = formula
+
+    def _explain(self, block: Block, state: int) -> Explanation:
+        formula = self._formula
+        owners = formula.regressors % len(block.attributes)
+        offsets: Floats = term_values(block, formula.regressors) - formula.means[:, None]
+        offsets[np.isnan(offsets) | ~block.supplied[owners, None]] = 0
+        contributions = np.zeros((len(self.inputs), len(block)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for term, row in enumerate(self.inputs.searchsorted(owners)):
+                contributions[row] += formula.coefficients[term] * offsets[term]
+        return Explanation(formula.mean, contributions)

@@ -1,0 +1,201 @@
+"""Any form of scoring as plain expressions, which SQL can spell and NumPy can evaluate."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from dmxlite.algorithms.forms.building import define_odds, define_scores
+from dmxlite.algorithms.forms.expressions import (
+    Apply,
+    BucketNumber,
+    Choice,
+    Definition,
+    Definitions,
+    Expression,
+    Input,
+    IsIn,
+    Lookup,
+    Operator,
+    parts_of,
+)
+from dmxlite.algorithms.forms.scorings import (
+    NOWHERE,
+    Estimate,
+    Link,
+    Scores,
+    Scoring,
+    Shares,
+    TreeForm,
+)
+from dmxlite.cases.schema import DataType, Scalar
+
+# A tree is walked this many levels at a time, since databases limit how deep CASE may nest.
+_LEVELS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """All are missing for a case that gets no prediction."""
+
+    value: Expression  # The number of the predicted state, or the estimate.
+    probability: Expression  # Of `value`.
+    probabilities: tuple[Expression, ...] = ()  # Of each state.
+    variance: Expression = None
+    node: Expression = None
+    definitions: tuple[Definition, ...] = ()
+
+    @property
+    def results(self) -> tuple[Expression, ...]:
+        return self.value, self.probability, self.variance, self.node, *self.probabilities
+
+
+def answer_of(scoring: Scoring) -> Answer:
+    definitions = Definitions(scoring.definitions)
+    if isinstance(scoring.form, Scores):
+        answer = _of_scores(scoring.form, scoring.requirement, definitions)
+    else:
+        node = _given(scoring.requirement, _walk(scoring.form, definitions))
+        node = definitions.define("node", node, DataType.LONG)
+        of_tree = _of_shares if scoring.states else _of_estimates
+        answer = replace(of_tree(node, scoring.form, definitions), node=node)
+    return replace(answer, definitions=definitions.listed)
+
+
+def _given(requirement: Expression, value: Expression) -> Expression:
+    return value if requirement is True else Choice((requirement,), (value,))
+
+
+def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) -> Answer:
+    scores, best = define_scores(form.sums, definitions)
+    odds = scores if form.link is Link.PROPORTION else define_odds(scores, best, definitions)
+    total = definitions.define("total", _given(requirement, Operator.ADD(*odds)))
+    wins = (Operator.AT_LEAST(score, best) for score in scores)
+    numbers = range(1, len(scores) + 1)
+    winner = Choice((Operator.IS_MISSING(total), *wins), (None, *numbers))
+    state = definitions.define("state", winner, DataType.LONG)
+    if form.link is Link.WINNER:
+        wholly = tuple(Operator.IF(Operator.EQUAL(state, at), 1.0, 0.0) for at in numbers)
+        return Answer(value=state, probability=1.0, probabilities=wholly)
+
+    def probability(own_odds: Expression) -> Expression:
+        share = Operator.DIVIDE(own_odds, total)
+        if (form.scale, form.floor) == (1, 0):
+            return share
+        return Operator.ADD(Operator.MULTIPLY(share, form.scale), form.floor)
+
+    return Answer(
+        value=state,
+        probability=probability(best if form.link is Link.PROPORTION else 1.0),
+        probabilities=tuple(map(probability, odds)),
+    )
+
+
+def _walk(tree: TreeForm, definitions: Definitions) -> Expression:
+    """The number of the node at which a case ends."""
+    waiting: list[int] = []
+
+    def descend(node: int, levels: int) -> Expression:
+        if not (routes := tree.nodes[node].routes):
+            return node
+        if not levels:
+            waiting.append(node)
+            return node
+        conditions, nodes = zip(*routes, strict=True)
+        ends = {
+            to: None if to == NOWHERE else to if to == node else descend(to, levels - 1)
+            for to in dict.fromkeys(nodes)
+        }
+        children = [to for to in nodes if to > node]
+        if len(set(children)) == len(children):
+            return _first(conditions, [ends[to] for to in nodes], node)
+        # Two routes to one child must not spell out its subtree twice.
+        return Lookup(_first(conditions, nodes, node), tuple(ends), tuple(ends.values()), node)
+
+    reached = descend(0, _LEVELS)
+    while waiting:
+        starts, reached = tuple(waiting), definitions.define("node", reached, DataType.LONG)
+        waiting.clear()
+        reached = Lookup(reached, starts, tuple(descend(at, _LEVELS) for at in starts), reached)
+    return reached
+
+
+def _first(
+    conditions: Sequence[Expression], values: Sequence[Expression], otherwise: Expression
+) -> Expression:
+    count = next((at for at, each in enumerate(conditions) if each is True), len(conditions))
+    otherwise = (*values, otherwise)[count]
+    if not count:
+        return otherwise
+    return Choice(tuple(conditions[:count]), tuple(values[:count]), otherwise)
+
+
+def _by_node(node: Expression, values: Mapping[int, Expression]) -> Expression:
+    if isinstance(node, int):
+        return values.get(node)
+    return Lookup(node, tuple(values), tuple(values.values())) if values else None
+
+
+def _of_shares(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
+    ends = {at: each for at, each in tree.ends() if isinstance(each, Shares)}
+    by_state = zip(*(each.probabilities for each in ends.values()), strict=True)
+    state = _by_node(node, {at: each.state for at, each in ends.items()})
+    best = {at: each.probabilities[each.state - 1] for at, each in ends.items()}
+    return Answer(
+        value=definitions.define("state", state, DataType.LONG),
+        probability=_by_node(node, best),
+        probabilities=tuple(_by_node(node, dict(zip(ends, row, strict=True))) for row in by_state),
+    )
+
+
+def _of_estimates(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
+    ends = {at: each for at, each in tree.ends() if isinstance(each, Estimate)}
+    sums = _by_node(node, {at: each.sum.expression for at, each in ends.items()})
+    value = definitions.define("estimate", sums)
+    lows = {at: each.low for at, each in ends.items() if math.isfinite(each.low)}
+    highs = {at: each.high for at, each in ends.items() if math.isfinite(each.high)}
+    for limits, exceeds in (lows, Operator.LESS), (highs, Operator.GREATER):
+        if (limit := definitions.define("limit", _by_node(node, limits))) is not None:
+            value = definitions.define("held", Choice((exceeds(value, limit),), (limit,), value))
+    probability = _by_node(node, {at: each.probability for at, each in ends.items()})
+    return Answer(
+        value=value,
+        probability=Choice((Operator.IS_PRESENT(value),), (probability,)),
+        variance=_by_node(node, {at: each.variance for at, each in ends.items()}),
+    )
+
+
+@dataclass
+class Uses:
+    """What some answers do with their inputs."""
+
+    keys: dict[str, dict[Scalar, None]] = field(default_factory=dict)  # What each is matched with.
+    computed: set[str] = field(default_factory=set)  # Those that are not only matched.
+    texts: dict[str, None] = field(default_factory=dict)  # All the text that they hold.
+
+    def add(self, answer: Answer) -> None:
+        waiting = [*answer.results, *(expression for _, expression in answer.definitions)]
+        while waiting:
+            waiting += self._note(waiting.pop())
+
+    def values_of(self, name: str, data_type: DataType) -> list[Scalar]:
+        """Those that the answers can tell from any other."""
+        is_passed_on = data_type is DataType.TEXT and name in self.computed
+        return [*self.keys.get(name, ()), *(self.texts if is_passed_on else ())]
+
+    def _note(self, expression: Expression) -> Iterator[Expression]:
+        parts = parts_of(expression)
+        match expression:
+            case str():
+                self.texts[expression] = None
+            case Input():
+                self.computed.add(expression.name)
+            case BucketNumber():
+                parts += expression.cuts
+            case Apply(Operator.IS_MISSING | Operator.IS_PRESENT, (Input(),)):
+                parts = ()
+            case IsIn(subject, keys) | Lookup(subject, keys):
+                parts += tuple(key for key in keys if isinstance(key, str))
+                if isinstance(subject, Input):
+                    self.keys.setdefault(subject.name, {}).update(dict.fromkeys(keys))
+                    parts = parts[1:]
+        return iter(parts)

@@ -1,0 +1,194 @@
+"""What the models' descriptions of themselves share."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from dmxlite.algorithms.forms.expressions import (
+    BucketNumber,
+    Definitions,
+    Expression,
+    Input,
+    Operator,
+)
+from dmxlite.algorithms.forms.scorings import (
+    Estimate,
+    Link,
+    Scores,
+    Scoring,
+    Shares,
+    Sum,
+    Term,
+    TreeForm,
+    TreeNode,
+    WeightTable,
+)
+from dmxlite.cases.attributes import Attributes, Buckets, Field, Numbers, States
+from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.common.arrays import Floats
+from dmxlite.errors import NotSupportedError, bracket
+
+# A target's form; None if the model has not learnt it.
+Describer: TypeAlias = Callable[[int, Definitions], TreeForm | Scores | None]
+# Odds below e to this power change no result, and databases raise an error on underflow.
+_NEGLIGIBLE = -200.0
+_LARGEST = 1e300
+
+
+def describe_targets(attributes: Attributes, describe: Describer) -> list[Scoring]:
+    if nested := attributes.sequence or next(iter(attributes.tables), None):
+        raise NotSupportedError(
+            f"it uses the nested table {bracket(nested.name)}, and an export scores one flat row",
+            hint="add a model without it to the structure, and export that",
+        )
+    targets = np.flatnonzero(attributes.is_target).tolist()
+    return [_describe_target(attributes, target, describe) for target in targets]
+
+
+def _describe_target(attributes: Attributes, target: int, describe: Describer) -> Scoring:
+    field, counts = attributes.dense[target], attributes.counts_of(target)
+    if not counts[1:].any():
+        raise NotSupportedError(f"no training case had a value of {bracket(field.name)}")
+    definitions, coding = Definitions(), field.coding
+    form = describe(target, definitions) or _marginal(attributes, target)
+    return Scoring(
+        name=field.name,
+        data_type=coding.data_type,
+        states=() if isinstance(coding, Numbers) else tuple(coding.shown.to_pylist()[1:]),
+        form=form,
+        definitions=definitions.listed,
+        counts=tuple(counts.tolist()),
+    )
+
+
+def _marginal(attributes: Attributes, target: int) -> TreeForm:
+    counts, marginals = attributes.counts_of(target), attributes.marginals
+    shares = counts / marginals.case_count
+    if not attributes.is_continuous[target]:
+        return TreeForm((TreeNode(fixed_shares(shares, counts), support=marginals.case_count),))
+    mean, variance = float(marginals.means[target]), float(marginals.variances[target])
+    return formula(Estimate(Sum(mean), float(shares[1]), variance))
+
+
+def formula(estimate: Estimate) -> TreeForm:
+    return TreeForm((TreeNode(estimate),))
+
+
+def fixed_shares(probabilities: Floats, counts: Floats) -> Shares:
+    """From arrays that start with Missing."""
+    state = int(probabilities[1:].argmax()) + 1
+    return Shares(state, tuple(probabilities[1:].tolist()), tuple(counts[1:].tolist()))
+
+
+def read_states(field: Field, definitions: Definitions) -> tuple[Expression, tuple[Scalar, ...]]:
+    """A subject, and its key for each state but Missing. A number has the one state Existing."""
+    coding, value = field.coding, Input(field.name)
+    if isinstance(coding, States):
+        return value, coding.values
+    if isinstance(coding, Buckets):
+        bucket = BucketNumber(value, coding.bounds[1:-1])
+        subject = definitions.define(f"bucket({field.name})", bucket, DataType.LONG)
+    else:
+        exists = Operator.IF(Operator.IS_MISSING(value), 0, 1)
+        subject = definitions.define(f"exists({field.name})", exists, DataType.LONG)
+    return subject, tuple(range(1, coding.state_count))
+
+
+class Sums:
+    """Builds several sums at once. Weights end in an axis with an entry for each."""
+
+    def __init__(self, constants: Floats, definitions: Definitions) -> None:
+        self._constants = constants.copy()
+        self._definitions = definitions
+        self._terms: list[list[Term | WeightTable]] = [[] for _ in constants]
+
+    def add_number(self, subject: Expression, weights: Floats) -> None:
+        for terms, weight in zip(self._terms, weights.tolist(), strict=True):
+            if weight:
+                terms.append(Term(subject, weight))
+
+    def add_states(self, field: Field, weights: Floats) -> None:
+        """`weights` has a row per state, Missing first."""
+        self._constants += weights[0]
+        for terms, column in zip(self._terms, (weights[1:] - weights[0]).T, strict=True):
+            if column.any():
+                subject, keys = read_states(field, self._definitions)
+                terms.append(WeightTable(subject, keys, tuple(column.tolist())))
+
+    @property
+    def built(self) -> tuple[Sum, ...]:
+        return tuple(map(Sum, self._constants.tolist(), map(tuple, self._terms)))
+
+
+def z_score(
+    field: Field, mean: float, deviation: float, farthest: float, definitions: Definitions
+) -> Expression:
+    """0 if the value is missing. It is held within `farthest` before anything can overflow."""
+    reach = min(farthest * deviation, _LARGEST)
+    gap = Operator.SUBTRACT(Operator.COALESCE(Input(field.name), mean), mean)
+    held = Operator.CLAMP(definitions.define(f"gap({field.name})", gap), -reach, reach)
+    return definitions.define(f"z({field.name})", Operator.MULTIPLY(held, 1 / deviation))
+
+
+def define_scores(
+    sums: Sequence[Sum], definitions: Definitions
+) -> tuple[list[Expression], Expression]:
+    """Each score, and the highest."""
+    scores = [definitions.define("score", each.expression) for each in sums]
+    return scores, definitions.define("best", Operator.MAX(*scores))
+
+
+def define_odds(
+    scores: Sequence[Expression], best: Expression, definitions: Definitions
+) -> list[Expression]:
+    """Those of the best are 1."""
+    gaps = (Operator.CLAMP(Operator.SUBTRACT(score, best), _NEGLIGIBLE, 0.0) for score in scores)
+    return [definitions.define("odds", Operator.EXP(gap)) for gap in gaps]
+
+
+def define_shares(sums: Sequence[Sum], definitions: Definitions) -> list[Expression]:
+    """The softmax of the sums."""
+    odds = define_odds(*define_scores(sums, definitions), definitions)
+    total = definitions.define("total", Operator.ADD(*odds))
+    return [definitions.define("share", Operator.DIVIDE(each, total)) for each in odds]
+
+
+def mix(shares: Sequence[Expression], weights: Floats) -> Sum:
+    terms = map(Term, shares, weights.tolist())
+    return Sum(0.0, tuple(term for term in terms if term.weight))
+
+
+def smoothing(field: Field, case_count: float) -> tuple[float, float]:
+    """The scale and the floor by which `smoothed_prediction` turns a posterior into chances."""
+    total = case_count + field.coding.state_count - field.not_null
+    return case_count / total, 1 / total
+
+
+def mixed_scores(
+    field: Field,
+    case_count: float,
+    shares: Sequence[Expression],
+    posteriors: Floats,
+    definitions: Definitions,
+) -> Scores:
+    """A case is shared among groups, each with a posterior of its own: [state, group]."""
+    scale, floor = smoothing(field, case_count)
+    presence = mix(shares, posteriors[1:].sum(axis=0) * scale).expression
+    sums = tuple(mix(shares, row) for row in posteriors[1:])
+    return Scores(sums, Link.PROPORTION, definitions.define("presence", presence), floor)
+
+
+def softmax_scores(
+    field: Field,
+    case_count: float,
+    sums: tuple[Sum, ...],
+    states: Sequence[int],
+    definitions: Definitions,
+) -> Scores:
+    """From the log odds of some of a target's states, among which Missing may be."""
+    state_count = field.coding.state_count
+    if list(states) == list(range(1, state_count)):
+        return Scores(sums, Link.SOFTMAX, *smoothing(field, case_count))
+    shares, posteriors = define_shares(sums, definitions), np.eye(state_count)[:, list(states)]
+    return mixed_scores(field, case_count, shares, posteriors, definitions)

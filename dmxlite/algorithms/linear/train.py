@@ -1,0 +1,188 @@
+"""Training: one pass sums the products of all terms, and each formula is solved from the sums.
+
+Keeping BLAS to the thread that calls it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Lock
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from dmxlite.algorithms.deviations import fit_error_slopes
+from dmxlite.algorithms.formulas import fit_formula, gram_matrix
+from dmxlite.algorithms.linear.declaration import LinearParameters
+from dmxlite.algorithms.linear.model import LinearModel
+from dmxlite.algorithms.linear.regression import (
+    Estimator,
+    Regression,
+    term_means,
+    term_values,
+    terms_of,
+)
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.errors import bracket
+from dmxlite.limits import MOST_LINEAR_TERMS
+from dmxlite.runtime.chunks import Chunks
+from dmxlite.runtime.monitor import Monitor
+
+_CELLS_PER_CHUNK = 2**19
+_FEWEST_CHUNK_CASES = 2**11
+
+
+class _BlasLimit:
+    """BLAS's threads spin as they wait, and so starve the pool's.
+
+    The setting is the whole process's, so of overlapping users the last one restores it.
+    """
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock, self._users, self._restore = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                for library in self._libraries:
+                    self._restore.callback(library.set_num_threads, library.num_threads)
+                    library.set_num_threads(1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._restore.close()
+
+
+one_blas_thread = _BlasLimit()
+
+
+def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> LinearModel:
+    attributes = cases.attributes
+    forced = parameters.forced(attributes)
+    selected = select_attributes(cases, _bounded(parameters, attributes, monitor), monitor, forced)
+    penalty = parameters.penalty(len(attributes))
+    regressions = []
+    passes = [
+        (targets, terms_of(attributes, np.union1d(selected.inputs, targets)))
+        for targets in _passes(attributes, selected.targets)
+    ]
+    most_terms = max((len(terms) for _, terms in passes), default=1)
+    blocks = cases.spread(monitor, max(_FEWEST_CHUNK_CASES, _CELLS_PER_CHUNK // most_terms))
+    for targets, terms in passes:
+        sums = _Pass(attributes, blocks, terms, targets[0], monitor)
+        centres = sums.means()
+        gram = sums.products(centres)
+        for target in targets:
+            monitor.check()
+            inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
+            candidates = terms_of(attributes, inputs)
+            used = terms.searchsorted(np.append(candidates, target))
+            rows = np.append(0, used + 1)
+            formula = fit_formula(
+                gram[np.ix_(rows, rows)],
+                centres[used],
+                candidates,
+                np.isin(candidates, forced),
+                penalty,
+            )
+            if not len(formula.regressors):
+                monitor.notice(
+                    f"{bracket(attributes[target].name)} is predicted by its mean: no input tells "
+                    "enough about it; lower COMPLEXITY_PENALTY, or set FORCE_REGRESSOR"
+                )
+            regressions.append(Regression(target, attributes.counts_of(target), formula))
+    regressions.sort(key=lambda regression: regression.target)
+    return LinearModel(attributes, _with_error_slopes(regressions, cases, monitor))
+
+
+def _with_error_slopes(
+    regressions: Sequence[Regression], cases: Cases, monitor: Monitor
+) -> tuple[Regression, ...]:
+    """Give each formula the way in which its errors grow."""
+    estimators = [Estimator(cases.attributes, regression) for regression in regressions]
+    targets = [regression.target for regression in regressions]
+    error_slopes = fit_error_slopes(
+        cases, targets, lambda block: [own.estimates(block) for own in estimators], monitor
+    )
+    return tuple(
+        replace(regression, error_slope=error_slope)
+        for regression, error_slope in zip(regressions, error_slopes, strict=True)
+    )
+
+
+def _bounded(
+    parameters: LinearParameters, attributes: Attributes, monitor: Monitor
+) -> LinearParameters:
+    """The parameters, with no more inputs allowed than have room for their terms."""
+    has_nested_values = attributes.is_continuous[attributes.dense_count :].any()
+    most = MOST_LINEAR_TERMS // 2 if has_nested_values else MOST_LINEAR_TERMS
+    input_count = np.count_nonzero(attributes.is_input)
+    if min(input_count, parameters.maximum_input_attributes or input_count) <= most:
+        return parameters
+    monitor.notice(f"MAXIMUM_INPUT_ATTRIBUTES lowered to {most:,}, the most that a formula weighs")
+    return replace(parameters, maximum_input_attributes=most)
+
+
+def _passes(attributes: Attributes, targets: Indices) -> Iterator[list[int]]:
+    """Targets that every case has can share a pass. One that no case has gets no formula."""
+    lacking = attributes.missing_counts[targets]
+    complete = targets[lacking == 0].tolist()
+    for start in range(0, len(complete), MOST_LINEAR_TERMS):
+        yield complete[start : start + MOST_LINEAR_TERMS]
+    for target in targets[(lacking > 0) & (lacking < attributes.marginals.case_count)].tolist():
+        yield [target]
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """Sums over the cases that have a value for `target`."""
+
+    attributes: Attributes
+    blocks: Chunks[Block]
+    terms: Indices
+    target: int
+    monitor: Monitor
+
+    def means(self) -> Floats:
+        """Of each term's values. The encoder has them already, unless cases are left out."""
+        if not self._leaves_cases_out:
+            return term_means(self.attributes)[self.terms]
+
+        def totals(values: Floats) -> Floats:
+            return np.array([np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)])
+
+        sums, counts = self._add_up(totals, "averaging")
+        return np.asarray(sums / counts.clip(1))
+
+    def products(self, centres: Floats) -> Floats:
+        attributes = self.attributes
+        of_values = self.terms[self.terms < len(attributes)]
+        has_gaps = attributes.missing_counts[of_values].any()
+        gram = partial(gram_matrix, centres=centres, has_gaps=bool(has_gaps))
+        with one_blas_thread():
+            return self._add_up(gram, "summing products")
+
+    @property
+    def _leaves_cases_out(self) -> bool:
+        return bool(self.attributes.counts_of(self.target)[0])
+
+    def _add_up(self, work: Callable[[Floats], Floats], stage: str) -> Floats:
+        terms, target, leaves_cases_out = self.terms, self.target, self._leaves_cases_out
+
+        def of_block(block: Block) -> Floats:
+            values = term_values(block, terms)
+            if leaves_cases_out:
+                values = values.compress(~np.isnan(block.numbers_of(target)), axis=1)
+            return work(values)
+
+        return np.asarray(sum(self.blocks.map(of_block, self.monitor, stage)))

@@ -1,0 +1,336 @@
+"""From cases to a model: which cases are fitted, and fitting each network on them.
+
+Checking a network on cases that it was not fitted to, and toning it down if it learnt noise.
+
+Which targets share a network, and how large each network is.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.deviations import fit_error_slopes
+from dmxlite.algorithms.network.content import Units
+from dmxlite.algorithms.network.declaration import LogisticParameters
+from dmxlite.algorithms.network.examples import EncodedCases, Examples
+from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.hidden import MOST_ROUNDS, HiddenFit
+from dmxlite.algorithms.network.linear import fit_linear
+from dmxlite.algorithms.network.model import NetworkModel
+from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.outputs import NumberOutput, Output, outputs_for
+from dmxlite.algorithms.selection import select_attributes
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.errors import OperationalError, bracket
+from dmxlite.limits import MOST_HIDDEN_NODES, MOST_NETWORK_TARGET_STATES, MOST_WEIGHTS
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import ordered_map
+
+_MOST_SHARED_OUTPUT_NODES = 500
+_SIZE_LIMITS = "MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES"
+_MOST_CASES = 2**11
+# How much of its distance from the baseline a score may keep.
+_SHARES = np.array([1.0, 0.8, 0.6, 0.4, 0.2, 0.0])
+_CLEAR_GAIN = 1.0  # In nats.
+_FEWEST_HELD_OUT = 10
+# Beside a sample, more than this many would cost time and tell no more.
+_AMPLE_HELD_OUT = 30_000
+# With no holdout, a trial on the other cases finds how long a hidden layer should be trained.
+_TRIAL_PERCENTAGE = 15
+_MEASURED_AT_ONCE = 2**12
+_FOLDS = 5
+# A round is over a hundred passes through so few cases, so these are enough to show overfitting.
+_ROUNDS_PER_FOLD = 20
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkShape:
+    outputs: tuple[Output, ...]
+    hidden_count: int
+
+
+def shapes_of(
+    features: Features, outputs: Sequence[Output], hidden_ratio: float
+) -> list[NetworkShape]:
+    """Raises OperationalError, before any work is done, if they would be too large."""
+    attributes, units = features.attributes, Units(features)
+    hint = f"lower {'HIDDEN_NODE_RATIO, ' if hidden_ratio else ''}{_SIZE_LIMITS}"
+    shapes, weight_count = [], 0
+    for sharing in _sharing(features, outputs):
+        target = sharing[0].attribute
+        input_count = np.count_nonzero(attributes.inputs_for(target)[units.owners])
+        output_count = sum(len(output.node_states) for output in sharing)
+        if output_count > MOST_NETWORK_TARGET_STATES:
+            raise OperationalError(
+                f"{bracket(attributes[target].name)} has {output_count:,} states, "
+                f"and this algorithm can predict {MOST_NETWORK_TARGET_STATES:,} at most",
+                hint="lower MAXIMUM_STATES, or declare the column CONTINUOUS or DISCRETIZED",
+            )
+        size = hidden_ratio * math.sqrt(input_count * output_count)
+        if size > MOST_HIDDEN_NODES:
+            raise OperationalError(
+                f"the network for {bracket(attributes[target].name)} would have over "
+                f"{MOST_HIDDEN_NODES:,} hidden nodes",
+                hint=hint,
+            )
+        hidden_count = max(1, round(size)) if size else 0
+        weight_count += len(units) * (hidden_count or output_count) + hidden_count * output_count
+        if weight_count > MOST_WEIGHTS:
+            raise OperationalError(f"the model would have over {MOST_WEIGHTS:,} weights", hint=hint)
+        shapes.append(NetworkShape(sharing, hidden_count))
+    return shapes
+
+
+def _sharing(features: Features, outputs: Sequence[Output]) -> Iterator[tuple[Output, ...]]:
+    """Targets that may read every input share networks. Any other has its own."""
+    groups = features.attributes.groups
+    read = set(groups[features.inputs].tolist())
+    shared: list[Output] = []
+    node_count = 0
+    for output in outputs:
+        if features.attributes.is_input[output.attribute] or groups[output.attribute] in read:
+            yield (output,)
+            continue
+        if shared and node_count + len(output.node_states) > _MOST_SHARED_OUTPUT_NODES:
+            yield tuple(shared)
+            shared, node_count = [], 0
+        shared.append(output)
+        node_count += len(output.node_states)
+    if shared:
+        yield tuple(shared)
+
+
+class NetworkTrial(NamedTuple):
+    """A network's scores for cases that it had not seen, beside their answers."""
+
+    scores: Floats  # [case, score]
+    answers: Floats  # [case, output]
+
+    @staticmethod
+    def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "NetworkTrial":
+        def of_block(block: Block) -> NetworkTrial:
+            answers = np.column_stack([output.answers(block) for output in network.outputs])
+            return NetworkTrial(network.scores(features, block), answers)
+
+        return NetworkTrial.joined(
+            list(cases[:_MOST_CASES].map(of_block, monitor, "measuring errors"))
+        )
+
+    @staticmethod
+    def joined(trials: Sequence["NetworkTrial"]) -> "NetworkTrial":
+        return NetworkTrial(*map(np.concatenate, zip(*trials, strict=True)))
+
+
+def toned_down(network: Network, trial: NetworkTrial) -> Network:
+    """Return the network with its scores moved towards the baseline, where that clearly helps.
+
+    Each estimate also gets the mean squared error that it then has in the trial.
+    """
+    is_hidden = network.second_layer is not None
+    layer = (network.first_layer.T if network.second_layer is None else network.second_layer).copy()
+    outputs = []
+    for output, answers in zip(network.outputs, trial.answers.T, strict=True):
+        columns = network.columns[output.attribute]
+        share, tried = _best_share(output, trial.scores[:, columns], answers)
+        if share < 1:
+            layer[columns] *= share
+            layer[columns, -1 if is_hidden else 0] += (1 - share) * output.baseline
+        outputs.append(tried)
+    if is_hidden:
+        return Network(tuple(outputs), network.first_layer, layer)
+    return Network(tuple(outputs), np.ascontiguousarray(layer.T), None)
+
+
+def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float, Output]:
+    def loss(share: float) -> float:
+        return output.loss(output.baseline + share * (scores - output.baseline), answers)[0]
+
+    # The loss is convex in the share, so the search ends when it first rises.
+    losses = [loss(1.0)]
+    for share in _SHARES[1:].tolist():
+        if (next_loss := loss(share)) >= losses[-1]:
+            break
+        losses.append(next_loss)
+    best = len(losses) - 1 if losses[-1] < losses[0] - _CLEAR_GAIN else 0
+    if isinstance(output, NumberOutput) and (count := np.count_nonzero(~np.isnan(answers))):
+        # Few errors tell their own size only roughly: this is the variance of Student's t.
+        output = replace(output, unexplained=2 * losses[best] / max(int(count) - 3, 1))
+    return float(_SHARES[best]), output
+
+
+def train(
+    cases: Cases, parameters: LogisticParameters, hidden_ratio: float, monitor: Monitor
+) -> NetworkModel:
+    attributes = cases.attributes
+    selected = select_attributes(cases, parameters, monitor)
+    seed = parameters.holdout_seed % 2**64
+    fitted, held_out = _sampled(cases, parameters, seed, monitor)
+    outputs = outputs_for(fitted, selected.targets, monitor)
+    features = Features.of(attributes, _of_use(attributes, selected.inputs, outputs))
+    shapes = shapes_of(features, outputs, hidden_ratio)
+    is_hidden = any(shape.hidden_count for shape in shapes)
+    # Where several fits run at once, the progress of each would mean nothing.
+    is_alone = len(shapes if is_hidden else outputs) == 1
+    inner = monitor if is_alone else replace(monitor, on_progress=None)
+    fitter = _Fitter.of(fitted, held_out, features, shapes, seed, inner)
+    # Cases that are too few to hold any out take turns at it instead.
+    takes_turns = parameters.holdout_percentage and not len(held_out) and len(fitted) >= _FOLDS
+    quiet = replace(monitor, on_progress=None).apart()
+    folds = [
+        (_Fitter.of(rest, rest[:0], features, shapes, seed, quiet), own)
+        for rest, own in (_folds(fitted) if takes_turns else ())
+    ]
+
+    def fit(shape: NetworkShape) -> Network:
+        network = fitter.fit(shape)
+        if folds:
+            trials = [
+                NetworkTrial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
+                for other, own in folds
+            ]
+            network = toned_down(network, NetworkTrial.joined(trials))
+        else:
+            # Without a hidden layer, the holdout has already chosen how narrow the prior is.
+            if shape.hidden_count and len(held_out):
+                network = toned_down(network, NetworkTrial.of(network, features, held_out, inner))
+            network = _with_errors(network, features, (held_out, fitted), inner)
+        return _with_error_slopes(network, features, cases, inner)
+
+    networks = []
+    for network in ordered_map(fit, shapes):
+        networks.append(network)
+        monitor.progress("fitting", len(networks) / len(shapes))
+    return NetworkModel(attributes, features.inputs, tuple(networks))
+
+
+def _sampled(
+    cases: Cases, parameters: LogisticParameters, seed: int, monitor: Monitor
+) -> tuple[Cases, Cases]:
+    percentage = parameters.holdout_percentage
+    held_count = _held_count(len(cases), percentage)
+    fitted_count = len(cases) - held_count
+    if 0 < parameters.sample_size < fitted_count:
+        fitted_count = parameters.sample_size
+        in_proportion = fitted_count * percentage // (100 - percentage)
+        held_count = min(held_count, max(_AMPLE_HELD_OUT, in_proportion))
+    used = cases[: fitted_count + held_count]
+    monitor.count(len(cases) - len(used), "case", "left out, past SAMPLE_SIZE")
+    return _divided(used, held_count, seed)
+
+
+def _held_count(case_count: int, percentage: int) -> int:
+    count = case_count * percentage // 100
+    return count if count >= _FEWEST_HELD_OUT else 0
+
+
+def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
+    """The cases to fit, and those held out."""
+    if not held_count:
+        return cases, cases[:0]
+    is_held = np.zeros(len(cases), dtype=np.bool_)
+    is_held[np.random.default_rng(seed).choice(len(cases), held_count, replace=False)] = True
+    return cases[np.flatnonzero(~is_held)], cases[np.flatnonzero(is_held)]
+
+
+def _folds(cases: Cases) -> Iterator[tuple[Cases, Cases]]:
+    """For each fold, the other cases and its own."""
+    for fold in range(_FOLDS):
+        is_own = np.arange(len(cases)) % _FOLDS == fold
+        yield cases[np.flatnonzero(~is_own)], cases[np.flatnonzero(is_own)]
+
+
+def _of_use(attributes: Attributes, inputs: Indices, outputs: Sequence[Output]) -> Indices:
+    """A lone target is an input to nothing."""
+    groups = {attributes.groups[output.attribute] for output in outputs}
+    return inputs[attributes.groups[inputs] != groups.pop()] if len(groups) == 1 else inputs
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    learnt: EncodedCases
+    judged: EncodedCases
+    refit: bool
+    seed: int
+    monitor: Monitor
+
+    @staticmethod
+    def of(
+        fitted: Cases,
+        held_out: Cases,
+        features: Features,
+        shapes: Sequence[NetworkShape],
+        seed: int,
+        monitor: Monitor,
+    ) -> "_Fitter":
+        refit = any(shape.hidden_count for shape in shapes) and not len(held_out)
+        if refit:
+            fitted, held_out = _divided(fitted, _held_count(len(fitted), _TRIAL_PERCENTAGE), seed)
+        widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
+        learnt, judged = (EncodedCases(part, features, widest) for part in (fitted, held_out))
+        return _Fitter(learnt, judged, refit, seed, monitor)
+
+    def fit(self, shape: NetworkShape, most_rounds: int = MOST_ROUNDS) -> Network:
+        features, outputs = self.learnt.features, shape.outputs
+        if not shape.hidden_count:
+            weights = np.hstack(list(ordered_map(self._fit_linear, outputs)))
+            return Network(outputs, features.centred(weights), None)
+        hidden = HiddenFit(
+            features, outputs, shape.hidden_count, self.seed, self.monitor, most_rounds
+        )
+        first, second = hidden.layers(*self._examples(outputs), self.refit)
+        return Network(outputs, features.centred(first), second)
+
+    def _fit_linear(self, output: Output) -> Floats:
+        allowed = self.learnt.features.allowed_for(output.attribute)
+        return fit_linear(*self._examples([output]), output, allowed, self.monitor)
+
+    def _examples(self, outputs: Sequence[Output]) -> tuple[Examples, Examples]:
+        learnt, judged = (
+            Examples(each, outputs, self.monitor) for each in (self.learnt, self.judged)
+        )
+        return learnt, judged
+
+
+def _with_errors(
+    network: Network, features: Features, choices: Sequence[Cases], monitor: Monitor
+) -> Network:
+    """Give each estimate its mean squared error on the first of `choices` that has its values."""
+    estimates = [output for output in network.outputs if isinstance(output, NumberOutput)]
+
+    def sums(block: Block) -> Floats:
+        answers = np.array([estimate.answers(block) for estimate in estimates])
+        columns = [network.columns[estimate.attribute].start for estimate in estimates]
+        squares = (network.scores(features, block).T[columns] - answers) ** 2
+        return np.array([np.nansum(squares, axis=1), (~np.isnan(squares)).sum(axis=1)])
+
+    measured: dict[Output, Output] = {}
+    for cases in choices:
+        if len(measured) < len(estimates) and len(cases):
+            parts = list(cases.map(sums, monitor, "measuring errors", _MEASURED_AT_ONCE))
+            for estimate, (total, count) in zip(estimates, np.sum(parts, axis=0).T, strict=True):
+                if count and estimate not in measured:
+                    measured[estimate] = replace(estimate, unexplained=float(total / count))
+    return replace(network, outputs=tuple(measured.get(each, each) for each in network.outputs))
+
+
+def _with_error_slopes(
+    network: Network, features: Features, cases: Cases, monitor: Monitor
+) -> Network:
+    """Give each estimate the way in which its errors grow."""
+    estimates = [output for output in network.outputs if isinstance(output, NumberOutput)]
+
+    def estimate(block: Block) -> list[Floats]:
+        scores = network.scores(features, block)
+        return [own.estimates(scores[:, network.columns[own.attribute]]) for own in estimates]
+
+    error_slopes = fit_error_slopes(cases, [own.attribute for own in estimates], estimate, monitor)
+    widened: dict[Output, Output] = {
+        own: replace(own, error_slope=error_slope)
+        for own, error_slope in zip(estimates, error_slopes, strict=True)
+    }
+    return replace(network, outputs=tuple(widened.get(own, own) for own in network.outputs))

@@ -1,0 +1,294 @@
+"""Kernels of a seasonal ARMA model: its exact likelihood, fitting it, and running it on.
+
+A model is `orders[f] = (p, q)` for each of `periods`, and a vector of parameters: for each period
+its AR and then its MA partial autocorrelations, and last the mean if there is one. Partials between
+-1 and 1 are just the stationary and invertible models.
+"""
+
+import math
+
+import numpy as np
+
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.runtime.kernels import kernel
+
+AR, MA = 0, 1
+_BOUND = 0.999
+_NUDGE = 1e-6
+_MOST_ITERATIONS = 50
+
+
+@kernel
+def _step_up(weights: Floats, order: int, partial: float) -> None:
+    """Levinson's recursion: `weights[1:order]` become those of the next order."""
+    for low in range(1, order // 2 + 1):
+        first, second = weights[low], weights[order - low]
+        weights[low], weights[order - low] = first - partial * second, second - partial * first
+    weights[order] = partial
+
+
+@kernel
+def polynomial(periods: Indices, orders: Indices, parameters: Floats, side: int) -> Floats:
+    """The product of one side's factors, by rising power of the lag, starting with 1."""
+    size = 1
+    for factor in range(len(periods)):
+        size += periods[factor] * orders[factor, side]
+    product, weights = np.zeros(size), np.zeros(len(parameters) + 1)
+    product[0] = 1.0
+    degree = start = 0
+    for factor in range(len(periods)):
+        count, first = orders[factor, side], start + side * orders[factor, AR]
+        for order in range(1, count + 1):
+            _step_up(weights, order, parameters[first + order - 1])
+        for power in range(degree, -1, -1):
+            for order in range(1, count + 1):
+                product[power + order * periods[factor]] -= weights[order] * product[power]
+        degree += count * periods[factor]
+        start += orders[factor, AR] + orders[factor, MA]
+    return product
+
+
+@kernel
+def _ar_autocovariances(ar: Floats, count: int) -> Floats:
+    order = len(ar) - 1
+    weights, covariances = np.zeros(order + 1), np.zeros(count)
+    for lag in range(1, order + 1):
+        weights[lag] = -ar[lag]
+    covariances[0] = 1.0
+    # Undoing the recursion leaves each order's partial in its place.
+    for lag in range(order, 0, -1):
+        partial = weights[lag]
+        if partial != 0:
+            stretch = 1 / (1 - partial * partial)
+            _step_up(weights, lag, -partial)
+            for lower in range(1, lag):
+                weights[lower] *= stretch
+            weights[lag] = partial
+            covariances[0] *= stretch
+    for lag in range(1, count):
+        if lag <= order:
+            _step_up(weights, lag, weights[lag])
+        total = 0.0
+        for back in range(1, min(lag, order) + 1):
+            total += weights[back] * covariances[lag - back]
+        covariances[lag] = total
+    return covariances
+
+
+@kernel
+def _autocovariances(ar: Floats, ma: Floats, count: int) -> Floats:
+    """At lags from 0, for shocks of variance 1."""
+    of_ar, covariances = _ar_autocovariances(ar, count + len(ma)), np.zeros(count)
+    for shift in range(len(ma)):
+        overlap = 0.0
+        for lag in range(len(ma) - shift):
+            overlap += ma[lag] * ma[lag + shift]
+        if overlap != 0:
+            overlap *= 1.0 if shift else 0.5
+            for lag in range(count):
+                covariances[lag] += overlap * (of_ar[lag + shift] + of_ar[abs(lag - shift)])
+    return covariances
+
+
+@kernel
+def _run_filter(
+    values: Floats, differencing: Floats, mean: float, ar: Floats, ma: Floats, errors: Floats
+) -> float:
+    """Give the standardised one-step errors, and return the sum of their log variances.
+
+    A NaN in `values` is replaced by its forecast. This is the Kalman filter in Chandrasekhar's
+    form, which follows the change in the state's covariance, a vector, instead of the matrix.
+    """
+    size = max(len(ar) - 1, len(ma))
+    covariances = _autocovariances(ar, ma, size + 1)
+    state, change, gain = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size)
+    for ahead in range(size):
+        change[ahead] = gain[ahead] = covariances[ahead + 1]
+    variance, weight = covariances[0], -1 / covariances[0]
+    log_total, product, precision = 0.0, 1.0, -weight
+    # A seasonal polynomial is mostly zeros.
+    lags, lag_count = np.empty(len(ar), dtype=np.uint64), 0
+    for lag in range(1, len(ar)):
+        lags[lag_count] = lag
+        lag_count += ar[lag] != 0
+    for time in range(len(differencing) - 1, len(values)):
+        forecast = mean + state[0]
+        for lag in range(1, len(differencing)):
+            forecast -= differencing[lag] * values[time - lag]
+        if math.isnan(values[time]):
+            values[time] = forecast
+        error = values[time] - forecast
+        errors[time] = error * math.sqrt(precision)
+        product *= variance
+        if product > 1e100:
+            log_total, product = log_total + math.log(product), 1.0
+
+        next_state = next_change = 0.0
+        for at in range(lag_count):
+            back = np.uint64(size) - lags[at]
+            next_state -= ar[lags[at]] * state[back]
+            next_change -= ar[lags[at]] * change[back]
+        state[size], change[size] = next_state, next_change
+        lead = change[0]
+        surprise, drift, growth = error * precision, lead * precision, weight * lead
+        for ahead in range(size):
+            moved, old_gain = change[ahead + 1], gain[ahead]
+            state[ahead] = state[ahead + 1] + old_gain * surprise
+            # Subnormal numbers are slow, and these die away.
+            change[ahead] = moved - old_gain * drift + 1e-100 - 1e-100
+            gain[ahead] = old_gain + moved * growth
+        precision = 1 / (variance + growth * lead)
+        weight *= variance * precision
+        variance += growth * lead
+    return log_total + math.log(product)
+
+
+@kernel
+def run_each(
+    past: Floats,
+    starts: Indices,
+    stops: Indices,
+    means: Floats,
+    offsets: Indices,
+    terms: Floats,
+    futures: Floats,
+) -> None:
+    """Fill the NaNs in each model's row of `futures`. The models are laid out as in `Filters`."""
+    for model in range(len(futures)):
+        history, future = past[starts[model] : stops[model]], futures[model]
+        values, at = np.empty(len(history) + len(future)), offsets[3 * model :]
+        for time in range(len(values)):
+            values[time] = history[time] if time < len(history) else future[time - len(history)]
+        differencing, ar, ma = terms[at[0] : at[1]], terms[at[1] : at[2]], terms[at[2] : at[3]]
+        _run_filter(values, differencing, means[model], ar, ma, np.empty(len(values)))
+        for step in range(len(future)):
+            future[step] = values[len(history) + step]
+
+
+@kernel
+def _residuals(
+    values: Floats,
+    periods: Indices,
+    orders: Indices,
+    parameters: Floats,
+    partials: int,
+    out: Floats,
+) -> tuple[float, float]:
+    """Errors scaled so that least squares is maximum likelihood; their squares, and the scale."""
+    ar = polynomial(periods, orders, parameters, AR)
+    ma = polynomial(periods, orders, parameters, MA)
+    mean = parameters[partials] if len(parameters) > partials else 0.0
+    scale = math.exp(_run_filter(values, ar[:1], mean, ar, ma, out) / (2 * len(values)))
+    squares = 0.0
+    for time in range(len(values)):
+        out[time] *= scale
+        squares += out[time] * out[time]
+    return squares, scale
+
+
+@kernel
+def _damped_step(
+    normal: Floats, damping: float, parameters: Floats, partials: int, trial: Floats
+) -> None:
+    """Solve the normal equations, whose last column is the right side, within the bounds."""
+    count = len(parameters)
+    system = np.zeros((count, count + 1))
+    for row in range(count):
+        for column in range(count + 1):
+            system[row, column] = normal[row, column]
+        is_held = (
+            row < partials
+            and abs(parameters[row]) >= _BOUND
+            and parameters[row] * normal[row, count] > 0
+        )
+        system[row, row] += 1e30 if is_held else damping * normal[row, row] + 1e-30
+    for pivot in range(count):
+        for row in range(count):
+            if row != pivot:
+                ratio = system[row, pivot] / system[pivot, pivot]
+                for column in range(pivot, count + 1):
+                    system[row, column] -= ratio * system[pivot, column]
+    for row in range(count):
+        moved = parameters[row] + system[row, count] / system[row, row]
+        trial[row] = min(max(moved, -_BOUND), _BOUND) if row < partials else moved
+
+
+@kernel
+def _maximise(
+    values: Floats,
+    periods: Indices,
+    orders: Indices,
+    parameters: Floats,
+    partials: int,
+    tolerance: float,
+) -> tuple[float, float]:
+    """Improve `parameters` by Levenberg-Marquardt. Return the deviance and the shocks' variance."""
+    count, length = len(parameters), len(values)
+    slopes, normal = np.zeros((count + 1, length)), np.zeros((count, count + 1))
+    trial, damping = np.zeros(count), 1e-3
+    residuals = slopes[count]
+    squares, scale = _residuals(values, periods, orders, parameters, partials, residuals)
+    for _ in range(_MOST_ITERATIONS if count else 0):
+        for row in range(count):
+            start = parameters[row]
+            parameters[row] += _NUDGE
+            _residuals(values, periods, orders, parameters, partials, slopes[row])
+            parameters[row] = start
+            for time in range(length):
+                slopes[row, time] = (residuals[time] - slopes[row, time]) / _NUDGE
+        for row in range(count):
+            for column in range(row, count + 1):
+                total = 0.0
+                for time in range(length):
+                    total += slopes[row, time] * slopes[column, time]
+                normal[row, column] = total
+                if column < count:
+                    normal[column, row] = total
+        before = squares
+        while damping < 1e4 and squares == before:
+            _damped_step(normal, damping, parameters, partials, trial)
+            tried, tried_scale = _residuals(values, periods, orders, trial, partials, residuals)
+            if tried < squares:
+                squares, scale, damping = tried, tried_scale, damping / 5
+                for row in range(count):
+                    parameters[row] = trial[row]
+            else:
+                damping = max(damping * 10, 0.01)
+        if not length * (before - squares) > tolerance * squares:
+            break
+    deviance = length * (math.log(2 * math.pi * (squares / length + 1e-24)) + 1)
+    return deviance, squares / length / scale**2
+
+
+@kernel
+def fit_each(
+    values: Floats,
+    periods: Indices,
+    candidates: Indices,
+    slots: Floats,
+    tolerance: float,
+    results: Floats,
+) -> None:
+    """A candidate is p and q for each period, then 1 for a mean; its result, as from `_maximise`.
+
+    `slots[candidate, k]` holds the parameters of the k-th of those counts, before and after.
+    """
+    for row in range(len(candidates)):
+        counts = candidates[row]
+        orders = np.zeros((len(periods), 2), dtype=np.int64)
+        for slot in range(len(counts) - 1):
+            orders[slot // 2, slot % 2] = counts[slot]
+        total = orders.sum()
+        parameters, at = np.zeros(total + counts[-1]), 0
+        for slot in range(len(counts)):
+            for place in range(counts[slot]):
+                parameters[at], at = slots[row, slot, place], at + 1
+        results[row, 0], results[row, 1] = _maximise(
+            values, periods, orders, parameters, total, tolerance
+        )
+        at = 0
+        for slot in range(len(counts)):
+            for place in range(counts[slot]):
+                slots[row, slot, place], at = parameters[at], at + 1
+            if slot < len(counts) - 1:
+                slots[row, slot, counts[slot]] = 0

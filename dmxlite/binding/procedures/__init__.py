@@ -1,8 +1,0 @@
-"""What CALL reaches. Every module here is imported, and registers what it declares."""
-
-from dmxlite.binding.procedures.registry import PROCEDURES, bind_procedure
-from dmxlite.runtime.discovery import import_modules
-
-__all__ = ["PROCEDURES", "bind_procedure"]
-
-import_modules(__name__)

@@ -1,0 +1,185 @@
+"""Columns as a structure declares them, and as a model uses them.
+
+The five scalar types of DMX, and how their values compare and print.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from enum import Enum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+Scalar: TypeAlias = bool | int | float | str | datetime | None
+
+
+class DataType(Enum):
+    LONG = "LONG"
+    DOUBLE = "DOUBLE"
+    TEXT = "TEXT"
+    DATE = "DATE"
+    BOOLEAN = "BOOLEAN"
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this is a busy key.
+
+    @property
+    def arrow(self) -> pa.DataType:
+        return _ARROW_TYPES[self]
+
+    @property
+    def is_number(self) -> bool:
+        return self in (DataType.LONG, DataType.DOUBLE)
+
+    @staticmethod
+    def of_arrow(arrow_type: pa.DataType) -> "DataType":
+        """The type that values of an Arrow type are read as; TEXT for any that DMX lacks."""
+        if usual := _BY_TYPE_ID.get(arrow_type.id):
+            return usual
+        if pa.types.is_dictionary(arrow_type):
+            return DataType.of_arrow(arrow_type.value_type)
+        if pa.types.is_integer(arrow_type):
+            return DataType.LONG
+        if pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type):
+            return DataType.DOUBLE
+        if pa.types.is_timestamp(arrow_type) or pa.types.is_date(arrow_type):
+            return DataType.DATE
+        return DataType.TEXT
+
+
+_ARROW_TYPES = {
+    DataType.LONG: pa.int64(),
+    DataType.DOUBLE: pa.float64(),
+    DataType.TEXT: pa.string(),
+    DataType.DATE: pa.timestamp("us"),
+    DataType.BOOLEAN: pa.bool_(),
+}
+
+_BY_TYPE_ID = {arrow_type.id: data_type for data_type, arrow_type in _ARROW_TYPES.items()}
+
+
+def state_key(value: Scalar) -> Scalar:
+    """What two values share when they are the same state: text ignores case."""
+    if not isinstance(value, str):
+        return value
+    # Letter by letter, as Arrow does it for WHERE and ORDER BY.
+    return value.lower() if value.isascii() else "".join([letter.lower()[0] for letter in value])
+
+
+def state_keys(values: Sequence[Any]) -> list[Any]:
+    """`state_key` of many values."""
+    is_ascii = set(map(type, values)) == {str} and "".join(values).isascii()
+    return list(map(str.lower if is_ascii else state_key, values))
+
+
+def spell(value: Scalar) -> str:
+    """A value as captions and TEXT columns show it."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(sep=" ")
+    return "Missing" if value is None else str(value)
+
+
+class ContentType(Enum):
+    KEY = "KEY"
+    KEY_TIME = "KEY TIME"
+    KEY_SEQUENCE = "KEY SEQUENCE"
+    DISCRETE = "DISCRETE"
+    ORDERED = "ORDERED"
+    CYCLICAL = "CYCLICAL"
+    DISCRETIZED = "DISCRETIZED"
+    CONTINUOUS = "CONTINUOUS"
+
+    @property
+    def is_key(self) -> bool:
+        return self in (ContentType.KEY, ContentType.KEY_TIME, ContentType.KEY_SEQUENCE)
+
+
+class BucketMethod(Enum):
+    AUTOMATIC = "AUTOMATIC"
+    EQUAL_AREAS = "EQUAL_AREAS"
+    CLUSTERS = "CLUSTERS"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    data_type: DataType
+    content: ContentType
+    bucket_method: BucketMethod = BucketMethod.AUTOMATIC
+    bucket_count: int = 5
+    not_null: bool = False
+    distribution: str | None = None
+    related_to: str | None = None
+    # Model flags, which a structure may set for all its models.
+    existence_only: bool = False
+    is_regressor: bool = False
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its values are points on a scale rather than states."""
+        on_a_scale = self.content in (ContentType.CONTINUOUS, ContentType.DISCRETIZED)
+        return on_a_scale and self.data_type is not DataType.TEXT
+
+    @property
+    def is_continuous_double(self) -> bool:
+        """Whether a block holds its values just as they are."""
+        is_continuous = self.content is ContentType.CONTINUOUS and not self.existence_only
+        return is_continuous and self.data_type is DataType.DOUBLE
+
+
+@dataclass(frozen=True)
+class Table:
+    """A nested table. Exactly one of its columns is a key."""
+
+    name: str
+    columns: tuple[Column, ...]
+
+    @property
+    def key(self) -> Column:
+        return next(column for column in self.columns if column.content.is_key)
+
+
+@dataclass(frozen=True)
+class ModelColumn:
+    """A structure's column under a model's name, with the model's flags set on `column`."""
+
+    name: str
+    column: Column
+    is_input: bool = True
+    is_target: bool = False
+
+    @cached_property
+    def renamed(self) -> Column:
+        is_aliased = self.name != self.column.name
+        return replace(self.column, name=self.name) if is_aliased else self.column
+
+    @property
+    def is_attribute(self) -> bool:
+        used = self.is_target or (self.is_input and self.column.related_to is None)
+        return used and not self.column.content.is_key
+
+
+@dataclass(frozen=True)
+class ModelTable:
+    """`is_input` and `is_target` speak of whether a row is there; its columns have their own."""
+
+    name: str
+    table: Table
+    columns: tuple[ModelColumn, ...]
+    is_input: bool = True
+    is_target: bool = False
+
+    @property
+    def key(self) -> ModelColumn:
+        return next(nested for nested in self.columns if nested.column.content.is_key)
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.table.key.content is ContentType.KEY_SEQUENCE
+
+
+def is_predictable(column: ModelColumn | ModelTable) -> bool:
+    nested = column.columns if isinstance(column, ModelTable) else ()
+    return column.is_target or any(inner.is_target for inner in nested)

@@ -1,0 +1,116 @@
+"""The list of what a saved catalog or an export holds, with the checksum of every file."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from dmxlite.catalog.format.classes import OtherVersionError
+from dmxlite.catalog.format.codec import well_typed
+from dmxlite.errors import Error, OperationalError
+
+MANIFEST = "catalog.json"
+OBJECTS = "objects"
+FILE_NAME = re.compile(r"[0-9a-f]{32}\.arrows")
+# The manifest's revision lies within so many bytes of its start.
+HEAD_SIZE = 128
+_FORMAT = "dmxlite catalog"
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class File:
+    """Written once under a random name, and never changed."""
+
+    name: str
+    size: int
+    crc32: int
+
+    def check(self, data: bytes | memoryview) -> bytes | memoryview:
+        """Kernels check no bounds, so nothing is used that has not come through here."""
+        if (len(data), zlib.crc32(data)) != (self.size, self.crc32):
+            raise ValueError("its checksum is wrong")
+        return data
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str  # source, structure or model
+    name: str
+    structure: str | None  # A model's.
+    definition: File
+    content: File | None  # A structure's cases, or what a model has learnt.
+
+    @property
+    def files(self) -> list[File]:
+        return [self.definition, self.content] if self.content else [self.definition]
+
+
+def describe(pieces: Iterable[Any]) -> File:
+    """A new file that will hold these bytes."""
+    size = crc32 = 0
+    for piece in pieces:
+        size, crc32 = size + len(piece), zlib.crc32(piece, crc32)
+    return File(f"{uuid4().hex}.arrows", size, crc32)
+
+
+def write_manifest(entries: Iterable[Entry]) -> bytes:
+    objects = json.dumps(list(entries), default=vars)
+    checksum = zlib.crc32(objects.encode())
+    head = {"format": _FORMAT, "version": VERSION, "revision": uuid4().hex, "crc32": checksum}
+    return f'{json.dumps(head)[:-1]}, "objects": {objects}}}\n'.encode()
+
+
+def read_manifest(data: bytes, shown: str) -> list[Entry]:
+    with reading(shown):
+        manifest = json.loads(data)
+        if not isinstance(manifest, dict) or manifest.get("format") != _FORMAT:
+            raise ValueError("dmxlite did not write it")
+        require_known_version(manifest["version"])
+        if zlib.crc32(json.dumps(manifest["objects"]).encode()) != manifest["crc32"]:
+            raise ValueError("its checksum is wrong")
+        entries = [_entry(**each) for each in manifest["objects"]]
+        structures = {each.name.lower() for each in entries if each.kind == "structure"}
+        if any(str(e.structure).lower() not in structures for e in entries if e.kind == "model"):
+            raise ValueError("a model lacks its structure")
+        return entries
+
+
+def require_known_version(version: int) -> None:
+    if version > VERSION:
+        raise OtherVersionError(
+            f"it is in format {version}, which is newer than this dmxlite's {VERSION}"
+        )
+
+
+def _entry(kind: str, name: str, structure: str | None, definition: Any, content: Any) -> Entry:
+    files = well_typed(File(**definition)), content and well_typed(File(**content))
+    entry = well_typed(Entry(kind, name, structure, *files))
+    if kind not in ("source", "structure", "model"):
+        raise ValueError("it lists an unknown kind of object")
+    if not all(FILE_NAME.fullmatch(file.name) for file in entry.files):
+        raise ValueError("it lists a file that is not the catalog's own")
+    return entry
+
+
+@contextmanager
+def reading(shown: str) -> Iterator[None]:
+    """However a file's bytes fail to make sense, the error names the file."""
+    try:
+        yield
+    except (Error, MemoryError, ImportError):
+        raise
+    except OtherVersionError as error:
+        raise OperationalError(
+            f"{shown} was saved by another version of dmxlite: {error}", hint="upgrade dmxlite"
+        ) from error
+    except Exception as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise OperationalError(
+            f"{shown} is damaged: {getattr(error, 'strerror', None) or reason}",
+            hint="restore it from a copy; dmxlite has left it as it is",
+        ) from error

@@ -1,0 +1,207 @@
+"""Catalog objects as files. A saved object reads each of its files when it is first needed.
+
+What is asked of a saved object before anything uses it. A failure is a ValueError.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Model
+from dmxlite.cases.store import CaseStore
+from dmxlite.cases.validation import require
+from dmxlite.catalog.format.codec import build, well_typed
+from dmxlite.catalog.format.manifest import Entry, File, describe, reading
+from dmxlite.catalog.format.packing import pack, unpack, version_of
+from dmxlite.catalog.format.upgrades import mended
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
+from dmxlite.catalog.validation import check_attributes, check_columns, check_store
+from dmxlite.catalog.versions import CatalogObject, Snapshot
+from dmxlite.errors import OperationalError, bracket
+from dmxlite.passwords import without_passwords
+
+# Gives a model the filters that these texts spell: its case filter, and its tables' by name.
+BindFilters: TypeAlias = Callable[
+    [MiningModel, Structure, str | None, Mapping[str, str]], MiningModel
+]
+Records: TypeAlias = Mapping[Entry, CatalogObject]
+_KINDS: dict[str, type[CatalogObject]] = {
+    "source": SourceDefinition,
+    "structure": Structure,
+    "model": MiningModel,
+}
+_CONTENT_FIELDS = {"structure": "store", "model": "trained"}
+
+
+def check_definition(defined: CatalogObject) -> None:
+    well_typed(defined)
+    if isinstance(defined, Structure | MiningModel):
+        check_columns(defined.columns)
+    if isinstance(defined, MiningModel) and defined.algorithm.is_built_in:
+        require(type(defined.parameters) is defined.algorithm.parameters)
+
+
+def check_content(content: object, defined: CatalogObject) -> None:
+    """A structure's cases, or what a model has learnt."""
+    if isinstance(defined, Structure) and isinstance(content, CaseStore):
+        check_store(content, defined.columns)
+    elif isinstance(defined, MiningModel) and isinstance(content, Model):
+        check_attributes(content.attributes, defined.columns)
+        content.validate()
+    else:
+        raise ValueError("it holds another kind of object")
+
+
+class ObjectFiles(Protocol):
+    """Where the files are: a folder or an archive."""
+
+    def read(self, file: File) -> bytes | memoryview: ...
+
+    def show(self, file: File) -> str: ...
+
+
+def save(
+    snapshot: Snapshot,
+    write: Callable[[File, list[pa.Buffer]], None],
+    saved: Records,
+    home: Path | None = None,
+) -> Records:
+    """Write the objects, but for what `saved` shows to be in files already.
+
+    Scripts' folders are written relative to `home`, so that a copied project reads its own data.
+    """
+    entries = {id(each): entry for entry, each in saved.items()}
+    contents = {
+        id(vars(each)[name]): entry.content
+        for entry, each in saved.items()
+        if (name := _CONTENT_FIELDS.get(entry.kind)) in vars(each)
+    }
+
+    def written(value: object) -> File:
+        pieces = pack(value)
+        write(file := describe(pieces), pieces)
+        return file
+
+    def new_entry(each: CatalogObject) -> Entry:
+        kind = next(kind for kind, base in _KINDS.items() if isinstance(each, base))
+        definition = written(_with_folders(_definition(each, kind, snapshot), _relative, home))
+        content = getattr(each, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
+        file = content and (contents.get(id(content)) or written(content))
+        return Entry(kind, each.name, getattr(each, "structure", None), definition, file)
+
+    return {entries.get(id(each)) or new_entry(each): each for each in snapshot.objects}
+
+
+def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
+    left_out = ("is_session", _CONTENT_FIELDS.get(kind))
+    values = {at.name: getattr(each, at.name) for at in fields(each) if at.name not in left_out}
+    # Passwords are found in DMX text, where a lone quote would end the string.
+    if isinstance(each, SourceDefinition) and _holds_password(each.location.replace("'", "''")):
+        raise OperationalError(
+            f"data source {bracket(each.name)} cannot be saved: its location holds a password",
+            hint="write ${VAR} in the password's place, and set that environment variable",
+        )
+    if isinstance(each, Structure) and each.origin and _holds_password(each.origin.statement):
+        values["origin"] = replace(each.origin, statement="")
+    if isinstance(each, MiningModel):
+        case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
+        if case_filter or row_filters:
+            # With the structure's columns at hand, binding them again needs no other file.
+            values["filters"] = (
+                snapshot.structure_of(each).columns,
+                case_filter and case_filter.text,
+                {table: row_filter.text for table, row_filter in row_filters.items()},
+            )
+    return values
+
+
+def _with_folders(
+    values: dict[str, Any], move: Callable[[Path, Path], Path], home: Path | None
+) -> dict[str, Any]:
+    if home and "folder" in values:
+        return values | {"folder": move(values["folder"], home.resolve())}
+    if home and (origin := values.get("origin")):
+        return values | {"origin": replace(origin, folder=move(origin.folder, home.resolve()))}
+    return values
+
+
+def _relative(folder: Path, home: Path) -> Path:
+    """Two folders that share no more than a drive or the root are not one project."""
+    folder = folder.resolve()
+    return Path(os.path.relpath(folder, home)) if folder.parts[:2] == home.parts[:2] else folder
+
+
+def _absolute(folder: Path, home: Path) -> Path:
+    return Path(os.path.normpath(home / folder))
+
+
+def _holds_password(text: str) -> bool:
+    return without_passwords(text) != text
+
+
+def restore(
+    entry: Entry, shelf: ObjectFiles, bind_filters: BindFilters, home: Path | None = None
+) -> CatalogObject:
+    """Nothing is read yet. Its name, and a model's structure, are known without reading."""
+    restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
+    known = {"name": entry.name, "is_session": False}
+    if entry.structure:
+        known["structure"] = entry.structure
+    vars(restored).update(known, _loader=_Loader(entry, shelf, bind_filters, home))
+    return restored
+
+
+@dataclass(frozen=True)
+class _Loader:
+    entry: Entry
+    shelf: ObjectFiles
+    bind_filters: BindFilters
+    home: Path | None
+
+    def field(self, name: str) -> object:
+        defined, file = self._defined, self.entry.content
+        if file and name == _CONTENT_FIELDS[self.entry.kind]:
+            with reading(self._show(file)):
+                content = unpack(data := file.check(self.shelf.read(file)))
+                check_content(content, defined)
+                return mended(content, version_of(data))
+        return getattr(defined, name)
+
+    @cached_property
+    def _defined(self) -> CatalogObject:
+        file = self.entry.definition
+        with reading(self._show(file)):
+            values = unpack(file.check(self.shelf.read(file)))
+            values = _with_folders(values, _absolute, self.home)
+            filters = values.pop("filters", None)
+            defined = build(_KINDS[self.entry.kind], values, self.entry.kind)
+            check_definition(defined)
+            if filters and isinstance(defined, MiningModel):
+                columns, *texts = filters
+                return self.bind_filters(defined, Structure(defined.structure, columns), *texts)
+            return defined
+
+    def _show(self, file: File) -> str:
+        return f"{self.shelf.show(file)}, of {self.entry.kind} {bracket(self.entry.name)},"
+
+
+def _lazy(base: type[CatalogObject]) -> type[CatalogObject]:
+    """A subclass that asks its loader for any field that it has not been given."""
+
+    def lazy_field(name: str) -> object:
+        return cached_property(lambda self: self._loader.field(name))
+
+    def as_plain(self: CatalogObject) -> tuple[object, ...]:
+        """A cluster's workers are sent its fields, and not the catalog that they are read from."""
+        return base, tuple(getattr(self, at.name) for at in fields(base))
+
+    members = {at.name: lazy_field(at.name) for at in fields(base)}
+    return type(base.__name__, (base,), members | {"__reduce__": as_plain})
+
+
+_LAZY_KINDS = {kind: _lazy(base) for kind, base in _KINDS.items()}

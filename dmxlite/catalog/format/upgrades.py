@@ -1,0 +1,67 @@
+"""Bringing what an earlier version of the format saved up to the current one.
+
+An upgrade edits a file's JSON and arrays before any class is built from them, so a model needs no
+branch for old versions. It must not use the saved classes, which go on changing after it.
+"""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Model
+from dmxlite.catalog.format.codec import decode, encode
+from dmxlite.catalog.format.manifest import VERSION
+from dmxlite.catalog.format.tree_upgrades import upgrade_trees
+
+
+@dataclass(frozen=True)
+class FileArrays:
+    """The arrays of one file, which its JSON refers to by position."""
+
+    columns: list[pa.Array]
+
+    def read(self, saved: Any) -> Any:
+        """Turn the JSON of an array, a number or a tuple of those into that value."""
+        return decode(deepcopy(saved), dict(enumerate(self.columns)))
+
+    def write(self, value: Any) -> Any:
+        """Return the JSON for a value, and add its arrays to the file's."""
+        return encode(value, self.columns)
+
+
+# Edits the JSON of one saved value in place. The values inside it have been upgraded already.
+Upgrade: TypeAlias = Callable[[dict[str, Any], FileArrays], None]
+
+# By the version that they read, then by the name under which a class is saved.
+UPGRADES: Mapping[int, Mapping[str, Upgrade]] = {
+    1: {"trees.Model": upgrade_trees},
+}
+
+
+def upgrade(saved: Any, arrays: list[pa.Array], version: int) -> None:
+    """Edit a file's JSON and arrays in place, one version at a time."""
+    for old in range(version, VERSION):
+        _upgrade_within(saved, UPGRADES[old], FileArrays(arrays))
+
+
+def mended(content: object, version: int) -> object:
+    """Train again the parts of a model that an earlier version trained wrongly.
+
+    No edit of the data can do that, so it comes last, once the model is built and checked.
+    """
+    return content.mended() if version == 1 and isinstance(content, Model) else content
+
+
+def _upgrade_within(saved: Any, upgrades: Mapping[str, Upgrade], arrays: FileArrays) -> None:
+    if isinstance(saved, list):
+        for inner in saved:
+            _upgrade_within(inner, upgrades, arrays)
+    elif isinstance(saved, dict):
+        # A mapping's keys are users' names, so its items are not a saved value of their own.
+        fields = saved["items"] if saved["$"] == "mapping" else saved
+        _upgrade_within([*fields.values()], upgrades, arrays)
+        if change := upgrades.get(saved["$"]):
+            change(saved, arrays)

@@ -1,0 +1,151 @@
+"""Whether saved columns, cases and attributes fit together, as kernels take for granted.
+
+A checksum shows only that a file is as it was written, by whatever wrote it.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.attributes import Attributes, Buckets, Coding, Existence, Field, Numbers, States
+from dmxlite.cases.schema import Column, ContentType, DataType, ModelColumn, ModelTable, Table
+from dmxlite.cases.store import CaseStore, Coded, NestedRows, Stored
+from dmxlite.cases.validation import (
+    require,
+    require_counts,
+    require_offsets,
+    require_shape,
+    require_values,
+    require_within,
+)
+from dmxlite.common.arrays import pieces_of, places_in, select, select_lists
+from dmxlite.limits import LARGEST_NUMBER, MOST_BUCKETS
+
+
+def check_columns(columns: Sequence[Column | Table | ModelColumn | ModelTable]) -> None:
+    require(len({each.name.lower() for each in columns}) == len(columns) > 0)
+    for each in columns:
+        if isinstance(each, Table | ModelTable):
+            require(any(_declared(inner).content.is_key for inner in each.columns))
+            check_columns(each.columns)
+            if isinstance(each, ModelTable):
+                check_columns([each.table])
+                check_chosen(each.columns, each.table.columns)
+        else:
+            require(0 < _declared(each).bucket_count <= MOST_BUCKETS)
+
+
+def check_chosen(
+    used: Sequence[ModelColumn | ModelTable], offered: Sequence[Column | Table]
+) -> None:
+    """A model's columns are its structure's."""
+    by_name = {each.name: each for each in offered}
+    for each in used:
+        if isinstance(each, ModelTable):
+            table = by_name.get(each.table.name)
+            require(isinstance(table, Table))
+            check_chosen(each.columns, cast(Table, table).columns)
+        else:
+            column = by_name.get(each.column.name)
+            require(isinstance(column, Column) and column.data_type is each.column.data_type)
+
+
+def _declared(column: Column | ModelColumn) -> Column:
+    return column.column if isinstance(column, ModelColumn) else column
+
+
+def check_store(store: CaseStore, columns: Sequence[Column | Table]) -> None:
+    sets = store.test, store.validation, store.training
+    require([each.start for each in sets] == [0, store.test.stop, store.validation.stop])
+    require(all(each.start <= each.stop for each in sets))
+    _check_stored(store.columns, columns, len(store.everything))
+
+
+def _check_stored(
+    stored: Mapping[str, Stored | NestedRows], columns: Sequence[Column | Table], length: int
+) -> None:
+    require(len(stored) == len(columns))
+    for column in columns:
+        values = stored[column.name]
+        require(isinstance(values, NestedRows) == isinstance(column, Table))
+        if isinstance(column, Table):
+            _check_nested(cast(NestedRows, values), column, length)
+        elif isinstance(values, Coded):
+            require(not column.is_numeric and values.data_type is column.data_type)
+            require_shape((length,), values.codes)
+            require(values.codes.max(initial=0) <= len(values.states))
+            require_values(values.states, values.data_type)
+        else:
+            _check_plain(values, column, length)
+
+
+def _check_plain(values: pa.Array, column: Column, length: int) -> None:
+    require(column.is_numeric or column.content.is_key)
+    require(len(values) == length and values.type == column.data_type.arrow)
+    is_limited = column.data_type is DataType.DOUBLE and column.is_numeric
+    if is_limited or column.data_type is DataType.DATE:
+        ends = pc.min_max(values).as_py().values()  # Fails for a date outside the calendar.
+        require(all(isinstance(end, datetime | None) or abs(end) <= LARGEST_NUMBER for end in ends))
+
+
+def _check_nested(rows: NestedRows, table: Table, length: int) -> None:
+    require_offsets(rows.offsets, length, row_count := int(rows.offsets[-1]))
+    _check_stored(rows.columns, table.columns, row_count)
+    if table.key.content is not ContentType.KEY:
+        return
+    keys = rows.columns[table.key.name]
+    require(isinstance(keys, Coded))
+    require_within(keys.codes, len(keys.states) + 1, start=1)
+    for cases in pieces_of(range(length)):
+        offsets, positions = select_lists(rows.offsets, cases)
+        codes = select(keys.codes, positions)
+        require(((codes[1:] > codes[:-1]) | (places_in(offsets)[1:] == 0)).all())
+
+
+def check_attributes(attributes: Attributes, columns: Sequence[ModelColumn | ModelTable]) -> None:
+    require(not any(field.is_continuous for field in attributes.discrete))
+    require(all(field.is_continuous for field in attributes.continuous))
+    _check_fields(attributes.dense, columns)
+    tables = {each.name: each for each in columns if isinstance(each, ModelTable)}
+    count = attributes.dense_count
+    for table in attributes.tables:
+        key = tables[table.name].key
+        require(table.first == count and table.fields and table.key_name == key.name)
+        _check_coding(table.keys, key.column)
+        _check_fields(table.fields, tables[table.name].columns)
+        require(all(isinstance(f.coding, Existence) for f in table.fields if f.name == key.name))
+        count = table.span.stop
+    if sequence := attributes.sequence:
+        key = tables[sequence.name].key
+        require(not sequence.field.is_continuous and sequence.field.name != key.name)
+        require((sequence.key_name, sequence.key_type) == (key.name, key.column.data_type))
+        _check_fields([sequence.field], tables[sequence.name].columns)
+    marginals = attributes.marginals
+    require(marginals.case_count > 0)
+    require_shape((count,), marginals.means)
+    require_counts((count,), marginals.variances)
+    require_counts((attributes.state_offsets[-1],), marginals.counts)
+
+
+def _check_fields(fields: Sequence[Field], columns: Sequence[ModelColumn | ModelTable]) -> None:
+    by_name = {each.name: each.column for each in columns if isinstance(each, ModelColumn)}
+    for field in fields:
+        _check_coding(field.coding, by_name[field.name])
+
+
+def _check_coding(coding: Coding, column: Column) -> None:
+    if isinstance(coding, Existence):
+        return
+    require(coding.data_type is column.data_type)
+    if isinstance(coding, States):
+        require(not column.is_numeric)
+        require_values(coding.values, coding.data_type)
+    elif isinstance(coding, Buckets):
+        is_text = coding.data_type is DataType.TEXT
+        require(len(coding.bounds) != 1)
+        require_values(coding.bounds, DataType.TEXT if is_text else DataType.DOUBLE)
+    elif isinstance(coding, Numbers):
+        require(column.is_numeric)

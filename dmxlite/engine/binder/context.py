@@ -1,0 +1,261 @@
+"""What a statement is bound against: a catalog version, parameters and the connection's sources.
+
+The Python values that a caller passes as `@parameters`.
+"""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from dmxlite.algorithms.model import Model
+from dmxlite.cases.conversion import ConversionError, convert_value
+from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
+from dmxlite.cases.store import CaseStore
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.versions import CatalogObject, Snapshot
+from dmxlite.errors import BindError, InterfaceError, Span, bracket, did_you_mean
+from dmxlite.runtime.access import FULL_ACCESS, Access
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.frames import is_frame
+from dmxlite.sources.locations import Confined, DataSource, open_location
+from dmxlite.syntax import nodes
+
+_PLAIN_TYPES = frozenset({int, float, str, bool, type(None)})
+_KINDS: tuple[tuple[tuple[type, ...], DataType], ...] = (
+    ((bool, np.bool_), DataType.BOOLEAN),
+    ((int, np.integer), DataType.LONG),
+    ((float, np.floating, Decimal), DataType.DOUBLE),
+    ((str,), DataType.TEXT),
+    ((date, np.datetime64), DataType.DATE),
+)
+_Object = TypeVar("_Object", bound=CatalogObject)
+_Capability = TypeVar("_Capability", bound=Model)
+
+
+def read_parameters(given: object) -> dict[str, object]:
+    """Scalars and frames, by name in lower case and without the `@`."""
+    if given is None or (isinstance(given, tuple | list) and not given):
+        return {}
+    if not isinstance(given, Mapping) or not all(map(isinstance, given, repeat(str))):
+        name, value = ("rows", "frame") if hasattr(given, "columns") else ("age", 35)
+        hint = f'write @{name} in the text and pass {{"{name}": {value}}}'
+        raise InterfaceError("parameters are passed by name", hint=hint)
+    return {
+        name.lower().removeprefix("@"): value if type(value) in _PLAIN_TYPES else _read(name, value)
+        for name, value in given.items()
+    }
+
+
+def is_scalar(value: object) -> bool:
+    return type(value) in _PLAIN_TYPES or isinstance(value, datetime)
+
+
+def type_of(value: Scalar) -> DataType:
+    """NULL, which fits any type, counts as TEXT."""
+    return next((kind for types, kind in _KINDS if isinstance(value, types)), DataType.TEXT)
+
+
+def _read(name: str, value: object) -> object:
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    for types, data_type in _KINDS:
+        if isinstance(value, types):
+            return convert_value(value, data_type)
+    if is_frame(value):
+        return value
+    raise InterfaceError(
+        f"parameter @{name} is a {type(value).__name__}, which DMX has no type for",
+        hint="pass a number, text, a date, a Boolean, None or a DataFrame",
+    )
+
+
+class GivenSource(NamedTuple):
+    name: str
+    source: DataSource
+
+
+def source_names(snapshot: Snapshot, given: Mapping[str, GivenSource]) -> list[str]:
+    names = {key: each.name for key, each in given.items()}
+    names |= {key: each.name for key, each in snapshot.sources.items()}
+    return [names[key] for key in sorted(names)]
+
+
+@dataclass
+class Context:
+    text: str
+    snapshot: Snapshot
+    parameters: Mapping[str, object]
+    sources: Mapping[str, GivenSource]  # By name in lower case. These win over the catalog's.
+    script_folder: Path  # Only to be recorded. Whatever opens a location goes through `folder`.
+    monitor: Monitor = field(default_factory=Monitor)  # Checking a source can take long.
+    access: Access = FULL_ACCESS
+    # A plan is reusable if it reads nothing but the catalog and the values in `arguments`.
+    is_reusable: bool = False
+    arguments: list[nodes.Literal | nodes.Parameter] = field(default_factory=list)
+    parameters_used: set[str] = field(default_factory=set)
+    is_volatile: bool = False  # The plan holds the time or a random number, so it is not kept.
+
+    @property
+    def folder(self) -> Path:
+        """What a location in the statement is relative to, if the statement may name one."""
+        self.access.require_external("name a file, a folder or a URL")
+        return self.script_folder
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """A plan that is sent to a cluster has None in its place, and so takes no password."""
+        return type(None), ()
+
+    @cached_property
+    def now(self) -> datetime:
+        self.is_volatile = True
+        return datetime.now()
+
+    def parameter(self, node: nodes.Parameter) -> object:
+        if node.name.lower() not in self.parameters:
+            raise BindError(
+                f"no value was given for @{node.name}",
+                span=node.span,
+                hint=did_you_mean(node.name, self.parameters, most_listed=0)
+                or f"pass --param {node.name}=VALUE, or {{'{node.name}': value}} in Python",
+            )
+        return self.parameters[node.name.lower()]
+
+    def peek(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
+        """A value that the plan will not depend on."""
+        value = node.value if isinstance(node, nodes.Literal) else self.parameter(node)
+        if not is_scalar(value):
+            raise BindError("a single value is needed here, not a rowset", span=node.span)
+        return cast(Scalar, value)
+
+    def value(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
+        if isinstance(node, nodes.Parameter):
+            self.parameters_used.add(node.name.lower())
+        return self.peek(node)
+
+    def text_value(self, node: nodes.Literal | nodes.Parameter) -> str:
+        if not isinstance(value := self.value(node), str):
+            raise BindError("quoted text is needed here", span=node.span)
+        return value
+
+    def whole_value(
+        self,
+        node: nodes.Literal | nodes.Parameter,
+        what: str,
+        low: int = 0,
+        high: int | None = None,
+    ) -> int:
+        return whole_number(self.value(node), what, node.span, low, high)
+
+    def model(self, name: nodes.Name) -> MiningModel:
+        return self.find(name, self.snapshot.models, "model")
+
+    def structure(self, name: nodes.Name) -> Structure:
+        return self.find(name, self.snapshot.structures, "structure")
+
+    def model_or_structure(self, name: nodes.Name, kind: str | None) -> MiningModel | Structure:
+        if kind is not None:
+            return self.model(name) if kind == "MODEL" else self.structure(name)
+        if name.key in self.snapshot.models and name.key in self.snapshot.structures:
+            raise BindError(
+                f"{name} names both a model and a structure",
+                span=name.span,
+                hint=f"write MINING MODEL {name} or MINING STRUCTURE {name}",
+            )
+        both: dict[str, MiningModel | Structure] = {
+            **self.snapshot.structures,
+            **self.snapshot.models,
+        }
+        return self.find(name, both, "model or structure")
+
+    def source_options(self, key: str) -> SourceOptions:
+        """A source's options: those given with its location, and else its definition's."""
+        defined = self.snapshot.sources[key].options if key in self.snapshot.sources else NO_OPTIONS
+        return self.sources[key].source.options.over(defined) if key in self.sources else defined
+
+    def data_source(self, name: nodes.Name) -> DataSource:
+        if name.key in self.sources:
+            source = self.sources[name.key].source.with_options(self.source_options(name.key))
+            return source if self.access.external else Confined(source)
+        if definition := self.snapshot.sources.get(name.key):
+            self.access.require_external(f"open the catalog's data source {name}")
+            return open_location(definition.location, definition.folder, definition.options)
+        known = source_names(self.snapshot, self.sources)
+        raise BindError(
+            f"there is no data source {name}",
+            span=name.span,
+            hint=did_you_mean(name.text, known)
+            or f"run CREATE DATA SOURCE {name} FROM 'folder', or pass --source {name.text}=folder",
+        )
+
+    def find(self, name: nodes.Name, known: Mapping[str, _Object], kind: str) -> _Object:
+        if name.key in known:
+            return known[name.key]
+        hint = did_you_mean(name.text, (each.name for each in known.values()))
+        if structure := self.snapshot.structures.get(name.key):
+            models = (model.name for model in self.snapshot.models_of(structure))
+            hint = (
+                f"{name} is a structure; {did_you_mean(name.text, models) or 'add a model to it'}"
+            )
+        elif model := self.snapshot.models.get(name.key):
+            hint = f"{name} is a model; its structure is {bracket(model.structure)}"
+        raise BindError(
+            f"there is no {kind} {name}", span=name.span, hint=hint or "create it first"
+        )
+
+
+def converted(value: Scalar, data_type: DataType, span: Span) -> Scalar:
+    try:
+        return convert_value(value, data_type)
+    except ConversionError as error:
+        raise BindError(error.message, span=span) from None
+
+
+def whole_number(
+    value: Scalar, what: str, span: Span, low: int = 0, high: int | None = None
+) -> int:
+    try:
+        number = convert_value(value, DataType.LONG)
+    except ConversionError:
+        number = None
+    if not isinstance(number, int) or number < low or (high is not None and number > high):
+        limits = f"from {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise BindError(f"{what} must be a whole number {limits}", span=span)
+    return number
+
+
+def trained(model: MiningModel, span: Span) -> Model:
+    if model.trained is None:
+        raise BindError(
+            f"{model} is not trained",
+            span=span,
+            hint=f"train it with INSERT INTO MINING MODEL {bracket(model.name)}",
+        )
+    return model.trained
+
+
+def capability(model: MiningModel, kind: type[_Capability], asker: str, span: Span) -> _Capability:
+    if not isinstance(found := trained(model, span), kind):
+        raise BindError(
+            f"{asker} does not apply to {model}, which uses {model.algorithm.name}", span=span
+        )
+    return found
+
+
+def cached_cases(structure: Structure, span: Span) -> CaseStore:
+    if structure.store is None:
+        raise BindError(
+            f"{structure} holds no cases",
+            span=span,
+            hint=f"load it with INSERT INTO MINING STRUCTURE {bracket(structure.name)}",
+        )
+    return structure.store

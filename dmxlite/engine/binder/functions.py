@@ -1,0 +1,195 @@
+"""Declaring a function, and binding a call to it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from dmxlite.algorithms.algorithm import Algorithm
+from dmxlite.engine.binder.coercion import Operand, operand_of
+from dmxlite.engine.binder.scopes import Scope
+from dmxlite.engine.evaluator.values import Bound, Constant, from_outer
+from dmxlite.engine.query.prediction_scope import PredictionScope
+from dmxlite.errors import BindError, Error, NotSupportedError, counted, did_you_mean
+from dmxlite.syntax import nodes
+
+Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
+_Scope = TypeVar("_Scope", bound=Scope)
+# The query around most examples.
+ASKING_A_TREE = (
+    "SELECT {} AS Answer\nFROM DemoTree NATURAL PREDICTION JOIN (SELECT 35 AS Age, 0 AS Cars) AS t"
+)
+_AGGREGATES = ("count", "sum", "avg", "min", "max")
+_LEFT_OUT = frozenset(
+    """
+    replace split join instrrev strreverse monthname weekdayname dir environ curdir filelen shell
+    ddb fv ipmt irr mirr nper npv pmt ppmt pv rate sln syd partition qbcolor rgb
+    """.split()
+)
+
+
+@dataclass(frozen=True)
+class DeclaredFunction:
+    name: str
+    signature: str
+    argument_counts: range
+    doc: str
+    example: str
+    gives_table: bool
+    applies_to: Callable[[Algorithm[Any]], bool]
+    bind: Callable[["FunctionCall"], Bound]
+
+
+FUNCTIONS: dict[str, DeclaredFunction] = {}
+# In the order in which a name without a prefix is looked up.
+LIBRARIES: dict[str, dict[str, DeclaredFunction]] = {"dmx": FUNCTIONS, "vba": {}, "excel": {}}
+
+
+def function(
+    name: str,
+    arguments: str,
+    doc: str,
+    *,
+    example: str,
+    query: str = "SELECT {} AS Answer",
+    library: str = "DMX",
+    gives_table: bool = False,
+    applies_to: Callable[[Algorithm[Any]], bool] = lambda _: True,
+) -> Callable[[Callable[["FunctionCall"], Bound]], Callable[["FunctionCall"], Bound]]:
+    """Declare a function. In `arguments`, square brackets mark the optional and `...` repeats.
+
+    The help shows `example`, a call, in place of the {} of `query`. `gives_table` and `applies_to`
+    are what the schema rowsets say of it.
+    """
+    required = re.sub(r"\[.*?\]", "", arguments).strip()
+    least = len(required.split(",")) if required else 0
+    most = 100 if "..." in arguments else len(arguments.split(",")) if arguments else 0
+
+    def register(bind: Callable[[FunctionCall], Bound]) -> Callable[[FunctionCall], Bound]:
+        signature, counts = f"{name}({arguments})", range(least, most + 1)
+        shown = f"{query.format(example)};"
+        declared = DeclaredFunction(
+            name, signature, counts, doc, shown, gives_table, applies_to, bind
+        )
+        LIBRARIES[library.lower()][name.lower()] = declared
+        return bind
+
+    return register
+
+
+def scores_cases(algorithm: Algorithm[Any]) -> bool:
+    return not algorithm.forecasts
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    function: DeclaredFunction
+    node: nodes.Function
+    scope: Scope
+    bind: Binder
+
+    @property
+    def arguments(self) -> Sequence[nodes.Expression]:
+        return self.node.arguments
+
+    def operand(self, node: nodes.Expression) -> Operand:
+        return operand_of(self.bind(node, self.scope), node.span)
+
+    def text(self, node: nodes.Expression, what: str) -> str:
+        bound = (
+            self.bind(node, self.scope)
+            if isinstance(node, nodes.Literal | nodes.Parameter)
+            else None
+        )
+        if not isinstance(bound, Constant) or bound.value is None:
+            raise self.error(f"{self.function.name} needs {what} in quotes", node)
+        return str(bound.value)
+
+    def domain(self, kind: type[_Scope], where: str) -> _Scope:
+        """The outermost query's scope, which must be of the kind that the function works in."""
+        if (found := self.scope.enclosing(kind)) is None:
+            raise BindError(f"{self.function.name} works only in {where}", span=self.node.span)
+        return found
+
+    @property
+    def predictions(self) -> PredictionScope:
+        return self.domain(PredictionScope, "a prediction query: FROM model [PREDICTION JOIN ...]")
+
+    def per_case(self, bound: Bound) -> Bound:
+        """A value of the outermost query's rows, as seen from where the call stands."""
+        return from_outer(bound, self.scope.depth)
+
+    def error(self, message: str, node: nodes.Node | None = None) -> BindError:
+        span = (node or self.node).span
+        return BindError(message, span=span, hint=f"write {self.function.signature}")
+
+
+def option_of(node: nodes.Expression) -> str | None:
+    """A bare word such as INCLUDE_NULL, in upper case."""
+    is_word = isinstance(node, nodes.Reference) and len(node.parts) == 1
+    return node.parts[0].text.upper() if is_word and isinstance(node, nodes.Reference) else None
+
+
+def is_aggregate(node: nodes.Function) -> bool:
+    """MIN and MAX of several arguments are Excel's."""
+    of_several = node.name.key in ("min", "max") and len(node.arguments) > 1
+    return node.name.key in _AGGREGATES and not node.library and not of_several
+
+
+def _declared(node: nodes.Function) -> DeclaredFunction:
+    if is_aggregate(node):
+        raise BindError(
+            f"{node.name.text.upper()} is an aggregate, which cannot stand here",
+            span=node.span,
+            hint="it goes in the list, HAVING or ORDER BY of a SELECT with FROM, not in another",
+        )
+    if node.library and node.library.key not in LIBRARIES:
+        raise NotSupportedError(
+            f"there is no library {node.library}, and dmxlite cannot load .NET assemblies",
+            span=node.library.span,
+            hint="the libraries are VBA and Excel",
+        )
+    libraries = [LIBRARIES[node.library.key]] if node.library else list(LIBRARIES.values())
+    key = node.name.key.removesuffix("$")  # VBA also spells Left as Left$.
+    for library in libraries:
+        if key in library:
+            return library[key]
+    raise _unknown(node.name, [each.name for library in libraries for each in library.values()])
+
+
+def _unknown(name: nodes.Name, known: Sequence[str]) -> Error:
+    if name.key in _LEFT_OUT:
+        return NotSupportedError(
+            f"dmxlite leaves out VBA's {name.text}",
+            span=name.span,
+            hint="compute the value in the SQL of the source query",
+        )
+    hint = did_you_mean(name.text, [*known, *map(str.upper, _AGGREGATES)])
+    return BindError(f"there is no function {name}", span=name.span, hint=hint)
+
+
+def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
+    declared = _declared(node)
+    call = FunctionCall(declared, node, scope, bind)
+    if len(node.arguments) not in declared.argument_counts or node.distinct:
+        given = "DISTINCT" if node.distinct else counted(len(node.arguments), "argument")
+        raise call.error(f"{declared.name} cannot take {given}")
+    return _answered_by_rows(call) or declared.bind(call)
+
+
+def without_predict(node: nodes.Expression) -> nodes.Expression:
+    """As the column argument of another function, `Predict(c)` stands for `c`."""
+    match node:
+        case nodes.Function(name, (inner, *_)) if name.key == "predict":
+            return inner
+    return node
+
+
+def _answered_by_rows(call: FunctionCall) -> Bound | None:
+    """Such as PredictProbability(item) over recommendations, where each row has its own."""
+    match [without_predict(each) for each in call.arguments]:
+        case [nodes.Reference(parts=(*_, nodes.Name(text=subject))) | nodes.Literal(str(subject))]:
+            for depth, scope in enumerate(call.scope.chain()):
+                if answer := scope.calls.get((call.node.name.key, subject.lower())):
+                    return from_outer(answer, depth)
+    return None

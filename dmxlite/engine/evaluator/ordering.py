@@ -1,0 +1,47 @@
+"""Sorting rows, and telling which are alike."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.common.arrays import Indices, Mask
+from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
+
+
+def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
+    """Stable, with NULL lowest and text without regard to case."""
+    columns, directions = [], []
+    for values, descending in keys:
+        parts = [pc.is_valid(values)] if values.null_count else []
+        columns += [*parts, without_case(values)]
+        directions += ["descending" if descending else "ascending"] * (len(parts) + 1)
+    names = [str(position) for position in range(len(columns))]
+    order = pc.sort_indices(pa.table(columns, names), list(zip(names, directions, strict=True)))
+    return np.asarray(order.to_numpy(), dtype=np.int64)
+
+
+def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
+    """True for the first row that has each combination of values."""
+    names = [str(position) for position in range(len(columns))]
+    keys = [unsigned_zero(without_case(values)) for values in columns]
+    table = pa.table([*keys, np.arange(length)], [*names, "row"])
+    first = np.zeros(length, dtype=np.bool_)
+    first[table.group_by(names).aggregate([("row", "min")])["row_min"].to_numpy()] = True
+    return first
+
+
+def combinations(columns: Sequence[pa.Array]) -> tuple[Indices, Indices]:
+    """Number the combinations of exact values: each row's number, and each number's first row."""
+    numbers = np.zeros(len(columns[0]), dtype=np.int64)
+    count = 1
+    for values in columns:
+        coded = values.dictionary_encode(null_encoding="encode")
+        if count > 1:
+            pairs = numbers * len(coded.dictionary) + coded.indices.to_numpy()
+            coded = pa.array(pairs).dictionary_encode()
+        numbers, count = coded.indices.to_numpy().astype(np.int64), len(coded.dictionary)
+    firsts = np.full(count, len(numbers))
+    np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+    return numbers, firsts

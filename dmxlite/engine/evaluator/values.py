@@ -1,0 +1,154 @@
+"""The types of expressions, and their values to and from Arrow."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.cases.conversion import ConversionError, convert_column, without_nan
+from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.common.arrays import lengths_of, offsets_of
+from dmxlite.common.text_formats import is_table
+from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
+from dmxlite.limits import MOST_TEXT_BYTES
+
+
+class Heading(NamedTuple):
+    name: str
+    type: "Type"
+
+
+@dataclass(frozen=True)
+class TableType:
+    """`hidden` columns follow the others; a sub-select can name them, but `*` leaves them out."""
+
+    columns: tuple[Heading, ...]
+    hidden: tuple[Heading, ...] = ()
+    # (function, argument, position): a call that a sub-select answers with that column.
+    calls: tuple[tuple[str, str, int], ...] = ()
+
+    def answering(self, function: str, argument: str, answer: DataType | Heading) -> "TableType":
+        """Answer a call with one of the columns, or with a new hidden one of the given type."""
+        if isinstance(answer, Heading):
+            position = (self.columns + self.hidden).index(answer)
+            return replace(self, calls=(*self.calls, (function, argument, position)))
+        heading = Heading(f"{function}({argument})", answer)
+        return replace(self, hidden=(*self.hidden, heading)).answering(function, argument, heading)
+
+    @staticmethod
+    def of_arrow(fields: Iterable[pa.Field]) -> "TableType":
+        return TableType(tuple(Heading(each.name, _type_of_arrow(each.type)) for each in fields))
+
+    @cached_property
+    def fields(self) -> list[pa.Field]:
+        return [pa.field(name, column_type.arrow) for name, column_type in self.columns]
+
+    @cached_property
+    def arrow(self) -> pa.DataType:
+        return pa.list_(pa.struct(self.fields))
+
+
+Type: TypeAlias = DataType | TableType
+
+
+@dataclass(frozen=True)
+class Bound:
+    """An expression whose names are resolved and whose type is known."""
+
+    type: Type
+    evaluate: Callable[[Frame], Value]
+
+    def operand(self, frame: Frame) -> pa.Array | pa.Scalar:
+        """Its values as an argument for pyarrow.compute."""
+        return self.evaluate(frame)
+
+
+@dataclass(frozen=True)
+class Constant(Bound):
+    value: Scalar
+    scalar: pa.Scalar
+
+    def operand(self, frame: Frame) -> pa.Scalar:
+        return self.scalar
+
+
+@dataclass(frozen=True)
+class SingleCell(Bound):
+    """A table sure to have one row and one column, so that `cell` can stand for it."""
+
+    cell: Bound
+
+
+def repeated(value: pa.Scalar, count: int) -> pa.Array:
+    """`pa.repeat`, which alone would let the offsets of too much text wrap round."""
+    is_text = isinstance(value, pa.StringScalar) and value.is_valid
+    if is_text and value.as_buffer().size * count > MOST_TEXT_BYTES:
+        raise pa.ArrowCapacityError("too much text to repeat")
+    return pa.repeat(value, count)
+
+
+def constant(value: Scalar, data_type: DataType) -> Constant:
+    scalar = pa.scalar(value, data_type.arrow)
+    return Constant(data_type, lambda frame: repeated(scalar, frame.length), value, scalar)
+
+
+def column(column_type: Type, key: Hashable) -> Bound:
+    """What a frame holds under `key`."""
+    return Bound(column_type, lambda frame: frame.read(key))
+
+
+def from_outer(bound: Bound, depth: int) -> Bound:
+    """An enclosing query's expression, as seen from a sub-select `depth` levels down."""
+    if depth == 0 or isinstance(bound, Constant):
+        return bound
+    outer = from_outer(bound, depth - 1)
+    return Bound(bound.type, lambda frame: outer.evaluate(frame.outer or frame))
+
+
+def to_arrow(value: Value, value_type: Type) -> pa.Array:
+    if not isinstance(value_type, TableType):
+        return value
+    columns = [
+        to_arrow(value.rows.read(at), each.type) for at, each in enumerate(value_type.columns)
+    ]
+    rows = pa.StructArray.from_arrays(columns, fields=value_type.fields)
+    return pa.ListArray.from_arrays(pa.array(value.offsets, pa.int32()), rows)
+
+
+def from_arrow(values: pa.Array, heading: Heading) -> Value:
+    """A source's column in the Arrow type that DMX uses for it."""
+    if isinstance(heading.type, TableType):
+        lengths, rows = lengths_of(values), values.flatten()
+        return TableColumn(
+            offsets_of(lengths), frame_of(rows.flatten().__getitem__, len(rows), heading.type)
+        )
+    if values.type == heading.type.arrow:
+        return without_nan(values) if heading.type is DataType.DOUBLE else values
+    try:
+        return convert_column(values, heading.type)
+    except ConversionError as error:
+        raise error.in_column(heading.name) from None
+
+
+def frame_of(column_at: Callable[[int], pa.Array], length: int, table: TableType) -> Frame:
+    return Frame.of(length, lambda at: from_arrow(column_at(at), table.columns[at]))
+
+
+def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
+    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
+
+
+def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> TableColumn:
+    """A column of tables that all have the same number of rows."""
+    return TableColumn(
+        np.arange(case_count + 1) * rows_each, Frame.of(case_count * rows_each, load)
+    )
+
+
+def _type_of_arrow(arrow_type: pa.DataType) -> Type:
+    if is_table(arrow_type):
+        return TableType.of_arrow(arrow_type.value_type)
+    return DataType.of_arrow(arrow_type)

@@ -1,0 +1,120 @@
+"""Functions of time series."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Forecaster
+from dmxlite.algorithms.predictions import require_room
+from dmxlite.cases.schema import DataType
+from dmxlite.cases.series.roles import find_layout
+from dmxlite.engine.binder.coercion import Operand
+from dmxlite.engine.binder.context import capability, whole_number
+from dmxlite.engine.binder.functions import FunctionCall, function, option_of
+from dmxlite.engine.binder.scopes import Scope
+from dmxlite.engine.evaluator.frames import Frame
+from dmxlite.engine.evaluator.values import Bound, column
+from dmxlite.engine.functions.browsing import model_of_cases
+from dmxlite.engine.query.forecasts import ForecastScope, StepTable
+from dmxlite.errors import BindError, bracket, did_you_mean, placed_at
+from dmxlite.limits import MOST_STEPS
+from dmxlite.syntax import nodes
+
+_EXTEND, _REPLACE = "EXTEND_MODEL_CASES", "REPLACE_MODEL_CASES"
+_of_series = partial(function, applies_to=lambda algorithm: algorithm.forecasts)
+
+
+@_of_series(
+    "PredictTimeSeries",
+    f"column [, n | first, last] [, {_EXTEND} | {_REPLACE}]",
+    "A table of $TIME and the forecast, for the next n steps or a range of them. Negative steps "
+    "are in the past. In a sub-select, PredictStdev(column) gives each step's deviation.",
+    example="PredictTimeSeries(Quantity, 3)",
+    query="SELECT {} AS Next FROM DemoForecast",
+    gives_table=True,
+)
+def predict_time_series(call: FunctionCall) -> Bound:
+    scope = call.predictions
+    model = capability(scope.model, Forecaster, call.function.name, call.node.span)
+    assert isinstance(scope, ForecastScope)
+    columns = scope.series_columns(call.arguments[0])
+    words = [each for each in call.arguments[1:] if option_of(each)]
+    numbers = [each for each in call.arguments[1:] if not option_of(each)]
+    steps = _steps(call, numbers)
+    if scope.joined and steps.start < 0:
+        raise BindError(
+            "a prediction join cannot ask for past steps",
+            span=numbers[0].span,
+            hint=f"select them FROM {bracket(scope.model.name)} alone",
+        )
+    with placed_at(call.node.span):
+        require_room(len(model.panel), max(-steps.start, steps.stop))
+    table = StepTable(model, columns, steps, _is_replacing(call, words, scope))
+    return call.per_case(column(table.type, table.rows))
+
+
+@_of_series(
+    "Lag",
+    "",
+    "The time slices from a case to the last training slice, which is 0.",
+    example="Lag()",
+    query="SELECT * FROM DemoForecast.CASES WHERE {} < 3",
+)
+def _lag(call: FunctionCall) -> Bound:
+    model = model_of_cases(call)
+    panel = capability(model, Forecaster, "Lag", call.node.span).panel
+    layout = find_layout(model.columns)
+    reference = nodes.Reference((nodes.Name(layout.time.name),), span=call.node.span)
+    if layout.table and not any(scope.find(reference) for scope in call.scope.chain()):
+        raise BindError(
+            f"the times of {model} are nested, so Lag belongs in a sub-select",
+            span=call.node.span,
+            hint=f"write (SELECT * FROM {bracket(layout.table.name)} WHERE Lag() < 3)",
+        )
+    times, last = call.scope.resolve(reference), panel.ends.max() - 1
+    return Bound(
+        DataType.LONG, lambda frame: pa.array(last - panel.timeline.slices(times.evaluate(frame)))
+    )
+
+
+def _steps(call: FunctionCall, arguments: Sequence[nodes.Expression]) -> range:
+    """Counted from 0 for the next slice. DMX calls that step 1, and has no step 0."""
+    if len(arguments) > 2:
+        raise call.error("there are too many steps", arguments[2])
+    numbers = [_step(call, each) for each in arguments] or [1]
+    if numbers[0] == 0:
+        hint = "1 is the next time slice, and -1 the last one of the training data"
+        raise BindError("there is no step 0", span=arguments[0].span, hint=hint)
+    if len(numbers) == 1:
+        return range(min(numbers[0], 0), max(numbers[0], 0))
+    first, last = numbers
+    if last < first:
+        raise call.error("the last step cannot come before the first", arguments[1])
+    return range(first - (first > 0), last + (last < 0))
+
+
+def _step(call: FunctionCall, node: nodes.Expression) -> int:
+    no_columns = Scope(context=call.scope.context, description="a number of steps")
+    operand = Operand(call.bind(node, no_columns), node.span)
+    value = operand.to_scalar().evaluate(Frame({}, 1))[0].as_py()
+    return whole_number(value, "a step", node.span, -MOST_STEPS, MOST_STEPS)
+
+
+def _is_replacing(
+    call: FunctionCall, words: Sequence[nodes.Expression], scope: ForecastScope
+) -> bool:
+    for word in words:
+        option = option_of(word) or ""
+        if option == "INCLUDE_STATISTICS":
+            hint = "write (SELECT $TIME, c, PredictStdev(c) FROM PredictTimeSeries(c, n))"
+            raise BindError("a forecast has no statistics columns", span=word.span, hint=hint)
+        if option not in (_EXTEND, _REPLACE):
+            close = did_you_mean(option, (_EXTEND, _REPLACE))
+            raise BindError(f"a forecast has no option {option}", span=word.span, hint=close)
+        if not scope.joined:
+            hint = "add a PREDICTION JOIN whose rows are the new points"
+            raise BindError(f"{option} needs new cases", span=word.span, hint=hint)
+    if len(words) > 1:
+        raise call.error("a forecast takes only one option", words[1])
+    return [option_of(word) for word in words] == [_REPLACE]

@@ -1,0 +1,272 @@
+"""The procedures that give the points of accuracy charts, and compare models."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.evaluator.values import table_of
+from dmxlite.engine.procedures.datasets import Sampler, read_case_set
+from dmxlite.engine.procedures.models_under_test import read_entrants, read_subject
+from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.errors import BindError, bracket
+from dmxlite.limits import LARGEST_NUMBER, MOST_CALIBRATION_BINS, MOST_SCATTER_POINTS
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.validation import curves
+from dmxlite.validation.comparisons import (
+    DIFFERENCES,
+    Exam,
+    compare,
+    note_outsiders,
+    shares_of_cases,
+)
+from dmxlite.validation.outcomes import Ranking
+from dmxlite.validation.partitions import ModelUnderTest
+
+_CHART = "structure [, model ...], data_set, 'target'"
+_Series: TypeAlias = tuple[str, pa.Table]
+_Draw: TypeAlias = Callable[[Sequence[Exam], Monitor], Iterable[_Series]]
+
+
+@dataclass(frozen=True)
+class _Chart:
+    entrants: Sequence[ModelUnderTest]
+    samples: Sampler
+
+    def rows(self, points: pa.Schema, draw: _Draw, side_by_side: bool = True) -> Rows:
+        """`side_by_side` says that each model's figures are from its own cases."""
+
+        def compute(monitor: Monitor) -> pa.Table:
+            exams = list(map(Exam, self.entrants, self.samples(monitor)))
+            if side_by_side:
+                note_outsiders(exams, monitor)
+            if "Threshold" in points.names:
+                _note_thresholds(self.entrants, monitor)
+            return pa.concat_tables(
+                table.add_column(0, "ModelName", pa.repeat(name, len(table)))
+                for name, table in draw(exams, monitor)
+            )
+
+        return ComputedRows(pa.schema([("ModelName", pa.string()), *points]), compute)
+
+    def ranked(
+        self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
+    ) -> Rows:
+        def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+            for entrant, outcomes in _scored(exams, monitor):
+                table = curve(ranking := outcomes.ranking(entrant.asked.position))
+                if thins:
+                    left_out = len(ranking.taken) - 1 - table["Threshold"].drop_null().length()
+                    _count_left_out(left_out, entrant, monitor)
+                yield entrant.name, table
+
+        return self.rows(points, draw)
+
+
+def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[ModelUnderTest, Any]]:
+    """Each model with its outcomes, which are of the kind that the chart checked."""
+    for exam in exams:
+        entrant, about = exam.entrant, monitor.about(bracket(exam.entrant.name))
+        yield entrant, entrant.asked.outcomes(entrant.trained, exam.sample, about)
+
+
+def _note_thresholds(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> None:
+    for entrant in entrants:
+        if entrant.had_unknown_targets:
+            monitor.about(bracket(entrant.name)).notice(
+                "some training cases had no target, so in a query compare a threshold with "
+                "PredictProbability(column, state, IF_KNOWN)"
+            )
+
+
+@procedure(
+    "SystemGetLiftTable",
+    f"{_CHART} [, state]",
+    "The lift chart at each whole percent of the cases, with the ideal and random lines.",
+    example="SystemGetLiftTable(Demo, DemoTree, 2, 'Bought', 1)",
+)
+def _lift(arguments: Arguments) -> Rows:
+    return _read_chart(arguments).rows(curves.LIFT, _lift_lines)
+
+
+@procedure(
+    "SystemGetProfitTable",
+    f"{_CHART}, state, population, fixed_cost, individual_cost, revenue",
+    "The profit from taking each percent of a population, and the best threshold.",
+    example="SystemGetProfitTable(Demo, DemoTree, 2, 'Bought', 1, 50000, 5000, 3, 15)",
+)
+def _profit(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, needs_state=True)
+    names = "the population", "fixed_cost", "individual_cost", "the revenue"
+    campaign = curves.Campaign(*(_amount(arguments, name) for name in names))
+
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        """A filtered model can take only those of the population who pass its filter."""
+        scored = _scored(exams, monitor)
+        for (entrant, outcomes), share in zip(scored, shares_of_cases(exams), strict=True):
+            own = replace(campaign, population=campaign.population * share)
+            yield entrant.name, curves.profit(outcomes.ranking(entrant.asked.position), own)
+
+    return chart.rows(curves.PROFIT, draw)
+
+
+@procedure(
+    "SystemGetClassificationMatrix",
+    _CHART,
+    "The number of cases by predicted and actual state.",
+    example="SystemGetClassificationMatrix(Demo, DemoTree, 2, 'Bought')",
+)
+def _matrix(arguments: Arguments) -> Rows:
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        for entrant, outcomes in _scored(exams, monitor):
+            yield entrant.name, curves.classification_matrix(outcomes)
+
+    return _read_chart(arguments, with_state=False).rows(curves.MATRIX, draw)
+
+
+@procedure(
+    "SystemGetScatterTable",
+    f"{_CHART} [, max_points]",
+    "Actual and predicted values of a continuous target, for a sample of the cases.",
+    example="SystemGetScatterTable(Demo, DemoTree, 2, 'Income', 10)",
+)
+def _scatter(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, is_continuous=True, with_state=False)
+    most = (
+        arguments.whole("max_points", 2, MOST_SCATTER_POINTS) if arguments else curves.MOST_POINTS
+    )
+
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        for entrant, outcomes in _scored(exams, monitor):
+            points = curves.scatter(outcomes, most)
+            _count_left_out(len(outcomes.cases) - len(points), entrant, monitor)
+            yield entrant.name, points
+
+    return chart.rows(curves.SCATTER, draw)
+
+
+@procedure(
+    "SystemGetRocTable",
+    f"{_CHART}, state",
+    "The ROC curve, with each point's threshold.",
+    example="SystemGetRocTable(Demo, DemoTree, 2, 'Bought', 1)",
+)
+def _roc(arguments: Arguments) -> Rows:
+    return _read_chart(arguments, needs_state=True).ranked(curves.ROC, curves.roc, thins=True)
+
+
+@procedure(
+    "SystemGetPrecisionRecallTable",
+    f"{_CHART}, state",
+    "Precision and recall at each threshold.",
+    example="SystemGetPrecisionRecallTable(Demo, DemoTree, 2, 'Bought', 1)",
+)
+def _precision_recall(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, needs_state=True)
+    return chart.ranked(curves.PRECISION_RECALL, curves.precision_recall, thins=True)
+
+
+@procedure(
+    "SystemGetCalibrationTable",
+    f"{_CHART} [, state [, bins]]",
+    "For each range of predicted probability, how often it came true.",
+    example="SystemGetCalibrationTable(Demo, DemoTree, 2, 'Bought', 1, 5)",
+)
+def _calibration(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments)
+    bins = (
+        arguments.whole("the number of bins", 1, MOST_CALIBRATION_BINS)
+        if arguments
+        else curves.BINS
+    )
+    return chart.ranked(curves.CALIBRATION, lambda ranking: curves.calibration(ranking, bins))
+
+
+@procedure(
+    "SystemGetModelComparison",
+    f"{_CHART} [, state [, confidence]]",
+    "For each pair of models, the difference in each measure and its confidence interval.",
+    example="SystemGetModelComparison(Demo, DemoTree, DemoBayes, 2, 'Bought')",
+)
+def _comparison(arguments: Arguments) -> Rows:
+    chart = _read_chart(arguments, is_continuous=None)
+    if len(chart.entrants) < 2:
+        raise arguments.error(
+            f"a comparison needs two models, but has only {chart.entrants[0].model}"
+        )
+    if len({each.asked.position for each in chart.entrants}) > 1:
+        raise arguments.error("either all of the models need a state, or none")
+    confidence = arguments.number("the confidence") if arguments else 0.95
+    if not 0 < confidence < 1:
+        raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
+    schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
+
+    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+        outcomes = [outcomes for _, outcomes in _scored(exams, monitor)]
+        for (first, ours), (second, theirs) in combinations(zip(exams, outcomes, strict=True), 2):
+            monitor.check()
+            name, other = first.entrant.name, second.entrant.name
+            if not (are_rivals := first.has_answers_of(second)):
+                monitor.about(bracket(name)).notice(
+                    f"scored against other answers than {bracket(other)}, so there is no difference"
+                    " to give"
+                )
+            rows = [(other, *each) for each in compare(ours, theirs, confidence, are_rivals)]
+            yield name, table_of(rows, schema)
+
+    return chart.rows(schema, draw, side_by_side=False)
+
+
+def _read_chart(
+    arguments: Arguments,
+    is_continuous: bool | None = False,
+    with_state: bool = True,
+    needs_state: bool = False,
+) -> _Chart:
+    """With None for `is_continuous`, the targets need only be of one kind."""
+    subject = read_subject(arguments)
+    cases = read_case_set(arguments, subject.structure, subject.span)
+    entrants = read_entrants(arguments, subject, with_state)
+    wanted = entrants[0].asked.target.is_continuous if is_continuous is None else is_continuous
+    for each in entrants:
+        if each.asked.target.is_continuous != wanted:
+            needed, given = ("continuous", "discrete") if wanted else ("discrete", "continuous")
+            raise BindError(
+                f"a {needed} target is needed here, but that of {each.model} is {given}",
+                span=arguments.span,
+                hint=f"chart it with SystemGet{'Lift' if wanted else 'Scatter'}Table, "
+                "or list the other models after the structure",
+            )
+        if needs_state and each.asked.state is None:
+            raise arguments.error("this chart needs the state that is sought")
+    return _Chart(entrants, subject.sampler(cases, entrants))
+
+
+def _amount(arguments: Arguments, what: str) -> float:
+    if not 0 <= (amount := arguments.number(what)) <= LARGEST_NUMBER:
+        raise arguments.error(f"{what} must be from 0 to {LARGEST_NUMBER}")
+    return amount
+
+
+def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+    """Each model's line, then the ideal and random ones: once if all models share them."""
+    guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
+    for entrant, outcomes in _scored(exams, monitor):
+        position = entrant.asked.position
+        yield entrant.name, curves.lift(outcomes, position)
+        guides["Ideal Model"][entrant.name] = curves.ideal_lift(outcomes, position)
+        guides["Random Guess"][entrant.name] = curves.random_lift(outcomes, position)
+    for guide, lines in guides.items():
+        first, *others = lines.values()
+        if guide not in lines and all(map(first.equals, others)):
+            yield guide, first
+        else:
+            yield from ((f"{guide} for {name}", line) for name, line in lines.items())
+
+
+def _count_left_out(points: int, entrant: ModelUnderTest, monitor: Monitor) -> None:
+    monitor.about(bracket(entrant.name)).count(points, "point", "left out at even steps")

@@ -1,0 +1,166 @@
+"""The cases that models are scored on: a data set of their structure, or an external source."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
+
+import pyarrow as pa
+
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import ModelColumn, ModelTable
+from dmxlite.cases.store import CaseStore, NestedRows, Stored
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.binder.scopes import loosely
+from dmxlite.engine.evaluator.rows import read_mapped
+from dmxlite.engine.evaluator.values import TableType
+from dmxlite.engine.procedures.registry import Arguments
+from dmxlite.engine.procedures.targets import declared_name
+from dmxlite.engine.query.joins import blank_columns, unmapped_notices
+from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.errors import BindError, DataError, Span, bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
+
+# Gives a sample for each model, in order.
+Sampler: TypeAlias = Callable[[Monitor], Iterator[Sample]]
+_Used = TypeVar("_Used", bound=ModelColumn | ModelTable)
+
+
+@dataclass(frozen=True)
+class StoredCases:
+    store: CaseStore
+    data_set: DataSet
+
+    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
+        return lambda _: (sample_of(each.model, self.store, self.data_set) for each in entrants)
+
+
+@dataclass(frozen=True)
+class ExternalCases:
+    """Mapped by name and read once for all models. As in a prediction join, no filter applies."""
+
+    rows: Rows
+    blank: frozenset[int]
+    span: Span
+
+    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
+        maps = list(map(self._map, entrants))
+        rows = self.rows.expecting(
+            {path: kind for columns in maps for path, kind in columns.expected().items()}
+        )
+
+        def samples(monitor: Monitor) -> Iterator[Sample]:
+            source = _ReadSource(list(rows.batches(monitor)), monitor)
+            if not (count := sum(map(len, source.batches))):
+                hint = "check the source query's WHERE clause"
+                raise DataError("the source has no rows", span=self.span, hint=hint)
+            for entrant, columns in zip(entrants, maps, strict=True):
+                model = entrant.model
+                about = monitor.about(bracket(model.name))
+                for notice in unmapped_notices(columns):
+                    about.notice(notice)
+                if model.is_filtered:
+                    about.notice("its filter does not apply to external cases")
+                yield Sample(source.view(model, columns), range(count))
+
+        return samples
+
+    def _map(self, entrant: ModelUnderTest) -> ColumnMap:
+        model, target = entrant.model, entrant.question and entrant.question.target
+        source = TableType.of_arrow(self.rows.schema)
+        named = replace(model, columns=_named_as_in(source, model.columns))
+        columns = _ScoringMap(named, source, self.blank)
+        columns.pair_by_name(self.span)
+        if target:
+            path = [_named_as_in(source, [target.table or target.column])[0].name]
+            if target.table:
+                path.append(_named_as_in(_nested(source, path[0]), [target.column])[0].name)
+            if tuple(path) not in columns.pairs:
+                raise BindError(
+                    f"the source has no column for {'.'.join(map(bracket, path))}, "
+                    f"the target of {model}",
+                    span=self.span,
+                    hint="a prediction is scored against the actual value; name that with AS",
+                )
+        columns.require_an_input(self.span)
+        return columns
+
+
+CasesToScore: TypeAlias = StoredCases | ExternalCases
+
+
+def read_case_set(arguments: Arguments, structure: Structure, span: Span) -> CasesToScore:
+    """The next argument: a data set's number, or any source. `span` is the structure's."""
+    if source := arguments.source():
+        node, rows = source
+        return ExternalCases(rows, blank_columns(node, rows, arguments.context), node.span)
+    store = cached_cases(structure, span)
+    data_set = DataSet(arguments.whole("data_set", 1, 15))
+    if not data_set & ~DataSet.FILTERED:
+        raise arguments.error("data_set 4 names no cases: add 1 for training, 2 for test")
+    lacks_validation = data_set & DataSet.VALIDATION and not store.validation
+    if lacks_validation or not len(cases_in(store, data_set)):
+        raise BindError(
+            f"{structure} has no {'validation' if lacks_validation else 'test'} cases",
+            span=arguments.span,
+            hint="create it WITH HOLDOUT (30 PERCENT) [VALIDATION (10 PERCENT)], or cross-validate",
+        )
+    return StoredCases(store, data_set)
+
+
+class _ScoringMap(ColumnMap):
+    def reads(self, used: ModelColumn) -> bool:
+        """A target is read too, even if it is PREDICT_ONLY."""
+        return used.is_attribute
+
+
+class _ReadSource:
+    """A source's rows. A column that several models read alike is converted once."""
+
+    def __init__(self, batches: Sequence[pa.RecordBatch], monitor: Monitor) -> None:
+        self.batches = batches
+        self._monitor = monitor
+        self._read: dict[tuple[int, object], Stored | NestedRows] = {}
+
+    def view(self, model: MiningModel, columns: ColumnMap) -> Mapping[str, Stored | NestedRows]:
+        """Under the model's own names, which those in `columns` may not be."""
+        own = dict(zip(columns.model.columns, model.columns, strict=True))
+        view: dict[str, Stored | NestedRows] = {}
+        for named, feed in columns.feeds():
+            used = own[named]
+            if isinstance(named, ModelTable) and isinstance(used, ModelTable):
+                pairs = zip(named.columns, used.columns, strict=True)
+                fields = {b.name: feed.fields[a.name] for a, b in pairs if a.name in feed.fields}
+                feed = replace(feed, fields=fields)
+            key = feed.position, used if isinstance(used, ModelTable) else used.renamed
+            if key not in self._read:
+                parts = (batch.column(feed.position) for batch in self.batches)
+                self._read[key] = read_mapped(used, feed, parts, self._monitor)
+            view[used.name] = self._read[key]
+        return view
+
+
+def _named_as_in(source: TableType, columns: Sequence[_Used]) -> tuple[_Used, ...]:
+    """An aliased column goes by the structure's name for it, if the source has only that."""
+    offered = {loosely(each.name) for each in source.columns}
+
+    def renamed(used: _Used) -> _Used:
+        declared = declared_name(used)
+        is_declared = loosely(used.name) not in offered and loosely(declared) in offered
+        named = replace(used, name=declared) if is_declared else used
+        if isinstance(named, ModelTable):
+            return replace(named, columns=_named_as_in(_nested(source, named.name), named.columns))
+        return named
+
+    return tuple(map(renamed, columns))
+
+
+def _nested(source: TableType, name: str) -> TableType:
+    tables = (
+        each.type
+        for each in source.columns
+        if isinstance(each.type, TableType) and loosely(each.name) == loosely(name)
+    )
+    return next(tables, TableType(()))

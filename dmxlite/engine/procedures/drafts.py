@@ -1,0 +1,183 @@
+"""Rewriting a source so that some of its words are read as missing, for a suggested model.
+
+A table's profile, written out as DMX.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, count
+
+import pyarrow as pa
+
+from dmxlite.cases.schema import Column, ContentType, DataType
+from dmxlite.cases.source_options import SourceOptions
+from dmxlite.catalog.versions import Snapshot
+from dmxlite.errors import NOWHERE, bracket
+from dmxlite.limits import MOST_NAME_CHARACTERS
+from dmxlite.syntax import nodes
+from dmxlite.syntax.query_printer import format_expression, format_source
+from dmxlite.validation.profiling.columns import LeftOut, Part, SuggestedTable
+from dmxlite.validation.profiling.reading import NUMBER_COLUMN
+
+_FEWEST_TO_HOLD_OUT, _MANY_CASES = 30, 10_000
+_OWN = "_Structure"  # Ends the name of a model's own structure.
+_LONGEST_STEM = MOST_NAME_CHARACTERS - len(f" Model 9999{_OWN}")
+_LINE_WIDTH = 74
+
+
+class Draft:
+    def __init__(
+        self, source: nodes.Source, schema: pa.Schema, parts: list[Part], target: int, size: int
+    ) -> None:
+        self._is_keyed = any(map(_is_key, parts))
+        if not self._is_keyed:
+            parts = [*parts, Column(NUMBER_COLUMN, DataType.LONG, ContentType.KEY)]
+            schema = schema.append(pa.field(NUMBER_COLUMN, pa.int64()))
+            source = nodes.Call((nodes.Name("SystemNumberRows"),), (source,), span=NOWHERE)
+        self._source, self._size = source, size
+        names = _usable_names(schema.names)
+        self._columns = list(zip(names, parts, schema, strict=True))
+        self._used = [
+            (name, part) for name, part, _ in self._columns if not isinstance(part, LeftOut)
+        ]
+        self._target = names[target]
+
+    def notices(self) -> Iterator[str]:
+        for name, part, field in self._columns if self._is_keyed else self._columns[:-1]:
+            if isinstance(part, LeftOut):
+                yield f"{bracket(field.name)} is left out: {part.reason}"
+            elif name != field.name:
+                yield f"the source's {bracket(field.name)} is named {bracket(name)}"
+        if not self._is_keyed:
+            yield "no column identifies a row, so SystemNumberRows adds a key"
+        if len(self._used) == 2:
+            yield "no input is left, so the model will give every case the same answer"
+        if self._size < _FEWEST_TO_HOLD_OUT:
+            yield "there are too few rows to hold any out, so the scores will be too good"
+
+    def statements(self, snapshot: Snapshot, state: str | float | None) -> list[str]:
+        """`state` is the one to score, if any."""
+        taken = {*snapshot.models, *(key.removesuffix(_OWN.lower()) for key in snapshot.structures)}
+        name = unused_name(f"{self._target[:_LONGEST_STEM]} Model", taken)
+        model, structure = bracket(name), bracket(name + _OWN)
+        definitions = _listed(
+            _definition(name, part) + " PREDICT" * (name == self._target)
+            for name, part in self._used
+        )
+        bindings = _listed(_packed(_binding(*each) for each in self._columns))
+        percent = 30 if self._size < _MANY_CASES else 20
+        holdout = f" WITH HOLDOUT ({percent} PERCENT)" * (self._size >= _FEWEST_TO_HOLD_OUT)
+        asked = [2 if holdout else 1, self._target, *([] if state is None else [state])]
+        question = ", ".join(format_expression(nodes.Literal(it, span=NOWHERE)) for it in asked)
+        return [
+            # Trees take any kind of column and target, and show what they have learnt.
+            f"CREATE MINING MODEL {model} {definitions} USING Microsoft_Decision_Trees{holdout};",
+            f"INSERT INTO {model} {bindings} {format_source(self._source)};",
+            f"CALL SystemGetScores({structure}, {question});",
+        ]
+
+
+def _is_key(part: Part) -> bool:
+    return isinstance(part, Column) and part.content.is_key
+
+
+def _definition(name: str, part: Column | SuggestedTable) -> str:
+    if isinstance(part, SuggestedTable):
+        return f"{bracket(name)} TABLE ({_definition(_key_name(part), part.table.key)})"
+    return f"{bracket(name)} {part.data_type.value} {part.content.value}"
+
+
+def _binding(name: str, part: Part, field: pa.Field) -> str:
+    if isinstance(part, LeftOut):
+        return f"SKIP /* {name.replace('*/', '* /')} */"
+    if isinstance(part, SuggestedTable):
+        inner = ["SKIP"] * len(field.type.value_type)
+        inner[part.position] = bracket(_key_name(part))
+        return f"{bracket(name)} ({', '.join(inner)})"
+    return bracket(name)
+
+
+def _key_name(part: SuggestedTable) -> str:
+    return _usable_names([part.table.key.name])[0]
+
+
+def _listed(entries: Iterable[str]) -> str:
+    return "(\n    " + ",\n    ".join(entries) + "\n)"
+
+
+def _packed(entries: Iterable[str]) -> list[str]:
+    """As many to a line as fit."""
+    lines: list[str] = []
+    for entry in entries:
+        if lines and len(joined := f"{lines[-1]}, {entry}") <= _LINE_WIDTH:
+            lines[-1] = joined
+        else:
+            lines.append(entry)
+    return lines
+
+
+def _usable_names(names: Sequence[str]) -> list[str]:
+    """Not empty, too long or repeated, and on one line."""
+    usable, taken = [], set[str]()
+    for position, name in enumerate(names, 1):
+        usable.append(unused_name(" ".join(name.split()) or f"Column {position}", taken))
+    return usable
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """Adds what it gives to `taken`, in lower case."""
+    endings = chain([""], (f" {number}" for number in count(2)))
+    candidates = (name[: MOST_NAME_CHARACTERS - len(ending)] + ending for ending in endings)
+    found = next(each for each in candidates if each.lower() not in taken)
+    taken.add(found.lower())
+    return found
+
+
+def with_missing(
+    node: nodes.OpenQuery | nodes.OpenRowset, words: Iterable[str], options: SourceOptions
+) -> nodes.Source:
+    """The same query, with a MISSING option that adds these words to those in force."""
+    marks = tuple(dict.fromkeys(chain(options.missing or (), map(str.strip, words))))
+    others = (option for option in node.options if option.name.key != "missing")
+    missing = nodes.SourceOption(nodes.Name("MISSING"), _literals(marks))
+    return replace(node, options=(*others, missing))
+
+
+def masking_select(
+    node: nodes.Source, names: Sequence[str], words: Mapping[int, Sequence[str]]
+) -> nodes.Source | None:
+    """A SELECT from any source, with NULL for each column's words. None if it cannot be written."""
+    if isinstance(node, nodes.Shape):
+        parent = masking_select(node.parent, names[: -len(node.children)], words)
+        return parent and replace(node, parent=parent)
+    are_names = all(0 < len(name) <= MOST_NAME_CHARACTERS for name in names)
+    if not are_names or len(set(map(str.lower, names))) < len(names):
+        return None
+    table: nodes.Function | nodes.Parameter | nodes.Select | nodes.Call
+    options = node.options if isinstance(node, nodes.OpenQuery | nodes.OpenRowset) else ()
+    match node:
+        case nodes.OpenQuery():
+            source = nodes.Reference((node.data_source,))
+            table = nodes.Function(nodes.Name("OPENQUERY"), (source, node.sql))
+        case nodes.OpenRowset():
+            table = nodes.Function(
+                nodes.Name("OPENROWSET"), (node.provider, node.connection, node.sql)
+            )
+        case nodes.Parameter() | nodes.Select() | nodes.Call():
+            table = node
+        case _:
+            return None
+    items = [_item(nodes.Name(name), words.get(position)) for position, name in enumerate(names)]
+    return nodes.Select(tuple(items), nodes.DerivedTable(table, nodes.Name("t"), options))
+
+
+def _item(name: nodes.Name, words: Sequence[str] | None) -> nodes.SelectItem:
+    column = nodes.Reference((name,))
+    if not words:
+        return nodes.SelectItem(column)
+    branch = nodes.When(nodes.In(column, _literals(words)), nodes.Literal(None))
+    return nodes.SelectItem(nodes.Case(None, (branch,), column), name)
+
+
+def _literals(words: Iterable[str]) -> tuple[nodes.Literal, ...]:
+    return tuple(map(nodes.Literal, words))

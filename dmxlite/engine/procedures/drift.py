@@ -1,0 +1,78 @@
+"""The procedure that compares new cases with a structure's training cases."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dmxlite.algorithms.clustering.declaration import CLUSTERING
+from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.evaluator.values import table_of
+from dmxlite.engine.procedures.datasets import read_case_set
+from dmxlite.engine.procedures.models_under_test import require_model_of
+from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.validation.drift import drifts
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, sample_of
+
+_FIGURES = "StabilityIndex", "TrainingMissingShare", "MissingShare", "UnseenShare"
+_SCHEMA = pa.schema(
+    {"Attribute": pa.string()}
+    | dict.fromkeys(_FIGURES, pa.float64())
+    | {"UnseenStates": pa.list_(pa.struct({"State": pa.string(), "Cases": pa.int64()}))}
+)
+
+
+@procedure(
+    "SystemGetDrift",
+    "structure [, model], source",
+    "How each attribute of new cases differs from the training cases, the most changed first.",
+    example="SystemGetDrift(Demo,\n"
+    "  OPENQUERY(DemoData, 'SELECT Age, Region FROM vTargetMail WHERE Age > 50'))",
+)
+def _drift(arguments: Arguments) -> Rows:
+    context, name = arguments.context, arguments.name("the structure")
+    structure = context.structure(name)
+    store = cached_cases(structure, name.span)
+    if arguments.next_is_name or arguments.next_text:
+        model = arguments.model("the model")
+        require_model_of(structure, model, arguments.span)
+    else:
+        model = _WholeStructure.of(structure)
+    if not arguments:
+        arguments.take("the source")
+    samples = read_case_set(arguments, structure, name.span).sampler(
+        [ModelUnderTest(model, model.name)]
+    )
+
+    def compute(monitor: Monitor) -> pa.Table:
+        training = sample_of(model, store, DataSet.TRAINING | DataSet.FILTERED)
+        return table_of(drifts(model.columns, training, next(samples(monitor)), monitor), _SCHEMA)
+
+    return ComputedRows(_SCHEMA, compute)
+
+
+class _WholeStructure(MiningModel):
+    """Sources are mapped to models. This one reads every column, predicts none and never trains."""
+
+    @staticmethod
+    def of(structure: Structure) -> MiningModel:
+        columns = tuple(map(_as_input, structure.columns))
+        name = structure.name
+        return _WholeStructure(name, name, columns, CLUSTERING, CLUSTERING.parameters())
+
+    def __str__(self) -> str:
+        return f"structure {bracket(self.name)}"
+
+
+def _as_input(column: Column | Table) -> ModelColumn | ModelTable:
+    def used(each: Column) -> ModelColumn:
+        return ModelColumn(each.name, replace(each, related_to=None))
+
+    if isinstance(column, Table):
+        return ModelTable(column.name, column, tuple(map(used, column.columns)))
+    return used(column)

@@ -1,0 +1,125 @@
+"""The procedures that take a bare table to a model."""
+
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
+from dmxlite.engine.binder.context import Context
+from dmxlite.engine.binder.scopes import position_of
+from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.procedures.drafts import Draft, masking_select, with_missing
+from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.statements.create import bind_source_options
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.files.decoding import uncompressed
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+from dmxlite.validation.profiling.columns import parts_of
+from dmxlite.validation.profiling.placeholders import find_placeholders, without_words
+from dmxlite.validation.profiling.reading import NUMBER_COLUMN, NumberedRows, typed
+
+_SCHEMA = pa.schema({"Statement": pa.string()})
+_FEWEST_TO_SCORE = 10
+
+
+@procedure(
+    "SystemSuggestStructure",
+    "source | 'file', 'target'",
+    "The statements that create, train and score a model of a table.",
+    example="SystemSuggestStructure(\n"
+    "  OPENQUERY(DemoData, 'SELECT * FROM vTargetMail'), 'BikeBuyer')",
+)
+def _suggest_structure(arguments: Arguments) -> Rows:
+    node, rows = _read_source(arguments)
+    name = nodes.Name(arguments.text("the target"), span=arguments.span)
+    target = position_of(name, rows.schema.names, "the source")
+    if pa.types.is_list(rows.schema.types[target]):
+        raise arguments.error(f"{name} is a nested table, so it cannot be the target")
+
+    def compute(monitor: Monitor) -> pa.Table:
+        monitor.progress("reading rows", 0)
+        source, table = _read_table(node, rows, target, arguments, monitor)
+        options = _options_of(node, arguments.context)
+        parts = parts_of(table, target, options, monitor)
+        draft = Draft(source, table.schema, parts, target, len(table))
+        for notice in draft.notices():
+            monitor.notice(notice)
+        state = _rarer_of_two(typed(table[target].combine_chunks(), options))
+        statements = draft.statements(arguments.context.snapshot, state)
+        return pa.table([statements], schema=_SCHEMA)
+
+    return ComputedRows(_SCHEMA, compute)
+
+
+@procedure(
+    "SystemNumberRows",
+    "source",
+    f"A source's rows and a `{NUMBER_COLUMN}`, as a key for a table that has none.",
+    example="SystemNumberRows(\n  OPENQUERY(DemoData, 'SELECT TOP 3 Age FROM vTargetMail'))",
+)
+def _number_rows(arguments: Arguments) -> Rows:
+    return NumberedRows(_read_source(arguments)[1])
+
+
+def _read_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
+    if source := arguments.source():
+        return source
+    if not Path(file := arguments.next_text).suffix:
+        arguments.take("the source")
+        raise arguments.error(
+            "a source is needed here, such as 'people.csv' or OPENQUERY(Shop, 'SELECT * FROM t')"
+        )
+    span = arguments.take("the source").span
+    table = bracket(uncompressed(Path(file)).stem)
+    provider, location, sql = (
+        nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}")
+    )
+    node = nodes.OpenRowset(provider, location, sql, span=span)
+    return node, arguments.rows_of(node)
+
+
+def _read_table(
+    node: nodes.Source, rows: Rows, target: int, arguments: Arguments, monitor: Monitor
+) -> tuple[nodes.Source, pa.Table]:
+    """Read the source, with its placeholders as missing.
+
+    Gives the source as it is to be written, and its rows.
+    """
+    first_reading = monitor.apart()
+    table = pa.Table.from_batches(rows.batches(first_reading), rows.schema)
+    names, words = table.column_names, find_placeholders(table, target)
+    if words and isinstance(node, nodes.OpenQuery | nodes.OpenRowset):
+        masked = with_missing(node, chain(*words.values()), _options_of(node, arguments.context))
+        rows = arguments.rows_of(masked)
+        return masked, pa.Table.from_batches(rows.batches(monitor), rows.schema)
+    for notice in first_reading.notices:
+        monitor.notice(notice)
+    select = masking_select(node, names, words) if words else None
+    for position, own in words.items():
+        fate = "read as missing" if select else "kept as text, though it may mean missing"
+        monitor.notice(f"{', '.join(map(repr, own))} in {bracket(names[position])} is {fate}")
+    return select or node, without_words(table, words) if select else table
+
+
+def _options_of(node: nodes.Source, context: Context) -> SourceOptions:
+    if isinstance(node, nodes.Shape):
+        return _options_of(node.parent, context)
+    if not isinstance(node, nodes.OpenQuery | nodes.OpenRowset):
+        return NO_OPTIONS
+    own = bind_source_options(node.options, context)
+    if isinstance(node, nodes.OpenRowset):
+        return own
+    return own.over(context.source_options(node.data_source.key))
+
+
+def _rarer_of_two(target: pa.Array) -> str | float | None:
+    """The state that is usually sought, if the target has just two."""
+    if pa.types.is_temporal(target.type) or pc.count_distinct(target).as_py() != 2:
+        return None
+    counts = pc.value_counts(target.drop_null()).to_pylist()
+    rarer = max(counts, key=lambda each: (-each["counts"], each["values"]))
+    return rarer["values"] if rarer["counts"] >= _FEWEST_TO_SCORE else None

@@ -1,0 +1,76 @@
+"""The procedure that searches for a model's best parameters."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.evaluator.values import table_of
+from dmxlite.engine.procedures.drafts import unused_name
+from dmxlite.engine.procedures.models_under_test import read_entrants, read_folds, read_subject
+from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.rowsets.creation import creation_statement
+from dmxlite.errors import BindError
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+from dmxlite.syntax.query_printer import format_expression
+from dmxlite.validation.tuning import Tuning, searched
+
+_FOLDS = 5
+_SCHEMA = pa.schema(
+    {"Trial": pa.int64(), "Measure": pa.string()}
+    | dict.fromkeys(("Average", "StandardDeviation", "Seconds"), pa.float64())
+    | dict.fromkeys(("Parameters", "ModelName", "Statement"), pa.string())
+)
+
+
+@procedure(
+    "SystemTuneModel",
+    "structure, model, 'target', seconds [, max_trials [, folds [, max_cases]]]",
+    "Cross-validates other parameters for a model. Gives the trials, best first, with their DMX.",
+    example="SystemTuneModel(Demo, DemoTree, 'Bought', 10, 3)",
+)
+def _tune_model(arguments: Arguments) -> Rows:
+    tuning, snapshot = _read_tuning(arguments), arguments.context.snapshot
+    measure = tuning.entrant.asked.deciding_measure
+
+    def compute(monitor: Monitor) -> pa.Table:
+        rows, taken = [], {*snapshot.structures, *snapshot.models}
+        for number, model, *figures in tuning.run(monitor):
+            name = unused_name(f"{model.name} Trial {number}", taken)
+            statement = creation_statement(replace(model, name=name))
+            rows.append((number, measure, *figures, _parameters(model), name, statement))
+        return table_of(rows, _SCHEMA)
+
+    return ComputedRows(_SCHEMA, compute)
+
+
+def _read_tuning(arguments: Arguments) -> Tuning:
+    subject = read_subject(arguments)
+    if len(subject.listed) != 1:
+        raise arguments.error("one model is needed, after the structure")
+    model = subject.listed[0].model
+    model.parameters.check(model.columns)  # An added algorithm may not be registered.
+    if not searched(model):
+        raise BindError(
+            f"{model.algorithm.name} has no parameter to tune",
+            span=arguments.span,
+            hint="an added algorithm has those that its registration gives as search={...}",
+        )
+    store = cached_cases(subject.structure, subject.span)
+    [entrant] = read_entrants(arguments, subject, with_state=False)
+    if (seconds := arguments.number("seconds")) <= 0:
+        raise arguments.error("seconds must be above 0")
+    most_trials = arguments.whole("max_trials") if arguments else 0
+    folding = read_folds(arguments, subject.structure) if arguments else (_FOLDS, 0)
+    return Tuning(entrant, store, seconds, most_trials, *folding)
+
+
+def _parameters(model: MiningModel) -> str:
+    return ", ".join(
+        f"{name} = {format_expression(nodes.Literal(value))}"
+        for name, value in model.settings.items()
+    )

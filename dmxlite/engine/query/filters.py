@@ -1,0 +1,175 @@
+"""A model's filters: conditions on structure columns, of a narrower kind than WHERE takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from dmxlite.cases.schema import Column, ContentType, ModelTable, Table, spell
+from dmxlite.catalog.objects import Filter, MiningModel, Structure
+from dmxlite.catalog.versions import Snapshot
+from dmxlite.engine.binder.context import Context, converted, type_of
+from dmxlite.engine.binder.expressions import bind_condition, has_rows
+from dmxlite.engine.binder.grouping import is_grouped
+from dmxlite.engine.binder.scopes import ColumnNames, Scope, position_of, table_scope
+from dmxlite.engine.evaluator import operators
+from dmxlite.engine.evaluator.frames import Frame, Value
+from dmxlite.engine.evaluator.tables import Clauses, sub_select
+from dmxlite.engine.evaluator.values import Bound, TableType
+from dmxlite.engine.query.cases import in_same_bucket, model_column, passing, structure_scope
+from dmxlite.errors import BindError
+from dmxlite.syntax import nodes
+from dmxlite.syntax.parser import parse_expression
+from dmxlite.syntax.printer import format_node
+from dmxlite.syntax.walking import replace_all
+
+
+def bind_case_filter(
+    condition: nodes.Expression, model: MiningModel, structure: Structure, context: Context
+) -> Filter:
+    condition = _with_values(condition, context)
+    level = _Level(structure_scope(structure, context), structure.columns, model)
+    test = level.bind(condition)
+
+    return Filter(format_node(condition), partial(passing, test.evaluate))
+
+
+def bind_row_filter(
+    condition: nodes.Expression, table: Table, structure: Structure, context: Context
+) -> Filter:
+    condition = _with_values(condition, context)
+    cases = _Level(structure_scope(structure, context), structure.columns)
+    rows, level = cases.nested(nodes.Name(table.name))
+    test = level.bind(condition)
+
+    def evaluate(frame: Frame) -> Value:
+        return test.evaluate(rows.evaluate(frame).within(frame))
+
+    return Filter(format_node(condition), partial(passing, evaluate))
+
+
+def bind_saved_filters(
+    model: MiningModel, structure: Structure, case_text: str | None, row_texts: Mapping[str, str]
+) -> MiningModel:
+    """Give a model its filters back, from the texts that a file holds."""
+    context = Context("", Snapshot(), {}, {}, Path())
+    row_filters = {
+        used.name: bind_row_filter(parse_expression(text), used.table, structure, context)
+        for used in model.columns
+        if isinstance(used, ModelTable) and (text := row_texts.get(used.name))
+    }
+    model = replace(model, row_filters=row_filters)
+    if case_text is None:
+        return model
+    case_filter = bind_case_filter(parse_expression(case_text), model, structure, context)
+    return replace(model, case_filter=case_filter)
+
+
+def _with_values(condition: nodes.Expression, context: Context) -> nodes.Expression:
+    """A filter outlives its statement's parameters, so their values are written into it."""
+
+    def literal(parameter: nodes.Parameter) -> nodes.Literal:
+        given = context.value(parameter)
+        value = converted(given, type_of(given), parameter.span)
+        written = spell(value) if isinstance(value, datetime) else value
+        return nodes.Literal(written, span=parameter.span)
+
+    rewritten: nodes.Expression = replace_all(condition, nodes.Parameter, literal)
+    return rewritten
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The cases, or the rows of the nested table named `table`."""
+
+    scope: Scope
+    columns: Sequence[Column | Table]
+    model: MiningModel | None = None
+    table: str | None = None
+
+    def bind(self, node: nodes.Expression) -> Bound:
+        match node:
+            case nodes.Logical(operator, operands):
+                return operators.combine(operator, [self.bind(each) for each in operands])
+            case nodes.Not(operand):
+                return operators.negate(self.bind(operand))
+            case nodes.Exists(table) if self.model:
+                return self._exists(table, self.model)
+            case nodes.Exists():
+                raise BindError("a condition on nested rows cannot hold EXISTS", span=node.span)
+            case nodes.Reference() | nodes.IsNull(nodes.Reference()):
+                return bind_condition(node, self.scope)
+            case nodes.Comparison(
+                operator, nodes.Reference() as name, nodes.Literal() | nodes.Parameter() as value
+            ):
+                return self._compare(node, operator, name, value)
+            case nodes.Comparison(
+                operator, nodes.Literal() | nodes.Parameter() as value, nodes.Reference() as name
+            ):
+                return self._compare(node, operator, name, value)
+            case nodes.In(operand, choices):
+                tests = (nodes.Comparison("=", operand, each, span=node.span) for each in choices)
+                return self.bind(nodes.Logical("OR", tuple(tests)))
+            case nodes.Between(operand, low, high):
+                ends = (">=", low), ("<=", high)
+                tests = (nodes.Comparison(sign, operand, end, span=node.span) for sign, end in ends)
+                return self.bind(nodes.Logical("AND", tuple(tests)))
+        raise BindError(
+            "a filter can only compare a structure's column with a value",
+            span=node.span,
+            hint="compute what you need as a column of the source query",
+        )
+
+    def nested(self, name: nodes.Name) -> tuple[Bound, "_Level"]:
+        declared = self._declared(name)
+        rows = self.scope.resolve(nodes.Reference((name,)))
+        if not isinstance(declared, Table) or not isinstance(rows.type, TableType):
+            raise BindError(f"{name} is not a nested table", span=name.span)
+        scope = table_scope(rows.type, f"table {name}", self.scope.context, [name])
+        return rows, _Level(scope, declared.columns, table=declared.name)
+
+    def _declared(self, name: nodes.Name) -> Column | Table:
+        return self.columns[self._names.position(name)]
+
+    @cached_property
+    def _names(self) -> ColumnNames:
+        return ColumnNames((each.name for each in self.columns), self.scope.description)
+
+    def _compare(
+        self,
+        node: nodes.Comparison,
+        operator: str,
+        name: nodes.Reference,
+        value: nodes.Literal | nodes.Parameter,
+    ) -> Bound:
+        test, declared = bind_condition(node, self.scope), self._declared(name.parts[-1])
+        assert isinstance(declared, Column)
+        if operator not in ("=", "<>") and declared.content is not ContentType.CONTINUOUS:
+            raise BindError(
+                f"a filter's {operator} needs a CONTINUOUS column, but {name.parts[-1]} is "
+                f"{declared.content.value}",
+                span=node.span,
+                hint="use = or <>, or add a CONTINUOUS copy of the column to the structure",
+            )
+        given = self.scope.context.value(value)
+        if declared.content is not ContentType.DISCRETIZED or given is None:
+            return test
+        given = converted(given, declared.data_type, value.span)
+        same = in_same_bucket(self.scope.resolve(name), given, declared, self.table)
+        return same if operator == "=" else operators.negate(same)
+
+    def _exists(self, table: nodes.Select | nodes.Reference, model: MiningModel) -> Bound:
+        if isinstance(table, nodes.Reference):
+            # The short form sees the model's table, after that table's own filter.
+            tables = [each for each in model.columns if isinstance(each, ModelTable)]
+            position = position_of(table.parts[-1], [each.name for each in tables], str(model))
+            return has_rows(model_column(model, tables[position]))
+        if not isinstance(table.table, nodes.NamedTable) or table.top or is_grouped(table):
+            hint = "write EXISTS (SELECT * FROM table WHERE ...)"
+            raise BindError("a filter's EXISTS reads one nested table", span=table.span, hint=hint)
+        rows, level = self.nested(table.table.parts[-1])
+        clauses = Clauses((), where=level.bind(table.where) if table.where else None)
+        return has_rows(
+            replace(rows, evaluate=lambda frame: sub_select(rows.evaluate(frame), frame, clauses))
+        )

@@ -1,0 +1,344 @@
+"""A query of a forecasting model. It has a row for each series key, with or without a join.
+
+A forecasting query's frame, which has a row for each series key, and its tables of steps.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Forecaster
+from dmxlite.algorithms.predictions import FLOORED, Forecast, require_room
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
+from dmxlite.cases.series.loading import encode_new_points
+from dmxlite.cases.series.panels import NO_POINTS, NewPoints
+from dmxlite.cases.series.roles import SeriesColumns, find_layout
+from dmxlite.cases.store import SourceColumn, count_capped, from_numbers
+from dmxlite.common.arrays import Indices
+from dmxlite.engine.binder.scopes import Named, Scope
+from dmxlite.engine.evaluator.frames import Frame, TableColumn
+from dmxlite.engine.evaluator.queries import Arguments
+from dmxlite.engine.evaluator.rows import WrittenRows, read_mapped
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType, column, equal_tables
+from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.engine.query.prediction_scope import PredictionScope
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+
+# What a step answers of a column besides its estimate.
+STEP_FUNCTIONS = {
+    "PredictStdev": DataType.DOUBLE,
+    "PredictVariance": DataType.DOUBLE,
+    "PredictNodeId": DataType.TEXT,
+}
+_STOPPED = "given NULL where the forecast is too uncertain; see INSTABILITY_SENSITIVITY"
+_TIME_TYPES = (DataType.LONG, DataType.DOUBLE, DataType.DATE)
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """A prediction join's source. Its rows continue the series, so all are read at once."""
+
+    layout: SeriesColumns
+    source: Rows
+    feeds: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
+
+    def read(self, model: Forecaster, monitor: Monitor, arguments: Arguments) -> NewPoints:
+        batches = list(self._batches(monitor, arguments))
+        if not (row_count := sum(len(columns[0]) for columns in batches)):
+            monitor.notice("the source has no rows, so no series has new points")
+            return NO_POINTS
+        stored = {
+            used.name: read_mapped(used, feed, (columns[at] for columns in batches), monitor)
+            for at, (used, feed) in enumerate(self.feeds)
+        }
+        points = self.layout.points(Sample(stored, range(row_count)))
+        return encode_new_points(model.panel, points, monitor)
+
+    def _batches(self, monitor: Monitor, arguments: Arguments) -> Iterator[list[pa.Array]]:
+        if isinstance(self.source, WrittenRows):
+            yield [self.source.array(feed.position, arguments) for _, feed in self.feeds]
+            return
+        for batch in self.source.batches(monitor):
+            monitor.check()
+            yield [batch.column(feed.position) for _, feed in self.feeds]
+
+
+class Outlook:
+    """What the keys of the frame are functions of. Expressions share the forecasts they can."""
+
+    def __init__(self, model: Forecaster, new: NewPoints, monitor: Monitor) -> None:
+        self.model = model
+        self._new = new
+        self.monitor = monitor
+        self._ahead: dict[bool, Forecast] = {}
+        self._noticed: dict[str, set[int]] = {}
+
+    def keys(self) -> pa.Array:
+        assert self.model.panel.names.keys
+        return self.model.panel.names.keys.shown[1:]
+
+    def at(self, series: Indices, steps: Indices, replacing: bool) -> Forecast:
+        """For pairs of a series and a step, where 0 is the next slice and -1 the last known."""
+        back = max(0, -int(steps.min()))
+        parts = [self.model.hindcast(back, self.monitor)] if back else []
+        if steps.max() >= 0:
+            parts.append(self._forecast(int(steps.max()) + 1, replacing))
+        whole = parts[0] if len(parts) == 1 else Forecast(*map(np.hstack, zip(*parts, strict=True)))
+        cells = series * whole.means.shape[1] + (steps + back)
+        return Forecast(*(each.take(cells) for each in whole))
+
+    def count_series(self, series: Indices, text: str) -> None:
+        """Add some series to a notice, unless another part of the query has added them."""
+        fresh = set(series.tolist()) - (noticed := self._noticed.setdefault(text, set()))
+        noticed |= fresh
+        self.monitor.count(len(fresh), "series", text)
+
+    def _forecast(self, step_count: int, replacing: bool) -> Forecast:
+        known = self._ahead.get(replacing)
+        if known is None or known.means.shape[1] < step_count:
+            model, new = self.model, self._new
+            require_room(len(model.panel), step_count)
+            if replacing:
+                model, new = model.replacing(new, self.monitor), NO_POINTS
+            known = self._ahead[replacing] = model.forecast(step_count, self.monitor, new)
+        return known
+
+
+def series_frames(
+    model: Forecaster, new_rows: NewRows | None, monitor: Monitor, arguments: Arguments
+) -> Iterator[Frame]:
+    new = new_rows.read(model, monitor, arguments) if new_rows else NO_POINTS
+    yield Frame.over(model.panel.names.key_count, Outlook(model, new, monitor))
+
+
+@dataclass(frozen=True, eq=False)
+class StepTable:
+    """`$TIME` and an estimate of each column, with `STEP_FUNCTIONS` of each hidden behind them."""
+
+    model: Forecaster
+    columns: Sequence[tuple[str, int]]  # Each one's name, and its position in the panel.
+    steps: range  # 0 is the next slice.
+    replacing: bool = False
+
+    @cached_property
+    def type(self) -> TableType:
+        panel = self.model.panel
+        shown = [Heading(name, panel.names.columns[at].data_type) for name, at in self.columns]
+        table = TableType((Heading("$TIME", panel.timeline.data_type), *shown))
+        for heading in shown:
+            table = table.answering("Predict", heading.name, heading)
+        for function, answer in STEP_FUNCTIONS.items():
+            for heading in shown:
+                table = table.answering(function, heading.name, answer)
+        return table
+
+    def rows(self, outlook: Outlook) -> TableColumn:
+        panel = self.model.panel
+        series = [panel.names.of_column(position) for _, position in self.columns]
+        keys = np.repeat(np.arange(panel.names.key_count), len(self.steps))
+        # Columns that share a row count their steps from whichever ends last.
+        ends = np.max([panel.ends[each] for each in series], axis=0)
+        slices = (ends[:, None] + np.arange(self.steps.start, self.steps.stop)).ravel()
+
+        def load(position: int) -> pa.Array:
+            if position == 0:
+                return panel.timeline.times(keys, slices)
+            kind, at = divmod(position - 1, len(series))
+            each = series[at][keys]
+            forecast = outlook.at(each, slices - panel.ends[each], self.replacing)
+            if kind == 0 and forecast.is_floored.any():
+                outlook.count_series(each[forecast.is_floored], FLOORED)
+            if kind == 0 and (is_null := np.isnan(forecast.means)).any():
+                outlook.count_series(each[is_null & (slices >= panel.ends[each])], _STOPPED)
+            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], at, outlook.monitor)
+
+        return equal_tables(len(self.steps), panel.names.key_count, load)
+
+    def only_row(self, position: int) -> Bound:
+        """One column of a table that has a single step, as a plain value."""
+        heading = (self.type.columns + self.type.hidden)[position]
+        return column(heading.type, lambda outlook: self.rows(outlook).rows.read(position))
+
+    def _answer(
+        self, forecast: Forecast, function: str | None, at: int, monitor: Monitor
+    ) -> pa.Array:
+        if function == "PredictNodeId":
+            return self.model.node_ids.take(pa.array(forecast.nodes, mask=forecast.nodes < 0))
+        if function is None:
+            name, position = self.columns[at]
+            data_type = self.model.panel.names.columns[position].data_type
+            count_capped(forecast.means, data_type, name, monitor)
+            return from_numbers(forecast.means, data_type)
+        power = 2 if function == "PredictVariance" else 1
+        return from_numbers(forecast.deviations**power, DataType.DOUBLE)
+
+
+@dataclass(kw_only=True)
+class ForecastScope(PredictionScope):
+    """Its frame is over an `Outlook`. A predictable column stands for its next step."""
+
+    forecaster: Forecaster
+    joined: ColumnMap | None = None
+
+    def __post_init__(self) -> None:
+        self.calls = dict(self._next_step_calls())
+
+    @cached_property
+    def layout(self) -> SeriesColumns:
+        return find_layout(self.model.columns)
+
+    def find(self, reference: nodes.Reference) -> Bound | None:
+        name = self._own_name(reference)
+        if self.layout.key and name == self.layout.key.name.lower():
+            return self._key
+        if name in self._targets:
+            return self._next_step(name)
+        if (in_source := Scope.find(self, reference)) is None:
+            return None
+        if in_source is self._source_key:
+            return self._key
+        raise self._no_source_values(reference.span)
+
+    def unknown(self, reference: nodes.Reference) -> BindError:
+        if self._own_name(reference) == self.layout.time.name.lower():
+            return BindError(
+                f"{reference.parts[-1]} has a value for each step, not for each series",
+                span=reference.span,
+                hint="it is the $TIME column of PredictTimeSeries",
+            )
+        return super().unknown(reference)
+
+    def star(self, qualifier: nodes.Name | None) -> Sequence[Named]:
+        if qualifier and qualifier.key != self.model.name.lower():
+            super().star(qualifier)
+            raise self._no_source_values(qualifier.span)
+        key, table = self.layout.key, self.layout.table
+        names = [table.name] if table else [name for name, _ in self._columns]
+        shown = [Named(name, self._next_step(name.lower())) for name in names]
+        return [Named(key.name, self._key), *shown] if key else shown
+
+    def predictable(self, node: nodes.Expression) -> NoReturn:
+        self.series_columns(node)
+        raise BindError(
+            f"this function does not apply to {self.model}, which forecasts series",
+            span=node.span,
+            hint="use PredictTimeSeries; PredictStdev, PredictVariance and PredictNodeId take "
+            "one of its columns",
+        )
+
+    def series_columns(self, node: nodes.Expression) -> Sequence[tuple[str, int]]:
+        """What a function's first argument names, as `StepTable` takes it."""
+        if not isinstance(node, nodes.Reference):
+            hint = self._choices("", [])
+            raise BindError("a predictable column is needed here", span=node.span, hint=hint)
+        if (name := self._own_name(node)) not in self._targets:
+            raise self._not_predictable(node, [])
+        if self._is_table(name):
+            return self._targets[name]
+        return [(node.parts[-1].text, self._targets[name][0][1])]
+
+    def _choices(self, name: str, others: Sequence[Named]) -> str:
+        key = [self.layout.key.name] if self.layout.key and name else []
+        return did_you_mean(name, [*key, *(each for each, _ in self._columns)]) or ""
+
+    @cached_property
+    def _columns(self) -> list[tuple[str, int]]:
+        columns = self.forecaster.panel.names.columns
+        return [(each.name, at) for at, each in enumerate(columns) if each.is_target]
+
+    @cached_property
+    def _targets(self) -> dict[str, list[tuple[str, int]]]:
+        table = {self.layout.table.name.lower(): self._columns} if self.layout.table else {}
+        return {name.lower(): [(name, at)] for name, at in self._columns} | table
+
+    @property
+    def _key(self) -> Bound:
+        assert self.layout.key
+        return column(self.layout.key.column.data_type, Outlook.keys)
+
+    @property
+    def _source_key(self) -> Bound | None:
+        """The source's column that names the series, which is the one that has a single value."""
+        key = self.layout.key
+        path = self.joined.pairs.get((key.name,)) if key and self.joined else None
+        return self.columns[path[0]].bound if path else None
+
+    def _is_table(self, name: str) -> bool:
+        return self.layout.table is not None and name == self.layout.table.name.lower()
+
+    def _own_name(self, reference: nodes.Reference) -> str:
+        """The last name in lower case, unless it is qualified as something not the model's."""
+        *qualifiers, name = (each.key for each in reference.parts)
+        is_own = all(each == self.model.name.lower() or self._is_table(each) for each in qualifiers)
+        return name if is_own else ""
+
+    def _next_step(self, name: str) -> Bound:
+        table = StepTable(self.forecaster, self._targets[name], range(1))
+        return column(table.type, table.rows) if self._is_table(name) else table.only_row(1)
+
+    def _next_step_calls(self) -> Iterator[tuple[tuple[str, str], Bound]]:
+        for each in self._columns:
+            table = StepTable(self.forecaster, [each], range(1))
+            for function, name, position in table.type.calls:
+                yield (function.lower(), name.lower()), table.only_row(position)
+
+    def _no_source_values(self, span: Span) -> BindError:
+        return BindError(
+            "a forecast has a row for each series, so the source's rows cannot be selected",
+            span=span,
+            hint="EXTEND_MODEL_CASES shows the new values as the first steps",
+        )
+
+
+def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Span) -> NewRows:
+    """A join's source as points in time."""
+    layout = find_layout(columns.model.columns)
+    if layout.path(layout.time) not in columns.pairs:
+        raise BindError(
+            f"nothing is mapped to {bracket(layout.time.name)}, so the new points have no order",
+            span=span,
+            hint="give each a time, or just number them",
+        )
+    if not any(layout.path(each) in columns.pairs for each in layout.values):
+        names = ", ".join(bracket(each.name) for each in layout.values)
+        raise BindError(
+            f"no column of the source is mapped to a series of {columns.model}",
+            span=span,
+            hint=f"map at least one of {names}, with AS and NATURAL, or with ON",
+        )
+    several = model.panel.names.key_count > 1
+    if layout.key and several and layout.path(layout.key) not in columns.pairs:
+        raise BindError(
+            f"nothing is mapped to {bracket(layout.key.name)}, so the new points have no series",
+            span=span,
+            hint="add a column that names it",
+        )
+    _accept_any_times(columns, layout)
+    layout = find_layout(columns.model.columns)
+    return NewRows(layout, source.expecting(columns.expected()), columns.feeds())
+
+
+def _accept_any_times(columns: ColumnMap, layout: SeriesColumns) -> None:
+    """Times need only order new points, so numbers may stand for dates, and dates for numbers."""
+    given = columns.heading(columns.pairs[layout.path(layout.time)]).type
+    declared = layout.time.column
+    if given not in _TIME_TYPES or DataType.DATE not in (given, declared.data_type):
+        return
+    assert isinstance(given, DataType)
+    time = replace(layout.time, column=replace(declared, data_type=given))
+
+    def retyped(used: ModelColumn | ModelTable) -> ModelColumn | ModelTable:
+        if isinstance(used, ModelTable):
+            inner = tuple(time if each is layout.time else each for each in used.columns)
+            return replace(used, columns=inner)
+        return time if used is layout.time else used
+
+    columns.model = replace(columns.model, columns=tuple(map(retyped, columns.model.columns)))

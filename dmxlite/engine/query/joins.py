@@ -1,0 +1,198 @@
+"""A prediction query: a model joined to a source, or a model alone.
+
+Mistakes in the values that a prediction join writes out, each pointed at where it stands.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Forecaster
+from dmxlite.cases.conversion import ConversionError, convert_value
+from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Table
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.engine.binder.context import Context, trained
+from dmxlite.engine.binder.expressions import bind_clauses, item_name
+from dmxlite.engine.binder.scopes import loosely, table_scope
+from dmxlite.engine.evaluator.queries import Query
+from dmxlite.engine.evaluator.rows import WrittenRows
+from dmxlite.engine.evaluator.values import Heading, TableType
+from dmxlite.engine.query.batches import Join
+from dmxlite.engine.query.forecasts import ForecastScope, NewRows, bind_new_rows, series_frames
+from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.engine.query.prediction_scope import PredictionScope
+from dmxlite.errors import BindError, DataError, Span, bracket, did_you_mean
+from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
+
+_MOST_NAMES_LISTED = 10
+
+
+def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope) -> None:
+    structure = scope.context.snapshot.structure_of(scope.model)
+    used = {source_path[0] for source_path in columns.pairs.values()}
+    items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
+    _refuse_strays(items, [*scope.model.columns, *structure.columns], scope)
+    _refuse_nested_strays(singleton, columns, scope)
+    _refuse_misfits(singleton, columns, scope.context)
+
+
+def _refuse_strays(
+    items: Sequence[nodes.SelectItem],
+    known: Sequence[Column | Table | ModelColumn | ModelTable],
+    scope: PredictionScope,
+) -> None:
+    """A written value that goes nowhere is a misspelling, and would silently be missing."""
+    known_names = {loosely(each.name) for each in known}
+    for item in items:
+        name = item_name(item)
+        if name.lower() not in scope.source_columns_used and loosely(name) not in known_names:
+            raise BindError(
+                f"{scope.model} has no column {bracket(name)}"
+                if item.alias
+                else "this value has no name",
+                span=(item.alias or item).span,
+                hint=did_you_mean(name, (each.name for each in known)),
+            )
+
+
+def _refuse_nested_strays(
+    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
+) -> None:
+    for used, feed in columns.feeds():
+        item = singleton.rows[0][feed.position]
+        read_by_query = item_name(item).lower() in scope.source_columns_used
+        if (
+            isinstance(used, ModelTable)
+            and isinstance(item.expression, nodes.Singleton)
+            and not read_by_query
+        ):
+            mapped = set(feed.fields.values())
+            items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
+            _refuse_strays(items, [*used.columns, *used.table.columns], scope)
+
+
+def _refuse_misfits(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
+    """Running the plan would fail too, but could not point at the value."""
+    for used, feed in columns.feeds():
+        if isinstance(used, ModelTable):
+            continue
+        for row in singleton.rows:
+            if isinstance(node := row[feed.position].expression, nodes.Literal | nodes.Parameter):
+                try:
+                    convert_value(context.peek(node), used.column.data_type)
+                except ConversionError as error:
+                    message = f"column {bracket(used.name)}: {error.message}"
+                    raise DataError(
+                        message, span=node.span, hint="write NULL if it is unknown"
+                    ) from None
+
+
+def bind_join(
+    select: nodes.Select,
+    join: nodes.PredictionJoin,
+    model: MiningModel,
+    source: Rows,
+    context: Context,
+) -> Query:
+    columns = ColumnMap(
+        model, TableType.of_arrow(source.schema), blank_columns(join.source, source, context)
+    )
+    if join.natural and join.on:
+        raise BindError("a join takes NATURAL or ON, not both", span=join.on.span)
+    if join.on:
+        columns.pair_on(join.on, join.alias)
+    elif join.natural:
+        columns.pair_by_name(join.source.span)
+    else:
+        raise BindError(
+            "the join does not say which source column feeds which model column",
+            span=join.span,
+            hint="write NATURAL PREDICTION JOIN, or add ON model.column = source.column",
+        )
+    if isinstance(model.trained, Forecaster):
+        return _bind_series_join(select, join, model.trained, columns, source, context)
+    columns.require_an_input(join.source.span)
+    source = source.expecting(columns.expected())
+    table = TableType.of_arrow(source.schema)
+    scope = _scope(model, table, join.alias, join.model.span, context)
+    clauses, headings = bind_clauses(select, scope)
+
+    notices: tuple[str, ...] = ()
+    if isinstance(join.source, nodes.Singleton):
+        check_singleton(join.source, columns, scope)
+    elif join.natural:
+        notices = unmapped_notices(columns)
+    attributes = trained(model, join.model.span).attributes
+    width = max(scope.cells_per_case, attributes.dense_count)
+    plan = Join(attributes, source, table, columns.feeds(), width, notices)
+    result = TableType(tuple(headings))
+    remote = plan.remote_frames if model.algorithm.is_built_in else None
+    return Query(plan.frames, clauses, result, select.flattened, remote)
+
+
+def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
+    if not (unmapped := columns.unmapped_inputs()):
+        return ()
+    names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
+    more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
+    return (f"inputs read as missing, since the source has no such column: {names}{more}",)
+
+
+def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
+    attributes = trained(model, select.table.span).attributes
+    scope = _scope(model, TableType(()), None, select.table.span, context)
+    if isinstance(model.trained, Forecaster):
+        return _forecast(select, ForecastScope(**vars(scope), forecaster=model.trained), None)
+    clauses, headings = bind_clauses(select, scope)
+    one_case = WrittenRows(TableType((Heading("", DataType.TEXT),)), [[None]])
+    plan = Join(attributes, one_case, one_case.table, (), 1)
+    return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _bind_series_join(
+    select: nodes.Select,
+    join: nodes.PredictionJoin,
+    model: Forecaster,
+    columns: ColumnMap,
+    source: Rows,
+    context: Context,
+) -> Query:
+    plain = _scope(columns.model, columns.source, join.alias, join.model.span, context)
+    scope = ForecastScope(**vars(plain), forecaster=model, joined=columns)
+    new_rows = bind_new_rows(columns, model, source, join.source.span)
+    if isinstance(join.source, nodes.Singleton):
+        check_singleton(join.source, columns, scope)
+    return _forecast(select, scope, new_rows)
+
+
+def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | None) -> Query:
+    clauses, headings = bind_clauses(select, scope)
+    frames = partial(series_frames, scope.forecaster, new_rows)
+    return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozenset[int]:
+    """A frame's empty lists and a written NULL carry no type, but are good empty tables."""
+
+    def is_null(item: nodes.SelectItem) -> bool:
+        value = item.expression
+        return isinstance(value, nodes.Literal | nodes.Parameter) and context.peek(value) is None
+
+    def is_untyped(kind: pa.DataType) -> bool:
+        nested = [kind.field(at).type for at in range(kind.num_fields)]
+        return pa.types.is_null(kind) or (bool(nested) and all(map(is_untyped, nested)))
+
+    if isinstance(node, nodes.Singleton):
+        blanks = [all(map(is_null, items)) for items in zip(*node.rows, strict=True)]
+    else:
+        blanks = [is_untyped(kind) for kind in source.schema.types]
+    return frozenset(at for at, is_blank in enumerate(blanks) if is_blank)
+
+
+def _scope(
+    model: MiningModel, table: TableType, alias: nodes.Name | None, span: Span, context: Context
+) -> PredictionScope:
+    source = table_scope(table, "the source", context, [alias])
+    return PredictionScope(**vars(source), model=model, span=span)

@@ -1,0 +1,258 @@
+"""Which source column feeds which model column in a prediction join."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+
+from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, is_predictable
+from dmxlite.cases.store import SourceColumn
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.engine.binder.scopes import ColumnNames, loosely, position_of
+from dmxlite.engine.evaluator.values import Heading, TableType
+from dmxlite.errors import BindError, Span, bracket
+from dmxlite.sources.rows import ColumnPath, Expected
+from dmxlite.syntax import nodes
+
+_Used = ModelColumn | ModelTable
+_MOST_NAMES_COMPARED = 20_000  # Pairs, for a hint.
+
+
+@dataclass
+class ColumnMap:
+    model: MiningModel
+    source: TableType
+    blank: frozenset[int] = frozenset()  # Source columns with no value, whose type says nothing.
+    # Source paths by the model's: (column,) or (table, nested column).
+    pairs: dict[tuple[str, ...], ColumnPath] = field(default_factory=dict)
+
+    def pair_by_name(self, span: Span) -> None:
+        for used, position in _paired(self.model.columns, self.source.columns, span):
+            source_type = self.source.columns[position].type
+            if isinstance(used, ModelTable) and position in self.blank:
+                self.pairs[used.name, used.key.name] = position, 0
+            elif isinstance(used, ModelTable) and isinstance(source_type, TableType):
+                for inner, at in _paired(used.columns, source_type.columns, span):
+                    self._add((used.name, inner.name), inner, (position, at), span)
+                self._require_key(used, source_type, span)
+            else:
+                self._add((used.name,), used, (position,), span)
+
+    def pair_on(self, condition: nodes.Expression, alias: nodes.Name | None) -> None:
+        for first, second in _equalities(condition):
+            if not self._is_model_side(first, second, alias):
+                first, second = second, first
+            path, used = self._model_path(first)
+            source_path = self._source_path(second, alias)
+            if len(path) > 1 and source_path[0] in self.blank:
+                self.pairs[path] = source_path[0], 0
+                continue
+            self._add(path, used, source_path, Span(*sorted((first.span.start, second.span.end))))
+        for used in self.model.columns:
+            if (
+                isinstance(used, ModelTable)
+                and (feed := self._feed(used))
+                and feed.position not in self.blank
+            ):
+                source_type = self.source.columns[feed.position].type
+                assert isinstance(source_type, TableType)
+                self._require_key(used, source_type, condition.span)
+
+    def require_an_input(self, span: Span) -> None:
+        inputs = self._inputs()
+        if inputs and len(inputs) == len(unmapped := self.unmapped_inputs()):
+            raise BindError(
+                f"no column of the source is mapped to an input of {self.model}",
+                span=span,
+                hint=self._near_misses(unmapped),
+            )
+
+    def unmapped_inputs(self) -> list[str]:
+        mapped = {path[0] for path in self.pairs}
+        return [name for name in self._inputs() if name not in mapped]
+
+    def feeds(self) -> tuple[tuple[_Used, SourceColumn], ...]:
+        """What the model reads. A table counts even if PREDICT_ONLY: its items are not offered."""
+        return tuple(
+            (used, feed)
+            for used in self.model.columns
+            if (isinstance(used, ModelTable) or self.reads(used)) and (feed := self._feed(used))
+        )
+
+    def expected(self) -> Expected:
+        """Text is asked for even where the model does not read it, so keys keep their zeros."""
+        return {
+            self.pairs[path]: used.column.data_type
+            for path, used in self._scalars()
+            if path in self.pairs
+            and self.pairs[path][0] not in self.blank
+            and (len(path) > 1 or self.reads(used) or used.column.data_type is DataType.TEXT)
+        }
+
+    def reads(self, used: ModelColumn) -> bool:
+        """A series is continued by its keys and its own values, even if it is PREDICT_ONLY."""
+        return self.model.algorithm.forecasts or _is_read(used)
+
+    def _scalars(self) -> Iterator[tuple[tuple[str, ...], ModelColumn]]:
+        for used in self.model.columns:
+            if isinstance(used, ModelTable):
+                yield from (((used.name, inner.name), inner) for inner in used.columns)
+            else:
+                yield (used.name,), used
+
+    def _inputs(self) -> list[str]:
+        """The columns that can change a prediction, which a model's only target cannot."""
+        targets = [used for used in self.model.columns if is_predictable(used)]
+        idle = targets if len(targets) == 1 and not self.model.algorithm.finds_clusters else []
+        return [
+            used.name
+            for used in self.model.columns
+            if (
+                used.is_input
+                if isinstance(used, ModelTable)
+                else _is_read(used) and used not in idle
+            )
+        ]
+
+    def _feed(self, used: _Used) -> SourceColumn | None:
+        if not isinstance(used, ModelTable):
+            return SourceColumn(self.pairs[used.name,][0]) if (used.name,) in self.pairs else None
+        paths = {path[1]: source for path, source in self.pairs.items() if path[0] == used.name}
+        fields = {name: source[1] for name, source in paths.items()}
+        return SourceColumn(next(iter(paths.values()))[0], fields) if paths else None
+
+    def _add(self, path: tuple[str, ...], used: _Used, source_path: ColumnPath, span: Span) -> None:
+        name, heading = ".".join(map(bracket, path)), self.heading(source_path)
+        if isinstance(used, ModelTable) or isinstance(heading.type, TableType):
+            raise BindError(
+                f"the model's {name} cannot be fed from the source's {bracket(heading.name)}",
+                span=span,
+                hint="a nested table is fed from a nested table, column by column",
+            )
+        if len(path) != len(source_path):
+            raise BindError(
+                f"{name} and {bracket(heading.name)} must both be nested, or neither", span=span
+            )
+        if self.pairs.setdefault(path, source_path) != source_path:
+            raise BindError(f"{name} is mapped twice", span=span)
+        if len(path) == 1:
+            return
+        if len({source[0] for each, source in self.pairs.items() if each[0] == path[0]}) > 1:
+            raise BindError(f"{bracket(path[0])} is fed from two tables of the source", span=span)
+
+    def heading(self, path: ColumnPath) -> Heading:
+        heading = self.source.columns[path[0]]
+        return (
+            heading.type.columns[path[1]]
+            if len(path) > 1 and isinstance(heading.type, TableType)
+            else heading
+        )
+
+    def _require_key(self, table: ModelTable, source: TableType, span: Span) -> None:
+        if (table.name, table.key.name) not in self.pairs:
+            given = ", ".join(bracket(each.name) for each in source.columns)
+            raise BindError(
+                f"nothing is mapped to {bracket(table.key.name)}, the key of {bracket(table.name)}",
+                span=span,
+                hint=f"the source's table has {given}",
+            )
+
+    def _is_model_side(
+        self, first: nodes.Reference, second: nodes.Reference, alias: nodes.Name | None
+    ) -> bool:
+        owners = {self.model.name.lower(): 1} | ({alias.key: -1} if alias else {})
+        votes = [
+            owners.get(side.parts[0].key, 0) if len(side.parts) > 1 else 0
+            for side in (first, second)
+        ]
+        if votes[0] != votes[1]:
+            return votes[0] > votes[1]
+        known = self.model.columns_by_key
+        return first.parts[0].key in known or second.parts[0].key not in known
+
+    def _model_path(self, reference: nodes.Reference) -> tuple[tuple[str, ...], _Used]:
+        first, *rest = _unqualified(reference, self.model.name)
+        path = [self.model.columns[self._model_names.position(first)]]
+        for name in rest:
+            columns = path[-1].columns if isinstance(path[-1], ModelTable) else ()
+            owner = f"table {bracket(path[-1].name)}"
+            path.append(columns[position_of(name, [each.name for each in columns], owner)])
+        return tuple(each.name for each in path), path[-1]
+
+    def _source_path(self, reference: nodes.Reference, alias: nodes.Name | None) -> ColumnPath:
+        path, columns, names = [], self.source.columns, self._source_names
+        for name in _unqualified(reference, alias.text if alias else ""):
+            path.append(names.position(name))
+            if path[0] in self.blank:
+                break
+            column_type = columns[path[-1]].type
+            columns = column_type.columns if isinstance(column_type, TableType) else ()
+            names = ColumnNames((each.name for each in columns), f"the source's {name}")
+        return tuple(path)
+
+    @cached_property
+    def _model_names(self) -> ColumnNames:
+        return ColumnNames((each.name for each in self.model.columns), str(self.model))
+
+    @cached_property
+    def _source_names(self) -> ColumnNames:
+        return ColumnNames((each.name for each in self.source.columns), "the source")
+
+    def _near_misses(self, inputs: Sequence[str]) -> str:
+        by_key = {name.lower(): name for name in inputs}
+        misses = [
+            f"{bracket(heading.name)} is close to {bracket(by_key[close[0]])}"
+            for heading in self.source.columns[: 1 + _MOST_NAMES_COMPARED // len(inputs)]
+            if (close := get_close_matches(heading.name.lower(), by_key, n=1))
+        ]
+        found = "; ".join(misses[:5]) or f"the inputs are {', '.join(map(bracket, inputs[:20]))}"
+        return f"{found}. Match names with AS and NATURAL, or map them with ON"
+
+
+def _is_read(used: ModelColumn) -> bool:
+    return used.is_attribute and used.is_input
+
+
+def _paired(
+    columns: Sequence[_Used], source: Sequence[Heading], span: Span
+) -> list[tuple[_Used, int]]:
+    """Equal names first; then, among the rest, names equal but for spaces and underscores."""
+    pairs: list[tuple[_Used, int]] = []
+    free_columns, free_source = dict(enumerate(columns)), dict(enumerate(source))
+    for spelling in str.lower, loosely:
+        candidates: dict[str, tuple[list[int], list[int]]] = {}
+        for side, free in enumerate((free_columns, free_source)):
+            for at, each in free.items():  # type: ignore[attr-defined]
+                candidates.setdefault(spelling(each.name), ([], []))[side].append(at)
+        for wanted, offered in candidates.values():
+            if len(wanted) == len(offered) == 1:
+                pairs.append((free_columns.pop(wanted[0]), offered[0]))
+                del free_source[offered[0]]
+            elif wanted and offered:
+                raise BindError(
+                    f"NATURAL cannot pair {', '.join(bracket(columns[at].name) for at in wanted)} "
+                    f"with {', '.join(bracket(source[at].name) for at in offered)}",
+                    span=span,
+                    hint="give each source column the exact name of one model column",
+                )
+    return pairs
+
+
+def _equalities(condition: nodes.Expression) -> Iterator[tuple[nodes.Reference, nodes.Reference]]:
+    match condition:
+        case nodes.Logical("AND", operands):
+            for operand in operands:
+                yield from _equalities(operand)
+        case nodes.Comparison("=", nodes.Reference() as first, nodes.Reference() as second):
+            yield first, second
+        case _:
+            raise BindError(
+                "ON only maps columns: model.column = source.column, joined by AND",
+                span=condition.span,
+                hint="a condition on rows goes in WHERE",
+            )
+
+
+def _unqualified(reference: nodes.Reference, owner: str) -> tuple[nodes.Name, ...]:
+    first, *rest = reference.parts
+    return tuple(rest) if rest and first.key == owner.lower() else reference.parts

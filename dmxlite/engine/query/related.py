@@ -1,0 +1,193 @@
+"""RELATED TO columns in a prediction query: each describes the state that is predicted.
+
+RELATED TO: learning which value goes with which state, and looking it up.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.conversion import convert_column
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import Column, ModelColumn, ModelTable, spell
+from dmxlite.cases.store import CaseStore, Coded, Stored, to_arrow
+from dmxlite.catalog.objects import MiningModel, Structure, ValueList
+from dmxlite.common.arrays import Floats
+from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
+from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
+from dmxlite.engine.evaluator.ordering import combinations, first_of_each, sort_order
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType
+from dmxlite.errors import bracket
+from dmxlite.runtime.monitor import Monitor
+
+
+class Hierarchy:
+    """The RELATED TO links among a structure's case-level columns, or those of one table.
+
+    It goes to a cluster with a query, so it keeps neither the structure's cases nor its source.
+    """
+
+    def __init__(
+        self, structure: Structure, table: str | None, learnt: Sequence[ValueList] = ()
+    ) -> None:
+        tables = {it.name: it.columns for it in structure.columns if not isinstance(it, Column)}
+        flat = [it for it in structure.columns if isinstance(it, Column)]
+        self._table, self._columns = table, tables[table] if table else flat
+        self._registered, self._learnt = structure.registered, learnt
+
+    def path(self, column: Column) -> list[Column]:
+        """The column, the one that it is related to, and so on. A case's key has no states."""
+        by_key = {each.name.lower(): each for each in self._columns}
+        path = [by_key.pop(column.name.lower())]
+        while (above := by_key.pop((path[-1].related_to or "").lower(), None)) and (
+            self._table or not above.content.is_key
+        ):
+            path.append(above)
+        return path
+
+    def describes(self, column: Column, subject: Column) -> bool:
+        return subject.name in (each.name for each in self.path(column)[1:])
+
+    def look_up(self, column: Column, subject: Column, states: pa.Array) -> pa.Array:
+        """`column`'s value for each of `subject`'s states; NULL where none is known."""
+        if column.name == subject.name:
+            return states
+        above = self.path(column)[1]
+        known, values = self.listed([above, column])
+        states = self.look_up(above, subject, states)
+        sought, listed = (unsigned_zero(without_case(each)) for each in (states, known))
+        return values.take(pc.index_in(sought, listed))
+
+    def listed(self, columns: Sequence[Column], only_registered: bool = False) -> list[pa.Array]:
+        """The known rows that have all these columns, those of COLUMN_VALUES first."""
+        texts: list[list[str | None]] = [[] for _ in columns]
+        for each in (*self._registered, *(() if only_registered else self._learnt)):
+            if each.table == self._table and all(one.name in each.columns for one in columns):
+                places = [each.columns.index(one.name) for one in columns]
+                rows = [row for row in each.rows if all(row[at] is not None for at in places)]
+                for text, at in zip(texts, places, strict=True):
+                    text += [row[at] for row in rows]
+        return [
+            convert_column(pa.array(text, pa.string()), column.data_type)
+            for text, column in zip(texts, columns, strict=True)
+        ]
+
+
+def value_list(table: str | None, names: Sequence[str], columns: Sequence[pa.Array]) -> ValueList:
+    texts = ([None if one is None else spell(one) for one in each.to_pylist()] for each in columns)
+    return ValueList(table, tuple(names), tuple(zip(*texts, strict=True)))
+
+
+def learn_relations(
+    model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
+) -> tuple[ValueList, ...]:
+    relations = []
+    for table, above, column in _links(model, structure):
+        rows = model.passing(store, store.training)
+        names = above.name, column.name
+        if table:
+            sample = Sample({table.name: model.nested_rows(store, table)}, rows)
+            pieces = [sample.pieces(table.name, name) for name in names]
+        else:
+            pieces = [Sample(store.columns, rows).pieces(name) for name in names]
+        states, values, others = _commonest(zip(*pieces, strict=True))
+        text = f"of {bracket(column.name)} left out, as each {bracket(above.name)} has only one"
+        monitor.count(others, "value", text)
+        relations.append(value_list(table.table.name if table else None, names, [states, values]))
+    return tuple(relations)
+
+
+def _links(
+    model: MiningModel, structure: Structure
+) -> Iterator[tuple[ModelTable | None, Column, Column]]:
+    """Each link that one of the model's columns hangs on: its table, and its two ends."""
+    for table in None, *(each for each in model.columns if isinstance(each, ModelTable)):
+        hierarchy = Hierarchy(structure, table.table.name if table else None)
+        used = [
+            each.column for each in (table or model).columns if not isinstance(each, ModelTable)
+        ]
+        paths = [hierarchy.path(each) for each in used if each.related_to]
+        links = {link: None for path in paths for link in zip(path[1:], path, strict=False)}
+        yield from ((table, *link) for link in links)
+
+
+def _commonest(pieces: Iterable[tuple[Stored, Stored]]) -> tuple[pa.Array, pa.Array, int]:
+    """Each state with its commonest value, the lowest on a tie; and how many values lost."""
+    parts = [_distinct_pairs(*map(_shown, piece)) for piece in pieces]
+    all_states, all_values, all_counts = zip(*parts, strict=True)
+    states, values, sums = _distinct_pairs(
+        pa.concat_arrays(all_states), pa.concat_arrays(all_values), np.concatenate(all_counts)
+    )
+    counts = pa.array(sums)
+    order = sort_order([(states, False), (counts, True), (values, False)])
+    winners = order[first_of_each([states.take(order)], len(order))]
+    return states.take(winners), values.take(winners), len(order) - len(winners)
+
+
+def _distinct_pairs(
+    states: pa.Array, values: pa.Array, weights: Floats | None = None
+) -> tuple[pa.Array, pa.Array, Floats]:
+    """Those without a null, and how often each occurs."""
+    pairs, firsts = combinations([states, values])
+    states, values = states.take(firsts), values.take(firsts)
+    known = np.asarray(pc.and_(states.is_valid(), values.is_valid()))
+    counts = np.bincount(pairs, weights).astype(np.float64)
+    return states.filter(known), values.filter(known), counts[known]
+
+
+def _shown(values: Stored) -> pa.Array:
+    return to_arrow(values, range(len(values.codes))) if isinstance(values, Coded) else values
+
+
+def predictable_subject(
+    model: MiningModel, structure: Structure, used: ModelColumn
+) -> ModelColumn | None:
+    """The nearest predictable column that a case-level column is related to."""
+    if used.column.related_to is None:
+        return None
+    targets = [each for each in model.columns if isinstance(each, ModelColumn) and each.is_target]
+    path = Hierarchy(structure, None).path(used.column)[1:]
+    return next((each for up in path for each in targets if each.column.name == up.name), None)
+
+
+def related_value(
+    model: MiningModel, structure: Structure, used: ModelColumn, subject: ModelColumn, state: Bound
+) -> Bound:
+    look_up = partial(
+        Hierarchy(structure, None, model.relations).look_up, used.column, subject.column
+    )
+    return Bound(used.column.data_type, lambda frame: look_up(state.evaluate(frame)))
+
+
+def with_related_columns(
+    model: MiningModel, structure: Structure, name: str, items: Bound
+) -> Bound:
+    """Put the columns that are related to a predicted table's key straight after it."""
+    table = next(each for each in model.columns if each.name == name)
+    assert isinstance(table, ModelTable) and isinstance(items.type, TableType)
+    hierarchy, key = Hierarchy(structure, table.table.name, model.relations), table.key.column
+    related = [
+        each
+        for each in table.columns
+        if not each.is_attribute and hierarchy.describes(each.column, key)
+    ]
+    if not related:
+        return items
+
+    def load(rows: Frame, at: int) -> Value:
+        if 0 < at <= len(related):
+            return hierarchy.look_up(related[at - 1].column, key, rows.read(0))
+        return rows.read(at and at - len(related))
+
+    def evaluate(frame: Frame) -> TableColumn:
+        nested = items.evaluate(frame)
+        return TableColumn(nested.offsets, Frame.of(nested.rows.length, partial(load, nested.rows)))
+
+    first, *others = items.type.columns
+    added = [Heading(each.name, each.column.data_type) for each in related]
+    calls = tuple((function, of, at and at + len(related)) for function, of, at in items.type.calls)
+    return Bound(replace(items.type, columns=(first, *added, *others), calls=calls), evaluate)

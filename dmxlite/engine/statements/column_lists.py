@@ -1,0 +1,189 @@
+"""Finding the columns of an INSERT's list whose names say that they are in the wrong order.
+
+An INSERT's list of columns, paired by position with those of its source.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Table
+from dmxlite.cases.store import SourceColumn
+from dmxlite.catalog.objects import Structure
+from dmxlite.engine.binder.scopes import ColumnNames, loosely
+from dmxlite.engine.evaluator.values import Heading, TableType
+from dmxlite.errors import BindError, Span, bracket, counted
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import ColumnPath, Rows
+from dmxlite.syntax import nodes
+
+_Listable = Column | Table | ModelColumn | ModelTable
+
+
+def listable_columns(
+    columns: Sequence[_Listable], declared: Sequence[Column | Table]
+) -> list[_Listable]:
+    """A model's own names, then the structure's that those do not hide."""
+    taken = {each.name.lower() for each in columns}
+    return [*columns, *(each for each in declared if each.name.lower() not in taken)]
+
+
+def bind_feeds(
+    listed: Sequence[nodes.InsertColumn],
+    listable: Sequence[_Listable],
+    source: Sequence[Heading],
+    owner: str,
+    span: Span,
+    needs_keys: bool = True,
+) -> dict[str, SourceColumn]:
+    """Columns are bound by position, not by the source's names."""
+    check_shape(listed, source, span)
+    names = ColumnNames((each.name for each in listable), owner)
+    feeds: dict[str, SourceColumn] = {}
+    for position, (entry, heading) in enumerate(zip(listed, source, strict=True)):
+        if entry.name is None:
+            continue
+        found = listable[names.position(entry.name)]
+        declared = _declared(found)
+        if isinstance(declared, Table) != bool(entry.nested):
+            how = (
+                "needs its columns listed"
+                if isinstance(declared, Table)
+                else "is not a nested table"
+            )
+            raise BindError(f"{entry.name} {how}", span=entry.span)
+        if declared.name in feeds:
+            raise BindError(f"{bracket(declared.name)} is listed twice", span=entry.span)
+        fields: Mapping[str, SourceColumn] = {}
+        if isinstance(found, Table | ModelTable) and isinstance(declared, Table):
+            assert isinstance(heading.type, TableType)
+            inner = listable_columns(found.columns, declared.columns)
+            fields = bind_feeds(
+                entry.nested,
+                inner,
+                heading.type.columns,
+                f"table {entry.name}",
+                entry.span,
+                needs_keys,
+            )
+        feeds[declared.name] = SourceColumn(
+            position, {name: feed.position for name, feed in fields.items()}
+        )
+    for each in map(_declared, listable if needs_keys else ()):
+        if isinstance(each, Column) and each.content.is_key and each.name not in feeds:
+            raise BindError(f"the key {bracket(each.name)} of {owner} must be listed", span=span)
+    return feeds
+
+
+def check_shape(
+    listed: Sequence[nodes.InsertColumn], source: Sequence[Heading], span: Span
+) -> None:
+    if len(listed) != len(source):
+        raise BindError(
+            f"the list has {counted(len(listed), 'column')}, but the source has {len(source)}",
+            span=Span(listed[0].span.start, listed[-1].span.end) if listed else span,
+            hint="columns go by position, and SKIP passes over one; the source has "
+            + ", ".join(bracket(each.name) for each in source[:30]),
+        )
+    for entry, (name, column_type) in zip(listed, source, strict=True):
+        if entry.name and isinstance(column_type, TableType) != bool(entry.nested):
+            kind = "a nested table" if isinstance(column_type, TableType) else "not a nested table"
+            raise BindError(
+                f"{entry.name} lines up with the source's {bracket(name)}, which is {kind}",
+                span=entry.span,
+                hint="SHAPE puts nested tables last; list their columns, as in Items (SKIP, Name)",
+            )
+        if entry.name and isinstance(column_type, TableType):
+            check_shape(entry.nested, column_type.columns, entry.span)
+
+
+def _declared(found: _Listable) -> Column | Table:
+    if isinstance(found, ModelTable):
+        return found.table
+    return found.column if isinstance(found, ModelColumn) else found
+
+
+def typed_rows(rows: Rows, structure: Structure, feeds: Mapping[str, SourceColumn]) -> Rows:
+    expected: dict[ColumnPath, DataType] = {}
+    for declared in structure.columns:
+        feed = feeds.get(declared.name)
+        if feed and isinstance(declared, Table):
+            listed = [each for each in declared.columns if each.name in feed.fields]
+            expected |= {(feed.position, feed.fields[each.name]): each.data_type for each in listed}
+        elif feed and isinstance(declared, Column):
+            expected[(feed.position,)] = declared.data_type
+    return rows.expecting(expected)
+
+
+class _Misfit(NamedTuple):
+    """A listed column that gets one source column while another has its name."""
+
+    name: nodes.Name
+    given: str
+    is_swapped: bool  # It is one of two or more that have each other's.
+
+    def __str__(self) -> str:
+        return f"{self.name} gets the source's {bracket(self.given)}"
+
+
+def check_order(
+    listed: Sequence[nodes.InsertColumn],
+    feeds: Mapping[str, SourceColumn],
+    source: Sequence[Heading],
+    monitor: Monitor,
+    is_repeat: bool = False,
+) -> None:
+    """Refuse columns that have each other's data, and give a notice of lesser misfits.
+
+    A saved INSERT that `is_repeat`ed cannot be corrected, so it gets only notices.
+    """
+    misfits = list(_misfits(listed, feeds, source))
+    if not is_repeat and (swapped := [each for each in misfits if each.is_swapped]):
+        first = swapped[0]
+        raise BindError(
+            f"columns go by position, so {' and '.join(map(str, swapped))}",
+            span=first.name.span,
+            hint="list them in the source's order; if this is meant, rename them in the source, "
+            f"as in SELECT {bracket(first.given)} AS {first.name}",
+        )
+    for each in misfits:
+        monitor.notice(f"columns go by position, so {each} and not the one of its own name")
+
+
+def _misfits(
+    listed: Sequence[nodes.InsertColumn],
+    feeds: Mapping[str, SourceColumn],
+    source: Sequence[Heading],
+) -> Iterator[_Misfit]:
+    offered = [loosely(heading.name) for heading in source]
+    positions = {name: position for position, name in enumerate(offered)}
+    wanted: dict[int, int] = {}  # By a misfit's position, that of its namesake in the source.
+    for declared, feed in feeds.items():
+        entry, heading = listed[feed.position], source[feed.position]
+        assert entry.name is not None
+        own = [loosely(entry.name.text), loosely(declared)]  # A model may have aliased it.
+        namesakes = [positions[name] for name in own if name in positions]
+        if namesakes and offered[feed.position] not in own:
+            wanted[feed.position] = namesakes[0]
+        if isinstance(heading.type, TableType):
+            inner = {name: SourceColumn(position, {}) for name, position in feed.fields.items()}
+            yield from _misfits(entry.nested, inner, heading.type.columns)
+    swapped = _in_cycles(wanted)
+    for position in wanted:
+        name = listed[position].name
+        assert name is not None
+        yield _Misfit(name, source[position].name, position in swapped)
+
+
+def _in_cycles(following: Mapping[int, int]) -> set[int]:
+    """The positions to which `following` leads back."""
+    cyclic: set[int] = set()
+    seen: set[int] = set()
+    for position in following:
+        path = []
+        while position in following and position not in seen:
+            seen.add(position)
+            path.append(position)
+            position = following[position]
+        if position in path:
+            cyclic.update(path[path.index(position) :])
+    return cyclic

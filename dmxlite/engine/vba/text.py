@@ -1,0 +1,205 @@
+"""VBA's functions of text. Positions count characters from 1."""
+
+import re
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.engine.binder.functions import FunctionCall
+from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.vba.declaring import (
+    DOUBLE,
+    LONG,
+    TEXT,
+    Refusal,
+    applied,
+    coerced,
+    computed,
+    on_columns,
+    vba,
+    within,
+)
+from dmxlite.engine.vba.formats import format_value, general
+from dmxlite.limits import MOST_REPEATED_CHARACTERS
+
+_LAST_POSITION = 2**31 - 1
+_LEADING_NUMBER = r"^(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][+-]?\d+)?)?"
+_OTHER_BASE = re.compile(r"&(?:h([0-9a-f]+)|o?([0-7]+))", re.IGNORECASE)
+
+on_columns("Len", "text", LONG, "The number of characters.", example="Len('bike')")(pc.utf8_length)
+on_columns("LCase", "text", TEXT, "In lower case.", example="LCase('Bike')")(pc.utf8_lower)
+on_columns("UCase", "text", TEXT, "In upper case.", example="UCase('Bike')")(pc.utf8_upper)
+for _name, _trim, _where in (
+    ("LTrim", pc.utf8_ltrim, "leading"),
+    ("RTrim", pc.utf8_rtrim, "trailing"),
+    ("Trim", pc.utf8_trim, "leading and trailing"),
+):
+    on_columns(_name, "text", TEXT, f"Without {_where} spaces.", example=f"{_name}(' a ')")(
+        partial(_trim, characters=" ")
+    )
+
+
+@on_columns(
+    "Mid",
+    "text, start [, count]",
+    TEXT,
+    "The characters from a position on.",
+    example="Mid('Road-750', 6, 3)",
+)
+def _mid(text: pa.Array, start: int, count: int = _LAST_POSITION) -> pa.Array:
+    first = within(start, 1, _LAST_POSITION, "start") - 1
+    return pc.utf8_slice_codeunits(text, first, first + within(count, 0, _LAST_POSITION, "count"))
+
+
+@on_columns("Left", "text, count", TEXT, "The first characters.", example="Left('Road-750', 4)")
+def _left(text: pa.Array, count: int) -> pa.Array:
+    return _mid(text, 1, count)
+
+
+@on_columns("Right", "text, count", TEXT, "The last characters.", example="Right('Road-750', 3)")
+def _right(text: pa.Array, count: int) -> pa.Array:
+    return pc.utf8_reverse(_left(pc.utf8_reverse(text), count))
+
+
+def _position(start: int, text: pa.Array, find: str, compare: int = 0) -> pa.Array:
+    rest = _mid(text, start)
+    if not find:
+        return pc.if_else(pc.equal(rest, ""), 0, start)
+    if within(compare, 0, 1, "compare"):
+        rest, find = pc.utf8_lower(rest), pc.utf8_lower(find).as_py()
+    # Arrow's find_substring counts bytes.
+    before = pc.list_element(pc.split_pattern(rest, find, max_splits=1), 0)
+    return pc.if_else(pc.match_substring(rest, find), pc.add(pc.utf8_length(before), start), 0)
+
+
+@vba(
+    "InStr",
+    "[start,] text, find [, compare]",
+    "Where `find` first occurs, or 0. Case matters unless `compare` is 1.",
+    example="InStr('Road-750', '-')",
+)
+def _in_string(call: FunctionCall) -> Bound:
+    if len(call.arguments) == 2:
+        return applied(call, partial(_position, 1), ["text", "find"], LONG)
+    return applied(call, _position, ["start", "text", "find", "compare"], LONG)
+
+
+@on_columns(
+    "StrComp",
+    "text, other [, compare]",
+    LONG,
+    "-1, 0 or 1 as the text is before, equal to or after the other. "
+    "Case matters unless `compare` is 1.",
+    example="StrComp('a', 'b')",
+)
+def _compare(text: pa.Array, other: pa.Array, compare: int = 0) -> pa.Array:
+    if within(compare, 0, 1, "compare"):
+        text, other = pc.utf8_lower(text), pc.utf8_lower(other)
+    return pc.if_else(pc.less(text, other), -1, pc.greater(text, other).cast(pa.int64()))
+
+
+@on_columns(
+    "StrConv",
+    "text, conversion",
+    TEXT,
+    "In upper (1), lower (2) or title (3) case.",
+    example="StrConv('road bike', 3)",
+)
+def _recase(text: pa.Array, conversion: int) -> pa.Array:
+    if within(conversion, 1, 3, "conversion") < 3:
+        return pc.utf8_upper(text) if conversion == 1 else pc.utf8_lower(text)
+    words = pc.split_pattern(text, " ")
+    capitals = pa.ListArray.from_arrays(words.offsets, pc.utf8_capitalize(words.values))
+    return pc.binary_join(capitals, " ")
+
+
+@on_columns(
+    "Asc", "character", LONG, "The Windows-1252 code of the first character.", example="Asc('A')"
+)
+def _ansi_code(text: str) -> int:
+    return chr(_code_point(text)).encode("cp1252", errors="replace")[0]
+
+
+@on_columns(
+    "AscW", "character", LONG, "The Unicode code point of the first character.", example="AscW('A')"
+)
+def _code_point(text: str) -> int:
+    if not text:
+        raise Refusal("the text is empty")
+    return ord(text[0])
+
+
+@on_columns("Chr", "code", TEXT, "The character with a Windows-1252 code.", example="Chr(65)")
+def _character(code: int) -> str:
+    return bytes([within(code, 0, 255, "code")]).decode("cp1252", errors="ignore") or chr(code)
+
+
+@on_columns("Space", "count", TEXT, "So many spaces.", example="Space(3)")
+def _run(count: int, character: str | int = " ") -> str:
+    first = (
+        _character(character % 256) if isinstance(character, int) else chr(_code_point(character))
+    )
+    return first * within(count, 0, MOST_REPEATED_CHARACTERS, "count")
+
+
+@vba(
+    "String",
+    "count, character",
+    "A character, or the one with that code, so many times.",
+    example="String(3, '*')",
+)
+def _string(call: FunctionCall) -> Bound:
+    count, character = map(call.operand, call.arguments)
+    wanted = LONG if character.type.is_number else TEXT
+    arguments = [coerced(call, count, LONG), coerced(call, character, wanted)]
+    return computed(call, _run, arguments, TEXT, [False, False])
+
+
+def _in_base(letter: str, number: int) -> str:
+    """A negative number is in two's complement: of 32 bits if it fits, or else of 64."""
+    return format(number % 2 ** (32 if -(2**31) <= number < 0 else 64), letter)
+
+
+on_columns("Hex", "integer", TEXT, "In hexadecimal.", example="Hex(255)")(partial(_in_base, "X"))
+on_columns("Oct", "integer", TEXT, "In octal.", example="Oct(8)")(partial(_in_base, "o"))
+
+
+@vba("Str", "number", "As text, with a space where a minus would be.", example="Str(42)")
+def _signed_text(call: FunctionCall) -> Bound:
+    def spelt(number: float) -> str:
+        return ("-" if number < 0 else " ") + re.sub(r"^0\.", ".", general(abs(number)))
+
+    operand = call.operand(call.arguments[0])
+    number = operand.bound if operand.type is LONG else coerced(call, operand, DOUBLE)
+    return computed(call, spelt, [number], TEXT, [False])
+
+
+@on_columns(
+    "Val", "text", DOUBLE, "The number that the text starts with, or 0.", example="Val('42 miles')"
+)
+def _leading_number(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring_regex(text, r"\s", "")
+    digits = pc.extract_regex(text, _LEADING_NUMBER).field("number")
+    digits = pc.replace_substring_regex(pc.utf8_ltrim(digits, "+"), "[dD]", "e")
+    numbers = pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64())
+    is_prefixed = pc.starts_with(text, "&")
+    others = [_prefixed_number(each) for each in text.filter(is_prefixed).to_pylist()]
+    return pc.replace_with_mask(numbers, is_prefixed, pa.array(others, pa.float64()))
+
+
+def _prefixed_number(text: str) -> float:
+    found = _OTHER_BASE.match(text)
+    return float(int(found[1], 16) if found[1] else int(found[2], 8)) if found else 0.0
+
+
+@vba(
+    "Format",
+    "value [, format]",
+    "A number, date or text laid out by a [format](#formats).",
+    example="Format(0.256, '0.0%')",
+)
+def _format(call: FunctionCall) -> Bound:
+    value, *formats = map(call.operand, call.arguments)
+    arguments = [value.to_scalar(), *(each.to(TEXT) for each in formats)]
+    return computed(call, format_value, arguments, TEXT, [False] * len(arguments))

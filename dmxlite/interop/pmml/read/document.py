@@ -1,0 +1,83 @@
+"""A whole document: its fields, and how each of its models scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from dmxlite.algorithms.forms.scorings import Scoring
+from dmxlite.common.markup import local_name, parse_xml
+from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
+from dmxlite.interop.pmml.read.bayes import read_bayes
+from dmxlite.interop.pmml.read.clusters import read_centres
+from dmxlite.interop.pmml.read.elements import children, fault, noted_numbers, only, option, refusal
+from dmxlite.interop.pmml.read.fields import Fields, by_name
+from dmxlite.interop.pmml.read.regressions import read_general, read_regression
+from dmxlite.interop.pmml.read.targets import check_outputs
+from dmxlite.interop.pmml.read.trees import read_segments, read_tree
+
+_READERS = {
+    "ClusteringModel": read_centres,
+    "GeneralRegressionModel": read_general,
+    "MiningModel": read_segments,
+    "NaiveBayesModel": read_bayes,
+    "RegressionModel": read_regression,
+    "TreeModel": read_tree,
+}
+_KINDS = {kind for kind, _ in ALGORITHM_NAMES}
+
+
+class Reading(NamedTuple):
+    scoring: Scoring
+    inputs: list[str]
+    bounds: tuple[float, ...]  # Of the buckets that the target's states stand for, if they do.
+
+
+@dataclass(frozen=True)
+class Document:
+    root: Element
+
+    @staticmethod
+    def parse(text: str) -> "Document":
+        root = parse_xml(text, "the PMML")
+        for each in root.iter():
+            each.tag = local_name(each)
+        if root.tag != "PMML":
+            raise fault(f"its root is <{root.tag}>")
+        return Document(root)
+
+    @cached_property
+    def declared(self) -> dict[str, Element]:
+        return by_name(children(only(self.root, ["DataDictionary"]), ["DataField"]))
+
+    @cached_property
+    def models(self) -> list[Element]:
+        parts = children(self.root, [*_KINDS, "DataDictionary", "TransformationDictionary"])
+        if not (models := [each for each in parts if each.tag in _KINDS]):
+            raise fault("it holds no model")
+        for model in models:
+            for segmentation in model.findall("Segmentation"):
+                option(segmentation, "multipleModelMethod", ["selectFirst"])
+            option(model, "functionName", [at for kind, at in ALGORITHM_NAMES if kind == model.tag])
+            option(model, "isScorable", ["true", "1"], "true")
+            option(model, "x-mathContext", ["double"], "double")
+            check_outputs(model)
+        return models
+
+    @property
+    def algorithm_name(self) -> str:
+        model = self.models[0]
+        stated = model.get("algorithmName", "")
+        usual = ALGORITHM_NAMES[model.tag, model.attrib["functionName"]]
+        is_believed = stated in ALGORITHM_NAMES.values() and model.tag in _READERS
+        return stated if is_believed else usual
+
+    def readings(self) -> Iterator[Reading]:
+        for model in self.models:
+            if model.tag not in _READERS:
+                raise refusal(f"<{model.tag}> beside another model")
+            fields = Fields(self.root, model, self.declared)
+            scoring = _READERS[model.tag](model, fields)
+            bounds = noted_numbers(fields.targets[0], "buckets") if fields.targets else ()
+            yield Reading(scoring, fields.inputs, bounds)

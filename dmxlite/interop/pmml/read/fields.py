@@ -1,0 +1,161 @@
+"""The fields that one model can read, as its mining schema and transformations prepare them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from xml.etree.ElementTree import Element
+
+from dmxlite.algorithms.forms.expressions import (
+    Choice,
+    Definitions,
+    Expression,
+    Input,
+    IsIn,
+    Lookup,
+    Operator,
+)
+from dmxlite.cases.schema import Scalar, state_key
+from dmxlite.errors import DataError
+from dmxlite.interop.pmml.read.elements import (
+    DATA_TYPES,
+    PmmlValue,
+    attribute,
+    children,
+    fault,
+    forbid,
+    key,
+    kind_of,
+    literal,
+    only,
+    option,
+    refusal,
+    within,
+)
+from dmxlite.interop.pmml.read.expressions import Transformations
+from dmxlite.limits import MOST_PMML_NESTING
+
+_UNSCORED = "supplementary", "frequencyWeight", "analysisWeight"
+_TARGETS = "target", "predicted"
+
+
+def by_name(elements: Iterable[Element]) -> dict[str, Element]:
+    named: dict[str, Element] = {}
+    for each in elements:
+        if named.setdefault(name := attribute(each, "name"), each) is not each:
+            raise fault(f"there are two <{each.tag}> named {name!r}")
+    return named
+
+
+def listed(field: Element, wanted: str) -> list[str]:
+    """The values of a data field that are valid, invalid or missing."""
+    values = (each for each in children(field, ["Value", "Interval"]) if each.tag == "Value")
+    properties = "valid", "invalid", "missing"
+    return [
+        attribute(each, "value")
+        for each in values
+        if option(each, "property", properties, "valid") == wanted
+    ]
+
+
+class Fields(Transformations):
+    def __init__(self, root: Element, model: Element, declared: Mapping[str, Element]) -> None:
+        self.definitions = Definitions()
+        self.requirements: list[Expression] = []
+        self.declared = declared
+        self._values: dict[str, PmmlValue] = {}
+        self._spellings: dict[tuple[str, Scalar], str] = {}
+        self._depth = 0
+        shared = root.findall("TransformationDictionary/DerivedField")
+        self._derived = by_name([*shared, *model.iterfind(".//LocalTransformations/DerivedField")])
+        # Before 3.1, PMML had no rule for invalid values, and SSAS reads them as missing.
+        self._if_invalid = "asMissing" if root.get("version", "4") < "3.1" else "returnInvalid"
+        schema = by_name(children(only(model, ["MiningSchema"]), ["MiningField"]))
+        usages = {
+            name: option(each, "usageType", ("active", *_TARGETS, *_UNSCORED), "active")
+            for name, each in schema.items()
+        }
+        self.inputs = [name for name, usage in usages.items() if usage == "active"]
+        self.targets = [schema[name] for name, usage in usages.items() if usage in _TARGETS]
+        for name in self.inputs:
+            self._values[name] = self._prepared(self.data_field(name), schema[name])
+
+    def data_field(self, name: str) -> Element:
+        if name not in self.declared:
+            raise fault(f"<DataDictionary> has no field {name!r}")
+        return self.declared[name]
+
+    def value(self, name: str) -> PmmlValue:
+        if name not in self._values:
+            if name not in self._derived:
+                raise fault(f"{name!r} is neither an input nor a derived field")
+            self._values[name] = self.derived(self._derived[name])
+        return self._values[name]
+
+    def keys(self, name: str, kind: str, texts: Iterable[str]) -> tuple[Scalar, ...]:
+        texts = list(texts)
+        for text in texts if kind == "string" else ():
+            if (known := self._spellings.setdefault((name, state_key(text)), text)) != text:
+                raise refusal(f"values that differ only in letter case, {known!r} and {text!r}")
+        return tuple(key(text, kind) for text in texts)
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        if self._depth >= MOST_PMML_NESTING:
+            raise refusal(
+                f"expressions that nest over {MOST_PMML_NESTING} deep, or refer to themselves"
+            )
+        self._depth += 1
+        yield
+        self._depth -= 1
+
+    def _prepared(self, field: Element, use: Element) -> PmmlValue:
+        name, kind = attribute(field, "name"), kind_of(field)
+        forbid(use, "x-invalidValueReplacement")
+        option(field, "isCyclic", ["0"], "0")
+        given = self.typed(
+            name, PmmlValue(Input(name), "double" if kind == "float" else kind), kind
+        )
+        value = self.definitions.define(name, self._checked(given, field, use), DATA_TYPES[kind])
+        value = self._without_outliers(PmmlValue(value, kind), use)
+        if use.get("missingValueTreatment") == "returnInvalid":
+            self.requirements.append(Operator.IS_PRESENT(value))
+        if (replacement := literal(use.get("missingValueReplacement"), kind)) is not None:
+            value = Operator.COALESCE(value, replacement)
+        return PmmlValue(self.definitions.define(name, value, DATA_TYPES[kind]), kind)
+
+    def _checked(self, given: PmmlValue, field: Element, use: Element) -> Expression:
+        """After the values that stand for missing, and the invalid ones, are dealt with."""
+        value, kind = given
+        valid = self.keys(attribute(field, "name"), kind, listed(field, "valid"))
+        invalid, missing = (_marks(field, kind, wanted) for wanted in ("invalid", "missing"))
+        tests = [within(given, each) for each in field.findall("Interval")]
+        tests += [IsIn(value, valid)] if valid else []
+        tests = tests or ([Operator.NOT(IsIn(value, invalid))] if invalid else [])
+        treatments = "returnInvalid", "asIs", "asMissing"
+        treatment = option(use, "invalidValueTreatment", treatments, self._if_invalid)
+        if tests and treatment == "returnInvalid":
+            marked = [IsIn(value, missing)] if missing else []
+            self.requirements.append(Operator.OR(Operator.IS_MISSING(value), *marked, *tests))
+        if kind == "string" and valid and treatment != "asIs":
+            return Lookup(value, valid, valid)
+        kept = value
+        if tests and treatment == "asMissing":
+            kept = Choice((Operator.OR(*tests),), (value,))
+        return Lookup(value, missing, (None,) * len(missing), kept) if missing else kept
+
+    def _without_outliers(self, value: PmmlValue, use: Element) -> Expression:
+        treatment = option(use, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
+        if treatment == "asIs":
+            return value.expression
+        subject = value.as_number("outliers")
+        low, high = (literal(attribute(use, end), value.kind) for end in ("lowValue", "highValue"))
+        ends = (low, high) if treatment == "asExtremeValues" else (None, None)
+        return Choice((Operator.LESS(subject, low), Operator.GREATER(subject, high)), ends, subject)
+
+
+def _marks(field: Element, kind: str, wanted: str) -> tuple[Scalar, ...]:
+    """A mark such as `?` in a numeric field cannot occur here, where it would not convert."""
+    marks = []
+    for text in listed(field, wanted):
+        with suppress(DataError):
+            marks.append(key(text, kind))
+    return tuple(marks)

@@ -1,0 +1,187 @@
+"""<Output>. Its plain features only report a prediction, but a transformed one changes it.
+
+What a model predicts, and what is done to its raw result.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from xml.etree.ElementTree import Element, tostring
+
+from dmxlite.algorithms.forms.expressions import Expression, Operator
+from dmxlite.algorithms.forms.scorings import Estimate, Scores, Scoring, Sum, TreeForm, WeightTable
+from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.interop.pmml.read.elements import (
+    DATA_TYPES,
+    as_number,
+    attribute,
+    children,
+    fault,
+    forbid,
+    kind_of,
+    note,
+    noted_numbers,
+    number,
+    only,
+    option,
+    refusal,
+)
+from dmxlite.interop.pmml.read.expressions import EXPRESSIONS
+from dmxlite.interop.pmml.read.fields import Fields, listed
+
+MODEL_PARTS = "MiningSchema", "Output", "Targets", "LocalTransformations"
+_COMPUTED = "transformedValue", "decision"
+
+
+class PmmlTarget:
+    def __init__(self, model: Element, fields: Fields) -> None:
+        if len(fields.targets) != 1:
+            raise refusal(f"a <{model.tag}> with {len(fields.targets)} targets")
+        self._model, self._fields, self._use = model, fields, fields.targets[0]
+        self.name = attribute(self._use, "name")
+        self.is_number = model.get("functionName") == "regression"
+        declared = fields.data_field(self.name)
+        self._kind = "integer" if note(self._use, "whole") is not None else kind_of(declared)
+        self._missing = set(listed(declared, "missing"))
+        self._declared = [] if self.is_number else listed(declared, "valid")
+        self._numbers: dict[Scalar, int] = {}
+
+    @property
+    def state_count(self) -> int:
+        return len(self._numbers)
+
+    def learn(self, texts: Iterable[str], with_declared: bool = False) -> None:
+        """Numbers the states, in order."""
+        for text in (*self._declared, *texts) if with_declared else texts:
+            if text not in self._missing:
+                self._numbers.setdefault(self._key(text), len(self._numbers) + 1)
+
+    def state(self, text: str) -> int:
+        if text not in self._missing and self._key(text) not in self._numbers:
+            raise fault(f"{text!r} is not a category of {self.name!r}")
+        return 0 if text in self._missing else self._numbers[self._key(text)]
+
+    def learn_each(self, texts: list[str]) -> None:
+        """One state for each of a model's scores."""
+        self.learn(texts)
+        if self.state_count != len(texts):
+            raise refusal(f"a category of {self.name!r} that is repeated, or stands for missing")
+
+    def estimate(self, total: Sum, owner: Element) -> Estimate:
+        """With the statistics that `owner` notes, and after the model's <Targets>."""
+        probability, variance = (self._noted(owner, each) for each in ("probability", "variance"))
+        estimate = Estimate(total, 1.0 if probability is None else probability, variance)
+        settings = _settings(self._model if owner.tag == "Node" else owner)
+        return estimate if settings is None else _rescaled(estimate, settings)
+
+    def scoring(self, form: TreeForm | Scores, counts: Iterable[float] = ()) -> Scoring:
+        is_rounded = self._model.find(".//Targets/Target[@castInteger]") is not None
+        if not self.is_number and not self._numbers:
+            raise fault(f"{self.name!r} has no categories")
+        estimated = DataType.LONG if is_rounded else DataType.DOUBLE
+        return finished(
+            self._fields,
+            name=self.name,
+            data_type=estimated if self.is_number else DATA_TYPES[self._kind],
+            states=tuple(self._numbers),
+            form=form,
+            counts=noted_numbers(self._use, "counts") or tuple(counts),
+            finds_clusters=note(self._use, "clusters") is not None,
+        )
+
+    def _key(self, text: str) -> Scalar:
+        return self._fields.keys(self.name, self._kind, [text])[0]
+
+    def _noted(self, owner: Element, name: str) -> Expression:
+        if (found := note(owner, name)) is None:
+            return None
+        return self._fields.expression(only(found, EXPRESSIONS)).as_number(f"the {name}")
+
+
+def finished(
+    fields: Fields,
+    *,
+    name: str,
+    data_type: DataType,
+    states: tuple[Scalar, ...],
+    form: TreeForm | Scores,
+    counts: tuple[float, ...],
+    finds_clusters: bool,
+) -> Scoring:
+    is_sound = len(counts) == max(1, len(states)) + 1 and min(counts) >= 0 and sum(counts) >= 1
+    return Scoring(
+        name=name,
+        data_type=data_type,
+        states=states,
+        form=form,
+        definitions=fields.definitions.listed,
+        counts=counts if is_sound else (),
+        finds_clusters=finds_clusters and bool(states),
+        requirement=Operator.AND(*fields.requirements) if fields.requirements else True,
+    )
+
+
+def _settings(model: Element) -> Element | None:
+    if (targets := model.find("Targets")) is None:
+        return None
+    settings = only(targets, ["Target"])
+    option(settings, "castInteger", ["round"], "round")
+    for value in children(settings, ["TargetValue"]):
+        forbid(value, "priorProbability", "defaultValue")
+    return settings
+
+
+def _rescaled(estimate: Estimate, settings: Element) -> Estimate:
+    """The limits come first, and so are rescaled too."""
+    factor, shift = number(settings, "rescaleFactor", 1.0), number(settings, "rescaleConstant", 0.0)
+    least, most = number(settings, "min", -math.inf), number(settings, "max", math.inf)
+    if not factor:
+        raise refusal('rescaleFactor="0" in <Target>')
+    ends = (min(max(end, least), most) * factor + shift for end in (estimate.low, estimate.high))
+    low, high = sorted(ends)
+    terms = tuple(
+        term._replace(weights=tuple(weight * factor for weight in term.weights))
+        if isinstance(term, WeightTable)
+        else term._replace(weight=term.weight * factor)
+        for term in estimate.sum.terms
+    )
+    total = Sum(estimate.sum.constant * factor + shift, terms)
+    return replace(estimate, sum=total, low=low, high=high)
+
+
+def check_outputs(model: Element) -> None:
+    outputs = _computed(model)
+    is_scores = model.tag == "RegressionModel" and model.get("functionName") == "classification"
+    if outputs and not (is_scores and _smoothing(model)):
+        name, feature = outputs[0].get("name"), outputs[0].get("feature")
+        raise refusal(f'the output {name!r}, with feature="{feature}"')
+
+
+def smoothing_of(model: Element, fields: Fields) -> tuple[Expression, float]:
+    """The scale and the floor, if every category's probability has an output that applies them."""
+    if (found := _smoothing(model)) is None:
+        return 1.0, 0.0
+    scale = fields.expression(found[0]).as_number("a probability")
+    return scale, as_number(found[1], "a probability's floor")
+
+
+def _computed(model: Element) -> list[Element]:
+    outputs = (at for each in model.findall("Output") for at in children(each, ["OutputField"]))
+    return [each for each in outputs if each.get("feature") in _COMPUTED]
+
+
+def _smoothing(model: Element) -> tuple[Element, str] | None:
+    shares = {
+        each.get("name"): each.get("value")
+        for each in model.findall("Output/OutputField[@feature='probability']")
+    }
+    found, smoothed = {}, []
+    for output in _computed(model):
+        product = output.find("Apply[@function='+']/Apply[@function='*']")
+        floor = output.findtext("Apply/Constant")
+        if product is None or floor is None or len(product) != 2 or len(product[1]):
+            return None
+        smoothed.append(shares.get(product[0].get("field")))
+        found[tostring(product[1]).strip(), floor] = product[1], floor
+    categories = [each.get("targetCategory") for each in model.findall("RegressionTable")]
+    return found.popitem()[1] if len(found) == 1 and smoothed == categories else None

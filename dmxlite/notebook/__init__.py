@@ -1,1 +1,0 @@
-"""The IPython extension that `%load_ext dmxlite` loads."""

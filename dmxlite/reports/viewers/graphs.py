@@ -1,0 +1,137 @@
+"""Weighted links: between attributes, between items, and between clusters."""
+
+import html
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.content import NodeType, ValueType
+from dmxlite.common.arrays import owners_of
+from dmxlite.engine.evaluator.values import table_of
+from dmxlite.reports.viewers.listing import ContentNodes, tree_of_node
+from dmxlite.reports.viewers.profiles import Profiles
+from dmxlite.reports.viewers.rules import Item, ItemLists
+
+DEPENDENT_TYPES = (
+    NodeType.TREE,
+    NodeType.REGRESSION_TREE,
+    NodeType.PREDICTABLE_ATTRIBUTE,
+    NodeType.LEARNER,
+)
+_FIELD = re.compile(r'field="([^"]*)"')
+_NODE, _LINK = 1, 2
+_SCHEMA = pa.schema(
+    {
+        "NODE_TYPE": pa.int64(),
+        "NODE_UNIQUE_NAME_1": pa.string(),
+        "NODE_UNIQUE_NAME_2": pa.string(),
+        "NODE_CAPTION": pa.string(),
+        "MSOLAP_NODE_SCORE": pa.float64(),
+    }
+)
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    strength: float
+
+
+@dataclass(frozen=True)
+class Graph:
+    captions: Mapping[str, str]  # By node id.
+    links: list[Edge]  # The strongest first.
+
+    @staticmethod
+    def of(captions: Mapping[str, str], links: Iterable[Edge]) -> "Graph":
+        return Graph(captions, sorted(links, key=lambda link: -link.strength))
+
+    def strongest(self, most_nodes: int) -> "Graph":
+        """The nodes of the strongest links, and all the links among them."""
+        kept: dict[str, str] = {}
+        for ends in chain((link[:2] for link in self.links), zip(self.captions)):
+            if len(kept) + sum(end not in kept for end in ends) <= most_nodes:
+                kept |= {end: self.captions[end] for end in ends}
+        return Graph(kept, self.links_touching(kept, kept))
+
+    def links_touching(self, new: Collection[str], shown: Collection[str]) -> list[Edge]:
+        """Those with one end among `new`, and the other there or among `shown`."""
+        both = {*new, *shown}
+        return [
+            link
+            for link in self.links
+            if (link.source in new and link.target in both)
+            or (link.target in new and link.source in both)
+        ]
+
+    def table(self) -> pa.Table:
+        nodes = [(_NODE, node, None, caption, None) for node, caption in self.captions.items()]
+        links = [(_LINK, link.source, link.target, None, link.strength) for link in self.links]
+        return table_of([*nodes, *links], _SCHEMA)
+
+
+def attribute_graph(listing: ContentNodes) -> Graph:
+    """From inputs to targets. A node's id is its attribute's number."""
+    names: list[str] = listing.column("ATTRIBUTE_NAME").to_pylist()
+    targets, known = tree_of_node(listing), listing.attributes
+    strengths: dict[tuple[str, str], float] = defaultdict(float)
+    for node, source, score in chain(_inputs(listing), _splits(listing), _regressors(listing)):
+        if source in known:
+            strengths[source, names[targets[node]]] += max(score, 0)
+    shown = [*(names[node] for node in listing.of_type(*DEPENDENT_TYPES)), *chain(*strengths)]
+    ids = {name: str(known[name].index) for name in shown}
+    links = (Edge(ids[source], ids[target], total) for (source, target), total in strengths.items())
+    return Graph.of({ids[name]: known[name].short_name for name in ids}, links)
+
+
+def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
+    """The rules from one item to another. An item that has no node is known by its caption."""
+    ids = [node_ids.get(item, f"{item.long_name} = {item.value}") for item in rules.items]
+    pairs = rules.of_size(2)
+    lefts, rights = (rules.members[rules.offsets[pairs] + side].tolist() for side in (0, 1))
+    links = zip(lefts, rights, rules.probability[pairs].tolist(), strict=True)
+    captions = {node: item.caption for item, node in node_ids.items()}
+    captions |= {ids[item]: rules.items[item].caption for item in lefts + rights}
+    return Graph.of(captions, (Edge(ids[left], ids[right], p) for left, right, p in links))
+
+
+def cluster_graph(listing: ContentNodes, profiles: Profiles) -> Graph:
+    """Every pair of clusters, by how alike their profiles are."""
+    ids, overlaps = list(map(listing.id, listing.of_type(NodeType.CLUSTER))), profiles.overlaps()
+    pairs = combinations(range(len(ids)), 2)
+    links = (Edge(ids[one], ids[other], float(overlaps[one, other])) for one, other in pairs)
+    return Graph.of(dict(zip(ids, profiles.groups, strict=True)), links)
+
+
+def _inputs(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
+    for node in listing.of_type(NodeType.INPUT_ATTRIBUTE):
+        yield node, listing.attribute_name(node), listing.number("MSOLAP_NODE_SCORE", node)
+
+
+def _splits(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
+    """A split's gain is its node's score, and its attribute is in its children's rules."""
+    branches = listing.of_type(NodeType.INTERIOR, NodeType.DISTRIBUTION)
+    for node, child in {int(listing.parents[child]): child for child in branches}.items():
+        if field := _FIELD.search(listing.text("MARGINAL_RULE", child)):
+            yield node, html.unescape(field[1]), listing.number("MSOLAP_NODE_SCORE", node)
+
+
+def _regressors(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
+    """Those of the leaves, whose formulas make the predictions."""
+    if not listing.of_type(NodeType.REGRESSION_TREE):
+        return
+    distributions = listing.column("NODE_DISTRIBUTION")
+    rows, nodes = distributions.flatten(), owners_of(distributions.offsets.to_numpy())
+    is_gain = rows.field("VALUETYPE").to_numpy() == ValueType.SCORE_GAIN
+    chosen = is_gain & ~np.isin(nodes, listing.parents)
+    for node, row in zip(nodes[chosen].tolist(), rows.filter(chosen).to_pylist(), strict=True):
+        name = row["ATTRIBUTE_NAME"]
+        # A nested number's presence is a regressor of its own.
+        source = name if name in listing.attributes else name.removesuffix(" = Existing")
+        yield node, source, float(row["ATTRIBUTE_VALUE"])

@@ -1,0 +1,100 @@
+"""How each value of each input shifts a prediction between two outcomes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Predictor
+from dmxlite.cases.attributes import Attribute, Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.encoder import Encoder
+from dmxlite.common.arrays import Floats, Mask, offsets_of
+from dmxlite.reports.viewers.attributes import Ranges, ShownValue, levels_of, unknown_levels
+from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.runtime.monitor import Monitor
+
+Inputs: TypeAlias = Mapping[int, ShownValue]  # By attribute. The others are unknown.
+_LEAST_PROBABILITY = 1e-300
+_FIGURES = "Scores NodeProbability1 NodeProbability2 MarginalProbability1 MarginalProbability2"
+INFLUENCES = pa.schema(
+    {"Attributes": pa.string(), "Values": pa.string()}
+    | dict.fromkeys(_FIGURES.split(), pa.float64())
+)
+
+
+def influence_table(
+    model: Predictor,
+    listing: ContentNodes,
+    target: Attribute,
+    sides: tuple[Mask, Mask],
+    inputs: Sequence[Attribute],
+    fixed: Inputs,
+    least_probability: float,
+    monitor: Monitor,
+) -> pa.Table:
+    """A value's score is the change that it makes to the log odds between the two sides.
+
+    It is measured from the same prediction without that input, never from the training share.
+    """
+
+    def chances(cases: Sequence[Inputs]) -> Floats:
+        return _outcomes(model, target, _block(model.attributes, cases)) @ np.transpose(sides)
+
+    names: list[str] = []
+    labels: list[str] = []
+    parts = [np.zeros((2, 0, 2))]  # [with the value or without it, row, side]
+    for attribute in inputs:
+        monitor.check()
+        if attribute.index not in fixed:
+            levels = levels_of(model.attributes, attribute)
+            unknown, shares = unknown_levels(listing, attribute)
+            names += [attribute.name] * len(levels)
+            labels += [level.label for level in levels]
+            tried = chances([{**fixed, attribute.index: level} for level in levels + unknown])
+            with_values, without = np.split(tried, [len(levels)])
+            parts.append(np.array(np.broadcast_arrays(with_values, shares @ without)))
+    after, before = np.maximum(np.concatenate(parts, axis=1), _LEAST_PROBABILITY)
+    scores = np.log(after / before) @ [1, -1]
+    rows = np.flatnonzero(after.max(axis=1) >= least_probability)
+    scores *= 100 / (np.abs(scores[rows]).max(initial=0) or 1)
+    columns = [names, labels, scores, *after.T, *before.T]
+    return pa.table(columns, schema=INFLUENCES).take(
+        rows[np.argsort(-np.abs(scores[rows]), kind="stable")]
+    )
+
+
+def _outcomes(model: Predictor, target: Attribute, block: Block) -> Floats:
+    """[case, outcome]. The outcomes are Missing, and then the target's states or ranges."""
+    prediction = model.predict(block, target.index)
+    states = prediction.rows_of(prediction.probability)
+    if prediction.mean is None or prediction.variance is None:
+        return states
+    shares = Ranges(model.attributes, target).shares(prediction.mean, prediction.variance)
+    return np.column_stack([states[:, 0], shares.T * states[:, 1:]])
+
+
+def _block(attributes: Attributes, cases: Sequence[Inputs]) -> Block:
+    """All of the cases give values to the same attributes."""
+    block = Encoder(attributes, {})(range(len(cases)))
+    entries = np.zeros(len(cases), dtype=np.int64)
+    items, values = [], []
+    for case, inputs in enumerate(cases):
+        for index, level in sorted(inputs.items()):
+            block.supplied[index] = True
+            if index < len(block.codes):
+                block.codes[index, case] = level.state
+            elif index < attributes.dense_count:
+                block.numbers[index - len(block.codes), case] = level.number
+            elif level.state:
+                entries[case] += 1
+                items.append(index)
+                values.append(level.number if attributes.is_continuous[index] else level.state)
+    return replace(
+        block,
+        offsets=offsets_of(entries),
+        items=np.array(items, dtype=np.int32),
+        values=np.array(values, dtype=np.float64),
+    )

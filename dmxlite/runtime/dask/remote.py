@@ -1,0 +1,184 @@
+"""Chunks that a cluster's workers hold, and passes over them.
+
+Dask cannot recompute data that a client sent, so each parcel has one home, its tasks are pinned
+there, and if that worker is lost the parcel is made again and sent to another.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from threading import Event, Lock, Semaphore
+from typing import Any, NamedTuple, TypeVar
+
+from dmxlite.errors import OperationalError
+from dmxlite.runtime.dask.cluster import POLL_SECONDS, SECONDS_BETWEEN_ROLL_CALLS, Cluster
+from dmxlite.runtime.dask.parcels import Outgoing, Packed, WorkerReply, perform
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.threads import thread_count
+
+_Result = TypeVar("_Result")
+_ATTEMPTS = 4
+_PARCELS_PER_THREAD = 4
+
+
+class _Home(NamedTuple):
+    worker: str
+    parcel: Any  # Dask's handle. The worker keeps the parcel until this is dropped or released.
+
+
+@dataclass
+class _Part:
+    """The items of one parcel."""
+
+    items: Sequence[Any]
+    home: _Home | None = None
+    settling: Lock = field(default_factory=Lock)  # Several passes may be under way at once.
+
+    def evict(self) -> None:
+        home, self.home = self.home, None
+        if home:
+            home.parcel.release()
+
+
+@dataclass(frozen=True)
+class RemoteChunks:
+    cluster: Cluster
+    parts: list[_Part]
+    load: Callable[[Any], Any]
+    sending: Semaphore  # Bounds the parcels that are in this machine's memory at once.
+
+    @staticmethod
+    def of(
+        cluster: Cluster, items: Sequence[Any], load: Callable[[Any], Any], most_together: int
+    ) -> "RemoteChunks":
+        thread_total = len(cluster.slots(afresh=True))
+        size = max(1, min(most_together, len(items) // (_PARCELS_PER_THREAD * thread_total)))
+        parts = [_Part(items[start : start + size]) for start in range(0, len(items), size)]
+        return RemoteChunks(cluster, parts, load, Semaphore(thread_count()))
+
+    def map(self, work: Callable[[Any], _Result], monitor: Monitor) -> Iterator[_Result]:
+        """Each task under way has a thread here, which sends, waits and fetches."""
+        most_pending, stopped = 2 * len(self.cluster.slots()), Event()
+        one_pass = _Pass(self, Packed.of(work), replace(monitor, cancelled=stopped))
+        threads = ThreadPoolExecutor(most_pending, "dmxlite-cluster")
+        started = (threads.submit(one_pass.reply_for, part) for part in self.parts)
+        try:
+            pending = deque(islice(started, most_pending))
+            while pending:
+                reply = _awaited(pending.popleft(), monitor)
+                pending.extend(islice(started, 1))
+                monitor.add_notices(reply.notices)
+                yield from reply.results
+                if reply.error:
+                    raise reply.error
+        except BaseException:
+            stopped.set()
+            for part in self.parts:
+                part.evict()  # The error's traceback could keep them for a long time.
+            raise
+        finally:
+            one_pass.end()
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _awaited(future: Future[WorkerReply], monitor: Monitor) -> WorkerReply:
+    while not wait([future], POLL_SECONDS).done:
+        monitor.check()
+    return future.result()
+
+
+class _LostError(Exception):
+    """The cluster failed to run a task, which might succeed elsewhere."""
+
+
+class _Pass:
+    def __init__(self, chunks: RemoteChunks, work: Packed, monitor: Monitor) -> None:
+        self._chunks, self._cluster, self._work = chunks, chunks.cluster, work
+        self._monitor = monitor
+        self._copies: dict[str, Any] = {}  # Of the work, by worker.
+        self._copying: dict[str, Lock] = {}
+
+    def reply_for(self, part: _Part) -> WorkerReply:
+        for attempt in range(_ATTEMPTS):
+            try:
+                with self._cluster.in_use():
+                    with part.settling:
+                        home = part.home
+                        worker = home.worker if home else self._cluster.next_worker()
+                        home = home or self._settle(part, worker)
+                    return self._run(home)
+            except _LostError as lost:
+                reason = str(lost)
+                with part.settling:
+                    if part.home is home:  # Another pass may have found it a new one already.
+                        part.evict()
+                self._copies.pop(worker, None)
+            # The scheduler may not have noticed yet.
+            self._monitor.cancelled.wait(attempt * SECONDS_BETWEEN_ROLL_CALLS)
+            self._monitor.check()
+            self._cluster.slots(afresh=True)
+        raise OperationalError(
+            f"a task failed {_ATTEMPTS} times on the workers of {self._cluster.name}: {reason}",
+            hint="see the workers' logs; they may be short of memory",
+        )
+
+    def end(self) -> None:
+        for copy in list(self._copies.values()):
+            copy.release()
+
+    def _settle(self, part: _Part, worker: str) -> _Home:
+        with self._chunks.sending:
+            self._monitor.check()
+            packed = Packed.of([*map(self._chunks.load, part.items)])
+            part.home = home = _Home(worker, self._send(Outgoing(packed), worker))
+        return home
+
+    def _run(self, home: _Home) -> WorkerReply:
+        worker = home.worker
+        with self._copying.setdefault(worker, Lock()):
+            work = self._copies.get(worker) or self._send(self._work, worker)
+            self._copies[worker] = work
+        client = self._cluster.client
+        task = _asking(client.submit, perform, work, home.parcel, workers=[worker], pure=False)
+        try:
+            answer = _asking(_fetching, task)
+            while not wait([answer], POLL_SECONDS).done:
+                self._monitor.check()
+                self._require_present(worker)
+            reply: WorkerReply = _asking(answer.result).open(self._monitor)
+            return reply
+        finally:
+            task.release()
+
+    def _send(self, value: Outgoing | Packed, worker: str) -> Any:
+        self._require_present(worker)
+        sent = _asking(self._cluster.client.scatter, value, workers=[worker], hash=False)
+        if self._monitor.cancelled.is_set():
+            sent.release()
+            self._monitor.check()
+        return sent
+
+    def _require_present(self, worker: str) -> None:
+        """What is pinned to a worker that has retired would wait for ever."""
+        if worker not in self._cluster.slots():
+            raise _LostError(f"{worker} left")
+
+
+def _fetching(task: Any) -> Future[Packed]:
+    """Awaited on the client's own loop: Dask runs no callback once Python has begun to exit."""
+
+    async def fetch() -> Any:
+        return await task
+
+    return asyncio.run_coroutine_threadsafe(fetch(), task.client.loop.asyncio_loop)
+
+
+def _asking(call: Callable[..., Any], *arguments: object, **options: object) -> Any:
+    """A lost worker shows as one of many errors, depending on the moment."""
+    try:
+        return call(*arguments, **options)
+    except Exception as error:
+        raise _LostError(str(error) or type(error).__name__) from None
