@@ -1,18 +1,11 @@
-"""The procedure that says which inputs a model's score depends on.
-
-The procedure that back-tests a forecasting model.
-
-The procedures that measure models: on a set of cases, or by cross-validation.
-"""
+"""The procedures that measure models: on a set of cases, or by cross-validation."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.algorithms.model import Forecaster
-from dmxlite.algorithms.predictions import require_room
-from dmxlite.engine.binder.context import cached_cases, capability
+from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.datasets import read_case_set
@@ -25,14 +18,10 @@ from dmxlite.engine.procedures.models_under_test import (
     read_threshold,
 )
 from dmxlite.engine.procedures.registry import Arguments, procedure
-from dmxlite.errors import bracket
-from dmxlite.limits import MOST_ORIGINS, MOST_SHUFFLES, MOST_STEPS
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import measures
-from dmxlite.validation.backtests import MEASURES, back_test
 from dmxlite.validation.comparisons import Exam, note_outsiders
-from dmxlite.validation.importance import importances
 from dmxlite.validation.partitions import (
     ModelUnderTest,
     Score,
@@ -56,13 +45,6 @@ _CASES = "structure [, model ...], data_set"
 _QUESTION = "'target' [, state [, threshold]]"
 _EntrantReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
-_BACKTEST_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
-_REPEATS = 5
-_MOST_CASES = 100_000
-_IMPORTANCE_SCHEMA = pa.schema(
-    dict.fromkeys(("ModelName", "Attribute", "Measure"), pa.string())
-    | dict.fromkeys(("Importance", "StandardDeviation"), pa.float64())
-)
 
 
 @procedure(
@@ -199,49 +181,3 @@ def _summary(scores: _Scores) -> Rows:
         return table_of(rows, _SUMMARY)
 
     return ComputedRows(_SUMMARY, compute)
-
-
-@procedure(
-    "SystemGetForecastAccuracy",
-    "model, horizon, origins",
-    "Errors and interval coverage for each series, from models trained on less of its past.",
-    example="SystemGetForecastAccuracy(DemoForecast, 3, 2)",
-)
-def _forecast_accuracy(arguments: Arguments) -> Rows:
-    model = arguments.model("the model")
-    forecaster = capability(model, Forecaster, "back-testing", arguments.span)
-    horizon = arguments.whole("the horizon", 1, MOST_STEPS)
-    require_room(len(forecaster.panel), horizon)
-    origins = arguments.whole("the number of origins", 1, MOST_ORIGINS)
-
-    def compute(monitor: Monitor) -> pa.Table:
-        measures = back_test(forecaster, horizon, origins, monitor.about(bracket(model.name)))
-        return measures.add_column(0, "ModelName", pa.repeat(model.name, len(measures)))
-
-    return ComputedRows(_BACKTEST_SCHEMA, compute)
-
-
-@procedure(
-    "SystemGetAttributeImportance",
-    "structure [, model ...], data_set, 'target' [, repeats [, max_cases]]",
-    "How much worse each model scores when an input is shuffled, the most important first.",
-    example="SystemGetAttributeImportance(Demo, DemoTree, 2, 'Bought')",
-)
-def _attribute_importance(arguments: Arguments) -> Rows:
-    subject = read_subject(arguments)
-    cases = read_case_set(arguments, subject.structure, subject.span)
-    entrants = read_entrants(arguments, subject, with_state=False)
-    repeats = arguments.whole("repeats", 1, MOST_SHUFFLES) if arguments else _REPEATS
-    most_cases = arguments.whole("max_cases") if arguments else _MOST_CASES
-    samples = subject.sampler(cases, entrants)
-
-    def compute(monitor: Monitor) -> pa.Table:
-        rows = []
-        for entrant, sample in zip(entrants, samples(monitor), strict=True):
-            about = monitor.about(bracket(entrant.name))
-            outcomes = entrant.asked.outcomes(entrant.trained, sample, about)
-            found = importances(entrant, sample, outcomes, repeats, most_cases, about)
-            rows += [(entrant.name, *each) for each in found]
-        return table_of(rows, _IMPORTANCE_SCHEMA)
-
-    return ComputedRows(_IMPORTANCE_SCHEMA, compute)
