@@ -14,7 +14,7 @@ from dmxlite.cases.fitting import Sample, fit_attributes
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.series.loading import encode_series
 from dmxlite.cases.series.panels import SeriesCases
-from dmxlite.cases.series.roles import find_layout
+from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.runtime.monitor import Monitor
 
 _Parameters = TypeVar("_Parameters", bound=Parameters)
@@ -81,7 +81,9 @@ def train_model(
     )
     cases: Any
     if algorithm.forecasts:
-        cases = SeriesCases(attributes, encode_series(find_layout(columns), sample, monitor))
+        cases = SeriesCases(
+            attributes, encode_series(find_series_columns(columns), sample, monitor)
+        )
     else:
         cases = sample.encoded(attributes)
     return algorithm.train(cases, parameters, monitor)

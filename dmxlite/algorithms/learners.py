@@ -23,7 +23,7 @@ from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.limits import MOST_LEARNER_CELLS
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import detached, ordered_map
+from dmxlite.runtime.threads import ordered_map, run_detached
 
 _ROOT_ID = "0"
 _FEW_CASES = 20
@@ -198,7 +198,7 @@ def learn_each(
         learners = own.tracked("fitting", ordered_map(learn_one, targets), len(targets))
         return tuple(filter(None, learners))
 
-    return detached(learn_all, monitor, daemon=not stops_soon)
+    return run_detached(learn_all, monitor, daemon=not stops_soon)
 
 
 def require_room(case_count: int, column_count: int) -> None:

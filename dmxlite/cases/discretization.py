@@ -14,7 +14,7 @@ from dmxlite.cases.schema import BucketMethod, Column, DataType
 from dmxlite.cases.store import Coded, Stored, to_numbers
 from dmxlite.cases.wild import Explaining, WildContext, find_fences, moments_of
 from dmxlite.common.arrays import Floats, Indices
-from dmxlite.runtime.spill import spill_limit, stashed
+from dmxlite.runtime.spill import spill_excess, spill_limit
 
 _Side: TypeAlias = Literal["left", "right"]
 # Several columns may be ranked at once.
@@ -28,7 +28,7 @@ class Ranks:
 
     def __init__(self, pieces: Iterable[Floats]) -> None:
         size = spill_limit() // _SHARES_OF_LIMIT
-        runs = stashed(_sorted_runs(pieces, size // 16), size)
+        runs = spill_excess(_sorted_runs(pieces, size // 16), size)
         self._runs = [np.frombuffer(run, np.float64) for run in runs if len(run)]
         self.count = sum(map(len, self._runs))
 

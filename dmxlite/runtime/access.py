@@ -32,13 +32,13 @@ class Access(NamedTuple):
 
     def require_external(self, action: str) -> None:
         if not self.external:
-            raise beyond_sources(action)
+            raise external_access_error(action)
 
 
 FULL_ACCESS = Access(write=True, external=True)
 
 
-def beyond_sources(action: str, hint: str | None = None) -> AccessError:
+def external_access_error(action: str, hint: str | None = None) -> AccessError:
     return AccessError(
         f"this connection may not {action}",
         hint=hint or "it can only read the sources given at start-up, with --source or sources=",

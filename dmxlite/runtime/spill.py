@@ -120,7 +120,7 @@ class SpillFile:
                 ) from None
 
 
-def stashed(buffers: Iterable[Any], in_memory: int) -> list[Any]:
+def spill_excess(buffers: Iterable[Any], in_memory: int) -> list[Any]:
     """The same bytes. Those past the first `in_memory` have moved to a spill file."""
     held, places = [], []
     with SpillFile() as file:

@@ -35,7 +35,7 @@ def free_threads() -> int:
 
 
 @contextmanager
-def as_one_of_the_pool() -> Iterator[None]:
+def as_pool_thread() -> Iterator[None]:
     """For a thread of another pool, which is to do all its work itself."""
     thread = threading.current_thread()
     name, thread.name = thread.name, f"{_WORKER_PREFIX}-{thread.name}"
@@ -74,7 +74,9 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER_PREFIX)
 
 
-def detached(work: Callable[[Monitor], _Result], monitor: Monitor, daemon: bool = True) -> _Result:
+def run_detached(
+    work: Callable[[Monitor], _Result], monitor: Monitor, daemon: bool = True
+) -> _Result:
     """Wait for `work` on a thread of its own. If the wait is cut short, its result is dropped.
 
     The monitor that `work` gets is then cancelled, so it stops at its next report.
@@ -99,8 +101,10 @@ def detached(work: Callable[[Monitor], _Result], monitor: Monitor, daemon: bool 
         own.cancelled.set()
 
 
-def despite_compiling(work: Callable[[Monitor], _Result], monitor: Monitor) -> _Result:
+def run_cancellable(work: Callable[[Monitor], _Result], monitor: Monitor) -> _Result:
     """`work`, which can be cancelled even while it compiles a kernel."""
     if threading.current_thread() is threading.main_thread():
         return work(monitor)  # Ctrl-C reaches the compiler itself.
-    return detached(work, monitor, daemon=False)  # Python crashes if it exits under the compiler.
+    return run_detached(
+        work, monitor, daemon=False
+    )  # Python crashes if it exits under the compiler.

@@ -13,7 +13,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from dmxlite.errors import AccessError, ProgrammingError
 from dmxlite.limits import MOST_CONFINED_SQL_CHARACTERS
-from dmxlite.runtime.access import beyond_sources
+from dmxlite.runtime.access import external_access_error
 from dmxlite.sources.tsql.from_clause import TABLE_FUNCTIONS
 from dmxlite.sources.tsql.functions import FUNCTIONS as TSQL_FUNCTIONS
 
@@ -75,7 +75,7 @@ def require_known_functions(sql: str, dialect: str) -> None:
     for at, (name, following) in enumerate(pairwise(tokens)):
         if following.token_type is TokenType.L_PAREN and _is_unknown_call(tokens, at, known):
             hint = "it may use only the common functions of text, numbers, dates and groups"
-            raise beyond_sources(f"call {name.text}() in a source query", hint)
+            raise external_access_error(f"call {name.text}() in a source query", hint)
 
 
 def confined_query(sql: str, dialect: str, database: str | None) -> str:
@@ -89,19 +89,21 @@ def confined_query(sql: str, dialect: str, database: str | None) -> str:
     except (SqlglotError, RecursionError):
         raise _not_one_select() from None
     if "\\" in written:  # Whether it escapes a quote depends on the database's settings.
-        raise beyond_sources("use a backslash in a source query", "write CHAR(92) or CHR(92)")
+        raise external_access_error(
+            "use a backslash in a source query", "write CHAR(92) or CHR(92)"
+        )
     require_known_functions(written, dialect)
     for node in query.walk():
         if _reaches_out(node, dialect, (database or "").lower()):
             hint = "it may select only from the source's own tables and views"
-            raise beyond_sources(f"use {node.sql(dialect)} in a source query", hint)
+            raise external_access_error(f"use {node.sql(dialect)} in a source query", hint)
     return written
 
 
 def require_short(sql: str) -> None:
     if len(sql) > MOST_CONFINED_SQL_CHARACTERS:
         action = f"use a source query of over {MOST_CONFINED_SQL_CHARACTERS:,} characters"
-        raise beyond_sources(action, "put it in a view, or select less")
+        raise external_access_error(action, "put it in a view, or select less")
 
 
 def _is_unknown_call(tokens: list[Token], at: int, known: frozenset[str]) -> bool:
@@ -121,7 +123,7 @@ def _parse(sql: str, dialect: str) -> exp.Query:
 
 
 def _not_one_select() -> AccessError:
-    return beyond_sources(
+    return external_access_error(
         "send a database anything but one plain SELECT",
         "check the query's syntax, or put it in a view and select from that",
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import InterfaceError, NotSupportedError, UnreachableError
 from dmxlite.passwords import without_passwords
-from dmxlite.runtime.access import beyond_sources
+from dmxlite.runtime.access import external_access_error
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.drivers import extra_for
@@ -103,7 +103,7 @@ class Confined(DataSource):
         return Confined(self._source.reporting_to(monitor))
 
     def target(self, table: str, schema: str | None) -> Target:
-        raise beyond_sources("write to a data source")
+        raise external_access_error("write to a data source")
 
 
 def open_location(

@@ -16,7 +16,7 @@ import dmxlite
 from dmxlite.algorithms import learners
 from dmxlite.algorithms.ensembles import bins, boosting, forest
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import detached
+from dmxlite.runtime.threads import run_detached
 from tests.algorithms.ensembles import Boosted, Forest
 from tests.algorithms.trees import JOIN
 
@@ -343,6 +343,6 @@ def test_cancelling_does_not_wait_for_a_call_that_cannot_be_interrupted():
         release.wait(30)
 
     with pytest.raises(dmxlite.OperationalError, match="cancelled"):
-        detached(stuck, monitor)
+        run_detached(stuck, monitor)
     assert given[0].cancelled.is_set()
     release.set()

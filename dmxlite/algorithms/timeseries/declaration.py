@@ -10,7 +10,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
 from dmxlite.cases.series.panels import SeriesCases
-from dmxlite.cases.series.roles import find_layout
+from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.errors import BindError
 from dmxlite.limits import LARGEST_NUMBER, LONGEST_PERIOD, MOST_PERIOD_HINTS
 from dmxlite.runtime.monitor import Monitor
@@ -152,7 +152,7 @@ class TimeSeriesParameters(Parameters):
         return -math.inf if low is None else low, math.inf if high is None else high
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
-        find_layout(columns)
+        find_series_columns(columns)
         if self.bounds[0] > self.bounds[1]:
             raise BindError("MINIMUM_SERIES_VALUE is above MAXIMUM_SERIES_VALUE")
 

@@ -64,7 +64,7 @@ class SeriesColumns:
         return Points(keys, to_arrow(read(self.time), range(len(cases))), values)
 
 
-def find_layout(columns: Sequence[ModelColumn | ModelTable]) -> SeriesColumns:
+def find_series_columns(columns: Sequence[ModelColumn | ModelTable]) -> SeriesColumns:
     """Raises BindError if the columns do not describe series."""
     scalars = [each for each in columns if isinstance(each, ModelColumn)]
     tables = [each for each in columns if isinstance(each, ModelTable)]

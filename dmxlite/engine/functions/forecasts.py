@@ -8,7 +8,7 @@ import pyarrow as pa
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import require_room
 from dmxlite.cases.schema import DataType
-from dmxlite.cases.series.roles import find_layout
+from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.context import capability, whole_number
 from dmxlite.engine.binder.functions import FunctionCall, function, option_of
@@ -64,7 +64,7 @@ def predict_time_series(call: FunctionCall) -> Bound:
 def _lag(call: FunctionCall) -> Bound:
     model = model_of_cases(call)
     panel = capability(model, Forecaster, "Lag", call.node.span).panel
-    layout = find_layout(model.columns)
+    layout = find_series_columns(model.columns)
     reference = nodes.Reference((nodes.Name(layout.time.name),), span=call.node.span)
     if layout.table and not any(scope.find(reference) for scope in call.scope.chain()):
         raise BindError(

@@ -17,7 +17,7 @@ from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
 from dmxlite.cases.series.loading import encode_new_points
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints
-from dmxlite.cases.series.roles import SeriesColumns, find_layout
+from dmxlite.cases.series.roles import SeriesColumns, find_series_columns
 from dmxlite.cases.store import SourceColumn, count_capped, from_numbers
 from dmxlite.common.arrays import Indices
 from dmxlite.engine.binder.scopes import Named, Scope
@@ -193,7 +193,7 @@ class ForecastScope(PredictionScope):
 
     @cached_property
     def layout(self) -> SeriesColumns:
-        return find_layout(self.model.columns)
+        return find_series_columns(self.model.columns)
 
     def find(self, reference: nodes.Reference) -> Bound | None:
         name = self._own_name(reference)
@@ -300,7 +300,7 @@ class ForecastScope(PredictionScope):
 
 def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Span) -> NewRows:
     """A join's source as points in time."""
-    layout = find_layout(columns.model.columns)
+    layout = find_series_columns(columns.model.columns)
     if layout.path(layout.time) not in columns.pairs:
         raise BindError(
             f"nothing is mapped to {bracket(layout.time.name)}, so the new points have no order",
@@ -322,7 +322,7 @@ def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Spa
             hint="add a column that names it",
         )
     _accept_any_times(columns, layout)
-    layout = find_layout(columns.model.columns)
+    layout = find_series_columns(columns.model.columns)
     return NewRows(layout, source.expecting(columns.expected()), columns.feeds())
 
 

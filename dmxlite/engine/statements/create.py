@@ -30,7 +30,7 @@ from dmxlite.engine.query.filters import bind_case_filter, bind_row_filter
 from dmxlite.engine.statements.columns import bind_columns, bind_uses, uses_of
 from dmxlite.engine.statements.training import Training
 from dmxlite.errors import BindError, Span, bracket, did_you_mean, placed_at
-from dmxlite.runtime.access import beyond_sources
+from dmxlite.runtime.access import external_access_error
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax import nodes
 
@@ -223,7 +223,7 @@ def _require_vouched(declared: AlgorithmParameter, value: object) -> None:
     listed = declared.search if isinstance(declared.search, tuple) else ()
     if isinstance(value, str) and value not in (declared.default, *listed):
         hint = "it may give only the registered text, or one that the registration's search lists"
-        raise beyond_sources(f"give an estimator its own text for {declared.name}", hint)
+        raise external_access_error(f"give an estimator its own text for {declared.name}", hint)
 
 
 def _algorithm(name: nodes.Name) -> Algorithm[Any]:

@@ -13,7 +13,7 @@ from dmxlite.catalog.versions import Outcome, Snapshot
 from dmxlite.engine.query.related import learn_relations
 from dmxlite.errors import bracket, counted
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import despite_compiling
+from dmxlite.runtime.threads import run_cancellable
 from dmxlite.sources.rows import Rows
 
 
@@ -69,5 +69,5 @@ def _trained(
     sample = Sample(model.view(store), model.passing(store, store.training))
     monitor.progress(f"encoding cases for {bracket(model.name)}", 0)
     monitor = monitor.about(bracket(model.name))
-    trained = model.holding(despite_compiling(partial(model.fit, sample, store.training), monitor))
+    trained = model.holding(run_cancellable(partial(model.fit, sample, store.training), monitor))
     return replace(trained, relations=learn_relations(model, structure, store, monitor))

@@ -14,7 +14,7 @@ import pyarrow as pa
 from distributed import get_worker
 
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import as_one_of_the_pool
+from dmxlite.runtime.threads import as_pool_thread
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -99,7 +99,7 @@ def perform(work: Packed, parcel: Parcel) -> Packed:
     """A worker's task."""
     monitor, results, failure = Monitor(cancelled=_Abandoned()), [], None
     try:
-        with as_one_of_the_pool():  # The worker's other threads have tasks of their own.
+        with as_pool_thread():  # The worker's other threads have tasks of their own.
             function = work.open(monitor)
             for chunk in parcel.chunks:
                 monitor.check()

@@ -9,7 +9,7 @@ from sqlglot import Dialect, TokenType, tokenize
 from sqlglot.errors import TokenError
 
 from dmxlite.errors import ProgrammingError
-from dmxlite.runtime.access import beyond_sources
+from dmxlite.runtime.access import external_access_error
 from dmxlite.sources.confinement import confined_query
 from dmxlite.sources.databases.connecting import Server
 
@@ -42,7 +42,7 @@ def confined(sql: str, server: Server) -> str:
     dialect = _SQLGLOT_NAMES.get(server.dialect, server.dialect)
     if dialect not in ("sqlite", "postgres", "tsql", "mysql"):
         hint = "only SQL for SQLite, PostgreSQL, SQL Server and MySQL can be checked"
-        raise beyond_sources(f"query a {server.dialect} database", hint)
+        raise external_access_error(f"query a {server.dialect} database", hint)
     return confined_query(sql, dialect, server.database)
 
 
