@@ -1,5 +1,6 @@
 """Array types, and the index arithmetic of ragged arrays."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, TypeAlias
 
@@ -106,3 +107,8 @@ def select_lists(offsets: Indices, rows: Selection) -> tuple[Indices, Selection]
     lengths = offsets[rows + 1] - starts
     chosen = offsets_of(lengths)
     return chosen, np.repeat(starts - chosen[:-1], lengths) + np.arange(chosen[-1])
+
+
+def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
+    """Turn rows of Python values into an Arrow table."""
+    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)

@@ -33,7 +33,7 @@ class SizeBudget:
         return replace(self, size=self.size * fraction)
 
     def fill(self, parts: Iterable[Any], total: int, noun: str, why: str) -> list[Any]:
-        """Take parts, which come in order of importance, up to the one that fills the room."""
+        """Take parts, which come in order of importance, up to the one that fills the budget."""
         kept, used = [], 0
         for part in parts:
             self.monitor.check()

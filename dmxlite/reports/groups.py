@@ -10,7 +10,7 @@ from dmxlite.cases.attributes import spell_bound
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.reports.budget import Data, SizeBudget
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.reports.viewers.profiles import (
     Profile,
     Profiles,
@@ -29,37 +29,37 @@ _MOST_SEQUENCES = 12
 _MOST_CHAIN_STATES = 64
 
 
-def states_view(listing: ContentNodes, room: SizeBudget) -> Data:
-    nodes = listing.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
+def states_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    nodes = content.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
     targets = (
-        {"name": listing.attribute_name(node)}
-        | _compared(listing, state_profiles(listing, node), "state", room)
+        {"name": content.attribute_name(node)}
+        | _compared(content, state_profiles(content, node), "state", budget)
         for node in nodes[:_MOST_TARGETS]
     )
-    return {"targets": room.fill(targets, len(nodes), "target", "of the profiles")}
+    return {"targets": budget.fill(targets, len(nodes), "target", "of the profiles")}
 
 
-def clusters_view(listing: ContentNodes, room: SizeBudget) -> Data:
-    profiles, nodes = cluster_profiles(listing), listing.of_type(NodeType.CLUSTER)
+def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    profiles, nodes = cluster_profiles(content), content.of_type(NodeType.CLUSTER)
     shown = _largest(profiles.sizes, _MOST_GROUPS)
-    return _compared(listing, profiles, "cluster", room) | {
+    return _compared(content, profiles, "cluster", budget) | {
         "overlaps": profiles.overlaps()[np.ix_(shown, shown)],
-        "descriptions": [listing.text("NODE_DESCRIPTION", nodes[at]) for at in shown],
+        "descriptions": [content.text("NODE_DESCRIPTION", nodes[at]) for at in shown],
     }
 
 
-def chains_view(listing: ContentNodes, room: SizeBudget) -> Data:
+def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """The chain of all cases, then each cluster's. All have the same states."""
-    nodes = sorted(listing.of_type(NodeType.SEQUENCE), key=lambda node: listing.parents[node])
-    everyone = chain_of(listing, nodes[0])
+    nodes = sorted(content.of_type(NodeType.SEQUENCE), key=lambda node: content.parents[node])
+    everyone = chain_of(content, nodes[0])
     shown = np.r_[0, 1 + _largest(everyone.visits()[1:], _MOST_CHAIN_STATES)]
     rare = np.count_nonzero(everyone.visits()[1:]) + 1 - len(shown)
-    room.leave_out(rare, "state", "of the transitions: the rarest")
+    budget.leave_out(rare, "state", "of the transitions: the rarest")
 
     def described(node: int) -> Data:
-        chain, owner = chain_of(listing, node), int(listing.parents[node])
+        chain, owner = chain_of(content, node), int(content.parents[node])
         return {
-            "name": listing.caption(owner) if owner else "All cases",
+            "name": content.caption(owner) if owner else "All cases",
             "steps": chain.steps[np.ix_(shown, shown)].round(4),
             "visits": chain.visits()[shown],
             "sequences": [
@@ -71,7 +71,7 @@ def chains_view(listing: ContentNodes, room: SizeBudget) -> Data:
     chains = map(described, nodes[: _MOST_GROUPS + 1])
     return {
         "states": [everyone.states[state] for state in shown],
-        "chains": room.fill(chains, len(nodes), "cluster", "of the transitions: the smallest"),
+        "chains": budget.fill(chains, len(nodes), "cluster", "of the transitions: the smallest"),
     }
 
 
@@ -81,18 +81,18 @@ def _largest(sizes: Floats, most: int) -> Indices:
     return np.sort(chosen)
 
 
-def _compared(listing: ContentNodes, profiles: Profiles, noun: str, room: SizeBudget) -> Data:
+def _compared(content: ContentNodes, profiles: Profiles, noun: str, budget: SizeBudget) -> Data:
     """In each list of figures, all cases come first and then the groups."""
     shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
     smallest = np.count_nonzero(profiles.sizes) - len(shown)
-    room.leave_out(smallest, noun, "of the profiles: the smallest")
-    parts = (_described(listing, each, shown) for each in attributes[:_MOST_ATTRIBUTES])
-    described = room.share(0.5).fill(parts, len(attributes), "attribute", "of the profiles")
+    budget.leave_out(smallest, noun, "of the profiles: the smallest")
+    parts = (_described(content, each, shown) for each in attributes[:_MOST_ATTRIBUTES])
+    described = budget.share(0.5).fill(parts, len(attributes), "attribute", "of the profiles")
     seen = sum(np.count_nonzero(each.counts.sum(axis=1)) for each in attributes[: len(described)])
     rare = seen - sum(len(each["values"]) for each in described)
-    room.leave_out(rare, "value", "of the profiles: each attribute's rarest")
+    budget.leave_out(rare, "value", "of the profiles: each attribute's rarest")
     sides = [profiles.only(group) for group in shown]
-    affordable = int(room.size / _BYTES_PER_CONTRAST / max(1, len(sides)) ** 2)
+    affordable = int(budget.size / _BYTES_PER_CONTRAST / max(1, len(sides)) ** 2)
     contrast = partial(_contrast, profiles, min(_MOST_CONTRASTS, max(3, affordable)))
     contrasts = {f"{at}": contrast(side, ~side) for at, side in enumerate(sides)}
     for one, other in combinations(range(len(sides)), 2):
@@ -105,7 +105,7 @@ def _compared(listing: ContentNodes, profiles: Profiles, noun: str, room: SizeBu
     }
 
 
-def _described(listing: ContentNodes, profile: Profile, groups: Indices) -> Data:
+def _described(content: ContentNodes, profile: Profile, groups: Indices) -> Data:
     totals = profile.counts.sum(axis=1)
     values = sorted(_largest(totals, _MOST_VALUES), key=lambda value: value or len(totals))
     described = {
@@ -117,7 +117,7 @@ def _described(listing: ContentNodes, profile: Profile, groups: Indices) -> Data
         return described
     means, variances = profile.moments[:, np.r_[0, groups + 1]]
     described |= {"means": means, "deviations": np.sqrt(variances)}
-    if listing.attributes[profile.name].field.coding.data_type is DataType.DATE:
+    if content.attributes[profile.name].field.coding.data_type is DataType.DATE:
         described["dates"] = [spell_bound(np.floor(mean), DataType.DATE) for mean in means]
     return described
 

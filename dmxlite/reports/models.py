@@ -23,8 +23,8 @@ from dmxlite.common.arrays import Floats, Indices
 from dmxlite.reports.budget import Data, SizeBudget
 from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.nodes import content_view, trees_view
+from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
-from dmxlite.reports.viewers.listing import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.networks import Circuit, Shifts, circuit_of, output_nodes
 from dmxlite.reports.viewers.rules import Item, ItemLists, itemsets_of, rules_of
 
@@ -39,15 +39,15 @@ _Viewer: TypeAlias = Callable[[ContentNodes, SizeBudget], Data]
 _SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
 
 
-def forecasts_view(listing: ContentNodes, room: SizeBudget) -> Data:
-    model = listing.trained
+def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    model = content.trained
     assert isinstance(model, Forecaster)
-    panel, forecast = model.panel, model.forecast(_STEPS, room.monitor)
+    panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
     equations = defaultdict(list)
-    for node in listing.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
-        rows = [row[:2] for row in listing.distribution(node)]
-        equation = listing.caption(node), listing.text("NODE_DESCRIPTION", node), rows
-        equations[listing.attribute_name(node)].append(equation)
+    for node in content.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
+        rows = [row[:2] for row in content.distribution(node)]
+        equation = content.caption(node), content.text("NODE_DESCRIPTION", node), rows
+        equations[content.attribute_name(node)].append(equation)
 
     def described(series: int) -> Data:
         history, end = panel[series][-_MOST_HISTORY:], panel.ends[series]
@@ -65,21 +65,21 @@ def forecasts_view(listing: ContentNodes, room: SizeBudget) -> Data:
 
     targets = np.flatnonzero(panel.names.is_target)
     parts = map(described, targets[:_MOST_SERIES].tolist())
-    shown = room.fill(parts, len(targets), "forecast", "of the charts")
+    shown = budget.fill(parts, len(targets), "forecast", "of the charts")
     floored = forecast.is_floored[targets[: len(shown)]].any(axis=1)
-    room.monitor.count(np.count_nonzero(floored), "series", FLOORED)
+    budget.monitor.count(np.count_nonzero(floored), "series", FLOORED)
     early = (panel.lengths[targets[: len(shown)]] - _MOST_HISTORY).clip(0).sum()
-    room.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
+    budget.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
     return {"series": shown, "hasDates": panel.timeline.data_type is DataType.DATE}
 
 
-def dependencies_view(listing: ContentNodes, room: SizeBudget) -> Data:
-    return _drawn(attribute_graph(listing), room)
+def dependencies_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    return _drawn(attribute_graph(content), budget)
 
 
-def rules_view(listing: ContentNodes, room: SizeBudget) -> Data:
+def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Rules and itemsets are rows of figures, followed by the numbers of their items."""
-    rules, itemsets = rules_of(listing), itemsets_of(listing)
+    rules, itemsets = rules_of(content), itemsets_of(content)
     numbers: dict[Item, int] = {}
 
     def rows(lists: ItemLists, order: Indices, *figures: Floats) -> Iterator[list[float]]:
@@ -95,32 +95,32 @@ def rules_view(listing: ContentNodes, room: SizeBudget) -> Data:
     weak = "of the tables: those lowest in both probability and importance"
     rare = "of the tables: the rarest"
     view = {
-        "rules": room.share(0.7).fill(rule_rows, len(rules), "rule", weak),
-        "itemsets": room.share(0.3).fill(itemset_rows, len(itemsets), "itemset", rare),
-        "graph": _drawn(item_graph(rules, {}), room),
+        "rules": budget.share(0.7).fill(rule_rows, len(rules), "rule", weak),
+        "itemsets": budget.share(0.3).fill(itemset_rows, len(itemsets), "itemset", rare),
+        "graph": _drawn(item_graph(rules, {}), budget),
     }
     return view | {"items": list(numbers)}
 
 
-def _drawn(graph: Graph, room: SizeBudget) -> Data:
+def _drawn(graph: Graph, budget: SizeBudget) -> Data:
     kept = graph.strongest(_MOST_NODES)
     links, numbers = kept.links[:_MOST_LINKS], {node: at for at, node in enumerate(kept.captions)}
     why = "of the dependency network: the weakest"
-    room.leave_out(len(graph.captions) - len(numbers), "node", why)
-    room.leave_out(len(graph.links) - len(links), "link", why)
+    budget.leave_out(len(graph.captions) - len(numbers), "node", why)
+    budget.leave_out(len(graph.links) - len(links), "link", why)
     return {
         "nodes": list(kept.captions.values()),
         "links": [[numbers[link.source], numbers[link.target], link.strength] for link in links],
     }
 
 
-def networks_view(listing: ContentNodes, room: SizeBudget) -> Data:
-    outputs, model = list(output_nodes(listing).values()), listing.trained
+def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    outputs, model = list(output_nodes(content).values()), content.trained
     assert isinstance(model, Predictor)
-    room.leave_out(len(outputs) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
-    circuits = [circuit_of(listing, nodes) for nodes in outputs[:_MOST_TARGETS]]
+    budget.leave_out(len(outputs) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
+    circuits = [circuit_of(content, nodes) for nodes in outputs[:_MOST_TARGETS]]
     return {
-        "targets": [_described(model, each, room.share(1 / len(circuits))) for each in circuits]
+        "targets": [_described(model, each, budget.share(1 / len(circuits))) for each in circuits]
     }
 
 
@@ -133,7 +133,7 @@ def _unknown(shifts: Shifts) -> Data:
     }
 
 
-def _described(model: Predictor, circuit: Circuit, room: SizeBudget) -> Data:
+def _described(model: Predictor, circuit: Circuit, budget: SizeBudget) -> Data:
     target, marginals = circuit.target, model.attributes.marginals
     inputs = (
         {
@@ -147,7 +147,7 @@ def _described(model: Predictor, circuit: Circuit, room: SizeBudget) -> Data:
     why = f"of the viewer of {target.name}: the weakest"
     described = {
         "name": target.name,
-        "inputs": room.fill(inputs, len(circuit.inputs), "input", why),
+        "inputs": budget.fill(inputs, len(circuit.inputs), "input", why),
         "biases": circuit.biases,
         "secondLayer": circuit.second_layer,
     }
@@ -163,7 +163,7 @@ def _described(model: Predictor, circuit: Circuit, room: SizeBudget) -> Data:
     }
 
 
-# In the order of their tabs: what each needs, and its share of the model's room.
+# In the order of their tabs: what each needs, and its share of the model's budget.
 _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
     "forecasts": (forecasts_view, _SERIES_TYPES, 0.4),
     "trees": (trees_view, TREE_TYPES, 0.45),
@@ -177,7 +177,7 @@ _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
 }
 
 
-def model_page(model: MiningModel, room: SizeBudget) -> Data:
+def model_page(model: MiningModel, budget: SizeBudget) -> Data:
     """A filter's text is not shown, since it may name columns and values outside the model."""
     page: Data = {
         "name": model.name,
@@ -188,11 +188,11 @@ def model_page(model: MiningModel, room: SizeBudget) -> Data:
         "views": {},
     }
     if model.trained is None:
-        room.monitor.notice("it is not trained, so it has no viewer and no score")
+        budget.monitor.notice("it is not trained, so it has no viewer and no score")
         return page
-    listing = ContentNodes(model, model.trained)
+    content = ContentNodes(model, model.trained)
     for name, (view, types, share) in _VIEWERS.items():
-        if listing.of_type(*types):
-            own = SizeBudget(room.size * share, room.monitor)
-            page["views"][name] = view(listing, own) | {"notes": own.notes}
+        if content.of_type(*types):
+            own = SizeBudget(budget.size * share, budget.monitor)
+            page["views"][name] = view(content, own) | {"notes": own.notes}
     return page | {"cases": model.trained.attributes.marginals.case_count}

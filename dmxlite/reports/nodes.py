@@ -6,7 +6,7 @@ import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
 from dmxlite.reports.budget import Data, SizeBudget
-from dmxlite.reports.viewers.listing import TREE_TYPES, ContentNodes, tree_of_node
+from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_of_node
 
 _MOST_TREES = 300
 _MOST_STATES = 10
@@ -18,23 +18,25 @@ _CONTENT_COLUMNS = """
 """.split()
 
 
-def trees_view(listing: ContentNodes, room: SizeBudget) -> Data:
+def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """The nodes with the most cases, among which a node's parent always is."""
-    roots, tree_of = listing.of_type(*TREE_TYPES), tree_of_node(listing)
-    room.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
-    states = {root: _shown_states(listing.distribution(root), room) for root in roots[:_MOST_TREES]}
+    roots, tree_of = content.of_type(*TREE_TYPES), tree_of_node(content)
+    budget.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
+    states = {
+        root: _shown_states(content.distribution(root), budget) for root in roots[:_MOST_TREES]
+    }
     nodes = np.flatnonzero(np.isin(tree_of, list(states)))
-    supports = listing.column("NODE_SUPPORT").to_numpy()[nodes]
-    order = nodes[np.lexsort((-supports, listing.depths[nodes] > 1))].tolist()
+    supports = content.column("NODE_SUPPORT").to_numpy()[nodes]
+    order = nodes[np.lexsort((-supports, content.depths[nodes] > 1))].tolist()
 
     def described(node: int) -> Data:
-        rows, shown = listing.distribution(node), states[int(tree_of[node])]
-        support = listing.support(node)
+        rows, shown = content.distribution(node), states[int(tree_of[node])]
+        support = content.support(node)
         return {
             "at": node,
-            "parent": listing.parents[node],
-            "id": listing.id(node),
-            "caption": listing.caption(node),
+            "parent": content.parents[node],
+            "id": content.id(node),
+            "caption": content.caption(node),
             "support": support,
             **({"counts": [rows[state].support for state in shown]} if shown else _formula(rows)),
         }
@@ -42,39 +44,39 @@ def trees_view(listing: ContentNodes, room: SizeBudget) -> Data:
     trees = [
         {
             "root": root,
-            "name": listing.attribute_name(root),
+            "name": content.attribute_name(root),
             "states": [rows[state].attribute_value for state in shown],
         }
         for root, shown in states.items()
-        for rows in [listing.distribution(root)]
+        for rows in [content.distribution(root)]
     ]
     why = "of the trees: those with the fewest cases"
-    return {"trees": trees, "nodes": room.fill(map(described, order), len(order), "node", why)}
+    return {"trees": trees, "nodes": budget.fill(map(described, order), len(order), "node", why)}
 
 
-def content_view(listing: ContentNodes, room: SizeBudget) -> Data:
+def content_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """The first nodes of each type, after their ancestors."""
-    by_type = np.lexsort((listing.depths, listing.types))
+    by_type = np.lexsort((content.depths, content.types))
     ranks = np.empty(len(by_type), dtype=np.int64)
-    sorted_types = listing.types[by_type]
+    sorted_types = content.types[by_type]
     ranks[by_type] = np.arange(len(by_type)) - np.searchsorted(sorted_types, sorted_types)
-    for depth in range(1, listing.depths.max() + 1):
-        level = np.flatnonzero(listing.depths == depth)
-        ranks[level] = np.maximum(ranks[level], ranks[listing.parents[level]])
-    order = np.lexsort((listing.depths, ranks))[:_MOST_CONTENT_NODES].tolist()
-    lengths = listing.column("NODE_DISTRIBUTION").value_lengths().to_numpy()
+    for depth in range(1, content.depths.max() + 1):
+        level = np.flatnonzero(content.depths == depth)
+        ranks[level] = np.maximum(ranks[level], ranks[content.parents[level]])
+    order = np.lexsort((content.depths, ranks))[:_MOST_CONTENT_NODES].tolist()
+    lengths = content.column("NODE_DISTRIBUTION").value_lengths().to_numpy()
 
     def described(node: int) -> Data:
         return {
             "at": node,
-            "parent": listing.parents[node],
-            "values": [listing.column(name)[node].as_py() for name in _CONTENT_COLUMNS],
-            "rows": listing.distribution(node, _MOST_DISTRIBUTION_ROWS),
+            "parent": content.parents[node],
+            "values": [content.column(name)[node].as_py() for name in _CONTENT_COLUMNS],
+            "rows": content.distribution(node, _MOST_DISTRIBUTION_ROWS),
         }
 
-    nodes = room.fill(map(described, order), len(ranks), "node", "of the content viewer")
+    nodes = budget.fill(map(described, order), len(ranks), "node", "of the content viewer")
     beyond = (lengths[order[: len(nodes)]] - _MOST_DISTRIBUTION_ROWS).clip(0).sum()
-    room.leave_out(beyond, "distribution row", f"after a node's {_MOST_DISTRIBUTION_ROWS}th")
+    budget.leave_out(beyond, "distribution row", f"after a node's {_MOST_DISTRIBUTION_ROWS}th")
     return {
         "columns": _CONTENT_COLUMNS,
         "nodes": nodes,
@@ -87,14 +89,14 @@ def _spelt(name: str) -> str:
     return name.replace("_", " ").capitalize().replace("Arima", "ARIMA")
 
 
-def _shown_states(rows: Sequence[DistributionRow], room: SizeBudget) -> list[int]:
+def _shown_states(rows: Sequence[DistributionRow], budget: SizeBudget) -> list[int]:
     """A histogram's commonest states, in their own order with Missing last. A formula has none."""
     if not rows or any(row.value_type == ValueType.INTERCEPT for row in rows):
         return []
     seen = [state for state, row in enumerate(rows) if row.support]
     commonest = sorted(seen, key=lambda state: -rows[state].support)[:_MOST_STATES]
     why = f"of the histograms of {rows[0].attribute_name}: the rarest"
-    room.leave_out(len(seen) - len(commonest), "state", why)
+    budget.leave_out(len(seen) - len(commonest), "state", why)
     return sorted(commonest, key=lambda state: state or len(rows))
 
 

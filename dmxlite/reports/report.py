@@ -11,10 +11,13 @@ from plotly.offline import get_plotlyjs
 
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.errors import bracket
-from dmxlite.reports.accuracy import Folding, accuracy_pages, fold_pages, importance_pages
+from dmxlite.reports.accuracy import accuracy_pages
 from dmxlite.reports.budget import Data, SizeBudget, dumps, plain
-from dmxlite.reports.contests import CaseSet, Samples, contests_of, read_once, stored_sets
+from dmxlite.reports.case_sets import CaseSet, Samples, read_once, stored_sets
+from dmxlite.reports.cross_validation import Folding, fold_pages
 from dmxlite.reports.files import SIGNATURE
+from dmxlite.reports.importance import importance_pages
+from dmxlite.reports.leaderboards import leaderboards_of
 from dmxlite.reports.models import model_page
 from dmxlite.runtime.monitor import Monitor
 
@@ -51,19 +54,19 @@ def structure_html(
     folding: Folding | None = None,
 ) -> str:
     """The overview, the accuracy charts, and the viewers of some of a structure's models."""
-    room, store = SizeBudget(0, monitor), structure.store
-    contests = contests_of(models, room)
+    budget, store = SizeBudget(0, monitor), structure.store
+    leaderboards = leaderboards_of(models, budget)
     sets = [read_once(CaseSet("External cases", external))] if external else []
-    if contests and store:
-        sets += stored_sets(store, models, room)
-    elif contests and not external:
+    if leaderboards and store:
+        sets += stored_sets(store, models, budget)
+    elif leaderboards and not external:
         monitor.notice(f"there are no accuracy charts, since {structure} holds no cases")
     report: Data = {
         "title": structure.name,
         "cases": store and [len(store.training), len(store.test), len(store.validation)],
-        "accuracy": accuracy_pages(contests, sets, room) if sets else [],
-        "importance": importance_pages(contests, sets[0], monitor) if sets else [],
-        "folds": fold_pages(contests, store, folding, monitor) if folding and store else [],
+        "accuracy": accuracy_pages(leaderboards, sets, budget) if sets else [],
+        "importance": importance_pages(leaderboards, sets[0], monitor) if sets else [],
+        "folds": fold_pages(leaderboards, store, folding, monitor) if folding and store else [],
         "models": _model_pages(models, monitor),
     }
     return render(report | {"notices": monitor.notices})
@@ -78,6 +81,6 @@ def _model_pages(models: Sequence[MiningModel], monitor: Monitor) -> list[Data]:
     pages = []
     for done, model in enumerate(models):
         monitor.progress("drawing the viewers", done / len(models))
-        room = SizeBudget(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
-        pages.append(model_page(model, room))
+        budget = SizeBudget(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
+        pages.append(model_page(model, budget))
     return pages

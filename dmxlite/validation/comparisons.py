@@ -105,7 +105,7 @@ def _paired(ours: Floats, theirs: Floats, confidence: float) -> _Row:
 class Exam:
     """A model's question, and the cases on which it is scored."""
 
-    entrant: ModelUnderTest
+    tested: ModelUnderTest
     sample: Sample
 
     def has_cases_of(self, other: "Exam") -> bool:
@@ -118,9 +118,9 @@ class Exam:
         """In the cases that they share. A filter of nested rows changes which have an item."""
         if self._kind != other._kind:
             return False
-        if self.entrant.question is None:
+        if self.tested.question is None:
             return True
-        ours, theirs = self.entrant.asked.target, other.entrant.asked.target
+        ours, theirs = self.tested.asked.target, other.tested.asked.target
         if not ours.table and ours.column == theirs.column:
             return True
         shared = np.intersect1d(as_indices(self.sample.rows), as_indices(other.sample.rows))
@@ -130,11 +130,11 @@ class Exam:
     @property
     def _kind(self) -> object:
         """What must be alike besides the values: fewer buckets are easier to get right."""
-        if (question := self.entrant.question) is None:
+        if (question := self.tested.question) is None:
             # A case's likelihood is that of its inputs.
             return {
                 used.column.name if isinstance(used, ModelColumn) else used.table.name
-                for used in self.entrant.model.columns
+                for used in self.tested.model.columns
                 if not isinstance(used, ModelColumn) or (used.is_attribute and used.is_input)
             }
         target, column = question.target, question.target.column.column
@@ -142,7 +142,7 @@ class Exam:
         return target.is_continuous, has_buckets and column.name, state_key(question.state)
 
     def _answers(self, sample: Sample) -> pa.Array:
-        target = self.entrant.asked.target
+        target = self.tested.asked.target
         values = to_arrow(target.values(sample), range(len(sample.rows)))
         return values.is_valid() if target.is_existence else values
 
@@ -159,13 +159,13 @@ def rival_groups(exams: Sequence[Exam]) -> list[list[Exam]]:
             groups.append([exam])
 
     def breadth(group: list[Exam]) -> tuple[int, bool]:
-        return len(group[0].sample.rows), not all(exam.entrant.model.is_filtered for exam in group)
+        return len(group[0].sample.rows), not all(exam.tested.model.is_filtered for exam in group)
 
     return sorted(groups, key=breadth, reverse=True)
 
 
 def group_numbers(groups: Sequence[Sequence[Exam]]) -> dict[ModelUnderTest, int]:
-    return {exam.entrant: number for number, group in enumerate(groups) for exam in group}
+    return {exam.tested: number for number, group in enumerate(groups) for exam in group}
 
 
 def note_outsiders(exams: Sequence[Exam], monitor: Monitor) -> None:
@@ -173,8 +173,8 @@ def note_outsiders(exams: Sequence[Exam], monitor: Monitor) -> None:
     [widest, *_], *others = rival_groups(exams)
     for exam in (exam for group in others for exam in group):
         how = "against other answers" if exam.has_cases_of(widest) else "on other cases"
-        monitor.about(bracket(exam.entrant.name)).notice(
-            f"scored {how} than {bracket(widest.entrant.name)}, so their figures do not compare"
+        monitor.about(bracket(exam.tested.name)).notice(
+            f"scored {how} than {bracket(widest.tested.name)}, so their figures do not compare"
         )
 
 

@@ -64,7 +64,7 @@ class ShuffledInput(NamedTuple):
 
 
 def importances(
-    entrant: ModelUnderTest,
+    tested: ModelUnderTest,
     sample: Sample,
     outcomes: Outcomes,
     repeats: int,
@@ -72,9 +72,9 @@ def importances(
     monitor: Monitor,
 ) -> list[Importance]:
     """The most important first, given the sample's own outcomes. `most_cases` of 0 is all."""
-    model, target = entrant.model.trained, entrant.asked.target
+    model, target = tested.model.trained, tested.asked.target
     assert isinstance(model, Predictor)
-    index, measure = target.find(model.attributes)[0], entrant.asked.deciding_measure
+    index, measure = target.find(model.attributes)[0], tested.asked.deciding_measure
     inputs = list(_inputs(model, index, monitor))
     if not len(outcomes.cases):
         return [Importance(each.name, measure, None, None) for each in inputs]

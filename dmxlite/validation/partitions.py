@@ -71,7 +71,7 @@ class ModelUnderTest:
 
 @dataclass(frozen=True)
 class Score:
-    entrant: ModelUnderTest
+    tested: ModelUnderTest
     partition: int  # A fold, from 1; 0 for a data set.
     size: int
     measures: list[Measure]
@@ -80,7 +80,7 @@ class Score:
 class Summary(NamedTuple):
     """One measure over the folds in which it is defined, each of equal weight."""
 
-    entrant: ModelUnderTest
+    tested: ModelUnderTest
     test: str
     name: str
     folds: int
@@ -104,26 +104,26 @@ def sample_of(model: MiningModel, store: CaseStore, data_set: DataSet) -> Sample
 
 
 def score_as_trained(
-    entrants: Sequence[ModelUnderTest],
+    tested_models: Sequence[ModelUnderTest],
     samples: Iterable[Sample],
     monitor: Monitor,
     judge: Judge = accuracy,
 ) -> Iterator[Score]:
-    for entrant, sample in zip(entrants, samples, strict=True):
-        trained, about = entrant.trained, monitor.about(bracket(entrant.name))
-        yield Score(entrant, 0, len(sample.rows), entrant.measure(trained, sample, about, judge))
+    for tested, sample in zip(tested_models, samples, strict=True):
+        trained, about = tested.trained, monitor.about(bracket(tested.name))
+        yield Score(tested, 0, len(sample.rows), tested.measure(trained, sample, about, judge))
 
 
 def summarise(scores: Iterable[Score]) -> Iterator[Summary]:
-    for entrant, folds in groupby(scores, attrgetter("entrant")):
+    for tested, folds in groupby(scores, attrgetter("tested")):
         for measures in zip(*(fold.measures for fold in folds), strict=True):
             values = [each.value for each in measures if each.value is not None]
             moments = (fmean(values), pstdev(values)) if values else (None, None)
-            yield Summary(entrant, measures[0].test, measures[0].name, len(values), *moments)
+            yield Summary(tested, measures[0].test, measures[0].name, len(values), *moments)
 
 
 def cross_validate(
-    entrants: Sequence[ModelUnderTest],
+    tested_models: Sequence[ModelUnderTest],
     store: CaseStore,
     fold_count: int,
     most_cases: int,
@@ -131,33 +131,33 @@ def cross_validate(
 ) -> Iterator[Score]:
     """Each fold is scored by a model that learnt everything, buckets too, from the other folds."""
     cases = store.training[: most_cases or None]
-    folds = [fold for each in entrants for fold in _folds(each, store, most_cases, fold_count)]
+    folds = [fold for each in tested_models for fold in _folds(each, store, most_cases, fold_count)]
     quiet = replace(monitor, on_progress=None)
-    can_leave = all(entrant.model.algorithm.is_built_in for entrant in entrants)
+    can_leave = all(tested.model.algorithm.is_built_in for tested in tested_models)
     # The folds go with the work, and not as chunks, so that each worker is sent the cases once.
     places = Chunks.of(range(len(folds)), monitor.cluster if can_leave else None, most_together=1)
     measured = places.map(lambda at: folds[at].measure(cases, quiet), monitor, "cross-validating")
     for at, measures in enumerate(measured):
-        (entrant, number), part = divmod(at, fold_count), folds[at].part
-        yield Score(entrants[entrant], number + 1, part.stop - part.start, measures)
+        (model_at, number), part = divmod(at, fold_count), folds[at].part
+        yield Score(tested_models[model_at], number + 1, part.stop - part.start, measures)
 
 
 @dataclass(frozen=True)
 class _Fold:
-    entrant: ModelUnderTest
+    tested: ModelUnderTest
     sample: Sample  # All folds together.
     part: slice
 
     def measure(self, unfiltered: range, monitor: Monitor) -> list[Measure]:
-        model, rows = self.entrant.model, self.sample.rows
-        monitor = monitor.about(f"{bracket(self.entrant.name)}, over all folds")
+        model, rows = self.tested.model, self.sample.rows
+        monitor = monitor.about(f"{bracket(self.tested.name)}, over all folds")
         held_out = replace(self.sample, rows=rows[self.part])
         others = replace(self.sample, rows=np.delete(as_indices(rows), self.part))
         unfiltered_others = np.delete(
             as_indices(unfiltered), as_indices(held_out.rows) - unfiltered.start
         )
         trained = model.fit(others, unfiltered_others, monitor)
-        return self.entrant.measure(trained, held_out, monitor)
+        return self.tested.measure(trained, held_out, monitor)
 
 
 def sample_to_fold(model: MiningModel, store: CaseStore, most_cases: int) -> Sample:
@@ -166,9 +166,9 @@ def sample_to_fold(model: MiningModel, store: CaseStore, most_cases: int) -> Sam
 
 
 def _folds(
-    entrant: ModelUnderTest, store: CaseStore, most_cases: int, fold_count: int
+    tested: ModelUnderTest, store: CaseStore, most_cases: int, fold_count: int
 ) -> list[_Fold]:
-    model = entrant.model
+    model = tested.model
     sample = sample_to_fold(model, store, most_cases)
     size, extra = divmod(len(sample.rows), fold_count)
     if size == 0:
@@ -178,5 +178,5 @@ def _folds(
         )
     bounds = offsets_of(size + (np.arange(fold_count) < extra)).tolist()
     # The filters have been applied, and a fold has no use for what the model has learnt.
-    blank = replace(entrant, model=replace(model.holding(None), case_filter=None, row_filters={}))
+    blank = replace(tested, model=replace(model.holding(None), case_filter=None, row_filters={}))
     return [_Fold(blank, sample, slice(*bounds[at : at + 2])) for at in range(fold_count)]

@@ -44,7 +44,7 @@ def _parameters_of(model: MiningModel) -> type[Parameters]:
 
 @dataclass(frozen=True)
 class Tuning:
-    entrant: ModelUnderTest
+    tested: ModelUnderTest
     store: CaseStore
     seconds: float
     most_trials: int  # 0 is no limit, as it is for cases.
@@ -55,7 +55,7 @@ class Tuning:
         """The best first. Time decides only how many trials there are, never what each tries."""
         study, start = _new_study(), monotonic()
         monitor.progress("scoring the model as it stands", 0)
-        trials = [self._trial(1, self.entrant.model.holding(None), monitor)]
+        trials = [self._trial(1, self.tested.model.holding(None), monitor)]
         others = self._others(study, trials[0], _Deadline(start + self.seconds, monitor), monitor)
         while len(trials) != self.most_trials:
             best = min(trials, key=self._loss).average
@@ -94,18 +94,18 @@ class Tuning:
             study.tell(asked, loss, TrialState.FAIL if loss is None else TrialState.COMPLETE)
 
     def _trial(self, number: int, model: MiningModel, monitor: Monitor) -> Trial:
-        start, entrant = monotonic(), replace(self.entrant, model=model)
-        quiet, measure = replace(monitor, on_progress=None), entrant.asked.deciding_measure
-        scores = cross_validate([entrant], self.store, self.fold_count, self.most_cases, quiet)
+        start, tested = monotonic(), replace(self.tested, model=model)
+        quiet, measure = replace(monitor, on_progress=None), tested.asked.deciding_measure
+        scores = cross_validate([tested], self.store, self.fold_count, self.most_cases, quiet)
         [summary] = (each for each in summarise(scores) if each.name == measure)
         if summary.average is None or summary.deviation is None:
             raise DataError(
-                f"no training case of {model} has a value for {bracket(str(entrant.attribute))}"
+                f"no training case of {model} has a value for {bracket(str(tested.attribute))}"
             )
         return Trial(number, model, summary.average, summary.deviation, monotonic() - start)
 
     def _loss(self, trial: Trial) -> float:
-        return trial.average if self.entrant.asked.target.is_continuous else -trial.average
+        return trial.average if self.tested.asked.target.is_continuous else -trial.average
 
 
 class _Deadline(Event):

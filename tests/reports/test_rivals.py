@@ -32,12 +32,12 @@ def connect(**models):
     return db
 
 
-def contests(db):
+def leaderboards(db):
     return {each["name"]: each for each in data_in(db.report_html("S"))["accuracy"]}
 
 
-def ranked(contest):
-    return [each["name"] for each in contest["sets"][0]["entries"] if "rank" in each]
+def ranked(leaderboard):
+    return [each["name"] for each in leaderboard["sets"][0]["entries"] if "rank" in each]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_as_many_cases_are_not_the_same_cases():
         Odd=("Size, Third PREDICT", "WITH FILTER (Half = 1)"),
         Twin=("Third PREDICT", "WITH FILTER (Half = 0)"),
     )
-    assert ranked(contests(db)["Third"]) == ["Even", "Twin"]
+    assert ranked(leaderboards(db)["Third"]) == ["Even", "Twin"]
 
 
 def test_a_row_filter_that_changes_the_answers_loses_the_rank():
@@ -74,14 +74,14 @@ def test_a_row_filter_that_changes_the_answers_loses_the_rank():
         Cut=("Half, Items PREDICT (Item) WITH FILTER (Jars = 1)", ""),
         Whole=("Half, Items PREDICT (Item)", ""),
     )
-    found = contests(db)
+    found = leaderboards(db)
     assert ranked(found["Items(jam)"]) == ["Whole"]
     assert ranked(found["Items(tea)"]) == ["Cut", "Whole"]
 
 
 def test_two_charted_states_of_three_do_not_make_a_target_binary(monkeypatch):
     monkeypatch.setattr(accuracy, "_MOST_STATES", 2)
-    found = contests(connect(M=("Half PREDICT, Third PREDICT", "")))
+    found = leaderboards(connect(M=("Half PREDICT, Third PREDICT", "")))
     assert [(len(each["states"]), each["isBinary"]) for each in found.values()] == [
         (2, True),
         (2, False),

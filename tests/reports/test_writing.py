@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.reports import contests, report
+from dmxlite.reports import case_sets, report
 from tests.reports import shop
 from tests.reports.browser import Report
 
@@ -124,7 +124,7 @@ def test_what_does_not_fit_is_counted_and_the_best_is_kept(db, write, monkeypatc
 
 
 def test_a_large_data_set_is_sampled(db, write, monkeypatch):
-    monkeypatch.setattr(contests, "_PARTS", [("Test", contests.DataSet.TEST, 1000)])
+    monkeypatch.setattr(case_sets, "_PARTS", [("Test", case_sets.DataSet.TEST, 1000)])
     data, notices = write(db, "Tree")
     assert data["accuracy"][0]["sets"][0]["entries"][0]["cases"] == 1000
     assert notices == ["500 test cases left out of the accuracy charts, which use a random 1,000"]

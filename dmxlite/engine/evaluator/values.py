@@ -1,6 +1,6 @@
 """The types of expressions, and their values to and from Arrow."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -135,10 +135,6 @@ def from_arrow(values: pa.Array, heading: Heading) -> Value:
 
 def frame_of(column_at: Callable[[int], pa.Array], length: int, table: TableType) -> Frame:
     return Frame.of(length, lambda at: from_arrow(column_at(at), table.columns[at]))
-
-
-def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
-    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
 
 
 def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> TableColumn:

@@ -7,12 +7,12 @@ import pyarrow as pa
 from dmxlite.algorithms.model import NodeSorter
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType
+from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.binder.functions import FunctionCall, function, scores_cases
 from dmxlite.engine.evaluator.values import Bound, column
 from dmxlite.engine.query.cases import CaseBatch, CasesScope, ContentScope
-from dmxlite.engine.query.content import ContentColumns
 from dmxlite.engine.query.samples import SampleScope
 from dmxlite.errors import BindError, bracket, did_you_mean
 

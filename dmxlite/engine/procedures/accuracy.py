@@ -5,15 +5,15 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import (
     Subject,
-    cluster_entrants,
-    read_entrants,
+    clusterings_under_test,
     read_folds,
+    read_models_under_test,
     read_subject,
     read_threshold,
 )
@@ -32,18 +32,18 @@ from dmxlite.validation.partitions import (
 )
 
 _TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
-_ENTRANT = dict.fromkeys(("ModelName", "AttributeName", "AttributeState"), _TEXT)
+_TESTED = dict.fromkeys(("ModelName", "AttributeName", "AttributeState"), _TEXT)
 _MEASURE = {"Test": _TEXT, "Measure": _TEXT}
 _RESULTS = pa.schema(
-    _ENTRANT | {"PartitionIndex": _COUNT, "PartitionSize": _COUNT} | _MEASURE | {"Value": _NUMBER}
+    _TESTED | {"PartitionIndex": _COUNT, "PartitionSize": _COUNT} | _MEASURE | {"Value": _NUMBER}
 )
 _SUMMARY = pa.schema(
-    _ENTRANT | _MEASURE | {"Folds": _COUNT, "Average": _NUMBER, "StandardDeviation": _NUMBER}
+    _TESTED | _MEASURE | {"Folds": _COUNT, "Average": _NUMBER, "StandardDeviation": _NUMBER}
 )
 _FOLDS = "structure [, model ...], folds, max_cases"
 _CASES = "structure [, model ...], data_set"
 _QUESTION = "'target' [, state [, threshold]]"
-_EntrantReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
+_TestedReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
@@ -117,7 +117,7 @@ def _scores(arguments: Arguments) -> Rows:
     return _results(_scored_as_trained(arguments, _predictors, measures.scores))
 
 
-def _cross_validated(arguments: Arguments, read: _EntrantReader) -> _Scores:
+def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
     subject = read_subject(arguments)
     store = cached_cases(subject.structure, subject.span)
     folds, most_cases = read_folds(arguments, subject.structure)
@@ -132,7 +132,7 @@ def _cross_validated(arguments: Arguments, read: _EntrantReader) -> _Scores:
 
 
 def _scored_as_trained(
-    arguments: Arguments, read: _EntrantReader, judge: measures.Judge = measures.accuracy
+    arguments: Arguments, read: _TestedReader, judge: measures.Judge = measures.accuracy
 ) -> _Scores:
     subject = read_subject(arguments)
     cases = read_case_set(arguments, subject.structure, subject.span)
@@ -148,14 +148,14 @@ def _scored_as_trained(
 
 
 def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
-    entrants = read_threshold(arguments, read_entrants(arguments, subject))
+    entrants = read_threshold(arguments, read_models_under_test(arguments, subject))
     _skip_options(arguments)
     return entrants
 
 
 def _clusterers(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
     _skip_options(arguments)
-    return cluster_entrants(subject)
+    return clusterings_under_test(subject)
 
 
 def _skip_options(arguments: Arguments) -> None:
@@ -166,7 +166,7 @@ def _skip_options(arguments: Arguments) -> None:
 def _results(scores: _Scores) -> Rows:
     def compute(monitor: Monitor) -> pa.Table:
         rows = [
-            (*score.entrant.heading, score.partition, score.size, *measured)
+            (*score.tested.heading, score.partition, score.size, *measured)
             for score in scores(monitor)
             for measured in score.measures
         ]

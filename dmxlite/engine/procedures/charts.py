@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.common.arrays import table_of
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.datasets import Sampler, read_case_set
-from dmxlite.engine.procedures.models_under_test import read_entrants, read_subject
+from dmxlite.engine.procedures.models_under_test import read_models_under_test, read_subject
 from dmxlite.engine.procedures.registry import Arguments, procedure
 from dmxlite.errors import BindError, bracket
 from dmxlite.limits import LARGEST_NUMBER, MOST_CALIBRATION_BINS, MOST_SCATTER_POINTS
@@ -70,7 +70,7 @@ class _Chart:
 def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[ModelUnderTest, Any]]:
     """Each model with its outcomes, which are of the kind that the chart checked."""
     for exam in exams:
-        entrant, about = exam.entrant, monitor.about(bracket(exam.entrant.name))
+        entrant, about = exam.tested, monitor.about(bracket(exam.tested.name))
         yield entrant, entrant.asked.outcomes(entrant.trained, exam.sample, about)
 
 
@@ -209,7 +209,7 @@ def _comparison(arguments: Arguments) -> Rows:
         outcomes = [outcomes for _, outcomes in _scored(exams, monitor)]
         for (first, ours), (second, theirs) in combinations(zip(exams, outcomes, strict=True), 2):
             monitor.check()
-            name, other = first.entrant.name, second.entrant.name
+            name, other = first.tested.name, second.tested.name
             if not (are_rivals := first.has_answers_of(second)):
                 monitor.about(bracket(name)).notice(
                     f"scored against other answers than {bracket(other)}, so there is no difference"
@@ -230,7 +230,7 @@ def _read_chart(
     """With None for `is_continuous`, the targets need only be of one kind."""
     subject = read_subject(arguments)
     cases = read_case_set(arguments, subject.structure, subject.span)
-    entrants = read_entrants(arguments, subject, with_state)
+    entrants = read_models_under_test(arguments, subject, with_state)
     wanted = entrants[0].asked.target.is_continuous if is_continuous is None else is_continuous
     for each in entrants:
         if each.asked.target.is_continuous != wanted:

@@ -7,9 +7,9 @@ import pyarrow as pa
 from dmxlite.algorithms.clustering.declaration import CLUSTERING
 from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
 from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import require_model_of
 from dmxlite.engine.procedures.registry import Arguments, procedure

@@ -12,9 +12,10 @@ from dmxlite.algorithms.model import RuleBook, RulePage
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.registry import Arguments, procedure
-from dmxlite.engine.procedures.viewers import read_listing
+from dmxlite.engine.procedures.viewers import read_content
 from dmxlite.errors import BindError
 from dmxlite.reports.viewers.attributes import model_attributes, predictable_attributes
+from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_depths
 from dmxlite.reports.viewers.graphs import (
     DEPENDENT_TYPES,
     Graph,
@@ -22,7 +23,6 @@ from dmxlite.reports.viewers.graphs import (
     cluster_graph,
     item_graph,
 )
-from dmxlite.reports.viewers.listing import TREE_TYPES, ContentNodes, tree_depths
 from dmxlite.reports.viewers.profiles import cluster_profiles
 from dmxlite.reports.viewers.rules import item_table, rules_of, single_items
 from dmxlite.runtime.monitor import Monitor
@@ -37,7 +37,7 @@ from dmxlite.sources.rows import Rows
     example="GetModelAttributes('DemoTree')",
 )
 def _attributes(arguments: Arguments) -> Rows:
-    return frame_rows(model_attributes(read_listing(arguments).trained.attributes))
+    return frame_rows(model_attributes(read_content(arguments).trained.attributes))
 
 
 @procedure(
@@ -47,7 +47,7 @@ def _attributes(arguments: Arguments) -> Rows:
     example="GetPredictableAttributes('DemoBayes')",
 )
 def _targets(arguments: Arguments) -> Rows:
-    return frame_rows(predictable_attributes(read_listing(arguments)))
+    return frame_rows(predictable_attributes(read_content(arguments)))
 
 
 @procedure(
@@ -57,7 +57,7 @@ def _targets(arguments: Arguments) -> Rows:
     example="CalculateTreeDepths('DemoTree')",
 )
 def _depths(arguments: Arguments) -> Rows:
-    return frame_rows(tree_depths(read_listing(arguments, "trees", *TREE_TYPES)))
+    return frame_rows(tree_depths(read_content(arguments, "trees", *TREE_TYPES)))
 
 
 @procedure(
@@ -110,7 +110,7 @@ def _item_graph(arguments: Arguments) -> Rows:
     example="GetNodeGraph('DemoClusters')",
 )
 def _cluster_graph(arguments: Arguments) -> Rows:
-    listing = read_listing(arguments, "clusters", NodeType.CLUSTER)
+    listing = read_content(arguments, "clusters", NodeType.CLUSTER)
     return _strongest(cluster_graph(listing, cluster_profiles(listing)), arguments)
 
 
@@ -127,11 +127,11 @@ def _strongest(graph: Graph, arguments: Arguments) -> Rows:
 
 
 def _read_dependencies(arguments: Arguments) -> ContentNodes:
-    return read_listing(arguments, "dependency network of attributes", *DEPENDENT_TYPES)
+    return read_content(arguments, "dependency network of attributes", *DEPENDENT_TYPES)
 
 
 def _read_rule_book(arguments: Arguments) -> ContentNodes:
-    listing = read_listing(arguments)
+    listing = read_content(arguments)
     capability(listing.model, RuleBook, "listing items", arguments.span)
     return listing
 

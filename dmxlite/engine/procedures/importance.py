@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
+from dmxlite.common.arrays import table_of
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import (
-    read_entrants,
+    read_models_under_test,
     read_subject,
 )
 from dmxlite.engine.procedures.registry import Arguments, procedure
@@ -33,7 +33,7 @@ _IMPORTANCE_SCHEMA = pa.schema(
 def _attribute_importance(arguments: Arguments) -> Rows:
     subject = read_subject(arguments)
     cases = read_case_set(arguments, subject.structure, subject.span)
-    entrants = read_entrants(arguments, subject, with_state=False)
+    entrants = read_models_under_test(arguments, subject, with_state=False)
     repeats = arguments.whole("repeats", 1, MOST_SHUFFLES) if arguments else _REPEATS
     most_cases = arguments.whole("max_cases") if arguments else _MOST_CASES
     samples = subject.sampler(cases, entrants)

@@ -76,7 +76,7 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
         )
 
 
-def cluster_entrants(subject: Subject) -> list[ModelUnderTest]:
+def clusterings_under_test(subject: Subject) -> list[ModelUnderTest]:
     for each in subject.listed:
         if not each.model.algorithm.finds_clusters:
             hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
@@ -92,7 +92,7 @@ def cluster_entrants(subject: Subject) -> list[ModelUnderTest]:
     return [ModelUnderTest(model, model.name) for model in models]
 
 
-def read_entrants(
+def read_models_under_test(
     arguments: Arguments, subject: Subject, with_state: bool = True
 ) -> list[ModelUnderTest]:
     """Reads `'target' [, state]`, which holds for each model that was not listed with its own."""

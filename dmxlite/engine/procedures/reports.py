@@ -11,8 +11,8 @@ from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import read_folds, read_structure, require_model_of
 from dmxlite.engine.procedures.registry import Arguments, procedure
 from dmxlite.errors import BindError, Span, bracket, placed_at
-from dmxlite.reports.accuracy import Folding
-from dmxlite.reports.contests import Samples
+from dmxlite.reports.case_sets import Samples
+from dmxlite.reports.cross_validation import Folding
 from dmxlite.reports.files import write_report
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows

@@ -5,11 +5,15 @@ from dataclasses import replace
 import pyarrow as pa
 
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.evaluator.values import table_of
 from dmxlite.engine.procedures.drafts import unused_name
-from dmxlite.engine.procedures.models_under_test import read_entrants, read_folds, read_subject
+from dmxlite.engine.procedures.models_under_test import (
+    read_folds,
+    read_models_under_test,
+    read_subject,
+)
 from dmxlite.engine.procedures.registry import Arguments, procedure
 from dmxlite.engine.rowsets.creation import creation_statement
 from dmxlite.errors import BindError
@@ -35,7 +39,7 @@ _SCHEMA = pa.schema(
 )
 def _tune_model(arguments: Arguments) -> Rows:
     tuning, snapshot = _read_tuning(arguments), arguments.context.snapshot
-    measure = tuning.entrant.asked.deciding_measure
+    measure = tuning.tested.asked.deciding_measure
 
     def compute(monitor: Monitor) -> pa.Table:
         rows, taken = [], {*snapshot.structures, *snapshot.models}
@@ -61,7 +65,7 @@ def _read_tuning(arguments: Arguments) -> Tuning:
             hint="an added algorithm has those that its registration gives as search={...}",
         )
     store = cached_cases(subject.structure, subject.span)
-    [entrant] = read_entrants(arguments, subject, with_state=False)
+    [entrant] = read_models_under_test(arguments, subject, with_state=False)
     if (seconds := arguments.number("seconds")) <= 0:
         raise arguments.error("seconds must be above 0")
     most_trials = arguments.whole("max_trials") if arguments else 0

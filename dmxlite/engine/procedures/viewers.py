@@ -22,8 +22,8 @@ from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.registry import Arguments, procedure
 from dmxlite.errors import BindError, DataError, Span, bracket, did_you_mean
 from dmxlite.reports.viewers.attributes import Ranges, ShownValue
+from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.reports.viewers.influences import INFLUENCES, Inputs, influence_table
-from dmxlite.reports.viewers.listing import ContentNodes
 from dmxlite.reports.viewers.profiles import (
     Profiles,
     cluster_profiles,
@@ -52,7 +52,7 @@ class StateChoice(NamedTuple):
         return np.asarray((np.arange(count) == position) != (self.kind == OTHER_STATES))
 
 
-def read_listing(arguments: Arguments, needs: str = "", *types: NodeType) -> ContentNodes:
+def read_content(arguments: Arguments, needs: str = "", *types: NodeType) -> ContentNodes:
     """A trained model's content. With `types`, it must have such nodes, which `needs` names."""
     model = arguments.model("the model's name")
     listing = ContentNodes(model, trained(model, arguments.span))
@@ -134,7 +134,7 @@ def read_share(arguments: Arguments) -> float:
     example="GetAttributeScores('DemoLogistic', '', 'Bought', 1, 1, 0, 1, 0)",
 )
 def _attribute_scores(arguments: Arguments) -> Rows:
-    listing = read_listing(arguments, "network", NodeType.NETWORK)
+    listing = read_content(arguments, "network", NodeType.NETWORK)
     model = capability(listing.model, Predictor, "scoring inputs", arguments.span)
     fixed = _read_fixed(arguments, listing)
     target = find_attribute(listing, arguments.text("the target"), True, arguments.span)
@@ -275,7 +275,7 @@ def _cluster_discrimination(arguments: Arguments) -> Rows:
 
 def _read_target(arguments: Arguments) -> tuple[Attribute, Profiles]:
     kind = NodeType.PREDICTABLE_ATTRIBUTE
-    listing = read_listing(arguments, "profiles of a target's states", kind)
+    listing = read_content(arguments, "profiles of a target's states", kind)
     node = find_node(listing, arguments.text_or_blank("the node"), kind, "a target", arguments.span)
     return listing.attributes[listing.attribute_name(node)], state_profiles(listing, node)
 
@@ -285,7 +285,7 @@ def _states(choice: StateChoice, profiles: Profiles) -> Mask:
 
 
 def _read_clusters(arguments: Arguments) -> ContentNodes:
-    return read_listing(arguments, "clusters", NodeType.CLUSTER)
+    return read_content(arguments, "clusters", NodeType.CLUSTER)
 
 
 def _read_cluster(arguments: Arguments, listing: ContentNodes) -> Mask:

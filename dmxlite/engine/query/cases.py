@@ -15,6 +15,7 @@ from dmxlite.cases.encoder import code_numbers
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Scalar, Table
 from dmxlite.cases.store import CaseStore, NestedRows, once_per_store, to_arrow, to_numbers
+from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.common.arrays import Mask, Selection, as_indices, pieces_of, select_lists
 from dmxlite.engine.binder.context import Context, cached_cases, trained
@@ -25,7 +26,7 @@ from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.evaluator.ordering import sort_order
 from dmxlite.engine.evaluator.queries import FrameSource
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType, column
-from dmxlite.engine.query.content import CONTENT, ContentColumns
+from dmxlite.engine.query.content import CONTENT, content_frame
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.syntax import nodes
 
@@ -175,7 +176,7 @@ def model_content(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
     scope = content_scope(model, [*table.parts, table.alias], table.span, context)
-    return scope, lambda *_: [scope.nodes.frame]
+    return scope, lambda *_: [content_frame(scope.nodes)]
 
 
 def dimension_content(

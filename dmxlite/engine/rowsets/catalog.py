@@ -5,12 +5,13 @@ Rowsets that describe the catalog as a whole.
 
 from collections.abc import Iterator
 
+from dmxlite.catalog.content import CATALOG_NAME, ContentColumns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import Context, source_names, trained
 from dmxlite.engine.binder.scopes import Scope, table_scope
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.queries import FrameSource
-from dmxlite.engine.query.content import CATALOG_NAME, CONTENT, ContentColumns
+from dmxlite.engine.query.content import CONTENT, content_frame
 from dmxlite.engine.rowsets.registry import ROWSETS, Row, Rowset, frames_of_rows, rowset
 from dmxlite.errors import NotSupportedError
 from dmxlite.syntax import nodes
@@ -21,7 +22,7 @@ _NAME = "DMSCHEMA_MINING_MODEL_CONTENT_PMML"
 def _content(context: Context) -> Iterator[Frame]:
     # All are read first: once rows have been given, a file that a writer removes is past retrying.
     models = [(each, each.trained) for _, each in sorted(context.snapshot.models.items())]
-    return (ContentColumns(model, trained).frame for model, trained in models if trained)
+    return (content_frame(ContentColumns(model, trained)) for model, trained in models if trained)
 
 
 ROWSETS["dmschema_mining_model_content"] = Rowset(

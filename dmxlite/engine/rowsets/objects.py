@@ -13,9 +13,9 @@ from dmxlite.cases.schema import (
     is_predictable,
     spell,
 )
+from dmxlite.catalog.content import CATALOG_NAME
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import Context
-from dmxlite.engine.query.content import CATALOG_NAME
 from dmxlite.engine.rowsets.creation import creation_statement
 from dmxlite.engine.rowsets.registry import Row, rowset
 from dmxlite.engine.rowsets.services import functions_of, service_type, spell_default

@@ -11,6 +11,7 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.expressions import bind_condition, bind_expression
 from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.query.cases import content_scope
+from dmxlite.engine.query.content import content_frame
 from dmxlite.errors import BindError, counted
 from dmxlite.syntax import nodes
 
@@ -22,7 +23,7 @@ def update(node: nodes.Update, context: Context) -> Outcome:
             hint = "write UPDATE model.CONTENT SET NODE_CAPTION = 'text' WHERE ..."
             raise BindError(f"{name} cannot be updated", span=name.span, hint=hint)
     scope = content_scope(model, [node.model, node.suffix], node.model.span, context)
-    frame = scope.nodes.frame
+    frame = content_frame(scope.nodes)
     if node.where:
         frame = frame.take(
             np.flatnonzero(is_true(bind_condition(node.where, scope).evaluate(frame)))

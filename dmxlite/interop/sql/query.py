@@ -45,18 +45,22 @@ def state_headings(
 
     One that has to be changed ends in a number, as `y=a~1`, and a notice says whose it is.
     """
-    room = dialect.most_name_bytes
+    most_bytes = dialect.most_name_bytes
     # PostgreSQL cuts a long name short by itself.
-    taken = {_compared(_cut(name, room)) for name in others}
+    taken = {_compared(_cut(name, most_bytes)) for name in others}
     exact: dict[int, str] = {}
     for position, name in enumerate(map("=".join, columns)):
-        if name == _cut(name, room) and not _CONTROL.search(name) and _compared(name) not in taken:
+        if (
+            name == _cut(name, most_bytes)
+            and not _CONTROL.search(name)
+            and _compared(name) not in taken
+        ):
             exact[position] = name
             taken.add(_compared(name))
     numbers = count(1)
 
     def changed(column: StateColumn) -> str:
-        candidates = (_numbered(column, number, room) for number in numbers)
+        candidates = (_numbered(column, number, most_bytes) for number in numbers)
         name = next(name for name in candidates if _compared(name) not in taken)
         monitor.notice(f"the probability of {column.state!r} is in the column {bracket(name)}")
         return name
@@ -64,13 +68,13 @@ def state_headings(
     return [exact.get(position) or changed(column) for position, column in enumerate(columns)]
 
 
-def _numbered(column: StateColumn, number: int, room: int) -> str:
+def _numbered(column: StateColumn, number: int, most_bytes: int) -> str:
     """A long target leaves at least half of the room to the state."""
     ending = f"~{number}"
-    room -= len(ending)
+    most_bytes -= len(ending)
     target, state = (_CONTROL.sub(" ", text) for text in column)
-    target = _cut(target, max(room // 2, room - 1 - len(state.encode())))
-    return _cut(f"{target}={state}", room) + ending
+    target = _cut(target, max(most_bytes // 2, most_bytes - 1 - len(state.encode())))
+    return _cut(f"{target}={state}", most_bytes) + ending
 
 
 def _cut(text: str, most_bytes: int) -> str:

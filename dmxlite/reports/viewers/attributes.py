@@ -13,7 +13,7 @@ from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.attributes import Attribute, Attributes, Buckets, Numbers
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 
 _QUARTILES = [NormalDist().inv_cdf(share) for share in (0.25, 0.5, 0.75)]
 # An outer range that ends this many deviations out has a normal's octile as its middle.
@@ -88,7 +88,7 @@ def levels_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:
     return levels
 
 
-def unknown_levels(listing: ContentNodes, attribute: Attribute) -> tuple[list[ShownValue], Floats]:
+def unknown_levels(content: ContentNodes, attribute: Attribute) -> tuple[list[ShownValue], Floats]:
     """Return the levels, and their shares, whose predictions average to that without an input.
 
     A missing value would do, but where training had some, a model learns what they stand for.
@@ -96,11 +96,11 @@ def unknown_levels(listing: ContentNodes, attribute: Attribute) -> tuple[list[Sh
     A hidden layer may put a missing or mean value beyond all the others, so there every listed
     level counts by its share.
     """
-    attributes, index = listing.trained.attributes, attribute.index
+    attributes, index = content.trained.attributes, attribute.index
     counts, mean = attributes.counts_of(index), attributes.marginals.means[index : index + 1]
     seen = np.flatnonzero(counts)
     shares = counts[seen] / counts.sum()
-    if listing.of_type(NodeType.HIDDEN_NODE):
+    if content.of_type(NodeType.HIDDEN_NODE):
         if attribute.field.is_continuous and 1 in seen:
             variance = attributes.marginals.variances[index : index + 1]
             of_ranges = Ranges(attributes, attribute).shares(mean, variance)[:, 0]
@@ -128,15 +128,15 @@ def model_attributes(attributes: Attributes) -> pa.Table:
     )
 
 
-def predictable_attributes(listing: ContentNodes) -> pa.Table:
+def predictable_attributes(content: ContentNodes) -> pa.Table:
     """Each with the first node that is about it alone, if there is one."""
-    if isinstance(listing.trained, Forecaster):
-        series = listing.trained.panel.names
+    if isinstance(content.trained, Forecaster):
+        series = content.trained.panel.names
         names = [series[int(at)] for at in np.flatnonzero(series.is_target)]
     else:
-        names = [name for name, each in listing.attributes.items() if each.field.is_target]
-    nodes = reversed(listing.of_type(*_TARGET_NODES))
-    ids = {listing.attribute_name(node): listing.id(node) for node in nodes}
+        names = [name for name, each in content.attributes.items() if each.field.is_target]
+    nodes = reversed(content.of_type(*_TARGET_NODES))
+    ids = {content.attribute_name(node): content.id(node) for node in nodes}
     return pa.table(
         {
             "ATTRIBUTE_NAME": pa.array(names, pa.string()),

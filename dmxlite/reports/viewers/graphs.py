@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType, ValueType
-from dmxlite.common.arrays import owners_of
-from dmxlite.engine.evaluator.values import table_of
-from dmxlite.reports.viewers.listing import ContentNodes, tree_of_node
+from dmxlite.common.arrays import owners_of, table_of
+from dmxlite.reports.viewers.content import ContentNodes, tree_of_node
 from dmxlite.reports.viewers.profiles import Profiles
 from dmxlite.reports.viewers.rules import Item, ItemLists
 
@@ -76,15 +75,15 @@ class Graph:
         return table_of([*nodes, *links], _SCHEMA)
 
 
-def attribute_graph(listing: ContentNodes) -> Graph:
+def attribute_graph(content: ContentNodes) -> Graph:
     """From inputs to targets. A node's id is its attribute's number."""
-    names: list[str] = listing.column("ATTRIBUTE_NAME").to_pylist()
-    targets, known = tree_of_node(listing), listing.attributes
+    names: list[str] = content.column("ATTRIBUTE_NAME").to_pylist()
+    targets, known = tree_of_node(content), content.attributes
     strengths: dict[tuple[str, str], float] = defaultdict(float)
-    for node, source, score in chain(_inputs(listing), _splits(listing), _regressors(listing)):
+    for node, source, score in chain(_inputs(content), _splits(content), _regressors(content)):
         if source in known:
             strengths[source, names[targets[node]]] += max(score, 0)
-    shown = [*(names[node] for node in listing.of_type(*DEPENDENT_TYPES)), *chain(*strengths)]
+    shown = [*(names[node] for node in content.of_type(*DEPENDENT_TYPES)), *chain(*strengths)]
     ids = {name: str(known[name].index) for name in shown}
     links = (Edge(ids[source], ids[target], total) for (source, target), total in strengths.items())
     return Graph.of({ids[name]: known[name].short_name for name in ids}, links)
@@ -101,37 +100,37 @@ def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
     return Graph.of(captions, (Edge(ids[left], ids[right], p) for left, right, p in links))
 
 
-def cluster_graph(listing: ContentNodes, profiles: Profiles) -> Graph:
+def cluster_graph(content: ContentNodes, profiles: Profiles) -> Graph:
     """Every pair of clusters, by how alike their profiles are."""
-    ids, overlaps = list(map(listing.id, listing.of_type(NodeType.CLUSTER))), profiles.overlaps()
+    ids, overlaps = list(map(content.id, content.of_type(NodeType.CLUSTER))), profiles.overlaps()
     pairs = combinations(range(len(ids)), 2)
     links = (Edge(ids[one], ids[other], float(overlaps[one, other])) for one, other in pairs)
     return Graph.of(dict(zip(ids, profiles.groups, strict=True)), links)
 
 
-def _inputs(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
-    for node in listing.of_type(NodeType.INPUT_ATTRIBUTE):
-        yield node, listing.attribute_name(node), listing.number("MSOLAP_NODE_SCORE", node)
+def _inputs(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
+    for node in content.of_type(NodeType.INPUT_ATTRIBUTE):
+        yield node, content.attribute_name(node), content.number("MSOLAP_NODE_SCORE", node)
 
 
-def _splits(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
+def _splits(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
     """A split's gain is its node's score, and its attribute is in its children's rules."""
-    branches = listing.of_type(NodeType.INTERIOR, NodeType.DISTRIBUTION)
-    for node, child in {int(listing.parents[child]): child for child in branches}.items():
-        if field := _FIELD.search(listing.text("MARGINAL_RULE", child)):
-            yield node, html.unescape(field[1]), listing.number("MSOLAP_NODE_SCORE", node)
+    branches = content.of_type(NodeType.INTERIOR, NodeType.DISTRIBUTION)
+    for node, child in {int(content.parents[child]): child for child in branches}.items():
+        if field := _FIELD.search(content.text("MARGINAL_RULE", child)):
+            yield node, html.unescape(field[1]), content.number("MSOLAP_NODE_SCORE", node)
 
 
-def _regressors(listing: ContentNodes) -> Iterator[tuple[int, str, float]]:
+def _regressors(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
     """Those of the leaves, whose formulas make the predictions."""
-    if not listing.of_type(NodeType.REGRESSION_TREE):
+    if not content.of_type(NodeType.REGRESSION_TREE):
         return
-    distributions = listing.column("NODE_DISTRIBUTION")
+    distributions = content.column("NODE_DISTRIBUTION")
     rows, nodes = distributions.flatten(), owners_of(distributions.offsets.to_numpy())
     is_gain = rows.field("VALUETYPE").to_numpy() == ValueType.SCORE_GAIN
-    chosen = is_gain & ~np.isin(nodes, listing.parents)
+    chosen = is_gain & ~np.isin(nodes, content.parents)
     for node, row in zip(nodes[chosen].tolist(), rows.filter(chosen).to_pylist(), strict=True):
         name = row["ATTRIBUTE_NAME"]
         # A nested number's presence is a regressor of its own.
-        source = name if name in listing.attributes else name.removesuffix(" = Existing")
+        source = name if name in content.attributes else name.removesuffix(" = Existing")
         yield node, source, float(row["ATTRIBUTE_VALUE"])

@@ -13,7 +13,7 @@ from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.common.arrays import Floats, Mask, offsets_of
 from dmxlite.reports.viewers.attributes import Ranges, ShownValue, levels_of, unknown_levels
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.runtime.monitor import Monitor
 
 Inputs: TypeAlias = Mapping[int, ShownValue]  # By attribute. The others are unknown.
@@ -27,7 +27,7 @@ INFLUENCES = pa.schema(
 
 def influence_table(
     model: Predictor,
-    listing: ContentNodes,
+    content: ContentNodes,
     target: Attribute,
     sides: tuple[Mask, Mask],
     inputs: Sequence[Attribute],
@@ -50,7 +50,7 @@ def influence_table(
         monitor.check()
         if attribute.index not in fixed:
             levels = levels_of(model.attributes, attribute)
-            unknown, shares = unknown_levels(listing, attribute)
+            unknown, shares = unknown_levels(content, attribute)
             names += [attribute.name] * len(levels)
             labels += [level.label for level in levels]
             tried = chances([{**fixed, attribute.index: level} for level in levels + unknown])

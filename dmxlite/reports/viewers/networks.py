@@ -12,7 +12,7 @@ from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
 from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.common.arrays import Floats
 from dmxlite.reports.viewers.attributes import ShownValue, levels_of, unknown_levels
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 
 
 class Shifts(NamedTuple):
@@ -36,32 +36,32 @@ class Circuit:
     second_layer: Floats | None  # [output, tanh of each first sum and then the bias]
 
 
-def output_nodes(listing: ContentNodes) -> dict[str, list[int]]:
+def output_nodes(content: ContentNodes) -> dict[str, list[int]]:
     """By the target's name."""
     nodes = defaultdict(list)
-    for node in listing.of_type(NodeType.OUTPUT_NODE):
-        nodes[listing.attribute_name(node)].append(node)
+    for node in content.of_type(NodeType.OUTPUT_NODE):
+        nodes[content.attribute_name(node)].append(node)
     return nodes
 
 
-def circuit_of(listing: ContentNodes, outputs: Sequence[int]) -> Circuit:
-    network = listing.parents[listing.parents[outputs[0]]]
+def circuit_of(content: ContentNodes, outputs: Sequence[int]) -> Circuit:
+    network = content.parents[content.parents[outputs[0]]]
     hidden = [
         node
-        for node in listing.of_type(NodeType.HIDDEN_NODE)
-        if listing.parents[listing.parents[node]] == network
+        for node in content.of_type(NodeType.HIDDEN_NODE)
+        if content.parents[content.parents[node]] == network
     ]
-    sources, weights = _weights(listing, hidden or outputs)
-    units = {listing.id(node): node for node in listing.of_type(NodeType.INPUT_NODE)}
+    sources, weights = _weights(content, hidden or outputs)
+    units = {content.id(node): node for node in content.of_type(NodeType.INPUT_NODE)}
     columns = defaultdict(list)
     for column, source in enumerate(sources[:-1]):
-        columns[listing.attribute_name(units[source])].append(column)
+        columns[content.attribute_name(units[source])].append(column)
     inputs, biases = [], weights[:, -1].copy()
     for name, own in columns.items():
-        attributes, attribute = listing.trained.attributes, listing.attributes[name]
+        attributes, attribute = content.trained.attributes, content.attributes[name]
         levels = levels_of(attributes, attribute)
-        rows = [listing.distribution(units[sources[column]])[0] for column in own]
-        unknown, shares = unknown_levels(listing, attribute)
+        rows = [content.distribution(units[sources[column]])[0] for column in own]
+        unknown, shares = unknown_levels(content, attribute)
         tried = [*levels, *unknown, ShownValue(attribute.labels[0], 0)]
         readings = np.array([_readings(attributes, attribute, row, tried) for row in rows])
         sums = (weights[:, own] @ readings).T
@@ -72,17 +72,17 @@ def circuit_of(listing: ContentNodes, outputs: Sequence[int]) -> Circuit:
         of_levels, of_unknown = np.split(sums[:-1], [len(levels)])
         inputs.append(Shifts(attribute, levels, of_levels, of_unknown, shares))
     return Circuit(
-        target=listing.attributes[listing.attribute_name(outputs[0])],
-        states=[listing.distribution(node)[-1].attribute_value for node in outputs],
+        target=content.attributes[content.attribute_name(outputs[0])],
+        states=[content.distribution(node)[-1].attribute_value for node in outputs],
         inputs=inputs,
         biases=biases,
-        second_layer=_weights(listing, outputs)[1] if hidden else None,
+        second_layer=_weights(content, outputs)[1] if hidden else None,
     )
 
 
-def _weights(listing: ContentNodes, nodes: Sequence[int]) -> tuple[list[str], Floats]:
+def _weights(content: ContentNodes, nodes: Sequence[int]) -> tuple[list[str], Floats]:
     """The ids of a layer's sources, the bias last, and weights [node, source]."""
-    rows = listing.column("NODE_DISTRIBUTION").take(nodes).flatten()
+    rows = content.column("NODE_DISTRIBUTION").take(nodes).flatten()
     rows = rows.filter(rows.field("VALUETYPE").to_numpy() == ValueType.COEFFICIENT)
     weights = rows.field("ATTRIBUTE_VALUE").cast("float64").to_numpy().reshape(len(nodes), -1)
     return rows.field("ATTRIBUTE_NAME")[: weights.shape[1]].to_pylist(), weights

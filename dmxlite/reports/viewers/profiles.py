@@ -22,10 +22,9 @@ from dmxlite.algorithms.scores import log_gamma
 from dmxlite.cases.conversion import convert_value
 from dmxlite.cases.schema import DataType
 from dmxlite.cases.store import to_number
-from dmxlite.common.arrays import Floats, Mask
-from dmxlite.engine.evaluator.values import table_of
+from dmxlite.common.arrays import Floats, Mask, table_of
 from dmxlite.reports.viewers.attributes import Ranges
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 
 # One row of the histograms: over all cases, and then in each cluster.
 _Across: TypeAlias = Sequence[DistributionRow]
@@ -116,33 +115,33 @@ def _evidence(first: Floats, second: Floats, prior: float) -> Floats:
     return total + log_gamma(prior + first) + log_gamma(prior + second) - 2 * log_gamma(prior)
 
 
-def state_profiles(listing: ContentNodes, target_node: int) -> Profiles:
+def state_profiles(content: ContentNodes, target_node: int) -> Profiles:
     """The groups are the target's states, Missing first; the strongest input comes first."""
-    target = listing.attributes[listing.attribute_name(target_node)]
+    target = content.attributes[content.attribute_name(target_node)]
     inputs = sorted(
-        listing.children(target_node), key=lambda node: -listing.number("MSOLAP_NODE_SCORE", node)
+        content.children(target_node), key=lambda node: -content.number("MSOLAP_NODE_SCORE", node)
     )
-    sizes = listing.trained.attributes.counts_of(target.index)
-    return Profiles(target.labels, sizes, [_state_profile(listing, node) for node in inputs])
+    sizes = content.trained.attributes.counts_of(target.index)
+    return Profiles(target.labels, sizes, [_state_profile(content, node) for node in inputs])
 
 
-def _state_profile(listing: ContentNodes, input_node: int) -> Profile:
-    name, states = listing.attribute_name(input_node), listing.children(input_node)
-    rows = listing.column("NODE_DISTRIBUTION").take(states).flatten()
+def _state_profile(content: ContentNodes, input_node: int) -> Profile:
+    name, states = content.attribute_name(input_node), content.children(input_node)
+    rows = content.column("NODE_DISTRIBUTION").take(states).flatten()
     counts = np.reshape(rows.field("SUPPORT").to_numpy(), (len(states), -1))
-    return Profile(name, listing.attributes[name].labels, counts)
+    return Profile(name, content.attributes[name].labels, counts)
 
 
-def cluster_profiles(listing: ContentNodes) -> Profiles:
-    clusters = listing.of_type(NodeType.CLUSTER)
-    sizes = np.array([listing.support(node) for node in clusters])
-    profiles = [_cluster_profile(listing, rows, sizes) for rows in _histograms(listing)]
-    return Profiles([listing.caption(node) for node in clusters], sizes, profiles)
+def cluster_profiles(content: ContentNodes) -> Profiles:
+    clusters = content.of_type(NodeType.CLUSTER)
+    sizes = np.array([content.support(node) for node in clusters])
+    profiles = [_cluster_profile(content, rows, sizes) for rows in _histograms(content)]
+    return Profiles([content.caption(node) for node in clusters], sizes, profiles)
 
 
-def profile_table(listing: ContentNodes, attributes: slice) -> pa.Table:
+def profile_table(content: ContentNodes, attributes: slice) -> pa.Table:
     """The histograms side by side, with a column for each cluster, named by its id."""
-    names = ["Marginal", *map(listing.id, listing.of_type(NodeType.CLUSTER))]
+    names = ["Marginal", *map(content.id, content.of_type(NodeType.CLUSTER))]
     labels = {
         "AttributeName": pa.string(),
         "AttributeValue": pa.string(),
@@ -152,27 +151,27 @@ def profile_table(listing: ContentNodes, attributes: slice) -> pa.Table:
     schema = pa.schema(labels | dict.fromkeys(names, pa.float64()))
     rows = [
         (across[0].attribute_name, across[0].attribute_value, across[0].value_type, tag, *figures)
-        for histogram in _histograms(listing)[attributes]
+        for histogram in _histograms(content)[attributes]
         for across in histogram
-        for tag, figures in _tagged(listing, across)
+        for tag, figures in _tagged(content, across)
     ]
     return table_of(rows, schema)
 
 
-def _histograms(listing: ContentNodes) -> list[list[_Across]]:
-    nodes = [0, *listing.of_type(NodeType.CLUSTER)]
-    rows = zip(*map(listing.distribution, nodes), strict=True)
+def _histograms(content: ContentNodes) -> list[list[_Across]]:
+    nodes = [0, *content.of_type(NodeType.CLUSTER)]
+    rows = zip(*map(content.distribution, nodes), strict=True)
     return [list(group) for _, group in groupby(rows, lambda across: across[0].attribute_name)]
 
 
-def _tagged(listing: ContentNodes, across: _Across) -> Iterator[tuple[str, list[float]]]:
+def _tagged(content: ContentNodes, across: _Across) -> Iterator[tuple[str, list[float]]]:
     yield "Probability", [row.probability for row in across]
     yield "Support", [row.support for row in across]
     if across[0].value_type == ValueType.CONTINUOUS:
-        yield from zip(("Mean", "Variance"), _moments(listing, across).tolist(), strict=True)
+        yield from zip(("Mean", "Variance"), _moments(content, across).tolist(), strict=True)
 
 
-def _cluster_profile(listing: ContentNodes, histogram: Sequence[_Across], sizes: Floats) -> Profile:
+def _cluster_profile(content: ContentNodes, histogram: Sequence[_Across], sizes: Floats) -> Profile:
     values = [across[0].attribute_value for across in histogram]
     counts = np.array([[row.probability for row in across[1:]] for across in histogram]) * sizes
     overall = histogram[-1][0]
@@ -180,8 +179,8 @@ def _cluster_profile(listing: ContentNodes, histogram: Sequence[_Across], sizes:
         return Profile(overall.attribute_name, values, counts)
     if not overall.support:
         return Profile(overall.attribute_name, values[:1], counts[:1])
-    moments = _moments(listing, histogram[-1])
-    ranges = Ranges(listing.trained.attributes, listing.attributes[overall.attribute_name])
+    moments = _moments(content, histogram[-1])
+    ranges = Ranges(content.trained.attributes, content.attributes[overall.attribute_name])
     return Profile(
         overall.attribute_name,
         [values[0], *(level.label for level in ranges.levels)],
@@ -190,9 +189,9 @@ def _cluster_profile(listing: ContentNodes, histogram: Sequence[_Across], sizes:
     )
 
 
-def _moments(listing: ContentNodes, across: _Across) -> Floats:
+def _moments(content: ContentNodes, across: _Across) -> Floats:
     """Dates count as days."""
-    is_date = listing.attributes[across[0].attribute_name].field.coding.data_type is DataType.DATE
+    is_date = content.attributes[across[0].attribute_name].field.coding.data_type is DataType.DATE
     data_type = DataType.DATE if is_date else DataType.DOUBLE
     means = [to_number(convert_value(row.attribute_value, data_type)) for row in across]
     return np.array([means, [row.variance for row in across]])
@@ -230,12 +229,12 @@ class Chain:
         return found
 
 
-def chain_of(listing: ContentNodes, sequence_node: int) -> Chain:
-    starts = listing.distribution(sequence_node)
+def chain_of(content: ContentNodes, sequence_node: int) -> Chain:
+    starts = content.distribution(sequence_node)
     steps = np.zeros((len(starts), len(starts)))
-    first_id = int(listing.id(sequence_node)) + 1
-    for node in listing.children(sequence_node):
-        rows = listing.column("NODE_DISTRIBUTION")[node].values
-        steps[int(listing.id(node)) - first_id] = rows.field("PROBABILITY").to_numpy()
+    first_id = int(content.id(sequence_node)) + 1
+    for node in content.children(sequence_node):
+        rows = content.column("NODE_DISTRIBUTION")[node].values
+        steps[int(content.id(node)) - first_id] = rows.field("PROBABILITY").to_numpy()
     steps[0] = [row.probability for row in starts]
     return Chain([row.attribute_value for row in starts], steps)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dmxlite.algorithms.model import RuleBook, RulePage
 from dmxlite.common.arrays import Floats, Indices, offsets_of
-from dmxlite.reports.viewers.listing import ContentNodes
+from dmxlite.reports.viewers.content import ContentNodes
 
 _BY_FALLING_PROBABILITY = 1
 _BY_FALLING_SUPPORT = 5
@@ -44,31 +44,31 @@ class ItemLists:
         return np.flatnonzero(np.diff(self.offsets) == size)
 
 
-def rules_of(listing: ContentNodes) -> ItemLists:
+def rules_of(content: ContentNodes) -> ItemLists:
     """The likeliest first."""
-    assert isinstance(listing.trained, RuleBook)
-    page = _everything(listing, _BY_FALLING_PROBABILITY)
-    return _read(listing, listing.trained.list_rules(page, 0, -math.inf))
+    assert isinstance(content.trained, RuleBook)
+    page = _everything(content, _BY_FALLING_PROBABILITY)
+    return _read(content, content.trained.list_rules(page, 0, -math.inf))
 
 
-def itemsets_of(listing: ContentNodes) -> ItemLists:
+def itemsets_of(content: ContentNodes) -> ItemLists:
     """The commonest first."""
-    assert isinstance(listing.trained, RuleBook)
-    page = _everything(listing, _BY_FALLING_SUPPORT)
-    return _read(listing, listing.trained.list_itemsets(page, 0, 0))
+    assert isinstance(content.trained, RuleBook)
+    page = _everything(content, _BY_FALLING_SUPPORT)
+    return _read(content, content.trained.list_itemsets(page, 0, 0))
 
 
-def single_items(listing: ContentNodes) -> dict[Item, str]:
+def single_items(content: ContentNodes) -> dict[Item, str]:
     """The node id of each one-item itemset."""
-    itemsets = itemsets_of(listing)
+    itemsets = itemsets_of(content)
     return {
         itemsets.items[itemsets.members[itemsets.offsets[at]]]: itemsets.ids[at].as_py()
         for at in itemsets.of_size(1)
     }
 
 
-def item_table(listing: ContentNodes) -> pa.Table:
-    items = single_items(listing)
+def item_table(content: ContentNodes) -> pa.Table:
+    items = single_items(content)
     columns = {
         "NODE_UNIQUE_NAME_1": list(items.values()),
         "NODE_CAPTION": [item.caption for item in items],
@@ -79,11 +79,11 @@ def item_table(listing: ContentNodes) -> pa.Table:
     return pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string())))
 
 
-def _everything(listing: ContentNodes, sort: int) -> RulePage:
-    return RulePage(first=0, last=len(listing.types), sort=sort, pattern="", long_names=True)
+def _everything(content: ContentNodes, sort: int) -> RulePage:
+    return RulePage(first=0, last=len(content.types), sort=sort, pattern="", long_names=True)
 
 
-def _read(listing: ContentNodes, page: pa.Table) -> ItemLists:
+def _read(content: ContentNodes, page: pa.Table) -> ItemLists:
     headings = page.filter(page["NODE_UNIQUE_NAME"].is_valid())
     names, values = (
         page[column].drop_null().combine_chunks().dictionary_encode()
@@ -95,7 +95,7 @@ def _read(listing: ContentNodes, page: pa.Table) -> ItemLists:
     pairs = (divmod(code, len(states)) for code in distinct.dictionary.to_pylist())
     return ItemLists(
         items=[
-            Item(listing.attributes[long_names[at]].short_name, long_names[at], states[state])
+            Item(content.attributes[long_names[at]].short_name, long_names[at], states[state])
             for at, state in pairs
         ],
         ids=headings["NODE_UNIQUE_NAME"],

@@ -11,9 +11,9 @@ import pyarrow as pa
 from dmxlite.algorithms.content import DistributionRow, NodeType
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.attributes import Attribute
+from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Indices
-from dmxlite.engine.query.content import ContentColumns
 
 TREE_TYPES = NodeType.TREE, NodeType.REGRESSION_TREE, NodeType.TIME_SERIES_TREE
 
@@ -79,15 +79,15 @@ class ContentNodes(ContentColumns):
         return order, self.parents[order]
 
 
-def tree_of_node(listing: ContentNodes) -> Indices:
+def tree_of_node(content: ContentNodes) -> Indices:
     """Each node's ancestor just under the root, or itself. Content is listed depth first."""
-    nodes = np.arange(len(listing.parents))
-    return np.maximum.accumulate(np.where(listing.parents == 0, nodes, 0))
+    nodes = np.arange(len(content.parents))
+    return np.maximum.accumulate(np.where(content.parents == 0, nodes, 0))
 
 
-def tree_depths(listing: ContentNodes) -> pa.Table:
-    trees = pa.array(listing.of_type(*TREE_TYPES), pa.int64())
-    depths = np.zeros(len(listing.parents), dtype=np.int64)
-    np.maximum.at(depths, tree_of_node(listing), listing.depths)
-    names = {name: listing.column(name) for name in ("ATTRIBUTE_NAME", "NODE_UNIQUE_NAME")}
+def tree_depths(content: ContentNodes) -> pa.Table:
+    trees = pa.array(content.of_type(*TREE_TYPES), pa.int64())
+    depths = np.zeros(len(content.parents), dtype=np.int64)
+    np.maximum.at(depths, tree_of_node(content), content.depths)
+    names = {name: content.column(name) for name in ("ATTRIBUTE_NAME", "NODE_UNIQUE_NAME")}
     return pa.table({**names, "TREE_DEPTH": depths}).take(trees)

@@ -1,0 +1,70 @@
+"""The sets of cases that a report scores its models on: test, validation, training, external."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.store import CaseStore
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.reports.budget import SizeBudget
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
+
+# Gives a sample for each tested, in order.
+Samples: TypeAlias = Callable[[Sequence[ModelUnderTest], Monitor], Iterator[Sample]]
+# With the most cases that a model is scored on.
+_PARTS = (
+    ("Test", DataSet.TEST, 500_000),
+    ("Validation", DataSet.VALIDATION, 500_000),
+    ("Training", DataSet.TRAINING, 100_000),
+)
+
+
+class CaseSet(NamedTuple):
+    name: str
+    samples: Samples
+    is_training: bool = False
+
+
+def read_once(cases: CaseSet) -> CaseSet:
+    """Later calls may ask only for models of the first. A source cannot always be read again."""
+    kept: dict[ModelUnderTest, Sample] = {}
+
+    def samples(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:
+        if not kept:
+            kept.update(zip(tested_models, cases.samples(tested_models, monitor), strict=True))
+        return (kept[each] for each in tested_models)
+
+    return cases._replace(samples=samples)
+
+
+def stored_sets(
+    store: CaseStore, models: Sequence[MiningModel], budget: SizeBudget
+) -> list[CaseSet]:
+    sets, has_filters = [], any(model.is_filtered for model in models)
+    for name, flag, most in _PARTS:
+        count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
+        why = f"of the accuracy charts, which use a random {most:,}"
+        budget.leave_out(count - most, f"{name.lower()} case", why)
+        if count:
+            samples = partial(_samples, store, flag | DataSet.FILTERED, most)
+            sets.append(CaseSet(f"{name} cases", samples, is_training))
+        if count and has_filters and not is_training:
+            samples = partial(_samples, store, flag, most)
+            sets.append(CaseSet(f"{name} cases, ignoring filters", samples))
+    return sets
+
+
+def _samples(
+    store: CaseStore,
+    data_set: DataSet,
+    most: int,
+    tested_models: Sequence[ModelUnderTest],
+    _: Monitor,
+) -> Iterator[Sample]:
+    """The store's order is random, so the start of a data set is a fair sample of it."""
+    for tested in tested_models:
+        sample = sample_of(tested.model, store, data_set)
+        yield replace(sample, rows=sample.rows[:most])

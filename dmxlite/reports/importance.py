@@ -1,0 +1,54 @@
+"""The report's importance charts: the inputs that each model depends on most."""
+
+from collections.abc import Sequence
+
+from dmxlite.cases.fitting import Sample
+from dmxlite.errors import bracket
+from dmxlite.reports.budget import Data
+from dmxlite.reports.case_sets import CaseSet
+from dmxlite.reports.leaderboards import Leaderboard
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation.importance import importances
+from dmxlite.validation.partitions import ModelUnderTest
+
+_REPEATS = 5
+# Each column costs a prediction of every case in every repeat, and each of those reads them all.
+_MOST_CASES, _MOST_CELLS = 5000, 2_000_000
+_MOST_COLUMNS = 100
+
+
+def importance_pages(
+    leaderboards: Sequence[Leaderboard], cases: CaseSet, monitor: Monitor
+) -> list[Data]:
+    predicting = [leaderboard for leaderboard in leaderboards if leaderboard.kind != "clusters"]
+    samples = cases.samples([each for it in predicting for each in it.tested_models], monitor)
+    pages = []
+    for leaderboard in predicting:
+        about = leaderboard.monitor_among(leaderboards, monitor)
+        entries = [
+            _importance_entry(each, next(samples), about) for each in leaderboard.tested_models
+        ]
+        pages.append(
+            {"name": leaderboard.name, "kind": leaderboard.kind, "entries": entries}
+            | {"set": cases.name, "isTraining": cases.is_training, "repeats": _REPEATS}
+        )
+    return pages
+
+
+def _importance_entry(tested: ModelUnderTest, sample: Sample, monitor: Monitor) -> Data:
+    trained, own, found = tested.trained, monitor.apart(), []
+    if (column_count := max(1, trained.attributes.dense_count)) > _MOST_COLUMNS:
+        own.notice(f"a model of over {_MOST_COLUMNS} columns gets no importance chart")
+    else:
+        # The accuracy charts have already counted what scoring leaves out.
+        outcomes = tested.asked.outcomes(trained, sample, monitor.apart())
+        most_cases = min(_MOST_CASES, _MOST_CELLS // column_count**2)
+        found = importances(tested, sample, outcomes, _REPEATS, most_cases, own)
+    for notice in own.notices:
+        monitor.about(bracket(tested.name)).notice(notice)
+    return {
+        "name": tested.name,
+        "model": tested.model.name,
+        "inputs": [each._asdict() for each in found if each.average is not None],
+        "notes": own.notices,
+    }

@@ -1,0 +1,106 @@
+"""Which of a report's models can be compared: those that predict one thing, and clusterings.
+
+The sets of cases that a report scores its models on.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from dmxlite.algorithms.model import Clusterer, Predictor
+from dmxlite.cases.attributes import Attributes, DiscreteCoding
+from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
+from dmxlite.catalog.objects import MiningModel
+from dmxlite.errors import bracket
+from dmxlite.reports.budget import SizeBudget
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.validation.measures import Question
+from dmxlite.validation.outcomes import TargetColumn
+from dmxlite.validation.partitions import ModelUnderTest
+
+_MOST_TARGETS = 12
+_MOST_ITEMS = 3
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """Models that alias one column of the structure meet in one leaderboard."""
+
+    name: str
+    tested_models: list[ModelUnderTest] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        if (question := self.tested_models[0].question) is None:
+            return "clusters"
+        return "number" if question.target.is_continuous else "states"
+
+    def monitor_among(self, leaderboards: Sequence["Leaderboard"], monitor: Monitor) -> Monitor:
+        """Names the leaderboard if a model is in another too, where its cases would count again."""
+        others = {each.name for it in leaderboards if it is not self for each in it.tested_models}
+        is_shared = any(each.name in others for each in self.tested_models)
+        return monitor.about(self.name) if is_shared else monitor
+
+    def states(self) -> list[tuple[str, Scalar, float]]:
+        """Each state's label, a value that has it, and its cases, in the largest model."""
+        tested = max(
+            self.tested_models, key=lambda each: each.trained.attributes.marginals.case_count
+        )
+        attributes, target = tested.trained.attributes, tested.asked.target
+        index, coded = target.find(attributes)
+        coding, counts = cast(DiscreteCoding, coded.coding), attributes.counts_of(index)
+        if target.is_existence:
+            return [("Missing", False, counts[0]), ("Existing", True, counts[1])]
+        values = coding.shown.to_pylist()
+        return list(zip(coding.labels, values, counts.tolist(), strict=True))[1:]
+
+
+def leaderboards_of(models: Sequence[MiningModel], budget: SizeBudget) -> list[Leaderboard]:
+    """Those with the most tested_models come first, and clusterings last."""
+    found: dict[object, Leaderboard] = {}
+    clusterings = Leaderboard("Clusters")
+    for model in models:
+        if isinstance(model.trained, Clusterer):
+            clusterings.tested_models.append(ModelUnderTest(model, model.name))
+        if isinstance(model.trained, Predictor):
+            own = SizeBudget(0, budget.monitor.about(bracket(model.name)))
+            for name, target in _targets(model, model.trained.attributes, own):
+                leaderboard = found.setdefault(
+                    (state_key(name), target.is_existence), Leaderboard(name)
+                )
+                is_again = any(each.model is model for each in leaderboard.tested_models)
+                title = f"{model.name}.{target.column.name}" if is_again else model.name
+                leaderboard.tested_models.append(ModelUnderTest(model, title, Question(target)))
+    leaderboards = sorted(found.values(), key=lambda leaderboard: -len(leaderboard.tested_models))
+    budget.leave_out(len(leaderboards) - _MOST_TARGETS, "target", "of the accuracy charts")
+    return leaderboards[:_MOST_TARGETS] + [clusterings] * bool(clusterings.tested_models)
+
+
+def _targets(
+    model: MiningModel, attributes: Attributes, budget: SizeBudget
+) -> Iterator[tuple[str, TargetColumn]]:
+    """Under the structure's names. Of a predictable table, only the commonest items."""
+    for column in model.columns:
+        if isinstance(column, ModelColumn):
+            if column.is_target:
+                yield column.column.name, TargetColumn(column)
+            continue
+        if column.key.column.content is ContentType.KEY_SEQUENCE:
+            continue  # Its rows are steps, not attributes.
+        for inner in column.columns:
+            if column.is_target if inner is column.key else inner.is_target:
+                suffix = "" if inner is column.key else f".{inner.column.name}"
+                for key in _commonest_keys(attributes, column, budget):
+                    name = f"{column.table.name}({spell(key)}){suffix}"
+                    yield name, TargetColumn(inner, column, key)
+
+
+def _commonest_keys(attributes: Attributes, column: ModelTable, budget: SizeBudget) -> list[Scalar]:
+    table = next(each for each in attributes.tables if each.name == column.name)
+    firsts = np.array(table.attributes_of(table.fields[0]), dtype=np.int64)
+    absences = attributes.missing_counts[firsts]
+    why = f"of the accuracy charts: all but the {_MOST_ITEMS} commonest"
+    budget.leave_out(len(firsts) - _MOST_ITEMS, "item", why)
+    return [table.keys.values[key] for key in np.argsort(absences, kind="stable")[:_MOST_ITEMS]]
