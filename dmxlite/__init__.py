@@ -153,7 +153,7 @@ def register_algorithm(
     reading a saved model may then make. `search` lists, for some of the estimator's parameters,
     the values that SystemTuneModel tries.
     """
-    from dmxlite.algorithms.estimators.registration import register
+    from dmxlite.algorithms.estimators.declaration import register
     from dmxlite.algorithms.registry import find_built_in
 
     require_text(name, "an algorithm's name")

@@ -1,13 +1,11 @@
-"""Training one model on chosen cases. INSERT and cross-validation both come through here.
+"""What an algorithm declares, and the one function through which every model is trained."""
 
-What an algorithm declares. Importing a declaration must stay cheap: `train` loads the rest.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Clusterer, Forecaster, Model, NodeSorter, RuleBook
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.fitting import Sample, fit_attributes
@@ -43,27 +41,50 @@ _CLASSIFYING = Example("Demo", "Id, Age, Cars, Bought PREDICT", "PredictHistogra
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm(Generic[_Parameters]):
+    """The declaration of an algorithm: all that is known of it before a model is trained.
+
+    Every declaration is imported at start-up, so it names its trainer instead of importing it.
+    """
+
     name: str
     description: str
     parameters: type[_Parameters]
     content_types: frozenset[ContentType]
-    # An algorithm that `forecasts` is given series; any other, cases.
-    train: (
-        Callable[[Cases, _Parameters, Monitor], Model]
-        | Callable[[SeriesCases, _Parameters, Monitor], Model]
-    )
+    # The classes of `algorithms/model.py` that its models inherit.
+    capabilities: tuple[type[Model], ...]
+    # `module:function`. The function takes the cases, the parameters and a monitor, and returns
+    # the model. The cases are `SeriesCases` if the algorithm forecasts, and otherwise `Cases`.
+    trainer: str
     example: Example = _CLASSIFYING
     other_names: tuple[str, ...] = ()
-    finds_clusters: bool = False  # Then its models are Clusterers, and need no target.
-    finds_rules: bool = False  # Then its models are RuleBooks.
     predicts_tables: bool = True
+    gives_node_ids: bool = True  # Whether a prediction says which node of the content made it.
     is_built_in: bool = True  # If not, a cluster's workers cannot run it.
-    functions_lacked: tuple[str, ...] = ()  # Of those that its kind usually answers.
+
+    def offers(self, capability: type[Model]) -> bool:
+        """Say whether its models have this capability, in itself or as part of another."""
+        return any(issubclass(declared, capability) for declared in self.capabilities)
+
+    @property
+    def finds_clusters(self) -> bool:
+        """Whether its models group the cases, and so need no target."""
+        return self.offers(Clusterer)
+
+    @property
+    def finds_rules(self) -> bool:
+        """Whether its models hold itemsets and rules."""
+        return self.offers(RuleBook)
 
     @property
     def forecasts(self) -> bool:
-        """Then its models are Forecasters."""
-        return ContentType.KEY_TIME in self.content_types
+        """Whether its models continue series."""
+        return self.offers(Forecaster)
+
+    @property
+    def functions_lacked(self) -> list[str]:
+        """The DMX functions that most predictors answer, but its models do not."""
+        answered = {"IsInNode": self.offers(NodeSorter), "PredictNodeId": self.gives_node_ids}
+        return [name for name, is_answered in answered.items() if not is_answered]
 
 
 def train_model(
@@ -74,16 +95,21 @@ def train_model(
     unfiltered: Sample,
     monitor: Monitor,
 ) -> Model:
+    """Learn the codings from `sample`, encode its cases, and hand them to the algorithm's trainer.
+
+    INSERT and cross-validation both come through here.
+    """
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
     # A panel's series each have a scale of their own, so no value is wild among all of them.
     attributes = fit_attributes(
         columns, sample, unfiltered, limit, monitor, sequence_limit, keeps_wild=algorithm.forecasts
     )
-    cases: Any
+    cases: Cases | SeriesCases
     if algorithm.forecasts:
         cases = SeriesCases(
             attributes, encode_series(find_series_columns(columns), sample, monitor)
         )
     else:
         cases = sample.encoded(attributes)
-    return algorithm.train(cases, parameters, monitor)
+    model: Model = resolve_name(algorithm.trainer)(cases, parameters, monitor)
+    return model

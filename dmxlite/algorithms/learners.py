@@ -7,15 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.content import Content, ContentNode, NodeType, overall_histogram
-from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
-from dmxlite.algorithms.model import Predictor
-from dmxlite.algorithms.predictions import Prediction, marginal_prediction, smoothed_prediction
+from dmxlite.algorithms.deviations import Ageing, aged
+from dmxlite.algorithms.per_target import PerTargetModel
+from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.selection import Selected
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
@@ -79,22 +79,17 @@ _Learner = TypeVar("_Learner", bound=Learner)
 
 
 @dataclass(frozen=True, eq=False)
-class LearnersModel(Predictor, Generic[_Learner]):
+class LearnersModel(PerTargetModel[_Learner]):
     learners: tuple[_Learner, ...]
 
-    def learner_for(self, block: Block, target: int) -> _Learner | None:
-        """None if the marginals answer: the target was not learnt, or no input is given."""
-        if target in self._by_target and (block.supplied & self._inputs[target]).any():
-            return self._by_target[target]
-        return None
+    def parts(self) -> tuple[_Learner, ...]:
+        return self.learners
 
-    def predict(self, block: Block, target: int) -> Prediction:
-        if learner := self.learner_for(block, target):
-            return learner.prediction(block, self._ageings[target])
-        return marginal_prediction(self.attributes, target, len(block))
-
-    def learnt(self, targets: Indices) -> Mask:
-        return np.isin(targets, list(self._by_target))
+    def predict_with(self, learner: _Learner, block: Block) -> Prediction:
+        """Ask the learner, unless the query gives no input at all. Then guess."""
+        if (block.supplied & self._inputs[learner.target]).any():
+            return learner.prediction(block, self.ageings[learner.target])
+        return self.guess(block, learner.target)
 
     def content(self) -> Content:
         attributes = self.attributes
@@ -126,18 +121,8 @@ class LearnersModel(Predictor, Generic[_Learner]):
         return Content.of_nodes(nodes)
 
     @cached_property
-    def _by_target(self) -> dict[int, _Learner]:
-        return {learner.target: learner for learner in self.learners}
-
-    @cached_property
-    def _ageings(self) -> dict[int, list[Ageing]]:
-        return {
-            own: ageings_of(self.attributes, own, self.inputs_read(own)) for own in self._by_target
-        }
-
-    @cached_property
     def _inputs(self) -> dict[int, Mask]:
-        return {target: self.attributes.inputs_for(target) for target in self._by_target}
+        return {target: self.attributes.inputs_for(target) for target in self.by_target}
 
 
 def input_node(

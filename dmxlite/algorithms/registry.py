@@ -8,7 +8,7 @@ from typing import Any
 
 from dmxlite import algorithms
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.algorithms.estimators.registration import REGISTERED, entry_points, find_registration
+from dmxlite.algorithms.estimators.declaration import REGISTERED, entry_points, find_registration
 from dmxlite.errors import OperationalError
 
 DECLARATIONS = [

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import dmxlite
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from tests.validation.shoppers import add, explained, part, shop, shoppers
 
 FRAME = shoppers(500).dropna().assign(Spend=lambda rows: 3 * rows.Age - 2 * rows.Income)

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import dmxlite
 from dmxlite.algorithms.estimators import model as estimator_model
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from dmxlite.algorithms.registry import find_algorithm
 from tests.algorithms import test_contract as contract
 from tests.algorithms.trees import JOIN, Trained

@@ -8,7 +8,7 @@ import pytest
 
 import dmxlite
 from dmxlite import Access, AccessError
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from dmxlite.runtime.access import conceal
 
 WRITER = Access(write=True)

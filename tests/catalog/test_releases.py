@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from dmxlite.catalog.format import upgrades
 from dmxlite.catalog.format.manifest import VERSION, reading
 from dmxlite.catalog.format.packing import pack, unpack

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dmxlite
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
 from dmxlite.cases.schema import ContentType
 from tests.common_sense.problems import CLASSES, NUMBER, Problem

@@ -37,16 +37,24 @@ class Echo(Predictor):
         return Prediction(probability=table, support=table)
 
 
+_SEEN = []
+
+
+def train(cases, parameters, monitor):
+    _SEEN.append(cases.attributes)
+    return Echo(cases.attributes)
+
+
 def echoing_models(monkeypatch):
     """Trains Echo, and notes the attributes that each training saw."""
-    seen = []
-
-    def train(cases, parameters, monitor):
-        seen.append(cases.attributes)
-        return Echo(cases.attributes)
-
+    _SEEN.clear()
     echo = Algorithm(
-        name="Echo", description="", parameters=Parameters, content_types=MIXED_CONTENT, train=train
+        name="Echo",
+        description="",
+        parameters=Parameters,
+        content_types=MIXED_CONTENT,
+        capabilities=(Predictor,),
+        trainer=f"{__name__}:train",
     )
     monkeypatch.setattr(registry, "ALGORITHMS", (*registry.ALGORITHMS, echo))
 
@@ -59,5 +67,5 @@ def echoing_models(monkeypatch):
         )
         return db
 
-    connect.seen = seen
+    connect.seen = _SEEN
     return connect

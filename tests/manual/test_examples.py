@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.estimators.registration import REGISTERED
+from dmxlite.algorithms.estimators.declaration import REGISTERED
 from tests.manual.pages import PAGES, ROOT, blocks, commands, first_steps, name_of
 from tests.manual.reader import Reader
 

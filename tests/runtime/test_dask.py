@@ -223,7 +223,7 @@ def test_several_trees_share_one_copy_of_the_cases(cluster, sent, monkeypatch):
 def test_an_added_algorithm_stays_here(cluster, lake, sent, monkeypatch):
     from sklearn.dummy import DummyClassifier
 
-    monkeypatch.setattr("dmxlite.algorithms.estimators.registration.REGISTERED", {})
+    monkeypatch.setattr("dmxlite.algorithms.estimators.declaration.REGISTERED", {})
     dmxlite.register_algorithm("Guess", DummyClassifier())
     with dmxlite.connect(sources=lake, scheduler=cluster.address) as db:
         *_, folds = db.executescript(

@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import NodeSorter, Predictor, RuleBook
 from dmxlite.algorithms.parameters import Parameters, Real, SearchRange, Whole, parameter
-from dmxlite.cases.blocks import Cases
 from dmxlite.cases.schema import ModelColumn, ModelTable, spell
 from dmxlite.errors import BindError
 from dmxlite.limits import MOST_ITEMSETS
-from dmxlite.runtime.monitor import Monitor
 
 SAVED_CLASSES = {
     "association.Items": "itemsets.Items",
@@ -101,19 +99,13 @@ def most_count(support: float, case_count: int) -> int:
     return bisect_right(range(1, case_count + 1), support, key=lambda n: n / case_count)
 
 
-def _train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.association.train import train
-
-    return train(cases, parameters, monitor)
-
-
 ASSOCIATION_RULES = Algorithm(
     name="Microsoft_Association_Rules",
     other_names=("Microsoft_Association",),
     description="Finds items that occur together, and rules that recommend one from others.",
     parameters=AssociationParameters,
     content_types=DISCRETE_CONTENT,
-    train=_train,
-    finds_rules=True,
+    capabilities=(Predictor, NodeSorter, RuleBook),
+    trainer="dmxlite.algorithms.association.train:train",
     example=Example("DemoOrders", "Id, Products PREDICT (Model)", "Predict(Products, 3)"),
 )

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, parameter
 from dmxlite.algorithms.selection import AttributeLimits
-from dmxlite.cases.blocks import Cases
-from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,19 +19,13 @@ class BayesParameters(StateLimit, AttributeLimits):
     )
 
 
-def _train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.bayes.train import train
-
-    return train(cases, parameters, monitor)
-
-
 NAIVE_BAYES = Algorithm(
     name="Microsoft_Naive_Bayes",
     description="Classifies from counts, taking the inputs as independent given the target.",
     parameters=BayesParameters,
     content_types=DISCRETE_CONTENT,
-    train=_train,
-    functions_lacked=("IsInNode",),
+    capabilities=(Predictor, Portable),
+    trainer="dmxlite.algorithms.bayes.train:train",
     example=Example("Demo", "Id, Band, Cars, Bought PREDICT", "PredictHistogram(Bought)"),
 )
 

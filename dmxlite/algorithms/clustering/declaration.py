@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import InputLimit
-from dmxlite.cases.blocks import Cases
-from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,19 +60,13 @@ class ClusteringParameters(StateLimit, InputLimit):
         return self.clustering_method in (1, 3)
 
 
-def _train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.clustering.train import train
-
-    return train(cases, parameters, monitor)
-
-
 CLUSTERING = Algorithm(
     name="Microsoft_Clustering",
     description="Groups of similar cases, found by expectation maximization or K-means.",
     parameters=ClusteringParameters,
     content_types=MIXED_CONTENT,
-    train=_train,
-    finds_clusters=True,
+    capabilities=(Predictor, Clusterer, Portable),
+    trainer="dmxlite.algorithms.clustering.train:train",
     example=Example("Demo", "Id, Age, Income, Cars", "Cluster()"),
 )
 

@@ -18,16 +18,18 @@ from threadpoolctl import ThreadpoolController
 from dmxlite.algorithms.deviations import MOST_CHECKED
 from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import BoostingParameters
-from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
+from dmxlite.algorithms.ensembles.model import Ensemble, EnsembleModel, ScoreScale
 from dmxlite.algorithms.ensembles.train import (
     Grown,
     assemble,
     folds_of,
     scores_of,
     set_aside,
+    train_ensembles,
     with_spread,
 )
 from dmxlite.algorithms.learners import Task
+from dmxlite.cases.blocks import Cases
 from dmxlite.common.arrays import Floats, Mask, offsets_of
 from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
@@ -72,7 +74,12 @@ class _Fit(NamedTuple):
     losses: Floats  # The total on the cases set aside, at the start and after each round.
 
 
-def boost(
+def train(cases: Cases, parameters: BoostingParameters, monitor: Monitor) -> EnsembleModel:
+    """Train boosted trees for each target."""
+    return train_ensembles(cases, parameters, _boost_target, monitor)
+
+
+def _boost_target(
     task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
 ) -> Ensemble | None:
     count = len(task.answers)

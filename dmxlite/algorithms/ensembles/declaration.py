@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
-from dmxlite.cases.blocks import Cases
-from dmxlite.runtime.monitor import Monitor
 
 _TREE_COUNTS = Whole(1, 10_000)
 _SUPPORTS = Whole(1, 10**9)
@@ -98,27 +96,14 @@ class ForestParameters(EnsembleParameters):
     )
 
 
-def _boost(cases: Cases, parameters: BoostingParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.ensembles.boosting import boost
-    from dmxlite.algorithms.ensembles.train import train
-
-    return train(cases, parameters, boost, monitor)
-
-
-def _plant(cases: Cases, parameters: ForestParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.ensembles.forest import plant
-    from dmxlite.algorithms.ensembles.train import train
-
-    return train(cases, parameters, plant, monitor)
-
-
 BOOSTED_TREES = Algorithm(
     name="Gradient_Boosted_Trees",
     description="A sum of small trees, each of which corrects the errors of those before it.",
     parameters=BoostingParameters,
     content_types=MIXED_CONTENT,
-    train=_boost,
-    functions_lacked=("IsInNode", "PredictNodeId"),
+    capabilities=(Predictor,),
+    trainer="dmxlite.algorithms.ensembles.boosting:train",
+    gives_node_ids=False,
 )
 
 RANDOM_FOREST = Algorithm(
@@ -126,8 +111,9 @@ RANDOM_FOREST = Algorithm(
     description="The average of deep trees, each grown on its own random draw of the cases.",
     parameters=ForestParameters,
     content_types=MIXED_CONTENT,
-    train=_plant,
-    functions_lacked=("IsInNode", "PredictNodeId"),
+    capabilities=(Predictor,),
+    trainer="dmxlite.algorithms.ensembles.forest:train",
+    gives_node_ids=False,
 )
 
 

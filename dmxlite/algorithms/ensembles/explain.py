@@ -1,21 +1,24 @@
 """An ensemble's trees as paths."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from dmxlite.algorithms.ensembles import model as ensembles
 from dmxlite.algorithms.ensembles.kernels import UNKNOWN, mark_unknowns
 from dmxlite.algorithms.explain.explainer import ExactExplainer, Explanation, Scale
 from dmxlite.algorithms.explain.paths import Edges, Paths
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import smoothed_prediction
 from dmxlite.cases.blocks import Block
-from dmxlite.common.arrays import Floats, owners_of
+from dmxlite.common.arrays import Floats, Indices, owners_of
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.ensembles.model import Ensemble
 
 
 class EnsembleExplainer(ExactExplainer):
-    def __init__(self, model: Predictor, ensemble: ensembles.Ensemble) -> None:
-        is_log_odds = ensemble.scale is ensembles.ScoreScale.LOG_ODDS
-        super().__init__(model, ensemble.target, ensemble.classes if is_log_odds else None)
+    def __init__(self, model: Predictor, ensemble: "Ensemble", classes: Indices | None) -> None:
+        super().__init__(model, ensemble.target, classes)
         self._ensemble = ensemble
         self._paths = Paths(_edges(ensemble), ensemble.turns.astype(np.int32))
         self._values: dict[int, tuple[float, Floats]] = {}
@@ -59,7 +62,7 @@ class EnsembleExplainer(ExactExplainer):
         return least, weights
 
 
-def _edges(ensemble: ensembles.Ensemble) -> Edges:
+def _edges(ensemble: "Ensemble") -> Edges:
     inner = np.flatnonzero(ensemble.splits >= 0)
     parents, turn = np.full(len(ensemble.splits), -1), np.zeros(len(ensemble.splits), np.int64)
     parents[ensemble.children[inner]] = inner[:, None]

@@ -12,16 +12,18 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from dmxlite.algorithms.deviations import LEAST_SHARE, MOST_CHECKED
 from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import ForestParameters
-from dmxlite.algorithms.ensembles.model import Ensemble, ScoreScale
+from dmxlite.algorithms.ensembles.model import Ensemble, EnsembleModel, ScoreScale
 from dmxlite.algorithms.ensembles.train import (
     FOLD_COUNT,
     Grown,
     assemble,
     folds_of,
     scores_of,
+    train_ensembles,
     with_spread,
 )
 from dmxlite.algorithms.learners import Task
+from dmxlite.cases.blocks import Cases
 from dmxlite.common.arrays import Floats
 from dmxlite.limits import MOST_FOREST_NUMBERS
 from dmxlite.runtime.monitor import Monitor
@@ -49,7 +51,12 @@ class _Planted(NamedTuple):
     state_count: int  # Of the inputs whose states were put in order.
 
 
-def plant(
+def train(cases: Cases, parameters: ForestParameters, monitor: Monitor) -> EnsembleModel:
+    """Train a forest for each target."""
+    return train_ensembles(cases, parameters, _plant_target, monitor)
+
+
+def _plant_target(
     task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
 ) -> Ensemble | None:
     """Grow a forest, and try it on unseen cases to learn how far it can be trusted."""

@@ -150,15 +150,14 @@ class Ensemble(Learner):
 class EnsembleModel(LearnersModel[Ensemble]):
     learners: tuple[Ensemble, ...]
 
-    def inputs_read(self, target: int) -> Indices:
-        ensemble = self._by_target.get(target)
-        return ensemble.bins.inputs if ensemble else np.zeros(0, dtype=np.int64)
+    def inputs_of(self, ensemble: Ensemble) -> Indices:
+        return ensemble.bins.inputs
 
-    def explainer(self, target: int) -> Explainer:
+    def exact_explainer(self, ensemble: Ensemble) -> Explainer:
         from dmxlite.algorithms.ensembles.explain import EnsembleExplainer
 
-        ensemble = self._by_target.get(target)
-        return EnsembleExplainer(self, ensemble) if ensemble else super().explainer(target)
+        classes = ensemble.classes if ensemble.scale is ScoreScale.LOG_ODDS else None
+        return EnsembleExplainer(self, ensemble, classes)
 
     def validate(self) -> None:
         for each in self.learners:

@@ -137,7 +137,7 @@ def with_spread(
     return replace(ensemble, variance=variance, growth=growth, centre=centre)
 
 
-def train(
+def train_ensembles(
     cases: Cases,
     parameters: _Parameters,
     grow: Callable[[Task, Bins, Binned, _Parameters, Monitor], Ensemble | None],

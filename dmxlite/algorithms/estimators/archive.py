@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.estimators.registration import Registration, registration_of
+from dmxlite.algorithms.estimators.declaration import Registration, registration_of
 from dmxlite.errors import NotSupportedError, OperationalError
 from dmxlite.runtime.imports import needing
 

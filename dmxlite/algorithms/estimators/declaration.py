@@ -1,38 +1,39 @@
-"""The declaration of an added algorithm. Its models know it by name alone.
+"""Added algorithms: scikit-learn estimators that a call or an installed package has registered.
 
-So a saved model can be read, listed, copied and dropped while nothing is registered by that name.
+Each gets its declaration as it is registered. Its models know it by name alone, so a saved one can
+be read, listed, copied and dropped while nothing is registered by that name.
 """
 
-from collections.abc import Mapping, Sequence
+import inspect
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.estimators.arguments import arguments_of, with_search
+from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.parameters import AlgorithmParameter, StateLimit
 from dmxlite.algorithms.selection import AttributeLimits
-from dmxlite.cases.blocks import Cases
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar
-from dmxlite.runtime.monitor import Monitor
+from dmxlite.errors import BindError, Error, InterfaceError, OperationalError, bracket
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "dmxlite.algorithms"
+_NAME = re.compile(r"[A-Za-z]\w{0,99}", re.ASCII)
+_CLASSIFIER, _REGRESSOR = "classifier", "regressor"
 
 
-@dataclass(frozen=True)
-class EstimatorArgument:
-    """A value for the estimator to judge. Text could name a file, so it replaces only text."""
-
-    takes_text: bool
-    offered: tuple[str, ...] = ()  # Texts that the registration lists, and so vouches for.
-
-    def read(self, value: Scalar) -> Scalar:
-        if isinstance(value, int | float | None) or value in self.offered:
-            return value
-        if self.takes_text and isinstance(value, str):
-            return value
-        raise ValueError
-
-    def __str__(self) -> str:
-        texts = ["text"] if self.takes_text else map(repr, self.offered)
-        return ", ".join([*texts, "a number, TRUE, FALSE or NULL"])
+SAVED_CLASSES = {
+    "estimators.Archive": "archive.Archive",
+    "estimators.Columns": "model.Columns",
+    "estimators.Fitted": "model.Fitted",
+    "estimators.Model": "model.EstimatorModel",
+    "estimators.Parameters": "declaration.EstimatorParameters",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +42,6 @@ class EstimatorParameters(StateLimit, AttributeLimits):
     arguments: tuple[tuple[str, Scalar], ...] = ()  # For the estimators, named in lower case.
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
-        from dmxlite.algorithms.estimators.registration import registration_of
-
         registration = registration_of(self.algorithm)
         for column in columns:
             if isinstance(column, ModelTable) and column.is_target:
@@ -58,7 +57,111 @@ class EstimatorParameters(StateLimit, AttributeLimits):
         return {**AttributeLimits.declared(), **StateLimit.declared()}
 
 
-def declare(
+@dataclass(frozen=True)
+class Registration:
+    algorithm: Algorithm[Any]
+    estimators: Mapping[str, Any]  # Unfitted, by kind.
+    trusted: tuple[Any, ...]
+
+    def estimator_for(self, target: str, is_continuous: bool) -> Any:
+        kind = _REGRESSOR if is_continuous else _CLASSIFIER
+        if kind not in self.estimators:
+            raise BindError(
+                f"{self.algorithm.name} cannot predict {bracket(target)}: it has no {kind}",
+                hint="register it with both: register_algorithm(name, classifier, regressor)",
+            )
+        return self.estimators[kind]
+
+
+REGISTERED: dict[str, Registration] = {}  # By name in lower case.
+
+
+def register(
+    name: str,
+    estimator: Any,
+    regressor: Any = None,
+    description: str = "",
+    trusted: Collection[Any] = (),
+    search: Mapping[str, Collection[Any]] | None = None,
+) -> Registration:
+    if not _NAME.fullmatch(name):
+        raise InterfaceError(
+            f"{name!r} cannot name an algorithm",
+            hint="begin with a letter, and use at most 100 letters, digits and underscores",
+        )
+    given = [estimator] if regressor is None else [estimator, regressor]
+    estimators = dict(map(_adopted, given))
+    if len(estimators) < len(given):
+        raise InterfaceError("of two estimators, one must be a classifier and one a regressor")
+    if not isinstance(trusted, Collection) or not all(hasattr(t, "__name__") for t in trusted):
+        raise InterfaceError("trusted must list classes and functions", hint="not their names")
+    description = str(description) or f"{' and '.join(type(each).__name__ for each in given)}."
+    arguments = {each.name: each for one in estimators.values() for each in arguments_of(one)}
+    if not isinstance(search, Mapping | None):
+        raise InterfaceError("search must be a dict of lists", hint='such as {"alpha": [0.1, 1]}')
+    for key, values in (search or {}).items():
+        searched = with_search(arguments, str(key), values)
+        arguments[searched.name] = searched
+    registration = Registration(_declare(name, description, arguments), estimators, tuple(trusted))
+    REGISTERED[name.lower()] = registration
+    return registration
+
+
+def entry_points() -> dict[str, "EntryPoint"]:
+    """By name in lower case. Listing them imports none."""
+    from importlib import metadata
+
+    return {each.name.lower(): each for each in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def find_registration(name: str) -> Registration | None:
+    """A call wins over a package. Only the package that offers this name is imported."""
+    if name.lower() in REGISTERED:
+        return REGISTERED[name.lower()]
+    if not (offer := entry_points().get(name.lower())):
+        return None
+    try:
+        found = offer.load()
+        found = found() if inspect.isclass(found) or inspect.isfunction(found) else found
+        return register(offer.name, **found if isinstance(found, Mapping) else {"estimator": found})
+    except Exception as error:
+        raise OperationalError(
+            f"cannot load the algorithm {offer.name} from {offer.value}: {_said(error)}",
+            hint="repair or uninstall the package that offers it",
+        ) from error
+
+
+def registration_of(name: str) -> Registration:
+    if registration := find_registration(name):
+        return registration
+    raise OperationalError(
+        f"a model uses the algorithm {name}, which is not registered",
+        hint=f'call dmxlite.register_algorithm("{name}", estimator), or install the package '
+        "that offers it; the model has been kept as it was",
+    )
+
+
+def saved_algorithm(name: str) -> Algorithm[Any]:
+    """For a model that is being read from a file, which must import nothing."""
+    registration = REGISTERED.get(name.lower())
+    return registration.algorithm if registration else _declare(name, "", {})
+
+
+@contextmanager
+def blaming(algorithm: str, action: str) -> Iterator[None]:
+    """What goes wrong in an estimator is not a fault of dmxlite's."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        raise OperationalError(
+            f"{algorithm} failed to {action}: {_said(error)}",
+            hint="the estimator raised this; its traceback is the error's __cause__",
+        ) from error
+
+
+def _declare(
     name: str, description: str, arguments: Mapping[str, AlgorithmParameter]
 ) -> Algorithm[Any]:
     limits = EstimatorParameters.declared()
@@ -79,22 +182,36 @@ def declare(
         description=description,
         parameters=Declared,
         content_types=MIXED_CONTENT,
-        train=_train,
+        capabilities=(Predictor,),
+        trainer="dmxlite.algorithms.estimators.train:train",
         is_built_in=False,
-        functions_lacked=("IsInNode", "PredictNodeId"),
+        gives_node_ids=False,
     )
 
 
-def _train(cases: Cases, parameters: EstimatorParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.estimators.train import train
-
-    return train(cases, parameters, monitor)
+def _said(error: Exception) -> str:
+    return error.message if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
-SAVED_CLASSES = {
-    "estimators.Archive": "archive.Archive",
-    "estimators.Columns": "model.Columns",
-    "estimators.Fitted": "model.Fitted",
-    "estimators.Model": "model.EstimatorModel",
-    "estimators.Parameters": "declaration.EstimatorParameters",
-}
+def _adopted(estimator: Any) -> tuple[str, Any]:
+    """Its kind, and an unfitted copy: seeded, so that training again gives the same model."""
+    from sklearn import clone  # The package first: begun at a part, two threads' imports collide.
+    from sklearn.utils import get_tags
+
+    try:
+        copy = clone(estimator)
+        unset = (key for key, value in copy.get_params().items() if value is None)
+        copy.set_params(**{key: 0 for key in unset if key.rpartition("__")[2] == "random_state"})
+        kind = get_tags(copy).estimator_type if hasattr(copy, "__sklearn_tags__") else None
+    except Exception as error:
+        raise InterfaceError(
+            f"{estimator!r:.80} is not a complete scikit-learn estimator",
+            hint="give an instance, such as KNeighborsClassifier(), that sklearn.clone can copy",
+        ) from error
+    kind = kind or (_CLASSIFIER if hasattr(copy, "predict_proba") else _REGRESSOR)
+    if kind not in (_CLASSIFIER, _REGRESSOR) or not hasattr(copy, "predict"):
+        raise InterfaceError(
+            f"{type(copy).__name__} is neither a classifier nor a regressor",
+            hint="an added algorithm predicts a target; a transformer can precede it in a Pipeline",
+        )
+    return kind, copy

@@ -11,7 +11,7 @@ import numpy as np
 
 from dmxlite.algorithms.content import ContentNode
 from dmxlite.algorithms.estimators.archive import Archive
-from dmxlite.algorithms.estimators.registration import blaming
+from dmxlite.algorithms.estimators.declaration import blaming
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
 from dmxlite.algorithms.model import check_learner
 from dmxlite.cases.attributes import Attributes
@@ -95,9 +95,8 @@ class Fitted(Learner):
 class EstimatorModel(LearnersModel[Fitted]):
     learners: tuple[Fitted, ...]
 
-    def inputs_read(self, target: int) -> Indices:
-        fitted = self._by_target.get(target)
-        return fitted.columns.inputs if fitted else np.zeros(0, dtype=np.int64)
+    def inputs_of(self, fitted: Fitted) -> Indices:
+        return fitted.columns.inputs
 
     def validate(self) -> None:
         for each in self.learners:

@@ -10,9 +10,13 @@ from sklearn.utils import get_tags
 
 from dmxlite.algorithms.deviations import Spread, spread_for
 from dmxlite.algorithms.estimators.archive import Archive
-from dmxlite.algorithms.estimators.declaration import EstimatorParameters
+from dmxlite.algorithms.estimators.declaration import (
+    EstimatorParameters,
+    Registration,
+    blaming,
+    registration_of,
+)
 from dmxlite.algorithms.estimators.model import Columns, EstimatorModel, Fitted, ask
-from dmxlite.algorithms.estimators.registration import Registration, blaming, registration_of
 from dmxlite.algorithms.learners import Task, learn_each, require_room
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Block, Cases

@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.formulas import Formula
-from dmxlite.algorithms.linear.regression import term_values
-from dmxlite.algorithms.model import Predictor
-from dmxlite.cases.blocks import Block, values_of
+from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Floats, Indices
 
 if TYPE_CHECKING:
-    from dmxlite.algorithms.bayes.classifier import Evidence
+    from dmxlite.algorithms.model import Predictor
 
 
 class Scale(Enum):
@@ -35,7 +32,7 @@ class Explanation(NamedTuple):
 class Explainer(ABC):
     """Explains one target. `inputs` rise; `len(attributes)` among them stands for the sequence."""
 
-    def __init__(self, model: Predictor, target: int) -> None:
+    def __init__(self, model: "Predictor", target: int) -> None:
         self.model, self.target = model, target
         self.inputs = model.inputs_read(target)
         self.scale = Scale.VALUE if model.attributes.is_continuous[target] else Scale.PROBABILITY
@@ -59,7 +56,7 @@ class Explainer(ABC):
 class ExactExplainer(Explainer):
     """Reads the model's own arrays. Given `classes`, the states that it scores, in log odds."""
 
-    def __init__(self, model: Predictor, target: int, classes: Indices | None = None) -> None:
+    def __init__(self, model: "Predictor", target: int, classes: Indices | None = None) -> None:
         super().__init__(model, target)
         self._classes = np.zeros(0, dtype=np.int64) if classes is None else classes
         if classes is not None:
@@ -93,34 +90,3 @@ class ExactExplainer(Explainer):
         if not is_asked.any() or not rivals.any():
             return np.zeros(len(self._classes))
         return np.asarray(is_asked - rivals / rivals.sum())
-
-
-class BayesExplainer(ExactExplainer):
-    """The baseline is the prior, and each input adds its weight of evidence."""
-
-    def __init__(self, model: Predictor, target: int, evidence: "Evidence") -> None:
-        super().__init__(model, target, np.flatnonzero(model.attributes.counts_of(target)))
-        self._evidence = evidence
-
-    def _explain(self, block: Block, state: int) -> Explanation:
-        states = values_of(block, self.inputs).astype(np.int64)
-        return Explanation(*self._evidence.terms(states, block, self._contrast(state)))
-
-
-class FormulaExplainer(ExactExplainer):
-    """The baseline is the target's mean, and each regressor counts from its own."""
-
-    def __init__(self, model: Predictor, target: int, formula: Formula) -> None:
-        super().__init__(model, target)
-        self._formula = formula
-
-    def _explain(self, block: Block, state: int) -> Explanation:
-        formula = self._formula
-        owners = formula.regressors % len(block.attributes)
-        offsets: Floats = term_values(block, formula.regressors) - formula.means[:, None]
-        offsets[np.isnan(offsets) | ~block.supplied[owners, None]] = 0
-        contributions = np.zeros((len(self.inputs), len(block)))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for term, row in enumerate(self.inputs.searchsorted(owners)):
-                contributions[row] += formula.coefficients[term] * offsets[term]
-        return Explanation(formula.mean, contributions)

@@ -7,14 +7,17 @@ synthetic, drawn from the model's own marginals: they need no stored cases and a
 
 from dataclasses import replace
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dmxlite.algorithms.explain.explainer import Explainer, Explanation
-from dmxlite.algorithms.model import Predictor
 from dmxlite.cases.attributes import Attributes, Numbers
 from dmxlite.cases.blocks import Block, block_of, values_of
 from dmxlite.common.arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.model import Predictor
 
 # Each is walked from twice, in opposite orders, which is exact for any two inputs that interact.
 _REFERENCES = 32
@@ -24,7 +27,7 @@ _ROUNDING = 1e-13
 
 
 class SamplingExplainer(Explainer):
-    def __init__(self, model: Predictor, target: int) -> None:
+    def __init__(self, model: "Predictor", target: int) -> None:
         super().__init__(model, target)
         attributes, random = model.attributes, np.random.default_rng(0)
         self._read = read = self.inputs

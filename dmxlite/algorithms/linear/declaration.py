@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.parameters import parameter
 from dmxlite.algorithms.trees.declaration import TreeParameters
-from dmxlite.cases.blocks import Cases
 from dmxlite.cases.schema import ContentType
-from dmxlite.runtime.monitor import Monitor
 
 
 def _for_splits_only(name: str) -> Any:
@@ -25,18 +23,13 @@ class LinearParameters(TreeParameters):
     split_method: int = _for_splits_only("SPLIT_METHOD")
 
 
-def _train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.linear.train import train
-
-    return train(cases, parameters, monitor)
-
-
 LINEAR_REGRESSION = Algorithm(
     name="Microsoft_Linear_Regression",
     description="Estimates a number by least squares, from the inputs that help to explain it.",
     parameters=LinearParameters,
     content_types=frozenset({ContentType.KEY, ContentType.CONTINUOUS}),
-    train=_train,
+    capabilities=(Predictor, NodeSorter, Portable),
+    trainer="dmxlite.algorithms.linear.train:train",
     predicts_tables=False,
     example=Example("Demo", "Id, Age, Income PREDICT", "Income"),
 )

@@ -15,11 +15,11 @@ from dmxlite.algorithms.linear.regression import Estimator, Regression
 from dmxlite.algorithms.model import (
     NodeSorter,
     Portable,
-    Predictor,
     check_terms,
     target_state_count,
 )
-from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.per_target import PerTargetModel
+from dmxlite.algorithms.predictions import Prediction
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising
 from dmxlite.common.arrays import Indices, Mask
@@ -29,21 +29,21 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel(Predictor, NodeSorter, Portable):
+class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
     regressions: tuple[Regression, ...]
 
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.linear.export import scorings_of
 
-        return scorings_of(self.attributes, self._by_target)
+        return scorings_of(self.attributes, self.by_target)
 
     def content(self) -> Content:
         return content_of(self.attributes, self.regressions)
 
-    def predict(self, block: Block, target: int) -> Prediction:
-        regression = self._by_target.get(target)
-        if regression is None:
-            return marginal_prediction(self.attributes, target, len(block))
+    def parts(self) -> tuple[Regression, ...]:
+        return self.regressions
+
+    def predict_with(self, regression: Regression, block: Block) -> Prediction:
         estimates = self._estimator(regression).estimates(block)
         return Prediction(
             probability=regression.probability[None],
@@ -54,17 +54,13 @@ class LinearModel(Predictor, NodeSorter, Portable):
             node_ids=lambda: pa.array([regression.node_id]),
         )
 
-    def inputs_read(self, target: int) -> Indices:
-        if regression := self._by_target.get(target):
-            return np.unique(regression.formula.regressors % len(self.attributes))
-        return np.zeros(0, dtype=np.int64)
+    def inputs_of(self, regression: Regression) -> Indices:
+        return np.unique(regression.formula.regressors % len(self.attributes))
 
-    def explainer(self, target: int) -> Explainer:
-        from dmxlite.algorithms.explain.explainer import FormulaExplainer
+    def exact_explainer(self, regression: Regression) -> Explainer:
+        from dmxlite.algorithms.linear.explain import FormulaExplainer
 
-        if regression := self._by_target.get(target):
-            return FormulaExplainer(self, target, regression.formula)
-        return super().explainer(target)
+        return FormulaExplainer(self, regression.target, regression.formula)
 
     def in_node(self, block: Block, node_id: str) -> Mask:
         """Nothing divides the cases, so each node has them all."""
@@ -78,10 +74,6 @@ class LinearModel(Predictor, NodeSorter, Portable):
             require(attributes.is_continuous[each.target])
             require_rising(each.formula.regressors, 2 * len(attributes))
             check_terms(each.formula)
-
-    @cached_property
-    def _by_target(self) -> dict[int, Regression]:
-        return {regression.target: regression for regression in self.regressions}
 
     @cached_property
     def _estimator(self) -> Callable[[Regression], Estimator]:

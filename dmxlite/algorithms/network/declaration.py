@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
-from dmxlite.cases.blocks import Cases
-from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +29,11 @@ class LogisticParameters(StateLimit, AttributeLimits):
         search=(10_000, 100_000),
     )
 
+    @property
+    def hidden_ratio(self) -> float:
+        """The relative size of the hidden layer, which logistic regression does not have."""
+        return 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkParameters(LogisticParameters):
@@ -42,12 +45,9 @@ class NetworkParameters(LogisticParameters):
         search=SearchRange(0.25, 8.0, log=True),
     )
 
-
-def _train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.network.train import train
-
-    ratio = parameters.hidden_node_ratio if isinstance(parameters, NetworkParameters) else 0
-    return train(cases, parameters, ratio, monitor)
+    @property
+    def hidden_ratio(self) -> float:
+        return self.hidden_node_ratio
 
 
 NEURAL_NETWORK = Algorithm(
@@ -55,8 +55,9 @@ NEURAL_NETWORK = Algorithm(
     description="A network with one hidden layer, for discrete and continuous targets.",
     parameters=NetworkParameters,
     content_types=MIXED_CONTENT,
-    train=_train,
-    functions_lacked=("IsInNode", "PredictNodeId"),
+    capabilities=(Predictor, Portable),
+    trainer="dmxlite.algorithms.network.train:train",
+    gives_node_ids=False,
 )
 
 LOGISTIC_REGRESSION = Algorithm(
@@ -64,8 +65,9 @@ LOGISTIC_REGRESSION = Algorithm(
     description="A weighted sum of the inputs for each state of a target, or for its value.",
     parameters=LogisticParameters,
     content_types=MIXED_CONTENT,
-    train=_train,
-    functions_lacked=("IsInNode", "PredictNodeId"),
+    capabilities=(Predictor, Portable),
+    trainer="dmxlite.algorithms.network.train:train",
+    gives_node_ids=False,
 )
 
 

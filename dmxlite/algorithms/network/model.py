@@ -3,66 +3,81 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.model import Portable, Predictor, target_state_count
+from dmxlite.algorithms.model import Portable, target_state_count
 from dmxlite.algorithms.network.content import content_of
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
-from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.per_target import PerTargetModel
+from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import Presence
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_rising, require_shape
-from dmxlite.common.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.forms.scorings import Scoring
 
 
+class NetworkPart(NamedTuple):
+    """One target's output, with the network that it may share with other targets."""
+
+    network: Network
+    output: Output
+
+    @property
+    def target(self) -> int:
+        return self.output.attribute
+
+
 @dataclass(frozen=True, eq=False)
-class NetworkModel(Predictor, Portable):
+class NetworkModel(PerTargetModel[NetworkPart], Portable):
     inputs: Indices
     networks: tuple[Network, ...]
 
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.network.export import scorings_of
 
-        return scorings_of(self._features, self._by_target)
+        return scorings_of(self._features, self.by_target)
 
     def content(self) -> Content:
         return content_of(self._features, self.networks)
 
-    def predict(self, block: Block, target: int) -> Prediction:
+    def parts(self) -> list[NetworkPart]:
+        return [
+            NetworkPart(network, output) for network in self.networks for output in network.outputs
+        ]
+
+    def predict_with(self, part: NetworkPart, block: Block) -> Prediction:
         def scores(network: Network) -> Floats:
-            return network.scores(self._features, block, network.columns[target])
+            return network.scores(self._features, block, network.columns[part.target])
 
-        return self._prediction(block, target, scores)
-
-    def learnt(self, targets: Indices) -> Mask:
-        return np.isin(targets, list(self._by_target))
+        return self._prediction(part, block, scores)
 
     def inputs_read(self, target: int) -> Indices:
-        return np.intersect1d(super().inputs_read(target), self.inputs)
+        """Return the selected inputs that the target may read, whether or not it was learnt."""
+        return np.intersect1d(np.flatnonzero(self.attributes.inputs_for(target)), self.inputs)
 
-    def explainer(self, target: int) -> Explainer:
+    def exact_explainer(self, part: NetworkPart) -> Explainer | None:
         from dmxlite.algorithms.network.explain import LogisticExplainer
 
-        if target in self._by_target and not self._by_target[target][0].hidden_count:
-            return LogisticExplainer(self, self._features, *self._by_target[target])
-        return super().explainer(target)
+        return None if part.network.hidden_count else LogisticExplainer(self, self._features, *part)
 
     def presence(self, block: Block, targets: Indices) -> Presence:
         """Items that share a network share one pass through it."""
         all_scores = lru_cache(1)(lambda network: network.scores(self._features, block))
 
         def predict(target: int) -> Prediction:
+            if (part := self.by_target.get(target)) is None:
+                return self.guess(block, target)
             return self._prediction(
-                block, target, lambda network: all_scores(network)[:, network.columns[target]]
+                part, block, lambda network: all_scores(network)[:, network.columns[target]]
             )
 
         return Presence.of(map(predict, targets.tolist()), len(targets), len(block))
@@ -86,12 +101,10 @@ class NetworkModel(Predictor, Portable):
                 require_shape((width, hidden + 1), network.second_layer)
 
     def _prediction(
-        self, block: Block, target: int, scores: Callable[[Network], Floats]
+        self, part: NetworkPart, block: Block, scores: Callable[[Network], Floats]
     ) -> Prediction:
-        if target not in self._by_target:
-            return marginal_prediction(self.attributes, target, len(block))
-        network, output = self._by_target[target]
-        inputs = self.attributes.inputs_for(target)
+        network, output = part
+        inputs = self.attributes.inputs_for(part.target)
         if not (block.supplied & inputs).any():
             return output.overall(len(block))
         prediction = output.prediction(scores(network))
@@ -105,11 +118,3 @@ class NetworkModel(Predictor, Portable):
     @cached_property
     def _features(self) -> Features:
         return Features.of(self.attributes, self.inputs)
-
-    @cached_property
-    def _by_target(self) -> dict[int, tuple[Network, Output]]:
-        return {
-            output.attribute: (network, output)
-            for network in self.networks
-            for output in network.outputs
-        }

@@ -163,16 +163,14 @@ def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float,
     return float(_SHARES[best]), output
 
 
-def train(
-    cases: Cases, parameters: LogisticParameters, hidden_ratio: float, monitor: Monitor
-) -> NetworkModel:
+def train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> NetworkModel:
     attributes = cases.attributes
     selected = select_attributes(cases, parameters, monitor)
     seed = parameters.holdout_seed % 2**64
     fitted, held_out = _sampled(cases, parameters, seed, monitor)
     outputs = outputs_for(fitted, selected.targets, monitor)
     features = Features.of(attributes, _of_use(attributes, selected.inputs, outputs))
-    shapes = shapes_of(features, outputs, hidden_ratio)
+    shapes = shapes_of(features, outputs, parameters.hidden_ratio)
     is_hidden = any(shape.hidden_count for shape in shapes)
     # Where several fits run at once, the progress of each would mean nothing.
     is_alone = len(shapes if is_hidden else outputs) == 1

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Portable, Predictor, Sequencer
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
-from dmxlite.cases.blocks import Cases
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.errors import BindError, bracket
-from dmxlite.runtime.monitor import Monitor
 
 _EXAMPLE = "Clicks TABLE PREDICT (Position LONG KEY SEQUENCE, Page TEXT DISCRETE PREDICT)"
 
@@ -67,19 +65,13 @@ def _check_states(table: ModelTable) -> None:
         )
 
 
-def _train(cases: Cases, parameters: SequenceParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.sequences.train import train
-
-    return train(cases, parameters, monitor)
-
-
 SEQUENCE_CLUSTERING = Algorithm(
     name="Microsoft_Sequence_Clustering",
     description="Groups of cases that take similar paths, each group with its own Markov chain.",
     parameters=SequenceParameters,
     content_types=MIXED_CONTENT | {ContentType.KEY_SEQUENCE},
-    train=_train,
-    finds_clusters=True,
+    capabilities=(Predictor, Sequencer, Portable),
+    trainer="dmxlite.algorithms.sequences.train:train",
     example=Example(
         "DemoOrders", "Id, Path PREDICT (Step, Model PREDICT)", "PredictSequence(Path, 2)"
     ),

@@ -6,14 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import Algorithm, Example
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
-from dmxlite.cases.series.panels import SeriesCases
 from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.errors import BindError
 from dmxlite.limits import LARGEST_NUMBER, LONGEST_PERIOD, MOST_PERIOD_HINTS
-from dmxlite.runtime.monitor import Monitor
 
 MOST_ORDER = 8
 _A_VALUE = Real(-LARGEST_NUMBER, LARGEST_NUMBER)
@@ -157,18 +155,13 @@ class TimeSeriesParameters(Parameters):
             raise BindError("MINIMUM_SERIES_VALUE is above MAXIMUM_SERIES_VALUE")
 
 
-def _train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.timeseries.model import train
-
-    return train(cases, parameters, monitor)
-
-
 TIME_SERIES = Algorithm(
     name="Microsoft_Time_Series",
     description="Forecasts of numeric series, from their own past and from each other's.",
     parameters=TimeSeriesParameters,
     content_types=frozenset({ContentType.KEY, ContentType.KEY_TIME, ContentType.CONTINUOUS}),
-    train=_train,
+    capabilities=(Forecaster,),
+    trainer="dmxlite.algorithms.timeseries.model:train",
     example=Example("DemoSales", "Day, Quantity PREDICT", "PredictTimeSeries(Quantity, 3)"),
 )
 

@@ -5,12 +5,10 @@ from enum import IntEnum
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
 from dmxlite.algorithms.formulas import RegressorParameters
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, parameter
 from dmxlite.algorithms.scores import ScoreMethod
 from dmxlite.algorithms.selection import AttributeLimits
-from dmxlite.cases.blocks import Cases
-from dmxlite.runtime.monitor import Monitor
 
 
 class SplitMethod(IntEnum):
@@ -59,18 +57,13 @@ class TreeParameters(RegressorParameters, AttributeLimits):
         return self.complexity_penalty or by_size
 
 
-def _train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> Model:
-    from dmxlite.algorithms.trees.train import train
-
-    return train(cases, parameters, monitor)
-
-
 DECISION_TREES = Algorithm(
     name="Microsoft_Decision_Trees",
     description="A tree of conditions for each target, with a histogram or a formula in each leaf.",
     parameters=TreeParameters,
     content_types=MIXED_CONTENT,
-    train=_train,
+    capabilities=(Predictor, NodeSorter, Portable),
+    trainer="dmxlite.algorithms.trees.train:train",
     example=Example("Demo", "Id, Age, Cars, Income PREDICT", "Income"),
 )
 

@@ -1,23 +1,22 @@
 """A trained decision-trees model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
 
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
+from dmxlite.algorithms.deviations import aged
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.model import (
     NodeSorter,
     Portable,
-    Predictor,
     check_terms,
     target_state_count,
 )
-from dmxlite.algorithms.predictions import Prediction, marginal_prediction
+from dmxlite.algorithms.per_target import PerTargetModel
+from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
@@ -37,21 +36,21 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class TreeModel(Predictor, NodeSorter, Portable):
+class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
     trees: tuple[Tree, ...]
 
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.trees.export import scorings_of
 
-        return scorings_of(self.attributes, self._by_target, self._ageings)
+        return scorings_of(self.attributes, self.by_target, self.ageings)
 
     def content(self) -> Content:
         return content_of(self.attributes, self.trees)
 
-    def predict(self, block: Block, target: int) -> Prediction:
-        tree = self._by_target.get(target)
-        if tree is None:
-            return marginal_prediction(self.attributes, target, len(block))
+    def parts(self) -> tuple[Tree, ...]:
+        return self.trees
+
+    def predict_with(self, tree: Tree, block: Block) -> Prediction:
         nodes = self._nodes_of(tree, block)
         prediction = Prediction(
             probability=tree.probabilities,
@@ -62,27 +61,23 @@ class TreeModel(Predictor, NodeSorter, Portable):
         if not tree.formulas:
             return prediction
         mean, variance = estimate(tree, tree.formulas, block, nodes)
-        return replace(prediction, mean=mean, variance=aged(variance, block, self._ageings[target]))
+        return replace(
+            prediction, mean=mean, variance=aged(variance, block, self.ageings[tree.target])
+        )
 
-    def learnt(self, targets: Indices) -> Mask:
-        return np.isin(targets, list(self._by_target))
-
-    def inputs_read(self, target: int) -> Indices:
-        if (tree := self._by_target.get(target)) is None:
-            return np.zeros(0, dtype=np.int64)
+    def inputs_of(self, tree: Tree) -> Indices:
         split_on = tree.inputs[tree.inputs >= 0]
         return np.union1d(split_on, tree.formulas.regressors if tree.formulas else split_on)
 
-    def explainer(self, target: int) -> Explainer:
+    def exact_explainer(self, tree: Tree) -> Explainer:
         from dmxlite.algorithms.trees.explain import TreeExplainer
 
-        tree = self._by_target.get(target)
-        return super().explainer(target) if tree is None else TreeExplainer(self, tree)
+        return TreeExplainer(self, tree)
 
     def in_node(self, block: Block, node_id: str) -> Mask:
         if node_id == ROOT_ID:
             return np.ones(len(block), dtype=np.bool_)
-        tree = self._by_target[int(node_id[1:9], 16)]
+        tree = self.by_target[int(node_id[1:9], 16)]
         below = pc.starts_with(tree.ids, node_id).to_numpy(zero_copy_only=False)
         return np.asarray(below[leaves_of(tree, block)])
 
@@ -112,16 +107,6 @@ class TreeModel(Predictor, NodeSorter, Portable):
         ):
             return leaves_of(tree, block)
         return np.zeros(len(block), dtype=np.int64)
-
-    @cached_property
-    def _ageings(self) -> dict[int, list[Ageing]]:
-        return {
-            own: ageings_of(self.attributes, own, self.inputs_read(own)) for own in self._by_target
-        }
-
-    @cached_property
-    def _by_target(self) -> dict[int, Tree]:
-        return {tree.target: tree for tree in self.trees}
 
 
 def _validate_branches(tree: Tree) -> None:

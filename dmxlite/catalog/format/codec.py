@@ -19,8 +19,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.algorithms.estimators.declaration import EstimatorParameters
-from dmxlite.algorithms.estimators.registration import saved_algorithm
+from dmxlite.algorithms.estimators.declaration import EstimatorParameters, saved_algorithm
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.algorithms.registry import find_built_in
 from dmxlite.catalog.format.classes import OtherVersionError, stored_class, stored_name
