@@ -4,22 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmxlite.common.arrays import Indices, Mask
+from dmxlite.common.sorting import stable_order
 from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
 
 
 def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
     """Stable, with NULL lowest and text without regard to case."""
-    columns, directions = [], []
-    for values, descending in keys:
-        parts = [pc.is_valid(values)] if values.null_count else []
-        columns += [*parts, without_case(values)]
-        directions += ["descending" if descending else "ascending"] * (len(parts) + 1)
-    names = [str(position) for position in range(len(columns))]
-    order = pc.sort_indices(pa.table(columns, names), list(zip(names, directions, strict=True)))
-    return np.asarray(order.to_numpy(), dtype=np.int64)
+    return stable_order((without_case(values), descending) for values, descending in keys)
 
 
 def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.common.sorting import stable_order
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.arrays import one_batch
@@ -76,25 +77,18 @@ class _PlainRows(Rows):
 
     def _sorted(self, batches: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         table = pa.Table.from_batches(batches, self._rows.schema)
-        keys: list[pa.ChunkedArray] = []
-        directions = []
-        for key, descending in zip(
-            table.columns[len(self.schema) :], self._descending, strict=True
-        ):
-            for part in _sort_keys(key):
-                directions.append((str(len(keys)), "descending" if descending else "ascending"))
-                keys.append(part)
-        order = pc.sort_indices(pa.table(keys, [name for name, _ in directions]), directions)
+        keys = map(_sort_key, table.columns[len(self.schema) :])
+        order = stable_order(zip(keys, self._descending, strict=True))
         if np.array_equal(order, np.arange(len(order))):
             yield from batches
         else:
             yield one_batch(batches, table.schema).take(order)
 
 
-def _sort_keys(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
-    """As SQL Server sorts: null is the least value, and text ignores case and trailing spaces."""
+def _sort_key(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return values as SQL Server sorts them: text ignores case and trailing spaces."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if values.type in (pa.string(), pa.large_string()):
-        values = pc.utf8_lower(pc.ascii_rtrim(values, " "))
-    return [values.is_valid(), values] if values.null_count else [values]
+        return pc.utf8_lower(pc.ascii_rtrim(values, " "))
+    return values
