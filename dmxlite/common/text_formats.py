@@ -1,11 +1,12 @@
 """Arrow columns as CSV and JSON, exactly and a whole column at a time. Public, like `errors`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from dmxlite.common.names import unique_names
 
 
 def is_table(datatype: pa.DataType) -> bool:
@@ -30,20 +31,6 @@ def csv_lines(rows: pa.Table, separator: str = ",") -> str:
 def json_objects(rows: pa.Table, separator: str) -> str:
     columns = [column.combine_chunks() for column in rows.columns]
     return concatenated(_objects(rows.schema.names, columns), separator)
-
-
-def unique_names(names: Sequence[str]) -> list[str]:
-    """Number the repeats, without taking a name that another column has."""
-    given, unique = set(names), []
-    numbers: dict[str, Iterator[int]] = {}
-    for name in names:
-        if name in numbers:
-            candidates = (f"{name}_{number}" for number in numbers[name])
-            unique.append(next(each for each in candidates if each not in given))
-        else:
-            numbers[name] = count(2)
-            unique.append(name)
-    return unique
 
 
 def _csv_fields(array: pa.Array, separators: str) -> pa.Array:
@@ -83,7 +70,7 @@ def _json_strings(texts: pa.Array) -> pa.Array:
 
 def _objects(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
     parts: list[pa.Array | str] = []
-    for name, column in zip(unique_names(names), columns, strict=True):
+    for name, column in zip(unique_names(names, as_keys=True), columns, strict=True):
         parts += [f"{', ' if parts else '{'}{json.dumps(name)}: ", _json_values(column)]
     return joined([*parts, "}"])
 

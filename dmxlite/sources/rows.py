@@ -6,12 +6,12 @@ What every source of rows looks like to the rest of dmxlite.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import count
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from dmxlite.cases.schema import DataType
+from dmxlite.common.names import unique_names
 from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.values.notation import Notation
@@ -79,19 +79,6 @@ class SourceTable(ABC):
     @abstractmethod
     def rows(self, columns: Sequence[int]) -> Rows:
         """These columns, by position; one may be asked for twice."""
-
-
-def unique_names(names: Sequence[str]) -> list[str]:
-    """The second `Age`, in any case, is `Age_2`."""
-    taken = {name.lower() for name in names}
-    unique: dict[str, str] = {}
-    for name in names:
-        if name.lower() in unique or not name:
-            numbered = (f"{name}_{number}" for number in count(2))
-            name = next(other for other in numbered if other.lower() not in taken)
-            taken.add(name.lower())
-        unique[name.lower()] = name
-    return list(unique.values())
 
 
 def named(name: str, names: Mapping[_Entry, str], hint_if_empty: str | None = None) -> _Entry:

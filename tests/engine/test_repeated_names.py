@@ -1,7 +1,7 @@
 """Repeated column names, where a row is to be a dict or a JSON object."""
 
 import dmxlite
-from dmxlite.common.text_formats import unique_names
+from dmxlite.common.names import unique_names
 
 
 def test_a_nested_column_keeps_the_name_that_it_was_given():

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.schema import DataType, Scalar, spell
-from dmxlite.common.text_formats import unique_names
+from dmxlite.common.names import unique_names
 from dmxlite.engine import vba  # noqa: F401 (It registers the VBA and Excel functions.)
 from dmxlite.engine.binder.coercion import Operand, alike, comparable, operand_of
 from dmxlite.engine.binder.context import Context, converted, type_of, whole_number
@@ -257,7 +257,7 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
 
 def _named_apart(headings: Sequence[Heading]) -> tuple[Heading, ...]:
     """A nested row is a dict in Python and an object in JSON, so its names cannot repeat."""
-    names = unique_names([each.name for each in headings])
+    names = unique_names([each.name for each in headings], as_keys=True)
     return tuple(Heading(name, each.type) for name, each in zip(names, headings, strict=True))
 
 

@@ -5,13 +5,14 @@ A table's profile, written out as DMX.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 
 import pyarrow as pa
 
 from dmxlite.cases.schema import Column, ContentType, DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.catalog.versions import Snapshot
+from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NOWHERE, bracket
 from dmxlite.limits import MOST_NAME_CHARACTERS
 from dmxlite.syntax import nodes
@@ -58,7 +59,7 @@ class Draft:
     def statements(self, snapshot: Snapshot, state: str | float | None) -> list[str]:
         """`state` is the one to score, if any."""
         taken = {*snapshot.models, *(key.removesuffix(_OWN.lower()) for key in snapshot.structures)}
-        name = unused_name(f"{self._target[:_LONGEST_STEM]} Model", taken)
+        name = free_names(taken).take(f"{self._target[:_LONGEST_STEM]} Model")
         model, structure = bracket(name), bracket(name + _OWN)
         definitions = _listed(
             _definition(name, part) + " PREDICT" * (name == self._target)
@@ -118,19 +119,16 @@ def _packed(entries: Iterable[str]) -> list[str]:
 
 def _usable_names(names: Sequence[str]) -> list[str]:
     """Not empty, too long or repeated, and on one line."""
-    usable, taken = [], set[str]()
-    for position, name in enumerate(names, 1):
-        usable.append(unused_name(" ".join(name.split()) or f"Column {position}", taken))
-    return usable
+    free = free_names()
+    return [
+        free.take(" ".join(name.split()) or f"Column {position}")
+        for position, name in enumerate(names, 1)
+    ]
 
 
-def unused_name(name: str, taken: set[str]) -> str:
-    """Adds what it gives to `taken`, in lower case."""
-    endings = chain([""], (f" {number}" for number in count(2)))
-    candidates = (name[: MOST_NAME_CHARACTERS - len(ending)] + ending for ending in endings)
-    found = next(each for each in candidates if each.lower() not in taken)
-    taken.add(found.lower())
-    return found
+def free_names(taken: Iterable[str] = ()) -> UniqueNames:
+    """Return a supply of new names for DMX to use, numbered as in `Sales Model 2`."""
+    return UniqueNames(taken, separator=" ", longest=MOST_NAME_CHARACTERS)
 
 
 def with_missing(

@@ -8,7 +8,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.drafts import unused_name
+from dmxlite.engine.procedures.drafts import free_names
 from dmxlite.engine.procedures.models_under_test import (
     read_folds,
     read_models_under_test,
@@ -42,9 +42,9 @@ def _tune_model(arguments: Arguments) -> Rows:
     measure = tuning.tested.asked.deciding_measure
 
     def compute(monitor: Monitor) -> pa.Table:
-        rows, taken = [], {*snapshot.structures, *snapshot.models}
+        rows, names = [], free_names([*snapshot.structures, *snapshot.models])
         for number, model, *figures in tuning.run(monitor):
-            name = unused_name(f"{model.name} Trial {number}", taken)
+            name = names.take(f"{model.name} Trial {number}")
             statement = creation_statement(replace(model, name=name))
             rows.append((number, measure, *figures, _parameters(model), name, statement))
         return table_of(rows, _SCHEMA)

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from dmxlite.cases.schema import DataType
+from dmxlite.common.names import unique_names
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.queries import sliced
 from dmxlite.engine.query.select import bind_rows
 from dmxlite.errors import BindError, counted, placed_at
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.rows import Rows, unique_names
+from dmxlite.sources.rows import Rows
 from dmxlite.sources.writers.files import file_target
 from dmxlite.sources.writers.targets import Mode, Target
 from dmxlite.syntax import nodes

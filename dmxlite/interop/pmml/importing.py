@@ -25,7 +25,7 @@ from dmxlite.cases.schema import (
     state_key,
 )
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.common.names import Names
+from dmxlite.common.names import UniqueNames
 from dmxlite.interop.pmml.model import ImportedClusters, ImportedModel, OpenStates, cluster_id
 from dmxlite.interop.pmml.read.document import Document, Reading
 from dmxlite.interop.pmml.read.elements import DATA_TYPES, fault, kind_of, note, refusal
@@ -48,7 +48,7 @@ def import_model(text: str, name: str, structure: Structure) -> tuple[Structure,
     used, trained, captions = _of_rules(document) if is_rules else _of_scorings(document, text)
     if len({each.name.lower() for each in used}) < len(used):
         raise refusal("fields whose names differ only in letter case")
-    columns = (_key(document, Names(each.name for each in used)), *used)
+    columns = (_key(document, UniqueNames(each.name for each in used)), *used)
     declared = tuple(at.column if isinstance(at, ModelColumn) else at.table for at in columns)
     algorithm = find_algorithm(document.algorithm_name)
     assert algorithm is not None
@@ -58,7 +58,7 @@ def import_model(text: str, name: str, structure: Structure) -> tuple[Structure,
     return replace(structure, columns=declared), replace(model.holding(trained), captions=captions)
 
 
-def _key(document: Document, names: Names) -> ModelColumn:
+def _key(document: Document, names: UniqueNames) -> ModelColumn:
     """Every model has one, though PMML has no such thing."""
     marked = (
         (name, DATA_TYPES[kind_of(field)])

@@ -18,7 +18,7 @@ from dmxlite.algorithms.forms.scorings import Scoring
 from dmxlite.cases.schema import DataType, spell
 from dmxlite.cases.store import MICROSECONDS_A_DAY, to_number
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.common.names import Names
+from dmxlite.common.names import UniqueNames
 from dmxlite.errors import bracket
 from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
 from dmxlite.interop.sql.dialects import Dialect
@@ -100,7 +100,7 @@ def _select(model: MiningModel, dialect: Dialect, monitor: Monitor) -> exp.Selec
     steps, key = Steps(dialect), key_of(model).name
     values = Values(dialect, steps, flat_columns(model), input_fences(model), uses)
     results: dict[str, exp.Expr] = {key: exp.column(steps.add("key", source_column(key)))}
-    names = Names([key, *(each.name for each in scorings if not each.finds_clusters)])
+    names = UniqueNames([key, *(each.name for each in scorings if not each.finds_clusters)])
     by_state: list[tuple[StateColumn, Translator, Expression]] = []
     for at, (scoring, answer) in enumerate(zip(scorings, answers, strict=True)):
         translator = Translator(values, answer.definitions)

@@ -11,7 +11,7 @@ from dmxlite.algorithms.model import RuleBook
 from dmxlite.cases.attributes import Attributes, Buckets, Existence, Field, States
 from dmxlite.cases.schema import Column, DataType, state_key
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.common.names import Names
+from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError, bracket
 from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
 from dmxlite.interop.pmml.kinds import EXTENDER
@@ -57,7 +57,7 @@ def _marked(document: str) -> str:
 
 
 def _scoring_parts(model: MiningModel) -> tuple[list[Element], list[Element]]:
-    scorings, names = scorings_of(model), Names(flat_columns(model))
+    scorings, names = scorings_of(model), UniqueNames(flat_columns(model))
     scorings = [
         replace(each, name=names.take(each.name)) if each.finds_clusters else each
         for each in scorings
@@ -96,7 +96,7 @@ class _Writer:
             yield _input_field(field, self._columns[name].data_type)
 
     def model_element(self, scoring: Scoring) -> Element:
-        names = Names([*self._columns, *(each.name for each in self.scorings)])
+        names = UniqueNames([*self._columns, *(each.name for each in self.scorings)])
         deriver = Deriver(self._columns, input_fences(self.model), scoring.definitions, names)
         body = BodyWriter(scoring, deriver).body()
         inputs = (

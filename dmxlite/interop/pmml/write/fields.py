@@ -24,7 +24,7 @@ from dmxlite.cases.attributes import Fences
 from dmxlite.cases.schema import Column, DataType, Scalar, spell, state_key
 from dmxlite.cases.store import SECONDS_A_DAY
 from dmxlite.common.markup import UNWRITABLE
-from dmxlite.common.names import Names
+from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError
 from dmxlite.interop.pmml.kinds import EXTENDER
 
@@ -120,7 +120,7 @@ class Deriver:
         columns: Mapping[str, Column],
         fences: Mapping[str, Fences],
         definitions: Iterable[Definition],
-        names: Names,
+        names: UniqueNames,
     ) -> None:
         self.fields: list[Element] = []
         self.names = names

@@ -24,7 +24,7 @@ from dmxlite.algorithms.forms.scorings import (
 )
 from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.common.names import Names
+from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError, bracket
 from dmxlite.interop.exporting import key_of
 from dmxlite.interop.pmml.write.fields import (
@@ -231,7 +231,7 @@ def _paths(tree: TreeForm) -> Iterator[tuple[TreeNode, list[Expression]]]:
 def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Element], list[Element]]:
     """The data fields, and the one model."""
     key = key_of(model)
-    item = Names([key.name]).take(baskets.key)
+    item = UniqueNames([key.name]).take(baskets.key)
     fields = [
         data_field(key.name, "categorical", TYPE_NAMES[key.data_type], extension("key")),
         data_field(item, "categorical", type_name(baskets.data_type, baskets.items)),
@@ -243,7 +243,7 @@ def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Elemen
     )
     recommended = element(
         "OutputField",
-        name=Names([key.name, item]).take("recommendation"),
+        name=UniqueNames([key.name, item]).take("recommendation"),
         optype="categorical",
         dataType="string",
         feature="ruleValue",
