@@ -14,8 +14,8 @@ from IPython.core.magic import no_var_expand
 from IPython.display import display
 
 import dmxlite
-from dmxlite.common.display.cells import CellReader, Column, Scalar
-from dmxlite.common.display.layout import HEAD_ROWS, NESTED_ROWS, head_of
+from dmxlite.common.display.cells import CellReader, ColumnCells, ScalarCells
+from dmxlite.common.display.preview import HEAD_ROWS, NESTED_ROWS, head_of
 from dmxlite.errors import BindError, InterfaceError, Span, counted, did_you_mean
 from dmxlite.syntax.script import BRACKETED, COMMENT, PARAMETER, STRING, split_script, unbracketed
 
@@ -57,14 +57,14 @@ class FramedPage:
         )
 
 
-def _table(columns: Sequence[Column], rows: range) -> str:
+def _table(columns: Sequence[ColumnCells], rows: range) -> str:
     headings = "".join(f'<th style="text-align:{_side(it)}">{it.name}</th>' for it in columns)
     body = "".join(f"<tr>{''.join(_cell(it, row) for it in columns)}</tr>" for row in rows)
     return f"<table><thead><tr>{headings}</tr></thead><tbody>{body}</tbody></table>"
 
 
-def _cell(column: Column, row: int) -> str:
-    if isinstance(column, Scalar):
+def _cell(column: ColumnCells, row: int) -> str:
+    if isinstance(column, ScalarCells):
         text = column.cells[row]
         content = text if column.numeric else f'<div style="{_TEXT_STYLE}">{text}</div>'
     else:
@@ -74,8 +74,8 @@ def _cell(column: Column, row: int) -> str:
     return f'<td style="text-align:{_side(column)};{_CELL_STYLE}">{content}</td>'
 
 
-def _side(column: Column) -> str:
-    return "right" if isinstance(column, Scalar) and column.numeric else "left"
+def _side(column: ColumnCells) -> str:
+    return "right" if isinstance(column, ScalarCells) and column.numeric else "left"
 
 
 def _text(text: str) -> str:

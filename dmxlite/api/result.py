@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 import dmxlite
-from dmxlite.common.display.layout import HEAD_ROWS, preview
+from dmxlite.common.display.preview import HEAD_ROWS, preview
 from dmxlite.common.display.text import visible
 from dmxlite.engine.evaluator.values import TableType, Type
 from dmxlite.errors import DataError, Error, InterfaceError, InternalError, OperationalError, Span

@@ -10,14 +10,14 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from dmxlite.common.display.cells import CellReader, Column, Scalar
+from dmxlite.common.display.cells import CellReader, ColumnCells, ScalarCells
 from dmxlite.common.display.layout import (
     ASCII_RULES,
     BOX_RULES,
     RuledLines,
     TextGrid,
-    fitted,
-    record,
+    fitted_grids,
+    record_lines,
 )
 from dmxlite.common.display.text import cropped, encodable, visible
 from dmxlite.common.formula_guard import FormulaGuard
@@ -127,7 +127,7 @@ class TableFormat(Format):
 
     def _keep_for_pager(self, head: pa.Table) -> int:
         columns = CellReader(self._escape).columns(head)
-        caption, grids = fitted(columns, head.num_rows, self._rules, self.terminal.width)
+        caption, grids = fitted_grids(columns, head.num_rows, self._rules, self.terminal.width)
         if self._is_listed(head, len(grids) > 1):
             parts = self._records(columns, head.num_rows)
         else:
@@ -139,10 +139,12 @@ class TableFormat(Format):
         chosen = self._settings.vertical
         return head.num_rows > 0 and (suits if chosen is None else chosen)
 
-    def _records(self, columns: list[Column], count: int) -> Iterator[list[str]]:
-        return (record(columns, row, self._rules, self.terminal.width) for row in range(count))
+    def _records(self, columns: list[ColumnCells], count: int) -> Iterator[list[str]]:
+        return (
+            record_lines(columns, row, self._rules, self.terminal.width) for row in range(count)
+        )
 
-    def _write_records(self, columns: list[Column], count: int) -> int:
+    def _write_records(self, columns: list[ColumnCells], count: int) -> int:
         shown = lines = 0
         for title, *body in self._records(columns, count):
             self.terminal.write(_text(["", title]), "bold")
@@ -154,7 +156,7 @@ class TableFormat(Format):
 
     def _write_head(self, head: pa.Table) -> int:
         columns = CellReader(self._shorten, SCREEN_NESTED_ROWS).columns(head)
-        caption, grids = fitted(columns, head.num_rows, self._rules, self.terminal.width)
+        caption, grids = fitted_grids(columns, head.num_rows, self._rules, self.terminal.width)
         if self._is_listed(head, head.num_rows < len(grids)):  # Whichever makes fewer parts.
             return self._write_records(columns, head.num_rows)
         bodies = [grid.body() for grid in grids]
@@ -242,12 +244,12 @@ def _markdown(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", visible(text))
 
 
-def _flattened(columns: Iterable[Column]) -> Iterator[Scalar]:
+def _flattened(columns: Iterable[ColumnCells]) -> Iterator[ScalarCells]:
     """A column `outer.inner` for each nested one, with a line in the cell for each nested row."""
     for column in columns:
-        if isinstance(column, Scalar):
+        if isinstance(column, ScalarCells):
             yield column
             continue
         for inner in _flattened(column.columns):
             cells = ["<br>".join(inner.cells[span.start : span.stop]) for span in column.spans]
-            yield Scalar(f"{column.name}.{inner.name}", cells, inner.numeric)
+            yield ScalarCells(f"{column.name}.{inner.name}", cells, inner.numeric)

@@ -20,14 +20,9 @@ from dmxlite.cases.schema import DataType, spell
 from dmxlite.errors import DataError, InterfaceError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.arrays import (
-    empty_batch,
-    is_too_sparse,
-    plain_array,
-    plain_batch,
-    spelt_periods,
-)
+from dmxlite.sources.batches import empty_batch
 from dmxlite.sources.rows import Expected, Rows, SourceTable
+from dmxlite.sources.values.arrays import is_too_sparse, plain_array, plain_batch, spelt_periods
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from dmxlite.cases.conversion import convert_or_null, distinct_values
 from dmxlite.cases.schema import DataType
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import one_batch
+from dmxlite.sources.batches import one_batch
 from dmxlite.sources.rows import ColumnPath, Expected, Rows
 
 _Positions: TypeAlias = NDArray[np.int64]

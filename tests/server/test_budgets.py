@@ -19,7 +19,7 @@ import dmxlite
 from dmxlite.runtime.spill import spilled_bytes
 from dmxlite.server import connections, listening
 from dmxlite.server.replies import layout_of
-from dmxlite.sources.spool import set_aside
+from dmxlite.sources.batches import set_aside
 from tests.server.serving import (
     PREDICT,
     Answer,

@@ -7,7 +7,7 @@ import pytest
 
 import dmxlite
 from dmxlite import Access, AccessError
-from dmxlite.sources.confinement import confined_query
+from dmxlite.sources.databases.confinement import confined_query
 
 PEOPLE = pa.table({"id": [1, 2, 3], "town": ["Leek", "Ely", "Leek"], "age": [30, 41, 52]})
 ORDINARY = [

@@ -15,7 +15,7 @@ NULL = "NULL"
 
 
 @dataclass(frozen=True, eq=False)
-class Scalar:
+class ScalarCells:
     name: str
     cells: list[str]
     numeric: bool
@@ -24,12 +24,12 @@ class Scalar:
 @dataclass(frozen=True, eq=False)
 class NestedCells:
     name: str
-    columns: list["Column"]
+    columns: list["ColumnCells"]
     spans: list[range]  # For each outer row, its rows in `columns`.
     left_out: list[int]  # For each outer row, how many more it has.
 
 
-Column: TypeAlias = Scalar | NestedCells
+ColumnCells: TypeAlias = ScalarCells | NestedCells
 
 
 class CellReader(NamedTuple):
@@ -38,16 +38,16 @@ class CellReader(NamedTuple):
     escape: Callable[[str], str]
     most_nested_rows: int | None = None
 
-    def columns(self, rows: pa.Table) -> list[Column]:
+    def columns(self, rows: pa.Table) -> list[ColumnCells]:
         return self._columns(rows.schema.names, [array.combine_chunks() for array in rows.columns])
 
-    def _columns(self, names: Sequence[str], arrays: Sequence[pa.Array]) -> list[Column]:
+    def _columns(self, names: Sequence[str], arrays: Sequence[pa.Array]) -> list[ColumnCells]:
         return [
             (self._nested if is_table(array.type) else self._scalar)(self.escape(name), array)
             for name, array in zip(names, arrays, strict=True)
         ]
 
-    def _scalar(self, name: str, array: pa.Array) -> Scalar:
+    def _scalar(self, name: str, array: pa.Array) -> ScalarCells:
         spell: Callable[[Any], str]
         values = array.to_pylist()
         if pa.types.is_floating(array.type):
@@ -57,7 +57,7 @@ class CellReader(NamedTuple):
         else:
             spell = self._text
         cells = [NULL if value is None else spell(value) for value in values]
-        return Scalar(name, cells, numeric=spell != self._text)
+        return ScalarCells(name, cells, numeric=spell != self._text)
 
     def _nested(self, name: str, lists: pa.Array) -> NestedCells:
         lengths = [length or 0 for length in lists.value_lengths().to_pylist()]

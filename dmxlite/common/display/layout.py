@@ -1,6 +1,4 @@
-"""The first rows of a result, as Python prints them.
-
-Columns of text laid out as lines, a whole column at a time.
+"""Columns of text laid out as lines, a whole column at a time.
 
 Rich draws tables too, but takes minutes over a million rows and cannot align the columns of a
 nested table from one outer row to the next.
@@ -9,20 +7,13 @@ nested table from one outer row to the next.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from shutil import get_terminal_size
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from dmxlite.common.display.cells import CellReader, Column, NestedCells, Scalar, spans_of
-from dmxlite.common.display.text import cropped, visible, width_of, wrapped
-from dmxlite.errors import counted
+from dmxlite.common.display.cells import ColumnCells, NestedCells, ScalarCells, spans_of
+from dmxlite.common.display.text import width_of, wrapped
 
 _NESTED_GAP = "  "
 _NARROWEST_TEXT = 24
-HEAD_ROWS = 20
-NESTED_ROWS = 5
-_CELL_WIDTH = 100
 
 
 class RuledLines(NamedTuple):
@@ -47,7 +38,7 @@ class TextBlock(NamedTuple):
 class TextGrid:
     """Columns side by side. A nested table's column names go below its own."""
 
-    def __init__(self, columns: Sequence[Column], rules: RuledLines) -> None:
+    def __init__(self, columns: Sequence[ColumnCells], rules: RuledLines) -> None:
         self._columns = columns
         self._rules = rules
         self._natural = {scalar: _natural_width(scalar) for scalar in _scalars(columns)}
@@ -85,27 +76,27 @@ class TextGrid:
     def lines(self) -> list[str]:
         return [*self.header(), self.rule(), *self.body().lines]
 
-    def _width(self, columns: Sequence[Column], gap: str) -> int:
+    def _width(self, columns: Sequence[ColumnCells], gap: str) -> int:
         return sum(map(self._column_width, columns)) + len(gap) * (len(columns) - 1)
 
-    def _column_width(self, column: Column) -> int:
-        if isinstance(column, Scalar):
+    def _column_width(self, column: ColumnCells) -> int:
+        if isinstance(column, ScalarCells):
             return self._widths[column]
         notes = [len(_more(count)) for count in column.left_out if count]
         name = min(width_of(column.name), 2 * _NARROWEST_TEXT)
         return max(self._width(column.columns, _NESTED_GAP), name, *notes)
 
-    def _headers(self, columns: Sequence[Column], gap: str) -> TextBlock:
+    def _headers(self, columns: Sequence[ColumnCells], gap: str) -> TextBlock:
         return _beside([self._header(column) for column in columns], gap)
 
-    def _header(self, column: Column) -> TextBlock:
+    def _header(self, column: ColumnCells) -> TextBlock:
         width = self._column_width(column)
         name = wrapped(column.name, width)
-        if isinstance(column, Scalar):
+        if isinstance(column, ScalarCells):
             return _stacked([name], width, column.numeric)
         return _stacked([name + self._headers(column.columns, _NESTED_GAP).lines], width)
 
-    def _body(self, column: Column) -> TextBlock:
+    def _body(self, column: ColumnCells) -> TextBlock:
         width = self._column_width(column)
         if isinstance(column, NestedCells):
             return _stacked(list(self._nested_cells(column)), width)
@@ -123,19 +114,19 @@ class TextGrid:
             yield [*lines, _more(left_out)] if left_out else lines or [""]
 
 
-def panels(
-    columns: Sequence[Column], row_count: int, rules: RuledLines, width: int
+def split_grids(
+    columns: Sequence[ColumnCells], row_count: int, rules: RuledLines, width: int
 ) -> list[TextGrid]:
     """One grid that fits `width`, or else several, with row numbers and some columns each."""
     whole = TextGrid(columns, rules)
     if whole.fit(width):
         return [whole]
-    numbers = Scalar("#", [str(row + 1) for row in range(row_count)], numeric=True)
+    numbers = ScalarCells("#", [str(row + 1) for row in range(row_count)], numeric=True)
 
-    def fits(*group: Column) -> bool:
+    def fits(*group: ColumnCells) -> bool:
         return TextGrid([numbers, *group], rules).fit(width)
 
-    groups: list[list[Column]] = []
+    groups: list[list[ColumnCells]] = []
     for column in chain.from_iterable(_divided(column, fits) for column in columns):
         if groups and fits(*groups[-1], column):
             groups[-1].append(column)
@@ -148,10 +139,10 @@ def panels(
 
 
 def _without_constants(
-    columns: Sequence[Column], rules: RuledLines, width: int
+    columns: Sequence[ColumnCells], rules: RuledLines, width: int
 ) -> tuple[list[str], TextGrid] | None:
     """Lines for the columns that never vary and a grid of the others, if that fits `width`."""
-    same = [each for each in columns if isinstance(each, Scalar) and len(set(each.cells)) == 1]
+    same = [each for each in columns if isinstance(each, ScalarCells) and len(set(each.cells)) == 1]
     others = [each for each in columns if each not in same]
     if not (same and others and (grid := TextGrid(others, rules)).fit(width)):
         return None
@@ -159,17 +150,19 @@ def _without_constants(
     return wrapped(f"in each row below: {facts}", width), grid
 
 
-def fitted(
-    columns: Sequence[Column], row_count: int, rules: RuledLines, width: int
+def fitted_grids(
+    columns: Sequence[ColumnCells], row_count: int, rules: RuledLines, width: int
 ) -> tuple[list[str], list[TextGrid]]:
     """A caption, and as few grids as will show the columns within `width`."""
-    grids = panels(columns, row_count, rules, width)
+    grids = split_grids(columns, row_count, rules, width)
     if len(grids) > 1 and row_count > 1 and (found := _without_constants(columns, rules, width)):
         return found[0], [found[1]]
     return [], grids
 
 
-def record(columns: Sequence[Column], row: int, rules: RuledLines, width: int) -> list[str]:
+def record_lines(
+    columns: Sequence[ColumnCells], row: int, rules: RuledLines, width: int
+) -> list[str]:
     """One row under a title, with its columns down the page."""
     name_width = min(max(width_of(column.name) for column in columns), max(1, width // 2))
     room = max(1, width - name_width - len(rules.gap))
@@ -178,19 +171,19 @@ def record(columns: Sequence[Column], row: int, rules: RuledLines, width: int) -
     return [f"row {row + 1:,}", *_beside([names, values], rules.gap).lines]
 
 
-def _value_lines(column: Column, row: int, rules: RuledLines, width: int) -> list[str]:
-    if isinstance(column, Scalar):
+def _value_lines(column: ColumnCells, row: int, rules: RuledLines, width: int) -> list[str]:
+    if isinstance(column, ScalarCells):
         return wrapped(column.cells[row], width)
     span, left_out = column.spans[row], column.left_out[row]
     inner = [_part_of(child, span) for child in column.columns]
-    grids = panels(inner, len(span), rules._replace(gap=_NESTED_GAP), width) if span else []
+    grids = split_grids(inner, len(span), rules._replace(gap=_NESTED_GAP), width) if span else []
     lines = [line for grid in grids for line in (*grid.header(), *grid.body().lines)]
     return [*lines, _more(left_out)] if left_out else lines or [""]
 
 
-def _part_of(column: Column, rows: range) -> Column:
+def _part_of(column: ColumnCells, rows: range) -> ColumnCells:
     part = slice(rows.start, rows.stop)
-    if isinstance(column, Scalar):
+    if isinstance(column, ScalarCells):
         return replace(column, cells=column.cells[part])
     spans = column.spans[part]
     inner = range(spans[0].start, spans[-1].stop) if spans else range(0)
@@ -200,21 +193,21 @@ def _part_of(column: Column, rows: range) -> Column:
     )
 
 
-def _divided(column: Column, fits: Callable[[Column], bool]) -> list[Column]:
+def _divided(column: ColumnCells, fits: Callable[[ColumnCells], bool]) -> list[ColumnCells]:
     """A nested table that is too wide by itself becomes several, with some of its columns each."""
-    if isinstance(column, Scalar) or len(column.columns) == 1 or fits(column):
+    if isinstance(column, ScalarCells) or len(column.columns) == 1 or fits(column):
         return [column]
     middle = len(column.columns) // 2
     halves = column.columns[:middle], column.columns[middle:]
     return [part for half in halves for part in _divided(replace(column, columns=half), fits)]
 
 
-def _scalars(columns: Sequence[Column]) -> Iterator[Scalar]:
+def _scalars(columns: Sequence[ColumnCells]) -> Iterator[ScalarCells]:
     for column in columns:
-        yield from [column] if isinstance(column, Scalar) else _scalars(column.columns)
+        yield from [column] if isinstance(column, ScalarCells) else _scalars(column.columns)
 
 
-def _natural_width(column: Scalar) -> int:
+def _natural_width(column: ScalarCells) -> int:
     measure = len if "".join(column.cells).isascii() else width_of
     return max(1, width_of(column.name), max(map(measure, column.cells), default=0))
 
@@ -249,21 +242,3 @@ def _stretched(block: TextBlock, heights: list[int]) -> list[str]:
     for span, height in zip(spans_of(block.heights), heights, strict=True):
         lines += block.lines[span.start : span.stop] + [" " * block.width] * (height - len(span))
     return lines
-
-
-def head_of(rows: pa.Table) -> tuple[pa.Table, str]:
-    """The rows to show, and a line that counts them."""
-    shown = rows.slice(0, HEAD_ROWS)
-    return shown, "first " * (len(rows) > HEAD_ROWS) + counted(len(shown), "row")
-
-
-def preview(rows: pa.Table) -> str:
-    shown, summary = head_of(rows)
-    columns = CellReader(_shortened, NESTED_ROWS).columns(shown)
-    caption, grids = fitted(columns, len(shown), ASCII_RULES, get_terminal_size().columns)
-    parts = ("\n".join(line.rstrip() for line in grid.lines()) for grid in grids)
-    return "\n".join([*caption, "\n\n".join(parts), summary])
-
-
-def _shortened(text: str) -> str:
-    return cropped(visible(text[: 2 * _CELL_WIDTH]), _CELL_WIDTH)

@@ -25,8 +25,9 @@ from dmxlite.catalog.versions import CatalogObject, Snapshot
 from dmxlite.errors import BindError, InterfaceError, Span, bracket, did_you_mean
 from dmxlite.runtime.access import FULL_ACCESS, Access
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.data_source import Confined, DataSource
 from dmxlite.sources.frames import is_frame
-from dmxlite.sources.locations import Confined, DataSource, open_location
+from dmxlite.sources.locations import open_location
 from dmxlite.syntax import nodes
 
 _PLAIN_TYPES = frozenset({int, float, str, bool, type(None)})

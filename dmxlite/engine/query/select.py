@@ -21,8 +21,9 @@ from dmxlite.engine.rowsets import bind_rowset
 from dmxlite.engine.rowsets.catalog import model_pmml
 from dmxlite.engine.statements.create import bind_source_options
 from dmxlite.errors import BindError, Error, did_you_mean
+from dmxlite.sources.data_source import DataSource
 from dmxlite.sources.frames import frame_rows
-from dmxlite.sources.locations import DataSource, open_location
+from dmxlite.sources.locations import open_location
 from dmxlite.sources.rows import QueryParameters, Rows
 from dmxlite.sources.shape import Child, shape
 from dmxlite.sources.values.notation import Notation

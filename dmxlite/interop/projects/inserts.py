@@ -13,7 +13,7 @@ from dmxlite.interop.projects.elements import Credentials, Omissions, children, 
 from dmxlite.interop.projects.project import Project
 from dmxlite.interop.projects.sources import Sources
 from dmxlite.interop.projects.views import View, ViewColumn, ViewTable
-from dmxlite.sources.locations import TSQL_MARK
+from dmxlite.sources.data_source import TSQL_MARK
 from dmxlite.syntax import nodes
 
 _CLAUSE, _ITEM = "\n  ", "\n    "

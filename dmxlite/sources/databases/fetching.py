@@ -15,6 +15,7 @@ import pyarrow as pa
 from dmxlite.cases.conversion import convert_value
 from dmxlite.cases.schema import DataType, spell
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.batches import DATABASE_BYTES, set_aside
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.mysql import mended_result
 from dmxlite.sources.databases.readonly import read_only
@@ -26,7 +27,6 @@ from dmxlite.sources.databases.rows import (
     query_result,
 )
 from dmxlite.sources.databases.sqlserver import script_result
-from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 
 _PLAIN = {
     int: DataType.LONG,

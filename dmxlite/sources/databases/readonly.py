@@ -10,7 +10,7 @@ from sqlglot.errors import TokenError
 
 from dmxlite.errors import ProgrammingError
 from dmxlite.runtime.access import external_access_error
-from dmxlite.sources.confinement import confined_query
+from dmxlite.sources.databases.confinement import confined_query
 from dmxlite.sources.databases.connecting import Server
 
 _SQLGLOT_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}

@@ -15,8 +15,8 @@ from dmxlite.cases.schema import DataType
 from dmxlite.errors import ProgrammingError
 from dmxlite.runtime.interrupting import interruptible
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import plain_array
 from dmxlite.sources.rows import Expected, Rows
+from dmxlite.sources.values.arrays import plain_array
 
 BATCH_ROWS = 1 << 11  # Python's objects for so many rows stay in the processor's cache.
 Values: TypeAlias = Sequence[Any]

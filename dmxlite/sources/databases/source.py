@@ -8,7 +8,8 @@ from pathlib import Path
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.errors import OperationalError, UnreachableError
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.confinement import require_known_functions
+from dmxlite.sources.data_source import TSQL_MARK, DataSource
+from dmxlite.sources.databases.confinement import require_known_functions
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.fetching import fetched_rows
 from dmxlite.sources.databases.placeholders import driver_query
@@ -17,7 +18,6 @@ from dmxlite.sources.databases.readonly import checked_query, confined
 from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
-from dmxlite.sources.locations import TSQL_MARK, DataSource
 from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
 from dmxlite.sources.values.text_rows import masked
 from dmxlite.sources.writers.targets import Target

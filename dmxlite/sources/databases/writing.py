@@ -20,12 +20,12 @@ from dmxlite.cases.conversion import convert_column, convert_or_null
 from dmxlite.cases.schema import DataType, spell
 from dmxlite.errors import BindError, DataError, NotSupportedError, bracket
 from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.batches import DATABASE_BYTES, set_aside
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.mysql import telling_of_rows_left
 from dmxlite.sources.databases.postgresql import copy_into, require_short_names
 from dmxlite.sources.databases.sqlserver import drain, encoding_of
 from dmxlite.sources.databases.tables import DeclaredColumn, declared_columns
-from dmxlite.sources.spool import DATABASE_BYTES, set_aside
 from dmxlite.sources.writers.targets import (
     Batches,
     Mode,

@@ -24,7 +24,7 @@ from dmxlite.common.formula_guard import remove_guards, remove_name_guards
 from dmxlite.errors import DataError, counted
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.arrays import empty_batch, one_batch
+from dmxlite.sources.batches import empty_batch, is_spilled, one_batch, set_aside
 from dmxlite.sources.files.decoding import TextFile, composed
 from dmxlite.sources.files.grids import Grid, VerbatimText, empty_rows
 from dmxlite.sources.files.headings import Footer, footer_of, is_labelled
@@ -36,7 +36,6 @@ from dmxlite.sources.files.layout import (
     is_ragged,
     single_spaced,
 )
-from dmxlite.sources.spool import is_spilled, set_aside
 from dmxlite.sources.values.cells import Cells, Pieces
 
 PIECE_CHARACTERS = 4 << 20

@@ -20,8 +20,9 @@ from dmxlite.errors import OperationalError, bracket
 from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
-from dmxlite.sources.arrays import PERIOD, empty_batch, plain_batch
+from dmxlite.sources.batches import empty_batch
 from dmxlite.sources.rows import Part, Rows, SourceTable
+from dmxlite.sources.values.arrays import PERIOD, plain_batch
 from dmxlite.sources.writers.targets import Batches
 
 PIECE_ROWS = 1 << 20

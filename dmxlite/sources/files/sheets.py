@@ -21,7 +21,6 @@ from dmxlite.limits import MOST_EMPTY_SHEET_CELLS, MOST_INFLATION
 from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import is_too_sparse
 from dmxlite.sources.files.decoding import composed
 from dmxlite.sources.files.grids import Grid, GridTable, empty_rows
 from dmxlite.sources.files.headings import (
@@ -34,6 +33,7 @@ from dmxlite.sources.files.headings import (
 from dmxlite.sources.files.layout import ROW_COUNT_LINE
 from dmxlite.sources.files.sheet_surveys import DAMAGE, Ranges, Survey, survey_excel, survey_ods
 from dmxlite.sources.rows import SourceTable
+from dmxlite.sources.values.arrays import is_too_sparse
 from dmxlite.sources.values.cells import Cells
 from dmxlite.sources.values.notation import Notation, shown_decimal
 

@@ -10,14 +10,14 @@ from dmxlite.cases.conversion import ConversionError
 from dmxlite.cases.schema import DataType
 from dmxlite.errors import Error
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import empty_batch, plain_batch
+from dmxlite.sources.batches import empty_batch, is_spilled, set_aside
 from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.rows import Expected, QueryParameters, Rows
-from dmxlite.sources.spool import is_spilled, set_aside
 from dmxlite.sources.tsql import duck, nodes
 from dmxlite.sources.tsql.inputs import Inputs, InputTable
 from dmxlite.sources.tsql.queries import Translation
 from dmxlite.sources.tsql.types import DURATION, type_of_arrow
+from dmxlite.sources.values.arrays import plain_batch
 from dmxlite.sources.values.cells import Cells, Pieces
 from dmxlite.sources.values.text_rows import TextRows
 

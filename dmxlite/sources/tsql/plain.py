@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dmxlite.common.sorting import stable_order
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import one_batch
+from dmxlite.sources.batches import one_batch
 from dmxlite.sources.rows import Expected, Part, Rows
 from dmxlite.sources.tsql import nodes
 from dmxlite.sources.tsql.inputs import Inputs

@@ -8,7 +8,6 @@ from functools import partial
 
 from dmxlite.errors import ProgrammingError, bracket
 from dmxlite.limits import MOST_GROUPING_SETS, MOST_RECURSIONS
-from dmxlite.sources.arrays import is_text
 from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql import nodes, relations, types
@@ -21,6 +20,7 @@ from dmxlite.sources.tsql.scopes import Groups, QueryTranslator, SqlScope, Windo
 from dmxlite.sources.tsql.tokens import invalid, refusal
 from dmxlite.sources.tsql.types import SqlType, TypeFamily, common_type, type_of_arrow
 from dmxlite.sources.tsql.values import FileText, SqlValue, failure, fill
+from dmxlite.sources.values.arrays import is_text
 
 _Order = list[tuple[int, bool]]  # Each key's column, and whether it descends.
 

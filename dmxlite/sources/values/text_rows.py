@@ -18,9 +18,9 @@ from dmxlite.cases.source_options import SourceOptions
 from dmxlite.common.arrays import lengths_of, offsets_of
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.arrays import is_text
+from dmxlite.sources.batches import set_aside
 from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows, SourceTable
-from dmxlite.sources.spool import set_aside
+from dmxlite.sources.values.arrays import is_text
 from dmxlite.sources.values.cells import Cells, DoubtfulValueError, Pieces, count_missing
 from dmxlite.sources.values.notation import (
     DECIMAL_MARKS,

@@ -16,9 +16,9 @@ from dmxlite.common.text_formats import concatenated, joined
 from dmxlite.errors import DataError, NotSupportedError, OperationalError, bracket
 from dmxlite.limits import MOST_SHEET_COLUMNS, MOST_SHEET_ROWS, MOST_WORKBOOK_BYTES
 from dmxlite.runtime.imports import needing
+from dmxlite.sources.batches import set_aside
 from dmxlite.sources.files.headings import Footer, footer_of, is_labelled
 from dmxlite.sources.files.sheet_surveys import DAMAGE
-from dmxlite.sources.spool import set_aside
 from dmxlite.sources.values.cells import Cells
 from dmxlite.sources.values.notation import Notation
 from dmxlite.sources.writers.targets import (

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.schema import DataType
-from dmxlite.sources.arrays import is_text
+from dmxlite.sources.values.arrays import is_text
 from dmxlite.sources.values.notation import apparent_type, is_missing_mark
 from dmxlite.validation.profiling.columns import is_named_as_id
 from dmxlite.validation.profiling.reading import NUMBER

@@ -11,6 +11,17 @@ from dmxlite.runtime.spill import SpillFile, spill_limit
 DATABASE_BYTES = 64 << 20
 
 
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
+    """The batches joined; a single one is not copied."""
+    if len(batches) > 1:
+        return pa.concat_batches(batches)
+    return batches[0] if batches else empty_batch(schema)
+
+
 def set_aside(
     batches: Iterable[pa.RecordBatch], most_bytes: int = sys.maxsize
 ) -> list[pa.RecordBatch]:

@@ -12,8 +12,8 @@ from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from dmxlite.errors import AccessError, ProgrammingError
-from dmxlite.limits import MOST_CONFINED_SQL_CHARACTERS
 from dmxlite.runtime.access import external_access_error
+from dmxlite.sources.data_source import require_short
 from dmxlite.sources.tsql.from_clause import TABLE_FUNCTIONS
 from dmxlite.sources.tsql.functions import FUNCTIONS as TSQL_FUNCTIONS
 
@@ -98,12 +98,6 @@ def confined_query(sql: str, dialect: str, database: str | None) -> str:
             hint = "it may select only from the source's own tables and views"
             raise external_access_error(f"use {node.sql(dialect)} in a source query", hint)
     return written
-
-
-def require_short(sql: str) -> None:
-    if len(sql) > MOST_CONFINED_SQL_CHARACTERS:
-        action = f"use a source query of over {MOST_CONFINED_SQL_CHARACTERS:,} characters"
-        raise external_access_error(action, "put it in a view, or select less")
 
 
 def _is_unknown_call(tokens: list[Token], at: int, known: frozenset[str]) -> bool:

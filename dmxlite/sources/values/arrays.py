@@ -59,17 +59,6 @@ def plain_batch(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
     return pa.record_batch(list(map(plain_array, batch.columns, names)), names=names)
 
 
-def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
-    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
-
-
-def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
-    """The batches joined; a single one is not copied."""
-    if len(batches) > 1:
-        return pa.concat_batches(batches)
-    return batches[0] if batches else empty_batch(schema)
-
-
 def is_text(arrow_type: pa.DataType | None) -> bool:
     if arrow_type is not None and pa.types.is_dictionary(arrow_type):
         arrow_type = arrow_type.value_type
