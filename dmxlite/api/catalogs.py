@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from dmxlite.catalog.versions import Catalog
-from dmxlite.engine.query.filters import bind_saved_filters
 from dmxlite.errors import InterfaceError, OperationalError
 
 
@@ -30,4 +29,4 @@ def open_catalog(folder: str | os.PathLike[str] | None, may_create: bool) -> Cat
             f"there is no catalog at {path}",
             hint="a read-only connection makes none; fill one with dmxlite run --catalog FOLDER",
         )
-    return FolderCatalog(path, bind_saved_filters)
+    return FolderCatalog(path)

@@ -6,6 +6,7 @@ from dmxlite.api.result import Guard
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.versions import Snapshot
 from dmxlite.engine.binder.context import Context, trained
+from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.syntax import nodes
 
@@ -17,7 +18,8 @@ def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
     name = nodes.Name(text, span=Span(0, len(text)))
     with guard:
         kind = "STRUCTURE" if name.key in snapshot.structures else None
-        found = Context(text, snapshot, {}, {}, Path()).model_or_structure(name, kind)
+        context = Context(text, snapshot, {}, {}, Path())
+        found = context.model_or_structure(name, kind)
         if isinstance(found, MiningModel):
             trained(found, name.span)
             return model_html(found, guard.monitor)
@@ -25,4 +27,5 @@ def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
         if all(model.trained is None for model in models):
             hint = f"add a model, and train it with INSERT INTO {bracket(found.name)}"
             raise BindError(f"{found} has no trained model", hint=hint)
-        return structure_html(found, models, guard.monitor)
+        masks = {model.name: filter_masks(model, found, context) for model in models}
+        return structure_html(found, models, masks, guard.monitor)

@@ -17,7 +17,7 @@ from dmxlite.catalog.format.manifest import (
     reading,
     write_manifest,
 )
-from dmxlite.catalog.format.records import BindFilters, restore, save
+from dmxlite.catalog.format.records import restore, save
 from dmxlite.catalog.versions import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
@@ -39,10 +39,10 @@ def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
             archive.writestr(MANIFEST, write_manifest(save(snapshot, write, {})))
 
 
-def read_archive(path: Path, bind_filters: BindFilters) -> Snapshot:
+def read_archive(path: Path) -> Snapshot:
     with _opened(path) as archive:
         # Copying an object reads all of its fields, while the archive is still open.
-        objects = [replace(restore(entry, archive, bind_filters)) for entry in archive.entries()]
+        objects = [replace(restore(entry, archive)) for entry in archive.entries()]
     snapshot = Snapshot().putting(*objects)
     for model in snapshot.models.values():
         snapshot.structure_of(model)  # Refuses one that does not fit.

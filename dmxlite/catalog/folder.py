@@ -22,7 +22,7 @@ from dmxlite.catalog.format.manifest import (
     read_manifest,
     write_manifest,
 )
-from dmxlite.catalog.format.records import BindFilters, Records, restore, save
+from dmxlite.catalog.format.records import Records, restore, save
 from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.errors import OperationalError
 from dmxlite.limits import MOST_SECONDS_WAITING
@@ -49,11 +49,10 @@ class _Version:
 
 
 class FolderCatalog(Catalog):
-    def __init__(self, folder: Path, bind_filters: BindFilters) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder.absolute()
         self._manifest = str(self._folder / MANIFEST)
-        self._bind_filters = bind_filters
         self._version = _Version()
         with failing_to(f"open the catalog in {self._folder}"):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -135,8 +134,7 @@ class FolderCatalog(Catalog):
             records, snapshot = known.records, known.snapshot
         else:
             records = {
-                entry: known.records.get(entry)
-                or restore(entry, self, self._bind_filters, self._folder)
+                entry: known.records.get(entry) or restore(entry, self, self._folder)
                 for entry in entries
             }
             snapshot = Snapshot().putting(*records.values())

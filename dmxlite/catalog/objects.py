@@ -1,23 +1,19 @@
 """What a catalog holds. Each object is immutable; a statement replaces it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import time
 from typing import Any
 
-from dmxlite.algorithms.algorithm import Algorithm, train_model
+from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
-from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
-from dmxlite.cases.spilling import kept_rows
-from dmxlite.cases.store import CaseStore, HoldoutSizes, NestedRows, SourceColumn, Stored
-from dmxlite.common.arrays import Mask, Selection, compress, select
-from dmxlite.errors import DataError, bracket
-from dmxlite.runtime.monitor import Monitor
+from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
+from dmxlite.errors import bracket
 
 
 @dataclass(frozen=True)
@@ -63,14 +59,6 @@ class Structure:
 
 
 @dataclass(frozen=True)
-class Filter:
-    """`test` answers for each of a store's cases, or for each row of one nested table."""
-
-    text: str
-    test: Callable[[CaseStore], Mask]
-
-
-@dataclass(frozen=True)
 class MiningModel:
     name: str
     structure: str
@@ -79,8 +67,9 @@ class MiningModel:
     parameters: Parameters
     drillthrough: bool = False
     is_session: bool = False
-    case_filter: Filter | None = None
-    row_filters: Mapping[str, Filter] = field(default_factory=dict)  # By the model's table names.
+    # Filters are DMX conditions, as text. The engine binds them each time that it needs them.
+    case_filter: str | None = None
+    row_filters: Mapping[str, str] = field(default_factory=dict)  # By the model's table names.
     trained: Model | None = None
     captions: Mapping[str, str] = field(default_factory=dict)  # Set by UPDATE, by node id.
     # The parameters that USING named, by name in upper case, with their values as written.
@@ -103,48 +92,7 @@ class MiningModel:
     def is_filtered(self) -> bool:
         return bool(self.case_filter or self.row_filters)
 
-    def holding(self, trained: Model | None) -> "MiningModel":
-        """Captions go with the nodes that they were given to."""
+    def with_training(self, trained: Model | None) -> "MiningModel":
+        """Return a copy with this trained model. Captions are dropped, because node ids change."""
         processed = time() if trained else None
         return replace(self, trained=trained, captions={}, relations=(), processed=processed)
-
-    def passing(self, store: CaseStore, rows: Selection) -> Selection:
-        """Those of `rows` that pass the case filter."""
-        if self.case_filter is None:
-            return rows
-        return compress(rows, select(self.case_filter.test(store), rows))
-
-    def nested_rows(self, store: CaseStore, table: ModelTable, filtered: bool = True) -> NestedRows:
-        """A table's rows, with all the structure's columns under the structure's names."""
-        rows = store.nested(table.table)
-        row_filter = self.row_filters.get(table.name)
-        return kept_rows(rows, row_filter.test(store)) if row_filter and filtered else rows
-
-    def view(self, store: CaseStore, filtered: bool = True) -> Mapping[str, Stored | NestedRows]:
-        """The model's columns of all cases, under the model's names."""
-        view: dict[str, Stored | NestedRows] = {}
-        for column in self.columns:
-            if isinstance(column, ModelTable):
-                rows = self.nested_rows(store, column, filtered)
-                inner = {each.name: rows.columns[each.column.name] for each in column.columns}
-                view[column.name] = NestedRows(rows.offsets, inner)
-            else:
-                view[column.name] = store.columns[column.column.name]
-        return view
-
-    def fit(self, sample: Sample, unfiltered_rows: Selection, monitor: Monitor) -> Model:
-        """Train on `sample`, which is what the filter left of `unfiltered_rows`."""
-        if self.is_imported:
-            raise DataError(
-                f"{self} came from PMML, so it cannot be trained",
-                hint="create a model of your own with the same columns",
-            )
-        if not len(sample.rows):
-            text = self.case_filter.text if self.case_filter else ""
-            raise DataError(
-                f"no training case passes the filter of {self}", hint=f"the filter is {text}"
-            )
-        unfiltered = Sample(sample.columns, unfiltered_rows)
-        return train_model(
-            self.algorithm, self.parameters, self.columns, sample, unfiltered, monitor
-        )

@@ -15,14 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.catalog.objects import Filter, MiningModel, Structure
+from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.versions import Catalog, CatalogObject, Outcome, Snapshot
 from dmxlite.errors import OperationalError, ProgrammingError
 from dmxlite.runtime.access import Access
 from dmxlite.runtime.monitor import Monitor
 
 _SHARED = (type, ModuleType, FunctionType, Enum, Algorithm)
-_BYTES_A_FILTER_CHARACTER = 100  # Its test is a tree of functions.
+_BYTES_A_FILTER_CHARACTER = 100  # Each use binds it, to a tree of functions.
 
 
 def bytes_held(root: object) -> int:
@@ -36,11 +36,12 @@ def bytes_held(root: object) -> int:
             total += part.get_total_buffer_size()
         elif isinstance(part, np.ndarray):
             total += part.nbytes
-        elif isinstance(part, Filter):
-            total += len(part.text) * _BYTES_A_FILTER_CHARACTER
         else:
             total += sys.getsizeof(part)
             waiting += gc.get_referents(part)
+    if isinstance(root, MiningModel):
+        filters = root.case_filter or "", *root.row_filters.values()
+        total += sum(map(len, filters)) * _BYTES_A_FILTER_CHARACTER
     return total
 
 
@@ -69,7 +70,7 @@ class _Private:
         old, new = self.bases[key], shared.structures.get(key)
         if new is None or new.created != old.created:
             return None
-        return model if new.processed in (old.processed, None) else model.holding(None)
+        return model if new.processed in (old.processed, None) else model.with_training(None)
 
 
 _NOTHING = _Private()

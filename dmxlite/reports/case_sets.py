@@ -66,5 +66,5 @@ def _samples(
 ) -> Iterator[Sample]:
     """The store's order is random, so the start of a data set is a fair sample of it."""
     for tested in tested_models:
-        sample = sample_of(tested.model, store, data_set)
+        sample = sample_of(tested, store, data_set)
         yield replace(sample, rows=sample.rows[:most])

@@ -33,7 +33,7 @@ def fold_pages(
             for measure in score.measures
         }
         exams = [
-            Exam(tested, sample_to_fold(tested.model, store, folding.most_cases))
+            Exam(tested, sample_to_fold(tested, store, folding.most_cases))
             for tested in leaderboard.tested_models
         ]
         numbers = group_numbers(rival_groups(exams))

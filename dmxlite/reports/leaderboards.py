@@ -3,7 +3,7 @@
 The sets of cases that a report scores its models on.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -13,6 +13,7 @@ from dmxlite.algorithms.model import Clusterer, Predictor
 from dmxlite.cases.attributes import Attributes, DiscreteCoding
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.catalog.training import FilterMasks
 from dmxlite.errors import bracket
 from dmxlite.reports.budget import SizeBudget
 from dmxlite.runtime.monitor import Monitor
@@ -57,13 +58,17 @@ class Leaderboard:
         return list(zip(coding.labels, values, counts.tolist(), strict=True))[1:]
 
 
-def leaderboards_of(models: Sequence[MiningModel], budget: SizeBudget) -> list[Leaderboard]:
+def leaderboards_of(
+    models: Sequence[MiningModel], masks: Mapping[str, FilterMasks], budget: SizeBudget
+) -> list[Leaderboard]:
     """Those with the most tested_models come first, and clusterings last."""
     found: dict[object, Leaderboard] = {}
     clusterings = Leaderboard("Clusters")
     for model in models:
         if isinstance(model.trained, Clusterer):
-            clusterings.tested_models.append(ModelUnderTest(model, model.name))
+            clusterings.tested_models.append(
+                ModelUnderTest(model, model.name, masks=masks[model.name])
+            )
         if isinstance(model.trained, Predictor):
             own = SizeBudget(0, budget.monitor.about(bracket(model.name)))
             for name, target in _targets(model, model.trained.attributes, own):
@@ -72,7 +77,9 @@ def leaderboards_of(models: Sequence[MiningModel], budget: SizeBudget) -> list[L
                 )
                 is_again = any(each.model is model for each in leaderboard.tested_models)
                 title = f"{model.name}.{target.column.name}" if is_again else model.name
-                leaderboard.tested_models.append(ModelUnderTest(model, title, Question(target)))
+                leaderboard.tested_models.append(
+                    ModelUnderTest(model, title, Question(target), masks=masks[model.name])
+                )
     leaderboards = sorted(found.values(), key=lambda leaderboard: -len(leaderboard.tested_models))
     budget.leave_out(len(leaderboards) - _MOST_TARGETS, "target", "of the accuracy charts")
     return leaderboards[:_MOST_TARGETS] + [clusterings] * bool(clusterings.tested_models)

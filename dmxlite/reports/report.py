@@ -3,13 +3,14 @@
 A report's data in one page, with the styles and scripts that draw it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.training import FilterMasks
 from dmxlite.errors import bracket
 from dmxlite.reports.accuracy import accuracy_pages
 from dmxlite.reports.budget import Data, SizeBudget, dumps, plain
@@ -49,13 +50,17 @@ def _joined(folder: str) -> str:
 def structure_html(
     structure: Structure,
     models: Sequence[MiningModel],
+    masks: Mapping[str, FilterMasks],
     monitor: Monitor,
     external: Samples | None = None,
     folding: Folding | None = None,
 ) -> str:
-    """The overview, the accuracy charts, and the viewers of some of a structure's models."""
+    """The overview, the accuracy charts, and the viewers of some of a structure's models.
+
+    `masks` says what passes each model's filters, by the model's name.
+    """
     budget, store = SizeBudget(0, monitor), structure.store
-    leaderboards = leaderboards_of(models, budget)
+    leaderboards = leaderboards_of(models, masks, budget)
     sets = [read_once(CaseSet("External cases", external))] if external else []
     if leaderboards and store:
         sets += stored_sets(store, models, budget)

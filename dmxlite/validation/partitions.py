@@ -15,6 +15,7 @@ from dmxlite.algorithms.predictions import has_unknowns
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.catalog.training import UNFILTERED, FilterMasks, fit_model
 from dmxlite.common.arrays import Selection, as_indices, offsets_of
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.runtime.chunks import Chunks
@@ -38,6 +39,7 @@ class ModelUnderTest:
     question: Question | None = None
     attribute: str | None = None
     state: str | None = None
+    masks: FilterMasks = UNFILTERED  # What passes the model's filters, of its structure's cases.
 
     @property
     def asked(self) -> Question:
@@ -98,9 +100,9 @@ def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
     return chosen[0] if len(chosen) == 1 else np.concatenate([*map(as_indices, chosen)])
 
 
-def sample_of(model: MiningModel, store: CaseStore, data_set: DataSet) -> Sample:
-    filtered, cases = DataSet.FILTERED in data_set, cases_in(store, data_set)
-    return Sample(model.view(store, filtered), model.passing(store, cases) if filtered else cases)
+def sample_of(tested: ModelUnderTest, store: CaseStore, data_set: DataSet) -> Sample:
+    masks = tested.masks if DataSet.FILTERED in data_set else UNFILTERED
+    return masks.sample(tested.model, store, cases_in(store, data_set))
 
 
 def score_as_trained(
@@ -156,20 +158,20 @@ class _Fold:
         unfiltered_others = np.delete(
             as_indices(unfiltered), as_indices(held_out.rows) - unfiltered.start
         )
-        trained = model.fit(others, unfiltered_others, monitor)
+        trained = fit_model(model, others, unfiltered_others, monitor)
         return self.tested.measure(trained, held_out, monitor)
 
 
-def sample_to_fold(model: MiningModel, store: CaseStore, most_cases: int) -> Sample:
+def sample_to_fold(tested: ModelUnderTest, store: CaseStore, most_cases: int) -> Sample:
     """The cases that a model is cross-validated on. `most_cases` of 0 is all."""
-    return Sample(model.view(store), model.passing(store, store.training[: most_cases or None]))
+    return tested.masks.sample(tested.model, store, store.training[: most_cases or None])
 
 
 def _folds(
     tested: ModelUnderTest, store: CaseStore, most_cases: int, fold_count: int
 ) -> list[_Fold]:
     model = tested.model
-    sample = sample_to_fold(model, store, most_cases)
+    sample = sample_to_fold(tested, store, most_cases)
     size, extra = divmod(len(sample.rows), fold_count)
     if size == 0:
         raise DataError(
@@ -178,5 +180,5 @@ def _folds(
         )
     bounds = offsets_of(size + (np.arange(fold_count) < extra)).tolist()
     # The filters have been applied, and a fold has no use for what the model has learnt.
-    blank = replace(tested, model=replace(model.holding(None), case_filter=None, row_filters={}))
+    blank = replace(tested, model=model.with_training(None), masks=UNFILTERED)
     return [_Fold(blank, sample, slice(*bounds[at : at + 2])) for at in range(fold_count)]

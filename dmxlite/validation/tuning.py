@@ -55,7 +55,7 @@ class Tuning:
         """The best first. Time decides only how many trials there are, never what each tries."""
         study, start = _new_study(), monotonic()
         monitor.progress("scoring the model as it stands", 0)
-        trials = [self._trial(1, self.tested.model.holding(None), monitor)]
+        trials = [self._trial(1, self.tested.model.with_training(None), monitor)]
         others = self._others(study, trials[0], _Deadline(start + self.seconds, monitor), monitor)
         while len(trials) != self.most_trials:
             best = min(trials, key=self._loss).average

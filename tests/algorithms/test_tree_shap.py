@@ -8,7 +8,7 @@ import pytest
 
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
 from dmxlite.cases.blocks import values_of
-from dmxlite.cases.fitting import Sample
+from dmxlite.catalog.training import UNFILTERED
 from tests.validation.shoppers import TREES, add, explained, shop, shoppers
 
 FRAME = shoppers(3000)
@@ -24,7 +24,7 @@ def opened(db, name, count):
     """The trained model, some test cases as a block, and the same as rows."""
     snapshot = db._catalog.snapshot
     model, store = snapshot.models[name.lower()], snapshot.structures["s"].store
-    block = Sample(model.view(store), range(count)).encoded(model.trained.attributes).block()
+    block = UNFILTERED.sample(model, store, range(count)).encoded(model.trained.attributes).block()
     return model.trained, block, FRAME.iloc[store.columns["Id"][:count].to_numpy()]
 
 

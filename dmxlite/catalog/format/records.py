@@ -25,10 +25,6 @@ from dmxlite.catalog.versions import CatalogObject, Snapshot
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.passwords import without_passwords
 
-# Gives a model the filters that these texts spell: its case filter, and its tables' by name.
-BindFilters: TypeAlias = Callable[
-    [MiningModel, Structure, str | None, Mapping[str, str]], MiningModel
-]
 Records: TypeAlias = Mapping[Entry, CatalogObject]
 _KINDS: dict[str, type[CatalogObject]] = {
     "source": SourceDefinition,
@@ -111,12 +107,8 @@ def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str,
     if isinstance(each, MiningModel):
         case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
         if case_filter or row_filters:
-            # With the structure's columns at hand, binding them again needs no other file.
-            values["filters"] = (
-                snapshot.structure_of(each).columns,
-                case_filter and case_filter.text,
-                {table: row_filter.text for table, row_filter in row_filters.items()},
-            )
+            # The format has the structure's columns here too, though reading does not need them.
+            values["filters"] = snapshot.structure_of(each).columns, case_filter, dict(row_filters)
     return values
 
 
@@ -144,30 +136,27 @@ def _holds_password(text: str) -> bool:
     return without_passwords(text) != text
 
 
-def restore(
-    entry: Entry, shelf: ObjectFiles, bind_filters: BindFilters, home: Path | None = None
-) -> CatalogObject:
+def restore(entry: Entry, files: ObjectFiles, home: Path | None = None) -> CatalogObject:
     """Nothing is read yet. Its name, and a model's structure, are known without reading."""
     restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
     known = {"name": entry.name, "is_session": False}
     if entry.structure:
         known["structure"] = entry.structure
-    vars(restored).update(known, _loader=_Loader(entry, shelf, bind_filters, home))
+    vars(restored).update(known, _loader=_Loader(entry, files, home))
     return restored
 
 
 @dataclass(frozen=True)
 class _Loader:
     entry: Entry
-    shelf: ObjectFiles
-    bind_filters: BindFilters
+    files: ObjectFiles
     home: Path | None
 
     def field(self, name: str) -> object:
         defined, file = self._defined, self.entry.content
         if file and name == _CONTENT_FIELDS[self.entry.kind]:
             with reading(self._show(file)):
-                content = unpack(data := file.check(self.shelf.read(file)))
+                content = unpack(data := file.check(self.files.read(file)))
                 check_content(content, defined)
                 return mended(content, version_of(data))
         return getattr(defined, name)
@@ -176,18 +165,16 @@ class _Loader:
     def _defined(self) -> CatalogObject:
         file = self.entry.definition
         with reading(self._show(file)):
-            values = unpack(file.check(self.shelf.read(file)))
+            values = unpack(file.check(self.files.read(file)))
             values = _with_folders(values, _absolute, self.home)
-            filters = values.pop("filters", None)
+            if filters := values.pop("filters", None):
+                _, values["case_filter"], values["row_filters"] = filters
             defined = build(_KINDS[self.entry.kind], values, self.entry.kind)
             check_definition(defined)
-            if filters and isinstance(defined, MiningModel):
-                columns, *texts = filters
-                return self.bind_filters(defined, Structure(defined.structure, columns), *texts)
             return defined
 
     def _show(self, file: File) -> str:
-        return f"{self.shelf.show(file)}, of {self.entry.kind} {bracket(self.entry.name)},"
+        return f"{self.files.show(file)}, of {self.entry.kind} {bracket(self.entry.name)},"
 
 
 def _lazy(base: type[CatalogObject]) -> type[CatalogObject]:

@@ -5,7 +5,6 @@ from functools import partial
 import pyarrow as pa
 
 from dmxlite.algorithms.model import NodeSorter
-from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType
 from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel
@@ -15,6 +14,8 @@ from dmxlite.engine.evaluator.values import Bound, column
 from dmxlite.engine.query.cases import CaseBatch, CasesScope, ContentScope
 from dmxlite.engine.query.samples import SampleScope
 from dmxlite.errors import BindError, bracket, did_you_mean
+
+_MODEL_CASES = "a query of model.CASES"
 
 
 @function(
@@ -48,8 +49,10 @@ def _is_in_node(call: FunctionCall) -> Bound:
         is_own = pa.array(samples.sequencer.clusters_of(node_id))
         return call.per_case(column(DataType.BOOLEAN, lambda drawn: is_own.take(drawn.clusters)))
 
+    masks = call.domain(CasesScope, _MODEL_CASES).masks
+
     def in_node(batch: CaseBatch) -> pa.Array:
-        cases = Sample(model.view(batch.store), batch.rows).encoded(sorter.attributes)
+        cases = masks.sample(model, batch.store, batch.rows).encoded(sorter.attributes)
         return pa.array(sorter.in_node(cases.block(), node_id))
 
     return call.per_case(column(DataType.BOOLEAN, in_node))
@@ -90,9 +93,8 @@ for _part in "training", "test", "validation":
 
 
 def model_of_cases(call: FunctionCall) -> MiningModel:
-    where = "a query of model.CASES"
-    if (model := call.domain(CasesScope, where).model) is None:
-        raise BindError(f"{call.function.name} works only in {where}", span=call.node.span)
+    if (model := call.domain(CasesScope, _MODEL_CASES).model) is None:
+        raise BindError(f"{call.function.name} works only in {_MODEL_CASES}", span=call.node.span)
     return model
 
 

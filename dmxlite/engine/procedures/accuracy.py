@@ -124,7 +124,7 @@ def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
     entrants = read(arguments, subject)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
-        exams = [Exam(each, sample_to_fold(each.model, store, most_cases)) for each in entrants]
+        exams = [Exam(each, sample_to_fold(each, store, most_cases)) for each in entrants]
         note_outsiders(exams, monitor)
         return cross_validate(entrants, store, folds, most_cases, monitor)
 
@@ -155,7 +155,7 @@ def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
 
 def _clusterers(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
     _skip_options(arguments)
-    return clusterings_under_test(subject)
+    return clusterings_under_test(subject, arguments.context)
 
 
 def _skip_options(arguments: Arguments) -> None:

@@ -34,7 +34,7 @@ class StoredCases:
     data_set: DataSet
 
     def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
-        return lambda _: (sample_of(each.model, self.store, self.data_set) for each in entrants)
+        return lambda _: (sample_of(each, self.store, self.data_set) for each in entrants)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import require_model_of
 from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
@@ -45,12 +46,11 @@ def _drift(arguments: Arguments) -> Rows:
         model = _WholeStructure.of(structure)
     if not arguments:
         arguments.take("the source")
-    samples = read_case_set(arguments, structure, name.span).sampler(
-        [ModelUnderTest(model, model.name)]
-    )
+    tested = ModelUnderTest(model, model.name, masks=filter_masks(model, structure, context))
+    samples = read_case_set(arguments, structure, name.span).sampler([tested])
 
     def compute(monitor: Monitor) -> pa.Table:
-        training = sample_of(model, store, DataSet.TRAINING | DataSet.FILTERED)
+        training = sample_of(tested, store, DataSet.TRAINING | DataSet.FILTERED)
         return table_of(drifts(model.columns, training, next(samples(monitor)), monitor), _SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)

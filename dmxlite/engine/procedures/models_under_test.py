@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.engine.binder.context import trained
+from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.procedures.datasets import CasesToScore, Sampler
 from dmxlite.engine.procedures.registry import Arguments
 from dmxlite.engine.procedures.targets import check_key, find_target, read_state, target_names
+from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.limits import MOST_FOLDS, MOST_SESSION_FOLDS
 from dmxlite.syntax import nodes
@@ -76,7 +77,7 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
         )
 
 
-def clusterings_under_test(subject: Subject) -> list[ModelUnderTest]:
+def clusterings_under_test(subject: Subject, context: Context) -> list[ModelUnderTest]:
     for each in subject.listed:
         if not each.model.algorithm.finds_clusters:
             hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
@@ -89,7 +90,10 @@ def clusterings_under_test(subject: Subject) -> list[ModelUnderTest]:
     ]
     if not models:
         raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
-    return [ModelUnderTest(model, model.name) for model in models]
+    return [
+        ModelUnderTest(model, model.name, masks=filter_masks(model, subject.structure, context))
+        for model in models
+    ]
 
 
 def read_models_under_test(
@@ -110,7 +114,8 @@ def read_models_under_test(
         given, span = (state, arguments.span) if each.state is None else (each.state, each.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
-        entrants.append(ModelUnderTest(model, model.name, question, attribute, spelt))
+        masks = filter_masks(model, subject.structure, arguments.context)
+        entrants.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
     return _told_apart(entrants)
 
 

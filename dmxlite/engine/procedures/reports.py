@@ -10,6 +10,7 @@ from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.datasets import read_case_set
 from dmxlite.engine.procedures.models_under_test import read_folds, read_structure, require_model_of
 from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket, placed_at
 from dmxlite.reports.case_sets import Samples
 from dmxlite.reports.cross_validation import Folding
@@ -37,9 +38,12 @@ def _write_report(arguments: Arguments) -> Rows:
     def compute(monitor: Monitor) -> pa.Table:
         from dmxlite.reports.report import structure_html
 
+        masks = {model.name: filter_masks(model, structure, arguments.context) for model in models}
         with placed_at(path_span):
             size = write_report(
-                path, lambda: structure_html(structure, models, monitor, external, folding), monitor
+                path,
+                lambda: structure_html(structure, models, masks, monitor, external, folding),
+                monitor,
             )
         return pa.table([[str(path)], [size]], schema=_SCHEMA)
 

@@ -13,10 +13,11 @@ from dmxlite.cases.attributes import Buckets
 from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import code_numbers
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Scalar, Table
+from dmxlite.cases.schema import Column, DataType, ModelTable, Scalar, Table
 from dmxlite.cases.store import CaseStore, NestedRows, once_per_store, to_arrow, to_numbers
 from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.training import UNFILTERED, FilterMasks
 from dmxlite.common.arrays import Mask, Selection, as_indices, pieces_of, select_lists
 from dmxlite.engine.binder.context import Context, cached_cases, trained
 from dmxlite.engine.binder.scopes import Named, Scope, keys_of, table_scope
@@ -27,7 +28,7 @@ from dmxlite.engine.evaluator.ordering import sort_order
 from dmxlite.engine.evaluator.queries import FrameSource
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType, column
 from dmxlite.engine.query.content import CONTENT, content_frame
-from dmxlite.errors import BindError, Span, bracket
+from dmxlite.errors import Span
 from dmxlite.syntax import nodes
 
 _DIMENSION_COLUMNS = """
@@ -106,6 +107,7 @@ class CasesScope(Scope):
 
     structure: Structure
     model: MiningModel | None = None
+    masks: FilterMasks = UNFILTERED  # What passes the model's filters.
 
 
 @dataclass(kw_only=True)
@@ -120,7 +122,7 @@ def structure_scope(
     return CasesScope(
         context=context,
         description=str(structure),
-        columns=[Named(each.name, _structure_column(each)) for each in structure.columns],
+        columns=[Named(each.name, structure_column(each)) for each in structure.columns],
         qualifiers=keys_of(*names),
         structure=structure,
     )
@@ -132,35 +134,6 @@ def structure_cases(
     store = cached_cases(structure, table.span)
     scope = structure_scope(structure, context, [*table.parts, table.alias])
     return scope, lambda *_: case_frames(store, structure.columns, store.everything)
-
-
-def model_cases(
-    model: MiningModel, table: nodes.NamedTable, context: Context
-) -> tuple[Scope, FrameSource]:
-    structure = context.snapshot.structure_of(model)
-    if not model.drillthrough:
-        raise BindError(
-            f"{model} was not created WITH DRILLTHROUGH",
-            span=table.span,
-            hint=f"its cases are also in MINING STRUCTURE {bracket(structure.name)}.CASES",
-        )
-    trained(model, table.span)
-    store = cached_cases(structure, table.span)
-    scope = CasesScope(
-        context=context,
-        description=str(model),
-        columns=[Named(each.name, model_column(model, each)) for each in model.columns],
-        qualifiers=keys_of(*table.parts, table.alias),
-        calls={
-            ("structurecolumn", each.name.lower()): _structure_column(each)
-            for each in structure.columns
-        },
-        structure=structure,
-        model=model,
-    )
-    return scope, lambda *_: case_frames(
-        store, structure.columns, model.passing(store, store.everything)
-    )
 
 
 def content_scope(
@@ -187,19 +160,17 @@ def dimension_content(
     return replace(scope, columns=kept), frames
 
 
-def _structure_column(declared: Column | Table) -> Bound:
+def structure_column(declared: Column | Table) -> Bound:
     if isinstance(declared, Column):
         return column(declared.data_type, lambda batch: batch.scalar(declared.name))
     shown = [(each.name, each) for each in declared.columns]
     return _nested_column(declared, shown, lambda store: store.nested(declared))
 
 
-def model_column(model: MiningModel, used: ModelColumn | ModelTable) -> Bound:
-    if isinstance(used, ModelColumn):
-        return _structure_column(used.column)
+def model_table(used: ModelTable, rows: Callable[[CaseStore], NestedRows]) -> Bound:
+    """Bind a model's nested table, whose rows in a store are those that `rows` gives."""
     shown = [(each.name, each.column) for each in used.columns]
-    rows = once_per_store(lambda store: model.nested_rows(store, used))
-    return _nested_column(used.table, shown, rows)
+    return _nested_column(used.table, shown, once_per_store(rows))
 
 
 def _nested_column(

@@ -1,14 +1,22 @@
-"""A model's filters: conditions on structure columns, of a narrower kind than WHERE takes."""
+"""A model's filters: checking them as they are written, and finding the cases that pass them.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+A filter is a condition on the structure's columns, of a narrower kind than WHERE takes. A mining
+model keeps it as text, which is bound again at each use.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
-from pathlib import Path
+from typing import TypeAlias
 
 from dmxlite.cases.schema import Column, ContentType, ModelTable, Table, spell
-from dmxlite.catalog.objects import Filter, MiningModel, Structure
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.cases.spilling import kept_rows
+from dmxlite.cases.store import CaseStore, NestedRows
+from dmxlite.catalog.format.manifest import reading
+from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.training import UNFILTERED, FilterMasks
+from dmxlite.common.arrays import Mask
 from dmxlite.engine.binder.context import Context, converted, type_of
 from dmxlite.engine.binder.expressions import bind_condition, has_rows
 from dmxlite.engine.binder.grouping import is_grouped
@@ -17,28 +25,77 @@ from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame, Value
 from dmxlite.engine.evaluator.tables import Clauses, sub_select
 from dmxlite.engine.evaluator.values import Bound, TableType
-from dmxlite.engine.query.cases import in_same_bucket, model_column, passing, structure_scope
+from dmxlite.engine.query.cases import in_same_bucket, model_table, passing, structure_scope
 from dmxlite.errors import BindError
 from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_expression
 from dmxlite.syntax.printer import format_node
 from dmxlite.syntax.walking import replace_all
 
+_Test: TypeAlias = Callable[[CaseStore], Mask]
 
-def bind_case_filter(
+
+def case_filter_text(
     condition: nodes.Expression, model: MiningModel, structure: Structure, context: Context
-) -> Filter:
+) -> str:
+    """Check a condition on a model's cases, and return the text that the model keeps."""
     condition = _with_values(condition, context)
-    level = _Level(structure_scope(structure, context), structure.columns, model)
-    test = level.bind(condition)
-
-    return Filter(format_node(condition), partial(passing, test.evaluate))
+    _bind_case_test(condition, model, structure, context)
+    return format_node(condition)
 
 
-def bind_row_filter(
+def row_filter_text(
     condition: nodes.Expression, table: Table, structure: Structure, context: Context
-) -> Filter:
+) -> str:
+    """Check a condition on a nested table's rows, and return the text that the model keeps."""
     condition = _with_values(condition, context)
+    _bind_row_test(condition, table, structure, context)
+    return format_node(condition)
+
+
+def filter_masks(model: MiningModel, structure: Structure, context: Context) -> FilterMasks:
+    """Find which of the structure's cases and nested rows pass the model's filters."""
+    if (store := structure.store) is None or not model.is_filtered:
+        return UNFILTERED
+    row_tests = _row_tests(model, structure, context)
+    case_test = _case_test(model, structure, context)
+    rows = {table: test(store) for table, test in row_tests.items()}
+    return FilterMasks(case_test(store) if case_test else None, rows)
+
+
+def check_filters(model: MiningModel, structure: Structure, context: Context) -> None:
+    """Refuse a model, read from a file, whose filters cannot be bound."""
+    _row_tests(model, structure, context)
+    _case_test(model, structure, context)
+
+
+def _case_test(model: MiningModel, structure: Structure, context: Context) -> _Test | None:
+    if model.case_filter is None:
+        return None
+    with reading(f"the filter of {model}"):
+        return _bind_case_test(parse_expression(model.case_filter), model, structure, context)
+
+
+def _row_tests(model: MiningModel, structure: Structure, context: Context) -> dict[str, _Test]:
+    with reading(f"the filter of {model}"):
+        return {
+            used.name: _bind_row_test(parse_expression(text), used.table, structure, context)
+            for used in model.columns
+            if isinstance(used, ModelTable) and (text := model.row_filters.get(used.name))
+        }
+
+
+def _bind_case_test(
+    condition: nodes.Expression, model: MiningModel, structure: Structure, context: Context
+) -> _Test:
+    row_tests = _row_tests(model, structure, context)
+    level = _Level(structure_scope(structure, context), structure.columns, model, row_tests)
+    return partial(passing, level.bind(condition).evaluate)
+
+
+def _bind_row_test(
+    condition: nodes.Expression, table: Table, structure: Structure, context: Context
+) -> _Test:
     cases = _Level(structure_scope(structure, context), structure.columns)
     rows, level = cases.nested(nodes.Name(table.name))
     test = level.bind(condition)
@@ -46,28 +103,11 @@ def bind_row_filter(
     def evaluate(frame: Frame) -> Value:
         return test.evaluate(rows.evaluate(frame).within(frame))
 
-    return Filter(format_node(condition), partial(passing, evaluate))
-
-
-def bind_saved_filters(
-    model: MiningModel, structure: Structure, case_text: str | None, row_texts: Mapping[str, str]
-) -> MiningModel:
-    """Give a model its filters back, from the texts that a file holds."""
-    context = Context("", Snapshot(), {}, {}, Path())
-    row_filters = {
-        used.name: bind_row_filter(parse_expression(text), used.table, structure, context)
-        for used in model.columns
-        if isinstance(used, ModelTable) and (text := row_texts.get(used.name))
-    }
-    model = replace(model, row_filters=row_filters)
-    if case_text is None:
-        return model
-    case_filter = bind_case_filter(parse_expression(case_text), model, structure, context)
-    return replace(model, case_filter=case_filter)
+    return partial(passing, evaluate)
 
 
 def _with_values(condition: nodes.Expression, context: Context) -> nodes.Expression:
-    """A filter outlives its statement's parameters, so their values are written into it."""
+    """Write the values of @parameters into a filter, which outlives its statement."""
 
     def literal(parameter: nodes.Parameter) -> nodes.Literal:
         given = context.value(parameter)
@@ -81,11 +121,12 @@ def _with_values(condition: nodes.Expression, context: Context) -> nodes.Express
 
 @dataclass(frozen=True)
 class _Level:
-    """The cases, or the rows of the nested table named `table`."""
+    """Binds conditions on the cases, or on the rows of the nested table named `table`."""
 
     scope: Scope
     columns: Sequence[Column | Table]
-    model: MiningModel | None = None
+    model: MiningModel | None = None  # Only at case level, as is `row_tests`.
+    row_tests: Mapping[str, _Test] = field(default_factory=dict)
     table: str | None = None
 
     def bind(self, node: nodes.Expression) -> Bound:
@@ -163,8 +204,14 @@ class _Level:
         if isinstance(table, nodes.Reference):
             # The short form sees the model's table, after that table's own filter.
             tables = [each for each in model.columns if isinstance(each, ModelTable)]
-            position = position_of(table.parts[-1], [each.name for each in tables], str(model))
-            return has_rows(model_column(model, tables[position]))
+            used = tables[position_of(table.parts[-1], [each.name for each in tables], str(model))]
+            test = self.row_tests.get(used.name)
+
+            def kept(store: CaseStore) -> NestedRows:
+                rows = store.nested(used.table)
+                return kept_rows(rows, test(store)) if test else rows
+
+            return has_rows(model_table(used, kept))
         if not isinstance(table.table, nodes.NamedTable) or table.top or is_grouped(table):
             hint = "write EXISTS (SELECT * FROM table WHERE ...)"
             raise BindError("a filter's EXISTS reads one nested table", span=table.span, hint=hint)

@@ -16,6 +16,7 @@ from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import Column, ModelColumn, ModelTable, spell
 from dmxlite.cases.store import CaseStore, Coded, Stored, to_arrow
 from dmxlite.catalog.objects import MiningModel, Structure, ValueList
+from dmxlite.catalog.training import FilterMasks
 from dmxlite.common.arrays import Floats
 from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
 from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
@@ -83,14 +84,14 @@ def value_list(table: str | None, names: Sequence[str], columns: Sequence[pa.Arr
 
 
 def learn_relations(
-    model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
+    model: MiningModel, structure: Structure, store: CaseStore, masks: FilterMasks, monitor: Monitor
 ) -> tuple[ValueList, ...]:
     relations = []
     for table, above, column in _links(model, structure):
-        rows = model.passing(store, store.training)
+        rows = masks.passing(store.training)
         names = above.name, column.name
         if table:
-            sample = Sample({table.name: model.nested_rows(store, table)}, rows)
+            sample = Sample({table.name: masks.nested_rows(store, table)}, rows)
             pieces = [sample.pieces(table.name, name) for name in names]
         else:
             pieces = [Sample(store.columns, rows).pieces(name) for name in names]

@@ -13,6 +13,7 @@ from dmxlite.engine.evaluator.rows import PlacedRows
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures import bind_procedure
 from dmxlite.engine.query import cases as browsing
+from dmxlite.engine.query.drillthrough import model_cases
 from dmxlite.engine.query.joins import bind_join, bind_without_inputs
 from dmxlite.engine.query.samples import sample_cases
 from dmxlite.engine.query.singletons import bind_singleton
@@ -188,7 +189,7 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
         )
     model = context.model(name)
     browse = {
-        "cases": browsing.model_cases,
+        "cases": model_cases,
         "content": browsing.model_content,
         "dimension_content": browsing.dimension_content,
         "pmml": model_pmml,

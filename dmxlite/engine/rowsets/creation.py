@@ -2,7 +2,7 @@
 
 from dmxlite.cases.schema import Column, ContentType, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import HoldoutSizes, Share
-from dmxlite.catalog.objects import Filter, MiningModel, Structure
+from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.syntax import nodes as n
 from dmxlite.syntax.parser import parse_expression
 from dmxlite.syntax.printer import format_node
@@ -57,7 +57,7 @@ def _add_model(model: MiningModel) -> n.AddModel:
     )
 
 
-def _use(used: ModelColumn | ModelTable, row_filter: Filter | None = None) -> n.ColumnUse:
+def _use(used: ModelColumn | ModelTable, row_filter: str | None = None) -> n.ColumnUse:
     usage = used.is_target and ("PREDICT" if used.is_input else "PREDICT_ONLY")
     own_name = used.table.name if isinstance(used, ModelTable) else used.column.name
     name, alias = n.Name(own_name), None if used.name == own_name else n.Name(used.name)
@@ -75,5 +75,5 @@ def _words(*words: str | bool | None) -> tuple[n.Modifier, ...]:
     return tuple(n.Modifier(word) for word in words if isinstance(word, str))
 
 
-def _condition(found: Filter | None) -> n.Expression | None:
-    return parse_expression(found.text) if found else None
+def _condition(text: str | None) -> n.Expression | None:
+    return parse_expression(text) if text else None

@@ -62,7 +62,7 @@ def _models(context: Context) -> Iterator[Row]:
             "MINING_PARAMETERS": _parameter_list(model),
             "MINING_STRUCTURE": model.structure,
             "MSOLAP_IS_DRILLTHROUGH_ENABLED": model.drillthrough,
-            "FILTER": model.case_filter.text if model.case_filter else None,
+            "FILTER": model.case_filter,
             "TRAINING_SET_SIZE": trained.attributes.marginals.case_count if trained else None,
         }
 

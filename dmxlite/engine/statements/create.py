@@ -26,7 +26,7 @@ from dmxlite.cases.store import HoldoutSizes, Share
 from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from dmxlite.catalog.versions import CatalogObject, Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, cached_cases
-from dmxlite.engine.query.filters import bind_case_filter, bind_row_filter
+from dmxlite.engine.query.filters import case_filter_text, row_filter_text
 from dmxlite.engine.statements.columns import bind_columns, bind_uses, uses_of
 from dmxlite.engine.statements.training import Training
 from dmxlite.errors import BindError, Span, bracket, did_you_mean, placed_at
@@ -137,13 +137,13 @@ def add_model(node: nodes.AddModel, context: Context) -> Outcome:
         raise name_in_use(node.name, "MODEL")
     model = _model(node, node.columns, structure, context)
     row_filters = {
-        used.name: bind_row_filter(use.filter, used.table, structure, context)
+        used.name: row_filter_text(use.filter, used.table, structure, context)
         for use, used in zip(node.columns, model.columns, strict=False)
         if use.filter and isinstance(used, ModelTable)
     }
     model = replace(model, row_filters=row_filters, is_session=node.session)
     if node.filter:
-        model = replace(model, case_filter=bind_case_filter(node.filter, model, structure, context))
+        model = replace(model, case_filter=case_filter_text(node.filter, model, structure, context))
     return Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
 
 
@@ -157,11 +157,11 @@ def select_into(node: nodes.SelectInto, context: Context) -> Callable[[Monitor],
     model = replace(model, row_filters=original.row_filters, case_filter=original.case_filter)
     model = replace(model, is_session=original.is_session)
     if node.filter:
-        model = replace(model, case_filter=bind_case_filter(node.filter, model, structure, context))
+        model = replace(model, case_filter=case_filter_text(node.filter, model, structure, context))
     if original.trained is None:
         return lambda _: Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
     cached_cases(structure, node.original.span)
-    return Training(context.snapshot, structure, [model], load=None)
+    return Training(context, structure, [model], load=None)
 
 
 def _room_for_model(

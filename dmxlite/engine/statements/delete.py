@@ -22,12 +22,12 @@ def delete(node: nodes.Delete, context: Context) -> Outcome:
             hint=did_you_mean(node.suffix.text, allowed),
         )
     if isinstance(target, MiningModel):
-        return Outcome(snapshot.putting(target.holding(None)), f"cleared {target}")
+        return Outcome(snapshot.putting(target.with_training(None)), f"cleared {target}")
     cleared = without_cases(target)
     if node.suffix and node.suffix.key == "cases":
         return Outcome(snapshot.putting(cleared), f"cleared the cases of {target}")
     snapshot = snapshot.putting(replace(cleared, registered=()))
-    untrained = [model.holding(None) for model in snapshot.models_of(target)]
+    untrained = [model.with_training(None) for model in snapshot.models_of(target)]
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 
 

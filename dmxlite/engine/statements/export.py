@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from os.path import expanduser
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dmxlite.catalog.objects import Structure
 from dmxlite.catalog.versions import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, trained
-from dmxlite.engine.query.filters import bind_saved_filters
+from dmxlite.engine.query.filters import check_filters
 from dmxlite.engine.statements.written_rows import without_cases
 from dmxlite.errors import (
     BindError,
@@ -29,9 +28,6 @@ from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.walking import find_all
 
-if TYPE_CHECKING:
-    from dmxlite.catalog.format.records import BindFilters
-
 
 def export_objects(chosen: Snapshot, path: Path, monitor: Monitor) -> str:
     from dmxlite.catalog.archive import write_archive
@@ -40,10 +36,12 @@ def export_objects(chosen: Snapshot, path: Path, monitor: Monitor) -> str:
     return f"exported {_summary(chosen)}"
 
 
-def import_objects(snapshot: Snapshot, path: Path, bind_filters: "BindFilters") -> Outcome:
+def import_objects(path: Path, context: Context) -> Outcome:
     from dmxlite.catalog.archive import read_archive
 
-    found = read_archive(path, bind_filters)
+    snapshot, found = context.snapshot, read_archive(path)
+    for model in found.models.values():
+        check_filters(model, found.structure_of(model), context)
     clashes = [
         *(
             f"MINING STRUCTURE {bracket(each.name)}"
@@ -140,7 +138,7 @@ def bind_export(node: nodes.Export, context: Context) -> Callable[[Monitor], Out
 
 def bind_import(node: nodes.Import, context: Context) -> Callable[[Monitor], Outcome]:
     path = _path(node, context)
-    return lambda _: import_objects(context.snapshot, path, bind_saved_filters)
+    return lambda _: import_objects(path, context)
 
 
 def _path(node: nodes.Export | nodes.Import, context: Context) -> Path:

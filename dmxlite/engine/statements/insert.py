@@ -47,7 +47,7 @@ def bind_insert(node: nodes.Insert, context: Context) -> Training:
     if load and structure.origin and bystanders:
         _refuse_fewer_columns(structure.origin, load.origin, bystanders[0], node.name)
     keys = {model.name for model in (*named, *stale)}
-    return Training(snapshot, structure, [model for model in siblings if model.name in keys], load)
+    return Training(context, structure, [model for model in siblings if model.name in keys], load)
 
 
 def _refuse_content(

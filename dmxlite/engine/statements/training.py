@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from time import time
 
-from dmxlite.cases.fitting import Sample
 from dmxlite.cases.loading import load_store
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
-from dmxlite.catalog.versions import Outcome, Snapshot
+from dmxlite.catalog.training import fit_model
+from dmxlite.catalog.versions import Outcome
+from dmxlite.engine.binder.context import Context
+from dmxlite.engine.query.filters import filter_masks
 from dmxlite.engine.query.related import learn_relations
 from dmxlite.errors import bracket, counted
 from dmxlite.runtime.monitor import Monitor
@@ -27,7 +29,7 @@ class Load:
 class Training:
     """With no `load`, the models train on the structure's cache."""
 
-    snapshot: Snapshot
+    context: Context
     structure: Structure
     models: Sequence[MiningModel]
     load: Load | None
@@ -41,14 +43,14 @@ class Training:
         if self.load:
             held_out = f" ({store.training.start:,} held out)" if store.training.start else ""
             report.append(f"loaded {counted(len(store.everything), 'case')}{held_out}")
-        trained = [_trained(model, structure, store, monitor) for model in self.models]
+        trained = [self._trained(model, structure, store, monitor) for model in self.models]
         for model in trained:
             assert model.trained is not None
             size = counted(model.trained.attributes.marginals.case_count, "case")
             report.append(f"trained {bracket(model.name)} on {size}")
         status = "; ".join(report) or f"every model of {structure} is trained already"
         loaded = len(store.everything) if self.load else 0
-        return Outcome(self.snapshot.putting(structure, *trained), status, loaded)
+        return Outcome(self.context.snapshot.putting(structure, *trained), status, loaded)
 
     def _loaded(self, load: Load, monitor: Monitor) -> Structure:
         structure = self.structure
@@ -62,12 +64,13 @@ class Training:
         )
         return replace(structure, store=store, origin=load.origin, processed=time())
 
-
-def _trained(
-    model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
-) -> MiningModel:
-    sample = Sample(model.view(store), model.passing(store, store.training))
-    monitor.progress(f"encoding cases for {bracket(model.name)}", 0)
-    monitor = monitor.about(bracket(model.name))
-    trained = model.holding(run_cancellable(partial(model.fit, sample, store.training), monitor))
-    return replace(trained, relations=learn_relations(model, structure, store, monitor))
+    def _trained(
+        self, model: MiningModel, structure: Structure, store: CaseStore, monitor: Monitor
+    ) -> MiningModel:
+        masks = filter_masks(model, structure, self.context)
+        sample = masks.sample(model, store, store.training)
+        monitor.progress(f"encoding cases for {bracket(model.name)}", 0)
+        monitor = monitor.about(bracket(model.name))
+        trained = run_cancellable(partial(fit_model, model, sample, store.training), monitor)
+        relations = learn_relations(model, structure, store, masks, monitor)
+        return replace(model.with_training(trained), relations=relations)

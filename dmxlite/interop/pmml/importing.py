@@ -55,7 +55,9 @@ def import_model(text: str, name: str, structure: Structure) -> tuple[Structure,
     model = MiningModel(
         name, structure.name, columns, algorithm, algorithm.parameters(), is_imported=True
     )
-    return replace(structure, columns=declared), replace(model.holding(trained), captions=captions)
+    return replace(structure, columns=declared), replace(
+        model.with_training(trained), captions=captions
+    )
 
 
 def _key(document: Document, names: UniqueNames) -> ModelColumn:
