@@ -7,7 +7,6 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dmxlite.cases.attributes import (
     Attributes,
@@ -36,7 +35,8 @@ from dmxlite.runtime.threads import ordered_map
 
 # A column's name, after its table's if it is nested.
 _Path: TypeAlias = tuple[str, ...]
-# So few states are counted quickest by comparing all codes with each in turn.
+# So few states are counted quickest by comparing all codes with each state in turn. With
+# `np.bincount` alone, training Naive Bayes on a million cases takes a fifth longer.
 _FEW_STATES = 16
 _MANY_CODES = 2**13
 
@@ -289,14 +289,11 @@ def _require_room(state_count: int, subject: str) -> None:
 
 def _count_stored(values: Coded, counts: Floats) -> None:
     codes = values.codes
-    if codes.itemsize > 1 or len(codes) < _MANY_CODES:
-        counts += np.bincount(codes, minlength=len(counts))
-    elif len(values.states) <= _FEW_STATES:
+    if len(values.states) <= _FEW_STATES and len(codes) >= _MANY_CODES:
         found = [np.count_nonzero(codes == code) for code in range(1, len(counts))]
         counts += np.array([len(codes) - sum(found), *found])
-    else:  # Arrow counts bytes without widening them first.
-        seen, times = pc.value_counts(codes).flatten()
-        counts[seen.to_numpy()] += times.to_numpy()
+    else:
+        counts += np.bincount(codes, minlength=len(counts))
 
 
 def _states(values: Coded, kept: np.ndarray) -> States:
