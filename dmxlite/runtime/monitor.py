@@ -23,16 +23,16 @@ class Monitor:
     on_progress: ProgressCallback | None = None
     cancelled: Event = field(default_factory=Event)
     cluster: "Cluster | None" = None  # Where work that can leave this machine is to run.
-    _subject: str = ""
-    _counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    subject: str = ""
+    counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     def about(self, subject: str) -> "Monitor":
         """The same monitor, with `subject` put before each notice and stage."""
-        return replace(self, _subject=f"{self._subject}{subject}: ")
+        return replace(self, subject=f"{self.subject}{subject}: ")
 
     def apart(self) -> "Monitor":
         """The same monitor, but with notices of its own, which the statement does not show."""
-        return replace(self, _subject="", _counts=Counter())
+        return replace(self, subject="", counts=Counter())
 
     def notice(self, text: str) -> None:
         self.count(1, "", text)
@@ -41,18 +41,18 @@ class Monitor:
         """Add to the notice `<total> <noun>s <text>`. Adding 0 says nothing."""
         if int(number):
             with _COUNTING:
-                self._counts[self._subject, noun, text] += int(number)
+                self.counts[self.subject, noun, text] += int(number)
 
     def add_notices(self, counts: Counter[tuple[str, str, str]]) -> None:
         """Take in what a monitor in another process has counted."""
         with _COUNTING:
-            self._counts.update(counts)
+            self.counts.update(counts)
 
     @property
     def notices(self) -> list[str]:
         return [
             f"{subject}{counted(total, noun)} {text}" if noun else f"{subject}{text}"
-            for (subject, noun, text), total in sorted(self._counts.items())
+            for (subject, noun, text), total in sorted(self.counts.items())
         ]
 
     def check(self) -> None:
@@ -63,7 +63,7 @@ class Monitor:
     def progress(self, stage: str, share_done: float) -> None:
         self.check()
         if self.on_progress:
-            self.on_progress(f"{self._subject}{stage}", share_done)
+            self.on_progress(f"{self.subject}{stage}", share_done)
 
     def tracked(
         self,

@@ -5,7 +5,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import _lru_cache_wrapper, lru_cache
+from functools import cache, lru_cache
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -16,15 +16,17 @@ from distributed import get_worker
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import as_pool_thread
 
+_CACHED_FUNCTION = type(cache(len))
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: object) -> str | None:
         """A monitor stays behind. Only its subject goes, for the task's own monitor to take."""
-        return value._subject if isinstance(value, Monitor) else None
+        return value.subject if isinstance(value, Monitor) else None
 
     def reducer_override(self, value: Any) -> Any:
         """Pickle knows a cached function only by name, and the caches in models have none."""
-        if isinstance(value, _lru_cache_wrapper):
+        if isinstance(value, _CACHED_FUNCTION):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
@@ -39,7 +41,7 @@ class _Unpickler(pickle.Unpickler):
         self._monitor = monitor
 
     def persistent_load(self, subject: str) -> Monitor:
-        return replace(self._monitor, _subject=subject)
+        return replace(self._monitor, subject=subject)
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def perform(work: Packed, parcel: Parcel) -> Packed:
                 results.append(function(chunk))
     except Exception as error:
         failure = error
-    return Packed.of(WorkerReply(results, monitor._counts, failure))
+    return Packed.of(WorkerReply(results, monitor.counts, failure))
 
 
 class _Abandoned(Event):
