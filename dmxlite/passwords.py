@@ -26,7 +26,9 @@ _SUSPECT = rf"""
 
 def without_passwords(text: str) -> str:
     """With a star for each character of a password, so that columns stay where they are."""
-    return _PASSWORD.sub(lambda at: (at[1] or at[3] or at[5]).ljust(len(at[0]), "*"), text)
+    return _PASSWORD.sub(
+        lambda match: (match[1] or match[3] or match[5]).ljust(len(match[0]), "*"), text
+    )
 
 
 def may_hold_password(text: str) -> bool:

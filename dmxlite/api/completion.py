@@ -22,7 +22,7 @@ from dmxlite.engine.query.content import CONTENT
 from dmxlite.engine.rowsets import ROWSETS
 from dmxlite.errors import Error, OperationalError
 from dmxlite.syntax import nodes
-from dmxlite.syntax.caret import Caret, read_cursor
+from dmxlite.syntax.caret import Caret, read_caret
 from dmxlite.syntax.lexer import is_contextual
 from dmxlite.syntax.query_printer import format_name
 from dmxlite.syntax.script import BRACKETED, unbracketed
@@ -41,46 +41,6 @@ _SELECTS_ALL = re.compile(r"\*\s*(,|FROM\b)", re.IGNORECASE)
 _OPTION = re.compile(r"\$[A-Z]+|\b[A-Z][A-Z_]{7,}\b")  # As functions' declarations write them.
 
 
-class InnerNames(NamedTuple):
-    start: int  # Of the name being typed.
-    kind: str
-    names: list[str]
-
-
-def names_at(text: str, offset: int, context: Context) -> InnerNames | None:
-    """None if the cursor is not in such SQL."""
-    for call in _OPEN_QUERY.finditer(text):
-        if call.start(2) <= offset <= call.end(2):
-            before = text[call.start(2) : offset]
-            begun = _BEGUN_NAME.search(before)
-            assert begun is not None
-            start, source = offset - len(begun[2]), unbracketed(call[1])
-            if before.count("''") % 2:  # In a string of the SQL's own.
-                return InnerNames(start, "", [])
-            if begun[1]:
-                return InnerNames(start, "table", _tables(source, context))
-            return InnerNames(start, "column", source_columns(source, call[2], context))
-    return None
-
-
-def source_columns(source: str, sql: str, context: Context) -> list[str]:
-    """Those of the tables that `sql` reads; before it has a FROM, of the source's only table."""
-    tables = _tables(source, context)
-    read = {unbracketed(name).lower() for name in _TABLE.findall(sql.replace("''", "'"))}
-    if read or len(tables) > 1:
-        tables = [table for table in tables if table.lower() in read]
-    with suppress(Error, OSError):
-        opened = context.data_source(nodes.Name(source))
-        return [name for table in tables for name in opened.columns(table)]
-    return []
-
-
-def _tables(source: str, context: Context) -> list[str]:
-    with suppress(Error):  # Running the statement will say what is wrong.
-        return context.data_source(nodes.Name(source)).tables()
-    return []
-
-
 class Completion(NamedTuple):
     """`text` replaces what lies between `start` and the cursor."""
 
@@ -90,16 +50,16 @@ class Completion(NamedTuple):
 
 
 def complete(text: str, offset: int, context: Context) -> list[Completion]:
-    if inner := names_at(text, offset, context):
+    if inner := _names_in_sql(text, offset, context):
         found = _matching([*_as(inner.kind, inner.names)], text[inner.start : offset], inner.start)
         return [each._replace(text=each.text.replace("'", "''")) for each in found]
-    if (cursor := read_cursor(text, offset)) is None:
+    if (caret := read_caret(text, offset)) is None:
         return []
-    typed = text[cursor.start : offset]
-    offers = [*_Names(cursor, context).offers()] if cursor.takes_name else []
+    typed = text[caret.start : offset]
+    offers = [*_Names(caret, context).offers()] if caret.takes_name else []
     if not typed.startswith("["):
-        offers += _as("keyword", cursor.keywords)
-    return _matching(offers, typed, cursor.start)
+        offers += _as("keyword", caret.keywords)
+    return _matching(offers, typed, caret.start)
 
 
 def _matching(offered: Iterable[Offer], typed: str, start: int) -> list[Completion]:
@@ -118,13 +78,13 @@ def _matching(offered: Iterable[Offer], typed: str, start: int) -> list[Completi
 class _Names:
     """The names that fit at one cursor."""
 
-    def __init__(self, cursor: Caret, context: Context) -> None:
-        self._before = cursor.before
-        self._rules = cursor.rules
-        self._tokens = [*cursor.before, *cursor.after]
+    def __init__(self, caret: Caret, context: Context) -> None:
+        self._before = caret.before
+        self._rules = caret.rules
+        self._tokens = [*caret.before, *caret.after]
         self._context = context
         self._snapshot = context.snapshot
-        self._previous = [token.upper() for token in cursor.before[-3:]]
+        self._previous = [token.upper() for token in caret.before[-3:]]
 
     def offers(self) -> Iterator[Offer]:
         rules = self._rules
@@ -228,7 +188,7 @@ class _Names:
             if "OPENQUERY" in types:
                 if _SELECTS_ALL.search(sql):
                     named = unbracketed(source[source.index(sql) - 2])
-                    yield from source_columns(named, sql[1:-1], self._context)
+                    yield from _source_columns(named, sql[1:-1], self._context)
                 source = dmx_lexer().scan(sql[1:-1])
         for (before, name), after in zip(pairwise(source), source[2:], strict=False):
             ends_item = after.type in ("COMMA", "FROM") or (before.type, after) == ("AS", ")")
@@ -248,7 +208,7 @@ class _Names:
 
     def _is_in_joined_rows(self) -> bool:
         openings = self._open_brackets()
-        return any(self._before[at - 1].type == "JOIN" for at in openings)
+        return any(self._before[opening - 1].type == "JOIN" for opening in openings)
 
     def _open_brackets(self) -> list[int]:
         openings = []
@@ -258,6 +218,46 @@ class _Names:
             elif token.type == "RPAR":
                 openings.pop()
         return openings
+
+
+class _SqlNames(NamedTuple):
+    start: int  # Of the name being typed.
+    kind: str
+    names: list[str]
+
+
+def _names_in_sql(text: str, offset: int, context: Context) -> _SqlNames | None:
+    """None if the cursor is not in such SQL."""
+    for call in _OPEN_QUERY.finditer(text):
+        if call.start(2) <= offset <= call.end(2):
+            before = text[call.start(2) : offset]
+            begun = _BEGUN_NAME.search(before)
+            assert begun is not None
+            start, source = offset - len(begun[2]), unbracketed(call[1])
+            if before.count("''") % 2:  # In a string of the SQL's own.
+                return _SqlNames(start, "", [])
+            if begun[1]:
+                return _SqlNames(start, "table", _tables(source, context))
+            return _SqlNames(start, "column", _source_columns(source, call[2], context))
+    return None
+
+
+def _source_columns(source: str, sql: str, context: Context) -> list[str]:
+    """Those of the tables that `sql` reads; before it has a FROM, of the source's only table."""
+    tables = _tables(source, context)
+    read = {unbracketed(name).lower() for name in _TABLE.findall(sql.replace("''", "'"))}
+    if read or len(tables) > 1:
+        tables = [table for table in tables if table.lower() in read]
+    with suppress(Error, OSError):
+        opened = context.data_source(nodes.Name(source))
+        return [name for table in tables for name in opened.columns(table)]
+    return []
+
+
+def _tables(source: str, context: Context) -> list[str]:
+    with suppress(Error):  # Running the statement will say what is wrong.
+        return context.data_source(nodes.Name(source)).tables()
+    return []
 
 
 def _is_word_in(typed: str, name: str) -> bool:

@@ -16,10 +16,11 @@ from weakref import WeakSet
 import dmxlite.errors as errors
 from dmxlite.api.completion import Completion, complete
 from dmxlite.api.cursor import Cursor
+from dmxlite.api.guard import Guard
 from dmxlite.api.plans import CurrentPlans, PlanCache
 from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, require_repeatable
 from dmxlite.api.reporting import report_html
-from dmxlite.api.result import Guard, Result
+from dmxlite.api.result import Result
 from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.catalog.session import Session
 from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
@@ -45,15 +46,6 @@ Parameters: TypeAlias = Mapping[str, object] | None
 _Done = TypeVar("_Done")
 _parse_again = lru_cache(maxsize=64)(parse_statement)
 _LONGEST_REMEMBERED = 50_000  # A tree takes a hundred times the room of its text.
-
-
-def open_cluster(address: str | None) -> "Cluster | None":
-    if address is None:
-        return None
-    require_text(address, "a scheduler's address")
-    with needing("dask", "a scheduler"):
-        from dmxlite.runtime.dask.cluster import Cluster
-    return Cluster(address)
 
 
 class Connection:
@@ -312,6 +304,15 @@ def _until_current(work: Callable[[], _Done], check: Callable[[], None] = lambda
             return work()
         except SupersededError:
             check()
+
+
+def open_cluster(address: str | None) -> "Cluster | None":
+    if address is None:
+        return None
+    require_text(address, "a scheduler's address")
+    with needing("dask", "a scheduler"):
+        from dmxlite.runtime.dask.cluster import Cluster
+    return Cluster(address)
 
 
 def checked_access(access: object) -> Access:

@@ -25,21 +25,11 @@ _TEXT_STYLE = "white-space:pre-wrap;max-height:48em;overflow:auto"
 _PARAMETERS = re.compile(f"{STRING}|{BRACKETED}|{COMMENT}|({PARAMETER})")
 
 
-def result_html(result: dmxlite.Result) -> str:
-    """The rows shown stay to be fetched."""
-    if result.description is None:
-        body, summary = "", result.status
-    elif script := result.script:
-        body, summary = f"<pre>{escape(script)}</pre>", "executescript(result.script) runs these"
-    else:
-        shown, summary = head_of(result.peek(HEAD_ROWS + 1))
-        body = _table(CellReader(_text, NESTED_ROWS).columns(shown), range(len(shown)))
-    lines = [summary, *(f"notice: {each}" for each in result.notices)]
-    # Without these classes, a notebook typesets whatever lies between two dollar signs.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{body}'
-        f"<p>{'<br>'.join(map(_text, lines))}</p></div>"
-    )
+def register(shell: Any) -> None:
+    magics = Magics(shell.user_ns)
+    shell.register_magic_function(magics.dmx, "line_cell")
+    shell.register_magic_function(magics.dmx_report, "line")
+    shell.display_formatter.formatters["text/html"].for_type(dmxlite.Result, result_html)
 
 
 @dataclass(frozen=True)
@@ -55,38 +45,6 @@ class FramedPage:
             'allow="clipboard-write" style="width:100%;height:720px;border:0" '
             f'srcdoc="{escape(self.html)}"></iframe>'
         )
-
-
-def _table(columns: Sequence[ColumnCells], rows: range) -> str:
-    headings = "".join(f'<th style="text-align:{_side(it)}">{it.name}</th>' for it in columns)
-    body = "".join(f"<tr>{''.join(_cell(it, row) for it in columns)}</tr>" for row in rows)
-    return f"<table><thead><tr>{headings}</tr></thead><tbody>{body}</tbody></table>"
-
-
-def _cell(column: ColumnCells, row: int) -> str:
-    if isinstance(column, ScalarCells):
-        text = column.cells[row]
-        content = text if column.numeric else f'<div style="{_TEXT_STYLE}">{text}</div>'
-    else:
-        rows, more = column.spans[row], column.left_out[row]
-        content = _table(column.columns, rows) if rows else ""
-        content += f"and {counted(more, 'more row')}" if more else ""
-    return f'<td style="text-align:{_side(column)};{_CELL_STYLE}">{content}</td>'
-
-
-def _side(column: ColumnCells) -> str:
-    return "right" if isinstance(column, ScalarCells) and column.numeric else "left"
-
-
-def _text(text: str) -> str:
-    return escape(text[:_LONGEST_TEXT]) + "…" * (len(text) > _LONGEST_TEXT)
-
-
-def register(shell: Any) -> None:
-    magics = Magics(shell.user_ns)
-    shell.register_magic_function(magics.dmx, "line_cell")
-    shell.register_magic_function(magics.dmx_report, "line")
-    shell.display_formatter.formatters["text/html"].for_type(dmxlite.Result, result_html)
 
 
 class Magics:
@@ -161,3 +119,45 @@ def _without_traceback() -> Iterator[None]:
         lines = str(error).splitlines()
         vars(error)["_render_traceback_"] = lambda: lines  # IPython shows these instead.
         raise
+
+
+def result_html(result: dmxlite.Result) -> str:
+    """The rows shown stay to be fetched."""
+    if result.description is None:
+        body, summary = "", result.status
+    elif script := result.script:
+        body, summary = f"<pre>{escape(script)}</pre>", "executescript(result.script) runs these"
+    else:
+        shown, summary = head_of(result.peek(HEAD_ROWS + 1))
+        body = _table(CellReader(_text, NESTED_ROWS).columns(shown), range(len(shown)))
+    lines = [summary, *(f"notice: {each}" for each in result.notices)]
+    # Without these classes, a notebook typesets whatever lies between two dollar signs.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{body}'
+        f"<p>{'<br>'.join(map(_text, lines))}</p></div>"
+    )
+
+
+def _table(columns: Sequence[ColumnCells], rows: range) -> str:
+    headings = "".join(f'<th style="text-align:{_side(it)}">{it.name}</th>' for it in columns)
+    body = "".join(f"<tr>{''.join(_cell(it, row) for it in columns)}</tr>" for row in rows)
+    return f"<table><thead><tr>{headings}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _cell(column: ColumnCells, row: int) -> str:
+    if isinstance(column, ScalarCells):
+        text = column.cells[row]
+        content = text if column.numeric else f'<div style="{_TEXT_STYLE}">{text}</div>'
+    else:
+        rows, more = column.spans[row], column.left_out[row]
+        content = _table(column.columns, rows) if rows else ""
+        content += f"and {counted(more, 'more row')}" if more else ""
+    return f'<td style="text-align:{_side(column)};{_CELL_STYLE}">{content}</td>'
+
+
+def _side(column: ColumnCells) -> str:
+    return "right" if isinstance(column, ScalarCells) and column.numeric else "left"
+
+
+def _text(text: str) -> str:
+    return escape(text[:_LONGEST_TEXT]) + "…" * (len(text) > _LONGEST_TEXT)

@@ -49,8 +49,8 @@ def repeat(
         once = replace(node, source=nodes.Parameter("rows", span=node.source.span))
         return bind_change(once, replace(context, parameters=gathered))(monitor)
     snapshot = context.snapshot
-    for each in sets:
-        change = bind_change(node, replace(context, snapshot=snapshot, parameters=each))
+    for parameters in sets:
+        change = bind_change(node, replace(context, snapshot=snapshot, parameters=parameters))
         snapshot = change(monitor).snapshot
     return Outcome(snapshot, f"ran {counted(len(sets), 'update')}")
 
@@ -59,10 +59,10 @@ def _sources(
     source: nodes.Source, context: Context, sets: ParameterSets, monitor: Monitor
 ) -> Iterator[Rows]:
     first = None
-    for number, each in enumerate(sets, 1):
+    for number, parameters in enumerate(sets, 1):
         monitor.check()
         try:
-            rows = bind_rows(source, replace(context, parameters=each))
+            rows = bind_rows(source, replace(context, parameters=parameters))
             names = _names(TableType.of_arrow(rows.schema))
             if names != (first := first or names):
                 raise BindError(

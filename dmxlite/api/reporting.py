@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dmxlite.api.result import Guard
+from dmxlite.api.guard import Guard
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.versions import Snapshot
 from dmxlite.engine.binder.context import Context, trained

@@ -3,88 +3,31 @@
 Every way a statement can fail becomes a `dmxlite.Error` that knows its place.
 """
 
-import re
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
 from numbers import Integral
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 import dmxlite
+from dmxlite.api.guard import Guard
 from dmxlite.common.display.preview import HEAD_ROWS, preview
 from dmxlite.common.display.text import visible
 from dmxlite.engine.evaluator.values import TableType, Type
-from dmxlite.errors import DataError, Error, InterfaceError, InternalError, OperationalError, Span
+from dmxlite.errors import InterfaceError
 from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Arrow has a class for some overflows of its 32-bit offsets, and only words for the others.
-_OVERFLOW = re.compile("offset overflow|overflowed binary array|input array too large")
 Row: TypeAlias = tuple[Any, ...]
 Description: TypeAlias = tuple[tuple[str, str, None, None, None, None, None], ...]
 _UNKNOWN = (None, None, None, None, None)
 _NO_COLUMNS = pa.schema([])
 _MOST_STATEMENTS = 100
-
-
-@dataclass(slots=True)
-class Guard:
-    """Wraps all work on one statement, which starts at `offset` in `script`."""
-
-    monitor: Monitor
-    script: str
-    offset: int = 0
-    path: str | None = None
-    conceal: Callable[[Error], None] | None = None
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        raised: BaseException | None,
-        _: TracebackType | None,
-    ) -> None:
-        if raised is None:
-            return
-        self.monitor.cancelled.set()  # Other threads may still be at work on the statement.
-        if not isinstance(raised, Exception):
-            return
-        error = _as_error(raised)
-        if self.conceal:
-            self.conceal(error)
-        rest = self.script[self.offset :]
-        start = len(rest) - len(rest.lstrip())
-        error.at(Span(start, start + len(rest[start:].partition("\n")[0])))
-        error.locate(self.script, self.offset, self.path)
-        if error is not raised:
-            raise error from raised
-
-
-def _as_error(raised: Exception) -> Error:
-    if isinstance(raised, Error):
-        return raised
-    if isinstance(raised, MemoryError):
-        return OperationalError("there is not enough memory for this statement")
-    if isinstance(raised, UnicodeError):
-        return DataError(f"some text is not valid Unicode: {raised}")
-    if isinstance(raised, pa.ArrowCapacityError) or _OVERFLOW.search(str(raised)):
-        return OperationalError(
-            "this statement needs over 2 GB of one column's text at once",
-            hint="shorten the text with LEFT, or leave out the column or some of the rows",
-        )
-    return InternalError(
-        f"dmxlite failed unexpectedly ({type(raised).__name__}: {raised})",
-        hint="the catalog is unchanged; please report this, with the statement",
-    )
 
 
 class Result:

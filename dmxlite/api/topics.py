@@ -41,9 +41,13 @@ def find_topics(words: str) -> list[Topic]:
     wanted = _plain(words)
     topics = [*_all_topics(), *_added_algorithms(wanted)]
     return (
-        [each for each in topics if _plain(each.name).replace(" ", "") == wanted.replace(" ", "")]
-        or [each for each in topics if wanted in _plain(each.name)]
-        or [each for each in topics if wanted in _plain(f"{each.syntax} {each.doc}")]
+        [
+            topic
+            for topic in topics
+            if _plain(topic.name).replace(" ", "") == wanted.replace(" ", "")
+        ]
+        or [topic for topic in topics if wanted in _plain(topic.name)]
+        or [topic for topic in topics if wanted in _plain(f"{topic.syntax} {topic.doc}")]
     )
 
 
@@ -74,35 +78,41 @@ def _all_topics() -> list[Topic]:
     topics += _callables()
     for algorithm in ALGORITHMS:
         topics += _algorithm(algorithm, _MODEL.format(*algorithm.example, algorithm.name))
-    for each in ROWSETS.values():
-        syntax, example = f"$SYSTEM.{each.name}", f"SELECT TOP 3 * FROM $SYSTEM.{each.name};"
-        topics.append(Topic("rowset", each.name, syntax, each.doc, example))
+    for rowset in ROWSETS.values():
+        syntax, example = f"$SYSTEM.{rowset.name}", f"SELECT TOP 3 * FROM $SYSTEM.{rowset.name};"
+        topics.append(Topic("rowset", rowset.name, syntax, rowset.doc, example))
     return topics
 
 
 def _callables() -> Iterator[Topic]:
     for library, functions in LIBRARIES.items():
-        for _, each in sorted(functions.items()):
-            doc = each.doc if library == "dmx" else f"{each.doc} From {_LIBRARY_NAMES[library]}."
-            yield Topic("function", each.name, each.signature, doc, each.example)
-    for _, called in sorted(PROCEDURES.items()):
-        syntax, doc = f"CALL {called.signature}", called.doc
+        for _, function in sorted(functions.items()):
+            doc = (
+                function.doc
+                if library == "dmx"
+                else f"{function.doc} From {_LIBRARY_NAMES[library]}."
+            )
+            yield Topic("function", function.name, function.signature, doc, function.example)
+    for _, procedure in sorted(PROCEDURES.items()):
+        syntax, doc = f"CALL {procedure.signature}", procedure.doc
         if "data_set" in syntax:
             doc += _DATA_SET
-        yield Topic("procedure", called.name, syntax, doc, called.example)
+        yield Topic("procedure", procedure.name, syntax, doc, procedure.example)
 
 
 def _algorithm(algorithm: Algorithm[Any], example: str) -> Iterator[Topic]:
     """A parameter's example is its algorithm's, with that parameter set."""
     using = f"USING {algorithm.name}"
     declared = algorithm.parameters.declared()
-    contents = ", ".join(sorted(each.value for each in algorithm.content_types))
+    contents = ", ".join(sorted(parameter.value for parameter in algorithm.content_types))
     doc = f"{algorithm.description}\nContent types: {contents}.\nParameters: {', '.join(declared)}."
     yield Topic("algorithm", algorithm.name, f"{using} [(PARAMETER = value, ...)]", doc, example)
-    for name, each in declared.items():
-        default = "" if each.default in (None, "") else f" The default is {each.default!r}."
-        value = each.default if each.example is None else each.example
+    for name, parameter in declared.items():
+        default = (
+            "" if parameter.default in (None, "") else f" The default is {parameter.default!r}."
+        )
+        value = parameter.default if parameter.example is None else parameter.example
         setting = f"{using} ({name} = {value!r})"
-        doc = f"{each.doc}\nIt takes {each.allowed}.{default}"
+        doc = f"{parameter.doc}\nIt takes {parameter.allowed}.{default}"
         syntax = f"{using} ({name} = value)"
         yield Topic("parameter", name, syntax, doc, example.replace(using, setting))

@@ -71,7 +71,9 @@ class States:
         last = self._last_asked[0]
         if last is None or last[0] is not values:
             exact = self.exact_codes.get
-            codes = np.array([0, *[exact(it) or self.code(it) for it in values]], dtype=np.int32)
+            codes = np.array(
+                [0, *[exact(value) or self.code(value) for value in values]], dtype=np.int32
+            )
             codes.flags.writeable = False
             last = self._last_asked[0] = values, codes
         return last[1]
@@ -352,10 +354,10 @@ class Attributes:
         groups = np.arange(len(self))
         for index, field in enumerate(self.dense):
             groups[index] = columns.setdefault(field.structure_column, index)
-        for at, table in enumerate(self.tables):
+        for position, table in enumerate(self.tables):
             rows = groups[table.first : table.span.stop].reshape(-1, len(table.fields))
             rows[:] = rows[:, :1]
-            for alias in self.tables[:at]:
+            for alias in self.tables[:position]:
                 if alias.structure_column == table.structure_column:
                     keys = np.array([*map(alias.keys.code, table.keys.values)], dtype=np.int64) - 1
                     rows[keys >= 0] = groups[

@@ -75,23 +75,6 @@ class Block:
         return numbers
 
 
-def take_cases(block: Block, cases: Indices) -> Block:
-    offsets, entries = select_lists(block.offsets, cases)
-    if sequences := block.sequences:
-        step_offsets, steps = select_lists(sequences.offsets, cases)
-        sequences = Sequences(step_offsets, sequences.states[as_indices(steps)])
-    return replace(
-        block,
-        codes=block.codes.take(cases, axis=1),
-        numbers=block.numbers.take(cases, axis=1),
-        offsets=offsets,
-        items=block.items[as_indices(entries)],
-        values=block.values[as_indices(entries)],
-        sequences=sequences,
-        has_wild=None if block.has_wild is None else block.has_wild[cases],
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Cases:
     """Cases to train on or to score, encoded a chunk at a time, afresh on each pass.
@@ -138,6 +121,23 @@ class Cases:
 
     def _block_of(self, chunk: slice) -> Block:
         return self[chunk].block()
+
+
+def take_cases(block: Block, cases: Indices) -> Block:
+    offsets, entries = select_lists(block.offsets, cases)
+    if sequences := block.sequences:
+        step_offsets, steps = select_lists(sequences.offsets, cases)
+        sequences = Sequences(step_offsets, sequences.states[as_indices(steps)])
+    return replace(
+        block,
+        codes=block.codes.take(cases, axis=1),
+        numbers=block.numbers.take(cases, axis=1),
+        offsets=offsets,
+        items=block.items[as_indices(entries)],
+        values=block.values[as_indices(entries)],
+        sequences=sequences,
+        has_wild=None if block.has_wild is None else block.has_wild[cases],
+    )
 
 
 def values_of(block: Block, chosen: Indices) -> Floats:

@@ -10,9 +10,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from dmxlite.cases.attributes import Buckets
+from dmxlite.cases.moments import moments_of
 from dmxlite.cases.schema import BucketMethod, Column, DataType
 from dmxlite.cases.store import Coded, Stored, to_numbers
-from dmxlite.cases.wild import Explaining, WildContext, find_fences, moments_of
+from dmxlite.cases.wild import PlaceholdersOnly, WildContext, find_fences
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.spill import spill_excess, spill_limit
 
@@ -21,63 +22,6 @@ _Side: TypeAlias = Literal["left", "right"]
 _SHARES_OF_LIMIT = 8
 _MIXTURE_SAMPLE = 1000
 _MIXTURE_ROUNDS = 100
-
-
-class Ranks:
-    """NaN is left out. A search on the left stops before equal numbers, on the right after them."""
-
-    def __init__(self, pieces: Iterable[Floats]) -> None:
-        size = spill_limit() // _SHARES_OF_LIMIT
-        runs = spill_excess(_sorted_runs(pieces, size // 16), size)
-        self._runs = [np.frombuffer(run, np.float64) for run in runs if len(run)]
-        self.count = sum(map(len, self._runs))
-
-    def count_before(self, points: Floats, side: _Side) -> Indices:
-        return np.asarray(sum(run.searchsorted(points, side) for run in self._runs))
-
-    def before(self, points: Floats, side: _Side) -> Floats:
-        """The last number before each point, or minus infinity."""
-        found = np.full(len(points), -np.inf)
-        for run in self._runs:
-            at = run.searchsorted(points, side)
-            np.maximum(found, run[at - 1], out=found, where=at > 0)
-        return found
-
-    def after(self, points: Floats, side: _Side) -> Floats:
-        """The first number after each point, or infinity."""
-        found = np.full(len(points), np.inf)
-        for run in self._runs:
-            at = run.searchsorted(points, side)
-            np.minimum(found, run.take(at, mode="clip"), out=found, where=at < len(run))
-        return found
-
-    def at(self, ranks: Indices) -> Floats:
-        """The numbers at these ranks, from 0. Each lies between the runs' own quantiles."""
-        quantiles = np.array([run[ranks * len(run) // self.count] for run in self._runs])
-        low, high = quantiles.min(axis=0), quantiles.max(axis=0)
-        while (low < high).any():
-            middle = np.clip((low + high) / 2, low, np.maximum(low, np.nextafter(high, low)))
-            is_reached = self.count_before(middle, "right") > ranks
-            low = np.where(is_reached, low, self.after(middle, "right"))
-            high = np.where(is_reached, self.before(middle, "right"), high)
-        return np.asarray(low)
-
-
-def _sorted_runs(pieces: Iterable[Floats], least: int) -> Iterator[Floats]:
-    held, count = [np.zeros(0)], 0
-    for piece in pieces:
-        held.append(piece)
-        if (count := count + len(piece)) >= least:
-            yield _sorted(held)
-            held, count = held[:1], 0
-    yield _sorted(held)
-
-
-def _sorted(pieces: list[Floats]) -> Floats:
-    run = np.concatenate(pieces)
-    run.sort()
-    count = run.searchsorted(np.nan)
-    return run if count == len(run) else run[:count].copy()
 
 
 def fit_buckets(
@@ -92,7 +36,7 @@ def fit_buckets(
         moments = moments_of(map(to_numbers, read()))
         # All of a structure's models share these buckets, so no other column has a say.
         # Nor are a nested column's keys at hand, any of which may have a scale of its own.
-        context = Explaining() if is_nested else WildContext()
+        context = PlaceholdersOnly() if is_nested else WildContext()
         fences = find_fences(column, moments, lambda: map(to_numbers, read()), context)
 
     def numbers() -> Iterator[Floats]:
@@ -112,7 +56,9 @@ def fit_buckets(
     low, high = ranks.at(np.array([0, ranks.count - 1])).tolist()
     starts, lost_buckets = _equal_areas(ranks, low, high, column.bucket_count)
     if states:
-        return Buckets(column.data_type, tuple(states[int(at) - 1] for at in (low, *starts, high)))
+        return Buckets(
+            column.data_type, tuple(states[int(code) - 1] for code in (low, *starts, high))
+        )
     automatic = column.bucket_method is BucketMethod.AUTOMATIC
     if column.bucket_method is BucketMethod.CLUSTERS or (automatic and lost_buckets):
         clustered = np.unique(ranks.after(_crossings(sample, column.bucket_count), "left"))
@@ -126,7 +72,7 @@ def fit_buckets(
     return Buckets(column.data_type, bounds, fences)
 
 
-def _equal_areas(ranks: Ranks, low: float, high: float, bucket_count: int) -> tuple[Floats, bool]:
+def _equal_areas(ranks: "Ranks", low: float, high: float, bucket_count: int) -> tuple[Floats, bool]:
     """The values that start the later buckets, at the gaps nearest each quantile.
 
     Also whether ties left fewer buckets than the values could fill.
@@ -187,3 +133,60 @@ def _fit_mixture(sample: Floats, count: int) -> tuple[Floats, Floats, Floats]:
 def _log_densities(points: Floats, weights: Floats, means: Floats, variances: Floats) -> Floats:
     squares = (points[:, None] - means) ** 2 / variances
     return np.asarray(np.log(weights) - (np.log(variances) + squares) / 2)
+
+
+class Ranks:
+    """NaN is left out. A search on the left stops before equal numbers, on the right after them."""
+
+    def __init__(self, pieces: Iterable[Floats]) -> None:
+        size = spill_limit() // _SHARES_OF_LIMIT
+        runs = spill_excess(_sorted_runs(pieces, size // 16), size)
+        self._runs = [np.frombuffer(run, np.float64) for run in runs if len(run)]
+        self.count = sum(map(len, self._runs))
+
+    def count_before(self, points: Floats, side: _Side) -> Indices:
+        return np.asarray(sum(run.searchsorted(points, side) for run in self._runs))
+
+    def before(self, points: Floats, side: _Side) -> Floats:
+        """The last number before each point, or minus infinity."""
+        found = np.full(len(points), -np.inf)
+        for run in self._runs:
+            places = run.searchsorted(points, side)
+            np.maximum(found, run[places - 1], out=found, where=places > 0)
+        return found
+
+    def after(self, points: Floats, side: _Side) -> Floats:
+        """The first number after each point, or infinity."""
+        found = np.full(len(points), np.inf)
+        for run in self._runs:
+            places = run.searchsorted(points, side)
+            np.minimum(found, run.take(places, mode="clip"), out=found, where=places < len(run))
+        return found
+
+    def at(self, ranks: Indices) -> Floats:
+        """The numbers at these ranks, from 0. Each lies between the runs' own quantiles."""
+        quantiles = np.array([run[ranks * len(run) // self.count] for run in self._runs])
+        low, high = quantiles.min(axis=0), quantiles.max(axis=0)
+        while (low < high).any():
+            middle = np.clip((low + high) / 2, low, np.maximum(low, np.nextafter(high, low)))
+            is_reached = self.count_before(middle, "right") > ranks
+            low = np.where(is_reached, low, self.after(middle, "right"))
+            high = np.where(is_reached, self.before(middle, "right"), high)
+        return np.asarray(low)
+
+
+def _sorted_runs(pieces: Iterable[Floats], least: int) -> Iterator[Floats]:
+    held, count = [np.zeros(0)], 0
+    for piece in pieces:
+        held.append(piece)
+        if (count := count + len(piece)) >= least:
+            yield _sorted(held)
+            held, count = held[:1], 0
+    yield _sorted(held)
+
+
+def _sorted(pieces: list[Floats]) -> Floats:
+    run = np.concatenate(pieces)
+    run.sort()
+    count = run.searchsorted(np.nan)
+    return run if count == len(run) else run[:count].copy()

@@ -24,9 +24,10 @@ from dmxlite.cases.attributes import (
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
+from dmxlite.cases.moments import moments_of
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
-from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences, moments_of
+from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences
 from dmxlite.common.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
@@ -64,7 +65,7 @@ class Sample:
         return Cases(attributes, Encoder(attributes, self.columns), self.rows)
 
 
-class _Tally(NamedTuple):
+class _FieldMarginals(NamedTuple):
     """One field's marginals, with a row for each of its attributes."""
 
     counts: Floats
@@ -87,11 +88,11 @@ def fit_attributes(
     keeps_wild: bool = False,
 ) -> Attributes:
     """Buckets come from `unfiltered`, so that all models of a structure share them."""
-    scalars = [each for each in columns if isinstance(each, ModelColumn) and each.is_attribute]
+    scalars = [used for used in columns if isinstance(used, ModelColumn) and used.is_attribute]
     limit = state_limit, "MAXIMUM_STATES"
     fitter = _Fitter(sample, unfiltered, monitor, *limit, scalars, keeps_wild)
-    each_of = ordered_map if len(sample.rows) >= THREADED_CASES else map
-    dense = sorted(each_of(fitter.scalar, scalars), key=lambda fitted: fitted[0].is_continuous)
+    apply = ordered_map if len(sample.rows) >= THREADED_CASES else map
+    dense = sorted(apply(fitter.scalar, scalars), key=lambda fitted: fitted[0].is_continuous)
     tallies = [tally for _, tally in dense]
     for field, tally in dense:
         if not tally.counts[1:].any():
@@ -106,7 +107,7 @@ def fit_attributes(
             table, tally = fitter.table(column, tables[-1].span.stop if tables else len(dense))
             tables.append(table)
             tallies.append(tally)
-            _require_room(sum(each.counts.size for each in tallies), "the model")
+            _require_few_states(sum(each.counts.size for each in tallies), "the model")
     counts, means, variances = (
         np.concatenate([np.zeros(0), *(tally[part].ravel() for tally in tallies)])
         for part in range(3)
@@ -130,7 +131,7 @@ class _Fitter:
     scalars: Sequence[ModelColumn] = ()
     keeps_wild: bool = False
 
-    def scalar(self, column: ModelColumn) -> tuple[Field, _Tally]:
+    def scalar(self, column: ModelColumn) -> tuple[Field, _FieldMarginals]:
         path = (column.name,)
         counted = self._counted(path)
         coding = self._coding(column, counted, path)
@@ -148,9 +149,9 @@ class _Fitter:
                 counts += np.bincount(codes, None, len(counts))
         is_capped = bool(counted and isinstance(coding, States) and counts[0] > counted.counts[0])
         field = self._field(column, coding, path, is_capped)
-        return field, _Tally(counts, np.zeros(1), np.zeros(1))
+        return field, _FieldMarginals(counts, np.zeros(1), np.zeros(1))
 
-    def table(self, table: ModelTable, first: int) -> tuple[TableField, _Tally]:
+    def table(self, table: ModelTable, first: int) -> tuple[TableField, _FieldMarginals]:
         key_path = table.name, table.key.name
         stored_keys, stored_counts = cast(_Counted, self._counted(key_path))
         keys = _states(stored_keys, stored_counts > 0)
@@ -161,7 +162,7 @@ class _Fitter:
             fields.append(self._field(usage, Existence(), key_path))
             present = stored_counts[stored_counts > 0]
             zeros = np.zeros(len(present))
-            tallies.append(_Tally(np.column_stack([zeros, present]), zeros, zeros))
+            tallies.append(_FieldMarginals(np.column_stack([zeros, present]), zeros, zeros))
         for column in value_columns:
             path = table.name, column.name
             coding = self._coding(column, self._counted(path), path)
@@ -169,12 +170,12 @@ class _Fitter:
                 context = RowContext(column, table, lambda name: self._pieces((table.name, name)))
                 coding, _ = self._summarise(column, path, context)
             fields.append(self._field(column, coding, path))
-            tallies.append(self._tally_by_key(coding, path, keys, key_path))
+            tallies.append(self._marginals_by_key(coding, path, keys, key_path))
         for tally in tallies:
             tally.counts[:, 0] = len(self.sample.rows) - tally.counts[:, 1:].sum(axis=1)
         return (
             TableField(table.name, table.key.name, keys, tuple(fields), first, table.table.name),
-            _Tally(*(np.column_stack(parts) for parts in zip(*tallies, strict=True))),
+            _FieldMarginals(*(np.column_stack(parts) for parts in zip(*tallies, strict=True))),
         )
 
     def sequence(self, table: ModelTable) -> SequenceField:
@@ -196,7 +197,7 @@ class _Fitter:
 
     def _summarise(
         self, column: ModelColumn, path: _Path, context: WildContext
-    ) -> tuple[Numbers, _Tally]:
+    ) -> tuple[Numbers, _FieldMarginals]:
         """A continuous column's scale and marginals, without its wild values."""
         moments, read = moments_of(self._numbers(path)), partial(self._numbers, path)
         fences = None if self.keeps_wild else find_fences(column.column, moments, read, context)
@@ -204,7 +205,7 @@ class _Fitter:
             moments = moments_of(map(fences.tamed, read()))
         counts = np.array([moments.missing, moments.size], dtype=np.float64)
         variance = moments.squares / max(moments.size, 1)
-        tally = _Tally(counts, np.array([moments.mean]), np.array([variance]))
+        tally = _FieldMarginals(counts, np.array([moments.mean]), np.array([variance]))
         return Numbers(column.column.data_type, moments.low, moments.high, fences), tally
 
     def _field(
@@ -230,9 +231,11 @@ class _Fitter:
             _count_stored(cast(Coded, piece), counts)
         return _Counted(like, counts)
 
-    def _tally_by_key(self, coding: Coding, path: _Path, keys: States, key_path: _Path) -> _Tally:
+    def _marginals_by_key(
+        self, coding: Coding, path: _Path, keys: States, key_path: _Path
+    ) -> _FieldMarginals:
         key_count, width = len(keys.values), coding.state_count
-        _require_room(key_count * width, ".".join(map(bracket, path)))
+        _require_few_states(key_count * width, ".".join(map(bracket, path)))
         counts, sums, squares = np.zeros(key_count * width), *np.zeros((2, key_count))
 
         def with_keys(values: Iterable[Any]) -> Iterator[tuple[Codes, Any]]:
@@ -248,7 +251,7 @@ class _Fitter:
         if not isinstance(coding, Numbers):
             for owners, states in with_keys(_codes(coding, self._pieces(path))):
                 counts += np.bincount(owners.astype(np.int64) * width + states, None, len(counts))
-            return _Tally(counts.reshape(key_count, width), sums, squares)
+            return _FieldMarginals(counts.reshape(key_count, width), sums, squares)
         for owners, numbers in numbers_by_key():
             counts[1::2] += np.bincount(owners, None, key_count)
             sums += np.bincount(owners, numbers, key_count)
@@ -256,7 +259,7 @@ class _Fitter:
         means = sums / sizes
         for owners, numbers in numbers_by_key():
             squares += np.bincount(owners, (numbers - means[owners]) ** 2, key_count)
-        return _Tally(counts.reshape(key_count, width), means, squares / sizes)
+        return _FieldMarginals(counts.reshape(key_count, width), means, squares / sizes)
 
     def _coding(self, column: ModelColumn, counted: _Counted | None, path: _Path) -> Coding:
         if column.column.existence_only:
@@ -277,7 +280,7 @@ class _Fitter:
         return _states(values, kept)
 
 
-def _require_room(state_count: int, subject: str) -> None:
+def _require_few_states(state_count: int, subject: str) -> None:
     if state_count > MOST_MODEL_STATES:
         raise DataError(
             f"{subject} has {state_count:,} states over all its keys, "

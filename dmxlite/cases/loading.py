@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from dmxlite.cases.hashing import Order, case_order
 from dmxlite.cases.reading import ColumnReader, TableReader
 from dmxlite.cases.schema import Column, ContentType, Table
-from dmxlite.cases.spilling import HashRange, Runs, Writer, writer_like
+from dmxlite.cases.spilling import ColumnWriter, HashRange, Runs, writer_like
 from dmxlite.cases.store import (
     CaseStore,
     Coded,
@@ -36,25 +36,25 @@ from dmxlite.runtime.threads import ordered_map
 _Result = TypeVar("_Result")
 # Once cases spill, smaller parts are quicker to sort, as they stay in the processor's cache.
 _RUNS_IN_LIMIT = 4
-_BUCKETS_PER_RUN = 2
+_RANGES_PER_RUN = 2
 
 
 def load_store(
     columns: Sequence[Column | Table],
-    feeds: Mapping[str, SourceColumn],
+    source_columns: Mapping[str, SourceColumn],
     batches: Iterable[pa.RecordBatch],
     holdout: HoldoutSizes,
     monitor: Monitor,
 ) -> CaseStore:
-    """Read all cases. A column with no feed is missing throughout."""
+    """Read all cases. A column with no source is missing throughout."""
     limit = spill_limit()
-    loader = _Loader(columns, feeds, holdout.seed, monitor)
+    loader = _Loader(columns, source_columns, holdout.seed, monitor)
     with closing(Runs()) as runs:
-        for batch in _bounded(batches, limit):
+        for batch in _split_large(batches, limit):
             if loader.held_bytes > (limit // _RUNS_IN_LIMIT if runs else limit):
                 runs.add(*loader.drained())
             loader.add(batch)
-        test, validation, training = _split(loader.case_count, holdout, monitor)
+        test, validation, training = _split_holdout(loader.case_count, holdout, monitor)
         if runs:
             runs.add(*loader.drained())
             stored = loader.merged(runs, training)
@@ -64,7 +64,7 @@ def load_store(
     return CaseStore(dict(zip(names, stored, strict=True)), test, validation, training)
 
 
-class _Cases(NamedTuple):
+class _DraftCases(NamedTuple):
     """Some cases that fit in memory. Each column's draft is made when asked for, and only once."""
 
     drafts: Sequence[Callable[[], pa.Array]]
@@ -77,17 +77,18 @@ class _Loader:
     def __init__(
         self,
         columns: Sequence[Column | Table],
-        feeds: Mapping[str, SourceColumn],
+        source_columns: Mapping[str, SourceColumn],
         seed: int,
         monitor: Monitor,
     ) -> None:
         self._columns = columns
-        self._feeds = [feeds.get(column.name) for column in columns]
+        self._source_columns = [source_columns.get(column.name) for column in columns]
         is_timed = any(
-            isinstance(it, Column) and it.content is ContentType.KEY_TIME for it in columns
+            isinstance(declared, Column) and declared.content is ContentType.KEY_TIME
+            for declared in columns
         )
         self._readers = [
-            _reader(*pair, is_timed) for pair in zip(columns, self._feeds, strict=True)
+            _reader(*pair, is_timed) for pair in zip(columns, self._source_columns, strict=True)
         ]
         self._seed = seed
         self._monitor = monitor
@@ -99,10 +100,10 @@ class _Loader:
         return values + (self.case_count - self._first_held) * BYTES_TO_SORT_A_ROW
 
     def add(self, batch: pa.RecordBatch) -> None:
-        def read(at: int) -> None:
-            column, feed = self._columns[at], self._feeds[at]
-            values = batch.column(feed.position) if feed else pa.nulls(len(batch))
-            draft = self._readers[at].add(values)
+        def read(position: int) -> None:
+            column, source = self._columns[position], self._source_columns[position]
+            values = batch.column(source.position) if source else pa.nulls(len(batch))
+            draft = self._readers[position].add(values)
             if isinstance(column, Column) and (column.not_null or column.content.is_key):
                 _require_values(column, draft, self.case_count)
 
@@ -110,76 +111,83 @@ class _Loader:
         list(self._each_column(read, len(batch)))
         self.case_count += len(batch)
 
-    def drained(self) -> _Cases:
+    def drained(self) -> _DraftCases:
         """The cases that were added since the last call."""
         first, self._first_held = self._first_held, self.case_count
         return self._ordered([reader.drain for reader in self._readers], lambda row: first + row)
 
     def held(self, training: range) -> list[Stored | NestedRows]:
         """The columns, when all cases are in memory."""
-        settle = partial(self._settled, self.drained(), training.start)
-        stored = self._each_column(settle, self.case_count)
+        store = partial(self._stored_column, self.drained(), training.start)
+        stored = self._each_column(store, self.case_count)
         return list(self._monitor.tracked("storing cases", stored, len(self._columns)))
 
     def merged(self, runs: Runs, training: range) -> list[Stored | NestedRows]:
         """The columns, when all cases are in runs."""
-        buckets = runs.buckets((len(runs) + _RUNS_IN_LIMIT) * _BUCKETS_PER_RUN)
-        writers: dict[int, Writer] = {}
+        hash_ranges = runs.hash_ranges((len(runs) + _RUNS_IN_LIMIT) * _RANGES_PER_RUN)
+        writers: dict[int, ColumnWriter] = {}
         inner_counts = [
-            _checked_size(column, runs.inner_count(at)) for at, column in enumerate(self._columns)
+            _checked_size(column, runs.inner_count(position))
+            for position, column in enumerate(self._columns)
         ]
 
-        def ordered(bucket: HashRange) -> _Cases:
-            drafts = [partial(bucket.column, at) for at in range(len(self._columns))]
-            return self._ordered(drafts, bucket.source_row)
+        def ordered(hash_range: HashRange) -> _DraftCases:
+            drafts = [
+                partial(hash_range.column, position) for position in range(len(self._columns))
+            ]
+            return self._ordered(drafts, hash_range.source_row)
 
-        def write(cases: _Cases, held_out: int, at: int) -> None:
-            piece = self._settled(cases, held_out, at)
-            if at not in writers:
-                writers[at] = writer_like(piece, file, self.case_count, inner_counts[at])
-            writers[at].add(piece)
+        def write(cases: _DraftCases, held_out: int, position: int) -> None:
+            piece = self._stored_column(cases, held_out, position)
+            if position not in writers:
+                writers[position] = writer_like(
+                    piece, file, self.case_count, inner_counts[position]
+                )
+            writers[position].add(piece)
 
         with SpillFile() as file:
             done = 0
-            for cases in ordered_map(ordered, buckets):
+            for cases in ordered_map(ordered, hash_ranges):
                 self._monitor.progress("storing cases", done / self.case_count)
                 count = len(cases.order.rows)
                 list(self._each_column(partial(write, cases, max(0, training.start - done)), count))
                 done += count
             mapped = file.mapped()
-        return [writers[at].finished(mapped) for at in range(len(self._columns))]
+        return [writers[position].finished(mapped) for position in range(len(self._columns))]
 
     def _each_column(self, work: Callable[[int], _Result], case_count: int) -> Iterator[_Result]:
-        each = ordered_map if case_count >= THREADED_CASES else map
-        return each(work, range(len(self._columns)))
+        apply = ordered_map if case_count >= THREADED_CASES else map
+        return apply(work, range(len(self._columns)))
 
     def _ordered(
         self, given: Sequence[Callable[[], pa.Array]], source_row: Callable[[int], int]
-    ) -> _Cases:
+    ) -> _DraftCases:
         drafts, keys = list(given), {}
-        for at, column in enumerate(self._columns):
+        for position, column in enumerate(self._columns):
             if isinstance(column, Column) and column.content.is_key:
-                drafts[at] = cache(drafts[at])
-                keys[column.name] = drafts[at]()
-        return _Cases(drafts, case_order(keys, self._seed, source_row))
+                drafts[position] = cache(drafts[position])
+                keys[column.name] = drafts[position]()
+        return _DraftCases(drafts, case_order(keys, self._seed, source_row))
 
-    def _settled(self, cases: _Cases, held_out: int, at: int) -> Stored | NestedRows:
+    def _stored_column(
+        self, cases: _DraftCases, held_out: int, position: int
+    ) -> Stored | NestedRows:
         """One column, in order. The first `held_out` cases have no say in how states are spelt."""
-        reader, draft, order = self._readers[at], cases.drafts[at](), cases.order.rows
+        reader, draft, order = self._readers[position], cases.drafts[position](), cases.order.rows
         if isinstance(reader, ColumnReader):
-            return reader.settled(take(draft, order), lambda: np.arange(len(order)) >= held_out)
+            return reader.to_stored(take(draft, order), lambda: np.arange(len(order)) >= held_out)
 
-        def voters() -> Mask:
+        def spelling_rows() -> Mask:
             is_training = np.zeros(len(order), dtype=np.bool_)
             is_training[order[held_out:]] = True
             return is_training
 
-        rows = reader.settled(draft, self._monitor, order, voters)
-        _require_nested_values(cast(Table, self._columns[at]), rows)
+        rows = reader.to_stored(draft, self._monitor, order, spelling_rows)
+        _require_nested_values(cast(Table, self._columns[position]), rows)
         return rows
 
 
-def _bounded(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.RecordBatch]:
+def _split_large(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.RecordBatch]:
     """A frame may come as one batch, of any size."""
     for batch in batches:
         tables = (values for values in batch.columns if pa.types.is_list(values.type))
@@ -193,14 +201,16 @@ def _bounded(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.Recor
 
 
 def _reader(
-    column: Column | Table, feed: SourceColumn | None, is_timed: bool
+    column: Column | Table, source: SourceColumn | None, is_timed: bool
 ) -> ColumnReader | TableReader:
     if isinstance(column, Table):
-        return TableReader(column, feed.fields if feed else {}, holds_series=is_timed)
+        return TableReader(column, source.fields if source else {}, holds_series=is_timed)
     return ColumnReader(column)
 
 
-def _split(case_count: int, holdout: HoldoutSizes, monitor: Monitor) -> tuple[range, range, range]:
+def _split_holdout(
+    case_count: int, holdout: HoldoutSizes, monitor: Monitor
+) -> tuple[range, range, range]:
     if case_count == 0:
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     test_end = holdout.test.of(case_count)

@@ -43,94 +43,18 @@ from dmxlite.limits import LARGEST_NUMBER
 from dmxlite.runtime.monitor import Monitor
 
 NarrowCodes: TypeAlias = NDArray[np.unsignedinteger[Any]]
-# Gives, if it comes to that, the rows that have a say in how a state is spelt.
-Voters: TypeAlias = Callable[[], Mask]
-# Beside its values. It matters when a stream's batches are of a few rows.
+# Returns the rows that decide how a state is spelt. It is called only if one has two spellings.
+SpellingRows: TypeAlias = Callable[[], Mask]
+# What an array takes besides its values. It matters when a stream's batches have few rows.
 _BYTES_AN_ARRAY = 256
-
-
-def batch_codes(indices: pa.Array, value_count: int) -> NarrowCodes:
-    """Each index plus one, and 0 for null."""
-    start, stop = indices.offset, indices.offset + len(indices)
-    raw = np.frombuffer(indices.buffers()[1] or b"", f"u{indices.type.byte_width}", stop)[start:]
-    codes: NarrowCodes = np.add(raw, 1, dtype=np.min_scalar_type(value_count), casting="unsafe")
-    if indices.null_count:  # Many times quicker than Arrow's `fill_null`.
-        codes *= validity_of(indices).view(np.uint8)
-    return codes
-
-
-class _Grouping(NamedTuple):
-    spellings: list[Any]  # By draft code, from 1.
-    table: NarrowCodes  # Each draft code's state.
-    states: tuple[Scalar, ...]  # In any one of their spellings.
-
-
-class Dictionary:
-    """All calls of `draft` come before the first of `settled`."""
-
-    def __init__(self, data_type: DataType) -> None:
-        self._data_type = data_type
-        self._drafts = defaultdict[Scalar, int](count(1).__next__, {None: 0})
-        self._last: tuple[pa.Array, NarrowCodes] | None = None
-        self._uses: Indices | int = 0
-        self._grouping: _Grouping | None = None
-        self._ranks: Indices | None = None
-
-    def draft(self, values: pa.Array) -> NarrowCodes:
-        """The codes are as wide as any given before."""
-        indices, distinct = distinct_values(values)
-        if self._last and self._last[0].equals(distinct):
-            table = self._last[1]
-        else:
-            converted = convert_distinct(indices, distinct, self._data_type)
-            numbers = [0, *map(self._drafts.__getitem__, converted)]
-            table = np.array(numbers, np.min_scalar_type(len(self._drafts) - 1))
-            # A category that no row of this batch holds may not have been converted.
-            self._last = (distinct, table) if table[1:].all() else None
-        return _recoded(batch_codes(indices, len(distinct)), table)
-
-    def settled(self, drafts: NarrowCodes, voters: Voters | None) -> Coded:
-        """States are in order of value, each in its commonest spelling over the calls so far."""
-        self._grouping = self._grouping or _grouped(list(self._drafts)[1:], self._data_type)
-        spellings, table, states = self._grouping
-        codes = _recoded(drafts, table)
-        if len(states) == len(spellings):
-            return Coded(codes, states, self._data_type)
-        votes = drafts[voters()] if voters else drafts
-        self._uses = self._uses + np.bincount(votes, minlength=len(table))[1:]
-        if self._ranks is None:  # Of spellings that are equally common, the lowest wins.
-            self._ranks = np.argsort(sorted(range(len(spellings)), key=spellings.__getitem__))
-        ranked = np.lexsort((self._ranks, -self._uses, table[1:]))
-        winners = ranked[np.unique(table[1:][ranked], return_index=True)[1]]
-        return Coded(codes, tuple(map(spellings.__getitem__, winners.tolist())), self._data_type)
-
-
-def _grouped(spellings: list[Any], data_type: DataType) -> _Grouping:
-    if data_type is DataType.LONG:  # Each has one spelling, and NumPy sorts these quickly.
-        numbers, places = np.unique(np.array(spellings, np.int64), return_inverse=True)
-        table = np.append(0, places + 1).astype(np.min_scalar_type(len(numbers)))
-        return _Grouping(spellings, table, tuple(numbers.tolist()))
-    if data_type is DataType.DOUBLE:
-        spellings = [value or 0.0 for value in spellings]  # Never -0.0.
-    keys = state_keys(spellings)
-    spelt = dict(zip(keys, spellings, strict=True))
-    codes = dict(zip(sorted(spelt), count(1)))
-    table = np.array([0, *map(codes.__getitem__, keys)], np.min_scalar_type(len(codes)))
-    return _Grouping(spellings, table, tuple(map(spelt.__getitem__, codes)))
-
-
-def _recoded(codes: NarrowCodes, table: NarrowCodes) -> NarrowCodes:
-    if not np.count_nonzero(table != np.arange(len(table))):
-        return codes.astype(table.dtype, copy=False)
-    return gather(table, codes)
 
 
 class ColumnReader:
     """Converts one column, batch by batch.
 
     `finish` gives all that was added. To hold less, `drain` the *draft* of what has been added so
-    far, as often as needed, and have drafts `settled` after the last batch. A draft holds the
-    converted values, or for a discrete column the unsigned draft codes of its `Dictionary`.
+    far, as often as needed, and have drafts `to_stored` after the last batch. A draft holds the
+    converted values, or for a discrete column the unsigned draft codes of its `_StateDictionary`.
     """
 
     def __init__(self, column: Column, table: str | None = None, first_row: int = 0) -> None:
@@ -138,7 +62,7 @@ class ColumnReader:
         self._table = table
         self._row = first_row
         is_coded = not column.is_numeric and not (column.content.is_key and table is None)
-        self._dictionary = Dictionary(column.data_type) if is_coded else None
+        self._dictionary = _StateDictionary(column.data_type) if is_coded else None
         self._parts: list[pa.Array] = []
         self._draft_type = pa.uint8() if is_coded else column.data_type.arrow
         self.held_bytes = 0
@@ -160,45 +84,30 @@ class ColumnReader:
         parts, self._parts, self.held_bytes = self._parts, [], 0
         return joined(parts) if parts else pa.nulls(0, self._draft_type)
 
-    def settled(self, draft: pa.Array, voters: Voters | None = None) -> Stored:
-        return self._dictionary.settled(draft.to_numpy(), voters) if self._dictionary else draft
+    def to_stored(self, draft: pa.Array, spelling_rows: SpellingRows | None = None) -> Stored:
+        return (
+            self._dictionary.to_stored(draft.to_numpy(), spelling_rows)
+            if self._dictionary
+            else draft
+        )
 
     def finish(self) -> Stored:
-        return self.settled(self.drain())
+        return self.to_stored(self.drain())
 
     def _convert(self, values: pa.Array) -> pa.Array:
         column = self._column
-        must_be_modest = column.is_numeric and column.data_type is DataType.DOUBLE
-        if must_be_modest and values.type == column.data_type.arrow:
+        has_limit = column.is_numeric and column.data_type is DataType.DOUBLE
+        if has_limit and values.type == column.data_type.arrow:
             numbers = to_numbers(values)
-            if _is_plain(numbers):
+            if _is_complete_and_within_limit(numbers):
                 return values
             if is_modest(numbers):
                 return null_for_nan(numbers)
         converted = convert_column(values, column.data_type)
-        if must_be_modest and not is_modest(numbers := to_numbers(converted)):
+        if has_limit and not is_modest(numbers := to_numbers(converted)):
             row = int(np.nanargmax(np.abs(numbers)))
             raise _too_large(column, self._row + row, float(numbers[row]))
         return converted
-
-
-def joined(drafts: Sequence[pa.Array]) -> pa.Array:
-    """End to end. A later draft's codes may be wider than an earlier one's."""
-    if len(drafts) == 1:
-        return drafts[0]
-    kind = drafts[-1].type
-    return pa.concat_arrays([each if each.type == kind else each.cast(kind) for each in drafts])
-
-
-def read_literal(given: object, column: Column, row: int) -> Scalar:
-    """`ColumnReader` for one Python value."""
-    try:
-        value = convert_value(given, column.data_type)
-    except ConversionError as error:
-        raise error.in_column(column.name, row) from None
-    if isinstance(value, float) and abs(value) > LARGEST_NUMBER and column.is_numeric:
-        raise _too_large(column, row, value)
-    return value
 
 
 class TableReader:
@@ -236,12 +145,14 @@ class TableReader:
         rows = pa.StructArray.from_arrays(drafts, list(self._readers))
         return pa.LargeListArray.from_arrays(offsets_of(lengths), rows)
 
-    def settled(
-        self, draft: pa.Array, monitor: Monitor, case_order: Indices, voters: Voters
+    def to_stored(
+        self, draft: pa.Array, monitor: Monitor, case_order: Indices, spelling_rows: SpellingRows
     ) -> NestedRows:
         """The rows in key order, with the cases put in `case_order`."""
         lengths = np.diff(draft.offsets.to_numpy())
-        return self._arranged(lengths, draft.flatten().flatten(), monitor, case_order, voters)
+        return self._arranged(
+            lengths, draft.flatten().flatten(), monitor, case_order, spelling_rows
+        )
 
     def finish(self, monitor: Monitor) -> NestedRows:
         return self._arranged(*self._drained(), monitor)
@@ -257,11 +168,11 @@ class TableReader:
         drafts: Sequence[pa.Array],
         monitor: Monitor,
         case_order: Indices | None = None,
-        voters: Voters | None = None,
+        spelling_rows: SpellingRows | None = None,
     ) -> NestedRows:
-        row_voters = voters and (lambda: np.repeat(voters(), lengths))
+        nested_spelling_rows = spelling_rows and (lambda: np.repeat(spelling_rows(), lengths))
         columns = {
-            name: reader.settled(draft, row_voters)
+            name: reader.to_stored(draft, nested_spelling_rows)
             for (name, reader), draft in zip(self._readers.items(), drafts, strict=True)
         }
         key = cast(Coded, columns.pop(self._table.key.name))
@@ -314,6 +225,101 @@ class TableReader:
             )
 
 
+def joined(drafts: Sequence[pa.Array]) -> pa.Array:
+    """End to end. A later draft's codes may be wider than an earlier one's."""
+    if len(drafts) == 1:
+        return drafts[0]
+    kind = drafts[-1].type
+    return pa.concat_arrays([draft if draft.type == kind else draft.cast(kind) for draft in drafts])
+
+
+def read_literal(given: object, column: Column, row: int) -> Scalar:
+    """`ColumnReader` for one Python value."""
+    try:
+        value = convert_value(given, column.data_type)
+    except ConversionError as error:
+        raise error.in_column(column.name, row) from None
+    if isinstance(value, float) and abs(value) > LARGEST_NUMBER and column.is_numeric:
+        raise _too_large(column, row, value)
+    return value
+
+
+def batch_codes(indices: pa.Array, value_count: int) -> NarrowCodes:
+    """Each index plus one, and 0 for null."""
+    start, stop = indices.offset, indices.offset + len(indices)
+    raw = np.frombuffer(indices.buffers()[1] or b"", f"u{indices.type.byte_width}", stop)[start:]
+    codes: NarrowCodes = np.add(raw, 1, dtype=np.min_scalar_type(value_count), casting="unsafe")
+    if indices.null_count:  # Many times quicker than Arrow's `fill_null`.
+        codes *= validity_of(indices).view(np.uint8)
+    return codes
+
+
+class _Grouping(NamedTuple):
+    spellings: list[Any]  # By draft code, from 1.
+    table: NarrowCodes  # Each draft code's state.
+    states: tuple[Scalar, ...]  # In any one of their spellings.
+
+
+class _StateDictionary:
+    """All calls of `draft` come before the first of `to_stored`."""
+
+    def __init__(self, data_type: DataType) -> None:
+        self._data_type = data_type
+        self._drafts = defaultdict[Scalar, int](count(1).__next__, {None: 0})
+        self._last: tuple[pa.Array, NarrowCodes] | None = None
+        self._uses: Indices | int = 0
+        self._grouping: _Grouping | None = None
+        self._ranks: Indices | None = None
+
+    def draft(self, values: pa.Array) -> NarrowCodes:
+        """The codes are as wide as any given before."""
+        indices, distinct = distinct_values(values)
+        if self._last and self._last[0].equals(distinct):
+            table = self._last[1]
+        else:
+            converted = convert_distinct(indices, distinct, self._data_type)
+            numbers = [0, *map(self._drafts.__getitem__, converted)]
+            table = np.array(numbers, np.min_scalar_type(len(self._drafts) - 1))
+            # A category that no row of this batch holds may not have been converted.
+            self._last = (distinct, table) if table[1:].all() else None
+        return _recoded(batch_codes(indices, len(distinct)), table)
+
+    def to_stored(self, drafts: NarrowCodes, spelling_rows: SpellingRows | None) -> Coded:
+        """States are in order of value, each in its commonest spelling over the calls so far."""
+        self._grouping = self._grouping or _grouped(list(self._drafts)[1:], self._data_type)
+        spellings, table, states = self._grouping
+        codes = _recoded(drafts, table)
+        if len(states) == len(spellings):
+            return Coded(codes, states, self._data_type)
+        counted = drafts[spelling_rows()] if spelling_rows else drafts
+        self._uses = self._uses + np.bincount(counted, minlength=len(table))[1:]
+        if self._ranks is None:  # Of spellings that are equally common, the lowest wins.
+            self._ranks = np.argsort(sorted(range(len(spellings)), key=spellings.__getitem__))
+        ranked = np.lexsort((self._ranks, -self._uses, table[1:]))
+        commonest = ranked[np.unique(table[1:][ranked], return_index=True)[1]]
+        return Coded(codes, tuple(map(spellings.__getitem__, commonest.tolist())), self._data_type)
+
+
+def _grouped(spellings: list[Any], data_type: DataType) -> _Grouping:
+    if data_type is DataType.LONG:  # Each has one spelling, and NumPy sorts these quickly.
+        numbers, places = np.unique(np.array(spellings, np.int64), return_inverse=True)
+        table = np.append(0, places + 1).astype(np.min_scalar_type(len(numbers)))
+        return _Grouping(spellings, table, tuple(numbers.tolist()))
+    if data_type is DataType.DOUBLE:
+        spellings = [value or 0.0 for value in spellings]  # Never -0.0.
+    keys = state_keys(spellings)
+    spelt = dict(zip(keys, spellings, strict=True))
+    codes = dict(zip(sorted(spelt), count(1)))
+    table = np.array([0, *map(codes.__getitem__, keys)], np.min_scalar_type(len(codes)))
+    return _Grouping(spellings, table, tuple(map(spelt.__getitem__, codes)))
+
+
+def _recoded(codes: NarrowCodes, table: NarrowCodes) -> NarrowCodes:
+    if not np.count_nonzero(table != np.arange(len(table))):
+        return codes.astype(table.dtype, copy=False)
+    return gather(table, codes)
+
+
 def _in_order(
     by_case: Selection, slots: NDArray[Any], columns: Sequence[Stored]
 ) -> tuple[Selection, NDArray[Any]]:
@@ -345,7 +351,7 @@ def is_modest(numbers: Floats) -> bool:
     return bool(max(ends) <= LARGEST_NUMBER)
 
 
-def _is_plain(numbers: Floats) -> bool:
+def _is_complete_and_within_limit(numbers: Floats) -> bool:
     """Whether all are modest and none is NaN. Pieces stay in the cache for the second look."""
     for start in range(0, len(numbers), CACHED_NUMBERS):
         piece = numbers[start : start + CACHED_NUMBERS]

@@ -58,29 +58,6 @@ _ARROW_TYPES = {
 _BY_TYPE_ID = {arrow_type.id: data_type for data_type, arrow_type in _ARROW_TYPES.items()}
 
 
-def state_key(value: Scalar) -> Scalar:
-    """What two values share when they are the same state: text ignores case."""
-    if not isinstance(value, str):
-        return value
-    # Letter by letter, as Arrow does it for WHERE and ORDER BY.
-    return value.lower() if value.isascii() else "".join([letter.lower()[0] for letter in value])
-
-
-def state_keys(values: Sequence[Any]) -> list[Any]:
-    """`state_key` of many values."""
-    is_ascii = set(map(type, values)) == {str} and "".join(values).isascii()
-    return list(map(str.lower if is_ascii else state_key, values))
-
-
-def spell(value: Scalar) -> str:
-    """A value as captions and TEXT columns show it."""
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(sep=" ")
-    return "Missing" if value is None else str(value)
-
-
 class ContentType(Enum):
     KEY = "KEY"
     KEY_TIME = "KEY TIME"
@@ -183,3 +160,26 @@ class ModelTable:
 def is_predictable(column: ModelColumn | ModelTable) -> bool:
     nested = column.columns if isinstance(column, ModelTable) else ()
     return column.is_target or any(inner.is_target for inner in nested)
+
+
+def state_key(value: Scalar) -> Scalar:
+    """What two values share when they are the same state: text ignores case."""
+    if not isinstance(value, str):
+        return value
+    # Letter by letter, as Arrow does it for WHERE and ORDER BY.
+    return value.lower() if value.isascii() else "".join([letter.lower()[0] for letter in value])
+
+
+def state_keys(values: Sequence[Any]) -> list[Any]:
+    """`state_key` of many values."""
+    is_ascii = set(map(type, values)) == {str} and "".join(values).isascii()
+    return list(map(str.lower if is_ascii else state_key, values))
+
+
+def spell(value: Scalar) -> str:
+    """A value as captions and TEXT columns show it."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(sep=" ")
+    return "Missing" if value is None else str(value)

@@ -31,7 +31,7 @@ from dmxlite.common.arrays import (
 from dmxlite.runtime.spill import SpillFile, spill_limit
 from dmxlite.runtime.threads import ordered_map
 
-# Buckets are made of whole cells, which are equal ranges of hashes.
+# All hashes are divided into this many equal cells, and a hash range is some whole cells.
 _CELL_BITS = 12
 _CELL_STARTS = np.arange(1 << _CELL_BITS, dtype=np.uint64) << np.uint64(64 - _CELL_BITS)
 
@@ -77,7 +77,7 @@ class Runs:
         """How many nested rows, or bytes of text, a column needs room for."""
         return sum(_inner_count(arrays[column]) for arrays in self._arrays)
 
-    def buckets(self, most: int) -> list["HashRange"]:
+    def hash_ranges(self, most: int) -> list["HashRange"]:
         """In order of hash. This ends the adding and starts the reading."""
         data = pa.py_buffer(self._file.mapped())
         self._arrays = [
@@ -88,7 +88,7 @@ class Runs:
         bounds = np.arange(count + 1) * len(_CELL_STARTS) // count
         offsets = np.array([run.cell_offsets[bounds] for run in self._runs]).T.tolist()
         stretches = (list(map(range, starts, stops)) for starts, stops in pairwise(offsets))
-        return [HashRange(self, each) for each in stretches if any(each)]
+        return [HashRange(self, of_runs) for of_runs in stretches if any(of_runs)]
 
     def read(self, column: int, stretches: Sequence[range]) -> pa.Array:
         pairs = zip(self._arrays, stretches, strict=True)
@@ -121,7 +121,7 @@ def _inner_count(values: pa.Array) -> int:
     return int(values.buffers()[2].size) if pa.types.is_string(values.type) else 0
 
 
-class Writer(ABC):
+class ColumnWriter(ABC):
     @abstractmethod
     def add(self, piece: Any) -> None:
         """The next cases."""
@@ -131,7 +131,9 @@ class Writer(ABC):
         """All of them, as views of the file's mapping."""
 
 
-def writer_like(piece: Stored | NestedRows, file: SpillFile, count: int, inner: int = 0) -> Writer:
+def writer_like(
+    piece: Stored | NestedRows, file: SpillFile, count: int, inner: int = 0
+) -> ColumnWriter:
     """With room for `count` cases, and for `inner` nested rows or bytes of text in all."""
     if isinstance(piece, NestedRows):
         return _TableWriter(piece, file, count, inner)
@@ -186,7 +188,7 @@ class _Offsets:
         self._end += int(offsets[-1] - offsets[0])
 
 
-class _CodedWriter(Writer):
+class _CodedWriter(ColumnWriter):
     def __init__(self, like: Coded, file: SpillFile, count: int) -> None:
         self._codes = _Region(file, like.codes.dtype, count)
         self._states, self._data_type = like.states, like.data_type
@@ -199,7 +201,7 @@ class _CodedWriter(Writer):
         return Coded(self._codes.finished(mapped), self._states, self._data_type)
 
 
-class _NumberWriter(Writer):
+class _NumberWriter(ColumnWriter):
     """Whole numbers, doubles and dates all take eight bytes."""
 
     def __init__(self, kind: pa.DataType, file: SpillFile, count: int) -> None:
@@ -226,7 +228,7 @@ class _NumberWriter(Writer):
         return pa.Array.from_buffers(self._type, self._values.count, buffers, self._null_count)
 
 
-class _KeyTextWriter(Writer):
+class _KeyTextWriter(ColumnWriter):
     """Text that is not coded is a case's key, and so is never null."""
 
     def __init__(self, file: SpillFile, count: int, byte_count: int) -> None:
@@ -244,7 +246,7 @@ class _KeyTextWriter(Writer):
         return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers, 0)
 
 
-class _TableWriter(Writer):
+class _TableWriter(ColumnWriter):
     def __init__(self, like: NestedRows, file: SpillFile, count: int, row_count: int) -> None:
         self._offsets = _Offsets(file, np.int64, count)
         self._columns = {
@@ -258,6 +260,6 @@ class _TableWriter(Writer):
 
     def finished(self, mapped: memoryview) -> NestedRows:
         columns = {
-            name: cast(Stored, each.finished(mapped)) for name, each in self._columns.items()
+            name: cast(Stored, writer.finished(mapped)) for name, writer in self._columns.items()
         }
         return NestedRows(self._offsets.finished(mapped), columns)

@@ -62,6 +62,60 @@ class NestedRows:
 CaseColumns: TypeAlias = Mapping[str, Stored | NestedRows]
 
 
+@dataclass(frozen=True)
+class Share:
+    """How many cases to set aside. With both limits, the smaller number."""
+
+    percent: int | None = None
+    cases: int | None = None
+
+    def of(self, case_count: int) -> int:
+        by_percent = None if self.percent is None else case_count * self.percent // 100
+        return min((size for size in (by_percent, self.cases) if size is not None), default=0)
+
+
+@dataclass(frozen=True)
+class HoldoutSizes:
+    test: Share = Share()
+    validation: Share = Share()
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    """The source column that fills a column; for a table, also the field for each nested one."""
+
+    position: int
+    fields: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class CaseStore:
+    columns: Mapping[str, Stored | NestedRows]
+    test: range
+    validation: range
+    training: range
+
+    def nested(self, table: Table) -> NestedRows:
+        return cast(NestedRows, self.columns[table.name])
+
+    @property
+    def everything(self) -> range:
+        return range(self.training.stop)
+
+
+def once_per_store(work: Callable[[CaseStore], _Result]) -> Callable[[CaseStore], _Result]:
+    """`work`, remembered for as long as each store lives."""
+    results: WeakKeyDictionary[CaseStore, _Result] = WeakKeyDictionary()
+
+    def result(store: CaseStore) -> _Result:
+        if store not in results:
+            results[store] = work(store)
+        return results[store]
+
+    return result
+
+
 def take(values: Stored, rows: Selection) -> Stored:
     if isinstance(values, Coded):
         return Coded(select(values.codes, rows), values.states, values.data_type)
@@ -117,57 +171,3 @@ def to_number(value: Scalar) -> float:
     if isinstance(value, datetime):
         return float((value - _EPOCH) // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
     return np.nan if value is None else float(value)
-
-
-@dataclass(frozen=True)
-class Share:
-    """How many cases to set aside. With both limits, the smaller number."""
-
-    percent: int | None = None
-    cases: int | None = None
-
-    def of(self, case_count: int) -> int:
-        by_percent = None if self.percent is None else case_count * self.percent // 100
-        return min((size for size in (by_percent, self.cases) if size is not None), default=0)
-
-
-@dataclass(frozen=True)
-class HoldoutSizes:
-    test: Share = Share()
-    validation: Share = Share()
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class SourceColumn:
-    """The source column that fills a column; for a table, also the field for each nested one."""
-
-    position: int
-    fields: Mapping[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class CaseStore:
-    columns: Mapping[str, Stored | NestedRows]
-    test: range
-    validation: range
-    training: range
-
-    def nested(self, table: Table) -> NestedRows:
-        return cast(NestedRows, self.columns[table.name])
-
-    @property
-    def everything(self) -> range:
-        return range(self.training.stop)
-
-
-def once_per_store(work: Callable[[CaseStore], _Result]) -> Callable[[CaseStore], _Result]:
-    """`work`, remembered for as long as each store lives."""
-    results: WeakKeyDictionary[CaseStore, _Result] = WeakKeyDictionary()
-
-    def result(store: CaseStore) -> _Result:
-        if store not in results:
-            results[store] = work(store)
-        return results[store]
-
-    return result

@@ -8,21 +8,19 @@ A long tail has no such gap, or has others nearly as wide, and is left whole.
 The extremes, mean and spread of a column of numbers, which comes in pieces.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from dmxlite.cases.attributes import Fences
+from dmxlite.cases.moments import Moments, moments_of
 from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable
 from dmxlite.cases.store import Coded, Stored, to_number, to_numbers
-from dmxlite.common.arrays import CACHED_NUMBERS, Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
 
-_FIRST_VALUES = 2**10
 # Reads a column afresh, in pieces.
 ReadNumbers: TypeAlias = Callable[[], Iterable[Floats]]
 # What systems write where they have no value.
@@ -50,54 +48,6 @@ _USUAL_SHARES = 0.05, 0.95
 _FEWEST_OF_A_KIND = 3
 
 
-class Moments(NamedTuple):
-    """Of the numbers that are not missing."""
-
-    missing: int
-    size: int = 0
-    low: float = math.nan
-    high: float = math.nan
-    mean: float = 0.0
-    squares: float = 0.0  # Summed, about the mean.
-    first_values: Floats = np.zeros(0)  # Cases are stored shuffled, so these are a random sample.
-
-
-def moments_of(pieces: Iterable[Floats]) -> Moments:
-    parts = (
-        _of_part(numbers[at : at + CACHED_NUMBERS])
-        for numbers in pieces
-        for at in range(0, len(numbers), CACHED_NUMBERS)
-    )
-    return reduce(_merged, parts, Moments(0))
-
-
-def _of_part(numbers: Floats, missing: int = 0) -> Moments:
-    if not len(numbers):
-        return Moments(missing)
-    if math.isnan(low := float(numbers.min())):
-        present = numbers.compress(numbers == numbers)  # Far quicker than indexing by a mask.
-        return _of_part(present, len(numbers) - len(present))
-    high = float(numbers.max())
-    mean = min(max(float(numbers.sum()) / len(numbers), low), high)
-    centred = numbers - mean
-    squares = float(np.einsum("i,i", centred, centred))
-    return Moments(missing, len(numbers), low, high, mean, squares, numbers[:_FIRST_VALUES])
-
-
-def _merged(one: Moments, other: Moments) -> Moments:
-    missing = one.missing + other.missing
-    if not one.size or not other.size:
-        return Moments(missing, *(one if one.size else other)[1:])
-    size, gap = one.size + other.size, other.mean - one.mean
-    share = other.size / size
-    squares = one.squares + other.squares + gap * gap * one.size * share
-    low, high = min(one.low, other.low), max(one.high, other.high)
-    first = one.first_values
-    if len(first) < _FIRST_VALUES:
-        first = np.append(first, other.first_values)[:_FIRST_VALUES]
-    return Moments(missing, size, low, high, one.mean + gap * share, squares, first)
-
-
 class WildContext:
     """What the rest of each case says of a column's far values. By default it says nothing."""
 
@@ -115,7 +65,7 @@ class WildContext:
         return True
 
 
-class Explaining(WildContext):
+class PlaceholdersOnly(WildContext):
     """Takes any far value for a real one, so that only placeholders are wild."""
 
     def explains(self, fences: Fences) -> bool:
@@ -142,51 +92,51 @@ def find_fences(
     """Return the fences that shut a column's wild values out, or None if it has none."""
     if not moments.size:
         return None
-    some = np.concatenate([moments.first_values, (moments.low, moments.high)])
-    some.sort()
+    sample = np.concatenate([moments.first_values, (moments.low, moments.high)])
+    sample.sort()
     placeholders = _DATE_PLACEHOLDERS if column.data_type is DataType.DATE else _NUMBER_PLACEHOLDERS
-    context = Explaining() if column.distribution == "LOG_NORMAL" else context
-    fences = _fences_in_gap(some, moments.size, placeholders, read, context)
+    context = PlaceholdersOnly() if column.distribution == "LOG_NORMAL" else context
+    fences = _fences_in_gap(sample, moments.size, placeholders, read, context)
     if (fences and fences.low > -np.inf) or moments.low not in placeholders.tolist():
         return fences
     # A long tail above can reach as far from the median as -9999 does, so it is folded away.
-    median = some[len(some) // 2]
+    median = sample[len(sample) // 2]
 
     def read_lower() -> Iterable[Floats]:
         return (np.minimum(numbers, median) for numbers in read())
 
-    lower = np.minimum(some, median)
-    below = _fences_in_gap(lower, moments.size, placeholders, read_lower, Explaining())
+    lower = np.minimum(sample, median)
+    below = _fences_in_gap(lower, moments.size, placeholders, read_lower, PlaceholdersOnly())
     return Fences(below.low, fences.high if fences else np.inf) if below else fences
 
 
 def _fences_in_gap(
-    some: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: WildContext
+    sample: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: WildContext
 ) -> Fences | None:
     """`some` are a sample of the `size` values and their extremes, in order.
 
     A gap among all values is also one among some of them, so most columns are cleared by their
     sample, and are not read again.
     """
-    median = some.item(len(some) // 2)
-    distances = np.abs(some - median)
+    median = sample.item(len(sample) // 2)
+    distances = np.abs(sample - median)
     distances.sort()
-    farthest = distances[-int(2 * _PLACEHOLDER_SHARE * len(some)) - 1 :]
+    farthest = distances[-int(2 * _PLACEHOLDER_SHARE * len(sample)) - 1 :]
     if not np.count_nonzero(farthest[1:] > _PLACEHOLDER_WIDTH * farthest[:-1]):
         return None
-    ranked = _Ranked.of(some, np.ones(len(some), dtype=np.int64), median)
+    ranked = _Ranked.of(sample, np.ones(len(sample), dtype=np.int64), median)
     # These values only estimate the shares, so twice as much is let through.
-    gaps = _suspect_gaps(ranked, 2 * len(some), placeholders)
+    gaps = _suspect_gaps(ranked, 2 * len(sample), placeholders)
     if not len(gaps):
         return None
     tail = _tail(read(), median, float(ranked.values[max(gaps[0] - _TAIL_CASES, 0)]), size)
-    has_steps = int(np.count_nonzero(np.diff(some))) < _FEWEST_ON_A_SCALE
-    judge = _Judge(tail, median, size, placeholders, has_steps, context)
+    has_steps = int(np.count_nonzero(np.diff(sample))) < _FEWEST_ON_A_SCALE
+    tests = _GapTests(tail, median, size, placeholders, has_steps, context)
     first_wild = len(tail.values)
     for gap in _suspect_gaps(tail, size, placeholders)[::-1].tolist():
-        if judge.are_placeholders(gap, first_wild) or judge.are_strays(gap, first_wild):
+        if tests.are_placeholders(gap, first_wild) or tests.are_strays(gap, first_wild):
             first_wild = gap + 1
-    return judge.fences(first_wild - 1) if first_wild < len(tail.values) else None
+    return tests.fences(first_wild - 1) if first_wild < len(tail.values) else None
 
 
 def _suspect_gaps(ranked: _Ranked, size: int, placeholders: Floats) -> Indices:
@@ -217,7 +167,7 @@ def _tail(pieces: Iterable[Floats], median: float, edge: float, size: int) -> _R
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _GapTests:
     """Judges the values of a tail from beyond a gap up to `stop`, where the wild ones start."""
 
     tail: _Ranked
@@ -309,9 +259,9 @@ class CaseContext(WildContext):
 
     def _is_unusual_too(self, name: str, fences: Fences) -> bool:
         """Whether most of the cases beyond the fences have an unusual value in this column."""
-        if not len(some := moments_of(self._numbers(name)).first_values):
+        if not len(sample := moments_of(self._numbers(name)).first_values):
             return False
-        usual = Fences(*np.quantile(some, _USUAL_SHARES).tolist())
+        usual = Fences(*np.quantile(sample, _USUAL_SHARES).tolist())
         pairs = zip(self._numbers(self.column.name), self._numbers(name), strict=True)
         beside = np.concatenate([others[fences.shut_out(own)] for own, others in pairs])
         return bool(2 * usual.shut_out(beside).sum() > (~np.isnan(beside)).sum())

@@ -24,40 +24,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _jit = partial(numba.njit, nogil=True, error_model="numpy")
 
 
-class _SafeFiles(IndexDataCacheFile):  # type: ignore[misc]
-    def _data_name(self, _: int) -> Any:
-        """Numba lists a file before it writes it, so a reused name could hold other code."""
-        return super()._data_name(randbits(40))
-
-    def _load_index(self) -> Any:
-        with suppress(*_UNREADABLE):
-            return super()._load_index()
-        return {}
-
-    def load(self, key: object) -> Any:
-        with suppress(*_UNREADABLE):
-            return super().load(key)
-        return None
-
-    def save(self, key: object, data: object) -> None:
-        with suppress(OSError):
-            super().save(key, data)
-
-
-def secure_cache(compiled: Any) -> None:
-    if is_jitted(compiled):  # Under NUMBA_DISABLE_JIT it is the plain function.
-        compiled._cache._cache_file.__class__ = _SafeFiles
-
-
-def _compile(function: _Function, **options: object) -> _Function:
-    try:
-        compiled = _jit(function, cache=True, **options)
-    except RuntimeError:  # Numba can write neither beside the source nor in the home folder.
-        return cast(_Function, _jit(function, **options))
-    secure_cache(compiled)
-    return cast(_Function, compiled)
-
-
 def kernel(function: _Function) -> _Function:
     """Compile on first use, once per dtype, layout and read-only flag. No bounds are checked."""
     return _compile(function)
@@ -76,6 +42,40 @@ def lean_kernel(function: _Function) -> _Function:
 def inlined_kernel(function: _Function) -> _Function:
     """A lean one that is copied into its callers, for which a call would cost more than it does."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def _compile(function: _Function, **options: object) -> _Function:
+    try:
+        compiled = _jit(function, cache=True, **options)
+    except RuntimeError:  # Numba can write neither beside the source nor in the home folder.
+        return cast(_Function, _jit(function, **options))
+    secure_cache(compiled)
+    return cast(_Function, compiled)
+
+
+def secure_cache(compiled: Any) -> None:
+    if is_jitted(compiled):  # Under NUMBA_DISABLE_JIT it is the plain function.
+        compiled._cache._cache_file.__class__ = _SafeFiles
+
+
+class _SafeFiles(IndexDataCacheFile):  # type: ignore[misc]
+    def _data_name(self, _: int) -> Any:
+        """Numba lists a file before it writes it, so a reused name could hold other code."""
+        return super()._data_name(randbits(40))
+
+    def _load_index(self) -> Any:
+        with suppress(*_UNREADABLE):
+            return super()._load_index()
+        return {}
+
+    def load(self, key: object) -> Any:
+        with suppress(*_UNREADABLE):
+            return super().load(key)
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        with suppress(OSError):
+            super().save(key, data)
 
 
 @cache

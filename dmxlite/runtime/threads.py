@@ -105,6 +105,5 @@ def run_cancellable(work: Callable[[Monitor], _Result], monitor: Monitor) -> _Re
     """`work`, which can be cancelled even while it compiles a kernel."""
     if threading.current_thread() is threading.main_thread():
         return work(monitor)  # Ctrl-C reaches the compiler itself.
-    return run_detached(
-        work, monitor, daemon=False
-    )  # Python crashes if it exits under the compiler.
+    # Not a daemon: Python crashes if it exits while the compiler is running.
+    return run_detached(work, monitor, daemon=False)

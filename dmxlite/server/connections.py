@@ -36,7 +36,7 @@ class TimedConnection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) + 1 >= MOST_CONNECTIONS:
-            self._make_room()
+            self._drop_longest_waiting()
         super().connection_made(transport)
         self._check()
 
@@ -88,7 +88,7 @@ class TimedConnection(H11Protocol):
     def _awaits_client(self) -> bool:
         return not self._has_request() or self.cycle.more_body or self.flow.write_paused
 
-    def _make_room(self) -> None:
+    def _drop_longest_waiting(self) -> None:
         """Hang up on the client that has kept the server waiting longest."""
         others = cast(set[TimedConnection], self.connections)
         if waiting := [other for other in others if other._awaits_client()]:

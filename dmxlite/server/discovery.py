@@ -65,30 +65,30 @@ def _relatives(content: pa.Table, names: list[str], operations: str) -> pa.Table
         content[name].to_pylist()
         for name in ("MODEL_NAME", "NODE_UNIQUE_NAME", "PARENT_UNIQUE_NAME")
     )
-    positions = {key: at for at, key in enumerate(zip(models, ids, strict=True))}
+    positions = {key: node for node, key in enumerate(zip(models, ids, strict=True))}
     parents = [positions.get(key) for key in zip(models, parent_ids, strict=True)]
     wanted = set(names)
-    named = {at for at, name in enumerate(ids) if name in wanted}
-    their_parents = {parents[at] for at in named} - {None}
-    their_ancestors = {each for at in named for each in _ancestors(at, parents)}
+    named = {node for node, name in enumerate(ids) if name in wanted}
+    their_parents = {parents[node] for node in named} - {None}
+    their_ancestors = {ancestor for node in named for ancestor in _ancestors(node, parents)}
 
-    def relations(at: int) -> int:
+    def relations(node: int) -> int:
         return (
-            _CHILDREN * (parents[at] in named)
-            | _SIBLINGS * (parents[at] in their_parents and at not in named)
-            | _PARENT * (at in their_parents)
-            | _SELF * (at in named)
-            | _DESCENDANTS * (not named.isdisjoint(_ancestors(at, parents)))
-            | _ANCESTORS * (at in their_ancestors)
+            _CHILDREN * (parents[node] in named)
+            | _SIBLINGS * (parents[node] in their_parents and node not in named)
+            | _PARENT * (node in their_parents)
+            | _SELF * (node in named)
+            | _DESCENDANTS * (not named.isdisjoint(_ancestors(node, parents)))
+            | _ANCESTORS * (node in their_ancestors)
         )
 
-    kept = [bool(relations(at) & int(operations)) for at in range(len(content))]
+    kept = [bool(relations(node) & int(operations)) for node in range(len(content))]
     return content.filter(pa.array(kept, pa.bool_()))
 
 
-def _ancestors(at: int, parents: list[int | None]) -> Iterator[int]:
-    while (parent := parents[at]) is not None:
-        yield (at := parent)
+def _ancestors(node: int, parents: list[int | None]) -> Iterator[int]:
+    while (parent := parents[node]) is not None:
+        yield (node := parent)
 
 
 def _properties(request: Request, _: dmxlite.Connection) -> pa.Table:

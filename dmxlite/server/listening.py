@@ -16,7 +16,7 @@ with needing("server", "dmxlite serve"):
     from starlette.applications import Starlette
 
     from dmxlite.server.connections import KEEP_ALIVE_SECONDS, TimedConnection
-    from dmxlite.server.memory import govern_process
+    from dmxlite.server.memory import configure_process_memory
     from dmxlite.server.web import application
 
 _SECONDS_TO_FINISH = 30
@@ -65,7 +65,7 @@ class Listener:
 
 
 def serve(connection: dmxlite.Connection, settings: ServerSettings) -> None:
-    listener = Listener(application(connection, settings, govern_process()), settings)
+    listener = Listener(application(connection, settings, configure_process_memory()), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
     logging.getLogger("dmxlite").info("serving XMLA at %s (%s)", listener.url, mode)
     listener.run()

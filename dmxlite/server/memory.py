@@ -1,11 +1,11 @@
 """The budget for the memory that requests take while they arrive, work and are answered.
 
-Arrow, DuckDB, NumPy and SQLite each allocate in their own way, and none says for whom. So the
-budget is on how far the whole process has grown since it last had no long request.
+Arrow, DuckDB, NumPy and SQLite each allocate in their own way, and none says for whom. So
+`MemoryWatch` measures how far the whole process has grown since it last had no long request.
 
-The system's own limit on the process's memory, for steps that cannot be interrupted.
-
-One call of Arrow or DuckDB can ask for gigabytes. Under the limit it fails, as does its statement.
+That cannot stop a single call of Arrow or DuckDB, which may ask for gigabytes. So the system's own
+limit on the process is kept a little above the budget. Such a call then fails, as does its
+statement.
 """
 
 import asyncio
@@ -22,19 +22,20 @@ import pyarrow as pa
 
 from dmxlite.runtime.spill import spilled_bytes
 
-# Given some bytes, it has allocations refused once the process has grown by well over so many.
-Ceiling: TypeAlias = Callable[[int], None]
+# Has the system refuse allocations once the process has grown by well over the bytes given.
+SetSystemLimit: TypeAlias = Callable[[int], None]
 # Address space that is taken but hardly used: threads' stacks, and a buffer for each in BLAS.
 _SLACK_BYTES = (256 + 64 * (os.cpu_count() or 1)) << 20
-_SECONDS_BETWEEN_LOOKS = 0.04
-_SECONDS_BETWEEN_IDLE_LOOKS = 0.5
-# A server that is never at rest also grows for good, as it reads the catalog's models.
-_SECONDS_TO_FORGIVE = 300
+_SECONDS_BETWEEN_CHECKS = 0.04
+_SECONDS_BETWEEN_IDLE_CHECKS = 0.5
+# A server that is never idle also grows for good, as it reads the catalog's models. So the
+# baseline rises meanwhile, by one budget in this time.
+_SECONDS_TO_RAISE_BASELINE = 300
 _LARGE_SHARE = 1 / 8  # Of the budget.
 _SECONDS_TO_TIDY = (0, 0.3, 1, 3)  # After a large request, whose threads may each finish a step.
 
 
-def govern_process() -> Ceiling | None:
+def configure_process_memory() -> SetSystemLimit | None:
     """Make freed memory go back to the system, and return the system's limit if it has one.
 
     Both affect the whole process, so only `dmxlite serve` calls it.
@@ -42,17 +43,17 @@ def govern_process() -> Ceiling | None:
     # What their own allocators keep for later would be added to the budget of each next request.
     pa.set_memory_pool(pa.system_memory_pool())
     os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false,dirty_decay_ms:0")
-    return _system_ceiling(psutil.Process())
+    return _system_limiter(psutil.Process())
 
 
 if sys.platform == "linux":
 
-    def _system_ceiling(process: psutil.Process) -> Ceiling | None:
+    def _system_limiter(process: psutil.Process) -> SetSystemLimit | None:
         given, hard = process.rlimit(psutil.RLIMIT_DATA)
         most = sys.maxsize if given == psutil.RLIM_INFINITY else given
 
-        def allow(room: int) -> None:
-            limit = process.memory_info().data + room + _SLACK_BYTES
+        def allow(spare_bytes: int) -> None:
+            limit = process.memory_info().data + spare_bytes + _SLACK_BYTES
             process.rlimit(psutil.RLIMIT_DATA, (min(limit, most), hard))
 
         return allow
@@ -65,15 +66,15 @@ elif sys.platform == "win32":
     _JOB_LIMITS = struct.Struct("16xI92xQ24x")
     _EXTENDED_LIMITS, _LIMIT_PROCESS_MEMORY = 9, 0x100
 
-    def _system_ceiling(process: psutil.Process) -> Ceiling | None:
+    def _system_limiter(process: psutil.Process) -> SetSystemLimit | None:
         kernel = ctypes.WinDLL("kernel32")
         kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p
         job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
         if not kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess())):
             return None
 
-        def allow(room: int) -> None:
-            limit = process.memory_info().private + room + _SLACK_BYTES
+        def allow(spare_bytes: int) -> None:
+            limit = process.memory_info().private + spare_bytes + _SLACK_BYTES
             limits = _JOB_LIMITS.pack(_LIMIT_PROCESS_MEMORY, min(limit, sys.maxsize))
             kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits))
 
@@ -81,7 +82,7 @@ elif sys.platform == "win32":
 
 else:
 
-    def _system_ceiling(process: psutil.Process) -> Ceiling | None:
+    def _system_limiter(process: psutil.Process) -> SetSystemLimit | None:
         return None
 
 
@@ -97,22 +98,25 @@ class MemoryWatch:
     """Stops the requests during which the process outgrew the budget. It runs on the event loop."""
 
     def __init__(
-        self, most_bytes: int, budgeted_elsewhere: Callable[[], int], ceiling: Ceiling | None
+        self,
+        most_bytes: int,
+        budgeted_elsewhere: Callable[[], int],
+        set_system_limit: SetSystemLimit | None,
     ) -> None:
         self._most_bytes = most_bytes
         self._budgeted_elsewhere = budgeted_elsewhere
-        self._ceiling = ceiling
+        self._set_system_limit = set_system_limit
         self._process = psutil.Process()
         self._claims: set[Claim] = set()
-        self._long_claims: set[Claim] = set()  # Those that the last look saw too.
+        self._long_claims: set[Claim] = set()  # Those that the last check saw too.
         self._tidyings: list[asyncio.TimerHandle] = []
-        self._used = self._floor = self._measured()
-        self._last_look = 0.0
+        self._used = self._baseline = self._measured()
+        self._last_check = 0.0
 
     def claim(self, stop: Callable[[], None]) -> Claim:
-        if not self._last_look:
-            self._keep_looking()
-        self.look()
+        if not self._last_check:
+            self._keep_checking()
+        self.check()
         self._claims.add(claim := Claim(stop, self._used))
         return claim
 
@@ -125,30 +129,30 @@ class MemoryWatch:
             later = asyncio.get_running_loop().call_later
             self._tidyings = [later(delay, self._tidy) for delay in _SECONDS_TO_TIDY]
 
-    def look(self) -> None:
+    def check(self) -> None:
         """Call it often: it measures only now and then."""
-        if (seconds := monotonic() - self._last_look) < _SECONDS_BETWEEN_LOOKS:
+        if (seconds := monotonic() - self._last_check) < _SECONDS_BETWEEN_CHECKS:
             return
-        self._last_look += seconds
+        self._last_check += seconds
         self._used = self._measured()
         if self._long_claims or self._tidyings:
-            forgiven = int(self._most_bytes * seconds / _SECONDS_TO_FORGIVE)
-            self._floor = min(self._floor + forgiven, self._used)
+            rise = int(self._most_bytes * seconds / _SECONDS_TO_RAISE_BASELINE)
+            self._baseline = min(self._baseline + rise, self._used)
         else:
-            self._floor = self._used
+            self._baseline = self._used
         self._long_claims = set(self._claims)
-        room = self._most_bytes - (self._used - self._floor)
-        if room < 0:
-            self._stop_suspects()
-        elif self._ceiling:
-            self._ceiling(room)
+        spare_bytes = self._most_bytes - (self._used - self._baseline)
+        if spare_bytes < 0:
+            self._stop_growing_requests()
+        elif self._set_system_limit:
+            self._set_system_limit(spare_bytes)
 
-    def _keep_looking(self) -> None:
-        """Without it, a server that is left at its ceiling could not take in another request."""
-        asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_IDLE_LOOKS, self._keep_looking)
-        self.look()
+    def _keep_checking(self) -> None:
+        """Check on a timer too, or a server left at the system's limit could take no request."""
+        asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_IDLE_CHECKS, self._keep_checking)
+        self.check()
 
-    def _stop_suspects(self) -> None:
+    def _stop_growing_requests(self) -> None:
         """A request that saw little of the growth is spared."""
         growths = {claim: self._used - claim.used_at_start for claim in self._claims}
         enough = max([self._most_bytes * _LARGE_SHARE, *growths.values()]) / 2

@@ -10,7 +10,7 @@ import dmxlite
 from dmxlite.common.markup import local_name
 from dmxlite.limits import MOST_SERVED_CHARACTERS
 from dmxlite.server.discovery import discover
-from dmxlite.server.replies import Reply, Root, fault, layout_of
+from dmxlite.server.replies import Reply, ReplyContent, fault, rowset_writer
 from dmxlite.server.requests import Request, named, read_parameter, read_request, text_of
 from dmxlite.server.sessions import Run, Sessions
 from dmxlite.server.settings import ServerSettings
@@ -50,8 +50,8 @@ class Service:
                 self.sessions.end(request.session_id or "")
 
     def _respond(self, request: Request, key: str | None, run: Run) -> Reply:
-        session = self.sessions.passing() if key is None else self.sessions.find(key)
-        root, command = Root(self._settings.max_result_mb), request.command
+        session = self.sessions.temporary() if key is None else self.sessions.find(key)
+        reply_content, command = ReplyContent(self._settings.max_result_mb), request.command
         timeout = LONG.read(request.properties.get("Timeout") or "0", "property Timeout")
         if isinstance(timeout, int) and timeout > 0:
             run.seconds = min(run.seconds, timeout)
@@ -63,11 +63,13 @@ class Service:
         else:
             with session.turn(run) as connection:
                 if request.name == "Execute":
-                    notices = _execute(request, connection, root, run)
+                    notices = _execute(request, connection, reply_content, run)
                 else:
                     table = discover(request, connection)
-                    root.add_rowset(_rowset(request, table.schema, table.to_batches(), run))
-        return root.reply(request.name, key, notices)
+                    reply_content.add_rowset(
+                        _rowset(request, table.schema, table.to_batches(), run)
+                    )
+        return reply_content.reply(request.name, key, notices)
 
 
 def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
@@ -77,7 +79,9 @@ def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
     )
 
 
-def _execute(request: Request, connection: dmxlite.Connection, root: Root, run: Run) -> list[str]:
+def _execute(
+    request: Request, connection: dmxlite.Connection, reply_content: ReplyContent, run: Run
+) -> list[str]:
     """Returns the statement's notices."""
     if not (statement := _statement(request)).strip():
         return []  # Clients send this to begin and end a session.
@@ -91,7 +95,7 @@ def _execute(request: Request, connection: dmxlite.Connection, root: Root, run: 
     run.check()
     with closing(connection.execute(statement, parameters)) as result:
         if len(result.schema):
-            root.add_rowset(_rowset(request, result.schema, result.batches(), run))
+            reply_content.add_rowset(_rowset(request, result.schema, result.batches(), run))
         return result.notices
 
 
@@ -115,12 +119,12 @@ def _rowset(
     request: Request, schema: pa.Schema, batches: Iterable[pa.RecordBatch], run: Run
 ) -> Iterator[str]:
     # Some clients read an Execute's cells by position, but all read a Discover's by name.
-    layout = layout_of(schema, nil=request.name == "Execute")
+    writer = rowset_writer(schema, nil=request.name == "Execute")
     content = request.properties.get("Content")
     if content != "Data":
-        yield layout.schema
+        yield writer.schema
     if content not in ("Schema", "Metadata"):
         for batch in batches:
-            for piece in layout.rows(batch):
+            for piece in writer.rows(batch):
                 run.check()
                 yield piece

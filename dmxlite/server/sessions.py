@@ -100,10 +100,10 @@ class Sessions:
                     hint="end sessions when they are done with, or raise --max-sessions",
                 )
             key = str(UUID(bytes=secrets.token_bytes(16))).upper()
-            self._open[key] = self.passing()
+            self._open[key] = self.temporary()
         return key
 
-    def passing(self) -> XmlaSession:
+    def temporary(self) -> XmlaSession:
         """For a request that names none."""
         return XmlaSession(self._connection, self._resize)
 

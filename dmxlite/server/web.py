@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 import dmxlite
 from dmxlite.limits import MOST_REQUESTS_AT_WORK
-from dmxlite.server.memory import Ceiling, MemoryWatch
+from dmxlite.server.memory import MemoryWatch, SetSystemLimit
 from dmxlite.server.replies import Reply, fault
 from dmxlite.server.service import Service, out_of_memory
 from dmxlite.server.sessions import Run
@@ -35,11 +35,15 @@ _PIECE_BYTES = 1 << 17
 
 
 def application(
-    connection: dmxlite.Connection, settings: ServerSettings, ceiling: Ceiling | None = None
+    connection: dmxlite.Connection,
+    settings: ServerSettings,
+    set_system_limit: SetSystemLimit | None = None,
 ) -> Starlette:
     """Any path answers, so that a URL that ends in msmdpump.dll can stay as it is."""
     service = Service(connection, settings)
-    memory = MemoryWatch(int(settings.max_work_mb * MEGABYTE), service.sessions.size, ceiling)
+    memory = MemoryWatch(
+        int(settings.max_work_mb * MEGABYTE), service.sessions.size, set_system_limit
+    )
     endpoint = _Endpoint(service, settings, memory)
     app = Starlette(
         routes=[Route("/{path:path}", endpoint, methods=["POST"])],
@@ -93,7 +97,7 @@ class _Endpoint:
             async with asyncio.timeout(self._settings.max_seconds):
                 async for chunk in request.stream():
                     body += chunk
-                    self._memory.look()
+                    self._memory.check()
                     if len(body) > most_mb * MEGABYTE:
                         raise HTTPException(413, f"the request is over the limit of {most_mb:g} MB")
         except (TimeoutError, ClientDisconnect):
@@ -107,7 +111,7 @@ class _Endpoint:
         while not (await asyncio.wait([work], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
             if request.app.state.is_stopping() or await request.is_disconnected():
                 run.cancel()
-            self._memory.look()
+            self._memory.check()
             run.enforce()
         return work.result()
 

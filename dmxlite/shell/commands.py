@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import dmxlite
 from dmxlite.errors import bracket, did_you_mean
-from dmxlite.shell import listings, manual
-from dmxlite.shell import listings as trees
+from dmxlite.shell import content_tree, listings, manual
 from dmxlite.shell.arguments import FORMAT_NAMES, parameter_value
 from dmxlite.shell.session import ShellSession
 
@@ -90,7 +89,7 @@ command(r"\describe \d", "[NAME]", "list all objects, or one's tables or columns
     listings.describe
 )
 command(r"\dmx", "NAME", "print the DMX that creates an object")(listings.show_dmx)
-command(r"\tree", "MODEL [DEPTH]", "draw what a model learnt")(trees.show_tree)
+command(r"\tree", "MODEL [DEPTH]", "draw what a model learnt")(content_tree.show_tree)
 
 
 @command(r"\report", "NAME", "open its charts and viewers in a browser")

@@ -37,25 +37,6 @@ STYLE = Style.from_dict(
 _BEGUN_PATH = re.compile(r"\b(?i:FROM\s+|TO\s+|SystemSuggestStructure\s*\(\s*)'([^'\n]*)\Z")
 
 
-def history_path() -> Path:
-    return user_data_path("dmxlite", appauthor=False) / "history"
-
-
-class PrivateHistory(FileHistory):
-    """An entry that may hold a password can be recalled in this session, but is not saved."""
-
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.chmod(0o600)
-        super().__init__(path)
-
-    def store_string(self, string: str) -> None:
-        if not may_hold_password(string):
-            with suppress(OSError):  # A full disk should not keep the statement from running.
-                super().store_string(string)
-
-
 class DmxColours(Lexer):
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         text, end = document.text, 0
@@ -125,3 +106,22 @@ class DmxCompleter(Completer):
 
 def _paths(typed: str, event: CompleteEvent) -> Iterator[Completion]:
     yield from PathCompleter(expanduser=True).get_completions(Document(typed), event)
+
+
+def history_path() -> Path:
+    return user_data_path("dmxlite", appauthor=False) / "history"
+
+
+class PrivateHistory(FileHistory):
+    """An entry that may hold a password can be recalled in this session, but is not saved."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.chmod(0o600)
+        super().__init__(path)
+
+    def store_string(self, string: str) -> None:
+        if not may_hold_password(string):
+            with suppress(OSError):  # A full disk should not keep the statement from running.
+                super().store_string(string)

@@ -27,7 +27,7 @@ class Caret:
     takes_name: bool
 
 
-def read_cursor(text: str, offset: int) -> Caret | None:
+def read_caret(text: str, offset: int) -> Caret | None:
     """None inside a string, a number or a comment."""
     first = _statement_start(text[:offset])
     *before, end = dmx_lexer().scan(text[first:offset])

@@ -5,7 +5,7 @@ import unicodedata
 from lark import Token
 
 from dmxlite.errors import ParseError, Span
-from dmxlite.syntax.hints import Fault, hint_for
+from dmxlite.syntax.hints import ParseFailure, hint_for
 from dmxlite.syntax.lexer import END, span_of
 
 _MOST_QUOTED = 40
@@ -48,20 +48,22 @@ _OPERATORS = {
 
 def diagnose(text: str, start: str) -> ParseError:
     """The error for a text that the grammar's rule `start` rejects."""
-    fault = Fault(text, start)
-    found = fault.found
+    failure = ParseFailure(text, start)
+    found = failure.found
     if found.type == "UNCLOSED":
         what, hint = _UNCLOSED[found[0]]
         return ParseError(f"this {what} is never closed", span=_first_character(found), hint=hint)
-    for token in fault.tokens[fault.number : fault.number + 2]:  # It may cut a keyword in two.
+    for token in failure.tokens[
+        failure.number : failure.number + 2
+    ]:  # It may cut a keyword in two.
         if token.type == "SYMBOL" and span_of(token).start <= span_of(found).end:
             return _stray_character(token)
-    if found.type in (END, "SEMICOLON") and fault.expected & {"RPAR", "RBRACE"}:
-        opening = fault.tokens[fault.open_brackets()[-1]]
+    if found.type in (END, "SEMICOLON") and failure.expected & {"RPAR", "RBRACE"}:
+        opening = failure.tokens[failure.open_brackets()[-1]]
         hint = f"add the missing {')' if opening.type == 'LPAR' else '}'}"
         return ParseError(f"this {opening} is never closed", span=span_of(opening), hint=hint)
-    message = f"expected {_what_fits(fault)}, but found {_describe(found)}"
-    return ParseError(message, span=span_of(found), hint=hint_for(fault))
+    message = f"expected {_what_fits(failure)}, but found {_describe(found)}"
+    return ParseError(message, span=span_of(found), hint=hint_for(failure))
 
 
 def _first_character(token: Token) -> Span:
@@ -100,14 +102,16 @@ def _quoted(spelling: str) -> str:
     return spelling if spelling[0].isalpha() else f"'{spelling}'"
 
 
-def _what_fits(fault: Fault) -> str:
-    expected = fault.expected - {"SEMICOLON"}
+def _what_fits(failure: ParseFailure) -> str:
+    expected = failure.expected - {"SEMICOLON"}
     if "CREATE" in expected:
         return "a statement such as SELECT, CREATE, INSERT or CALL"
     if expected >= _OPERAND_STARTS:
         return "an expression"
     kinds = [description for terminal, description in _KINDS.items() if terminal in expected]
-    spellings = [spelling for terminal, spelling in fault.spellings.items() if terminal in expected]
+    spellings = [
+        spelling for terminal, spelling in failure.spellings.items() if terminal in expected
+    ]
     if "PREDICT" in expected:
         spellings = [spelling for spelling in spellings if not spelling[0].isalpha()]
         examples = "KEY, DISCRETE, CONTINUOUS" if "DISCRETE" in expected else "REGRESSOR"

@@ -77,7 +77,7 @@ _TYPES = {
 }
 
 
-class Step(NamedTuple):
+class ParseStep(NamedTuple):
     """A token, its number in the text, and the parser's position just before it."""
 
     token: Token
@@ -85,7 +85,7 @@ class Step(NamedTuple):
     position: Position
 
 
-class Fault:
+class ParseFailure:
     """Parses the text again, step by step; a parse that succeeds pays for none of this."""
 
     def __init__(self, text: str, start: str) -> None:
@@ -98,15 +98,15 @@ class Fault:
         self.found, self.number, self.position = self.steps[-1]
         self.expected = self.position.expected()
 
-    def _last_steps(self, start: str) -> list[Step]:
+    def _last_steps(self, start: str) -> list[ParseStep]:
         run = dmx_parser().parse_interactive(self.text, start)
         state = run.parser_state
         numbers = {token.start_pos: number for number, token in enumerate(self.tokens)}
-        steps: deque[Step] = deque(maxlen=_SUSPECTS)
+        steps: deque[ParseStep] = deque(maxlen=_SUSPECTS)
 
         def record(token: Token) -> None:
             position = Position(state.parse_conf, state.state_stack.copy())
-            steps.append(Step(token, numbers[token.start_pos], position))
+            steps.append(ParseStep(token, numbers[token.start_pos], position))
 
         with suppress(UnexpectedToken):
             for token in run.iter_parse():
@@ -115,10 +115,10 @@ class Fault:
         return list(steps)
 
     @property
-    def previous(self) -> Step | None:
+    def previous(self) -> ParseStep | None:
         return self.steps[-2] if len(self.steps) > 1 else None
 
-    def mended_by(self, terminal: str, step: Step, replacing: int = 1) -> bool:
+    def mended_by(self, terminal: str, step: ParseStep, replacing: int = 1) -> bool:
         """Whether `terminal`, in place of that many tokens from `step` on, passes the failure."""
         resume = step.number + replacing
         following = self.tokens[resume : max(resume, self.number) + 2]
@@ -135,7 +135,7 @@ class Fault:
         return numbers
 
 
-def hint_for(fault: Fault) -> str | None:
+def hint_for(failure: ParseFailure) -> str | None:
     """The first guess that applies; the surer ones come first."""
     guesses = (
         _several_statements,
@@ -154,41 +154,41 @@ def hint_for(fault: Fault) -> str | None:
         _missing_source,
         _bracket_left_open,
     )
-    return next(filter(None, (guess(fault) for guess in guesses)), None)
+    return next(filter(None, (guess(failure) for guess in guesses)), None)
 
 
-def _several_statements(fault: Fault) -> str | None:
-    pieces = list(islice(split_script(fault.text), 2))
-    if pieces and span_of(fault.found).start >= pieces[0].offset + len(pieces[0].text):
+def _several_statements(failure: ParseFailure) -> str | None:
+    pieces = list(islice(split_script(failure.text), 2))
+    if pieces and span_of(failure.found).start >= pieces[0].offset + len(pieces[0].text):
         if len(pieces) > 1:
             return "run one statement at a time, or all of them with executescript"
-        if fault.found.upper() == "GO":
+        if failure.found.upper() == "GO":
             return "GO belongs to scripts; leave it out, or use executescript"
     return None
 
 
-def _reserved_word(fault: Fault) -> str | None:
-    for step in reversed(fault.steps):
+def _reserved_word(failure: ParseFailure) -> str | None:
+    for step in reversed(failure.steps):
         only_as_alias = step.position.after(END)
-        if step.token.type in RESERVED and not only_as_alias and fault.mended_by("NAME", step):
+        if step.token.type in RESERVED and not only_as_alias and failure.mended_by("NAME", step):
             word = step.token.value
             return f"{step.token.type} is a reserved word; as a name, write it {bracket(word)}"
     return None
 
 
-def _missing_semicolon(fault: Fault) -> str | None:
-    for token, _, position in fault.steps[-2:]:  # Its first word may have passed for an alias.
+def _missing_semicolon(failure: ParseFailure) -> str | None:
+    for token, _, position in failure.steps[-2:]:  # Its first word may have passed for an alias.
         if token.upper() in _STATEMENT_STARTS and position.after(END):
             return f"is a ; missing before {token}?"
     return None
 
 
-def _other_language(fault: Fault) -> str | None:
-    callers = [fault.tokens[number - 1].upper() for number in fault.open_brackets()[-1:]]
-    if fault.found.type == "AS" and callers in (["CAST"], ["TRY_CAST"]):
+def _other_language(failure: ParseFailure) -> str | None:
+    callers = [failure.tokens[number - 1].upper() for number in failure.open_brackets()[-1:]]
+    if failure.found.type == "AS" and callers in (["CAST"], ["TRY_CAST"]):
         return "DMX has no CAST; convert with CLng(x), CDbl(x), CStr(x), CDate(x) or CBool(x)"
-    before = fault.tokens[max(0, fault.number - 3) : fault.number]
-    after = fault.tokens[fault.number : fault.number + 2]
+    before = failure.tokens[max(0, failure.number - 3) : failure.number]
+    after = failure.tokens[failure.number : failure.number + 2]
     around = " ".join([*map(_outline, before), "~" + " ".join(map(_outline, after))])
     return next((hint for habit, hint in _HABITS.items() if re.search(habit, around)), None)
 
@@ -197,105 +197,105 @@ def _outline(token: Token) -> str:
     return token.type if token.type == "STRING" else token.upper()[:20]
 
 
-def _column_type(fault: Fault) -> str | None:
-    word = fault.found.upper()
-    if "LONG" in fault.expected:
+def _column_type(failure: ParseFailure) -> str | None:
+    word = failure.found.upper()
+    if "LONG" in failure.expected:
         if word in ("KEY", *_CONTENT_TYPES):
             return f"the type comes first, as in LONG {word}"
         return next(
             (f"DMX calls this type {ours}" for ours in _TYPES if word in _TYPES[ours]), None
         )
-    in_model_column = "KEY" in fault.expected and "DISCRETE" not in fault.expected
+    in_model_column = "KEY" in failure.expected and "DISCRETE" not in failure.expected
     if in_model_column and word in (*_TYPES, *_CONTENT_TYPES):
         return "a model takes types and content types from its structure; leave them out"
     return None
 
 
-def _missing_source(fault: Fault) -> str | None:
-    if "SHAPE" in fault.expected and "NAME" not in fault.expected:
+def _missing_source(failure: ParseFailure) -> str | None:
+    if "SHAPE" in failure.expected and "NAME" not in failure.expected:
         return "rows come from OPENQUERY(source, 'SELECT ...'), SHAPE, (SELECT ...) or @rows"
     return None
 
 
-def _trailing_comma(fault: Fault) -> str | None:
-    before = fault.previous
-    if before and before.token.type == "COMMA" and before.position.after(fault.found.type):
+def _trailing_comma(failure: ParseFailure) -> str | None:
+    before = failure.previous
+    if before and before.token.type == "COMMA" and before.position.after(failure.found.type):
         return "remove the comma before this"
     return None
 
 
-def _missing_using(fault: Fault) -> str | None:
-    gives_up = fault.found.type in (END, "SEMICOLON", "WITH", "FROM")
-    if "USING" in fault.expected and gives_up:
+def _missing_using(failure: ParseFailure) -> str | None:
+    gives_up = failure.found.type in (END, "SEMICOLON", "WITH", "FROM")
+    if "USING" in failure.expected and gives_up:
         return "name the algorithm after the columns, as in USING Microsoft_Decision_Trees"
     return None
 
 
-def _quote_in_string(fault: Fault) -> str | None:
-    before = fault.previous
-    if before is None or before.token.type != "STRING" or fault.found.type == END:
+def _quote_in_string(failure: ParseFailure) -> str | None:
+    before = failure.previous
+    if before is None or before.token.type != "STRING" or failure.found.type == END:
         return None
-    if span_of(before.token).end == span_of(fault.found).start and _is_word(fault.found):
+    if span_of(before.token).end == span_of(failure.found).start and _is_word(failure.found):
         return "a string ends just before this; close it earlier, or write a quote inside it twice"
     return None
 
 
-def _misspelt_keyword(fault: Fault) -> str | None:
-    for step in reversed(fault.steps):
-        for keyword in _close_keywords(fault, step):
-            if fault.mended_by(keyword, step):
-                instead = "" if step.number == fault.number else f" instead of {step.token}"
+def _misspelt_keyword(failure: ParseFailure) -> str | None:
+    for step in reversed(failure.steps):
+        for keyword in _close_keywords(failure, step):
+            if failure.mended_by(keyword, step):
+                instead = "" if step.number == failure.number else f" instead of {step.token}"
                 return f"did you mean {keyword}{instead}?"
     return None
 
 
-def _similar_keyword(fault: Fault) -> str | None:
+def _similar_keyword(failure: ParseFailure) -> str | None:
     """For a misspelling that another mistake follows, so that no single edit mends the text."""
-    close = _close_keywords(fault, fault.steps[-1])
+    close = _close_keywords(failure, failure.steps[-1])
     return f"did you mean {close[0]}?" if close else None
 
 
-def _close_keywords(fault: Fault, step: Step) -> list[str]:
+def _close_keywords(failure: ParseFailure, step: ParseStep) -> list[str]:
     word = step.token.upper()
-    was_keyword = step.token.type != "NAME" and step.number < fault.number
+    was_keyword = step.token.type != "NAME" and step.number < failure.number
     if was_keyword or word in RESERVED or not _is_word(step.token):
         return []
     fitting = step.position.expected() - {word}
-    keywords = [terminal for terminal in fitting if fault.spellings.get(terminal) == terminal]
+    keywords = [terminal for terminal in fitting if failure.spellings.get(terminal) == terminal]
     return get_close_matches(word, keywords, cutoff=0.7)
 
 
-def _words_of_one_name(fault: Fault) -> str | None:
-    for step in reversed(fault.steps[-3:]):
+def _words_of_one_name(failure: ParseFailure) -> str | None:
+    for step in reversed(failure.steps[-3:]):
         words: list[str] = []
-        for token in fault.tokens[step.number : step.number + _MOST_WORDS_IN_NAME]:
+        for token in failure.tokens[step.number : step.number + _MOST_WORDS_IN_NAME]:
             # Order Date is likely a name, and ORDER BY is not.
             if not _is_word(token) or (token.type in RESERVED and not token.istitle()):
                 break
             words.append(token.value)
-            if len(words) > 1 and fault.mended_by("NAME", step, replacing=len(words)):
+            if len(words) > 1 and failure.mended_by("NAME", step, replacing=len(words)):
                 hint = f"a name with spaces needs brackets: {bracket(' '.join(words))}"
-                return "; or ".join(filter(None, [hint, _missing_token(fault)]))
+                return "; or ".join(filter(None, [hint, _missing_token(failure)]))
     return None
 
 
-def _bracket_left_open(fault: Fault) -> str | None:
-    if any(step.token.type == "NAME" and "[" in step.token[1:] for step in fault.steps):
+def _bracket_left_open(failure: ParseFailure) -> str | None:
+    if any(step.token.type == "NAME" and "[" in step.token[1:] for step in failure.steps):
         return "a name here holds a second [; is a ] missing before it?"
     return None
 
 
-def _missing_token(fault: Fault) -> str | None:
+def _missing_token(failure: ParseFailure) -> str | None:
     spellings = [
         spelling
         for terminal, spelling in _OFTEN_LEFT_OUT.items()
-        if fault.mended_by(terminal, fault.steps[-1], replacing=0)
+        if failure.mended_by(terminal, failure.steps[-1], replacing=0)
     ]
     return f"is {' or '.join(spellings)} missing before this?" if spellings else None
 
 
-def _surplus_parenthesis(fault: Fault) -> str | None:
-    if fault.found.type == "RPAR" and not fault.open_brackets():
+def _surplus_parenthesis(failure: ParseFailure) -> str | None:
+    if failure.found.type == "RPAR" and not failure.open_brackets():
         return "no ( is open here"
     return None
 

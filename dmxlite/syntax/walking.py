@@ -28,6 +28,8 @@ def replace_all(tree: Any, kind: type[_Node], by: Callable[[_Node], Node]) -> An
     if isinstance(tree, kind):
         return by(tree)
     if isinstance(tree, Node):
-        parts = {at.name: replace_all(getattr(tree, at.name), kind, by) for at in fields(tree)}
+        parts = {
+            field.name: replace_all(getattr(tree, field.name), kind, by) for field in fields(tree)
+        }
         return replace(tree, **parts)
-    return tuple(replace_all(each, kind, by) for each in tree) if type(tree) is tuple else tree
+    return tuple(replace_all(item, kind, by) for item in tree) if type(tree) is tuple else tree

@@ -10,8 +10,8 @@ import pytest
 
 import dmxlite
 from dmxlite.cases.missing import filled, zero_gaps
+from dmxlite.cases.moments import moments_of
 from dmxlite.cases.store import take, to_numbers
-from dmxlite.cases.wild import moments_of
 from dmxlite.errors import DataError
 
 COUNT = 5000

@@ -18,7 +18,7 @@ import pytest
 import dmxlite
 from dmxlite.runtime.spill import spilled_bytes
 from dmxlite.server import connections, listening
-from dmxlite.server.replies import layout_of
+from dmxlite.server.replies import rowset_writer
 from dmxlite.sources.batches import set_aside
 from tests.server.serving import (
     PREDICT,
@@ -142,7 +142,7 @@ def test_remembered_plans_and_layouts_stay_small(db):
     tracemalloc.start()
     for number in range(20):
         session.execute(text, {"note": "x" * (400_000 + number)})
-        layout_of(pa.schema((f"{number}.{at}", pa.int64()) for at in range(500)), nil=True)
+        rowset_writer(pa.schema((f"{number}.{at}", pa.int64()) for at in range(500)), nil=True)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 2_000_000

@@ -8,7 +8,7 @@ import pytest
 
 import dmxlite
 from dmxlite.shell.engine import BackgroundEngine
-from dmxlite.shell.terminal import ProgressLine, Report, seconds_left
+from dmxlite.shell.progress import ProgressLine, Report, seconds_left
 
 
 class Screen(io.StringIO):

@@ -52,35 +52,35 @@ class _Rows(NamedTuple):
         return f"series {bracket(self.names.key_label(first_series) or self.names[first_series])}"
 
 
-def encode_series(layout: SeriesColumns, sample: Sample, monitor: Monitor) -> Panel:
-    points = layout.points(sample)
+def encode_series(roles: SeriesColumns, sample: Sample, monitor: Monitor) -> Panel:
+    points = roles.points(sample)
     if not len(points.times):
         raise DataError("no case has a nested row, so there is no series")
     keys, codes = None, np.zeros(len(points.times), dtype=np.int64)
     if points.keys:
         used, codes = np.unique(points.keys.codes, return_inverse=True)
-        keys = States(points.keys.data_type, tuple(points.keys.states[at - 1] for at in used))
-    if layout.table and layout.time is layout.table.key:
-        text = f"left out for having no row in {bracket(layout.table.name)}"
+        keys = States(points.keys.data_type, tuple(points.keys.states[code - 1] for code in used))
+    if roles.table and roles.time is roles.table.key:
+        text = f"left out for having no row in {bracket(roles.table.name)}"
         monitor.count(len(sample.rows) - (codes.max() + 1), "case", text)
     columns = tuple(
-        ValueColumn(each.name, each.column.data_type, each.is_input, each.is_target)
-        for each in layout.values
+        ValueColumn(column.name, column.column.data_type, column.is_input, column.is_target)
+        for column in roles.values
     )
     rows = _sorted(SeriesNames(keys, columns), codes, points)
-    series, at, values = rows.cells()
+    series, cell_rows, values = rows.cells()
     bounds = offsets_of(np.bincount(series, minlength=len(rows.names)))
-    _refuse_short(rows, bounds, at)
-    timeline = fit_timeline(rows.keys, rows.times, layout.time.column.data_type)
+    _refuse_short(rows, bounds, cell_rows)
+    timeline = fit_timeline(rows.keys, rows.times, roles.time.column.data_type)
     ticks = timeline.ticks(rows.times)
     if (misfits := _misfits(rows, ticks, timeline)).any():
         raise _uneven(rows, misfits.argmax())
 
-    slices = (ticks // timeline.step)[at]
+    slices = (ticks // timeline.step)[cell_rows]
     starts = slices[bounds[:-1]]
     positions = slices - starts[series]
     lengths = positions[bounds[1:] - 1] + 1
-    _refuse_sparse(rows, lengths, bounds, at, positions)
+    _refuse_sparse(rows, lengths, bounds, cell_rows, positions)
     offsets = offsets_of(lengths)
     spread = np.full(offsets[-1], np.nan)
     spread[offsets[series] + positions] = values
@@ -94,11 +94,11 @@ def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoin
     rows = _sorted(panel.names, _known_keys(panel.names, points, monitor), points)
     if not len(rows.keys):
         return NO_POINTS
-    series, at, values = rows.cells()
-    steps = _steps_of(rows, panel, monitor)[at]
+    series, cell_rows, values = rows.cells()
+    steps = _steps_of(rows, panel, monitor)[cell_rows]
     bounds = offsets_of(np.bincount(series, minlength=len(panel)))
     new = NewPoints(series, steps, values)
-    _refuse_sparse(rows, new.counts(len(panel)) - panel.lengths, bounds, at, steps)
+    _refuse_sparse(rows, new.counts(len(panel)) - panel.lengths, bounds, cell_rows, steps)
     return new
 
 
@@ -163,11 +163,11 @@ def _uneven(rows: _Rows, row: np.intp) -> DataError:
     )
 
 
-def _refuse_short(rows: _Rows, bounds: Indices, at: Indices) -> None:
+def _refuse_short(rows: _Rows, bounds: Indices, cell_rows: Indices) -> None:
     counts = np.diff(bounds)
     if (short := counts < FEWEST_POINTS).any():
         series = int(short.argmax())
-        times = " and ".join(map(rows.spell_time, at[bounds[series] : bounds[series + 1]]))
+        times = " and ".join(map(rows.spell_time, cell_rows[bounds[series] : bounds[series + 1]]))
         found = f"only {counted(counts[series], 'value')}, at {times}" if times else "no value"
         raise DataError(
             f"{rows.names.describe(series)} is too short: it has {found}",
@@ -176,7 +176,7 @@ def _refuse_short(rows: _Rows, bounds: Indices, at: Indices) -> None:
 
 
 def _refuse_sparse(
-    rows: _Rows, lengths: Indices, bounds: Indices, at: Indices, positions: Indices
+    rows: _Rows, lengths: Indices, bounds: Indices, cell_rows: Indices, positions: Indices
 ) -> None:
     """One mistyped time could otherwise ask for more slices than memory holds."""
     if (sparse := lengths > MOST_SLICES_PER_POINT * np.diff(bounds)).any():
@@ -184,6 +184,6 @@ def _refuse_sparse(
         gaps = np.diff(positions[bounds[series] : bounds[series + 1]], prepend=-1)
         raise DataError(
             f"{rows.names.describe(series)} has a gap of {counted(gaps.max() - 1, 'slice')} "
-            f"before {rows.spell_time(at[bounds[series] + gaps.argmax()])}",
+            f"before {rows.spell_time(cell_rows[bounds[series] + gaps.argmax()])}",
             hint=f"check that time; at least 1 slice in {MOST_SLICES_PER_POINT} needs a value",
         )

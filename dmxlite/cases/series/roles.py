@@ -14,6 +14,11 @@ from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_arrow, to_nu
 from dmxlite.common.arrays import Floats, as_indices, owners_of, select_lists
 from dmxlite.errors import BindError, bracket
 
+_SHAPES = (
+    "write (Region TEXT KEY, Month DATE KEY TIME, Sales DOUBLE CONTINUOUS PREDICT); "
+    "the KEY is optional, and the last two may be in a nested table"
+)
+
 
 class Points(NamedTuple):
     """A row for each key and time, in no order."""
@@ -66,8 +71,8 @@ class SeriesColumns:
 
 def find_series_columns(columns: Sequence[ModelColumn | ModelTable]) -> SeriesColumns:
     """Raises BindError if the columns do not describe series."""
-    scalars = [each for each in columns if isinstance(each, ModelColumn)]
-    tables = [each for each in columns if isinstance(each, ModelTable)]
+    scalars = [used for used in columns if isinstance(used, ModelColumn)]
+    tables = [used for used in columns if isinstance(used, ModelTable)]
     if len(tables) > 1:
         raise BindError("a time series model can use only one nested table", hint=_SHAPES)
     table = tables[0] if tables else None
@@ -89,19 +94,13 @@ def find_series_columns(columns: Sequence[ModelColumn | ModelTable]) -> SeriesCo
         )
     if table:
         values = _with_content(inner, ContentType.CONTINUOUS)
-        if table.is_target and not any(each.is_target for each in values):
-            values = [replace(each, is_target=True) for each in values]
-    values = [each for each in values if each.is_attribute]
-    if not any(each.is_target for each in values):
+        if table.is_target and not any(used.is_target for used in values):
+            values = [replace(used, is_target=True) for used in values]
+    values = [used for used in values if used.is_attribute]
+    if not any(used.is_target for used in values):
         raise BindError("a time series model needs a CONTINUOUS column to predict", hint=_SHAPES)
     return SeriesColumns(times[0], keys[0] if keys else None, tuple(values), table)
 
 
-_SHAPES = (
-    "write (Region TEXT KEY, Month DATE KEY TIME, Sales DOUBLE CONTINUOUS PREDICT); "
-    "the KEY is optional, and the last two may be in a nested table"
-)
-
-
 def _with_content(columns: Sequence[ModelColumn], content: ContentType) -> list[ModelColumn]:
-    return [each for each in columns if each.column.content is content]
+    return [used for used in columns if used.column.content is content]

@@ -15,7 +15,7 @@ from dmxlite.passwords import without_passwords
 # For the scheduler to answer, or for a worker to join or come back.
 PATIENCE_SECONDS = 5.0
 POLL_SECONDS = 0.05
-SECONDS_BETWEEN_ROLL_CALLS = 1.0
+SECONDS_BETWEEN_WORKER_CHECKS = 1.0
 
 
 class Cluster:
@@ -30,8 +30,8 @@ class Cluster:
         self.client: Any = None
         self._lock, self._turns = Lock(), count()
         self._slots: list[str] = []
-        self._called = 0.0
-        self._failure: OperationalError | None = None  # Of the last roll call.
+        self._last_checked = 0.0
+        self._failure: OperationalError | None = None  # Of the last check of the workers.
         self._using, self._user_count, self._is_closed = Condition(), 0, False
         try:
             self.slots()
@@ -71,13 +71,17 @@ class Cluster:
         asked = time.monotonic()
         with self.in_use(), self._lock:
             # Threads that waited for the lock share the answer that came meanwhile.
-            is_old = afresh or self._failure or asked > self._called + SECONDS_BETWEEN_ROLL_CALLS
-            if is_old and asked >= self._called:
+            is_old = (
+                afresh
+                or self._failure
+                or asked > self._last_checked + SECONDS_BETWEEN_WORKER_CHECKS
+            )
+            if is_old and asked >= self._last_checked:
                 try:
-                    self._slots, self._failure = _taking_turns(self._roll_call()), None
+                    self._slots, self._failure = _interleaved(self._check_workers()), None
                 except OperationalError as error:
                     self._failure = error
-                self._called = time.monotonic()
+                self._last_checked = time.monotonic()
             if self._failure:
                 raise OperationalError(self._failure.message, hint=self._failure.hint)
             return self._slots
@@ -92,7 +96,7 @@ class Cluster:
         if self.client.status != "running":
             raise ConnectionError("the connection was lost")
 
-    def _roll_call(self) -> dict[str, int]:
+    def _check_workers(self) -> dict[str, int]:
         try:
             self._connect()
             deadline = time.monotonic() + PATIENCE_SECONDS
@@ -116,7 +120,7 @@ class Cluster:
         return dict(threads)
 
 
-def _taking_turns(threads: dict[str, int]) -> list[str]:
+def _interleaved(threads: dict[str, int]) -> list[str]:
     turns = range(max(threads.values()))
     return [worker for turn in turns for worker in threads if turn < threads[worker]]
 

@@ -99,7 +99,7 @@ class WorkerReply(NamedTuple):
 
 def perform(work: Packed, parcel: Parcel) -> Packed:
     """A worker's task."""
-    monitor, results, failure = Monitor(cancelled=_Abandoned()), [], None
+    monitor, results, failure = Monitor(cancelled=_TaskCancelled()), [], None
     try:
         with as_pool_thread():  # The worker's other threads have tasks of their own.
             function = work.open(monitor)
@@ -111,7 +111,7 @@ def perform(work: Packed, parcel: Parcel) -> Packed:
     return Packed.of(WorkerReply(results, monitor.counts, failure))
 
 
-class _Abandoned(Event):
+class _TaskCancelled(Event):
     """Set once nobody waits for the running task. Dask marks such a task, but cannot stop it."""
 
     def __init__(self) -> None:

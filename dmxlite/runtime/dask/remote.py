@@ -1,7 +1,7 @@
-"""Chunks that a cluster's workers hold, and passes over them.
+"""Sending chunks to a cluster's workers, and running passes over them there.
 
-Dask cannot recompute data that a client sent, so each parcel has one home, its tasks are pinned
-there, and if that worker is lost the parcel is made again and sent to another.
+Dask cannot recompute data that a client sent. So each parcel of chunks is placed on one worker and
+its tasks are pinned there. If that worker is lost, the parcel is made again and sent to another.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from threading import Event, Lock, Semaphore
 from typing import Any, NamedTuple, TypeVar
 
 from dmxlite.errors import OperationalError
-from dmxlite.runtime.dask.cluster import POLL_SECONDS, SECONDS_BETWEEN_ROLL_CALLS, Cluster
+from dmxlite.runtime.dask.cluster import POLL_SECONDS, SECONDS_BETWEEN_WORKER_CHECKS, Cluster
 from dmxlite.runtime.dask.parcels import Outgoing, Packed, WorkerReply, perform
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
@@ -24,7 +24,7 @@ _ATTEMPTS = 4
 _PARCELS_PER_THREAD = 4
 
 
-class _Home(NamedTuple):
+class _Placement(NamedTuple):
     worker: str
     parcel: Any  # Dask's handle. The worker keeps the parcel until this is dropped or released.
 
@@ -34,13 +34,13 @@ class _Part:
     """The items of one parcel."""
 
     items: Sequence[Any]
-    home: _Home | None = None
-    settling: Lock = field(default_factory=Lock)  # Several passes may be under way at once.
+    placement: _Placement | None = None
+    placing: Lock = field(default_factory=Lock)  # Several passes may be under way at once.
 
     def evict(self) -> None:
-        home, self.home = self.home, None
-        if home:
-            home.parcel.release()
+        placement, self.placement = self.placement, None
+        if placement:
+            placement.parcel.release()
 
 
 @dataclass(frozen=True)
@@ -105,19 +105,21 @@ class _Pass:
         for attempt in range(_ATTEMPTS):
             try:
                 with self._cluster.in_use():
-                    with part.settling:
-                        home = part.home
-                        worker = home.worker if home else self._cluster.next_worker()
-                        home = home or self._settle(part, worker)
-                    return self._run(home)
+                    with part.placing:
+                        placement = part.placement
+                        worker = placement.worker if placement else self._cluster.next_worker()
+                        placement = placement or self._place(part, worker)
+                    return self._run(placement)
             except _LostError as lost:
                 reason = str(lost)
-                with part.settling:
-                    if part.home is home:  # Another pass may have found it a new one already.
+                with part.placing:
+                    if (
+                        part.placement is placement
+                    ):  # Another pass may have found it a new one already.
                         part.evict()
                 self._copies.pop(worker, None)
             # The scheduler may not have noticed yet.
-            self._monitor.cancelled.wait(attempt * SECONDS_BETWEEN_ROLL_CALLS)
+            self._monitor.cancelled.wait(attempt * SECONDS_BETWEEN_WORKER_CHECKS)
             self._monitor.check()
             self._cluster.slots(afresh=True)
         raise OperationalError(
@@ -129,33 +131,35 @@ class _Pass:
         for copy in list(self._copies.values()):
             copy.release()
 
-    def _settle(self, part: _Part, worker: str) -> _Home:
+    def _place(self, part: _Part, worker: str) -> _Placement:
         with self._chunks.sending:
             self._monitor.check()
             packed = Packed.of([*map(self._chunks.load, part.items)])
-            part.home = home = _Home(worker, self._send(Outgoing(packed), worker))
-        return home
+            part.placement = placement = _Placement(worker, self._send(Outgoing(packed), worker))
+        return placement
 
-    def _run(self, home: _Home) -> WorkerReply:
-        worker = home.worker
+    def _run(self, placement: _Placement) -> WorkerReply:
+        worker = placement.worker
         with self._copying.setdefault(worker, Lock()):
             work = self._copies.get(worker) or self._send(self._work, worker)
             self._copies[worker] = work
         client = self._cluster.client
-        task = _asking(client.submit, perform, work, home.parcel, workers=[worker], pure=False)
+        task = _call_dask(
+            client.submit, perform, work, placement.parcel, workers=[worker], pure=False
+        )
         try:
-            answer = _asking(_fetching, task)
+            answer = _call_dask(_fetching, task)
             while not wait([answer], POLL_SECONDS).done:
                 self._monitor.check()
                 self._require_present(worker)
-            reply: WorkerReply = _asking(answer.result).open(self._monitor)
+            reply: WorkerReply = _call_dask(answer.result).open(self._monitor)
             return reply
         finally:
             task.release()
 
     def _send(self, value: Outgoing | Packed, worker: str) -> Any:
         self._require_present(worker)
-        sent = _asking(self._cluster.client.scatter, value, workers=[worker], hash=False)
+        sent = _call_dask(self._cluster.client.scatter, value, workers=[worker], hash=False)
         if self._monitor.cancelled.is_set():
             sent.release()
             self._monitor.check()
@@ -176,7 +180,7 @@ def _fetching(task: Any) -> Future[Packed]:
     return asyncio.run_coroutine_threadsafe(fetch(), task.client.loop.asyncio_loop)
 
 
-def _asking(call: Callable[..., Any], *arguments: object, **options: object) -> Any:
+def _call_dask(call: Callable[..., Any], *arguments: object, **options: object) -> Any:
     """A lost worker shows as one of many errors, depending on the moment."""
     try:
         return call(*arguments, **options)
