@@ -24,9 +24,9 @@ from dmxlite.api.result import Result
 from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.catalog.session import Session
 from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
-from dmxlite.engine.binder.context import Context, GivenSource, read_parameters
-from dmxlite.engine.evaluator.queries import Query
-from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.binder.context import Context, GivenSource
+from dmxlite.engine.binder.parameters import read_parameters
+from dmxlite.engine.select import ReusablePlan, bind_query
 from dmxlite.engine.statements.copy import bind_copy
 from dmxlite.engine.statements.dispatch import bind_change, is_private
 from dmxlite.errors import Error, InterfaceError, require_text
@@ -324,9 +324,9 @@ def checked_access(access: object) -> Access:
 
 
 def _query(node: nodes.Source, context: Context, plans: PlanCache, guard: Guard) -> Result:
-    rows = bind_rows(node, context, outermost=True)
-    if not (context.is_reusable and isinstance(rows, Query)):
-        return Result(guard, rows.schema, rows.batches(guard.monitor))
-    plans.keep(rows, context)
-    arguments = [context.peek(each) for each in context.arguments]
-    return Result(guard, rows.schema, rows.batches(guard.monitor, arguments))
+    plan = bind_query(node, context)
+    if not isinstance(plan, ReusablePlan):
+        return Result(guard, plan.schema, plan.batches(guard.monitor))
+    plans.keep(plan, context)
+    arguments = [context.value(argument) for argument in plan.arguments]
+    return Result(guard, plan.query.schema, plan.query.batches(guard.monitor, arguments))

@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 from dmxlite.catalog.versions import Snapshot
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.queries import Arguments, Query
+from dmxlite.engine.select import ReusablePlan
 from dmxlite.errors import Span
 from dmxlite.syntax import nodes
 from dmxlite.syntax.script import literal_value, mask_literals
@@ -95,15 +96,15 @@ class PlanCache:
         plan = self._plans.get(key)
         return (plan, arguments) if plan else None
 
-    def keep(self, plan: Query, context: Context) -> None:
-        if context.is_volatile or len(context.text) > _LONGEST_TEXT:
+    def keep(self, plan: ReusablePlan, context: Context) -> None:
+        if len(context.text) > _LONGEST_TEXT or plan.is_volatile:
             return
         fragments, literals = mask_literals(context.text)
-        template = _template(fragments, literals, context)
+        template = _template(fragments, literals, plan, context)
         fixed = (context.parameters[name] for name in template.fixed_parameters)
         characters = len(context.text) + sum(len(repr(value)) for value in fixed)
         self._templates.put(fragments, template, len(context.text))
-        self._plans.put(template.read(literals, context.parameters)[0], plan, characters)
+        self._plans.put(template.read(literals, context.parameters)[0], plan.query, characters)
 
 
 class CurrentPlans:
@@ -123,14 +124,17 @@ class CurrentPlans:
         self._current = None
 
 
-def _template(fragments: tuple[str, ...], literals: list[str], context: Context) -> _Template:
+def _template(
+    fragments: tuple[str, ...], literals: list[str], plan: ReusablePlan, context: Context
+) -> _Template:
     pieces = [piece for pair in zip(fragments, literals, strict=False) for piece in pair]
     ends = list(accumulate(map(len, pieces)))
     numbers = {Span(*span): at for at, span in enumerate(zip(ends[::2], ends[1::2], strict=True))}
     arguments = tuple(
         node.name.lower() if isinstance(node, nodes.Parameter) else numbers.get(node.span, node)
-        for node in context.arguments
+        for node in plan.arguments
     )
     free = {each for each in arguments if isinstance(each, int)}
     fixed_literals = tuple(at for at in range(len(literals)) if at not in free)
-    return _Template(fragments, arguments, fixed_literals, tuple(sorted(context.parameters_used)))
+    fixed_parameters = tuple(sorted(plan.fixed_parameters & context.parameters.keys()))
+    return _Template(fragments, arguments, fixed_literals, fixed_parameters)

@@ -8,9 +8,10 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from dmxlite.catalog.versions import Outcome
-from dmxlite.engine.binder.context import Context, read_parameters
+from dmxlite.engine.binder.context import Context
+from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.evaluator.values import TableType
-from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.select import bind_rows
 from dmxlite.engine.statements.dispatch import bind_change
 from dmxlite.errors import BindError, Error, InterfaceError, ProgrammingError, counted
 from dmxlite.runtime.monitor import Monitor

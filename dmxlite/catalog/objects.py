@@ -1,5 +1,6 @@
 """What a catalog holds. Each object is immutable; a statement replaces it."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -96,3 +97,8 @@ class MiningModel:
         """Return a copy with this trained model. Captions are dropped, because node ids change."""
         processed = time() if trained else None
         return replace(self, trained=trained, captions={}, relations=(), processed=processed)
+
+
+def default_seed(structure_name: str) -> int:
+    """What the seed 0 stands for."""
+    return zlib.crc32(structure_name.lower().encode(errors="replace"))

@@ -5,6 +5,7 @@ import pytest
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import Origin, SourceDefinition
 from dmxlite.engine.evaluator.queries import Query
+from dmxlite.engine.query.batches import Join
 from dmxlite.runtime.dask.parcels import Packed
 from dmxlite.runtime.monitor import Monitor
 from tests.test_golden import FOLDER, transcript
@@ -15,7 +16,7 @@ def test_a_join_that_was_packed_for_a_worker_answers_alike(name, monkeypatch):
     select, packed = Query._select, []
 
     def as_on_a_worker(query, frame):
-        if query._remote:
+        if isinstance(query._source, Join) and query._source.can_use_cluster:
             packed.append(Packed.of(query))
             query = packed[-1].open(Monitor())
         return select(query, frame)

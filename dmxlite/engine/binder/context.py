@@ -3,17 +3,12 @@
 The Python values that a caller passes as `@parameters`.
 """
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime
-from decimal import Decimal
+from datetime import datetime
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
-
-import numpy as np
 
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.conversion import ConversionError, convert_value
@@ -22,62 +17,16 @@ from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.versions import CatalogObject, Snapshot
-from dmxlite.errors import BindError, InterfaceError, Span, bracket, did_you_mean
+from dmxlite.engine.binder.parameters import is_scalar
+from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.runtime.access import FULL_ACCESS, Access
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.data_source import Confined, DataSource
-from dmxlite.sources.frames import is_frame
 from dmxlite.sources.locations import open_location
 from dmxlite.syntax import nodes
 
-_PLAIN_TYPES = frozenset({int, float, str, bool, type(None)})
-_KINDS: tuple[tuple[tuple[type, ...], DataType], ...] = (
-    ((bool, np.bool_), DataType.BOOLEAN),
-    ((int, np.integer), DataType.LONG),
-    ((float, np.floating, Decimal), DataType.DOUBLE),
-    ((str,), DataType.TEXT),
-    ((date, np.datetime64), DataType.DATE),
-)
 _Object = TypeVar("_Object", bound=CatalogObject)
 _Capability = TypeVar("_Capability", bound=Model)
-
-
-def read_parameters(given: object) -> dict[str, object]:
-    """Scalars and frames, by name in lower case and without the `@`."""
-    if given is None or (isinstance(given, tuple | list) and not given):
-        return {}
-    if not isinstance(given, Mapping) or not all(map(isinstance, given, repeat(str))):
-        name, value = ("rows", "frame") if hasattr(given, "columns") else ("age", 35)
-        hint = f'write @{name} in the text and pass {{"{name}": {value}}}'
-        raise InterfaceError("parameters are passed by name", hint=hint)
-    return {
-        name.lower().removeprefix("@"): value if type(value) in _PLAIN_TYPES else _read(name, value)
-        for name, value in given.items()
-    }
-
-
-def is_scalar(value: object) -> bool:
-    return type(value) in _PLAIN_TYPES or isinstance(value, datetime)
-
-
-def type_of(value: Scalar) -> DataType:
-    """NULL, which fits any type, counts as TEXT."""
-    return next((kind for types, kind in _KINDS if isinstance(value, types)), DataType.TEXT)
-
-
-def _read(name: str, value: object) -> object:
-    pandas = sys.modules.get("pandas")
-    if pandas and (value is pandas.NA or value is pandas.NaT):
-        return None
-    for types, data_type in _KINDS:
-        if isinstance(value, types):
-            return convert_value(value, data_type)
-    if is_frame(value):
-        return value
-    raise InterfaceError(
-        f"parameter @{name} is a {type(value).__name__}, which DMX has no type for",
-        hint="pass a number, text, a date, a Boolean, None or a DataFrame",
-    )
 
 
 class GivenSource(NamedTuple):
@@ -91,7 +40,7 @@ def source_names(snapshot: Snapshot, given: Mapping[str, GivenSource]) -> list[s
     return [names[key] for key in sorted(names)]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Context:
     text: str
     snapshot: Snapshot
@@ -100,11 +49,6 @@ class Context:
     script_folder: Path  # Only to be recorded. Whatever opens a location goes through `folder`.
     monitor: Monitor = field(default_factory=Monitor)  # Checking a source can take long.
     access: Access = FULL_ACCESS
-    # A plan is reusable if it reads nothing but the catalog and the values in `arguments`.
-    is_reusable: bool = False
-    arguments: list[nodes.Literal | nodes.Parameter] = field(default_factory=list)
-    parameters_used: set[str] = field(default_factory=set)
-    is_volatile: bool = False  # The plan holds the time or a random number, so it is not kept.
 
     @property
     def folder(self) -> Path:
@@ -118,7 +62,6 @@ class Context:
 
     @cached_property
     def now(self) -> datetime:
-        self.is_volatile = True
         return datetime.now()
 
     def parameter(self, node: nodes.Parameter) -> object:
@@ -131,17 +74,12 @@ class Context:
             )
         return self.parameters[node.name.lower()]
 
-    def peek(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
+    def value(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
         """A value that the plan will not depend on."""
         value = node.value if isinstance(node, nodes.Literal) else self.parameter(node)
         if not is_scalar(value):
             raise BindError("a single value is needed here, not a rowset", span=node.span)
         return cast(Scalar, value)
-
-    def value(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
-        if isinstance(node, nodes.Parameter):
-            self.parameters_used.add(node.name.lower())
-        return self.peek(node)
 
     def text_value(self, node: nodes.Literal | nodes.Parameter) -> str:
         if not isinstance(value := self.value(node), str):

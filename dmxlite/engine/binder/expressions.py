@@ -12,9 +12,10 @@ from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.common.names import unique_names
 from dmxlite.engine import vba  # noqa: F401 (It registers the VBA and Excel functions.)
 from dmxlite.engine.binder.coercion import Operand, alike, comparable, operand_of
-from dmxlite.engine.binder.context import Context, converted, type_of, whole_number
+from dmxlite.engine.binder.context import Context, converted, whole_number
 from dmxlite.engine.binder.functions import is_aggregate
 from dmxlite.engine.binder.grouping import GroupScope, group_scope, is_grouped
+from dmxlite.engine.binder.parameters import type_of
 from dmxlite.engine.binder.scopes import Named, Scope, table_scope
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
@@ -77,7 +78,7 @@ def constant_value(node: nodes.Expression, context: Context) -> Scalar:
     if isinstance(node, nodes.Literal | nodes.Parameter):
         return context.value(node)
     operand = _operand(node, Scope(context=context, description="a SELECT without FROM"))
-    value: Scalar = operand.to_scalar().evaluate(Frame({}, 1))[0].as_py()
+    value: Scalar = operand.to_scalar().array(Frame({}, 1))[0].as_py()
     return value
 
 
@@ -113,9 +114,7 @@ def _clauses(
 
 
 def has_rows(table: Bound) -> Bound:
-    return Bound(
-        DataType.BOOLEAN, lambda frame: pa.array(np.diff(table.evaluate(frame).offsets) > 0)
-    )
+    return Bound(DataType.BOOLEAN, lambda frame: pa.array(np.diff(table.tables(frame).offsets) > 0))
 
 
 def _operand(node: nodes.Expression, scope: Scope) -> Operand:
@@ -246,12 +245,12 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
     clauses, headings = bind_clauses(select, inner)
     rows = Bound(
         TableType(_named_apart(headings)),
-        lambda frame: sub_select(table.evaluate(frame), frame, clauses),
+        lambda frame: sub_select(table.tables(frame), frame, clauses),
     )
     has_one_row = clauses.grouping and not (select.group_by or select.having or select.top)
     if not has_one_row or len(headings) > 1:
         return rows
-    cell = Bound(headings[0].type, lambda frame: rows.evaluate(frame).rows.read(0))
+    cell = Bound(headings[0].type, lambda frame: rows.tables(frame).rows.read(0))
     return SingleCell(rows.type, rows.evaluate, cell)
 
 

@@ -12,6 +12,7 @@ from dmxlite.engine.evaluator.values import Bound, Constant, from_outer
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Error, NotSupportedError, counted, did_you_mean
 from dmxlite.syntax import nodes
+from dmxlite.syntax.walking import find_all
 
 Binder: TypeAlias = Callable[[nodes.Expression, Scope], Bound]
 _Scope = TypeVar("_Scope", bound=Scope)
@@ -36,6 +37,7 @@ class DeclaredFunction:
     doc: str
     example: str
     gives_table: bool
+    is_volatile: bool
     applies_to: Callable[[Algorithm[Any]], bool]
     bind: Callable[["FunctionCall"], Bound]
 
@@ -54,6 +56,7 @@ def function(
     query: str = "SELECT {} AS Answer",
     library: str = "DMX",
     gives_table: bool = False,
+    is_volatile: bool = False,
     applies_to: Callable[[Algorithm[Any]], bool] = lambda _: True,
 ) -> Callable[[Callable[["FunctionCall"], Bound]], Callable[["FunctionCall"], Bound]]:
     """Declare a function. In `arguments`, square brackets mark the optional and `...` repeats.
@@ -69,7 +72,7 @@ def function(
         signature, counts = f"{name}({arguments})", range(least, most + 1)
         shown = f"{query.format(example)};"
         declared = DeclaredFunction(
-            name, signature, counts, doc, shown, gives_table, applies_to, bind
+            name, signature, counts, doc, shown, gives_table, is_volatile, applies_to, bind
         )
         LIBRARIES[library.lower()][name.lower()] = declared
         return bind
@@ -136,6 +139,23 @@ def is_aggregate(node: nodes.Function) -> bool:
     return node.name.key in _AGGREGATES and not node.library and not of_several
 
 
+def calls_volatile(tree: object) -> bool:
+    """Whether any call in a syntax tree is to a function that is declared volatile."""
+    return any(
+        _is_volatile(call) or calls_volatile(call.arguments)
+        for call in find_all(tree, nodes.Function)
+    )
+
+
+def _is_volatile(node: nodes.Function) -> bool:
+    key = _key_of(node)
+    return any(key in library and library[key].is_volatile for library in LIBRARIES.values())
+
+
+def _key_of(node: nodes.Function) -> str:
+    return node.name.key.removesuffix("$")  # VBA also spells Left as Left$.
+
+
 def _declared(node: nodes.Function) -> DeclaredFunction:
     if is_aggregate(node):
         raise BindError(
@@ -150,7 +170,7 @@ def _declared(node: nodes.Function) -> DeclaredFunction:
             hint="the libraries are VBA and Excel",
         )
     libraries = [LIBRARIES[node.library.key]] if node.library else list(LIBRARIES.values())
-    key = node.name.key.removesuffix("$")  # VBA also spells Left as Left$.
+    key = _key_of(node)
     for library in libraries:
         if key in library:
             return library[key]

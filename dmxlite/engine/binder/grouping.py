@@ -8,14 +8,8 @@ from dmxlite.engine.binder.coercion import Operand, operand_of
 from dmxlite.engine.binder.context import whole_number
 from dmxlite.engine.binder.functions import FUNCTIONS, Binder, is_aggregate
 from dmxlite.engine.binder.scopes import Named, Scope
-from dmxlite.engine.evaluator.grouping import (
-    Aggregate,
-    Count,
-    Distinct,
-    ExactSum,
-    Extreme,
-    Grouping,
-)
+from dmxlite.engine.evaluator.aggregates import Aggregate, Count, Distinct, ExactSum, Extreme
+from dmxlite.engine.evaluator.grouping import Grouping
 from dmxlite.engine.evaluator.values import Bound, column, constant
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Span

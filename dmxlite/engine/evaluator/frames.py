@@ -1,96 +1,123 @@
-"""Batches of rows whose columns are computed only when an expression reads them."""
+"""Frames: batches of rows whose columns are worked out when an expression first reads them.
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+An expression gets a column from a frame in one of two ways. `Frame.read` takes a column's
+position. `Frame.compute` takes a function of the frame's *subject*, which is the object that the
+rows stand for, such as a batch of cases that a model can be asked about.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from dmxlite.common.arrays import Indices, Selection, as_indices, owners_of, select_lists
 
-
-def _itself(data: object) -> object:
-    return data
-
-
-class _Memo(dict[Hashable, Any]):
-    def __init__(self, load: Callable[[Any], Any]) -> None:
-        self._load = load
-
-    def __missing__(self, key: Hashable) -> Any:
-        self[key] = value = self._load(key)
-        return value
-
-
-@dataclass(frozen=True)
-class Deferred:
-    """A value that is cheaper to compute for a few rows than for all."""
-
-    everything: Callable[[], "Value"]
-    take: Callable[[Indices], "Value"]
+_Subject = TypeVar("_Subject")
+# A column: one of single values, or one of nested tables. The expression's type says which.
+Value: TypeAlias = "pa.Array | TableColumn"
 
 
 @dataclass(slots=True)
 class Frame:
-    """Some rows of a batch. Within a sub-select, `outer` has each row's enclosing row."""
+    """Some rows of a batch.
 
-    whole: dict[Hashable, Any]  # Values for the whole batch, by key.
+    The frames that `take` makes share the batch's columns, so each is worked out only once.
+    """
+
+    columns: Mapping[int, "Value | Deferred"]  # Those of the whole batch, by position.
     length: int
-    rows: Indices | None = None  # None: all of the batch.
-    outer: "Frame | None" = None
+    subject: object = None
+    rows: Indices | None = None  # Which of the batch's rows these are. None means all.
+    outer: "Frame | None" = None  # Within a sub-select, the row that encloses each of these.
+    computed: dict[Hashable, Value] = field(default_factory=dict)  # What `compute` has found.
 
     @staticmethod
-    def of(length: int, load: Callable[[Any], Any]) -> "Frame":
-        return Frame(_Memo(load), length)
+    def of(
+        length: int, load: Callable[[int], "Value | Deferred"], subject: object = None
+    ) -> "Frame":
+        """Make a frame that calls `load` with a column's position when it is first read."""
+        return Frame(_LazyColumns(load), length, subject)
 
     @staticmethod
-    def over(length: int, data: object) -> "Frame":
-        """A frame whose keys are functions of `data`."""
-        return Frame.of(length, lambda reader: reader(data))
+    def over(length: int, subject: object) -> "Frame":
+        """Make a frame whose columns are all computed from its subject."""
+        return Frame({}, length, subject)
 
-    def read(self, key: Hashable) -> "Value":
-        value = self.whole[key]
+    def read(self, position: int) -> Value:
+        """Return these rows of the column at a position."""
+        value = self.columns[position]
         if self.rows is not None:
             return value.take(self.rows)
-        return value.everything() if type(value) is Deferred else value
+        return value.everything() if isinstance(value, Deferred) else value
+
+    def compute(self, kind: type[_Subject], function: Callable[[_Subject], Value]) -> Value:
+        """Return these rows of the column that `function` makes from the subject."""
+        if (value := self.computed.get(function)) is None:
+            value = self.computed[function] = function(self.subject_as(kind))
+        return value if self.rows is None else value.take(self.rows)
+
+    def subject_as(self, kind: type[_Subject]) -> _Subject:
+        """Return the subject. Binding has made sure that it is of this class."""
+        assert isinstance(self.subject, kind)
+        return self.subject
 
     def take(self, positions: Selection) -> "Frame":
+        """Return a frame of some of these rows. No column is copied until it is read."""
         if isinstance(positions, range) and len(positions) == self.length:
             return self
         chosen = as_indices(positions)
         rows = chosen if self.rows is None else self.rows[chosen]
-        return Frame(self.whole, len(chosen), rows, self.outer and self.outer.take(chosen))
+        outer = self.outer and self.outer.take(chosen)
+        return Frame(self.columns, len(chosen), self.subject, rows, outer, self.computed)
 
-    @property
-    def data(self) -> Any:
-        """What the keys are functions of."""
-        return self.whole[_itself]
+    def inside(self, outer: "Frame") -> "Frame":
+        """Return the same rows, each enclosed by the matching row of `outer`."""
+        return Frame(self.columns, self.length, self.subject, self.rows, outer, self.computed)
 
     @property
     def outermost(self) -> "Frame":
+        """The row of the outermost query that encloses each of these rows."""
         return self.outer.outermost if self.outer else self
 
     @property
     def positions(self) -> Indices:
+        """Each row's position in the whole batch."""
         return np.arange(self.length) if self.rows is None else self.rows
 
 
 @dataclass(slots=True)
 class TableColumn:
-    """A column of tables. The keys of `rows` are the positions of the table's columns."""
+    """A column of nested tables: all their rows end to end, and where each table starts."""
 
     offsets: Indices
     rows: Frame
 
     def take(self, positions: Indices) -> "TableColumn":
+        """Return the tables at some positions."""
         offsets, rows = select_lists(self.offsets, positions)
         return TableColumn(offsets, self.rows.take(rows))
 
     def within(self, outer: Frame) -> Frame:
-        """The nested rows, each able to see the row that holds it."""
-        inner = self.rows
-        return Frame(inner.whole, inner.length, inner.rows, outer.take(owners_of(self.offsets)))
+        """Return the nested rows, each able to see the row of `outer` that holds its table."""
+        return self.rows.inside(outer.take(owners_of(self.offsets)))
 
 
-# An Arrow array or a `TableColumn`; the expression's type says which.
-Value: TypeAlias = Any
+@dataclass(frozen=True)
+class Deferred:
+    """A column that is cheaper to work out for a few rows than for all."""
+
+    everything: Callable[[], Value]
+    take: Callable[[Indices], Value]
+
+
+class _LazyColumns(dict[int, "Value | Deferred"]):
+    """Loads each column when it is first looked up, and keeps it."""
+
+    def __init__(self, load: Callable[[int], "Value | Deferred"]) -> None:
+        self._load = load
+
+    def __missing__(self, position: int) -> "Value | Deferred":
+        self[position] = value = self._load(position)
+        return value

@@ -5,10 +5,9 @@ COUNT, SUM, AVG, MIN and MAX as partial results that merge exactly, in any order
 A partial result is a table whose first column, `group`, says which group each row belongs to.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,130 +16,12 @@ import pyarrow.compute as pc
 from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Indices, offsets_of, owners_of
+from dmxlite.engine.evaluator.aggregates import Aggregate
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.operators import is_true, unsigned_zero, without_case
-from dmxlite.engine.evaluator.ordering import combinations, first_of_each, sort_order
+from dmxlite.engine.evaluator.ordering import combinations, sort_order
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.errors import DataError, Span
 from dmxlite.runtime.monitor import Monitor
-
-_WIDE_INTEGER = pa.decimal128(38, 0)
-_MANTISSA_BITS = 53
-# Runs some work on each of a query's frames, and gives the results in order.
-EachFrame: TypeAlias = Callable[[Callable[[Frame], Any]], Iterator[Any]]
-
-
-class Aggregate(ABC):
-    def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
-        """The partial result of some values, none of them NULL."""
-        return pa.table({"group": groups, "value": values})
-
-    @abstractmethod
-    def merge(self, partial: pa.Table) -> pa.Table:
-        """The same result in as few rows as it takes."""
-
-    @abstractmethod
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array: ...
-
-
-class Count(Aggregate):
-    def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
-        return pa.table({"group": groups, "value": pa.repeat(1, len(groups))})
-
-    def merge(self, partial: pa.Table) -> pa.Table:
-        return _reduced(partial, ["group"], "sum")
-
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
-        return _by_group(merged, group_count).fill_null(0)
-
-
-@dataclass(frozen=True)
-class ExactSum(Aggregate):
-    """Adding doubles as they come would round by their order, so add mantissas by exponent."""
-
-    result: DataType
-    span: Span
-    averaged: bool = False
-
-    def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
-        exponents = np.zeros(len(values), dtype=np.int32)
-        if pa.types.is_floating(values.type):
-            fractions, exponents = np.frexp(values.to_numpy())
-            values = convert_column(pa.array(np.ldexp(fractions, _MANTISSA_BITS)), DataType.LONG)
-            exponents -= _MANTISSA_BITS
-        columns = [groups, exponents, values.cast(_WIDE_INTEGER), pa.repeat(1, len(groups))]
-        return pa.table(columns, ["group", "exponent", "value", "count"])
-
-    def merge(self, partial: pa.Table) -> pa.Table:
-        return _reduced(partial, ["group", "exponent"], "sum")
-
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
-        if self.result is DataType.LONG:
-            try:
-                return _by_group(merged, group_count).cast(pa.int64())
-            except pa.ArrowInvalid:
-                raise self._too_large() from None
-        merged = merged.sort_by("exponent")
-        groups = merged["group"].to_numpy()
-        counts = np.bincount(groups, merged["count"].to_numpy(), group_count)
-        with np.errstate(over="ignore"):
-            mantissas = merged["value"].cast(pa.float64()).to_numpy()
-            terms = np.ldexp(mantissas, merged["exponent"].to_numpy())
-        totals = np.bincount(groups, terms, group_count)
-        if not np.isfinite(totals).all():
-            raise self._too_large()
-        divisors = np.maximum(counts, 1) if self.averaged else 1.0
-        return pa.array(totals / divisors, mask=counts == 0)
-
-    def _too_large(self) -> DataError:
-        return DataError("the sum is too large", span=self.span)
-
-
-@dataclass(frozen=True)
-class Extreme(Aggregate):
-    function: str  # min, max
-
-    def merge(self, partial: pa.Table) -> pa.Table:
-        if not pa.types.is_string(partial["value"].type):
-            return _reduced(partial, ["group"], self.function)
-        # Text compares without case. Sorting by its bytes first settles which spelling wins a tie.
-        rows = _reduced(partial, ["group", "value"]).sort_by("value")
-        rows = rows.take(sort_order([(rows["value"], self.function == "max")]))
-        return rows.filter(first_of_each([rows["group"]], len(rows)))
-
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
-        return _by_group(merged, group_count)
-
-
-@dataclass(frozen=True)
-class Distinct(Aggregate):
-    """`inner`, given each of a group's values once."""
-
-    inner: Aggregate
-
-    def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
-        return super().start(groups, without_case(values))
-
-    def merge(self, partial: pa.Table) -> pa.Table:
-        return _reduced(partial, ["group", "value"])
-
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
-        groups, values = (each.combine_chunks() for each in merged.columns)
-        return self.inner.finish(self.inner.merge(self.inner.start(groups, values)), group_count)
-
-
-def _reduced(partial: pa.Table, keys: list[str], function: str | None = None) -> pa.Table:
-    """One row for each combination of `keys`, which lead, with `function` of the other columns."""
-    others = partial.column_names[len(keys) :]
-    grouped = partial.group_by(keys, use_threads=False)
-    reduced = grouped.aggregate([(name, function) for name in others])
-    return reduced.rename_columns(partial.column_names)
-
-
-def _by_group(merged: pa.Table, group_count: int) -> pa.Array:
-    """Each group's one value; NULL if it has none."""
-    rows = pc.index_in(np.arange(group_count), merged["group"].combine_chunks())
-    return merged["value"].combine_chunks().take(rows)
 
 
 class _Tally(NamedTuple):
@@ -163,19 +44,21 @@ class Grouping:
     keys: tuple[Bound, ...]
     aggregates: tuple[tuple[Aggregate, Bound], ...]
 
-    def of_query(self, each_frame: EachFrame, monitor: Monitor) -> Iterator[Frame]:
-        def tally(frame: Frame) -> _Tally:
-            return self._tally(frame, np.zeros(frame.length, dtype=np.int64))
+    def tally_frame(self, frame: Frame) -> _Tally:
+        """Group one of a query's frames, for `of_query` to merge with the others."""
+        return self._tally(frame, np.zeros(frame.length, dtype=np.int64))
 
+    def of_query(self, frame_tallies: Iterable[_Tally], monitor: Monitor) -> Frame:
+        """Merge the tallies of all a query's frames into one frame, with a row for each group."""
         tallies = [self._empty(table_count=1)]
         waiting = 0
-        for each in each_frame(tally):
+        for tally in frame_tallies:
             monitor.check()
-            tallies.append(each)
+            tallies.append(tally)
             # Merging only once the newcomers outweigh the rest keeps the whole linear.
-            if (waiting := waiting + each.rows_held) > tallies[0].rows_held:
+            if (waiting := waiting + tally.rows_held) > tallies[0].rows_held:
                 tallies, waiting = [self._merged(tallies)], 0
-        yield self._finish(tallies)[1]
+        return self._finish(tallies)[1]
 
     def of_tables(self, table: TableColumn, outer: Frame) -> TableColumn:
         tally = self._tally(table.within(outer), owners_of(table.offsets))
@@ -194,7 +77,7 @@ class Grouping:
 
     def _tally(self, frame: Frame, owners: Indices) -> _Tally:
         if self.where:
-            kept = np.flatnonzero(is_true(self.where.evaluate(frame)))
+            kept = np.flatnonzero(is_true(self.where.array(frame)))
             frame, owners = frame.take(kept), owners[kept]
         keys = [pa.array(owners), *(_values(key, frame) for key in self.keys)]
         groups, firsts = combinations(keys)
@@ -251,7 +134,7 @@ class Grouping:
 
 
 def _values(bound: Bound, frame: Frame) -> pa.Array:
-    values = bound.evaluate(frame)
+    values = bound.array(frame)
     if bound.type is DataType.DOUBLE:  # Converting makes NaN missing.
         return unsigned_zero(convert_column(values, DataType.DOUBLE))
     return values

@@ -50,7 +50,7 @@ def apply(
 def convert(bound: Bound, data_type: DataType, span: Span) -> Bound:
     def evaluate(frame: Frame) -> pa.Array:
         try:
-            return convert_column(bound.evaluate(frame), data_type)
+            return convert_column(bound.array(frame), data_type)
         except ConversionError as error:
             raise error.at(span) from None
 
@@ -113,10 +113,10 @@ def combine(operator: str, conditions: Sequence[Bound]) -> Bound:
     merge, settled = (pc.and_kleene, False) if operator == "AND" else (pc.or_kleene, True)
 
     def evaluate(frame: Frame) -> pa.Array:
-        result = conditions[0].evaluate(frame)
+        result = conditions[0].array(frame)
         for condition in conditions[1:]:
             try:
-                result = merge(result, condition.evaluate(frame))
+                result = merge(result, condition.array(frame))
             except DataError:
                 undecided = ~is_true(pc.equal(result, settled))
                 result = merge(
@@ -152,7 +152,7 @@ def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:
         values = pa.nulls(frame.length, otherwise.type.arrow)
         waiting = np.arange(frame.length)
         for condition, outcome in (*branches, (constant(True, DataType.BOOLEAN), otherwise)):
-            holds = is_true(condition.evaluate(frame.take(waiting)))
+            holds = is_true(condition.array(frame.take(waiting)))
             chosen = np.zeros(frame.length, dtype=np.bool_)
             chosen[waiting[holds]] = True
             values, waiting = _fill(values, chosen, outcome, frame), waiting[~holds]
@@ -162,7 +162,7 @@ def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:
 
 
 def _fill(values: pa.Array, chosen: Mask, bound: Bound, frame: Frame) -> pa.Array:
-    replacements = bound.evaluate(frame.take(np.flatnonzero(chosen)))
+    replacements = bound.array(frame.take(np.flatnonzero(chosen)))
     return pc.replace_with_mask(values, pa.array(chosen), replacements)
 
 

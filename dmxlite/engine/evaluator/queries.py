@@ -3,19 +3,18 @@
 FLATTENED: nested tables become `outer.inner` columns.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
 from math import ceil
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmxlite.cases.schema import Scalar
-from dmxlite.common.arrays import lengths_of, offsets_of
+from dmxlite.engine.evaluator.flattening import flatten, flatten_schema
 from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.grouping import EachFrame
 from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.evaluator.ordering import first_of_each, sort_order
 from dmxlite.engine.evaluator.tables import Clauses
@@ -27,58 +26,53 @@ from dmxlite.sources.rows import Rows
 BATCH_ROWS = 2**16
 # The values of a singleton query, which a cached plan takes afresh on each run.
 Arguments: TypeAlias = Sequence[Scalar]
-FrameSource: TypeAlias = Callable[[Monitor, Arguments], Iterable[Frame]]
-# How to reach the frames on the statement's cluster; None if they can be read only here.
-RemoteFrames: TypeAlias = Callable[[Monitor], EachFrame | None]
+_Result = TypeVar("_Result")
 
 
-def flatten(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """One row per nested row. Several tables are stacked; a row with no nested row still shows."""
-    lengths = {
-        position: lengths_of(values)
-        for position, values in enumerate(batch.columns)
-        if pa.types.is_list(values.type)
-    }
-    if not lengths:
-        return batch
-    row_counts = np.maximum(sum(lengths.values()), 1)
-    next_free = offsets_of(row_counts)
-    row_count, next_free = next_free[-1], next_free[:-1]
-    outer_rows = cache(lambda: np.repeat(np.arange(len(batch)), row_counts))
-    names, columns = [], []
-    for position, (name, values) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
-        if position not in lengths:
-            names.append(name)
-            columns.append(pc.take(values, outer_rows(), boundscheck=False))
-            continue
-        rows = values.flatten()
-        if len(rows) < row_count:
-            nested_rows = np.arange(len(rows))
-            shifts = next_free - offsets_of(lengths[position])[:-1]
-            sources = np.full(row_count, -1)
-            sources[nested_rows + np.repeat(shifts, lengths[position])] = nested_rows
-            rows = rows.take(pa.array(sources, mask=sources < 0))
-        next_free += lengths[position]
-        names += [f"{name}.{field.name}" for field in rows.type]
-        columns += rows.flatten()
-    return flatten(pa.RecordBatch.from_arrays(columns, names))
+class FrameSource(ABC):
+    """The plan of a FROM clause: it gives the frames that the rest of a SELECT works on."""
+
+    @abstractmethod
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterable[Frame]:
+        """Give the rows, in order, as frames."""
+
+    def map_on_cluster(
+        self, work: Callable[[Frame], _Result], monitor: Monitor
+    ) -> Iterator[_Result] | None:
+        """Have the statement's cluster run `work` on every frame, and give the results in order.
+
+        Return None if the frames can be read only in this process.
+        """
+        return None
 
 
-def flatten_schema(schema: pa.Schema) -> pa.Schema:
-    empty = [pa.array([], field.type) for field in schema]
-    return flatten(pa.RecordBatch.from_arrays(empty, schema=schema)).schema
+@dataclass(frozen=True)
+class RowFrames(FrameSource):
+    """The frames of a source or an inner query, whose columns are those of `table`."""
+
+    rows: Rows
+    table: TableType
+
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
+        for batch in sliced(self.rows.batches(monitor), BATCH_ROWS):
+            yield frame_of(batch.column, len(batch), self.table)
+
+
+@dataclass(frozen=True)
+class CatalogFrames(FrameSource):
+    """Frames that `read` makes from what the catalog holds, when the query runs."""
+
+    read: Callable[[], Iterable[Frame]]
+
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterable[Frame]:
+        return self.read()
 
 
 class Query(Rows):
     def __init__(
-        self,
-        frames: FrameSource,
-        clauses: Clauses,
-        result: TableType,
-        flattened: bool,
-        remote: RemoteFrames | None = None,
+        self, source: FrameSource, clauses: Clauses, result: TableType, flattened: bool
     ) -> None:
-        self._frames, self._remote = frames, remote
+        self._source = source
         self._clauses = clauses
         self._flattened = flattened
         self._nested_schema = pa.schema(result.fields)
@@ -86,14 +80,11 @@ class Query(Rows):
 
     def batches(self, monitor: Monitor, arguments: Arguments = ()) -> Iterator[pa.RecordBatch]:
         clauses = self._clauses
-        # Workers would read on past the last row that a plain TOP wants, and might fail there.
-        reads_all = clauses.top is None or clauses.grouping or clauses.order_by or clauses.distinct
-        remote = self._remote(monitor) if self._remote and monitor.cluster and reads_all else None
-        each_frame = remote or partial(ordered_map, items=self._frames(monitor, arguments))
-        if clauses.grouping:
-            parts = ordered_map(self._select, clauses.grouping.of_query(each_frame, monitor))
+        if grouping := clauses.grouping:
+            tallies = self._map(grouping.tally_frame, monitor, arguments)
+            parts = iter([self._select(grouping.of_query(tallies, monitor))])
         else:
-            parts = each_frame(self._select)
+            parts = self._map(self._select, monitor, arguments)
         if clauses.order_by or clauses.distinct:
             batches = self._arranged(parts, monitor)
         else:
@@ -108,22 +99,37 @@ class Query(Rows):
             if wanted == 0:
                 return
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A cluster's workers are sent the query without its source."""
-        return vars(self) | {"_frames": None, "_remote": None}
+        return vars(self) | {"_source": None}
+
+    def _map(
+        self, work: Callable[[Frame], _Result], monitor: Monitor, arguments: Arguments
+    ) -> Iterator[_Result]:
+        """Run `work` on each frame, on the cluster if it can or else on threads, in order."""
+        clauses = self._clauses
+        # Workers would read on past the last row that a plain TOP wants, and might fail there.
+        reads_all = clauses.top is None or clauses.grouping or clauses.order_by or clauses.distinct
+        if (
+            monitor.cluster
+            and reads_all
+            and (results := self._source.map_on_cluster(work, monitor))
+        ):
+            return results
+        return ordered_map(work, self._source.frames(monitor, arguments))
 
     def _select(self, frame: Frame) -> tuple[pa.RecordBatch, list[pa.Array]]:
         """One batch's result rows, and their sort keys."""
         clauses = self._clauses
         if clauses.where:
-            frame = frame.take(np.flatnonzero(is_true(clauses.where.evaluate(frame))))
+            frame = frame.take(np.flatnonzero(is_true(clauses.where.array(frame))))
         if clauses.top is not None and clauses.top < frame.length and not clauses.distinct:
             order = (
                 sort_order(clauses.sort_keys(frame)) if clauses.order_by else range(frame.length)
             )
             frame = frame.take(order[: clauses.top])
         columns = [to_arrow(item.evaluate(frame), item.type) for item in clauses.items]
-        keys = [key.evaluate(frame) for key, _ in clauses.order_by]
+        keys = [key.array(frame) for key, _ in clauses.order_by]
         return pa.RecordBatch.from_arrays(columns, schema=self._nested_schema), keys
 
     def _arranged(
@@ -153,11 +159,3 @@ def sliced(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Rec
         step = ceil(len(batch) / ceil(len(batch) / most_rows))
         for start in range(0, len(batch), step):
             yield batch.slice(start, step)
-
-
-def frames_of(rows: Rows, table: TableType) -> FrameSource:
-    def frames(monitor: Monitor, _: Arguments) -> Iterator[Frame]:
-        for batch in sliced(rows.batches(monitor), BATCH_ROWS):
-            yield frame_of(batch.column, len(batch), table)
-
-    return frames

@@ -41,7 +41,7 @@ class Clauses:
     grouping: Grouping | None = None  # It comes first, and `where` is then HAVING.
 
     def sort_keys(self, frame: Frame) -> list[tuple[pa.Array, bool]]:
-        return [(key.evaluate(frame), descending) for key, descending in self.order_by]
+        return [(key.array(frame), descending) for key, descending in self.order_by]
 
 
 class Cutoff(Enum):
@@ -55,11 +55,11 @@ def sub_select(table: TableColumn, outer: Frame, clauses: Clauses) -> TableColum
         table = clauses.grouping.of_tables(table, outer)
     chosen = TableColumn(table.offsets, table.within(outer))
     if clauses.where:
-        chosen = _keeping(chosen, is_true(clauses.where.evaluate(chosen.rows)))
+        chosen = _keeping(chosen, is_true(clauses.where.array(chosen.rows)))
     if clauses.order_by:
         chosen = _sorted(chosen, clauses.sort_keys(chosen.rows))
     if clauses.distinct:
-        columns = [item.evaluate(chosen.rows) for item in clauses.items]
+        columns = [item.array(chosen.rows) for item in clauses.items]
         owners = pa.array(owners_of(chosen.offsets))
         chosen = _keeping(chosen, first_of_each([owners, *columns], chosen.rows.length))
     if clauses.top is not None:
@@ -74,7 +74,7 @@ def leading_rows(
     table: TableColumn, outer: Frame, rank: Bound, descending: bool, cutoff: Cutoff, limits: Floats
 ) -> TableColumn:
     """TopCount and its kin, with a limit for each table. Rows whose rank is NULL come last."""
-    ranks = rank.evaluate(table.within(outer))
+    ranks = rank.array(table.within(outer))
     order = _order_within(table.offsets, [_as_costs(ranks, descending)])
     if cutoff is Cutoff.COUNT:
         counts = np.fmax(np.minimum(np.floor(limits), np.diff(table.offsets)), 0).astype(np.int64)

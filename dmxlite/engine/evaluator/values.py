@@ -1,9 +1,9 @@
 """The types of expressions, and their values to and from Arrow."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,8 @@ from dmxlite.common.arrays import lengths_of, offsets_of
 from dmxlite.common.text_formats import is_table
 from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
 from dmxlite.limits import MOST_TEXT_BYTES
+
+_Subject = TypeVar("_Subject")
 
 
 class Heading(NamedTuple):
@@ -61,6 +63,18 @@ class Bound:
     type: Type
     evaluate: Callable[[Frame], Value]
 
+    def array(self, frame: Frame) -> pa.Array:
+        """Evaluate an expression of single values."""
+        values = self.evaluate(frame)
+        assert not isinstance(values, TableColumn)
+        return values
+
+    def tables(self, frame: Frame) -> TableColumn:
+        """Evaluate an expression whose type is a `TableType`."""
+        tables = self.evaluate(frame)
+        assert isinstance(tables, TableColumn)
+        return tables
+
     def operand(self, frame: Frame) -> pa.Array | pa.Scalar:
         """Its values as an argument for pyarrow.compute."""
         return self.evaluate(frame)
@@ -95,9 +109,19 @@ def constant(value: Scalar, data_type: DataType) -> Constant:
     return Constant(data_type, lambda frame: repeated(scalar, frame.length), value, scalar)
 
 
-def column(column_type: Type, key: Hashable) -> Bound:
-    """What a frame holds under `key`."""
-    return Bound(column_type, lambda frame: frame.read(key))
+def column(column_type: Type, position: int) -> Bound:
+    """Make the expression that reads a frame's column at a position."""
+    return Bound(column_type, lambda frame: frame.read(position))
+
+
+def computed(
+    column_type: Type, kind: type[_Subject], function: Callable[[_Subject], Value]
+) -> Bound:
+    """Make an expression from a function of a frame's subject, which is of the class `kind`.
+
+    The function gives a value for each row of the whole batch, and runs once for each batch.
+    """
+    return Bound(column_type, lambda frame: frame.compute(kind, function))
 
 
 def from_outer(bound: Bound, depth: int) -> Bound:
@@ -111,6 +135,7 @@ def from_outer(bound: Bound, depth: int) -> Bound:
 def to_arrow(value: Value, value_type: Type) -> pa.Array:
     if not isinstance(value_type, TableType):
         return value
+    assert isinstance(value, TableColumn)
     columns = [
         to_arrow(value.rows.read(at), each.type) for at, each in enumerate(value_type.columns)
     ]
@@ -133,8 +158,13 @@ def from_arrow(values: pa.Array, heading: Heading) -> Value:
         raise error.in_column(heading.name) from None
 
 
-def frame_of(column_at: Callable[[int], pa.Array], length: int, table: TableType) -> Frame:
-    return Frame.of(length, lambda at: from_arrow(column_at(at), table.columns[at]))
+def frame_of(
+    column_at: Callable[[int], pa.Array], length: int, table: TableType, subject: object = None
+) -> Frame:
+    """Make a frame of a source's Arrow columns. Each is converted when it is first read."""
+    return Frame.of(
+        length, lambda position: from_arrow(column_at(position), table.columns[position]), subject
+    )
 
 
 def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> TableColumn:

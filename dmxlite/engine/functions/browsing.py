@@ -10,9 +10,9 @@ from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.binder.functions import FunctionCall, function, scores_cases
-from dmxlite.engine.evaluator.values import Bound, column
+from dmxlite.engine.evaluator.values import Bound, computed
 from dmxlite.engine.query.cases import CaseBatch, CasesScope, ContentScope
-from dmxlite.engine.query.samples import SampleScope
+from dmxlite.engine.query.samples import DrawnCases, SampleScope
 from dmxlite.errors import BindError, bracket, did_you_mean
 
 _MODEL_CASES = "a query of model.CASES"
@@ -47,7 +47,10 @@ def _is_in_node(call: FunctionCall) -> Bound:
     node_id = content.column("NODE_UNIQUE_NAME")[_node_position(call, model, content)].as_py()
     if samples:
         is_own = pa.array(samples.sequencer.clusters_of(node_id))
-        return call.per_case(column(DataType.BOOLEAN, lambda drawn: is_own.take(drawn.clusters)))
+        in_cluster = computed(
+            DataType.BOOLEAN, DrawnCases, lambda drawn: is_own.take(drawn.clusters)
+        )
+        return call.per_case(in_cluster)
 
     masks = call.domain(CasesScope, _MODEL_CASES).masks
 
@@ -55,7 +58,7 @@ def _is_in_node(call: FunctionCall) -> Bound:
         cases = masks.sample(model, batch.store, batch.rows).encoded(sorter.attributes)
         return pa.array(sorter.in_node(cases.block(), node_id))
 
-    return call.per_case(column(DataType.BOOLEAN, in_node))
+    return call.per_case(computed(DataType.BOOLEAN, CaseBatch, in_node))
 
 
 @function(
@@ -78,7 +81,9 @@ def _structure_column(call: FunctionCall) -> Bound:
 
 def _is_in_set(part: str, call: FunctionCall) -> Bound:
     call.domain(CasesScope, "a query of .CASES")
-    in_set = column(DataType.BOOLEAN, lambda batch: batch.within(getattr(batch.store, part)))
+    in_set = computed(
+        DataType.BOOLEAN, CaseBatch, lambda batch: batch.within(getattr(batch.store, part))
+    )
     return call.per_case(in_set)
 
 

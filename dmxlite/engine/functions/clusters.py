@@ -7,7 +7,8 @@ import pyarrow as pa
 from dmxlite.cases.schema import DataType
 from dmxlite.engine.binder.functions import FunctionCall, function, option_of
 from dmxlite.engine.evaluator import operators
-from dmxlite.engine.evaluator.values import Bound, column, constant
+from dmxlite.engine.evaluator.values import Bound, constant
+from dmxlite.engine.query.batches import predicted
 from dmxlite.engine.query.memberships import Clusters
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.syntax import nodes
@@ -21,7 +22,7 @@ _of_clusters = partial(
 
 @_of_clusters("Cluster", "", "The caption of the likeliest cluster.", example="Cluster()")
 def _cluster(call: FunctionCall) -> Bound:
-    return call.per_case(column(DataType.TEXT, clusters_of(call).caption))
+    return call.per_case(predicted(DataType.TEXT, clusters_of(call).caption))
 
 
 @_of_clusters(
@@ -55,7 +56,7 @@ def _case_likelihood(call: FunctionCall) -> Bound:
         raise call.error("PredictCaseLikelihood has no such option", call.arguments[0])
     model, normalized = clusters_of(call).model, option == "NORMALIZED"
     return call.per_case(
-        column(
+        predicted(
             DataType.DOUBLE,
             lambda scoring: pa.array(model.case_likelihood(scoring.block, normalized)),
         )
@@ -75,7 +76,7 @@ def is_cluster(node: nodes.Expression) -> bool:
 def cluster_probability(call: FunctionCall, caption: nodes.Expression | None) -> Bound:
     clusters = clusters_of(call)
     cluster = None if caption is None or is_cluster(caption) else _find(call, clusters, caption)
-    chance = column(
+    chance = predicted(
         DataType.DOUBLE, lambda scoring: pa.array(clusters.probability(scoring, cluster))
     )
     return call.per_case(chance)

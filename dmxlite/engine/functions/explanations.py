@@ -30,6 +30,7 @@ from dmxlite.engine.binder.functions import (
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType
 from dmxlite.engine.functions.predictions import bind_state
+from dmxlite.engine.query.batches import PredictionBatch
 from dmxlite.engine.query.statistics import Target, codes_of
 from dmxlite.errors import BindError, bracket
 from dmxlite.syntax import nodes
@@ -74,7 +75,7 @@ class Explanations:
     def baselines(self, frame: Frame) -> pa.Array:
         baselines = np.full(frame.length, np.nan)
         for rows, cases, explainer, state in self._groups(frame):
-            one_case = take_cases(frame.outermost.data.block, cases[:1])
+            one_case = take_cases(_block_of(frame), cases[:1])
             baselines[rows] = explainer.explain(one_case, state).baseline
         return from_numbers(baselines, DataType.DOUBLE)
 
@@ -89,7 +90,7 @@ class Explanations:
         starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
         parts, total = [_Listed(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
         for rows, cases, explainer, state in self._groups(frame):
-            block = take_cases(frame.outermost.data.block, cases)
+            block = take_cases(_block_of(frame), cases)
             explanation = explainer.explain(block, state)
             lengths[rows], listed = _list(block, explainer.inputs, explanation, most_rows)
             starts[rows] = total + offsets_of(lengths[rows])[:-1]
@@ -144,6 +145,10 @@ class Explanations:
     def _data_types(self) -> Indices:
         kinds = list(DataType)
         return np.array([kinds.index(each.field.coding.data_type) for each in self.attributes])
+
+
+def _block_of(frame: Frame) -> Block:
+    return frame.outermost.subject_as(PredictionBatch).block
 
 
 def _list(
@@ -224,7 +229,7 @@ def _ask_for_state(target: Target, state: Bound | None) -> Asker:
             return targets, np.ones_like(targets)
         if state:
             return targets, codes_of(state, frame, target.code)
-        return targets, target.likeliest(cases.data)[cases.positions]
+        return targets, target.likeliest(cases.subject_as(PredictionBatch))[cases.positions]
 
     return ask
 

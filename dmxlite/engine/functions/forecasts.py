@@ -14,9 +14,9 @@ from dmxlite.engine.binder.context import capability, whole_number
 from dmxlite.engine.binder.functions import FunctionCall, function, option_of
 from dmxlite.engine.binder.scopes import Scope
 from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.values import Bound, column
+from dmxlite.engine.evaluator.values import Bound, computed
 from dmxlite.engine.functions.browsing import model_of_cases
-from dmxlite.engine.query.forecasts import ForecastScope, StepTable
+from dmxlite.engine.query.forecasts import ForecastScope, Outlook, StepTable
 from dmxlite.errors import BindError, bracket, did_you_mean, placed_at
 from dmxlite.limits import MOST_STEPS
 from dmxlite.syntax import nodes
@@ -51,7 +51,7 @@ def predict_time_series(call: FunctionCall) -> Bound:
     with placed_at(call.node.span):
         require_room(len(model.panel), max(-steps.start, steps.stop))
     table = StepTable(model, columns, steps, _is_replacing(call, words, scope))
-    return call.per_case(column(table.type, table.rows))
+    return call.per_case(computed(table.type, Outlook, table.rows))
 
 
 @_of_series(
@@ -74,7 +74,7 @@ def _lag(call: FunctionCall) -> Bound:
         )
     times, last = call.scope.resolve(reference), panel.ends.max() - 1
     return Bound(
-        DataType.LONG, lambda frame: pa.array(last - panel.timeline.slices(times.evaluate(frame)))
+        DataType.LONG, lambda frame: pa.array(last - panel.timeline.slices(times.array(frame)))
     )
 
 
@@ -97,7 +97,7 @@ def _steps(call: FunctionCall, arguments: Sequence[nodes.Expression]) -> range:
 def _step(call: FunctionCall, node: nodes.Expression) -> int:
     no_columns = Scope(context=call.scope.context, description="a number of steps")
     operand = Operand(call.bind(node, no_columns), node.span)
-    value = operand.to_scalar().evaluate(Frame({}, 1))[0].as_py()
+    value = operand.to_scalar().array(Frame({}, 1))[0].as_py()
     return whole_number(value, "a step", node.span, -MOST_STEPS, MOST_STEPS)
 
 

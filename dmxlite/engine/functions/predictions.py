@@ -15,10 +15,11 @@ from dmxlite.engine.binder.functions import (
     scores_cases,
     without_predict,
 )
-from dmxlite.engine.evaluator.values import Bound, Constant, column
+from dmxlite.engine.evaluator.values import Bound, Constant
 from dmxlite.engine.functions.clusters import cluster_probability, clusters_of, is_cluster
 from dmxlite.engine.functions.forecasts import predict_time_series
 from dmxlite.engine.functions.sequences import predict_sequence
+from dmxlite.engine.query.batches import predicted
 from dmxlite.engine.query.forecasts import ForecastScope
 from dmxlite.engine.query.memberships import MEMBERSHIPS
 from dmxlite.engine.query.states import require_state
@@ -61,7 +62,7 @@ def _predict(call: FunctionCall) -> Bound:
             hint="for the n likeliest states, write TopCount(PredictHistogram(c), $PROBABILITY, n)",
         )
     value = partial(target.value, with_missing=_lets_missing_win(call))
-    return call.per_case(column(target.field.coding.data_type, value))
+    return call.per_case(predicted(target.field.coding.data_type, value))
 
 
 @function(
@@ -118,10 +119,12 @@ def _predict_association(call: FunctionCall) -> Bound:
 )
 def _predict_histogram(call: FunctionCall) -> Bound:
     if is_cluster(call.arguments[0]):
-        return call.per_case(column(MEMBERSHIPS, clusters_of(call).histogram))
+        return call.per_case(predicted(MEMBERSHIPS, clusters_of(call).histogram))
     target, reference = plain_target(call), without_predict(call.arguments[0])
     assert isinstance(reference, nodes.Reference)
-    return call.per_case(column(target.histogram_type(reference.parts[-1].text), target.histogram))
+    return call.per_case(
+        predicted(target.histogram_type(reference.parts[-1].text), target.histogram)
+    )
 
 
 @function(
@@ -135,7 +138,7 @@ def _predict_node_id(call: FunctionCall) -> Bound:
     ids = (
         clusters_of(call).node_id if is_cluster(call.arguments[0]) else plain_target(call).node_ids
     )
-    return call.per_case(column(DataType.TEXT, ids))
+    return call.per_case(predicted(DataType.TEXT, ids))
 
 
 def _statistic(statistic: Statistic, call: FunctionCall) -> Bound:
@@ -153,7 +156,7 @@ def _statistic(statistic: Statistic, call: FunctionCall) -> Bound:
         of_likeliest = partial(
             target.of_likeliest, statistic=statistic, with_missing=_lets_missing_win(call)
         )
-        return call.per_case(column(DataType.DOUBLE, of_likeliest))
+        return call.per_case(predicted(DataType.DOUBLE, of_likeliest))
     return target.statistic_of(statistic, bind_state(call, target, rest[0]))
 
 
@@ -178,7 +181,7 @@ def _range(position: int, call: FunctionCall) -> Bound:
     coding = target.field.coding
     if not bucket_ranges(coding):
         raise call.error(f"{bracket(target.field.name)} is not discretized", call.arguments[0])
-    return call.per_case(column(coding.data_type, partial(target.bucket_range, part=position)))
+    return call.per_case(predicted(coding.data_type, partial(target.bucket_range, part=position)))
 
 
 function(

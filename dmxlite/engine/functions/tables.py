@@ -35,14 +35,14 @@ def _leading(descending: bool, cutoff: Cutoff, call: FunctionCall) -> Bound:
     name, _, low, high = _LIMITS[cutoff]
 
     def evaluate(frame: Frame) -> TableColumn:
-        limits = to_numbers(limit.evaluate(frame))
+        limits = to_numbers(limit.array(frame))
         if not (fits := (limits >= low) & (limits <= high)).all():
             wrong = limits[~fits][0]
             shown = "NULL" if np.isnan(wrong) else f"{wrong:g}"
             raise DataError(
                 f"{call.function.name}'s {name} cannot be {shown}", span=limit_node.span
             )
-        return leading_rows(table.evaluate(frame), frame, rank, descending, cutoff, limits)
+        return leading_rows(table.tables(frame), frame, rank, descending, cutoff, limits)
 
     return Bound(table.type, evaluate)
 

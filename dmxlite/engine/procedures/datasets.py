@@ -12,10 +12,10 @@ from dmxlite.cases.store import CaseStore, NestedRows, Stored
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.binder.scopes import loosely
-from dmxlite.engine.evaluator.rows import read_mapped
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures.registry import Arguments
 from dmxlite.engine.procedures.targets import declared_name
+from dmxlite.engine.query.encoding import read_mapped
 from dmxlite.engine.query.joins import blank_columns, unmapped_notices
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.errors import BindError, DataError, Span, bracket

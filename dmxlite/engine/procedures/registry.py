@@ -7,7 +7,8 @@ from typing import TypeAlias, cast
 
 from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.engine.binder.context import Context, converted, is_scalar, whole_number
+from dmxlite.engine.binder.context import Context, converted, whole_number
+from dmxlite.engine.binder.parameters import is_scalar
 from dmxlite.errors import BindError, NotSupportedError, Span, did_you_mean
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.engine.binder.context import Context
+from dmxlite.engine.binder.options import bind_source_options
 from dmxlite.engine.binder.scopes import position_of
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.drafts import Draft, masking_select, with_missing
 from dmxlite.engine.procedures.registry import Arguments, procedure
-from dmxlite.engine.statements.create import bind_source_options
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.files.decoding import uncompressed

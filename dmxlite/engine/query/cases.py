@@ -25,8 +25,8 @@ from dmxlite.engine.evaluator import queries
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.evaluator.ordering import sort_order
-from dmxlite.engine.evaluator.queries import FrameSource
-from dmxlite.engine.evaluator.values import Bound, Heading, TableType, column
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType, computed
 from dmxlite.engine.query.content import CONTENT, content_frame
 from dmxlite.errors import Span
 from dmxlite.syntax import nodes
@@ -79,8 +79,8 @@ def in_same_bucket(values: Bound, value: Scalar, column: Column, table: str | No
         return fit_buckets(column, lambda: training.pieces(*path), is_nested=bool(table))
 
     def evaluate(frame: Frame) -> pa.Array:
-        buckets = buckets_of(frame.outermost.data.store)
-        given = values.evaluate(frame)
+        buckets = buckets_of(frame.outermost.subject_as(CaseBatch).store)
+        given = values.array(frame)
         if column.is_numeric:
             codes = code_numbers(buckets, to_numbers(given))
         else:
@@ -133,7 +133,7 @@ def structure_cases(
 ) -> tuple[Scope, FrameSource]:
     store = cached_cases(structure, table.span)
     scope = structure_scope(structure, context, [*table.parts, table.alias])
-    return scope, lambda *_: case_frames(store, structure.columns, store.everything)
+    return scope, CatalogFrames(lambda: case_frames(store, structure.columns, store.everything))
 
 
 def content_scope(
@@ -149,7 +149,7 @@ def model_content(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
     scope = content_scope(model, [*table.parts, table.alias], table.span, context)
-    return scope, lambda *_: [content_frame(scope.nodes)]
+    return scope, CatalogFrames(lambda: [content_frame(scope.nodes)])
 
 
 def dimension_content(
@@ -162,7 +162,7 @@ def dimension_content(
 
 def structure_column(declared: Column | Table) -> Bound:
     if isinstance(declared, Column):
-        return column(declared.data_type, lambda batch: batch.scalar(declared.name))
+        return computed(declared.data_type, CaseBatch, lambda batch: batch.scalar(declared.name))
     shown = [(each.name, each) for each in declared.columns]
     return _nested_column(declared, shown, lambda store: store.nested(declared))
 
@@ -181,4 +181,4 @@ def _nested_column(
     table_type = TableType(tuple(Heading(name, each.data_type) for name, each in shown))
     for each in table.columns:
         table_type = table_type.answering("StructureColumn", each.name, each.data_type)
-    return column(table_type, lambda batch: batch.table(rows(batch.store), names))
+    return computed(table_type, CaseBatch, lambda batch: batch.table(rows(batch.store), names))

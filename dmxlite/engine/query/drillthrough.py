@@ -5,7 +5,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.training import FilterMasks
 from dmxlite.engine.binder.context import Context, cached_cases, trained
 from dmxlite.engine.binder.scopes import Named, Scope, keys_of
-from dmxlite.engine.evaluator.queries import FrameSource
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import Bound
 from dmxlite.engine.query.cases import CasesScope, case_frames, model_table, structure_column
 from dmxlite.engine.query.filters import filter_masks
@@ -40,7 +40,9 @@ def model_cases(
         model=model,
         masks=masks,
     )
-    return scope, lambda *_: case_frames(store, structure.columns, masks.passing(store.everything))
+    return scope, CatalogFrames(
+        lambda: case_frames(store, structure.columns, masks.passing(store.everything))
+    )
 
 
 def _model_column(used: ModelColumn | ModelTable, masks: FilterMasks) -> Bound:

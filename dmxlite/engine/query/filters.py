@@ -17,9 +17,10 @@ from dmxlite.catalog.format.manifest import reading
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.training import UNFILTERED, FilterMasks
 from dmxlite.common.arrays import Mask
-from dmxlite.engine.binder.context import Context, converted, type_of
+from dmxlite.engine.binder.context import Context, converted
 from dmxlite.engine.binder.expressions import bind_condition, has_rows
 from dmxlite.engine.binder.grouping import is_grouped
+from dmxlite.engine.binder.parameters import type_of
 from dmxlite.engine.binder.scopes import ColumnNames, Scope, position_of, table_scope
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame, Value
@@ -101,7 +102,7 @@ def _bind_row_test(
     test = level.bind(condition)
 
     def evaluate(frame: Frame) -> Value:
-        return test.evaluate(rows.evaluate(frame).within(frame))
+        return test.evaluate(rows.tables(frame).within(frame))
 
     return partial(passing, evaluate)
 
@@ -218,5 +219,5 @@ class _Level:
         rows, level = self.nested(table.table.parts[-1])
         clauses = Clauses((), where=level.bind(table.where) if table.where else None)
         return has_rows(
-            replace(rows, evaluate=lambda frame: sub_select(rows.evaluate(frame), frame, clauses))
+            replace(rows, evaluate=lambda frame: sub_select(rows.tables(frame), frame, clauses))
         )

@@ -22,9 +22,16 @@ from dmxlite.cases.store import SourceColumn, count_capped, from_numbers
 from dmxlite.common.arrays import Indices
 from dmxlite.engine.binder.scopes import Named, Scope
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
-from dmxlite.engine.evaluator.queries import Arguments
-from dmxlite.engine.evaluator.rows import WrittenRows, read_mapped
-from dmxlite.engine.evaluator.values import Bound, Heading, TableType, column, equal_tables
+from dmxlite.engine.evaluator.queries import Arguments, FrameSource
+from dmxlite.engine.evaluator.values import (
+    Bound,
+    Heading,
+    TableType,
+    computed,
+    equal_tables,
+)
+from dmxlite.engine.evaluator.written import WrittenRows
+from dmxlite.engine.query.encoding import read_mapped
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
@@ -112,11 +119,17 @@ class Outlook:
         return known
 
 
-def series_frames(
-    model: Forecaster, new_rows: NewRows | None, monitor: Monitor, arguments: Arguments
-) -> Iterator[Frame]:
-    new = new_rows.read(model, monitor, arguments) if new_rows else NO_POINTS
-    yield Frame.over(model.panel.names.key_count, Outlook(model, new, monitor))
+@dataclass(frozen=True)
+class SeriesFrames(FrameSource):
+    """The plan of a forecasting query's FROM: one frame, with a row for each series key."""
+
+    model: Forecaster
+    new_rows: NewRows | None
+
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
+        model = self.model
+        new = self.new_rows.read(model, monitor, arguments) if self.new_rows else NO_POINTS
+        yield Frame.over(model.panel.names.key_count, Outlook(model, new, monitor))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +178,9 @@ class StepTable:
     def only_row(self, position: int) -> Bound:
         """One column of a table that has a single step, as a plain value."""
         heading = (self.type.columns + self.type.hidden)[position]
-        return column(heading.type, lambda outlook: self.rows(outlook).rows.read(position))
+        return computed(
+            heading.type, Outlook, lambda outlook: self.rows(outlook).rows.read(position)
+        )
 
     def _answer(
         self, forecast: Forecast, function: str | None, at: int, monitor: Monitor
@@ -262,7 +277,7 @@ class ForecastScope(PredictionScope):
     @property
     def _key(self) -> Bound:
         assert self.layout.key
-        return column(self.layout.key.column.data_type, Outlook.keys)
+        return computed(self.layout.key.column.data_type, Outlook, Outlook.keys)
 
     @property
     def _source_key(self) -> Bound | None:
@@ -282,7 +297,9 @@ class ForecastScope(PredictionScope):
 
     def _next_step(self, name: str) -> Bound:
         table = StepTable(self.forecaster, self._targets[name], range(1))
-        return column(table.type, table.rows) if self._is_table(name) else table.only_row(1)
+        return (
+            computed(table.type, Outlook, table.rows) if self._is_table(name) else table.only_row(1)
+        )
 
     def _next_step_calls(self) -> Iterator[tuple[tuple[str, str], Bound]]:
         for each in self._columns:

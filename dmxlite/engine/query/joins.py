@@ -3,90 +3,28 @@
 Mistakes in the values that a prediction join writes out, each pointed at where it stands.
 """
 
-from collections.abc import Sequence
-from functools import partial
-
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.cases.conversion import ConversionError, convert_value
-from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Table
+from dmxlite.cases.schema import DataType
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import Context, trained
-from dmxlite.engine.binder.expressions import bind_clauses, item_name
-from dmxlite.engine.binder.scopes import loosely, table_scope
+from dmxlite.engine.binder.expressions import bind_clauses
+from dmxlite.engine.binder.scopes import table_scope
 from dmxlite.engine.evaluator.queries import Query
-from dmxlite.engine.evaluator.rows import WrittenRows
 from dmxlite.engine.evaluator.values import Heading, TableType
+from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.engine.query.batches import Join
-from dmxlite.engine.query.forecasts import ForecastScope, NewRows, bind_new_rows, series_frames
+from dmxlite.engine.query.encoding import JoinEncoder
+from dmxlite.engine.query.forecasts import ForecastScope, NewRows, SeriesFrames, bind_new_rows
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.engine.query.prediction_scope import PredictionScope
-from dmxlite.errors import BindError, DataError, Span, bracket, did_you_mean
+from dmxlite.engine.query.singletons import check_singleton
+from dmxlite.errors import BindError, Span, bracket
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
 
 _MOST_NAMES_LISTED = 10
-
-
-def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope) -> None:
-    structure = scope.context.snapshot.structure_of(scope.model)
-    used = {source_path[0] for source_path in columns.pairs.values()}
-    items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
-    _refuse_strays(items, [*scope.model.columns, *structure.columns], scope)
-    _refuse_nested_strays(singleton, columns, scope)
-    _refuse_misfits(singleton, columns, scope.context)
-
-
-def _refuse_strays(
-    items: Sequence[nodes.SelectItem],
-    known: Sequence[Column | Table | ModelColumn | ModelTable],
-    scope: PredictionScope,
-) -> None:
-    """A written value that goes nowhere is a misspelling, and would silently be missing."""
-    known_names = {loosely(each.name) for each in known}
-    for item in items:
-        name = item_name(item)
-        if name.lower() not in scope.source_columns_used and loosely(name) not in known_names:
-            raise BindError(
-                f"{scope.model} has no column {bracket(name)}"
-                if item.alias
-                else "this value has no name",
-                span=(item.alias or item).span,
-                hint=did_you_mean(name, (each.name for each in known)),
-            )
-
-
-def _refuse_nested_strays(
-    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
-) -> None:
-    for used, feed in columns.feeds():
-        item = singleton.rows[0][feed.position]
-        read_by_query = item_name(item).lower() in scope.source_columns_used
-        if (
-            isinstance(used, ModelTable)
-            and isinstance(item.expression, nodes.Singleton)
-            and not read_by_query
-        ):
-            mapped = set(feed.fields.values())
-            items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
-            _refuse_strays(items, [*used.columns, *used.table.columns], scope)
-
-
-def _refuse_misfits(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
-    """Running the plan would fail too, but could not point at the value."""
-    for used, feed in columns.feeds():
-        if isinstance(used, ModelTable):
-            continue
-        for row in singleton.rows:
-            if isinstance(node := row[feed.position].expression, nodes.Literal | nodes.Parameter):
-                try:
-                    convert_value(context.peek(node), used.column.data_type)
-                except ConversionError as error:
-                    message = f"column {bracket(used.name)}: {error.message}"
-                    raise DataError(
-                        message, span=node.span, hint="write NULL if it is unknown"
-                    ) from None
 
 
 def bind_join(
@@ -126,10 +64,9 @@ def bind_join(
         notices = unmapped_notices(columns)
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
-    plan = Join(attributes, source, table, columns.feeds(), width, notices)
-    result = TableType(tuple(headings))
-    remote = plan.remote_frames if model.algorithm.is_built_in else None
-    return Query(plan.frames, clauses, result, select.flattened, remote)
+    encoder = JoinEncoder(attributes, columns.feeds())
+    plan = Join(source, table, encoder, width, notices, can_use_cluster=model.algorithm.is_built_in)
+    return Query(plan, clauses, TableType(tuple(headings)), select.flattened)
 
 
 def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
@@ -147,8 +84,8 @@ def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Conte
         return _forecast(select, ForecastScope(**vars(scope), forecaster=model.trained), None)
     clauses, headings = bind_clauses(select, scope)
     one_case = WrittenRows(TableType((Heading("", DataType.TEXT),)), [[None]])
-    plan = Join(attributes, one_case, one_case.table, (), 1)
-    return Query(plan.frames, clauses, TableType(tuple(headings)), select.flattened)
+    plan = Join(one_case, one_case.table, JoinEncoder(attributes, ()), cells_per_case=1)
+    return Query(plan, clauses, TableType(tuple(headings)), select.flattened)
 
 
 def _bind_series_join(
@@ -169,7 +106,7 @@ def _bind_series_join(
 
 def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | None) -> Query:
     clauses, headings = bind_clauses(select, scope)
-    frames = partial(series_frames, scope.forecaster, new_rows)
+    frames = SeriesFrames(scope.forecaster, new_rows)
     return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
 
 
@@ -178,7 +115,7 @@ def blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozens
 
     def is_null(item: nodes.SelectItem) -> bool:
         value = item.expression
-        return isinstance(value, nodes.Literal | nodes.Parameter) and context.peek(value) is None
+        return isinstance(value, nodes.Literal | nodes.Parameter) and context.value(value) is None
 
     def is_untyped(kind: pa.DataType) -> bool:
         nested = [kind.field(at).type for at in range(kind.num_fields)]

@@ -11,7 +11,8 @@ from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, is_predictab
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.binder.scopes import Named, Scope
-from dmxlite.engine.evaluator.values import Bound, column
+from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.query.batches import predicted
 from dmxlite.engine.query.items import ItemTable
 from dmxlite.engine.query.memberships import Clusters
 from dmxlite.engine.query.related import predictable_subject, related_value, with_related_columns
@@ -40,7 +41,7 @@ class PredictionScope(Scope):
         self.source_columns_used.add(reference.parts[-1].key)
         in_source = super().find(reference)
         if in_source is None and [part.key for part in reference.parts] == ["$cluster"]:
-            return column(DataType.TEXT, self.clusters(reference.span).caption)
+            return predicted(DataType.TEXT, self.clusters(reference.span).caption)
         return in_source
 
     def unknown(self, reference: nodes.Reference) -> BindError:
@@ -70,14 +71,14 @@ class PredictionScope(Scope):
     def items(self, request: ItemRequest, statistics: bool = False, node_id: bool = False) -> Bound:
         self.hold(self.predictor.items_held(request))
         table = ItemTable(self.predictor, request, statistics, node_id)
-        rows, structure = column(table.type, table.rows), self.structure
+        rows, structure = predicted(table.type, table.rows), self.structure
         return with_related_columns(self.model, structure, request.table.name, rows)
 
     def next_steps(self, sequence: SequenceField, steps: range, statistics: bool = False) -> Bound:
         model = capability(self.model, Sequencer, "predicting a sequence", self.span)
         self.hold(max(steps[-1] * sequence.coding.state_count, len(model.cluster_ids)))
         table = NextSteps(model, sequence, steps, statistics)
-        return column(table.type, table.rows)
+        return predicted(table.type, table.rows)
 
     def clusters(self, span: Span) -> Clusters:
         model = capability(self.model, Clusterer, "asking for a cluster", span)
@@ -125,7 +126,7 @@ class PredictionScope(Scope):
             return self.items(ItemRequest(target))
         if isinstance(target, SequenceField):
             return self.next_steps(target, range(1, 2))
-        return column(target.field.coding.data_type, target.value)
+        return predicted(target.field.coding.data_type, target.value)
 
     def _not_predictable(self, reference: nodes.Reference, others: Sequence[Named]) -> BindError:
         *qualifiers, name = reference.parts

@@ -161,7 +161,7 @@ def related_value(
     look_up = partial(
         Hierarchy(structure, None, model.relations).look_up, used.column, subject.column
     )
-    return Bound(used.column.data_type, lambda frame: look_up(state.evaluate(frame)))
+    return Bound(used.column.data_type, lambda frame: look_up(state.array(frame)))
 
 
 def with_related_columns(
@@ -185,7 +185,7 @@ def with_related_columns(
         return rows.read(at and at - len(related))
 
     def evaluate(frame: Frame) -> TableColumn:
-        nested = items.evaluate(frame)
+        nested = items.tables(frame)
         return TableColumn(nested.offsets, Frame.of(nested.rows.length, partial(load, nested.rows)))
 
     first, *others = items.type.columns

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+
+import numpy as np
+import pyarrow as pa
 
 from dmxlite.algorithms.model import Sequencer
-from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.schema import ModelColumn
+from dmxlite.cases.attributes import Attributes, Numbers, SequenceField
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
+from dmxlite.cases.store import from_numbers
 from dmxlite.catalog.objects import MiningModel
+from dmxlite.common.arrays import Indices, places_in
 from dmxlite.engine.binder.context import Context, capability
 from dmxlite.engine.binder.scopes import Named, Scope, keys_of
-from dmxlite.engine.evaluator.queries import FrameSource
-from dmxlite.engine.evaluator.values import TableType, column
-from dmxlite.engine.query.steps import DrawnCases, sample_frames, step_columns
+from dmxlite.engine.evaluator.frames import Frame, TableColumn
+from dmxlite.engine.evaluator.queries import Arguments, FrameSource
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType, computed
 from dmxlite.errors import BindError
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax import nodes
 
 
@@ -39,18 +45,72 @@ def sample_cases(
         model=model,
         sequencer=sequencer,
     )
-    return scope, partial(sample_frames, sequencer)
+    return scope, _SampleFrames(sequencer)
+
+
+@dataclass(frozen=True)
+class _SampleFrames(FrameSource):
+    model: Sequencer
+
+    def frames(self, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
+        drawn = DrawnCases(*self.model.sample_cases(monitor))
+        yield Frame.over(len(drawn.block), drawn)
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnCases:
+    """What the keys of a frame of sample cases are functions of."""
+
+    block: Block
+    clusters: Indices
+
+    def key(self, data_type: DataType) -> pa.Array:
+        return _as_keys(np.arange(len(self.block)), data_type)
+
+    def attribute(self, index: int) -> pa.Array:
+        coding = self.block.attributes.dense[index].coding
+        if isinstance(coding, Numbers):
+            return from_numbers(self.block.numbers_of(index), coding.data_type)
+        return coding.shown.take(self.block.states_of(index))
+
+    def steps(self, sequence: SequenceField) -> TableColumn:
+        assert self.block.sequences is not None
+        offsets, states = self.block.sequences
+        places = places_in(offsets)
+        columns = _as_keys(places, sequence.key_type), sequence.coding.shown.take(states)
+        return TableColumn(offsets, Frame.of(len(states), columns.__getitem__))
 
 
 def _columns(model: MiningModel, attributes: Attributes) -> Iterator[Named]:
-    positions = {field.name: at for at, field in enumerate(attributes.dense)}
+    indices = {field.name: index for index, field in enumerate(attributes.dense)}
     for used in model.columns:
-        if (at := positions.get(used.name)) is not None:
-            data_type = attributes.dense[at].coding.data_type
-            yield Named(used.name, column(data_type, partial(DrawnCases.attribute, index=at)))
-        elif isinstance(used, ModelColumn) and used.column.content.is_key:
-            data_type = used.column.data_type
-            yield Named(used.name, column(data_type, partial(DrawnCases.key, data_type=data_type)))
-        elif (sequence := attributes.sequence) and sequence.name == used.name:
-            steps = partial(DrawnCases.steps, sequence=sequence)
-            yield Named(used.name, column(TableType(step_columns(sequence)), steps))
+        if bound := _column(used, indices.get(used.name), attributes):
+            yield Named(used.name, bound)
+
+
+def _column(
+    used: ModelColumn | ModelTable, index: int | None, attributes: Attributes
+) -> Bound | None:
+    """Bind a model's column if sample cases have it. `index` is that of its attribute, if any."""
+    if index is not None:
+        data_type = attributes.dense[index].coding.data_type
+        return computed(data_type, DrawnCases, lambda drawn: drawn.attribute(index))
+    if isinstance(used, ModelColumn) and used.column.content.is_key:
+        data_type = used.column.data_type
+        return computed(data_type, DrawnCases, lambda drawn: drawn.key(data_type))
+    if (sequence := attributes.sequence) and sequence.name == used.name:
+        table = TableType(step_columns(sequence))
+        return computed(table, DrawnCases, lambda drawn: drawn.steps(sequence))
+    return None
+
+
+def step_columns(sequence: SequenceField) -> tuple[Heading, Heading]:
+    state = Heading(sequence.field.name, sequence.field.coding.data_type)
+    return Heading(sequence.key_name, sequence.key_type), state
+
+
+def _as_keys(places: Indices, data_type: DataType) -> pa.Array:
+    """Counted from 1. Text is padded, so that it sorts as the numbers do."""
+    if data_type is DataType.TEXT:
+        return pa.array([f"{place + 1:04}" for place in places.tolist()], pa.string())
+    return from_numbers((places + 1).astype(np.float64), data_type)

@@ -1,15 +1,20 @@
 """`SELECT ... UNION SELECT ...` without FROM: rows written out in the statement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from dmxlite.cases.schema import DataType
+from dmxlite.cases.conversion import ConversionError, convert_value
+from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Table
 from dmxlite.engine.binder.coercion import common_type
-from dmxlite.engine.binder.context import Context, type_of
+from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.expressions import constant_value, item_name
-from dmxlite.engine.evaluator.rows import Cell, LiteralSlot, WrittenRows
+from dmxlite.engine.binder.parameters import type_of
+from dmxlite.engine.binder.scopes import loosely
 from dmxlite.engine.evaluator.values import Heading, TableType, Type
-from dmxlite.errors import BindError, Span, counted
+from dmxlite.engine.evaluator.written import Cell, LiteralSlot, WrittenRows
+from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.engine.query.prediction_scope import PredictionScope
+from dmxlite.errors import BindError, DataError, Span, bracket, counted, did_you_mean
 from dmxlite.syntax import nodes
 
 
@@ -19,8 +24,30 @@ class _Typed(NamedTuple):
     span: Span
 
 
-def bind_singleton(node: nodes.Singleton, context: Context, reusable: bool = False) -> WrittenRows:
-    """With `reusable`, literals and parameters become arguments of the plan."""
+def written_values(node: nodes.Singleton) -> Iterator[nodes.Literal | nodes.Parameter]:
+    """Yield the items that are a plain literal or parameter, with those of nested tables."""
+    for row in node.rows:
+        for item in row:
+            if isinstance(item.expression, nodes.Singleton):
+                yield from written_values(item.expression)
+            elif isinstance(item.expression, nodes.Literal | nodes.Parameter):
+                yield item.expression
+
+
+def bind_singleton(
+    node: nodes.Singleton,
+    context: Context,
+    arguments: Sequence[nodes.Literal | nodes.Parameter] = (),
+) -> WrittenRows:
+    """Bind rows that are written out. The values of `arguments` are left for each run to supply."""
+    # Equal literals compare equal wherever they stand, so they are told apart by identity.
+    slots = {id(argument): LiteralSlot(position) for position, argument in enumerate(arguments)}
+    return _bind_table(node, context, slots)
+
+
+def _bind_table(
+    node: nodes.Singleton, context: Context, slots: Mapping[int, LiteralSlot]
+) -> WrittenRows:
     first = node.rows[0]
     for row in node.rows:
         if len(row) != len(first):
@@ -29,7 +56,7 @@ def bind_singleton(node: nodes.Singleton, context: Context, reusable: bool = Fal
                 span=Span(row[0].span.start, row[-1].span.end),
             )
     _refuse_reordering(node)
-    rows = [[_cell(item.expression, context, reusable) for item in row] for row in node.rows]
+    rows = [[_cell(item.expression, context, slots) for item in row] for row in node.rows]
     columns = list(zip(*rows, strict=True))
     headings = tuple(
         Heading(item_name(item), _column_type([(each.type, each.span) for each in cells]))
@@ -51,17 +78,12 @@ def _refuse_reordering(node: nodes.Singleton) -> None:
                 )
 
 
-def _cell(node: nodes.Expression, context: Context, reusable: bool) -> _Typed:
+def _cell(node: nodes.Expression, context: Context, slots: Mapping[int, LiteralSlot]) -> _Typed:
     if isinstance(node, nodes.Singleton):
-        table = bind_singleton(node, context, reusable)
+        table = _bind_table(node, context, slots)
         return _Typed(table, table.table, node.span)
-    cell: Cell
-    if reusable and isinstance(node, nodes.Literal | nodes.Parameter):
-        value, cell = context.peek(node), LiteralSlot(len(context.arguments))
-        context.arguments.append(node)
-    else:
-        value = cell = constant_value(node, context)
-    return _Typed(cell, None if value is None else type_of(value), node.span)
+    value = constant_value(node, context)
+    return _Typed(slots.get(id(node), value), None if value is None else type_of(value), node.span)
 
 
 def _column_type(cells: Sequence[tuple[Type | None, Span]]) -> Type:
@@ -80,3 +102,63 @@ def _column_type(cells: Sequence[tuple[Type | None, Span]]) -> Type:
             for at, (name, _) in enumerate(tables[0][0].columns)
         )
     )
+
+
+def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope) -> None:
+    structure = scope.context.snapshot.structure_of(scope.model)
+    used = {source_path[0] for source_path in columns.pairs.values()}
+    items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
+    _refuse_strays(items, [*scope.model.columns, *structure.columns], scope)
+    _refuse_nested_strays(singleton, columns, scope)
+    _refuse_misfits(singleton, columns, scope.context)
+
+
+def _refuse_strays(
+    items: Sequence[nodes.SelectItem],
+    known: Sequence[Column | Table | ModelColumn | ModelTable],
+    scope: PredictionScope,
+) -> None:
+    """A written value that goes nowhere is a misspelling, and would silently be missing."""
+    known_names = {loosely(each.name) for each in known}
+    for item in items:
+        name = item_name(item)
+        if name.lower() not in scope.source_columns_used and loosely(name) not in known_names:
+            raise BindError(
+                f"{scope.model} has no column {bracket(name)}"
+                if item.alias
+                else "this value has no name",
+                span=(item.alias or item).span,
+                hint=did_you_mean(name, (each.name for each in known)),
+            )
+
+
+def _refuse_nested_strays(
+    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
+) -> None:
+    for used, feed in columns.feeds():
+        item = singleton.rows[0][feed.position]
+        read_by_query = item_name(item).lower() in scope.source_columns_used
+        if (
+            isinstance(used, ModelTable)
+            and isinstance(item.expression, nodes.Singleton)
+            and not read_by_query
+        ):
+            mapped = set(feed.fields.values())
+            items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
+            _refuse_strays(items, [*used.columns, *used.table.columns], scope)
+
+
+def _refuse_misfits(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
+    """Running the plan would fail too, but could not point at the value."""
+    for used, feed in columns.feeds():
+        if isinstance(used, ModelTable):
+            continue
+        for row in singleton.rows:
+            if isinstance(node := row[feed.position].expression, nodes.Literal | nodes.Parameter):
+                try:
+                    convert_value(context.value(node), used.column.data_type)
+                except ConversionError as error:
+                    message = f"column {bracket(used.name)}: {error.message}"
+                    raise DataError(
+                        message, span=node.span, hint="write NULL if it is unknown"
+                    ) from None

@@ -15,7 +15,7 @@ from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.binder.scopes import Scope, table_scope
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.ordering import first_of_each, sort_order
-from dmxlite.engine.evaluator.queries import FrameSource
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.engine.query.related import Hierarchy
 from dmxlite.engine.query.statistics import bucket_ranges, with_ranges
@@ -52,7 +52,7 @@ def model_states(
     description = f"SELECT DISTINCT {bracket(subject.name)}, which lists {listed},"
     qualifiers = [nodes.Name(each.name) for each in (model, table) if each]
     frame = Frame(dict(enumerate([states, *values, *ranges])), len(states))
-    return table_scope(rows, description, context, qualifiers), lambda *_: [frame]
+    return table_scope(rows, description, context, qualifiers), CatalogFrames(lambda: [frame])
 
 
 def _column(

@@ -98,7 +98,7 @@ class Target:
 
         def evaluate(frame: Frame) -> pa.Array:
             states, cases = codes_of(state, frame, self.code), frame.outermost
-            return self.statistic(cases.data, statistic, states, cases.rows)
+            return self.statistic(cases.subject_as(PredictionBatch), statistic, states, cases.rows)
 
         return Bound(DataType.DOUBLE, evaluate)
 
@@ -189,7 +189,7 @@ def ranked_states(probability: Floats) -> Indices:
 def codes_of(values: Bound, frame: Frame, code: Callable[[Scalar], int]) -> Indices:
     if isinstance(values, Constant):  # As `broadcast_to` would give it, in a tenth of the time.
         return np.ndarray(frame.length, np.int64, np.array([code(values.value)]), strides=0)
-    given = values.evaluate(frame).dictionary_encode(null_encoding="encode")
+    given = values.array(frame).dictionary_encode(null_encoding="encode")
     codes = np.array([*map(code, given.dictionary.to_pylist())], dtype=np.int64)
     return np.asarray(codes[given.indices.to_numpy()])
 

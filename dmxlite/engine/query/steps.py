@@ -1,6 +1,5 @@
 """The next steps of sequences as a nested table, and a model's sample cases."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,24 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Continuation, Sequencer
-from dmxlite.cases.attributes import Numbers, SequenceField
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.attributes import SequenceField
 from dmxlite.cases.schema import DataType
-from dmxlite.cases.store import from_numbers
-from dmxlite.common.arrays import Floats, Indices, places_in
-from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
-from dmxlite.engine.evaluator.queries import Arguments
+from dmxlite.common.arrays import Floats
+from dmxlite.engine.evaluator.frames import TableColumn
 from dmxlite.engine.evaluator.values import Heading, TableType, equal_tables
 from dmxlite.engine.query.batches import PredictionBatch
+from dmxlite.engine.query.samples import step_columns
 from dmxlite.engine.query.statistics import Statistic, ranked_states
-from dmxlite.runtime.monitor import Monitor
 
 _PROBABILITY = Statistic.PROBABILITY.heading
-
-
-def step_columns(sequence: SequenceField) -> tuple[Heading, Heading]:
-    state = Heading(sequence.field.name, sequence.field.coding.data_type)
-    return Heading(sequence.key_name, sequence.key_type), state
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,39 +63,3 @@ class NextSteps:
             pa.array(np.take_along_axis(chances, order, axis=1).ravel()),
         )
         return equal_tables(chances.shape[1], len(chances), columns.__getitem__)
-
-
-@dataclass(frozen=True, eq=False)
-class DrawnCases:
-    """What the keys of a frame of sample cases are functions of."""
-
-    block: Block
-    clusters: Indices
-
-    def key(self, data_type: DataType) -> pa.Array:
-        return _as_keys(np.arange(len(self.block)), data_type)
-
-    def attribute(self, index: int) -> pa.Array:
-        coding = self.block.attributes.dense[index].coding
-        if isinstance(coding, Numbers):
-            return from_numbers(self.block.numbers_of(index), coding.data_type)
-        return coding.shown.take(self.block.states_of(index))
-
-    def steps(self, sequence: SequenceField) -> Value:
-        assert self.block.sequences is not None
-        offsets, states = self.block.sequences
-        places = places_in(offsets)
-        columns = _as_keys(places, sequence.key_type), sequence.coding.shown.take(states)
-        return TableColumn(offsets, Frame.of(len(states), columns.__getitem__))
-
-
-def sample_frames(model: Sequencer, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
-    drawn = DrawnCases(*model.sample_cases(monitor))
-    yield Frame.over(len(drawn.block), drawn)
-
-
-def _as_keys(places: Indices, data_type: DataType) -> pa.Array:
-    """Counted from 1. Text is padded, so that it sorts as the numbers do."""
-    if data_type is DataType.TEXT:
-        return pa.array([f"{place + 1:04}" for place in places.tolist()], pa.string())
-    return from_numbers((places + 1).astype(np.float64), data_type)

@@ -10,7 +10,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import Context, source_names, trained
 from dmxlite.engine.binder.scopes import Scope, table_scope
 from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.queries import FrameSource
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.query.content import CONTENT, content_frame
 from dmxlite.engine.rowsets.registry import ROWSETS, Row, Rowset, frames_of_rows, rowset
 from dmxlite.errors import NotSupportedError
@@ -84,7 +84,7 @@ def model_pmml(
     columns = ROWSETS[_NAME.lower()].table
     scope = table_scope(columns, f"the PMML of {model}", context, [*table.parts, table.alias])
     frames = frames_of_rows([_row(model)], columns)
-    return scope, lambda *_: frames
+    return scope, CatalogFrames(lambda: frames)
 
 
 def _row(model: MiningModel) -> Row:

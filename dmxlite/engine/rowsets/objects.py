@@ -14,12 +14,11 @@ from dmxlite.cases.schema import (
     spell,
 )
 from dmxlite.catalog.content import CATALOG_NAME
-from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.objects import MiningModel, Structure, default_seed
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.rowsets.creation import creation_statement
 from dmxlite.engine.rowsets.registry import Row, rowset
 from dmxlite.engine.rowsets.services import functions_of, service_type, spell_default
-from dmxlite.engine.statements.create import default_seed
 
 _OLE_DB_TYPES = {
     DataType.LONG: 20,

@@ -10,7 +10,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.scopes import Scope, table_scope
 from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.queries import FrameSource
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.errors import BindError, NotSupportedError, did_you_mean
 from dmxlite.syntax import nodes
@@ -62,7 +62,7 @@ def bind_rowset(table: nodes.NamedTable, context: Context) -> tuple[Scope, Frame
     name = table.parts[-1]
     if (found := ROWSETS.get(name.key)) and len(table.parts) == 2:
         scope = table_scope(found.table, found.name, context, [*table.parts, table.alias])
-        return scope, lambda *_: found.frames(context)
+        return scope, CatalogFrames(lambda: found.frames(context))
     hint = "SELECT TABLE_NAME FROM $SYSTEM.DBSCHEMA_TABLES lists the rowsets"
     if name.key.startswith(("mdschema_", "tmschema_")):
         message = f"{name} describes OLAP cubes or tabular models, which dmxlite does not have"

@@ -14,7 +14,7 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.ordering import first_of_each
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.engine.query.related import value_list
-from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.select import bind_rows
 from dmxlite.engine.statements.column_lists import (
     bind_feeds,
     check_order,

@@ -12,7 +12,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.common.names import unique_names
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.queries import sliced
-from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.select import bind_rows
 from dmxlite.errors import BindError, counted, placed_at
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows

@@ -3,7 +3,6 @@
 New data sources and structures, and making room for a new object's name.
 """
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -21,11 +20,11 @@ from dmxlite.cases.schema import (
     is_predictable,
     spell,
 )
-from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import HoldoutSizes, Share
-from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure, default_seed
 from dmxlite.catalog.versions import CatalogObject, Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, cached_cases
+from dmxlite.engine.binder.options import bind_source_options
 from dmxlite.engine.query.filters import case_filter_text, row_filter_text
 from dmxlite.engine.statements.columns import bind_columns, bind_uses, uses_of
 from dmxlite.engine.statements.training import Training
@@ -46,19 +45,6 @@ def create_data_source(node: nodes.CreateDataSource, context: Context) -> Outcom
         ", but the location given at start-up wins" if node.name.key in context.sources else ""
     )
     return Outcome(snapshot.putting(source), f"created data source {node.name}{overridden}")
-
-
-def bind_source_options(written: Sequence[nodes.SourceOption], context: Context) -> SourceOptions:
-    """Check the entries of a WITH list, and give the options that they set."""
-    options = NO_OPTIONS
-    for option in written:
-        if option.name.text.upper() in options.given():
-            hint = "to list several values, write MISSING = ('?', '-')"
-            raise BindError(f"{option.name} is given twice", span=option.span, hint=hint)
-        values = [context.value(value) for value in option.values]
-        with placed_at(option.span):
-            options = options.setting(option.name.text, values if values[1:] else values[0])
-    return options
 
 
 def create_structure(node: nodes.CreateStructure, context: Context) -> Outcome:
@@ -95,11 +81,6 @@ def holding_out(structure: Structure, node: nodes.Holdout | None, context: Conte
     test, validation = (_share(limits, context) for limits in (node.test, node.validation))
     holdout = HoldoutSizes(test, validation, seed or default_seed(structure.name))
     return replace(structure, holdout=holdout)
-
-
-def default_seed(structure_name: str) -> int:
-    """What the seed 0 stands for."""
-    return zlib.crc32(structure_name.lower().encode(errors="replace"))
 
 
 def _share(limits: Sequence[nodes.Limit], context: Context) -> Share:

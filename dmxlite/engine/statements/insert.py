@@ -6,7 +6,7 @@ from dataclasses import replace
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.values import TableType
-from dmxlite.engine.query.select import bind_rows
+from dmxlite.engine.select import bind_rows
 from dmxlite.engine.statements.column_lists import (
     bind_feeds,
     check_order,

@@ -25,13 +25,9 @@ def update(node: nodes.Update, context: Context) -> Outcome:
     scope = content_scope(model, [node.model, node.suffix], node.model.span, context)
     frame = content_frame(scope.nodes)
     if node.where:
-        frame = frame.take(
-            np.flatnonzero(is_true(bind_condition(node.where, scope).evaluate(frame)))
-        )
+        frame = frame.take(np.flatnonzero(is_true(bind_condition(node.where, scope).array(frame))))
     captions = (
-        Operand(bind_expression(node.value, scope), node.value.span)
-        .to(DataType.TEXT)
-        .evaluate(frame)
+        Operand(bind_expression(node.value, scope), node.value.span).to(DataType.TEXT).array(frame)
     )
     if captions.null_count:
         raise BindError("a caption cannot be NULL", span=node.value.span)

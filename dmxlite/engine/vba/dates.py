@@ -50,17 +50,29 @@ for _name in "year", "month", "day", "hour", "minute", "second":
     )
 
 
-@vba("Now", "", "The local date and time when the statement began.", example="Now()")
+@vba(
+    "Now",
+    "",
+    "The local date and time when the statement began.",
+    example="Now()",
+    is_volatile=True,
+)
 def _now(call: FunctionCall) -> Bound:
     return constant(call.scope.context.now.replace(microsecond=0), DATE)
 
 
-@vba("Date", "", "The day on which the statement began.", example="Date()")
+@vba("Date", "", "The day on which the statement began.", example="Date()", is_volatile=True)
 def _today(call: FunctionCall) -> Bound:
     return constant(datetime.combine(call.scope.context.now, time()), DATE)
 
 
-@vba("Timer", "", "The seconds from midnight to when the statement began.", example="Timer()")
+@vba(
+    "Timer",
+    "",
+    "The seconds from midnight to when the statement began.",
+    example="Timer()",
+    is_volatile=True,
+)
 def _timer(call: FunctionCall) -> Bound:
     now = call.scope.context.now
     return constant((now - datetime.combine(now, time())).total_seconds(), DOUBLE)

@@ -64,7 +64,7 @@ class ScalarCall:
     span: Span
 
     def evaluate(self, frame: Frame) -> pa.Array:
-        columns = [each.evaluate(frame) for each in self.arguments]
+        columns = [each.array(frame) for each in self.arguments]
         if frame.length and not any(each.null_count for each in columns):
             return self._checked(columns)
         known = np.logical_and.reduce([np.asarray(each.is_valid()) for each in columns])

@@ -81,7 +81,7 @@ def _converts(wanted: DataType, natural: Sequence[DataType], call: FunctionCall)
     operand = _value(call)
 
     def evaluate(frame: Frame) -> pa.Array:
-        values = operand.bound.evaluate(frame)
+        values = operand.bound.array(frame)
         if operand.type is TEXT:
             values = convert_or_null(with_a_day(values) if wanted is DATE else values, wanted)
         return pc.and_(values.is_valid(), operand.type in (TEXT, *natural))

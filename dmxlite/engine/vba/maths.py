@@ -79,10 +79,9 @@ vba(
     "A random number from 0 up to 1. A negative number always gives the same one, so "
     "`Rnd(-Id) < 0.1` is a repeatable sample.",
     example="Rnd()",
+    is_volatile=True,
 )
 def _random(call: FunctionCall) -> Bound:
-    call.scope.context.is_volatile = True
-
     def fresh(frame: Frame) -> pa.Array:
         return pa.array(np.random.default_rng().random(frame.length))
 

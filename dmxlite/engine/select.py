@@ -3,24 +3,28 @@
 A source's table or a frame, written after FROM as SQL would have it.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
-from dmxlite.engine.binder.context import Context, is_scalar, source_names, trained
+from dmxlite.engine.binder.context import Context, source_names, trained
 from dmxlite.engine.binder.expressions import bind_clauses, constant_value
+from dmxlite.engine.binder.functions import calls_volatile
+from dmxlite.engine.binder.options import bind_source_options
+from dmxlite.engine.binder.parameters import is_scalar
 from dmxlite.engine.binder.scopes import Scope, position_of, table_scope
-from dmxlite.engine.evaluator.queries import FrameSource, Query, frames_of
+from dmxlite.engine.evaluator.queries import FrameSource, Query, RowFrames
 from dmxlite.engine.evaluator.rows import PlacedRows
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures import bind_procedure
-from dmxlite.engine.query import cases as browsing
+from dmxlite.engine.query.cases import dimension_content, model_content, structure_cases
 from dmxlite.engine.query.drillthrough import model_cases
 from dmxlite.engine.query.joins import bind_join, bind_without_inputs
 from dmxlite.engine.query.samples import sample_cases
-from dmxlite.engine.query.singletons import bind_singleton
+from dmxlite.engine.query.singletons import bind_singleton, written_values
 from dmxlite.engine.query.states import model_states
 from dmxlite.engine.rowsets import bind_rowset
 from dmxlite.engine.rowsets.catalog import model_pmml
-from dmxlite.engine.statements.create import bind_source_options
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.sources.data_source import DataSource
 from dmxlite.sources.frames import frame_rows
@@ -31,35 +35,55 @@ from dmxlite.sources.values.notation import Notation
 from dmxlite.sources.values.text_rows import TextRows
 from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_name
+from dmxlite.syntax.walking import find_all
 
 
-def table_hint(table: nodes.NamedTable, context: Context) -> str | None:
-    """How to select from it, if the name is no model's or structure's but is one of those."""
-    first, last, snapshot = table.parts[0], table.parts[-1], context.snapshot
-    if first.key in snapshot.models or first.key in snapshot.structures or first.key == "$system":
-        return None
-    if first.key in context.parameters:
-        return f"a parameter is written @{first.text}"
-    for source in map(nodes.Name, source_names(snapshot, context.sources)):
-        if source.key == first.key:
-            return _open_query(source, last if len(table.parts) > 1 else nodes.Name("name"))
-        with suppress(Error):
-            if first.key in map(str.lower, context.data_source(source).tables()):
-                return _open_query(source, first)
-    return None
+@dataclass(frozen=True)
+class ReusablePlan:
+    """The plan of a query that reads only the catalog and values that the statement writes out.
+
+    It can run again with other values of the same types for its `arguments`.
+    """
+
+    query: Query
+    statement: nodes.Select
+    arguments: tuple[nodes.Literal | nodes.Parameter, ...]
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether it depends on the time or on chance, and so must not be kept."""
+        return calls_volatile(self.statement)
+
+    @property
+    def fixed_parameters(self) -> set[str]:
+        """The names, in lower case, of the parameters whose values are built into the plan."""
+        free = set(map(id, self.arguments))
+        parameters = find_all(self.statement, nodes.Parameter)
+        return {parameter.name.lower() for parameter in parameters if id(parameter) not in free}
 
 
-def _open_query(source: nodes.Name, table: nodes.Name) -> str:
-    sql = f"SELECT * FROM {format_name(table)}".replace("'", "''")
-    return f"a data source's table is read with OPENQUERY({format_name(source)}, '{sql}')"
+def bind_query(node: nodes.Source, context: Context) -> Rows | ReusablePlan:
+    """Bind a whole statement that gives rows. That of a singleton query has a reusable plan."""
+    if not isinstance(node, nodes.Select):
+        return bind_rows(node, context)
+    table = node.table
+    try:
+        if isinstance(table, nodes.PredictionJoin) and isinstance(table.source, nodes.Singleton):
+            arguments = tuple(written_values(table.source))
+            return ReusablePlan(_select(node, context, arguments), node, arguments)
+        query = _select(node, context)
+        return ReusablePlan(query, node, ()) if _predicts_without_inputs(node) else query
+    except Error as error:
+        error.at(node.span)
+        raise
 
 
-def bind_rows(node: nodes.Source, context: Context, outermost: bool = False) -> Rows:
+def bind_rows(node: nodes.Source, context: Context) -> Rows:
+    """Bind the source of another statement or query. No row is read until the plan runs."""
     try:
         match node:
             case nodes.Select():
-                rows = _select(node, context, outermost)
-                return rows if outermost else TextRows(rows, Notation())
+                return TextRows(_select(node, context), Notation())
             case nodes.Singleton():
                 return bind_singleton(node, context)
             case nodes.Call():
@@ -120,31 +144,44 @@ def _shape(node: nodes.Shape, context: Context) -> Rows:
     return shape(parent, children)
 
 
-def _select(select: nodes.Select, context: Context, outermost: bool) -> Query:
+def _select(
+    select: nodes.Select,
+    context: Context,
+    arguments: Sequence[nodes.Literal | nodes.Parameter] = (),
+) -> Query:
+    """Bind a SELECT that has a FROM. `arguments` are those of a `ReusablePlan`."""
     table = select.table
     if isinstance(table, nodes.PredictionJoin):
         model = context.model(table.model)
         trained(model, table.model.span)
-        if outermost and isinstance(table.source, nodes.Singleton):
-            context.is_reusable = True
-            source: Rows = bind_singleton(table.source, context, reusable=True)
+        if arguments is not None and isinstance(table.source, nodes.Singleton):
+            source: Rows = bind_singleton(table.source, context, arguments)
         else:
             source = bind_rows(table.source, context)
         return bind_join(select, table, model, source, context)
     if isinstance(table, nodes.DerivedTable):
         scope, frames = _derived(table, context)
-    elif hint := table_hint(table, context):
+    elif hint := _table_hint(table, context):
         name = table.parts[0]
         raise BindError(f"there is no model {name}", span=name.span, hint=hint)
-    elif len(table.parts) > 1 or table.kind == "STRUCTURE":
-        scope, frames = _browsed(table, context)
-    elif select.distinct:
+    elif _predicts_without_inputs(select):
+        return bind_without_inputs(select, context.model(table.parts[0]), context)
+    elif _is_model_alone(table):
         scope, frames = model_states(context.model(table.parts[0]), select, context)
     else:
-        context.is_reusable |= outermost
-        return bind_without_inputs(select, context.model(table.parts[0]), context)
+        scope, frames = _browsed(table, context)
     clauses, headings = bind_clauses(select, scope)
     return Query(frames, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def _predicts_without_inputs(select: nodes.Select) -> bool:
+    """`SELECT ... FROM model` predicts one empty case, but with DISTINCT it lists states."""
+    table = select.table
+    return isinstance(table, nodes.NamedTable) and _is_model_alone(table) and not select.distinct
+
+
+def _is_model_alone(table: nodes.NamedTable) -> bool:
+    return len(table.parts) == 1 and table.kind != "STRUCTURE"
 
 
 def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameSource]:
@@ -152,7 +189,7 @@ def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameS
     source = _as_source(inner, table.options) if isinstance(inner, nodes.Function) else inner
     rows = bind_rows(source, context)
     columns = TableType.of_arrow(rows.schema)
-    return table_scope(columns, "the inner query", context, [table.alias]), frames_of(rows, columns)
+    return table_scope(columns, "the inner query", context, [table.alias]), RowFrames(rows, columns)
 
 
 def _as_source(call: nodes.Function, options: tuple[nodes.SourceOption, ...]) -> nodes.Source:
@@ -181,7 +218,7 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
     if table.kind == "STRUCTURE" or (table.kind is None and not is_model):
         structure = context.structure(name)
         if suffix.key == "cases" and len(table.parts) == 2:
-            return browsing.structure_cases(structure, table, context)
+            return structure_cases(structure, table, context)
         raise BindError(
             f"{structure} has only cases to select",
             span=table.span,
@@ -190,8 +227,8 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
     model = context.model(name)
     browse = {
         "cases": model_cases,
-        "content": browsing.model_content,
-        "dimension_content": browsing.dimension_content,
+        "content": model_content,
+        "dimension_content": dimension_content,
         "pmml": model_pmml,
         "sample_cases": sample_cases,
     }.get(suffix.key)
@@ -199,3 +236,24 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
         return browse(model, table, context)
     hint = did_you_mean(suffix.text, ("CONTENT", "CASES", "DIMENSION_CONTENT", "SAMPLE_CASES"))
     raise BindError(f"a model has no {suffix} to select from", span=suffix.span, hint=hint)
+
+
+def _table_hint(table: nodes.NamedTable, context: Context) -> str | None:
+    """How to select from it, if the name is no model's or structure's but is one of those."""
+    first, last, snapshot = table.parts[0], table.parts[-1], context.snapshot
+    if first.key in snapshot.models or first.key in snapshot.structures or first.key == "$system":
+        return None
+    if first.key in context.parameters:
+        return f"a parameter is written @{first.text}"
+    for source in map(nodes.Name, source_names(snapshot, context.sources)):
+        if source.key == first.key:
+            return _open_query(source, last if len(table.parts) > 1 else nodes.Name("name"))
+        with suppress(Error):
+            if first.key in map(str.lower, context.data_source(source).tables()):
+                return _open_query(source, first)
+    return None
+
+
+def _open_query(source: nodes.Name, table: nodes.Name) -> str:
+    sql = f"SELECT * FROM {format_name(table)}".replace("'", "''")
+    return f"a data source's table is read with OPENQUERY({format_name(source)}, '{sql}')"

@@ -1,0 +1,75 @@
+"""TODO."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from dmxlite.cases.conversion import convert_value
+from dmxlite.cases.schema import Scalar
+from dmxlite.engine.evaluator.queries import Arguments
+from dmxlite.engine.evaluator.values import Heading, TableType
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
+
+Cell: TypeAlias = "Scalar | LiteralSlot | WrittenRows"
+
+
+@dataclass(frozen=True, slots=True)
+class LiteralSlot:
+    """A value that each run of the plan supplies."""
+
+    position: int
+
+
+class WrittenRows(Rows):
+    def __init__(self, table: TableType, cells: list[list[Cell]]) -> None:
+        """`cells` has a list per column."""
+        self.table = table
+        self.schema = pa.schema(table.fields)
+        self._cells = cells
+        self._rows = list(zip(*cells, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._cells[0])
+
+    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        columns = [self.array(position, ()) for position in range(len(self._cells))]
+        yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def sliced(self, most_rows: int) -> list["WrittenRows"]:
+        if len(self) <= most_rows:
+            return [self]
+        return [
+            WrittenRows(self.table, [cells[start : start + most_rows] for cells in self._cells])
+            for start in range(0, len(self), most_rows)
+        ]
+
+    def rows(self, arguments: Arguments) -> list[list[Cell]]:
+        return [_filled(row, arguments) for row in self._rows]
+
+    def array(self, position: int, arguments: Arguments) -> pa.Array:
+        return _array([self], position, self.table.columns[position], arguments)
+
+
+def _filled(cells: Sequence[Cell], arguments: Arguments) -> list[Cell]:
+    return [arguments[cell.position] if type(cell) is LiteralSlot else cell for cell in cells]
+
+
+def _array(
+    parts: list[WrittenRows], position: int, heading: Heading, arguments: Arguments
+) -> pa.Array:
+    """One column of several tables, end to end."""
+    if isinstance(heading.type, TableType):
+        cells = [cell for part in parts for cell in part._cells[position]]
+        tables = [cell for cell in cells if isinstance(cell, WrittenRows)]
+        headings = enumerate(heading.type.columns)
+        columns = [_array(tables, at, inner, arguments) for at, inner in headings]
+        lengths = (len(cell) if isinstance(cell, WrittenRows) else 0 for cell in cells)
+        offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
+        rows = pa.StructArray.from_arrays(columns, fields=heading.type.fields)
+        return pa.ListArray.from_arrays(offsets, rows)
+    written = [value for part in parts for value in _filled(part._cells[position], arguments)]
+    return pa.array([convert_value(value, heading.type) for value in written], heading.type.arrow)

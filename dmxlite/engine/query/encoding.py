@@ -1,0 +1,97 @@
+"""Turning the rows of a prediction join's source into the blocks that its model reads."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import pyarrow as pa
+
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.encoder import BatchReader, Encoder
+from dmxlite.cases.literals import LiteralEncoder, Place
+from dmxlite.cases.reading import ColumnReader, TableReader
+from dmxlite.cases.schema import ModelColumn, ModelTable, Table
+from dmxlite.cases.store import NestedRows, SourceColumn, Stored
+from dmxlite.engine.evaluator.queries import Arguments
+from dmxlite.engine.evaluator.written import WrittenRows
+from dmxlite.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class JoinEncoder:
+    """Encodes a source's rows as cases. Errors number the rows from `first_row`."""
+
+    attributes: Attributes
+    # Each model column with the source column that fills it. Nested fields go by the model's names.
+    mapped: tuple[tuple[ModelColumn | ModelTable, SourceColumn], ...]
+
+    def encode_batch(self, batch: pa.RecordBatch, first_row: int, monitor: Monitor) -> Block:
+        """Encode a batch of Arrow columns."""
+        columns: dict[str, Stored | NestedRows] = {}
+        for used, source in self.mapped:
+            values = batch.column(source.position)
+            if isinstance(used, ModelTable):
+                columns[used.name] = read_mapped(used, source, [values], monitor)
+            else:
+                columns[used.name] = self._readers[used.name](values, first_row)
+        return Encoder(self.attributes, columns, monitor)(range(len(batch)))
+
+    def encode_written(
+        self, rows: WrittenRows, arguments: Arguments, first_row: int, monitor: Monitor
+    ) -> Block:
+        """Encode the rows of a singleton query.
+
+        Case-level values stay Python objects, because making an array of each would take most of
+        the query's time. Nested tables go through Arrow, as those of any other source do.
+        """
+        cases = range(len(rows))
+        if self._mapped_tables:
+            columns = {
+                used.name: read_mapped(
+                    used, source, [rows.array(source.position, arguments)], monitor
+                )
+                for used, source in self._mapped_tables
+            }
+            tables = Encoder(self.attributes, columns, monitor)(cases)
+        else:
+            tables = self._without_tables(cases)
+        return self._literals(rows.rows(arguments), first_row, tables, monitor)
+
+    @cached_property
+    def _readers(self) -> dict[str, BatchReader]:
+        columns = (used for used, _ in self.mapped if isinstance(used, ModelColumn))
+        return {used.name: BatchReader(used.renamed) for used in columns}
+
+    @cached_property
+    def _mapped_tables(self) -> list[tuple[ModelTable, SourceColumn]]:
+        return [(used, source) for used, source in self.mapped if isinstance(used, ModelTable)]
+
+    @cached_property
+    def _without_tables(self) -> Callable[[range], Block]:
+        return cache(Encoder(self.attributes, {}))
+
+    @cached_property
+    def _literals(self) -> LiteralEncoder:
+        places = {
+            used.name: Place(source.position, used.renamed)
+            for used, source in self.mapped
+            if isinstance(used, ModelColumn)
+        }
+        return LiteralEncoder(self.attributes, places)
+
+
+def read_mapped(
+    used: ModelColumn | ModelTable, feed: SourceColumn, parts: Iterable[pa.Array], monitor: Monitor
+) -> Stored | NestedRows:
+    """`parts` go end to end. A table has only its mapped columns, under the model's names."""
+    reader: ColumnReader | TableReader
+    if isinstance(used, ModelTable):
+        mapped = tuple(each.renamed for each in used.columns if each.name in feed.fields)
+        reader = TableReader(Table(used.name, mapped), feed.fields)
+    else:
+        reader = ColumnReader(used.renamed)
+    for values in parts:
+        monitor.check()
+        reader.add(values)
+    return reader.finish(monitor) if isinstance(reader, TableReader) else reader.finish()
