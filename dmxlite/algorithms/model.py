@@ -23,6 +23,7 @@ from dmxlite.algorithms.recommendations import (
     Recommendations,
     rank_items,
 )
+from dmxlite.algorithms.viewer_data import ClusterHistogram, ItemLists, TargetWeights
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
@@ -113,6 +114,27 @@ class Portable(Model):
         """One for each target, and last one for its clusters. Raises NotSupportedError."""
 
 
+class StateCounter(Model):
+    """Knows how many training cases have each state of an input with each state of a target."""
+
+    @abstractmethod
+    def counts_by_input(self, target: int) -> dict[int, Floats]:
+        """Return counts [input's state, target's state] by input attribute, the strongest first."""
+
+
+class Layered(Model):
+    """Predicts through layers of weights, which it can hand to a viewer."""
+
+    @property
+    @abstractmethod
+    def layered_targets(self) -> list[int]:
+        """The targets that have output nodes, in the order of those nodes."""
+
+    @abstractmethod
+    def weights(self, target: int) -> TargetWeights:
+        """Return the weights that lead to one of `layered_targets`."""
+
+
 class NodeSorter(Model):
     """Can say which cases fall in a node of its content."""
 
@@ -146,6 +168,10 @@ class Clusterer(NodeSorter):
     def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
         """Of each case's inputs: under the model, and as is typical without clusters."""
 
+    def cluster_histograms(self) -> list[ClusterHistogram]:
+        """Return each attribute's distribution in the clusters, or none if the model lacks them."""
+        return []
+
     def case_likelihood(self, block: Block, normalized: bool = True) -> Floats:
         modelled, marginal = self.log_likelihoods(block)
         if block.has_wild is not None:  # The value was read as Missing, but the case is not usual.
@@ -174,6 +200,13 @@ class Sequencer(Clusterer):
     @abstractmethod
     def continuation(self, block: Block, step_count: int) -> Continuation:
         """Each case's sequence is read as a beginning; everywhere else it is read as whole."""
+
+    @abstractmethod
+    def step_chances(self) -> Floats:
+        """Return the chances [group, from, to] of each step: in all cases, then in each cluster.
+
+        State 0 is no state: row 0 holds the chances of starting, and column 0 those of ending.
+        """
 
     @abstractmethod
     def sample_cases(self, monitor: Monitor) -> tuple[Block, Indices]:
@@ -249,6 +282,14 @@ class RuleBook(Model):
 
     @abstractmethod
     def statistics(self) -> pa.Table: ...
+
+    @abstractmethod
+    def all_rules(self) -> ItemLists:
+        """Return the rules as arrays, the likeliest first."""
+
+    @abstractmethod
+    def all_itemsets(self) -> ItemLists:
+        """Return the listed itemsets as arrays, the commonest first."""
 
     @abstractmethod
     def list_rules(

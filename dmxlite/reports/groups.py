@@ -6,15 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import Sequencer
 from dmxlite.cases.attributes import spell_bound
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.viewers.chains import Chain, chains_of
 from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.reports.viewers.profiles import (
     Profile,
     Profiles,
-    chain_of,
     cluster_profiles,
     state_profiles,
 )
@@ -50,16 +51,16 @@ def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """The chain of all cases, then each cluster's. All have the same states."""
-    nodes = sorted(content.of_type(NodeType.SEQUENCE), key=lambda node: content.parents[node])
-    everyone = chain_of(content, nodes[0])
+    chains = chains_of(content.trained_as(Sequencer))
+    names = ["All cases", *map(content.caption, content.of_type(NodeType.CLUSTER))]
+    everyone = chains[0]
     shown = np.r_[0, 1 + _largest(everyone.visits()[1:], _MOST_CHAIN_STATES)]
     rare = np.count_nonzero(everyone.visits()[1:]) + 1 - len(shown)
     budget.leave_out(rare, "state", "of the transitions: the rarest")
 
-    def described(node: int) -> Data:
-        chain, owner = chain_of(content, node), int(content.parents[node])
+    def described(name: str, chain: Chain) -> Data:
         return {
-            "name": content.caption(owner) if owner else "All cases",
+            "name": name,
             "steps": chain.steps[np.ix_(shown, shown)].round(4),
             "visits": chain.visits()[shown],
             "sequences": [
@@ -68,10 +69,10 @@ def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
             ],
         }
 
-    chains = map(described, nodes[: _MOST_GROUPS + 1])
+    parts = map(described, names, chains[: _MOST_GROUPS + 1])
     return {
         "states": [everyone.states[state] for state in shown],
-        "chains": budget.fill(chains, len(nodes), "cluster", "of the transitions: the smallest"),
+        "chains": budget.fill(parts, len(chains), "cluster", "of the transitions: the smallest"),
     }
 
 

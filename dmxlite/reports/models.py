@@ -14,8 +14,9 @@ from typing import TypeAlias
 import numpy as np
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.algorithms.model import Forecaster, Predictor
+from dmxlite.algorithms.model import Forecaster, Layered, Predictor, RuleBook
 from dmxlite.algorithms.predictions import FLOORED
+from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.schema import DataType, is_predictable, spell
 from dmxlite.catalog.objects import MiningModel
@@ -25,8 +26,7 @@ from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.nodes import content_view, trees_view
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
-from dmxlite.reports.viewers.networks import Circuit, Shifts, circuit_of, output_nodes
-from dmxlite.reports.viewers.rules import Item, ItemLists, itemsets_of, rules_of
+from dmxlite.reports.viewers.networks import Circuit, Shifts, circuit_of
 
 _STEPS = 36
 _MOST_SERIES = 300
@@ -40,8 +40,7 @@ _SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
 
 
 def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    model = content.trained
-    assert isinstance(model, Forecaster)
+    model = content.trained_as(Forecaster)
     panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
     equations = defaultdict(list)
     for node in content.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
@@ -79,7 +78,8 @@ def dependencies_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Rules and itemsets are rows of figures, followed by the numbers of their items."""
-    rules, itemsets = rules_of(content), itemsets_of(content)
+    book = content.trained_as(RuleBook)
+    rules, itemsets = book.all_rules(), book.all_itemsets()
     numbers: dict[Item, int] = {}
 
     def rows(lists: ItemLists, order: Indices, *figures: Floats) -> Iterator[list[float]]:
@@ -115,10 +115,9 @@ def _drawn(graph: Graph, budget: SizeBudget) -> Data:
 
 
 def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    outputs, model = list(output_nodes(content).values()), content.trained
-    assert isinstance(model, Predictor)
-    budget.leave_out(len(outputs) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
-    circuits = [circuit_of(content, nodes) for nodes in outputs[:_MOST_TARGETS]]
+    targets, model = content.trained_as(Layered).layered_targets, content.trained_as(Predictor)
+    budget.leave_out(len(targets) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
+    circuits = [circuit_of(content, target) for target in targets[:_MOST_TARGETS]]
     return {
         "targets": [_described(model, each, budget.share(1 / len(circuits))) for each in circuits]
     }

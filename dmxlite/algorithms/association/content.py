@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.association.itemsets import Items, Itemsets, Rules
 from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType, xml_text
+from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.cases.attributes import Attributes, Buckets
 from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
 from dmxlite.errors import OperationalError
@@ -104,6 +105,37 @@ class RuleNodes:
 
     def rule_captions(self, rules: Indices, conditions: pa.Array) -> pa.Array:
         return _captions(*self.rule_members(rules), conditions, ["", " -> "])
+
+    def all_rules(self) -> ItemLists:
+        """Return the rules as arrays, the likeliest first. Ties stay in node order."""
+        rules = self.rules
+        # A rule from PMML has no importance if the document's supports contradict each other.
+        shown = np.flatnonzero(~np.isnan(rules.importance))
+        shown = shown[np.argsort(-rules.probability[shown], kind="stable")]
+        return ItemLists(
+            self._named_items(),
+            self.rule_ids(shown),
+            *self.rule_members(shown),
+            support=rules.support[shown].astype(np.float64),
+            probability=rules.probability[shown],
+            importance=rules.importance[shown],
+        )
+
+    def all_itemsets(self) -> ItemLists:
+        """Return the listed itemsets as arrays, the commonest first. Ties stay in node order."""
+        support = self.itemsets.support.astype(np.float64)
+        shown = self.listed[np.argsort(-support[self.listed], kind="stable")]
+        return ItemLists(
+            self._named_items(),
+            self.itemset_ids(shown),
+            *self.itemsets.members(shown),
+            support=support[shown],
+            probability=support[shown] / support[0],
+            importance=np.full(len(shown), np.nan),
+        )
+
+    def _named_items(self) -> list[Item]:
+        return list(map(Item, *(texts.to_pylist() for texts in self.names)))
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and greatest of each measure; zeros where there is nothing to measure."""

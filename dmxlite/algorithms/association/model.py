@@ -22,6 +22,7 @@ from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import NodeSorter, Predictor, RuleBook, RulePage
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import ItemRequest, RankBy, Recommendations
+from dmxlite.algorithms.viewer_data import ItemLists
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_shape
 from dmxlite.common.arrays import Indices, Mask
@@ -54,6 +55,12 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
 
     def statistics(self) -> pa.Table:
         return rowsets.statistics(self._nodes)
+
+    def all_rules(self) -> ItemLists:
+        return self._nodes.all_rules()
+
+    def all_itemsets(self) -> ItemLists:
+        return self._nodes.all_itemsets()
 
     def list_rules(
         self, page: RulePage, least_probability: float, least_importance: float

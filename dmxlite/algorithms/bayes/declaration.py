@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, Algorithm, Example
-from dmxlite.algorithms.model import Portable, Predictor
+from dmxlite.algorithms.model import Portable, Predictor, StateCounter
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 
@@ -24,7 +24,7 @@ NAIVE_BAYES = Algorithm(
     description="Classifies from counts, taking the inputs as independent given the target.",
     parameters=BayesParameters,
     content_types=DISCRETE_CONTENT,
-    capabilities=(Predictor, Portable),
+    capabilities=(Predictor, Portable, StateCounter),
     trainer="dmxlite.algorithms.bayes.train:train",
     example=Example("Demo", "Id, Band, Cars, Bought PREDICT", "PredictHistogram(Bought)"),
 )

@@ -5,25 +5,26 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.bayes.classifier import Classifier, Evidence
 from dmxlite.algorithms.bayes.content import content_of
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.model import Portable, target_state_count
+from dmxlite.algorithms.model import Portable, StateCounter, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
-from dmxlite.common.arrays import Indices
+from dmxlite.common.arrays import Floats, Indices, offsets_of
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True, eq=False)
-class BayesModel(PerTargetModel[Classifier], Portable):
+class BayesModel(PerTargetModel[Classifier], Portable, StateCounter):
     classifiers: tuple[Classifier, ...]
 
     def scorings(self) -> "list[Scoring]":
@@ -53,6 +54,14 @@ class BayesModel(PerTargetModel[Classifier], Portable):
         from dmxlite.algorithms.bayes.explain import BayesExplainer
 
         return BayesExplainer(self, classifier.target, self._evidence(classifier))
+
+    def counts_by_input(self, target: int) -> dict[int, Floats]:
+        classifier = self.by_target[target]
+        offsets = offsets_of(self.attributes.state_counts[classifier.inputs])
+        return {
+            int(classifier.inputs[place]): classifier.counts[offsets[place] : offsets[place + 1]]
+            for place in np.argsort(-classifier.scores, kind="stable")
+        }
 
     def validate(self) -> None:
         attributes = self.attributes

@@ -11,12 +11,10 @@ from dmxlite.algorithms.content import (
     NODE_COLUMNS,
     Content,
     ContentNode,
-    DistributionRow,
     NodeType,
-    histogram,
-    overall_histogram,
 )
 from dmxlite.algorithms.model import cluster_caption
+from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.attributes import Attribute, Buckets, Numbers, spell_bound
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats, owners_of
@@ -31,11 +29,10 @@ _MEAN_DIGITS = 12
 
 
 def content_of(profiles: ClusterProfiles, cluster_ids: Sequence[str], score: float) -> Content:
-    kind = NODE_COLUMNS["NODE_DISTRIBUTION"]
     return Content.of_nodes(
         cluster_nodes(profiles, _ROOT_ID, cluster_ids, score),
         NODE_DESCRIPTION=lambda: pa.array(["All", *descriptions(profiles)]),
-        NODE_DISTRIBUTION=lambda: pa.array(distributions(profiles), kind),
+        NODE_DISTRIBUTION=lambda: distributions(cluster_histograms(profiles), len(cluster_ids)),
     )
 
 
@@ -70,19 +67,28 @@ def cluster_nodes(
     return [root, *clusters]
 
 
-def distributions(profiles: ClusterProfiles) -> list[list[DistributionRow]]:
-    """The histograms of all training cases, then of each cluster."""
+def cluster_histograms(profiles: ClusterProfiles) -> list[ClusterHistogram]:
+    """Return each profiled attribute's distribution over all training cases and in each cluster."""
     attributes = profiles.histograms.attributes
-    overall: list[DistributionRow] = []
-    clusters: list[list[DistributionRow]] = [[] for _ in profiles.supports]
-    sizes = np.where(profiles.supports > 0, profiles.supports, 1)
+    marginals = attributes.marginals
+    sizes = np.r_[marginals.case_count, np.where(profiles.supports > 0, profiles.supports, 1)]
+    histograms = []
     for index in profiles.histograms.chosen.tolist():
         attribute = attributes[index]
-        overall += overall_histogram(attributes, index)
-        columns = clusters, profiles.counts(index).T, _moments(profiles, attribute), sizes
-        for rows, counts, moments, size in zip(*columns, strict=True):
-            rows += histogram(attribute, counts, counts / size, *moments)
-    return [overall, *clusters]
+        counts = np.column_stack([attributes.counts_of(index), profiles.counts(index)])
+        overall = marginals.means[index], marginals.variances[index]
+        moments = np.array([overall, *_moments(profiles, attribute)]).T
+        histograms.append(ClusterHistogram(attribute, counts, counts / sizes, moments))
+    return histograms
+
+
+def distributions(histograms: Sequence[ClusterHistogram], cluster_count: int) -> pa.Array:
+    """Return the NODE_DISTRIBUTION of the root, and then of each cluster."""
+    rows = [
+        [row for histogram in histograms for row in histogram.rows(group)]
+        for group in range(1 + cluster_count)
+    ]
+    return pa.array(rows, NODE_COLUMNS["NODE_DISTRIBUTION"])
 
 
 def descriptions(profiles: ClusterProfiles) -> list[str]:

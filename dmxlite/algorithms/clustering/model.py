@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.clustering.content import content_of
+from dmxlite.algorithms.clustering.content import cluster_histograms, content_of
 from dmxlite.algorithms.clustering.histograms import ClusterProfiles, Histograms, HistogramTerm
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
 from dmxlite.algorithms.clustering.rounds import split_cases
@@ -18,6 +18,7 @@ from dmxlite.algorithms.deviations import aged, ageings_of
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
+from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
 from dmxlite.common.arrays import Floats, Indices
@@ -112,6 +113,9 @@ class Clustering(Clusterer, Predictor, Portable):
 
     def content(self) -> Content:
         return content_of(replace(self._profiles, is_smoothed=False), self.cluster_ids, self.score)
+
+    def cluster_histograms(self) -> list[ClusterHistogram]:
+        return cluster_histograms(replace(self._profiles, is_smoothed=False))
 
     def validate(self) -> None:
         attributes, cluster_count = self.attributes, self.sums.shape[1]

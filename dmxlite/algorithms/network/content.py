@@ -24,8 +24,10 @@ from dmxlite.algorithms.content import (
 )
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.outputs import Output
+from dmxlite.algorithms.viewer_data import TargetWeights
 from dmxlite.cases.schema import spell
-from dmxlite.common.arrays import Floats, Indices, owners_of
+from dmxlite.common.arrays import Floats, Indices, Mask, owners_of
 
 _ID_DIGITS = {
     NodeType.MODEL: 0,
@@ -63,6 +65,17 @@ class Units:
     @cached_property
     def owners(self) -> Indices:
         return owners_of(self.features.attributes.state_offsets)[self.states]
+
+    @cached_property
+    def own_states(self) -> Indices:
+        """Each node's state within its attribute."""
+        return self.states - self.features.attributes.state_offsets[self.owners]
+
+    def first_layer(self, network: Network) -> tuple[Mask, Floats]:
+        """Return which input nodes a network reads, and weights [node, those and then the bias]."""
+        read = self.features.attributes.inputs_for(network.outputs[0].attribute)[self.owners]
+        weights, biases = self.weights(network.first_layer)
+        return read, np.column_stack([weights[read].T, biases])
 
     def weights(self, of_features: Floats) -> tuple[Floats, Floats]:
         """The same sums, as weights [input node, node] and biases.
@@ -109,6 +122,19 @@ def content_of(features: Features, networks: Sequence[Network]) -> Content:
     )
 
 
+def target_weights(features: Features, network: Network, output: Output) -> TargetWeights:
+    """Return the weights that lead to one target, in terms of the content's nodes."""
+    units, columns = Units(features), network.columns[output.attribute]
+    read, first = units.first_layer(network)
+    if network.second_layer is None:
+        first, second = output.node_weights(first[columns]), None
+    else:
+        second = output.node_weights(network.second_layer[columns])
+    return TargetWeights(
+        units.owners[read], units.own_states[read], first, second, output.node_states
+    )
+
+
 class _Builder:
     def __init__(self, features: Features) -> None:
         self._attributes = attributes = features.attributes
@@ -116,8 +142,7 @@ class _Builder:
         self._histogram = cache(partial(overall_histogram, attributes))
         self._root = _node(NodeType.MODEL, None)
         self._input_layer = _node(NodeType.INPUT_LAYER, self._root)
-        states = self._units.states - attributes.state_offsets[self._units.owners]
-        pairs = zip(self._units.owners.tolist(), states.tolist(), strict=True)
+        pairs = zip(self._units.owners.tolist(), self._units.own_states.tolist(), strict=True)
         self._inputs = [
             self._state_node(NodeType.INPUT_NODE, self._input_layer, 0, at, *pair)
             for at, pair in enumerate(pairs)
@@ -150,9 +175,8 @@ class _Builder:
 
     def _from_inputs(self, network: Network) -> tuple[pa.Array, Floats]:
         """The input nodes that the network reads, and weights [node, those and then the bias]."""
-        read = self._attributes.inputs_for(network.outputs[0].attribute)[self._units.owners]
-        weights, biases = self._units.weights(network.first_layer)
-        return self._input_ids.filter(read), np.column_stack([weights[read].T, biases])
+        read, weights = self._units.first_layer(network)
+        return self._input_ids.filter(read), weights
 
     def _into_outputs(
         self, network: Network, hidden: Sequence[ContentNode]

@@ -9,14 +9,15 @@ import numpy as np
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.model import Portable, target_state_count
-from dmxlite.algorithms.network.content import content_of
+from dmxlite.algorithms.model import Layered, Portable, target_state_count
+from dmxlite.algorithms.network.content import content_of, target_weights
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.recommendations import Presence
+from dmxlite.algorithms.viewer_data import TargetWeights
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_rising, require_shape
 from dmxlite.common.arrays import Floats, Indices
@@ -37,7 +38,7 @@ class NetworkPart(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkModel(PerTargetModel[NetworkPart], Portable):
+class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered):
     inputs: Indices
     networks: tuple[Network, ...]
 
@@ -81,6 +82,13 @@ class NetworkModel(PerTargetModel[NetworkPart], Portable):
             )
 
         return Presence.of(map(predict, targets.tolist()), len(targets), len(block))
+
+    @property
+    def layered_targets(self) -> list[int]:
+        return list(self.by_target)
+
+    def weights(self, target: int) -> TargetWeights:
+        return target_weights(self._features, *self.by_target[target])
 
     def validate(self) -> None:
         attributes = self.attributes

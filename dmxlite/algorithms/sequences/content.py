@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmxlite.algorithms.clustering.content import (
     LEAST_TELLING,
+    cluster_histograms,
     cluster_nodes,
     descriptions,
     distributions,
@@ -15,13 +16,13 @@ from dmxlite.algorithms.clustering.content import (
 from dmxlite.algorithms.clustering.histograms import ClusterProfiles
 from dmxlite.algorithms.content import (
     DISTRIBUTION_ROW,
-    NODE_COLUMNS,
     Content,
     ContentNode,
     NodeType,
     histogram,
 )
 from dmxlite.algorithms.sequences.chains import observed_chances
+from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.attributes import Attribute, SequenceField
 from dmxlite.common.arrays import Floats, Mask
 
@@ -68,9 +69,9 @@ def content_of(
         return pa.array(["All", *own, *(node.node_description for node in below)])
 
     def distributed() -> pa.Array:
-        attribute = _as_attribute(sequence)
-        above = _cluster_distributions(attribute, profiles, counts)
-        return pa.concat_arrays([above, _chain_distributions(attribute, counts)])
+        histograms = [visits_histogram(sequence, counts), *cluster_histograms(profiles)]
+        above = distributions(histograms, numbering.cluster_count)
+        return pa.concat_arrays([above, _chain_distributions(_as_attribute(sequence), counts)])
 
     nodes = [root, *clusters, *below]
     return Content.of_nodes(nodes, NODE_DESCRIPTION=described, NODE_DISTRIBUTION=distributed)
@@ -105,17 +106,15 @@ def _as_attribute(sequence: SequenceField) -> Attribute:
     return Attribute(-1, f"{sequence.name}.{field.name}", field.name, sequence.name, field)
 
 
-def _cluster_distributions(
-    attribute: Attribute, profiles: ClusterProfiles, counts: Floats
-) -> pa.Array:
-    """The steps in each state, then the other attributes. Missing counts empty sequences."""
+def visits_histogram(sequence: SequenceField, counts: Floats) -> ClusterHistogram:
+    """Count the steps into each state. Missing counts the empty sequences.
+
+    `counts` is [from, to, chain], with the chain of all cases last.
+    """
     visits = np.roll(counts.sum(axis=0).T, 1, axis=0)
     visits[:, 0] = np.roll(counts[0, 0], 1)
-    rows = [
-        histogram(attribute, own, own / max(own.sum(), _LEAST_POSITIVE)) + others
-        for own, others in zip(visits, distributions(profiles), strict=True)
-    ]
-    return pa.array(rows, NODE_COLUMNS["NODE_DISTRIBUTION"])
+    shares = np.array([own / max(own.sum(), _LEAST_POSITIVE) for own in visits])
+    return ClusterHistogram(_as_attribute(sequence), visits.T, shares.T, np.zeros((2, len(visits))))
 
 
 def _chain_distributions(attribute: Attribute, counts: Floats) -> pa.Array:

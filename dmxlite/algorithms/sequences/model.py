@@ -11,9 +11,10 @@ from dmxlite.algorithms.clustering.mixture import Mixture, Scorer
 from dmxlite.algorithms.clustering.model import Clustering
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Continuation, Sequencer
-from dmxlite.algorithms.sequences.chains import Chains, ChainTerm, draw_cases
-from dmxlite.algorithms.sequences.content import Numbering, content_of
+from dmxlite.algorithms.sequences.chains import Chains, ChainTerm, draw_cases, observed_chances
+from dmxlite.algorithms.sequences.content import Numbering, content_of, visits_histogram
 from dmxlite.algorithms.sequences.kernels import follow_likeliest
+from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts
 from dmxlite.common.arrays import Floats, Indices, Mask
@@ -57,6 +58,14 @@ class SequenceClustering(Clustering, Sequencer):
     def content(self) -> Content:
         profiles = replace(self._profiles, is_smoothed=False)
         return content_of(profiles, self.transitions, self.overall, self.score)
+
+    def cluster_histograms(self) -> list[ClusterHistogram]:
+        assert self.attributes.sequence is not None
+        counts = np.dstack([self.transitions, self.overall])
+        return [visits_histogram(self.attributes.sequence, counts), *super().cluster_histograms()]
+
+    def step_chances(self) -> Floats:
+        return observed_chances(np.dstack([self.overall, self.transitions])).transpose(2, 0, 1)
 
     def validate(self) -> None:
         sequence = self.attributes.sequence

@@ -4,6 +4,7 @@ A model's content, node by node. What a viewer can show follows from the node ty
 """
 
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Indices
 
 TREE_TYPES = NodeType.TREE, NodeType.REGRESSION_TREE, NodeType.TIME_SERIES_TREE
+_Capability = TypeVar("_Capability", bound=Model)
 
 
 class ContentNodes(ContentColumns):
@@ -26,17 +28,17 @@ class ContentNodes(ContentColumns):
         self.model = model
         self.trained = trained
 
+    def trained_as(self, capability: type[_Capability]) -> _Capability:
+        """Return the trained model as one with a capability that its node types imply."""
+        assert isinstance(self.trained, capability)
+        return self.trained
+
     @cached_property
     def types(self) -> Indices:
         return np.asarray(self.column("NODE_TYPE").to_numpy())
 
     def of_type(self, *types: NodeType) -> list[int]:
         return [int(node) for node in np.flatnonzero(np.isin(self.types, types))]
-
-    def children(self, node: int) -> list[int]:
-        order, parents = self._by_parent
-        first, end = np.searchsorted(parents, [node, node + 1])
-        return [int(child) for child in order[first:end]]
 
     def id(self, node: int) -> str:
         return self.text("NODE_UNIQUE_NAME", node)
@@ -72,11 +74,6 @@ class ContentNodes(ContentColumns):
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
         return {attribute.name: attribute for attribute in self.trained.attributes}
-
-    @cached_property
-    def _by_parent(self) -> tuple[Indices, Indices]:
-        order = np.argsort(self.parents, kind="stable")
-        return order, self.parents[order]
 
 
 def tree_of_node(content: ContentNodes) -> Indices:

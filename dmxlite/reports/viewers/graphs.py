@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType, ValueType
+from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.common.arrays import owners_of, table_of
 from dmxlite.reports.viewers.content import ContentNodes, tree_of_node
 from dmxlite.reports.viewers.profiles import Profiles
-from dmxlite.reports.viewers.rules import Item, ItemLists
 
 DEPENDENT_TYPES = (
     NodeType.TREE,

@@ -7,28 +7,23 @@ The profiles of a target's states, from content that counts them within each inp
 How attributes are distributed within groups of cases: a target's states, or clusters.
 """
 
-import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
+from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import Clusterer, StateCounter
 from dmxlite.algorithms.scores import log_gamma
-from dmxlite.cases.conversion import convert_value
+from dmxlite.algorithms.viewer_data import ClusterHistogram
+from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.schema import DataType
-from dmxlite.cases.store import to_number
+from dmxlite.cases.store import SECONDS_A_DAY
 from dmxlite.common.arrays import Floats, Mask, table_of
 from dmxlite.reports.viewers.attributes import Ranges
 from dmxlite.reports.viewers.content import ContentNodes
-
-# One row of the histograms: over all cases, and then in each cluster.
-_Across: TypeAlias = Sequence[DistributionRow]
-_MOST_STEPS_SEARCHED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,125 +111,74 @@ def _evidence(first: Floats, second: Floats, prior: float) -> Floats:
 
 
 def state_profiles(content: ContentNodes, target_node: int) -> Profiles:
-    """The groups are the target's states, Missing first; the strongest input comes first."""
-    target = content.attributes[content.attribute_name(target_node)]
-    inputs = sorted(
-        content.children(target_node), key=lambda node: -content.number("MSOLAP_NODE_SCORE", node)
+    """Profile the inputs within each state of a target. The strongest input comes first."""
+    attributes, target = (
+        content.trained.attributes,
+        content.attributes[content.attribute_name(target_node)],
     )
-    sizes = content.trained.attributes.counts_of(target.index)
-    return Profiles(target.labels, sizes, [_state_profile(content, node) for node in inputs])
-
-
-def _state_profile(content: ContentNodes, input_node: int) -> Profile:
-    name, states = content.attribute_name(input_node), content.children(input_node)
-    rows = content.column("NODE_DISTRIBUTION").take(states).flatten()
-    counts = np.reshape(rows.field("SUPPORT").to_numpy(), (len(states), -1))
-    return Profile(name, content.attributes[name].labels, counts)
+    profiles = [
+        Profile(attributes[index].name, attributes[index].labels, counts)
+        for index, counts in content.trained_as(StateCounter).counts_by_input(target.index).items()
+    ]
+    return Profiles(target.labels, attributes.counts_of(target.index), profiles)
 
 
 def cluster_profiles(content: ContentNodes) -> Profiles:
-    clusters = content.of_type(NodeType.CLUSTER)
+    """Profile the attributes within each cluster."""
+    clusters, model = content.of_type(NodeType.CLUSTER), content.trained_as(Clusterer)
     sizes = np.array([content.support(node) for node in clusters])
-    profiles = [_cluster_profile(content, rows, sizes) for rows in _histograms(content)]
+    profiles = [
+        _cluster_profile(model.attributes, histogram, sizes)
+        for histogram in model.cluster_histograms()
+    ]
     return Profiles([content.caption(node) for node in clusters], sizes, profiles)
 
 
 def profile_table(content: ContentNodes, attributes: slice) -> pa.Table:
-    """The histograms side by side, with a column for each cluster, named by its id."""
-    names = ["Marginal", *map(content.id, content.of_type(NodeType.CLUSTER))]
+    """List some attributes' histograms side by side, in a column per cluster named by its id."""
+    model = content.trained_as(Clusterer)
     labels = {
         "AttributeName": pa.string(),
         "AttributeValue": pa.string(),
         "AttributeValueType": pa.int64(),
         "ValueTag": pa.string(),
     }
-    schema = pa.schema(labels | dict.fromkeys(names, pa.float64()))
+    schema = pa.schema(labels | dict.fromkeys(["Marginal", *model.cluster_ids], pa.float64()))
     rows = [
-        (across[0].attribute_name, across[0].attribute_value, across[0].value_type, tag, *figures)
-        for histogram in _histograms(content)[attributes]
-        for across in histogram
-        for tag, figures in _tagged(content, across)
+        (row.attribute_name, row.attribute_value, row.value_type, tag, *figures.tolist())
+        for histogram in model.cluster_histograms()[attributes]
+        for state, row in enumerate(histogram.rows(0))
+        for tag, figures in _tagged_figures(histogram, state)
     ]
     return table_of(rows, schema)
 
 
-def _histograms(content: ContentNodes) -> list[list[_Across]]:
-    nodes = [0, *content.of_type(NodeType.CLUSTER)]
-    rows = zip(*map(content.distribution, nodes), strict=True)
-    return [list(group) for _, group in groupby(rows, lambda across: across[0].attribute_name)]
+def _tagged_figures(histogram: ClusterHistogram, state: int) -> Iterator[tuple[str, Floats]]:
+    yield "Probability", histogram.shares[state]
+    yield "Support", histogram.counts[state]
+    if state and histogram.attribute.field.is_continuous:
+        yield from zip(("Mean", "Variance"), _moments(histogram), strict=True)
 
 
-def _tagged(content: ContentNodes, across: _Across) -> Iterator[tuple[str, list[float]]]:
-    yield "Probability", [row.probability for row in across]
-    yield "Support", [row.support for row in across]
-    if across[0].value_type == ValueType.CONTINUOUS:
-        yield from zip(("Mean", "Variance"), _moments(content, across).tolist(), strict=True)
-
-
-def _cluster_profile(content: ContentNodes, histogram: Sequence[_Across], sizes: Floats) -> Profile:
-    values = [across[0].attribute_value for across in histogram]
-    counts = np.array([[row.probability for row in across[1:]] for across in histogram]) * sizes
-    overall = histogram[-1][0]
-    if overall.value_type != ValueType.CONTINUOUS:
-        return Profile(overall.attribute_name, values, counts)
-    if not overall.support:
-        return Profile(overall.attribute_name, values[:1], counts[:1])
-    moments = _moments(content, histogram[-1])
-    ranges = Ranges(content.trained.attributes, content.attributes[overall.attribute_name])
+def _cluster_profile(attributes: Attributes, histogram: ClusterHistogram, sizes: Floats) -> Profile:
+    """Scale a histogram to the clusters' sizes, and cut a number into ranges."""
+    attribute, counts = histogram.attribute, histogram.shares[:, 1:] * sizes
+    if not attribute.field.is_continuous:
+        return Profile(attribute.name, attribute.labels, counts)
+    if not histogram.counts[1, 0]:  # No training case has a value.
+        return Profile(attribute.name, attribute.labels[:1], counts[:1])
+    moments, ranges = _moments(histogram), Ranges(attributes, attribute)
     return Profile(
-        overall.attribute_name,
-        [values[0], *(level.label for level in ranges.levels)],
+        attribute.name,
+        [attribute.labels[0], *(level.label for level in ranges.levels)],
         np.vstack([counts[0], ranges.shares(*moments[:, 1:]) * counts[1]]),
         moments,
     )
 
 
-def _moments(content: ContentNodes, across: _Across) -> Floats:
-    """Dates count as days."""
-    is_date = content.attributes[across[0].attribute_name].field.coding.data_type is DataType.DATE
-    data_type = DataType.DATE if is_date else DataType.DOUBLE
-    means = [to_number(convert_value(row.attribute_value, data_type)) for row in across]
-    return np.array([means, [row.variance for row in across]])
-
-
-@dataclass(frozen=True, eq=False)
-class Chain:
-    """State 0 is no state: row 0 holds the chances of starting, and column 0 those of ending."""
-
-    states: Sequence[str]
-    steps: Floats  # [from, to]
-
-    def visits(self) -> Floats:
-        """How often a sequence has each state, on average."""
-        # A slight leak keeps the sum finite where a chain never ends.
-        onward = self.steps[1:, 1:] * (1 - 1e-9)
-        visits = np.linalg.solve(np.eye(len(onward)) - onward.T, self.steps[0, 1:])
-        return np.concatenate([[0.0], visits.clip(0)])
-
-    def likeliest_sequences(self, count: int) -> list[tuple[list[int], float]]:
-        """Whole sequences with their probabilities, by a search from the likeliest beginning."""
-        found: list[tuple[list[int], float]] = []
-        followers = np.argsort(-self.steps, axis=1, kind="stable")[:, :count].tolist()
-        beginnings: list[tuple[float, tuple[int, ...]]] = [(-1.0, (0,))]
-        for _ in range(_MOST_STEPS_SEARCHED):
-            if not beginnings or len(found) == count:
-                break
-            negated, path = heapq.heappop(beginnings)
-            if len(path) > 1 and path[-1] == 0:
-                found.append((list(path[1:-1]), -negated))
-                continue
-            for state in followers[path[-1]]:
-                if chance := float(self.steps[path[-1], state]):
-                    heapq.heappush(beginnings, (negated * chance, (*path, state)))
-        return found
-
-
-def chain_of(content: ContentNodes, sequence_node: int) -> Chain:
-    starts = content.distribution(sequence_node)
-    steps = np.zeros((len(starts), len(starts)))
-    first_id = int(content.id(sequence_node)) + 1
-    for node in content.children(sequence_node):
-        rows = content.column("NODE_DISTRIBUTION")[node].values
-        steps[int(content.id(node)) - first_id] = rows.field("PROBABILITY").to_numpy()
-    steps[0] = [row.probability for row in starts]
-    return Chain([row.attribute_value for row in starts], steps)
+def _moments(histogram: ClusterHistogram) -> Floats:
+    """Return the means and variances. Dates are days, to the second as the content has them."""
+    means, variances = histogram.moments
+    if histogram.attribute.field.coding.data_type is DataType.DATE:
+        means = np.floor(means * SECONDS_A_DAY + 0.5) / SECONDS_A_DAY
+    return np.array([means, variances])

@@ -1,0 +1,51 @@
+"""The Markov chains of a sequence clustering model, and the sequences that they make likeliest."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmxlite.algorithms.model import Sequencer
+from dmxlite.common.arrays import Floats
+
+_MOST_STEPS_SEARCHED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """State 0 is no state: row 0 holds the chances of starting, and column 0 those of ending."""
+
+    states: Sequence[str]
+    steps: Floats  # [from, to]
+
+    def visits(self) -> Floats:
+        """How often a sequence has each state, on average."""
+        # A slight leak keeps the sum finite where a chain never ends.
+        onward = self.steps[1:, 1:] * (1 - 1e-9)
+        visits = np.linalg.solve(np.eye(len(onward)) - onward.T, self.steps[0, 1:])
+        return np.concatenate([[0.0], visits.clip(0)])
+
+    def likeliest_sequences(self, count: int) -> list[tuple[list[int], float]]:
+        """Whole sequences with their probabilities, by a search from the likeliest beginning."""
+        found: list[tuple[list[int], float]] = []
+        followers = np.argsort(-self.steps, axis=1, kind="stable")[:, :count].tolist()
+        beginnings: list[tuple[float, tuple[int, ...]]] = [(-1.0, (0,))]
+        for _ in range(_MOST_STEPS_SEARCHED):
+            if not beginnings or len(found) == count:
+                break
+            negated, path = heapq.heappop(beginnings)
+            if len(path) > 1 and path[-1] == 0:
+                found.append((list(path[1:-1]), -negated))
+                continue
+            for state in followers[path[-1]]:
+                if chance := float(self.steps[path[-1], state]):
+                    heapq.heappush(beginnings, (negated * chance, (*path, state)))
+        return found
+
+
+def chains_of(model: Sequencer) -> list[Chain]:
+    """Return the chain of all cases, and then each cluster's."""
+    assert model.attributes.sequence is not None
+    states = model.attributes.sequence.field.coding.labels
+    return [Chain(states, steps) for steps in model.step_chances()]
