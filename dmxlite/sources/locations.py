@@ -13,7 +13,7 @@ from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.data_source import DataSource
 from dmxlite.sources.databases.drivers import extra_for
-from dmxlite.sources.files.formats import column_names, file_table, table_names
+from dmxlite.sources.files.lookup import column_names, file_table, table_names
 from dmxlite.sources.frames import frame_table
 from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows, SourceTable, named
 from dmxlite.sources.values.text_rows import MaskedTable

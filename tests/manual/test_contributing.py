@@ -19,7 +19,10 @@ from pathlib import Path
 import dmxlite
 from dmxlite.runtime.imports import import_modules
 
-for name in "dmxlite.algorithms", "dmxlite.engine.functions", "dmxlite.engine.procedures":
+for name in (
+    "dmxlite.algorithms", "dmxlite.engine.functions", "dmxlite.engine.procedures",
+    "dmxlite.sources.formats",
+):
     import_module(name).__path__.append(str(Path("added", *name.split(".")).absolute()))
 import_modules("dmxlite.engine.functions")
 import_modules("dmxlite.engine.procedures")
@@ -42,6 +45,21 @@ db.execute("EXPORT MINING MODEL DemoModel TO 'saved.abf'")
 other = dmxlite.connect()
 other.execute("IMPORT FROM 'saved.abf'")
 answers["loaded"] = other.execute("SELECT PredictHistogram(Bought) FROM DemoModel").fetchone()[0]
+
+rows = db.execute("SELECT 7 AS x, 'gone' AS y").to_arrow()
+db.execute("COPY (SELECT * FROM @rows) TO 'rows.arrow'", {"rows": rows})
+db.add_source("Here", ".", missing="gone")
+[row] = db.execute("SELECT * FROM OPENQUERY(Here, 'SELECT * FROM rows')")
+answers["arrow"] = list(row)
+answers["hints"] = []
+for statement in (
+    "COPY (SELECT * FROM Demo.CASES) TO 'rows.pdf'",
+    "SELECT * FROM OPENQUERY(Here, 'SELECT * FROM saved')",
+):
+    try:
+        db.execute(statement)
+    except dmxlite.NotSupportedError as error:
+        answers["hints"].append(error.hint)
 print(json.dumps(answers))
 """
 
@@ -67,6 +85,11 @@ def test_the_function(answers):
 
 def test_the_procedure(answers):
     assert answers["GetNodeCount"] == answers["nodes"] > 1
+
+
+def test_the_file_format_is_written_read_and_named_in_hints(answers):
+    assert answers["arrow"] == [7, None]
+    assert [".arrow" in hint for hint in answers["hints"]] == [True, True]
 
 
 def test_the_algorithm_trains_predicts_and_is_saved(answers):

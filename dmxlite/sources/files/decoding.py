@@ -20,19 +20,15 @@ _JUDGED_BYTES = 32 << 20
 _SAMPLE_CHARACTERS = 1 << 20
 # bcp writes an empty string as a NUL, which then stands alone in its field.
 _BINARY_NUL = re.compile(r"[^\t,;|]\x00|\x00[^\t,;|\r]")
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 def compression_of(file: Path) -> str | None:
-    return _COMPRESSIONS.get(file.suffix.lower())
+    return COMPRESSIONS.get(file.suffix.lower())
 
 
 def uncompressed(file: Path) -> Path:
     return file.with_suffix("") if compression_of(file) else file
-
-
-def format_of(file: Path) -> str:
-    return uncompressed(file).suffix.lower()
 
 
 class TextFile:

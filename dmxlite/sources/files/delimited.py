@@ -120,9 +120,9 @@ def _open_quote(rows: str, layout: FileLayout) -> int | None:
 
 
 class DelimitedGrid(Grid):
-    def __init__(self, path: Path, options: SourceOptions) -> None:
+    def __init__(self, path: Path, options: SourceOptions, may_be_spaced: bool = False) -> None:
         self._file = TextFile(path)
-        self._layout = layout = find_layout(self._file, options)
+        self._layout = layout = find_layout(self._file, options, may_be_spaced)
         self.names = remove_name_guards(layout.names)
         self.notation = layout.notation
         self.heading = layout.heading

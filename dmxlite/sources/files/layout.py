@@ -14,7 +14,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.errors import DataError
 from dmxlite.limits import MOST_FILE_COLUMNS
-from dmxlite.sources.files.decoding import TextFile, first_lines, format_of
+from dmxlite.sources.files.decoding import TextFile, first_lines
 from dmxlite.sources.files.headings import (
     PLAIN_NUMBER,
     SAMPLE_LINES,
@@ -56,7 +56,7 @@ class _Record(NamedTuple):
     last_line: int
 
 
-def find_layout(file: TextFile, options: SourceOptions) -> FileLayout:
+def find_layout(file: TextFile, options: SourceOptions, may_be_spaced: bool) -> FileLayout:
     """Judge a file by its first lines, wherever its options leave a choice."""
     skipped = options.skip_rows or 0
     lines = _sample_lines(file, skipped)
@@ -65,11 +65,11 @@ def find_layout(file: TextFile, options: SourceOptions) -> FileLayout:
     if is_guessed and next(filter(str.strip, lines), "").startswith("#"):
         with file.opened() as text:
             comments = first_lines(takewhile(_may_be_comment, text), _MOST_COMMENT_LINES)
-        below = _layout_of(_sample_lines(file, len(comments)), file, options)
+        below = _layout_of(_sample_lines(file, len(comments)), file, options, may_be_spaced)
         comments = comments[: _comment_count(comments, below, options)] if below else []
         skipped = len(comments)
         lines = _sample_lines(file, skipped)
-    if not (layout := _layout_of(lines, file, options)):
+    if not (layout := _layout_of(lines, file, options, may_be_spaced)):
         if sum(len(line.strip()) for line in lines) > (most := csv.field_size_limit()):
             raise DataError(
                 f"{file.path} is no table: its first row has a value of over {most:,} characters",
@@ -129,12 +129,16 @@ def _comment_count(lines: list[str], below: FileLayout, options: SourceOptions) 
     return count
 
 
-def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> FileLayout | None:
+def _layout_of(
+    lines: list[str], file: TextFile, options: SourceOptions, may_be_spaced: bool
+) -> FileLayout | None:
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
     separator, records_by = options.separator, cache(partial(_records, lines))
     if separator is None:
-        separator = declared[1] if declared else _separator("".join(lines), records_by, file)
+        separator = (
+            declared[1] if declared else _separator("".join(lines), records_by, may_be_spaced)
+        )
     if not (records := records_by(separator)):
         return None
     rows = [record.cells for record in records]
@@ -142,7 +146,7 @@ def _layout_of(lines: list[str], file: TextFile, options: SourceOptions) -> File
         raise DataError(f"{file.path} has more than {MOST_FILE_COLUMNS:,} columns")
     heading = find_heading(rows, options)
     if options.separator is None and _are_baskets(rows, heading, options):
-        layout = _layout_of(lines, file, replace(options, header=False, separator=""))
+        layout = _layout_of(lines, file, replace(options, header=False, separator=""), False)
         remark = (
             "and the others have many lengths, so each line is read as one value; "
             f"CROSS APPLY STRING_SPLIT(Column1, '{separator}') gives their items"
@@ -220,7 +224,7 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
     return records
 
 
-def _separator(text: str, records_by: Callable[[str], list[_Record]], file: TextFile) -> str:
+def _separator(text: str, records_by: Callable[[str], list[_Record]], may_be_spaced: bool) -> str:
     """The one that splits the largest share of rows into equally many fields."""
     scores = {_ONE_COLUMN: 0.0}
     for separator in filter(text.__contains__, _SEPARATORS):
@@ -229,11 +233,7 @@ def _separator(text: str, records_by: Callable[[str], list[_Record]], file: Text
         if split and (split[0] is records[0] or _is_table(split, records)):
             usual = usual_length(record.cells for record in split)
             scores[separator] = sum(len(record.cells) == usual for record in split) / len(records)
-    if (
-        len(scores) == 1
-        and format_of(file.path) not in (".csv", ".tsv")
-        and _is_spaced(records_by(" "))
-    ):
+    if len(scores) == 1 and may_be_spaced and _is_spaced(records_by(" ")):
         return " "
     return max(scores, key=scores.__getitem__)
 

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import TypeAlias
 
 from dmxlite.errors import BindError, bracket
+from dmxlite.sources.formats.registry import file_formats
 from dmxlite.sources.rows import Rows, SourceTable
 from dmxlite.sources.tsql import nodes
 
 TableOpener: TypeAlias = Callable[[str], SourceTable]
-_EXTENSIONS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
 
 class InputTable:
@@ -39,7 +39,9 @@ class Inputs:
             try:
                 self._tables[key] = self._schemas[schema](node.name)
             except BindError as error:
-                if node.schema and node.name.lower() in _EXTENSIONS:
+                # `sales.csv` reads as a schema and a table, but `dbo.data` may well be just that.
+                known = file_formats().get(f".{node.name.lower()}")
+                if node.schema and known and not known.is_generic:
                     stem = bracket(node.schema)
                     error.hint = f"a file's table is named without its extension: {stem}"
                 raise

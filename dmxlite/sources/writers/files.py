@@ -1,48 +1,32 @@
 """Writing a file: under a temporary name beside it, which is renamed when all is written."""
 
-import csv
-import io
-import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, TextIO, TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.cases.source_options import NO_OPTIONS
-from dmxlite.common.formula_guard import FormulaGuard, remove_name_guards
-from dmxlite.common.text_formats import csv_header, csv_lines, json_objects
-from dmxlite.errors import DataError, NotSupportedError, OperationalError
+from dmxlite.errors import NotSupportedError, OperationalError
 from dmxlite.runtime.files import failing_to, replacing, version_of
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.files.decoding import compression_of, format_of
+from dmxlite.sources.files.decoding import compression_of
+from dmxlite.sources.formats.registry import format_of, writing_hint
 from dmxlite.sources.writers.targets import (
     Batches,
     FileCopy,
     Mode,
     Target,
     already_exists,
-    appended_order,
-    ends_in_totals,
-    require_flat,
 )
-
-_Writer: TypeAlias = Callable[[BinaryIO, FileCopy], None]
-_COPIED_CHARACTERS = 1 << 20
 
 
 def file_target(path: Path, is_raw: bool) -> Target:
     """The target that writes this file, in the format that its name ends in."""
-    writer = _WRITERS.get(format_of(path))
-    if writer is None or (compression_of(path) and writer in (_parquet, _workbook)):
+    known = format_of(path)
+    if not known or not known.write or (compression_of(path) and not known.is_text):
         raise NotSupportedError(
-            f"cannot tell from its name how to write {path.name}",
-            hint="end it in .csv, .tsv, .jsonl, .parquet or .xlsx; "
-            "the first three may be followed by .gz, .bz2, .zst or .lz4",
+            f"cannot tell from its name how to write {path.name}", hint=writing_hint()
         )
+    writer = known.write
 
     def write(schema: pa.Schema, batches: Batches, mode: Mode, monitor: Monitor) -> None:
         with failing_to(f"write {path}"), replacing(path, monitor) as temporary:
@@ -55,7 +39,7 @@ def file_target(path: Path, is_raw: bool) -> Target:
                 writer(stream, FileCopy(path, schema, batches, mode, has_content, is_raw, monitor))
             monitor.check()
             # Other programs do not take the lock. An overwritten workbook keeps its other sheets.
-            if (mode is not Mode.OVERWRITE or writer is _workbook) and _version(path) != before:
+            if (mode is not Mode.OVERWRITE or known.read_sheet) and _version(path) != before:
                 raise OperationalError(f"something else wrote {path} while COPY ran")
 
     return write
@@ -65,122 +49,3 @@ def _version(path: Path) -> tuple[int, int] | None:
     with suppress(FileNotFoundError):
         return version_of(path)
     return None
-
-
-def _delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
-    require_flat(copy.schema, "a CSV or TSV file")
-    order = list(range(len(copy.schema)))
-    guard = FormulaGuard(copy.is_raw)
-    if copy.appends:
-        with _old_text(copy.path) as text:
-            lines = (line.removeprefix("\ufeff") for line in text)
-            header = next(csv.reader(lines, delimiter=separator), [])
-        names = remove_name_guards([name.strip() for name in header])
-        order = appended_order(copy.schema, names, copy.path)
-        _require_fit_for_rows(copy, separator, last_line=_copy_lines(copy.path, stream))
-    else:
-        stream.write(csv_header(guard.names(copy.schema.names), separator).encode())
-    tables = (guard.rows(pa.table(batch).select(order)) for batch in copy.batches)
-    _write_lines(stream, tables, lambda rows: csv_lines(rows, separator))
-    if notice := guard.notice("WITH RAW"):
-        copy.monitor.notice(notice)
-
-
-def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> None:
-    """Refuse a file in which the old rows and the new would no longer both be read rightly."""
-    from dmxlite.sources.files.delimited import DelimitedGrid
-    from dmxlite.sources.files.headings import Footer, is_labelled
-
-    may_have_decimal_commas = separator != "," or len(copy.schema) == 1
-    has_fractions = any(map(pa.types.is_floating, copy.schema.types))
-    if (
-        may_have_decimal_commas
-        and has_fractions
-        and DelimitedGrid(copy.path, NO_OPTIONS).notation.decimal == ","
-    ):
-        raise DataError(
-            f"cannot append to {copy.path}: it has decimal commas, and COPY writes decimal points",
-            hint="copy to a new file",
-        )
-    if is_labelled(last_line):
-        grid = DelimitedGrid(copy.path, NO_OPTIONS)
-        grid.cells([0])  # It judges its last row as it reads.
-        if grid.footer is Footer.TOTALS:
-            raise ends_in_totals(copy.path)
-
-
-def _json_lines(stream: BinaryIO, copy: FileCopy) -> None:
-    names = copy.schema.names
-    if copy.appends:
-        _copy_lines(copy.path, stream)
-        names = _spelt_as_in(copy.path, names)
-    tables = (pa.table(batch).rename_columns(names) for batch in copy.batches)
-    _write_lines(stream, tables, lambda rows: json_objects(rows, "\n") + "\n")
-
-
-def _spelt_as_in(path: Path, names: list[str]) -> list[str]:
-    """The names in the letter case of the file's first object, or else they would be new keys."""
-    with _old_text(path) as text:
-        first = next(filter(str.strip, text), "{}").removeprefix("\ufeff")
-    with suppress(ValueError, RecursionError):
-        if isinstance(keys := json.loads(first), dict):
-            spellings = {key.lower(): key for key in keys}
-            return [name if name in keys else spellings.get(name.lower(), name) for name in names]
-    raise DataError(
-        f"cannot append to {path}: its first line is not a JSON object",
-        hint="JSON Lines has one whole object on each line",
-    )
-
-
-def _write_lines(
-    stream: BinaryIO, tables: Iterable[pa.Table], lines: Callable[[pa.Table], str]
-) -> None:
-    for data in ordered_map(lambda rows: lines(rows).encode(), filter(len, tables)):
-        stream.write(data)
-
-
-@contextmanager
-def _old_text(path: Path) -> Iterator[TextIO]:
-    try:
-        stream = pa.input_stream(path, compression_of(path))
-        with io.TextIOWrapper(stream, "utf-8", newline="") as text:
-            yield text
-    except (UnicodeDecodeError, csv.Error):
-        raise DataError(
-            f"cannot append to {path}: it is not a table in UTF-8", hint="save it as UTF-8"
-        ) from None
-
-
-def _copy_lines(path: Path, stream: BinaryIO) -> str:
-    """Copy a file's text with a line end after it, and give its last line that holds anything."""
-    before = last = "\n"
-    with _old_text(path) as text:
-        while part := text.read(_COPIED_CHARACTERS):
-            stream.write(part.encode())
-            before, last = last, part
-    if last[-1] not in "\r\n":
-        stream.write(b"\n")
-    ending = (before + last).rstrip(' ,"\t\r\n')
-    return ending[max(map(ending.rfind, "\r\n")) + 1 :]
-
-
-def _parquet(stream: BinaryIO, copy: FileCopy) -> None:
-    from dmxlite.sources.writers.parquet import write_parquet
-
-    write_parquet(stream, copy)
-
-
-def _workbook(stream: BinaryIO, copy: FileCopy) -> None:
-    from dmxlite.sources.writers.sheets import write_workbook
-
-    write_workbook(stream, copy)
-
-
-_WRITERS: dict[str, _Writer] = {
-    ".csv": partial(_delimited, ","),
-    ".tsv": partial(_delimited, "\t"),
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
-}
