@@ -225,12 +225,12 @@ def test_long_curves_are_thinned_and_counted_but_scores_use_every_case(echoing):
     assert measures(db, "Scores(M_Structure, 1, 'Y', 1)")["AUC"] == pytest.approx(area, abs=1e-12)
 
 
-def test_a_leaf_without_spread_does_not_ruin_the_log_score():
+def test_an_exact_fit_does_not_ruin_the_log_score():
     db, ids = dmxlite.connect(), np.arange(200)
     rows = pd.DataFrame({"Id": ids, "Grade": ids % 2, "Pay": 1000 + 200 * (ids % 2)})
     db.executescript(
-        """CREATE MINING MODEL Pay (Id LONG KEY, Grade LONG DISCRETE, Pay DOUBLE CONTINUOUS PREDICT)
-             USING Microsoft_Decision_Trees;
+        """CREATE MINING MODEL Pay (Id LONG KEY, Grade LONG CONTINUOUS, Pay DOUBLE CONTINUOUS PREDICT)
+             USING Microsoft_Linear_Regression;
            INSERT INTO Pay (Id, Grade, Pay) @rows""",
         {"rows": rows},
     )
