@@ -33,7 +33,7 @@ class _Recent(Generic[_Value]):
 
     def __init__(self, most_characters: int) -> None:
         self._entries: OrderedDict[Hashable, tuple[_Value, int]] = OrderedDict()
-        self._room = most_characters
+        self._characters_left = most_characters
         self._lock = Lock()
 
     def get(self, key: Hashable) -> _Value | None:
@@ -45,10 +45,10 @@ class _Recent(Generic[_Value]):
 
     def put(self, key: Hashable, value: _Value, characters: int) -> None:
         with self._lock:
-            self._room += self._entries.pop(key, (value, 0))[1] - characters
+            self._characters_left += self._entries.pop(key, (value, 0))[1] - characters
             self._entries[key] = value, characters
-            while len(self._entries) > _MOST_PLANS or self._room < 0:
-                self._room += self._entries.popitem(last=False)[1][1]
+            while len(self._entries) > _MOST_PLANS or self._characters_left < 0:
+                self._characters_left += self._entries.popitem(last=False)[1][1]
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,13 @@ from dmxlite.engine.evaluator.queries import FrameSource, Query, RowFrames
 from dmxlite.engine.evaluator.rows import PlacedRows
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures import bind_procedure
-from dmxlite.engine.query.cases import dimension_content, model_content, structure_cases
+from dmxlite.engine.query.cases import structure_cases
+from dmxlite.engine.query.content import dimension_content, model_content
+from dmxlite.engine.query.distinct import model_states
 from dmxlite.engine.query.drillthrough import model_cases
 from dmxlite.engine.query.joins import bind_join, bind_without_inputs
 from dmxlite.engine.query.samples import sample_cases
 from dmxlite.engine.query.singletons import bind_singleton, written_values
-from dmxlite.engine.query.states import model_states
 from dmxlite.engine.rowsets import bind_rowset
 from dmxlite.engine.rowsets.catalog import model_pmml
 from dmxlite.errors import BindError, Error, did_you_mean
@@ -147,7 +148,7 @@ def _shape(node: nodes.Shape, context: Context) -> Rows:
 def _select(
     select: nodes.Select,
     context: Context,
-    arguments: Sequence[nodes.Literal | nodes.Parameter] = (),
+    arguments: Sequence[nodes.Literal | nodes.Parameter] | None = None,
 ) -> Query:
     """Bind a SELECT that has a FROM. `arguments` are those of a `ReusablePlan`."""
     table = select.table

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.common.names import unique_names
-from dmxlite.engine import vba  # noqa: F401 (It registers the VBA and Excel functions.)
 from dmxlite.engine.binder.coercion import Operand, alike, comparable, operand_of
 from dmxlite.engine.binder.context import Context, converted, whole_number
-from dmxlite.engine.binder.functions import is_aggregate
+from dmxlite.engine.binder.functions import bind_call, is_aggregate
 from dmxlite.engine.binder.grouping import GroupScope, group_scope, is_grouped
 from dmxlite.engine.binder.parameters import type_of
 from dmxlite.engine.binder.scopes import Named, Scope, table_scope
@@ -28,7 +27,6 @@ from dmxlite.engine.evaluator.values import (
     TableType,
     constant,
 )
-from dmxlite.engine.functions import bind_call
 from dmxlite.errors import BindError, NotSupportedError
 from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_expression

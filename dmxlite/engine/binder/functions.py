@@ -9,7 +9,6 @@ from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.engine.binder.coercion import Operand, operand_of
 from dmxlite.engine.binder.scopes import Scope
 from dmxlite.engine.evaluator.values import Bound, Constant, from_outer
-from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Error, NotSupportedError, counted, did_you_mean
 from dmxlite.syntax import nodes
 from dmxlite.syntax.walking import find_all
@@ -108,15 +107,11 @@ class FunctionCall:
             raise self.error(f"{self.function.name} needs {what} in quotes", node)
         return str(bound.value)
 
-    def domain(self, kind: type[_Scope], where: str) -> _Scope:
+    def require_scope(self, kind: type[_Scope], where: str) -> _Scope:
         """The outermost query's scope, which must be of the kind that the function works in."""
         if (found := self.scope.enclosing(kind)) is None:
             raise BindError(f"{self.function.name} works only in {where}", span=self.node.span)
         return found
-
-    @property
-    def predictions(self) -> PredictionScope:
-        return self.domain(PredictionScope, "a prediction query: FROM model [PREDICTION JOIN ...]")
 
     def per_case(self, bound: Bound) -> Bound:
         """A value of the outermost query's rows, as seen from where the call stands."""
@@ -129,8 +124,9 @@ class FunctionCall:
 
 def option_of(node: nodes.Expression) -> str | None:
     """A bare word such as INCLUDE_NULL, in upper case."""
-    is_word = isinstance(node, nodes.Reference) and len(node.parts) == 1
-    return node.parts[0].text.upper() if is_word and isinstance(node, nodes.Reference) else None
+    if isinstance(node, nodes.Reference) and len(node.parts) == 1:
+        return node.parts[0].text.upper()
+    return None
 
 
 def is_aggregate(node: nodes.Function) -> bool:

@@ -11,7 +11,6 @@ from dmxlite.engine.binder.scopes import Named, Scope
 from dmxlite.engine.evaluator.aggregates import Aggregate, Count, Distinct, ExactSum, Extreme
 from dmxlite.engine.evaluator.grouping import Grouping
 from dmxlite.engine.evaluator.values import Bound, column, constant
-from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Span
 from dmxlite.syntax import nodes
 from dmxlite.syntax.printer import format_node
@@ -37,7 +36,7 @@ class GroupScope(Scope):
     def __post_init__(self) -> None:
         for node in map(self._key_expression, self.select.group_by):
             operand = self._operand(node)
-            self._known[self._form(node)] = column(operand.type, len(self._keys))
+            self._known[self._canonical(node)] = column(operand.type, len(self._keys))
             self._keys.append(operand.to_scalar())
 
     def grouping(self, where: Bound | None) -> Grouping:
@@ -46,13 +45,13 @@ class GroupScope(Scope):
 
     def of_group(self, node: nodes.Expression) -> Bound | None:
         """`node` if it is a key or an aggregate; None if it must be bound from its parts."""
-        if (form := self._form(node)) in self._known:
-            return self._known[form]
+        if (canonical := self._canonical(node)) in self._known:
+            return self._known[canonical]
         if isinstance(node, nodes.Function) and is_aggregate(node):
             aggregate, argument, result = self._aggregate(node)
-            self._known[form] = column(result, len(self._keys) + len(self._aggregates))
+            self._known[canonical] = column(result, len(self._keys) + len(self._aggregates))
             self._aggregates.append((aggregate, argument))
-            return self._known[form]
+            return self._known[canonical]
         if isinstance(node, nodes.Function) and not node.library and node.name.key in FUNCTIONS:
             self.bind(node, self.rows)  # Its own mistakes come first.
             raise _ungrouped(format_node(node), node.span)
@@ -117,7 +116,7 @@ class GroupScope(Scope):
             aggregate = ExactSum(result, node.span, averaged=name == "avg")
         return Distinct(aggregate) if node.distinct else aggregate, argument, result
 
-    def _form(self, node: object) -> Hashable:
+    def _canonical(self, node: object) -> Hashable:
         """What two spellings of one expression share."""
         match node:
             case nodes.Name():
@@ -126,17 +125,19 @@ class GroupScope(Scope):
                 return node
             case nodes.Parameter():
                 return "@", node.name.lower()
-            case nodes.Reference(parts=(*qualifiers, name)) if qualifiers and self._needless(node):
-                return self._form(nodes.Reference((name,)))
+            case nodes.Reference(parts=(*qualifiers, name)) if (
+                qualifiers and self._is_qualifier_needless(node)
+            ):
+                return self._canonical(nodes.Reference((name,)))
             case nodes.Node() | tuple():
-                return type(node).__name__, *map(self._form, parts_of(node))
+                return type(node).__name__, *map(self._canonical, parts_of(node))
         return node
 
-    def _needless(self, qualified: nodes.Reference) -> bool:
+    def _is_qualifier_needless(self, qualified: nodes.Reference) -> bool:
         """Whether the name alone means the same. In a join, `t.Bought` is not `Bought`."""
         *qualifiers, name = qualified.parts
         rows = self.rows
-        if isinstance(rows, PredictionScope) and qualifiers[0].key == rows.model.name.lower():
+        if rows.is_implied(qualifiers[0]):
             return True
         found = rows.find(qualified)
         return found is not None and found is rows.find(nodes.Reference((name,)))

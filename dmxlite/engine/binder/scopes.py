@@ -95,6 +95,10 @@ class Scope:
             raise BindError(f"nothing here is named {qualifier}", span=qualifier.span)
         return self.columns
 
+    def is_implied(self, qualifier: nodes.Name) -> bool:
+        """Whether a name with this qualifier always means the same as the name alone."""
+        return False
+
     def chain(self) -> Iterator["Scope"]:
         scope: Scope | None = self
         while scope:

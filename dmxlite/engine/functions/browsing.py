@@ -11,7 +11,8 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.binder.functions import FunctionCall, function, scores_cases
 from dmxlite.engine.evaluator.values import Bound, computed
-from dmxlite.engine.query.cases import CaseBatch, CasesScope, ContentScope
+from dmxlite.engine.query.cases import CaseBatch, CasesScope
+from dmxlite.engine.query.content import ContentScope
 from dmxlite.engine.query.samples import DrawnCases, SampleScope
 from dmxlite.errors import BindError, bracket, did_you_mean
 
@@ -26,7 +27,7 @@ _MODEL_CASES = "a query of model.CASES"
     query="SELECT TOP 3 NODE_CAPTION FROM DemoTree.CONTENT WHERE {}",
 )
 def _is_descendant(call: FunctionCall) -> Bound:
-    scope = call.domain(ContentScope, "a query of model.CONTENT")
+    scope = call.require_scope(ContentScope, "a query of model.CONTENT")
     below = pa.array(scope.nodes.descendants(_node_position(call, scope.model, scope.nodes)))
     return call.per_case(Bound(DataType.BOOLEAN, lambda frame: below.take(frame.positions)))
 
@@ -52,7 +53,7 @@ def _is_in_node(call: FunctionCall) -> Bound:
         )
         return call.per_case(in_cluster)
 
-    masks = call.domain(CasesScope, _MODEL_CASES).masks
+    masks = call.require_scope(CasesScope, _MODEL_CASES).masks
 
     def in_node(batch: CaseBatch) -> pa.Array:
         cases = masks.sample(model, batch.store, batch.rows).encoded(sorter.attributes)
@@ -80,7 +81,7 @@ def _structure_column(call: FunctionCall) -> Bound:
 
 
 def _is_in_set(part: str, call: FunctionCall) -> Bound:
-    call.domain(CasesScope, "a query of .CASES")
+    call.require_scope(CasesScope, "a query of .CASES")
     in_set = computed(
         DataType.BOOLEAN, CaseBatch, lambda batch: batch.within(getattr(batch.store, part))
     )
@@ -98,7 +99,7 @@ for _part in "training", "test", "validation":
 
 
 def model_of_cases(call: FunctionCall) -> MiningModel:
-    if (model := call.domain(CasesScope, _MODEL_CASES).model) is None:
+    if (model := call.require_scope(CasesScope, _MODEL_CASES).model) is None:
         raise BindError(f"{call.function.name} works only in {_MODEL_CASES}", span=call.node.span)
     return model
 

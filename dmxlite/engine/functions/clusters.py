@@ -1,23 +1,79 @@
 """Functions that ask which cluster a case belongs to, and how well."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 
+from dmxlite.algorithms.model import Clusterer, cluster_caption
 from dmxlite.cases.schema import DataType
+from dmxlite.common.arrays import Floats, Indices, offsets_of, owners_of
+from dmxlite.engine.binder.context import capability
 from dmxlite.engine.binder.functions import FunctionCall, function, option_of
 from dmxlite.engine.evaluator import operators
-from dmxlite.engine.evaluator.values import Bound, constant
-from dmxlite.engine.query.batches import predicted
-from dmxlite.engine.query.memberships import Clusters
+from dmxlite.engine.evaluator.frames import Frame, TableColumn
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType, constant
+from dmxlite.engine.query.batches import PredictionBatch, predicted
+from dmxlite.engine.query.prediction_scope import prediction_scope
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.syntax import nodes
+
+MEMBERSHIPS = TableType(
+    (
+        Heading("$CLUSTER", DataType.TEXT),
+        Heading("$DISTANCE", DataType.DOUBLE),
+        Heading("$PROBABILITY", DataType.DOUBLE),
+    )
+)
+
 
 _of_clusters = partial(
     function,
     query="SELECT {} AS Answer\nFROM DemoClusters NATURAL PREDICTION JOIN (SELECT 35 AS Age) AS t",
     applies_to=lambda algorithm: algorithm.finds_clusters,
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    model: Clusterer
+    captions: tuple[str, ...]
+
+    @cached_property
+    def _shown(self) -> pa.Array:
+        return pa.array(self.captions)
+
+    def memberships(self, batch: PredictionBatch) -> Floats:
+        return np.asarray(batch.once("memberships", self.model.memberships))
+
+    def likeliest(self, batch: PredictionBatch) -> Indices:
+        return np.asarray(batch.once("cluster", self.model.likeliest))
+
+    def caption(self, batch: PredictionBatch) -> pa.Array:
+        return self._shown.take(self.likeliest(batch))
+
+    def node_id(self, batch: PredictionBatch) -> pa.Array:
+        return pa.array(self.model.cluster_ids).take(self.likeliest(batch))
+
+    def probability(self, batch: PredictionBatch, cluster: int | None) -> Floats:
+        """Of one cluster, or of each case's likeliest."""
+        memberships = self.memberships(batch)
+        return np.asarray(memberships.max(axis=1) if cluster is None else memberships[:, cluster])
+
+    def histogram(self, batch: PredictionBatch) -> TableColumn:
+        """Clusters by falling probability; only the case's own where membership is all or none."""
+        memberships = self.memberships(batch)
+        ranked = np.argsort(-memberships, axis=1, kind="stable")
+        ranked = ranked[:, :1] if self.model.assigns_wholly else ranked
+        offsets = offsets_of(np.full(len(ranked), ranked.shape[1]))
+        chances = memberships[owners_of(offsets), ranked.ravel()]
+        columns = (
+            self._shown.take(ranked.ravel()),
+            pa.array(1 - chances),
+            pa.array(chances),
+        )
+        return TableColumn(offsets, Frame.of(len(chances), columns.__getitem__))
 
 
 @_of_clusters("Cluster", "", "The caption of the likeliest cluster.", example="Cluster()")
@@ -58,13 +114,18 @@ def _case_likelihood(call: FunctionCall) -> Bound:
     return call.per_case(
         predicted(
             DataType.DOUBLE,
-            lambda scoring: pa.array(model.case_likelihood(scoring.block, normalized)),
+            lambda batch: pa.array(model.case_likelihood(batch.block, normalized)),
         )
     )
 
 
 def clusters_of(call: FunctionCall) -> Clusters:
-    return call.predictions.clusters(call.node.span)
+    """Return the clusters of the query's model, with any captions that UPDATE gave them."""
+    scope = prediction_scope(call)
+    model = capability(scope.model, Clusterer, "asking for a cluster", call.node.span)
+    scope.reserve_cells(len(model.cluster_ids))
+    renamed, ids = scope.model.captions, enumerate(model.cluster_ids)
+    return Clusters(model, tuple(renamed.get(id_, cluster_caption(index)) for index, id_ in ids))
 
 
 def is_cluster(node: nodes.Expression) -> bool:
@@ -77,7 +138,7 @@ def cluster_probability(call: FunctionCall, caption: nodes.Expression | None) ->
     clusters = clusters_of(call)
     cluster = None if caption is None or is_cluster(caption) else _find(call, clusters, caption)
     chance = predicted(
-        DataType.DOUBLE, lambda scoring: pa.array(clusters.probability(scoring, cluster))
+        DataType.DOUBLE, lambda batch: pa.array(clusters.probability(batch, cluster))
     )
     return call.per_case(chance)
 

@@ -29,9 +29,9 @@ from dmxlite.engine.binder.functions import (
 )
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType
-from dmxlite.engine.functions.predictions import bind_state
+from dmxlite.engine.functions.statistics import Target, bind_state, codes_of, target_of
 from dmxlite.engine.query.batches import PredictionBatch
-from dmxlite.engine.query.statistics import Target, codes_of
+from dmxlite.engine.query.prediction_scope import prediction_scope
 from dmxlite.errors import BindError, bracket
 from dmxlite.syntax import nodes
 
@@ -49,7 +49,7 @@ _MOST_WORK = 2**14
 _explaining = partial(function, query=ASKING_A_TREE, applies_to=scores_cases)
 
 
-class _Listed(NamedTuple):
+class _Contributions(NamedTuple):
     """Rows of nested tables, table by table."""
 
     attributes: Indices
@@ -88,17 +88,19 @@ class Explanations:
     def tables(self, frame: Frame, most_rows: int) -> TableColumn:
         """The largest contributions first, whatever their sign. Those of 0 are left out."""
         starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
-        parts, total = [_Listed(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
+        parts, total = [_Contributions(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
         for rows, cases, explainer, state in self._groups(frame):
             block = take_cases(_block_of(frame), cases)
             explanation = explainer.explain(block, state)
-            lengths[rows], listed = _list(block, explainer.inputs, explanation, most_rows)
+            lengths[rows], listed = _largest_contributions(
+                block, explainer.inputs, explanation, most_rows
+            )
             starts[rows] = total + offsets_of(lengths[rows])[:-1]
             total += len(listed.attributes)
             parts.append(listed)
         offsets = offsets_of(lengths)
         order = np.repeat(starts - offsets[:-1], lengths) + np.arange(total)
-        listed = _Listed(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
+        listed = _Contributions(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
         columns = (
             lambda: self._names.take(listed.attributes),
             lambda: self._spelt(listed),
@@ -128,7 +130,7 @@ class Explanations:
         labels = [label for each in self.attributes for label in each.labels]
         return pa.array([*labels, None], pa.string())
 
-    def _spelt(self, listed: _Listed) -> pa.Array:
+    def _spelt(self, listed: _Contributions) -> pa.Array:
         attributes, values = self.attributes, listed.values
         is_number = np.append(attributes.is_continuous, False)[listed.attributes]
         states = np.where(is_number, 0, values).astype(np.int64)
@@ -151,9 +153,9 @@ def _block_of(frame: Frame) -> Block:
     return frame.outermost.subject_as(PredictionBatch).block
 
 
-def _list(
+def _largest_contributions(
     block: Block, inputs: Indices, explanation: Explanation, most_rows: int
-) -> tuple[Indices, _Listed]:
+) -> tuple[Indices, _Contributions]:
     """Each case's number of rows, and the rows. A case without a prediction has none."""
     sizes = np.abs(explanation.contributions.T, order="C")
     sizes[~np.isfinite(sizes).all(axis=1)] = 0
@@ -164,7 +166,9 @@ def _list(
     values = np.zeros(explanation.contributions.shape)
     values[: len(read)] = values_of(block, read)
     cells = rows * len(block) + cases
-    return lengths, _Listed(inputs[rows], values.take(cells), explanation.contributions.take(cells))
+    return lengths, _Contributions(
+        inputs[rows], values.take(cells), explanation.contributions.take(cells)
+    )
 
 
 def _spelt_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
@@ -210,15 +214,15 @@ def _scale(call: FunctionCall) -> Bound:
 
 
 def _explanations(call: FunctionCall, state: Sequence[nodes.Expression]) -> Explanations:
-    scope = call.predictions
-    target = scope.predictable(without_predict(call.arguments[0]))
+    scope = prediction_scope(call)
+    target = target_of(call, without_predict(call.arguments[0]))
     if not isinstance(target, Target):
-        scope.hold(_MOST_WORK)
+        scope.reserve_cells(_MOST_WORK)
         return Explanations(scope.predictor, _ask_for_item(call, target, state))
     ask = _ask_for_state(target, bind_state(call, target, state[0]) if state else None)
     explanations = Explanations(scope.predictor, ask)
     explainer = explanations.explainer(target.index)
-    scope.hold(max(min(explainer.work, _MOST_WORK), len(explainer.inputs)))
+    scope.reserve_cells(max(min(explainer.work, _MOST_WORK), len(explainer.inputs)))
     return explanations
 
 

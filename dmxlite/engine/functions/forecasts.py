@@ -16,7 +16,8 @@ from dmxlite.engine.binder.scopes import Scope
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.values import Bound, computed
 from dmxlite.engine.functions.browsing import model_of_cases
-from dmxlite.engine.query.forecasts import ForecastScope, Outlook, StepTable
+from dmxlite.engine.query.forecasts import ForecastScope, SharedForecasts, StepTable
+from dmxlite.engine.query.prediction_scope import prediction_scope
 from dmxlite.errors import BindError, bracket, did_you_mean, placed_at
 from dmxlite.limits import MOST_STEPS
 from dmxlite.syntax import nodes
@@ -35,7 +36,7 @@ _of_series = partial(function, applies_to=lambda algorithm: algorithm.forecasts)
     gives_table=True,
 )
 def predict_time_series(call: FunctionCall) -> Bound:
-    scope = call.predictions
+    scope = prediction_scope(call)
     model = capability(scope.model, Forecaster, call.function.name, call.node.span)
     assert isinstance(scope, ForecastScope)
     columns = scope.series_columns(call.arguments[0])
@@ -51,7 +52,7 @@ def predict_time_series(call: FunctionCall) -> Bound:
     with placed_at(call.node.span):
         require_room(len(model.panel), max(-steps.start, steps.stop))
     table = StepTable(model, columns, steps, _is_replacing(call, words, scope))
-    return call.per_case(computed(table.type, Outlook, table.rows))
+    return call.per_case(computed(table.type, SharedForecasts, table.rows))
 
 
 @_of_series(
@@ -64,13 +65,13 @@ def predict_time_series(call: FunctionCall) -> Bound:
 def _lag(call: FunctionCall) -> Bound:
     model = model_of_cases(call)
     panel = capability(model, Forecaster, "Lag", call.node.span).panel
-    layout = find_series_columns(model.columns)
-    reference = nodes.Reference((nodes.Name(layout.time.name),), span=call.node.span)
-    if layout.table and not any(scope.find(reference) for scope in call.scope.chain()):
+    roles = find_series_columns(model.columns)
+    reference = nodes.Reference((nodes.Name(roles.time.name),), span=call.node.span)
+    if roles.table and not any(scope.find(reference) for scope in call.scope.chain()):
         raise BindError(
             f"the times of {model} are nested, so Lag belongs in a sub-select",
             span=call.node.span,
-            hint=f"write (SELECT * FROM {bracket(layout.table.name)} WHERE Lag() < 3)",
+            hint=f"write (SELECT * FROM {bracket(roles.table.name)} WHERE Lag() < 3)",
         )
     times, last = call.scope.resolve(reference), panel.ends.max() - 1
     return Bound(

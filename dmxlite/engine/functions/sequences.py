@@ -1,13 +1,29 @@
 """Predicting how a sequence goes on."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dmxlite.algorithms.model import Continuation, Sequencer
 from dmxlite.cases.attributes import SequenceField
-from dmxlite.cases.schema import ContentType
-from dmxlite.engine.binder.context import whole_number
+from dmxlite.cases.schema import ContentType, DataType
+from dmxlite.common.arrays import Floats
+from dmxlite.engine.binder.context import capability, whole_number
 from dmxlite.engine.binder.functions import FunctionCall, function, option_of
-from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.evaluator.frames import TableColumn
+from dmxlite.engine.evaluator.values import Bound, Heading, TableType, equal_tables
+from dmxlite.engine.functions.statistics import Statistic, ranked_states, target_of
+from dmxlite.engine.query.batches import PredictionBatch, predicted
+from dmxlite.engine.query.prediction_scope import prediction_scope
+from dmxlite.engine.query.samples import step_columns
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.limits import MOST_STEPS
 from dmxlite.syntax import nodes
+
+_PROBABILITY = Statistic.PROBABILITY.heading
+
 
 _OPTIONS = ("INCLUDE_STATISTICS", "EXCLUSIVE")
 
@@ -25,8 +41,8 @@ _OPTIONS = ("INCLUDE_STATISTICS", "EXCLUSIVE")
     applies_to=lambda algorithm: ContentType.KEY_SEQUENCE in algorithm.content_types,
 )
 def predict_sequence(call: FunctionCall) -> Bound:
-    scope = call.predictions
-    if not isinstance(sequence := scope.predictable(call.arguments[0]), SequenceField):
+    scope = prediction_scope(call)
+    if not isinstance(sequence := target_of(call, call.arguments[0]), SequenceField):
         raise call.error("this is not a nested table with a KEY SEQUENCE", call.arguments[0])
     options: list[str | None] = []
     numbers: list[int] = []
@@ -44,5 +60,53 @@ def predict_sequence(call: FunctionCall) -> Bound:
     first, last = [1, 1, *numbers][-2:]
     if last < first:
         raise call.error("the last step cannot come before the first")
-    steps = scope.next_steps(sequence, range(first, last + 1), "INCLUDE_STATISTICS" in options)
-    return call.per_case(steps)
+    model = capability(scope.model, Sequencer, "predicting a sequence", scope.span)
+    scope.reserve_cells(max(last * sequence.coding.state_count, len(model.cluster_ids)))
+    steps = NextSteps(model, sequence, range(first, last + 1), "INCLUDE_STATISTICS" in options)
+    return call.per_case(predicted(steps.type, steps.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class NextSteps:
+    model: Sequencer
+    sequence: SequenceField
+    steps: range  # Counted from 1.
+    shows_probability: bool
+
+    @cached_property
+    def type(self) -> TableType:
+        key, state = step_columns(self.sequence)
+        histogram = Heading(f"PredictHistogram({state.name})", TableType((state, _PROBABILITY)))
+        columns = Heading("$SEQUENCE", DataType.LONG), key, state, _PROBABILITY, histogram
+        shown = columns.index(_PROBABILITY) + self.shows_probability
+        return (
+            TableType(columns[:shown], columns[shown:])
+            .answering("Predict", state.name, state)
+            .answering("PredictProbability", state.name, _PROBABILITY)
+            .answering("PredictHistogram", state.name, histogram)
+        )
+
+    def rows(self, batch: PredictionBatch) -> TableColumn:
+        first, last = self.steps[0], self.steps[-1]
+        found: Continuation = batch.once(
+            ("next steps", last), lambda block: self.model.continuation(block, last)
+        )
+        states = found.states[:, first - 1 :].ravel()
+        chances = found.probabilities[:, first - 1 :].reshape(len(states), -1)
+        loads = (
+            lambda: pa.array(np.tile(np.arange(first, last + 1), len(found.states))),
+            lambda: pa.nulls(len(states), self.sequence.key_type.arrow),
+            lambda: self.sequence.coding.shown.take(states),
+            lambda: pa.array(chances[np.arange(len(states)), states]),
+            lambda: self._histograms(chances),
+        )
+        return equal_tables(len(self.steps), len(found.states), lambda at: loads[at]())
+
+    def _histograms(self, chances: Floats) -> TableColumn:
+        """The states by falling probability, then Missing, which is the end."""
+        order = ranked_states(chances)
+        columns = (
+            self.sequence.coding.shown.take(order.ravel()),
+            pa.array(np.take_along_axis(chances, order, axis=1).ravel()),
+        )
+        return equal_tables(chances.shape[1], len(chances), columns.__getitem__)

@@ -128,7 +128,7 @@ class _ReadSource:
         """Under the model's own names, which those in `columns` may not be."""
         own = dict(zip(columns.model.columns, model.columns, strict=True))
         view: dict[str, Stored | NestedRows] = {}
-        for named, feed in columns.feeds():
+        for named, feed in columns.mapped_columns():
             used = own[named]
             if isinstance(named, ModelTable) and isinstance(used, ModelTable):
                 pairs = zip(named.columns, used.columns, strict=True)

@@ -4,7 +4,7 @@ Frames over a structure's cached cases.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -15,27 +15,18 @@ from dmxlite.cases.encoder import code_numbers
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import Column, DataType, ModelTable, Scalar, Table
 from dmxlite.cases.store import CaseStore, NestedRows, once_per_store, to_arrow, to_numbers
-from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.training import UNFILTERED, FilterMasks
 from dmxlite.common.arrays import Mask, Selection, as_indices, pieces_of, select_lists
-from dmxlite.engine.binder.context import Context, cached_cases, trained
-from dmxlite.engine.binder.scopes import Named, Scope, keys_of, table_scope
+from dmxlite.engine.binder.context import Context, cached_cases
+from dmxlite.engine.binder.scopes import Named, Scope, keys_of
 from dmxlite.engine.evaluator import queries
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.evaluator.ordering import sort_order
 from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType, computed
-from dmxlite.engine.query.content import CONTENT, content_frame
-from dmxlite.errors import Span
 from dmxlite.syntax import nodes
-
-_DIMENSION_COLUMNS = """
-    ATTRIBUTE_NAME NODE_NAME NODE_UNIQUE_NAME NODE_TYPE NODE_CAPTION CHILDREN_CARDINALITY
-    PARENT_UNIQUE_NAME NODE_DESCRIPTION NODE_RULE MARGINAL_RULE NODE_PROBABILITY
-    MARGINAL_PROBABILITY NODE_SUPPORT
-    """.split()
 
 
 @dataclass(frozen=True)
@@ -110,12 +101,6 @@ class CasesScope(Scope):
     masks: FilterMasks = UNFILTERED  # What passes the model's filters.
 
 
-@dataclass(kw_only=True)
-class ContentScope(Scope):
-    model: MiningModel
-    nodes: ContentColumns
-
-
 def structure_scope(
     structure: Structure, context: Context, names: Sequence[nodes.Name | None] = ()
 ) -> CasesScope:
@@ -134,30 +119,6 @@ def structure_cases(
     store = cached_cases(structure, table.span)
     scope = structure_scope(structure, context, [*table.parts, table.alias])
     return scope, CatalogFrames(lambda: case_frames(store, structure.columns, store.everything))
-
-
-def content_scope(
-    model: MiningModel, names: Sequence[nodes.Name | None], span: Span, context: Context
-) -> ContentScope:
-    plain = table_scope(CONTENT, f"the content of {model}", context, names)
-    return ContentScope(
-        **vars(plain), model=model, nodes=ContentColumns(model, trained(model, span))
-    )
-
-
-def model_content(
-    model: MiningModel, table: nodes.NamedTable, context: Context
-) -> tuple[Scope, FrameSource]:
-    scope = content_scope(model, [*table.parts, table.alias], table.span, context)
-    return scope, CatalogFrames(lambda: [content_frame(scope.nodes)])
-
-
-def dimension_content(
-    model: MiningModel, table: nodes.NamedTable, context: Context
-) -> tuple[Scope, FrameSource]:
-    scope, frames = model_content(model, table, context)
-    kept = [each for each in scope.columns if each.name in _DIMENSION_COLUMNS]
-    return replace(scope, columns=kept), frames
 
 
 def structure_column(declared: Column | Table) -> Bound:

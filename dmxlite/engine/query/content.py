@@ -1,5 +1,7 @@
 """A model's content as a frame."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -7,9 +9,15 @@ import pyarrow as pa
 
 from dmxlite.algorithms.content import NODE_COLUMNS
 from dmxlite.catalog.content import ContentColumns
+from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Indices
+from dmxlite.engine.binder.context import Context, trained
+from dmxlite.engine.binder.scopes import Scope, table_scope
 from dmxlite.engine.evaluator.frames import Deferred, Frame, Value
+from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import TableType, from_arrow
+from dmxlite.errors import Span
+from dmxlite.syntax import nodes
 
 CONTENT = TableType.of_arrow(
     [
@@ -23,6 +31,43 @@ CONTENT = TableType.of_arrow(
         """.split()
     ]
 )
+
+
+_DIMENSION_COLUMNS = """
+    ATTRIBUTE_NAME NODE_NAME NODE_UNIQUE_NAME NODE_TYPE NODE_CAPTION CHILDREN_CARDINALITY
+    PARENT_UNIQUE_NAME NODE_DESCRIPTION NODE_RULE MARGINAL_RULE NODE_PROBABILITY
+    MARGINAL_PROBABILITY NODE_SUPPORT
+    """.split()
+
+
+@dataclass(kw_only=True)
+class ContentScope(Scope):
+    model: MiningModel
+    nodes: ContentColumns
+
+
+def content_scope(
+    model: MiningModel, names: Sequence[nodes.Name | None], span: Span, context: Context
+) -> ContentScope:
+    plain = table_scope(CONTENT, f"the content of {model}", context, names)
+    return ContentScope(
+        **vars(plain), model=model, nodes=ContentColumns(model, trained(model, span))
+    )
+
+
+def model_content(
+    model: MiningModel, table: nodes.NamedTable, context: Context
+) -> tuple[Scope, FrameSource]:
+    scope = content_scope(model, [*table.parts, table.alias], table.span, context)
+    return scope, CatalogFrames(lambda: [content_frame(scope.nodes)])
+
+
+def dimension_content(
+    model: MiningModel, table: nodes.NamedTable, context: Context
+) -> tuple[Scope, FrameSource]:
+    scope, frames = model_content(model, table, context)
+    kept = [each for each in scope.columns if each.name in _DIMENSION_COLUMNS]
+    return replace(scope, columns=kept), frames
 
 
 def content_frame(content: ContentColumns) -> Frame:

@@ -82,13 +82,16 @@ class JoinEncoder:
 
 
 def read_mapped(
-    used: ModelColumn | ModelTable, feed: SourceColumn, parts: Iterable[pa.Array], monitor: Monitor
+    used: ModelColumn | ModelTable,
+    source_column: SourceColumn,
+    parts: Iterable[pa.Array],
+    monitor: Monitor,
 ) -> Stored | NestedRows:
     """`parts` go end to end. A table has only its mapped columns, under the model's names."""
     reader: ColumnReader | TableReader
     if isinstance(used, ModelTable):
-        mapped = tuple(each.renamed for each in used.columns if each.name in feed.fields)
-        reader = TableReader(Table(used.name, mapped), feed.fields)
+        mapped = tuple(each.renamed for each in used.columns if each.name in source_column.fields)
+        reader = TableReader(Table(used.name, mapped), source_column.fields)
     else:
         reader = ColumnReader(used.renamed)
     for values in parts:

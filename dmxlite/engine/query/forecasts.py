@@ -53,9 +53,9 @@ _TIME_TYPES = (DataType.LONG, DataType.DOUBLE, DataType.DATE)
 class NewRows:
     """A prediction join's source. Its rows continue the series, so all are read at once."""
 
-    layout: SeriesColumns
+    roles: SeriesColumns
     source: Rows
-    feeds: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
+    mapped_columns: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
 
     def read(self, model: Forecaster, monitor: Monitor, arguments: Arguments) -> NewPoints:
         batches = list(self._batches(monitor, arguments))
@@ -63,22 +63,27 @@ class NewRows:
             monitor.notice("the source has no rows, so no series has new points")
             return NO_POINTS
         stored = {
-            used.name: read_mapped(used, feed, (columns[at] for columns in batches), monitor)
-            for at, (used, feed) in enumerate(self.feeds)
+            used.name: read_mapped(
+                used, source_column, (columns[at] for columns in batches), monitor
+            )
+            for at, (used, source_column) in enumerate(self.mapped_columns)
         }
-        points = self.layout.points(Sample(stored, range(row_count)))
+        points = self.roles.points(Sample(stored, range(row_count)))
         return encode_new_points(model.panel, points, monitor)
 
     def _batches(self, monitor: Monitor, arguments: Arguments) -> Iterator[list[pa.Array]]:
         if isinstance(self.source, WrittenRows):
-            yield [self.source.array(feed.position, arguments) for _, feed in self.feeds]
+            yield [
+                self.source.array(source_column.position, arguments)
+                for _, source_column in self.mapped_columns
+            ]
             return
         for batch in self.source.batches(monitor):
             monitor.check()
-            yield [batch.column(feed.position) for _, feed in self.feeds]
+            yield [batch.column(source_column.position) for _, source_column in self.mapped_columns]
 
 
-class Outlook:
+class SharedForecasts:
     """What the keys of the frame are functions of. Expressions share the forecasts they can."""
 
     def __init__(self, model: Forecaster, new: NewPoints, monitor: Monitor) -> None:
@@ -129,7 +134,7 @@ class SeriesFrames(FrameSource):
     def frames(self, monitor: Monitor, arguments: Arguments) -> Iterator[Frame]:
         model = self.model
         new = self.new_rows.read(model, monitor, arguments) if self.new_rows else NO_POINTS
-        yield Frame.over(model.panel.names.key_count, Outlook(model, new, monitor))
+        yield Frame.over(model.panel.names.key_count, SharedForecasts(model, new, monitor))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +158,7 @@ class StepTable:
                 table = table.answering(function, heading.name, answer)
         return table
 
-    def rows(self, outlook: Outlook) -> TableColumn:
+    def rows(self, forecasts: SharedForecasts) -> TableColumn:
         panel = self.model.panel
         series = [panel.names.of_column(position) for _, position in self.columns]
         keys = np.repeat(np.arange(panel.names.key_count), len(self.steps))
@@ -166,12 +171,12 @@ class StepTable:
                 return panel.timeline.times(keys, slices)
             kind, at = divmod(position - 1, len(series))
             each = series[at][keys]
-            forecast = outlook.at(each, slices - panel.ends[each], self.replacing)
+            forecast = forecasts.at(each, slices - panel.ends[each], self.replacing)
             if kind == 0 and forecast.is_floored.any():
-                outlook.count_series(each[forecast.is_floored], FLOORED)
+                forecasts.count_series(each[forecast.is_floored], FLOORED)
             if kind == 0 and (is_null := np.isnan(forecast.means)).any():
-                outlook.count_series(each[is_null & (slices >= panel.ends[each])], _STOPPED)
-            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], at, outlook.monitor)
+                forecasts.count_series(each[is_null & (slices >= panel.ends[each])], _STOPPED)
+            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], at, forecasts.monitor)
 
         return equal_tables(len(self.steps), panel.names.key_count, load)
 
@@ -179,7 +184,9 @@ class StepTable:
         """One column of a table that has a single step, as a plain value."""
         heading = (self.type.columns + self.type.hidden)[position]
         return computed(
-            heading.type, Outlook, lambda outlook: self.rows(outlook).rows.read(position)
+            heading.type,
+            SharedForecasts,
+            lambda forecasts: self.rows(forecasts).rows.read(position),
         )
 
     def _answer(
@@ -198,7 +205,7 @@ class StepTable:
 
 @dataclass(kw_only=True)
 class ForecastScope(PredictionScope):
-    """Its frame is over an `Outlook`. A predictable column stands for its next step."""
+    """Its frame is over an `SharedForecasts`. A predictable column stands for its next step."""
 
     forecaster: Forecaster
     joined: ColumnMap | None = None
@@ -207,12 +214,12 @@ class ForecastScope(PredictionScope):
         self.calls = dict(self._next_step_calls())
 
     @cached_property
-    def layout(self) -> SeriesColumns:
+    def roles(self) -> SeriesColumns:
         return find_series_columns(self.model.columns)
 
     def find(self, reference: nodes.Reference) -> Bound | None:
         name = self._own_name(reference)
-        if self.layout.key and name == self.layout.key.name.lower():
+        if self.roles.key and name == self.roles.key.name.lower():
             return self._key
         if name in self._targets:
             return self._next_step(name)
@@ -223,7 +230,7 @@ class ForecastScope(PredictionScope):
         raise self._no_source_values(reference.span)
 
     def unknown(self, reference: nodes.Reference) -> BindError:
-        if self._own_name(reference) == self.layout.time.name.lower():
+        if self._own_name(reference) == self.roles.time.name.lower():
             return BindError(
                 f"{reference.parts[-1]} has a value for each step, not for each series",
                 span=reference.span,
@@ -235,7 +242,7 @@ class ForecastScope(PredictionScope):
         if qualifier and qualifier.key != self.model.name.lower():
             super().star(qualifier)
             raise self._no_source_values(qualifier.span)
-        key, table = self.layout.key, self.layout.table
+        key, table = self.roles.key, self.roles.table
         names = [table.name] if table else [name for name, _ in self._columns]
         shown = [Named(name, self._next_step(name.lower())) for name in names]
         return [Named(key.name, self._key), *shown] if key else shown
@@ -261,7 +268,7 @@ class ForecastScope(PredictionScope):
         return [(node.parts[-1].text, self._targets[name][0][1])]
 
     def _choices(self, name: str, others: Sequence[Named]) -> str:
-        key = [self.layout.key.name] if self.layout.key and name else []
+        key = [self.roles.key.name] if self.roles.key and name else []
         return did_you_mean(name, [*key, *(each for each, _ in self._columns)]) or ""
 
     @cached_property
@@ -271,23 +278,23 @@ class ForecastScope(PredictionScope):
 
     @cached_property
     def _targets(self) -> dict[str, list[tuple[str, int]]]:
-        table = {self.layout.table.name.lower(): self._columns} if self.layout.table else {}
+        table = {self.roles.table.name.lower(): self._columns} if self.roles.table else {}
         return {name.lower(): [(name, at)] for name, at in self._columns} | table
 
     @property
     def _key(self) -> Bound:
-        assert self.layout.key
-        return computed(self.layout.key.column.data_type, Outlook, Outlook.keys)
+        assert self.roles.key
+        return computed(self.roles.key.column.data_type, SharedForecasts, SharedForecasts.keys)
 
     @property
     def _source_key(self) -> Bound | None:
         """The source's column that names the series, which is the one that has a single value."""
-        key = self.layout.key
+        key = self.roles.key
         path = self.joined.pairs.get((key.name,)) if key and self.joined else None
         return self.columns[path[0]].bound if path else None
 
     def _is_table(self, name: str) -> bool:
-        return self.layout.table is not None and name == self.layout.table.name.lower()
+        return self.roles.table is not None and name == self.roles.table.name.lower()
 
     def _own_name(self, reference: nodes.Reference) -> str:
         """The last name in lower case, unless it is qualified as something not the model's."""
@@ -298,7 +305,9 @@ class ForecastScope(PredictionScope):
     def _next_step(self, name: str) -> Bound:
         table = StepTable(self.forecaster, self._targets[name], range(1))
         return (
-            computed(table.type, Outlook, table.rows) if self._is_table(name) else table.only_row(1)
+            computed(table.type, SharedForecasts, table.rows)
+            if self._is_table(name)
+            else table.only_row(1)
         )
 
     def _next_step_calls(self) -> Iterator[tuple[tuple[str, str], Bound]]:
@@ -317,45 +326,45 @@ class ForecastScope(PredictionScope):
 
 def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Span) -> NewRows:
     """A join's source as points in time."""
-    layout = find_series_columns(columns.model.columns)
-    if layout.path(layout.time) not in columns.pairs:
+    roles = find_series_columns(columns.model.columns)
+    if roles.path(roles.time) not in columns.pairs:
         raise BindError(
-            f"nothing is mapped to {bracket(layout.time.name)}, so the new points have no order",
+            f"nothing is mapped to {bracket(roles.time.name)}, so the new points have no order",
             span=span,
             hint="give each a time, or just number them",
         )
-    if not any(layout.path(each) in columns.pairs for each in layout.values):
-        names = ", ".join(bracket(each.name) for each in layout.values)
+    if not any(roles.path(each) in columns.pairs for each in roles.values):
+        names = ", ".join(bracket(each.name) for each in roles.values)
         raise BindError(
             f"no column of the source is mapped to a series of {columns.model}",
             span=span,
             hint=f"map at least one of {names}, with AS and NATURAL, or with ON",
         )
     several = model.panel.names.key_count > 1
-    if layout.key and several and layout.path(layout.key) not in columns.pairs:
+    if roles.key and several and roles.path(roles.key) not in columns.pairs:
         raise BindError(
-            f"nothing is mapped to {bracket(layout.key.name)}, so the new points have no series",
+            f"nothing is mapped to {bracket(roles.key.name)}, so the new points have no series",
             span=span,
             hint="add a column that names it",
         )
-    _accept_any_times(columns, layout)
-    layout = find_series_columns(columns.model.columns)
-    return NewRows(layout, source.expecting(columns.expected()), columns.feeds())
+    _accept_any_times(columns, roles)
+    roles = find_series_columns(columns.model.columns)
+    return NewRows(roles, source.expecting(columns.expected()), columns.mapped_columns())
 
 
-def _accept_any_times(columns: ColumnMap, layout: SeriesColumns) -> None:
+def _accept_any_times(columns: ColumnMap, roles: SeriesColumns) -> None:
     """Times need only order new points, so numbers may stand for dates, and dates for numbers."""
-    given = columns.heading(columns.pairs[layout.path(layout.time)]).type
-    declared = layout.time.column
+    given = columns.heading(columns.pairs[roles.path(roles.time)]).type
+    declared = roles.time.column
     if given not in _TIME_TYPES or DataType.DATE not in (given, declared.data_type):
         return
     assert isinstance(given, DataType)
-    time = replace(layout.time, column=replace(declared, data_type=given))
+    time = replace(roles.time, column=replace(declared, data_type=given))
 
     def retyped(used: ModelColumn | ModelTable) -> ModelColumn | ModelTable:
         if isinstance(used, ModelTable):
-            inner = tuple(time if each is layout.time else each for each in used.columns)
+            inner = tuple(time if each is roles.time else each for each in used.columns)
             return replace(used, columns=inner)
-        return time if used is layout.time else used
+        return time if used is roles.time else used
 
     columns.model = replace(columns.model, columns=tuple(map(retyped, columns.model.columns)))

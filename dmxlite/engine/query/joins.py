@@ -64,7 +64,7 @@ def bind_join(
         notices = unmapped_notices(columns)
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
-    encoder = JoinEncoder(attributes, columns.feeds())
+    encoder = JoinEncoder(attributes, columns.mapped_columns())
     plan = Join(source, table, encoder, width, notices, can_use_cluster=model.algorithm.is_built_in)
     return Query(plan, clauses, TableType(tuple(headings)), select.flattened)
 

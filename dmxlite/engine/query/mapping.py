@@ -51,10 +51,10 @@ class ColumnMap:
         for used in self.model.columns:
             if (
                 isinstance(used, ModelTable)
-                and (feed := self._feed(used))
-                and feed.position not in self.blank
+                and (source_column := self._source_column(used))
+                and source_column.position not in self.blank
             ):
-                source_type = self.source.columns[feed.position].type
+                source_type = self.source.columns[source_column.position].type
                 assert isinstance(source_type, TableType)
                 self._require_key(used, source_type, condition.span)
 
@@ -71,12 +71,13 @@ class ColumnMap:
         mapped = {path[0] for path in self.pairs}
         return [name for name in self._inputs() if name not in mapped]
 
-    def feeds(self) -> tuple[tuple[_Used, SourceColumn], ...]:
+    def mapped_columns(self) -> tuple[tuple[_Used, SourceColumn], ...]:
         """What the model reads. A table counts even if PREDICT_ONLY: its items are not offered."""
         return tuple(
-            (used, feed)
+            (used, source_column)
             for used in self.model.columns
-            if (isinstance(used, ModelTable) or self.reads(used)) and (feed := self._feed(used))
+            if (isinstance(used, ModelTable) or self.reads(used))
+            and (source_column := self._source_column(used))
         )
 
     def expected(self) -> Expected:
@@ -114,7 +115,7 @@ class ColumnMap:
             )
         ]
 
-    def _feed(self, used: _Used) -> SourceColumn | None:
+    def _source_column(self, used: _Used) -> SourceColumn | None:
         if not isinstance(used, ModelTable):
             return SourceColumn(self.pairs[used.name,][0]) if (used.name,) in self.pairs else None
         paths = {path[1]: source for path, source in self.pairs.items() if path[0] == used.name}
@@ -221,9 +222,10 @@ def _paired(
     free_columns, free_source = dict(enumerate(columns)), dict(enumerate(source))
     for spelling in str.lower, loosely:
         candidates: dict[str, tuple[list[int], list[int]]] = {}
-        for side, free in enumerate((free_columns, free_source)):
-            for at, each in free.items():  # type: ignore[attr-defined]
-                candidates.setdefault(spelling(each.name), ([], []))[side].append(at)
+        for position, used in free_columns.items():
+            candidates.setdefault(spelling(used.name), ([], []))[0].append(position)
+        for position, heading in free_source.items():
+            candidates.setdefault(spelling(heading.name), ([], []))[1].append(position)
         for wanted, offered in candidates.values():
             if len(wanted) == len(offered) == 1:
                 pairs.append((free_columns.pop(wanted[0]), offered[0]))

@@ -4,20 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dmxlite.algorithms.model import Clusterer, Predictor, Sequencer, cluster_caption
-from dmxlite.algorithms.recommendations import ItemRequest
-from dmxlite.cases.attributes import SequenceField, TableField
-from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, is_predictable
+from dmxlite.algorithms.model import Predictor
+from dmxlite.cases.schema import ModelColumn, ModelTable, is_predictable
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import capability
+from dmxlite.engine.binder.expressions import bind_expression
+from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.binder.scopes import Named, Scope
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.engine.query.batches import predicted
-from dmxlite.engine.query.items import ItemTable
-from dmxlite.engine.query.memberships import Clusters
-from dmxlite.engine.query.related import predictable_subject, related_value, with_related_columns
-from dmxlite.engine.query.statistics import Target
-from dmxlite.engine.query.steps import NextSteps
+from dmxlite.engine.query.related import predictable_subject, related_value
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.syntax import nodes
 
@@ -41,7 +36,7 @@ class PredictionScope(Scope):
         self.source_columns_used.add(reference.parts[-1].key)
         in_source = super().find(reference)
         if in_source is None and [part.key for part in reference.parts] == ["$cluster"]:
-            return predicted(DataType.TEXT, self.clusters(reference.span).caption)
+            return self._call("Cluster", (), reference.span)
         return in_source
 
     def unknown(self, reference: nodes.Reference) -> BindError:
@@ -57,7 +52,10 @@ class PredictionScope(Scope):
         self.source_columns_used.update(each.name.lower() for each in self.columns)
         return super().star(qualifier)
 
-    def predictable(self, node: nodes.Expression) -> Target | TableField | SequenceField:
+    def is_implied(self, qualifier: nodes.Name) -> bool:
+        return qualifier.key == self.model.name.lower()
+
+    def predictable(self, node: nodes.Expression) -> ModelColumn | ModelTable:
         """What a prediction function's first argument names."""
         if not isinstance(node, nodes.Reference):
             raise BindError(
@@ -66,29 +64,9 @@ class PredictionScope(Scope):
         found = self._model_column(node)
         if found is None or not is_predictable(found):
             raise self._not_predictable(node, [])
-        return self._target(found)
+        return found
 
-    def items(self, request: ItemRequest, statistics: bool = False, node_id: bool = False) -> Bound:
-        self.hold(self.predictor.items_held(request))
-        table = ItemTable(self.predictor, request, statistics, node_id)
-        rows, structure = predicted(table.type, table.rows), self.structure
-        return with_related_columns(self.model, structure, request.table.name, rows)
-
-    def next_steps(self, sequence: SequenceField, steps: range, statistics: bool = False) -> Bound:
-        model = capability(self.model, Sequencer, "predicting a sequence", self.span)
-        self.hold(max(steps[-1] * sequence.coding.state_count, len(model.cluster_ids)))
-        table = NextSteps(model, sequence, steps, statistics)
-        return predicted(table.type, table.rows)
-
-    def clusters(self, span: Span) -> Clusters:
-        model = capability(self.model, Clusterer, "asking for a cluster", span)
-        self.hold(len(model.cluster_ids))
-        ids = enumerate(model.cluster_ids)
-        return Clusters(
-            model, tuple(self.model.captions.get(id_, cluster_caption(at)) for at, id_ in ids)
-        )
-
-    def hold(self, cells_per_case: int) -> None:
+    def reserve_cells(self, cells_per_case: int) -> None:
         self.cells_per_case = max(self.cells_per_case, cells_per_case)
 
     @cached_property
@@ -110,23 +88,12 @@ class PredictionScope(Scope):
             return None
         return self.model.columns_by_key.get(name.key)
 
-    def _target(self, found: ModelColumn | ModelTable) -> Target | TableField | SequenceField:
-        attributes = self.predictor.attributes
-        if attributes.sequence and attributes.sequence.name == found.name:
-            return attributes.sequence
-        if isinstance(found, ModelTable):
-            return next(table for table in attributes.tables if table.name == found.name)
-        index = [each.name for each in attributes.dense].index(found.name)
-        self.hold(attributes.dense[index].coding.state_count)
-        return Target(self.predictor, index, attributes.dense[index])
+    def _prediction(self, used: ModelColumn | ModelTable) -> Bound:
+        return self._call("Predict", (nodes.Reference((nodes.Name(used.name),)),), self.span)
 
-    def _prediction(self, found: ModelColumn | ModelTable) -> Bound:
-        target = self._target(found)
-        if isinstance(target, TableField):
-            return self.items(ItemRequest(target))
-        if isinstance(target, SequenceField):
-            return self.next_steps(target, range(1, 2))
-        return predicted(target.field.coding.data_type, target.value)
+    def _call(self, function: str, arguments: tuple[nodes.Expression, ...], span: Span) -> Bound:
+        """Bind the call that a name is short for. The scope itself knows no function's workings."""
+        return bind_expression(nodes.Function(nodes.Name(function), arguments, span=span), self)
 
     def _not_predictable(self, reference: nodes.Reference, others: Sequence[Named]) -> BindError:
         *qualifiers, name = reference.parts
@@ -147,3 +114,10 @@ class PredictionScope(Scope):
         known = [each.name for each in self.model.columns if is_predictable(each)]
         known += [each.name for each in others]
         return did_you_mean(name, known) or "mark a column PREDICT when you create the model"
+
+
+def prediction_scope(call: FunctionCall) -> PredictionScope:
+    """Return the scope of the prediction query that a call stands in, or refuse the call."""
+    return call.require_scope(
+        PredictionScope, "a prediction query: FROM model [PREDICTION JOIN ...]"
+    )

@@ -108,12 +108,12 @@ def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: Predi
     structure = scope.context.snapshot.structure_of(scope.model)
     used = {source_path[0] for source_path in columns.pairs.values()}
     items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
-    _refuse_strays(items, [*scope.model.columns, *structure.columns], scope)
-    _refuse_nested_strays(singleton, columns, scope)
-    _refuse_misfits(singleton, columns, scope.context)
+    _refuse_unused(items, [*scope.model.columns, *structure.columns], scope)
+    _refuse_unused_nested(singleton, columns, scope)
+    _refuse_unconvertible(singleton, columns, scope.context)
 
 
-def _refuse_strays(
+def _refuse_unused(
     items: Sequence[nodes.SelectItem],
     known: Sequence[Column | Table | ModelColumn | ModelTable],
     scope: PredictionScope,
@@ -132,29 +132,31 @@ def _refuse_strays(
             )
 
 
-def _refuse_nested_strays(
+def _refuse_unused_nested(
     singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
 ) -> None:
-    for used, feed in columns.feeds():
-        item = singleton.rows[0][feed.position]
+    for used, source_column in columns.mapped_columns():
+        item = singleton.rows[0][source_column.position]
         read_by_query = item_name(item).lower() in scope.source_columns_used
         if (
             isinstance(used, ModelTable)
             and isinstance(item.expression, nodes.Singleton)
             and not read_by_query
         ):
-            mapped = set(feed.fields.values())
+            mapped = set(source_column.fields.values())
             items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
-            _refuse_strays(items, [*used.columns, *used.table.columns], scope)
+            _refuse_unused(items, [*used.columns, *used.table.columns], scope)
 
 
-def _refuse_misfits(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
+def _refuse_unconvertible(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
     """Running the plan would fail too, but could not point at the value."""
-    for used, feed in columns.feeds():
+    for used, source_column in columns.mapped_columns():
         if isinstance(used, ModelTable):
             continue
         for row in singleton.rows:
-            if isinstance(node := row[feed.position].expression, nodes.Literal | nodes.Parameter):
+            if isinstance(
+                node := row[source_column.position].expression, nodes.Literal | nodes.Parameter
+            ):
                 try:
                     convert_value(context.value(node), used.column.data_type)
                 except ConversionError as error:

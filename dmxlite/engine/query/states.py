@@ -3,119 +3,18 @@
 SELECT DISTINCT from a model: one column's states, beside the columns related to it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 
-from dmxlite.cases.attributes import UNSEEN, Attributes, Coding, Existence, Field, Numbers, States
-from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, Scalar, spell, state_key
+from dmxlite.cases.attributes import UNSEEN, Buckets, Coding, Existence, Field, Numbers, States
+from dmxlite.cases.schema import DataType, Scalar, spell, state_key
 from dmxlite.cases.store import Coded
-from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.engine.binder.context import Context, trained
-from dmxlite.engine.binder.scopes import Scope, table_scope
-from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.ordering import first_of_each, sort_order
-from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
-from dmxlite.engine.evaluator.values import Heading, TableType
-from dmxlite.engine.query.related import Hierarchy
-from dmxlite.engine.query.statistics import bucket_ranges, with_ranges
+from dmxlite.catalog.objects import Structure
+from dmxlite.engine.evaluator.values import TableType
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
-from dmxlite.syntax import nodes
-from dmxlite.syntax.walking import find_all
 
-
-def model_states(
-    model: MiningModel, select: nodes.Select, context: Context
-) -> tuple[Scope, FrameSource]:
-    references = list(find_all(select.items, nodes.Reference))
-    if not references:
-        raise BindError(
-            "SELECT DISTINCT from a model lists the states of one column", span=select.items[0].span
-        )
-    table, subject = _column(model, references[0])
-    structure = context.snapshot.structure_of(model)
-    hierarchy = Hierarchy(structure, table.table.name if table else None, model.relations)
-    siblings = [each for each in (table or model).columns if isinstance(each, ModelColumn)]
-    named = {each.parts[-1].key for each in find_all((select.items, select.where), nodes.Reference)}
-    for each in siblings:
-        if each.name.lower() in named and hierarchy.describes(subject.column, each.column):
-            subject = each
-    related = [each for each in siblings if hierarchy.describes(each.column, subject.column)]
-
-    coding = _coding(model, table, subject, hierarchy, references[0])
-    ranges = bucket_ranges(coding)
-    states = ranges[1] if isinstance(coding, Numbers) else coding.shown
-    values = [hierarchy.look_up(each.column, subject.column, states) for each in related]
-    headings = [Heading(each.name, each.column.data_type) for each in related]
-    rows = with_ranges(TableType((Heading(subject.name, coding.data_type), *headings)), coding)
-    listed = "that column and those related to it" if related else "that column alone"
-    description = f"SELECT DISTINCT {bracket(subject.name)}, which lists {listed},"
-    qualifiers = [nodes.Name(each.name) for each in (model, table) if each]
-    frame = Frame(dict(enumerate([states, *values, *ranges])), len(states))
-    return table_scope(rows, description, context, qualifiers), CatalogFrames(lambda: [frame])
-
-
-def _column(
-    model: MiningModel, reference: nodes.Reference
-) -> tuple[ModelTable | None, ModelColumn]:
-    columns: dict[str, tuple[ModelTable | None, ModelColumn]] = {}
-    for used in model.columns:
-        if isinstance(used, ModelTable):
-            columns |= {f"{used.name}.{each.name}": (used, each) for each in used.columns}
-        elif not used.column.content.is_key:
-            columns[used.name] = None, used
-    path = ".".join(part.key for part in reference.parts)
-    for name, found in columns.items():
-        if path in (name.lower(), f"{model.name}.{name}".lower()):
-            return found
-    raise _no_states(model, reference, list(columns))
-
-
-def _coding(
-    model: MiningModel,
-    table: ModelTable | None,
-    used: ModelColumn,
-    hierarchy: Hierarchy,
-    reference: nodes.Reference,
-) -> Coding:
-    """Registered states come first, as they were given, and need no training."""
-    [registered] = hierarchy.listed([used.column], only_registered=True)
-    if len(registered) and model.trained is None:
-        return _states([registered])
-    codings = dict(_codings(trained(model, reference.span).attributes))
-    coding = codings.get(f"{table.name}.{used.name}" if table else used.name)
-    if isinstance(coding, States):
-        return _states([registered, coding.shown[1:]]) if len(registered) else coding
-    if coding:
-        return coding
-    [known] = hierarchy.listed([used.column])
-    if not len(known) and len(hierarchy.path(used.column)) == 1:
-        raise _no_states(model, reference, list(codings))
-    return _states([registered, known.take(sort_order([(known, False)]))])
-
-
-def _states(parts: Sequence[pa.Array]) -> States:
-    values = pa.concat_arrays(parts)
-    distinct = values.filter(first_of_each([values], len(values)))
-    return States(DataType.of_arrow(values.type), tuple(distinct.to_pylist()))
-
-
-def _codings(attributes: Attributes) -> Iterator[tuple[str, Coding]]:
-    yield from ((field.name, field.coding) for field in attributes.dense)
-    for table in attributes.tables:
-        yield from ((f"{table.name}.{field.name}", field.coding) for field in table.fields)
-        yield f"{table.name}.{table.key_name}", table.keys
-    if sequence := attributes.sequence:
-        yield f"{sequence.name}.{sequence.field.name}", sequence.coding
-
-
-def _no_states(model: MiningModel, reference: nodes.Reference, known: Sequence[str]) -> BindError:
-    path = ".".join(part.text for part in reference.parts)
-    return BindError(
-        f"{model} has no states for {bracket(path)}",
-        span=reference.span,
-        hint=f"name one of {', '.join(known[:20])}",
-    )
+RANGE_FUNCTIONS = ("RangeMin", "RangeMid", "RangeMax")
 
 
 def require_state(state: Scalar, field: Field, structure: Structure, span: Span) -> None:
@@ -139,3 +38,17 @@ def require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span:
     if not isinstance(value, bool) and state_key(value) not in map(state_key, states):
         hint = did_you_mean(spell(value), map(spell, states))
         raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
+
+
+def bucket_ranges(coding: Coding) -> tuple[pa.Array, ...]:
+    """Each state's lower bound, midpoint and upper bound; a continuous column is one bucket."""
+    if isinstance(coding, Numbers):
+        coding = Buckets(coding.data_type, (coding.low, coding.high))
+    return (coding.lows, coding.shown, coding.highs) if isinstance(coding, Buckets) else ()
+
+
+def with_ranges(table: TableType, coding: Coding) -> TableType:
+    """Add `bucket_ranges` as hidden columns to a table whose first column lists states."""
+    for function in RANGE_FUNCTIONS if isinstance(coding, Buckets | Numbers) else ():
+        table = table.answering(function, table.columns[0].name, coding.data_type)
+    return table

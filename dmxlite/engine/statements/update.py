@@ -10,8 +10,7 @@ from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.expressions import bind_condition, bind_expression
 from dmxlite.engine.evaluator.operators import is_true
-from dmxlite.engine.query.cases import content_scope
-from dmxlite.engine.query.content import content_frame
+from dmxlite.engine.query.content import content_frame, content_scope
 from dmxlite.errors import BindError, counted
 from dmxlite.syntax import nodes
 
