@@ -258,3 +258,26 @@ def test_options_after_a_table_function_are_refused():
         dmxlite.connect().execute(
             f"SELECT ({inner}) FROM (SELECT * FROM @t) AS a", {"t": pa.table({"x": [1]})}
         )
+
+
+@pytest.mark.parametrize("kind", ["tsv", "xlsx"])
+def test_open_ranges_are_not_guessed_to_be_negative_numbers(tmp_path, kind):
+    result = selected(location(kind, ["2019-", None, "1998-"], tmp_path), "SELECT x FROM t")
+    assert result.fetchall() == [("2019-",), (None,), ("1998-",)]
+    [notice] = result.notices
+    assert "stays text: every value ends in a minus" in notice
+
+
+def test_a_number_without_a_trailing_minus_shows_that_the_others_are_negative(tmp_path):
+    result = selected(location("tsv", ["2019-", "NA", "7"], tmp_path), "SELECT x FROM t")
+    assert result.fetchall() == [(-2019,), (None,), (7,)]
+
+
+def test_a_trailing_minus_is_believed_in_a_column_declared_as_numbers(load):
+    assert load(["2019-", "7-"], "LONG") == ([-2019, -7], "")
+
+
+@pytest.mark.parametrize("kind", ["tsv", "parquet", "stream"])
+def test_a_trailing_minus_is_believed_where_a_query_compares_it_with_a_number(tmp_path, kind):
+    result = selected(location(kind, ["3-", "7-"], tmp_path), "SELECT Id FROM t WHERE x < -5")
+    assert result.fetchall() == [(1,)]

@@ -39,6 +39,7 @@ _LOWER_CASE_BIT = 0x20
 _LIKE_A_NUMBER = (
     r"^[-+(\p{Sc}\p{Zs}]*[\d.,]+(\p{Zs}\d{3}[\d.,]*)*([eE][-+]?\d+)?[-%)\p{Sc}\p{Zs}]*$"
 )
+_TRAILING_MINUS = r"\d[-\x{2212}\x{2013}]"
 # A column, in at least one piece.
 Pieces: TypeAlias = Sequence[pa.Array]
 _Conversion: TypeAlias = Callable[[pa.Array], pa.Array]
@@ -85,8 +86,11 @@ class Cells:
     _is_plain = False  # Whether the text was all bare numbers.
     _may_have_short_years = False
 
-    def __init__(self, raw: Pieces, notation: Notation, is_large: bool = False) -> None:
+    def __init__(
+        self, raw: Pieces, notation: Notation, is_large: bool = False, is_computed_on: bool = False
+    ) -> None:
         self._notation = notation
+        self._is_computed_on = is_computed_on  # A query uses it as numbers or dates.
         self._is_large = is_large
         self.unit = notation.unit
         self._given = raw
@@ -158,6 +162,8 @@ class Cells:
             ) >= 0:
                 return f"row {first_row + row + 1:,} has {piece[row].as_py()[:40]!r} among numbers"
             first_row += len(piece)
+        if self._may_be_open_ranges():
+            return "every value ends in a minus, as an open range such as 2019- does"
         return self._other_decimal_mark()
 
     def _other_decimal_mark(self) -> str | None:
@@ -216,9 +222,16 @@ class Cells:
             return numbers
         with suppress(pa.ArrowInvalid):
             return self._cast_numbers(self._values, mark)
+        if not self._is_computed_on and self._may_be_open_ranges():
+            return None
         with suppress(pa.ArrowInvalid):
             return self._cast_numbers(self._plain_numbers(is_declared=False), ".")
         return None
+
+    def _may_be_open_ranges(self) -> bool:
+        """Whether every value has a minus after its digits, as `2019-` does."""
+        matches = (pc.match_substring_regex(piece, _TRAILING_MINUS) for piece in self._values)
+        return not any(found.false_count for found in matches)
 
     def _cast_numbers(self, text: Pieces, mark: str | None) -> Pieces | None:
         """Numbers without separators, or else `ArrowInvalid`. None for codes, such as 01234."""

@@ -153,7 +153,7 @@ class _Stretch:
         texts = [piece.cast(pa.string()) for piece in pieces]
         if self._keeps_words:
             texts = [pc.if_else(_is_word(text), None, text) for text in texts]
-        self._cells = cells = Cells(texts, notation, len(pieces) > 1)
+        self._cells = cells = Cells(texts, notation, len(pieces) > 1, is_computed_on=wanted is None)
         try:
             values = cells.read_as(wanted) if wanted else cells.guessed
             if values[0].type == pa.string() and not cells.first_value:  # Only marks are there.
