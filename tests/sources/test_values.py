@@ -281,3 +281,31 @@ def test_a_trailing_minus_is_believed_in_a_column_declared_as_numbers(load):
 def test_a_trailing_minus_is_believed_where_a_query_compares_it_with_a_number(tmp_path, kind):
     result = selected(location(kind, ["3-", "7-"], tmp_path), "SELECT Id FROM t WHERE x < -5")
     assert result.fetchall() == [(1,)]
+
+
+def test_a_null_word_that_feeds_a_text_column_is_told_once_by_every_source(load):
+    values, notices = load(["ZA", "NA", None, "NA", "null", "Nina"], "TEXT")
+    assert values == ["ZA", "NA", None, "NA", "null", "Nina"]
+    assert notices.count("kept as text") == 2
+    assert "MISSING = 'NA'" in notices
+    assert "MISSING = 'null'" in notices
+
+
+def test_a_null_word_that_is_read_as_missing_is_not_told_as_kept(load):
+    assert "kept as text" not in load(["ZA", "NA"], "TEXT", missing="NA")[1]
+
+
+@pytest.mark.parametrize("kind", ["frame", "categories", "parquet"])
+def test_a_null_word_late_in_a_long_column_is_told(tmp_path, kind):
+    cells = [""] * 20_000 + ["NA"] * 10
+    db = dmxlite.connect(sources={"S": location(kind, cells, tmp_path)})
+    db.execute("CREATE MINING STRUCTURE X (Id LONG KEY, x TEXT DISCRETE)")
+    assert db.execute("INSERT INTO X (Id, x) OPENQUERY(S, 'SELECT Id, x FROM t')").notices == [
+        "column [x] has 'NA', kept as text; the source's option MISSING = 'NA' makes it missing"
+    ]
+
+
+def test_a_null_word_among_numbers_that_a_query_compares_is_not_told_as_kept(tmp_path):
+    result = selected(location("frame", ["5", "NA"], tmp_path), "SELECT Id FROM t WHERE x > 1")
+    assert result.fetchall() == [(0,)]
+    assert "kept as text" not in " ".join(result.notices)

@@ -19,7 +19,7 @@ from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
 from dmxlite.sources.rows import NO_PARAMETERS, QueryParameters, Rows
-from dmxlite.sources.values.text_rows import masked
+from dmxlite.sources.values.text_rows import MaskedRows
 from dmxlite.sources.writers.targets import Target
 
 
@@ -39,14 +39,14 @@ class Database(DataSource):
     def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             return tsql_rows(self._reading(self._sent), sql, parameters)
-        return masked(self._sent(*driver_query(sql, self._server, parameters)), self.options)
+        return MaskedRows(self._sent(*driver_query(sql, self._server, parameters)), self.options)
 
     def confined_query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         if self._is_foreign(sql):
             require_known_functions(sql, "tsql")
             return tsql_rows(self._reading(self._sent_confined), sql, parameters)
         checked = partial(confined, server=self._server)
-        return masked(
+        return MaskedRows(
             self._sent(*driver_query(sql, self._server, parameters, checked)), self.options
         )
 

@@ -14,7 +14,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.rows import ColumnPath, Expected, Rows
 from dmxlite.sources.values.notation import Notation
-from dmxlite.sources.values.text_rows import TextRows, masked
+from dmxlite.sources.values.text_rows import MaskedRows, TextRows
 
 _TIMESTAMP, _TIME = DataType.DATE.arrow, pa.time64("us")
 
@@ -35,7 +35,9 @@ class TypedRows(Rows):
                 from_text[position,] = DataType.of_arrow(arrow)
             elif arrow and pa.types.is_decimal(arrow):
                 exact[position,] = DataType.TEXT  # Which keeps every digit.
-        self._rows = TextRows(masked(rows.expecting(exact), options), Notation(options), from_text)
+        self._rows = TextRows(
+            MaskedRows(rows.expecting(exact), options), Notation(options), from_text
+        )
 
     def expecting(self, types: Expected) -> Rows:
         """A decimal of no declared size is a float, but keeps its digits for a LONG or TEXT."""

@@ -32,17 +32,19 @@ class _Scan(NamedTuple):
     @staticmethod
     def of(source: InputTable, translation: Translation) -> "_Scan":
         rows, width = source.rows, len(source.positions)
+        is_grid = isinstance(source.table, GridTable)
         texts = sorted(translation.text_positions[source])
         plain = sorted(translation.plain_positions.get(source, ()))
         if texts or plain:
             added = [(width + number,) for number in range(len(texts + plain))]
             rows = source.table.rows(source.positions + texts + plain)
-            rows = rows.expecting(dict.fromkeys(added, DataType.TEXT))
+            if is_grid:  # Only a grid would give these columns a guessed type.
+                rows = rows.expecting(dict.fromkeys(added, DataType.TEXT))
             rows = TextRows(rows, source.table.notation, dict.fromkeys(added[len(texts) :]))
         names = [f"c{position}" for position in source.positions]
         names += [f"x{position}" for position in texts] + [f"p{position}" for position in plain]
         schema = pa.schema(zip(names, map(_held, rows.schema.types), strict=True))
-        return _Scan(rows, schema, isinstance(source.table, GridTable))
+        return _Scan(rows, schema, is_grid)
 
 
 def _held(arrow: pa.DataType) -> pa.DataType:

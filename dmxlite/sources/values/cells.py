@@ -34,6 +34,7 @@ from dmxlite.sources.values.notation import (
 )
 
 _SAMPLE_ROWS = 100
+_SEARCHED_VALUES = 4096
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
 _LOWER_CASE_BIT = 0x20
 _LIKE_A_NUMBER = (
@@ -181,11 +182,7 @@ class Cells:
     def _report_null_words(self, monitor: Monitor, column: str) -> None:
         words = _counted_values(filter(len, map(_null_words, self._text)))
         for word, count in words.items():
-            option = SourceOptions(missing=(word,))
-            monitor.notice(
-                f"{column} has {word!r} in {counted(count, 'row')}, kept as text; "
-                f"the source's option {option} makes it missing"
-            )
+            monitor.notice(f"{column} has {word!r} in {counted(count, 'row')}, {_kept(word)}")
 
     @cached_property
     def _text(self) -> Pieces:
@@ -338,6 +335,22 @@ def count_missing(before: Pieces, after: Pieces, monitor: Monitor, column: str) 
         monitor.count(count, "value", f"{mark!r} in {column} read as missing")
 
 
+def report_null_words(text: pa.Array, monitor: Monitor, column: str) -> None:
+    """Give notice of words such as NULL and NA in one batch of a column that stays text.
+
+    A long batch is sampled at even steps, so a rare word may be missed. To look at every value
+    would make loading a DataFrame of text up to 40% slower.
+    """
+    if (step := -(-len(text) // _SEARCHED_VALUES)) > 1:
+        text = text.take(np.arange(0, len(text), step))
+    for word in _null_words(text.cast(pa.string())).unique().to_pylist():
+        monitor.notice(f"{column} has {word!r}, {_kept(word)}")
+
+
+def _kept(word: str) -> str:
+    return f"kept as text; the source's option {SourceOptions(missing=(word,))} makes it missing"
+
+
 def _counted_values(pieces: Iterable[pa.Array]) -> Counter[str]:
     counts = Counter[str]()
     for piece in pieces:
@@ -391,6 +404,8 @@ def _null_words(text: pa.Array) -> pa.Array:
     if text.null_count == len(text):
         return text[:0]
     bounds, utf8 = text_buffers(text)
+    if not len(utf8):
+        return text[:0]
     initials = utf8.take(bounds[:-1], mode="clip") | _LOWER_CASE_BIT
     rows = np.flatnonzero((initials == ord("n")) | (initials == ord("#")))
     lengths = bounds.take(rows + 1) - bounds.take(rows)

@@ -21,7 +21,13 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.batches import set_aside
 from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows, SourceTable
 from dmxlite.sources.values.arrays import is_text
-from dmxlite.sources.values.cells import Cells, DoubtfulValueError, Pieces, count_missing
+from dmxlite.sources.values.cells import (
+    Cells,
+    DoubtfulValueError,
+    Pieces,
+    count_missing,
+    report_null_words,
+)
 from dmxlite.sources.values.notation import (
     DECIMAL_MARKS,
     Notation,
@@ -46,29 +52,44 @@ class MaskedTable(SourceTable):
         self._table = table
 
     def rows(self, columns: Sequence[int]) -> Rows:
-        return masked(self._table.rows(columns), self.notation.options)
+        return MaskedRows(self._table.rows(columns), self.notation.options)
 
 
-def masked(rows: Rows, options: SourceOptions) -> Rows:
-    """The rows with null for each text or number that the MISSING option names."""
-    return _MaskedRows(rows, options) if options.missing else rows
+class MaskedRows(Rows):
+    """Rows with null for each text or number that the MISSING option names.
 
+    In the columns that are `kept_as_text`, other words such as NA stay, and a notice says so.
+    """
 
-class _MaskedRows(Rows):
-    def __init__(self, rows: Rows, options: SourceOptions) -> None:
+    def __init__(
+        self, rows: Rows, options: SourceOptions, kept_as_text: Sequence[ColumnPath] = ()
+    ) -> None:
         self.schema = rows.schema
         self._rows = rows
         self._options = options
+        self._kept_as_text = kept_as_text
 
     def expecting(self, types: Expected) -> Rows:
-        return _MaskedRows(self._rows.expecting(types), self._options)
+        kept = [
+            path
+            for path, data_type in types.items()
+            if data_type is DataType.TEXT and is_text(_type_at(self.schema, path))
+        ]
+        return MaskedRows(self._rows.expecting(types), self._options, kept)
 
     def split(self) -> list[Part]:
-        return [Part(first, _MaskedRows(rows, self._options)) for first, rows in self._rows.split()]
+        return [
+            Part(first, MaskedRows(rows, self._options, self._kept_as_text))
+            for first, rows in self._rows.split()
+        ]
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
+        labels = {path: _label(self.schema, path) for path in self._kept_as_text}
         for batch in self._rows.batches(monitor):
-            yield without_declared_missing(batch, self._options, monitor)
+            batch = without_declared_missing(batch, self._options, monitor)
+            for path, label in labels.items():
+                report_null_words(_column(batch, path), monitor, label)
+            yield batch
 
 
 class TextRows(Rows):
@@ -231,7 +252,7 @@ def _is_word(text: pa.Array) -> pa.Array:
 def without_declared_missing(
     batch: pa.RecordBatch, options: SourceOptions, monitor: Monitor
 ) -> pa.RecordBatch:
-    """`masked` for one batch."""
+    """Return a batch with null for each text or number that the MISSING option names."""
     for path in _paths(batch.schema) if options.missing else ():
         values = _column(batch, path)
         if is_text(values.type) or DataType.of_arrow(values.type).is_number:
