@@ -1,23 +1,29 @@
 """The procedures that measure models: on a set of cases, or by cross-validation."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.datasets import read_case_set
+from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, value
 from dmxlite.engine.procedures.models_under_test import (
+    DATA_SET,
+    FOLDS,
+    MAX_CASES,
+    MODELS,
+    STATE,
+    STRUCTURE,
+    TARGET,
     Subject,
     clusterings_under_test,
-    read_folds,
     read_models_under_test,
-    read_subject,
-    read_threshold,
 )
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import measures
@@ -40,16 +46,27 @@ _RESULTS = pa.schema(
 _SUMMARY = pa.schema(
     _TESTED | _MEASURE | {"Folds": _COUNT, "Average": _NUMBER, "StandardDeviation": _NUMBER}
 )
-_FOLDS = "structure [, model ...], folds, max_cases"
-_CASES = "structure [, model ...], data_set"
-_QUESTION = "'target' [, state [, threshold]]"
 _TestedReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
+def _take_threshold(arguments: Arguments) -> float | None:
+    threshold = arguments.take_as("the threshold", DataType.DOUBLE)
+    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
+        raise arguments.error("the threshold must be from 0 to 1")
+    return threshold
+
+
+_THRESHOLD = Argument("threshold", _take_threshold).optional(None)
+_OPTIONS = value("", called="the options").optional(None)  # SSAS reserved it and never read it.
+_BY_FOLDS: Declaration = [STRUCTURE, MODELS, FOLDS, MAX_CASES]
+_ON_CASES: Declaration = [STRUCTURE, MODELS, DATA_SET]
+_QUESTION: Declaration = [TARGET, STATE, _THRESHOLD, _OPTIONS]
+
+
 @procedure(
     "SystemGetCrossValidationResults",
-    f"{_FOLDS}, {_QUESTION}",
+    [*_BY_FOLDS, *_QUESTION],
     "Measures for each fold of the training cases, from models trained on the other folds.",
     example="SystemGetCrossValidationResults(Demo, DemoTree, 3, 0, 'Bought')",
 )
@@ -59,7 +76,7 @@ def _cross_validation(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetCrossValidationSummary",
-    f"{_FOLDS}, {_QUESTION}",
+    [*_BY_FOLDS, *_QUESTION],
     "Each measure's average and standard deviation over the folds.",
     example="SystemGetCrossValidationSummary(Demo, DemoTree, DemoBayes, 3, 0, 'Bought')",
 )
@@ -69,7 +86,7 @@ def _cross_validation_summary(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetClusterCrossValidationResults",
-    _FOLDS,
+    [*_BY_FOLDS, _OPTIONS],
     "The mean case likelihood of each fold, under clusters found in the other folds.",
     example="SystemGetClusterCrossValidationResults(Demo, DemoClusters, 3, 0)",
 )
@@ -79,7 +96,7 @@ def _cluster_cross_validation(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetClusterCrossValidationSummary",
-    _FOLDS,
+    [*_BY_FOLDS, _OPTIONS],
     "The case likelihood's average and standard deviation over the folds.",
     example="SystemGetClusterCrossValidationSummary(Demo, DemoClusters, 3, 0)",
 )
@@ -89,7 +106,7 @@ def _cluster_cross_validation_summary(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetAccuracyResults",
-    f"{_CASES}, {_QUESTION}",
+    [*_ON_CASES, *_QUESTION],
     "Measures of trained models on a data set.",
     example="SystemGetAccuracyResults(Demo, DemoTree, 2, 'Bought', 1)",
 )
@@ -99,7 +116,7 @@ def _accuracy(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetClusterAccuracyResults",
-    _CASES,
+    [*_ON_CASES, _OPTIONS],
     "The mean case likelihood of a data set, under trained clustering models.",
     example="SystemGetClusterAccuracyResults(Demo, DemoClusters, 2)",
 )
@@ -109,7 +126,7 @@ def _cluster_accuracy(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetScores",
-    f"{_CASES}, {_QUESTION}",
+    [*_ON_CASES, *_QUESTION],
     "Accuracy and each chart's score; with a state, also AUC, precision and recall.",
     example="SystemGetScores(Demo, 2, 'Bought', 1)",
 )
@@ -118,15 +135,15 @@ def _scores(arguments: Arguments) -> Rows:
 
 
 def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
-    subject = read_subject(arguments)
+    subject = arguments.read(MODELS)
     store = cached_cases(subject.structure, subject.span)
-    folds, most_cases = read_folds(arguments, subject.structure)
-    entrants = read(arguments, subject)
+    folds, most_cases = arguments.read(FOLDS), arguments.read(MAX_CASES)
+    tested_models = read(arguments, subject)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
-        exams = [Exam(each, sample_to_fold(each, store, most_cases)) for each in entrants]
+        exams = [Exam(each, sample_to_fold(each, store, most_cases)) for each in tested_models]
         note_outsiders(exams, monitor)
-        return cross_validate(entrants, store, folds, most_cases, monitor)
+        return cross_validate(tested_models, store, folds, most_cases, monitor)
 
     return scores
 
@@ -134,33 +151,32 @@ def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
 def _scored_as_trained(
     arguments: Arguments, read: _TestedReader, judge: measures.Judge = measures.accuracy
 ) -> _Scores:
-    subject = read_subject(arguments)
-    cases = read_case_set(arguments, subject.structure, subject.span)
-    entrants = read(arguments, subject)
-    samples = subject.sampler(cases, entrants)
+    subject = arguments.read(MODELS)
+    cases = arguments.read(DATA_SET)
+    tested_models = read(arguments, subject)
+    samples = subject.sampler(cases, tested_models)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
         drawn = list(samples(monitor))
-        note_outsiders(list(map(Exam, entrants, drawn)), monitor)
-        return score_as_trained(entrants, drawn, monitor, judge)
+        note_outsiders(list(map(Exam, tested_models, drawn)), monitor)
+        return score_as_trained(tested_models, drawn, monitor, judge)
 
     return scores
 
 
 def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
-    entrants = read_threshold(arguments, read_models_under_test(arguments, subject))
-    _skip_options(arguments)
-    return entrants
+    tested_models = read_models_under_test(arguments, subject, STATE)
+    threshold = arguments.read(_THRESHOLD)
+    arguments.read(_OPTIONS)
+    return [
+        replace(tested, question=replace(tested.asked, threshold=threshold))
+        for tested in tested_models
+    ]
 
 
 def _clusterers(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
-    _skip_options(arguments)
+    arguments.read(_OPTIONS)
     return clusterings_under_test(subject, arguments.context)
-
-
-def _skip_options(arguments: Arguments) -> None:
-    if arguments:
-        arguments.value("the options")  # SSAS reserved this argument and never read it.
 
 
 def _results(scores: _Scores) -> Rows:
@@ -177,7 +193,7 @@ def _results(scores: _Scores) -> Rows:
 
 def _summary(scores: _Scores) -> Rows:
     def compute(monitor: Monitor) -> pa.Table:
-        rows = [(*entrant.heading, *rest) for entrant, *rest in summarise(scores(monitor))]
+        rows = [(*tested.heading, *rest) for tested, *rest in summarise(scores(monitor))]
         return table_of(rows, _SUMMARY)
 
     return ComputedRows(_SUMMARY, compute)

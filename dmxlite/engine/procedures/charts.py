@@ -7,11 +7,20 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from dmxlite.cases.schema import Scalar
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.datasets import Sampler, read_case_set
-from dmxlite.engine.procedures.models_under_test import read_models_under_test, read_subject
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, number, whole
+from dmxlite.engine.procedures.datasets import Sampler
+from dmxlite.engine.procedures.models_under_test import (
+    DATA_SET,
+    MODELS,
+    STATE,
+    STRUCTURE,
+    TARGET,
+    read_models_under_test,
+)
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.errors import BindError, bracket
 from dmxlite.limits import LARGEST_NUMBER, MOST_CALIBRATION_BINS, MOST_SCATTER_POINTS
 from dmxlite.runtime.monitor import Monitor
@@ -27,25 +36,37 @@ from dmxlite.validation.comparisons import (
 from dmxlite.validation.outcomes import Ranking
 from dmxlite.validation.partitions import ModelUnderTest
 
-_CHART = "structure [, model ...], data_set, 'target'"
+_CHART: Declaration = [STRUCTURE, MODELS, DATA_SET, TARGET]
+# The help shows it as required, though it can be left out if every model is listed with its own.
+_SOUGHT_STATE = replace(STATE, is_optional=False)
+_AMOUNT = 0, LARGEST_NUMBER
+_CAMPAIGN = (
+    number("population", _AMOUNT, called="the population"),
+    number("fixed_cost", _AMOUNT),
+    number("individual_cost", _AMOUNT),
+    number("revenue", _AMOUNT, called="the revenue"),
+)
+_MAX_POINTS = whole("max_points", 2, MOST_SCATTER_POINTS).optional(curves.MOST_POINTS)
+_BINS = whole("bins", 1, MOST_CALIBRATION_BINS, called="the number of bins").optional(curves.BINS)
+_CONFIDENCE = number("confidence", called="the confidence").optional(0.95)
 _Series: TypeAlias = tuple[str, pa.Table]
 _Draw: TypeAlias = Callable[[Sequence[Exam], Monitor], Iterable[_Series]]
 
 
 @dataclass(frozen=True)
 class _Chart:
-    entrants: Sequence[ModelUnderTest]
+    tested_models: Sequence[ModelUnderTest]
     samples: Sampler
 
     def rows(self, points: pa.Schema, draw: _Draw, side_by_side: bool = True) -> Rows:
         """`side_by_side` says that each model's figures are from its own cases."""
 
         def compute(monitor: Monitor) -> pa.Table:
-            exams = list(map(Exam, self.entrants, self.samples(monitor)))
+            exams = list(map(Exam, self.tested_models, self.samples(monitor)))
             if side_by_side:
                 note_outsiders(exams, monitor)
             if "Threshold" in points.names:
-                _note_thresholds(self.entrants, monitor)
+                _note_thresholds(self.tested_models, monitor)
             return pa.concat_tables(
                 table.add_column(0, "ModelName", pa.repeat(name, len(table)))
                 for name, table in draw(exams, monitor)
@@ -57,12 +78,12 @@ class _Chart:
         self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
     ) -> Rows:
         def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-            for entrant, outcomes in _scored(exams, monitor):
-                table = curve(ranking := outcomes.ranking(entrant.asked.position))
+            for tested, outcomes in _scored(exams, monitor):
+                table = curve(ranking := outcomes.ranking(tested.asked.position))
                 if thins:
                     left_out = len(ranking.taken) - 1 - table["Threshold"].drop_null().length()
-                    _count_left_out(left_out, entrant, monitor)
-                yield entrant.name, table
+                    _count_left_out(left_out, tested, monitor)
+                yield tested.name, table
 
         return self.rows(points, draw)
 
@@ -70,14 +91,14 @@ class _Chart:
 def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[ModelUnderTest, Any]]:
     """Each model with its outcomes, which are of the kind that the chart checked."""
     for exam in exams:
-        entrant, about = exam.tested, monitor.about(bracket(exam.tested.name))
-        yield entrant, entrant.asked.outcomes(entrant.trained, exam.sample, about)
+        tested, about = exam.tested, monitor.about(bracket(exam.tested.name))
+        yield tested, tested.asked.outcomes(tested.trained, exam.sample, about)
 
 
-def _note_thresholds(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> None:
-    for entrant in entrants:
-        if entrant.had_unknown_targets:
-            monitor.about(bracket(entrant.name)).notice(
+def _note_thresholds(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> None:
+    for tested in tested_models:
+        if tested.had_unknown_targets:
+            monitor.about(bracket(tested.name)).notice(
                 "some training cases had no target, so in a query compare a threshold with "
                 "PredictProbability(column, state, IF_KNOWN)"
             )
@@ -85,31 +106,30 @@ def _note_thresholds(entrants: Sequence[ModelUnderTest], monitor: Monitor) -> No
 
 @procedure(
     "SystemGetLiftTable",
-    f"{_CHART} [, state]",
+    [*_CHART, STATE],
     "The lift chart at each whole percent of the cases, with the ideal and random lines.",
     example="SystemGetLiftTable(Demo, DemoTree, 2, 'Bought', 1)",
 )
 def _lift(arguments: Arguments) -> Rows:
-    return _read_chart(arguments).rows(curves.LIFT, _lift_lines)
+    return _read_chart(arguments, STATE).rows(curves.LIFT, _lift_lines)
 
 
 @procedure(
     "SystemGetProfitTable",
-    f"{_CHART}, state, population, fixed_cost, individual_cost, revenue",
+    [*_CHART, _SOUGHT_STATE, *_CAMPAIGN],
     "The profit from taking each percent of a population, and the best threshold.",
     example="SystemGetProfitTable(Demo, DemoTree, 2, 'Bought', 1, 50000, 5000, 3, 15)",
 )
 def _profit(arguments: Arguments) -> Rows:
-    chart = _read_chart(arguments, needs_state=True)
-    names = "the population", "fixed_cost", "individual_cost", "the revenue"
-    campaign = curves.Campaign(*(_amount(arguments, name) for name in names))
+    chart = _read_chart(arguments, _SOUGHT_STATE)
+    campaign = curves.Campaign(*map(arguments.read, _CAMPAIGN))
 
     def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
         """A filtered model can take only those of the population who pass its filter."""
         scored = _scored(exams, monitor)
-        for (entrant, outcomes), share in zip(scored, shares_of_cases(exams), strict=True):
+        for (tested, outcomes), share in zip(scored, shares_of_cases(exams), strict=True):
             own = replace(campaign, population=campaign.population * share)
-            yield entrant.name, curves.profit(outcomes.ranking(entrant.asked.position), own)
+            yield tested.name, curves.profit(outcomes.ranking(tested.asked.position), own)
 
     return chart.rows(curves.PROFIT, draw)
 
@@ -122,85 +142,79 @@ def _profit(arguments: Arguments) -> Rows:
 )
 def _matrix(arguments: Arguments) -> Rows:
     def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-        for entrant, outcomes in _scored(exams, monitor):
-            yield entrant.name, curves.classification_matrix(outcomes)
+        for tested, outcomes in _scored(exams, monitor):
+            yield tested.name, curves.classification_matrix(outcomes)
 
-    return _read_chart(arguments, with_state=False).rows(curves.MATRIX, draw)
+    return _read_chart(arguments).rows(curves.MATRIX, draw)
 
 
 @procedure(
     "SystemGetScatterTable",
-    f"{_CHART} [, max_points]",
+    [*_CHART, _MAX_POINTS],
     "Actual and predicted values of a continuous target, for a sample of the cases.",
     example="SystemGetScatterTable(Demo, DemoTree, 2, 'Income', 10)",
 )
 def _scatter(arguments: Arguments) -> Rows:
-    chart = _read_chart(arguments, is_continuous=True, with_state=False)
-    most = (
-        arguments.whole("max_points", 2, MOST_SCATTER_POINTS) if arguments else curves.MOST_POINTS
-    )
+    chart = _read_chart(arguments, is_continuous=True)
+    most = arguments.read(_MAX_POINTS)
 
     def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-        for entrant, outcomes in _scored(exams, monitor):
+        for tested, outcomes in _scored(exams, monitor):
             points = curves.scatter(outcomes, most)
-            _count_left_out(len(outcomes.cases) - len(points), entrant, monitor)
-            yield entrant.name, points
+            _count_left_out(len(outcomes.cases) - len(points), tested, monitor)
+            yield tested.name, points
 
     return chart.rows(curves.SCATTER, draw)
 
 
 @procedure(
     "SystemGetRocTable",
-    f"{_CHART}, state",
+    [*_CHART, _SOUGHT_STATE],
     "The ROC curve, with each point's threshold.",
     example="SystemGetRocTable(Demo, DemoTree, 2, 'Bought', 1)",
 )
 def _roc(arguments: Arguments) -> Rows:
-    return _read_chart(arguments, needs_state=True).ranked(curves.ROC, curves.roc, thins=True)
+    return _read_chart(arguments, _SOUGHT_STATE).ranked(curves.ROC, curves.roc, thins=True)
 
 
 @procedure(
     "SystemGetPrecisionRecallTable",
-    f"{_CHART}, state",
+    [*_CHART, _SOUGHT_STATE],
     "Precision and recall at each threshold.",
     example="SystemGetPrecisionRecallTable(Demo, DemoTree, 2, 'Bought', 1)",
 )
 def _precision_recall(arguments: Arguments) -> Rows:
-    chart = _read_chart(arguments, needs_state=True)
+    chart = _read_chart(arguments, _SOUGHT_STATE)
     return chart.ranked(curves.PRECISION_RECALL, curves.precision_recall, thins=True)
 
 
 @procedure(
     "SystemGetCalibrationTable",
-    f"{_CHART} [, state [, bins]]",
+    [*_CHART, STATE, _BINS],
     "For each range of predicted probability, how often it came true.",
     example="SystemGetCalibrationTable(Demo, DemoTree, 2, 'Bought', 1, 5)",
 )
 def _calibration(arguments: Arguments) -> Rows:
-    chart = _read_chart(arguments)
-    bins = (
-        arguments.whole("the number of bins", 1, MOST_CALIBRATION_BINS)
-        if arguments
-        else curves.BINS
-    )
+    chart = _read_chart(arguments, STATE)
+    bins = arguments.read(_BINS)
     return chart.ranked(curves.CALIBRATION, lambda ranking: curves.calibration(ranking, bins))
 
 
 @procedure(
     "SystemGetModelComparison",
-    f"{_CHART} [, state [, confidence]]",
+    [*_CHART, STATE, _CONFIDENCE],
     "For each pair of models, the difference in each measure and its confidence interval.",
     example="SystemGetModelComparison(Demo, DemoTree, DemoBayes, 2, 'Bought')",
 )
 def _comparison(arguments: Arguments) -> Rows:
-    chart = _read_chart(arguments, is_continuous=None)
-    if len(chart.entrants) < 2:
+    chart = _read_chart(arguments, STATE, is_continuous=None)
+    if len(chart.tested_models) < 2:
         raise arguments.error(
-            f"a comparison needs two models, but has only {chart.entrants[0].model}"
+            f"a comparison needs two models, but has only {chart.tested_models[0].model}"
         )
-    if len({each.asked.position for each in chart.entrants}) > 1:
+    if len({each.asked.position for each in chart.tested_models}) > 1:
         raise arguments.error("either all of the models need a state, or none")
-    confidence = arguments.number("the confidence") if arguments else 0.95
+    confidence = arguments.read(_CONFIDENCE)
     if not 0 < confidence < 1:
         raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
     schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
@@ -222,44 +236,34 @@ def _comparison(arguments: Arguments) -> Rows:
 
 
 def _read_chart(
-    arguments: Arguments,
-    is_continuous: bool | None = False,
-    with_state: bool = True,
-    needs_state: bool = False,
+    arguments: Arguments, state: Argument[Scalar] | None = None, is_continuous: bool | None = False
 ) -> _Chart:
     """With None for `is_continuous`, the targets need only be of one kind."""
-    subject = read_subject(arguments)
-    cases = read_case_set(arguments, subject.structure, subject.span)
-    entrants = read_models_under_test(arguments, subject, with_state)
-    wanted = entrants[0].asked.target.is_continuous if is_continuous is None else is_continuous
-    for each in entrants:
-        if each.asked.target.is_continuous != wanted:
+    subject, cases = arguments.read(MODELS), arguments.read(DATA_SET)
+    tested_models = read_models_under_test(arguments, subject, state)
+    wanted = tested_models[0].asked.target.is_continuous if is_continuous is None else is_continuous
+    for tested in tested_models:
+        if tested.asked.target.is_continuous != wanted:
             needed, given = ("continuous", "discrete") if wanted else ("discrete", "continuous")
             raise BindError(
-                f"a {needed} target is needed here, but that of {each.model} is {given}",
+                f"a {needed} target is needed here, but that of {tested.model} is {given}",
                 span=arguments.span,
                 hint=f"chart it with SystemGet{'Lift' if wanted else 'Scatter'}Table, "
                 "or list the other models after the structure",
             )
-        if needs_state and each.asked.state is None:
+        if state is _SOUGHT_STATE and tested.asked.state is None:
             raise arguments.error("this chart needs the state that is sought")
-    return _Chart(entrants, subject.sampler(cases, entrants))
-
-
-def _amount(arguments: Arguments, what: str) -> float:
-    if not 0 <= (amount := arguments.number(what)) <= LARGEST_NUMBER:
-        raise arguments.error(f"{what} must be from 0 to {LARGEST_NUMBER}")
-    return amount
+    return _Chart(tested_models, subject.sampler(cases, tested_models))
 
 
 def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
     """Each model's line, then the ideal and random ones: once if all models share them."""
     guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
-    for entrant, outcomes in _scored(exams, monitor):
-        position = entrant.asked.position
-        yield entrant.name, curves.lift(outcomes, position)
-        guides["Ideal Model"][entrant.name] = curves.ideal_lift(outcomes, position)
-        guides["Random Guess"][entrant.name] = curves.random_lift(outcomes, position)
+    for tested, outcomes in _scored(exams, monitor):
+        position = tested.asked.position
+        yield tested.name, curves.lift(outcomes, position)
+        guides["Ideal Model"][tested.name] = curves.ideal_lift(outcomes, position)
+        guides["Random Guess"][tested.name] = curves.random_lift(outcomes, position)
     for guide, lines in guides.items():
         first, *others = lines.values()
         if guide not in lines and all(map(first.equals, others)):
@@ -268,5 +272,5 @@ def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
             yield from ((f"{guide} for {name}", line) for name, line in lines.items())
 
 
-def _count_left_out(points: int, entrant: ModelUnderTest, monitor: Monitor) -> None:
-    monitor.about(bracket(entrant.name)).count(points, "point", "left out at even steps")
+def _count_left_out(points: int, tested: ModelUnderTest, monitor: Monitor) -> None:
+    monitor.about(bracket(tested.name)).count(points, "point", "left out at even steps")

@@ -13,7 +13,7 @@ from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.binder.scopes import loosely
 from dmxlite.engine.evaluator.values import TableType
-from dmxlite.engine.procedures.registry import Arguments
+from dmxlite.engine.procedures.arguments import Arguments
 from dmxlite.engine.procedures.targets import declared_name
 from dmxlite.engine.query.encoding import read_mapped
 from dmxlite.engine.query.joins import blank_columns, unmapped_notices
@@ -33,8 +33,8 @@ class StoredCases:
     store: CaseStore
     data_set: DataSet
 
-    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
-        return lambda _: (sample_of(each, self.store, self.data_set) for each in entrants)
+    def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        return lambda _: (sample_of(each, self.store, self.data_set) for each in tested_models)
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class ExternalCases:
     blank: frozenset[int]
     span: Span
 
-    def sampler(self, entrants: Sequence[ModelUnderTest]) -> Sampler:
-        maps = list(map(self._map, entrants))
+    def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        maps = list(map(self._map, tested_models))
         rows = self.rows.expecting(
             {path: kind for columns in maps for path, kind in columns.expected().items()}
         )
@@ -56,8 +56,8 @@ class ExternalCases:
             if not (count := sum(map(len, source.batches))):
                 hint = "check the source query's WHERE clause"
                 raise DataError("the source has no rows", span=self.span, hint=hint)
-            for entrant, columns in zip(entrants, maps, strict=True):
-                model = entrant.model
+            for tested, columns in zip(tested_models, maps, strict=True):
+                model = tested.model
                 about = monitor.about(bracket(model.name))
                 for notice in unmapped_notices(columns):
                     about.notice(notice)
@@ -67,8 +67,8 @@ class ExternalCases:
 
         return samples
 
-    def _map(self, entrant: ModelUnderTest) -> ColumnMap:
-        model, target = entrant.model, entrant.question and entrant.question.target
+    def _map(self, tested: ModelUnderTest) -> ColumnMap:
+        model, target = tested.model, tested.question and tested.question.target
         source = TableType.of_arrow(self.rows.schema)
         named = replace(model, columns=_named_as_in(source, model.columns))
         columns = _ScoringMap(named, source, self.blank)
@@ -91,13 +91,13 @@ class ExternalCases:
 CasesToScore: TypeAlias = StoredCases | ExternalCases
 
 
-def read_case_set(arguments: Arguments, structure: Structure, span: Span) -> CasesToScore:
+def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesToScore:
     """The next argument: a data set's number, or any source. `span` is the structure's."""
-    if source := arguments.source():
+    if source := arguments.take_source():
         node, rows = source
         return ExternalCases(rows, blank_columns(node, rows, arguments.context), node.span)
     store = cached_cases(structure, span)
-    data_set = DataSet(arguments.whole("data_set", 1, 15))
+    data_set = DataSet(arguments.take_whole("data_set", 1, 15))
     if not data_set & ~DataSet.FILTERED:
         raise arguments.error("data_set 4 names no cases: add 1 for training, 2 for test")
     lacks_validation = data_set & DataSet.VALIDATION and not store.validation

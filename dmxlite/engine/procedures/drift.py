@@ -10,11 +10,12 @@ from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.datasets import read_case_set
+from dmxlite.engine.procedures.arguments import Argument, Arguments
+from dmxlite.engine.procedures.datasets import CasesToScore, take_cases
 from dmxlite.engine.procedures.models_under_test import require_model_of
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.engine.query.filters import filter_masks
-from dmxlite.errors import bracket
+from dmxlite.errors import Span, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.drift import drifts
@@ -28,26 +29,44 @@ _SCHEMA = pa.schema(
 )
 
 
+def _take_structure(arguments: Arguments) -> tuple[Structure, Span]:
+    name = arguments.take_name("the structure")
+    return arguments.context.structure(name), name.span
+
+
+def _take_model(arguments: Arguments) -> MiningModel:
+    structure, _ = arguments.read(_STRUCTURE)
+    if not (arguments.next_is_name or arguments.next_text):
+        return _WholeStructure.of(structure)
+    model = arguments.take_model("the model")
+    require_model_of(structure, model, arguments.span)
+    return model
+
+
+def _take_source(arguments: Arguments) -> CasesToScore:
+    if arguments.upcoming is None:
+        arguments.take("the source")  # Reports that it is missing.
+    return take_cases(arguments, *arguments.read(_STRUCTURE))
+
+
+_STRUCTURE = Argument("structure", _take_structure)
+_MODEL = Argument("model", _take_model, is_skippable=True)
+_SOURCE = Argument("source", _take_source)
+
+
 @procedure(
     "SystemGetDrift",
-    "structure [, model], source",
+    [_STRUCTURE, _MODEL, _SOURCE],
     "How each attribute of new cases differs from the training cases, the most changed first.",
     example="SystemGetDrift(Demo,\n"
     "  OPENQUERY(DemoData, 'SELECT Age, Region FROM vTargetMail WHERE Age > 50'))",
 )
 def _drift(arguments: Arguments) -> Rows:
-    context, name = arguments.context, arguments.name("the structure")
-    structure = context.structure(name)
-    store = cached_cases(structure, name.span)
-    if arguments.next_is_name or arguments.next_text:
-        model = arguments.model("the model")
-        require_model_of(structure, model, arguments.span)
-    else:
-        model = _WholeStructure.of(structure)
-    if not arguments:
-        arguments.take("the source")
-    tested = ModelUnderTest(model, model.name, masks=filter_masks(model, structure, context))
-    samples = read_case_set(arguments, structure, name.span).sampler([tested])
+    structure, span = arguments.read(_STRUCTURE)
+    store, model = cached_cases(structure, span), arguments.read(_MODEL)
+    masks = filter_masks(model, structure, arguments.context)
+    tested = ModelUnderTest(model, model.name, masks=masks)
+    samples = arguments.read(_SOURCE).sampler([tested])
 
     def compute(monitor: Monitor) -> pa.Table:
         training = sample_of(tested, store, DataSet.TRAINING | DataSet.FILTERED)

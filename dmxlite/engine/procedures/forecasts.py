@@ -6,31 +6,35 @@ from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import require_room
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.arguments import Arguments, mining_model, whole
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.errors import bracket
 from dmxlite.limits import MOST_ORIGINS, MOST_STEPS
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.backtests import MEASURES, back_test
 
-_BACKTEST_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
+_MODEL = mining_model("model")
+_HORIZON = whole("horizon", 1, MOST_STEPS, called="the horizon")
+_ORIGINS = whole("origins", 1, MOST_ORIGINS, called="the number of origins")
+_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
 
 
 @procedure(
     "SystemGetForecastAccuracy",
-    "model, horizon, origins",
+    [_MODEL, _HORIZON, _ORIGINS],
     "Errors and interval coverage for each series, from models trained on less of its past.",
     example="SystemGetForecastAccuracy(DemoForecast, 3, 2)",
 )
 def _forecast_accuracy(arguments: Arguments) -> Rows:
-    model = arguments.model("the model")
+    model = arguments.read(_MODEL)
     forecaster = capability(model, Forecaster, "back-testing", arguments.span)
-    horizon = arguments.whole("the horizon", 1, MOST_STEPS)
+    horizon = arguments.read(_HORIZON)
     require_room(len(forecaster.panel), horizon)
-    origins = arguments.whole("the number of origins", 1, MOST_ORIGINS)
+    origins = arguments.read(_ORIGINS)
 
     def compute(monitor: Monitor) -> pa.Table:
         measures = back_test(forecaster, horizon, origins, monitor.about(bracket(model.name)))
         return measures.add_column(0, "ModelName", pa.repeat(model.name, len(measures)))
 
-    return ComputedRows(_BACKTEST_SCHEMA, compute)
+    return ComputedRows(_SCHEMA, compute)

@@ -1,18 +1,14 @@
-"""The procedures behind SSAS's association viewer.
-
-The procedures that list a model's attributes, trees and items, and the links among them.
-"""
-
-import math
+"""The procedures that list a model's attributes, trees and items, and the links among them."""
 
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.algorithms.model import RuleBook, RulePage
+from dmxlite.algorithms.model import RuleBook
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.registry import Arguments, procedure
-from dmxlite.engine.procedures.viewers import read_content
+from dmxlite.engine.procedures.arguments import Argument, Arguments, text_or_blank, whole
+from dmxlite.engine.procedures.registry import procedure
+from dmxlite.engine.procedures.viewer_arguments import MODEL, read_content
 from dmxlite.errors import BindError
 from dmxlite.reports.viewers.attributes import model_attributes, predictable_attributes
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_depths
@@ -29,10 +25,14 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.rows import Rows
 
+_MAX_NODES = whole("max_nodes").optional(0)
+_NEW_IDS = text_or_blank("'new;ids'", called="the list of ids")
+_SHOWN_IDS = text_or_blank("'shown;ids'", called="the list of ids")
+
 
 @procedure(
     "GetModelAttributes",
-    "'model'",
+    [MODEL],
     "Each attribute's number, name, usage and state count.",
     example="GetModelAttributes('DemoTree')",
 )
@@ -42,7 +42,7 @@ def _attributes(arguments: Arguments) -> Rows:
 
 @procedure(
     "GetPredictableAttributes",
-    "'model'",
+    [MODEL],
     "Each target's name and node id.",
     example="GetPredictableAttributes('DemoBayes')",
 )
@@ -52,7 +52,7 @@ def _targets(arguments: Arguments) -> Rows:
 
 @procedure(
     "CalculateTreeDepths",
-    "'model'",
+    [MODEL],
     "How many levels each tree has.",
     example="CalculateTreeDepths('DemoTree')",
 )
@@ -62,7 +62,7 @@ def _depths(arguments: Arguments) -> Rows:
 
 @procedure(
     "DTGetNodeGraph",
-    "'model' [, max_nodes]",
+    [MODEL, _MAX_NODES],
     "The links from inputs to targets.",
     example="DTGetNodeGraph('DemoTree')",
 )
@@ -72,19 +72,19 @@ def _attribute_graph(arguments: Arguments) -> Rows:
 
 @procedure(
     "DTAddNodes",
-    "'model', 'new;ids', 'shown;ids'",
+    [MODEL, _NEW_IDS, _SHOWN_IDS],
     "The links among new attributes, and between them and those already shown.",
     example="DTAddNodes('DemoTree', '0;1', '2;3')",
 )
 def _added_links(arguments: Arguments) -> Rows:
-    listing = _read_dependencies(arguments)
-    new, shown = (_read_attribute_ids(arguments, listing) for _ in range(2))
-    return frame_rows(Graph({}, attribute_graph(listing).links_touching(new, shown)).table())
+    content = _read_dependencies(arguments)
+    new, shown = (_read_attribute_ids(arguments, ids, content) for ids in (_NEW_IDS, _SHOWN_IDS))
+    return frame_rows(Graph({}, attribute_graph(content).links_touching(new, shown)).table())
 
 
 @procedure(
     "ARGetNodes",
-    "'model'",
+    [MODEL],
     "The itemsets of one item, the commonest first.",
     example="ARGetNodes('DemoBaskets')",
 )
@@ -94,28 +94,28 @@ def _items(arguments: Arguments) -> Rows:
 
 @procedure(
     "ARGetNodeGraph",
-    "'model' [, max_nodes]",
+    [MODEL, _MAX_NODES],
     "The rules from one item to another.",
     example="ARGetNodeGraph('DemoBaskets', 10)",
 )
 def _item_graph(arguments: Arguments) -> Rows:
-    listing = _read_rule_book(arguments)
-    return _strongest(item_graph(rules_of(listing), single_items(listing)), arguments)
+    content = _read_rule_book(arguments)
+    return _strongest(item_graph(rules_of(content), single_items(content)), arguments)
 
 
 @procedure(
     "GetNodeGraph",
-    "'model' [, max_nodes]",
+    [MODEL, _MAX_NODES],
     "How alike each pair of clusters is.",
     example="GetNodeGraph('DemoClusters')",
 )
 def _cluster_graph(arguments: Arguments) -> Rows:
-    listing = read_content(arguments, "clusters", NodeType.CLUSTER)
-    return _strongest(cluster_graph(listing, cluster_profiles(listing)), arguments)
+    content = read_content(arguments, "clusters", NodeType.CLUSTER)
+    return _strongest(cluster_graph(content, cluster_profiles(content)), arguments)
 
 
 def _strongest(graph: Graph, arguments: Arguments) -> Rows:
-    most_nodes = arguments.whole("max_nodes") if arguments else 0
+    most_nodes = arguments.read(_MAX_NODES)
     kept = graph.strongest(most_nodes) if most_nodes else graph
     table = kept.table()
 
@@ -131,73 +131,19 @@ def _read_dependencies(arguments: Arguments) -> ContentNodes:
 
 
 def _read_rule_book(arguments: Arguments) -> ContentNodes:
-    listing = read_content(arguments)
-    capability(listing.model, RuleBook, "listing items", arguments.span)
-    return listing
+    content = read_content(arguments)
+    capability(content.model, RuleBook, "listing items", arguments.span)
+    return content
 
 
-def _read_attribute_ids(arguments: Arguments, listing: ContentNodes) -> set[str]:
-    text = arguments.text_or_blank("the list of ids")
-    ids = {part.strip() for part in text.split(";")} - {""}
-    if unknown := ids - set(map(str, range(len(listing.trained.attributes)))):
+def _read_attribute_ids(
+    arguments: Arguments, argument: Argument[str], content: ContentNodes
+) -> set[str]:
+    ids = {part.strip() for part in arguments.read(argument).split(";")} - {""}
+    if unknown := ids - set(map(str, range(len(content.trained.attributes)))):
         raise BindError(
-            f"{listing.model} has no attribute with the id {min(unknown)!r}",
+            f"{content.model} has no attribute with the id {min(unknown)!r}",
             span=arguments.span,
             hint="join ids with semicolons; GetModelAttributes lists them",
         )
     return ids
-
-
-@procedure(
-    "GetStatistics",
-    "'model'",
-    "The ranges of support, size, probability and importance.",
-    example="GetStatistics('DemoBaskets')",
-)
-def _statistics(arguments: Arguments) -> Rows:
-    return frame_rows(_rule_book(arguments).statistics())
-
-
-@procedure(
-    "GetRules",
-    "'model', first, last, sort, min_probability, min_importance, 'pattern', long_names",
-    "A page of rules. sort is 0 for probability, 2 importance or 8 text, plus 1 to descend.",
-    example="GetRules('DemoBaskets', 0, 4, 1, 0.4, 0, '', FALSE)",
-)
-def _rules(arguments: Arguments) -> Rows:
-    book = _rule_book(arguments)
-    page, probability, importance = _page(arguments, "min_probability", "min_importance")
-    return frame_rows(book.list_rules(page, probability, importance))
-
-
-@procedure(
-    "GetItemsets",
-    "'model', first, last, sort, min_size, min_support, 'pattern', long_names",
-    "A page of itemsets. sort is 4 for support, 6 size or 8 text, plus 1 to descend.",
-    example="GetItemsets('DemoBaskets', 0, 4, 5, 2, 10, '', FALSE)",
-)
-def _itemsets(arguments: Arguments) -> Rows:
-    book = _rule_book(arguments)
-    page, size, support = _page(arguments, "min_size", "min_support")
-    return frame_rows(book.list_itemsets(page, math.ceil(size), support))
-
-
-def _rule_book(arguments: Arguments) -> RuleBook:
-    model = arguments.model("the model's name")
-    return capability(model, RuleBook, "listing rules", arguments.span)
-
-
-def _page(
-    arguments: Arguments, first_floor: str, second_floor: str
-) -> tuple[RulePage, float, float]:
-    first, last, sort = (
-        arguments.whole("first"),
-        arguments.whole("last"),
-        arguments.whole("sort", 0, 9),
-    )
-    floors = arguments.number(first_floor), arguments.number(second_floor)
-    pattern = arguments.text_or_blank("the pattern")
-    long_names = arguments.flag("long_names")
-    return RulePage(
-        first=first, last=last, sort=sort, pattern=pattern, long_names=long_names
-    ), *floors

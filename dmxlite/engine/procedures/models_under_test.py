@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from dmxlite.cases.schema import DataType, Scalar, spell
+from dmxlite.cases.schema import Scalar, spell
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import Context, trained
-from dmxlite.engine.procedures.datasets import CasesToScore, Sampler
-from dmxlite.engine.procedures.registry import Arguments
+from dmxlite.engine.procedures.arguments import Argument, Arguments, text, value
+from dmxlite.engine.procedures.datasets import CasesToScore, Sampler, take_cases
 from dmxlite.engine.procedures.targets import check_key, find_target, read_state, target_names
 from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
@@ -37,35 +38,69 @@ class Subject:
     listed: Sequence[_Listed]
     models: Sequence[MiningModel]  # All of the structure's that can be scored case by case.
 
-    def sampler(self, cases: CasesToScore, entrants: Sequence[ModelUnderTest]) -> Sampler:
-        for entrant in entrants:
-            trained(entrant.model, self.span)
-        return cases.sampler(entrants)
+    def sampler(self, cases: CasesToScore, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        for tested in tested_models:
+            trained(tested.model, self.span)
+        return cases.sampler(tested_models)
 
 
-def read_structure(arguments: Arguments) -> tuple[Structure, MiningModel | None, Span]:
-    """A model may stand in the structure's place, as the first of those listed."""
-    context, name = arguments.context, arguments.name("the structure")
+class NamedStructure(NamedTuple):
+    """The structure that a call names. A model may stand in its place, as the first one listed."""
+
+    structure: Structure
+    span: Span
+    model: MiningModel | None = None
+
+
+def _take_structure(arguments: Arguments) -> NamedStructure:
+    context, name = arguments.context, arguments.take_name("the structure")
     if name.key in context.snapshot.models and name.key not in context.snapshot.structures:
         model = context.model(name)
-        return context.snapshot.structure_of(model), model, name.span
-    return context.structure(name), None, name.span
+        return NamedStructure(context.snapshot.structure_of(model), name.span, model)
+    return NamedStructure(context.structure(name), name.span)
 
 
-def read_subject(arguments: Arguments) -> Subject:
-    structure, first, span = read_structure(arguments)
+def _take_models(arguments: Arguments) -> Subject:
+    structure, span, first = arguments.read(STRUCTURE)
     if first:
         _refuse_series(first, span)
     listed = [_Listed(first, span)] if first else []
-    while each := _read_listed(arguments):
-        require_model_of(structure, each.model, each.span)
-        _refuse_series(each.model, each.span)
-        listed.append(each)
+    while entry := _take_listed(arguments):
+        require_model_of(structure, entry.model, entry.span)
+        _refuse_series(entry.model, entry.span)
+        listed.append(entry)
     models = arguments.context.snapshot.models_of(structure)
     scored = [model for model in models if not model.algorithm.forecasts]
     if models and not scored:
         _refuse_series(models[0], span)
     return Subject(structure, span, listed, scored)
+
+
+def _take_data_set(arguments: Arguments) -> CasesToScore:
+    structure, span, _ = arguments.read(STRUCTURE)
+    return take_cases(arguments, structure, span)
+
+
+def _take_folds(arguments: Arguments) -> int:
+    is_session = arguments.read(STRUCTURE).structure.is_session
+    most_folds = MOST_SESSION_FOLDS if is_session else MOST_FOLDS
+    return arguments.take_whole("the number of folds", 2, most_folds)
+
+
+def _take_max_cases(arguments: Arguments) -> int:
+    """0 stands for all cases. It may be left out, even when a target follows."""
+    is_given = arguments.upcoming is not None and not arguments.next_text
+    return arguments.take_whole("max_cases") if is_given else 0
+
+
+STRUCTURE = Argument("structure", _take_structure)
+MODELS = Argument("model ...", _take_models, is_skippable=True)
+DATA_SET = Argument("data_set", _take_data_set)
+FOLDS = Argument("folds", _take_folds)
+MAX_CASES = Argument("max_cases", _take_max_cases)
+OPTIONAL_MAX_CASES = MAX_CASES.optional(0)
+TARGET = text("'target'", called="the target")
+STATE = value("state", called="the state").optional(None)
 
 
 def require_model_of(structure: Structure, model: MiningModel, span: Span) -> None:
@@ -78,13 +113,15 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
 
 
 def clusterings_under_test(subject: Subject, context: Context) -> list[ModelUnderTest]:
-    for each in subject.listed:
-        if not each.model.algorithm.finds_clusters:
+    for listed in subject.listed:
+        if not listed.model.algorithm.finds_clusters:
             hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
-            raise BindError(f"{each.model} is not a clustering model", span=each.span, hint=hint)
-        if each.target:
-            hint = f"write {bracket(each.model.name)} alone"
-            raise BindError("clusters are measured without a target", span=each.span, hint=hint)
+            raise BindError(
+                f"{listed.model} is not a clustering model", span=listed.span, hint=hint
+            )
+        if listed.target:
+            hint = f"write {bracket(listed.model.name)} alone"
+            raise BindError("clusters are measured without a target", span=listed.span, hint=hint)
     models = [each.model for each in subject.listed] or [
         model for model in subject.models if model.algorithm.finds_clusters
     ]
@@ -97,45 +134,30 @@ def clusterings_under_test(subject: Subject, context: Context) -> list[ModelUnde
 
 
 def read_models_under_test(
-    arguments: Arguments, subject: Subject, with_state: bool = True
+    arguments: Arguments, subject: Subject, state_argument: Argument[Scalar] | None = None
 ) -> list[ModelUnderTest]:
     """Reads `'target' [, state]`, which holds for each model that was not listed with its own."""
-    name, name_span = arguments.text("the target"), arguments.span
-    state = arguments.value("the state") if with_state and arguments else None
-    entrants = []
-    for each in subject.listed or _predicting(subject, name, name_span):
-        model, attribute = each.model, each.target or name
+    name, name_span = arguments.read(TARGET), arguments.span_of(TARGET)
+    state = arguments.read(state_argument) if state_argument else None
+    tested_models = []
+    for listed in subject.listed or _predicting(subject, name, name_span):
+        model, attribute = listed.model, listed.target or name
         if not (target := find_target(model, attribute)):
             hint = did_you_mean(attribute, target_names(model))
             message = f"{model} does not predict {bracket(attribute)}"
-            raise BindError(message, span=each.span, hint=hint)
+            raise BindError(message, span=listed.span, hint=hint)
         store = subject.structure.store
-        check_key(target, store, each.span if each.target else name_span)
-        given, span = (state, arguments.span) if each.state is None else (each.state, each.span)
+        check_key(target, store, listed.span if listed.target else name_span)
+        has_own_state = listed.state is not None
+        given, span = (listed.state, listed.span) if has_own_state else (state, arguments.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
         masks = filter_masks(model, subject.structure, arguments.context)
-        entrants.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
-    return _told_apart(entrants)
+        tested_models.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
+    return _told_apart(tested_models)
 
 
-def read_threshold(
-    arguments: Arguments, entrants: Sequence[ModelUnderTest]
-) -> list[ModelUnderTest]:
-    threshold = arguments.typed("the threshold", DataType.DOUBLE) if arguments else None
-    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
-        raise arguments.error("the threshold must be from 0 to 1")
-    return [replace(each, question=replace(each.asked, threshold=threshold)) for each in entrants]
-
-
-def read_folds(arguments: Arguments, structure: Structure) -> tuple[int, int]:
-    """`folds [, max_cases]`"""
-    most_folds = MOST_SESSION_FOLDS if structure.is_session else MOST_FOLDS
-    folds = arguments.whole("the number of folds", 2, most_folds)
-    return folds, arguments.whole("max_cases") if arguments and not arguments.next_text else 0
-
-
-def _read_listed(arguments: Arguments) -> _Listed | None:
+def _take_listed(arguments: Arguments) -> _Listed | None:
     context = arguments.context
     state: Scalar = None
     match arguments.upcoming:
@@ -146,7 +168,7 @@ def _read_listed(arguments: Arguments) -> _Listed | None:
         ):
             target, state = column.text, context.value(value)
         case _ if arguments.next_text.lower() in context.snapshot.models:
-            return _Listed(arguments.model("a model"), arguments.span)
+            return _Listed(arguments.take_model("a model"), arguments.span)
         case _:
             return None
     return _Listed(context.model(name), arguments.take("a model").span, target, state)
@@ -166,9 +188,9 @@ def _predicting(subject: Subject, name: str, span: Span) -> list[_Listed]:
     )
 
 
-def _told_apart(entrants: Sequence[ModelUnderTest]) -> list[ModelUnderTest]:
+def _told_apart(tested_models: Sequence[ModelUnderTest]) -> list[ModelUnderTest]:
     """A model that is asked several questions is named with each; a repeated one counts once."""
-    distinct = {(each.name, each.question): each for each in entrants}.values()
+    distinct = {(each.name, each.question): each for each in tested_models}.values()
     uses = Counter(each.name for each in distinct)
 
     def full_name(each: ModelUnderTest) -> str:

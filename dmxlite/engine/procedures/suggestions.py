@@ -11,8 +11,10 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.options import bind_source_options
 from dmxlite.engine.binder.scopes import position_of
 from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.procedures.arguments import Argument, Arguments
 from dmxlite.engine.procedures.drafts import Draft, masking_select, with_missing
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.models_under_test import TARGET
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.files.decoding import uncompressed
@@ -26,16 +28,38 @@ _SCHEMA = pa.schema({"Statement": pa.string()})
 _FEWEST_TO_SCORE = 10
 
 
+def _take_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
+    """Take a source, or the name of a file, which stands for all of that file's rows."""
+    if source := arguments.take_source():
+        return source
+    if not Path(file := arguments.next_text).suffix:
+        arguments.take("the source")
+        raise arguments.error(
+            "a source is needed here, such as 'people.csv' or OPENQUERY(Shop, 'SELECT * FROM t')"
+        )
+    span = arguments.take("the source").span
+    table = bracket(uncompressed(Path(file)).stem)
+    provider, location, sql = (
+        nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}")
+    )
+    node = nodes.OpenRowset(provider, location, sql, span=span)
+    return node, arguments.rows_of(node)
+
+
+_SOURCE = Argument("source", _take_source)
+_SOURCE_OR_FILE = Argument("source | 'file'", _take_source)
+
+
 @procedure(
     "SystemSuggestStructure",
-    "source | 'file', 'target'",
+    [_SOURCE_OR_FILE, TARGET],
     "The statements that create, train and score a model of a table.",
     example="SystemSuggestStructure(\n"
     "  OPENQUERY(DemoData, 'SELECT * FROM vTargetMail'), 'BikeBuyer')",
 )
 def _suggest_structure(arguments: Arguments) -> Rows:
-    node, rows = _read_source(arguments)
-    name = nodes.Name(arguments.text("the target"), span=arguments.span)
+    node, rows = arguments.read(_SOURCE_OR_FILE)
+    name = nodes.Name(arguments.read(TARGET), span=arguments.span)
     target = position_of(name, rows.schema.names, "the source")
     if pa.types.is_list(rows.schema.types[target]):
         raise arguments.error(f"{name} is a nested table, so it cannot be the target")
@@ -57,29 +81,12 @@ def _suggest_structure(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemNumberRows",
-    "source",
+    [_SOURCE],
     f"A source's rows and a `{NUMBER_COLUMN}`, as a key for a table that has none.",
     example="SystemNumberRows(\n  OPENQUERY(DemoData, 'SELECT TOP 3 Age FROM vTargetMail'))",
 )
 def _number_rows(arguments: Arguments) -> Rows:
-    return NumberedRows(_read_source(arguments)[1])
-
-
-def _read_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
-    if source := arguments.source():
-        return source
-    if not Path(file := arguments.next_text).suffix:
-        arguments.take("the source")
-        raise arguments.error(
-            "a source is needed here, such as 'people.csv' or OPENQUERY(Shop, 'SELECT * FROM t')"
-        )
-    span = arguments.take("the source").span
-    table = bracket(uncompressed(Path(file)).stem)
-    provider, location, sql = (
-        nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}")
-    )
-    node = nodes.OpenRowset(provider, location, sql, span=span)
-    return node, arguments.rows_of(node)
+    return NumberedRows(arguments.read(_SOURCE)[1])
 
 
 def _read_table(

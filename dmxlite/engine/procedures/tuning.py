@@ -8,13 +8,17 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
+from dmxlite.engine.procedures.arguments import Arguments, number, whole
 from dmxlite.engine.procedures.drafts import free_names
 from dmxlite.engine.procedures.models_under_test import (
-    read_folds,
+    FOLDS,
+    MODELS,
+    OPTIONAL_MAX_CASES,
+    STRUCTURE,
+    TARGET,
     read_models_under_test,
-    read_subject,
 )
-from dmxlite.engine.procedures.registry import Arguments, procedure
+from dmxlite.engine.procedures.registry import procedure
 from dmxlite.engine.rowsets.creation import creation_statement
 from dmxlite.errors import BindError
 from dmxlite.runtime.monitor import Monitor
@@ -23,7 +27,10 @@ from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_expression
 from dmxlite.validation.tuning import Tuning, searched
 
-_FOLDS = 5
+_MODEL = replace(MODELS, shown="model", is_skippable=False)
+_SECONDS = number("seconds")
+_MAX_TRIALS = whole("max_trials").optional(0)
+_FOLDS = FOLDS.optional(5)
 _SCHEMA = pa.schema(
     {"Trial": pa.int64(), "Measure": pa.string()}
     | dict.fromkeys(("Average", "StandardDeviation", "Seconds"), pa.float64())
@@ -33,7 +40,7 @@ _SCHEMA = pa.schema(
 
 @procedure(
     "SystemTuneModel",
-    "structure, model, 'target', seconds [, max_trials [, folds [, max_cases]]]",
+    [STRUCTURE, _MODEL, TARGET, _SECONDS, _MAX_TRIALS, _FOLDS, OPTIONAL_MAX_CASES],
     "Cross-validates other parameters for a model. Gives the trials, best first, with their DMX.",
     example="SystemTuneModel(Demo, DemoTree, 'Bought', 10, 3)",
 )
@@ -43,17 +50,17 @@ def _tune_model(arguments: Arguments) -> Rows:
 
     def compute(monitor: Monitor) -> pa.Table:
         rows, names = [], free_names([*snapshot.structures, *snapshot.models])
-        for number, model, *figures in tuning.run(monitor):
-            name = names.take(f"{model.name} Trial {number}")
+        for trial, model, *figures in tuning.run(monitor):
+            name = names.take(f"{model.name} Trial {trial}")
             statement = creation_statement(replace(model, name=name))
-            rows.append((number, measure, *figures, _parameters(model), name, statement))
+            rows.append((trial, measure, *figures, _parameters(model), name, statement))
         return table_of(rows, _SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)
 
 
 def _read_tuning(arguments: Arguments) -> Tuning:
-    subject = read_subject(arguments)
+    subject = arguments.read(_MODEL)
     if len(subject.listed) != 1:
         raise arguments.error("one model is needed, after the structure")
     model = subject.listed[0].model
@@ -65,12 +72,12 @@ def _read_tuning(arguments: Arguments) -> Tuning:
             hint="an added algorithm has those that its registration gives as search={...}",
         )
     store = cached_cases(subject.structure, subject.span)
-    [entrant] = read_models_under_test(arguments, subject, with_state=False)
-    if (seconds := arguments.number("seconds")) <= 0:
+    [tested] = read_models_under_test(arguments, subject)
+    if (seconds := arguments.read(_SECONDS)) <= 0:
         raise arguments.error("seconds must be above 0")
-    most_trials = arguments.whole("max_trials") if arguments else 0
-    folding = read_folds(arguments, subject.structure) if arguments else (_FOLDS, 0)
-    return Tuning(entrant, store, seconds, most_trials, *folding)
+    most_trials = arguments.read(_MAX_TRIALS)
+    folds, most_cases = arguments.read(_FOLDS), arguments.read(OPTIONAL_MAX_CASES)
+    return Tuning(tested, store, seconds, most_trials, folds, most_cases)
 
 
 def _parameters(model: MiningModel) -> str:
