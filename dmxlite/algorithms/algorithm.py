@@ -29,7 +29,7 @@ MIXED_CONTENT = DISCRETE_CONTENT | {ContentType.CONTINUOUS}
 
 
 class Example(NamedTuple):
-    """The help makes a model of these columns of a demo structure, and selects `item` from it."""
+    """What the help shows of an algorithm: a model of a demo structure, and an item to select."""
 
     structure: str
     columns: str

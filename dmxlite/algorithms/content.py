@@ -1,7 +1,4 @@
-"""A model's content: the tree of nodes that `.CONTENT` lists.
-
-The XML of NODE_RULE, which follows PMML's predicates.
-"""
+"""A model's content: the tree of nodes that `.CONTENT` lists, and helpers that fill its columns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,24 +48,9 @@ NODE_COLUMNS: Mapping[str, pa.DataType] = {
 }
 
 
-def xml_text(text: str) -> str:
-    """Text as it goes between the double quotes of an attribute."""
-    return text.translate(_ESCAPES)
-
-
-def simple_predicate(field: str, operator: str, value: str | None = None) -> str:
-    compared = "" if value is None else f' value="{xml_text(value)}"'
-    return f'<SimplePredicate field="{xml_text(field)}" operator="{operator}"{compared}/>'
-
-
-def join_predicates(predicates: Sequence[str], operator: str = "and") -> str:
-    inner = "".join(predicates)
-    if len(predicates) < 2:
-        return inner
-    return f'<CompoundPredicate booleanOperator="{operator}">{inner}</CompoundPredicate>'
-
-
 class NodeType(IntEnum):
+    """The codes of NODE_TYPE. Those below 1000 are SSAS's."""
+
     MODEL = 1
     TREE = 2
     INTERIOR = 3
@@ -103,6 +85,8 @@ class NodeType(IntEnum):
 
 
 class ValueType(IntEnum):
+    """The codes of VALUETYPE, which say what a row of NODE_DISTRIBUTION holds."""
+
     MISSING = 1
     EXISTING = 2
     CONTINUOUS = 3
@@ -132,7 +116,7 @@ class DistributionRow(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ContentNode:
-    """Each field is the column of that name."""
+    """One node of the content. Each field is the column of that name."""
 
     node_unique_name: str
     parent_unique_name: str | None
@@ -153,7 +137,10 @@ class ContentNode:
 
 @dataclass(frozen=True)
 class Content:
-    """For each of `NODE_COLUMNS`, a function that builds it. A query calls only those it reads."""
+    """A model's content, as a function for each of `NODE_COLUMNS` that builds that column.
+
+    A query calls only those that it reads.
+    """
 
     node_count: int
     columns: Mapping[str, Callable[[], pa.Array]]
@@ -162,7 +149,10 @@ class Content:
 
     @staticmethod
     def of_nodes(nodes: Sequence[ContentNode], **costly: Callable[[], pa.Array]) -> "Content":
-        """`costly` builds some columns apart, in place of what the nodes hold."""
+        """Make the content from a list of nodes.
+
+        `costly` builds some columns apart, in place of what the nodes hold.
+        """
 
         def build(name: str) -> pa.Array:
             return pa.array([getattr(node, name.lower()) for node in nodes], NODE_COLUMNS[name])
@@ -173,7 +163,7 @@ class Content:
 def histogram(
     attribute: Attribute, support: Floats, probability: Floats, mean: float = 0, variance: float = 0
 ) -> list[DistributionRow]:
-    """A row for Missing, then one per state, or one with a continuous attribute's mean."""
+    """Return NODE_DISTRIBUTION's rows: Missing, then each state or, for a number, its mean."""
     coding = attribute.field.coding
     labels, variances = attribute.labels, [0.0] * len(attribute.labels)
     kind = ValueType.DISCRETIZED if isinstance(coding, Buckets) else ValueType.DISCRETE
@@ -188,14 +178,34 @@ def histogram(
 
 
 def overall_histogram(attributes: Attributes, index: int) -> list[DistributionRow]:
-    """An attribute's raw counts and shares among all the training cases."""
+    """Return the histogram of an attribute's raw counts among all the training cases."""
     counts, marginals = attributes.counts_of(index), attributes.marginals
     moments = marginals.means[index], marginals.variances[index]
     return histogram(attributes[index], counts, counts / marginals.case_count, *moments)
 
 
 def spell_mean(attribute: Attribute, mean: float) -> str:
+    """Write an attribute's mean as text. That of a date is a date, to the nearest second."""
     if attribute.field.coding.data_type is not DataType.DATE:
         return spell(float(mean))
     # Fractions of a second are cut off, so add half of one.
     return spell_bound(mean + 0.5 / SECONDS_A_DAY, DataType.DATE)
+
+
+def xml_text(text: str) -> str:
+    """Escape text to go between the double quotes of an XML attribute."""
+    return text.translate(_ESCAPES)
+
+
+def simple_predicate(field: str, operator: str, value: str | None = None) -> str:
+    """Write one comparison as the XML of NODE_RULE, which follows PMML's predicates."""
+    compared = "" if value is None else f' value="{xml_text(value)}"'
+    return f'<SimplePredicate field="{xml_text(field)}" operator="{operator}"{compared}/>'
+
+
+def join_predicates(predicates: Sequence[str], operator: str = "and") -> str:
+    """Join predicates into one. A lone one stays as it is, and none give empty text."""
+    inner = "".join(predicates)
+    if len(predicates) < 2:
+        return inner
+    return f'<CompoundPredicate booleanOperator="{operator}">{inner}</CompoundPredicate>'

@@ -1,12 +1,13 @@
-"""Making a stated variance cover the errors that a model makes on cases that it has not seen.
+"""Widening the deviations that models state, so that they cover the errors on new cases.
 
-A mean squared error is not enough where errors are skewed: they grow with the estimate, and a few
-are far larger than the rest.
+A mean squared error is too small where errors grow with the estimate, where a few are far larger
+than the rest, and where a case is later than any in training. The first two depend on the model, so
+each kind has its own remedy. A formula (linear regression or a network) gets an `ErrorSlope`. A
+regression tree, whose leaves each have a variance already, gets a `Widening`. An ensemble or an
+added estimator, which has no variance of its own, gets a `Spread`. The last two are fitted alike,
+by `_normal_loss` and `_covering`.
 
-Widening an estimate's deviation where errors are larger than usual, as those of large sales are.
-
-A formula has one mean squared error. It is too small on whichever side of the mean the errors
-grow, so on that side the deviation grows in step with the estimate. On the other it stays.
+For late dates, `Ageing` widens a variance once more, as the model predicts.
 """
 
 import math
@@ -24,16 +25,17 @@ from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.monitor import Monitor
 
-# Cases are in random order, and so many of the first are enough to fit a line to.
-_MOST_CASES = 2**12
-_MOST_CELLS, _FEWEST_CASES = 2**18, 2**10  # Wide cases cost more, so fewer are taken.
-# Errors count as growing only if their slope is this many standard errors from 0.
-_CLEAR_SLOPE = 4.0
 # So many cases say enough about a model's errors.
 MOST_CHECKED = 2**13
 # An exact fit still states this share of the target's variance, which covers rounding.
 LEAST_SHARE = 1e-12
-MOST_AGEING = 3.0
+
+# Cases are in random order, and so many of the first are enough to fit a line to.
+_MOST_SLOPE_CASES = 2**12
+_MOST_SLOPE_CELLS, _FEWEST_SLOPE_CASES = 2**18, 2**10  # Wide cases cost more, so fewer are taken.
+# Errors count as growing only if their slope is this many standard errors from 0.
+_CLEAR_SLOPE = 4.0
+
 # To grow with the estimate, a variance must add so much to the log likelihood of the errors.
 _GROWTH_COST = 3.0
 _GROWTHS = np.append(0, 2.0 ** np.arange(-14, 2))
@@ -43,22 +45,30 @@ _USUAL_SHARE, _USUAL_DEVIATIONS = 0.95, 1.96
 # All but one in 1,000 is to be within 5, so that few are beyond 10. Training cases understate it.
 _RARE_SHARE, _RARE_DEVIATIONS, _RARE_FITTED_DEVIATIONS = 0.999, 5.0, 4.0
 
+# A date widens a deviation by at most so many times its own size.
+MOST_AGEING = 3.0
+
 
 @dataclass(frozen=True)
 class ErrorSlope:
-    """The deviation is multiplied by `1 + rate * (estimate - centre)`, where that is over 1."""
+    """How a formula's deviation grows with its estimate, as the errors on large sales do.
+
+    The deviation is multiplied by `1 + rate * (estimate - centre)`, where that is over 1. So it
+    grows on the side of the mean where the mean squared error is too small, and stays on the other.
+    """
 
     centre: float
     rate: float
 
     def variances(self, usual: float, estimates: Floats) -> Floats:
+        """Return the variance at each estimate, given the formula's usual one."""
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(usual * np.fmax(1 + self.rate * (estimates - self.centre), 1) ** 2)
 
     def expression(
         self, usual: float, estimate: Expression, definitions: Definitions
     ) -> Expression:
-        """`variances`, for an export."""
+        """Write `variances` as an expression, for an export."""
         rise = Operator.MULTIPLY(Operator.SUBTRACT(estimate, self.centre), self.rate)
         factor = definitions.define("widening", Operator.MAX(Operator.ADD(rise, 1.0), 1.0))
         return Operator.MULTIPLY(Operator.MULTIPLY(factor, factor), usual)
@@ -70,20 +80,23 @@ def fit_error_slopes(
     estimate: Callable[[Block], Sequence[Floats]],
     monitor: Monitor,
 ) -> list[ErrorSlope | None]:
-    """For each target, how its errors grow, if they do. `estimate` gives a row for each."""
+    """Find for each target how its errors grow, or None. `estimate` gives a row for each."""
     if not targets:
         return []
-    count = min(max(_MOST_CELLS // (cases.attributes.dense_count + 1), _FEWEST_CASES), _MOST_CASES)
+    count = min(
+        max(_MOST_SLOPE_CELLS // (cases.attributes.dense_count + 1), _FEWEST_SLOPE_CASES),
+        _MOST_SLOPE_CASES,
+    )
     monitor.check()
     block = cases[:count].block()
     return [
-        _fit(estimates, np.abs(estimates - block.numbers_of(target)))
+        _fit_slope(estimates, np.abs(estimates - block.numbers_of(target)))
         for target, estimates in zip(targets, estimate(block), strict=True)
     ]
 
 
-def _fit(estimates: Floats, errors: Floats) -> ErrorSlope | None:
-    """A straight line through the sizes of the errors, as in Glejser's test."""
+def _fit_slope(estimates: Floats, errors: Floats) -> ErrorSlope | None:
+    """Fit a straight line through the sizes of the errors, as in Glejser's test."""
     known = np.isfinite(errors)
     estimates, errors = estimates[known], errors[known]
     if not errors.any() or estimates.min() == estimates.max():
@@ -102,67 +115,14 @@ def _fit(estimates: Floats, errors: Floats) -> ErrorSlope | None:
 
 
 class Widening(NamedTuple):
-    """A case's variance is `scale * its first guess + floor + growth * its distance²`."""
+    """How to widen the variances of a tree's leaves.
+
+    A case's variance is `scale * its first guess + floor + growth * its distance²`.
+    """
 
     scale: float
     floor: float
     growth: float
-
-
-class Spread(NamedTuple):
-    """A case's variance is `variance + growth * (its estimate - centre)²`."""
-
-    variance: float
-    growth: float
-    centre: float
-
-
-class Ageing(NamedTuple):
-    """A date input. The world drifts, so errors grow with the time since its `latest` value.
-
-    As a trend would have it, a stated deviation gains its own size for each `deviation` of the
-    training dates, up to `MOST_AGEING` times.
-    """
-
-    attribute: int
-    latest: float
-    deviation: float
-
-
-def ageings_of(attributes: Attributes, target: int, inputs: Indices) -> list[Ageing]:
-    """The case-level dates among the inputs that a model reads for a continuous target."""
-    if not attributes.is_continuous[target]:
-        return []
-    variances = attributes.marginals.variances
-    return [
-        Ageing(index, coding.high, math.sqrt(variances[index]))
-        for index in inputs[inputs < attributes.dense_count].tolist()
-        if isinstance(coding := attributes.dense[index].coding, Numbers)
-        and coding.data_type is DataType.DATE
-        and variances[index]
-    ]
-
-
-def aged(variances: Floats, block: Block, ageings: Sequence[Ageing]) -> Floats:
-    """Return the cases' variances, each widened by the date that is farthest past its latest."""
-    if not ageings:
-        return variances
-    ages = [(block.numbers_of(index) - latest) / deviation for index, latest, deviation in ageings]
-    return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)) ** 2)
-
-
-def aged_estimate(outcome: Estimate, attributes: Attributes, ageings: Sequence[Ageing]) -> Estimate:
-    """As `deviations.aged` has it."""
-    if not ageings:
-        return outcome
-    ages = []
-    for index, latest, deviation in ageings:
-        date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
-        ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
-    factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
-    return replace(
-        outcome, variance=Operator.MULTIPLY(outcome.variance, Operator.MULTIPLY(factor, factor))
-    )
 
 
 def widening_for(errors: Floats, guesses: Floats, distances: Floats) -> Widening:
@@ -172,6 +132,17 @@ def widening_for(errors: Floats, guesses: Floats, distances: Floats) -> Widening
     growth = float(_GROWTHS[np.argmin(losses + _GROWTH_COST * (_GROWTHS > 0))])
     scale, floor = _covering(squares, guesses + growth * spreads, len(errors))
     return Widening(scale, floor, scale * growth)
+
+
+class Spread(NamedTuple):
+    """The variance of a model that has none of its own.
+
+    A case's is `variance + growth * (its estimate - centre)²`.
+    """
+
+    variance: float
+    growth: float
+    centre: float
 
 
 def spread_for(answers: Floats, estimates: Floats, unseen_count: int) -> Spread:
@@ -198,12 +169,12 @@ def spread_for(answers: Floats, estimates: Floats, unseen_count: int) -> Spread:
 
 
 def _normal_loss(squares: Floats, variances: Floats) -> float:
-    """The negative log likelihood of normal errors, but for a constant."""
+    """Return the negative log likelihood of normal errors, but for a constant."""
     return float((squares / variances + np.log(variances)).sum() / 2)
 
 
 def _covering(squares: Floats, variances: Floats, count: int) -> tuple[float, float]:
-    """What the variances must be multiplied by, and then raised by, to cover the errors.
+    """Find what the variances must be multiplied by, and then raised by, to cover the errors.
 
     `count` of them are errors on unseen cases. Those measure the usual share only so well, so it is
     taken one standard error higher.
@@ -213,3 +184,51 @@ def _covering(squares: Floats, variances: Floats, count: int) -> tuple[float, fl
     most = _RARE_DEVIATIONS if count == len(squares) else _RARE_FITTED_DEVIATIONS
     shortfall = np.quantile(squares / most**2 - scale * variances, _RARE_SHARE)
     return scale, max(0.0, float(shortfall))
+
+
+class Ageing(NamedTuple):
+    """A date input, past whose `latest` training value errors grow, because the world drifts.
+
+    As a trend would have it, a stated deviation gains its own size for each `deviation` of the
+    training dates, up to `MOST_AGEING` times.
+    """
+
+    attribute: int
+    latest: float
+    deviation: float
+
+
+def ageings_of(attributes: Attributes, target: int, inputs: Indices) -> list[Ageing]:
+    """List the case-level dates among the inputs that a model reads for a continuous target."""
+    if not attributes.is_continuous[target]:
+        return []
+    variances = attributes.marginals.variances
+    return [
+        Ageing(index, coding.high, math.sqrt(variances[index]))
+        for index in inputs[inputs < attributes.dense_count].tolist()
+        if isinstance(coding := attributes.dense[index].coding, Numbers)
+        and coding.data_type is DataType.DATE
+        and variances[index]
+    ]
+
+
+def aged(variances: Floats, block: Block, ageings: Sequence[Ageing]) -> Floats:
+    """Return the cases' variances, each widened by the date that is farthest past its latest."""
+    if not ageings:
+        return variances
+    ages = [(block.numbers_of(index) - latest) / deviation for index, latest, deviation in ageings]
+    return np.asarray(variances * (1 + np.fmin(np.fmax.reduce(ages, initial=0), MOST_AGEING)) ** 2)
+
+
+def aged_estimate(outcome: Estimate, attributes: Attributes, ageings: Sequence[Ageing]) -> Estimate:
+    """Return the estimate with its variance widened as by `aged`, for an export."""
+    if not ageings:
+        return outcome
+    ages = []
+    for index, latest, deviation in ageings:
+        date = Operator.COALESCE(Input(attributes.dense[index].name), latest)
+        ages.append(Operator.DIVIDE(Operator.SUBTRACT(date, latest), deviation))
+    factor = Operator.ADD(1.0, Operator.CLAMP(Operator.MAX(*ages), 0.0, MOST_AGEING))
+    return replace(
+        outcome, variance=Operator.MULTIPLY(outcome.variance, Operator.MULTIPLY(factor, factor))
+    )

@@ -11,7 +11,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def best_discount(log_likelihood: Callable[[float], float]) -> float:
-    """The discount, from 0 to 1, that best fits held-out cases; 0 unless it clearly helps.
+    """Find the discount, from 0 to 1, that best fits held-out cases; 0 unless it clearly helps.
 
     `log_likelihood` has one peak, so a golden-section search finds it.
     """

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from dmxlite.algorithms.parameters import Parameters, parameter
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.missing import zero_gaps
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
+from dmxlite.cases.validation import require_shape
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import BindError, bracket, did_you_mean
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.trees.tree import Formulas
 
 # A regressor is collinear once the others leave less than this share of its variance.
 COLLINEAR = 1e-9
@@ -27,7 +32,13 @@ _NAME = re.compile(r"\s*(?:\[((?:[^\]]|\]\])+)\]\s*|([^,\[\]{}\s][^,\[\]{}]*))(?
 
 @dataclass(frozen=True)
 class RegressorNames:
+    """What FORCE_REGRESSOR takes: a list of column names, written as one text."""
+
     def read(self, value: Scalar) -> tuple[str, ...]:
+        """Split the text into names.
+
+        Braces round the list and brackets round a name are optional.
+        """
         if not isinstance(value, str):
             raise ValueError
         text = value.strip()
@@ -47,6 +58,8 @@ class RegressorNames:
 
 @dataclass(frozen=True, kw_only=True)
 class RegressorParameters(Parameters):
+    """The parameter that algorithms with formulas share."""
+
     force_regressor: Sequence[str] = parameter(
         default="",
         allowed=RegressorNames(),
@@ -55,15 +68,16 @@ class RegressorParameters(Parameters):
     )
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
+        """Raise BindError unless every forced regressor is a continuous case-level input."""
         super().check(columns)
         known = [
-            each.name
-            for each in columns
-            if isinstance(each, ModelColumn)
-            and each.is_input
-            and each.is_attribute
-            and each.column.content is ContentType.CONTINUOUS
-            and not each.column.existence_only
+            column.name
+            for column in columns
+            if isinstance(column, ModelColumn)
+            and column.is_input
+            and column.is_attribute
+            and column.column.content is ContentType.CONTINUOUS
+            and not column.column.existence_only
         ]
         for name in self.force_regressor:
             if name.lower() not in map(str.lower, known):
@@ -74,12 +88,19 @@ class RegressorParameters(Parameters):
                 )
 
     def forced(self, attributes: Attributes) -> list[int]:
+        """Return the attributes that FORCE_REGRESSOR names."""
         names = {name.lower() for name in self.force_regressor}
-        return [at for at, field in enumerate(attributes.dense) if field.name.lower() in names]
+        return [
+            index for index, field in enumerate(attributes.dense) if field.name.lower() in names
+        ]
 
 
 def regressors_for(attributes: Attributes, target: int, forced: Sequence[int]) -> Mask:
-    """The inputs that are flagged REGRESSOR or forced, or else all continuous ones."""
+    """Mark the inputs that a target's formula may use.
+
+    They are the continuous ones that are flagged REGRESSOR or forced or, if there are none, all
+    continuous ones.
+    """
     continuous = attributes.inputs_for(target) & attributes.is_continuous
     named = attributes.is_regressor.copy()
     named[list(forced)] = True
@@ -88,7 +109,7 @@ def regressors_for(attributes: Attributes, target: int, forced: Sequence[int]) -
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Formula:
-    """`mean + Σ coefficient · (x - its mean)`. The arrays run over the regressors."""
+    """A fitted formula, `mean + Σ coefficient · (x - its mean)`. Arrays run over its regressors."""
 
     mean: float
     variance: float
@@ -101,11 +122,12 @@ class Formula:
 
     @property
     def intercept(self) -> float:
+        """The estimate where every regressor is 0."""
         return float(self.mean - self.coefficients @ self.means)
 
 
 def gram_matrix(values: Floats, centres: Floats | float = 0.0, has_gaps: bool = False) -> Floats:
-    """Sums of products of a row of ones and `values` less their centres. Chunks' matrices add up.
+    """Sum the products of a row of ones and `values` less their centres. Chunks' sums add up.
 
     `values` is [variable, case], the target last. With `has_gaps`, a NaN stands at its centre.
     """
@@ -120,7 +142,7 @@ def gram_matrix(values: Floats, centres: Floats | float = 0.0, has_gaps: bool = 
 
 
 def centred_squares(gram: Floats) -> Floats:
-    """Each variable's sum of squares about its mean; exactly 0 for one that is constant."""
+    """Return each variable's sum of squares about its mean; exactly 0 for a constant one."""
     about_centre = gram.diagonal()[1:]
     squares = about_centre - gram[0, 1:] / gram[0, 0] * gram[0, 1:]
     return np.where(squares > _ROUNDING * about_centre + _LEAST_SQUARES, squares, 0)
@@ -134,11 +156,11 @@ def fit_formula(
     complexity_penalty: float,
     most_regressors: float = math.inf,
 ) -> Formula:
-    """Least squares on the regressors that a stepwise search picks, from at least one case.
+    """Fit least squares on the regressors that a stepwise search picks, from at least one case.
 
     The score is `-(n/2) ln(RSS/n)`, less `ln(n)/2 - ln(1 - complexity_penalty)` per regressor.
-    `centres` should be the means of the values present, as a missing value takes its mean.
-    A forced regressor that is constant or collinear stays with a coefficient of 0.
+    `centres` should be the means of the values present, as a missing value takes its mean. A forced
+    regressor that is constant or collinear stays with a coefficient of 0.
     """
     count, squares = gram[0, 0], centred_squares(gram)
     shifts = gram[0, 1:] / count
@@ -175,6 +197,7 @@ class _Stepwise:
         self._count = count
 
     def run(self, forced: Mask, cost: float, most: float) -> None:
+        """Enter the forced regressors, then add or remove one at a time while the score rises."""
         for regressor in np.flatnonzero(forced):
             if self.matrix[regressor, regressor] > COLLINEAR and self.inside.sum() < most:
                 self._toggle(regressor)
@@ -206,7 +229,7 @@ class _Stepwise:
 def formula_rows(
     attributes: Attributes, target: int, formula: Formula, support: Floats, probability: Floats
 ) -> list[DistributionRow]:
-    """NODE_DISTRIBUTION: the target's two rows, three for each regressor, and the intercept."""
+    """Return NODE_DISTRIBUTION: two rows for the target, three per regressor, and the intercept."""
 
     def row(name: str, value: str, variance: float, kind: ValueType) -> DistributionRow:
         return DistributionRow(name, value, 0.0, 0.0, float(variance), kind)
@@ -222,3 +245,9 @@ def formula_rows(
         ]
     intercept = spell(formula.intercept)
     return [*rows, row("", intercept, formula.residual_variance, ValueType.INTERCEPT)]
+
+
+def check_terms(formula: "Formula | Formulas") -> None:
+    """Raise ValueError unless a saved formula's arrays all have an entry for each regressor."""
+    per_term = formula.coefficients, formula.gains, formula.means, formula.variances
+    require_shape((len(formula.regressors),), formula.regressors, *per_term)

@@ -1,6 +1,6 @@
-"""Training a learner for each target: which cases and inputs it gets, and on which thread.
+"""What the algorithms that scikit-learn trains share: a separate learner for each target.
 
-Models that have a separate learner for each target, as scikit-learn's estimators need.
+`learn_each` gives each target its cases and inputs, and `LearnersModel` holds what comes of them.
 """
 
 from abc import ABC, abstractmethod
@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.content import Content, ContentNode, NodeType, overall_histogram
 from dmxlite.algorithms.deviations import Ageing, aged
+from dmxlite.algorithms.model import target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.selection import Selected
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.validation import require, require_rising
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.limits import MOST_LEARNER_CELLS
@@ -31,6 +33,8 @@ _FEW_CASES = 20
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Learner(ABC):
+    """What was learnt about one target, such as a forest or a fitted estimator."""
+
     target: int
     classes: Indices  # The target's states that were learnt, rising. Empty if it is continuous.
     case_count: int  # The training cases with an answer.
@@ -41,17 +45,25 @@ class Learner(ABC):
 
     @abstractmethod
     def outputs(self, block: Block) -> Floats:
-        """[case, class] of probabilities, or [case, 1] of a continuous target's values."""
+        """Return probabilities as [case, class], or a continuous target's values as [case, 1]."""
 
     @abstractmethod
     def describe(self) -> str:
-        """What was learnt, in a line."""
+        """Say in a line what was learnt."""
 
     @abstractmethod
     def nodes(self, attributes: Attributes, parent: str) -> Iterable[ContentNode]:
-        """The content below the target's node, whose id is `parent` and starts each of theirs."""
+        """List the nodes below the target's, whose id is `parent` and starts each of theirs."""
+
+    def validate(self, attributes: Attributes) -> None:
+        """Raise ValueError unless this saved learner's classes suit its target."""
+        require_rising(self.classes, target_state_count(attributes, self.target))
+        is_number = attributes.is_continuous[self.target]
+        require(self.case_count > 0)
+        require(not len(self.classes) if is_number else len(self.classes) > 1)
 
     def prediction(self, block: Block, ageings: Sequence[Ageing]) -> Prediction:
+        """Turn the outputs into a prediction: smoothed probabilities, or a mean with a variance."""
         attributes, outputs = block.attributes, self.outputs(block)
         not_null = attributes[self.target].field.not_null
         if len(self.classes):
@@ -80,6 +92,8 @@ _Learner = TypeVar("_Learner", bound=Learner)
 
 @dataclass(frozen=True, eq=False)
 class LearnersModel(PerTargetModel[_Learner]):
+    """A model of learners. Its content has a node for each, above the learner's own nodes."""
+
     learners: tuple[_Learner, ...]
 
     def parts(self) -> tuple[_Learner, ...]:
@@ -128,6 +142,7 @@ class LearnersModel(PerTargetModel[_Learner]):
 def input_node(
     attributes: Attributes, index: int, parent: str, description: str, score: float = 0
 ) -> ContentNode:
+    """Make the content node for one of a learner's inputs."""
     attribute = attributes[index]
     return ContentNode(
         node_unique_name=f"{parent}0{index:08x}",
@@ -144,8 +159,8 @@ def input_node(
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
-    """A target that varies, with at least one input."""
+class LearningTask:
+    """One target to learn, with its inputs and answers. It varies, and has at least one input."""
 
     attributes: Attributes
     target: int
@@ -156,19 +171,22 @@ class Task:
 
     @property
     def name(self) -> str:
+        """The target's name in brackets, for messages."""
         return bracket(self.attributes[self.target].name)
 
 
 def learn_each(
     blocks: Sequence[Block],
     selected: Selected,
-    learn: Callable[[Task, Monitor], _Learner | None],
+    learn: Callable[[LearningTask, Monitor], _Learner | None],
     monitor: Monitor,
     stops_soon: bool = False,
 ) -> tuple[_Learner, ...]:
-    """A lone target reports its own progress, and may use every thread.
+    """Call `learn` for each selected target that can be learnt, and return the learners.
 
-    If `learn` `stops_soon` once it is cancelled, Python waits for that before it exits.
+    The work is done on a thread that Ctrl-C can leave behind. If `learn` `stops_soon` once it is
+    cancelled, Python waits for that before it exits. A lone target reports its own progress, and
+    may use every thread.
     """
     targets = selected.targets.tolist()
 
@@ -186,7 +204,8 @@ def learn_each(
     return run_detached(learn_all, monitor, daemon=not stops_soon)
 
 
-def require_room(case_count: int, column_count: int) -> None:
+def limit_matrix_size(case_count: int, column_count: int) -> None:
+    """Refuse to give scikit-learn more numbers at once than the limit allows."""
     if case_count * column_count > MOST_LEARNER_CELLS:
         raise OperationalError(
             f"{case_count:,} cases by {column_count:,} columns are more than the "
@@ -195,7 +214,10 @@ def require_room(case_count: int, column_count: int) -> None:
         )
 
 
-def _task(blocks: Sequence[Block], inputs: Indices, target: int, monitor: Monitor) -> Task | None:
+def _task(
+    blocks: Sequence[Block], inputs: Indices, target: int, monitor: Monitor
+) -> LearningTask | None:
+    """Gather a target's inputs and answers. Return None if there is nothing to learn from them."""
     attributes = blocks[0].attributes
     inputs = inputs[attributes.inputs_for(target)[inputs]]
     if not len(inputs):
@@ -205,7 +227,9 @@ def _task(blocks: Sequence[Block], inputs: Indices, target: int, monitor: Monito
             return None
         numbers = np.concatenate([block.numbers_of(target) for block in blocks])
         known = ~np.isnan(numbers)
-        return Task(attributes, target, inputs, known, numbers[known], np.zeros(0, dtype=np.int64))
+        return LearningTask(
+            attributes, target, inputs, known, numbers[known], np.zeros(0, dtype=np.int64)
+        )
     is_class = attributes.counts_of(target) > 0
     is_class[0] &= attributes.learns_missing(target)
     if is_class.sum() < 2:
@@ -217,4 +241,4 @@ def _task(blocks: Sequence[Block], inputs: Indices, target: int, monitor: Monito
         monitor.notice(f"{name} left to the overall distribution: it has under 2 cases per state")
         return None
     answers = (is_class.cumsum() - 1)[states[known]]
-    return Task(attributes, target, inputs, known, answers, np.flatnonzero(is_class))
+    return LearningTask(attributes, target, inputs, known, answers, np.flatnonzero(is_class))

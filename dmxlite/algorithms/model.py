@@ -1,6 +1,4 @@
-"""The checks that several algorithms make in `Model.validate`.
-
-A trained model, and the capabilities that it may offer.
+"""A trained model, and the capabilities that it may offer.
 
 Functions, measures and procedures are written once against these, never against an algorithm.
 """
@@ -27,23 +25,20 @@ from dmxlite.algorithms.viewer_data import ClusterHistogram, ItemLists, TargetWe
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
-from dmxlite.cases.validation import require, require_rising, require_shape
+from dmxlite.cases.validation import require
 from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.explain.explainer import Explainer
     from dmxlite.algorithms.forms.scorings import RuleSet, Scoring
-    from dmxlite.algorithms.formulas import Formula
-    from dmxlite.algorithms.learners import Learner
-    from dmxlite.algorithms.trees.tree import Formulas
 
 LOG_OF_LARGEST_FLOAT = 709.0
 
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
-    """Immutable and safe to share between threads.
+    """What an algorithm has learnt. It is immutable, and so safe to share between threads.
 
     Its fields are only NumPy arrays, JSON scalars, and tuples and frozen dataclasses of those, so
     that one piece of code can save any model. What is derived from them is a `cached_property`.
@@ -53,7 +48,7 @@ class Model(ABC):
 
     @abstractmethod
     def content(self) -> Content:
-        """The nodes of `.CONTENT`, the root first and each parent before its children."""
+        """Return the nodes of `.CONTENT`, the root first and each parent before its children."""
 
     @abstractmethod
     def validate(self) -> None:
@@ -68,22 +63,25 @@ class Model(ABC):
 
 
 class Predictor(Model):
-    """Gives a distribution over any target attribute."""
+    """A model that gives a distribution over any target attribute."""
 
     @abstractmethod
     def predict(self, block: Block, target: int) -> Prediction:
-        """A case's answer depends neither on the block's other cases nor on its own target."""
+        """Predict one target for a block of cases.
+
+        A case's answer depends neither on the block's other cases nor on its own target.
+        """
 
     def learnt(self, targets: Indices) -> Mask:
-        """Which of these targets have a model of their own, rather than just their marginals."""
+        """Mark the targets for which more was learnt than their marginals."""
         return np.ones(len(targets), dtype=np.bool_)
 
     def inputs_read(self, target: int) -> Indices:
-        """Rising. No other attribute can change what is predicted of `target`."""
+        """Return, rising, the only attributes that can change what is predicted of `target`."""
         return np.flatnonzero(self.attributes.inputs_for(target))
 
     def explainer(self, target: int) -> Explainer:
-        """A model overrides this if it has an exact way."""
+        """Return what explains a target's predictions: by sampling, unless this is overridden."""
         from dmxlite.algorithms.explain.sampling import SamplingExplainer
 
         return SamplingExplainer(self, target)
@@ -100,18 +98,21 @@ class Predictor(Model):
         return rank_items(block, request, learnt, presence, self.predict)
 
     def items_held(self, request: ItemRequest) -> int:
-        """About how many items `recommend` holds in memory per case. It bounds a block's size."""
+        """Estimate how many items `recommend` holds per case, which bounds a block's size."""
         if request.count is None or request.candidates is Candidates.INPUT_ONLY:
             return len(request.targets)
         return int(self.learnt(request.targets).sum()) + request.count
 
 
 class Portable(Model):
-    """Can describe how it scores, for a database or another tool to follow."""
+    """A model that can describe its arithmetic, for a database or another tool to follow."""
 
     @abstractmethod
     def scorings(self) -> list[Scoring]:
-        """One for each target, and last one for its clusters. Raises NotSupportedError."""
+        """Describe how each target is predicted, and last how a case's cluster is found.
+
+        Raises NotSupportedError if this model cannot be described so.
+        """
 
 
 class StateCounter(Model):
@@ -136,20 +137,20 @@ class Layered(Model):
 
 
 class NodeSorter(Model):
-    """Can say which cases fall in a node of its content."""
+    """A model that can say which cases fall in a node of its content."""
 
     @abstractmethod
     def in_node(self, block: Block, node_id: str) -> Mask:
-        """True for the cases in the node or below it. The id is one of the content's."""
+        """Mark the cases that are in the node or below it. The id is one of the content's."""
 
 
 class Clusterer(NodeSorter):
-    """Shares each case among clusters, which are nodes of its content."""
+    """A model that shares each case among clusters, which are nodes of its content."""
 
     @property
     @abstractmethod
     def cluster_ids(self) -> tuple[str, ...]:
-        """Their node ids. The first is captioned `Cluster 1`, and so on."""
+        """The clusters' node ids. The first is captioned `Cluster 1`, and so on."""
 
     @property
     def assigns_wholly(self) -> bool:
@@ -158,21 +159,29 @@ class Clusterer(NodeSorter):
 
     @abstractmethod
     def memberships(self, block: Block) -> Floats:
-        """[case, cluster], given all the inputs. Each row adds up to 1."""
+        """Return each case's share in each cluster, as [case, cluster], given all the inputs.
+
+        Each row adds up to 1.
+        """
 
     @abstractmethod
     def likeliest(self, block: Block) -> Indices:
-        """Each case's cluster of highest membership, the first on a tie."""
+        """Return each case's cluster of highest membership, the first on a tie."""
 
     @abstractmethod
     def log_likelihoods(self, block: Block) -> tuple[Floats, Floats]:
-        """Of each case's inputs: under the model, and as is typical without clusters."""
+        """Return how likely each case's inputs are, in logs: by the model, and without clusters.
+
+        The second is the figure that is typical without clusters, against which the first is
+        normalized.
+        """
 
     def cluster_histograms(self) -> list[ClusterHistogram]:
         """Return each attribute's distribution in the clusters, or none if the model lacks them."""
         return []
 
     def case_likelihood(self, block: Block, normalized: bool = True) -> Floats:
+        """Return PredictCaseLikelihood: how usual each case is, from 0 to 1 if `normalized`."""
         modelled, marginal = self.log_likelihoods(block)
         if block.has_wild is not None:  # The value was read as Missing, but the case is not usual.
             modelled = np.where(block.has_wild, -np.inf, modelled)
@@ -195,11 +204,14 @@ class Continuation(NamedTuple):
 
 
 class Sequencer(Clusterer):
-    """Its clusters tell how the sequence of `attributes` goes."""
+    """A clusterer whose clusters also tell how the sequence of `attributes` goes."""
 
     @abstractmethod
     def continuation(self, block: Block, step_count: int) -> Continuation:
-        """Each case's sequence is read as a beginning; everywhere else it is read as whole."""
+        """Predict the next steps of each case's sequence.
+
+        Here a sequence is read as a beginning; everywhere else it is read as whole.
+        """
 
     @abstractmethod
     def step_chances(self) -> Floats:
@@ -210,27 +222,28 @@ class Sequencer(Clusterer):
 
     @abstractmethod
     def sample_cases(self, monitor: Monitor) -> tuple[Block, Indices]:
-        """Synthetic cases, and the cluster that each was drawn from."""
+        """Draw synthetic cases, and return them with the cluster that each came from."""
 
     @abstractmethod
     def clusters_of(self, node_id: str) -> Mask:
-        """The clusters whose cases a node of the content speaks of."""
+        """Mark the clusters whose cases a node of the content speaks of."""
 
 
 def cluster_caption(position: int) -> str:
+    """Return the default caption of the cluster at this position, which counts from 0."""
     return f"Cluster {position + 1}"
 
 
 @dataclass(frozen=True, eq=False)
 class Forecaster(Model):
-    """Continues each series of its panel from that series' own end."""
+    """A model that continues each series of its panel from that series' own end."""
 
     panel: Panel
 
     @property
     @abstractmethod
     def node_ids(self) -> pa.Array:
-        """What a forecast's `nodes` are positions in."""
+        """The ids of the nodes that can answer. A forecast's `nodes` are positions in these."""
 
     @property
     @abstractmethod
@@ -244,22 +257,25 @@ class Forecaster(Model):
 
     @abstractmethod
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
-        """The values as a query gives them: within the bounds, and whole for a LONG column.
+        """Forecast every series, as a query shows it: in bounds, and whole for a LONG column.
 
         A step that has a new point echoes it, and later steps build on it.
         """
 
     @abstractmethod
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
-        """Each series' last slices, from models that had not seen them."""
+        """Predict each series' last slices, with models that had not seen them."""
 
     @abstractmethod
     def replacing(self, new: NewPoints, monitor: Monitor) -> Forecaster:
-        """The same coefficients and times, with the new points pushing out the oldest values."""
+        """Return a copy in which the new points push out the oldest values.
+
+        Its coefficients and times stay the same.
+        """
 
     @abstractmethod
     def without_last(self, slices: int, monitor: Monitor) -> Forecaster:
-        """Trained afresh on shorter series. It has no answer for those that become too short."""
+        """Train afresh on shorter series. There is no answer for those that become too short."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -274,14 +290,15 @@ class RulePage:
 
 
 class RuleBook(Model):
-    """Holds itemsets and rules. Arguments that make no sense raise BindError."""
+    """A model that holds itemsets and rules. Arguments that make no sense raise BindError."""
 
     @abstractmethod
     def baskets(self) -> RuleSet:
-        """Its items, itemsets and rules in a neutral form."""
+        """Describe its items, itemsets and rules as a form, for an export."""
 
     @abstractmethod
-    def statistics(self) -> pa.Table: ...
+    def statistics(self) -> pa.Table:
+        """Return the summary of its itemsets and rules that GetStatistics lists."""
 
     @abstractmethod
     def all_rules(self) -> ItemLists:
@@ -294,24 +311,15 @@ class RuleBook(Model):
     @abstractmethod
     def list_rules(
         self, page: RulePage, least_probability: float, least_importance: float
-    ) -> pa.Table: ...
+    ) -> pa.Table:
+        """Return a page of the rules that reach both thresholds."""
 
     @abstractmethod
-    def list_itemsets(self, page: RulePage, least_size: int, least_support: float) -> pa.Table: ...
+    def list_itemsets(self, page: RulePage, least_size: int, least_support: float) -> pa.Table:
+        """Return a page of the itemsets that reach both thresholds."""
 
 
 def target_state_count(attributes: Attributes, target: int) -> int:
+    """Return how many states a saved model's target has. Raise ValueError if it is no target."""
     require(0 <= target < len(attributes) and attributes.is_target[target])
     return int(attributes.state_counts[target])
-
-
-def check_learner(learner: Learner, attributes: Attributes) -> None:
-    require_rising(learner.classes, target_state_count(attributes, learner.target))
-    is_number = attributes.is_continuous[learner.target]
-    require(learner.case_count > 0)
-    require(not len(learner.classes) if is_number else len(learner.classes) > 1)
-
-
-def check_terms(formula: Formula | Formulas) -> None:
-    per_term = formula.coefficients, formula.gains, formula.means, formula.variances
-    require_shape((len(formula.regressors),), formula.regressors, *per_term)

@@ -14,11 +14,13 @@ class Allowed(Protocol):
     """The values that a parameter takes. `str` describes them: "a whole number from 0"."""
 
     def read(self, value: Scalar) -> object:
-        """The value as the algorithm wants it. Raises ValueError if it is not allowed."""
+        """Return the value as the algorithm wants it. Raise ValueError if it is not allowed."""
 
 
 @dataclass(frozen=True)
 class Whole:
+    """Allows the whole numbers from `low` to `high`, and also 0 if `or_zero`."""
+
     low: int = 0
     high: float = math.inf
     or_zero: bool = False
@@ -38,6 +40,8 @@ class Whole:
 
 @dataclass(frozen=True)
 class Real:
+    """Allows the numbers from `low` to `high`."""
+
     low: float = -math.inf
     high: float = math.inf
     exclusive: bool = False  # Of both ends.
@@ -58,6 +62,8 @@ class Real:
 
 @dataclass(frozen=True)
 class OneOf:
+    """Allows some listed numbers or words, the words in any letter case."""
+
     choices: tuple[int | str, ...]
 
     def read(self, value: Scalar) -> int | str:
@@ -84,6 +90,8 @@ Search: TypeAlias = SearchRange | tuple[int | float | str | None, ...]
 
 @dataclass(frozen=True)
 class AlgorithmParameter:
+    """All that is declared of one parameter, under its DMX name."""
+
     name: str
     default: object
     allowed: Allowed
@@ -95,24 +103,35 @@ class AlgorithmParameter:
 def parameter(
     *, default: object, allowed: Allowed, doc: str, search: Search = (), example: object = None
 ) -> Any:
-    """A field of a `Parameters` class. A default of None depends on the data, as `doc` says."""
+    """Declare a field of a `Parameters` class.
+
+    A default of None means that the value depends on the data, as `doc` must say.
+    """
     metadata = {"allowed": allowed, "doc": doc, "search": search, "example": example}
     return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters:
-    """An algorithm subclasses this. A field `minimum_support` is DMX's MINIMUM_SUPPORT."""
+    """The values of an algorithm's parameters. Each algorithm subclasses this.
+
+    A field `minimum_support` is DMX's MINIMUM_SUPPORT.
+    """
 
     @classmethod
     def declared(cls) -> Mapping[str, AlgorithmParameter]:
+        """Return the parameters that USING can set, by their DMX names."""
         return {
-            each.name.upper(): AlgorithmParameter(each.name.upper(), each.default, **each.metadata)
-            for each in fields(cls)
+            own.name.upper(): AlgorithmParameter(own.name.upper(), own.default, **own.metadata)
+            for own in fields(cls)
         }
 
     @classmethod
     def read(cls, name: str, value: Scalar) -> object:
+        """Check and convert a value that USING gives.
+
+        Raise BindError if it or its name is wrong.
+        """
         declared = cls.declared().get(name.upper())
         if declared is None:
             hint = did_you_mean(name, cls.declared(), most_listed=20)
@@ -132,7 +151,7 @@ class Parameters:
 
     @property
     def sequence_state_limit(self) -> int:
-        """Likewise, for the states of a sequence."""
+        """The most states that the encoder keeps for a sequence; 0 is no limit."""
         return 0
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
@@ -141,6 +160,8 @@ class Parameters:
 
 @dataclass(frozen=True, kw_only=True)
 class StateLimit(Parameters):
+    """The parameter MAXIMUM_STATES, which several algorithms share."""
+
     maximum_states: int = parameter(
         default=100,
         allowed=Whole(2, or_zero=True),

@@ -1,7 +1,4 @@
-"""What a model says of its series over some steps.
-
-What a model says of one attribute for a block of cases.
-"""
+"""What models answer: a `Prediction` of one attribute for some cases, or a `Forecast` of series."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -38,11 +35,11 @@ class Prediction:
     node_ids: Callable[[], pa.Array] | None = None  # Per row: the node that answered.
 
     def rows_of(self, table: NDArray[Any]) -> NDArray[Any]:
-        """An array that has a row per outcome, with a row per case."""
+        """Expand an array that has a row per outcome to one that has a row per case."""
         return table if self.outcomes is None else table.take(self.outcomes, axis=0)
 
     def at(self, table: Floats, states: Indices, cases: Indices | None = None) -> Floats:
-        """The entries of `table` for pairs of a case and a state; `cases` defaults to all."""
+        """Pick the entries of `table` for pairs of a case and a state; `cases` defaults to all."""
         if cases is None and len(states) and not states.strides[0]:  # One state, broadcast.
             return np.asarray(table[:, states[0]][... if self.outcomes is None else self.outcomes])
         rows: NDArray[np.integer[Any]]
@@ -55,19 +52,19 @@ class Prediction:
         return table.take(rows * np.int64(table.shape[1]) + states)  # Twice as quick.
 
     def per_case(self, derive: Callable[[Floats], Indices]) -> Indices:
-        """Something derived from each row of `probability`, by whichever way is less work."""
+        """Derive something from each case's row of `probability`, by whichever way is less work."""
         if self.outcomes is not None and len(self.outcomes) < len(self.probability):
             return derive(self.rows_of(self.probability))
         return self.rows_of(derive(self.probability))
 
     def likeliest(self, with_missing: bool = False) -> Indices:
-        """Each case's likeliest state, the first on a tie; Missing if it has no other."""
+        """Return each case's likeliest state, the first on a tie; Missing if it has no other."""
         first = 0 if with_missing or self.probability.shape[1] == 1 else 1
         return self.per_case(lambda probability: probability[:, first:].argmax(axis=1) + first)
 
 
 def has_unknowns(attributes: Attributes, target: int) -> bool:
-    """Whether a discrete target was known in some training cases and unknown in others.
+    """Say whether a discrete target was known in some training cases and unknown in others.
 
     Missing is no unknown where it stands for an absent row, or for the rarest states.
     """
@@ -78,7 +75,7 @@ def has_unknowns(attributes: Attributes, target: int) -> bool:
 
 
 def given_known(prediction: Prediction, attributes: Attributes, target: int) -> Prediction:
-    """The prediction given that the target is known: the other states share Missing's chance.
+    """Return the prediction given that the target is known: the states share Missing's chance.
 
     If no training case lacked the target, Missing has only its smoothing, and nothing changes.
     """
@@ -94,13 +91,13 @@ def given_known(prediction: Prediction, attributes: Attributes, target: int) -> 
 
 
 def leaf_probabilities(counts: Floats, seen: Mask, prior: float = ROOT_PRIOR) -> Floats:
-    """Counts smoothed by `prior` cases, which the states that training has `seen` share."""
+    """Turn counts into probabilities, adding `prior` cases that the `seen` states share."""
     smoothed = counts + prior * seen / seen.sum()
     return np.asarray(smoothed / (counts.sum(axis=-1, keepdims=True) + prior))
 
 
 def adjust(probability: Floats, training_share: Floats | float) -> Floats:
-    """$ADJUSTEDPROBABILITY, which favours states that are rare in training."""
+    """Return $ADJUSTEDPROBABILITY, which favours states that are rare in training."""
     return np.asarray(probability * (1 - training_share) ** (17 / 3))
 
 
@@ -134,7 +131,7 @@ def smoothed_prediction(
 
 
 def marginal_prediction(attributes: Attributes, target: int, case_count: int) -> Prediction:
-    """The training cases' own distribution, for a target that a model does not learn."""
+    """Predict the training cases' own distribution, as for a target that was not learnt."""
     counts = attributes.counts_of(target)[None]
     marginals = attributes.marginals
     continuous = attributes.is_continuous[target]
@@ -149,7 +146,10 @@ def marginal_prediction(attributes: Attributes, target: int, case_count: int) ->
 
 
 class Forecast(NamedTuple):
-    """Each array is [series, step]. The first two are NaN where the model has no answer."""
+    """What a model says of its series over some steps.
+
+    Each array is [series, step]. The first two are NaN where the model has no answer.
+    """
 
     means: Floats
     deviations: Floats
@@ -158,6 +158,7 @@ class Forecast(NamedTuple):
 
     @staticmethod
     def unknown(series_count: int, step_count: int) -> "Forecast":
+        """Make a forecast that has no answer at any step."""
         shape = series_count, step_count
         nodes = np.full(shape, -1, dtype=np.int32)
         is_floored = np.zeros(shape, dtype=np.bool_)
@@ -165,7 +166,7 @@ class Forecast(NamedTuple):
 
 
 def require_room(series_count: int, step_count: int) -> None:
-    """Series are forecast all together, so every step of each is held in memory."""
+    """Refuse a forecast of too many steps. Every step of every series is held in memory at once."""
     if step_count > (most := min(MOST_STEPS, MOST_FORECASTS // series_count)):
         raise BindError(
             f"{step_count:,} steps are too many: this model can give {most:,}",

@@ -1,4 +1,4 @@
-"""Ranked items of a predictable nested table."""
+"""Recommending: ranking the items of a predictable nested table for each case."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,12 +15,16 @@ from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of, owners_of, 
 
 
 class Candidates(Enum):
+    """Which items may be recommended: those that a case lacks, all, or only those that it has."""
+
     EXCLUSIVE = "EXCLUSIVE"  # Only items that the case lacks.
     INCLUSIVE = "INCLUSIVE"
     INPUT_ONLY = "INPUT_ONLY"
 
 
 class RankBy(Enum):
+    """The statistic by which items are ranked."""
+
     PROBABILITY = "$PROBABILITY"
     ADJUSTED = "$ADJUSTEDPROBABILITY"
     SUPPORT = "$SUPPORT"
@@ -28,6 +32,8 @@ class RankBy(Enum):
 
 @dataclass(frozen=True)
 class ItemRequest:
+    """What a query asks for: the table, how many of which items, and in what order."""
+
     table: TableField
     count: int | None = None  # None: all of them.
     candidates: Candidates = Candidates.EXCLUSIVE
@@ -40,14 +46,17 @@ class ItemRequest:
 
     @property
     def targets(self) -> Indices:
-        """That field's attribute for each key."""
+        """The attribute of that field for each of the table's keys."""
         span = self.table.attributes_of(self.field)
         return np.arange(span.start, span.stop, span.step)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Recommendations:
-    """Case c has rows `offsets[c]` to `offsets[c + 1]`, best first; ties go in key order."""
+    """The items that are recommended to a block of cases, with their statistics.
+
+    Case c has rows `offsets[c]` to `offsets[c + 1]`, best first; ties go in key order.
+    """
 
     offsets: Indices
     keys: Indices  # Positions in `table.keys.values`.
@@ -58,13 +67,14 @@ class Recommendations:
 
 
 class Presence(NamedTuple):
-    """[item, case]: the chance that an item's attribute is not Missing, and its support."""
+    """The chance that an item's attribute is not Missing, and its support, as [item, case]."""
 
     probability: Floats
     support: Floats
 
     @staticmethod
     def of(predictions: Iterable[Prediction], item_count: int, case_count: int) -> "Presence":
+        """Gather it from a prediction for each item."""
         probability, support = np.empty((2, item_count, case_count))
         for item, prediction in enumerate(predictions):
             probability[item] = prediction.rows_of(prediction.probability[:, 1:].sum(axis=1))
@@ -79,7 +89,10 @@ def rank_items(
     presence: Presence,
     predict: Callable[[Block, int], Prediction],
 ) -> Recommendations:
-    """`presence` covers the `learnt` keys. The others go by their share of the training cases."""
+    """Pick each case's best items.
+
+    `presence` covers the `learnt` keys. The others go by their share of the training cases.
+    """
     attributes, targets = block.attributes, request.targets
     case_count = attributes.marginals.case_count
     counts = case_count - attributes.missing_counts[targets]
@@ -89,7 +102,7 @@ def rank_items(
     keys, columns = np.flatnonzero(contends), contends.cumsum() - 1
 
     def table(of_learnt: Floats, of_others: Floats) -> Floats:
-        """[case, contending key]"""
+        """Lay both kinds of key side by side, as [case, contending key]."""
         values = np.tile(of_others[keys], (len(block), 1))
         values[:, learnt[keys]] = of_learnt.T
         return values
@@ -130,7 +143,7 @@ def _scores(ranking: RankBy, support: Floats, probability: Floats, shares: Float
 
 
 def _held(block: Block, table: TableField) -> tuple[Indices, Indices]:
-    """The case and the key of each of the table's entries."""
+    """Return the case and the key of each of the table's entries."""
     inside = (block.items >= table.span.start) & (block.items < table.span.stop)
     keys = (block.items[inside].astype(np.int64) - table.first) // len(table.fields)
     return owners_of(block.offsets)[inside], keys
@@ -144,7 +157,7 @@ def _best_unlearnt(
     held_cases: Indices,
     held_keys: Indices,
 ) -> Mask:
-    """Of thousands of keys that score alike in every case, the few that can be recommended."""
+    """Mark the few keys that can be recommended, of thousands that score alike in every case."""
     chosen = np.zeros(len(learnt), dtype=np.bool_)
     if request.candidates is Candidates.INPUT_ONLY:
         chosen[held_keys] = True
@@ -157,7 +170,7 @@ def _best_unlearnt(
 
 
 def _best(costs: Floats, count: int | None) -> tuple[Indices, Indices]:
-    """The row and column of each row's `count` lowest finite costs, in order; ties by column."""
+    """Return the row and column of each row's `count` lowest finite costs; ties go by column."""
     contending = np.isfinite(costs)
     if count and count < costs.shape[1]:
         contending &= costs <= np.partition(costs, count - 1, axis=1)[:, count - 1, None]

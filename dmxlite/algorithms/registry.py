@@ -1,4 +1,7 @@
-"""The algorithms that USING can name. A built-in one is found by its folder's declaration.py."""
+"""The algorithms that USING can name: the built-in ones, and those that users add.
+
+A built-in algorithm needs no entry here. It is found by its folder's `declaration.py`.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -26,6 +29,7 @@ ALGORITHMS: tuple[Algorithm[Any], ...] = tuple(
 
 
 def find_built_in(name: str) -> Algorithm[Any] | None:
+    """Return the built-in algorithm that has this name, in any letter case, or None."""
     for algorithm in ALGORITHMS:
         if name.lower() in (known.lower() for known in (algorithm.name, *algorithm.other_names)):
             return algorithm
@@ -33,7 +37,7 @@ def find_built_in(name: str) -> Algorithm[Any] | None:
 
 
 def find_algorithm(name: str) -> Algorithm[Any] | None:
-    """One that a package offers is imported here."""
+    """Return the algorithm that has this name, or None. One that a package offers is imported."""
     if built_in := find_built_in(name):
         return built_in
     registration = find_registration(name)
@@ -41,15 +45,15 @@ def find_algorithm(name: str) -> Algorithm[Any] | None:
 
 
 def algorithm_names() -> list[str]:
-    """The built-in ones first. Nothing is imported."""
-    added = {key: each.name for key, each in entry_points().items()}
-    added |= {key: each.algorithm.name for key, each in REGISTERED.copy().items()}
+    """List every algorithm's name, the built-in ones first, without importing any package."""
+    added = {key: known.name for key, known in entry_points().items()}
+    added |= {key: known.algorithm.name for key, known in REGISTERED.copy().items()}
     others = (name for _, name in sorted(added.items()) if not find_built_in(name))
-    return [*(each.name for each in ALGORITHMS), *others]
+    return [*(known.name for known in ALGORITHMS), *others]
 
 
 def all_algorithms() -> Iterator[Algorithm[Any]]:
-    """A package that fails to load does not hide the others."""
+    """Yield every algorithm. A package that fails to load is logged, and hides no other."""
     for name in algorithm_names():
         try:
             yield from filter(None, [find_algorithm(name)])

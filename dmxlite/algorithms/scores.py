@@ -17,13 +17,15 @@ _TABLED_COUNTS = 256
 
 
 class ScoreMethod(IntEnum):
+    """The ways to score a division of the cases, numbered as in SCORE_METHOD."""
+
     ENTROPY = 1
     K2 = 3
     BDEU = 4
 
 
 def log_gamma(values: Floats | float) -> Floats:
-    """ln Γ of positive numbers. SciPy has it too, but takes longer to load than to train."""
+    """Return ln Γ of positive numbers. SciPy has it too, but takes longer to load than to train."""
     x = np.array(values, dtype=np.float64)
     small = x < _STIRLING_FROM
     few = x[small]
@@ -37,7 +39,7 @@ def log_gamma(values: Floats | float) -> Floats:
 
 
 def bayesian_dirichlet(counts: Floats, prior: float) -> Floats:
-    """The log marginal likelihood of each row of counts, given a prior per state."""
+    """Return the log marginal likelihood of each row of counts, given a prior per state."""
     of_states = _row_sums(_log_rising(prior, counts))
     return np.asarray(of_states - _log_rising(prior * counts.shape[-1], _row_sums(counts)))
 
@@ -63,20 +65,21 @@ def _row_sums(counts: Floats) -> Floats:
 
 
 def entropy_terms(counts: Floats, total: Floats | float) -> Floats:
-    """-p ln p for each count's share of the total; 0 for a count of 0."""
+    """Return -p ln p for each count's share of the total; 0 for a count of 0."""
     shares = np.divide(counts, total, out=np.ones(counts.shape), where=counts > 0)
     return np.asarray(-shares * np.log(shares))
 
 
 def entropy(counts: Floats) -> Floats:
+    """Return the entropy of each row of counts."""
     return np.asarray(entropy_terms(counts, counts.sum(axis=-1, keepdims=True)).sum(axis=-1))
 
 
 def input_gains(counts: Floats, offsets: Indices, method: ScoreMethod) -> Floats:
-    """For each input, the score of the cases divided by its states less their score undivided.
+    """Return how much better the target scores with the cases divided by each input's states.
 
-    Rows `offsets[i]` to `offsets[i + 1]` of `counts` are input i's states; those without cases
-    are ignored. All inputs count the same cases. BDeu's equivalent sample size is 1.
+    Rows `offsets[i]` to `offsets[i + 1]` of `counts` are input i's states; those without cases are
+    ignored. All inputs count the same cases. BDeu's equivalent sample size is 1.
     """
     input_count = len(offsets) - 1
     if not input_count:

@@ -18,14 +18,16 @@ from dmxlite.runtime.threads import ordered_map
 
 _QUANTILE_BINS = 10
 # Inputs are judged on this many targets at most, and on this many states of each.
-_MOST_JUDGES = 255
-_MOST_JUDGE_STATES = 32
+_MOST_SCORED_TARGETS = 255
+_MOST_CLASSES = 32
 _CELLS_PER_PASS = 2**21
 _STAGE = "selecting attributes"
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputLimit(Parameters):
+    """The parameter MAXIMUM_INPUT_ATTRIBUTES, for an algorithm that needs no target."""
+
     maximum_input_attributes: int = parameter(
         default=255,
         allowed=Whole(),
@@ -35,6 +37,8 @@ class InputLimit(Parameters):
 
 @dataclass(frozen=True, kw_only=True)
 class AttributeLimits(InputLimit):
+    """The limits on both inputs and targets, for an algorithm that learns its targets."""
+
     maximum_output_attributes: int = parameter(
         default=255,
         allowed=Whole(),
@@ -45,7 +49,7 @@ class AttributeLimits(InputLimit):
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    """Attribute numbers, rising."""
+    """The attributes that a model is to use, as their numbers, rising."""
 
     inputs: Indices
     targets: Indices
@@ -68,14 +72,14 @@ def select_attributes(
     if len(inputs) <= most_inputs and len(targets) <= most_targets:
         return Selected(inputs, targets)
 
-    states = _States.of(cases)
+    states = _AllStates.of(cases)
     counts = states.count(cases, monitor)
     entropies = np.add.reduceat(entropy_terms(counts, len(cases)), states.offsets[:-1])
     kept_targets = _best(targets, entropies, most_targets)
     merits = entropies
     if supervised and len(inputs) > most_inputs:
-        judges = _best(kept_targets, entropies, _MOST_JUDGES)
-        merits = _best_gains(cases, states, counts, judges, monitor)
+        scored_targets = _best(kept_targets, entropies, _MOST_SCORED_TARGETS)
+        merits = _best_gains(cases, states, counts, scored_targets, monitor)
     merits[list(required)] = np.inf
     kept_inputs = _best(inputs, merits, max(most_inputs, len(required)))
 
@@ -90,7 +94,7 @@ def _best(candidates: Indices, merits: Floats, count: int) -> Indices:
     return np.sort(candidates[np.argsort(-merits[candidates], kind="stable")[:count]])
 
 
-class _Held(NamedTuple):
+class _CaseStates(NamedTuple):
     """The states that some cases hold."""
 
     dense: Indices  # [case-level attribute, case]
@@ -99,7 +103,7 @@ class _Held(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _States:
+class _AllStates:
     """One numbering of all attributes' states, in which a continuous one has quantile bins."""
 
     attributes: Attributes
@@ -107,7 +111,7 @@ class _States:
     cuts: Floats  # [cut, attribute]
 
     @staticmethod
-    def of(cases: Cases) -> "_States":
+    def of(cases: Cases) -> "_AllStates":
         attributes = cases.attributes
         block = cases[cases.chunks()[0]].block()
         continuous = attributes.is_continuous[block.items]
@@ -119,9 +123,9 @@ class _States:
         sizes[len(block.codes) : attributes.dense_count] = present.sum(axis=1)
         ranks = np.arange(1, _QUANTILE_BINS)[:, None] * sizes // _QUANTILE_BINS
         counts = np.where(attributes.is_continuous, _QUANTILE_BINS + 1, attributes.state_counts)
-        return _States(attributes, offsets_of(counts), rising[offsets_of(sizes)[:-1] + ranks])
+        return _AllStates(attributes, offsets_of(counts), rising[offsets_of(sizes)[:-1] + ranks])
 
-    def held(self, block: Block) -> _Held:
+    def held(self, block: Block) -> _CaseStates:
         first, stop = len(block.codes), self.attributes.dense_count
         bins = _bins(block.numbers, self.cuts[:, first:stop, None])
         dense = np.concatenate([block.codes, bins], dtype=np.int64)
@@ -129,9 +133,12 @@ class _States:
         continuous = self.attributes.is_continuous[block.items]
         states, owners = block.values.copy(), block.items[continuous]
         states[continuous] = _bins(states[continuous], (cuts[owners] for cuts in self.cuts))
-        return _Held(dense, block.offsets, self.offsets[block.items] + states.astype(np.int64))
+        return _CaseStates(
+            dense, block.offsets, self.offsets[block.items] + states.astype(np.int64)
+        )
 
     def count(self, cases: Cases, monitor: Monitor) -> Floats:
+        """Count the cases in every state."""
         marginals = self.attributes.marginals
         if len(cases) == marginals.case_count and not self.attributes.is_continuous.any():
             return marginals.counts
@@ -142,12 +149,13 @@ class _States:
         return self.with_missing(counts, len(cases))
 
     def with_missing(self, counts: Floats, totals: Floats | int) -> Floats:
+        """Give each attribute's Missing the cases that its other states leave, in place."""
         counts[self.offsets[:-1]] += totals - np.add.reduceat(counts, self.offsets[:-1])
         return counts
 
 
 def _bins(numbers: Floats, cuts: Iterable[Floats]) -> NDArray[np.uint8]:
-    """From 1, and 0 for NaN."""
+    """Return each number's quantile bin, counting from 1, and 0 for NaN."""
     halves = (numbers == numbers).view(np.uint8) * 2
     # Counting a tie as half gives a value that fills several quantiles a bin of its own.
     for cut in cuts:
@@ -157,7 +165,7 @@ def _bins(numbers: Floats, cuts: Iterable[Floats]) -> NDArray[np.uint8]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
+class _TargetClasses:
     """A target that inputs are scored on. Its states form classes, the commonest being class 0."""
 
     target: int
@@ -166,15 +174,20 @@ class _Judge:
     totals: Floats  # Per class.
 
     @staticmethod
-    def of(target: int, states: _States, counts: Floats) -> "_Judge":
+    def of(target: int, states: _AllStates, counts: Floats) -> "_TargetClasses":
         first, stop = states.offsets[target : target + 2]
         own = counts[first:stop]
         ranks = np.argsort(np.argsort(-own, kind="stable"))
-        classes = np.minimum(ranks, min(_MOST_JUDGE_STATES, int(np.count_nonzero(own))) - 1)
-        return _Judge(target, int(first), classes, np.bincount(classes, own).astype(np.float64))
+        classes = np.minimum(ranks, min(_MOST_CLASSES, int(np.count_nonzero(own))) - 1)
+        return _TargetClasses(
+            target, int(first), classes, np.bincount(classes, own).astype(np.float64)
+        )
 
-    def tally(self, held: _Held, state_count: int) -> Indices:
-        """Cases per [state, class]. Class 0 is skipped: for a nested item it is nearly all."""
+    def tally(self, held: _CaseStates, state_count: int) -> Indices:
+        """Count cases per [state, class].
+
+        Class 0 is skipped: for a nested item it is nearly all.
+        """
         classes, width = self._classes_of(held), len(self.totals)
         rows = np.flatnonzero(classes)
         dense = held.dense.take(rows, axis=1) * width + classes[rows]
@@ -182,7 +195,7 @@ class _Judge:
         nested = held.nested[entries] * width + classes[rows].repeat(np.diff(chosen))
         return np.bincount(np.append(dense, nested), minlength=state_count * width)
 
-    def _classes_of(self, held: _Held) -> Indices:
+    def _classes_of(self, held: _CaseStates) -> Indices:
         first, states = self.first_state, held.nested
         if self.target < len(held.dense):
             return np.asarray(self.classes.take(held.dense[self.target] - first))
@@ -195,33 +208,37 @@ class _Judge:
 
 
 def _best_gains(
-    cases: Cases, states: _States, counts: Floats, targets: Indices, monitor: Monitor
+    cases: Cases, states: _AllStates, counts: Floats, targets: Indices, monitor: Monitor
 ) -> Floats:
-    def tally(judges: list[_Judge], block: Block) -> list[Indices]:
-        held = states.held(block)
-        return [judge.tally(held, len(counts)) for judge in judges]
+    """Return each attribute's highest BDeu gain on any of these targets."""
 
-    def gains(tallied: tuple[_Judge, Floats]) -> Floats:
-        judge, cells = tallied
-        table = states.with_missing(cells.reshape(len(counts), -1), judge.totals)
+    def tally(group: list[_TargetClasses], block: Block) -> list[Indices]:
+        held = states.held(block)
+        return [scored.tally(held, len(counts)) for scored in group]
+
+    def gains(tallied: tuple[_TargetClasses, Floats]) -> Floats:
+        scored, cells = tallied
+        table = states.with_missing(cells.reshape(len(counts), -1), scored.totals)
         table[:, 0] = counts - table[:, 1:].sum(axis=1)
         all_gains = input_gains(table, states.offsets, ScoreMethod.BDEU)
-        return np.where(cases.attributes.inputs_for(judge.target), all_gains, -np.inf)
+        return np.where(cases.attributes.inputs_for(scored.target), all_gains, -np.inf)
 
     best = np.full(len(cases.attributes), -np.inf)
-    for judges in _passes([_Judge.of(target, states, counts) for target in targets], len(counts)):
-        tables = [np.zeros(len(counts) * len(judge.totals)) for judge in judges]
-        for tallies in cases.map(partial(tally, judges), monitor, _STAGE):
+    for group in _passes(
+        [_TargetClasses.of(target, states, counts) for target in targets], len(counts)
+    ):
+        tables = [np.zeros(len(counts) * len(scored.totals)) for scored in group]
+        for tallies in cases.map(partial(tally, group), monitor, _STAGE):
             for table, cells in zip(tables, tallies, strict=True):
                 table += cells
-        for of_target in ordered_map(gains, zip(judges, tables, strict=True)):
+        for of_target in ordered_map(gains, zip(group, tables, strict=True)):
             np.maximum(best, of_target, out=best)
     return best
 
 
-def _passes(judges: list[_Judge], state_count: int) -> Iterator[list[_Judge]]:
-    """As many targets at a time as have room for their tables. A constant one judges nothing."""
-    judges = [judge for judge in judges if len(judge.totals) > 1]
-    widest = max((len(judge.totals) for judge in judges), default=1)
+def _passes(targets: list[_TargetClasses], state_count: int) -> Iterator[list[_TargetClasses]]:
+    """Group the targets so that one pass can hold a group's tables. Constant ones are dropped."""
+    targets = [target for target in targets if len(target.totals) > 1]
+    widest = max((len(target.totals) for target in targets), default=1)
     step = max(1, _CELLS_PER_PASS // (widest * state_count))
-    return (judges[start : start + step] for start in range(0, len(judges), step))
+    return (targets[start : start + step] for start in range(0, len(targets), step))

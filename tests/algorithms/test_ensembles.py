@@ -248,7 +248,7 @@ def test_trees_that_scikit_learn_has_changed_are_refused(change, symptom, monkey
 
 
 def test_a_scikit_learn_that_does_not_report_its_rounds_is_refused(monkeypatch):
-    monkeypatch.delattr(boosting._Watched, "_check_early_stopping_loss")
+    monkeypatch.delattr(boosting._ReportsRounds, "_check_early_stopping_loss")
     with pytest.raises(dmxlite.NotSupportedError, match="did not report its rounds"):
         Boosted(synthetic_cases(0, 400), "TREE_COUNT = 3")
 

@@ -41,7 +41,7 @@ def test_inputs_are_kept_by_their_gain(synthetic, limit, continuous):
 
 @pytest.mark.parametrize("limit", [0, 6])
 def test_within_the_limits_nothing_is_read_or_dropped(synthetic, limit, monkeypatch):
-    monkeypatch.delattr(selection, "_States")
+    monkeypatch.delattr(selection, "_AllStates")
     model = Trained(synthetic, f"MAXIMUM_INPUT_ATTRIBUTES = {limit}", target="level")
     assert model.notices == []
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.trees import shards
+from dmxlite.algorithms.trees import data
 from tests.algorithms.trees import Trained, satisfies, values_of
 
 COEFFICIENT, INTERCEPT = 7, 11
@@ -81,7 +81,7 @@ def test_the_score_of_a_split_follows_from_least_squares(synthetic):
 
 @pytest.mark.parametrize("single_precision", [False, True])
 def test_each_node_holds_least_squares_on_its_cases(synthetic, single_precision, monkeypatch):
-    monkeypatch.setattr(shards, "_MOST_DOUBLES", 0 if single_precision else 10**6)
+    monkeypatch.setattr(data, "_MOST_DOUBLES", 0 if single_precision else 10**6)
     random = np.random.default_rng(1)
     frame = synthetic.assign(y=synthetic["y"] + synthetic["b"] ** 2, b=synthetic["b"] + 1e9)
     for name in "ay":

@@ -22,6 +22,7 @@ _MARGINALS_ID = "400000000"
 
 
 def content_of(attributes: Attributes, classifiers: Sequence[Classifier]) -> Content:
+    """Build the content. Its distributions, which can be huge, are made only if they are read."""
     nodes = [
         ContentNode(
             node_unique_name=_ROOT_ID,
@@ -39,9 +40,13 @@ def content_of(attributes: Attributes, classifiers: Sequence[Classifier]) -> Con
 
     def distributions() -> pa.Array:
         marginals = _marginal_rows(attributes)
-        rows = [marginals, *(_target_rows(attributes, each) for each in classifiers)]
+        rows = [marginals, *(_target_rows(attributes, classifier) for classifier in classifiers)]
         lengths = np.hstack(
-            [0, len(marginals), *(_row_counts(attributes, each) for each in classifiers)]
+            [
+                0,
+                len(marginals),
+                *(_row_counts(attributes, classifier) for classifier in classifiers),
+            ]
         )
         return pa.ListArray.from_arrays(offsets_of(lengths), pa.concat_arrays(rows))
 
@@ -89,7 +94,7 @@ def _nodes(attributes: Attributes, classifier: Classifier) -> Iterator[ContentNo
 
 
 def _marginal_rows(attributes: Attributes) -> pa.Array:
-    rows = [row for at in range(len(attributes)) for row in overall_histogram(attributes, at)]
+    rows = [row for index in range(len(attributes)) for row in overall_histogram(attributes, index)]
     return pa.array(rows, DISTRIBUTION_ROW)
 
 

@@ -10,6 +10,8 @@ from dmxlite.algorithms.selection import AttributeLimits
 
 @dataclass(frozen=True, kw_only=True)
 class BayesParameters(StateLimit, AttributeLimits):
+    """The parameters of Microsoft_Naive_Bayes."""
+
     minimum_dependency_probability: float = parameter(
         default=0.5,
         allowed=Real(0, 1),

@@ -9,7 +9,7 @@ from dmxlite.cases.blocks import Block, values_of
 
 
 class BayesExplainer(ExactExplainer):
-    """The baseline is the prior, and each input adds its weight of evidence."""
+    """Takes the prior as the baseline, and credits each input with its weight of evidence."""
 
     def __init__(self, model: Predictor, target: int, evidence: Evidence) -> None:
         super().__init__(model, target, np.flatnonzero(model.attributes.counts_of(target)))

@@ -1,4 +1,4 @@
-"""Naive Bayes in the neutral form of `algorithms.scoring`."""
+"""Naive Bayes as a form, from which SQL and PMML are written."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,8 +13,10 @@ from dmxlite.common.arrays import offsets_of
 
 
 def scorings_of(attributes: Attributes, classifiers: Mapping[int, Classifier]) -> list[Scoring]:
+    """Describe each target as a softmax of its log prior plus its inputs' evidence."""
+
     def describe(target: int, definitions: Definitions) -> Scores | None:
-        """As `Evidence` has it."""
+        """Follow the arithmetic of `Evidence`."""
         if (classifier := classifiers.get(target)) is None:
             return None
         seen = np.flatnonzero(attributes.counts_of(target))
@@ -24,9 +26,9 @@ def scorings_of(attributes: Attributes, classifiers: Mapping[int, Classifier]) -
         evidence = np.column_stack([evidence, np.ones(len(evidence))])
         sums = Sums(np.zeros(len(seen) + 1), definitions)
         offsets = offsets_of(attributes.state_counts[classifier.inputs])
-        for at, index in enumerate(classifier.inputs.tolist()):
+        for position, index in enumerate(classifier.inputs.tolist()):
             field = attributes.dense[index]
-            weights = evidence[offsets[at] : offsets[at + 1]]
+            weights = evidence[offsets[position] : offsets[position + 1]]
             weights[0] *= isinstance(field.coding, Existence)
             sums.add_states(field, weights)
         field, case_count = attributes.dense[target], attributes.marginals.case_count
@@ -45,7 +47,7 @@ def scorings_of(attributes: Attributes, classifiers: Mapping[int, Classifier]) -
 def _scaled(
     totals: Sequence[Sum], input_count: Sum, overlap: float, definitions: Definitions
 ) -> list[Sum]:
-    """As `evidence_share` has it."""
+    """Scale the evidence down as `evidence_share` does."""
     count = definitions.define("inputs", input_count.expression)
     others = Operator.MAX(Operator.SUBTRACT(count, 1.0), 0.0)
     repeats = definitions.define("repeats", Operator.ADD(1.0, Operator.MULTIPLY(overlap, others)))

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class BayesModel(PerTargetModel[Classifier], Portable, StateCounter):
+    """A classifier for each target."""
+
     classifiers: tuple[Classifier, ...]
 
     def scorings(self) -> "list[Scoring]":
@@ -66,12 +68,13 @@ class BayesModel(PerTargetModel[Classifier], Portable, StateCounter):
     def validate(self) -> None:
         attributes = self.attributes
         require(not attributes.is_continuous.any())
-        for each in self.classifiers:
-            require_rising(each.inputs, len(attributes))
-            require(0 <= each.overlap <= 1)
-            require_shape(each.inputs.shape, each.scores)
-            input_states = attributes.state_counts[each.inputs].sum()
-            require_counts((input_states, target_state_count(attributes, each.target)), each.counts)
+        for classifier in self.classifiers:
+            require_rising(classifier.inputs, len(attributes))
+            require(0 <= classifier.overlap <= 1)
+            require_shape(classifier.inputs.shape, classifier.scores)
+            input_states = attributes.state_counts[classifier.inputs].sum()
+            target_states = target_state_count(attributes, classifier.target)
+            require_counts((input_states, target_states), classifier.counts)
 
     @cached_property
     def _evidence(self) -> Callable[[Classifier], Evidence]:

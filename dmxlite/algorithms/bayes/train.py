@@ -1,6 +1,6 @@
-"""Training: count each target against its inputs, and keep the inputs that it depends on.
+"""Training Naive Bayes: count each target against its inputs, and keep those that it depends on.
 
-Measuring how much a classifier's inputs repeat each other, which makes it overconfident.
+Inputs that repeat each other make a classifier overconfident, so their overlap is measured last.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from dmxlite.algorithms.bayes.classifier import (
     log_likelihoods,
 )
 from dmxlite.algorithms.bayes.declaration import BayesParameters
-from dmxlite.algorithms.bayes.kernels import StateNumbering, complete, tally
+from dmxlite.algorithms.bayes.kernels import StateNumbering, complete_counts, tally
 from dmxlite.algorithms.bayes.model import BayesModel
 from dmxlite.algorithms.discounting import best_discount
 from dmxlite.algorithms.scores import ScoreMethod, input_gains
@@ -37,8 +37,94 @@ _CELLS_PER_PASS = 2**21
 _STAGE = "counting"
 
 
-def checking_cases(cases: Cases) -> Block:
-    """A random sample of the training cases, larger where a target is often unknown."""
+def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
+    """Train a classifier for each selected target."""
+    attributes = cases.attributes
+    selected = select_attributes(cases, parameters, monitor)
+    least_probability = parameters.minimum_dependency_probability
+    finish = partial(_classifier, attributes, _overlap_sample(cases), least_probability, monitor)
+    classifiers: list[Classifier] = []
+    kept_cells, blocks = 0, cases.spread(monitor)
+    for numberings in _passes(attributes, selected):
+        is_only_pass = len(numberings) == len(selected.targets)
+        tallies = _count(
+            blocks, numberings, monitor if is_only_pass else replace(monitor, on_progress=None)
+        )
+        for classifier in ordered_map(finish, zip(numberings, tallies, strict=True)):
+            kept_cells += classifier.counts.size
+            _limit_cells(kept_cells, "the model")
+            classifiers.append(classifier)
+        monitor.progress(_STAGE, len(classifiers) / len(selected.targets))
+    return BayesModel(attributes, tuple(classifiers))
+
+
+def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[StateNumbering]]:
+    """Group the targets so that one pass over the cases can hold a group's tables."""
+    numberings: list[StateNumbering] = []
+    taken = 0
+    for target in selected.targets.tolist():
+        inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
+        numbering = StateNumbering.of(attributes, target, inputs)
+        cells = numbering.state_count * int(attributes.state_counts[target])
+        _limit_cells(cells, bracket(attributes[target].name))
+        if numberings and taken + cells > _CELLS_PER_PASS:
+            yield numberings
+            numberings, taken = [], 0
+        numberings.append(numbering)
+        taken += cells
+    if numberings:
+        yield numberings
+
+
+def _limit_cells(cells: int, subject: str) -> None:
+    if cells > MOST_BAYES_COUNTS:
+        raise DataError(
+            f"{subject} needs counts for more than {MOST_BAYES_COUNTS:,} pairs of states",
+            hint="lower MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES",
+        )
+
+
+def _count(
+    blocks: Chunks[Block], numberings: list[StateNumbering], monitor: Monitor
+) -> list[Indices]:
+    def tally_all(block: Block) -> list[Indices]:
+        tallies = []
+        for numbering in numberings:
+            monitor.check()  # With long baskets, a chunk is seconds of work over all targets.
+            tallies.append(tally(numbering, block))
+        return tallies
+
+    return summed(blocks.map(tally_all, monitor, _STAGE))
+
+
+def _classifier(
+    attributes: Attributes,
+    sample: Block,
+    least_probability: float,
+    monitor: Monitor,
+    counted: tuple[StateNumbering, Indices],
+) -> Classifier:
+    """Make a target's classifier from its tallies, without the inputs that say too little."""
+    numbering, tallied = counted
+    counts = complete_counts(numbering, tallied, attributes)
+    scores = input_gains(counts, numbering.offsets, ScoreMethod.K2)
+    # The score is the log odds of dependence. An input that never varies scores 0, yet has none.
+    varies = np.add.reduceat(counts.any(axis=1), numbering.offsets[:-1], dtype=np.int64) > 1
+    kept = varies * np.exp(-np.logaddexp(0, -scores)) >= least_probability
+    target = bracket(attributes[numbering.target].column)
+    text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
+    monitor.count(np.count_nonzero(~kept), "input", text)
+    classifier = Classifier(
+        target=numbering.target,
+        inputs=numbering.inputs[kept],
+        scores=scores[kept],
+        counts=counts[kept.repeat(np.diff(numbering.offsets))],
+    )
+    return replace(classifier, overlap=_find_overlap(classifier, sample))
+
+
+def _overlap_sample(cases: Cases) -> Block:
+    """Return a random sample of the training cases, larger where a target is often unknown."""
     attributes = cases.attributes
     is_target = attributes.is_target[: attributes.dense_count]
     most_blanks = attributes.missing_counts[: attributes.dense_count][is_target].max(initial=0)
@@ -46,8 +132,8 @@ def checking_cases(cases: Cases) -> Block:
     return cases[: int(min(wanted, max(256, _MOST_CELLS / max(1, len(is_target)))))].block()
 
 
-def find_overlap(classifier: Classifier, block: Block) -> float:
-    """The overlap that best predicts the cases, each from the counts without itself."""
+def _find_overlap(classifier: Classifier, block: Block) -> float:
+    """Find the overlap that best predicts the cases, each from the counts without itself."""
     attributes, target = block.attributes, classifier.target
     totals = attributes.counts_of(target)
     first = 0 if attributes.learns_missing(target) else 1
@@ -86,85 +172,3 @@ def find_overlap(classifier: Classifier, block: Block) -> float:
         return -float(np.log(1 + odds.sum(axis=0)).sum())
 
     return overlap_at(best_discount(log_likelihood))
-
-
-def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
-    attributes = cases.attributes
-    selected = select_attributes(cases, parameters, monitor)
-    least_probability = parameters.minimum_dependency_probability
-    finish = partial(_classifier, attributes, checking_cases(cases), least_probability, monitor)
-    classifiers: list[Classifier] = []
-    kept_cells, blocks = 0, cases.spread(monitor)
-    for layouts in _passes(attributes, selected):
-        is_only_pass = len(layouts) == len(selected.targets)
-        tallies = _count(
-            blocks, layouts, monitor if is_only_pass else replace(monitor, on_progress=None)
-        )
-        for classifier in ordered_map(finish, zip(layouts, tallies, strict=True)):
-            kept_cells += classifier.counts.size
-            _limit_cells(kept_cells, "the model")
-            classifiers.append(classifier)
-        monitor.progress(_STAGE, len(classifiers) / len(selected.targets))
-    return BayesModel(attributes, tuple(classifiers))
-
-
-def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[StateNumbering]]:
-    """As many targets at a time as have room for their tables."""
-    layouts: list[StateNumbering] = []
-    taken = 0
-    for target in selected.targets.tolist():
-        inputs = selected.inputs[attributes.inputs_for(target)[selected.inputs]]
-        layout = StateNumbering.of(attributes, target, inputs)
-        cells = layout.state_count * int(attributes.state_counts[target])
-        _limit_cells(cells, bracket(attributes[target].name))
-        if layouts and taken + cells > _CELLS_PER_PASS:
-            yield layouts
-            layouts, taken = [], 0
-        layouts.append(layout)
-        taken += cells
-    if layouts:
-        yield layouts
-
-
-def _limit_cells(cells: int, subject: str) -> None:
-    if cells > MOST_BAYES_COUNTS:
-        raise DataError(
-            f"{subject} needs counts for more than {MOST_BAYES_COUNTS:,} pairs of states",
-            hint="lower MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES",
-        )
-
-
-def _count(blocks: Chunks[Block], layouts: list[StateNumbering], monitor: Monitor) -> list[Indices]:
-    def tally_all(block: Block) -> list[Indices]:
-        tallies = []
-        for layout in layouts:
-            monitor.check()  # With long baskets, a chunk is seconds of work over all targets.
-            tallies.append(tally(layout, block))
-        return tallies
-
-    return summed(blocks.map(tally_all, monitor, _STAGE))
-
-
-def _classifier(
-    attributes: Attributes,
-    sample: Block,
-    least_probability: float,
-    monitor: Monitor,
-    counted: tuple[StateNumbering, Indices],
-) -> Classifier:
-    layout, tallied = counted
-    counts = complete(layout, tallied, attributes)
-    scores = input_gains(counts, layout.offsets, ScoreMethod.K2)
-    # The score is the log odds of dependence. An input that never varies scores 0, yet has none.
-    varies = np.add.reduceat(counts.any(axis=1), layout.offsets[:-1], dtype=np.int64) > 1
-    kept = varies * np.exp(-np.logaddexp(0, -scores)) >= least_probability
-    target = bracket(attributes[layout.target].column)
-    text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
-    monitor.count(np.count_nonzero(~kept), "input", text)
-    classifier = Classifier(
-        target=layout.target,
-        inputs=layout.inputs[kept],
-        scores=scores[kept],
-        counts=counts[kept.repeat(np.diff(layout.offsets))],
-    )
-    return replace(classifier, overlap=find_overlap(classifier, sample))

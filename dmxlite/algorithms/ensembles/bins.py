@@ -1,6 +1,6 @@
-"""The number that scikit-learn is shown for each bin of an input.
+"""Inputs as small whole numbers, so that every kind of split is a look-up in one table.
 
-Inputs as small whole numbers, so that every kind of split is a look-up in one table.
+scikit-learn is not shown the bins themselves, but a *feature*: a number for each bin of an input.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.tree import MOST_CUTS, central_cuts
+from dmxlite.algorithms.trees.cuts import MOST_CUTS, central_cuts
 from dmxlite.cases.attributes import Attributes, States
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.schema import DataType
@@ -25,7 +25,10 @@ _LEAST_SHARE_PRESENT = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Bin 0 is Missing. A state is its own bin; a number's is 1 plus the cuts that it reaches."""
+    """How some inputs' values become bins.
+
+    Bin 0 is Missing. A state is its own bin; a number's is 1 plus the cuts that it reaches.
+    """
 
     inputs: Indices  # Attribute numbers, rising.
     cut_offsets: Indices  # Input i has the cuts `cut_offsets[i]` to `cut_offsets[i + 1]`.
@@ -33,6 +36,7 @@ class Bins:
 
     @staticmethod
     def of(cases: Cases, inputs: Indices) -> "Bins":
+        """Choose the cuts of these inputs from a sample of the cases."""
         attributes = cases.attributes
         sample = cases[:_SAMPLED_CASES].block()
 
@@ -51,17 +55,21 @@ class Bins:
         return Bins(inputs, offsets_of(lengths), np.concatenate([np.zeros(0), *cuts]))
 
     def cuts_of(self, position: int) -> Floats:
+        """Return the cuts of the input at this position. A discrete one has none."""
         return self.cuts[self.cut_offsets[position] : self.cut_offsets[position + 1]]
 
     def keeping(self, positions: Indices) -> "Bins":
-        return Bins._packed(self.inputs[positions], [self.cuts_of(at) for at in positions.tolist()])
+        """Return the bins of only the inputs at these positions."""
+        return Bins._packed(
+            self.inputs[positions], [self.cuts_of(position) for position in positions.tolist()]
+        )
 
     def counts(self, attributes: Attributes) -> Indices:
-        """How many bins each input has."""
+        """Return how many bins each input has."""
         return np.asarray(attributes.state_counts[self.inputs] + np.diff(self.cut_offsets))
 
     def apply(self, block: Block) -> Binned:
-        """[input, case]"""
+        """Bin a block, as [input, case]."""
         binned = np.zeros((len(self.inputs), len(block)), dtype=np.uint16)
         _bin(
             *(block.codes, block.numbers, block.offsets, block.items, block.values),
@@ -72,7 +80,7 @@ class Bins:
 
 
 def _even_cuts(sample: Floats, data_type: DataType) -> Floats:
-    """Round cuts between all neighbouring values or, if there are too many, at even quantiles."""
+    """Put round cuts between all neighbouring values or, if too many, at even quantiles."""
     values, counts = np.unique(sample, return_counts=True)
     before = np.arange(len(values) - 1)
     if len(before) > MOST_CUTS:
@@ -97,30 +105,32 @@ def _bin(
     cuts: Floats,
     binned: Binned,
 ) -> None:
-    for at, attribute in enumerate(inputs):
-        row = binned[at]
+    for position, attribute in enumerate(inputs):
+        row = binned[position]
         if attribute < len(codes):
             for case, state in enumerate(codes[attribute]):
                 row[case] = state
         elif attribute < len(codes) + len(numbers):
             _bin_numbers(
-                numbers[attribute - len(codes)], cuts[cut_offsets[at] : cut_offsets[at + 1]], row
+                numbers[attribute - len(codes)],
+                cuts[cut_offsets[position] : cut_offsets[position + 1]],
+                row,
             )
     for case in range(binned.shape[1] if len(inputs) else 0):
         for entry in range(offsets[case], offsets[case + 1]):
-            at = min(_reached(inputs, items[entry] - 1), len(inputs) - 1)
-            if inputs[at] != items[entry]:
+            position = min(_reached(inputs, items[entry] - 1), len(inputs) - 1)
+            if inputs[position] != items[entry]:
                 continue
             if is_continuous[items[entry]]:
-                own = cuts[cut_offsets[at] : cut_offsets[at + 1]]
-                binned[at, case] = 1 + _reached(own, values[entry])
+                own = cuts[cut_offsets[position] : cut_offsets[position + 1]]
+                binned[position, case] = 1 + _reached(own, values[entry])
             else:
-                binned[at, case] = values[entry]
+                binned[position, case] = values[entry]
 
 
 @kernel
 def _bin_numbers(numbers: Floats, cuts: Floats, row: Binned) -> None:
-    """A binary search whose every step is taken for all cases, so that none waits on another."""
+    """Bin by a binary search that takes each step for all cases, so that none waits on another."""
     width = len(cuts) + 1
     while width > 1:
         half = width // 2
@@ -134,7 +144,7 @@ def _bin_numbers(numbers: Floats, cuts: Floats, row: Binned) -> None:
 
 @kernel
 def _reached(rising: Floats | Indices, value: float) -> int:
-    """How many of `rising` are at most `value`."""
+    """Count how many of `rising` are at most `value`."""
     low, width = 0, len(rising) + 1
     while width > 1:
         half = width // 2
@@ -144,6 +154,8 @@ def _reached(rising: Floats | Indices, value: float) -> int:
 
 
 class Feature(NamedTuple):
+    """One input as scikit-learn is shown it."""
+
     position: int  # Among the inputs of the bins.
     counts: Indices  # Cases per bin.
     numbers: Floats  # Per bin: a whole number from 0, or NaN.
@@ -151,7 +163,7 @@ class Feature(NamedTuple):
 
 
 def features_of(attributes: Attributes, bins: Bins, binned: Binned) -> Iterator[Feature]:
-    """Of the inputs that vary. A state that no case has counts as Missing."""
+    """Yield a feature for each input that varies. A state that no case has counts as Missing."""
     for position, size in enumerate(bins.counts(attributes).tolist()):
         counts = np.bincount(binned[position], minlength=size)
         if np.count_nonzero(counts) < 2:
@@ -167,7 +179,7 @@ def features_of(attributes: Attributes, bins: Bins, binned: Binned) -> Iterator[
 
 
 def matrix_of(features: Sequence[Feature], binned: Binned, dtype: type) -> NDArray[Any]:
-    """[case, feature], with each feature's numbers together in memory."""
+    """Make scikit-learn's [case, feature] matrix, with each feature together in memory."""
     columns: NDArray[Any] = np.empty((len(features), binned.shape[1]), dtype=dtype)
     for feature, column in zip(features, columns, strict=True):
         feature.numbers.astype(dtype).take(binned[feature.position], out=column, mode="clip")

@@ -1,7 +1,8 @@
-"""Gradient boosting by scikit-learn's HistGradientBoosting.
+"""Training Gradient_Boosted_Trees, by scikit-learn's HistGradientBoosting.
 
-It has no public way to report a round or to show its trees, so this uses private names. Each
-model is therefore checked against what scikit-learn says in public.
+That has no public way to report a round or to show its trees, so this uses private names. Each
+model is therefore checked against what scikit-learn says in public, and `pyproject.toml` bounds its
+version.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,19 +17,18 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import ThreadpoolController
 
 from dmxlite.algorithms.deviations import MOST_CHECKED
+from dmxlite.algorithms.ensembles.assembly import GrownTrees, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import BoostingParameters
 from dmxlite.algorithms.ensembles.model import Ensemble, EnsembleModel, ScoreScale
 from dmxlite.algorithms.ensembles.train import (
-    Grown,
-    assemble,
     folds_of,
     scores_of,
     set_aside,
     train_ensembles,
     with_spread,
 )
-from dmxlite.algorithms.learners import Task
+from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.blocks import Cases
 from dmxlite.common.arrays import Floats, Mask, offsets_of
 from dmxlite.errors import NotSupportedError
@@ -45,7 +45,7 @@ _RARE_SHARE = 0.05
 _COMPARED_CASES = 128
 
 
-class _Watched:
+class _ReportsRounds:
     """Takes over the check after each round: to report it, and to skip the training loss."""
 
     on_round: Callable[[int], None]
@@ -61,11 +61,11 @@ class _Watched:
             return bool(self._should_stop(self.validation_score_))
 
 
-class _Classifier(_Watched, HistGradientBoostingClassifier):  # type: ignore[misc]
+class _Classifier(_ReportsRounds, HistGradientBoostingClassifier):  # type: ignore[misc]
     pass
 
 
-class _Regressor(_Watched, HistGradientBoostingRegressor):  # type: ignore[misc]
+class _Regressor(_ReportsRounds, HistGradientBoostingRegressor):  # type: ignore[misc]
     pass
 
 
@@ -76,12 +76,13 @@ class _Fit(NamedTuple):
 
 def train(cases: Cases, parameters: BoostingParameters, monitor: Monitor) -> EnsembleModel:
     """Train boosted trees for each target."""
-    return train_ensembles(cases, parameters, _boost_target, monitor)
+    return train_ensembles(cases, parameters, _boosted_for, monitor)
 
 
-def _boost_target(
-    task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
+def _boosted_for(
+    task: LearningTask, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
 ) -> Ensemble | None:
+    """Boost one target, stopping when the cases that are set aside no longer gain."""
     count = len(task.answers)
     aside = set_aside(task, count - count * parameters.holdout_percentage // 100, count)
     if aside.sum() < _FEWEST_SET_ASIDE:
@@ -99,7 +100,7 @@ def _boost_target(
 
 
 def _boost_on_all(
-    task: Task, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
+    task: LearningTask, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
 ) -> Ensemble | None:
     """Set no case aside. Cross-validation says when to stop, and how large the errors are."""
     stops, quiet = parameters.holdout_percentage > 0, replace(monitor, on_progress=None)
@@ -123,7 +124,7 @@ def _boost_on_all(
 
 
 def _fit(
-    task: Task,
+    task: LearningTask,
     bins: Bins,
     binned: Binned,
     aside: Mask,
@@ -154,9 +155,9 @@ def _fit(
 
 
 def _drop_useless_rounds(booster: Any) -> None:
-    """scikit-learn would keep the rounds that it took to see that they were of no use."""
+    """Drop the last rounds, which scikit-learn took only to see that they were of no use."""
     if booster.rounds_seen != booster.n_iter_:
-        raise _changed("it did not report its rounds")
+        raise _incompatible("it did not report its rounds")
     if booster.n_iter_ < booster.max_iter:
         with _private_names():
             del booster._predictors[max(1, int(np.argmax(booster.validation_score_))) :]
@@ -165,24 +166,28 @@ def _drop_useless_rounds(booster: Any) -> None:
 def _compare(
     booster: Any, inputs: Floats, ensemble: Ensemble | None, bins: Bins, binned: Binned
 ) -> None:
-    """The two must give some cases the same scores. Without a split, all cases score alike."""
+    """Check that the ensemble scores some cases as the booster does.
+
+    Without a split, all are alike.
+    """
     with _openmp().limit(limits=1):
         score = booster.predict if isinstance(booster, _Regressor) else booster.decision_function
         theirs = score(inputs).reshape(len(inputs), -1).T
     ours = scores_of(ensemble, bins, binned) if ensemble else theirs[:, :1]
     if not np.allclose(ours, theirs):
-        raise _changed("its trees, once read, do not predict as it does")
+        raise _incompatible("its trees, once read, do not predict as it does")
 
 
 @contextmanager
 def _private_names() -> Iterator[None]:
+    """Report a failure to use scikit-learn's private names as an unsupported version."""
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise _changed(f"{type(error).__name__}: {error}") from error
+        raise _incompatible(f"{type(error).__name__}: {error}") from error
 
 
-def _changed(symptom: str) -> NotSupportedError:
+def _incompatible(symptom: str) -> NotSupportedError:
     return NotSupportedError(
         f"Gradient_Boosted_Trees cannot train with scikit-learn {sklearn.__version__}: {symptom}",
         hint="install a version of it from 1.7 to 1.9; models that are already trained still work",
@@ -194,7 +199,9 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _booster(task: Task, features: Sequence[Feature], parameters: BoostingParameters) -> Any:
+def _booster(
+    task: LearningTask, features: Sequence[Feature], parameters: BoostingParameters
+) -> Any:
     return (_Classifier if len(task.classes) else _Regressor)(
         max_iter=parameters.tree_count,
         learning_rate=parameters.learning_rate,
@@ -210,8 +217,11 @@ def _booster(task: Task, features: Sequence[Feature], parameters: BoostingParame
     )
 
 
-def _penalty(task: Task, parameters: BoostingParameters) -> float:
-    """A rare state's loss has little curvature, so that unchecked steps would overshoot."""
+def _penalty(task: LearningTask, parameters: BoostingParameters) -> float:
+    """Return L2_PENALTY or its default.
+
+    A rare state's loss has little curvature, so that unchecked steps would overshoot.
+    """
     if parameters.l2_penalty is not None:
         return parameters.l2_penalty
     if not len(task.classes):
@@ -219,14 +229,15 @@ def _penalty(task: Task, parameters: BoostingParameters) -> float:
     return float(np.bincount(task.answers).min() < _RARE_SHARE * len(task.answers))
 
 
-def _read(booster: Any, features: Sequence[Feature]) -> Grown:
+def _read(booster: Any, features: Sequence[Feature]) -> GrownTrees:
+    """Copy the booster's trees out of its private arrays."""
     trees = [tree for of_round in booster._predictors for tree in of_round]
     sizes = np.array([len(tree.nodes) for tree in trees])
     nodes = np.concatenate([tree.nodes for tree in trees])
     sets = [tree.raw_left_cat_bitsets for tree in trees]
     first_sets = offsets_of(np.array([len(each) for each in sets]))[:-1].repeat(sizes)
     children = np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64)
-    return Grown(
+    return GrownTrees(
         features=features,
         scale=ScoreScale.LOG_ODDS,
         baseline=booster._baseline_prediction[0],
@@ -247,7 +258,10 @@ def _read(booster: Any, features: Sequence[Feature]) -> Grown:
 
 
 def _means(nodes: Any, children: Any) -> Floats:
-    """scikit-learn applies the learning rate to leaves alone, so the other values are made anew."""
+    """Give each inner node its leaves' mean.
+
+    scikit-learn applies the learning rate to leaves alone.
+    """
     totals = nodes["value"] * nodes["count"]
     for depth in reversed(range(nodes["depth"].max())):
         level = np.flatnonzero((nodes["depth"] == depth) & (nodes["is_leaf"] == 0))

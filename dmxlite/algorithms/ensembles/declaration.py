@@ -14,6 +14,8 @@ _SHARES = Real(0.001, 1)
 
 @dataclass(frozen=True, kw_only=True)
 class EnsembleParameters(StateLimit, AttributeLimits):
+    """The parameters that both kinds of ensemble take."""
+
     maximum_states: int = parameter(
         default=100,
         allowed=Whole(2, 255),
@@ -29,6 +31,8 @@ class EnsembleParameters(StateLimit, AttributeLimits):
 
 @dataclass(frozen=True, kw_only=True)
 class BoostingParameters(EnsembleParameters):
+    """The parameters of Gradient_Boosted_Trees."""
+
     tree_count: int = parameter(
         default=100,
         allowed=_TREE_COUNTS,
@@ -79,6 +83,8 @@ class BoostingParameters(EnsembleParameters):
 
 @dataclass(frozen=True, kw_only=True)
 class ForestParameters(EnsembleParameters):
+    """The parameters of Random_Forest."""
+
     tree_count: int = parameter(default=100, allowed=_TREE_COUNTS, doc="How many trees to average.")
     minimum_support: int = parameter(
         default=3,

@@ -1,4 +1,4 @@
-"""An ensemble's trees as paths."""
+"""Exact explanations of an ensemble, by TreeSHAP over all of its trees."""
 
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class EnsembleExplainer(ExactExplainer):
+    """Explains one ensemble. It is given `classes` if its scores are log odds."""
+
     def __init__(self, model: Predictor, ensemble: "Ensemble", classes: Indices | None) -> None:
         super().__init__(model, ensemble.target, classes)
         self._ensemble = ensemble
@@ -37,7 +39,7 @@ class EnsembleExplainer(ExactExplainer):
         return Explanation(baseline, self._paths.shapley_values(bins, values))
 
     def _values_for(self, state: int) -> tuple[float, Floats]:
-        """The baseline, and what each node is worth on the scale."""
+        """Return the baseline, and what each node is worth on the scale."""
         ensemble, (constant, weights) = self._ensemble, self._from_scores(state)
         trees = owners_of(np.append(ensemble.roots, len(ensemble.splits)))
         scores = ensemble.first_scores[trees, None] + np.arange(ensemble.values.shape[1])
@@ -45,7 +47,7 @@ class EnsembleExplainer(ExactExplainer):
         return constant + float(weights @ ensemble.baseline) + self._paths.mean(values), values
 
     def _from_scores(self, state: int) -> tuple[float, Floats]:
-        """The figure on the scale is a constant, plus a weight times each score."""
+        """Return the constant, and the weight of each score, that give the figure on the scale."""
         ensemble, attributes = self._ensemble, self.model.attributes
         if self.scale is Scale.VALUE:
             return 0, np.ones(1)

@@ -1,4 +1,4 @@
-"""A random forest by scikit-learn."""
+"""Training Random_Forest, by scikit-learn's forests."""
 
 import math
 from collections.abc import Sequence
@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from dmxlite.algorithms.deviations import LEAST_SHARE, MOST_CHECKED
+from dmxlite.algorithms.ensembles.assembly import GrownTrees, assemble
 from dmxlite.algorithms.ensembles.bins import Binned, Bins, Feature, features_of, matrix_of
 from dmxlite.algorithms.ensembles.declaration import ForestParameters
 from dmxlite.algorithms.ensembles.model import Ensemble, EnsembleModel, ScoreScale
 from dmxlite.algorithms.ensembles.train import (
     FOLD_COUNT,
-    Grown,
-    assemble,
     folds_of,
     scores_of,
     train_ensembles,
     with_spread,
 )
-from dmxlite.algorithms.learners import Task
+from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.blocks import Cases
 from dmxlite.common.arrays import Floats
 from dmxlite.limits import MOST_FOREST_NUMBERS
@@ -44,7 +43,7 @@ _TRUSTS = np.linspace(1, 0.05, 20)
 _DOUBT_COST = 1.0
 
 
-class _Planted(NamedTuple):
+class _GrownForest(NamedTuple):
     ensemble: Ensemble | None
     forest: Any
     inputs: NDArray[Any]
@@ -53,15 +52,15 @@ class _Planted(NamedTuple):
 
 def train(cases: Cases, parameters: ForestParameters, monitor: Monitor) -> EnsembleModel:
     """Train a forest for each target."""
-    return train_ensembles(cases, parameters, _plant_target, monitor)
+    return train_ensembles(cases, parameters, _forest_for, monitor)
 
 
-def _plant_target(
-    task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
+def _forest_for(
+    task: LearningTask, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
 ) -> Ensemble | None:
     """Grow a forest, and try it on unseen cases to learn how far it can be trusted."""
     parameters = replace(parameters, minimum_support=_least_cases(task, parameters, monitor))
-    ensemble, forest, inputs, state_count = _plant(task, bins, binned, parameters, monitor)
+    ensemble, forest, inputs, state_count = _grow(task, bins, binned, parameters, monitor)
     is_judged = parameters.tree_count >= _FEWEST_JUDGED
     if not ensemble or (len(task.classes) and not is_judged):
         return ensemble
@@ -78,15 +77,16 @@ def _plant_target(
     return with_spread(ensemble, answers, (overall + trust * (scores - overall))[:, 0], len(scores))
 
 
-def _plant(
-    task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
-) -> _Planted:
+def _grow(
+    task: LearningTask, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
+) -> _GrownForest:
+    """Grow the trees, a few at a time so as to report progress."""
     features = [
         _ranked(feature, binned, task) if feature.is_unordered else feature
         for feature in features_of(task.attributes, bins, binned)
     ]
     if not features:
-        return _Planted(None, None, binned, 0)
+        return _GrownForest(None, None, binned, 0)
     inputs = matrix_of(features, binned, np.float32)
     threads = free_threads() if len(inputs) >= _FEWEST_FOR_THREADS else 1
     forest = (RandomForestClassifier if len(task.classes) else RandomForestRegressor)(
@@ -103,13 +103,14 @@ def _plant(
         forest.set_params(n_estimators=min(done + step, count)).fit(inputs, task.answers)
     ensemble = assemble(task, bins, _read([each.tree_ for each in forest.estimators_], features))
     state_count = sum(np.count_nonzero(own.counts) - 2 for own in features if own.is_unordered)
-    return _Planted(ensemble, forest, inputs, int(state_count))
+    return _GrownForest(ensemble, forest, inputs, int(state_count))
 
 
-def _ranked(feature: Feature, binned: Binned, task: Task) -> Feature:
-    """The forest splits only at thresholds, so states that say alike of the target are neighbours.
+def _ranked(feature: Feature, binned: Binned, task: LearningTask) -> Feature:
+    """Put a feature's states in order, since the forest splits only at thresholds.
 
-    They go by their mean answer or, for classes, along the main axis on which their shares differ.
+    States that say alike of the target become neighbours. They go by their mean answer or, for
+    classes, along the main axis on which their shares differ.
     """
     states, counts = binned[feature.position].astype(np.int64), feature.counts
     seen = np.flatnonzero(counts)
@@ -127,8 +128,11 @@ def _ranked(feature: Feature, binned: Binned, task: Task) -> Feature:
     return feature._replace(numbers=numbers)
 
 
-def _least_cases(task: Task, parameters: ForestParameters, monitor: Monitor) -> int:
-    """Trees grow with the cases, and every node has a value for every class."""
+def _least_cases(task: LearningTask, parameters: ForestParameters, monitor: Monitor) -> int:
+    """Return MINIMUM_SUPPORT, raised if the forest would be too large.
+
+    Trees grow with the cases, and every node has a value for every class.
+    """
     most_nodes = 2 * _SHARE_DRAWN * len(task.answers) * parameters.tree_count
     needed = math.ceil(most_nodes * (_NUMBERS_PER_NODE + len(task.classes)) / MOST_FOREST_NUMBERS)
     if needed <= parameters.minimum_support:
@@ -138,7 +142,7 @@ def _least_cases(task: Task, parameters: ForestParameters, monitor: Monitor) -> 
 
 
 def _out_of_bag(forest: Any, inputs: NDArray[Any]) -> Floats:
-    """[case, score] of the first cases, each by the trees that did not draw it; NaN if all did."""
+    """Give the first cases' [case, score] by the trees that did not draw them; NaN if all did."""
     checked = np.ascontiguousarray(inputs[:MOST_CHECKED])
     totals = np.zeros((len(checked), forest.estimators_[0].tree_.max_n_classes))
     votes = np.zeros((len(checked), 1))
@@ -150,32 +154,34 @@ def _out_of_bag(forest: Any, inputs: NDArray[Any]) -> Floats:
 
 
 def _cross_validated(
-    task: Task, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
+    task: LearningTask, bins: Bins, binned: Binned, parameters: ForestParameters, monitor: Monitor
 ) -> Floats:
-    """[case, score], each by a smaller forest whose order of states it had no part in; or NaN."""
+    """Score each case by a smaller forest whose order of states it had no part in; or NaN."""
     scores = np.full((len(task.answers), len(_overall_scores(task))), np.nan)
     smaller = replace(parameters, tree_count=math.ceil(parameters.tree_count / FOLD_COUNT))
     for fold in folds_of(task):
         rest, quiet = replace(task, answers=task.answers[~fold]), replace(monitor, on_progress=None)
-        if trial := _plant(rest, bins, binned[:, ~fold], smaller, quiet).ensemble:
+        if trial := _grow(rest, bins, binned[:, ~fold], smaller, quiet).ensemble:
             scores[fold] = scores_of(trial, bins, binned[:, fold]).T
     return scores
 
 
-def _overall_scores(task: Task) -> Floats:
-    """The scores of a guess: the classes' shares, or the answers' mean."""
+def _overall_scores(task: LearningTask) -> Floats:
+    """Return the scores of a guess: the classes' shares, or the answers' mean."""
     if len(task.classes):
         return _as_scores(np.bincount(task.answers) / len(task.answers))
     return np.full(1, task.answers.mean())
 
 
 def _as_scores(values: Floats) -> Floats:
-    """Of two classes, only the second has a score."""
+    """Drop the first of two classes, since only the second has a score."""
     return values[..., 1:] if values.shape[-1] == 2 else values
 
 
-def _best_trust(task: Task, answers: NDArray[Any], scores: Floats, overall: Floats) -> float:
-    """The forest's weight in the blend with a guess that best predicts the answers.
+def _best_trust(
+    task: LearningTask, answers: NDArray[Any], scores: Floats, overall: Floats
+) -> float:
+    """Find the forest's weight in the blend with a guess that best predicts the answers.
 
     Deep trees fit noise too, so where the inputs say little, a forest alone is worse than a guess.
     """
@@ -191,7 +197,7 @@ def _best_trust(task: Task, answers: NDArray[Any], scores: Floats, overall: Floa
     return float(_TRUSTS[np.argmin(losses + _DOUBT_COST * (_TRUSTS < 1))])
 
 
-def _read(trees: Sequence[Any], features: Sequence[Feature]) -> Grown:
+def _read(trees: Sequence[Any], features: Sequence[Feature]) -> GrownTrees:
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, name) for tree in trees])
 
@@ -200,7 +206,7 @@ def _read(trees: Sequence[Any], features: Sequence[Feature]) -> Grown:
         return np.asarray(losses - losses[tree.children_left] - losses[tree.children_right])
 
     values = _as_scores(joined("value")[:, 0])
-    return Grown(
+    return GrownTrees(
         features=features,
         scale=ScoreScale.PROBABILITY,
         baseline=np.zeros(values.shape[1]),

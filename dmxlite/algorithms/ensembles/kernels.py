@@ -1,14 +1,13 @@
-"""Cases that lack an input which the trees never learnt to do without.
-
-scikit-learn sends such a case with the majority at every split, and so answers for a typical case.
-With few inputs known, that is worse than the overall distribution. Here the case goes both ways,
-in the shares that the training cases did.
-
-Taking many cases down many binary trees, with no branch that depends on a case.
+"""Taking many cases down many binary trees, with no branch that depends on a case.
 
 `trees/walk.py` compares raw values with bounds and sorts the cases at every node. That suits one
 tree with many-way splits, but it has no split into two sets of states. Here a case is binned once
 for all trees, and a step is one look-up.
+
+A case may lack an input that the trees never learnt to do without. scikit-learn sends it with the
+majority at every split, and so answers for a typical case. With few inputs known, that is worse
+than the overall distribution. Here its bin is UNKNOWN, and it goes both ways, in the shares that
+the training cases did.
 """
 
 from typing import TypeAlias
@@ -34,7 +33,7 @@ _TELLING_CASES, _TELLING_SHARE = 10, 0.01
 
 
 def pack_steps(splits: Codes, first_turns: Codes, children: Codes) -> Steps:
-    """[node, 4]: its input, where its turns start, and its children."""
+    """Pack what a step needs as [node, 4]: its input, where its turns start, and its children."""
     targets = np.where(children < 0, np.arange(len(splits))[:, None], children)
     marked = targets + _LEAF * (splits[targets] < 0)
     return np.column_stack([splits.clip(0), first_turns, marked]).astype(np.uint32)
@@ -92,8 +91,8 @@ def _descend(
 ) -> np.uint64:
     """Move `count` cases one level down. Keep and count those that are not yet in a leaf."""
     kept, one, two, four = np.uint64(0), np.uint64(1), np.uint64(2), np.uint64(4)
-    for at in range(count):
-        case = moving[at]
+    for lane in range(count):
+        case = moving[lane]
         step = four * nodes[case]
         child = steps[step + two + turns[steps[step + one] + tile[steps[step] * stride + case]]]
         nodes[case], moving[kept] = child, case
@@ -102,9 +101,9 @@ def _descend(
 
 
 def mark_unknowns(binned: Binned, inputs: Indices, block: Block) -> bool:
-    """Missing is unknown if the query leaves the input out, or if too few training cases lacked it.
+    """Change Missing to UNKNOWN where the trees cannot read it, and say whether any changed.
 
-    Returns whether any bin was changed.
+    That is where the query leaves the input out, or too few training cases lacked it.
     """
     attributes = block.attributes
     fewest = min(_TELLING_CASES, _TELLING_SHARE * attributes.marginals.case_count)
@@ -116,11 +115,11 @@ def _mark(
     binned: Binned, inputs: Indices, supplied: Mask, missing_counts: Floats, fewest: float
 ) -> bool:
     is_changed = False
-    for at, attribute in enumerate(inputs):
+    for position, attribute in enumerate(inputs):
         if not (supplied[attribute] and missing_counts[attribute] >= fewest):
             for case in range(binned.shape[1]):
-                if not binned[at, case]:
-                    binned[at, case], is_changed = UNKNOWN, True
+                if not binned[position, case]:
+                    binned[position, case], is_changed = UNKNOWN, True
     return is_changed
 
 
@@ -137,7 +136,7 @@ def add_mean_leaves(
     values: Floats,
     scores: Floats,
 ) -> None:
-    """As `add_leaves`, for `cases` of [case, input]. Each may reach many of a tree's leaves."""
+    """Do as `add_leaves`, for `cases` of [case, input] that may each reach many leaves."""
     waiting, shares = np.empty(len(splits), dtype=np.int64), np.empty(len(splits))
     for tree, root in enumerate(roots):
         for case, bins in enumerate(cases):

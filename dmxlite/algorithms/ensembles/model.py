@@ -2,8 +2,8 @@
 
 A case's scores are `baseline` plus, for each tree, the `values` of the leaf that it reaches. From a
 node it goes to `children[node, turns[first_turns[node] + bin]]`, where `bin` is its entry in row
-`splits[node]` of `bins.apply(block)`. `scale` says what the scores are. For a case with
-inputs that are not known, see `unknowns.py`.
+`splits[node]` of `bins.apply(block)`. `scale` says what the scores are. For a case with inputs that
+are not known, see `kernels.py`.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,6 @@ from dmxlite.algorithms.ensembles.kernels import (
 )
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
-from dmxlite.algorithms.model import check_learner
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import (
@@ -42,7 +41,10 @@ from dmxlite.errors import counted
 
 
 class ScoreScale(Enum):
-    """Two classes have one score, which is the second's. More classes have a score each."""
+    """What an ensemble's scores are.
+
+    Two classes have one score, which is the second's. More classes have a score each.
+    """
 
     VALUE = "value"  # Of a continuous target, in its own units.
     PROBABILITY = "probability"  # A forest's. Leaves are already divided by the number of trees.
@@ -51,6 +53,8 @@ class ScoreScale(Enum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble(Learner):
+    """The trees for one target, whether boosted or a forest."""
+
     bins: Bins  # Of the inputs that some node splits on.
     scale: ScoreScale
     baseline: Floats  # Per score.
@@ -68,7 +72,7 @@ class Ensemble(Learner):
     gains: Floats  # Per input: its share of what all splits took off the training loss.
 
     def scores(self, binned: Binned) -> Floats:
-        """[score, case]"""
+        """Add up the trees' values, as [score, case]."""
         scores = self.baseline[:, None].repeat(binned.shape[1], axis=1)
         add_leaves(
             binned, self._steps, self.turns, self.roots, self.first_scores, self.values, scores
@@ -76,7 +80,7 @@ class Ensemble(Learner):
         return scores
 
     def _mean_scores(self, binned: Binned) -> Floats:
-        """The same, where some bins are UNKNOWN. With few known, many cases are alike."""
+        """Return `scores` where some bins are UNKNOWN. Alike cases, often many, are walked once."""
         is_partial, scores = (
             (binned == UNKNOWN).any(axis=0),
             np.empty((len(self.baseline), binned.shape[1])),
@@ -114,11 +118,11 @@ class Ensemble(Learner):
         return f"{counted(len(self.roots), 'tree')}, with {leaves:,} leaves in all"
 
     def nodes(self, attributes: Attributes, parent: str) -> Iterator[ContentNode]:
-        """The inputs, the most useful first; then the trees, without their branches."""
+        """List the inputs, the most useful first; then the trees, without their branches."""
         uses = np.bincount(self.splits + 1, minlength=len(self.gains) + 1)[1:].tolist()
-        for at in np.argsort(-self.gains, kind="stable").tolist():
-            index, text = int(self.bins.inputs[at]), counted(uses[at], "split")
-            yield input_node(attributes, index, parent, text, self.gains[at])
+        for position in np.argsort(-self.gains, kind="stable").tolist():
+            index, text = int(self.bins.inputs[position]), counted(uses[position], "split")
+            yield input_node(attributes, index, parent, text, self.gains[position])
         target = attributes[self.target]
         leaves = np.add.reduceat(self.splits < 0, self.roots, dtype=np.int64).tolist()
         has_own_state = len(self.baseline) > self.values.shape[1]
@@ -148,6 +152,8 @@ class Ensemble(Learner):
 
 @dataclass(frozen=True, eq=False)
 class EnsembleModel(LearnersModel[Ensemble]):
+    """An ensemble for each target."""
+
     learners: tuple[Ensemble, ...]
 
     def inputs_of(self, ensemble: Ensemble) -> Indices:
@@ -160,16 +166,16 @@ class EnsembleModel(LearnersModel[Ensemble]):
         return EnsembleExplainer(self, ensemble, classes)
 
     def validate(self) -> None:
-        for each in self.learners:
-            check_learner(each, self.attributes)
-            bins, class_count = each.bins, len(each.classes)
+        for ensemble in self.learners:
+            ensemble.validate(self.attributes)
+            bins, class_count = ensemble.bins, len(ensemble.classes)
             require_rising(bins.inputs, len(self.attributes))
             require_shape((len(bins.cuts),), bins.cuts)
             require_offsets(bins.cut_offsets, len(bins.inputs), len(bins.cuts))
-            require_shape(bins.inputs.shape, each.gains)
-            require((each.scale is type(each.scale).VALUE) == (not class_count))
-            require_shape((class_count if class_count > 2 else 1,), each.baseline)
-            _validate_trees(each, bins.counts(self.attributes))
+            require_shape(bins.inputs.shape, ensemble.gains)
+            require((ensemble.scale is type(ensemble.scale).VALUE) == (not class_count))
+            require_shape((class_count if class_count > 2 else 1,), ensemble.baseline)
+            _validate_trees(ensemble, bins.counts(self.attributes))
 
 
 def _validate_trees(trees: Ensemble, bin_counts: Indices) -> None:

@@ -26,26 +26,35 @@ _UNSAVED = "use a SESSION model or a catalog in memory"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Archive:
-    """Has either its `data` or its `estimator`, and makes the other when that is first needed."""
+    """A fitted estimator that can be saved.
+
+    It has either its `data` or its `estimator`, and makes the other when that is first needed.
+    """
 
     algorithm: str
     data: NDArray[np.uint8]
 
     @staticmethod
     def of(algorithm: str, estimator: Any) -> "Archive":
-        """What cannot be saved can still be used, so nothing is written yet."""
+        """Wrap a fitted estimator.
+
+        Nothing is written yet, so one that cannot be saved still works.
+        """
         archive = object.__new__(Archive)
         vars(archive).update(algorithm=algorithm, estimator=estimator)
         return archive
 
     @cached_property
     def estimator(self) -> Any:
+        """The estimator, read from `data` if the registration vouches for every name in that."""
         registration, data = registration_of(self.algorithm), self.data.tobytes()
         skops = _skops()
         try:
-            if strangers := _strangers(names := skops.get_untrusted_types(data=data), registration):
+            if untrusted := _untrusted_names(
+                names := skops.get_untrusted_types(data=data), registration
+            ):
                 raise OperationalError(
-                    f"a saved model of {self.algorithm} holds {strangers}, which the estimator "
+                    f"a saved model of {self.algorithm} holds {untrusted}, which the estimator "
                     "that is registered by that name does not",
                     hint="register the estimator that trained it, with the same trusted=[...]",
                 )
@@ -61,7 +70,7 @@ class Archive:
     def __getattr__(self, name: str) -> NDArray[np.uint8]:
         if name != "data":
             raise AttributeError(name)
-        return np.frombuffer(_written(self.algorithm, self.estimator), dtype=np.uint8)
+        return np.frombuffer(_serialized(self.algorithm, self.estimator), dtype=np.uint8)
 
 
 def _skops() -> Any:
@@ -71,13 +80,13 @@ def _skops() -> Any:
     return skops.io
 
 
-def _written(algorithm: str, estimator: Any) -> bytes:
-    """Only what can be read back is saved."""
+def _serialized(algorithm: str, estimator: Any) -> bytes:
+    """Write the estimator, and refuse it unless it can be read back."""
     skops, refusal = _skops(), f"a model of {algorithm} cannot be saved safely"
     try:
         data: bytes = skops.dumps(estimator)
         skops.loads(data, trusted=(names := skops.get_untrusted_types(data=data)))
-        strangers = _strangers(names, registration_of(algorithm))
+        untrusted = _untrusted_names(names, registration_of(algorithm))
     except MemoryError:
         raise
     except Exception as error:
@@ -85,15 +94,16 @@ def _written(algorithm: str, estimator: Any) -> bytes:
             f"{refusal}: {error}",
             hint=f"its classes and functions must be importable by name; or {_UNSAVED}",
         ) from error
-    if strangers:
+    if untrusted:
         raise NotSupportedError(
-            f"{refusal}: once fitted, it holds {strangers}",
+            f"{refusal}: once fitted, it holds {untrusted}",
             hint=f"if a catalog may make those, register it with trusted=[...]; or {_UNSAVED}",
         )
     return data
 
 
-def _strangers(names: list[str], registration: Registration) -> str:
+def _untrusted_names(names: list[str], registration: Registration) -> str:
+    """List, as text, those of the names that nothing vouches for."""
     skops = _skops()
     given = skops.dumps([*registration.estimators.values(), *registration.trusted])
     vouched = _CONTAINERS.union(skops.get_untrusted_types(data=given))
@@ -101,7 +111,7 @@ def _strangers(names: list[str], registration: Registration) -> str:
 
 
 def _is_sklearns(name: str) -> bool:
-    """One of its classes or measures, from a module that is loaded already."""
+    """Say whether this is one of scikit-learn's classes or measures, from a loaded module."""
     module, _, attribute = name.rpartition(".")
     if _package_of(module) not in _modelling_packages() or module not in sys.modules:
         return False
@@ -112,7 +122,10 @@ def _is_sklearns(name: str) -> bool:
 
 @cache
 def _modelling_packages() -> set[str]:
-    """Not its utilities or callbacks, some of which touch files or sockets as they are made."""
+    """Return the packages of scikit-learn that hold models and measures.
+
+    Its utilities and callbacks are left out: some touch files or sockets as they are made.
+    """
     from sklearn.utils import all_estimators
 
     packages = {_package_of(each.__module__) for _, each in all_estimators()}

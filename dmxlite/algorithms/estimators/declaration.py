@@ -29,8 +29,8 @@ _CLASSIFIER, _REGRESSOR = "classifier", "regressor"
 
 SAVED_CLASSES = {
     "estimators.Archive": "archive.Archive",
-    "estimators.Columns": "model.Columns",
-    "estimators.Fitted": "model.Fitted",
+    "estimators.Columns": "model.MatrixColumns",
+    "estimators.Fitted": "model.FittedEstimator",
     "estimators.Model": "model.EstimatorModel",
     "estimators.Parameters": "declaration.EstimatorParameters",
 }
@@ -38,10 +38,13 @@ SAVED_CLASSES = {
 
 @dataclass(frozen=True, kw_only=True)
 class EstimatorParameters(StateLimit, AttributeLimits):
+    """The parameters of any added algorithm, with the name by which it is registered."""
+
     algorithm: str
     arguments: tuple[tuple[str, Scalar], ...] = ()  # For the estimators, named in lower case.
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
+        """Raise BindError if a target needs a classifier or regressor that is not registered."""
         registration = registration_of(self.algorithm)
         for column in columns:
             if isinstance(column, ModelTable) and column.is_target:
@@ -59,11 +62,14 @@ class EstimatorParameters(StateLimit, AttributeLimits):
 
 @dataclass(frozen=True)
 class Registration:
+    """An added algorithm: its declaration, its estimators, and what its saved models may hold."""
+
     algorithm: Algorithm[Any]
     estimators: Mapping[str, Any]  # Unfitted, by kind.
     trusted: tuple[Any, ...]
 
     def estimator_for(self, target: str, is_continuous: bool) -> Any:
+        """Return the classifier or regressor for a target. Raise BindError if there is none."""
         kind = _REGRESSOR if is_continuous else _CLASSIFIER
         if kind not in self.estimators:
             raise BindError(
@@ -84,13 +90,14 @@ def register(
     trusted: Collection[Any] = (),
     search: Mapping[str, Collection[Any]] | None = None,
 ) -> Registration:
+    """Check the arguments of `dmxlite.register_algorithm`, and add the algorithm."""
     if not _NAME.fullmatch(name):
         raise InterfaceError(
             f"{name!r} cannot name an algorithm",
             hint="begin with a letter, and use at most 100 letters, digits and underscores",
         )
     given = [estimator] if regressor is None else [estimator, regressor]
-    estimators = dict(map(_adopted, given))
+    estimators = dict(map(_kind_and_copy, given))
     if len(estimators) < len(given):
         raise InterfaceError("of two estimators, one must be a classifier and one a regressor")
     if not isinstance(trusted, Collection) or not all(hasattr(t, "__name__") for t in trusted):
@@ -108,14 +115,17 @@ def register(
 
 
 def entry_points() -> dict[str, "EntryPoint"]:
-    """By name in lower case. Listing them imports none."""
+    """Return the algorithms that packages offer, by name in lower case, without importing any."""
     from importlib import metadata
 
     return {each.name.lower(): each for each in metadata.entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def find_registration(name: str) -> Registration | None:
-    """A call wins over a package. Only the package that offers this name is imported."""
+    """Return the registration of this name, or None.
+
+    A call wins over a package. Only the package that offers this name is imported.
+    """
     if name.lower() in REGISTERED:
         return REGISTERED[name.lower()]
     if not (offer := entry_points().get(name.lower())):
@@ -126,12 +136,13 @@ def find_registration(name: str) -> Registration | None:
         return register(offer.name, **found if isinstance(found, Mapping) else {"estimator": found})
     except Exception as error:
         raise OperationalError(
-            f"cannot load the algorithm {offer.name} from {offer.value}: {_said(error)}",
+            f"cannot load the algorithm {offer.name} from {offer.value}: {_error_text(error)}",
             hint="repair or uninstall the package that offers it",
         ) from error
 
 
 def registration_of(name: str) -> Registration:
+    """Return the registration that a model needs. Raise OperationalError if there is none."""
     if registration := find_registration(name):
         return registration
     raise OperationalError(
@@ -142,21 +153,24 @@ def registration_of(name: str) -> Registration:
 
 
 def saved_algorithm(name: str) -> Algorithm[Any]:
-    """For a model that is being read from a file, which must import nothing."""
+    """Return the declaration for a model that is being read from a file, importing nothing.
+
+    If the name is not registered, a stand-in is declared.
+    """
     registration = REGISTERED.get(name.lower())
     return registration.algorithm if registration else _declare(name, "", {})
 
 
 @contextmanager
-def blaming(algorithm: str, action: str) -> Iterator[None]:
-    """What goes wrong in an estimator is not a fault of dmxlite's."""
+def wrapping_errors(algorithm: str, action: str) -> Iterator[None]:
+    """Report what an estimator raises as its own failure, and not as a fault of dmxlite's."""
     try:
         yield
     except (Error, MemoryError):
         raise
     except Exception as error:
         raise OperationalError(
-            f"{algorithm} failed to {action}: {_said(error)}",
+            f"{algorithm} failed to {action}: {_error_text(error)}",
             hint="the estimator raised this; its traceback is the error's __cause__",
         ) from error
 
@@ -164,10 +178,14 @@ def blaming(algorithm: str, action: str) -> Iterator[None]:
 def _declare(
     name: str, description: str, arguments: Mapping[str, AlgorithmParameter]
 ) -> Algorithm[Any]:
+    """Make the declaration of an added algorithm that takes these arguments."""
     limits = EstimatorParameters.declared()
 
     class Declared(EstimatorParameters):
-        """Never made: what is made instead is of a class that a catalog can name."""
+        """Lists the parameters.
+
+        Calling it makes `EstimatorParameters`, which a catalog can name.
+        """
 
         def __new__(cls, **values: Any) -> Any:
             own = {key: values.pop(key) for key in list(values) if key.upper() in limits}
@@ -189,12 +207,12 @@ def _declare(
     )
 
 
-def _said(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
     return error.message if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
-def _adopted(estimator: Any) -> tuple[str, Any]:
-    """Its kind, and an unfitted copy: seeded, so that training again gives the same model."""
+def _kind_and_copy(estimator: Any) -> tuple[str, Any]:
+    """Return an estimator's kind and an unfitted copy, seeded so that training repeats exactly."""
     from sklearn import clone  # The package first: begun at a part, two threads' imports collide.
     from sklearn.utils import get_tags
 

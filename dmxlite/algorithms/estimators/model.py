@@ -1,7 +1,4 @@
-"""A trained model of an added algorithm.
-
-Cases as the matrix of numbers that an estimator takes.
-"""
+"""A trained model of an added algorithm, and the matrix of numbers that its estimators take."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,9 +8,8 @@ import numpy as np
 
 from dmxlite.algorithms.content import ContentNode
 from dmxlite.algorithms.estimators.archive import Archive
-from dmxlite.algorithms.estimators.declaration import blaming
+from dmxlite.algorithms.estimators.declaration import wrapping_errors
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
-from dmxlite.algorithms.model import check_learner
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, take_cases
 from dmxlite.cases.validation import require_offsets, require_rising
@@ -25,8 +21,8 @@ _ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
-    """A 0/1 column for each state but Missing, and a column for each number, as it is.
+class MatrixColumns:
+    """How inputs become an estimator's matrix: a 0/1 column per state but Missing, and numbers.
 
     Unless the estimator takes NaN, a missing number is the training cases' mean, and one that was
     ever missing in training has a second column, which is 1 where it is.
@@ -37,21 +33,26 @@ class Columns:
     keeps_nan: bool
 
     @staticmethod
-    def of(attributes: Attributes, inputs: Indices, keeps_nan: bool) -> "Columns":
+    def of(attributes: Attributes, inputs: Indices, keeps_nan: bool) -> "MatrixColumns":
+        """Lay out the columns of these inputs, without those that no training case had."""
         marginals = attributes.marginals
         missing = attributes.missing_counts[inputs]
         is_flagged = attributes.is_continuous[inputs] & (missing > 0) & (not keeps_nan)
         widths, has_values = attributes.state_counts[inputs] - 1, missing < marginals.case_count
-        return Columns(inputs[has_values], offsets_of((widths + is_flagged)[has_values]), keeps_nan)
+        return MatrixColumns(
+            inputs[has_values], offsets_of((widths + is_flagged)[has_values]), keeps_nan
+        )
 
     @property
     def width(self) -> int:
+        """How many columns there are."""
         return int(self.offsets[-1])
 
     def matrix(self, block: Block) -> Floats:
+        """Return a block as [case, column]."""
         attributes, matrix = block.attributes, np.zeros((len(block), self.width))
-        for at, index in enumerate(self.inputs.tolist()):
-            own = matrix[:, self.offsets[at] : self.offsets[at + 1]]
+        for position, index in enumerate(self.inputs.tolist()):
+            own = matrix[:, self.offsets[position] : self.offsets[position + 1]]
             if not attributes.is_continuous[index]:
                 states = block.states_of(index)
                 cases = states.nonzero()[0]
@@ -65,8 +66,10 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Fitted(Learner):
-    columns: Columns
+class FittedEstimator(Learner):
+    """The estimator for one target, with the columns that it was fitted to."""
+
+    columns: MatrixColumns
     archive: Archive
     summary: str
 
@@ -77,37 +80,46 @@ class Fitted(Learner):
         for start in range(0, len(block), step):
             rows = np.arange(start, min(start + step, len(block)))
             part = block if step >= len(block) else take_cases(block, rows)
-            outputs[rows] = ask(name, estimator, self.columns.matrix(part), len(self.classes))
+            outputs[rows] = outputs_of(
+                name, estimator, self.columns.matrix(part), len(self.classes)
+            )
         return outputs
 
     def describe(self) -> str:
         return self.summary
 
     def nodes(self, attributes: Attributes, parent: str) -> Iterator[ContentNode]:
-        """The inputs, each with its place in the estimator's matrix."""
-        for at, index in enumerate(self.columns.inputs.tolist()):
-            first, stop = self.columns.offsets[at : at + 2].tolist()
+        """List the inputs, each with its place in the estimator's matrix."""
+        for position, index in enumerate(self.columns.inputs.tolist()):
+            first, stop = self.columns.offsets[position : position + 2].tolist()
             text = f"column {first}" if stop == first + 1 else f"columns {first} to {stop - 1}"
             yield input_node(attributes, index, parent, text)
 
 
 @dataclass(frozen=True, eq=False)
-class EstimatorModel(LearnersModel[Fitted]):
-    learners: tuple[Fitted, ...]
+class EstimatorModel(LearnersModel[FittedEstimator]):
+    """A fitted estimator for each target."""
 
-    def inputs_of(self, fitted: Fitted) -> Indices:
+    learners: tuple[FittedEstimator, ...]
+
+    def inputs_of(self, fitted: FittedEstimator) -> Indices:
         return fitted.columns.inputs
 
     def validate(self) -> None:
-        for each in self.learners:
-            check_learner(each, self.attributes)
-            require_rising(each.columns.inputs, len(self.attributes))
-            require_offsets(each.columns.offsets, len(each.columns.inputs), each.columns.width)
+        for fitted in self.learners:
+            fitted.validate(self.attributes)
+            require_rising(fitted.columns.inputs, len(self.attributes))
+            require_offsets(
+                fitted.columns.offsets, len(fitted.columns.inputs), fitted.columns.width
+            )
 
 
-def ask(algorithm: str, estimator: Any, matrix: Floats, class_count: int) -> Floats:
-    """As `Learner.outputs`. A classifier that gives no probabilities is taken to be sure."""
-    with blaming(algorithm, "predict"):
+def outputs_of(algorithm: str, estimator: Any, matrix: Floats, class_count: int) -> Floats:
+    """Have an estimator predict, check its answers, and return them as `Learner.outputs` does.
+
+    A classifier that gives no probabilities is taken to be sure.
+    """
+    with wrapping_errors(algorithm, "predict"):
         if class_count and hasattr(estimator, "predict_proba"):
             outputs = np.asarray(estimator.predict_proba(matrix), dtype=np.float64)
         else:

@@ -13,11 +13,16 @@ from dmxlite.algorithms.estimators.archive import Archive
 from dmxlite.algorithms.estimators.declaration import (
     EstimatorParameters,
     Registration,
-    blaming,
     registration_of,
+    wrapping_errors,
 )
-from dmxlite.algorithms.estimators.model import Columns, EstimatorModel, Fitted, ask
-from dmxlite.algorithms.learners import Task, learn_each, require_room
+from dmxlite.algorithms.estimators.model import (
+    EstimatorModel,
+    FittedEstimator,
+    MatrixColumns,
+    outputs_of,
+)
+from dmxlite.algorithms.learners import LearningTask, learn_each, limit_matrix_size
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.common.arrays import Floats
@@ -28,6 +33,7 @@ _FEWEST_TRIED, _MOST_TRIED = 50, 10_000
 
 
 def train(cases: Cases, parameters: EstimatorParameters, monitor: Monitor) -> EstimatorModel:
+    """Fit the registered estimator to each selected target."""
     registration = registration_of(parameters.algorithm)
     selected = select_attributes(cases, parameters, monitor)
     blocks = list(cases.map(lambda block: block, monitor, "encoding the inputs"))
@@ -39,18 +45,18 @@ def _fit(
     registration: Registration,
     parameters: EstimatorParameters,
     blocks: Sequence[Block],
-    task: Task,
+    task: LearningTask,
     monitor: Monitor,
-) -> Fitted | None:
+) -> FittedEstimator | None:
     name = parameters.algorithm
-    with blaming(name, f"learn {task.name}"):
+    with wrapping_errors(name, f"learn {task.name}"):
         estimator = _configured(registration, parameters, task)
         has_tags = hasattr(estimator, "__sklearn_tags__")
         keeps_nan = bool(has_tags and get_tags(estimator).input_tags.allow_nan)
-        columns = Columns.of(task.attributes, task.inputs, keeps_nan)
+        columns = MatrixColumns.of(task.attributes, task.inputs, keeps_nan)
         if not columns.width:
             return None
-        require_room(len(task.known), columns.width)
+        limit_matrix_size(len(task.known), columns.width)
         matrix = np.concatenate([columns.matrix(block) for block in blocks])
         matrix = matrix if task.known.all() else matrix[task.known]
         spread = Spread(0.0, 0.0, 0.0)
@@ -64,7 +70,7 @@ def _fit(
             f"{name} gives no probabilities, so each prediction counts as sure; "
             "CalibratedClassifierCV would add them"
         )
-    return Fitted(
+    return FittedEstimator(
         target=task.target,
         classes=task.classes,
         case_count=len(task.answers),
@@ -77,8 +83,13 @@ def _fit(
     )
 
 
-def _configured(registration: Registration, parameters: EstimatorParameters, task: Task) -> Any:
-    """The arguments are read again: the estimator may not be the one that they were given for."""
+def _configured(
+    registration: Registration, parameters: EstimatorParameters, task: LearningTask
+) -> Any:
+    """Return a copy of the target's estimator, with the arguments of USING set.
+
+    They are checked again, since the estimator may not be the one that they were given for.
+    """
     target, read = task.attributes[task.target].name, registration.algorithm.parameters.read
     estimator = clone(registration.estimator_for(target, is_continuous=not len(task.classes)))
     given = {key: read(key, value) for key, value in parameters.arguments}
@@ -87,13 +98,16 @@ def _configured(registration: Registration, parameters: EstimatorParameters, tas
 
 
 def _trial_spread(name: str, estimator: Any, matrix: Floats, answers: Floats) -> Spread:
-    """Many estimators make no error at all on the cases that they were fitted to."""
+    """Measure a regressor's errors on cases that a trial copy was not fitted to.
+
+    Many estimators make no error at all on the cases that they were fitted to.
+    """
     if len(answers) < _FEWEST_TRIED:
         return Spread(float(answers.var()), 0.0, 0.0)
     stop = min(len(answers), _MOST_TRIED)
     cut, trial = stop * 4 // 5, clone(estimator)
     trial.fit(matrix[:cut].copy(), answers[:cut].copy())  # Some overwrite what they are given.
-    estimates = ask(name, trial, matrix[cut:stop].copy(), 0)[:, 0]
+    estimates = outputs_of(name, trial, matrix[cut:stop].copy(), 0)[:, 0]
     spread = spread_for(answers[cut:stop], estimates, len(estimates))
     # Nothing is known of how an estimator errs, so no case is trusted more than the average.
     mean_square = float(np.mean((estimates - answers[cut:stop]) ** 2))

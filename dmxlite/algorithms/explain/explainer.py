@@ -1,7 +1,4 @@
-"""Models whose score is already a sum with a term for each input.
-
-What every way of explaining a prediction gives.
-"""
+"""What every way of explaining a prediction gives, and what the exact ways share."""
 
 from abc import ABC, abstractmethod
 from enum import Enum
@@ -17,20 +14,25 @@ if TYPE_CHECKING:
 
 
 class Scale(Enum):
+    """The units in which an explanation's figures add up."""
+
     VALUE = "value"
     PROBABILITY = "probability"
     LOG_ODDS = "log odds"  # Of a state against its rival; with several, the mean over them.
 
 
 class Explanation(NamedTuple):
-    """The baseline and a case's contributions add up to its prediction. NaN if there is none."""
+    """A baseline and contributions that add up to each case's prediction; NaN if it has none."""
 
     baseline: float
     contributions: Floats  # [input, case]
 
 
 class Explainer(ABC):
-    """Explains one target. `inputs` rise; `len(attributes)` among them stands for the sequence."""
+    """Explains a model's predictions of one target.
+
+    `inputs` rise; `len(attributes)` among them stands for the sequence.
+    """
 
     def __init__(self, model: "Predictor", target: int) -> None:
         self.model, self.target = model, target
@@ -39,7 +41,10 @@ class Explainer(ABC):
 
     @abstractmethod
     def explain(self, block: Block, state: int) -> Explanation:
-        """A case's answer does not depend on the block's other cases. A number ignores `state`."""
+        """Share out each case's prediction of `state`, which a continuous target ignores.
+
+        A case's answer does not depend on the block's other cases.
+        """
 
     @property
     def work(self) -> int:
@@ -54,7 +59,10 @@ class Explainer(ABC):
 
 
 class ExactExplainer(Explainer):
-    """Reads the model's own arrays. Given `classes`, the states that it scores, in log odds."""
+    """An explainer that reads the model's own arrays, instead of sampling its predictions.
+
+    If it is given `classes`, the states that the model scores, it works in log odds.
+    """
 
     def __init__(self, model: "Predictor", target: int, classes: Indices | None = None) -> None:
         super().__init__(model, target)
@@ -79,7 +87,7 @@ class ExactExplainer(Explainer):
     def _explain(self, block: Block, state: int) -> Explanation: ...
 
     def _contrast(self, state: int) -> Floats:
-        """The weights that turn the classes' scores into a state's log odds; 0 if it has none.
+        """Return the weights that turn the classes' scores into a state's log odds, or zeros.
 
         Missing, and a state that no training case had, are rivals only if there is no other.
         """

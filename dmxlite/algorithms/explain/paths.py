@@ -22,7 +22,10 @@ _TILE = 128
 
 
 class Edges(NamedTuple):
-    """For each node, what leads to it. A case does if `turns[first_turns + its bin]` is `turn`."""
+    """The edge that leads to each node.
+
+    A case follows it if `turns[first_turns + bin]` is `turn`.
+    """
 
     parents: Indices  # -1 for a root.
     inputs: Indices  # A row of the bins.
@@ -32,7 +35,10 @@ class Edges(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """Node `first + k` is worth `slopes[k] * (x - centres[k])`, with x held in its limits."""
+    """The terms of the leaves' formulas, each of which hangs below its leaf as a node.
+
+    Node `first + k` is worth `slopes[k] * (x - centres[k])`, with x held in its limits.
+    """
 
     first: int
     slopes: Floats
@@ -55,6 +61,8 @@ class _Shape(NamedTuple):
 
 
 class Paths:
+    """Some trees, arranged for working out Shapley values."""
+
     def __init__(self, edges: Edges, turns: Codes) -> None:
         self._edges, self._turns = edges, turns
         parents = edges.parents
@@ -79,11 +87,14 @@ class Paths:
         return len(self._reaches)
 
     def mean(self, values: Floats) -> float:
-        """Over the training cases, given each node's value; 0 for one above the leaves."""
+        """Return the mean prediction on the training cases. `values` are 0 above the leaves."""
         return float((self._reaches * values).sum())
 
     def shapley_values(self, bins: Codes, values: Floats, terms: Terms | None = None) -> Floats:
-        """[input, case], as `bins` is. An input whose bin is -1 is never known, and gets 0."""
+        """Return the contributions as [input, case], as `bins` is.
+
+        An input whose bin is -1 is never known, and gets 0.
+        """
         none = np.zeros(0)
         no_leaves = np.zeros(0, np.int64)
         terms = terms or Terms(len(self), none, none, none, none, none[None], no_leaves, none)
@@ -101,7 +112,7 @@ class Paths:
 
 
 def _look_back(edges: Edges) -> tuple[Indices, Indices]:
-    """Each node's depth, and its `levels_back`."""
+    """Return each node's depth, and its `levels_back`."""
     parents, inputs = edges.parents, edges.inputs
     depths, levels_back = np.zeros((2, len(parents)), dtype=np.int64)
     nodes = np.flatnonzero(parents >= 0)
@@ -116,7 +127,7 @@ def _look_back(edges: Edges) -> tuple[Indices, Indices]:
 
 
 def _quadratures(most: int) -> tuple[Floats, Floats]:
-    """On [0, 1]. Row n has n points, and is exact up to degree 2n - 1."""
+    """Return Gauss-Legendre points and weights on [0, 1]. Row n is exact up to degree 2n - 1."""
     points, weights = np.zeros((2, most + 1, most + 1))
     for count in range(1, most + 1):
         wide_points, wide_weights = np.polynomial.legendre.leggauss(count)
@@ -138,7 +149,10 @@ def _add_trees(
     per_point: Floats,
     found: Floats,
 ) -> None:
-    """Depth first. Per level: the factors' `products` so far, and their `sums` over the leaves."""
+    """Walk every tree depth first, and add each input's credit to `found`.
+
+    Each level keeps the factors' `products` so far, and their `sums` over the leaves.
+    """
     path, next_child = stack[0], stack[1]
     products, sums, worth = per_point[0], per_point[1], on[-1]
     shares[0], on[0], products[0] = 1, 1, 1
@@ -205,10 +219,11 @@ def _add_trees(
 
 @kernel
 def _price_term(terms: Terms, node: int, leaf: int, row: int, start: int, worth: Floats) -> None:
+    """Write what one term of a formula is worth to each case of a tile."""
     term = node - terms.first
     low, high, centre = terms.lows[term], terms.highs[term], terms.centres[term]
-    for at in range(len(worth)):
-        value = terms.numbers[row, start + at]
+    for case in range(len(worth)):
+        value = terms.numbers[row, start + case]
         offset = 0.0 if np.isnan(value) else min(max(value, low), high) - centre
-        shrinkage = terms.shrinkages[start + at] if terms.leaves[start + at] == leaf else 1.0
-        worth[at] = terms.slopes[term] * offset * shrinkage
+        shrinkage = terms.shrinkages[start + case] if terms.leaves[start + case] == leaf else 1.0
+        worth[case] = terms.slopes[term] * offset * shrinkage

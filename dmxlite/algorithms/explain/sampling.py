@@ -27,6 +27,8 @@ _ROUNDING = 1e-13
 
 
 class SamplingExplainer(Explainer):
+    """Explains any predictor, by walks from a fixed set of reference cases."""
+
     def __init__(self, model: "Predictor", target: int) -> None:
         super().__init__(model, target)
         attributes, random = model.attributes, np.random.default_rng(0)
@@ -43,7 +45,10 @@ class SamplingExplainer(Explainer):
         return 4 * self._orders.size
 
     def explain(self, block: Block, state: int) -> Explanation:
-        """An input that the query does not map is Missing in the references too."""
+        """Average the walks.
+
+        An input that the query does not map is Missing in the references too.
+        """
         values, read = values_of(block, self._read), self._read
         references = np.where(block.supplied[read, None], self._references, values[:, :1])
         starts = self._predicted(block_of(block, read, references), state)
@@ -61,7 +66,10 @@ class SamplingExplainer(Explainer):
     def _walk(
         self, block: Block, state: int, values: Floats, references: Floats, starts: Floats
     ) -> Floats:
-        """[input, case]. A step is taken only where the case and the reference differ."""
+        """Return each input's mean credit over the walks, as [input, case].
+
+        A step is taken only where the case and the reference differ.
+        """
         input_count, case_count = values.shape
         ours = values.T[:, self._orders]  # [case, walk, place]
         theirs = np.take_along_axis(references.T, self._orders, axis=1)
@@ -88,7 +96,7 @@ def _changes(before: Floats, after: Floats) -> Floats:
 
 
 def _references(attributes: Attributes, inputs: Indices, random: np.random.Generator) -> Floats:
-    """[input, reference]: each input's evenly spaced quantiles, in an order of its group's own."""
+    """Make [input, reference]: each input's evenly spaced quantiles, in its group's own order."""
     groups, positions = np.unique(attributes.groups[inputs], return_inverse=True)
     orders = np.argsort(random.random((len(groups), _REFERENCES)), axis=1)
     references = np.empty((len(inputs), _REFERENCES))
@@ -98,7 +106,10 @@ def _references(attributes: Attributes, inputs: Indices, random: np.random.Gener
 
 
 def _quantiles(attributes: Attributes, index: int) -> Floats:
-    """Missing first. A number is taken to be normal, within the extremes that training saw."""
+    """Return an attribute's evenly spaced quantiles, Missing first.
+
+    A number is taken to be normal, within the extremes that training saw.
+    """
     marginals, coding = attributes.marginals, attributes[index].field.coding
     ranks = (np.arange(_REFERENCES) + 0.5) / _REFERENCES * marginals.case_count
     states = attributes.counts_of(index).cumsum().searchsorted(ranks)

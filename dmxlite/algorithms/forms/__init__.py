@@ -1,1 +1,1 @@
-"""Neutral descriptions of how a model scores a case, for other tools to follow."""
+"""Forms: a model's arithmetic, described so that SQL and PMML can both be written from it."""

@@ -1,4 +1,4 @@
-"""Any form of scoring as plain expressions, which SQL can spell and NumPy can evaluate."""
+"""Turning any form into plain expressions, which SQL can spell and NumPy can evaluate."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ _LEVELS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    """All are missing for a case that gets no prediction."""
+    """A prediction's figures as expressions. All are missing for a case that gets no prediction."""
 
     value: Expression  # The number of the predicted state, or the estimate.
     probability: Expression  # Of `value`.
@@ -46,10 +46,12 @@ class Answer:
 
     @property
     def results(self) -> tuple[Expression, ...]:
+        """All of those expressions, without the definitions that they refer to."""
         return self.value, self.probability, self.variance, self.node, *self.probabilities
 
 
 def answer_of(scoring: Scoring) -> Answer:
+    """Write out a scoring as an expression for each figure of its prediction."""
     definitions = Definitions(scoring.definitions)
     if isinstance(scoring.form, Scores):
         answer = _of_scores(scoring.form, scoring.requirement, definitions)
@@ -74,7 +76,7 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
     winner = Choice((Operator.IS_MISSING(total), *wins), (None, *numbers))
     state = definitions.define("state", winner, DataType.LONG)
     if form.link is Link.WINNER:
-        wholly = tuple(Operator.IF(Operator.EQUAL(state, at), 1.0, 0.0) for at in numbers)
+        wholly = tuple(Operator.IF(Operator.EQUAL(state, number), 1.0, 0.0) for number in numbers)
         return Answer(value=state, probability=1.0, probabilities=wholly)
 
     def probability(own_odds: Expression) -> Expression:
@@ -91,7 +93,7 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
 
 
 def _walk(tree: TreeForm, definitions: Definitions) -> Expression:
-    """The number of the node at which a case ends."""
+    """Return an expression for the number of the node at which a case ends."""
     waiting: list[int] = []
 
     def descend(node: int, levels: int) -> Expression:
@@ -115,14 +117,19 @@ def _walk(tree: TreeForm, definitions: Definitions) -> Expression:
     while waiting:
         starts, reached = tuple(waiting), definitions.define("node", reached, DataType.LONG)
         waiting.clear()
-        reached = Lookup(reached, starts, tuple(descend(at, _LEVELS) for at in starts), reached)
+        reached = Lookup(
+            reached, starts, tuple(descend(start, _LEVELS) for start in starts), reached
+        )
     return reached
 
 
 def _first(
     conditions: Sequence[Expression], values: Sequence[Expression], otherwise: Expression
 ) -> Expression:
-    count = next((at for at, each in enumerate(conditions) if each is True), len(conditions))
+    count = next(
+        (position for position, condition in enumerate(conditions) if condition is True),
+        len(conditions),
+    )
     otherwise = (*values, otherwise)[count]
     if not count:
         return otherwise
@@ -136,10 +143,10 @@ def _by_node(node: Expression, values: Mapping[int, Expression]) -> Expression:
 
 
 def _of_shares(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
-    ends = {at: each for at, each in tree.ends() if isinstance(each, Shares)}
-    by_state = zip(*(each.probabilities for each in ends.values()), strict=True)
-    state = _by_node(node, {at: each.state for at, each in ends.items()})
-    best = {at: each.probabilities[each.state - 1] for at, each in ends.items()}
+    ends = {end: shares for end, shares in tree.ends() if isinstance(shares, Shares)}
+    by_state = zip(*(shares.probabilities for shares in ends.values()), strict=True)
+    state = _by_node(node, {end: shares.state for end, shares in ends.items()})
+    best = {end: shares.probabilities[shares.state - 1] for end, shares in ends.items()}
     return Answer(
         value=definitions.define("state", state, DataType.LONG),
         probability=_by_node(node, best),
@@ -148,19 +155,19 @@ def _of_shares(node: Expression, tree: TreeForm, definitions: Definitions) -> An
 
 
 def _of_estimates(node: Expression, tree: TreeForm, definitions: Definitions) -> Answer:
-    ends = {at: each for at, each in tree.ends() if isinstance(each, Estimate)}
-    sums = _by_node(node, {at: each.sum.expression for at, each in ends.items()})
+    ends = {end: estimate for end, estimate in tree.ends() if isinstance(estimate, Estimate)}
+    sums = _by_node(node, {end: estimate.sum.expression for end, estimate in ends.items()})
     value = definitions.define("estimate", sums)
-    lows = {at: each.low for at, each in ends.items() if math.isfinite(each.low)}
-    highs = {at: each.high for at, each in ends.items() if math.isfinite(each.high)}
+    lows = {end: estimate.low for end, estimate in ends.items() if math.isfinite(estimate.low)}
+    highs = {end: estimate.high for end, estimate in ends.items() if math.isfinite(estimate.high)}
     for limits, exceeds in (lows, Operator.LESS), (highs, Operator.GREATER):
         if (limit := definitions.define("limit", _by_node(node, limits))) is not None:
             value = definitions.define("held", Choice((exceeds(value, limit),), (limit,), value))
-    probability = _by_node(node, {at: each.probability for at, each in ends.items()})
+    probability = _by_node(node, {end: estimate.probability for end, estimate in ends.items()})
     return Answer(
         value=value,
         probability=Choice((Operator.IS_PRESENT(value),), (probability,)),
-        variance=_by_node(node, {at: each.variance for at, each in ends.items()}),
+        variance=_by_node(node, {end: estimate.variance for end, estimate in ends.items()}),
     )
 
 
@@ -173,12 +180,13 @@ class Uses:
     texts: dict[str, None] = field(default_factory=dict)  # All the text that they hold.
 
     def add(self, answer: Answer) -> None:
+        """Note every input and text in the answer's expressions."""
         waiting = [*answer.results, *(expression for _, expression in answer.definitions)]
         while waiting:
             waiting += self._note(waiting.pop())
 
     def values_of(self, name: str, data_type: DataType) -> list[Scalar]:
-        """Those that the answers can tell from any other."""
+        """List the values of an input that the answers can tell from any other."""
         is_passed_on = data_type is DataType.TEXT and name in self.computed
         return [*self.keys.get(name, ()), *(self.texts if is_passed_on else ())]
 

@@ -1,4 +1,4 @@
-"""What the models' descriptions of themselves share."""
+"""Helpers with which each algorithm's `export.py` describes its models as forms."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -37,6 +37,10 @@ _LARGEST = 1e300
 
 
 def describe_targets(attributes: Attributes, describe: Describer) -> list[Scoring]:
+    """Return a scoring for each target: what `describe` gives or, failing that, its marginals.
+
+    A model with a nested table is refused, since an export scores one flat row.
+    """
     if nested := attributes.sequence or next(iter(attributes.tables), None):
         raise NotSupportedError(
             f"it uses the nested table {bracket(nested.name)}, and an export scores one flat row",
@@ -72,17 +76,21 @@ def _marginal(attributes: Attributes, target: int) -> TreeForm:
 
 
 def formula(estimate: Estimate) -> TreeForm:
+    """Make the form of a plain formula, which is a tree of one node."""
     return TreeForm((TreeNode(estimate),))
 
 
 def fixed_shares(probabilities: Floats, counts: Floats) -> Shares:
-    """From arrays that start with Missing."""
+    """Make a leaf's answer from arrays that start with Missing."""
     state = int(probabilities[1:].argmax()) + 1
     return Shares(state, tuple(probabilities[1:].tolist()), tuple(counts[1:].tolist()))
 
 
 def read_states(field: Field, definitions: Definitions) -> tuple[Expression, tuple[Scalar, ...]]:
-    """A subject, and its key for each state but Missing. A number has the one state Existing."""
+    """Return an expression that reads a field, and the value it gives for each state but Missing.
+
+    A number has the one state Existing.
+    """
     coding, value = field.coding, Input(field.name)
     if isinstance(coding, States):
         return value, coding.values
@@ -104,12 +112,16 @@ class Sums:
         self._terms: list[list[Term | WeightTable]] = [[] for _ in constants]
 
     def add_number(self, subject: Expression, weights: Floats) -> None:
+        """Add to each sum its weight times the subject."""
         for terms, weight in zip(self._terms, weights.tolist(), strict=True):
             if weight:
                 terms.append(Term(subject, weight))
 
     def add_states(self, field: Field, weights: Floats) -> None:
-        """`weights` has a row per state, Missing first."""
+        """Add to each sum the weight of the field's state.
+
+        `weights` has a row each, Missing first.
+        """
         self._constants += weights[0]
         for terms, column in zip(self._terms, (weights[1:] - weights[0]).T, strict=True):
             if column.any():
@@ -118,13 +130,17 @@ class Sums:
 
     @property
     def built(self) -> tuple[Sum, ...]:
+        """The sums as they stand."""
         return tuple(map(Sum, self._constants.tolist(), map(tuple, self._terms)))
 
 
 def z_score(
     field: Field, mean: float, deviation: float, farthest: float, definitions: Definitions
 ) -> Expression:
-    """0 if the value is missing. It is held within `farthest` before anything can overflow."""
+    """Define a field's z-score, which is 0 if the value is missing.
+
+    It is held within `farthest` before anything can overflow.
+    """
     reach = min(farthest * deviation, _LARGEST)
     gap = Operator.SUBTRACT(Operator.COALESCE(Input(field.name), mean), mean)
     held = Operator.CLAMP(definitions.define(f"gap({field.name})", gap), -reach, reach)
@@ -134,33 +150,34 @@ def z_score(
 def define_scores(
     sums: Sequence[Sum], definitions: Definitions
 ) -> tuple[list[Expression], Expression]:
-    """Each score, and the highest."""
-    scores = [definitions.define("score", each.expression) for each in sums]
+    """Define a score for each sum, and return those and the highest."""
+    scores = [definitions.define("score", total.expression) for total in sums]
     return scores, definitions.define("best", Operator.MAX(*scores))
 
 
 def define_odds(
     scores: Sequence[Expression], best: Expression, definitions: Definitions
 ) -> list[Expression]:
-    """Those of the best are 1."""
+    """Define each score's odds against the best, whose own are therefore 1."""
     gaps = (Operator.CLAMP(Operator.SUBTRACT(score, best), _NEGLIGIBLE, 0.0) for score in scores)
     return [definitions.define("odds", Operator.EXP(gap)) for gap in gaps]
 
 
 def define_shares(sums: Sequence[Sum], definitions: Definitions) -> list[Expression]:
-    """The softmax of the sums."""
+    """Define the softmax of the sums."""
     odds = define_odds(*define_scores(sums, definitions), definitions)
     total = definitions.define("total", Operator.ADD(*odds))
-    return [definitions.define("share", Operator.DIVIDE(each, total)) for each in odds]
+    return [definitions.define("share", Operator.DIVIDE(own_odds, total)) for own_odds in odds]
 
 
 def mix(shares: Sequence[Expression], weights: Floats) -> Sum:
+    """Return the weighted sum of some shares, without the terms of weight 0."""
     terms = map(Term, shares, weights.tolist())
     return Sum(0.0, tuple(term for term in terms if term.weight))
 
 
 def smoothing(field: Field, case_count: float) -> tuple[float, float]:
-    """The scale and the floor by which `smoothed_prediction` turns a posterior into chances."""
+    """Return the scale and floor by which `smoothed_prediction` turns a posterior into chances."""
     total = case_count + field.coding.state_count - field.not_null
     return case_count / total, 1 / total
 
@@ -172,7 +189,10 @@ def mixed_scores(
     posteriors: Floats,
     definitions: Definitions,
 ) -> Scores:
-    """A case is shared among groups, each with a posterior of its own: [state, group]."""
+    """Make the scores of a case that is shared among groups, each with a posterior of its own.
+
+    `posteriors` is [state, group].
+    """
     scale, floor = smoothing(field, case_count)
     presence = mix(shares, posteriors[1:].sum(axis=0) * scale).expression
     sums = tuple(mix(shares, row) for row in posteriors[1:])
@@ -186,7 +206,7 @@ def softmax_scores(
     states: Sequence[int],
     definitions: Definitions,
 ) -> Scores:
-    """From the log odds of some of a target's states, among which Missing may be."""
+    """Make scores from the log odds of some of a target's states, among which Missing may be."""
     state_count = field.coding.state_count
     if list(states) == list(range(1, state_count)):
         return Scores(sums, Link.SOFTMAX, *smoothing(field, case_count))

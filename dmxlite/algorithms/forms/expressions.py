@@ -14,7 +14,10 @@ from dmxlite.cases.schema import DataType, Scalar
 
 
 class Operator(Enum):
-    """The values are PMML's names, where it has one."""
+    """An operation on expressions. The values are PMML's names, where it has one.
+
+    Calling one builds the expression, as in `Operator.ADD(a, b)`.
+    """
 
     ADD = "+"  # Of any number of arguments, as are MAX, MIN, COALESCE, AND and OR.
     SUBTRACT = "-"
@@ -67,12 +70,16 @@ class Derived:
 
 @dataclass(frozen=True)
 class Apply:
+    """An operator applied to its arguments."""
+
     operator: Operator
     arguments: tuple["Expression", ...]
 
 
 @dataclass(frozen=True)
 class IsIn:
+    """Whether the subject equals one of the keys."""
+
     subject: "Expression"
     keys: tuple[Scalar, ...]
 
@@ -98,12 +105,13 @@ class Choice:
 
 @dataclass(frozen=True)
 class BucketNumber:
-    """1, and 1 more for each of the rising cuts that the subject reaches."""
+    """The subject's bucket: 1, and 1 more for each of the rising cuts that it reaches."""
 
     subject: "Expression"
     cuts: tuple[Any, ...]
 
     def as_choice(self) -> Choice:
+        """Write the same as a comparison with each cut in turn."""
         below = (Operator.LESS(self.subject, cut) for cut in self.cuts)
         numbers = tuple(range(1, len(self.cuts) + 2))
         return Choice((*below, Operator.IS_PRESENT(self.subject)), numbers)
@@ -114,20 +122,23 @@ Definition: TypeAlias = tuple[Derived, Expression]
 
 
 def is_compound(expression: Expression) -> bool:
+    """Say whether an expression has parts, unlike a constant, an input or a derived value."""
     return isinstance(expression, Apply | IsIn | Lookup | Choice | BucketNumber)
 
 
 def is_condition(expression: Expression) -> bool:
+    """Say whether an expression is true or false, rather than a number or text."""
     is_test = isinstance(expression, Apply) and expression.operator in _TESTS
     return is_test or isinstance(expression, IsIn | bool)
 
 
 def truth(condition: Expression) -> Expression:
-    """A condition as 1, 0 or missing."""
+    """Turn a condition into 1, 0 or missing."""
     return Operator.IF(condition, 1.0, 0.0)
 
 
 def parts_of(expression: Expression) -> tuple[Expression, ...]:
+    """Return the expressions that this one is directly made of."""
     match expression:
         case Apply():
             return expression.arguments
@@ -141,7 +152,7 @@ def parts_of(expression: Expression) -> tuple[Expression, ...]:
 
 
 class Definitions:
-    """Derived values, each after those that it needs."""
+    """A growing list of derived values, each after those that it needs."""
 
     def __init__(self, given: Iterable[Definition] = ()) -> None:
         self._derived = {expression: derived for derived, expression in given}
@@ -149,10 +160,15 @@ class Definitions:
     def define(
         self, label: str, expression: Expression, data_type: DataType = DataType.DOUBLE
     ) -> Expression:
+        """Return a stand-in for the expression, so that it is worked out only once per case.
+
+        Equal expressions share one. An expression without parts stands for itself.
+        """
         if not is_compound(expression):
             return expression
         return self._derived.setdefault(expression, Derived(label, len(self._derived), data_type))
 
     @property
     def listed(self) -> tuple[Definition, ...]:
+        """Each derived value with its expression, in order."""
         return tuple((derived, expression) for expression, derived in self._derived.items())

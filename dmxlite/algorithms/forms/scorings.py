@@ -16,6 +16,8 @@ NOWHERE = -1
 
 
 class Term(NamedTuple):
+    """An expression times a weight."""
+
     subject: Expression
     weight: float
 
@@ -30,11 +32,14 @@ class WeightTable(NamedTuple):
 
 @dataclass(frozen=True)
 class Sum:
+    """A constant plus some weighted terms."""
+
     constant: float
     terms: tuple[Term | WeightTable, ...] = ()
 
     @property
     def expression(self) -> Expression:
+        """The sum as one expression."""
         parts = (
             Operator.MULTIPLY(term.weight, term.subject)
             if isinstance(term, Term)
@@ -46,7 +51,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Shares:
-    """A fixed answer. Both tuples leave out Missing, which has the rest."""
+    """A fixed answer for a discrete target. Both tuples leave out Missing, which has the rest."""
 
     state: int
     probabilities: tuple[float, ...]
@@ -65,13 +70,15 @@ class Estimate:
 
 
 class Route(NamedTuple):
+    """A way on from a tree's node, for the cases that meet a condition."""
+
     condition: Expression
     node: int  # A later node; the node itself, to stay there; or NOWHERE, for no prediction.
 
 
 @dataclass(frozen=True)
 class TreeNode:
-    """A case takes the first route whose condition holds. If none does, it stays."""
+    """A node of a tree. A case takes the first route whose condition holds, or else stays."""
 
     outcome: Shares | Estimate | None
     routes: tuple[Route, ...] = ()
@@ -82,12 +89,12 @@ class TreeNode:
 
 @dataclass(frozen=True)
 class TreeForm:
-    """The root comes first. A plain formula is a tree of one node."""
+    """A tree of conditions, the root first. A plain formula is a tree of one node."""
 
     nodes: tuple[TreeNode, ...]
 
     def ends(self) -> Iterator[tuple[int, Shares | Estimate]]:
-        """The nodes at which a case can end with a prediction."""
+        """Yield the number and outcome of each node at which a case can end with a prediction."""
         for number, node in enumerate(self.nodes):
             passes_on = any(route.condition is True for route in node.routes)
             if node.outcome and (not passes_on or number in (to for _, to in node.routes)):
@@ -104,7 +111,10 @@ class Link(Enum):
 
 @dataclass(frozen=True)
 class Scores:
-    """The highest score wins, the first on a tie. A probability is `share * scale + floor`."""
+    """A score for each state. The highest wins, the first on a tie.
+
+    `link` turns the scores into shares, and a probability is `share * scale + floor`.
+    """
 
     sums: tuple[Sum, ...]
     link: Link
@@ -127,6 +137,8 @@ class Scoring:
 
 
 class Rule(NamedTuple):
+    """An association rule: cases that hold the items on the left also hold the one on the right."""
+
     left: tuple[int, ...]
     right: int
     support: int

@@ -15,7 +15,8 @@ _ROOT = ContentNode(node_unique_name="0", parent_unique_name=None, node_type=Nod
 
 
 def content_of(attributes: Attributes, regressions: Sequence[Regression]) -> Content:
-    return Content.of_nodes([_ROOT, *(_node(attributes, each) for each in regressions)])
+    """Build the content, with one node for each regression."""
+    return Content.of_nodes([_ROOT, *(_node(attributes, regression) for regression in regressions)])
 
 
 def _node(attributes: Attributes, regression: Regression) -> ContentNode:

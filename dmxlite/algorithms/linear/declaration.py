@@ -18,6 +18,8 @@ def _for_splits_only(name: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class LinearParameters(TreeParameters):
+    """The parameters of Microsoft_Linear_Regression. Those about splits have no effect."""
+
     minimum_support: float = _for_splits_only("MINIMUM_SUPPORT")
     score_method: int = _for_splits_only("SCORE_METHOD")
     split_method: int = _for_splits_only("SPLIT_METHOD")

@@ -11,7 +11,7 @@ from dmxlite.common.arrays import Floats
 
 
 class FormulaExplainer(ExactExplainer):
-    """The baseline is the target's mean, and each regressor counts from its own."""
+    """Takes the target's mean as the baseline, and credits each regressor from its own mean."""
 
     def __init__(self, model: Predictor, target: int, formula: Formula) -> None:
         super().__init__(model, target)

@@ -1,4 +1,4 @@
-"""Linear regression in the neutral form of `algorithms.scoring`."""
+"""Linear regression as a form, from which SQL and PMML are written."""
 
 from collections.abc import Mapping
 
@@ -10,6 +10,8 @@ from dmxlite.cases.attributes import Attributes
 
 
 def scorings_of(attributes: Attributes, regressions: Mapping[int, Regression]) -> list[Scoring]:
+    """Describe each target's formula, in which a missing value takes its mean."""
+
     def describe(target: int, definitions: Definitions) -> TreeForm | None:
         if (regression := regressions.get(target)) is None:
             return None

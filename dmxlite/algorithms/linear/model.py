@@ -10,14 +10,10 @@ import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explain.explainer import Explainer
+from dmxlite.algorithms.formulas import check_terms
 from dmxlite.algorithms.linear.content import content_of
-from dmxlite.algorithms.linear.regression import Estimator, Regression
-from dmxlite.algorithms.model import (
-    NodeSorter,
-    Portable,
-    check_terms,
-    target_state_count,
-)
+from dmxlite.algorithms.linear.regression import FormulaEvaluator, Regression
+from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.cases.blocks import Block
@@ -30,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
+    """A least-squares formula for each target."""
+
     regressions: tuple[Regression, ...]
 
     def scorings(self) -> "list[Scoring]":
@@ -44,7 +42,7 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
         return self.regressions
 
     def predict_with(self, regression: Regression, block: Block) -> Prediction:
-        estimates = self._estimator(regression).estimates(block)
+        estimates = self._evaluator(regression).estimates(block)
         return Prediction(
             probability=regression.probability[None],
             support=regression.counts[None],
@@ -63,18 +61,18 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
         return FormulaExplainer(self, regression.target, regression.formula)
 
     def in_node(self, block: Block, node_id: str) -> Mask:
-        """Nothing divides the cases, so each node has them all."""
+        """Mark every case, since nothing divides them among the nodes."""
         return np.ones(len(block), dtype=np.bool_)
 
     def validate(self) -> None:
         attributes = self.attributes
         require(not attributes.discrete)
-        for each in self.regressions:
-            require_counts((target_state_count(attributes, each.target),), each.counts)
-            require(attributes.is_continuous[each.target])
-            require_rising(each.formula.regressors, 2 * len(attributes))
-            check_terms(each.formula)
+        for regression in self.regressions:
+            require_counts((target_state_count(attributes, regression.target),), regression.counts)
+            require(attributes.is_continuous[regression.target])
+            require_rising(regression.formula.regressors, 2 * len(attributes))
+            check_terms(regression.formula)
 
     @cached_property
-    def _estimator(self) -> Callable[[Regression], Estimator]:
-        return cache(partial(Estimator, self.attributes))
+    def _evaluator(self) -> Callable[[Regression], FormulaEvaluator]:
+        return cache(partial(FormulaEvaluator, self.attributes))

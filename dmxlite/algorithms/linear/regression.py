@@ -1,6 +1,4 @@
-"""One target's formula, and the estimates that it gives.
-
-The variables of a formula.
+"""One target's formula, the estimates that it gives, and the terms that are its variables.
 
 Term a is the value of attribute a. A nested attribute also has the term `len(attributes) + a`, its
 presence: 1 in a case that holds it and 0 in any other. So an absent row says something, although a
@@ -24,39 +22,10 @@ from dmxlite.common.arrays import Floats, Indices, owners_of
 _FEW_CASES = 20
 
 
-def terms_of(attributes: Attributes, chosen: Indices) -> Indices:
-    """Rising, if `chosen` is."""
-    presences = chosen[chosen >= attributes.dense_count] + len(attributes)
-    return np.concatenate([chosen[attributes.is_continuous[chosen]], presences])
-
-
-def term_means(attributes: Attributes) -> Floats:
-    """Of every term, over the training cases."""
-    marginals = attributes.marginals
-    absent = attributes.missing_counts
-    return np.concatenate([marginals.means, 1 - absent / marginals.case_count])
-
-
-def term_values(block: Block, terms: Indices) -> Floats:
-    """[term, case], NaN where missing. This may be the block's own array."""
-    attribute_count = len(block.attributes)
-    dense_count, value_count = terms.searchsorted([len(block.numbers), attribute_count])
-    if dense_count == len(terms):
-        return block.numbers if dense_count == len(block.numbers) else block.numbers[terms]
-    # The entries of attributes that have no term all land in a spare last row.
-    rows = np.full((2, attribute_count), len(terms))
-    rows.flat[terms] = np.arange(len(terms))
-    values = np.zeros((len(terms) + 1, len(block)))
-    values[:dense_count] = block.numbers[terms[:dense_count]]
-    values[dense_count:value_count] = np.nan
-    cases = owners_of(block.offsets)
-    values[rows[0, block.items], cases] = block.values
-    values[rows[1, block.items], cases] = 1
-    return values[:-1]
-
-
 @dataclass(frozen=True, eq=False)
 class Regression:
+    """What was learnt about one target: its formula, and how large the errors are."""
+
     target: int
     counts: Floats  # Training cases without a value, and with one.
     formula: Formula  # Its regressors are terms.
@@ -64,17 +33,18 @@ class Regression:
 
     @cached_property
     def probability(self) -> Floats:
-        """As at the root of a tree."""
+        """The chances that the target is missing and present, smoothed as at a tree's root."""
         return leaf_probabilities(self.counts, self.counts > 0)
 
     @cached_property
     def usual_variance(self) -> float:
-        """Of a new case's error. A formula fits its own few cases better than it will any other."""
+        """The variance of a new case's error. A formula fits its own few cases better than that."""
         count, fitted = float(self.counts[1]), len(self.formula.regressors) + 1
         optimism = (count + fitted) / max(count - fitted, 1) if count < _FEW_CASES * fitted else 1
         return float(self.formula.residual_variance * optimism)
 
     def variances(self, estimates: Floats) -> Floats:
+        """Return the variance that goes with each estimate."""
         usual = self.usual_variance
         if self.error_slope:
             return self.error_slope.variances(usual, estimates)
@@ -82,10 +52,11 @@ class Regression:
 
     @property
     def node_id(self) -> str:
+        """The id of the target's node in the content."""
         return f"0{self.target:08x}"
 
 
-class Estimator:
+class FormulaEvaluator:
     """A formula arranged for blocks, so that an absent nested row costs no work."""
 
     def __init__(self, attributes: Attributes, regression: Regression) -> None:
@@ -103,7 +74,7 @@ class Estimator:
         self._item_slopes, self._if_present, self._item_means, _ = by_term.reshape(4, -1)
 
     def estimates(self, block: Block) -> Floats:
-        """NaN where the estimate is too large for a float."""
+        """Return each case's estimate; NaN where it is too large for a float."""
         with np.errstate(over="ignore", invalid="ignore"):
             estimates = self._dense_part(block)
             estimates += self._intercept
@@ -121,7 +92,7 @@ class Estimator:
         return sums
 
     def _nested_part(self, block: Block) -> Floats:
-        """A table that the query does not map adds nothing: each presence takes its mean."""
+        """Sum the nested terms. A table that the query does not map adds nothing, as if average."""
         items = block.items
         changes = self._item_slopes.take(items) * (block.values - self._item_means.take(items))
         changes += self._if_present.take(items)
@@ -134,3 +105,34 @@ def _as_index(rows: Indices) -> Indices | slice:
     if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
         return slice(rows[0], rows[-1] + 1)
     return rows
+
+
+def terms_of(attributes: Attributes, chosen: Indices) -> Indices:
+    """Return the terms of these attributes, rising if `chosen` does."""
+    presences = chosen[chosen >= attributes.dense_count] + len(attributes)
+    return np.concatenate([chosen[attributes.is_continuous[chosen]], presences])
+
+
+def term_means(attributes: Attributes) -> Floats:
+    """Return every term's mean over the training cases."""
+    marginals = attributes.marginals
+    absent = attributes.missing_counts
+    return np.concatenate([marginals.means, 1 - absent / marginals.case_count])
+
+
+def term_values(block: Block, terms: Indices) -> Floats:
+    """Return the terms' values as [term, case], NaN where missing. It may be the block's array."""
+    attribute_count = len(block.attributes)
+    dense_count, value_count = terms.searchsorted([len(block.numbers), attribute_count])
+    if dense_count == len(terms):
+        return block.numbers if dense_count == len(block.numbers) else block.numbers[terms]
+    # The entries of attributes that have no term all land in a spare last row.
+    rows = np.full((2, attribute_count), len(terms))
+    rows.flat[terms] = np.arange(len(terms))
+    values = np.zeros((len(terms) + 1, len(block)))
+    values[:dense_count] = block.numbers[terms[:dense_count]]
+    values[dense_count:value_count] = np.nan
+    cases = owners_of(block.offsets)
+    values[rows[0, block.items], cases] = block.values
+    values[rows[1, block.items], cases] = 1
+    return values[:-1]

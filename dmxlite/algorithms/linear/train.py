@@ -1,23 +1,18 @@
-"""Training: one pass sums the products of all terms, and each formula is solved from the sums.
-
-Keeping BLAS to the thread that calls it.
-"""
+"""Training linear regression: sum the products of all terms, and solve each formula from those."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import Lock
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from dmxlite.algorithms.deviations import fit_error_slopes
 from dmxlite.algorithms.formulas import fit_formula, gram_matrix
+from dmxlite.algorithms.linear.blas import one_blas_thread
 from dmxlite.algorithms.linear.declaration import LinearParameters
 from dmxlite.algorithms.linear.model import LinearModel
 from dmxlite.algorithms.linear.regression import (
-    Estimator,
+    FormulaEvaluator,
     Regression,
     term_means,
     term_values,
@@ -36,37 +31,8 @@ _CELLS_PER_CHUNK = 2**19
 _FEWEST_CHUNK_CASES = 2**11
 
 
-class _BlasLimit:
-    """BLAS's threads spin as they wait, and so starve the pool's.
-
-    The setting is the whole process's, so of overlapping users the last one restores it.
-    """
-
-    def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self._lock, self._users, self._restore = Lock(), 0, ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                for library in self._libraries:
-                    self._restore.callback(library.set_num_threads, library.num_threads)
-                    library.set_num_threads(1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._restore.close()
-
-
-one_blas_thread = _BlasLimit()
-
-
 def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> LinearModel:
+    """Fit a formula for each selected target that any case has."""
     attributes = cases.attributes
     forced = parameters.forced(attributes)
     selected = select_attributes(cases, _bounded(parameters, attributes, monitor), monitor, forced)
@@ -109,10 +75,10 @@ def _with_error_slopes(
     regressions: Sequence[Regression], cases: Cases, monitor: Monitor
 ) -> tuple[Regression, ...]:
     """Give each formula the way in which its errors grow."""
-    estimators = [Estimator(cases.attributes, regression) for regression in regressions]
+    evaluators = [FormulaEvaluator(cases.attributes, regression) for regression in regressions]
     targets = [regression.target for regression in regressions]
     error_slopes = fit_error_slopes(
-        cases, targets, lambda block: [own.estimates(block) for own in estimators], monitor
+        cases, targets, lambda block: [own.estimates(block) for own in evaluators], monitor
     )
     return tuple(
         replace(regression, error_slope=error_slope)
@@ -123,7 +89,7 @@ def _with_error_slopes(
 def _bounded(
     parameters: LinearParameters, attributes: Attributes, monitor: Monitor
 ) -> LinearParameters:
-    """The parameters, with no more inputs allowed than have room for their terms."""
+    """Return the parameters, allowing no more inputs than the limit on terms leaves space for."""
     has_nested_values = attributes.is_continuous[attributes.dense_count :].any()
     most = MOST_LINEAR_TERMS // 2 if has_nested_values else MOST_LINEAR_TERMS
     input_count = np.count_nonzero(attributes.is_input)
@@ -134,7 +100,10 @@ def _bounded(
 
 
 def _passes(attributes: Attributes, targets: Indices) -> Iterator[list[int]]:
-    """Targets that every case has can share a pass. One that no case has gets no formula."""
+    """Group the targets into passes. Those that every case has can share one.
+
+    A target that no case has gets no formula.
+    """
     lacking = attributes.missing_counts[targets]
     complete = targets[lacking == 0].tolist()
     for start in range(0, len(complete), MOST_LINEAR_TERMS):
@@ -154,7 +123,7 @@ class _Pass:
     monitor: Monitor
 
     def means(self) -> Floats:
-        """Of each term's values. The encoder has them already, unless cases are left out."""
+        """Return each term's mean. The encoder has them already, unless cases are left out."""
         if not self._leaves_cases_out:
             return term_means(self.attributes)[self.terms]
 
@@ -165,6 +134,7 @@ class _Pass:
         return np.asarray(sums / counts.clip(1))
 
     def products(self, centres: Floats) -> Floats:
+        """Return the Gram matrix of the terms about these centres."""
         attributes = self.attributes
         of_values = self.terms[self.terms < len(attributes)]
         has_gaps = attributes.missing_counts[of_values].any()

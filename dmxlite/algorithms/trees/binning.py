@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.trees.tree import MOST_CUTS, candidate_cuts
+from dmxlite.algorithms.trees.cuts import MOST_CUTS, candidate_cuts
 from dmxlite.cases.attributes import Attributes, Numbers
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
@@ -36,6 +36,10 @@ class TreeBins:
 
     @staticmethod
     def of(cases: Cases, inputs: Indices, least_cases: int, monitor: Monitor) -> "TreeBins":
+        """Choose the bins of these inputs.
+
+        A state with under `least_cases` gets none of its own.
+        """
         attributes = cases.attributes
         cuts = _fit_cuts(cases, inputs[attributes.is_continuous[inputs]], monitor)
 
@@ -46,27 +50,33 @@ class TreeBins:
             return np.concatenate([[0], common, [np.nan]])
 
         meanings = {index: meaning(index) for index in inputs.tolist()}
-        dense = [at for at in meanings if at < attributes.dense_count and len(meanings[at]) <= 256]
+        dense = [
+            attribute
+            for attribute in meanings
+            if attribute < attributes.dense_count and len(meanings[attribute]) <= 256
+        ]
         order = dense + sorted(meanings.keys() - dense)
         return TreeBins(
             attributes,
             np.array(order, dtype=np.int64),
             len(dense),
-            offsets_of(np.array([len(meanings[at]) for at in order], dtype=np.int64)),
-            tuple(meanings[at] for at in order),
+            offsets_of(np.array([len(meanings[attribute]) for attribute in order], dtype=np.int64)),
+            tuple(meanings[attribute] for attribute in order),
         )
 
     @cached_property
     def is_ordered(self) -> Mask:
+        """Whether each feature is continuous, so that its bins are ranges."""
         return np.asarray(self.attributes.is_continuous[self.inputs])
 
     @cached_property
     def most_bins(self) -> int:
+        """The most bins that any feature has."""
         return max(map(len, self.meanings), default=0)
 
     @property
     def histogram_rows(self) -> int:
-        """One for each bin, and a last one for all the cases."""
+        """How many rows a histogram has: one for each bin, and a last one for all the cases."""
         return int(self.starts[-1]) + 1
 
     def apply(self, block: Block, matrix: Bytes) -> tuple[Indices, Codes, Indices]:
@@ -109,6 +119,8 @@ class TreeBins:
 
 @dataclass(frozen=True, eq=False)
 class BinnedCases:
+    """Some cases' inputs as bins: a matrix of the dense features, and entries for the others."""
+
     bins: TreeBins
     matrix: Bytes  # [case, dense feature]: the bin within the feature.
     # The other features, where not Missing, as bins among all bins. Unused if there are none.
@@ -119,20 +131,23 @@ class BinnedCases:
 
 
 def _fit_cuts(cases: Cases, continuous: Indices, monitor: Monitor) -> dict[int, Floats]:
-    """Cases come in random order, so the first values of each input are a fair sample."""
+    """Choose each continuous input's cuts from its first values, which are a random sample."""
     attributes = cases.attributes
     most = min(_SAMPLED_VALUES, max(2**10, 2**21 // max(1, len(continuous))))
-    lacking = {at: min(most, int(attributes.counts_of(at)[1])) for at in continuous.tolist()}
-    samples: dict[int, list[Floats]] = {at: [np.zeros(0)] for at in lacking}
+    lacking = {
+        attribute: min(most, int(attributes.counts_of(attribute)[1]))
+        for attribute in continuous.tolist()
+    }
+    samples: dict[int, list[Floats]] = {attribute: [np.zeros(0)] for attribute in lacking}
     for chunk in cases.chunks():
-        if not (short := [at for at, count in lacking.items() if count > 0]):
+        if not (short := [attribute for attribute, count in lacking.items() if count > 0]):
             break
         monitor.check()
         block = cases[chunk].block()
-        for at in short:
-            values = block.numbers_of(at)
-            samples[at].append(values[~np.isnan(values)])
-            lacking[at] -= len(samples[at][-1])
+        for attribute in short:
+            values = block.numbers_of(attribute)
+            samples[attribute].append(values[~np.isnan(values)])
+            lacking[attribute] -= len(samples[attribute][-1])
 
     def fit(index: int) -> Floats:
         coding = attributes[index].field.coding
@@ -141,13 +156,13 @@ def _fit_cuts(cases: Cases, continuous: Indices, monitor: Monitor) -> dict[int, 
         extremes = [coding.low, coding.high] if len(sample) >= most else []
         return candidate_cuts(np.append(sample, extremes), coding.data_type)
 
-    each = ordered_map if len(cases) > 2**13 else map
-    return dict(zip(samples, each(fit, samples), strict=True))
+    mapper = ordered_map if len(cases) > 2**13 else map
+    return dict(zip(samples, mapper(fit, samples), strict=True))
 
 
 @kernel
 def _range_of(cuts: Floats, table: int, value: float) -> int:
-    """A binary search without branches. NaN passes no comparison, and so stays in bin 0."""
+    """Find a value's bin by a binary search without branches. NaN stays in bin 0."""
     found = np.uint64(0)
     for level in range(8):
         step = np.uint64(128 >> level)
@@ -157,7 +172,10 @@ def _range_of(cuts: Floats, table: int, value: float) -> int:
 
 @kernel
 def _grid_cell(value: float, low: float, scale: float) -> np.uint32:
-    """It never falls as the value rises, whatever the rounding."""
+    """Return a value's cell in the grid.
+
+    It never falls as the value rises, whatever the rounding.
+    """
     place = (value - low) * scale
     return np.uint32(min(place if place > 0 else 0.0, _GRID_CELLS - 1.0))
 
@@ -166,7 +184,10 @@ def _grid_cell(value: float, low: float, scale: float) -> np.uint32:
 def _bin_numbers(
     values: Floats, cuts: Floats, table: int, grid: Bytes, matrix: Bytes, feature: int
 ) -> None:
-    """An even grid over the cuts gives a value's bin or the one before, unless cuts crowd."""
+    """Bin one feature's values through an even grid over its cuts.
+
+    The grid gives a value's bin or the one before, unless cuts crowd.
+    """
     own, last = cuts[table], 2
     while own[last + 1] < np.inf:
         last += 1

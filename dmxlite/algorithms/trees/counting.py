@@ -28,6 +28,7 @@ class Divisions(NamedTuple):
 
     @staticmethod
     def of(nodes: Sequence[int], splits: Sequence[Split]) -> "Divisions":
+        """Pack the splits of these nodes."""
         return Divisions(
             np.array(nodes),
             np.array([split.feature for split in splits]),
@@ -41,7 +42,7 @@ class Divisions(NamedTuple):
 def count_classes(
     binned: BinnedCases, states: Codes, classes: Counts, rows: Rows, runs: Indices
 ) -> Counts:
-    """[run, bin, class]. `classes` has each state's class."""
+    """Count cases as [run, bin, class]. `classes` has each state's class."""
     shape = len(runs), binned.bins.histogram_rows, int(classes.max()) + 1
     histograms, firsts = np.zeros(shape, dtype=np.uint32), binned.bins.starts.astype(np.uint64)
     cases = binned.matrix, binned.offsets, binned.entries
@@ -50,7 +51,7 @@ def count_classes(
 
 
 def count_states(states: Codes, state_count: int, rows: Rows, runs: Indices) -> Counts:
-    """[run, state]"""
+    """Count cases as [run, state]."""
     counts = np.zeros((len(runs), state_count), dtype=np.uint32)
     _count_states(states, rows, runs, counts)
     return counts
@@ -59,7 +60,10 @@ def count_states(states: Codes, state_count: int, rows: Rows, runs: Indices) -> 
 def sum_products(
     binned: BinnedCases, variables: Floats, residuals: Floats, rows: Rows, histogram: Floats
 ) -> None:
-    """`variables` is [variable, row]. The first is 1; without a target value, all are 0."""
+    """Add each row's counts, products of variables and squared residual to its bins' rows.
+
+    `variables` is [variable, row]. The first is 1; without a target value, all are 0.
+    """
     cases = binned.matrix, binned.offsets, binned.entries
     starts, terms = binned.bins.starts.astype(np.uint32), np.empty(histogram.shape[1])
     _sum_products(*cases, starts, rows, variables, residuals, terms, histogram)
@@ -93,7 +97,7 @@ def _count_classes(
     runs: Indices,
     histograms: Counts,
 ) -> int:
-    """The result means nothing, but keeps the compiler from dropping the reads ahead."""
+    """Fill the histograms. The result only keeps the compiler from dropping the reads ahead."""
     touched, width = 0, np.uint64(histograms.shape[2])
     for run in range(len(runs)):
         cells, stop = histograms[run].reshape(-1), runs[run, 2]
@@ -132,14 +136,14 @@ def _sum_products(
     terms: Floats,
     histogram: Floats,
 ) -> None:
-    for at, row in enumerate(rows):
-        terms[0], terms[1] = 1 - variables[0, at], variables[0, at]
+    for place, row in enumerate(rows):
+        terms[0], terms[1] = 1 - variables[0, place], variables[0, place]
         column = 2
         for first in range(len(variables)):
             for second in range(first, len(variables)):
-                terms[column] = variables[first, at] * variables[second, at]
+                terms[column] = variables[first, place] * variables[second, place]
                 column += 1
-        terms[column] = residuals[at] ** 2
+        terms[column] = residuals[place] ** 2
         _add_to(histogram, len(histogram) - 1, terms)
         for feature in range(matrix.shape[1]):
             _add_to(histogram, np.int64(starts[feature] + matrix[row, feature]), terms)
@@ -167,17 +171,17 @@ def _find_children(
     children: Rows,
 ) -> None:
     if feature < matrix.shape[1]:
-        for at, row in enumerate(rows):
-            children[at] = child_of[matrix[row, np.uint64(feature)]]
+        for place, row in enumerate(rows):
+            children[place] = child_of[matrix[row, np.uint64(feature)]]
         return
     mark = 1 << feature % 64
-    for at, row in enumerate(rows):
+    for place, row in enumerate(rows):
         own = 0
         if marks[row] & mark:
             for entry in range(offsets[row], offsets[row + 1]):
                 position = entries[np.uint64(entry)] - start
                 own = position if 0 <= position < len(child_of) else own
-        children[at] = child_of[own]
+        children[place] = child_of[own]
 
 
 @lean_kernel
@@ -207,29 +211,29 @@ def _divide(
         own, chosen = rows[parents[split, 0] : parents[split, 1]], scratch[0]
         start = starts[feature]
         _find_children(matrix, offsets, entries, marks, feature, start, child_of, own, chosen)
-        _deal(own, chosen, scratch[1], parents[split, 0], children[eldest:stop])
+        _sort_rows(own, chosen, scratch[1], parents[split, 0], children[eldest:stop])
 
 
 @lean_kernel
-def _deal(rows: Rows, chosen: Rows, spare: Rows, start: int, spans: Indices) -> None:
+def _sort_rows(rows: Rows, chosen: Rows, spare: Rows, start: int, spans: Indices) -> None:
     """Sort `rows` stably by their `chosen` children, and give each child its span from `start`."""
     if len(spans) == 2:  # Half the work, and the usual case.
         left = right = np.uint64(0)
-        for at in range(len(rows)):
-            rows[left] = spare[right] = rows[at]
-            left, right = left + np.uint64(chosen[at] == 0), right + chosen[at]
-        for at in range(np.int64(right)):
-            rows[left + np.uint64(at)] = spare[at]
+        for place in range(len(rows)):
+            rows[left] = spare[right] = rows[place]
+            left, right = left + np.uint64(chosen[place] == 0), right + chosen[place]
+        for place in range(np.int64(right)):
+            rows[left + np.uint64(place)] = spare[place]
         spans[0, 0], spans[1, 1] = start, start + len(rows)
         spans[0, 1] = spans[1, 0] = start + np.int64(left)
         return
     spans[:, 1] = 0
-    for at in range(len(rows)):
-        spare[at] = rows[at]
-        spans[chosen[at], 1] += 1
+    for place in range(len(rows)):
+        spare[place] = rows[place]
+        spans[chosen[place], 1] += 1
     end = start
     for child in range(len(spans)):
         spans[child, 0], spans[child, 1], end = end, end, end + spans[child, 1]
-    for at in range(len(rows)):
-        rows[np.uint64(spans[chosen[at], 1] - start)] = spare[at]
-        spans[chosen[at], 1] += 1
+    for place in range(len(rows)):
+        rows[np.uint64(spans[chosen[place], 1] - start)] = spare[place]
+        spans[chosen[place], 1] += 1

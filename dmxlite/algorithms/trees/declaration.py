@@ -12,6 +12,8 @@ from dmxlite.algorithms.selection import AttributeLimits
 
 
 class SplitMethod(IntEnum):
+    """The values of SPLIT_METHOD."""
+
     BINARY = 1
     COMPLETE = 2
     BOTH = 3
@@ -19,6 +21,8 @@ class SplitMethod(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class TreeParameters(RegressorParameters, AttributeLimits):
+    """The parameters of Microsoft_Decision_Trees."""
+
     complexity_penalty: float | None = parameter(
         default=None,
         allowed=Real(0, 1, exclusive=True),
@@ -53,6 +57,7 @@ class TreeParameters(RegressorParameters, AttributeLimits):
         return self.complexity_penalty is None and self.score_method == ScoreMethod.BDEU
 
     def penalty(self, attribute_count: int) -> float:
+        """Return COMPLEXITY_PENALTY, or its default for a model of so many attributes."""
         by_size = 0.5 if attribute_count < 10 else 0.9 if attribute_count < 100 else 0.99
         return self.complexity_penalty or by_size
 

@@ -1,4 +1,4 @@
-"""A decision tree as paths. A leaf's formula hangs below it, with a node for each regressor."""
+"""Exact explanations of a decision tree, by TreeSHAP."""
 
 from dataclasses import replace
 
@@ -14,6 +14,8 @@ from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of, owners_of
 
 
 class TreeExplainer(ExactExplainer):
+    """Explains one tree. A leaf's formula hangs below it, with a node for each regressor."""
+
     def __init__(self, model: Predictor, tree: Tree) -> None:
         super().__init__(model, tree.target)
         self._tree, self._is_range = tree, model.attributes.is_continuous[self.inputs]
@@ -21,8 +23,8 @@ class TreeExplainer(ExactExplainer):
         is_bound = ~np.isnan(tree.bounds[1:])
         # A value's bin is the last of these that it reaches or, for a state, equals; else 0.
         self._marks = [
-            np.append(np.nan, np.unique(tree.bounds[1:][is_bound & (split_on == each)]))
-            for each in self.inputs
+            np.append(np.nan, np.unique(tree.bounds[1:][is_bound & (split_on == index)]))
+            for index in self.inputs
         ]
         formulas = tree.formulas
         owners = owners_of(formulas.offsets) if formulas else np.zeros(0, dtype=np.int64)
@@ -54,7 +56,7 @@ class TreeExplainer(ExactExplainer):
         return bins
 
     def _turns(self) -> tuple[Indices, Codes]:
-        """For each split, the child that each bin goes to, and where those start."""
+        """Return where each split's turns start, and the turns: the child that each bin goes to."""
         tree, tables = self._tree, []
         for node, row in enumerate(self.inputs.searchsorted(tree.inputs).tolist()):
             children = tree.children(node)
@@ -77,13 +79,16 @@ class TreeExplainer(ExactExplainer):
         )
 
     def _priced(self, formulas: Formulas, block: Block, numbers: Floats) -> Terms:
-        """Where a case's own estimate is held within its limits, its terms shrink alike."""
+        """Return the formulas' terms.
+
+        Where limits hold a case's estimate, its terms shrink alike.
+        """
         tree, terms, leaves = self._tree, self._terms, leaves_of(self._tree, block)
         endless = np.full(len(tree), np.inf)
         unbounded = replace(formulas, low=-endless, high=endless)
         held, free = (
-            estimate(tree, each, block, leaves)[0] - formulas.mean[leaves]
-            for each in (formulas, unbounded)
+            estimate(tree, version, block, leaves)[0] - formulas.mean[leaves]
+            for version in (formulas, unbounded)
         )
         return Terms(
             first=len(tree),

@@ -1,4 +1,4 @@
-"""A tree in the neutral form of `algorithms.scoring`."""
+"""A decision tree as a form, from which SQL and PMML are written."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from dmxlite.algorithms.forms import scorings
 from dmxlite.algorithms.forms.building import describe_targets, fixed_shares, read_states
 from dmxlite.algorithms.forms.expressions import Definitions, Expression, Input, IsIn, Operator
 from dmxlite.algorithms.forms.scorings import Estimate, Route, Scoring, Shares, Sum, Term, TreeNode
+from dmxlite.algorithms.trees.conditions import InRange, InState, conditions_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.attributes import Attributes, Field
 from dmxlite.cases.schema import Scalar
@@ -16,6 +17,8 @@ from dmxlite.cases.schema import Scalar
 def scorings_of(
     attributes: Attributes, trees: Mapping[int, Tree], ageings: Mapping[int, Sequence[Ageing]]
 ) -> list[Scoring]:
+    """Describe each target's tree, node for node."""
+
     def describe(target: int, definitions: Definitions) -> scorings.TreeForm | None:
         if (tree := trees.get(target)) is None:
             return None
@@ -36,31 +39,29 @@ def scorings_of(
 def _routes(
     attributes: Attributes, tree: Tree, node: int, definitions: Definitions
 ) -> tuple[Route, ...]:
-    """The child that takes missing values comes last, and takes whatever is left."""
+    """Return a split's routes. The child for missing values is last, and takes whatever is left."""
     if tree.inputs[node] < 0:
         return ()
     field, default = attributes.dense[tree.inputs[node]], int(tree.defaults[node])
-    bounds = {child: float(tree.bounds[child]) for child in tree.children(node)}
-    children = {bound: child for child, bound in bounds.items() if not math.isnan(bound)}
+    conditions = conditions_of(attributes, tree, node).items()
     if field.is_continuous:
-        routes, last = _ranges(Input(field.name), children), default
+        ranges = [(child, own) for child, own in conditions if isinstance(own, InRange)]
+        routes, last = [Route(_in_range(field, own), child) for child, own in ranges], default
     else:
+        children = {own.state: child for child, own in conditions if isinstance(own, InState)}
         routes, last = _states(field, children, default, definitions), children.get(0, default)
     return *(route for route in routes if route.node != last), Route(True, last)
 
 
-def _ranges(value: Input, children: Mapping[float, int]) -> list[Route]:
-    def between(low: float, high: float) -> Expression:
-        ends = (Operator.AT_LEAST, low), (Operator.LESS, high)
-        tests = [compare(value, end) for compare, end in ends if math.isfinite(end)]
-        return Operator.AND(*tests) if tests else Operator.IS_PRESENT(value)
-
-    lows = list(children)
-    return [*map(Route, map(between, lows, [*lows[1:], math.inf]), children.values())]
+def _in_range(field: Field, condition: InRange) -> Expression:
+    value = Input(field.name)
+    ends = (Operator.AT_LEAST, condition.low), (Operator.LESS, condition.high)
+    tests = [compare(value, end) for compare, end in ends if math.isfinite(end)]
+    return Operator.AND(*tests) if tests else Operator.IS_PRESENT(value)
 
 
 def _states(
-    field: Field, children: Mapping[float, int], default: int, definitions: Definitions
+    field: Field, children: Mapping[int, int], default: int, definitions: Definitions
 ) -> list[Route]:
     subject, keys = read_states(field, definitions)
     grouped: dict[int, list[Scalar]] = {}
@@ -72,15 +73,15 @@ def _states(
 def _outcome(
     attributes: Attributes, tree: Tree, node: int, ageings: Sequence[Ageing]
 ) -> Shares | Estimate:
-    """As `walk.estimate` has it."""
+    """Describe a node's shares or, following `walk.estimate`, its formula."""
     if not tree.formulas:
         return fixed_shares(tree.probabilities[node], tree.counts[node])
     formulas, terms, shifts = tree.formulas, [], []
     formula, first = formulas[node], formulas.offsets[node]
-    for at, regressor in enumerate(formula.regressors.tolist()):
-        mean, slope = float(formula.means[at]), float(formula.coefficients[at])
+    for term, regressor in enumerate(formula.regressors.tolist()):
+        mean, slope = float(formula.means[term]), float(formula.coefficients[term])
         value = Operator.COALESCE(Input(attributes.dense[regressor].name), mean)
-        low, high = (float(ends[first + at]) - mean for ends in (formulas.lows, formulas.highs))
+        low, high = (float(ends[first + term]) - mean for ends in (formulas.lows, formulas.highs))
         offset = Operator.SUBTRACT(value, mean)
         terms.append(Term(Operator.CLAMP(offset, low, high), slope))
         shifts.append(Operator.MULTIPLY(slope, offset))

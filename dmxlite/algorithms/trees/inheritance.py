@@ -27,10 +27,10 @@ _STRONG_PRIOR = 4.0
 
 
 def smoothed_shares(counts: Floats, child_offsets: Indices, has_blanks: bool) -> Floats:
-    """Each node's probabilities, as [node, state], given its counts.
+    """Return each node's probabilities, as [node, state], given its counts.
 
-    The root's are as SSAS has them, and so are its children's if the first split is strong.
-    If the target `has_blanks`, they are smoothed apart, and have no say in the other states' odds.
+    The root's are as SSAS has them, and so are its children's if the first split is strong. If the
+    target `has_blanks`, they are smoothed apart, and have no say in the other states' odds.
     """
     if not has_blanks or not counts[0, 1:].any():
         shares, first_prior = _inherited(counts, child_offsets)
@@ -64,6 +64,7 @@ def _inherit(
     priors: Floats,
     shares: Floats,
 ) -> None:
+    """Smooth each node's children towards the node's own shares, from the root down."""
     for node in range(len(counts)):
         first, stop = child_offsets[node], child_offsets[node + 1]
         if first == stop:

@@ -9,12 +9,8 @@ import pyarrow.compute as pc
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.deviations import aged
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.model import (
-    NodeSorter,
-    Portable,
-    check_terms,
-    target_state_count,
-)
+from dmxlite.algorithms.formulas import check_terms
+from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
@@ -37,6 +33,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
+    """A decision tree for each target."""
+
     trees: tuple[Tree, ...]
 
     def scorings(self) -> "list[Scoring]":
@@ -100,7 +98,7 @@ class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
                 check_terms(formulas)
 
     def _nodes_of(self, tree: Tree, block: Block) -> Indices:
-        """A query that gives no input at all reads the root, not the leaf of all-missing cases."""
+        """Return each case's leaf, or the root if the query gives no input at all."""
         supplied = block.supplied
         if len(tree) > 1 and (
             supplied[tree.inputs[0]] or (supplied & self.attributes.inputs_for(tree.target)).any()

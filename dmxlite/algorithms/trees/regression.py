@@ -10,18 +10,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from dmxlite.algorithms.formulas import centred_squares, fit_formula, gram_matrix
+from dmxlite.algorithms.trees.classification import class_histograms
 from dmxlite.algorithms.trees.counting import sum_products
-from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings, counting
+from dmxlite.algorithms.trees.data import Matrix, Regressors
+from dmxlite.algorithms.trees.growth import Branch, Proposal, Siblings
 from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, SplitSettings
-from dmxlite.algorithms.trees.shards import (
-    Matrix,
-    Passes,
-    Regressors,
-    Runs,
-    SortedCases,
-    Summing,
-    Sums,
-)
+from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing, Sums
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.common.arrays import Floats, Indices, Mask
@@ -43,7 +37,7 @@ class _Node:
 
 
 class _Refit(NamedTuple):
-    """Children refit the strongest regressors, and keep the node's other coefficients."""
+    """How children refit a node's strongest regressors, keeping its other coefficients."""
 
     centres: Floats
     unit: float  # The deviation of the node's residuals.
@@ -54,7 +48,10 @@ class _Refit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ContinuousTarget:
-    """Splits are scored on the children's formulas, and on whether the target has a value."""
+    """Proposes splits for a continuous target.
+
+    They are scored on the children's formulas, and on whether the target has a value.
+    """
 
     passes: Passes
     splitter: Splitter
@@ -66,10 +63,12 @@ class ContinuousTarget:
 
     @property
     def histogram_cells(self) -> int:
+        """How many numbers one node's histogram holds at most."""
         searched_count = min(self.most_searched, len(self.columns))
         return self.splitter.bins.histogram_rows * _width(searched_count)
 
     def examine(self, wave: list[Siblings]) -> Iterator[Proposal]:
+        """Fit each node's formula, and propose the best split of those that might have one."""
         nodes = self._centred([branch for family in wave for branch in family.branches])
         grams = self._add_up(_gram, nodes, [node.centres for node in nodes], _LIGHT_RUNS)
         exact, inexact, refits = [], [], []
@@ -83,23 +82,23 @@ class ContinuousTarget:
             elif node.valued_count < node.branch.size:
                 exact.append(node.branch)
         self._note_extremes(nodes)
-        missing = counting(self.splitter.bins, np.arange(2))
+        missing = class_histograms(self.splitter.bins, np.arange(2))
         counts = self.passes.add_up([branch.number for branch in exact], missing)
-        tasks = [(*each, self.splitter.scoring) for each in zip(exact, counts, strict=True)]
+        tasks = [(*each, self.splitter.settings) for each in zip(exact, counts, strict=True)]
         products = self._add_up(_products, inexact, refits, 1)
         for node, refit, sums in zip(inexact, refits, products, strict=True):
-            tasks.append((node.branch, sums[:-1], self._scoring(node, refit, sums[-1, :2])))
+            tasks.append((node.branch, sums[:-1], self._settings(node, refit, sums[-1, :2])))
         return ordered_map(lambda task: self._propose(*task), tasks)
 
     def _centred(self, branches: list[Branch]) -> list[_Node]:
-        """Those in which the target has a value."""
+        """Find the means of the nodes in which the target has a value, and return those nodes."""
         nodes = [_Node(branch, np.zeros(len(self.columns) + 1)) for branch in branches]
         # Gaps take the mean. Were that off by rounding, a constant would seem to vary.
         self._move_centres(self._move_centres(nodes))
         return [node for node in nodes if node.valued_count]
 
     def _move_centres(self, nodes: list[_Node]) -> list[_Node]:
-        """Move them to the means, and give the nodes that have gaps."""
+        """Move the nodes' centres to their means, and return the nodes that have gaps."""
         totals = self._add_up(_totals, nodes, [node.centres for node in nodes], _LIGHT_RUNS)
         for node, (sums, counts) in zip(nodes, totals, strict=True):
             node.centres += sums / np.maximum(counts, 1)
@@ -143,17 +142,17 @@ class ContinuousTarget:
         searched = order[spreads[order] > 0][: self.most_searched]
         return _Refit(node.centres, unit, slopes, searched, spreads[searched])
 
-    def _scoring(self, node: _Node, refit: _Refit, powers: Floats) -> SplitSettings:
-        scoring = self.splitter.scoring
-        return scoring._replace(
+    def _settings(self, node: _Node, refit: _Refit, powers: Floats) -> SplitSettings:
+        settings = self.splitter.settings
+        return settings._replace(
             gram_size=len(refit.searched) + 2,
-            term_cost=math.log(node.valued_count / 2) / 2 + scoring.parameter_cost,
+            term_cost=math.log(node.valued_count / 2) / 2 + settings.parameter_cost,
             variance_weight=_variance_weight(*(powers / node.valued_count).tolist()),
         )
 
-    def _propose(self, branch: Branch, histogram: Sums, scoring: SplitSettings) -> Proposal:
+    def _propose(self, branch: Branch, histogram: Sums, settings: SplitSettings) -> Proposal:
         self.passes.monitor.check()
-        return Proposal(branch, self.splitter.best_splits([histogram], scoring)[0])
+        return Proposal(branch, self.splitter.best_splits([histogram], settings)[0])
 
     def _add_up(
         self,
@@ -176,7 +175,9 @@ def _each_run(
     cases: SortedCases,
     runs: Runs,
 ) -> list[Floats]:
-    return [work(cases, columns, cases.rows[start:stop], given[at]) for at, start, stop in runs]
+    return [
+        work(cases, columns, cases.rows[start:stop], given[place]) for place, start, stop in runs
+    ]
 
 
 def _totals(cases: SortedCases, columns: Indices, rows: Rows, centres: Floats) -> Floats:
@@ -225,12 +226,15 @@ def _products(cases: SortedCases, columns: Indices, rows: Rows, refit: _Refit) -
 
 
 def _width(searched_count: int) -> int:
-    """Of a histogram: two counts, the triangle of products, and the squared residuals."""
+    """Count a histogram's columns: two counts, a triangle of products, and squared residuals."""
     return 3 + (searched_count + 2) * (searched_count + 3) // 2
 
 
 def _variance_weight(skewness: float, kurtosis: float) -> float:
-    """Heavy tails make sample variances differ by chance, and skew ties them to the means."""
+    """Say how far to trust a difference in the children's variances.
+
+    Heavy tails make sample variances differ by chance, and skew ties them to the means.
+    """
     return max(0.0, 1 - skewness**2) / max(2.0, kurtosis - 1)
 
 
@@ -275,10 +279,12 @@ def _centre(
     present: Mask,
     deviations: Floats,
 ) -> None:
-    for at, row in enumerate(rows):
+    for place, row in enumerate(rows):
         has_value = not np.isnan(numbers[row])
         for variable, column in enumerate(columns):
             deviation = values[row, np.uint64(column)] - centres[variable]
-            deviations[variable, at] = deviation if has_value and not np.isnan(deviation) else 0.0
-        deviations[len(columns), at] = numbers[row] - centres[len(columns)] if has_value else 0.0
-        present[at] = has_value
+            deviations[variable, place] = (
+                deviation if has_value and not np.isnan(deviation) else 0.0
+            )
+        deviations[len(columns), place] = numbers[row] - centres[len(columns)] if has_value else 0.0
+        present[place] = has_value

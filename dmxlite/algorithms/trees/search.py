@@ -49,6 +49,8 @@ _LOG_GAMMAS = _tabulate_log_gammas()
 
 
 class SplitSettings(NamedTuple):
+    """How splits are scored and which are allowed, in a form that kernels can take."""
+
     score_method: int
     split_method: int
     least_cases: int
@@ -89,11 +91,11 @@ def search_nodes(
             seen += histogram[-1, column] > 0
         if seen < 2 and not size:
             continue
-        scoring = SplitSettings(
+        settings = SplitSettings(
             method, splitting, least, cost, class_count, first_class, seen, size, term_cost, weight
         )
         best, found = _best_input(
-            histogram, starts, is_ordered, scoring, sums, slots, features, least_gains[node], gains
+            histogram, starts, is_ordered, settings, sums, slots, features, least_gains[node], gains
         )
         if not gains[best] > least_gains[node]:
             continue
@@ -108,7 +110,7 @@ def _best_input(
     histogram: Floats,
     starts: Indices,
     is_ordered: Mask,
-    scoring: SplitSettings,
+    settings: SplitSettings,
     sums: Floats,
     slots: Indices,
     features: Indices,
@@ -117,36 +119,36 @@ def _best_input(
 ) -> tuple[int, tuple[int, int, bool]]:
     """Try every input with one cut at most, the best continuous one with more, the winner last."""
     found = _try_inputs(
-        histogram, starts, is_ordered, scoring, sums, slots, features, np.inf, gains
+        histogram, starts, is_ordered, settings, sums, slots, features, np.inf, gains
     )
     last = -1
-    for at in range(len(features) if scoring.split_method != _BINARY else 0):
-        if is_ordered[features[at]] and (last < 0 or gains[at] > gains[last]):
-            last = at
+    for position in range(len(features) if settings.split_method != _BINARY else 0):
+        if is_ordered[features[position]] and (last < 0 or gains[position] > gains[last]):
+            last = position
     if last >= 0:
         gains[last] = -np.inf
-        rival = 0.0 if scoring.split_method == _COMPLETE else max(0.0, gains[_highest(gains)])
+        rival = 0.0 if settings.split_method == _COMPLETE else max(0.0, gains[_highest(gains)])
         one, gain = features[last : last + 1], gains[last:]
-        found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, rival, gain)
+        found = _try_inputs(histogram, starts, is_ordered, settings, sums, slots, one, rival, gain)
     best = _highest(gains)
     if best != last and gains[best] > least_gain:
         one, gain = features[best : best + 1], gains[best:]
-        found = _try_inputs(histogram, starts, is_ordered, scoring, sums, slots, one, np.inf, gain)
+        found = _try_inputs(histogram, starts, is_ordered, settings, sums, slots, one, np.inf, gain)
     return best, found
 
 
 @lean_kernel
 def _highest(gains: Floats) -> int:
-    """The first, on a tie. Numba's `argmax` takes longer to compile."""
+    """Find the highest gain, the first on a tie. Numba's `argmax` takes longer to compile."""
     best = 0
-    for at in range(len(gains)):
-        best = at if gains[at] > gains[best] else best
+    for position in range(len(gains)):
+        best = position if gains[position] > gains[best] else best
     return best
 
 
 @lean_kernel
 def _describe_children(slots: Indices, count: int, default: int, children: Indices) -> None:
-    """From the slots of the input that was tried last."""
+    """Write each child's bins and size, from the slots of the input that was tried last."""
     sizes, bins, missing = slots[0], slots[1], 0
     while bins[missing]:
         missing += 1
@@ -168,7 +170,7 @@ def _try_inputs(
     histogram: Floats,
     starts: Indices,
     is_ordered: Mask,
-    scoring: SplitSettings,
+    settings: SplitSettings,
     sums: Floats,
     slots: Indices,
     features: Indices,
@@ -182,29 +184,29 @@ def _try_inputs(
     """
     sizes, bins, bounds, spans = slots[0], slots[1], slots[2], slots[3:]
     children, default, has_missing = 0, 0, False
-    for at, feature in enumerate(features):
+    for position, feature in enumerate(features):
         start, stop = starts[feature], starts[feature + 1]
-        missing = _accumulate(histogram, start, stop, scoring.class_count, sums, sizes, bins)
+        missing = _accumulate(histogram, start, stop, settings.class_count, sums, sizes, bins)
         has_missing = sizes[missing + 1] > sizes[missing]
         if is_ordered[feature]:
-            found = _cut_ranges(sums, sizes, bins, missing, scoring, rival, bounds, spans)
-            gains[at], children, default = found
+            found = _cut_ranges(sums, sizes, bins, missing, settings, rival, bounds, spans)
+            gains[position], children, default = found
             continue
-        count = _common_states(sizes, bins, missing, stop - start - 1, scoring.least_cases, bounds)
+        count = _common_states(sizes, bins, missing, stop - start - 1, settings.least_cases, bounds)
         common, end, gain, tried = bounds[:count], missing + 1, -np.inf, 0
         # With two children, a complete split is also one state against the rest.
-        least_states = 2 if scoring.split_method == _COMPLETE else 3
-        if count and scoring.split_method != _BINARY and missing + has_missing >= least_states:
-            gain, children, default = _each_state(sums, sizes, bins, end, common, scoring, spans)
+        least_states = 2 if settings.split_method == _COMPLETE else 3
+        if count and settings.split_method != _BINARY and missing + has_missing >= least_states:
+            gain, children, default = _each_state(sums, sizes, bins, end, common, settings, spans)
             tried = int(children >= least_states)
             gain = gain if tried else -np.inf
-        if scoring.split_method != _COMPLETE:
-            single_gain, slot, singles = _one_state(sums, sizes, end, common, scoring)
+        if settings.split_method != _COMPLETE:
+            single_gain, slot, singles = _one_state(sums, sizes, end, common, settings)
             tried += singles
             if singles and single_gain >= gain:
                 gain, children, default = single_gain, 2, 1
                 spans[0, 0], spans[1, 0], spans[0, 1], spans[1, 1] = bins[slot], bins[slot], -1, -1
-        gains[at] = gain - math.log(max(tried, 1))
+        gains[position] = gain - math.log(max(tried, 1))
     return children, default, has_missing
 
 
@@ -262,23 +264,23 @@ def _common_states(
 
 @lean_kernel
 def _one_state(
-    sums: Floats, sizes: Indices, end: int, common: Indices, scoring: SplitSettings
+    sums: Floats, sizes: Indices, end: int, common: Indices, settings: SplitSettings
 ) -> tuple[float, int, int]:
     """The best of one state against the rest: its gain, its slot, and how many were tried."""
-    prior, best_score, best, tried = _prior(scoring, _TWO), -np.inf, end, 0
+    prior, best_score, best, tried = _prior(settings, _TWO), -np.inf, end, 0
     for slot in common:
         size = sizes[slot + 1] - sizes[slot]
         # Two states make one split. Name the smaller, so that Missing will follow the larger.
         if tried and size + sizes[best + 1] - sizes[best] == sizes[end]:
             best = slot if 2 * size < sizes[end] else best
-        elif sizes[end] - size >= scoring.least_cases:
+        elif sizes[end] - size >= settings.least_cases:
             tried += 1
-            score = _score(sums, slot, slot + 1, end, end, prior, scoring)
-            score += _score(sums, _ZERO, slot, slot + 1, end, prior, scoring)
+            score = _score(sums, slot, slot + 1, end, end, prior, settings)
+            score += _score(sums, _ZERO, slot, slot + 1, end, prior, settings)
             if score > best_score:
                 best, best_score = slot, score
     if tried:
-        best_score -= _undivided(sums, end, sizes[end], _TWO, scoring)
+        best_score -= _undivided(sums, end, sizes[end], _TWO, settings)
     return best_score, best, tried
 
 
@@ -289,10 +291,10 @@ def _each_state(
     bins: Indices,
     end: int,
     common: Indices,
-    scoring: SplitSettings,
+    settings: SplitSettings,
     spans: Indices,
 ) -> _Found:
-    """A child per common state, and one for the others.
+    """Score a split with a child per common state, and one for the others.
 
     If those are too few they take in the smallest state or, if only Missing, join the largest.
     """
@@ -302,18 +304,18 @@ def _each_state(
         others -= size
         smallest = slot if size < sizes[smallest + 1] - sizes[smallest] else smallest
         largest = slot if size > sizes[largest + 1] - sizes[largest] else largest
-    too_few = others < scoring.least_cases
+    too_few = others < settings.least_cases
     pooled = not too_few or (others > 0 and others != sizes[end] - sizes[end - 1])
     host = (smallest if pooled else largest) if too_few else end
     children = len(common) + (not too_few)
-    prior, gain = _prior(scoring, children), -_undivided(sums, end, sizes[end], children, scoring)
+    prior, gain = _prior(settings, children), -_undivided(sums, end, sizes[end], children, settings)
     # The row after the total keeps what has been given to children; the last child has the rest.
     for column in range(sums.shape[1]):
         sums[end + 1, column] = 0
     child, default = 0, children - 1
     for slot in common:
         if slot != host:
-            gain += _score(sums, slot, slot + 1, end, end, prior, scoring)
+            gain += _score(sums, slot, slot + 1, end, end, prior, settings)
             for column in range(sums.shape[1]):
                 sums[end + 1, column] += sums[slot + 1, column] - sums[slot, column]
         elif pooled:
@@ -323,7 +325,7 @@ def _each_state(
         spans[0, child], spans[1, child] = bins[slot], bins[slot]
         child += 1
     spans[0, child], spans[1, child] = -1, -1
-    return gain + _score(sums, end + 1, end, end, end, prior, scoring), children, default
+    return gain + _score(sums, end + 1, end, end, end, prior, settings), children, default
 
 
 @lean_kernel
@@ -332,7 +334,7 @@ def _cut_ranges(
     sizes: Indices,
     bins: Indices,
     missing: int,
-    scoring: SplitSettings,
+    settings: SplitSettings,
     rival: float,
     bounds: Indices,
     spans: Indices,
@@ -342,19 +344,19 @@ def _cut_ranges(
     Every further range leaves the other inputs fewer cases to work with, so it must earn that.
     """
     total = sizes[missing + 1]
-    can_part = min(total - sizes[missing], sizes[missing]) >= scoring.least_cases
+    can_part = min(total - sizes[missing], sizes[missing]) >= settings.least_cases
     cut_cost = math.log(min(_COARSE_CUTS, max(1, missing - 1)) + can_part)
     bounds[0], bounds[1] = 0, missing
     best_gain, children, default, to_beat = -np.inf, 0, 0, -np.inf
     for ranges in range(1 if can_part else 2, 3 if rival == np.inf else _MOST_RANGES + 1):
-        parts = ranges + (can_part and (ranges == 1 or scoring.split_method != _BINARY))
-        prior = _prior(scoring, parts)
-        parted = _add_cut(sums, sizes, bounds, ranges - 1, prior, scoring) if ranges > 1 else 1
+        parts = ranges + (can_part and (ranges == 1 or settings.split_method != _BINARY))
+        prior = _prior(settings, parts)
+        parted = _add_cut(sums, sizes, bounds, ranges - 1, prior, settings) if ranges > 1 else 1
         if not parted:
             break
         if ranges > 2:
             to_beat += rival * 2 * parted / total
-        gain, host = _gain_of_ranges(sums, sizes, bounds, ranges, parts, prior, scoring)
+        gain, host = _gain_of_ranges(sums, sizes, bounds, ranges, parts, prior, settings)
         gain -= max(1, ranges - 1) * cut_cost
         if gain > to_beat:
             best_gain, children, default, to_beat = gain, parts, host, gain
@@ -374,7 +376,7 @@ def _gain_of_ranges(
     ranges: int,
     children: int,
     prior: _Prior,
-    scoring: SplitSettings,
+    settings: SplitSettings,
 ) -> tuple[float, int]:
     """The gain, and the child that takes Missing: one after the ranges, or else the largest."""
     missing, host, largest = bounds[ranges], 0, 0
@@ -383,10 +385,10 @@ def _gain_of_ranges(
         if size > largest:
             host, largest = part, size
     host = ranges if children > ranges else host
-    gain = -_undivided(sums, missing + 1, sizes[missing + 1], children, scoring)
+    gain = -_undivided(sums, missing + 1, sizes[missing + 1], children, settings)
     for part in range(children):
         stop = bounds[min(part + 1, ranges)]
-        gain += _score(sums, bounds[part], stop, missing, missing + (part == host), prior, scoring)
+        gain += _score(sums, bounds[part], stop, missing, missing + (part == host), prior, settings)
     return gain, host
 
 
@@ -397,7 +399,7 @@ def _add_cut(
     bounds: Indices,
     ranges: int,
     prior: _Prior,
-    scoring: SplitSettings,
+    settings: SplitSettings,
 ) -> int:
     """Insert the best cut in `bounds`, and give the size of its smaller side, or 0.
 
@@ -407,17 +409,17 @@ def _add_cut(
     for part in range(ranges):
         first, stop = bounds[part], bounds[part + 1]
         low, high = first + 1, stop - 1
-        while low <= high and sizes[low] - sizes[first] < scoring.least_cases:
+        while low <= high and sizes[low] - sizes[first] < settings.least_cases:
             low += 1
-        while low <= high and sizes[stop] - sizes[high] < scoring.least_cases:
+        while low <= high and sizes[stop] - sizes[high] < settings.least_cases:
             high -= 1
         step = max(1, (high - low + _COARSE_CUTS) // _COARSE_CUTS)
-        uncut = _score(sums, first, stop, stop, stop, prior, scoring)
+        uncut = _score(sums, first, stop, stop, stop, prior, settings)
         part_cut, part_gain = low, -np.inf
         while step:
             for cut in range(low + (high - low) % step // 2, high + 1, step):
-                gain = _score(sums, first, cut, stop, stop, prior, scoring) - uncut
-                gain += _score(sums, cut, stop, stop, stop, prior, scoring)
+                gain = _score(sums, first, cut, stop, stop, prior, settings) - uncut
+                gain += _score(sums, cut, stop, stop, stop, prior, settings)
                 if gain > part_gain:
                     part_cut, part_gain = cut, gain
             low, high = max(low, part_cut - step + 1), min(high, part_cut + step - 1)
@@ -434,19 +436,19 @@ def _add_cut(
 
 
 @lean_kernel
-def _undivided(sums: Floats, end: int, size: int, children: int, scoring: SplitSettings) -> float:
+def _undivided(sums: Floats, end: int, size: int, children: int, settings: SplitSettings) -> float:
     """The score that `children` must beat: the node's own, plus the cost of their parameters."""
-    cost = scoring.parameter_cost
-    if scoring.score_method == _ENTROPY:
+    cost = settings.parameter_cost
+    if settings.score_method == _ENTROPY:
         cost += math.log(size) / 2
-    score = _score(sums, _ZERO, end, end, end, _prior(scoring, _ONE), scoring)
-    return score + (children - 1) * (scoring.seen_classes - 1) * cost
+    score = _score(sums, _ZERO, end, end, end, _prior(settings, _ONE), settings)
+    return score + (children - 1) * (settings.seen_classes - 1) * cost
 
 
 @lean_kernel
-def _prior(scoring: SplitSettings, children: int) -> _Prior:
-    seen = scoring.seen_classes
-    if scoring.score_method == _K2:
+def _prior(settings: SplitSettings, children: int) -> _Prior:
+    seen = settings.seen_classes
+    if settings.score_method == _K2:
         return _prior_count(1.0, _ONE), _prior_count(float(seen), _ZERO)
     return _prior_count(1 / (seen * children), seen * children), _prior_count(
         1 / children, children
@@ -477,29 +479,29 @@ def _score(
     also: int,
     also_stop: int,
     prior: _Prior,
-    scoring: SplitSettings,
+    settings: SplitSettings,
 ) -> float:
     """The score of a child that holds two runs of slots."""
-    score, size, is_entropy = 0.0, 0.0, scoring.score_method == _ENTROPY
+    score, size, is_entropy = 0.0, 0.0, settings.score_method == _ENTROPY
     # Unsigned, which spares a check on each use.
     low, high = np.uint64(first), np.uint64(stop)
     also_low, also_high = np.uint64(also), np.uint64(also_stop)
     for column in range(
-        scoring.first_class, scoring.class_count if scoring.seen_classes > 1 else 0
+        settings.first_class, settings.class_count if settings.seen_classes > 1 else 0
     ):
         count = sums[high, column] - sums[low, column]
         count += sums[also_high, column] - sums[also_low, column]
         size += count
         score += count * math.log(max(count, 1.0)) if is_entropy else _log_rising(count, prior[0])
     score -= size * math.log(max(size, 1.0)) if is_entropy else _log_rising(size, prior[1])
-    if scoring.gram_size:
-        score += _formula_score(sums, first, stop, also, also_stop, scoring)
+    if settings.gram_size:
+        score += _formula_score(sums, first, stop, also, also_stop, settings)
     return score
 
 
 @lean_kernel
 def _formula_score(
-    sums: Floats, first: int, stop: int, also: int, also_stop: int, scoring: SplitSettings
+    sums: Floats, first: int, stop: int, also: int, also_stop: int, settings: SplitSettings
 ) -> float:
     """The log likelihood that a formula of its own gains for a child, less its cost.
 
@@ -507,17 +509,17 @@ def _formula_score(
     measured by the larger of the child's and the node's variance, and the evidence of a different
     variance is bounded below and weighted.
     """
-    own, size = len(sums) - 1, scoring.gram_size  # The last row is scratch.
+    own, size = len(sums) - 1, settings.gram_size  # The last row is scratch.
     for column in range(sums.shape[1]):
         one_run = sums[stop, column] - sums[first, column]
         sums[own, column] = one_run + (sums[also_stop, column] - sums[also, column])
-    count = sums[own, scoring.class_count]
+    count = sums[own, settings.class_count]
     if count < 1:
         return 0.0
     terms = min(size - 1, 1 + int(count) // CASES_PER_REGRESSOR)
-    pivot = _eliminate(sums, scoring.class_count, size, terms, _COLLINEAR * count)
+    pivot = _eliminate(sums, settings.class_count, size, terms, _COLLINEAR * count)
     residual, before = max(sums[own, -2], 0.0), sums[own, -1]
-    cost = scoring.term_cost
+    cost = settings.term_cost
     scale, parameters = 2 * max(1.0, min(residual, before) / count), 1
     for term in range(terms - 1, 0, -1):
         pivot -= size - term
@@ -529,7 +531,7 @@ def _formula_score(
     of_variance = count / 2 * (variance - 1 - math.log(variance))
     return float(
         (before - residual) / scale
-        + scoring.variance_weight * (of_variance - 2 * cost)
+        + settings.variance_weight * (of_variance - 2 * cost)
         - parameters * cost
     )
 

@@ -1,4 +1,4 @@
-"""Choosing nodes' splits."""
+"""Choosing nodes' splits from their histograms, with the kernels of `search.py`."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ SURE_GAIN = 3.0
 
 
 class Split(NamedTuple):
+    """How a node divides its cases: by which feature, and which bins each child takes."""
+
     feature: int
     gain: float
     firsts: list[int]  # Each child's first occupied bin; -1 for "any other state".
@@ -29,55 +31,58 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter:
+    """Finds the best splits of one tree's nodes."""
+
     bins: TreeBins
     features: Indices  # Those that the tree may use.
-    scoring: SplitSettings
+    settings: SplitSettings
     rescored_from: float  # A node of so many cases gets the second score of `inheritance.rescore`.
 
     def may_split(self, size: int) -> bool:
-        return size >= 2 * self.scoring.least_cases and len(self.features) > 0
+        """Say whether a node of so many cases could have two children."""
+        return size >= 2 * self.settings.least_cases and len(self.features) > 0
 
     def best_splits(
-        self, histograms: Sequence[NDArray[Any]], scoring: SplitSettings
+        self, histograms: Sequence[NDArray[Any]], settings: SplitSettings
     ) -> list[Split | None]:
-        """For each node, None if no split gains anything.
+        """Return each node's best split, or None if no split gains anything.
 
         Blank targets have no say, until nothing else parts a node. It may then be split on them.
         """
         # A lone one may be large, and need no copy.
         is_lone = len(histograms) == 1
         stack = np.asarray(histograms[0][None] if is_lone else histograms, dtype=np.float64)
-        splits = self._search(stack, scoring, self.rescored_from, 0)
-        if not scoring.first_class:
+        splits = self._search(stack, settings, self.rescored_from, 0)
+        if not settings.first_class:
             return splits
         unsplit = [node for node, split in enumerate(splits) if not split and stack[node, -1, 0]]
-        classes = stack[unsplit, :, : scoring.class_count]
+        classes = stack[unsplit, :, : settings.class_count]
         presence = np.stack([classes[..., 0], classes[..., 1:].sum(axis=2)], axis=2)
-        by_presence = self.scoring._replace(class_count=2, first_class=0)
+        by_presence = self.settings._replace(class_count=2, first_class=0)
         found = self._search(np.ascontiguousarray(presence), by_presence, math.inf, SURE_GAIN)
         for node, split in zip(unsplit, found, strict=True):
             splits[node] = split
         return splits
 
     def _search(
-        self, stack: Floats, scoring: SplitSettings, rescored_from: float, least_gain: float
+        self, stack: Floats, settings: SplitSettings, rescored_from: float, least_gain: float
     ) -> list[Split | None]:
         count, room = len(stack), self.bins.most_bins + 3
         choices, gains = np.zeros((count, 4), dtype=np.int64), np.full(count, -np.inf)
         children = np.empty((count, 3, room), dtype=np.int64)
         is_rescored = stack[:, -1].sum(axis=1) >= rescored_from
         search_nodes(
-            *(stack, self.bins.starts, self.bins.is_ordered, self.features, scoring),
+            *(stack, self.bins.starts, self.bins.is_ordered, self.features, settings),
             np.empty((room, stack.shape[2])),
             np.empty((5, room), dtype=np.int64),
             np.empty(len(self.features)),
             *(np.where(is_rescored, -np.inf, least_gain), choices, gains, children),
         )
         if is_rescored.any():
-            costs = scoring.parameter_cost, math.log(len(self.features)) / 2
-            scratch = np.empty((3 + room, stack.shape[2] - scoring.first_class))
+            costs = settings.parameter_cost, math.log(len(self.features)) / 2
+            scratch = np.empty((3 + room, stack.shape[2] - settings.first_class))
             found = self.bins.starts, choices, children
-            rescore(stack, is_rescored, scoring.first_class, *found, *costs, scratch, gains)
+            rescore(stack, is_rescored, settings.first_class, *found, *costs, scratch, gains)
         splits: list[Split | None] = [None] * count
         for node, gain in enumerate(gains.tolist()):
             if gain > least_gain:

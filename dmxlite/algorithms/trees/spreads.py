@@ -26,7 +26,7 @@ _MOST_HIDDEN = 0.99
 
 
 def limits_of(target: Numbers, formula: Formula, extremes: Floats | None) -> Floats:
-    """How far each regressor, and then the estimate, may go: as far as the node's cases went.
+    """Return how far each regressor, and then the estimate, may go: as far as the cases went.
 
     A formula that is all but exact goes on for up to half of that range. A good one also follows a
     long tail, where the next case may well be the largest yet, but only to the target's own ends.

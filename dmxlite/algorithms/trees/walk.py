@@ -19,6 +19,7 @@ _MOST_SWEPT = 6
 
 
 def leaves_of(tree: Tree, block: Block) -> Indices:
+    """Return the leaf that each case reaches."""
     leaves = np.empty(len(block), dtype=np.int64)
     _walk(
         *(block.codes, block.numbers, block.offsets, block.items, block.values),
@@ -33,7 +34,7 @@ def leaves_of(tree: Tree, block: Block) -> Indices:
 
 
 def estimate(tree: Tree, formulas: Formulas, block: Block, nodes: Indices) -> tuple[Floats, Floats]:
-    """Each case's value by its node's formula, held within the node's limits, and its variance.
+    """Return each case's value by its node's formula, held within limits, and its variance.
 
     The variance gains the square of the amount by which the limits held the value back.
     """
@@ -85,15 +86,15 @@ def _walk(
             continue
         spare, children = per_case[1], per_case[2, : len(rows)]
         if attribute < len(codes):
-            for at, row in enumerate(rows):
-                read[at] = codes[attribute, row]
+            for place, row in enumerate(rows):
+                read[place] = codes[attribute, row]
         elif attribute < len(codes) + len(numbers):
-            for at, row in enumerate(rows):
-                read[at] = numbers[attribute - len(codes), row]
+            for place, row in enumerate(rows):
+                read[place] = numbers[attribute - len(codes), row]
         else:
             absent = np.nan if is_continuous[attribute] else 0.0
-            for at, row in enumerate(rows):
-                read[at] = _nested_value(offsets, items, values, row, attribute, absent)
+            for place, row in enumerate(rows):
+                read[place] = _nested_value(offsets, items, values, row, attribute, absent)
         choose(read, bounds[first:stop], is_continuous[attribute], defaults[node] - first, children)
 
         sort_by_child(rows, children, spare, ends[: stop - first])
@@ -110,9 +111,9 @@ def sort_by_child(rows: Rows, children: Rows, spare: Rows, ends: Indices) -> Non
     if len(ends) <= _MOST_SWEPT:
         end = np.uint64(0)
         for child in range(len(ends)):
-            for at in range(len(rows)):
-                spare[end] = rows[at]
-                end += np.uint64(children[at] == child)
+            for place in range(len(rows)):
+                spare[end] = rows[place]
+                end += np.uint64(children[place] == child)
             ends[child] = end
     else:
         for child in range(len(ends)):
@@ -122,32 +123,34 @@ def sort_by_child(rows: Rows, children: Rows, spare: Rows, ends: Indices) -> Non
         start = 0
         for child in range(len(ends)):
             start, ends[child] = start + ends[child], start
-        for at, child in enumerate(children):
-            spare[np.uint64(ends[child])] = rows[at]
+        for place, child in enumerate(children):
+            spare[np.uint64(ends[child])] = rows[place]
             ends[child] += 1
-    for at in range(len(rows)):
-        rows[at] = spare[at]
+    for place in range(len(rows)):
+        rows[place] = spare[place]
 
 
 @kernel
 def choose(read: Floats, bounds: Floats, is_range: bool, default: int, children: Rows) -> None:
-    """The last child whose bound a value reaches or, for a state, equals."""
+    """Send each value to the last child whose bound it reaches or, for a state, equals."""
     if len(bounds) <= _MOST_COMPARED:
-        for at in range(len(children)):
-            children[at] = default
+        for case in range(len(children)):
+            children[case] = default
         for child, bound in enumerate(bounds):
             top = np.inf if is_range else bound
-            for at in range(len(children)):
-                children[at] = child if (read[at] >= bound) & (read[at] <= top) else children[at]
+            for case in range(len(children)):
+                children[case] = (
+                    child if (read[case] >= bound) & (read[case] <= top) else children[case]
+                )
         return
-    for at in range(len(children)):
+    for case in range(len(children)):
         low, width = 0, len(bounds)
         while width > 1:
             half = width // 2
-            low += half * (read[at] >= bounds[low + half])
+            low += half * (read[case] >= bounds[low + half])
             width -= half
-        reached = read[at] >= bounds[low] if is_range else read[at] == bounds[low]
-        children[at] = low if reached else default
+        reached = read[case] >= bounds[low] if is_range else read[case] == bounds[low]
+        children[case] = low if reached else default
 
 
 @kernel
