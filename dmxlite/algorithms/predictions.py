@@ -165,7 +165,7 @@ class Forecast(NamedTuple):
         return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes, is_floored)
 
 
-def require_room(series_count: int, step_count: int) -> None:
+def limit_forecast_size(series_count: int, step_count: int) -> None:
     """Refuse a forecast of too many steps. Every step of every series is held in memory at once."""
     if step_count > (most := min(MOST_STEPS, MOST_FORECASTS // series_count)):
         raise BindError(

@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.algorithms.predictions import require_room
+from dmxlite.algorithms.predictions import limit_forecast_size
 from dmxlite.cases.schema import DataType
 from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.engine.binder.coercion import Operand
@@ -50,7 +50,7 @@ def predict_time_series(call: FunctionCall) -> Bound:
             hint=f"select them FROM {bracket(scope.model.name)} alone",
         )
     with placed_at(call.node.span):
-        require_room(len(model.panel), max(-steps.start, steps.stop))
+        limit_forecast_size(len(model.panel), max(-steps.start, steps.stop))
     table = StepTable(model, columns, steps, _is_replacing(call, words, scope))
     return call.per_case(computed(table.type, SharedForecasts, table.rows))
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.algorithms.predictions import require_room
+from dmxlite.algorithms.predictions import limit_forecast_size
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Arguments, mining_model, whole
@@ -30,7 +30,7 @@ def _forecast_accuracy(arguments: Arguments) -> Rows:
     model = arguments.read(_MODEL)
     forecaster = capability(model, Forecaster, "back-testing", arguments.span)
     horizon = arguments.read(_HORIZON)
-    require_room(len(forecaster.panel), horizon)
+    limit_forecast_size(len(forecaster.panel), horizon)
     origins = arguments.read(_ORIGINS)
 
     def compute(monitor: Monitor) -> pa.Table:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.algorithms.predictions import FLOORED, Forecast, require_room
+from dmxlite.algorithms.predictions import FLOORED, Forecast, limit_forecast_size
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
 from dmxlite.cases.series.loading import encode_new_points
@@ -117,7 +117,7 @@ class SharedForecasts:
         known = self._ahead.get(replacing)
         if known is None or known.means.shape[1] < step_count:
             model, new = self.model, self._new
-            require_room(len(model.panel), step_count)
+            limit_forecast_size(len(model.panel), step_count)
             if replacing:
                 model, new = model.replacing(new, self.monitor), NO_POINTS
             known = self._ahead[replacing] = model.forecast(step_count, self.monitor, new)
