@@ -114,8 +114,7 @@ def connect(
     """
     if not hasattr(sources or {}, "items"):
         raise InterfaceError("sources must be a mapping", hint='write sources={"Shop": "folder"}')
-    from dmxlite.api.catalogs import open_catalog
-    from dmxlite.api.connection import Connection, checked_access
+    from dmxlite.api.connection import Connection, checked_access, open_catalog
 
     connection = Connection(
         open_catalog(catalog, checked_access(access).write), on_progress, access, scheduler
@@ -128,9 +127,10 @@ def connect(
 def convert(
     path: str | os.PathLike[str], *, sources: Mapping[str, str | os.PathLike[str]] | None = None
 ) -> Conversion:
-    """An SSAS project, a .dmm file or an XMLA script as DMX: its `script`, and its `omissions`.
+    """Convert an SSAS project, a .dmm file or an XMLA script to DMX.
 
-    `sources` gives the locations to write for the project's data sources.
+    The result has the `script`, and a list of its `omissions`. `sources` gives the locations to
+    write for the project's data sources.
     """
     from dmxlite.api import converting
 
@@ -163,7 +163,10 @@ def register_algorithm(
 
 
 def parse(text: str) -> list[Statement]:
-    """The statements of a script, without running them. A node's span counts within its own."""
+    """Parse a script's statements without running them.
+
+    A span counts from its statement's start.
+    """
     statements = []
     for parsed in _parse_each(text, None):
         if isinstance(parsed, Error):
@@ -173,7 +176,7 @@ def parse(text: str) -> list[Statement]:
 
 
 def check(text: str, path: str | os.PathLike[str] | None = None) -> list[Error]:
-    """The syntax error of each statement that has one."""
+    """Return the syntax error of each statement that has one. `path` names the script in them."""
     shown_path = None if path is None else str(path)
     return [parsed for parsed in _parse_each(text, shown_path) if isinstance(parsed, Error)]
 
@@ -186,7 +189,7 @@ def is_complete(text: str) -> bool:
 
 
 def tokens(text: str) -> list[Token]:
-    """The `kind`, `start` and `end` of each token and comment, for an editor to colour."""
+    """Return the `kind`, `start` and `end` of each token and comment, for an editor to colour."""
     from dmxlite.syntax import highlighting
 
     require_text(text, "a script")
@@ -194,7 +197,10 @@ def tokens(text: str) -> list[Token]:
 
 
 def help_topics(words: str = "") -> list[Topic]:
-    """The manual's entries on `words`, or all: each a kind, name, syntax, doc and example."""
+    """Return the built-in manual's entries on `words`, or all of them.
+
+    Each has a `kind`, a `name`, a `syntax`, a `doc` and an `example`.
+    """
     from dmxlite.api.topics import find_topics
 
     require_text(words, "a topic")
@@ -202,7 +208,7 @@ def help_topics(words: str = "") -> list[Topic]:
 
 
 def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
-    """The text of a file or a stream, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    """Read a file or a stream as text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
     from pathlib import Path
 
     from dmxlite.runtime.files import failing_to
@@ -215,7 +221,7 @@ def read_script(file: str | os.PathLike[str] | BinaryIO) -> str:
 
 
 def load_ipython_extension(shell: object) -> None:
-    """What `%load_ext dmxlite` calls."""
+    """Register the notebook magics. IPython calls this for `%load_ext dmxlite`."""
     from dmxlite.api.notebook import register
 
     register(shell)

@@ -1,4 +1,4 @@
-"""`python -m dmxlite`"""
+"""Runs the command line for `python -m dmxlite`."""
 
 from dmxlite.cli import main
 

@@ -21,6 +21,8 @@ _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errn
 
 
 class Exit(IntEnum):
+    """The command's exit status."""
+
     SUCCESS = 0
     FAILURE = 1
     WRONG_CALL = 2
@@ -28,11 +30,14 @@ class Exit(IntEnum):
 
 
 class Script(NamedTuple):
+    """A script's text, and its file if it came from one."""
+
     text: str
     path: str | None = None
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or with the process's own. Return its exit status."""
     call = parse_arguments(sys.argv[1:] if words is None else words)
     # Scanning the libraries' objects as they load, and again at exit, is a third of a short run.
     gc.set_threshold(200_000)
@@ -60,11 +65,12 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _or_nowhere(stream: TextIO | None) -> TextIO:
-    """A scheduler may start a command with a stream closed."""
+    """Return the stream, or one that discards output if the command was started with it closed."""
     return stream or Path(os.devnull).open("w", encoding="utf-8")
 
 
 def _abandon_output(error: OSError, terminal: Terminal) -> Exit:
+    """Stop writing after a write has failed. A reader that closed the pipe is no failure."""
     closed_pipe = error.errno in _CLOSED_PIPE
     if not closed_pipe:
         terminal.error(dmxlite.Error(f"cannot write the output: {error.strerror}"))
@@ -102,6 +108,7 @@ def _serve(call: Namespace) -> Exit:
 
 
 def _run(call: Namespace, terminal: Terminal) -> Exit:
+    """Run the scripts, or open the shell if there are none and the input is a terminal."""
     from dmxlite.shell.engine import BackgroundEngine, Engine
     from dmxlite.shell.session import ShellSession
     from dmxlite.shell.settings import ShellSettings

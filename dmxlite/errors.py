@@ -124,7 +124,7 @@ class BindError(ProgrammingError):
 
 @contextmanager
 def placed_at(span: Span) -> Iterator[None]:
-    """Give this place to an error that has none."""
+    """Give this span to any error in the block that has none."""
     try:
         yield
     except Error as error:
@@ -137,7 +137,7 @@ def bracket(name: str) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str], most_listed: int = 8) -> str | None:
-    """A hint with the closest known name, or else the first few of them."""
+    """Return a hint that offers the closest known name, or else lists the first few."""
     from difflib import get_close_matches
 
     by_key = {candidate.lower(): candidate for candidate in known}
@@ -149,10 +149,11 @@ def did_you_mean(name: str, known: Iterable[str], most_listed: int = 8) -> str |
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 case`, `1,200 cases`."""
+    """Spell a count with its noun, as in `1 case` or `1,200 cases`."""
     return f"{count:,} {noun}{'' if count == 1 or noun == 'series' else 's'}"
 
 
 def require_text(value: object, what: str) -> None:
+    """Refuse an argument of the Python API that is not a string. `what` names it."""
     if not isinstance(value, str):
         raise InterfaceError(f"{what} must be text, not a {type(value).__name__}")

@@ -25,12 +25,12 @@ _SUSPECT = rf"""
 
 
 def without_passwords(text: str) -> str:
-    """With a star for each character of a password, so that columns stay where they are."""
+    """Return the text with a star for each character of a password, so that columns do not move."""
     return _PASSWORD.sub(
         lambda match: (match[1] or match[3] or match[5]).ljust(len(match[0]), "*"), text
     )
 
 
 def may_hold_password(text: str) -> bool:
-    """A wider net, for where a false alarm costs little."""
+    """Whether the text might hold a password. It errs towards yes, for where that costs little."""
     return re.search(_SUSPECT, text, re.IGNORECASE | re.VERBOSE) is not None

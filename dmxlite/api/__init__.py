@@ -1,1 +1,1 @@
-"""The Python API: connections and their results."""
+"""The Python API: connections, their results, completion, help and the notebook magics."""

@@ -1,6 +1,7 @@
-"""What may be typed at a cursor: the grammar gives the kind of thing, and the catalog the names.
+"""Completing what is being typed at a cursor.
 
-The names that fit inside the SQL of an OPENQUERY.
+The grammar says what kind of thing fits there, and the catalog gives the names. Inside the SQL of
+an OPENQUERY, the data source gives its tables and columns.
 """
 
 import re
@@ -42,7 +43,7 @@ _OPTION = re.compile(r"\$[A-Z]+|\b[A-Z][A-Z_]{7,}\b")  # As functions' declarati
 
 
 class Completion(NamedTuple):
-    """`text` replaces what lies between `start` and the cursor."""
+    """One suggestion. Its `text` replaces what lies between `start` and the cursor."""
 
     text: str
     kind: str
@@ -50,6 +51,7 @@ class Completion(NamedTuple):
 
 
 def complete(text: str, offset: int, context: Context) -> list[Completion]:
+    """Return what may be typed at an offset in unfinished text, the closest matches first."""
     if inner := _names_in_sql(text, offset, context):
         found = _matching([*_as(inner.kind, inner.names)], text[inner.start : offset], inner.start)
         return [each._replace(text=each.text.replace("'", "''")) for each in found]
@@ -63,7 +65,7 @@ def complete(text: str, offset: int, context: Context) -> list[Completion]:
 
 
 def _matching(offered: Iterable[Offer], typed: str, start: int) -> list[Completion]:
-    """First what starts with the typed word, then the names with a later word that does."""
+    """Keep the offers that start with the typed word, then names with a later word that does."""
     offers, wanted = dict.fromkeys(offered), unbracketed(typed).lower()
     first = [offer for offer in offers if offer[0].lower().startswith(wanted)]
     inside = [
@@ -140,7 +142,7 @@ class _Names:
                 yield from _as("option", _OPTION.findall(f"{called.signature} {called.doc}"))
 
     def _members(self) -> Iterator[Offer]:
-        """What may follow a name and a dot."""
+        """Offer what may follow a name and a dot."""
         if len(self._before) < 3:
             return
         key = _key(self._before[-2])
@@ -163,7 +165,7 @@ class _Names:
         return ["CASES"] if key in self._snapshot.structures else []
 
     def _columns(self) -> list[str]:
-        """Those of the rowset that the statement selects from, or else of its model."""
+        """Return the columns of the rowset that the statement reads, or else of its model."""
         for dot, name in pairwise(self._tokens):
             if dot.type == "DOT" and (rowset := ROWSETS.get(_key(name))):
                 return [name for name, _ in rowset.table.columns]
@@ -172,6 +174,7 @@ class _Names:
         return _column_names(self._own_columns())
 
     def _own_columns(self) -> Sequence[_AnyColumn]:
+        """Return the columns of the model or structure that the statement is about."""
         for keyword, name in pairwise(self._tokens):
             if keyword.type in _BEFORE_OBJECT and (found := self._find(_key(name), keyword.type)):
                 return found.columns
@@ -181,7 +184,7 @@ class _Names:
         return newest.columns if newest and not has_subject else ()
 
     def _joined_columns(self) -> Iterator[str]:
-        """The names in the select list of a join's source, as far as its text tells them."""
+        """Yield the names in the select list of a join's source, as far as its text tells them."""
         types = [token.type for token in self._tokens]
         source = self._tokens[types.index("JOIN") :] if "JOIN" in types else []
         for sql in [token for token in source if token.type == "STRING"][:1]:
@@ -221,13 +224,15 @@ class _Names:
 
 
 class _SqlNames(NamedTuple):
+    """The tables or columns that fit at a cursor inside the SQL of an OPENQUERY."""
+
     start: int  # Of the name being typed.
     kind: str
     names: list[str]
 
 
 def _names_in_sql(text: str, offset: int, context: Context) -> _SqlNames | None:
-    """None if the cursor is not in such SQL."""
+    """Return the names that fit inside an OPENQUERY's SQL, or None if the cursor is elsewhere."""
     for call in _OPEN_QUERY.finditer(text):
         if call.start(2) <= offset <= call.end(2):
             before = text[call.start(2) : offset]
@@ -243,7 +248,10 @@ def _names_in_sql(text: str, offset: int, context: Context) -> _SqlNames | None:
 
 
 def _source_columns(source: str, sql: str, context: Context) -> list[str]:
-    """Those of the tables that `sql` reads; before it has a FROM, of the source's only table."""
+    """Return the columns of the tables that `sql` reads.
+
+    Before it has a FROM, return those of the source's table if it has only one.
+    """
     tables = _tables(source, context)
     read = {unbracketed(name).lower() for name in _TABLE.findall(sql.replace("''", "'"))}
     if read or len(tables) > 1:
@@ -261,7 +269,7 @@ def _tables(source: str, context: Context) -> list[str]:
 
 
 def _is_word_in(typed: str, name: str) -> bool:
-    """As `tree` is in Microsoft_Decision_Trees, and `hist` in PredictHistogram."""
+    """Whether a later word of the name starts with `typed`, as `hist` does in PredictHistogram."""
     if typed not in name.lower() or name.lower().startswith(typed):
         return False
     return any(name[word.end() :].lower().startswith(typed) for word in _WORD_BREAK.finditer(name))

@@ -1,7 +1,4 @@
-"""A connection: text in, results out.
-
-Reaching a Dask scheduler. Dask loads only when one is named.
-"""
+"""The connection, which takes the text of statements and gives back their results."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,7 +26,7 @@ from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.select import ReusablePlan, bind_query
 from dmxlite.engine.statements.copy import bind_copy
 from dmxlite.engine.statements.dispatch import bind_change, is_private
-from dmxlite.errors import Error, InterfaceError, require_text
+from dmxlite.errors import Error, InterfaceError, OperationalError, require_text
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
@@ -45,11 +42,14 @@ Location: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
 Parameters: TypeAlias = Mapping[str, object] | None
 _Done = TypeVar("_Done")
 _parse_again = lru_cache(maxsize=64)(parse_statement)
-_LONGEST_REMEMBERED = 50_000  # A tree takes a hundred times the room of its text.
+_LONGEST_REMEMBERED = 50_000  # A tree takes a hundred times the memory of its text.
 
 
 class Connection:
-    """Each statement takes effect as it ends, wholly or not at all. Threads may share it."""
+    """Runs DMX on a catalog. `dmxlite.connect` makes one, and threads may share it.
+
+    Each statement takes effect as it ends, wholly or not at all.
+    """
 
     Warning = errors.Warning
     Error = errors.Error
@@ -86,7 +86,7 @@ class Connection:
     def clone(
         self, access: Access = FULL_ACCESS, *, on_session_size: Callable[[int], None] | None = None
     ) -> "Connection":
-        """Another connection to this catalog and these sources, with no SESSION objects.
+        """Return another connection to this catalog and these sources, with no SESSION objects.
 
         It may do only what both `access` and this connection allow. Before each change takes
         effect, `on_session_size` is given the bytes that its SESSION objects would take, and may
@@ -136,7 +136,7 @@ class Connection:
         return self._run(text, parameters, self._guard(text))
 
     def executemany(self, text: str, parameter_sets: Iterable[Parameters]) -> Result:
-        """Run an UPDATE for each set, or an INSERT once on the rows of all: as one change."""
+        """Run an UPDATE for each set, or an INSERT once on the rows of all sets, as one change."""
         require_text(text, "a statement")
         sets = read_parameter_sets(parameter_sets)
         return self._run(text, None, self._guard(text), sets)
@@ -169,23 +169,27 @@ class Connection:
         return [result.completed() for result in self.iterscript(text, parameters, path=path)]
 
     def report_html(self, name: str) -> str:
-        """One page with a structure's charts and viewers, or with a model's viewers."""
+        """Return one HTML page with a structure's charts and viewers, or with a model's viewers."""
         require_text(name, "a structure's or a model's name")
         catalog = self._open_catalog()
         return _until_current(lambda: report_html(name, catalog.snapshot, self._guard(name)))
 
     def cursor(self) -> Cursor:
+        """Return a new cursor, for code that is written against PEP 249."""
         self._open_catalog()
         return Cursor(self)
 
     def complete(self, text: str, cursor: int | None = None) -> list[Completion]:
-        """What may be typed at an offset in unfinished text; by default, at its end."""
+        """Return what may be typed at an offset in unfinished text, by default at its end."""
         require_text(text, "a script")
         offset = len(text) if cursor is None else len(text[:cursor])
         return _until_current(lambda: complete(text, offset, self._bare_context()))
 
     def tables(self, source: str) -> list[str]:
-        """The files or frames that OPENQUERY can read in a source. A database lists none."""
+        """List the files or DataFrames that OPENQUERY can read in a source.
+
+        A database lists none.
+        """
         require_text(source, "a source's name")
         with self._guard(source):
             return self._bare_context().data_source(nodes.Name(source)).tables()
@@ -197,11 +201,11 @@ class Connection:
                 cancelled.set()
 
     def commit(self) -> None:
-        """Nothing is ever pending."""
+        """Do nothing, because each statement has taken effect already. PEP 249 asks for this."""
         self._open_catalog()
 
     def rollback(self) -> None:
-        """Undoes nothing: a statement that ended stands, and one that failed changed nothing."""
+        """Do nothing: a statement that ended stands, and one that failed changed nothing."""
         self._open_catalog()
 
     @property
@@ -209,6 +213,7 @@ class Connection:
         return self._catalog is None
 
     def close(self) -> None:
+        """Let go of the catalog, the sources, the SESSION objects and any cluster of its own."""
         if self._own_cluster:
             self._own_cluster.close()
         self._catalog, self._sources = None, {}
@@ -225,6 +230,7 @@ class Connection:
         return Context("", snapshot, {}, self._sources, Path.cwd(), access=self._access)
 
     def _guard(self, script: str, offset: int = 0, path: str | None = None) -> Guard:
+        """Return a guard for a new statement, with a monitor that `interrupt` can cancel."""
         monitor = Monitor(self._on_progress, cluster=self._cluster)
         with self._cancelling:
             self._cancellers.add(monitor.cancelled)
@@ -259,6 +265,7 @@ class Connection:
         guard: Guard,
         sets: ParameterSets | None,
     ) -> Result:
+        """Run one statement on the current snapshot, from a cached plan if there is one."""
         snapshot = catalog.snapshot
         plans = (self._own_plans if catalog.has_own_objects else self._shared_plans).of(snapshot)
         # On an error, bind this very text: the cached plan's spans are another text's.
@@ -306,7 +313,34 @@ def _until_current(work: Callable[[], _Done], check: Callable[[], None] = lambda
             check()
 
 
+def open_catalog(folder: str | os.PathLike[str] | None, may_create: bool) -> Catalog:
+    """Open the catalog in a folder, or make one in memory if no folder is given."""
+    if folder is None:
+        return Catalog()
+    name = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
+    if not isinstance(name, str) or name in ("", ":memory:") or "\0" in name:
+        raise InterfaceError(
+            "a catalog must be the name of a folder",
+            hint="leave it out for a catalog in memory, and pass sources by name: sources={...}",
+        )
+    from dmxlite.catalog.folder import FolderCatalog
+
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises)
+    if os.path.isfile(path):  # noqa: PTH113 (Path's raises)
+        raise OperationalError(
+            f"cannot open the catalog in {path}: it is a file, not a folder",
+            hint="a file of data is a source: pass --source NAME=FILE, or sources={...} in Python",
+        )
+    if not (may_create or os.path.isdir(path)):  # noqa: PTH112 (Path's raises)
+        raise OperationalError(
+            f"there is no catalog at {path}",
+            hint="a read-only connection makes none; fill one with dmxlite run --catalog FOLDER",
+        )
+    return FolderCatalog(path)
+
+
 def open_cluster(address: str | None) -> "Cluster | None":
+    """Connect to the Dask scheduler at an address, if one is given. Only then is Dask loaded."""
     if address is None:
         return None
     require_text(address, "a scheduler's address")
@@ -316,6 +350,7 @@ def open_cluster(address: str | None) -> "Cluster | None":
 
 
 def checked_access(access: object) -> Access:
+    """Return a user's `access` argument, or refuse it if it is not an Access of Booleans."""
     if not (isinstance(access, Access) and all(isinstance(each, bool) for each in access)):
         raise InterfaceError(
             "access must be a dmxlite.Access of Booleans", hint="write Access(write=True)"
@@ -324,6 +359,7 @@ def checked_access(access: object) -> Access:
 
 
 def _query(node: nodes.Source, context: Context, plans: PlanCache, guard: Guard) -> Result:
+    """Bind and start a query, and cache its plan if that can serve again."""
     plan = bind_query(node, context)
     if not isinstance(plan, ReusablePlan):
         return Result(guard, plan.schema, plan.batches(guard.monitor))

@@ -15,6 +15,7 @@ from dmxlite.interop.projects.sources import Sources
 def convert(
     path: str | os.PathLike[str], locations: Mapping[str, str | os.PathLike[str]]
 ) -> Conversion:
+    """Check the arguments of `dmxlite.convert`, read the project, and write it as DMX."""
     if not isinstance(path, str | os.PathLike) or not path or "\0" in os.fspath(path):
         raise InterfaceError("a project must be the name of a folder or a file")
     if not isinstance(locations, Mapping) or not all(

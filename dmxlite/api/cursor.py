@@ -1,4 +1,4 @@
-"""PEP 249's cursor: a place for one `Result` after another."""
+"""The cursor of PEP 249, which holds one `Result` after another."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 class Cursor:
-    """For code written against PEP 249. Each thread needs its own."""
+    """Runs statements and fetches the last one's rows, for code written against PEP 249.
+
+    Each thread needs its own.
+    """
 
     lastrowid = None
 
@@ -23,7 +26,7 @@ class Cursor:
 
     @property
     def result(self) -> Result:
-        """That of the last statement, which also has its notices, and its rows as frames."""
+        """The last statement's result, which also has its notices, and its rows as a DataFrame."""
         self._require_open()
         return self._result
 
@@ -46,7 +49,7 @@ class Cursor:
         return self
 
     def executescript(self, text: str, parameters: "Parameters" = None) -> Self:
-        """The cursor is left with the last statement's result."""
+        """Run every statement of a script, and keep the last one's result."""
         self._clear()
         self._result = [self._result, *self.connection.executescript(text, parameters)][-1]
         return self
@@ -83,7 +86,7 @@ class Cursor:
         self.close()
 
     def _clear(self) -> None:
-        """A statement that fails must not leave the rows of the one before it."""
+        """Drop the last result, so that a statement that fails does not leave older rows behind."""
         self._require_open()
         self._result = Result.empty()
 

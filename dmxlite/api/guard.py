@@ -1,4 +1,4 @@
-"""."""
+"""Turning every way that a statement can fail into a `dmxlite.Error` that knows its place."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,11 @@ _OVERFLOW = re.compile("offset overflow|overflowed binary array|input array too 
 
 @dataclass(slots=True)
 class Guard:
-    """Wraps all work on one statement, which starts at `offset` in `script`."""
+    """A context for all work on one statement, which starts at `offset` in `script`.
+
+    If the work fails, it cancels the statement's other threads and gives the error a line and a
+    column. `conceal`, if given, first takes locations out of the message.
+    """
 
     monitor: Monitor
     script: str

@@ -1,7 +1,4 @@
-"""`%%dmx`, `%dmx` and `%dmx_report`.
-
-Results and reports as a notebook's outputs.
-"""
+"""IPython's `%%dmx`, `%dmx` and `%dmx_report`, and results and reports as a notebook's outputs."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,6 +23,7 @@ _PARAMETERS = re.compile(f"{STRING}|{BRACKETED}|{COMMENT}|({PARAMETER})")
 
 
 def register(shell: Any) -> None:
+    """Add the magics to an IPython shell, and have it show results as HTML."""
     magics = Magics(shell.user_ns)
     shell.register_magic_function(magics.dmx, "line_cell")
     shell.register_magic_function(magics.dmx_report, "line")
@@ -48,6 +46,8 @@ class FramedPage:
 
 
 class Magics:
+    """The magics of one notebook, and the connection that they use."""
+
     def __init__(self, variables: Mapping[str, object]) -> None:
         self._variables = variables
         self._connection = dmxlite.connect()
@@ -81,7 +81,7 @@ class Magics:
             return FramedPage(name, self._connection.report_html(name))
 
     def _run(self, text: str) -> dmxlite.Result | None:
-        """A query that comes last is the cell's value. Those before it are only shown."""
+        """Run a script. A query that comes last is the cell's value, and others are only shown."""
         results = self._connection.iterscript(text, self._parameters(text))
         count = len(list(split_script(text)))
         for number, result in enumerate(results, 1):
@@ -95,6 +95,7 @@ class Magics:
         return None
 
     def _parameters(self, text: str) -> dict[str, object]:
+        """Return the notebook's variable for each @parameter in the text."""
         parameters = {}
         for found in _PARAMETERS.finditer(text):
             if not found[1]:
@@ -112,7 +113,10 @@ class Magics:
 
 @contextmanager
 def _without_traceback() -> Iterator[None]:
-    """The error is still raised, so that running all cells stops at it."""
+    """Have IPython show a dmxlite error without its traceback.
+
+    The error is still raised, so that running all cells stops at it.
+    """
     try:
         yield
     except dmxlite.Error as error:
@@ -122,7 +126,7 @@ def _without_traceback() -> Iterator[None]:
 
 
 def result_html(result: dmxlite.Result) -> str:
-    """The rows shown stay to be fetched."""
+    """Return a result's first rows and its notices as HTML. The rows stay to be fetched."""
     if result.description is None:
         body, summary = "", result.status
     elif script := result.script:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 
 class TypeObject:
-    """Equal to the type code, in a `description`, of each column of its kind."""
+    """A kind of column. It equals the type code of each such column in a `description`."""
 
     def __init__(self, *codes: str) -> None:
         self._codes = codes
@@ -30,13 +30,15 @@ Binary: TypeAlias = bytes
 
 
 def DateFromTicks(ticks: float) -> Date:  # noqa: N802
+    """Return the local date at so many seconds after the epoch."""
     return TimestampFromTicks(ticks).date()
 
 
 def TimeFromTicks(ticks: float) -> Time:  # noqa: N802
+    """Return the local time of day at so many seconds after the epoch."""
     return TimestampFromTicks(ticks).time()
 
 
 def TimestampFromTicks(ticks: float) -> Timestamp:  # noqa: N802
-    """In local time."""
+    """Return the local date and time at so many seconds after the epoch."""
     return Timestamp.fromtimestamp(ticks)

@@ -23,6 +23,7 @@ _FEW_ROWS = 100
 
 
 def read_parameter_sets(given: Iterable[Mapping[str, object] | None]) -> ParameterSets:
+    """Check the sets that were given to `executemany`, and return them as a list."""
     if isinstance(given, Mapping | str) or not isinstance(given, Iterable):
         raise InterfaceError(
             "executemany takes a sequence of parameter sets",
@@ -32,6 +33,7 @@ def read_parameter_sets(given: Iterable[Mapping[str, object] | None]) -> Paramet
 
 
 def require_repeatable(node: nodes.Statement) -> None:
+    """Refuse a statement that is neither an UPDATE nor an INSERT with a source."""
     if not (isinstance(node, nodes.Update) or (isinstance(node, nodes.Insert) and node.source)):
         raise ProgrammingError(
             "executemany runs only an UPDATE, or an INSERT with a source",
@@ -42,7 +44,10 @@ def require_repeatable(node: nodes.Statement) -> None:
 def repeat(
     node: nodes.Statement, context: Context, sets: ParameterSets, monitor: Monitor
 ) -> Outcome:
-    """Training is never incremental, so an INSERT trains once, on the rows of all the sets."""
+    """Run a statement for all the parameter sets, and return the one change that they make.
+
+    Training is never incremental, so an INSERT trains once, on the rows of all the sets.
+    """
     if not sets:
         return Outcome(context.snapshot, "there are no parameter sets, so nothing was done", 0)
     if isinstance(node, nodes.Insert) and node.source:
@@ -85,7 +90,11 @@ def _names(table: TableType) -> str:
 
 
 class _Gathered(Rows):
-    """Only for INSERT, which converts batch by batch: types may differ from part to part."""
+    """The rows of all the sets, end to end.
+
+    Types may differ from part to part, so only INSERT, which converts batch by batch, can read
+    them.
+    """
 
     def __init__(self, parts: Sequence[Rows]) -> None:
         self.schema = parts[0].schema

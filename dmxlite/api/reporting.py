@@ -12,7 +12,10 @@ from dmxlite.syntax import nodes
 
 
 def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
-    """A structure wins over a model of the same name, since its report has that model too."""
+    """Return the report on the structure or model that `text` names.
+
+    A structure wins over a model of the same name, since its report has that model too.
+    """
     from dmxlite.reports.report import model_html, structure_html
 
     name = nodes.Name(text, span=Span(0, len(text)))

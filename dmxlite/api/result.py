@@ -1,7 +1,4 @@
-"""What a statement returns.
-
-Every way a statement can fail becomes a `dmxlite.Error` that knows its place.
-"""
+"""What a statement returns: a query's rows, or another statement's status."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -62,6 +59,7 @@ class Result:
 
     @staticmethod
     def empty() -> "Result":
+        """Return a result with no columns and no status."""
         return Result(Guard(Monitor(), ""))
 
     @property
@@ -72,7 +70,7 @@ class Result:
 
     @property
     def notices(self) -> list[str]:
-        """What was dropped, capped or read as missing."""
+        """Messages about what the statement dropped, capped or read as missing."""
         return self._guard.monitor.notices
 
     @property
@@ -95,12 +93,12 @@ class Result:
         return self
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """The remaining rows, as Arrow record batches."""
+        """Yield the remaining rows as Arrow record batches."""
         while (batch := self._next_batch()) is not None:
             yield batch
 
     def peek(self, count: int) -> pa.Table:
-        """The next `count` rows or fewer, which stay to be fetched."""
+        """Return the next `count` rows or fewer, which stay to be fetched."""
         seen: list[pa.RecordBatch] = []
         try:
             while sum(map(len, seen)) < count and (batch := self._next_batch()) is not None:
@@ -123,6 +121,7 @@ class Result:
         return row
 
     def fetchone(self) -> Row | None:
+        """Return the next row, or None after the last."""
         while not self._rows:
             if (batch := self._next_batch()) is None:
                 return None
@@ -131,20 +130,21 @@ class Result:
         return self._rows.popleft()
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
+        """Return the next `size` rows or fewer. By default that is `arraysize`."""
         if not isinstance(size, Integral | None):
             raise InterfaceError(f"the number of rows must be whole, not a {type(size).__name__}")
         return list(islice(self, self.arraysize if size is None else max(size, 0)))
 
     def fetchall(self) -> list[Row]:
-        """A nested table is a list of dicts."""
+        """Return the remaining rows as tuples. A nested table is a list of dicts."""
         return [row for batch in self.batches() for row in _rows_of(batch)]
 
     def to_arrow(self) -> pa.Table:
-        """A nested table is a `list<struct>`."""
+        """Return the remaining rows as an Arrow table. A nested table is a `list<struct>`."""
         return pa.Table.from_batches(self.batches(), self.schema)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A nested table is a list of dicts."""
+        """Return the remaining rows as a DataFrame. A nested table is a list of dicts."""
         import pandas as pd
 
         columns = dict(enumerate(map(_pandas_values, self.to_arrow().columns)))
@@ -195,7 +195,7 @@ def _rows_of(batch: pa.RecordBatch) -> Iterator[Row]:
 
 
 def _pandas_values(values: pa.ChunkedArray) -> Any:
-    """Writable, as users expect of a frame's columns."""
+    """Convert a column for a DataFrame. The result is writable, as users expect."""
     import pandas as pd
 
     if pa.types.is_list(values.type):

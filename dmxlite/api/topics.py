@@ -27,7 +27,10 @@ SELECT {2} AS Answer FROM DemoModel;"""
 
 
 class Topic(NamedTuple):
-    """`example` is a script, which runs once that of the topic `demo` has."""
+    """One entry of the built-in manual.
+
+    `example` is a script, which runs once that of the topic `demo` has.
+    """
 
     kind: str  # guide, statement, function, procedure, algorithm, parameter or rowset.
     name: str
@@ -37,7 +40,10 @@ class Topic(NamedTuple):
 
 
 def find_topics(words: str) -> list[Topic]:
-    """Those of that name; or else those whose names, or failing that whose text, hold the words."""
+    """Return the topics that have this name.
+
+    Failing that, return those whose names hold the words, or else those whose text does.
+    """
     wanted = _plain(words)
     topics = [*_all_topics(), *_added_algorithms(wanted)]
     return (
@@ -56,7 +62,10 @@ def _plain(words: str) -> str:
 
 
 def _added_algorithms(wanted: str) -> Iterator[Topic]:
-    """A package that offers one is imported only if that one is asked for."""
+    """Yield a topic for each algorithm that is not built in.
+
+    A package that offers one is imported only if that one is asked for.
+    """
     for name in algorithm_names()[len(ALGORITHMS) :]:
         if _plain(name) == wanted and (algorithm := find_algorithm(name)):
             yield next(_algorithm(algorithm, ""))
@@ -101,7 +110,7 @@ def _callables() -> Iterator[Topic]:
 
 
 def _algorithm(algorithm: Algorithm[Any], example: str) -> Iterator[Topic]:
-    """A parameter's example is its algorithm's, with that parameter set."""
+    """Yield an algorithm's topic, and one for each parameter, whose example sets that parameter."""
     using = f"USING {algorithm.name}"
     declared = algorithm.parameters.declared()
     contents = ", ".join(sorted(parameter.value for parameter in algorithm.content_types))

@@ -1,9 +1,9 @@
-"""The attributes of a trained model: all that an algorithm knows of its columns.
+"""The attributes of a trained model, which are all that an algorithm knows of its columns.
+
+Each has a coding, which says how its column's values become states or numbers. State 0 is Missing.
 
 Attributes are numbered: first the discrete case-level ones, then the continuous ones, then each
 nested table's, key by key. A table can have tens of thousands, so their properties come as arrays.
-
-How one column's values become an attribute's states or numbers. State 0 is Missing.
 """
 
 from bisect import bisect_right
@@ -45,7 +45,7 @@ class Fences:
 
 @dataclass(frozen=True, eq=False)
 class States:
-    """The values seen in training, in order."""
+    """The coding of a discrete column: a state for each value seen in training, in order."""
 
     data_type: DataType
     values: tuple[Scalar, ...]
@@ -56,18 +56,23 @@ class States:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
+        """The caption of each state, Missing first."""
         return tuple(map(spell, (None, *self.values)))
 
     @cached_property
     def shown(self) -> pa.Array:
-        """What a prediction of each state returns."""
+        """The value that a prediction of each state returns."""
         return pa.array((None, *self.values), self.data_type.arrow)
 
     def code(self, value: Scalar) -> int:
+        """Return the number of a value's state, or UNSEEN if training never met it."""
         return self._codes.get(state_key(value), UNSEEN)
 
     def codes_of(self, values: tuple[Scalar, ...]) -> Codes:
-        """Of Missing and then of each value. Batch after batch may ask about the same tuple."""
+        """Return the code of Missing, and then of each of these values.
+
+        The last answer is remembered, because batch after batch may ask about the same tuple.
+        """
         last = self._last_asked[0]
         if last is None or last[0] is not values:
             exact = self.exact_codes.get
@@ -84,7 +89,7 @@ class States:
 
     @cached_property
     def exact_codes(self) -> dict[Scalar, int]:
-        """For values spelt as in training."""
+        """The code of each value, spelt exactly as it was in training."""
         return dict(zip(self.values, count(1)))
 
     @cached_property
@@ -94,9 +99,10 @@ class States:
 
 @dataclass(frozen=True, eq=False)
 class Buckets:
-    """Ranges `[low, high)` between `bounds`, whose ends are the extremes seen in training.
+    """The coding of a DISCRETIZED column: a state for each range `[low, high)` between `bounds`.
 
-    Bounds are numbers, days for dates, or strings for text. With no bounds there is no bucket.
+    The outer bounds are the extremes seen in training. Bounds are numbers, days for dates, or
+    strings for text. With no bounds there is no bucket.
     """
 
     data_type: DataType
@@ -109,6 +115,7 @@ class Buckets:
 
     @cached_property
     def cuts(self) -> tuple[Any, ...]:
+        """The bounds between one bucket and the next, in the form in which values are compared."""
         return tuple(map(state_key, self.bounds[1:-1]))
 
     @cached_property
@@ -121,7 +128,10 @@ class Buckets:
 
     @cached_property
     def shown(self) -> pa.Array:
-        """Midpoints, kept inside their buckets. Text has none, and shows a bucket's first value."""
+        """The value that a prediction of each bucket returns: its midpoint, kept inside it.
+
+        Text has no midpoint, and shows the bucket's first value.
+        """
         if self.data_type is DataType.TEXT:
             return self.lows
         bounds = np.array(self.bounds, dtype=np.float64)
@@ -139,6 +149,7 @@ class Buckets:
         return self._typed(self.bounds[1:])
 
     def code(self, value: Scalar) -> int:
+        """Return the number of a value's bucket: 0 for Missing, and UNSEEN if there is none."""
         if value is None:
             return 0
         if not self.bounds:
@@ -154,7 +165,7 @@ class Buckets:
 
 @dataclass(frozen=True, eq=False)
 class Existence:
-    """Only whether there is a value, or a nested row."""
+    """The coding that says only whether there is a value, or a nested row."""
 
     data_type = DataType.TEXT
     state_count = 2
@@ -170,7 +181,7 @@ class Existence:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """A continuous scale, with the extremes seen in training (NaN if there were none)."""
+    """The coding of a continuous column, with its extremes in training (NaN if it was empty)."""
 
     data_type: DataType
     low: float
@@ -191,7 +202,7 @@ def fences_of(coding: Coding) -> Fences | None:
 
 
 def spell_bound(bound: float | str, data_type: DataType) -> str:
-    """A cut on a column's scale, as captions show it."""
+    """Return a cut on a column's scale as captions show it."""
     if isinstance(bound, str):
         return bound
     if data_type is DataType.DATE:
@@ -201,7 +212,10 @@ def spell_bound(bound: float | str, data_type: DataType) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A model column, coded. In a nested table it stands for one attribute per key."""
+    """A model's column with its coding and its usage.
+
+    At case level it is one attribute. In a nested table it stands for one attribute per key.
+    """
 
     name: str
     coding: Coding
@@ -219,9 +233,10 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class TableField:
-    """A nested table. Key k (from 0) and field f make attribute `first + k * len(fields) + f`.
+    """A nested table, whose keys and fields make its attributes.
 
-    The field that is named like the key column, if there is one, is the row's existence.
+    Key k (from 0) and field f make attribute `first + k * len(fields) + f`. The field that is named
+    like the key column, if there is one, is the row's existence.
     """
 
     name: str
@@ -233,10 +248,11 @@ class TableField:
 
     @cached_property
     def span(self) -> range:
+        """The numbers of all the table's attributes."""
         return range(self.first, self.first + len(self.keys.values) * len(self.fields))
 
     def attributes_of(self, field: Field) -> range:
-        """The field's attributes, one per key."""
+        """Return the numbers of a field's attributes, one per key."""
         return self.span[self.fields.index(field) :: len(self.fields)]
 
 
@@ -257,6 +273,8 @@ class SequenceField:
 
 @dataclass(frozen=True)
 class Attribute:
+    """One attribute's number, names and field. `Attributes` makes it when it is asked for."""
+
     index: int
     name: str  # `Age`, `Products(Milk)`, `Products(Milk).Quantity`
     short_name: str  # `Age`, `Milk`, `Milk.Quantity`
@@ -271,7 +289,7 @@ class Attribute:
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """Each attribute alone, over the training cases."""
+    """Each attribute's own distribution over the training cases."""
 
     case_count: int
     counts: Floats  # Per state, laid out by `Attributes.state_offsets`.
@@ -281,6 +299,8 @@ class Marginals:
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
+    """All of a model's attributes, which can be indexed by number or read as arrays."""
+
     discrete: tuple[Field, ...]
     continuous: tuple[Field, ...]
     tables: tuple[TableField, ...]
@@ -315,7 +335,10 @@ class Attributes:
 
     @cached_property
     def state_counts(self) -> Indices:
-        """Missing included. A continuous attribute has two states, Missing and Existing."""
+        """How many states each attribute has, Missing included.
+
+        A continuous attribute has two, Missing and Existing.
+        """
         return self.each(lambda field: field.coding.state_count, np.int64)
 
     @cached_property
@@ -325,7 +348,7 @@ class Attributes:
 
     @cached_property
     def missing_counts(self) -> Floats:
-        """The training cases in which each is Missing."""
+        """The number of training cases in which each attribute is Missing."""
         return self.marginals.counts[self.state_offsets[:-1]]
 
     @cached_property
@@ -346,7 +369,7 @@ class Attributes:
 
     @cached_property
     def groups(self) -> Indices:
-        """Attributes that would give each other away share a number.
+        """A number for each attribute, shared by those that would give each other away.
 
         Those are the attributes of one nested row, and aliases of one structure column.
         """
@@ -366,7 +389,7 @@ class Attributes:
         return groups
 
     def inputs_for(self, target: int) -> Mask:
-        """The attributes that may be used to predict `target`."""
+        """Return which attributes may be used to predict `target`."""
         return np.asarray(self.is_input & (self.groups != self.groups[target]))
 
     def learns_missing(self, target: int) -> bool:
@@ -376,11 +399,11 @@ class Attributes:
         return self.dense[target].is_capped or isinstance(self.dense[target].coding, Existence)
 
     def counts_of(self, index: int) -> Floats:
-        """Training cases in each of an attribute's states."""
+        """Return the number of training cases in each of an attribute's states."""
         return self.marginals.counts[self.state_offsets[index] : self.state_offsets[index + 1]]
 
     def each(self, read: Callable[[Field], object], dtype: type) -> NDArray[Any]:
-        """Something about each attribute's field."""
+        """Return an array with what `read` gives for each attribute's field."""
         parts: list[NDArray[Any]] = [np.array([read(field) for field in self.dense], dtype=dtype)]
         for table in self.tables:
             one_key: NDArray[Any] = np.array([read(field) for field in table.fields], dtype=dtype)

@@ -1,6 +1,7 @@
-"""Made-up cases, put together from the attributes of others.
+"""Encoded cases, which are the only form in which algorithms see data.
 
-Encoded cases: the only form in which algorithms see data.
+A `Block` holds some cases, and `Cases` makes blocks a chunk at a time. The functions below them
+pick cases from a block, or put made-up cases together from the attributes of others.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,7 +30,10 @@ _CELLS_PER_CHUNK = 2**19
 
 
 class Sequences(NamedTuple):
-    """Case c has the steps offsets[c] to offsets[c + 1], in order. None is Missing."""
+    """The states of each case's KEY SEQUENCE table, in order.
+
+    Case c has the steps from `offsets[c]` to `offsets[c + 1]`. No step is Missing.
+    """
 
     offsets: Indices
     states: Codes
@@ -37,9 +41,10 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some cases. Arrays are C-contiguous and writable, so that a kernel compiles once.
+    """Some cases, encoded as attributes.
 
-    It holds every attribute, targets included: an algorithm reads only `inputs_for` its target.
+    It holds every attribute, targets included, so an algorithm must read only `inputs_for` its
+    target. Arrays are C-contiguous and writable, so that a kernel compiles once.
     """
 
     attributes: Attributes
@@ -57,7 +62,7 @@ class Block:
         return len(self.offsets) - 1
 
     def states_of(self, attribute: int) -> Codes:
-        """Any attribute's state in each case; for a continuous one, whether it has a value."""
+        """Return an attribute's state in each case. A continuous one is Missing or Existing."""
         if attribute < len(self.codes):
             return np.asarray(self.codes[attribute])
         values = self.numbers_of(attribute)
@@ -66,7 +71,7 @@ class Block:
         return np.fmax(values, 0).astype(np.int32)
 
     def numbers_of(self, attribute: int) -> Floats:
-        """A continuous attribute's value in each case."""
+        """Return a continuous attribute's value in each case, with NaN for Missing."""
         if attribute < self.attributes.dense_count:
             return np.asarray(self.numbers[attribute - len(self.codes)])
         entries = np.flatnonzero(self.items == attribute)
@@ -90,23 +95,23 @@ class Cases:
         return len(self.rows)
 
     def __getitem__(self, part: slice | Indices) -> "Cases":
-        """Some of the cases: a slice without a step, or positions."""
+        """Return some of the cases, chosen by positions or by a slice without a step."""
         if isinstance(part, slice):
             return replace(self, rows=self.rows[part])
         rows = part + self.rows.start if isinstance(self.rows, range) else self.rows[part]
         return replace(self, rows=rows)
 
     def block(self) -> Block:
-        """All of them at once."""
+        """Encode all the cases as one block."""
         return self.encode(self.rows)
 
     def chunks(self, most_cases: int = 2**15) -> list[slice]:
-        """Fixed boundaries, whatever the number of threads."""
+        """Cut the cases into chunks, whose boundaries do not depend on the number of threads."""
         size = min(most_cases, max(256, _CELLS_PER_CHUNK // max(1, self.attributes.dense_count)))
         return [slice(start, min(start + size, len(self))) for start in range(0, len(self), size)]
 
     def spread(self, monitor: Monitor, most_cases: int = 2**15) -> Chunks[Block]:
-        """For passes that run on the statement's cluster, if it has one."""
+        """Return the cases as chunks whose passes run on the statement's cluster, if it has one."""
         return Chunks(self.chunks(most_cases), self._block_of, monitor.cluster)
 
     def map(
@@ -124,6 +129,7 @@ class Cases:
 
 
 def take_cases(block: Block, cases: Indices) -> Block:
+    """Return a block of the cases at these positions, which may repeat."""
     offsets, entries = select_lists(block.offsets, cases)
     if sequences := block.sequences:
         step_offsets, steps = select_lists(sequences.offsets, cases)
@@ -141,7 +147,10 @@ def take_cases(block: Block, cases: Indices) -> Block:
 
 
 def values_of(block: Block, chosen: Indices) -> Floats:
-    """[attribute, case] for some rising attributes: a state, or a number with NaN for Missing."""
+    """Return the chosen attributes' values, as [attribute, case].
+
+    `chosen` must be in rising order. A value is a state, or a number with NaN for Missing.
+    """
     attributes, discrete_count = block.attributes, len(block.codes)
     first, nested = chosen.searchsorted([discrete_count, attributes.dense_count])
     values = np.empty((len(chosen), len(block)))
@@ -156,7 +165,10 @@ def values_of(block: Block, chosen: Indices) -> Floats:
 
 
 def block_of(like: Block, chosen: Indices, values: Floats) -> Block:
-    """The reverse of `values_of`. All other attributes are Missing, and there is no sequence."""
+    """Build a block from values laid out as `values_of` gives them.
+
+    All other attributes are Missing, and there is no sequence.
+    """
     attributes, discrete_count, case_count = like.attributes, len(like.codes), values.shape[1]
     first, nested = chosen.searchsorted([discrete_count, attributes.dense_count])
     codes = np.zeros((discrete_count, case_count), dtype=np.int32)
@@ -171,7 +183,7 @@ def block_of(like: Block, chosen: Indices, values: Floats) -> Block:
 
 
 def swapped(block: Block, donors: Block, taken: Mask) -> Block:
-    """Each case, with the `taken` attributes of the donor at its position."""
+    """Return a block in which each case has the `taken` attributes of the donor at its position."""
     discrete, continuous, nested = np.split(taken, [len(block.codes), block.attributes.dense_count])
     if discrete.any():
         block = replace(block, codes=np.where(discrete[:, None], donors.codes, block.codes))

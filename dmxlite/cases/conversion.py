@@ -1,4 +1,7 @@
-"""Values to declared types. What does not convert is an error, never Missing."""
+"""Converting values to the types that columns declare.
+
+A value that does not convert is an error, and never reads as Missing.
+"""
 
 import math
 import re
@@ -55,7 +58,7 @@ _LONGEST_SHOWN = 80
 
 
 class ConversionError(DataError):
-    """`row` counts from 0 within the values given; `in_column` adds what the caller knows."""
+    """A value is not of its column's type. `row` counts from 0 within the values given."""
 
     cell = ""  # The value, if it is text that a source's MISSING option could name.
 
@@ -67,6 +70,7 @@ class ConversionError(DataError):
         self.row = row
 
     def in_column(self, column: str, first_row: int = 0, table: str | None = None) -> DataError:
+        """Return the error that users see, which names the column and the source's row."""
         row = f"row {first_row + self.row + 1:,}"
         place = f"{row} of nested table {bracket(table)}" if table else row
         hint = "correct the value, convert it in the source query, or declare another type"
@@ -80,7 +84,7 @@ class ConversionError(DataError):
 
 
 def convert_value(value: object, data_type: DataType) -> Scalar:
-    """One value. NaN, and blank text in any column but a TEXT one, are missing."""
+    """Convert one value. NaN is missing, and so is blank text in any column but a TEXT one."""
     if isinstance(value, np.generic):
         value = (value.astype("M8[us]") if isinstance(value, np.datetime64) else value).item()
     if isinstance(value, str):
@@ -97,7 +101,10 @@ def convert_value(value: object, data_type: DataType) -> Scalar:
 
 
 def convert_column(values: pa.Array, data_type: DataType) -> pa.Array:
-    """A column, by the rules of `convert_value`; Arrow's cast is used where it agrees with them."""
+    """Convert a column by the rules of `convert_value`.
+
+    Arrow's quicker cast is used wherever it agrees with those rules.
+    """
     with suppress(pa.ArrowInvalid):
         if (cast := _cast(values, data_type)) is not None:
             return cast
@@ -106,7 +113,10 @@ def convert_column(values: pa.Array, data_type: DataType) -> pa.Array:
 
 
 def convert_or_null(values: pa.Array, data_type: DataType) -> pa.Array:
-    """For matching, not for storing: a value that does not convert is null, and equals nothing."""
+    """Convert a column, with null for each value that does not convert.
+
+    This is for matching, where such a value equals nothing. It is not for storing.
+    """
     with suppress(ConversionError):
         return convert_column(values, data_type)
     indices, distinct = distinct_values(values)
@@ -118,7 +128,7 @@ def convert_or_null(values: pa.Array, data_type: DataType) -> pa.Array:
 
 
 def without_nan(values: pa.Array) -> pa.Array:
-    """Floats, with null for NaN."""
+    """Return these floats with null in place of each NaN."""
     if not len(values):
         return values
     # A minimum is NaN if any value is, and is the quickest way to find out.
@@ -133,13 +143,16 @@ def without_nan(values: pa.Array) -> pa.Array:
 
 
 def valid_where(values: pa.Array, is_valid: Mask) -> pa.Array:
-    """Numbers with new nulls, and no copy. The mask starts where their buffer does."""
+    """Return the numbers with null wherever `is_valid` is false, without copying them.
+
+    The mask starts where their buffer does, which is before their offset.
+    """
     buffers = [pa.py_buffer(np.packbits(is_valid, bitorder="little")), values.buffers()[1]]
     return pa.Array.from_buffers(values.type, len(values), buffers, offset=values.offset)
 
 
 def distinct_values(values: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Each row's position among the distinct values (null for null), and those values."""
+    """Return each row's position among the distinct values (null for null), and those values."""
     if pa.types.is_null(values.type):
         values = values.cast(pa.string())
     if values.type == pa.string_view():
@@ -156,7 +169,11 @@ def distinct_values(values: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _distinct_offsets(offsets: Indices, low: int, high: int) -> tuple[pa.Array, pa.Array]:
-    """Whole numbers that lie close together need no hashing."""
+    """Do the work of `distinct_values` without hashing, for whole numbers that lie close together.
+
+    With hashing, training Naive Bayes on a million cases of LONG columns takes nearly half as long
+    again.
+    """
     is_used = np.zeros(high - low + 1, dtype=np.bool_)
     is_used[offsets] = True
     indices = offsets if is_used.all() else gather(is_used.cumsum(dtype=np.int32) - 1, offsets)
@@ -184,6 +201,7 @@ def convert_distinct(indices: pa.Array, distinct: pa.Array, data_type: DataType)
 
 
 def _cast(values: pa.Array, data_type: DataType) -> pa.Array | None:
+    """Convert with Arrow's cast, or return None if it might not agree with `convert_value`."""
     given = values.type
     if pa.types.is_null(given):
         return pa.nulls(len(values), data_type.arrow)
@@ -277,10 +295,10 @@ def _to_date(value: object) -> datetime:
 
 
 def parse_date(text: str, order: str | None = None) -> datetime | None:
-    """The date and time that `text` spells, if any.
+    """Return the date and time that `text` spells, or None if it spells none.
 
-    `order`, such as "DMY", settles 03/04/20. Without it the month is first, but for 03.04.2020,
-    and a year needs four digits.
+    `order`, such as "DMY", settles 03/04/20. Without it a year needs four digits, and the month
+    comes first unless dots separate the parts, as in 03.04.2020.
     """
     with suppress(ValueError, OverflowError):
         return _to_date(datetime.fromisoformat(text))

@@ -1,7 +1,4 @@
-"""Choosing a discretized column's buckets from training cases.
-
-Exact ranks in a column of any length, from runs that are each sorted on their own.
-"""
+"""Choosing the buckets of a DISCRETIZED column from its training cases."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
@@ -73,9 +70,9 @@ def fit_buckets(
 
 
 def _equal_areas(ranks: "Ranks", low: float, high: float, bucket_count: int) -> tuple[Floats, bool]:
-    """The values that start the later buckets, at the gaps nearest each quantile.
+    """Return the values that start the later buckets, at the gaps nearest each quantile.
 
-    Also whether ties left fewer buckets than the values could fill.
+    Also return whether ties left fewer buckets than the values could fill.
     """
     quantiles = np.arange(1, bucket_count) * ranks.count / bucket_count
     values = ranks.at(np.ceil(quantiles).astype(np.int64) - 1)
@@ -91,7 +88,7 @@ def _equal_areas(ranks: "Ranks", low: float, high: float, bucket_count: int) -> 
 
 
 def _crossings(sample: Floats, bucket_count: int) -> Floats:
-    """Where a mixture's components cross."""
+    """Fit a mixture of normal curves, and return the points where neighbouring curves cross."""
     points = np.unique(sample)
     if len(points) < 2:
         return np.zeros(0)
@@ -110,7 +107,10 @@ def _crossings(sample: Floats, bucket_count: int) -> Floats:
 
 
 def _fit_mixture(sample: Floats, count: int) -> tuple[Floats, Floats, Floats]:
-    """One-dimensional EM from two starts, quantiles and even steps; the likelier fit wins."""
+    """Return the weights, means and variances of a mixture of `count` normal curves.
+
+    EM runs from two starts, quantiles and even steps, and the likelier fit wins.
+    """
     steps = (np.arange(count) + 0.5) / count
     fits = []
     for means in np.quantile(np.unique(sample), steps), sample.min() + steps * np.ptp(sample):
@@ -136,7 +136,11 @@ def _log_densities(points: Floats, weights: Floats, means: Floats, variances: Fl
 
 
 class Ranks:
-    """NaN is left out. A search on the left stops before equal numbers, on the right after them."""
+    """Finds numbers by exact rank in a column of any length, leaving NaN out.
+
+    The column is kept as runs that are each sorted on their own, and that may spill to disk. A
+    search on the left side stops before equal numbers, and one on the right after them.
+    """
 
     def __init__(self, pieces: Iterable[Floats]) -> None:
         size = spill_limit() // _SHARES_OF_LIMIT
@@ -145,10 +149,11 @@ class Ranks:
         self.count = sum(map(len, self._runs))
 
     def count_before(self, points: Floats, side: _Side) -> Indices:
+        """Return how many numbers come before each point."""
         return np.asarray(sum(run.searchsorted(points, side) for run in self._runs))
 
     def before(self, points: Floats, side: _Side) -> Floats:
-        """The last number before each point, or minus infinity."""
+        """Return the last number before each point, or minus infinity."""
         found = np.full(len(points), -np.inf)
         for run in self._runs:
             places = run.searchsorted(points, side)
@@ -156,7 +161,7 @@ class Ranks:
         return found
 
     def after(self, points: Floats, side: _Side) -> Floats:
-        """The first number after each point, or infinity."""
+        """Return the first number after each point, or infinity."""
         found = np.full(len(points), np.inf)
         for run in self._runs:
             places = run.searchsorted(points, side)
@@ -164,7 +169,10 @@ class Ranks:
         return found
 
     def at(self, ranks: Indices) -> Floats:
-        """The numbers at these ranks, from 0. Each lies between the runs' own quantiles."""
+        """Return the numbers at these ranks, which count from 0.
+
+        Each lies between the runs' own quantiles, and is found by bisection from there.
+        """
         quantiles = np.array([run[ranks * len(run) // self.count] for run in self._runs])
         low, high = quantiles.min(axis=0), quantiles.max(axis=0)
         while (low < high).any():

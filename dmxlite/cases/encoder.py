@@ -1,7 +1,4 @@
-"""A source's columns, batch by batch, for the encoder of a prediction query.
-
-The one encoder: stored values to blocks, for training, validation and prediction alike.
-"""
+"""Encoding stored values as blocks, in one way for training, validation and prediction."""
 
 from collections.abc import Callable
 from functools import partial
@@ -118,6 +115,10 @@ class Encoder:
         return has_wild
 
     def _coder(self, coding: Coding, values: Stored, name: str | None) -> Coder:
+        """Return a function that encodes chosen rows of a column.
+
+        States that the model lacks are counted in a notice about `name`, unless that is None.
+        """
         if not isinstance(values, Coded):
             is_as_given = isinstance(coding, Numbers) and not coding.fences
             if is_as_given and values.type == _DOUBLE and not values.null_count:
@@ -189,6 +190,7 @@ class Encoder:
 
 
 def count_unseen(count: int, column: str, monitor: Monitor) -> None:
+    """Add to the notice about a column's values for which the model has no state."""
     text = f"of {bracket(column)} read as missing: the model has no such state"
     monitor.count(count, "value", text)
 
@@ -205,19 +207,20 @@ def find_wild(field: Field, numbers: Floats, monitor: Monitor | None) -> Mask:
 
 
 def count_lost_steps(states: Codes, table: str, monitor: Monitor) -> None:
+    """Add to the notice about a sequence's steps that are left out for being Missing."""
     text = f"of {bracket(table)} left out for a missing state"
     monitor.count(len(states) - np.count_nonzero(states), "step", text)
 
 
 def recoding(coding: DiscreteCoding, values: Coded) -> Codes:
-    """The model's code for each stored code; UNSEEN where it has none."""
+    """Return the model's code for each stored code, or UNSEEN where it has none."""
     if isinstance(coding, States):
         return coding.codes_of(values.states)
     return np.array([0, *map(coding.code, values.states)], dtype=np.int32)
 
 
 def code_numbers(coding: Coding, numbers: Floats) -> NDArray[Any]:
-    """A numeric column as an attribute: itself, its buckets, or whether it has a value."""
+    """Encode a numeric column: as itself, as its buckets, or as whether it has a value."""
     if fences := fences_of(coding):
         numbers = fences.tamed(numbers)
     if isinstance(coding, Numbers):
@@ -235,7 +238,7 @@ def code_numbers(coding: Coding, numbers: Floats) -> NDArray[Any]:
 
 
 def _interleave(tables: list[_Entries], case_count: int) -> _Entries:
-    """The entries of several tables, case by case."""
+    """Merge the entries of several nested tables, case by case."""
     if len(tables) == 1:
         return tables[0]
     if not tables:
@@ -251,7 +254,11 @@ class _Converted(NamedTuple):
 
 
 class BatchReader:
-    """Threads may share it. The encoder needs states neither in order nor distinct."""
+    """Converts one column of a prediction query's source, batch by batch.
+
+    Unlike `ColumnReader`, it leaves states unsorted and perhaps repeated, which the encoder allows.
+    Threads may share it.
+    """
 
     def __init__(self, column: Column) -> None:
         self._column = column

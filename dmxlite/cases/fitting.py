@@ -50,6 +50,7 @@ class Sample:
     rows: Selection
 
     def values(self, name: str, nested_name: str | None = None) -> Stored:
+        """Return a column's values in the chosen cases, or a nested column's in their rows."""
         stored = self.columns[name]
         if not isinstance(stored, NestedRows):
             return take(stored, self.rows)
@@ -57,11 +58,12 @@ class Sample:
         return take(stored.columns[nested_name], select_lists(stored.offsets, self.rows)[1])
 
     def pieces(self, name: str, nested_name: str | None = None) -> Iterator[Stored]:
-        """`values`, a few cases at a time."""
+        """Yield `values` a few cases at a time, so that a large column is never copied whole."""
         for rows in pieces_of(self.rows):
             yield Sample(self.columns, rows).values(name, nested_name)
 
     def encoded(self, attributes: Attributes) -> Cases:
+        """Return these cases as an algorithm reads them."""
         return Cases(attributes, Encoder(attributes, self.columns), self.rows)
 
 
@@ -74,6 +76,8 @@ class _FieldMarginals(NamedTuple):
 
 
 class _Counted(NamedTuple):
+    """How often each stored state of a column occurs in the sample."""
+
     like: Coded  # The column's stored states.
     counts: Floats  # By stored code.
 
@@ -87,7 +91,11 @@ def fit_attributes(
     sequence_state_limit: int = 0,
     keeps_wild: bool = False,
 ) -> Attributes:
-    """Buckets come from `unfiltered`, so that all models of a structure share them."""
+    """Learn each column's coding and marginals from `sample`.
+
+    Buckets come from `unfiltered`, so that all models of a structure share them. A limit of 0 keeps
+    every state.
+    """
     scalars = [used for used in columns if isinstance(used, ModelColumn) and used.is_attribute]
     limit = state_limit, "MAXIMUM_STATES"
     fitter = _Fitter(sample, unfiltered, monitor, *limit, scalars, keeps_wild)
@@ -123,6 +131,8 @@ def fit_attributes(
 
 @dataclass(frozen=True)
 class _Fitter:
+    """Learns the coding and the marginals of one column at a time."""
+
     sample: Sample
     unfiltered: Sample
     monitor: Monitor
@@ -198,7 +208,7 @@ class _Fitter:
     def _summarise(
         self, column: ModelColumn, path: _Path, context: WildContext
     ) -> tuple[Numbers, _FieldMarginals]:
-        """A continuous column's scale and marginals, without its wild values."""
+        """Return a continuous column's coding and marginals, leaving its wild values out."""
         moments, read = moments_of(self._numbers(path)), partial(self._numbers, path)
         fences = None if self.keeps_wild else find_fences(column.column, moments, read, context)
         if fences:
@@ -211,7 +221,7 @@ class _Fitter:
     def _field(
         self, column: ModelColumn, coding: Coding, path: _Path, is_capped: bool = False
     ) -> Field:
-        """The column as coded. Any wild values that it has are counted in a notice."""
+        """Return the column's field, and count any wild values that it has in a notice."""
         declared = column.column
         is_input = column.is_input and declared.related_to is None
         flags = is_input, column.is_target, declared.is_regressor, declared.not_null
@@ -221,7 +231,7 @@ class _Fitter:
         return field
 
     def _counted(self, path: _Path) -> _Counted | None:
-        """None for a column of numbers."""
+        """Count a column's stored states, or return None if it holds numbers."""
         stored = self.sample.columns[path[0]]
         like = stored.columns[path[1]] if isinstance(stored, NestedRows) else stored
         if not isinstance(like, Coded):
@@ -234,6 +244,7 @@ class _Fitter:
     def _marginals_by_key(
         self, coding: Coding, path: _Path, keys: States, key_path: _Path
     ) -> _FieldMarginals:
+        """Return a nested column's marginals for each key. The caller fills in Missing's count."""
         key_count, width = len(keys.values), coding.state_count
         _require_few_states(key_count * width, ".".join(map(bracket, path)))
         counts, sums, squares = np.zeros(key_count * width), *np.zeros((2, key_count))
@@ -262,6 +273,10 @@ class _Fitter:
         return _FieldMarginals(counts.reshape(key_count, width), means, squares / sizes)
 
     def _coding(self, column: ModelColumn, counted: _Counted | None, path: _Path) -> Coding:
+        """Choose a column's coding.
+
+        That of numbers has no extremes yet: `_summarise` finds them.
+        """
         if column.column.existence_only:
             return Existence()
         if column.column.content is ContentType.DISCRETIZED:
@@ -291,6 +306,7 @@ def _require_few_states(state_count: int, subject: str) -> None:
 
 
 def _count_stored(values: Coded, counts: Floats) -> None:
+    """Add to `counts` how often each stored code occurs."""
     codes = values.codes
     if len(values.states) <= _FEW_STATES and len(codes) >= _MANY_CODES:
         found = [np.count_nonzero(codes == code) for code in range(1, len(counts))]

@@ -1,7 +1,4 @@
-"""The order of cases: by the seeded hash of their keys, which must differ.
-
-The seeded hash of a case's key, which draws holdouts, folds and samples.
-"""
+"""Ordering cases by a seeded hash of their keys, which draws holdouts, folds and samples."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,12 +14,17 @@ from dmxlite.errors import IntegrityError, bracket
 
 
 class Order(NamedTuple):
+    """The positions of some cases in order of hash, and their hashes."""
+
     rows: NDArray[Any]
     hashes: NDArray[np.uint64]  # Rising. Only the bits above those of a row's number are true.
 
 
 def case_order(keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[int], int]) -> Order:
-    """`source_row` says where a case came from, should its key be a repeat."""
+    """Sort cases by the hash of their keys, and refuse a key that repeats.
+
+    `source_row` says which row of the source a case came from, for that error.
+    """
     columns = list(keys.values())
     count = len(columns[0])
     # Sorting is several times quicker than argsort, so the row rides in the hash's low bits.
@@ -51,7 +53,7 @@ def case_order(keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[in
 def _untied(
     rows: NDArray[Any], keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[int], int]
 ) -> NDArray[Any]:
-    """By the whole hash; and where even that is shared, by the keys themselves."""
+    """Order rows whose leading bits tie: by the whole hash, and then by the keys themselves."""
     columns = [values.take(rows) for values in keys.values()]
     names = list(map(str, range(len(columns) + 1)))
     table = pa.table([hash_keys(columns, seed), *columns], names)
@@ -70,6 +72,7 @@ def _untied(
 
 
 def hash_keys(keys: Sequence[pa.Array], seed: int) -> NDArray[np.uint64]:
+    """Return each case's hash, from the seed and all its key columns."""
     hashes = scramble(np.array([seed % 2**64], dtype=np.uint64) + np.uint64(0x9E3779B97F4A7C15))
     for key in keys:
         hashes = scramble(hashes ^ _bits(key))
@@ -88,7 +91,10 @@ def _bits(key: pa.Array) -> NDArray[np.uint64]:
 
 
 def scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser, in place. It is one-to-one, so numeric keys never collide."""
+    """Mix the bits in place with SplitMix64's finaliser.
+
+    It is one-to-one, so numeric keys never collide.
+    """
     bits ^= bits >> np.uint64(30)
     bits *= np.uint64(0xBF58476D1CE4E5B9)
     bits ^= bits >> np.uint64(27)

@@ -1,4 +1,4 @@
-"""The few Python values of a singleton query, encoded without the cost of making arrays of each."""
+"""Encoding the few Python values of a singleton query, without the cost of an array for each."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -56,7 +56,10 @@ class LiteralEncoder:
     def __call__(
         self, rows: Sequence[Sequence[Any]], first_row: int, tables: Block, monitor: Monitor
     ) -> Block:
-        """`tables` has the same cases' nested tables. A usual value needs no conversion."""
+        """Encode rows of Python values. `tables` already holds the same cases' nested tables.
+
+        A known state or a plain float is taken as it is, and only other values are converted.
+        """
         numbered = list(enumerate(rows, first_row))
         codes = [
             exact.get(row[position]) or self._code(field, row, number, monitor)
@@ -90,7 +93,7 @@ class LiteralEncoder:
     def _tamed(
         self, block: Block, numbered: Sequence[tuple[int, Sequence[Any]]], monitor: Monitor
     ) -> Block:
-        """The block, with Missing in place of each wild input."""
+        """Return the block with Missing in place of each wild input."""
         has_wild = np.zeros(len(block), np.bool_) if block.has_wild is None else block.has_wild
         for index, field in self._fenced:
             given = [to_number(self._converted(field, row, number)) for number, row in numbered]
@@ -115,7 +118,7 @@ class LiteralEncoder:
 
 
 def _spread(values: NDArray[Any], mapped: Mask, missing: float) -> NDArray[Any]:
-    """With a row of missing values for each attribute that is not mapped."""
+    """Return the values with a row of `missing` added for each attribute that is not mapped."""
     if len(values) == len(mapped):
         return values
     spread = np.full((len(mapped), values.shape[1]), missing, dtype=values.dtype)

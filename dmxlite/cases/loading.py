@@ -1,7 +1,7 @@
-"""A source's batches to a structure's store.
+"""Loading a source's batches into a structure's store.
 
-Cases that outgrow the spill limit are sorted on disk (`runs.py`), and their columns are then
-mapped from a file (`spilled.py`). Nothing else can tell the difference.
+Cases that outgrow the spill limit are sorted on disk, and their columns are then mapped from a file
+(`spilling.py`). Nothing else can tell the difference.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -46,7 +46,10 @@ def load_store(
     holdout: HoldoutSizes,
     monitor: Monitor,
 ) -> CaseStore:
-    """Read all cases. A column with no source is missing throughout."""
+    """Convert all the cases, shuffle them, and set the holdout aside.
+
+    A column that is not in `source_columns` is missing throughout.
+    """
     limit = spill_limit()
     loader = _Loader(columns, source_columns, holdout.seed, monitor)
     with closing(Runs()) as runs:
@@ -72,7 +75,10 @@ class _DraftCases(NamedTuple):
 
 
 class _Loader:
-    """Columns go by their positions in the structure."""
+    """Collects batches as drafts, and then puts each column in the order of the cases' hashes.
+
+    Columns go by their positions in the structure.
+    """
 
     def __init__(
         self,
@@ -112,18 +118,18 @@ class _Loader:
         self.case_count += len(batch)
 
     def drained(self) -> _DraftCases:
-        """The cases that were added since the last call."""
+        """Hand over the cases that were added since the last call."""
         first, self._first_held = self._first_held, self.case_count
         return self._ordered([reader.drain for reader in self._readers], lambda row: first + row)
 
     def held(self, training: range) -> list[Stored | NestedRows]:
-        """The columns, when all cases are in memory."""
+        """Return the stored columns, when all cases are in memory."""
         store = partial(self._stored_column, self.drained(), training.start)
         stored = self._each_column(store, self.case_count)
         return list(self._monitor.tracked("storing cases", stored, len(self._columns)))
 
     def merged(self, runs: Runs, training: range) -> list[Stored | NestedRows]:
-        """The columns, when all cases are in runs."""
+        """Return the stored columns, mapped from a file, when all cases are in runs."""
         hash_ranges = runs.hash_ranges((len(runs) + _RUNS_IN_LIMIT) * _RANGES_PER_RUN)
         writers: dict[int, ColumnWriter] = {}
         inner_counts = [
@@ -172,7 +178,7 @@ class _Loader:
     def _stored_column(
         self, cases: _DraftCases, held_out: int, position: int
     ) -> Stored | NestedRows:
-        """One column, in order. The first `held_out` cases have no say in how states are spelt."""
+        """Return one column in order. The first `held_out` cases do not affect spellings."""
         reader, draft, order = self._readers[position], cases.drafts[position](), cases.order.rows
         if isinstance(reader, ColumnReader):
             return reader.to_stored(take(draft, order), lambda: np.arange(len(order)) >= held_out)
@@ -188,7 +194,7 @@ class _Loader:
 
 
 def _split_large(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.RecordBatch]:
-    """A frame may come as one batch, of any size."""
+    """Cut up batches that are over the spill limit. A DataFrame may come as one, of any size."""
     for batch in batches:
         tables = (values for values in batch.columns if pa.types.is_list(values.type))
         row_count = len(batch) + sum(len(values.flatten()) for values in tables)
@@ -211,6 +217,7 @@ def _reader(
 def _split_holdout(
     case_count: int, holdout: HoldoutSizes, monitor: Monitor
 ) -> tuple[range, range, range]:
+    """Return the ranges of the test, validation and training cases."""
     if case_count == 0:
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     test_end = holdout.test.of(case_count)

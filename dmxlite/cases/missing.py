@@ -1,7 +1,7 @@
-"""Missing numbers, as Arrow's nulls and as NaN.
+"""Quick handling of missing numbers, both as Arrow's nulls and as NaN.
 
-Arrow and NumPy test each value in turn, and where gaps are common the processor's wrong guesses
-make that ten times slower than the arithmetic on bits that is done here.
+Arrow and NumPy test each value in turn. Where gaps are common, the processor's wrong guesses make
+that ten times slower than the arithmetic on bits that is done here.
 """
 
 from typing import Any
@@ -25,14 +25,17 @@ def are_many_numbers(values: pa.Array) -> bool:
 
 
 def validity_of(values: pa.Array) -> Mask:
-    """Of an array that has nulls."""
+    """Return which values are not null. The array must have some nulls."""
     start, stop = values.offset, values.offset + len(values)
     bits = np.frombuffer(values.buffers()[0], np.uint8)[start // 8 : (stop + 7) // 8]
     return np.unpackbits(bits, bitorder="little")[start % 8 :][: len(values)].view(np.bool_)
 
 
 def nan_for_null(values: pa.Array) -> Floats:
-    """Nothing is copied if NaN lies under each null already, as it does in stored cases."""
+    """Return the numbers with NaN in place of each null.
+
+    Nothing is copied if NaN lies under each null already, as it does in stored cases.
+    """
     numbers, is_valid = _beneath(values).astype(np.float64, copy=False), validity_of(values)
     if (is_valid | np.isnan(numbers)).all():
         return numbers
@@ -41,11 +44,15 @@ def nan_for_null(values: pa.Array) -> Floats:
 
 
 def null_for_nan(numbers: Floats) -> pa.Array:
+    """Return the numbers as an Arrow array, with null in place of each NaN."""
     return valid_where(pa.array(numbers), numbers == numbers)
 
 
 def take_numbers(values: pa.Array, rows: NDArray[Any]) -> pa.Array:
-    """For rows that are most of the values. What lies under a null moves with it."""
+    """Return the values in these rows, which should be most of them.
+
+    What lies under a null moves with it, so `nan_for_null` still need not copy.
+    """
     numbers = _beneath(values)
     # Reading the numbers once in order brings them into the processor's cache. Without that,
     # training a linear regression on a million cases takes nearly a tenth longer.
@@ -57,7 +64,7 @@ def take_numbers(values: pa.Array, rows: NDArray[Any]) -> pa.Array:
 
 
 def filled(numbers: Floats, fillers: Floats) -> Floats:
-    """[row, case], with each row's filler in place of NaN."""
+    """Return numbers laid out as [row, case], with each row's filler in place of NaN."""
     if numbers.size < _MANY_VALUES:
         return np.where(np.isnan(numbers), fillers[:, None], numbers)
     filler_bits = fillers.view(np.int64)[:, None]
@@ -68,11 +75,13 @@ def filled(numbers: Floats, fillers: Floats) -> Floats:
 
 
 def zero_gaps(numbers: Floats) -> None:
+    """Replace each NaN with 0, in place."""
     bits = numbers.view(np.int64)
     bits *= numbers == numbers
 
 
 def _beneath(values: pa.Array) -> NDArray[Any]:
+    """Return a read-only view of an array's numbers, including whatever lies under its nulls."""
     kind = _NUMPY_TYPES[values.type]
     numbers = np.frombuffer(values.buffers()[1], kind, len(values), values.offset * 8)
     numbers.flags.writeable = False

@@ -1,4 +1,4 @@
-"""."""
+"""The extremes, mean and spread of a column of numbers that comes in pieces."""
 
 import math
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ _FIRST_VALUES = 2**10
 
 
 class Moments(NamedTuple):
-    """Of the numbers that are not missing."""
+    """A summary of a column's numbers. All but `missing` describe those that are present."""
 
     missing: int
     size: int = 0
@@ -25,6 +25,7 @@ class Moments(NamedTuple):
 
 
 def moments_of(pieces: Iterable[Floats]) -> Moments:
+    """Summarise a column in one pass, in parts that fit the processor's cache."""
     parts = (
         _of_part(numbers[at : at + CACHED_NUMBERS])
         for numbers in pieces

@@ -1,8 +1,7 @@
-"""A source's columns to stored values. Training and prediction read alike.
+"""Converting a source's columns to stored values, in one way for training and prediction.
 
-A discrete column's states, which are known in full only when all its rows have been read.
-
-Until then a row has a *draft* code, which numbers the spellings as they first appear.
+A discrete column's states are known in full only when all its rows have been read. Until then a row
+has a *draft* code, which numbers the spellings as they first appear.
 """
 
 from collections import defaultdict
@@ -52,9 +51,9 @@ _BYTES_AN_ARRAY = 256
 class ColumnReader:
     """Converts one column, batch by batch.
 
-    `finish` gives all that was added. To hold less, `drain` the *draft* of what has been added so
-    far, as often as needed, and have drafts `to_stored` after the last batch. A draft holds the
-    converted values, or for a discrete column the unsigned draft codes of its `_StateDictionary`.
+    `finish` gives all that was added. To hold less in memory, `drain` the *draft* of what has been
+    added so far, as often as needed, and pass each draft to `to_stored` after the last batch. A
+    draft holds the converted values, or for a discrete column its unsigned draft codes.
     """
 
     def __init__(self, column: Column, table: str | None = None, first_row: int = 0) -> None:
@@ -68,7 +67,7 @@ class ColumnReader:
         self.held_bytes = 0
 
     def add(self, values: pa.Array) -> pa.Array:
-        """Returns the batch's draft."""
+        """Convert one batch's values and keep them. Return their draft."""
         try:
             dictionary = self._dictionary
             draft = pa.array(dictionary.draft(values)) if dictionary else self._convert(values)
@@ -81,10 +80,12 @@ class ColumnReader:
         return draft
 
     def drain(self) -> pa.Array:
+        """Hand over the draft of all that was added since the last call."""
         parts, self._parts, self.held_bytes = self._parts, [], 0
         return joined(parts) if parts else pa.nulls(0, self._draft_type)
 
     def to_stored(self, draft: pa.Array, spelling_rows: SpellingRows | None = None) -> Stored:
+        """Turn a draft into stored values. No batch may be added afterwards."""
         return (
             self._dictionary.to_stored(draft.to_numpy(), spelling_rows)
             if self._dictionary
@@ -92,6 +93,7 @@ class ColumnReader:
         )
 
     def finish(self) -> Stored:
+        """Return all that was added, as stored values."""
         return self.to_stored(self.drain())
 
     def _convert(self, values: pa.Array) -> pa.Array:
@@ -123,11 +125,12 @@ class TableReader:
 
     @property
     def held_bytes(self) -> int:
-        """With what it takes to settle them."""
+        """The memory that the drafts take, with what it will take to sort them."""
         values = sum(reader.held_bytes for reader in self._readers.values())
         return values + self._row_count * BYTES_TO_SORT_A_ROW
 
     def add(self, values: pa.Array) -> None:
+        """Convert one batch's nested tables and keep them."""
         # A column without one nested row may have any type: its source could not tell.
         if values.null_count == len(values) or not len(rows := values.flatten()):
             self._lengths.append(np.zeros(len(values), dtype=np.int64))
@@ -140,7 +143,7 @@ class TableReader:
             reader.add(pa.nulls(len(rows)) if field is None else columns[field])
 
     def drain(self) -> pa.Array:
-        """As a `ColumnReader`'s, but a list of rows for each case."""
+        """Hand over the draft of all that was added since the last call, as a list per case."""
         lengths, drafts = self._drained()
         rows = pa.StructArray.from_arrays(drafts, list(self._readers))
         return pa.LargeListArray.from_arrays(offsets_of(lengths), rows)
@@ -148,13 +151,14 @@ class TableReader:
     def to_stored(
         self, draft: pa.Array, monitor: Monitor, case_order: Indices, spelling_rows: SpellingRows
     ) -> NestedRows:
-        """The rows in key order, with the cases put in `case_order`."""
+        """Turn a draft into rows in key order, with the cases put in `case_order`."""
         lengths = np.diff(draft.offsets.to_numpy())
         return self._arranged(
             lengths, draft.flatten().flatten(), monitor, case_order, spelling_rows
         )
 
     def finish(self, monitor: Monitor) -> NestedRows:
+        """Return all that was added, with each case's rows in key order."""
         return self._arranged(*self._drained(), monitor)
 
     def _drained(self) -> tuple[Indices, list[pa.Array]]:
@@ -170,6 +174,7 @@ class TableReader:
         case_order: Indices | None = None,
         spelling_rows: SpellingRows | None = None,
     ) -> NestedRows:
+        """Sort the rows by case and key, and leave out those whose key is null or a repeat."""
         nested_spelling_rows = spelling_rows and (lambda: np.repeat(spelling_rows(), lengths))
         columns = {
             name: reader.to_stored(draft, nested_spelling_rows)
@@ -216,7 +221,7 @@ class TableReader:
         return nested if kept.all() else nested.keeping(kept)
 
     def _refuse_repeats(self, key: Coded, repeated: NDArray[Any]) -> None:
-        """To keep one of the values would be to forecast another series."""
+        """Refuse a series that has two values at one time: keeping either would falsify it."""
         if len(repeated):
             series = key.states[repeated.min() - 1]
             raise IntegrityError(
@@ -226,7 +231,7 @@ class TableReader:
 
 
 def joined(drafts: Sequence[pa.Array]) -> pa.Array:
-    """End to end. A later draft's codes may be wider than an earlier one's."""
+    """Join drafts end to end. A later draft's codes may be wider than an earlier one's."""
     if len(drafts) == 1:
         return drafts[0]
     kind = drafts[-1].type
@@ -234,7 +239,7 @@ def joined(drafts: Sequence[pa.Array]) -> pa.Array:
 
 
 def read_literal(given: object, column: Column, row: int) -> Scalar:
-    """`ColumnReader` for one Python value."""
+    """Convert one Python value, as `ColumnReader` would."""
     try:
         value = convert_value(given, column.data_type)
     except ConversionError as error:
@@ -245,7 +250,7 @@ def read_literal(given: object, column: Column, row: int) -> Scalar:
 
 
 def batch_codes(indices: pa.Array, value_count: int) -> NarrowCodes:
-    """Each index plus one, and 0 for null."""
+    """Turn the indices of `distinct_values` into codes: each index plus one, and 0 for null."""
     start, stop = indices.offset, indices.offset + len(indices)
     raw = np.frombuffer(indices.buffers()[1] or b"", f"u{indices.type.byte_width}", stop)[start:]
     codes: NarrowCodes = np.add(raw, 1, dtype=np.min_scalar_type(value_count), casting="unsafe")
@@ -261,7 +266,10 @@ class _Grouping(NamedTuple):
 
 
 class _StateDictionary:
-    """All calls of `draft` come before the first of `to_stored`."""
+    """Numbers a discrete column's spellings as they appear, and then groups them into states.
+
+    All calls of `draft` come before the first of `to_stored`.
+    """
 
     def __init__(self, data_type: DataType) -> None:
         self._data_type = data_type
@@ -272,7 +280,7 @@ class _StateDictionary:
         self._ranks: Indices | None = None
 
     def draft(self, values: pa.Array) -> NarrowCodes:
-        """The codes are as wide as any given before."""
+        """Return the values' draft codes, in a type at least as wide as any given before."""
         indices, distinct = distinct_values(values)
         if self._last and self._last[0].equals(distinct):
             table = self._last[1]
@@ -285,7 +293,10 @@ class _StateDictionary:
         return _recoded(batch_codes(indices, len(distinct)), table)
 
     def to_stored(self, drafts: NarrowCodes, spelling_rows: SpellingRows | None) -> Coded:
-        """States are in order of value, each in its commonest spelling over the calls so far."""
+        """Turn draft codes into states, which are in order of value.
+
+        Each state takes its commonest spelling over the calls so far.
+        """
         self._grouping = self._grouping or _grouped(list(self._drafts)[1:], self._data_type)
         spellings, table, states = self._grouping
         codes = _recoded(drafts, table)
@@ -323,7 +334,7 @@ def _recoded(codes: NarrowCodes, table: NarrowCodes) -> NarrowCodes:
 def _in_order(
     by_case: Selection, slots: NDArray[Any], columns: Sequence[Stored]
 ) -> tuple[Selection, NDArray[Any]]:
-    """Rows that are in order `by_case`, sorted by slot; and their slots.
+    """Sort by slot the rows that `by_case` lists, and return them with their slots.
 
     Rows that share a slot go by their values, so that source order plays no part.
     """
@@ -346,13 +357,16 @@ def _missing_last(values: Stored) -> NDArray[Any]:
 
 
 def is_modest(numbers: Floats) -> bool:
-    """Whether all that are not NaN are small enough to model."""
+    """Whether all numbers that are not NaN are small enough to model."""
     ends = np.fmax.reduce(numbers, None, initial=0), -np.fmin.reduce(numbers, None, initial=0)
     return bool(max(ends) <= LARGEST_NUMBER)
 
 
 def _is_complete_and_within_limit(numbers: Floats) -> bool:
-    """Whether all are modest and none is NaN. Pieces stay in the cache for the second look."""
+    """Whether no number is NaN or too large to model.
+
+    They are checked in pieces, which stay in the processor's cache for the second look.
+    """
     for start in range(0, len(numbers), CACHED_NUMBERS):
         piece = numbers[start : start + CACHED_NUMBERS]
         if not (piece.min() >= -LARGEST_NUMBER and piece.max() <= LARGEST_NUMBER):

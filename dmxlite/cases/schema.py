@@ -1,7 +1,4 @@
-"""Columns as a structure declares them, and as a model uses them.
-
-The five scalar types of DMX, and how their values compare and print.
-"""
+"""The types of DMX, and columns as a structure declares them and as a model uses them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +13,8 @@ Scalar: TypeAlias = bool | int | float | str | datetime | None
 
 
 class DataType(Enum):
+    """One of the five scalar types of DMX."""
+
     LONG = "LONG"
     DOUBLE = "DOUBLE"
     TEXT = "TEXT"
@@ -33,7 +32,7 @@ class DataType(Enum):
 
     @staticmethod
     def of_arrow(arrow_type: pa.DataType) -> "DataType":
-        """The type that values of an Arrow type are read as; TEXT for any that DMX lacks."""
+        """Return the type that an Arrow type's values are read as; TEXT for any that DMX lacks."""
         if usual := _BY_TYPE_ID.get(arrow_type.id):
             return usual
         if pa.types.is_dictionary(arrow_type):
@@ -59,6 +58,8 @@ _BY_TYPE_ID = {arrow_type.id: data_type for data_type, arrow_type in _ARROW_TYPE
 
 
 class ContentType(Enum):
+    """What a column's values mean to an algorithm: a key, states, or points on a scale."""
+
     KEY = "KEY"
     KEY_TIME = "KEY TIME"
     KEY_SEQUENCE = "KEY SEQUENCE"
@@ -74,6 +75,8 @@ class ContentType(Enum):
 
 
 class BucketMethod(Enum):
+    """How a DISCRETIZED column's buckets are chosen."""
+
     AUTOMATIC = "AUTOMATIC"
     EQUAL_AREAS = "EQUAL_AREAS"
     CLUSTERS = "CLUSTERS"
@@ -81,6 +84,8 @@ class BucketMethod(Enum):
 
 @dataclass(frozen=True)
 class Column:
+    """A scalar column, as a structure declares it."""
+
     name: str
     data_type: DataType
     content: ContentType
@@ -129,18 +134,23 @@ class ModelColumn:
 
     @cached_property
     def renamed(self) -> Column:
+        """The column under the name that the model gives it."""
         is_aliased = self.name != self.column.name
         return replace(self.column, name=self.name) if is_aliased else self.column
 
     @property
     def is_attribute(self) -> bool:
+        """Whether algorithms see it: it is a target or a true input, and not a key."""
         used = self.is_target or (self.is_input and self.column.related_to is None)
         return used and not self.column.content.is_key
 
 
 @dataclass(frozen=True)
 class ModelTable:
-    """`is_input` and `is_target` speak of whether a row is there; its columns have their own."""
+    """A structure's nested table as a model uses it.
+
+    `is_input` and `is_target` speak of whether a row is there. Its columns have flags of their own.
+    """
 
     name: str
     table: Table
@@ -158,12 +168,13 @@ class ModelTable:
 
 
 def is_predictable(column: ModelColumn | ModelTable) -> bool:
+    """Whether a column is a target, or is a nested table that has one."""
     nested = column.columns if isinstance(column, ModelTable) else ()
     return column.is_target or any(inner.is_target for inner in nested)
 
 
 def state_key(value: Scalar) -> Scalar:
-    """What two values share when they are the same state: text ignores case."""
+    """Return the key that values share when they are the same state. Text ignores case."""
     if not isinstance(value, str):
         return value
     # Letter by letter, as Arrow does it for WHERE and ORDER BY.
@@ -171,13 +182,13 @@ def state_key(value: Scalar) -> Scalar:
 
 
 def state_keys(values: Sequence[Any]) -> list[Any]:
-    """`state_key` of many values."""
+    """Return the `state_key` of each of many values."""
     is_ascii = set(map(type, values)) == {str} and "".join(values).isascii()
     return list(map(str.lower if is_ascii else state_key, values))
 
 
 def spell(value: Scalar) -> str:
-    """A value as captions and TEXT columns show it."""
+    """Return a value as captions and TEXT columns show it."""
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, datetime):

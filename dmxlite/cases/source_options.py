@@ -1,4 +1,4 @@
-"""The options of a data source, which settle what its files or frames leave open."""
+"""The options of a data source, which settle what its files or DataFrames leave open."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -11,7 +11,7 @@ DATE_ORDERS = ("DMY", "MDY", "YMD")
 
 @dataclass(frozen=True)
 class SourceOptions:
-    """An option that is None is judged from the data."""
+    """How a source's text is to be read. An option that is None is judged from the data."""
 
     header: bool | None = None
     separator: str | None = None  # Empty if each line is one value.
@@ -21,7 +21,7 @@ class SourceOptions:
     skip_rows: int | None = None
 
     def given(self) -> dict[str, Any]:
-        """The options that are set, by their names in DMX."""
+        """Return the options that are set, by their names in DMX."""
         values = {field.name.upper(): getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -44,7 +44,7 @@ class SourceOptions:
         return ", ".join(f"{name} = {_written(value)}" for name, value in self.given().items())
 
     def advice(self) -> str:
-        """How a user sets these options, for a hint."""
+        """Return a hint that tells a user how to set these options."""
         keywords = (f"{name.lower()}={_alone(value)!r}" for name, value in self.given().items())
         return f"add WITH ({self}) to CREATE DATA SOURCE, or {', '.join(keywords)} to add_source"
 

@@ -1,9 +1,9 @@
-"""Stored columns that are written to a spill file piece by piece, and then mapped whole.
+"""Sorting and storing more cases than memory holds.
 
-Sorting more cases than memory holds.
+Cases go to disk in `Runs`, each sorted by hash. A `HashRange` is then one unbroken stretch of every
+run, small enough to sort in memory. So runs are both written and read from start to end.
 
-Cases go to disk in *runs*, each sorted by hash. A *bucket* is a range of hashes, and so one
-unbroken stretch of every run. Runs are written, and then read, from start to end.
+A `ColumnWriter` puts the sorted pieces of a column in a spill file, which is then mapped whole.
 """
 
 from abc import ABC, abstractmethod
@@ -45,6 +45,8 @@ class _Run:
 
 
 class Runs:
+    """Sets of cases in a spill file, each set sorted by hash."""
+
     def __init__(self) -> None:
         self._file = SpillFile()
         self._runs: list[_Run] = []
@@ -55,7 +57,7 @@ class Runs:
         return len(self._runs)
 
     def add(self, columns: Sequence[Callable[[], pa.Array]], order: Order) -> None:
-        """Each column is asked for once, so that only a few are held twice at a time."""
+        """Write one run. Each column is asked for once, so that few are held twice at a time."""
         count = len(order.rows)
 
         def written(values: pa.Array) -> tuple[pa.Schema, slice]:
@@ -69,16 +71,16 @@ class Runs:
         self._case_count += count
 
     def close(self) -> None:
-        """Free the disk now: after an error, a traceback may keep this object for long."""
+        """Free the disk now. After an error, a traceback may keep this object for a long time."""
         self._arrays = []
         self._file.close()
 
     def inner_count(self, column: int) -> int:
-        """How many nested rows, or bytes of text, a column needs room for."""
+        """Return how many nested rows, or bytes of text, a column has in all runs."""
         return sum(_inner_count(arrays[column]) for arrays in self._arrays)
 
     def hash_ranges(self, most: int) -> list["HashRange"]:
-        """In order of hash. This ends the adding and starts the reading."""
+        """Divide the cases into up to `most` ranges, in order of hash. No run may follow."""
         data = pa.py_buffer(self._file.mapped())
         self._arrays = [
             [pa.ipc.read_record_batch(data[place], schema)[0] for schema, place in run.columns]
@@ -91,16 +93,18 @@ class Runs:
         return [HashRange(self, of_runs) for of_runs in stretches if any(of_runs)]
 
     def read(self, column: int, stretches: Sequence[range]) -> pa.Array:
+        """Return a column's values in one stretch of each run, end to end."""
         pairs = zip(self._arrays, stretches, strict=True)
         return joined([take(arrays[column], stretch) for arrays, stretch in pairs])
 
     def source_row(self, run: int, position: int) -> int:
+        """Return the row of the source that a run's case came from."""
         return self._runs[run].first_row + int(self._arrays[run][-1][position].as_py())
 
 
 @dataclass(frozen=True)
 class HashRange:
-    """Its cases come run by run."""
+    """The cases whose hashes lie in one range. They come run by run, not yet sorted."""
 
     runs: Runs
     stretches: Sequence[range]
@@ -122,19 +126,24 @@ def _inner_count(values: pa.Array) -> int:
 
 
 class ColumnWriter(ABC):
+    """Writes a stored column to a spill file, piece by piece."""
+
     @abstractmethod
     def add(self, piece: Any) -> None:
-        """The next cases."""
+        """Write the next cases."""
 
     @abstractmethod
     def finished(self, mapped: memoryview) -> Stored | NestedRows:
-        """All of them, as views of the file's mapping."""
+        """Return the whole column, as views of the file's mapping."""
 
 
 def writer_like(
     piece: Stored | NestedRows, file: SpillFile, count: int, inner: int = 0
 ) -> ColumnWriter:
-    """With room for `count` cases, and for `inner` nested rows or bytes of text in all."""
+    """Return a writer for the column that `piece` is part of.
+
+    It reserves space for `count` cases, and for `inner` nested rows or bytes of text in all.
+    """
     if isinstance(piece, NestedRows):
         return _TableWriter(piece, file, count, inner)
     if isinstance(piece, Coded):
@@ -145,7 +154,7 @@ def writer_like(
 
 
 def kept_rows(rows: NestedRows, kept: Mask) -> NestedRows:
-    """`rows.keeping(kept)`, for a table of any size."""
+    """Return `rows.keeping(kept)`, in a spill file if it is too large for memory."""
     case_count = len(rows.offsets) - 1
     if (len(kept) + case_count) * (BYTES_TO_SORT_A_ROW + 8 * len(rows.columns)) <= spill_limit():
         return rows.keeping(kept)
@@ -202,7 +211,7 @@ class _CodedWriter(ColumnWriter):
 
 
 class _NumberWriter(ColumnWriter):
-    """Whole numbers, doubles and dates all take eight bytes."""
+    """Writes whole numbers, doubles or dates, which all take eight bytes."""
 
     def __init__(self, kind: pa.DataType, file: SpillFile, count: int) -> None:
         self._type = kind
@@ -229,7 +238,7 @@ class _NumberWriter(ColumnWriter):
 
 
 class _KeyTextWriter(ColumnWriter):
-    """Text that is not coded is a case's key, and so is never null."""
+    """Writes text that is not coded. That is always a case's key, and so is never null."""
 
     def __init__(self, file: SpillFile, count: int, byte_count: int) -> None:
         self._offsets = _Offsets(file, np.int32, count)

@@ -1,8 +1,7 @@
 """A structure's cases, converted once and shuffled by a seeded hash of their keys.
 
 That order owes nothing to the source's, so the holdout, each fold and any sample is a plain range.
-
-Converted values, as the case store and the encoder hold them.
+A stored column is `Coded` states, an Arrow array, or the `NestedRows` of a table.
 """
 
 from collections.abc import Callable, Mapping
@@ -48,12 +47,18 @@ Stored: TypeAlias = Coded | pa.Array
 
 @dataclass(frozen=True, eq=False)
 class NestedRows:
-    """All cases' nested table. Rows are in key order; no key is null, and no plain KEY repeats."""
+    """One nested table's rows for all cases.
+
+    Case c has those from `offsets[c]` to `offsets[c + 1]`.
+
+    A case's rows are in key order. No key is null, and no plain KEY repeats.
+    """
 
     offsets: Indices
     columns: Mapping[str, Stored]
 
     def keeping(self, kept: Mask) -> "NestedRows":
+        """Return a copy that has only the rows that are `kept`."""
         rows = np.flatnonzero(kept)
         columns = {name: take(values, rows) for name, values in self.columns.items()}
         return NestedRows(offsets_after(self.offsets, kept), columns)
@@ -64,7 +69,7 @@ CaseColumns: TypeAlias = Mapping[str, Stored | NestedRows]
 
 @dataclass(frozen=True)
 class Share:
-    """How many cases to set aside. With both limits, the smaller number."""
+    """How many cases to set aside. With both limits, the smaller number applies."""
 
     percent: int | None = None
     cases: int | None = None
@@ -76,6 +81,8 @@ class Share:
 
 @dataclass(frozen=True)
 class HoldoutSizes:
+    """How many cases a structure sets aside, and the seed that draws them."""
+
     test: Share = Share()
     validation: Share = Share()
     seed: int = 0
@@ -91,6 +98,8 @@ class SourceColumn:
 
 @dataclass(frozen=True, eq=False)
 class CaseStore:
+    """A structure's stored columns, and the range of cases that each set takes."""
+
     columns: Mapping[str, Stored | NestedRows]
     test: range
     validation: range
@@ -105,7 +114,7 @@ class CaseStore:
 
 
 def once_per_store(work: Callable[[CaseStore], _Result]) -> Callable[[CaseStore], _Result]:
-    """`work`, remembered for as long as each store lives."""
+    """Wrap `work` so that its result is remembered for as long as each store lives."""
     results: WeakKeyDictionary[CaseStore, _Result] = WeakKeyDictionary()
 
     def result(store: CaseStore) -> _Result:
@@ -117,6 +126,7 @@ def once_per_store(work: Callable[[CaseStore], _Result]) -> Callable[[CaseStore]
 
 
 def take(values: Stored, rows: Selection) -> Stored:
+    """Return the chosen rows of a stored column, still in stored form."""
     if isinstance(values, Coded):
         return Coded(select(values.codes, rows), values.states, values.data_type)
     if isinstance(rows, range):
@@ -127,13 +137,14 @@ def take(values: Stored, rows: Selection) -> Stored:
 
 
 def to_arrow(values: Stored, rows: Selection) -> pa.Array:
+    """Return the chosen rows of a stored column, as values of its declared type."""
     if isinstance(values, Coded):
         return values.dictionary.take(select(values.codes, rows))
     return take(values, rows)
 
 
 def to_numbers(values: pa.Array) -> Floats:
-    """Points on a scale, NaN where missing; dates count as days. The result may be read-only."""
+    """Return values as floats, with NaN for missing and days for dates. They may be read-only."""
     if pa.types.is_timestamp(values.type):
         return to_numbers(values.view(pa.int64())) / MICROSECONDS_A_DAY
     if values.null_count and are_many_numbers(values):
@@ -142,7 +153,10 @@ def to_numbers(values: pa.Array) -> Floats:
 
 
 def from_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
-    """The nearest values of a type, null for NaN. A half rounds up."""
+    """Return the values of a type that are nearest these floats, with null for NaN.
+
+    A half rounds up.
+    """
     missing = np.isnan(numbers)
     if data_type is DataType.DOUBLE:
         return pa.array(numbers, mask=missing if missing.any() else None)
@@ -156,7 +170,7 @@ def from_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
 
 
 def count_capped(estimates: Floats, data_type: DataType, column: str, monitor: Monitor) -> None:
-    """Those that `from_numbers` brings within the limits of their type."""
+    """Count, in a notice, the estimates that `from_numbers` caps at their type's limits."""
     if data_type is DataType.DOUBLE:
         return
     low, high = -(2.0**63), 2.0**63
@@ -167,7 +181,7 @@ def count_capped(estimates: Floats, data_type: DataType, column: str, monitor: M
 
 
 def to_number(value: Scalar) -> float:
-    """`to_numbers` for one value."""
+    """Return one value as `to_numbers` would."""
     if isinstance(value, datetime):
         return float((value - _EPOCH) // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
     return np.nan if value is None else float(value)

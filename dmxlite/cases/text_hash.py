@@ -1,4 +1,4 @@
-"""FNV-1a over an Arrow string array. Apart from `hashing`, so that only text keys load Numba."""
+"""Hashing text keys. It is apart from `hashing`, so that only text keys load Numba."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ from dmxlite.runtime.kernels import kernel
 
 
 def hash_text(text: pa.Array) -> NDArray[np.uint64]:
+    """Return the FNV-1a hash of each string."""
     offsets, utf8 = text_buffers(text)
     offsets.flags.writeable = utf8.flags.writeable = False  # One signature to compile.
     hashes = np.empty(len(text), dtype=np.uint64)

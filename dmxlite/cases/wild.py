@@ -1,11 +1,8 @@
-"""What a model's other columns say of one column's far values, before those are called wild.
+"""Finding wild values: the few, such as an age of 999999, that lie far from the rest of a column.
 
-Finding wild values: the few, such as an age of 999999, that lie far from all of a column's rest.
-
-Values are ranked by their distance from the median, and those beyond a wide gap are suspects.
-A long tail has no such gap, or has others nearly as wide, and is left whole.
-
-The extremes, mean and spread of a column of numbers, which comes in pieces.
+Values are ranked by their distance from the median, and those beyond a wide gap are suspects. A
+long tail has no such gap, or has others nearly as wide, and is left whole. Before suspects are
+called wild, a `WildContext` asks whether the model's other columns account for them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,7 +50,7 @@ class WildContext:
 
     @property
     def fewest_in_group(self) -> int:
-        """So many different values may be a group of their own, such as wholesale orders."""
+        """How many different far values can make a true group, such as wholesale orders."""
         return 6
 
     def explains(self, fences: Fences) -> bool:
@@ -66,7 +63,7 @@ class WildContext:
 
 
 class PlaceholdersOnly(WildContext):
-    """Takes any far value for a real one, so that only placeholders are wild."""
+    """A context that takes any far value for a real one, so that only placeholders are wild."""
 
     def explains(self, fences: Fences) -> bool:
         return True
@@ -113,10 +110,10 @@ def find_fences(
 def _fences_in_gap(
     sample: Floats, size: int, placeholders: Floats, read: ReadNumbers, context: WildContext
 ) -> Fences | None:
-    """`some` are a sample of the `size` values and their extremes, in order.
+    """Return fences in the gap beyond which values are wild, or None if there is no such gap.
 
-    A gap among all values is also one among some of them, so most columns are cleared by their
-    sample, and are not read again.
+    `sample` holds some of the `size` values and their extremes, in order. A gap among all values is
+    also one among some of them, so most columns are cleared by their sample and are not read again.
     """
     median = sample.item(len(sample) // 2)
     distances = np.abs(sample - median)
@@ -140,7 +137,7 @@ def _fences_in_gap(
 
 
 def _suspect_gaps(ranked: _Ranked, size: int, placeholders: Floats) -> Indices:
-    """The gaps that are wide enough, and have few enough of `size` values beyond them."""
+    """Return the gaps that are wide enough, and have few enough of `size` values beyond them."""
     inner, outer = ranked.distances[:-1], ranked.distances[1:]
     beyond = ranked.counts.sum() - ranked.counts.cumsum()[:-1]
     gaps = np.flatnonzero(
@@ -155,7 +152,7 @@ def _is_among(values: Floats, placeholders: Floats) -> Mask:
 
 
 def _tail(pieces: Iterable[Floats], median: float, edge: float, size: int) -> _Ranked:
-    """Each different value that is farther out than `edge`, which stands for all the others."""
+    """Rank each different value farther out than `edge`, which stands for all the others."""
     parts = [
         np.unique(piece.compress(np.abs(piece - median) > abs(edge - median)), return_counts=True)
         for piece in pieces
@@ -168,7 +165,10 @@ def _tail(pieces: Iterable[Floats], median: float, edge: float, size: int) -> _R
 
 @dataclass(frozen=True)
 class _GapTests:
-    """Judges the values of a tail from beyond a gap up to `stop`, where the wild ones start."""
+    """Tests whether the values of a tail are wild, from beyond a gap up to `stop`.
+
+    Those from `stop` on are already known to be wild.
+    """
 
     tail: _Ranked
     median: float
@@ -178,11 +178,13 @@ class _GapTests:
     context: WildContext
 
     def are_placeholders(self, gap: int, stop: int) -> bool:
+        """Whether all are values that systems write when they have none, such as -9999."""
         values = self.tail.values[gap + 1 : stop]
         is_short = len(values) <= len(self.placeholders)
         return is_short and bool(_is_among(values, self.placeholders).all())
 
     def are_strays(self, gap: int, stop: int) -> bool:
+        """Whether they are too few and too far out to be a natural tail or a true group."""
         inner, outer = self.tail.distances[gap : gap + 2].tolist()
         count = int(self.tail.counts[gap + 1 : stop].sum())
         width = outer / inner if inner else 0.0  # With only the median inside, it is a rare flag.
@@ -202,17 +204,18 @@ class _GapTests:
         return count <= _GROUP_SHARE * self.size and not self.context.needs_group(self.fences(gap))
 
     def fences(self, gap: int) -> Fences:
-        """Halfway across the gap, on each side that has a value beyond it."""
+        """Return fences halfway across the gap, on each side that has a value beyond it."""
         beyond, inner = self.tail.values[gap + 1 :], float(self.tail.distances[gap])
         below = float(beyond[beyond < self.median].max(initial=-np.inf))
         above = float(beyond[beyond > self.median].min(initial=np.inf))
         return Fences((below + self.median - inner) / 2, (above + self.median + inner) / 2)
 
     def _chance_of(self, gap: int, count: int) -> float:
-        """That a power-law tail like the one inside has a gap this wide under its top `count`.
+        """Return the chance that a tail like the one inside the gap has a gap this wide.
 
-        In such a tail, the log of the gap under the top k values, times k, is exponential with
-        the same mean for every k. The gaps inside estimate that mean, as in Hill's estimator.
+        In a power-law tail, the log of the gap under the top k values, times k, is exponential with
+        the same mean for every k. The gaps inside estimate that mean, as in Hill's estimator. Here
+        k is `count`.
         """
         inside = slice(max(gap - _TAIL_CASES, 0), gap + 1)
         repeats = self.tail.counts[inside].clip(max=_TAIL_CASES + 1)
@@ -225,7 +228,7 @@ class _GapTests:
 
 @dataclass(frozen=True)
 class CaseContext(WildContext):
-    """For a case-level column, among all of the model's `columns`.
+    """The context of a case-level column, which is all of the model's `columns`.
 
     An input that reads as Missing still marks its cases, but a target's values are lost to every
     estimate. So a target keeps more.
@@ -237,7 +240,7 @@ class CaseContext(WildContext):
 
     @property
     def fewest_in_group(self) -> int:
-        """A model with no target is there to find groups, small ones too."""
+        """Fewer in a model with no target, whose purpose is to find groups, small ones too."""
         has_target = any(other.is_target for other in self.columns)
         return super().fewest_in_group if has_target else _FEWEST_OF_A_KIND
 
@@ -272,7 +275,7 @@ class CaseContext(WildContext):
 
 @dataclass(frozen=True)
 class RowContext(WildContext):
-    """For a nested column. Its keys may differ in scale, as the prices of milk and cars do."""
+    """The context of a nested column, whose keys may differ in scale, as milk and cars do."""
 
     column: ModelColumn
     table: ModelTable

@@ -11,15 +11,18 @@ _ABSOLUTE_FOLDER = r"""(?<![^\s'"(])(?:[A-Za-z]:|\\)?[\\/](?:[^\s\\/]+[\\/])+"""
 
 
 class Access(NamedTuple):
-    """`write`: change the shared catalog. `external`: reach past the connection's own sources.
+    """What a connection's statements are allowed to do.
 
-    With neither, statements can read the catalog and those sources, and keep SESSION objects.
+    `write` lets them change the shared catalog, and `external` lets them reach past the
+    connection's own sources. With neither, they can read the catalog and those sources, and keep
+    SESSION objects.
     """
 
     write: bool = False
     external: bool = False
 
     def within(self, other: "Access") -> "Access":
+        """Return the access that both this and `other` allow."""
         return Access(self.write and other.write, self.external and other.external)
 
     def require_write(self) -> None:
@@ -39,6 +42,7 @@ FULL_ACCESS = Access(write=True, external=True)
 
 
 def external_access_error(action: str, hint: str | None = None) -> AccessError:
+    """Return the error for an action that needs external access."""
     return AccessError(
         f"this connection may not {action}",
         hint=hint or "it can only read the sources given at start-up, with --source or sources=",
@@ -63,7 +67,11 @@ def conceal(error: Error, folders: Iterable[os.PathLike[str]]) -> None:
 
 
 def _without_folders(text: str, known: list[str]) -> str:
-    """The pattern cannot tell where a folder with a space in its name ends."""
+    """Remove the folders from every path in the text.
+
+    Known ones go first, because the pattern cannot tell where a folder with a space in its name
+    ends.
+    """
     for folder in known:
         if not folder.endswith(os.sep):  # A root folder tells nothing.
             text = text.replace(folder + os.sep, "").replace(folder, "its folder")

@@ -1,4 +1,4 @@
-"""Chunks of data that live somewhere, and passes over them: on threads, or on a Dask cluster."""
+"""Running passes over chunks of data, on threads or on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _Sum = TypeVar("_Sum", bound="NDArray[Any]")
 
 
 class Chunks(Generic[_Chunk]):
-    """A chunk for each item, made by `load`.
+    """Data in chunks, on which passes can be run. `load` makes a chunk from each item.
 
     With no cluster, each pass loads them afresh. A cluster's workers are sent each chunk once, in
     parcels of up to `most_together`, and keep it for as long as this object lives.
@@ -44,14 +44,16 @@ class Chunks(Generic[_Chunk]):
     def of(
         chunks: Sequence[_Result], cluster: Cluster | None, most_together: int = 16
     ) -> Chunks[_Result]:
+        """Wrap chunks that are already in memory."""
         return Chunks(chunks, lambda chunk: chunk, cluster, most_together)
 
     def map(
         self, work: Callable[[_Chunk], _Result], monitor: Monitor, stage: str | None = None
     ) -> Iterator[_Result]:
-        """The results of `work`, in chunk order. It may run twice on a chunk, or on a copy.
+        """Yield the result of `work` on each chunk, in order.
 
-        All that `work` refers to goes to the workers with it, so it must not refer to the data.
+        It may run twice on a chunk, or on a copy. All that it refers to goes to the workers with
+        it, so it must not refer to the data.
         """
         if self._remote:
             results = self._remote.map(work, monitor)
@@ -66,7 +68,10 @@ class Chunks(Generic[_Chunk]):
 
 
 def summed(results: Iterator[list[_Sum]], add: Callable[[Any, Any], Any] = iadd) -> list[_Sum]:
-    """The chunks' arrays, added up by position. Those of the first chunk take the totals."""
+    """Add up the chunks' arrays by position.
+
+    Those of the first chunk are changed into the totals.
+    """
     totals = next(results)
     for sums in results:
         for total, own in zip(totals, sums, strict=True):

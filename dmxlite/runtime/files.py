@@ -23,6 +23,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @contextmanager
 def failing_to(action: str) -> Iterator[None]:
+    """Turn an OSError in the block into an error that says `cannot <action>`, and why."""
     try:
         yield
     except OSError as error:
@@ -31,13 +32,14 @@ def failing_to(action: str) -> Iterator[None]:
 
 
 def version_of(path: Path) -> tuple[int, int]:
-    """Its size, and when it was last written."""
+    """Return a file's size and the time when it was last written, which show if it has changed."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
 @contextmanager
 def synced(path: Path) -> Iterator[BinaryIO]:
+    """Open a file for writing, and make its bytes durable if the block succeeds."""
     with path.open("wb") as stream:
         yield stream
         stream.flush()
@@ -46,7 +48,7 @@ def synced(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replacing(path: Path, monitor: Monitor) -> Iterator[BinaryIO]:
-    """A stream whose bytes become the file at `path` if the block succeeds.
+    """Open a stream whose bytes become the file at `path` if the block succeeds.
 
     Writers of one path take turns, so the block may read the old file and rely on what it finds.
     """
@@ -65,7 +67,7 @@ def replacing(path: Path, monitor: Monitor) -> Iterator[BinaryIO]:
 
 @contextmanager
 def swapping(path: Path, temporary: Path) -> Iterator[BinaryIO]:
-    """`replacing` without the lock, for a caller that alone may use the name `temporary`."""
+    """Do as `replacing` does, but with no lock. Only the caller may use the name `temporary`."""
     temporary.unlink(missing_ok=True)
     try:
         with synced(temporary) as stream:
@@ -147,7 +149,7 @@ def _is_at(path: Path, file: BinaryIO) -> bool:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make its list of names durable. Windows and some file systems cannot be asked to."""
+    """Make a folder's list of names durable. Windows and some file systems cannot be asked to."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -157,7 +159,10 @@ def sync_folder(folder: Path) -> None:
 
 
 def patiently(action: Callable[[], _Result]) -> _Result:
-    """Windows refuses to replace a file while it is being read, and the reverse."""
+    """Run an action, and try again for about a second while permission is refused.
+
+    Windows refuses to replace a file while it is being read, and the reverse.
+    """
     for _ in range(_TRIES):
         try:
             return action()

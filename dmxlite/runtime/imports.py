@@ -1,7 +1,4 @@
-"""Optional libraries, and what to say when one is not installed.
-
-Finding a package's modules, so that adding one needs no line in a list.
-"""
+"""Importing a package's own modules by discovery, and optional libraries with a helpful error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +9,14 @@ from dmxlite.errors import NotSupportedError
 
 
 def import_modules(package: str) -> None:
-    """In order of name."""
+    """Import all of a package's modules, in order of name, so that a new one needs no listing."""
     for module in iter_modules(import_module(package).__path__, f"{package}."):
         import_module(module.name)
 
 
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
-    """Wraps imports of what the extra installs."""
+    """Wrap the imports of an optional extra, so that a failure says how to install it."""
     try:
         yield
     except ModuleNotFoundError as error:

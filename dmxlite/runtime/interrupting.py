@@ -11,7 +11,7 @@ _CANCEL_POLL_SECONDS = 0.05
 
 @contextmanager
 def interruptible(interrupt: Callable[[], object], monitor: Monitor) -> Iterator[None]:
-    """Another thread calls `interrupt` if the statement is cancelled meanwhile."""
+    """Have another thread call `interrupt` if the statement is cancelled during the block."""
     done = Event()
 
     def watch() -> None:

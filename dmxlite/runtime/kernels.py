@@ -1,8 +1,9 @@
-"""Compiled loops. A kernel's callees and constants go in its file: the cache watches no other.
+"""Decorators that make a loop a kernel, which Numba compiles and caches on disk.
 
-Numba's cache files, made safe against rival processes, Ctrl-C, upgrades and full disks.
+Keep a kernel's callees and constants in its own file: the cache watches no other.
 
-Numba has no public hook for this. A test fails if its private ones change.
+The cache is made safe against rival processes, Ctrl-C, upgrades and full disks. Numba has no public
+hook for that, so pyproject.toml bounds its version, and a test fails if the private ones change.
 """
 
 import logging
@@ -25,22 +26,25 @@ _jit = partial(numba.njit, nogil=True, error_model="numpy")
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use, once per dtype, layout and read-only flag. No bounds are checked."""
+    """Compile a function on first use, once per dtype, layout and read-only flag.
+
+    No bounds are checked.
+    """
     return _compile(function)
 
 
 def regrouping_kernel(function: _Function) -> _Function:
-    """A kernel whose sums may be regrouped, as vector instructions need. NaN keeps its meaning."""
+    """Make a kernel whose sums may be regrouped for vector instructions. NaN keeps its meaning."""
     return _compile(function, fastmath={"contract", "reassoc"})
 
 
 def lean_kernel(function: _Function) -> _Function:
-    """One that makes no array, and so need not count references to those that it passes on."""
+    """Make a kernel that allocates no array, and so counts no references to those it passes on."""
     return _compile(function, _nrt=False)
 
 
 def inlined_kernel(function: _Function) -> _Function:
-    """A lean one that is copied into its callers, for which a call would cost more than it does."""
+    """Make a lean kernel that is copied into its callers, for work that costs less than a call."""
     return _compile(function, _nrt=False, forceinline=True)
 
 
@@ -54,13 +58,19 @@ def _compile(function: _Function, **options: object) -> _Function:
 
 
 def secure_cache(compiled: Any) -> None:
+    """Make a compiled function read and write its cache through `_SafeFiles`."""
     if is_jitted(compiled):  # Under NUMBA_DISABLE_JIT it is the plain function.
         compiled._cache._cache_file.__class__ = _SafeFiles
 
 
 class _SafeFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Numba's cache files, where an unreadable one is a miss and a failed save is ignored."""
+
     def _data_name(self, _: int) -> Any:
-        """Numba lists a file before it writes it, so a reused name could hold other code."""
+        """Give each file of machine code a random name.
+
+        Numba lists a file before it writes it, so a reused name could hold other code.
+        """
         return super()._data_name(randbits(40))
 
     def _load_index(self) -> Any:
@@ -85,6 +95,8 @@ def _announce(is_cached: bool) -> None:
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
+    """Tells the user, once, that the wait is for kernels to compile."""
+
     def on_start(self, started: event.Event) -> None:
         compiled = started.data["dispatcher"]
         if compiled.py_func.__module__.startswith("dmxlite."):

@@ -18,7 +18,10 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True)
 class Monitor:
-    """One statement's monitor. Any thread may call it."""
+    """Collects one statement's notices, reports its progress, and says if it is cancelled.
+
+    Any thread may call it.
+    """
 
     on_progress: ProgressCallback | None = None
     cancelled: Event = field(default_factory=Event)
@@ -27,14 +30,15 @@ class Monitor:
     counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     def about(self, subject: str) -> "Monitor":
-        """The same monitor, with `subject` put before each notice and stage."""
+        """Return this monitor with `subject` put before each notice and stage."""
         return replace(self, subject=f"{self.subject}{subject}: ")
 
     def apart(self) -> "Monitor":
-        """The same monitor, but with notices of its own, which the statement does not show."""
+        """Return this monitor with notices of its own, which the statement does not show."""
         return replace(self, subject="", counts=Counter())
 
     def notice(self, text: str) -> None:
+        """Add a notice. It is shown once, however often it is added."""
         self.count(1, "", text)
 
     def count(self, number: SupportsInt, noun: str, text: str) -> None:
@@ -61,6 +65,7 @@ class Monitor:
             raise OperationalError("the statement was cancelled")
 
     def progress(self, stage: str, share_done: float) -> None:
+        """Report how much of a stage is done, and stop here if the statement was cancelled."""
         self.check()
         if self.on_progress:
             self.on_progress(f"{self.subject}{stage}", share_done)
@@ -72,7 +77,7 @@ class Monitor:
         total: int,
         size: Callable[[_Item], int] = lambda _: 1,
     ) -> Iterator[_Item]:
-        """The items. Each counts as done once the next is asked for."""
+        """Yield the items and report progress. Each counts as done once the next is asked for."""
         done = 0
         self.progress(stage, 0)
         for item in items:

@@ -1,4 +1,4 @@
-"""Room on disk for what does not fit in memory.
+"""Temporary files for what does not fit in memory.
 
 A spill file has no name that outlives its process (Windows deletes it with its last handle), so
 nothing is left to clear up. It is written with plain calls, which report a full disk as an error
@@ -27,7 +27,7 @@ _LIVE_SIZES: dict[object, int] = {}  # Of the files that are open or mapped.
 
 
 def spill_limit() -> int:
-    """The bytes that one set of cases may take in memory."""
+    """Return the bytes that one set of cases may take in memory."""
     given = os.environ.get("DMXLITE_SPILL_MB") or _DEFAULT_MEGABYTES
     if not given.replace(".", "", 1).isdecimal() or not float(given):
         raise OperationalError(
@@ -38,7 +38,7 @@ def spill_limit() -> int:
 
 
 def spilled_bytes() -> int:
-    """What this process has in spill files now."""
+    """Return the bytes that this process now has in spill files."""
     return sum(_LIVE_SIZES.copy().values())
 
 
@@ -49,7 +49,10 @@ def _folder() -> Path:
 
 
 class SpillFile:
-    """Made on the first write, which may come from any thread. A mapping outlives the block."""
+    """A temporary file that any thread may write, and that is then mapped into memory.
+
+    It is made on the first write. A mapping stays valid after the file is closed.
+    """
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
@@ -73,13 +76,14 @@ class SpillFile:
                 _LIVE_SIZES.pop(self._key, None)
 
     def reserve(self, size: int) -> slice:
+        """Set aside an aligned place for `size` bytes, to be written later."""
         with self._lock:
             start = self._size + -self._size % _ALIGNMENT
             self._size = start + size
             return slice(start, self._size)
 
     def write(self, start: int, data: Any) -> None:
-        """`data` is any contiguous buffer."""
+        """Write any contiguous buffer into a place that was reserved."""
         rest = memoryview(data).cast("B")
         with self._opened() as file:
             _LIVE_SIZES[self._key] = self._size
@@ -88,12 +92,13 @@ class SpillFile:
                 rest = rest[file.write(rest) :]
 
     def append(self, data: Any) -> slice:
+        """Write a buffer at the end, and return its place."""
         place = self.reserve(memoryview(data).nbytes)
         self.write(place.start, data)
         return place
 
     def mapped(self) -> memoryview:
-        """All that was reserved, read-only. The disk is freed when the last view of it goes."""
+        """Map all that was reserved, read-only. The disk is freed when the last view of it goes."""
         if not self._size:
             return memoryview(b"")
         with self._opened() as file:
@@ -121,7 +126,7 @@ class SpillFile:
 
 
 def spill_excess(buffers: Iterable[Any], in_memory: int) -> list[Any]:
-    """The same bytes. Those past the first `in_memory` have moved to a spill file."""
+    """Return the buffers, with those past the first `in_memory` bytes moved to a spill file."""
     held, places = [], []
     with SpillFile() as file:
         for buffer in buffers:
@@ -133,7 +138,7 @@ def spill_excess(buffers: Iterable[Any], in_memory: int) -> list[Any]:
 
 
 def read_whole(stream: IO[bytes], size: int) -> bytes | memoryview:
-    """What a stream of `size` bytes holds: in memory, or past the limit in a spill file."""
+    """Read a stream of `size` bytes into memory, or into a spill file if it is over the limit."""
     if size <= spill_limit():
         return stream.read()
     with SpillFile() as file:

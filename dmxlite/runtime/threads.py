@@ -1,6 +1,7 @@
-"""Library calls that cannot be interrupted, kept off the thread that sees Ctrl-C.
+"""Running work on other threads: on the one shared pool, or on a thread that can be left behind.
 
-The one thread pool. Results come in the order asked for, so sums never depend on timing.
+The pool gives results in the order asked for, so sums never depend on timing. A thread of its own
+keeps a library call that cannot be interrupted off the thread that sees Ctrl-C.
 """
 
 import os
@@ -23,20 +24,20 @@ _SECONDS_BETWEEN_CHECKS = 0.05
 
 
 def thread_count() -> int:
-    """`DMXLITE_THREADS`, or else the cores that this process may use."""
+    """Return `DMXLITE_THREADS`, or else the number of cores that this process may use."""
     if (chosen := os.environ.get("DMXLITE_THREADS", "")).isdecimal():
         return max(1, int(chosen))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def free_threads() -> int:
-    """How many threads the caller may keep busy: only its own, if it is in the pool."""
+    """Return how many threads the caller may keep busy: only its own, if it is in the pool."""
     return 1 if threading.current_thread().name.startswith(_WORKER_PREFIX) else thread_count()
 
 
 @contextmanager
 def as_pool_thread() -> Iterator[None]:
-    """For a thread of another pool, which is to do all its work itself."""
+    """Count this thread as one of the pool's, so that it does all its work itself."""
     thread = threading.current_thread()
     name, thread.name = thread.name, f"{_WORKER_PREFIX}-{thread.name}"
     try:
@@ -46,7 +47,7 @@ def as_pool_thread() -> Iterator[None]:
 
 
 def ordered_map(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """`map` on the pool, reading only a few items ahead.
+    """Apply `work` to each item on the pool, in order, reading only a few items ahead.
 
     One item, or a call from inside the pool, runs in place: that is quicker and cannot deadlock.
     """
@@ -102,7 +103,7 @@ def run_detached(
 
 
 def run_cancellable(work: Callable[[Monitor], _Result], monitor: Monitor) -> _Result:
-    """`work`, which can be cancelled even while it compiles a kernel."""
+    """Run `work` so that it can be cancelled even while it compiles a kernel."""
     if threading.current_thread() is threading.main_thread():
         return work(monitor)  # Ctrl-C reaches the compiler itself.
     # Not a daemon: Python crashes if it exits while the compiler is running.

@@ -1,4 +1,8 @@
-"""HTTP connections that a silent or slow client cannot keep from others."""
+"""HTTP connections that a silent or slow client cannot keep from others.
+
+Uvicorn has no settings for this, so its protocol class is extended. That class's attributes are not
+public, so pyproject.toml bounds uvicorn's version.
+"""
 
 import asyncio
 from time import monotonic
@@ -30,7 +34,7 @@ class TimedConnection(H11Protocol):
         self._seconds_blocked = 0.0  # By the client, during this reply.
 
     def hang_up(self) -> None:
-        """Unlike `close`, it does not wait for the client to read what is unsent."""
+        """Drop the connection at once. Closing it would wait for the client to read the rest."""
         self.connections.discard(self)
         self.transport.abort()
 
@@ -73,6 +77,7 @@ class TimedConnection(H11Protocol):
             super().shutdown()
 
     def _check(self) -> None:
+        """Hang up if the client is late, and set the timer for the next check."""
         self._timer = self.loop.call_later(self._silent_seconds / _CHECKS_IN_A_WAIT, self._check)
         if self.flow.write_paused:
             allowed = min(self._silent_seconds, self._most_seconds - self._seconds_blocked)

@@ -1,4 +1,4 @@
-"""Discover: the engine's schema rowsets, and the three that describe the server."""
+"""Answering XMLA's Discover: the engine's schema rowsets, and three that describe the server."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -28,6 +28,7 @@ _RESTRICTIONS = pa.list_(pa.struct({"Name": pa.string(), "Type": pa.string()}))
 
 
 def discover(request: Request, connection: dmxlite.Connection) -> pa.Table:
+    """Return the rowset that a Discover names, with its restrictions applied."""
     if not (name := text_of(request.parts.get("RequestType")).upper()):
         raise dmxlite.InterfaceError("a Discover needs a RequestType")
     if name in _OWN_ROWSETS:
@@ -58,7 +59,7 @@ def _restricted(table: pa.Table, column: str, values: list[str]) -> pa.Table:
 
 
 def _relatives(content: pa.Table, names: list[str], operations: str) -> pa.Table:
-    """The nodes that TREE_OPERATION's bits choose around those named, in each model."""
+    """Keep the nodes that TREE_OPERATION's bits choose around those named, in each model."""
     if not (names and operations.isdecimal() and len(operations) < 3):
         raise dmxlite.ProgrammingError("TREE_OPERATION needs a NODE_UNIQUE_NAME, and is 0 to 63")
     models, ids, parent_ids = (

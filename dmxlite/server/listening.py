@@ -1,4 +1,4 @@
-"""The socket, and the web server on it."""
+"""Opening the server's socket, and running the web server on it."""
 
 import logging
 import socket
@@ -23,7 +23,10 @@ _SECONDS_TO_FINISH = 30
 
 
 class Listener:
-    """Bound at once, so that a port of 0 is known and a taken one is a plain error."""
+    """A web server and its socket.
+
+    The socket is bound at once, so that a port of 0 is known and a taken one is a plain error.
+    """
 
     def __init__(self, app: Starlette, settings: ServerSettings) -> None:
         protocol: Any = partial(TimedConnection, settings.max_seconds)
@@ -56,7 +59,7 @@ class Listener:
         self.url = f"{scheme}://{in_url(settings.host)}:{port}/xmla"
 
     def run(self) -> None:
-        """Until `stop`, or a signal if this is the main thread."""
+        """Serve until `stop` is called, or until a signal comes if this is the main thread."""
         with self._socket:
             self._server.run([self._socket])
 
@@ -65,6 +68,7 @@ class Listener:
 
 
 def serve(connection: dmxlite.Connection, settings: ServerSettings) -> None:
+    """Answer XMLA from this connection until the process is told to stop."""
     listener = Listener(application(connection, settings, configure_process_memory()), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
     logging.getLogger("dmxlite").info("serving XMLA at %s (%s)", listener.url, mode)

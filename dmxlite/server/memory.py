@@ -88,7 +88,7 @@ else:
 
 @dataclass(slots=True, eq=False)
 class Claim:
-    """One request's part in the budget. `stop` makes it let go of what it holds."""
+    """One request that is under watch. `stop` makes it let go of what it holds."""
 
     stop: Callable[[], None]
     used_at_start: int
@@ -114,6 +114,7 @@ class MemoryWatch:
         self._last_check = 0.0
 
     def claim(self, stop: Callable[[], None]) -> Claim:
+        """Start watching a request. `stop` is called if it must give up its memory."""
         if not self._last_check:
             self._keep_checking()
         self.check()
@@ -121,6 +122,7 @@ class MemoryWatch:
         return claim
 
     def release(self, claim: Claim) -> None:
+        """Stop watching a request. If it was large, plan to give its memory back to the system."""
         self._claims.discard(claim)
         self._long_claims.discard(claim)
         if self._used - claim.used_at_start > self._most_bytes * _LARGE_SHARE:
@@ -130,7 +132,10 @@ class MemoryWatch:
             self._tidyings = [later(delay, self._tidy) for delay in _SECONDS_TO_TIDY]
 
     def check(self) -> None:
-        """Call it often: it measures only now and then."""
+        """Stop requests if the process is over budget, or else move the system's limit to suit.
+
+        It can be called often, because it measures only now and then.
+        """
         if (seconds := monotonic() - self._last_check) < _SECONDS_BETWEEN_CHECKS:
             return
         self._last_check += seconds
@@ -153,7 +158,7 @@ class MemoryWatch:
         self.check()
 
     def _stop_growing_requests(self) -> None:
-        """A request that saw little of the growth is spared."""
+        """Stop the requests that saw much of the growth, and spare those that saw little."""
         growths = {claim: self._used - claim.used_at_start for claim in self._claims}
         enough = max([self._most_bytes * _LARGE_SHARE, *growths.values()]) / 2
         for claim, growth in growths.items():
@@ -167,7 +172,10 @@ class MemoryWatch:
         pa.default_memory_pool().release_unused()
 
     def _measured(self) -> int:
-        """The process's own memory, which leaves out mapped files, and its spill files."""
+        """Return the bytes in use: the process's own memory and its spill files.
+
+        Mapped files are left out, as is what has a budget elsewhere.
+        """
         sizes = self._process.memory_info()
         # Linux counts the resident pages of mapped files as shared, and Windows not as private.
         own: int = getattr(sizes, "private", sizes.rss) - getattr(sizes, "shared", 0)

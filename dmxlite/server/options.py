@@ -12,6 +12,8 @@ To be reached from others it needs TLS, and a password in {PASSWORD_VARIABLE}.""
 
 
 def add_options(parser: ArgumentParser) -> None:
+    """Add an option for each of the server's settings but the password."""
+
     def valued(flag: str, metavar: str, kind: type[str | int | float], doc: str) -> None:
         default = getattr(ServerSettings, flag.removeprefix("--").replace("-", "_"))
         parser.add_argument(
@@ -49,6 +51,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def settings_of(call: Namespace) -> ServerSettings:
+    """Return the settings from parsed options, with the password from the environment."""
     given = {
         each.name: getattr(call, each.name) for each in fields(ServerSettings) if each.name in call
     }

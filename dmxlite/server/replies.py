@@ -1,7 +1,4 @@
-"""SOAP replies: a rowset, an empty result or a fault.
-
-Rows as an XMLA rowset: a schema, and then a `row` element each.
-"""
+"""Writing SOAP replies: a rowset, an empty result or a fault."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -47,6 +44,8 @@ _CODES = {
 
 
 class Reply(NamedTuple):
+    """The bytes of an answer, and whether they are a fault."""
+
     body: bytes
     is_fault: bool = False
 
@@ -62,6 +61,7 @@ class ReplyContent:
         self._namespace = f"{XMLA}:empty"
 
     def add_rowset(self, pieces: Iterable[str]) -> None:
+        """Add a rowset's XML, piece by piece, and fail as soon as it is over the size limit."""
         self._namespace = ROWSET
         for piece in pieces:
             written, replaced = UNWRITABLE.subn("\ufffd", piece)
@@ -75,6 +75,7 @@ class ReplyContent:
                 )
 
     def reply(self, method: str, session_id: str | None, notices: list[str]) -> Reply:
+        """Wrap the content in its envelope, with the notices as warnings."""
         if self._replaced:
             lost = counted(self._replaced, "character")
             notices = [*notices, f"{lost} that XML cannot hold replaced by U+FFFD"]
@@ -89,6 +90,7 @@ class ReplyContent:
 
 
 def fault(error: dmxlite.Error) -> Reply:
+    """Return an error as a SOAP fault, with the nearest of OLE DB's codes."""
     code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
     said = str(error)[:_LONGEST_FAULT]
     body = (
@@ -113,7 +115,10 @@ def _encoded(markup: str) -> bytes:
 
 
 class RowsetWriter:
-    """How one table's columns are written. With `nil`, a NULL keeps its place in the row."""
+    """Writes a table as an XMLA rowset: its `schema`, and then a `row` element for each row.
+
+    With `nil`, a NULL keeps its place in the row.
+    """
 
     def __init__(self, fields: Iterable[pa.Field], nil: bool) -> None:
         self._nil = nil
@@ -130,7 +135,7 @@ class RowsetWriter:
         self.schema = _SCHEMA.format("".join(self._declarations))
 
     def rows(self, batch: pa.RecordBatch) -> Iterator[str]:
-        """In pieces, so that a limit is noticed soon."""
+        """Yield a batch's XML in pieces, so that a limit is noticed soon."""
         step = max(1, _CELLS_AT_A_TIME // len(self._writers))
         for start in range(0, len(batch), step):
             part = batch if len(batch) <= step else batch.slice(start, step)
@@ -160,7 +165,7 @@ class RowsetWriter:
         )
 
     def _tables(self, tables: pa.ListArray, tag: str) -> list[str]:
-        """A nested table repeats its element for each of its rows."""
+        """Write a column of nested tables. Each repeats its element for each of its rows."""
         rows = (f"<{tag}>{cells}</{tag}>" for cells in self._cells(tables.flatten().flatten()))
         return ["".join(islice(rows, size or 0)) for size in tables.value_lengths().to_pylist()]
 
@@ -169,5 +174,6 @@ _cached_writer = lru_cache(maxsize=256)(RowsetWriter)
 
 
 def rowset_writer(schema: pa.Schema, nil: bool) -> RowsetWriter:
+    """Return a writer for a schema. Those of small schemas are cached."""
     is_small = schema.serialize().size <= _LARGEST_REMEMBERED_BYTES
     return (_cached_writer if is_small else RowsetWriter)(schema, nil)

@@ -1,7 +1,4 @@
-"""The values of an Execute's parameters: scalars, and rowsets.
-
-A SOAP envelope, read as an XMLA request.
-"""
+"""Reading a SOAP envelope as an XMLA request, and its parameters as scalars or rowsets."""
 
 from collections.abc import Callable
 from itertools import accumulate
@@ -26,7 +23,10 @@ _FIELD = "{urn:schemas-microsoft-com:xml-sql}field"
 
 
 class Request(NamedTuple):
-    """Below the envelope, namespaces are ignored: clients differ in them."""
+    """An Execute or a Discover.
+
+    Below the envelope, namespaces are ignored, because clients differ in them.
+    """
 
     name: str
     parts: dict[str, Element]  # The method's own elements.
@@ -41,6 +41,7 @@ class Request(NamedTuple):
 
     @property
     def parameters(self) -> dict[str, Element | None]:
+        """Each parameter's Value element, by its name in lower case."""
         found: dict[str, Element | None] = {}
         for parameter in map(named, self.parts.get("Parameters", ())):
             if not (name := text_of(parameter.get("Name")).removeprefix("@")):
@@ -59,6 +60,7 @@ class Request(NamedTuple):
 
 
 def read_request(body: bytes) -> Request:
+    """Parse a request's bytes, and refuse anything but an XMLA method in a SOAP 1.1 envelope."""
     envelope = parse_xml(body, "the request")
     outer = named(envelope)
     method = _first(outer.get("Body"))
@@ -79,7 +81,7 @@ def read_request(body: bytes) -> Request:
 
 
 def named(parent: Element | None) -> dict[str, Element]:
-    """Its children, by their local names."""
+    """Return an element's children by their local names."""
     return {} if parent is None else {local_name(each): each for each in parent}
 
 
@@ -88,6 +90,7 @@ def _first(parent: Element | None) -> Element | None:
 
 
 def text_of(element: Element | None) -> str:
+    """Return an element's text without blanks around it, or '' if there is no element."""
     return "" if element is None else (element.text or "").strip()
 
 
@@ -97,7 +100,10 @@ class _Column(NamedTuple):
 
 
 def read_parameter(name: str, value: Element | None, check: Callable[[], None]) -> object:
-    """A scalar by its `xsi:type`, or else as text; or an Arrow table."""
+    """Return a parameter's value: an Arrow table for a rowset, or else a scalar.
+
+    A scalar is read by its `xsi:type`, or as text if it has none.
+    """
     subject = f"parameter @{name}"
     if value is None or _is_nil(value):
         return None
@@ -120,6 +126,7 @@ def _is_nil(element: Element) -> bool:
 
 
 def _declared(table: Element, may_nest: bool) -> dict[str, _Column]:
+    """Return the columns that a rowset's schema declares, by their elements' names."""
     columns = {}
     waiting = list(reversed(table))
     while waiting:
@@ -135,7 +142,7 @@ def _declared(table: Element, may_nest: bool) -> dict[str, _Column]:
 
 
 def _inferred(rows: list[Element], may_nest: bool) -> dict[str, _Column]:
-    """Without a schema, a column has the first `xsi:type` that its cells give."""
+    """Find the columns of a rowset with no schema. Each has the first `xsi:type` of its cells."""
     cells: dict[str, list[Element]] = {}
     for row in rows:
         for cell in row:

@@ -1,4 +1,4 @@
-"""XMLA without the web: a request's bytes in, a reply's bytes out."""
+"""Answering XMLA requests, from bytes to bytes, with no knowledge of HTTP."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -18,12 +18,15 @@ from dmxlite.server.values import LONG
 
 
 class Service:
+    """Runs requests on clones of a connection, which cannot reach past its sources."""
+
     def __init__(self, connection: dmxlite.Connection, settings: ServerSettings) -> None:
         confined = connection.clone(dmxlite.Access(write=settings.allow_writes))
         self.sessions = Sessions(confined, settings)
         self._settings = settings
 
     def answer(self, body: bytes, run: Run) -> Reply:
+        """Return the reply to a request. Any failure becomes a fault."""
         try:
             run.check()
             return self._in_session(read_request(body), run)
@@ -73,6 +76,7 @@ class Service:
 
 
 def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
+    """Return the error for a request that was stopped for lack of memory."""
     return dmxlite.OperationalError(
         f"the request was stopped: those under way took over {settings.max_work_mb:g} MB of memory",
         hint="ask for less or try again, or raise --max-work-mb",
@@ -82,7 +86,7 @@ def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
 def _execute(
     request: Request, connection: dmxlite.Connection, reply_content: ReplyContent, run: Run
 ) -> list[str]:
-    """Returns the statement's notices."""
+    """Run an Execute's statement, add any rows to the reply, and return its notices."""
     if not (statement := _statement(request)).strip():
         return []  # Clients send this to begin and end a session.
     properties = request.properties

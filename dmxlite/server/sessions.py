@@ -1,6 +1,6 @@
-"""XMLA sessions. Each is a connection, which runs one request at a time.
+"""XMLA sessions, and the means to stop a request.
 
-One request's work, and how another thread stops it.
+Each session is a connection, which runs one request at a time.
 """
 
 import secrets
@@ -21,6 +21,8 @@ _SECONDS_BETWEEN_CHECKS = 0.05
 
 
 class Run:
+    """One request's time limit, and the means by which another thread stops its work."""
+
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.connection: dmxlite.Connection | None = None  # Only while it is this run's alone.
@@ -29,23 +31,28 @@ class Run:
         self._reason: dmxlite.Error | None = None
 
     def cancel(self, reason: dmxlite.Error | None = None) -> None:
+        """Stop the work. If a reason is given, it is the error that the client gets."""
         self._reason = self._reason or reason
         self._is_cancelled = True
         self.enforce()
 
     def enforce(self) -> None:
-        """Call it again and again: an interrupt misses a statement that has yet to begin."""
+        """Interrupt the statement if the run is cancelled or late.
+
+        Call it again and again: an interrupt misses a statement that has yet to begin.
+        """
         if (connection := self.connection) and (self._is_cancelled or self._is_late()):
             connection.interrupt()
 
     def check(self) -> None:
+        """Raise an error if the run is cancelled or late."""
         if self._is_cancelled:
             raise dmxlite.OperationalError("the request was cancelled")
         if self._is_late():
             raise self.late_error()
 
     def explained(self, error: dmxlite.Error) -> dmxlite.Error:
-        """The engine knows that a statement was interrupted, but not why."""
+        """Return the error to report. The engine knows that it was interrupted, but not why."""
         if not isinstance(error, dmxlite.OperationalError):
             return error
         return self._reason or (self.late_error() if self._is_late() else error)
@@ -61,6 +68,8 @@ class Run:
 
 
 class XmlaSession:
+    """One client's connection, with its SESSION objects."""
+
     def __init__(
         self, shared: dmxlite.Connection, resize: Callable[["XmlaSession", int], None]
     ) -> None:
@@ -73,6 +82,7 @@ class XmlaSession:
 
     @contextmanager
     def turn(self, run: Run) -> Iterator[dmxlite.Connection]:
+        """Wait for the session's earlier request to end, and lend the connection to this run."""
         while not self._turn.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
             run.check()
         self.run, run.connection = run, self._connection
@@ -85,6 +95,8 @@ class XmlaSession:
 
 
 class Sessions:
+    """The open sessions, kept within the limits on their number, size and idle time."""
+
     def __init__(self, connection: dmxlite.Connection, settings: ServerSettings) -> None:
         self._connection = connection
         self._settings = settings
@@ -92,6 +104,7 @@ class Sessions:
         self._lock = Lock()
 
     def begin(self) -> str:
+        """Open a session, and return its id."""
         with self._lock:
             self._end_idle()
             if len(self._open) >= (most := self._settings.max_sessions):
@@ -104,7 +117,7 @@ class Sessions:
         return key
 
     def temporary(self) -> XmlaSession:
-        """For a request that names none."""
+        """Return a session that is not listed, as for a request that names none."""
         return XmlaSession(self._connection, self._resize)
 
     def find(self, key: str) -> XmlaSession:
@@ -120,7 +133,7 @@ class Sessions:
             self._open.pop(key, None)
 
     def size(self) -> int:
-        """The bytes of all open sessions' objects."""
+        """Return the bytes that all open sessions' objects take."""
         return sum(session.size for session in self._open.copy().values())
 
     def _resize(self, session: XmlaSession, size: int) -> None:

@@ -18,6 +18,8 @@ _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings:
+    """The server's address, protection and limits, which are checked as it is made."""
+
     host: str = "127.0.0.1"
     port: int = 8765
     allow_writes: bool = False
@@ -74,6 +76,7 @@ class ServerSettings:
 
 
 def in_url(host: str) -> str:
+    """Spell a host as a URL does, with an IPv6 address in brackets."""
     return f"[{host.strip('[]')}]" if ":" in host else host
 
 

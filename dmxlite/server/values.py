@@ -20,15 +20,17 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def text(value: str) -> str:
+    """Escape a value for use as an element's text."""
     return value.translate(_IN_TEXT)
 
 
 def attribute(value: str) -> str:
+    """Escape a value for use in an attribute."""
     return value.translate(_IN_ATTRIBUTE)
 
 
 def element_name(name: str) -> str:
-    """`Bike Buyer` is `Bike_x0020_Buyer`."""
+    """Escape a column's name for use as an element's, so that `A B` becomes `A_x0020_B`."""
 
     def escaped(match: re.Match[str]) -> str:
         code = ord(match[0])
@@ -38,7 +40,10 @@ def element_name(name: str) -> str:
 
 
 def column_name(element: str) -> str:
-    """An escape may be half of a surrogate pair, which Arrow cannot hold in a name."""
+    """Undo the escapes of `element_name`.
+
+    Half of a surrogate pair is replaced, because Arrow cannot hold one in a name.
+    """
     name = _ESCAPED_IN_NAME.sub(lambda match: chr(int(match[1], 16)), element)
     return name.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -61,12 +66,15 @@ def _read_date(written: str) -> datetime:
 
 
 class XsdType(NamedTuple):
+    """A type of XML Schema, with its Arrow type and how its values are written and parsed."""
+
     name: str
     arrow: pa.DataType
     write: Callable[[Any], str]
     parse: Callable[[str], object]
 
     def read(self, written: str, subject: str) -> object:
+        """Parse a value, or raise a DataError that begins with `subject`."""
         try:
             return self.parse(written)
         except (ValueError, KeyError, OverflowError):
@@ -93,11 +101,12 @@ _BY_NAME = {
 
 
 def type_named(qualified: str | None) -> XsdType:
-    """Text for any type that DMX lacks."""
+    """Return the type for a name such as `xsd:int`. Any that DMX lacks is text."""
     return _BY_NAME.get((qualified or "").rpartition(":")[2], STRING)
 
 
 def type_of(arrow: pa.DataType) -> XsdType:
+    """Return the type in which an Arrow type's values are written."""
     if pa.types.is_dictionary(arrow):
         return type_of(arrow.value_type)
     if pa.types.is_integer(arrow):

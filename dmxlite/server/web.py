@@ -1,4 +1,4 @@
-"""XMLA's transport: who may ask, how much, and for how long."""
+"""XMLA over HTTP: who may ask, how much, and for how long."""
 
 import asyncio
 import secrets
@@ -39,7 +39,10 @@ def application(
     settings: ServerSettings,
     set_system_limit: SetSystemLimit | None = None,
 ) -> Starlette:
-    """Any path answers, so that a URL that ends in msmdpump.dll can stay as it is."""
+    """Build the web application.
+
+    It answers on any path, so that a URL that ends in msmdpump.dll can stay as it is.
+    """
     service = Service(connection, settings)
     memory = MemoryWatch(
         int(settings.max_work_mb * MEGABYTE), service.sessions.size, set_system_limit
@@ -80,6 +83,7 @@ class _Endpoint:
             self._memory.release(claim)
 
     def _admit(self, request: Request) -> None:
+        """Refuse a request from another site's page, without the password, or not in plain XML."""
         headers = request.headers
         if "origin" in headers and headers["origin"].partition("://")[2] != headers["host"]:
             raise HTTPException(403, "pages of other sites may not use this server")
@@ -105,7 +109,10 @@ class _Endpoint:
         return bytes(body)
 
     async def _answer(self, request: Request, body: bytes, run: Run) -> Reply:
-        """It waits for stopped work to end, so that a fault always means that nothing changed."""
+        """Run the request on a thread, and stop it if the client leaves or a limit is passed.
+
+        It waits for stopped work to end, so that a fault always means that nothing changed.
+        """
         loop = asyncio.get_running_loop()
         work = loop.run_in_executor(self._threads, self._service.answer, body, run)
         while not (await asyncio.wait([work], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
@@ -117,7 +124,7 @@ class _Endpoint:
 
 
 async def _send_reply(body: bytes, status: int, send: Send) -> None:
-    """In pieces, each of which waits for the client, so that its connection can tell a slow one."""
+    """Send a reply in pieces. Each waits for the client, so the connection can tell a slow one."""
     headers = [*_HEADERS, (b"content-length", b"%d" % len(body))]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     for start in range(0, len(body), _PIECE_BYTES):
@@ -127,7 +134,7 @@ async def _send_reply(body: bytes, status: int, send: Send) -> None:
 
 
 def _password(request: Request) -> bytes:
-    """Any user name will do."""
+    """Return the password of Basic authentication. Any user name will do."""
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "basic":

@@ -39,7 +39,10 @@ class Inline(NamedTuple):
 
 
 def parse_arguments(words: Sequence[str]) -> Namespace:
-    """`scripts` holds file names and Inline texts in the order given. A wrong call exits with 2."""
+    """Parse the command line, and exit with status 2 if it is wrong.
+
+    The result's `scripts` holds file names and `Inline` texts, in the order given.
+    """
     call = Namespace(scripts=[])
     parser = _main_parser()
     parser.parse_args(words, call)
@@ -63,7 +66,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
 
 
 def parameter_value(text: str) -> int | float | str:
-    """A number if that loses nothing of the text, so that 007 and 1.10 stay codes."""
+    """Read a parameter as a number if that loses nothing, so that 007 and 1.10 stay text."""
     match = _PLAIN_NUMBER.fullmatch(text)
     if match and match["point"]:
         return float(text) if Decimal(repr(float(text))) == Decimal(text) else text

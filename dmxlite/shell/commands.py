@@ -1,4 +1,7 @@
-"""Lines that the shell answers itself. Registering one also writes its help and its completion."""
+"""The commands, such as `\\help`, that the shell answers itself.
+
+Registering one also gives it its help and its completion.
+"""
 
 import os
 import re
@@ -20,6 +23,8 @@ _FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMAT_NAMES} | {".md": "mark
 
 
 class Command(NamedTuple):
+    """One of the shell's commands: its names, its argument, its line of help and its function."""
+
     names: tuple[str, ...]
     takes: str  # In square brackets if it may be left out.
     summary: str
@@ -34,6 +39,8 @@ COMMANDS: list[Command] = []
 
 
 def command(names: str, takes: str, summary: str) -> Callable[[_Run], _Run]:
+    """Return a decorator that registers a command under `names`, which spaces separate."""
+
     def register(run: _Run) -> _Run:
         COMMANDS.append(Command(tuple(names.split()), takes, summary, run))
         return run
@@ -42,10 +49,12 @@ def command(names: str, takes: str, summary: str) -> Callable[[_Run], _Run]:
 
 
 def find_command(word: str) -> Command | None:
+    """Return the command that has this name, or None."""
     return next((each for each in COMMANDS if word.lower() in each.names), None)
 
 
 def run_command(session: ShellSession, line: str) -> None:
+    """Run a line that starts with a command, once its argument is seen to fit."""
     word, _, argument = re.sub(r"\s", " ", line).strip().removesuffix(";").partition(" ")
     argument = argument.strip()
     if (found := find_command(word)) is None:

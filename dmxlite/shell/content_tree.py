@@ -1,4 +1,4 @@
-"""."""
+"""The `\\tree` command, which draws a model's content as the tree that it is."""
 
 import re
 from collections import defaultdict
@@ -31,6 +31,7 @@ _NODES = """
 
 
 def show_tree(session: ShellSession, argument: str) -> None:
+    """Draw the content of the model that `argument` names, to any depth given after the name."""
     with_depth = re.fullmatch(r"(.+?) +([0-9]{1,9})", argument)
     name, depth = (with_depth[1], int(with_depth[2])) if with_depth else (argument, _DEFAULT_DEPTH)
     children: dict[str | None, list[_Node]] = defaultdict(list)
@@ -55,6 +56,7 @@ def show_tree(session: ShellSession, argument: str) -> None:
 def _lines(
     top: _Node, children: dict[str | None, list[_Node]], depth: int, twigs: tuple[str, ...]
 ) -> Iterator[str]:
+    """Yield a line for each node from `top` down. A stack takes the place of recursion."""
     pending: list[tuple[_Node | str, str, str, int]] = [(top, "", "", 0)]
     while pending:
         node, twig, margin, level = pending.pop()
@@ -82,6 +84,7 @@ def _label(node: _Node) -> str:
 
 
 def _outcomes(node: _Node) -> list[str]:
+    """Describe what a tree's node predicts: its mean, or its likeliest states."""
     own = [row for row in node["Outcomes"] if row["Attribute"] == node["Attribute"]]
     if means := [row for row in own if row["Type"] == _ESTIMATE]:
         mean = means[0]["Value"]

@@ -1,7 +1,4 @@
-"""Colours and completions for the prompt, from the API's tokens and completions.
-
-What was typed in earlier sessions, kept where only the user can read it.
-"""
+"""What the prompt offers while the user types: colours, completions and history."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -38,6 +35,8 @@ _BEGUN_PATH = re.compile(r"\b(?i:FROM\s+|TO\s+|SystemSuggestStructure\s*\(\s*)'(
 
 
 class DmxColours(Lexer):
+    """Colours the input by the kinds of its tokens."""
+
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         text, end = document.text, 0
         fragments: StyleAndTextTuples = []
@@ -52,6 +51,8 @@ class DmxColours(Lexer):
 
 
 class DmxCompleter(Completer):
+    """Completes statements, commands, their arguments and file paths."""
+
     def __init__(self, session: ShellSession) -> None:
         self._session = session
 
@@ -109,11 +110,15 @@ def _paths(typed: str, event: CompleteEvent) -> Iterator[Completion]:
 
 
 def history_path() -> Path:
+    """Return the file that keeps what was typed in earlier sessions."""
     return user_data_path("dmxlite", appauthor=False) / "history"
 
 
 class PrivateHistory(FileHistory):
-    """An entry that may hold a password can be recalled in this session, but is not saved."""
+    """Earlier input, kept in a file that only the user can read.
+
+    An entry that may hold a password can be recalled in this session, but is not saved.
+    """
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

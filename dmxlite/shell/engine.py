@@ -1,4 +1,4 @@
-"""How the terminal calls its connection: directly for scripts, and at arm's length in the shell."""
+"""How the terminal calls its connection: directly for scripts, and on threads in the shell."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,6 +14,8 @@ _POLLS_TO_STOP = 6
 
 
 class Engine:
+    """Opens the connection when it is first needed, and calls it on the caller's own thread."""
+
     def __init__(self, connect: Callable[[], "dmxlite.Connection"]) -> None:
         self._connect = connect
 
@@ -22,15 +24,16 @@ class Engine:
         return self._connect()
 
     def prepare(self) -> None:
-        """The connection will be needed soon."""
+        """Start to open the connection, if that can be done in the background."""
 
     def call(
         self, work: Callable[[], _Value], late: Callable[[_Value], None] | None = None
     ) -> _Value:
-        """`late` gets the value of work that ends in spite of Ctrl-C."""
+        """Run `work` and return its value. `late` gets that value if it comes despite Ctrl-C."""
         return work()
 
     def stream(self, items: Iterator[_Value]) -> Iterator[_Value]:
+        """Return the items, each computed as `call` would compute it."""
         return items
 
     def close(self) -> None:

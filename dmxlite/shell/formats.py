@@ -1,7 +1,4 @@
-"""The output formats. One instance writes the results of one run.
-
-A result's rows as formats read them: in pages of a fixed size, counted as they pass.
-"""
+"""Writing results as a table, CSV, JSON, JSON Lines or Markdown."""
 
 import re
 from abc import ABC, abstractmethod
@@ -37,7 +34,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=/
 
 
 class PagedRows:
-    """Can be read once."""
+    """A result's rows in pages of a fixed size, counted as they pass. They can be read once."""
 
     def __init__(
         self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], script: str = ""
@@ -48,7 +45,7 @@ class PagedRows:
         self._batches = self._counted(batches)
 
     def pages(self, size: int = PAGE_ROWS) -> Iterator[pa.Table]:
-        """At least one page, even if it is empty. The engine's batch size does not show."""
+        """Yield at least one page, even if it is empty. The engine's batch size does not show."""
         waiting: list[pa.RecordBatch] = []
         for batch in self._batches:
             waiting.append(batch)
@@ -60,6 +57,7 @@ class PagedRows:
             yield pa.Table.from_batches(waiting, self.schema)
 
     def skip_rest(self) -> None:
+        """Read the remaining rows only to count them."""
         for _ in self._batches:
             pass
 
@@ -70,6 +68,8 @@ class PagedRows:
 
 
 class Format(ABC):
+    """A way to write results. One instance writes all the results of one run."""
+
     script = ""  # The last result, if it was statements and was written as a script.
 
     def __init__(self, terminal: Terminal, settings: ShellSettings) -> None:
@@ -82,18 +82,23 @@ class Format(ABC):
         """Write one result, and return how many of its rows were shown."""
 
     def page(self) -> None:  # noqa: B027
-        """The statement is over, so the user's reading will not count as its time."""
+        """Show what was kept for the pager.
+
+        This comes after the statement is timed, so that the user's reading does not count.
+        """
 
     def finish(self) -> None:  # noqa: B027
-        """The run is over, whether or not it failed."""
+        """End the output of a run, whether or not the run failed."""
 
     def _next_gap(self) -> str:
-        """An empty line, except before the first result."""
+        """Return an empty line, except before the first result."""
         gap, self._gap = self._gap, "\n"
         return gap
 
 
 class TableFormat(Format):
+    """Aligned text. A screen gets the first rows, fitted to its width; a pipe gets them all."""
+
     _for_pager = ""
 
     def write(self, rows: PagedRows) -> int:
@@ -177,6 +182,8 @@ class TableFormat(Format):
 
 
 class CsvFormat(Format):
+    """CSV, with a guard on text that a spreadsheet would run, unless `--raw` was given."""
+
     def write(self, rows: PagedRows) -> int:
         guard = FormulaGuard(self._settings.raw)
         header = csv_header(guard.names(rows.schema.names))
@@ -189,6 +196,8 @@ class CsvFormat(Format):
 
 
 class JsonLinesFormat(Format):
+    """A JSON object for each row, one to a line."""
+
     def write(self, rows: PagedRows) -> int:
         for page in rows.pages():
             if page.num_rows:
@@ -197,7 +206,10 @@ class JsonLinesFormat(Format):
 
 
 class JsonFormat(Format):
-    """Holds everything back until the end, so that even a failed run writes one valid document."""
+    """An array of objects for each result.
+
+    It holds everything back until the end, so that even a failed run writes one valid document.
+    """
 
     def __init__(self, terminal: Terminal, settings: ShellSettings) -> None:
         super().__init__(terminal, settings)
@@ -214,6 +226,8 @@ class JsonFormat(Format):
 
 
 class MarkdownFormat(Format):
+    """A Markdown table for each result."""
+
     def write(self, rows: PagedRows) -> int:
         for number, page in enumerate(rows.pages()):
             columns = list(_flattened(CellReader(_markdown).columns(page)))
@@ -245,7 +259,7 @@ def _markdown(text: str) -> str:
 
 
 def _flattened(columns: Iterable[ColumnCells]) -> Iterator[ScalarCells]:
-    """A column `outer.inner` for each nested one, with a line in the cell for each nested row."""
+    """Turn each nested column into one named `outer.inner`, with a line for each nested row."""
     for column in columns:
         if isinstance(column, ScalarCells):
             yield column

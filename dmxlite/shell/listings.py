@@ -1,7 +1,4 @@
-"""A model's content, drawn as the tree that it is.
-
-The catalog's objects, as the $SYSTEM rowsets describe them.
-"""
+"""The `\\describe` and `\\dmx` commands, which list the catalog's objects from schema rowsets."""
 
 import re
 from contextlib import suppress
@@ -42,6 +39,7 @@ _COLUMNS = {
 
 
 def describe(session: ShellSession, name: str) -> None:
+    """List all objects, or show the columns or tables of the one that is named."""
     if not name:
         if not sum(map(session.show_table, _LISTS.values())):
             session.terminal.status(r"the catalog is empty; \help start shows how to begin")
@@ -52,7 +50,10 @@ def describe(session: ShellSession, name: str) -> None:
 
 
 def show_dmx(session: ShellSession, name: str) -> None:
-    """A model comes after its structure, so that the text can be run."""
+    """Print the DMX that creates an object.
+
+    A model follows its structure, so the text can be run.
+    """
     statements = []
     for kind, found in _find(session, name):
         if kind == "model":
@@ -63,7 +64,7 @@ def show_dmx(session: ShellSession, name: str) -> None:
 
 
 def unquoted(name: str) -> str:
-    """A command takes a name with or without brackets or quotes."""
+    """Remove any brackets or quotes from around a name. Commands take names either way."""
     if quoted := re.fullmatch(r"""\[.*(\])|'.*(')|".*(")""", name):
         mark = quoted[quoted.lastindex or 0]
         return name[1:-1].replace(mark * 2, mark)
@@ -71,7 +72,7 @@ def unquoted(name: str) -> str:
 
 
 def _describe_source(session: ShellSession, name: str) -> bool:
-    """For `source`, `source.table` or `table`. False if it is none of those."""
+    """Describe `source`, `source.table` or `table`. Return False if the name is none of those."""
     sources = [row["Data source"] for row in session.query(_LISTS["data source"])]
     first, dot, table = name.partition(".")
     for source in sources:
@@ -131,7 +132,7 @@ def _objects(session: ShellSession) -> list[_Object]:
 
 
 def _named(known: list[_Object], name: str) -> list[_Object]:
-    """A structure and a model may share a name."""
+    """Return the objects that have this name. A structure and a model may share one."""
     return [(kind, row) for kind, row in known if row["Name"].lower() == unquoted(name).lower()]
 
 

@@ -29,11 +29,13 @@ End a statement with ; or with GO on a line of its own.
 
 
 def show_overview(session: ShellSession, commands: Iterable[tuple[str, str]]) -> None:
+    """Show the keys, the commands, and where to read more."""
     tables = ["".join(_entry(*row) for row in rows) for rows in (_KEYS.items(), commands)]
     session.show_text("\n".join(tables) + _POINTERS)
 
 
 def show(session: ShellSession, asked: str) -> None:
+    """Show the help on one topic, or list the topics of a kind or those that match some words."""
     width = min(session.terminal.width, _WIDEST)
     everything = session.engine.call(dmxlite.help_topics)
     kind = asked.lower().removesuffix("s")
@@ -53,7 +55,7 @@ def _entry(name: str, meaning: str, left: int = _LEFT_COLUMN) -> str:
 
 
 def _listing(topics: Sequence["dmxlite.Topic"], width: int) -> str:
-    """Names with as much of what they do as fits; many names alone, in columns."""
+    """Lay out names with as much of their summaries as fits, or many names alone in columns."""
     summaries = {topic.name: topic.doc.partition("\n")[0] for topic in topics}
     left = max(map(len, summaries)) + 2
     if len(summaries) > _MOST_SUMMARIES:
@@ -62,9 +64,9 @@ def _listing(topics: Sequence["dmxlite.Topic"], width: int) -> str:
         lines = ["".join(names[line::down]).rstrip() for line in range(down)]
     else:
         left = min(left, _LEFT_COLUMN)
-        room = max(20, width - left)
+        summary_width = max(20, width - left)
         lines = [
-            _entry(name, textwrap.shorten(summary, room, placeholder="..."), left).rstrip()
+            _entry(name, textwrap.shorten(summary, summary_width, placeholder="..."), left).rstrip()
             for name, summary in summaries.items()
         ]
     return "\n".join([*lines, "", rf"Ask for one of them, as in \help {topics[0].name}", ""])
@@ -88,7 +90,7 @@ def _page(topic: "dmxlite.Topic", width: int) -> Iterator[str]:
 
 
 def _broken(line: str, width: int) -> Iterator[str]:
-    """A line of DMX, broken between tokens so that it can still be pasted."""
+    """Break a long line of DMX between tokens, so that it can still be pasted."""
     while len(line) > width:
         starts = [each.start for each in dmxlite.tokens(line) if line[each.start - 1] == " "]
         if not (fitting := [start for start in starts[1:] if start <= width]):

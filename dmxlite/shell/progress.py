@@ -1,4 +1,4 @@
-"""."""
+"""One line that says what long work is doing. It is gone before anything else is printed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,13 +16,18 @@ _BAR_WIDTH = 20
 
 
 class Report(NamedTuple):
+    """How much of a stage was done at one moment."""
+
     stage: str
     share_done: float
     time: float
 
 
 class ProgressLine:
-    """Drawn on a timer, so that it moves while the engine is silent, and only on a terminal."""
+    """Shows the stage, a bar and the time left, if the stream is a terminal.
+
+    It is drawn on a timer, so that it moves while the engine is silent.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -35,7 +40,7 @@ class ProgressLine:
             Thread(target=self._tick, name="dmxlite-progress", daemon=True).start()
 
     def update(self, stage: str, share_done: float) -> None:
-        """Any thread may call this."""
+        """Take the engine's latest report. Any thread may call this."""
         report = Report(stage, share_done, monotonic())
         first, last = self._reports or (report, report)
         goes_on = stage == last.stage and share_done >= last.share_done
@@ -43,6 +48,7 @@ class ProgressLine:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Show the line while the block runs, once it has printed nothing for a moment."""
         self._reports = None
         self._started = monotonic()
         try:
@@ -53,6 +59,7 @@ class ProgressLine:
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
+        """Erase the line, and keep it away while the block prints."""
         with self._lock:
             if self._drawn_width:
                 self._draw("")
@@ -86,7 +93,10 @@ class ProgressLine:
 
 
 def seconds_left(first: Report, latest: Report, now: float) -> float | None:
-    """At the stage's pace so far. None before there is one, and once it has proved too hopeful."""
+    """Estimate the time left from the stage's pace so far.
+
+    Return None before there is a pace, and once the estimate has proved too hopeful.
+    """
     gained, spent = latest.share_done - first.share_done, latest.time - first.time
     if gained <= 0 or spent < _TICK_SECONDS:
         return None

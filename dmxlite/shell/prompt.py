@@ -68,6 +68,7 @@ def _edit(prompt: PromptSession[str]) -> None:
 
 
 def answer(session: ShellSession, text: str) -> None:
+    """Run what was entered: any commands, and then any statements. Errors are shown, not raised."""
     try:
         while line := COMMAND_LINE.match(text):
             run_command(session, line[1])
@@ -121,6 +122,7 @@ def _key_bindings() -> KeyBindings:
 
 
 def _is_ready() -> bool:
+    """Whether Enter should run the input, rather than start a new line."""
     text = get_app().current_buffer.text
     while line := COMMAND_LINE.match(text):
         text = text[line.end() :]
@@ -128,7 +130,7 @@ def _is_ready() -> bool:
 
 
 def _take_first(buffer: Buffer) -> None:
-    """The menu stays open only if there is a choice."""
+    """Insert the first completion. The menu stays open only if there is a choice."""
     count = len(buffer.complete_state.completions) if buffer.complete_state else 0
     if count:
         buffer.go_to_completion(0)

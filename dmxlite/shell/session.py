@@ -23,6 +23,8 @@ _Answer = TypeVar("_Answer")
 
 @dataclass
 class ShellSession:
+    """What lasts from one statement to the next: the connection, the settings and the output."""
+
     engine: Engine
     terminal: Terminal
     settings: ShellSettings
@@ -32,13 +34,14 @@ class ShellSession:
     draft: str | None = None  # For the next prompt to open in the user's editor.
 
     def new_output(self, format_name: str, terminal: Terminal) -> "Format":
+        """Return a writer of results in the named format."""
         from dmxlite.shell.formats import FORMATS  # It needs Arrow, and the first prompt does not.
 
         return FORMATS[format_name](terminal, self.settings)
 
     @contextmanager
     def output(self) -> Iterator["Format"]:
-        """One document, which the results of any number of scripts go into."""
+        """Open one document, into which the results of any number of scripts go."""
         if self.file_output:
             yield self.file_output
             return
@@ -49,6 +52,7 @@ class ShellSession:
             output.finish()
 
     def close_file(self) -> None:
+        """Finish and close the file that rows are being sent to, if there is one."""
         output, self.file_output = self.file_output, None
         if output:
             try:
@@ -68,11 +72,12 @@ class ShellSession:
         return True
 
     def run_alone(self, text: str, path: str | None = None) -> None:
+        """Run a script whose results make a document of their own, unless they go to a file."""
         with self.output() as output:
             self.run(text, path, output)
 
     def query(self, text: str, **parameters: object) -> list[dict[str, Any]]:
-        """The rows of a query that the shell makes for itself."""
+        """Return the rows of a query that the shell makes for itself."""
         return list(self._own_rows(text, parameters).to_pylist())
 
     def show_table(self, text: str, **parameters: object) -> int:
@@ -80,6 +85,7 @@ class ShellSession:
         return self.show_rows(self._own_rows(text, parameters))
 
     def show_rows(self, table: "pa.Table") -> int:
+        """Show rows as a table, if there are any, and return their number."""
         from dmxlite.shell.formats import PagedRows
 
         if table:
@@ -90,6 +96,7 @@ class ShellSession:
         return len(table)
 
     def show_text(self, text: str) -> None:
+        """Show text, through the pager if that is on."""
         write = self.terminal.page if self.settings.pager else self.terminal.write
         write(visible(text, keep="\n"))
 
@@ -97,7 +104,7 @@ class ShellSession:
         return self.ask(lambda connection: connection.execute(text, parameters).to_arrow())
 
     def ask(self, question: Callable[["dmxlite.Connection"], _Answer]) -> _Answer:
-        """Work that the shell does for itself."""
+        """Call the connection for the shell's own purposes, with progress and Ctrl-C working."""
         connection = self.engine.connection
         try:
             with self.terminal.progress.running():
@@ -110,6 +117,7 @@ class ShellSession:
             self.terminal.notice(f"too late to interrupt: {result.status}")
 
     def _run_next(self, results: Iterator["dmxlite.Result"], output: "Format") -> bool:
+        """Run and show the script's next statement. Return False if none is left."""
         started = perf_counter()
         with self.terminal.progress.running():
             result = self.engine.call(lambda: next(results, None), self._ended_anyway)
@@ -126,6 +134,7 @@ class ShellSession:
         return True
 
     def _show(self, result: "dmxlite.Result", output: "Format") -> str:
+        """Write a query's rows, and return the line that sums them up."""
         from dmxlite.shell.formats import PagedRows
 
         rows = PagedRows(result.schema, self.engine.stream(result.batches()), result.script)

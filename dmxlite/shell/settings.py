@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass
 class ShellSettings:
+    """The format of results, and the switches that affect how they are shown."""
+
     format_name: str
     timing: bool
     interactive: bool = False

@@ -1,7 +1,4 @@
-"""The two output streams: rows on one, and everything that is said about them on the other.
-
-One line that says what long work is doing. It is gone before anything else is printed.
-"""
+"""The two output streams: rows on one, and everything that is said about them on the other."""
 
 import logging
 import os
@@ -26,6 +23,8 @@ _HINT = re.compile(r"^hint: .*\n", re.MULTILINE)
 
 
 class Terminal:
+    """Writes rows and messages, in colour on a screen, with the progress line out of the way."""
+
     def __init__(
         self, rows: TextIO, messages: TextIO, progress: ProgressLine | None = None
     ) -> None:
@@ -38,6 +37,7 @@ class Terminal:
         self.progress = progress or ProgressLine(messages)
 
     def with_rows(self, rows: TextIO) -> "Terminal":
+        """Return a terminal whose rows go to another stream."""
         return Terminal(rows, self._messages, self.progress)
 
     def close_rows(self) -> None:
@@ -48,11 +48,11 @@ class Terminal:
         return get_terminal_size().columns
 
     def write(self, text: str, style: str | None = None) -> None:
-        """Text for people, in the stream's encoding."""
+        """Write text for people, in the stream's encoding."""
         self._print(self._rows, text, style)
 
     def write_data(self, text: str) -> None:
-        """Text for programs: exact and in UTF-8, unless it is going to a screen."""
+        """Write text for programs: exact and in UTF-8, unless it is going to a screen."""
         if self.rows_on_screen:
             self.write(visible(text, keep="\n"))
             return
@@ -61,7 +61,7 @@ class Terminal:
             self._rows.buffer.flush()
 
     def page(self, text: str) -> None:
-        """Through the user's pager, if the text is taller than the screen."""
+        """Write text, through the user's pager if it is taller than the screen."""
         if self.rows_on_screen and text.count("\n") >= get_terminal_size().lines:
             import pydoc
 
@@ -76,6 +76,7 @@ class Terminal:
         self._print(self._messages, self._filled(visible(text)), "yellow")
 
     def error(self, error: Exception) -> None:
+        """Show an error, with its excerpt and its hint fitted to the screen."""
         if not isinstance(error, dmxlite.Error):
             error = dmxlite.Error(f"a fault in dmxlite: {type(error).__name__}: {error}")
         headline, _, details = visible(f"{error}\n", keep="\n").partition("\n")
@@ -87,6 +88,7 @@ class Terminal:
 
     @contextmanager
     def showing_log(self) -> Iterator[None]:
+        """Show the engine's log messages as status lines during the block."""
         logger, handler = logging.getLogger("dmxlite"), _StatusHandler(self)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
@@ -96,17 +98,17 @@ class Terminal:
             logger.removeHandler(handler)
 
     def _filled(self, line: str) -> str:
-        """A screen would break a long line in the middle of a word."""
+        """Wrap a line between words, where a screen would break it in the middle of one."""
         if self.messages_on_screen:
             line = textwrap.fill(line, self.width, break_long_words=False, break_on_hyphens=False)
         return f"{line}\n"
 
     def _fitted(self, excerpt: re.Match[str]) -> str:
-        """A line that wrapped would part from the carets below it."""
+        """Crop an error's excerpt to the screen. If it wrapped, it would part from its carets."""
         line, carets = excerpt.groups()
-        room = self.width - 3
-        left = max(0, min(carets.index("^") - room // 2, len(line) - room))
-        return f"  {line[left : left + room]}\n  {carets[left : left + room]}"
+        width = self.width - 3
+        left = max(0, min(carets.index("^") - width // 2, len(line) - width))
+        return f"  {line[left : left + width]}\n  {carets[left : left + width]}"
 
     def _print(self, stream: TextIO, text: str, style: str | None) -> None:
         with self.progress.hidden():

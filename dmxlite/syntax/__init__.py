@@ -1,1 +1,1 @@
-"""Text to immutable nodes with spans, and back."""
+"""Parsing DMX into immutable nodes that know their place in the text, and printing it again."""

@@ -32,7 +32,7 @@ class Built:
 
 
 class NodeBuilder:
-    """The inline transformer: Lark looks up one attribute per rule."""
+    """Gives Lark the function that builds each rule's value. Lark looks it up as an attribute."""
 
     def __getattr__(self, rule: str) -> Callable[[list[Any]], Built]:
         if rule in _WORD_RULES:
@@ -43,6 +43,7 @@ class NodeBuilder:
 
 
 def value_of(result: Built | Token) -> Any:
+    """Return the node or other value that a rule or a token stands for."""
     return _LEAVES[result.type](result) if isinstance(result, Token) else result.value
 
 
@@ -125,7 +126,7 @@ def _present(span: Span) -> bool:
 
 
 def _gathering(make: Maker, after: int = 0) -> Maker:
-    """A maker whose children, past the first few, form one tuple."""
+    """Wrap a maker so that its children, past the first few, reach it as one tuple."""
     return lambda *values, **fields: make(*values[:after], values[after:], **fields)
 
 
@@ -199,7 +200,7 @@ def _insert_column(name: n.Name, columns: Any = (), *, span: Span) -> n.InsertCo
 
 
 def _exported(*entries: n.MiningObject | n.Name, span: Span) -> tuple[n.MiningObject, ...]:
-    """A bare name has the kind of the object before it."""
+    """Return the objects of an EXPORT. A bare name has the kind of the object before it."""
     objects: list[n.MiningObject] = []
     for entry in entries:
         if isinstance(entry, n.Name):

@@ -19,6 +19,8 @@ _NOT_WORDS = frozenset({"NAME", "NUMBER", "STRING", "PARAMETER"})
 
 @dataclass(frozen=True)
 class Caret:
+    """The tokens around a cursor, and what the grammar lets come next."""
+
     start: int  # Of the word being typed; the cursor itself if there is none.
     before: Sequence[Token]  # The statement's tokens up to that word.
     after: Sequence[Token]  # Its tokens past the cursor.
@@ -28,7 +30,7 @@ class Caret:
 
 
 def read_caret(text: str, offset: int) -> Caret | None:
-    """None inside a string, a number or a comment."""
+    """Find what fits at an offset, or return None inside a string, a number or a comment."""
     first = _statement_start(text[:offset])
     *before, end = dmx_lexer().scan(text[first:offset])
     if _OPEN_COMMENT.fullmatch(text, first + span_of(end).start, offset):
@@ -60,7 +62,10 @@ def _statement_start(text: str) -> int:
 
 
 def _positions(tokens: Sequence[Token]) -> list[Position]:
-    """Every place that the tokens may lead to. What would settle their reading is not typed yet."""
+    """Return every place in the grammar that the tokens may lead to.
+
+    A word may be a keyword or a name, and what would settle that is not typed yet.
+    """
     state = dmx_parser().parse_interactive("", "start").parser_state
     positions = [Position(state.parse_conf, state.state_stack)]
     for token in tokens:

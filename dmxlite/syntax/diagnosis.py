@@ -1,4 +1,4 @@
-"""Says in the user's terms why a text does not parse."""
+"""Saying in the user's terms why a text does not parse."""
 
 import unicodedata
 
@@ -47,7 +47,7 @@ _OPERATORS = {
 
 
 def diagnose(text: str, start: str) -> ParseError:
-    """The error for a text that the grammar's rule `start` rejects."""
+    """Return the error for a text that the grammar's rule `start` rejects."""
     failure = ParseFailure(text, start)
     found = failure.found
     if found.type == "UNCLOSED":
@@ -103,6 +103,7 @@ def _quoted(spelling: str) -> str:
 
 
 def _what_fits(failure: ParseFailure) -> str:
+    """Describe what the parser would have accepted, without listing every operator."""
     expected = failure.expected - {"SEMICOLON"}
     if "CREATE" in expected:
         return "a statement such as SELECT, CREATE, INSERT or CALL"

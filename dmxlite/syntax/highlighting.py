@@ -20,13 +20,15 @@ _UNCLOSED: dict[str, Kind] = {"'": "string", '"': "string", "[": "name", "/": "c
 
 
 class Token(NamedTuple):
+    """A stretch of text, and the kind by which to colour it."""
+
     kind: Kind
     start: int
     end: int
 
 
 def tokens(text: str) -> list[Token]:
-    """In order, covering all of the text but blank space."""
+    """Return a script's tokens and comments in order. They cover all but its blank space."""
     readings = {
         piece.offset + offset: kind
         for piece in split_script(text)
@@ -58,7 +60,7 @@ def _kind(token: Scanned) -> Kind:
 
 @lru_cache(maxsize=1024)  # A keystroke changes one statement of a script.
 def _names(statement: str) -> dict[int, Kind]:
-    """By offset, the words that the parser takes for names, however like keywords they look."""
+    """Return, by offset, the words that the parser takes for names, even if they are keywords."""
     run = dmx_parser().parse_interactive(statement, "start")
     names: dict[int, Kind] = {}
     with suppress(UnexpectedToken, Error):

@@ -1,8 +1,7 @@
-"""Guesses at what the writer of a rejected statement meant.
+"""Guessing what the writer of a rejected statement meant.
 
-Most guesses are tried on the parser first, so that a hint is given only if it would help.
-
-The place where a parse failed, and which small edits there would have let it go on.
+Most guesses are small edits that are tried on the parser first, so that a hint is given only if it
+would help.
 """
 
 import re
@@ -86,7 +85,10 @@ class ParseStep(NamedTuple):
 
 
 class ParseFailure:
-    """Parses the text again, step by step; a parse that succeeds pays for none of this."""
+    """The place where a parse failed, and the last few steps that led there.
+
+    It parses the text again, step by step, so a parse that succeeds pays for none of this.
+    """
 
     def __init__(self, text: str, start: str) -> None:
         parser = dmx_parser()
@@ -125,7 +127,7 @@ class ParseFailure:
         return step.position.reach(terminal, following) > len(following)
 
     def open_brackets(self) -> list[int]:
-        """The numbers of the `(` and `{` tokens that are open at the failure, innermost last."""
+        """Return the numbers of the `(` and `{` tokens that are still open, innermost last."""
         numbers = []
         for number, token in enumerate(self.tokens[: self.number]):
             if token.type in ("LPAR", "LBRACE"):
@@ -136,7 +138,7 @@ class ParseFailure:
 
 
 def hint_for(failure: ParseFailure) -> str | None:
-    """The first guess that applies; the surer ones come first."""
+    """Return the first hint that applies. The surer guesses are tried first."""
     guesses = (
         _several_statements,
         _reserved_word,
@@ -184,6 +186,7 @@ def _missing_semicolon(failure: ParseFailure) -> str | None:
 
 
 def _other_language(failure: ParseFailure) -> str | None:
+    """Recognise a habit from SQL or MDX, and say what DMX has instead."""
     callers = [failure.tokens[number - 1].upper() for number in failure.open_brackets()[-1:]]
     if failure.found.type == "AS" and callers in (["CAST"], ["TRY_CAST"]):
         return "DMX has no CAST; convert with CLng(x), CDbl(x), CStr(x), CDate(x) or CBool(x)"
@@ -250,7 +253,7 @@ def _misspelt_keyword(failure: ParseFailure) -> str | None:
 
 
 def _similar_keyword(failure: ParseFailure) -> str | None:
-    """For a misspelling that another mistake follows, so that no single edit mends the text."""
+    """Offer a close keyword untried, for a text with a second mistake that no one edit mends."""
     close = _close_keywords(failure, failure.steps[-1])
     return f"did you mean {close[0]}?" if close else None
 

@@ -1,4 +1,8 @@
-"""Text to the grammar's tokens, reading each word as the place where it stands demands."""
+"""Cutting text into the grammar's tokens, and deciding where a word is a keyword or a name.
+
+To decide, it tries both readings on Lark's parse tables. Lark gives a lexer no public way to do
+that, so pyproject.toml bounds its version.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -34,6 +38,7 @@ _MAX_STACK = 20 * MOST_NESTING
 
 
 def span_of(token: Token) -> Span:
+    """Return the place of a token in its text."""
     start = token.start_pos or 0
     return Span(start, start + len(token))
 
@@ -51,7 +56,7 @@ class Position:
         self._stack = stack
 
     def after(self, terminal: str) -> "Position | None":
-        """The place after one more token, or None if it does not fit."""
+        """Return the place after one more token, or None if it does not fit."""
         states, stack = self._conf.states, self._stack.copy()
         while entry := states[stack[-1]].get(terminal):
             action, target = entry
@@ -62,7 +67,7 @@ class Position:
         return self if terminal == END and stack[-1] == self._conf.end_state else None
 
     def reach(self, terminal: str, following: Sequence[Token]) -> int:
-        """How many tokens fit, counting `terminal` and then those that follow it."""
+        """Return how many tokens fit, counting `terminal` and then those that follow it."""
         position = self.after(terminal)
         if position is None or not following:
             return int(position is not None)
@@ -71,11 +76,12 @@ class Position:
         return 1 + max(position.reach(reading, following[1:]) for reading in readings)
 
     def expected(self) -> set[str]:
+        """Return the terminals that fit here."""
         symbols = self._conf.states[self._stack[-1]]
         return {symbol for symbol in symbols if symbol.isupper() and self.after(symbol)}
 
     def begun(self) -> set[str]:
-        """The rules that the token just before this place may be the start of."""
+        """Return the rules that the token just before this place may be the start of."""
         return {symbol for symbol in self._conf.states[self._stack[-2]] if symbol.islower()}
 
     @property
@@ -84,7 +90,10 @@ class Position:
 
 
 class DmxLexer(Lexer):
-    """Lark's own contextual lexer would compile a pattern per state, and look only backwards."""
+    """The lexer that Lark is given, which looks ahead to tell keywords from names.
+
+    Lark's own contextual lexer would compile a pattern per state, and look only backwards.
+    """
 
     __future_interface__ = 2  # Asks Lark to pass the parser's state to `lex`.
 
@@ -92,9 +101,9 @@ class DmxLexer(Lexer):
         self.terminals = {terminal.pattern.value: terminal.name for terminal in conf.terminals}
 
     def scan(self, text: str) -> list[Token]:
-        """Every token, then END, with no regard to context. Never fails.
+        """Return every token and then END, with no regard to context.
 
-        What the grammar does not know has the type UNCLOSED or SYMBOL.
+        It never fails: what the grammar does not know has the type UNCLOSED or SYMBOL.
         """
         tokens = []
         end = 0
@@ -107,6 +116,7 @@ class DmxLexer(Lexer):
         return [*tokens, Token(END, "", end)]
 
     def lex(self, lexer_state: LexerState, parser_state: ParserState[Any]) -> Iterator[Token]:
+        """Yield tokens to the parser, reading each word and sign as its place demands."""
         _refuse_too_long(lexer_state.text.text)
         tokens = self.scan(lexer_state.text.text)
         stack = parser_state.state_stack
@@ -141,7 +151,7 @@ def _refuse_too_long(text: str) -> None:
 
 
 def _reading(keyword: str, following: Sequence[Token], here: Position) -> str:
-    """The keyword, unless a name in its place lets more of the text fit."""
+    """Return the keyword, or NAME if a name in its place lets more of the text fit."""
     as_name = here.reach("NAME", following) if here.after(keyword) else bool(here.after("NAME"))
     return "NAME" if as_name and as_name > here.reach(keyword, following) else keyword
 

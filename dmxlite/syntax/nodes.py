@@ -15,12 +15,15 @@ _T = TypeVar("_T")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def node(cls: type[_T]) -> type[_T]:
+    """Make a class a frozen dataclass that uses the comparison and the printing of `Node`."""
     # Generating methods is most of this module's import time, so Node has those that can be shared.
     return dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
 @node
 class Node:
+    """Any part of a statement. `span` is its place in the text."""
+
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
     def _field_names(self) -> tuple[str, ...]:
@@ -60,7 +63,10 @@ class Name(Node):
 
 @node
 class Literal(Node):
-    """A sign written straight before a number is part of the literal and of its span."""
+    """A number, a string, TRUE, FALSE or NULL.
+
+    A sign written straight before a number is part of the literal and of its span.
+    """
 
     value: bool | int | float | str | None
 
@@ -91,6 +97,8 @@ class Star(Node):
 
 @node
 class Signed(Node):
+    """`+operand` or `-operand`"""
+
     operator: str  # + -
     operand: Expression
 
@@ -105,6 +113,8 @@ class Arithmetic(Node):
 
 @node
 class Comparison(Node):
+    """`left operator right`"""
+
     operator: str  # = <> < <= > >=
     left: Expression
     right: Expression
@@ -112,30 +122,38 @@ class Comparison(Node):
 
 @node
 class Logical(Node):
+    """A chain of conditions, joined all by AND or all by OR."""
+
     operator: str  # AND, OR
     operands: tuple[Expression, ...]
 
 
 @node
 class Not(Node):
-    """Also holds the NOT of `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` and `NOT LIKE`."""
+    """`NOT operand`, and the NOT of `IS NOT NULL`, `NOT IN`, `NOT BETWEEN` and `NOT LIKE`."""
 
     operand: Expression
 
 
 @node
 class IsNull(Node):
+    """`operand IS NULL`"""
+
     operand: Expression
 
 
 @node
 class In(Node):
+    """`operand IN (choices)`"""
+
     operand: Expression
     choices: tuple[Expression, ...]
 
 
 @node
 class Between(Node):
+    """`operand BETWEEN low AND high`"""
+
     operand: Expression
     low: Expression
     high: Expression
@@ -143,12 +161,16 @@ class Between(Node):
 
 @node
 class Like(Node):
+    """`operand LIKE pattern`"""
+
     operand: Expression
     pattern: Expression
 
 
 @node
 class When(Node):
+    """`WHEN condition THEN result`, one branch of a CASE."""
+
     condition: Expression
     result: Expression
 
@@ -164,6 +186,8 @@ class Case(Node):
 
 @node
 class Exists(Node):
+    """`EXISTS (table)`"""
+
     table: Select | Reference
 
 
@@ -182,6 +206,8 @@ class Function(Node):
 
 @node
 class OpenQuery(Node):
+    """`OPENQUERY(data_source, sql) [WITH (options)]`"""
+
     data_source: Name
     sql: Literal | Parameter
     options: tuple[SourceOption, ...] = ()
@@ -189,6 +215,8 @@ class OpenQuery(Node):
 
 @node
 class OpenRowset(Node):
+    """`OPENROWSET(provider, connection, sql) [WITH (options)]`"""
+
     provider: Literal | Parameter
     connection: Literal | Parameter
     sql: Literal | Parameter
@@ -207,12 +235,16 @@ class ShapeChild(Node):
 
 @node
 class Shape(Node):
+    """`SHAPE {parent} APPEND children`, which gives each row nested tables."""
+
     parent: Source
     children: tuple[ShapeChild, ...]
 
 
 @node
 class SelectItem(Node):
+    """`expression [AS alias]`"""
+
     expression: Expression
     alias: Name | None = None
 
@@ -258,12 +290,16 @@ class PredictionJoin(Node):
 
 @node
 class SortKey(Node):
+    """`expression [DESC]`, in an ORDER BY."""
+
     expression: Expression
     descending: bool = False
 
 
 @node
 class Select(Node):
+    """`SELECT ... FROM table`, with its other clauses."""
+
     items: tuple[SelectItem, ...]
     table: NamedTable | DerivedTable | PredictionJoin
     flattened: bool = False
@@ -303,6 +339,8 @@ class Modifier(Node):
 
 @node
 class ColumnDefinition(Node):
+    """A column in a CREATE: its name, its type, its modifiers and any nested columns."""
+
     name: Name
     data_type: str  # LONG, DOUBLE, TEXT, DATE, BOOLEAN, TABLE
     modifiers: tuple[Modifier, ...] = ()
@@ -322,12 +360,16 @@ class ColumnUse(Node):
 
 @node
 class Limit(Node):
+    """`amount PERCENT` or `amount CASES`, in a holdout."""
+
     amount: Literal | Parameter
     unit: str  # PERCENT, CASES
 
 
 @node
 class Holdout(Node):
+    """`WITH HOLDOUT (test) [VALIDATION (validation)] [REPEATABLE(seed)]`"""
+
     test: tuple[Limit, ...]
     validation: tuple[Limit, ...] = ()
     seed: Literal | Parameter | None = None
@@ -335,18 +377,24 @@ class Holdout(Node):
 
 @node
 class Setting(Node):
+    """`name = value`, which sets an algorithm's parameter."""
+
     name: Name
     value: Literal | Parameter
 
 
 @node
 class Using(Node):
+    """`USING algorithm [(settings)]`"""
+
     algorithm: Name
     settings: tuple[Setting, ...] = ()
 
 
 @node
 class CreateStructure(Node):
+    """`CREATE [OR REPLACE] [SESSION] MINING STRUCTURE name (columns) [holdout]`"""
+
     name: Name
     columns: tuple[ColumnDefinition, ...]
     holdout: Holdout | None = None
@@ -356,6 +404,8 @@ class CreateStructure(Node):
 
 @node
 class CreateModel(Node):
+    """`CREATE [OR REPLACE] [SESSION] MINING MODEL name (columns) USING ...`"""
+
     name: Name
     columns: tuple[ColumnDefinition, ...]
     using: Using
@@ -367,6 +417,8 @@ class CreateModel(Node):
 
 @node
 class CreateModelFromPmml(Node):
+    """`CREATE [OR REPLACE] [SESSION] MINING MODEL name FROM PMML pmml`"""
+
     name: Name
     pmml: Literal | Parameter
     session: bool = False
@@ -383,6 +435,8 @@ class SourceOption(Node):
 
 @node
 class CreateDataSource(Node):
+    """`CREATE [OR REPLACE] DATA SOURCE name FROM location [WITH (options)]`"""
+
     name: Name
     location: Literal | Parameter
     or_replace: bool = False
@@ -404,6 +458,8 @@ class AddModel(Node):
 
 @node
 class SelectInto(Node):
+    """`SELECT * INTO name USING ... FROM original`, which makes a model like another."""
+
     name: Name
     using: Using
     original: Name
@@ -413,6 +469,8 @@ class SelectInto(Node):
 
 @node
 class InsertColumn(Node):
+    """An entry in the column list of an INSERT: a column, a nested table, or SKIP."""
+
     name: Name | None  # None: SKIP
     nested: tuple[InsertColumn, ...] = ()
 
@@ -431,6 +489,8 @@ class Insert(Node):
 
 @node
 class Delete(Node):
+    """`DELETE FROM [MINING kind] name[.suffix]`"""
+
     name: Name
     kind: str | None = None  # MODEL, STRUCTURE
     suffix: Name | None = None
@@ -438,6 +498,8 @@ class Delete(Node):
 
 @node
 class Drop(Node):
+    """`DROP kind [IF EXISTS] name`"""
+
     kind: str  # MODEL, STRUCTURE, SOURCE
     name: Name
     if_exists: bool = False
@@ -456,6 +518,8 @@ class Update(Node):
 
 @node
 class Rename(Node):
+    """`RENAME MINING kind name TO new_name`"""
+
     kind: str  # MODEL, STRUCTURE
     name: Name
     new_name: Name
@@ -463,12 +527,16 @@ class Rename(Node):
 
 @node
 class MiningObject(Node):
+    """A model or a structure that an EXPORT names."""
+
     kind: str  # MODEL, STRUCTURE
     name: Name
 
 
 @node
 class Export(Node):
+    """`EXPORT objects TO file [FORMAT format [dialect]] [WITH ...]`"""
+
     objects: tuple[MiningObject, ...]
     file: Literal | Parameter
     dependencies: bool = False
@@ -479,6 +547,8 @@ class Export(Node):
 
 @node
 class Import(Node):
+    """`IMPORT FROM file [WITH PASSWORD = password]`"""
+
     file: Literal | Parameter
     password: Literal | Parameter | None = None
 

@@ -1,4 +1,4 @@
-"""Text to syntax trees."""
+"""Parsing text into syntax trees."""
 
 from typing import Any, cast
 

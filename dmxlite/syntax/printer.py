@@ -1,4 +1,4 @@
-"""Syntax trees to text that parses back to the same tree."""
+"""Printing syntax trees as text that parses back to the same tree."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +22,7 @@ _Column = n.ColumnDefinition | n.ColumnUse | n.InsertColumn
 
 
 def format_node(node: n.Statement | n.Source | n.Expression) -> str:
-    """DMX for a statement (without a final `;`), a source or an expression."""
+    """Return the DMX for a statement (without a final `;`), a source or an expression."""
     if isinstance(node, n.Source):
         return format_rows(node, wrap=True)
     if isinstance(node, n.Expression):
@@ -31,7 +31,7 @@ def format_node(node: n.Statement | n.Source | n.Expression) -> str:
 
 
 def _clauses(node: n.Statement) -> Sequence[str]:
-    """The parts of a statement, which each start a line if they do not fit on one."""
+    """Return the parts of a statement, which each start a line if they do not fit on one."""
     match node:
         case n.CreateStructure():
             head = _create(node, "MINING STRUCTURE", node.session)
@@ -112,7 +112,7 @@ def _create(
 
 
 def _with_list(head: str, entries: Sequence[str], indent: str = "") -> str:
-    """`head (a, b)`, or one entry to a line if that is too long."""
+    """Return `head (a, b)`, or one entry to a line if that is too long."""
     if not entries:
         return head
     one_line = f"{head} ({', '.join(entries)})"

@@ -1,4 +1,4 @@
-"""Names, expressions, queries and sources as text. Only the outermost query is wrapped."""
+"""Printing names, expressions, queries and sources. Only the outermost query is wrapped."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -34,28 +34,33 @@ class _Level(IntEnum):
 
 
 def words(*parts: str) -> str:
+    """Join the parts that are not empty with spaces."""
     return " ".join(filter(None, parts))
 
 
 def fits(text: str) -> bool:
+    """Whether the text is one line, and not too long."""
     return len(text) <= WIDTH and "\n" not in text
 
 
 def lay_out(parts: Sequence[str], wrap: bool) -> str:
-    """The parts on one line, or on one line each if that is allowed and they need it."""
+    """Put the parts on one line, or on a line each if `wrap` allows it and they need it."""
     one_line = words(*parts)
     return "\n".join(filter(None, parts)) if wrap and not fits(one_line) else one_line
 
 
 def clause(keywords: str, expression: n.Expression | None) -> str:
+    """Return the keywords and then the expression, or nothing if there is no expression."""
     return words(keywords, format_expression(expression)) if expression else ""
 
 
 def alias_clause(alias: n.Name | None) -> str:
+    """Return `AS alias`, or nothing if there is no alias."""
     return f"AS {format_name(alias)}" if alias else ""
 
 
 def format_name(name: n.Name) -> str:
+    """Return a name, in brackets if it needs them."""
     plain = _WORD.fullmatch(name.text) and keyword_spelling(name.text) not in _ALWAYS_BRACKETED
     return name.text if plain else str(name)
 
@@ -68,7 +73,7 @@ def _dotted(parts: Iterable[n.Name]) -> str:
 
 
 def format_expression(node: n.Expression, at_least: int = _Level.OR) -> str:
-    """The expression, in parentheses if it binds less tightly than `at_least`."""
+    """Return an expression, in parentheses if it binds less tightly than `at_least`."""
     text, level = _operation(node)
     return text if level >= at_least else f"({text})"
 
@@ -152,14 +157,14 @@ def _operand(node: n.Expression) -> str:
 
 
 def format_source(node: n.Source, wrap: bool = False) -> str:
-    """A source as it stands inside a statement."""
+    """Return a source as it stands inside a statement, where a query needs parentheses."""
     if isinstance(node, n.Select | n.Singleton | n.Call):
         return f"({format_rows(node)})"
     return format_rows(node, wrap)
 
 
 def format_rows(node: n.Source, wrap: bool = False) -> str:
-    """A source or a query as it stands alone."""
+    """Return a source or a query as it stands alone."""
     match node:
         case n.Select():
             return lay_out(_select(node, wrap), wrap)
@@ -213,6 +218,7 @@ def _items(head: str, items: Iterable[n.SelectItem], wrap: bool) -> str:
 
 
 def format_source_option(option: n.SourceOption) -> str:
+    """Return `name = value`, or `name = (value, ...)` for several values."""
     values = _list(option.values)
     return f"{format_name(option.name)} = {f'({values})' if option.values[1:] else values}"
 

@@ -1,6 +1,6 @@
-"""Work on DMX text that needs no parser: finding statements, and finding literals.
+"""Work on DMX text that needs no parser: finding its statements, and finding its literals.
 
-What DMX's tokens look like. The lexer, the script splitter and the printer share this.
+The patterns for DMX's tokens are here too, and the lexer and the printer share them.
 """
 
 import math
@@ -49,17 +49,17 @@ _FRAGMENT_AND_LITERAL = re.compile(
 
 
 def keyword_spelling(word: str) -> str:
-    """Upper case, without letting letters of other alphabets turn into a keyword's."""
+    """Put a word in upper case if it is ASCII, so that no other letter becomes a keyword's."""
     return word.upper() if word.isascii() else word
 
 
 def unbracketed(word: str) -> str:
-    """A name as it may be written, or have begun to be."""
+    """Remove the brackets from a name, which may be only partly typed."""
     return re.sub(r"^\[|\](\])|\]$", r"\1", word) if word.startswith("[") else str(word)
 
 
 def literal_value(token: str) -> int | float | str:
-    """The value of a string or number token. Whole numbers beyond 64 bits become floats."""
+    """Return the value of a string or number token. Whole numbers beyond 64 bits become floats."""
     first = token[0]
     if first in "'\"":
         return token[1:-1].replace(first * 2, first)
@@ -75,6 +75,7 @@ def literal_value(token: str) -> int | float | str:
 
 
 def too_deep() -> ParseError:
+    """Return the error for a statement that is nested past the limit."""
     return ParseError(
         f"this is nested more than {MOST_NESTING} levels deep",
         hint="a chain such as a OR b OR c needs no parentheses and may have any length",
@@ -89,7 +90,7 @@ class StatementText(NamedTuple):
 
 
 def split_script(text: str) -> Iterator[StatementText]:
-    """The statements of a script, which `;` and lines holding only GO separate."""
+    """Yield the statements of a script, which `;` and lines holding only GO separate."""
     start = end = None
     for kind, part_start, part_end in _parts(text):
         if kind == "code":
@@ -109,9 +110,9 @@ def is_complete(text: str) -> bool:
 
 
 def mask_literals(text: str) -> tuple[tuple[str, ...], list[str]]:
-    """The text around the string and number literals, and the literals as they are written.
+    """Split text into the fragments around its strings and numbers, and those literals as written.
 
-    There is one more fragment than there are tokens. A sign is part of a token only where it is
+    There is one more fragment than there are literals. A sign is part of a literal only where it is
     sure to be part of the parser's Literal; after a word such as THEN it stays in the fragment.
     """
     parts = _FRAGMENT_AND_LITERAL.split(text)
@@ -121,7 +122,7 @@ def mask_literals(text: str) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _parts(text: str) -> Iterator[tuple[str, int, int]]:
-    """The kind, start and end of everything but space and comments."""
+    """Yield the kind, start and end of everything but space and comments."""
     body = text.removeprefix(BYTE_ORDER_MARK)
     skipped = len(text) - len(body)
     for match in _SCRIPT_PART.finditer(body):

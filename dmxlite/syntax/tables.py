@@ -29,17 +29,21 @@ _OPTIONS: dict[str, Any] = {
 
 @cache
 def dmx_parser() -> lark.Lark:
-    """The parser that all threads share; a parse keeps its state to itself."""
+    """Return the parser that all threads share. A parse keeps its state to itself."""
     return load_parser(user_cache_path("dmxlite", appauthor=False))
 
 
 @cache
 def dmx_lexer() -> DmxLexer:
+    """Return a shared lexer, for scanning text without parsing it."""
     return DmxLexer(dmx_parser().lexer_conf)
 
 
 def load_parser(folder: Path) -> lark.Lark:
-    """Lark's own `cache` option writes in place, which two processes at once could garble."""
+    """Load the parser from a cache folder, or else build it and save it there.
+
+    Lark's own `cache` option writes in place, which two processes at once could garble.
+    """
     grammar = GRAMMAR.read_text(encoding="utf-8")
     recipe = repr((grammar, _OPTIONS, lark.__version__, sys.version_info[:2]))
     path = folder / f"parser-{zlib.crc32(recipe.encode()):08x}.pickle"

@@ -10,13 +10,14 @@ _Node = TypeVar("_Node", bound=Node)
 
 
 def parts_of(tree: object) -> tuple[object, ...]:
-    """A node's fields but for its span, or a tuple's items."""
+    """Return a node's fields but for its span, or a tuple's items. Anything else has no parts."""
     if isinstance(tree, Node):
         return tuple(value for name, value in vars(tree).items() if name != "span")
     return tree if isinstance(tree, tuple) else ()
 
 
 def find_all(tree: object, kind: type[_Node]) -> Iterator[_Node]:
+    """Yield the nodes of one kind in a tree, without looking inside those that are found."""
     if isinstance(tree, kind):
         yield tree
     else:
@@ -25,6 +26,7 @@ def find_all(tree: object, kind: type[_Node]) -> Iterator[_Node]:
 
 
 def replace_all(tree: Any, kind: type[_Node], by: Callable[[_Node], Node]) -> Any:
+    """Return a copy of a tree in which `by` has replaced each outermost node of one kind."""
     if isinstance(tree, kind):
         return by(tree)
     if isinstance(tree, Node):

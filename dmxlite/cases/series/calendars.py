@@ -1,8 +1,8 @@
-"""A KEY TIME column as numbered slices, and slices as times again.
+"""Turning a KEY TIME column into numbered slices, and slices into times again.
 
-Ways of counting time. Each splits a stamp into a whole number of ticks and what is left over.
-
-A stamp is a key's number, or a date's microseconds.
+A *stamp* is a key's number, or a date's microseconds. A *calendar* is a way of counting time. Its
+`split` divides stamps into whole *ticks*, such as months, and what is left over; its `join` puts
+them together again. A `Timeline` says how many ticks make a slice.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _LAST_DAY = (date.max - date(1970, 1, 1)).days
 
 @dataclass(frozen=True)
 class Even:
-    """Whole numbers, or fixed lengths of time."""
+    """The calendar of whole numbers, or of fixed lengths of time."""
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
         return stamps, np.zeros_like(stamps)
@@ -37,13 +37,14 @@ class Even:
 
 @dataclass(frozen=True)
 class Fractions:
-    """Numbers that are even but for rounding, such as 2001.083 and 2001.167."""
+    """The calendar of numbers that are even but for rounding, such as 2001.083 and 2001.167."""
 
     origin: float
     tick: float
 
     @staticmethod
     def fitting(stamps: Stamps, gaps: Stamps) -> "Fractions":
+        """Return the calendar whose tick is a quarter of the usual gap between stamps."""
         usual = np.sort(gaps)[(len(gaps) - 1) // 2]
         # Four ticks to a step, so that a stamp between two steps is not taken for either.
         tick = gaps[np.abs(gaps - usual) <= usual / 8].mean() / 4
@@ -61,12 +62,13 @@ class Fractions:
 
 @dataclass(frozen=True)
 class YearParts:
-    """A year and its month or quarter in one number: 200112, or 20014."""
+    """The calendar of a year and its month or quarter in one number, such as 200112 or 20014."""
 
     base: int
     parts: int
 
     def reads(self, stamps: Stamps) -> bool:
+        """Whether every stamp can be read as a year and one of its parts."""
         years, parts = np.divmod(stamps, self.base)
         return bool(np.all(_is_year(years) & (parts >= 1) & (parts <= self.parts)))
 
@@ -80,6 +82,8 @@ class YearParts:
 
 
 class DayOfMonth(Enum):
+    """The day on which a monthly series falls."""
+
     LAST = "last"
     LAST_WEEKDAY = "last weekday"
     SAME = "same"  # Or the last, in a month that is too short.
@@ -88,6 +92,8 @@ class DayOfMonth(Enum):
 
 @dataclass(frozen=True)
 class Months:
+    """The calendar of dates that are whole months apart."""
+
     day: DayOfMonth
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
@@ -111,7 +117,7 @@ class Months:
 
 @dataclass(frozen=True)
 class Weekdays:
-    """Monday follows Friday."""
+    """The calendar of working days, in which Monday follows Friday."""
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
         return _weekdays_before(stamps // _DAY), stamps % _DAY
@@ -122,12 +128,13 @@ class Weekdays:
 
 @dataclass(frozen=True)
 class DateDigits:
-    """Dates written as numbers, such as 20011231."""
+    """The calendar of dates written as numbers, such as 20011231."""
 
     dates: Even | Months | Weekdays
 
     @staticmethod
     def reads(stamps: Stamps) -> bool:
+        """Whether every stamp spells a real date."""
         in_range = bool(_is_year(stamps // 10_000).all())
         return in_range and np.array_equal(_digits_of(_days_of(stamps)), stamps)
 
@@ -148,7 +155,7 @@ DATE_CALENDARS: tuple[Even | Months | Weekdays, ...] = (
 
 
 def number_calendars(stamps: Stamps) -> list[Calendar]:
-    """Those that can read all these whole numbers, the likeliest first."""
+    """Return the calendars that can read all these whole numbers, the likeliest first."""
     if DateDigits.reads(stamps):
         return [*map(DateDigits, DATE_CALENDARS), Even()]
     # 10001 to 10004 could be quarters, but it takes a change of year to show that they are.
@@ -157,6 +164,7 @@ def number_calendars(stamps: Stamps) -> list[Calendar]:
 
 
 def is_date(microseconds: Stamps) -> Mask:
+    """Return which stamps lie within the years 1 to 9999."""
     days = microseconds // _DAY
     return np.asarray((days <= _LAST_DAY) & (days >= (date.min - date(1970, 1, 1)).days))
 
@@ -200,7 +208,10 @@ def _digits_of(days: Indices) -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """All series share a calendar and a step. Each key has its own place within the step."""
+    """Converts between a model's times and its slices.
+
+    All series share a calendar and a step. Each key has its own place within the step.
+    """
 
     data_type: DataType
     calendar: Calendar
@@ -218,7 +229,7 @@ class Timeline:
         return self.ticks(times) // self.step
 
     def times(self, keys: Indices, slices: Indices) -> pa.Array:
-        """Null where the type cannot hold the time."""
+        """Return the time of each key's slice, or null where the type cannot hold it."""
         beyond = np.abs(slices) > MOST_TICKS // self.step + 1
         ticks = np.where(beyond, 0, slices) * self.step + self.phases[keys]
         stamps = self.calendar.join(ticks, self.rests[keys])
@@ -227,18 +238,20 @@ class Timeline:
         return pa.array(stamps, mask=beyond).cast(self.data_type.arrow, safe=False)
 
     def spell(self, key: int, slice_: int) -> str:
+        """Return the time of one key's slice, as captions show it."""
         return spell(self.times(np.array([key]), np.array([slice_]))[0].as_py())
 
 
 def stamps_of(times: pa.Array) -> Stamps:
+    """Return times as plain numbers. Dates become microseconds."""
     numbers = times.view(pa.int64()) if pa.types.is_timestamp(times.type) else times
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
 
 def fit_timeline(keys: Indices, times: pa.Array, data_type: DataType) -> Timeline:
-    """The calendar in which most neighbours are one step apart.
+    """Choose the calendar and the step by which most neighbouring rows are one step apart.
 
-    The rows are sorted by key and time, no time repeats, and each key has several rows.
+    The rows must be sorted by key and time, with no time repeated and several rows for each key.
     """
     stamps, is_neighbour = stamps_of(times), keys[1:] == keys[:-1]
     if stamps.max() >= MOST_TICKS or stamps.min() <= -MOST_TICKS:

@@ -1,4 +1,4 @@
-"""Points in any order to a panel of series, or to new points that continue one."""
+"""Arranging points, which come in any order, as a panel of series or as a continuation of one."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class _Rows(NamedTuple):
     values: Floats  # [column, row]
 
     def cells(self) -> tuple[Indices, Indices, Floats]:
-        """The series, row and value of all that is not missing, by series and then by time."""
+        """Return the series, row and value of all that is not missing, by series and time."""
         columns, rows = np.nonzero(~np.isnan(self.values))
         series = self.keys[rows] * len(self.values) + columns
         order = np.argsort(series, kind="stable")
@@ -53,6 +53,7 @@ class _Rows(NamedTuple):
 
 
 def encode_series(roles: SeriesColumns, sample: Sample, monitor: Monitor) -> Panel:
+    """Arrange training cases as a panel. Series that are short, sparse or uneven are refused."""
     points = roles.points(sample)
     if not len(points.times):
         raise DataError("no case has a nested row, so there is no series")
@@ -88,7 +89,10 @@ def encode_series(roles: SeriesColumns, sample: Sample, monitor: Monitor) -> Pan
 
 
 def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoints:
-    """Each key's rows follow its series' ends in order of time, whatever those times are."""
+    """Arrange a prediction query's points as continuations of a panel's series.
+
+    Each key's rows follow its series' ends in order of time, whatever those times are.
+    """
     if points.times.null_count:
         raise DataError("a new point has no time", hint="give each a time, or just number them")
     rows = _sorted(panel.names, _known_keys(panel.names, points, monitor), points)
@@ -103,7 +107,10 @@ def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoin
 
 
 def _steps_of(rows: _Rows, panel: Panel, monitor: Monitor) -> Indices:
-    """Each row's step from its key's first. Times leave gaps if they count in the model's steps."""
+    """Return each row's step from its key's first row.
+
+    Times leave gaps only if they count in the model's own steps.
+    """
     firsts, runs = np.flatnonzero(rows.is_first), np.cumsum(rows.is_first) - 1
     places = np.arange(len(runs))
     if rows.times.type == panel.timeline.data_type.arrow:
@@ -120,7 +127,7 @@ def _steps_of(rows: _Rows, panel: Panel, monitor: Monitor) -> Indices:
 
 
 def _known_keys(names: SeriesNames, points: Points, monitor: Monitor) -> Indices:
-    """Each row's key; negative for one that the model lacks."""
+    """Return the number of each row's key, which is negative if the model lacks it."""
     if points.keys is None or names.keys is None:
         return np.zeros(len(points.times), dtype=np.int64)
     codes = recoding(names.keys, points.keys).astype(np.int64)[points.keys.codes] - 1
@@ -150,7 +157,7 @@ def _sorted(names: SeriesNames, keys: Indices, points: Points) -> _Rows:
 
 
 def _misfits(rows: _Rows, ticks: Indices, timeline: Timeline) -> Mask:
-    """The rows that are between two slices, or in the slice of the row before."""
+    """Return which rows lie between two slices, or in the slice of the row before."""
     crowded = (np.diff(ticks, prepend=0) <= 0) & ~rows.is_first
     return np.asarray(crowded | (ticks % timeline.step != timeline.phases[rows.keys]))
 
@@ -178,7 +185,10 @@ def _refuse_short(rows: _Rows, bounds: Indices, cell_rows: Indices) -> None:
 def _refuse_sparse(
     rows: _Rows, lengths: Indices, bounds: Indices, cell_rows: Indices, positions: Indices
 ) -> None:
-    """One mistyped time could otherwise ask for more slices than memory holds."""
+    """Refuse a series that is nearly all gaps.
+
+    One mistyped time could otherwise ask for more slices than memory holds.
+    """
     if (sparse := lengths > MOST_SLICES_PER_POINT * np.diff(bounds)).any():
         series = int(sparse.argmax())
         gaps = np.diff(positions[bounds[series] : bounds[series + 1]], prepend=-1)

@@ -18,6 +18,8 @@ FEWEST_POINTS = 3
 
 @dataclass(frozen=True)
 class ValueColumn:
+    """A column that holds the values of one series for each key."""
+
     name: str
     data_type: DataType
     is_input: bool
@@ -26,7 +28,10 @@ class ValueColumn:
 
 @dataclass(frozen=True, eq=False)
 class SeriesNames:
-    """Key k (from 0) and column c make series `k * len(columns) + c`."""
+    """The keys and columns that name a panel's series.
+
+    Key k (from 0) and column c make series `k * len(columns) + c`.
+    """
 
     keys: States | None  # None if the model has no series key; there is then one key.
     columns: tuple[ValueColumn, ...]
@@ -35,7 +40,7 @@ class SeriesNames:
         return self.key_count * len(self.columns)
 
     def __getitem__(self, series: int) -> str:
-        """`M200 Europe:Quantity`, or the column alone."""
+        """Return a series' name, such as `M200 Europe:Quantity`, or its column's alone."""
         key, column = self.key_label(series), self.column(series).name
         return column if key is None else f"{key}:{column}"
 
@@ -53,7 +58,7 @@ class SeriesNames:
         return self.columns[series % len(self.columns)]
 
     def of_column(self, position: int) -> Indices:
-        """A column's series, one per key."""
+        """Return the numbers of a column's series, one per key."""
         return np.arange(position, len(self), len(self.columns))
 
     def describe(self, series: int) -> str:
@@ -70,7 +75,10 @@ class SeriesNames:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Series s has `values[offsets[s] : offsets[s + 1]]`, one a slice from `starts[s]` on."""
+    """All of a model's series, end to end.
+
+    Series s has `values[offsets[s] : offsets[s + 1]]`, one for each slice from `starts[s]` on.
+    """
 
     names: SeriesNames
     timeline: Timeline
@@ -103,7 +111,7 @@ class Panel:
         return result
 
     def without_last(self, slices: int) -> "Panel":
-        """Each series less its own last slices. Some may then be too short to model, or empty."""
+        """Return a copy without each series' own last slices. Some may then be short, or empty."""
         lengths = np.maximum(self.lengths - slices, 0)
         offsets = offsets_of(lengths)
         kept = np.repeat(self.offsets[:-1] - offsets[:-1], lengths) + np.arange(offsets[-1])

@@ -21,7 +21,7 @@ _SHAPES = (
 
 
 class Points(NamedTuple):
-    """A row for each key and time, in no order."""
+    """The values of some series, with a row for each key and time, in no order."""
 
     keys: Coded | None
     times: pa.Array
@@ -30,7 +30,10 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class SeriesColumns:
-    """A table, if there is one, holds the values and either the time or the key."""
+    """The columns that hold a model's time, its series key and its values.
+
+    A nested table, if there is one, holds the values and either the time or the key.
+    """
 
     time: ModelColumn
     key: ModelColumn | None
@@ -38,12 +41,17 @@ class SeriesColumns:
     table: ModelTable | None
 
     def path(self, column: ModelColumn) -> tuple[str, ...]:
+        """Return a column's name, after its table's if it is nested."""
         if self.table and column is not self.table.key and column.column.content.is_key:
             return (column.name,)
         return (self.table.name, column.name) if self.table else (column.name,)
 
     def points(self, sample: Sample) -> Points:
-        """A column that the sample lacks is missing throughout, or for the key, None."""
+        """Read a sample's points.
+
+        A value column that the sample lacks is missing throughout. If it lacks the key, `keys` is
+        None.
+        """
         cases, nested = sample.rows, None
         if self.table:
             nested = cast(NestedRows, sample.columns[self.table.name])
@@ -70,7 +78,7 @@ class SeriesColumns:
 
 
 def find_series_columns(columns: Sequence[ModelColumn | ModelTable]) -> SeriesColumns:
-    """Raises BindError if the columns do not describe series."""
+    """Give each of a model's columns its role, or raise BindError if they describe no series."""
     scalars = [used for used in columns if isinstance(used, ModelColumn)]
     tables = [used for used in columns if isinstance(used, ModelTable)]
     if len(tables) > 1:

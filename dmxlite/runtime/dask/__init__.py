@@ -1,0 +1,1 @@
+"""Running passes over chunks on a Dask cluster. Nothing here loads unless a scheduler is named."""

@@ -19,7 +19,7 @@ SECONDS_BETWEEN_WORKER_CHECKS = 1.0
 
 
 class Cluster:
-    """One client, which any thread may use. It connects again if its scheduler is restarted."""
+    """A Dask client that any thread may use. It connects again if its scheduler is restarted."""
 
     def __init__(self, address: str) -> None:
         if not address.strip():
@@ -40,7 +40,10 @@ class Cluster:
             raise
 
     def close(self) -> None:
-        """A call into a client that closes under it may never return, so those end first."""
+        """Wait a little for calls under way, and then close the client.
+
+        A call into a client that closes under it may never return.
+        """
         with self._using:
             self._is_closed = True
             self._using.wait_for(lambda: not self._user_count, PATIENCE_SECONDS)
@@ -49,6 +52,7 @@ class Cluster:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        """Make `close` wait for this block, or raise an error if the cluster is closed already."""
         with self._using:
             if self._is_closed:
                 hint = "fetch all rows, and finish with any clones, before closing it"
@@ -62,12 +66,12 @@ class Cluster:
                 self._using.notify_all()
 
     def next_worker(self) -> str:
-        """Each in turn, and as often as it has threads."""
+        """Return a worker's address. Each comes in turn, and as often as it has threads."""
         slots = self.slots()
         return slots[next(self._turns) % len(slots)]
 
     def slots(self, afresh: bool = False) -> list[str]:
-        """A worker's address for each of its threads."""
+        """Return a worker's address for each of its threads, asking the scheduler now and then."""
         asked = time.monotonic()
         with self.in_use(), self._lock:
             # Threads that waited for the lock share the answer that came meanwhile.
@@ -97,6 +101,7 @@ class Cluster:
             raise ConnectionError("the connection was lost")
 
     def _check_workers(self) -> dict[str, int]:
+        """Return each worker's number of threads, having checked the versions on any new ones."""
         try:
             self._connect()
             deadline = time.monotonic() + PATIENCE_SECONDS
@@ -126,7 +131,10 @@ def _interleaved(threads: dict[str, int]) -> list[str]:
 
 
 def _software(versions: dict[str, Any]) -> str:
-    """Pickled functions need the same Python, and pickled objects the same classes."""
+    """Describe the versions that must match.
+
+    Pickled functions need the same Python, and pickled objects the same classes.
+    """
     version, python = versions["packages"]["dmxlite"], versions["packages"]["python"].split(".")
     dmxlite = f"dmxlite {version}" if version else "no dmxlite"
     return f"{dmxlite} on Python {'.'.join(python[:2])}"

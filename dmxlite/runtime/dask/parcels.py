@@ -21,11 +21,14 @@ _CACHED_FUNCTION = type(cache(len))
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: object) -> str | None:
-        """A monitor stays behind. Only its subject goes, for the task's own monitor to take."""
+        """Send a monitor as its subject alone, which the task's own monitor then takes."""
         return value.subject if isinstance(value, Monitor) else None
 
     def reducer_override(self, value: Any) -> Any:
-        """Pickle knows a cached function only by name, and the caches in models have none."""
+        """Send a cached function with an empty cache.
+
+        Pickle finds one only by name, and the caches in models have none.
+        """
         if isinstance(value, _CACHED_FUNCTION):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
@@ -46,7 +49,7 @@ class _Unpickler(pickle.Unpickler):
 
 @dataclass(frozen=True)
 class Packed:
-    """Compressed, as codes and a small node's histogram are mostly zeros."""
+    """A pickled value, compressed because codes and a small node's histogram are mostly zeros."""
 
     data: bytes
     size: int  # Before compression.
@@ -58,11 +61,12 @@ class Packed:
         return Packed(pa.compress(stream.getbuffer(), "zstd", asbytes=True), stream.tell())
 
     def open(self, monitor: Monitor) -> Any:
+        """Unpickle the value. Any monitor in it reports to this one."""
         stream = io.BytesIO(pa.decompress(self.data, self.size, "zstd", asbytes=True))
         return _Unpickler(stream, monitor).load()
 
     def __sizeof__(self) -> int:
-        """Dask goes by this when it decides what to spill to disk."""
+        """Tell Dask the size by which it decides what to spill to disk."""
         return len(self.data)
 
 
@@ -78,6 +82,8 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Parcel:
+    """Some chunks that a worker holds, and that one task works through."""
+
     chunks: list[Any]
     size: int
 
@@ -90,7 +96,10 @@ def _arrived(packed: Packed) -> Parcel:
 
 
 class WorkerReply(NamedTuple):
-    """An error is a value here, so any that Dask raises is the cluster's own."""
+    """What a task sends back.
+
+    The work's error is a value here, so any error that Dask raises is the cluster's own.
+    """
 
     results: list[Any]  # Up to the chunk that failed.
     notices: Counter[tuple[str, str, str]]
@@ -98,7 +107,7 @@ class WorkerReply(NamedTuple):
 
 
 def perform(work: Packed, parcel: Parcel) -> Packed:
-    """A worker's task."""
+    """Run the work on each chunk of a parcel, and pack the reply. This is a worker's task."""
     monitor, results, failure = Monitor(cancelled=_TaskCancelled()), [], None
     try:
         with as_pool_thread():  # The worker's other threads have tasks of their own.
@@ -112,7 +121,11 @@ def perform(work: Packed, parcel: Parcel) -> Packed:
 
 
 class _TaskCancelled(Event):
-    """Set once nobody waits for the running task. Dask marks such a task, but cannot stop it."""
+    """An event that is set once nobody waits for the running task.
+
+    Dask marks such a task but cannot stop it. It has no public way for a task to ask, so this reads
+    the worker's own state, and pyproject.toml bounds Dask's version.
+    """
 
     def __init__(self) -> None:
         super().__init__()

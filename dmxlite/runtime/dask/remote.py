@@ -25,6 +25,8 @@ _PARCELS_PER_THREAD = 4
 
 
 class _Placement(NamedTuple):
+    """A parcel, and the worker that holds it."""
+
     worker: str
     parcel: Any  # Dask's handle. The worker keeps the parcel until this is dropped or released.
 
@@ -45,6 +47,8 @@ class _Part:
 
 @dataclass(frozen=True)
 class RemoteChunks:
+    """Chunks that are grouped into parcels, each sent to a worker when a pass first needs it."""
+
     cluster: Cluster
     parts: list[_Part]
     load: Callable[[Any], Any]
@@ -60,7 +64,10 @@ class RemoteChunks:
         return RemoteChunks(cluster, parts, load, Semaphore(thread_count()))
 
     def map(self, work: Callable[[Any], _Result], monitor: Monitor) -> Iterator[_Result]:
-        """Each task under way has a thread here, which sends, waits and fetches."""
+        """Yield the result of `work` on each chunk, in order.
+
+        Each task under way has a thread here, which sends, waits and fetches.
+        """
         most_pending, stopped = 2 * len(self.cluster.slots()), Event()
         one_pass = _Pass(self, Packed.of(work), replace(monitor, cancelled=stopped))
         threads = ThreadPoolExecutor(most_pending, "dmxlite-cluster")
@@ -95,6 +102,8 @@ class _LostError(Exception):
 
 
 class _Pass:
+    """One function's run over all the parcels."""
+
     def __init__(self, chunks: RemoteChunks, work: Packed, monitor: Monitor) -> None:
         self._chunks, self._cluster, self._work = chunks, chunks.cluster, work
         self._monitor = monitor
@@ -102,6 +111,7 @@ class _Pass:
         self._copying: dict[str, Lock] = {}
 
     def reply_for(self, part: _Part) -> WorkerReply:
+        """Run the work on one parcel, and try again elsewhere if its worker is lost."""
         for attempt in range(_ATTEMPTS):
             try:
                 with self._cluster.in_use():
@@ -128,6 +138,7 @@ class _Pass:
         )
 
     def end(self) -> None:
+        """Let the workers drop their copies of the work."""
         for copy in list(self._copies.values()):
             copy.release()
 
@@ -166,13 +177,17 @@ class _Pass:
         return sent
 
     def _require_present(self, worker: str) -> None:
-        """What is pinned to a worker that has retired would wait for ever."""
+        """Fail if the worker has left, because what is pinned to it would wait for ever."""
         if worker not in self._cluster.slots():
             raise _LostError(f"{worker} left")
 
 
 def _fetching(task: Any) -> Future[Packed]:
-    """Awaited on the client's own loop: Dask runs no callback once Python has begun to exit."""
+    """Return a future for a task's result.
+
+    It is awaited on the client's own loop, because Dask runs no callback once Python has begun to
+    exit.
+    """
 
     async def fetch() -> Any:
         return await task
@@ -181,7 +196,7 @@ def _fetching(task: Any) -> Future[Packed]:
 
 
 def _call_dask(call: Callable[..., Any], *arguments: object, **options: object) -> Any:
-    """A lost worker shows as one of many errors, depending on the moment."""
+    """Make a call, and take any error for a lost worker, which can show as one of many."""
     try:
         return call(*arguments, **options)
     except Exception as error:
