@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +22,6 @@ from dmxlite.cases.attributes import (
     fences_of,
 )
 from dmxlite.cases.blocks import Block, Sequences
-from dmxlite.cases.conversion import ConversionError, convert_distinct, distinct_values
-from dmxlite.cases.reading import ColumnReader, batch_codes
-from dmxlite.cases.schema import Column, Scalar
 from dmxlite.cases.store import CaseColumns, Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.common.arrays import (
     Codes,
@@ -246,36 +243,3 @@ def _interleave(tables: list[_Entries], case_count: int) -> _Entries:
     offsets, items, values = zip(*tables, strict=True)
     order = np.argsort(np.concatenate([owners_of(each) for each in offsets]), kind="stable")
     return np.sum(offsets, axis=0), np.concatenate(items)[order], np.concatenate(values)[order]
-
-
-class _Converted(NamedTuple):
-    distinct: pa.Array
-    states: tuple[Scalar, ...]
-
-
-class BatchReader:
-    """Converts one column of a prediction query's source, batch by batch.
-
-    Unlike `ColumnReader`, it leaves states unsorted and perhaps repeated, which the encoder allows.
-    Threads may share it.
-    """
-
-    def __init__(self, column: Column) -> None:
-        self._column = column
-        self._is_coded = not column.is_numeric
-        self._last: _Converted | None = None  # The batches of a categorical share their states.
-
-    def __call__(self, values: pa.Array, first_row: int) -> Stored:
-        column = self._column
-        if not self._is_coded:
-            return ColumnReader(column, first_row=first_row).add(values)
-        indices, distinct = distinct_values(values)
-        if (last := self._last) is None or not last.distinct.equals(distinct):
-            try:
-                states = tuple(convert_distinct(indices, distinct, column.data_type))
-            except ConversionError as error:
-                raise error.in_column(column.name, first_row) from None
-            last = _Converted(distinct, states)
-            # A category that no row of this batch holds may not have been converted.
-            self._last = None if None in states else last
-        return Coded(batch_codes(indices, len(distinct)), last.states, column.data_type)

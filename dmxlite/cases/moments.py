@@ -27,9 +27,9 @@ class Moments(NamedTuple):
 def moments_of(pieces: Iterable[Floats]) -> Moments:
     """Summarise a column in one pass, in parts that fit the processor's cache."""
     parts = (
-        _of_part(numbers[at : at + CACHED_NUMBERS])
+        _of_part(numbers[start : start + CACHED_NUMBERS])
         for numbers in pieces
-        for at in range(0, len(numbers), CACHED_NUMBERS)
+        for start in range(0, len(numbers), CACHED_NUMBERS)
     )
     return reduce(_merged, parts, Moments(0))
 

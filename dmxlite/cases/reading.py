@@ -103,10 +103,10 @@ class ColumnReader:
             numbers = to_numbers(values)
             if _is_complete_and_within_limit(numbers):
                 return values
-            if is_modest(numbers):
+            if _is_within_limit(numbers):
                 return null_for_nan(numbers)
         converted = convert_column(values, column.data_type)
-        if has_limit and not is_modest(numbers := to_numbers(converted)):
+        if has_limit and not _is_within_limit(numbers := to_numbers(converted)):
             row = int(np.nanargmax(np.abs(numbers)))
             raise _too_large(column, self._row + row, float(numbers[row]))
         return converted
@@ -230,6 +230,39 @@ class TableReader:
             )
 
 
+class _Converted(NamedTuple):
+    distinct: pa.Array
+    states: tuple[Scalar, ...]
+
+
+class BatchReader:
+    """Converts one column of a prediction query's source, batch by batch.
+
+    Unlike `ColumnReader`, it leaves states unsorted and perhaps repeated, which the encoder allows.
+    Threads may share it.
+    """
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._is_coded = not column.is_numeric
+        self._last: _Converted | None = None  # The batches of a categorical share their states.
+
+    def __call__(self, values: pa.Array, first_row: int) -> Stored:
+        column = self._column
+        if not self._is_coded:
+            return ColumnReader(column, first_row=first_row).add(values)
+        indices, distinct = distinct_values(values)
+        if (last := self._last) is None or not last.distinct.equals(distinct):
+            try:
+                states = tuple(convert_distinct(indices, distinct, column.data_type))
+            except ConversionError as error:
+                raise error.in_column(column.name, first_row) from None
+            last = _Converted(distinct, states)
+            # A category that no row of this batch holds may not have been converted.
+            self._last = None if None in states else last
+        return Coded(_batch_codes(indices, len(distinct)), last.states, column.data_type)
+
+
 def joined(drafts: Sequence[pa.Array]) -> pa.Array:
     """Join drafts end to end. A later draft's codes may be wider than an earlier one's."""
     if len(drafts) == 1:
@@ -249,7 +282,7 @@ def read_literal(given: object, column: Column, row: int) -> Scalar:
     return value
 
 
-def batch_codes(indices: pa.Array, value_count: int) -> NarrowCodes:
+def _batch_codes(indices: pa.Array, value_count: int) -> NarrowCodes:
     """Turn the indices of `distinct_values` into codes: each index plus one, and 0 for null."""
     start, stop = indices.offset, indices.offset + len(indices)
     raw = np.frombuffer(indices.buffers()[1] or b"", f"u{indices.type.byte_width}", stop)[start:]
@@ -290,7 +323,7 @@ class _StateDictionary:
             table = np.array(numbers, np.min_scalar_type(len(self._drafts) - 1))
             # A category that no row of this batch holds may not have been converted.
             self._last = (distinct, table) if table[1:].all() else None
-        return _recoded(batch_codes(indices, len(distinct)), table)
+        return _recoded(_batch_codes(indices, len(distinct)), table)
 
     def to_stored(self, drafts: NarrowCodes, spelling_rows: SpellingRows | None) -> Coded:
         """Turn draft codes into states, which are in order of value.
@@ -356,7 +389,7 @@ def _missing_last(values: Stored) -> NDArray[Any]:
     return values.codes - 1 if isinstance(values, Coded) else to_numbers(values)
 
 
-def is_modest(numbers: Floats) -> bool:
+def _is_within_limit(numbers: Floats) -> bool:
     """Whether all numbers that are not NaN are small enough to model."""
     ends = np.fmax.reduce(numbers, None, initial=0), -np.fmin.reduce(numbers, None, initial=0)
     return bool(max(ends) <= LARGEST_NUMBER)

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.encoder import BatchReader, Encoder
+from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.literals import LiteralEncoder, Place
-from dmxlite.cases.reading import ColumnReader, TableReader
+from dmxlite.cases.reading import BatchReader, ColumnReader, TableReader
 from dmxlite.cases.schema import ModelColumn, ModelTable, Table
 from dmxlite.cases.store import NestedRows, SourceColumn, Stored
 from dmxlite.engine.evaluator.queries import Arguments
