@@ -24,8 +24,7 @@ from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.engine.binder.context import Context, GivenSource
 from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.select import ReusablePlan, bind_query
-from dmxlite.engine.statements.copy import bind_copy
-from dmxlite.engine.statements.dispatch import bind_change, is_private
+from dmxlite.engine.statements import is_private, run_change, run_copy
 from dmxlite.errors import Error, InterfaceError, OperationalError, require_text
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
 from dmxlite.runtime.imports import needing
@@ -283,7 +282,7 @@ class Connection:
         if isinstance(statement, nodes.Select | nodes.Singleton | nodes.Call):
             return _query(statement, context, plans, guard)
         if isinstance(statement, nodes.Copy):
-            status, count = bind_copy(statement, context)(guard.monitor)
+            status, count = run_copy(statement, context)
             return Result(guard, status=status, rowcount=count)
 
         def change(latest: Snapshot) -> Outcome:
@@ -291,7 +290,7 @@ class Connection:
             if sets is not None:
                 outcome = repeat(statement, current, sets, guard.monitor)
             else:
-                outcome = bind_change(statement, current)(guard.monitor)
+                outcome = run_change(statement, current)
             guard.monitor.check()  # The last moment at which an interrupt can undo it.
             return outcome
 

@@ -12,7 +12,7 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.select import bind_rows
-from dmxlite.engine.statements.dispatch import bind_change
+from dmxlite.engine.statements import run_change
 from dmxlite.errors import BindError, Error, InterfaceError, ProgrammingError, counted
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Expected, Rows
@@ -53,11 +53,11 @@ def repeat(
     if isinstance(node, nodes.Insert) and node.source:
         gathered = {"rows": _Gathered(list(_sources(node.source, context, sets, monitor)))}
         once = replace(node, source=nodes.Parameter("rows", span=node.source.span))
-        return bind_change(once, replace(context, parameters=gathered))(monitor)
+        return run_change(once, replace(context, parameters=gathered))
     snapshot = context.snapshot
     for parameters in sets:
-        change = bind_change(node, replace(context, snapshot=snapshot, parameters=parameters))
-        snapshot = change(monitor).snapshot
+        current = replace(context, snapshot=snapshot, parameters=parameters)
+        snapshot = run_change(node, current).snapshot
     return Outcome(snapshot, f"ran {counted(len(sets), 'update')}")
 
 

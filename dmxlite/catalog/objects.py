@@ -99,6 +99,9 @@ class MiningModel:
         return replace(self, trained=trained, captions={}, relations=(), processed=processed)
 
 
+CatalogObject = Structure | MiningModel | SourceDefinition
+
+
 def default_seed(structure_name: str) -> int:
     """What the seed 0 stands for."""
     return zlib.crc32(structure_name.lower().encode(errors="replace"))

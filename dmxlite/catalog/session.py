@@ -15,34 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.algorithm import Algorithm
-from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.catalog.versions import Catalog, CatalogObject, Outcome, Snapshot
+from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
+from dmxlite.catalog.versions import Catalog, Outcome, Snapshot
 from dmxlite.errors import OperationalError, ProgrammingError
 from dmxlite.runtime.access import Access
 from dmxlite.runtime.monitor import Monitor
 
 _SHARED = (type, ModuleType, FunctionType, Enum, Algorithm)
 _BYTES_A_FILTER_CHARACTER = 100  # Each use binds it, to a tree of functions.
-
-
-def bytes_held(root: object) -> int:
-    """The bytes of everything that `root` refers to, other than code."""
-    total, seen, waiting = 0, set(), [root]
-    while waiting:
-        if id(part := waiting.pop()) in seen or isinstance(part, _SHARED):
-            continue
-        seen.add(id(part))
-        if isinstance(part, pa.Array | pa.ChunkedArray | pa.RecordBatch | pa.Table):
-            total += part.get_total_buffer_size()
-        elif isinstance(part, np.ndarray):
-            total += part.nbytes
-        else:
-            total += sys.getsizeof(part)
-            waiting += gc.get_referents(part)
-    if isinstance(root, MiningModel):
-        filters = root.case_filter or "", *root.row_filters.values()
-        total += sum(map(len, filters)) * _BYTES_A_FILTER_CHARACTER
-    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,3 +151,23 @@ def _refuse_hidden(own: Snapshot, shared: Snapshot) -> None:
             f"the SESSION {hiding[0]} hides one that another connection has since created",
             hint="drop or rename it before changing the catalog",
         )
+
+
+def bytes_held(root: object) -> int:
+    """The bytes of everything that `root` refers to, other than code."""
+    total, seen, waiting = 0, set(), [root]
+    while waiting:
+        if id(part := waiting.pop()) in seen or isinstance(part, _SHARED):
+            continue
+        seen.add(id(part))
+        if isinstance(part, pa.Array | pa.ChunkedArray | pa.RecordBatch | pa.Table):
+            total += part.get_total_buffer_size()
+        elif isinstance(part, np.ndarray):
+            total += part.nbytes
+        else:
+            total += sys.getsizeof(part)
+            waiting += gc.get_referents(part)
+    if isinstance(root, MiningModel):
+        filters = root.case_filter or "", *root.row_filters.values()
+        total += sum(map(len, filters)) * _BYTES_A_FILTER_CHARACTER
+    return total

@@ -10,12 +10,11 @@ from threading import Lock
 from typing import TypeVar
 
 from dmxlite.catalog.format.manifest import reading
-from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
-from dmxlite.catalog.validation import check_chosen
+from dmxlite.catalog.format.validation import check_chosen
+from dmxlite.catalog.objects import CatalogObject, MiningModel, SourceDefinition, Structure
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.monitor import Monitor
 
-CatalogObject = Structure | MiningModel | SourceDefinition
 _Object = TypeVar("_Object", bound=CatalogObject)
 
 

@@ -25,7 +25,7 @@ from dmxlite.engine.query.joins import bind_join, bind_without_inputs
 from dmxlite.engine.query.samples import sample_cases
 from dmxlite.engine.query.singletons import bind_singleton, written_values
 from dmxlite.engine.rowsets import bind_rowset
-from dmxlite.engine.rowsets.catalog import model_pmml
+from dmxlite.engine.rowsets.pmml import model_pmml
 from dmxlite.errors import BindError, Error, did_you_mean
 from dmxlite.sources.data_source import DataSource
 from dmxlite.sources.frames import frame_rows

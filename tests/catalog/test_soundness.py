@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.catalog.validation import check_store
+from dmxlite.catalog.format.validation import check_store
 from tests.catalog.shop import contents, resealed
 from tests.catalog.test_packing import stream
 

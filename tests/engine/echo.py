@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import dmxlite
-import dmxlite.engine.statements.dispatch  # It copies the list of algorithms, so it loads before Echo joins.
+import dmxlite.engine.statements  # It copies the list of algorithms, so it loads before Echo joins.
 from dmxlite.algorithms import registry
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
 from dmxlite.algorithms.content import Content

@@ -5,7 +5,7 @@ import pytest
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.catalog.format.packing import pack, unpack
-from dmxlite.catalog.format.records import check_content, check_definition
+from dmxlite.catalog.format.validation import check_content, check_definition
 from tests.properties.rounds import rounds, seeded
 from tests.properties.worlds import make_world
 

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from dmxlite.catalog.format.classes import OtherVersionError
-from dmxlite.catalog.format.codec import well_typed
+from dmxlite.catalog.format.field_types import well_typed
 from dmxlite.errors import Error, OperationalError
 
 MANIFEST = "catalog.json"

@@ -12,16 +12,13 @@ from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.algorithms.model import Model
-from dmxlite.cases.store import CaseStore
-from dmxlite.cases.validation import require
-from dmxlite.catalog.format.codec import build, well_typed
+from dmxlite.catalog.format.codec import build
 from dmxlite.catalog.format.manifest import Entry, File, describe, reading
 from dmxlite.catalog.format.packing import pack, unpack, version_of
 from dmxlite.catalog.format.upgrades import mended
-from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
-from dmxlite.catalog.validation import check_attributes, check_columns, check_store
-from dmxlite.catalog.versions import CatalogObject, Snapshot
+from dmxlite.catalog.format.validation import check_content, check_definition
+from dmxlite.catalog.objects import CatalogObject, MiningModel, SourceDefinition, Structure
+from dmxlite.catalog.versions import Snapshot
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.passwords import without_passwords
 
@@ -32,25 +29,6 @@ _KINDS: dict[str, type[CatalogObject]] = {
     "model": MiningModel,
 }
 _CONTENT_FIELDS = {"structure": "store", "model": "trained"}
-
-
-def check_definition(defined: CatalogObject) -> None:
-    well_typed(defined)
-    if isinstance(defined, Structure | MiningModel):
-        check_columns(defined.columns)
-    if isinstance(defined, MiningModel) and defined.algorithm.is_built_in:
-        require(type(defined.parameters) is defined.algorithm.parameters)
-
-
-def check_content(content: object, defined: CatalogObject) -> None:
-    """A structure's cases, or what a model has learnt."""
-    if isinstance(defined, Structure) and isinstance(content, CaseStore):
-        check_store(content, defined.columns)
-    elif isinstance(defined, MiningModel) and isinstance(content, Model):
-        check_attributes(content.attributes, defined.columns)
-        content.validate()
-    else:
-        raise ValueError("it holds another kind of object")
 
 
 class ObjectFiles(Protocol):
@@ -83,32 +61,46 @@ def save(
         write(file := describe(pieces), pieces)
         return file
 
-    def new_entry(each: CatalogObject) -> Entry:
-        kind = next(kind for kind, base in _KINDS.items() if isinstance(each, base))
-        definition = written(_with_folders(_definition(each, kind, snapshot), _relative, home))
-        content = getattr(each, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
+    def new_entry(new: CatalogObject) -> Entry:
+        kind = next(kind for kind, base in _KINDS.items() if isinstance(new, base))
+        definition = written(_with_folders(_definition(new, kind, snapshot), _relative, home))
+        content = getattr(new, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
         file = content and (contents.get(id(content)) or written(content))
-        return Entry(kind, each.name, getattr(each, "structure", None), definition, file)
+        return Entry(kind, new.name, getattr(new, "structure", None), definition, file)
 
     return {entries.get(id(each)) or new_entry(each): each for each in snapshot.objects}
 
 
-def _definition(each: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
+def _definition(defined: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
     left_out = ("is_session", _CONTENT_FIELDS.get(kind))
-    values = {at.name: getattr(each, at.name) for at in fields(each) if at.name not in left_out}
+    values = {
+        field.name: getattr(defined, field.name)
+        for field in fields(defined)
+        if field.name not in left_out
+    }
     # Passwords are found in DMX text, where a lone quote would end the string.
-    if isinstance(each, SourceDefinition) and _holds_password(each.location.replace("'", "''")):
+    if isinstance(defined, SourceDefinition) and _holds_password(
+        defined.location.replace("'", "''")
+    ):
         raise OperationalError(
-            f"data source {bracket(each.name)} cannot be saved: its location holds a password",
+            f"data source {bracket(defined.name)} cannot be saved: its location holds a password",
             hint="write ${VAR} in the password's place, and set that environment variable",
         )
-    if isinstance(each, Structure) and each.origin and _holds_password(each.origin.statement):
-        values["origin"] = replace(each.origin, statement="")
-    if isinstance(each, MiningModel):
+    if (
+        isinstance(defined, Structure)
+        and defined.origin
+        and _holds_password(defined.origin.statement)
+    ):
+        values["origin"] = replace(defined.origin, statement="")
+    if isinstance(defined, MiningModel):
         case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
         if case_filter or row_filters:
             # The format has the structure's columns here too, though reading does not need them.
-            values["filters"] = snapshot.structure_of(each).columns, case_filter, dict(row_filters)
+            values["filters"] = (
+                snapshot.structure_of(defined).columns,
+                case_filter,
+                dict(row_filters),
+            )
     return values
 
 
@@ -185,9 +177,9 @@ def _lazy(base: type[CatalogObject]) -> type[CatalogObject]:
 
     def as_plain(self: CatalogObject) -> tuple[object, ...]:
         """A cluster's workers are sent its fields, and not the catalog that they are read from."""
-        return base, tuple(getattr(self, at.name) for at in fields(base))
+        return base, tuple(getattr(self, field.name) for field in fields(base))
 
-    members = {at.name: lazy_field(at.name) for at in fields(base)}
+    members = {field.name: lazy_field(field.name) for field in fields(base)}
     return type(base.__name__, (base,), members | {"__reduce__": as_plain})
 
 

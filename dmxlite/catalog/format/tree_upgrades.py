@@ -1,20 +1,18 @@
 """Upgrading the decision trees of format 1, which worked out more as they predicted."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from dmxlite.catalog.format.codec import FileArrays
 from dmxlite.common.arrays import Floats, owners_of
-
-if TYPE_CHECKING:
-    from dmxlite.catalog.format.upgrades import FileArrays
 
 # The mean square of the leaves' variances over their squared mean, which is 1 if they are alike.
 _UNEVEN_LEAVES = 1.5
 _MOST_GROWTH = 0.25
 
 
-def upgrade_trees(model: dict[str, Any], arrays: "FileArrays") -> None:
+def upgrade_trees(model: dict[str, Any], arrays: FileArrays) -> None:
     """Store each node's probabilities as they were, and mend its formula's limits and variance."""
     ranges = _training_ranges(model["attributes"], arrays)
     for tree in model["trees"]:
@@ -34,7 +32,7 @@ def upgrade_trees(model: dict[str, Any], arrays: "FileArrays") -> None:
             saved["growth"] = _growth(formulas, counts[:, 1] * (child_counts == 0))
 
 
-def _training_ranges(attributes: dict[str, Any], arrays: "FileArrays") -> Floats:
+def _training_ranges(attributes: dict[str, Any], arrays: FileArrays) -> Floats:
     """[attribute, least or greatest value]. One last row spans all the nested attributes."""
 
     def ends(field: dict[str, Any]) -> list[float]:

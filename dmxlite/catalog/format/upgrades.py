@@ -5,32 +5,14 @@ branch for old versions. It must not use the saved classes, which go on changing
 """
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Model
-from dmxlite.catalog.format.codec import decode, encode
+from dmxlite.catalog.format.codec import FileArrays
 from dmxlite.catalog.format.manifest import VERSION
 from dmxlite.catalog.format.tree_upgrades import upgrade_trees
-
-
-@dataclass(frozen=True)
-class FileArrays:
-    """The arrays of one file, which its JSON refers to by position."""
-
-    columns: list[pa.Array]
-
-    def read(self, saved: Any) -> Any:
-        """Turn the JSON of an array, a number or a tuple of those into that value."""
-        return decode(deepcopy(saved), dict(enumerate(self.columns)))
-
-    def write(self, value: Any) -> Any:
-        """Return the JSON for a value, and add its arrays to the file's."""
-        return encode(value, self.columns)
-
 
 # Edits the JSON of one saved value in place. The values inside it have been upgraded already.
 Upgrade: TypeAlias = Callable[[dict[str, Any], FileArrays], None]

@@ -27,7 +27,7 @@ def listable_columns(
     return [*columns, *(each for each in declared if each.name.lower() not in taken)]
 
 
-def bind_feeds(
+def bind_column_list(
     listed: Sequence[nodes.InsertColumn],
     listable: Sequence[_Listable],
     source: Sequence[Heading],
@@ -38,7 +38,7 @@ def bind_feeds(
     """Columns are bound by position, not by the source's names."""
     check_shape(listed, source, span)
     names = ColumnNames((each.name for each in listable), owner)
-    feeds: dict[str, SourceColumn] = {}
+    source_columns: dict[str, SourceColumn] = {}
     for position, (entry, heading) in enumerate(zip(listed, source, strict=True)):
         if entry.name is None:
             continue
@@ -51,13 +51,13 @@ def bind_feeds(
                 else "is not a nested table"
             )
             raise BindError(f"{entry.name} {how}", span=entry.span)
-        if declared.name in feeds:
+        if declared.name in source_columns:
             raise BindError(f"{bracket(declared.name)} is listed twice", span=entry.span)
         fields: Mapping[str, SourceColumn] = {}
         if isinstance(found, Table | ModelTable) and isinstance(declared, Table):
             assert isinstance(heading.type, TableType)
             inner = listable_columns(found.columns, declared.columns)
-            fields = bind_feeds(
+            fields = bind_column_list(
                 entry.nested,
                 inner,
                 heading.type.columns,
@@ -65,13 +65,13 @@ def bind_feeds(
                 entry.span,
                 needs_keys,
             )
-        feeds[declared.name] = SourceColumn(
-            position, {name: feed.position for name, feed in fields.items()}
+        source_columns[declared.name] = SourceColumn(
+            position, {name: source_column.position for name, source_column in fields.items()}
         )
     for each in map(_declared, listable if needs_keys else ()):
-        if isinstance(each, Column) and each.content.is_key and each.name not in feeds:
+        if isinstance(each, Column) and each.content.is_key and each.name not in source_columns:
             raise BindError(f"the key {bracket(each.name)} of {owner} must be listed", span=span)
-    return feeds
+    return source_columns
 
 
 def check_shape(
@@ -102,15 +102,20 @@ def _declared(found: _Listable) -> Column | Table:
     return found.column if isinstance(found, ModelColumn) else found
 
 
-def typed_rows(rows: Rows, structure: Structure, feeds: Mapping[str, SourceColumn]) -> Rows:
+def typed_rows(
+    rows: Rows, structure: Structure, source_columns: Mapping[str, SourceColumn]
+) -> Rows:
     expected: dict[ColumnPath, DataType] = {}
     for declared in structure.columns:
-        feed = feeds.get(declared.name)
-        if feed and isinstance(declared, Table):
-            listed = [each for each in declared.columns if each.name in feed.fields]
-            expected |= {(feed.position, feed.fields[each.name]): each.data_type for each in listed}
-        elif feed and isinstance(declared, Column):
-            expected[(feed.position,)] = declared.data_type
+        source_column = source_columns.get(declared.name)
+        if source_column and isinstance(declared, Table):
+            listed = [each for each in declared.columns if each.name in source_column.fields]
+            expected |= {
+                (source_column.position, source_column.fields[each.name]): each.data_type
+                for each in listed
+            }
+        elif source_column and isinstance(declared, Column):
+            expected[(source_column.position,)] = declared.data_type
     return rows.expecting(expected)
 
 
@@ -127,7 +132,7 @@ class _Misfit(NamedTuple):
 
 def check_order(
     listed: Sequence[nodes.InsertColumn],
-    feeds: Mapping[str, SourceColumn],
+    source_columns: Mapping[str, SourceColumn],
     source: Sequence[Heading],
     monitor: Monitor,
     is_repeat: bool = False,
@@ -136,7 +141,7 @@ def check_order(
 
     A saved INSERT that `is_repeat`ed cannot be corrected, so it gets only notices.
     """
-    misfits = list(_misfits(listed, feeds, source))
+    misfits = list(_misfits(listed, source_columns, source))
     if not is_repeat and (swapped := [each for each in misfits if each.is_swapped]):
         first = swapped[0]
         raise BindError(
@@ -151,21 +156,23 @@ def check_order(
 
 def _misfits(
     listed: Sequence[nodes.InsertColumn],
-    feeds: Mapping[str, SourceColumn],
+    source_columns: Mapping[str, SourceColumn],
     source: Sequence[Heading],
 ) -> Iterator[_Misfit]:
     offered = [loosely(heading.name) for heading in source]
     positions = {name: position for position, name in enumerate(offered)}
     wanted: dict[int, int] = {}  # By a misfit's position, that of its namesake in the source.
-    for declared, feed in feeds.items():
-        entry, heading = listed[feed.position], source[feed.position]
+    for declared, source_column in source_columns.items():
+        entry, heading = listed[source_column.position], source[source_column.position]
         assert entry.name is not None
         own = [loosely(entry.name.text), loosely(declared)]  # A model may have aliased it.
         namesakes = [positions[name] for name in own if name in positions]
-        if namesakes and offered[feed.position] not in own:
-            wanted[feed.position] = namesakes[0]
+        if namesakes and offered[source_column.position] not in own:
+            wanted[source_column.position] = namesakes[0]
         if isinstance(heading.type, TableType):
-            inner = {name: SourceColumn(position, {}) for name, position in feed.fields.items()}
+            inner = {
+                name: SourceColumn(position, {}) for name, position in source_column.fields.items()
+            }
             yield from _misfits(entry.nested, inner, heading.type.columns)
     swapped = _in_cycles(wanted)
     for position in wanted:

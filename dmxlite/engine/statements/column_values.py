@@ -16,14 +16,12 @@ from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.engine.query.related import value_list
 from dmxlite.engine.select import bind_rows
 from dmxlite.engine.statements.column_lists import (
-    bind_feeds,
+    bind_column_list,
     check_order,
     listable_columns,
     typed_rows,
 )
 from dmxlite.errors import BindError, Span, bracket, counted
-from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
 
 
@@ -45,25 +43,7 @@ class _Level:
         return value_list(self.table, names, [each.filter(first) for each in values])
 
 
-@dataclass(frozen=True)
-class StateRegistration:
-    snapshot: Snapshot
-    structure: Structure
-    rows: Rows
-    levels: Sequence[_Level]
-
-    def __call__(self, monitor: Monitor) -> Outcome:
-        rows = pa.Table.from_batches(self.rows.batches(monitor), self.rows.schema)
-        new = [each.read(rows) for each in self.levels]
-        replaced = [(each.table, set(each.columns)) for each in new]
-        old = self.structure.registered
-        kept = [each for each in old if (each.table, set(each.columns)) not in replaced]
-        structure = replace(self.structure, registered=(*kept, *new))
-        size = counted(sum(len(each.rows) for each in new), "row")
-        return Outcome(self.snapshot.putting(structure), f"registered {size} for {structure}")
-
-
-def bind_column_values(node: nodes.Insert, context: Context) -> StateRegistration:
+def insert_column_values(node: nodes.Insert, context: Context) -> Outcome:
     target = context.model_or_structure(node.name, node.kind)
     structure = context.snapshot.structure_of(target) if isinstance(target, MiningModel) else target
     if node.source is None:
@@ -79,34 +59,53 @@ def bind_column_values(node: nodes.Insert, context: Context) -> StateRegistratio
     )
     headings = [Heading("", source)] if is_flat else source.columns
     listable = listable_columns(target.columns, structure.columns)
-    feeds = bind_feeds(node.columns, listable, headings, str(target), node.span, needs_keys=False)
-    check_order(node.columns, feeds, headings, context.monitor)
-    levels = _levels(structure, feeds, node.name.span)
+    source_columns = bind_column_list(
+        node.columns, listable, headings, str(target), node.span, needs_keys=False
+    )
+    check_order(node.columns, source_columns, headings, context.monitor)
+    levels = _levels(structure, source_columns, node.name.span)
     if is_flat:
         [level] = levels = [replace(each, within=None) for each in levels]
         rows = rows.expecting({(at,): each.data_type for each, at in level.columns.items()})
     else:
-        rows = typed_rows(rows, structure, feeds)
-    return StateRegistration(context.snapshot, structure, rows, levels)
+        rows = typed_rows(rows, structure, source_columns)
+    table = pa.Table.from_batches(rows.batches(context.monitor), rows.schema)
+    return _register([level.read(table) for level in levels], structure, context.snapshot)
 
 
-def _levels(structure: Structure, feeds: Mapping[str, SourceColumn], span: Span) -> list[_Level]:
-    fed = [(each, feeds[each.name]) for each in structure.columns if each.name in feeds]
-    levels = [_Level(None, {each: feed.position for each, feed in fed if isinstance(each, Column)})]
-    for table, feed in fed:
+def _register(new: Sequence[ValueList], structure: Structure, snapshot: Snapshot) -> Outcome:
+    """Add lists to a structure, each in place of any earlier list of the same columns."""
+    replaced = [(values.table, set(values.columns)) for values in new]
+    kept = [old for old in structure.registered if (old.table, set(old.columns)) not in replaced]
+    structure = replace(structure, registered=(*kept, *new))
+    size = counted(sum(len(values.rows) for values in new), "row")
+    return Outcome(snapshot.putting(structure), f"registered {size} for {structure}")
+
+
+def _levels(
+    structure: Structure, source_columns: Mapping[str, SourceColumn], span: Span
+) -> list[_Level]:
+    listed = [
+        (column, source_columns[column.name])
+        for column in structure.columns
+        if column.name in source_columns
+    ]
+    flat = {column: source.position for column, source in listed if isinstance(column, Column)}
+    levels = [_Level(None, flat)]
+    for table, source in listed:
         if isinstance(table, Table):
-            inner = {
-                each: feed.fields[each.name] for each in table.columns if each.name in feed.fields
-            }
-            levels.append(_Level(table.name, inner, feed.position))
+            fields = source.fields
+            inner = {each: fields[each.name] for each in table.columns if each.name in fields}
+            levels.append(_Level(table.name, inner, source.position))
     if not (levels := [each for each in levels if each.columns]):
         raise BindError("every column is skipped", span=span, hint="name at least one")
     for level in levels:
-        for each in level.columns:
-            has_states = not each.is_numeric and (level.table or not each.content.is_key)
-            if not has_states and not each.related_to:
+        for column in level.columns:
+            has_states = not column.is_numeric and (level.table or not column.content.is_key)
+            if not has_states and not column.related_to:
+                content = column.content.value
                 raise BindError(
-                    f"{bracket(each.name)} is {each.content.value}, so it has no states to list",
+                    f"{bracket(column.name)} is {content}, so it has no states to list",
                     span=span,
                     hint="list discrete columns, nested keys and the columns RELATED TO them",
                 )

@@ -1,10 +1,7 @@
-"""COPY, which changes nothing in the catalog.
-
-COPY: a query's rows go to a file or a table, a batch at a time.
-"""
+"""COPY: write a query's rows to a file or a table, a batch at a time. The catalog is unchanged."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -25,7 +22,30 @@ _BATCH_CELLS = 1 << 18
 _TARGETS_HINT = "write TO 'file.csv' in quotes, TO source.table or TO source.schema.table"
 
 
-def copy_rows(rows: Rows, target: Target, mode: Mode, monitor: Monitor) -> int:
+def run_copy(node: nodes.Copy, context: Context) -> tuple[str, int]:
+    """Run a COPY, and return its status and the number of rows written."""
+    with placed_at(node.target.span):
+        target, label = _target(node.target, node.raw, context)
+    count = _write_rows(bind_rows(node.query, context), target, Mode(node.mode), context.monitor)
+    return f"copied {counted(count, 'row')} to {label}", count
+
+
+def _target(
+    node: nodes.Literal | nodes.Parameter | nodes.Reference, is_raw: bool, context: Context
+) -> tuple[Target, str]:
+    if not isinstance(node, nodes.Reference):
+        name = context.text_value(node)
+        if "://" in name or "\0" in name:
+            raise BindError("COPY cannot write to a file of this name", hint=_TARGETS_HINT)
+        return file_target(context.folder / os.path.expanduser(name), is_raw), name  # noqa: PTH111
+    if len(node.parts) not in (2, 3):
+        raise BindError("COPY needs a file, or a data source's table", hint=_TARGETS_HINT)
+    source, *owner, table = node.parts
+    target = context.data_source(source).target(table.text, owner[0].text if owner else None)
+    return target, ".".join(map(str, node.parts))
+
+
+def _write_rows(rows: Rows, target: Target, mode: Mode, monitor: Monitor) -> int:
     """Returns how many rows were written."""
     schema = pa.schema(_stored_fields(list(rows.schema), monitor))
     count = 0
@@ -63,31 +83,3 @@ def _stored(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.ListArray.from_arrays(
         values.offsets, pa.StructArray.from_arrays(list(columns), fields=fields)
     )
-
-
-def bind_copy(node: nodes.Copy, context: Context) -> Callable[[Monitor], tuple[str, int]]:
-    """The work, which returns the statement's status and the number of rows."""
-    with placed_at(node.target.span):
-        target, label = _target(node.target, node.raw, context)
-    rows = bind_rows(node.query, context)
-
-    def run(monitor: Monitor) -> tuple[str, int]:
-        count = copy_rows(rows, target, Mode(node.mode), monitor)
-        return f"copied {counted(count, 'row')} to {label}", count
-
-    return run
-
-
-def _target(
-    node: nodes.Literal | nodes.Parameter | nodes.Reference, is_raw: bool, context: Context
-) -> tuple[Target, str]:
-    if not isinstance(node, nodes.Reference):
-        name = context.text_value(node)
-        if "://" in name or "\0" in name:
-            raise BindError("COPY cannot write to a file of this name", hint=_TARGETS_HINT)
-        return file_target(context.folder / os.path.expanduser(name), is_raw), name  # noqa: PTH111
-    if len(node.parts) not in (2, 3):
-        raise BindError("COPY needs a file, or a data source's table", hint=_TARGETS_HINT)
-    source, *owner, table = node.parts
-    target = context.data_source(source).target(table.text, owner[0].text if owner else None)
-    return target, ".".join(map(str, node.parts))

@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dmxlite.catalog.objects import MiningModel
-from dmxlite.catalog.versions import CatalogObject, Outcome
+from dmxlite.catalog.objects import CatalogObject, MiningModel
+from dmxlite.catalog.versions import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.statements.create import name_in_use
+from dmxlite.engine.statements.registry import names_session_object, statement
 from dmxlite.engine.statements.written_rows import without_cases
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.syntax import nodes
 
 
-def delete(node: nodes.Delete, context: Context) -> Outcome:
+@statement(nodes.Delete, is_private=names_session_object)
+def _delete(node: nodes.Delete, context: Context) -> Outcome:
     snapshot, target = context.snapshot, context.model_or_structure(node.name, node.kind)
     allowed = ("CONTENT",) if isinstance(target, MiningModel) else ("CONTENT", "CASES")
     if node.suffix and node.suffix.text.upper() not in allowed:
@@ -31,7 +33,8 @@ def delete(node: nodes.Delete, context: Context) -> Outcome:
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 
 
-def drop(node: nodes.Drop, context: Context) -> Outcome:
+@statement(nodes.Drop, is_private=names_session_object)
+def _drop(node: nodes.Drop, context: Context) -> Outcome:
     snapshot, name = context.snapshot, node.name
     kinds: dict[str, Mapping[str, CatalogObject]] = {
         "MODEL": snapshot.models,
@@ -45,7 +48,8 @@ def drop(node: nodes.Drop, context: Context) -> Outcome:
     return Outcome(snapshot.dropping(found), f"dropped {kind} {name}")
 
 
-def rename(node: nodes.Rename, context: Context) -> Outcome:
+@statement(nodes.Rename, is_private=names_session_object)
+def _rename(node: nodes.Rename, context: Context) -> Outcome:
     snapshot, name = context.snapshot, node.new_name
     old = context.model_or_structure(node.name, node.kind)
     taken = snapshot.models if isinstance(old, MiningModel) else snapshot.structures

@@ -2,27 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from time import time
+from typing import NamedTuple
 
+from dmxlite.cases.loading import load_store
+from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
+from dmxlite.catalog.versions import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.select import bind_rows
 from dmxlite.engine.statements.column_lists import (
-    bind_feeds,
+    bind_column_list,
     check_order,
     check_shape,
     listable_columns,
     typed_rows,
 )
-from dmxlite.engine.statements.training import Load, Training
+from dmxlite.engine.statements.column_values import insert_column_values
+from dmxlite.engine.statements.registry import names_session_object, statement
+from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.written_rows import INSERT_WITHOUT_ROWS
-from dmxlite.errors import BindError, Error, bracket
+from dmxlite.errors import BindError, Error, bracket, counted
+from dmxlite.runtime.monitor import Monitor
+from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_statement
 
 
-def bind_insert(node: nodes.Insert, context: Context) -> Training:
+class _Load(NamedTuple):
+    """Rows to load as a structure's cases, and the INSERT to remember them by."""
+
+    rows: Rows
+    origin: Origin
+
+
+@statement(nodes.Insert, is_private=names_session_object)
+def _insert(node: nodes.Insert, context: Context) -> Outcome:
     if suffix := node.suffix:
+        if suffix.key == "column_values":
+            return insert_column_values(node, context)
         raise BindError(
             f"cannot insert into {suffix}", span=suffix.span, hint=f"write {node.name} alone"
         )
@@ -32,13 +51,13 @@ def bind_insert(node: nodes.Insert, context: Context) -> Training:
     siblings = snapshot.models_of(structure)
     named = [target] if isinstance(target, MiningModel) else siblings
     if not node.or_replace:
-        _refuse_content(node, target, structure, siblings)
+        _refuse_filled(node, target, structure, siblings)
         named = [model for model in named if model.trained is None]
 
     if node.source:
-        load = _load(node, node.source, target, structure, context)
+        load = _bind_load(node, node.source, target, structure, context)
     elif structure.store is None or node.or_replace:
-        load = _load_again(node, structure, context)
+        load = _bind_last_load(node, structure, context)
     else:
         load = None
     # A model that learnt from the old cases could later be tested on them.
@@ -46,11 +65,36 @@ def bind_insert(node: nodes.Insert, context: Context) -> Training:
     bystanders = [model for model in stale if model is not target and target is not structure]
     if load and structure.origin and bystanders:
         _refuse_fewer_columns(structure.origin, load.origin, bystanders[0], node.name)
-    keys = {model.name for model in (*named, *stale)}
-    return Training(context, structure, [model for model in siblings if model.name in keys], load)
+    names = {model.name for model in (*named, *stale)}
+    return _run(structure, load, [model for model in siblings if model.name in names], context)
 
 
-def _refuse_content(
+def _run(
+    structure: Structure, load: _Load | None, models: Sequence[MiningModel], context: Context
+) -> Outcome:
+    """Load the cases, unless those that the structure holds will do, and train the models."""
+    count, loading = 0, []
+    if load:
+        store = _read_cases(structure, load, context.monitor)
+        structure = replace(structure, store=store, origin=load.origin, processed=time())
+        count = len(store.everything)
+        held_out = f" ({store.training.start:,} held out)" if store.training.start else ""
+        loading.append(f"loaded {counted(count, 'case')}{held_out}")
+    trained, training = train_models(models, structure, context)
+    status = "; ".join(loading + training) or f"every model of {structure} is trained already"
+    return Outcome(context.snapshot.putting(structure, *trained), status, count)
+
+
+def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStore:
+    monitor.progress("reading cases", 0)
+    for column in structure.columns:
+        if column.name not in load.origin.feeds:
+            monitor.notice(f"{bracket(column.name)} is not listed, so every case lacks it")
+    batches = load.rows.batches(monitor)
+    return load_store(structure.columns, load.origin.feeds, batches, structure.holdout, monitor)
+
+
+def _refuse_filled(
     node: nodes.Insert,
     target: MiningModel | Structure,
     structure: Structure,
@@ -76,14 +120,12 @@ def _refuse_content(
 def _refuse_fewer_columns(
     old: Origin, new: Origin, bystander: MiningModel, name: nodes.Name
 ) -> None:
-    def fed(origin: Origin) -> set[str]:
-        feeds = {bracket(column): feed for column, feed in origin.feeds.items()}
-        return {
-            *feeds,
-            *(f"{table}.{bracket(inner)}" for table in feeds for inner in feeds[table].fields),
-        }
+    def listed(origin: Origin) -> set[str]:
+        fields = {bracket(name): column.fields for name, column in origin.feeds.items()}
+        nested = (f"{table}.{bracket(inner)}" for table in fields for inner in fields[table])
+        return {*fields, *nested}
 
-    if lost := sorted(fed(old) - fed(new)):
+    if lost := sorted(listed(old) - listed(new)):
         raise BindError(
             f"{bystander} shares these cases, which would lose {lost[0]}",
             span=name.span,
@@ -91,23 +133,25 @@ def _refuse_fewer_columns(
         )
 
 
-def _load(
+def _bind_load(
     node: nodes.Insert,
     source: nodes.Source,
     target: MiningModel | Structure,
     structure: Structure,
     context: Context,
-) -> Load:
+) -> _Load:
     rows = bind_rows(source, context)
     table = TableType.of_arrow(rows.schema)
     listable = listable_columns(target.columns, structure.columns)
-    feeds = bind_feeds(node.columns, listable, table.columns, str(target), node.name.span)
-    check_order(node.columns, feeds, table.columns, context.monitor)
-    origin = Origin(context.text, context.script_folder, feeds)
-    return Load(typed_rows(rows, structure, feeds), origin)
+    source_columns = bind_column_list(
+        node.columns, listable, table.columns, str(target), node.name.span
+    )
+    check_order(node.columns, source_columns, table.columns, context.monitor)
+    origin = Origin(context.text, context.script_folder, source_columns)
+    return _Load(typed_rows(rows, structure, source_columns), origin)
 
 
-def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> Load:
+def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) -> _Load:
     if (origin := structure.origin) is None:
         raise BindError(
             f"{structure} has never been loaded, so a source is needed",
@@ -138,4 +182,4 @@ def _load_again(node: nodes.Insert, structure: Structure, context: Context) -> L
     except Error as error:
         message = f"the last source of {structure} cannot be read again: {error.message}"
         raise type(error)(message, span=node.name.span, hint=error.hint) from None
-    return Load(typed_rows(rows, structure, origin.feeds), origin)
+    return _Load(typed_rows(rows, structure, origin.feeds), origin)

@@ -11,11 +11,15 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.expressions import bind_condition, bind_expression
 from dmxlite.engine.evaluator.operators import is_true
 from dmxlite.engine.query.content import content_frame, content_scope
+from dmxlite.engine.statements.registry import is_session_object, statement
 from dmxlite.errors import BindError, counted
 from dmxlite.syntax import nodes
 
 
-def update(node: nodes.Update, context: Context) -> Outcome:
+@statement(
+    nodes.Update, is_private=lambda node, snapshot: is_session_object(node.model, "MODEL", snapshot)
+)
+def _update(node: nodes.Update, context: Context) -> Outcome:
     model = context.model(node.model)
     for name, only in (node.suffix, "CONTENT"), (node.column, "NODE_CAPTION"):
         if name.text.upper() != only:

@@ -9,6 +9,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.vba.calls import within
 from dmxlite.engine.vba.declaring import (
     BOOLEAN,
     DATE,
@@ -19,7 +20,6 @@ from dmxlite.engine.vba.declaring import (
     computed,
     on_columns,
     vba,
-    within,
 )
 
 

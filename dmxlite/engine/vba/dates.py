@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from dmxlite.common.arrays import Indices
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound, constant
-from dmxlite.engine.vba.declaring import DATE, DOUBLE, LONG, Refusal, on_columns, vba, within
+from dmxlite.engine.vba.calls import Refusal, within
+from dmxlite.engine.vba.declaring import DATE, DOUBLE, LONG, on_columns, vba
 from dmxlite.engine.vba.formats import DAY_ZERO
 
 _Dates: TypeAlias = NDArray[np.datetime64]

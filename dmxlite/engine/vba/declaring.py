@@ -5,7 +5,6 @@ Running a VBA or Excel function on columns.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,19 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.schema import DataType, spell
+from dmxlite.cases.schema import DataType
 from dmxlite.cases.store import to_number, to_numbers
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.functions import FunctionCall, function
-from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.operators import unsigned_zero
-from dmxlite.engine.evaluator.ordering import combinations
-from dmxlite.engine.evaluator.values import Bound, Constant
+from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.vba.calls import ScalarCall
 from dmxlite.engine.vba.formats import DAY_ZERO, general
-from dmxlite.errors import DataError, Span
 
-_FAILURES = (ValueError, ArithmeticError)  # ArrowInvalid is a ValueError.
-_LONGEST_SHOWN = 40
 _Compute = TypeVar("_Compute", bound=Callable[..., Any])
 LONG, DOUBLE, TEXT = DataType.LONG, DataType.DOUBLE, DataType.TEXT
 DATE, BOOLEAN = DataType.DATE, DataType.BOOLEAN
@@ -42,106 +36,6 @@ _SETTINGS = {
     "base": DOUBLE,
 }
 vba = partial(function, library="VBA")
-
-
-class Refusal(ValueError):  # noqa: N818
-    """Why a function cannot take its arguments, in the user's terms."""
-
-
-@dataclass(frozen=True)
-class ScalarCall:
-    """A row with a NULL argument gives NULL, so `compute` never meets one.
-
-    `compute` is given an Arrow array for each argument that `is_column`, and a Python value for any
-    other, once for each combination of those. With no column, it returns a Python value too.
-    """
-
-    name: str
-    compute: Callable[..., Any]
-    arguments: Sequence[Bound]
-    is_column: Sequence[bool]
-    result: DataType
-    span: Span
-
-    def evaluate(self, frame: Frame) -> pa.Array:
-        columns = [each.array(frame) for each in self.arguments]
-        if frame.length and not any(each.null_count for each in columns):
-            return self._checked(columns)
-        known = np.logical_and.reduce([np.asarray(each.is_valid()) for each in columns])
-        missing = pa.nulls(frame.length, self.result.arrow)
-        if not known.any():
-            return missing
-        values = self._checked([each.filter(known) for each in columns])
-        return pc.replace_with_mask(missing, pa.array(known), values)
-
-    def _checked(self, columns: Sequence[pa.Array]) -> pa.Array:
-        try:
-            return self._run(columns)
-        except _FAILURES as error:
-            raise self._first_failure(columns, error) from None
-
-    def _run(self, columns: Sequence[pa.Array]) -> pa.Array:
-        values = self._by_setting(columns) if any(self.is_column) else self._by_value(columns)
-        if self.result is DataType.DOUBLE and pc.is_finite(values).false_count:
-            raise ValueError
-        if self.result is DataType.DATE:
-            years = pc.min_max(pc.year(values)).as_py()
-            if values.null_count < len(values) and not 1 <= years["min"] <= years["max"] <= 9999:
-                raise Refusal("a date's year is from 1 to 9999")
-        return unsigned_zero(values)
-
-    def _by_value(self, columns: Sequence[pa.Array]) -> pa.Array:
-        groups, firsts = combinations(columns)
-        rows = zip(*(each.take(firsts).to_pylist() for each in columns), strict=True)
-        return pa.array([self.compute(*row) for row in rows], self.result.arrow).take(groups)
-
-    def _by_setting(self, columns: Sequence[pa.Array]) -> pa.Array:
-        varying = [
-            values
-            for values, bound, is_column in zip(
-                columns, self.arguments, self.is_column, strict=True
-            )
-            if not is_column and not isinstance(bound, Constant)
-        ]
-        if not varying:
-            return self._once(columns)
-        groups, _ = combinations(varying)
-        order = np.argsort(groups, kind="stable")
-        runs = np.split(order, np.cumsum(np.bincount(groups))[:-1])
-        parts = [self._once([each.take(rows) for each in columns]) for rows in runs]
-        return pa.concat_arrays(parts).take(np.argsort(order))
-
-    def _once(self, columns: Sequence[pa.Array]) -> pa.Array:
-        given = zip(columns, self.is_column, strict=True)
-        values = self.compute(
-            *(each if is_column else each[0].as_py() for each, is_column in given)
-        )
-        return pa.array(values).cast(self.result.arrow)
-
-    def _first_failure(self, columns: Sequence[pa.Array], error: Exception) -> DataError:
-        """Halve the rows until one is left, to name its values."""
-        while (half := len(columns[0]) // 2) > 0:
-            head = [each[:half] for each in columns]
-            try:
-                self._run(head)
-                columns = [each[half:] for each in columns]
-            except _FAILURES as earlier:
-                columns, error = head, earlier
-        shown = ", ".join(_shown(each[0].as_py()) for each in columns)
-        hint = str(error) if isinstance(error, Refusal) else None
-        return DataError(f"{self.name}({shown}) has no value", span=self.span, hint=hint)
-
-
-def within(number: int, low: int, high: int, what: str) -> int:
-    if not low <= number <= high:
-        raise Refusal(f"{what} must be from {low:,} to {high:,}")
-    return number
-
-
-def _shown(value: Any) -> str:
-    if not isinstance(value, str):
-        return spell(value)
-    return repr(value[:_LONGEST_SHOWN] + "..." * (len(value) > _LONGEST_SHOWN))
 
 
 def on_columns(

@@ -14,16 +14,15 @@ from dmxlite.engine.binder.functions import FunctionCall, function
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.vba.calls import Refusal, within
 from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
-    Refusal,
     applied,
     coerced,
     computed,
     on_columns,
     vba,
-    within,
 )
 
 _MOST_DIGITS = 22

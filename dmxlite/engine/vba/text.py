@@ -8,17 +8,16 @@ import pyarrow.compute as pc
 
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound
+from dmxlite.engine.vba.calls import Refusal, within
 from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
     TEXT,
-    Refusal,
     applied,
     coerced,
     computed,
     on_columns,
     vba,
-    within,
 )
 from dmxlite.engine.vba.formats import format_value, general
 from dmxlite.limits import MOST_REPEATED_CHARACTERS

@@ -10,6 +10,7 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.algorithms.model import Model
 from dmxlite.cases.attributes import Attributes, Buckets, Coding, Existence, Field, Numbers, States
 from dmxlite.cases.schema import Column, ContentType, DataType, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import CaseStore, Coded, NestedRows, Stored
@@ -21,21 +22,42 @@ from dmxlite.cases.validation import (
     require_values,
     require_within,
 )
+from dmxlite.catalog.format.field_types import well_typed
+from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
 from dmxlite.common.arrays import pieces_of, places_in, select, select_lists
 from dmxlite.limits import LARGEST_NUMBER, MOST_BUCKETS
 
 
+def check_definition(defined: CatalogObject) -> None:
+    well_typed(defined)
+    if isinstance(defined, Structure | MiningModel):
+        check_columns(defined.columns)
+    if isinstance(defined, MiningModel) and defined.algorithm.is_built_in:
+        require(type(defined.parameters) is defined.algorithm.parameters)
+
+
+def check_content(content: object, defined: CatalogObject) -> None:
+    """A structure's cases, or what a model has learnt."""
+    if isinstance(defined, Structure) and isinstance(content, CaseStore):
+        check_store(content, defined.columns)
+    elif isinstance(defined, MiningModel) and isinstance(content, Model):
+        check_attributes(content.attributes, defined.columns)
+        content.validate()
+    else:
+        raise ValueError("it holds another kind of object")
+
+
 def check_columns(columns: Sequence[Column | Table | ModelColumn | ModelTable]) -> None:
     require(len({each.name.lower() for each in columns}) == len(columns) > 0)
-    for each in columns:
-        if isinstance(each, Table | ModelTable):
-            require(any(_declared(inner).content.is_key for inner in each.columns))
-            check_columns(each.columns)
-            if isinstance(each, ModelTable):
-                check_columns([each.table])
-                check_chosen(each.columns, each.table.columns)
+    for column in columns:
+        if isinstance(column, Table | ModelTable):
+            require(any(_declared(inner).content.is_key for inner in column.columns))
+            check_columns(column.columns)
+            if isinstance(column, ModelTable):
+                check_columns([column.table])
+                check_chosen(column.columns, column.table.columns)
         else:
-            require(0 < _declared(each).bucket_count <= MOST_BUCKETS)
+            require(0 < _declared(column).bucket_count <= MOST_BUCKETS)
 
 
 def check_chosen(
@@ -43,14 +65,14 @@ def check_chosen(
 ) -> None:
     """A model's columns are its structure's."""
     by_name = {each.name: each for each in offered}
-    for each in used:
-        if isinstance(each, ModelTable):
-            table = by_name.get(each.table.name)
+    for chosen in used:
+        if isinstance(chosen, ModelTable):
+            table = by_name.get(chosen.table.name)
             require(isinstance(table, Table))
-            check_chosen(each.columns, cast(Table, table).columns)
+            check_chosen(chosen.columns, cast(Table, table).columns)
         else:
-            column = by_name.get(each.column.name)
-            require(isinstance(column, Column) and column.data_type is each.column.data_type)
+            column = by_name.get(chosen.column.name)
+            require(isinstance(column, Column) and column.data_type is chosen.column.data_type)
 
 
 def _declared(column: Column | ModelColumn) -> Column:
