@@ -1,4 +1,4 @@
-"""Plans of singleton queries, reused when only their values differ.
+"""The cache of singleton queries' plans, which are reused when only their values differ.
 
 Most applications build each query by pasting values into the same text. With those literals masked
 the text is a key, so that such a query costs neither parsing nor binding.
@@ -29,7 +29,7 @@ _mask_again = lru_cache(maxsize=16)(mask_literals)
 
 
 class _Recent(Generic[_Value]):
-    """The values last used: only so many, and made from only so many characters in all."""
+    """Keeps the values that were last used, up to a count and to a total length of their texts."""
 
     def __init__(self, most_characters: int) -> None:
         self._entries: OrderedDict[Hashable, tuple[_Value, int]] = OrderedDict()
@@ -53,7 +53,7 @@ class _Recent(Generic[_Value]):
 
 @dataclass(frozen=True)
 class _Template:
-    """Which of a text's values are the plan's arguments, and which are built into it."""
+    """Says which of a text's values are the plan's arguments, and which are built into the plan."""
 
     fragments: tuple[str, ...]  # Other texts have the same values in the same places.
     # A literal's number, a parameter's name, or a literal that is not masked, such as NULL.
@@ -64,26 +64,29 @@ class _Template:
     def read(
         self, literals: list[str], parameters: Mapping[str, Any]
     ) -> tuple[Hashable, Arguments]:
-        """The plan's key, and its arguments."""
+        """Return the key of the plan for these values, and the arguments to run it with."""
         values = [
-            parameters[each]
-            if isinstance(each, str)
-            else (literal_value(literals[each]) if isinstance(each, int) else each.value)
-            for each in self.arguments
+            parameters[argument]
+            if isinstance(argument, str)
+            else (
+                literal_value(literals[argument]) if isinstance(argument, int) else argument.value
+            )
+            for argument in self.arguments
         ]
-        fixed = [literals[at] for at in self.fixed_literals]
+        fixed = [literals[position] for position in self.fixed_literals]
         fixed += [repr(parameters[name]) for name in self.fixed_parameters]
         return (self, *map(type, values), *fixed), values
 
 
 class PlanCache:
-    """For one version of the catalog."""
+    """The plans that were bound against one snapshot of the catalog. Threads may share it."""
 
     def __init__(self, most_characters: int) -> None:
         self._templates: _Recent[_Template] = _Recent(most_characters)
         self._plans: _Recent[Query] = _Recent(most_characters)
 
     def find(self, text: str, parameters: Mapping[str, object]) -> tuple[Query, Arguments] | None:
+        """Return a plan that fits a statement, and the arguments to run it with; or None."""
         if len(text) > _LONGEST_TEXT:
             return None
         fragments, literals = _mask_again(text)
@@ -97,6 +100,7 @@ class PlanCache:
         return (plan, arguments) if plan else None
 
     def keep(self, plan: ReusablePlan, context: Context) -> None:
+        """Remember a plan, unless it is volatile or its text is very long."""
         if len(context.text) > _LONGEST_TEXT or plan.is_volatile:
             return
         fragments, literals = mask_literals(context.text)
@@ -108,19 +112,21 @@ class PlanCache:
 
 
 class CurrentPlans:
-    """The plans of the version that was last asked for."""
+    """Holds the `PlanCache` of the snapshot that was last asked for."""
 
     def __init__(self, is_small: bool = False) -> None:
         self._most_characters = _FEW_CHARACTERS if is_small else _MOST_CHARACTERS
         self._current: tuple[Snapshot, PlanCache] | None = None
 
     def of(self, snapshot: Snapshot) -> PlanCache:
+        """Return a snapshot's cache. Another snapshot's plans are dropped."""
         current = self._current
         if current is None or current[0] is not snapshot:
             current = self._current = snapshot, PlanCache(self._most_characters)
         return current[1]
 
     def clear(self) -> None:
+        """Drop all the plans, and with them their hold on the snapshot's models."""
         self._current = None
 
 
@@ -129,12 +135,15 @@ def _template(
 ) -> _Template:
     pieces = [piece for pair in zip(fragments, literals, strict=False) for piece in pair]
     ends = list(accumulate(map(len, pieces)))
-    numbers = {Span(*span): at for at, span in enumerate(zip(ends[::2], ends[1::2], strict=True))}
+    numbers = {
+        Span(*span): position
+        for position, span in enumerate(zip(ends[::2], ends[1::2], strict=True))
+    }
     arguments = tuple(
         node.name.lower() if isinstance(node, nodes.Parameter) else numbers.get(node.span, node)
         for node in plan.arguments
     )
-    free = {each for each in arguments if isinstance(each, int)}
-    fixed_literals = tuple(at for at in range(len(literals)) if at not in free)
+    free = {argument for argument in arguments if isinstance(argument, int)}
+    fixed_literals = tuple(position for position in range(len(literals)) if position not in free)
     fixed_parameters = tuple(sorted(plan.fixed_parameters & context.parameters.keys()))
     return _Template(fragments, arguments, fixed_literals, fixed_parameters)

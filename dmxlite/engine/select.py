@@ -1,6 +1,7 @@
-"""Anything that gives rows: a SELECT, a CALL or a source.
+"""Binds anything that gives rows: a SELECT, a CALL or a source.
 
-A source's table or a frame, written after FROM as SQL would have it.
+This is where a query starts. It looks at what the rows come from, and hands over to the module that
+binds that.
 """
 
 from collections.abc import Sequence
@@ -194,8 +195,15 @@ def _derived(table: nodes.DerivedTable, context: Context) -> tuple[Scope, FrameS
 
 
 def _as_source(call: nodes.Function, options: tuple[nodes.SourceOption, ...]) -> nodes.Source:
-    """After FROM, the grammar cannot tell OPENQUERY from a table function."""
-    texts = [each for each in call.arguments if isinstance(each, nodes.Literal | nodes.Parameter)]
+    """Read a call after FROM as OPENQUERY or OPENROWSET.
+
+    The grammar cannot tell those from a table function there.
+    """
+    texts = [
+        argument
+        for argument in call.arguments
+        if isinstance(argument, nodes.Literal | nodes.Parameter)
+    ]
     match call.name.key, call.arguments:
         case "openquery", [nodes.Reference(parts=(name,)), _] if texts:
             return nodes.OpenQuery(name, texts[0], options, span=call.span)
@@ -212,6 +220,7 @@ def _as_source(call: nodes.Function, options: tuple[nodes.SourceOption, ...]) ->
 
 
 def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSource]:
+    """Bind a FROM that has a dot, such as `model.CONTENT`, or that names a structure."""
     name, suffix = table.parts[0], table.parts[-1]
     if name.key == "$system":
         return bind_rowset(table, context)
@@ -240,7 +249,10 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
 
 
 def _table_hint(table: nodes.NamedTable, context: Context) -> str | None:
-    """How to select from it, if the name is no model's or structure's but is one of those."""
+    """Say how to select from a name that is a parameter, a data source or a source's table.
+
+    SQL would take such a name after FROM, but DMX takes only a model or a structure.
+    """
     first, last, snapshot = table.parts[0], table.parts[-1], context.snapshot
     if first.key in snapshot.models or first.key in snapshot.structures or first.key == "$system":
         return None

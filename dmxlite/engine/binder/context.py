@@ -1,7 +1,4 @@
-"""What a statement is bound against: a catalog version, parameters and the connection's sources.
-
-The Python values that a caller passes as `@parameters`.
-"""
+"""What a statement is bound against, and the checks that binders make on what they find there."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,11 +27,14 @@ _Capability = TypeVar("_Capability", bound=Model)
 
 
 class GivenSource(NamedTuple):
+    """A data source that the caller gave to the connection, rather than one in the catalog."""
+
     name: str
     source: DataSource
 
 
 def source_names(snapshot: Snapshot, given: Mapping[str, GivenSource]) -> list[str]:
+    """List the names of the catalog's data sources and the given ones, in order."""
     names = {key: each.name for key, each in given.items()}
     names |= {key: each.name for key, each in snapshot.sources.items()}
     return [names[key] for key in sorted(names)]
@@ -42,6 +42,12 @@ def source_names(snapshot: Snapshot, given: Mapping[str, GivenSource]) -> list[s
 
 @dataclass(frozen=True)
 class Context:
+    """All that a statement can refer to: a snapshot, parameters and the connection's sources.
+
+    Binding only reads it. Its look-ups raise a `BindError` that points at the name and gives a
+    hint.
+    """
+
     text: str
     snapshot: Snapshot
     parameters: Mapping[str, object]
@@ -52,19 +58,28 @@ class Context:
 
     @property
     def folder(self) -> Path:
-        """What a location in the statement is relative to, if the statement may name one."""
+        """The folder that locations in the statement are relative to.
+
+        Reading it fails unless the statement may name a file, a folder or a URL.
+        """
         self.access.require_external("name a file, a folder or a URL")
         return self.script_folder
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
-        """A plan that is sent to a cluster has None in its place, and so takes no password."""
+        """Become None in a plan that is sent to a cluster, so that no password goes with it."""
         return type(None), ()
 
     @cached_property
     def now(self) -> datetime:
+        """The one time that the whole statement sees.
+
+        A function that reads it must be declared `is_volatile`, or a cached plan would keep the
+        time.
+        """
         return datetime.now()
 
     def parameter(self, node: nodes.Parameter) -> object:
+        """Return what was passed for a parameter: a single value, or rows."""
         if node.name.lower() not in self.parameters:
             raise BindError(
                 f"no value was given for @{node.name}",
@@ -75,13 +90,14 @@ class Context:
         return self.parameters[node.name.lower()]
 
     def value(self, node: nodes.Literal | nodes.Parameter) -> Scalar:
-        """A value that the plan will not depend on."""
+        """Return the single value of a literal or a parameter."""
         value = node.value if isinstance(node, nodes.Literal) else self.parameter(node)
         if not is_scalar(value):
             raise BindError("a single value is needed here, not a rowset", span=node.span)
         return cast(Scalar, value)
 
     def text_value(self, node: nodes.Literal | nodes.Parameter) -> str:
+        """Return the value of a literal or a parameter, which must be text."""
         if not isinstance(value := self.value(node), str):
             raise BindError("quoted text is needed here", span=node.span)
         return value
@@ -93,15 +109,19 @@ class Context:
         low: int = 0,
         high: int | None = None,
     ) -> int:
+        """Return the value of a literal or a parameter, which must be a whole number in range."""
         return whole_number(self.value(node), what, node.span, low, high)
 
     def model(self, name: nodes.Name) -> MiningModel:
+        """Find a mining model by name."""
         return self.find(name, self.snapshot.models, "model")
 
     def structure(self, name: nodes.Name) -> Structure:
+        """Find a structure by name."""
         return self.find(name, self.snapshot.structures, "structure")
 
     def model_or_structure(self, name: nodes.Name, kind: str | None) -> MiningModel | Structure:
+        """Find a model or a structure. With no `kind`, a name that both have is refused."""
         if kind is not None:
             return self.model(name) if kind == "MODEL" else self.structure(name)
         if name.key in self.snapshot.models and name.key in self.snapshot.structures:
@@ -117,11 +137,12 @@ class Context:
         return self.find(name, both, "model or structure")
 
     def source_options(self, key: str) -> SourceOptions:
-        """A source's options: those given with its location, and else its definition's."""
+        """Return a source's options. Those given with its location win over its definition's."""
         defined = self.snapshot.sources[key].options if key in self.snapshot.sources else NO_OPTIONS
         return self.sources[key].source.options.over(defined) if key in self.sources else defined
 
     def data_source(self, name: nodes.Name) -> DataSource:
+        """Open a data source by name. One given to the connection wins over the catalog's."""
         if name.key in self.sources:
             source = self.sources[name.key].source.with_options(self.source_options(name.key))
             return source if self.access.external else Confined(source)
@@ -137,6 +158,7 @@ class Context:
         )
 
     def find(self, name: nodes.Name, known: Mapping[str, _Object], kind: str) -> _Object:
+        """Find a name among some of the catalog's objects. `kind` is what an error calls them."""
         if name.key in known:
             return known[name.key]
         hint = did_you_mean(name.text, (each.name for each in known.values()))
@@ -153,6 +175,7 @@ class Context:
 
 
 def converted(value: Scalar, data_type: DataType, span: Span) -> Scalar:
+    """Convert a value that a statement gives. If it does not convert, the error is at `span`."""
     try:
         return convert_value(value, data_type)
     except ConversionError as error:
@@ -162,6 +185,7 @@ def converted(value: Scalar, data_type: DataType, span: Span) -> Scalar:
 def whole_number(
     value: Scalar, what: str, span: Span, low: int = 0, high: int | None = None
 ) -> int:
+    """Return a value as a whole number from `low` to `high`. An error calls it `what`."""
     try:
         number = convert_value(value, DataType.LONG)
     except ConversionError:
@@ -173,6 +197,7 @@ def whole_number(
 
 
 def trained(model: MiningModel, span: Span) -> Model:
+    """Return what a mining model has learnt, or refuse one that is not trained."""
     if model.trained is None:
         raise BindError(
             f"{model} is not trained",
@@ -183,6 +208,7 @@ def trained(model: MiningModel, span: Span) -> Model:
 
 
 def capability(model: MiningModel, kind: type[_Capability], asker: str, span: Span) -> _Capability:
+    """Return the trained model if it is a `kind`, or say that `asker` does not apply to it."""
     if not isinstance(found := trained(model, span), kind):
         raise BindError(
             f"{asker} does not apply to {model}, which uses {model.algorithm.name}", span=span
@@ -191,6 +217,7 @@ def capability(model: MiningModel, kind: type[_Capability], asker: str, span: Sp
 
 
 def cached_cases(structure: Structure, span: Span) -> CaseStore:
+    """Return a structure's stored cases, or refuse one that holds none."""
     if structure.store is None:
         raise BindError(
             f"{structure} holds no cases",

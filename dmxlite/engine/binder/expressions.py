@@ -1,4 +1,7 @@
-"""Expressions and the clauses of a SELECT, which hold each other."""
+"""Binds expressions, and the clauses of a SELECT.
+
+They share a file because each can hold the other: a sub-select is an expression.
+"""
 
 import re
 from collections.abc import Sequence
@@ -36,6 +39,7 @@ _CHARACTER_CLASS = re.compile(r"\[(?:(?:[^\W_]-[^\W_])+|\^[^\[\]]+)\]")
 
 
 def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
+    """Resolve an expression's names in a scope and check its types."""
     if isinstance(scope, GroupScope) and (of_group := scope.of_group(node)):
         return of_group
     match node:
@@ -68,11 +72,12 @@ def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
 
 
 def bind_condition(node: nodes.Expression, scope: Scope) -> Bound:
+    """Bind an expression that must be true or false, such as that of WHERE."""
     return _operand(node, scope).to_condition()
 
 
 def constant_value(node: nodes.Expression, context: Context) -> Scalar:
-    """The value of an expression that names no column."""
+    """Work out now the value of an expression that names no column."""
     if isinstance(node, nodes.Literal | nodes.Parameter):
         return context.value(node)
     operand = _operand(node, Scope(context=context, description="a SELECT without FROM"))
@@ -81,6 +86,7 @@ def constant_value(node: nodes.Expression, context: Context) -> Scalar:
 
 
 def bind_clauses(select: nodes.Select, scope: Scope) -> tuple[Clauses, list[Heading]]:
+    """Bind all of a SELECT but its FROM. Return the clauses, and the result's columns."""
     if not is_grouped(select):
         return _clauses(select, select.where, scope)
     where = bind_condition(select.where, scope) if select.where else None
@@ -95,11 +101,11 @@ def _clauses(
     items = [named for item in select.items for named in _items(item, scope)]
     if not items:
         raise BindError("there is no column for * to select", span=select.items[0].span)
-    if select.distinct and any(isinstance(each.bound.type, TableType) for each in items):
+    if select.distinct and any(isinstance(item.bound.type, TableType) for item in items):
         raise BindError("DISTINCT cannot compare nested tables", span=select.span)
     aliases = {item.alias.key for item in select.items if item.alias}
     clauses = Clauses(
-        items=tuple(each.bound for each in items),
+        items=tuple(item.bound for item in items),
         where=bind_condition(condition, scope) if condition else None,
         order_by=tuple(
             (_sort_key(key.expression, items, aliases, scope), key.descending)
@@ -108,10 +114,11 @@ def _clauses(
         top=scope.context.whole_value(select.top, "TOP") if select.top else None,
         distinct=select.distinct,
     )
-    return clauses, [Heading(each.name, each.bound.type) for each in items]
+    return clauses, [Heading(item.name, item.bound.type) for item in items]
 
 
 def has_rows(table: Bound) -> Bound:
+    """EXISTS: make the condition that a nested table has a row."""
     return Bound(DataType.BOOLEAN, lambda frame: pa.array(np.diff(table.tables(frame).offsets) > 0))
 
 
@@ -124,7 +131,7 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
         case nodes.Comparison():
             return _compare(node.operator, _operand(node.left, scope), node.right, scope, node.left)
         case nodes.Logical():
-            conditions = [bind_condition(each, scope) for each in node.operands]
+            conditions = [bind_condition(operand, scope) for operand in node.operands]
             return operators.combine(node.operator, conditions)
         case nodes.Not():
             return operators.negate(bind_condition(node.operand, scope))
@@ -133,7 +140,7 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
         case nodes.In():
             operand = _operand(node.operand, scope)
             return operators.combine(
-                "OR", [_compare("=", operand, each, scope) for each in node.choices]
+                "OR", [_compare("=", operand, choice, scope) for choice in node.choices]
             )
         case nodes.Between():
             operand, ends = _operand(node.operand, scope), ((">=", node.low), ("<=", node.high))
@@ -190,11 +197,11 @@ def _is_null(operand: Operand) -> Bound:
 
 
 def _arithmetic(node: nodes.Arithmetic, scope: Scope) -> Bound:
-    operands = [_operand(each, scope) for each in node.operands]
-    kinds = {each.type for each in operands if not each.is_null}
+    operands = [_operand(operand, scope) for operand in node.operands]
+    kinds = {operand.type for operand in operands if not operand.is_null}
     if kinds == {DataType.TEXT} and set(node.operators) == {"+"}:
         return operators.calculate(alike(operands), node.operators, DataType.TEXT, node.span)
-    numbers = [each.to_number() for each in operands]
+    numbers = [operand.to_number() for operand in operands]
     whole = "/" not in node.operators and all(each.type is DataType.LONG for each in numbers)
     result = DataType.LONG if whole else DataType.DOUBLE
     return operators.calculate(numbers, node.operators, result, node.span)
@@ -203,13 +210,13 @@ def _arithmetic(node: nodes.Arithmetic, scope: Scope) -> Bound:
 def _case(node: nodes.Case, scope: Scope) -> Bound:
     subject = _operand(node.subject, scope) if node.subject else None
     conditions = [
-        _compare("=", subject, each.condition, scope)
+        _compare("=", subject, branch.condition, scope)
         if subject
-        else bind_condition(each.condition, scope)
-        for each in node.branches
+        else bind_condition(branch.condition, scope)
+        for branch in node.branches
     ]
-    outcomes = [*(each.result for each in node.branches), node.otherwise or nodes.Literal(None)]
-    results = alike([_operand(each, scope) for each in outcomes])
+    outcomes = [*(branch.result for branch in node.branches), node.otherwise or nodes.Literal(None)]
+    results = alike([_operand(outcome, scope) for outcome in outcomes])
     return operators.choose(list(zip(conditions, results, strict=False)), otherwise=results[-1])
 
 
@@ -253,9 +260,12 @@ def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
 
 
 def _named_apart(headings: Sequence[Heading]) -> tuple[Heading, ...]:
-    """A nested row is a dict in Python and an object in JSON, so its names cannot repeat."""
-    names = unique_names([each.name for each in headings], as_keys=True)
-    return tuple(Heading(name, each.type) for name, each in zip(names, headings, strict=True))
+    """Make the names of a sub-select's columns unique.
+
+    A nested row is a dict in Python and an object in JSON, so its names cannot repeat.
+    """
+    names = unique_names([heading.name for heading in headings], as_keys=True)
+    return tuple(Heading(name, heading.type) for name, heading in zip(names, headings, strict=True))
 
 
 def _items(item: nodes.SelectItem, scope: Scope) -> Sequence[Named]:
@@ -265,6 +275,7 @@ def _items(item: nodes.SelectItem, scope: Scope) -> Sequence[Named]:
 
 
 def item_name(item: nodes.SelectItem) -> str:
+    """Return the name of the column that an item of a select list gives."""
     match item.expression:
         case _ if item.alias:
             return item.alias.text
@@ -280,13 +291,14 @@ def item_name(item: nodes.SelectItem) -> str:
 def _sort_key(
     node: nodes.Expression, items: Sequence[Named], aliases: set[str], scope: Scope
 ) -> Bound:
+    """Bind a key of ORDER BY, which may be an item's position or its alias."""
     match node:
         case nodes.Literal(value=int(position)):
             bound = items[
                 whole_number(position, "a column's position", node.span, 1, len(items)) - 1
             ].bound
         case nodes.Reference(parts=(name,)) if name.key in aliases:
-            bound = next(each.bound for each in items if each.name.lower() == name.key)
+            bound = next(item.bound for item in items if item.name.lower() == name.key)
         case _:
             bound = bind_expression(node, scope)
     return operand_of(bound, node.span).to_scalar()

@@ -1,4 +1,4 @@
-"""Declaring a function, and binding a call to it."""
+"""The registry of functions: declaring one, and binding a call to it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -30,6 +30,8 @@ _LEFT_OUT = frozenset(
 
 @dataclass(frozen=True)
 class DeclaredFunction:
+    """A function's entry in the registry, as the `function` decorator makes it."""
+
     name: str
     signature: str
     argument_counts: range
@@ -58,10 +60,12 @@ def function(
     is_volatile: bool = False,
     applies_to: Callable[[Algorithm[Any]], bool] = lambda _: True,
 ) -> Callable[[Callable[["FunctionCall"], Bound]], Callable[["FunctionCall"], Bound]]:
-    """Declare a function. In `arguments`, square brackets mark the optional and `...` repeats.
+    """Declare a function. The decorated function binds a call to it.
 
-    The help shows `example`, a call, in place of the {} of `query`. `gives_table` and `applies_to`
-    are what the schema rowsets say of it.
+    In `arguments`, square brackets mark the optional ones, and `...` allows more. The help shows
+    `example`, which is a call, in place of the {} of `query`. `gives_table` and `applies_to` are
+    what the schema rowsets say of the function. `is_volatile` marks one that reads the time or
+    draws random numbers: a plan that calls it is never cached.
     """
     required = re.sub(r"\[.*?\]", "", arguments).strip()
     least = len(required.split(",")) if required else 0
@@ -80,11 +84,14 @@ def function(
 
 
 def scores_cases(algorithm: Algorithm[Any]) -> bool:
+    """Whether an algorithm's models answer for cases, rather than forecast series."""
     return not algorithm.forecasts
 
 
 @dataclass(frozen=True)
 class FunctionCall:
+    """One call in a statement, with the means to bind its arguments."""
+
     function: DeclaredFunction
     node: nodes.Function
     scope: Scope
@@ -92,12 +99,15 @@ class FunctionCall:
 
     @property
     def arguments(self) -> Sequence[nodes.Expression]:
+        """The arguments as they were written, not yet bound."""
         return self.node.arguments
 
     def operand(self, node: nodes.Expression) -> Operand:
+        """Bind an argument that must give single values."""
         return operand_of(self.bind(node, self.scope), node.span)
 
     def text(self, node: nodes.Expression, what: str) -> str:
+        """Return the text of an argument that must be a literal or a parameter."""
         bound = (
             self.bind(node, self.scope)
             if isinstance(node, nodes.Literal | nodes.Parameter)
@@ -108,29 +118,51 @@ class FunctionCall:
         return str(bound.value)
 
     def require_scope(self, kind: type[_Scope], where: str) -> _Scope:
-        """The outermost query's scope, which must be of the kind that the function works in."""
+        """Return the enclosing scope of a class, or say that the call works only in `where`."""
         if (found := self.scope.enclosing(kind)) is None:
             raise BindError(f"{self.function.name} works only in {where}", span=self.node.span)
         return found
 
     def per_case(self, bound: Bound) -> Bound:
-        """A value of the outermost query's rows, as seen from where the call stands."""
+        """Make an expression of the outermost query's rows usable where the call stands.
+
+        The call may be inside a sub-select, whose rows are nested ones.
+        """
         return from_outer(bound, self.scope.depth)
 
     def error(self, message: str, node: nodes.Node | None = None) -> BindError:
+        """Make an error at `node`, or at the whole call, with the signature as its hint."""
         span = (node or self.node).span
         return BindError(message, span=span, hint=f"write {self.function.signature}")
 
 
+def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
+    """Find the function that a call names, check its number of arguments, and bind it."""
+    declared = _declared(node)
+    call = FunctionCall(declared, node, scope, bind)
+    if len(node.arguments) not in declared.argument_counts or node.distinct:
+        given = "DISTINCT" if node.distinct else counted(len(node.arguments), "argument")
+        raise call.error(f"{declared.name} cannot take {given}")
+    return _answered_by_rows(call) or declared.bind(call)
+
+
 def option_of(node: nodes.Expression) -> str | None:
-    """A bare word such as INCLUDE_NULL, in upper case."""
+    """Return a bare word such as INCLUDE_NULL in upper case, or None for any other argument."""
     if isinstance(node, nodes.Reference) and len(node.parts) == 1:
         return node.parts[0].text.upper()
     return None
 
 
+def without_predict(node: nodes.Expression) -> nodes.Expression:
+    """Return `c` for `Predict(c)`, which stands for `c` as another function's column argument."""
+    match node:
+        case nodes.Function(name, (inner, *_)) if name.key == "predict":
+            return inner
+    return node
+
+
 def is_aggregate(node: nodes.Function) -> bool:
-    """MIN and MAX of several arguments are Excel's."""
+    """Whether a call is to an aggregate. MIN and MAX of several arguments are Excel's functions."""
     of_several = node.name.key in ("min", "max") and len(node.arguments) > 1
     return node.name.key in _AGGREGATES and not node.library and not of_several
 
@@ -170,7 +202,9 @@ def _declared(node: nodes.Function) -> DeclaredFunction:
     for library in libraries:
         if key in library:
             return library[key]
-    raise _unknown(node.name, [each.name for library in libraries for each in library.values()])
+    raise _unknown(
+        node.name, [declared.name for library in libraries for declared in library.values()]
+    )
 
 
 def _unknown(name: nodes.Name, known: Sequence[str]) -> Error:
@@ -184,26 +218,12 @@ def _unknown(name: nodes.Name, known: Sequence[str]) -> Error:
     return BindError(f"there is no function {name}", span=name.span, hint=hint)
 
 
-def bind_call(node: nodes.Function, scope: Scope, bind: Binder) -> Bound:
-    declared = _declared(node)
-    call = FunctionCall(declared, node, scope, bind)
-    if len(node.arguments) not in declared.argument_counts or node.distinct:
-        given = "DISTINCT" if node.distinct else counted(len(node.arguments), "argument")
-        raise call.error(f"{declared.name} cannot take {given}")
-    return _answered_by_rows(call) or declared.bind(call)
-
-
-def without_predict(node: nodes.Expression) -> nodes.Expression:
-    """As the column argument of another function, `Predict(c)` stands for `c`."""
-    match node:
-        case nodes.Function(name, (inner, *_)) if name.key == "predict":
-            return inner
-    return node
-
-
 def _answered_by_rows(call: FunctionCall) -> Bound | None:
-    """Such as PredictProbability(item) over recommendations, where each row has its own."""
-    match [without_predict(each) for each in call.arguments]:
+    """Bind a call that the rows in scope have a column for, if they do.
+
+    An example is PredictProbability(item) over recommendations, where each row has its own.
+    """
+    match [without_predict(argument) for argument in call.arguments]:
         case [nodes.Reference(parts=(*_, nodes.Name(text=subject))) | nodes.Literal(str(subject))]:
             for depth, scope in enumerate(call.scope.chain()):
                 if answer := scope.calls.get((call.node.name.key, subject.lower())):

@@ -1,4 +1,4 @@
-"""A SELECT with aggregates or GROUP BY, whose list, HAVING and ORDER BY speak of groups."""
+"""Binds a SELECT that has aggregates or GROUP BY. Its list, HAVING and ORDER BY speak of groups."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -18,19 +18,25 @@ from dmxlite.syntax.walking import parts_of
 
 
 def is_grouped(select: nodes.Select) -> bool:
+    """Whether a SELECT has GROUP BY, HAVING or an aggregate of its own."""
     return bool(select.group_by or select.having) or _has_aggregate((select.items, select.order_by))
 
 
 @dataclass(kw_only=True)
 class GroupScope(Scope):
-    """Stands in for `rows`: an expression here is made of keys, aggregates and outer values."""
+    """The scope of a grouped SELECT, which stands in for `rows`, the scope of its FROM.
+
+    An expression here must be made of keys, aggregates and values of enclosing queries.
+    """
 
     rows: Scope
     select: nodes.Select
     bind: Binder
     _keys: list[Bound] = field(default_factory=list)
     _aggregates: list[tuple[Aggregate, Bound]] = field(default_factory=list)
-    _known: dict[Hashable, Bound] = field(default_factory=dict)  # Keys and aggregates, by form.
+    _known: dict[Hashable, Bound] = field(
+        default_factory=dict
+    )  # Keys and aggregates, by `_canonical`.
     _aliases_open: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -40,11 +46,14 @@ class GroupScope(Scope):
             self._keys.append(operand.to_scalar())
 
     def grouping(self, where: Bound | None) -> Grouping:
-        """Call it last, when the aggregates have all been met."""
+        """Return the plan of the grouping.
+
+        Call it last, when all the aggregates have been bound.
+        """
         return Grouping(where, tuple(self._keys), tuple(self._aggregates))
 
     def of_group(self, node: nodes.Expression) -> Bound | None:
-        """`node` if it is a key or an aggregate; None if it must be bound from its parts."""
+        """Bind a key or an aggregate. Return None if `node` must be bound from its parts."""
         if (canonical := self._canonical(node)) in self._known:
             return self._known[canonical]
         if isinstance(node, nodes.Function) and is_aggregate(node):
@@ -72,7 +81,7 @@ class GroupScope(Scope):
         return self.rows.unknown(reference)
 
     def star(self, qualifier: nodes.Name | None) -> Sequence[Named]:
-        star = next(each for each in self.select.items if isinstance(each.expression, nodes.Star))
+        star = next(item for item in self.select.items if isinstance(item.expression, nodes.Star))
         raise BindError(
             "* cannot stand beside aggregates or GROUP BY", span=star.span, hint="list the columns"
         )
@@ -81,7 +90,7 @@ class GroupScope(Scope):
         return operand_of(self.bind(node, self.rows), node.span)
 
     def _key_expression(self, node: nodes.Expression) -> nodes.Expression:
-        """A key may be an item's position, or its alias if no column has that name."""
+        """Resolve a key that is an item's position, or an item's alias that no column has."""
         items = self.select.items
         match node:
             case nodes.Literal(value=int(position)):
@@ -93,11 +102,11 @@ class GroupScope(Scope):
 
     def _aliased(self, reference: nodes.Reference) -> nodes.Expression | None:
         path = [part.key for part in reference.parts]
-        named = (each for each in self.select.items if each.alias and [each.alias.key] == path)
+        named = (item for item in self.select.items if item.alias and [item.alias.key] == path)
         return next((each.expression for each in named), None)
 
     def _aggregate(self, node: nodes.Function) -> tuple[Aggregate, Bound, DataType]:
-        """The aggregate, its argument and its type."""
+        """Bind a call to an aggregate. Return the aggregate, its argument and its type."""
         name = node.name.key
         if len(node.arguments) != 1:
             raise BindError(f"{name.upper()} takes one argument", span=node.span)
@@ -117,7 +126,7 @@ class GroupScope(Scope):
         return Distinct(aggregate) if node.distinct else aggregate, argument, result
 
     def _canonical(self, node: object) -> Hashable:
-        """What two spellings of one expression share."""
+        """Return a value that is equal for any two spellings of one expression."""
         match node:
             case nodes.Name():
                 return node.key
@@ -144,6 +153,7 @@ class GroupScope(Scope):
 
 
 def group_scope(select: nodes.Select, rows: Scope, bind: Binder) -> GroupScope:
+    """Make the scope of a grouped SELECT from the scope of its FROM."""
     return GroupScope(
         context=rows.context,
         description=rows.description,

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Binds the WITH list of a data source, OPENQUERY or OPENROWSET."""
 
 from collections.abc import Sequence
 

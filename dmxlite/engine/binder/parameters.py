@@ -1,4 +1,4 @@
-"""TODO."""
+"""Reads the Python values that a caller passes as `@parameters`."""
 
 import sys
 from collections.abc import Mapping
@@ -25,7 +25,10 @@ _KINDS: tuple[tuple[tuple[type, ...], DataType], ...] = (
 
 
 def read_parameters(given: object) -> dict[str, object]:
-    """Scalars and frames, by name in lower case and without the `@`."""
+    """Check a caller's parameters, and key them by name in lower case, without the `@`.
+
+    Each becomes a plain Python value, or stays a DataFrame.
+    """
     if given is None or (isinstance(given, tuple | list) and not given):
         return {}
     if not isinstance(given, Mapping) or not all(map(isinstance, given, repeat(str))):
@@ -39,11 +42,12 @@ def read_parameters(given: object) -> dict[str, object]:
 
 
 def is_scalar(value: object) -> bool:
+    """Whether a parameter that has been read is a single value, rather than rows."""
     return type(value) in _PLAIN_TYPES or isinstance(value, datetime)
 
 
 def type_of(value: Scalar) -> DataType:
-    """NULL, which fits any type, counts as TEXT."""
+    """Return the DMX type of a single value. NULL, which fits any type, counts as TEXT."""
     return next((kind for types, kind in _KINDS if isinstance(value, types)), DataType.TEXT)
 
 

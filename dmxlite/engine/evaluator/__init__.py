@@ -1,1 +1,1 @@
-"""Plans to Arrow batches. Nothing here sees syntax."""
+"""Runs bound expressions and clauses on batches of rows. Nothing here sees syntax."""

@@ -1,4 +1,7 @@
-"""TODO."""
+"""COUNT, SUM, AVG, MIN and MAX, as partial results that merge exactly and in any order.
+
+A partial result is an Arrow table. Its first column, `group`, says which group each row belongs to.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,24 +17,28 @@ from dmxlite.engine.evaluator.ordering import first_of_each, sort_order
 from dmxlite.errors import DataError, Span
 
 _WIDE_INTEGER = pa.decimal128(38, 0)
-
 _MANTISSA_BITS = 53
 
 
 class Aggregate(ABC):
+    """One aggregate function, in three steps: start on each batch, merge, and finish."""
+
     def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
-        """The partial result of some values, none of them NULL."""
+        """Make the partial result of some values, none of which is NULL."""
         return pa.table({"group": groups, "value": values})
 
     @abstractmethod
     def merge(self, partial: pa.Table) -> pa.Table:
-        """The same result in as few rows as it takes."""
+        """Reduce a partial result to as few rows as it needs."""
 
     @abstractmethod
-    def finish(self, merged: pa.Table, group_count: int) -> pa.Array: ...
+    def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
+        """Return each group's final value from a merged partial result."""
 
 
 class Count(Aggregate):
+    """Counts the values that are not NULL."""
+
     def start(self, groups: pa.Array, values: pa.Array) -> pa.Table:
         return pa.table({"group": groups, "value": pa.repeat(1, len(groups))})
 
@@ -44,7 +51,11 @@ class Count(Aggregate):
 
 @dataclass(frozen=True)
 class ExactSum(Aggregate):
-    """Adding doubles as they come would round by their order, so add mantissas by exponent."""
+    """SUM or AVG, with a result that does not depend on the order of the rows.
+
+    Adding doubles as they come would round by their order. So the mantissas are added as whole
+    numbers, with one total for each exponent.
+    """
 
     result: DataType
     span: Span
@@ -86,6 +97,8 @@ class ExactSum(Aggregate):
 
 @dataclass(frozen=True)
 class Extreme(Aggregate):
+    """MIN or MAX."""
+
     function: str  # min, max
 
     def merge(self, partial: pa.Table) -> pa.Table:
@@ -102,7 +115,7 @@ class Extreme(Aggregate):
 
 @dataclass(frozen=True)
 class Distinct(Aggregate):
-    """`inner`, given each of a group's values once."""
+    """Applies `inner` to each of a group's distinct values once, as in COUNT(DISTINCT x)."""
 
     inner: Aggregate
 
@@ -113,12 +126,15 @@ class Distinct(Aggregate):
         return _reduced(partial, ["group", "value"])
 
     def finish(self, merged: pa.Table, group_count: int) -> pa.Array:
-        groups, values = (each.combine_chunks() for each in merged.columns)
+        groups, values = (column.combine_chunks() for column in merged.columns)
         return self.inner.finish(self.inner.merge(self.inner.start(groups, values)), group_count)
 
 
 def _reduced(partial: pa.Table, keys: list[str], function: str | None = None) -> pa.Table:
-    """One row for each combination of `keys`, which lead, with `function` of the other columns."""
+    """Return one row for each combination of `keys`, with `function` of the other columns.
+
+    The keys must be the leading columns.
+    """
     others = partial.column_names[len(keys) :]
     grouped = partial.group_by(keys, use_threads=False)
     reduced = grouped.aggregate([(name, function) for name in others])
@@ -126,6 +142,6 @@ def _reduced(partial: pa.Table, keys: list[str], function: str | None = None) ->
 
 
 def _by_group(merged: pa.Table, group_count: int) -> pa.Array:
-    """Each group's one value; NULL if it has none."""
+    """Return each group's one value, or NULL if it has none."""
     rows = pc.index_in(np.arange(group_count), merged["group"].combine_chunks())
     return merged["value"].combine_chunks().take(rows)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""SELECT FLATTENED: turns nested tables into plain columns named `outer.inner`."""
 
 from functools import cache
 
@@ -10,7 +10,11 @@ from dmxlite.common.arrays import lengths_of, offsets_of
 
 
 def flatten(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """One row per nested row. Several tables are stacked; a row with no nested row still shows."""
+    """Return a row for each nested row, repeating the outer values.
+
+    The rows of several tables are stacked one below another. An outer row that has no nested row
+    still appears once.
+    """
     lengths = {
         position: lengths_of(values)
         for position, values in enumerate(batch.columns)
@@ -42,5 +46,6 @@ def flatten(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def flatten_schema(schema: pa.Schema) -> pa.Schema:
+    """Return the schema that `flatten` gives to batches of this schema."""
     empty = [pa.array([], field.type) for field in schema]
     return flatten(pa.RecordBatch.from_arrays(empty, schema=schema)).schema

@@ -1,9 +1,4 @@
-"""GROUP BY: of a query's rows, a batch at a time, or within each of a column of nested tables.
-
-COUNT, SUM, AVG, MIN and MAX as partial results that merge exactly, in any order.
-
-A partial result is a table whose first column, `group`, says which group each row belongs to.
-"""
+"""GROUP BY, over a query's rows a batch at a time, or within each of a column of nested tables."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,7 +20,10 @@ from dmxlite.runtime.monitor import Monitor
 
 
 class _Tally(NamedTuple):
-    """Groups so far. The first key is the table that a group is in; a query has only table 0."""
+    """The groups found so far, with their sizes and each aggregate's partial result.
+
+    The first key says which nested table a group is in. A whole query has only table 0.
+    """
 
     keys: list[pa.Array]
     sizes: Indices
@@ -38,7 +36,11 @@ class _Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Grouping:
-    """Its frames hold the keys and then the aggregates, by position, in the order of the keys."""
+    """The plan of a SELECT's WHERE, GROUP BY and aggregates.
+
+    It gives frames that have a row for each group, sorted by key. Their columns are the keys and
+    then the aggregates.
+    """
 
     where: Bound | None
     keys: tuple[Bound, ...]
@@ -61,12 +63,13 @@ class Grouping:
         return self._finish(tallies)[1]
 
     def of_tables(self, table: TableColumn, outer: Frame) -> TableColumn:
+        """Group the rows of each nested table separately. `outer` holds the tables."""
         tally = self._tally(table.within(outer), owners_of(table.offsets))
         owners, groups = self._finish([self._empty(outer.length), tally])
         return TableColumn(offsets_of(np.bincount(owners, minlength=outer.length)), groups)
 
     def _empty(self, table_count: int) -> _Tally:
-        """With no GROUP BY a table is one group, even if it has no rows."""
+        """Return the tally of no rows. With no GROUP BY, even an empty table is one group."""
         count = 0 if self.keys else table_count
         keys = [pa.array(np.arange(count)), *(pa.nulls(0, key.type.arrow) for key in self.keys)]
         partials = [
@@ -76,6 +79,7 @@ class Grouping:
         return _Tally(keys, np.zeros(count, dtype=np.int64), partials)
 
     def _tally(self, frame: Frame, owners: Indices) -> _Tally:
+        """Filter and group a frame's rows. `owners` says which table each row is in."""
         if self.where:
             kept = np.flatnonzero(is_true(self.where.array(frame)))
             frame, owners = frame.take(kept), owners[kept]
@@ -84,25 +88,28 @@ class Grouping:
         partials = []
         for aggregate, argument in self.aggregates:
             known = pa.table({"group": groups, "value": _values(argument, frame)}).drop_null()
-            started = aggregate.start(*(each.combine_chunks() for each in known.columns))
+            started = aggregate.start(*(column.combine_chunks() for column in known.columns))
             partials.append(aggregate.merge(started))
         return _Tally([key.take(firsts) for key in keys], np.bincount(groups), partials)
 
     def _merged(self, tallies: Sequence[_Tally]) -> _Tally:
         keys = [pa.concat_arrays(each) for each in zip(*(t.keys for t in tallies), strict=True)]
-        starts = offsets_of(np.array([len(each.sizes) for each in tallies]))
+        starts = offsets_of(np.array([len(tally.sizes) for tally in tallies]))
         partials = [
             pa.concat_tables(
                 each.set_column(0, "group", pc.add(each["group"], start))
                 for each, start in zip(tables, starts, strict=False)
             )
-            for tables in zip(*(each.partials for each in tallies), strict=True)
+            for tables in zip(*(tally.partials for tally in tallies), strict=True)
         ]
-        sizes = np.concatenate([each.sizes for each in tallies])
+        sizes = np.concatenate([tally.sizes for tally in tallies])
         return self._regrouped(_Tally(keys, sizes, partials), *combinations(keys))
 
     def _regrouped(self, tally: _Tally, groups: Indices, shown: Indices) -> _Tally:
-        """Each old group joins one of `groups`, whose keys are those of the old ones `shown`."""
+        """Move each old group into the new one that `groups` names.
+
+        The new groups take their keys from the old groups listed in `shown`.
+        """
         partials = [
             aggregate.merge(each.set_column(0, "group", pc.take(groups, each["group"])))
             for (aggregate, _), each in zip(self.aggregates, tally.partials, strict=True)
@@ -111,7 +118,7 @@ class Grouping:
         return _Tally([key.take(shown) for key in tally.keys], sizes, partials)
 
     def _finish(self, tallies: Sequence[_Tally]) -> tuple[Indices, Frame]:
-        """The table that each group is in, and the groups."""
+        """Return the table that each group is in, and a frame of the groups."""
         tally = self._merged(tallies)
         if any(key.type is DataType.TEXT for key in self.keys):
             tally = self._without_case(tally)
@@ -125,7 +132,7 @@ class Grouping:
         return owners.to_numpy(), Frame(dict(enumerate(columns)), count)
 
     def _without_case(self, tally: _Tally) -> _Tally:
-        """Groups that differ only in case become one, under the commonest spelling."""
+        """Merge groups whose text differs only in case, under the commonest spelling."""
         names = [str(position) for position in range(len(tally.keys) + 1)]
         ranked = pa.table([-tally.sizes, *tally.keys], names)
         order = pc.sort_indices(ranked, [(name, "ascending") for name in names]).to_numpy()

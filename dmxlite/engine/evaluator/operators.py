@@ -1,4 +1,7 @@
-"""DMX's operators on columns. The binder has already given the operands fitting types."""
+"""DMX's operators, as functions from bound expressions to a bound expression.
+
+The binder has already given the operands types that fit.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -36,7 +39,10 @@ _WILDCARDS = {"%": ".*", "_": "."}
 def apply(
     result: DataType, function: Callable[..., pa.Array | pa.Scalar], *operands: Bound
 ) -> Bound:
-    """An elementwise function of arrays and scalars."""
+    """Make an expression that applies an elementwise Arrow function to its operands.
+
+    The function is given an array for each operand, or a scalar for one that is constant.
+    """
 
     def evaluate(frame: Frame) -> pa.Array:
         if frame.length == 0:  # With no row to answer for, even 1 / 0 is no error.
@@ -48,6 +54,8 @@ def apply(
 
 
 def convert(bound: Bound, data_type: DataType, span: Span) -> Bound:
+    """Convert an expression to a type. A value that does not convert is an error at `span`."""
+
     def evaluate(frame: Frame) -> pa.Array:
         try:
             return convert_column(bound.array(frame), data_type)
@@ -58,16 +66,18 @@ def convert(bound: Bound, data_type: DataType, span: Span) -> Bound:
 
 
 def without_case(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
-    """Values as they compare and sort."""
+    """Put text in lower case, which is how it compares and sorts. Other types are unchanged."""
     return pc.utf8_lower(values) if pa.types.is_string(values.type) else values
 
 
 def unsigned_zero(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
-    """Make -0.0 into 0.0, which it equals but neither hashes nor prints like."""
+    """Turn -0.0 into 0.0. The two are equal, but hash and print differently."""
     return pc.add(values, _ZERO) if pa.types.is_float64(values.type) else values
 
 
 def compare(operator: str, left: Bound, right: Bound) -> Bound:
+    """Compare two expressions of one type. Text compares without regard to case."""
+
     def function(*values: pa.Array) -> pa.Array:
         return pc.call_function(COMPARISONS[operator], [without_case(each) for each in values])
 
@@ -77,7 +87,10 @@ def compare(operator: str, left: Bound, right: Bound) -> Bound:
 def calculate(
     operands: Sequence[Bound], operators: Sequence[str], result: DataType, span: Span
 ) -> Bound:
-    """A left-to-right chain, in a loop so that its length does not matter."""
+    """Make a chain of + - * / that is worked out from left to right.
+
+    It runs in a loop, so a long chain cannot overflow the stack.
+    """
 
     def function(total: pa.Array, *others: pa.Array) -> pa.Array:
         try:
@@ -100,7 +113,7 @@ def _step(operator: str, left: pa.Array, right: pa.Array) -> pa.Array:
     if pa.types.is_string(left.type):  # As in SSAS, a NULL drops out of text that is joined.
         return pc.coalesce(pc.binary_join_element_wise(left, right, ""), left, right)
     if operator == "/" or left.type != right.type:
-        left, right = (each.cast(pa.float64(), safe=False) for each in (left, right))
+        left, right = (operand.cast(pa.float64(), safe=False) for operand in (left, right))
     return pc.call_function(_ARITHMETIC[operator], [left, right])
 
 
@@ -109,7 +122,10 @@ def _as_array(values: pa.Array | pa.Scalar) -> pa.Array:
 
 
 def combine(operator: str, conditions: Sequence[Bound]) -> Bound:
-    """AND or OR in three-valued logic. A condition cannot fail on a row that is already settled."""
+    """Join conditions by AND or OR, in three-valued logic.
+
+    A condition cannot fail on a row that an earlier one has already settled.
+    """
     merge, settled = (pc.and_kleene, False) if operator == "AND" else (pc.or_kleene, True)
 
     def evaluate(frame: Frame) -> pa.Array:
@@ -128,11 +144,15 @@ def combine(operator: str, conditions: Sequence[Bound]) -> Bound:
 
 
 def negate(condition: Bound) -> Bound:
+    """NOT: true becomes false, false becomes true, and NULL stays NULL."""
     return apply(DataType.BOOLEAN, pc.invert, condition)
 
 
 def like(text: Bound, pattern: str) -> Bound:
-    """`%` is any run of characters and `_` any one. A backslash is not special."""
+    """Match text against a pattern in which `%` is any run of characters and `_` is any one.
+
+    A backslash is not special.
+    """
     if len(pattern) > MOST_PATTERN_CHARACTERS:
         raise DataError(f"a pattern can have at most {MOST_PATTERN_CHARACTERS:,} characters")
     # Arrow's own LIKE folds some letters otherwise than `=` does, or else misreads backslashes.
@@ -146,7 +166,10 @@ def like(text: Bound, pattern: str) -> Bound:
 
 
 def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:
-    """The result of the first condition that holds, evaluated only for the rows that need it."""
+    """CASE: give the result of the first condition that holds.
+
+    Each condition and result is evaluated only for the rows that need it.
+    """
 
     def evaluate(frame: Frame) -> pa.Array:
         values = pa.nulls(frame.length, otherwise.type.arrow)
@@ -162,10 +185,12 @@ def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:
 
 
 def _fill(values: pa.Array, chosen: Mask, bound: Bound, frame: Frame) -> pa.Array:
+    """Return `values` with the chosen rows replaced by `bound`, which sees only those rows."""
     replacements = bound.array(frame.take(np.flatnonzero(chosen)))
     return pc.replace_with_mask(values, pa.array(chosen), replacements)
 
 
 def is_true(condition: pa.Array) -> Mask:
+    """Return a mask of the rows where a condition is true. NULL counts as false."""
     known = condition.fill_null(False) if condition.null_count else condition
     return np.asarray(known.to_numpy(zero_copy_only=False))

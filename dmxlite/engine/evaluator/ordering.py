@@ -1,4 +1,4 @@
-"""Sorting rows, and telling which are alike."""
+"""Sorting rows, and finding those that have the same values."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,15 @@ from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
 
 
 def sort_order(keys: Sequence[tuple[pa.Array, bool]]) -> Indices:
-    """Stable, with NULL lowest and text without regard to case."""
+    """Return the rows' positions in sorted order. Each key comes with whether it descends.
+
+    The sort is stable, NULL is lowest, and text is compared without regard to case.
+    """
     return stable_order((without_case(values), descending) for values, descending in keys)
 
 
 def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
-    """True for the first row that has each combination of values."""
+    """Mark the first row that has each combination of values, ignoring the case of text."""
     names = [str(position) for position in range(len(columns))]
     keys = [unsigned_zero(without_case(values)) for values in columns]
     table = pa.table([*keys, np.arange(length)], [*names, "row"])
@@ -26,7 +29,10 @@ def first_of_each(columns: Sequence[pa.Array], length: int) -> Mask:
 
 
 def combinations(columns: Sequence[pa.Array]) -> tuple[Indices, Indices]:
-    """Number the combinations of exact values: each row's number, and each number's first row."""
+    """Number the distinct combinations of exact values.
+
+    Return each row's number, and the first row that has each number.
+    """
     numbers = np.zeros(len(columns[0]), dtype=np.int64)
     count = 1
     for values in columns:

@@ -1,6 +1,6 @@
-"""A SELECT's plan: frames in, record batches out, a batch at a time on the thread pool.
+"""The plan of a SELECT: it takes frames, and gives Arrow batches.
 
-FLATTENED: nested tables become `outer.inner` columns.
+The frames are evaluated on the thread pool, or on a cluster, and come back in order.
 """
 
 from abc import ABC, abstractmethod
@@ -69,6 +69,8 @@ class CatalogFrames(FrameSource):
 
 
 class Query(Rows):
+    """A bound SELECT: where its rows come from, its clauses, and the columns of its result."""
+
     def __init__(
         self, source: FrameSource, clauses: Clauses, result: TableType, flattened: bool
     ) -> None:
@@ -79,6 +81,7 @@ class Query(Rows):
         self.schema = flatten_schema(self._nested_schema) if flattened else self._nested_schema
 
     def batches(self, monitor: Monitor, arguments: Arguments = ()) -> Iterator[pa.RecordBatch]:
+        """Run the query. `arguments` are the values of a singleton query."""
         clauses = self._clauses
         if grouping := clauses.grouping:
             tallies = self._map(grouping.tally_frame, monitor, arguments)
@@ -100,7 +103,7 @@ class Query(Rows):
                 return
 
     def __getstate__(self) -> dict[str, object]:
-        """A cluster's workers are sent the query without its source."""
+        """Leave the source out when the query is sent to a cluster's workers."""
         return vars(self) | {"_source": None}
 
     def _map(
@@ -119,7 +122,7 @@ class Query(Rows):
         return ordered_map(work, self._source.frames(monitor, arguments))
 
     def _select(self, frame: Frame) -> tuple[pa.RecordBatch, list[pa.Array]]:
-        """One batch's result rows, and their sort keys."""
+        """Return one frame's result rows, and their sort keys."""
         clauses = self._clauses
         if clauses.where:
             frame = frame.take(np.flatnonzero(is_true(clauses.where.array(frame))))
@@ -135,7 +138,7 @@ class Query(Rows):
     def _arranged(
         self, parts: Iterable[tuple[pa.RecordBatch, list[pa.Array]]], monitor: Monitor
     ) -> Iterator[pa.RecordBatch]:
-        """ORDER BY and DISTINCT, which need all the rows."""
+        """Apply ORDER BY and DISTINCT, which need all the rows at once."""
         batches, keys = [], []
         for batch, batch_keys in parts:
             monitor.check()
@@ -154,7 +157,7 @@ class Query(Rows):
 
 
 def sliced(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.RecordBatch]:
-    """Slices are even, so that threads finish together."""
+    """Cut batches to at most `most_rows` rows. Slices are even, so that threads finish together."""
     for batch in filter(len, batches):
         step = ceil(len(batch) / ceil(len(batch) / most_rows))
         for start in range(0, len(batch), step):

@@ -1,9 +1,4 @@
-"""A source's column, converted for the model column that it is mapped to.
-
-Rows written out in a statement. They stay Python values, which is quickest for so few.
-
-Rows that are not a SELECT's: a source's with a place for its errors, and a procedure's.
-"""
+"""Two kinds of `Rows` that are not a SELECT's: a data source's, and a procedure's."""
 
 from collections.abc import Callable, Iterator
 
@@ -16,7 +11,7 @@ from dmxlite.sources.rows import Expected, Part, Rows
 
 
 class PlacedRows(Rows):
-    """A source whose errors point at where the statement names it."""
+    """Wraps a source's rows, so that their errors point at where the statement names the source."""
 
     def __init__(self, rows: Rows, span: Span) -> None:
         self.schema = rows.schema
@@ -36,7 +31,7 @@ class PlacedRows(Rows):
 
 
 class ComputedRows(Rows):
-    """Rows that come all at once, when they are first read."""
+    """Rows that a function works out all at once, when they are read."""
 
     def __init__(self, schema: pa.Schema, compute: Callable[[Monitor], pa.Table]) -> None:
         self.schema = schema

@@ -31,7 +31,7 @@ _LEAST_INEXACT = 2**53  # From here on, a float cannot tell whole numbers apart.
 
 @dataclass(frozen=True)
 class Clauses:
-    """A SELECT without its FROM. Each sort key comes with whether it descends."""
+    """A bound SELECT without its FROM. Each sort key comes with whether it descends."""
 
     items: tuple[Bound, ...]
     where: Bound | None = None
@@ -41,16 +41,20 @@ class Clauses:
     grouping: Grouping | None = None  # It comes first, and `where` is then HAVING.
 
     def sort_keys(self, frame: Frame) -> list[tuple[pa.Array, bool]]:
+        """Evaluate the keys of ORDER BY, each with whether it descends."""
         return [(key.array(frame), descending) for key, descending in self.order_by]
 
 
 class Cutoff(Enum):
+    """What TopCount and its kin limit: the rows' number, their total, or its percentage."""
+
     COUNT = auto()
     SUM = auto()
     PERCENT = auto()
 
 
 def sub_select(table: TableColumn, outer: Frame, clauses: Clauses) -> TableColumn:
+    """Run a SELECT's clauses on each nested table separately. `outer` holds the tables."""
     if clauses.grouping:
         table = clauses.grouping.of_tables(table, outer)
     chosen = TableColumn(table.offsets, table.within(outer))
@@ -66,14 +70,18 @@ def sub_select(table: TableColumn, outer: Frame, clauses: Clauses) -> TableColum
         chosen = _keeping(chosen, places_in(chosen.offsets) < clauses.top)
     rows = chosen.rows
     return TableColumn(
-        chosen.offsets, Frame.of(rows.length, lambda at: clauses.items[at].evaluate(rows))
+        chosen.offsets,
+        Frame.of(rows.length, lambda position: clauses.items[position].evaluate(rows)),
     )
 
 
 def leading_rows(
     table: TableColumn, outer: Frame, rank: Bound, descending: bool, cutoff: Cutoff, limits: Floats
 ) -> TableColumn:
-    """TopCount and its kin, with a limit for each table. Rows whose rank is NULL come last."""
+    """Keep each table's highest or lowest rows by `rank`, as TopCount and its kin do.
+
+    `limits` has a limit for each table. Rows whose rank is NULL come last.
+    """
     ranks = rank.array(table.within(outer))
     order = _order_within(table.offsets, [_as_costs(ranks, descending)])
     if cutoff is Cutoff.COUNT:
@@ -94,9 +102,9 @@ def leading_rows(
 
 
 def _running_totals(values: Floats, offsets: Indices) -> tuple[Floats, Floats]:
-    """Each row's total of the rows before it, and each table's total.
+    """Return each row's total of the rows before it in its table, and each table's total.
 
-    One running sum over all would lose small tables' digits to large neighbours.
+    One running sum over all the tables would lose a small table's digits to its large neighbours.
     """
     before, totals = np.zeros(len(values)), np.zeros(len(offsets) - 1)
     for tables, rows in _by_length(offsets):
@@ -106,7 +114,7 @@ def _running_totals(values: Floats, offsets: Indices) -> tuple[Floats, Floats]:
 
 
 def _by_length(offsets: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """The tables of each length but 0, and their rows as [table, place]."""
+    """Yield the tables of each length but 0, with their rows as a [table, place] matrix."""
     lengths = np.diff(offsets)
     counts = np.bincount(lengths)
     # Narrow numbers are sorted by counting.
@@ -118,7 +126,7 @@ def _by_length(offsets: Indices) -> Iterator[tuple[Indices, Indices]]:
 
 
 def _as_costs(values: pa.Array, descending: bool) -> Floats:
-    """Numbers that rise as the values are to be listed, and NaN for NULL."""
+    """Turn values into numbers that rise in the order wanted, with NaN for NULL."""
     is_number = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
     if not is_number or (np.abs(to_numbers(values)) >= _LEAST_INEXACT).any():
         ranks = pc.rank(without_case(values), tiebreaker="dense")
@@ -127,7 +135,7 @@ def _as_costs(values: pa.Array, descending: bool) -> Floats:
 
 
 def _order_within(offsets: Indices, costs: Sequence[Floats]) -> Indices:
-    """Each table's rows by their costs, stably, with NaN last."""
+    """Return the order that sorts each table's rows by their costs, stably and with NaN last."""
     order = np.empty(offsets[-1], dtype=np.int64)
     for _, rows in _by_length(offsets):
         places = np.lexsort([each.take(rows) for each in reversed(costs)])

@@ -1,4 +1,4 @@
-"""The types of expressions, and their values to and from Arrow."""
+"""Bound expressions, their types, and their values to and from Arrow."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -19,13 +19,18 @@ _Subject = TypeVar("_Subject")
 
 
 class Heading(NamedTuple):
+    """A column's name and type."""
+
     name: str
     type: "Type"
 
 
 @dataclass(frozen=True)
 class TableType:
-    """`hidden` columns follow the others; a sub-select can name them, but `*` leaves them out."""
+    """The columns of a nested table or of a result.
+
+    `hidden` columns follow the others. A sub-select can name them, but `*` leaves them out.
+    """
 
     columns: tuple[Heading, ...]
     hidden: tuple[Heading, ...] = ()
@@ -33,7 +38,10 @@ class TableType:
     calls: tuple[tuple[str, str, int], ...] = ()
 
     def answering(self, function: str, argument: str, answer: DataType | Heading) -> "TableType":
-        """Answer a call with one of the columns, or with a new hidden one of the given type."""
+        """Return a type in which a sub-select's call of `function(argument)` reads a column.
+
+        `answer` is one of the columns, or the type of a hidden one to add.
+        """
         if isinstance(answer, Heading):
             position = (self.columns + self.hidden).index(answer)
             return replace(self, calls=(*self.calls, (function, argument, position)))
@@ -42,14 +50,17 @@ class TableType:
 
     @staticmethod
     def of_arrow(fields: Iterable[pa.Field]) -> "TableType":
-        return TableType(tuple(Heading(each.name, _type_of_arrow(each.type)) for each in fields))
+        """Return the type that DMX gives to a source's Arrow fields."""
+        return TableType(tuple(Heading(field.name, _type_of_arrow(field.type)) for field in fields))
 
     @cached_property
     def fields(self) -> list[pa.Field]:
+        """The Arrow fields of the columns that are not hidden."""
         return [pa.field(name, column_type.arrow) for name, column_type in self.columns]
 
     @cached_property
     def arrow(self) -> pa.DataType:
+        """The Arrow type of a column of these tables."""
         return pa.list_(pa.struct(self.fields))
 
 
@@ -58,7 +69,7 @@ Type: TypeAlias = DataType | TableType
 
 @dataclass(frozen=True)
 class Bound:
-    """An expression whose names are resolved and whose type is known."""
+    """An expression whose names are resolved: its type, and a function from a frame to a column."""
 
     type: Type
     evaluate: Callable[[Frame], Value]
@@ -76,12 +87,14 @@ class Bound:
         return tables
 
     def operand(self, frame: Frame) -> pa.Array | pa.Scalar:
-        """Its values as an argument for pyarrow.compute."""
+        """Evaluate it as an argument for pyarrow.compute, which for a constant is a scalar."""
         return self.evaluate(frame)
 
 
 @dataclass(frozen=True)
 class Constant(Bound):
+    """An expression whose value is known when it is bound."""
+
     value: Scalar
     scalar: pa.Scalar
 
@@ -91,13 +104,16 @@ class Constant(Bound):
 
 @dataclass(frozen=True)
 class SingleCell(Bound):
-    """A table sure to have one row and one column, so that `cell` can stand for it."""
+    """A table that is sure to have one row and one column, so that `cell` can stand for it."""
 
     cell: Bound
 
 
 def repeated(value: pa.Scalar, count: int) -> pa.Array:
-    """`pa.repeat`, which alone would let the offsets of too much text wrap round."""
+    """Return an array of `count` copies of a value.
+
+    `pa.repeat` alone would let the offsets of too much text wrap round.
+    """
     is_text = isinstance(value, pa.StringScalar) and value.is_valid
     if is_text and value.as_buffer().size * count > MOST_TEXT_BYTES:
         raise pa.ArrowCapacityError("too much text to repeat")
@@ -105,6 +121,7 @@ def repeated(value: pa.Scalar, count: int) -> pa.Array:
 
 
 def constant(value: Scalar, data_type: DataType) -> Constant:
+    """Make the expression that has one value in every row."""
     scalar = pa.scalar(value, data_type.arrow)
     return Constant(data_type, lambda frame: repeated(scalar, frame.length), value, scalar)
 
@@ -125,7 +142,7 @@ def computed(
 
 
 def from_outer(bound: Bound, depth: int) -> Bound:
-    """An enclosing query's expression, as seen from a sub-select `depth` levels down."""
+    """Make an enclosing query's expression usable in a sub-select `depth` levels down."""
     if depth == 0 or isinstance(bound, Constant):
         return bound
     outer = from_outer(bound, depth - 1)
@@ -133,18 +150,20 @@ def from_outer(bound: Bound, depth: int) -> Bound:
 
 
 def to_arrow(value: Value, value_type: Type) -> pa.Array:
+    """Return a column as an Arrow array. Nested tables become lists of structs."""
     if not isinstance(value_type, TableType):
         return value
     assert isinstance(value, TableColumn)
     columns = [
-        to_arrow(value.rows.read(at), each.type) for at, each in enumerate(value_type.columns)
+        to_arrow(value.rows.read(position), heading.type)
+        for position, heading in enumerate(value_type.columns)
     ]
     rows = pa.StructArray.from_arrays(columns, fields=value_type.fields)
     return pa.ListArray.from_arrays(pa.array(value.offsets, pa.int32()), rows)
 
 
 def from_arrow(values: pa.Array, heading: Heading) -> Value:
-    """A source's column in the Arrow type that DMX uses for it."""
+    """Convert a source's column to the Arrow type that DMX uses for it."""
     if isinstance(heading.type, TableType):
         lengths, rows = lengths_of(values), values.flatten()
         return TableColumn(
@@ -168,7 +187,7 @@ def frame_of(
 
 
 def equal_tables(rows_each: int, case_count: int, load: Callable[[int], Value]) -> TableColumn:
-    """A column of tables that all have the same number of rows."""
+    """Make a column of tables that all have `rows_each` rows. `load` gives their columns."""
     return TableColumn(
         np.arange(case_count + 1) * rows_each, Frame.of(case_count * rows_each, load)
     )

@@ -1,4 +1,7 @@
-"""TODO."""
+"""Rows that are written out in a statement, as in a singleton query.
+
+They stay Python values, which is quickest for so few.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,12 +22,14 @@ Cell: TypeAlias = "Scalar | LiteralSlot | WrittenRows"
 
 @dataclass(frozen=True, slots=True)
 class LiteralSlot:
-    """A value that each run of the plan supplies."""
+    """Stands for a value that each run of the plan supplies: its argument at `position`."""
 
     position: int
 
 
 class WrittenRows(Rows):
+    """A table of written values. A cell is a value, a `LiteralSlot` or a nested table."""
+
     def __init__(self, table: TableType, cells: list[list[Cell]]) -> None:
         """`cells` has a list per column."""
         self.table = table
@@ -40,6 +45,7 @@ class WrittenRows(Rows):
         yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
     def sliced(self, most_rows: int) -> list["WrittenRows"]:
+        """Cut the table into parts of at most `most_rows` rows."""
         if len(self) <= most_rows:
             return [self]
         return [
@@ -48,9 +54,11 @@ class WrittenRows(Rows):
         ]
 
     def rows(self, arguments: Arguments) -> list[list[Cell]]:
+        """Return the cells row by row, with the arguments in their slots."""
         return [_filled(row, arguments) for row in self._rows]
 
     def array(self, position: int, arguments: Arguments) -> pa.Array:
+        """Return one column as an Arrow array, with the arguments in their slots."""
         return _array([self], position, self.table.columns[position], arguments)
 
 
@@ -61,12 +69,12 @@ def _filled(cells: Sequence[Cell], arguments: Arguments) -> list[Cell]:
 def _array(
     parts: list[WrittenRows], position: int, heading: Heading, arguments: Arguments
 ) -> pa.Array:
-    """One column of several tables, end to end."""
+    """Return one column of several tables, end to end."""
     if isinstance(heading.type, TableType):
         cells = [cell for part in parts for cell in part._cells[position]]
         tables = [cell for cell in cells if isinstance(cell, WrittenRows)]
         headings = enumerate(heading.type.columns)
-        columns = [_array(tables, at, inner, arguments) for at, inner in headings]
+        columns = [_array(tables, index, inner, arguments) for index, inner in headings]
         lengths = (len(cell) if isinstance(cell, WrittenRows) else 0 for cell in cells)
         offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
         rows = pa.StructArray.from_arrays(columns, fields=heading.type.fields)

@@ -1,4 +1,4 @@
-"""Functions of cached cases and of content nodes."""
+"""The functions of a model's content and of stored cases, such as IsDescendant and IsTestCase."""
 
 from functools import partial
 
@@ -76,7 +76,7 @@ def _structure_column(call: FunctionCall) -> Bound:
     raise BindError(
         f"{structure} has no column {bracket(name)} here",
         span=call.arguments[0].span,
-        hint=did_you_mean(name, (each.name for each in structure.columns)),
+        hint=did_you_mean(name, (column.name for column in structure.columns)),
     )
 
 
@@ -99,6 +99,7 @@ for _part in "training", "test", "validation":
 
 
 def model_of_cases(call: FunctionCall) -> MiningModel:
+    """Return the model whose cases the query reads, or refuse a call in any other query."""
     if (model := call.require_scope(CasesScope, _MODEL_CASES).model) is None:
         raise BindError(f"{call.function.name} works only in {_MODEL_CASES}", span=call.node.span)
     return model

@@ -37,6 +37,8 @@ _of_clusters = partial(
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
+    """A model's clusters, with the columns that it gives for a batch of cases."""
+
     model: Clusterer
     captions: tuple[str, ...]
 
@@ -45,24 +47,31 @@ class Clusters:
         return pa.array(self.captions)
 
     def memberships(self, batch: PredictionBatch) -> Floats:
+        """Return each case's probability of each cluster, as [case, cluster]."""
         return np.asarray(batch.once("memberships", self.model.memberships))
 
     def likeliest(self, batch: PredictionBatch) -> Indices:
+        """Return the index of each case's likeliest cluster."""
         return np.asarray(batch.once("cluster", self.model.likeliest))
 
     def caption(self, batch: PredictionBatch) -> pa.Array:
+        """Return the caption of each case's likeliest cluster."""
         return self._shown.take(self.likeliest(batch))
 
     def node_id(self, batch: PredictionBatch) -> pa.Array:
+        """Return the node id of each case's likeliest cluster."""
         return pa.array(self.model.cluster_ids).take(self.likeliest(batch))
 
     def probability(self, batch: PredictionBatch, cluster: int | None) -> Floats:
-        """Of one cluster, or of each case's likeliest."""
+        """Return each case's probability of one cluster, or of its likeliest if that is None."""
         memberships = self.memberships(batch)
         return np.asarray(memberships.max(axis=1) if cluster is None else memberships[:, cluster])
 
     def histogram(self, batch: PredictionBatch) -> TableColumn:
-        """Clusters by falling probability; only the case's own where membership is all or none."""
+        """Return a table for each case, which lists the clusters by falling probability.
+
+        Where membership is all or none, it lists only the case's own cluster.
+        """
         memberships = self.memberships(batch)
         ranked = np.argsort(-memberships, axis=1, kind="stable")
         ranked = ranked[:, :1] if self.model.assigns_wholly else ranked
@@ -129,12 +138,13 @@ def clusters_of(call: FunctionCall) -> Clusters:
 
 
 def is_cluster(node: nodes.Expression) -> bool:
-    """`Cluster()` or `$CLUSTER`, which some functions take in place of a column."""
+    """Whether an argument is `Cluster()` or `$CLUSTER`, which some functions take for a column."""
     is_call = isinstance(node, nodes.Function) and node.name.key == "cluster" and not node.arguments
     return is_call or option_of(node) == "$CLUSTER"
 
 
 def cluster_probability(call: FunctionCall, caption: nodes.Expression | None) -> Bound:
+    """Bind the probability of the cluster that has a caption, or else of the likeliest."""
     clusters = clusters_of(call)
     cluster = None if caption is None or is_cluster(caption) else _find(call, clusters, caption)
     chance = predicted(
@@ -145,7 +155,11 @@ def cluster_probability(call: FunctionCall, caption: nodes.Expression | None) ->
 
 def _find(call: FunctionCall, clusters: Clusters, node: nodes.Expression) -> int:
     caption = call.text(node, "a cluster's caption")
-    found = [at for at, each in enumerate(clusters.captions) if each.lower() == caption.lower()]
+    found = [
+        position
+        for position, known in enumerate(clusters.captions)
+        if known.lower() == caption.lower()
+    ]
     if len(found) > 1:
         hint = "give them different captions with UPDATE model.CONTENT"
         raise BindError(

@@ -1,7 +1,4 @@
-"""Functions that say how much each input moved a prediction.
-
-PredictExplanation's table, and the baseline that its contributions start from.
-"""
+"""PredictExplanation, which says how much each input moved a prediction; its baseline and scale."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -49,133 +46,6 @@ _MOST_WORK = 2**14
 _explaining = partial(function, query=ASKING_A_TREE, applies_to=scores_cases)
 
 
-class _Contributions(NamedTuple):
-    """Rows of nested tables, table by table."""
-
-    attributes: Indices
-    values: Floats
-    contributions: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Explanations:
-    model: Predictor
-    ask: Asker
-    _explainers: dict[int, Explainer] = field(default_factory=dict)
-
-    @property
-    def attributes(self) -> Attributes:
-        return self.model.attributes
-
-    def explainer(self, target: int) -> Explainer:
-        if target not in self._explainers:
-            self._explainers[target] = self.model.explainer(target)
-        return self._explainers[target]
-
-    def baselines(self, frame: Frame) -> pa.Array:
-        baselines = np.full(frame.length, np.nan)
-        for rows, cases, explainer, state in self._groups(frame):
-            one_case = take_cases(_block_of(frame), cases[:1])
-            baselines[rows] = explainer.explain(one_case, state).baseline
-        return from_numbers(baselines, DataType.DOUBLE)
-
-    def scales(self, frame: Frame) -> pa.Array:
-        scales = np.full(frame.length, None)
-        for rows, _, explainer, _ in self._groups(frame):
-            scales[rows] = explainer.scale.value
-        return pa.array(scales, pa.string())
-
-    def tables(self, frame: Frame, most_rows: int) -> TableColumn:
-        """The largest contributions first, whatever their sign. Those of 0 are left out."""
-        starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
-        parts, total = [_Contributions(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
-        for rows, cases, explainer, state in self._groups(frame):
-            block = take_cases(_block_of(frame), cases)
-            explanation = explainer.explain(block, state)
-            lengths[rows], listed = _largest_contributions(
-                block, explainer.inputs, explanation, most_rows
-            )
-            starts[rows] = total + offsets_of(lengths[rows])[:-1]
-            total += len(listed.attributes)
-            parts.append(listed)
-        offsets = offsets_of(lengths)
-        order = np.repeat(starts - offsets[:-1], lengths) + np.arange(total)
-        listed = _Contributions(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
-        columns = (
-            lambda: self._names.take(listed.attributes),
-            lambda: self._spelt(listed),
-            lambda: pa.array(listed.contributions),
-        )
-        return TableColumn(offsets, Frame.of(total, lambda at: columns[at]()))
-
-    def _groups(self, frame: Frame) -> Iterator[tuple[Indices, Indices, Explainer, int]]:
-        """The rows that ask the same thing, with their cases."""
-        targets, states = self.ask(frame)
-        is_known, cases = (targets != UNSEEN) & (states != UNSEEN), frame.outermost.positions
-        for target in np.unique(targets[is_known]).tolist():
-            for state in np.unique(states[is_known & (targets == target)]).tolist():
-                rows = np.flatnonzero((targets == target) & (states == state))
-                yield rows, cases[rows], self.explainer(target), state
-
-    @cached_property
-    def _names(self) -> pa.Array:
-        sequence = self.attributes.sequence
-        return pa.array(
-            [*(each.name for each in self.attributes), sequence.name if sequence else ""]
-        )
-
-    @cached_property
-    def _labels(self) -> pa.Array:
-        """Of all attributes' states, laid out by `state_offsets`; then NULL, for a sequence."""
-        labels = [label for each in self.attributes for label in each.labels]
-        return pa.array([*labels, None], pa.string())
-
-    def _spelt(self, listed: _Contributions) -> pa.Array:
-        attributes, values = self.attributes, listed.values
-        is_number = np.append(attributes.is_continuous, False)[listed.attributes]
-        states = np.where(is_number, 0, values).astype(np.int64)
-        positions, texts = attributes.state_offsets[listed.attributes] + states, [self._labels]
-        numbers = np.flatnonzero(is_number & ~np.isnan(values))
-        kinds = self._data_types[listed.attributes[numbers]]
-        for kind in np.unique(kinds).tolist():
-            rows = numbers[kinds == kind]
-            positions[rows] = sum(map(len, texts)) + np.arange(len(rows))
-            texts.append(_spelt_numbers(values[rows], list(DataType)[kind]))
-        return pa.concat_arrays(texts).take(positions)
-
-    @cached_property
-    def _data_types(self) -> Indices:
-        kinds = list(DataType)
-        return np.array([kinds.index(each.field.coding.data_type) for each in self.attributes])
-
-
-def _block_of(frame: Frame) -> Block:
-    return frame.outermost.subject_as(PredictionBatch).block
-
-
-def _largest_contributions(
-    block: Block, inputs: Indices, explanation: Explanation, most_rows: int
-) -> tuple[Indices, _Contributions]:
-    """Each case's number of rows, and the rows. A case without a prediction has none."""
-    sizes = np.abs(explanation.contributions.T, order="C")
-    sizes[~np.isfinite(sizes).all(axis=1)] = 0
-    ranked = np.argsort(-sizes, axis=1, kind="stable")[:, : most_rows or None]
-    lengths = np.minimum(np.count_nonzero(sizes, axis=1), ranked.shape[1])
-    cases, places = np.nonzero(np.arange(ranked.shape[1]) < lengths[:, None])
-    rows, read = ranked[cases, places], inputs[inputs < len(block.attributes)]
-    values = np.zeros(explanation.contributions.shape)
-    values[: len(read)] = values_of(block, read)
-    cells = rows * len(block) + cases
-    return lengths, _Contributions(
-        inputs[rows], values.take(cells), explanation.contributions.take(cells)
-    )
-
-
-def _spelt_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
-    typed = from_numbers(numbers, data_type)
-    return typed.cast(pa.string()) if data_type.is_number else convert_column(typed, DataType.TEXT)
-
-
 @_explaining(
     "PredictExplanation",
     "column [, n [, state]]",
@@ -213,7 +83,7 @@ def _scale(call: FunctionCall) -> Bound:
     return Bound(DataType.TEXT, _explanations(call, call.arguments[1:]).scales)
 
 
-def _explanations(call: FunctionCall, state: Sequence[nodes.Expression]) -> Explanations:
+def _explanations(call: FunctionCall, state: Sequence[nodes.Expression]) -> "Explanations":
     scope = prediction_scope(call)
     target = target_of(call, without_predict(call.arguments[0]))
     if not isinstance(target, Target):
@@ -241,7 +111,10 @@ def _ask_for_state(target: Target, state: Bound | None) -> Asker:
 def _ask_for_item(
     call: FunctionCall, table: TableField | SequenceField, item: Sequence[nodes.Expression]
 ) -> Asker:
-    """What is explained is the chance that the item's row is there."""
+    """Ask about an item of a nested table.
+
+    What is explained is the chance that its row is there.
+    """
     name, span = bracket(table.name), call.arguments[0].span
     if isinstance(table, SequenceField):
         hint = "PredictSequence with INCLUDE_STATISTICS gives the chance of each step"
@@ -260,3 +133,144 @@ def _ask_for_item(
         return targets, np.ones_like(targets)
 
     return ask
+
+
+class _Contributions(NamedTuple):
+    """The rows of some explanations' tables, one table after another."""
+
+    attributes: Indices
+    values: Floats
+    contributions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Explanations:
+    """Evaluates one call of an explaining function. `ask` says what each row wants explained."""
+
+    model: Predictor
+    ask: Asker
+    _explainers: dict[int, Explainer] = field(default_factory=dict)
+
+    @property
+    def attributes(self) -> Attributes:
+        """The model's attributes."""
+        return self.model.attributes
+
+    def explainer(self, target: int) -> Explainer:
+        """Return the model's explainer for a target. It is made once."""
+        if target not in self._explainers:
+            self._explainers[target] = self.model.explainer(target)
+        return self._explainers[target]
+
+    def baselines(self, frame: Frame) -> pa.Array:
+        """Return, for each row, the number that its contributions are added to."""
+        baselines = np.full(frame.length, np.nan)
+        for rows, cases, explainer, state in self._groups(frame):
+            one_case = take_cases(_block_of(frame), cases[:1])
+            baselines[rows] = explainer.explain(one_case, state).baseline
+        return from_numbers(baselines, DataType.DOUBLE)
+
+    def scales(self, frame: Frame) -> pa.Array:
+        """Return, for each row, the name of the scale that its contributions are on."""
+        scales = np.full(frame.length, None)
+        for rows, _, explainer, _ in self._groups(frame):
+            scales[rows] = explainer.scale.value
+        return pa.array(scales, pa.string())
+
+    def tables(self, frame: Frame, most_rows: int) -> TableColumn:
+        """Return each row's table of contributions, the largest first whatever their sign.
+
+        Those of 0 are left out. A `most_rows` of 0 keeps all the others.
+        """
+        starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
+        parts, total = [_Contributions(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
+        for rows, cases, explainer, state in self._groups(frame):
+            block = take_cases(_block_of(frame), cases)
+            explanation = explainer.explain(block, state)
+            lengths[rows], listed = _largest_contributions(
+                block, explainer.inputs, explanation, most_rows
+            )
+            starts[rows] = total + offsets_of(lengths[rows])[:-1]
+            total += len(listed.attributes)
+            parts.append(listed)
+        offsets = offsets_of(lengths)
+        order = np.repeat(starts - offsets[:-1], lengths) + np.arange(total)
+        listed = _Contributions(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
+        columns = (
+            lambda: self._names.take(listed.attributes),
+            lambda: self._spelt(listed),
+            lambda: pa.array(listed.contributions),
+        )
+        return TableColumn(offsets, Frame.of(total, lambda position: columns[position]()))
+
+    def _groups(self, frame: Frame) -> Iterator[tuple[Indices, Indices, Explainer, int]]:
+        """Yield each set of rows that ask the same thing, with their cases, explainer and state."""
+        targets, states = self.ask(frame)
+        is_known, cases = (targets != UNSEEN) & (states != UNSEEN), frame.outermost.positions
+        for target in np.unique(targets[is_known]).tolist():
+            for state in np.unique(states[is_known & (targets == target)]).tolist():
+                rows = np.flatnonzero((targets == target) & (states == state))
+                yield rows, cases[rows], self.explainer(target), state
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        sequence = self.attributes.sequence
+        return pa.array(
+            [*(attribute.name for attribute in self.attributes), sequence.name if sequence else ""]
+        )
+
+    @cached_property
+    def _labels(self) -> pa.Array:
+        """The labels of all attributes' states, laid out by `state_offsets`; then NULL, for a
+        sequence.
+        """
+        labels = [label for attribute in self.attributes for label in attribute.labels]
+        return pa.array([*labels, None], pa.string())
+
+    def _spelt(self, listed: _Contributions) -> pa.Array:
+        """Return each listed input's value as text."""
+        attributes, values = self.attributes, listed.values
+        is_number = np.append(attributes.is_continuous, False)[listed.attributes]
+        states = np.where(is_number, 0, values).astype(np.int64)
+        positions, texts = attributes.state_offsets[listed.attributes] + states, [self._labels]
+        numbers = np.flatnonzero(is_number & ~np.isnan(values))
+        kinds = self._data_types[listed.attributes[numbers]]
+        for kind in np.unique(kinds).tolist():
+            rows = numbers[kinds == kind]
+            positions[rows] = sum(map(len, texts)) + np.arange(len(rows))
+            texts.append(_spelt_numbers(values[rows], list(DataType)[kind]))
+        return pa.concat_arrays(texts).take(positions)
+
+    @cached_property
+    def _data_types(self) -> Indices:
+        kinds = list(DataType)
+        return np.array(
+            [kinds.index(attribute.field.coding.data_type) for attribute in self.attributes]
+        )
+
+
+def _block_of(frame: Frame) -> Block:
+    return frame.outermost.subject_as(PredictionBatch).block
+
+
+def _largest_contributions(
+    block: Block, inputs: Indices, explanation: Explanation, most_rows: int
+) -> tuple[Indices, _Contributions]:
+    """Return each case's number of rows, and the rows. A case without a prediction has none."""
+    sizes = np.abs(explanation.contributions.T, order="C")
+    sizes[~np.isfinite(sizes).all(axis=1)] = 0
+    ranked = np.argsort(-sizes, axis=1, kind="stable")[:, : most_rows or None]
+    lengths = np.minimum(np.count_nonzero(sizes, axis=1), ranked.shape[1])
+    cases, places = np.nonzero(np.arange(ranked.shape[1]) < lengths[:, None])
+    rows, read = ranked[cases, places], inputs[inputs < len(block.attributes)]
+    values = np.zeros(explanation.contributions.shape)
+    values[: len(read)] = values_of(block, read)
+    cells = rows * len(block) + cases
+    return lengths, _Contributions(
+        inputs[rows], values.take(cells), explanation.contributions.take(cells)
+    )
+
+
+def _spelt_numbers(numbers: Floats, data_type: DataType) -> pa.Array:
+    typed = from_numbers(numbers, data_type)
+    return typed.cast(pa.string()) if data_type.is_number else convert_column(typed, DataType.TEXT)

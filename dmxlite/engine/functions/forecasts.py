@@ -1,4 +1,8 @@
-"""Functions of time series."""
+"""PredictTimeSeries and Lag.
+
+A bare column of a forecasting model is also a forecast, so the table of steps is in
+`query/forecasts.py`, beside the scope that shares it.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -36,12 +40,13 @@ _of_series = partial(function, applies_to=lambda algorithm: algorithm.forecasts)
     gives_table=True,
 )
 def predict_time_series(call: FunctionCall) -> Bound:
+    """Bind PredictTimeSeries, or Predict in a forecasting query."""
     scope = prediction_scope(call)
     model = capability(scope.model, Forecaster, call.function.name, call.node.span)
     assert isinstance(scope, ForecastScope)
     columns = scope.series_columns(call.arguments[0])
-    words = [each for each in call.arguments[1:] if option_of(each)]
-    numbers = [each for each in call.arguments[1:] if not option_of(each)]
+    words = [argument for argument in call.arguments[1:] if option_of(argument)]
+    numbers = [argument for argument in call.arguments[1:] if not option_of(argument)]
     steps = _steps(call, numbers)
     if scope.joined and steps.start < 0:
         raise BindError(
@@ -80,10 +85,13 @@ def _lag(call: FunctionCall) -> Bound:
 
 
 def _steps(call: FunctionCall, arguments: Sequence[nodes.Expression]) -> range:
-    """Counted from 0 for the next slice. DMX calls that step 1, and has no step 0."""
+    """Return the steps asked for, counted from 0 for the next slice.
+
+    DMX calls that slice step 1, and has no step 0.
+    """
     if len(arguments) > 2:
         raise call.error("there are too many steps", arguments[2])
-    numbers = [_step(call, each) for each in arguments] or [1]
+    numbers = [_step(call, argument) for argument in arguments] or [1]
     if numbers[0] == 0:
         hint = "1 is the next time slice, and -1 the last one of the training data"
         raise BindError("there is no step 0", span=arguments[0].span, hint=hint)

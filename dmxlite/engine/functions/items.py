@@ -1,4 +1,4 @@
-"""Recommended items as a nested table."""
+"""PredictAssociation: the items that a model recommends, as a nested table."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -39,12 +39,8 @@ from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.syntax import nodes
 
 _CANDIDATES = {each.value: each for each in Candidates}
-
 _RANKINGS = {each.value: each for each in RankBy}
-
 _TABLE_OPTIONS = (*_CANDIDATES, *_RANKINGS, "INCLUDE_STATISTICS", "INCLUDE_NODE_ID", *NULL_OPTIONS)
-
-
 NODE_ID = Heading("$NODEID", DataType.TEXT)
 _STATISTICS = (Statistic.SUPPORT, Statistic.PROBABILITY, Statistic.ADJUSTED)
 _Ask: TypeAlias = Callable[[Target, PredictionBatch], pa.Array]
@@ -63,6 +59,7 @@ _Load: TypeAlias = Callable[[PredictionBatch, Recommendations], pa.Array]
     applies_to=lambda algorithm: algorithm.predicts_tables and scores_cases(algorithm),
 )
 def predict_association(call: FunctionCall) -> Bound:
+    """Bind PredictAssociation, or Predict of a nested table."""
     scope = prediction_scope(call)
     table = target_of(call, without_predict(call.arguments[0]))
     if isinstance(table, SequenceField):
@@ -73,7 +70,7 @@ def predict_association(call: FunctionCall) -> Bound:
             span=call.arguments[0].span,
             hint="PredictHistogram ranks the states of a plain column",
         )
-    request, options = ItemRequest(table), [option_of(each) for each in call.arguments[1:]]
+    request, options = ItemRequest(table), [option_of(argument) for argument in call.arguments[1:]]
     for argument, option in zip(call.arguments[1:], options, strict=True):
         if isinstance(argument, nodes.Literal | nodes.Parameter) and request.count is None:
             count = whole_number(
@@ -99,7 +96,10 @@ def predict_association(call: FunctionCall) -> Bound:
 
 
 class ItemTable:
-    """The key, the other nested columns, and whichever statistics were asked for."""
+    """The table of recommendations: the key, the other nested columns, and the statistics.
+
+    Statistics that the call did not ask for are hidden columns.
+    """
 
     def __init__(
         self, model: Predictor, request: ItemRequest, statistics: bool, node_id: bool
@@ -133,11 +133,14 @@ class ItemTable:
             self._answer_for(field)
 
     def rows(self, batch: PredictionBatch) -> TableColumn:
+        """Return each case's recommended items."""
         request, headings = self._request, self.type.columns + self.type.hidden
         items = batch.once(request, lambda block: self._model.recommend(block, request))
         return TableColumn(
             items.offsets,
-            Frame.of(len(items.keys), lambda at: self._loads[headings[at]](batch, items)),
+            Frame.of(
+                len(items.keys), lambda position: self._loads[headings[position]](batch, items)
+            ),
         )
 
     def _answer_for(self, field: Field) -> None:
@@ -168,7 +171,9 @@ class ItemTable:
         items: Recommendations,
         data_type: DataType | None = None,
     ) -> pa.Array:
-        """Each item's own answer, since a nested column is an attribute per key."""
+        """Return each item's own answer to `ask`, since a nested column has an attribute for each
+        key.
+        """
         cases, attributes = owners_of(items.offsets), self._request.table.attributes_of(field)
         order = np.argsort(items.keys, kind="stable")
         keys, starts = np.unique(items.keys[order], return_index=True)

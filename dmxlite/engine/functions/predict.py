@@ -1,4 +1,7 @@
-"""TODO."""
+"""Predict, which passes a table, a sequence or a series on to the function that suits it.
+
+A predictable column that is named alone in a prediction query is bound as a call to it.
+"""
 
 from functools import partial
 

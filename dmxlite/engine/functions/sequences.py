@@ -1,4 +1,4 @@
-"""Predicting how a sequence goes on."""
+"""PredictSequence: the likeliest next steps of a sequence, as a nested table."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,8 +23,6 @@ from dmxlite.limits import MOST_STEPS
 from dmxlite.syntax import nodes
 
 _PROBABILITY = Statistic.PROBABILITY.heading
-
-
 _OPTIONS = ("INCLUDE_STATISTICS", "EXCLUSIVE")
 
 
@@ -41,6 +39,7 @@ _OPTIONS = ("INCLUDE_STATISTICS", "EXCLUSIVE")
     applies_to=lambda algorithm: ContentType.KEY_SEQUENCE in algorithm.content_types,
 )
 def predict_sequence(call: FunctionCall) -> Bound:
+    """Bind PredictSequence, or Predict of a table that has a KEY SEQUENCE."""
     scope = prediction_scope(call)
     if not isinstance(sequence := target_of(call, call.arguments[0]), SequenceField):
         raise call.error("this is not a nested table with a KEY SEQUENCE", call.arguments[0])
@@ -68,6 +67,8 @@ def predict_sequence(call: FunctionCall) -> Bound:
 
 @dataclass(frozen=True, eq=False)
 class NextSteps:
+    """The table of a sequence's next steps. Hidden columns hold each step's statistics."""
+
     model: Sequencer
     sequence: SequenceField
     steps: range  # Counted from 1.
@@ -75,6 +76,7 @@ class NextSteps:
 
     @cached_property
     def type(self) -> TableType:
+        """The table's columns, and the calls that they answer."""
         key, state = step_columns(self.sequence)
         histogram = Heading(f"PredictHistogram({state.name})", TableType((state, _PROBABILITY)))
         columns = Heading("$SEQUENCE", DataType.LONG), key, state, _PROBABILITY, histogram
@@ -87,6 +89,7 @@ class NextSteps:
         )
 
     def rows(self, batch: PredictionBatch) -> TableColumn:
+        """Return each case's next steps."""
         first, last = self.steps[0], self.steps[-1]
         found: Continuation = batch.once(
             ("next steps", last), lambda block: self.model.continuation(block, last)
@@ -100,10 +103,12 @@ class NextSteps:
             lambda: pa.array(chances[np.arange(len(states)), states]),
             lambda: self._histograms(chances),
         )
-        return equal_tables(len(self.steps), len(found.states), lambda at: loads[at]())
+        return equal_tables(len(self.steps), len(found.states), lambda position: loads[position]())
 
     def _histograms(self, chances: Floats) -> TableColumn:
-        """The states by falling probability, then Missing, which is the end."""
+        """Return a table for each step: the states by falling probability, then Missing for the
+        end.
+        """
         order = ranked_states(chances)
         columns = (
             self.sequence.coding.shown.take(order.ravel()),

@@ -1,4 +1,8 @@
-"""Functions that ask a model about a predictable column."""
+"""The functions that describe the prediction of a plain column.
+
+They are PredictProbability and the other statistics, PredictHistogram, PredictNodeId, and RangeMin
+and its kin. Each asks a `Target` for its column.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -37,12 +41,12 @@ from dmxlite.errors import BindError, bracket
 from dmxlite.syntax import nodes
 
 NULL_OPTIONS = ("EXCLUDE_NULL", "INCLUDE_NULL")
-
-
 _ALWAYS_ZERO = ("$PROBABILITYVARIANCE", "$PROBABILITYSTDEV")
 
 
 class Statistic(Enum):
+    """A number that describes a predicted state. Its value is the name of its histogram column."""
+
     SUPPORT = "$SUPPORT"
     PROBABILITY = "$PROBABILITY"
     ADJUSTED = "$ADJUSTEDPROBABILITY"
@@ -51,6 +55,7 @@ class Statistic(Enum):
 
     @property
     def heading(self) -> Heading:
+        """Its column in a histogram."""
         return Heading(self.value, DataType.DOUBLE)
 
 
@@ -65,7 +70,7 @@ STATISTIC_FUNCTIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """An attribute that a query predicts."""
+    """An attribute that a query predicts, with the columns that it gives for a batch of cases."""
 
     model: Predictor
     index: int
@@ -73,6 +78,9 @@ class Target:
     if_known: bool = False  # Its probabilities are given that it is known.
 
     def prediction(self, batch: PredictionBatch) -> Prediction:
+        """Return the model's prediction, or the marginals if the model does not predict the
+        attribute.
+        """
         attributes = self.model.attributes
         if self.field.is_target:
             prediction = batch.prediction(self.model, self.index)
@@ -81,11 +89,13 @@ class Target:
         return given_known(prediction, attributes, self.index) if self.if_known else prediction
 
     def likeliest(self, batch: PredictionBatch, with_missing: bool = False) -> Indices:
+        """Return the code of each case's likeliest state. Missing can win only `with_missing`."""
         prediction = self.prediction(batch)
         question = "likeliest", self.index, with_missing
         return np.asarray(batch.once(question, lambda _: prediction.likeliest(with_missing)))
 
     def value(self, batch: PredictionBatch, with_missing: bool = False) -> pa.Array:
+        """Return each case's likeliest state or its estimate, in the column's own type."""
         prediction = self.prediction(batch)
         if prediction.mean is not None and not with_missing:
             return from_numbers(self._means(batch), self.field.coding.data_type)
@@ -98,7 +108,10 @@ class Target:
         states: Indices,
         cases: Indices | None = None,
     ) -> pa.Array:
-        """For pairs of a case and a state; `cases` defaults to all. An unseen state gives 0."""
+        """Return a statistic for pairs of a case and a state. An unseen state gives 0.
+
+        Without `cases`, there is one state for each case of the batch.
+        """
         prediction = self.prediction(batch)
         if UNSEEN not in (states if states.strides[0] else states[:1]):
             return pa.array(self._statistic(prediction, statistic, states, cases))
@@ -108,14 +121,17 @@ class Target:
     def of_likeliest(
         self, batch: PredictionBatch, statistic: Statistic, with_missing: bool = False
     ) -> pa.Array:
+        """Return a statistic of each case's likeliest state."""
         return self.statistic(batch, statistic, self.likeliest(batch, with_missing))
 
     def bucket_range(self, batch: PredictionBatch, part: int) -> pa.Array:
-        """One of `bucket_ranges`, for the predicted bucket."""
+        """Return the lower bound (part 0), midpoint (1) or upper bound (2) of each predicted
+        bucket.
+        """
         return bucket_ranges(self.field.coding)[part].take(self.likeliest(batch))
 
     def statistic_of(self, statistic: Statistic, state: Bound) -> Bound:
-        """For the state that an expression gives, which may differ from row to row."""
+        """Make the expression for a statistic of `state`, which may differ from row to row."""
 
         def evaluate(frame: Frame) -> pa.Array:
             states, cases = codes_of(state, frame, self.code), frame.outermost
@@ -124,12 +140,14 @@ class Target:
         return Bound(DataType.DOUBLE, evaluate)
 
     def code(self, state: Scalar) -> int:
+        """Return the code of a state that a query names."""
         coding = self.field.coding
         if isinstance(coding, Existence):
             return 0 if state is None or state_key(state) == "missing" else 1
         return 0 if isinstance(coding, Numbers) else coding.code(state)
 
     def node_ids(self, batch: PredictionBatch) -> pa.Array:
+        """Return the id of the node behind each case's prediction, or NULL if there is none."""
         prediction = self.prediction(batch)
         if prediction.node_ids is None:
             return pa.nulls(len(batch.block), pa.string())
@@ -137,7 +155,14 @@ class Target:
         return ids if prediction.outcomes is None else ids.take(prediction.outcomes)
 
     def histogram_type(self, name: str) -> TableType:
-        columns = Heading(name, self.field.coding.data_type), *(each.heading for each in Statistic)
+        """Return the columns of PredictHistogram.
+
+        The first, which lists the states, is called `name`.
+        """
+        columns = (
+            Heading(name, self.field.coding.data_type),
+            *(statistic.heading for statistic in Statistic),
+        )
         hidden = tuple(Heading(each, DataType.DOUBLE) for each in _ALWAYS_ZERO)
         table = TableType(columns, hidden)
         for function_name, statistic in STATISTIC_FUNCTIONS.items():
@@ -145,7 +170,7 @@ class Target:
         return with_ranges(table, self.field.coding)
 
     def histogram(self, batch: PredictionBatch) -> TableColumn:
-        """The states by falling probability, then Missing."""
+        """Return a table for each case: the states by falling probability, then Missing."""
         prediction = self.prediction(batch)
         case_count, state_count = len(batch.block), prediction.probability.shape[1]
         states = prediction.per_case(ranked_states).ravel()
@@ -163,7 +188,7 @@ class Target:
         return equal_tables(state_count, case_count, load)
 
     def _means(self, batch: PredictionBatch) -> Floats:
-        """For showing in the column's own type."""
+        """Return the estimates, with one notice of those that the column's type cannot hold."""
         means, data_type = self.prediction(batch).mean, self.field.coding.data_type
         assert means is not None
         name, monitor = self.field.name, batch.monitor
@@ -251,7 +276,7 @@ def _statistic(statistic: Statistic, call: FunctionCall) -> Bound:
 
 
 def bind_state(call: FunctionCall, target: Target, node: nodes.Expression) -> Bound:
-    """A state to ask about. A literal or a parameter must name one that exists."""
+    """Bind an argument that gives a state. A literal or a parameter must name one that exists."""
     state = call.operand(node)
     coding = target.field.coding
     if isinstance(coding, Numbers) and not state.is_null:
@@ -326,7 +351,7 @@ def target_of(call: FunctionCall, node: nodes.Expression) -> Target | TableField
 
 
 def plain_target(call: FunctionCall) -> Target:
-    """The predictable column that the first argument names."""
+    """Return the predictable column that the first argument names. A nested table is refused."""
     target = target_of(call, without_predict(call.arguments[0]))
     if not isinstance(target, Target):
         ask = "PredictAssociation" if isinstance(target, TableField) else "PredictSequence"
@@ -339,22 +364,24 @@ def plain_target(call: FunctionCall) -> Target:
 
 
 def lets_missing_win(call: FunctionCall) -> bool:
+    """Whether INCLUDE_NULL is an option of the call, or of a Predict that is its first argument."""
     first = call.arguments[0]
     arguments = (
         *call.arguments[1:],
         *(first.arguments[1:] if isinstance(first, nodes.Function) else ()),
     )
-    return any(option_of(each) == "INCLUDE_NULL" for each in arguments)
+    return any(option_of(argument) == "INCLUDE_NULL" for argument in arguments)
 
 
 def ranked_states(probability: Floats) -> Indices:
-    """Each row's states by falling probability, then Missing."""
+    """Return each row's states by falling probability, then Missing."""
     order = np.zeros(probability.shape, dtype=np.int64)
     order[:, :-1] = np.argsort(-probability[:, 1:], axis=1, kind="stable") + 1
     return order
 
 
 def codes_of(values: Bound, frame: Frame, code: Callable[[Scalar], int]) -> Indices:
+    """Evaluate an expression, and turn each row's value into a state's code."""
     if isinstance(values, Constant):  # As `broadcast_to` would give it, in a tenth of the time.
         return np.ndarray(frame.length, np.int64, np.array([code(values.value)]), strides=0)
     given = values.array(frame).dictionary_encode(null_encoding="encode")

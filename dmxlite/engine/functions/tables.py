@@ -1,4 +1,4 @@
-"""Functions that keep a nested table's highest or lowest rows."""
+"""TopCount and its kin, which keep a nested table's highest or lowest rows."""
 
 from functools import partial
 

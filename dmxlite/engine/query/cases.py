@@ -1,7 +1,4 @@
-"""What can be selected from a model or structure besides predictions: cases and content.
-
-Frames over a structure's cached cases.
-"""
+"""SELECT FROM structure.CASES, and the frames of stored cases that filters also read."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,39 +26,119 @@ from dmxlite.engine.evaluator.values import Bound, Heading, TableType, computed
 from dmxlite.syntax import nodes
 
 
+@dataclass(kw_only=True)
+class CasesScope(Scope):
+    """The scope of a structure's or a model's cases. Its frames' subject is a `CaseBatch`."""
+
+    structure: Structure
+    model: MiningModel | None = None
+    masks: FilterMasks = UNFILTERED  # What passes the model's filters.
+
+
+def structure_cases(
+    structure: Structure, table: nodes.NamedTable, context: Context
+) -> tuple[Scope, FrameSource]:
+    """Bind `structure.CASES`."""
+    store = cached_cases(structure, table.span)
+    scope = structure_scope(structure, context, [*table.parts, table.alias])
+    return scope, CatalogFrames(lambda: case_frames(store, structure.columns, store.everything))
+
+
+def structure_scope(
+    structure: Structure, context: Context, names: Sequence[nodes.Name | None] = ()
+) -> CasesScope:
+    """Make the scope in which names mean a structure's columns. `names` may qualify them."""
+    return CasesScope(
+        context=context,
+        description=str(structure),
+        columns=[Named(column.name, structure_column(column)) for column in structure.columns],
+        qualifiers=keys_of(*names),
+        structure=structure,
+    )
+
+
 @dataclass(frozen=True)
 class CaseBatch:
-    """What the keys of a frame of cached cases are functions of."""
+    """Some of a store's cases. It is the subject of a frame of cases."""
 
     store: CaseStore
     rows: Selection
 
     @property
     def frame(self) -> Frame:
+        """A frame with a row for each of these cases."""
         return Frame.over(len(self.rows), self)
 
     def scalar(self, name: str) -> pa.Array:
+        """Return these cases' values in a case-level column."""
         return to_arrow(self.store.columns[name], self.rows)
 
     def table(self, nested: NestedRows, names: Sequence[str]) -> TableColumn:
+        """Return these cases' nested tables, with the named columns."""
         offsets, rows = select_lists(nested.offsets, self.rows)
         return TableColumn(
-            offsets, Frame.of(len(rows), lambda at: to_arrow(nested.columns[names[at]], rows))
+            offsets,
+            Frame.of(len(rows), lambda position: to_arrow(nested.columns[names[position]], rows)),
         )
 
     def within(self, part: range) -> pa.Array:
+        """Return whether each case is in a part of the store, such as the test set."""
         rows = as_indices(self.rows)
         return pa.array((rows >= part.start) & (rows < part.stop))
 
 
+def case_frames(
+    store: CaseStore, columns: Sequence[Column | Table], rows: Selection
+) -> Iterator[Frame]:
+    """Yield frames of some cases, in the order of their keys, not the store's shuffled one."""
+    keys = [
+        column.name for column in columns if isinstance(column, Column) and column.content.is_key
+    ]
+    order = sort_order([(to_arrow(store.columns[name], rows), False) for name in keys])
+    ordered = as_indices(rows)[order]
+    for start in range(0, len(ordered), queries.BATCH_ROWS):
+        yield CaseBatch(store, ordered[start : start + queries.BATCH_ROWS]).frame
+
+
+def structure_column(declared: Column | Table) -> Bound:
+    """Make the expression that reads one of a structure's columns or nested tables."""
+    if isinstance(declared, Column):
+        return computed(declared.data_type, CaseBatch, lambda batch: batch.scalar(declared.name))
+    shown = [(column.name, column) for column in declared.columns]
+    return _nested_column(declared, shown, lambda store: store.nested(declared))
+
+
+def model_table(used: ModelTable, rows: Callable[[CaseStore], NestedRows]) -> Bound:
+    """Bind a model's nested table, whose rows in a store are those that `rows` gives."""
+    shown = [(each.name, each.column) for each in used.columns]
+    return _nested_column(used.table, shown, once_per_store(rows))
+
+
+def _nested_column(
+    table: Table, shown: Sequence[tuple[str, Column]], rows: Callable[[CaseStore], NestedRows]
+) -> Bound:
+    """Make the expression that reads a nested table, with the columns `shown`.
+
+    All the structure's nested columns follow as hidden ones, for StructureColumn to reach.
+    """
+    names = [each.name for _, each in shown] + [column.name for column in table.columns]
+    table_type = TableType(tuple(Heading(name, each.data_type) for name, each in shown))
+    for column in table.columns:
+        table_type = table_type.answering("StructureColumn", column.name, column.data_type)
+    return computed(table_type, CaseBatch, lambda batch: batch.table(rows(batch.store), names))
+
+
 def passing(test: Callable[[Frame], pa.Array], store: CaseStore) -> Mask:
-    """Where a test holds, of all the cases or of their nested rows."""
+    """Run a test on all of a store, and return a mask of the cases or nested rows that pass."""
     frames = (CaseBatch(store, rows).frame for rows in pieces_of(store.everything))
     return np.concatenate([is_true(test(frame)) for frame in frames])
 
 
 def in_same_bucket(values: Bound, value: Scalar, column: Column, table: str | None) -> Bound:
-    """Whether a discretized column, at case level or in `table`, is in the bucket of `value`."""
+    """Make the condition that a discretized column is in the same bucket as `value`.
+
+    The column is in the nested table named `table`, or at case level if that is None.
+    """
 
     @once_per_store
     def buckets_of(store: CaseStore) -> Buckets:
@@ -79,67 +156,3 @@ def in_same_bucket(values: Bound, value: Scalar, column: Column, table: str | No
         return pa.array(codes == buckets.code(value), mask=codes == 0)
 
     return Bound(DataType.BOOLEAN, evaluate)
-
-
-def case_frames(
-    store: CaseStore, columns: Sequence[Column | Table], rows: Selection
-) -> Iterator[Frame]:
-    """Cases in the order of their keys, rather than the store's shuffled one."""
-    keys = [each.name for each in columns if isinstance(each, Column) and each.content.is_key]
-    order = sort_order([(to_arrow(store.columns[name], rows), False) for name in keys])
-    ordered = as_indices(rows)[order]
-    for start in range(0, len(ordered), queries.BATCH_ROWS):
-        yield CaseBatch(store, ordered[start : start + queries.BATCH_ROWS]).frame
-
-
-@dataclass(kw_only=True)
-class CasesScope(Scope):
-    """Its frames are over a `CaseBatch`."""
-
-    structure: Structure
-    model: MiningModel | None = None
-    masks: FilterMasks = UNFILTERED  # What passes the model's filters.
-
-
-def structure_scope(
-    structure: Structure, context: Context, names: Sequence[nodes.Name | None] = ()
-) -> CasesScope:
-    return CasesScope(
-        context=context,
-        description=str(structure),
-        columns=[Named(each.name, structure_column(each)) for each in structure.columns],
-        qualifiers=keys_of(*names),
-        structure=structure,
-    )
-
-
-def structure_cases(
-    structure: Structure, table: nodes.NamedTable, context: Context
-) -> tuple[Scope, FrameSource]:
-    store = cached_cases(structure, table.span)
-    scope = structure_scope(structure, context, [*table.parts, table.alias])
-    return scope, CatalogFrames(lambda: case_frames(store, structure.columns, store.everything))
-
-
-def structure_column(declared: Column | Table) -> Bound:
-    if isinstance(declared, Column):
-        return computed(declared.data_type, CaseBatch, lambda batch: batch.scalar(declared.name))
-    shown = [(each.name, each) for each in declared.columns]
-    return _nested_column(declared, shown, lambda store: store.nested(declared))
-
-
-def model_table(used: ModelTable, rows: Callable[[CaseStore], NestedRows]) -> Bound:
-    """Bind a model's nested table, whose rows in a store are those that `rows` gives."""
-    shown = [(each.name, each.column) for each in used.columns]
-    return _nested_column(used.table, shown, once_per_store(rows))
-
-
-def _nested_column(
-    table: Table, shown: Sequence[tuple[str, Column]], rows: Callable[[CaseStore], NestedRows]
-) -> Bound:
-    """All the structure's nested columns follow the shown ones, for StructureColumn to reach."""
-    names = [each.name for _, each in shown] + [each.name for each in table.columns]
-    table_type = TableType(tuple(Heading(name, each.data_type) for name, each in shown))
-    for each in table.columns:
-        table_type = table_type.answering("StructureColumn", each.name, each.data_type)
-    return computed(table_type, CaseBatch, lambda batch: batch.table(rows(batch.store), names))

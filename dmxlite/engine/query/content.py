@@ -1,4 +1,4 @@
-"""A model's content as a frame."""
+"""SELECT FROM model.CONTENT and model.DIMENSION_CONTENT: a row for each of a model's nodes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +42,8 @@ _DIMENSION_COLUMNS = """
 
 @dataclass(kw_only=True)
 class ContentScope(Scope):
+    """The scope of a model's content."""
+
     model: MiningModel
     nodes: ContentColumns
 
@@ -49,6 +51,7 @@ class ContentScope(Scope):
 def content_scope(
     model: MiningModel, names: Sequence[nodes.Name | None], span: Span, context: Context
 ) -> ContentScope:
+    """Make the scope of a trained model's content. `names` may qualify its columns."""
     plain = table_scope(CONTENT, f"the content of {model}", context, names)
     return ContentScope(
         **vars(plain), model=model, nodes=ContentColumns(model, trained(model, span))
@@ -58,6 +61,7 @@ def content_scope(
 def model_content(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
+    """Bind `model.CONTENT`."""
     scope = content_scope(model, [*table.parts, table.alias], table.span, context)
     return scope, CatalogFrames(lambda: [content_frame(scope.nodes)])
 
@@ -65,8 +69,9 @@ def model_content(
 def dimension_content(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
+    """Bind `model.DIMENSION_CONTENT`, which is the content with fewer columns."""
     scope, frames = model_content(model, table, context)
-    kept = [each for each in scope.columns if each.name in _DIMENSION_COLUMNS]
+    kept = [column for column in scope.columns if column.name in _DIMENSION_COLUMNS]
     return replace(scope, columns=kept), frames
 
 
@@ -76,6 +81,7 @@ def content_frame(content: ContentColumns) -> Frame:
 
 
 def _value(content: ContentColumns, position: int) -> Value:
+    """Load a column. One that can be built for some nodes alone waits to see which are read."""
     heading = CONTENT.columns[position]
     everything = cache(lambda: from_arrow(content.column(heading.name), heading))
     if not (build := content.of_some.get(heading.name)):

@@ -1,4 +1,4 @@
-"""TODO."""
+"""SELECT DISTINCT from a model: one column's states, beside the columns that are related to it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,6 +23,7 @@ from dmxlite.syntax.walking import find_all
 def model_states(
     model: MiningModel, select: nodes.Select, context: Context
 ) -> tuple[Scope, FrameSource]:
+    """Bind the FROM of such a query. The select list says which column's states are the rows."""
     references = list(find_all(select.items, nodes.Reference))
     if not references:
         raise BindError(
@@ -31,18 +32,22 @@ def model_states(
     table, subject = _column(model, references[0])
     structure = context.snapshot.structure_of(model)
     hierarchy = Hierarchy(structure, table.table.name if table else None, model.relations)
-    siblings = [each for each in (table or model).columns if isinstance(each, ModelColumn)]
-    named = {each.parts[-1].key for each in find_all((select.items, select.where), nodes.Reference)}
-    for each in siblings:
-        if each.name.lower() in named and hierarchy.describes(subject.column, each.column):
-            subject = each
-    related = [each for each in siblings if hierarchy.describes(each.column, subject.column)]
+    siblings = [used for used in (table or model).columns if isinstance(used, ModelColumn)]
+    named = {
+        found.parts[-1].key for found in find_all((select.items, select.where), nodes.Reference)
+    }
+    for sibling in siblings:
+        if sibling.name.lower() in named and hierarchy.describes(subject.column, sibling.column):
+            subject = sibling
+    related = [
+        sibling for sibling in siblings if hierarchy.describes(sibling.column, subject.column)
+    ]
 
     coding = _coding(model, table, subject, hierarchy, references[0])
     ranges = bucket_ranges(coding)
     states = ranges[1] if isinstance(coding, Numbers) else coding.shown
-    values = [hierarchy.look_up(each.column, subject.column, states) for each in related]
-    headings = [Heading(each.name, each.column.data_type) for each in related]
+    values = [hierarchy.look_up(sibling.column, subject.column, states) for sibling in related]
+    headings = [Heading(sibling.name, sibling.column.data_type) for sibling in related]
     rows = with_ranges(TableType((Heading(subject.name, coding.data_type), *headings)), coding)
     listed = "that column and those related to it" if related else "that column alone"
     description = f"SELECT DISTINCT {bracket(subject.name)}, which lists {listed},"
@@ -54,6 +59,7 @@ def model_states(
 def _column(
     model: MiningModel, reference: nodes.Reference
 ) -> tuple[ModelTable | None, ModelColumn]:
+    """Find the model's column that a name means, and the nested table that holds it, if any."""
     columns: dict[str, tuple[ModelTable | None, ModelColumn]] = {}
     for used in model.columns:
         if isinstance(used, ModelTable):
@@ -74,7 +80,10 @@ def _coding(
     hierarchy: Hierarchy,
     reference: nodes.Reference,
 ) -> Coding:
-    """Registered states come first, as they were given, and need no training."""
+    """Return the coding whose states are listed.
+
+    States registered by COLUMN_VALUES come first, as they were given, and need no training.
+    """
     [registered] = hierarchy.listed([used.column], only_registered=True)
     if len(registered) and model.trained is None:
         return _states([registered])

@@ -30,11 +30,11 @@ def model_cases(
     scope = CasesScope(
         context=context,
         description=str(model),
-        columns=[Named(each.name, _model_column(each, masks)) for each in model.columns],
+        columns=[Named(used.name, _model_column(used, masks)) for used in model.columns],
         qualifiers=keys_of(*table.parts, table.alias),
         calls={
-            ("structurecolumn", each.name.lower()): structure_column(each)
-            for each in structure.columns
+            ("structurecolumn", column.name.lower()): structure_column(column)
+            for column in structure.columns
         },
         structure=structure,
         model=model,

@@ -87,7 +87,10 @@ def read_mapped(
     parts: Iterable[pa.Array],
     monitor: Monitor,
 ) -> Stored | NestedRows:
-    """`parts` go end to end. A table has only its mapped columns, under the model's names."""
+    """Convert a source's column for the model column or nested table that it is mapped to.
+
+    The `parts` go end to end. A table has only its mapped columns, under the model's names.
+    """
     reader: ColumnReader | TableReader
     if isinstance(used, ModelTable):
         mapped = tuple(each.renamed for each in used.columns if each.name in source_column.fields)

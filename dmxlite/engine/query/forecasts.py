@@ -1,7 +1,4 @@
-"""A query of a forecasting model. It has a row for each series key, with or without a join.
-
-A forecasting query's frame, which has a row for each series key, and its tables of steps.
-"""
+"""Queries of a forecasting model, which have a row for each series key, with or without a join."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -49,24 +46,156 @@ _STOPPED = "given NULL where the forecast is too uncertain; see INSTABILITY_SENS
 _TIME_TYPES = (DataType.LONG, DataType.DOUBLE, DataType.DATE)
 
 
+@dataclass(kw_only=True)
+class ForecastScope(PredictionScope):
+    """The scope of a forecasting query, in which a predictable column stands for its next step.
+
+    Its frame's subject is a `SharedForecasts`.
+    """
+
+    forecaster: Forecaster
+    joined: ColumnMap | None = None
+
+    def __post_init__(self) -> None:
+        self.calls = dict(self._next_step_calls())
+
+    @cached_property
+    def roles(self) -> SeriesColumns:
+        """Which of the model's columns hold the series key, the time and the values."""
+        return find_series_columns(self.model.columns)
+
+    def find(self, reference: nodes.Reference) -> Bound | None:
+        name = self._own_name(reference)
+        if self.roles.key and name == self.roles.key.name.lower():
+            return self._key
+        if name in self._targets:
+            return self._next_step(name)
+        if (in_source := Scope.find(self, reference)) is None:
+            return None
+        if in_source is self._source_key:
+            return self._key
+        raise self._no_source_values(reference.span)
+
+    def unknown(self, reference: nodes.Reference) -> BindError:
+        if self._own_name(reference) == self.roles.time.name.lower():
+            return BindError(
+                f"{reference.parts[-1]} has a value for each step, not for each series",
+                span=reference.span,
+                hint="it is the $TIME column of PredictTimeSeries",
+            )
+        return super().unknown(reference)
+
+    def star(self, qualifier: nodes.Name | None) -> Sequence[Named]:
+        if qualifier and qualifier.key != self.model.name.lower():
+            super().star(qualifier)
+            raise self._no_source_values(qualifier.span)
+        key, table = self.roles.key, self.roles.table
+        names = [table.name] if table else [name for name, _ in self._columns]
+        shown = [Named(name, self._next_step(name.lower())) for name in names]
+        return [Named(key.name, self._key), *shown] if key else shown
+
+    def predictable(self, node: nodes.Expression) -> NoReturn:
+        """Refuse the call: the functions that predict a case's column do not apply to series."""
+        self.series_columns(node)
+        raise BindError(
+            f"this function does not apply to {self.model}, which forecasts series",
+            span=node.span,
+            hint="use PredictTimeSeries; PredictStdev, PredictVariance and PredictNodeId take "
+            "one of its columns",
+        )
+
+    def series_columns(self, node: nodes.Expression) -> Sequence[tuple[str, int]]:
+        """Return the columns that a function's first argument names, as `StepTable` takes them."""
+        if not isinstance(node, nodes.Reference):
+            hint = self._choices("", [])
+            raise BindError("a predictable column is needed here", span=node.span, hint=hint)
+        if (name := self._own_name(node)) not in self._targets:
+            raise self._not_predictable(node, [])
+        if self._is_table(name):
+            return self._targets[name]
+        return [(node.parts[-1].text, self._targets[name][0][1])]
+
+    def _choices(self, name: str, others: Sequence[Named]) -> str:
+        key = [self.roles.key.name] if self.roles.key and name else []
+        return did_you_mean(name, [*key, *(column for column, _ in self._columns)]) or ""
+
+    @cached_property
+    def _columns(self) -> list[tuple[str, int]]:
+        columns = self.forecaster.panel.names.columns
+        return [
+            (column.name, position) for position, column in enumerate(columns) if column.is_target
+        ]
+
+    @cached_property
+    def _targets(self) -> dict[str, list[tuple[str, int]]]:
+        table = {self.roles.table.name.lower(): self._columns} if self.roles.table else {}
+        return {name.lower(): [(name, position)] for name, position in self._columns} | table
+
+    @property
+    def _key(self) -> Bound:
+        assert self.roles.key
+        return computed(self.roles.key.column.data_type, SharedForecasts, SharedForecasts.keys)
+
+    @property
+    def _source_key(self) -> Bound | None:
+        """The source's column that names the series.
+
+        No other has a single value for each series.
+        """
+        key = self.roles.key
+        path = self.joined.pairs.get((key.name,)) if key and self.joined else None
+        return self.columns[path[0]].bound if path else None
+
+    def _is_table(self, name: str) -> bool:
+        return self.roles.table is not None and name == self.roles.table.name.lower()
+
+    def _own_name(self, reference: nodes.Reference) -> str:
+        """Return the last name in lower case, or "" if its qualifiers are not the model's."""
+        *qualifiers, name = (part.key for part in reference.parts)
+        is_own = all(part == self.model.name.lower() or self._is_table(part) for part in qualifiers)
+        return name if is_own else ""
+
+    def _next_step(self, name: str) -> Bound:
+        table = StepTable(self.forecaster, self._targets[name], range(1))
+        return (
+            computed(table.type, SharedForecasts, table.rows)
+            if self._is_table(name)
+            else table.only_row(1)
+        )
+
+    def _next_step_calls(self) -> Iterator[tuple[tuple[str, str], Bound]]:
+        for column in self._columns:
+            table = StepTable(self.forecaster, [column], range(1))
+            for function, name, position in table.type.calls:
+                yield (function.lower(), name.lower()), table.only_row(position)
+
+    def _no_source_values(self, span: Span) -> BindError:
+        return BindError(
+            "a forecast has a row for each series, so the source's rows cannot be selected",
+            span=span,
+            hint="EXTEND_MODEL_CASES shows the new values as the first steps",
+        )
+
+
 @dataclass(frozen=True)
 class NewRows:
-    """A prediction join's source. Its rows continue the series, so all are read at once."""
+    """The source of a forecasting model's join, whose rows are new points of the series."""
 
     roles: SeriesColumns
     source: Rows
     mapped_columns: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
 
     def read(self, model: Forecaster, monitor: Monitor, arguments: Arguments) -> NewPoints:
+        """Read all the rows at once, since together they continue the series, and encode them."""
         batches = list(self._batches(monitor, arguments))
         if not (row_count := sum(len(columns[0]) for columns in batches)):
             monitor.notice("the source has no rows, so no series has new points")
             return NO_POINTS
         stored = {
             used.name: read_mapped(
-                used, source_column, (columns[at] for columns in batches), monitor
+                used, source_column, (columns[position] for columns in batches), monitor
             )
-            for at, (used, source_column) in enumerate(self.mapped_columns)
+            for position, (used, source_column) in enumerate(self.mapped_columns)
         }
         points = self.roles.points(Sample(stored, range(row_count)))
         return encode_new_points(model.panel, points, monitor)
@@ -84,7 +213,10 @@ class NewRows:
 
 
 class SharedForecasts:
-    """What the keys of the frame are functions of. Expressions share the forecasts they can."""
+    """The forecasts made for one run of a query, which its expressions share.
+
+    It is the subject of the query's frame.
+    """
 
     def __init__(self, model: Forecaster, new: NewPoints, monitor: Monitor) -> None:
         self.model = model
@@ -94,11 +226,16 @@ class SharedForecasts:
         self._noticed: dict[str, set[int]] = {}
 
     def keys(self) -> pa.Array:
+        """Return the series keys, which are one for each row."""
         assert self.model.panel.names.keys
         return self.model.panel.names.keys.shown[1:]
 
     def at(self, series: Indices, steps: Indices, replacing: bool) -> Forecast:
-        """For pairs of a series and a step, where 0 is the next slice and -1 the last known."""
+        """Return the forecast for pairs of a series and a step.
+
+        Step 0 is the next slice, and -1 is the last known one. With `replacing`, the new points
+        replace the model's own, rather than extend them.
+        """
         back = max(0, -int(steps.min()))
         parts = [self.model.hindcast(back, self.monitor)] if back else []
         if steps.max() >= 0:
@@ -139,7 +276,10 @@ class SeriesFrames(FrameSource):
 
 @dataclass(frozen=True, eq=False)
 class StepTable:
-    """`$TIME` and an estimate of each column, with `STEP_FUNCTIONS` of each hidden behind them."""
+    """The nested table of a forecast: `$TIME`, and an estimate of each column.
+
+    Hidden columns answer `STEP_FUNCTIONS` for each of those.
+    """
 
     model: Forecaster
     columns: Sequence[tuple[str, int]]  # Each one's name, and its position in the panel.
@@ -148,8 +288,12 @@ class StepTable:
 
     @cached_property
     def type(self) -> TableType:
+        """The table's columns, and the calls that they answer."""
         panel = self.model.panel
-        shown = [Heading(name, panel.names.columns[at].data_type) for name, at in self.columns]
+        shown = [
+            Heading(name, panel.names.columns[position].data_type)
+            for name, position in self.columns
+        ]
         table = TableType((Heading("$TIME", panel.timeline.data_type), *shown))
         for heading in shown:
             table = table.answering("Predict", heading.name, heading)
@@ -159,6 +303,7 @@ class StepTable:
         return table
 
     def rows(self, forecasts: SharedForecasts) -> TableColumn:
+        """Return the table of each series key."""
         panel = self.model.panel
         series = [panel.names.of_column(position) for _, position in self.columns]
         keys = np.repeat(np.arange(panel.names.key_count), len(self.steps))
@@ -169,19 +314,19 @@ class StepTable:
         def load(position: int) -> pa.Array:
             if position == 0:
                 return panel.timeline.times(keys, slices)
-            kind, at = divmod(position - 1, len(series))
-            each = series[at][keys]
-            forecast = forecasts.at(each, slices - panel.ends[each], self.replacing)
+            kind, index = divmod(position - 1, len(series))
+            of_row = series[index][keys]
+            forecast = forecasts.at(of_row, slices - panel.ends[of_row], self.replacing)
             if kind == 0 and forecast.is_floored.any():
-                forecasts.count_series(each[forecast.is_floored], FLOORED)
+                forecasts.count_series(of_row[forecast.is_floored], FLOORED)
             if kind == 0 and (is_null := np.isnan(forecast.means)).any():
-                forecasts.count_series(each[is_null & (slices >= panel.ends[each])], _STOPPED)
-            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], at, forecasts.monitor)
+                forecasts.count_series(of_row[is_null & (slices >= panel.ends[of_row])], _STOPPED)
+            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], index, forecasts.monitor)
 
         return equal_tables(len(self.steps), panel.names.key_count, load)
 
     def only_row(self, position: int) -> Bound:
-        """One column of a table that has a single step, as a plain value."""
+        """Make an expression of single values from one column of a table that has a single step."""
         heading = (self.type.columns + self.type.hidden)[position]
         return computed(
             heading.type,
@@ -190,12 +335,12 @@ class StepTable:
         )
 
     def _answer(
-        self, forecast: Forecast, function: str | None, at: int, monitor: Monitor
+        self, forecast: Forecast, function: str | None, index: int, monitor: Monitor
     ) -> pa.Array:
         if function == "PredictNodeId":
             return self.model.node_ids.take(pa.array(forecast.nodes, mask=forecast.nodes < 0))
         if function is None:
-            name, position = self.columns[at]
+            name, position = self.columns[index]
             data_type = self.model.panel.names.columns[position].data_type
             count_capped(forecast.means, data_type, name, monitor)
             return from_numbers(forecast.means, data_type)
@@ -203,129 +348,8 @@ class StepTable:
         return from_numbers(forecast.deviations**power, DataType.DOUBLE)
 
 
-@dataclass(kw_only=True)
-class ForecastScope(PredictionScope):
-    """Its frame is over an `SharedForecasts`. A predictable column stands for its next step."""
-
-    forecaster: Forecaster
-    joined: ColumnMap | None = None
-
-    def __post_init__(self) -> None:
-        self.calls = dict(self._next_step_calls())
-
-    @cached_property
-    def roles(self) -> SeriesColumns:
-        return find_series_columns(self.model.columns)
-
-    def find(self, reference: nodes.Reference) -> Bound | None:
-        name = self._own_name(reference)
-        if self.roles.key and name == self.roles.key.name.lower():
-            return self._key
-        if name in self._targets:
-            return self._next_step(name)
-        if (in_source := Scope.find(self, reference)) is None:
-            return None
-        if in_source is self._source_key:
-            return self._key
-        raise self._no_source_values(reference.span)
-
-    def unknown(self, reference: nodes.Reference) -> BindError:
-        if self._own_name(reference) == self.roles.time.name.lower():
-            return BindError(
-                f"{reference.parts[-1]} has a value for each step, not for each series",
-                span=reference.span,
-                hint="it is the $TIME column of PredictTimeSeries",
-            )
-        return super().unknown(reference)
-
-    def star(self, qualifier: nodes.Name | None) -> Sequence[Named]:
-        if qualifier and qualifier.key != self.model.name.lower():
-            super().star(qualifier)
-            raise self._no_source_values(qualifier.span)
-        key, table = self.roles.key, self.roles.table
-        names = [table.name] if table else [name for name, _ in self._columns]
-        shown = [Named(name, self._next_step(name.lower())) for name in names]
-        return [Named(key.name, self._key), *shown] if key else shown
-
-    def predictable(self, node: nodes.Expression) -> NoReturn:
-        self.series_columns(node)
-        raise BindError(
-            f"this function does not apply to {self.model}, which forecasts series",
-            span=node.span,
-            hint="use PredictTimeSeries; PredictStdev, PredictVariance and PredictNodeId take "
-            "one of its columns",
-        )
-
-    def series_columns(self, node: nodes.Expression) -> Sequence[tuple[str, int]]:
-        """What a function's first argument names, as `StepTable` takes it."""
-        if not isinstance(node, nodes.Reference):
-            hint = self._choices("", [])
-            raise BindError("a predictable column is needed here", span=node.span, hint=hint)
-        if (name := self._own_name(node)) not in self._targets:
-            raise self._not_predictable(node, [])
-        if self._is_table(name):
-            return self._targets[name]
-        return [(node.parts[-1].text, self._targets[name][0][1])]
-
-    def _choices(self, name: str, others: Sequence[Named]) -> str:
-        key = [self.roles.key.name] if self.roles.key and name else []
-        return did_you_mean(name, [*key, *(each for each, _ in self._columns)]) or ""
-
-    @cached_property
-    def _columns(self) -> list[tuple[str, int]]:
-        columns = self.forecaster.panel.names.columns
-        return [(each.name, at) for at, each in enumerate(columns) if each.is_target]
-
-    @cached_property
-    def _targets(self) -> dict[str, list[tuple[str, int]]]:
-        table = {self.roles.table.name.lower(): self._columns} if self.roles.table else {}
-        return {name.lower(): [(name, at)] for name, at in self._columns} | table
-
-    @property
-    def _key(self) -> Bound:
-        assert self.roles.key
-        return computed(self.roles.key.column.data_type, SharedForecasts, SharedForecasts.keys)
-
-    @property
-    def _source_key(self) -> Bound | None:
-        """The source's column that names the series, which is the one that has a single value."""
-        key = self.roles.key
-        path = self.joined.pairs.get((key.name,)) if key and self.joined else None
-        return self.columns[path[0]].bound if path else None
-
-    def _is_table(self, name: str) -> bool:
-        return self.roles.table is not None and name == self.roles.table.name.lower()
-
-    def _own_name(self, reference: nodes.Reference) -> str:
-        """The last name in lower case, unless it is qualified as something not the model's."""
-        *qualifiers, name = (each.key for each in reference.parts)
-        is_own = all(each == self.model.name.lower() or self._is_table(each) for each in qualifiers)
-        return name if is_own else ""
-
-    def _next_step(self, name: str) -> Bound:
-        table = StepTable(self.forecaster, self._targets[name], range(1))
-        return (
-            computed(table.type, SharedForecasts, table.rows)
-            if self._is_table(name)
-            else table.only_row(1)
-        )
-
-    def _next_step_calls(self) -> Iterator[tuple[tuple[str, str], Bound]]:
-        for each in self._columns:
-            table = StepTable(self.forecaster, [each], range(1))
-            for function, name, position in table.type.calls:
-                yield (function.lower(), name.lower()), table.only_row(position)
-
-    def _no_source_values(self, span: Span) -> BindError:
-        return BindError(
-            "a forecast has a row for each series, so the source's rows cannot be selected",
-            span=span,
-            hint="EXTEND_MODEL_CASES shows the new values as the first steps",
-        )
-
-
 def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Span) -> NewRows:
-    """A join's source as points in time."""
+    """Check that a join maps a time, a value and, if need be, a series key; and plan its source."""
     roles = find_series_columns(columns.model.columns)
     if roles.path(roles.time) not in columns.pairs:
         raise BindError(
@@ -353,7 +377,10 @@ def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Spa
 
 
 def _accept_any_times(columns: ColumnMap, roles: SeriesColumns) -> None:
-    """Times need only order new points, so numbers may stand for dates, and dates for numbers."""
+    """Let numbers stand for the model's dates, and dates for its numbers.
+
+    Times need only put the new points in order. This retypes the time column of `columns.model`.
+    """
     given = columns.heading(columns.pairs[roles.path(roles.time)]).type
     declared = roles.time.column
     if given not in _TIME_TYPES or DataType.DATE not in (given, declared.data_type):

@@ -1,7 +1,4 @@
-"""A prediction query: a model joined to a source, or a model alone.
-
-Mistakes in the values that a prediction join writes out, each pointed at where it stands.
-"""
+"""Binds a prediction query: a model that is joined to a source, or a model alone."""
 
 import pyarrow as pa
 
@@ -34,6 +31,7 @@ def bind_join(
     source: Rows,
     context: Context,
 ) -> Query:
+    """Bind a SELECT from a PREDICTION JOIN, whose source is already bound."""
     columns = ColumnMap(
         model, TableType.of_arrow(source.schema), blank_columns(join.source, source, context)
     )
@@ -70,6 +68,7 @@ def bind_join(
 
 
 def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
+    """Return a notice that lists the inputs which the source lacks, if there are any."""
     if not (unmapped := columns.unmapped_inputs()):
         return ()
     names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
@@ -78,6 +77,7 @@ def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
 
 
 def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
+    """Bind `SELECT ... FROM model`, which forecasts, or predicts one case with no known inputs."""
     attributes = trained(model, select.table.span).attributes
     scope = _scope(model, TableType(()), None, select.table.span, context)
     if isinstance(model.trained, Forecaster):
@@ -111,21 +111,24 @@ def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | No
 
 
 def blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozenset[int]:
-    """A frame's empty lists and a written NULL carry no type, but are good empty tables."""
+    """Return the positions of the source's columns that have neither a value nor a type.
+
+    A DataFrame's empty lists and a written NULL are such columns, and count as empty nested tables.
+    """
 
     def is_null(item: nodes.SelectItem) -> bool:
         value = item.expression
         return isinstance(value, nodes.Literal | nodes.Parameter) and context.value(value) is None
 
     def is_untyped(kind: pa.DataType) -> bool:
-        nested = [kind.field(at).type for at in range(kind.num_fields)]
+        nested = [kind.field(position).type for position in range(kind.num_fields)]
         return pa.types.is_null(kind) or (bool(nested) and all(map(is_untyped, nested)))
 
     if isinstance(node, nodes.Singleton):
         blanks = [all(map(is_null, items)) for items in zip(*node.rows, strict=True)]
     else:
         blanks = [is_untyped(kind) for kind in source.schema.types]
-    return frozenset(at for at, is_blank in enumerate(blanks) if is_blank)
+    return frozenset(position for position, is_blank in enumerate(blanks) if is_blank)
 
 
 def _scope(

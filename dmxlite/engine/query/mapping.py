@@ -1,4 +1,4 @@
-"""Which source column feeds which model column in a prediction join."""
+"""Pairs a source's columns with a model's in a prediction join, by name or by ON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,25 +20,32 @@ _MOST_NAMES_COMPARED = 20_000  # Pairs, for a hint.
 
 @dataclass
 class ColumnMap:
+    """Which source column fills each of a model's columns.
+
+    `pair_by_name` or `pair_on` fills it in.
+    """
+
     model: MiningModel
     source: TableType
     blank: frozenset[int] = frozenset()  # Source columns with no value, whose type says nothing.
-    # Source paths by the model's: (column,) or (table, nested column).
+    # The source's path for each of the model's, which is (column,) or (table, nested column).
     pairs: dict[tuple[str, ...], ColumnPath] = field(default_factory=dict)
 
     def pair_by_name(self, span: Span) -> None:
+        """Pair the columns as NATURAL does, nested ones included."""
         for used, position in _paired(self.model.columns, self.source.columns, span):
             source_type = self.source.columns[position].type
             if isinstance(used, ModelTable) and position in self.blank:
                 self.pairs[used.name, used.key.name] = position, 0
             elif isinstance(used, ModelTable) and isinstance(source_type, TableType):
-                for inner, at in _paired(used.columns, source_type.columns, span):
-                    self._add((used.name, inner.name), inner, (position, at), span)
+                for inner, index in _paired(used.columns, source_type.columns, span):
+                    self._add((used.name, inner.name), inner, (position, index), span)
                 self._require_key(used, source_type, span)
             else:
                 self._add((used.name,), used, (position,), span)
 
     def pair_on(self, condition: nodes.Expression, alias: nodes.Name | None) -> None:
+        """Pair the columns that the equalities of an ON clause name. `alias` is the source's."""
         for first, second in _equalities(condition):
             if not self._is_model_side(first, second, alias):
                 first, second = second, first
@@ -59,6 +66,7 @@ class ColumnMap:
                 self._require_key(used, source_type, condition.span)
 
     def require_an_input(self, span: Span) -> None:
+        """Refuse a join in which the model has inputs, but none of them is mapped."""
         inputs = self._inputs()
         if inputs and len(inputs) == len(unmapped := self.unmapped_inputs()):
             raise BindError(
@@ -68,11 +76,16 @@ class ColumnMap:
             )
 
     def unmapped_inputs(self) -> list[str]:
+        """List the names of the inputs that no source column fills."""
         mapped = {path[0] for path in self.pairs}
         return [name for name in self._inputs() if name not in mapped]
 
     def mapped_columns(self) -> tuple[tuple[_Used, SourceColumn], ...]:
-        """What the model reads. A table counts even if PREDICT_ONLY: its items are not offered."""
+        """Return each column that the model reads, with the source column that fills it.
+
+        A nested table counts even if it is PREDICT_ONLY, so that the items in it are not
+        recommended.
+        """
         return tuple(
             (used, source_column)
             for used in self.model.columns
@@ -81,7 +94,11 @@ class ColumnMap:
         )
 
     def expected(self) -> Expected:
-        """Text is asked for even where the model does not read it, so keys keep their zeros."""
+        """Return the type to ask the source for in each mapped column.
+
+        Text is asked for even where the model does not read it, so that keys keep their leading
+        zeros.
+        """
         return {
             self.pairs[path]: used.column.data_type
             for path, used in self._scalars()
@@ -91,7 +108,11 @@ class ColumnMap:
         }
 
     def reads(self, used: ModelColumn) -> bool:
-        """A series is continued by its keys and its own values, even if it is PREDICT_ONLY."""
+        """Whether the model reads a case-level column.
+
+        A forecasting model reads them all: a series is continued by its keys and its own values,
+        even if it is PREDICT_ONLY.
+        """
         return self.model.algorithm.forecasts or _is_read(used)
 
     def _scalars(self) -> Iterator[tuple[tuple[str, ...], ModelColumn]]:
@@ -102,7 +123,7 @@ class ColumnMap:
                 yield (used.name,), used
 
     def _inputs(self) -> list[str]:
-        """The columns that can change a prediction, which a model's only target cannot."""
+        """List the columns that can change a prediction. A model's only target cannot."""
         targets = [used for used in self.model.columns if is_predictable(used)]
         idle = targets if len(targets) == 1 and not self.model.algorithm.finds_clusters else []
         return [
@@ -142,6 +163,7 @@ class ColumnMap:
             raise BindError(f"{bracket(path[0])} is fed from two tables of the source", span=span)
 
     def heading(self, path: ColumnPath) -> Heading:
+        """Return the name and type of a source's column, which may be a nested one."""
         heading = self.source.columns[path[0]]
         return (
             heading.type.columns[path[1]]
@@ -151,7 +173,7 @@ class ColumnMap:
 
     def _require_key(self, table: ModelTable, source: TableType, span: Span) -> None:
         if (table.name, table.key.name) not in self.pairs:
-            given = ", ".join(bracket(each.name) for each in source.columns)
+            given = ", ".join(bracket(heading.name) for heading in source.columns)
             raise BindError(
                 f"nothing is mapped to {bracket(table.key.name)}, the key of {bracket(table.name)}",
                 span=span,
@@ -161,6 +183,7 @@ class ColumnMap:
     def _is_model_side(
         self, first: nodes.Reference, second: nodes.Reference, alias: nodes.Name | None
     ) -> bool:
+        """Whether `first` is the model's side of an equality, by qualifier or else by name."""
         owners = {self.model.name.lower(): 1} | ({alias.key: -1} if alias else {})
         votes = [
             owners.get(side.parts[0].key, 0) if len(side.parts) > 1 else 0
@@ -177,7 +200,7 @@ class ColumnMap:
         for name in rest:
             columns = path[-1].columns if isinstance(path[-1], ModelTable) else ()
             owner = f"table {bracket(path[-1].name)}"
-            path.append(columns[position_of(name, [each.name for each in columns], owner)])
+            path.append(columns[position_of(name, [column.name for column in columns], owner)])
         return tuple(each.name for each in path), path[-1]
 
     def _source_path(self, reference: nodes.Reference, alias: nodes.Name | None) -> ColumnPath:
@@ -188,16 +211,16 @@ class ColumnMap:
                 break
             column_type = columns[path[-1]].type
             columns = column_type.columns if isinstance(column_type, TableType) else ()
-            names = ColumnNames((each.name for each in columns), f"the source's {name}")
+            names = ColumnNames((column.name for column in columns), f"the source's {name}")
         return tuple(path)
 
     @cached_property
     def _model_names(self) -> ColumnNames:
-        return ColumnNames((each.name for each in self.model.columns), str(self.model))
+        return ColumnNames((used.name for used in self.model.columns), str(self.model))
 
     @cached_property
     def _source_names(self) -> ColumnNames:
-        return ColumnNames((each.name for each in self.source.columns), "the source")
+        return ColumnNames((heading.name for heading in self.source.columns), "the source")
 
     def _near_misses(self, inputs: Sequence[str]) -> str:
         by_key = {name.lower(): name for name in inputs}
@@ -217,7 +240,7 @@ def _is_read(used: ModelColumn) -> bool:
 def _paired(
     columns: Sequence[_Used], source: Sequence[Heading], span: Span
 ) -> list[tuple[_Used, int]]:
-    """Equal names first; then, among the rest, names equal but for spaces and underscores."""
+    """Pair equal names first, and then those that differ only in spaces and underscores."""
     pairs: list[tuple[_Used, int]] = []
     free_columns, free_source = dict(enumerate(columns)), dict(enumerate(source))
     for spelling in str.lower, loosely:

@@ -1,4 +1,4 @@
-"""Names in a prediction query: a model's column is its prediction, a source's is its value."""
+"""What names mean in a prediction query."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,11 +19,15 @@ from dmxlite.syntax import nodes
 
 @dataclass(kw_only=True)
 class PredictionScope(Scope):
-    """`columns` and `qualifiers` are the source's."""
+    """A scope in which a model's column is its prediction, and a source's column is its value.
+
+    `columns` and `qualifiers` are the source's. A predictable column alone is short for
+    `Predict(column)`, and `$CLUSTER` for `Cluster()`. Its frames' subject is a `PredictionBatch`.
+    """
 
     model: MiningModel
     span: Span
-    # What binding found out about the query.
+    # These two are filled in as the query's expressions are bound.
     cells_per_case: int = 1
     source_columns_used: set[str] = field(default_factory=set)
 
@@ -49,14 +53,14 @@ class PredictionScope(Scope):
         if qualifier is None or qualifier.key == self.model.name.lower():
             predictable = filter(is_predictable, self.model.columns)
             return [Named(each.name, self._prediction(each)) for each in predictable]
-        self.source_columns_used.update(each.name.lower() for each in self.columns)
+        self.source_columns_used.update(column.name.lower() for column in self.columns)
         return super().star(qualifier)
 
     def is_implied(self, qualifier: nodes.Name) -> bool:
         return qualifier.key == self.model.name.lower()
 
     def predictable(self, node: nodes.Expression) -> ModelColumn | ModelTable:
-        """What a prediction function's first argument names."""
+        """Return the predictable column or nested table that a function's argument names."""
         if not isinstance(node, nodes.Reference):
             raise BindError(
                 "a predictable column is needed here", span=node.span, hint=self._choices("", [])
@@ -67,24 +71,28 @@ class PredictionScope(Scope):
         return found
 
     def reserve_cells(self, cells_per_case: int) -> None:
+        """Note that an expression holds this many values for each case. Batches shrink to suit."""
         self.cells_per_case = max(self.cells_per_case, cells_per_case)
 
     @cached_property
     def predictor(self) -> Predictor:
+        """The trained model, which must be one that predicts columns."""
         return capability(self.model, Predictor, "predicting a column", self.span)
 
     @cached_property
     def structure(self) -> Structure:
+        """The model's structure."""
         return self.context.snapshot.structure_of(self.model)
 
     def _related(self, used: ModelColumn) -> Bound | None:
+        """Bind a column that is RELATED TO a predictable one: its value for the predicted state."""
         if (subject := predictable_subject(self.model, self.structure, used)) is None:
             return None
         return related_value(self.model, self.structure, used, subject, self._prediction(subject))
 
     def _model_column(self, reference: nodes.Reference) -> ModelColumn | ModelTable | None:
         *qualifiers, name = reference.parts
-        if [each.key for each in qualifiers] not in ([], [self.model.name.lower()]):
+        if [part.key for part in qualifiers] not in ([], [self.model.name.lower()]):
             return None
         return self.model.columns_by_key.get(name.key)
 
@@ -111,7 +119,7 @@ class PredictionScope(Scope):
         return BindError(message, span=reference.span, hint=hint)
 
     def _choices(self, name: str, others: Sequence[Named]) -> str:
-        known = [each.name for each in self.model.columns if is_predictable(each)]
+        known = [used.name for used in self.model.columns if is_predictable(used)]
         known += [each.name for each in others]
         return did_you_mean(name, known) or "mark a column PREDICT when you create the model"
 

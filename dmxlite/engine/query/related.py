@@ -1,6 +1,7 @@
-"""RELATED TO columns in a prediction query: each describes the state that is predicted.
+"""RELATED TO columns, each of which describes the states of another column.
 
-RELATED TO: learning which value goes with which state, and looking it up.
+Training learns which value goes with which state. A prediction query then looks up the value for
+the state that is predicted.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +42,10 @@ class Hierarchy:
         self._registered, self._learnt = structure.registered, learnt
 
     def path(self, column: Column) -> list[Column]:
-        """The column, the one that it is related to, and so on. A case's key has no states."""
+        """List the column, the one that it is related to, and so on upwards.
+
+        The list stops before a case's key, which has no states.
+        """
         by_key = {each.name.lower(): each for each in self._columns}
         path = [by_key.pop(column.name.lower())]
         while (above := by_key.pop((path[-1].related_to or "").lower(), None)) and (
@@ -51,10 +55,11 @@ class Hierarchy:
         return path
 
     def describes(self, column: Column, subject: Column) -> bool:
+        """Whether `column` is related to `subject`, directly or through other columns."""
         return subject.name in (each.name for each in self.path(column)[1:])
 
     def look_up(self, column: Column, subject: Column, states: pa.Array) -> pa.Array:
-        """`column`'s value for each of `subject`'s states; NULL where none is known."""
+        """Return `column`'s value for each of `subject`'s states, or NULL where none is known."""
         if column.name == subject.name:
             return states
         above = self.path(column)[1]
@@ -64,14 +69,21 @@ class Hierarchy:
         return values.take(pc.index_in(sought, listed))
 
     def listed(self, columns: Sequence[Column], only_registered: bool = False) -> list[pa.Array]:
-        """The known rows that have all these columns, those of COLUMN_VALUES first."""
+        """Return the known rows that have a value in all these columns, as an array for each.
+
+        Rows registered by COLUMN_VALUES come before those that were learnt.
+        """
         texts: list[list[str | None]] = [[] for _ in columns]
-        for each in (*self._registered, *(() if only_registered else self._learnt)):
-            if each.table == self._table and all(one.name in each.columns for one in columns):
-                places = [each.columns.index(one.name) for one in columns]
-                rows = [row for row in each.rows if all(row[at] is not None for at in places)]
-                for text, at in zip(texts, places, strict=True):
-                    text += [row[at] for row in rows]
+        for known in (*self._registered, *(() if only_registered else self._learnt)):
+            if known.table == self._table and all(one.name in known.columns for one in columns):
+                places = [known.columns.index(one.name) for one in columns]
+                rows = [
+                    row
+                    for row in known.rows
+                    if all(row[position] is not None for position in places)
+                ]
+                for text, position in zip(texts, places, strict=True):
+                    text += [row[position] for row in rows]
         return [
             convert_column(pa.array(text, pa.string()), column.data_type)
             for text, column in zip(texts, columns, strict=True)
@@ -79,13 +91,17 @@ class Hierarchy:
 
 
 def value_list(table: str | None, names: Sequence[str], columns: Sequence[pa.Array]) -> ValueList:
-    texts = ([None if one is None else spell(one) for one in each.to_pylist()] for each in columns)
+    """Turn Arrow columns into the rows of text in which the catalog keeps known values."""
+    texts = (
+        [None if one is None else spell(one) for one in column.to_pylist()] for column in columns
+    )
     return ValueList(table, tuple(names), tuple(zip(*texts, strict=True)))
 
 
 def learn_relations(
     model: MiningModel, structure: Structure, store: CaseStore, masks: FilterMasks, monitor: Monitor
 ) -> tuple[ValueList, ...]:
+    """Find, for each RELATED TO link of a model, each state's commonest value in training."""
     relations = []
     for table, above, column in _links(model, structure):
         rows = masks.passing(store.training)
@@ -105,11 +121,11 @@ def learn_relations(
 def _links(
     model: MiningModel, structure: Structure
 ) -> Iterator[tuple[ModelTable | None, Column, Column]]:
-    """Each link that one of the model's columns hangs on: its table, and its two ends."""
-    for table in None, *(each for each in model.columns if isinstance(each, ModelTable)):
+    """Yield each link that one of the model's columns depends on: its table, and its two ends."""
+    for table in None, *(used for used in model.columns if isinstance(used, ModelTable)):
         hierarchy = Hierarchy(structure, table.table.name if table else None)
         used = [
-            each.column for each in (table or model).columns if not isinstance(each, ModelTable)
+            used.column for used in (table or model).columns if not isinstance(used, ModelTable)
         ]
         paths = [hierarchy.path(each) for each in used if each.related_to]
         links = {link: None for path in paths for link in zip(path[1:], path, strict=False)}
@@ -117,7 +133,10 @@ def _links(
 
 
 def _commonest(pieces: Iterable[tuple[Stored, Stored]]) -> tuple[pa.Array, pa.Array, int]:
-    """Each state with its commonest value, the lowest on a tie; and how many values lost."""
+    """Return the states, each one's commonest value, and how many other values were left out.
+
+    The lowest value wins a tie.
+    """
     parts = [_distinct_pairs(*map(_shown, piece)) for piece in pieces]
     all_states, all_values, all_counts = zip(*parts, strict=True)
     states, values, sums = _distinct_pairs(
@@ -132,7 +151,7 @@ def _commonest(pieces: Iterable[tuple[Stored, Stored]]) -> tuple[pa.Array, pa.Ar
 def _distinct_pairs(
     states: pa.Array, values: pa.Array, weights: Floats | None = None
 ) -> tuple[pa.Array, pa.Array, Floats]:
-    """Those without a null, and how often each occurs."""
+    """Return the distinct pairs that have no NULL, and how often each occurs."""
     pairs, firsts = combinations([states, values])
     states, values = states.take(firsts), values.take(firsts)
     known = np.asarray(pc.and_(states.is_valid(), values.is_valid()))
@@ -147,17 +166,20 @@ def _shown(values: Stored) -> pa.Array:
 def predictable_subject(
     model: MiningModel, structure: Structure, used: ModelColumn
 ) -> ModelColumn | None:
-    """The nearest predictable column that a case-level column is related to."""
+    """Return the nearest predictable column that a case-level column is related to, if any."""
     if used.column.related_to is None:
         return None
     targets = [each for each in model.columns if isinstance(each, ModelColumn) and each.is_target]
     path = Hierarchy(structure, None).path(used.column)[1:]
-    return next((each for up in path for each in targets if each.column.name == up.name), None)
+    return next(
+        (target for up in path for target in targets if target.column.name == up.name), None
+    )
 
 
 def related_value(
     model: MiningModel, structure: Structure, used: ModelColumn, subject: ModelColumn, state: Bound
 ) -> Bound:
+    """Make the expression for the value of `used` at each predicted `state` of `subject`."""
     look_up = partial(
         Hierarchy(structure, None, model.relations).look_up, used.column, subject.column
     )
@@ -167,14 +189,14 @@ def related_value(
 def with_related_columns(
     model: MiningModel, structure: Structure, name: str, items: Bound
 ) -> Bound:
-    """Put the columns that are related to a predicted table's key straight after it."""
-    table = next(each for each in model.columns if each.name == name)
+    """Add to a predicted table the columns that are related to its key, straight after the key."""
+    table = next(used for used in model.columns if used.name == name)
     assert isinstance(table, ModelTable) and isinstance(items.type, TableType)
     hierarchy, key = Hierarchy(structure, table.table.name, model.relations), table.key.column
     related = [
-        each
-        for each in table.columns
-        if not each.is_attribute and hierarchy.describes(each.column, key)
+        column
+        for column in table.columns
+        if not column.is_attribute and hierarchy.describes(column.column, key)
     ]
     if not related:
         return items
@@ -189,6 +211,9 @@ def with_related_columns(
         return TableColumn(nested.offsets, Frame.of(nested.rows.length, partial(load, nested.rows)))
 
     first, *others = items.type.columns
-    added = [Heading(each.name, each.column.data_type) for each in related]
-    calls = tuple((function, of, at and at + len(related)) for function, of, at in items.type.calls)
+    added = [Heading(used.name, used.column.data_type) for used in related]
+    calls = tuple(
+        (function, of, position and position + len(related))
+        for function, of, position in items.type.calls
+    )
     return Bound(replace(items.type, columns=(first, *added, *others), calls=calls), evaluate)

@@ -1,4 +1,4 @@
-"""`model.SAMPLE_CASES`: synthetic cases that stand for each cluster."""
+"""SELECT FROM model.SAMPLE_CASES: made-up cases that stand for each cluster of sequences."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from dmxlite.syntax import nodes
 
 @dataclass(kw_only=True)
 class SampleScope(Scope):
-    """Its frame is over `DrawnCases`."""
+    """The scope of a model's sample cases. Its frame's subject is a `DrawnCases`."""
 
     model: MiningModel
     sequencer: Sequencer
@@ -34,6 +34,7 @@ class SampleScope(Scope):
 def sample_cases(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
+    """Bind `model.SAMPLE_CASES`, which a model has only if it was created WITH DRILLTHROUGH."""
     sequencer = capability(model, Sequencer, "SAMPLE_CASES, which needs a sequence,", table.span)
     if not model.drillthrough:
         raise BindError(f"{model} was not created WITH DRILLTHROUGH", span=table.span)
@@ -59,21 +60,24 @@ class _SampleFrames(FrameSource):
 
 @dataclass(frozen=True, eq=False)
 class DrawnCases:
-    """What the keys of a frame of sample cases are functions of."""
+    """The sample cases that a model has drawn, and the cluster that each came from."""
 
     block: Block
     clusters: Indices
 
     def key(self, data_type: DataType) -> pa.Array:
+        """Return a made-up key for each case."""
         return _as_keys(np.arange(len(self.block)), data_type)
 
     def attribute(self, index: int) -> pa.Array:
+        """Return each case's value of a case-level attribute."""
         coding = self.block.attributes.dense[index].coding
         if isinstance(coding, Numbers):
             return from_numbers(self.block.numbers_of(index), coding.data_type)
         return coding.shown.take(self.block.states_of(index))
 
     def steps(self, sequence: SequenceField) -> TableColumn:
+        """Return each case's sequence as a nested table."""
         assert self.block.sequences is not None
         offsets, states = self.block.sequences
         places = places_in(offsets)
@@ -105,12 +109,13 @@ def _column(
 
 
 def step_columns(sequence: SequenceField) -> tuple[Heading, Heading]:
+    """Return the columns of a sequence's table: its key, and its state."""
     state = Heading(sequence.field.name, sequence.field.coding.data_type)
     return Heading(sequence.key_name, sequence.key_type), state
 
 
 def _as_keys(places: Indices, data_type: DataType) -> pa.Array:
-    """Counted from 1. Text is padded, so that it sorts as the numbers do."""
+    """Make keys that count from 1. Text is padded, so that it sorts as the numbers do."""
     if data_type is DataType.TEXT:
         return pa.array([f"{place + 1:04}" for place in places.tolist()], pa.string())
     return from_numbers((places + 1).astype(np.float64), data_type)

@@ -1,4 +1,4 @@
-"""`SELECT ... UNION SELECT ...` without FROM: rows written out in the statement."""
+"""Binds and checks rows that are written out, as `SELECT ... UNION SELECT ...` without FROM."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -98,16 +98,22 @@ def _column_type(cells: Sequence[tuple[Type | None, Span]]) -> Type:
         return common_type([each for each, _ in known if isinstance(each, DataType)])
     return TableType(
         tuple(
-            Heading(name, _column_type([(table.columns[at].type, span) for table, span in tables]))
-            for at, (name, _) in enumerate(tables[0][0].columns)
+            Heading(
+                name, _column_type([(table.columns[position].type, span) for table, span in tables])
+            )
+            for position, (name, _) in enumerate(tables[0][0].columns)
         )
     )
 
 
 def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope) -> None:
+    """Refuse a join's written values that go unused or do not convert, pointing at each.
+
+    Call it after the clauses are bound, when the scope knows which values they read.
+    """
     structure = scope.context.snapshot.structure_of(scope.model)
     used = {source_path[0] for source_path in columns.pairs.values()}
-    items = [item for at, item in enumerate(singleton.rows[0]) if at not in used]
+    items = [item for position, item in enumerate(singleton.rows[0]) if position not in used]
     _refuse_unused(items, [*scope.model.columns, *structure.columns], scope)
     _refuse_unused_nested(singleton, columns, scope)
     _refuse_unconvertible(singleton, columns, scope.context)
@@ -118,7 +124,10 @@ def _refuse_unused(
     known: Sequence[Column | Table | ModelColumn | ModelTable],
     scope: PredictionScope,
 ) -> None:
-    """A written value that goes nowhere is a misspelling, and would silently be missing."""
+    """Refuse a value that nothing reads and no known column matches.
+
+    It is a misspelling, and would leave the intended input silently missing.
+    """
     known_names = {loosely(each.name) for each in known}
     for item in items:
         name = item_name(item)
@@ -144,12 +153,19 @@ def _refuse_unused_nested(
             and not read_by_query
         ):
             mapped = set(source_column.fields.values())
-            items = [each for at, each in enumerate(item.expression.rows[0]) if at not in mapped]
+            items = [
+                each
+                for position, each in enumerate(item.expression.rows[0])
+                if position not in mapped
+            ]
             _refuse_unused(items, [*used.columns, *used.table.columns], scope)
 
 
 def _refuse_unconvertible(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:
-    """Running the plan would fail too, but could not point at the value."""
+    """Refuse a value that does not convert to its column's type.
+
+    Running the plan would fail too, but could not point at the value.
+    """
     for used, source_column in columns.mapped_columns():
         if isinstance(used, ModelTable):
             continue

@@ -1,7 +1,4 @@
-"""Refusing a state that a statement names but no case has, which is usually a misspelling.
-
-SELECT DISTINCT from a model: one column's states, beside the columns related to it.
-"""
+"""A column's states in queries: checking one that a statement names, and the ranges of buckets."""
 
 from collections.abc import Sequence
 
@@ -18,7 +15,10 @@ RANGE_FUNCTIONS = ("RangeMin", "RangeMid", "RangeMax")
 
 
 def require_state(state: Scalar, field: Field, structure: Structure, span: Span) -> None:
-    """The state must be one of a case-level field's, or of the structure's column behind it."""
+    """Refuse a state that neither a case-level field nor its structure's column has.
+
+    Such a state is usually a misspelling.
+    """
     coding = field.coding
     if isinstance(coding, Existence):
         own: Sequence[Scalar] = coding.labels
@@ -34,14 +34,20 @@ def require_state(state: Scalar, field: Field, structure: Structure, span: Span)
 
 
 def require_among(value: Scalar, states: Sequence[Scalar], complaint: str, span: Span) -> None:
-    """TRUE and FALSE always pass: neither can be a misspelling."""
+    """Refuse a value that is not one of `states`, with a message that starts with `complaint`.
+
+    TRUE and FALSE always pass, because neither can be a misspelling.
+    """
     if not isinstance(value, bool) and state_key(value) not in map(state_key, states):
         hint = did_you_mean(spell(value), map(spell, states))
         raise BindError(f"{complaint} {spell(value)!r}", span=span, hint=hint)
 
 
 def bucket_ranges(coding: Coding) -> tuple[pa.Array, ...]:
-    """Each state's lower bound, midpoint and upper bound; a continuous column is one bucket."""
+    """Return each state's lower bound, midpoint and upper bound, or nothing if it has none.
+
+    A continuous column counts as one bucket.
+    """
     if isinstance(coding, Numbers):
         coding = Buckets(coding.data_type, (coding.low, coding.high))
     return (coding.lows, coding.shown, coding.highs) if isinstance(coding, Buckets) else ()
