@@ -39,7 +39,9 @@ def scorings_of(model: MiningModel) -> list[Scoring]:
             "and association rules as PMML",
         )
     scorings = model.trained.scorings()
-    return [_captioned(each, model) if each.finds_clusters else each for each in scorings]
+    return [
+        _captioned(scoring, model) if scoring.finds_clusters else scoring for scoring in scorings
+    ]
 
 
 def _captioned(scoring: Scoring, model: MiningModel) -> Scoring:
@@ -48,7 +50,9 @@ def _captioned(scoring: Scoring, model: MiningModel) -> Scoring:
 
 
 def flat_columns(model: MiningModel) -> dict[str, Column]:
-    return {each.name: each.renamed for each in model.columns if isinstance(each, ModelColumn)}
+    return {
+        column.name: column.renamed for column in model.columns if isinstance(column, ModelColumn)
+    }
 
 
 def input_fences(model: MiningModel) -> dict[str, Fences]:
@@ -59,7 +63,7 @@ def input_fences(model: MiningModel) -> dict[str, Fences]:
 
 
 def key_of(model: MiningModel) -> Column:
-    return next(each for each in flat_columns(model).values() if each.content.is_key)
+    return next(column for column in flat_columns(model).values() if column.content.is_key)
 
 
 def write_export(path: Path, text: str, mark: str, monitor: Monitor) -> None:

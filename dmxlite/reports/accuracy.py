@@ -19,14 +19,9 @@ from dmxlite.reports.case_sets import CaseSet
 from dmxlite.reports.leaderboards import Leaderboard
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
-from dmxlite.validation.comparisons import (
-    Exam,
-    compare,
-    group_numbers,
-    rival_groups,
-    shares_of_cases,
-)
+from dmxlite.validation.comparisons import compare
 from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, Ranking, score
+from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups, shares_of_cases
 
 _MOST_STATES = 12
 _MOST_MATRIX_STATES = 20
@@ -66,16 +61,19 @@ def accuracy_pages(
         samples = case_set.samples(tested_models, monitor)
         for leaderboard, shown, page in zip(leaderboards, states, pages, strict=True):
             about = leaderboard.monitor_among(leaderboards, monitor)
-            exams = [Exam(each, next(samples)) for each in leaderboard.tested_models]
+            evaluations = [
+                Evaluation(tested, next(samples)) for tested in leaderboard.tested_models
+            ]
             scored = {
-                exam: _entry(exam, list(shown.values()), most_points, about) for exam in exams
+                evaluation: _entry(evaluation, list(shown.values()), most_points, about)
+                for evaluation in evaluations
             }
-            groups = rival_groups(exams)
-            _rank([scored[exam] for exam in groups[0]], *_RANKED_BY[leaderboard.kind])
+            groups = rival_groups(evaluations)
+            _rank([scored[evaluation] for evaluation in groups[0]], *_RANKED_BY[leaderboard.kind])
             numbers = group_numbers(groups)
             entries = [
-                scored[exam].entry | {"group": numbers[exam.tested], "share": share}
-                for exam, share in zip(exams, shares_of_cases(exams), strict=True)
+                scored[evaluation].entry | {"group": numbers[evaluation.tested], "share": share}
+                for evaluation, share in zip(evaluations, shares_of_cases(evaluations), strict=True)
             ]
             page["sets"].append(
                 {"name": case_set.name, "isTraining": case_set.is_training, "entries": entries}
@@ -87,14 +85,16 @@ def _charted_states(leaderboard: Leaderboard, most: int, budget: SizeBudget) -> 
     if leaderboard.kind != "states":
         return {}
     states = leaderboard.states()
-    commonest = sorted(range(len(states)), key=lambda at: -states[at][2])[:most]
+    commonest = sorted(range(len(states)), key=lambda state: -states[state][2])[:most]
     why = f"of the charts of {bracket(leaderboard.name)}: the rarest"
     budget.leave_out(len(states) - len(commonest), "state", why)
-    return dict(states[at][:2] for at in sorted(commonest))
+    return dict(states[state][:2] for state in sorted(commonest))
 
 
-def _entry(exam: Exam, states: Sequence[Scalar], most_points: int, monitor: Monitor) -> _Scored:
-    tested, sample = exam.tested, exam.sample
+def _entry(
+    evaluation: Evaluation, states: Sequence[Scalar], most_points: int, monitor: Monitor
+) -> _Scored:
+    tested, sample = evaluation.tested, evaluation.sample
     trained, about = tested.trained, monitor.about(bracket(tested.name))
     entry: Data = {"name": tested.name, "model": tested.model.name, "cases": len(sample.rows)}
     if tested.question is None:
@@ -109,19 +109,19 @@ def _entry(exam: Exam, states: Sequence[Scalar], most_points: int, monitor: Moni
         return _Scored(entry, outcomes)
     entry["hadUnknowns"] = tested.had_unknown_targets
     entry["matrix"] = _matrix(outcomes, about)
-    entry["curves"] = [_curves(outcomes, at) for at in (*range(len(states)), None)]
+    entry["curves"] = [_curves(outcomes, position) for position in (*range(len(states)), None)]
     stateless = replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
     return _Scored(entry, stateless)
 
 
 def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
-    return {each.name: each.value for each in measured}
+    return {measure.name: measure.value for measure in measured}
 
 
 def _rank(scored: Sequence[_Scored], measure: str, sign: int) -> None:
     """Give rivals their ranks, and each its gap to the best."""
-    rivals = [each for each in scored if each.entry["measures"][measure] is not None]
-    rivals.sort(key=lambda each: sign * each.entry["measures"][measure])
+    rivals = [rival for rival in scored if rival.entry["measures"][measure] is not None]
+    rivals.sort(key=lambda rival: sign * rival.entry["measures"][measure])
     for rank, (entry, outcomes) in enumerate(rivals, start=1):
         entry["rank"] = rank
         if rank > 1 and outcomes and (best := rivals[0].outcomes):

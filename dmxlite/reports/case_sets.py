@@ -28,18 +28,6 @@ class CaseSet(NamedTuple):
     is_training: bool = False
 
 
-def read_once(cases: CaseSet) -> CaseSet:
-    """Later calls may ask only for models of the first. A source cannot always be read again."""
-    kept: dict[ModelUnderTest, Sample] = {}
-
-    def samples(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:
-        if not kept:
-            kept.update(zip(tested_models, cases.samples(tested_models, monitor), strict=True))
-        return (kept[each] for each in tested_models)
-
-    return cases._replace(samples=samples)
-
-
 def stored_sets(
     store: CaseStore, models: Sequence[MiningModel], budget: SizeBudget
 ) -> list[CaseSet]:
@@ -68,3 +56,15 @@ def _samples(
     for tested in tested_models:
         sample = sample_of(tested, store, data_set)
         yield replace(sample, rows=sample.rows[:most])
+
+
+def read_once(cases: CaseSet) -> CaseSet:
+    """Later calls may ask only for models of the first. A source cannot always be read again."""
+    kept: dict[ModelUnderTest, Sample] = {}
+
+    def samples(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:
+        if not kept:
+            kept.update(zip(tested_models, cases.samples(tested_models, monitor), strict=True))
+        return (kept[tested] for tested in tested_models)
+
+    return cases._replace(samples=samples)

@@ -7,12 +7,8 @@ from dmxlite.cases.store import CaseStore
 from dmxlite.reports.budget import Data
 from dmxlite.reports.leaderboards import Leaderboard
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation.comparisons import (
-    Exam,
-    group_numbers,
-    rival_groups,
-)
 from dmxlite.validation.partitions import cross_validate, sample_to_fold, summarise
+from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups
 
 
 class Folding(NamedTuple):
@@ -32,11 +28,11 @@ def fold_pages(
             for score in scores
             for measure in score.measures
         }
-        exams = [
-            Exam(tested, sample_to_fold(tested, store, folding.most_cases))
+        evaluations = [
+            Evaluation(tested, sample_to_fold(tested, store, folding.most_cases))
             for tested in leaderboard.tested_models
         ]
-        numbers = group_numbers(rival_groups(exams))
+        numbers = group_numbers(rival_groups(evaluations))
         folds = range(1, folding.fold_count + 1)
         rows = [
             {

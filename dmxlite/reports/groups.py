@@ -45,7 +45,7 @@ def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
     shown = _largest(profiles.sizes, _MOST_GROUPS)
     return _compared(content, profiles, "cluster", budget) | {
         "overlaps": profiles.overlaps()[np.ix_(shown, shown)],
-        "descriptions": [content.text("NODE_DESCRIPTION", nodes[at]) for at in shown],
+        "descriptions": [content.text("NODE_DESCRIPTION", nodes[cluster]) for cluster in shown],
     }
 
 
@@ -87,15 +87,17 @@ def _compared(content: ContentNodes, profiles: Profiles, noun: str, budget: Size
     shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
     smallest = np.count_nonzero(profiles.sizes) - len(shown)
     budget.leave_out(smallest, noun, "of the profiles: the smallest")
-    parts = (_described(content, each, shown) for each in attributes[:_MOST_ATTRIBUTES])
+    parts = (_described(content, profile, shown) for profile in attributes[:_MOST_ATTRIBUTES])
     described = budget.share(0.5).fill(parts, len(attributes), "attribute", "of the profiles")
-    seen = sum(np.count_nonzero(each.counts.sum(axis=1)) for each in attributes[: len(described)])
-    rare = seen - sum(len(each["values"]) for each in described)
+    seen = sum(
+        np.count_nonzero(profile.counts.sum(axis=1)) for profile in attributes[: len(described)]
+    )
+    rare = seen - sum(len(part["values"]) for part in described)
     budget.leave_out(rare, "value", "of the profiles: each attribute's rarest")
     sides = [profiles.only(group) for group in shown]
     affordable = int(budget.size / _BYTES_PER_CONTRAST / max(1, len(sides)) ** 2)
     contrast = partial(_contrast, profiles, min(_MOST_CONTRASTS, max(3, affordable)))
-    contrasts = {f"{at}": contrast(side, ~side) for at, side in enumerate(sides)}
+    contrasts = {f"{group}": contrast(side, ~side) for group, side in enumerate(sides)}
     for one, other in combinations(range(len(sides)), 2):
         contrasts[f"{one} {other}"] = contrast(sides[one], sides[other])
     return {

@@ -21,12 +21,14 @@ def importance_pages(
     leaderboards: Sequence[Leaderboard], cases: CaseSet, monitor: Monitor
 ) -> list[Data]:
     predicting = [leaderboard for leaderboard in leaderboards if leaderboard.kind != "clusters"]
-    samples = cases.samples([each for it in predicting for each in it.tested_models], monitor)
+    samples = cases.samples(
+        [tested for board in predicting for tested in board.tested_models], monitor
+    )
     pages = []
     for leaderboard in predicting:
         about = leaderboard.monitor_among(leaderboards, monitor)
         entries = [
-            _importance_entry(each, next(samples), about) for each in leaderboard.tested_models
+            _importance_entry(tested, next(samples), about) for tested in leaderboard.tested_models
         ]
         pages.append(
             {"name": leaderboard.name, "kind": leaderboard.kind, "entries": entries}
@@ -49,6 +51,6 @@ def _importance_entry(tested: ModelUnderTest, sample: Sample, monitor: Monitor) 
     return {
         "name": tested.name,
         "model": tested.model.name,
-        "inputs": [each._asdict() for each in found if each.average is not None],
+        "inputs": [importance._asdict() for importance in found if importance.average is not None],
         "notes": own.notices,
     }

@@ -40,14 +40,19 @@ class Leaderboard:
 
     def monitor_among(self, leaderboards: Sequence["Leaderboard"], monitor: Monitor) -> Monitor:
         """Names the leaderboard if a model is in another too, where its cases would count again."""
-        others = {each.name for it in leaderboards if it is not self for each in it.tested_models}
-        is_shared = any(each.name in others for each in self.tested_models)
+        others = {
+            tested.name
+            for board in leaderboards
+            if board is not self
+            for tested in board.tested_models
+        }
+        is_shared = any(tested.name in others for tested in self.tested_models)
         return monitor.about(self.name) if is_shared else monitor
 
     def states(self) -> list[tuple[str, Scalar, float]]:
         """Each state's label, a value that has it, and its cases, in the largest model."""
         tested = max(
-            self.tested_models, key=lambda each: each.trained.attributes.marginals.case_count
+            self.tested_models, key=lambda tested: tested.trained.attributes.marginals.case_count
         )
         attributes, target = tested.trained.attributes, tested.asked.target
         index, coded = target.find(attributes)
@@ -75,14 +80,17 @@ def leaderboards_of(
                 leaderboard = found.setdefault(
                     (state_key(name), target.is_existence), Leaderboard(name)
                 )
-                is_again = any(each.model is model for each in leaderboard.tested_models)
+                is_again = any(rival.model is model for rival in leaderboard.tested_models)
                 title = f"{model.name}.{target.column.name}" if is_again else model.name
                 leaderboard.tested_models.append(
                     ModelUnderTest(model, title, Question(target), masks=masks[model.name])
                 )
     leaderboards = sorted(found.values(), key=lambda leaderboard: -len(leaderboard.tested_models))
     budget.leave_out(len(leaderboards) - _MOST_TARGETS, "target", "of the accuracy charts")
-    return leaderboards[:_MOST_TARGETS] + [clusterings] * bool(clusterings.tested_models)
+    shown = leaderboards[:_MOST_TARGETS]
+    if clusterings.tested_models:
+        shown.append(clusterings)
+    return shown
 
 
 def _targets(
@@ -105,7 +113,7 @@ def _targets(
 
 
 def _commonest_keys(attributes: Attributes, column: ModelTable, budget: SizeBudget) -> list[Scalar]:
-    table = next(each for each in attributes.tables if each.name == column.name)
+    table = next(table for table in attributes.tables if table.name == column.name)
     firsts = np.array(table.attributes_of(table.fields[0]), dtype=np.int64)
     absences = attributes.missing_counts[firsts]
     why = f"of the accuracy charts: all but the {_MOST_ITEMS} commonest"

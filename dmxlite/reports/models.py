@@ -26,7 +26,7 @@ from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.nodes import content_view, trees_view
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
-from dmxlite.reports.viewers.networks import Circuit, Shifts, circuit_of
+from dmxlite.reports.viewers.networks import InputEffects, TargetNetwork, network_of
 
 _STEPS = 36
 _MOST_SERIES = 300
@@ -58,7 +58,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
             "history": history,
             "means": forecast.means[series],
             "deviations": forecast.deviations[series],
-            "bounds": np.array([each[series] for each in model.bounds]),
+            "bounds": np.array([bound[series] for bound in model.bounds]),
             "equations": equations[panel.names[series]],
         }
 
@@ -83,10 +83,12 @@ def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
     numbers: dict[Item, int] = {}
 
     def rows(lists: ItemLists, order: Indices, *figures: Floats) -> Iterator[list[float]]:
-        heads = np.column_stack([each[order[:_MOST_LISTS]].round(4) for each in figures]).tolist()
-        for at, head in zip(order[:_MOST_LISTS].tolist(), heads, strict=True):
-            members = lists.members[lists.offsets[at] : lists.offsets[at + 1]].tolist()
-            yield head + [numbers.setdefault(lists.items[each], len(numbers)) for each in members]
+        heads = np.column_stack(
+            [figure[order[:_MOST_LISTS]].round(4) for figure in figures]
+        ).tolist()
+        for position, head in zip(order[:_MOST_LISTS].tolist(), heads, strict=True):
+            members = lists.members[lists.offsets[position] : lists.offsets[position + 1]].tolist()
+            yield head + [numbers.setdefault(lists.items[item], len(numbers)) for item in members]
 
     by_importance = np.argsort(np.argsort(-rules.importance, kind="stable"))
     best = np.argsort(np.minimum(by_importance, np.arange(len(rules))), kind="stable")
@@ -104,7 +106,10 @@ def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 def _drawn(graph: Graph, budget: SizeBudget) -> Data:
     kept = graph.strongest(_MOST_NODES)
-    links, numbers = kept.links[:_MOST_LINKS], {node: at for at, node in enumerate(kept.captions)}
+    links, numbers = (
+        kept.links[:_MOST_LINKS],
+        {node: number for number, node in enumerate(kept.captions)},
+    )
     why = "of the dependency network: the weakest"
     budget.leave_out(len(graph.captions) - len(numbers), "node", why)
     budget.leave_out(len(graph.links) - len(links), "link", why)
@@ -117,45 +122,47 @@ def _drawn(graph: Graph, budget: SizeBudget) -> Data:
 def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
     targets, model = content.trained_as(Layered).layered_targets, content.trained_as(Predictor)
     budget.leave_out(len(targets) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
-    circuits = [circuit_of(content, target) for target in targets[:_MOST_TARGETS]]
+    networks = [network_of(content, target) for target in targets[:_MOST_TARGETS]]
     return {
-        "targets": [_described(model, each, budget.share(1 / len(circuits))) for each in circuits]
+        "targets": [
+            _described(model, network, budget.share(1 / len(networks))) for network in networks
+        ]
     }
 
 
-def _unknown(shifts: Shifts) -> Data:
+def _unknown(effects: InputEffects) -> Data:
     """The sums that stand for not knowing an input. Where they are its values', only the shares."""
-    is_same = np.array_equal(shifts.unknown_sums.round(5), shifts.sums.round(5))
+    is_same = np.array_equal(effects.unknown_sums.round(5), effects.sums.round(5))
     return {
-        "shares": shifts.unknown_shares,
-        "sums": None if is_same else shifts.unknown_sums.round(5),
+        "shares": effects.unknown_shares,
+        "sums": None if is_same else effects.unknown_sums.round(5),
     }
 
 
-def _described(model: Predictor, circuit: Circuit, budget: SizeBudget) -> Data:
-    target, marginals = circuit.target, model.attributes.marginals
+def _described(model: Predictor, network: TargetNetwork, budget: SizeBudget) -> Data:
+    target, marginals = network.target, model.attributes.marginals
     inputs = (
         {
-            "name": each.attribute.name,
-            "values": [level.label for level in each.levels],
-            "sums": each.sums.round(5),
-            "unknown": _unknown(each),
+            "name": effects.attribute.name,
+            "values": [shown.label for shown in effects.shown_values],
+            "sums": effects.sums.round(5),
+            "unknown": _unknown(effects),
         }
-        for each in sorted(circuit.inputs, key=lambda each: -np.abs(each.sums).max())
+        for effects in sorted(network.inputs, key=lambda each: -np.abs(each.sums).max())
     )
     why = f"of the viewer of {target.name}: the weakest"
     described = {
         "name": target.name,
-        "inputs": budget.fill(inputs, len(circuit.inputs), "input", why),
-        "biases": circuit.biases,
-        "secondLayer": circuit.second_layer,
+        "inputs": budget.fill(inputs, len(network.inputs), "input", why),
+        "biases": network.biases,
+        "secondLayer": network.second_layer,
     }
     if target.field.is_continuous:
         mean, variance = marginals.means[target.index], marginals.variances[target.index]
         return described | {"mean": mean, "deviation": np.sqrt(variance)}
     unknown = model.predict(Encoder(model.attributes, {})(range(1)), target.index)
     return described | {
-        "states": circuit.states,
+        "states": network.states,
         # A prediction shares out these cases, and then adds one to each state.
         "cases": unknown.support.sum(),
         "addedCases": len(target.labels) - target.field.not_null,

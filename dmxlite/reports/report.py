@@ -26,27 +26,6 @@ from dmxlite.runtime.monitor import Monitor
 _ALL_VIEWERS = 5_500_000
 
 
-def render(report: Data) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "page"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.policies.update({"json.dumps_function": dumps, "json.dumps_kwargs": {}})
-    has_charts = report.get("accuracy") or any("forecasts" in m["views"] for m in report["models"])
-    return SIGNATURE + environment.get_template("report.html").render(
-        title=report["title"],
-        report=plain(report),
-        styles=_joined("styles"),
-        scripts=_joined("scripts"),
-        charting=get_plotlyjs() if has_charts else "",
-    )
-
-
-def _joined(folder: str) -> str:
-    """In order of name. The scripts share one scope."""
-    parts = sorted((files(__package__) / "page" / folder).iterdir(), key=lambda part: part.name)
-    return "\n".join(part.read_text("utf-8") for part in parts)
-
-
 def structure_html(
     structure: Structure,
     models: Sequence[MiningModel],
@@ -89,3 +68,24 @@ def _model_pages(models: Sequence[MiningModel], monitor: Monitor) -> list[Data]:
         budget = SizeBudget(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
         pages.append(model_page(model, budget))
     return pages
+
+
+def render(report: Data) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "page"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.policies.update({"json.dumps_function": dumps, "json.dumps_kwargs": {}})
+    has_charts = report.get("accuracy") or any("forecasts" in m["views"] for m in report["models"])
+    return SIGNATURE + environment.get_template("report.html").render(
+        title=report["title"],
+        report=plain(report),
+        styles=_joined("styles"),
+        scripts=_joined("scripts"),
+        charting=get_plotlyjs() if has_charts else "",
+    )
+
+
+def _joined(folder: str) -> str:
+    """In order of name. The scripts share one scope."""
+    parts = sorted((files(__package__) / "page" / folder).iterdir(), key=lambda part: part.name)
+    return "\n".join(part.read_text("utf-8") for part in parts)

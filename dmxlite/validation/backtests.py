@@ -63,8 +63,8 @@ def _terms_by_origin(
         forecast = earlier.forecast(horizon, monitor)
         is_floored |= forecast.is_floored.any(axis=1)
         # A series that is shorter than the cut has no forecast, so any values will do for it.
-        at = np.maximum(panel.offsets[1:, None] - cut + np.arange(horizon), 0)
-        actual = panel.values[at]
+        points = np.maximum(panel.offsets[1:, None] - cut + np.arange(horizon), 0)
+        actual = panel.values[points]
         errors = np.abs(forecast.means - actual)
         sizes = np.abs(forecast.means) + np.abs(actual)
         within = errors <= _DEVIATIONS * forecast.deviations + 1e-12 * sizes  # Of rounding.

@@ -179,4 +179,4 @@ def _line(values: NDArray[Any]) -> pa.Table:
 
 
 def _table(schema: pa.Schema, *columns: NDArray[Any]) -> pa.Table:
-    return pa.table([pa.array(each, mask=np.isnan(each)) for each in columns], schema=schema)
+    return pa.table([pa.array(column, mask=np.isnan(column)) for column in columns], schema=schema)

@@ -52,7 +52,7 @@ def drifts(
         for drift in _of_column(column, old, new, monitor)
     ]
     return sorted(
-        found, key=lambda each: 1 if each.stability_index is None else -each.stability_index
+        found, key=lambda drift: 1 if drift.stability_index is None else -drift.stability_index
     )
 
 
@@ -130,7 +130,7 @@ def _bin_states(old: Coded, new: Coded) -> _Binned:
     bins[before == 0] = _MOST_STATES + 2
     bins[0] = 0
     unseen = np.flatnonzero((before[1:] == 0) & (after[1:] > 0)) + 1
-    listed = [(labels[at], int(after[at])) for at in unseen.tolist()]
+    listed = [(labels[state], int(after[state])) for state in unseen.tolist()]
     listed.sort(key=lambda state: (-state[1], state[0]))
     pooled = (np.bincount(bins, counts).astype(np.int64) for counts in (before, after))
     return _Binned(next(pooled), next(pooled), after[unseen].sum(), listed)

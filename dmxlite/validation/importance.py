@@ -27,25 +27,6 @@ _MOST_ITEMS = 50
 _CELLS_PER_CHUNK = 2**20
 
 
-def fingerprints(block: Block, answers: Floats) -> NDArray[np.uint64]:
-    """A hash of all that each case holds, and of a number that goes with it."""
-    hashes = _folded(np.zeros(len(block), dtype=np.uint64), answers)
-    for values in *block.codes, *block.numbers:
-        hashes = _folded(hashes, values)
-    lists = [(block.offsets, block.items, block.values)]
-    if block.sequences:
-        offsets, states = block.sequences
-        lists.append((offsets, states, places_in(offsets).astype(np.float64)))
-    for offsets, keys, values in lists:
-        np.add.at(hashes, owners_of(offsets), _folded(keys.astype(np.uint64), values))
-    return hashes
-
-
-def _folded(hashes: NDArray[np.uint64], values: Floats) -> NDArray[np.uint64]:
-    bits = np.nan_to_num(values + 0.0, nan=np.inf).view(np.uint64)
-    return scramble(scramble(hashes + np.uint64(1)) ^ bits)
-
-
 class Importance(NamedTuple):
     """The measure's worsening over the shuffles; None if no case could be scored."""
 
@@ -77,25 +58,25 @@ def importances(
     index, measure = target.find(model.attributes)[0], tested.asked.deciding_measure
     inputs = list(_inputs(model, index, monitor))
     if not len(outcomes.cases):
-        return [Importance(each.name, measure, None, None) for each in inputs]
+        return [Importance(shuffled.name, measure, None, None) for shuffled in inputs]
     random = np.random.default_rng(0)
     cases = replace(sample, rows=outcomes.cases).encoded(model.attributes)
     drawn = random.permutation(_in_order_of_content(cases, outcomes))[: most_cases or None]
     why = f"left out of the importances, which use a random {len(drawn):,}"
     monitor.count(len(cases) - len(drawn), "case", why)
-    test = _Test(model, index, cases[drawn], outcomes.taking(drawn), inputs, monitor)
+    test = _ShuffleTest(model, index, cases[drawn], outcomes.taking(drawn), inputs, monitor)
     rounds = monitor.tracked("shuffling", range(repeats), repeats)
     rises = np.array([test.rises(random.permutation(len(drawn))) for _ in rounds])
     found = zip(inputs, rises.mean(axis=0).tolist(), rises.std(axis=0).tolist(), strict=True)
     ranked = sorted(found, key=lambda each: -each[1])
-    return [Importance(each.name, measure, *figures) for each, *figures in ranked]
+    return [Importance(shuffled.name, measure, *figures) for shuffled, *figures in ranked]
 
 
 def _in_order_of_content(cases: Cases, outcomes: Outcomes) -> Indices:
     """An order that owes nothing to a source's, so that the same cases give the same shuffles."""
     answers = outcomes.actual.astype(np.float64)
     hashes = ordered_map(
-        lambda chunk: fingerprints(cases[chunk].block(), answers[chunk]), cases.chunks()
+        lambda chunk: _fingerprints(cases[chunk].block(), answers[chunk]), cases.chunks()
     )
     return np.argsort(np.concatenate(list(hashes)))
 
@@ -106,7 +87,7 @@ def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[Shuffle
     allowed, groups = attributes.inputs_for(target), attributes.groups
     dense = np.flatnonzero(allowed[: attributes.dense_count])
     for group in np.unique(groups[dense]):
-        names = (attributes[at].name for at in dense[groups[dense] == group])
+        names = (attributes[index].name for index in dense[groups[dense] == group])
         yield ShuffledInput(", ".join(names), allowed & (groups == group))
     for table in attributes.tables:
         if (whole := allowed & np.isin(groups, groups[table.first : table.span.stop])).any():
@@ -132,7 +113,7 @@ def _commonest_keys(
 
 
 @dataclass(frozen=True, eq=False)
-class _Test:
+class _ShuffleTest:
     model: Predictor
     target: int
     cases: Cases
@@ -154,12 +135,12 @@ class _Test:
         own, given = self.cases[chunk].block(), self.cases[donors[chunk]].block()
         outcomes = self.outcomes.taking(np.arange(chunk.start, chunk.stop))
         sums, read = [self._loss(own, outcomes)], self.model.inputs_read(self.target)
-        for each in self.inputs:
+        for shuffled in self.inputs:
             self.monitor.check()
-            if each.is_sequence:
+            if shuffled.is_sequence:
                 sums.append(self._loss(replace(own, sequences=given.sequences), outcomes))
-            elif each.attributes[read].any():
-                sums.append(self._loss(swapped(own, given, each.attributes), outcomes))
+            elif shuffled.attributes[read].any():
+                sums.append(self._loss(swapped(own, given, shuffled.attributes), outcomes))
             else:
                 sums.append(sums[0])
         return sums
@@ -174,3 +155,22 @@ class _Test:
         is_modelled = outcomes.actual < outcomes.possible.stop
         chances = prediction.at(prediction.probability, outcomes.actual * is_modelled)
         return -float(replace(outcomes, chance_of_actual=chances).log_scores[is_modelled].sum())
+
+
+def _fingerprints(block: Block, answers: Floats) -> NDArray[np.uint64]:
+    """A hash of all that each case holds, and of a number that goes with it."""
+    hashes = _folded(np.zeros(len(block), dtype=np.uint64), answers)
+    for values in *block.codes, *block.numbers:
+        hashes = _folded(hashes, values)
+    lists = [(block.offsets, block.items, block.values)]
+    if block.sequences:
+        offsets, states = block.sequences
+        lists.append((offsets, states, places_in(offsets).astype(np.float64)))
+    for offsets, keys, values in lists:
+        np.add.at(hashes, owners_of(offsets), _folded(keys.astype(np.uint64), values))
+    return hashes
+
+
+def _folded(hashes: NDArray[np.uint64], values: Floats) -> NDArray[np.uint64]:
+    bits = np.nan_to_num(values + 0.0, nan=np.inf).view(np.uint64)
+    return scramble(scramble(hashes + np.uint64(1)) ^ bits)

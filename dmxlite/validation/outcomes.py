@@ -88,8 +88,8 @@ class TargetColumn:
         if self.table is None:
             names = [field.name for field in attributes.dense]
             return (index := names.index(self.column.name)), attributes.dense[index]
-        table = next(each for each in attributes.tables if each.name == self.table.name)
-        field = next(each for each in table.fields if each.name == self.column.name)
+        table = next(table for table in attributes.tables if table.name == self.table.name)
+        field = next(field for field in table.fields if field.name == self.column.name)
         if (code := table.keys.code(self.key)) == UNSEEN:
             raise DataError(
                 f"no training case has {spell(self.key)} in {bracket(table.name)}",
@@ -103,9 +103,7 @@ class TargetColumn:
             return sample.values(self.column.name)
         nested = cast(NestedRows, sample.columns[self.table.name])
         keys: Coded = nested.columns[self.table.key.name]
-        is_key = np.array(
-            [False, *(state_key(each) == state_key(self.key) for each in keys.states)]
-        )
+        is_key = np.array([False, *(state_key(key) == state_key(self.key) for key in keys.states)])
         matches = np.flatnonzero(is_key[keys.codes])
         row_of_case = np.full(len(nested.offsets) - 1, -1)
         row_of_case[owners_of(nested.offsets)[matches]] = matches
@@ -133,7 +131,7 @@ class ActualStates:
     def code(self, state: Scalar) -> int:
         if isinstance(self.coding, Existence):
             return int(bool(state))
-        keys = [state_key(each) for each in self.unseen]
+        keys = [state_key(value) for value in self.unseen]
         if state_key(state) in keys:
             return self.coding.state_count + keys.index(state_key(state))
         return self.coding.code(state)
@@ -145,7 +143,9 @@ def actual_states(values: Stored, coding: DiscreteCoding) -> ActualStates:
     recode = recoding(coding, values).astype(np.int64)
     unseen = np.flatnonzero(recode == UNSEEN)
     recode[unseen] = coding.state_count + np.arange(len(unseen))
-    return ActualStates(recode[values.codes], coding, tuple(values.states[at - 1] for at in unseen))
+    return ActualStates(
+        recode[values.codes], coding, tuple(values.states[code - 1] for code in unseen)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,7 @@ def score_as_trained(
 def summarise(scores: Iterable[Score]) -> Iterator[Summary]:
     for tested, folds in groupby(scores, attrgetter("tested")):
         for measures in zip(*(fold.measures for fold in folds), strict=True):
-            values = [each.value for each in measures if each.value is not None]
+            values = [measure.value for measure in measures if measure.value is not None]
             moments = (fmean(values), pstdev(values)) if values else (None, None)
             yield Summary(tested, measures[0].test, measures[0].name, len(values), *moments)
 
@@ -133,15 +133,19 @@ def cross_validate(
 ) -> Iterator[Score]:
     """Each fold is scored by a model that learnt everything, buckets too, from the other folds."""
     cases = store.training[: most_cases or None]
-    folds = [fold for each in tested_models for fold in _folds(each, store, most_cases, fold_count)]
+    folds = [
+        fold for tested in tested_models for fold in _folds(tested, store, most_cases, fold_count)
+    ]
     quiet = replace(monitor, on_progress=None)
     can_leave = all(tested.model.algorithm.is_built_in for tested in tested_models)
     # The folds go with the work, and not as chunks, so that each worker is sent the cases once.
     places = Chunks.of(range(len(folds)), monitor.cluster if can_leave else None, most_together=1)
-    measured = places.map(lambda at: folds[at].measure(cases, quiet), monitor, "cross-validating")
-    for at, measures in enumerate(measured):
-        (model_at, number), part = divmod(at, fold_count), folds[at].part
-        yield Score(tested_models[model_at], number + 1, part.stop - part.start, measures)
+    measured = places.map(
+        lambda index: folds[index].measure(cases, quiet), monitor, "cross-validating"
+    )
+    for index, measures in enumerate(measured):
+        (position, number), part = divmod(index, fold_count), folds[index].part
+        yield Score(tested_models[position], number + 1, part.stop - part.start, measures)
 
 
 @dataclass(frozen=True)
@@ -181,4 +185,4 @@ def _folds(
     bounds = offsets_of(size + (np.arange(fold_count) < extra)).tolist()
     # The filters have been applied, and a fold has no use for what the model has learnt.
     blank = replace(tested, model=model.with_training(None), masks=UNFILTERED)
-    return [_Fold(blank, sample, slice(*bounds[at : at + 2])) for at in range(fold_count)]
+    return [_Fold(blank, sample, slice(*bounds[fold : fold + 2])) for fold in range(fold_count)]

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
 def searched(model: MiningModel) -> dict[str, Search]:
     declared = _parameters_of(model).declared()
-    return {name: each.search for name, each in declared.items() if each.search}
+    return {name: parameter.search for name, parameter in declared.items() if parameter.search}
 
 
 def _parameters_of(model: MiningModel) -> type[Parameters]:
@@ -97,7 +97,7 @@ class Tuning:
         start, tested = monotonic(), replace(self.tested, model=model)
         quiet, measure = replace(monitor, on_progress=None), tested.asked.deciding_measure
         scores = cross_validate([tested], self.store, self.fold_count, self.most_cases, quiet)
-        [summary] = (each for each in summarise(scores) if each.name == measure)
+        [summary] = (summary for summary in summarise(scores) if summary.name == measure)
         if summary.average is None or summary.deviation is None:
             raise DataError(
                 f"no training case of {model} has a value for {bracket(str(tested.attribute))}"

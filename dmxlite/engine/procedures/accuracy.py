@@ -27,7 +27,6 @@ from dmxlite.engine.procedures.registry import procedure
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import measures
-from dmxlite.validation.comparisons import Exam, note_outsiders
 from dmxlite.validation.partitions import (
     ModelUnderTest,
     Score,
@@ -36,6 +35,7 @@ from dmxlite.validation.partitions import (
     score_as_trained,
     summarise,
 )
+from dmxlite.validation.rivals import Evaluation, note_outsiders
 
 _TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
 _TESTED = dict.fromkeys(("ModelName", "AttributeName", "AttributeState"), _TEXT)
@@ -141,8 +141,10 @@ def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
     tested_models = read(arguments, subject)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
-        exams = [Exam(each, sample_to_fold(each, store, most_cases)) for each in tested_models]
-        note_outsiders(exams, monitor)
+        evaluations = [
+            Evaluation(each, sample_to_fold(each, store, most_cases)) for each in tested_models
+        ]
+        note_outsiders(evaluations, monitor)
         return cross_validate(tested_models, store, folds, most_cases, monitor)
 
     return scores
@@ -158,7 +160,7 @@ def _scored_as_trained(
 
     def scores(monitor: Monitor) -> Iterable[Score]:
         drawn = list(samples(monitor))
-        note_outsiders(list(map(Exam, tested_models, drawn)), monitor)
+        note_outsiders(list(map(Evaluation, tested_models, drawn)), monitor)
         return score_as_trained(tested_models, drawn, monitor, judge)
 
     return scores

@@ -26,15 +26,10 @@ from dmxlite.limits import LARGEST_NUMBER, MOST_CALIBRATION_BINS, MOST_SCATTER_P
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation import curves
-from dmxlite.validation.comparisons import (
-    DIFFERENCES,
-    Exam,
-    compare,
-    note_outsiders,
-    shares_of_cases,
-)
+from dmxlite.validation.comparisons import DIFFERENCES, compare
 from dmxlite.validation.outcomes import Ranking
 from dmxlite.validation.partitions import ModelUnderTest
+from dmxlite.validation.rivals import Evaluation, note_outsiders, shares_of_cases
 
 _CHART: Declaration = [STRUCTURE, MODELS, DATA_SET, TARGET]
 # The help shows it as required, though it can be left out if every model is listed with its own.
@@ -50,7 +45,7 @@ _MAX_POINTS = whole("max_points", 2, MOST_SCATTER_POINTS).optional(curves.MOST_P
 _BINS = whole("bins", 1, MOST_CALIBRATION_BINS, called="the number of bins").optional(curves.BINS)
 _CONFIDENCE = number("confidence", called="the confidence").optional(0.95)
 _Series: TypeAlias = tuple[str, pa.Table]
-_Draw: TypeAlias = Callable[[Sequence[Exam], Monitor], Iterable[_Series]]
+_Draw: TypeAlias = Callable[[Sequence[Evaluation], Monitor], Iterable[_Series]]
 
 
 @dataclass(frozen=True)
@@ -62,14 +57,14 @@ class _Chart:
         """`side_by_side` says that each model's figures are from its own cases."""
 
         def compute(monitor: Monitor) -> pa.Table:
-            exams = list(map(Exam, self.tested_models, self.samples(monitor)))
+            evaluations = list(map(Evaluation, self.tested_models, self.samples(monitor)))
             if side_by_side:
-                note_outsiders(exams, monitor)
+                note_outsiders(evaluations, monitor)
             if "Threshold" in points.names:
                 _note_thresholds(self.tested_models, monitor)
             return pa.concat_tables(
                 table.add_column(0, "ModelName", pa.repeat(name, len(table)))
-                for name, table in draw(exams, monitor)
+                for name, table in draw(evaluations, monitor)
             )
 
         return ComputedRows(pa.schema([("ModelName", pa.string()), *points]), compute)
@@ -77,8 +72,8 @@ class _Chart:
     def ranked(
         self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
     ) -> Rows:
-        def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-            for tested, outcomes in _scored(exams, monitor):
+        def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
+            for tested, outcomes in _scored(evaluations, monitor):
                 table = curve(ranking := outcomes.ranking(tested.asked.position))
                 if thins:
                     left_out = len(ranking.taken) - 1 - table["Threshold"].drop_null().length()
@@ -88,11 +83,13 @@ class _Chart:
         return self.rows(points, draw)
 
 
-def _scored(exams: Sequence[Exam], monitor: Monitor) -> Iterator[tuple[ModelUnderTest, Any]]:
+def _scored(
+    evaluations: Sequence[Evaluation], monitor: Monitor
+) -> Iterator[tuple[ModelUnderTest, Any]]:
     """Each model with its outcomes, which are of the kind that the chart checked."""
-    for exam in exams:
-        tested, about = exam.tested, monitor.about(bracket(exam.tested.name))
-        yield tested, tested.asked.outcomes(tested.trained, exam.sample, about)
+    for evaluation in evaluations:
+        tested, about = evaluation.tested, monitor.about(bracket(evaluation.tested.name))
+        yield tested, tested.asked.outcomes(tested.trained, evaluation.sample, about)
 
 
 def _note_thresholds(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> None:
@@ -124,10 +121,10 @@ def _profit(arguments: Arguments) -> Rows:
     chart = _read_chart(arguments, _SOUGHT_STATE)
     campaign = curves.Campaign(*map(arguments.read, _CAMPAIGN))
 
-    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+    def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
         """A filtered model can take only those of the population who pass its filter."""
-        scored = _scored(exams, monitor)
-        for (tested, outcomes), share in zip(scored, shares_of_cases(exams), strict=True):
+        scored = _scored(evaluations, monitor)
+        for (tested, outcomes), share in zip(scored, shares_of_cases(evaluations), strict=True):
             own = replace(campaign, population=campaign.population * share)
             yield tested.name, curves.profit(outcomes.ranking(tested.asked.position), own)
 
@@ -141,8 +138,8 @@ def _profit(arguments: Arguments) -> Rows:
     example="SystemGetClassificationMatrix(Demo, DemoTree, 2, 'Bought')",
 )
 def _matrix(arguments: Arguments) -> Rows:
-    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-        for tested, outcomes in _scored(exams, monitor):
+    def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
+        for tested, outcomes in _scored(evaluations, monitor):
             yield tested.name, curves.classification_matrix(outcomes)
 
     return _read_chart(arguments).rows(curves.MATRIX, draw)
@@ -158,8 +155,8 @@ def _scatter(arguments: Arguments) -> Rows:
     chart = _read_chart(arguments, is_continuous=True)
     most = arguments.read(_MAX_POINTS)
 
-    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-        for tested, outcomes in _scored(exams, monitor):
+    def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
+        for tested, outcomes in _scored(evaluations, monitor):
             points = curves.scatter(outcomes, most)
             _count_left_out(len(outcomes.cases) - len(points), tested, monitor)
             yield tested.name, points
@@ -219,9 +216,11 @@ def _comparison(arguments: Arguments) -> Rows:
         raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
     schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
 
-    def draw(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
-        outcomes = [outcomes for _, outcomes in _scored(exams, monitor)]
-        for (first, ours), (second, theirs) in combinations(zip(exams, outcomes, strict=True), 2):
+    def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
+        outcomes = [outcomes for _, outcomes in _scored(evaluations, monitor)]
+        for (first, ours), (second, theirs) in combinations(
+            zip(evaluations, outcomes, strict=True), 2
+        ):
             monitor.check()
             name, other = first.tested.name, second.tested.name
             if not (are_rivals := first.has_answers_of(second)):
@@ -256,10 +255,10 @@ def _read_chart(
     return _Chart(tested_models, subject.sampler(cases, tested_models))
 
 
-def _lift_lines(exams: Sequence[Exam], monitor: Monitor) -> Iterator[_Series]:
+def _lift_lines(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
     """Each model's line, then the ideal and random ones: once if all models share them."""
     guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
-    for tested, outcomes in _scored(exams, monitor):
+    for tested, outcomes in _scored(evaluations, monitor):
         position = tested.asked.position
         yield tested.name, curves.lift(outcomes, position)
         guides["Ideal Model"][tested.name] = curves.ideal_lift(outcomes, position)

@@ -70,7 +70,9 @@ class Evaluator:
         """`states` has the values that the codes of the discrete inputs stand for."""
         self._texts: dict[Scalar, int] = {}
         self._decoders = {name: self._numbers([None, *own]) for name, own in states.items()}
-        self._definitions = [(name, self._compile(each)) for name, each in answer.definitions]
+        self._definitions = [
+            (name, self._compile(definition)) for name, definition in answer.definitions
+        ]
         self._results = [*map(self._compile, answer.results)]
 
     def __call__(self, inputs: Mapping[str, Any], count: int) -> list[Floats]:
@@ -84,16 +86,16 @@ class Evaluator:
             for name, compiled in self._definitions:
                 known[name] = compiled(known, rows)
             results = [compiled(known, rows) for compiled in self._results]
-        return [np.where(np.isinf(each), np.nan, each) for each in results]
+        return [np.where(np.isinf(result), np.nan, result) for result in results]
 
     def _numbers(self, values: Sequence[Any]) -> Floats:
         texts = self._texts
         return np.array(
             [
-                texts.setdefault(state_key(at), len(texts))
-                if isinstance(at, str)
-                else to_number(at)
-                for at in values
+                texts.setdefault(state_key(value), len(texts))
+                if isinstance(value, str)
+                else to_number(value)
+                for value in values
             ],
             dtype=np.float64,
         )
@@ -121,9 +123,16 @@ class Evaluator:
         self, pick: Callable[[_Known, Indices], Indices], values: Sequence[Expression]
     ) -> _Compiled:
         """Each value is worked out only for the rows that take it."""
-        varies = np.array([is_compound(at) or isinstance(at, Input | Derived) for at in values])
-        compiled = {at: self._compile(values[at]) for at in np.flatnonzero(varies).tolist()}
-        constants = self._numbers([None if at in compiled else v for at, v in enumerate(values)])
+        varies = np.array(
+            [is_compound(value) or isinstance(value, Input | Derived) for value in values]
+        )
+        compiled = {
+            position: self._compile(values[position])
+            for position in np.flatnonzero(varies).tolist()
+        }
+        constants = self._numbers(
+            [None if position in compiled else v for position, v in enumerate(values)]
+        )
 
         def evaluate(known: _Known, rows: Indices) -> Floats:
             picked = pick(known, rows)
@@ -139,7 +148,7 @@ class Evaluator:
 
 def _applying(operator: Operator, arguments: Sequence[_Compiled]) -> _Compiled:
     def evaluate(known: _Known, rows: Indices) -> Floats:
-        values = (each(known, rows) for each in arguments)
+        values = (argument(known, rows) for argument in arguments)
         if operator in _PAIRWISE:
             return reduce(_PAIRWISE[operator], values)
         given = [*values]
@@ -176,11 +185,11 @@ def _by_key(subject: _Compiled, keys: Floats) -> Callable[[_Known, Indices], Ind
 def _by_condition(conditions: Sequence[_Compiled]) -> Callable[[_Known, Indices], Indices]:
     def pick(known: _Known, rows: Indices) -> Indices:
         picked, waiting = np.full(len(rows), len(conditions)), np.arange(len(rows))
-        for at, condition in enumerate(conditions):
+        for position, condition in enumerate(conditions):
             if not len(waiting):
                 break
             holds = condition(known, rows[waiting]) == 1
-            picked[waiting[holds]], waiting = at, waiting[~holds]
+            picked[waiting[holds]], waiting = position, waiting[~holds]
         return picked
 
     return pick

@@ -26,9 +26,10 @@ from dmxlite.cases.schema import (
 )
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.common.names import UniqueNames
-from dmxlite.interop.pmml.model import ImportedClusters, ImportedModel, OpenStates, cluster_id
+from dmxlite.interop.pmml.content import cluster_id
+from dmxlite.interop.pmml.model import ImportedClusters, ImportedModel, OpenStates
 from dmxlite.interop.pmml.read.document import Document, Reading
-from dmxlite.interop.pmml.read.elements import DATA_TYPES, fault, kind_of, note, refusal
+from dmxlite.interop.pmml.read.elements import DATA_TYPES, fault, find_extension, kind_of, refusal
 from dmxlite.interop.pmml.read.rules import read_baskets
 
 _LAST_YEAR = 9999
@@ -44,12 +45,14 @@ def import_model(text: str, name: str, structure: Structure) -> tuple[Structure,
     """`structure` is given its columns."""
     text = text.removeprefix("\ufeff").strip()
     document = Document.parse(text)
-    is_rules = [each.tag for each in document.models] == ["AssociationModel"]
+    is_rules = [element.tag for element in document.models] == ["AssociationModel"]
     used, trained, captions = _of_rules(document) if is_rules else _of_scorings(document, text)
-    if len({each.name.lower() for each in used}) < len(used):
+    if len({column.name.lower() for column in used}) < len(used):
         raise refusal("fields whose names differ only in letter case")
-    columns = (_key(document, UniqueNames(each.name for each in used)), *used)
-    declared = tuple(at.column if isinstance(at, ModelColumn) else at.table for at in columns)
+    columns = (_key(document, UniqueNames(column.name for column in used)), *used)
+    declared = tuple(
+        column.column if isinstance(column, ModelColumn) else column.table for column in columns
+    )
     algorithm = find_algorithm(document.algorithm_name)
     assert algorithm is not None
     model = MiningModel(
@@ -65,7 +68,7 @@ def _key(document: Document, names: UniqueNames) -> ModelColumn:
     marked = (
         (name, DATA_TYPES[kind_of(field)])
         for name, field in document.declared.items()
-        if note(field, "key") is not None
+        if find_extension(field, "key") is not None
     )
     name, data_type = next(marked, ("Id", DataType.TEXT))
     name = names.take(name)
@@ -85,13 +88,15 @@ def _of_scorings(document: Document, text: str) -> _Imported:
     readings, uses = [*document.readings()], Uses()
     for reading in readings:
         uses.add(answer_of(reading.scoring))
-    targets = {each.scoring.name: each for each in readings if not each.scoring.finds_clusters}
-    clusters = [each.scoring for each in readings if each.scoring.finds_clusters]
+    targets = {
+        reading.scoring.name: reading for reading in readings if not reading.scoring.finds_clusters
+    }
+    clusters = [reading.scoring for reading in readings if reading.scoring.finds_clusters]
     if len(targets) + len(clusters[:1]) < len(readings):
         raise refusal("several models of the same thing")
-    inputs = {name for each in readings for name in each.inputs}
+    inputs = {name for reading in readings for name in reading.inputs}
     columns, fields = [], []
-    for name in (each for each in document.declared if each in inputs or each in targets):
+    for name in (name for name in document.declared if name in inputs or name in targets):
         data_type = DATA_TYPES[kind_of(document.declared[name])]
         column, own = _column(name, data_type, name in inputs, targets.get(name), uses)
         columns.append(column)
@@ -100,7 +105,9 @@ def _of_scorings(document: Document, text: str) -> _Imported:
     if not clusters:
         return _Imported(columns, ImportedModel(attributes, text), {})
     names = enumerate(map(spell, clusters[0].states))
-    captions = {cluster_id(at): name for at, name in names if name != cluster_caption(at)}
+    captions = {
+        cluster_id(cluster): name for cluster, name in names if name != cluster_caption(cluster)
+    }
     return _Imported(columns, ImportedClusters(attributes, text), captions)
 
 
@@ -112,7 +119,7 @@ def _column(
     fields = []
     if target:
         data_type, coding = target.scoring.data_type, _target_coding(target)
-        fields.append(Field(name, coding, False, True, False, False, name))
+        fields.append(_field(name, coding, is_target=True))
         content = {States: "DISCRETE", Buckets: "DISCRETIZED", Numbers: "CONTINUOUS"}[type(coding)]
         if is_input and is_state != (content == "DISCRETE") and (is_state or name in uses.computed):
             raise refusal(f"the field {name!r} as a category in one model and a number in another")
@@ -122,9 +129,22 @@ def _column(
     if is_input:
         known = [*uses.values_of(name, data_type), *(target.scoring.states if target else ())]
         coding = _open_states(data_type, known) if content == "DISCRETE" else _numbers(data_type)
-        fields.append(Field(name, coding, True, False, False, False, name))
+        fields.append(_field(name, coding, is_target=False))
     column = Column(name, data_type, ContentType(content))
     return ModelColumn(name, column, is_input, target is not None), fields
+
+
+def _field(name: str, coding: Coding, *, is_target: bool) -> Field:
+    """Make a field that is a target or an input, never both."""
+    return Field(
+        name,
+        coding,
+        is_input=not is_target,
+        is_target=is_target,
+        is_regressor=False,
+        not_null=False,
+        structure_column=name,
+    )
 
 
 def _numbers(data_type: DataType) -> Coding:
@@ -147,19 +167,21 @@ def _target_coding(target: Reading) -> Coding:
 def _open_states(data_type: DataType, known: Sequence[Scalar]) -> States:
     if data_type is DataType.BOOLEAN:
         return States(data_type, (False, True))
-    values = {state_key(each): each for each in (convert_value(at, data_type) for at in known)}
-    spares: dict[DataType, Iterator[Scalar]] = {
-        DataType.TEXT: ("(other)" + "*" * at for at in count()),
-        DataType.DATE: (datetime(_LAST_YEAR, 1, 1) - timedelta(at) for at in count()),
+    values = {
+        state_key(value): value for value in (convert_value(given, data_type) for given in known)
     }
-    spare = next(each for each in spares.get(data_type, count(-1, -1)) if each not in values)
+    spares: dict[DataType, Iterator[Scalar]] = {
+        DataType.TEXT: ("(other)" + "*" * stars for stars in count()),
+        DataType.DATE: (datetime(_LAST_YEAR, 1, 1) - timedelta(days) for days in count()),
+    }
+    spare = next(value for value in spares.get(data_type, count(-1, -1)) if value not in values)
     return OpenStates(data_type, (*values.values(), convert_value(spare, data_type)))
 
 
 def _attributes(fields: Sequence[Field], readings: Sequence[Reading]) -> Attributes:
     """Only the targets' counts are known, if those. Other states are taken to be equally common."""
     fields = sorted(fields, key=lambda field: field.is_continuous)
-    known = {each.scoring.name: each.scoring.counts for each in readings}
+    known = {reading.scoring.name: reading.scoring.counts for reading in readings}
     case_count = round(max(1, *map(sum, known.values())))
 
     def counts(field: Field) -> Sequence[float]:

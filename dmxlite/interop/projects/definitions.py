@@ -11,9 +11,8 @@ from xml.etree.ElementTree import Element
 
 from dmxlite.algorithms.registry import find_algorithm
 from dmxlite.errors import DataError, NotSupportedError, ParseError, bracket
+from dmxlite.interop.projects.credentials import Credentials
 from dmxlite.interop.projects.elements import (
-    Credentials,
-    Omissions,
     children,
     described,
     is_true,
@@ -24,6 +23,7 @@ from dmxlite.interop.projects.elements import (
     whole_number,
     word,
 )
+from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.limits import MOST_PROJECT_COLUMNS
 from dmxlite.syntax import nodes
 from dmxlite.syntax.parser import parse_expression
@@ -76,13 +76,13 @@ Columns: TypeAlias = Mapping[str, ProjectColumn]  # By ID, in lower case.
 def convert_structure(
     structure: Element, omissions: Omissions
 ) -> tuple[nodes.CreateStructure, Columns]:
-    if any("dimension" in schema_type(each) for each in children(structure, "Source")):
+    if any("dimension" in schema_type(source) for source in children(structure, "Source")):
         raise NotSupportedError("its cases come from a cube")
     columns = _columns(structure, omissions, is_nested=False)
     omissions.add_unread(structure, _STRUCTURE_SETTINGS)
     holdout = _holdout(structure)
-    scalars = [inner for each in columns.values() for inner in (each, *each.nested.values())]
-    if holdout and any(each.content == "KEY TIME" for each in scalars):
+    scalars = [inner for column in columns.values() for inner in (column, *column.nested.values())]
+    if holdout and any(column.content == "KEY TIME" for column in scalars):
         omissions.add("its holdout is left out: a time series cannot have one")
         holdout = None
     name = nodes.Name(name_of(structure))
@@ -119,13 +119,13 @@ def _columns(parent: Element, omissions: Omissions, is_nested: bool) -> Columns:
                 raise NotSupportedError("a nested table cannot hold another")
             column = _table(element, its) if is_table else _scalar(element, its, is_nested)
             columns[key_of(element)] = column
-    if not any(each.is_key for each in columns.values()):
+    if not any(column.is_key for column in columns.values()):
         raise DataError("it has no key column")
     return columns
 
 
 def _definitions(columns: Columns) -> tuple[nodes.ColumnDefinition, ...]:
-    return tuple(each.definition for each in columns.values())
+    return tuple(column.definition for column in columns.values())
 
 
 def _table(element: Element, omissions: Omissions) -> ProjectColumn:

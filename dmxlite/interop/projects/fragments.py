@@ -7,7 +7,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
 from dmxlite.errors import DataError
-from dmxlite.interop.projects.elements import Credentials, refusal
+from dmxlite.interop.projects.credentials import Credentials, refusal
 
 _TAKES_A_LOGIN = re.compile(
     r"OPENROWSET|OPENDATASOURCE|PWDCOMPARE|PWDENCRYPT|(EN|DE)CRYPTBY\w+|SIGNBY\w+", re.IGNORECASE

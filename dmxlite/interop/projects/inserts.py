@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from dmxlite.errors import DataError, Error, NotSupportedError, bracket
+from dmxlite.interop.projects.credentials import Credentials
 from dmxlite.interop.projects.definitions import Columns, ProjectColumn
-from dmxlite.interop.projects.elements import Credentials, Omissions, children, text, word
+from dmxlite.interop.projects.elements import children, text, word
+from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.interop.projects.project import Project
 from dmxlite.interop.projects.sources import Sources
 from dmxlite.interop.projects.views import View, ViewColumn, ViewTable
@@ -30,6 +32,80 @@ class Binding:
     table: ViewTable
     field: ViewColumn
     template: str
+
+
+@dataclass(frozen=True)
+class InsertConverter:
+    view: View
+    sources: Sources
+    credentials: Credentials
+    omissions: Omissions
+
+    def convert(self, structure: nodes.Name, columns: Columns) -> nodes.Insert:
+        scalars = [column for column in columns.values() if not column.nested]
+        tables = [column for column in columns.values() if column.nested]
+        selected = {column.name.text: [self._binding(column)] for column in scalars}
+        listed = [nodes.InsertColumn(column.name) for column in scalars]
+        key_names = [column.name.text for column in scalars if column.is_key]
+        keys, link = [selected[name][0] for name in key_names], key_names[0]
+        if tables and len(keys) > 1:  # RELATE takes one column.
+            link = _unused("Case key", [column.name.text for column in columns.values()])
+            selected[link] = keys
+            listed.append(_SKIP)
+        rows: nodes.Source = self._query(keys[0].table, selected)
+        if tables:
+            rows = nodes.Shape(rows, tuple(self._child(table, link, keys) for table in tables))
+        for table in tables:
+            inner = (nodes.InsertColumn(column.name) for column in table.nested.values())
+            listed.append(nodes.InsertColumn(table.name, (_SKIP, *inner)))
+        return nodes.Insert(structure, "STRUCTURE", columns=tuple(listed), source=rows)
+
+    def _child(self, table: ProjectColumn, link: str, keys: Sequence[Binding]) -> nodes.ShapeChild:
+        foreign = self._bindings(table, "ForeignKeyColumn", len(keys))
+        by_name = {binding.field.name.lower(): binding for binding in foreign}
+        if set(by_name) == {key.field.name.lower() for key in keys}:
+            foreign = [by_name[key.field.name.lower()] for key in keys]
+        selected = {column.name.text: [self._binding(column)] for column in table.nested.values()}
+        own_link = _unused(link, selected)
+        rows = self._query(foreign[0].table, {own_link: foreign, **selected})
+        return nodes.ShapeChild(rows, nodes.Name(link), nodes.Name(own_link), table.name)
+
+    def _binding(self, column: ProjectColumn) -> Binding:
+        if column.named_by is not None:
+            return self._read(column, [column.named_by])[0]
+        return self._bindings(column, "KeyColumn", 1)[0]
+
+    def _bindings(self, column: ProjectColumn, kind: str, count: int) -> list[Binding]:
+        items = children(column.element, f"{kind}s", kind)
+        if len(items) != count:
+            raise NotSupportedError(f"{column.name} has {len(items)} {kind}s, and needs {count}")
+        return self._read(column, items)
+
+    def _read(self, column: ProjectColumn, items: Sequence[Element]) -> list[Binding]:
+        omissions = self.omissions.about(f"column {column.name}")
+        try:
+            return [read_binding(item, self.view, omissions) for item in items]
+        except Error as error:
+            raise DataError(f"{column.name} cannot be read: {error.message}") from None
+
+    def _query(
+        self, table: ViewTable, selected: Mapping[str, Sequence[Binding]]
+    ) -> nodes.OpenQuery:
+        source = self.sources.find(table.source)
+        query = ViewQuery(table, self.view, source, self.credentials, self.omissions)
+        return query.selecting(selected)
+
+
+def view_of(structure: Element, project: Project) -> View:
+    view_id = text(structure, "Source", "DataSourceViewID")
+    if not view_id:
+        raise DataError("the structure is not bound to a data source view")
+    if view_id.lower() not in project.views:
+        raise DataError(
+            f"the data source view {bracket(view_id)} is missing; "
+            "put its .dsv file in the same folder, or script the whole database"
+        )
+    return View(project.views[view_id.lower()])
 
 
 def read_binding(item: Element, view: View, omissions: Omissions) -> Binding:
@@ -62,8 +138,10 @@ class ViewQuery:
 
     def selecting(self, columns: Mapping[str, Sequence[Binding]]) -> nodes.OpenQuery:
         """A column with several bindings is their values joined, as a key for RELATE."""
-        bindings = [each for group in columns.values() for each in group]
-        others = dict.fromkeys(each.table for each in bindings if each.table is not self.table)
+        bindings = [binding for group in columns.values() for binding in group]
+        others = dict.fromkeys(
+            binding.table for binding in bindings if binding.table is not self.table
+        )
         items = [self._item(name, group, bool(others)) for name, group in columns.items()]
         rows = self._joined(list(others), bindings) if others else self._rows(self.table)
         sql = f"{_CLAUSE}SELECT{_ITEM}{f',{_ITEM}'.join(items)}{_CLAUSE}FROM {rows}"
@@ -71,7 +149,9 @@ class ViewQuery:
 
     def _item(self, name: str, bindings: Sequence[Binding], is_joined: bool) -> str:
         value_of = self._qualified if is_joined else self._value
-        values = [each.template.format(value_of(each.table, each.field)) for each in bindings]
+        values = [
+            binding.template.format(value_of(binding.table, binding.field)) for binding in bindings
+        ]
         value = values[0] if len(values) == 1 else f"CONCAT({_KEY_SEPARATOR.join(values)})"
         alias = bracket(name)
         return value if value == alias else f"{value} AS {alias}"
@@ -86,7 +166,7 @@ class ViewQuery:
         return f"{table.alias}.{bracket(field.name)}"
 
     def _joined(self, others: Sequence[ViewTable], bindings: Sequence[Binding]) -> str:
-        used = [(each.table, each.field) for each in bindings]
+        used = [(binding.table, binding.field) for binding in bindings]
         conditions = []
         for other in others:
             pairs = [((self.table, a), (other, b)) for a, b in self.view.lookup(self.table, other)]
@@ -102,7 +182,7 @@ class ViewQuery:
     def _derived(self, table: ViewTable, used: Sequence[tuple[ViewTable, ViewColumn]]) -> str:
         """Apart from the others, so that a calculated column sees only its own table."""
         fields = dict.fromkeys(field for owner, field in used if owner is table)
-        items = [self._item(each.name, [Binding(table, each, "{}")], False) for each in fields]
+        items = [self._item(field.name, [Binding(table, field, "{}")], False) for field in fields]
         return f"(SELECT {', '.join(items)} FROM {self._rows(table)}) AS {table.alias}"
 
     def _rows(self, table: ViewTable) -> str:
@@ -125,80 +205,6 @@ class ViewQuery:
         from dmxlite.interop.projects.fragments import enclosed  # It loads sqlglot.
 
         return enclosed(sql, where, self.credentials, _ITEM)
-
-
-def view_of(structure: Element, project: Project) -> View:
-    view_id = text(structure, "Source", "DataSourceViewID")
-    if not view_id:
-        raise DataError("the structure is not bound to a data source view")
-    if view_id.lower() not in project.views:
-        raise DataError(
-            f"the data source view {bracket(view_id)} is missing; "
-            "put its .dsv file in the same folder, or script the whole database"
-        )
-    return View(project.views[view_id.lower()])
-
-
-@dataclass(frozen=True)
-class InsertConverter:
-    view: View
-    sources: Sources
-    credentials: Credentials
-    omissions: Omissions
-
-    def convert(self, structure: nodes.Name, columns: Columns) -> nodes.Insert:
-        scalars = [each for each in columns.values() if not each.nested]
-        tables = [each for each in columns.values() if each.nested]
-        selected = {each.name.text: [self._binding(each)] for each in scalars}
-        listed = [nodes.InsertColumn(each.name) for each in scalars]
-        key_names = [each.name.text for each in scalars if each.is_key]
-        keys, link = [selected[name][0] for name in key_names], key_names[0]
-        if tables and len(keys) > 1:  # RELATE takes one column.
-            link = _unused("Case key", [each.name.text for each in columns.values()])
-            selected[link] = keys
-            listed.append(_SKIP)
-        rows: nodes.Source = self._query(keys[0].table, selected)
-        if tables:
-            rows = nodes.Shape(rows, tuple(self._child(each, link, keys) for each in tables))
-        for table in tables:
-            inner = (nodes.InsertColumn(each.name) for each in table.nested.values())
-            listed.append(nodes.InsertColumn(table.name, (_SKIP, *inner)))
-        return nodes.Insert(structure, "STRUCTURE", columns=tuple(listed), source=rows)
-
-    def _child(self, table: ProjectColumn, link: str, keys: Sequence[Binding]) -> nodes.ShapeChild:
-        foreign = self._bindings(table, "ForeignKeyColumn", len(keys))
-        by_name = {each.field.name.lower(): each for each in foreign}
-        if set(by_name) == {each.field.name.lower() for each in keys}:
-            foreign = [by_name[each.field.name.lower()] for each in keys]
-        selected = {each.name.text: [self._binding(each)] for each in table.nested.values()}
-        own_link = _unused(link, selected)
-        rows = self._query(foreign[0].table, {own_link: foreign, **selected})
-        return nodes.ShapeChild(rows, nodes.Name(link), nodes.Name(own_link), table.name)
-
-    def _binding(self, column: ProjectColumn) -> Binding:
-        if column.named_by is not None:
-            return self._read(column, [column.named_by])[0]
-        return self._bindings(column, "KeyColumn", 1)[0]
-
-    def _bindings(self, column: ProjectColumn, kind: str, count: int) -> list[Binding]:
-        items = children(column.element, f"{kind}s", kind)
-        if len(items) != count:
-            raise NotSupportedError(f"{column.name} has {len(items)} {kind}s, and needs {count}")
-        return self._read(column, items)
-
-    def _read(self, column: ProjectColumn, items: Sequence[Element]) -> list[Binding]:
-        omissions = self.omissions.about(f"column {column.name}")
-        try:
-            return [read_binding(item, self.view, omissions) for item in items]
-        except Error as error:
-            raise DataError(f"{column.name} cannot be read: {error.message}") from None
-
-    def _query(
-        self, table: ViewTable, selected: Mapping[str, Sequence[Binding]]
-    ) -> nodes.OpenQuery:
-        source = self.sources.find(table.source)
-        query = ViewQuery(table, self.view, source, self.credentials, self.omissions)
-        return query.selecting(selected)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

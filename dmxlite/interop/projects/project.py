@@ -11,16 +11,9 @@ from xml.etree.ElementTree import Element
 
 from dmxlite.common.markup import local_name, parse_xml
 from dmxlite.errors import DataError, OperationalError, bracket
-from dmxlite.interop.projects.elements import (
-    Credentials,
-    Omissions,
-    attribute,
-    children,
-    described,
-    key_of,
-    tag,
-    text,
-)
+from dmxlite.interop.projects.credentials import Credentials
+from dmxlite.interop.projects.elements import attribute, children, described, key_of, tag, text
+from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.limits import MOST_PROJECT_FILE_BYTES
 from dmxlite.runtime.files import failing_to
 from dmxlite.sources.files.decoding import decode
@@ -110,9 +103,9 @@ class Project:
             if replaces_parts:
                 self._clear()
             for part in _DATABASE_PARTS:
-                for each in (each for holder in children(element, part) for each in holder):
-                    if tag(each) != "database":
-                        self._define(each, "", replaces_parts)
+                for child in (child for holder in children(element, part) for child in holder):
+                    if tag(child) != "database":
+                        self._define(child, "", replaces_parts)
         elif kind == "miningmodel":
             self.models[structure][key] = element
         elif kind in self._kinds:
@@ -124,7 +117,7 @@ class Project:
             self.models[key] = listed if replaces_parts else self.models[key] | listed
 
     def _delete(self, target: Element) -> None:
-        ids = {tag(each).removesuffix("id"): text(each).lower() for each in target}
+        ids = {tag(child).removesuffix("id"): text(child).lower() for child in target}
         if "miningmodel" in ids:
             self.models[ids.get("miningstructure", "")].pop(ids["miningmodel"], None)
         elif set(ids) == {"database"}:
@@ -156,7 +149,7 @@ def read_project(path: Path) -> Project:
 def _read_alone(file: Path, project: Project) -> None:
     """A structure's view and data source are in the files beside it."""
     root = _root(file)
-    _read_each([each for each in _files(file.parent, _SUPPORT) if each != file], project)
+    _read_each([path for path in _files(file.parent, _SUPPORT) if path != file], project)
     try:
         project.read(root)
     except DataError as error:
@@ -176,11 +169,11 @@ def _project_folder(folder: Path) -> Path:
     """The folder itself or, as in a solution's, the one just within it that holds a project."""
     if _files(folder, _STARTS):
         return folder
-    inner = [each for each in sorted(folder.iterdir()) if each.is_dir() and _files(each, _STARTS)]
+    inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and _files(path, _STARTS)]
     if not inner:
         raise OperationalError(f"there is no SSAS project in {folder}", hint=_HINT)
     if len(inner) > 1:
-        hint = f"convert one at a time: {', '.join(each.name for each in inner)}"
+        hint = f"convert one at a time: {', '.join(path.name for path in inner)}"
         raise OperationalError(f"there are {len(inner)} projects in {folder}", hint=hint)
     return inner[0]
 
@@ -188,7 +181,7 @@ def _project_folder(folder: Path) -> Path:
 def _in_folder(folder: Path, omissions: Omissions) -> list[Path]:
     lists, scripts = _files(folder, [".dwproj"]), _files(folder, _SCRIPTS)
     if len(lists) > 1:
-        hint = f"name one of them: {', '.join(each.name for each in lists)}"
+        hint = f"name one of them: {', '.join(path.name for path in lists)}"
         raise OperationalError(f"there are {len(lists)} projects in {folder}", hint=hint)
     designed = _listed(lists[0], omissions) if lists else _files(folder, [*_DESIGNED, *_OLAP])
     if not _files(folder, [".dmm"]):
@@ -217,7 +210,7 @@ def _listed(project_file: Path, omissions: Omissions) -> list[Path]:
 
 def _files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     """In an order that puts `Sales.dmm` before `Sales - Copy.dmm`."""
-    found = [each for each in folder.iterdir() if each.suffix.lower() in suffixes]
+    found = [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
     return sorted(filter(Path.is_file, found), key=lambda each: (each.stem.lower(), each.name))
 
 
@@ -239,7 +232,9 @@ def _root(file: Path) -> Element:
 def _as_batch(script: str, name: str) -> Element:
     """Commands with GO lines between them. Parsed as one, so that a GO within a value stays."""
     batch = parse_xml(f"<Batch>{_DECLARATION.sub('', script)}</Batch>", name)
-    if any(_GO.sub("", gap or "").strip() for gap in (batch.text, *(each.tail for each in batch))):
+    if any(
+        _GO.sub("", gap or "").strip() for gap in (batch.text, *(command.tail for command in batch))
+    ):
         raise DataError(f"{name} has text other than GO between its commands")
     return batch[0] if len(batch) == 1 else batch
 

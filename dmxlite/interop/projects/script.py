@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element
 
 from dmxlite.errors import DataError, bracket
 from dmxlite.interop.projects.definitions import Columns, ModelConverter, convert_structure
-from dmxlite.interop.projects.elements import Omissions, described, name_of, word
+from dmxlite.interop.projects.elements import described, name_of, word
 from dmxlite.interop.projects.inserts import InsertConverter, view_of
+from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.interop.projects.project import Project
 from dmxlite.interop.projects.sources import Sources
 from dmxlite.syntax import nodes

@@ -32,7 +32,7 @@ class Sources:
         return self._by_id[source_id.lower()].name
 
     def statements(self) -> list[nodes.CreateDataSource]:
-        names = {each.name.key: each.name.text for each in self._by_id.values()}
+        names = {source.name.key: source.name.text for source in self._by_id.values()}
         for name in self._given:
             if name.lower() not in names:
                 hint = did_you_mean(name, names.values())

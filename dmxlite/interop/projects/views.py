@@ -80,20 +80,22 @@ class View:
             schema=attribute(element, "DbSchemaName"),
             name=attribute(element, "DbTableName") or _own_name(element),
             query=attribute(element, "QueryDefinition"),
-            fields={attribute(each, "name").lower(): _field(each) for each in columns},
+            fields={attribute(column, "name").lower(): _field(column) for column in columns},
         )
 
     def _relationships(self) -> Iterator[tuple[_End, _End]]:
         """Each one's child, then its parent."""
-        elements = [each for schema in self._schemas for each in schema.iter()]
+        elements = [element for schema in self._schemas for element in schema.iter()]
         keys = {
-            attribute(each, "name"): each for each in elements if tag(each) in ("unique", "key")
+            attribute(element, "name"): element
+            for element in elements
+            if tag(element) in ("unique", "key")
         }
-        for each in elements:
-            if tag(each) == "keyref" and attribute(each, "refer") in keys:
-                yield _selected(each), _selected(keys[attribute(each, "refer")])
-            elif tag(each) == "relationship":
-                yield _side(each, "child"), _side(each, "parent")
+        for element in elements:
+            if tag(element) == "keyref" and attribute(element, "refer") in keys:
+                yield _selected(element), _selected(keys[attribute(element, "refer")])
+            elif tag(element) == "relationship":
+                yield _side(element, "child"), _side(element, "parent")
 
 
 def _field(element: Element) -> ViewColumn:
@@ -110,8 +112,8 @@ def _own_name(element: Element) -> str:
 
 
 def _selected(constraint: Element) -> _End:
-    table = "".join(attribute(each, "xpath") for each in children(constraint, "selector"))
-    columns = [attribute(each, "xpath") for each in children(constraint, "field")]
+    table = "".join(attribute(selector, "xpath") for selector in children(constraint, "selector"))
+    columns = [attribute(field, "xpath") for field in children(constraint, "field")]
     return _End(table.removeprefix(".//").lower(), columns)
 
 

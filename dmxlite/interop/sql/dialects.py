@@ -20,7 +20,7 @@ class Dialect:
     most_columns: int = 1_600
     most_name_bytes: int = 128  # Of UTF-8. SQL Server counts characters, which are never more.
     # Its planner would copy an expression into each place that reads it, unless OFFSET forbids.
-    needs_fences: bool = False
+    needs_offset: bool = False
     has_decimal_literals: bool = False  # Even 1e0 is no float.
     pads_text: bool = False  # So that trailing spaces make no difference.
     has_national_text: bool = False
@@ -61,7 +61,7 @@ DIALECTS = (
         },
         date_of="CAST('1970-01-01' AS TIMESTAMP) + x * CAST('1 microsecond' AS INTERVAL)",
         date_literal="CAST(x AS TIMESTAMP)",
-        needs_fences=True,
+        needs_offset=True,
         has_decimal_literals=True,
         most_name_bytes=63,
     ),
@@ -80,7 +80,7 @@ DIALECTS = (
         has_single_precision=False,
         extremes=("MIN", "MAX"),
         most_columns=2_000,
-        needs_fences=True,
+        needs_offset=True,
     ),
     Dialect(
         title="DuckDB",
@@ -102,7 +102,7 @@ def find_dialect(name: str) -> Dialect:
     for dialect in DIALECTS:
         if name.lower().replace(" ", "") in dialect.names:
             return dialect
-    hint = did_you_mean(name, (each.title for each in DIALECTS)) or ""
+    hint = did_you_mean(name, (dialect.title for dialect in DIALECTS)) or ""
     raise BindError(
         f"there is no SQL dialect {name!r}", hint=hint.replace("[", "'").replace("]", "'")
     )

@@ -90,7 +90,9 @@ class Translator:
                 subject, keys = self._matched(expression.subject, expression.keys, depth + 1)
                 return self._case(subject, keys, expression, depth + 1)
             case Choice():
-                conditions = [self._translate(each, depth + 1) for each in expression.conditions]
+                conditions = [
+                    self._translate(condition, depth + 1) for condition in expression.conditions
+                ]
                 return self._case(None, conditions, expression, depth + 1)
             case BucketNumber():
                 return self._translate(expression.as_choice(), depth)
@@ -128,7 +130,7 @@ class Translator:
     def _case(
         self, subject: exp.Expr | None, whens: list[exp.Expr], of: Lookup | Choice, depth: int
     ) -> exp.Expr:
-        *values, otherwise = (self._translate(each, depth) for each in (*of.values, of.otherwise))
+        *values, otherwise = (self._translate(value, depth) for value in (*of.values, of.otherwise))
         values[:1] = map(self._values.typed, values[:1])
         return case(subject, zip(whens, values, strict=True), otherwise)
 
@@ -148,9 +150,9 @@ class Translator:
                 return self._translate(Choice(outside, (low, high), value), depth - 1)
             case Operator.EXP, [value] if not _is_held(value):
                 arguments = [Operator.CLAMP(value, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)]
-        parts = [self._translate(each, depth) for each in arguments]
+        parts = [self._translate(argument, depth) for argument in arguments]
         if self._dialect.pads_text and operator is Operator.LESS and isinstance(arguments[1], str):
-            parts = [exp.Add(this=each, expression=call("NCHAR", number(1))) for each in parts]
+            parts = [exp.Add(this=part, expression=call("NCHAR", number(1))) for part in parts]
         return (
             _infix(_INFIX[operator], parts) if operator in _INFIX else self._call(operator, parts)
         )
@@ -191,7 +193,9 @@ class Translator:
         if self._dialect.extremes:
             return call(self._dialect.extremes[operator is Operator.MAX], *parts)
         alias = exp.TableAlias(this=exp.to_identifier("t"), columns=[exp.to_identifier("v")])
-        rows = exp.Values(expressions=[exp.Tuple(expressions=[at]) for at in parts], alias=alias)
+        rows = exp.Values(
+            expressions=[exp.Tuple(expressions=[part]) for part in parts], alias=alias
+        )
         extreme = exp.Select(expressions=[call(operator.name, exp.column("v", "t"))])
         return exp.Subquery(this=extreme.from_(rows, copy=False))
 
@@ -205,7 +209,7 @@ def _is_held(value: Expression) -> bool:
 
 def _infix(kind: type[exp.Expr], parts: list[exp.Expr]) -> exp.Expr:
     binding = _BINDING.get(kind, 1)
-    operands = (_operand(each, binding) for each in parts)
+    operands = (_operand(part, binding) for part in parts)
     return reduce(lambda left, right: kind(this=left, expression=right), operands)
 
 

@@ -5,8 +5,7 @@ A chain of common table expressions, each adding columns to those of the one bef
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cache
 
@@ -20,116 +19,10 @@ from dmxlite.cases.schema import Column, DataType, Scalar, state_key
 from dmxlite.cases.store import MICROSECONDS_A_DAY
 from dmxlite.errors import NotSupportedError
 from dmxlite.interop.sql.dialects import Dialect
+from dmxlite.interop.sql.steps import SOURCE, Steps
 
-SOURCE = "cases"
-STEP_PREFIX = "dmxlite_"
 _MOST_NESTED_REPLACEMENTS = 8
 _LAST_CASED_LETTER = 0x1E943
-
-
-@dataclass
-class _Column:
-    value: exp.Expr
-    step: int
-    needs: set[str]
-    last_step: int = 0  # The last that has to hold it.
-
-
-class Steps:
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
-        self._columns: dict[str, _Column] = {}
-
-    def add(self, label: str, value: exp.Expr) -> str:
-        """The name of a new column, in the first step that can work it out."""
-        name = "_".join([*re.findall("[a-z]+", label.lower()[:30]), str(len(self._columns) + 1)])
-        name = name if name[0].isalpha() else f"value_{name}"
-        needs = _needs(value)
-        step = 1 + max((self._columns[each].step for each in needs), default=0)
-        self._columns[name] = _Column(value, step, needs)
-        return name
-
-    def select(self, results: dict[str, exp.Expr]) -> exp.Select:
-        """With only the columns that the results need, each for only as long as it is needed."""
-        needs = set().union(*map(_needs, results.values()))
-        count = max(self._columns[name].step for name in needs)
-        for name in needs:
-            self._columns[name].last_step = count
-        for column in reversed(self._columns.values()):
-            for name in column.needs if column.last_step else ():
-                needed = self._columns[name]
-                needed.last_step = max(needed.last_step, column.step - 1)
-        named = [_named(value, name, quoted=True) for name, value in results.items()]
-        query = _select(named, count)
-        query.set("with_", exp.With(expressions=[*map(self._step, range(1, count + 1))]))
-        return query
-
-    def _step(self, step: int) -> exp.CTE:
-        held = [
-            _named(column.value, name) if column.step == step else exp.column(name)
-            for name, column in self._columns.items()
-            if column.step <= step <= column.last_step
-        ]
-        if len(held) > self._dialect.most_columns:
-            raise NotSupportedError(
-                f"it needs {len(held):,} columns at once, "
-                f"and the limit for {self._dialect.title} is {self._dialect.most_columns:,}",
-                hint="lower MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_STATES, or predict fewer columns",
-            )
-        query = _select(held, step - 1)
-        if self._dialect.needs_fences:
-            query.offset(0, copy=False)
-        return exp.CTE(this=query, alias=exp.TableAlias(this=_table(step).this))
-
-
-def _needs(value: exp.Expr) -> set[str]:
-    """The source's columns are the qualified ones."""
-    return {column.name for column in value.find_all(exp.Column) if not column.table}
-
-
-def _named(value: exp.Expr, name: str, quoted: bool = False) -> exp.Alias:
-    return exp.Alias(this=value, alias=exp.to_identifier(name, quoted))
-
-
-def _select(columns: Sequence[exp.Expr], step: int) -> exp.Select:
-    return exp.Select(expressions=list(columns)).from_(_table(step), copy=False)
-
-
-def _table(step: int) -> exp.Table:
-    return exp.table_(f"{STEP_PREFIX}{step}" if step else SOURCE)
-
-
-def call(name: str, *arguments: exp.Expr) -> exp.Expr:
-    """A function that sqlglot leaves as it is."""
-    return exp.Anonymous(this=name, expressions=list(arguments))
-
-
-def cast(value: exp.Expr, kind: str) -> exp.Expr:
-    return exp.Cast(this=value, to=exp.DataType.build(kind))
-
-
-def case(
-    subject: exp.Expr | None,
-    branches: Iterable[tuple[exp.Expr, exp.Expr]],
-    otherwise: exp.Expr | None = None,
-) -> exp.Expr:
-    ifs = [exp.If(this=when, true=then) for when, then in branches]
-    default = None if isinstance(otherwise, exp.Null) else otherwise
-    return exp.Case(this=subject, ifs=ifs, default=default) if ifs else default or exp.null()
-
-
-def number(value: float) -> exp.Expr:
-    """A float gets an exponent, without which it would be a decimal."""
-    if not math.isfinite(value):
-        raise NotSupportedError("it holds a number that is not finite")
-    text = str(int(value)) if isinstance(value, int) else repr(float(value))
-    is_marked = isinstance(value, int) or "e" in text
-    return exp.Literal(this=text if is_marked else f"{text.removesuffix('.0')}e0", is_string=False)
-
-
-def source_column(name: str) -> exp.Expr:
-    """Qualified, or else SQLite would take a name that the table lacks for a string."""
-    return exp.column(exp.to_identifier(_writable(name), quoted=True), table=SOURCE)
 
 
 class Values:
@@ -153,7 +46,7 @@ class Values:
         if name not in self._read:
             self._read[name] = self.steps.add(name, self._convert(name))
             if fences := self._fences.get(name):
-                self._read[name] = self.steps.add(name, _tamed(self._read[name], fences))
+                self._read[name] = self.steps.add(name, _without_wild(self._read[name], fences))
         return exp.column(self._read[name])
 
     def text(self, value: str) -> exp.Expr:
@@ -217,7 +110,40 @@ class Values:
         return call("LOWER", value)
 
 
-def _tamed(step: str, fences: Fences) -> exp.Expr:
+def call(name: str, *arguments: exp.Expr) -> exp.Expr:
+    """A function that sqlglot leaves as it is."""
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def cast(value: exp.Expr, kind: str) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType.build(kind))
+
+
+def case(
+    subject: exp.Expr | None,
+    branches: Iterable[tuple[exp.Expr, exp.Expr]],
+    otherwise: exp.Expr | None = None,
+) -> exp.Expr:
+    ifs = [exp.If(this=when, true=then) for when, then in branches]
+    default = None if isinstance(otherwise, exp.Null) else otherwise
+    return exp.Case(this=subject, ifs=ifs, default=default) if ifs else default or exp.null()
+
+
+def number(value: float) -> exp.Expr:
+    """A float gets an exponent, without which it would be a decimal."""
+    if not math.isfinite(value):
+        raise NotSupportedError("it holds a number that is not finite")
+    text = str(int(value)) if isinstance(value, int) else repr(float(value))
+    is_marked = isinstance(value, int) or "e" in text
+    return exp.Literal(this=text if is_marked else f"{text.removesuffix('.0')}e0", is_string=False)
+
+
+def source_column(name: str) -> exp.Expr:
+    """Qualified, or else SQLite would take a name that the table lacks for a string."""
+    return exp.column(exp.to_identifier(_writable(name), quoted=True), table=SOURCE)
+
+
+def _without_wild(step: str, fences: Fences) -> exp.Expr:
     ends = (exp.GTE, fences.low), (exp.LTE, fences.high)
     tests = (
         compare(this=exp.column(step), expression=number(end))
@@ -236,7 +162,7 @@ def _capitals(texts: Iterable[str]) -> list[str]:
     """All that fold to a letter of these texts, ASCII aside."""
     small = {state_key(letter) for text in texts for letter in text if not letter.isascii()}
     letters = map(chr, range(128, _LAST_CASED_LETTER + 1) if small else ())
-    return [each for each in letters if each != each.lower() and state_key(each) in small]
+    return [letter for letter in letters if letter != letter.lower() and state_key(letter) in small]
 
 
 def _writable(text: str) -> str:

@@ -67,7 +67,7 @@ class Ranges:
         if is_count and self.cuts:
             middles[0] = max(min(middles[0], self.cuts[0] - 1), coding.low)
             middles[-1] = min(max(middles[-1], self.cuts[-1]), coding.high)
-        self.levels = [
+        self.shown_values = [
             ShownValue(label, 1, middle) for label, middle in zip(labels, middles, strict=True)
         ]
 
@@ -79,22 +79,24 @@ class Ranges:
         return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
 
 
-def levels_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:
+def shown_values_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:
     """Those that some training case has."""
     seen = np.flatnonzero(attributes.counts_of(attribute.index)).tolist()
-    levels = [ShownValue(attribute.labels[state], state) for state in seen]
+    shown_values = [ShownValue(attribute.labels[state], state) for state in seen]
     if attribute.field.is_continuous and 1 in seen:
-        return levels[:-1] + Ranges(attributes, attribute).levels
-    return levels
+        return shown_values[:-1] + Ranges(attributes, attribute).shown_values
+    return shown_values
 
 
-def unknown_levels(content: ContentNodes, attribute: Attribute) -> tuple[list[ShownValue], Floats]:
-    """Return the levels, and their shares, whose predictions average to that without an input.
+def stand_ins_for_unknown(
+    content: ContentNodes, attribute: Attribute
+) -> tuple[list[ShownValue], Floats]:
+    """Return the values, and their shares, whose predictions average to that without an input.
 
     A missing value would do, but where training had some, a model learns what they stand for.
     Then each state counts by its share of the training cases, and a number stands at its mean.
     A hidden layer may put a missing or mean value beyond all the others, so there every listed
-    level counts by its share.
+    value counts by its share.
     """
     attributes, index = content.trained.attributes, attribute.index
     counts, mean = attributes.counts_of(index), attributes.marginals.means[index : index + 1]
@@ -105,21 +107,21 @@ def unknown_levels(content: ContentNodes, attribute: Attribute) -> tuple[list[Sh
             variance = attributes.marginals.variances[index : index + 1]
             of_ranges = Ranges(attributes, attribute).shares(mean, variance)[:, 0]
             shares = np.append(shares[:-1], shares[-1] * of_ranges)
-        return levels_of(attributes, attribute), shares
+        return shown_values_of(attributes, attribute), shares
     if not counts[0] and index < attributes.dense_count:
         return [ShownValue(attribute.labels[0], 0)], np.ones(1)
-    levels = [
+    shown_values = [
         ShownValue(attribute.labels[state], state, float(mean[0]) if state else math.nan)
         for state in seen.tolist()
     ]
-    return levels, shares
+    return shown_values, shares
 
 
 def model_attributes(attributes: Attributes) -> pa.Table:
     return pa.table(
         {
             "ATTRIBUTE_ID": np.arange(len(attributes)),
-            "ATTRIBUTE_NAME": pa.array([each.name for each in attributes], pa.string()),
+            "ATTRIBUTE_NAME": pa.array([attribute.name for attribute in attributes], pa.string()),
             "IS_INPUT": attributes.is_input,
             "IS_PREDICTABLE": attributes.is_target,
             "IS_CONTINUOUS": attributes.is_continuous,
@@ -132,9 +134,11 @@ def predictable_attributes(content: ContentNodes) -> pa.Table:
     """Each with the first node that is about it alone, if there is one."""
     if isinstance(content.trained, Forecaster):
         series = content.trained.panel.names
-        names = [series[int(at)] for at in np.flatnonzero(series.is_target)]
+        names = [series[int(position)] for position in np.flatnonzero(series.is_target)]
     else:
-        names = [name for name, each in content.attributes.items() if each.field.is_target]
+        names = [
+            name for name, attribute in content.attributes.items() if attribute.field.is_target
+        ]
     nodes = reversed(content.of_type(*_TARGET_NODES))
     ids = {content.attribute_name(node): content.id(node) for node in nodes}
     return pa.table(

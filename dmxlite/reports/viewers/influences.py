@@ -12,7 +12,12 @@ from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.common.arrays import Floats, Mask, offsets_of
-from dmxlite.reports.viewers.attributes import Ranges, ShownValue, levels_of, unknown_levels
+from dmxlite.reports.viewers.attributes import (
+    Ranges,
+    ShownValue,
+    shown_values_of,
+    stand_ins_for_unknown,
+)
 from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.runtime.monitor import Monitor
 
@@ -49,12 +54,12 @@ def influence_table(
     for attribute in inputs:
         monitor.check()
         if attribute.index not in fixed:
-            levels = levels_of(model.attributes, attribute)
-            unknown, shares = unknown_levels(content, attribute)
-            names += [attribute.name] * len(levels)
-            labels += [level.label for level in levels]
-            tried = chances([{**fixed, attribute.index: level} for level in levels + unknown])
-            with_values, without = np.split(tried, [len(levels)])
+            shown_values = shown_values_of(model.attributes, attribute)
+            unknown, shares = stand_ins_for_unknown(content, attribute)
+            names += [attribute.name] * len(shown_values)
+            labels += [shown.label for shown in shown_values]
+            tried = chances([{**fixed, attribute.index: shown} for shown in shown_values + unknown])
+            with_values, without = np.split(tried, [len(shown_values)])
             parts.append(np.array(np.broadcast_arrays(with_values, shares @ without)))
     after, before = np.maximum(np.concatenate(parts, axis=1), _LEAST_PROBABILITY)
     scores = np.log(after / before) @ [1, -1]
@@ -82,16 +87,16 @@ def _block(attributes: Attributes, cases: Sequence[Inputs]) -> Block:
     entries = np.zeros(len(cases), dtype=np.int64)
     items, values = [], []
     for case, inputs in enumerate(cases):
-        for index, level in sorted(inputs.items()):
+        for index, shown in sorted(inputs.items()):
             block.supplied[index] = True
             if index < len(block.codes):
-                block.codes[index, case] = level.state
+                block.codes[index, case] = shown.state
             elif index < attributes.dense_count:
-                block.numbers[index - len(block.codes), case] = level.number
-            elif level.state:
+                block.numbers[index - len(block.codes), case] = shown.number
+            elif shown.state:
                 entries[case] += 1
                 items.append(index)
-                values.append(level.number if attributes.is_continuous[index] else level.state)
+                values.append(shown.number if attributes.is_continuous[index] else shown.state)
     return replace(
         block,
         offsets=offsets_of(entries),

@@ -48,7 +48,7 @@ class Profiles:
     def counts(self) -> Floats:
         """[row, group]"""
         nothing = np.zeros((0, len(self.groups)))
-        return np.concatenate([nothing, *(each.counts for each in self.attributes)])
+        return np.concatenate([nothing, *(profile.counts for profile in self.attributes)])
 
     def only(self, group: int) -> Mask:
         return np.asarray(np.arange(len(self.groups)) == group)
@@ -91,8 +91,8 @@ class Profiles:
 
     @cached_property
     def _labels(self) -> dict[str, pa.Array]:
-        names = [each.name for each in self.attributes for _ in each.values]
-        values = [value for each in self.attributes for value in each.values]
+        names = [profile.name for profile in self.attributes for _ in profile.values]
+        values = [value for profile in self.attributes for value in profile.values]
         return {"Attributes": pa.array(names, pa.string()), "Values": pa.array(values, pa.string())}
 
 
@@ -170,7 +170,7 @@ def _cluster_profile(attributes: Attributes, histogram: ClusterHistogram, sizes:
     moments, ranges = _moments(histogram), Ranges(attributes, attribute)
     return Profile(
         attribute.name,
-        [attribute.labels[0], *(level.label for level in ranges.levels)],
+        [attribute.labels[0], *(shown.label for shown in ranges.shown_values)],
         np.vstack([counts[0], ranges.shares(*moments[:, 1:]) * counts[1]]),
         moments,
     )

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from dmxlite.cases.schema import DataType
 from dmxlite.sources.values.arrays import is_text
 from dmxlite.sources.values.notation import apparent_type, is_missing_mark
-from dmxlite.validation.profiling.columns import is_named_as_id
+from dmxlite.validation.profiling.identifiers import is_named_as_id
 from dmxlite.validation.profiling.reading import NUMBER
 
 # Not NA, which may be Namibia.

@@ -19,26 +19,26 @@ _LEAST = 1e-300
 def read_bayes(model: Element, fields: Fields) -> Scoring:
     children(model, [*MODEL_PARTS, "BayesInputs", "BayesOutput"])
     target, output = PmmlTarget(model, fields), only(model, ["BayesOutput"])
-    target.learn(attribute(each, "value") for each in output.iter("TargetValueCount"))
+    target.learn(attribute(row, "value") for row in output.iter("TargetValueCount"))
     priors = _counts(output, target)
     threshold = max(count(model, "threshold"), _LEAST)
     columns = [
-        _gaussians(each, fields, target, threshold)
-        if each.find("TargetValueStats") is not None
-        else _tables(each, fields, target, threshold)
-        for each in children(only(model, ["BayesInputs"]), ["BayesInput"])
+        _gaussians(given, fields, target, threshold)
+        if given.find("TargetValueStats") is not None
+        else _tables(given, fields, target, threshold)
+        for given in children(only(model, ["BayesInputs"]), ["BayesInput"])
     ]
     sums = tuple(
-        Sum(math.log(max(prior, _LEAST)), tuple(column[at] for column in columns))
-        for at, prior in enumerate(priors[1:].tolist())
+        Sum(math.log(max(prior, _LEAST)), tuple(column[state] for column in columns))
+        for state, prior in enumerate(priors[1:].tolist())
     )
     return target.scoring(Scores(sums, Link.SOFTMAX), priors.tolist())
 
 
 def _counts(owner: Element, target: PmmlTarget) -> Floats:
     counts = np.zeros(target.state_count + 1)
-    for each in children(only(owner, ["TargetValueCounts"]), ["TargetValueCount"]):
-        counts[target.state(attribute(each, "value"))] += count(each, "count")
+    for row in children(only(owner, ["TargetValueCounts"]), ["TargetValueCount"]):
+        counts[target.state(attribute(row, "value"))] += count(row, "count")
     return counts
 
 
@@ -51,8 +51,8 @@ def _tables(
     if (derived := given.find("DerivedField")) is not None:
         binned, kind = fields.derived(derived)
         subject = Operator.IF(Operator.IS_MISSING(subject), None, binned)
-    keys = fields.keys(name, kind, [attribute(each, "value") for each in pairs])
-    counts = np.array([_counts(each, target) for each in pairs]).reshape(-1, target.state_count + 1)
+    keys = fields.keys(name, kind, [attribute(pair, "value") for pair in pairs])
+    counts = np.array([_counts(pair, target) for pair in pairs]).reshape(-1, target.state_count + 1)
     shares = counts / counts.sum(axis=0).clip(_LEAST)
     weights = np.log(np.where(counts > 0, shares, threshold))
     return [WeightTable(subject, keys, tuple(own)) for own in weights.T[1:].tolist()]

@@ -18,7 +18,7 @@ from dmxlite.interop.pmml.read.elements import (
     refusal,
 )
 from dmxlite.interop.pmml.read.fields import Fields
-from dmxlite.interop.pmml.read.targets import MODEL_PARTS, finished
+from dmxlite.interop.pmml.read.targets import MODEL_PARTS, build_scoring
 
 _PARTS = "ComparisonMeasure", "ClusteringField", "MissingValueWeights", "Cluster"
 _MEASURES = "squaredEuclidean", "euclidean", "cityBlock"
@@ -35,19 +35,24 @@ def read_centres(model: Element, fields: Fields) -> Scoring:
     option(measure, "kind", ["distance"])
     children(measure, _MEASURES)
     is_squared = only(measure, _MEASURES).tag != "cityBlock"
-    axes = [at for at in model.findall("ClusteringField") if at.get("isCenterField") != "false"]
+    axes = [
+        field for field in model.findall("ClusteringField") if field.get("isCenterField") != "false"
+    ]
     for axis in axes:
         option(axis, "compareFunction", ["absDiff"], measure.get("compareFunction", "absDiff"))
     if not (clusters := model.findall("Cluster")):
         raise fault("<ClusteringModel> has no <Cluster>")
-    sums = tuple(_nearness(each, axes, fields, is_squared) for each in clusters)
-    return finished(
+    sums = tuple(_nearness(cluster, axes, fields, is_squared) for cluster in clusters)
+    return build_scoring(
         fields,
         name="Cluster",
         data_type=DataType.TEXT,
-        states=tuple(each.get("name") or cluster_caption(at) for at, each in enumerate(clusters)),
+        states=tuple(
+            cluster.get("name") or cluster_caption(position)
+            for position, cluster in enumerate(clusters)
+        ),
         form=Scores(sums, Link.WINNER),
-        counts=(0.0, *(count(each, "size", 0.0) for each in clusters)),
+        counts=(0.0, *(count(cluster, "size", 0.0) for cluster in clusters)),
         finds_clusters=True,
     )
 

@@ -11,7 +11,14 @@ from dmxlite.common.markup import local_name, parse_xml
 from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
 from dmxlite.interop.pmml.read.bayes import read_bayes
 from dmxlite.interop.pmml.read.clusters import read_centres
-from dmxlite.interop.pmml.read.elements import children, fault, noted_numbers, only, option, refusal
+from dmxlite.interop.pmml.read.elements import (
+    children,
+    extension_numbers,
+    fault,
+    only,
+    option,
+    refusal,
+)
 from dmxlite.interop.pmml.read.fields import Fields, by_name
 from dmxlite.interop.pmml.read.regressions import read_general, read_regression
 from dmxlite.interop.pmml.read.targets import check_outputs
@@ -41,8 +48,8 @@ class Document:
     @staticmethod
     def parse(text: str) -> "Document":
         root = parse_xml(text, "the PMML")
-        for each in root.iter():
-            each.tag = local_name(each)
+        for element in root.iter():
+            element.tag = local_name(element)
         if root.tag != "PMML":
             raise fault(f"its root is <{root.tag}>")
         return Document(root)
@@ -54,12 +61,16 @@ class Document:
     @cached_property
     def models(self) -> list[Element]:
         parts = children(self.root, [*_KINDS, "DataDictionary", "TransformationDictionary"])
-        if not (models := [each for each in parts if each.tag in _KINDS]):
+        if not (models := [part for part in parts if part.tag in _KINDS]):
             raise fault("it holds no model")
         for model in models:
             for segmentation in model.findall("Segmentation"):
                 option(segmentation, "multipleModelMethod", ["selectFirst"])
-            option(model, "functionName", [at for kind, at in ALGORITHM_NAMES if kind == model.tag])
+            option(
+                model,
+                "functionName",
+                [function for kind, function in ALGORITHM_NAMES if kind == model.tag],
+            )
             option(model, "isScorable", ["true", "1"], "true")
             option(model, "x-mathContext", ["double"], "double")
             check_outputs(model)
@@ -79,5 +90,5 @@ class Document:
                 raise refusal(f"<{model.tag}> beside another model")
             fields = Fields(self.root, model, self.declared)
             scoring = _READERS[model.tag](model, fields)
-            bounds = noted_numbers(fields.targets[0], "buckets") if fields.targets else ()
+            bounds = extension_numbers(fields.targets[0], "buckets") if fields.targets else ()
             yield Reading(scoring, fields.inputs, bounds)

@@ -114,13 +114,13 @@ def array(owner: Element) -> list[str]:
     return [bare or quoted.replace('\\"', '"') for quoted, bare in items]
 
 
-def note(owner: Element, name: str) -> Element | None:
+def find_extension(owner: Element, name: str) -> Element | None:
     """One of dmxlite's own extensions."""
     return owner.find(f"Extension[@extender='{EXTENDER}'][@name='{name}']")
 
 
-def noted_numbers(owner: Element, name: str) -> tuple[float, ...]:
-    found = note(owner, name)
+def extension_numbers(owner: Element, name: str) -> tuple[float, ...]:
+    found = find_extension(owner, name)
     words = [] if found is None else attribute(found, "value").split()
     return tuple(as_number(word, f"one of the {name}") for word in words)
 

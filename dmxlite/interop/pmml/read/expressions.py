@@ -41,92 +41,10 @@ from dmxlite.interop.pmml.read.elements import (
     within,
 )
 
-COMPARED = {each.value for each in COMPARISONS} | {"notEqual"}
+COMPARED = {operator.value for operator in COMPARISONS} | {"notEqual"}
 # A time that is held as days can fall short of its second by this much.
 _ROUNDING = 1e-5
 EXPRESSIONS = "Constant FieldRef Apply NormContinuous NormDiscrete Discretize MapValues".split()
-
-
-def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
-    values = [_as_value(each) for each in arguments]
-    match function, values:
-        case "lowercase", [PmmlValue(_, "string") as text]:
-            return text  # All text is compared so.
-        case "isMissing" | "isNotMissing", [value]:
-            return PmmlValue(Operator(function)(value.expression), "boolean")
-        case "if", [_, then, *others] if len(others) < 2:
-            return _if(
-                arguments[0].expression, then, others[0] if others else PmmlValue(None, then.kind)
-            )
-        case "equal" | "notEqual", [PmmlValue(subject, "string"), PmmlValue(str(text), _)]:
-            return PmmlValue(compared(function, IsIn(subject, (text,))), "boolean")
-        case _, [left, right] if function in COMPARED:
-            numbers = left.as_number(f"{function}()"), right.as_number(f"{function}()")
-            operator = Operator.EQUAL if function == "notEqual" else Operator(function)
-            return PmmlValue(compared(function, operator(*numbers)), "boolean")
-        case "dateDaysSinceYear", [
-            PmmlValue(days, "date" | "dateTime"),
-            PmmlValue(float(year), _),
-        ] if 1 <= year <= 9999:
-            start = to_number(datetime(int(year), 1, 1))
-            return PmmlValue(Operator.SUBTRACT(Operator.FLOOR(days), start), "integer")
-        case "dateSecondsSinceMidnight", [PmmlValue(days, "date" | "dateTime")]:
-            seconds = Operator.MULTIPLY(
-                Operator.SUBTRACT(days, Operator.FLOOR(days)), SECONDS_A_DAY
-            )
-            return PmmlValue(Operator.FLOOR(Operator.ADD(seconds, _ROUNDING)), "integer")
-    return _arithmetic(function, values, definitions)
-
-
-def compared(operator: str, test: Expression) -> Expression:
-    return Operator.NOT(test) if operator == "notEqual" else test
-
-
-def _as_value(value: PmmlValue) -> PmmlValue:
-    is_test = is_condition(value.expression)
-    return value._replace(expression=truth(value.expression)) if is_test else value
-
-
-def _if(test: Expression, then: PmmlValue, otherwise: PmmlValue) -> PmmlValue:
-    kind = _widest([then, otherwise])
-    if kind != "string" and "string" in (then.kind, otherwise.kind):
-        raise refusal("an if() that gives either text or a number")
-    if test == Apply(Operator.IS_MISSING, (otherwise.expression,)):
-        return PmmlValue(Operator.COALESCE(otherwise.expression, then.expression), kind)
-    if test == Apply(Operator.IS_PRESENT, (then.expression,)) and otherwise.expression is None:
-        return then
-    test = test if is_condition(test) else Operator.EQUAL(test, 1.0)
-    return PmmlValue(Operator.IF(test, then.expression, otherwise.expression), kind)
-
-
-def _arithmetic(function: str, values: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
-    counts = {"+": 2, "-": 2, "*": 2, "/": 2, "abs": 1, "exp": 1, "floor": 1}
-    if len(values) != counts.get(function) and not (function in ("min", "max") and values):
-        raise refusal(f"the function {function}() of {counted(len(values), 'argument')}")
-    numbers, kind = [each.as_number(f"{function}()") for each in values], _widest(values)
-    if function == "/" and kind == "integer":
-        raise refusal("a division of two integers")
-    if function in ("min", "max"):
-        numbers = _skipping_missing(numbers, definitions)
-    kind = {"floor": "integer", "exp": "double"}.get(function, kind)
-    result = Operator(function)(*numbers)
-    return PmmlValue(Operator.SINGLE(result) if kind == "float" else result, kind)
-
-
-def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> list[Expression]:
-    """A missing argument is replaced with another, which changes no extreme."""
-    spare: Expression = next((each for each in numbers if isinstance(each, float)), None)
-    if spare is None:
-        numbers = [definitions.define("argument", each) for each in numbers]
-        spare = definitions.define("first", Operator.COALESCE(*numbers))
-    return [each if each is spare else Operator.COALESCE(each, spare) for each in numbers]
-
-
-def _widest(values: Sequence[PmmlValue]) -> str:
-    kinds = {each.kind for each in values}
-    if len(kinds) == 1:
-        return kinds.pop()
-    return "float" if kinds == {"float", "integer"} else "double"
 
 
 class Transformations(ABC):
@@ -185,7 +103,7 @@ class Transformations(ABC):
 
     def _apply(self, source: Element) -> PmmlValue:
         forbid(source, "mapMissingTo")
-        arguments = [self.expression(each) for each in children(source, EXPRESSIONS)]
+        arguments = [self.expression(child) for child in children(source, EXPRESSIONS)]
         value = applied(attribute(source, "function"), arguments, self.definitions)
         if (spare := literal(source.get("defaultValue"), value.kind)) is None:
             return value
@@ -202,8 +120,8 @@ class Transformations(ABC):
                 return PmmlValue(_normalised(source, value.as_number("<NormContinuous>")), "double")
             case "Discretize":
                 bins = children(source, ["DiscretizeBin"])
-                tests = [within(value, only(each, ["Interval"])) for each in bins]
-                results = [literal(attribute(each, "binValue"), kind) for each in bins]
+                tests = [within(value, only(bucket, ["Interval"])) for bucket in bins]
+                results = [literal(attribute(bucket, "binValue"), kind) for bucket in bins]
                 tests.append(Operator.IS_PRESENT(value.expression))
                 results.append(literal(source.get("defaultValue"), kind))
                 return PmmlValue(Choice(tuple(tests), tuple(results)), kind)
@@ -216,7 +134,7 @@ class Transformations(ABC):
         texts, results = ([only(row, [tag]).text or "" for row in rows] for tag in tags)
         subject, keys = self.matching(name, texts)
         default = literal(source.get("defaultValue"), kind)
-        lookup = Lookup(subject, keys, tuple(literal(each, kind) for each in results), default)
+        lookup = Lookup(subject, keys, tuple(literal(result, kind) for result in results), default)
         return Operator.IF(Operator.IS_MISSING(subject), None, lookup)
 
 
@@ -237,7 +155,9 @@ def _constant(source: Element) -> PmmlValue:
 
 def _normalised(source: Element, subject: Expression) -> Expression:
     """Straight lines through the points, the outer two running on."""
-    points = [(number(at, "orig"), number(at, "norm")) for at in children(source, ["LinearNorm"])]
+    points = [
+        (number(point, "orig"), number(point, "norm")) for point in children(source, ["LinearNorm"])
+    ]
     if len(points) < 2 or any(left[0] >= right[0] for left, right in pairwise(points)):
         raise fault("<NormContinuous> needs two or more rising points")
     *lines, last = (
@@ -252,3 +172,87 @@ def _normalised(source: Element, subject: Expression) -> Expression:
             (points[0][1], points[-1][1]) if treatment == "asExtremeValues" else (None, None)
         )
     return Choice(tuple(tests), tuple(lines), last) if tests else last
+
+
+def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
+    values = [_as_value(argument) for argument in arguments]
+    match function, values:
+        case "lowercase", [PmmlValue(_, "string") as text]:
+            return text  # All text is compared so.
+        case "isMissing" | "isNotMissing", [value]:
+            return PmmlValue(Operator(function)(value.expression), "boolean")
+        case "if", [_, then, *others] if len(others) < 2:
+            return _if(
+                arguments[0].expression, then, others[0] if others else PmmlValue(None, then.kind)
+            )
+        case "equal" | "notEqual", [PmmlValue(subject, "string"), PmmlValue(str(text), _)]:
+            return PmmlValue(compared(function, IsIn(subject, (text,))), "boolean")
+        case _, [left, right] if function in COMPARED:
+            numbers = left.as_number(f"{function}()"), right.as_number(f"{function}()")
+            operator = Operator.EQUAL if function == "notEqual" else Operator(function)
+            return PmmlValue(compared(function, operator(*numbers)), "boolean")
+        case "dateDaysSinceYear", [
+            PmmlValue(days, "date" | "dateTime"),
+            PmmlValue(float(year), _),
+        ] if 1 <= year <= 9999:
+            start = to_number(datetime(int(year), 1, 1))
+            return PmmlValue(Operator.SUBTRACT(Operator.FLOOR(days), start), "integer")
+        case "dateSecondsSinceMidnight", [PmmlValue(days, "date" | "dateTime")]:
+            seconds = Operator.MULTIPLY(
+                Operator.SUBTRACT(days, Operator.FLOOR(days)), SECONDS_A_DAY
+            )
+            return PmmlValue(Operator.FLOOR(Operator.ADD(seconds, _ROUNDING)), "integer")
+    return _arithmetic(function, values, definitions)
+
+
+def compared(operator: str, test: Expression) -> Expression:
+    return Operator.NOT(test) if operator == "notEqual" else test
+
+
+def _as_value(value: PmmlValue) -> PmmlValue:
+    is_test = is_condition(value.expression)
+    return value._replace(expression=truth(value.expression)) if is_test else value
+
+
+def _if(test: Expression, then: PmmlValue, otherwise: PmmlValue) -> PmmlValue:
+    kind = _widest([then, otherwise])
+    if kind != "string" and "string" in (then.kind, otherwise.kind):
+        raise refusal("an if() that gives either text or a number")
+    if test == Apply(Operator.IS_MISSING, (otherwise.expression,)):
+        return PmmlValue(Operator.COALESCE(otherwise.expression, then.expression), kind)
+    if test == Apply(Operator.IS_PRESENT, (then.expression,)) and otherwise.expression is None:
+        return then
+    test = test if is_condition(test) else Operator.EQUAL(test, 1.0)
+    return PmmlValue(Operator.IF(test, then.expression, otherwise.expression), kind)
+
+
+def _arithmetic(function: str, values: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
+    counts = {"+": 2, "-": 2, "*": 2, "/": 2, "abs": 1, "exp": 1, "floor": 1}
+    if len(values) != counts.get(function) and not (function in ("min", "max") and values):
+        raise refusal(f"the function {function}() of {counted(len(values), 'argument')}")
+    numbers, kind = [value.as_number(f"{function}()") for value in values], _widest(values)
+    if function == "/" and kind == "integer":
+        raise refusal("a division of two integers")
+    if function in ("min", "max"):
+        numbers = _skipping_missing(numbers, definitions)
+    kind = {"floor": "integer", "exp": "double"}.get(function, kind)
+    result = Operator(function)(*numbers)
+    return PmmlValue(Operator.SINGLE(result) if kind == "float" else result, kind)
+
+
+def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> list[Expression]:
+    """A missing argument is replaced with another, which changes no extreme."""
+    spare: Expression = next((operand for operand in numbers if isinstance(operand, float)), None)
+    if spare is None:
+        numbers = [definitions.define("argument", operand) for operand in numbers]
+        spare = definitions.define("first", Operator.COALESCE(*numbers))
+    return [
+        operand if operand is spare else Operator.COALESCE(operand, spare) for operand in numbers
+    ]
+
+
+def _widest(values: Sequence[PmmlValue]) -> str:
+    kinds = {value.kind for value in values}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return "float" if kinds == {"float", "integer"} else "double"

@@ -39,20 +39,20 @@ _TARGETS = "target", "predicted"
 
 def by_name(elements: Iterable[Element]) -> dict[str, Element]:
     named: dict[str, Element] = {}
-    for each in elements:
-        if named.setdefault(name := attribute(each, "name"), each) is not each:
-            raise fault(f"there are two <{each.tag}> named {name!r}")
+    for element in elements:
+        if named.setdefault(name := attribute(element, "name"), element) is not element:
+            raise fault(f"there are two <{element.tag}> named {name!r}")
     return named
 
 
 def listed(field: Element, wanted: str) -> list[str]:
     """The values of a data field that are valid, invalid or missing."""
-    values = (each for each in children(field, ["Value", "Interval"]) if each.tag == "Value")
+    values = (child for child in children(field, ["Value", "Interval"]) if child.tag == "Value")
     properties = "valid", "invalid", "missing"
     return [
-        attribute(each, "value")
-        for each in values
-        if option(each, "property", properties, "valid") == wanted
+        attribute(value, "value")
+        for value in values
+        if option(value, "property", properties, "valid") == wanted
     ]
 
 
@@ -70,8 +70,8 @@ class Fields(Transformations):
         self._if_invalid = "asMissing" if root.get("version", "4") < "3.1" else "returnInvalid"
         schema = by_name(children(only(model, ["MiningSchema"]), ["MiningField"]))
         usages = {
-            name: option(each, "usageType", ("active", *_TARGETS, *_UNSCORED), "active")
-            for name, each in schema.items()
+            name: option(use, "usageType", ("active", *_TARGETS, *_UNSCORED), "active")
+            for name, use in schema.items()
         }
         self.inputs = [name for name, usage in usages.items() if usage == "active"]
         self.targets = [schema[name] for name, usage in usages.items() if usage in _TARGETS]
@@ -127,7 +127,7 @@ class Fields(Transformations):
         value, kind = given
         valid = self.keys(attribute(field, "name"), kind, listed(field, "valid"))
         invalid, missing = (_marks(field, kind, wanted) for wanted in ("invalid", "missing"))
-        tests = [within(given, each) for each in field.findall("Interval")]
+        tests = [within(given, interval) for interval in field.findall("Interval")]
         tests += [IsIn(value, valid)] if valid else []
         tests = tests or ([Operator.NOT(IsIn(value, invalid))] if invalid else [])
         treatments = "returnInvalid", "asIs", "asMissing"

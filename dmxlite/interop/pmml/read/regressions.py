@@ -20,8 +20,8 @@ from dmxlite.interop.pmml.read.elements import (
     attribute,
     children,
     fault,
+    find_extension,
     forbid,
-    note,
     number,
     only,
     option,
@@ -41,13 +41,13 @@ def read_regression(model: Element, fields: Fields) -> Scoring:
         return target.scoring(formula(estimate_of(model, fields, target)))
     children(model, [*MODEL_PARTS, "RegressionTable"])
     tables = model.findall("RegressionTable")
-    target.learn_each([attribute(each, "targetCategory") for each in tables])
+    target.learn_each([attribute(table, "targetCategory") for table in tables])
     methods = ["softmax", "simplemax"] + ["logit"] * (len(tables) == 2)
     method = option(model, "normalizationMethod", methods, "none")
-    sums = tuple(_table(each, fields) for each in tables)
+    sums = tuple(_table(table, fields) for table in tables)
     sums = (sums[0], Sum(0.0)) if method == "logit" else sums
     link = Link.PROPORTION if method == "simplemax" else Link.SOFTMAX
-    link = link if note(model, "link") is None else Link.WINNER
+    link = link if find_extension(model, "link") is None else Link.WINNER
     return target.scoring(Scores(sums, link, *smoothing_of(model, fields)))
 
 
@@ -71,8 +71,12 @@ def _table(table: Element, fields: Fields) -> Sum:
             terms.append(Term(_product(power), weight))
         else:
             factors = map(fields.expression, children(predictor, ["FieldRef"]))
-            terms.append(Term(_product([at.as_number("a product") for at in factors]), weight))
-    terms += [WeightTable(at, tuple(own), tuple(own.values())) for at, own in categories.items()]
+            terms.append(
+                Term(_product([factor.as_number("a product") for factor in factors]), weight)
+            )
+    terms += [
+        WeightTable(subject, tuple(own), tuple(own.values())) for subject, own in categories.items()
+    ]
     return Sum(number(table, "intercept"), tuple(terms))
 
 
@@ -108,7 +112,7 @@ def read_general(model: Element, fields: Fields) -> Scoring:
     if sums.keys() - categories or len(categories) - len(sums) > 1:
         raise fault(f"<ParamMatrix> does not match the categories of {target.name!r}")
     target.learn_each(categories)
-    scores = tuple(sums.get(each, Sum(0.0)) for each in categories)
+    scores = tuple(sums.get(category, Sum(0.0)) for category in categories)
     return target.scoring(Scores(scores, Link.SOFTMAX))
 
 
@@ -117,7 +121,7 @@ def _general_sums(model: Element, fields: Fields) -> dict[str | None, Sum]:
     for predictor in (predictors := model.findall("FactorList/Predictor")):
         children(predictor, [])
         forbid(predictor, "contrastMatrixType")
-    factors = {attribute(each, "name") for each in predictors}
+    factors = {attribute(predictor, "name") for predictor in predictors}
     parts: dict[str, list[Expression]] = defaultdict(list)
     for cell in children(only(model, ["PPMatrix"]), ["PPCell"]):
         forbid(cell, "targetCategory")

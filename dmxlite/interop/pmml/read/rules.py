@@ -11,12 +11,12 @@ from dmxlite.interop.pmml.read.elements import (
     attribute,
     children,
     count,
+    extension_numbers,
     fault,
+    find_extension,
     forbid,
     key,
     kind_of,
-    note,
-    noted_numbers,
     only,
     refusal,
 )
@@ -32,18 +32,18 @@ def read_baskets(model: Element, declared: Mapping[str, Element]) -> RuleSet:
     if not 1 <= (case_count := int(count(model, "numberOfTransactions"))) <= _MOST_CASES:
         raise fault("numberOfTransactions is out of range")
     uses = by_name(children(only(model, ["MiningSchema"]), ["MiningField"]))
-    names = [name for name, each in uses.items() if each.get("usageType", "active") == "active"]
+    names = [name for name, use in uses.items() if use.get("usageType", "active") == "active"]
     if len(names) != 1:
         raise refusal(f"an <AssociationModel> with {len(names)} active fields")
     kind, listed = kind_of(_find(declared, names[0])), model.findall("Item")
     forbid(uses[names[0]], "missingValueReplacement", "outliers")
-    items = tuple(key(attribute(each, "value"), kind) for each in listed)
+    items = tuple(key(attribute(element, "value"), kind) for element in listed)
     if len(set(map(state_key, items))) < len(items):
         raise refusal("items that are the same, or differ only in letter case")
     if not items:
         raise fault("<AssociationModel> has no <Item>")
     supports, rules = _count(model, listed, case_count)
-    table = note(uses[names[0]], "table")
+    table = find_extension(uses[names[0]], "table")
     return RuleSet(
         table="Items" if table is None else attribute(table, "value"),
         key=names[0],
@@ -52,7 +52,7 @@ def read_baskets(model: Element, declared: Mapping[str, Element]) -> RuleSet:
         items=items,
         supports=supports,
         rules=tuple(rule for rule in rules if rule.left),
-        most_predicted=int(max((0, *noted_numbers(model, "mostPredicted")))),
+        most_predicted=int(max((0, *extension_numbers(model, "mostPredicted")))),
     )
 
 
@@ -64,24 +64,29 @@ def _count(
     def cases(share: float) -> int:
         return max(1, round(min(share, 1) * case_count))
 
-    numbers = {attribute(each, "id"): at for at, each in enumerate(items)}
+    numbers = {attribute(element, "id"): number for number, element in enumerate(items)}
     itemsets, stated, rules = {}, {}, []
-    for each in model.findall("Itemset"):
-        members = {_find(numbers, attribute(at, "itemRef")) for at in children(each, ["ItemRef"])}
+    for element in model.findall("Itemset"):
+        members = {
+            _find(numbers, attribute(member, "itemRef"))
+            for member in children(element, ["ItemRef"])
+        }
         if len(members) > MOST_PMML_ITEMS:
             raise refusal(f"an <Itemset> of over {MOST_PMML_ITEMS} items")
-        itemsets[attribute(each, "id")] = itemset = tuple(sorted(members))
-        if "support" in each.attrib:
-            stated[itemset] = cases(count(each, "support"))
-    supports: dict[tuple[int, ...], int] = {(at,): 1 for at in range(len(items))}
-    for each in model.findall("AssociationRule"):
-        left, right = (_find(itemsets, attribute(each, at)) for at in ("antecedent", "consequent"))
+        itemsets[attribute(element, "id")] = itemset = tuple(sorted(members))
+        if "support" in element.attrib:
+            stated[itemset] = cases(count(element, "support"))
+    supports: dict[tuple[int, ...], int] = {(item,): 1 for item in range(len(items))}
+    for element in model.findall("AssociationRule"):
+        left, right = (
+            _find(itemsets, attribute(element, side)) for side in ("antecedent", "consequent")
+        )
         if len(right) != 1:
             raise refusal(f"an <AssociationRule> whose consequent has {len(right)} items")
-        share, probability = count(each, "support"), min(count(each, "confidence"), 1)
+        share, probability = count(element, "support"), min(count(element, "confidence"), 1)
         rules.append(Rule(left, right[0], cases(share), probability))
         supports[left] = cases(share / probability if probability else share)
-        if lift := count(each, "lift", 0.0):
+        if lift := count(element, "lift", 0.0):
             supports[right] = cases(probability / lift)
     supports |= stated
     for rule in rules:

@@ -16,11 +16,11 @@ from dmxlite.interop.pmml.read.elements import (
     as_number,
     attribute,
     children,
+    extension_numbers,
     fault,
+    find_extension,
     forbid,
     kind_of,
-    note,
-    noted_numbers,
     number,
     only,
     option,
@@ -41,7 +41,9 @@ class PmmlTarget:
         self.name = attribute(self._use, "name")
         self.is_number = model.get("functionName") == "regression"
         declared = fields.data_field(self.name)
-        self._kind = "integer" if note(self._use, "whole") is not None else kind_of(declared)
+        self._kind = (
+            "integer" if find_extension(self._use, "whole") is not None else kind_of(declared)
+        )
         self._missing = set(listed(declared, "missing"))
         self._declared = [] if self.is_number else listed(declared, "valid")
         self._numbers: dict[Scalar, int] = {}
@@ -69,7 +71,9 @@ class PmmlTarget:
 
     def estimate(self, total: Sum, owner: Element) -> Estimate:
         """With the statistics that `owner` notes, and after the model's <Targets>."""
-        probability, variance = (self._noted(owner, each) for each in ("probability", "variance"))
+        probability, variance = (
+            self._in_extension(owner, name) for name in ("probability", "variance")
+        )
         estimate = Estimate(total, 1.0 if probability is None else probability, variance)
         settings = _settings(self._model if owner.tag == "Node" else owner)
         return estimate if settings is None else _rescaled(estimate, settings)
@@ -79,26 +83,26 @@ class PmmlTarget:
         if not self.is_number and not self._numbers:
             raise fault(f"{self.name!r} has no categories")
         estimated = DataType.LONG if is_rounded else DataType.DOUBLE
-        return finished(
+        return build_scoring(
             self._fields,
             name=self.name,
             data_type=estimated if self.is_number else DATA_TYPES[self._kind],
             states=tuple(self._numbers),
             form=form,
-            counts=noted_numbers(self._use, "counts") or tuple(counts),
-            finds_clusters=note(self._use, "clusters") is not None,
+            counts=extension_numbers(self._use, "counts") or tuple(counts),
+            finds_clusters=find_extension(self._use, "clusters") is not None,
         )
 
     def _key(self, text: str) -> Scalar:
         return self._fields.keys(self.name, self._kind, [text])[0]
 
-    def _noted(self, owner: Element, name: str) -> Expression:
-        if (found := note(owner, name)) is None:
+    def _in_extension(self, owner: Element, name: str) -> Expression:
+        if (found := find_extension(owner, name)) is None:
             return None
         return self._fields.expression(only(found, EXPRESSIONS)).as_number(f"the {name}")
 
 
-def finished(
+def build_scoring(
     fields: Fields,
     *,
     name: str,
@@ -166,14 +170,16 @@ def smoothing_of(model: Element, fields: Fields) -> tuple[Expression, float]:
 
 
 def _computed(model: Element) -> list[Element]:
-    outputs = (at for each in model.findall("Output") for at in children(each, ["OutputField"]))
-    return [each for each in outputs if each.get("feature") in _COMPUTED]
+    outputs = (
+        field for output in model.findall("Output") for field in children(output, ["OutputField"])
+    )
+    return [output for output in outputs if output.get("feature") in _COMPUTED]
 
 
 def _smoothing(model: Element) -> tuple[Element, str] | None:
     shares = {
-        each.get("name"): each.get("value")
-        for each in model.findall("Output/OutputField[@feature='probability']")
+        output.get("name"): output.get("value")
+        for output in model.findall("Output/OutputField[@feature='probability']")
     }
     found, smoothed = {}, []
     for output in _computed(model):
@@ -183,5 +189,5 @@ def _smoothing(model: Element) -> tuple[Element, str] | None:
             return None
         smoothed.append(shares.get(product[0].get("field")))
         found[tostring(product[1]).strip(), floor] = product[1], floor
-    categories = [each.get("targetCategory") for each in model.findall("RegressionTable")]
+    categories = [table.get("targetCategory") for table in model.findall("RegressionTable")]
     return found.popitem()[1] if len(found) == 1 and smoothed == categories else None

@@ -30,9 +30,9 @@ from dmxlite.interop.pmml.read.elements import (
     children,
     count,
     fault,
+    find_extension,
     forbid,
     literal,
-    note,
     number,
     only,
     option,
@@ -59,6 +59,115 @@ _WORDS = {
 _IF_UNKNOWN = "none", "lastPrediction", "nullPrediction", "defaultChild"
 _IF_NONE_TRUE = "returnNullPrediction", "returnLastPrediction"
 _TREATMENTS = "outliers", "missingValueReplacement", "invalidValueTreatment"
+
+
+def read_tree(model: Element, fields: Fields) -> Scoring:
+    children(model, [*MODEL_PARTS, "Node"])
+    root, target = only(model, ["Node"]), PmmlTarget(model, fields)
+    numbers = {node: position for position, node in enumerate(_depth_first(root))}
+    if not target.is_number:
+        target.learn((text for node in numbers for text in _categories(node)), with_declared=True)
+    if (entry := condition_of(only(root, PREDICATES), fields)) is not True:
+        fields.requirements.append(entry)
+    nodes = tuple(
+        TreeNode(
+            _estimate(node, target) if target.is_number else _shares(node, model, target),
+            _routes(node, numbers, model, fields),
+            count(node, "recordCount", 0.0),
+            caption=caption_of(only(node, PREDICATES)),
+        )
+        for node in numbers
+    )
+    if not any((tree := TreeForm(nodes)).ends()):
+        raise refusal("a tree in which no leaf has a score")
+    overall = nodes[0].outcome
+    counts = overall.counts if isinstance(overall, Shares) else (nodes[0].support,)
+    return target.scoring(tree, (max(0.0, nodes[0].support - sum(counts)), *counts))
+
+
+def read_segments(model: Element, fields: Fields) -> Scoring:
+    # Scorers disagree on whether its own <Targets> apply.
+    children(model, {*MODEL_PARTS, "Segmentation"} - {"Targets"})
+    segmentation, target = only(model, ["Segmentation"]), PmmlTarget(model, fields)
+    option(segmentation, "multipleModelMethod", ["selectFirst"])
+    option(segmentation, "missingPredictionTreatment", ["continue", "returnMissing"], "continue")
+    routes, leaves = [], []
+    for leaf, segment in enumerate(children(segmentation, ["Segment"]), start=1):
+        children(segment, [*PREDICATES, "RegressionModel"])
+        predicate, inner = only(segment, PREDICATES), only(segment, ["RegressionModel"])
+        _check_segment(inner)
+        routes.append(Route(condition_of(predicate, fields), leaf))
+        leaves.append(TreeNode(estimate_of(inner, fields, target), caption=caption_of(predicate)))
+    if len(segmentation.findall(".//Target[@castInteger]")) not in (0, len(leaves)):
+        raise refusal("castInteger in only some <Segment>s")
+    return target.scoring(TreeForm((TreeNode(None, (*routes, Route(True, NOWHERE))), *leaves)))
+
+
+def _check_segment(inner: Element) -> None:
+    option(inner, "functionName", ["regression"])
+    for use in inner.iterfind("MiningSchema/MiningField"):
+        forbid(use, *_TREATMENTS)
+    if inner.find("Output") is not None:
+        raise refusal("<Output> in a <Segment>")
+
+
+def _depth_first(root: Element) -> Iterator[Element]:
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        children(node, [*PREDICATES, "ScoreDistribution", "Node"])
+        waiting += reversed(node.findall("Node"))
+
+
+def _categories(node: Element) -> Iterator[str]:
+    yield from (attribute(row, "value") for row in node.findall("ScoreDistribution"))
+    if score := node.get("score"):
+        yield score
+
+
+def _routes(
+    node: Element, numbers: Mapping[Element, int], model: Element, fields: Fields
+) -> tuple[Route, ...]:
+    strategy = option(model, "missingValueStrategy", _IF_UNKNOWN, "none")
+    if_none = option(model, "noTrueChildStrategy", _IF_NONE_TRUE, "returnNullPrediction")
+    if not (below := node.findall("Node")):
+        return ()
+    by_id = {child.get("id", ""): numbers[child] for child in below if "id" in child.attrib}
+    default = by_id.get(node.get("defaultChild", ""), NOWHERE)
+    if_unknown = {"lastPrediction": numbers[node], "defaultChild": default}.get(strategy, NOWHERE)
+    routes = []
+    for child in below:
+        condition = condition_of(only(child, PREDICATES), fields)
+        routes.append(Route(condition, numbers[child]))
+        if strategy != "none" and (is_unknown := unknown(condition)) is not False:
+            routes.append(Route(is_unknown, if_unknown))
+    if if_none == "returnNullPrediction":
+        routes.append(Route(True, NOWHERE))
+    return tuple(dict.fromkeys(routes))
+
+
+def _estimate(node: Element, target: PmmlTarget) -> Estimate | None:
+    return target.estimate(Sum(number(node, "score")), node) if node.get("score") else None
+
+
+def _shares(node: Element, model: Element, target: PmmlTarget) -> Shares | None:
+    """The node's score is its prediction, whatever its distribution says."""
+    rows = node.findall("ScoreDistribution")
+    measure = "probability" if find_extension(model, "probabilities") is None else "confidence"
+    is_stated = all(measure in row.attrib for row in rows)
+    counts, shares = [0.0] * (target.state_count + 1), [0.0] * (target.state_count + 1)
+    for row in rows:
+        state = target.state(attribute(row, "value"))
+        counts[state] += count(row, "recordCount", 0.0)
+        shares[state] += count(row, measure if is_stated else "recordCount")
+    state = target.state(score) if (score := node.get("score")) else 0
+    if not any(shares):
+        shares[state] = 1.0
+    if not any(shares[1:]):
+        return None
+    total = 1.0 if is_stated and measure == "confidence" else sum(shares)
+    state = state or shares.index(max(shares[1:]), 1)
+    return Shares(state, tuple(share / total for share in shares[1:]), tuple(counts[1:]))
 
 
 def condition_of(predicate: Element, fields: Fields) -> Expression:
@@ -99,7 +208,7 @@ def caption_of(predicate: Element) -> str:
         case "SimpleSetPredicate":
             return f"{predicate.get('field')} {_WORDS[operator]} ({', '.join(array(predicate))})"
         case "CompoundPredicate":
-            parts = [caption_of(each) for each in children(predicate, PREDICATES)]
+            parts = [caption_of(part) for part in children(predicate, PREDICATES)]
             return parts[0] if operator == "surrogate" else f" {operator} ".join(parts)
     return "Otherwise" if predicate.tag == "True" else "Never"
 
@@ -120,118 +229,9 @@ def _simple(predicate: Element, fields: Fields) -> Expression:
 def _compound(predicate: Element, fields: Fields) -> Expression:
     operator = option(predicate, "booleanOperator", ("and", "or", "surrogate"))
     with fields.nested():
-        parts = [condition_of(each, fields) for each in children(predicate, PREDICATES)]
+        parts = [condition_of(part, fields) for part in children(predicate, PREDICATES)]
     if not parts:
         raise fault("<CompoundPredicate> is empty")
     if operator == "surrogate":
         return Operator.EQUAL(Operator.COALESCE(*map(truth, parts)), 1.0)
     return Operator(operator)(*parts)
-
-
-def read_tree(model: Element, fields: Fields) -> Scoring:
-    children(model, [*MODEL_PARTS, "Node"])
-    root, target = only(model, ["Node"]), PmmlTarget(model, fields)
-    numbers = {each: at for at, each in enumerate(_depth_first(root))}
-    if not target.is_number:
-        target.learn((text for each in numbers for text in _categories(each)), with_declared=True)
-    if (entry := condition_of(only(root, PREDICATES), fields)) is not True:
-        fields.requirements.append(entry)
-    nodes = tuple(
-        TreeNode(
-            _estimate(each, target) if target.is_number else _shares(each, model, target),
-            _routes(each, numbers, model, fields),
-            count(each, "recordCount", 0.0),
-            caption=caption_of(only(each, PREDICATES)),
-        )
-        for each in numbers
-    )
-    if not any((tree := TreeForm(nodes)).ends()):
-        raise refusal("a tree in which no leaf has a score")
-    overall = nodes[0].outcome
-    counts = overall.counts if isinstance(overall, Shares) else (nodes[0].support,)
-    return target.scoring(tree, (max(0.0, nodes[0].support - sum(counts)), *counts))
-
-
-def read_segments(model: Element, fields: Fields) -> Scoring:
-    # Scorers disagree on whether its own <Targets> apply.
-    children(model, {*MODEL_PARTS, "Segmentation"} - {"Targets"})
-    segmentation, target = only(model, ["Segmentation"]), PmmlTarget(model, fields)
-    option(segmentation, "multipleModelMethod", ["selectFirst"])
-    option(segmentation, "missingPredictionTreatment", ["continue", "returnMissing"], "continue")
-    routes, leaves = [], []
-    for at, segment in enumerate(children(segmentation, ["Segment"]), start=1):
-        children(segment, [*PREDICATES, "RegressionModel"])
-        predicate, inner = only(segment, PREDICATES), only(segment, ["RegressionModel"])
-        _check_segment(inner)
-        routes.append(Route(condition_of(predicate, fields), at))
-        leaves.append(TreeNode(estimate_of(inner, fields, target), caption=caption_of(predicate)))
-    if len(segmentation.findall(".//Target[@castInteger]")) not in (0, len(leaves)):
-        raise refusal("castInteger in only some <Segment>s")
-    return target.scoring(TreeForm((TreeNode(None, (*routes, Route(True, NOWHERE))), *leaves)))
-
-
-def _check_segment(inner: Element) -> None:
-    option(inner, "functionName", ["regression"])
-    for use in inner.iterfind("MiningSchema/MiningField"):
-        forbid(use, *_TREATMENTS)
-    if inner.find("Output") is not None:
-        raise refusal("<Output> in a <Segment>")
-
-
-def _depth_first(root: Element) -> Iterator[Element]:
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        children(node, [*PREDICATES, "ScoreDistribution", "Node"])
-        waiting += reversed(node.findall("Node"))
-
-
-def _categories(node: Element) -> Iterator[str]:
-    yield from (attribute(each, "value") for each in node.findall("ScoreDistribution"))
-    if score := node.get("score"):
-        yield score
-
-
-def _routes(
-    node: Element, numbers: Mapping[Element, int], model: Element, fields: Fields
-) -> tuple[Route, ...]:
-    strategy = option(model, "missingValueStrategy", _IF_UNKNOWN, "none")
-    if_none = option(model, "noTrueChildStrategy", _IF_NONE_TRUE, "returnNullPrediction")
-    if not (below := node.findall("Node")):
-        return ()
-    by_id = {each.get("id", ""): numbers[each] for each in below if "id" in each.attrib}
-    default = by_id.get(node.get("defaultChild", ""), NOWHERE)
-    if_unknown = {"lastPrediction": numbers[node], "defaultChild": default}.get(strategy, NOWHERE)
-    routes = []
-    for child in below:
-        condition = condition_of(only(child, PREDICATES), fields)
-        routes.append(Route(condition, numbers[child]))
-        if strategy != "none" and (is_unknown := unknown(condition)) is not False:
-            routes.append(Route(is_unknown, if_unknown))
-    if if_none == "returnNullPrediction":
-        routes.append(Route(True, NOWHERE))
-    return tuple(dict.fromkeys(routes))
-
-
-def _estimate(node: Element, target: PmmlTarget) -> Estimate | None:
-    return target.estimate(Sum(number(node, "score")), node) if node.get("score") else None
-
-
-def _shares(node: Element, model: Element, target: PmmlTarget) -> Shares | None:
-    """The node's score is its prediction, whatever its distribution says."""
-    rows = node.findall("ScoreDistribution")
-    measure = "probability" if note(model, "probabilities") is None else "confidence"
-    is_stated = all(measure in each.attrib for each in rows)
-    counts, shares = [0.0] * (target.state_count + 1), [0.0] * (target.state_count + 1)
-    for row in rows:
-        state = target.state(attribute(row, "value"))
-        counts[state] += count(row, "recordCount", 0.0)
-        shares[state] += count(row, measure if is_stated else "recordCount")
-    state = target.state(score) if (score := node.get("score")) else 0
-    if not any(shares):
-        shares[state] = 1.0
-    if not any(shares[1:]):
-        return None
-    total = 1.0 if is_stated and measure == "confidence" else sum(shares)
-    state = state or shares.index(max(shares[1:]), 1)
-    return Shares(state, tuple(each / total for each in shares[1:]), tuple(counts[1:]))

@@ -16,15 +16,15 @@ from dmxlite.errors import NotSupportedError, bracket
 from dmxlite.interop.exporting import exporting, flat_columns, input_fences, key_of, scorings_of
 from dmxlite.interop.pmml.kinds import EXTENDER
 from dmxlite.interop.pmml.model import ImportedModel
-from dmxlite.interop.pmml.write.fields import (
+from dmxlite.interop.pmml.write.elements import (
     TYPE_NAMES,
-    Deriver,
     data_field,
     element,
     extension,
     spaced,
     type_name,
 )
+from dmxlite.interop.pmml.write.fields import DerivedFields
 from dmxlite.interop.pmml.write.models import BodyWriter, association_parts
 
 MARK = "<!-- Exported by dmxlite -->"
@@ -59,8 +59,8 @@ def _marked(document: str) -> str:
 def _scoring_parts(model: MiningModel) -> tuple[list[Element], list[Element]]:
     scorings, names = scorings_of(model), UniqueNames(flat_columns(model))
     scorings = [
-        replace(each, name=names.take(each.name)) if each.finds_clusters else each
-        for each in scorings
+        replace(scoring, name=names.take(scoring.name)) if scoring.finds_clusters else scoring
+        for scoring in scorings
     ]
     assert model.trained is not None
     writer = _Writer(model, model.trained.attributes, scorings)
@@ -83,7 +83,9 @@ class _Writer:
 
     @cached_property
     def _inputs(self) -> dict[str, Field]:
-        return {field.name: field for each in self.scorings for field in self._inputs_of(each)}
+        return {
+            field.name: field for scoring in self.scorings for field in self._inputs_of(scoring)
+        }
 
     def data_fields(self) -> Iterator[Element]:
         key = key_of(self.model)
@@ -96,9 +98,9 @@ class _Writer:
             yield _input_field(field, self._columns[name].data_type)
 
     def model_element(self, scoring: Scoring) -> Element:
-        names = UniqueNames([*self._columns, *(each.name for each in self.scorings)])
-        deriver = Deriver(self._columns, input_fences(self.model), scoring.definitions, names)
-        body = BodyWriter(scoring, deriver).body()
+        names = UniqueNames([*self._columns, *(other.name for other in self.scorings)])
+        derived = DerivedFields(self._columns, input_fences(self.model), scoring.definitions, names)
+        body = BodyWriter(scoring, derived).body()
         inputs = (
             element("MiningField", name=field.name, invalidValueTreatment="asMissing")
             for field in self._inputs_of(scoring)
@@ -117,7 +119,7 @@ class _Writer:
             element("MiningSchema", self._target(scoring), *inputs),
             element("Output", predicted, *body.outputs),
             body.target,
-            element("LocalTransformations", *deriver.fields) if deriver.fields else None,
+            element("LocalTransformations", *derived.fields) if derived.fields else None,
             *body.content,
             modelName=self.model.name if is_only else f"{self.model.name}.{scoring.name}",
             functionName="classification" if scoring.states else "regression",
@@ -126,15 +128,17 @@ class _Writer:
         )
 
     def _target(self, scoring: Scoring) -> Element:
-        notes = [extension("counts", spaced(scoring.counts))]
+        extensions = [extension("counts", spaced(scoring.counts))]
         if scoring.finds_clusters:
-            notes.append(extension("clusters"))
+            extensions.append(extension("clusters"))
         elif isinstance(coding := self._field(scoring).coding, Buckets):
-            notes.append(extension("buckets", spaced(coding.bounds)))
+            extensions.append(extension("buckets", spaced(coding.bounds)))
         if scoring.data_type is DataType.LONG:
-            notes.append(extension("whole"))
+            extensions.append(extension("whole"))
         optype = "categorical" if scoring.states else "continuous"
-        return element("MiningField", *notes, name=scoring.name, usageType="target", optype=optype)
+        return element(
+            "MiningField", *extensions, name=scoring.name, usageType="target", optype=optype
+        )
 
     def _field(self, scoring: Scoring) -> Field:
         return self.attributes.dense[self._indices[scoring.name]]

@@ -5,7 +5,6 @@ Making PMML's elements.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
@@ -21,98 +20,25 @@ from dmxlite.algorithms.forms.expressions import (
     Operator,
 )
 from dmxlite.cases.attributes import Fences
-from dmxlite.cases.schema import Column, DataType, Scalar, spell, state_key
+from dmxlite.cases.schema import Column, DataType, Scalar, state_key
 from dmxlite.cases.store import SECONDS_A_DAY
-from dmxlite.common.markup import UNWRITABLE
 from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError
-from dmxlite.interop.pmml.kinds import EXTENDER
+from dmxlite.interop.pmml.write.elements import (
+    TYPE_NAMES,
+    apply,
+    constant,
+    element,
+    reference,
+    spaced,
+    text_element,
+)
 
-TYPE_NAMES = {
-    DataType.LONG: "integer",
-    DataType.DOUBLE: "double",
-    DataType.TEXT: "string",
-    DataType.DATE: "dateTime",
-    DataType.BOOLEAN: "boolean",
-}
 # PMML's own elements in an InlineTable would be taken for markup.
 _CELLS = "xmlns:data", "urn:dmxlite:cells"
 
 
-def element(tag: str, /, *children: Element | None, **attributes: Scalar) -> Element:
-    """Children and attributes that are None are left out."""
-    given = {name: xml_value(value) for name, value in attributes.items() if value is not None}
-    made = Element(tag, given)
-    made.extend(child for child in children if child is not None)
-    return made
-
-
-def text_element(tag: str, value: Scalar, /, **attributes: Scalar) -> Element:
-    made = element(tag, **attributes)
-    made.text = xml_value(value)
-    return made
-
-
-def extension(name: str, value: Scalar = None, content: Element | None = None) -> Element:
-    """What dmxlite reads back, and no other scorer needs."""
-    return element("Extension", content, extender=EXTENDER, name=name, value=value)
-
-
-def spaced(numbers: Iterable[Scalar]) -> str:
-    return " ".join(map(xml_value, numbers))
-
-
-def xml_value(value: Scalar) -> str:
-    match value:
-        case bool():
-            return str(value).lower()
-        case datetime():
-            return value.isoformat()
-        case float() if not math.isfinite(value):
-            raise NotSupportedError("it holds a number that is not finite")
-        case str() if UNWRITABLE.search(value):
-            raise NotSupportedError(f"XML cannot spell a character in {value!r}")
-    return spell(value)
-
-
-def data_field(name: str, optype: str, kind: str, *content: Element) -> Element:
-    return element("DataField", *content, name=name, optype=optype, dataType=kind)
-
-
-def type_name(data_type: DataType, states: Sequence[Scalar]) -> str:
-    """Scorers take an integer to have 32 bits, so a LONG is one only where that will do."""
-    if data_type is not DataType.LONG:
-        return TYPE_NAMES[data_type]
-    largest = max((abs(each) for each in states if isinstance(each, int)), default=2**31)
-    if largest > 2**53:
-        raise NotSupportedError(f"no number in PMML holds the state {largest} exactly")
-    return "integer" if largest < 2**31 else "double"
-
-
-def apply(function: str, *arguments: Element) -> Element:
-    return element("Apply", *arguments, function=function)
-
-
-def reference(name: str) -> Element:
-    return element("FieldRef", field=name)
-
-
-def constant(value: float, data_type: str = "double") -> Element:
-    return text_element("Constant", value, dataType=data_type)
-
-
-def spellings(keys: Iterable[Scalar]) -> dict[Scalar, int]:
-    """What `lowercase` can make of each key, and the key's position.
-
-    It follows Unicode's full rules, which for two letters differ from dmxlite's.
-    """
-    positions = {key: at for at, key in enumerate(keys)}
-    folded = {state_key(key): at for key, at in positions.items()}
-    lowered = {key.lower(): at for key, at in positions.items() if isinstance(key, str)}
-    return folded | {key: at for key, at in lowered.items() if key not in folded}
-
-
-class Deriver:
+class DerivedFields:
     """`fields` gathers the derived fields of one model, each after those that it needs."""
 
     def __init__(
@@ -144,7 +70,7 @@ class Deriver:
             days = _if_present(name, apply("/", seconds, constant(SECONDS_A_DAY)))
             name = self._add(subject, f"days({name})", days)
         if fences := self._fences.get(subject.name):
-            name = self._add(subject, f"tamed({subject.name})", _tamed(name, fences))
+            name = self._add(subject, f"tamed({subject.name})", _without_wild(name, fences))
         return name
 
     def field(self, subject: Expression) -> str:
@@ -182,7 +108,7 @@ class Deriver:
                 parts = map(self.predicate, condition.arguments)
                 return element("CompoundPredicate", *parts, booleanOperator="and")
             case Apply(operator, (subject, *values)):
-                value = spaced(each for each in values if isinstance(each, float)) or None
+                value = spaced(value for value in values if isinstance(value, float)) or None
                 name = self.number_field(subject)
                 return element("SimplePredicate", field=name, operator=operator.value, value=value)
         assert condition is True
@@ -217,11 +143,13 @@ class Deriver:
     def _map_values(self, lookup: Lookup) -> Element:
         """Its values are numbers."""
         *values, otherwise = (
-            each for each in (*lookup.values, lookup.otherwise) if isinstance(each, float)
+            value for value in (*lookup.values, lookup.otherwise) if isinstance(value, float)
         )
         rows = (
-            element("row", text_element("data:key", key), text_element("data:value", values[at]))
-            for key, at in spellings(lookup.keys).items()
+            element(
+                "row", text_element("data:key", key), text_element("data:value", values[position])
+            )
+            for key, position in spellings(lookup.keys).items()
         )
         mapping = element(
             "MapValues",
@@ -252,12 +180,23 @@ class Deriver:
         return element("Discretize", *bins, field=name, dataType="integer", defaultValue=only)
 
 
+def spellings(keys: Iterable[Scalar]) -> dict[Scalar, int]:
+    """What `lowercase` can make of each key, and the key's position.
+
+    It follows Unicode's full rules, which for two letters differ from dmxlite's.
+    """
+    positions = {key: position for position, key in enumerate(keys)}
+    folded = {state_key(key): position for key, position in positions.items()}
+    lowered = {key.lower(): position for key, position in positions.items() if isinstance(key, str)}
+    return folded | {key: position for key, position in lowered.items() if key not in folded}
+
+
 def _if_present(name: str, value: Element) -> Element:
     """To some scorers, a function of a missing value is an error."""
     return apply("if", apply("isNotMissing", reference(name)), value)
 
 
-def _tamed(name: str, fences: Fences) -> Element:
+def _without_wild(name: str, fences: Fences) -> Element:
     """The field's number, or missing if it is wild."""
     value = reference(name)
     for test, end in ("greaterOrEqual", fences.low), ("lessOrEqual", fences.high):

@@ -27,19 +27,18 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError, bracket
 from dmxlite.interop.exporting import key_of
-from dmxlite.interop.pmml.write.fields import (
+from dmxlite.interop.pmml.write.elements import (
     TYPE_NAMES,
-    Deriver,
     apply,
     constant,
     data_field,
     element,
     extension,
     reference,
-    spellings,
     type_name,
     xml_value,
 )
+from dmxlite.interop.pmml.write.fields import DerivedFields, spellings
 from dmxlite.limits import MOST_PMML_TREE_DEPTH
 
 
@@ -58,17 +57,19 @@ class Body:
 @dataclass(frozen=True)
 class BodyWriter:
     scoring: Scoring
-    deriver: Deriver
+    derived: DerivedFields
 
     def body(self) -> Body:
         form = self.scoring.form
         if isinstance(form, Scores):
             return self._of_scores(form)
-        if not any(isinstance(each, Estimate) and each.sum.terms for _, each in form.ends()):
+        if not any(
+            isinstance(outcome, Estimate) and outcome.sum.terms for _, outcome in form.ends()
+        ):
             return self._of_tree(form)
         if isinstance(root := form.nodes[0].outcome, Estimate) and len(form.nodes) == 1:
             return self._of_estimate(root)
-        segments = (self._segment(*each) for each in _paths(form))
+        segments = (self._segment(*path) for path in _paths(form))
         segmentation = element("Segmentation", *segments, multipleModelMethod="selectFirst")
         return Body("MiningModel", [segmentation])
 
@@ -84,15 +85,15 @@ class BodyWriter:
         if form.link is Link.WINNER:
             body.extensions.append(extension("link", form.link.value))
         elif (form.scale, form.floor) == (1, 0):
-            body.outputs += [self._output("probability", "probability", at) for at in states]
+            body.outputs += [self._output("probability", "probability", state) for state in states]
         else:
-            body.outputs += [each for at in states for each in self._smoothed(form, at)]
+            body.outputs += [output for state in states for output in self._smoothed(form, state)]
         return body
 
     def _smoothed(self, form: Scores, state: Scalar) -> tuple[Element, Element]:
         share = self._output("share", "probability", state)
         share.set("isFinalResult", "false")
-        scaled = apply("*", reference(share.attrib["name"]), self.deriver.expression(form.scale))
+        scaled = apply("*", reference(share.attrib["name"]), self.derived.expression(form.scale))
         probability = self._output("probability", "transformedValue", state)
         del probability.attrib["value"]
         probability.append(apply("+", scaled, constant(form.floor)))
@@ -101,7 +102,7 @@ class BodyWriter:
     def _output(self, label: str, feature: str, state: Scalar) -> Element:
         return element(
             "OutputField",
-            name=self.deriver.names.take(f"{label}({xml_value(state)})"),
+            name=self.derived.names.take(f"{label}({xml_value(state)})"),
             optype="continuous",
             dataType="double",
             feature=feature,
@@ -110,19 +111,19 @@ class BodyWriter:
 
     def _table(self, total: Sum, state: Scalar = None) -> Element:
         numeric = (
-            element("NumericPredictor", name=self.deriver.number_field(subject), coefficient=weight)
-            for subject, weight in (each for each in total.terms if isinstance(each, Term))
+            element("NumericPredictor", name=self.derived.number_field(subject), coefficient=weight)
+            for subject, weight in (term for term in total.terms if isinstance(term, Term))
         )
         categorical = (
             element(
                 "CategoricalPredictor",
-                name=self.deriver.field(table.subject),
+                name=self.derived.field(table.subject),
                 value=key,
-                coefficient=table.weights[at],
+                coefficient=table.weights[position],
             )
             for table in total.terms
             if isinstance(table, WeightTable)
-            for key, at in spellings(table.keys).items()
+            for key, position in spellings(table.keys).items()
         )
         return element(
             "RegressionTable",
@@ -144,7 +145,7 @@ class BodyWriter:
         """PMML has no place for them."""
         statistics = {"probability": estimate.probability, "variance": estimate.variance}
         return [
-            extension(name, content=self.deriver.expression(value))
+            extension(name, content=self.derived.expression(value))
             for name, value in statistics.items()
         ]
 
@@ -162,12 +163,12 @@ class BodyWriter:
         assert isinstance(node.outcome, Estimate)
         body = self._of_estimate(node.outcome)
         target = element("MiningField", name=self.scoring.name, usageType="target")
-        used = (element("MiningField", name=each.get("name")) for each in body.content[0])
+        used = (element("MiningField", name=predictor.get("name")) for predictor in body.content[0])
         schema = element("MiningSchema", target, *used)
         parts = *body.extensions, schema, body.target, *body.content
         return element(
             "Segment",
-            self.deriver.predicate(Operator.AND(*conditions) if conditions else True),
+            self.derived.predicate(Operator.AND(*conditions) if conditions else True),
             element(body.tag, *parts, functionName="regression"),
             id=node.name,
         )
@@ -181,7 +182,9 @@ class BodyWriter:
         )
         # PMML's probabilities add up to 1 without Missing. Its confidences need not.
         feature = "confidence" if self._has_missing else "probability"
-        body.outputs += [self._output("probability", feature, at) for at in self.scoring.states]
+        body.outputs += [
+            self._output("probability", feature, state) for state in self.scoring.states
+        ]
         if self._has_missing:
             body.extensions.append(extension("probabilities", feature))
         return body
@@ -193,7 +196,7 @@ class BodyWriter:
     def _node(self, tree: TreeForm, number: int, condition: Expression, depth: int) -> Element:
         if depth > MOST_PMML_TREE_DEPTH:
             raise NotSupportedError(f"its tree is over {MOST_PMML_TREE_DEPTH} levels deep")
-        node, predicate = tree.nodes[number], self.deriver.predicate(condition)
+        node, predicate = tree.nodes[number], self.derived.predicate(condition)
         if isinstance(outcome := node.outcome, Shares):
             score = self.scoring.states[outcome.state - 1]
             parts = [predicate, *self._distribution(outcome)]
@@ -261,8 +264,9 @@ def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Elemen
         functionName="associationRules",
         algorithmName=model.algorithm.name,
         numberOfTransactions=baskets.case_count,
-        minimumSupport=min((at.support for at in baskets.rules), default=0) / baskets.case_count,
-        minimumConfidence=min((at.probability for at in baskets.rules), default=0),
+        minimumSupport=min((rule.support for rule in baskets.rules), default=0)
+        / baskets.case_count,
+        minimumConfidence=min((rule.probability for rule in baskets.rules), default=0),
         numberOfItems=len(baskets.items),
         numberOfItemsets=len(baskets.supports),
         numberOfRules=len(baskets.rules),
@@ -271,9 +275,11 @@ def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Elemen
 
 
 def _content(baskets: RuleSet) -> list[Element]:
-    ids = {itemset: at for at, itemset in enumerate(baskets.supports, start=1)}
+    ids = {itemset: number for number, itemset in enumerate(baskets.supports, start=1)}
     shares = {itemset: count / baskets.case_count for itemset, count in baskets.supports.items()}
-    items = (element("Item", id=at, value=each) for at, each in enumerate(baskets.items, start=1))
+    items = (
+        element("Item", id=number, value=item) for number, item in enumerate(baskets.items, start=1)
+    )
     itemsets = (
         element(
             "Itemset",

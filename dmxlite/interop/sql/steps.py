@@ -1,0 +1,88 @@
+"""Constants and the source's columns, typed as dmxlite types them.
+
+A chain of common table expressions, each adding columns to those of the one before.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from dmxlite.errors import NotSupportedError
+from dmxlite.interop.sql.dialects import Dialect
+
+SOURCE = "cases"
+STEP_PREFIX = "dmxlite_"
+
+
+@dataclass
+class _Column:
+    value: exp.Expr
+    step: int
+    needs: set[str]
+    last_step: int = 0  # The last that has to hold it.
+
+
+class Steps:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._columns: dict[str, _Column] = {}
+
+    def add(self, label: str, value: exp.Expr) -> str:
+        """The name of a new column, in the first step that can work it out."""
+        name = "_".join([*re.findall("[a-z]+", label.lower()[:30]), str(len(self._columns) + 1)])
+        name = name if name[0].isalpha() else f"value_{name}"
+        needs = _needs(value)
+        step = 1 + max((self._columns[needed].step for needed in needs), default=0)
+        self._columns[name] = _Column(value, step, needs)
+        return name
+
+    def select(self, results: dict[str, exp.Expr]) -> exp.Select:
+        """With only the columns that the results need, each for only as long as it is needed."""
+        needs = set().union(*map(_needs, results.values()))
+        count = max(self._columns[name].step for name in needs)
+        for name in needs:
+            self._columns[name].last_step = count
+        for column in reversed(self._columns.values()):
+            for name in column.needs if column.last_step else ():
+                needed = self._columns[name]
+                needed.last_step = max(needed.last_step, column.step - 1)
+        named = [_named(value, name, quoted=True) for name, value in results.items()]
+        query = _select(named, count)
+        query.set("with_", exp.With(expressions=[*map(self._step, range(1, count + 1))]))
+        return query
+
+    def _step(self, step: int) -> exp.CTE:
+        held = [
+            _named(column.value, name) if column.step == step else exp.column(name)
+            for name, column in self._columns.items()
+            if column.step <= step <= column.last_step
+        ]
+        if len(held) > self._dialect.most_columns:
+            raise NotSupportedError(
+                f"it needs {len(held):,} columns at once, "
+                f"and the limit for {self._dialect.title} is {self._dialect.most_columns:,}",
+                hint="lower MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_STATES, or predict fewer columns",
+            )
+        query = _select(held, step - 1)
+        if self._dialect.needs_offset:
+            query.offset(0, copy=False)
+        return exp.CTE(this=query, alias=exp.TableAlias(this=_table(step).this))
+
+
+def _needs(value: exp.Expr) -> set[str]:
+    """The source's columns are the qualified ones."""
+    return {column.name for column in value.find_all(exp.Column) if not column.table}
+
+
+def _named(value: exp.Expr, name: str, quoted: bool = False) -> exp.Alias:
+    return exp.Alias(this=value, alias=exp.to_identifier(name, quoted))
+
+
+def _select(columns: Sequence[exp.Expr], step: int) -> exp.Select:
+    return exp.Select(expressions=list(columns)).from_(_table(step), copy=False)
+
+
+def _table(step: int) -> exp.Table:
+    return exp.table_(f"{STEP_PREFIX}{step}" if step else SOURCE)

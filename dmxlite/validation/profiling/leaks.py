@@ -1,0 +1,81 @@
+"""Each column's part in a structure: the key, the target, an input, or none.
+
+Whether one column gives the target away.
+
+Columns that name rows rather than describe them.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmxlite.cases.schema import spell
+from dmxlite.common.arrays import Indices
+
+_FEWEST_CASES = 30
+_MOST_RANGES = 128
+_NEARLY_ALL = 0.95
+# A group settles a state if chance would have put many other cases in it, and almost none are.
+_PURE, _EXPECTED_OTHERS = 0.995, 5
+_FEWEST_SETTLED, _SHARE_SETTLED = 200, 1 / 3
+# Ruling out a rarer state, and so settling a common one, is what honest inputs do.
+_COMMONEST_SETTLED = 0.6
+
+
+def find_leak(values: pa.Array, target: pa.Array, is_discrete: bool) -> str | None:
+    """How `values` give away `target`, if they do. Every case has a target."""
+    if len(target) < _FEWEST_CASES:
+        return None
+    groups = _groups(values)
+    if not is_discrete:
+        # Ranks, so that neither an outlier nor a change of scale hides a copy of the target.
+        ranks = pc.rank(target, tiebreaker="min").to_numpy().astype(np.float64)
+        sums = np.bincount(groups, ranks)
+        return _determines(groups, float(ranks @ ranks), sums**2, float(sums.sum() ** 2))
+    coded = target.dictionary_encode()
+    states = coded.indices.to_numpy()
+    totals = np.bincount(states)
+    cells, counts = np.unique(groups * len(totals) + states, return_counts=True)
+    group, state = np.divmod(cells, len(totals))
+    squared_sums = np.bincount(group, counts**2)
+    if reason := _determines(groups, len(states), squared_sums, float(totals @ totals)):
+        return reason
+    sizes, shares = np.bincount(groups)[group], totals / len(states)
+    is_pure = (counts >= _PURE * sizes) & (sizes * (1 - shares[state]) >= _EXPECTED_OTHERS)
+    settled = np.bincount(state, counts * is_pure)
+    given_away = (settled >= _FEWEST_SETTLED) & (settled >= _SHARE_SETTLED * totals)
+    found = [
+        (settled[code] / totals[code], spell(coded.dictionary[code].as_py()))
+        for code in np.flatnonzero(given_away & (shares <= _COMMONEST_SETTLED))
+    ]
+    if not found:
+        return None
+    share, name = max(found)
+    return f"it picks out {share:.0%} of the cases of {name!r} almost without error"
+
+
+def _determines(
+    groups: Indices, squares: float, squared_sums: np.ndarray, squared_total: float
+) -> str | None:
+    """By adjusted R², which many small groups cannot inflate. A state counts as a 0/1 column."""
+    sizes, count = np.bincount(groups), len(groups)
+    total = squares - squared_total / count
+    if total <= 0 or 2 * len(sizes) > count:
+        return None
+    within = squares - (squared_sums / sizes).sum()
+    explained = 1 - within / (count - len(sizes)) / (total / (count - 1))
+    return f"it alone explains {explained:.0%} of the target" if explained >= _NEARLY_ALL else None
+
+
+def _groups(values: pa.Array) -> Indices:
+    """States, or ranges of about equal size, numbered from 0. Missing is one of them."""
+    coded = values.dictionary_encode(null_encoding="encode")
+    ranges = min(_MOST_RANGES, len(values) // 10)
+    if values.type == pa.string() or len(coded.dictionary) <= ranges:
+        return np.asarray(coded.indices, np.int64)
+    numbers = values.to_numpy(zero_copy_only=False)
+    ordered = np.sort(numbers)[: len(values) - values.null_count]
+    edges = np.unique(ordered[np.linspace(0, len(ordered) - 1, ranges).astype(np.int64)])
+    # An edge is a group of its own, since a common value such as 0 often means "did not happen".
+    places = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, side="right")
+    return np.asarray(np.cumsum(np.bincount(places) > 0)[places] - 1, np.int64)
