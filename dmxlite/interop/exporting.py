@@ -22,7 +22,7 @@ _MARKED_WITHIN = 200
 
 @contextmanager
 def exporting(model: MiningModel, format_name: str) -> Iterator[None]:
-    """Puts the model and the format before the reason for a refusal."""
+    """Put the model and the format in front of the reason for any refusal in the block."""
     try:
         yield
     except NotSupportedError as error:
@@ -31,7 +31,7 @@ def exporting(model: MiningModel, format_name: str) -> Iterator[None]:
 
 
 def scorings_of(model: MiningModel) -> list[Scoring]:
-    """One for each predictable column, and then one for the clusters under their captions."""
+    """Return a scoring for each predictable column, then one for the captioned clusters."""
     if not isinstance(model.trained, Portable):
         raise NotSupportedError(
             f"it uses {model.algorithm.name}",
@@ -50,6 +50,7 @@ def _captioned(scoring: Scoring, model: MiningModel) -> Scoring:
 
 
 def flat_columns(model: MiningModel) -> dict[str, Column]:
+    """Return the model's case-level columns, under the names that it gives them."""
     return {
         column.name: column.renamed for column in model.columns if isinstance(column, ModelColumn)
     }
@@ -63,6 +64,7 @@ def input_fences(model: MiningModel) -> dict[str, Fences]:
 
 
 def key_of(model: MiningModel) -> Column:
+    """Return the model's case key."""
     return next(column for column in flat_columns(model).values() if column.content.is_key)
 
 

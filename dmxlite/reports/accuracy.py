@@ -1,9 +1,4 @@
-"""Each model's most important inputs.
-
-The cross-validation report.
-
-Each model's measures and curves, on each set of cases.
-"""
+"""The report's accuracy pages: each model's measures and curves, on each set of cases."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -46,6 +41,10 @@ class _Scored(NamedTuple):
 def accuracy_pages(
     leaderboards: Sequence[Leaderboard], sets: Sequence[CaseSet], budget: SizeBudget
 ) -> list[Data]:
+    """Score every model on every set of cases, and return a page for each leaderboard.
+
+    The more scorings there are, the fewer states and scattered points each may draw.
+    """
     tested_models = [tested for leaderboard in leaderboards for tested in leaderboard.tested_models]
     scorings = max(1, len(tested_models) * len(sets))
     most_states = min(_MOST_STATES, max(2, _MOST_CURVES // scorings - 1))
@@ -82,6 +81,7 @@ def accuracy_pages(
 
 
 def _charted_states(leaderboard: Leaderboard, most: int, budget: SizeBudget) -> dict[str, Scalar]:
+    """Choose the commonest states to draw curves for. Returns a value of each, by label."""
     if leaderboard.kind != "states":
         return {}
     states = leaderboard.states()
@@ -94,6 +94,7 @@ def _charted_states(leaderboard: Leaderboard, most: int, budget: SizeBudget) -> 
 def _entry(
     evaluation: Evaluation, states: Sequence[Scalar], most_points: int, monitor: Monitor
 ) -> _Scored:
+    """Score one model on one set of cases. The outcomes are kept for comparing it with the best."""
     tested, sample = evaluation.tested, evaluation.sample
     trained, about = tested.trained, monitor.about(bracket(tested.name))
     entry: Data = {"name": tested.name, "model": tested.model.name, "cases": len(sample.rows)}
@@ -130,6 +131,7 @@ def _rank(scored: Sequence[_Scored], measure: str, sign: int) -> None:
 
 
 def _curves(outcomes: Classified, position: int | None) -> Data:
+    """Return every curve for one of the asked states or, for None, for predicting any rightly."""
     ranking, lift = outcomes.ranking(position), curves.lift(outcomes, position)
     drawn: Data = {
         "score": curves.lift_score(ranking, of_all_cases=position is None),
@@ -153,7 +155,10 @@ def _curves(outcomes: Classified, position: int | None) -> Data:
 
 
 def _possible_peaks(ranking: Ranking) -> Indices:
-    """The corners of the lift curve's convex hull. Whatever the costs, profit peaks at one."""
+    """Return the steps at the corners of the lift curve's convex hull.
+
+    Whatever costs the reader enters, profit peaks at one of them.
+    """
     steps = np.arange(len(ranking.taken))
     while True:
         across, up = np.diff(ranking.taken[steps]), np.diff(ranking.hits[steps])
@@ -164,7 +169,7 @@ def _possible_peaks(ranking: Ranking) -> Indices:
 
 
 def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
-    """[predicted, actual], over the states that the most cases have or were given."""
+    """Count the cases [predicted, actual], over the states that most cases have or were given."""
     both = np.concatenate([outcomes.actual, outcomes.predicted])
     uses = np.bincount(both, minlength=len(outcomes.labels))
     states = np.sort(

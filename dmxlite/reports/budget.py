@@ -1,4 +1,4 @@
-"""Keeping a report small: how many bytes a part may take, and what it left out."""
+"""Keep a report small: how many bytes a part may take, and what it had to leave out."""
 
 import json
 import math
@@ -19,7 +19,10 @@ _LARGEST_EXACT = 2**53
 
 @dataclass(frozen=True)
 class SizeBudget:
-    """What is left out is said twice: in the statement's notices, and beside the part itself."""
+    """The bytes of JSON that one part of a report may take, with a tally of what did not fit.
+
+    What is left out is said twice: in the statement's notices, and beside the part itself.
+    """
 
     size: float
     monitor: Monitor
@@ -27,13 +30,18 @@ class SizeBudget:
 
     @property
     def notes(self) -> list[str]:
+        """A sentence for each kind of thing that was left out."""
         return [f"{counted(count, noun)} {text}" for (noun, text), count in self._left_out.items()]
 
     def share(self, fraction: float) -> "SizeBudget":
+        """Return a budget of this fraction of the size, which adds to the same tally."""
         return replace(self, size=self.size * fraction)
 
     def fill(self, parts: Iterable[Any], total: int, noun: str, why: str) -> list[Any]:
-        """Take parts, which come in order of importance, up to the one that fills the budget."""
+        """Take parts, the most important first, up to and including the one that fills the budget.
+
+        The rest of `total` are counted as left out.
+        """
         kept, used = [], 0
         for part in parts:
             self.monitor.check()
@@ -45,13 +53,17 @@ class SizeBudget:
         return kept
 
     def leave_out(self, number: SupportsInt, noun: str, why: str) -> None:
+        """Record that so many things were left out, if the number is above zero."""
         if (count := int(number)) > 0:
             self.monitor.count(count, noun, f"left out {why}")
             self._left_out[noun, f"left out {why}"] += count
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it. Fractions keep seven digits, and what is not finite becomes None."""
+    """Convert a value to what JSON can hold.
+
+    Fractions keep seven digits, and what is not finite becomes None.
+    """
     if isinstance(value, float):
         if value.is_integer() and abs(value) < _LARGEST_EXACT:
             return int(value)

@@ -12,7 +12,7 @@ from dmxlite.reports.budget import SizeBudget
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
 
-# Gives a sample for each tested, in order.
+# Gives a sample for each model under test, in order.
 Samples: TypeAlias = Callable[[Sequence[ModelUnderTest], Monitor], Iterator[Sample]]
 # With the most cases that a model is scored on.
 _PARTS = (
@@ -23,6 +23,8 @@ _PARTS = (
 
 
 class CaseSet(NamedTuple):
+    """A named set of cases, from which each model under test gets its own sample."""
+
     name: str
     samples: Samples
     is_training: bool = False
@@ -31,6 +33,10 @@ class CaseSet(NamedTuple):
 def stored_sets(
     store: CaseStore, models: Sequence[MiningModel], budget: SizeBudget
 ) -> list[CaseSet]:
+    """Return those of a structure's test, validation and training sets that have cases.
+
+    If any model is filtered, each held-out set comes a second time, ignoring filters.
+    """
     sets, has_filters = [], any(model.is_filtered for model in models)
     for name, flag, most in _PARTS:
         count, is_training = len(cases_in(store, flag)), flag is DataSet.TRAINING
@@ -52,14 +58,17 @@ def _samples(
     tested_models: Sequence[ModelUnderTest],
     _: Monitor,
 ) -> Iterator[Sample]:
-    """The store's order is random, so the start of a data set is a fair sample of it."""
+    """Yield each model's first `most` cases. They are a fair sample, as the store is shuffled."""
     for tested in tested_models:
         sample = sample_of(tested, store, data_set)
         yield replace(sample, rows=sample.rows[:most])
 
 
 def read_once(cases: CaseSet) -> CaseSet:
-    """Later calls may ask only for models of the first. A source cannot always be read again."""
+    """Return the set with its samples remembered, since a source cannot always be read again.
+
+    Later calls may ask only for models that the first call asked for.
+    """
     kept: dict[ModelUnderTest, Sample] = {}
 
     def samples(tested_models: Sequence[ModelUnderTest], monitor: Monitor) -> Iterator[Sample]:

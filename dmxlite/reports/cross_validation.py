@@ -12,6 +12,8 @@ from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups
 
 
 class Folding(NamedTuple):
+    """How to cross-validate: in how many folds, and on how many cases."""
+
     fold_count: int
     most_cases: int  # 0 is all.
 
@@ -19,6 +21,7 @@ class Folding(NamedTuple):
 def fold_pages(
     leaderboards: Sequence[Leaderboard], store: CaseStore, folding: Folding, monitor: Monitor
 ) -> list[Data]:
+    """Cross-validate each leaderboard's models, and return a page for each leaderboard."""
     pages = []
     for leaderboard in leaderboards:
         about = leaderboard.monitor_among(leaderboards, monitor)

@@ -1,4 +1,4 @@
-"""Writing a report completely or not at all, and never over anything but a report."""
+"""Write a report's file completely or not at all, and never over anything but a report."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,10 @@ SIGNATURE = "<!DOCTYPE html>\n<!-- A dmxlite report. SystemWriteReport may repla
 
 
 def write_report(path: Path, make_html: Callable[[], str], monitor: Monitor) -> int:
-    """Gives the size in bytes. A path that will not do fails before the work of making the page."""
+    """Make the page and write it. Returns its size in bytes.
+
+    The path is checked first, so that a bad one fails before the work of making the page.
+    """
     with failing_to(f"write {path}"), replacing(path, monitor) as file:
         _require_free(path)
         size = file.write(make_html().encode(errors="replace"))
@@ -20,6 +23,7 @@ def write_report(path: Path, make_html: Callable[[], str], monitor: Monitor) -> 
 
 
 def _require_free(path: Path) -> None:
+    """Raise unless the path is unused, or holds an earlier report."""
     if path.is_file():
         with path.open(encoding="utf-8", errors="replace") as file:
             if file.read(len(SIGNATURE)) == SIGNATURE:

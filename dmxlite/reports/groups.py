@@ -31,6 +31,7 @@ _MOST_CHAIN_STATES = 64
 
 
 def states_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return, for each target, how the inputs are distributed within its states."""
     nodes = content.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
     targets = (
         {"name": content.attribute_name(node)}
@@ -41,6 +42,7 @@ def states_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return the clusters' profiles, their descriptions, and how alike each pair is."""
     profiles, nodes = cluster_profiles(content), content.of_type(NodeType.CLUSTER)
     shown = _largest(profiles.sizes, _MOST_GROUPS)
     return _compared(content, profiles, "cluster", budget) | {
@@ -50,7 +52,7 @@ def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    """The chain of all cases, then each cluster's. All have the same states."""
+    """Return the Markov chain of all cases and then each cluster's, over the commonest states."""
     chains = chains_of(content.trained_as(Sequencer))
     names = ["All cases", *map(content.caption, content.of_type(NodeType.CLUSTER))]
     everyone = chains[0]
@@ -77,13 +79,16 @@ def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def _largest(sizes: Floats, most: int) -> Indices:
-    """Their positions, in order. What is empty is not among them."""
+    """Return the positions of the `most` largest sizes, in order. Zeros are left out."""
     chosen = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
     return np.sort(chosen)
 
 
 def _compared(content: ContentNodes, profiles: Profiles, noun: str, budget: SizeBudget) -> Data:
-    """In each list of figures, all cases come first and then the groups."""
+    """Return the largest groups' profiles, and what tells each from the rest and from each other.
+
+    In each list of figures, all cases come first and then the groups.
+    """
     shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
     smallest = np.count_nonzero(profiles.sizes) - len(shown)
     budget.leave_out(smallest, noun, "of the profiles: the smallest")
@@ -109,6 +114,7 @@ def _compared(content: ContentNodes, profiles: Profiles, noun: str, budget: Size
 
 
 def _described(content: ContentNodes, profile: Profile, groups: Indices) -> Data:
+    """Return one attribute's commonest values, Missing last, with their counts in the groups."""
     totals = profile.counts.sum(axis=1)
     values = sorted(_largest(totals, _MOST_VALUES), key=lambda value: value or len(totals))
     described = {
@@ -126,6 +132,7 @@ def _described(content: ContentNodes, profile: Profile, groups: Indices) -> Data
 
 
 def _contrast(profiles: Profiles, most_rows: int, first: Mask, second: Mask) -> Data:
+    """Return the values that best tell two sets of groups apart, with their shares in each."""
     table = profiles.discrimination(first, second, 0, rescale=True)
     figures = (row.values() for row in table[:most_rows].to_pylist())
     rows = [

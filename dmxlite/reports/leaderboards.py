@@ -1,7 +1,4 @@
-"""Which of a report's models can be compared: those that predict one thing, and clusterings.
-
-The sets of cases that a report scores its models on.
-"""
+"""Sort a report's models into those that can be compared: by target, or as clusterings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,19 +24,26 @@ _MOST_ITEMS = 3
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Models that alias one column of the structure meet in one leaderboard."""
+    """The models that predict one thing, or else all the clusterings.
+
+    Models that alias one column of the structure share a leaderboard.
+    """
 
     name: str
     tested_models: list[ModelUnderTest] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
+        """What is predicted: `states`, `number` or `clusters`."""
         if (question := self.tested_models[0].question) is None:
             return "clusters"
         return "number" if question.target.is_continuous else "states"
 
     def monitor_among(self, leaderboards: Sequence["Leaderboard"], monitor: Monitor) -> Monitor:
-        """Names the leaderboard if a model is in another too, where its cases would count again."""
+        """Return a monitor for scoring this leaderboard's models.
+
+        Its notices name the leaderboard if a model is in another too, where its cases count again.
+        """
         others = {
             tested.name
             for board in leaderboards
@@ -50,7 +54,7 @@ class Leaderboard:
         return monitor.about(self.name) if is_shared else monitor
 
     def states(self) -> list[tuple[str, Scalar, float]]:
-        """Each state's label, a value that has it, and its cases, in the largest model."""
+        """List each state's label, a value that has it, and its cases, in the largest model."""
         tested = max(
             self.tested_models, key=lambda tested: tested.trained.attributes.marginals.case_count
         )
@@ -66,7 +70,7 @@ class Leaderboard:
 def leaderboards_of(
     models: Sequence[MiningModel], masks: Mapping[str, FilterMasks], budget: SizeBudget
 ) -> list[Leaderboard]:
-    """Those with the most tested_models come first, and clusterings last."""
+    """Group the models by target. The fullest leaderboards come first, and clusterings last."""
     found: dict[object, Leaderboard] = {}
     clusterings = Leaderboard("Clusters")
     for model in models:
@@ -96,7 +100,7 @@ def leaderboards_of(
 def _targets(
     model: MiningModel, attributes: Attributes, budget: SizeBudget
 ) -> Iterator[tuple[str, TargetColumn]]:
-    """Under the structure's names. Of a predictable table, only the commonest items."""
+    """Yield a model's targets under the structure's names; of a table, only the commonest items."""
     for column in model.columns:
         if isinstance(column, ModelColumn):
             if column.is_target:

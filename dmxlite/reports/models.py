@@ -1,10 +1,7 @@
 """A model's page: its facts, and a viewer for each kind of node that its content has.
 
-The viewer of networks. The page evaluates them, so that its reader can fix any inputs.
-
-The viewers of links: between attributes, and the rules between items.
-
-The viewer of time series: each one's history, forecast and equations.
+`_VIEWERS` lists them all. Those of forecasts, links, rules and networks are here, and the others in
+`groups.py` and `nodes.py`.
 """
 
 from collections import defaultdict
@@ -40,6 +37,7 @@ _SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
 
 
 def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return each predicted series' history, forecast and equations."""
     model = content.trained_as(Forecaster)
     panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
     equations = defaultdict(list)
@@ -73,11 +71,15 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def dependencies_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return the strongest links from inputs to targets."""
     return _drawn(attribute_graph(content), budget)
 
 
 def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    """Rules and itemsets are rows of figures, followed by the numbers of their items."""
+    """Return the best rules, the commonest itemsets, and the links between items.
+
+    A rule or an itemset is a row of figures, followed by the numbers of its items.
+    """
     book = content.trained_as(RuleBook)
     rules, itemsets = book.all_rules(), book.all_itemsets()
     numbers: dict[Item, int] = {}
@@ -105,6 +107,7 @@ def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def _drawn(graph: Graph, budget: SizeBudget) -> Data:
+    """Return as many of a graph's strongest nodes and links as the page can draw."""
     kept = graph.strongest(_MOST_NODES)
     links, numbers = (
         kept.links[:_MOST_LINKS],
@@ -120,6 +123,7 @@ def _drawn(graph: Graph, budget: SizeBudget) -> Data:
 
 
 def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return each target's weights. The page evaluates them, so its reader can fix any inputs."""
     targets, model = content.trained_as(Layered).layered_targets, content.trained_as(Predictor)
     budget.leave_out(len(targets) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
     networks = [network_of(content, target) for target in targets[:_MOST_TARGETS]]
@@ -131,7 +135,7 @@ def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def _unknown(effects: InputEffects) -> Data:
-    """The sums that stand for not knowing an input. Where they are its values', only the shares."""
+    """Return what stands for not knowing an input. Sums that repeat its values' are left out."""
     is_same = np.array_equal(effects.unknown_sums.round(5), effects.sums.round(5))
     return {
         "shares": effects.unknown_shares,
@@ -140,6 +144,7 @@ def _unknown(effects: InputEffects) -> Data:
 
 
 def _described(model: Predictor, network: TargetNetwork, budget: SizeBudget) -> Data:
+    """Return one target's network, with the strongest inputs first."""
     target, marginals = network.target, model.attributes.marginals
     inputs = (
         {
@@ -184,7 +189,10 @@ _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
 
 
 def model_page(model: MiningModel, budget: SizeBudget) -> Data:
-    """A filter's text is not shown, since it may name columns and values outside the model."""
+    """Return a model's facts and all its viewers, each within its share of the budget.
+
+    A filter's text is not shown, since it may name columns and values outside the model.
+    """
     page: Data = {
         "name": model.name,
         "algorithm": model.algorithm.name.removeprefix("Microsoft_").replace("_", " "),

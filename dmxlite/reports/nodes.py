@@ -1,4 +1,4 @@
-"""The viewers that show nodes: trees, and the content as it stands."""
+"""The viewers that show nodes: the trees, and the content as `.CONTENT` lists it."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,10 @@ _CONTENT_COLUMNS = """
 
 
 def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    """The nodes with the most cases, among which a node's parent always is."""
+    """Return the trees, with as many nodes as fit.
+
+    Those with the most cases are kept, so a kept node's parent always is too.
+    """
     roots, tree_of = content.of_type(*TREE_TYPES), tree_of_node(content)
     budget.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
     states = {
@@ -55,7 +58,7 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
 
 def content_view(content: ContentNodes, budget: SizeBudget) -> Data:
-    """The first nodes of each type, after their ancestors."""
+    """Return the first nodes of each type, each after its ancestors."""
     by_type = np.lexsort((content.depths, content.types))
     ranks = np.empty(len(by_type), dtype=np.int64)
     sorted_types = content.types[by_type]
@@ -90,7 +93,7 @@ def _spelt(name: str) -> str:
 
 
 def _shown_states(rows: Sequence[DistributionRow], budget: SizeBudget) -> list[int]:
-    """A histogram's commonest states, in their own order with Missing last. A formula has none."""
+    """Choose a histogram's commonest states, in order with Missing last. A formula has none."""
     if not rows or any(row.value_type == ValueType.INTERCEPT for row in rows):
         return []
     seen = [state for state, row in enumerate(rows) if row.support]
@@ -101,7 +104,7 @@ def _shown_states(rows: Sequence[DistributionRow], budget: SizeBudget) -> list[i
 
 
 def _formula(rows: Sequence[DistributionRow]) -> Data:
-    """A mean stays text, since it may be a date."""
+    """Return a regression node's formula. Its mean stays text, since it may be a date."""
     formula: Data = {"terms": []}
     for row in rows:
         if row.value_type == ValueType.CONTINUOUS:

@@ -1,7 +1,4 @@
-"""Everything that a report shows, gathered and made into one page.
-
-A report's data in one page, with the styles and scripts that draw it.
-"""
+"""Gather everything that a report shows, and make it into one HTML page."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -34,9 +31,9 @@ def structure_html(
     external: Samples | None = None,
     folding: Folding | None = None,
 ) -> str:
-    """The overview, the accuracy charts, and the viewers of some of a structure's models.
+    """Return the report on some of a structure's models: overview, accuracy charts and viewers.
 
-    `masks` says what passes each model's filters, by the model's name.
+    `external` adds cases from outside the structure, and `folding` adds cross-validation.
     """
     budget, store = SizeBudget(0, monitor), structure.store
     leaderboards = leaderboards_of(models, masks, budget)
@@ -57,7 +54,7 @@ def structure_html(
 
 
 def model_html(model: MiningModel, monitor: Monitor) -> str:
-    """One model's viewers, and nothing else."""
+    """Return a page with one model's viewers, and nothing else."""
     return render({"title": model.name, "models": _model_pages([model], monitor)})
 
 
@@ -71,6 +68,7 @@ def _model_pages(models: Sequence[MiningModel], monitor: Monitor) -> list[Data]:
 
 
 def render(report: Data) -> str:
+    """Put a report's data in one page, with the styles and scripts that draw it."""
     environment = Environment(
         loader=PackageLoader(__package__, "page"), autoescape=True, undefined=StrictUndefined
     )
@@ -86,6 +84,6 @@ def render(report: Data) -> str:
 
 
 def _joined(folder: str) -> str:
-    """In order of name. The scripts share one scope."""
+    """Join a folder's files in order of name. The scripts therefore share one scope."""
     parts = sorted((files(__package__) / "page" / folder).iterdir(), key=lambda part: part.name)
     return "\n".join(part.read_text("utf-8") for part in parts)

@@ -1,4 +1,4 @@
-"""Measuring a forecaster from rolling origins: train on the past, and forecast what came next."""
+"""Measure a forecaster from rolling origins: train on the past, and forecast what came next."""
 
 from collections.abc import Iterator, Mapping
 
@@ -21,7 +21,10 @@ _DEVIATIONS = 1.96
 
 
 def back_test(model: Forecaster, horizon: int, origins: int, monitor: Monitor) -> pa.Table:
-    """Origins are a slice apart, and the last is `horizon` slices from the end of each series."""
+    """Return the error measures of each predicted series, over all origins.
+
+    Origins are a slice apart, and the last is `horizon` slices from the end of each series.
+    """
     panel, targets = model.panel, np.flatnonzero(model.panel.names.is_target)
     _require_length(panel, targets, horizon)
     totals = {name: np.zeros(len(panel)) for name in _NAMES}
@@ -54,7 +57,10 @@ def _require_length(panel: Panel, targets: Indices, horizon: int) -> None:
 def _terms_by_origin(
     model: Forecaster, horizon: int, origins: int, monitor: Monitor
 ) -> Iterator[Mapping[str, Floats]]:
-    """What each measure is the mean of, as [series, step]; NaN where there is nothing to score."""
+    """Yield, for each origin, the terms [series, step] that each measure is the mean of.
+
+    A term is NaN where there is nothing to score.
+    """
     panel = model.panel
     cuts = range(horizon, min(horizon + origins, panel.lengths.max() - FEWEST_POINTS + 1))
     is_floored = np.zeros(len(panel), dtype=np.bool_)
@@ -79,7 +85,7 @@ def _terms_by_origin(
 
 
 def _naive_errors(panel: Panel, seasons: Indices) -> Floats:
-    """Each series' mean absolute change over its period; NaN if that is 0, or unknown."""
+    """Return each series' mean absolute change over its period; NaN if that is 0, or unknown."""
     errors = np.full(len(panel), np.nan)
     for series, period in enumerate(seasons.tolist()):
         changes = np.abs(panel[series][period:] - panel[series][:-period])

@@ -1,7 +1,4 @@
-"""Which models compete: those that are scored on the same cases, against the same answers.
-
-Whether one model beats another on the same cases by more than chance would explain.
-"""
+"""Test whether one model beats another on the same cases by more than chance would explain."""
 
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
@@ -22,7 +19,7 @@ _Row: TypeAlias = tuple[str | float | None, ...]
 def compare(
     first: Outcomes, second: Outcomes, confidence: float, are_rivals: bool = True
 ) -> Iterator[_Row]:
-    """Rows of DIFFERENCES, by a paired t test over the cases that both models scored.
+    """Yield rows of DIFFERENCES, by a paired t test over the cases that both models scored.
 
     Models that answer different questions are no rivals, and get only their own values.
     """
@@ -37,7 +34,7 @@ def compare(
 
 
 def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:
-    """For each measure, a term per case whose mean is the measure and whose spread is its own."""
+    """Return each measure's terms, one per case, whose mean and spread are the measure's."""
     if isinstance(outcomes, Estimated):
         return {
             "Root Mean Square Error": _root_terms(outcomes.errors**2),
@@ -53,7 +50,7 @@ def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:
 
 
 def _root_terms(squares: Floats) -> Floats:
-    """The delta method: the square root's tangent at the mean."""
+    """Return terms for a root mean square by the delta method: the root's tangent at the mean."""
     if not squares.any():
         return squares
     root = np.sqrt(squares.mean())
@@ -61,7 +58,10 @@ def _root_terms(squares: Floats) -> Floats:
 
 
 def _area_terms(chances: Floats, is_hit: Mask) -> Floats:
-    """DeLong's components: the share of the other kind of case that each is ranked rightly with."""
+    """Return terms for the AUC from DeLong's components.
+
+    A case's component is the share of the other kind of case that it is ranked rightly with.
+    """
     hits, misses = chances[is_hit], chances[~is_hit]
     if not len(hits) or not len(misses):
         return np.zeros(0)
@@ -73,13 +73,14 @@ def _area_terms(chances: Floats, is_hit: Mask) -> Floats:
 
 
 def _share_below(among: Floats, values: Floats) -> Floats:
-    """A tie counts a half."""
+    """Return the share of `among` that lies below each value. A tie counts a half."""
     among = np.sort(among)
     twice = np.searchsorted(among, values, "left") + np.searchsorted(among, values, "right")
     return np.asarray(twice / (2 * len(among)))
 
 
 def _paired(ours: Floats, theirs: Floats, confidence: float) -> _Row:
+    """Return both means, their difference, its interval and the p-value; None where undefined."""
     from scipy.special import stdtr, stdtrit
 
     values = [float(terms.mean()) if len(terms) else None for terms in (ours, theirs)]

@@ -1,4 +1,7 @@
-"""The numbers behind each accuracy chart, as tables. What would divide by 0 is null."""
+"""The numbers behind each accuracy chart, as tables. What would divide by 0 is null.
+
+A `position` picks one of the states that the outcomes were asked about.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +33,8 @@ _MOST_STATES_IN_FULL = 100
 
 @dataclass(frozen=True)
 class Campaign:
+    """The costs and revenue from which a profit chart is drawn."""
+
     population: float
     fixed_cost: float
     individual_cost: float
@@ -37,7 +42,10 @@ class Campaign:
 
 
 def lift(outcomes: Classified, position: int | None = None) -> pa.Table:
-    """The percentage of a state's cases found; or, with none, of all cases predicted rightly."""
+    """Return, for each percentile taken, the percentage of a state's cases that is found.
+
+    With no state, it is the percentage of all cases that is predicted rightly.
+    """
     ranking = outcomes.ranking(position)
     whole = ranking.case_count if position is None else ranking.hit_count
     hits, thresholds = _at(ranking, _PERCENTILES * ranking.case_count / 100)
@@ -45,24 +53,28 @@ def lift(outcomes: Classified, position: int | None = None) -> pa.Table:
 
 
 def ideal_lift(outcomes: Classified, position: int | None = None) -> pa.Table:
+    """Return the lift curve of a model that is never wrong."""
     share = 1 if position is None else _share(outcomes, outcomes.asked[position])
     return _line(np.minimum(100, _over(_PERCENTILES, share)))
 
 
 def random_lift(outcomes: Classified, position: int | None = None) -> pa.Table:
-    """With no state, guessing is to name the commonest one in training every time."""
+    """Return the lift curve of guessing. With no state, that names the commonest in training."""
     return _line(_PERCENTILES * (_share(outcomes, outcomes.commonest) if position is None else 1.0))
 
 
 def lift_score(ranking: Ranking, of_all_cases: bool = False) -> float | None:
-    """The area under the lift curve, as a share of that under the ideal one."""
+    """Return the area under the lift curve, as a share of that under the ideal one."""
     sought = ranking.case_count if of_all_cases else ranking.hit_count
     ideal = sought * (ranking.case_count - sought / 2)
     return _area(ranking.taken, ranking.hits) / ideal if ideal else None
 
 
 def profit(ranking: Ranking, campaign: Campaign) -> pa.Table:
-    """Each whole percent, and the peak, which may lie between two. Taking none has no threshold."""
+    """Return the profit at each whole percent taken, and at the peak, which may lie between two.
+
+    Taking none has no threshold.
+    """
     count = ranking.case_count
     if not count:
         return PROFIT.empty_table()
@@ -79,17 +91,20 @@ def profit(ranking: Ranking, campaign: Campaign) -> pa.Table:
 
 
 def roc(ranking: Ranking, most_points: int = MOST_POINTS) -> pa.Table:
+    """Return the ROC curve, thinned to at most `most_points`."""
     steps, misses = _thinned(ranking, most_points), ranking.misses
     rates = _over(misses[steps], misses[-1]), _over(ranking.hits[steps], ranking.hit_count)
     return _table(ROC, *rates, ranking.thresholds[steps])
 
 
 def area_under_roc(ranking: Ranking) -> float | None:
+    """Return the AUC, or None unless there are both hits and misses."""
     pairs = ranking.hit_count * (ranking.case_count - ranking.hit_count)
     return _area(ranking.misses, ranking.hits) / pairs if pairs else None
 
 
 def precision_recall(ranking: Ranking, most_points: int = MOST_POINTS) -> pa.Table:
+    """Return the precision-recall curve, thinned as the ROC curve is."""
     steps = _thinned(ranking, most_points)[1:]
     hits = ranking.hits[steps]
     recall, precision = _over(hits, ranking.hit_count), hits / ranking.taken[steps]
@@ -97,12 +112,13 @@ def precision_recall(ranking: Ranking, most_points: int = MOST_POINTS) -> pa.Tab
 
 
 def average_precision(ranking: Ranking) -> float | None:
+    """Return the mean, over the hits, of the precision at the step that takes each."""
     total = (np.diff(ranking.hits) * (ranking.hits[1:] / ranking.taken[1:])).sum()
     return float(total / ranking.hit_count) if ranking.hit_count else None
 
 
 def calibration(ranking: Ranking, bins: int = BINS) -> pa.Table:
-    """The mean chance and the share of hits in equal ranges `(low, high]` that hold a case."""
+    """Return the mean chance and share of hits in each equal bin `(low, high]` that has cases."""
     chances, sizes = ranking.thresholds[1:], np.diff(ranking.taken)
     places = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], chances)
     counts, expected, found = (
@@ -114,13 +130,16 @@ def calibration(ranking: Ranking, bins: int = BINS) -> pa.Table:
 
 
 def calibration_error(ranking: Ranking) -> float | None:
-    """How far a case's bin is from the diagonal, on average."""
+    """Return how far a case's bin is from the diagonal, on average."""
     _, predicted, actual, counts = (column.to_numpy() for column in calibration(ranking).columns)
     return float(np.average(np.abs(predicted - actual), weights=counts)) if len(counts) else None
 
 
 def classification_matrix(outcomes: Classified) -> pa.Table:
-    """A row per pair of states. Empty cells are left out if there are very many states."""
+    """Count the cases for each pair of predicted and actual states.
+
+    Empty cells are left out if there are very many states.
+    """
     width = len(outcomes.labels)
     cells, counts = np.unique(outcomes.predicted * width + outcomes.actual, return_counts=True)
     states = np.union1d(np.array(outcomes.possible, dtype=np.int64), np.divmod(cells, width))
@@ -134,7 +153,10 @@ def classification_matrix(outcomes: Classified) -> pa.Table:
 
 
 def scatter(outcomes: Estimated, most_points: int = MOST_POINTS) -> pa.Table:
-    """Cases at even steps in order of actual value, so that row order plays no part."""
+    """Return actual and predicted values, of at most `most_points` cases.
+
+    They are taken at even steps in order of actual value, so that row order plays no part.
+    """
     points = np.sort(outcomes.actual + 1j * outcomes.predicted)  # By real part, then imaginary.
     steps = np.linspace(0, len(points) - 1, min(len(points), most_points))
     points = points[steps.round().astype(np.int64)]
@@ -142,19 +164,19 @@ def scatter(outcomes: Estimated, most_points: int = MOST_POINTS) -> pa.Table:
 
 
 def scatter_score(outcomes: Estimated) -> float | None:
-    """How many times likelier the model finds a typical case than a guess does."""
+    """Return how many times likelier the model finds a typical case than a guess does."""
     gains = outcomes.log_scores - outcomes.guessed_log_scores
     return float(np.exp(min(gains.mean(), LOG_OF_LARGEST_FLOAT))) if len(gains) else None
 
 
 def _at(ranking: Ranking, taken: Floats) -> tuple[Floats, Floats]:
-    """The hits among so many cases, in proportion within a tie, and the last case's chance."""
+    """Return the hits among so many cases, in proportion within a tie, and the last's chance."""
     steps = np.searchsorted(ranking.taken, taken).clip(1, len(ranking.taken) - 1)
     return np.interp(taken, ranking.taken, ranking.hits), ranking.thresholds[steps]
 
 
 def _thinned(ranking: Ranking, most_points: int) -> Indices:
-    """Steps at even distances along the ROC curve, where a rare state's hits weigh more."""
+    """Choose evenly spaced steps along the ROC curve, where a rare state's hits weigh more."""
     if len(ranking.taken) <= most_points:
         return np.arange(len(ranking.taken))
     misses = ranking.misses

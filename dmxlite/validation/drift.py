@@ -1,4 +1,4 @@
-"""How far new cases have moved from the training cases, attribute by attribute."""
+"""Measure how far new cases have moved from the training cases, attribute by attribute."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -23,7 +23,10 @@ _STABLE = 0.1  # By the usual rule, an index below this is no shift.
 
 
 class Drift(NamedTuple):
-    """Shares are of the cases, or for a nested column of the rows; None if there are none."""
+    """How one attribute has moved.
+
+    Shares are of the cases, or for a nested column of the rows; None if there are none.
+    """
 
     attribute: str
     stability_index: float | None
@@ -45,7 +48,7 @@ class _Binned(NamedTuple):
 def drifts(
     columns: Sequence[ModelColumn | ModelTable], old: Sample, new: Sample, monitor: Monitor
 ) -> list[Drift]:
-    """The largest first, and last those that `new` lacks."""
+    """Compare each column in two samples. The largest drift is first, and what `new` lacks last."""
     found = [
         drift
         for column in monitor.tracked("comparing", columns, len(columns))
@@ -119,7 +122,7 @@ def _count_presence(values: Stored) -> Indices:
 
 
 def _bin_states(old: Coded, new: Coded) -> _Binned:
-    """Missing; the commonest states, each alone; the other known ones; and the unseen ones."""
+    """Count in bins: Missing; each of the commonest states; the other known ones; the unseen."""
     actual = actual_states(new, States(old.data_type, old.states))
     labels = actual.labels
     before = np.bincount(old.codes, minlength=len(labels))
@@ -137,7 +140,7 @@ def _bin_states(old: Coded, new: Coded) -> _Binned:
 
 
 def _bin_numbers(old: Floats, new: Floats) -> _Binned:
-    """Missing, and the training deciles. A value that spans several gets a bin to itself."""
+    """Count in bins: Missing, and the training deciles. A value that spans several gets its own."""
     known = old[~np.isnan(old)]
     cuts = np.quantile(known, _QUANTILES, method="inverted_cdf") if len(known) else known
     cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], -np.inf))
@@ -151,6 +154,7 @@ def _bin_numbers(old: Floats, new: Floats) -> _Binned:
 
 
 def _stability_index(old: Indices, new: Indices) -> float | None:
+    """Return the population stability index, or None if either side has no counts."""
     if not old.any() or not new.any():
         return None
     before, after = (np.maximum(counts / counts.sum(), _LEAST_SHARE) for counts in (old, new))

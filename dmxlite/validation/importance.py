@@ -1,7 +1,4 @@
-"""Permutation importance: how much worse a model scores once an input is shuffled among cases.
-
-Hashes of encoded cases, which owe nothing to their keys.
-"""
+"""Permutation importance: how much worse a model scores once an input is shuffled among cases."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +25,7 @@ _CELLS_PER_CHUNK = 2**20
 
 
 class Importance(NamedTuple):
-    """The measure's worsening over the shuffles; None if no case could be scored."""
+    """How much shuffling one input worsens a measure; None if no case could be scored."""
 
     attribute: str
     measure: str
@@ -37,7 +34,7 @@ class Importance(NamedTuple):
 
 
 class ShuffledInput(NamedTuple):
-    """What is shuffled as one."""
+    """The attributes that are shuffled as one: a column, a table, an item or a sequence."""
 
     name: str
     attributes: Mask
@@ -52,7 +49,10 @@ def importances(
     most_cases: int,
     monitor: Monitor,
 ) -> list[Importance]:
-    """The most important first, given the sample's own outcomes. `most_cases` of 0 is all."""
+    """Shuffle each input `repeats` times, and return them with the most important first.
+
+    `outcomes` are the model's on the sample as it stands. A `most_cases` of 0 is all.
+    """
     model, target = tested.model.trained, tested.asked.target
     assert isinstance(model, Predictor)
     index, measure = target.find(model.attributes)[0], tested.asked.deciding_measure
@@ -73,7 +73,7 @@ def importances(
 
 
 def _in_order_of_content(cases: Cases, outcomes: Outcomes) -> Indices:
-    """An order that owes nothing to a source's, so that the same cases give the same shuffles."""
+    """Order the cases by what they hold, so that any order of a source gives the same shuffles."""
     answers = outcomes.actual.astype(np.float64)
     hashes = ordered_map(
         lambda chunk: _fingerprints(cases[chunk].block(), answers[chunk]), cases.chunks()
@@ -82,7 +82,10 @@ def _in_order_of_content(cases: Cases, outcomes: Outcomes) -> Indices:
 
 
 def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[ShuffledInput]:
-    """Aliases of one column go together, since each would stand in for the other."""
+    """Yield what to shuffle.
+
+    Aliases of a column go together, as each would stand in for the other.
+    """
     attributes = model.attributes
     allowed, groups = attributes.inputs_for(target), attributes.groups
     dense = np.flatnonzero(allowed[: attributes.dense_count])
@@ -102,7 +105,7 @@ def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[Shuffle
 def _commonest_keys(
     attributes: Attributes, table: TableField, read: Indices, monitor: Monitor
 ) -> list[int]:
-    """Of those that the model reads, from 0."""
+    """Return the commonest of a table's keys that the model reads, numbered from 0."""
     read = read[(read >= table.first) & (read < table.span.stop)]
     absences = attributes.missing_counts[read]
     keys = (read[np.argsort(absences, kind="stable")] - table.first) // len(table.fields)
@@ -114,6 +117,8 @@ def _commonest_keys(
 
 @dataclass(frozen=True, eq=False)
 class _ShuffleTest:
+    """Scores a model on some cases, with one input at a time taken from other cases."""
+
     model: Predictor
     target: int
     cases: Cases
@@ -122,7 +127,7 @@ class _ShuffleTest:
     monitor: Monitor
 
     def rises(self, donors: Indices) -> Floats:
-        """In the loss, as each input in turn is taken from the donors."""
+        """Return the rise in the loss as each input in turn is taken from the donors."""
         size = max(1, _CELLS_PER_CHUNK // int(self.model.attributes.state_counts[self.target]))
         parts = ordered_map(lambda chunk: self._sums(chunk, donors), self.cases.chunks(size))
         losses = np.sum(list(parts), axis=0) / len(self.cases)
@@ -131,7 +136,7 @@ class _ShuffleTest:
         return np.asarray(losses[1:] - losses[0])
 
     def _sums(self, chunk: slice, donors: Indices) -> list[float]:
-        """A chunk's loss as it stands, and then with each input shuffled."""
+        """Return a chunk's loss as it stands, and then with each input shuffled."""
         own, given = self.cases[chunk].block(), self.cases[donors[chunk]].block()
         outcomes = self.outcomes.taking(np.arange(chunk.start, chunk.stop))
         sums, read = [self._loss(own, outcomes)], self.model.inputs_read(self.target)
@@ -158,7 +163,7 @@ class _ShuffleTest:
 
 
 def _fingerprints(block: Block, answers: Floats) -> NDArray[np.uint64]:
-    """A hash of all that each case holds, and of a number that goes with it."""
+    """Hash all that each case holds, and its answer. The case's key plays no part."""
     hashes = _folded(np.zeros(len(block), dtype=np.uint64), answers)
     for values in *block.codes, *block.numbers:
         hashes = _folded(hashes, values)

@@ -18,7 +18,10 @@ from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, TargetC
 
 
 class Measure(NamedTuple):
-    """`value` is None where it is undefined, as a mean over no cases is."""
+    """One named number, under the `test` that SSAS lists it in.
+
+    `value` is None where it is undefined, as a mean over no cases is.
+    """
 
     test: str
     name: str
@@ -31,7 +34,10 @@ Judge: TypeAlias = Callable[[Outcomes, int | None, float | None], list[Measure]]
 
 @dataclass(frozen=True)
 class Question:
-    """What is being measured. For an existence target, a `state` of False means Missing."""
+    """What a model is measured on: a target, and perhaps one state and a threshold for it.
+
+    For an existence target, a `state` of False means Missing.
+    """
 
     target: TargetColumn
     state: Scalar = None
@@ -39,20 +45,22 @@ class Question:
 
     @property
     def position(self) -> int | None:
-        """Of the state among those that the outcomes were asked about."""
+        """The state's position among those that the outcomes were asked about; None for none."""
         return None if self.state is None else 0
 
     @property
     def deciding_measure(self) -> str:
-        """The one by which tuning and importance judge."""
+        """The name of the measure by which tuning and importance judge."""
         return "Root Mean Square Error" if self.target.is_continuous else "Log Score"
 
     def outcomes(self, model: Model, sample: Sample, monitor: Monitor) -> Outcomes:
+        """Score the model on the sample, keeping the chances that this question needs."""
         states = () if self.state is None else (self.state,)
         return score(model, self.target, sample, monitor, states)
 
 
 def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
+    """Return the one measure of a clustering: the mean likelihood of the sample's cases."""
     assert isinstance(model, Clusterer)
     cases = Cases(model.attributes, Encoder(model.attributes, sample.columns, monitor), sample.rows)
     chunks = cases.map(model.case_likelihood, monitor, "scoring")
@@ -62,7 +70,7 @@ def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Mea
 def accuracy(
     outcomes: Outcomes, position: int | None = None, threshold: float | None = None
 ) -> list[Measure]:
-    """SSAS's measures. `position` picks one of the states that the outcomes were asked about."""
+    """Return SSAS's measures. `position` picks one of the states that were asked about."""
     if isinstance(outcomes, Estimated):
         estimation = {
             "Root Mean Square Error": _root_mean_square(outcomes.errors),
@@ -84,7 +92,7 @@ def accuracy(
 def scores(
     outcomes: Outcomes, position: int | None = None, threshold: float | None = None
 ) -> list[Measure]:
-    """What sums up each chart, and the usual ratios of the counts."""
+    """Return the figure that sums up each chart, and the usual ratios of the counts."""
     if isinstance(outcomes, Estimated):
         spread = outcomes.actual.var() if len(outcomes.actual) else 0
         unexplained = _ratio((outcomes.errors**2).sum(), spread * len(outcomes.actual))
@@ -111,6 +119,7 @@ def scores(
 def _counts(
     outcomes: Classified, position: int | None, threshold: float | None
 ) -> dict[str, float]:
+    """Count passes and failures or, for one state, true and false positives and negatives."""
     cases: dict[str, Mask]
     if position is None:
         passed = outcomes.right

@@ -1,8 +1,6 @@
-"""What a trained model said of some cases, beside the truth. All measures start from it.
+"""What a trained model said of some cases, beside the truth.
 
-The attribute that a validation predicts, and its actual values.
-
-Cases in order of falling chance, which is all that lift, profit and ROC curves depend on.
+All measures and curves start from the `Outcomes` that `score` returns.
 """
 
 from collections.abc import Sequence
@@ -35,9 +33,10 @@ _CELLS_PER_CHUNK = 2**22
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Step k takes the cases whose chance is at least `thresholds[k]`, so ties go together.
+    """Cases in order of falling chance, which is all that lift, profit and ROC curves need.
 
-    Step 0 takes none. A hit is a case of the kind sought.
+    Step k takes the cases whose chance is at least `thresholds[k]`, so ties go together. Step 0
+    takes none. A hit is a case of the kind sought.
     """
 
     thresholds: Floats
@@ -58,6 +57,7 @@ class Ranking:
 
 
 def rank(chances: Floats, is_hit: Mask) -> Ranking:
+    """Order cases by falling chance, and count cases and hits up to each distinct chance."""
     # Two plain sorts are several times quicker than one argsort.
     distinct, counts = np.unique(chances, return_counts=True)
     of_hits = np.sort(chances[is_hit])
@@ -77,7 +77,7 @@ class TargetColumn:
 
     @property
     def is_existence(self) -> bool:
-        """Then Missing is an answer like any other, not an unknown."""
+        """Whether only presence is predicted. Missing is then an answer, not an unknown."""
         return self.column.column.content.is_key or self.column.column.existence_only
 
     @property
@@ -85,6 +85,7 @@ class TargetColumn:
         return self.column.column.content is ContentType.CONTINUOUS and not self.is_existence
 
     def find(self, attributes: Attributes) -> tuple[int, Field]:
+        """Return the target's attribute number and field in a trained model."""
         if self.table is None:
             names = [field.name for field in attributes.dense]
             return (index := names.index(self.column.name)), attributes.dense[index]
@@ -98,7 +99,7 @@ class TargetColumn:
         return table.attributes_of(field)[code - 1], field
 
     def values(self, sample: Sample) -> Stored:
-        """Its value in each of the sample's cases, whether or not a model has seen that value."""
+        """Return its value in each of the sample's cases, whether or not a model has seen it."""
         if self.table is None:
             return sample.values(self.column.name)
         nested = cast(NestedRows, sample.columns[self.table.name])
@@ -129,6 +130,7 @@ class ActualStates:
         return (*self.coding.labels, *map(spell, self.unseen))
 
     def code(self, state: Scalar) -> int:
+        """Return a state's code, or UNSEEN if neither the model nor any case has it."""
         if isinstance(self.coding, Existence):
             return int(bool(state))
         keys = [state_key(value) for value in self.unseen]
@@ -138,6 +140,7 @@ class ActualStates:
 
 
 def actual_states(values: Stored, coding: DiscreteCoding) -> ActualStates:
+    """Code a column as a model does, giving new codes to the states that the model lacks."""
     if not isinstance(values, Coded):
         return ActualStates(code_numbers(coding, to_numbers(values)).astype(np.int64), coding)
     recode = recoding(coding, values).astype(np.int64)
@@ -150,9 +153,10 @@ def actual_states(values: Stored, coding: DiscreteCoding) -> ActualStates:
 
 @dataclass(frozen=True, eq=False)
 class Classified:
-    """A discrete target, in the cases that have one. A state is a position in `labels`.
+    """The outcomes for a discrete target, in the cases that have one.
 
-    Chances are given that the target is known, since only such cases are scored.
+    A state is a position in `labels`. Chances are given that the target is known, since only such
+    cases are scored.
     """
 
     cases: Indices  # Rows of the sample's columns.
@@ -172,15 +176,17 @@ class Classified:
 
     @property
     def log_scores(self) -> Floats:
+        """The log of the chance that each case's actual state was given."""
         return np.log(np.maximum(self.chance_of_actual, _LEAST_PROBABILITY))
 
     def ranking(self, position: int | None = None) -> Ranking:
-        """By the chance of one of the asked states; or by the prediction's, to find right ones."""
+        """Rank by the chance of an asked state or, to find right predictions, by theirs."""
         if position is None:
             return rank(self.chance_of_predicted, self.right)
         return rank(self.chances[position], self.actual == self.asked[position])
 
     def taking(self, positions: Indices) -> "Classified":
+        """Return the outcomes of the cases at these positions."""
         return replace(
             self,
             cases=self.cases[positions],
@@ -194,7 +200,10 @@ class Classified:
 
 @dataclass(frozen=True, eq=False)
 class Estimated:
-    """A continuous target, in the cases that have one and an estimate. Dates count as days."""
+    """The outcomes for a continuous target, in the cases that have one and an estimate.
+
+    Dates count as days.
+    """
 
     cases: Indices
     actual: Floats
@@ -209,15 +218,17 @@ class Estimated:
 
     @property
     def log_scores(self) -> Floats:
+        """The log density of each actual value, under the normal that was predicted for it."""
         least = _LEAST_SHARE_OF_VARIANCE * self.training_variance
         return _log_density(self.errors, np.maximum(self.variance, least))
 
     @property
     def guessed_log_scores(self) -> Floats:
-        """Under a normal distribution fitted to the training cases."""
+        """The log scores under a normal distribution fitted to the training cases."""
         return _log_density(self.training_mean - self.actual, self.training_variance)
 
     def taking(self, positions: Indices) -> "Estimated":
+        """Return the outcomes of the cases at these positions."""
         return replace(
             self,
             cases=self.cases[positions],

@@ -1,4 +1,4 @@
-"""Scoring models on partitions of a structure's cases: data sets, and cross-validation folds."""
+"""Score models on parts of a structure's cases: data sets, and cross-validation folds."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +24,8 @@ from dmxlite.validation.measures import Judge, Measure, Question, accuracy, meas
 
 
 class DataSet(IntFlag):
+    """Which of a structure's cases to score on. FILTERED applies each model's own filters."""
+
     TRAINING = 1
     TEST = 2
     FILTERED = 4
@@ -32,7 +34,10 @@ class DataSet(IntFlag):
 
 @dataclass(frozen=True, eq=False)
 class ModelUnderTest:
-    """A model and what it is asked, with the names that its rows go by. Clusters are not asked."""
+    """A mining model with the question that it is measured on, and the names that its rows go by.
+
+    A clustering has no question.
+    """
 
     model: MiningModel
     name: str
@@ -43,6 +48,7 @@ class ModelUnderTest:
 
     @property
     def asked(self) -> Question:
+        """The question, for callers that know it has one."""
         assert self.question is not None
         return self.question
 
@@ -53,18 +59,22 @@ class ModelUnderTest:
 
     @property
     def had_unknown_targets(self) -> bool:
-        """Then its chances in measures and charts are those of PredictProbability with IF_KNOWN."""
+        """Whether some training cases lacked the target.
+
+        Its chances in measures and charts are then those of PredictProbability with IF_KNOWN.
+        """
         attributes = self.trained.attributes
         return has_unknowns(attributes, self.asked.target.find(attributes)[0])
 
     @property
     def heading(self) -> tuple[str, str | None, str | None]:
+        """The model, attribute and state that begin each of its rows."""
         return self.name, self.attribute, self.state
 
     def measure(
         self, trained: Model, sample: Sample, monitor: Monitor, judge: Judge = accuracy
     ) -> list[Measure]:
-        """`trained` is the model as it stands, or a copy of it that was trained afresh."""
+        """Measure `trained`, which is the model as it stands or a copy that was trained afresh."""
         if (question := self.question) is None:
             return measure_clusters(trained, sample, monitor)
         outcomes = question.outcomes(trained, sample, monitor)
@@ -73,6 +83,8 @@ class ModelUnderTest:
 
 @dataclass(frozen=True)
 class Score:
+    """One model's measures on one data set or fold."""
+
     tested: ModelUnderTest
     partition: int  # A fold, from 1; 0 for a data set.
     size: int
@@ -91,6 +103,7 @@ class Summary(NamedTuple):
 
 
 def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
+    """Return the positions in the store of a data set's cases, before any filter."""
     parts = {
         DataSet.TEST: store.test,
         DataSet.VALIDATION: store.validation,
@@ -101,6 +114,7 @@ def cases_in(store: CaseStore, data_set: DataSet) -> Selection:
 
 
 def sample_of(tested: ModelUnderTest, store: CaseStore, data_set: DataSet) -> Sample:
+    """Return a data set's cases as one model sees them."""
     masks = tested.masks if DataSet.FILTERED in data_set else UNFILTERED
     return masks.sample(tested.model, store, cases_in(store, data_set))
 
@@ -111,12 +125,14 @@ def score_as_trained(
     monitor: Monitor,
     judge: Judge = accuracy,
 ) -> Iterator[Score]:
+    """Measure each model, as it stands, on its own sample."""
     for tested, sample in zip(tested_models, samples, strict=True):
         trained, about = tested.trained, monitor.about(bracket(tested.name))
         yield Score(tested, 0, len(sample.rows), tested.measure(trained, sample, about, judge))
 
 
 def summarise(scores: Iterable[Score]) -> Iterator[Summary]:
+    """Average each model's measures over its folds, which must come together."""
     for tested, folds in groupby(scores, attrgetter("tested")):
         for measures in zip(*(fold.measures for fold in folds), strict=True):
             values = [measure.value for measure in measures if measure.value is not None]
@@ -131,7 +147,10 @@ def cross_validate(
     most_cases: int,
     monitor: Monitor,
 ) -> Iterator[Score]:
-    """Each fold is scored by a model that learnt everything, buckets too, from the other folds."""
+    """Yield each model's score on each fold.
+
+    A fold is scored by a model that learnt everything, buckets too, from the other folds.
+    """
     cases = store.training[: most_cases or None]
     folds = [
         fold for tested in tested_models for fold in _folds(tested, store, most_cases, fold_count)
@@ -155,6 +174,7 @@ class _Fold:
     part: slice
 
     def measure(self, unfiltered: range, monitor: Monitor) -> list[Measure]:
+        """Train on the other folds, and measure on this one."""
         model, rows = self.tested.model, self.sample.rows
         monitor = monitor.about(f"{bracket(self.tested.name)}, over all folds")
         held_out = replace(self.sample, rows=rows[self.part])
@@ -167,7 +187,7 @@ class _Fold:
 
 
 def sample_to_fold(tested: ModelUnderTest, store: CaseStore, most_cases: int) -> Sample:
-    """The cases that a model is cross-validated on. `most_cases` of 0 is all."""
+    """Return the cases that a model is cross-validated on. A `most_cases` of 0 is all."""
     return tested.masks.sample(tested.model, store, store.training[: most_cases or None])
 
 

@@ -1,7 +1,4 @@
-"""Which models compete: those that are scored on the same cases, against the same answers.
-
-Whether one model beats another on the same cases by more than chance would explain.
-"""
+"""Find which models are rivals: scored on the same cases, against the same answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,19 +17,23 @@ from dmxlite.validation.partitions import ModelUnderTest
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A model's question, and the cases on which it is scored."""
+    """A model under test, with the cases on which it is scored."""
 
     tested: ModelUnderTest
     sample: Sample
 
     def has_cases_of(self, other: "Evaluation") -> bool:
+        """Say whether both are scored on the same cases."""
         ours, theirs = self.sample.rows, other.sample.rows
         if isinstance(ours, range) and isinstance(theirs, range):
             return ours == theirs
         return np.array_equal(as_indices(ours), as_indices(theirs))
 
     def has_answers_of(self, other: "Evaluation") -> bool:
-        """In the cases that they share. A filter of nested rows changes which have an item."""
+        """Say whether both have the same right answers, in the cases that they share.
+
+        They may not, since a filter of nested rows changes which cases have an item.
+        """
         if self._kind != other._kind:
             return False
         if self.tested.question is None:
@@ -65,7 +66,7 @@ class Evaluation:
 
 
 def rival_groups(evaluations: Sequence[Evaluation]) -> list[list[Evaluation]]:
-    """The models that compete with each other. The group with the most cases comes first."""
+    """Group the evaluations whose figures compare. The group with the most cases comes first."""
     groups: list[list[Evaluation]] = []
     for evaluation in evaluations:
         for group in groups:
@@ -84,6 +85,7 @@ def rival_groups(evaluations: Sequence[Evaluation]) -> list[list[Evaluation]]:
 
 
 def group_numbers(groups: Sequence[Sequence[Evaluation]]) -> dict[ModelUnderTest, int]:
+    """Return the position of each model's group."""
     return {
         evaluation.tested: number for number, group in enumerate(groups) for evaluation in group
     }
@@ -100,7 +102,7 @@ def note_outsiders(evaluations: Sequence[Evaluation], monitor: Monitor) -> None:
 
 
 def shares_of_cases(evaluations: Sequence[Evaluation]) -> list[float]:
-    """Each model's share of the cases on which any of them is scored."""
+    """Return each model's share of the cases on which any of them is scored."""
     if all(evaluation.has_cases_of(evaluations[0]) for evaluation in evaluations):
         return [1.0] * len(evaluations)
     count = len(

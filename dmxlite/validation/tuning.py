@@ -1,4 +1,4 @@
-"""Searching a model's parameters, by cross-validation within the training cases."""
+"""Search for a model's best parameters, by cross-validation within the training cases."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -25,6 +25,8 @@ _MOST_REPEATS = 100
 
 
 class Trial(NamedTuple):
+    """One set of parameters, and how well it did."""
+
     number: int  # From 1, which is the model as it stands.
     model: MiningModel  # Untrained.
     average: float  # Of the measure, over the folds.
@@ -33,17 +35,23 @@ class Trial(NamedTuple):
 
 
 def searched(model: MiningModel) -> dict[str, Search]:
+    """Return the parameters that tuning varies, each with the values to try."""
     declared = _parameters_of(model).declared()
     return {name: parameter.search for name, parameter in declared.items() if parameter.search}
 
 
 def _parameters_of(model: MiningModel) -> type[Parameters]:
-    """As USING finds them now: an added algorithm may have been registered since it was read."""
+    """Return the model's class of parameters, as USING would find it now.
+
+    An added algorithm may have been registered since the model was read.
+    """
     return (find_algorithm(model.algorithm.name) or model.algorithm).parameters
 
 
 @dataclass(frozen=True)
 class Tuning:
+    """A search of one model's parameters, limited by time and by the number of trials."""
+
     tested: ModelUnderTest
     store: CaseStore
     seconds: float
@@ -52,7 +60,10 @@ class Tuning:
     most_cases: int
 
     def run(self, monitor: Monitor) -> list[Trial]:
-        """The best first. Time decides only how many trials there are, never what each tries."""
+        """Run the trials, and return them with the best first.
+
+        Time decides only how many trials there are, never what each tries.
+        """
         study, start = _new_study(), monotonic()
         monitor.progress("scoring the model as it stands", 0)
         trials = [self._trial(1, self.tested.model.with_training(None), monitor)]
@@ -71,6 +82,7 @@ class Tuning:
     def _others(
         self, study: "optuna.Study", first: Trial, deadline: Event, monitor: Monitor
     ) -> Iterator[Trial]:
+        """Yield the trials that Optuna proposes, skipping repeats and any that fail."""
         from optuna.trial import TrialState
 
         space, numbers, repeats = searched(first.model), count(2), 0
@@ -141,7 +153,7 @@ def _propose(trial: "optuna.Trial", name: str, search: Search) -> int | float | 
 
 
 def _with(model: MiningModel, settings: _Settings) -> MiningModel:
-    """As USING would make it."""
+    """Return the model with these settings added, read as USING would read them."""
     kind, settings = _parameters_of(model), {**model.settings, **settings}
     read = {name.lower(): kind.read(name, value) for name, value in settings.items()}
     return replace(model, parameters=kind(**read), settings=settings)

@@ -1,1 +1,1 @@
-"""PMML, written from the neutral forms of scoring and read back into them."""
+"""PMML: written from a model's forms, read back into forms, and evaluated with NumPy."""

@@ -1,7 +1,4 @@
-"""A model that came from PMML. It keeps the document, and scores as that says.
-
-The content of a model that came from PMML: its trees' nodes and its clusters.
-"""
+"""The content of a model that came from PMML: its trees' nodes and its clusters."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +14,7 @@ _ROOT_ID = "0"
 
 
 def content_of(attributes: Attributes, scorings: Sequence[Scoring]) -> Content:
+    """List a root, the clusters, and the nodes of each tree that has a split."""
     nodes = [
         ContentNode(node_unique_name=_ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
     ]
@@ -30,10 +28,12 @@ def content_of(attributes: Attributes, scorings: Sequence[Scoring]) -> Content:
 
 
 def node_id(tree: int, node: int) -> str | None:
+    """Return the id of a tree's node, or None for -1, which is no node."""
     return None if node < 0 else f"{tree + 1}.{node}"
 
 
 def cluster_id(position: int) -> str:
+    """Return the node id of the cluster at this position."""
     return f"{position + 1:03}"
 
 
@@ -54,7 +54,7 @@ def _clusters(scoring: Scoring) -> Iterator[ContentNode]:
 
 
 def _tree_nodes(position: int, tree: TreeForm, target: Attribute) -> Iterator[ContentNode]:
-    """They were read depth first, which is the order that content has."""
+    """Yield a tree's nodes. They were read depth first, which is the order that content has."""
     parents = {
         to: number for number, node in enumerate(tree.nodes) for _, to in node.routes if to > number
     }

@@ -1,4 +1,4 @@
-"""Expressions worked out with NumPy, for a batch of cases at once.
+"""Work out a form's expressions with NumPy, for a batch of cases at once.
 
 Everything is a float, with NaN for missing: a condition is 0 or 1, and a text has a number.
 """
@@ -66,6 +66,8 @@ _OTHERS: Mapping[Operator, Callable[..., Any]] = {
 
 
 class Evaluator:
+    """An answer's expressions, compiled once into NumPy functions and called for each batch."""
+
     def __init__(self, answer: Answer, states: Mapping[str, Sequence[Scalar]]) -> None:
         """`states` has the values that the codes of the discrete inputs stand for."""
         self._texts: dict[Scalar, int] = {}
@@ -76,7 +78,7 @@ class Evaluator:
         self._results = [*map(self._compile, answer.results)]
 
     def __call__(self, inputs: Mapping[str, Any], count: int) -> list[Floats]:
-        """The answer's results, from each input's codes or numbers."""
+        """Return the answer's results for `count` cases, from each input's codes or numbers."""
         known: _Known = {
             Input(name): self._decoders[name].take(values) if name in self._decoders else values
             for name, values in inputs.items()
@@ -89,6 +91,7 @@ class Evaluator:
         return [np.where(np.isinf(result), np.nan, result) for result in results]
 
     def _numbers(self, values: Sequence[Any]) -> Floats:
+        """Turn constants into floats. Each distinct text gets a number of its own."""
         texts = self._texts
         return np.array(
             [
@@ -122,7 +125,7 @@ class Evaluator:
     def _picking(
         self, pick: Callable[[_Known, Indices], Indices], values: Sequence[Expression]
     ) -> _Compiled:
-        """Each value is worked out only for the rows that take it."""
+        """Compile a choice among values. Each is worked out only for the rows that take it."""
         varies = np.array(
             [is_compound(value) or isinstance(value, Input | Derived) for value in values]
         )
@@ -170,7 +173,7 @@ def _finding(subject: _Compiled, keys: Floats) -> _Compiled:
 
 
 def _by_key(subject: _Compiled, keys: Floats) -> Callable[[_Known, Indices], Indices]:
-    """The position of the first equal key, or else one past the last."""
+    """Compile a search for the first equal key's position, or else one past the last."""
     padded = np.append(keys, np.nan)
     order = np.argsort(padded, kind="stable")
     rising = padded[order]
@@ -183,6 +186,8 @@ def _by_key(subject: _Compiled, keys: Floats) -> Callable[[_Known, Indices], Ind
 
 
 def _by_condition(conditions: Sequence[_Compiled]) -> Callable[[_Known, Indices], Indices]:
+    """Compile a search for the first true condition's position, or else one past the last."""
+
     def pick(known: _Known, rows: Indices) -> Indices:
         picked, waiting = np.full(len(rows), len(conditions)), np.arange(len(rows))
         for position, condition in enumerate(conditions):

@@ -1,4 +1,4 @@
-"""CREATE MINING MODEL FROM PMML: a document's columns, and the trained model over them."""
+"""CREATE MINING MODEL FROM PMML: make a document into columns, and a trained model over them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ class _Imported(NamedTuple):
 
 
 def import_model(text: str, name: str, structure: Structure) -> tuple[Structure, MiningModel]:
-    """`structure` is given its columns."""
+    """Read a document. Returns `structure` with the document's columns, and the trained model."""
     text = text.removeprefix("\ufeff").strip()
     document = Document.parse(text)
     is_rules = [element.tag for element in document.models] == ["AssociationModel"]
@@ -64,7 +64,7 @@ def import_model(text: str, name: str, structure: Structure) -> tuple[Structure,
 
 
 def _key(document: Document, names: UniqueNames) -> ModelColumn:
-    """Every model has one, though PMML has no such thing."""
+    """Make a key column. Every mining model needs one, though PMML has no such thing."""
     marked = (
         (name, DATA_TYPES[kind_of(field)])
         for name, field in document.declared.items()
@@ -114,7 +114,10 @@ def _of_scorings(document: Document, text: str) -> _Imported:
 def _column(
     name: str, data_type: DataType, is_input: bool, target: Reading | None, uses: Uses
 ) -> tuple[ModelColumn, list[Field]]:
-    """A number is discrete if it is only ever matched with values."""
+    """Return a PMML field's column, with a field for each use: as a target, and as an input.
+
+    A number is discrete if it is only ever matched with values.
+    """
     is_state = data_type in (DataType.TEXT, DataType.BOOLEAN)
     fields = []
     if target:
@@ -165,6 +168,7 @@ def _target_coding(target: Reading) -> Coding:
 
 
 def _open_states(data_type: DataType, known: Sequence[Scalar]) -> States:
+    """Code the known values, and a spare one that stands for all the others."""
     if data_type is DataType.BOOLEAN:
         return States(data_type, (False, True))
     values = {
@@ -179,7 +183,10 @@ def _open_states(data_type: DataType, known: Sequence[Scalar]) -> States:
 
 
 def _attributes(fields: Sequence[Field], readings: Sequence[Reading]) -> Attributes:
-    """Only the targets' counts are known, if those. Other states are taken to be equally common."""
+    """Make the attributes. Only the targets' counts are known, if those.
+
+    Other states are taken to be equally common.
+    """
     fields = sorted(fields, key=lambda field: field.is_continuous)
     known = {reading.scoring.name: reading.scoring.counts for reading in readings}
     case_count = round(max(1, *map(sum, known.values())))

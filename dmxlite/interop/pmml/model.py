@@ -1,7 +1,4 @@
-"""A model that came from PMML. It keeps the document, and scores as that says.
-
-The content of a model that came from PMML: its trees' nodes and its clusters.
-"""
+"""A model that came from PMML. It keeps the document, and scores as that says."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +24,7 @@ from dmxlite.interop.pmml.read.document import Document
 
 @dataclass(frozen=True, eq=False)
 class OpenStates(States):
-    """The last value stands for all that are not listed, which to PMML are not missing."""
+    """States whose last value stands for all that are not listed, which to PMML are not missing."""
 
     @cached_property
     def shown(self) -> pa.Array:
@@ -40,7 +37,7 @@ class OpenStates(States):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _StatedPrediction(Prediction):
-    """PMML may predict another state than the likeliest, or none."""
+    """A prediction that names its states: PMML may predict one that is not likeliest, or none."""
 
     states: Indices
 
@@ -53,7 +50,10 @@ class _StatedPrediction(Prediction):
 
 @dataclass(frozen=True, eq=False)
 class ImportedModel(Predictor, Portable):
-    """A column that is both predicted and an input has a field for each."""
+    """Predicts by evaluating the forms that its document is read into.
+
+    A column that is both predicted and an input has a field for each use.
+    """
 
     document: str
 
@@ -89,7 +89,7 @@ class ImportedModel(Predictor, Portable):
         )
 
     def validate(self) -> None:
-        """Its document is read as strictly as at first, and no kernel scores it."""
+        """Check nothing: its document is read as strictly as at first, and no kernel scores it."""
 
     def _inputs(self, block: Block) -> tuple[dict[str, object], int]:
         columns = zip(self.attributes.dense, (*block.codes, *block.numbers), strict=True)
@@ -121,6 +121,8 @@ class ImportedModel(Predictor, Portable):
 
 @dataclass(frozen=True, eq=False)
 class ImportedClusters(ImportedModel, Clusterer):
+    """An imported model whose last scoring finds clusters."""
+
     @cached_property
     def cluster_ids(self) -> tuple[str, ...]:
         return tuple(map(cluster_id, range(len(self._scorings[-1].states))))
@@ -150,7 +152,7 @@ class ImportedClusters(ImportedModel, Clusterer):
 
 
 def _node_supports(tree: TreeForm, state_count: int) -> Floats:
-    """[node, state], with a last row for no node."""
+    """Return the supports [node, state], with a last row for no node."""
     supports = np.zeros((len(tree.nodes) + 1, max(1, state_count) + 1))
     for row, node in zip(supports, tree.nodes, strict=False):
         row[1:] = node.outcome.counts if isinstance(node.outcome, Shares) else node.support

@@ -1,10 +1,6 @@
-"""Keeping a project's account names and passwords out of its script.
+"""Keep a project's account names and passwords out of its script.
 
 Connection strings, descriptions and comments are never copied. This guards the text that must be.
-
-The list of what a script leaves out of its project.
-
-Finding things in ASSL. Namespaces vary by version, so only local names count, in any case.
 """
 
 import re
@@ -26,10 +22,13 @@ _URL_WITH_LOGIN = re.compile(r"://[^/@]*+@")
 
 
 class Credentials:
+    """The account names and passwords that a project's files hold."""
+
     def __init__(self) -> None:
         self._known: set[str] = set()
 
     def learn(self, root: Element) -> None:
+        """Remember those in one file's connection strings, accounts, passwords and roles."""
         for element in root.iter():
             match tag(element):
                 case "connectionstring":
@@ -42,7 +41,7 @@ class Credentials:
                     self._add(text(element, "Name"))
 
     def is_account(self, name: str) -> bool:
-        """Windows accounts are written DOMAIN\\user."""
+        """Say whether a name is a known account, or a Windows one, written DOMAIN\\user."""
         return "\\" in name or name.lower() in map(str.lower, self._known)
 
     def check_value(self, value: str, where: str) -> None:
@@ -55,7 +54,7 @@ class Credentials:
             raise refusal(where)
 
     def masked(self, line: str) -> str:
-        """With stars for a name in brackets that holds a login, as a role's may."""
+        """Put stars in place of each name in brackets that holds a login, as a role's may."""
 
         def shown(name: re.Match[str]) -> str:
             words = name[0].lower().replace("_", " ")
@@ -69,10 +68,12 @@ class Credentials:
 
 
 def refusal(where: str) -> DataError:
+    """Make the error for text that may hold a login, without quoting the text."""
     return DataError(f"{where} may hold an account name or a password")
 
 
 def _holds(value: str, secret: str) -> bool:
+    """Say whether the secret is in the value as a whole word."""
     if "\\" in secret:
         value, secret = value.lower(), secret.lower()
     return secret in value and bool(re.search(rf"(?<!\w){re.escape(secret)}(?!\w)", value))

@@ -1,7 +1,4 @@
-"""A MiningModel as ALTER MINING STRUCTURE ... ADD MINING MODEL.
-
-A MiningStructure as CREATE MINING STRUCTURE.
-"""
+"""Convert ASSL's definitions of structures and models to the statements that create them."""
 
 import re
 from collections.abc import Mapping
@@ -58,6 +55,8 @@ _USAGES = {
 
 @dataclass(frozen=True)
 class ProjectColumn:
+    """A structure's column: its ASSL element, and the definition that it became."""
+
     element: Element
     name: nodes.Name
     content: str  # TABLE for a nested table.
@@ -76,6 +75,7 @@ Columns: TypeAlias = Mapping[str, ProjectColumn]  # By ID, in lower case.
 def convert_structure(
     structure: Element, omissions: Omissions
 ) -> tuple[nodes.CreateStructure, Columns]:
+    """Convert a MiningStructure to CREATE MINING STRUCTURE. Returns its columns too."""
     if any("dimension" in schema_type(source) for source in children(structure, "Source")):
         raise NotSupportedError("its cases come from a cube")
     columns = _columns(structure, omissions, is_nested=False)
@@ -90,7 +90,7 @@ def convert_structure(
 
 
 def modeling_flags(column: Element, content: str, omissions: Omissions) -> list[str]:
-    """The flags of a structure's or a model's column that apply to its content."""
+    """Return the flags of a structure's or a model's column that apply to its content."""
     flags = []
     for element in children(column, "ModelingFlags", "ModelingFlag"):
         flag = _FLAGS.get(word(element))
@@ -102,6 +102,7 @@ def modeling_flags(column: Element, content: str, omissions: Omissions) -> list[
 
 
 def listed_columns(parent: Element) -> list[Element]:
+    """Return the Column elements, refusing too many."""
     elements = children(parent, "Columns", "Column")
     if len(elements) > MOST_PROJECT_COLUMNS:
         raise DataError(f"it has more than {MOST_PROJECT_COLUMNS:,} columns")
@@ -158,7 +159,10 @@ def _scalar(element: Element, omissions: Omissions, is_nested: bool) -> ProjectC
 
 
 def _name_column(column: Element, has_states: bool, omissions: Omissions) -> Element | None:
-    """DMX has one value where ASSL has a key and a name. Of a state, people read the name."""
+    """Return the NameColumn, if the column is to read it in place of its key.
+
+    DMX has one value where ASSL has a key and a name. Of a state, people read the name.
+    """
     names = next(iter(children(column, "NameColumn")), None)
     keys = children(column, "KeyColumns", "KeyColumn")
     if names is None or [*map(_bound_to, keys)] == [_bound_to(names)]:
@@ -201,7 +205,7 @@ def _buckets(element: Element, omissions: Omissions) -> nodes.Modifier:
 
 
 def _holdout(structure: Element) -> nodes.Holdout | None:
-    """0 is each setting's default, and means that it is not set."""
+    """Convert the holdout. 0 is each setting's default, and means that it is not set."""
     limits = tuple(
         nodes.Limit(nodes.Literal(amount), unit.upper())
         for unit in ("Percent", "Cases")
@@ -213,13 +217,14 @@ def _holdout(structure: Element) -> nodes.Holdout | None:
 
 @dataclass(frozen=True)
 class ModelConverter:
-    """For the models of one structure."""
+    """Converts the models of one structure."""
 
     structure: nodes.Name
     columns: Columns
     credentials: Credentials
 
     def convert(self, model: Element, omissions: Omissions) -> nodes.AddModel:
+        """Convert a MiningModel to ALTER MINING STRUCTURE ... ADD MINING MODEL."""
         using = self._using(model, omissions)
         uses = self._uses(model, self.columns, omissions)
         omissions.add_unread(
@@ -242,7 +247,7 @@ class ModelConverter:
         return nodes.Using(nodes.Name(algorithm.name), tuple(settings))
 
     def _value(self, parameter: Element) -> int | float | str | None:
-        """None for a parameter that was cleared, and so has its default."""
+        """Return a parameter's value; None for one that was cleared, and so has its default."""
         if not (value := text(parameter, "Value")):
             return None
         is_text = schema_type(children(parameter, "Value")[0]) == "string"
@@ -284,7 +289,7 @@ class ModelConverter:
         )
 
     def _filter(self, owner: Element) -> nodes.Expression | None:
-        """A fault here loses the model: without its filter, it would learn from other cases."""
+        """Parse a filter. A fault loses the model, which would otherwise learn from other cases."""
         if not (condition := text(owner, "Filter")):
             return None
         where = f"the filter of {bracket(name_of(owner))}"

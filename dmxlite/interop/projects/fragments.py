@@ -1,4 +1,4 @@
-"""SQL that a project's author wrote, made fit to stand inside a query of ours."""
+"""Make SQL that a project's author wrote fit to stand inside a query of ours."""
 
 import re
 
@@ -17,7 +17,7 @@ _STRINGS = (TokenType.STRING, TokenType.NATIONAL_STRING)
 
 
 def enclosed(sql: str, where: str, credentials: Credentials, line_break: str) -> str:
-    """In parentheses that it cannot leave, and without its comments."""
+    """Put SQL in parentheses that it cannot leave, without its comments. Logins are refused."""
     sql = f"({sql}\n)"
     try:
         tokens = Dialect.get_or_raise("tsql").tokenize(sql)

@@ -1,7 +1,4 @@
-"""A structure's bindings as the INSERT that trains it.
-
-The SELECT that feeds a structure's cases, or one nested table, from a view's tables.
-"""
+"""Convert a structure's bindings to the INSERT that trains it from a view's tables."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,12 +33,15 @@ class Binding:
 
 @dataclass(frozen=True)
 class InsertConverter:
+    """Writes the INSERT of one structure."""
+
     view: View
     sources: Sources
     credentials: Credentials
     omissions: Omissions
 
     def convert(self, structure: nodes.Name, columns: Columns) -> nodes.Insert:
+        """Build the INSERT, with a SHAPE if the structure has nested tables."""
         scalars = [column for column in columns.values() if not column.nested]
         tables = [column for column in columns.values() if column.nested]
         selected = {column.name.text: [self._binding(column)] for column in scalars}
@@ -97,6 +97,7 @@ class InsertConverter:
 
 
 def view_of(structure: Element, project: Project) -> View:
+    """Return the data source view that a structure is bound to."""
     view_id = text(structure, "Source", "DataSourceViewID")
     if not view_id:
         raise DataError("the structure is not bound to a data source view")
@@ -109,6 +110,7 @@ def view_of(structure: Element, project: Project) -> View:
 
 
 def read_binding(item: Element, view: View, omissions: Omissions) -> Binding:
+    """Read a DataItem, with its trimming and its treatment of nulls."""
     if not text(item, "Source", "ColumnID"):
         raise NotSupportedError("it is not bound to a column of the view")
     table = view.table(text(item, "Source", "TableID"))
@@ -128,7 +130,10 @@ def read_binding(item: Element, view: View, omissions: Omissions) -> Binding:
 
 @dataclass(frozen=True)
 class ViewQuery:
-    """One row for each of `table`. Other tables are looked up by the view's relationships."""
+    """Writes the SELECT for a structure's cases, or for one nested table.
+
+    It has a row for each of `table`'s. Other tables are looked up by the view's relationships.
+    """
 
     table: ViewTable
     view: View
@@ -137,7 +142,7 @@ class ViewQuery:
     omissions: Omissions
 
     def selecting(self, columns: Mapping[str, Sequence[Binding]]) -> nodes.OpenQuery:
-        """A column with several bindings is their values joined, as a key for RELATE."""
+        """Build the OPENQUERY. A column with several bindings joins their values, for RELATE."""
         bindings = [binding for group in columns.values() for binding in group]
         others = dict.fromkeys(
             binding.table for binding in bindings if binding.table is not self.table
@@ -180,7 +185,7 @@ class ViewQuery:
         return self._derived(self.table, used) + "".join(joins)
 
     def _derived(self, table: ViewTable, used: Sequence[tuple[ViewTable, ViewColumn]]) -> str:
-        """Apart from the others, so that a calculated column sees only its own table."""
+        """Select from one table apart, so that a calculated column sees only its own table."""
         fields = dict.fromkeys(field for owner, field in used if owner is table)
         items = [self._item(field.name, [Binding(table, field, "{}")], False) for field in fields]
         return f"(SELECT {', '.join(items)} FROM {self._rows(table)}) AS {table.alias}"

@@ -1,11 +1,4 @@
-"""Keeping a project's account names and passwords out of its script.
-
-Connection strings, descriptions and comments are never copied. This guards the text that must be.
-
-The list of what a script leaves out of its project.
-
-Finding things in ASSL. Namespaces vary by version, so only local names count, in any case.
-"""
+"""The list of what a script leaves out of its project, or changes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +19,8 @@ _IMMATERIAL = (
 
 @dataclass(frozen=True)
 class Omissions:
+    """A list of reasons without repeats, each about the subject that it was added under."""
+
     _subject: str = ""
     _lines: dict[str, None] = field(default_factory=dict)  # A set that keeps its order.
 
@@ -34,17 +29,20 @@ class Omissions:
         return list(self._lines)
 
     def about(self, subject: str) -> "Omissions":
-        """The same list, with `subject` put before each entry."""
+        """Return a view of the same list that puts `subject` before each entry."""
         return replace(self, _subject=f"{self._subject}, {subject}" if self._subject else subject)
 
     def add(self, reason: str) -> None:
-        """An entry is one line whatever its names hold, so that it can stand in a comment."""
+        """Add an entry.
+
+        It is one line whatever its names hold, so that it can stand in a comment.
+        """
         line = f"{self._subject}: {reason}"[:_LONGEST_LINE]
         self._lines["".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)] = None
 
     @contextmanager
     def attempting(self, subject: str) -> Iterator["Omissions"]:
-        """An error in the block leaves `subject` out, and the work goes on."""
+        """Run a block. If it fails, list `subject` as left out, and let the work go on."""
         inner = self.about(subject)
         try:
             yield inner

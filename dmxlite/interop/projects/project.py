@@ -1,7 +1,4 @@
-"""Which files make up a project, and reading them.
-
-The objects that a project's files define, or that its XMLA commands leave behind.
-"""
+"""Read a project's files into the objects that they define, or that its commands leave behind."""
 
 import re
 from collections import defaultdict
@@ -36,7 +33,7 @@ _DECLARATION = re.compile(r"<\?xml\s[^<>]*+>")
 
 
 class Project:
-    """Objects are held by their IDs, in lower case."""
+    """A project's data sources, views, structures and models, by their IDs in lower case."""
 
     def __init__(self) -> None:
         self.sources: dict[str, Element] = {}
@@ -75,6 +72,7 @@ class Project:
         self._define(root, "", replaces_parts=True)
 
     def _obey(self, command: Element) -> None:
+        """Apply one XMLA command to the objects read so far."""
         target = [*children(command, "ParentObject"), *children(command, "Object"), command][0]
         if tag(command) in ("create", "alter"):
             # An Alter that is not told to expand leaves the objects within its own alone.
@@ -91,7 +89,10 @@ class Project:
             raise DataError("only Create, Alter, Delete and a plain Process are converted")
 
     def _enter(self, database: str) -> None:
-        """IDs are unique only within a database, so two cannot share a script."""
+        """Refuse a second database.
+
+        IDs are unique only within one, so two cannot share a script.
+        """
         self._database = self._database or database
         if database and database.lower() != self._database.lower():
             raise DataError(f"it is for a second database, {bracket(database)}")
@@ -133,6 +134,7 @@ class Project:
 
 
 def read_project(path: Path) -> Project:
+    """Read a project from a folder, a .dwproj file, or one structure's or script's file."""
     project = Project()
     with failing_to(f"read {path}"):
         if path.is_dir():
@@ -147,7 +149,7 @@ def read_project(path: Path) -> Project:
 
 
 def _read_alone(file: Path, project: Project) -> None:
-    """A structure's view and data source are in the files beside it."""
+    """Read one file, after the views and data sources in the files beside it."""
     root = _root(file)
     _read_each([path for path in _files(file.parent, _SUPPORT) if path != file], project)
     try:
@@ -166,7 +168,7 @@ def _read_each(files: Sequence[Path], project: Project) -> None:
 
 
 def _project_folder(folder: Path) -> Path:
-    """The folder itself or, as in a solution's, the one just within it that holds a project."""
+    """Return the folder or, as in a solution's, the one just within it that holds a project."""
     if _files(folder, _STARTS):
         return folder
     inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and _files(path, _STARTS)]
@@ -179,6 +181,7 @@ def _project_folder(folder: Path) -> Path:
 
 
 def _in_folder(folder: Path, omissions: Omissions) -> list[Path]:
+    """Choose the files to read. Scripts count only if there are no .dmm files."""
     lists, scripts = _files(folder, [".dwproj"]), _files(folder, _SCRIPTS)
     if len(lists) > 1:
         hint = f"name one of them: {', '.join(path.name for path in lists)}"
@@ -192,7 +195,10 @@ def _in_folder(folder: Path, omissions: Omissions) -> list[Path]:
 
 
 def _listed(project_file: Path, omissions: Omissions) -> list[Path]:
-    """The designer keeps every item beside the project file, and nothing elsewhere is read."""
+    """Return the files that a .dwproj lists.
+
+    The designer keeps every item beside the project file, and nothing elsewhere is read.
+    """
     suffixes = [*_DESIGNED, *_OLAP]
     items = [item for group in _root(project_file) for item in children(group, "ProjectItem")]
     paths = [PureWindowsPath(text(item, "FullPath") or text(item, "Name")) for item in items]
@@ -209,7 +215,7 @@ def _listed(project_file: Path, omissions: Omissions) -> list[Path]:
 
 
 def _files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """In an order that puts `Sales.dmm` before `Sales - Copy.dmm`."""
+    """List files by suffix, in an order that puts `Sales.dmm` before `Sales - Copy.dmm`."""
     found = [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
     return sorted(filter(Path.is_file, found), key=lambda each: (each.stem.lower(), each.name))
 
@@ -230,7 +236,10 @@ def _root(file: Path) -> Element:
 
 
 def _as_batch(script: str, name: str) -> Element:
-    """Commands with GO lines between them. Parsed as one, so that a GO within a value stays."""
+    """Parse commands with GO lines between them.
+
+    They are parsed as one, so a GO in a value stays.
+    """
     batch = parse_xml(f"<Batch>{_DECLARATION.sub('', script)}</Batch>", name)
     if any(
         _GO.sub("", gap or "").strip() for gap in (batch.text, *(command.tail for command in batch))

@@ -1,4 +1,4 @@
-"""A project as one script."""
+"""Write a project as one DMX script."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,13 +31,17 @@ class Conversion(NamedTuple):
 
 @dataclass(frozen=True)
 class ScriptWriter:
-    """`rehearse` runs a definition on a scratch catalog, so that none is written that fails."""
+    """Converts each of a project's objects, leaving out those that fail.
+
+    `rehearse` runs a definition on a scratch catalog, so that none is written that would fail.
+    """
 
     project: Project
     sources: Sources
     rehearse: Callable[[str], object]
 
     def write(self) -> Conversion:
+        """Return the script. Raises DataError if no structure could be converted."""
         structures = self._structures()
         if not structures:
             raise _nothing_converted(self._omitted())

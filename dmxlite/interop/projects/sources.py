@@ -1,4 +1,4 @@
-"""Data sources. A project's connection strings play no part: the user says where the data is."""
+"""Convert data sources. Connection strings play no part: the user says where the data is."""
 
 import os
 import re
@@ -16,7 +16,10 @@ _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)?(.*)", re.DOTALL)
 
 
 class Sources:
-    """Those that a project defines, and those that it only refers to."""
+    """The data sources that a project defines, and those that it only refers to.
+
+    One that the user gave no location reads it from an environment variable.
+    """
 
     def __init__(self, project: Project, locations: Mapping[str, str | os.PathLike[str]]) -> None:
         self._given = list(locations)
@@ -27,11 +30,13 @@ class Sources:
             self._add(key, name_of(element))
 
     def find(self, source_id: str) -> nodes.Name:
+        """Return the name of the source with this ID, adding it if the project lacks it."""
         if source_id.lower() not in self._by_id:
             self._add(source_id.lower(), source_id)
         return self._by_id[source_id.lower()].name
 
     def statements(self) -> list[nodes.CreateDataSource]:
+        """Return each source's CREATE. A location given for no source is an error."""
         names = {source.name.key: source.name.text for source in self._by_id.values()}
         for name in self._given:
             if name.lower() not in names:
@@ -50,7 +55,7 @@ class Sources:
 
 
 def _written(location: str | os.PathLike[str]) -> str:
-    """A path is made absolute, since the script may be saved anywhere."""
+    """Spell a location for the script. A path is made absolute, as that may be saved anywhere."""
     location = os.fspath(location)
     if without_passwords(location) != location:
         raise InterfaceError(

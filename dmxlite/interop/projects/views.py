@@ -1,4 +1,4 @@
-"""A DataSourceView: the tables, named queries and relationships that its XSD describes."""
+"""Read a DataSourceView: the tables, named queries and relationships that its XSD describes."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,12 +14,16 @@ _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
 class ViewColumn(NamedTuple):
+    """A column of a view's table, which may be calculated."""
+
     name: str
     expression: str  # Empty unless it is calculated.
 
 
 @dataclass(frozen=True, eq=False)
 class ViewTable:
+    """A table or a named query of a view."""
+
     key: str
     alias: str  # For joins. Its ID will not do: that holds its schema, which may be an account.
     source: str  # The ID of its data source.
@@ -29,6 +33,7 @@ class ViewTable:
     fields: Mapping[str, ViewColumn]
 
     def field(self, column_id: str) -> ViewColumn:
+        """Return the column with this ID, in any letter case."""
         if column_id.lower() not in self.fields:
             raise DataError(f"the view's {bracket(self.name)} has no column {bracket(column_id)}")
         return self.fields[column_id.lower()]
@@ -40,6 +45,8 @@ class _End(NamedTuple):
 
 
 class View:
+    """A data source view's tables, and the relationships between them."""
+
     def __init__(self, element: Element) -> None:
         self._name = name_of(element)
         self._source = text(element, "DataSourceID")
@@ -52,12 +59,13 @@ class View:
         self._tables = {table.key: table for table in map(self._table, listed, count(1))}
 
     def table(self, table_id: str) -> ViewTable:
+        """Return the table with this ID, in any letter case."""
         if table_id.lower() not in self._tables:
             raise DataError(f"the view {bracket(self._name)} has no table {bracket(table_id)}")
         return self._tables[table_id.lower()]
 
     def lookup(self, child: ViewTable, parent: ViewTable) -> list[tuple[ViewColumn, ViewColumn]]:
-        """The columns by which each row of `child` finds its one row of `parent`."""
+        """Return the pairs of columns by which a row of `child` finds its row of `parent`."""
         found = [
             (near.columns, far.columns)
             for near, far in self._relationships()
@@ -84,7 +92,7 @@ class View:
         )
 
     def _relationships(self) -> Iterator[tuple[_End, _End]]:
-        """Each one's child, then its parent."""
+        """Yield the two ends of each relationship: its child, then its parent."""
         elements = [element for schema in self._schemas for element in schema.iter()]
         keys = {
             attribute(element, "name"): element
@@ -104,6 +112,8 @@ def _field(element: Element) -> ViewColumn:
 
 
 def _own_name(element: Element) -> str:
+    """Return an element's name, with XML's `_x0020_` escapes undone."""
+
     def character(escape: re.Match[str]) -> str:
         found = chr(int(escape[1], 16))
         return found if found.isprintable() else escape[0]

@@ -1,1 +1,1 @@
-"""A model as one SELECT, so that a database does the scoring."""
+"""Write a model as one SELECT, so that a database does the scoring."""

@@ -9,6 +9,8 @@ from dmxlite.errors import BindError, did_you_mean
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """One database's limits and spellings."""
+
     title: str
     names: tuple[str, ...]  # The first is sqlglot's.
     # From a column. A date gives microseconds since 1970. A boolean is read as text.
@@ -99,6 +101,7 @@ DIALECTS = (
 
 
 def find_dialect(name: str) -> Dialect:
+    """Return the dialect of this name, ignoring letter case and spaces."""
     for dialect in DIALECTS:
         if name.lower().replace(" ", "") in dialect.names:
             return dialect

@@ -1,7 +1,4 @@
-"""The SELECT: the key, each prediction with its probability, and the probability of each state.
-
-The names of the columns that hold each state's probability, such as `Bike Buyer=1`.
-"""
+"""Build the SELECT: the key, each prediction with its probability, and each state's probability."""
 
 import re
 import unicodedata
@@ -35,11 +32,14 @@ _DATE_RANGE = to_number(datetime.min), to_number(datetime(9999, 12, 31))
 
 
 class StateColumn(NamedTuple):
+    """The column for one state's probability, whose name is like `Bike Buyer=1`."""
+
     target: str
     state: str
 
 
 def sql_of(model: MiningModel, dialect: Dialect, monitor: Monitor) -> str:
+    """Return a SELECT that scores the table `cases` as the model would."""
     with exporting(model, "SQL"):
         query = _select(model, dialect, monitor)
     return query.sql(dialect.names[0], copy=False, pretty=True) + "\n"
@@ -80,7 +80,7 @@ def _select(model: MiningModel, dialect: Dialect, monitor: Monitor) -> exp.Selec
 def _prediction(
     scoring: Scoring, answer: Answer, translator: Translator, values: Values
 ) -> exp.Expr:
-    """An estimate is rounded as `from_numbers` does it."""
+    """Write the predicted state, or the estimate, which is rounded as `from_numbers` does it."""
     if scoring.states:
         states = enumerate(map(values.result, scoring.states), start=1)
         return case(
@@ -99,7 +99,7 @@ def _prediction(
 def state_headings(
     columns: Sequence[StateColumn], others: Iterable[str], dialect: Dialect, monitor: Monitor
 ) -> list[str]:
-    """A name for each column that the database takes whole, and tells from all the others.
+    """Give each column a name that the database takes whole, and tells from all the others.
 
     One that has to be changed ends in a number, as `y=a~1`, and a notice says whose it is.
     """
@@ -127,7 +127,7 @@ def state_headings(
 
 
 def _numbered(column: StateColumn, number: int, most_bytes: int) -> str:
-    """A long target leaves at least half of the room to the state."""
+    """Make a numbered name that fits. A long target leaves at least half of it to the state."""
     ending = f"~{number}"
     most_bytes -= len(ending)
     target, state = (_CONTROL.sub(" ", text) for text in column)
@@ -140,5 +140,5 @@ def _cut(text: str, most_bytes: int) -> str:
 
 
 def _compared(name: str) -> str:
-    """SQL Server ignores letter case, the width of letters and trailing spaces in a name."""
+    """Fold a name as SQL Server does, which ignores case, letters' width and trailing spaces."""
     return unicodedata.normalize("NFKC", name).casefold().rstrip(" ")

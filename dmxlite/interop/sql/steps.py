@@ -1,7 +1,4 @@
-"""Constants and the source's columns, typed as dmxlite types them.
-
-A chain of common table expressions, each adding columns to those of the one before.
-"""
+"""Lay a query out as common table expressions, each adding columns to the one before."""
 
 import re
 from collections.abc import Sequence
@@ -25,12 +22,14 @@ class _Column:
 
 
 class Steps:
+    """The columns that a query works out on its way, each placed in the earliest step it can be."""
+
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._columns: dict[str, _Column] = {}
 
     def add(self, label: str, value: exp.Expr) -> str:
-        """The name of a new column, in the first step that can work it out."""
+        """Add a column in the first step that can work it out, and return its name."""
         name = "_".join([*re.findall("[a-z]+", label.lower()[:30]), str(len(self._columns) + 1)])
         name = name if name[0].isalpha() else f"value_{name}"
         needs = _needs(value)
@@ -39,7 +38,7 @@ class Steps:
         return name
 
     def select(self, results: dict[str, exp.Expr]) -> exp.Select:
-        """With only the columns that the results need, each for only as long as it is needed."""
+        """Build the query, keeping each column only for as long as the results need it."""
         needs = set().union(*map(_needs, results.values()))
         count = max(self._columns[name].step for name in needs)
         for name in needs:
@@ -72,7 +71,7 @@ class Steps:
 
 
 def _needs(value: exp.Expr) -> set[str]:
-    """The source's columns are the qualified ones."""
+    """Return the steps' columns that a value reads. The source's columns are the qualified ones."""
     return {column.name for column in value.find_all(exp.Column) if not column.table}
 
 

@@ -1,4 +1,4 @@
-"""Neutral expressions as sqlglot's."""
+"""Translate a form's expressions into sqlglot's."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -60,6 +60,8 @@ _BINDING: dict[type[exp.Expr], int] = {
 
 
 class Translator:
+    """Translates one answer's expressions. Each of its definitions becomes a column of a step."""
+
     def __init__(self, values: Values, definitions: Iterable[Definition]) -> None:
         self._values, self._dialect = values, values.dialect
         self._names: dict[Derived, str] = {}
@@ -67,6 +69,7 @@ class Translator:
             self._names[derived] = values.steps.add(derived.label, self.result(expression))
 
     def result(self, expression: Expression) -> exp.Expr:
+        """Translate an expression that will be a whole column."""
         return self._values.typed(self._translate(expression, 0))
 
     def _translate(self, expression: Expression, depth: int) -> exp.Expr:
@@ -101,6 +104,7 @@ class Translator:
         return self._constant(expression)
 
     def _set_aside(self, expression: Expression) -> exp.Expr:
+        """Give an expression that lies too deep a column of its own, and refer to that."""
         if is_condition(expression):
             return exp.EQ(this=self._set_aside(truth(expression)), expression=number(1))
         return exp.column(self._values.steps.add("part", self.result(expression)))
@@ -113,7 +117,7 @@ class Translator:
         return number(to_number(value) if isinstance(value, datetime) else value)
 
     def _subject(self, subject: Expression, depth: int) -> exp.Expr:
-        """A whole number stays whole, and so exact."""
+        """Translate what is to be matched. A whole number stays whole, and so exact."""
         if isinstance(subject, Input):
             return self._values.input(subject.name)
         return _operand(self._translate(subject, depth), 1)
@@ -121,6 +125,10 @@ class Translator:
     def _matched(
         self, subject: Expression, keys: Sequence[Scalar], depth: int
     ) -> tuple[exp.Expr, list[exp.Expr]]:
+        """Translate a subject and its keys.
+
+        Where text is padded, a bar makes trailing spaces count.
+        """
         value = self._subject(subject, depth)
         if self._dialect.pads_text and any(isinstance(key, str) for key in keys):
             value = exp.Add(this=value, expression=self._values.text("|"))
@@ -201,6 +209,7 @@ class Translator:
 
 
 def _is_held(value: Expression) -> bool:
+    """Say whether a value is already clamped to what EXP can take."""
     match value:
         case Apply(Operator.CLAMP, (_, float(low), float(high))):
             return max(-low, high) <= _LARGEST_EXPONENT
@@ -214,4 +223,5 @@ def _infix(kind: type[exp.Expr], parts: list[exp.Expr]) -> exp.Expr:
 
 
 def _operand(value: exp.Expr, binding: int) -> exp.Expr:
+    """Put a value in parentheses, unless it binds more tightly than its operator."""
     return exp.Paren(this=value) if _BINDING.get(type(value), 9) <= binding else value

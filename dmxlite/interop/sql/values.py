@@ -1,7 +1,4 @@
-"""Constants and the source's columns, typed as dmxlite types them.
-
-A chain of common table expressions, each adding columns to those of the one before.
-"""
+"""Write constants and the source's columns in SQL, typed as dmxlite types them."""
 
 import math
 import re
@@ -26,6 +23,8 @@ _LAST_CASED_LETTER = 0x1E943
 
 
 class Values:
+    """Writes constants for one dialect, and reads each input once in a step of its own."""
+
     def __init__(
         self,
         dialect: Dialect,
@@ -42,7 +41,10 @@ class Values:
         self._read: dict[str, str] = {}
 
     def input(self, name: str) -> exp.Expr:
-        """Text in lower case, a date as days, a boolean as 0 or 1, and a wild value as NULL."""
+        """Read a column: text in lower case, a date as days, a boolean as 0 or 1.
+
+        A wild value is NULL.
+        """
         if name not in self._read:
             self._read[name] = self.steps.add(name, self._convert(name))
             if fences := self._fences.get(name):
@@ -50,6 +52,7 @@ class Values:
         return exp.column(self._read[name])
 
     def text(self, value: str) -> exp.Expr:
+        """Write a string literal."""
         if not self.dialect.has_national_text:
             return exp.Literal.string(_writable(value))
         # To SQL Server, a backslash before a line break continues the line.
@@ -60,7 +63,7 @@ class Values:
         return joined
 
     def result(self, value: Scalar) -> exp.Expr:
-        """A predicted state, in the database's own type."""
+        """Write a predicted state, in the database's own type."""
         match value:
             case str():
                 return self.text(value)
@@ -73,18 +76,19 @@ class Values:
         return self.typed(number(value)) if isinstance(value, float) else number(value)
 
     def typed(self, value: exp.Expr) -> exp.Expr:
-        """A constant that has to be a float, with nothing beside it to say so."""
+        """Cast a constant that has to be a float, if the dialect would take it for a decimal."""
         is_float = isinstance(value, exp.Literal) and value.is_number and "e" in value.name
         return cast(value, "double") if is_float and self.dialect.has_decimal_literals else value
 
     def divided(self, dividend: exp.Expr, divisor: exp.Expr) -> exp.Expr:
-        """Both are floats, so sqlglot is told that the database's own division will do."""
+        """Divide two floats, telling sqlglot that the database's own division will do."""
         own = sqlglot.Dialect.get_or_raise(self.dialect.names[0])
         return exp.Div(
             this=dividend, expression=divisor, typed=own.TYPED_DIVISION, safe=own.SAFE_DIVISION
         )
 
     def filled(self, template: str, argument: exp.Expr) -> exp.Expr:
+        """Put the argument in place of `x` in one of the dialect's templates."""
         return _parsed(template, self.dialect.names[0]).transform(
             lambda node: argument.copy() if node == exp.column("x") else node
         )
@@ -101,7 +105,10 @@ class Values:
         return self._folded(name, value) if data_type is DataType.TEXT else value
 
     def _folded(self, name: str, value: exp.Expr) -> exp.Expr:
-        """LOWER can be trusted only with ASCII, so the other letters that matter are replaced."""
+        """Lower a text's case.
+
+        LOWER can be trusted only with ASCII, so other letters are replaced.
+        """
         capitals = _capitals(map(str, self._uses.values_of(name, DataType.TEXT)))
         for count, capital in enumerate(capitals, start=1):
             value = call("REPLACE", value, self.text(capital), self.text(str(state_key(capital))))
@@ -111,11 +118,12 @@ class Values:
 
 
 def call(name: str, *arguments: exp.Expr) -> exp.Expr:
-    """A function that sqlglot leaves as it is."""
+    """Write a call that sqlglot leaves as it is."""
     return exp.Anonymous(this=name, expressions=list(arguments))
 
 
 def cast(value: exp.Expr, kind: str) -> exp.Expr:
+    """Write a CAST to the type that sqlglot calls `kind`."""
     return exp.Cast(this=value, to=exp.DataType.build(kind))
 
 
@@ -124,13 +132,14 @@ def case(
     branches: Iterable[tuple[exp.Expr, exp.Expr]],
     otherwise: exp.Expr | None = None,
 ) -> exp.Expr:
+    """Write a CASE, or just its ELSE value if it has no branches."""
     ifs = [exp.If(this=when, true=then) for when, then in branches]
     default = None if isinstance(otherwise, exp.Null) else otherwise
     return exp.Case(this=subject, ifs=ifs, default=default) if ifs else default or exp.null()
 
 
 def number(value: float) -> exp.Expr:
-    """A float gets an exponent, without which it would be a decimal."""
+    """Write a number. A float gets an exponent, without which it would be a decimal."""
     if not math.isfinite(value):
         raise NotSupportedError("it holds a number that is not finite")
     text = str(int(value)) if isinstance(value, int) else repr(float(value))
@@ -139,11 +148,15 @@ def number(value: float) -> exp.Expr:
 
 
 def source_column(name: str) -> exp.Expr:
-    """Qualified, or else SQLite would take a name that the table lacks for a string."""
+    """Name a column of the source.
+
+    It is qualified, or else SQLite would take a name that the table lacks for a string.
+    """
     return exp.column(exp.to_identifier(_writable(name), quoted=True), table=SOURCE)
 
 
 def _without_wild(step: str, fences: Fences) -> exp.Expr:
+    """Write a step's column, or NULL if its value is wild."""
     ends = (exp.GTE, fences.low), (exp.LTE, fences.high)
     tests = (
         compare(this=exp.column(step), expression=number(end))
@@ -159,7 +172,7 @@ def _parsed(template: str, dialect: str) -> exp.Expr:
 
 
 def _capitals(texts: Iterable[str]) -> list[str]:
-    """All that fold to a letter of these texts, ASCII aside."""
+    """Return every capital that folds to a letter of these texts, ASCII aside."""
     small = {state_key(letter) for text in texts for letter in text if not letter.isascii()}
     letters = map(chr, range(128, _LAST_CASED_LETTER + 1) if small else ())
     return [letter for letter in letters if letter != letter.lower() and state_key(letter) in small]

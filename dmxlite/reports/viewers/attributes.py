@@ -1,4 +1,4 @@
-"""A model's attributes, and the few values of each that a viewer lists."""
+"""A model's attributes, and the few values of each that a viewer shows."""
 
 import math
 from itertools import pairwise
@@ -72,7 +72,7 @@ class Ranges:
         ]
 
     def shares(self, means: Floats, variances: Floats) -> Floats:
-        """[range, normal]: how each of some normal distributions falls into the ranges."""
+        """Return [range, normal]: how each of some normal distributions falls into the ranges."""
         gaps = means - np.array([-np.inf, *self._edges, np.inf])[:, None]
         spreads = np.sqrt(2 * variances)
         scaled = np.divide(gaps, spreads, out=np.copysign(np.inf, gaps), where=spreads > 0)
@@ -80,7 +80,7 @@ class Ranges:
 
 
 def shown_values_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:
-    """Those that some training case has."""
+    """Return the states that some training case has, with a number's ranges in place of it."""
     seen = np.flatnonzero(attributes.counts_of(attribute.index)).tolist()
     shown_values = [ShownValue(attribute.labels[state], state) for state in seen]
     if attribute.field.is_continuous and 1 in seen:
@@ -118,6 +118,7 @@ def stand_ins_for_unknown(
 
 
 def model_attributes(attributes: Attributes) -> pa.Table:
+    """List each attribute's number, name, usage and count of states."""
     return pa.table(
         {
             "ATTRIBUTE_ID": np.arange(len(attributes)),
@@ -131,7 +132,7 @@ def model_attributes(attributes: Attributes) -> pa.Table:
 
 
 def predictable_attributes(content: ContentNodes) -> pa.Table:
-    """Each with the first node that is about it alone, if there is one."""
+    """List the targets, each with the first node that is about it alone, if there is one."""
     if isinstance(content.trained, Forecaster):
         series = content.trained.panel.names
         names = [series[int(position)] for position in np.flatnonzero(series.is_target)]

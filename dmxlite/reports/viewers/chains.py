@@ -14,20 +14,27 @@ _MOST_STEPS_SEARCHED = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """State 0 is no state: row 0 holds the chances of starting, and column 0 those of ending."""
+    """A Markov chain: the chance of each step from one state to the next.
+
+    State 0 is no state: row 0 holds the chances of starting, and column 0 those of ending.
+    """
 
     states: Sequence[str]
     steps: Floats  # [from, to]
 
     def visits(self) -> Floats:
-        """How often a sequence has each state, on average."""
+        """Return how often a sequence has each state, on average."""
         # A slight leak keeps the sum finite where a chain never ends.
         onward = self.steps[1:, 1:] * (1 - 1e-9)
         visits = np.linalg.solve(np.eye(len(onward)) - onward.T, self.steps[0, 1:])
         return np.concatenate([[0.0], visits.clip(0)])
 
     def likeliest_sequences(self, count: int) -> list[tuple[list[int], float]]:
-        """Whole sequences with their probabilities, by a search from the likeliest beginning."""
+        """Return up to `count` whole sequences with their probabilities, the likeliest first.
+
+        The search always extends the likeliest beginning, and gives up after a fixed number of
+        steps.
+        """
         found: list[tuple[list[int], float]] = []
         followers = np.argsort(-self.steps, axis=1, kind="stable")[:, :count].tolist()
         beginnings: list[tuple[float, tuple[int, ...]]] = [(-1.0, (0,))]

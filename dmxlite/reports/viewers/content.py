@@ -1,7 +1,4 @@
-"""The trees in a model's content.
-
-A model's content, node by node. What a viewer can show follows from the node types.
-"""
+"""A model's content, node by node. Its node types decide which viewers it has."""
 
 from functools import cached_property
 from typing import TypeVar
@@ -21,7 +18,7 @@ _Capability = TypeVar("_Capability", bound=Model)
 
 
 class ContentNodes(ContentColumns):
-    """Nodes are known by their positions in the content."""
+    """A trained model with its content. A node is known by its position in the content."""
 
     def __init__(self, model: MiningModel, trained: Model) -> None:
         super().__init__(model, trained)
@@ -38,6 +35,7 @@ class ContentNodes(ContentColumns):
         return np.asarray(self.column("NODE_TYPE").to_numpy())
 
     def of_type(self, *types: NodeType) -> list[int]:
+        """Return the nodes that have any of these types, in order."""
         return [int(node) for node in np.flatnonzero(np.isin(self.types, types))]
 
     def id(self, node: int) -> str:
@@ -59,12 +57,13 @@ class ContentNodes(ContentColumns):
         return float(self.column(column)[node].as_py())
 
     def distribution(self, node: int, most_rows: int | None = None) -> list[DistributionRow]:
+        """Return a node's NODE_DISTRIBUTION, or its first `most_rows` rows."""
         rows = self.column("NODE_DISTRIBUTION")[node].values[:most_rows]
         return list(map(DistributionRow, *(field.to_pylist() for field in rows.flatten())))
 
     @cached_property
     def depths(self) -> Indices:
-        """The root's is 0."""
+        """How far each node is below the root, whose own depth is 0."""
         depths, ancestors = np.zeros(len(self.parents), dtype=np.int64), self.parents
         while (has_one := ancestors >= 0).any():
             depths += has_one
@@ -73,16 +72,21 @@ class ContentNodes(ContentColumns):
 
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
+        """The model's attributes, by name."""
         return {attribute.name: attribute for attribute in self.trained.attributes}
 
 
 def tree_of_node(content: ContentNodes) -> Indices:
-    """Each node's ancestor just under the root, or itself. Content is listed depth first."""
+    """Return each node's ancestor just under the root, or the node itself if it is there.
+
+    This relies on the content being listed depth first.
+    """
     nodes = np.arange(len(content.parents))
     return np.maximum.accumulate(np.where(content.parents == 0, nodes, 0))
 
 
 def tree_depths(content: ContentNodes) -> pa.Table:
+    """List each tree's target, root and number of levels."""
     trees = pa.array(content.of_type(*TREE_TYPES), pa.int64())
     depths = np.zeros(len(content.parents), dtype=np.int64)
     np.maximum.at(depths, tree_of_node(content), content.depths)

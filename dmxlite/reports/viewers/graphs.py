@@ -1,4 +1,4 @@
-"""Weighted links: between attributes, between items, and between clusters."""
+"""Graphs of weighted links: between attributes, between items, and between clusters."""
 
 import html
 import re
@@ -37,6 +37,8 @@ _SCHEMA = pa.schema(
 
 
 class Edge(NamedTuple):
+    """A link from one node id to another."""
+
     source: str
     target: str
     strength: float
@@ -44,15 +46,18 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
+    """Captioned nodes, and the links between them."""
+
     captions: Mapping[str, str]  # By node id.
     links: list[Edge]  # The strongest first.
 
     @staticmethod
     def of(captions: Mapping[str, str], links: Iterable[Edge]) -> "Graph":
+        """Make a graph from links in any order."""
         return Graph(captions, sorted(links, key=lambda link: -link.strength))
 
     def strongest(self, most_nodes: int) -> "Graph":
-        """The nodes of the strongest links, and all the links among them."""
+        """Return the graph of the strongest links' nodes, with all the links among them."""
         kept: dict[str, str] = {}
         for ends in chain((link[:2] for link in self.links), zip(self.captions)):
             if len(kept) + sum(end not in kept for end in ends) <= most_nodes:
@@ -60,7 +65,7 @@ class Graph:
         return Graph(kept, self.links_touching(kept, kept))
 
     def links_touching(self, new: Collection[str], shown: Collection[str]) -> list[Edge]:
-        """Those with one end among `new`, and the other there or among `shown`."""
+        """Return the links with one end among `new`, and the other there or among `shown`."""
         both = {*new, *shown}
         return [
             link
@@ -70,13 +75,17 @@ class Graph:
         ]
 
     def table(self) -> pa.Table:
+        """List the nodes and then the links, as SSAS's graph procedures do."""
         nodes = [(_NODE, node, None, caption, None) for node, caption in self.captions.items()]
         links = [(_LINK, link.source, link.target, None, link.strength) for link in self.links]
         return table_of([*nodes, *links], _SCHEMA)
 
 
 def attribute_graph(content: ContentNodes) -> Graph:
-    """From inputs to targets. A node's id is its attribute's number."""
+    """Link each input to the targets that it helps to predict.
+
+    A node's id is its attribute's number.
+    """
     names: list[str] = content.column("ATTRIBUTE_NAME").to_pylist()
     targets, known = tree_of_node(content), content.attributes
     strengths: dict[tuple[str, str], float] = defaultdict(float)
@@ -90,7 +99,7 @@ def attribute_graph(content: ContentNodes) -> Graph:
 
 
 def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
-    """The rules from one item to another. An item that has no node is known by its caption."""
+    """Link items by the rules from one to another. An item with no node is known by its caption."""
     ids = [node_ids.get(item, f"{item.long_name} = {item.value}") for item in rules.items]
     pairs = rules.of_size(2)
     lefts, rights = (rules.members[rules.offsets[pairs] + side].tolist() for side in (0, 1))
@@ -101,7 +110,7 @@ def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
 
 
 def cluster_graph(content: ContentNodes, profiles: Profiles) -> Graph:
-    """Every pair of clusters, by how alike their profiles are."""
+    """Link every pair of clusters by how alike their profiles are."""
     ids, overlaps = list(map(content.id, content.of_type(NodeType.CLUSTER))), profiles.overlaps()
     pairs = combinations(range(len(ids)), 2)
     links = (Edge(ids[one], ids[other], float(overlaps[one, other])) for one, other in pairs)

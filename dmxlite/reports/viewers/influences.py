@@ -40,9 +40,11 @@ def influence_table(
     least_probability: float,
     monitor: Monitor,
 ) -> pa.Table:
-    """A value's score is the change that it makes to the log odds between the two sides.
+    """Score how far each value of each input favours one side over the other, the strongest first.
 
-    It is measured from the same prediction without that input, never from the training share.
+    A side is a mask over the target's outcomes. A score is the change that the value makes to the
+    log odds between the sides, scaled so that the largest is 100. It is measured from the same
+    prediction without that input, never from the training share.
     """
 
     def chances(cases: Sequence[Inputs]) -> Floats:
@@ -72,7 +74,7 @@ def influence_table(
 
 
 def _outcomes(model: Predictor, target: Attribute, block: Block) -> Floats:
-    """[case, outcome]. The outcomes are Missing, and then the target's states or ranges."""
+    """Predict chances [case, outcome]: of Missing, and then of the target's states or ranges."""
     prediction = model.predict(block, target.index)
     states = prediction.rows_of(prediction.probability)
     if prediction.mean is None or prediction.variance is None:
@@ -82,7 +84,7 @@ def _outcomes(model: Predictor, target: Attribute, block: Block) -> Floats:
 
 
 def _block(attributes: Attributes, cases: Sequence[Inputs]) -> Block:
-    """All of the cases give values to the same attributes."""
+    """Encode made-up cases, which must all give values to the same attributes."""
     block = Encoder(attributes, {})(range(len(cases)))
     entries = np.zeros(len(cases), dtype=np.int64)
     items, values = [], []

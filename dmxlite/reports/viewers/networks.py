@@ -1,4 +1,4 @@
-"""A network's weights, from its content, in a form that a page can evaluate."""
+"""A network's weights, rearranged by input value so that a page can evaluate it."""
 
 import math
 from collections.abc import Sequence

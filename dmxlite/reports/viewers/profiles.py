@@ -1,11 +1,4 @@
-"""The Markov chains in a model's content.
-
-The profiles of clusters, from the histograms in their content.
-
-The profiles of a target's states, from content that counts them within each input's states.
-
-How attributes are distributed within groups of cases: a target's states, or clusters.
-"""
+"""How attributes are distributed within groups of cases: a target's states, or clusters."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +21,7 @@ from dmxlite.reports.viewers.content import ContentNodes
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """One attribute. A continuous one has ranges as its values, and moments."""
+    """One attribute's counts in each group. A number has ranges as its values, and moments too."""
 
     name: str
     values: Sequence[str]
@@ -38,7 +31,10 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Groups that share out the cases. A *row* is one value of one attribute."""
+    """The profiles of some attributes, over groups that share out the cases.
+
+    A *row* is one value of one attribute.
+    """
 
     groups: Sequence[str]
     sizes: Floats
@@ -46,15 +42,16 @@ class Profiles:
 
     @cached_property
     def counts(self) -> Floats:
-        """[row, group]"""
+        """The counts of all the attributes, as [row, group]."""
         nothing = np.zeros((0, len(self.groups)))
         return np.concatenate([nothing, *(profile.counts for profile in self.attributes)])
 
     def only(self, group: int) -> Mask:
+        """Return a mask of the groups that marks just this one."""
         return np.asarray(np.arange(len(self.groups)) == group)
 
     def characteristics(self, groups: Mask, least_share: float) -> pa.Table:
-        """The values that the groups' cases have, the commonest first."""
+        """List the values that these groups' cases have, the commonest first."""
         counts, size = self._pooled(groups)
         shares = counts / (size or 1)
         rows = np.flatnonzero((shares >= least_share) & (counts > 0))
@@ -64,7 +61,10 @@ class Profiles:
     def discrimination(
         self, first: Mask, second: Mask, least_share: float, rescale: bool
     ) -> pa.Table:
-        """The values that tell two sets of groups apart, the most telling first."""
+        """List the values that tell two sets of groups apart, the most telling first.
+
+        With `rescale`, the first score is 100 or -100.
+        """
         (in1, size1), (in2, size2) = self._pooled(first), self._pooled(second)
         out1, out2 = np.maximum(size1 - in1, 0), np.maximum(size2 - in2, 0)
         scores = discrimination_scores(in1, in2, out1, out2)
@@ -78,7 +78,7 @@ class Profiles:
         return self._labelled({"Score": scores, **counts}).take(rows)
 
     def overlaps(self) -> Floats:
-        """[group, group]: the share that two histograms have in common, on average."""
+        """Return [group, group]: the share that two histograms have in common, on average."""
         shares = self.counts / np.where(self.sizes > 0, self.sizes, 1)
         common = [np.minimum(shares, one[:, None]).sum(axis=0) for one in shares.T]
         return np.asarray(np.array(common) / max(1, len(self.attributes)))
@@ -97,9 +97,10 @@ class Profiles:
 
 
 def discrimination_scores(in1: Floats, in2: Floats, out1: Floats, out2: Floats) -> Floats:
-    """The log evidence that having a value and being in a group are related; 0 if there is none.
+    """Return the log evidence that having a value and being in a group are related, or 0 for none.
 
-    It is positive where the value is commoner in the first group.
+    `in1` counts the first group's cases with the value, and `out1` those without. A score is
+    positive where the value is commoner in the first group.
     """
     sizes = _evidence(in1, in2, 1) + _evidence(out1, out2, 1) - _evidence(in1 + out1, in2 + out2, 2)
     return np.asarray(np.maximum(sizes, 0) * np.sign(in1 * out2 - in2 * out1))

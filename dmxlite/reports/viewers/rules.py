@@ -22,6 +22,7 @@ def single_items(content: ContentNodes) -> dict[Item, str]:
 
 
 def item_table(content: ContentNodes) -> pa.Table:
+    """List the itemsets of one item, the commonest first."""
     items = single_items(content)
     columns = {
         "NODE_UNIQUE_NAME_1": list(items.values()),

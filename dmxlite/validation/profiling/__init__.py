@@ -1,1 +1,1 @@
-"""What a table's columns are fit for, judged from their values."""
+"""Judge from a bare table's values what each column is fit for, to suggest a structure."""

@@ -1,9 +1,4 @@
-"""Each column's part in a structure: the key, the target, an input, or none.
-
-Whether one column gives the target away.
-
-Columns that name rows rather than describe them.
-"""
+"""Decide each column's part in a structure: the key, the target, an input, or none."""
 
 import math
 from dataclasses import dataclass
@@ -37,12 +32,14 @@ _FEW_NUMBERS, _FEW_TARGET_NUMBERS = 10, 20
 
 @dataclass(frozen=True)
 class LeftOut:
+    """A column that should not be modelled, and why."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class SuggestedTable:
-    """A table of its key alone, which is the source's nested column at `position`."""
+    """A nested table of its key alone, which is the source's nested column at `position`."""
 
     table: Table
     position: int
@@ -52,7 +49,10 @@ Part: TypeAlias = Column | SuggestedTable | LeftOut
 
 
 def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Monitor) -> list[Part]:
-    """Types, constants and the key are judged on all rows, and the rest on a sample."""
+    """Return a part for each column of the table.
+
+    Types, constants and the key are judged on all rows, and the rest on a sample.
+    """
     if not len(table):
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     names = table.column_names
@@ -98,6 +98,7 @@ def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Moni
 
 
 def _read(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
+    """Return a column in the type that its values show, or the reason why it is of no use."""
     values = given.chunk(0) if given.num_chunks == 1 else given.combine_chunks()
     if pa.types.is_list(values.type):
         return values
@@ -116,7 +117,7 @@ def _read(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
 
 
 def _sample(identity: list[pa.Array], answers: pa.Array) -> pa.Array:
-    """Rows that have a target, evenly spaced in the order of their hashes."""
+    """Choose rows that have a target, evenly spaced in the order of their hashes."""
     rows = np.flatnonzero(answers.is_valid())
     if len(rows) > SAMPLE_ROWS:
         step = math.ceil(len(rows) / SAMPLE_ROWS)
@@ -137,6 +138,7 @@ def _no_target(name: str, reason: str) -> DataError:
 
 
 def _column(name: str, values: pa.Array, few: int) -> Column:
+    """Declare a column. Whole numbers with at most `few` distinct values are discrete."""
     data_type = DataType.of_arrow(values.type)
     is_discrete = data_type in (DataType.TEXT, DataType.BOOLEAN)
     if not is_discrete:
@@ -147,7 +149,7 @@ def _column(name: str, values: pa.Array, few: int) -> Column:
 
 
 def _nested(name: str, lists: pa.Array) -> SuggestedTable | LeftOut:
-    """Its key varies within a case, as the column that points to the case does not."""
+    """Find a nested table's key. It varies within a case, unlike the link to the case."""
     rows = lists.flatten()
     owners = pc.list_parent_indices(lists).to_numpy()
     same_case = pa.array(owners[1:] == owners[:-1])

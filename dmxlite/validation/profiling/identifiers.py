@@ -1,9 +1,4 @@
-"""Each column's part in a structure: the key, the target, an input, or none.
-
-Whether one column gives the target away.
-
-Columns that name rows rather than describe them.
-"""
+"""Recognise columns that name rows rather than describe them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,7 +15,10 @@ _ID_WORDS = frozenset({"id", "key", "guid", "uuid", "code", "zip", "postcode"})
 
 
 def find_key(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | None:
-    """One with an identifier's name comes first. A measure that happens to be unique is no key."""
+    """Return the position of a column that can be the key, preferring an identifier's name.
+
+    A measure that happens to be unique is no key.
+    """
     for position in sorted(columns, key=lambda column: not is_named_as_id(names[column])):
         values = columns[position]
         is_id = values.type == pa.string() or (is_named_as_id(names[position]) and is_whole(values))
@@ -30,7 +28,7 @@ def find_key(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | Non
 
 
 def names_rows(name: str, values: pa.Array, sample: pa.Array) -> str | None:
-    """Why a column seems to identify something, if it does."""
+    """Say why a column seems to identify something, or return None."""
     is_label = is_named_as_id(name) or name.lower().endswith("name")
     if (is_label and len(sample.unique()) > MOST_STATES) or _counts_rows(values):
         return "it looks like an identifier"
@@ -38,7 +36,7 @@ def names_rows(name: str, values: pa.Array, sample: pa.Array) -> str | None:
 
 
 def too_varied(values: pa.Array) -> str | None:
-    """Why a column of text has too many states to learn from, if it has."""
+    """Say why a column of text has too many states to learn from, or return None."""
     if values.type != pa.string():
         return None
     present = values.drop_null()
@@ -53,6 +51,7 @@ def too_varied(values: pa.Array) -> str | None:
 
 
 def is_named_as_id(name: str) -> bool:
+    """Say whether a name's last word is one such as `Id`, `Key` or `Code`."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     return bool(words) and words[-1].lower() in _ID_WORDS
 

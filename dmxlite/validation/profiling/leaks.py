@@ -1,9 +1,4 @@
-"""Each column's part in a structure: the key, the target, an input, or none.
-
-Whether one column gives the target away.
-
-Columns that name rows rather than describe them.
-"""
+"""Detect a column that gives the target away."""
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +18,7 @@ _COMMONEST_SETTLED = 0.6
 
 
 def find_leak(values: pa.Array, target: pa.Array, is_discrete: bool) -> str | None:
-    """How `values` give away `target`, if they do. Every case has a target."""
+    """Say how `values` give away `target`, or return None. Every case must have a target."""
     if len(target) < _FEWEST_CASES:
         return None
     groups = _groups(values)
@@ -57,7 +52,10 @@ def find_leak(values: pa.Array, target: pa.Array, is_discrete: bool) -> str | No
 def _determines(
     groups: Indices, squares: float, squared_sums: np.ndarray, squared_total: float
 ) -> str | None:
-    """By adjusted R², which many small groups cannot inflate. A state counts as a 0/1 column."""
+    """Say so if the groups explain nearly all of the target, in which a state is a 0/1 column.
+
+    The measure is adjusted R², which many small groups cannot inflate.
+    """
     sizes, count = np.bincount(groups), len(groups)
     total = squares - squared_total / count
     if total <= 0 or 2 * len(sizes) > count:
@@ -68,7 +66,7 @@ def _determines(
 
 
 def _groups(values: pa.Array) -> Indices:
-    """States, or ranges of about equal size, numbered from 0. Missing is one of them."""
+    """Number each case's state, or its range of about equal size, from 0. Missing is one too."""
     coded = values.dictionary_encode(null_encoding="encode")
     ranges = min(_MOST_RANGES, len(values) // 10)
     if values.type == pa.string() or len(coded.dictionary) <= ranges:

@@ -1,4 +1,4 @@
-"""Words that stand for a missing value, but that a source keeps as text unless it is told."""
+"""Find words that stand for a missing value, but that a source keeps as text unless it is told."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +16,7 @@ _FEW_VALUES = 10
 
 
 def find_placeholders(table: pa.Table, target: int) -> dict[int, list[str]]:
-    """By column: the few words among many numbers or dates, or else NULL and its like.
+    """Return, by column, the few words among many numbers or dates, or else NULL and its like.
 
     A state of the target is never one, since a source's MISSING option holds for every column.
     """
@@ -42,7 +42,7 @@ def find_placeholders(table: pa.Table, target: int) -> dict[int, list[str]]:
 
 
 def without_words(table: pa.Table, words: dict[int, list[str]]) -> pa.Table:
-    """The table with null in place of each column's words."""
+    """Return the table with null in place of each column's words."""
     for position, own in words.items():
         text = table[position].cast(pa.string())
         kept = pc.if_else(pc.is_in(text, pa.array(own)), None, text)
@@ -51,7 +51,7 @@ def without_words(table: pa.Table, words: dict[int, list[str]]) -> pa.Table:
 
 
 def _words_among_values(distinct: pa.Array) -> list[str] | None:
-    """None unless the column is many numbers, or many dates, and a few words at most."""
+    """Return the words in a column of many numbers, or many dates; None if it is not one."""
     others = distinct.filter(pc.invert(pc.match_substring_regex(distinct, NUMBER)))
     value_count, words = len(distinct) - len(others), []
     types = {DataType.DOUBLE} if value_count else set()

@@ -1,6 +1,6 @@
-"""A key for rows that have none.
+"""Read a source for profiling: type its columns, and order its rows by their hashes.
 
-A source's columns in the types that their values show, and an order that owes it nothing.
+That order owes nothing to the source's, and gives a key to rows that have none.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ NUMBER_COLUMN = "RowNumber"
 
 
 def typed(values: pa.Array, options: SourceOptions) -> pa.Array:
-    """In a type of DMX, or else a `ConversionError`. Text is read as a file's would be."""
+    """Convert a column to a type of DMX, or raise `ConversionError`.
+
+    Text is read as a file's is.
+    """
     values = convert_column(values, DataType.of_arrow(values.type))
     if values.type != pa.string():
         return values
@@ -37,7 +40,7 @@ def typed(values: pa.Array, options: SourceOptions) -> pa.Array:
 
 
 def is_whole(values: pa.Array) -> bool:
-    """Whether they are numbers that a LONG holds."""
+    """Say whether the values are all numbers that a LONG holds."""
     if values.type != pa.float64():
         return bool(values.type == pa.int64())
     numbers = values.drop_null().to_numpy()
@@ -45,7 +48,7 @@ def is_whole(values: pa.Array) -> bool:
 
 
 def row_hashes(columns: list[pa.Array]) -> NDArray[np.uint64]:
-    """Equal for equal rows, wherever they stand."""
+    """Hash each row. Equal rows have equal hashes, wherever they stand."""
     return hash_keys(list(map(_hashable, columns)), seed=0)
 
 
@@ -62,7 +65,10 @@ def _hashable(values: pa.Array) -> pa.Array:
 
 
 class NumberedRows(Rows):
-    """A last column counts from 1 in the order of the rows' hashes, never that of the source."""
+    """Rows with a last column that counts from 1, in the order of their hashes.
+
+    It serves as a key that does not depend on the source's order.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.schema = rows.schema.append(pa.field(NUMBER_COLUMN, pa.int64()))

@@ -1,4 +1,4 @@
-"""<NaiveBayesModel>, as sums of logarithms."""
+"""Read a <NaiveBayesModel>, as sums of logarithms."""
 
 import math
 from xml.etree.ElementTree import Element
@@ -17,6 +17,7 @@ _LEAST = 1e-300
 
 
 def read_bayes(model: Element, fields: Fields) -> Scoring:
+    """Return a softmax over one sum for each state: its log prior, and each input's log chance."""
     children(model, [*MODEL_PARTS, "BayesInputs", "BayesOutput"])
     target, output = PmmlTarget(model, fields), only(model, ["BayesOutput"])
     target.learn(attribute(row, "value") for row in output.iter("TargetValueCount"))
@@ -45,6 +46,7 @@ def _counts(owner: Element, target: PmmlTarget) -> Floats:
 def _tables(
     given: Element, fields: Fields, target: PmmlTarget, threshold: float
 ) -> list[Term | WeightTable]:
+    """Return a discrete input's table of log chances, for each state of the target."""
     children(given, ["DerivedField", "PairCounts"])
     name, pairs = attribute(given, "fieldName"), given.findall("PairCounts")
     subject, kind = fields.value(name)
@@ -61,6 +63,7 @@ def _tables(
 def _gaussians(
     given: Element, fields: Fields, target: PmmlTarget, threshold: float
 ) -> list[Term | WeightTable]:
+    """Return a continuous input's log density, for each state of the target."""
     children(given, ["TargetValueStats"])
     name = attribute(given, "fieldName")
     value = fields.value(name).as_number("<GaussianDistribution>")

@@ -1,4 +1,4 @@
-"""<ClusteringModel>: the nearest centre wins."""
+"""Read a <ClusteringModel>, in which the nearest centre wins."""
 
 from xml.etree.ElementTree import Element
 
@@ -25,7 +25,10 @@ _MEASURES = "squaredEuclidean", "euclidean", "cityBlock"
 
 
 def read_centres(model: Element, fields: Fields) -> Scoring:
-    """Roots, and the adjustment for missing values, are left out: they keep distances in order."""
+    """Return a scoring in which each cluster's score is minus its distance.
+
+    Roots, and the adjustment for missing values, are left out: they keep distances in order.
+    """
     if model.get("modelClass") == "distributionBased":
         hint = "for a model of SSAS, run dmxlite convert on its project, and train it anew"
         raise refusal('modelClass="distributionBased" clusters', hint)

@@ -1,4 +1,4 @@
-"""A whole document: its fields, and how each of its models scores."""
+"""Read a whole document: its fields, and how each of its models scores."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,6 +36,8 @@ _KINDS = {kind for kind, _ in ALGORITHM_NAMES}
 
 
 class Reading(NamedTuple):
+    """What was read from one of a document's models."""
+
     scoring: Scoring
     inputs: list[str]
     bounds: tuple[float, ...]  # Of the buckets that the target's states stand for, if they do.
@@ -43,10 +45,13 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed PMML document, whose tags have lost their namespaces."""
+
     root: Element
 
     @staticmethod
     def parse(text: str) -> "Document":
+        """Parse the text, and check that its root is <PMML>."""
         root = parse_xml(text, "the PMML")
         for element in root.iter():
             element.tag = local_name(element)
@@ -56,10 +61,12 @@ class Document:
 
     @cached_property
     def declared(self) -> dict[str, Element]:
+        """The <DataField> elements, by name."""
         return by_name(children(only(self.root, ["DataDictionary"]), ["DataField"]))
 
     @cached_property
     def models(self) -> list[Element]:
+        """The model elements, each checked to be of a kind that can be scored."""
         parts = children(self.root, [*_KINDS, "DataDictionary", "TransformationDictionary"])
         if not (models := [part for part in parts if part.tag in _KINDS]):
             raise fault("it holds no model")
@@ -78,6 +85,7 @@ class Document:
 
     @property
     def algorithm_name(self) -> str:
+        """The algorithm that the imported model is listed under."""
         model = self.models[0]
         stated = model.get("algorithmName", "")
         usual = ALGORITHM_NAMES[model.tag, model.attrib["functionName"]]
@@ -85,6 +93,7 @@ class Document:
         return stated if is_believed else usual
 
     def readings(self) -> Iterator[Reading]:
+        """Read each model into a scoring. Association rules are read apart, by `rules.py`."""
         for model in self.models:
             if model.tag not in _READERS:
                 raise refusal(f"<{model.tag}> beside another model")

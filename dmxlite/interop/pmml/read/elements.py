@@ -1,7 +1,4 @@
-"""PMML's typed values.
-
-Reading elements so that nothing in them is passed over.
-"""
+"""Read PMML's elements, attributes and typed values, so that nothing is passed over."""
 
 import math
 import re
@@ -45,14 +42,17 @@ _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 def refusal(what: str, hint: str = "docs/exporting.md lists what is read") -> NotSupportedError:
+    """Make the error for valid PMML that dmxlite cannot score."""
     return NotSupportedError(f"the PMML has {what}, which dmxlite cannot score", hint=hint)
 
 
 def fault(what: str) -> DataError:
+    """Make the error for PMML that is not valid."""
     return DataError(f"the PMML is not valid: {what}")
 
 
 def children(parent: Element, allowed: Collection[str]) -> list[Element]:
+    """Return the children that bear on a score, refusing any whose tag is not allowed."""
     found = [child for child in parent if child.tag not in _DESCRIPTIVE]
     for child in found:
         if child.tag not in allowed:
@@ -61,7 +61,7 @@ def children(parent: Element, allowed: Collection[str]) -> list[Element]:
 
 
 def only(parent: Element, allowed: Collection[str]) -> Element:
-    """Its one child of these kinds, whatever others it has."""
+    """Return the one child with any of these tags, whatever others there are."""
     found = [child for child in parent if child.tag in allowed]
     if len(found) != 1:
         raise fault(f"<{parent.tag}> needs exactly one <{'> or <'.join(allowed)}>")
@@ -69,12 +69,14 @@ def only(parent: Element, allowed: Collection[str]) -> Element:
 
 
 def attribute(owner: Element, name: str) -> str:
+    """Return an attribute that must be there."""
     if (value := owner.get(name)) is None:
         raise fault(f"<{owner.tag}> has no {name}")
     return value
 
 
 def option(owner: Element, name: str, allowed: Collection[str], default: str | None = None) -> str:
+    """Return an attribute that must have one of the allowed values."""
     value = attribute(owner, name) if default is None else owner.get(name, default)
     if value not in allowed:
         raise refusal(f'{name}="{value}" in <{owner.tag}>')
@@ -82,24 +84,28 @@ def option(owner: Element, name: str, allowed: Collection[str], default: str | N
 
 
 def forbid(owner: Element, *names: str) -> None:
+    """Refuse the element if it has any of these attributes."""
     for name in names:
         if name in owner.attrib:
             raise refusal(f"{name} in <{owner.tag}>")
 
 
 def number(owner: Element, name: str, default: float | None = None) -> float:
+    """Return an attribute as a finite number. Without a default, it must be there."""
     if default is not None and name not in owner.attrib:
         return default
     return as_number(attribute(owner, name), f"the {name} of <{owner.tag}>")
 
 
 def count(owner: Element, name: str, default: float | None = None) -> float:
+    """Return an attribute as a number that is not negative."""
     if (found := number(owner, name, default)) < 0:
         raise fault(f"the {name} of <{owner.tag}> is negative")
     return found
 
 
 def as_number(text: str, what: str) -> float:
+    """Parse a finite number. `what` names it in the error."""
     try:
         found = float(text)
     except ValueError:
@@ -110,38 +116,44 @@ def as_number(text: str, what: str) -> float:
 
 
 def array(owner: Element) -> list[str]:
+    """Return the items of the owner's <Array>, without their quotes."""
     items = _ARRAY_ITEM.findall(only(owner, ["Array"]).text or "")
     return [bare or quoted.replace('\\"', '"') for quoted, bare in items]
 
 
 def find_extension(owner: Element, name: str) -> Element | None:
-    """One of dmxlite's own extensions."""
+    """Return the <Extension> of this name that dmxlite wrote, if there is one."""
     return owner.find(f"Extension[@extender='{EXTENDER}'][@name='{name}']")
 
 
 def extension_numbers(owner: Element, name: str) -> tuple[float, ...]:
+    """Return the numbers in one of dmxlite's extensions; none if it is absent."""
     found = find_extension(owner, name)
     words = [] if found is None else attribute(found, "value").split()
     return tuple(as_number(word, f"one of the {name}") for word in words)
 
 
 class PmmlValue(NamedTuple):
+    """An expression, with its PMML data type."""
+
     expression: Expression
     kind: str  # One of `DATA_TYPES`.
 
     def as_number(self, use: str) -> Expression:
+        """Return the expression, refusing text. `use` names where it stands."""
         if self.kind == "string":
             raise refusal(f"text in {use}")
         return self.expression
 
 
 def kind_of(field: Element) -> str:
-    """Before PMML 3, a field need not state its type."""
+    """Return a field's data type. Before PMML 3, a field need not state one."""
     default = "double" if field.get("optype") == "continuous" else "string"
     return option(field, "dataType", DATA_TYPES, default)
 
 
 def key(text: str, kind: str) -> Scalar:
+    """Convert text to a value of this type, to match a field with. A float has single precision."""
     try:
         value = convert_value(text, DATA_TYPES[kind])
     except ConversionError:
@@ -154,13 +166,17 @@ def key(text: str, kind: str) -> Scalar:
 
 
 def literal(text: str | None, kind: str) -> Expression:
-    """As a constant of an expression. A whole number may well be compared with a fraction."""
+    """Convert text to a constant of an expression.
+
+    An integer is read as a double, since a whole number may well be compared with a fraction.
+    """
     if text is None or kind == "string":
         return text
     return to_number(key(text, "double" if kind == "integer" else kind))
 
 
 def within(value: PmmlValue, interval: Element) -> Expression:
+    """Return the condition that a value lies in an <Interval>."""
     subject = value.as_number("<Interval>")
     comparisons = _CLOSURES[option(interval, "closure", _CLOSURES)]
     margins = interval.get("leftMargin"), interval.get("rightMargin")

@@ -1,7 +1,4 @@
-"""Derived fields and their expressions.
-
-The built-in functions of PMML that are read.
-"""
+"""Read derived fields, their expressions, and the built-in functions that those apply."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -48,30 +45,36 @@ EXPRESSIONS = "Constant FieldRef Apply NormContinuous NormDiscrete Discretize Ma
 
 
 class Transformations(ABC):
+    """Reads expressions, over the fields that a subclass supplies."""
+
     definitions: Definitions
 
     @abstractmethod
-    def value(self, name: str) -> PmmlValue: ...
+    def value(self, name: str) -> PmmlValue:
+        """Return the value of an input or a derived field."""
 
     @abstractmethod
-    def keys(self, name: str, kind: str, texts: Iterable[str]) -> tuple[Scalar, ...]: ...
+    def keys(self, name: str, kind: str, texts: Iterable[str]) -> tuple[Scalar, ...]:
+        """Convert texts to the values that the named field is matched with."""
 
     @abstractmethod
-    def nested(self) -> AbstractContextManager[None]: ...
+    def nested(self) -> AbstractContextManager[None]:
+        """Count one level of nesting for the block, refusing too many."""
 
     def matching(self, name: str, texts: Iterable[str]) -> tuple[Expression, tuple[Scalar, ...]]:
-        """A field, and values of its type to match it with."""
+        """Return a field's expression, and values of its type to match it with."""
         subject, kind = self.value(name)
         return subject, self.keys(name, kind, texts)
 
     def derived(self, field: Element) -> PmmlValue:
+        """Read a <DerivedField>."""
         children(field, EXPRESSIONS + ["Value"] * (field.get("optype") == "ordinal"))
         kind = kind_of(field) if "dataType" in field.attrib else None
         value = self.expression(only(field, EXPRESSIONS), kind)
         return self.typed(field.get("name", "derived"), value, kind or value.kind)
 
     def typed(self, name: str, value: PmmlValue, kind: str) -> PmmlValue:
-        """Cast, and worked out once."""
+        """Cast a value, and define it so that it is worked out only once."""
         expression = truth(value.expression) if is_condition(value.expression) else value.expression
         is_exact = value.kind in ("integer", "boolean") and kind == "integer"
         is_widened = kind in ("double", "float") and value.kind != "string"
@@ -82,7 +85,7 @@ class Transformations(ABC):
         return PmmlValue(self.definitions.define(name, expression, DATA_TYPES[kind]), kind)
 
     def expression(self, source: Element, wanted: str | None = None) -> PmmlValue:
-        """`wanted` is the type of a table's results, if the table does not say."""
+        """Read an expression. `wanted` is the type of a table's results, if it does not say."""
         with self.nested():
             kind = option(source, "dataType", DATA_TYPES, wanted or "string")
             match source.tag:
@@ -146,6 +149,7 @@ def _only_pair(source: Element) -> Element:
 
 
 def _constant(source: Element) -> PmmlValue:
+    """Read a <Constant>, guessing its type from its text if none is stated."""
     text = source.text or ""
     digits = text.strip().lstrip("+-")
     guess = "integer" if digits.isdecimal() else "double" if digits[:1].isdecimal() else "string"
@@ -154,7 +158,7 @@ def _constant(source: Element) -> PmmlValue:
 
 
 def _normalised(source: Element, subject: Expression) -> Expression:
-    """Straight lines through the points, the outer two running on."""
+    """Read a <NormContinuous>: straight lines through the points, the outer two running on."""
     points = [
         (number(point, "orig"), number(point, "norm")) for point in children(source, ["LinearNorm"])
     ]
@@ -175,6 +179,7 @@ def _normalised(source: Element, subject: Expression) -> Expression:
 
 
 def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
+    """Apply one of PMML's built-in functions, or refuse it."""
     values = [_as_value(argument) for argument in arguments]
     match function, values:
         case "lowercase", [PmmlValue(_, "string") as text]:
@@ -206,6 +211,7 @@ def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definiti
 
 
 def compared(operator: str, test: Expression) -> Expression:
+    """Negate a test of equality if the operator is `notEqual`."""
     return Operator.NOT(test) if operator == "notEqual" else test
 
 
@@ -241,7 +247,7 @@ def _arithmetic(function: str, values: Sequence[PmmlValue], definitions: Definit
 
 
 def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> list[Expression]:
-    """A missing argument is replaced with another, which changes no extreme."""
+    """Replace each missing argument of min or max with another, which changes no extreme."""
     spare: Expression = next((operand for operand in numbers if isinstance(operand, float)), None)
     if spare is None:
         numbers = [definitions.define("argument", operand) for operand in numbers]

@@ -38,6 +38,7 @@ _TARGETS = "target", "predicted"
 
 
 def by_name(elements: Iterable[Element]) -> dict[str, Element]:
+    """Index elements by their names, which must differ."""
     named: dict[str, Element] = {}
     for element in elements:
         if named.setdefault(name := attribute(element, "name"), element) is not element:
@@ -46,7 +47,7 @@ def by_name(elements: Iterable[Element]) -> dict[str, Element]:
 
 
 def listed(field: Element, wanted: str) -> list[str]:
-    """The values of a data field that are valid, invalid or missing."""
+    """Return the values that a data field lists as `wanted`: valid, invalid or missing."""
     values = (child for child in children(field, ["Value", "Interval"]) if child.tag == "Value")
     properties = "valid", "invalid", "missing"
     return [
@@ -57,6 +58,11 @@ def listed(field: Element, wanted: str) -> list[str]:
 
 
 class Fields(Transformations):
+    """One model's inputs and derived fields, as expressions.
+
+    Reading adds to `definitions`, and to `requirements`, which a case must meet to be scored.
+    """
+
     def __init__(self, root: Element, model: Element, declared: Mapping[str, Element]) -> None:
         self.definitions = Definitions()
         self.requirements: list[Expression] = []
@@ -79,6 +85,7 @@ class Fields(Transformations):
             self._values[name] = self._prepared(self.data_field(name), schema[name])
 
     def data_field(self, name: str) -> Element:
+        """Return the <DataField> of this name."""
         if name not in self.declared:
             raise fault(f"<DataDictionary> has no field {name!r}")
         return self.declared[name]
@@ -108,6 +115,7 @@ class Fields(Transformations):
         self._depth -= 1
 
     def _prepared(self, field: Element, use: Element) -> PmmlValue:
+        """Return an input after the treatment of its invalid, outlying and missing values."""
         name, kind = attribute(field, "name"), kind_of(field)
         forbid(use, "x-invalidValueReplacement")
         option(field, "isCyclic", ["0"], "0")
@@ -123,7 +131,7 @@ class Fields(Transformations):
         return PmmlValue(self.definitions.define(name, value, DATA_TYPES[kind]), kind)
 
     def _checked(self, given: PmmlValue, field: Element, use: Element) -> Expression:
-        """After the values that stand for missing, and the invalid ones, are dealt with."""
+        """Return an input with its invalid values, and those that stand for missing, dealt with."""
         value, kind = given
         valid = self.keys(attribute(field, "name"), kind, listed(field, "valid"))
         invalid, missing = (_marks(field, kind, wanted) for wanted in ("invalid", "missing"))
@@ -153,7 +161,10 @@ class Fields(Transformations):
 
 
 def _marks(field: Element, kind: str, wanted: str) -> tuple[Scalar, ...]:
-    """A mark such as `?` in a numeric field cannot occur here, where it would not convert."""
+    """Return the listed values that fit the field's type.
+
+    A mark such as `?` in a numeric field is skipped: it would not convert, so no case has it.
+    """
     marks = []
     for text in listed(field, wanted):
         with suppress(DataError):

@@ -1,4 +1,4 @@
-"""<RegressionModel> and <GeneralRegressionModel>."""
+"""Read a <RegressionModel> or a <GeneralRegressionModel>."""
 
 from collections import defaultdict
 from functools import reduce
@@ -36,6 +36,7 @@ _GENERAL_PARTS = "ParameterList", "FactorList", "CovariateList", "PPMatrix", "Pa
 
 
 def read_regression(model: Element, fields: Fields) -> Scoring:
+    """Read a <RegressionModel>: a formula for a number, or a sum for each state."""
     target = PmmlTarget(model, fields)
     if target.is_number:
         return target.scoring(formula(estimate_of(model, fields, target)))
@@ -52,6 +53,7 @@ def read_regression(model: Element, fields: Fields) -> Scoring:
 
 
 def estimate_of(model: Element, fields: Fields, target: PmmlTarget) -> Estimate:
+    """Read the one formula of a <RegressionModel> that predicts a number."""
     children(model, [*MODEL_PARTS, "RegressionTable"])
     option(model, "normalizationMethod", ["none"], "none")
     return target.estimate(_table(only(model, ["RegressionTable"]), fields), model)
@@ -93,6 +95,7 @@ def _product(factors: list[Expression]) -> Expression:
 
 
 def read_general(model: Element, fields: Fields) -> Scoring:
+    """Read a <GeneralRegressionModel> that is linear or logistic."""
     children(model, [*MODEL_PARTS, *_GENERAL_PARTS])
     forbid(model, "offsetVariable", "trialsVariable", "trialsValue")
     if number(model, "offsetValue", 0.0):
@@ -117,7 +120,10 @@ def read_general(model: Element, fields: Fields) -> Scoring:
 
 
 def _general_sums(model: Element, fields: Fields) -> dict[str | None, Sum]:
-    """By target category. A parameter is a product of covariates and of tests of factors."""
+    """Return the sums by target category.
+
+    A parameter is a product of covariates and of tests of factors.
+    """
     for predictor in (predictors := model.findall("FactorList/Predictor")):
         children(predictor, [])
         forbid(predictor, "contrastMatrixType")

@@ -1,4 +1,4 @@
-"""<AssociationModel>."""
+"""Read an <AssociationModel>."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -28,6 +28,7 @@ _MOST_CASES = 2**53
 
 
 def read_baskets(model: Element, declared: Mapping[str, Element]) -> RuleSet:
+    """Return its items, itemsets and rules. A rule with an empty left side is dropped."""
     children(model, ["MiningSchema", "Output", "Item", "Itemset", "AssociationRule"])
     if not 1 <= (case_count := int(count(model, "numberOfTransactions"))) <= _MOST_CASES:
         raise fault("numberOfTransactions is out of range")
@@ -59,7 +60,10 @@ def read_baskets(model: Element, declared: Mapping[str, Element]) -> RuleSet:
 def _count(
     model: Element, items: list[Element], case_count: int
 ) -> tuple[dict[tuple[int, ...], int], list[Rule]]:
-    """A support that the file leaves out follows from its rules, or is the least they allow."""
+    """Return the itemsets' supports, and the rules.
+
+    A support that the file leaves out follows from its rules, or is the least they allow.
+    """
 
     def cases(share: float) -> int:
         return max(1, round(min(share, 1) * case_count))

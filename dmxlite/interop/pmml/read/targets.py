@@ -1,6 +1,6 @@
-"""<Output>. Its plain features only report a prediction, but a transformed one changes it.
+"""Read what a model predicts, and what its <Targets> and <Output> do to the raw result.
 
-What a model predicts, and what is done to its raw result.
+A plain output only reports a prediction, but a transformed one changes it.
 """
 
 import math
@@ -34,6 +34,8 @@ _COMPUTED = "transformedValue", "decision"
 
 
 class PmmlTarget:
+    """A model's one target. It numbers the states as a reader meets them; 0 is Missing."""
+
     def __init__(self, model: Element, fields: Fields) -> None:
         if len(fields.targets) != 1:
             raise refusal(f"a <{model.tag}> with {len(fields.targets)} targets")
@@ -53,24 +55,25 @@ class PmmlTarget:
         return len(self._numbers)
 
     def learn(self, texts: Iterable[str], with_declared: bool = False) -> None:
-        """Numbers the states, in order."""
+        """Number the new states in order, after the declared ones if `with_declared`."""
         for text in (*self._declared, *texts) if with_declared else texts:
             if text not in self._missing:
                 self._numbers.setdefault(self._key(text), len(self._numbers) + 1)
 
     def state(self, text: str) -> int:
+        """Return the number of a state that has been learnt."""
         if text not in self._missing and self._key(text) not in self._numbers:
             raise fault(f"{text!r} is not a category of {self.name!r}")
         return 0 if text in self._missing else self._numbers[self._key(text)]
 
     def learn_each(self, texts: list[str]) -> None:
-        """One state for each of a model's scores."""
+        """Number one state for each of a model's scores, refusing repeats."""
         self.learn(texts)
         if self.state_count != len(texts):
             raise refusal(f"a category of {self.name!r} that is repeated, or stands for missing")
 
     def estimate(self, total: Sum, owner: Element) -> Estimate:
-        """With the statistics that `owner` notes, and after the model's <Targets>."""
+        """Make a sum into an estimate, with `owner`'s statistics and the model's <Targets>."""
         probability, variance = (
             self._in_extension(owner, name) for name in ("probability", "variance")
         )
@@ -79,6 +82,7 @@ class PmmlTarget:
         return estimate if settings is None else _rescaled(estimate, settings)
 
     def scoring(self, form: TreeForm | Scores, counts: Iterable[float] = ()) -> Scoring:
+        """Return the scoring that predicts this target by `form`."""
         is_rounded = self._model.find(".//Targets/Target[@castInteger]") is not None
         if not self.is_number and not self._numbers:
             raise fault(f"{self.name!r} has no categories")
@@ -112,6 +116,7 @@ def build_scoring(
     counts: tuple[float, ...],
     finds_clusters: bool,
 ) -> Scoring:
+    """Make a scoring with all that `fields` gathered. Counts that make no sense are dropped."""
     is_sound = len(counts) == max(1, len(states)) + 1 and min(counts) >= 0 and sum(counts) >= 1
     return Scoring(
         name=name,
@@ -136,7 +141,7 @@ def _settings(model: Element) -> Element | None:
 
 
 def _rescaled(estimate: Estimate, settings: Element) -> Estimate:
-    """The limits come first, and so are rescaled too."""
+    """Apply a <Target>'s limits and scale. The limits come first, and so are rescaled too."""
     factor, shift = number(settings, "rescaleFactor", 1.0), number(settings, "rescaleConstant", 0.0)
     least, most = number(settings, "min", -math.inf), number(settings, "max", math.inf)
     if not factor:
@@ -154,6 +159,7 @@ def _rescaled(estimate: Estimate, settings: Element) -> Estimate:
 
 
 def check_outputs(model: Element) -> None:
+    """Refuse any computed output, but for the smoothing of probabilities that dmxlite writes."""
     outputs = _computed(model)
     is_scores = model.tag == "RegressionModel" and model.get("functionName") == "classification"
     if outputs and not (is_scores and _smoothing(model)):
@@ -162,7 +168,7 @@ def check_outputs(model: Element) -> None:
 
 
 def smoothing_of(model: Element, fields: Fields) -> tuple[Expression, float]:
-    """The scale and the floor, if every category's probability has an output that applies them."""
+    """Return the scale and the floor that outputs apply to every probability; else 1 and 0."""
     if (found := _smoothing(model)) is None:
         return 1.0, 0.0
     scale = fields.expression(found[0]).as_number("a probability")
@@ -177,6 +183,7 @@ def _computed(model: Element) -> list[Element]:
 
 
 def _smoothing(model: Element) -> tuple[Element, str] | None:
+    """Find the scale and the floor, if each category's output is `share * scale + floor`."""
     shares = {
         output.get("name"): output.get("value")
         for output in model.findall("Output/OutputField[@feature='probability']")

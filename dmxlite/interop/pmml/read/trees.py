@@ -1,6 +1,6 @@
-"""<TreeModel>, and a <MiningModel> that picks one of several formulas.
+"""Read a <TreeModel>, or a <MiningModel> that picks one of several formulas.
 
-Predicates as conditions, which like them can be true, false or unknown.
+Their predicates become conditions, which like them can be true, false or unknown.
 """
 
 from collections.abc import Iterator, Mapping
@@ -62,6 +62,7 @@ _TREATMENTS = "outliers", "missingValueReplacement", "invalidValueTreatment"
 
 
 def read_tree(model: Element, fields: Fields) -> Scoring:
+    """Read a <TreeModel>, numbering its nodes depth first."""
     children(model, [*MODEL_PARTS, "Node"])
     root, target = only(model, ["Node"]), PmmlTarget(model, fields)
     numbers = {node: position for position, node in enumerate(_depth_first(root))}
@@ -86,6 +87,7 @@ def read_tree(model: Element, fields: Fields) -> Scoring:
 
 
 def read_segments(model: Element, fields: Fields) -> Scoring:
+    """Read a <MiningModel> as a tree of one split, with a leaf for each segment's formula."""
     # Scorers disagree on whether its own <Targets> apply.
     children(model, {*MODEL_PARTS, "Segmentation"} - {"Targets"})
     segmentation, target = only(model, ["Segmentation"]), PmmlTarget(model, fields)
@@ -128,6 +130,7 @@ def _categories(node: Element) -> Iterator[str]:
 def _routes(
     node: Element, numbers: Mapping[Element, int], model: Element, fields: Fields
 ) -> tuple[Route, ...]:
+    """Return a node's ways onward, in the order that a case tries them."""
     strategy = option(model, "missingValueStrategy", _IF_UNKNOWN, "none")
     if_none = option(model, "noTrueChildStrategy", _IF_NONE_TRUE, "returnNullPrediction")
     if not (below := node.findall("Node")):
@@ -151,7 +154,7 @@ def _estimate(node: Element, target: PmmlTarget) -> Estimate | None:
 
 
 def _shares(node: Element, model: Element, target: PmmlTarget) -> Shares | None:
-    """The node's score is its prediction, whatever its distribution says."""
+    """Read a node's distribution. Its score is its prediction, whatever the distribution says."""
     rows = node.findall("ScoreDistribution")
     measure = "probability" if find_extension(model, "probabilities") is None else "confidence"
     is_stated = all(measure in row.attrib for row in rows)
@@ -171,6 +174,7 @@ def _shares(node: Element, model: Element, target: PmmlTarget) -> Shares | None:
 
 
 def condition_of(predicate: Element, fields: Fields) -> Expression:
+    """Read a predicate as a condition."""
     match predicate.tag:
         case "SimplePredicate":
             return _simple(predicate, fields)
@@ -185,6 +189,7 @@ def condition_of(predicate: Element, fields: Fields) -> Expression:
 
 
 def unknown(condition: Expression) -> Expression:
+    """Return the condition that `condition` is neither true nor false."""
     match condition:
         case bool() | Apply(Operator.IS_MISSING | Operator.IS_PRESENT):
             return False
@@ -198,7 +203,7 @@ def unknown(condition: Expression) -> Expression:
 
 
 def caption_of(predicate: Element) -> str:
-    """Of one that `condition_of` has read. A surrogate shows its first choice."""
+    """Caption a predicate that `condition_of` has read. A surrogate shows its first choice."""
     operator = predicate.get("operator") or predicate.get("booleanOperator", "")
     match predicate.tag:
         case "SimplePredicate":

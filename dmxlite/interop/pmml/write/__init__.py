@@ -1,0 +1,1 @@
+"""Write a model's forms as PMML that gives exactly its predictions."""

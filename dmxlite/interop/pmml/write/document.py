@@ -1,4 +1,4 @@
-"""A model as a PMML 4.4 document, with a model element for each thing that it predicts."""
+"""Write a PMML 4.4 document, with a model element for each thing that a model predicts."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,6 +32,7 @@ _OPENING = re.compile(rf"(<\?xml\s[^>]*>)?\s*({MARK})?\s*")
 
 
 def pmml_of(model: MiningModel) -> str:
+    """Return a trained model as PMML. An imported model gives back its own document."""
     if isinstance(model.trained, ImportedModel):
         return _marked(_OPENING.sub("", model.trained.document, count=1))
     with exporting(model, "PMML"):
@@ -57,6 +58,7 @@ def _marked(document: str) -> str:
 
 
 def _scoring_parts(model: MiningModel) -> tuple[list[Element], list[Element]]:
+    """Return the data fields and the model elements of a model that has scorings."""
     scorings, names = scorings_of(model), UniqueNames(flat_columns(model))
     scorings = [
         replace(scoring, name=names.take(scoring.name)) if scoring.finds_clusters else scoring
@@ -149,6 +151,7 @@ class _Writer:
         return [field for field, used in zip(attributes.dense, is_used, strict=True) if used]
 
     def _check(self, scoring: Scoring) -> None:
+        """Refuse a scoring that PMML cannot express."""
         name = bracket(scoring.name)
         if len(set(map(state_key, scoring.states))) < len(scoring.states):
             raise NotSupportedError(f"two states of {name} have the same name")
@@ -170,7 +173,10 @@ def _target_field(scoring: Scoring) -> Element:
 
 
 def _input_field(field: Field, data_type: DataType) -> Element:
-    """It lists no values, since text would then be valid only in one letter case."""
+    """Declare an input.
+
+    It lists no values, since text would then be valid in only one letter case.
+    """
     coding = field.coding
     kind = type_name(data_type, coding.values if isinstance(coding, States) else ())
     # Some scorers cannot match a categorical double whose values are not listed.

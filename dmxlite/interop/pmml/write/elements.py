@@ -1,7 +1,4 @@
-"""The models' expressions as derived fields and predicates.
-
-Making PMML's elements.
-"""
+"""Make PMML's elements, and spell values as XML needs them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -23,7 +20,7 @@ TYPE_NAMES = {
 
 
 def element(tag: str, /, *children: Element | None, **attributes: Scalar) -> Element:
-    """Children and attributes that are None are left out."""
+    """Make an element. Children and attributes that are None are left out."""
     given = {name: xml_value(value) for name, value in attributes.items() if value is not None}
     made = Element(tag, given)
     made.extend(child for child in children if child is not None)
@@ -31,21 +28,24 @@ def element(tag: str, /, *children: Element | None, **attributes: Scalar) -> Ele
 
 
 def text_element(tag: str, value: Scalar, /, **attributes: Scalar) -> Element:
+    """Make an element that holds a value as its text."""
     made = element(tag, **attributes)
     made.text = xml_value(value)
     return made
 
 
 def extension(name: str, value: Scalar = None, content: Element | None = None) -> Element:
-    """What dmxlite reads back, and no other scorer needs."""
+    """Make an <Extension>, for what dmxlite reads back and no other scorer needs."""
     return element("Extension", content, extender=EXTENDER, name=name, value=value)
 
 
 def spaced(numbers: Iterable[Scalar]) -> str:
+    """Spell values with spaces between them."""
     return " ".join(map(xml_value, numbers))
 
 
 def xml_value(value: Scalar) -> str:
+    """Spell a value, refusing one that XML cannot hold."""
     match value:
         case bool():
             return str(value).lower()
@@ -59,11 +59,15 @@ def xml_value(value: Scalar) -> str:
 
 
 def data_field(name: str, optype: str, kind: str, *content: Element) -> Element:
+    """Make a <DataField>."""
     return element("DataField", *content, name=name, optype=optype, dataType=kind)
 
 
 def type_name(data_type: DataType, states: Sequence[Scalar]) -> str:
-    """Scorers take an integer to have 32 bits, so a LONG is one only where that will do."""
+    """Return PMML's name for a type.
+
+    Scorers take an integer to have 32 bits, so a LONG is one only where its states fit.
+    """
     if data_type is not DataType.LONG:
         return TYPE_NAMES[data_type]
     largest = max((abs(state) for state in states if isinstance(state, int)), default=2**31)
@@ -73,12 +77,15 @@ def type_name(data_type: DataType, states: Sequence[Scalar]) -> str:
 
 
 def apply(function: str, *arguments: Element) -> Element:
+    """Make an <Apply> of a built-in function."""
     return element("Apply", *arguments, function=function)
 
 
 def reference(name: str) -> Element:
+    """Make a <FieldRef>."""
     return element("FieldRef", field=name)
 
 
 def constant(value: float, data_type: str = "double") -> Element:
+    """Make a <Constant>."""
     return text_element("Constant", value, dataType=data_type)

@@ -1,7 +1,4 @@
-"""The models' expressions as derived fields and predicates.
-
-Making PMML's elements.
-"""
+"""Write a form's expressions as derived fields and predicates."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,7 +36,10 @@ _CELLS = "xmlns:data", "urn:dmxlite:cells"
 
 
 class DerivedFields:
-    """`fields` gathers the derived fields of one model, each after those that it needs."""
+    """Writes one model's expressions, and gathers the derived fields that they need.
+
+    In `fields`, each comes after those that it refers to.
+    """
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class DerivedFields:
         self._derived: dict[Expression, str] = {}
 
     def number_field(self, subject: Expression) -> str:
-        """The name of a field that holds the subject as a number."""
+        """Return the name of a field that holds the subject as a number."""
         if not isinstance(subject, Input):
             return self.field(subject)
         if subject in self._derived:
@@ -74,7 +74,7 @@ class DerivedFields:
         return name
 
     def field(self, subject: Expression) -> str:
-        """The name of a field to match with keys."""
+        """Return the name of a field to match with keys. Text is put in lower case."""
         if isinstance(subject, Input) and self._type(subject) is not DataType.TEXT:
             return subject.name
         if subject in self._derived:
@@ -88,6 +88,7 @@ class DerivedFields:
         return self._add(subject, "term", self.expression(subject))
 
     def expression(self, expression: Expression) -> Element:
+        """Write an expression that gives a number."""
         match expression:
             case Input() | Derived():
                 return reference(self.number_field(expression))
@@ -101,6 +102,7 @@ class DerivedFields:
         return constant(expression, "integer" if isinstance(expression, int) else "double")
 
     def predicate(self, condition: Expression) -> Element:
+        """Write a condition as a predicate."""
         match condition:
             case IsIn():
                 return _is_in(self.field(condition.subject), [*spellings(condition.keys)])
@@ -141,7 +143,7 @@ class DerivedFields:
         return apply(operator.value, *map(self.expression, arguments))
 
     def _map_values(self, lookup: Lookup) -> Element:
-        """Its values are numbers."""
+        """Write a lookup, whose values must be numbers."""
         *values, otherwise = (
             value for value in (*lookup.values, lookup.otherwise) if isinstance(value, float)
         )
@@ -181,7 +183,7 @@ class DerivedFields:
 
 
 def spellings(keys: Iterable[Scalar]) -> dict[Scalar, int]:
-    """What `lowercase` can make of each key, and the key's position.
+    """Return what `lowercase` can make of each key, with the key's position.
 
     It follows Unicode's full rules, which for two letters differ from dmxlite's.
     """
@@ -192,12 +194,12 @@ def spellings(keys: Iterable[Scalar]) -> dict[Scalar, int]:
 
 
 def _if_present(name: str, value: Element) -> Element:
-    """To some scorers, a function of a missing value is an error."""
+    """Guard `value`, since to some scorers a function of a missing value is an error."""
     return apply("if", apply("isNotMissing", reference(name)), value)
 
 
 def _without_wild(name: str, fences: Fences) -> Element:
-    """The field's number, or missing if it is wild."""
+    """Write the field's number, or missing if it is wild."""
     value = reference(name)
     for test, end in ("greaterOrEqual", fences.low), ("lessOrEqual", fences.high):
         if math.isfinite(end):
@@ -219,5 +221,5 @@ def _is_in(name: str, keys: list[Scalar]) -> Element:
 
 
 def _fits_an_array(text: str) -> bool:
-    """Scorers disagree on how an array escapes these."""
+    """Say whether text is safe in an <Array>. Scorers disagree on how one escapes the rest."""
     return text.isprintable() and '"' not in text and "\\" not in text

@@ -1,7 +1,4 @@
-"""Association rules as an <AssociationModel>.
-
-Each form of scoring as the PMML model that gives exactly its predictions.
-"""
+"""Write each form, or a set of rules, as the PMML model that gives exactly its predictions."""
 
 import math
 from collections.abc import Iterator
@@ -56,10 +53,13 @@ class Body:
 
 @dataclass(frozen=True)
 class BodyWriter:
+    """Writes one scoring's form as the kind of PMML model that fits it."""
+
     scoring: Scoring
     derived: DerivedFields
 
     def body(self) -> Body:
+        """Write a regression, a tree, or a segment for each leaf if the leaves have formulas."""
         form = self.scoring.form
         if isinstance(form, Scores):
             return self._of_scores(form)
@@ -91,6 +91,7 @@ class BodyWriter:
         return body
 
     def _smoothed(self, form: Scores, state: Scalar) -> tuple[Element, Element]:
+        """Write two outputs for a state: its raw share, and that share scaled and raised."""
         share = self._output("share", "probability", state)
         share.set("isFinalResult", "false")
         scaled = apply("*", reference(share.attrib["name"]), self.derived.expression(form.scale))
@@ -142,7 +143,7 @@ class BodyWriter:
         )
 
     def _statistics(self, estimate: Estimate) -> list[Element]:
-        """PMML has no place for them."""
+        """Write the probability and the variance as extensions: PMML has no place for them."""
         statistics = {"probability": estimate.probability, "variance": estimate.variance}
         return [
             extension(name, content=self.derived.expression(value))
@@ -221,7 +222,7 @@ class BodyWriter:
 
 
 def _paths(tree: TreeForm) -> Iterator[tuple[TreeNode, list[Expression]]]:
-    """The leaves in the order that a case tries them, each with the conditions on its way."""
+    """Yield the leaves in the order that a case tries them, each with the conditions on its way."""
     waiting: list[tuple[int, list[Expression]]] = [(0, [])]
     while waiting:
         number, conditions = waiting.pop()
@@ -232,7 +233,7 @@ def _paths(tree: TreeForm) -> Iterator[tuple[TreeNode, list[Expression]]]:
 
 
 def association_parts(model: MiningModel, baskets: RuleSet) -> tuple[list[Element], list[Element]]:
-    """The data fields, and the one model."""
+    """Return the data fields, and the one <AssociationModel>."""
     key = key_of(model)
     item = UniqueNames([key.name]).take(baskets.key)
     fields = [
