@@ -10,7 +10,7 @@ from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 
 import dmxlite
 from dmxlite.algorithms import predictions
-from dmxlite.algorithms.timeseries import train as training
+from dmxlite.algorithms.timeseries import fitting
 from tests.series import forecast, nodes, noise, rows_of, seasonal, train, values_of
 
 SAMPLE = Path(__file__).resolve().parents[2] / "samples" / "forecasting.dmx"
@@ -173,7 +173,7 @@ def test_other_models_of_a_structure_with_times_are_still_measured():
 
 
 def test_only_the_latest_slices_of_a_very_long_series_are_fitted():
-    values = seasonal(training.MOST_SLICES + 50)
+    values = seasonal(fitting.MOST_SLICES + 50)
     db = train(values)
     assert forecast(db, 5) == pytest.approx(forecast(train(values[50:]), 5))
     assert db.notices == ["[M]: 50 early values left out: a series is fitted to its last 10,000"]

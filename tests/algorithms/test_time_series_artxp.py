@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import dmxlite
-from dmxlite.algorithms.timeseries import screening
+from dmxlite.algorithms.timeseries import leaders
 from tests.series import forecast, nodes, noise, rows_of, seasonal, train, values_of
 
 
@@ -136,7 +136,7 @@ def test_only_the_planted_link_is_found_among_unrelated_series(kind):
 
 
 def test_leaders_are_sought_within_groups_and_a_notice_says_so(monkeypatch):
-    monkeypatch.setattr(screening, "MOST_LINKED_SERIES", 2)
+    monkeypatch.setattr(leaders, "MOST_LINKED_SERIES", 2)
     near, far = led(seed=5), led()
     db = artxp({"a": far["a"], "b": noise(120, 9), "c": near["a"], "d": near["x"], "x": far["x"]})
     assert cross_terms(db) == {("c:v", "v(d,-3)")}

@@ -1,9 +1,7 @@
-"""An autoregressive tree for one series: each slice is a case, whose inputs are earlier values.
+"""Grows the autoregressive tree (ARTXP) of one series.
 
-Kernels of an autoregressive tree: a node's stepwise formula, and its best split.
-
-A table of cases has a column of ones, then the regressors, then the target. Its Gram matrix holds
-the sums of their products.
+Each slice is a case, whose inputs are earlier values. A table of cases has a column of ones, then
+the regressors, then the target. Its Gram matrix holds the sums of the columns' products.
 """
 
 import math
@@ -14,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
-from dmxlite.algorithms.timeseries.outliers import sum_of_jumps
 from dmxlite.algorithms.timeseries.periods import persistence_of
+from dmxlite.algorithms.timeseries.wild_values import sum_of_jumps
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
@@ -35,119 +33,17 @@ _DAMPINGS = (0.999, 0.997, 0.99, 0.98, 0.96, 0.93)  # For each lag.
 _PERSISTENT = 0.1  # The correlation of each value with the next.
 
 
-@kernel
-def _sweep(matrix: Floats, pivot: int) -> None:
-    """Take a regressor into the formula, or out of it again."""
-    diagonal = matrix[pivot, pivot]
-    for row in range(len(matrix)):
-        if row != pivot:
-            ratio = matrix[row, pivot] / diagonal
-            for column in range(len(matrix)):
-                matrix[row, column] -= ratio * matrix[pivot, column]
-            matrix[row, pivot] = ratio if diagonal > 0 else -ratio
-    for column in range(len(matrix)):
-        matrix[pivot, column] = matrix[column, pivot]
-    matrix[pivot, pivot] = -1 / diagonal
-
-
-@kernel
-def select_regressors(
-    gram: Floats, costs: Floats, penalty: float, floor: float, swept: Floats, inside: Mask
-) -> tuple[float, float]:
-    """Return the formula's cost and its residual sum of squares.
-
-    Each coefficient costs `penalty + ln(n) / 2`, and a regressor its own `costs` too. Those in the
-    formula are marked in `inside`, and get their coefficients in the last column of `swept`.
-    """
-    target, count = len(gram) - 1, gram[0, 0]
-    for row in range(len(gram)):
-        inside[row] = row == 0
-        for column in range(len(gram)):
-            swept[row, column] = gram[row, column]
-    _sweep(swept, 0)
-    each, floor = penalty + math.log(count) / 2, floor * count
-    cost, room = 2 * each, int(count) // _CASES_PER_REGRESSOR
-    # Every step raises the score, so the bound only guards against rounding.
-    for _ in range(4 * target):
-        squares = max(swept[target, target], floor)
-        best, best_gain, best_price = 0, 1e-9, 0.0
-        for column in range(1, target):
-            diagonal = swept[column, column]
-            if inside[column] or (room > 0 and diagonal > _COLLINEAR * gram[column, column]):
-                after = max(swept[target, target] - swept[column, target] ** 2 / diagonal, floor)
-                price = (each + costs[column]) * (-1 if inside[column] else 1)
-                gain = count / 2 * math.log(squares / after) - price
-                if gain > best_gain:
-                    best, best_gain, best_price = column, gain, price
-        if not best:
-            break
-        cost, room = cost + best_price, room + (1 if inside[best] else -1)
-        inside[best] = not inside[best]
-        _sweep(swept, best)
-    return cost, max(swept[target, target], floor)
-
-
-@kernel
-def best_split(
-    cases: Floats,
-    gram: Floats,
-    tests: Floats,
-    orders: Indices,
-    costs: Floats,
-    penalty: float,
-    floor: float,
-    fewest: int,
-    parts: int,
-) -> tuple[float, int, int]:
-    """The best cut of any row of `tests`, at a quantile: its score, row, and cases below."""
-    count, size = cases.shape
-    below, above, swept = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
-    inside = np.zeros(size, dtype=np.bool_)
-    best_score, best_test, best_place = -math.inf, 0, 0
-    for test in range(len(tests)):
-        below.fill(0)
-        part = 1
-        for place in range(1, count - fewest + 1):
-            case = orders[test, place - 1]
-            for row in range(size):
-                for column in range(size):
-                    below[row, column] += cases[case, row] * cases[case, column]
-            is_a_step = tests[test, case] < tests[test, orders[test, place]]
-            if place < fewest or place * parts < part * count or not is_a_step:
-                continue
-            part = place * parts // count + 1
-            for row in range(size):
-                for column in range(size):
-                    above[row, column] = gram[row, column] - below[row, column]
-            low_cost, low = select_regressors(below, costs, penalty, floor, swept, inside)
-            high_cost, high = select_regressors(above, costs, penalty, floor, swept, inside)
-            score = -count / 2 * math.log((low + high) / count) - low_cost - high_cost
-            if score > best_score:
-                best_score, best_test, best_place = score, test, place
-    return best_score - math.log((parts - 1) * len(tests)), best_test, best_place
-
-
-@kernel
-def is_stable(weights: Floats) -> bool:
-    """Whether `x[t] = Σ weights[lag] x[t - lag]` dies away. This overwrites `weights`."""
-    for lag in range(len(weights) - 1, 0, -1):
-        last = weights[lag]
-        if abs(last) >= 1:
-            return False
-        for low in range(1, lag // 2 + 1):
-            first, second = weights[low], weights[lag - low]
-            weights[low] = (first + last * second) / (1 - last * last)
-            weights[lag - low] = (second + last * first) / (1 - last * last)
-    return True
-
-
 class LaggedInput(NamedTuple):
+    """An input of a tree: the value that a series had `lag` slices earlier."""
+
     series: int
     lag: int
 
 
 @dataclass(frozen=True)
 class LagTerm:
+    """One term of a leaf's formula, with the mean and variance of its input in that leaf."""
+
     series: int
     lag: int
     coefficient: float
@@ -157,6 +53,8 @@ class LagTerm:
 
 @dataclass(frozen=True)
 class Leaf:
+    """A leaf, which forecasts by a linear formula. `support` counts its training slices."""
+
     support: int
     intercept: float
     terms: tuple[LagTerm, ...]
@@ -165,6 +63,8 @@ class Leaf:
 
 @dataclass(frozen=True)
 class LagSplit:
+    """A split on an earlier value of some series, or on the time if `lag` is `TIME`."""
+
     support: int
     series: int
     lag: int
@@ -177,7 +77,16 @@ class LagSplit:
 Tree: TypeAlias = Leaf | LagSplit
 
 
+def walk(tree: Tree, path: str = "") -> Iterator[tuple[str, Tree]]:
+    """Yield each node, parents first, with the hex digits that its id adds to the root's."""
+    yield path, tree
+    if isinstance(tree, LagSplit):
+        yield from walk(tree.low, f"{path}00")
+        yield from walk(tree.high, f"{path}01")
+
+
 def leaves_of(tree: Tree) -> Iterator[Leaf]:
+    """Yield a tree's leaves, from low to high."""
     if isinstance(tree, Leaf):
         yield tree
     else:
@@ -186,7 +95,10 @@ def leaves_of(tree: Tree) -> Iterator[Leaf]:
 
 
 def own_lags(length: int, periods: Sequence[int]) -> list[int]:
-    """The longest lag costs as many cases, so a short series is offered fewer."""
+    """List the lags of its own past that a series' tree may read.
+
+    A lag of n loses the first n cases, so a short series gets fewer lags.
+    """
     lags = set(plain_lags(length))
     for period in periods:
         lags |= {period, period + 1} if length > 2 * period + 4 else set()
@@ -195,16 +107,13 @@ def own_lags(length: int, periods: Sequence[int]) -> list[int]:
 
 
 def plain_lags(length: int) -> range:
+    """Return the non-seasonal lags to try for a series of this length."""
     return range(1, max(1, min(_MOST_PLAIN_LAGS, length // 4)) + 1)
 
 
-def _is_even(values: Floats) -> bool:
-    """Whether no few values make up most of the variance: the kurtosis is at most about normal."""
-    squares = (values - values.mean()) ** 2
-    return bool(len(values) * (squares @ squares) < 4 * squares.sum() ** 2)
-
-
 class _Formula(NamedTuple):
+    """A linear formula that is fitted to some cases. A higher score is better."""
+
     score: float
     squares: float
     size: int  # Its coefficients.
@@ -214,11 +123,12 @@ class _Formula(NamedTuple):
 
 
 class TreeGrower:
-    """`histories` has the series and those that feed it, all over the same slices.
+    """Grows one series' tree.
 
-    The first input is the series' own last value. Formulas are chosen either among the plain inputs
-    or among changes from that value, where a random walk needs no regressor at all. They may
-    grow as fast as `growth_rate`, a logarithm, and 1% a slice in any case.
+    `histories` has the series and its leaders, all over the same slices. The first input is the
+    series' own last value. Formulas are chosen either among the plain inputs or among changes from
+    that value, where a random walk needs no regressor at all. They may grow as fast as
+    `growth_rate`, a logarithm, and by 1% a slice in any case.
     """
 
     def __init__(
@@ -259,12 +169,12 @@ class TreeGrower:
         self._cases: Floats = tables[self._root.of_changes]
 
     def residuals(self) -> Floats:
-        """Of the unsplit formula; 0 throughout if it is exact."""
+        """Return the errors of the unsplit formula, which are all 0 if it is exact."""
         residuals = self._cases[:, -1] - self._cases[:, :-1] @ self._root.weights
         return np.asarray(residuals * (not self._is_exact(self._root)))
 
     def grow(self, first_position: int, monitor: Monitor) -> Tree:
-        """`first_position` is where the histories start within the series."""
+        """Grow the tree. `first_position` is where the histories start within the series."""
         rows = np.arange(len(self._cases))
         tests = np.vstack([self._tests, rows + self._first + first_position])
         tree = self._node(rows, tests, self._root, monitor)
@@ -276,12 +186,13 @@ class TreeGrower:
         """The part of a walk's intercept that comes from shifts of level, or from chance."""
         residuals, weights = self.residuals(), self._root.weights
         if weights[1:][~self._is_own].any():
-            return 0.0  # A feeder's mean is in the intercept too.
+            return 0.0  # A leader's mean is in the intercept too.
         of_shifts = sum_of_jumps(residuals) / len(residuals)
         is_chance = 2 * ((weights[0] - of_shifts) * len(residuals)) ** 2 < self._root.squares
         return float(weights[0]) if is_chance else of_shifts
 
     def _node(self, rows: Indices, tests: Floats, formula: _Formula, monitor: Monitor) -> Tree:
+        """Grow the subtree for some cases. `tests` has a row for each thing to split on."""
         monitor.check()
         if len(rows) < 2 * self._fewest or self._is_exact(formula):
             return self._leaf(tests, formula)
@@ -293,16 +204,17 @@ class TreeGrower:
         parts = orders[test, :place], orders[test, place:]
         formulas = [self._formula(self._cases[rows[part]], formula.of_changes) for part in parts]
         # A rise that speeds up until it is reset needs an unstable leaf. So, falsely, does a spike.
-        is_decisive = sum(each.squares for each in formulas) < _DECISIVE * formula.squares
+        is_decisive = sum(side.squares for side in formulas) < _DECISIVE * formula.squares
         may_be_unstable = is_decisive and test < len(self._inputs)
         if not all(
-            self._is_stable(side) or (may_be_unstable and _is_even(self._cases[rows[part], -1]))
+            self._is_stable(side)
+            or (may_be_unstable and _has_light_tails(self._cases[rows[part], -1]))
             for side, part in zip(formulas, parts, strict=True)
         ):
             return self._leaf(tests, formula)
         low, high = (
-            self._node(rows[part], tests.take(part, axis=1), each, monitor)
-            for part, each in zip(parts, formulas, strict=True)
+            self._node(rows[part], tests.take(part, axis=1), side, monitor)
+            for part, side in zip(parts, formulas, strict=True)
         )
         cut = float(tests[test, orders[test, place - 1 : place + 1]].mean())
         tested = [*self._inputs, self._inputs[0]._replace(lag=TIME)][test]
@@ -356,7 +268,7 @@ class TreeGrower:
         return bool(formula.squares <= self._floor * formula.gram[0, 0])
 
     def _coefficients(self, formula: _Formula) -> Floats:
-        """Of the plain inputs."""
+        """Return a formula's coefficients for the plain inputs, even if it is one of changes."""
         coefficients = formula.weights[1:].copy()
         if formula.of_changes:
             coefficients[0] += 1 - coefficients[1:] @ self._is_own[1:]
@@ -379,7 +291,123 @@ class TreeGrower:
             support=support,
             intercept=float(formula.weights[0] + (self._centres[0] - coefficients @ self._centres)),
             terms=tuple(
-                LagTerm(*self._inputs[at], *row) for at, row in zip(used, numbers, strict=True)
+                LagTerm(*self._inputs[index], *row)
+                for index, row in zip(used, numbers, strict=True)
             ),
             variance=0.0 if self._is_exact(formula) else variance,
         )
+
+
+def _has_light_tails(values: Floats) -> bool:
+    """Whether no few values make up most of the variance: the kurtosis is at most about normal."""
+    squares = (values - values.mean()) ** 2
+    return bool(len(values) * (squares @ squares) < 4 * squares.sum() ** 2)
+
+
+@kernel
+def best_split(
+    cases: Floats,
+    gram: Floats,
+    tests: Floats,
+    orders: Indices,
+    costs: Floats,
+    penalty: float,
+    floor: float,
+    fewest: int,
+    parts: int,
+) -> tuple[float, int, int]:
+    """Find the best cut of any row of `tests`, trying `parts` quantiles of each.
+
+    Return its score, its row, and the number of cases below it.
+    """
+    count, size = cases.shape
+    below, above, swept = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
+    inside = np.zeros(size, dtype=np.bool_)
+    best_score, best_test, best_place = -math.inf, 0, 0
+    for test in range(len(tests)):
+        below.fill(0)
+        part = 1
+        for place in range(1, count - fewest + 1):
+            case = orders[test, place - 1]
+            for row in range(size):
+                for column in range(size):
+                    below[row, column] += cases[case, row] * cases[case, column]
+            is_a_step = tests[test, case] < tests[test, orders[test, place]]
+            if place < fewest or place * parts < part * count or not is_a_step:
+                continue
+            part = place * parts // count + 1
+            for row in range(size):
+                for column in range(size):
+                    above[row, column] = gram[row, column] - below[row, column]
+            low_cost, low = select_regressors(below, costs, penalty, floor, swept, inside)
+            high_cost, high = select_regressors(above, costs, penalty, floor, swept, inside)
+            score = -count / 2 * math.log((low + high) / count) - low_cost - high_cost
+            if score > best_score:
+                best_score, best_test, best_place = score, test, place
+    return best_score - math.log((parts - 1) * len(tests)), best_test, best_place
+
+
+@kernel
+def select_regressors(
+    gram: Floats, costs: Floats, penalty: float, floor: float, swept: Floats, inside: Mask
+) -> tuple[float, float]:
+    """Choose a formula's regressors stepwise, and return its cost and residual sum of squares.
+
+    Each coefficient costs `penalty + ln(n) / 2`, and a regressor its own `costs` too. Those in the
+    formula are marked in `inside`, and get their coefficients in the last column of `swept`.
+    """
+    target, count = len(gram) - 1, gram[0, 0]
+    for row in range(len(gram)):
+        inside[row] = row == 0
+        for column in range(len(gram)):
+            swept[row, column] = gram[row, column]
+    _sweep(swept, 0)
+    per_coefficient, floor = penalty + math.log(count) / 2, floor * count
+    cost, places_left = 2 * per_coefficient, int(count) // _CASES_PER_REGRESSOR
+    # Every step raises the score, so the bound only guards against rounding.
+    for _ in range(4 * target):
+        squares = max(swept[target, target], floor)
+        best, best_gain, best_price = 0, 1e-9, 0.0
+        for column in range(1, target):
+            diagonal = swept[column, column]
+            if inside[column] or (places_left > 0 and diagonal > _COLLINEAR * gram[column, column]):
+                after = max(swept[target, target] - swept[column, target] ** 2 / diagonal, floor)
+                price = (per_coefficient + costs[column]) * (-1 if inside[column] else 1)
+                gain = count / 2 * math.log(squares / after) - price
+                if gain > best_gain:
+                    best, best_gain, best_price = column, gain, price
+        if not best:
+            break
+        cost, places_left = cost + best_price, places_left + (1 if inside[best] else -1)
+        inside[best] = not inside[best]
+        _sweep(swept, best)
+    return cost, max(swept[target, target], floor)
+
+
+@kernel
+def _sweep(matrix: Floats, pivot: int) -> None:
+    """Take a regressor into the formula, or out of it again."""
+    diagonal = matrix[pivot, pivot]
+    for row in range(len(matrix)):
+        if row != pivot:
+            ratio = matrix[row, pivot] / diagonal
+            for column in range(len(matrix)):
+                matrix[row, column] -= ratio * matrix[pivot, column]
+            matrix[row, pivot] = ratio if diagonal > 0 else -ratio
+    for column in range(len(matrix)):
+        matrix[pivot, column] = matrix[column, pivot]
+    matrix[pivot, pivot] = -1 / diagonal
+
+
+@kernel
+def is_stable(weights: Floats) -> bool:
+    """Whether `x[t] = Σ weights[lag] x[t - lag]` dies away. This overwrites `weights`."""
+    for lag in range(len(weights) - 1, 0, -1):
+        last = weights[lag]
+        if abs(last) >= 1:
+            return False
+        for low in range(1, lag // 2 + 1):
+            first, second = weights[low], weights[lag - low]
+            weights[low] = (first + last * second) / (1 - last * last)
+            weights[lag - low] = (second + last * first) / (1 - last * last)
+    return True

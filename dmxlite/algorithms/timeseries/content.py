@@ -1,4 +1,4 @@
-"""The content of a time series model: the trees of its series, then their other methods."""
+"""Builds the content of a time series model: the trees of its series, then their other methods."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +15,10 @@ from dmxlite.algorithms.content import (
     simple_predicate,
 )
 from dmxlite.algorithms.timeseries.arima import Arima, ArimaFactor
-from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree
-from dmxlite.algorithms.timeseries.forest import walk
+from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree, walk
+from dmxlite.algorithms.timeseries.fitting import SeriesFit
 from dmxlite.algorithms.timeseries.kernels import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
-from dmxlite.algorithms.timeseries.train import Fit
 from dmxlite.cases.schema import spell
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Floats
@@ -28,9 +27,13 @@ _ROOT = "TS"
 _SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE)
 
 
-def nodes_of(panel: Panel, scales: Floats, fits: Sequence[Fit]) -> list[ContentNode]:
+def nodes_of(panel: Panel, scales: Floats, fits: Sequence[SeriesFit]) -> list[ContentNode]:
+    """List the root, then the predictable series' trees, ARIMA models and smoothing models."""
     targets = np.flatnonzero(panel.names.is_target).tolist()
-    writers = [(_Writer(panel, scales, at, number), fits[at]) for number, at in enumerate(targets)]
+    writers = [
+        (_Writer(panel, scales, series, number), fits[series])
+        for number, series in enumerate(targets)
+    ]
     nodes = [
         ContentNode(
             node_unique_name=_ROOT,
@@ -48,8 +51,11 @@ def nodes_of(panel: Panel, scales: Floats, fits: Sequence[Fit]) -> list[ContentN
     return nodes
 
 
-def answering_ids(panel: Panel, fits: Sequence[Fit]) -> list[str]:
-    """Of each node of the forest, then of each series' ARIMA. Only those of targets are used."""
+def answering_ids(panel: Panel, fits: Sequence[SeriesFit]) -> list[str]:
+    """List the ids that PredictNodeId can give: every tree node's, then each series' ARIMA's.
+
+    The tree nodes are in the order of `PackedTrees`. Only the ids of predictable series are used.
+    """
     numbers = (panel.names.is_target.cumsum() - 1).tolist()
     trees = [(number, fit.tree) for number, fit in zip(numbers, fits, strict=True) if fit.tree]
     ids = [_id("TS", number) + path for number, tree in trees for path, _ in walk(tree)]
@@ -137,7 +143,7 @@ class _Writer:
     def _branch(
         self, tree: Tree, node: ContentNode, path: Sequence[tuple[str, str]]
     ) -> Iterator[ContentNode]:
-        """`path` has the caption and the predicate of each step from the root."""
+        """Yield a node and those under it. `path` has each step's caption and predicate."""
         if isinstance(tree, Leaf):
             yield replace(node, node_distribution=list(self._formula(tree)))
             return
@@ -245,7 +251,8 @@ def _child(parent: ContentNode, suffix: str, node_type: NodeType, caption: str) 
 
 def _equation(factors: Sequence[ArimaFactor], spell_factor: Callable[[ArimaFactor], str]) -> str:
     parts = (
-        spell_factor(each) + (f"({each.period})" if each.period > 1 else "") for each in factors
+        spell_factor(factor) + (f"({factor.period})" if factor.period > 1 else "")
+        for factor in factors
     )
     return "ARIMA " + " X ".join(parts)
 

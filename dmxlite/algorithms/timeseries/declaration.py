@@ -1,4 +1,4 @@
-"""Microsoft_Time_Series and its parameters."""
+"""Declares Microsoft_Time_Series: its parameters, its capabilities and its saved classes."""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +18,10 @@ _A_VALUE = Real(-LARGEST_NUMBER, LARGEST_NUMBER)
 
 
 class _Periods:
+    """The values that PERIODICITY_HINT allows."""
+
     def read(self, value: Scalar) -> str:
-        """As `{12, 3}`, with each period whole and given once."""
+        """Return the hint spelt as `{12, 3}`, with each period whole and given once."""
         words = spell(value).strip().removeprefix("{").removesuffix("}").split(",")
         numbers = [Real(0, LONGEST_PERIOD + 0.5, exclusive=True).read(word) for word in words]
         periods = dict.fromkeys(max(1, math.floor(number + 0.5)) for number in numbers)
@@ -32,6 +34,8 @@ class _Periods:
 
 
 class _Substitute:
+    """The values that MISSING_VALUE_SUBSTITUTION allows."""
+
     def read(self, value: Scalar) -> int | str | float:
         with suppress(ValueError):
             return OneOf(("None", "Previous", "Mean")).read(value)
@@ -43,6 +47,8 @@ class _Substitute:
 
 @dataclass(frozen=True, kw_only=True)
 class TimeSeriesParameters(Parameters):
+    """The parameters of Microsoft_Time_Series."""
+
     forecast_method: str = parameter(
         default="MIXED",
         allowed=OneOf(("ARTXP", "ARIMA", "MIXED", "ENSEMBLE")),
@@ -132,20 +138,24 @@ class TimeSeriesParameters(Parameters):
 
     @property
     def hints(self) -> list[int]:
+        """The hinted periods that are longer than 1."""
         periods = map(int, self.periodicity_hint.strip("{}").split(","))
         return [period for period in periods if period > 1]
 
     @property
     def gap(self) -> int:
+        """The slices between historic models, under whichever of its two names was set."""
         return self.historic_model_gap or self.historical_model_gap
 
     @property
     def is_one_given_arima(self) -> bool:
+        """Whether the method is ARIMA alone, with all three of its orders set."""
         orders = self.arima_ar_order, self.arima_difference_order, self.arima_ma_order
         return self.forecast_method == "ARIMA" and min(orders) >= 0
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The lowest and highest forecasts allowed, which are infinite if not set."""
         low, high = self.minimum_series_value, self.maximum_series_value
         return -math.inf if low is None else low, math.inf if high is None else high
 
@@ -161,7 +171,7 @@ TIME_SERIES = Algorithm(
     parameters=TimeSeriesParameters,
     content_types=frozenset({ContentType.KEY, ContentType.KEY_TIME, ContentType.CONTINUOUS}),
     capabilities=(Forecaster,),
-    trainer="dmxlite.algorithms.timeseries.model:train",
+    trainer="dmxlite.algorithms.timeseries.train:train",
     example=Example("DemoSales", "Day, Quantity PREDICT", "PredictTimeSeries(Quantity, 3)"),
 )
 
@@ -169,7 +179,7 @@ TIME_SERIES = Algorithm(
 SAVED_CLASSES = {
     "series.Arima": "arima.Arima",
     "series.Factor": "arima.ArimaFactor",
-    "series.Fit": "train.Fit",
+    "series.Fit": "fitting.SeriesFit",
     "series.Leaf": "artxp.Leaf",
     "series.Model": "model.SeriesModel",
     "series.Parameters": "declaration.TimeSeriesParameters",

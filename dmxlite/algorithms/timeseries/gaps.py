@@ -1,4 +1,4 @@
-"""Filling the gaps in series, as MISSING_VALUE_SUBSTITUTION says."""
+"""Fills the gaps in series, as MISSING_VALUE_SUBSTITUTION says."""
 
 from dataclasses import replace
 
@@ -11,7 +11,10 @@ from dmxlite.runtime.monitor import Monitor
 
 
 def filled(panel: Panel, substitute: str | float) -> Panel:
-    """Only earlier values fill a gap, so a series' future never leaks into its past."""
+    """Return the panel with its gaps filled, or raise DataError if `substitute` is 'None'.
+
+    Only earlier values fill a gap, so a series' future never leaks into its past.
+    """
     gaps = np.flatnonzero(np.isnan(panel.values))
     if not len(gaps):
         return panel
@@ -30,12 +33,18 @@ def filled(panel: Panel, substitute: str | float) -> Panel:
 
 
 def count_gaps(panel: Panel, monitor: Monitor) -> None:
+    """Give a notice that counts the gaps to be filled, if there are any."""
     gap_count = np.count_nonzero(np.isnan(panel.values))
     monitor.count(gap_count, "missing value", "filled in by MISSING_VALUE_SUBSTITUTION")
 
 
-def pushed_on(panel: Panel, new: NewPoints, substitute: str | float, monitor: Monitor) -> Panel:
-    """The same slices, with the new points last and as many of the oldest values gone."""
+def with_oldest_replaced(
+    panel: Panel, new: NewPoints, substitute: str | float, monitor: Monitor
+) -> Panel:
+    """Add new points at the end of each series, and drop as many of its oldest values.
+
+    This is REPLACE_MODEL_CASES. The panel keeps the same slices.
+    """
     longer, _ = panel.extended(new)
     count_gaps(longer, monitor)
     moves = np.repeat((longer.offsets - panel.offsets)[1:], panel.lengths)

@@ -1,8 +1,8 @@
-"""Kernels of a seasonal ARMA model: its exact likelihood, fitting it, and running it on.
+"""The kernels of a seasonal ARMA model, which find its exact likelihood, fit it and forecast.
 
 A model is `orders[f] = (p, q)` for each of `periods`, and a vector of parameters: for each period
-its AR and then its MA partial autocorrelations, and last the mean if there is one. Partials between
--1 and 1 are just the stationary and invertible models.
+its AR and then its MA partial autocorrelations, and last the mean if there is one. The partials lie
+between -1 and 1 exactly when the model is stationary and invertible.
 """
 
 import math
@@ -29,7 +29,7 @@ def _step_up(weights: Floats, order: int, partial: float) -> None:
 
 @kernel
 def polynomial(periods: Indices, orders: Indices, parameters: Floats, side: int) -> Floats:
-    """The product of one side's factors, by rising power of the lag, starting with 1."""
+    """Multiply out one side's factors. Terms go by rising power of the lag, starting with 1."""
     size = 1
     for factor in range(len(periods)):
         size += periods[factor] * orders[factor, side]
@@ -50,6 +50,7 @@ def polynomial(periods: Indices, orders: Indices, parameters: Floats, side: int)
 
 @kernel
 def _ar_autocovariances(ar: Floats, count: int) -> Floats:
+    """Return a pure AR model's autocovariances from lag 0, for shocks of variance 1."""
     order = len(ar) - 1
     weights, covariances = np.zeros(order + 1), np.zeros(count)
     for lag in range(1, order + 1):
@@ -77,7 +78,7 @@ def _ar_autocovariances(ar: Floats, count: int) -> Floats:
 
 @kernel
 def _autocovariances(ar: Floats, ma: Floats, count: int) -> Floats:
-    """At lags from 0, for shocks of variance 1."""
+    """Return an ARMA model's autocovariances from lag 0, for shocks of variance 1."""
     of_ar, covariances = _ar_autocovariances(ar, count + len(ma)), np.zeros(count)
     for shift in range(len(ma)):
         overlap = 0.0
@@ -124,10 +125,10 @@ def _run_filter(
             log_total, product = log_total + math.log(product), 1.0
 
         next_state = next_change = 0.0
-        for at in range(lag_count):
-            back = np.uint64(size) - lags[at]
-            next_state -= ar[lags[at]] * state[back]
-            next_change -= ar[lags[at]] * change[back]
+        for term in range(lag_count):
+            back = np.uint64(size) - lags[term]
+            next_state -= ar[lags[term]] * state[back]
+            next_change -= ar[lags[term]] * change[back]
         state[size], change[size] = next_state, next_change
         lead = change[0]
         surprise, drift, growth = error * precision, lead * precision, weight * lead
@@ -153,13 +154,17 @@ def run_each(
     terms: Floats,
     futures: Floats,
 ) -> None:
-    """Fill the NaNs in each model's row of `futures`. The models are laid out as in `Filters`."""
+    """Forecast the NaNs in each model's row of `futures`. Models are laid out as `PackedArimas`."""
     for model in range(len(futures)):
         history, future = past[starts[model] : stops[model]], futures[model]
-        values, at = np.empty(len(history) + len(future)), offsets[3 * model :]
+        values, bounds = np.empty(len(history) + len(future)), offsets[3 * model :]
         for time in range(len(values)):
             values[time] = history[time] if time < len(history) else future[time - len(history)]
-        differencing, ar, ma = terms[at[0] : at[1]], terms[at[1] : at[2]], terms[at[2] : at[3]]
+        differencing, ar, ma = (
+            terms[bounds[0] : bounds[1]],
+            terms[bounds[1] : bounds[2]],
+            terms[bounds[2] : bounds[3]],
+        )
         _run_filter(values, differencing, means[model], ar, ma, np.empty(len(values)))
         for step in range(len(future)):
             future[step] = values[len(history) + step]
@@ -174,7 +179,10 @@ def _residuals(
     partials: int,
     out: Floats,
 ) -> tuple[float, float]:
-    """Errors scaled so that least squares is maximum likelihood; their squares, and the scale."""
+    """Fill `out` with errors that are scaled so that least squares is maximum likelihood.
+
+    Return the sum of their squares, and the scale.
+    """
     ar = polynomial(periods, orders, parameters, AR)
     ma = polynomial(periods, orders, parameters, MA)
     mean = parameters[partials] if len(parameters) > partials else 0.0
@@ -269,9 +277,10 @@ def fit_each(
     tolerance: float,
     results: Floats,
 ) -> None:
-    """A candidate is p and q for each period, then 1 for a mean; its result, as from `_maximise`.
+    """Fit each candidate, and put its deviance and its shocks' variance in `results`.
 
-    `slots[candidate, k]` holds the parameters of the k-th of those counts, before and after.
+    A candidate is p and q for each period, then 1 for a mean. `slots[candidate, k]` holds the
+    parameters for the k-th of those counts: first the starting values, and then the fitted ones.
     """
     for row in range(len(candidates)):
         counts = candidates[row]
@@ -279,16 +288,16 @@ def fit_each(
         for slot in range(len(counts) - 1):
             orders[slot // 2, slot % 2] = counts[slot]
         total = orders.sum()
-        parameters, at = np.zeros(total + counts[-1]), 0
+        parameters, position = np.zeros(total + counts[-1]), 0
         for slot in range(len(counts)):
             for place in range(counts[slot]):
-                parameters[at], at = slots[row, slot, place], at + 1
+                parameters[position], position = slots[row, slot, place], position + 1
         results[row, 0], results[row, 1] = _maximise(
             values, periods, orders, parameters, total, tolerance
         )
-        at = 0
+        position = 0
         for slot in range(len(counts)):
             for place in range(counts[slot]):
-                slots[row, slot, place], at = parameters[at], at + 1
+                slots[row, slot, place], position = parameters[position], position + 1
             if slot < len(counts) - 1:
                 slots[row, slot, counts[slot]] = 0

@@ -1,8 +1,7 @@
-"""A trained time series model, and its forecasts."""
+"""A trained time series model, which blends its methods into forecasts."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -10,29 +9,29 @@ import pyarrow as pa
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import Forecast
-from dmxlite.algorithms.timeseries.arima import Filters
-from dmxlite.algorithms.timeseries.artxp import TIME, Leaf
-from dmxlite.algorithms.timeseries.blending import artxp_weight, ensemble_weights
+from dmxlite.algorithms.timeseries.arima_forecasts import PackedArimas
+from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, leaves_of, walk
+from dmxlite.algorithms.timeseries.artxp_forecasts import FutureSteps, PackedTrees, forecast_trees
+from dmxlite.algorithms.timeseries.bounds import limits_of
 from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
-from dmxlite.algorithms.timeseries.envelopes import Finishing, finished, limits_of
-from dmxlite.algorithms.timeseries.forest import Forest, Future, simulate, walk
-from dmxlite.algorithms.timeseries.gaps import count_gaps, filled, pushed_on
-from dmxlite.algorithms.timeseries.outliers import repaired
-from dmxlite.algorithms.timeseries.outsets import CHECKED_STEPS, Outset, faulty_series, outset_of
-from dmxlite.algorithms.timeseries.train import (
-    Fit,
-    Trainer,
-    report_limits,
+from dmxlite.algorithms.timeseries.finishing import FinishingRules, finished
+from dmxlite.algorithms.timeseries.fitting import (
+    SeriesFit,
+    SeriesFitter,
+    count_wild,
+    fit_panel,
     scaled,
-    scales_of,
-    survey,
+    start_fits,
     with_stand_ins,
 )
-from dmxlite.cases.attributes import Attributes
+from dmxlite.algorithms.timeseries.gaps import with_oldest_replaced
+from dmxlite.algorithms.timeseries.history import History, history_of
+from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
+from dmxlite.algorithms.timeseries.wild_values import repaired
 from dmxlite.cases.schema import DataType
 from dmxlite.cases.series.calendars import Fractions, Timeline
-from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel, SeriesCases
+from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
 from dmxlite.cases.validation import require, require_offsets, require_shape, require_values
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
@@ -41,42 +40,21 @@ from dmxlite.runtime.monitor import Monitor
 _UNSTABLE = 10  # Times the series' own deviation.
 _UNREAL = 10  # Of a scaled series, whose history is within 1 of 0.
 
-
-def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor) -> "SeriesModel":
-    count_gaps(cases.panel, monitor)
-    report_limits(cases.panel, parameters, monitor)
-    model = _fitted(cases.attributes, cases.panel, parameters, monitor)
-    _count_wild(sum(len(fit.wild_positions) for fit in model.fits), monitor)
-    lowered = sum(
-        len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
-        for plain in (fit.arima.factors[0] for fit in model.fits if fit.arima)
-    )
-    monitor.count(lowered, "ARIMA model", "given lower orders than were set: too few values")
-    return model
-
-
-def _fitted(
-    attributes: Attributes, panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor
-) -> "SeriesModel":
-    whole = filled(panel, parameters.missing_value_substitution)
-    surveyed = survey(whole, range(len(whole)), parameters, monitor)
-    believed = with_stand_ins(whole, surveyed)
-    scales = scales_of(believed)
-    fits = Trainer(scaled(believed, scales), surveyed, parameters, monitor).fit_all()
-    return SeriesModel(attributes, panel, parameters, scales, fits)
-
-
-def _count_wild(number: SupportsInt, monitor: Monitor) -> None:
-    monitor.count(number, "wild value", "not followed: too far from the values nearby")
+_ARTXP_ODDS = 0.4  # Against ARIMA, where both fit equally well.
+_ENSEMBLE_ODDS = (1.5, 1, 1)
+_ROUNDING = 1e-26  # Of the variance of a scaled series.
 
 
 @dataclass(frozen=True, eq=False)
 class SeriesModel(Forecaster):
-    """`fits` speak of each series divided by its scale."""
+    """The training series, with what was learnt about each.
+
+    `fits` describe each series after it is divided by its entry of `scales`.
+    """
 
     parameters: TimeSeriesParameters
     scales: Floats
-    fits: tuple[Fit, ...]
+    fits: tuple[SeriesFit, ...]
 
     def content(self) -> Content:
         return Content.of_nodes(nodes_of(self.panel, self.scales, self.fits))
@@ -91,7 +69,7 @@ class SeriesModel(Forecaster):
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
-        return self._outset.rules.floors, self._outset.rules.ceilings
+        return self._history.rules.floors, self._history.rules.ceilings
 
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
         given = new.as_matrix(len(self.panel), step_count)
@@ -100,8 +78,8 @@ class SeriesModel(Forecaster):
             if len(new.values):
                 future, rules = self._future_with(new, step_count, monitor)
             else:
-                future = Future(given, given, *limits_of(self._outset.extents, step_count))
-                rules = self._outset.rules
+                future = FutureSteps(given, given, *limits_of(self._history.extents, step_count))
+                rules = self._history.rules
             blend = self._blend(future, monitor)
         return finished(blend, given, (future.lows, future.highs), rules)
 
@@ -121,36 +99,44 @@ class SeriesModel(Forecaster):
 
     def replacing(self, new: NewPoints, monitor: Monitor) -> "SeriesModel":
         substitute = self.parameters.missing_value_substitution
-        panel, fits = pushed_on(self._outset.observed, new, substitute, monitor), list(self.fits)
-        added, can_doubt = new.counts(len(panel)), self._outset.can_doubt
+        panel, fits = (
+            with_oldest_replaced(self._history.observed, new, substitute, monitor),
+            list(self.fits),
+        )
+        added, can_check = new.counts(len(panel)), self._history.can_check
         for series in np.flatnonzero(added).tolist():
             recent = panel[series][-MOST_SLICES:]
             believed = repaired(recent, fits[series].periods)
-            if not can_doubt[series]:
+            if not can_check[series]:
                 believed[-added[series] :] = recent[-added[series] :]
-            fits[series] = fits[series].noting(panel[series], believed)
-            _count_wild(np.count_nonzero((believed != recent)[-added[series] :]), monitor)
+            fits[series] = fits[series].with_wild_values(panel[series], believed)
+            count_wild(np.count_nonzero((believed != recent)[-added[series] :]), monitor)
         return replace(self, panel=panel, fits=tuple(fits))
 
     def without_last(self, slices: int, monitor: Monitor) -> "SeriesModel":
-        return _fitted(self.attributes, self.panel.without_last(slices), self.parameters, monitor)
+        panel = self.panel.without_last(slices)
+        scales, fits = fit_panel(panel, self.parameters, monitor)
+        return replace(self, panel=panel, scales=scales, fits=fits)
 
     def mended(self) -> "SeriesModel":
         """Fit again the series whose formulas run away, or take a last wild value for the level."""
-        outset, monitor, shape = self._outset, Monitor(), (len(self.panel), CHECKED_STEPS)
+        history, monitor, shape = self._history, Monitor(), (len(self.panel), CHECKED_STEPS)
         unknown, endless = np.full(shape, np.nan), np.full(shape, np.inf)
         with np.errstate(over="ignore", invalid="ignore"):
-            means = self._blend(Future(unknown, unknown, -endless, endless), monitor).means
-            faulty = faulty_series(outset, means).tolist()
+            means = self._blend(FutureSteps(unknown, unknown, -endless, endless), monitor).means
+            faulty = faulty_series(history, means).tolist()
         if not faulty:
             return self
-        fits, surveyed = list(self.fits), survey(outset.observed, faulty, self.parameters, monitor)
-        for series, fit in zip(faulty, surveyed, strict=True):
+        fits, started = (
+            list(self.fits),
+            start_fits(history.observed, faulty, self.parameters, monitor),
+        )
+        for series, fit in zip(faulty, started, strict=True):
             fits[series] = fit
-        history = scaled(with_stand_ins(outset.observed, fits), self.scales)
-        trainer = Trainer(history, tuple(fits), self.parameters, monitor)
+        panel = scaled(with_stand_ins(history.observed, fits), self.scales)
+        fitter = SeriesFitter(panel, tuple(fits), self.parameters, monitor)
         for series in faulty:
-            fits[series], _ = trainer.fit(series)
+            fits[series], _ = fitter.fit(series)
         return replace(self, fits=tuple(fits))
 
     def validate(self) -> None:
@@ -168,39 +154,40 @@ class SeriesModel(Forecaster):
 
     @cached_property
     def _historic(self) -> dict[int, Forecast]:
-        """By the slices left out. Historic models are trained when a query first needs them."""
+        """The historic models' forecasts, by the slices left out. They are made on first use."""
         return {}
 
     @cached_property
-    def _outset(self) -> Outset:
-        return outset_of(self.panel, self.scales, self.fits, self.parameters)
+    def _history(self) -> History:
+        return history_of(self.panel, self.scales, self.fits, self.parameters)
 
     @cached_property
-    def _forest(self) -> Forest:
-        return Forest.of([fit.tree for fit in self.fits])
+    def _trees(self) -> PackedTrees:
+        return PackedTrees.of([fit.tree for fit in self.fits])
 
     @cached_property
     def _spreads(self) -> Floats:
         return np.array([fit.spread for fit in self.fits])
 
     @cached_property
-    def _filters(self) -> Filters:
-        return Filters.of([fit.arima for fit in self.fits])
+    def _arimas(self) -> PackedArimas:
+        return PackedArimas.of([fit.arima for fit in self.fits])
 
     @cached_property
     def _tree_weights(self) -> Floats:
-        """[ARIMA model, 1]"""
+        """ARTXP's weight in each series that has an ARIMA model, as a column."""
         smoothing = self.parameters.prediction_smoothing
         fits = (fit for fit in self.fits if fit.arima)
-        return np.array([artxp_weight(fit, smoothing) if fit.tree else 0.0 for fit in fits])[
+        return np.array([_artxp_weight(fit, smoothing) if fit.tree else 0.0 for fit in fits])[
             :, None
         ]
 
     def _future_with(
         self, new: NewPoints, step_count: int, monitor: Monitor
-    ) -> tuple[Future, Finishing]:
-        outset, believed = self._outset.continued(new)
-        _count_wild(np.count_nonzero(believed != new.values), monitor)
+    ) -> tuple[FutureSteps, FinishingRules]:
+        """Prepare a join's new points for forecasting, and adjust the limits and rules to them."""
+        history, believed = self._history.continued(new)
+        count_wild(np.count_nonzero(believed != new.values), monitor)
         given, believed = (values / self.scales[new.series] for values in (new.values, believed))
         # A leader's spike is what its followers are waiting for, unless it is no real amount.
         passed = new._replace(values=np.where(np.abs(given) < _UNREAL, given, believed))
@@ -208,25 +195,25 @@ class SeriesModel(Forecaster):
             points.as_matrix(len(self.panel), step_count)
             for points in (passed, new._replace(values=believed))
         )
-        limits = limits_of(self._stretched_by_feeders(outset.extents, passed), step_count)
-        return Future(for_others, for_itself, *limits), outset.rules
+        limits = limits_of(self._stretched_by_leaders(history.extents, passed), step_count)
+        return FutureSteps(for_others, for_itself, *limits), history.rules
 
-    def _stretched_by_feeders(self, extents: Floats, new: NewPoints) -> Floats:
-        """Let each series leave its range as far as its feeders' new points, scaled, push it."""
-        forest, owners, before = self._forest, self._forest.owners(), self._outset.extents
+    def _stretched_by_leaders(self, extents: Floats, new: NewPoints) -> Floats:
+        """Let each series leave its range as far as its leaders' new points, scaled, push it."""
+        trees, owners, before = self._trees, self._trees.owners(), self._history.extents
         values, beyond = new.values, np.zeros(len(extents))
         within = values.clip(before[new.series, 0], before[new.series, 1])
         np.maximum.at(beyond, new.series, np.abs(values - within))
-        pushes = np.abs(forest.coefficients) * beyond[forest.sources] * (forest.sources != owners)
+        pushes = np.abs(trees.coefficients) * beyond[trees.sources] * (trees.sources != owners)
         stretched = extents.copy()
         stretched[:, :2] += np.outer(np.bincount(owners, pushes, len(extents)), (-1, 1))
         return stretched
 
-    def _blend(self, future: Future, monitor: Monitor) -> Forecast:
-        """ARTXP's forecasts, with each series' other methods mixed in."""
+    def _blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
+        """Return ARTXP's forecasts, with each series' other methods mixed in."""
         blend, series, weights = (
             self._artxp(future, monitor),
-            self._filters.series,
+            self._arimas.series,
             self._tree_weights,
         )
         usable = ~np.isnan(blend.means[series]) & (weights > 0)
@@ -234,32 +221,33 @@ class SeriesModel(Forecaster):
             blend[:2], self._without_trees(future.believed[series], monitor), strict=True
         ):
             mixed[series] = np.where(usable, weights * mixed[series] + (1 - weights) * other, other)
-        own_nodes = len(self._forest.highs) + series[:, None]
+        own_nodes = len(self._trees.highs) + series[:, None]
         blend.nodes[series] = np.where(usable, blend.nodes[series], own_nodes)
         return blend
 
     def _without_trees(self, known: Floats, monitor: Monitor) -> tuple[Floats, Floats]:
-        """The means and deviations of ARIMA, or of the ensemble, as [ARIMA model, step]."""
+        """Return the means and deviations of ARIMA or of the ensemble, as [ARIMA model, step]."""
         # Uncertainty grows from the last new point.
         steps = np.arange(known.shape[1])
         ahead = steps - 1 - np.maximum.accumulate(np.where(np.isnan(known), -1, steps), axis=1)
-        means, deviations = self._filters.forecast(self._outset.history, known, ahead, monitor)
+        means, deviations = self._arimas.forecast(self._history.scaled, known, ahead, monitor)
         if self.parameters.forecast_method != "ENSEMBLE":
             return means, deviations
-        for row, series in enumerate(self._filters.series.tolist()):
+        for row, series in enumerate(self._arimas.series.tolist()):
             monitor.check()
-            fit, history = self.fits[series], self._outset.history[series][-MOST_SLICES:]
+            fit, past = self.fits[series], self._history.scaled[series][-MOST_SLICES:]
             assert fit.smoothing
-            values = np.concatenate([history, known[row]])
+            values = np.concatenate([past, known[row]])
             members = [(means[row], deviations[row])]
-            members += fit.smoothing.forecasts(values, len(history), ahead[row])
-            means[row], deviations[row] = np.tensordot(ensemble_weights(fit), members, axes=1)
+            members += fit.smoothing.forecasts(values, len(past), ahead[row])
+            means[row], deviations[row] = np.tensordot(_ensemble_weights(fit), members, axes=1)
         return means, deviations
 
-    def _artxp(self, future: Future, monitor: Monitor) -> Forecast:
-        if not len(self._forest.highs):
+    def _artxp(self, future: FutureSteps, monitor: Monitor) -> Forecast:
+        """Forecast by the trees alone. A series is NaN from the step where it becomes unstable."""
+        if not len(self._trees.highs):
             return Forecast.unknown(*future.given.shape)
-        forecast = simulate(self._forest, self._outset.history, future, monitor)
+        forecast = forecast_trees(self._trees, self._history.scaled, future, monitor)
         excess = forecast.deviations * self.parameters.instability_sensitivity
         is_sound = excess <= _UNSTABLE * self._spreads[:, None]
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
@@ -274,7 +262,7 @@ def _validate_timeline(timeline: Timeline, key_count: int) -> None:
     require(timeline.data_type is DataType.DOUBLE or not is_fractional)
 
 
-def _validate_fit(fit: Fit, series: int, panel: Panel) -> None:
+def _validate_fit(fit: SeriesFit, series: int, panel: Panel) -> None:
     length, end = panel.lengths[series], panel.ends[series]
     for _, node in walk(fit.tree) if fit.tree else ():
         is_leaf = isinstance(node, Leaf)
@@ -290,8 +278,30 @@ def _validate_fit(fit: Fit, series: int, panel: Panel) -> None:
     if fit.arima:
         factors = fit.arima.factors
         require(
-            fit.arima.support > 0 and factors and all(each.differences >= 0 for each in factors)
+            fit.arima.support > 0 and factors and all(factor.differences >= 0 for factor in factors)
         )
-        require(sum(each.period * each.differences for each in factors) < length)
-        periods += [each.period for each in factors]
+        require(sum(factor.period * factor.differences for factor in factors) < length)
+        periods += [factor.period for factor in factors]
     require(all(0 < period < length for period in periods))
+
+
+def _artxp_weight(fit: SeriesFit, smoothing: float) -> float:
+    """Return ARTXP's weight under MIXED.
+
+    At a `smoothing` of 0.5 it follows from how well each method fits. From there it moves in a
+    straight line to 1 at a smoothing of 0, and to 0 at a smoothing of 1.
+    """
+    assert fit.tree and fit.arima
+    variance = sum(leaf.variance * leaf.support for leaf in leaves_of(fit.tree)) / fit.tree.support
+    ratio = (fit.arima.deviation**2 + _ROUNDING) / (variance + _ROUNDING)
+    odds = _ARTXP_ODDS * ratio**2
+    fitted = odds / (1 + odds)
+    return 1 - (1 - fitted) * 2 * smoothing if smoothing < 0.5 else fitted * 2 * (1 - smoothing)
+
+
+def _ensemble_weights(fit: SeriesFit) -> Floats:
+    """Weigh ARIMA, exponential smoothing and Theta by their inverse one-step variances."""
+    assert fit.arima and fit.smoothing
+    members = fit.arima, fit.smoothing.damped, fit.smoothing.theta
+    precisions = np.array([1 / (each.deviation**2 + _ROUNDING) for each in members])
+    return np.asarray(precisions * _ENSEMBLE_ODDS / (precisions @ _ENSEMBLE_ODDS))

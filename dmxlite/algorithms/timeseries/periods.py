@@ -1,7 +1,4 @@
-"""How often a series must be differenced before it is stationary.
-
-Finding a series' periods, and its pattern over one of them.
-"""
+"""Finds a series' periods and its pattern over one of them, and measures how it varies."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.cases.series.panels import FEWEST_POINTS
 from dmxlite.common.arrays import Floats
 from dmxlite.limits import LONGEST_PERIOD
 from dmxlite.runtime.kernels import kernel
@@ -22,17 +18,15 @@ _FEWEST_CUSTOMARY_CYCLES = 2.25  # Other periods need three.
 _COST_OF_A_PHASE = 2.5  # In deviance.
 _SURELY_LONGER = 2.5  # The normal score by which a period must beat a divisor that is as likely.
 _ROUNDING = 1e-20  # Of a sum of squares.
-_STRONG_SEASON = 0.64
-# A needless first difference does little harm to a forecast, and a needless second one much.
-_KPSS_LIMITS = (0.2, 1.2)
 
 
 def is_supported(period: int, length: int) -> bool:
+    """Whether a series of this length holds two cycles of the period."""
     return length >= 2 * period
 
 
 def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> list[int]:
-    """The hints that the series is long enough for, then the periods that it shows besides."""
+    """Return the hints that the series is long enough for, then the other periods that it shows."""
     hinted = [period for period in hints if is_supported(period, len(values))]
     longest = min(len(values) // 3, LONGEST_PERIOD)
     if sensitivity == 0 or longest < 2:
@@ -61,7 +55,10 @@ def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> li
 
 @lru_cache(maxsize=1024)
 def _least_scores(longest: int, longest_customary: int, sensitivity: float) -> Floats:
-    """By period. The customary ones share half of the chance of a false alarm, 2% by default."""
+    """Return the score that each period must reach in order to be accepted.
+
+    The chance of a false alarm is 2% by default, and the customary periods share half of it.
+    """
     chance = max(sensitivity**6 / 4, 1e-300)
     customary = [period for period in _CUSTOMARY if period <= longest_customary]
     scores = np.full(max([longest, *customary]) + 1, np.inf)
@@ -72,7 +69,7 @@ def _least_scores(longest: int, longest_customary: int, sensitivity: float) -> F
 
 @kernel
 def _remove_pattern(values: Floats, period: int, rest: Floats) -> None:
-    """Least squares on a straight line and a mean for each phase of the period."""
+    """Fit a straight line and a mean for each phase, and put what they leave in `rest`."""
     length, slope_top, slope_bottom = len(values), 0.0, 0.0
     for phase in range(period):
         count, total = (length - phase + period - 1) // period, 0.0
@@ -126,14 +123,19 @@ def _best_period(values: Floats, least_scores: Floats, least_share: float, floor
     return best if left < 1 - least_share else 1
 
 
-class Pattern(NamedTuple):
+class SeasonalPattern(NamedTuple):
+    """How a series departs from its trend at each phase of a period."""
+
     indices: Floats  # By phase, from the series' first slice.
     strength: float  # The share of the detrended variance that they explain.
     noise: float  # The variance of an index's estimate, as a share of the indices' variance.
 
 
-def classical_pattern(values: Floats, period: int, multiplies: bool) -> Pattern:
-    """Mean departures from a centred moving average. Indices average 0; ratios are less 1."""
+def classical_pattern(values: Floats, period: int, multiplies: bool) -> SeasonalPattern:
+    """Measure the mean departure from a centred moving average at each phase.
+
+    The indices average 0. If the seasons multiply, an index is the ratio minus 1.
+    """
     indices = np.zeros(period)
     total, unexplained = _fit_pattern(values, multiplies, indices)
     count = len(values) - period // 2 * 2
@@ -144,7 +146,9 @@ def classical_pattern(values: Floats, period: int, multiplies: bool) -> Pattern:
         / count
         / (float(indices @ indices) / period + 1e-200)
     )
-    return Pattern(indices, 1 - unexplained / total if total > 1e-28 * count else 0.0, noise)
+    return SeasonalPattern(
+        indices, 1 - unexplained / total if total > 1e-28 * count else 0.0, noise
+    )
 
 
 @kernel
@@ -171,38 +175,6 @@ def _fit_pattern(values: Floats, multiplies: bool, indices: Floats) -> tuple[flo
     return squares - total * total / (len(values) - 2 * half), max(squares - explained, 0.0)
 
 
-def seasonal_differences(values: Floats, periods: Sequence[int]) -> list[int]:
-    """For each period, 0 or 1. Only the strongest is differenced, and only if it is strong."""
-    strengths = {
-        period: classical_pattern(values, period, multiplies=False).strength
-        for period in periods
-        if len(values) - period >= FEWEST_POINTS
-    }
-    strongest = max(strengths, key=lambda period: (round(strengths[period], 9), period), default=0)
-    return [int(period == strongest and strengths[period] > _STRONG_SEASON) for period in periods]
-
-
-def plain_differences(values: Floats, most: int) -> int:
-    """By the KPSS test."""
-    for order, limit in enumerate(_KPSS_LIMITS[:most]):
-        if _kpss(values) <= limit:
-            return order
-        values = values[1:] - values[:-1]
-    return most
-
-
-def differencing(periods: Sequence[int], orders: Sequence[int]) -> Floats:
-    """The product of `1 - B^period` for each difference, by rising power of the lag B."""
-    product = np.zeros(
-        1 + sum(period * order for period, order in zip(periods, orders, strict=True))
-    )
-    product[0] = 1
-    for period, order in zip(periods, orders, strict=True):
-        for _ in range(order):
-            product[period:] -= product[:-period]
-    return product
-
-
 def spread_of(values: Floats) -> float:
     """The standard deviation, in a quarter of the time that NumPy's takes for a short series."""
     deviations = values - values.sum() / len(values)
@@ -213,21 +185,3 @@ def persistence_of(values: Floats) -> float:
     """The correlation of each value with the next; 0 if all are equal."""
     deviations = values - values.sum() / len(values)
     return float(deviations[1:] @ deviations[:-1] / (deviations @ deviations + 1e-300))
-
-
-@kernel
-def _kpss(values: Floats) -> float:
-    length, mean = len(values), 0.0
-    for value in values:
-        mean += value / length
-    reach = int(3 * math.sqrt(length) / 13)
-    running = wandering = long_run = 0.0
-    for time in range(length):
-        deviation = values[time] - mean
-        running += deviation
-        wandering += running * running
-        long_run += deviation * deviation
-        for lag in range(1, min(reach, time) + 1):
-            long_run += 2 * (1 - lag / (reach + 1)) * deviation * (values[time - lag] - mean)
-    # Values are scaled to about 1, so that any less is rounding.
-    return wandering / (length * long_run) if long_run > 1e-28 * length else 0.0

@@ -11,8 +11,8 @@ from itertools import product
 
 import numpy as np
 
-from dmxlite.algorithms.timeseries.outliers import sum_of_jumps
 from dmxlite.algorithms.timeseries.periods import classical_pattern
+from dmxlite.algorithms.timeseries.wild_values import sum_of_jumps
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
@@ -29,6 +29,8 @@ _COST_OF_THE_WHOLE_LINE = 6
 
 @dataclass(frozen=True)
 class Smoother:
+    """The weights of one exponential smoothing model."""
+
     level_weight: float
     trend_share: float
     damping: float
@@ -36,6 +38,7 @@ class Smoother:
     deviation: float  # Of a one-step error, seasonally adjusted.
 
     def forecast(self, adjusted: Floats, known: int, ahead: Indices) -> tuple[Floats, Floats]:
+        """Return the values after the first `known`, with NaNs forecast, and their deviations."""
         line = self.line_share * _line(adjusted, known)
         values = adjusted - line
         _smooth(values, known, self.level_weight, self.trend_share, self.damping)
@@ -47,6 +50,8 @@ class Smoother:
 
 @dataclass(frozen=True)
 class Smoothing:
+    """A series' seasons, and the two smoothers that the ensemble adds to ARIMA."""
+
     periods: tuple[int, ...]
     multiplies: bool  # Whether seasons scale the series, or add to it.
     damped: Smoother
@@ -55,7 +60,7 @@ class Smoothing:
     def forecasts(
         self, values: Floats, known: int, ahead: Indices
     ) -> Iterator[tuple[Floats, Floats]]:
-        """For each of the two: the values after the first `known`, NaNs filled, and deviations."""
+        """Yield each smoother's `forecast`, with the seasons put back in."""
         multiplies = self.multiplies and _can_multiply(values[:known])
         factors, shifts = _seasons(values, known, self.periods, multiplies)
         adjusted = (values - shifts) / factors
@@ -65,6 +70,7 @@ class Smoothing:
 
 
 def fit_smoothing(values: Floats, periods: Sequence[int]) -> Smoothing:
+    """Choose how a series' seasons act, and fit both smoothers to what the seasons leave."""
     multiplies = bool(periods) and _can_multiply(values)
     if multiplies:
         scaled, added = (classical_pattern(values, periods[0], each) for each in (True, False))
@@ -83,7 +89,7 @@ def fit_smoothing(values: Floats, periods: Sequence[int]) -> Smoothing:
 def _fit(
     adjusted: Floats, choices: Floats, line_share: float, freedom: float
 ) -> tuple[float, Smoother]:
-    """The choice with the lowest score, and that score."""
+    """Try each choice of weights, and return the lowest score with its smoother."""
     squares = np.zeros(len(choices))
     _grid(adjusted - line_share * _line(adjusted, len(adjusted)), choices, squares)
     scores = len(adjusted) * np.log(squares + 1e-300) + _COST_OF_A_TREND * (choices[:, 1] > 0)

@@ -1,14 +1,15 @@
-"""What a series' deviations must allow for besides the errors of its formulas.
+"""Widens a series' deviations beyond the training errors of its formulas.
 
-Those errors are measured on the values that chose the formulas, and are averaged over the whole
-history. The constants were set on real monthly and quarterly series and on synthetic ones.
+Those errors are too small, because they are measured on the values that chose the formulas and are
+averaged over the whole history. The constants were set on real monthly and quarterly series and on
+synthetic ones.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmxlite.algorithms.timeseries.envelopes import growth_of
+from dmxlite.algorithms.timeseries.bounds import growth_of
 from dmxlite.algorithms.timeseries.periods import persistence_of
 from dmxlite.common.arrays import Floats
 
@@ -20,8 +21,10 @@ _FEWEST_RECENT = 4
 
 @dataclass(frozen=True)
 class SeriesWidening:
-    """At h steps from the last value, a variance v of a forecast m becomes
-    `v * (factor + factor_per_step * h) + (m * share_per_step * h)²`.
+    """How much one series' variances are widened.
+
+    At h steps from the last value, a variance v of a forecast m becomes `v * (factor +
+    factor_per_step * h) + (m * share_per_step * h)²`.
     """
 
     factor: float = 1.0
@@ -34,17 +37,20 @@ NO_WIDENING = SeriesWidening()
 
 def widening_of(values: Floats, periods: Sequence[int]) -> SeriesWidening:
     """Allow for a short history, for errors that have grown, and for growth that may not last."""
-    shortness, liveliness = max(1 / len(values) - 1 / _LONG, 0.0), _liveliness(values, periods)
+    shortness, recent_ratio = (
+        max(1 / len(values) - 1 / _LONG, 0.0),
+        _recent_variance_ratio(values, periods),
+    )
     # A short series shows less persistence than it has.
     persistence = min(max(persistence_of(values) + 4 / len(values), 0.0), 1.0)
     return SeriesWidening(
-        liveliness * (1 + _FOR_COEFFICIENTS * shortness),
-        liveliness * _FOR_THE_TREND * shortness * persistence**2,
+        recent_ratio * (1 + _FOR_COEFFICIENTS * shortness),
+        recent_ratio * _FOR_THE_TREND * shortness * persistence**2,
         _FOR_GROWTH * growth_of(values),
     )
 
 
-def _liveliness(values: Floats, periods: Sequence[int]) -> float:
+def _recent_variance_ratio(values: Floats, periods: Sequence[int]) -> float:
     """The variance of the last third of the changes over that of all, if it is surely higher."""
     changes, period = values[1:] - values[:-1], max(periods, default=0)
     changes = (

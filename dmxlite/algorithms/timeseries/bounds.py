@@ -1,9 +1,7 @@
-"""The last stage of a forecast: from what the formulas say to the values that a query gives.
+"""Works out how far from its history a series' forecast may go.
 
-How far from its history a series' forecast may go.
-
-The limits start one range of the history beyond its highest and lowest values, and widen slowly.
-A series that has risen or fallen steadily may also go on doing so.
+The limits start one range of the history beyond its highest and lowest values, and widen slowly. A
+series that has risen or fallen steadily may also go on doing so.
 """
 
 import math
@@ -11,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.predictions import Forecast
 from dmxlite.cases.series.panels import Panel
-from dmxlite.common.arrays import Codes, Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.kernels import kernel
 
@@ -22,8 +19,6 @@ _FEWEST_STEADY = 8
 _WIDEST_MARGIN = 1.5  # Times the history's largest size, or its range.
 # Times what the history shows, for it may be gathering pace.
 _MOST_SLOPE, _MOST_RATE = 2.0, 1.25
-_LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
-_ROUNDING = 1e-9  # Of a scaled series.
 
 
 class Extent(NamedTuple):
@@ -38,6 +33,7 @@ class Extent(NamedTuple):
 
 
 def extent_of(values: Floats) -> Extent:
+    """Measure the extent of one series."""
     return Extent(*_extent(np.array(values)))
 
 
@@ -64,7 +60,7 @@ def limits_of(extents: Floats, step_count: int) -> tuple[Floats, Floats]:
 
 @kernel
 def _trend(values: Floats) -> tuple[float, float]:
-    """The least-squares slope, and the share of the variance that it explains."""
+    """Return the least-squares slope, and the share of the variance that it explains."""
     count, total, squares, moment = len(values), 0.0, 0.0, 0.0
     for time in range(count):
         value = values[time] - values[0]
@@ -76,7 +72,7 @@ def _trend(values: Floats) -> tuple[float, float]:
 
 @kernel
 def _growth(values: Floats, logarithms: Floats) -> float:
-    """The rate at which values of one sign grow, if that fits them better than a line; or 0."""
+    """Return the exponential rate at which values of one sign grow; 0 if a line fits as well."""
     for time in range(len(values)):
         if values[time] * values[-1] <= 0:
             return 0.0
@@ -131,66 +127,3 @@ def _fill_limits(extents: Floats, lows: Floats, highs: Floats) -> None:
             margin = min(span + widening * (step + 1), widest) + (grown - size)
             lows[series, step] = low - margin + min(slope, 0.0) * (step + 1)
             highs[series, step] = high + margin + max(slope, 0.0) * (step + 1)
-
-
-class Finishing(NamedTuple):
-    """What is done to each series' forecasts. Each field has a value for each series."""
-
-    scales: Floats
-    floors: Floats
-    ceilings: Floats
-    has_default_floor: Mask  # Whether the floor is 0 only because the series was never negative.
-    is_whole: Mask
-    carries: Mask  # Whether what rounding takes from one step is given to the next.
-    widenings: Floats  # [series, field of `Widening`]
-    doubts: Floats  # The deviation that a wild last value adds, as it may turn out to last.
-
-
-def finished(
-    scaled: Forecast, given: Floats, limits: tuple[Floats, Floats], rules: Finishing
-) -> Forecast:
-    """Finish a forecast in place. `given` has the new points; `limits` are scaled."""
-    _finish(*scaled, given, *limits, rules)
-    return scaled
-
-
-@kernel
-def _finish(
-    means: Floats,
-    deviations: Floats,
-    nodes: Codes,
-    is_floored: Mask,
-    given: Floats,
-    lows: Floats,
-    highs: Floats,
-    rules: Finishing,
-) -> None:
-    for series in range(len(means)):
-        scale, floor, ceiling = rules.scales[series], rules.floors[series], rules.ceilings[series]
-        factor, factor_per_step, share_per_step = rules.widenings[series]
-        doubt, has_default_floor = rules.doubts[series], rules.has_default_floor[series]
-        is_whole, carries = rules.is_whole[series], rules.carries[series]
-        owed, ahead = 0.0, 0
-        for step in range(means.shape[1]):
-            mean, deviation = means[series, step], deviations[series, step] * scale
-            if not math.isnan(given[series, step]):
-                mean, deviation, ahead = given[series, step], 0.0, 0
-                nodes[series, step] = -1
-            elif not (abs(mean * scale) < _LARGEST and deviation < _LARGEST):
-                mean = deviation = np.nan
-                nodes[series, step] = -1
-            else:
-                mean = min(max(mean, lows[series, step]), highs[series, step])
-                is_floored[series, step] = has_default_floor and mean < -_ROUNDING
-                ahead += 1
-                deviation *= math.sqrt(factor + factor_per_step * ahead)
-                if doubt or share_per_step:
-                    of_growth = mean * scale * share_per_step * ahead
-                    deviation = math.hypot(deviation, math.hypot(doubt, of_growth))
-                mean = min(max(mean * scale, floor), ceiling)
-                if is_whole:
-                    whole = min(max(np.floor(mean + owed + 0.5), np.floor(mean)), np.ceil(mean))
-                    owed += mean - whole if carries else 0.0
-                    mean = whole
-                mean += 0.0  # Never -0.
-            means[series, step], deviations[series, step] = mean, deviation

@@ -1,4 +1,4 @@
-"""Finding the wild values of a series, such as a sentinel or one last spike, and their stand-ins.
+"""Finds the wild values of a series, such as a sentinel or one last spike, and their stand-ins.
 
 A value's surprise is how far it lies from the median of its neighbours on one side, once the trend
 and the seasons are taken out. A wild value surprises from both sides, where a change of level does
@@ -15,8 +15,8 @@ from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
 _FEWEST_VALUES = 6  # Fewer cannot say what is ordinary.
-# A join's points are given on purpose, so it takes this much history to doubt them.
-FEWEST_TO_DOUBT_NEW_POINTS = 12
+# A join's points are given on purpose, so it takes this much history to call them wild.
+FEWEST_TO_CHECK_NEW_POINTS = 12
 # In ordinary surprises, each of which is about 1.4 deviations of normal noise.
 _WILD_AT_THE_END, _WILD, _ABSURD = 3.5, 10.0, 1000.0
 _JUMP = 5.0  # In ordinary changes.
@@ -59,8 +59,8 @@ def repaired(values: Floats, periods: Sequence[int]) -> Floats:
 
 
 @kernel
-def _ranked(values: Floats, share: float) -> float:
-    """The value that a share of them lie below. This reorders them."""
+def _quantile(values: Floats, share: float) -> float:
+    """Return the value that a share of the values lie below. This reorders them."""
     rank, low, high = int(share * (len(values) - 1)), 0, len(values) - 1
     while low < high:
         pivot, left, right = values[rank], low, high
@@ -78,14 +78,14 @@ def _ranked(values: Floats, share: float) -> float:
 
 @kernel
 def _median(values: Floats, scratch: Floats) -> float:
-    """Of two middle values it takes the one nearer 0, as the other may be wild."""
+    """Return the median. Of two middle values it takes the one nearer 0: the other may be wild."""
     count = len(values)
     for time in range(count):
         scratch[time] = values[time]
-    lower = _ranked(scratch[:count], 0.5)
+    lower = _quantile(scratch[:count], 0.5)
     if count % 2 or lower >= 0:
         return lower
-    upper = _ranked(scratch[:count], (count / 2 + 0.5) / (count - 1))
+    upper = _quantile(scratch[:count], (count / 2 + 0.5) / (count - 1))
     return upper if abs(upper) < abs(lower) else lower
 
 
@@ -127,7 +127,9 @@ def _find_surprises(rest: Floats, surprises: Floats, scratch: Floats) -> float:
 
 
 @kernel
-def _ordinary(surprises: Floats, level: float, slope: float, scratch: Floats) -> tuple[float, int]:
+def _ordinary_surprise(
+    surprises: Floats, level: float, slope: float, scratch: Floats
+) -> tuple[float, int]:
     """The size of an ordinary surprise, among those that are not 0; and how many those are."""
     count = 0
     for surprise in surprises:
@@ -135,7 +137,7 @@ def _ordinary(surprises: Floats, level: float, slope: float, scratch: Floats) ->
             scratch[count], count = abs(surprise), count + 1
     if count == 0:
         return abs(slope), count
-    size = min(_ranked(scratch[:count], 0.75), 10 * _ranked(scratch[:count], 0.5))
+    size = min(_quantile(scratch[:count], 0.75), 10 * _quantile(scratch[:count], 0.5))
     if level != 0 and 5 * count < len(surprises):
         return min(size, abs(slope) or abs(level)), count  # These few may all be wild.
     return max(size, abs(slope) / 2), count
@@ -143,7 +145,10 @@ def _ordinary(surprises: Floats, level: float, slope: float, scratch: Floats) ->
 
 @kernel
 def _repair(values: Floats, periods: Indices) -> None:
-    """`patterns` holds the trend and the seasons, and `rest` what they leave of the values."""
+    """Replace the wild values in place. `periods` go from the longest.
+
+    `patterns` holds the trend and the seasons, and `rest` what they leave of the values.
+    """
     length, observed = len(values), values.copy()
     rest, scratch = np.zeros(length), np.zeros(length)
     surprises, patterns, leeway = np.zeros(length), np.zeros(length), np.zeros(length)
@@ -154,14 +159,14 @@ def _repair(values: Floats, periods: Indices) -> None:
     for time in range(length):
         patterns[time] = slope * time
         rest[time], scratch[time] = values[time] - patterns[time], abs(values[time])
-    bulk = _ranked(scratch, 0.75)
+    bulk = _quantile(scratch, 0.75)
     for period in periods:
         if period > 1:
             _take_out_season(rest, period, bulk, patterns, leeway, scratch)
 
     largest = _find_surprises(rest, surprises, scratch)
     for reach in _NEIGHBOURS, _MANY_NEIGHBOURS:
-        ordinary, count = _ordinary(surprises, level, slope, scratch)
+        ordinary, count = _ordinary_surprise(surprises, level, slope, scratch)
         if 2 * count < length:
             ordinary *= _SALES_VARY
         if largest > _WILD * ordinary and (reach == _NEIGHBOURS or length >= 2 * reach):
@@ -171,19 +176,19 @@ def _repair(values: Floats, periods: Indices) -> None:
     end = length
     # Once the last value is found wild, the one before it has nothing to vouch for it either.
     for last in length - 1, length - 2:
-        ordinary, _ = _ordinary(surprises[:last], level, slope, scratch)
-        least = _WILD_AT_THE_END * max(ordinary, _nearby(rest, last, scratch)) + leeway[last]
+        ordinary, _ = _ordinary_surprise(surprises[:last], level, slope, scratch)
+        least = _WILD_AT_THE_END * max(ordinary, _nearby_change(rest, last, scratch)) + leeway[last]
         if end < length and surprises[last] * surprises[-1] > 0:
             least /= 2  # It leads up to a value that is wild.
         # A return to an earlier level, as after a closure, is no surprise.
         earlier = _median(rest[max(last - _MANY_NEIGHBOURS, 0) : last], scratch)
         size = min(abs(surprises[last]), abs(rest[last] - earlier)) - 1e-9 * abs(values[last])
-        if size <= least or _is_vouched_for(values[:end], surprises[:end]):
+        if size <= least or _has_precedent(values[:end], surprises[:end]):
             break
         end = last
     for time in range(end, length):
         # The last still counts as a small change, so that it moves the forecast the right way.
-        nudge = _nearby(rest, time, scratch) / 2 if time == length - 1 else 0.0
+        nudge = _nearby_change(rest, time, scratch) / 2 if time == length - 1 else 0.0
         rest[time] = _continuation(rest, time, scratch) + math.copysign(nudge, surprises[time])
         values[time] = rest[time] + patterns[time]
     for time in range(end):
@@ -192,7 +197,7 @@ def _repair(values: Floats, periods: Indices) -> None:
 
 
 @kernel
-def _is_vouched_for(values: Floats, surprises: Floats) -> bool:
+def _has_precedent(values: Floats, surprises: Floats) -> bool:
     """Whether the last surprise has precedents, or follows on from the values just before it."""
     precedents, last = 0, surprises[-1]
     for time in range(1, len(surprises) - 1):
@@ -208,11 +213,11 @@ def _continuation(values: Floats, time: int, scratch: Floats) -> float:
     count = min(time - 2, 5)
     for back in range(count):
         scratch[back] = (values[time - 1 - back] - values[time - 3 - back]) / 2
-    is_steady = _ranked(scratch[:count], 0.0) * _ranked(scratch[:count], 1.0) > 0
-    pace = _ranked(scratch[:count], 0.5) if is_steady else 0.0
+    is_steady = _quantile(scratch[:count], 0.0) * _quantile(scratch[:count], 1.0) > 0
+    pace = _quantile(scratch[:count], 0.5) if is_steady else 0.0
     for back in range(3):
         scratch[back] = values[time - 1 - back] + pace * (back + 1)
-    return _ranked(scratch[:3], 0.5)
+    return _quantile(scratch[:3], 0.5)
 
 
 @kernel
@@ -251,11 +256,11 @@ def _repair_within(
     for time in range(length):
         scratch[time] = sizes[time]
     # Bursts that come more than a few times are the series' habit, and belong in its average.
-    habit = 2 * _ranked(scratch, 1 - max(_FEW / (length - 1), _RARE) + 1e-9)
+    habit = 2 * _quantile(scratch, 1 - max(_FEW / (length - 1), _RARE) + 1e-9)
     original = values.copy()
     for time in range(length - 1):
         size = sizes[time] - leeway[time]
-        if size <= _WILD * ordinary or size <= _WILD * _nearby(rest, time, scratch):
+        if size <= _WILD * ordinary or size <= _WILD * _nearby_change(rest, time, scratch):
             continue
         repeats = 0
         for value in original:
@@ -277,7 +282,7 @@ def sum_of_jumps(changes: Floats) -> float:
     middle = _median(changes, scratch)
     for time in range(count):
         scratch[time] = abs(changes[time] - middle)
-    least, total, largest = _JUMP * _ranked(scratch[:count], 0.75) + 1e-12, 0.0, 0.0
+    least, total, largest = _JUMP * _quantile(scratch[:count], 0.75) + 1e-12, 0.0, 0.0
     for change in changes:
         if abs(change - middle) > least:
             total, largest = total + change - middle, max(largest, abs(change - middle))
@@ -285,9 +290,9 @@ def sum_of_jumps(changes: Floats) -> float:
 
 
 @kernel
-def _nearby(values: Floats, centre: int, scratch: Floats) -> float:
+def _nearby_change(values: Floats, centre: int, scratch: Floats) -> float:
     """The median change from slice to slice around one, which is high in a lively spell."""
     count = 0
     for time in range(max(centre - _NEARBY, 1), min(centre + _NEARBY + 1, len(values))):
         scratch[count], count = abs(values[time] - values[time - 1]), count + 1
-    return _ranked(scratch[:count], 0.5)
+    return _quantile(scratch[:count], 0.5)
