@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.association import itemsets as splitting
 from dmxlite.algorithms.association import mining, ranking
+from dmxlite.algorithms.association import rules as splitting
 
 KEYS = "abcdefgh"
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"

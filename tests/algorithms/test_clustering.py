@@ -15,7 +15,7 @@ from dmxlite.algorithms.clustering import search
 from dmxlite.algorithms.clustering import train as training
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture
-from dmxlite.algorithms.clustering.rounds import Rounds, StreamedCases
+from dmxlite.algorithms.clustering.rounds import RoundRunner, StreamedCases
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 from tests.algorithms.clustering import (
@@ -88,7 +88,7 @@ def test_the_penalised_likelihood_never_falls(monkeypatch):
     cases = encoded(monkeypatch, frame.assign(x1=frame["x1"].round(-1)), declared)
     inputs = Histograms(cases.attributes, np.arange(len(cases.attributes)))
     mixture = Mixture((inputs,), is_hard=False)
-    rounds = Rounds(mixture, StreamedCases(cases, 256, Monitor(), ""), 1, 0)
+    rounds = RoundRunner(mixture, StreamedCases(cases, 256, Monitor(), ""), 1, 0)
     overall = inputs.marginal_shares
     seen, varies = overall[:, 0] > 0, inputs.deviations[inputs.continuous, None] > 0
     fractions = np.maximum(overall[inputs.present_rows - 1], 0.01) * varies
@@ -386,5 +386,5 @@ def test_the_mixture_takes_further_factors(monkeypatch):
         stopping_tolerance=10,
         sample_size=0,
     )
-    sums = search.find_clusters(mixture, search.stream(cases, settings, Monitor()), settings)
+    sums = search.find_clusters(mixture, search.stream_cases(cases, settings, Monitor()), settings)
     assert np.sort(sums[-1] / sums[0]) == pytest.approx([3, 3, 30, 30], rel=0.1)

@@ -283,7 +283,7 @@ def test_items_are_ranked_as_if_each_were_predicted_alone(method, limit, monkeyp
     db = train(frame, declared, cluster_count=3, **options)
     monkeypatch.setattr(model, "_SCORES_AT_ONCE", 500)
     together = db.execute(query, {"rows": frame.head(30)}).to_pandas()
-    monkeypatch.setattr(model.Clustering, "recommend", Predictor.recommend)
+    monkeypatch.setattr(model.ClusteringModel, "recommend", Predictor.recommend)
     pd.testing.assert_frame_equal(together, db.execute(query, {"rows": frame.head(30)}).to_pandas())
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.network import examples, network
+from dmxlite.algorithms.network import examples, forward_pass
 from dmxlite.algorithms.network import train as shapes
 from tests.algorithms.networks import (
     EVERY_CASE,
@@ -133,7 +133,7 @@ def test_tiles_change_no_prediction(algorithm, monkeypatch):
     frame = synthetic_cases(100)
     db = train(algorithm, frame)
     whole = chances(db, frame, [0, 1])
-    monkeypatch.setattr(network, "_CELLS_PER_TILE", 1)
+    monkeypatch.setattr(forward_pass, "_CELLS_PER_TILE", 1)
     assert chances(db, frame, [0, 1]) == pytest.approx(whole, abs=1e-12)
 
 

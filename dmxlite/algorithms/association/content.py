@@ -1,6 +1,6 @@
-"""The content: a root, with every itemset and rule as its child.
+"""Builds the content: a root, with every listed itemset and rule as its child.
 
-Listed itemsets and rules as numbered nodes with captions, a column at a time.
+There can be millions of nodes, so they are built a column at a time, and only when read.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.algorithms.association.itemsets import Items, Itemsets, Rules
+from dmxlite.algorithms.association.itemsets import Items, Itemsets
+from dmxlite.algorithms.association.rules import Rules
 from dmxlite.algorithms.content import DISTRIBUTION_ROW, Content, NodeType, ValueType, xml_text
 from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.cases.attributes import Attributes, Buckets
@@ -25,22 +26,27 @@ _CAPTION = "Association Rules Model"
 
 
 class ItemNames(NamedTuple):
-    """Text per item."""
+    """The text for each item: its attribute's short and long names, and its state."""
 
     short: pa.Array
     long: pa.Array
     state: pa.Array
 
     def attribute(self, long_names: bool) -> pa.Array:
+        """Return each item's attribute name, long or short."""
         return self.long if long_names else self.short
 
     def conditions(self, long_names: bool) -> pa.Array:
+        """Return each item as `attribute = state`."""
         return pc.binary_join_element_wise(self.attribute(long_names), self.state, " = ")
 
 
 @dataclass(frozen=True, eq=False)
 class RuleNodes:
-    """Node 0 is the root. The itemsets follow, then the rules."""
+    """The itemsets and rules, numbered and captioned as content nodes.
+
+    Node 0 is the root. The listed itemsets follow, and then the rules.
+    """
 
     attributes: Attributes
     items: Items
@@ -57,6 +63,7 @@ class RuleNodes:
 
     @property
     def first_rule(self) -> int:
+        """The number of the first rule's node."""
         return len(self.listed) + 1
 
     def __len__(self) -> int:
@@ -73,6 +80,7 @@ class RuleNodes:
         )
 
     def items_in(self, node: int) -> list[int]:
+        """List the items of a node. A rule's right side comes last."""
         if node < self.first_rule:
             itemset, right = self.listed[node - 1] if node else 0, []
         else:
@@ -81,7 +89,7 @@ class RuleNodes:
         return [*self.itemsets.members(np.array([itemset]))[1].tolist(), *right]
 
     def itemset_ids(self, itemsets: Indices) -> pa.Array:
-        """Empty for a hidden one."""
+        """Return the node ids of some itemsets. A hidden itemset has an empty id."""
         return as_text(self._node_of[itemsets], ~self.is_listed[itemsets]).fill_null("")
 
     @cached_property
@@ -91,19 +99,21 @@ class RuleNodes:
         return node
 
     def rule_ids(self, rules: Indices) -> pa.Array:
-        """Null for -1."""
+        """Return the node ids of some rules. The number -1 gives null."""
         return as_text(rules + self.first_rule, rules < 0)
 
     def rule_members(self, rules: Indices) -> tuple[Indices, Codes]:
-        """The offsets and items of some rules, each with its right side last."""
+        """Return the offsets and items of some rules, each with its right side last."""
         offsets, members = self.itemsets.members(self.rules.left[rules], spare=1)
         members[offsets[1:] - 1] = self.rules.right[rules]
         return offsets, members
 
     def itemset_captions(self, itemsets: Indices, conditions: pa.Array) -> pa.Array:
+        """Caption some itemsets as `A, B`, given the text of each item."""
         return _captions(*self.itemsets.members(itemsets), conditions, [""])
 
     def rule_captions(self, rules: Indices, conditions: pa.Array) -> pa.Array:
+        """Caption some rules as `A, B -> C`, given the text of each item."""
         return _captions(*self.rule_members(rules), conditions, ["", " -> "])
 
     def all_rules(self) -> ItemLists:
@@ -138,7 +148,7 @@ class RuleNodes:
         return list(map(Item, *(texts.to_pylist() for texts in self.names)))
 
     def ranges(self) -> dict[str, tuple[float, float]]:
-        """The least and greatest of each measure; zeros where there is nothing to measure."""
+        """Return the least and greatest of each measure, or zeros if it has no values."""
         measures = {
             "SUPPORT": self.itemsets.support[self.is_listed],
             "ITEMSET_SIZE": self.itemsets.size[self.is_listed],
@@ -151,49 +161,8 @@ class RuleNodes:
         }
 
 
-def as_text(numbers: NDArray[Any], is_null: Mask | None = None) -> pa.Array:
-    return pa.array(numbers, mask=is_null).cast(pa.string())
-
-
-def _captions(
-    offsets: Indices, members: Codes, conditions: pa.Array, endings: list[str]
-) -> pa.Array:
-    """A comma follows each member, but for the last few, which get `endings` from the last back.
-
-    Taken texts lie end to end, so joining them takes only new offsets.
-    """
-    pieces = pa.concat_arrays([join_text(conditions, ending) for ending in (", ", *endings)])
-    for back in range(1, len(endings) + 1):
-        members[offsets[1:] - back] += back * len(conditions)
-    _, starts, letters = take_text(pieces, members).buffers()
-    bounds = np.frombuffer(starts, np.int32)[offsets]
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(bounds), letters)
-
-
-def take_text(texts: pa.Array, positions: NDArray[Any]) -> pa.Array:
-    sizes = pc.binary_length(texts).to_numpy()
-    if int(sizes.max(initial=0)) * len(positions) > MOST_TEXT_BYTES:
-        check_text_size(sizes[positions].sum(dtype=np.int64))
-    return texts.take(positions)
-
-
-def join_text(*parts: pa.Array | str) -> pa.Array:
-    rows = next(len(part) for part in parts if not isinstance(part, str))
-    check_text_size(
-        sum(len(part) * rows if isinstance(part, str) else part.nbytes for part in parts)
-    )
-    return pc.binary_join_element_wise(*parts, "")
-
-
-def check_text_size(size: int) -> None:
-    if size > MOST_TEXT_BYTES:
-        raise OperationalError(
-            "this column of the model's content would hold over 2 GB of text",
-            hint="page through GetRules or GetItemsets, or lower MAXIMUM_ITEMSET_COUNT",
-        )
-
-
 def content_of(nodes: RuleNodes) -> Content:
+    """Return the content, whose columns can be built for all nodes or for just some."""
     everything = cache(lambda: _Columns(nodes, np.arange(len(nodes))))
 
     def of_all(name: str) -> pa.Array:
@@ -210,7 +179,7 @@ def content_of(nodes: RuleNodes) -> Content:
 
 
 class _Columns:
-    """Of the nodes at some rising positions: perhaps the root, then itemsets, then rules."""
+    """Builds the content's columns for the nodes at some rising positions."""
 
     def __init__(self, nodes: RuleNodes, positions: Indices) -> None:
         self.nodes, self.positions = nodes, positions
@@ -221,6 +190,7 @@ class _Columns:
     def text(
         self, root: str | None, itemsets: pa.Array | str = "", rules: pa.Array | str = ""
     ) -> pa.Array:
+        """Join a text column from its three parts. A plain string is repeated for each node."""
         parts = [
             part if isinstance(part, pa.Array) else pa.repeat(pa.scalar(part, pa.string()), count)
             for part, count in zip((root, itemsets, rules), self.counts, strict=True)
@@ -230,7 +200,10 @@ class _Columns:
         return parts[0] if len(parts) == 1 else pa.concat_arrays([pa.nulls(0, pa.string()), *parts])
 
     def numbers(self, root: float, itemsets: NDArray[Any], rules: NDArray[Any]) -> Floats:
-        """`rules` has a value for each of the model's, and `itemsets` for each of those here."""
+        """Join a column of numbers from its three parts.
+
+        `rules` has a value for every rule of the model, but `itemsets` only for those wanted here.
+        """
         parts = np.full(self.counts[0], root), itemsets, rules[self.rules]
         return np.concatenate(parts, dtype=np.float64)
 
@@ -261,7 +234,10 @@ class _Columns:
         return self.numbers(0, support[self.itemsets] / support[0], self.nodes.rules.probability)
 
     def scores(self) -> pa.Array:
-        """An itemset's is its probability were its items independent, over its real one."""
+        """Return MSOLAP_NODE_SCORE, which for a rule is its importance.
+
+        For an itemset, it is the probability that independent items would give, over its real one.
+        """
         itemsets, listed = self.nodes.itemsets, self.itemsets
         shares = itemsets.support / itemsets.support[0]
         independent = np.ones(len(itemsets))
@@ -286,7 +262,10 @@ class _Columns:
         )
 
     def distributions(self) -> pa.Array:
-        """An itemset has a row per item. A rule has its right side, then that item's node id."""
+        """Return NODE_DISTRIBUTION.
+
+        An itemset has a row per item. A rule has its right side, and then that item's node id.
+        """
         nodes, rights, names = self.nodes, self.nodes.rules.right[self.rules], self.nodes.names
         item_count = len(nodes.items)
         offsets, members = nodes.itemsets.members(self.itemsets)
@@ -319,19 +298,66 @@ class _Columns:
 
 
 _BUILDERS: dict[str, Callable[[_Columns], pa.Array]] = {
-    "NODE_UNIQUE_NAME": lambda each: as_text(each.positions),
-    "PARENT_UNIQUE_NAME": lambda each: each.text(None, "0", "0"),
+    "NODE_UNIQUE_NAME": lambda columns: as_text(columns.positions),
+    "PARENT_UNIQUE_NAME": lambda columns: columns.text(None, "0", "0"),
     "NODE_TYPE": _Columns.types,
-    "ATTRIBUTE_NAME": lambda each: each.text(""),
+    "ATTRIBUTE_NAME": lambda columns: columns.text(""),
     "NODE_CAPTION": _Columns.captions,
-    "NODE_DESCRIPTION": lambda each: each.captions(each.summary()),
-    "NODE_RULE": lambda each: each.text("", "", each.rule_xml()),
-    "MARGINAL_RULE": lambda each: each.text(""),
-    "NODE_PROBABILITY": lambda each: pa.array(each.probabilities()),
-    "MARGINAL_PROBABILITY": lambda each: pa.array(each.probabilities()),
+    "NODE_DESCRIPTION": lambda columns: columns.captions(columns.summary()),
+    "NODE_RULE": lambda columns: columns.text("", "", columns.rule_xml()),
+    "MARGINAL_RULE": lambda columns: columns.text(""),
+    "NODE_PROBABILITY": lambda columns: pa.array(columns.probabilities()),
+    "MARGINAL_PROBABILITY": lambda columns: pa.array(columns.probabilities()),
     "NODE_DISTRIBUTION": _Columns.distributions,
-    "NODE_SUPPORT": lambda each: pa.array(each.supports()),
-    "MSOLAP_MODEL_COLUMN": lambda each: each.text("", "", each.left_ids()),
+    "NODE_SUPPORT": lambda columns: pa.array(columns.supports()),
+    "MSOLAP_MODEL_COLUMN": lambda columns: columns.text("", "", columns.left_ids()),
     "MSOLAP_NODE_SCORE": _Columns.scores,
     "MSOLAP_NODE_SHORT_CAPTION": _Columns.captions,
 }
+
+
+def as_text(numbers: NDArray[Any], is_null: Mask | None = None) -> pa.Array:
+    """Spell numbers as Arrow text."""
+    return pa.array(numbers, mask=is_null).cast(pa.string())
+
+
+def _captions(
+    offsets: Indices, members: Codes, conditions: pa.Array, endings: list[str]
+) -> pa.Array:
+    """Join each list of members into one caption.
+
+    A comma follows each member, except the last few, which get `endings` from the last back. Taken
+    texts lie end to end in memory, so joining them needs only new offsets.
+    """
+    pieces = pa.concat_arrays([join_text(conditions, ending) for ending in (", ", *endings)])
+    for back in range(1, len(endings) + 1):
+        members[offsets[1:] - back] += back * len(conditions)
+    _, starts, letters = take_text(pieces, members).buffers()
+    bounds = np.frombuffer(starts, np.int32)[offsets]
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(bounds), letters)
+
+
+def take_text(texts: pa.Array, positions: NDArray[Any]) -> pa.Array:
+    """Take the texts at some positions, after checking that the result is not too large."""
+    sizes = pc.binary_length(texts).to_numpy()
+    if int(sizes.max(initial=0)) * len(positions) > MOST_TEXT_BYTES:
+        check_text_size(sizes[positions].sum(dtype=np.int64))
+    return texts.take(positions)
+
+
+def join_text(*parts: pa.Array | str) -> pa.Array:
+    """Join columns and constant strings row by row, after checking the result's size."""
+    rows = next(len(part) for part in parts if not isinstance(part, str))
+    check_text_size(
+        sum(len(part) * rows if isinstance(part, str) else part.nbytes for part in parts)
+    )
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def check_text_size(size: int) -> None:
+    """Raise OperationalError if a column of this many bytes is too large for Arrow's text."""
+    if size > MOST_TEXT_BYTES:
+        raise OperationalError(
+            "this column of the model's content would hold over 2 GB of text",
+            hint="page through GetRules or GetItemsets, or lower MAXIMUM_ITEMSET_COUNT",
+        )

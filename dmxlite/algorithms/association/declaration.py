@@ -1,7 +1,4 @@
-"""Microsoft_Association_Rules, as the registry knows it.
-
-The parameters of association rules, and how supports given as shares become counts.
-"""
+"""Declares Microsoft_Association_Rules: its parameters, its capabilities and its saved classes."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -18,15 +15,17 @@ from dmxlite.limits import MOST_ITEMSETS
 SAVED_CLASSES = {
     "association.Items": "itemsets.Items",
     "association.Itemsets": "itemsets.Itemsets",
-    "association.MinedRules": "states.MinedRules",
+    "association.MinedRules": "rules.MinedRules",
     "association.Model": "model.AssociationModel",
     "association.Parameters": "declaration.AssociationParameters",
-    "association.Rules": "itemsets.Rules",
+    "association.Rules": "rules.Rules",
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class AssociationParameters(Parameters):
+    """The parameters of Microsoft_Association_Rules."""
+
     minimum_support: float = parameter(
         default=0.03,
         allowed=Real(0),
@@ -67,14 +66,16 @@ class AssociationParameters(Parameters):
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
         if 0 < self.maximum_itemset_size < self.minimum_itemset_size:
-            raise _crossed("ITEMSET_SIZE", self.minimum_itemset_size, self.maximum_itemset_size)
+            raise _minimum_above_maximum(
+                "ITEMSET_SIZE", self.minimum_itemset_size, self.maximum_itemset_size
+            )
         # A share and a count can be compared only once the cases are known.
         same_unit = (self.minimum_support < 1) == (self.maximum_support <= 1)
         if same_unit and self.maximum_support < self.minimum_support:
-            raise _crossed("SUPPORT", self.minimum_support, self.maximum_support)
+            raise _minimum_above_maximum("SUPPORT", self.minimum_support, self.maximum_support)
 
 
-def _crossed(name: str, low: float, high: float) -> BindError:
+def _minimum_above_maximum(name: str, low: float, high: float) -> BindError:
     return BindError(
         f"MINIMUM_{name} ({spell(low)}) is above MAXIMUM_{name} ({spell(high)})",
         hint=f"lower MINIMUM_{name} or raise MAXIMUM_{name}",
@@ -86,14 +87,14 @@ def _crossed(name: str, low: float, high: float) -> BindError:
 
 
 def least_count(support: float, case_count: int) -> int:
-    """The fewest cases that meet a minimum support; never none."""
+    """Return the fewest cases that meet a minimum support, which is at least 1."""
     if support >= 1:
         return math.ceil(min(support, case_count + 1))
     return 1 + bisect_left(range(1, case_count + 1), support, key=lambda n: n / case_count)
 
 
 def most_count(support: float, case_count: int) -> int:
-    """The most cases that meet a maximum support."""
+    """Return the most cases that meet a maximum support."""
     if support > 1:
         return math.floor(min(support, case_count))
     return bisect_right(range(1, case_count + 1), support, key=lambda n: n / case_count)

@@ -1,19 +1,23 @@
-"""An association model as the neutral `RuleSet`, and back."""
+"""Describes an association model as a `RuleSet`, the form from which PMML is written."""
 
 from itertools import pairwise
-from typing import cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dmxlite.algorithms.association.itemsets import Items, Itemsets, Rules
-from dmxlite.algorithms.association.model import AssociationModel
 from dmxlite.algorithms.forms.scorings import Rule, RuleSet
-from dmxlite.cases.attributes import Attributes, Existence, Field, Marginals, States, TableField
-from dmxlite.cases.schema import DataType, Scalar, state_key
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.schema import DataType, Scalar
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.association.model import AssociationModel
 
 
-def baskets_of(model: AssociationModel) -> RuleSet:
-    """Every state is an item, frequent or not, since popularity ranks those that no rule offers."""
+def rule_set_of(model: "AssociationModel") -> RuleSet:
+    """Return the model's items, listed itemsets and rules.
+
+    Every state is an item, even a rare one, since items that no rule predicts rank by popularity.
+    """
     attributes, items, rules = model.attributes, model.items, model.rules
     offsets, members = model.itemsets.members(np.arange(len(model.itemsets)))
     is_item = np.ones(attributes.state_offsets[-1], dtype=np.bool_)
@@ -22,10 +26,12 @@ def baskets_of(model: AssociationModel) -> RuleSet:
     flat = numbers[members].tolist()
     itemsets = [tuple(sorted(flat[start:stop])) for start, stop in pairwise(offsets.tolist())]
     counts = attributes.marginals.counts[is_item].tolist()
-    supports: dict[tuple[int, ...], int] = {(at,): int(count) for at, count in enumerate(counts)}
-    for at in np.union1d(np.flatnonzero(model.listed), rules.left).tolist():
-        supports[itemsets[at]] = int(model.itemsets.support[at])
-    lefts = [itemsets[at] for at in rules.left.tolist()]
+    supports: dict[tuple[int, ...], int] = {
+        (number,): int(count) for number, count in enumerate(counts)
+    }
+    for number in np.union1d(np.flatnonzero(model.listed), rules.left).tolist():
+        supports[itemsets[number]] = int(model.itemsets.support[number])
+    lefts = [itemsets[number] for number in rules.left.tolist()]
     figures = numbers[rules.right].tolist(), rules.support.tolist(), rules.probability.tolist()
     table = attributes.tables[0] if len(attributes.tables) == 1 else None
     is_plain = table and len(table.keys.values) == len(attributes) == len(counts)
@@ -43,53 +49,7 @@ def baskets_of(model: AssociationModel) -> RuleSet:
 
 
 def _conditions(attributes: Attributes) -> tuple[Scalar, ...]:
-    return tuple(f"{each.name}={label}" for each in attributes for label in each.labels[1:])
-
-
-def model_of(baskets: RuleSet) -> AssociationModel:
-    """`baskets` has the support of every item alone, and of every rule's left side."""
-    counts = np.array([baskets.supports[at,] for at in range(len(baskets.items))])
-    by_value = sorted(range(len(counts)), key=lambda at: cast(str, state_key(baskets.items[at])))
-    attributes = _attributes(baskets, by_value, counts[by_value].tolist())
-    items = Items.frequent(attributes, 0)
-    item_of = dict(
-        zip(np.array(by_value)[items.attribute].tolist(), range(len(items)), strict=True)
+    """Name every item as `attribute=state`."""
+    return tuple(
+        f"{attribute.name}={label}" for attribute in attributes for label in attribute.labels[1:]
     )
-
-    def path(itemset: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted(map(item_of.__getitem__, itemset), reverse=True))
-
-    supports = {path(itemset): support for itemset, support in baskets.supports.items()}
-    paths = {each[:size] for each in supports for size in range(len(each) + 1)}
-    numbers = {each: at for at, each in enumerate(sorted(paths, key=lambda p: (len(p), p)))}
-    itemsets = Itemsets(
-        np.array([numbers[each[:-1]] if each else -1 for each in numbers]),
-        np.array([each[-1] if each else -1 for each in numbers]),
-        np.array([supports.get(each, 0) if each else baskets.case_count for each in numbers]),
-        np.array([len(each) for each in numbers]),
-    )
-    left = np.array([numbers[path(rule.left)] for rule in baskets.rules], dtype=np.int64)
-    right = np.array([item_of[rule.right] for rule in baskets.rules], dtype=np.int64)
-    both = np.array([rule.support for rule in baskets.rules], dtype=np.int64)
-    given_left = (both + 1) / (itemsets.support[left] + 2)
-    otherwise = (items.support[right] - both + 1) / (
-        baskets.case_count - itemsets.support[left] + 2
-    )
-    probability = np.array([rule.probability for rule in baskets.rules], dtype=np.float64)
-    return AssociationModel(
-        attributes=attributes,
-        items=items,
-        itemsets=itemsets,
-        listed=np.array([each in supports for each in numbers]),
-        rules=Rules(left, right, both, probability, np.log10(given_left / otherwise)),
-        most_predicted=baskets.most_predicted,
-    )
-
-
-def _attributes(baskets: RuleSet, order: list[int], counts: list[int]) -> Attributes:
-    field = Field(baskets.key, Existence(), True, True, False, False, baskets.key)
-    keys = States(baskets.data_type, tuple(baskets.items[at] for at in order))
-    table = TableField(baskets.table, baskets.key, keys, (field,), 0, baskets.table)
-    by_state = np.array([(baskets.case_count - count, count) for count in counts], np.float64)
-    none = np.zeros(len(counts))
-    return Attributes((), (), (table,), Marginals(baskets.case_count, by_state.ravel(), none, none))

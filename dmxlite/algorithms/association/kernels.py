@@ -1,4 +1,4 @@
-"""Counting candidate itemsets in one chunk of cases.
+"""Counts candidate itemsets in one chunk of cases.
 
 A candidate joins an itemset with an earlier sibling. Its *root* is its rarest item. Where the root
 is common, so are the other items, and their bitsets over the chunk are intersected. Where it is
@@ -26,7 +26,7 @@ _STRIDE = np.uint64(8)
 
 
 class BasketChunk(NamedTuple):
-    """Baskets, indexed by item."""
+    """One chunk's baskets, indexed so that those which hold an item are quick to find."""
 
     bits: Bits  # [common item, word]: the cases that hold it.
     items: Unsigned  # Basket after basket, each from its commonest item; then padding.
@@ -50,6 +50,7 @@ class ItemsetLevel(NamedTuple):
 
 
 def index_baskets(baskets: Baskets, item_count: int, common_count: int) -> BasketChunk:
+    """Index some baskets. The first `common_count` items also get bitsets."""
     offsets, items = baskets
     chunk = BasketChunk(
         bits=np.zeros((common_count, (len(offsets) + 62) // 64), dtype=np.uint64),
@@ -61,10 +62,10 @@ def index_baskets(baskets: Baskets, item_count: int, common_count: int) -> Baske
     return chunk
 
 
-class Tally:
-    """The supports of the candidates of a run of a level's itemsets, summed over chunks.
+class CandidateCounter:
+    """Sums, over chunks, the supports of the candidates that a run of a level's itemsets give.
 
-    Joins of an itemset with less than `least_support` may stay at 0.
+    A candidate may stay at 0 if it joins an itemset of less than `least_support`.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class Tally:
         self.counts = self._padded[:candidate_count]
 
     def add(self, chunk: BasketChunk) -> None:
+        """Add one chunk's cases to `counts`."""
         level, first, stop = self._level, self._run.start, self._run.stop
         common_count, words = chunk.bits.shape
         if level.members.shape[1] == 1:
@@ -143,6 +145,7 @@ def _count_pairs(
     stop: int,
     counts: Codes,
 ) -> None:
+    """Count the pairs whose root is rare, by reading the baskets that hold the root."""
     for root in range(first, stop):
         with_root = counts[candidates[root] - candidates[first] :]
         for occurrence in range(occurrences[root], occurrences[root + 1]):
@@ -172,7 +175,10 @@ def _count_joins(
     wanted: Indices,
     counts: Codes,
 ) -> None:
-    """Item i's bitset is row `row_of[i]` of `rows`. Common roots come first, and use `bits`."""
+    """Count candidates by intersecting their items' bitsets.
+
+    Item i's bitset is row `row_of[i]` of `rows`. Common roots come first, and use `bits`.
+    """
     size = members.shape[1]
     rows, words, projected = bits.ravel(), bits.shape[1], -1
     for item in range(len(bits)):

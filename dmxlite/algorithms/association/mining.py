@@ -1,7 +1,4 @@
-"""Finding the frequent itemsets, one size after another.
-
-Which itemsets are mined, which of those are listed, and the cap on their number.
-"""
+"""Finds the frequent itemsets one size after another, and keeps their number within its limit."""
 
 import math
 from collections.abc import Sequence
@@ -20,8 +17,8 @@ from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemset
 from dmxlite.algorithms.association.kernels import (
     COMMON_ONE_IN,
     BasketChunk,
+    CandidateCounter,
     ItemsetLevel,
-    Tally,
     index_baskets,
 )
 from dmxlite.cases.blocks import Block, Cases
@@ -41,8 +38,8 @@ _MOST_RUNS_BY_SUPPORT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
-    """The parameters, with supports in cases."""
+class ItemsetLimits:
+    """The parameters that limit itemsets, with supports as numbers of cases."""
 
     least_support: int
     most_support: int
@@ -51,8 +48,9 @@ class Limits:
     most_listed: int
 
     @staticmethod
-    def of(parameters: AssociationParameters, case_count: int) -> "Limits":
-        return Limits(
+    def of(parameters: AssociationParameters, case_count: int) -> "ItemsetLimits":
+        """Work out the limits for this many training cases."""
+        return ItemsetLimits(
             least_support=least_count(parameters.minimum_support, case_count),
             most_support=most_count(parameters.maximum_support, case_count),
             least_size=max(1, parameters.minimum_itemset_size),
@@ -61,27 +59,29 @@ class Limits:
         )
 
     def listed(self, itemsets: Itemsets) -> Mask:
+        """Mark the itemsets that the content lists. The others are hidden."""
         return (itemsets.size >= self.least_size) & (itemsets.support <= self.most_support)
 
 
-class Cap:
-    """Cuts the itemsets, taken by falling support, before the first that is one too many.
+class ItemsetCap:
+    """Enforces MAXIMUM_ITEMSET_COUNT, by keeping the itemsets of highest support.
 
     Ties go in the itemsets' own order, smaller first, so the subsets of a kept one are kept too.
     """
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: ItemsetLimits) -> None:
         self.limits = limits
         # What an itemset that is yet to be found needs in order to be kept.
         self.least_support = limits.least_support
         self.was_reached = False
 
     def trim(self, itemsets: Itemsets) -> Itemsets:
+        """Return the itemsets that are within the cap."""
         kept = self.tighten(itemsets)
         return itemsets if kept.all() else itemsets.where(kept)
 
     def tighten(self, itemsets: Itemsets) -> Mask:
-        """Raise `least_support` past the cut. Gives the itemsets before it."""
+        """Mark the itemsets that are within the cap, and raise `least_support` past the rest."""
         support, listed = itemsets.support, self.limits.listed(itemsets)
         kept = np.ones(len(itemsets), dtype=np.bool_)
         most_listed = self.limits.most_listed
@@ -99,6 +99,7 @@ class Cap:
         return kept
 
     def report(self, itemsets: Itemsets, monitor: Monitor) -> None:
+        """Give a notice if the cap stopped the search."""
         if not self.was_reached:
             return
         listed = int(np.count_nonzero(self.limits.listed(itemsets)))
@@ -110,20 +111,15 @@ class Cap:
         )
 
 
-class _Joins(NamedTuple):
-    parent: Indices
-    item: Indices
-    support: Indices
-
-
-def mine(cases: Cases, cap: Cap, monitor: Monitor) -> tuple[Items, Itemsets]:
+def mine(cases: Cases, cap: ItemsetCap, monitor: Monitor) -> tuple[Items, Itemsets]:
+    """Return the frequent items and itemsets of some cases."""
     limits = cap.limits
     items = Items.frequent(cases.attributes, limits.least_support)
     itemsets = cap.trim(Itemsets.of_items(items.support, len(cases)))
     chunks = _read_chunks(cases, items.first(len(itemsets) - 1), monitor)
     size = 1
     while size == itemsets.largest_size and size != limits.largest_size:
-        itemsets = cap.trim(_Step(itemsets, chunks, cap, monitor).grow())
+        itemsets = cap.trim(_LevelGrower(itemsets, chunks, cap, monitor).grow())
         size += 1
     cap.report(itemsets, monitor)
     return items.first(itemsets.of_size(1).stop - 1), itemsets
@@ -142,11 +138,19 @@ def _read_chunks(cases: Cases, items: Items, monitor: Monitor) -> list[BasketChu
     return list(cases.map(index, monitor, "reading baskets", size))
 
 
-class _Step:
+class _Joins(NamedTuple):
+    """New itemsets, each of which is a parent and one more item."""
+
+    parent: Indices
+    item: Indices
+    support: Indices
+
+
+class _LevelGrower:
     """Joins the largest itemsets so far with their siblings, and keeps the frequent results."""
 
     def __init__(
-        self, itemsets: Itemsets, chunks: Sequence[BasketChunk], cap: Cap, monitor: Monitor
+        self, itemsets: Itemsets, chunks: Sequence[BasketChunk], cap: ItemsetCap, monitor: Monitor
     ) -> None:
         self._itemsets, self._chunks, self._cap, self._monitor = itemsets, chunks, cap, monitor
         largest = itemsets.of_size(itemsets.largest_size)
@@ -178,16 +182,16 @@ class _Step:
         level = self._level
         if level.support[run.start : run.stop].max() < least_support:
             return _Joins(*np.empty((3, 0), dtype=np.int64))
-        tally = Tally(level, run, least_support, self._chunks[0].item_count)
+        counter = CandidateCounter(level, run, least_support, self._chunks[0].item_count)
         for chunk in self._chunks:
             self._monitor.check()
-            tally.add(chunk)
-        frequent = np.flatnonzero(tally.counts >= least_support)
+            counter.add(chunk)
+        frequent = np.flatnonzero(counter.counts >= least_support)
         candidates = frequent + level.candidates[run.start]
         joined = np.searchsorted(level.candidates, candidates, side="right") - 1
         siblings = joined - (level.candidates[joined + 1] - candidates)
         item = self._itemsets.item[siblings + self._first]
-        return _Joins(joined + self._first, item, tally.counts[frequent].astype(np.int64))
+        return _Joins(joined + self._first, item, counter.counts[frequent].astype(np.int64))
 
     def _capped(self, found: list[_Joins]) -> _Joins:
         joins = _concatenate(found)
@@ -202,7 +206,7 @@ def _concatenate(found: list[_Joins]) -> _Joins:
 
 
 def _runs(level: ItemsetLevel) -> list[range]:
-    """Cut a level so that a run's counts fit the processor's cache and threads share the work."""
+    """Cut a level into runs, so that a run's counts fit the cache and threads share the work."""
     by_candidates = np.arange(0, level.candidates[-1], _CANDIDATES_PER_RUN)
     supports = offsets_of(level.support)
     step = max(_SUPPORT_PER_RUN, supports[-1] // _MOST_RUNS_BY_SUPPORT)

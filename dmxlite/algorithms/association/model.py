@@ -1,4 +1,4 @@
-"""A trained association model."""
+"""A trained association model, which recommends items and predicts states from its rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +10,10 @@ import pyarrow as pa
 
 from dmxlite.algorithms.association import rowsets
 from dmxlite.algorithms.association.content import RuleNodes, content_of
-from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemsets, Rules
-from dmxlite.algorithms.association.ranking import Offers, Ranker, adjust
-from dmxlite.algorithms.association.states import (
-    MinedRules,
-    StateScorer,
-    discounts_by_case,
-    winners,
-)
+from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemsets
+from dmxlite.algorithms.association.ranking import Offers, Ranker, adjusted_probability
+from dmxlite.algorithms.association.rules import MinedRules, Rules
+from dmxlite.algorithms.association.state_scores import StateScorer, discounts_by_case, winners
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import NodeSorter, Predictor, RuleBook, RulePage
 from dmxlite.algorithms.predictions import Prediction
@@ -35,6 +31,8 @@ _CACHED_RANKERS = 64
 
 @dataclass(frozen=True, eq=False)
 class AssociationModel(Predictor, NodeSorter, RuleBook):
+    """The frequent items, itemsets and rules of the training cases."""
+
     items: Items
     itemsets: Itemsets
     listed: Mask  # Per itemset. The others are there because larger ones grow from them.
@@ -46,9 +44,9 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
     of_known_cases: MinedRules | None = None
 
     def baskets(self) -> "RuleSet":
-        from dmxlite.algorithms.association.export import baskets_of
+        from dmxlite.algorithms.association.export import rule_set_of
 
-        return baskets_of(self)
+        return rule_set_of(self)
 
     def content(self) -> Content:
         return content_of(self._nodes)
@@ -71,7 +69,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return rowsets.list_itemsets(self._nodes, page, least_size, least_support)
 
     def in_node(self, block: Block, node_id: str) -> Mask:
-        """A case is in an itemset or a rule if it holds all of its items."""
+        """Mark the cases that hold all the items of an itemset or a rule."""
         inside = np.ones(len(block), dtype=np.bool_)
         for item in self._nodes.items_in(int(node_id)):
             inside &= block.states_of(int(self.items.attribute[item])) == self.items.state[item]
@@ -118,7 +116,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return Prediction(
             probability=probability,
             support=support,
-            adjusted=adjust(probability, shares),
+            adjusted=adjusted_probability(probability, shares),
             node_ids=lambda: self._nodes.rule_ids(self._as_listed(rules[winners(probability)])),
         )
 
@@ -151,7 +149,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return lru_cache(_CACHED_RANKERS)(self._score_states)
 
     def _rank_items(self, targets: range, ranking: RankBy) -> Ranker:
-        """The choices are a table's keys, and `targets` has an attribute for each."""
+        """Make a ranker whose choices are a table's keys. `targets` has an attribute for each."""
         attributes, marginals = (
             np.arange(targets.start, targets.stop, targets.step),
             self.attributes.marginals,
@@ -169,7 +167,7 @@ class AssociationModel(Predictor, NodeSorter, RuleBook):
         return StateScorer(self.attributes, self._mined, target, counts)
 
     def _as_listed(self, rules: Indices) -> Indices:
-        """The numbers that the rules behind predictions have in the content; -1 if none."""
+        """Return the content's number for each rule behind a prediction, or -1 if it has none."""
         if not self.of_known_cases:
             return rules
         fired = np.unique(rules[rules >= 0])

@@ -1,13 +1,15 @@
-"""Firing rules, and ranking what they and popularity offer.
+"""Ranks what might be predicted for a case, by the rules that fire for it and by popularity.
 
-The things ranked are *choices*: a table's keys, or an attribute's states.
+The things ranked are *choices*: a table's keys, or an attribute's states. An *offer* is one way to
+score a choice, which is either a rule that predicts it or its share of the training cases.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dmxlite.algorithms.association.itemsets import Baskets, Itemsets, Rules, Unsigned
+from dmxlite.algorithms.association.itemsets import Baskets, Itemsets, Unsigned
+from dmxlite.algorithms.association.rules import Rules
 from dmxlite.algorithms.recommendations import Candidates, RankBy
 from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Codes, Floats, Indices, Mask, offsets_of
@@ -18,15 +20,15 @@ _MOST_CASES_PER_CALL = 2**12
 _MOST_STEPS_PER_CALL = 2**28
 
 
-def adjust(probability: Floats, share: Floats) -> Floats:
-    """$ADJUSTEDPROBABILITY, which favours a choice that is likelier than it was in training."""
+def adjusted_probability(probability: Floats, share: Floats) -> Floats:
+    """Return $ADJUSTEDPROBABILITY, which favours a choice that is likelier than in training."""
     lift = np.maximum(1, probability / np.where(share > 0, share, 1))
     return np.asarray(-np.expm1(-probability * lift))
 
 
 @dataclass(frozen=True, eq=False)
 class Offers:
-    """Ways to score a choice: its rules, the most trusted first, and last its popularity."""
+    """All the offers: first the rules, from the most trusted, and then each choice's popularity."""
 
     rule: Indices  # -1 for popularity.
     choice: Indices
@@ -36,7 +38,11 @@ class Offers:
 
     @staticmethod
     def of(rules: Rules, choice_of_item: Indices, counts: Floats, case_count: int) -> "Offers":
-        """`choice_of_item` is -1 for other items. `counts` has each choice's training cases."""
+        """Collect the offers for some choices.
+
+        `choice_of_item` is -1 for items that are no choice. `counts` has each choice's training
+        cases.
+        """
         rule = np.flatnonzero(choice_of_item[rules.right] >= 0)
         trust = rules.support[rule], rules.importance[rule], rules.probability[rule]
         rule = rule[np.lexsort([-measure for measure in trust])]
@@ -48,10 +54,11 @@ class Offers:
             choice=choice,
             support=np.concatenate([rules.support[rule], counts]),
             probability=probability,
-            adjusted=adjust(probability, shares[choice]),
+            adjusted=adjusted_probability(probability, shares[choice]),
         )
 
     def best_first(self, ranking: RankBy) -> Indices:
+        """Return the offers' numbers, from the highest score. Ties go in the order of choices."""
         scores = {
             RankBy.PROBABILITY: self.probability,
             RankBy.ADJUSTED: self.adjusted,
@@ -86,7 +93,7 @@ class Ranker:
     def top(
         self, block: Block, baskets: Baskets, count: int, candidates: Candidates, keys: range
     ) -> tuple[Indices, Indices]:
-        """The offsets and offers of each case's first `count` choices.
+        """Return the offsets and offers of each case's first `count` choices.
 
         A case owns choice k if it has one of the `keys.step` attributes from `keys[k]`.
         """
@@ -118,7 +125,7 @@ class Ranker:
 
 
 def _with_ancestors(itemsets: Itemsets, numbers: Indices) -> Mask:
-    """Single items stay too, so that they keep their numbers."""
+    """Mark some itemsets and their ancestors. Single items stay too, to keep their numbers."""
     needed = itemsets.size <= 1
     while len(numbers := numbers[~needed[numbers]]):
         needed[numbers] = True
@@ -153,7 +160,10 @@ def _rank(
     lengths: Indices,
     ranks: Indices,
 ) -> int:
-    """Marks hold the number of the last case to set them, so that they need no clearing."""
+    """Write the ranks of some cases' best offers, and return how many were written.
+
+    Marks hold the number of the last case to set them, so that they need no clearing.
+    """
     best, met, top = scratch[0], scratch[1], scratch[2]
     written = 0
     for case in range(first, first + len(lengths)):

@@ -1,4 +1,4 @@
-"""The rowsets of GetStatistics, GetRules and GetItemsets."""
+"""Builds the rowsets of GetStatistics, GetRules and GetItemsets."""
 
 import math
 import re
@@ -27,6 +27,7 @@ _SORTS = {0: "probability", 2: "importance", 4: "support", 6: "size", 8: "text"}
 
 
 def statistics(nodes: RuleNodes) -> pa.Table:
+    """Return one row with the least and greatest of each measure."""
     columns = {"MAX_PAGE_SIZE": pa.array([_PAGE_SIZE])}
     for measure, (least, greatest) in nodes.ranges().items():
         is_count = measure in ("SUPPORT", "ITEMSET_SIZE")
@@ -39,10 +40,13 @@ def statistics(nodes: RuleNodes) -> pa.Table:
 def list_rules(
     nodes: RuleNodes, page: RulePage, least_probability: float, least_importance: float
 ) -> pa.Table:
+    """Return one page of the rules that are at least this probable and important."""
     rules, conditions = nodes.rules, nodes.names.conditions(page.long_names)
     strong = (rules.probability >= least_probability) & (rules.importance >= least_importance)
     measures = {"probability": rules.probability, "importance": rules.importance}
-    total, shown = _turn_to(page, np.flatnonzero(strong), measures, nodes.rule_captions, conditions)
+    total, shown = _select_page(
+        page, np.flatnonzero(strong), measures, nodes.rule_captions, conditions
+    )
     offsets, members = nodes.rule_members(shown)
     headings = (
         nodes.rule_ids(shown),
@@ -57,11 +61,12 @@ def list_rules(
 def list_itemsets(
     nodes: RuleNodes, page: RulePage, least_size: int, least_support: float
 ) -> pa.Table:
+    """Return one page of the listed itemsets that are at least this large and common."""
     support, size, listed = nodes.itemsets.support, nodes.itemsets.size, nodes.listed
     conditions, case_count = nodes.names.conditions(page.long_names), int(support[0])
     strong = (size >= least_size) & (support >= least_count(least_support, case_count))
     measures = {"support": support, "size": size}
-    total, shown = _turn_to(
+    total, shown = _select_page(
         page, listed[strong[listed]], measures, nodes.itemset_captions, conditions
     )
     headings = (
@@ -74,15 +79,15 @@ def list_itemsets(
     return _lay_out(nodes, page, total, headings, size[shown], nodes.itemsets.members(shown)[1])
 
 
-def _turn_to(
+def _select_page(
     page: RulePage,
     rows: Indices,
     measures: Mapping[str, NDArray[Any]],
     captions: _Captions,
     conditions: pa.Array,
 ) -> tuple[int, Indices]:
-    """How many of `rows` match, and those on the page. Ties stay in node order."""
-    _check(page, [*measures, "text"])
+    """Return how many of `rows` match, and those on the page. Ties stay in node order."""
+    _check_page(page, [*measures, "text"])
     if page.pattern:
         rows = rows[_search(captions(rows, conditions), page.pattern)]
     measure, descending = _SORTS[page.sort // 2 * 2], page.sort % 2
@@ -99,7 +104,7 @@ def _turn_to(
     return total, rows[order.to_numpy()[page.first : page.last + 1]]
 
 
-def _check(page: RulePage, measures: list[str]) -> None:
+def _check_page(page: RulePage, measures: list[str]) -> None:
     if not 0 <= page.first <= page.last:
         raise BindError(
             f"there is no page from {page.first} to {page.last}",
@@ -114,16 +119,22 @@ def _check(page: RulePage, measures: list[str]) -> None:
         )
 
 
-def _written_out(pattern: str) -> int:
-    """At least its length without counted repeats. Any group is taken to be all of it."""
+def _expanded_length(pattern: str) -> int:
+    """Return an upper bound on a pattern's length once its counted repeats are written out.
+
+    A repeated group is taken to be the whole pattern.
+    """
     repeats = [(group, int(most)) for group, most in _REPEAT.findall(pattern)]
     length = len(pattern) + sum(most for group, most in repeats if not group)
     return length * math.prod(max(most, 1) for group, most in repeats if group)
 
 
 def _search(captions: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    """Arrow matches with RE2, whose time is at worst the text's length times the pattern's."""
-    if _written_out(pattern) > MOST_PATTERN_CHARACTERS:
+    """Mark the captions that match a regular expression.
+
+    Arrow matches with RE2, whose time is at worst the text's length times the pattern's.
+    """
+    if _expanded_length(pattern) > MOST_PATTERN_CHARACTERS:
         raise BindError(
             f"a pattern can have at most {MOST_PATTERN_CHARACTERS:,} characters",
             hint="a repeat such as {50} counts as if it were written out; * and + do not",
@@ -149,7 +160,7 @@ def _lay_out(
     sizes: Indices,
     members: NDArray[Any],
 ) -> pa.Table:
-    """A row with the number of matches, then each node's own row and one for each of its items."""
+    """Make the rowset: the number of matches, then a row for each node and each of its items."""
     starts = offsets_of(sizes + 1) + 1
     is_item = np.ones(starts[-1], dtype=np.bool_)
     is_item[0] = is_item[starts[:-1]] = False

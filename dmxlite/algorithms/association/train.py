@@ -1,25 +1,26 @@
-"""Training: itemsets, then their rules, and a notice when the limits leave none."""
+"""Trains an association model, and says in a notice why it has no itemsets or no rules."""
 
 import numpy as np
 
-from dmxlite.algorithms.association.classifying import (
+from dmxlite.algorithms.association.declaration import AssociationParameters
+from dmxlite.algorithms.association.discounts import (
     cases_with_known_target,
     find_discounts,
     mine_rules,
 )
-from dmxlite.algorithms.association.declaration import AssociationParameters
-from dmxlite.algorithms.association.itemsets import Items, RuleFinder, Rules
-from dmxlite.algorithms.association.mining import Cap, Limits, mine
+from dmxlite.algorithms.association.itemsets import Items
+from dmxlite.algorithms.association.mining import ItemsetCap, ItemsetLimits, mine
 from dmxlite.algorithms.association.model import AssociationModel
-from dmxlite.algorithms.association.states import MinedRules
+from dmxlite.algorithms.association.rules import MinedRules, RuleFinder, Rules
 from dmxlite.cases.blocks import Cases
 from dmxlite.errors import counted
 from dmxlite.runtime.monitor import Monitor
 
 
 def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> AssociationModel:
-    limits = Limits.of(parameters, len(cases))
-    cap = Cap(limits)
+    """Mine the itemsets, split them into rules, and find the case-level targets' discounts."""
+    limits = ItemsetLimits.of(parameters, len(cases))
+    cap = ItemsetCap(limits)
     items, itemsets = mine(cases, cap, monitor)
     finder = RuleFinder(cases.attributes, items, itemsets, limits.listed(itemsets))
     likely = finder.find(parameters.minimum_probability, monitor)
@@ -50,13 +51,14 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
 
 
 def _has_lone_items(cases: Cases, monitor: Monitor) -> bool:
+    """Whether the model has only nested attributes, and no case has more than one of them."""
     if cases.attributes.dense_count:
         return False
     sizes = cases.map(lambda block: np.diff(block.offsets).max(), monitor, "sizing the baskets")
     return bool(max(sizes) <= 1)
 
 
-def _why_no_itemsets(finder: RuleFinder, limits: Limits, advice: str) -> str:
+def _why_no_itemsets(finder: RuleFinder, limits: ItemsetLimits, advice: str) -> str:
     itemsets = finder.itemsets
     if not len(finder.items):
         supports = Items.frequent(finder.attributes, 1).support
@@ -73,7 +75,7 @@ def _why_no_itemsets(finder: RuleFinder, limits: Limits, advice: str) -> str:
 
 
 def _why_no_rules(
-    finder: RuleFinder, likely: Rules, limits: Limits, advice: str, monitor: Monitor
+    finder: RuleFinder, likely: Rules, limits: ItemsetLimits, advice: str, monitor: Monitor
 ) -> str:
     if len(likely):
         return f"the highest importance is {likely.importance.max():.6g}; lower MINIMUM_IMPORTANCE"

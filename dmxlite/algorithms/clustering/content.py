@@ -1,4 +1,4 @@
-"""The clusters as `.CONTENT` lists them, each with its histograms and a description."""
+"""Builds the content: a root and the clusters, each with its histograms and a description."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -22,13 +22,14 @@ from dmxlite.common.arrays import Floats, owners_of
 _ROOT_ID = "000"
 _MOST_CONDITIONS = 20
 # A condition that tells less than this about a cluster, in nats, does not distinguish it.
-LEAST_TELLING = 0.01
+LEAST_DISTINCTIVENESS = 0.01
 _WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
 # A mean is kept to this many digits of the overall deviation; the rest is rounding error.
 _MEAN_DIGITS = 12
 
 
 def content_of(profiles: ClusterProfiles, cluster_ids: Sequence[str], score: float) -> Content:
+    """Return the content. Descriptions and distributions are worked out only when read."""
     return Content.of_nodes(
         cluster_nodes(profiles, _ROOT_ID, cluster_ids, score),
         NODE_DESCRIPTION=lambda: pa.array(["All", *descriptions(profiles)]),
@@ -39,7 +40,7 @@ def content_of(profiles: ClusterProfiles, cluster_ids: Sequence[str], score: flo
 def cluster_nodes(
     profiles: ClusterProfiles, root_id: str, cluster_ids: Sequence[str], score: float
 ) -> list[ContentNode]:
-    """The root and the clusters, without descriptions or distributions."""
+    """List the root and the clusters, without descriptions or distributions."""
     root = ContentNode(
         node_unique_name=root_id,
         parent_unique_name=None,
@@ -92,22 +93,25 @@ def distributions(histograms: Sequence[ClusterHistogram], cluster_count: int) ->
 
 
 def descriptions(profiles: ClusterProfiles) -> list[str]:
-    """The conditions that most set each cluster apart from the training cases as a whole."""
+    """Describe each cluster by the conditions that most set it apart from the training cases."""
     histograms = profiles.histograms
     owners = histograms.chosen[owners_of(histograms.state_offsets)]
 
-    def conditions(cluster: int, telling: Floats) -> Iterator[str]:
-        for row in np.argsort(-telling, kind="stable")[:_MOST_CONDITIONS]:
-            if telling[row] >= LEAST_TELLING:
+    def conditions(cluster: int, distinctiveness: Floats) -> Iterator[str]:
+        for row in np.argsort(-distinctiveness, kind="stable")[:_MOST_CONDITIONS]:
+            if distinctiveness[row] >= LEAST_DISTINCTIVENESS:
                 attribute = histograms.attributes[owners[row]]
                 state = row - histograms.layout.state_rows[attribute.index]
                 yield _condition(profiles, attribute, state, cluster)
 
-    return [" , ".join(conditions(*each)) for each in enumerate(_telling(profiles).T)]
+    return [" , ".join(conditions(*each)) for each in enumerate(_distinctiveness(profiles).T)]
 
 
-def _telling(profiles: ClusterProfiles) -> Floats:
-    """[state, cluster]: `p · ln(p / overall p)`. A number's state is its mean ± one deviation."""
+def _distinctiveness(profiles: ClusterProfiles) -> Floats:
+    """Return how much each state sets each cluster apart: `p · ln(p / overall p)`.
+
+    The result is [state, cluster]. A number's state is the range of its mean ± one deviation.
+    """
     histograms, (shares, means, variances) = profiles.histograms, profiles.estimates
     inside, overall = shares.copy(), np.repeat(histograms.marginal_shares, shares.shape[1], axis=1)
     varies = histograms.deviations[histograms.continuous] > 0
@@ -121,6 +125,7 @@ def _telling(profiles: ClusterProfiles) -> Floats:
 
 
 def _condition(profiles: ClusterProfiles, attribute: Attribute, state: int, cluster: int) -> str:
+    """Spell one state of a cluster, such as `Region=Pacific` or `32 <=Age <=48`."""
     coding, name, label = attribute.field.coding, attribute.short_name, attribute.labels[state]
     if not (state and isinstance(coding, Numbers)):
         is_open_ended = isinstance(coding, Buckets) and label.startswith(("< ", ">= "))
@@ -139,7 +144,7 @@ def _condition(profiles: ClusterProfiles, attribute: Attribute, state: int, clus
 
 
 def _moments(profiles: ClusterProfiles, attribute: Attribute) -> list[tuple[float, float]]:
-    """Each cluster's mean and variance; zeros for a discrete attribute."""
+    """Return each cluster's mean and variance, which are zeros for a discrete attribute."""
     if not attribute.field.is_continuous:
         return [(0.0, 0.0)] * len(profiles.supports)
     means, variances = (each.tolist() for each in profiles.moments(attribute.index))

@@ -1,4 +1,4 @@
-"""Microsoft_Clustering and its parameters."""
+"""Declares Microsoft_Clustering: its parameters, its capabilities and its saved classes."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from dmxlite.algorithms.selection import InputLimit
 
 @dataclass(frozen=True, kw_only=True)
 class ClusteringParameters(StateLimit, InputLimit):
+    """The parameters of Microsoft_Clustering."""
+
     clustering_method: int = parameter(
         default=1,
         allowed=OneOf((1, 2, 3, 4)),
@@ -57,6 +59,7 @@ class ClusteringParameters(StateLimit, InputLimit):
 
     @property
     def is_scalable(self) -> bool:
+        """Whether clusters are sought in SAMPLE_SIZE cases, rather than in all of them."""
         return self.clustering_method in (1, 3)
 
 
@@ -72,6 +75,6 @@ CLUSTERING = Algorithm(
 
 
 SAVED_CLASSES = {
-    "clustering.Model": "model.Clustering",
+    "clustering.Model": "model.ClusteringModel",
     "clustering.Parameters": "declaration.ClusteringParameters",
 }

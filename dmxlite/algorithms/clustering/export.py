@@ -1,10 +1,10 @@
-"""Clusters, and what they predict, in the neutral form of `algorithms.scoring`."""
+"""Describes the clusters, and what they predict, as forms from which SQL and PMML are written."""
 
 from typing import cast
 
 import numpy as np
 
-from dmxlite.algorithms.clustering.histograms import ClusterProfiles, HistogramTerm
+from dmxlite.algorithms.clustering.histograms import ClusterProfiles, HistogramScorer
 from dmxlite.algorithms.clustering.kernels import FARTHEST
 from dmxlite.algorithms.clustering.mixture import Scorer
 from dmxlite.algorithms.deviations import aged_estimate, ageings_of
@@ -40,7 +40,7 @@ def scorings_of(
         else:
             shares = define_shares(sums, definitions)
         if attributes.is_continuous[target]:
-            inputs = cast(HistogramTerm, predicting.terms[0]).histograms.chosen
+            inputs = cast(HistogramScorer, predicting.terms[0]).histograms.chosen
             ageings = ageings_of(attributes, target, inputs[attributes.inputs_for(target)[inputs]])
             estimate = _estimate(profiles, target, shares, definitions)
             return formula(aged_estimate(estimate, attributes, ageings))
@@ -62,8 +62,8 @@ def scorings_of(
 
 
 def _sums(scorer: Scorer, evidence: Mask, definitions: Definitions) -> tuple[Sum, ...]:
-    """As `HistogramTerm` has it, with each `(z - mean)²` multiplied out."""
-    term, sums = cast(HistogramTerm, scorer.terms[0]), Sums(scorer.start[:, 0], definitions)
+    """Express each cluster's score as `HistogramScorer` does, with `(z - mean)²` multiplied out."""
+    term, sums = cast(HistogramScorer, scorer.terms[0]), Sums(scorer.start[:, 0], definitions)
     histograms, tables = term.histograms, term.tables
     for index in histograms.chosen[evidence[histograms.chosen]].tolist():
         field, first = histograms.attributes.dense[index], histograms.layout.state_rows[index]
@@ -84,13 +84,13 @@ def _sums(scorer: Scorer, evidence: Mask, definitions: Definitions) -> tuple[Sum
 
 
 def _square(z: Expression, name: str, definitions: Definitions) -> Expression:
-    """Never so small as to underflow, which is an error in some databases."""
+    """Express z², kept large enough not to underflow, which is an error in some databases."""
     size = definitions.define(f"size({name})", Operator.MAX(Operator.ABS(z), 1 / FARTHEST))
     return definitions.define(f"square({name})", Operator.MULTIPLY(size, size))
 
 
 def _nearest(sums: tuple[Sum, ...], weights: Floats, definitions: Definitions) -> list[Expression]:
-    """All goes to the first of the best clusters; or by their weights, if none is better."""
+    """Express K-means memberships: all for the first best cluster, or the weights if all tie."""
     scores, best = define_scores(sums, definitions)
     worst = definitions.define("worst", Operator.MIN(*scores))
     ranks = np.arange(len(scores), 0.0, -1).tolist()
@@ -109,7 +109,7 @@ def _nearest(sums: tuple[Sum, ...], weights: Floats, definitions: Definitions) -
 def _estimate(
     profiles: ClusterProfiles, target: int, shares: list[Expression], definitions: Definitions
 ) -> Estimate:
-    """As `Profiles.mixed_moments` has it."""
+    """Express a continuous target's prediction, as `ClusterProfiles.mixed_moments` does."""
     histograms = profiles.histograms
     present, total, square = (
         definitions.define("moment", mix(shares, figure).expression)

@@ -1,7 +1,7 @@
-"""What each cluster's cases look like, attribute by attribute, in the columns' own units.
+"""The mixture's factor for ordinary attributes, and the profiles that describe each cluster.
 
-The factor for ordinary attributes: in a cluster, each has its own shares of states and, if it
-is continuous, its own normal curve. Numbers are held as z-scores over the training cases.
+In a cluster, each attribute has its own shares of states and, if it is continuous, its own normal
+curve. Numbers are held as z-scores over the training cases.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.clustering import kernels
-from dmxlite.algorithms.clustering.kernels import FARTHEST, AttributeRows, Tables, Tallies
+from dmxlite.algorithms.clustering.kernels import FARTHEST, AttributeRows, ScoreTables, Tallies
 from dmxlite.cases.attributes import Attributes, Existence, Field, Numbers
 from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Floats, Indices, Mask, as_indices, owners_of, select_lists
@@ -27,7 +27,10 @@ _ROUNDING = 1e-11
 
 
 class Estimates(NamedTuple):
-    """[state, cluster], then twice [continuous attribute, cluster], as z-scores."""
+    """Each cluster's shares of states, and the means and variances of its z-scores.
+
+    `shares` is [state, cluster]. The others are [continuous attribute, cluster].
+    """
 
     shares: Floats
     means: Floats
@@ -36,6 +39,8 @@ class Estimates(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
+    """The `Factor` that models some attributes as independent of each other within a cluster."""
+
     attributes: Attributes
     chosen: Indices  # Attribute numbers, rising.
     normalized: bool = True  # Whether distances are between z-scores.
@@ -43,11 +48,12 @@ class Histograms:
 
     @cached_property
     def continuous(self) -> Indices:
+        """The chosen attributes that are continuous."""
         return np.asarray(self.chosen[self.attributes.is_continuous[self.chosen]])
 
     @cached_property
     def deviations(self) -> Floats:
-        """Per attribute, over the training cases."""
+        """Each attribute's standard deviation over the training cases."""
         marginals = self.attributes.marginals
         deviations = np.sqrt(marginals.variances)
         nested = slice(self.attributes.dense_count, None)
@@ -56,6 +62,7 @@ class Histograms:
 
     @cached_property
     def layout(self) -> AttributeRows:
+        """Where each attribute's rows are in the tables, and how its numbers become z-scores."""
         state_rows, number_rows = np.full((2, len(self.attributes)), -1, dtype=np.int64)
         state_rows[self.chosen] = self.state_offsets[:-1]
         number_rows[self.continuous] = np.arange(len(self.continuous))
@@ -74,6 +81,7 @@ class Histograms:
 
     @cached_property
     def marginal_counts(self) -> Floats:
+        """The number of training cases in each state of the chosen attributes."""
         states = select_lists(self.attributes.state_offsets, self.chosen)[1]
         return np.asarray(self.attributes.marginals.counts[as_indices(states)])
 
@@ -100,7 +108,10 @@ class Histograms:
         return int(free_shares + 2 * np.count_nonzero(self._varies))
 
     def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
-        """Missing is left for `counts` to work out, so that an absent nested row costs nothing."""
+        """Add a block's statistics to `tallies`.
+
+        Missing is left for `counts` to work out, so that an absent nested row costs nothing.
+        """
         (discrete, continuous, nested), layout = self.parts, self.layout
         split = self._split(tallies)
         if len(discrete):
@@ -113,7 +124,10 @@ class Histograms:
             kernels.tally_entries(*entries, layout, memberships, split)
 
     def counts(self, supports: Floats, tallies: Floats) -> Floats:
-        """[state, cluster]."""
+        """Return the cases in each state, [state, cluster].
+
+        Missing has those that are left over.
+        """
         counts, missing = self._split(tallies).states.copy(), self.state_offsets[:-1]
         counts[missing] = 0
         rest = supports - np.add.reduceat(counts, missing)
@@ -121,30 +135,30 @@ class Histograms:
         return counts
 
     def observed(self, supports: Floats, tallies: Floats) -> Estimates:
-        """The clusters' own cases, and nothing else."""
+        """Estimate each cluster from its own cases alone, with no smoothing."""
         shares, means, variances = self._estimates(supports, tallies, _NO_PRIOR, _NO_PRIOR)
         return Estimates(shares, means, variances * (variances > _ROUNDING * (1 + means**2)))
 
     def smoothed(self, supports: Floats, tallies: Floats) -> Estimates:
-        """With one more case in each cluster, which is spread as the training cases are."""
+        """Estimate each cluster as if it had one more case, spread as the training cases are."""
         shares, means, variances = self._estimates(supports, tallies, 1.0, self._number_priors)
         return Estimates(shares, means, np.maximum(variances, VARIANCE_FLOOR))
 
-    def likelihood(self, supports: Floats, tallies: Floats) -> "HistogramTerm":
+    def likelihood(self, supports: Floats, tallies: Floats) -> "HistogramScorer":
         shares, means, variances = self.smoothed(supports, tallies)
         # A state that no training case has is no evidence, and neither is a constant's value.
         states = np.log(shares + (self.marginal_shares == 0))
         slopes = self._varies * 0.5 / variances
         states[self.present_rows] += self._log_peaks - self._varies * 0.5 * np.log(variances)
-        return HistogramTerm(self, Tables(states, means, slopes))
+        return HistogramScorer(self, ScoreTables(states, means, slopes))
 
-    def nearness(self, supports: Floats, tallies: Floats) -> "HistogramTerm":
+    def nearness(self, supports: Floats, tallies: Floats) -> "HistogramScorer":
         shares, means, _ = self._estimates(supports, tallies, _NO_PRIOR, _NO_PRIOR)
         slopes = np.empty_like(means)
         slopes[:] = 1 if self.normalized else self.deviations[self.continuous, None] ** 2
-        return HistogramTerm(self, Tables(shares - 1, means, slopes))
+        return HistogramScorer(self, ScoreTables(shares - 1, means, slopes))
 
-    def marginal(self) -> "HistogramTerm":
+    def marginal(self) -> "HistogramScorer":
         shares, owners = self.marginal_shares[:, 0], owners_of(self.state_offsets)
         logs = np.log(shares + (shares == 0))
         is_skipped = self.chosen < self.attributes.dense_count  # When missing from a query.
@@ -161,7 +175,7 @@ class Histograms:
         densities[self.present_rows] = (self._log_peaks - 0.5 * self._varies)[:, 0]
         states = np.column_stack([logs, means, expected((logs - means) ** 2), densities])
         flat = np.zeros((len(self.continuous), states.shape[1]))
-        return HistogramTerm(self, Tables(states, flat, flat))
+        return HistogramScorer(self, ScoreTables(states, flat, flat))
 
     def _estimates(
         self, supports: Floats, tallies: Floats, prior: float, number_prior: Floats | float
@@ -185,6 +199,7 @@ class Histograms:
 
     @cached_property
     def present_rows(self) -> Indices:
+        """The row of each continuous attribute's Existing state."""
         return self.layout.state_rows[self.continuous] + 1
 
     @cached_property
@@ -199,17 +214,25 @@ class Histograms:
 
     @cached_property
     def _number_priors(self) -> Floats:
-        """A whole case would blur tight clusters, so it is spent only where values are scarce."""
+        """The fraction of an extra case that smooths each normal curve.
+
+        A whole case would blur tight clusters, so it is spent only where values are scarce.
+        """
         return np.maximum(self.marginal_shares[self.present_rows - 1], _LEAST_NUMBER_PRIOR)
 
 
 @dataclass(frozen=True, eq=False)
-class HistogramTerm:
+class HistogramScorer:
+    """The `FactorScorer` of `Histograms`, which looks each attribute up in its tables."""
+
     histograms: Histograms
-    tables: Tables
+    tables: ScoreTables
 
     def add(self, block: Block, evidence: Mask | None, scores: Floats) -> None:
-        """In a query, a missing case-level value is skipped, but an absent nested row counts."""
+        """Add each cluster's score for each case.
+
+        In a query, a missing case-level value is skipped, but an absent nested row counts.
+        """
         parts, layout, tables = self.histograms.parts, self.histograms.layout, self.tables
         training = evidence is None
         discrete, continuous, nested = (
@@ -230,7 +253,10 @@ class HistogramTerm:
             kernels.score_entries(*entries, counted, layout, tables, scores)
 
     def of_rows(self, block: Block, groups: Indices) -> Floats:
-        """What each of some rising groups of nested attributes adds: [cluster, case, group]."""
+        """Return what each of some rising groups of nested attributes adds to the scores.
+
+        The result is [cluster, case, group].
+        """
         layout, all_groups = self.histograms.layout, self.histograms.attributes.groups
         nested = self.histograms.parts[2]
         nested = nested[block.supplied[nested] & np.isin(all_groups[nested], groups)]
@@ -248,16 +274,10 @@ class HistogramTerm:
         return scores
 
 
-def _lowest(field: Field) -> float:
-    return field.coding.low if isinstance(field.coding, Numbers) else np.nan
-
-
-def _highest(field: Field) -> float:
-    return field.coding.high if isinstance(field.coding, Numbers) else np.nan
-
-
 @dataclass(frozen=True, eq=False)
 class ClusterProfiles:
+    """What each cluster's cases look like, attribute by attribute, in the columns' own units."""
+
     histograms: Histograms
     sums: Floats
     is_smoothed: bool
@@ -268,6 +288,7 @@ class ClusterProfiles:
 
     @cached_property
     def weights(self) -> Floats:
+        """Each cluster's share of the training cases."""
         return np.asarray(self.supports / self.supports.sum())
 
     @cached_property
@@ -276,18 +297,18 @@ class ClusterProfiles:
         return estimate(self.supports, self.sums[1:])
 
     def counts(self, attribute: int) -> Floats:
-        """[state, cluster]."""
+        """Return an attribute's cases in each state, as [state, cluster]."""
         return self._counts[self._states(attribute)]
 
     def moments(self, attribute: int) -> tuple[Floats, Floats]:
-        """A continuous attribute's mean and variance in each cluster."""
+        """Return a continuous attribute's mean and variance in each cluster."""
         row = self.histograms.layout.number_rows[attribute]
         return self._in_units(attribute, self.estimates.means[row], self.estimates.variances[row])
 
     def figures(self, attribute: int) -> Floats:
-        """[figure, cluster], such that a mix of clusters has the same mix of their figures.
+        """Return the figures to average when clusters are mixed, as [figure, cluster].
 
-        They are the shares of the states and then, for a number, the expected z and z².
+        They are the shares of the attribute's states and then, for a number, the expected z and z².
         """
         shares = self.estimates.shares[self._states(attribute)]
         if (row := self.histograms.layout.number_rows[attribute]) < 0:
@@ -296,7 +317,7 @@ class ClusterProfiles:
         return np.array([*shares, shares[1] * means, shares[1] * (variances + means**2)])
 
     def mixed_moments(self, attribute: int, mixed: Floats) -> tuple[Floats, Floats]:
-        """The mean and variance that mixes of `figures` give a number, if it is not missing."""
+        """Return a number's mean and variance, where it is not missing, from mixed `figures`."""
         _, present, total, square = mixed
         if not self.histograms.attributes.counts_of(attribute)[1]:
             return np.full(len(present), np.nan), np.zeros(len(present))
@@ -310,9 +331,20 @@ class ClusterProfiles:
 
     @cached_property
     def _counts(self) -> Floats:
-        """Summed in another order than the supports, they may round to more."""
+        """Every state's cases.
+
+        They are capped, since rounding could make them pass the supports.
+        """
         return np.minimum(self.histograms.counts(self.supports, self.sums[1:]), self.supports)
 
     def _states(self, attribute: int) -> slice:
         first = self.histograms.layout.state_rows[attribute]
         return slice(first, first + self.histograms.attributes.state_counts[attribute])
+
+
+def _lowest(field: Field) -> float:
+    return field.coding.low if isinstance(field.coding, Numbers) else np.nan
+
+
+def _highest(field: Field) -> float:
+    return field.coding.high if isinstance(field.coding, Numbers) else np.nan

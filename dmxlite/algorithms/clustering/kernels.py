@@ -1,4 +1,7 @@
-"""The loops over cases. Scores and memberships are [cluster, case]; tables are [row, cluster]."""
+"""The loops that score and tally cases for each cluster.
+
+Scores and memberships are [cluster, case]. Tables are [row, cluster].
+"""
 
 import math
 from typing import NamedTuple, TypeAlias
@@ -18,7 +21,7 @@ _Scale: TypeAlias = tuple[float, float, float, float]
 
 
 class AttributeRows(NamedTuple):
-    """Per attribute. A row is -1 where the attribute has none."""
+    """Each attribute's rows in the tables, and its scaling. A row is -1 where it has none."""
 
     state_rows: Indices  # Of Missing, which its other states follow.
     number_rows: Indices
@@ -28,8 +31,11 @@ class AttributeRows(NamedTuple):
     highs: Floats
 
 
-class Tables(NamedTuple):
-    """A state scores its entry of `states`, and a number then loses `slope · (z - mean)²`."""
+class ScoreTables(NamedTuple):
+    """What each value adds to each cluster's score.
+
+    A state scores its entry of `states`, and a number then loses `slope · (z - mean)²`.
+    """
 
     states: Floats
     means: Floats
@@ -37,7 +43,7 @@ class Tables(NamedTuple):
 
 
 class Tallies(NamedTuple):
-    """Memberships summed by state, then times z, then times z²."""
+    """The sums of memberships by state, of memberships times z, and of memberships times z²."""
 
     states: Floats
     totals: Floats
@@ -64,11 +70,11 @@ def score_numbers(
     first: int,
     used: Indices,
     layout: AttributeRows,
-    tables: Tables,
+    tables: ScoreTables,
     with_missing: bool,
     scores: Floats,
 ) -> None:
-    """`numbers` starts at attribute `first`."""
+    """Add the scores of case-level continuous attributes. `numbers` starts at attribute `first`."""
     z = np.empty(_TILE)
     for start in range(0, scores.shape[1], _TILE):
         size = min(_TILE, scores.shape[1] - start)
@@ -97,6 +103,10 @@ def tally_numbers(
     memberships: Floats,
     tallies: Tallies,
 ) -> None:
+    """Add case-level continuous attributes to the tallies.
+
+    `numbers` starts at attribute `first`.
+    """
     z, present = np.empty(_TILE), np.empty(_TILE)
     for start in range(0, memberships.shape[1], _TILE):
         size = min(_TILE, memberships.shape[1] - start)
@@ -124,6 +134,7 @@ def tally_numbers(
 def score_codes(
     codes: Codes, used: Indices, rows: Indices, table: Floats, with_missing: Mask, scores: Floats
 ) -> None:
+    """Add the scores of case-level discrete attributes. Missing counts only if `with_missing`."""
     held = np.empty(len(used), dtype=np.uint64)  # Unsigned, which spares a check on each use.
     for case in range(scores.shape[1]):
         count = 0
@@ -141,6 +152,7 @@ def score_codes(
 def tally_codes(
     codes: Codes, used: Indices, rows: Indices, memberships: Floats, counts: Floats
 ) -> None:
+    """Add each case's memberships to the counts of its case-level states."""
     own = np.empty(len(memberships))
     for case in range(memberships.shape[1]):
         for cluster in range(len(own)):
@@ -158,7 +170,7 @@ def score_entries(
     values: Floats,
     evidence: Mask,
     layout: AttributeRows,
-    tables: Tables,
+    tables: ScoreTables,
     scores: Floats,
 ) -> None:
     """Add what each nested entry scores beyond its own absence."""
@@ -189,6 +201,7 @@ def tally_entries(
     memberships: Floats,
     tallies: Tallies,
 ) -> None:
+    """Add each nested entry to the tallies."""
     for case in range(memberships.shape[1]):
         for entry in range(offsets[case], offsets[case + 1]):
             attribute = items[entry]
@@ -219,6 +232,7 @@ def find_best(scores: Floats, best: Floats, clusters: Indices) -> None:
 
 @lean_kernel
 def subtract_best(scores: Floats, best: Floats) -> None:
+    """Subtract each case's best score from all of its scores, so that `exp` cannot overflow."""
     for cluster in range(len(scores)):
         own = scores[cluster]
         for case in range(len(best)):

@@ -39,19 +39,19 @@ class Factor(Protocol):
 
     @property
     def parameter_count(self) -> int:
-        """Free parameters per cluster."""
+        """How many free parameters it has in each cluster."""
 
     def tally(self, block: Block, memberships: Floats, tallies: Floats) -> None:
         """Add the block's statistics to `tallies`, [statistic, cluster]."""
 
     def likelihood(self, supports: Floats, tallies: Floats) -> FactorScorer:
-        """Log likelihoods. A cluster with no cases gives those of the training cases overall."""
+        """Return a scorer of log likelihoods. An empty cluster stands for all training cases."""
 
     def nearness(self, supports: Floats, tallies: Floats) -> FactorScorer:
-        """Distances, negated. K-means goes by them, and so does the choice of starting points."""
+        """Return a scorer of negated distances, for K-means and for choosing starting points."""
 
     def marginal(self) -> FactorScorer:
-        """What `Mixture.log_marginal` adds up, as four scores in the place of clusters'.
+        """Return a scorer of the four figures that `Mixture.log_marginal` needs.
 
         They are the log likelihood of the case's states over all training cases, the mean and the
         variance of that among those cases, and the mean log density of its continuous attributes.
@@ -75,6 +75,8 @@ class Scorer:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """Tallies cases into clusters' sums, and makes scorers from such sums."""
+
     factors: tuple[Factor, ...]
     is_hard: bool  # K-means: a case goes wholly to its nearest cluster.
 
@@ -86,17 +88,20 @@ class Mixture:
 
     @property
     def size(self) -> int:
+        """The number of rows in the sums."""
         return int(self.rows[-1].stop)
 
     def bic(self, cluster_count: int, log_likelihood: float, case_count: int) -> float:
-        """Higher is better."""
+        """Return the Bayesian information criterion, with the sign that makes higher better."""
         per_cluster = 1 + sum(factor.parameter_count for factor in self.factors)
         return log_likelihood - (cluster_count * per_cluster - 1) / 2 * math.log(case_count)
 
     def empty(self, cluster_count: int) -> Floats:
+        """Return the sums of clusters that have no cases."""
         return np.zeros((self.size, cluster_count))
 
     def tally(self, block: Block, memberships: Floats) -> Floats:
+        """Return the sums of a block's cases, given their memberships, [cluster, case]."""
         sums = self.empty(len(memberships))
         memberships.sum(axis=1, out=sums[0])
         for factor, rows in zip(self.factors, self.rows, strict=True):
@@ -104,13 +109,16 @@ class Mixture:
         return sums
 
     def likelihood(self, sums: Floats) -> Scorer:
-        """The log of a cluster's weight times the case's probability in it."""
+        """Return a scorer that gives the log of a cluster's weight times a case's probability in
+        it.
+        """
         supports = np.maximum(sums[0], _LEAST_WEIGHT)
         parts = zip(self.factors, self.rows, strict=True)
         terms = tuple(factor.likelihood(sums[0], sums[rows]) for factor, rows in parts)
         return Scorer(np.log(supports / supports.sum())[:, None], terms)
 
     def nearness(self, sums: Floats) -> Scorer:
+        """Return a scorer that gives a case's distance from each cluster, negated."""
         parts = zip(self.factors, self.rows, strict=True)
         terms = tuple(factor.nearness(sums[0], sums[rows]) for factor, rows in parts)
         return Scorer(np.zeros((sums.shape[1], 1)), terms)
@@ -130,22 +138,23 @@ class Mixture:
         return Scorer(np.zeros((4, 1)), tuple(factor.marginal() for factor in self.factors))
 
     def scorer(self, sums: Floats) -> Scorer:
-        """What memberships go by."""
+        """Return the scorer that decides memberships: nearness for K-means, or else likelihood."""
         return self.nearness(sums) if self.is_hard else self.likelihood(sums)
 
     def share(self, scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
-        """Memberships times weights, which overwrite `scores`, and each case's own score."""
+        """Turn `scores` into weighted memberships in place. Also return each case's own score."""
         return (share_wholly if self.is_hard else share_by_likelihood)(scores, weights)
 
 
 def best_of(scores: Floats) -> tuple[Indices, Floats]:
-    """Each case's best cluster, the first on a tie, and its score."""
+    """Return each case's best cluster, which is the first on a tie, and its score."""
     clusters, best = np.zeros(scores.shape[1], dtype=np.int64), scores[0].copy()
     kernels.find_best(scores, best, clusters)
     return clusters, best
 
 
 def share_wholly(scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    """Give each case's weight to its best cluster, as `Mixture.share` does under K-means."""
     clusters, best = best_of(scores)
     scores.fill(0)
     scores[clusters, np.arange(len(clusters))] = weights
@@ -153,6 +162,7 @@ def share_wholly(scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats,
 
 
 def share_by_likelihood(scores: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    """Divide each case's weight by likelihood, as `Mixture.share` does under EM."""
     best, totals = best_of(scores)[1], np.zeros(scores.shape[1])
     kernels.subtract_best(scores, best)
     np.exp(scores, out=scores)  # NumPy's is several times quicker than a kernel's.

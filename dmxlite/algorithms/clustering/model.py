@@ -1,4 +1,4 @@
-"""A trained clustering model: which clusters a case is in, and what they predict of it."""
+"""A trained clustering model, which says what clusters a case is in and predicts from them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.clustering.content import cluster_histograms, content_of
-from dmxlite.algorithms.clustering.histograms import ClusterProfiles, Histograms, HistogramTerm
+from dmxlite.algorithms.clustering.histograms import ClusterProfiles, Histograms, HistogramScorer
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
 from dmxlite.algorithms.clustering.rounds import split_cases
 from dmxlite.algorithms.content import Content
@@ -30,8 +30,8 @@ _SCORES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Clustering(Clusterer, Predictor, Portable):
-    """Clusters are in order of falling support."""
+class ClusteringModel(Clusterer, Predictor, Portable):
+    """The clusters that training found, in order of falling support."""
 
     inputs: Indices
     is_k_means: bool
@@ -43,7 +43,7 @@ class Clustering(Clusterer, Predictor, Portable):
 
     @cached_property
     def mixture(self) -> Mixture:
-        """Its first factor is the inputs' histograms."""
+        """The mixture that `sums` belongs to. Its first factor is the inputs' histograms."""
         inputs = Histograms(self.attributes, self.inputs, self.normalized)
         return Mixture((inputs,), self.is_k_means)
 
@@ -90,7 +90,7 @@ class Clustering(Clusterer, Predictor, Portable):
         return np.intersect1d(super().inputs_read(target), self.inputs)
 
     def presence(self, block: Block, targets: Indices) -> Presence:
-        """As predicting each item would, but the cases are scored only once."""
+        """Predict many items as `predict` would, but score the cases only once."""
         state_count = int(self.attributes.state_counts[targets].max(initial=2))
         rows = self._profiles.histograms.layout.state_rows[targets, None] + np.arange(state_count)
         shares = self._profiles.estimates.shares[rows]
@@ -129,7 +129,10 @@ class Clustering(Clusterer, Predictor, Portable):
         )
 
     def _by_parts(self, block: Block, work: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
-        """Join results that end in a case axis. Many clusters' scores would not fit at once."""
+        """Run `work` on parts of a block, and join the results along their last axis.
+
+        The scores of many clusters for a whole block would take too much memory.
+        """
         parts = [*map(work, split_cases(block, _SCORES_AT_ONCE // len(self.cluster_ids)))]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
@@ -138,19 +141,23 @@ class Clustering(Clusterer, Predictor, Portable):
         return pa.array(self.cluster_ids).take(best)
 
     def _memberships_for(self, target: int, block: Block) -> Floats:
+        """Return the memberships that predict a target, from the inputs that it may read."""
         evidence = block.supplied & self.attributes.inputs_for(target)
         return self._mix(self._predicting(block, evidence))
 
     def _memberships_for_items(
         self, targets: Indices, block: Block
     ) -> Iterator[tuple[Indices, Floats]]:
-        """Positions in `targets`, and [target, cluster, case] with each one's own row unseen."""
+        """Yield positions in `targets`, with their memberships as [target, cluster, case].
+
+        Each target's memberships ignore its own nested row.
+        """
         scores, groups = self._predicting(block, block.supplied), self.attributes.groups[targets]
         counted = self.attributes.groups[self.inputs[block.supplied[self.inputs]]]
         is_counted, by_group = np.isin(groups, counted), np.argsort(groups)
         yield np.flatnonzero(~is_counted), self._mix(scores.copy())[None]
         term, remaining = (
-            cast(HistogramTerm, self._predicting.terms[0]),
+            cast(HistogramScorer, self._predicting.terms[0]),
             by_group[is_counted[by_group]],
         )
         step = max(1, _SCORES_AT_ONCE // scores.size)
@@ -161,7 +168,10 @@ class Clustering(Clusterer, Predictor, Portable):
             yield keys, memberships.reshape(without.shape).transpose(2, 0, 1)
 
     def _mix(self, scores: Floats) -> Floats:
-        """Memberships to predict by. Where K-means has nothing to go by, the clusters' weights."""
+        """Turn scores into memberships.
+
+        Where K-means finds all clusters tied, use their weights.
+        """
         if not self.is_k_means:
             return self.mixture.share(scores)[0]
         undecided = scores.min(axis=0) == scores.max(axis=0)
@@ -180,7 +190,7 @@ class Clustering(Clusterer, Predictor, Portable):
         Beyond it the widest cluster would take every case, whatever the other inputs said.
         """
         first, *others = self._scorer.terms
-        term = cast(HistogramTerm, first)
+        term = cast(HistogramScorer, first)
         clamped = replace(term, histograms=replace(term.histograms, is_clamped=True))
         return replace(self._scorer, terms=(clamped, *others))
 

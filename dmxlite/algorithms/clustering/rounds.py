@@ -1,8 +1,8 @@
-"""Starting points, chosen by greedy k-means++.
+"""Runs rounds of EM or K-means.
 
-Rounds of EM and of K-means: share the cases among the clusters, then tally the clusters anew.
+A round divides the cases among the clusters, and tallies them anew.
 
-The cases that a round passes over: all of them, or a few held in memory that stand for all.
+It passes either over all the cases, or over a few trial cases in memory that stand for the rest.
 """
 
 import math
@@ -13,9 +13,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, share_wholly
+from dmxlite.algorithms.clustering.mixture import Mixture
 from dmxlite.cases.blocks import Block, Cases, take_cases
-from dmxlite.common.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Mask
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 _SCORES_PER_CHUNK = 2**17
 _LEAST_CHUNK = 256
 # Half of the usual trial, so that its rounds keep two threads busy.
-_HELD_CHUNK = 4400
+_TRIAL_CHUNK = 4400
 MOST_ROUNDS = 200
 # With fewer cases than this, the tolerance for supports shrinks in proportion.
 _TOLERANCE_CASES = 10_000
@@ -36,17 +36,15 @@ _SUPPORT_SLACK = 1e-3
 
 
 class RoundCases(Protocol):
+    """The cases that a round passes over."""
+
     def map(self, work: Callable[[Block, Floats | float], _Result]) -> Iterator[_Result]:
         """Run `work` on each chunk and its cases' weights."""
 
 
-def chunk_size(cluster_count: int) -> int:
-    return max(_LEAST_CHUNK, _SCORES_PER_CHUNK // cluster_count)
-
-
 @dataclass(frozen=True, eq=False)
 class StreamedCases:
-    """Cases that are encoded afresh on each pass, or that a cluster holds."""
+    """Training cases that are encoded afresh on each pass, or that Dask's workers hold."""
 
     cases: Cases
     chunk_size: int
@@ -61,14 +59,17 @@ class StreamedCases:
         return self.cases.spread(self.monitor, self.chunk_size)
 
     def first(self, count: int) -> "StreamedCases":
-        """A sample stays on this machine, where a round takes less than a trip to a cluster."""
+        """Return the first `count` cases.
+
+        A sample stays on this machine, where a round takes less time than a trip to the workers.
+        """
         if count >= len(self.cases):
             return self
         return replace(self, cases=self.cases[:count], monitor=replace(self.monitor, cluster=None))
 
 
 @dataclass(frozen=True, eq=False)
-class HeldCases:
+class TrialCases:
     """Cases in memory, each with the number of training cases that it stands for."""
 
     block: Block
@@ -87,37 +88,13 @@ class HeldCases:
         return list(zip(split_cases(self.block, self.chunk_size), weights, strict=True))
 
 
-def hold(
-    mixture: Mixture, source: StreamedCases, size: int, case_count: int, random: np.random.Generator
-) -> HeldCases:
-    """About `size` cases, whose weights add up to `case_count`.
-
-    Half are drawn evenly and half by their distance from the centre, so that a small group that
-    lies far out is not missed.
-    """
-    cases, weights = source.cases, np.ones(len(source.cases))
-    if len(cases) > size:
-        nearness = mixture.nearness(mixture.empty(1))
-        distances = -np.concatenate(list(source.map(lambda block, _: nearness(block)[0])))
-        mean = distances.mean()
-        chances = (1 + distances / mean if mean > 0 else 2 * weights) * (size / 2 / len(cases))
-        drawn = np.flatnonzero(random.random(len(cases)) < chances)
-        cases, weights = cases[drawn], 1 / np.minimum(chances[drawn], 1)
-    weights *= case_count / weights.sum()
-    return HeldCases(cases.block(), weights, min(source.chunk_size, _HELD_CHUNK), source.monitor)
-
-
-def split_cases(block: Block, most_cases: int) -> Iterator[Block]:
-    if len(block) <= most_cases:
-        yield block
-        return
-    for start in range(0, len(block), most_cases):
-        yield take_cases(block, np.arange(start, min(start + most_cases, len(block))))
-
-
 @dataclass(frozen=True, eq=False)
 class Round:
-    """The clusters in `sums` gave the cases `score` in all, and drew those that `tallied` sums."""
+    """The outcome of one round.
+
+    The clusters in `sums` gave the cases a total of `score`. `tallied` has the sums of the cases
+    that each cluster drew, from which the next round starts.
+    """
 
     sums: Floats
     score: float
@@ -129,8 +106,8 @@ class Round:
 
 
 @dataclass(frozen=True, eq=False)
-class Rounds:
-    """Rounds over one sample."""
+class RoundRunner:
+    """Runs rounds over one set of cases."""
 
     mixture: Mixture
     sample: RoundCases
@@ -138,6 +115,7 @@ class Rounds:
     minimum_support: float
 
     def run(self, sums: Floats) -> Round:
+        """Run one round, starting from the clusters in `sums`."""
         sums = np.ascontiguousarray(sums)  # Picking columns may leave another layout.
         mixture, scorer = self.mixture, self.mixture.scorer(sums)
 
@@ -152,7 +130,7 @@ class Rounds:
         return Round(sums, score, tallied)
 
     def converge(self, sums: Floats, most_rounds: int = MOST_ROUNDS) -> Round:
-        """Go on until the supports all but stop moving, or the score all but stops rising."""
+        """Run rounds until the supports almost stop moving, or the score almost stops rising."""
         latest = self.run(sums)
         case_count = float(latest.supports.sum())
         least_moved = self.tolerance * min(1, case_count / _TOLERANCE_CASES)
@@ -167,69 +145,48 @@ class Rounds:
         return latest
 
     def small(self, found: Round) -> Mask:
-        """The clusters that count as empty. The largest never does."""
+        """Mark the clusters that are under the minimum support. The largest is never marked."""
         small = found.supports < max(self.minimum_support - _SUPPORT_SLACK, _SUPPORT_SLACK)
         small[found.supports.argmax()] = False
         return small
 
     def without_small(self, found: Round, most_rounds: int = MOST_ROUNDS) -> Round:
-        """Drop small clusters by halves, as the cases of some may be enough for the others."""
+        """Drop small clusters, half of them at a time, since their cases may rescue the others."""
         while small_count := np.count_nonzero(self.small(found)):
             kept = np.argsort(found.supports, kind="stable")[math.ceil(small_count / 2) :]
             found = self.converge(found.tallied.take(np.sort(kept), axis=1), most_rounds)
         return found
 
 
-@dataclass(frozen=True, eq=False)
-class Seeder:
-    mixture: Mixture
-    random: np.random.Generator
-    # Far cases make good starting points, except that they tend to start small clusters.
-    favours_far: bool = True
+def chunk_size(cluster_count: int) -> int:
+    """Return how many cases to take at a time, so that their scores stay in the cache."""
+    return max(_LEAST_CHUNK, _SCORES_PER_CHUNK // cluster_count)
 
-    def clusters(self, held: HeldCases, count: int) -> Floats:
-        """The sums of `count` clusters, each of the cases nearest to one starting case.
 
-        There are fewer if fewer cases differ.
-        """
-        nearness = self._nearness_to(held, self._starting_cases(held, count))
+def draw_trial_cases(
+    mixture: Mixture, source: StreamedCases, size: int, case_count: int, random: np.random.Generator
+) -> TrialCases:
+    """Draw about `size` cases, with weights that add up to `case_count`.
 
-        def work(block: Block, weights: Floats | float) -> Floats:
-            return self.mixture.tally(block, share_wholly(nearness(block), weights)[0])
+    Half are drawn evenly and half by their distance from the centre, so that a small group that
+    lies far out is not missed.
+    """
+    cases, weights = source.cases, np.ones(len(source.cases))
+    if len(cases) > size:
+        nearness = mixture.nearness(mixture.empty(1))
+        distances = -np.concatenate(list(source.map(lambda block, _: nearness(block)[0])))
+        mean = distances.mean()
+        chances = (1 + distances / mean if mean > 0 else 2 * weights) * (size / 2 / len(cases))
+        drawn = np.flatnonzero(random.random(len(cases)) < chances)
+        cases, weights = cases[drawn], 1 / np.minimum(chances[drawn], 1)
+    weights *= case_count / weights.sum()
+    return TrialCases(cases.block(), weights, min(source.chunk_size, _TRIAL_CHUNK), source.monitor)
 
-        return np.asarray(sum(held.map(work)))
 
-    def halves(self, held: HeldCases, sums: Floats, clusters: Indices) -> Floats:
-        """The sums of the two halves of each of some clusters."""
-        scorer = self.mixture.scorer(sums)
-        parts = held.map(
-            lambda block, weights: self.mixture.share(scorer(block), weights)[0][clusters]
-        )
-        members = [own for own in np.hstack([*parts]) if own.any()]
-
-        def halve(task: tuple[Floats, np.random.Generator]) -> Floats:
-            own = replace(held, weights=task[0], chunk_size=len(held.block))
-            return replace(self, random=task[1]).clusters(own, 2)
-
-        tasks = zip(members, self.random.spawn(len(members)), strict=True)
-        return np.hstack([self.mixture.empty(0), *ordered_map(halve, tasks)])
-
-    def _starting_cases(self, held: HeldCases, count: int) -> Indices:
-        """Again and again, draw a few cases and add the one that brings all cases nearest."""
-        chosen: list[int] = []
-        distances, appeal, draw_count = np.full(len(held.block), np.inf), held.weights, 1
-        while len(chosen) < count and appeal.any():
-            held.monitor.check()
-            running = np.cumsum(appeal)
-            drawn = np.searchsorted(running, (1 - self.random.random(draw_count)) * running[-1])
-            reached = np.abs(self._nearness_to(held, drawn)(held.block))
-            np.minimum(reached, distances, out=reached)
-            best = np.einsum("ij,j", reached, held.weights).argmin()
-            chosen.append(drawn[best])
-            distances, draw_count = reached[best], 2 + int(math.log(count))
-            appeal = held.weights * (distances if self.favours_far else distances > 0)
-        return np.array(chosen, dtype=np.int64)
-
-    def _nearness_to(self, held: HeldCases, cases: Indices) -> Scorer:
-        alone = self.mixture.tally(take_cases(held.block, cases), np.eye(len(cases)))
-        return self.mixture.nearness(alone)
+def split_cases(block: Block, most_cases: int) -> Iterator[Block]:
+    """Cut a block into blocks of at most this many cases."""
+    if len(block) <= most_cases:
+        yield block
+        return
+    for start in range(0, len(block), most_cases):
+        yield take_cases(block, np.arange(start, min(start + most_cases, len(block))))

@@ -1,9 +1,7 @@
-"""The search for clusters: hold trials on a few cases, then finish the winner on more.
+"""Searches for clusters: first in trials on a few cases, and then by finishing the winner on more.
 
-Trials on a few cases held in memory: which clusters are worth fitting, and how many.
-
-Rounds only ever reach the nearest optimum. So several candidates start from different points, and
-the best is then given spare clusters and pruned back, which moves some to where they are needed.
+Rounds only ever reach the nearest optimum. So several candidates start from different points. The
+best is then given spare clusters and pruned back, which moves some to where they are needed.
 """
 
 from dataclasses import dataclass, replace
@@ -13,14 +11,14 @@ import numpy as np
 from dmxlite.algorithms.clustering.mixture import Mixture, best_of, share_by_likelihood
 from dmxlite.algorithms.clustering.rounds import (
     MOST_ROUNDS,
-    HeldCases,
     Round,
-    Rounds,
-    Seeder,
+    RoundRunner,
     StreamedCases,
+    TrialCases,
     chunk_size,
-    hold,
+    draw_trial_cases,
 )
+from dmxlite.algorithms.clustering.seeding import Seeder
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.common.arrays import Floats
 from dmxlite.errors import DataError
@@ -45,10 +43,86 @@ _MOST_CHOSEN_CLUSTERS = 20
 _ADJUSTING_ROUNDS = 2
 
 
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """What the search needs of an algorithm's parameters, under the same names."""
+
+    cluster_count: int
+    minimum_support: float
+    cluster_seed: int
+    modelling_cardinality: int
+    stopping_tolerance: float
+    sample_size: int
+
+
+def find_clusters(
+    mixture: Mixture,
+    all_cases: StreamedCases,
+    settings: SearchSettings,
+    blurred: Mixture | None = None,
+) -> Floats:
+    """Find the clusters, and return their sums in no particular order.
+
+    `blurred` has the same factors, smoothed more, for trials whose cases each stand for several.
+    """
+    cases, monitor = all_cases.cases, all_cases.monitor
+    most = _most_clusters(settings, len(cases))
+    check_cluster_count(mixture, most)
+    sample = all_cases.first(settings.sample_size or len(cases))
+    left_out = len(cases) - len(sample.cases)
+    text = "left out of the search for clusters, past SAMPLE_SIZE; they only adjust the result"
+    monitor.count(left_out, "case", text)
+
+    affordable = max(_LEAST_TRIAL_CASES, _TRIAL_CELLS // max(1, cases.attributes.dense_count))
+    size = max(min(_TRIAL_CASES, affordable), _TRIAL_CASES_PER_CLUSTER * most)
+    trial_cases = draw_trial_cases(
+        mixture, sample, size, len(cases), np.random.default_rng(settings.cluster_seed)
+    )
+    rounds = RoundRunner(
+        mixture, trial_cases, settings.stopping_tolerance, settings.minimum_support
+    )
+    blurred = blurred if len(trial_cases.block) < len(cases) else None
+    trials = Trials(
+        trial_cases, rounds, settings.modelling_cardinality, settings.cluster_seed, blurred
+    )
+    best = trials.best_with(most) if settings.cluster_count else trials.best_up_to(most)
+    if left_out and len(trial_cases.block) < len(sample.cases):
+        best = replace(rounds, sample=sample).converge(best.tallied)
+    if len(trial_cases.block) < len(cases):
+        rounds = replace(rounds, sample=all_cases)
+        most_rounds = _ADJUSTING_ROUNDS if left_out else MOST_ROUNDS
+        best = rounds.without_small(rounds.converge(best.tallied, most_rounds), most_rounds)
+
+    text = "fewer than CLUSTER_COUNT: any more would be empty or under MINIMUM_SUPPORT"
+    monitor.count(max(0, settings.cluster_count - len(best.supports)), "cluster", text)
+    return best.sums
+
+
+def stream_cases(cases: Cases, settings: SearchSettings, monitor: Monitor) -> StreamedCases:
+    """Cut the cases into chunks, which the search and the census both use."""
+    return StreamedCases(cases, chunk_size(_most_clusters(settings, len(cases))), monitor, STAGE)
+
+
+def check_cluster_count(mixture: Mixture, cluster_count: int) -> None:
+    """Raise DataError if the mixture cannot have this many clusters within its limits."""
+    if cluster_count > (most_allowed := min(MOST_CLUSTERS, MOST_CLUSTER_FIGURES // mixture.size)):
+        raise DataError(
+            f"{cluster_count:,} clusters are too many: this model has room for {most_allowed:,}",
+            hint="lower CLUSTER_COUNT, or model fewer attributes and states",
+        )
+
+
+def _most_clusters(settings: SearchSettings, case_count: int) -> int:
+    most = settings.cluster_count or _MOST_CHOSEN_CLUSTERS
+    return max(1, min(most, int(case_count / max(1, settings.minimum_support))))
+
+
 @dataclass(frozen=True, eq=False)
 class Trials:
-    held: HeldCases
-    rounds: Rounds  # Over `held`.
+    """Tries candidate models on the trial cases, to find which clusters are worth finishing."""
+
+    trial_cases: TrialCases
+    rounds: RoundRunner  # Over `trial_cases`.
     candidate_count: int
     seed: int
     blurred: Mixture | None
@@ -58,7 +132,7 @@ class Trials:
         return self.rounds.mixture
 
     def best_with(self, count: int) -> Round:
-        """The best model of `count` clusters, or fewer if some would be too small."""
+        """Return the best model of `count` clusters, or of fewer if some would be too small."""
         if count == 1:
             return self.rounds.run(self.rounds.run(self.mixture.empty(1)).tallied)
         random = np.random.default_rng([self.seed, count])
@@ -69,7 +143,7 @@ class Trials:
         return self._settled(best.tallied, MOST_ROUNDS, random)
 
     def best_up_to(self, most: int) -> Round:
-        """The best model of the count that has the best BIC."""
+        """Try ever more clusters, and return the model that has the best BIC."""
         best = self.best_with(1)
         best_bic, best_count = self._bic(best), 1
         for count in range(2, most + 1):
@@ -81,6 +155,7 @@ class Trials:
         return best
 
     def _explored(self, count: int, random: np.random.Generator) -> Round:
+        """Take the best candidate, and try to improve it by splitting and pruning its clusters."""
         best = self.rounds.converge(self._best_candidate(count).tallied, _JUDGING_ROUNDS)
         for _ in range(round(self.candidate_count / _CANDIDATES_PER_PRUNING)):
             other = self._grown_and_pruned(best, random)
@@ -91,11 +166,11 @@ class Trials:
     def _best_candidate(self, count: int) -> Round:
         def candidate(number: int) -> Round:
             random = np.random.default_rng([self.seed, count, number + 1])
-            sums = Seeder(self.mixture, random).clusters(self.held, count)
+            sums = Seeder(self.mixture, random).clusters(self.trial_cases, count)
             return self._settled(sums, _FIRST_ROUNDS, random)
 
         def reported(done: int, found: Round) -> Round:
-            self.held.monitor.progress(STAGE, (done + 1) / self.candidate_count)
+            self.trial_cases.monitor.progress(STAGE, (done + 1) / self.candidate_count)
             return found
 
         numbers = range(self.candidate_count)
@@ -103,7 +178,9 @@ class Trials:
         return max(candidates, key=lambda found: found.score)
 
     def _settled(self, sums: Floats, most_rounds: int, random: np.random.Generator) -> Round:
-        """Converge. Small clusters make way for halves of large ones, or failing that, go."""
+        """Converge, replacing small clusters by halves of large ones, or failing that dropping
+        them.
+        """
         found = self.rounds.converge(sums, most_rounds)
         seeder = Seeder(self.mixture, random, favours_far=False)
         for attempt in range(_RESEEDINGS):
@@ -115,7 +192,7 @@ class Trials:
             # Each attempt splits others, as the same far cases would draw the same half away.
             split = np.roll(large, -attempt)[:count]
             kept = np.delete(found.tallied, [*split, *small[:count]], axis=1)
-            halves = seeder.halves(self.held, found.sums, split)
+            halves = seeder.halves(self.trial_cases, found.sums, split)
             found = self.rounds.converge(np.hstack([kept, halves]), most_rounds)
         return self.rounds.without_small(found, most_rounds)
 
@@ -124,16 +201,16 @@ class Trials:
         count = len(found.supports)
         turns = random.exponential(size=count) / (found.supports + 1)
         split = np.argsort(turns)[:_MOST_SPARES]
-        halves = Seeder(self.mixture, random).halves(self.held, found.sums, split)
+        halves = Seeder(self.mixture, random).halves(self.trial_cases, found.sums, split)
         sums = np.hstack([np.delete(found.tallied, split, axis=1), halves])
         sums = self.rounds.converge(sums, _FIRST_ROUNDS).tallied
         while sums.shape[1] > count:
-            pruned = np.delete(sums, self._uses(sums).argmin(), axis=1)
+            pruned = np.delete(sums, self._usefulness(sums).argmin(), axis=1)
             sums = self.rounds.run(pruned).tallied
         return self.rounds.converge(sums, _JUDGING_ROUNDS)
 
-    def _uses(self, sums: Floats) -> Floats:
-        """How far the score would fall without each cluster."""
+    def _usefulness(self, sums: Floats) -> Floats:
+        """Return how far the score would fall without each cluster."""
         mixture, scorer = self.mixture, self.mixture.scorer(sums)
 
         def work(block: Block, weights: Floats | float) -> Floats:
@@ -146,84 +223,19 @@ class Trials:
             losses[best] = with_all - mixture.share(scores)[1]
             return np.asarray((losses * weights).sum(axis=1))
 
-        uses, total = np.asarray(sum(self.held.map(work))), sums[0].sum()
+        usefulness, total = np.asarray(sum(self.trial_cases.map(work))), sums[0].sum()
         # Under EM the other clusters would inherit its weight.
-        return uses if mixture.is_hard else uses + total * np.log1p(-sums[0] / (total + 1))
+        return (
+            usefulness if mixture.is_hard else usefulness + total * np.log1p(-sums[0] / (total + 1))
+        )
 
     def _bic(self, found: Round) -> float:
-        """Of as many cases as are held, since those are all that the clusters were fitted to."""
+        """Return a model's BIC for the number of trial cases, since it was fitted only to those."""
         likelihood = self.mixture.likelihood(found.sums)
 
         def work(block: Block, weights: Floats | float) -> float:
             return float((share_by_likelihood(likelihood(block))[1] * weights).sum())
 
-        size = len(self.held.block)
-        total = sum(self.held.map(work)) * size / float(self.held.weights.sum())
+        size = len(self.trial_cases.block)
+        total = sum(self.trial_cases.map(work)) * size / float(self.trial_cases.weights.sum())
         return self.mixture.bic(len(found.supports), total, size)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SearchSettings:
-    """The parameters of the same names."""
-
-    cluster_count: int
-    minimum_support: float
-    cluster_seed: int
-    modelling_cardinality: int
-    stopping_tolerance: float
-    sample_size: int
-
-
-def stream(cases: Cases, settings: SearchSettings, monitor: Monitor) -> StreamedCases:
-    """The cases, in chunks for the search and the census to share."""
-    return StreamedCases(cases, chunk_size(_most_clusters(settings, len(cases))), monitor, STAGE)
-
-
-def _most_clusters(settings: SearchSettings, case_count: int) -> int:
-    most = settings.cluster_count or _MOST_CHOSEN_CLUSTERS
-    return max(1, min(most, int(case_count / max(1, settings.minimum_support))))
-
-
-def find_clusters(
-    mixture: Mixture,
-    everything: StreamedCases,
-    settings: SearchSettings,
-    blurred: Mixture | None = None,
-) -> Floats:
-    """The clusters' sums, in no particular order.
-
-    `blurred` has the same factors, smoothed more, for trials whose cases each stand for several.
-    """
-    cases, monitor = everything.cases, everything.monitor
-    most = _most_clusters(settings, len(cases))
-    require_room(mixture, most)
-    sample = everything.first(settings.sample_size or len(cases))
-    left_out = len(cases) - len(sample.cases)
-    text = "left out of the search for clusters, past SAMPLE_SIZE; they only adjust the result"
-    monitor.count(left_out, "case", text)
-
-    affordable = max(_LEAST_TRIAL_CASES, _TRIAL_CELLS // max(1, cases.attributes.dense_count))
-    size = max(min(_TRIAL_CASES, affordable), _TRIAL_CASES_PER_CLUSTER * most)
-    held = hold(mixture, sample, size, len(cases), np.random.default_rng(settings.cluster_seed))
-    rounds = Rounds(mixture, held, settings.stopping_tolerance, settings.minimum_support)
-    blurred = blurred if len(held.block) < len(cases) else None
-    trials = Trials(held, rounds, settings.modelling_cardinality, settings.cluster_seed, blurred)
-    best = trials.best_with(most) if settings.cluster_count else trials.best_up_to(most)
-    if left_out and len(held.block) < len(sample.cases):
-        best = replace(rounds, sample=sample).converge(best.tallied)
-    if len(held.block) < len(cases):
-        rounds = replace(rounds, sample=everything)
-        most_rounds = _ADJUSTING_ROUNDS if left_out else MOST_ROUNDS
-        best = rounds.without_small(rounds.converge(best.tallied, most_rounds), most_rounds)
-
-    text = "fewer than CLUSTER_COUNT: any more would be empty or under MINIMUM_SUPPORT"
-    monitor.count(max(0, settings.cluster_count - len(best.supports)), "cluster", text)
-    return best.sums
-
-
-def require_room(mixture: Mixture, cluster_count: int) -> None:
-    if cluster_count > (room := min(MOST_CLUSTERS, MOST_CLUSTER_FIGURES // mixture.size)):
-        raise DataError(
-            f"{cluster_count:,} clusters are too many: this model has room for {room:,}",
-            hint="lower CLUSTER_COUNT, or model fewer attributes and states",
-        )

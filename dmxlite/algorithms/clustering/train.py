@@ -1,31 +1,37 @@
-"""Training a clustering model: find the clusters, then take a census of them."""
+"""Trains a clustering model."""
 
 import numpy as np
 
 from dmxlite.algorithms.clustering.declaration import ClusteringParameters
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture, share_by_likelihood
-from dmxlite.algorithms.clustering.model import Clustering
+from dmxlite.algorithms.clustering.model import ClusteringModel
 from dmxlite.algorithms.clustering.rounds import StreamedCases
-from dmxlite.algorithms.clustering.search import SearchSettings, find_clusters, require_room, stream
+from dmxlite.algorithms.clustering.search import (
+    SearchSettings,
+    check_cluster_count,
+    find_clusters,
+    stream_cases,
+)
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.common.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 
 
-def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> Clustering:
+def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> ClusteringModel:
+    """Find the clusters, and then take a census of their inputs and targets."""
     selected = select_attributes(cases, parameters, monitor)
     profiled = np.union1d(selected.inputs, selected.targets)
     inputs = Histograms(cases.attributes, selected.inputs, bool(parameters.normalization))
     mixture = Mixture((inputs,), parameters.is_k_means)
     settings = settings_of(parameters)
-    everything = stream(cases, settings, monitor)
-    sums = find_clusters(mixture, everything, settings)
+    all_cases = stream_cases(cases, settings, monitor)
+    sums = find_clusters(mixture, all_cases, settings)
     counter = Mixture((Histograms(cases.attributes, profiled),), mixture.is_hard)
-    census, score = take_census(mixture, sums, counter, everything)
+    census, score = take_census(mixture, sums, counter, all_cases)
     order = np.argsort(-census[0], kind="stable")
-    return Clustering(
+    return ClusteringModel(
         attributes=cases.attributes,
         inputs=selected.inputs,
         is_k_means=mixture.is_hard,
@@ -38,6 +44,7 @@ def train(cases: Cases, parameters: ClusteringParameters, monitor: Monitor) -> C
 
 
 def settings_of(parameters: ClusteringParameters) -> SearchSettings:
+    """Return the search's settings. The plain methods ignore SAMPLE_SIZE."""
     return SearchSettings(
         cluster_count=parameters.cluster_count,
         minimum_support=parameters.minimum_support,
@@ -49,11 +56,14 @@ def settings_of(parameters: ClusteringParameters) -> SearchSettings:
 
 
 def take_census(
-    mixture: Mixture, sums: Floats, counter: Mixture, everything: StreamedCases
+    mixture: Mixture, sums: Floats, counter: Mixture, all_cases: StreamedCases
 ) -> tuple[Floats, float]:
-    """The sums of `counter` over the cases that each cluster draws, and the BIC."""
+    """Place every case in the clusters, and return the sums of `counter` and the model's BIC.
+
+    `counter` may cover attributes that did not shape the clusters, such as PREDICT_ONLY targets.
+    """
     cluster_count = sums.shape[1]
-    require_room(counter, cluster_count)
+    check_cluster_count(counter, cluster_count)
     likelihood, nearness = mixture.likelihood(sums), mixture.nearness(sums)
 
     def work(block: Block) -> tuple[float, Floats]:
@@ -63,7 +73,7 @@ def take_census(
         return float(scores.sum()), counter.tally(block, memberships)
 
     total, census = 0.0, counter.empty(cluster_count)
-    for score, tallied in everything.blocks.map(work, everything.monitor, "describing clusters"):
+    for score, tallied in all_cases.blocks.map(work, all_cases.monitor, "describing clusters"):
         total += score
         census += tallied
-    return census, mixture.bic(cluster_count, total, len(everything.cases))
+    return census, mixture.bic(cluster_count, total, len(all_cases.cases))

@@ -1,6 +1,7 @@
-"""The content: marginals, the input layer, and each network's hidden and output layers.
+"""Builds the content: the marginals, the input layer, and each network's hidden and output layers.
 
-The input layer as content shows it: a node per state or number, each reading a z-score.
+Networks are trained on sparse features, but the content shows an input node for each state or
+number, which reads a z-score. `InputNodes` converts the weights from one to the other.
 """
 
 import math
@@ -23,7 +24,7 @@ from dmxlite.algorithms.content import (
     xml_text,
 )
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.algorithms.network.outputs import Output
 from dmxlite.algorithms.viewer_data import TargetWeights
 from dmxlite.cases.schema import spell
@@ -42,9 +43,34 @@ _ID_DIGITS = {
 }
 
 
+def content_of(features: Features, networks: Sequence[Network]) -> Content:
+    """Return the content. The weights are listed only if NODE_DISTRIBUTION is read."""
+    builder = _Builder(features)
+    runs = [builder.top()]
+    for number, network in enumerate(networks):
+        runs += builder.network(number, network)
+    return Content.of_nodes(
+        [node for run in runs for node in run.nodes],
+        NODE_DISTRIBUTION=lambda: pa.concat_arrays([run.distributions() for run in runs]),
+    )
+
+
+def target_weights(features: Features, network: Network, output: Output) -> TargetWeights:
+    """Return the weights that lead to one target, in terms of the content's nodes."""
+    input_nodes, columns = InputNodes(features), network.columns[output.attribute]
+    read, first = input_nodes.first_layer(network)
+    if network.second_layer is None:
+        first, second = output.node_weights(first[columns]), None
+    else:
+        second = output.node_weights(network.second_layer[columns])
+    return TargetWeights(
+        input_nodes.owners[read], input_nodes.own_states[read], first, second, output.node_states
+    )
+
+
 @dataclass(frozen=True, eq=False)
-class Units:
-    """Input nodes in the order of attributes and states. A number stands at its Existing state."""
+class InputNodes:
+    """The input nodes, in the order of attributes and states. A number has its Existing state."""
 
     features: Features
 
@@ -64,6 +90,7 @@ class Units:
 
     @cached_property
     def owners(self) -> Indices:
+        """Each node's attribute."""
         return owners_of(self.features.attributes.state_offsets)[self.states]
 
     @cached_property
@@ -78,7 +105,7 @@ class Units:
         return read, np.column_stack([weights[read].T, biases])
 
     def weights(self, of_features: Floats) -> tuple[Floats, Floats]:
-        """The same sums, as weights [input node, node] and biases.
+        """Convert the features' weights to weights [input node, node] and biases of equal effect.
 
         An attribute's states are centred on their average effect, which the bias takes.
         """
@@ -104,78 +131,63 @@ class Units:
         return weights, of_features[0] + averages.sum(axis=0)
 
 
-class _Run(NamedTuple):
-    """Nodes that follow each other. Their weights can be millions, so come as Arrow if asked."""
+class _NodeRun(NamedTuple):
+    """Consecutive nodes, with a function that builds their distributions.
+
+    They can have millions of weights, so those are built as Arrow, and only on request.
+    """
 
     nodes: Sequence[ContentNode]
     distributions: Callable[[], pa.Array]
 
 
-def content_of(features: Features, networks: Sequence[Network]) -> Content:
-    builder = _Builder(features)
-    runs = [builder.top()]
-    for number, network in enumerate(networks):
-        runs += builder.network(number, network)
-    return Content.of_nodes(
-        [node for run in runs for node in run.nodes],
-        NODE_DISTRIBUTION=lambda: pa.concat_arrays([run.distributions() for run in runs]),
-    )
-
-
-def target_weights(features: Features, network: Network, output: Output) -> TargetWeights:
-    """Return the weights that lead to one target, in terms of the content's nodes."""
-    units, columns = Units(features), network.columns[output.attribute]
-    read, first = units.first_layer(network)
-    if network.second_layer is None:
-        first, second = output.node_weights(first[columns]), None
-    else:
-        second = output.node_weights(network.second_layer[columns])
-    return TargetWeights(
-        units.owners[read], units.own_states[read], first, second, output.node_states
-    )
-
-
 class _Builder:
+    """Makes the content's nodes, a run at a time."""
+
     def __init__(self, features: Features) -> None:
         self._attributes = attributes = features.attributes
-        self._units = Units(features)
+        self._input_nodes = InputNodes(features)
         self._histogram = cache(partial(overall_histogram, attributes))
         self._root = _node(NodeType.MODEL, None)
         self._input_layer = _node(NodeType.INPUT_LAYER, self._root)
-        pairs = zip(self._units.owners.tolist(), self._units.own_states.tolist(), strict=True)
+        pairs = zip(
+            self._input_nodes.owners.tolist(), self._input_nodes.own_states.tolist(), strict=True
+        )
         self._inputs = [
-            self._state_node(NodeType.INPUT_NODE, self._input_layer, 0, at, *pair)
-            for at, pair in enumerate(pairs)
+            self._state_node(NodeType.INPUT_NODE, self._input_layer, 0, position, *pair)
+            for position, pair in enumerate(pairs)
         ]
         self._input_ids = _ids(self._inputs)
 
-    def top(self) -> _Run:
-        rows = [row for at in range(len(self._attributes)) for row in self._histogram(at)]
+    def top(self) -> _NodeRun:
+        rows = [
+            row for position in range(len(self._attributes)) for row in self._histogram(position)
+        ]
         marginals = replace(_node(NodeType.NETWORK_MARGINALS, self._root), node_distribution=rows)
         return _plain([self._root, marginals, self._input_layer, *self._inputs])
 
-    def network(self, number: int, network: Network) -> Iterator[_Run]:
+    def network(self, number: int, network: Network) -> Iterator[_NodeRun]:
         top = _node(NodeType.NETWORK, self._root, number)
         hidden_layer = _node(NodeType.HIDDEN_LAYER, top, number)
         output_layer = _node(NodeType.OUTPUT_LAYER, top, number)
         hidden = [
-            _node(NodeType.HIDDEN_NODE, hidden_layer, number, at)
-            for at in range(network.hidden_count)
+            _node(NodeType.HIDDEN_NODE, hidden_layer, number, position)
+            for position in range(network.hidden_count)
         ]
         states = [(each.attribute, state) for each in network.outputs for state in each.node_states]
         outputs = [
-            self._state_node(NodeType.OUTPUT_NODE, output_layer, number, at, *pair)
-            for at, pair in enumerate(states)
+            self._state_node(NodeType.OUTPUT_NODE, output_layer, number, position, *pair)
+            for position, pair in enumerate(states)
         ]
         yield _plain([top, hidden_layer])
         if hidden:
-            yield _Run(hidden, lambda: _weighted(hidden, *self._from_inputs(network)))
+            yield _NodeRun(hidden, lambda: _weighted(hidden, *self._from_inputs(network)))
         yield _plain([output_layer])
-        yield _Run(outputs, lambda: _weighted(outputs, *self._into_outputs(network, hidden)))
+        yield _NodeRun(outputs, lambda: _weighted(outputs, *self._into_outputs(network, hidden)))
 
     def _from_inputs(self, network: Network) -> tuple[pa.Array, Floats]:
         """The input nodes that the network reads, and weights [node, those and then the bias]."""
-        read, weights = self._units.first_layer(network)
+        read, weights = self._input_nodes.first_layer(network)
         return self._input_ids.filter(read), weights
 
     def _into_outputs(
@@ -230,8 +242,8 @@ def _scaling(name: str, mean: float, deviation: float) -> str:
     )
 
 
-def _plain(nodes: Sequence[ContentNode]) -> _Run:
-    return _Run(nodes, partial(_own_rows, nodes))
+def _plain(nodes: Sequence[ContentNode]) -> _NodeRun:
+    return _NodeRun(nodes, partial(_own_rows, nodes))
 
 
 def _own_rows(nodes: Sequence[ContentNode]) -> pa.Array:
@@ -239,7 +251,7 @@ def _own_rows(nodes: Sequence[ContentNode]) -> pa.Array:
 
 
 def _weighted(nodes: Sequence[ContentNode], sources: pa.Array, weights: Floats) -> pa.Array:
-    """For each node a row per source, an unnamed one for the bias, and then its own rows."""
+    """Build distributions: for each node a row per source, one for the bias, then its own rows."""
     names = pa.concat_arrays([sources, pa.array([""])])
     zeros = pa.array(np.zeros(weights.size))
     fields = [

@@ -1,4 +1,4 @@
-"""Microsoft_Neural_Network, Microsoft_Logistic_Regression and their parameters."""
+"""Declares Microsoft_Neural_Network and Microsoft_Logistic_Regression, with their parameters."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from dmxlite.algorithms.selection import AttributeLimits
 
 @dataclass(frozen=True, kw_only=True)
 class LogisticParameters(StateLimit, AttributeLimits):
+    """The parameters of Microsoft_Logistic_Regression, which a neural network also has."""
+
     holdout_percentage: int = parameter(
         default=30,
         allowed=Whole(0, 99),
@@ -37,6 +39,8 @@ class LogisticParameters(StateLimit, AttributeLimits):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkParameters(LogisticParameters):
+    """The parameters of Microsoft_Neural_Network."""
+
     hidden_node_ratio: float = parameter(
         default=4,
         allowed=Real(0),
@@ -76,6 +80,6 @@ SAVED_CLASSES = {
     "network.Estimate": "outputs.NumberOutput",
     "network.LogisticParameters": "declaration.LogisticParameters",
     "network.Model": "model.NetworkModel",
-    "network.Network": "network.Network",
+    "network.Network": "forward_pass.Network",
     "network.Parameters": "declaration.NetworkParameters",
 }

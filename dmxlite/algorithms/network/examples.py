@@ -1,4 +1,4 @@
-"""Cases as features and answers, a chunk at a time, for the many passes that fitting makes."""
+"""Holds cases as features and answers, a chunk at a time, for the many passes of fitting."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -19,12 +19,17 @@ _MOST_CELLS_KEPT = 2**24
 
 
 class ExampleChunk(NamedTuple):
+    """Some cases' features, and the answers that a network should give for them."""
+
     rows: FeatureRows
     answers: Floats  # [output, case]; NaN where the case has none.
 
 
 class EncodedCases:
-    """Shared by a model's networks. Chunks past a memory limit are encoded afresh on each pass."""
+    """Cases as features, shared by all of a model's networks.
+
+    Chunks are kept up to a memory limit. Those past it are encoded afresh on each pass.
+    """
 
     def __init__(self, cases: Cases, features: Features, most_scores: int) -> None:
         self.cases, self.features = cases, features
@@ -37,12 +42,13 @@ class EncodedCases:
         self.kept = list(ordered_map(self.encode, fitting))
 
     def encode(self, chunk: slice) -> tuple[Block, FeatureRows]:
+        """Return one chunk's block and its features."""
         block = self.cases[chunk].block()
         return block, self.features.rows(block, 0, len(block))
 
 
 class Examples:
-    """What one network learns from, or is judged on."""
+    """The cases that one network learns from or is judged on, with its outputs' answers."""
 
     def __init__(self, encoded: EncodedCases, outputs: Sequence[Output], monitor: Monitor) -> None:
         self._encoded, self._outputs, self._monitor = encoded, outputs, monitor
@@ -53,6 +59,7 @@ class Examples:
         return len(self._encoded.cases)
 
     def chunk(self, position: int) -> ExampleChunk:
+        """Return one chunk, and encode it first if it was not kept."""
         self._monitor.check()
         if position < len(self._kept):
             return self._kept[position]
@@ -63,13 +70,15 @@ class Examples:
         return ordered_map(lambda at: work(self.chunk(at)), range(chunk_count))
 
     def has_answers(self) -> bool:
+        """Whether any case has a value for any of the outputs."""
         return any(not np.isnan(self.chunk(at).answers).all() for at in range(self.chunk_count))
 
     def cases_in(self, chunk_count: int) -> int:
+        """Return the number of cases in the first chunks."""
         return int(self._encoded.chunks[chunk_count - 1].stop)
 
     def chunks_holding(self, case_count: int) -> int:
-        """How many chunks it takes to reach that many cases, or else the end."""
+        """Return how many chunks it takes to reach that many cases, or else the end."""
         return sum(chunk.start < case_count for chunk in self._encoded.chunks)
 
     def _answered(self, block: Block, rows: FeatureRows) -> ExampleChunk:

@@ -1,18 +1,21 @@
-"""A network without a hidden layer, whose scores have a term for each input."""
+"""Explains a network that has no hidden layer. Its scores have a term for each input."""
 
 import numpy as np
 
 from dmxlite.algorithms.explain.explainer import ExactExplainer, Explanation
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Floats, owners_of
 
 
 class LogisticExplainer(ExactExplainer):
-    """The baseline is the training cases' mean score, and each term counts from its own mean."""
+    """Gives each input its own term of the score, measured from that term's training mean.
+
+    The baseline is the training cases' mean score.
+    """
 
     def __init__(
         self, model: Predictor, features: Features, network: Network, output: Output
@@ -46,7 +49,7 @@ class LogisticExplainer(ExactExplainer):
         return Explanation(baseline, contributions)
 
     def _weights(self, state: int) -> Floats:
-        """Per feature, on the scale."""
+        """Return each feature's weight, in log odds or in the target's units."""
         if isinstance(output := self._output, NumberOutput):
             weights: Floats = self._layer[:, 0] * output.deviation
             weights[0] += output.mean

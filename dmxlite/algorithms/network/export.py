@@ -1,4 +1,4 @@
-"""A network with no hidden layer, in the neutral form of `algorithms.scoring`."""
+"""Describes a network with no hidden layer as forms from which SQL and PMML are written."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from dmxlite.algorithms.forms.expressions import Definitions, Expression, Input,
 from dmxlite.algorithms.forms.scorings import Estimate, Scores, Scoring, Sum, TreeForm
 from dmxlite.algorithms.network import outputs
 from dmxlite.algorithms.network.features import Features, deviations_of, reach_of
-from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.common.arrays import Floats
 from dmxlite.errors import NotSupportedError
 
@@ -23,6 +23,8 @@ from dmxlite.errors import NotSupportedError
 def scorings_of(
     features: Features, learnt: Mapping[int, tuple[Network, outputs.Output]]
 ) -> list[Scoring]:
+    """Describe each target. Raise NotSupportedError if its network has a hidden layer."""
+
     def describe(target: int, definitions: Definitions) -> TreeForm | Scores | None:
         if target not in learnt:
             return None
@@ -58,7 +60,7 @@ def _variance(output: outputs.NumberOutput, total: Sum, definitions: Definitions
 
 
 def _sums(features: Features, weights: Floats, definitions: Definitions) -> tuple[Sum, ...]:
-    """`weights` is [feature, score]."""
+    """Express each score as a sum over the inputs. `weights` is [feature, score]."""
     attributes, sums = features.attributes, Sums(weights[0], definitions)
     offsets, deviations = attributes.state_offsets, deviations_of(attributes)
     by_state = np.zeros((offsets[-1], weights.shape[1]))

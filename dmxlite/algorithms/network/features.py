@@ -1,9 +1,7 @@
-"""The input layer as sparse features, which is how networks are trained and run.
+"""Turns cases into sparse features, which are what networks are trained and run on.
 
 Feature 0 is the constant 1. The others are 0/1 indicators of states and z-scores of numbers, so a
 case costs one entry per attribute that it holds, however many states and items there are.
-
-A sparse matrix with a row of features per case, and its products.
 """
 
 from dataclasses import dataclass
@@ -27,84 +25,32 @@ _TILE = 64
 
 
 class FeatureRows(NamedTuple):
-    """Case c has entries `offsets[c]` to `offsets[c + 1]`. The arrays may run past the last one."""
+    """A sparse matrix with a row of features for each case.
+
+    Case c has entries `offsets[c]` to `offsets[c + 1]`. The arrays may run past the last one.
+    """
 
     offsets: Indices
     features: NDArray[np.uint32]
     values: Floats
 
     def times(self, weights: Floats) -> Floats:
-        """[case, node] from weights [feature, node]."""
+        """Multiply by weights [feature, node], to give [case, node]."""
         sums = pooled((len(self.offsets) - 1, weights.shape[1]), np.float64)
         multiply = _times_one if weights.shape[1] == 1 else _times_many
         multiply(*self, np.require(weights, requirements=("C", "W")), sums)
         return sums
 
     def transposed_times(self, errors: Floats, feature_count: int) -> Floats:
-        """[feature, node] from errors [case, node]."""
+        """Multiply the transpose by errors [case, node], to give [feature, node]."""
         sums = np.zeros((feature_count, errors.shape[1]))
         _transposed_times(*self, np.ascontiguousarray(errors), sums)
         return sums
 
 
-@kernel
-def _times_one(
-    offsets: Indices, features: NDArray[np.uint32], values: Floats, weights: Floats, sums: Floats
-) -> None:
-    for case in range(len(sums)):
-        total = 0.0
-        for entry in range(np.uint64(offsets[case]), np.uint64(offsets[case + 1])):
-            total += values[entry] * weights[features[entry], 0]
-        sums[case, 0] = total
-
-
-@lean_kernel
-def _times_many(
-    offsets: Indices, features: NDArray[np.uint32], values: Floats, weights: Floats, sums: Floats
-) -> None:
-    """Eight entries of every case at a time: cases share their weights, which so stay cached."""
-    longest = 0
-    for case in range(len(sums)):
-        longest, own = max(longest, offsets[case + 1] - offsets[case]), sums[case]
-        for node in range(len(own)):
-            own[node] = 0
-    for step in range(0, longest, 8):
-        for case in range(len(sums)):
-            start, stop = offsets[case] + step, offsets[case + 1]
-            held, sizes, own = features[start:stop], values[start:stop], sums[case]
-            if len(held) < 8:
-                for at in range(len(held)):
-                    a, p = weights[held[at]], sizes[at]
-                    for node in range(len(own)):
-                        own[node] += p * a[node]
-                continue
-            a, b, c, d = weights[held[0]], weights[held[1]], weights[held[2]], weights[held[3]]
-            e, f, g, h = weights[held[4]], weights[held[5]], weights[held[6]], weights[held[7]]
-            p, q, r, s = sizes[0], sizes[1], sizes[2], sizes[3]
-            t, u, v, w = sizes[4], sizes[5], sizes[6], sizes[7]
-            for node in range(len(own)):
-                first = p * a[node] + q * b[node] + r * c[node] + s * d[node]
-                own[node] += first + (t * e[node] + u * f[node] + v * g[node] + w * h[node])
-
-
-@kernel
-def _transposed_times(
-    offsets: Indices, features: NDArray[np.uint32], values: Floats, errors: Floats, sums: Floats
-) -> None:
-    for case in range(len(errors)):
-        entries = range(np.uint64(offsets[case]), np.uint64(offsets[case + 1]))
-        if sums.shape[1] == 1:
-            error = errors[case, 0]
-            for entry in entries:
-                sums[features[entry], 0] += values[entry] * error
-            continue
-        for entry in entries:
-            feature, value = features[entry], values[entry]
-            for node in range(sums.shape[1]):
-                sums[feature, node] += value * errors[case, node]
-
-
 class _Lookups(NamedTuple):
+    """The tables by which kernels turn a state or a number into its feature."""
+
     is_continuous: Mask
     state_offsets: Indices
     of_state: Indices  # Its feature; 0 for none.
@@ -115,24 +61,10 @@ class _Lookups(NamedTuple):
     highs: Floats
 
 
-def reach_of(field: Field) -> tuple[float, float]:
-    """Return the least and greatest number that a network reads or gives for a field."""
-    if not isinstance(coding := field.coding, Numbers):
-        return 0.0, 0.0
-    margin = _REACH * (coding.high - coding.low)
-    low, high = coding.low - margin, coding.high + margin
-    return max(low, 0.0) if coding.low >= 0 else low, min(high, 0.0) if coding.high <= 0 else high
-
-
-def deviations_of(attributes: Attributes) -> Floats:
-    """Each attribute's standard deviation; 0 if it is discrete or constant."""
-    marginals = attributes.marginals
-    deviations = np.sqrt(marginals.variances)
-    return np.where(deviations > _ROUNDING * np.abs(marginals.means), deviations, 0)
-
-
 @dataclass(frozen=True, eq=False)
 class Features:
+    """Numbers the features of a model's inputs, and reads them from blocks."""
+
     attributes: Attributes
     inputs: Indices  # The attributes that are read, rising.
     states: Indices  # Those with indicators, which are features 1 and up. See `state_offsets`.
@@ -140,7 +72,11 @@ class Features:
 
     @staticmethod
     def of(attributes: Attributes, inputs: Indices) -> "Features":
-        """Constants get none. Nor do absent rows and present numbers, which are the usual case."""
+        """Choose the features for some inputs.
+
+        Constants get none. An absent row and a present number are the usual case, so they get no
+        indicator.
+        """
         counts, offsets = attributes.marginals.counts, attributes.state_offsets
         wanted = np.isin(owners_of(offsets), inputs)
         wanted &= (counts > 0) & (counts < attributes.marginals.case_count)
@@ -166,7 +102,7 @@ class Features:
 
     @cached_property
     def means(self) -> Floats:
-        """Of each feature over the training cases."""
+        """Each feature's mean over the training cases."""
         marginals = self.attributes.marginals
         shares = marginals.counts[self.states] / marginals.case_count
         return np.concatenate([[1], shares, np.zeros(len(self.numbers))])
@@ -184,12 +120,13 @@ class Features:
         return self.attributes.state_offsets[self.numbers] + 1
 
     def allowed_for(self, target: int) -> Mask:
+        """Mark the features that a target may read."""
         return np.concatenate([[True], self.attributes.inputs_for(target)[self.owners]])
 
     def centred(self, weights: Floats) -> Floats:
-        """Weights that say the same of the training cases, and for which no entry is the average.
+        """Shift weights so that an input which training never saw missing is average when it is.
 
-        That is what an attribute that training never saw missing then adds when it is.
+        The new weights give the same sums for the training cases.
         """
         attributes = self.attributes
         owners = self.owners[: len(self.states)]
@@ -205,16 +142,16 @@ class Features:
         return centred
 
     def unmapped(self, block: Block) -> Indices:
-        """The features of nested tables that a query left out, which says nothing of their rows."""
+        """Return the features of nested tables that a query left out, whose rows are unknown."""
         if block.supplied[self.attributes.dense_count :].all():
             return self.owners[:0]
         nested = self.owners >= self.attributes.dense_count
         return np.flatnonzero(nested & ~block.supplied[self.owners]) + 1
 
     def excesses(self, block: Block, inputs: Mask) -> Floats | None:
-        """How far each case's case-level numbers go past the training range, up to 1 range.
+        """Return how far each case's farthest case-level number lies past its training range.
 
-        None if no case's do.
+        It is a share of that range, and at most 1. The result is None if no number lies outside.
         """
         lows, highs = self._ranges
         if not (is_past := (block.numbers < lows) | (block.numbers > highs)).any():
@@ -225,11 +162,15 @@ class Features:
         return np.asarray(np.fmax.reduce(beyond / (highs - lows), axis=0, initial=0))
 
     def rows(self, block: Block, start: int, stop: int) -> FeatureRows:
-        """The features of some of the block's cases."""
+        """Return the features of some of the block's cases."""
         return self._rows(block, start, stop, self._dense_inputs)
 
     def weighted_sums(self, block: Block, weights: Floats) -> Floats:
-        """Every case's row times `weights`, [feature, 1]. Only nested entries are gathered."""
+        """Multiply every case's features by `weights`, [feature, 1].
+
+        Only nested entries are gathered into rows. Case-level terms are added straight from the
+        block.
+        """
         if len(block.items):
             sums = self._rows(block, 0, len(block), self._dense_inputs[:0]).times(weights)
         else:
@@ -246,10 +187,10 @@ class Features:
         return sums
 
     def _rows(self, block: Block, start: int, stop: int, dense: Indices) -> FeatureRows:
-        room = (stop - start) * (len(dense) + 1) + 1
-        room += 2 * int(block.offsets[stop] - block.offsets[start])
+        capacity = (stop - start) * (len(dense) + 1) + 1
+        capacity += 2 * int(block.offsets[stop] - block.offsets[start])
         offsets = np.empty(stop - start + 1, np.int64)
-        rows = FeatureRows(offsets, pooled((room,), np.uint32), pooled((room,), np.float64))
+        rows = FeatureRows(offsets, pooled((capacity,), np.uint32), pooled((capacity,), np.float64))
         nested = block.offsets, block.items, block.values
         _gather(
             block.codes, block.numbers, nested, start, dense, self._lookups, rows, np.empty(_TILE)
@@ -292,6 +233,22 @@ class Features:
         )
 
 
+def reach_of(field: Field) -> tuple[float, float]:
+    """Return the least and greatest number that a network reads or gives for a field."""
+    if not isinstance(coding := field.coding, Numbers):
+        return 0.0, 0.0
+    margin = _REACH * (coding.high - coding.low)
+    low, high = coding.low - margin, coding.high + margin
+    return max(low, 0.0) if coding.low >= 0 else low, min(high, 0.0) if coding.high <= 0 else high
+
+
+def deviations_of(attributes: Attributes) -> Floats:
+    """Return each attribute's standard deviation, or 0 if it is discrete or constant."""
+    marginals = attributes.marginals
+    deviations = np.sqrt(marginals.variances)
+    return np.where(deviations > _ROUNDING * np.abs(marginals.means), deviations, 0)
+
+
 @lean_kernel
 def _gather(
     codes: Codes,
@@ -303,24 +260,25 @@ def _gather(
     rows: FeatureRows,
     z_scores: Floats,
 ) -> None:
+    """Fill `rows` with the features of a block's cases, from case `start` on."""
     item_offsets, items, item_values = nested
     is_continuous, state_offsets, of_state, of_number, means, scales, lows, highs = lookups
     offsets, features, values = rows
-    at = offsets[0] = 0
+    end = offsets[0] = 0
     for row in range(len(offsets) - 1):
         case = start + row
-        features[at], values[at] = 0, 1
-        at += 1 + len(dense)
+        features[end], values[end] = 0, 1
+        end += 1 + len(dense)
         # Each entry is written, and then kept only if its feature exists.
         for entry in range(item_offsets[case], item_offsets[case + 1]):
             item, number = items[entry], item_values[entry]
             state = 1 if is_continuous[item] else int(number)
-            features[at], values[at] = of_state[state_offsets[item] + state], 1
-            at += features[at] > 0
-            features[at] = of_number[item]
-            values[at] = _z_score(number, means[item], scales[item], lows[item], highs[item])
-            at += features[at] > 0
-        offsets[row + 1] = at
+            features[end], values[end] = of_state[state_offsets[item] + state], 1
+            end += features[end] > 0
+            features[end] = of_number[item]
+            values[end] = _z_score(number, means[item], scales[item], lows[item], highs[item])
+            end += features[end] > 0
+        offsets[row + 1] = end
     # Down the columns, as the block lies. An entry that has no feature adds 0 to the constant.
     for first in range(0, len(offsets) - 1, _TILE):
         places = offsets[first : min(first + _TILE, len(offsets) - 1)]
@@ -361,6 +319,7 @@ def _add_terms(
     by_feature: Floats,
     sums: Floats,
 ) -> None:
+    """Add each case-level input's weighted feature to each case's sum."""
     for attribute in dense:
         own = by_state[lookups.state_offsets[attribute] :]
         if attribute < len(codes):
@@ -379,3 +338,63 @@ def _add_terms(
 @lean_kernel
 def _z_score(number: float, mean: float, scale: float, low: float, high: float) -> float:
     return (min(max(number, low), high) - mean) * scale
+
+
+@kernel
+def _times_one(
+    offsets: Indices, features: NDArray[np.uint32], values: Floats, weights: Floats, sums: Floats
+) -> None:
+    for case in range(len(sums)):
+        total = 0.0
+        for entry in range(np.uint64(offsets[case]), np.uint64(offsets[case + 1])):
+            total += values[entry] * weights[features[entry], 0]
+        sums[case, 0] = total
+
+
+@lean_kernel
+def _times_many(
+    offsets: Indices, features: NDArray[np.uint32], values: Floats, weights: Floats, sums: Floats
+) -> None:
+    """Multiply rows by weights of several columns.
+
+    It takes eight entries of every case at a time. Cases share their weights, which so stay cached.
+    """
+    longest = 0
+    for case in range(len(sums)):
+        longest, own = max(longest, offsets[case + 1] - offsets[case]), sums[case]
+        for node in range(len(own)):
+            own[node] = 0
+    for step in range(0, longest, 8):
+        for case in range(len(sums)):
+            start, stop = offsets[case] + step, offsets[case + 1]
+            held, sizes, own = features[start:stop], values[start:stop], sums[case]
+            if len(held) < 8:
+                for entry in range(len(held)):
+                    a, p = weights[held[entry]], sizes[entry]
+                    for node in range(len(own)):
+                        own[node] += p * a[node]
+                continue
+            a, b, c, d = weights[held[0]], weights[held[1]], weights[held[2]], weights[held[3]]
+            e, f, g, h = weights[held[4]], weights[held[5]], weights[held[6]], weights[held[7]]
+            p, q, r, s = sizes[0], sizes[1], sizes[2], sizes[3]
+            t, u, v, w = sizes[4], sizes[5], sizes[6], sizes[7]
+            for node in range(len(own)):
+                first = p * a[node] + q * b[node] + r * c[node] + s * d[node]
+                own[node] += first + (t * e[node] + u * f[node] + v * g[node] + w * h[node])
+
+
+@kernel
+def _transposed_times(
+    offsets: Indices, features: NDArray[np.uint32], values: Floats, errors: Floats, sums: Floats
+) -> None:
+    for case in range(len(errors)):
+        entries = range(np.uint64(offsets[case]), np.uint64(offsets[case + 1]))
+        if sums.shape[1] == 1:
+            error = errors[case, 0]
+            for entry in entries:
+                sums[features[entry], 0] += values[entry] * error
+            continue
+        for entry in entries:
+            feature, value = features[entry], values[entry]
+            for node in range(sums.shape[1]):
+                sums[feature, node] += value * errors[case, node]

@@ -1,8 +1,7 @@
-"""Fitting a network with a hidden layer: how wide it starts, when it slows and when it stops.
+"""Fits a network that has a hidden layer, by Adam.
 
-A network with a hidden layer while it is being trained.
-
-Removing the hidden nodes that the others can best stand in for.
+`HiddenFit` decides how wide the layer starts, when the steps shrink and when to stop.
+`NetworkTrainer` holds the weights and takes the steps.
 """
 
 import math
@@ -26,7 +25,7 @@ from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of
 from dmxlite.runtime.monitor import Monitor
 
-_RIDGE = 0.01
+_RIDGE = 0.01  # Keeps the matrix that `prune` inverts from being singular.
 _BATCH_CASES = 64
 # The weights are sampled for their average, and a cancellation seen, between kernel calls.
 _MOST_BATCHES_PER_CALL = 16
@@ -55,27 +54,11 @@ _WIDE_ROUNDS = 16
 _SHARE_REMOVED = 0.15
 
 
-def prune(activations: Floats, weights: Floats, count: int) -> tuple[Mask, Floats]:
-    """Which nodes stay once `count` are gone, and the weights that change the scores least.
-
-    `activations` is [case, node] and `weights` is [score, node]. The last node, the bias, stays.
-    This is the optimal brain surgeon's rule, which is exact for a linear layer.
-    """
-    gram = np.einsum("ci,cj->ij", activations, activations)
-    inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(gram)))
-    stays = np.ones(len(gram), dtype=np.bool_)
-    for _ in range(count):
-        nodes = np.flatnonzero(stays)[:-1]
-        node = nodes[((weights[:, nodes] ** 2).sum(axis=0) / inverse[nodes, nodes]).argmin()]
-        stand_ins = inverse[node] / inverse[node, node]
-        weights = weights - weights[:, [node]] * stand_ins
-        inverse -= inverse[:, [node]] * stand_ins
-        stays[node] = False
-    return stays, weights
-
-
 class NetworkTrainer:
-    """Besides the weights that descend it keeps their running average, which is far steadier."""
+    """A network with a hidden layer, while it is being trained.
+
+    Besides the weights that it steps, it keeps their running average, which is far steadier.
+    """
 
     def __init__(
         self,
@@ -89,7 +72,7 @@ class NetworkTrainer:
     ) -> None:
         self._features, self._fitted, self._monitor = features, fitted, monitor
         self._random = np.random.default_rng(seed)
-        self._chunks, self._round_cases = _endless(fitted, self._random), round_cases
+        self._chunks, self._round_cases = _shuffled_chunks(fitted, self._random), round_cases
         self._nodes = np.arange(hidden_count)
         self._allowed = features.allowed_for(outputs[0].attribute)
         widths = np.array([output.width for output in outputs])
@@ -140,18 +123,22 @@ class NetworkTrainer:
         self._is_averaging = True
 
     def slow_down(self, factor: float) -> None:
+        """Multiply every step size by a factor."""
         self._descent.rates[:] *= factor
 
     def loss(self, examples: Examples) -> float:
-        """Of the averaged weights, summed over cases and outputs."""
-        chunks = (examples.chunk(at) for at in range(examples.chunk_count))
-        return sum(sum(self._run(self._average, each, _batches(each, 0), False)) for each in chunks)
+        """Return the loss of the averaged weights, summed over cases and outputs."""
+        chunks = (examples.chunk(position) for position in range(examples.chunk_count))
+        return sum(
+            sum(self._run(self._average, chunk, _batches(chunk, 0), False)) for chunk in chunks
+        )
 
     def layers(self) -> tuple[Floats, Floats]:
-        """The averaged weights, as a `Network` holds them."""
+        """Return the averaged weights, as a `Network` holds them."""
         return self._split(self._average)
 
     def remove_nodes(self, count: int) -> None:
+        """Remove the hidden nodes that the others can best stand in for."""
         weights, rows = self._layers.weights, self._fitted[0].chunk(0).rows
         first, second = self._split(weights)
         sums = rows._replace(offsets=rows.offsets[: _PRUNING_CASES + 1]).times(first)
@@ -176,7 +163,7 @@ class NetworkTrainer:
             yield run_batches(layers, *chunk, some, self._batch, self._descent, learn)
 
     def _start(self, entries: float, baseline: Floats) -> None:
-        """Random weights that give each node's sum a variance of about 1."""
+        """Draw random weights that give each node's sum a variance of about 1."""
         first, second = np.split(self._layers.weights, [len(self._features)])
         count, normal = self.hidden_count, self._random.standard_normal
         drawn = normal((len(first), count), np.float32) * self._allowed[:, None]
@@ -196,32 +183,17 @@ class NetworkTrainer:
         return rates
 
     def _decays(self, crowding: float) -> Floats:
-        """The prior counts once in a pass, so it is divided among a row's uses."""
+        """Return each row's weight decay. The prior counts once in a pass, so its uses share it."""
         uses = np.full(len(self._layers.weights), float(sum(map(len, self._fitted))))
         uses[: len(self._features)] *= self._features.presence / crowding**2
         precision = _NUMBER_PRECISION if self._layers.is_number.all() else _CLASS_PRECISION
         return np.asarray(precision / uses)
 
 
-def _endless(parts: Sequence[Examples], random: np.random.Generator) -> Iterator[ExampleChunk]:
-    """Pass after pass over the chunks, each in a new order."""
-    places = [(part, at) for part in parts for at in range(part.chunk_count)]
-    while True:
-        for position in random.permutation(len(places)):
-            part, at = places[position]
-            yield part.chunk(at)
-
-
-def _batches(chunk: ExampleChunk, shift: int) -> Indices:
-    """[batch, 2]: where each starts and stops. The first is short by `shift` cases."""
-    case_count = chunk.answers.shape[1]
-    shift = shift if case_count > _BATCH_CASES else 0
-    edges = np.arange(-shift, case_count + _BATCH_CASES, _BATCH_CASES).clip(0, case_count)
-    return np.column_stack([edges[:-1], edges[1:]])
-
-
 @dataclass(frozen=True, eq=False)
 class HiddenFit:
+    """The schedule by which one network with a hidden layer is fitted."""
+
     features: Features
     outputs: Sequence[Output]
     hidden_count: int
@@ -230,24 +202,27 @@ class HiddenFit:
     most_rounds: int = MOST_ROUNDS
 
     def layers(self, fitted: Examples, held_out: Examples, refit: bool) -> tuple[Floats, Floats]:
-        """The weights that do best on the held-out cases; without any, on the fitted ones.
+        """Return the weights that do best on the held-out cases, or on the fitted ones if none are.
 
         With `refit`, as many rounds as that took are then run afresh on both sets together.
         """
         judged = held_out if held_out.has_answers() else fitted
-        layers, slowings = self._search(self._learner([fitted], judged), judged)
+        layers, slowings = self._search(self._trainer([fitted], judged), judged)
         if not refit or judged is fitted:
             return layers
-        learner = self._learner([fitted, held_out], judged)
+        trainer = self._trainer([fitted, held_out], judged)
         for slowing in slowings:
-            learner.slow_down(slowing)
-            learner.train_round()
-        return learner.layers()
+            trainer.slow_down(slowing)
+            trainer.train_round()
+        return trainer.layers()
 
     def _search(
-        self, learner: NetworkTrainer, judged: Examples
+        self, trainer: NetworkTrainer, judged: Examples
     ) -> tuple[tuple[Floats, Floats], list[float]]:
-        """The best weights, and the factor that the steps took before each round up to them."""
+        """Train until the loss stops falling, and return the best weights.
+
+        Also return the factor by which the steps were scaled before each round that led to them.
+        """
         least, slowings, stale, level = math.inf, [], 0, 0
         for _ in range(self.most_rounds):
             self.monitor.progress("fitting", level / (_MOST_SLOWINGS + 1))
@@ -256,15 +231,16 @@ class HiddenFit:
             if stale == 2 * _PATIENCE or level > _MOST_SLOWINGS:
                 break
             slowings.append(_SLOWING if slows else 1)
-            learner.slow_down(slowings[-1])
-            learner.train_round()
-            loss = learner.loss(judged)
+            trainer.slow_down(slowings[-1])
+            trainer.train_round()
+            loss = trainer.loss(judged)
             stale = 0 if loss < least * (1 - _LEAST_GAIN) else stale + 1
             if loss < least:
-                least, best = loss, (learner.layers(), slowings.copy())
+                least, best = loss, (trainer.layers(), slowings.copy())
         return best
 
-    def _learner(self, fitted: Sequence[Examples], judged: Examples) -> NetworkTrainer:
+    def _trainer(self, fitted: Sequence[Examples], judged: Examples) -> NetworkTrainer:
+        """Start a network. A narrow one starts wider, and is trained and pruned to its size."""
         width = self.hidden_count
         if width < _NARROW:
             per_node = len(self.features) + sum(output.width for output in self.outputs)
@@ -272,12 +248,50 @@ class HiddenFit:
             width = max(width, min(affordable, _WIDENED))
         longest = max(_LONG_ROUND, _FITTED_PER_JUDGED * len(judged))
         round_cases = max(_SHORT_ROUND, min(sum(map(len, fitted)), longest))
-        learner = NetworkTrainer(
+        trainer = NetworkTrainer(
             self.features, self.outputs, width, fitted, round_cases, self.seed, self.monitor
         )
         for _ in range(_WIDE_ROUNDS if width > self.hidden_count else 0):
-            learner.train_round()
-        while surplus := learner.hidden_count - self.hidden_count:
-            learner.train_round()
-            learner.remove_nodes(min(surplus, math.ceil(learner.hidden_count * _SHARE_REMOVED)))
-        return learner
+            trainer.train_round()
+        while surplus := trainer.hidden_count - self.hidden_count:
+            trainer.train_round()
+            trainer.remove_nodes(min(surplus, math.ceil(trainer.hidden_count * _SHARE_REMOVED)))
+        return trainer
+
+
+def prune(activations: Floats, weights: Floats, count: int) -> tuple[Mask, Floats]:
+    """Choose `count` nodes to remove. Return those that stay, and weights that make up for it.
+
+    `activations` is [case, node] and `weights` is [score, node]. The last node, the bias, stays.
+    This is the optimal brain surgeon's rule, which is exact for a linear layer.
+    """
+    gram = np.einsum("ci,cj->ij", activations, activations)
+    inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(gram)))
+    stays = np.ones(len(gram), dtype=np.bool_)
+    for _ in range(count):
+        nodes = np.flatnonzero(stays)[:-1]
+        node = nodes[((weights[:, nodes] ** 2).sum(axis=0) / inverse[nodes, nodes]).argmin()]
+        stand_ins = inverse[node] / inverse[node, node]
+        weights = weights - weights[:, [node]] * stand_ins
+        inverse -= inverse[:, [node]] * stand_ins
+        stays[node] = False
+    return stays, weights
+
+
+def _shuffled_chunks(
+    parts: Sequence[Examples], random: np.random.Generator
+) -> Iterator[ExampleChunk]:
+    """Yield the chunks without end, in a new order on each pass."""
+    places = [(part, chunk) for part in parts for chunk in range(part.chunk_count)]
+    while True:
+        for position in random.permutation(len(places)):
+            part, chunk = places[position]
+            yield part.chunk(chunk)
+
+
+def _batches(chunk: ExampleChunk, shift: int) -> Indices:
+    """Return where each batch starts and stops, [batch, 2]. The first is `shift` cases short."""
+    case_count = chunk.answers.shape[1]
+    shift = shift if case_count > _BATCH_CASES else 0
+    edges = np.arange(-shift, case_count + _BATCH_CASES, _BATCH_CASES).clip(0, case_count)
+    return np.column_stack([edges[:-1], edges[1:]])

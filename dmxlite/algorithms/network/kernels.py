@@ -26,13 +26,15 @@ _TANH_LIMIT = np.float32(4.97)
 
 
 class Layers(NamedTuple):
+    """The weights of a network in training, and which of their rows belong to each output."""
+
     weights: Singles
     score_rows: Indices  # Where each output's rows start, then where the last one's end.
     is_number: Mask  # Per output.
 
 
 class Batch(NamedTuple):
-    """Room for one mini-batch."""
+    """The working arrays of one mini-batch."""
 
     hidden: Singles  # [case, node]
     hidden_errors: Singles  # [case, node]
@@ -52,10 +54,10 @@ class Descent(NamedTuple):
 
 
 def aligned_zeros(rows: int, columns: int) -> Singles:
-    """A matrix that starts on a cache line; a vector that straddles two takes twice as long."""
-    room = np.zeros(rows * columns + LANES, dtype=np.float32)
-    start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start + rows * columns].reshape(rows, columns)
+    """Make a matrix that starts on a cache line. A vector that straddles two is twice as slow."""
+    buffer = np.zeros(rows * columns + LANES, dtype=np.float32)
+    start = -buffer.ctypes.data // buffer.itemsize % LANES
+    return buffer[start : start + rows * columns].reshape(rows, columns)
 
 
 @kernel
@@ -68,10 +70,10 @@ def run_batches(
     descent: Descent,
     learn: bool,
 ) -> float:
-    """The loss on the batches whose starts and stops are given. If asked, step after each."""
+    """Return the loss on the batches in `bounds`. With `learn`, take a step after each."""
     loss = 0.0
-    for at in range(len(bounds)):
-        start, end = bounds[at, 0], bounds[at, 1]
+    for number in range(len(bounds)):
+        start, end = bounds[number, 0], bounds[number, 1]
         some = FeatureRows(rows.offsets[start : end + 1], rows.features, rows.values)
         _activate(layers.weights, some, batch)
         for output in range(len(answers)):
@@ -90,61 +92,62 @@ def run_batches(
 
 @kernel
 def _activate(weights: Singles, rows: FeatureRows, batch: Batch) -> None:
+    """Work out each case's hidden nodes, and clear their errors."""
     offsets, features, values = rows
     hidden, width = batch.hidden, weights.shape[1]
-    for at in range(len(offsets) - 1):
+    for case in range(len(offsets) - 1):
         for node in range(width):
-            hidden[at, node] = batch.hidden_errors[at, node] = 0
-        for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
+            hidden[case, node] = batch.hidden_errors[case, node] = 0
+        for entry in range(np.uint64(offsets[case]), np.uint64(offsets[case + 1])):
             feature, value = features[entry], np.float32(values[entry])
             for node in range(width):
-                hidden[at, node] += value * weights[feature, node]
+                hidden[case, node] += value * weights[feature, node]
     (a, b, c), (d, e, f, g) = _TANH_ABOVE, _TANH_BELOW
-    for at in range(len(offsets) - 1):
+    for case in range(len(offsets) - 1):
         for node in range(width):
-            x = min(max(hidden[at, node], -_TANH_LIMIT), _TANH_LIMIT)
+            x = min(max(hidden[case, node], -_TANH_LIMIT), _TANH_LIMIT)
             y = x * x
-            hidden[at, node] = x * (a + y * (b + y * (c + y))) / (d + y * (e + y * (f + y * g)))
-        hidden[at, width - 1] = 1
+            hidden[case, node] = x * (a + y * (b + y * (c + y))) / (d + y * (e + y * (f + y * g)))
+        hidden[case, width - 1] = 1
 
 
 @regrouping_kernel
 def _score(weights: Singles, first: int, stop: int, case_count: int, batch: Batch) -> None:
     for score in range(stop - first):
         row = np.uint64(first + score)
-        for at in range(case_count):
+        for case in range(case_count):
             total = np.float32(0)
             for node in range(weights.shape[1]):
-                total += weights[row, node] * batch.hidden[at, node]
-            batch.scores[at, score] = total
+                total += weights[row, node] * batch.hidden[case, node]
+            batch.scores[case, score] = total
 
 
 @kernel
 def _to_errors(scores: Floats, width: int, answers: Floats, is_number: bool) -> float:
     """Turn one output's scores into the gradient by them, and return its loss."""
     loss = 0.0
-    for at in range(len(answers)):
-        answer, first = answers[at], scores[at, 0]
+    for case in range(len(answers)):
+        answer, first = answers[case], scores[case, 0]
         if math.isnan(answer):
             for score in range(width):
-                scores[at, score] = 0
+                scores[case, score] = 0
         elif is_number:
-            scores[at, 0] = first - answer
+            scores[case, 0] = first - answer
             loss += (first - answer) ** 2 / 2
         elif width == 1:
             odds = math.exp(-abs(first))
-            scores[at, 0] = (1 if first > 0 else odds) / (1 + odds) - answer
+            scores[case, 0] = (1 if first > 0 else odds) / (1 + odds) - answer
             loss += math.log(1 + odds) + max(first * (1 - 2 * answer), 0)
         else:
             best, total = first, 0.0
             for score in range(width):
-                best = max(best, scores[at, score])
-            loss += best - scores[at, int(answer)]
+                best = max(best, scores[case, score])
+            loss += best - scores[case, int(answer)]
             for score in range(width):
-                scores[at, score] = math.exp(scores[at, score] - best)
-                total += scores[at, score]
+                scores[case, score] = math.exp(scores[case, score] - best)
+                total += scores[case, score]
             for score in range(width):
-                scores[at, score] = scores[at, score] / total - (score == answer)
+                scores[case, score] = scores[case, score] / total - (score == answer)
             loss += math.log(total)
     return loss
 
@@ -153,34 +156,37 @@ def _to_errors(scores: Floats, width: int, answers: Floats, is_number: bool) -> 
 def _back_from_scores(
     weights: Singles, first: int, stop: int, case_count: int, batch: Batch, descent: Descent
 ) -> None:
+    """Add one output's gradient, and pass its errors back to the hidden nodes."""
     for score in range(stop - first):
         row = np.uint64(first + score)
         descent.uses[row] += case_count
-        for at in range(case_count):
-            error = np.float32(batch.scores[at, score])
+        for case in range(case_count):
+            error = np.float32(batch.scores[case, score])
             for node in range(weights.shape[1]):
-                batch.hidden_errors[at, node] += error * weights[row, node]
+                batch.hidden_errors[case, node] += error * weights[row, node]
             for node in range(weights.shape[1]):
-                descent.gradient[row, node] += error * batch.hidden[at, node]
+                descent.gradient[row, node] += error * batch.hidden[case, node]
 
 
 @kernel
 def _back_from_hidden(rows: FeatureRows, batch: Batch, descent: Descent) -> None:
+    """Add the first layer's gradient, from the hidden nodes' errors."""
     offsets, features, values = rows
     hidden, errors, _ = batch
-    for at in range(len(offsets) - 1):
+    for case in range(len(offsets) - 1):
         for node in range(hidden.shape[1]):
-            errors[at, node] *= _ONE - hidden[at, node] * hidden[at, node]
-    for at in range(len(offsets) - 1):
-        for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
+            errors[case, node] *= _ONE - hidden[case, node] * hidden[case, node]
+    for case in range(len(offsets) - 1):
+        for entry in range(np.uint64(offsets[case]), np.uint64(offsets[case + 1])):
             feature, value = features[entry], np.float32(values[entry])
             descent.uses[feature] += 1
             for node in range(hidden.shape[1]):
-                descent.gradient[feature, node] += value * errors[at, node]
+                descent.gradient[feature, node] += value * errors[case, node]
 
 
 @kernel
 def _step(weights: Singles, descent: Descent) -> None:
+    """Take one Adam step on each row that the batch used, and clear its gradient."""
     gradient, momentum, squares, uses, steps, rates, decays = descent
     for row in range(len(weights)):
         if not uses[row]:

@@ -12,7 +12,7 @@ from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.model import Layered, Portable, target_state_count
 from dmxlite.algorithms.network.content import content_of, target_weights
 from dmxlite.algorithms.network.features import Features
-from dmxlite.algorithms.network.network import Network
+from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
@@ -39,6 +39,8 @@ class NetworkPart(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered):
+    """The networks of all the targets that were learnt, and the inputs that they read."""
+
     inputs: Indices
     networks: tuple[Network, ...]
 
@@ -71,7 +73,7 @@ class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered):
         return None if part.network.hidden_count else LogisticExplainer(self, self._features, *part)
 
     def presence(self, block: Block, targets: Indices) -> Presence:
-        """Items that share a network share one pass through it."""
+        """Predict many items. Those that share a network share one pass through it."""
         all_scores = lru_cache(1)(lambda network: network.scores(self._features, block))
 
         def predict(target: int) -> Prediction:

@@ -1,4 +1,4 @@
-"""How a network's scores stand for a target.
+"""Translates between a network's scores and a target.
 
 A number has one score, its z-score. Two classes have one, the log odds of the second. More classes
 have a score each, under a softmax.
@@ -22,6 +22,8 @@ _EMPTY_STATE_COUNT = 0.01
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Output(ABC):
+    """One target of a network: the answers to learn, the loss, and what its scores predict."""
+
     attribute: int
     not_null: bool
     case_count: int  # The fitted cases with an answer.
@@ -29,6 +31,7 @@ class Output(ABC):
 
     @property
     def width(self) -> int:
+        """The number of scores that it has."""
         return len(self.baseline)
 
     @property
@@ -37,17 +40,17 @@ class Output(ABC):
         """The states that have output nodes in the content."""
 
     def node_weights(self, of_scores: Floats) -> Floats:
-        """A row of weights for each node, from a row for each score."""
+        """Turn a row of weights for each score into a row for each output node of the content."""
         if len(self.node_states) == self.width:
             return of_scores
         return np.concatenate([-of_scores, of_scores]) / 2
 
     @abstractmethod
     def answers(self, block: Block) -> Floats:
-        """Each case's class or z-score; NaN if it has none."""
+        """Return each case's class or z-score, or NaN if it has none."""
 
     def loss(self, scores: Floats, answers: Floats) -> tuple[float, Floats]:
-        """Summed over the cases with an answer, and its gradient by the scores [case, score]."""
+        """Return the loss of the cases that have an answer, and its gradient, [case, score]."""
         known = ~np.isnan(answers)
         losses, errors = self._losses(scores, np.where(known, answers, 0))
         return float((losses * known).sum()), errors * known[:, None]
@@ -57,18 +60,20 @@ class Output(ABC):
 
     @abstractmethod
     def curvatures(self, scores: Floats) -> Floats:
-        """The loss's second derivative by each score."""
+        """Return the loss's second derivative by each score."""
 
     @abstractmethod
     def prediction(self, scores: Floats) -> Prediction: ...
 
     def overall(self, case_count: int) -> Prediction:
-        """For cases of which nothing is known."""
+        """Return the prediction for cases of which nothing is known."""
         return self.prediction(np.tile(self.baseline, (case_count, 1)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StateOutput(Output):
+    """A discrete target, whose states are the classes."""
+
     first_state: int  # 0 if Missing is a class, as an absent row is; 1 if it is no answer.
 
     @property
@@ -80,14 +85,14 @@ class StateOutput(Output):
         return np.where(classes < 0, np.nan, classes)
 
     def chances(self, scores: Floats) -> Floats:
-        """The probability that goes with each score."""
+        """Return the probability that goes with each score."""
         if self.width == 1:
             return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def _losses(self, scores: Floats, answers: Floats) -> tuple[Floats, Floats]:
-        """Cross-entropy."""
+        """Return each case's cross-entropy, and its gradient."""
         errors = self.chances(scores)
         if self.width == 1:
             against = scores[:, 0] * (1 - 2 * answers)
@@ -115,6 +120,8 @@ class StateOutput(Output):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NumberOutput(Output):
+    """A continuous target, whose one score is its z-score."""
+
     mean: float
     deviation: float
     presence: float  # The chance of having a value.
@@ -138,6 +145,7 @@ class NumberOutput(Output):
         return np.ones_like(scores)
 
     def estimates(self, scores: Floats) -> Floats:
+        """Turn scores into the target's units, held between `low` and `high`."""
         return (self.mean + self.deviation * scores[:, 0]).clip(self.low, self.high)
 
     def prediction(self, scores: Floats) -> Prediction:
@@ -159,18 +167,18 @@ class NumberOutput(Output):
 
 
 def outputs_for(fitted: Cases, targets: Indices, monitor: Monitor) -> list[Output]:
-    """For the targets that there is something to learn of: they vary, and have fitted cases."""
+    """Make an output for each target that can be learnt: it varies, and has fitted cases."""
     deviations = deviations_of(fitted.attributes)
     outputs = (
-        _estimate(fitted, target, float(deviations[target]), monitor)
+        _number_output(fitted, target, float(deviations[target]), monitor)
         if fitted.attributes.is_continuous[target]
-        else _classes(fitted, target, monitor)
+        else _state_output(fitted, target, monitor)
         for target in targets.tolist()
     )
     return [output for output in outputs if output and output.case_count]
 
 
-def _estimate(
+def _number_output(
     fitted: Cases, target: int, deviation: float, monitor: Monitor
 ) -> NumberOutput | None:
     if not deviation:
@@ -190,7 +198,7 @@ def _estimate(
     )
 
 
-def _classes(fitted: Cases, target: int, monitor: Monitor) -> StateOutput | None:
+def _state_output(fitted: Cases, target: int, monitor: Monitor) -> StateOutput | None:
     attributes = fitted.attributes
     field = attributes[target].field
     first = int(not attributes.learns_missing(target))

@@ -1,8 +1,7 @@
-"""From cases to a model: which cases are fitted, and fitting each network on them.
+"""Trains a neural-network or logistic-regression model.
 
-Checking a network on cases that it was not fitted to, and toning it down if it learnt noise.
-
-Which targets share a network, and how large each network is.
+It sets cases aside, decides which targets share a network, and fits each network. It then checks
+the network on cases that it has not seen, and shrinks its scores if it has learnt noise.
 """
 
 import math
@@ -13,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.deviations import fit_error_slopes
-from dmxlite.algorithms.network.content import Units
+from dmxlite.algorithms.network.content import InputNodes
 from dmxlite.algorithms.network.declaration import LogisticParameters
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
+from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.algorithms.network.hidden import MOST_ROUNDS, HiddenFit
 from dmxlite.algorithms.network.linear import fit_linear
 from dmxlite.algorithms.network.model import NetworkModel
-from dmxlite.algorithms.network.network import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output, outputs_for
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.attributes import Attributes
@@ -33,7 +32,7 @@ from dmxlite.runtime.threads import ordered_map
 
 _MOST_SHARED_OUTPUT_NODES = 500
 _SIZE_LIMITS = "MAXIMUM_STATES, MAXIMUM_INPUT_ATTRIBUTES or MAXIMUM_OUTPUT_ATTRIBUTES"
-_MOST_CASES = 2**11
+_MOST_TRIAL_CASES = 2**11
 # How much of its distance from the baseline a score may keep.
 _SHARES = np.array([1.0, 0.8, 0.6, 0.4, 0.2, 0.0])
 _CLEAR_GAIN = 1.0  # In nats.
@@ -48,140 +47,26 @@ _FOLDS = 5
 _ROUNDS_PER_FOLD = 20
 
 
-@dataclass(frozen=True, eq=False)
-class NetworkShape:
-    outputs: tuple[Output, ...]
-    hidden_count: int
-
-
-def shapes_of(
-    features: Features, outputs: Sequence[Output], hidden_ratio: float
-) -> list[NetworkShape]:
-    """Raises OperationalError, before any work is done, if they would be too large."""
-    attributes, units = features.attributes, Units(features)
-    hint = f"lower {'HIDDEN_NODE_RATIO, ' if hidden_ratio else ''}{_SIZE_LIMITS}"
-    shapes, weight_count = [], 0
-    for sharing in _sharing(features, outputs):
-        target = sharing[0].attribute
-        input_count = np.count_nonzero(attributes.inputs_for(target)[units.owners])
-        output_count = sum(len(output.node_states) for output in sharing)
-        if output_count > MOST_NETWORK_TARGET_STATES:
-            raise OperationalError(
-                f"{bracket(attributes[target].name)} has {output_count:,} states, "
-                f"and this algorithm can predict {MOST_NETWORK_TARGET_STATES:,} at most",
-                hint="lower MAXIMUM_STATES, or declare the column CONTINUOUS or DISCRETIZED",
-            )
-        size = hidden_ratio * math.sqrt(input_count * output_count)
-        if size > MOST_HIDDEN_NODES:
-            raise OperationalError(
-                f"the network for {bracket(attributes[target].name)} would have over "
-                f"{MOST_HIDDEN_NODES:,} hidden nodes",
-                hint=hint,
-            )
-        hidden_count = max(1, round(size)) if size else 0
-        weight_count += len(units) * (hidden_count or output_count) + hidden_count * output_count
-        if weight_count > MOST_WEIGHTS:
-            raise OperationalError(f"the model would have over {MOST_WEIGHTS:,} weights", hint=hint)
-        shapes.append(NetworkShape(sharing, hidden_count))
-    return shapes
-
-
-def _sharing(features: Features, outputs: Sequence[Output]) -> Iterator[tuple[Output, ...]]:
-    """Targets that may read every input share networks. Any other has its own."""
-    groups = features.attributes.groups
-    read = set(groups[features.inputs].tolist())
-    shared: list[Output] = []
-    node_count = 0
-    for output in outputs:
-        if features.attributes.is_input[output.attribute] or groups[output.attribute] in read:
-            yield (output,)
-            continue
-        if shared and node_count + len(output.node_states) > _MOST_SHARED_OUTPUT_NODES:
-            yield tuple(shared)
-            shared, node_count = [], 0
-        shared.append(output)
-        node_count += len(output.node_states)
-    if shared:
-        yield tuple(shared)
-
-
-class NetworkTrial(NamedTuple):
-    """A network's scores for cases that it had not seen, beside their answers."""
-
-    scores: Floats  # [case, score]
-    answers: Floats  # [case, output]
-
-    @staticmethod
-    def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "NetworkTrial":
-        def of_block(block: Block) -> NetworkTrial:
-            answers = np.column_stack([output.answers(block) for output in network.outputs])
-            return NetworkTrial(network.scores(features, block), answers)
-
-        return NetworkTrial.joined(
-            list(cases[:_MOST_CASES].map(of_block, monitor, "measuring errors"))
-        )
-
-    @staticmethod
-    def joined(trials: Sequence["NetworkTrial"]) -> "NetworkTrial":
-        return NetworkTrial(*map(np.concatenate, zip(*trials, strict=True)))
-
-
-def toned_down(network: Network, trial: NetworkTrial) -> Network:
-    """Return the network with its scores moved towards the baseline, where that clearly helps.
-
-    Each estimate also gets the mean squared error that it then has in the trial.
-    """
-    is_hidden = network.second_layer is not None
-    layer = (network.first_layer.T if network.second_layer is None else network.second_layer).copy()
-    outputs = []
-    for output, answers in zip(network.outputs, trial.answers.T, strict=True):
-        columns = network.columns[output.attribute]
-        share, tried = _best_share(output, trial.scores[:, columns], answers)
-        if share < 1:
-            layer[columns] *= share
-            layer[columns, -1 if is_hidden else 0] += (1 - share) * output.baseline
-        outputs.append(tried)
-    if is_hidden:
-        return Network(tuple(outputs), network.first_layer, layer)
-    return Network(tuple(outputs), np.ascontiguousarray(layer.T), None)
-
-
-def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float, Output]:
-    def loss(share: float) -> float:
-        return output.loss(output.baseline + share * (scores - output.baseline), answers)[0]
-
-    # The loss is convex in the share, so the search ends when it first rises.
-    losses = [loss(1.0)]
-    for share in _SHARES[1:].tolist():
-        if (next_loss := loss(share)) >= losses[-1]:
-            break
-        losses.append(next_loss)
-    best = len(losses) - 1 if losses[-1] < losses[0] - _CLEAR_GAIN else 0
-    if isinstance(output, NumberOutput) and (count := np.count_nonzero(~np.isnan(answers))):
-        # Few errors tell their own size only roughly: this is the variance of Student's t.
-        output = replace(output, unexplained=2 * losses[best] / max(int(count) - 3, 1))
-    return float(_SHARES[best]), output
-
-
 def train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> NetworkModel:
+    """Fit a network for each target or group of targets, and measure its errors."""
     attributes = cases.attributes
     selected = select_attributes(cases, parameters, monitor)
     seed = parameters.holdout_seed % 2**64
-    fitted, held_out = _sampled(cases, parameters, seed, monitor)
+    fitted, held_out = _fitted_and_held_out(cases, parameters, seed, monitor)
     outputs = outputs_for(fitted, selected.targets, monitor)
-    features = Features.of(attributes, _of_use(attributes, selected.inputs, outputs))
+    features = Features.of(attributes, _usable_inputs(attributes, selected.inputs, outputs))
     shapes = shapes_of(features, outputs, parameters.hidden_ratio)
     is_hidden = any(shape.hidden_count for shape in shapes)
     # Where several fits run at once, the progress of each would mean nothing.
     is_alone = len(shapes if is_hidden else outputs) == 1
     inner = monitor if is_alone else replace(monitor, on_progress=None)
     fitter = _Fitter.of(fitted, held_out, features, shapes, seed, inner)
-    # Cases that are too few to hold any out take turns at it instead.
-    takes_turns = parameters.holdout_percentage and not len(held_out) and len(fitted) >= _FOLDS
+    # If there are too few cases to hold any out, cross-validation does the holdout's job.
+    uses_folds = parameters.holdout_percentage and not len(held_out) and len(fitted) >= _FOLDS
     quiet = replace(monitor, on_progress=None).apart()
     folds = [
         (_Fitter.of(rest, rest[:0], features, shapes, seed, quiet), own)
-        for rest, own in (_folds(fitted) if takes_turns else ())
+        for rest, own in (_folds(fitted) if uses_folds else ())
     ]
 
     def fit(shape: NetworkShape) -> Network:
@@ -191,11 +76,13 @@ def train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Net
                 NetworkTrial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
                 for other, own in folds
             ]
-            network = toned_down(network, NetworkTrial.joined(trials))
+            network = shrunk_to_baseline(network, NetworkTrial.joined(trials))
         else:
             # Without a hidden layer, the holdout has already chosen how narrow the prior is.
             if shape.hidden_count and len(held_out):
-                network = toned_down(network, NetworkTrial.of(network, features, held_out, inner))
+                network = shrunk_to_baseline(
+                    network, NetworkTrial.of(network, features, held_out, inner)
+                )
             network = _with_errors(network, features, (held_out, fitted), inner)
         return _with_error_slopes(network, features, cases, inner)
 
@@ -206,9 +93,10 @@ def train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Net
     return NetworkModel(attributes, features.inputs, tuple(networks))
 
 
-def _sampled(
+def _fitted_and_held_out(
     cases: Cases, parameters: LogisticParameters, seed: int, monitor: Monitor
 ) -> tuple[Cases, Cases]:
+    """Apply SAMPLE_SIZE and HOLDOUT_PERCENTAGE. Return the cases to fit, and those held out."""
     percentage = parameters.holdout_percentage
     held_count = _held_count(len(cases), percentage)
     fitted_count = len(cases) - held_count
@@ -227,7 +115,7 @@ def _held_count(case_count: int, percentage: int) -> int:
 
 
 def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
-    """The cases to fit, and those held out."""
+    """Hold out some cases at random. Return the cases to fit, and those held out."""
     if not held_count:
         return cases, cases[:0]
     is_held = np.zeros(len(cases), dtype=np.bool_)
@@ -236,20 +124,85 @@ def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
 
 
 def _folds(cases: Cases) -> Iterator[tuple[Cases, Cases]]:
-    """For each fold, the other cases and its own."""
+    """Yield, for each fold, the other cases and its own."""
     for fold in range(_FOLDS):
         is_own = np.arange(len(cases)) % _FOLDS == fold
         yield cases[np.flatnonzero(~is_own)], cases[np.flatnonzero(is_own)]
 
 
-def _of_use(attributes: Attributes, inputs: Indices, outputs: Sequence[Output]) -> Indices:
-    """A lone target is an input to nothing."""
+def _usable_inputs(attributes: Attributes, inputs: Indices, outputs: Sequence[Output]) -> Indices:
+    """Drop the inputs that no target may read, such as a lone target itself."""
     groups = {attributes.groups[output.attribute] for output in outputs}
     return inputs[attributes.groups[inputs] != groups.pop()] if len(groups) == 1 else inputs
 
 
 @dataclass(frozen=True, eq=False)
+class NetworkShape:
+    """The targets of one network, and the size of its hidden layer."""
+
+    outputs: tuple[Output, ...]
+    hidden_count: int
+
+
+def shapes_of(
+    features: Features, outputs: Sequence[Output], hidden_ratio: float
+) -> list[NetworkShape]:
+    """Plan the networks. Raise OperationalError, before any fitting, if they are too large."""
+    attributes, input_nodes = features.attributes, InputNodes(features)
+    hint = f"lower {'HIDDEN_NODE_RATIO, ' if hidden_ratio else ''}{_SIZE_LIMITS}"
+    shapes, weight_count = [], 0
+    for sharing in _grouped_by_network(features, outputs):
+        target = sharing[0].attribute
+        input_count = np.count_nonzero(attributes.inputs_for(target)[input_nodes.owners])
+        output_count = sum(len(output.node_states) for output in sharing)
+        if output_count > MOST_NETWORK_TARGET_STATES:
+            raise OperationalError(
+                f"{bracket(attributes[target].name)} has {output_count:,} states, "
+                f"and this algorithm can predict {MOST_NETWORK_TARGET_STATES:,} at most",
+                hint="lower MAXIMUM_STATES, or declare the column CONTINUOUS or DISCRETIZED",
+            )
+        size = hidden_ratio * math.sqrt(input_count * output_count)
+        if size > MOST_HIDDEN_NODES:
+            raise OperationalError(
+                f"the network for {bracket(attributes[target].name)} would have over "
+                f"{MOST_HIDDEN_NODES:,} hidden nodes",
+                hint=hint,
+            )
+        hidden_count = max(1, round(size)) if size else 0
+        weight_count += (
+            len(input_nodes) * (hidden_count or output_count) + hidden_count * output_count
+        )
+        if weight_count > MOST_WEIGHTS:
+            raise OperationalError(f"the model would have over {MOST_WEIGHTS:,} weights", hint=hint)
+        shapes.append(NetworkShape(sharing, hidden_count))
+    return shapes
+
+
+def _grouped_by_network(
+    features: Features, outputs: Sequence[Output]
+) -> Iterator[tuple[Output, ...]]:
+    """Group the outputs. Those that may read every input share networks, and others do not."""
+    groups = features.attributes.groups
+    read = set(groups[features.inputs].tolist())
+    shared: list[Output] = []
+    node_count = 0
+    for output in outputs:
+        if features.attributes.is_input[output.attribute] or groups[output.attribute] in read:
+            yield (output,)
+            continue
+        if shared and node_count + len(output.node_states) > _MOST_SHARED_OUTPUT_NODES:
+            yield tuple(shared)
+            shared, node_count = [], 0
+        shared.append(output)
+        node_count += len(output.node_states)
+    if shared:
+        yield tuple(shared)
+
+
+@dataclass(frozen=True, eq=False)
 class _Fitter:
+    """Fits networks to one set of cases, and judges them on another."""
+
     learnt: EncodedCases
     judged: EncodedCases
     refit: bool
@@ -292,6 +245,64 @@ class _Fitter:
             Examples(each, outputs, self.monitor) for each in (self.learnt, self.judged)
         )
         return learnt, judged
+
+
+class NetworkTrial(NamedTuple):
+    """A network's scores for cases that it had not seen, beside their answers."""
+
+    scores: Floats  # [case, score]
+    answers: Floats  # [case, output]
+
+    @staticmethod
+    def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "NetworkTrial":
+        def of_block(block: Block) -> NetworkTrial:
+            answers = np.column_stack([output.answers(block) for output in network.outputs])
+            return NetworkTrial(network.scores(features, block), answers)
+
+        return NetworkTrial.joined(
+            list(cases[:_MOST_TRIAL_CASES].map(of_block, monitor, "measuring errors"))
+        )
+
+    @staticmethod
+    def joined(trials: Sequence["NetworkTrial"]) -> "NetworkTrial":
+        return NetworkTrial(*map(np.concatenate, zip(*trials, strict=True)))
+
+
+def shrunk_to_baseline(network: Network, trial: NetworkTrial) -> Network:
+    """Return the network with its scores moved towards the baseline, where that clearly helps.
+
+    Each estimate also gets the mean squared error that it then has in the trial.
+    """
+    is_hidden = network.second_layer is not None
+    layer = (network.first_layer.T if network.second_layer is None else network.second_layer).copy()
+    outputs = []
+    for output, answers in zip(network.outputs, trial.answers.T, strict=True):
+        columns = network.columns[output.attribute]
+        share, tried = _best_share(output, trial.scores[:, columns], answers)
+        if share < 1:
+            layer[columns] *= share
+            layer[columns, -1 if is_hidden else 0] += (1 - share) * output.baseline
+        outputs.append(tried)
+    if is_hidden:
+        return Network(tuple(outputs), network.first_layer, layer)
+    return Network(tuple(outputs), np.ascontiguousarray(layer.T), None)
+
+
+def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float, Output]:
+    def loss(share: float) -> float:
+        return output.loss(output.baseline + share * (scores - output.baseline), answers)[0]
+
+    # The loss is convex in the share, so the search ends when it first rises.
+    losses = [loss(1.0)]
+    for share in _SHARES[1:].tolist():
+        if (next_loss := loss(share)) >= losses[-1]:
+            break
+        losses.append(next_loss)
+    best = len(losses) - 1 if losses[-1] < losses[0] - _CLEAR_GAIN else 0
+    if isinstance(output, NumberOutput) and (count := np.count_nonzero(~np.isnan(answers))):
+        # Few errors tell their own size only roughly: this is the variance of Student's t.
+        output = replace(output, unexplained=2 * losses[best] / max(int(count) - 3, 1))
+    return float(_SHARES[best]), output
 
 
 def _with_errors(

@@ -1,1 +1,4 @@
-"""Microsoft_Sequence_Clustering: clusters that each have a Markov chain."""
+"""Microsoft_Sequence_Clustering, which finds clusters that each have a Markov chain.
+
+It is `algorithms.clustering` with one more factor, which is in `chains`.
+"""

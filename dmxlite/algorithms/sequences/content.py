@@ -1,4 +1,4 @@
-"""The clusters and their chains as `.CONTENT` lists them."""
+"""Builds the content: the clusters, and the nodes of their chains."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.clustering.content import (
-    LEAST_TELLING,
+    LEAST_DISTINCTIVENESS,
     cluster_histograms,
     cluster_nodes,
     descriptions,
@@ -32,8 +32,12 @@ _LEAST_POSITIVE = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True)
-class Numbering:
-    """After the clusters come their chains, then the population's: a node, and one per state."""
+class NodeNumbering:
+    """Gives the nodes their ids.
+
+    After the clusters come their chains, and then the chain of all cases. A chain has one node of
+    its own, and one for each state.
+    """
 
     state_count: int
     cluster_count: int
@@ -43,10 +47,11 @@ class Numbering:
         return tuple(map(str, range(1, self.cluster_count + 1)))
 
     def chain_id(self, chain: int) -> int:
+        """Return the id of a chain's own node."""
         return self.cluster_count + 1 + chain * (self.state_count + 1)
 
     def clusters_of(self, node_id: str) -> Mask:
-        """The node's own cluster, or all of them for the root and the population's chain."""
+        """Mark a node's cluster, or every cluster for the root and the chain of all cases."""
         number, first = int(node_id), self.chain_id(0)
         cluster = number - 1 if number < first else (number - first) // (self.state_count + 1)
         is_own = np.arange(self.cluster_count) == cluster
@@ -56,15 +61,16 @@ class Numbering:
 def content_of(
     profiles: ClusterProfiles, transitions: Floats, overall: Floats, score: float
 ) -> Content:
+    """Return the content. Descriptions and distributions are worked out only when read."""
     sequence = profiles.histograms.attributes.sequence
     assert sequence is not None
-    numbering, counts = Numbering(*transitions.shape[1:]), np.dstack([transitions, overall])
+    numbering, counts = NodeNumbering(*transitions.shape[1:]), np.dstack([transitions, overall])
     root, *clusters = cluster_nodes(profiles, _ROOT_ID, numbering.cluster_ids, score)
     root = replace(root, node_probability=0.0, marginal_probability=0.0)
     below = list(_chain_nodes(sequence, numbering, counts))
 
     def described() -> pa.Array:
-        parts = zip(_telling_steps(sequence, counts), descriptions(profiles), strict=True)
+        parts = zip(_distinctive_steps(sequence, counts), descriptions(profiles), strict=True)
         own = [" , ".join(filter(None, [*steps, others])) for steps, others in parts]
         return pa.array(["All", *own, *(node.node_description for node in below)])
 
@@ -78,7 +84,7 @@ def content_of(
 
 
 def _chain_nodes(
-    sequence: SequenceField, numbering: Numbering, counts: Floats
+    sequence: SequenceField, numbering: NodeNumbering, counts: Floats
 ) -> Iterator[ContentNode]:
     def node(number: int, parent: str, kind: NodeType, caption: str) -> ContentNode:
         return ContentNode(
@@ -101,7 +107,7 @@ def _chain_nodes(
 
 
 def _as_attribute(sequence: SequenceField) -> Attribute:
-    """It has no number among the model's attributes."""
+    """Present the sequence as an attribute. It has no number among the model's attributes."""
     field = sequence.field
     return Attribute(-1, f"{sequence.name}.{field.name}", field.name, sequence.name, field)
 
@@ -118,7 +124,10 @@ def visits_histogram(sequence: SequenceField, counts: Floats) -> ClusterHistogra
 
 
 def _chain_distributions(attribute: Attribute, counts: Floats) -> pa.Array:
-    """Built by columns, as there is a row for each pair of states in each cluster."""
+    """Return the NODE_DISTRIBUTION of the chains' nodes.
+
+    It is built by columns, as there is a row for each pair of states in each cluster.
+    """
     size, starts = len(counts), counts[0].T[:, :, None]
     chances = observed_chances(counts).transpose(2, 0, 1)
     figures = {
@@ -128,21 +137,23 @@ def _chain_distributions(attribute: Attribute, counts: Floats) -> pa.Array:
     places = np.arange(len(figures["SUPPORT"]))
     blank = pa.array(histogram(attribute, np.zeros(size), np.zeros(size)), DISTRIBUTION_ROW)
     columns = [
-        figures[each.name] if each.name in figures else blank.field(each.name).take(places % size)
-        for each in DISTRIBUTION_ROW
+        figures[field.name]
+        if field.name in figures
+        else blank.field(field.name).take(places % size)
+        for field in DISTRIBUTION_ROW
     ]
     rows = pa.StructArray.from_arrays(columns, fields=list(DISTRIBUTION_ROW))
     return pa.ListArray.from_arrays(np.arange(0, len(rows) + 1, size, dtype=np.int32), rows)
 
 
-def _telling_steps(sequence: SequenceField, counts: Floats) -> Iterator[list[str]]:
-    """For each cluster, the steps with the most `p · ln(p / overall p)`."""
+def _distinctive_steps(sequence: SequenceField, counts: Floats) -> Iterator[list[str]]:
+    """Yield the steps that most set each cluster apart, by `p · ln(p / overall p)`."""
     labels = sequence.field.coding.labels[1:]
     sources, ends = ("(start)", *labels), ("(end)", *labels)
     shares = counts / np.maximum(counts.sum(axis=(0, 1)), _LEAST_POSITIVE)
     logs = np.log(shares + _LEAST_POSITIVE)
-    telling = (shares * (logs - logs[:, :, -1:])).reshape(len(counts) ** 2, -1)
-    for own in telling.T[:-1]:
+    distinctiveness = (shares * (logs - logs[:, :, -1:])).reshape(len(counts) ** 2, -1)
+    for own in distinctiveness.T[:-1]:
         best = np.argsort(-own, kind="stable")[:_MOST_STEPS_DESCRIBED]
-        pairs = zip(*np.divmod(best[own[best] >= LEAST_TELLING], len(counts)), strict=True)
+        pairs = zip(*np.divmod(best[own[best] >= LEAST_DISTINCTIVENESS], len(counts)), strict=True)
         yield [f"{sources[source]} -> {ends[end]}" for source, end in pairs]

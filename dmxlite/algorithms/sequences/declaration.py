@@ -1,4 +1,4 @@
-"""Microsoft_Sequence_Clustering and its parameters."""
+"""Declares Microsoft_Sequence_Clustering: its parameters, capabilities and saved classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _EXAMPLE = "Clicks TABLE PREDICT (Position LONG KEY SEQUENCE, Page TEXT DISCRETE
 
 @dataclass(frozen=True, kw_only=True)
 class SequenceParameters(StateLimit):
+    """The parameters of Microsoft_Sequence_Clustering."""
+
     cluster_count: int = parameter(
         default=10,
         allowed=Whole(),
@@ -39,13 +41,19 @@ class SequenceParameters(StateLimit):
         return self.maximum_sequence_states
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
-        for each in columns:
-            if isinstance(each, ModelColumn) and each.column.content is ContentType.KEY_SEQUENCE:
+        """Allow at most one sequence, which must be nested and have one discrete column."""
+        for member in columns:
+            if (
+                isinstance(member, ModelColumn)
+                and member.column.content is ContentType.KEY_SEQUENCE
+            ):
                 raise BindError(
-                    f"{bracket(each.name)} is a KEY SEQUENCE, so it belongs in a nested table",
+                    f"{bracket(member.name)} is a KEY SEQUENCE, so it belongs in a nested table",
                     hint=f"write, for example, {_EXAMPLE}",
                 )
-        tables = [each for each in columns if isinstance(each, ModelTable) and each.is_sequence]
+        tables = [
+            member for member in columns if isinstance(member, ModelTable) and member.is_sequence
+        ]
         if len(tables) > 1:
             raise BindError(
                 f"{bracket(tables[0].name)} and {bracket(tables[1].name)} are both sequences",
@@ -56,7 +64,7 @@ class SequenceParameters(StateLimit):
 
 
 def _check_states(table: ModelTable) -> None:
-    states = [each.column for each in table.columns if each.is_attribute]
+    states = [member.column for member in table.columns if member.is_attribute]
     if len(states) != 1 or states[0].content is ContentType.CONTINUOUS:
         raise BindError(
             f"{bracket(table.name)} needs exactly one column beside its KEY SEQUENCE, "
@@ -79,6 +87,6 @@ SEQUENCE_CLUSTERING = Algorithm(
 
 
 SAVED_CLASSES = {
-    "sequences.Model": "model.SequenceClustering",
+    "sequences.Model": "model.SequenceModel",
     "sequences.Parameters": "declaration.SequenceParameters",
 }

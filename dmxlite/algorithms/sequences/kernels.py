@@ -1,4 +1,4 @@
-"""The loops over steps. State 0 stands before a sequence and after it.
+"""The loops over the steps of sequences. State 0 stands before a sequence and after it.
 
 Scores and memberships are [cluster, case], and tables are [from, to, cluster]. To score and tally,
 clusters go side by side in *lanes*, [group, from, to, lane], so that a step is one vector addition.
@@ -18,6 +18,7 @@ _LANES = 12  # Three vectors of four, which hold the default ten clusters.
 
 
 def in_lanes(table: Floats) -> Floats:
+    """Copy a table, [from, to, cluster], into lanes."""
     lanes = _empty_lanes(table)
     for group, own in zip(lanes, _groups(table), strict=True):
         group[:, :, : own.shape[2]] = own
@@ -25,6 +26,7 @@ def in_lanes(table: Floats) -> Floats:
 
 
 def tally_steps(offsets: Indices, states: Codes, memberships: Floats, counts: Floats) -> None:
+    """Add each case's memberships to the counts of the steps in its sequence."""
     lanes = _empty_lanes(counts)
     _tally_steps(offsets, states, memberships, lanes)
     for group, own in zip(lanes, _groups(counts), strict=True):
@@ -43,6 +45,7 @@ def _empty_lanes(table: Floats) -> Floats:
 def score_steps(
     offsets: Indices, states: Codes, lanes: Floats, with_end: bool, averaged: bool, scores: Floats
 ) -> None:
+    """Add the table's entries for each case's steps to its scores, or their mean if `averaged`."""
     totals, size = np.empty(_LANES), lanes.shape[1]
     for group in range(len(lanes)):
         table, own = lanes[group], scores[group * _LANES : (group + 1) * _LANES]
@@ -86,7 +89,10 @@ def follow_likeliest(
     states: Codes,
     probabilities: Floats,
 ) -> None:
-    """Fill `states`, [case, step], and `probabilities`, [case, step, state]."""
+    """Continue each sequence from its `last` state, always taking the likeliest next one.
+
+    This fills `states`, [case, step], and `probabilities`, [case, step, state].
+    """
     own = np.empty(len(memberships))
     for case in range(len(states)):
         for cluster in range(len(own)):

@@ -8,12 +8,13 @@ import numpy as np
 
 from dmxlite.algorithms.clustering.histograms import Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer
-from dmxlite.algorithms.clustering.model import Clustering
+from dmxlite.algorithms.clustering.model import ClusteringModel
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Continuation, Sequencer
-from dmxlite.algorithms.sequences.chains import Chains, ChainTerm, draw_cases, observed_chances
-from dmxlite.algorithms.sequences.content import Numbering, content_of, visits_histogram
+from dmxlite.algorithms.sequences.chains import Chains, ChainScorer, observed_chances
+from dmxlite.algorithms.sequences.content import NodeNumbering, content_of, visits_histogram
 from dmxlite.algorithms.sequences.kernels import follow_likeliest
+from dmxlite.algorithms.sequences.sample_cases import draw_cases
 from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts
@@ -22,7 +23,9 @@ from dmxlite.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SequenceClustering(Clustering, Sequencer):
+class SequenceModel(ClusteringModel, Sequencer):
+    """Clusters that each have a Markov chain, besides their histograms."""
+
     overall: Floats  # [from, to]: the steps of the training cases.
     transitions: Floats  # [from, to, cluster]: the same, as the mixture places those cases.
 
@@ -76,13 +79,14 @@ class SequenceClustering(Clustering, Sequencer):
         require_counts((size, size, self.sums.shape[1]), self.transitions)
 
     @cached_property
-    def _numbering(self) -> Numbering:
-        return Numbering(*self.transitions.shape[1:])
+    def _numbering(self) -> NodeNumbering:
+        return NodeNumbering(*self.transitions.shape[1:])
 
     @cached_property
     def _beginnings(self) -> Scorer:
+        """The scorer that reads a sequence as unfinished, so its last step is not to the end."""
         histograms, chains = self._scorer.terms
-        unfinished = replace(cast(ChainTerm, chains), with_end=False)
+        unfinished = replace(cast(ChainScorer, chains), with_end=False)
         return replace(self._scorer, terms=(histograms, unfinished))
 
     @cached_property

@@ -76,7 +76,7 @@ def _key(document: Document, names: UniqueNames) -> ModelColumn:
 
 
 def _of_rules(document: Document) -> _Imported:
-    from dmxlite.algorithms.association.export import model_of
+    from dmxlite.algorithms.association.importing import model_of
 
     baskets = read_baskets(document.models[0], document.declared)
     key = Column(baskets.key, baskets.data_type, ContentType.KEY)

@@ -1,7 +1,8 @@
-"""The training that rules need if they are to predict a case-level target.
+"""The extra training that rules need in order to predict a case-level target.
 
-The most probable of thousands of rules is partly lucky, so its probability is too high on new
-cases. Rules mined without some of the cases show by how much.
+The most probable of thousands of rules is partly lucky, so its probability is too high for new
+cases. Rules that are mined without some of the cases show by how much. A *discount* is the share of
+the way by which probabilities are moved towards the target's marginals to make up for it.
 """
 
 import math
@@ -12,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.association.declaration import AssociationParameters
-from dmxlite.algorithms.association.itemsets import RuleFinder
-from dmxlite.algorithms.association.mining import Cap, Limits, mine
-from dmxlite.algorithms.association.states import MinedRules, StateScorer, discounts_by_case
+from dmxlite.algorithms.association.mining import ItemsetCap, ItemsetLimits, mine
+from dmxlite.algorithms.association.rules import MinedRules, RuleFinder
+from dmxlite.algorithms.association.state_scores import StateScorer, discounts_by_case
 from dmxlite.algorithms.discounting import best_discount
 from dmxlite.algorithms.predictions import has_unknowns
 from dmxlite.cases.attributes import Attributes
@@ -29,10 +30,13 @@ _LEAST_CHANCE = 1e-300
 
 
 def cases_with_known_target(cases: Cases, monitor: Monitor) -> Cases | None:
-    """None unless the model has one target, of several states, that some cases lack."""
+    """Return the cases whose target is not blank, or None if all cases should be used.
+
+    It is None unless the model has one target, of several states, that some cases lack.
+    """
     attributes = cases.attributes
     targets = np.flatnonzero(attributes.is_target).tolist()
-    if targets != _choices(attributes) or len(targets) != 1:
+    if targets != _targets_with_states(attributes) or len(targets) != 1:
         return None
     if not has_unknowns(attributes, targets[0]):
         return None
@@ -43,15 +47,18 @@ def cases_with_known_target(cases: Cases, monitor: Monitor) -> Cases | None:
 def mine_rules(
     cases: Cases, parameters: AssociationParameters, stated_for: int, monitor: Monitor
 ) -> MinedRules:
-    """With no notices. Supports that are counts are of `stated_for` cases, and are scaled."""
-    limits, scale = Limits.of(parameters, stated_for), len(cases) / stated_for
+    """Mine the rules of some cases, without giving notices.
+
+    Supports that are given as counts refer to `stated_for` cases, and are scaled to these.
+    """
+    limits, scale = ItemsetLimits.of(parameters, stated_for), len(cases) / stated_for
     limits = replace(
         limits,
         least_support=max(1, round(limits.least_support * scale)),
         most_support=math.ceil(limits.most_support * scale),
     )
     quiet = monitor.apart()
-    items, itemsets = mine(cases, Cap(limits), quiet)
+    items, itemsets = mine(cases, ItemsetCap(limits), quiet)
     finder = RuleFinder(cases.attributes, items, itemsets, limits.listed(itemsets))
     rules = finder.find(parameters.minimum_probability, quiet)
     return MinedRules(
@@ -62,9 +69,9 @@ def mine_rules(
 def find_discounts(
     cases: Cases, mined: MinedRules, parameters: AssociationParameters, monitor: Monitor
 ) -> tuple[float, ...]:
-    """For each case-level attribute, how far to draw its rules' chances towards its shares."""
+    """Return each case-level attribute's discount, or nothing if no such target has rules."""
     predicted = mined.items.attribute[mined.rules.right]
-    targets = [target for target in _choices(cases.attributes) if target in predicted]
+    targets = [target for target in _targets_with_states(cases.attributes) if target in predicted]
     if not targets:
         return ()
     held_out: dict[int, list[_HeldOut]] = {target: [] for target in targets}
@@ -85,14 +92,21 @@ def find_discounts(
     return tuple(discounts)
 
 
-def _choices(attributes: Attributes) -> list[int]:
-    """The case-level targets that have several states. One of a single state is a mere item."""
+def _targets_with_states(attributes: Attributes) -> list[int]:
+    """List the case-level targets that have several states.
+
+    One of a single state is just an item.
+    """
     is_choice = attributes.is_target & (attributes.state_counts > 2)
     return list(np.flatnonzero(is_choice[: attributes.dense_count]).tolist())
 
 
 class _HeldOut(NamedTuple):
-    """Per case. Chances are [of its actual state or of any known one, case]."""
+    """What the rules and the marginals predict for cases that were left out of mining.
+
+    Both predictions have two rows: the chance of a case's actual state, and that of any known
+    state.
+    """
 
     by_rules: Floats
     by_shares: Floats
@@ -100,7 +114,7 @@ class _HeldOut(NamedTuple):
 
 
 def _held_out(attributes: Attributes, mined: MinedRules, target: int, block: Block) -> _HeldOut:
-    """Cases with an unknown target, or in a state that `attributes` lacks, are left out."""
+    """Predict some left-out cases, except those whose state is unknown or was never seen."""
     counts, actual = attributes.counts_of(target), block.codes[target]
     first = int(has_unknowns(attributes, target))
     cases = np.flatnonzero((actual >= first) & (counts[actual] > 0))
@@ -114,6 +128,7 @@ def _held_out(attributes: Attributes, mined: MinedRules, target: int, block: Blo
 
 
 def _discount(folds: Sequence[_HeldOut], case_count: int) -> float:
+    """Return the discount under which the left-out cases are likeliest."""
     by_rules, by_shares, breadth = map(np.hstack, zip(*folds, strict=True))
 
     def log_likelihood(discount: float) -> float:
@@ -125,7 +140,7 @@ def _discount(folds: Sequence[_HeldOut], case_count: int) -> float:
 
 
 def _recounted(cases: Cases, monitor: Monitor) -> Cases:
-    """The same cases, with marginals that count only them."""
+    """Return the same cases, with marginals that count only them."""
     attributes = cases.attributes
     offsets = attributes.state_offsets
 

@@ -1,66 +1,21 @@
-"""Predicting the state of one attribute from the rules that fire."""
+"""Predicts the state of one attribute from the rules that fire."""
 
-from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from dmxlite.algorithms.association.itemsets import BasketReader, Items, Itemsets, Rules
+from dmxlite.algorithms.association.itemsets import BasketReader
 from dmxlite.algorithms.association.ranking import Offers, Ranker
+from dmxlite.algorithms.association.rules import MinedRules
 from dmxlite.algorithms.recommendations import Candidates
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
-from dmxlite.cases.validation import (
-    require,
-    require_counts,
-    require_rising,
-    require_shape,
-    require_within,
-)
 from dmxlite.common.arrays import Floats, Indices, offsets_of
 
 
-@dataclass(frozen=True, eq=False)
-class MinedRules:
-    """The rules of some cases, with the items and itemsets that their numbers refer to."""
-
-    items: Items
-    itemsets: Itemsets
-    rules: Rules
-
-    def signatures(self, rules: Indices) -> list[tuple[object, ...]]:
-        """What tells a rule from others, whichever cases it was mined from."""
-        states = list(zip(self.items.attribute.tolist(), self.items.state.tolist(), strict=True))
-        offsets, members = self.itemsets.members(self.rules.left[rules])
-        lefts = (members[start:stop].tolist() for start, stop in pairwise(offsets.tolist()))
-        return [
-            (states[right], *sorted(states[item] for item in left))
-            for left, right in zip(lefts, self.rules.right[rules].tolist(), strict=True)
-        ]
-
-    def validate(self, attributes: Attributes) -> None:
-        items, itemsets, rules = self.items, self.itemsets, self.rules
-        require_shape((len(items),), items.attribute, items.state, items.support)
-        require_within(items.attribute, len(attributes))
-        require(
-            ((items.state > 0) & (items.state < attributes.state_counts[items.attribute])).all()
-        )
-        parent, item, size = itemsets.parent, itemsets.item, itemsets.size
-        require_shape((len(itemsets),), parent, item, size, itemsets.support)
-        require((parent[0], item[0], size[0]) == (-1, -1, 0))
-        require_within(parent[1:], len(itemsets))
-        require_within(item[1:], len(items))
-        require((size[1:] == size[parent[1:]] + 1).all() and (size == 1).sum() == len(items))
-        require_rising(parent[1:] * len(items) + item[1:], len(itemsets) * len(items))
-        require((parent < np.arange(len(parent))).all())
-        require_shape((len(rules),), rules.left, rules.right, rules.support, rules.importance)
-        require_counts((len(rules),), rules.probability)
-        require_within(rules.left, len(itemsets), start=1)
-        require_within(rules.right, len(items))
-
-
 class StateScores(NamedTuple):
+    """What the rules say of each state of a target, for some cases."""
+
     probability: Floats  # [case, state], Missing first.
     support: Floats  # Likewise.
     rule: Indices  # Likewise; -1 where none fired.
@@ -98,12 +53,15 @@ class StateScorer:
 
 
 def discounts_by_case(discount: float, breadth: Floats, case_count: int) -> Floats:
-    """The best of few rules owes less to luck. Even so, one case's chance is left to the others."""
+    """Scale a target's discount by how wide each case's choice of rules was.
+
+    The best of few rules owes less to luck. Even so, one case's chance is left to the other states.
+    """
     return np.maximum(discount * breadth, min(discount, 1 / (case_count + 1)))
 
 
 def winners(scores: Floats) -> tuple[Indices, Indices]:
-    """Where each row's highest score is, Missing aside unless it is the only state."""
+    """Locate each row's highest score. Missing wins only if it is the only state."""
     first = min(1, scores.shape[1] - 1)
     return np.arange(len(scores)), scores[:, first:].argmax(axis=1) + first
 

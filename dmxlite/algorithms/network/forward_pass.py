@@ -18,17 +18,20 @@ _NODES_AT_ONCE = 32
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """The weights of one network, and the outputs that read its scores."""
+
     outputs: tuple[Output, ...]
     first_layer: Floats  # [feature, hidden node], or [feature, score] if there are none.
     second_layer: Floats | None  # [score, hidden node], with the bias last.
 
     @property
     def hidden_count(self) -> int:
+        """The number of hidden nodes, which is 0 for logistic regression."""
         return 0 if self.second_layer is None else self.first_layer.shape[1]
 
     @cached_property
     def columns(self) -> dict[int, slice]:
-        """Where each target's scores are among all."""
+        """The columns of the scores that belong to each target."""
         stops = np.cumsum([output.width for output in self.outputs]).tolist()
         return {
             output.attribute: slice(stop - output.width, stop)
@@ -36,7 +39,7 @@ class Network:
         }
 
     def scores(self, features: Features, block: Block, columns: slice = slice(None)) -> Floats:
-        """[case, score]"""
+        """Return the scores in some columns for a block's cases, as [case, score]."""
         first = self.first_layer[:, columns] if self.second_layer is None else self._padded
         first = np.ascontiguousarray(first)
         if len(unmapped := features.unmapped(block)):
