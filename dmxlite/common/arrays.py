@@ -111,4 +111,4 @@ def select_lists(offsets: Indices, rows: Selection) -> tuple[Indices, Selection]
 
 def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
     """Turn rows of Python values into an Arrow table."""
-    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
+    return pa.table([[row[column] for row in rows] for column in range(len(schema))], schema=schema)

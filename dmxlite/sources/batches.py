@@ -26,14 +26,14 @@ def set_aside(
     batches: Iterable[pa.RecordBatch], most_bytes: int = sys.maxsize
 ) -> list[pa.RecordBatch]:
     """The same batches. Those past `most_bytes` or the spill limit are read from disk as used."""
-    held, places, room = [], [], min(most_bytes, spill_limit())
+    held, places, bytes_left = [], [], min(most_bytes, spill_limit())
     with SpillFile() as file:
         for batch in batches:
-            if room < 0:
+            if bytes_left < 0:
                 places.append((file.append(batch.serialize()), batch.schema))
             else:
                 held.append(batch)
-                room -= batch.nbytes
+                bytes_left -= batch.nbytes
         data = pa.py_buffer(file.mapped())
     return held + [pa.ipc.read_record_batch(data[place], schema) for place, schema in places]
 

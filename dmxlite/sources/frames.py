@@ -4,11 +4,8 @@ An Arrow stream as a table. It is read as its rows are needed, and it cannot be 
 """
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
-from itertools import chain, count
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,83 +13,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.cases.conversion import valid_where, without_nan
-from dmxlite.cases.schema import DataType, spell
-from dmxlite.errors import DataError, InterfaceError, OperationalError, bracket
+from dmxlite.cases.schema import DataType
+from dmxlite.errors import DataError, InterfaceError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.batches import empty_batch
 from dmxlite.sources.rows import Expected, Rows, SourceTable
-from dmxlite.sources.values.arrays import is_too_sparse, plain_array, plain_batch, spelt_periods
+from dmxlite.sources.streams import StreamTable
+from dmxlite.sources.values.arrays import plain_array, spelt_periods
+from dmxlite.sources.values.objects import from_objects
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_KEPT_BYTES = 64 << 20
 # Below this, handing columns to other threads costs more than it saves.
 _THREADED_ROWS = 200_000
 _DOUBLE = pa.float64()
 _SAMPLED_OBJECTS = 1000
-SPARSE_HINT = 'keep items as values in a list, such as [{"Item": "tea", "Quantity": 2}]'
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
-
-
-class StreamTable(SourceTable):
-    """A short stream is kept, so that a query may scan it more than once."""
-
-    def __init__(self, reader: pa.RecordBatchReader) -> None:
-        self.names = reader.schema.names
-        self._reader = reader
-        self._kept: list[pa.RecordBatch] = []
-        self._batch_count = self._byte_count = 0
-        self._lock = Lock()
-
-    def rows(self, columns: Sequence[int]) -> Rows:
-        return _StreamRows(self, self._reader.schema, list(columns))
-
-    def batch(self, number: int) -> pa.RecordBatch | None:
-        with self._lock:
-            if number == self._batch_count:
-                return self._next()
-            if number < len(self._kept):
-                return self._kept[number]
-        raise InterfaceError(
-            f"the query reads a stream twice, but only its first {_KEPT_BYTES >> 20} MB are kept",
-            hint="pass a table, such as reader.read_all(), or write the rows to a Parquet file",
-        )
-
-    def _next(self) -> pa.RecordBatch | None:
-        try:
-            batch = next(self._reader, None)
-        except Exception as error:  # A reader may run any code.
-            reason = str(error).partition(". Detail: ")[0]  # A Python traceback follows.
-            raise OperationalError(f"the stream of rows failed: {reason}") from None
-        if batch is not None:
-            self._batch_count += 1
-            self._byte_count += batch.nbytes
-            if self._byte_count <= _KEPT_BYTES:
-                self._kept.append(batch)
-        return batch
-
-
-class _StreamRows(Rows):
-    def __init__(self, table: StreamTable, given: pa.Schema, columns: list[int]) -> None:
-        self._table = table
-        self._columns = columns
-        self.schema = self._chosen(empty_batch(given)).schema
-
-    def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
-        for number in count():
-            monitor.check()
-            if (batch := self._table.batch(number)) is None:
-                return
-            yield self._chosen(batch)
-
-    def _chosen(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        chosen = batch.select(self._columns)
-        try:
-            return plain_batch(chosen, chosen.schema.names)
-        except (pa.ArrowException, UnicodeError) as error:
-            raise DataError(f"the stream's rows cannot be read: {error}") from None
 
 
 def is_frame(value: object) -> bool:
@@ -132,7 +68,8 @@ class FrameTable(SourceTable):
         is_long = bool(columns) and len(self._columns[0]) >= _THREADED_ROWS
         arrays = list((ordered_map if is_long else map)(self._converted, columns))
         table = pa.table(arrays, names=[self.names[column] for column in columns])
-        return _HeldRows(table, {at for at, it in enumerate(arrays) if it.type == _DOUBLE})
+        doubles = {position for position, values in enumerate(arrays) if values.type == _DOUBLE}
+        return _HeldRows(table, doubles)
 
     def _converted(self, column: int) -> pa.ChunkedArray:
         values, name = self._columns[column], self.names[column]
@@ -214,20 +151,20 @@ def _from_pandas(series: "pd.Series[Any] | pd.Index[Any]", name: str) -> pa.Arra
         categories = _from_pandas(held.categories, name)
         if isinstance(categories, pa.ChunkedArray):
             categories = categories.combine_chunks()
-        indices = _holding(pa.array(codes), series)
+        indices = _keeping_alive(pa.array(codes), series)
         if codes.min(initial=0) < 0:
             indices = valid_where(indices, codes >= 0)
         return pa.DictionaryArray.from_arrays(indices, categories, safe=False)
     if isinstance(dtype := series.dtype, np.dtype) and dtype.kind in "iuf":
         # `without_nan` finds NaN several times faster than `from_pandas` would.
         native = np.asarray(held, dtype.newbyteorder("="))
-        return _holding(pa.array(native), series)
+        return _keeping_alive(pa.array(native), series)
     if dtype == np.object_:
         return _shared_strings(np.asarray(held), name) or from_objects(series.tolist(), name)
     with suppress(pa.ArrowException, TypeError):
         values = pa.array(held, from_pandas=True)
         if not isinstance(values.type, pa.BaseExtensionType):
-            return _holding(values, series)
+            return _keeping_alive(values, series)
     return from_objects(series.tolist(), name)
 
 
@@ -247,7 +184,7 @@ def _shared_strings(objects: NDArray[np.object_], name: str) -> pa.Array | None:
     return pa.DictionaryArray.from_arrays(indices.astype(np.int32), distinct, safe=False)
 
 
-def _holding(values: pa.Array, series: object) -> pa.Array:
+def _keeping_alive(values: pa.Array, series: object) -> pa.Array:
     """Keep `series` alive as long as the values: pandas then copies before any write to them."""
     if isinstance(values, pa.ChunkedArray) or not pa.types.is_primitive(values.type):
         return values
@@ -255,69 +192,4 @@ def _holding(values: pa.Array, series: object) -> pa.Array:
     held = pa.foreign_buffer(data.address, data.size, base=(data, series)) if data else data
     return pa.Array.from_buffers(
         values.type, len(values), [validity, held], values.null_count, values.offset
-    )
-
-
-def from_objects(objects: list[Any], name: str) -> pa.Array:
-    """Python values as one type: their own if they share one, else text."""
-    import pandas as pd
-
-    kinds = set(map(type, objects))
-    if any(issubclass(kind, _LISTS) for kind in kinds):
-        return _nested_tables(objects, name)
-    missing = pd.isna(np.fromiter(objects, dtype=object, count=len(objects)))
-    if missing.any():
-        objects = [None if gap else value for value, gap in zip(objects, missing, strict=True)]
-        kinds = set(map(type, objects))
-    kinds.discard(type(None))
-    if kinds == {dict}:
-        _require_shared_keys(list(filter(None, objects)), name)
-    # Arrow would take some mixtures by changing values: True to 1.0, or a time to its day.
-    if len(kinds) <= 1 or all(map(_is_number, kinds)):
-        with suppress(pa.ArrowException, TypeError, OverflowError):
-            return pa.array(objects)
-    return pa.array([None if value is None else spell(value) for value in objects], pa.string())
-
-
-def _is_number(kind: type) -> bool:
-    return kind is not bool and issubclass(kind, int | float | np.integer | np.floating)
-
-
-def _nested_tables(cells: list[Any], name: str) -> pa.Array:
-    tables = [_nested_rows(cell, name, row) for row, cell in enumerate(cells)]
-    offsets = pa.array(np.cumsum([0, *map(len, tables)]), pa.int32())
-    rows = list(chain.from_iterable(tables))
-    if not any(isinstance(row, dict) for row in rows):
-        return pa.ListArray.from_arrays(offsets, from_objects(rows, name))
-    if not all(isinstance(row, dict) for row in rows):
-        raise DataError(f"the lists in column {bracket(name)} mix dicts with other values")
-    _require_shared_keys(rows, name)
-    # INSERT goes by position, so the columns' order must not be that of whichever row is first.
-    orders = Counter(map(tuple, rows))
-    ranked = sorted(orders, key=lambda order: (-len(order), -orders[order], [*map(str, order)]))
-    keys = list(dict.fromkeys(chain.from_iterable(ranked))) or [name]
-    columns = [from_objects([row.get(key) for row in rows], str(key)) for key in keys]
-    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, map(str, keys)))
-
-
-def _require_shared_keys(rows: list[dict[Any, Any]], name: str) -> None:
-    key_count = len(set(chain.from_iterable(rows)))
-    if is_too_sparse(key_count * len(rows), sum(map(len, rows))):
-        raise DataError(
-            f"column {bracket(name)} has {key_count:,} different keys in {len(rows):,} objects, "
-            "which is too sparse to read as a column for each key",
-            hint=SPARSE_HINT,
-        )
-
-
-def _nested_rows(cell: Any, name: str, row: int) -> list[Any]:
-    import pandas as pd
-
-    if isinstance(cell, _LISTS):
-        return list(cell)
-    if pd.isna(cell) is True:
-        return []
-    raise DataError(
-        f"column {bracket(name)}, row {row + 1:,}: {cell!r} is not a list, as other rows are",
-        hint="a nested table is a list of dicts, or of single values, in every row",
     )

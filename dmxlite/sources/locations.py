@@ -40,7 +40,7 @@ def open_location(
             f"a source's location cannot be a {type(location).__name__}",
             hint='give a folder, a file, a URL, or frames by name: {"orders": frame}',
         )
-    return _Written(os.fspath(location), base.absolute(), options)
+    return _TextLocation(os.fspath(location), base.absolute(), options)
 
 
 class _Frames(DataSource):
@@ -68,7 +68,7 @@ class _Frames(DataSource):
         return self._frames[named(name, {key: str(key) for key in self._frames})]
 
 
-class _Written(DataSource):
+class _TextLocation(DataSource):
     """A location given as text, whose meaning depends on the environment at each use."""
 
     def __init__(self, location: str, base: Path, options: SourceOptions) -> None:
@@ -77,7 +77,7 @@ class _Written(DataSource):
         self.options = options
 
     def with_options(self, options: SourceOptions) -> DataSource:
-        return _Written(self._location, self._base, options)
+        return _TextLocation(self._location, self._base, options)
 
     def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
         return self._current().query(sql, parameters)

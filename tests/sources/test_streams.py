@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 import dmxlite
-from dmxlite.sources import frames
+from dmxlite.sources import streams
 from tests.sources.helpers import query, tuples
 
 SCHEMA = pa.schema({"Id": pa.int64(), "X": pa.string()})
@@ -63,7 +63,7 @@ def test_one_query_streams_into_another(db):
 
 def test_only_a_short_stream_can_be_scanned_twice(monkeypatch):
     assert tuples(query({"t": Counted(5).reader}, TWICE)) == [(10,)]
-    monkeypatch.setattr(frames, "_KEPT_BYTES", 60)
+    monkeypatch.setattr(streams, "_KEPT_BYTES", 60)
     with pytest.raises(dmxlite.InterfaceError, match="reads a stream twice"):
         tuples(query({"t": Counted(5).reader}, TWICE))
 

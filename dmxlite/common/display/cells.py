@@ -86,9 +86,9 @@ def spans_of(lengths: Sequence[int]) -> list[range]:
 
 def _are_hundredths(values: Sequence[float | None]) -> bool:
     """As prices are: two decimals show all of them exactly, and some need more than none."""
-    if any(each and not (abs(each) < 1e15 and round(each, 2) == each) for each in values):
+    if any(value and not (abs(value) < 1e15 and round(value, 2) == value) for value in values):
         return False
-    return any(each and not each.is_integer() for each in values)
+    return any(value and not value.is_integer() for value in values)
 
 
 def rounded(value: float) -> str:

@@ -142,11 +142,15 @@ def _without_constants(
     columns: Sequence[ColumnCells], rules: RuledLines, width: int
 ) -> tuple[list[str], TextGrid] | None:
     """Lines for the columns that never vary and a grid of the others, if that fits `width`."""
-    same = [each for each in columns if isinstance(each, ScalarCells) and len(set(each.cells)) == 1]
-    others = [each for each in columns if each not in same]
+    same = [
+        column
+        for column in columns
+        if isinstance(column, ScalarCells) and len(set(column.cells)) == 1
+    ]
+    others = [column for column in columns if column not in same]
     if not (same and others and (grid := TextGrid(others, rules)).fit(width)):
         return None
-    facts = ", ".join(f"{each.name}={each.cells[0]}" for each in same)
+    facts = ", ".join(f"{column.name}={column.cells[0]}" for column in same)
     return wrapped(f"in each row below: {facts}", width), grid
 
 
@@ -165,9 +169,9 @@ def record_lines(
 ) -> list[str]:
     """One row under a title, with its columns down the page."""
     name_width = min(max(width_of(column.name) for column in columns), max(1, width // 2))
-    room = max(1, width - name_width - len(rules.gap))
+    value_width = max(1, width - name_width - len(rules.gap))
     names = _stacked([wrapped(column.name, name_width) for column in columns], name_width)
-    values = _stacked([_value_lines(column, row, rules, room) for column in columns], 0)
+    values = _stacked([_value_lines(column, row, rules, value_width) for column in columns], 0)
     return [f"row {row + 1:,}", *_beside([names, values], rules.gap).lines]
 
 

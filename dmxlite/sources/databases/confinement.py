@@ -72,8 +72,8 @@ def require_known_functions(sql: str, dialect: str) -> None:
     except SqlglotError:
         raise ProgrammingError("a quote or a comment in the source query is not closed") from None
     known = FUNCTIONS | _SYNTAX | (_TSQL_WORDS if dialect == "tsql" else frozenset())
-    for at, (name, following) in enumerate(pairwise(tokens)):
-        if following.token_type is TokenType.L_PAREN and _is_unknown_call(tokens, at, known):
+    for position, (name, following) in enumerate(pairwise(tokens)):
+        if following.token_type is TokenType.L_PAREN and _is_unknown_call(tokens, position, known):
             hint = "it may use only the common functions of text, numbers, dates and groups"
             raise external_access_error(f"call {name.text}() in a source query", hint)
 
@@ -100,8 +100,8 @@ def confined_query(sql: str, dialect: str, database: str | None) -> str:
     return written
 
 
-def _is_unknown_call(tokens: list[Token], at: int, known: frozenset[str]) -> bool:
-    name, before = tokens[at], tokens[at - 1].token_type if at else None
+def _is_unknown_call(tokens: list[Token], position: int, known: frozenset[str]) -> bool:
+    name, before = tokens[position], tokens[position - 1].token_type if position else None
     is_quoted = name.token_type in (TokenType.IDENTIFIER, TokenType.STRING)
     if not (is_quoted or _NAME.search(name.text)) or before in _BEFORE_DECLARATIONS:
         return False  # An operator, a type, or a table's name before its columns.

@@ -116,7 +116,11 @@ class Server:
         secrets = [self._url.password or ""]
         for name, values in self._url.normalized_query.items():
             secrets += values if _SECRET_SETTING.search(name) else ()
-        return [form for each in secrets if each for form in (each, quote(each), quote_plus(each))]
+        return [
+            form
+            for secret in filter(None, secrets)
+            for form in (secret, quote(secret), quote_plus(secret))
+        ]
 
 
 def _unreachable(failure: Error) -> Error:

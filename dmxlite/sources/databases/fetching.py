@@ -17,7 +17,7 @@ from dmxlite.cases.schema import DataType, spell
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.batches import DATABASE_BYTES, set_aside
 from dmxlite.sources.databases.connecting import Server
-from dmxlite.sources.databases.mysql import mended_result
+from dmxlite.sources.databases.mysql import mysql_result
 from dmxlite.sources.databases.readonly import read_only
 from dmxlite.sources.databases.rows import (
     DatabaseColumn,
@@ -40,11 +40,11 @@ _PLAIN = {
 
 def fetched_rows(server: Server, sql: str, monitor: Monitor, values: Values = ()) -> DatabaseRows:
     run = script_result if server.dialect == "mssql" else query_result
-    run = partial(mended_result, server) if server.is_mysql else run
+    run = partial(mysql_result, server) if server.is_mysql else run
     with read_only(server) as connection, run(connection, sql, values, monitor) as result:
         columns = [_Values(column, number) for number, column in enumerate(result.columns, 1)]
-        spool = set_aside(_batches(result.parts, columns, monitor), DATABASE_BYTES)
-    return DatabaseRows([column.settled() for column in columns], lambda _: spool)
+        held = set_aside(_batches(result.parts, columns, monitor), DATABASE_BYTES)
+    return DatabaseRows([column.settled() for column in columns], lambda _: held)
 
 
 class _Values:
@@ -87,7 +87,9 @@ def _batches(
     for rows in parts:
         monitor.check()
         cells = list(chain.from_iterable(rows))  # `zip` would hold an iterator for each row.
-        arrays = [column.array(cells[at :: len(columns)]) for at, column in enumerate(columns)]
+        arrays = [
+            column.array(cells[first :: len(columns)]) for first, column in enumerate(columns)
+        ]
         yield pa.record_batch(arrays, names=[column.name for column in columns])
 
 

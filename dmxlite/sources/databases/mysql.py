@@ -24,7 +24,7 @@ _ENGINE_WITHOUT_ROLLBACK = sa.text(
 
 
 @contextmanager
-def mended_result(
+def mysql_result(
     server: Server, connection: sa.Connection, sql: str, values: Values, monitor: Monitor
 ) -> Iterator[DriverResult]:
     """The result of one SELECT, which another connection kills if the statement is cancelled."""
@@ -72,7 +72,7 @@ def _without_zero_dates(name: str, monitor: Monitor, dates: Values) -> Values:
 
 
 @contextmanager
-def telling_of_rows_left(server: Server, table: sa.Table) -> Iterator[None]:
+def reporting_rows_left(server: Server, table: sa.Table) -> Iterator[None]:
     """Wraps the writing of a table. If it cannot roll back, a failure says what stays in it."""
     with server.connection() as connection:
         place = {"owner": table.schema, "name": table.name}

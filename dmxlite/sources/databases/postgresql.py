@@ -117,8 +117,8 @@ def _parsed(type_codes: list[int], chunk: bytearray) -> pa.RecordBatch:
     # Dates and decimals stay text, so that one that does not convert can be named.
     types = (_TYPES.get(code, DataType.TEXT) for code in type_codes)
     schema = pa.schema(
-        (str(at), pa.string() if kind is DataType.DATE else kind.arrow)
-        for at, kind in enumerate(types)
+        (str(position), pa.string() if kind is DataType.DATE else kind.arrow)
+        for position, kind in enumerate(types)
     )
     table = pyarrow.csv.read_csv(
         pa.py_buffer(chunk),

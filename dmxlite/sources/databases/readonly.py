@@ -37,7 +37,7 @@ def sql_dialect(name: str) -> Dialect:
     return (Dialect.get(_SQLGLOT_NAMES.get(name, name)) or Dialect)()
 
 
-def confined(sql: str, server: Server) -> str:
+def confined_for(sql: str, server: Server) -> str:
     """The query to send for someone who may read the database's tables and nothing else."""
     dialect = _SQLGLOT_NAMES.get(server.dialect, server.dialect)
     if dialect not in ("sqlite", "postgres", "tsql", "mysql"):

@@ -47,8 +47,10 @@ class DatabaseRows(Rows):
 
     def expecting(self, types: Expected) -> "DatabaseRows":
         columns = [
-            column._replace(data_type=types[at,]) if column.is_loose and (at,) in types else column
-            for at, column in enumerate(self._columns)
+            column._replace(data_type=types[position,])
+            if column.is_loose and (position,) in types
+            else column
+            for position, column in enumerate(self._columns)
         ]
         return DatabaseRows(columns, self._read)
 

@@ -14,7 +14,7 @@ from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.fetching import fetched_rows
 from dmxlite.sources.databases.placeholders import driver_query
 from dmxlite.sources.databases.postgresql import copied_rows
-from dmxlite.sources.databases.readonly import checked_query, confined
+from dmxlite.sources.databases.readonly import checked_query, confined_for
 from dmxlite.sources.databases.rows import DatabaseRows
 from dmxlite.sources.databases.tables import TableReading, tsql_rows
 from dmxlite.sources.databases.writing import write_table
@@ -45,7 +45,7 @@ class Database(DataSource):
         if self._is_foreign(sql):
             require_known_functions(sql, "tsql")
             return tsql_rows(self._reading(self._sent_confined), sql, parameters)
-        checked = partial(confined, server=self._server)
+        checked = partial(confined_for, server=self._server)
         return MaskedRows(
             self._sent(*driver_query(sql, self._server, parameters, checked)), self.options
         )
@@ -80,4 +80,4 @@ class Database(DataSource):
         return fetched_rows(self._existing(), sql, self._monitor, values)
 
     def _sent_confined(self, sql: str) -> DatabaseRows:
-        return self._sent(confined(sql, self._server))
+        return self._sent(confined_for(sql, self._server))

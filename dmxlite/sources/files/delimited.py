@@ -26,8 +26,8 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.batches import empty_batch, is_spilled, one_batch, set_aside
 from dmxlite.sources.files.decoding import TextFile, composed
+from dmxlite.sources.files.footers import Footer, footer_of, says_total
 from dmxlite.sources.files.grids import Grid, VerbatimText, empty_rows
-from dmxlite.sources.files.headings import Footer, footer_of, is_labelled
 from dmxlite.sources.files.layout import (
     ROW_COUNT_LINE,
     FileLayout,
@@ -48,75 +48,6 @@ _LONG_LINE_BYTES = 2**18
 _QUOTING_HINT = (
     'put a value that holds a separator or a quote in "quotes", and double its own quotes'
 )
-
-
-def pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:
-    """The rows below the header, in UTF-8. A quote that stays open for a piece more ends one."""
-    deque(islice(iter(text.readline, ""), layout.lines_above), maxlen=0)
-    while piece := text.read(PIECE_CHARACTERS) + text.readline():
-        longest = len(piece) + max(PIECE_CHARACTERS, _LOOKED_BACK)
-        while (start := _open_quote(piece, layout)) is not None and len(piece) < longest:
-            # Twice as much each time, so that a long value is not scanned again for each line.
-            if not (more := "".join(text.readlines(len(piece) - start))):
-                break
-            piece += more
-        yield _composed_utf8(single_spaced(piece) if layout.separator == " " else piece)
-
-
-def _composed_utf8(text: str) -> bytes:
-    """Composing looks up every character, though none below U+0300 can change."""
-    utf8 = text.encode()
-    if np.frombuffer(utf8, np.uint8).max(initial=0) < _FIRST_ACCENT_BYTE:
-        return utf8
-    return utf8 if (whole := composed(text)) is text else whole.encode()
-
-
-def without_closing_notes(piece: bytes, layout: FileLayout) -> tuple[bytes, int]:
-    """The piece without the lines under a table that are no rows, and how many there were.
-
-    They are a count of rows, or sentences that an empty line sets apart and no separator splits.
-    """
-    lines = piece[-_FOOTER_BYTES:].splitlines(keepends=True)[len(piece) > _FOOTER_BYTES :]
-    sentence = re.compile(rf'(?=.*\w \w)("[^"]*"|[^"{re.escape(layout.separator)}]*)')
-    size = count = 0
-    kept = len(piece), 0
-    for line in reversed(lines):
-        size += len(line)
-        text = line.strip().decode(errors="replace")
-        count += bool(text)
-        if count and (not text or ROW_COUNT_LINE.fullmatch(text)):
-            kept = len(piece) - size, count
-        elif text and not (layout.field_count > 1 and sentence.fullmatch(text)):
-            break
-    return piece[: kept[0]] or b"\n", kept[1]
-
-
-def has_runaway_quote(piece: bytes, row_count: int, layout: FileLayout) -> bool:
-    """Whether a quote takes in a line break, and then does not close where its value ends.
-
-    Arrow, which found `row_count` rows, lets such a quote swallow the rows that follow it.
-    """
-    if layout.is_whole_lines or b'"' not in piece:
-        return False
-    letters, ending = np.frombuffer(piece, np.uint8), "\n" if b"\n" in piece else "\r"
-    has_row_a_line = np.count_nonzero(letters[:-1] == ord(ending)) < row_count
-    if has_row_a_line and not np.count_nonzero(letters == ord('"')) % 2:
-        return False
-    ends, pad = rf"\x{ord(layout.separator):02x}\r\n", " " * layout.padded
-    bare = f'(?:[^"{pad}{ends}][^{ends}]*)?'
-    value = rf'{pad and " *"}(?:{bare}|"(?:[^"\r\n]|"")*" *{bare}|"(?:[^"]|"")*" *)'
-    return not pc.match_substring_regex(piece, f"^{value}(?:[{ends}]{value})*$").as_py()
-
-
-def _open_quote(rows: str, layout: FileLayout) -> int | None:
-    """Where a quoted value begins that does not end. A quote within a value opens nothing."""
-    if layout.is_whole_lines or (start := rows.find('"')) < 0:
-        return None
-    if settled := _SETTLING_QUOTE.search(rows, max(start, len(rows) - _LOOKED_BACK)):
-        start = settled.end()
-    inner = f"[^{re.escape(layout.separator)}\r\n{' ' * layout.padded}]"
-    closed = re.compile(f'(?>[^"]++|(?<={inner})"|"(?>[^"]++|"")*+")*+').match(rows, start)
-    return closed.end() if closed and closed.end() < len(rows) else None
 
 
 class DelimitedGrid(Grid):
@@ -169,14 +100,14 @@ class DelimitedGrid(Grid):
         columns = range(len(self.names))
         batches = set_aside(self._batches(_Parser(self._layout, columns, set())))
         pieces = ([batch.column(column) for batch in batches] for column in columns)
-        return footer_of(Cells(each, self.notation) for each in pieces)
+        return footer_of(Cells(column, self.notation) for column in pieces)
 
     def _parsed(self, columns: list[int], doubles: set[int]) -> dict[int, Cells]:
         batches = set_aside(self._batches(_Parser(self._layout, columns, doubles)))
         is_large = is_spilled(batches)
-        self.footer = self._judged_footer if is_labelled(self._last_line) else None
+        self.footer = self._judged_footer if says_total(self._last_line) else None
         if self.footer is Footer.TOTALS:
-            last = max(at for at, batch in enumerate(batches) if len(batch))
+            last = max(number for number, batch in enumerate(batches) if len(batch))
             batches[last] = batches[last][:-1]
 
         def cells(position: int, column: int) -> Cells:
@@ -190,15 +121,15 @@ class DelimitedGrid(Grid):
 
     def _batches(self, parser: "_Parser") -> Iterator[pa.RecordBatch]:
         def parse(piece: bytes) -> tuple[pa.RecordBatch, int, int, bytes]:
-            piece, closing = without_closing_notes(piece, self._layout)
+            piece, closing = _without_closing_notes(piece, self._layout)
             batch, empty = parser.full_rows(piece)
-            if has_runaway_quote(piece, len(batch) + empty, self._layout):
+            if _has_runaway_quote(piece, len(batch) + empty, self._layout):
                 self._check_rows()
             return remove_guards(batch) if b"'" in piece else batch, empty, closing, piece
 
         self.empty_rows = self._closing_lines = done = 0
         with self._file.opened() as text:
-            for batch, empty, closing, piece in ordered_map(parse, pieces_of(text, self._layout)):
+            for batch, empty, closing, piece in ordered_map(parse, _pieces_of(text, self._layout)):
                 self._closing_lines += closing
                 self.empty_rows += empty
                 done += (size := len(piece))
@@ -276,6 +207,75 @@ class _Parser:
             ),
         )
         return one_batch(table.to_batches(), self.schema)
+
+
+def _pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:
+    """The rows below the header, in UTF-8. A quote that stays open for a piece more ends one."""
+    deque(islice(iter(text.readline, ""), layout.lines_above), maxlen=0)
+    while piece := text.read(PIECE_CHARACTERS) + text.readline():
+        longest = len(piece) + max(PIECE_CHARACTERS, _LOOKED_BACK)
+        while (start := _open_quote(piece, layout)) is not None and len(piece) < longest:
+            # Twice as much each time, so that a long value is not scanned again for each line.
+            if not (more := "".join(text.readlines(len(piece) - start))):
+                break
+            piece += more
+        yield _composed_utf8(single_spaced(piece) if layout.separator == " " else piece)
+
+
+def _composed_utf8(text: str) -> bytes:
+    """Composing looks up every character, though none below U+0300 can change."""
+    utf8 = text.encode()
+    if np.frombuffer(utf8, np.uint8).max(initial=0) < _FIRST_ACCENT_BYTE:
+        return utf8
+    return utf8 if (whole := composed(text)) is text else whole.encode()
+
+
+def _without_closing_notes(piece: bytes, layout: FileLayout) -> tuple[bytes, int]:
+    """The piece without the lines under a table that are no rows, and how many there were.
+
+    They are a count of rows, or sentences that an empty line sets apart and no separator splits.
+    """
+    lines = piece[-_FOOTER_BYTES:].splitlines(keepends=True)[len(piece) > _FOOTER_BYTES :]
+    sentence = re.compile(rf'(?=.*\w \w)("[^"]*"|[^"{re.escape(layout.separator)}]*)')
+    size = count = 0
+    kept = len(piece), 0
+    for line in reversed(lines):
+        size += len(line)
+        text = line.strip().decode(errors="replace")
+        count += bool(text)
+        if count and (not text or ROW_COUNT_LINE.fullmatch(text)):
+            kept = len(piece) - size, count
+        elif text and not (layout.field_count > 1 and sentence.fullmatch(text)):
+            break
+    return piece[: kept[0]] or b"\n", kept[1]
+
+
+def _has_runaway_quote(piece: bytes, row_count: int, layout: FileLayout) -> bool:
+    """Whether a quote takes in a line break, and then does not close where its value ends.
+
+    Arrow, which found `row_count` rows, lets such a quote swallow the rows that follow it.
+    """
+    if layout.is_whole_lines or b'"' not in piece:
+        return False
+    letters, ending = np.frombuffer(piece, np.uint8), "\n" if b"\n" in piece else "\r"
+    has_row_a_line = np.count_nonzero(letters[:-1] == ord(ending)) < row_count
+    if has_row_a_line and not np.count_nonzero(letters == ord('"')) % 2:
+        return False
+    ends, pad = rf"\x{ord(layout.separator):02x}\r\n", " " * layout.padded
+    bare = f'(?:[^"{pad}{ends}][^{ends}]*)?'
+    value = rf'{pad and " *"}(?:{bare}|"(?:[^"\r\n]|"")*" *{bare}|"(?:[^"]|"")*" *)'
+    return not pc.match_substring_regex(piece, f"^{value}(?:[{ends}]{value})*$").as_py()
+
+
+def _open_quote(rows: str, layout: FileLayout) -> int | None:
+    """Where a quoted value begins that does not end. A quote within a value opens nothing."""
+    if layout.is_whole_lines or (start := rows.find('"')) < 0:
+        return None
+    if settled := _SETTLING_QUOTE.search(rows, max(start, len(rows) - _LOOKED_BACK)):
+        start = settled.end()
+    inner = f"[^{re.escape(layout.separator)}\r\n{' ' * layout.padded}]"
+    closed = re.compile(f'(?>[^"]++|(?<={inner})"|"(?>[^"]++|"")*+")*+').match(rows, start)
+    return closed.end() if closed and closed.end() < len(rows) else None
 
 
 def _last_line(piece: bytes, separator: str) -> str:

@@ -13,7 +13,8 @@ from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError, OperationalError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
-from dmxlite.sources.files.headings import Footer, HeaderRows
+from dmxlite.sources.files.footers import Footer
+from dmxlite.sources.files.headings import HeaderRows
 from dmxlite.sources.rows import Expected, Rows, SourceTable
 from dmxlite.sources.values.cells import Cells, Pieces
 from dmxlite.sources.values.notation import Notation

@@ -22,10 +22,10 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.files.decoding import TextFile, composed, first_lines
 from dmxlite.sources.files.grids import Grid, VerbatimText
-from dmxlite.sources.frames import SPARSE_HINT, from_objects
 from dmxlite.sources.values.arrays import is_too_sparse, plain_array
 from dmxlite.sources.values.cells import Cells, Pieces
 from dmxlite.sources.values.notation import Notation
+from dmxlite.sources.values.objects import SPARSE_HINT, from_objects
 from dmxlite.sources.values.text_rows import without_declared_missing
 
 _SAMPLE_LINES = 500

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from defusedxml import ElementTree
 
 # What a survey raises for a damaged file.
-DAMAGE = (
+DAMAGE_ERRORS = (
     BadZipFile, EOFError, LookupError, RuntimeError, SyntaxError, ValueError, expat.ExpatError,
     struct.error, zlib.error,
 )  # fmt: skip

@@ -22,16 +22,17 @@ from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.files.decoding import composed
+from dmxlite.sources.files.footers import Footer, footer_of, says_total
 from dmxlite.sources.files.grids import Grid, GridTable, empty_rows
-from dmxlite.sources.files.headings import (
-    SAMPLE_LINES,
-    Footer,
-    find_heading,
-    footer_of,
-    is_labelled,
-)
+from dmxlite.sources.files.headings import SAMPLE_LINES, find_heading
 from dmxlite.sources.files.layout import ROW_COUNT_LINE
-from dmxlite.sources.files.sheet_surveys import DAMAGE, Ranges, Survey, survey_excel, survey_ods
+from dmxlite.sources.files.sheet_surveys import (
+    DAMAGE_ERRORS,
+    Ranges,
+    Survey,
+    survey_excel,
+    survey_ods,
+)
 from dmxlite.sources.rows import SourceTable
 from dmxlite.sources.values.arrays import is_too_sparse
 from dmxlite.sources.values.cells import Cells
@@ -129,7 +130,7 @@ def _opened(path: Path) -> Iterator[_Workbook]:
     try:
         with failing_to(f"read {path}"), ExitStack() as closing:
             yield _Workbook(path, closing)
-    except (calamine.CalamineError, *DAMAGE) as error:
+    except (calamine.CalamineError, *DAMAGE_ERRORS) as error:
         raise OperationalError(
             f"cannot read {path} as a workbook: {error}",
             hint="save it as .xlsx, without a password",
@@ -181,7 +182,7 @@ class _Sheet(Grid):
             self.empty_rows += empty.true_count
             table = table.filter(pc.invert(empty))
         last_row = (column[-1].as_py() for column in table.columns if len(table))
-        if is_labelled(next(filter(None, last_row), "")):
+        if says_total(next(filter(None, last_row), "")):
             self.footer = footer_of(Cells([column], self.notation) for column in table.columns)
             table = table[:-1] if self.footer is Footer.TOTALS else table
         return [Cells([column], self.notation) for column in table.columns]

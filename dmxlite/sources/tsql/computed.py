@@ -43,11 +43,11 @@ class _Scan(NamedTuple):
             rows = TextRows(rows, source.table.notation, dict.fromkeys(added[len(texts) :]))
         names = [f"c{position}" for position in source.positions]
         names += [f"x{position}" for position in texts] + [f"p{position}" for position in plain]
-        schema = pa.schema(zip(names, map(_held, rows.schema.types), strict=True))
+        schema = pa.schema(zip(names, map(_type_for_duckdb, rows.schema.types), strict=True))
         return _Scan(rows, schema, is_grid)
 
 
-def _held(arrow: pa.DataType) -> pa.DataType:
+def _type_for_duckdb(arrow: pa.DataType) -> pa.DataType:
     """The type in which DuckDB can take a column: it has no decimals of over 38 digits."""
     if not pa.types.is_decimal(arrow):
         return arrow
@@ -55,7 +55,7 @@ def _held(arrow: pa.DataType) -> pa.DataType:
     return pa.float64() if own.is_float else pa.decimal128(own.precision, own.scale)
 
 
-class _Feed:
+class _ScanStream:
     """An input as DuckDB scans it, which may be several times in one query."""
 
     def __init__(self, source: _Scan, monitor: Monitor) -> None:
@@ -145,11 +145,13 @@ class DuckRows(Rows):
         return DuckRows(*self._query, from_text) if from_text else self
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
-        feeds = {key: _Feed(source, monitor) for key, source in self._scans.items()}
+        streams = {key: _ScanStream(source, monitor) for key, source in self._scans.items()}
         try:
-            yield from filter(len, self._finished(duck.run(self._sql, feeds, monitor)))
+            yield from filter(len, self._finished(duck.run(self._sql, streams, monitor)))
         except Error as error:
-            raise next((feed.error for feed in feeds.values() if feed.error), error) from None
+            raise next(
+                (stream.error for stream in streams.values() if stream.error), error
+            ) from None
 
     def _finished(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """An empty batch comes first."""

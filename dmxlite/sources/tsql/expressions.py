@@ -33,7 +33,7 @@ def translate(node: nodes.Expression, scope: SqlScope) -> SqlValue:
     return value
 
 
-def shape(node: nodes.Expression) -> object:
+def expression_kind(node: nodes.Expression) -> object:
     """What two expressions must share to be the same, and is quick to compare."""
     return type(node), node.operator if isinstance(node, nodes.Operation) else ""
 
@@ -55,7 +55,7 @@ def has_subquery(root: object) -> bool:
 
 def _group_key(node: nodes.Expression, scope: SqlScope) -> SqlValue | None:
     """The expression's value for a group, if the query groups by it."""
-    if scope.groups and shape(node) in scope.groups.key_shapes and not has_subquery(node):
+    if scope.groups and expression_kind(node) in scope.groups.key_kinds and not has_subquery(node):
         with suppress(Error):  # It may hold an aggregate, and is then no key.
             return scope.groups.keys.get(translate(node, scope.of_rows).sql)
     return None

@@ -100,10 +100,10 @@ def _split_text(
         raise invalid(f"the separator of STRING_SPLIT must be one character, not {mark!r}")
     if has_ordinal and has_ordinal.constant not in (0, 1, None):
         raise invalid("the third argument of STRING_SPLIT must be 0 or 1")
-    split, at = "string_split", mark
+    split, pattern = "string_split", mark
     if mark.lower() != mark.upper():
-        split, at = "string_split_regex", f"(?i){mark}"
-    pieces = f"{split}({as_text(text).sql}, {quoted(at)})"
+        split, pattern = "string_split_regex", f"(?i){mark}"
+    pieces = f"{split}({as_text(text).sql}, {quoted(pattern)})"
     lists = {"value": SqlValue(pieces, types.VARCHAR)}
     if has_ordinal and has_ordinal.constant:
         lists["ordinal"] = SqlValue(f"generate_series(1, len({pieces}))", types.BIGINT)

@@ -12,7 +12,7 @@ from dmxlite.sources.files.grids import GridTable
 from dmxlite.sources.rows import QueryParameters
 from dmxlite.sources.tsql import nodes, relations, types
 from dmxlite.sources.tsql.conversions import as_condition, coerced
-from dmxlite.sources.tsql.expressions import has_aggregate, has_subquery, shape, translate
+from dmxlite.sources.tsql.expressions import expression_kind, has_aggregate, has_subquery, translate
 from dmxlite.sources.tsql.from_clause import from_clause, renamed
 from dmxlite.sources.tsql.inputs import Inputs, InputTable
 from dmxlite.sources.tsql.relations import LateSql, Relation, projection
@@ -177,7 +177,7 @@ class Translation(QueryTranslator):
             if has_subquery(member):
                 raise refusal("a sub-query in GROUP BY", "compute it in an inner query")
             if not isinstance(member, nodes.ColumnName):
-                groups.key_shapes.add(shape(member))
+                groups.key_kinds.add(expression_kind(member))
             return groups.add_key(translate(member, rows))
 
         keys = list(map(key_sql, select.group))

@@ -59,7 +59,7 @@ class Groups:
         self._group_values: dict[str, str] = {}
         self._text_keys: list[str] = []
         self.keys: dict[str, SqlValue] = {}  # By its SQL for a row, each key's value for a group.
-        self.key_shapes: set[object] = set()
+        self.key_kinds: set[object] = set()
 
     def per_row(self, value: SqlValue) -> SqlValue:
         """A row's value, as an aggregate's argument."""

@@ -28,7 +28,7 @@ _CURRENCY = "(?:[A-Z]{0,2}[$]|[¢£¤¥฿\u20a0-\u20c0])"
 _UNIT = f"(?:{_CURRENCY}|%)"
 _SPACE = f"[{_SPACES}]*"
 # Each in turn takes a number one step towards its bare form. Python and Arrow read them alike.
-_UNDRESSING = (
+_STEPS_TO_BARE_NUMBER = (
     ("[\u2212\u2013]", "-"),
     (rf"^(?:([-+(]?){_SPACE}{_CURRENCY}{_SPACE}(.*)|(.*?){_SPACE}{_UNIT}(\)?))$", r"\1\2\3\4"),
     (r"^\(([^-+]+)\)$", r"-\1"),
@@ -82,7 +82,9 @@ def apparent_type(cell: str) -> DataType:
 
 
 def _bare(cell: str) -> str:
-    for pattern, replacement in _UNDRESSING if cell.lstrip("-").strip("0123456789.,") else ():
+    for pattern, replacement in (
+        _STEPS_TO_BARE_NUMBER if cell.lstrip("-").strip("0123456789.,") else ()
+    ):
         cell = re.sub(pattern, replacement, cell[:100])
     return cell
 
@@ -119,15 +121,15 @@ def units_of(values: pa.Array) -> pa.Array:
 def plain_numbers(values: pa.Array, mark: str) -> pa.Array:
     """Numbers with this decimal mark, spelt with a point and without separators or units."""
     bare, fits = values, pc.match_substring_regex(values, _NUMBERS[mark])
-    if is_dressed := bool(fits.false_count):
-        for pattern, replacement in _UNDRESSING:
+    if has_signs := bool(fits.false_count):
+        for pattern, replacement in _STEPS_TO_BARE_NUMBER:
             bare = pc.replace_substring_regex(bare, pattern, replacement)
         fits = pc.match_substring_regex(bare, _NUMBERS[mark])
     if fits.false_count:
         row = pc.index(fits, False).as_py()
         raise ConversionError(values[row].as_py(), DataType.DOUBLE, row)
     plain = pc.replace_substring(pc.replace_substring_regex(bare, _GROUP_MARKS[mark], ""), ",", ".")
-    if not is_dressed:
+    if not has_signs:
         return plain
     # An exponent gives the nearest double to 0.07, which a division by 100 may miss.
     hundredths = pc.binary_join_element_wise(plain, "e-2", "")

@@ -136,16 +136,18 @@ class TextRows(Rows):
         notations, first_rows = dict.fromkeys(self._wanted, known), Counter[ColumnPath]()
         first_rows.update({path: self._first_row for path in self._wanted if len(path) == 1})
 
-        def stretches(held: list[pa.RecordBatch]) -> dict[ColumnPath, _Stretch]:
+        def sections(held: list[pa.RecordBatch]) -> dict[ColumnPath, _ColumnSection]:
             return {
-                path: _Stretch([_column(batch, path) for batch in held], wanted, notations[path])
+                path: _ColumnSection(
+                    [_column(batch, path) for batch in held], wanted, notations[path]
+                )
                 for path, wanted in self._wanted.items()
             }
 
         for batch in batches:
-            columns = stretches(held := [batch])
+            columns = sections(held := [batch])
             if any(column.is_doubtful for column in columns.values()):
-                columns = stretches(held := set_aside(chain(held, batches)))
+                columns = sections(held := set_aside(chain(held, batches)))
             for path, column in columns.items():
                 if column.error and self._wanted[path]:
                     *table, name = _names(self.schema, path)
@@ -159,7 +161,7 @@ class TextRows(Rows):
                 yield respelt
 
 
-class _Stretch:
+class _ColumnSection:
     """Some consecutive pieces of a column of text, read together."""
 
     def __init__(self, pieces: Pieces, wanted: DataType | None, notation: Notation) -> None:
@@ -189,7 +191,7 @@ class _Stretch:
     def _defer(self, text: pa.Array, row: int, wanted: DataType) -> None:
         """Leave a value for the engine to refuse, so that a query gives the rows before it."""
         if not convert_or_null(text[row : row + 1], wanted)[0].is_valid:
-            before = _Stretch([text[:row]], wanted, self._notation)
+            before = _ColumnSection([text[:row]], wanted, self._notation)
             if not before.error:
                 respelt = pa.concat_arrays([before.respelt(0), text[row:]])
                 self.pieces, self.error = [respelt.cast(self.pieces[0].type)], None

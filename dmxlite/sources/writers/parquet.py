@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError, bracket
-from dmxlite.sources.files.parquet import batches_of, opened
+from dmxlite.sources.files.parquet import batches_of, open_parquet
 from dmxlite.sources.writers.targets import Batches, FileCopy, appended_order
 
 # Keys and chances seldom repeat, and the writer's search for repeats is slow: it gives up here.
@@ -24,7 +24,7 @@ _RELATIVE_NOISE = 1e-15
 def write_parquet(stream: BinaryIO, copy: FileCopy) -> None:
     stored, batches, path = copy.schema, copy.batches, copy.path
     if copy.appends:
-        with opened(path) as file:
+        with open_parquet(path) as file:
             stored = file.schema_arrow
         order = appended_order(copy.schema, stored.names, path)
         batches = chain(_stored_batches(path), _appended(batches, order, stored, path))
@@ -34,7 +34,7 @@ def write_parquet(stream: BinaryIO, copy: FileCopy) -> None:
 
 
 def _stored_batches(path: Path) -> Iterator[pa.RecordBatch]:
-    with opened(path) as file:
+    with open_parquet(path) as file:
         yield from batches_of(file, range(file.num_row_groups), None)
 
 

@@ -17,8 +17,8 @@ from dmxlite.errors import DataError, NotSupportedError, OperationalError, brack
 from dmxlite.limits import MOST_SHEET_COLUMNS, MOST_SHEET_ROWS, MOST_WORKBOOK_BYTES
 from dmxlite.runtime.imports import needing
 from dmxlite.sources.batches import set_aside
-from dmxlite.sources.files.headings import Footer, footer_of, is_labelled
-from dmxlite.sources.files.sheet_surveys import DAMAGE
+from dmxlite.sources.files.footers import Footer, footer_of, says_total
+from dmxlite.sources.files.sheet_surveys import DAMAGE_ERRORS
 from dmxlite.sources.values.cells import Cells
 from dmxlite.sources.values.notation import Notation
 from dmxlite.sources.writers.targets import (
@@ -74,7 +74,7 @@ def write_workbook(stream: BinaryIO, copy: FileCopy) -> None:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise OperationalError(
             f"cannot read {path} as a workbook: {error}",
             hint="save it as .xlsx without a password, or remove it",
@@ -204,7 +204,7 @@ class _SheetWriter:
                 found.get(column) or None for column in range(filled.min_col, filled.max_col + 1)
             ]
 
-        if not is_labelled(next(filter(None, texts(filled.max_row)), "")):
+        if not says_total(next(filter(None, texts(filled.max_row)), "")):
             return False
         columns = zip(*map(texts, range(filled.min_row + 1, filled.max_row + 1)), strict=True)
         cells = (Cells([pa.array(column, pa.string())], Notation()) for column in columns)

@@ -48,7 +48,7 @@ def write_delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
 def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> None:
     """Refuse a file in which the old rows and the new would no longer both be read rightly."""
     from dmxlite.sources.files.delimited import DelimitedGrid
-    from dmxlite.sources.files.headings import Footer, is_labelled
+    from dmxlite.sources.files.footers import Footer, says_total
 
     may_have_decimal_commas = separator != "," or len(copy.schema) == 1
     has_fractions = any(map(pa.types.is_floating, copy.schema.types))
@@ -61,7 +61,7 @@ def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> Non
             f"cannot append to {copy.path}: it has decimal commas, and COPY writes decimal points",
             hint="copy to a new file",
         )
-    if is_labelled(last_line):
+    if says_total(last_line):
         grid = DelimitedGrid(copy.path, NO_OPTIONS)
         grid.cells([0])  # It judges its last row as it reads.
         if grid.footer is Footer.TOTALS:
