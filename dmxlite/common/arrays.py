@@ -1,4 +1,8 @@
-"""Array types, and the index arithmetic of ragged arrays."""
+"""Names for array types, and arithmetic on ragged arrays.
+
+A ragged array holds many lists as one flat array of elements. Its `offsets` say where each list
+starts, and then where the last one ends.
+"""
 
 from collections.abc import Sequence
 from math import prod
@@ -27,22 +31,27 @@ _FEW_TO_POOL = 256
 
 
 def pooled(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
-    """`np.empty` from Arrow's pool, which starts on a cache line and reuses large blocks."""
+    """Return an uninitialised array, like `np.empty`, from Arrow's memory pool.
+
+    The pool starts each array on a cache line, and reuses large blocks.
+    """
     if (size := prod(shape)) < _FEW_TO_POOL:
         return np.empty(shape, dtype)
     return np.ndarray(shape, dtype, pa.allocate_buffer(size * np.dtype(dtype).itemsize))
 
 
 def as_indices(rows: Selection) -> Indices:
+    """Return a selection as an array of positions, even if it is a range."""
     return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
 def pieces_of(rows: Selection) -> list[Selection]:
-    """At least one, even if it is empty."""
+    """Cut a selection into pieces of `PIECE_CASES`. An empty one gives one empty piece."""
     return [rows[start : start + PIECE_CASES] for start in range(0, len(rows) or 1, PIECE_CASES)]
 
 
 def compress(rows: Selection, kept: Mask) -> Indices:
+    """Return those positions of a selection for which `kept` is true."""
     if not isinstance(rows, range):
         return rows.compress(kept)
     positions = np.flatnonzero(kept)
@@ -51,23 +60,27 @@ def compress(rows: Selection, kept: Mask) -> Indices:
 
 
 def gather(values: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
-    """`values[positions]`, unchecked and read-only. Arrow need not widen narrow positions."""
+    """Return `values[positions]` as a read-only array, without checking bounds.
+
+    Unlike NumPy, Arrow need not widen narrow positions first.
+    """
     return np.asarray(pc.take(values, positions, boundscheck=False))
 
 
 def select(values: NDArray[Any], rows: Selection) -> NDArray[Any]:
+    """Return the values at the selected positions. A range gives a view, not a copy."""
     return values[rows.start : rows.stop] if isinstance(rows, range) else values.take(rows)
 
 
 def offsets_of(lengths: NDArray[Any]) -> Indices:
-    """Where each list starts, then where the last one ends."""
+    """Return the offsets of lists that have these lengths."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def lengths_of(lists: pa.Array) -> Indices:
-    """0 for null."""
+    """Return the length of each list in an Arrow array, with 0 for a null."""
     if lists.null_count or not pa.types.is_list(lists.type):
         return np.asarray(pc.list_value_length(lists).fill_null(0), dtype=np.int64)
     offsets = lists.offsets.to_numpy()
@@ -75,7 +88,7 @@ def lengths_of(lists: pa.Array) -> Indices:
 
 
 def text_buffers(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """A string array's offsets, and the UTF-8 that they point into."""
+    """Return a string array's offsets, and the UTF-8 bytes that they point into."""
     _, offsets, utf8 = text.buffers()
     return (
         np.frombuffer(offsets, np.int32, len(text) + 1, text.offset * 4),
@@ -84,22 +97,22 @@ def text_buffers(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
 
 
 def owners_of(offsets: Indices) -> Indices:
-    """For each element, the list that it is in."""
+    """Return, for each element, the number of the list that it is in."""
     return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
 
 
 def places_in(offsets: Indices) -> Indices:
-    """For each element, its position within its list."""
+    """Return, for each element, its position within its list."""
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], offsets[1:] - offsets[:-1])
 
 
 def offsets_after(offsets: Indices, kept: Mask) -> Indices:
-    """The offsets once only the `kept` elements remain."""
+    """Return the offsets that the lists have once only the `kept` elements remain."""
     return offsets_of(kept)[offsets]
 
 
 def select_lists(offsets: Indices, rows: Selection) -> tuple[Indices, Selection]:
-    """The offsets of the chosen lists, and the positions of their elements."""
+    """Choose some lists, and return their new offsets and the positions of their elements."""
     if isinstance(rows, range):
         chosen = offsets[rows.start : rows.start + len(rows) + 1]
         return chosen - chosen[0], range(int(chosen[0]), int(chosen[-1]))

@@ -1,7 +1,8 @@
-"""Keeping a spreadsheet from running the text of a CSV file as a formula. Public, like `errors`.
+"""Keeps a spreadsheet from running the text of a CSV file as a formula.
 
 The guard is one leading apostrophe. A formula that already has apostrophes before it gets another,
-so that taking one away always gives the text back.
+so that taking one away always gives the text back. The shell may import this module, as it may
+`errors`.
 """
 
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ class FormulaGuard:
         self._count = 0
 
     def rows(self, rows: pa.Table) -> pa.Table:
+        """Return the rows with a guard on each text that looks like a formula."""
         for position, column in enumerate(rows.columns):
             if _is_text(column.type):
                 texts = self._guarded(column.cast(pa.large_string()).combine_chunks())
@@ -34,10 +36,11 @@ class FormulaGuard:
         return rows
 
     def names(self, names: Sequence[str]) -> list[str]:
+        """Return the column names with a guard on each that looks like a formula."""
         return list(self._guarded(pa.array(names, pa.large_string())).to_pylist())
 
     def notice(self, raw_option: str) -> str | None:
-        """What to tell the user, if any value was changed."""
+        """Return what to tell the user, or None if no value was changed."""
         if not self._count:
             return None
         return (
@@ -54,13 +57,13 @@ class FormulaGuard:
 
 
 def remove_guards(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """Rows that were read from a file, with their text as it was before it was guarded."""
+    """Return rows that were read from a file, with their text as it was before it was guarded."""
     columns = [_unguarded(column) if _is_text(column.type) else column for column in rows.columns]
     return pa.record_batch(columns, schema=rows.schema)
 
 
 def remove_name_guards(names: Sequence[str]) -> list[str]:
-    """The same for the names in a header."""
+    """Return the names in a header as they were before they were guarded."""
     return list(_unguarded(pa.array(names, pa.string())).to_pylist())
 
 
@@ -71,7 +74,7 @@ def _is_text(datatype: pa.DataType) -> bool:
 
 
 def _may_hold_formulas(texts: pa.LargeStringArray) -> bool:
-    """First bytes clear most columns, in a fraction of the time that the pattern takes."""
+    """Rule out most columns by their values' first bytes, which is far quicker than the pattern."""
     _, offsets, utf8 = texts.buffers()
     if not (len(texts) and utf8):
         return False

@@ -1,4 +1,4 @@
-"""Reading XML that others wrote, and what XML cannot hold."""
+"""Parses XML from outside safely, and knows the characters that XML cannot hold."""
 
 import re
 from xml.etree.ElementTree import Element, ParseError
@@ -12,7 +12,10 @@ UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def parse_xml(document: bytes | str, subject: str) -> Element:
-    """The root element. A DTD is refused, since its entities can fill memory or name files."""
+    """Parse a document and return its root element. `subject` names it in errors.
+
+    A DTD is refused, since its entities can fill memory or name files.
+    """
     try:
         return fromstring(document, forbid_dtd=True)
     except DefusedXmlException:
@@ -24,4 +27,5 @@ def parse_xml(document: bytes | str, subject: str) -> Element:
 
 
 def local_name(element: Element) -> str:
+    """Return an element's tag without its namespace."""
     return element.tag.rpartition("}")[2]

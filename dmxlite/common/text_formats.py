@@ -1,4 +1,7 @@
-"""Arrow columns as CSV and JSON, exactly and a whole column at a time. Public, like `errors`."""
+"""Writes Arrow columns as CSV and JSON, without rounding and a whole column at a time.
+
+COPY and the shell share it. The shell may import this module, as it may `errors`.
+"""
 
 import json
 from collections.abc import Sequence
@@ -10,15 +13,21 @@ from dmxlite.common.names import unique_names
 
 
 def is_table(datatype: pa.DataType) -> bool:
+    """Whether an Arrow type is that of a nested table: a list of structs."""
     is_list = pa.types.is_list(datatype) or pa.types.is_large_list(datatype)
     return bool(is_list and pa.types.is_struct(datatype.value_type))
 
 
 def csv_header(names: Sequence[str], separator: str = ",") -> str:
+    """Return the line of column names that starts a CSV file."""
     return csv_lines(pa.table([pa.array([name]) for name in names], list(names)), separator)
 
 
 def csv_lines(rows: pa.Table, separator: str = ",") -> str:
+    """Return rows as CSV, each with its line end.
+
+    NULL is an empty field, and empty text is `""`.
+    """
     # With one column, only quotes keep a reader from taking another mark for the separator.
     marks = separator if rows.num_columns > 1 else ",;|\t"
     fields = [_csv_fields(column.combine_chunks(), marks) for column in rows.columns]
@@ -29,6 +38,7 @@ def csv_lines(rows: pa.Table, separator: str = ",") -> str:
 
 
 def json_objects(rows: pa.Table, separator: str) -> str:
+    """Return rows as JSON objects, with `separator` between them."""
     columns = [column.combine_chunks() for column in rows.columns]
     return concatenated(_objects(rows.schema.names, columns), separator)
 
@@ -76,7 +86,9 @@ def _objects(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
 
 
 def _texts(array: pa.Array) -> pa.Array:
-    """Floats in the shortest form that reads back the same, and nested tables as JSON."""
+    """Spell values as text: floats in the shortest form that reads back the same, and nested tables
+    as JSON.
+    """
     if is_table(array.type):
         return _table_texts(array)
     if pa.types.is_binary(array.type):
@@ -105,7 +117,7 @@ def joined(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:
 
 
 def concatenated(texts: pa.Array, separator: str) -> str:
-    """All the values of a column as one text."""
+    """Join all the values of a column into one text."""
     as_one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     return str(pc.binary_join(as_one_list, _text(separator))[0].as_py())
 

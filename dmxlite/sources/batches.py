@@ -1,4 +1,4 @@
-"""Batches set aside to be read again: in memory, or in a spill file if they are many."""
+"""Joins Arrow batches, and sets them aside to be read again."""
 
 import sys
 from collections.abc import Iterable
@@ -12,11 +12,12 @@ DATABASE_BYTES = 64 << 20
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    """Return a batch that has this schema and no rows."""
     return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
-    """The batches joined; a single one is not copied."""
+    """Join batches into one. A single batch is not copied."""
     if len(batches) > 1:
         return pa.concat_batches(batches)
     return batches[0] if batches else empty_batch(schema)
@@ -25,7 +26,11 @@ def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatc
 def set_aside(
     batches: Iterable[pa.RecordBatch], most_bytes: int = sys.maxsize
 ) -> list[pa.RecordBatch]:
-    """The same batches. Those past `most_bytes` or the spill limit are read from disk as used."""
+    """Read all the batches now, and return them as a list that can be read again.
+
+    Those past `most_bytes` or the spill limit go to a spill file, and are read from disk as they
+    are used.
+    """
     held, places, bytes_left = [], [], min(most_bytes, spill_limit())
     with SpillFile() as file:
         for batch in batches:
@@ -39,4 +44,5 @@ def set_aside(
 
 
 def is_spilled(batches: Iterable[pa.RecordBatch]) -> bool:
+    """Whether these batches are larger than the spill limit."""
     return sum(batch.nbytes for batch in batches) > spill_limit()

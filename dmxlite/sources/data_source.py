@@ -1,4 +1,4 @@
-"""What every data source can do."""
+"""`DataSource`, the interface to a named folder, file, database or set of DataFrames."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -18,43 +18,50 @@ TSQL_MARK = "/* T-SQL */"
 
 
 class DataSource(ABC):
+    """Something that OPENQUERY can read. A subclass needs only `query`."""
+
     options = NO_OPTIONS
 
     @abstractmethod
     def query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
-        """The rows of one SELECT. Its names and types are checked now."""
+        """Return the rows of one SELECT. Its names and types are checked now."""
 
     def confined_query(self, sql: str, parameters: QueryParameters = NO_PARAMETERS) -> Rows:
-        """The same, if the SELECT does no more than read this source's tables."""
+        """Like `query`, but refuse a SELECT that does more than read this source's tables."""
         require_short(sql)  # The translation itself knows no way out of the tables.
         return self.query(sql, parameters)
 
     def tables(self) -> list[str]:
-        """Those that are quick to list: files and frames, but not a database's."""
+        """List the tables, if that is quick: those of files and DataFrames, not a database's."""
         return []
 
     def columns(self, table: str) -> list[str]:
-        """Those of one of `tables`."""
+        """List the columns of one of `tables`."""
         return []
 
     def folder(self) -> Path | None:
-        """Where its files are."""
+        """Return the folder that holds the source's files, if it has any."""
         return None
 
     def reporting_to(self, monitor: Monitor) -> "DataSource":
-        """The same source. One that reads whole files to check a query says how far it is."""
+        """Return the same source with a monitor, which hears the progress of checking a query.
+
+        That check may have to read whole files.
+        """
         return self
 
     def with_options(self, options: SourceOptions) -> "DataSource":
-        """The same source, with other options."""
+        """Return the same source with other options."""
         return self
 
     def read_result(self, rows: Rows) -> Rows:
-        """A query's rows as the options have them read."""
+        """Wrap a query's rows, so that their text is read as numbers and dates by this source's
+        options.
+        """
         return TextRows(rows, Notation(self.options))
 
     def target(self, table: str, schema: str | None) -> Target:
-        """A table for COPY to write."""
+        """Return the target through which COPY writes one of this source's tables."""
         raise NotSupportedError(
             "COPY can write a table only in a source that is a database",
             hint=f"to write a file, quote its name: TO '{table}.csv'",
@@ -62,7 +69,9 @@ class DataSource(ABC):
 
 
 class Confined(DataSource):
-    """A source as a connection without external access has it."""
+    """A source for a connection without external access: it may read the tables and do nothing
+    else.
+    """
 
     def __init__(self, source: DataSource) -> None:
         self._source = source
@@ -91,6 +100,7 @@ class Confined(DataSource):
 
 
 def require_short(sql: str) -> None:
+    """Refuse a query that is too long for a connection without external access."""
     if len(sql) > MOST_CONFINED_SQL_CHARACTERS:
         action = f"use a source query of over {MOST_CONFINED_SQL_CHARACTERS:,} characters"
         raise external_access_error(action, "put it in a view, or select less")

@@ -1,6 +1,5 @@
-"""DataFrames and Arrow tables as rows, sharing their memory where that is safe.
-
-An Arrow stream as a table. It is read as its rows are needed, and it cannot be rewound.
+"""Reads pandas and Polars DataFrames and Arrow tables as rows, sharing their memory where that is
+safe.
 """
 
 import sys
@@ -37,13 +36,16 @@ def is_frame(value: object) -> bool:
 
 
 def frame_rows(frame: object) -> Rows:
-    """The rows that a pandas, Polars or Arrow frame holds now."""
+    """Return the rows that a pandas, Polars or Arrow table holds now."""
     table = frame_table(frame)
     return table.rows(range(len(table.names)))
 
 
 def frame_table(frame: object) -> SourceTable:
-    """What cannot tell its length is a stream, and may be longer than memory."""
+    """Open a DataFrame or an Arrow stream as a table.
+
+    Whatever cannot tell its length is taken for a stream, which may be longer than memory.
+    """
     if isinstance(frame, Sized):
         return FrameTable(frame)
     if isinstance(frame, pa.RecordBatchReader):  # Exported anew, it would turn Ctrl-C into text.
@@ -53,7 +55,7 @@ def frame_table(frame: object) -> SourceTable:
 
 
 class FrameTable(SourceTable):
-    """A frame whose columns are converted only when they are asked for."""
+    """A DataFrame whose columns are converted to Arrow only when they are asked for."""
 
     def __init__(self, frame: object) -> None:
         pandas = sys.modules.get("pandas")
@@ -85,7 +87,11 @@ class FrameTable(SourceTable):
 
 
 class _HeldRows(Rows):
-    """NaN becomes null as batches are read, unless the reader converts the column anyway."""
+    """The rows of an Arrow table in memory.
+
+    NaN in the columns `doubles` becomes null as batches are read, unless the reader will convert
+    the column anyway.
+    """
 
     def __init__(self, table: pa.Table, doubles: set[int]) -> None:
         self.schema = table.schema
@@ -128,6 +134,7 @@ def _reading(frame: object) -> Iterator[None]:
 
 
 def _pandas_columns(frame: "pd.DataFrame") -> list[tuple[object, Any]]:
+    """Return each column with its label, and then each level of the index that has a name."""
     columns: list[tuple[object, Any]] = list(frame.items())
     for level, name in enumerate(frame.index.names):
         # set_index(drop=False) leaves the same column in both places.
@@ -169,7 +176,10 @@ def _from_pandas(series: "pd.Series[Any] | pd.Index[Any]", name: str) -> pa.Arra
 
 
 def _shared_strings(objects: NDArray[np.object_], name: str) -> pa.Array | None:
-    """Readers make one object of each repeated string, and addresses are quick to tell apart."""
+    """Convert a column of much-repeated Python strings to a dictionary array, or return None.
+
+    Readers make one object of each repeated string, and addresses are quick to tell apart.
+    """
     import pandas as pd
 
     sample = objects[:_SAMPLED_OBJECTS]

@@ -1,4 +1,4 @@
-"""Data sources: what a location names, and which tables are there."""
+"""Opens the data source that a location names: a folder, a file, a URL or DataFrames."""
 
 import os
 import re
@@ -32,7 +32,10 @@ def open_location(
     base: Path,
     options: SourceOptions = NO_OPTIONS,
 ) -> DataSource:
-    """A folder, a file, a URL or named frames. Nothing is looked at until a query needs it."""
+    """Return the data source at a location. A relative path starts from `base`.
+
+    Nothing is looked at until a query needs it.
+    """
     if isinstance(location, Mapping):
         return _Frames(location, options)
     if not isinstance(location, str | os.PathLike):
@@ -44,6 +47,8 @@ def open_location(
 
 
 class _Frames(DataSource):
+    """DataFrames or Arrow streams, each a table under its key."""
+
     def __init__(self, frames: Mapping[str, object], options: SourceOptions) -> None:
         self._frames = frames
         self.options = options
@@ -69,7 +74,7 @@ class _Frames(DataSource):
 
 
 class _TextLocation(DataSource):
-    """A location given as text, whose meaning depends on the environment at each use."""
+    """A location given as text. It is resolved at each use, since it may hold `${VARIABLES}`."""
 
     def __init__(self, location: str, base: Path, options: SourceOptions) -> None:
         self._location = location
@@ -101,6 +106,7 @@ class _TextLocation(DataSource):
         return self._current().target(table, schema)
 
     def _current(self) -> DataSource:
+        """Return the database or the files that the text names now."""
         location = _VARIABLE.sub(_variable, self._location)
         if _URL.match(location):
             with needing(extra_for(location), "a database"):
@@ -120,6 +126,8 @@ class _TextLocation(DataSource):
 
 
 class _Files(DataSource):
+    """One file, or a folder whose files are its tables."""
+
     def __init__(
         self, path: Path, shown: str, options: SourceOptions, monitor: Monitor | None = None
     ) -> None:
@@ -144,7 +152,10 @@ class _Files(DataSource):
         return column_names(self._entries()[0], table, self.options)
 
     def _entries(self) -> tuple[list[Path], list[Path]]:
-        """Its files, and its folders."""
+        """List the files, and the folders that may be tables.
+
+        The source's own folder comes last.
+        """
         path = self._path
         try:
             files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))

@@ -1,6 +1,6 @@
-"""What the SQL of a source selects from.
+"""The interfaces between sources and the rest of dmxlite.
 
-What every source of rows looks like to the rest of dmxlite.
+`Rows` is what any query gives, and `SourceTable` is what a source's query selects from.
 """
 
 from abc import ABC, abstractmethod
@@ -37,6 +37,8 @@ NO_PARAMETERS = QueryParameters((), _not_given)
 
 
 class Part(NamedTuple):
+    """Some consecutive rows that can be read on their own."""
+
     first_row: int  # Among the rows of all parts, from 0.
     rows: "Rows"
 
@@ -47,16 +49,19 @@ class Rows(ABC):
     schema: pa.Schema
 
     def expecting(self, types: Expected) -> "Rows":
-        """The same rows, for a reader who will convert these columns to these types.
+        """Return the same rows, for a reader who will convert these columns to these types.
 
         A source whose values are text on disk uses this to read them as declared instead of as
-        guessed, so the result's schema may differ in types, but never in names or order. A
-        column that is expected as DOUBLE may hold NaN for null.
+        guessed, so the result's schema may differ in types, but never in names or order. A column
+        that is expected as DOUBLE may hold NaN for null.
         """
         return self
 
     def split(self) -> list[Part]:
-        """The same rows in order, as parts that other machines can read; none if they cannot."""
+        """Cut the rows, in order, into parts that other machines can read.
+
+        Return none if they cannot.
+        """
         return []
 
     @abstractmethod
@@ -65,7 +70,10 @@ class Rows(ABC):
 
 
 class SourceTable(ABC):
-    """A file or a frame, opened for one query. Only its column names are known at first."""
+    """A file, DataFrame or database table, opened for one query.
+
+    Only its column names are known at first.
+    """
 
     names: list[str]
     notation = Notation()
@@ -73,16 +81,18 @@ class SourceTable(ABC):
 
     @cached_property
     def unique_names(self) -> list[str]:
-        """The names as a query knows them."""
+        """The column names as a query knows them, with repeats numbered."""
         return unique_names(self.names)
 
     @abstractmethod
     def rows(self, columns: Sequence[int]) -> Rows:
-        """These columns, by position; one may be asked for twice."""
+        """Return the rows of these columns, by position. A column may be asked for twice."""
 
 
 def named(name: str, names: Mapping[_Entry, str], hint_if_empty: str | None = None) -> _Entry:
-    """The one entry that has this table name."""
+    """Return the one key of `names` whose table name is `name` in any letter case, or raise an
+    error.
+    """
     found = [entry for entry, own in names.items() if own.lower() == name.lower()]
     if not found:
         hint = did_you_mean(name, names.values()) or hint_if_empty

@@ -33,7 +33,10 @@ class Child:
 
 
 def shape(parent: Rows, children: Sequence[Child]) -> Rows:
-    """The parent's columns, then one nested table per child. Children are read whole."""
+    """Return the parent's rows with one nested table added for each child.
+
+    Children are read whole.
+    """
     return _ShapedRows(parent, children)
 
 
@@ -91,6 +94,7 @@ def _key_type(parent: Rows, child: Child) -> DataType:
 
 
 def _at_least(rows: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join batches until each but the last has at least so many rows."""
     held: list[pa.RecordBatch] = []
     count = 0
     for batch in batches:
@@ -127,21 +131,21 @@ class _Groups:
         self.starts = np.cumsum(self.sizes) - self.sizes
 
     def find(self, keys: pa.Array) -> _Positions:
-        """The group of each key. A missing key has none."""
+        """Return the group of each key. A missing or unknown key gets the last, empty group."""
         if not keys.null_count and keys.equals(self.keys):
             return np.arange(len(keys))
         found = pc.index_in(keys, self.keys, skip_nulls=True).fill_null(len(self.keys))
         return np.asarray(found.to_numpy(), np.int64)
 
     def rows(self, groups: _Positions) -> _Positions:
-        """The rows of these groups, one group after another."""
+        """Return the rows of these groups, one group after another."""
         sizes = self.sizes[groups]
         places = np.repeat(self.starts[groups] - (np.cumsum(sizes) - sizes), sizes)
         places += np.arange(len(places))
         return places if self.order is None else self.order[places]
 
     def first_row(self, groups: _Positions) -> int | None:
-        """Where `rows` would start, if it would be one unbroken range."""
+        """Return where `rows` would start, if it would be one unbroken range."""
         filled = groups[groups < len(self.keys)]
         if self.order is not None or not len(filled) or (np.diff(filled) != 1).any():
             return None
@@ -153,6 +157,7 @@ def _is_rising(keys: pa.Array) -> bool:
 
 
 def _run_starts(values: pa.Array) -> _Positions:
+    """Return the positions at which a value differs from the one before it."""
     if pa.types.is_dictionary(values.type):
         values = values.indices
     if len(values) < 2 or pa.types.is_null(values.type):
@@ -181,6 +186,7 @@ class _Join:
         return int(self._groups.sizes[self._waiting].sum()) - self._matched_loosely
 
     def exact_tables(self, parents: pa.RecordBatch) -> pa.Array:
+        """Return each parent's nested table, of the rows whose keys match its own exactly."""
         groups = self._match(parents)
         sizes = self._groups.sizes[groups]
         if (first := self._groups.first_row(groups)) is not None:
@@ -196,7 +202,9 @@ class _Join:
         return bool(found.true_count)
 
     def last_tables(self, parents: pa.RecordBatch) -> pa.Array:
-        """For the last parents: their exact matches, then the other rows that match in any case."""
+        """Return the nested tables of the last parents: their exact matches, then the leftover rows
+        that match in any letter case.
+        """
         if self._key_type is not DataType.TEXT:
             return self.exact_tables(parents)
         exact = self._match(parents)

@@ -1,4 +1,4 @@
-"""New."""
+"""Reads an Arrow stream as a table, as its rows are needed."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -20,7 +20,10 @@ _KEPT_BYTES = 64 << 20
 
 
 class StreamTable(SourceTable):
-    """A short stream is kept, so that a query may scan it more than once."""
+    """A stream of batches, which cannot be rewound.
+
+    Its first batches are kept, so that a query may scan a short stream more than once.
+    """
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:
         self.names = reader.schema.names
@@ -33,6 +36,7 @@ class StreamTable(SourceTable):
         return _StreamRows(self, self._reader.schema, list(columns))
 
     def batch(self, number: int) -> pa.RecordBatch | None:
+        """Return the batch of this number, reading it if it is the next. None marks the end."""
         with self._lock:
             if number == self._batch_count:
                 return self._next()

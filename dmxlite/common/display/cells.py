@@ -1,4 +1,4 @@
-"""Arrow columns as text for people. The table and Markdown formats share it."""
+"""Spells the values of Arrow columns for people to read. Text tables and Markdown share it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ NULL = "NULL"
 
 @dataclass(frozen=True, eq=False)
 class ScalarCells:
+    """A column of single values, each spelt as text."""
+
     name: str
     cells: list[str]
     numeric: bool
@@ -23,6 +25,8 @@ class ScalarCells:
 
 @dataclass(frozen=True, eq=False)
 class NestedCells:
+    """A column of nested tables, whose rows lie one table after another in `columns`."""
+
     name: str
     columns: list["ColumnCells"]
     spans: list[range]  # For each outer row, its rows in `columns`.
@@ -33,7 +37,11 @@ ColumnCells: TypeAlias = ScalarCells | NestedCells
 
 
 class CellReader(NamedTuple):
-    """`escape` is applied to all text that came from the user or the data."""
+    """Turns Arrow columns into cells of text.
+
+    `escape` is applied to all text that came from the user or the data. Each nested table is cut to
+    `most_nested_rows`.
+    """
 
     escape: Callable[[str], str]
     most_nested_rows: int | None = None
@@ -81,18 +89,22 @@ class CellReader(NamedTuple):
 
 
 def spans_of(lengths: Sequence[int]) -> list[range]:
+    """Return consecutive ranges of these lengths, starting from 0."""
     return [range(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
 def _are_hundredths(values: Sequence[float | None]) -> bool:
-    """As prices are: two decimals show all of them exactly, and some need more than none."""
+    """Whether these look like prices: two decimals show each exactly, and not all are whole."""
     if any(value and not (abs(value) < 1e15 and round(value, 2) == value) for value in values):
         return False
     return any(value and not value.is_integer() for value in values)
 
 
 def rounded(value: float) -> str:
-    """Only a whole number prints without decimals, and only zero prints as 0."""
+    """Spell a float briefly.
+
+    Only a whole number prints without decimals, and only zero prints as 0.
+    """
     size = abs(value)
     if value and not 0.001 <= size < 1e15:
         return f"{value:.4g}" if size >= 1 else f"{value:.2e}"

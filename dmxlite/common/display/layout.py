@@ -1,4 +1,4 @@
-"""Columns of text laid out as lines, a whole column at a time.
+"""Lays columns of text out as the lines of a table, a whole column at a time.
 
 Rich draws tables too, but takes minutes over a million rows and cannot align the columns of a
 nested table from one outer row to the next.
@@ -17,6 +17,8 @@ _NARROWEST_TEXT = 24
 
 
 class RuledLines(NamedTuple):
+    """The characters that are drawn between columns, under the header, and where those cross."""
+
     gap: str
     line: str
     crossing: str
@@ -45,6 +47,7 @@ class TextGrid:
         self._widths = dict(self._natural)
 
     def widen_to(self, earlier: "TextGrid") -> None:
+        """Make each column at least as wide as in an earlier page of the same result."""
         for scalar, width in zip(self._widths, earlier._widths.values(), strict=True):
             self._widths[scalar] = max(self._widths[scalar], width)
 
@@ -67,6 +70,7 @@ class TextGrid:
         return self._headers(self._columns, self._rules.gap).lines
 
     def rule(self) -> str:
+        """Return the line that goes under the header."""
         widths = map(self._column_width, self._columns)
         return self._rules.crossing.join(self._rules.line * width for width in widths)
 
@@ -117,7 +121,9 @@ class TextGrid:
 def split_grids(
     columns: Sequence[ColumnCells], row_count: int, rules: RuledLines, width: int
 ) -> list[TextGrid]:
-    """One grid that fits `width`, or else several, with row numbers and some columns each."""
+    """Return one grid that fits `width`, or else several, each with row numbers and some of the
+    columns.
+    """
     whole = TextGrid(columns, rules)
     if whole.fit(width):
         return [whole]
@@ -141,7 +147,9 @@ def split_grids(
 def _without_constants(
     columns: Sequence[ColumnCells], rules: RuledLines, width: int
 ) -> tuple[list[str], TextGrid] | None:
-    """Lines for the columns that never vary and a grid of the others, if that fits `width`."""
+    """Return a caption for the columns that never vary and a grid of the others, if that fits
+    `width`.
+    """
     same = [
         column
         for column in columns
@@ -157,7 +165,7 @@ def _without_constants(
 def fitted_grids(
     columns: Sequence[ColumnCells], row_count: int, rules: RuledLines, width: int
 ) -> tuple[list[str], list[TextGrid]]:
-    """A caption, and as few grids as will show the columns within `width`."""
+    """Return a caption, and as few grids as will show the columns within `width`."""
     grids = split_grids(columns, row_count, rules, width)
     if len(grids) > 1 and row_count > 1 and (found := _without_constants(columns, rules, width)):
         return found[0], [found[1]]
@@ -167,7 +175,7 @@ def fitted_grids(
 def record_lines(
     columns: Sequence[ColumnCells], row: int, rules: RuledLines, width: int
 ) -> list[str]:
-    """One row under a title, with its columns down the page."""
+    """Lay out one row under a title, with its columns down the page."""
     name_width = min(max(width_of(column.name) for column in columns), max(1, width // 2))
     value_width = max(1, width - name_width - len(rules.gap))
     names = _stacked([wrapped(column.name, name_width) for column in columns], name_width)
@@ -198,7 +206,7 @@ def _part_of(column: ColumnCells, rows: range) -> ColumnCells:
 
 
 def _divided(column: ColumnCells, fits: Callable[[ColumnCells], bool]) -> list[ColumnCells]:
-    """A nested table that is too wide by itself becomes several, with some of its columns each."""
+    """Split a nested table that is too wide into several, with some of its columns each."""
     if isinstance(column, ScalarCells) or len(column.columns) == 1 or fits(column):
         return [column]
     middle = len(column.columns) // 2

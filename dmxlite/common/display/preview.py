@@ -15,12 +15,13 @@ _CELL_WIDTH = 100
 
 
 def head_of(rows: pa.Table) -> tuple[pa.Table, str]:
-    """The rows to show, and a line that counts them."""
+    """Return the rows to show, and a line that counts them."""
     shown = rows.slice(0, HEAD_ROWS)
     return shown, "first " * (len(rows) > HEAD_ROWS) + counted(len(shown), "row")
 
 
 def preview(rows: pa.Table) -> str:
+    """Return the first rows as a table that fits the terminal."""
     shown, summary = head_of(rows)
     columns = CellReader(_shortened, NESTED_ROWS).columns(shown)
     caption, grids = fitted_grids(columns, len(shown), ASCII_RULES, get_terminal_size().columns)

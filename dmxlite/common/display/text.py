@@ -1,4 +1,4 @@
-"""Users' text on a screen: made harmless, measured and cut to size."""
+"""Prepares users' text for a terminal: makes it harmless, measures it and cuts it to size."""
 
 import re
 import textwrap
@@ -18,11 +18,12 @@ def visible(text: str, keep: str = "") -> str:
 
 
 def encodable(text: str, encoding: str) -> str:
+    """Return text with a backslash escape for each character that the encoding lacks."""
     return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def width_of(text: str) -> int:
-    """In terminal cells: an ideograph takes two and an accent none."""
+    """Return the width of text in terminal cells: an ideograph takes two and an accent none."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -31,6 +32,7 @@ def width_of(text: str) -> int:
 
 
 def cropped(text: str, width: int) -> str:
+    """Cut text to a width, ending it in `...` if anything was lost."""
     if width_of(text) <= width:
         return text
     from rich.cells import set_cell_size
@@ -39,6 +41,7 @@ def cropped(text: str, width: int) -> str:
 
 
 def wrapped(text: str, width: int) -> list[str]:
+    """Break text into lines of at most `width`, between words where possible."""
     if width_of(text) <= width:
         return [text]
     from rich.cells import chop_cells

@@ -1,1 +1,4 @@
-"""Databases, through SQLAlchemy. Only `source` and `drivers` are imported from outside."""
+"""Reads and writes databases, through SQLAlchemy.
+
+Only `source` and `drivers` are imported from outside.
+"""

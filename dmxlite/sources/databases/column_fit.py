@@ -1,4 +1,8 @@
-"""New."""
+"""Checks that rows fit the columns of a table that exists.
+
+A database refuses text that is too long. But it rounds a number, drops a time of day or puts a
+question mark for a letter without a word, so those are looked for before anything is written.
+"""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +39,7 @@ class ColumnFit:
         self.sent_as = DataType.TEXT if is_spelt else DataType.of_arrow(given)
 
     def checked(self, values: pa.Array, first_row: int, monitor: Monitor) -> pa.Array:
-        """The values to send."""
+        """Return the values to send, or refuse the first that the column would change."""
         if values.type != self.sent_as.arrow:
             return convert_column(values, self.sent_as)
         if (changed := self._changed(values, monitor)) is not None and changed.true_count:
@@ -49,7 +53,7 @@ class ColumnFit:
         return values
 
     def _changed(self, values: pa.Array, monitor: Monitor) -> pa.Array | None:
-        """True for each value that the column would hold as another."""
+        """Mark each value that the column would hold as another. None means that there are none."""
         if (held := self._declared.arrow) is None or held == pa.timestamp("us"):
             return None
         if held == pa.string():
@@ -83,7 +87,7 @@ class ColumnFit:
 def checked_batches(
     batches: list[pa.RecordBatch], fits: Sequence[ColumnFit], monitor: Monitor
 ) -> list[pa.RecordBatch]:
-    """The batches to send, once every value has been checked."""
+    """Check every value, and return the batches to send."""
     sent, first_row = [], 0
     for batch in batches:
         monitor.check()

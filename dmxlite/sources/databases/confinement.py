@@ -1,4 +1,4 @@
-"""Source SQL from someone who may read a source's tables and nothing else.
+"""Checks the SQL of someone who may read a database's tables and nothing else.
 
 A SELECT can read files, open connections and show settings, through functions and system views.
 Functions are therefore allowed by name, and whatever is not understood is refused.
@@ -66,6 +66,7 @@ _NAME = re.compile(r"\w")
 
 
 def require_known_functions(sql: str, dialect: str) -> None:
+    """Refuse a query that calls any function that is not listed here."""
     require_short(sql)
     try:
         tokens = sqlglot.tokenize(sql, dialect)
@@ -79,7 +80,10 @@ def require_known_functions(sql: str, dialect: str) -> None:
 
 
 def confined_query(sql: str, dialect: str, database: str | None) -> str:
-    """The query as sqlglot writes it, so that the database cannot read it in another way."""
+    """Check that a query only reads the database's own tables, and return the text to send.
+
+    That is the query as sqlglot writes it, so that the database cannot read it in another way.
+    """
     require_short(sql)
     try:
         written = _parse(sql, dialect).sql(

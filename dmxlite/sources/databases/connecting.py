@@ -1,4 +1,4 @@
-"""A database's URL, and connections whose errors never show its password."""
+"""Connects to a database by its URL, with errors that never show its password."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,10 @@ _URL_HINT = (
 
 
 class Server:
-    """`file` is where a SQLite database is, if it is not in memory."""
+    """A database that can be connected to.
+
+    `file` is where a SQLite database is, if it is not in memory.
+    """
 
     def __init__(self, location: str, base: Path) -> None:
         url = _parsed(location)
@@ -53,7 +56,7 @@ class Server:
         self._engine = self._created_engine()
 
     def placeholder(self, number: int) -> str:
-        """How the driver marks the place of a query's first value, its second, and so on."""
+        """Return the driver's mark for the place of a query's value, counted from 1."""
         if self._url.drivername == "mssql+mssqlpython":
             return "?"  # It calls its style pyformat, but takes that only with names.
         styles = {"qmark": "?", "format": "%s", "pyformat": "%s"}
@@ -61,7 +64,10 @@ class Server:
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:
-        """Whatever is not committed on it is rolled back."""
+        """Open a connection, with the driver's errors as ours.
+
+        Whatever is not committed is rolled back.
+        """
         connection = None
         try:
             with self._engine.connect() as connection:

@@ -1,4 +1,7 @@
-"""The driver that a URL stands for, and its extra. This loads without SQLAlchemy."""
+"""Chooses the driver for a URL, and knows the extra that installs it.
+
+This loads without SQLAlchemy.
+"""
 
 import re
 from importlib.util import find_spec
@@ -14,7 +17,7 @@ _ODBC_SETTING = re.compile(r"[?&](driver|dsn|odbc_connect)=", re.IGNORECASE)
 
 
 def driver_of(url: str) -> str:
-    """SQLAlchemy's name for the URL's dialect, with our choice of driver if it names none."""
+    """Return SQLAlchemy's name for the URL's dialect, with a default driver if it names none."""
     match scheme := url.strip().partition("://")[0]:
         case "postgres" | "postgresql":
             return "postgresql+psycopg"
@@ -26,4 +29,5 @@ def driver_of(url: str) -> str:
 
 
 def extra_for(url: str) -> str:
+    """Return the extra of dmxlite that installs what this URL needs."""
     return EXTRAS.get(driver_of(url), "databases")

@@ -1,4 +1,4 @@
-"""Rows through any driver. Only the values tell the types, so all rows are fetched first."""
+"""Fetches a query's rows through any driver."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +39,9 @@ _PLAIN = {
 
 
 def fetched_rows(server: Server, sql: str, monitor: Monitor, values: Values = ()) -> DatabaseRows:
+    """Run a query now, and set all of its rows aside, since only their values tell the columns'
+    types.
+    """
     run = script_result if server.dialect == "mssql" else query_result
     run = partial(mysql_result, server) if server.is_mysql else run
     with read_only(server) as connection, run(connection, sql, values, monitor) as result:
@@ -48,7 +51,7 @@ def fetched_rows(server: Server, sql: str, monitor: Monitor, values: Values = ()
 
 
 class _Values:
-    """What a column has held so far."""
+    """Converts one column's values part by part, and remembers which types they had."""
 
     def __init__(self, column: DriverColumn, number: int) -> None:
         self.name = column.name or f"Column{number}"
@@ -57,7 +60,7 @@ class _Values:
         self._has_decimals = False
 
     def array(self, values: Values) -> pa.Array:
-        """The values in their own type if they share one, and else as text, which loses none."""
+        """Convert values to their own type if they share one, or else to text, which loses none."""
         values = self._column.mend(values) if self._column.mend else values
         kinds = set(map(type, values)) - {NoneType}
         if not kinds:
@@ -72,6 +75,7 @@ class _Values:
         return pa.array(map(_spelt, values), pa.string())
 
     def settled(self) -> DatabaseColumn:
+        """Choose the column's type, once all of its values have been seen."""
         if not self._types and (declared := _PLAIN.get(self._column.kind or NoneType)):
             return DatabaseColumn(self.name, declared, is_loose=True)
         if len(self._types) == 1:

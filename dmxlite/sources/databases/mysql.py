@@ -27,7 +27,10 @@ _ENGINE_WITHOUT_ROLLBACK = sa.text(
 def mysql_result(
     server: Server, connection: sa.Connection, sql: str, values: Values, monitor: Monitor
 ) -> Iterator[DriverResult]:
-    """The result of one SELECT, which another connection kills if the statement is cancelled."""
+    """Run one SELECT, and mend the bits, times and zero dates that the driver leaves raw.
+
+    Another connection kills the query if the statement is cancelled.
+    """
     number = int(connection.exec_driver_sql("SELECT CONNECTION_ID()").scalar_one())
 
     def kill() -> None:
@@ -51,12 +54,15 @@ def _mended(monitor: Monitor, column: DriverColumn, described: Any) -> DriverCol
 
 
 def _truths(bits: Values) -> Values:
-    """A column's own bit comes as a byte, and a computed one as a digit."""
+    """Convert bits to Booleans.
+
+    A column's own bit comes as a byte, and a computed one as a digit.
+    """
     return [None if bit is None else bit in (b"\x01", b"1") for bit in bits]
 
 
 def _times(spans: Values) -> Values:
-    """As text such as 09:30:00. A TIME may also be negative, or longer than a day."""
+    """Spell times as text such as 09:30:00. A TIME may also be negative, or longer than a day."""
 
     def spelt(span: timedelta) -> str:
         hours, rest = divmod(abs(span), timedelta(hours=1))
@@ -73,7 +79,7 @@ def _without_zero_dates(name: str, monitor: Monitor, dates: Values) -> Values:
 
 @contextmanager
 def reporting_rows_left(server: Server, table: sa.Table) -> Iterator[None]:
-    """Wraps the writing of a table. If it cannot roll back, a failure says what stays in it."""
+    """Make a failure to write a table say what stays in it, if it cannot roll back."""
     with server.connection() as connection:
         place = {"owner": table.schema, "name": table.name}
         engine = connection.scalar(_ENGINE_WITHOUT_ROLLBACK, place)

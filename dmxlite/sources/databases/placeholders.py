@@ -1,4 +1,4 @@
-"""The `@name`s in a database's own SQL. Their values reach the driver apart from the text."""
+"""Passes the `@name` parameters of a database's own SQL to its driver, apart from the text."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,6 +22,8 @@ _AFTER_DECLARED = {*TYPES, *SYNONYMS, *REFUSED_TYPES, "table", "cursor", "sysnam
 
 
 class DriverQuery(NamedTuple):
+    """A query as a driver takes it: text with placeholders, and their values."""
+
     sql: str
     values: tuple[object, ...] = ()
 
@@ -29,7 +31,9 @@ class DriverQuery(NamedTuple):
 def driver_query(
     sql: str, server: Server, parameters: QueryParameters, rewrite: Callable[[str], str] = str
 ) -> DriverQuery:
-    """The query with the driver's own placeholders. Other `@name`s are left to the database.
+    """Replace a query's parameters with the driver's placeholders.
+
+    Other `@name`s are left to the database.
 
     `rewrite` is applied to the text while it has a quoted mark in the place of each parameter.
     """
@@ -78,7 +82,7 @@ def _escaped(text: str, server: Server) -> str:
 
 
 def _variables(sql: str, server: Server) -> Iterator[tuple[int, str]]:
-    """Where each `@name` outside quotes and comments starts, and that name."""
+    """Yield where each `@name` outside quotes and comments starts, and that name."""
     try:
         tokens = sql_dialect(server.dialect).tokenize(sql)
     except TokenError:
@@ -89,7 +93,7 @@ def _variables(sql: str, server: Server) -> Iterator[tuple[int, str]]:
 
 
 def _script_variables(sql: str, server: Server) -> Iterator[tuple[int, str]]:
-    """The same for SQL Server, without the variables that the script declares itself."""
+    """Like `_variables` for SQL Server, but without those that the script declares itself."""
     tokens = [token for token in tokenize(sql) if token.keyword != "AS"]
     own = set()
     if any(token.keyword == "DECLARE" for token in tokens):

@@ -34,6 +34,7 @@ _EXACT_OUTPUT = "SET DateStyle = ISO; SET extra_float_digits = 3; SET client_enc
 
 
 def copied_rows(server: Server, sql: str) -> DatabaseRows:
+    """Return a query's rows. It is described now, and run each time that they are read."""
     with read_only(server) as connection:
         described = _described(connection, sql)
         if any(column.type_code == _MONEY for column in described):
@@ -49,13 +50,16 @@ def _driver(connection: sa.Connection) -> Any:
 
 
 def _described(connection: sa.Connection, sql: str) -> list[Any]:
-    """Declaring a cursor runs nothing, and fails for all but one query that changes no table."""
+    """Describe a query's columns by declaring a cursor for it.
+
+    That runs nothing, and fails for all but one query that changes no table.
+    """
     with _driver(connection).cursor("described") as cursor:
         return list(cursor.execute(sql).description or [])
 
 
 def _with_money_as_numbers(sql: str, described: list[Any]) -> str:
-    """As text, money has the signs and separators of the server's locale."""
+    """Wrap a query to cast its money to numeric. As text, money follows the server's locale."""
     items, names = [], []
     for position, column in enumerate(described):
         cast, name = "::numeric" * (column.type_code == _MONEY), column.name.replace('"', '""')
@@ -84,7 +88,10 @@ def _batches(
 def _chunks(
     server: Server, sql: str, described: list[Any], monitor: Monitor
 ) -> Generator[bytearray, None, None]:
-    """The connection, with its locks, goes as soon as the last chunk has been read ahead."""
+    """Yield the query's rows as chunks of CSV.
+
+    The connection, with its locks, goes as soon as the last chunk has been read ahead.
+    """
     with read_only(server) as connection:
         connection.exec_driver_sql(_EXACT_OUTPUT)
         if list(map(tuple, _described(connection, sql))) != list(map(tuple, described)):
@@ -148,7 +155,7 @@ def _tidied(values: pa.Array, type_code: int) -> pa.Array:
 
 
 def require_short_names(names: list[str]) -> None:
-    """PostgreSQL would cut a longer one short."""
+    """Refuse a name of over 63 bytes, which PostgreSQL would cut short."""
     for name in names:
         if len(name.encode()) > _MOST_NAME_BYTES:
             raise ProgrammingError(
@@ -158,6 +165,7 @@ def require_short_names(names: list[str]) -> None:
 
 
 def copy_into(connection: sa.Connection, table: sa.Table, batches: Batches) -> None:
+    """Add the batches to a table, through PostgreSQL's COPY."""
     quoting = connection.dialect.identifier_preparer
     columns = ", ".join(map(quoting.format_column, table.columns))
     # SQLAlchemy doubles a % for the driver's placeholders, which COPY does not have.

@@ -1,4 +1,6 @@
-"""A source's query leaves no change behind: it runs in a transaction that it cannot commit."""
+"""Keeps a source's query from changing its database: it runs in a transaction that it cannot
+commit.
+"""
 
 import re
 from collections.abc import Iterator
@@ -33,12 +35,12 @@ _READ_ONLY = {
 
 
 def sql_dialect(name: str) -> Dialect:
-    """By SQLAlchemy's name for it. One that sqlglot does not know is taken for standard SQL."""
+    """Return sqlglot's dialect for SQLAlchemy's name. An unknown one is taken for standard SQL."""
     return (Dialect.get(_SQLGLOT_NAMES.get(name, name)) or Dialect)()
 
 
 def confined_for(sql: str, server: Server) -> str:
-    """The query to send for someone who may read the database's tables and nothing else."""
+    """Return the query to send for someone who may read this database's tables and nothing else."""
     dialect = _SQLGLOT_NAMES.get(server.dialect, server.dialect)
     if dialect not in ("sqlite", "postgres", "tsql", "mysql"):
         hint = "only SQL for SQLite, PostgreSQL, SQL Server and MySQL can be checked"
@@ -47,7 +49,9 @@ def confined_for(sql: str, server: Server) -> str:
 
 
 def checked_query(sql: str, dialect: str) -> str:
-    """Refuse text that could outlast a rollback. Returns it without its closing semicolon."""
+    """Refuse text that could outlast a rollback, and return the query without its closing
+    semicolon.
+    """
     try:
         tokens = sql_dialect(dialect).tokenize(sql)
     except TokenError:
@@ -76,6 +80,7 @@ def _ends_transaction(script: str) -> bool:
 
 @contextmanager
 def read_only(server: Server) -> Iterator[sa.Connection]:
+    """Open a connection that is never committed, and is read-only if the database allows."""
     with server.connection() as connection:
         for statement in _READ_ONLY.get(server.dialect, ()):
             connection.exec_driver_sql(statement)

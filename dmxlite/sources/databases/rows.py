@@ -1,6 +1,7 @@
-"""A query's result as a driver hands it over: Python objects, some rows at a time.
+"""A database's rows: first as a driver hands them over, and then as Arrow batches.
 
-A database's rows, each column with one type in every batch.
+A `DriverResult` gives Python objects, some rows at a time. In `DatabaseRows` each column has one
+type in every batch.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,8 @@ Values: TypeAlias = Sequence[Any]
 
 
 class DatabaseColumn(NamedTuple):
+    """A result's column, with the type in which it is read."""
+
     name: str
     data_type: DataType
     # Decimals and mixed numbers have no one type that keeps every value, so their reader chooses.
@@ -30,6 +33,8 @@ class DatabaseColumn(NamedTuple):
 
 
 class DatabaseRows(Rows):
+    """The batches that `read` gives, each converted to the columns' types."""
+
     def __init__(
         self, columns: list[DatabaseColumn], read: Callable[[Monitor], Iterable[pa.RecordBatch]]
     ) -> None:
@@ -38,7 +43,7 @@ class DatabaseRows(Rows):
         self.schema = pa.schema([(column.name, column.data_type.arrow) for column in columns])
 
     def column(self, position: int) -> "DatabaseRows":
-        """One column alone."""
+        """Return the same rows with only one column."""
 
         def read(monitor: Monitor) -> Iterator[pa.RecordBatch]:
             return (batch.select([position]) for batch in self._read(monitor))
@@ -75,12 +80,16 @@ def _converted(values: pa.Array, column: DatabaseColumn, first_row: int) -> pa.A
 
 
 class DriverColumn(NamedTuple):
+    """A result's column, as its driver describes it."""
+
     name: str
     kind: type | None = None  # What it is read as if it has no values.
     mend: Callable[[Values], Values] | None = None  # Gives the values that the driver's stand for.
 
 
 class DriverResult(NamedTuple):
+    """A result that is being fetched from a driver."""
+
     columns: list[DriverColumn]
     parts: Iterable[Sequence[Values]]  # Each holds some rows.
     description: Sequence[Any] = ()  # As PEP 249 has it.
@@ -90,7 +99,7 @@ class DriverResult(NamedTuple):
 def query_result(
     connection: sa.Connection, sql: str, values: Values, monitor: Monitor
 ) -> Iterator[DriverResult]:
-    """The result of one SELECT, through any driver."""
+    """Run one SELECT through any driver, and keep its result open."""
     driver: Any = connection.connection.driver_connection
     is_sqlite = connection.dialect.name == "sqlite"
     # Without no_parameters, some drivers take a % in the text for a placeholder.

@@ -25,6 +25,12 @@ from dmxlite.sources.writers.targets import Target
 
 @dataclass(frozen=True)
 class Database(DataSource):
+    """A database at a URL.
+
+    A query is sent in the database's own SQL. One that starts with `TSQL_MARK` is run here instead,
+    over columns that are fetched from its tables, unless the database is SQL Server.
+    """
+
     _server: Server
     options: SourceOptions = NO_OPTIONS
     _monitor: Monitor = field(default_factory=Monitor)
@@ -62,6 +68,7 @@ class Database(DataSource):
         return partial(write_table, self._server, table, schema)
 
     def _is_foreign(self, sql: str) -> bool:
+        """Whether the query is marked as T-SQL, and the database speaks something else."""
         is_marked = sql.lstrip().upper().startswith(TSQL_MARK)
         return is_marked and self._server.dialect != "mssql"
 
@@ -74,6 +81,7 @@ class Database(DataSource):
         return self._server
 
     def _sent(self, sql: str, values: tuple[object, ...] = ()) -> DatabaseRows:
+        """Check a query in the database's own SQL, and return its rows."""
         statement = checked_query(sql, self._server.dialect)
         if self._server.is_psycopg:
             return copied_rows(self._server, statement)

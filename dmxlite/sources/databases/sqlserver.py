@@ -31,13 +31,15 @@ _HINTS = {
 
 
 def with_login(url: sa.URL) -> sa.URL:
-    """A URL without a user means Windows authentication, which mssql-python must be told."""
+    """Ask for Windows authentication if a URL has no user, since mssql-python must be told."""
     is_told = any(key.lower() in _LOGIN_SETTINGS for key in url.query)
     return url if url.username or is_told else url.update_query_dict({"Trusted_Connection": "yes"})
 
 
 def explained(error: Exception) -> tuple[str, str | None]:
-    """The server's own words without those of the layers that passed them on, and any advice."""
+    """Return an error in the server's own words, without those of the layers that passed it on, and
+    any advice.
+    """
     texts = [text for text in error.args if isinstance(text, str)] or [""]
     said = getattr(error, "ddbc_error", None) or max(texts, key=len)  # The other is a code.
     reason = _LAYERS.sub("", " ".join(said.split()))
@@ -48,7 +50,10 @@ def explained(error: Exception) -> tuple[str, str | None]:
 def script_result(
     connection: sa.Connection, sql: str, values: Values, monitor: Monitor
 ) -> Iterator[DriverResult]:
-    """The first result that has columns. Once that is read, the rest of the script must succeed."""
+    """Run a script, and give its first result that has columns.
+
+    Once that is read, the rest of the script must succeed.
+    """
     cursor: Any = connection.connection.cursor()
 
     def quietly(action: Any) -> None:
@@ -82,7 +87,10 @@ def _column(described: Any) -> DriverColumn:
 
 
 def drain(cursor: Any) -> int:
-    """Read to the end, which raises any error that is yet to come. Returns the results passed."""
+    """Read to the end, which raises any error that is yet to come.
+
+    Return how many results were passed.
+    """
     count = 0
     while cursor.nextset():
         count += bool(cursor.description)
@@ -92,7 +100,7 @@ def drain(cursor: Any) -> int:
 
 
 def encoding_of(connection: sa.Connection, collation: str) -> str:
-    """Python's name for the code page in which `char` and `varchar` of a collation are held."""
+    """Return Python's name for the code page in which a collation holds `char` and `varchar`."""
     query = sa.text("SELECT CAST(COLLATIONPROPERTY(:name, 'CodePage') AS int)")
     page = connection.scalar(query, {"name": collation})
     return "utf-8" if page in (None, 0, 65001) else f"cp{page}"

@@ -1,6 +1,6 @@
-"""T-SQL over a database that speaks another SQL: it hands over columns, as a file would.
+"""Runs T-SQL over a database that speaks another SQL.
 
-The types that a table's columns are declared with, as the Arrow types that hold the same.
+The database only hands over columns, as a file would.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,6 +36,8 @@ class TableReading(NamedTuple):
 
 
 def tsql_rows(reading: TableReading, sql: str, parameters: QueryParameters) -> Rows:
+    """Return the rows of a T-SQL query over the database's tables and views."""
+
     def open_table(schema: str | None, name: str) -> SourceTable:
         found = named(name, {known: known for known in _table_names(reading.server, schema)})
         return _DatabaseTable(reading, schema, found)
@@ -52,7 +54,10 @@ def _is_whole_decimal(arrow: pa.DataType) -> bool:
 
 
 def _result_column(field: pa.Field) -> DatabaseColumn:
-    """A decimal without a fraction is a LONG, as from SQL Server. A DOUBLE would round a key."""
+    """Type a result's column.
+
+    A decimal without a fraction is a LONG, as from SQL Server: a DOUBLE would round a key.
+    """
     data_type = DataType.LONG if _is_whole_decimal(field.type) else DataType.of_arrow(field.type)
     return DatabaseColumn(field.name, data_type, is_loose=pa.types.is_decimal(field.type))
 

@@ -1,4 +1,6 @@
-"""A table's rows in the types that its columns are declared with, for T-SQL to compute on."""
+"""Finds the types that a table's columns are declared with, and reads its rows in them for T-SQL to
+compute on.
+"""
 
 import re
 import warnings
@@ -51,6 +53,8 @@ _DECIMALS = ("dec", "decimal", "numeric", "number")
 
 
 class DeclaredColumn(NamedTuple):
+    """A column's declared type, and the Arrow type that holds the same values."""
+
     written: str  # Its type, in the database's words.
     arrow: pa.DataType | None  # None for a type that is not known here.
 
@@ -58,7 +62,7 @@ class DeclaredColumn(NamedTuple):
 def declared_columns(
     connection: sa.Connection, name: str, owner: str | None
 ) -> dict[str, DeclaredColumn]:
-    """A table's or a view's columns, by name."""
+    """Look up the declared types of a table's or a view's columns, by name."""
     dialect = connection.dialect
     if dialect.name == "sqlite":  # SQLAlchemy would take `bit` and `datetime2` for numbers.
         listing = "SELECT name, type FROM pragma_table_xinfo(?, ?)"
@@ -93,7 +97,10 @@ def _arrow(written: str, dialect: str) -> pa.DataType | None:
 
 
 class TypedRows(Rows):
-    """`types` has None for a column that is to stay as it is read."""
+    """A table's rows, converted to `types`.
+
+    None stands for a column that is to stay as it is read.
+    """
 
     def __init__(
         self, rows: DatabaseRows, types: Sequence[pa.DataType | None], options: SourceOptions
@@ -113,7 +120,9 @@ class TypedRows(Rows):
         )
 
     def expecting(self, types: Expected) -> Rows:
-        """A decimal of no declared size is a float, but keeps its digits for a LONG or TEXT."""
+        """Let a decimal of no declared size, which is else a float, keep its digits for a LONG or
+        TEXT.
+        """
         rows, declared, options = self._given
         exact: Expected = {
             (position,): types[position,]
@@ -135,9 +144,10 @@ class TypedRows(Rows):
 def fitting_type(
     column: DatabaseRows, declared: pa.DataType | None, options: SourceOptions, monitor: Monitor
 ) -> pa.DataType | None:
-    """The declared type of one column, if its values keep to that; SQLite does not make them.
+    """Return the declared type of one column, if its values keep to that; SQLite does not make
+    them.
 
-    Otherwise it is a wider type that loses nothing, or None. Text that is declared as dates stays
+    Otherwise return a wider type that loses nothing, or None. Text that is declared as dates stays
     so, and fails at its first other value, since as text it would compare wrongly without a word.
     """
     if declared is None or declared == column.schema.types[0]:

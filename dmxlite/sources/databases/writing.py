@@ -1,10 +1,4 @@
-"""Writing a database table, in one transaction.
-
-Whether rows fit the columns of a table that exists.
-
-A database refuses text that is too long. But it rounds a number, drops a time of day or puts a
-question mark for a letter without a word, so those are looked for before anything is written.
-"""
+"""COPY to a database table, in one transaction."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -68,6 +62,7 @@ def write_table(
     mode: Mode,
     monitor: Monitor,
 ) -> None:
+    """Create, replace or append to the table `name`, in the database's schema `owner`."""
     require_flat(schema, "a database table")
     reporting: Any = nullcontext()
     if server.file is None or server.file.exists():
@@ -96,6 +91,7 @@ def write_table(
 def _destination(
     connection: sa.Connection, name: str, owner: str | None, schema: pa.Schema, mode: Mode
 ) -> _Destination:
+    """Find the table, check that the mode allows writing it, and match its columns."""
     inspector = sa.inspect(connection)
     if owner:
         owner = _spelling(owner, inspector.get_schema_names()) or owner
@@ -128,6 +124,7 @@ def _destination(
 
 
 def _spelling(name: str, known: Iterable[str]) -> str | None:
+    """Return the database's own spelling of a name, or None if it has no such name."""
     alike = [other for other in known if other.lower() == name.lower()]
     if len(alike) > 1 and name not in alike:
         choices = " or ".join(map(bracket, sorted(alike)))

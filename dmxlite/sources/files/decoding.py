@@ -1,4 +1,4 @@
-"""Bytes on disk to text."""
+"""Reads a file's bytes as text: decompresses them, and finds their encoding."""
 
 import io
 import math
@@ -24,10 +24,12 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 def compression_of(file: Path) -> str | None:
+    """Return Arrow's name for the compression that a file's extension stands for, if any."""
     return COMPRESSIONS.get(file.suffix.lower())
 
 
 def uncompressed(file: Path) -> Path:
+    """Return a file's path without an ending such as `.gz`."""
     return file.with_suffix("") if compression_of(file) else file
 
 
@@ -54,7 +56,7 @@ class TextFile:
 
     @contextmanager
     def opened(self) -> Iterator[TextIO]:
-        """Line ends stay as they are."""
+        """Open the file as text, from its start. Line ends stay as they are."""
         try:
             with self._bytes() as stream:
                 lines = cast(BinaryIO, _BoundedLines(stream, self.path))
@@ -107,7 +109,7 @@ class _BoundedLines(io.BufferedIOBase):
 
 
 def first_lines(lines: Iterable[str], most: int) -> list[str]:
-    """Up to `most` lines, or fewer if they are very long."""
+    """Return up to `most` lines, or fewer if they are very long."""
     sample: list[str] = []
     size = 0
     for line in islice(lines, most):
@@ -118,17 +120,18 @@ def first_lines(lines: Iterable[str], most: int) -> list[str]:
 
 
 def composed(text: str) -> str:
-    """An accent may be stored apart from its letter, which would make one state two."""
+    """Join accents to their letters (NFC). Stored both ways, one word would make two states."""
     return unicodedata.normalize("NFC", text)
 
 
 def read_text(path: Path) -> str:
-    """The text of a file saved as UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
+    """Read a file saved as UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
     with failing_to(f"read {path}"):
         return decode(path.read_bytes(), path)
 
 
 def decode(data: bytes, path: Path | str) -> str:
+    """Decode bytes as `read_text` does. `path` names them in errors."""
     return str(_best_match(data, path))
 
 

@@ -1,6 +1,7 @@
-"""CSV and TSV files.
+"""Reads CSV, TSV and other delimited text.
 
-Cutting a delimited file between its rows, so that threads can parse it a piece at a time.
+`layout` judges how the file is written. It is then cut between rows, so that threads can parse it a
+piece at a time.
 """
 
 import csv
@@ -51,6 +52,11 @@ _QUOTING_HINT = (
 
 
 class DelimitedGrid(Grid):
+    """One reading of a delimited file, whose columns are parsed when they are first asked for.
+
+    With `may_be_spaced`, spaces can be guessed to separate the values.
+    """
+
     def __init__(self, path: Path, options: SourceOptions, may_be_spaced: bool = False) -> None:
         self._file = TextFile(path)
         self._layout = layout = find_layout(self._file, options, may_be_spaced)
@@ -77,7 +83,11 @@ class DelimitedGrid(Grid):
         monitor.count(self._closing_lines, "line", f"of notes under {label} skipped")
 
     def _with_doubles(self, columns: list[int]) -> dict[int, Cells] | None:
-        """Skips the text of columns that begin like 0.25, if they are plain numbers throughout."""
+        """Parse the columns that begin like 0.25 straight to doubles, which saves making their
+        text.
+
+        Return None if there are none, or if they are not plain numbers throughout.
+        """
         with suppress(pa.ArrowInvalid):
             if doubles := set(columns) & set(self._layout.fractional):
                 return self._parsed(columns, doubles)
@@ -96,7 +106,10 @@ class DelimitedGrid(Grid):
 
     @cached_property
     def _judged_footer(self) -> Footer:
-        """By every column, so that all queries get the same rows."""
+        """What a last row that says Total is.
+
+        Every column is judged, so that all queries get the same rows.
+        """
         columns = range(len(self.names))
         batches = set_aside(self._batches(_Parser(self._layout, columns, set())))
         pieces = ([batch.column(column) for batch in batches] for column in columns)
@@ -157,7 +170,7 @@ class _Doubles(Cells):
 
 
 class _Parser:
-    """Some columns of a piece, as text or as doubles."""
+    """Parses some columns of a piece, as text or as doubles."""
 
     def __init__(self, layout: FileLayout, columns: Sequence[int], doubles: set[int]) -> None:
         self._layout = layout
@@ -167,7 +180,7 @@ class _Parser:
         )
 
     def full_rows(self, piece: bytes) -> tuple[pa.RecordBatch, int]:
-        """The rows that hold anything, and the number of the others."""
+        """Return the rows that hold anything, and the number of the others."""
         batch, width = self._read(piece), self._layout.field_count
         if any(pc.is_finite(batch.column(name)).false_count for name in self._doubles):
             raise pa.ArrowInvalid("not finite")
@@ -210,7 +223,10 @@ class _Parser:
 
 
 def _pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:
-    """The rows below the header, in UTF-8. A quote that stays open for a piece more ends one."""
+    """Yield the text below the header as pieces of whole rows, in UTF-8.
+
+    A piece grows to take in a quoted value, but by no more than its usual size.
+    """
     deque(islice(iter(text.readline, ""), layout.lines_above), maxlen=0)
     while piece := text.read(PIECE_CHARACTERS) + text.readline():
         longest = len(piece) + max(PIECE_CHARACTERS, _LOOKED_BACK)
@@ -223,7 +239,10 @@ def _pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:
 
 
 def _composed_utf8(text: str) -> bytes:
-    """Composing looks up every character, though none below U+0300 can change."""
+    """Encode text with its accents composed.
+
+    That is slow, so it is skipped if no character reaches U+0300.
+    """
     utf8 = text.encode()
     if np.frombuffer(utf8, np.uint8).max(initial=0) < _FIRST_ACCENT_BYTE:
         return utf8
@@ -231,7 +250,7 @@ def _composed_utf8(text: str) -> bytes:
 
 
 def _without_closing_notes(piece: bytes, layout: FileLayout) -> tuple[bytes, int]:
-    """The piece without the lines under a table that are no rows, and how many there were.
+    """Remove the lines under a table that are no rows, and return the piece and their number.
 
     They are a count of rows, or sentences that an empty line sets apart and no separator splits.
     """
@@ -268,7 +287,7 @@ def _has_runaway_quote(piece: bytes, row_count: int, layout: FileLayout) -> bool
 
 
 def _open_quote(rows: str, layout: FileLayout) -> int | None:
-    """Where a quoted value begins that does not end. A quote within a value opens nothing."""
+    """Find where a quoted value begins that does not end. A quote within a value opens nothing."""
     if layout.is_whole_lines or (start := rows.find('"')) < 0:
         return None
     if settled := _SETTLING_QUOTE.search(rows, max(start, len(rows) - _LOOKED_BACK)):
@@ -279,7 +298,7 @@ def _open_quote(rows: str, layout: FileLayout) -> int | None:
 
 
 def _last_line(piece: bytes, separator: str) -> str:
-    """The last that holds anything."""
+    """Return the last line that holds anything."""
     end = piece[-_LONG_LINE_BYTES:].rstrip(f'{separator} "\r\n'.encode())
     return end[max(end.rfind(b"\r"), end.rfind(b"\n")) + 1 :].decode(errors="ignore")
 

@@ -1,4 +1,4 @@
-"""New."""
+"""Recognises a last row of totals, which spreadsheets and reports put under a table."""
 
 import math
 import re
@@ -17,7 +17,7 @@ _ROUNDING = 1e-3
 
 
 class Footer(Enum):
-    """The value ends a notice."""
+    """What a last row that says Total turned out to be. Each value is the end of a notice."""
 
     TOTALS = "holds the totals of the others, and was skipped"
     DOUBTFUL = "says Total but is no column's sum, and was read as data"
@@ -30,9 +30,9 @@ def says_total(line: str) -> bool:
 
 
 def footer_of(columns: Iterable[Cells]) -> Footer:
-    """For a last row that `says_total`. The word may also be a name, so its numbers decide.
+    """Judge a last row that says Total. The word may also be a name, so the row's numbers decide.
 
-    Each must be the sum or the mean of those above it, and one at least the sum.
+    Each must be the sum or the mean of those above it, and at least one the sum.
     """
     has_sum = has_misfit = False
     for above, last in filter(None, map(_numbers, columns)):
@@ -47,7 +47,7 @@ def footer_of(columns: Iterable[Cells]) -> Footer:
 
 
 def _numbers(column: Cells) -> tuple[pa.ChunkedArray, float] | None:
-    """The numbers above a column's last row, and the number in that row, if it has one."""
+    """Return the numbers above a column's last row, and the number in that row, if it has one."""
     values = pa.chunked_array(list(column.guessed))
     if values.type not in (pa.int64(), pa.float64()) or not values[-1].is_valid:
         return None

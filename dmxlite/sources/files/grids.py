@@ -1,4 +1,7 @@
-"""CSV, sheets and JSON Lines: read to the end first, since any row may decide a column's type."""
+"""Tables whose types must be guessed from their cells: CSV files, sheets and JSON Lines.
+
+Such a file is read to its end first, since any row may decide a column's type.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -21,7 +24,7 @@ from dmxlite.sources.values.notation import Notation
 
 
 class Grid(ABC):
-    """One reading of a file."""
+    """One reading of a file: its column names, its cells, and what was skipped."""
 
     names: list[str]
     notation: Notation
@@ -32,7 +35,7 @@ class Grid(ABC):
 
     @abstractmethod
     def cells(self, columns: Sequence[int]) -> list[Cells]:
-        """All columns are cut into pieces at the same rows."""
+        """Return the cells of these columns, all cut into pieces at the same rows."""
 
     def report(self, monitor: Monitor, label: str) -> None:
         """Give notice of the rows that were skipped, once the cells have been read."""
@@ -43,7 +46,11 @@ class Grid(ABC):
 
 
 class GridTable(SourceTable):
-    """What is read to learn names and types is kept for the first reading of rows, no longer."""
+    """A table that is read through a `Grid`, which `load` makes.
+
+    The grid that was read to learn names and types is kept for the first reading of rows, and no
+    longer. A later reading loads the file again.
+    """
 
     def __init__(self, label: str, load: Callable[[], Grid]) -> None:
         self._label = label
@@ -66,7 +73,10 @@ class GridTable(SourceTable):
     def read(
         self, columns: list[int], schema: pa.Schema, declared: Set[int], monitor: Monitor
     ) -> list[Pieces]:
-        """These columns in the schema's types. Those not `declared`, by position, were guessed."""
+        """Read these columns in the schema's types, and give notice of what was skipped or guessed.
+
+        `declared` has the positions of those whose types the reader asked for.
+        """
         with self._lock:
             grid, self._grid = self._opened(), None
         cells, types = grid.cells(columns), schema.types
@@ -149,7 +159,7 @@ class VerbatimText(Cells):
 
 
 def empty_rows(table: pa.RecordBatch) -> pa.Array | None:
-    """Which rows have nothing in any of these columns; None if there are none."""
+    """Mark the rows that have nothing in any column. Return None if there are none."""
     empty = None
     for column in sorted(table.columns, key=lambda column: column.null_count):
         is_text = column.type == pa.string()

@@ -1,7 +1,4 @@
-"""Which of a table's first rows names its columns, and which others hold no case.
-
-A last row of totals, which spreadsheets and reports put under a table.
-"""
+"""Judges which of a table's first rows names its columns, and which others hold no case."""
 
 import re
 from collections import Counter
@@ -32,6 +29,8 @@ Sample: TypeAlias = list[list[str]]
 
 @dataclass(frozen=True)
 class HeaderRows:
+    """The rows above a table's first case: titles, the names, and perhaps dashes or units."""
+
     title_rows: int
     has_names: bool = True
     skipped_below: str | None = None  # What the row under the names holds, if it is no case.
@@ -86,7 +85,7 @@ def has_names_over_values(rows: Sample, options: SourceOptions) -> bool:
 
 
 def _type_below(rows: Sample, column: int, options: SourceOptions) -> DataType | None:
-    """DOUBLE or DATE, if all of a column's values in these rows are numbers, or all dates."""
+    """Return DOUBLE or DATE, if a column's values in these rows are all numbers or all dates."""
     found = None
     for cell in (row[column] for row in rows if column < len(row)):
         if not is_missing_mark(cell, options):
@@ -152,7 +151,7 @@ def _holds_units(row: list[str], below: Sample, options: SourceOptions) -> bool:
 
 
 def _header_position(rows: Sample, options: SourceOptions) -> int:
-    """The first row that names most of the columns. pandas leaves its index column unnamed."""
+    """Find the first row that names most of the columns. pandas leaves its index column unnamed."""
     usual = usual_length(rows[::-1])
     width = max(filled_width(cells) for cells in rows if len(cells) == usual)
     named = (1 + sum(map(bool, cells[1:])) for cells in rows)
@@ -194,11 +193,12 @@ def _is_data(rows: Sample, options: SourceOptions) -> bool:
 
 
 def usual_length(rows: Iterable[list[str]]) -> int:
+    """Return the most common number of cells in a row."""
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
 def filled_width(cells: list[str]) -> int:
-    """How many cells there are up to the last that holds anything."""
+    """Count the cells up to the last that holds anything."""
     width = len(cells)
     while width and not cells[width - 1]:
         width -= 1

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line. A list in it is a nested table."""
+"""Reads JSON Lines, which has an object on each line. A list in an object is a nested table."""
 
 import json
 import re
@@ -34,6 +34,11 @@ _LINE_HINT = 'JSON Lines has one whole object on each line, such as {"Id": 1, "A
 
 
 class JsonGrid(Grid):
+    """One reading of a JSON Lines file.
+
+    The keys of an inner object become columns such as `a.b`.
+    """
+
     def __init__(self, path: Path, options: SourceOptions) -> None:
         self.notation = Notation(options)
         file = TextFile(path)
@@ -72,9 +77,10 @@ class _Typed(Cells):
 
 
 def _regular_table(file: TextFile) -> pa.Table | None:
-    """Arrow's quick reading, if the first lines show every key, in a type that holds its values.
+    """Read the file quickly with Arrow, or return None if that would not be right.
 
-    Left to find the keys itself, Arrow would fill a column for each, however many there are.
+    The first lines must show every key, in a type that holds its values. Left to find the keys
+    itself, Arrow would fill a column for each, however many there are.
     """
     with file.opened() as text:
         lines = first_lines(text, _SAMPLE_LINES)

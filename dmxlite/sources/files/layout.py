@@ -1,4 +1,4 @@
-"""Where the table is in a delimited file, and how it is written, judged by the first lines."""
+"""Judges from its first lines how a delimited file is written, and where its table starts."""
 
 import csv
 import re
@@ -38,6 +38,8 @@ _SPACES = re.compile(r'("[^"]*")|(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])|[ \t]+( )|
 
 @dataclass(frozen=True)
 class FileLayout:
+    """How a delimited file is written: its separator, its header and its way with numbers."""
+
     separator: str
     is_whole_lines: bool  # Each line is one value of text, quotes and all.
     names: list[str]
@@ -90,12 +92,12 @@ def is_ragged(rows: Sample) -> bool:
 
 
 def single_spaced(lines: str) -> str:
-    """Lines whose values stand apart by any spaces and tabs, with one space between them."""
+    """Put exactly one space between values that stand apart by any spaces and tabs."""
     return _SPACES.sub(lambda found: found[1] or " " * bool(found[2] or found[3]), lines)
 
 
 def csv_rows(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
-    """A reader of the csv module for lines with this separator."""
+    """Return a `csv.reader` of lines that have this separator."""
     lines = map(single_spaced, lines) if separator == " " else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", **dialect)
 
@@ -116,7 +118,7 @@ def _may_be_comment(line: str) -> bool:
 
 
 def _comment_count(lines: list[str], below: FileLayout, options: SourceOptions) -> int:
-    """How many of the # lines are comments. The last ones may be the header, or even cases."""
+    """Count the # lines that are comments. The last ones may be the header, or even cases."""
     if has_names_over_values(below.sample, options):
         return len(lines)
     count, has_header = len(lines), below.heading.has_names
@@ -132,6 +134,7 @@ def _comment_count(lines: list[str], below: FileLayout, options: SourceOptions) 
 def _layout_of(
     lines: list[str], file: TextFile, options: SourceOptions, may_be_spaced: bool
 ) -> FileLayout | None:
+    """Judge the lines that follow any comments. Return None if they hold no row."""
     declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0], re.IGNORECASE) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
     separator, records_by = options.separator, cache(partial(_records, lines))
@@ -213,7 +216,7 @@ def _fractional(rows: Sample) -> list[int]:
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:
-    """The rows that hold anything."""
+    """Parse the lines, and return the rows that hold anything."""
     quoting = csv.QUOTE_MINIMAL if separator else csv.QUOTE_NONE
     reader = csv_rows(lines, separator or _ONE_COLUMN, quoting=quoting)
     records = []
@@ -225,7 +228,7 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
 
 
 def _separator(text: str, records_by: Callable[[str], list[_Record]], may_be_spaced: bool) -> str:
-    """The one that splits the largest share of rows into equally many fields."""
+    """Choose the separator that splits the largest share of rows into equally many fields."""
     scores = {_ONE_COLUMN: 0.0}
     for separator in filter(text.__contains__, _SEPARATORS):
         records = records_by(separator)

@@ -38,11 +38,15 @@ def file_table(
 
 
 def table_names(files: list[Path]) -> list[str]:
+    """List the tables that these files are."""
     return list(map(_table_name, _table_files(files)))
 
 
 def column_names(files: list[Path], name: str, options: SourceOptions) -> list[str]:
-    """Of a file's table. They are remembered, since an editor asks at every keystroke."""
+    """List the columns of a file's table.
+
+    They are cached, since an editor asks at every keystroke.
+    """
     same = [file for file in files if _table_name(file).lower() == name.lower()]
     return _column_names(tuple((file, file.stat().st_mtime_ns) for file in same), name, options)
 

@@ -1,6 +1,6 @@
-"""Parquet files and partitioned folders of them, read a batch at a time.
+"""Reads Parquet files and partitioned folders of them, a batch at a time.
 
-What a Parquet file or a partitioned folder holds, in pieces that can be read on their own.
+The rows are divided into pieces that can be read on their own, on this machine or another.
 """
 
 import os
@@ -40,6 +40,8 @@ _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 @dataclass(frozen=True, eq=False)
 class PartFile:
+    """One file of a table, as its footer and its folders describe it."""
+
     path: Path
     schema: pa.Schema
     group_sizes: tuple[int, ...]  # The rows in each row group.
@@ -50,6 +52,7 @@ class PartFile:
 
     @staticmethod
     def at(path: Path, root: Path) -> "PartFile":
+        """Read a file's footer. The folders between `root` and the file may name partitions."""
         folders = (name.partition("=") for name in path.relative_to(root).parent.parts)
         partition = {
             unquote(name): None if value == _NO_VALUE else unquote(value)
@@ -66,11 +69,15 @@ class PartFile:
             return PartFile(path, file.schema_arrow, sizes, _coded(file), partition, *footer)
 
     def require_unchanged(self) -> None:
-        """Its time would not tell: a cluster's workers may each have a copy."""
+        """Raise an error if the file's footer has changed.
+
+        Its time would not tell: a cluster's workers may each have a copy.
+        """
         if _footer_checksum(self.path, self.footer_size) != self.footer_checksum:
             raise OperationalError(f"{self.path} changed after the query began")
 
     def pieces(self) -> Iterator["RowGroups"]:
+        """Gather the row groups into pieces of at least `PIECE_ROWS` rows, but for the last."""
         first = row_count = 0
         for group, size in enumerate(self.group_sizes, start=1):
             row_count += size
@@ -107,7 +114,10 @@ class ParquetTable(SourceTable):
 
 
 class ParquetRows(Rows):
-    """Holds no open file, so it can be pickled for a process that sees the same paths."""
+    """Some columns of a Parquet table.
+
+    It holds no open file, so it can be pickled for a process that sees the same paths.
+    """
 
     def __init__(self, pieces: Sequence[RowGroups], stored: pa.Schema) -> None:
         self._pieces = pieces
@@ -116,7 +126,7 @@ class ParquetRows(Rows):
         self.row_count = sum(piece.row_count for piece in pieces)
 
     def split(self) -> list[Part]:
-        """The same rows in the same order, as parts of about a million that need no other part."""
+        """Cut the rows, in order, into parts of about a million that need no other part."""
         firsts = accumulate((piece.row_count for piece in self._pieces), initial=0)
         return [Part(next(firsts), ParquetRows([piece], self._stored)) for piece in self._pieces]
 
@@ -128,7 +138,10 @@ class ParquetRows(Rows):
         yield from monitor.tracked("reading rows", batches, self.row_count, len)
 
     def _read(self, part: PartFile, pieces: list[RowGroups]) -> Iterator[pa.RecordBatch]:
-        """No batch spans two pieces, so that sums round alike whether or not rows are split."""
+        """Read one file's pieces.
+
+        No batch spans two, so that sums round alike whether or not rows are split.
+        """
         stored, own = self._stored, set(part.schema.names)
         columns = [name for name in dict.fromkeys(stored.names) if name in own]
         coded = [field.name for field in stored if field.type == _CODED_TEXT and field.name in own]
@@ -141,6 +154,7 @@ class ParquetRows(Rows):
 
 
 def batches_of(file: pq.ParquetFile, groups: Sequence[int], columns: list[str] | None) -> Batches:
+    """Read these row groups in batches of bounded size. None for `columns` means all."""
     width = file.metadata.num_columns if columns is None else len(columns)
     most_rows = max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, width)))
     yield from file.iter_batches(most_rows, list(groups), columns, thread_count() > 1)
@@ -157,7 +171,9 @@ def _column(batch: pa.RecordBatch, field: pa.Field, part: PartFile) -> pa.Array:
 
 
 def table_fields(files: Sequence[PartFile]) -> list[pa.Field]:
-    """The files' columns, in types that hold every file's values; then the partitions' columns."""
+    """Return the files' columns, in types that hold every file's values, and then the partitions'
+    columns.
+    """
     schema = files[0].schema
     for file in files[1:]:
         if file.schema != schema:
@@ -191,7 +207,7 @@ def _without_dictionary(field: pa.Field) -> pa.Field:
 
 
 def _register_periods() -> None:
-    """Until pandas has told Arrow of its periods, they read as bare counts since 1970."""
+    """Have pandas tell Arrow of its periods, which would else read as bare counts since 1970."""
     import pandas as pd
 
     pa.array(pd.period_range("2000", periods=1, freq="M"))
@@ -204,7 +220,10 @@ def _footer_checksum(path: Path, footer_size: int) -> int:
 
 
 def _coded(file: pq.ParquetFile) -> frozenset[str]:
-    """Text stored in full takes four bytes a value for its length alone."""
+    """Find the text columns that are best read as dictionaries.
+
+    They take under four bytes a value, which text stored in full needs for its length alone.
+    """
     if not file.metadata.num_row_groups:
         return frozenset()
     texts = {f.name for f in file.schema_arrow if f.type in (pa.string(), pa.large_string())}
@@ -218,6 +237,10 @@ def _coded(file: pq.ParquetFile) -> frozenset[str]:
 
 @contextmanager
 def open_parquet(path: Path, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file, with Arrow's errors as ours.
+
+    The columns `coded` are read as dictionaries.
+    """
     try:
         with failing_to(f"read {path}"), pa.OSFile(str(path)) as source:
             # By default, Arrow holds every row group that it has been asked for.

@@ -1,7 +1,7 @@
-"""A look through a sheet's stored form, for what calamine does not tell or tells too late.
+"""Looks through a sheet's stored form, for what calamine does not tell or tells too late.
 
-calamine takes memory for the whole rectangle around a sheet's cells before it can be asked for
-its size, and it gives a formula that has no saved result as an empty cell.
+calamine takes memory for the whole rectangle around a sheet's cells before it can be asked for its
+size, and it gives a formula that has no saved result as an empty cell.
 """
 
 import re
@@ -66,7 +66,9 @@ Ranges: TypeAlias = Sequence[tuple[tuple[int, int], tuple[int, int]]]
 
 @dataclass
 class Survey:
-    """What one sheet holds."""
+    """What a look through one sheet found: how far its cells reach, its merged cells and its
+    unsaved formulas.
+    """
 
     filled: int = 0
     lowest: Address = _CORNER
@@ -79,6 +81,7 @@ class Survey:
         return (self.lowest.row + 1) * (self.rightmost.column + 1)
 
     def reach(self, cell: Address) -> None:
+        """Extend the sheet's bounds to take in this cell."""
         if cell.row >= self.lowest.row:
             self.lowest = cell
         if cell.column > self.rightmost.column:
@@ -144,7 +147,7 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _outermost(names: list[bytes]) -> list[bytes]:
-    """The lowest and the rightmost of these cells."""
+    """Return the lowest and the rightmost of these cells."""
     cells = pa.array(names, pa.string())
     rows = pc.ascii_ltrim(cells, ascii_uppercase).cast(pa.int64())
     columns = pc.ascii_lpad(pc.ascii_rtrim(cells, digits), 3)
@@ -182,7 +185,10 @@ def _survey_binary(stream: IO[bytes]) -> Survey:
 
 
 def _records(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Each record's type and content. Its type and size come first, seven bits to a byte."""
+    """Yield each .xlsb record's type and content.
+
+    Its type and size come first, seven bits to a byte.
+    """
     content, position = stream.read(), 0
 
     def number() -> int:

@@ -1,4 +1,7 @@
-"""A workbook's sheets. Cells are spelt as text, so that they are read as those of a CSV file."""
+"""Reads a workbook's sheets.
+
+Cells are spelt as text, so that they are read as those of a CSV file.
+"""
 
 import re
 from bisect import bisect
@@ -46,7 +49,7 @@ _NOTE = re.compile(rf"(?i:sources?|notes?) ?:|\*|(\S+\s+){{4}}\S|{ROW_COUNT_LINE
 
 
 def sheet_table(path: Path, name: str, options: SourceOptions) -> SourceTable:
-    """The sheet of this name; the file's own name stands for its only sheet."""
+    """Open the sheet of this name. The file's own name stands for its only sheet."""
     with _opened(path) as book:
         sheets = book.sheet_names
         sheet = next((each for each in sheets if each.lower() == name.lower()), None)
@@ -79,7 +82,10 @@ class _Workbook:
         self.sheet_names = self._book.sheet_names
 
     def survey(self, name: str) -> Survey:
-        """An .xls file needs none: its sheets are small, and its formulas all have results."""
+        """Survey a sheet, once.
+
+        An .xls file needs none: its sheets are small, and its formulas all have results.
+        """
         if name not in self._surveys and self._is_excel_archive():
             assert self._archive
             self._surveys[name] = survey_excel(self._archive, self.sheet_names.index(name))
@@ -92,6 +98,7 @@ class _Workbook:
         )
 
     def only_sheet(self) -> str:
+        """Return the name of the one visible sheet that holds data, or raise an error."""
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in self._book.sheets_metadata if sheet.visible == visible]
         if len(names) > 1:
@@ -138,6 +145,8 @@ def _opened(path: Path) -> Iterator[_Workbook]:
 
 
 class _Sheet(Grid):
+    """One reading of a sheet: the table in it, without its title, notes and totals."""
+
     def __init__(self, path: Path, name: str, label: str, options: SourceOptions) -> None:
         with _opened(path) as book:
             sheet, survey = book.sheet(name), book.survey(name)
@@ -204,7 +213,7 @@ class _Sheet(Grid):
 
 
 def _filled_rows(sheet: calamine.CalamineSheet, skipped: int) -> tuple[dict[int, list[Any]], int]:
-    """The rows that hold anything, by number from 0, and the column at which they begin."""
+    """Return the rows that hold anything, by number from 0, and the column at which they begin."""
     if not sheet.start:
         return {}, 0
     # One stray cell can bring a million empty rows with it.
@@ -254,7 +263,7 @@ def _fill_merged(body: dict[int, list[Any]], merged: Ranges, left: int) -> tuple
 
 
 def _text(cells: list[Any], mark: str) -> pa.Array:
-    """A column's cells as text. Numbers alone, or plain text alone, are spelt all at once."""
+    """Spell a column's cells as text. Numbers alone, or plain text alone, are spelt all at once."""
     kinds = set(map(type, cells))
     if kinds == {float}:
         numbers = np.array(cells)

@@ -1,4 +1,4 @@
-"""The functions of groups and windows that need more than a template.
+"""Translates the functions of groups and windows that need more than a template.
 
 Each gives a bare call, since OVER may follow it. Its result is then cast to the type given.
 """
@@ -15,6 +15,7 @@ from dmxlite.sources.tsql.values import SqlValue, constant, failure, fill, quote
 
 
 def total(number: SqlValue) -> SqlValue:
+    """Translate SUM."""
     result = widened(number.type)
     if result.family is TypeFamily.DECIMAL:
         result = decimal_type(MOST_DIGITS, result.scale)
@@ -24,20 +25,24 @@ def total(number: SqlValue) -> SqlValue:
 
 
 def average(number: SqlValue) -> SqlValue:
-    """It is a float, but one of exact fractions must not be cut to six digits as text."""
+    """Translate AVG.
+
+    It is a float, but one of exact fractions must not be cut to six digits as text.
+    """
     given = number.type
     is_exact = given.is_guessed if given.is_float else given.family is not TypeFamily.WHOLE
     return SqlValue(f"avg({number.sql})", types.FLOAT._replace(is_guessed=is_exact))
 
 
 def extreme_of_rows(function: str, value: SqlValue) -> SqlValue:
-    """MIN or MAX."""
+    """Translate MIN or MAX."""
     if value.type.is_text:
         return SqlValue(f"arg_{function}({value.sql}, {value.key})", value.type)
     return SqlValue(f"{function}({value.sql})", value.type)
 
 
 def joined_text(text: SqlValue, separator: SqlValue) -> str:
+    """Translate STRING_AGG."""
     between = "" if separator.constant is None else separator.written_text("STRING_AGG's separator")
     return f"string_agg({text.sql}, {quoted(between)})"
 
@@ -45,7 +50,7 @@ def joined_text(text: SqlValue, separator: SqlValue) -> str:
 def neighbour(
     function: str, value: SqlValue, offset: SqlValue | None = None, stand_in: SqlValue | None = None
 ) -> SqlValue:
-    """LAG or LEAD."""
+    """Translate LAG or LEAD."""
     error = failure(f"gives {function.upper()} the negative offset $0")
     rows = fill(f"CASE WHEN $0 < 0 THEN {error} ELSE $0 END", offset or constant(1))
     if stand_in and value.type.family is TypeFamily.NULL:
@@ -55,15 +60,18 @@ def neighbour(
 
 
 def tile(count: SqlValue) -> str:
+    """Translate NTILE."""
     error = failure("asks NTILE for $0 groups")
     return f"ntile({fill(f'CASE WHEN $0 < 1 THEN {error} ELSE $0 END', count)})"
 
 
 def continuous_percentile(share: SqlValue, value: SqlValue, is_descending: bool) -> SqlValue:
+    """Translate PERCENTILE_CONT."""
     return percentile("quantile_cont", share, coerced(as_number(value), types.FLOAT), is_descending)
 
 
 def percentile(function: str, share: SqlValue, value: SqlValue, is_descending: bool) -> SqlValue:
+    """Translate a percentile, which DuckDB's `function` computes."""
     if not isinstance(share.constant, int | float | Decimal):
         raise refusal("anything but a written number or a parameter as a percentile")
     if not 0 <= (fraction := float(share.constant)) <= 1:

@@ -1,4 +1,4 @@
-"""CASE, and the functions that pick one of their arguments."""
+"""Translates CASE, and the functions that pick one of their arguments."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from dmxlite.sources.tsql.values import SqlValue, fill, is_costly
 
 
 def case(conditions: Sequence[SqlValue], results: Sequence[SqlValue]) -> SqlValue:
-    """There is one result more than there are conditions."""
+    """Translate `CASE WHEN condition THEN result ...`, with one result more for ELSE."""
     *chosen, otherwise = unified(results)
     branches = " ".join(
         f"WHEN {as_condition(condition).sql} THEN {result.sql}"
@@ -21,7 +21,7 @@ def case(conditions: Sequence[SqlValue], results: Sequence[SqlValue]) -> SqlValu
 def simple_case(
     subject: SqlValue, candidates: Sequence[SqlValue], results: Sequence[SqlValue]
 ) -> SqlValue:
-    """`CASE subject WHEN candidate THEN result ...`, with one result more for ELSE."""
+    """Translate `CASE subject WHEN candidate THEN result ...`, with one result more for ELSE."""
     tests, sides = _equalities(subject, candidates)
     results = unified(results)
     *places, otherwise = (f"${len(sides) + number}" for number in range(len(results)))
@@ -32,7 +32,9 @@ def simple_case(
 
 
 def _equalities(subject: SqlValue, candidates: Sequence[SqlValue]) -> tuple[list[str], list[str]]:
-    """Templates for whether `subject` equals each candidate, and what fills them, itself first."""
+    """Return templates for whether `subject` equals each candidate, and the SQL that fills them,
+    its own first.
+    """
     tests, sides = [], [subject.sql]
     for candidate in candidates:
         if is_costly(subject.sql):
@@ -46,35 +48,39 @@ def _equalities(subject: SqlValue, candidates: Sequence[SqlValue]) -> tuple[list
 
 
 def choose(position: SqlValue, *choices: SqlValue) -> SqlValue:
+    """Translate CHOOSE."""
     results = unified(choices)
     branches = " ".join(f"WHEN {place} THEN ${place}" for place in range(1, len(results) + 1))
     return SqlValue(fill(f"CASE $0 {branches} END", position, *results), results[0].type)
 
 
 def coalesce(*choices: SqlValue) -> SqlValue:
+    """Translate COALESCE, whose result has the highest of its arguments' types."""
     results = unified(choices)
     return SqlValue(f"coalesce({', '.join(result.sql for result in results)})", results[0].type)
 
 
 def as_type_of(value: SqlValue, stand_in: SqlValue) -> SqlValue:
-    """What stands in for a missing value, in that value's type."""
+    """Convert the stand-in for a missing value to that value's type."""
     is_cut = value.type.is_text and value.type.length
     return converted(stand_in, value.type) if is_cut else coerced(stand_in, value.type)
 
 
 def is_null(value: SqlValue, stand_in: SqlValue) -> SqlValue:
+    """Translate ISNULL, whose result has its first argument's type."""
     if value.type.family is TypeFamily.NULL:
         return SqlValue(stand_in.sql, stand_in.type)
     return SqlValue(f"coalesce({value.sql}, {as_type_of(value, stand_in).sql})", value.type)
 
 
 def null_if(value: SqlValue, other: SqlValue) -> SqlValue:
+    """Translate NULLIF."""
     (test,), sides = _equalities(value, [other])
     return SqlValue(fill(f"CASE WHEN {test} THEN NULL ELSE $0 END", *sides), value.type)
 
 
 def extreme(function: str, *choices: SqlValue) -> SqlValue:
-    """GREATEST or LEAST, which pass over NULL."""
+    """Translate GREATEST or LEAST, which pass over NULL."""
     results = unified(choices)
     if not results[0].type.is_text:
         return SqlValue(

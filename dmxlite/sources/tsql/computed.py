@@ -48,7 +48,7 @@ class _Scan(NamedTuple):
 
 
 def _type_for_duckdb(arrow: pa.DataType) -> pa.DataType:
-    """The type in which DuckDB can take a column: it has no decimals of over 38 digits."""
+    """Return the type in which DuckDB can take a column: it has no decimals of over 38 digits."""
     if not pa.types.is_decimal(arrow):
         return arrow
     own = type_of_arrow(arrow)
@@ -92,7 +92,11 @@ class _FromText(NamedTuple):
 
 
 class DuckRows(Rows):
-    """`from_text` has the columns, by position, that are to be read anew from their file's text."""
+    """The rows of a query that DuckDB runs.
+
+    `from_text` has the columns, by position, that are to be read anew from their file's text,
+    because their reader wants another type than was guessed.
+    """
 
     def __init__(
         self,
@@ -154,7 +158,10 @@ class DuckRows(Rows):
             ) from None
 
     def _finished(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """An empty batch comes first."""
+        """Give DuckDB's batches their final names and types.
+
+        An empty batch comes first, to show the schema.
+        """
         batches = chain([empty_batch(self._result_schema)], batches)
         read: dict[int, Pieces] = {}
         if self._from_text:  # How to read a column is decided on all of it.

@@ -1,4 +1,4 @@
-"""CAST and CONVERT, and the conversions that T-SQL makes without being asked."""
+"""Translates CAST and CONVERT, and the conversions that T-SQL makes without being asked."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -39,7 +39,10 @@ _ORDER_HINT = (
 
 
 def coerced(value: SqlValue, target: SqlType) -> SqlValue:
-    """The value as `target`, converted unasked. Nothing is cut or rounded that need not be."""
+    """Convert a value to `target` as T-SQL does unasked.
+
+    Nothing is cut or rounded that need not be.
+    """
     source = value.type
     if source.family is TypeFamily.NULL:
         return SqlValue("NULL", target) if target.is_opaque else cast("NULL", target)
@@ -59,7 +62,10 @@ def coerced(value: SqlValue, target: SqlType) -> SqlValue:
 
 
 def _unasked_moment(text: SqlValue) -> SqlValue:
-    """Written text has its month first. A column's dates might not, so they must be clear."""
+    """Convert text to a datetime unasked.
+
+    Written text has its month first. A column's dates might not, so they must be clear.
+    """
     if not isinstance(written := text.constant, str):
         return _checked(text, types.DATETIME2, UNAMBIGUOUS, "datetime", _ORDER_HINT)
     # It may also be spelt as a file's dates may be, such as 2020-01 for a month.
@@ -69,20 +75,23 @@ def _unasked_moment(text: SqlValue) -> SqlValue:
 
 
 def highest_type(values: Sequence[SqlValue]) -> SqlType:
-    """The type that these values all become when they meet."""
+    """Return the type that these values all become when they meet."""
     highest = common_type(value.type for value in values)
     is_decimal = highest.family is TypeFamily.DECIMAL
     return common_type(value.exact_type for value in values) if is_decimal else highest
 
 
 def unified(values: Sequence[SqlValue]) -> list[SqlValue]:
-    """The values, all in the type that is highest among them."""
+    """Convert the values to the type that is highest among them."""
     target = highest_type(values)
     return [coerced(value, target) for value in values]
 
 
 def as_text(value: SqlValue) -> SqlValue:
-    """A value where text is needed. A text file's column is then what the file spells."""
+    """Convert a value for a place that needs text.
+
+    A text file's column is then what the file spells.
+    """
     if value.type.is_text:
         return value
     if value.file_text and value.type.family is not TypeFamily.BIT:
@@ -92,7 +101,7 @@ def as_text(value: SqlValue) -> SqlValue:
 
 
 def as_number(value: SqlValue) -> SqlValue:
-    """A value where any number will do."""
+    """Convert a value for a place where any number will do."""
     if value.type.family in (TypeFamily.NULL, TypeFamily.BIT):
         return coerced(value, types.INT)
     if value.type.is_temporal:
@@ -101,11 +110,15 @@ def as_number(value: SqlValue) -> SqlValue:
 
 
 def as_temporal(value: SqlValue) -> SqlValue:
-    """A value where any date or time will do. A number counts days from 1900."""
+    """Convert a value for a place where any date or time will do.
+
+    A number counts days from 1900.
+    """
     return value if value.type.is_temporal else coerced(value, types.DATETIME)
 
 
 def as_condition(value: SqlValue) -> SqlValue:
+    """Check that a value is a condition, as WHERE and WHEN need."""
     if value.type.family not in (TypeFamily.BIT, TypeFamily.NULL):
         raise ProgrammingError(
             f"the source query has a value of type {value.type} where a condition is needed",
@@ -117,7 +130,7 @@ def as_condition(value: SqlValue) -> SqlValue:
 def converted(
     value: SqlValue, target: SqlType, style: int | None = None, is_try: bool = False
 ) -> SqlValue:
-    """CAST or CONVERT. With `is_try`, a value that does not convert gives NULL."""
+    """Translate CAST or CONVERT. With `is_try`, a value that does not convert gives NULL."""
     if value.type.family is TypeFamily.NULL:
         return cast("NULL", target)
     if TypeFamily.OPAQUE in (value.type.family, target.family):
@@ -140,7 +153,7 @@ def converted(
 
 
 def _guid(value: SqlValue, is_try: bool) -> SqlValue:
-    """A uniqueidentifier is held as the text that SQL Server shows for it."""
+    """Convert text to a uniqueidentifier, held as the text that SQL Server shows for it."""
     if not value.type.is_text:
         raise _impossible(value.type, types.GUID)
     error = "NULL" if is_try else failure("cannot convert '$0' to uniqueidentifier", _TRY_HINT)
@@ -149,11 +162,15 @@ def _guid(value: SqlValue, is_try: bool) -> SqlValue:
 
 
 def _plain(value: SqlValue) -> SqlValue:
-    """A table's column of text, respelt by the rules for a source's values."""
+    """Respell a table's column of text by the rules for a source's values.
+
+    Other values stay as they are.
+    """
     return SqlValue(value.plain_text(), value.type) if value.plain_text else value
 
 
 def _checked(value: SqlValue, target: SqlType, style: int, name: str, hint: str) -> SqlValue:
+    """Convert a value, with SQL that fails the query if it does not convert."""
     shown = "'$0'" if value.type.is_text else "$0"
     error = failure(f"cannot convert {shown} to {name}", hint)
     if value.is_constant:
@@ -244,7 +261,7 @@ def _moment(value: SqlValue, target: SqlType, style: int) -> str:
 
 
 def timestamp(value: SqlValue) -> SqlValue:
-    """A date or a time of day as a datetime, without any rounding."""
+    """Widen a date or a time of day to a datetime, without any rounding."""
     if value.type.family is TypeFamily.TIME:
         return SqlValue(f"(DATE '1900-01-01' + {value.sql})", types.DATETIME)
     return cast(value.sql, types.DATETIME) if value.type.family is TypeFamily.DATE else value
@@ -321,7 +338,7 @@ def _spelt_moment(value: SqlValue, style: int | None) -> str:
 
 
 def _fitted(value: SqlValue, text: str, target: SqlType, is_try: bool) -> SqlValue:
-    """Text cut or padded to a declared length. A number is never cut."""
+    """Cut or pad text to a declared length. A number is never cut."""
     if (length := target.length) is None:
         return SqlValue(text, target)
     if not value.type.is_number:

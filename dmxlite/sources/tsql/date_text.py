@@ -93,7 +93,7 @@ _FIELD = r"""([yMdHhmstfFgKz])\1*|\\.|'[^']*'|"[^"]*"|."""
 
 
 def written(moment: SqlValue, pattern: str, is_style: bool = False) -> str:
-    """SQL for a datetime as text, by one of .NET's custom patterns such as `dd/MM/yyyy`."""
+    """Return SQL that spells a datetime by one of .NET's custom patterns, such as `dd/MM/yyyy`."""
     pieces = []
     for match in re.finditer(f"_[dh]|{_FIELD}" if is_style else _FIELD, pattern, re.DOTALL):
         field = match[0]
@@ -113,7 +113,10 @@ def written(moment: SqlValue, pattern: str, is_style: bool = False) -> str:
 
 
 def styled(moment: SqlValue, family: TypeFamily, scale: int, number: int) -> str:
-    """SQL for a datetime as text in one of CONVERT's styles. It was of `family` before."""
+    """Return SQL that spells a datetime in one of CONVERT's styles.
+
+    `family` and `scale` are of its original type.
+    """
     day, clock, between = STYLES[number]
     if family is TypeFamily.DATE and day:
         clock = ""
@@ -127,7 +130,7 @@ def styled(moment: SqlValue, family: TypeFamily, scale: int, number: int) -> str
 
 
 def read_moment(text: str, style: int) -> datetime | None:
-    """What text means as a date and time, or None. A time with a zone is moved to UTC."""
+    """Parse text as a date and time, or return None. A time with a zone is moved to UTC."""
     text = text.strip(" ").lower()
     if len(text) > _LONGEST_DATE:
         return None

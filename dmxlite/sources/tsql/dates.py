@@ -81,6 +81,7 @@ DATE_PARTS = {name: part for part in _PARTS for name in (part.name, *part.abbrev
 
 
 def date_part(name: str) -> DatePart:
+    """Look up a date part by its name or an abbreviation."""
     if name.lower() not in DATE_PARTS:
         hint = did_you_mean(name, (part.name for part in _PARTS))
         raise ProgrammingError(f"the source query cannot use the date part {name[:40]}", hint=hint)
@@ -96,23 +97,28 @@ def _template(function: str, template: str, part: DatePart, date: SqlValue | Non
 
 
 def within_calendar(moment: str) -> str:
+    """Wrap the SQL for a date, so that it fails outside the years 1 to 9999."""
     error = failure("computes the date $0, which is not in the years 1 to 9999")
     return fill(f"CASE WHEN year($0) BETWEEN 1 AND 9999 THEN $0 ELSE {error} END", moment)
 
 
 def part_number(part: DatePart, date: SqlValue) -> str:
+    """Translate DATEPART."""
     return fill(_template("DATEPART", part.number, part, date), timestamp(date))
 
 
 def part_name(part: DatePart, date: SqlValue) -> str:
+    """Translate DATENAME."""
     return fill(_template("DATENAME", part.word or part.number, part, date), timestamp(date))
 
 
 def part_start(part: DatePart, date: SqlValue) -> SqlValue:
+    """Translate DATETRUNC."""
     return cast(fill(_template("DATETRUNC", part.start, part, date), timestamp(date)), date.type)
 
 
 def date_add(part: DatePart, number: SqlValue, date: SqlValue) -> SqlValue:
+    """Translate DATEADD."""
     step = _template("DATEADD", part.step, part, date)
     moment = within_calendar(fill(f"$0 + {step}", timestamp(date), number))
     if date.type.name == "smalldatetime":
@@ -122,18 +128,21 @@ def date_add(part: DatePart, number: SqlValue, date: SqlValue) -> SqlValue:
 
 
 def date_difference(part: DatePart, start: SqlValue, end: SqlValue) -> str:
-    """The boundaries between two dates, not the whole spans."""
+    """Translate DATEDIFF, which counts the boundaries between two dates, not the whole spans."""
     count = _template("DATEDIFF", part.elapsed, part)
     return f"{fill(count, timestamp(end))} - {fill(count, timestamp(start))}"
 
 
 def month_end(date: SqlValue, months: SqlValue | None = None) -> str:
+    """Translate EOMONTH."""
     moment = date_add(DATE_PARTS["month"], months, date) if months else date
     return f"last_day({timestamp(moment).sql})"
 
 
 def from_parts(*parts: SqlValue) -> str:
-    """A year, month and day, and perhaps an hour, minute, second and millisecond."""
+    """Return SQL for the date of a year, month and day, and perhaps an hour, minute, second and
+    millisecond.
+    """
     places = [f"${place}" for place in range(len(parts))]
     limits = [(1, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59), (0, 999)]
     fits = " AND ".join(
@@ -148,6 +157,7 @@ def from_parts(*parts: SqlValue) -> str:
 
 
 def is_date(value: SqlValue) -> str:
+    """Translate ISDATE."""
     if value.type.is_temporal:
         return f"{value.sql} IS NOT NULL"
     moment = converted(SqlValue("$0", types.VARCHAR), types.DATETIME, is_try=True).sql

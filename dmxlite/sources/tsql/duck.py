@@ -1,4 +1,6 @@
-"""DuckDB, shut off from everything but the rows that it is handed."""
+"""Runs translated queries on DuckDB, which is shut off from everything but the rows that it is
+handed.
+"""
 
 import os
 import re
@@ -82,7 +84,7 @@ def result_schema(sql: str, tables: Mapping[str, pa.Schema]) -> pa.Schema:
 
 
 def run(sql: str, tables: Mapping[str, object], monitor: Monitor) -> Iterator[pa.RecordBatch]:
-    """The rows of a query over objects that have `__arrow_c_stream__`."""
+    """Yield the rows of a query over objects that have `__arrow_c_stream__`."""
     with _connection(tables) as connection:
         with interruptible(connection.interrupt, monitor):
             reader = connection.sql(sql).to_arrow_reader(_BATCH_ROWS)
@@ -111,7 +113,7 @@ def _database(process: int) -> duckdb.DuckDBPyConnection:
 
 
 def _over_columns(function: Callable[..., object], result: pa.DataType) -> Callable[..., pa.Array]:
-    """A function of single values, as one of columns that gives NULL for NULL."""
+    """Turn a function of single values into one of columns, which gives NULL for NULL."""
     remembered = lru_cache(_REMEMBERED_VALUES)(function)
 
     @wraps(function)  # DuckDB counts its parameters.
@@ -141,7 +143,10 @@ def _connection(tables: Mapping[str, object]) -> Iterator[duckdb.DuckDBPyConnect
 
 
 def _translated(error: Exception) -> Error:
-    """The error in the query's terms. DuckDB's text speaks of the translation and its settings."""
+    """Restate an error in the query's terms.
+
+    DuckDB's text speaks of the translation and its settings.
+    """
     _, is_own, text = str(error).partition(FAILURE_MARK)
     if is_own:
         message, _, hint = text.partition("\n\nLINE ")[0].rpartition(HINT_MARK)

@@ -1,4 +1,4 @@
-"""Reads T-SQL's expressions. A condition is an expression too."""
+"""Parses T-SQL's expressions. A condition is an expression too."""
 
 import math
 import re
@@ -39,11 +39,16 @@ _OWN_COLLATION = re.compile(r"DATABASE_DEFAULT|(SQL_)?LATIN1_GENERAL\w*_CI_AS")
 
 
 class ExpressionParser(TokenReader, ABC):
+    """Parses expressions by their operators' precedence.
+
+    A subclass parses the queries within them.
+    """
+
     @abstractmethod
     def query(self) -> nodes.SqlQuery: ...
 
     def expression(self, lowest: int = _OR) -> Expression:
-        """An expression whose operators bind at least as tightly as `lowest`."""
+        """Parse an expression whose operators bind at least as tightly as `lowest`."""
         left = self._operand()
         while (level := _LEVELS.get(operator := self.peek().keyword, -1)) >= lowest:
             if level == _COMPARISON:
@@ -79,13 +84,15 @@ class ExpressionParser(TokenReader, ABC):
         return query
 
     def sort_keys(self) -> tuple[nodes.SqlSortKey, ...]:
+        """Parse ORDER BY, if it comes next."""
+
         def key() -> nodes.SqlSortKey:
             return nodes.SqlSortKey(self.expression(), self.accept_one_of("ASC", "DESC") == "DESC")
 
         return self.listed(key) if self.accept("ORDER", "BY") else ()
 
     def dotted_name(self) -> list[str]:
-        """The parts of `db..table` or `dbo.table.column`. It stops before `.*`."""
+        """Parse the parts of `db..table` or `dbo.table.column`. It stops before `.*`."""
         parts = [self.name()]
         while not self.is_at(".", "*") and self.accept("."):
             if self.is_at("."):
@@ -95,7 +102,7 @@ class ExpressionParser(TokenReader, ABC):
         return parts
 
     def call(self, name: str) -> nodes.SqlCall:
-        """What follows a function's name."""
+        """Parse what follows a function's name."""
         self.expect("(")
         is_distinct = self.accept_one_of("DISTINCT", "ALL") == "DISTINCT"
         if name == "TRIM":
@@ -112,7 +119,7 @@ class ExpressionParser(TokenReader, ABC):
         return nodes.SqlCall(name, arguments, is_distinct, within_group, ignores_nulls, window)
 
     def primary(self) -> Expression:
-        """A value without operators around it."""
+        """Parse a value without operators around it."""
         token = self.peek()
         if token.kind == "number":
             return _number(self.take().text)
@@ -177,7 +184,7 @@ class ExpressionParser(TokenReader, ABC):
         return value
 
     def _odbc_escape(self) -> Expression:
-        """What stands in braces, as query designers write it."""
+        """Parse what stands in braces, as query designers write it."""
         if self.accept_one_of("D", "TS"):
             return nodes.Cast(self.primary(), "datetime", (), None, False)
         if not self.accept("FN"):
@@ -266,6 +273,7 @@ class ExpressionParser(TokenReader, ABC):
         return nodes.SqlCall(name, tuple(arguments))
 
     def window(self) -> nodes.Window:
+        """Parse what follows OVER: a window's name, or its clauses in parentheses."""
         if self.peek().is_name:
             return nodes.Window((), (), "", self.name().lower())
         self.expect("(")

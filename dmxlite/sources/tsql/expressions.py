@@ -22,6 +22,7 @@ _OF_KEYS = ("GROUPING", "GROUPING_ID")
 
 
 def translate(node: nodes.Expression, scope: SqlScope) -> SqlValue:
+    """Return DuckDB's SQL for an expression, with its T-SQL type."""
     # A long sum is as deep as it is long, so its left side is followed in a loop.
     operations = []
     while not (value := _group_key(node, scope)) and isinstance(node, nodes.Operation):
@@ -34,7 +35,7 @@ def translate(node: nodes.Expression, scope: SqlScope) -> SqlValue:
 
 
 def expression_kind(node: nodes.Expression) -> object:
-    """What two expressions must share to be the same, and is quick to compare."""
+    """Return what two expressions must share to be the same, and is quick to compare."""
     return type(node), node.operator if isinstance(node, nodes.Operation) else ""
 
 
@@ -50,11 +51,12 @@ def has_aggregate(root: object) -> bool:
 
 
 def has_subquery(root: object) -> bool:
+    """Whether there is a query anywhere in these expressions."""
     return any(isinstance(node, nodes.SqlQuery) for node in nodes.walk(root))
 
 
 def _group_key(node: nodes.Expression, scope: SqlScope) -> SqlValue | None:
-    """The expression's value for a group, if the query groups by it."""
+    """Return the expression's value for a group, if the query groups by it."""
     if scope.groups and expression_kind(node) in scope.groups.key_kinds and not has_subquery(node):
         with suppress(Error):  # It may hold an aggregate, and is then no key.
             return scope.groups.keys.get(translate(node, scope.of_rows).sql)
@@ -176,7 +178,7 @@ def _values(call: nodes.SqlCall, function: SqlFunction, scope: SqlScope) -> list
 def _summary(
     call: nodes.SqlCall, function: SqlFunction, arguments: Sequence[SqlValue | bool]
 ) -> SqlValue:
-    """The bare call of a function of groups or windows."""
+    """Translate the bare call of a function of groups or windows."""
     first = arguments[0] if arguments else None
     is_distinct = call.is_distinct or call.name == "APPROX_COUNT_DISTINCT"
     if is_distinct and isinstance(first, SqlValue) and call.name not in ("MIN", "MAX"):
@@ -185,7 +187,7 @@ def _summary(
 
 
 def _with_clause(call: SqlValue, clause: str) -> str:
-    """A bare call, with a clause after its last argument."""
+    """Put a clause after the last argument of a bare call."""
     return f"{call.sql[:-1]} {clause})"
 
 

@@ -13,6 +13,8 @@ from dmxlite.sources.tsql.values import SqlValue, fill, quoted
 
 
 class Culture(NamedTuple):
+    """The currency sign and the date patterns that FORMAT uses for a culture such as en-GB."""
+
     currency: str
     date_patterns: dict[str, str]  # By the letter of a standard format.
 
@@ -38,6 +40,7 @@ _LONGEST_STR = 8000
 
 
 def formatted(value: SqlValue, pattern: SqlValue, culture: SqlValue | None = None) -> str:
+    """Translate FORMAT, whose pattern and culture must be constants."""
     text = pattern.written_text("the format of FORMAT")
     name = culture.written_text("the culture of FORMAT") if culture else "en-US"
     known = {key.lower(): entry for key, entry in CULTURES.items()}
@@ -64,7 +67,7 @@ def formatted(value: SqlValue, pattern: SqlValue, culture: SqlValue | None = Non
 
 
 def _custom_pattern(pattern: str, currency: str, is_whole: bool) -> str | None:
-    """A number's format spelt out, as `#,0.00` for `N`; None if it is not supported."""
+    """Spell out a number's format, as `#,0.00` for `N`. Return None if it is not supported."""
     if not (standard := _STANDARD_NUMBER.fullmatch(pattern)):
         custom = _CUSTOM_NUMBER.fullmatch(pattern)
         return pattern if custom and (custom["whole"] or custom["fraction"]) else None
@@ -78,7 +81,7 @@ def _custom_pattern(pattern: str, currency: str, is_whole: bool) -> str | None:
 
 
 def formatted_number(digits: str, pattern: str) -> str | None:
-    """A number, given as text, in a pattern that `_custom_pattern` has accepted."""
+    """Format a number, given as text, in a pattern that `_custom_pattern` has accepted."""
     parts, number = _CUSTOM_NUMBER.fullmatch(pattern), Decimal(digits)
     if not parts or not number.is_finite():
         return None
@@ -99,7 +102,7 @@ def formatted_number(digits: str, pattern: str) -> str | None:
 
 
 def padded_number(number: float, length: int, decimals: int) -> str | None:
-    """STR: as many of the decimals as fit, or stars if not even the whole number does."""
+    """Compute STR: as many of the decimals as fit, or stars if not even the whole number does."""
     if not 0 < length <= _LONGEST_STR or decimals < 0 or not math.isfinite(number):
         return None
     for places in range(min(decimals, 16), -1, -1):

@@ -18,11 +18,14 @@ TABLE_FUNCTIONS = ("STRING_SPLIT", "GENERATE_SERIES")
 
 
 class FromClause(NamedTuple):
+    """A translated FROM clause: the tables that it brings into scope, and its SQL."""
+
     tables: tuple[AliasedTable, ...]
     sql: LateSql
 
 
 def from_clause(node: nodes.From, outer: SqlScope) -> FromClause:
+    """Translate one table, join or other source of rows after FROM."""
     match node:
         case nodes.TableName(schema, name, alias):
             common = None if schema else outer.common_tables.get(name.lower())
@@ -44,6 +47,7 @@ def from_clause(node: nodes.From, outer: SqlScope) -> FromClause:
 
 
 def renamed(relation: Relation, alias: nodes.Alias) -> Relation:
+    """Give a query's columns the names that its alias lists, if it lists any."""
     if alias.columns and len(alias.columns) != len(relation.names):
         counts = f"{len(alias.columns)} names for {len(relation.names)} columns"
         raise invalid(f"{bracket(alias.name)} has {counts}")
@@ -94,7 +98,7 @@ def _joined(join: nodes.Joined, outer: SqlScope) -> FromClause:
 def _split_text(
     text: SqlValue, separator: SqlValue, has_ordinal: SqlValue | None = None
 ) -> dict[str, SqlValue]:
-    """The columns of STRING_SPLIT by name, each as SQL for a list of its values."""
+    """Return the columns of STRING_SPLIT by name, each as SQL for a list of its values."""
     mark = separator.written_text("the separator of STRING_SPLIT")
     if len(mark) != 1:
         raise invalid(f"the separator of STRING_SPLIT must be one character, not {mark!r}")
@@ -136,7 +140,10 @@ def _call_arguments(call: nodes.SqlCall, scope: SqlScope) -> list[SqlValue]:
 def _split_rows(
     left: FromClause | None, node: nodes.TableCall, keeps_unmatched: bool, outer: SqlScope
 ) -> FromClause:
-    """Each row of `left`, once for each piece of its text. A join would shuffle the pieces."""
+    """Repeat each row of `left`, once for each piece of its text.
+
+    A join would shuffle the pieces.
+    """
     tables = left.tables if left else ()
     lists = _split_text(*_call_arguments(node.call, outer.within(tables)))
     template = "CASE WHEN len($0) > 0 THEN $0 ELSE [NULL] END" if keeps_unmatched else "$0"
@@ -177,7 +184,7 @@ def _unpivoted(node: nodes.Unpivot, outer: SqlScope) -> FromClause:
 
 
 def _stack(values: Sequence[SqlValue]) -> SqlValue:
-    """Values of one type, each in a row of its own."""
+    """Put values of one type each in a row of its own."""
 
     def select_text() -> str:
         texts = (value.file_text.select() for value in values if value.file_text)
@@ -191,7 +198,7 @@ def _stack(values: Sequence[SqlValue]) -> SqlValue:
 
 
 def _pivoted(pivot: nodes.Pivot, outer: SqlScope) -> FromClause:
-    """PIVOT is a query that groups by all other columns, and sums up each heading's rows."""
+    """Translate PIVOT: group by all other columns, and sum up each heading's rows."""
     aggregate = pivot.aggregate
     summed = aggregate.arguments[0] if len(aggregate.arguments) == 1 else None
     if not has_aggregate(aggregate) or not isinstance(summed, nodes.ColumnName):

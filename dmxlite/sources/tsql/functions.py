@@ -59,6 +59,8 @@ class Role(Enum):
 
 
 class SqlFunction(NamedTuple):
+    """One T-SQL function: how it is called, what it gives, and how it is translated."""
+
     signature: str
     result: str  # The name of a type, or else words for a type that `sql` works out.
     # A template, or a function of the arguments that returns SQL or a whole `SqlValue`.
@@ -70,7 +72,7 @@ class SqlFunction(NamedTuple):
         return self.signature.partition("(")[0]
 
     def parameters(self, count: int) -> list[str]:
-        """What each of so many arguments is converted to."""
+        """Return what each of so many arguments is converted to, or refuse that count."""
         listed = self.signature.partition("(")[2].partition(")")[0]
         names = re.findall(r"\w+", listed)
         fewest = len(re.findall(r"\w+", listed.partition("[")[0]))
@@ -82,7 +84,10 @@ class SqlFunction(NamedTuple):
         return (names + names[-1:] * count)[:count]
 
     def translate(self, arguments: Sequence[SqlValue | DatePart | bool]) -> SqlValue:
-        """The call, for arguments that have been converted. That of a group or window is bare."""
+        """Translate a call whose arguments have been converted.
+
+        That of a group or window is left bare.
+        """
         values = [argument for argument in arguments if isinstance(argument, SqlValue)]
         if isinstance(self.sql, str):
             sql: str | SqlValue = fill(self.sql, *values)
@@ -100,6 +105,7 @@ class SqlFunction(NamedTuple):
 
 
 def find_function(name: str) -> SqlFunction:
+    """Look up a function by its name in upper case, or refuse it with a hint."""
     if name not in FUNCTIONS:
         hint = _INSTEAD.get(name) or did_you_mean(name, FUNCTIONS, most_listed=0)
         raise ProgrammingError(f"the source query cannot use the function {name[:60]}", hint=hint)

@@ -25,7 +25,7 @@ class InputTable:
 
 
 class Inputs:
-    """Opens each table of a query once."""
+    """The tables of one query, each opened once."""
 
     def __init__(self, query: nodes.SqlQuery, schemas: Mapping[str, TableOpener]) -> None:
         self._query = query
@@ -34,6 +34,7 @@ class Inputs:
         self._inputs: dict[SourceTable, InputTable] = {}
 
     def table(self, node: nodes.TableName) -> SourceTable:
+        """Open the table that a name means."""
         schema = node.schema.lower() if node.schema.lower() in self._schemas else ""
         if (key := (schema, node.name.lower())) not in self._tables:
             try:
@@ -48,6 +49,7 @@ class Inputs:
         return self._tables[key]
 
     def input(self, node: nodes.TableName) -> InputTable:
+        """Open a table, and choose the columns that the query mentions."""
         if (table := self.table(node)) not in self._inputs:
             if not table.names:
                 raise BindError("the source query reads a table that has no columns")
@@ -62,7 +64,7 @@ class Inputs:
 
     @property
     def column_names(self) -> list[str]:
-        """Those of every table that has been opened."""
+        """The column names of every table that has been opened."""
         return [name for table in self._tables.values() for name in table.unique_names]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The functions of numbers that need more than a template."""
+"""Translates the functions of numbers that need more than a template."""
 
 from dmxlite.sources.tsql import types
 from dmxlite.sources.tsql.conversions import coerced
@@ -11,30 +11,36 @@ _RANDOM_INT = "floor(random() * 4294967295) - 2147483647"
 
 
 def finite(name: str, template: str, *arguments: SqlValue) -> str:
-    """A function of floats. Where it has no value, DuckDB would give NaN or infinity."""
+    """Translate a function of floats so that it fails where it has no value.
+
+    DuckDB would give NaN or infinity.
+    """
     places = ", ".join(f"${place}" for place in range(len(arguments)))
     error = failure(f"cannot compute {name}({places})", "leave such rows out with WHERE or CASE")
     return fill(f"CASE WHEN isfinite({template}) THEN {template} ELSE {error} END", *arguments)
 
 
 def logarithm(number: SqlValue, base: SqlValue | None = None) -> str:
+    """Translate LOG."""
     if base is None:
         return finite("LOG", "ln($0)", number)
     return finite("LOG", "ln($0) / nullif(ln($1), '-inf')", number, base)
 
 
 def widened(given: SqlType) -> SqlType:
-    """The type that most functions give for a number of this type."""
+    """Return the type that most functions give for a number of this type."""
     if given.family is TypeFamily.WHOLE and given.precision < types.INT.precision:
         return types.INT
     return {TypeFamily.REAL: types.FLOAT, TypeFamily.MONEY: types.MONEY}.get(given.family, given)
 
 
 def absolute(number: SqlValue) -> SqlValue:
+    """Translate ABS."""
     return cast(f"abs({number.sql})", widened(number.type))
 
 
 def sign(number: SqlValue) -> SqlValue:
+    """Translate SIGN."""
     result = widened(number.type)
     if result.family is TypeFamily.DECIMAL and not result.whole_digits:
         result = decimal_type(
@@ -44,7 +50,7 @@ def sign(number: SqlValue) -> SqlValue:
 
 
 def to_whole(function: str, number: SqlValue) -> SqlValue:
-    """FLOOR or CEILING."""
+    """Translate FLOOR or CEILING."""
     result = widened(number.type)
     if result.family is TypeFamily.WHOLE:
         return SqlValue(number.sql, result)
@@ -54,7 +60,7 @@ def to_whole(function: str, number: SqlValue) -> SqlValue:
 
 
 def angle(function: str, number: SqlValue) -> SqlValue:
-    """DEGREES or RADIANS, which cut the result of a whole number."""
+    """Translate DEGREES or RADIANS, which cut the result of a whole number."""
     sql = f"{function}({coerced(number, types.FLOAT).sql})"
     if number.type.family is TypeFamily.WHOLE:
         return cast(f"trunc({sql})", widened(number.type))
@@ -62,6 +68,7 @@ def angle(function: str, number: SqlValue) -> SqlValue:
 
 
 def rounded(number: SqlValue, digits: SqlValue, cuts: SqlValue | None = None) -> SqlValue:
+    """Translate ROUND, which cuts instead if its third argument is not 0."""
     result = widened(number.type)
     if result.family is TypeFamily.DECIMAL:  # Room for 9.5 to become 10.0.
         result = decimal_type(min(result.precision + 1, MOST_DIGITS), result.scale)
@@ -84,13 +91,14 @@ def rounded(number: SqlValue, digits: SqlValue, cuts: SqlValue | None = None) ->
 
 
 def checksum(name: str, *values: SqlValue) -> str:
+    """Translate CHECKSUM(NEWID()), the idiom for a random number. Any other checksum is refused."""
     if not any(NEW_ID in value.sql for value in values):
         raise refusal(f"{name} of anything but NEWID()")
     return _RANDOM_INT
 
 
 def random_fraction(seed: SqlValue | None = None) -> str:
-    """RAND is one number for all rows, unless each row has a random seed."""
+    """Translate RAND, which is one number for all rows, unless each row has a random seed."""
     if seed is None:
         return "(SELECT random())"
     if _RANDOM_INT not in seed.sql:
@@ -101,5 +109,5 @@ def random_fraction(seed: SqlValue | None = None) -> str:
 def fixed_text(
     number: SqlValue, length: SqlValue | None = None, digits: SqlValue | None = None
 ) -> str:
-    """STR."""
+    """Translate STR."""
     return fill("padded_number($0, $1, $2)", number, length or constant(10), digits or constant(0))

@@ -40,13 +40,15 @@ _RANGES = ("<", "<=", ">", ">=", "BETWEEN")
 
 
 class SqlOperator(NamedTuple):
+    """One operator: its form and its result as the manual shows them, and its translation."""
+
     form: str
     result: str
     translate: Callable[..., SqlValue]
 
 
 def comparable(values: Sequence[SqlValue], operator: str = "=") -> list[str]:
-    """SQL for the values as they are compared with one another."""
+    """Return SQL for each value in the form in which they are compared with one another."""
     if operator not in _RANGES and (text := _marked_text(values)):
         return [(value if value.is_constant else text).key for value in values]
     target = highest_type(values)
@@ -61,7 +63,9 @@ def comparable(values: Sequence[SqlValue], operator: str = "=") -> list[str]:
 
 
 def _marked_text(values: Sequence[SqlValue]) -> SqlValue | None:
-    """A file's text, if its column of numbers or dates is compared with marks such as '?' alone."""
+    """Return a file's text, if its column of numbers or dates is compared with marks such as '?'
+    alone.
+    """
     columns = [value for value in values if not value.is_constant]
     text = columns[0].file_text if len(columns) == 1 else None
     marks = [value.constant for value in values if value.is_constant]
@@ -175,7 +179,7 @@ def _concatenation(left: SqlValue, right: SqlValue) -> SqlValue:
 
 
 def _decimal_result(sign: str, left: SqlType, right: SqlType) -> SqlType:
-    """SQL Server's rules for the precision and scale of a result."""
+    """Return the precision and scale of a result, by SQL Server's rules."""
     scale = max(left.scale, right.scale)
     if sign == "%":
         return decimal_type(min(left.whole_digits, right.whole_digits) + scale, scale)
@@ -193,7 +197,10 @@ def _decimal_result(sign: str, left: SqlType, right: SqlType) -> SqlType:
 
 
 def _exact(sign: str, left: SqlValue, right: SqlValue, result: SqlType) -> SqlValue:
-    """Arithmetic on decimals. DuckDB would divide them as floats, and overflow at 18 digits."""
+    """Translate arithmetic on decimals.
+
+    DuckDB would divide them as floats, and overflow at 18 digits.
+    """
 
     def stretched(value: SqlValue, scale: int) -> str:
         return cast(value.sql, decimal_type(MOST_DIGITS, scale)).sql
@@ -226,7 +233,7 @@ def _as_decimal(value: SqlValue) -> str:
 
 
 def _date_arithmetic(sign: str, left: SqlValue, right: SqlValue) -> SqlValue:
-    """Each side counts as the days since 1900, and so does the result."""
+    """Add or subtract dates. Each side counts as the days since 1900, and so does the result."""
     families = {left.type.family, right.type.family}
     is_shift = left.type.is_number or right.type.is_number or TypeFamily.NULL in families
     if sign not in "+-" or not (is_shift or max(families) is TypeFamily.DATETIME):

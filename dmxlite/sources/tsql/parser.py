@@ -1,4 +1,4 @@
-"""Reads one T-SQL SELECT. It knows only the clauses that can be translated."""
+"""Parses one T-SQL SELECT. It knows only the clauses that can be translated."""
 
 from dmxlite.errors import Error, ProgrammingError
 from dmxlite.sources.tsql import nodes
@@ -9,6 +9,7 @@ _JOIN_HINTS = ("LOOP", "HASH", "MERGE", "REMOTE")
 
 
 def parse(sql: str) -> nodes.Statement:
+    """Parse the text of a source's query, which must be exactly one SELECT."""
     return _Parser(sql).statement()
 
 
@@ -205,7 +206,7 @@ class _Parser(ExpressionParser):
         return source
 
     def _sample(self, table: nodes.TableName) -> nodes.SqlDerivedTable:
-        """TABLESAMPLE, as the first rows of the shuffled table."""
+        """Parse TABLESAMPLE, as a query for the first rows of the shuffled table."""
         self.accept("SYSTEM")
         self.expect("(")
         top = nodes.Top(self.primary(), self.accept_one_of("PERCENT", "ROWS") != "ROWS")

@@ -1,4 +1,4 @@
-"""`SELECT columns FROM table [ORDER BY columns]`, which needs no SQL engine."""
+"""Runs `SELECT columns FROM table [ORDER BY columns]`, which needs no SQL engine."""
 
 from collections.abc import Iterator, Mapping
 
@@ -16,7 +16,7 @@ from dmxlite.sources.tsql.inputs import Inputs
 
 
 def plain_rows(query: nodes.SqlQuery, inputs: Inputs) -> Rows | None:
-    """The query's rows, or None if it does more than pick and sort one table's columns."""
+    """Return the query's rows, or None if it does more than pick and sort one table's columns."""
     select = query.body
     if not isinstance(select, nodes.SqlSelect) or not isinstance(select.source, nodes.TableName):
         return None
@@ -50,7 +50,10 @@ def plain_rows(query: nodes.SqlQuery, inputs: Inputs) -> Rows | None:
 
 
 class _PlainRows(Rows):
-    """`rows` holds the selected columns, then one column for each sort key."""
+    """A plain query's result.
+
+    `rows` holds the selected columns, then one column for each sort key.
+    """
 
     def __init__(self, rows: Rows, names: list[str], descending: list[bool]) -> None:
         self._rows = rows

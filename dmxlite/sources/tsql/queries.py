@@ -108,6 +108,7 @@ class Translation(QueryTranslator):
         return relations.distinct(relations.matching(join, branches))
 
     def _common_table(self, common: nodes.CommonTable, own: str, outer: SqlScope) -> Relation:
+        """Translate one table of WITH. One that reads itself gets a limit on its depth."""
         body, name = common.query.body, common.alias.name
         branches = body.branches if isinstance(body, nodes.SetOperation) else ()
         steps = [branch for branch in branches if _reads(branch, name)]
@@ -248,7 +249,7 @@ def _items(
 
 
 def _selected_columns(key: nodes.Expression, names: list[str]) -> list[int]:
-    """The positions of the results that a key of ORDER BY names, by number or by name."""
+    """Return the positions of the results that a key of ORDER BY names, by number or by name."""
     if isinstance(key, nodes.SqlLiteral):
         if not isinstance(key.value, int) or not 1 <= key.value <= len(names):
             raise invalid(f"ORDER BY {key.value!r} is not the number of a selected column")
@@ -266,7 +267,7 @@ def _result_column(key: nodes.Expression, relation: Relation) -> int:
 def _sort_column(
     key: nodes.Expression, names: list[str], values: list[SqlValue], scope: SqlScope
 ) -> int:
-    """The position of a key of ORDER BY in `values`, to which it is added if need be."""
+    """Return the position of a key of ORDER BY in `values`, to which it is added if need be."""
     is_qualified = isinstance(key, nodes.ColumnName) and key.table
     if not is_qualified and (positions := _selected_columns(key, names)):
         if len({values[position].sql for position in positions}) > 1:
@@ -315,7 +316,7 @@ def _page(query: nodes.SqlQuery, outer: SqlScope) -> str:
 
 
 def _top(relation: Relation, order: _Order, top: nodes.Top, outer: SqlScope) -> Relation:
-    """PERCENT rounds up, and WITH TIES keeps every row that ranks with the last."""
+    """Translate TOP. PERCENT rounds up, and WITH TIES keeps every row that ranks with the last."""
     if top.with_ties and not order:
         raise invalid("TOP ... WITH TIES needs ORDER BY")
     if top.is_percent:

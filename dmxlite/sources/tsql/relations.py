@@ -15,19 +15,23 @@ LateSql: TypeAlias = Callable[[], str]
 
 
 class Relation(NamedTuple):
+    """A translated query: its columns, and a function that writes its SQL."""
+
     names: list[str]  # Empty for an expression without a name.
     columns: list[SqlValue]  # The SQL of each is its name in the result of `sql`.
     sql: LateSql
 
     def columns_of(self, alias: str) -> list[SqlValue]:
-        """The columns, for a query that has `(sql) AS alias` after its FROM."""
+        """Return the columns as an outer query sees them, which has `(sql) AS alias` after its
+        FROM.
+        """
         within = f"{alias}.".__add__
         return [
             _standing_for(column, within(column.sql), within, within) for column in self.columns
         ]
 
     def selecting(self, values: Sequence[SqlValue]) -> "Relation":
-        """Other values in place of the columns, computed from `columns_of("r")`."""
+        """Select other values in place of the columns, computed from `columns_of("r")`."""
         return projection(self.names, values, lambda: f"FROM ({self.sql()}) AS r")
 
 
@@ -37,7 +41,10 @@ def _standing_for(
     carry: Callable[[str], str],
     carry_plain: Callable[[str], str] | None = None,
 ) -> SqlValue:
-    """`value` under another name. `carry` brings its file's text along, if that is asked for."""
+    """Return `value` under another name.
+
+    `carry` brings its file's text along, if that is asked for.
+    """
     text, plain = value.file_text, value.plain_text
     return SqlValue(
         sql,
@@ -48,7 +55,7 @@ def _standing_for(
 
 
 def projection(names: list[str], values: Sequence[SqlValue], clauses: LateSql) -> Relation:
-    """`SELECT values`, followed by `clauses`."""
+    """Make the query `SELECT values`, followed by `clauses`."""
     items = {f"c{position}": value.sql for position, value in enumerate(values)}
 
     def add(name: str, sql: str) -> str:
@@ -69,7 +76,7 @@ def projection(names: list[str], values: Sequence[SqlValue], clauses: LateSql) -
 
 
 def distinct(relation: Relation) -> Relation:
-    """The first of each set of equal rows. 1.1 and 1.10 differ if they are wanted as text."""
+    """Keep the first of each set of equal rows. 1.1 and 1.10 differ if they are wanted as text."""
     keys = [column.key for column in relation.columns]
 
     def add(text: str) -> str:
@@ -84,7 +91,7 @@ def distinct(relation: Relation) -> Relation:
 
 
 def alike(operator: str, branches: Sequence[Relation]) -> list[Relation]:
-    """The queries, with each column in the highest of the types that they have for it."""
+    """Convert each column of the queries to the highest of the types that they have for it."""
     if len({len(branch.columns) for branch in branches}) > 1:
         raise ProgrammingError(f"each side of {operator} needs equally many columns")
     stacks = zip(*(branch.columns_of("r") for branch in branches), strict=True)
@@ -93,7 +100,7 @@ def alike(operator: str, branches: Sequence[Relation]) -> list[Relation]:
 
 
 def stacked(values: Sequence[SqlValue]) -> list[SqlValue]:
-    """Values that will share a column, in one type. All or none then have a file's text."""
+    """Convert values that will share a column to one type. All or none then have a file's text."""
     texts = [value.file_text for value in values if value.file_text]
     if not texts:
         return unified(values)
@@ -111,7 +118,7 @@ def stacked(values: Sequence[SqlValue]) -> list[SqlValue]:
 
 
 def union_all(branches: Sequence[Relation]) -> Relation:
-    """The rows of queries that are `alike`."""
+    """Put together the rows of queries that are `alike`."""
 
     def add(position: int, name: str) -> str:
         for branch in branches:
@@ -130,7 +137,7 @@ def union_all(branches: Sequence[Relation]) -> Relation:
 
 
 def matching(join: str, branches: Sequence[Relation]) -> Relation:
-    """The first query's rows that the others have (a SEMI join) or lack (an ANTI join)."""
+    """Keep the first query's rows that the others have (a SEMI join) or lack (an ANTI join)."""
     first, *others = branches
 
     def sql() -> str:

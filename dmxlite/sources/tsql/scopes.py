@@ -16,7 +16,7 @@ from dmxlite.sources.tsql.values import SqlValue, constant
 
 
 class QueryTranslator(ABC):
-    """What all the parts of one statement share."""
+    """What all the parts of one statement share: its tables, its parameters and its aliases."""
 
     def __init__(self, inputs: Inputs, parameters: QueryParameters) -> None:
         self.inputs = inputs
@@ -62,20 +62,22 @@ class Groups:
         self.key_kinds: set[object] = set()
 
     def per_row(self, value: SqlValue) -> SqlValue:
-        """A row's value, as an aggregate's argument."""
+        """Have the inner query compute a row's value, and return it as an aggregate's argument."""
         if value.is_constant:
             return value
         return SqlValue(self._row_column(value.sql), value.type)
 
     def per_group(self, sql: str) -> str:
+        """Have the grouping query compute this SQL, and return the name of its result."""
         name = self._group_values.setdefault(sql, f"g{len(self._group_values)}")
         return f"{self.alias}.{name}"
 
     def key_column(self, key: SqlValue) -> str:
-        """What stands for a key after GROUP BY."""
+        """Return the column that stands for a key after GROUP BY."""
         return self._row_column(key.key)
 
     def add_key(self, key: SqlValue) -> str:
+        """Make an expression a key, and return its column for GROUP BY."""
         column = shown = self.key_column(key)
         if key.type.is_text:  # The spelling of the group's first row.
             shown = f"first({self._row_column(key.sql)})"
@@ -105,13 +107,17 @@ class Groups:
 
 
 class WindowKeys:
-    """Keys after OVER that may fail or are random. DuckDB takes those only from an inner query."""
+    """The keys after OVER that may fail or are random.
+
+    DuckDB takes those only from an inner query.
+    """
 
     def __init__(self, alias: str) -> None:
         self._alias = alias
         self._names: dict[str, str] = {}
 
     def usable(self, key: SqlValue) -> SqlValue:
+        """Return a key in a form that OVER takes, moving it to the inner query if need be."""
         if not any(call in key.sql for call in ("error(", "uuid()", "random()")):
             return key
         name = self._names.setdefault(key.sql, f"w{len(self._names)}")
@@ -131,6 +137,8 @@ class WindowKeys:
 
 @dataclass(frozen=True)
 class SqlScope:
+    """The tables, groups and windows that names can mean in one part of a query."""
+
     translator: QueryTranslator
     common_tables: Mapping[str, Relation] = field(default_factory=dict)
     tables: tuple[AliasedTable, ...] = ()
@@ -140,7 +148,7 @@ class SqlScope:
     named_windows: tuple[tuple[str, nodes.Window], ...] = ()
 
     def within(self, tables: tuple[AliasedTable, ...]) -> "SqlScope":
-        """The scope of a query inside this one, whose FROM has these tables."""
+        """Return the scope of a query inside this one, whose FROM has these tables."""
         return SqlScope(self.translator, self.common_tables, tables, self)
 
     @property
@@ -149,7 +157,7 @@ class SqlScope:
         return replace(self, groups=None, window_keys=None)
 
     def whole_window(self, window: nodes.Window) -> nodes.Window:
-        """The window, with the clauses of the named ones that it adds to."""
+        """Complete a window with the clauses of the named ones that it adds to."""
         unused = dict(self.named_windows)
         if len(unused) < len(self.named_windows):
             raise invalid("two windows have the same name")
@@ -167,6 +175,7 @@ class SqlScope:
         return window
 
     def column(self, node: nodes.ColumnName) -> SqlValue:
+        """Find a column in this query's tables, or else in those of the queries around it."""
         scope: SqlScope | None = self
         while scope:
             found = scope.matches(node)
@@ -183,11 +192,12 @@ class SqlScope:
         raise self._unknown(node)
 
     def matches(self, node: nodes.ColumnName) -> list[tuple[str, SqlValue]]:
-        """The columns of this query's own tables that have the name."""
+        """Return the columns of this query's own tables that have the name."""
         tables = self._tables_named(node.table)
         return [pair for table in tables for pair in table.by_name.get(node.name.lower(), ())]
 
     def star(self, alias: str) -> list[tuple[str, SqlValue]]:
+        """Return the names and columns that `alias.*` stands for, or `*` if the alias is empty."""
         if not (tables := self._tables_named(alias)):
             raise invalid(f"{alias and bracket(alias) + '.'}* needs a table after FROM")
         pairs = (pair for table in tables for pair in zip(table.names, table.columns, strict=True))

@@ -1,4 +1,6 @@
-"""The text of an OPENQUERY over files or frames: one T-SQL SELECT, checked against its tables."""
+"""Runs the text of an OPENQUERY over files or DataFrames: one T-SQL SELECT, checked against its
+tables.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,7 @@
-"""The functions of text that need more than a template. Those that search ignore case."""
+"""Translates the functions of text that need more than a template.
+
+Those that search ignore case.
+"""
 
 import re
 
@@ -36,14 +39,17 @@ TRANSLATE = f"""CASE WHEN length($1) <> length($2)
 
 
 def character(code: SqlValue) -> str | SqlValue:
-    """CHAR(10) counts as written text, so that it can be a separator."""
+    """Translate CHAR. CHAR(10) counts as written text, so that it can be a separator."""
     if isinstance(code.constant, int) and 0 <= code.constant < 128:
         return constant(chr(code.constant))
     return fill(_CHAR, code)
 
 
 def pattern_regex(pattern: str, escape: str) -> str:
-    """LIKE's pattern as a regex for text in lower case. Group 1 is what a leading % matches."""
+    """Turn LIKE's pattern into a regex for text in lower case.
+
+    Group 1 is what a leading % matches.
+    """
     escaped = f"{re.escape(escape)}." if escape else "(?!)"
     parts = re.findall(rf"{escaped}|\[(?:{escaped}|[^\]])*\]|.", pattern, re.DOTALL)
     body = "".join(_part_regex(part, escape) for part in parts)
@@ -80,6 +86,7 @@ def _regex(pattern: SqlValue, escape: str = "") -> str:
 
 
 def like(value: SqlValue, pattern: SqlValue, escape: SqlValue | None = None) -> SqlValue:
+    """Translate LIKE."""
     mark = escape.written_text("the ESCAPE of LIKE") if escape else ""
     if escape and len(mark) != 1:
         raise invalid(f"the ESCAPE of LIKE must be one character, not {mark!r}")
@@ -88,12 +95,14 @@ def like(value: SqlValue, pattern: SqlValue, escape: SqlValue | None = None) -> 
 
 
 def pattern_index(pattern: SqlValue, text: SqlValue) -> str:
+    """Translate PATINDEX."""
     template = """CASE regexp_matches(lower($0), $1) WHEN false THEN 0
         WHEN true THEN length(regexp_extract(lower($0), $1, 1)) + 1 END"""
     return fill(template, text, _regex(pattern))
 
 
 def char_index(sought: SqlValue, text: SqlValue, start: SqlValue | None = None) -> str:
+    """Translate CHARINDEX."""
     if start is None:
         return fill("strpos(lower($1), lower($0)) * sign(length($0))", sought, text)
     skipped = "CASE WHEN $2 > 1 THEN least($2 - 1, length($1)) ELSE $2 * 0 END"
@@ -103,7 +112,10 @@ def char_index(sought: SqlValue, text: SqlValue, start: SqlValue | None = None) 
 
 
 def with_length(name: str, template: str, *arguments: SqlValue) -> str:
-    """A call whose last argument is a length. DuckDB would count a negative one from the end."""
+    """Translate a call whose last argument is a length, and fail if that is negative.
+
+    DuckDB would count such a length from the end.
+    """
     if isinstance(length := arguments[-1].constant, int) and 0 <= length < 2**31:
         return fill(template, *arguments)
     last = f"${len(arguments) - 1}"
@@ -117,6 +129,7 @@ def with_length(name: str, template: str, *arguments: SqlValue) -> str:
 
 
 def substring(text: SqlValue, start: SqlValue, length: SqlValue) -> str:
+    """Translate SUBSTRING."""
     if isinstance(start.constant, int) and start.constant >= 1:
         return with_length("SUBSTRING", "substring($0, $1, $2)", text, start, length)
     # Places before the first count towards the length.
@@ -126,6 +139,7 @@ def substring(text: SqlValue, start: SqlValue, length: SqlValue) -> str:
 
 
 def replace(text: SqlValue, old: SqlValue, new: SqlValue) -> str:
+    """Translate REPLACE."""
     if isinstance(old.constant, str) and old.constant.lower() == old.constant.upper():
         return fill("replace($0, $1, $2)", text, old, new)
     template = r"""CASE WHEN $1 = '' THEN replace($0, $1, $2)
@@ -134,6 +148,7 @@ def replace(text: SqlValue, old: SqlValue, new: SqlValue) -> str:
 
 
 def trimmed(function: str, text: SqlValue, letters: SqlValue | None = None) -> SqlValue:
+    """Translate TRIM, LTRIM or RTRIM."""
     if letters:
         template = f"{function}($0, lower($1) || upper($1))"
         return SqlValue(fill(template, as_text(text), as_text(letters)), types.VARCHAR)
@@ -144,6 +159,7 @@ def trimmed(function: str, text: SqlValue, letters: SqlValue | None = None) -> S
 
 
 def quote_name(text: SqlValue, quote: SqlValue | None = None) -> str:
+    """Translate QUOTENAME."""
     pair = _QUOTES.get(quote.written_text("the quote of QUOTENAME")) if quote else "[]"
     if pair is None:
         return "NULL"
@@ -154,7 +170,7 @@ def quote_name(text: SqlValue, quote: SqlValue | None = None) -> str:
 
 
 def json_value(text: SqlValue, path: SqlValue) -> str:
-    """The single value at a path. An object or an array gives NULL."""
+    """Translate JSON_VALUE, the single value at a path. An object or an array gives NULL."""
     written = path.written_text("the path of JSON_VALUE")
     if not (steps := _JSON_PATH.fullmatch(written)):
         raise refusal(f"the JSON path {written[:60]!r}", "write one such as '$.orders[0].city'")
@@ -164,6 +180,7 @@ def json_value(text: SqlValue, path: SqlValue) -> str:
 
 
 def data_length(value: SqlValue) -> str:
+    """Translate DATALENGTH."""
     if value.type.is_text or value.type.family is TypeFamily.NULL:
         return f"length({as_text(value).sql}) * {1 + value.type.is_unicode}"
     if value.type.name not in _BYTES:
@@ -172,6 +189,7 @@ def data_length(value: SqlValue) -> str:
 
 
 def is_numeric(value: SqlValue) -> str:
+    """Translate ISNUMERIC."""
     if not value.type.is_text:
         return f"{value.sql} IS NOT NULL AND {value.type.is_number}"
     place = SqlValue("$0", value.type)

@@ -46,6 +46,8 @@ _NO_BARE_ALIAS = frozenset({"LEFT", "RIGHT", "TABLESAMPLE", "WINDOW", *REFUSED})
 
 
 class SqlToken(NamedTuple):
+    """One word, name, value or symbol. `kind` is its group in `_TOKEN`, or "end"."""
+
     kind: str
     text: str
     start: int
@@ -68,14 +70,17 @@ class SqlToken(NamedTuple):
 
 
 def refusal(what: str, hint: str | None = None) -> Error:
+    """Return the error for something that a source's query cannot use here."""
     return NotSupportedError(f"the source query cannot use {what}", hint=hint)
 
 
 def invalid(reason: str, hint: str | None = None) -> Error:
+    """Return the error for a query that is not valid T-SQL."""
     return ProgrammingError(f"the source query is not valid: {reason}", hint=hint)
 
 
 def tokenize(sql: str) -> Iterator[SqlToken]:
+    """Yield the tokens of a query, without its spaces and comments."""
     position = 0
     while match := _TOKEN.match(sql, position):
         kind, text, position = str(match.lastgroup), match[0], match.end()
@@ -123,11 +128,13 @@ class TokenReader:
         return all(self.peek(ahead).keyword == word for ahead, word in enumerate(keywords))
 
     def accept(self, *keywords: str) -> bool:
+        """Take these keywords if they come next, and say whether they did."""
         if is_there := self.is_at(*keywords):
             self.position += len(keywords)
         return is_there
 
     def accept_one_of(self, *keywords: str) -> str:
+        """Take and return the next keyword if it is one of these. Otherwise return empty text."""
         return self.take().keyword if self.peek().keyword in keywords else ""
 
     def expect(self, *keywords: str) -> None:
@@ -147,20 +154,21 @@ class TokenReader:
         return int(self.take().text)
 
     def listed(self, item: Callable[[], _Item]) -> tuple[_Item, ...]:
-        """One or more items, with commas between them."""
+        """Parse one or more items, with commas between them."""
         items = [item()]
         while self.accept(","):
             items.append(item())
         return tuple(items)
 
     def enclosed(self, item: Callable[[], _Item]) -> tuple[_Item, ...]:
-        """The same, in parentheses."""
+        """Parse a list of items in parentheses."""
         self.expect("(")
         items = self.listed(item)
         self.expect(")")
         return items
 
     def unexpected(self, wanted: str = "") -> Error:
+        """Return the error for the next token, where `wanted` should have stood."""
         token = self.peek()
         if token.keyword in REFUSED:
             return refusal(*REFUSED[token.keyword])

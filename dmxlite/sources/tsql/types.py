@@ -46,6 +46,8 @@ _DUCKDB_TYPES = {
 
 
 class SqlType(NamedTuple):
+    """A T-SQL type with its sizes, such as decimal(9, 2)."""
+
     name: str
     family: TypeFamily
     precision: int = 0  # The digits of an exact number.
@@ -100,6 +102,7 @@ class SqlType(NamedTuple):
 
 
 def decimal_type(precision: int, scale: int) -> SqlType:
+    """Return the type decimal(precision, scale)."""
     return SqlType("decimal", TypeFamily.DECIMAL, precision, scale)
 
 
@@ -156,7 +159,7 @@ _WHOLE_BY_BITS = {8: TYPES["smallint"], 16: TYPES["smallint"], 32: INT, 64: BIGI
 
 
 def declared_type(name: str, sizes: tuple[str, ...]) -> SqlType:
-    """The type that a CAST writes as `name(sizes)`."""
+    """Return the type that a CAST writes as `name(sizes)`."""
     if (plain := TYPES.get(name) or SYNONYMS.get(name)) is None:
         message = f"the source query cannot convert to the type {name}"
         hint = None if name in REFUSED_TYPES else did_you_mean(name, TYPES)
@@ -185,7 +188,7 @@ def declared_type(name: str, sizes: tuple[str, ...]) -> SqlType:
 
 
 def type_of_arrow(arrow: pa.DataType) -> SqlType:
-    """The type that a table's column has in a query."""
+    """Return the type that a table's column has in a query."""
     if pa.types.is_dictionary(arrow):
         return type_of_arrow(arrow.value_type)
     if pa.types.is_signed_integer(arrow):
@@ -213,7 +216,7 @@ def type_of_arrow(arrow: pa.DataType) -> SqlType:
 
 
 def common_type(types: Iterable[SqlType]) -> SqlType:
-    """The type that values of these types all become, as in CASE, UNION or a comparison."""
+    """Return the type that values of these types all become, as in CASE, UNION or a comparison."""
     known = {given for given in types if given.family is not TypeFamily.NULL}
     if len(known) < 2:
         return known.pop() if known else NULL

@@ -1,4 +1,4 @@
-"""An expression once it is translated: DuckDB's SQL for it, and its T-SQL type."""
+"""Translated expressions, and the templates from which their SQL is built."""
 
 import math
 import re
@@ -36,6 +36,8 @@ class FileText(NamedTuple):
 
 
 class SqlValue(NamedTuple):
+    """A translated expression: DuckDB's SQL for it, and its T-SQL type."""
+
     sql: str  # It needs no parentheses to be an operand.
     type: SqlType
     constant: object = _NOT_CONSTANT
@@ -64,24 +66,26 @@ class SqlValue(NamedTuple):
         return self.type
 
     def sort_key(self, is_descending: bool) -> str:
+        """Return SQL for this value in ORDER BY, where NULL is the lowest."""
         if self.type.is_opaque:
             raise invalid(f"it cannot sort by {self.type}")
         return f"{self.key} {'DESC NULLS LAST' if is_descending else 'NULLS FIRST'}"
 
     def written_text(self, what: str) -> str:
-        """The text of an argument that must be the same in every row."""
+        """Return the text of an argument that must be the same in every row, or refuse it."""
         if not isinstance(self.constant, str):
             raise refusal(f"anything but quoted text or a parameter as {what}")
         return self.constant
 
 
 def quoted(text: str) -> str:
+    """Return text as a literal of DuckDB's SQL."""
     literal = "'" + text.replace("'", "''") + "'"
     return "(" + literal.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else literal
 
 
 def constant(value: object) -> SqlValue:
-    """A literal or a parameter."""
+    """Translate the value of a literal or a parameter."""
     match value:
         case None:
             return SqlValue("NULL", types.NULL, None)
@@ -119,10 +123,12 @@ def _typed(text: str, sql_type: SqlType, value: object) -> SqlValue:
 
 
 def fill(template: str, *arguments: SqlValue | str) -> str:
-    """`template` with SQL in the places $0, $1 and so on. It must hold no text of the user's.
+    """Put SQL in a template's places $0, $1 and so on.
 
-    Where a long or random argument has several places, it is computed once and named. Otherwise
-    the SQL of nested calls would grow exponentially.
+    The template must hold no text of the user's.
+
+    Where a long or random argument has several places, it is computed once and named. Otherwise the
+    SQL of nested calls would grow exponentially.
     """
     texts = [given if isinstance(given, str) else given.sql for given in arguments]
     uses = Counter(map(int, _PLACE.findall(template)))
@@ -139,14 +145,14 @@ def fill(template: str, *arguments: SqlValue | str) -> str:
 
 
 def is_costly(sql: str) -> bool:
-    """Whether it must not be written twice."""
+    """Whether SQL is too long, slow or random to be written twice."""
     return len(sql) > _LONGEST_REPEATED or any(
         word in sql for word in ("uuid()", "random()", "SELECT")
     )
 
 
 def failure(message: str, hint: str = "") -> str:
-    """A template that fails the query. $0 and the like in `message` show those values.
+    """Return a template that fails the query. $0 and the like in `message` show those values.
 
     It gives NULL instead if one of them is NULL.
     """
@@ -156,5 +162,7 @@ def failure(message: str, hint: str = "") -> str:
 
 
 def cast(sql: str, sql_type: SqlType) -> SqlValue:
-    """SQL whose result DuckDB can be left to bring to this type."""
+    """Wrap SQL in DuckDB's own cast, for a result that needs none of T-SQL's rules to reach this
+    type.
+    """
     return SqlValue(f"CAST({sql} AS {sql_type.duckdb})", sql_type)

@@ -1,4 +1,4 @@
-"""Arrow's many layouts, brought down to the few that the engine computes on."""
+"""Converts Arrow's many layouts to the few that the engine computes on."""
 
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,11 @@ _LISTS = (
 
 
 def plain_array(values: pa.Array, name: str) -> pa.Array:
-    """The same values with NaN as null, no views, and any kind of list as a nested table."""
+    """Return the same values in a plain layout: NaN as null, no views, and any list as a nested
+    table.
+
+    `name` names the one column of a list of single values.
+    """
     given = values.type
     if pa.types.is_floating(given):
         return without_nan(values.cast(pa.float32()) if given == pa.float16() else values)
@@ -48,18 +52,22 @@ def plain_array(values: pa.Array, name: str) -> pa.Array:
 
 
 def spelt_periods(periods: "pd.arrays.PeriodArray") -> pa.Array:
-    """pandas' periods as text that reads as their first day: their own, or else that day's."""
+    """Spell pandas' periods as text that reads as their first day.
+
+    Months and calendar quarters keep their own spelling, and others get that day's.
+    """
     is_own = periods.freqstr in ("M", "Q-DEC")
     spelt = periods.astype(str) if is_own else periods.to_timestamp().astype(str)
     return pa.array(list(spelt), pa.string(), mask=periods.isna(), from_pandas=True)
 
 
 def plain_batch(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
-    """`plain_array` of each column, under these names."""
+    """Apply `plain_array` to each column, and give the columns these names."""
     return pa.record_batch(list(map(plain_array, batch.columns, names)), names=names)
 
 
 def is_text(arrow_type: pa.DataType | None) -> bool:
+    """Whether a type is that of text, be it plain or a dictionary."""
     if arrow_type is not None and pa.types.is_dictionary(arrow_type):
         arrow_type = arrow_type.value_type
     return arrow_type in (pa.string(), pa.large_string())

@@ -1,4 +1,7 @@
-"""A column of text as values. It is read one way throughout, or not at all."""
+"""Reads a column of text as numbers, dates or Booleans.
+
+A column is read one way throughout, or not at all.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -79,7 +82,11 @@ class _Converted(Sequence[pa.Array]):
 
 
 class Cells:
-    """A column of text, and the one set of rules by which text is read as other types."""
+    """A column of text, and the one set of rules by which text is read as other types.
+
+    A column that `is_large` keeps no converted values, but converts each piece anew when it is
+    read.
+    """
 
     doubt: DoubtfulValueError | None = None  # Why `guessed` left numbers or dates as text.
     chosen: str | None = None  # The decimal mark or the order of dates that the values showed.
@@ -99,13 +106,13 @@ class Cells:
 
     @cached_property
     def first_value(self) -> str:
-        """The first that is no mark for a missing value; empty if there is none."""
+        """The first value that is no mark for a missing one; empty if there is none."""
         cells = ((cell.as_py() or "").rstrip("\0").strip() for cell in self._raw[0][:_SAMPLE_ROWS])
         return next(filterfalse(is_missing_mark, cells), "") or _first_value(self._raw)
 
     @cached_property
     def guessed(self) -> Pieces:
-        """Numbers, truth values or dates if every value is one; else text."""
+        """The column as numbers, Booleans or dates, if every value is one; or else as text."""
         apparent = apparent_type(self.first_value)
         try:
             if apparent.is_number:
@@ -119,7 +126,7 @@ class Cells:
         return self._text
 
     def read_as(self, data_type: DataType) -> Pieces:
-        """The values as this type, or else a `ConversionError`."""
+        """Return the values as this type, or raise a `ConversionError`."""
         if data_type is DataType.TEXT:
             return self._text
         guessed = self.guessed[0].type
@@ -150,7 +157,7 @@ class Cells:
             monitor.notice(f"{column} has years of two digits, read as {span}")
 
     def why_text(self) -> str | None:
-        """Why a column that looks like numbers or dates was not guessed to be, if it was not."""
+        """Say why a column that looks like numbers or dates was left as text, if it was."""
         if self.doubt:
             return f"{self.doubt.message}; {self.doubt.hint}"
         sample = _present(self._raw[0][:_SAMPLE_ROWS]).drop_null()
@@ -199,7 +206,9 @@ class Cells:
         return _Converted(convert, pieces) if self._is_large else list(map(convert, pieces))
 
     def _checked(self, convert: _Conversion, pieces: Pieces) -> Pieces:
-        """`_mapped`, for a conversion that may fail. It does so now, if at all."""
+        """Convert each piece as `_mapped` does, but raise any error now, with its row in the
+        column.
+        """
         kept, first_row = [], 0
         for piece in pieces:
             try:
@@ -212,6 +221,7 @@ class Cells:
         return kept or _Converted(convert, pieces)
 
     def _guessed_numbers(self) -> Pieces | None:
+        """Return the column as numbers, trying the cheapest reading first, or None."""
         mark = self._notation.decimal
         with suppress(pa.ArrowInvalid):
             numbers = self._cast_numbers(self._raw, mark)
@@ -231,7 +241,10 @@ class Cells:
         return not any(found.false_count for found in matches)
 
     def _cast_numbers(self, text: Pieces, mark: str | None) -> Pieces | None:
-        """Numbers without separators, or else `ArrowInvalid`. None for codes, such as 01234."""
+        """Cast numbers that have no separators, or raise `ArrowInvalid`.
+
+        Codes such as 01234 give None.
+        """
         with suppress(pa.ArrowInvalid):
             whole = self._checked(partial(_cast, arrow_type=pa.int64()), text)
             return None if any(map(_has_leading_zeros, text)) else whole
@@ -254,7 +267,10 @@ class Cells:
             raise as_written from None
 
     def _plain_numbers(self, is_declared: bool) -> Pieces:
-        """A column that is declared to be numbers may have another mark than its file shows."""
+        """Respell the column as bare numbers, by the one decimal mark that suits all of it.
+
+        A column that is declared to be numbers may have another mark than its file shows.
+        """
         notation, marks = self._notation, DECIMAL_MARKS
         readings = {mark: partial(plain_numbers, mark=mark) for mark in marks}
         likely = notation.options.decimal or notation.shown_decimal
@@ -286,6 +302,9 @@ class Cells:
         self.unit = next(iter(units), None)
 
     def _dates(self) -> Pieces:
+        """Read dates that may have the day or the month first, in the one order that the column
+        shows.
+        """
         given, self._may_have_short_years = self._notation.options.date_order, True
         if not given and not _any_match(self._values, EITHER_ORDER):
             given = "DMY"  # As in 5-Feb-01 and 31.01.2020.
@@ -301,7 +320,7 @@ class Cells:
         return fitting[even[0]]
 
     def _fitting(self, readings: Mapping[str, _Conversion]) -> dict[str, Pieces]:
-        """The results of the readings that suit every value. One must."""
+        """Try each reading, and return the results of those that suit every value. One must."""
         results, failures = {}, []
         for name, reading in readings.items():
             try:
@@ -315,6 +334,7 @@ class Cells:
         return results
 
     def _agreed(self, fitting: Mapping[str, Pieces], doubt: tuple[str, str]) -> Pieces:
+        """Return the values if all fitting readings agree, or raise a `DoubtfulValueError`."""
         results, first_row = list(fitting.values()), 0
         for one, other in zip(*results, strict=True) if len(results) > 1 else ():
             if (row := pc.index(pc.equal(one, other), False).as_py()) >= 0:
@@ -377,7 +397,10 @@ def _value_at(pieces: Pieces, row: int) -> str:
 
 
 def _trimmed(raw: pa.Array) -> pa.Array:
-    """Without spaces at either end, and null if nothing else was there. bcp writes '' as a NUL."""
+    """Trim spaces from both ends, and make blank text null.
+
+    A NUL is blank too: bcp writes '' so.
+    """
     if _is_tight(raw):
         return raw
     text = pc.utf8_trim_whitespace(pc.ascii_rtrim(raw, "\0"))
@@ -400,7 +423,10 @@ def _present(raw: pa.Array) -> pa.Array:
 
 
 def _null_words(text: pa.Array) -> pa.Array:
-    """The values that are NULL, NA or the like. First letters rule out most, without a search."""
+    """Return the values that are NULL, NA or the like.
+
+    First letters rule out most, without a search.
+    """
     if text.null_count == len(text):
         return text[:0]
     bounds, utf8 = text_buffers(text)

@@ -27,7 +27,7 @@ _NUMBERS = {
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[¢£¤¥฿\u20a0-\u20c0])"
 _UNIT = f"(?:{_CURRENCY}|%)"
 _SPACE = f"[{_SPACES}]*"
-# Each in turn takes a number one step towards its bare form. Python and Arrow read them alike.
+# Patterns and replacements, applied in turn. Python and Arrow read them alike.
 _STEPS_TO_BARE_NUMBER = (
     ("[\u2212\u2013]", "-"),
     (rf"^(?:([-+(]?){_SPACE}{_CURRENCY}{_SPACE}(.*)|(.*?){_SPACE}{_UNIT}(\)?))$", r"\1\2\3\4"),
@@ -56,7 +56,7 @@ class Notation:
 
 
 def shown_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells show beyond doubt, if they agree on one."""
+    """Return the decimal mark that these cells show beyond doubt, if they agree on one."""
     shown = set()
     for bare in (_bare(cell) for cell in cells if "." in cell or "," in cell):
         marks = [mark for mark, pattern in _NUMBERS.items() if re.match(pattern, bare)]
@@ -72,7 +72,7 @@ def is_missing_mark(cell: str, options: SourceOptions = NO_OPTIONS) -> bool:
 
 
 def apparent_type(cell: str) -> DataType:
-    """What one trimmed cell could be read as: DOUBLE for any number, DATE, or else TEXT."""
+    """Return what one trimmed cell could be read as: DOUBLE for any number, DATE, or else TEXT."""
     if not re.search("[0-9]", cell):
         return DataType.TEXT
     if any(re.match(pattern, _bare(cell)) for pattern in _NUMBERS.values()):
@@ -82,6 +82,7 @@ def apparent_type(cell: str) -> DataType:
 
 
 def _bare(cell: str) -> str:
+    """Strip a number of its currency or percent sign, and put any minus in front."""
     for pattern, replacement in (
         _STEPS_TO_BARE_NUMBER if cell.lstrip("-").strip("0123456789.,") else ()
     ):
@@ -90,7 +91,7 @@ def _bare(cell: str) -> str:
 
 
 def without_missing_marks(text: pa.Array) -> pa.Array:
-    """Trimmed text, with null for the marks that are missing among numbers and dates."""
+    """Return trimmed text with null for the marks that mean missing among numbers and dates."""
     is_mark = pc.is_in(pc.ascii_lower(text), pa.array(_MISSING_MARKS))
     if pc.starts_with(text, "*").true_count:
         is_mark = pc.or_(is_mark, pc.match_substring_regex(text, r"^\*+$"))
@@ -98,7 +99,10 @@ def without_missing_marks(text: pa.Array) -> pa.Array:
 
 
 def is_declared_missing(values: pa.Array, notation: Notation) -> pa.Array:
-    """Which values the MISSING option names. A number there also stands for -999.0 and the like."""
+    """Mark the values that the MISSING option names.
+
+    Its -999 also stands for -999.0 and the like.
+    """
     marks = notation.options.missing or ()
     numbers = {mark: Decimal(mark) for mark in marks if re.fullmatch(r"-?\d+(\.\d+)?", mark)}
     if DataType.of_arrow(values.type).is_number:
@@ -114,12 +118,15 @@ def is_declared_missing(values: pa.Array, notation: Notation) -> pa.Array:
 
 
 def units_of(values: pa.Array) -> pa.Array:
-    """Each value's currency or percent sign, or null."""
+    """Return each value's currency or percent sign, or null."""
     return pc.struct_field(pc.extract_regex(values, f"(?P<unit>{_UNIT})"), "unit")
 
 
 def plain_numbers(values: pa.Array, mark: str) -> pa.Array:
-    """Numbers with this decimal mark, spelt with a point and without separators or units."""
+    """Respell numbers that have this decimal mark: with a point, and without separators or units.
+
+    A value that is no such number raises a `ConversionError`.
+    """
     bare, fits = values, pc.match_substring_regex(values, _NUMBERS[mark])
     if has_signs := bool(fits.false_count):
         for pattern, replacement in _STEPS_TO_BARE_NUMBER:
@@ -137,6 +144,7 @@ def plain_numbers(values: pa.Array, mark: str) -> pa.Array:
 
 
 def dates_in_order(values: pa.Array, order: str) -> pa.Array:
+    """Parse text as dates in an order such as DMY, or raise a `ConversionError`."""
     indices, distinct = distinct_values(values)
     dates: list[datetime] = []
     for position, text in enumerate(distinct.to_pylist()):
@@ -147,7 +155,10 @@ def dates_in_order(values: pa.Array, order: str) -> pa.Array:
 
 
 def is_even_series(dates: Iterable[pa.Array], beyond_chance: bool) -> bool:
-    """Whether the different dates are all one step apart, in months or in time."""
+    """Whether the distinct dates are all one step apart, in months or in time.
+
+    With `beyond_chance`, there must also be too many of them for that to be an accident.
+    """
     distinct = [piece.drop_null().unique().to_numpy() for piece in dates]
     times = np.unique(np.concatenate(distinct))
     months = times.astype("M8[M]")

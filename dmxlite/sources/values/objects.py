@@ -1,4 +1,4 @@
-"""New."""
+"""Converts Python objects, as in a DataFrame's cells or parsed JSON, to Arrow columns."""
 
 from collections import Counter
 from contextlib import suppress
@@ -20,7 +20,10 @@ _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def from_objects(objects: list[Any], name: str) -> pa.Array:
-    """Python values as one type: their own if they share one, else text."""
+    """Convert Python values to one column: in their own type if they share one, and else as text.
+
+    Lists become nested tables. `name` is the column's.
+    """
     import pandas as pd
 
     kinds = set(map(type, objects))
@@ -62,6 +65,7 @@ def _nested_tables(cells: list[Any], name: str) -> pa.Array:
 
 
 def _require_shared_keys(rows: list[dict[Any, Any]], name: str) -> None:
+    """Refuse dicts whose keys vary so much that a column for each would be nearly empty."""
     key_count = len(set(chain.from_iterable(rows)))
     if is_too_sparse(key_count * len(rows), sum(map(len, rows))):
         raise DataError(

@@ -1,7 +1,7 @@
-"""The rules for a file's text, applied to the text of frames, Parquet files and databases.
+"""Applies the rules for a file's text to the text of DataFrames, Parquet files and databases.
 
-A column keeps its type. Text that is wanted as numbers, dates or truth values is respelt in the
-plain form that the engine converts, unless it is plain already.
+A column keeps its type. Text that is wanted as numbers, dates or Booleans is respelt in the plain
+form that the engine converts, unless it is plain already.
 """
 
 from collections import Counter
@@ -131,7 +131,10 @@ class TextRows(Rows):
     def _respelt(
         self, batches: Iterator[pa.RecordBatch], monitor: Monitor
     ) -> Iterator[pa.RecordBatch]:
-        """Batches pass one at a time, until one has a value that only later ones can settle."""
+        """Respell each batch as it comes, until one has a value that only later ones can settle.
+
+        All the remaining batches are then set aside and judged together.
+        """
         known = replace(self._notation, options=replace(self._notation.options, missing=None))
         notations, first_rows = dict.fromkeys(self._wanted, known), Counter[ColumnPath]()
         first_rows.update({path: self._first_row for path in self._wanted if len(path) == 1})
@@ -207,7 +210,7 @@ class _ColumnSection:
             self._cells.report(DataType.of_arrow(self._values[0].type), monitor, column)
 
     def shown_notation(self) -> Notation:
-        """The notation that these values bind the later ones to."""
+        """Return the notation that later values must keep to, given what these have shown."""
         notation, cells = self._notation, self._cells
         if not cells:
             is_open = not (notation.options.decimal or notation.shown_decimal)
@@ -223,7 +226,7 @@ class _ColumnSection:
         return replace(notation, options=notation.options.setting(option, chosen))
 
     def respelt(self, number: int) -> pa.Array:
-        """One piece, in its own type."""
+        """Return one piece in its plain spelling, and in the Arrow type that it came in."""
         given = self.pieces[number]
         if self._values is None:
             return given
@@ -246,7 +249,7 @@ def _is_plain(values: pa.Array, wanted: DataType | None, notation: Notation) -> 
 
 
 def _is_word(text: pa.Array) -> pa.Array:
-    """Which values have no digit, and are no mark for a missing value."""
+    """Mark the values that have no digit, and are no mark for a missing value."""
     is_kept = without_missing_marks(pc.utf8_trim_whitespace(text)).is_valid()
     return pc.and_(is_kept, pc.invert(pc.match_substring_regex(text, r"\d")))
 

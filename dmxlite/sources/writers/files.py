@@ -1,4 +1,4 @@
-"""Writing a file: under a temporary name beside it, which is renamed when all is written."""
+"""COPY to a file: it is written under a temporary name, and renamed when all is written."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +20,7 @@ from dmxlite.sources.writers.targets import (
 
 
 def file_target(path: Path, is_raw: bool) -> Target:
-    """The target that writes this file, in the format that its name ends in."""
+    """Return the target that writes this file, in the format that its extension names."""
     known = format_of(path)
     if not known or not known.write or (compression_of(path) and not known.is_text):
         raise NotSupportedError(

@@ -22,6 +22,10 @@ _RELATIVE_NOISE = 1e-15
 
 
 def write_parquet(stream: BinaryIO, copy: FileCopy) -> None:
+    """Write a Parquet file.
+
+    To append, the old rows are written again, and the new take their types.
+    """
     stored, batches, path = copy.schema, copy.batches, copy.path
     if copy.appends:
         with open_parquet(path) as file:
@@ -39,7 +43,7 @@ def _stored_batches(path: Path) -> Iterator[pa.RecordBatch]:
 
 
 def _appended(batches: Batches, order: list[int], stored: pa.Schema, path: Path) -> Batches:
-    """The batches in the file's column order and types."""
+    """Yield the batches in the file's column order and types."""
 
     def cast(values: pa.Array, field: pa.Field) -> pa.Array:
         # Arrow would also turn numbers into truth values, and drop a nested table's columns.
@@ -72,6 +76,7 @@ def _are_same(values: pa.Array, held: pa.Array) -> bool:
 
 
 def _shape(kind: pa.DataType) -> object:
+    """Return what two types must share for a cast between them to make sense."""
     if pa.types.is_list(kind) and pa.types.is_struct(kind.value_type):
         return [(field.name, _shape(field.type)) for field in kind.value_type]
     return DataType.DOUBLE if pa.types.is_integer(kind) else DataType.of_arrow(kind)

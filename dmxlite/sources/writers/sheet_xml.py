@@ -1,4 +1,4 @@
-"""The XML of a worksheet: the rows that it has, and new cells from Arrow columns."""
+"""Reads the rows of a worksheet's XML, and writes XML for new cells from Arrow columns."""
 
 import html
 import re
@@ -29,7 +29,10 @@ _ESCAPED = re.compile(f"{_UNWRITABLE}|_(?=x[0-9A-Fa-f]{{4}}_)")
 
 
 def element_pattern(name: bytes) -> re.Pattern[bytes]:
-    """Matches an element that never holds one of its own kind. It is far quicker than a parser."""
+    """Make a pattern for an element that never holds one of its own kind.
+
+    It is far quicker than a parser.
+    """
     return re.compile(
         rb"<(?P<prefix>%s)%s\b(?P<attributes>[^>]*?)(?:/>|>(?P<content>.*?)</(?P=prefix)%s>)"
         % (PREFIX, name, name),
@@ -42,6 +45,8 @@ _TEXT = re.compile(rb"<%s[vt](?:\s[^>]*)?>([^<]*)" % PREFIX)
 
 
 class OldCell(NamedTuple):
+    """A cell that the sheet had before COPY."""
+
     xml: bytes  # With its address, which a file may leave out.
     style: int
     text: str
@@ -64,7 +69,7 @@ class OldSheet:
             self.rows[number] = row
 
     def cells(self, number: int, shared_strings: Sequence[str]) -> dict[int, OldCell]:
-        """The cells of a row by their columns, which count from 1."""
+        """Return the cells of a row by their columns, which count from 1."""
         cells, column = {}, 0
         for cell in _CELL.finditer(
             (self.rows[number]["content"] or b"") if number in self.rows else b""
@@ -82,17 +87,20 @@ class OldSheet:
         return _addressed(self.rows[number], str(number))
 
     def row_holding(self, number: int, cells: bytes) -> bytes:
-        """A row with its own height and style, and these cells in place of its own."""
+        """Return the XML of a row with its own height and style, and these cells in place of its
+        own.
+        """
         kept = re.sub(rb"""\s(r|spans)=["'][^"']*["']""", b"", self.rows[number]["attributes"])
         return b'<%srow r="%d"%s>%s</%srow>' % (self.prefix, number, kept, cells, self.prefix)
 
     def spelt(self, xml: str) -> bytes:
-        """New elements, under the prefix that this sheet gives its own."""
+        """Encode new elements, under the prefix that this sheet gives its own."""
         data = xml.encode()
         return re.sub(rb"</?", rb"\g<0>" + self.prefix, data) if self.prefix else data
 
 
 def attribute(element: re.Match[bytes], name: bytes) -> str:
+    """Return an attribute of an element that `element_pattern` matched, or empty text."""
     found = re.search(rb"""\s%s\s*=\s*["']([^"']*)""" % name, element["attributes"])
     return found[1].decode() if found else ""
 
@@ -105,7 +113,7 @@ def _addressed(element: re.Match[bytes], address: str) -> bytes:
 
 
 def cell_endings(rows: pa.RecordBatch, counts_from_1904: bool) -> Iterator[pa.Array]:
-    """For each column, the XML of its cells from the type on: `t="b"><v>1</v></c>`."""
+    """Yield, for each column, the XML of its cells from the type on: `t="b"><v>1</v></c>`."""
     calendar = _DAYS_FROM_1904 if counts_from_1904 else _DAYS_FROM_1900
     for name, values in zip(rows.schema.names, rows.columns, strict=True):
         if pa.types.is_string(values.type):
@@ -123,7 +131,7 @@ def cell_endings(rows: pa.RecordBatch, counts_from_1904: bool) -> Iterator[pa.Ar
 
 
 def _numbers(values: pa.Array, day_0: datetime, first_day: datetime) -> tuple[pa.Array, pa.Array]:
-    """The numbers that Excel keeps for these values, and which of them it can keep."""
+    """Return the numbers that Excel keeps for these values, and which of them it can keep."""
     if pa.types.is_floating(values.type):
         return values, pc.is_finite(values)
     if pa.types.is_integer(values.type):
@@ -137,7 +145,7 @@ def _value_endings(values: pa.Array, kind: str) -> pa.Array:
 
 
 def _text_endings(texts: pa.Array, column: str) -> pa.Array:
-    """As inline text, which is never a formula or an error, whatever it starts with."""
+    """Write cells as inline text, which is never a formula or an error, whatever it starts with."""
     # Excel counts a character beyond U+FFFF as two.
     long = texts.filter(pc.greater(pc.binary_length(texts), MOST_CELL_CHARACTERS)).to_pylist()
     if any(len(text.encode("utf-16-le")) > 2 * MOST_CELL_CHARACTERS for text in long):

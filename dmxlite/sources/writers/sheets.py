@@ -59,6 +59,7 @@ _DIMENSION, _FILTER, _MERGED, _ALL_MERGED = map(
 
 
 def write_workbook(stream: BinaryIO, copy: FileCopy) -> None:
+    """Write the rows to a workbook's first sheet, replacing its rows or adding to them."""
     require_flat(copy.schema, "a workbook")
     if len(copy.schema) > MOST_SHEET_COLUMNS:
         raise DataError(f"a sheet holds at most {MOST_SHEET_COLUMNS:,} columns", hint=OTHER_FORMAT)
@@ -82,7 +83,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _starting_workbook(copy: FileCopy) -> WorkbookParts:
-    """The workbook that is there, unless nothing of it is to be kept."""
+    """Return the workbook that is there, or an empty one if nothing of it is to be kept."""
     title = _NEW_TITLE
     # It is read whole, since Windows cannot replace a file that is open.
     old = copy.path.read_bytes() if copy.has_content else b""
@@ -137,6 +138,7 @@ class _SheetWriter:
         self._is_date = [pa.types.is_timestamp(copy.schema.types[column]) for column in self._order]
 
     def batches_that_fit(self) -> Iterator[pa.RecordBatch]:
+        """Yield the batches in the sheet's column order, and fail if they pass its last row."""
         last_row = self._filled.max_row
         for batch in self._copy.batches:
             last_row += len(batch)
@@ -163,7 +165,9 @@ class _SheetWriter:
         return self._old.cells(row, self._book.shared_strings)
 
     def _header(self) -> tuple[CellRange, list[str]]:
-        """The first row that holds anything, from its first value to its last."""
+        """Return the place and the texts of the first row that holds anything, from its first value
+        to its last.
+        """
         for row in self._old.rows:
             if texts := {
                 column: cell.text for column, cell in self._cells(row).items() if cell.text
@@ -175,6 +179,7 @@ class _SheetWriter:
         return self._filled, []
 
     def _find_data(self) -> None:
+        """Find the header and the rows below which to append."""
         if self._table is None:
             filled, names = self._header()
             bottom = max(self._old.rows, default=0)
@@ -195,7 +200,7 @@ class _SheetWriter:
             raise ends_in_totals(self._label)
 
     def _ends_in_totals(self) -> bool:
-        """As the reader of sheets would judge it."""
+        """Whether the last row holds totals, as the reader of sheets would judge it."""
         filled = self._filled
 
         def texts(row: int) -> list[str | None]:
@@ -275,7 +280,10 @@ class _SheetWriter:
         )
 
     def _column_styles(self) -> list[int]:
-        """New cells look like those of the last row, unless that is the header."""
+        """Choose each column's style.
+
+        New cells look like those of the last row, unless that is the header.
+        """
         has_data = self._filled.max_row > self._filled.min_row
         above = self._cells(self._filled.max_row) if has_data else {}
         styles = []
@@ -323,7 +331,10 @@ class _SheetWriter:
         yield self._old.spelt(concatenated(xml[done:], ""))
 
     def _filled_in(self, row: int, endings: list[str | None], styles: list[int]) -> bytes:
-        """A row that the sheet has already keeps its formatting, and its cells beside the table."""
+        """Write values into a row that the sheet already has.
+
+        It keeps its formatting, and its cells beside the table.
+        """
         old = self._cells(row)
         cells = {column: cell.xml for column, cell in old.items()}
         for column, ending, style, is_date in zip(

@@ -1,4 +1,4 @@
-"""What the places that COPY writes to have in common."""
+"""What COPY's targets share, be they files or tables: modes, checks and errors."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -44,6 +44,7 @@ class FileCopy:
 
 
 def already_exists(target: object) -> OperationalError:
+    """Return the error for a target that exists, when COPY may neither overwrite nor append."""
     return OperationalError(
         f"{target} already exists",
         hint="add WITH OVERWRITE to replace it, or WITH APPEND to add rows to it",
@@ -51,6 +52,7 @@ def already_exists(target: object) -> OperationalError:
 
 
 def ends_in_totals(target: object) -> DataError:
+    """Return the error for appending below a row of totals."""
     return DataError(
         f"cannot append to {target}: its last row holds totals, which would then be read as data",
         hint="remove that row",
@@ -58,6 +60,7 @@ def ends_in_totals(target: object) -> DataError:
 
 
 def require_flat(schema: pa.Schema, kind: str) -> None:
+    """Refuse nested tables. `kind` names what cannot hold them, such as "a workbook"."""
     for field in schema:
         if pa.types.is_nested(field.type):
             raise BindError(
@@ -67,7 +70,7 @@ def require_flat(schema: pa.Schema, kind: str) -> None:
 
 
 def appended_order(schema: pa.Schema, existing: Sequence[str], target: object) -> list[int]:
-    """Where each of a file's columns is in the result, which must have the same ones."""
+    """Return where each of a file's columns is in the result, which must have the same ones."""
     if not has_columns(schema, existing):
         raise other_columns(schema, existing, target)
     positions = {name.lower(): position for position, name in enumerate(schema.names)}
@@ -80,6 +83,7 @@ def has_columns(schema: pa.Schema, names: Sequence[str]) -> bool:
 
 
 def other_columns(schema: pa.Schema, existing: Sequence[str], target: object) -> BindError:
+    """Return the error for appending to a target whose columns are not the query's."""
     theirs, ours = (", ".join(map(bracket, names)) for names in (existing, schema.names))
     return BindError(
         f"cannot append to {target}: it has the columns {theirs}, and the query has {ours}",

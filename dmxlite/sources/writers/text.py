@@ -27,6 +27,7 @@ _COPIED_CHARACTERS = 1 << 20
 
 
 def write_delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
+    """Write a CSV or TSV file. Appended rows take the order of the old header's columns."""
     require_flat(copy.schema, "a CSV or TSV file")
     order = list(range(len(copy.schema)))
     guard = FormulaGuard(copy.is_raw)
@@ -69,6 +70,7 @@ def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> Non
 
 
 def write_json_lines(stream: BinaryIO, copy: FileCopy) -> None:
+    """Write each row as a JSON object on a line of its own."""
     names = copy.schema.names
     if copy.appends:
         _copy_lines(copy.path, stream)
@@ -78,7 +80,7 @@ def write_json_lines(stream: BinaryIO, copy: FileCopy) -> None:
 
 
 def _spelt_as_in(path: Path, names: list[str]) -> list[str]:
-    """The names in the letter case of the file's first object, or else they would be new keys."""
+    """Give names the letter case of the file's first object, since they would else be new keys."""
     with _old_text(path) as text:
         first = next(filter(str.strip, text), "{}").removeprefix("\ufeff")
     with suppress(ValueError, RecursionError):

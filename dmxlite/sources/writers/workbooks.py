@@ -1,4 +1,6 @@
-"""An .xlsx file as a ZIP archive of XML parts. Those that are not edited are kept byte for byte.
+"""Edits an .xlsx file as a ZIP archive of XML parts.
+
+Those that are not edited are kept byte for byte.
 
 A library that loads a workbook and saves it again drops what it does not know, such as charts.
 """
@@ -44,7 +46,10 @@ class Tab(NamedTuple):
 
 
 class WorkbookParts:
-    """A damaged workbook raises what zipfile and the XML parsers do, or a `LookupError`."""
+    """An open workbook, whose parts can be read, edited and saved as a new archive.
+
+    A damaged workbook raises what zipfile and the XML parsers do, or a `LookupError`.
+    """
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
@@ -70,7 +75,7 @@ class WorkbookParts:
         return self._archive.read(part)
 
     def links(self, part: str) -> dict[str, PartReference]:
-        """The references of a part, or of the archive itself, by their ids."""
+        """Return the references of a part by their ids. An empty name means the archive itself."""
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         if listing not in self._archive.namelist():
@@ -85,16 +90,21 @@ class WorkbookParts:
         return links
 
     def linked(self, part: str, kind: str) -> list[str]:
+        """Return the parts of one kind to which a part refers."""
         return [link.part for link in self.links(part).values() if link.kind == kind]
 
     def edited(self, part: str) -> Element:
-        """The root of a part, which is saved with any changes that are made to it."""
+        """Return the root of a part, which is saved with any changes that are made to it."""
         if part not in self._documents:
             self._documents[part] = self._parsed(part)
         return cast(Element, self._documents[part].documentElement)
 
     def has_formulas(self, tab: Tab) -> bool:
-        """In its cells. Those of sparklines and rules, after the rows, have no saved results."""
+        """Whether a sheet's cells have formulas.
+
+        Those of sparklines and rules, which follow the rows, have no saved results and do not
+        count.
+        """
         xml = self.read(tab.link.part)
         formula = _FORMULA.search(xml)
         return bool(formula and _END_OF_ROWS.search(xml, formula.end()))
@@ -179,7 +189,7 @@ class WorkbookParts:
 
 
 def elements(parent: Document | Element, name: str) -> list[Element]:
-    """All elements of this name below `parent`, in any namespace."""
+    """Return all elements of this name below `parent`, in any namespace."""
     return list(parent.getElementsByTagNameNS("*", name))
 
 
