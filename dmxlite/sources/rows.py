@@ -36,7 +36,7 @@ def _not_given(name: str) -> object:
 NO_PARAMETERS = QueryParameters((), _not_given)
 
 
-class Part(NamedTuple):
+class RowsPart(NamedTuple):
     """Some consecutive rows that can be read on their own."""
 
     first_row: int  # Among the rows of all parts, from 0.
@@ -57,7 +57,7 @@ class Rows(ABC):
         """
         return self
 
-    def split(self) -> list[Part]:
+    def split(self) -> list[RowsPart]:
         """Cut the rows, in order, into parts that other machines can read.
 
         Return none if they cannot.

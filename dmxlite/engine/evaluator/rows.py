@@ -7,7 +7,7 @@ import pyarrow as pa
 from dmxlite.engine.evaluator import queries
 from dmxlite.errors import Span, placed_at
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.rows import Expected, Part, Rows
+from dmxlite.sources.rows import Expected, Rows, RowsPart
 
 
 class PlacedRows(Rows):
@@ -22,8 +22,8 @@ class PlacedRows(Rows):
         with placed_at(self._span):
             return PlacedRows(self._rows.expecting(types), self._span)
 
-    def split(self) -> list[Part]:
-        return [Part(first, PlacedRows(rows, self._span)) for first, rows in self._rows.split()]
+    def split(self) -> list[RowsPart]:
+        return [RowsPart(first, PlacedRows(rows, self._span)) for first, rows in self._rows.split()]
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         with placed_at(self._span):

@@ -18,7 +18,7 @@ from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.engine.query.encoding import JoinEncoder
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.rows import Part, Rows
+from dmxlite.sources.rows import Rows, RowsPart
 
 _CELLS_PER_BATCH = 2**22
 _Result = TypeVar("_Result")
@@ -61,7 +61,7 @@ class Join(FrameSource):
         # Workers are sent this in place of `self`, which holds the whole source.
         template = replace(self, source=parts[0].rows, notices=())
 
-        def of_part(part: Part) -> list[_Result]:
+        def of_part(part: RowsPart) -> list[_Result]:
             join = replace(template, source=part.rows)
             return [*map(work, join.frames(monitor, (), part.first_row))]
 

@@ -21,7 +21,7 @@ from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import thread_count
 from dmxlite.sources.batches import empty_batch
-from dmxlite.sources.rows import Part, Rows, SourceTable
+from dmxlite.sources.rows import Rows, RowsPart, SourceTable
 from dmxlite.sources.values.arrays import PERIOD, plain_batch
 from dmxlite.sources.writers.targets import Batches
 
@@ -125,10 +125,12 @@ class ParquetRows(Rows):
         self.schema = plain_batch(empty_batch(stored), stored.names).schema
         self.row_count = sum(piece.row_count for piece in pieces)
 
-    def split(self) -> list[Part]:
+    def split(self) -> list[RowsPart]:
         """Cut the rows, in order, into parts of about a million that need no other part."""
         firsts = accumulate((piece.row_count for piece in self._pieces), initial=0)
-        return [Part(next(firsts), ParquetRows([piece], self._stored)) for piece in self._pieces]
+        return [
+            RowsPart(next(firsts), ParquetRows([piece], self._stored)) for piece in self._pieces
+        ]
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         batches = chain.from_iterable(

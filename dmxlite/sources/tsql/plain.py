@@ -10,7 +10,7 @@ from dmxlite.common.sorting import stable_order
 from dmxlite.errors import BindError, bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.batches import one_batch
-from dmxlite.sources.rows import Expected, Part, Rows
+from dmxlite.sources.rows import Expected, Rows, RowsPart
 from dmxlite.sources.tsql import nodes
 from dmxlite.sources.tsql.inputs import Inputs
 
@@ -66,9 +66,9 @@ class _PlainRows(Rows):
     def expecting(self, types: Expected) -> Rows:
         return _PlainRows(self._rows.expecting(types), self.schema.names, self._descending)
 
-    def split(self) -> list[Part]:
+    def split(self) -> list[RowsPart]:
         parts = [] if self._descending else self._rows.split()
-        return [Part(first, _PlainRows(rows, self.schema.names, [])) for first, rows in parts]
+        return [RowsPart(first, _PlainRows(rows, self.schema.names, [])) for first, rows in parts]
 
     def batches(self, monitor: Monitor) -> Iterator[pa.RecordBatch]:
         width = len(self.schema)

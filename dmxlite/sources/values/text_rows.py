@@ -19,7 +19,7 @@ from dmxlite.common.arrays import lengths_of, offsets_of
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.batches import set_aside
-from dmxlite.sources.rows import ColumnPath, Expected, Part, Rows, SourceTable
+from dmxlite.sources.rows import ColumnPath, Expected, Rows, RowsPart, SourceTable
 from dmxlite.sources.values.arrays import is_text
 from dmxlite.sources.values.cells import (
     Cells,
@@ -77,9 +77,9 @@ class MaskedRows(Rows):
         ]
         return MaskedRows(self._rows.expecting(types), self._options, kept)
 
-    def split(self) -> list[Part]:
+    def split(self) -> list[RowsPart]:
         return [
-            Part(first, MaskedRows(rows, self._options, self._kept_as_text))
+            RowsPart(first, MaskedRows(rows, self._options, self._kept_as_text))
             for first, rows in self._rows.split()
         ]
 
@@ -118,9 +118,9 @@ class TextRows(Rows):
     def expecting(self, types: Expected) -> Rows:
         return TextRows(self._rows.expecting(types), self._notation, types, self._first_row)
 
-    def split(self) -> list[Part]:
+    def split(self) -> list[RowsPart]:
         return [
-            Part(first, TextRows(rows, self._notation, self._wanted, first))
+            RowsPart(first, TextRows(rows, self._notation, self._wanted, first))
             for first, rows in self._rows.split()
         ]
 
