@@ -21,7 +21,7 @@ from dmxlite.algorithms.recommendations import (
     Recommendations,
     rank_items,
 )
-from dmxlite.algorithms.viewer_data import ClusterHistogram, ItemLists, TargetWeights
+from dmxlite.algorithms.viewer_data import ClusterHistogram, InputGain, ItemLists, TargetWeights
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
@@ -79,6 +79,10 @@ class Predictor(Model):
     def inputs_read(self, target: int) -> Indices:
         """Return, rising, the only attributes that can change what is predicted of `target`."""
         return np.flatnonzero(self.attributes.inputs_for(target))
+
+    def input_gains(self) -> list[InputGain]:
+        """Return the gain of each split and formula term. A model that has neither gives none."""
+        return []
 
     def explainer(self, target: int) -> Explainer:
         """Return what explains a target's predictions: by sampling, unless this is overridden."""

@@ -25,6 +25,14 @@ class ClusterHistogram(NamedTuple):
         return histogram(self.attribute, *figures, *self.moments[:, group])
 
 
+class InputGain(NamedTuple):
+    """What one split, or one term of a formula, gains by reading an input attribute."""
+
+    source: int
+    target: int
+    gain: float
+
+
 class TargetWeights(NamedTuple):
     """The weights of the part of a network that predicts one target.
 

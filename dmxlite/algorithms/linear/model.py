@@ -16,6 +16,7 @@ from dmxlite.algorithms.linear.regression import FormulaEvaluator, Regression
 from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
+from dmxlite.algorithms.viewer_data import InputGain
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising
 from dmxlite.common.arrays import Indices, Mask
@@ -54,6 +55,14 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
 
     def inputs_of(self, regression: Regression) -> Indices:
         return np.unique(regression.formula.regressors % len(self.attributes))
+
+    def input_gains(self) -> list[InputGain]:
+        """Return each term's gain. That of a nested number's presence goes to the number."""
+        return [
+            InputGain(int(regressor) % len(self.attributes), part.target, float(gain))
+            for part in self.regressions
+            for regressor, gain in zip(part.formula.regressors, part.formula.gains, strict=True)
+        ]
 
     def exact_explainer(self, regression: Regression) -> Explainer:
         from dmxlite.algorithms.linear.explain import FormulaExplainer

@@ -50,11 +50,7 @@ class _Listing:
 
     @cached_property
     def depth_first(self) -> pa.Array:
-        order, stack = [], [0]
-        while stack:
-            order.append(stack.pop())
-            stack += reversed(self.tree.children(order[-1]))
-        return pa.array(order)
+        return pa.array(self.tree.depth_first())
 
     @cached_property
     def supports(self) -> Floats:

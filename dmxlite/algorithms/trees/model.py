@@ -16,6 +16,7 @@ from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
+from dmxlite.algorithms.viewer_data import InputGain
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import (
@@ -66,6 +67,19 @@ class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
     def inputs_of(self, tree: Tree) -> Indices:
         split_on = tree.inputs[tree.inputs >= 0]
         return np.union1d(split_on, tree.formulas.regressors if tree.formulas else split_on)
+
+    def input_gains(self) -> list[InputGain]:
+        """Return the splits' gains, then those of the leaves' formulas, which make predictions."""
+        splits, terms = [], []
+        for tree in self.trees:
+            for node in tree.depth_first():
+                if (source := int(tree.inputs[node])) >= 0:
+                    splits.append(InputGain(source, tree.target, float(tree.gains[node])))
+                elif tree.formulas:
+                    formula = tree.formulas[node]
+                    pairs = zip(formula.regressors.tolist(), formula.gains.tolist(), strict=True)
+                    terms += [InputGain(regressor, tree.target, gain) for regressor, gain in pairs]
+        return splits + terms
 
     def exact_explainer(self, tree: Tree) -> Explainer:
         from dmxlite.algorithms.trees.explain import TreeExplainer

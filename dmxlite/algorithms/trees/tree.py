@@ -85,6 +85,14 @@ class Tree:
         """Return the numbers of a node's children. A leaf has none."""
         return range(self.child_offsets[node], self.child_offsets[node + 1])
 
+    def depth_first(self) -> list[int]:
+        """Return the nodes' numbers in the order that the content lists them."""
+        order, stack = [], [0]
+        while stack:
+            order.append(stack.pop())
+            stack += reversed(self.children(order[-1]))
+        return order
+
     @cached_property
     def greatest_shift(self) -> float:
         """A bound on how far any training value of a continuous target lies from their mean."""

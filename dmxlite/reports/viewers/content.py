@@ -47,6 +47,10 @@ class ContentNodes(ContentColumns):
     def attribute_name(self, node: int) -> str:
         return self.text("ATTRIBUTE_NAME", node)
 
+    def attribute(self, node: int) -> Attribute:
+        """Return the attribute that a node is about."""
+        return self.attributes[self.attribute_name(node)]
+
     def support(self, node: int) -> float:
         return self.number("NODE_SUPPORT", node)
 

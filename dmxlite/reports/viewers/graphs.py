@@ -1,19 +1,17 @@
 """Graphs of weighted links: between attributes, between items, and between clusters."""
 
-import html
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from dmxlite.algorithms.content import NodeType, ValueType
-from dmxlite.algorithms.viewer_data import Item, ItemLists
-from dmxlite.common.arrays import owners_of, table_of
+from dmxlite.algorithms.content import NodeType
+from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.viewer_data import InputGain, Item, ItemLists
+from dmxlite.common.arrays import table_of
 from dmxlite.reports.viewers.content import ContentNodes, tree_of_node
 from dmxlite.reports.viewers.profiles import Profiles
 
@@ -23,7 +21,6 @@ DEPENDENT_TYPES = (
     NodeType.PREDICTABLE_ATTRIBUTE,
     NodeType.LEARNER,
 )
-_FIELD = re.compile(r'field="([^"]*)"')
 _NODE, _LINK = 1, 2
 _SCHEMA = pa.schema(
     {
@@ -86,16 +83,15 @@ def attribute_graph(content: ContentNodes) -> Graph:
 
     A node's id is its attribute's number.
     """
-    names: list[str] = content.column("ATTRIBUTE_NAME").to_pylist()
-    targets, known = tree_of_node(content), content.attributes
-    strengths: dict[tuple[str, str], float] = defaultdict(float)
-    for node, source, score in chain(_inputs(content), _splits(content), _regressors(content)):
-        if source in known:
-            strengths[source, names[targets[node]]] += max(score, 0)
-    shown = [*(names[node] for node in content.of_type(*DEPENDENT_TYPES)), *chain(*strengths)]
-    ids = {name: str(known[name].index) for name in shown}
-    links = (Edge(ids[source], ids[target], total) for (source, target), total in strengths.items())
-    return Graph.of({ids[name]: known[name].short_name for name in ids}, links)
+    model = content.trained_as(Predictor)
+    strengths: dict[tuple[int, int], float] = defaultdict(float)
+    for source, target, gain in chain(_scored_inputs(content), model.input_gains()):
+        strengths[source, target] += max(gain, 0)
+    targets = (content.attribute(node).index for node in content.of_type(*DEPENDENT_TYPES))
+    shown = chain(targets, *strengths)
+    captions = {str(index): model.attributes[index].short_name for index in shown}
+    links = (Edge(str(source), str(target), total) for (source, target), total in strengths.items())
+    return Graph.of(captions, links)
 
 
 def item_graph(rules: ItemLists, node_ids: Mapping[Item, str]) -> Graph:
@@ -117,29 +113,9 @@ def cluster_graph(content: ContentNodes, profiles: Profiles) -> Graph:
     return Graph.of(dict(zip(ids, profiles.groups, strict=True)), links)
 
 
-def _inputs(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
+def _scored_inputs(content: ContentNodes) -> Iterator[InputGain]:
+    """Yield the inputs that the content lists under a target, each with its node's score."""
+    target_nodes = tree_of_node(content)
     for node in content.of_type(NodeType.INPUT_ATTRIBUTE):
-        yield node, content.attribute_name(node), content.number("MSOLAP_NODE_SCORE", node)
-
-
-def _splits(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
-    """A split's gain is its node's score, and its attribute is in its children's rules."""
-    branches = content.of_type(NodeType.INTERIOR, NodeType.DISTRIBUTION)
-    for node, child in {int(content.parents[child]): child for child in branches}.items():
-        if field := _FIELD.search(content.text("MARGINAL_RULE", child)):
-            yield node, html.unescape(field[1]), content.number("MSOLAP_NODE_SCORE", node)
-
-
-def _regressors(content: ContentNodes) -> Iterator[tuple[int, str, float]]:
-    """Those of the leaves, whose formulas make the predictions."""
-    if not content.of_type(NodeType.REGRESSION_TREE):
-        return
-    distributions = content.column("NODE_DISTRIBUTION")
-    rows, nodes = distributions.flatten(), owners_of(distributions.offsets.to_numpy())
-    is_gain = rows.field("VALUETYPE").to_numpy() == ValueType.SCORE_GAIN
-    chosen = is_gain & ~np.isin(nodes, content.parents)
-    for node, row in zip(nodes[chosen].tolist(), rows.filter(chosen).to_pylist(), strict=True):
-        name = row["ATTRIBUTE_NAME"]
-        # A nested number's presence is a regressor of its own.
-        source = name if name in content.attributes else name.removesuffix(" = Existing")
-        yield node, source, float(row["ATTRIBUTE_VALUE"])
+        source, target = content.attribute(node), content.attribute(int(target_nodes[node]))
+        yield InputGain(source.index, target.index, content.number("MSOLAP_NODE_SCORE", node))

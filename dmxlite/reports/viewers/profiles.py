@@ -115,7 +115,7 @@ def state_profiles(content: ContentNodes, target_node: int) -> Profiles:
     """Profile the inputs within each state of a target. The strongest input comes first."""
     attributes, target = (
         content.trained.attributes,
-        content.attributes[content.attribute_name(target_node)],
+        content.attribute(target_node),
     )
     profiles = [
         Profile(attributes[index].name, attributes[index].labels, counts)
