@@ -1,4 +1,7 @@
-"""An export: a catalog's files in one ZIP archive. No name in it is ever used as a path."""
+"""Writing and reading an export: some of a catalog's files in one ZIP archive.
+
+No name in an archive is ever used as a path.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +29,11 @@ from dmxlite.runtime.spill import read_whole
 
 
 def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
-    """Only a sound export, in a format that this version knows, is ever replaced."""
+    """Write a snapshot's objects to an export.
+
+    A file that is there already is replaced only if it is a sound export, in a format that this
+    version knows.
+    """
     with failing_to(f"write {path}"), replacing(path, monitor) as stream:
         if path.exists():
             _require_export(path)
@@ -40,6 +47,7 @@ def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
 
 
 def read_archive(path: Path) -> Snapshot:
+    """Read and check all the objects of an export."""
     with _opened(path) as archive:
         # Copying an object reads all of its fields, while the archive is still open.
         objects = [replace(restore(entry, archive)) for entry in archive.entries()]
@@ -63,10 +71,13 @@ def _require_export(path: Path) -> None:
 
 @dataclass(frozen=True)
 class _Archive:
+    """An open export, from which `restore` reads objects' files."""
+
     path: Path
     members: ZipFile
 
     def entries(self) -> list[Entry]:
+        """Read the manifest, and refuse an archive that could take more memory than its size."""
         with reading(str(self.path)):
             if any(each.compress_type != ZIP_STORED for each in self.members.infolist()):
                 raise ValueError("it is compressed, as no export is")

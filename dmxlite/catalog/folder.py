@@ -39,6 +39,8 @@ _SECONDS_BETWEEN_TRIES = 0.01
 
 @dataclass(frozen=True)
 class _Version:
+    """The catalog as one manifest lists it. `head` is that manifest's start, with its revision."""
+
     head: bytes = b""
     records: Records = field(default_factory=dict)
     snapshot: Snapshot = field(default_factory=Snapshot)
@@ -49,6 +51,8 @@ class _Version:
 
 
 class FolderCatalog(Catalog):
+    """A catalog that saves every change to a folder, and sees other processes' changes."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder.absolute()
@@ -75,6 +79,7 @@ class FolderCatalog(Catalog):
         return self._folder
 
     def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
+        """Run `work` on the latest snapshot under the folder's lock, and save what it makes."""
         with self._locked(monitor):
             old = self._reload()
             outcome = work(old.snapshot)
@@ -91,6 +96,7 @@ class FolderCatalog(Catalog):
         return outcome
 
     def read(self, file: File) -> bytes | memoryview:
+        """Read an object's file. If a later change has removed it, raise `SupersededError`."""
         try:
             with self._path(file).open("rb") as stream:
                 return read_whole(stream, file.size)
@@ -108,6 +114,7 @@ class FolderCatalog(Catalog):
         return self._folder / OBJECTS / file.name
 
     def _is_new(self) -> bool:
+        """Say whether the folder has no manifest yet. Refuse it if it has other files instead."""
         names = {path.name for path in self._folder.iterdir()}
         if MANIFEST not in names and (others := names - _HARMLESS):
             raise OperationalError(
@@ -127,7 +134,7 @@ class FolderCatalog(Catalog):
             raise OperationalError(f"cannot read {self._manifest}: {error.strerror}") from None
 
     def _reload(self) -> _Version:
-        """Objects that have not changed keep what they have read."""
+        """Read the manifest again. Objects that have not changed keep what they have read."""
         known, data = self._version, self._read_manifest()
         entries = read_manifest(data, self._manifest)
         if entries == list(known.records):
@@ -143,7 +150,7 @@ class FolderCatalog(Catalog):
 
     @contextmanager
     def _locked(self, monitor: Monitor) -> Iterator[None]:
-        """The system lets go of the lock when its holder dies."""
+        """Wait for the folder's lock, and hold it. The system lets go of it if its holder dies."""
         from filelock import FileLock, Timeout
 
         lock, deadline = FileLock(self._folder / _LOCK), time.monotonic() + MOST_SECONDS_WAITING
@@ -168,15 +175,17 @@ class FolderCatalog(Catalog):
             stream.writelines(pieces)
 
     def _publish(self, records: Records) -> bytes:
+        """Swap in a manifest that lists these objects, and return its head."""
         data = write_manifest(records)
         with swapping(Path(self._manifest), self._folder / _NEXT_MANIFEST) as stream:
             stream.write(data)
         return data[:HEAD_SIZE]
 
     def _sweep(self) -> None:
-        """Go by the manifest on disk: an interrupt may have come just before or after the swap.
+        """Remove the files that the manifest no longer lists.
 
-        Windows keeps a file that a reader has open; a later change removes it.
+        It goes by the manifest on disk, since an interrupt may have come just before or after the
+        swap. Windows keeps a file that a reader has open; a later change removes it.
         """
         with suppress(OSError, OperationalError):
             kept = self._reload().file_names

@@ -1,4 +1,4 @@
-"""What a catalog holds. Each object is immutable; a statement replaces it."""
+"""The records that a catalog holds. Each is immutable: a statement replaces it with another."""
 
 import zlib
 from collections.abc import Mapping
@@ -19,6 +19,8 @@ from dmxlite.errors import bracket
 
 @dataclass(frozen=True)
 class SourceDefinition:
+    """A data source, as CREATE DATA SOURCE defines it."""
+
     name: str
     location: str
     folder: Path  # What a relative location is relative to.
@@ -31,7 +33,7 @@ class Origin:
 
     statement: str  # Empty if it held a password, and so was not saved.
     folder: Path
-    feeds: Mapping[str, SourceColumn]
+    feeds: Mapping[str, SourceColumn]  # Where the source has each column, by the column's name.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class ValueList:
 
 @dataclass(frozen=True)
 class Structure:
+    """A mining structure: its columns and holdout, and its cases once they are loaded."""
+
     name: str
     columns: tuple[Column | Table, ...]
     holdout: HoldoutSizes = field(default_factory=HoldoutSizes)
@@ -61,6 +65,11 @@ class Structure:
 
 @dataclass(frozen=True)
 class MiningModel:
+    """A mining model: some of a structure's columns, an algorithm and its parameters.
+
+    Once it is trained, `trained` holds what was learnt.
+    """
+
     name: str
     structure: str
     columns: tuple[ModelColumn | ModelTable, ...]
@@ -86,7 +95,7 @@ class MiningModel:
 
     @cached_property
     def columns_by_key(self) -> Mapping[str, ModelColumn | ModelTable]:
-        """By their names in lower case."""
+        """The model's columns, by their names in lower case."""
         return {each.name.lower(): each for each in self.columns}
 
     @property
@@ -103,5 +112,5 @@ CatalogObject = Structure | MiningModel | SourceDefinition
 
 
 def default_seed(structure_name: str) -> int:
-    """What the seed 0 stands for."""
+    """Return the holdout seed that 0 stands for, which depends on the structure's name."""
     return zlib.crc32(structure_name.lower().encode(errors="replace"))

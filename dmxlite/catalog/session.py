@@ -1,7 +1,4 @@
-"""One connection's view of a catalog: the shared objects, and its own SESSION objects.
-
-How much room a structure or a model takes, in memory and in spill files together.
-"""
+"""One connection's view of a catalog: the shared objects, and its own SESSION objects."""
 
 import gc
 import sys
@@ -27,13 +24,18 @@ _BYTES_A_FILTER_CHARACTER = 100  # Each use binds it, to a tree of functions.
 
 @dataclass(frozen=True, eq=False)
 class _Private:
+    """A connection's SESSION objects, and what is needed to keep them in step with the rest."""
+
     objects: Snapshot = field(default_factory=Snapshot)
     # The shared structures that SESSION models are on, as they last were.
     bases: Mapping[str, Structure] = field(default_factory=dict)
     sizes: Mapping[int, int] = field(default_factory=dict)  # In bytes, by the objects' ids.
 
     def over(self, shared: Snapshot) -> Snapshot:
-        """These hide shared objects of the same names, which another connection may have made."""
+        """Return the shared snapshot with these objects added.
+
+        They hide shared objects of the same names, which another connection may have made.
+        """
         if not self.objects.objects:
             return shared
         view = shared
@@ -43,7 +45,10 @@ class _Private:
         return view.putting(*self.objects.structures.values(), *filter(None, models))
 
     def _following(self, model: MiningModel, shared: Snapshot) -> MiningModel | None:
-        """A model goes with its structure, and is untrained once that has other cases."""
+        """Bring a SESSION model in step with its shared structure.
+
+        It is dropped if the structure was, and is untrained once the structure has other cases.
+        """
         key = model.structure.lower()
         if key not in self.bases:
             return model
@@ -57,6 +62,12 @@ _NOTHING = _Private()
 
 
 class Session:
+    """A shared catalog, with one connection's SESSION objects laid over it.
+
+    If `on_size` is set, it is told how many bytes those objects take before each change is kept,
+    and may raise to refuse the change.
+    """
+
     _private: _Private
     _seen: tuple[Snapshot, _Private, Snapshot] | None  # The last view, after its two parts.
     on_size: Callable[[int], None] | None = None
@@ -69,7 +80,10 @@ class Session:
 
     @property
     def snapshot(self) -> Snapshot:
-        """The same object for as long as nothing changes, so that plans stay cached."""
+        """All that the connection sees.
+
+        It is the same object until something changes, so that plans stay cached.
+        """
         shared, private, seen = self._catalog.snapshot, self._private, self._seen
         if seen is None or seen[0] is not shared or seen[1] is not private:
             seen = self._seen = shared, private, private.over(shared)
@@ -85,7 +99,9 @@ class Session:
         return bool(own.models or own.structures)
 
     def change_own(self, work: Callable[[Snapshot], Outcome]) -> Outcome:
-        """Work on SESSION objects alone, which needs neither the catalog's lock nor its folder."""
+        """Run `work` that changes only SESSION objects, which needs neither the catalog's lock nor
+        write access.
+        """
         with self._writing:
             view = self.snapshot
             outcome = work(view)
@@ -99,6 +115,10 @@ class Session:
         return outcome
 
     def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
+        """Run `work` on all that the connection sees.
+
+        Publish the shared part, and keep the rest.
+        """
         self._access.require_write()
         with self._writing:
             private = self._private
@@ -131,17 +151,18 @@ class Session:
 
 
 def _parted(view: Snapshot) -> tuple[Snapshot, _Private]:
+    """Divide a view into its shared objects and its SESSION objects."""
     shared: list[CatalogObject] = []
     own: list[CatalogObject] = []
-    for each in view.objects:
-        (own if view.is_session(each) else shared).append(each)
+    for found in view.objects:
+        (own if view.is_session(found) else shared).append(found)
     structures = (view.structure_of(each) for each in own if isinstance(each, MiningModel))
     bases = {each.name.lower(): each for each in structures if not each.is_session}
     return Snapshot().putting(*shared), _Private(Snapshot().putting(*own), bases)
 
 
 def _refuse_hidden(own: Snapshot, shared: Snapshot) -> None:
-    """A change that was made without seeing an object would lose it."""
+    """Refuse a change while a SESSION object hides a shared one, which the change would lose."""
     hiding: list[CatalogObject] = [
         *(each for key, each in own.structures.items() if key in shared.structures),
         *(each for key, each in own.models.items() if key in shared.models),
@@ -154,7 +175,11 @@ def _refuse_hidden(own: Snapshot, shared: Snapshot) -> None:
 
 
 def bytes_held(root: object) -> int:
-    """The bytes of everything that `root` refers to, other than code."""
+    """Count the bytes that an object takes, in memory and in spill files together.
+
+    All that it refers to is counted, other than code. A model is also charged for binding its
+    filters.
+    """
     total, seen, waiting = 0, set(), [root]
     while waiting:
         if id(part := waiting.pop()) in seen or isinstance(part, _SHARED):

@@ -1,6 +1,6 @@
-"""The current version of a catalog. Readers take it and never wait; writers take turns.
+"""A catalog and its snapshots.
 
-One version of a catalog. Objects are keyed by their names in lower case.
+Readers take the current snapshot and never wait. Writers take turns to make the next one.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +20,8 @@ _Object = TypeVar("_Object", bound=CatalogObject)
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """One unchanging version of a catalog. Objects are keyed by their names in lower case."""
+
     structures: Mapping[str, Structure] = field(default_factory=dict)
     models: Mapping[str, MiningModel] = field(default_factory=dict)
     sources: Mapping[str, SourceDefinition] = field(default_factory=dict)
@@ -29,16 +31,23 @@ class Snapshot:
         return [*self.sources.values(), *self.structures.values(), *self.models.values()]
 
     def objects_are(self, objects: Iterable[CatalogObject]) -> bool:
+        """Say whether it holds these very objects and no others, by identity."""
         return set(map(id, self.objects)) == set(map(id, objects))
 
-    def is_session(self, each: CatalogObject) -> bool:
-        """Whether it lives and dies with one connection."""
-        if isinstance(each, MiningModel):
-            return each.is_session or self.structures[each.structure.lower()].is_session
-        return isinstance(each, Structure) and each.is_session
+    def is_session(self, found: CatalogObject) -> bool:
+        """Say whether an object lives and dies with one connection.
+
+        A SESSION structure's models do.
+        """
+        if isinstance(found, MiningModel):
+            return found.is_session or self.structures[found.structure.lower()].is_session
+        return isinstance(found, Structure) and found.is_session
 
     def structure_of(self, model: MiningModel) -> Structure:
-        """Each was checked alone as it was read, and only here do they meet."""
+        """Return a model's structure, and check that their columns fit.
+
+        Each was checked alone as it was read from its file, and only here do they meet.
+        """
         structure = self.structures[model.structure.lower()]
         with reading(f"{model}, or its structure,"):
             check_chosen(model.columns, structure.columns)
@@ -49,7 +58,7 @@ class Snapshot:
         return [model for model in self.models.values() if model.structure.lower() == key]
 
     def putting(self, *objects: CatalogObject) -> "Snapshot":
-        """Add objects, or replace those of the same names."""
+        """Return a snapshot with these objects added, in place of any of the same names."""
 
         def merged(known: Mapping[str, _Object], kind: type[_Object]) -> dict[str, _Object]:
             return {**known, **{new.name.lower(): new for new in objects if isinstance(new, kind)}}
@@ -61,7 +70,7 @@ class Snapshot:
         )
 
     def dropping(self, dropped: CatalogObject) -> "Snapshot":
-        """A structure takes its models with it."""
+        """Return a snapshot without this object. A structure takes its models with it."""
         if isinstance(dropped, SourceDefinition):
             return replace(self, sources=_without(self.sources, [dropped]))
         if isinstance(dropped, MiningModel):
@@ -89,7 +98,7 @@ class SupersededError(OperationalError):
 
 
 class Catalog:
-    """In memory."""
+    """A catalog in memory, which connections can share. `FolderCatalog` also saves it."""
 
     def __init__(self) -> None:
         self._snapshot = Snapshot()

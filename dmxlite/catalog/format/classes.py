@@ -73,6 +73,7 @@ class OtherVersionError(ValueError):
 
 
 def stored_name(kind: type) -> str:
+    """Return the name under which a class is saved."""
     place = f"{kind.__module__}.{kind.__qualname__}"
     if place not in _NAMES:
         raise TypeError(f"{place} cannot be saved, since no SAVED_CLASSES lists it")
@@ -81,6 +82,7 @@ def stored_name(kind: type) -> str:
 
 @cache
 def stored_class(name: str) -> type:
+    """Import the class that is saved under this name."""
     if name not in PLACES:
         raise OtherVersionError(f"it holds an unknown kind of value, {name!r}")
     module, _, attribute = PLACES[name].rpartition(".")

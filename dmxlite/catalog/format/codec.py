@@ -1,6 +1,6 @@
-"""Plain data as JSON, with its arrays set aside. Decoding calls nothing but listed classes.
+"""Turning values into JSON, with their arrays set aside, and back again.
 
-Whether what a file holds has the types and ranges that its class declares.
+Decoding builds only the classes that `classes.py` lists, so a file cannot run code.
 """
 
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ _AS_IN_JSON = frozenset({str, int, bool, type(None)})
 
 
 def encode(value: Any, arrays: list[pa.Array]) -> Any:
-    """Arrays are appended to `arrays`, and the JSON holds their positions."""
+    """Turn a value into JSON data. Its arrays are appended to `arrays`, and given by position."""
     if type(value) in _AS_IN_JSON:
         return value
     match value:
@@ -65,7 +65,11 @@ def encode(value: Any, arrays: list[pa.Array]) -> Any:
 
 
 def decode(data: Any, arrays: dict[int, pa.Array]) -> Any:
-    """Each array is taken out of `arrays`, so that a small file cannot ask for many copies."""
+    """Build the value that `encode` wrote, and check its fields' types.
+
+    Each array is taken out of `arrays` as it is used, so that a small file cannot ask for many
+    copies.
+    """
     if isinstance(data, list):
         is_plain = {list, dict}.isdisjoint(map(type, data))
         return tuple(data if is_plain else [decode(each, arrays) for each in data])
@@ -127,7 +131,10 @@ def _require_known(given: Iterable[str], known: Iterable[str], name: str) -> Non
 
 
 def _numpy(values: pa.Array, layout: Mapping[str, Any]) -> Any:
-    """Kernels are compiled for a dtype, an order and a writable flag, so all three come back."""
+    """Rebuild a NumPy array.
+
+    Kernels are compiled for a dtype, an order and a writable flag, so all three are restored.
+    """
     flat = values.to_numpy(zero_copy_only=False, writable=layout["writable"])
     array = flat.reshape(layout["shape"], order=layout["order"])
     array.flags.writeable = layout["writable"]

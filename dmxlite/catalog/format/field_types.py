@@ -19,7 +19,10 @@ _ARRAYS = (np.ndarray, NDArray)  # The origin of `NDArray[...]` is the second fr
 
 
 def well_typed(value: _Value) -> _Value:
-    """Only its own fields are looked at: a dataclass within them was checked when it was made."""
+    """Return a dataclass if its fields have their declared types, and else raise ValueError.
+
+    Only its own fields are looked at: a dataclass within them was checked when it was made.
+    """
     kind: type = type(value)
     for name, passes in _field_tests(kind):
         if not passes(held := getattr(value, name)):
@@ -32,14 +35,17 @@ def well_typed(value: _Value) -> _Value:
 
 
 def _fits_64_bits(held: object) -> bool:
-    """JSON's whole numbers have no limit, where those of NumPy and Arrow do."""
+    """Say whether a field's whole numbers fit NumPy's and Arrow's. JSON's have no limit."""
     values = held if isinstance(held, tuple) else (held,)
     whole = [each for each in values if type(each) is int] if int in map(type, values) else [0]
     return min(whole) >= -(2**63) and max(whole) < 2**63
 
 
 def _check_parameters(parameters: Parameters) -> None:
-    """As USING would. Lists of names are looked up when they are used."""
+    """Check an algorithm's parameters as USING would.
+
+    Lists of names are looked up when they are used.
+    """
     for name, declared in parameters.declared().items():
         value = getattr(parameters, name.lower())
         if isinstance(value, bool) != isinstance(declared.default, bool):  # True equals 1.
@@ -59,6 +65,7 @@ def _field_tests(kind: type) -> list[tuple[str, _Test]]:
 
 
 def _test(hint: Any) -> _Test:
+    """Make a function that says whether a value has the type of a hint."""
     if classes := _classes(hint):
         return lambda value: isinstance(value, classes)
     origin, arguments = get_origin(hint), get_args(hint)
@@ -91,7 +98,7 @@ def _sequence_test(origin: type[Sequence[Any]], element: Any) -> _Test:
 
 
 def _classes(hint: Any) -> tuple[type, ...]:
-    """Those that the hint allows; none if being of one of them would not be enough."""
+    """Return the classes that a hint allows; none if `isinstance` would not be test enough."""
     origin = get_origin(hint)
     if origin in (Union, UnionType):
         members = [_classes(each) for each in get_args(hint)]

@@ -24,14 +24,20 @@ VERSION = 2
 
 @dataclass(frozen=True)
 class File:
-    """Written once under a random name, and never changed."""
+    """The name, size and checksum of one file.
+
+    It is written once, under a random name, and never changed.
+    """
 
     name: str
     size: int
     crc32: int
 
     def check(self, data: bytes | memoryview) -> bytes | memoryview:
-        """Kernels check no bounds, so nothing is used that has not come through here."""
+        """Return a file's bytes if their size and checksum are right.
+
+        Kernels check no bounds, so nothing is used that has not come through here.
+        """
         if (len(data), zlib.crc32(data)) != (self.size, self.crc32):
             raise ValueError("its checksum is wrong")
         return data
@@ -39,6 +45,8 @@ class File:
 
 @dataclass(frozen=True)
 class Entry:
+    """What the manifest says of one catalog object: its kind, its name and its files."""
+
     kind: str  # source, structure or model
     name: str
     structure: str | None  # A model's.
@@ -50,8 +58,8 @@ class Entry:
         return [self.definition, self.content] if self.content else [self.definition]
 
 
-def describe(pieces: Iterable[Any]) -> File:
-    """A new file that will hold these bytes."""
+def new_file(pieces: Iterable[Any]) -> File:
+    """Name a new file that will hold these bytes, and work out its checksum."""
     size = crc32 = 0
     for piece in pieces:
         size, crc32 = size + len(piece), zlib.crc32(piece, crc32)
@@ -59,6 +67,7 @@ def describe(pieces: Iterable[Any]) -> File:
 
 
 def write_manifest(entries: Iterable[Entry]) -> bytes:
+    """Return the bytes of a manifest that lists these entries, under a new revision."""
     objects = json.dumps(list(entries), default=vars)
     checksum = zlib.crc32(objects.encode())
     head = {"format": _FORMAT, "version": VERSION, "revision": uuid4().hex, "crc32": checksum}
@@ -66,6 +75,7 @@ def write_manifest(entries: Iterable[Entry]) -> bytes:
 
 
 def read_manifest(data: bytes, shown: str) -> list[Entry]:
+    """Check a manifest, and return its entries. `shown` is what errors call the file."""
     with reading(shown):
         manifest = json.loads(data)
         if not isinstance(manifest, dict) or manifest.get("format") != _FORMAT:
@@ -81,6 +91,7 @@ def read_manifest(data: bytes, shown: str) -> list[Entry]:
 
 
 def require_known_version(version: int) -> None:
+    """Refuse a format that is newer than this dmxlite's."""
     if version > VERSION:
         raise OtherVersionError(
             f"it is in format {version}, which is newer than this dmxlite's {VERSION}"
@@ -99,7 +110,7 @@ def _entry(kind: str, name: str, structure: str | None, definition: Any, content
 
 @contextmanager
 def reading(shown: str) -> Iterator[None]:
-    """However a file's bytes fail to make sense, the error names the file."""
+    """Report any failure to make sense of saved data as an error that names it, as `shown`."""
     try:
         yield
     except (Error, MemoryError, ImportError):

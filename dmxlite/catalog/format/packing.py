@@ -1,4 +1,7 @@
-"""One value as one Arrow IPC stream of one row: a column for each array, then one of JSON."""
+"""Laying a value out as a file, and reading it back.
+
+The file is an Arrow IPC stream of one row, with a column for each array and then one of JSON.
+"""
 
 import json
 import struct
@@ -16,7 +19,7 @@ _BATCH_COMPRESSION = 3
 
 
 def pack(value: object) -> list[pa.Buffer]:
-    """The bytes of the file, in pieces."""
+    """Return the bytes of a value's file, in pieces that share the arrays' memory."""
     arrays: list[pa.Array] = []
     text = json.dumps(encode(value, arrays), separators=(",", ":"), allow_nan=False)
     columns = {
@@ -41,7 +44,10 @@ class _Pieces(list[pa.Buffer]):
 
 
 def unpack(data: bytes | memoryview) -> Any:
-    """The memory that this takes is in proportion to the size of `data`."""
+    """Read the value in a file, and upgrade it if it is of an earlier format.
+
+    A file is refused if reading it could take memory out of proportion to its size.
+    """
     messages = pa.ipc.MessageReader.open_stream(data)
     schema = pa.ipc.read_schema(messages.read_next_message())
     version = _version(schema)
@@ -70,18 +76,21 @@ def _version(schema: pa.Schema) -> int:
 
 
 def _is_flat(array: pa.Array) -> bool:
-    """Whether each value takes room in the file, as nulls and runs do not."""
+    """Say whether each value takes space in the file, as nulls and runs do not."""
     kind = array.type
     is_text = kind in (pa.string(), pa.large_string())
     return bool(is_text or (pa.types.is_primitive(kind) and kind != pa.null()))
 
 
 def _is_compressed(message: pa.Message) -> bool:
-    """Arrow would inflate a batch to whatever size it claims, and has no option to refuse."""
+    """Say whether a batch is compressed, by reading its FlatBuffers header.
+
+    Arrow would inflate it to whatever size it claims, and has no option to refuse.
+    """
     metadata = message.metadata.to_pybytes()
 
-    def number(layout: str, at: int) -> int:
-        return int(struct.unpack_from(layout, metadata, at)[0])
+    def number(layout: str, position: int) -> int:
+        return int(struct.unpack_from(layout, metadata, position)[0])
 
     def child(table: int, field: int) -> int | None:
         slots, slot = table - number("<i", table), 4 + 2 * field

@@ -1,6 +1,7 @@
-"""Catalog objects as files. A saved object reads each of its files when it is first needed.
+"""Saving catalog objects as files, and restoring them.
 
-What is asked of a saved object before anything uses it. A failure is a ValueError.
+An object has a file for its definition, and another for its cases or what it has learnt. A restored
+object reads each file when it is first needed.
 """
 
 import os
@@ -13,7 +14,7 @@ from typing import Any, Protocol, TypeAlias
 import pyarrow as pa
 
 from dmxlite.catalog.format.codec import build
-from dmxlite.catalog.format.manifest import Entry, File, describe, reading
+from dmxlite.catalog.format.manifest import Entry, File, new_file, reading
 from dmxlite.catalog.format.packing import pack, unpack, version_of
 from dmxlite.catalog.format.upgrades import mended
 from dmxlite.catalog.format.validation import check_content, check_definition
@@ -58,7 +59,7 @@ def save(
 
     def written(value: object) -> File:
         pieces = pack(value)
-        write(file := describe(pieces), pieces)
+        write(file := new_file(pieces), pieces)
         return file
 
     def new_entry(new: CatalogObject) -> Entry:
@@ -72,6 +73,7 @@ def save(
 
 
 def _definition(defined: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
+    """Return the fields that go in an object's definition file. No password is among them."""
     left_out = ("is_session", _CONTENT_FIELDS.get(kind))
     values = {
         field.name: getattr(defined, field.name)
@@ -107,6 +109,7 @@ def _definition(defined: CatalogObject, kind: str, snapshot: Snapshot) -> dict[s
 def _with_folders(
     values: dict[str, Any], move: Callable[[Path, Path], Path], home: Path | None
 ) -> dict[str, Any]:
+    """Apply `move` to the folder that a source or a structure's last INSERT is relative to."""
     if home and "folder" in values:
         return values | {"folder": move(values["folder"], home.resolve())}
     if home and (origin := values.get("origin")):
@@ -115,7 +118,9 @@ def _with_folders(
 
 
 def _relative(folder: Path, home: Path) -> Path:
-    """Two folders that share no more than a drive or the root are not one project."""
+    """Make a folder relative to `home`, unless they share no more than a drive or the root, and so
+    are not one project.
+    """
     folder = folder.resolve()
     return Path(os.path.relpath(folder, home)) if folder.parts[:2] == home.parts[:2] else folder
 
@@ -129,7 +134,11 @@ def _holds_password(text: str) -> bool:
 
 
 def restore(entry: Entry, files: ObjectFiles, home: Path | None = None) -> CatalogObject:
-    """Nothing is read yet. Its name, and a model's structure, are known without reading."""
+    """Return the object of an entry, without reading its files yet.
+
+    Its name, and a model's structure, are in the entry. Any other field is read when it is first
+    used.
+    """
     restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
     known = {"name": entry.name, "is_session": False}
     if entry.structure:
@@ -140,6 +149,8 @@ def restore(entry: Entry, files: ObjectFiles, home: Path | None = None) -> Catal
 
 @dataclass(frozen=True)
 class _Loader:
+    """Reads and checks the files of one restored object."""
+
     entry: Entry
     files: ObjectFiles
     home: Path | None
@@ -170,7 +181,7 @@ class _Loader:
 
 
 def _lazy(base: type[CatalogObject]) -> type[CatalogObject]:
-    """A subclass that asks its loader for any field that it has not been given."""
+    """Make a subclass that asks its loader for any field that it has not been given."""
 
     def lazy_field(name: str) -> object:
         return cached_property(lambda self: self._loader.field(name))

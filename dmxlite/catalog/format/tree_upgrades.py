@@ -33,7 +33,10 @@ def upgrade_trees(model: dict[str, Any], arrays: FileArrays) -> None:
 
 
 def _training_ranges(attributes: dict[str, Any], arrays: FileArrays) -> Floats:
-    """[attribute, least or greatest value]. One last row spans all the nested attributes."""
+    """Return the training cases' ranges, as [attribute, least or greatest value].
+
+    One last row spans all the nested attributes.
+    """
 
     def ends(field: dict[str, Any]) -> list[float]:
         return [arrays.read(field["coding"].get(end, np.nan)) for end in ("low", "high")]
@@ -46,8 +49,10 @@ def _training_ranges(attributes: dict[str, Any], arrays: FileArrays) -> Floats:
 def _limits(
     formulas: dict[str, Any], sizes: Floats, ranges: Floats, target: int
 ) -> dict[str, Floats]:
-    """A node of n cases went up to √n deviations from its means. Its own range is not known, so
-    it now also stays near the range of all the training cases.
+    """Work out the limits of each formula's inputs and estimate.
+
+    A node of n cases went up to √n deviations from its means. Its own range is not known, so it now
+    also stays near the range of all the training cases.
     """
     variance, owners = formulas["variance"], owners_of(formulas["offsets"])
     explained = 1 - formulas["residual_variance"] / np.where(variance, variance, 1)
@@ -65,7 +70,9 @@ def _limits(
 
 
 def _variances(formulas: dict[str, Any], sizes: Floats, is_leaf: Any) -> Floats:
-    """No node states less than if 4 more cases had missed it by the tree's usual error."""
+    """Return each node's residual variance, raised to at least what it would be if 4 more cases had
+    missed it by the tree's usual error.
+    """
     own = formulas["residual_variance"]
     pooled = (own * sizes)[is_leaf].sum() / max(sizes[0], 1)
     if len(own) > 1 and pooled <= 1e-9 * formulas["variance"][0]:  # Every leaf is exact.
@@ -75,9 +82,10 @@ def _variances(formulas: dict[str, Any], sizes: Floats, is_leaf: Any) -> Floats:
 
 
 def _growth(formulas: dict[str, Any], leaf_sizes: Floats) -> float:
-    """Where a few leaves hold most of the error, errors grow with the estimate within a leaf too.
+    """Estimate how fast a tree's errors grow with its estimate.
 
-    The cases are not at hand to say how fast, so it goes by what the formulas leave unexplained.
+    Where a few leaves hold most of the error, they grow within a leaf too. The cases are not at
+    hand to say how fast, so this goes by what the formulas leave unexplained.
     """
     own = formulas["residual_variance"]
     unexplained, explained = own @ leaf_sizes, (formulas["variance"] - own) @ leaf_sizes

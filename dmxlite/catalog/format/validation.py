@@ -1,6 +1,7 @@
-"""Whether saved columns, cases and attributes fit together, as kernels take for granted.
+"""Checking that saved columns, cases and attributes fit together, as kernels take for granted.
 
-A checksum shows only that a file is as it was written, by whatever wrote it.
+A checksum shows only that a file is as it was written, by whatever wrote it. These checks run
+before anything uses an object. A failure is a ValueError, which `reading` reports as damage.
 """
 
 from collections.abc import Mapping, Sequence
@@ -29,6 +30,7 @@ from dmxlite.limits import LARGEST_NUMBER, MOST_BUCKETS
 
 
 def check_definition(defined: CatalogObject) -> None:
+    """Check an object's own fields, its columns and its parameters."""
     well_typed(defined)
     if isinstance(defined, Structure | MiningModel):
         check_columns(defined.columns)
@@ -37,7 +39,7 @@ def check_definition(defined: CatalogObject) -> None:
 
 
 def check_content(content: object, defined: CatalogObject) -> None:
-    """A structure's cases, or what a model has learnt."""
+    """Check a structure's cases, or what a model has learnt, against its definition."""
     if isinstance(defined, Structure) and isinstance(content, CaseStore):
         check_store(content, defined.columns)
     elif isinstance(defined, MiningModel) and isinstance(content, Model):
@@ -48,6 +50,7 @@ def check_content(content: object, defined: CatalogObject) -> None:
 
 
 def check_columns(columns: Sequence[Column | Table | ModelColumn | ModelTable]) -> None:
+    """Check that names differ, nested tables have keys, and bucket counts are in range."""
     require(len({each.name.lower() for each in columns}) == len(columns) > 0)
     for column in columns:
         if isinstance(column, Table | ModelTable):
@@ -63,7 +66,7 @@ def check_columns(columns: Sequence[Column | Table | ModelColumn | ModelTable]) 
 def check_chosen(
     used: Sequence[ModelColumn | ModelTable], offered: Sequence[Column | Table]
 ) -> None:
-    """A model's columns are its structure's."""
+    """Check that a model's columns are among its structure's, with the same types."""
     by_name = {each.name: each for each in offered}
     for chosen in used:
         if isinstance(chosen, ModelTable):
@@ -80,6 +83,7 @@ def _declared(column: Column | ModelColumn) -> Column:
 
 
 def check_store(store: CaseStore, columns: Sequence[Column | Table]) -> None:
+    """Check that a store's sets follow one another, and that every case has these columns."""
     sets = store.test, store.validation, store.training
     require([each.start for each in sets] == [0, store.test.stop, store.validation.stop])
     require(all(each.start <= each.stop for each in sets))
@@ -114,6 +118,7 @@ def _check_plain(values: pa.Array, column: Column, length: int) -> None:
 
 
 def _check_nested(rows: NestedRows, table: Table, length: int) -> None:
+    """Check a table's offsets and columns, and that a plain KEY rises within each case."""
     require_offsets(rows.offsets, length, row_count := int(rows.offsets[-1]))
     _check_stored(rows.columns, table.columns, row_count)
     if table.key.content is not ContentType.KEY:
@@ -128,6 +133,7 @@ def _check_nested(rows: NestedRows, table: Table, length: int) -> None:
 
 
 def check_attributes(attributes: Attributes, columns: Sequence[ModelColumn | ModelTable]) -> None:
+    """Check that a model's attributes come from its columns, and that each has its marginals."""
     require(not any(field.is_continuous for field in attributes.discrete))
     require(all(field.is_continuous for field in attributes.continuous))
     _check_fields(attributes.dense, columns)

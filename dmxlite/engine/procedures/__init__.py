@@ -1,4 +1,4 @@
-"""What CALL reaches. Every module here is imported, and registers what it declares."""
+"""The procedures that CALL runs. Every module here is imported, and registers what it declares."""
 
 from dmxlite.engine.procedures.registry import PROCEDURES, bind_procedure
 from dmxlite.runtime.imports import import_modules

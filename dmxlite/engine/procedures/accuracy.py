@@ -19,7 +19,7 @@ from dmxlite.engine.procedures.models_under_test import (
     STATE,
     STRUCTURE,
     TARGET,
-    Subject,
+    ModelChoice,
     clusterings_under_test,
     read_models_under_test,
 )
@@ -46,7 +46,7 @@ _RESULTS = pa.schema(
 _SUMMARY = pa.schema(
     _TESTED | _MEASURE | {"Folds": _COUNT, "Average": _NUMBER, "StandardDeviation": _NUMBER}
 )
-_TestedReader: TypeAlias = Callable[[Arguments, Subject], Sequence[ModelUnderTest]]
+_TestedReader: TypeAlias = Callable[[Arguments, ModelChoice], Sequence[ModelUnderTest]]
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
@@ -135,10 +135,11 @@ def _scores(arguments: Arguments) -> Rows:
 
 
 def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
-    subject = arguments.read(MODELS)
-    store = cached_cases(subject.structure, subject.span)
+    """Read the arguments of a cross-validation, and return the work that scores each fold."""
+    choice = arguments.read(MODELS)
+    store = cached_cases(choice.structure, choice.span)
     folds, most_cases = arguments.read(FOLDS), arguments.read(MAX_CASES)
-    tested_models = read(arguments, subject)
+    tested_models = read(arguments, choice)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
         evaluations = [
@@ -153,10 +154,11 @@ def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
 def _scored_as_trained(
     arguments: Arguments, read: _TestedReader, judge: measures.Judge = measures.accuracy
 ) -> _Scores:
-    subject = arguments.read(MODELS)
+    """Read the arguments that name models and cases, and return the work that scores them."""
+    choice = arguments.read(MODELS)
     cases = arguments.read(DATA_SET)
-    tested_models = read(arguments, subject)
-    samples = subject.sampler(cases, tested_models)
+    tested_models = read(arguments, choice)
+    samples = choice.sampler(cases, tested_models)
 
     def scores(monitor: Monitor) -> Iterable[Score]:
         drawn = list(samples(monitor))
@@ -166,8 +168,8 @@ def _scored_as_trained(
     return scores
 
 
-def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
-    tested_models = read_models_under_test(arguments, subject, STATE)
+def _predictors(arguments: Arguments, choice: ModelChoice) -> list[ModelUnderTest]:
+    tested_models = read_models_under_test(arguments, choice, STATE)
     threshold = arguments.read(_THRESHOLD)
     arguments.read(_OPTIONS)
     return [
@@ -176,9 +178,9 @@ def _predictors(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
     ]
 
 
-def _clusterers(arguments: Arguments, subject: Subject) -> list[ModelUnderTest]:
+def _clusterers(arguments: Arguments, choice: ModelChoice) -> list[ModelUnderTest]:
     arguments.read(_OPTIONS)
-    return clusterings_under_test(subject, arguments.context)
+    return clusterings_under_test(choice, arguments.context)
 
 
 def _results(scores: _Scores) -> Rows:

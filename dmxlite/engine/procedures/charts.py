@@ -50,11 +50,17 @@ _Draw: TypeAlias = Callable[[Sequence[Evaluation], Monitor], Iterable[_Series]]
 
 @dataclass(frozen=True)
 class _Chart:
+    """The models that a chart shows, and where their cases come from."""
+
     tested_models: Sequence[ModelUnderTest]
     samples: Sampler
 
     def rows(self, points: pa.Schema, draw: _Draw, side_by_side: bool = True) -> Rows:
-        """`side_by_side` says that each model's figures are from its own cases."""
+        """Return the points that `draw` gives, each under its model's name.
+
+        `side_by_side` says that each model's figures are from its own cases, so a notice is given
+        if those differ.
+        """
 
         def compute(monitor: Monitor) -> pa.Table:
             evaluations = list(map(Evaluation, self.tested_models, self.samples(monitor)))
@@ -72,6 +78,11 @@ class _Chart:
     def ranked(
         self, points: pa.Schema, curve: Callable[[Ranking], pa.Table], thins: bool = False
     ) -> Rows:
+        """Return a curve for each model, drawn from its cases in order of probability.
+
+        `thins` says that the curve may leave points out, which a notice then counts.
+        """
+
         def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
             for tested, outcomes in _scored(evaluations, monitor):
                 table = curve(ranking := outcomes.ranking(tested.asked.position))
@@ -86,7 +97,7 @@ class _Chart:
 def _scored(
     evaluations: Sequence[Evaluation], monitor: Monitor
 ) -> Iterator[tuple[ModelUnderTest, Any]]:
-    """Each model with its outcomes, which are of the kind that the chart checked."""
+    """Yield each model with its outcomes, which are of the kind that `_read_chart` checked."""
     for evaluation in evaluations:
         tested, about = evaluation.tested, monitor.about(bracket(evaluation.tested.name))
         yield tested, tested.asked.outcomes(tested.trained, evaluation.sample, about)
@@ -237,9 +248,13 @@ def _comparison(arguments: Arguments) -> Rows:
 def _read_chart(
     arguments: Arguments, state: Argument[Scalar] | None = None, is_continuous: bool | None = False
 ) -> _Chart:
-    """With None for `is_continuous`, the targets need only be of one kind."""
-    subject, cases = arguments.read(MODELS), arguments.read(DATA_SET)
-    tested_models = read_models_under_test(arguments, subject, state)
+    """Read the arguments that all charts share, and check that the targets suit this one.
+
+    `state` is the chart's argument for a state, if it has one. With None for `is_continuous`, the
+    targets need only be of one kind.
+    """
+    choice, cases = arguments.read(MODELS), arguments.read(DATA_SET)
+    tested_models = read_models_under_test(arguments, choice, state)
     wanted = tested_models[0].asked.target.is_continuous if is_continuous is None else is_continuous
     for tested in tested_models:
         if tested.asked.target.is_continuous != wanted:
@@ -252,11 +267,11 @@ def _read_chart(
             )
         if state is _SOUGHT_STATE and tested.asked.state is None:
             raise arguments.error("this chart needs the state that is sought")
-    return _Chart(tested_models, subject.sampler(cases, tested_models))
+    return _Chart(tested_models, choice.sampler(cases, tested_models))
 
 
 def _lift_lines(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
-    """Each model's line, then the ideal and random ones: once if all models share them."""
+    """Yield each model's line, then the ideal and random ones: once, if all models share them."""
     guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
     for tested, outcomes in _scored(evaluations, monitor):
         position = tested.asked.position

@@ -30,22 +30,29 @@ _Used = TypeVar("_Used", bound=ModelColumn | ModelTable)
 
 @dataclass(frozen=True)
 class StoredCases:
+    """A data set of a structure's own cases, such as its test cases."""
+
     store: CaseStore
     data_set: DataSet
 
     def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        """Return the work that gives each model its sample of these cases."""
         return lambda _: (sample_of(each, self.store, self.data_set) for each in tested_models)
 
 
 @dataclass(frozen=True)
 class ExternalCases:
-    """Mapped by name and read once for all models. As in a prediction join, no filter applies."""
+    """Cases from a source. They are mapped to columns by name, and read once for all models.
+
+    As in a prediction join, no filter applies to them.
+    """
 
     rows: Rows
     blank: frozenset[int]
     span: Span
 
     def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        """Check that the source suits each model, and return the work that gives their samples."""
         maps = list(map(self._map, tested_models))
         rows = self.rows.expecting(
             {path: kind for columns in maps for path, kind in columns.expected().items()}
@@ -68,6 +75,7 @@ class ExternalCases:
         return samples
 
     def _map(self, tested: ModelUnderTest) -> ColumnMap:
+        """Pair the source's columns with a model's. They must include its target and an input."""
         model, target = tested.model, tested.question and tested.question.target
         source = TableType.of_arrow(self.rows.schema)
         named = replace(model, columns=_named_as_in(source, model.columns))
@@ -92,7 +100,10 @@ CasesToScore: TypeAlias = StoredCases | ExternalCases
 
 
 def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesToScore:
-    """The next argument: a data set's number, or any source. `span` is the structure's."""
+    """Take the next argument, which is a data set's number or any source.
+
+    `span` is the structure's.
+    """
     if source := arguments.take_source():
         node, rows = source
         return ExternalCases(rows, blank_columns(node, rows, arguments.context), node.span)
@@ -112,7 +123,7 @@ def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesT
 
 class _ScoringMap(ColumnMap):
     def reads(self, used: ModelColumn) -> bool:
-        """A target is read too, even if it is PREDICT_ONLY."""
+        """Read targets as well as inputs, even those that are PREDICT_ONLY."""
         return used.is_attribute
 
 
@@ -125,25 +136,29 @@ class _ReadSource:
         self._read: dict[tuple[int, object], Stored | NestedRows] = {}
 
     def view(self, model: MiningModel, columns: ColumnMap) -> Mapping[str, Stored | NestedRows]:
-        """Under the model's own names, which those in `columns` may not be."""
+        """Return the mapped columns under the model's own names, which those in `columns` may not
+        be.
+        """
         own = dict(zip(columns.model.columns, model.columns, strict=True))
         view: dict[str, Stored | NestedRows] = {}
-        for named, feed in columns.mapped_columns():
+        for named, mapped in columns.mapped_columns():
             used = own[named]
             if isinstance(named, ModelTable) and isinstance(used, ModelTable):
                 pairs = zip(named.columns, used.columns, strict=True)
-                fields = {b.name: feed.fields[a.name] for a, b in pairs if a.name in feed.fields}
-                feed = replace(feed, fields=fields)
-            key = feed.position, used if isinstance(used, ModelTable) else used.renamed
+                fields = {
+                    b.name: mapped.fields[a.name] for a, b in pairs if a.name in mapped.fields
+                }
+                mapped = replace(mapped, fields=fields)
+            key = mapped.position, used if isinstance(used, ModelTable) else used.renamed
             if key not in self._read:
-                parts = (batch.column(feed.position) for batch in self.batches)
-                self._read[key] = read_mapped(used, feed, parts, self._monitor)
+                parts = (batch.column(mapped.position) for batch in self.batches)
+                self._read[key] = read_mapped(used, mapped, parts, self._monitor)
             view[used.name] = self._read[key]
         return view
 
 
 def _named_as_in(source: TableType, columns: Sequence[_Used]) -> tuple[_Used, ...]:
-    """An aliased column goes by the structure's name for it, if the source has only that."""
+    """Give an aliased column the structure's name for it, if the source has only that name."""
     offered = {loosely(each.name) for each in source.columns}
 
     def renamed(used: _Used) -> _Used:

@@ -1,6 +1,7 @@
-"""Rewriting a source so that some of its words are read as missing, for a suggested model.
+"""Writing the DMX that SystemSuggestStructure suggests.
 
-A table's profile, written out as DMX.
+That is a model made from a table's profile, and the source rewritten so that its placeholders are
+read as missing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,6 +28,11 @@ _LINE_WIDTH = 74
 
 
 class Draft:
+    """A suggested model of a table.
+
+    `parts` says what each column is to be, and `size` counts the rows.
+    """
+
     def __init__(
         self, source: nodes.Source, schema: pa.Schema, parts: list[Part], target: int, size: int
     ) -> None:
@@ -44,6 +50,7 @@ class Draft:
         self._target = names[target]
 
     def notices(self) -> Iterator[str]:
+        """Yield notices of columns left out or renamed, and of weaknesses in the data."""
         for name, part, field in self._columns if self._is_keyed else self._columns[:-1]:
             if isinstance(part, LeftOut):
                 yield f"{bracket(field.name)} is left out: {part.reason}"
@@ -57,7 +64,10 @@ class Draft:
             yield "there are too few rows to hold any out, so the scores will be too good"
 
     def statements(self, snapshot: Snapshot, state: str | float | None) -> list[str]:
-        """`state` is the one to score, if any."""
+        """Write the CREATE, INSERT and CALL that make and score the model.
+
+        `state` is the one to score, if any.
+        """
         taken = {*snapshot.models, *(key.removesuffix(_OWN.lower()) for key in snapshot.structures)}
         name = free_names(taken).take(f"{self._target[:_LONGEST_STEM]} Model")
         model, structure = bracket(name), bracket(name + _OWN)
@@ -107,7 +117,7 @@ def _listed(entries: Iterable[str]) -> str:
 
 
 def _packed(entries: Iterable[str]) -> list[str]:
-    """As many to a line as fit."""
+    """Join entries with commas, as many to a line as fit."""
     lines: list[str] = []
     for entry in entries:
         if lines and len(joined := f"{lines[-1]}, {entry}") <= _LINE_WIDTH:
@@ -118,7 +128,7 @@ def _packed(entries: Iterable[str]) -> list[str]:
 
 
 def _usable_names(names: Sequence[str]) -> list[str]:
-    """Not empty, too long or repeated, and on one line."""
+    """Return column names that are not empty, too long or repeated, and are on one line."""
     free = free_names()
     return [
         free.take(" ".join(name.split()) or f"Column {position}")
@@ -134,7 +144,7 @@ def free_names(taken: Iterable[str] = ()) -> UniqueNames:
 def with_missing(
     node: nodes.OpenQuery | nodes.OpenRowset, words: Iterable[str], options: SourceOptions
 ) -> nodes.Source:
-    """The same query, with a MISSING option that adds these words to those in force."""
+    """Return the same query, with a MISSING option that adds these words to those in force."""
     marks = tuple(dict.fromkeys(chain(options.missing or (), map(str.strip, words))))
     others = (option for option in node.options if option.name.key != "missing")
     missing = nodes.SourceOption(nodes.Name("MISSING"), _literals(marks))
@@ -144,7 +154,10 @@ def with_missing(
 def masking_select(
     node: nodes.Source, names: Sequence[str], words: Mapping[int, Sequence[str]]
 ) -> nodes.Source | None:
-    """A SELECT from any source, with NULL for each column's words. None if it cannot be written."""
+    """Wrap any source in a SELECT that gives NULL for each column's words.
+
+    Return None if none can be written.
+    """
     if isinstance(node, nodes.Shape):
         parent = masking_select(node.parent, names[: -len(node.children)], words)
         return parent and replace(node, parent=parent)

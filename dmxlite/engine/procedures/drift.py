@@ -76,7 +76,10 @@ def _drift(arguments: Arguments) -> Rows:
 
 
 class _WholeStructure(MiningModel):
-    """Sources are mapped to models. This one reads every column, predicts none and never trains."""
+    """A stand-in model for a whole structure, since sources can be mapped only to models.
+
+    It reads every column, predicts none and never trains.
+    """
 
     @staticmethod
     def of(structure: Structure) -> MiningModel:
@@ -89,8 +92,8 @@ class _WholeStructure(MiningModel):
 
 
 def _as_input(column: Column | Table) -> ModelColumn | ModelTable:
-    def used(each: Column) -> ModelColumn:
-        return ModelColumn(each.name, replace(each, related_to=None))
+    def used(declared: Column) -> ModelColumn:
+        return ModelColumn(declared.name, replace(declared, related_to=None))
 
     if isinstance(column, Table):
         return ModelTable(column.name, column, tuple(map(used, column.columns)))

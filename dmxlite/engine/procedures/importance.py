@@ -34,10 +34,10 @@ _SCHEMA = pa.schema(
     example="SystemGetAttributeImportance(Demo, DemoTree, 2, 'Bought')",
 )
 def _attribute_importance(arguments: Arguments) -> Rows:
-    subject, cases = arguments.read(MODELS), arguments.read(DATA_SET)
-    tested_models = read_models_under_test(arguments, subject)
+    choice, cases = arguments.read(MODELS), arguments.read(DATA_SET)
+    tested_models = read_models_under_test(arguments, choice)
     repeats, most_cases = arguments.read(_REPEATS), arguments.read(_MAX_CASES)
-    samples = subject.sampler(cases, tested_models)
+    samples = choice.sampler(cases, tested_models)
 
     def compute(monitor: Monitor) -> pa.Table:
         rows = []

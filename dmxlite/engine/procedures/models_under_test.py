@@ -1,4 +1,4 @@
-"""Reading which models of a structure a call measures, what each is asked, and in what folds."""
+"""The arguments that say which models of a structure a call measures, and what each is asked."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from dmxlite.validation.partitions import ModelUnderTest
 
 @dataclass(frozen=True)
 class _Listed:
-    """`model`, `model.target` or `model.target = state`"""
+    """A model as a call lists it: `model`, `model.target` or `model.target = state`."""
 
     model: MiningModel
     span: Span
@@ -30,7 +30,7 @@ class _Listed:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelChoice:
     """The structure that a call names, and the models that it lists."""
 
     structure: Structure
@@ -39,6 +39,7 @@ class Subject:
     models: Sequence[MiningModel]  # All of the structure's that can be scored case by case.
 
     def sampler(self, cases: CasesToScore, tested_models: Sequence[ModelUnderTest]) -> Sampler:
+        """Check that the models are trained, and return the work that gives each its cases."""
         for tested in tested_models:
             trained(tested.model, self.span)
         return cases.sampler(tested_models)
@@ -60,7 +61,7 @@ def _take_structure(arguments: Arguments) -> NamedStructure:
     return NamedStructure(context.structure(name), name.span)
 
 
-def _take_models(arguments: Arguments) -> Subject:
+def _take_models(arguments: Arguments) -> ModelChoice:
     structure, span, first = arguments.read(STRUCTURE)
     if first:
         _refuse_series(first, span)
@@ -73,7 +74,7 @@ def _take_models(arguments: Arguments) -> Subject:
     scored = [model for model in models if not model.algorithm.forecasts]
     if models and not scored:
         _refuse_series(models[0], span)
-    return Subject(structure, span, listed, scored)
+    return ModelChoice(structure, span, listed, scored)
 
 
 def _take_data_set(arguments: Arguments) -> CasesToScore:
@@ -88,7 +89,7 @@ def _take_folds(arguments: Arguments) -> int:
 
 
 def _take_max_cases(arguments: Arguments) -> int:
-    """0 stands for all cases. It may be left out, even when a target follows."""
+    """Take max_cases, where 0 stands for all. It may be left out, even when a target follows."""
     is_given = arguments.upcoming is not None and not arguments.next_text
     return arguments.take_whole("max_cases") if is_given else 0
 
@@ -104,6 +105,7 @@ STATE = value("state", called="the state").optional(None)
 
 
 def require_model_of(structure: Structure, model: MiningModel, span: Span) -> None:
+    """Refuse a model that belongs to another structure."""
     if model.structure.lower() != structure.name.lower():
         raise BindError(
             f"{model} is not a model of {structure}",
@@ -112,8 +114,9 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
         )
 
 
-def clusterings_under_test(subject: Subject, context: Context) -> list[ModelUnderTest]:
-    for listed in subject.listed:
+def clusterings_under_test(choice: ModelChoice, context: Context) -> list[ModelUnderTest]:
+    """Return the listed clustering models, or all of the structure's if none is listed."""
+    for listed in choice.listed:
         if not listed.model.algorithm.finds_clusters:
             hint = "SystemGetAccuracyResults and SystemGetCrossValidationResults measure it"
             raise BindError(
@@ -122,42 +125,47 @@ def clusterings_under_test(subject: Subject, context: Context) -> list[ModelUnde
         if listed.target:
             hint = f"write {bracket(listed.model.name)} alone"
             raise BindError("clusters are measured without a target", span=listed.span, hint=hint)
-    models = [each.model for each in subject.listed] or [
-        model for model in subject.models if model.algorithm.finds_clusters
+    models = [each.model for each in choice.listed] or [
+        model for model in choice.models if model.algorithm.finds_clusters
     ]
     if not models:
-        raise BindError(f"{subject.structure} has no clustering model", span=subject.span)
+        raise BindError(f"{choice.structure} has no clustering model", span=choice.span)
     return [
-        ModelUnderTest(model, model.name, masks=filter_masks(model, subject.structure, context))
+        ModelUnderTest(model, model.name, masks=filter_masks(model, choice.structure, context))
         for model in models
     ]
 
 
 def read_models_under_test(
-    arguments: Arguments, subject: Subject, state_argument: Argument[Scalar] | None = None
+    arguments: Arguments, choice: ModelChoice, state_argument: Argument[Scalar] | None = None
 ) -> list[ModelUnderTest]:
-    """Reads `'target' [, state]`, which holds for each model that was not listed with its own."""
+    """Read the target, and the state if the procedure has one, and pose them to each model.
+
+    A model that was listed with its own target or state keeps that. If none is listed, the models
+    are those that predict the target, other than clusterings.
+    """
     name, name_span = arguments.read(TARGET), arguments.span_of(TARGET)
     state = arguments.read(state_argument) if state_argument else None
     tested_models = []
-    for listed in subject.listed or _predicting(subject, name, name_span):
+    for listed in choice.listed or _predicting(choice, name, name_span):
         model, attribute = listed.model, listed.target or name
         if not (target := find_target(model, attribute)):
             hint = did_you_mean(attribute, target_names(model))
             message = f"{model} does not predict {bracket(attribute)}"
             raise BindError(message, span=listed.span, hint=hint)
-        store = subject.structure.store
+        store = choice.structure.store
         check_key(target, store, listed.span if listed.target else name_span)
         has_own_state = listed.state is not None
         given, span = (listed.state, listed.span) if has_own_state else (state, arguments.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
-        masks = filter_masks(model, subject.structure, arguments.context)
+        masks = filter_masks(model, choice.structure, arguments.context)
         tested_models.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
     return _told_apart(tested_models)
 
 
 def _take_listed(arguments: Arguments) -> _Listed | None:
+    """Take the next argument if it names a model."""
     context = arguments.context
     state: Scalar = None
     match arguments.upcoming:
@@ -174,27 +182,27 @@ def _take_listed(arguments: Arguments) -> _Listed | None:
     return _Listed(context.model(name), arguments.take("a model").span, target, state)
 
 
-def _predicting(subject: Subject, name: str, span: Span) -> list[_Listed]:
-    eligible = [model for model in subject.models if not model.algorithm.finds_clusters]
+def _predicting(choice: ModelChoice, name: str, span: Span) -> list[_Listed]:
+    eligible = [model for model in choice.models if not model.algorithm.finds_clusters]
     if found := [_Listed(model, span) for model in eligible if find_target(model, name)]:
         return found
-    if any(find_target(model, name) for model in subject.models):
-        message = f"only clustering models of {subject.structure} predict {bracket(name)}"
+    if any(find_target(model, name) for model in choice.models):
+        message = f"only clustering models of {choice.structure} predict {bracket(name)}"
         raise BindError(message, span=span, hint="list them after the structure")
     raise BindError(
-        f"no model of {subject.structure} predicts {bracket(name)}",
+        f"no model of {choice.structure} predicts {bracket(name)}",
         span=span,
         hint=did_you_mean(name, (each for model in eligible for each in target_names(model))),
     )
 
 
 def _told_apart(tested_models: Sequence[ModelUnderTest]) -> list[ModelUnderTest]:
-    """A model that is asked several questions is named with each; a repeated one counts once."""
+    """Drop repeats, and add the question to the name of a model that is asked several."""
     distinct = {(each.name, each.question): each for each in tested_models}.values()
     uses = Counter(each.name for each in distinct)
 
-    def full_name(each: ModelUnderTest) -> str:
-        return f"{each.name}.{each.attribute}" + (f" = {each.state}" if each.state else "")
+    def full_name(tested: ModelUnderTest) -> str:
+        return f"{tested.name}.{tested.attribute}" + (f" = {tested.state}" if tested.state else "")
 
     return [
         replace(each, name=full_name(each)) if uses[each.name] > 1 else each for each in distinct

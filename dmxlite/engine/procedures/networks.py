@@ -72,7 +72,10 @@ def _attribute_scores(arguments: Arguments) -> Rows:
 
 
 def _side(attributes: Attributes, target: Attribute, choice: StateChoice) -> Mask:
-    """A number stands for the range that holds it."""
+    """Mark the target's outcomes that a choice stands for.
+
+    A number stands for the range that holds it.
+    """
     if not target.field.is_continuous:
         return choice.among(len(target.labels), choice.value.state)
     cuts = Ranges(attributes, target).cuts
@@ -81,6 +84,7 @@ def _side(attributes: Attributes, target: Attribute, choice: StateChoice) -> Mas
 
 
 def _read_fixed(arguments: Arguments, content: ContentNodes) -> Inputs:
+    """Read the XML that lists the inputs to hold fixed, and their values."""
     from dmxlite.common.markup import local_name, parse_xml
 
     xml, span = arguments.read(_FIXED_INPUTS).strip(), arguments.span

@@ -145,7 +145,7 @@ def _read_clusters(arguments: Arguments) -> ContentNodes:
 
 
 def _read_cluster(arguments: Arguments, argument: Argument[str], content: ContentNodes) -> Mask:
-    """No cluster is marked for a blank id, or for the root's."""
+    """Read a node id, and mark that cluster. None is marked for a blank id, or for the root's."""
     node_id, node = arguments.read(argument), 0
     if node_id not in ("", content.id(0)):
         node = find_node(content, node_id, NodeType.CLUSTER, "a cluster", arguments.span)

@@ -113,6 +113,7 @@ def _read_table(
 
 
 def _options_of(node: nodes.Source, context: Context) -> SourceOptions:
+    """Return the options that a source is read with: its own, over those of its data source."""
     if isinstance(node, nodes.Shape):
         return _options_of(node.parent, context)
     if not isinstance(node, nodes.OpenQuery | nodes.OpenRowset):
@@ -124,9 +125,9 @@ def _options_of(node: nodes.Source, context: Context) -> SourceOptions:
 
 
 def _rarer_of_two(target: pa.Array) -> str | float | None:
-    """The state that is usually sought, if the target has just two."""
+    """Return the rarer state of a target that has just two, which is usually the one sought."""
     if pa.types.is_temporal(target.type) or pc.count_distinct(target).as_py() != 2:
         return None
     counts = pc.value_counts(target.drop_null()).to_pylist()
-    rarer = max(counts, key=lambda each: (-each["counts"], each["values"]))
+    rarer = max(counts, key=lambda state: (-state["counts"], state["values"]))
     return rarer["values"] if rarer["counts"] >= _FEWEST_TO_SCORE else None

@@ -1,4 +1,4 @@
-"""Reading the target and state that the accuracy procedures take."""
+"""Finding the target and the state that a call to an accuracy procedure names."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ _Spelling: TypeAlias = Callable[[ModelColumn | ModelTable], str]
 
 
 def declared_name(used: ModelColumn | ModelTable) -> str:
-    """The structure's name for it, which the model may have aliased."""
+    """Return the structure's name for a column, which the model may have aliased."""
     return used.table.name if isinstance(used, ModelTable) else used.column.name
 
 
@@ -30,12 +30,15 @@ _SPELLINGS = _own_name, declared_name
 
 
 def find_target(model: MiningModel, name: str) -> TargetColumn | None:
-    """`Column`, `Table(key)` or `Table(key).Column`; a structure's column name also does."""
+    """Find the target that is named `Column`, `Table(key)` or `Table(key).Column`.
+
+    The structure's name for an aliased column also does.
+    """
     scalars = [each for each in model.columns if isinstance(each, ModelColumn) and each.is_target]
     for spelling in _SPELLINGS:
-        for each in scalars:
-            if name.lower() in (spelling(each).lower(), bracket(spelling(each).lower())):
-                return TargetColumn(each)
+        for used in scalars:
+            if name.lower() in (spelling(used).lower(), bracket(spelling(used).lower())):
+                return TargetColumn(used)
     nested = (each for spelling in _SPELLINGS for each in _nested_targets(model, spelling))
     for target, before, after in nested:
         if name.lower().startswith(before.lower()) and name.lower().endswith(after.lower()):
@@ -51,6 +54,7 @@ def find_target(model: MiningModel, name: str) -> TargetColumn | None:
 
 
 def target_names(model: MiningModel) -> list[str]:
+    """List the names of a model's targets, for a hint. `item` stands for any nested key."""
     names = [
         each.name for each in model.columns if isinstance(each, ModelColumn) and each.is_target
     ]
@@ -58,6 +62,7 @@ def target_names(model: MiningModel) -> list[str]:
 
 
 def check_key(target: TargetColumn, store: CaseStore | None, span: Span) -> None:
+    """Refuse a nested target whose key no case has, if the cases are at hand."""
     if store and (table := target.table):
         keys = store.nested(table.table).columns[table.key.column.name]
         require_among(
@@ -68,7 +73,10 @@ def check_key(target: TargetColumn, store: CaseStore | None, span: Span) -> None
 def read_state(
     value: Scalar, target: TargetColumn, model: MiningModel, store: CaseStore | None, span: Span
 ) -> Scalar:
-    """The state in the target's type; for an existence target, True for Existing."""
+    """Check a state, and return it in the target's type.
+
+    For an existence target, True is Existing.
+    """
     if value is None or (value == "" and target.column.column.data_type is not DataType.TEXT):
         return None
     declared = target.column.column
@@ -94,7 +102,9 @@ def read_state(
 def _states(
     target: TargetColumn, model: MiningModel, store: CaseStore | None, span: Span
 ) -> Sequence[Scalar]:
-    """Those of the structure's cases; once they are deleted, those that the model learnt."""
+    """Return a target's states in the structure's cases; once those are deleted, the ones that the
+    model learnt.
+    """
     if store is None:
         return cast(States, target.find(trained(model, span).attributes)[1].coding).values
     columns = store.nested(target.table.table).columns if target.table else store.columns
@@ -104,7 +114,7 @@ def _states(
 def _nested_targets(
     model: MiningModel, spelling: _Spelling = _own_name
 ) -> Iterator[tuple[TargetColumn, str, str]]:
-    """Each nested target, with the text that goes before and after a key to name it."""
+    """Yield each nested target, with the text that goes before and after a key to name it."""
     for table in model.columns:
         if isinstance(table, ModelTable) and not table.is_sequence:
             for inner in table.columns:

@@ -60,10 +60,10 @@ def _tune_model(arguments: Arguments) -> Rows:
 
 
 def _read_tuning(arguments: Arguments) -> Tuning:
-    subject = arguments.read(_MODEL)
-    if len(subject.listed) != 1:
+    choice = arguments.read(_MODEL)
+    if len(choice.listed) != 1:
         raise arguments.error("one model is needed, after the structure")
-    model = subject.listed[0].model
+    model = choice.listed[0].model
     model.parameters.check(model.columns)  # An added algorithm may not be registered.
     if not searched(model):
         raise BindError(
@@ -71,8 +71,8 @@ def _read_tuning(arguments: Arguments) -> Tuning:
             span=arguments.span,
             hint="an added algorithm has those that its registration gives as search={...}",
         )
-    store = cached_cases(subject.structure, subject.span)
-    [tested] = read_models_under_test(arguments, subject)
+    store = cached_cases(choice.structure, choice.span)
+    [tested] = read_models_under_test(arguments, choice)
     if (seconds := arguments.read(_SECONDS)) <= 0:
         raise arguments.error("seconds must be above 0")
     most_trials = arguments.read(_MAX_TRIALS)

@@ -40,18 +40,21 @@ MIN_PROBABILITY = number("min_probability", (0, 1))
 
 
 class StateChoice(NamedTuple):
-    """A value, and the kind that says how to read it."""
+    """A value of an attribute, and the kind that says whether it or all the others are meant."""
 
     value: ShownValue
     kind: int
 
     def among(self, count: int, position: int) -> Mask:
-        """The chosen ones of `count` outcomes, of which the value is at `position`."""
+        """Mark the chosen ones of `count` outcomes, of which the value is at `position`."""
         return np.asarray((np.arange(count) == position) != (self.kind == OTHER_STATES))
 
 
 def read_content(arguments: Arguments, needs: str = "", *types: NodeType) -> ContentNodes:
-    """A trained model's content. With `types`, it must have such nodes, which `needs` names."""
+    """Read the model, and return its content.
+
+    With `types`, it must have such nodes, which `needs` names.
+    """
     model = arguments.read(MODEL)
     content = ContentNodes(model, trained(model, arguments.span))
     if types and not content.of_type(*types):
@@ -62,6 +65,7 @@ def read_content(arguments: Arguments, needs: str = "", *types: NodeType) -> Con
 
 
 def find_node(content: ContentNodes, node_id: str, kind: NodeType, what: str, span: Span) -> int:
+    """Return the position of the node with this id. It must be of the `kind` that `what` names."""
     node = content.find(node_id)
     if node is None or content.types[node] != kind:
         ids = [f"'{content.id(each)}'" for each in content.of_type(kind)]
@@ -74,6 +78,7 @@ def find_node(content: ContentNodes, node_id: str, kind: NodeType, what: str, sp
 
 
 def find_attribute(content: ContentNodes, name: str, is_target: bool, span: Span) -> Attribute:
+    """Find one of a model's targets or inputs by name, in any case."""
     known = [
         each
         for each in content.attributes.values()
@@ -91,7 +96,10 @@ def find_attribute(content: ContentNodes, name: str, is_target: bool, span: Span
 
 
 def find_value(attribute: Attribute, value: Scalar, span: Span) -> ShownValue:
-    """A state by its caption or by a value in it; a number as it stands."""
+    """Find a state by its caption or by a value in it.
+
+    A continuous attribute's number is taken as it stands.
+    """
     coding, text = attribute.field.coding, spell(value)
     if value is None:
         return ShownValue(text, 0)

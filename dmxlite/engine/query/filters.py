@@ -131,6 +131,7 @@ class _Level:
     table: str | None = None
 
     def bind(self, node: nodes.Expression) -> Bound:
+        """Bind a condition, and refuse what a filter may not hold."""
         match node:
             case nodes.Logical(operator, operands):
                 return operators.combine(operator, [self.bind(each) for each in operands])
@@ -164,6 +165,7 @@ class _Level:
         )
 
     def nested(self, name: nodes.Name) -> tuple[Bound, "_Level"]:
+        """Return a nested table's rows, and the level that binds conditions on them."""
         declared = self._declared(name)
         rows = self.scope.resolve(nodes.Reference((name,)))
         if not isinstance(declared, Table) or not isinstance(rows.type, TableType):
@@ -185,6 +187,7 @@ class _Level:
         name: nodes.Reference,
         value: nodes.Literal | nodes.Parameter,
     ) -> Bound:
+        """Bind a comparison. For a DISCRETIZED column, equal means in the same bucket."""
         test, declared = bind_condition(node, self.scope), self._declared(name.parts[-1])
         assert isinstance(declared, Column)
         if operator not in ("=", "<>") and declared.content is not ContentType.CONTINUOUS:

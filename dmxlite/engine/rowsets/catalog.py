@@ -22,11 +22,11 @@ ROWSETS["dmschema_mining_model_content"] = Rowset(
 
 @rowset("DBSCHEMA_TABLES", "These rowsets.", "TABLE_CATALOG TABLE_SCHEMA TABLE_NAME TABLE_TYPE")
 def _tables(context: Context) -> Iterator[Row]:
-    for _, each in sorted(ROWSETS.items()):
+    for _, declared in sorted(ROWSETS.items()):
         yield {
             "TABLE_CATALOG": CATALOG_NAME,
             "TABLE_SCHEMA": "$SYSTEM",
-            "TABLE_NAME": each.name,
+            "TABLE_NAME": declared.name,
             "TABLE_TYPE": "SCHEMA",
         }
 

@@ -1,4 +1,4 @@
-"""Statements that create a structure or a model as it now stands, whatever first made it."""
+"""Writing the statement that would create a structure or a model as it now stands."""
 
 from dmxlite.cases.schema import Column, ContentType, ModelColumn, ModelTable, Table
 from dmxlite.cases.store import HoldoutSizes, Share
@@ -9,6 +9,7 @@ from dmxlite.syntax.printer import format_node
 
 
 def creation_statement(found: MiningModel | Structure) -> str:
+    """Return a CREATE MINING STRUCTURE or an ADD MINING MODEL, whatever first made the object."""
     return format_node(_add_model(found) if isinstance(found, MiningModel) else _create(found))
 
 

@@ -113,10 +113,10 @@ def _model_columns(context: Context) -> Iterator[Row]:
 )
 def _structure_columns(context: Context) -> Iterator[Row]:
     for _, structure in sorted(context.snapshot.structures.items()):
-        for each, row in zip(structure.columns, _columns(structure.columns), strict=True):
+        for column, row in zip(structure.columns, _columns(structure.columns), strict=True):
             yield {**_identity(structure), **row}
-            for row in _columns(each.columns if isinstance(each, Table) else ()):
-                yield {**_identity(structure), **row, "CONTAINING_COLUMN": each.name}
+            for row in _columns(column.columns if isinstance(column, Table) else ()):
+                yield {**_identity(structure), **row, "CONTAINING_COLUMN": column.name}
 
 
 def _identity(found: MiningModel | Structure) -> Row:

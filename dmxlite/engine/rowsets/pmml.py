@@ -32,6 +32,7 @@ def _documents(context: Context) -> Iterator[Row]:
 def model_pmml(
     model: MiningModel, table: nodes.NamedTable, context: Context
 ) -> tuple[Scope, FrameSource]:
+    """Bind `model.PMML`, which is one row that holds the model's document."""
     trained(model, table.span)
     columns = ROWSETS[_NAME.lower()].table
     scope = table_scope(columns, f"the PMML of {model}", context, [*table.parts, table.alias])

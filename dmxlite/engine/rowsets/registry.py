@@ -28,6 +28,8 @@ _SUFFIX_TYPES = {
 
 @dataclass(frozen=True)
 class Rowset:
+    """A schema rowset: its help, its columns, and the function that gives its rows."""
+
     name: str
     doc: str
     table: TableType
@@ -38,7 +40,11 @@ ROWSETS: dict[str, Rowset] = {}
 
 
 def rowset(name: str, doc: str, columns: str) -> Callable[[_Rows], _Rows]:
-    """A column is TEXT unless it ends in `#` (LONG), `%` (DOUBLE), `?` (BOOLEAN) or `@` (DATE)."""
+    """Declare a schema rowset, whose function yields its rows.
+
+    `columns` lists names. A column is TEXT unless it ends in `#` (LONG), `%` (DOUBLE), `?`
+    (BOOLEAN) or `@` (DATE).
+    """
     table = TableType(
         tuple(
             Heading(word.rstrip("#%?@"), _SUFFIX_TYPES.get(word[-1], DataType.TEXT))
@@ -47,18 +53,22 @@ def rowset(name: str, doc: str, columns: str) -> Callable[[_Rows], _Rows]:
     )
 
     def register(rows: _Rows) -> _Rows:
-        ROWSETS[name.lower()] = Rowset(name, doc, table, lambda at: frames_of_rows(rows(at), table))
+        ROWSETS[name.lower()] = Rowset(
+            name, doc, table, lambda context: frames_of_rows(rows(context), table)
+        )
         return rows
 
     return register
 
 
 def frames_of_rows(rows: Iterable[Row], table: TableType) -> list[Frame]:
+    """Put rows into one frame that has the table's columns."""
     found = pa.RecordBatch.from_pylist(list(rows), pa.schema(table.fields))
     return [Frame.of(len(found), found.column)]
 
 
 def bind_rowset(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSource]:
+    """Bind `$SYSTEM.name`. The rows are made when the query is read."""
     name = table.parts[-1]
     if (found := ROWSETS.get(name.key)) and len(table.parts) == 2:
         scope = table_scope(found.table, found.name, context, [*table.parts, table.alias])

@@ -17,6 +17,7 @@ _TRAINING = 1
 
 
 def service_type(algorithm: Algorithm[Any]) -> int:
+    """Return the schema's number for an algorithm's kind, which is its SERVICE_TYPE_ID."""
     if ContentType.KEY_SEQUENCE in algorithm.content_types:
         return _SEQUENCE
     if algorithm.finds_clusters:
@@ -27,6 +28,7 @@ def service_type(algorithm: Algorithm[Any]) -> int:
 
 
 def functions_of(algorithm: Algorithm[Any]) -> list[DeclaredFunction]:
+    """List the functions that an algorithm's models answer, in order of name."""
     return [
         each
         for _, each in sorted(FUNCTIONS.items())
@@ -35,7 +37,7 @@ def functions_of(algorithm: Algorithm[Any]) -> list[DeclaredFunction]:
 
 
 def spell_default(parameter: AlgorithmParameter) -> str:
-    """Empty if it is nothing, or depends on the data."""
+    """Write a parameter's default. It is empty if there is none, or it depends on the data."""
     default: Any = parameter.default
     return "" if default in (None, ()) else spell(default)
 
@@ -87,16 +89,16 @@ def _services(context: Context) -> Iterator[Row]:
 )
 def _parameters(context: Context) -> Iterator[Row]:
     for algorithm in registry.all_algorithms():
-        for name, each in sorted(algorithm.parameters.declared().items()):
+        for name, parameter in sorted(algorithm.parameters.declared().items()):
             yield {
                 "SERVICE_NAME": algorithm.name,
                 "PARAMETER_NAME": name,
-                "PARAMETER_TYPE": _parameter_type(each),
+                "PARAMETER_TYPE": _parameter_type(parameter),
                 "IS_REQUIRED": False,
                 "PARAMETER_FLAGS": _TRAINING,
-                "DESCRIPTION": each.doc,
-                "DEFAULT_VALUE": spell_default(each) or None,
-                "VALUE_ENUMERATION": str(each.allowed),
+                "DESCRIPTION": parameter.doc,
+                "DEFAULT_VALUE": spell_default(parameter) or None,
+                "VALUE_ENUMERATION": str(parameter.allowed),
             }
 
 
@@ -109,13 +111,13 @@ def _parameters(context: Context) -> Iterator[Row]:
 )
 def _functions(context: Context) -> Iterator[Row]:
     for algorithm in registry.all_algorithms():
-        for each in functions_of(algorithm):
+        for function in functions_of(algorithm):
             yield {
                 "SERVICE_NAME": algorithm.name,
-                "FUNCTION_NAME": each.name,
-                "FUNCTION_SIGNATURE": each.signature,
-                "RETURNS_TABLE": each.gives_table,
-                "DESCRIPTION": each.doc,
+                "FUNCTION_NAME": function.name,
+                "FUNCTION_SIGNATURE": function.signature,
+                "RETURNS_TABLE": function.gives_table,
+                "DESCRIPTION": function.doc,
             }
 
 

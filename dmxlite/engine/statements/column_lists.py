@@ -1,6 +1,6 @@
-"""Finding the columns of an INSERT's list whose names say that they are in the wrong order.
+"""Pairing an INSERT's list of columns with its source's columns.
 
-An INSERT's list of columns, paired by position with those of its source.
+They go by position. Names serve only to notice a list that seems to be in the wrong order.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,9 @@ _Listable = Column | Table | ModelColumn | ModelTable
 def listable_columns(
     columns: Sequence[_Listable], declared: Sequence[Column | Table]
 ) -> list[_Listable]:
-    """A model's own names, then the structure's that those do not hide."""
+    """Return the columns that an INSERT may list: a model's own, then the structure's that those do
+    not hide.
+    """
     taken = {each.name.lower() for each in columns}
     return [*columns, *(each for each in declared if each.name.lower() not in taken)]
 
@@ -35,7 +37,9 @@ def bind_column_list(
     span: Span,
     needs_keys: bool = True,
 ) -> dict[str, SourceColumn]:
-    """Columns are bound by position, not by the source's names."""
+    """Check an INSERT's list, and return each listed column's place in the source, by the
+    structure's name for it.
+    """
     check_shape(listed, source, span)
     names = ColumnNames((each.name for each in listable), owner)
     source_columns: dict[str, SourceColumn] = {}
@@ -68,15 +72,20 @@ def bind_column_list(
         source_columns[declared.name] = SourceColumn(
             position, {name: source_column.position for name, source_column in fields.items()}
         )
-    for each in map(_declared, listable if needs_keys else ()):
-        if isinstance(each, Column) and each.content.is_key and each.name not in source_columns:
-            raise BindError(f"the key {bracket(each.name)} of {owner} must be listed", span=span)
+    for column in map(_declared, listable if needs_keys else ()):
+        if (
+            isinstance(column, Column)
+            and column.content.is_key
+            and column.name not in source_columns
+        ):
+            raise BindError(f"the key {bracket(column.name)} of {owner} must be listed", span=span)
     return source_columns
 
 
 def check_shape(
     listed: Sequence[nodes.InsertColumn], source: Sequence[Heading], span: Span
 ) -> None:
+    """Refuse a list that differs from the source in length, or in where its nested tables are."""
     if len(listed) != len(source):
         raise BindError(
             f"the list has {counted(len(listed), 'column')}, but the source has {len(source)}",
@@ -105,6 +114,7 @@ def _declared(found: _Listable) -> Column | Table:
 def typed_rows(
     rows: Rows, structure: Structure, source_columns: Mapping[str, SourceColumn]
 ) -> Rows:
+    """Tell a source the type of each listed column, so that it reads them as those types."""
     expected: dict[ColumnPath, DataType] = {}
     for declared in structure.columns:
         source_column = source_columns.get(declared.name)
@@ -150,8 +160,8 @@ def check_order(
             hint="list them in the source's order; if this is meant, rename them in the source, "
             f"as in SELECT {bracket(first.given)} AS {first.name}",
         )
-    for each in misfits:
-        monitor.notice(f"columns go by position, so {each} and not the one of its own name")
+    for misfit in misfits:
+        monitor.notice(f"columns go by position, so {misfit} and not the one of its own name")
 
 
 def _misfits(
@@ -159,6 +169,7 @@ def _misfits(
     source_columns: Mapping[str, SourceColumn],
     source: Sequence[Heading],
 ) -> Iterator[_Misfit]:
+    """Yield the listed columns that get one source column while another has their name."""
     offered = [loosely(heading.name) for heading in source]
     positions = {name: position for position, name in enumerate(offered)}
     wanted: dict[int, int] = {}  # By a misfit's position, that of its namesake in the source.
@@ -182,7 +193,7 @@ def _misfits(
 
 
 def _in_cycles(following: Mapping[int, int]) -> set[int]:
-    """The positions to which `following` leads back."""
+    """Return the positions to which `following` leads back."""
     cyclic: set[int] = set()
     seen: set[int] = set()
     for position in following:

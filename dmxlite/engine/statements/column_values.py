@@ -34,6 +34,7 @@ class _Level:
     within: int | None = None
 
     def read(self, rows: pa.Table) -> ValueList:
+        """Convert this level's columns of the source, and return their distinct rows."""
         given = [each.combine_chunks() for each in rows.columns]
         if self.within is not None:
             given = given[self.within].flatten().flatten()
@@ -44,6 +45,7 @@ class _Level:
 
 
 def insert_column_values(node: nodes.Insert, context: Context) -> Outcome:
+    """Read states from a source, and register them with the structure."""
     target = context.model_or_structure(node.name, node.kind)
     structure = context.snapshot.structure_of(target) if isinstance(target, MiningModel) else target
     if node.source is None:
@@ -85,6 +87,7 @@ def _register(new: Sequence[ValueList], structure: Structure, snapshot: Snapshot
 def _levels(
     structure: Structure, source_columns: Mapping[str, SourceColumn], span: Span
 ) -> list[_Level]:
+    """Group the listed columns by level. Each must have states, or be RELATED TO another."""
     listed = [
         (column, source_columns[column.name])
         for column in structure.columns

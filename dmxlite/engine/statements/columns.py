@@ -1,4 +1,4 @@
-"""Column definitions, checked and turned into a structure's and a model's columns."""
+"""Checking column definitions, and turning them into a structure's and a model's columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,6 +37,10 @@ _TYPES_OF_CONTENT = {
 def bind_columns(
     definitions: Sequence[nodes.ColumnDefinition], span: Span, context: Context, for_model: bool
 ) -> tuple[Column | Table, ...]:
+    """Check definitions, and return a structure's columns.
+
+    With `for_model`, PREDICT is allowed too.
+    """
     _refuse_too_many(definitions, span)
     columns = tuple(
         _table(each, context, for_model)
@@ -55,7 +59,7 @@ def bind_columns(
 
 
 def uses_of(definitions: Sequence[nodes.ColumnDefinition]) -> tuple[nodes.ColumnUse, ...]:
-    """CREATE MINING MODEL's columns, as ADD MINING MODEL would list them."""
+    """Return CREATE MINING MODEL's columns as ADD MINING MODEL would list them."""
     return tuple(
         nodes.ColumnUse(
             each.name,
@@ -70,7 +74,10 @@ def uses_of(definitions: Sequence[nodes.ColumnDefinition]) -> tuple[nodes.Column
 def bind_uses(
     uses: Sequence[nodes.ColumnUse], columns: Sequence[Column | Table], owner: str, span: Span
 ) -> tuple[ModelColumn | ModelTable, ...]:
-    """With no `uses`, every column is an input."""
+    """Return the columns that a model takes from its structure's.
+
+    With no `uses`, all are inputs.
+    """
     uses = uses or [nodes.ColumnUse(nodes.Name(each.name), span=span) for each in columns]
     _refuse_repeats([use.alias or use.name for use in uses])
     _refuse_too_many(uses, span)
@@ -184,7 +191,7 @@ def _model_table(use: nodes.ColumnUse, declared: Table) -> ModelTable:
 
 
 def _usage(use: nodes.ColumnUse) -> tuple[bool, bool]:
-    """Whether it is an input, and whether a target."""
+    """Say whether a column is an input, and whether it is a target."""
     usage = _one_of(use, _USAGE)
     return (usage.word == "PREDICT", True) if usage else (True, False)
 
@@ -192,6 +199,7 @@ def _usage(use: nodes.ColumnUse) -> tuple[bool, bool]:
 def _words(
     node: nodes.ColumnDefinition | nodes.ColumnUse, allowed: Sequence[str], for_model: bool
 ) -> set[str]:
+    """Return a column's modifiers, and refuse any that is not allowed here."""
     for modifier in node.modifiers:
         word, span = modifier.word, modifier.span
         if word not in _ALL_WORDS:
@@ -208,6 +216,7 @@ def _words(
 def _one_of(
     node: nodes.ColumnDefinition | nodes.ColumnUse, words: Sequence[str]
 ) -> nodes.Modifier | None:
+    """Return the column's modifier that is among `words`, if any. Two are refused."""
     found = [modifier for modifier in node.modifiers if modifier.word in words]
     if len(found) > 1:
         message = f"{node.name} is already {found[0].word}, so it cannot be {found[1].word}"

@@ -46,7 +46,7 @@ def _target(
 
 
 def _write_rows(rows: Rows, target: Target, mode: Mode, monitor: Monitor) -> int:
-    """Returns how many rows were written."""
+    """Write rows to a target, and return how many there were."""
     schema = pa.schema(_stored_fields(list(rows.schema), monitor))
     count = 0
 
@@ -62,7 +62,7 @@ def _write_rows(rows: Rows, target: Target, mode: Mode, monitor: Monitor) -> int
 
 
 def _stored_fields(fields: list[pa.Field], monitor: Monitor) -> list[pa.Field]:
-    """With names that differ, and with DMX's own types."""
+    """Return the fields as they are written: with names that differ, and with DMX's own types."""
     stored = []
     for field, name in zip(fields, unique_names([each.name for each in fields]), strict=True):
         if name != field.name:

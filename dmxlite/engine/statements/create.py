@@ -101,6 +101,7 @@ def _add_model(node: nodes.AddModel, context: Context) -> Outcome:
     is_private=lambda node, snapshot: is_session_object(node.original, "MODEL", snapshot),
 )
 def _select_into(node: nodes.SelectInto, context: Context) -> Outcome:
+    """Add a copy of a model with another algorithm, and train it if the original is trained."""
     original = context.model(node.original)
     structure = context.snapshot.structure_of(original)
     if node.name.key in context.snapshot.models:
@@ -119,6 +120,7 @@ def _select_into(node: nodes.SelectInto, context: Context) -> Outcome:
 
 
 def name_in_use(name: nodes.Name, kind: str) -> BindError:
+    """Make the error for a name that is taken, in a statement that has no OR REPLACE."""
     hint = f"choose another name, or DROP MINING {kind} {name}"
     return BindError(f"{name} exists already", span=name.span, hint=hint)
 
@@ -126,6 +128,7 @@ def name_in_use(name: nodes.Name, kind: str) -> BindError:
 def _without_replaced(
     name: nodes.Name, snapshot: Snapshot, known: Mapping[str, CatalogObject], or_replace: bool
 ) -> Snapshot:
+    """Drop the object that has this name if OR REPLACE was written, and else refuse the name."""
     if name.key not in known:
         return snapshot
     if not or_replace:
@@ -137,7 +140,10 @@ def _without_replaced(
 def _prepare_names(
     node: nodes.CreateModel | nodes.CreateModelFromPmml, context: Context
 ) -> tuple[Snapshot, str]:
-    """And the name of the model's own structure."""
+    """Free the name of a new model.
+
+    Return the snapshot, and the name of the model's own structure.
+    """
     snapshot = _without_replaced(
         node.name, context.snapshot, context.snapshot.models, node.or_replace
     )

@@ -104,7 +104,11 @@ def _path(node: nodes.Export | nodes.Import, context: Context) -> Path:
 
 
 def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snapshot, list[str]]:
-    """A structure brings its models and cases. A model brings cases only to drill through to."""
+    """Gather the named objects into a snapshot, with notices of the cases that stay behind.
+
+    A structure brings its models and cases. A model brings its structure, but the cases only if it
+    has DRILLTHROUGH.
+    """
     snapshot, chosen = context.snapshot, Snapshot()
     with_cases: set[str] = set()
     for entry in named:
@@ -131,6 +135,7 @@ def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snap
 
 
 def _source_names(structures: Iterable[Structure]) -> list[nodes.Name]:
+    """Name the data sources that the structures' last INSERTs read."""
     texts = (each.origin.statement for each in structures if each.origin)
     statements = tuple(parse_statement(text) for text in texts if text)
     return [query.data_source for query in find_all(statements, nodes.OpenQuery)]

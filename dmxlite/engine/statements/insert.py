@@ -1,4 +1,4 @@
-"""INSERT: which cases to load, from which source columns, and which models to train."""
+"""INSERT, which loads a structure's cases from a source and trains its models."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -100,7 +100,11 @@ def _refuse_filled(
     structure: Structure,
     siblings: Sequence[MiningModel],
 ) -> None:
-    """Training is never incremental."""
+    """Refuse an INSERT without OR REPLACE into what is loaded or trained already, since training
+    never adds to what was learnt.
+
+    Also refuse to train one of several models while their structure holds no cases.
+    """
     again = "write INSERT OR REPLACE INTO to train afresh, or DELETE FROM it first"
     if isinstance(target, MiningModel) and target.trained:
         raise BindError(f"{target} is trained already", span=node.name.span, hint=again)
@@ -120,6 +124,8 @@ def _refuse_filled(
 def _refuse_fewer_columns(
     old: Origin, new: Origin, bystander: MiningModel, name: nodes.Name
 ) -> None:
+    """Refuse to load fewer columns than before when another trained model shares the cases."""
+
     def listed(origin: Origin) -> set[str]:
         fields = {bracket(name): column.fields for name, column in origin.feeds.items()}
         nested = (f"{table}.{bracket(inner)}" for table in fields for inner in fields[table])
@@ -152,6 +158,7 @@ def _bind_load(
 
 
 def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) -> _Load:
+    """Bind the source of the INSERT that last loaded the structure, to read it again."""
     if (origin := structure.origin) is None:
         raise BindError(
             f"{structure} has never been loaded, so a source is needed",

@@ -33,7 +33,10 @@ def checked_model(
     structure: Structure,
     context: Context,
 ) -> MiningModel:
-    """An untrained model, if the algorithm takes the columns, which stand at `spans`."""
+    """Return an untrained model, if the algorithm takes its columns and parameters.
+
+    The columns are written at `spans`.
+    """
     algorithm = _algorithm(node.using.algorithm)
     for used, span in zip(columns, spans, strict=True):
         _check_content(used, algorithm, span)
@@ -77,7 +80,11 @@ def _settings(using: nodes.Using, algorithm: Algorithm[Any], context: Context) -
 
 
 def _require_registered_text(declared: AlgorithmParameter, value: object) -> None:
-    """An estimator may take any text for a file's name or a URL."""
+    """Refuse text that an estimator's registration does not list.
+
+    This is for connections that may not name files, since an estimator may take any text for a
+    file's name or a URL.
+    """
     listed = declared.search if isinstance(declared.search, tuple) else ()
     if isinstance(value, str) and value not in (declared.default, *listed):
         hint = "it may give only the registered text, or one that the registration's search lists"

@@ -15,7 +15,10 @@ _SQL_DIALECTS = ("tsql", "postgres", "mysql")
 
 
 def without_cases(structure: Structure) -> Structure:
-    """The structure with its cases gone from all that is saved of it."""
+    """Return the structure without its cases.
+
+    If its last INSERT wrote rows out, that is forgotten too.
+    """
     origin = structure.origin
     if origin and origin.statement and _writes_out_rows(parse_statement(origin.statement)):
         origin = replace(origin, statement=INSERT_WITHOUT_ROWS)

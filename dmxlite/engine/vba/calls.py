@@ -20,15 +20,16 @@ _LONGEST_SHOWN = 40
 
 
 class Refusal(ValueError):  # noqa: N818
-    """Why a function cannot take its arguments, in the user's terms."""
+    """Raised by a function that cannot take its arguments. The message becomes the error's hint."""
 
 
 @dataclass(frozen=True)
 class ScalarCall:
-    """A row with a NULL argument gives NULL, so `compute` never meets one.
+    """A bound call of a function that gives one value for each row.
 
-    `compute` is given an Arrow array for each argument that `is_column`, and a Python value for any
-    other, once for each combination of those. With no column, it returns a Python value too.
+    A row with a NULL argument gives NULL, so `compute` never meets one. `compute` is given an Arrow
+    array for each argument that `is_column`, and a Python value for any other, once for each
+    combination of those. With no column, it returns a Python value too.
     """
 
     name: str
@@ -66,11 +67,13 @@ class ScalarCall:
         return unsigned_zero(values)
 
     def _by_value(self, columns: Sequence[pa.Array]) -> pa.Array:
+        """Call `compute` with Python values, once for each distinct row."""
         groups, firsts = combinations(columns)
         rows = zip(*(each.take(firsts).to_pylist() for each in columns), strict=True)
         return pa.array([self.compute(*row) for row in rows], self.result.arrow).take(groups)
 
     def _by_setting(self, columns: Sequence[pa.Array]) -> pa.Array:
+        """Call `compute` with arrays, once for each combination of the other arguments' values."""
         varying = [
             values
             for values, bound, is_column in zip(
@@ -108,6 +111,7 @@ class ScalarCall:
 
 
 def within(number: int, low: int, high: int, what: str) -> int:
+    """Return a number if it is from `low` to `high`, and else raise a `Refusal`."""
     if not low <= number <= high:
         raise Refusal(f"{what} must be from {low:,} to {high:,}")
     return number

@@ -16,8 +16,8 @@ from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
     TEXT,
+    bind_computation,
     coerced,
-    computed,
     on_columns,
     vba,
 )
@@ -48,7 +48,7 @@ def _narrow(low: int, high: int, call: FunctionCall) -> Bound:
             within(extreme, low, high, "the number")
         return numbers
 
-    return computed(call, checked, [coerced(call, operand, LONG)], LONG)
+    return bind_computation(call, checked, [coerced(call, operand, LONG)], LONG)
 
 
 vba("CByte", "value", "As CLng, from 0 to 255.", example="CByte(7.6)")(partial(_narrow, 0, 255))
@@ -78,7 +78,7 @@ def _boolean(call: FunctionCall) -> Bound:
 
     operand = call.operand(call.arguments[0])
     if operand.type is TEXT:
-        operand = Operand(computed(call, as_digits, [operand.bound], TEXT), operand.span)
+        operand = Operand(bind_computation(call, as_digits, [operand.bound], TEXT), operand.span)
     return Operand(coerced(call, operand, DOUBLE), operand.span).to_condition()
 
 

@@ -1,7 +1,4 @@
-"""Declaring a library's function, and converting its arguments as VBA does.
-
-Running a VBA or Excel function on columns.
-"""
+"""Declaring a VBA or Excel function, and converting its arguments as VBA does."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -41,58 +38,68 @@ vba = partial(function, library="VBA")
 def on_columns(
     name: str, arguments: str, result: DataType, doc: str, *, example: str, library: str = "VBA"
 ) -> Callable[[_Compute], _Compute]:
-    """Declare a function of Arrow arrays; see `ScalarCall`."""
+    """Declare a function that works on Arrow arrays, as `ScalarCall` describes.
+
+    The names in `arguments` give their types, by `_COLUMNS` and `_SETTINGS`.
+    """
 
     def register(compute: _Compute) -> _Compute:
         names = re.findall(r"\w+", arguments)
         declare = function(name, arguments, doc, example=example, library=library)
-        declare(lambda call: applied(call, compute, names, result))
+        declare(lambda call: bind_by_names(call, compute, names, result))
         return compute
 
     return register
 
 
-def applied(
+def bind_by_names(
     call: FunctionCall, compute: Callable[..., Any], names: Sequence[str], result: DataType
 ) -> Bound:
+    """Bind a call to `compute`, converting each argument to the type that its name stands for."""
     named = list(zip(call.arguments, names, strict=False))
     arguments = [coerced(call, call.operand(node), (_COLUMNS | _SETTINGS)[n]) for node, n in named]
-    return computed(call, compute, arguments, result, [name in _COLUMNS for _, name in named])
+    return bind_computation(
+        call, compute, arguments, result, [name in _COLUMNS for _, name in named]
+    )
 
 
-def computed(
+def bind_computation(
     call: FunctionCall,
     compute: Callable[..., Any],
     arguments: Sequence[Bound],
     result: DataType,
     is_column: Sequence[bool] = (True,),
 ) -> Bound:
+    """Bind a call to `compute`, with arguments that are bound and converted already."""
     run = ScalarCall(call.function.name, compute, arguments, is_column, result, call.node.span)
     return Bound(result, run.evaluate)
 
 
 def coerced(call: FunctionCall, operand: Operand, wanted: DataType) -> Bound:
-    """Halves round to even, TRUE is -1, and a date is a number of days."""
+    """Convert an operand as VBA does: halves round to even, TRUE is -1, and a date is a number of
+    days.
+    """
     given = operand.type
     if operand.is_null or given is wanted:
         return operand.to(wanted)
     if wanted is TEXT and given is DOUBLE:
-        return computed(call, general, [operand.bound], TEXT, [False])
+        return bind_computation(call, general, [operand.bound], TEXT, [False])
     if wanted.is_number and given in (BOOLEAN, DATE):
-        number = computed(call, _as_number, [operand.bound], DOUBLE)
+        number = bind_computation(call, _as_number, [operand.bound], DOUBLE)
         return coerced(call, Operand(number, operand.span), wanted)
     if wanted is LONG:
         number = operand.to_number()
-        return number if number.type is LONG else computed(call, pc.round, [number], LONG)
+        return number if number.type is LONG else bind_computation(call, pc.round, [number], LONG)
     if wanted is DATE and given is TEXT:
-        dated = computed(call, with_a_day, [operand.bound], TEXT)
+        dated = bind_computation(call, with_a_day, [operand.bound], TEXT)
         return Operand(dated, operand.span).to(DATE)
     if wanted is DATE:
-        return computed(call, _as_date, [coerced(call, operand, DOUBLE)], DATE)
+        return bind_computation(call, _as_date, [coerced(call, operand, DOUBLE)], DATE)
     return operand.to(wanted)
 
 
 def with_a_day(text: pa.Array) -> pa.Array:
+    """Put VBA's day zero before any text that starts with a time, so that it reads as a date."""
     return pc.replace_substring_regex(text, r"^\s*(\d\d?:\d\d)", rf"{DAY_ZERO.date()} \1")
 
 
@@ -103,7 +110,10 @@ def _as_number(values: pa.Array) -> pa.Array:
 
 
 def _as_date(days: pa.Array) -> pa.Array:
-    """To the second. Before day zero, too, the fraction counts on from midnight."""
+    """Turn VBA's day numbers into dates, to the second.
+
+    Before day zero, too, the fraction counts on from midnight.
+    """
     fractions, whole = np.modf(days.to_numpy().clip(-1e7, 1e7))  # Past any date either way.
     seconds = np.rint((whole + np.abs(fractions) + to_number(DAY_ZERO)) * 86_400)
     return pa.array(seconds).cast(pa.int64()).cast(pa.timestamp("s"))

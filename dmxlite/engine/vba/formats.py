@@ -40,11 +40,12 @@ _ANY_DOUBLE = Context(prec=1000, rounding=ROUND_HALF_UP)
 
 
 def general(value: Scalar) -> str:
-    """A value as VBA turns it into text unasked."""
+    """Write a value as VBA does when no format is given."""
     return f"{value + 0.0:.15G}" if isinstance(value, float) else spell(value)
 
 
 def format_value(value: Scalar, pattern: str = "") -> str:
+    """Lay a number, a date or text out by one of VBA's named or custom formats."""
     sections = _sections(_NAMED.get(pattern.lower(), pattern))
     first = sections[0]
     if not any(sections):
@@ -70,6 +71,7 @@ def format_value(value: Scalar, pattern: str = "") -> str:
 
 @lru_cache(maxsize=64)
 def _sections(pattern: str) -> list[list[str]]:
+    """Split a format into its sections at semicolons, and each section into tokens."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(pattern):
         if token == ";":
@@ -102,14 +104,14 @@ def _filled(tokens: Sequence[str], characters: Sequence[str], padding: dict[str,
     """Fill the placeholders from the right. The first takes all that is left."""
     places = [at for at, token in enumerate(tokens) if token in padding]
     pieces, left = [_literal(token) for token in tokens], list(characters)
-    for at in reversed(places):
-        pieces[at] = left.pop() if left else padding[tokens[at]]
+    for place in reversed(places):
+        pieces[place] = left.pop() if left else padding[tokens[place]]
     pieces.insert(places[0] if places else len(pieces), "".join(left))
     return "".join(pieces)
 
 
 def _number(number: float, sections: Sequence[Sequence[str]]) -> str:
-    """The sections are for positive numbers, negative ones and zero."""
+    """Lay a number out. The sections are for positive numbers, negative ones and zero."""
     own = 1 if number < 0 else 2 if number == 0 else 0
     has_own = own < len(sections) and bool(sections[own])
     tokens = list(sections[own if has_own else 0])
@@ -171,11 +173,11 @@ def _date(date: datetime, tokens: Sequence[str]) -> str:
     keys = [token.lower() for token in tokens]
     parts = _date_parts(date, twelve_hours="am/pm" in keys or "a/p" in keys)
     fields = [at for at, key in enumerate(keys) if key in parts]
-    for before, at, after in zip([None, *fields], fields, [*fields[1:], None], strict=False):
+    for before, place, after in zip([None, *fields], fields, [*fields[1:], None], strict=False):
         # Beside hours or seconds, m is the minute.
         follows_hour = before is not None and keys[before][0] == "h"
-        if keys[at] in ("m", "mm") and (follows_hour or (after and keys[after][0] == "s")):
-            keys[at] = keys[at].replace("m", "n")
+        if keys[place] in ("m", "mm") and (follows_hour or (after and keys[after][0] == "s")):
+            keys[place] = keys[place].replace("m", "n")
     pieces = []
     for token, key in zip(tokens, keys, strict=True):
         if key in ("am/pm", "a/p"):

@@ -24,7 +24,10 @@ _TYPE_NAMES = {LONG: "Long", DOUBLE: "Double", TEXT: "String", DATE: "Date", BOO
 def _first_that_holds(
     call: FunctionCall, conditions: Sequence[Bound], outcomes: Sequence[nodes.Expression]
 ) -> Bound:
-    """The outcome after the last condition's, or else NULL, is for when none holds."""
+    """Bind the outcome of the first condition that holds.
+
+    If none does, that is the one extra outcome, or else NULL.
+    """
     results = alike([call.operand(each) for each in (*outcomes, nodes.Literal(None))])
     branches = list(zip(conditions, results, strict=False))
     return operators.choose(branches, otherwise=results[len(conditions)])
@@ -135,7 +138,7 @@ def _type_name(call: FunctionCall) -> Bound:
     operand = _value(call)
     name = _TYPE_NAMES[operand.type]
     return operators.apply(
-        TEXT, lambda each: pc.if_else(pc.is_null(each), "Null", name), operand.bound
+        TEXT, lambda values: pc.if_else(pc.is_null(values), "Null", name), operand.bound
     )
 
 

@@ -18,9 +18,9 @@ from dmxlite.engine.vba.calls import Refusal, within
 from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
-    applied,
+    bind_by_names,
+    bind_computation,
     coerced,
-    computed,
     on_columns,
     vba,
 )
@@ -50,7 +50,7 @@ def _keeping_type(
     first, *others = map(call.operand, call.arguments)
     compute, result = (of_long, LONG) if first.type is LONG else (of_double, DOUBLE)
     arguments = [coerced(call, first, result), *(coerced(call, each, LONG) for each in others)]
-    return computed(call, compute, arguments, result, [True, *(False for _ in others)])
+    return bind_computation(call, compute, arguments, result, [True, *(False for _ in others)])
 
 
 def _round(numbers: pa.Array, digits: int = 0) -> pa.Array:
@@ -88,7 +88,9 @@ def _random(call: FunctionCall) -> Bound:
         repeatable = (hash_keys([seeds], 0) >> np.uint64(11)) / 2.0**53
         return pc.if_else(pc.less(seeds, 0), repeatable, fresh(Frame({}, len(seeds))))
 
-    return applied(call, seeded, ["number"], DOUBLE) if call.arguments else Bound(DOUBLE, fresh)
+    return (
+        bind_by_names(call, seeded, ["number"], DOUBLE) if call.arguments else Bound(DOUBLE, fresh)
+    )
 
 
 @excel(

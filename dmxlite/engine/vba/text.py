@@ -13,9 +13,9 @@ from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
     TEXT,
-    applied,
+    bind_by_names,
+    bind_computation,
     coerced,
-    computed,
     on_columns,
     vba,
 )
@@ -80,8 +80,8 @@ def _position(start: int, text: pa.Array, find: str, compare: int = 0) -> pa.Arr
 )
 def _in_string(call: FunctionCall) -> Bound:
     if len(call.arguments) == 2:
-        return applied(call, partial(_position, 1), ["text", "find"], LONG)
-    return applied(call, _position, ["start", "text", "find", "compare"], LONG)
+        return bind_by_names(call, partial(_position, 1), ["text", "find"], LONG)
+    return bind_by_names(call, _position, ["start", "text", "find", "compare"], LONG)
 
 
 @on_columns(
@@ -152,11 +152,14 @@ def _string(call: FunctionCall) -> Bound:
     count, character = map(call.operand, call.arguments)
     wanted = LONG if character.type.is_number else TEXT
     arguments = [coerced(call, count, LONG), coerced(call, character, wanted)]
-    return computed(call, _run, arguments, TEXT, [False, False])
+    return bind_computation(call, _run, arguments, TEXT, [False, False])
 
 
 def _in_base(letter: str, number: int) -> str:
-    """A negative number is in two's complement: of 32 bits if it fits, or else of 64."""
+    """Write a number in hexadecimal or octal.
+
+    A negative one is in two's complement: of 32 bits if it fits, or else of 64.
+    """
     return format(number % 2 ** (32 if -(2**31) <= number < 0 else 64), letter)
 
 
@@ -171,7 +174,7 @@ def _signed_text(call: FunctionCall) -> Bound:
 
     operand = call.operand(call.arguments[0])
     number = operand.bound if operand.type is LONG else coerced(call, operand, DOUBLE)
-    return computed(call, spelt, [number], TEXT, [False])
+    return bind_computation(call, spelt, [number], TEXT, [False])
 
 
 @on_columns(
@@ -201,4 +204,4 @@ def _prefixed_number(text: str) -> float:
 def _format(call: FunctionCall) -> Bound:
     value, *formats = map(call.operand, call.arguments)
     arguments = [value.to_scalar(), *(each.to(TEXT) for each in formats)]
-    return computed(call, format_value, arguments, TEXT, [False] * len(arguments))
+    return bind_computation(call, format_value, arguments, TEXT, [False] * len(arguments))
