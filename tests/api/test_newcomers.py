@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.catalog.objects import MiningModel
+from dmxlite.engine.statements import training
 from tests.shell.command import dmxlite as command
 
 PEOPLE = pd.DataFrame({"Id": range(100), "X": np.arange(100) // 50, "Y": np.arange(100) // 50 * 7})
@@ -121,7 +121,7 @@ def test_training_that_cannot_stop_does_not_hold_up_the_next_change(db, monkeypa
         released.wait(20)
         ended.set()
 
-    monkeypatch.setattr(MiningModel, "fit", compiling)
+    monkeypatch.setattr(training, "fit_model", compiling)
     db.execute(MODEL.format("DISCRETE", ""))
     with ThreadPoolExecutor() as shell, pytest.raises(dmxlite.OperationalError, match="cancelled"):
         shell.submit(db.execute, INSERT).result()

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 import pytest
 
-from dmxlite.catalog.objects import MiningModel
+from dmxlite.validation import partitions
 from tests.engine.members import MODELS, club, members
 
 EVERY_MODEL = MODELS | {
@@ -57,7 +57,7 @@ def test_test_and_validation_cases_reach_no_model_and_no_fold():
     ],
 )
 def test_a_folds_cases_do_not_reach_the_model_that_scores_them(monkeypatch, name, target):
-    fit = MiningModel.fit
+    fit = partitions.fit_model
 
     def models_by_training_keys(frame):
         db, found = club(frame, {name: EVERY_MODEL[name]}), {}
@@ -68,7 +68,7 @@ def test_a_folds_cases_do_not_reach_the_model_that_scores_them(monkeypatch, name
             return trained
 
         with monkeypatch.context() as patch:
-            patch.setattr(MiningModel, "fit", noting)
+            patch.setattr(partitions, "fit_model", noting)
             db.execute(
                 f"CALL SystemGetCrossValidationResults(S, {name}, 3, 0, '{target}')"
             ).fetchall()
