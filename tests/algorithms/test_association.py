@@ -268,7 +268,7 @@ def test_crossed_limits_are_refused(parameters):
         create(**parameters)
 
 
-def test_the_other_name_and_no_continuous_columns():
+def test_its_other_name_works_and_continuous_columns_must_be_discretized():
     statement = "CREATE MINING MODEL M (Id LONG KEY, X LONG {} PREDICT) USING Microsoft_Association"
     db = dmxlite.connect()
     with pytest.raises(BindError, match="CONTINUOUS"):
@@ -398,7 +398,7 @@ def test_rule_probabilities(all_orders):
     assert captions(best) == ["Touring Tire Tube -> Touring Tire"]
 
 
-def test_through_get_rules(all_orders):
+def test_get_rules_lists_the_published_rule(all_orders):
     caption = "Touring Tire = Existing -> Touring Tire Tube = Existing"
     rule = node(all_orders, short(caption))["NODE_UNIQUE_NAME"]
     assert call(all_orders, "GetRules", 0, 1999, 1, 0.4, 0, f"^{caption}$", False) == [
@@ -410,7 +410,7 @@ def test_through_get_rules(all_orders):
 
 
 # Published supports of 14,879 orders, and those of all 21,255.
-O10_SUPPORTS = {
+PUBLISHED_SUPPORTS = {
     "Sport-100": (4334, 6171),
     "Water Bottle": (2866, 4076),
     "Patch kit": (2113, 3010),
@@ -420,20 +420,22 @@ O10_SUPPORTS = {
 }
 
 
-def test_all_orders(all_orders):
+def test_all_orders_give_the_known_itemsets_and_supports(all_orders):
     itemsets = supports(all_orders)
     assert (len(itemsets), len(supports(all_orders, 8))) == (661, 257)
-    assert [itemsets[name] for name in O10_SUPPORTS] == [n for _, n in O10_SUPPORTS.values()]
+    assert [itemsets[name] for name in PUBLISHED_SUPPORTS] == [
+        n for _, n in PUBLISHED_SUPPORTS.values()
+    ]
 
 
-def test_with_holdout(real_data):
+def test_with_a_holdout_supports_are_near_the_published_ones(real_data):
     db = market_basket(real_data, "WITH HOLDOUT (30 PERCENT)", 14)
     itemsets = supports(db)
     assert supports(db, 1) == {"Association Rules Model": 14879}
     assert 652 <= len(itemsets) <= 688
     assert 245 <= len(supports(db, 8)) <= 277
     assert 1.88 <= call(db, "GetStatistics")[0][-1] <= 2.01
-    for name, (published, _) in O10_SUPPORTS.items():
+    for name, (published, _) in PUBLISHED_SUPPORTS.items():
         assert itemsets[name] == pytest.approx(published, abs=0.007 * 14879)
 
 

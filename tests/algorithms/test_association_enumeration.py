@@ -14,7 +14,6 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.association import mining, ranking
-from dmxlite.algorithms.association import rules as splitting
 
 KEYS = "abcdefgh"
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"
@@ -147,7 +146,9 @@ def rng(request, monkeypatch):
     monkeypatch.setattr(mining, "COMMON_ONE_IN", rng.choice([0, 2, 32]))
     monkeypatch.setattr(mining, "_LEAST_CASES_PER_CHUNK", rng.choice([1, 1000]))
     monkeypatch.setattr(mining, "_CANDIDATES_PER_RUN", rng.choice([7, 1000]))
-    monkeypatch.setattr(splitting, "_ITEMSETS_PER_CALL", rng.choice([5, 1000]))
+    monkeypatch.setattr(
+        "dmxlite.algorithms.association.rules._ITEMSETS_PER_CALL", rng.choice([5, 1000])
+    )
     monkeypatch.setattr(ranking, "_MOST_CASES_PER_CALL", rng.choice([3, 1000]))
     return rng
 

@@ -72,7 +72,7 @@ def whole(real_data):
     return train(real_data, MAILING)[0]
 
 
-def test_class_totals_and_commutes(whole):
+def test_class_totals_and_commute_shares_are_the_published_ones(whole):
     totals = marginals(whole, "BikeBuyer")
     assert totals == {"Missing": 0, "0": 9352, "1": 9132}
     [(rows,)] = whole.execute(
@@ -83,7 +83,7 @@ def test_class_totals_and_commutes(whole):
     assert shares == pytest.approx([0.296, 0.387], abs=5e-4)
 
 
-def test_on_the_whole_data(whole, real_data):
+def test_marginals_and_a_prediction_on_the_whole_data(whole, real_data):
     regions = {"Missing": 0, "Europe": 5503, "North America": 9390, "Pacific": 3591}
     assert marginals(whole, "Region") == regions
     # Smoothing takes up to 1e-4 from the figures of plain counting. Gender is not kept by default.
@@ -102,7 +102,7 @@ def test_input_scores_fall_in_the_published_order(whole):
     assert [name for (name,) in ranked if name in published.split()] == published.split()
 
 
-def test_on_17484_cases(real_data):
+def test_marginals_and_a_prediction_with_1000_cases_held_out(real_data):
     db, _ = train(real_data, MAILING, "WITH HOLDOUT (1000 CASES)")
     assert commuter(db) == ("0", pytest.approx(0.5812, abs=0.015))
     regions = marginals(db, "Region")

@@ -111,7 +111,7 @@ def test_the_penalised_likelihood_never_falls(monkeypatch):
 
 @both_methods
 @pytest.mark.parametrize("kind", PLANTED)
-def test_recover_planted_mixtures(kind, method):
+def test_recovers_planted_mixtures(kind, method):
     db = train(PLANTED[kind](1500)[0], cluster_count=4, clustering_method=method)
     assert agreement(db, *PLANTED[kind](1000, seed=1)) > 0.96
 

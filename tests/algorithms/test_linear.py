@@ -371,13 +371,13 @@ def income_by_age(real_data, holdout):
     return np.array([*formula(db).values(), *db.execute(query).fetchone()])
 
 
-def test_on_the_whole_data(real_data):
+def test_income_by_age_on_the_whole_data(real_data):
     # 31850.366 is the root of RSS/n, before the correction for the number of terms.
     expected = [469.312, 35989.205, 45375.444, 31850.366 * math.sqrt(18484.01 / 18485)]
     assert income_by_age(real_data, "") == pytest.approx(expected, abs=5e-4)
 
 
-def test_on_17484_cases(real_data):
+def test_income_by_age_with_1000_cases_held_out(real_data):
     found = income_by_age(real_data, "WITH HOLDOUT (1000 CASES)")
     assert (np.abs(found - [471.69, 35793.5, 45227.3, 31827.2]) <= [15, 700, 400, 130]).all()
 

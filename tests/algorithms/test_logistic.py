@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import dmxlite
 from dmxlite.algorithms.network import examples, linear
-from dmxlite.algorithms.network import linear as lbfgs
 from tests.algorithms.networks import (
     EVERY_CASE,
     LOGISTIC,
@@ -103,13 +102,12 @@ def test_the_holdout_narrows_the_prior_against_noise():
 
 def test_an_unfinished_fit_is_counted(monkeypatch):
     assert train_with_notices(LOGISTIC, synthetic_cases(300))[1] == []
-    for module in lbfgs, linear:
-        monkeypatch.setattr(module, "MOST_ROUNDS", 2)
+    monkeypatch.setattr(linear, "MOST_ROUNDS", 2)
     _, notices = train_with_notices(LOGISTIC, synthetic_cases(300))
     assert notices == ["[M]: 1 target not fully fitted after 2 rounds"]
 
 
-def test_is_a_network_without_hidden_nodes():
+def test_logistic_regression_is_a_network_without_hidden_nodes():
     frame = synthetic_cases(300)
     assert nodes_of(train(NETWORK, frame, HIDDEN_NODE_RATIO=0)) == nodes_of(train(LOGISTIC, frame))
     with pytest.raises(dmxlite.Error, match="no parameter HIDDEN_NODE_RATIO"):

@@ -6,7 +6,7 @@ import pytest
 
 import dmxlite
 from dmxlite.algorithms.network import examples, forward_pass
-from dmxlite.algorithms.network import train as shapes
+from dmxlite.algorithms.network import train as training
 from tests.algorithms.networks import (
     EVERY_CASE,
     JOIN,
@@ -172,7 +172,7 @@ def test_predict_only_targets_share_networks(algorithm, monkeypatch):
         return list(targets.values())
 
     assert networks() == [{"Shape"}, {"Colour", "y", "Age"}]
-    monkeypatch.setattr(shapes, "_MOST_SHARED_OUTPUT_NODES", 5)
+    monkeypatch.setattr(training, "_MOST_SHARED_OUTPUT_NODES", 5)
     assert networks() == [{"Shape"}, {"Colour"}, {"y", "Age"}]
 
 

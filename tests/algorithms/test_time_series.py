@@ -198,7 +198,7 @@ def test_a_reused_plan_takes_each_querys_own_points():
 
 
 @pytest.mark.parametrize(("method", "limit"), [("MIXED", 1.03 * 0.832), ("ENSEMBLE", 0.832)])
-def test_is_forecast_as_well_as_by_statsforecast(real_data, method, limit):
+def test_m3_series_are_forecast_as_well_as_by_statsforecast(real_data, method, limit):
     """On every third series, AutoARIMA has a MASE of 0.832, AutoETS 0.841 and AutoTheta 0.858."""
     m3 = pd.read_csv(real_data / "public" / "m3_monthly.csv")
     rows = m3[m3["series"].isin(m3["series"].unique()[::3])][["series", "t", "value"]]

@@ -22,7 +22,7 @@ from dmxlite.engine.rowsets import ROWSETS
         ("MODEL_CONTENT", 21, "MODEL_CATALOG", "MSOLAP_NODE_SHORT_CAPTION"),
     ],
 )
-def test_have_the_documented_columns(name, width, first, last):
+def test_rowsets_have_the_documented_columns(name, width, first, last):
     found = dmxlite.connect().execute(f"SELECT * FROM $SYSTEM.DMSCHEMA_MINING_{name}").to_arrow()
     assert (found.num_columns, *found.column_names[:: width - 1]) == (width, first, last)
     flags = [each for each in found.schema if each.name.startswith(("IS_", "ALLOW_", "RETURNS_"))]

@@ -11,7 +11,6 @@ from dmxlite.cases.schema import DataType
 from dmxlite.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases import fetching, postgresql
-from dmxlite.sources.databases import rows as results
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.readonly import checked_query
 from dmxlite.sources.locations import open_location
@@ -34,7 +33,7 @@ def loaded(url, sql, *columns, **options):
 @pytest.fixture(params=["tiny batches", "usual batches"])
 def batch_sizes(request, monkeypatch):
     if request.param == "tiny batches":
-        monkeypatch.setattr(results, "BATCH_ROWS", 1)
+        monkeypatch.setattr("dmxlite.sources.databases.rows.BATCH_ROWS", 1)
         monkeypatch.setattr(postgresql, "CHUNK_BYTES", 1)
         monkeypatch.setenv("DMXLITE_SPILL_MB", "0.000001")
 

@@ -14,7 +14,6 @@ import pytest
 import sqlalchemy as sa
 
 import dmxlite
-from dmxlite.sources.databases import rows as results
 from dmxlite.sources.databases import sqlserver
 from dmxlite.sources.databases.drivers import driver_of
 from tests.sources import tds
@@ -108,7 +107,7 @@ def test_later_results_are_counted_and_none_is_an_error(server, url):
 )
 @pytest.mark.parametrize("batch_rows", [2, 2048])
 def test_an_error_fails_the_query_wherever_it_comes(server, url, reply, batch_rows, monkeypatch):
-    monkeypatch.setattr(results, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr("dmxlite.sources.databases.rows.BATCH_ROWS", batch_rows)
     server.answer("EXEC load", reply)
     with pytest.raises(dmxlite.Error) as raised:
         select(url, "EXEC load")
