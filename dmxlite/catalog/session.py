@@ -99,8 +99,9 @@ class Session:
         return bool(own.models or own.structures)
 
     def change_own(self, work: Callable[[Snapshot], Outcome]) -> Outcome:
-        """Run `work` that changes only SESSION objects, which needs neither the catalog's lock nor
-        write access.
+        """Run `work` that changes only SESSION objects.
+
+        That needs neither the catalog's lock nor write access.
         """
         with self._writing:
             view = self.snapshot
@@ -115,9 +116,9 @@ class Session:
         return outcome
 
     def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
-        """Run `work` on all that the connection sees.
+        """Change the catalog by running `work` on all that the connection sees.
 
-        Publish the shared part, and keep the rest.
+        The shared part of the outcome is published, and its SESSION objects stay here.
         """
         self._access.require_write()
         with self._writing:

@@ -57,7 +57,7 @@ class Evidence:
     def terms(self, states: Indices, block: Block, contrast: Floats) -> tuple[float, Floats]:
         """Split a weighted sum of the log posteriors into the prior's part and the inputs'.
 
-        The second is [input, case].
+        `contrast` has the weights. The inputs' part is [input, case].
         """
         terms = self._sums.terms(states, block.supplied, contrast)
         shares = evidence_share(self._overlap, self._sums.input_counts(block))

@@ -1,8 +1,7 @@
 """Runs rounds of EM or K-means.
 
-A round divides the cases among the clusters, and tallies them anew.
-
-It passes either over all the cases, or over a few trial cases in memory that stand for the rest.
+A round divides the cases among the clusters, and tallies them anew. It passes either over all the
+cases, or over a few trial cases in memory that stand for the rest.
 """
 
 import math

@@ -50,7 +50,10 @@ class SeriesFit:
     widening: SeriesWidening = NO_WIDENING
 
     def with_wild_values(self, observed: Floats, believed: Floats) -> "SeriesFit":
-        """Return a copy that records where a series differs from its repaired last values."""
+        """Return a copy that records each wild value's position, and what stands in for it.
+
+        `believed` is the end of the `observed` series, with its wild values repaired.
+        """
         skipped = len(observed) - len(believed)
         wild = np.flatnonzero(observed[skipped:] != believed)
         positions, stand_ins = (wild + skipped).tolist(), believed[wild].tolist()

@@ -198,7 +198,7 @@ def _repair(values: Floats, periods: Indices) -> None:
 
 @kernel
 def _has_precedent(values: Floats, surprises: Floats) -> bool:
-    """Whether the last surprise has precedents, or follows on from the values just before it."""
+    """Whether the last surprise is believable: others were like it, or the series led up to it."""
     precedents, last = 0, surprises[-1]
     for time in range(1, len(surprises) - 1):
         precedents += surprises[time] / last > 1 / 2 >= surprises[time - 1] / last

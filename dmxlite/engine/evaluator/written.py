@@ -31,7 +31,7 @@ class WrittenRows(Rows):
     """A table of written values. A cell is a value, a `LiteralSlot` or a nested table."""
 
     def __init__(self, table: TableType, cells: list[list[Cell]]) -> None:
-        """`cells` has a list per column."""
+        """Take the cells as one list for each column."""
         self.table = table
         self.schema = pa.schema(table.fields)
         self._cells = cells

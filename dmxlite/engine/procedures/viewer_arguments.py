@@ -51,9 +51,9 @@ class StateChoice(NamedTuple):
 
 
 def read_content(arguments: Arguments, needs: str = "", *types: NodeType) -> ContentNodes:
-    """Read the model, and return its content.
+    """Return the content of the model that a call names.
 
-    With `types`, it must have such nodes, which `needs` names.
+    With `types`, a model that has no such node is refused. The error calls those nodes `needs`.
     """
     model = arguments.read(MODEL)
     content = ContentNodes(model, trained(model, arguments.span))

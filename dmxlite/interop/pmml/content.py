@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmxlite.algorithms.content import Content, ContentNode, DistributionRow, NodeType, histogram
-from dmxlite.algorithms.forms import scorings as forms
-from dmxlite.algorithms.forms.scorings import Scoring, Shares, TreeForm
+from dmxlite.algorithms.forms.scorings import Scoring, Shares, TreeForm, TreeNode
 from dmxlite.algorithms.model import cluster_caption
 from dmxlite.cases.attributes import Attribute, Attributes
 
@@ -78,7 +77,7 @@ def _tree_nodes(position: int, tree: TreeForm, target: Attribute) -> Iterator[Co
         )
 
 
-def _distribution(node: forms.TreeNode, target: Attribute) -> list[DistributionRow]:
+def _distribution(node: TreeNode, target: Attribute) -> list[DistributionRow]:
     if isinstance(outcome := node.outcome, Shares):
         counts = np.array([max(0, node.support - sum(outcome.counts)), *outcome.counts])
         shares = np.array([max(0, 1 - sum(outcome.probabilities)), *outcome.probabilities])

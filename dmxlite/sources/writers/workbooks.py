@@ -1,8 +1,7 @@
 """Edits an .xlsx file as a ZIP archive of XML parts.
 
-Those that are not edited are kept byte for byte.
-
-A library that loads a workbook and saves it again drops what it does not know, such as charts.
+Parts that are not edited are kept byte for byte, whereas a library that loads a workbook and saves
+it again drops what it does not know, such as charts.
 """
 
 import io

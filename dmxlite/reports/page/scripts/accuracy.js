@@ -9,7 +9,7 @@ const modelColumn = (report) =>
     cell: (row) => keyed(colorAt(positionOf(report, row)), row.name),
   });
 
-/** `draw(position)` is given the chosen set's position, which is the same in every contest. */
+/** `draw(position)` is given the chosen set's position, which is the same in every leaderboard. */
 function chooseCases({ sets }, memory, draw) {
   const warning = h("p.warning", "The models learnt from these cases, so the scores flatter them.");
   return chooseNamed("Data set", sets, (set, at) => [set.isTraining && warning, draw(at)], {
@@ -33,28 +33,28 @@ function chooseRivals(entries, draw) {
   ]);
 }
 
-function accuracyPage(report, contests, memory) {
+function accuracyPage(report, leaderboards, memory) {
   return chooseNamed(
     "Target",
-    contests,
-    (contest) => {
+    leaderboards,
+    (leaderboard) => {
       const charts = (pagesOf) =>
-        chooseCases(contest, memory, (set) => {
-          const entries = contest.sets[set].entries.filter((entry) => entry.cases > 0);
+        chooseCases(leaderboard, memory, (set) => {
+          const entries = leaderboard.sets[set].entries.filter((entry) => entry.cases > 0);
           return entries.length
             ? chooseRivals(entries, (rivals) => tabs("Charts", pagesOf(rivals), memory))
             : empty("None of these cases has a value for the target.");
         });
-      if (contest.kind === "number")
+      if (leaderboard.kind === "number")
         return charts((entries) => [
-          { name: "Scatter plot", draw: () => scatterPlot(report, contest, entries) },
+          { name: "Scatter plot", draw: () => scatterPlot(report, leaderboard, entries) },
         ]);
       return choose(
         "State",
-        [...contest.states, ANY_STATE],
-        (state) => charts((entries) => stateCharts(report, contest, state, entries, memory)),
+        [...leaderboard.states, ANY_STATE],
+        (state) => charts((entries) => stateCharts(report, leaderboard, state, entries, memory)),
         {
-          initial: likelySought(contest),
+          initial: likelySought(leaderboard),
           memory,
         },
       );
@@ -70,8 +70,8 @@ function likelySought({ states, sets }) {
   return /^(0|n|no|false|missing)$/i.test(states[0]) || second.hits <= first.hits ? 1 : 0;
 }
 
-function stateCharts(report, contest, state, entries, memory) {
-  const sought = state < contest.states.length && `“${contest.states[state]}” cases`;
+function stateCharts(report, leaderboard, state, entries, memory) {
+  const sought = state < leaderboard.states.length && `“${leaderboard.states[state]}” cases`;
   const curves = entries.map((entry) => ({
     ...entry,
     ...entry.curves[state],

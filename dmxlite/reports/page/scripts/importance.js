@@ -6,12 +6,12 @@ function importancePage(report, memory) {
   return chooseNamed(
     "Target",
     report.importance,
-    (contest) =>
-      chooseNamed("Model", contest.entries, (entry) => [
-        contest.isTraining &&
+    (leaderboard) =>
+      chooseNamed("Model", leaderboard.entries, (entry) => [
+        leaderboard.isTraining &&
           h("p.warning", "The model learnt from these cases, so it may lean on noise in them."),
         entry.inputs.length
-          ? importanceChart(report, contest, entry)
+          ? importanceChart(report, leaderboard, entry)
           : empty("There is no input to chart, or no case to score."),
         notes(entry.notes),
       ]),
@@ -19,7 +19,7 @@ function importancePage(report, memory) {
   );
 }
 
-function importanceChart(report, contest, entry) {
+function importanceChart(report, leaderboard, entry) {
   const shown = entry.inputs.slice(0, MOST_BARS);
   const deviations = shown.map((input) => input.deviation);
   const bars = {
@@ -32,7 +32,8 @@ function importanceChart(report, contest, entry) {
     error_x: { type: "data", array: deviations, color: INK, thickness: 1.25, width: 4 },
     hovertemplate: "<b>%{customdata[0]}</b><br>%{x:,.4~r} ± %{customdata[1]:,.2~r}<extra></extra>",
   };
-  const change = contest.kind === "number" ? "Rise in root mean square error" : "Fall in log score";
+  const change =
+    leaderboard.kind === "number" ? "Rise in root mean square error" : "Fall in log score";
   const plot = chart("Importance of each input", [bars], {
     xaxis: axis(change),
     yaxis: axis("", {
@@ -56,8 +57,8 @@ function importanceChart(report, contest, entry) {
       null,
       plot,
       hint(
-        `A bar is how much worse the model does on the ${contest.set.toLowerCase()} once that input is shuffled among them: `,
-        `the average of ${contest.repeats} shuffles, with one deviation each way.`,
+        `A bar is how much worse the model does on the ${leaderboard.set.toLowerCase()} once that input is shuffled among them: `,
+        `the average of ${leaderboard.repeats} shuffles, with one deviation each way.`,
         entry.inputs.length > MOST_BARS && " The table has the other inputs too.",
       ),
     ),

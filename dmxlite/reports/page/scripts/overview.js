@@ -1,6 +1,6 @@
 // The first page: the models, ranked where they can be compared.
 
-/** For each kind of contest: what ranks it, and the measures shown. */
+/** For each kind of leaderboard: what ranks it, and the measures shown. */
 const RANKINGS = {
   states: {
     measure: "Log Score",
@@ -38,7 +38,9 @@ function overviewPage(report, memory) {
   const rankings =
     report.accuracy.length > 0 &&
     chooseCases(report.accuracy[0], memory, (set) =>
-      report.accuracy.map((contest) => rankingTable(report, contest, contest.sets[set].entries)),
+      report.accuracy.map((leaderboard) =>
+        rankingTable(report, leaderboard, leaderboard.sets[set].entries),
+      ),
     );
   return [
     tiles(counts.filter(([, count]) => count).map(([name, count]) => [name, whole(count)])),

@@ -1,6 +1,6 @@
 // Actual against predicted values of a continuous target.
 
-function scatterPlot(report, contest, entries) {
+function scatterPlot(report, leaderboard, entries) {
   const values = entries.flatMap(({ scatter }) => [...scatter.Actual, ...scatter.Predicted]);
   const ends = [least(values), most(values)];
   const traces = entries.map((entry) =>
@@ -17,8 +17,8 @@ function scatterPlot(report, contest, entries) {
     ),
   );
   const layout = {
-    xaxis: axis(`Actual ${contest.name}`),
-    yaxis: axis(`Predicted ${contest.name}`),
+    xaxis: axis(`Actual ${leaderboard.name}`),
+    yaxis: axis(`Predicted ${leaderboard.name}`),
   };
   const key = keyTable(
     report,

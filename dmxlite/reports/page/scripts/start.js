@@ -72,7 +72,7 @@ const heading = (title, about) => h("header.title", h("h1", title), h("p", about
 
 function structurePages(report) {
   const memory = new Map();
-  const charted = report.accuracy.filter((contest) => contest.kind !== "clusters");
+  const charted = report.accuracy.filter((leaderboard) => leaderboard.kind !== "clusters");
   const page = (name, about, draw, title = name) => ({
     name,
     draw: () => [heading(title, about), draw()],
