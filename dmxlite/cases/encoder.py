@@ -124,7 +124,7 @@ class Encoder:
         if isinstance(coding, States) and coding.values == values.states:
             return partial(select, values.codes)
         recode = recoding(cast(DiscreteCoding, coding), values)
-        if recode.min() != UNSEEN:
+        if not np.count_nonzero(recode == UNSEEN):
             return lambda rows: gather(recode, select(values.codes, rows))
 
         def code(rows: Selection) -> Codes:
@@ -148,7 +148,7 @@ class Encoder:
         def code(cases: Selection) -> Sequences:
             offsets, rows = select_lists(nested.offsets, cases)
             states = np.array(coder(rows), dtype=np.int32)
-            if states.all():
+            if np.count_nonzero(states) == len(states):
                 return Sequences(offsets, states)
             if self._monitor:
                 count_lost_steps(states, sequence.name, self._monitor)
@@ -169,6 +169,8 @@ class Encoder:
         def code(cases: Selection) -> _Entries:
             offsets, rows = select_lists(nested.offsets, cases)
             keys = np.asarray(key_coder(rows), dtype=np.int32)
+            if value_coders == [None] and np.count_nonzero(keys) == len(keys):
+                return offsets, keys + (table.first - 1), np.ones(len(keys))  # Known keys alone.
             items = np.empty((len(keys), width), dtype=np.int32)
             values = np.empty((len(keys), width))
             present = np.empty((len(keys), width), dtype=np.bool_)

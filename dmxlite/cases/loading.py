@@ -11,10 +11,9 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmxlite.cases.hashing import Order, case_order
-from dmxlite.cases.reading import ColumnReader, TableReader
+from dmxlite.cases.reading import ColumnReader, NarrowCodes, TableReader
 from dmxlite.cases.schema import Column, ContentType, Table
 from dmxlite.cases.spilling import ColumnWriter, HashRange, Runs, writer_like
 from dmxlite.cases.store import (
@@ -245,11 +244,11 @@ def _checked_size(column: Column | Table, inner_count: int) -> int:
     return inner_count
 
 
-def _require_values(column: Column, draft: pa.Array, first_row: int) -> None:
-    is_coded = pa.types.is_unsigned_integer(draft.type)
-    if not is_coded and not draft.null_count:
-        return
-    row = (pc.index(draft, 0) if is_coded else draft.is_null().index(True)).as_py()
+def _require_values(column: Column, draft: NarrowCodes | pa.Array, first_row: int) -> None:
+    if isinstance(draft, np.ndarray):
+        row = -1 if draft.all() else int(draft.argmin())
+    else:
+        row = draft.is_null().index(True).as_py() if draft.null_count else -1
     if row >= 0:
         rule = "a key" if column.content.is_key else "a NOT NULL column"
         raise IntegrityError(

@@ -26,6 +26,7 @@ from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.common.arrays import (
     BYTES_TO_SORT_A_ROW,
     CACHED_NUMBERS,
+    FEW_VALUES,
     Floats,
     Indices,
     Mask,
@@ -46,6 +47,8 @@ NarrowCodes: TypeAlias = NDArray[np.unsignedinteger[Any]]
 SpellingRows: TypeAlias = Callable[[], Mask]
 # What an array takes besides its values. It matters when a stream's batches have few rows.
 _BYTES_AN_ARRAY = 256
+# Any value of these types' own Arrow types is valid, and so needs no conversion.
+_PLAIN_TYPES = DataType.TEXT, DataType.LONG
 
 
 class ColumnReader:
@@ -62,19 +65,17 @@ class ColumnReader:
         self._row = first_row
         is_coded = not column.is_numeric and not (column.content.is_key and table is None)
         self._dictionary = _StateDictionary(column.data_type) if is_coded else None
-        self._parts: list[pa.Array] = []
+        self._parts: list[NarrowCodes | pa.Array] = []
         self._draft_type = pa.uint8() if is_coded else column.data_type.arrow
         self.held_bytes = 0
 
-    def add(self, values: pa.Array) -> pa.Array:
+    def add(self, values: pa.Array) -> NarrowCodes | pa.Array:
         """Convert one batch's values and keep them. Return their draft."""
         try:
-            dictionary = self._dictionary
-            draft = pa.array(dictionary.draft(values)) if dictionary else self._convert(values)
+            draft = self._dictionary.draft(values) if self._dictionary else self._convert(values)
         except ConversionError as error:
             raise error.in_column(self._column.name, self._row, self._table) from None
         self._parts.append(draft)
-        self._draft_type = draft.type
         self._row += len(values)
         self.held_bytes += draft.nbytes + _BYTES_AN_ARRAY
         return draft
@@ -82,7 +83,11 @@ class ColumnReader:
     def drain(self) -> pa.Array:
         """Hand over the draft of all that was added since the last call."""
         parts, self._parts, self.held_bytes = self._parts, [], 0
-        return joined(parts) if parts else pa.nulls(0, self._draft_type)
+        if not parts:
+            return pa.nulls(0, self._draft_type)
+        draft = pa.array(_joined_codes(parts)) if self._dictionary else joined(parts)
+        self._draft_type = draft.type
+        return draft
 
     def to_stored(self, draft: pa.Array, spelling_rows: SpellingRows | None = None) -> Stored:
         """Turn a draft into stored values. No batch may be added afterwards."""
@@ -94,6 +99,9 @@ class ColumnReader:
 
     def finish(self) -> Stored:
         """Return all that was added, as stored values."""
+        if self._dictionary and self._parts:  # The codes need not pass through Arrow.
+            parts, self._parts, self.held_bytes = self._parts, [], 0
+            return self._dictionary.to_stored(_joined_codes(parts), None)
         return self.to_stored(self.drain())
 
     def _convert(self, values: pa.Array) -> pa.Array:
@@ -135,90 +143,96 @@ class TableReader:
         if values.null_count == len(values) or not len(rows := values.flatten()):
             self._lengths.append(np.zeros(len(values), dtype=np.int64))
             return
-        self._lengths.append(lengths_of(values))
-        self._row_count += len(rows)
-        columns = rows.flatten()
-        for name, reader in self._readers.items():
-            field = self._fields.get(name)
-            reader.add(pa.nulls(len(rows)) if field is None else columns[field])
+        self.add_rows(lengths_of(values), rows.flatten())
+
+    def add_rows(self, lengths: Indices, columns: Sequence[pa.Array]) -> None:
+        """Do as `add`, given each case's number of rows and the columns of all those rows."""
+        self._lengths.append(lengths)
+        if columns and (row_count := len(columns[0])):
+            self._row_count += row_count
+            for name, reader in self._readers.items():
+                field = self._fields.get(name)
+                reader.add(pa.nulls(row_count) if field is None else columns[field])
 
     def drain(self) -> pa.Array:
         """Hand over the draft of all that was added since the last call, as a list per case."""
-        lengths, drafts = self._drained()
+        drafts = [reader.drain() for reader in self._readers.values()]
         rows = pa.StructArray.from_arrays(drafts, list(self._readers))
-        return pa.LargeListArray.from_arrays(offsets_of(lengths), rows)
+        return pa.LargeListArray.from_arrays(offsets_of(self._drain_lengths()), rows)
 
     def to_stored(
         self, draft: pa.Array, monitor: Monitor, case_order: Indices, spelling_rows: SpellingRows
     ) -> NestedRows:
         """Turn a draft into rows in key order, with the cases put in `case_order`."""
         lengths = np.diff(draft.offsets.to_numpy())
-        return self._arranged(
-            lengths, draft.flatten().flatten(), monitor, case_order, spelling_rows
-        )
+        columns = {
+            name: reader.to_stored(values, lambda: np.repeat(spelling_rows(), lengths))
+            for (name, reader), values in zip(
+                self._readers.items(), draft.flatten().flatten(), strict=True
+            )
+        }
+        return self._arranged(lengths, columns, monitor, case_order)
 
     def finish(self, monitor: Monitor) -> NestedRows:
         """Return all that was added, with each case's rows in key order."""
-        return self._arranged(*self._drained(), monitor)
+        columns = {name: reader.finish() for name, reader in self._readers.items()}
+        return self._arranged(self._drain_lengths(), columns, monitor)
 
-    def _drained(self) -> tuple[Indices, list[pa.Array]]:
+    def _drain_lengths(self) -> Indices:
         lengths, self._row_count = np.concatenate(self._lengths), 0
         del self._lengths[1:]
-        return lengths, [reader.drain() for reader in self._readers.values()]
+        return lengths
 
     def _arranged(
         self,
         lengths: Indices,
-        drafts: Sequence[pa.Array],
+        columns: dict[str, Stored],
         monitor: Monitor,
         case_order: Indices | None = None,
-        spelling_rows: SpellingRows | None = None,
     ) -> NestedRows:
         """Sort the rows by case and key, and leave out those whose key is null or a repeat."""
-        nested_spelling_rows = spelling_rows and (lambda: np.repeat(spelling_rows(), lengths))
-        columns = {
-            name: reader.to_stored(draft, nested_spelling_rows)
-            for (name, reader), draft in zip(self._readers.items(), drafts, strict=True)
-        }
         key = cast(Coded, columns.pop(self._table.key.name))
-        key_bits = len(key.states).bit_length()
-        # A slot holds a row's case and key. Narrow ones sort twice as fast.
-        ranks = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths) << key_bits | 2**16))
-        if case_order is not None:
-            ranks[case_order] = ranks.copy()
-        slots = np.repeat(ranks << key_bits, lengths)
-        slots |= key.codes
-        rows = None
+        slots = _slots(key, lengths, case_order)
         if columns:
-            in_source = range(len(lengths)) if case_order is None else case_order
-            by_case = select_lists(offsets_of(lengths), in_source)[1]
+            by_case: Selection = range(len(slots))
+            if case_order is not None:
+                by_case = select_lists(offsets_of(lengths), case_order)[1]
             rows, slots = _in_order(by_case, slots, list(columns.values()))
+            columns = {name: take(values, rows) for name, values in columns.items()}
         else:
             slots.sort()
 
         key_codes = slots.astype(key.codes.dtype)
-        key_codes &= (1 << key_bits) - 1
-        kept = key_codes != 0
+        key_codes &= (1 << len(key.states).bit_length()) - 1
+        columns[self._table.key.name] = key = Coded(key_codes, key.states, key.data_type)
+        nested = NestedRows(
+            offsets_of(lengths if case_order is None else lengths[case_order]), columns
+        )
+        repeats = slots[1:] == slots[:-1]
+        if np.count_nonzero(key_codes) == len(key_codes) and not np.count_nonzero(repeats):
+            return nested
+        kept = self._kept(key, repeats, monitor)
+        return nested if kept.all() else nested.keeping(kept)
+
+    def _kept(self, key: Coded, repeats: Mask, monitor: Monitor) -> Mask:
+        """Mark the sorted rows to keep, and count the others in notices.
+
+        `repeats` tells of each row but the first whether it has the case and key of the one before.
+        """
+        kept: Mask = key.codes != 0
         keyed = np.count_nonzero(kept)
         # A repeated time stays, to be refused where its series has a name.
         if self._table.key.content is ContentType.KEY:
             if self._holds_series:
-                self._refuse_repeats(key, key_codes[1:][kept[1:] & (slots[1:] == slots[:-1])])
-            kept[1:] &= slots[1:] != slots[:-1]
+                self._refuse_repeats(key, key.codes[1:][kept[1:] & repeats])
+            kept[1:] &= ~repeats
         elif self._table.key.content is ContentType.KEY_SEQUENCE:
             text = f"of {bracket(self._table.name)} put in order of value for repeating a key"
-            monitor.count(np.count_nonzero(kept[1:] & (slots[1:] == slots[:-1])), "step", text)
+            monitor.count(np.count_nonzero(kept[1:] & repeats), "step", text)
         where = f"of {bracket(self._table.name)} left out"
         monitor.count(len(kept) - keyed, "row", f"{where} for a null key")
         monitor.count(keyed - np.count_nonzero(kept), "row", f"{where} for repeating a case's key")
-
-        if rows is not None:
-            columns = {name: take(values, rows) for name, values in columns.items()}
-        columns[self._table.key.name] = Coded(key_codes, key.states, key.data_type)
-        nested = NestedRows(
-            offsets_of(lengths if case_order is None else lengths[case_order]), columns
-        )
-        return nested if kept.all() else nested.keeping(kept)
+        return kept
 
     def _refuse_repeats(self, key: Coded, repeated: NDArray[Any]) -> None:
         """Refuse a series that has two values at one time: keeping either would falsify it."""
@@ -261,6 +275,10 @@ class BatchReader:
             # A category that no row of this batch holds may not have been converted.
             self._last = None if None in states else last
         return Coded(_batch_codes(indices, len(distinct)), last.states, column.data_type)
+
+
+def _joined_codes(parts: Sequence[NarrowCodes]) -> NarrowCodes:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def joined(drafts: Sequence[pa.Array]) -> pa.Array:
@@ -306,7 +324,7 @@ class _StateDictionary:
 
     def __init__(self, data_type: DataType) -> None:
         self._data_type = data_type
-        self._drafts = defaultdict[Scalar, int](count(1).__next__, {None: 0})
+        self._drafts: dict[Scalar, int] = defaultdict(count(1).__next__, {None: 0})
         self._last: tuple[pa.Array, NarrowCodes] | None = None
         self._uses: Indices | int = 0
         self._grouping: _Grouping | None = None
@@ -314,13 +332,15 @@ class _StateDictionary:
 
     def draft(self, values: pa.Array) -> NarrowCodes:
         """Return the values' draft codes, in a type at least as wide as any given before."""
+        is_plain = self._data_type in _PLAIN_TYPES and values.type == self._data_type.arrow
+        if is_plain and len(values) <= FEW_VALUES:
+            self._last = None  # Its table may now be too narrow.
+            return self._numbered(values.to_pylist())
         indices, distinct = distinct_values(values)
         if self._last and self._last[0].equals(distinct):
             table = self._last[1]
         else:
-            converted = convert_distinct(indices, distinct, self._data_type)
-            numbers = [0, *map(self._drafts.__getitem__, converted)]
-            table = np.array(numbers, np.min_scalar_type(len(self._drafts) - 1))
+            table = self._numbered([None, *convert_distinct(indices, distinct, self._data_type)])
             # A category that no row of this batch holds may not have been converted.
             self._last = (distinct, table) if table[1:].all() else None
         return _recoded(_batch_codes(indices, len(distinct)), table)
@@ -343,9 +363,15 @@ class _StateDictionary:
         commonest = ranked[np.unique(table[1:][ranked], return_index=True)[1]]
         return Coded(codes, tuple(map(spellings.__getitem__, commonest.tolist())), self._data_type)
 
+    def _numbered(self, spellings: Sequence[Scalar]) -> NarrowCodes:
+        """Return the draft code of each spelling, giving the next code to one that is new."""
+        numbers = list(map(self._drafts.__getitem__, spellings))
+        return np.array(numbers, np.min_scalar_type(len(self._drafts) - 1))
+
 
 def _grouped(spellings: list[Any], data_type: DataType) -> _Grouping:
-    if data_type is DataType.LONG:  # Each has one spelling, and NumPy sorts these quickly.
+    if data_type is DataType.LONG and len(spellings) > FEW_VALUES:
+        # Each has one spelling, and NumPy sorts many of them quickly.
         numbers, places = np.unique(np.array(spellings, np.int64), return_inverse=True)
         table = np.append(0, places + 1).astype(np.min_scalar_type(len(numbers)))
         return _Grouping(spellings, table, tuple(numbers.tolist()))
@@ -359,9 +385,24 @@ def _grouped(spellings: list[Any], data_type: DataType) -> _Grouping:
 
 
 def _recoded(codes: NarrowCodes, table: NarrowCodes) -> NarrowCodes:
-    if not np.count_nonzero(table != np.arange(len(table))):
+    """Return `table[codes]`. Many codes are not copied if the table would change none."""
+    if len(codes) > FEW_VALUES and not np.count_nonzero(table != np.arange(len(table))):
         return codes.astype(table.dtype, copy=False)
     return gather(table, codes)
+
+
+def _slots(key: Coded, lengths: Indices, case_order: Indices | None) -> NDArray[Any]:
+    """Return a number to sort each row by: its case's rank in the high bits, and then its key."""
+    if len(lengths) == 1:
+        return key.codes.copy()
+    key_bits = len(key.states).bit_length()
+    # Narrow slots sort twice as fast.
+    ranks = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths) << key_bits | 2**16))
+    if case_order is not None:
+        ranks[case_order] = ranks.copy()
+    slots = np.repeat(ranks << key_bits, lengths)
+    slots |= key.codes
+    return slots
 
 
 def _in_order(
@@ -372,7 +413,7 @@ def _in_order(
     Rows that share a slot go by their values, so that source order plays no part.
     """
     rising = select(slots, by_case)
-    if (rising[1:] > rising[:-1]).all():
+    if not np.count_nonzero(rising[1:] <= rising[:-1]):
         return by_case, rising
     # A stable sort is quick on what is nearly sorted.
     order = as_indices(by_case).take(np.argsort(rising, kind="stable"))

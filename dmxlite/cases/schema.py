@@ -118,7 +118,7 @@ class Table:
     name: str
     columns: tuple[Column, ...]
 
-    @property
+    @cached_property
     def key(self) -> Column:
         return next(column for column in self.columns if column.content.is_key)
 

@@ -27,6 +27,8 @@ PIECE_CASES = 2**17
 THREADED_CASES = 2**15
 # What a case or a nested row takes, beside its values, while it is moved: its hash and positions.
 BYTES_TO_SORT_A_ROW = 24
+# For so few values, a call into Arrow costs more than plain Python or NumPy takes for the work.
+FEW_VALUES = 32
 _FEW_TO_POOL = 256
 
 
@@ -64,7 +66,11 @@ def gather(values: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
 
     Unlike NumPy, Arrow need not widen narrow positions first.
     """
-    return np.asarray(pc.take(values, positions, boundscheck=False))
+    if len(positions) > FEW_VALUES:
+        return np.asarray(pc.take(values, positions, boundscheck=False))
+    gathered: NDArray[Any] = values.take(positions)
+    gathered.setflags(write=False)
+    return gathered
 
 
 def select(values: NDArray[Any], rows: Selection) -> NDArray[Any]:
@@ -75,7 +81,7 @@ def select(values: NDArray[Any], rows: Selection) -> NDArray[Any]:
 def offsets_of(lengths: NDArray[Any]) -> Indices:
     """Return the offsets of lists that have these lengths."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -5,13 +5,14 @@ They stay Python values, which is quickest for so few.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.cases.conversion import convert_value
 from dmxlite.cases.schema import Scalar
+from dmxlite.common.arrays import Indices, offsets_of
 from dmxlite.engine.evaluator.queries import Arguments
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.runtime.monitor import Monitor
@@ -61,6 +62,13 @@ class WrittenRows(Rows):
         """Return one column as an Arrow array, with the arguments in their slots."""
         return _array([self], position, self.table.columns[position], arguments)
 
+    def nested(self, position: int, arguments: Arguments) -> tuple[Indices, list[pa.Array]]:
+        """Return a column of tables as each table's length, and the columns of all their rows."""
+        table = self.table.columns[position].type
+        if not isinstance(table, TableType):  # A NULL stands for a table with no rows.
+            return np.zeros(len(self), dtype=np.int64), []
+        return _nested(self._cells[position], table, arguments)
+
 
 def _filled(cells: Sequence[Cell], arguments: Arguments) -> list[Cell]:
     return [arguments[cell.position] if type(cell) is LiteralSlot else cell for cell in cells]
@@ -72,12 +80,17 @@ def _array(
     """Return one column of several tables, end to end."""
     if isinstance(heading.type, TableType):
         cells = [cell for part in parts for cell in part._cells[position]]
-        tables = [cell for cell in cells if isinstance(cell, WrittenRows)]
-        headings = enumerate(heading.type.columns)
-        columns = [_array(tables, index, inner, arguments) for index, inner in headings]
-        lengths = (len(cell) if isinstance(cell, WrittenRows) else 0 for cell in cells)
-        offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
+        lengths, columns = _nested(cells, heading.type, arguments)
         rows = pa.StructArray.from_arrays(columns, fields=heading.type.fields)
-        return pa.ListArray.from_arrays(offsets, rows)
+        return pa.ListArray.from_arrays(pa.array(offsets_of(lengths), pa.int32()), rows)
     written = [value for part in parts for value in _filled(part._cells[position], arguments)]
     return pa.array([convert_value(value, heading.type) for value in written], heading.type.arrow)
+
+
+def _nested(
+    cells: Sequence[Cell], table: TableType, arguments: Arguments
+) -> tuple[Indices, list[pa.Array]]:
+    tables = [cell for cell in cells if isinstance(cell, WrittenRows)]
+    lengths = [len(cell) if isinstance(cell, WrittenRows) else 0 for cell in cells]
+    columns = [_array(tables, index, inner, arguments) for index, inner in enumerate(table.columns)]
+    return np.array(lengths, dtype=np.int64), columns

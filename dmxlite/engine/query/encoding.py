@@ -43,16 +43,15 @@ class JoinEncoder:
         """Encode the rows of a singleton query.
 
         Case-level values stay Python objects, because making an array of each would take most of
-        the query's time. Nested tables go through Arrow, as those of any other source do.
+        the query's time. Nested tables are read and encoded as those of any other source are.
         """
         cases = range(len(rows))
         if self._mapped_tables:
-            columns = {
-                used.name: read_mapped(
-                    used, source, [rows.array(source.position, arguments)], monitor
-                )
-                for used, source in self._mapped_tables
-            }
+            columns = {}
+            for table, source in self._mapped_tables:
+                reader = TableReader(table, source.fields)
+                reader.add_rows(*rows.nested(source.position, arguments))
+                columns[table.name] = reader.finish(monitor)
             tables = Encoder(self.attributes, columns, monitor)(cases)
         else:
             tables = self._without_tables(cases)
@@ -64,8 +63,12 @@ class JoinEncoder:
         return {used.name: BatchReader(used.renamed) for used in columns}
 
     @cached_property
-    def _mapped_tables(self) -> list[tuple[ModelTable, SourceColumn]]:
-        return [(used, source) for used, source in self.mapped if isinstance(used, ModelTable)]
+    def _mapped_tables(self) -> list[tuple[Table, SourceColumn]]:
+        return [
+            (_mapped_table(used, source), source)
+            for used, source in self.mapped
+            if isinstance(used, ModelTable)
+        ]
 
     @cached_property
     def _without_tables(self) -> Callable[[range], Block]:
@@ -93,11 +96,15 @@ def read_mapped(
     """
     reader: ColumnReader | TableReader
     if isinstance(used, ModelTable):
-        mapped = tuple(each.renamed for each in used.columns if each.name in source_column.fields)
-        reader = TableReader(Table(used.name, mapped), source_column.fields)
+        reader = TableReader(_mapped_table(used, source_column), source_column.fields)
     else:
         reader = ColumnReader(used.renamed)
     for values in parts:
         monitor.check()
         reader.add(values)
     return reader.finish(monitor) if isinstance(reader, TableReader) else reader.finish()
+
+
+def _mapped_table(used: ModelTable, source: SourceColumn) -> Table:
+    mapped = (column.renamed for column in used.columns if column.name in source.fields)
+    return Table(used.name, tuple(mapped))
