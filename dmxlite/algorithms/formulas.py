@@ -10,6 +10,7 @@ import numpy as np
 
 from dmxlite.algorithms.content import DistributionRow, ValueType, histogram, spell_mean
 from dmxlite.algorithms.parameters import Parameters, parameter
+from dmxlite.algorithms.viewer_data import NodeEstimate, NodeFormula
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.missing import zero_gaps
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
@@ -245,6 +246,15 @@ def formula_rows(
         ]
     intercept = spell(formula.intercept)
     return [*rows, row("", intercept, formula.residual_variance, ValueType.INTERCEPT)]
+
+
+def formula_estimate(formula: Formula, regressor_names: Sequence[str]) -> NodeEstimate:
+    """Return a formula as the tree viewer takes it."""
+    terms = list(zip(regressor_names, formula.coefficients.tolist(), strict=True))
+    return NodeEstimate(
+        (formula.mean, formula.variance),
+        NodeFormula(formula.intercept, formula.residual_variance, terms),
+    )
 
 
 def check_terms(formula: "Formula | Formulas") -> None:

@@ -21,7 +21,13 @@ from dmxlite.algorithms.recommendations import (
     Recommendations,
     rank_items,
 )
-from dmxlite.algorithms.viewer_data import ClusterHistogram, InputGain, ItemLists, TargetWeights
+from dmxlite.algorithms.viewer_data import (
+    ClusterHistogram,
+    InputGain,
+    ItemLists,
+    NodeEstimate,
+    TargetWeights,
+)
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
@@ -56,6 +62,10 @@ class Model(ABC):
 
         Kernels check no bounds. The types of its fields, and its attributes, are checked first.
         """
+
+    def node_estimates(self) -> dict[str, NodeEstimate]:
+        """Return, by node id, the estimate of each tree node that predicts a number."""
+        return {}
 
     def mended(self) -> Model:
         """Return this model, saved in format 1, with whatever gave wrong answers trained again."""
@@ -258,6 +268,10 @@ class Forecaster(Model):
     @abstractmethod
     def bounds(self) -> tuple[Floats, Floats]:
         """Each series' floor and ceiling, for its forecasts and their bands; infinite if none."""
+
+    @abstractmethod
+    def equation_figures(self) -> dict[str, list[tuple[str, float]]]:
+        """Return, by node id, the named figures of each ARIMA and smoothing model."""
 
     @abstractmethod
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:

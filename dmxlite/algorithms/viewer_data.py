@@ -1,5 +1,6 @@
 """The arrays that models hand to viewers, so that no viewer parses them out of the content."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +32,21 @@ class InputGain(NamedTuple):
     source: int
     target: int
     gain: float
+
+
+class NodeFormula(NamedTuple):
+    """A tree node's linear formula: `intercept + Σ coefficient · regressor`."""
+
+    intercept: float
+    residual_variance: float
+    terms: Sequence[tuple[str, float]]  # Each regressor's name and coefficient.
+
+
+class NodeEstimate(NamedTuple):
+    """How a tree's node estimates a number: by its cases' mean, by a formula, or by both."""
+
+    moments: tuple[float, float] | None  # The mean and the variance. A date's are in days.
+    formula: NodeFormula | None
 
 
 class TargetWeights(NamedTuple):

@@ -59,15 +59,21 @@ class SizeBudget:
             self._left_out[noun, f"left out {why}"] += count
 
 
+class Unrounded(float):
+    """A number that keeps all its digits in a report, as the page shows all of its whole part."""
+
+
 def plain(value: Any) -> Any:
     """Convert a value to what JSON can hold.
 
-    Fractions keep seven digits, and what is not finite becomes None.
+    Fractions keep seven digits unless they are `Unrounded`, and what is not finite becomes None.
     """
     if isinstance(value, float):
         if value.is_integer() and abs(value) < _LARGEST_EXACT:
             return int(value)
-        return float(f"{value:.7g}") if math.isfinite(value) else None
+        if not math.isfinite(value):
+            return None
+        return value if isinstance(value, Unrounded) else float(f"{value:.7g}")
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple):

@@ -18,7 +18,7 @@ from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.schema import DataType, is_predictable, spell
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Floats, Indices
-from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.budget import Data, SizeBudget, Unrounded
 from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.nodes import content_view, trees_view
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
@@ -40,9 +40,9 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Return each predicted series' history, forecast and equations."""
     model = content.trained_as(Forecaster)
     panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
-    equations = defaultdict(list)
+    equations, figures = defaultdict(list), model.equation_figures()
     for node in content.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
-        rows = [row[:2] for row in content.distribution(node)]
+        rows = [(name, Unrounded(value)) for name, value in figures[content.id(node)]]
         equation = content.caption(node), content.text("NODE_DESCRIPTION", node), rows
         equations[content.attribute_name(node)].append(equation)
 

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
-from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType, spell_mean
+from dmxlite.algorithms.viewer_data import NodeEstimate
+from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.schema import DataType
+from dmxlite.reports.budget import Data, SizeBudget, Unrounded
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_of_node
 
 _MOST_TREES = 300
@@ -31,17 +34,32 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
     nodes = np.flatnonzero(np.isin(tree_of, list(states)))
     supports = content.column("NODE_SUPPORT").to_numpy()[nodes]
     order = nodes[np.lexsort((-supports, content.depths[nodes] > 1))].tolist()
+    estimates = content.trained.node_estimates()
+
+    def figures(node: int) -> Data:
+        if shown := states[int(tree_of[node])]:
+            rows = content.distribution(node)
+            return {"counts": [rows[state].support for state in shown]}
+        moments, formula = estimates.get(content.id(node), NodeEstimate(None, None))
+        found: Data = {"terms": formula.terms if formula else []}
+        if moments:
+            mean, variance = moments
+            found |= {
+                "mean": _shown_mean(content.attribute(node), mean),
+                "deviation": variance**0.5,
+            }
+        if formula:
+            found |= {"intercept": formula.intercept, "error": formula.residual_variance**0.5}
+        return found
 
     def described(node: int) -> Data:
-        rows, shown = content.distribution(node), states[int(tree_of[node])]
-        support = content.support(node)
         return {
             "at": node,
             "parent": content.parents[node],
             "id": content.id(node),
             "caption": content.caption(node),
-            "support": support,
-            **({"counts": [rows[state].support for state in shown]} if shown else _formula(rows)),
+            "support": content.support(node),
+            **figures(node),
         }
 
     trees = [
@@ -103,14 +121,7 @@ def _shown_states(rows: Sequence[DistributionRow], budget: SizeBudget) -> list[i
     return sorted(commonest, key=lambda state: state or len(rows))
 
 
-def _formula(rows: Sequence[DistributionRow]) -> Data:
-    """Return a regression node's formula. Its mean stays text, since it may be a date."""
-    formula: Data = {"terms": []}
-    for row in rows:
-        if row.value_type == ValueType.CONTINUOUS:
-            formula |= {"mean": row.attribute_value, "deviation": row.variance**0.5}
-        elif row.value_type == ValueType.INTERCEPT:
-            formula |= {"intercept": float(row.attribute_value), "error": row.variance**0.5}
-        elif row.value_type == ValueType.COEFFICIENT:
-            formula["terms"].append([row.attribute_name, float(row.attribute_value)])
-    return formula
+def _shown_mean(target: Attribute, mean: float) -> float | str:
+    """Return a mean as the page takes it: a number, or the text of a date."""
+    is_date = target.field.coding.data_type is DataType.DATE
+    return spell_mean(target, mean) if is_date else Unrounded(mean)

@@ -19,6 +19,16 @@ def content_of(attributes: Attributes, regressions: Sequence[Regression]) -> Con
     return Content.of_nodes([_ROOT, *(_node(attributes, regression) for regression in regressions)])
 
 
+def term_names(attributes: Attributes, regression: Regression) -> list[str]:
+    """Name a formula's terms. A nested number can have two, so its presence is named apart."""
+    is_presence, regressors = np.divmod(regression.formula.regressors, len(attributes))
+    is_apart = is_presence & attributes.is_continuous[regressors]
+    return [
+        attributes[index].name + (" = Existing" if apart else "")
+        for index, apart in zip(regressors, is_apart, strict=True)
+    ]
+
+
 def _node(attributes: Attributes, regression: Regression) -> ContentNode:
     target = attributes[regression.target]
     return ContentNode(
@@ -42,11 +52,10 @@ def _rows(attributes: Attributes, regression: Regression) -> list[DistributionRo
     formula = replace(regression.formula, regressors=regressors)
     states = regression.counts, regression.probability
     rows = formula_rows(attributes, regression.target, formula, *states)
-    # A nested number can be in the formula twice. Its presence is named apart, and is no date.
+    names = term_names(attributes, regression)
+    # A nested number's presence has a name of its own, and is no date.
     for term in np.flatnonzero(is_presence & attributes.is_continuous[regressors]):
         own = slice(2 + 3 * term, 5 + 3 * term)
-        coefficient, gain, mean = (
-            row._replace(attribute_name=f"{row.attribute_name} = Existing") for row in rows[own]
-        )
+        coefficient, gain, mean = (row._replace(attribute_name=names[term]) for row in rows[own])
         rows[own] = coefficient, gain, mean._replace(attribute_value=spell(formula.means[term]))
     return rows

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.formulas import check_terms
-from dmxlite.algorithms.linear.content import content_of
+from dmxlite.algorithms.formulas import check_terms, formula_estimate
+from dmxlite.algorithms.linear.content import content_of, term_names
 from dmxlite.algorithms.linear.regression import FormulaEvaluator, Regression
 from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
-from dmxlite.algorithms.viewer_data import InputGain
+from dmxlite.algorithms.viewer_data import InputGain, NodeEstimate
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising
 from dmxlite.common.arrays import Indices, Mask
@@ -38,6 +38,12 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
 
     def content(self) -> Content:
         return content_of(self.attributes, self.regressions)
+
+    def node_estimates(self) -> dict[str, NodeEstimate]:
+        return {
+            part.node_id: formula_estimate(part.formula, term_names(self.attributes, part))
+            for part in self.regressions
+        }
 
     def parts(self) -> tuple[Regression, ...]:
         return self.regressions

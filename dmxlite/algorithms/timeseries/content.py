@@ -1,8 +1,9 @@
 """Builds the content of a time series model: the trees of its series, then their other methods."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree, walk
 from dmxlite.algorithms.timeseries.fitting import SeriesFit
 from dmxlite.algorithms.timeseries.kernels import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
+from dmxlite.algorithms.viewer_data import NodeEstimate, NodeFormula
 from dmxlite.cases.schema import spell
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Floats
@@ -29,11 +31,7 @@ _SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE
 
 def nodes_of(panel: Panel, scales: Floats, fits: Sequence[SeriesFit]) -> list[ContentNode]:
     """List the root, then the predictable series' trees, ARIMA models and smoothing models."""
-    targets = np.flatnonzero(panel.names.is_target).tolist()
-    writers = [
-        (_Writer(panel, scales, series, number), fits[series])
-        for number, series in enumerate(targets)
-    ]
+    writers = _writers(panel, scales, fits)
     nodes = [
         ContentNode(
             node_unique_name=_ROOT,
@@ -51,6 +49,36 @@ def nodes_of(panel: Panel, scales: Floats, fits: Sequence[SeriesFit]) -> list[Co
     return nodes
 
 
+def estimates_of(
+    panel: Panel, scales: Floats, fits: Sequence[SeriesFit]
+) -> dict[str, NodeEstimate]:
+    """Return the formula of each leaf of the predictable series' trees, by node id."""
+    return {
+        _id("TS", writer.number) + path: NodeEstimate(None, writer.formula(node))
+        for writer, fit in _writers(panel, scales, fits)
+        if fit.tree
+        for path, node in walk(fit.tree)
+        if isinstance(node, Leaf)
+    }
+
+
+def equation_figures_of(
+    panel: Panel, scales: Floats, fits: Sequence[SeriesFit]
+) -> dict[str, list[tuple[str, float]]]:
+    """Return the named figures of the predictable series' other models, by node id."""
+    found: dict[str, list[_Figure]] = {}
+    for writer, fit in _writers(panel, scales, fits):
+        if fit.arima:
+            found[_id("TA", writer.number)] = writer.arima_figures(fit.arima)
+        if model := fit.smoothing:
+            for prefix, _, smoother in _smoothers(model):
+                found[_id(prefix, writer.number)] = writer.smoother_figures(smoother, model.periods)
+    return {
+        node_id: [(figure.name, float(figure.value)) for figure in figures]
+        for node_id, figures in found.items()
+    }
+
+
 def answering_ids(panel: Panel, fits: Sequence[SeriesFit]) -> list[str]:
     """List the ids that PredictNodeId can give: every tree node's, then each series' ARIMA's.
 
@@ -66,10 +94,36 @@ def _id(prefix: str, number: int) -> str:
     return f"{prefix}{number:08x}"
 
 
-def _row(
-    name: str, value: float, kind: ValueType, support: float = 0, variance: float = 0
-) -> DistributionRow:
-    return DistributionRow(name, spell(float(value)), float(support), 0.0, float(variance), kind)
+def _writers(
+    panel: Panel, scales: Floats, fits: Sequence[SeriesFit]
+) -> "list[tuple[_Writer, SeriesFit]]":
+    targets = np.flatnonzero(panel.names.is_target).tolist()
+    return [
+        (_Writer(panel, scales, series, number), fits[series])
+        for number, series in enumerate(targets)
+    ]
+
+
+def _smoothers(model: Smoothing) -> list[tuple[str, str, Smoother]]:
+    """List a model's smoothers, each after its node's id prefix and caption."""
+    return [("TE", "Exponential smoothing", model.damped), ("TT", "Theta", model.theta)]
+
+
+class _Figure(NamedTuple):
+    """A row of NODE_DISTRIBUTION whose value is still a number."""
+
+    name: str
+    value: float
+    kind: ValueType
+    support: float = 0
+    variance: float = 0
+
+
+def _rows(figures: Iterable[_Figure]) -> list[DistributionRow]:
+    return [
+        DistributionRow(name, spell(float(value)), float(support), 0.0, float(variance), kind)
+        for name, value, kind, support, variance in figures
+    ]
 
 
 @dataclass(frozen=True)
@@ -87,18 +141,13 @@ class _Writer:
 
     def arima(self, model: Arima) -> Iterator[ContentNode]:
         deviance = model.deviance + 2 * model.support * math.log(self._scale)
-        intercept = model.mean * model.polynomials[1].sum() * self._scale
-        variance = (model.deviation * self._scale) ** 2
+        figures = self.arima_figures(model)
+        intercept = figures[0].value
         root = replace(
             self._top("TA", NodeType.ARIMA, _equation(model.factors, _orders), model.support),
             node_description=f"{_equation(model.factors, _terms)} Intercept:{spell(intercept)}",
             msolap_node_score=deviance + (model.coefficient_count + 1) * math.log(model.support),
-            node_distribution=[
-                _row(
-                    self._name("Intercept"), intercept, ValueType.INTERCEPT, model.support, variance
-                ),
-                *(self._period_row(each.period) for each in model.factors),
-            ],
+            node_distribution=_rows(figures),
         )
         yield root
         for position, factor in enumerate(model.factors):
@@ -107,15 +156,33 @@ class _Writer:
     def smoothing(self, model: Smoothing) -> Iterator[ContentNode]:
         seasons = ("multiplicative" if model.multiplies else "additive") if model.periods else "no"
         support = int(self.panel.lengths[self.series])
-        for prefix, caption, smoother in (
-            ("TE", "Exponential smoothing", model.damped),
-            ("TT", "Theta", model.theta),
-        ):
+        for prefix, caption, smoother in _smoothers(model):
             yield replace(
                 self._top(prefix, NodeType.SMOOTHING, caption, support),
                 node_description=f"{caption}, with {seasons} seasons",
-                node_distribution=[*self._weights(smoother), *map(self._period_row, model.periods)],
+                node_distribution=_rows(self.smoother_figures(smoother, model.periods)),
             )
+
+    def formula(self, leaf: Leaf) -> NodeFormula:
+        scale, terms = self._scale, []
+        for term in leaf.terms:
+            coefficient = term.coefficient * scale / float(self.scales[term.series])
+            terms.append((self._term_name(term.series, -term.lag), coefficient))
+        return NodeFormula(leaf.intercept * scale, leaf.variance * scale**2, terms)
+
+    def arima_figures(self, model: Arima) -> list[_Figure]:
+        """List the intercept, and then each factor's period."""
+        intercept = model.mean * model.polynomials[1].sum() * self._scale
+        variance = (model.deviation * self._scale) ** 2
+        return [
+            _Figure(
+                self._name("Intercept"), intercept, ValueType.INTERCEPT, model.support, variance
+            ),
+            *(self._period(factor.period) for factor in model.factors),
+        ]
+
+    def smoother_figures(self, smoother: Smoother, periods: Sequence[int]) -> list[_Figure]:
+        return [*self._weights(smoother), *map(self._period, periods)]
 
     @property
     def _scale(self) -> float:
@@ -124,8 +191,8 @@ class _Writer:
     def _name(self, part: str) -> str:
         return f"{self.panel.names[self.series]}({part})"
 
-    def _period_row(self, period: int) -> DistributionRow:
-        return _row(self._name("Periodicity"), period, ValueType.PERIODICITY)
+    def _period(self, period: int) -> _Figure:
+        return _Figure(self._name("Periodicity"), period, ValueType.PERIODICITY)
 
     def _top(self, prefix: str, node_type: NodeType, caption: str, support: int) -> ContentNode:
         return ContentNode(
@@ -145,7 +212,7 @@ class _Writer:
     ) -> Iterator[ContentNode]:
         """Yield a node and those under it. `path` has each step's caption and predicate."""
         if isinstance(tree, Leaf):
-            yield replace(node, node_distribution=list(self._formula(tree)))
+            yield replace(node, node_distribution=_rows(self._leaf_figures(tree)))
             return
         yield replace(node, msolap_node_score=tree.gain)
         for suffix, child, step in zip(
@@ -173,19 +240,14 @@ class _Writer:
         for sign, operator in ("<", "lessThan"), (">=", "greaterOrEqual"):
             yield (f"{field} {sign} {cut}", simple_predicate(field, operator, cut))
 
-    def _formula(self, leaf: Leaf) -> Iterator[DistributionRow]:
-        name, scale = self._term_name(self.series, "y-intercept"), self._scale
-        yield _row(
-            name,
-            leaf.intercept * scale,
-            ValueType.INTERCEPT,
-            leaf.support,
-            leaf.variance * scale**2,
-        )
-        for term in leaf.terms:
-            name, unit = self._term_name(term.series, -term.lag), float(self.scales[term.series])
-            yield _row(name, term.coefficient * scale / unit, ValueType.COEFFICIENT)
-            yield _row(
+    def _leaf_figures(self, leaf: Leaf) -> Iterator[_Figure]:
+        intercept, variance, coefficients = self.formula(leaf)
+        name = self._term_name(self.series, "y-intercept")
+        yield _Figure(name, intercept, ValueType.INTERCEPT, leaf.support, variance)
+        for term, (name, coefficient) in zip(leaf.terms, coefficients, strict=True):
+            unit = float(self.scales[term.series])
+            yield _Figure(name, coefficient, ValueType.COEFFICIENT)
+            yield _Figure(
                 name,
                 term.mean * unit,
                 ValueType.REGRESSOR_STATISTICS,
@@ -198,43 +260,36 @@ class _Writer:
         return f"{self.panel.names.column(series).name}({'' if key is None else f'{key},'}{part})"
 
     def _factor(self, factor: ArimaFactor, root: ContentNode, suffix: str) -> Iterator[ContentNode]:
+        orders = [
+            _Figure(self._name(f"{name} Order"), order, kind)
+            for name, order, kind in (
+                ("Auto Regressive", len(factor.ar), ValueType.AUTOREGRESSIVE_ORDER),
+                ("Difference", factor.differences, ValueType.DIFFERENCE_ORDER),
+                ("Moving Average", len(factor.ma), ValueType.MOVING_AVERAGE_ORDER),
+            )
+        ]
         node = replace(
             _child(root, suffix, NodeType.ARIMA_PERIOD, _equation([factor], _orders)),
             node_description=_equation([factor], _terms),
-            node_distribution=[
-                self._period_row(factor.period),
-                _row(
-                    self._name("Auto Regressive Order"),
-                    len(factor.ar),
-                    ValueType.AUTOREGRESSIVE_ORDER,
-                ),
-                _row(
-                    self._name("Difference Order"), factor.differences, ValueType.DIFFERENCE_ORDER
-                ),
-                _row(
-                    self._name("Moving Average Order"),
-                    len(factor.ma),
-                    ValueType.MOVING_AVERAGE_ORDER,
-                ),
-            ],
+            node_distribution=_rows([self._period(factor.period), *orders]),
         )
         yield node
         for side, node_type in _SIDES:
-            rows = [
-                _row(self._name(str(-order * factor.period)), value, ValueType.COEFFICIENT)
+            figures = [
+                _Figure(self._name(str(-order * factor.period)), value, ValueType.COEFFICIENT)
                 for order, value in enumerate(factor.coefficients(side), start=1)
             ]
             child = _child(node, str(side), node_type, f"ARIMA {_listed(factor, side)}")
-            yield replace(child, node_distribution=rows)
+            yield replace(child, node_distribution=_rows(figures))
 
-    def _weights(self, smoother: Smoother) -> Iterator[DistributionRow]:
+    def _weights(self, smoother: Smoother) -> Iterator[_Figure]:
         for name, value in (
             ("Level Weight", smoother.level_weight),
             ("Trend Weight", smoother.level_weight * smoother.trend_share),
             ("Damping", smoother.damping),
             ("Line Share", smoother.line_share),
         ):
-            yield _row(self._name(name), value, ValueType.COEFFICIENT)
+            yield _Figure(self._name(name), value, ValueType.COEFFICIENT)
 
 
 def _child(parent: ContentNode, suffix: str, node_type: NodeType, caption: str) -> ContentNode:

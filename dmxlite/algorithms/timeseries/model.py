@@ -13,7 +13,12 @@ from dmxlite.algorithms.timeseries.arima_forecasts import PackedArimas
 from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, leaves_of, walk
 from dmxlite.algorithms.timeseries.artxp_forecasts import FutureSteps, PackedTrees, forecast_trees
 from dmxlite.algorithms.timeseries.bounds import limits_of
-from dmxlite.algorithms.timeseries.content import answering_ids, nodes_of
+from dmxlite.algorithms.timeseries.content import (
+    answering_ids,
+    equation_figures_of,
+    estimates_of,
+    nodes_of,
+)
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.finishing import FinishingRules, finished
 from dmxlite.algorithms.timeseries.fitting import (
@@ -29,6 +34,7 @@ from dmxlite.algorithms.timeseries.gaps import with_oldest_replaced
 from dmxlite.algorithms.timeseries.history import History, history_of
 from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
 from dmxlite.algorithms.timeseries.wild_values import repaired
+from dmxlite.algorithms.viewer_data import NodeEstimate
 from dmxlite.cases.schema import DataType
 from dmxlite.cases.series.calendars import Fractions, Timeline
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
@@ -58,6 +64,12 @@ class SeriesModel(Forecaster):
 
     def content(self) -> Content:
         return Content.of_nodes(nodes_of(self.panel, self.scales, self.fits))
+
+    def node_estimates(self) -> dict[str, NodeEstimate]:
+        return estimates_of(self.panel, self.scales, self.fits)
+
+    def equation_figures(self) -> dict[str, list[tuple[str, float]]]:
+        return equation_figures_of(self.panel, self.scales, self.fits)
 
     @cached_property
     def node_ids(self) -> pa.Array:

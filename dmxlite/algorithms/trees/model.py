@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.deviations import aged
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.formulas import check_terms
+from dmxlite.algorithms.formulas import check_terms, formula_estimate
 from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.trees.content import ROOT_ID, content_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.algorithms.trees.walk import estimate, leaves_of
-from dmxlite.algorithms.viewer_data import InputGain
+from dmxlite.algorithms.viewer_data import InputGain, NodeEstimate
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import (
@@ -45,6 +45,16 @@ class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
 
     def content(self) -> Content:
         return content_of(self.attributes, self.trees)
+
+    def node_estimates(self) -> dict[str, NodeEstimate]:
+        estimates = {}
+        for tree in self.trees:
+            if tree.formulas:
+                for node, node_id in enumerate(tree.ids.to_pylist()):
+                    formula = tree.formulas[node]
+                    names = [self.attributes[index].name for index in formula.regressors]
+                    estimates[node_id] = formula_estimate(formula, names)
+        return estimates
 
     def parts(self) -> tuple[Tree, ...]:
         return self.trees

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmxlite.algorithms.content import Content, ContentNode, DistributionRow, NodeType, histogram
-from dmxlite.algorithms.forms.scorings import Scoring, Shares, TreeForm, TreeNode
+from dmxlite.algorithms.forms.scorings import Estimate, Scoring, Shares, TreeForm, TreeNode
 from dmxlite.algorithms.model import cluster_caption
+from dmxlite.algorithms.viewer_data import NodeEstimate
 from dmxlite.cases.attributes import Attribute, Attributes
 
 _ROOT_ID = "0"
@@ -24,6 +25,17 @@ def content_of(attributes: Attributes, scorings: Sequence[Scoring]) -> Content:
         elif isinstance(scoring.form, TreeForm) and len(scoring.form.nodes) > 1:
             nodes += _tree_nodes(position, scoring.form, targets[scoring.name])
     return Content.of_nodes(nodes)
+
+
+def estimates_of(scorings: Sequence[Scoring]) -> dict[str, NodeEstimate]:
+    """Return, by node id, the mean and variance of each tree node that predicts a number."""
+    return {
+        str(node_id(position, number)): NodeEstimate(_moments(node.outcome), None)
+        for position, scoring in enumerate(scorings)
+        if isinstance(scoring.form, TreeForm)
+        for number, node in enumerate(scoring.form.nodes)
+        if isinstance(node.outcome, Estimate)
+    }
 
 
 def node_id(tree: int, node: int) -> str | None:
@@ -84,6 +96,10 @@ def _distribution(node: TreeNode, target: Attribute) -> list[DistributionRow]:
         return histogram(target, counts, shares.round(15))
     if outcome is None:
         return []
-    variance = outcome.variance if isinstance(outcome.variance, float) else 0.0
     figures = np.array([0, node.support]), np.array([0.0, 1.0])
-    return histogram(target, *figures, outcome.sum.constant, variance)
+    return histogram(target, *figures, *_moments(outcome))
+
+
+def _moments(estimate: Estimate) -> tuple[float, float]:
+    variance = estimate.variance if isinstance(estimate.variance, float) else 0.0
+    return estimate.sum.constant, variance

@@ -12,12 +12,13 @@ from dmxlite.algorithms.forms.answers import answer_of
 from dmxlite.algorithms.forms.scorings import Link, Scores, Scoring, Shares, TreeForm
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction
+from dmxlite.algorithms.viewer_data import NodeEstimate
 from dmxlite.cases.attributes import UNSEEN, States
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.schema import Scalar
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, NotSupportedError
-from dmxlite.interop.pmml.content import cluster_id, content_of, node_id
+from dmxlite.interop.pmml.content import cluster_id, content_of, estimates_of, node_id
 from dmxlite.interop.pmml.evaluation import Evaluator
 from dmxlite.interop.pmml.read.document import Document
 
@@ -62,6 +63,9 @@ class ImportedModel(Predictor, Portable):
 
     def content(self) -> Content:
         return content_of(self.attributes, self._scorings)
+
+    def node_estimates(self) -> dict[str, NodeEstimate]:
+        return estimates_of(self._scorings)
 
     def predict(self, block: Block, target: int) -> Prediction:
         name = self.attributes.dense[target].name

@@ -137,7 +137,7 @@ function seriesModel({ series }, { trees = [], nodes = [] } = {}) {
             Number(Number(figure).toPrecision(4)),
           ),
         ),
-        facts(rows.map(([label, value]) => [term(label), number(Number(value))])),
+        facts(rows.map(([label, value]) => [term(label), number(value)])),
       ),
     );
     return [

@@ -81,9 +81,7 @@ function treeShadings(tree, root, all) {
     ...tree.states.map((state, at) =>
       scaled(condition(tree.name, state), (node) => node.counts[at] / node.support),
     ),
-    ...(Number.isFinite(Number(root.mean))
-      ? [scaled(`Mean ${tree.name}`, (node) => Number(node.mean))]
-      : []),
+    ...(Number.isFinite(root.mean) ? [scaled(`Mean ${tree.name}`, (node) => node.mean)] : []),
   ];
 }
 
@@ -116,7 +114,7 @@ function branchLine({ x, y, above, support }) {
   return svg("path.twig", { d, "stroke-width": 1 + (4 * support) / above.support });
 }
 
-const meanText = ({ mean }) => (Number.isFinite(Number(mean)) ? number(Number(mean)) : mean);
+const meanText = ({ mean }) => (Number.isFinite(mean) ? number(mean) : mean);
 
 function treeBox(tree, node) {
   const figures = node.counts
@@ -127,7 +125,7 @@ function treeBox(tree, node) {
       )
     : h(
         "small",
-        node.mean
+        "mean" in node
           ? `${meanText(node)} ± ${number(node.deviation)}`
           : "intercept" in node
             ? counted(node.terms.length, "term")
@@ -146,7 +144,9 @@ function nodeDetails(tree, node) {
     ["Cases", whole(node.support)],
     ["Node", node.id],
   ];
-  if (node.mean) summary.push(["Mean", meanText(node)], ["Deviation", number(node.deviation)]);
+  if ("mean" in node) {
+    summary.push(["Mean", meanText(node)], ["Deviation", number(node.deviation)]);
+  }
   if ("error" in node) summary.push(["Residual deviation", number(node.error)]);
   return [
     card(
