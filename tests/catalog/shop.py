@@ -69,7 +69,7 @@ def assert_identical(saved, loaded):
         assert repr(float(saved)) == repr(loaded)
         return
     assert type(loaded) is type(saved)
-    if dataclasses.is_dataclass(saved):
+    if dataclasses.is_dataclass(saved) and not isinstance(saved, type):
         for field in dataclasses.fields(saved):
             assert_identical(getattr(saved, field.name), getattr(loaded, field.name))
     elif isinstance(saved, tuple):
