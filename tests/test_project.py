@@ -73,3 +73,13 @@ def test_no_public_class_name_is_defined_twice():
         if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_statement_that_reads_no_rows_loads_no_heavy_library():
+    program = """import sys, dmxlite
+dmxlite.connect().execute("CREATE MINING STRUCTURE S (Id LONG KEY)")
+print(sorted({"pandas", "numba", "scipy", "sklearn", "duckdb", "sqlglot"} & set(sys.modules)))"""
+    run = subprocess.run(
+        [sys.executable, "-c", program], check=True, capture_output=True, text=True
+    )
+    assert run.stdout == "[]\n"

@@ -111,10 +111,10 @@ class ColumnReader:
             numbers = to_numbers(values)
             if _is_complete_and_within_limit(numbers):
                 return values
-            if _is_within_limit(numbers):
+            if is_within_limit(numbers):
                 return null_for_nan(numbers)
         converted = convert_column(values, column.data_type)
-        if has_limit and not _is_within_limit(numbers := to_numbers(converted)):
+        if has_limit and not is_within_limit(numbers := to_numbers(converted)):
             row = int(np.nanargmax(np.abs(numbers)))
             raise _too_large(column, self._row + row, float(numbers[row]))
         return converted
@@ -430,7 +430,7 @@ def _missing_last(values: Stored) -> NDArray[Any]:
     return values.codes - 1 if isinstance(values, Coded) else to_numbers(values)
 
 
-def _is_within_limit(numbers: Floats) -> bool:
+def is_within_limit(numbers: Floats) -> bool:
     """Whether all numbers that are not NaN are small enough to model."""
     ends = np.fmax.reduce(numbers, None, initial=0), -np.fmin.reduce(numbers, None, initial=0)
     return bool(max(ends) <= LARGEST_NUMBER)

@@ -32,7 +32,6 @@ _ARITHMETIC = {
     "*": "multiply_checked",
     "/": "divide_checked",
 }
-_ZERO = pa.scalar(0.0)
 _WILDCARDS = {"%": ".*", "_": "."}
 
 
@@ -72,7 +71,7 @@ def without_case(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
 
 def unsigned_zero(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
     """Turn -0.0 into 0.0. The two are equal, but hash and print differently."""
-    return pc.add(values, _ZERO) if pa.types.is_float64(values.type) else values
+    return pc.add(values, pa.scalar(0.0)) if pa.types.is_float64(values.type) else values
 
 
 def compare(operator: str, left: Bound, right: Bound) -> Bound:

@@ -10,12 +10,14 @@ from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.literals import LiteralEncoder, Place
-from dmxlite.cases.reading import BatchReader, ColumnReader, TableReader
+from dmxlite.cases.reading import BatchReader, ColumnReader, TableReader, is_within_limit
 from dmxlite.cases.schema import ModelColumn, ModelTable, Table
 from dmxlite.cases.store import NestedRows, SourceColumn, Stored
 from dmxlite.engine.evaluator.queries import Arguments
 from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.runtime.monitor import Monitor
+
+_DOUBLE = pa.float64()
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,26 @@ class JoinEncoder:
     mapped: tuple[tuple[ModelColumn | ModelTable, SourceColumn], ...]
 
     def encode_batch(self, batch: pa.RecordBatch, first_row: int, monitor: Monitor) -> Block:
-        """Encode a batch of Arrow columns."""
+        """Encode a batch of Arrow columns.
+
+        Doubles need no converting. Their size is checked once, in the block, where they lie
+        together and are still in the processor's cache.
+        """
         columns: dict[str, Stored | NestedRows] = {}
+        doubles: dict[str, pa.Array] = {}
         for used, source in self.mapped:
             values = batch.column(source.position)
             if isinstance(used, ModelTable):
                 columns[used.name] = read_mapped(used, source, [values], monitor)
+            elif used.column.is_continuous_double and values.type == _DOUBLE:
+                doubles[used.name] = values
             else:
                 columns[used.name] = self._readers[used.name](values, first_row)
-        return Encoder(self.attributes, columns, monitor)(range(len(batch)))
+        block = Encoder(self.attributes, columns | doubles, monitor)(range(len(batch)))
+        if not is_within_limit(block.numbers):
+            for name, values in doubles.items():
+                self._readers[name](values, first_row)  # Its error names the row and the value.
+        return block
 
     def encode_written(
         self, rows: WrittenRows, arguments: Arguments, first_row: int, monitor: Monitor
