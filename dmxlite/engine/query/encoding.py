@@ -45,7 +45,9 @@ class JoinEncoder:
             else:
                 columns[used.name] = self._readers[used.name](values, first_row)
         block = Encoder(self.attributes, columns | doubles, monitor)(range(len(batch)))
-        if not is_within_limit(block.numbers):
+        # The block has NaN in place of a wild value, however large that was.
+        has_wild = block.has_wild is not None and block.has_wild.any()
+        if has_wild or not is_within_limit(block.numbers):
             for name, values in doubles.items():
                 self._readers[name](values, first_row)  # Its error names the row and the value.
         return block
