@@ -123,7 +123,7 @@ def test_a_name_may_be_as_long_as_the_disk_allows(db, tmp_path):
 def test_a_replaced_file_keeps_who_may_read_it_and_only_a_file_is_replaced(db):
     path = Path("a.csv")
     path.write_text("n\n")
-    group = 4242 if os.geteuid() == 0 else os.getgroups()[-1]
+    group = 4242 if os.geteuid() == 0 else [os.getgid(), *os.getgroups()][-1]
     os.chown(path, -1, group)
     path.chmod(0o640)
     os.utime(path, (0, 0))

@@ -87,8 +87,8 @@ def test_a_charts_thresholds_select_its_cases_in_a_query(blank, model):
 
 def test_rules_predict_a_lone_target_as_if_its_blank_cases_were_deleted(blank, deleted):
     items = "Predict(Tier), PredictProbability(Tier, 'gold', IF_KNOWN), PredictSupport(Tier)"
-    assert ask(blank, "Rules", items).to_numpy() == pytest.approx(
-        ask(deleted, "Rules", items).to_numpy()
+    assert ask(blank, "Rules", items).to_numpy().ravel().tolist() == pytest.approx(
+        ask(deleted, "Rules", items).to_numpy().ravel().tolist()
     )
 
 
