@@ -1,5 +1,6 @@
 """Describes the clusters, and what they predict, as forms from which SQL and PMML are written."""
 
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from dmxlite.algorithms.clustering.histograms import ClusterProfiles, HistogramScorer
 from dmxlite.algorithms.clustering.kernels import FARTHEST
 from dmxlite.algorithms.clustering.mixture import Scorer
-from dmxlite.algorithms.deviations import aged_estimate, ageings_of
+from dmxlite.algorithms.deviations import Ageing, aged_estimate
 from dmxlite.algorithms.forms.building import (
     Sums,
     define_scores,
@@ -28,7 +29,11 @@ from dmxlite.common.arrays import Floats, Mask
 
 
 def scorings_of(
-    placing: Scorer, predicting: Scorer, profiles: ClusterProfiles, is_k_means: bool
+    placing: Scorer,
+    predicting: Scorer,
+    profiles: ClusterProfiles,
+    ageings_of: Callable[[int], list[Ageing]],
+    is_k_means: bool,
 ) -> list[Scoring]:
     """Describe each target, which goes by `predicting`, and then the clusters, by `placing`."""
     attributes = profiles.histograms.attributes
@@ -40,10 +45,8 @@ def scorings_of(
         else:
             shares = define_shares(sums, definitions)
         if attributes.is_continuous[target]:
-            inputs = cast(HistogramScorer, predicting.terms[0]).histograms.chosen
-            ageings = ageings_of(attributes, target, inputs[attributes.inputs_for(target)[inputs]])
             estimate = _estimate(profiles, target, shares, definitions)
-            return formula(aged_estimate(estimate, attributes, ageings))
+            return formula(aged_estimate(estimate, attributes, ageings_of(target)))
         field, case_count = attributes.dense[target], attributes.marginals.case_count
         return mixed_scores(field, case_count, shares, profiles.figures(target), definitions)
 

@@ -14,7 +14,7 @@ from dmxlite.algorithms.clustering.histograms import ClusterProfiles, Histograms
 from dmxlite.algorithms.clustering.mixture import Mixture, Scorer, best_of, share_by_likelihood
 from dmxlite.algorithms.clustering.rounds import split_cases
 from dmxlite.algorithms.content import Content
-from dmxlite.algorithms.deviations import aged, ageings_of
+from dmxlite.algorithms.deviations import Ageing, aged, ageings_of
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
@@ -74,9 +74,7 @@ class ClusteringModel(Clusterer, Predictor, Portable):
         mean = variance = None
         if attributes.is_continuous[target]:
             mean, variance = profiles.mixed_moments(target, mixed)
-            variance = aged(
-                variance, block, ageings_of(attributes, target, self.inputs_read(target))
-            )
+            variance = aged(variance, block, self._ageings_of(target))
         return smoothed_prediction(
             mixed[: attributes.state_counts[target]].T,
             attributes.marginals.case_count,
@@ -109,7 +107,9 @@ class ClusteringModel(Clusterer, Predictor, Portable):
     def scorings(self) -> "list[Scoring]":
         from dmxlite.algorithms.clustering.export import scorings_of
 
-        return scorings_of(self._scorer, self._predicting, self._profiles, self.is_k_means)
+        return scorings_of(
+            self._scorer, self._predicting, self._profiles, self._ageings_of, self.is_k_means
+        )
 
     def content(self) -> Content:
         return content_of(replace(self._profiles, is_smoothed=False), self.cluster_ids, self.score)
@@ -127,6 +127,17 @@ class ClusteringModel(Clusterer, Predictor, Portable):
         require(
             cluster_count and np.isin(np.flatnonzero(attributes.is_target), self.profiled).all()
         )
+
+    def _ageings_of(self, target: int) -> list[Ageing]:
+        """List the dates that widen a continuous target's deviation. Each target's are kept."""
+        if target not in self._ageings:
+            self._ageings[target] = ageings_of(self.attributes, target, self.inputs_read(target))
+        return self._ageings[target]
+
+    @cached_property
+    def _ageings(self) -> dict[int, list[Ageing]]:
+        """Filled as targets are asked about, since a nested table may have thousands."""
+        return {}
 
     def _by_parts(self, block: Block, work: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
         """Run `work` on parts of a block, and join the results along their last axis.
