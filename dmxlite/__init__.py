@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from dmxlite.syntax.highlighting import Token
     from dmxlite.syntax.nodes import Statement
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BINARY",
     "DATETIME",

@@ -160,7 +160,7 @@ def test_a_model_that_has_lost_a_file_spoils_no_other_and_can_be_dropped(folder,
 
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
-    [('"version": 2', '"version": 3', "format 3, which is newer"), ('"N"', '"O"', "damaged")],
+    [('"version": 3', '"version": 4', "format 4, which is newer"), ('"N"', '"O"', "damaged")],
 )
 def test_an_open_connection_overwrites_no_newer_or_damaged_manifest(folder, old, new, complaint):
     db, manifest = connect(folder), folder / "catalog.json"

@@ -19,7 +19,7 @@ FILE_NAME = re.compile(r"[0-9a-f]{32}\.arrows")
 # The manifest's revision lies within so many bytes of its start.
 HEAD_SIZE = 128
 _FORMAT = "dmxlite catalog"
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)

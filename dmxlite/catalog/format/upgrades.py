@@ -20,6 +20,7 @@ Upgrade: TypeAlias = Callable[[dict[str, Any], FileArrays], None]
 # By the version that they read, then by the name under which a class is saved.
 UPGRADES: Mapping[int, Mapping[str, Upgrade]] = {
     1: {"trees.Model": upgrade_trees},
+    2: {},
 }
 
 
