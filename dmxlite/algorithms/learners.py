@@ -20,6 +20,7 @@ from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.selection import Selected
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
+from dmxlite.cases.splits import Split
 from dmxlite.cases.validation import require, require_rising
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import OperationalError, bracket
@@ -168,6 +169,7 @@ class LearningTask:
     known: Mask  # Per training case: whether it has an answer.
     answers: NDArray[Any]  # Per known case: a position in `classes`, or a number.
     classes: Indices
+    split: Split  # Of the known cases.
 
     @property
     def name(self) -> str:
@@ -177,6 +179,7 @@ class LearningTask:
 
 def learn_each(
     blocks: Sequence[Block],
+    split: Split,
     selected: Selected,
     learn: Callable[[LearningTask, Monitor], _Learner | None],
     monitor: Monitor,
@@ -195,7 +198,7 @@ def learn_each(
 
         def learn_one(target: int) -> _Learner | None:
             quiet.check()
-            task = _task(blocks, selected.inputs, target, quiet)
+            task = _task(blocks, split, selected.inputs, target, quiet)
             return learn(task, quiet) if task else None
 
         learners = own.tracked("fitting", ordered_map(learn_one, targets), len(targets))
@@ -215,7 +218,7 @@ def limit_matrix_size(case_count: int, column_count: int) -> None:
 
 
 def _task(
-    blocks: Sequence[Block], inputs: Indices, target: int, monitor: Monitor
+    blocks: Sequence[Block], split: Split, inputs: Indices, target: int, monitor: Monitor
 ) -> LearningTask | None:
     """Gather a target's inputs and answers. Return None if there is nothing to learn from them."""
     attributes = blocks[0].attributes
@@ -228,7 +231,13 @@ def _task(
         numbers = np.concatenate([block.numbers_of(target) for block in blocks])
         known = ~np.isnan(numbers)
         return LearningTask(
-            attributes, target, inputs, known, numbers[known], np.zeros(0, dtype=np.int64)
+            attributes,
+            target,
+            inputs,
+            known,
+            numbers[known],
+            np.zeros(0, dtype=np.int64),
+            split[known],
         )
     is_class = attributes.counts_of(target) > 0
     is_class[0] &= attributes.learns_missing(target)
@@ -241,4 +250,6 @@ def _task(
         monitor.notice(f"{name} left to the overall distribution: it has under 2 cases per state")
         return None
     answers = (is_class.cumsum() - 1)[states[known]]
-    return LearningTask(attributes, target, inputs, known, answers, np.flatnonzero(is_class))
+    return LearningTask(
+        attributes, target, inputs, known, answers, np.flatnonzero(is_class), split[known]
+    )

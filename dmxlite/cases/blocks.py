@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.splits import Split, SplitColumn, split_of
 from dmxlite.common.arrays import (
     Codes,
     Floats,
@@ -84,15 +85,21 @@ class Block:
 class Cases:
     """Cases to train on or to score, encoded a chunk at a time, afresh on each pass.
 
-    Their order is random and fixed by their keys, so any slice of them is a fair sample.
+    Their order is random and fixed by their keys, so any slice of them is a fair sample. But
+    cases that are to judge a model must come from `split`, which keeps groups and times apart.
     """
 
     attributes: Attributes
     encode: Callable[[Selection], Block]
     rows: Selection
+    split_column: SplitColumn | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def split(self) -> Split:
+        """Return the way to make folds of these cases, or to set some aside."""
+        return split_of(self.split_column, self.rows)
 
     def __getitem__(self, part: slice | Indices) -> "Cases":
         """Return some of the cases, chosen by positions or by a slice without a step."""

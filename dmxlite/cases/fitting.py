@@ -26,6 +26,7 @@ from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
 from dmxlite.cases.moments import moments_of
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
+from dmxlite.cases.splits import Split, SplitColumn, split_of
 from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences
 from dmxlite.common.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
@@ -48,6 +49,11 @@ class Sample:
 
     columns: Mapping[str, Stored | NestedRows]
     rows: Selection
+    split_column: SplitColumn | None = None
+
+    def split(self) -> Split:
+        """Return the way to make folds of these cases, or to set some aside."""
+        return split_of(self.split_column, self.rows)
 
     def values(self, name: str, nested_name: str | None = None) -> Stored:
         """Return a column's values in the chosen cases, or a nested column's in their rows."""
@@ -64,7 +70,7 @@ class Sample:
 
     def encoded(self, attributes: Attributes) -> Cases:
         """Return these cases as an algorithm reads them."""
-        return Cases(attributes, Encoder(attributes, self.columns), self.rows)
+        return Cases(attributes, Encoder(attributes, self.columns), self.rows, self.split_column)
 
 
 class _FieldMarginals(NamedTuple):

@@ -1,12 +1,14 @@
 """A structure's cases, converted once and shuffled by a seeded hash of their keys.
 
-That order owes nothing to the source's, so the holdout, each fold and any sample is a plain range.
+That order owes nothing to the source's, so any sample is a plain range. So is each set of the
+holdout: one that goes by group or time is moved to the front, and stays shuffled within itself.
 A stored column is `Coded` states, an Arrow array, or the `NestedRows` of a table.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import Enum
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -79,13 +81,23 @@ class Share:
         return min((size for size in (by_percent, self.cases) if size is not None), default=0)
 
 
+class SplitKind(Enum):
+    """How cases are set aside: at random, in whole groups, or the latest in order."""
+
+    RANDOM = "RANDOM"
+    GROUP = "GROUP"
+    ORDER = "ORDER"
+
+
 @dataclass(frozen=True)
 class HoldoutSizes:
-    """How many cases a structure sets aside, and the seed that draws them."""
+    """How many cases a structure sets aside, and how it draws them."""
 
     test: Share = Share()
     validation: Share = Share()
     seed: int = 0
+    kind: SplitKind = SplitKind.RANDOM
+    column: str | None = None  # The one that GROUP BY or ORDER BY names.
 
 
 @dataclass(frozen=True)
@@ -104,6 +116,7 @@ class CaseStore:
     test: range
     validation: range
     training: range
+    holdout: HoldoutSizes = HoldoutSizes()  # What drew those sets.
 
     def nested(self, table: Table) -> NestedRows:
         return cast(NestedRows, self.columns[table.name])

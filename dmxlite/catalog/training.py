@@ -12,6 +12,7 @@ from dmxlite.algorithms.model import Model
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import ModelTable
 from dmxlite.cases.spilling import kept_rows
+from dmxlite.cases.splits import split_column
 from dmxlite.cases.store import CaseStore, NestedRows, Stored
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Mask, Selection, compress, select
@@ -45,7 +46,7 @@ class FilterMasks:
                 columns[used.name] = NestedRows(rows.offsets, inner)
             else:
                 columns[used.name] = store.columns[used.column.name]
-        return Sample(columns, self.passing(cases))
+        return Sample(columns, self.passing(cases), split_column(store))
 
 
 UNFILTERED = FilterMasks()

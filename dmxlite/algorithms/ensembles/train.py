@@ -60,7 +60,8 @@ def train_ensembles(
         return ensemble
 
     return EnsembleModel(
-        attributes, learn_each(blocks, selected, learn_or_say, monitor, stops_soon=True)
+        attributes,
+        learn_each(blocks, cases.split(), selected, learn_or_say, monitor, stops_soon=True),
     )
 
 

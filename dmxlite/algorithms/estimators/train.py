@@ -38,7 +38,9 @@ def train(cases: Cases, parameters: EstimatorParameters, monitor: Monitor) -> Es
     selected = select_attributes(cases, parameters, monitor)
     blocks = list(cases.map(lambda block: block, monitor, "encoding the inputs"))
     learn = partial(_fit, registration, parameters, blocks)
-    return EstimatorModel(cases.attributes, learn_each(blocks, selected, learn, monitor))
+    return EstimatorModel(
+        cases.attributes, learn_each(blocks, cases.split(), selected, learn, monitor)
+    )
 
 
 def _fit(

@@ -24,6 +24,7 @@ _SHARED = {
     "SourceOptions": "cases.source_options.SourceOptions",
     "Origin": "catalog.objects.Origin",
     "Share": "cases.store.Share",
+    "SplitKind": "cases.store.SplitKind",
     "Table": "cases.schema.Table",
     "ValueList": "catalog.objects.ValueList",
     # Cases

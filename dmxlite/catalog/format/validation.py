@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.attributes import Attributes, Buckets, Coding, Existence, Field, Numbers, States
 from dmxlite.cases.schema import Column, ContentType, DataType, ModelColumn, ModelTable, Table
-from dmxlite.cases.store import CaseStore, Coded, NestedRows, Stored
+from dmxlite.cases.store import CaseStore, Coded, HoldoutSizes, NestedRows, SplitKind, Stored
 from dmxlite.cases.validation import (
     require,
     require_counts,
@@ -34,6 +34,8 @@ def check_definition(defined: CatalogObject) -> None:
     well_typed(defined)
     if isinstance(defined, Structure | MiningModel):
         check_columns(defined.columns)
+    if isinstance(defined, Structure):
+        _check_holdout(defined.holdout, defined.columns)
     if isinstance(defined, MiningModel) and defined.algorithm.is_built_in:
         require(type(defined.parameters) is defined.algorithm.parameters)
 
@@ -88,6 +90,15 @@ def check_store(store: CaseStore, columns: Sequence[Column | Table]) -> None:
     require([each.start for each in sets] == [0, store.test.stop, store.validation.stop])
     require(all(each.start <= each.stop for each in sets))
     _check_stored(store.columns, columns, len(store.everything))
+    _check_holdout(store.holdout, columns)
+
+
+def _check_holdout(holdout: HoldoutSizes, columns: Sequence[Column | Table]) -> None:
+    require((holdout.column is None) == (holdout.kind is SplitKind.RANDOM))
+    if holdout.column is not None:
+        types = {own.name: own.data_type for own in columns if isinstance(own, Column)}
+        require(holdout.column in types)
+        require(holdout.kind is SplitKind.GROUP or types[holdout.column] is not DataType.TEXT)
 
 
 def _check_stored(
