@@ -105,19 +105,21 @@ def connect(
     on_progress: ProgressCallback | None = None,
     access: Access = FULL_ACCESS,
     scheduler: str | None = None,
+    strict: bool = False,
 ) -> Connection:
     """Open the catalog in a folder, which is made if need be; with no folder, one in memory.
 
     `sources` names folders, files or mappings of DataFrames for OPENQUERY. `on_progress` is called,
     from any thread, with a stage and the share of it that is done. `access` limits what statements
-    may touch. `scheduler` is the address of a Dask cluster to train and predict on.
+    may touch. `scheduler` is the address of a Dask cluster to train and predict on. With `strict`,
+    a statement that would lose data, as by leaving an input unmapped, fails and writes nothing.
     """
     if not hasattr(sources or {}, "items"):
         raise InterfaceError("sources must be a mapping", hint='write sources={"Shop": "folder"}')
     from dmxlite.api.connection import Connection, checked_access, open_catalog
 
     connection = Connection(
-        open_catalog(catalog, checked_access(access).write), on_progress, access, scheduler
+        open_catalog(catalog, checked_access(access).write), on_progress, access, scheduler, strict
     )
     for name, location in (sources or {}).items():
         connection.add_source(name, location)

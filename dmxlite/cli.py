@@ -102,7 +102,9 @@ def _serve(call: Namespace) -> Exit:
 
     settings = settings_of(call)
     access = dmxlite.Access(write=settings.allow_writes)
-    with dmxlite.connect(call.catalog, sources=dict(call.source), access=access) as connection:
+    with dmxlite.connect(
+        call.catalog, sources=dict(call.source), access=access, strict=call.strict
+    ) as connection:
         serve(connection, settings)
     return Exit.SUCCESS
 
@@ -122,6 +124,7 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
         sources=dict(call.source),
         on_progress=terminal.progress.update,
         scheduler=call.scheduler,
+        strict=call.strict,
     )
     is_new = call.catalog and not os.path.exists(os.path.expanduser(call.catalog))  # noqa: PTH110, PTH111
     engine = BackgroundEngine(connect) if interactive else Engine(connect)

@@ -9,6 +9,7 @@ from dmxlite.cases.schema import spell
 from dmxlite.engine.binder.functions import LIBRARIES
 from dmxlite.engine.procedures import PROCEDURES
 from dmxlite.engine.rowsets import ROWSETS
+from dmxlite.runtime.losses import Loss
 from dmxlite.sources.tsql.date_text import STYLES
 from dmxlite.sources.tsql.dates import DATE_PARTS
 from dmxlite.sources.tsql.functions import SECTIONS
@@ -67,6 +68,11 @@ def rowset_table():
     return markdown(["Rowset", "Lists"], rows)
 
 
+def loss_table():
+    rows = [[loss.meaning, f"{loss.remedy[0].upper()}{loss.remedy[1:]}."] for loss in Loss]
+    return markdown(["Lost data", "Remedy"], rows)
+
+
 def tsql_tables():
     """By their markers."""
 
@@ -122,6 +128,7 @@ def generated_tables():
         ),
         (DOCS / "system-rowsets.md", "rowsets", rowset_table()),
         *((DOCS / "tsql.md", marker, table) for marker, table in tsql_tables().items()),
+        (DOCS / "command-line.md", "losses", loss_table()),
         (DOCS / "tuning.md", "ranges", range_table()),
         (DOCS / "procedures.md", "procedures", signature_table("Procedure", PROCEDURES)),
     ]

@@ -247,7 +247,9 @@ def _task(
     known = is_class[states]
     if known.sum() > _FEW_CASES and 2 * is_class.sum() > known.sum():
         name = bracket(attributes[target].name)
-        monitor.notice(f"{name} left to the overall distribution: it has under 2 cases per state")
+        monitor.notice(
+            f"{name} left to the overall distribution: it has under 2 cases per state", loss=None
+        )
         return None
     answers = (is_class.cumsum() - 1)[states[known]]
     return LearningTask(

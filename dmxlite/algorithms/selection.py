@@ -84,9 +84,9 @@ def select_attributes(
     kept_inputs = _best(inputs, merits, max(most_inputs, len(required)))
 
     text = "left out by feature selection, past MAXIMUM_INPUT_ATTRIBUTES"
-    monitor.count(len(inputs) - len(kept_inputs), "input attribute", text)
+    monitor.count(len(inputs) - len(kept_inputs), "input attribute", text, loss=None)
     text = "left to the overall distribution by feature selection, past MAXIMUM_OUTPUT_ATTRIBUTES"
-    monitor.count(len(targets) - len(kept_targets), "output attribute", text)
+    monitor.count(len(targets) - len(kept_targets), "output attribute", text, loss=None)
     return Selected(kept_inputs, kept_targets)
 
 

@@ -67,13 +67,17 @@ class Connection:
         on_progress: ProgressCallback | None = None,
         access: Access = FULL_ACCESS,
         scheduler: str | None = None,
+        strict: bool = False,
     ) -> None:
+        if not isinstance(strict, bool):
+            raise InterfaceError("strict must be True or False")
         if not (on_progress is None or callable(on_progress)):
             hint = "pass a function of a stage and the share of it that is done, such as print"
             raise InterfaceError("on_progress must be callable", hint=hint)
         self._catalog: Session | None = Session(catalog, access)
         self._access = access
         self._on_progress = on_progress
+        self._is_strict = strict
         self._cluster = self._own_cluster = open_cluster(scheduler)  # A clone only borrows it.
         self._sources: Mapping[str, GivenSource] = {}
         self._cancellers: WeakSet[Event] = WeakSet()  # One for each statement under way.
@@ -95,7 +99,7 @@ class Connection:
         clone = Connection(self._open_catalog().shared, self._on_progress, allowed)
         clone._open_catalog().on_size = on_session_size
         clone._sources, clone._shared_plans = self._sources, self._shared_plans
-        clone._cluster = self._cluster
+        clone._cluster, clone._is_strict = self._cluster, self._is_strict
         return clone
 
     def add_source(
@@ -230,7 +234,7 @@ class Connection:
 
     def _guard(self, script: str, offset: int = 0, path: str | None = None) -> Guard:
         """Return a guard for a new statement, with a monitor that `interrupt` can cancel."""
-        monitor = Monitor(self._on_progress, cluster=self._cluster)
+        monitor = Monitor(self._on_progress, cluster=self._cluster, is_strict=self._is_strict)
         with self._cancelling:
             self._cancellers.add(monitor.cancelled)
         concealing = None if self._access.external else self._conceal

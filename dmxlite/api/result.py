@@ -51,7 +51,8 @@ class Result:
         self._guard = guard
         self._stream = batches or iter(())
         # Reading ahead makes a small query fail, or give all its notices, at once.
-        self._ahead = deque(islice(self._stream, 2))
+        # A strict one gives no row until it is sure that none of the rest loses data.
+        self._ahead = deque(islice(self._stream, None if guard.monitor.is_strict else 2))
         self._rows: deque[Row] = deque()
         self._rows_batch: pa.RecordBatch = None
         self._failure: BaseException | None = None

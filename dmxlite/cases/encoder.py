@@ -37,6 +37,7 @@ from dmxlite.common.arrays import (
     select_lists,
 )
 from dmxlite.errors import bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 Coder: TypeAlias = Callable[[Selection], NDArray[Any]]
@@ -191,7 +192,7 @@ class Encoder:
 def count_unseen(count: int, column: str, monitor: Monitor) -> None:
     """Add to the notice about a column's values for which the model has no state."""
     text = f"of {bracket(column)} read as missing: the model has no such state"
-    monitor.count(count, "value", text)
+    monitor.count(count, "value", text, loss=Loss.STATE)
 
 
 def find_wild(field: Field, numbers: Floats, monitor: Monitor | None) -> Mask:
@@ -201,14 +202,14 @@ def find_wild(field: Field, numbers: Floats, monitor: Monitor | None) -> Mask:
     is_wild = fences.shut_out(numbers)
     if monitor:
         text = f"of {bracket(field.name)} read as missing: far from all its other values"
-        monitor.count(np.count_nonzero(is_wild), "wild value", text)
+        monitor.count(np.count_nonzero(is_wild), "wild value", text, loss=Loss.VALUE)
     return is_wild
 
 
 def count_lost_steps(states: Codes, table: str, monitor: Monitor) -> None:
     """Add to the notice about a sequence's steps that are left out for being Missing."""
     text = f"of {bracket(table)} left out for a missing state"
-    monitor.count(len(states) - np.count_nonzero(states), "step", text)
+    monitor.count(len(states) - np.count_nonzero(states), "step", text, loss=Loss.ROW)
 
 
 def recoding(coding: DiscreteCoding, values: Coded) -> Codes:

@@ -32,6 +32,7 @@ from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences
 from dmxlite.common.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -110,7 +111,9 @@ def fit_attributes(
     tallies = [tally for _, tally in dense]
     for field, tally in dense:
         if not tally.counts[1:].any():
-            monitor.notice(f"{bracket(field.name)} has no value in any training case")
+            monitor.notice(
+                f"{bracket(field.name)} has no value in any training case", loss=Loss.INPUT
+            )
     tables: list[TableField] = []
     sequence = None
     for column in columns:
@@ -297,7 +300,7 @@ class _Fitter:
             commonest_first = np.argsort(-np.where(kept, counts, 0), kind="stable")
             kept[commonest_first[self.state_limit :]] = False
             text = f"of {bracket(column.name)} read as missing, past {self.limit_name}"
-            self.monitor.count(excess, "rare state", text)
+            self.monitor.count(excess, "rare state", text, loss=Loss.STATE)
         return _states(values, kept)
 
 

@@ -229,9 +229,11 @@ def _split_holdout(
     for name, share in ("test", holdout.test), ("validation", holdout.validation):
         if share.percent and share.cases != 0 and not share.of(case_count):
             few = f"{share.percent}% of {counted(case_count, 'case')}"
-            monitor.notice(f"there are no {name} cases: {few} is less than one")
+            monitor.notice(f"there are no {name} cases: {few} is less than one", loss=None)
     if 2 * held_out > case_count:
-        monitor.notice(f"over half of the cases are held out ({held_out:,} of {case_count:,})")
+        monitor.notice(
+            f"over half of the cases are held out ({held_out:,} of {case_count:,})", loss=None
+        )
     return range(test_end), range(test_end, held_out), range(held_out, case_count)
 
 

@@ -40,6 +40,7 @@ from dmxlite.common.arrays import (
 )
 from dmxlite.errors import DataError, IntegrityError, bracket
 from dmxlite.limits import LARGEST_NUMBER
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 NarrowCodes: TypeAlias = NDArray[np.unsignedinteger[Any]]
@@ -228,10 +229,15 @@ class TableReader:
             kept[1:] &= ~repeats
         elif self._table.key.content is ContentType.KEY_SEQUENCE:
             text = f"of {bracket(self._table.name)} put in order of value for repeating a key"
-            monitor.count(np.count_nonzero(kept[1:] & repeats), "step", text)
+            monitor.count(np.count_nonzero(kept[1:] & repeats), "step", text, loss=None)
         where = f"of {bracket(self._table.name)} left out"
-        monitor.count(len(kept) - keyed, "row", f"{where} for a null key")
-        monitor.count(keyed - np.count_nonzero(kept), "row", f"{where} for repeating a case's key")
+        monitor.count(len(kept) - keyed, "row", f"{where} for a null key", loss=Loss.ROW)
+        monitor.count(
+            keyed - np.count_nonzero(kept),
+            "row",
+            f"{where} for repeating a case's key",
+            loss=Loss.ROW,
+        )
         return kept
 
     def _refuse_repeats(self, key: Coded, repeated: NDArray[Any]) -> None:

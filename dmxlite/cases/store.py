@@ -22,6 +22,7 @@ from dmxlite.cases.missing import are_many_numbers, nan_for_null, take_numbers
 from dmxlite.cases.schema import DataType, Scalar, Table
 from dmxlite.common.arrays import Floats, Indices, Mask, Selection, offsets_after, select
 from dmxlite.errors import bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 _EPOCH = datetime(1970, 1, 1)
@@ -190,7 +191,12 @@ def count_capped(estimates: Floats, data_type: DataType, column: str, monitor: M
     if data_type is DataType.DATE:
         low, high = to_number(datetime.min), to_number(datetime.max)
     text = f"of {bracket(column)} capped at the limits of a {data_type.value}"
-    monitor.count(np.count_nonzero((estimates < low) | (estimates >= high)), "prediction", text)
+    monitor.count(
+        np.count_nonzero((estimates < low) | (estimates >= high)),
+        "prediction",
+        text,
+        loss=Loss.PRECISION,
+    )
 
 
 def to_number(value: Scalar) -> float:

@@ -106,7 +106,9 @@ def _entry(
     entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
     if isinstance(outcomes, Estimated):
         entry["scatter"] = points = curves.scatter(outcomes, most_points)
-        about.count(len(outcomes.cases) - len(points), "point", "left out of the scatter plot")
+        about.count(
+            len(outcomes.cases) - len(points), "point", "left out of the scatter plot", loss=None
+        )
         return _Scored(entry, outcomes)
     entry["hadUnknowns"] = tested.had_unknown_targets
     entry["matrix"] = _matrix(outcomes, about)
@@ -175,7 +177,9 @@ def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
     states = np.sort(
         np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)][:_MOST_MATRIX_STATES]
     )
-    monitor.count(np.count_nonzero(uses) - len(states), "state", "left out of the matrix")
+    monitor.count(
+        np.count_nonzero(uses) - len(states), "state", "left out of the matrix", loss=None
+    )
     places = np.full(len(uses), len(states))
     places[states] = np.arange(len(states))
     counts = np.zeros((len(states) + 1,) * 2, dtype=np.int64)

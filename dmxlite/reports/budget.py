@@ -55,7 +55,7 @@ class SizeBudget:
     def leave_out(self, number: SupportsInt, noun: str, why: str) -> None:
         """Record that so many things were left out, if the number is above zero."""
         if (count := int(number)) > 0:
-            self.monitor.count(count, noun, f"left out {why}")
+            self.monitor.count(count, noun, f"left out {why}", loss=None)
             self._left_out[noun, f"left out {why}"] += count
 
 

@@ -41,14 +41,14 @@ def importance_pages(
 def _importance_entry(tested: ModelUnderTest, sample: Sample, monitor: Monitor) -> Data:
     trained, own, found = tested.trained, monitor.apart(), []
     if (column_count := max(1, trained.attributes.dense_count)) > _MOST_COLUMNS:
-        own.notice(f"a model of over {_MOST_COLUMNS} columns gets no importance chart")
+        own.notice(f"a model of over {_MOST_COLUMNS} columns gets no importance chart", loss=None)
     else:
         # The accuracy charts have already counted what scoring leaves out.
         outcomes = tested.asked.outcomes(trained, sample, monitor.apart())
         most_cases = min(_MOST_CASES, _MOST_CELLS // column_count**2)
         found = importances(tested, sample, outcomes, _REPEATS, most_cases, own)
     for notice in own.notices:
-        monitor.about(bracket(tested.name)).notice(notice)
+        monitor.about(bracket(tested.name)).notice(notice, loss=None)
     return {
         "name": tested.name,
         "model": tested.model.name,

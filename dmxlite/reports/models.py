@@ -64,7 +64,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     parts = map(described, targets[:_MOST_SERIES].tolist())
     shown = budget.fill(parts, len(targets), "forecast", "of the charts")
     floored = forecast.is_floored[targets[: len(shown)]].any(axis=1)
-    budget.monitor.count(np.count_nonzero(floored), "series", FLOORED)
+    budget.monitor.count(np.count_nonzero(floored), "series", FLOORED, loss=None)
     early = (panel.lengths[targets[: len(shown)]] - _MOST_HISTORY).clip(0).sum()
     budget.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
     return {"series": shown, "hasDates": panel.timeline.data_type is DataType.DATE}
@@ -202,7 +202,7 @@ def model_page(model: MiningModel, budget: SizeBudget) -> Data:
         "views": {},
     }
     if model.trained is None:
-        budget.monitor.notice("it is not trained, so it has no viewer and no score")
+        budget.monitor.notice("it is not trained, so it has no viewer and no score", loss=None)
         return page
     content = ContentNodes(model, model.trained)
     for name, (view, types, share) in _VIEWERS.items():

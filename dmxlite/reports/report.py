@@ -41,7 +41,7 @@ def structure_html(
     if leaderboards and store:
         sets += stored_sets(store, models, budget)
     elif leaderboards and not external:
-        monitor.notice(f"there are no accuracy charts, since {structure} holds no cases")
+        monitor.notice(f"there are no accuracy charts, since {structure} holds no cases", loss=None)
     report: Data = {
         "title": structure.name,
         "cases": store and [len(store.training), len(store.test), len(store.validation)],

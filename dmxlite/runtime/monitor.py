@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
-from typing import TYPE_CHECKING, SupportsInt, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, SupportsInt, TypeAlias, TypeVar
 
-from dmxlite.errors import OperationalError, counted
+from dmxlite.errors import DataError, OperationalError, counted
+from dmxlite.runtime.losses import Loss
 
 if TYPE_CHECKING:
     from dmxlite.runtime.dask.cluster import Cluster
@@ -16,18 +17,33 @@ _COUNTING = Lock()
 _Item = TypeVar("_Item")
 
 
+class Notice(NamedTuple):
+    """A notice without its count, which is spelt only if there is a `noun`."""
+
+    subject: str
+    noun: str
+    text: str
+    loss: Loss | None
+
+    def spelt(self, total: int) -> str:
+        """Return the notice as users read it."""
+        amount = f"{counted(total, self.noun)} " if self.noun else ""
+        return f"{self.subject}{amount}{self.text}"
+
+
 @dataclass(frozen=True)
 class Monitor:
     """Collects one statement's notices, reports its progress, and says if it is cancelled.
 
-    Any thread may call it.
+    Any thread may call it. If it `is_strict`, a notice about lost data fails the statement.
     """
 
     on_progress: ProgressCallback | None = None
     cancelled: Event = field(default_factory=Event)
     cluster: "Cluster | None" = None  # Where work that can leave this machine is to run.
     subject: str = ""
-    counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    counts: Counter[Notice] = field(default_factory=Counter)
+    is_strict: bool = False
 
     def about(self, subject: str) -> "Monitor":
         """Return this monitor with `subject` put before each notice and stage."""
@@ -35,29 +51,32 @@ class Monitor:
 
     def apart(self) -> "Monitor":
         """Return this monitor with notices of its own, which the statement does not show."""
-        return replace(self, subject="", counts=Counter())
+        return replace(self, subject="", counts=Counter(), is_strict=False)
 
-    def notice(self, text: str) -> None:
-        """Add a notice. It is shown once, however often it is added."""
-        self.count(1, "", text)
+    def notice(self, text: str, *, loss: Loss | None) -> None:
+        """Add a notice, and say what data it reports as lost, if any. Repeats are shown once."""
+        self.count(1, "", text, loss=loss)
 
-    def count(self, number: SupportsInt, noun: str, text: str) -> None:
+    def count(self, number: SupportsInt, noun: str, text: str, *, loss: Loss | None) -> None:
         """Add to the notice `<total> <noun>s <text>`. Adding 0 says nothing."""
-        if int(number):
-            with _COUNTING:
-                self.counts[self.subject, noun, text] += int(number)
-
-    def add_notices(self, counts: Counter[tuple[str, str, str]]) -> None:
-        """Take in what a monitor in another process has counted."""
+        if not int(number):
+            return
+        notice = Notice(self.subject, noun, text, loss)
+        if loss and self.is_strict:
+            message = f"strict mode allows no lost data: {notice.spelt(int(number))}"
+            raise DataError(message, hint=loss.remedy)
         with _COUNTING:
-            self.counts.update(counts)
+            self.counts[notice] += int(number)
+
+    def add_notices(self, counts: Counter[Notice]) -> None:
+        """Take in what another monitor has counted, apart from this one or in another process."""
+        for (subject, noun, text, loss), total in counts.items():
+            replace(self, subject=subject).count(total, noun, text, loss=loss)
 
     @property
     def notices(self) -> list[str]:
-        return [
-            f"{subject}{counted(total, noun)} {text}" if noun else f"{subject}{text}"
-            for (subject, noun, text), total in sorted(self.counts.items())
-        ]
+        ordered = sorted(self.counts, key=lambda notice: notice[:3])
+        return [notice.spelt(self.counts[notice]) for notice in ordered]
 
     def check(self) -> None:
         """Stop here if the statement was cancelled. Call it between chunks."""

@@ -96,6 +96,7 @@ def _parse_serve(call: Namespace) -> None:
     parser = _parser("dmxlite serve", "--catalog FOLDER [options]", DESCRIPTION, None)
     parser.add_argument("--catalog", metavar="FOLDER", help="the catalog to serve")
     _add_pairs(parser, "--source", "NAME=LOCATION", "a data source that clients may read")
+    _add_strict(parser)
     add_options(parser)
     parser.parse_args(call.rest, call)
     if call.catalog is None:
@@ -172,7 +173,14 @@ def _with_session_options(parser: ArgumentParser) -> ArgumentParser:
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="train and predict on a Dask cluster"
     )
+    _add_strict(parser)
     return parser
+
+
+def _add_strict(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--strict", action="store_true", help="fail a statement that would lose data"
+    )
 
 
 def _add_pairs(parser: ArgumentParser, option: str, metavar: str, meaning: str) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dmxlite.cases.conversion import convert_or_null, distinct_values
 from dmxlite.cases.schema import DataType
 from dmxlite.errors import BindError, bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.batches import one_batch
 from dmxlite.sources.rows import ColumnPath, Expected, Rows
@@ -82,7 +83,7 @@ class _ShapedRows(Rows):
             yield pa.record_batch([*batch.columns, *tables], schema=self.schema)
         for child, join in zip(self._children, joins, strict=True):
             text = f"of {bracket(child.name)} left out for want of a parent row"
-            monitor.count(join.orphan_count, "nested row", text)
+            monitor.count(join.orphan_count, "nested row", text, loss=Loss.ROW)
 
 
 def _key_type(parent: Rows, child: Child) -> DataType:

@@ -35,7 +35,7 @@ def back_test(model: Forecaster, horizon: int, origins: int, monitor: Monitor) -
             counts[name] += np.count_nonzero(~np.isnan(values), axis=1)
     points = counts["MAE"][targets]
     text = "not scored: too little came before, the value is a gap, or the model had no answer"
-    monitor.count(len(targets) * horizon * origins - points.sum(), "point", text)
+    monitor.count(len(targets) * horizon * origins - points.sum(), "point", text, loss=None)
 
     means = {name: totals[name] / np.maximum(counts[name], 1) for name in _NAMES}
     means["RMSE"] = np.sqrt(means["RMSE"])
@@ -81,7 +81,9 @@ def _terms_by_origin(
             "MASE": errors / _naive_errors(earlier.panel, model.seasons)[:, None],
             "Coverage": np.where(np.isnan(errors), np.nan, within),
         }
-    monitor.count(np.count_nonzero(is_floored & panel.names.is_target), "series", FLOORED)
+    monitor.count(
+        np.count_nonzero(is_floored & panel.names.is_target), "series", FLOORED, loss=None
+    )
 
 
 def _naive_errors(panel: Panel, seasons: Indices) -> Floats:

@@ -102,10 +102,10 @@ def _drift(
     else:
         binned = _bin_numbers(to_numbers(old), to_numbers(new))
     unlisted = max(0, len(binned.unseen_states) - _MOST_LISTED)
-    monitor.count(unlisted, "rarer unseen state", f"of {name} not listed")
+    monitor.count(unlisted, "rarer unseen state", f"of {name} not listed", loss=None)
     if 0 < _STABLE * binned.new.sum() < np.count_nonzero(binned.old) - 1:
         why = f"with so few new values that chance alone gives an index above {_STABLE}"
-        monitor.count(1, "attribute", why)
+        monitor.count(1, "attribute", why, loss=None)
     return Drift(
         name,
         _stability_index(binned.old, binned.new),

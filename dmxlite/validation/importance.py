@@ -63,7 +63,7 @@ def importances(
     cases = replace(sample, rows=outcomes.cases).encoded(model.attributes)
     drawn = random.permutation(_in_order_of_content(cases, outcomes))[: most_cases or None]
     why = f"left out of the importances, which use a random {len(drawn):,}"
-    monitor.count(len(cases) - len(drawn), "case", why)
+    monitor.count(len(cases) - len(drawn), "case", why, loss=None)
     test = _ShuffleTest(model, index, cases[drawn], outcomes.taking(drawn), inputs, monitor)
     rounds = monitor.tracked("shuffling", range(repeats), repeats)
     rises = np.array([test.rises(random.permutation(len(drawn))) for _ in rounds])
@@ -111,7 +111,7 @@ def _commonest_keys(
     keys = (read[np.argsort(absences, kind="stable")] - table.first) // len(table.fields)
     distinct = list(dict.fromkeys(keys.tolist()))
     why = f"of {bracket(table.name)} shuffled only with the whole table"
-    monitor.count(max(0, len(distinct) - _MOST_ITEMS), "rarer item", why)
+    monitor.count(max(0, len(distinct) - _MOST_ITEMS), "rarer item", why, loss=None)
     return distinct[:_MOST_ITEMS]
 
 

@@ -270,8 +270,8 @@ def score(
         outcomes = _classify(model, index, cases, rows, actual, possible, asked, monitor)
         known = outcomes.actual >= possible.start
         why = "in a state that the model lacks, which it gives no chance"
-        monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why)
-    monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing")
+        monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why, loss=None)
+    monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing", loss=None)
     return outcomes if known.all() else outcomes.taking(np.flatnonzero(known))
 
 

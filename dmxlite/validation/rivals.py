@@ -97,7 +97,8 @@ def note_outsiders(evaluations: Sequence[Evaluation], monitor: Monitor) -> None:
     for evaluation in (evaluation for group in others for evaluation in group):
         how = "against other answers" if evaluation.has_cases_of(widest) else "on other cases"
         monitor.about(bracket(evaluation.tested.name)).notice(
-            f"scored {how} than {bracket(widest.tested.name)}, so their figures do not compare"
+            f"scored {how} than {bracket(widest.tested.name)}, so their figures do not compare",
+            loss=None,
         )
 
 

@@ -98,7 +98,9 @@ class Tuning:
                     model.parameters.check(model.columns)
                     trial = self._trial(next(numbers), model, timed)
                 except (BindError, DataError, OperationalError) as error:
-                    monitor.count(not deadline.is_set(), "trial", f"left out: {error.message}")
+                    monitor.count(
+                        not deadline.is_set(), "trial", f"left out: {error.message}", loss=None
+                    )
                 else:
                     losses[model.parameters] = self._loss(trial)
                     yield trial

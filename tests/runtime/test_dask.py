@@ -390,7 +390,7 @@ def test_a_task_that_dies_with_its_worker_runs_again_and_counts_once(cluster):
     monitor, victim = Monitor(), cluster.workers[0]
 
     def work(number):
-        monitor.count(1, "chunk", "seen")
+        monitor.count(1, "chunk", "seen", loss=None)
         if distributed.get_worker().address == victim:
             os._exit(1)
         return number * number

@@ -107,7 +107,8 @@ class ItemsetCap:
         monitor.notice(
             f"MAXIMUM_ITEMSET_COUNT stopped the search at {counted(listed, 'itemset')}"
             + (f" and {counted(hidden, 'hidden one')}" if hidden else "")
-            + f"; those left out have a support of {self.least_support - 1:,} or less"
+            + f"; those left out have a support of {self.least_support - 1:,} or less",
+            loss=None,
         )
 
 

@@ -27,14 +27,19 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
     rules = likely.where(likely.importance >= parameters.minimum_importance)
     advice = "raise MAXIMUM_ITEMSET_COUNT" if cap.was_reached else "lower MINIMUM_SUPPORT"
     if not finder.listed.any():
-        monitor.notice(f"no itemsets or rules: {_why_no_itemsets(finder, limits, advice)}")
+        monitor.notice(
+            f"no itemsets or rules: {_why_no_itemsets(finder, limits, advice)}", loss=None
+        )
     elif not len(rules) and _has_lone_items(cases, monitor):
         monitor.notice(
             "no rules: no case holds more than one item; "
-            "is the case's KEY that of a basket, and not of one of its lines?"
+            "is the case's KEY that of a basket, and not of one of its lines?",
+            loss=None,
         )
     elif not len(rules):
-        monitor.notice(f"no rules: {_why_no_rules(finder, likely, limits, advice, monitor)}")
+        monitor.notice(
+            f"no rules: {_why_no_rules(finder, likely, limits, advice, monitor)}", loss=None
+        )
     known = cases_with_known_target(cases, monitor)
     of_known = mine_rules(known, parameters, len(known), monitor) if known else None
     predicting = of_known or MinedRules(items, itemsets, rules)

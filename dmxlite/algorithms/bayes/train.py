@@ -113,7 +113,7 @@ def _classifier(
     kept = varies * np.exp(-np.logaddexp(0, -scores)) >= least_probability
     target = bracket(attributes[numbering.target].column)
     text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
-    monitor.count(np.count_nonzero(~kept), "input", text)
+    monitor.count(np.count_nonzero(~kept), "input", text, loss=None)
     classifier = Classifier(
         target=numbering.target,
         inputs=numbering.inputs[kept],

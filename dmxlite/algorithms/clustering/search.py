@@ -71,7 +71,7 @@ def find_clusters(
     sample = all_cases.first(settings.sample_size or len(cases))
     left_out = len(cases) - len(sample.cases)
     text = "left out of the search for clusters, past SAMPLE_SIZE; they only adjust the result"
-    monitor.count(left_out, "case", text)
+    monitor.count(left_out, "case", text, loss=None)
 
     affordable = max(_LEAST_TRIAL_CASES, _TRIAL_CELLS // max(1, cases.attributes.dense_count))
     size = max(min(_TRIAL_CASES, affordable), _TRIAL_CASES_PER_CLUSTER * most)
@@ -94,7 +94,7 @@ def find_clusters(
         best = rounds.without_small(rounds.converge(best.tallied, most_rounds), most_rounds)
 
     text = "fewer than CLUSTER_COUNT: any more would be empty or under MINIMUM_SUPPORT"
-    monitor.count(max(0, settings.cluster_count - len(best.supports)), "cluster", text)
+    monitor.count(max(0, settings.cluster_count - len(best.supports)), "cluster", text, loss=None)
     return best.sums
 
 

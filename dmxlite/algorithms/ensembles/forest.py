@@ -137,7 +137,9 @@ def _least_cases(task: LearningTask, parameters: ForestParameters, monitor: Moni
     needed = math.ceil(most_nodes * (_NUMBERS_PER_NODE + len(task.classes)) / MOST_FOREST_NUMBERS)
     if needed <= parameters.minimum_support:
         return parameters.minimum_support
-    monitor.notice(f"MINIMUM_SUPPORT raised to {needed:,} to bound the forest for {task.name}")
+    monitor.notice(
+        f"MINIMUM_SUPPORT raised to {needed:,} to bound the forest for {task.name}", loss=None
+    )
     return needed
 
 

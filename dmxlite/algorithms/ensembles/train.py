@@ -55,7 +55,8 @@ def train_ensembles(
         if not (ensemble := learn(task, monitor)) and task.target < attributes.dense_count:
             monitor.notice(
                 f"{task.name} left to the overall distribution: no input could split its cases; "
-                "lower MINIMUM_SUPPORT, or add cases or inputs"
+                "lower MINIMUM_SUPPORT, or add cases or inputs",
+                loss=None,
             )
         return ensemble
 

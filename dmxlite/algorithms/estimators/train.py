@@ -70,7 +70,8 @@ def _fit(
     if len(task.classes) and not hasattr(estimator, "predict_proba"):
         monitor.notice(
             f"{name} gives no probabilities, so each prediction counts as sure; "
-            "CalibratedClassifierCV would add them"
+            "CalibratedClassifierCV would add them",
+            loss=None,
         )
     return FittedEstimator(
         target=task.target,

@@ -64,7 +64,8 @@ def train(cases: Cases, parameters: LinearParameters, monitor: Monitor) -> Linea
             if not len(formula.regressors):
                 monitor.notice(
                     f"{bracket(attributes[target].name)} is predicted by its mean: no input tells "
-                    "enough about it; lower COMPLEXITY_PENALTY, or set FORCE_REGRESSOR"
+                    "enough about it; lower COMPLEXITY_PENALTY, or set FORCE_REGRESSOR",
+                    loss=None,
                 )
             regressions.append(Regression(target, attributes.counts_of(target), formula))
     regressions.sort(key=lambda regression: regression.target)
@@ -95,7 +96,9 @@ def _bounded(
     input_count = np.count_nonzero(attributes.is_input)
     if min(input_count, parameters.maximum_input_attributes or input_count) <= most:
         return parameters
-    monitor.notice(f"MAXIMUM_INPUT_ATTRIBUTES lowered to {most:,}, the most that a formula weighs")
+    monitor.notice(
+        f"MAXIMUM_INPUT_ATTRIBUTES lowered to {most:,}, the most that a formula weighs", loss=None
+    )
     return replace(parameters, maximum_input_attributes=most)
 
 

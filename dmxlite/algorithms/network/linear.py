@@ -134,7 +134,9 @@ def fit_linear(
     weights, converged = minimise(loss, start, tolerance, report)
     if held_out.has_answers() and (narrower := _narrowed(loss, weights, held_out)):
         weights, converged = minimise(*narrower, tolerance, lambda _: None)
-    monitor.count(not converged, "target", f"not fully fitted after {MOST_ROUNDS} rounds")
+    monitor.count(
+        not converged, "target", f"not fully fitted after {MOST_ROUNDS} rounds", loss=None
+    )
     return weights
 
 

@@ -105,7 +105,7 @@ def _fitted_and_held_out(
         in_proportion = fitted_count * percentage // (100 - percentage)
         held_count = min(held_count, max(_AMPLE_HELD_OUT, in_proportion))
     used = cases[: fitted_count + held_count]
-    monitor.count(len(cases) - len(used), "case", "left out, past SAMPLE_SIZE")
+    monitor.count(len(cases) - len(used), "case", "left out, past SAMPLE_SIZE", loss=None)
     return _divided(used, held_count, seed)
 
 

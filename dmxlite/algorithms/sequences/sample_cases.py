@@ -53,7 +53,7 @@ def _walk(
         if step == _MOST_STEPS or not len(going):
             break
         paths[going, step] = states
-    monitor.count(len(going), "sample sequence", f"cut short at {_MOST_STEPS:,} steps")
+    monitor.count(len(going), "sample sequence", f"cut short at {_MOST_STEPS:,} steps", loss=None)
     return Sequences(offsets_of(np.count_nonzero(paths, axis=1)), paths[paths > 0])
 
 

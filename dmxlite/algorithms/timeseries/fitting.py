@@ -210,14 +210,16 @@ def _map_series(
 def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor) -> None:
     """Give notices about early values that are not fitted, and hints that are too long to use."""
     early = np.maximum(panel.lengths - MOST_SLICES, 0).sum()
-    monitor.count(early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}")
+    monitor.count(
+        early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}", loss=None
+    )
     for period in parameters.hints:
         if short := sum(not is_supported(period, length) for length in panel.lengths.tolist()):
             monitor.notice(
-                f"the period {period} is ignored in {short:,} series of under two cycles"
+                f"the period {period} is ignored in {short:,} series of under two cycles", loss=None
             )
 
 
 def count_wild(number: SupportsInt, monitor: Monitor) -> None:
     """Give a notice that counts wild values, if there are any."""
-    monitor.count(number, "wild value", "not followed: too far from the values nearby")
+    monitor.count(number, "wild value", "not followed: too far from the values nearby", loss=None)

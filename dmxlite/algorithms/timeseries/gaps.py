@@ -35,7 +35,7 @@ def filled(panel: Panel, substitute: str | float) -> Panel:
 def count_gaps(panel: Panel, monitor: Monitor) -> None:
     """Give a notice that counts the gaps to be filled, if there are any."""
     gap_count = np.count_nonzero(np.isnan(panel.values))
-    monitor.count(gap_count, "missing value", "filled in by MISSING_VALUE_SUBSTITUTION")
+    monitor.count(gap_count, "missing value", "filled in by MISSING_VALUE_SUBSTITUTION", loss=None)
 
 
 def with_oldest_replaced(

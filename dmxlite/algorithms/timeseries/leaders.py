@@ -41,7 +41,9 @@ def find_leaders(
         np.arange(first, min(first + size, len(panel))) for first in range(0, len(panel), size)
     ]
     if len(groups) > 1:
-        monitor.notice(f"series can feed each other only within groups of {size:,}, in key order")
+        monitor.notice(
+            f"series can feed each other only within groups of {size:,}, in key order", loss=None
+        )
     tests = sum(len(group) * (len(group) - 1) for group in groups) * _LONGEST_LEAD
     least_score = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / tests)
     leaders = defaultdict(list)

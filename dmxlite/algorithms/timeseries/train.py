@@ -22,5 +22,7 @@ def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor
         len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
         for plain in (fit.arima.factors[0] for fit in fits if fit.arima)
     )
-    monitor.count(lowered, "ARIMA model", "given lower orders than were set: too few values")
+    monitor.count(
+        lowered, "ARIMA model", "given lower orders than were set: too few values", loss=None
+    )
     return SeriesModel(cases.attributes, cases.panel, parameters, scales, fits)

@@ -110,7 +110,9 @@ class Grower:
     def _accepts(self, proposal: Proposal) -> bool:
         branch, split, _ = proposal
         if split and branch.depth == MOST_TREE_DEPTH:
-            self._monitor.count(1, "node", f"left unsplit at the greatest depth, {MOST_TREE_DEPTH}")
+            self._monitor.count(
+                1, "node", f"left unsplit at the greatest depth, {MOST_TREE_DEPTH}", loss=None
+            )
             return False
         least_gain = 0 if branch.depth or self._judged_whole else _LEAST_ROOT_GAIN
         return split is not None and split.gain > least_gain

@@ -67,7 +67,9 @@ def _notice_stump(tree: Tree, attributes: Attributes, least_cases: int, monitor:
     why = "no input tells enough about it; a lower COMPLEXITY_PENALTY asks for less"
     if 2 * least_cases > attributes.marginals.case_count:
         why = "there are too few cases for two leaves; lower MINIMUM_SUPPORT"
-    monitor.notice(f"the tree for {bracket(attributes[tree.target].name)} has no split: {why}")
+    monitor.notice(
+        f"the tree for {bracket(attributes[tree.target].name)} has no split: {why}", loss=None
+    )
 
 
 def _is_learnable(attributes: Attributes, target: int) -> bool:
@@ -94,7 +96,7 @@ def _regressors(
     absent = attributes.missing_counts[nested]
     rarest = nested[np.argsort(absent, kind="stable")[MOST_NESTED_REGRESSORS:]]
     text = f"used only for splits: formulas take the commonest {MOST_NESTED_REGRESSORS}"
-    monitor.count(len(rarest), "nested regressor", text)
+    monitor.count(len(rarest), "nested regressor", text, loss=None)
     return np.setdiff1d(inputs, rarest)
 
 
@@ -149,7 +151,9 @@ class _TreeTrainer:
         if needed <= self.least_cases:
             return self.least_cases
         name = bracket(self.attributes[target].name)
-        self.monitor.notice(f"MINIMUM_SUPPORT raised to {needed:,} to bound the tree for {name}")
+        self.monitor.notice(
+            f"MINIMUM_SUPPORT raised to {needed:,} to bound the tree for {name}", loss=None
+        )
         return needed
 
     def _discrete(self, passes: Passes, splitter: Splitter) -> TreeTarget:
@@ -158,7 +162,7 @@ class _TreeTrainer:
         classes = min(seen, 2**16, max(3, _MOST_HISTOGRAM_CELLS // self.bins.histogram_rows))
         if classes < seen:
             text = f"of {bracket(self.attributes[target].name)} scored as one when choosing splits"
-            self.monitor.count(seen - classes + 1, "rare state", text)
+            self.monitor.count(seen - classes + 1, "rare state", text, loss=None)
         settings = splitter.settings._replace(class_count=classes)
         return DiscreteTarget(passes, replace(splitter, settings=settings), totals)
 

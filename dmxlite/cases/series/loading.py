@@ -22,6 +22,7 @@ from dmxlite.cases.series.roles import Points, SeriesColumns
 from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.limits import MOST_SLICES_PER_POINT
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -63,7 +64,7 @@ def encode_series(roles: SeriesColumns, sample: Sample, monitor: Monitor) -> Pan
         keys = States(points.keys.data_type, tuple(points.keys.states[code - 1] for code in used))
     if roles.table and roles.time is roles.table.key:
         text = f"left out for having no row in {bracket(roles.table.name)}"
-        monitor.count(len(sample.rows) - (codes.max() + 1), "case", text)
+        monitor.count(len(sample.rows) - (codes.max() + 1), "case", text, loss=Loss.ROW)
     columns = tuple(
         ValueColumn(column.name, column.column.data_type, column.is_input, column.is_target)
         for column in roles.values
@@ -119,7 +120,7 @@ def _steps_of(rows: _Rows, panel: Panel, monitor: Monitor) -> Indices:
         ends = panel.ends.reshape(panel.names.key_count, -1).max(axis=1)
         follows_on = slices[firsts] == ends[rows.keys[firsts]]
         text = "of new points placed right after the training data, though stamped otherwise"
-        monitor.count(np.count_nonzero(~follows_on), "run", text)
+        monitor.count(np.count_nonzero(~follows_on), "run", text, loss=None)
         has_a_step = np.bincount(runs, (np.diff(slices, prepend=0) == 1) & ~rows.is_first) > 0
         is_even = np.bincount(runs, _misfits(rows, ticks, panel.timeline)) == 0
         places = np.where((is_even & (follows_on | has_a_step))[runs], slices, places)
@@ -136,7 +137,12 @@ def _known_keys(names: SeriesNames, points: Points, monitor: Monitor) -> Indices
             f"the model has no series {points.keys.dictionary[points.keys.codes.max()].as_py()!r}",
             hint=f"its series include {', '.join(map(repr, names.keys.values[:5]))}",
         )
-    monitor.count(np.count_nonzero(codes < 0), "new row", "left out: the model has no such series")
+    monitor.count(
+        np.count_nonzero(codes < 0),
+        "new row",
+        "left out: the model has no such series",
+        loss=Loss.ROW,
+    )
     return np.asarray(codes)
 
 

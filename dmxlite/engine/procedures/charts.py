@@ -108,7 +108,8 @@ def _note_thresholds(tested_models: Sequence[ModelUnderTest], monitor: Monitor) 
         if tested.had_unknown_targets:
             monitor.about(bracket(tested.name)).notice(
                 "some training cases had no target, so in a query compare a threshold with "
-                "PredictProbability(column, state, IF_KNOWN)"
+                "PredictProbability(column, state, IF_KNOWN)",
+                loss=None,
             )
 
 
@@ -237,7 +238,8 @@ def _comparison(arguments: Arguments) -> Rows:
             if not (are_rivals := first.has_answers_of(second)):
                 monitor.about(bracket(name)).notice(
                     f"scored against other answers than {bracket(other)}, so there is no difference"
-                    " to give"
+                    " to give",
+                    loss=None,
                 )
             rows = [(other, *each) for each in compare(ours, theirs, confidence, are_rivals)]
             yield name, table_of(rows, schema)
@@ -287,4 +289,4 @@ def _lift_lines(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator
 
 
 def _count_left_out(points: int, tested: ModelUnderTest, monitor: Monitor) -> None:
-    monitor.about(bracket(tested.name)).count(points, "point", "left out at even steps")
+    monitor.about(bracket(tested.name)).count(points, "point", "left out at even steps", loss=None)

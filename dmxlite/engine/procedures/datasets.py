@@ -16,7 +16,7 @@ from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures.arguments import Arguments
 from dmxlite.engine.procedures.targets import declared_name
 from dmxlite.engine.query.encoding import read_mapped
-from dmxlite.engine.query.joins import blank_columns, unmapped_notices
+from dmxlite.engine.query.joins import blank_columns
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.errors import BindError, DataError, Span, bracket
 from dmxlite.runtime.monitor import Monitor
@@ -66,10 +66,9 @@ class ExternalCases:
             for tested, columns in zip(tested_models, maps, strict=True):
                 model = tested.model
                 about = monitor.about(bracket(model.name))
-                for notice in unmapped_notices(columns):
-                    about.notice(notice)
+                columns.unmapped().report(about)
                 if model.is_filtered:
-                    about.notice("its filter does not apply to external cases")
+                    about.notice("its filter does not apply to external cases", loss=None)
                 yield Sample(source.view(model, columns), range(count))
 
         return samples

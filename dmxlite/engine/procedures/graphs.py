@@ -120,7 +120,9 @@ def _strongest(graph: Graph, arguments: Arguments) -> Rows:
     table = kept.table()
 
     def compute(monitor: Monitor) -> pa.Table:
-        monitor.count(len(graph.captions) - len(kept.captions), "node", "left out by max_nodes")
+        monitor.count(
+            len(graph.captions) - len(kept.captions), "node", "left out by max_nodes", loss=None
+        )
         return table
 
     return ComputedRows(table.schema, compute)

@@ -71,7 +71,7 @@ def _suggest_structure(arguments: Arguments) -> Rows:
         parts = parts_of(table, target, options, monitor)
         draft = Draft(source, table.schema, parts, target, len(table))
         for notice in draft.notices():
-            monitor.notice(notice)
+            monitor.notice(notice, loss=None)
         state = _rarer_of_two(typed(table[target].combine_chunks(), options))
         statements = draft.statements(arguments.context.snapshot, state)
         return pa.table([statements], schema=_SCHEMA)
@@ -103,12 +103,13 @@ def _read_table(
         masked = with_missing(node, chain(*words.values()), _options_of(node, arguments.context))
         rows = arguments.rows_of(masked)
         return masked, pa.Table.from_batches(rows.batches(monitor), rows.schema)
-    for notice in first_reading.notices:
-        monitor.notice(notice)
+    monitor.add_notices(first_reading.counts)
     select = masking_select(node, names, words) if words else None
     for position, own in words.items():
         fate = "read as missing" if select else "kept as text, though it may mean missing"
-        monitor.notice(f"{', '.join(map(repr, own))} in {bracket(names[position])} is {fate}")
+        monitor.notice(
+            f"{', '.join(map(repr, own))} in {bracket(names[position])} is {fate}", loss=None
+        )
     return select or node, without_words(table, words) if select else table
 
 

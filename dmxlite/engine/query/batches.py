@@ -16,6 +16,7 @@ from dmxlite.engine.evaluator.queries import Arguments, FrameSource
 from dmxlite.engine.evaluator.values import Bound, TableType, Type, computed, frame_of
 from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.engine.query.encoding import JoinEncoder
+from dmxlite.engine.query.mapping import NONE_UNMAPPED, Unmapped
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows, RowsPart
@@ -32,13 +33,12 @@ class Join(FrameSource):
     table: TableType  # The source's columns.
     encoder: JoinEncoder
     cells_per_case: int  # The widest thing that the query computes. It limits a batch's rows.
-    notices: tuple[str, ...] = ()
+    unmapped: Unmapped = NONE_UNMAPPED
     can_use_cluster: bool = False
 
     def frames(self, monitor: Monitor, arguments: Arguments, first_row: int = 0) -> Iterator[Frame]:
         """Give the source's rows as frames. Errors number the rows from `first_row`."""
-        for notice in self.notices:
-            monitor.notice(notice)
+        self.unmapped.report(monitor)
         most_rows = max(1, min(queries.BATCH_ROWS, _CELLS_PER_BATCH // self.cells_per_case))
         if isinstance(source := self.source, WrittenRows):
             for rows in source.sliced(most_rows):
@@ -55,11 +55,10 @@ class Join(FrameSource):
         """Have workers read the parts of the source for themselves, if it can be split."""
         if not (self.can_use_cluster and (parts := self.source.split())):
             return None
-        for notice in self.notices:
-            monitor.notice(notice)
+        self.unmapped.report(monitor)
         chunks = Chunks.of(parts, monitor.cluster, most_together=1)
         # Workers are sent this in place of `self`, which holds the whole source.
-        template = replace(self, source=parts[0].rows, notices=())
+        template = replace(self, source=parts[0].rows, unmapped=NONE_UNMAPPED)
 
         def of_part(part: RowsPart) -> list[_Result]:
             join = replace(template, source=part.rows)

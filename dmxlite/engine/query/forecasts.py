@@ -189,7 +189,7 @@ class NewRows:
         """Read all the rows at once, since together they continue the series, and encode them."""
         batches = list(self._batches(monitor, arguments))
         if not (row_count := sum(len(columns[0]) for columns in batches)):
-            monitor.notice("the source has no rows, so no series has new points")
+            monitor.notice("the source has no rows, so no series has new points", loss=None)
             return NO_POINTS
         stored = {
             used.name: read_mapped(
@@ -248,7 +248,7 @@ class SharedForecasts:
         """Add some series to a notice, unless another part of the query has added them."""
         fresh = set(series.tolist()) - (noticed := self._noticed.setdefault(text, set()))
         noticed |= fresh
-        self.monitor.count(len(fresh), "series", text)
+        self.monitor.count(len(fresh), "series", text, loss=None)
 
     def _forecast(self, step_count: int, replacing: bool) -> Forecast:
         known = self._ahead.get(replacing)

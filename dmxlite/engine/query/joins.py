@@ -17,11 +17,9 @@ from dmxlite.engine.query.forecasts import ForecastScope, NewRows, SeriesFrames,
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.engine.query.singletons import check_singleton
-from dmxlite.errors import BindError, Span, bracket
+from dmxlite.errors import BindError, Span
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
-
-_MOST_NAMES_LISTED = 10
 
 
 def bind_join(
@@ -55,25 +53,18 @@ def bind_join(
     scope = _scope(model, table, join.alias, join.model.span, context)
     clauses, headings = bind_clauses(select, scope)
 
-    notices: tuple[str, ...] = ()
     if isinstance(join.source, nodes.Singleton):
         check_singleton(join.source, columns, scope)
-    elif join.natural:
-        notices = unmapped_notices(columns)
+    # What ON or written values leave out is plain to see, so only strictness minds it.
+    is_chosen = isinstance(join.source, nodes.Singleton) or not join.natural
+    unmapped = columns.unmapped(is_chosen)
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
     encoder = JoinEncoder(attributes, columns.mapped_columns())
-    plan = Join(source, table, encoder, width, notices, can_use_cluster=model.algorithm.is_built_in)
+    plan = Join(
+        source, table, encoder, width, unmapped, can_use_cluster=model.algorithm.is_built_in
+    )
     return Query(plan, clauses, TableType(tuple(headings)), select.flattened)
-
-
-def unmapped_notices(columns: ColumnMap) -> tuple[str, ...]:
-    """Return a notice that lists the inputs which the source lacks, if there are any."""
-    if not (unmapped := columns.unmapped_inputs()):
-        return ()
-    names = ", ".join(map(bracket, unmapped[:_MOST_NAMES_LISTED]))
-    more = ", ..." if len(unmapped) > _MOST_NAMES_LISTED else ""
-    return (f"inputs read as missing, since the source has no such column: {names}{more}",)
 
 
 def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from typing import NamedTuple
 
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, is_predictable
 from dmxlite.cases.store import SourceColumn
@@ -11,11 +12,29 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.scopes import ColumnNames, loosely, position_of
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.errors import BindError, Span, bracket
+from dmxlite.runtime.losses import Loss
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import ColumnPath, Expected
 from dmxlite.syntax import nodes
 
 _Used = ModelColumn | ModelTable
 _MOST_NAMES_COMPARED = 20_000  # Pairs, for a hint.
+_MOST_NAMES_LISTED = 10
+
+
+class Unmapped(NamedTuple):
+    """The notice about the inputs that no source column fills. Its text is empty if all are."""
+
+    text: str = ""
+    is_chosen: bool = False  # The statement spells out its inputs, so it needs no reminder.
+
+    def report(self, monitor: Monitor) -> None:
+        """Give the notice, if there is one to give."""
+        if self.text and (monitor.is_strict or not self.is_chosen):
+            monitor.notice(self.text, loss=Loss.INPUT)
+
+
+NONE_UNMAPPED = Unmapped()
 
 
 @dataclass
@@ -79,6 +98,29 @@ class ColumnMap:
         """List the names of the inputs that no source column fills."""
         mapped = {path[0] for path in self.pairs}
         return [name for name in self._inputs() if name not in mapped]
+
+    def unmapped(self, is_chosen: bool = False) -> Unmapped:
+        """Describe the inputs that nothing fills, nested ones too, and what they may be called."""
+        inputs = self.unmapped_inputs()
+        names = [*map(bracket, inputs), *self._unmapped_nested()]
+        if not names:
+            return NONE_UNMAPPED
+        listed = ", ".join(names[:_MOST_NAMES_LISTED]) + ", ..." * (len(names) > _MOST_NAMES_LISTED)
+        why = "nothing is mapped to them" if is_chosen else "the source has no such column"
+        misses = [] if is_chosen else self._close_names(inputs)
+        return Unmapped(
+            "; ".join([f"inputs read as missing, since {why}: {listed}", *misses]), is_chosen
+        )
+
+    def _unmapped_nested(self) -> Iterator[str]:
+        """Yield the inputs that nothing fills in nested tables whose rows are given."""
+        for table in self.model.columns:
+            if not (isinstance(table, ModelTable) and table.is_input):
+                continue
+            if (given := self._source_column(table)) and given.position not in self.blank:
+                for inner in table.columns:
+                    if _is_read(inner) and inner.name not in given.fields:
+                        yield f"{bracket(table.name)}.{bracket(inner.name)}"
 
     def mapped_columns(self) -> tuple[tuple[_Used, SourceColumn], ...]:
         """Return each column that the model reads, with the source column that fills it.
@@ -222,14 +264,21 @@ class ColumnMap:
     def _source_names(self) -> ColumnNames:
         return ColumnNames((heading.name for heading in self.source.columns), "the source")
 
-    def _near_misses(self, inputs: Sequence[str]) -> str:
+    def _close_names(self, inputs: Sequence[str]) -> list[str]:
+        """Say which of the source's unused columns have nearly the name of one of these inputs."""
         by_key = {name.lower(): name for name in inputs}
+        used = {path[0] for path in self.pairs.values()}
+        unused = [column for index, column in enumerate(self.source.columns) if index not in used]
         misses = [
             f"{bracket(heading.name)} is close to {bracket(by_key[close[0]])}"
-            for heading in self.source.columns[: 1 + _MOST_NAMES_COMPARED // len(inputs)]
+            for heading in unused[: 1 + _MOST_NAMES_COMPARED // max(len(inputs), 1)]
             if (close := get_close_matches(heading.name.lower(), by_key, n=1))
         ]
-        found = "; ".join(misses[:5]) or f"the inputs are {', '.join(map(bracket, inputs[:20]))}"
+        return misses[:5]
+
+    def _near_misses(self, inputs: Sequence[str]) -> str:
+        listed = f"the inputs are {', '.join(map(bracket, inputs[:20]))}"
+        found = "; ".join(self._close_names(inputs)) or listed
         return f"{found}. Match names with AS and NATURAL, or map them with ON"
 
 

@@ -24,6 +24,7 @@ from dmxlite.engine.evaluator.operators import unsigned_zero, without_case
 from dmxlite.engine.evaluator.ordering import combinations, first_of_each, sort_order
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType
 from dmxlite.errors import bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 
@@ -113,7 +114,7 @@ def learn_relations(
             pieces = [Sample(store.columns, rows).pieces(name) for name in names]
         states, values, others = _commonest(zip(*pieces, strict=True))
         text = f"of {bracket(column.name)} left out, as each {bracket(above.name)} has only one"
-        monitor.count(others, "value", text)
+        monitor.count(others, "value", text, loss=Loss.ROW)
         relations.append(value_list(table.table.name if table else None, names, [states, values]))
     return tuple(relations)
 

@@ -26,7 +26,7 @@ def _documents(context: Context) -> Iterator[Row]:
             if model.trained:
                 yield _row(model)
         except NotSupportedError as error:
-            context.monitor.notice(error.message)
+            context.monitor.notice(error.message, loss=None)
 
 
 def model_pmml(

@@ -161,7 +161,9 @@ def check_order(
             f"as in SELECT {bracket(first.given)} AS {first.name}",
         )
     for misfit in misfits:
-        monitor.notice(f"columns go by position, so {misfit} and not the one of its own name")
+        monitor.notice(
+            f"columns go by position, so {misfit} and not the one of its own name", loss=None
+        )
 
 
 def _misfits(

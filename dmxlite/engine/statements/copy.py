@@ -66,7 +66,9 @@ def _stored_fields(fields: list[pa.Field], monitor: Monitor) -> list[pa.Field]:
     stored = []
     for field, name in zip(fields, unique_names([each.name for each in fields]), strict=True):
         if name != field.name:
-            monitor.notice(f"a repeated column name, [{field.name}], is written as [{name}]")
+            monitor.notice(
+                f"a repeated column name, [{field.name}], is written as [{name}]", loss=None
+            )
         if pa.types.is_list(field.type):
             kind = pa.list_(pa.struct(_stored_fields(list(field.type.value_type), monitor)))
         else:

@@ -57,7 +57,7 @@ def _export_archive(node: nodes.Export, path: Path, context: Context) -> str:
             else:
                 notices.append(f"data source {name} is not in the catalog, so it was left out")
     for notice in notices:
-        context.monitor.notice(notice)
+        context.monitor.notice(notice, loss=None)
     write_archive(path, chosen, context.monitor)
     return f"exported {_summary(chosen)}"
 

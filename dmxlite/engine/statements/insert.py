@@ -24,6 +24,7 @@ from dmxlite.engine.statements.registry import names_session_object, statement
 from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.written_rows import INSERT_WITHOUT_ROWS
 from dmxlite.errors import BindError, Error, bracket, counted
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
@@ -89,7 +90,9 @@ def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStor
     monitor.progress("reading cases", 0)
     for column in structure.columns:
         if column.name not in load.origin.feeds:
-            monitor.notice(f"{bracket(column.name)} is not listed, so every case lacks it")
+            monitor.notice(
+                f"{bracket(column.name)} is not listed, so every case lacks it", loss=Loss.INPUT
+            )
     batches = load.rows.batches(monitor)
     return load_store(structure.columns, load.origin.feeds, batches, structure.holdout, monitor)
 

@@ -68,7 +68,8 @@ def _select(model: MiningModel, dialect: Dialect, monitor: Monitor) -> exp.Selec
     if len(results) + len(by_state) > dialect.most_columns:
         monitor.notice(
             f"the columns for each of {len(by_state):,} states are left out, "
-            f"since the limit for {dialect.title} is {dialect.most_columns:,} columns"
+            f"since the limit for {dialect.title} is {dialect.most_columns:,} columns",
+            loss=None,
         )
         by_state = []
     headings = state_headings([column for column, _, _ in by_state], results, dialect, monitor)
@@ -120,7 +121,9 @@ def state_headings(
     def changed(column: StateColumn) -> str:
         candidates = (_numbered(column, number, most_bytes) for number in numbers)
         name = next(name for name in candidates if _compared(name) not in taken)
-        monitor.notice(f"the probability of {column.state!r} is in the column {bracket(name)}")
+        monitor.notice(
+            f"the probability of {column.state!r} is in the column {bracket(name)}", loss=None
+        )
         return name
 
     return [exact.get(position) or changed(column) for position, column in enumerate(columns)]

@@ -13,7 +13,7 @@ import cloudpickle
 import pyarrow as pa
 from distributed import get_worker
 
-from dmxlite.runtime.monitor import Monitor
+from dmxlite.runtime.monitor import Monitor, Notice
 from dmxlite.runtime.threads import as_pool_thread
 
 _CACHED_FUNCTION = type(cache(len))
@@ -102,7 +102,7 @@ class WorkerReply(NamedTuple):
     """
 
     results: list[Any]  # Up to the chunk that failed.
-    notices: Counter[tuple[str, str, str]]
+    notices: Counter[Notice]
     error: Exception | None
 
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from dmxlite.cases.conversion import convert_column, convert_or_null
 from dmxlite.cases.schema import DataType, spell
 from dmxlite.errors import DataError, bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.sqlserver import encoding_of
 from dmxlite.sources.databases.typed import DeclaredColumn
@@ -80,7 +81,7 @@ class ColumnFit:
         # To declare the places of a decimal is to ask for that rounding.
         count = sum(round(number, places) != number for number in numbers.drop_null().to_pylist())
         text = f"rounded for column {bracket(self._name)}, which is {self._declared.written}"
-        monitor.count(count, "number", text)
+        monitor.count(count, "number", text, loss=Loss.PRECISION)
         return None
 
 

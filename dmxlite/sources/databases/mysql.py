@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from dmxlite.errors import Error, OperationalError, bracket, counted
 from dmxlite.runtime.interrupting import interruptible
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.rows import DriverColumn, DriverResult, Values, query_result
@@ -73,7 +74,9 @@ def _times(spans: Values) -> Values:
 
 def _without_zero_dates(name: str, monitor: Monitor, dates: Values) -> Values:
     are_zero = [isinstance(day, str) and day.startswith("0000-00-00") for day in dates]
-    monitor.count(sum(are_zero), "zero date", f"in column {bracket(name)} read as missing")
+    monitor.count(
+        sum(are_zero), "zero date", f"in column {bracket(name)} read as missing", loss=Loss.VALUE
+    )
     return [None if is_zero else day for day, is_zero in zip(dates, are_zero, strict=True)]
 
 

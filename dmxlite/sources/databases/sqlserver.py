@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from dmxlite.errors import ProgrammingError
 from dmxlite.runtime.interrupting import interruptible
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.databases import rows
 from dmxlite.sources.databases.rows import DriverColumn, DriverResult, Values
@@ -72,7 +73,12 @@ def script_result(
             columns = list(map(_column, cursor.description))
             yield DriverResult(columns, iter(lambda: cursor.fetchmany(rows.BATCH_ROWS), []))
             left_out = drain(cursor)
-            monitor.count(left_out, "later result", "of the source query left out: it has several")
+            monitor.count(
+                left_out,
+                "later result",
+                "of the source query left out: it has several",
+                loss=Loss.ROW,
+            )
     finally:
         quietly(cursor.close)
 

@@ -77,10 +77,15 @@ class DelimitedGrid(Grid):
     def report(self, monitor: Monitor, label: str) -> None:
         super().report(monitor, label)
         monitor.count(
-            self.notation.options.skip_rows or 0, "line", f"at the top of {label} skipped"
+            self.notation.options.skip_rows or 0,
+            "line",
+            f"at the top of {label} skipped",
+            loss=None,
         )
-        monitor.count(self._layout.comment_lines, "comment line", f"at the top of {label} skipped")
-        monitor.count(self._closing_lines, "line", f"of notes under {label} skipped")
+        monitor.count(
+            self._layout.comment_lines, "comment line", f"at the top of {label} skipped", loss=None
+        )
+        monitor.count(self._closing_lines, "line", f"of notes under {label} skipped", loss=None)
 
     def _with_doubles(self, columns: list[int]) -> dict[int, Cells] | None:
         """Parse the columns that begin like 0.25 straight to doubles, which saves making their

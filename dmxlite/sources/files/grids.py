@@ -40,9 +40,9 @@ class Grid(ABC):
     def report(self, monitor: Monitor, label: str) -> None:
         """Give notice of the rows that were skipped, once the cells have been read."""
         self.heading.report(monitor, label)
-        monitor.count(self.empty_rows, "empty row", f"of {label} skipped")
+        monitor.count(self.empty_rows, "empty row", f"of {label} skipped", loss=None)
         if self.footer:
-            monitor.notice(f"the last row of {label} {self.footer.value}")
+            monitor.notice(f"the last row of {label} {self.footer.value}", loss=None)
 
 
 class GridTable(SourceTable):
@@ -101,7 +101,7 @@ class GridTable(SourceTable):
                 column.report(data_type, monitor, place)
                 is_left = data_type is DataType.TEXT and position not in declared
                 if is_left and (reason := column.why_text()):
-                    monitor.notice(f"{place} stays text: {reason}")
+                    monitor.notice(f"{place} stays text: {reason}", loss=None)
             return pieces
 
         return list(ordered_map(typed, range(len(columns))))

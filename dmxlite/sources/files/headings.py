@@ -43,11 +43,13 @@ class HeaderRows:
 
     def report(self, monitor: Monitor, label: str) -> None:
         above = "header" if self.has_names else "first row"
-        monitor.count(self.title_rows, "line", f"above the {above} of {label} skipped")
+        monitor.count(self.title_rows, "line", f"above the {above} of {label} skipped", loss=None)
         if self.skipped_below:
-            monitor.notice(f"the row of {self.skipped_below} under the header of {label} skipped")
+            monitor.notice(
+                f"the row of {self.skipped_below} under the header of {label} skipped", loss=None
+            )
         if self.remark:
-            monitor.notice(f"the first row of {label} {self.remark}")
+            monitor.notice(f"the first row of {label} {self.remark}", loss=None)
 
 
 def find_heading(rows: Sample, options: SourceOptions) -> HeaderRows:

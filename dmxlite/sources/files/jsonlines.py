@@ -72,8 +72,7 @@ class _Typed(Cells):
         """Nothing was guessed."""
 
     def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
-        for notice in self._counts.notices:
-            monitor.notice(notice)
+        monitor.add_notices(self._counts.counts)
 
 
 def _regular_table(file: TextFile) -> pa.Table | None:

@@ -23,6 +23,7 @@ from dmxlite.errors import BindError, DataError, OperationalError, bracket, did_
 from dmxlite.limits import MOST_EMPTY_SHEET_CELLS, MOST_INFLATION
 from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.imports import needing
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.files.decoding import composed
 from dmxlite.sources.files.footers import Footer, footer_of, says_total
@@ -206,10 +207,19 @@ class _Sheet(Grid):
 
     def report(self, monitor: Monitor, label: str) -> None:
         super().report(monitor, label)
-        monitor.count(self.notation.options.skip_rows or 0, "row", f"at the top of {label} skipped")
-        monitor.count(self._closing_notes, "line", f"of notes under {label} skipped")
-        monitor.count(self._filled, "merged cell", f"of {label} filled with the text or date above")
-        monitor.count(self._unfilled, "merged cell", f"of {label} left missing under a number")
+        monitor.count(
+            self.notation.options.skip_rows or 0, "row", f"at the top of {label} skipped", loss=None
+        )
+        monitor.count(self._closing_notes, "line", f"of notes under {label} skipped", loss=None)
+        monitor.count(
+            self._filled, "merged cell", f"of {label} filled with the text or date above", loss=None
+        )
+        monitor.count(
+            self._unfilled,
+            "merged cell",
+            f"of {label} left missing under a number",
+            loss=Loss.VALUE,
+        )
 
 
 def _filled_rows(sheet: calamine.CalamineSheet, skipped: int) -> tuple[dict[int, list[Any]], int]:

@@ -19,6 +19,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.cases.source_options import SourceOptions
 from dmxlite.common.arrays import text_buffers
 from dmxlite.errors import DataError, counted
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.values.notation import (
     DECIMAL_MARKS,
@@ -139,13 +140,15 @@ class Cells:
     def report(self, data_type: DataType, monitor: Monitor, column: str) -> None:
         """Give notice of what reading the column as this type has made of its text."""
         if self._raw is not self._given:
-            count_missing(self._given, self._raw, monitor, column)
+            count_missing(self._given, self._raw, monitor, column, loss=None)
         if data_type is DataType.TEXT:
             self._report_null_words(monitor, column)
         elif not self._is_plain:
-            count_missing(self._raw, self._values, monitor, column)
+            count_missing(self._raw, self._values, monitor, column, loss=Loss.VALUE)
         if data_type is DataType.DATE and self.is_read_as_series:
-            monitor.notice(f"{column} is read as {self.chosen}, since only that is an even series")
+            monitor.notice(
+                f"{column} is read as {self.chosen}, since only that is an even series", loss=None
+            )
         if (
             data_type is DataType.DATE
             and self._may_have_short_years
@@ -154,7 +157,7 @@ class Cells:
             years = pa.chunked_array(map(pc.year, self.read_as(data_type)))
             first, last = pc.min_max(years).as_py().values()
             span = f"{first} to {last}" if first < last else first
-            monitor.notice(f"{column} has years of two digits, read as {span}")
+            monitor.notice(f"{column} has years of two digits, read as {span}", loss=None)
 
     def why_text(self) -> str | None:
         """Say why a column that looks like numbers or dates was left as text, if it was."""
@@ -189,7 +192,9 @@ class Cells:
     def _report_null_words(self, monitor: Monitor, column: str) -> None:
         words = _counted_values(filter(len, map(_null_words, self._text)))
         for word, count in words.items():
-            monitor.notice(f"{column} has {word!r} in {counted(count, 'row')}, {_kept(word)}")
+            monitor.notice(
+                f"{column} has {word!r} in {counted(count, 'row')}, {_kept(word)}", loss=None
+            )
 
     @cached_property
     def _text(self) -> Pieces:
@@ -344,7 +349,9 @@ class Cells:
         return results[0]
 
 
-def count_missing(before: Pieces, after: Pieces, monitor: Monitor, column: str) -> None:
+def count_missing(
+    before: Pieces, after: Pieces, monitor: Monitor, column: str, loss: Loss | None
+) -> None:
     """Give notice of the values that have become null, blank text aside."""
     lost = (
         _trimmed(old.filter(new.is_null()).cast(pa.string()))
@@ -352,7 +359,7 @@ def count_missing(before: Pieces, after: Pieces, monitor: Monitor, column: str) 
         if new.null_count > old.null_count
     )
     for mark, count in _counted_values(lost).items():
-        monitor.count(count, "value", f"{mark!r} in {column} read as missing")
+        monitor.count(count, "value", f"{mark!r} in {column} read as missing", loss=loss)
 
 
 def report_null_words(text: pa.Array, monitor: Monitor, column: str) -> None:
@@ -364,7 +371,7 @@ def report_null_words(text: pa.Array, monitor: Monitor, column: str) -> None:
     if (step := -(-len(text) // _SEARCHED_VALUES)) > 1:
         text = text.take(np.arange(0, len(text), step))
     for word in _null_words(text.cast(pa.string())).unique().to_pylist():
-        monitor.notice(f"{column} has {word!r}, {_kept(word)}")
+        monitor.notice(f"{column} has {word!r}, {_kept(word)}", loss=None)
 
 
 def _kept(word: str) -> str:

@@ -263,7 +263,7 @@ def without_declared_missing(
         if is_text(values.type) or DataType.of_arrow(values.type).is_number:
             flat = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
             kept = pc.if_else(is_declared_missing(flat, Notation(options)), None, values)
-            count_missing([flat], [kept], monitor, _label(batch.schema, path))
+            count_missing([flat], [kept], monitor, _label(batch.schema, path), loss=None)
             batch = _replaced(batch, path, kept)
     return batch
 

@@ -239,7 +239,8 @@ class _SheetWriter:
         self._old.tail = _ALL_MERGED.sub(b"", self._old.tail)
         self._book.forget_strings(self._tab)
         self._copy.monitor.notice(
-            f"sheet {bracket(self._tab.title)} was replaced, and the other sheets were kept"
+            f"sheet {bracket(self._tab.title)} was replaced, and the other sheets were kept",
+            loss=None,
         )
 
     def _suits_new_rows(self, table: Element) -> bool:

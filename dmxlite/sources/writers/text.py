@@ -43,7 +43,7 @@ def write_delimited(separator: str, stream: BinaryIO, copy: FileCopy) -> None:
     tables = (guard.rows(pa.table(batch).select(order)) for batch in copy.batches)
     _write_lines(stream, tables, lambda rows: csv_lines(rows, separator))
     if notice := guard.notice("WITH RAW"):
-        copy.monitor.notice(notice)
+        copy.monitor.notice(notice, loss=None)
 
 
 def _require_fit_for_rows(copy: FileCopy, separator: str, last_line: str) -> None:
