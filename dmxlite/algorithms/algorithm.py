@@ -26,6 +26,8 @@ DISCRETE_CONTENT = frozenset(
     }
 )
 MIXED_CONTENT = DISCRETE_CONTENT | {ContentType.CONTINUOUS}
+# An algorithm adds this to its content types if its trainer honours `Cases.weights`.
+WEIGHTS = frozenset({ContentType.WEIGHT})
 
 
 class Example(NamedTuple):
@@ -99,6 +101,7 @@ def train_model(
 
     INSERT and cross-validation both come through here.
     """
+    sample = sample.weighed_for_training(monitor)
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
     # A panel's series each have a scale of their own, so no value is wild among all of them.
     attributes = fit_attributes(

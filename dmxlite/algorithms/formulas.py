@@ -127,7 +127,12 @@ class Formula:
         return float(self.mean - self.coefficients @ self.means)
 
 
-def gram_matrix(values: Floats, centres: Floats | float = 0.0, has_gaps: bool = False) -> Floats:
+def gram_matrix(
+    values: Floats,
+    centres: Floats | float = 0.0,
+    has_gaps: bool = False,
+    weights: Floats | None = None,
+) -> Floats:
     """Sum the products of a row of ones and `values` less their centres. Chunks' sums add up.
 
     `values` is [variable, case], the target last. With `has_gaps`, a NaN stands at its centre.
@@ -138,8 +143,13 @@ def gram_matrix(values: Floats, centres: Floats | float = 0.0, has_gaps: bool = 
     np.subtract(values, np.reshape(centres, (-1, 1)), out=rows[1:size])
     if has_gaps:
         zero_gaps(rows[1:size])
+    if weights is not None:
+        rows *= np.sqrt(weights)
     # Not `@`, which holds the interpreter's lock when its result is small.
-    return np.asarray(np.dot(rows, rows.T)[:size, :size])
+    gram: Floats = np.dot(rows, rows.T)[:size, :size]
+    if weights is not None:
+        gram[0, 0] = weights.sum()  # Without the roots' rounding, since it is used as a count.
+    return gram
 
 
 def centred_squares(gram: Floats) -> Floats:

@@ -22,6 +22,7 @@ from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.splits import Split
 from dmxlite.cases.validation import require, require_rising
+from dmxlite.cases.weights import scaled_weights
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.limits import MOST_LEARNER_CELLS
@@ -170,6 +171,7 @@ class LearningTask:
     answers: NDArray[Any]  # Per known case: a position in `classes`, or a number.
     classes: Indices
     split: Split  # Of the known cases.
+    weights: Floats | None = None  # Per known case, averaging 1; None if all weigh the same.
 
     @property
     def name(self) -> str:
@@ -238,6 +240,7 @@ def _task(
             numbers[known],
             np.zeros(0, dtype=np.int64),
             split[known],
+            _weights(blocks, known),
         )
     is_class = attributes.counts_of(target) > 0
     is_class[0] &= attributes.learns_missing(target)
@@ -252,6 +255,10 @@ def _task(
         )
         return None
     answers = (is_class.cumsum() - 1)[states[known]]
-    return LearningTask(
-        attributes, target, inputs, known, answers, np.flatnonzero(is_class), split[known]
-    )
+    classes, weights = np.flatnonzero(is_class), _weights(blocks, known)
+    return LearningTask(attributes, target, inputs, known, answers, classes, split[known], weights)
+
+
+def _weights(blocks: Sequence[Block], known: Mask) -> Floats | None:
+    parts = [block.weights for block in blocks if block.weights is not None]
+    return scaled_weights(np.concatenate(parts)[known]) if parts else None

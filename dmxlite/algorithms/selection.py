@@ -100,6 +100,14 @@ class _CaseStates(NamedTuple):
     dense: Indices  # [case-level attribute, case]
     offsets: Indices  # Of each case's nested states, which are never Missing.
     nested: Indices
+    weights: Floats | None
+
+    def weights_of(self, cases: Indices, offsets: Indices) -> Floats | None:
+        """Return a weight for each dense state of these cases, and then for each nested one."""
+        if self.weights is None:
+            return None
+        own = self.weights[cases]
+        return np.append(np.tile(own, len(self.dense)), own.repeat(np.diff(offsets)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +141,8 @@ class _AllStates:
         continuous = self.attributes.is_continuous[block.items]
         states, owners = block.values.copy(), block.items[continuous]
         states[continuous] = _bins(states[continuous], (cuts[owners] for cuts in self.cuts))
-        return _CaseStates(
-            dense, block.offsets, self.offsets[block.items] + states.astype(np.int64)
-        )
+        nested = self.offsets[block.items] + states.astype(np.int64)
+        return _CaseStates(dense, block.offsets, nested, block.weights)
 
     def count(self, cases: Cases, monitor: Monitor) -> Floats:
         """Count the cases in every state."""
@@ -144,8 +151,8 @@ class _AllStates:
             return marginals.counts
         counts = np.zeros(self.offsets[-1])
         for held in cases.map(self.held, monitor, _STAGE):
-            np.add.at(counts, held.dense.ravel(), 1.0)
-            np.add.at(counts, held.nested, 1.0)
+            weights = held.weights_of(np.arange(held.dense.shape[1]), held.offsets)
+            counts += np.bincount(np.append(held.dense, held.nested), weights, len(counts))
         return self.with_missing(counts, len(cases))
 
     def with_missing(self, counts: Floats, totals: Floats | int) -> Floats:
@@ -193,7 +200,8 @@ class _TargetClasses:
         dense = held.dense.take(rows, axis=1) * width + classes[rows]
         chosen, entries = select_lists(held.offsets, rows)
         nested = held.nested[entries] * width + classes[rows].repeat(np.diff(chosen))
-        return np.bincount(np.append(dense, nested), minlength=state_count * width)
+        weights = held.weights_of(rows, chosen)
+        return np.bincount(np.append(dense, nested), weights, state_count * width)
 
     def _classes_of(self, held: _CaseStates) -> Indices:
         first, states = self.first_state, held.nested

@@ -12,6 +12,7 @@ import numpy as np
 
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.splits import Split, SplitColumn, split_of
+from dmxlite.cases.weights import weights_at
 from dmxlite.common.arrays import (
     Codes,
     Floats,
@@ -21,6 +22,7 @@ from dmxlite.common.arrays import (
     as_indices,
     offsets_of,
     owners_of,
+    select,
     select_lists,
 )
 from dmxlite.runtime.chunks import Chunks
@@ -58,6 +60,7 @@ class Block:
     supplied: Mask  # Per attribute: False where a prediction query did not map its column.
     sequences: Sequences | None = None  # If the model has a sequence, and it is mapped.
     has_wild: Mask | None = None  # Per case: whether a wild input was read as Missing.
+    weights: Floats | None = None  # Per case, in training; None if all cases weigh the same.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -93,9 +96,18 @@ class Cases:
     encode: Callable[[Selection], Block]
     rows: Selection
     split_column: SplitColumn | None = None
+    row_weights: Floats | None = None  # At the positions that `rows` lists.
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each case's weight, or None if all weigh the same.
+
+        Those of all the training cases are positive and add up to exactly their number.
+        """
+        return None if self.row_weights is None else np.array(select(self.row_weights, self.rows))
 
     def split(self) -> Split:
         """Return the way to make folds of these cases, or to set some aside."""
@@ -110,7 +122,8 @@ class Cases:
 
     def block(self) -> Block:
         """Encode all the cases as one block."""
-        return self.encode(self.rows)
+        block = self.encode(self.rows)
+        return block if self.row_weights is None else replace(block, weights=self.weights)
 
     def chunks(self, most_cases: int = 2**15) -> list[slice]:
         """Cut the cases into chunks, whose boundaries do not depend on the number of threads."""
@@ -150,6 +163,7 @@ def take_cases(block: Block, cases: Indices) -> Block:
         values=block.values[as_indices(entries)],
         sequences=sequences,
         has_wild=None if block.has_wild is None else block.has_wild[cases],
+        weights=weights_at(block.weights, cases),
     )
 
 

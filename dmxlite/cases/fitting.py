@@ -24,12 +24,22 @@ from dmxlite.cases.attributes import (
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.discretization import fit_buckets
 from dmxlite.cases.encoder import Encoder, code_numbers, count_lost_steps, find_wild, recoding
-from dmxlite.cases.moments import moments_of
+from dmxlite.cases.moments import moments_of, weighed_moments
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.splits import Split, SplitColumn, split_of
 from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
+from dmxlite.cases.weights import effective_count, scaled_weights, weighed, weights_at
 from dmxlite.cases.wild import CaseContext, RowContext, WildContext, find_fences
-from dmxlite.common.arrays import THREADED_CASES, Codes, Floats, Selection, pieces_of, select_lists
+from dmxlite.common.arrays import (
+    THREADED_CASES,
+    Codes,
+    Floats,
+    Selection,
+    as_indices,
+    pieces_of,
+    select,
+    select_lists,
+)
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_MODEL_STATES
 from dmxlite.runtime.losses import Loss
@@ -42,6 +52,7 @@ _Path: TypeAlias = tuple[str, ...]
 # `np.bincount` alone, training Naive Bayes on a million cases takes a fifth longer.
 _FEW_STATES = 16
 _MANY_CODES = 2**13
+_UNEVEN_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,48 @@ class Sample:
     columns: Mapping[str, Stored | NestedRows]
     rows: Selection
     split_column: SplitColumn | None = None
+    row_weights: Floats | None = None  # Laid out as a column is; None without a WEIGHT column.
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weight of each chosen case, or None if all weigh the same."""
+        return None if self.row_weights is None else select(self.row_weights, self.rows)
+
+    def without_weightless(self, monitor: Monitor) -> "Sample":
+        """Leave out the cases whose weight is 0, and count them in a notice."""
+        if (weights := self.weights) is None or weights.all():
+            return self
+        kept = as_indices(self.rows)[weights > 0]
+        monitor.count(len(weights) - len(kept), "case", "left out for a weight of 0", loss=None)
+        return replace(self, rows=kept)
+
+    def weighed_for_training(self, monitor: Monitor) -> "Sample":
+        """Return the cases that have any weight, with their weights scaled to average 1."""
+        sample = self.without_weightless(monitor)
+        if self.row_weights is None or (weights := sample.weights) is None:
+            return self
+        if not len(weights):
+            raise DataError("every training case has a weight of 0", hint="give some a weight")
+        if weights.min() == weights.max():
+            return replace(sample, row_weights=None)
+        if (effective := effective_count(weights)) < _UNEVEN_SHARE * len(weights):
+            monitor.notice(
+                f"the weights are so uneven that {len(weights):,} cases "
+                f"tell as much as {effective:,.0f} would",
+                loss=None,
+            )
+        scaled = np.zeros(len(self.row_weights))
+        scaled[as_indices(sample.rows)] = scaled_weights(weights)
+        return replace(sample, row_weights=scaled)
+
+    def weight_pieces(self, name: str) -> Iterator[Floats | None]:
+        """Yield the weight of each value that `pieces` yields. A nested row has its case's."""
+        stored = self.columns[name]
+        for rows in pieces_of(self.rows):
+            weights = None if self.row_weights is None else select(self.row_weights, rows)
+            if weights is not None and isinstance(stored, NestedRows):
+                weights = weights.repeat(np.diff(select_lists(stored.offsets, rows)[0]))
+            yield weights
 
     def split(self) -> Split:
         """Return the way to make folds of these cases, or to set some aside."""
@@ -71,7 +124,8 @@ class Sample:
 
     def encoded(self, attributes: Attributes) -> Cases:
         """Return these cases as an algorithm reads them."""
-        return Cases(attributes, Encoder(attributes, self.columns), self.rows, self.split_column)
+        encoder = Encoder(attributes, self.columns)
+        return Cases(attributes, encoder, self.rows, self.split_column, self.row_weights)
 
 
 class _FieldMarginals(NamedTuple):
@@ -164,8 +218,8 @@ class _Fitter:
         elif counted:  # Recode the counts rather than the cases.
             counts += np.bincount(_recode(coding, counted.like), counted.counts, len(counts))
         else:
-            for codes in _codes(coding, self._pieces(path)):
-                counts += np.bincount(codes, None, len(counts))
+            for codes, weights in self._with_weights(_codes(coding, self._pieces(path)), path):
+                counts += np.bincount(codes, weights, len(counts))
         is_capped = bool(counted and isinstance(coding, States) and counts[0] > counted.counts[0])
         field = self._field(column, coding, path, is_capped)
         return field, _FieldMarginals(counts, np.zeros(1), np.zeros(1))
@@ -211,6 +265,11 @@ class _Fitter:
             self.monitor.check()
             yield piece
 
+    def _with_weights(
+        self, pieces: Iterable[Any], path: _Path
+    ) -> Iterator[tuple[Any, Floats | None]]:
+        return zip(pieces, self.sample.weight_pieces(path[0]), strict=True)
+
     def _numbers(self, path: _Path) -> Iterator[Floats]:
         return map(to_numbers, self._pieces(path))
 
@@ -223,8 +282,11 @@ class _Fitter:
         if fences:
             moments = moments_of(map(fences.tamed, read()))
         counts = np.array([moments.missing, moments.size], dtype=np.float64)
-        variance = moments.squares / max(moments.size, 1)
-        tally = _FieldMarginals(counts, np.array([moments.mean]), np.array([variance]))
+        mean, variance = moments.mean, moments.squares / max(moments.size, 1)
+        if self.sample.row_weights is not None:
+            tamed = map(fences.tamed, read()) if fences else read()
+            counts, mean, variance = weighed_moments(moments, self._with_weights(tamed, path))
+        tally = _FieldMarginals(counts, np.array([mean]), np.array([variance]))
         return Numbers(column.column.data_type, moments.low, moments.high, fences), tally
 
     def _field(
@@ -246,8 +308,8 @@ class _Fitter:
         if not isinstance(like, Coded):
             return None
         counts = np.zeros(len(like.states) + 1)
-        for piece in self._pieces(path):
-            _count_stored(cast(Coded, piece), counts)
+        for piece, weights in self._with_weights(self._pieces(path), path):
+            _count_stored(piece, weights, counts)
         return _Counted(like, counts)
 
     def _marginals_by_key(
@@ -258,27 +320,30 @@ class _Fitter:
         _require_few_states(key_count * width, ".".join(map(bracket, path)))
         counts, sums, squares = np.zeros(key_count * width), *np.zeros((2, key_count))
 
-        def with_keys(values: Iterable[Any]) -> Iterator[tuple[Codes, Any]]:
+        def with_keys(values: Iterable[Any]) -> Iterator[tuple[Codes, Any, Floats | None]]:
             owners = (codes - 1 for codes in _codes(keys, self._pieces(key_path)))
-            return zip(owners, values, strict=True)
+            return zip(owners, values, self.sample.weight_pieces(path[0]), strict=True)
 
-        def numbers_by_key() -> Iterator[tuple[Codes, Floats]]:
+        def numbers_by_key() -> Iterator[tuple[Codes, Floats, Floats | None]]:
             tamed = (code_numbers(coding, numbers) for numbers in self._numbers(path))
-            for owners, numbers in with_keys(tamed):
+            for owners, numbers, weights in with_keys(tamed):
                 present = ~np.isnan(numbers)
-                yield owners[present], numbers[present]
+                yield owners[present], numbers[present], weights_at(weights, present)
 
         if not isinstance(coding, Numbers):
-            for owners, states in with_keys(_codes(coding, self._pieces(path))):
-                counts += np.bincount(owners.astype(np.int64) * width + states, None, len(counts))
+            for owners, states, weights in with_keys(_codes(coding, self._pieces(path))):
+                counts += np.bincount(
+                    owners.astype(np.int64) * width + states, weights, len(counts)
+                )
             return _FieldMarginals(counts.reshape(key_count, width), sums, squares)
-        for owners, numbers in numbers_by_key():
-            counts[1::2] += np.bincount(owners, None, key_count)
-            sums += np.bincount(owners, numbers, key_count)
-        sizes = np.maximum(counts[1::2], 1)
+        for owners, numbers, weights in numbers_by_key():
+            counts[1::2] += np.bincount(owners, weights, key_count)
+            sums += np.bincount(owners, weighed(numbers, weights), key_count)
+        sizes = np.where(counts[1::2] > 0, counts[1::2], 1)
         means = sums / sizes
-        for owners, numbers in numbers_by_key():
-            squares += np.bincount(owners, (numbers - means[owners]) ** 2, key_count)
+        for owners, numbers, weights in numbers_by_key():
+            gaps = numbers - means[owners]
+            squares += np.bincount(owners, weighed(gaps**2, weights), key_count)
         return _FieldMarginals(counts.reshape(key_count, width), means, squares / sizes)
 
     def _coding(self, column: ModelColumn, counted: _Counted | None, path: _Path) -> Coding:
@@ -314,14 +379,14 @@ def _require_few_states(state_count: int, subject: str) -> None:
         )
 
 
-def _count_stored(values: Coded, counts: Floats) -> None:
+def _count_stored(values: Coded, weights: Floats | None, counts: Floats) -> None:
     """Add to `counts` how often each stored code occurs."""
     codes = values.codes
-    if len(values.states) <= _FEW_STATES and len(codes) >= _MANY_CODES:
+    if weights is None and len(values.states) <= _FEW_STATES and len(codes) >= _MANY_CODES:
         found = [np.count_nonzero(codes == code) for code in range(1, len(counts))]
         counts += np.array([len(codes) - sum(found), *found])
     else:
-        counts += np.bincount(codes, minlength=len(counts))
+        counts += np.bincount(codes, weights, len(counts))
 
 
 def _states(values: Coded, kept: np.ndarray) -> States:

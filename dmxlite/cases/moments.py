@@ -34,6 +34,27 @@ def moments_of(pieces: Iterable[Floats]) -> Moments:
     return reduce(_merged, parts, Moments(0))
 
 
+def weighed_moments(
+    plain: Moments, pieces: Iterable[tuple[Floats, Floats | None]]
+) -> tuple[Floats, float, float]:
+    """Return the weights of the missing and the present numbers, and their mean and variance.
+
+    `plain` summarises the same numbers without weights. Each piece has numbers and their weights.
+    """
+    missing = size = mean = squares = 0.0
+    for numbers, weights in pieces:
+        assert weights is not None
+        present = ~np.isnan(numbers)
+        missing += float(weights[~present].sum())
+        numbers, weights = numbers[present], weights[present]
+        if own_size := float(weights.sum()):
+            own_mean = min(max(float((numbers * weights).sum()) / own_size, plain.low), plain.high)
+            share, gap = own_size / (size + own_size), own_mean - mean
+            squares += float(((numbers - own_mean) ** 2 * weights).sum()) + gap * gap * size * share
+            size, mean = size + own_size, mean + gap * share
+    return np.array([missing, size]), mean, squares / (size or 1)
+
+
 def _of_part(numbers: Floats, missing: int = 0) -> Moments:
     if not len(numbers):
         return Moments(missing)

@@ -21,7 +21,7 @@ from dmxlite.cases.conversion import (
     distinct_values,
 )
 from dmxlite.cases.missing import null_for_nan, validity_of
-from dmxlite.cases.schema import Column, ContentType, DataType, Scalar, Table, state_keys
+from dmxlite.cases.schema import Column, ContentType, DataType, Scalar, Table, spell, state_keys
 from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.common.arrays import (
     BYTES_TO_SORT_A_ROW,
@@ -76,6 +76,8 @@ class ColumnReader:
             draft = self._dictionary.draft(values) if self._dictionary else self._convert(values)
         except ConversionError as error:
             raise error.in_column(self._column.name, self._row, self._table) from None
+        if self._column.is_weight:
+            _require_weights(self._column, to_numbers(draft), self._row)
         self._parts.append(draft)
         self._row += len(values)
         self.held_bytes += draft.nbytes + _BYTES_AN_ARRAY
@@ -452,6 +454,18 @@ def _is_complete_and_within_limit(numbers: Floats) -> bool:
         if not (piece.min() >= -LARGEST_NUMBER and piece.max() <= LARGEST_NUMBER):
             return False
     return True
+
+
+def _require_weights(column: Column, weights: Floats, first_row: int) -> None:
+    """Refuse a missing or negative weight: no reading of one would be safe."""
+    if (weights >= 0).all():
+        return
+    row = int(np.argmin(weights >= 0))
+    given = "missing" if np.isnan(weights[row]) else spell(float(weights[row]))
+    raise DataError(
+        f"column {bracket(column.name)}, row {first_row + row + 1:,}: the weight is {given}",
+        hint="every case needs a weight of 0 or more; COALESCE in the source query can give one",
+    )
 
 
 def _too_large(column: Column, row: int, value: float) -> DataError:

@@ -68,6 +68,7 @@ class ContentType(Enum):
     CYCLICAL = "CYCLICAL"
     DISCRETIZED = "DISCRETIZED"
     CONTINUOUS = "CONTINUOUS"
+    WEIGHT = "WEIGHT"  # How much each case counts. It is no attribute.
 
     @property
     def is_key(self) -> bool:
@@ -102,7 +103,12 @@ class Column:
     def is_numeric(self) -> bool:
         """Whether its values are points on a scale rather than states."""
         on_a_scale = self.content in (ContentType.CONTINUOUS, ContentType.DISCRETIZED)
-        return on_a_scale and self.data_type is not DataType.TEXT
+        return (on_a_scale or self.is_weight) and self.data_type is not DataType.TEXT
+
+    @property
+    def is_weight(self) -> bool:
+        """Whether it says how much each case counts."""
+        return self.content is ContentType.WEIGHT
 
     @property
     def is_continuous_double(self) -> bool:
@@ -171,6 +177,12 @@ def is_predictable(column: ModelColumn | ModelTable) -> bool:
     """Whether a column is a target, or is a nested table that has one."""
     nested = column.columns if isinstance(column, ModelTable) else ()
     return column.is_target or any(inner.is_target for inner in nested)
+
+
+def weight_column(columns: Sequence[ModelColumn | ModelTable]) -> ModelColumn | None:
+    """Return the WEIGHT column among a model's columns, if it has one."""
+    scalars = (used for used in columns if isinstance(used, ModelColumn))
+    return next((used for used in scalars if used.column.is_weight), None)
 
 
 def state_key(value: Scalar) -> Scalar:

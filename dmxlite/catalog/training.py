@@ -14,6 +14,7 @@ from dmxlite.cases.schema import ModelTable
 from dmxlite.cases.spilling import kept_rows
 from dmxlite.cases.splits import split_column
 from dmxlite.cases.store import CaseStore, NestedRows, Stored
+from dmxlite.cases.weights import stored_weights
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Mask, Selection, compress, select
 from dmxlite.errors import DataError
@@ -46,7 +47,8 @@ class FilterMasks:
                 columns[used.name] = NestedRows(rows.offsets, inner)
             else:
                 columns[used.name] = store.columns[used.column.name]
-        return Sample(columns, self.passing(cases), split_column(store))
+        weights = stored_weights(model.columns, columns)
+        return Sample(columns, self.passing(cases), split_column(store), weights)
 
 
 UNFILTERED = FilterMasks()

@@ -182,6 +182,7 @@ def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
     )
     places = np.full(len(uses), len(states))
     places[states] = np.arange(len(states))
-    counts = np.zeros((len(states) + 1,) * 2, dtype=np.int64)
-    np.add.at(counts, (places[outcomes.predicted], places[outcomes.actual]), 1)
+    weights = 1 if outcomes.weights is None else outcomes.weights
+    counts = np.zeros((len(states) + 1,) * 2, dtype=np.result_type(weights))
+    np.add.at(counts, (places[outcomes.predicted], places[outcomes.actual]), weights)
     return {"states": [outcomes.labels[state] for state in states], "counts": counts[:-1, :-1]}

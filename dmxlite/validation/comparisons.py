@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from dmxlite.cases.weights import scaled_weights, weighed, weight_of, weights_at
 from dmxlite.common.arrays import Floats, Mask
 from dmxlite.validation.outcomes import Estimated, Outcomes
 
@@ -35,18 +36,29 @@ def compare(
 
 def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:
     """Return each measure's terms, one per case, whose mean and spread are the measure's."""
+    weights = None if outcomes.weights is None else scaled_weights(outcomes.weights)
+    log_scores = _mean_terms(outcomes.log_scores, weights)
     if isinstance(outcomes, Estimated):
         return {
-            "Root Mean Square Error": _root_terms(outcomes.errors**2),
-            "Mean Absolute Error": np.abs(outcomes.errors),
-            "Log Score": outcomes.log_scores,
+            "Root Mean Square Error": _root_terms(_mean_terms(outcomes.errors**2, weights)),
+            "Mean Absolute Error": _mean_terms(np.abs(outcomes.errors), weights),
+            "Log Score": log_scores,
         }
     right, ranked = outcomes.right, {}
     if outcomes.asked:
         is_hit = outcomes.actual == outcomes.asked[0]
         right = (outcomes.predicted == outcomes.asked[0]) == is_hit
-        ranked = {"AUC": _area_terms(outcomes.chances[0], is_hit)}
-    return {"Accuracy": right.astype(np.float64), **ranked, "Log Score": outcomes.log_scores}
+        ranked = {"AUC": _area_terms(outcomes.chances[0], is_hit, weights)}
+    accuracy = _mean_terms(right.astype(np.float64), weights)
+    return {"Accuracy": accuracy, **ranked, "Log Score": log_scores}
+
+
+def _mean_terms(values: Floats, weights: Floats | None) -> Floats:
+    """Return terms for a weighted mean, which is a ratio, by the delta method."""
+    if weights is None or not len(values):
+        return values
+    mean = np.average(values, weights=weights)
+    return np.asarray(mean + weights * (values - mean))
 
 
 def _root_terms(squares: Floats) -> Floats:
@@ -57,7 +69,7 @@ def _root_terms(squares: Floats) -> Floats:
     return np.asarray((root + squares / root) / 2)
 
 
-def _area_terms(chances: Floats, is_hit: Mask) -> Floats:
+def _area_terms(chances: Floats, is_hit: Mask, weights: Floats | None) -> Floats:
     """Return terms for the AUC from DeLong's components.
 
     A case's component is the share of the other kind of case that it is ranked rightly with.
@@ -65,18 +77,22 @@ def _area_terms(chances: Floats, is_hit: Mask) -> Floats:
     hits, misses = chances[is_hit], chances[~is_hit]
     if not len(hits) or not len(misses):
         return np.zeros(0)
-    of_hits, of_misses = _share_below(misses, hits), 1 - _share_below(hits, misses)
-    area, terms = of_hits.mean(), np.empty(len(chances))
-    terms[is_hit] = area + (of_hits - area) * len(chances) / len(hits)
-    terms[~is_hit] = area + (of_misses - area) * len(chances) / len(misses)
-    return terms
+    of_hits = _share_below(misses, weights_at(weights, ~is_hit), hits)
+    of_misses = 1 - _share_below(hits, weights_at(weights, is_hit), misses)
+    area, gaps = np.average(of_hits, weights=weights_at(weights, is_hit)), np.empty(len(chances))
+    gaps[is_hit] = (of_hits - area) * len(chances) / weight_of(is_hit, weights)
+    gaps[~is_hit] = (of_misses - area) * len(chances) / weight_of(~is_hit, weights)
+    return np.asarray(area + weighed(gaps, weights))
 
 
-def _share_below(among: Floats, values: Floats) -> Floats:
+def _share_below(among: Floats, weights: Floats | None, values: Floats) -> Floats:
     """Return the share of `among` that lies below each value. A tie counts a half."""
-    among = np.sort(among)
-    twice = np.searchsorted(among, values, "left") + np.searchsorted(among, values, "right")
-    return np.asarray(twice / (2 * len(among)))
+    rising = np.sort(among)
+    below, not_above = rising.searchsorted(values, "left"), rising.searchsorted(values, "right")
+    if weights is None:
+        return np.asarray((below + not_above) / (2 * len(among)))
+    totals = np.r_[0, weights[among.argsort()].cumsum()]
+    return np.asarray((totals[below] + totals[not_above]) / (2 * totals[-1]))
 
 
 def _paired(ours: Floats, theirs: Floats, confidence: float) -> _Row:

@@ -125,8 +125,17 @@ def calibration(ranking: Ranking, bins: int = BINS) -> pa.Table:
         np.bincount(places, weights) for weights in (sizes, sizes * chances, np.diff(ranking.hits))
     )
     used = np.flatnonzero(counts)
-    counts = counts[used].astype(np.int64)
-    return _table(CALIBRATION, used + 1, expected[used] / counts, found[used] / counts, counts)
+    points = used + 1, expected[used] / counts[used], found[used] / counts[used]
+    if ranking.mean_weight is None:
+        return _table(CALIBRATION, *points, counts[used].astype(np.int64))
+    return _table(with_weighed_counts(CALIBRATION), *points, counts[used] * ranking.mean_weight)
+
+
+def with_weighed_counts(schema: pa.Schema) -> pa.Schema:
+    """Return a chart's columns for weighed cases, whose Count is a sum of weights."""
+    return pa.schema(
+        [field.with_type(_NUMBER) if field.name == "Count" else field for field in schema]
+    )
 
 
 def calibration_error(ranking: Ranking) -> float | None:
@@ -141,15 +150,19 @@ def classification_matrix(outcomes: Classified) -> pa.Table:
     Empty cells are left out if there are very many states.
     """
     width = len(outcomes.labels)
-    cells, counts = np.unique(outcomes.predicted * width + outcomes.actual, return_counts=True)
+    pairs, schema = outcomes.predicted * width + outcomes.actual, MATRIX
+    cells, counts = np.unique(pairs, return_counts=True)
+    if outcomes.weights is not None:
+        counts = np.bincount(cells.searchsorted(pairs), outcomes.weights)
+        schema = with_weighed_counts(MATRIX)
     states = np.union1d(np.array(outcomes.possible, dtype=np.int64), np.divmod(cells, width))
     if len(states) <= _MOST_STATES_IN_FULL:
         every_cell = (states[:, None] * width + states).ravel()
-        every_count = np.zeros(len(every_cell), dtype=np.int64)
+        every_count = np.zeros(len(every_cell), dtype=counts.dtype)
         every_count[np.searchsorted(every_cell, cells)] = counts
         cells, counts = every_cell, every_count
     labels = pa.array(outcomes.labels)
-    return pa.table([*map(labels.take, np.divmod(cells, width)), counts], schema=MATRIX)
+    return pa.table([*map(labels.take, np.divmod(cells, width)), counts], schema=schema)
 
 
 def scatter(outcomes: Estimated, most_points: int = MOST_POINTS) -> pa.Table:
@@ -166,7 +179,9 @@ def scatter(outcomes: Estimated, most_points: int = MOST_POINTS) -> pa.Table:
 def scatter_score(outcomes: Estimated) -> float | None:
     """Return how many times likelier the model finds a typical case than a guess does."""
     gains = outcomes.log_scores - outcomes.guessed_log_scores
-    return float(np.exp(min(gains.mean(), LOG_OF_LARGEST_FLOAT))) if len(gains) else None
+    if not len(gains):
+        return None
+    return float(np.exp(min(np.average(gains, weights=outcomes.weights), LOG_OF_LARGEST_FLOAT)))
 
 
 def _at(ranking: Ranking, taken: Floats) -> tuple[Floats, Floats]:
@@ -180,16 +195,17 @@ def _thinned(ranking: Ranking, most_points: int) -> Indices:
     if len(ranking.taken) <= most_points:
         return np.arange(len(ranking.taken))
     misses = ranking.misses
-    way = ranking.hits / max(1, ranking.hit_count) + misses / max(1, misses[-1])
+    way = ranking.hits / (ranking.hit_count or 1) + misses / (misses[-1] or 1)
     return np.unique(np.searchsorted(way, np.linspace(0, way[-1], most_points)))
 
 
-def _area(across: Indices, up: Indices) -> float:
+def _area(across: NDArray[Any], up: NDArray[Any]) -> float:
     return float((np.diff(across) * (up[1:] + up[:-1])).sum() / 2)
 
 
 def _share(outcomes: Classified, state: int) -> float:
-    return np.count_nonzero(outcomes.actual == state) / max(1, len(outcomes.actual))
+    is_state = outcomes.actual == state
+    return float(np.average(is_state, weights=outcomes.weights)) if len(is_state) else 0.0
 
 
 def _over(parts: NDArray[Any], whole: float) -> Floats:

@@ -13,6 +13,7 @@ from dmxlite.cases.attributes import Attributes, TableField
 from dmxlite.cases.blocks import Block, Cases, swapped
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.hashing import scramble
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Indices, Mask, owners_of, places_in
 from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
@@ -78,7 +79,8 @@ def _in_order_of_content(cases: Cases, outcomes: Outcomes) -> Indices:
     hashes = ordered_map(
         lambda chunk: _fingerprints(cases[chunk].block(), answers[chunk]), cases.chunks()
     )
-    return np.argsort(np.concatenate(list(hashes)))
+    fingerprints, weights = np.concatenate(list(hashes)), outcomes.weights
+    return np.argsort(fingerprints if weights is None else _folded(fingerprints, weights))
 
 
 def _inputs(model: Predictor, target: int, monitor: Monitor) -> Iterator[ShuffledInput]:
@@ -130,7 +132,10 @@ class _ShuffleTest:
         """Return the rise in the loss as each input in turn is taken from the donors."""
         size = max(1, _CELLS_PER_CHUNK // int(self.model.attributes.state_counts[self.target]))
         parts = ordered_map(lambda chunk: self._sums(chunk, donors), self.cases.chunks(size))
-        losses = np.sum(list(parts), axis=0) / len(self.cases)
+        weights = self.outcomes.weights
+        losses = np.sum(list(parts), axis=0) / (
+            len(self.cases) if weights is None else weights.sum()
+        )
         if isinstance(self.outcomes, Estimated):
             losses = np.sqrt(losses)
         return np.asarray(losses[1:] - losses[0])
@@ -154,12 +159,13 @@ class _ShuffleTest:
         prediction = self.model.predict(block, self.target)
         if isinstance(outcomes, Estimated):
             assert prediction.mean is not None
-            return float(((prediction.mean - outcomes.actual) ** 2).sum())
+            return float(weighed((prediction.mean - outcomes.actual) ** 2, outcomes.weights).sum())
         prediction = given_known(prediction, self.model.attributes, self.target)
         # A state that the model lacks has no chance, however the inputs are shuffled.
         is_modelled = outcomes.actual < outcomes.possible.stop
         chances = prediction.at(prediction.probability, outcomes.actual * is_modelled)
-        return -float(replace(outcomes, chance_of_actual=chances).log_scores[is_modelled].sum())
+        log_scores = replace(outcomes, chance_of_actual=chances).log_scores
+        return -float(weighed(log_scores, outcomes.weights)[is_modelled].sum())
 
 
 def _fingerprints(block: Block, answers: Floats) -> NDArray[np.uint64]:

@@ -11,6 +11,7 @@ from dmxlite.cases.blocks import Cases
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import Scalar
+from dmxlite.cases.weights import weighed, weight_of
 from dmxlite.common.arrays import Floats, Mask
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves
@@ -62,28 +63,32 @@ class Question:
 def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Measure]:
     """Return the one measure of a clustering: the mean likelihood of the sample's cases."""
     assert isinstance(model, Clusterer)
+    sample = sample.without_weightless(monitor)
     cases = Cases(model.attributes, Encoder(model.attributes, sample.columns, monitor), sample.rows)
     chunks = cases.map(model.case_likelihood, monitor, "scoring")
-    return [Measure("Clustering", "Case Likelihood", _mean(np.concatenate([[], *chunks])))]
+    likelihood = _mean(np.concatenate([[], *chunks]), sample.weights)
+    return [Measure("Clustering", "Case Likelihood", likelihood)]
 
 
 def accuracy(
     outcomes: Outcomes, position: int | None = None, threshold: float | None = None
 ) -> list[Measure]:
     """Return SSAS's measures. `position` picks one of the states that were asked about."""
+    weights = outcomes.weights
     if isinstance(outcomes, Estimated):
         estimation = {
-            "Root Mean Square Error": _root_mean_square(outcomes.errors),
-            "Mean Absolute Error": _mean(np.abs(outcomes.errors)),
-            "Log Score": _mean(outcomes.log_scores),
+            "Root Mean Square Error": _root_mean_square(outcomes.errors, weights),
+            "Mean Absolute Error": _mean(np.abs(outcomes.errors), weights),
+            "Log Score": _mean(outcomes.log_scores, weights),
         }
         return _measures("Estimation", estimation)
     log_scores = outcomes.log_scores
-    shares = np.bincount(outcomes.actual)[outcomes.actual] / max(1, len(log_scores))
+    totals = np.bincount(outcomes.actual, weights)
+    shares = totals[outcomes.actual] / (totals.sum() or 1)
     likelihood = {
-        "Log Score": _mean(log_scores),
-        "Lift": _mean(log_scores - np.log(shares)),
-        "Root Mean Square Error": _root_mean_square(1 - outcomes.chance_of_actual),
+        "Log Score": _mean(log_scores, weights),
+        "Lift": _mean(log_scores - np.log(shares), weights),
+        "Root Mean Square Error": _root_mean_square(1 - outcomes.chance_of_actual, weights),
     }
     counts = _counts(outcomes, position, threshold)
     return _measures("Classification", counts) + _measures("Likelihood", likelihood)
@@ -94,8 +99,9 @@ def scores(
 ) -> list[Measure]:
     """Return the figure that sums up each chart, and the usual ratios of the counts."""
     if isinstance(outcomes, Estimated):
-        spread = outcomes.actual.var() if len(outcomes.actual) else 0
-        unexplained = _ratio((outcomes.errors**2).sum(), spread * len(outcomes.actual))
+        actual, weights = outcomes.actual, outcomes.weights
+        spread = weighed((actual - (_mean(actual, weights) or 0)) ** 2, weights).sum()
+        unexplained = _ratio(weighed(outcomes.errors**2, weights).sum(), spread)
         estimation = {
             "Scatter Score": curves.scatter_score(outcomes),
             "R Squared": None if unexplained is None else 1 - unexplained,
@@ -104,7 +110,7 @@ def scores(
     counts, ranking = _counts(outcomes, position, threshold), outcomes.ranking(position)
     order = {"Lift Score": curves.lift_score(ranking, of_all_cases=position is None)}
     if position is None:
-        ratios = {"Accuracy": _ratio(counts["Pass"], ranking.case_count)}
+        ratios = {"Accuracy": _ratio(counts["Pass"], counts["Pass"] + counts["Fail"])}
     else:
         ratios = _ratios(*counts.values())
         order["AUC"] = curves.area_under_roc(ranking)
@@ -136,7 +142,7 @@ def _counts(
             "True Negative": ~called & ~actual,
             "False Negative": ~called & actual,
         }
-    return {name: float(np.count_nonzero(mask)) for name, mask in cases.items()}
+    return {name: weight_of(mask, outcomes.weights) for name, mask in cases.items()}
 
 
 def _ratios(
@@ -158,9 +164,9 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _mean(values: Floats) -> float | None:
-    return _ratio(values.sum(), len(values))
+def _mean(values: Floats, weights: Floats | None) -> float | None:
+    return float(np.average(values, weights=weights)) if len(values) else None
 
 
-def _root_mean_square(values: Floats) -> float | None:
-    return float(np.sqrt((values**2).mean())) if len(values) else None
+def _root_mean_square(values: Floats, weights: Floats | None) -> float | None:
+    return float(np.sqrt(np.average(values**2, weights=weights))) if len(values) else None

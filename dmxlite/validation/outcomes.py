@@ -18,6 +18,7 @@ from dmxlite.cases.encoder import Encoder, code_numbers, recoding
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
 from dmxlite.cases.store import Coded, NestedRows, Stored, to_numbers
+from dmxlite.cases.weights import scaled_weights, weights_at
 from dmxlite.common.arrays import Floats, Indices, Mask, as_indices, owners_of
 from dmxlite.errors import DataError, bracket
 from dmxlite.runtime.monitor import Monitor
@@ -36,28 +37,35 @@ class Ranking:
     """Cases in order of falling chance, which is all that lift, profit and ROC curves need.
 
     Step k takes the cases whose chance is at least `thresholds[k]`, so ties go together. Step 0
-    takes none. A hit is a case of the kind sought.
+    takes none. A hit is a case of the kind sought. Weights are scaled to average 1.
     """
 
     thresholds: Floats
-    taken: Indices
-    hits: Indices
+    taken: Indices | Floats
+    hits: Indices | Floats
+    mean_weight: float | None = None  # Before scaling; None if the cases are not weighed.
 
     @property
     def case_count(self) -> int:
         return int(self.taken[-1])
 
     @property
-    def hit_count(self) -> int:
-        return int(self.hits[-1])
+    def hit_count(self) -> float:
+        return self.hits[-1:].item()
 
     @property
-    def misses(self) -> Indices:
+    def misses(self) -> Indices | Floats:
         return self.taken - self.hits
 
 
-def rank(chances: Floats, is_hit: Mask) -> Ranking:
+def rank(chances: Floats, is_hit: Mask, weights: Floats | None = None) -> Ranking:
     """Order cases by falling chance, and count cases and hits up to each distinct chance."""
+    if weights is not None and len(weights):
+        falling, steps = np.unique(-chances, return_inverse=True)
+        scaled = scaled_weights(weights)
+        taken = np.r_[0, np.bincount(steps, scaled).cumsum()]
+        found = np.r_[0, np.bincount(steps, scaled * is_hit).cumsum()]
+        return Ranking(np.r_[np.nan, -falling], taken, found, float(weights.mean()))
     # Two plain sorts are several times quicker than one argsort.
     distinct, counts = np.unique(chances, return_counts=True)
     of_hits = np.sort(chances[is_hit])
@@ -169,6 +177,7 @@ class Classified:
     chance_of_predicted: Floats
     asked: tuple[int, ...]  # The states that `score` was asked about; UNSEEN if nobody has one.
     chances: Floats  # [asked state, case]
+    weights: Floats | None = None  # As the WEIGHT column has them; all are positive.
 
     @property
     def right(self) -> Mask:
@@ -182,8 +191,8 @@ class Classified:
     def ranking(self, position: int | None = None) -> Ranking:
         """Rank by the chance of an asked state or, to find right predictions, by theirs."""
         if position is None:
-            return rank(self.chance_of_predicted, self.right)
-        return rank(self.chances[position], self.actual == self.asked[position])
+            return rank(self.chance_of_predicted, self.right, self.weights)
+        return rank(self.chances[position], self.actual == self.asked[position], self.weights)
 
     def taking(self, positions: Indices) -> "Classified":
         """Return the outcomes of the cases at these positions."""
@@ -195,6 +204,7 @@ class Classified:
             chance_of_actual=self.chance_of_actual[positions],
             chance_of_predicted=self.chance_of_predicted[positions],
             chances=self.chances[:, positions],
+            weights=weights_at(self.weights, positions),
         )
 
 
@@ -211,6 +221,7 @@ class Estimated:
     variance: Floats
     training_mean: float
     training_variance: float
+    weights: Floats | None = None  # As the WEIGHT column has them; all are positive.
 
     @property
     def errors(self) -> Floats:
@@ -235,6 +246,7 @@ class Estimated:
             actual=self.actual[positions],
             predicted=self.predicted[positions],
             variance=self.variance[positions],
+            weights=weights_at(self.weights, positions),
         )
 
 
@@ -253,6 +265,7 @@ def score(
     A state is a value of the column, any value in a bucket, or for existence True or False.
     """
     assert isinstance(model, Predictor)
+    sample = sample.without_weightless(monitor)
     index, field = target.find(model.attributes)
     hidden = None if target.table else target.column.name
     inputs = {name: values for name, values in sample.columns.items() if name != hidden}
@@ -272,6 +285,7 @@ def score(
         why = "in a state that the model lacks, which it gives no chance"
         monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why, loss=None)
     monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing", loss=None)
+    outcomes = replace(outcomes, weights=sample.weights)
     return outcomes if known.all() else outcomes.taking(np.flatnonzero(known))
 
 

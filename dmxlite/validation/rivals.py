@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import ContentType, ModelColumn, state_key
+from dmxlite.cases.schema import ContentType, ModelColumn, state_key, weight_column
 from dmxlite.cases.store import to_arrow
 from dmxlite.common.arrays import as_indices
 from dmxlite.errors import bracket
@@ -32,9 +32,10 @@ class Evaluation:
     def has_answers_of(self, other: "Evaluation") -> bool:
         """Say whether both have the same right answers, in the cases that they share.
 
-        They may not, since a filter of nested rows changes which cases have an item.
+        They may not, since a filter of nested rows changes which cases have an item. Answers
+        that are weighed differently are not the same either.
         """
-        if self._kind != other._kind:
+        if (self._kind, self._weight) != (other._kind, other._weight):
             return False
         if self.tested.question is None:
             return True
@@ -44,6 +45,12 @@ class Evaluation:
         shared = np.intersect1d(as_indices(self.sample.rows), as_indices(other.sample.rows))
         first, second = (replace(evaluation.sample, rows=shared) for evaluation in (self, other))
         return bool(self._answers(first).equals(other._answers(second)))
+
+    @property
+    def _weight(self) -> str | None:
+        """The structure's column that weighs its cases, if one does."""
+        weight = weight_column(self.tested.model.columns)
+        return weight.column.name if weight and self.sample.row_weights is not None else None
 
     @property
     def _kind(self) -> object:

@@ -21,6 +21,7 @@ from dmxlite.algorithms.linear.regression import (
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.weights import weighed, weights_at
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import bracket
 from dmxlite.limits import MOST_LINEAR_TERMS
@@ -130,11 +131,12 @@ class _Pass:
         if not self._leaves_cases_out:
             return term_means(self.attributes)[self.terms]
 
-        def totals(values: Floats) -> Floats:
-            return np.array([np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)])
+        def totals(values: Floats, weights: Floats | None) -> Floats:
+            counts = weighed(~np.isnan(values), weights).sum(axis=1)
+            return np.array([np.nansum(weighed(values, weights), axis=1), counts])
 
         sums, counts = self._add_up(totals, "averaging")
-        return np.asarray(sums / counts.clip(1))
+        return np.asarray(sums / np.where(counts, counts, 1))
 
     def products(self, centres: Floats) -> Floats:
         """Return the Gram matrix of the terms about these centres."""
@@ -149,13 +151,14 @@ class _Pass:
     def _leaves_cases_out(self) -> bool:
         return bool(self.attributes.counts_of(self.target)[0])
 
-    def _add_up(self, work: Callable[[Floats], Floats], stage: str) -> Floats:
+    def _add_up(self, work: Callable[..., Floats], stage: str) -> Floats:
         terms, target, leaves_cases_out = self.terms, self.target, self._leaves_cases_out
 
         def of_block(block: Block) -> Floats:
-            values = term_values(block, terms)
+            values, weights = term_values(block, terms), block.weights
             if leaves_cases_out:
-                values = values.compress(~np.isnan(block.numbers_of(target)), axis=1)
-            return work(values)
+                known = ~np.isnan(block.numbers_of(target))
+                values, weights = values.compress(known, axis=1), weights_at(weights, known)
+            return work(values, weights=weights)
 
         return np.asarray(sum(self.blocks.map(of_block, self.monitor, stage)))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.cases.schema import Scalar
+from dmxlite.cases.schema import Scalar, weight_column
 from dmxlite.common.arrays import table_of
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, number, whole
@@ -61,6 +61,8 @@ class _Chart:
         `side_by_side` says that each model's figures are from its own cases, so a notice is given
         if those differ.
         """
+        if any(weight_column(tested.model.columns) for tested in self.tested_models):
+            points = curves.with_weighed_counts(points)
 
         def compute(monitor: Monitor) -> pa.Table:
             evaluations = list(map(Evaluation, self.tested_models, self.samples(monitor)))
@@ -69,7 +71,7 @@ class _Chart:
             if "Threshold" in points.names:
                 _note_thresholds(self.tested_models, monitor)
             return pa.concat_tables(
-                table.add_column(0, "ModelName", pa.repeat(name, len(table)))
+                table.cast(points).add_column(0, "ModelName", pa.repeat(name, len(table)))
                 for name, table in draw(evaluations, monitor)
             )
 

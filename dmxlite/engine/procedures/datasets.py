@@ -7,8 +7,9 @@ from typing import TypeAlias, TypeVar
 import pyarrow as pa
 
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import ModelColumn, ModelTable
+from dmxlite.cases.schema import ModelColumn, ModelTable, weight_column
 from dmxlite.cases.store import CaseStore, NestedRows, Stored
+from dmxlite.cases.weights import stored_weights
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import cached_cases
 from dmxlite.engine.binder.scopes import loosely
@@ -19,6 +20,7 @@ from dmxlite.engine.query.encoding import read_mapped
 from dmxlite.engine.query.joins import blank_columns
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.errors import BindError, DataError, Span, bracket
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sample_of
@@ -69,7 +71,11 @@ class ExternalCases:
                 columns.unmapped().report(about)
                 if model.is_filtered:
                     about.notice("its filter does not apply to external cases", loss=None)
-                yield Sample(source.view(model, columns), range(count))
+                view = source.view(model, columns)
+                if (weight := weight_column(model.columns)) and weight.name not in view:
+                    text = f"the source lacks {bracket(weight.name)}, so its cases weigh the same"
+                    about.notice(text, loss=Loss.INPUT)
+                yield Sample(view, range(count), row_weights=stored_weights(model.columns, view))
 
         return samples
 
@@ -122,8 +128,8 @@ def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesT
 
 class _ScoringMap(ColumnMap):
     def reads(self, used: ModelColumn) -> bool:
-        """Read targets as well as inputs, even those that are PREDICT_ONLY."""
-        return used.is_attribute
+        """Read weights and targets as well as inputs, even targets that are PREDICT_ONLY."""
+        return used.is_attribute or used.column.is_weight
 
 
 class _ReadSource:

@@ -31,6 +31,7 @@ _TYPES_OF_CONTENT = {
     ContentType.DISCRETIZED: _NOT_BOOLEAN,
     ContentType.KEY_TIME: _ON_A_SCALE,
     ContentType.CONTINUOUS: _ON_A_SCALE,
+    ContentType.WEIGHT: (DataType.LONG, DataType.DOUBLE),
 }
 
 
@@ -88,6 +89,17 @@ def bind_uses(
             raise BindError(
                 f"the model must list {bracket(key.name)}, the key of {owner}", span=span
             )
+    weights = [
+        use
+        for use, declared in zip(uses, used, strict=True)
+        if isinstance(declared, Column) and declared.is_weight
+    ]
+    if len(weights) > 1:
+        raise BindError(
+            f"a model takes one WEIGHT column, but has {weights[0].name} and {weights[1].name}",
+            span=weights[1].span,
+            hint="list only one of them, or multiply them in the source query",
+        )
     return tuple(
         _model_table(use, declared) if isinstance(declared, Table) else _model_column(use, declared)
         for use, declared in zip(uses, used, strict=True)
@@ -104,6 +116,8 @@ def _column(definition: nodes.ColumnDefinition, context: Context, for_model: boo
             span=definition.span,
             hint="add KEY, DISCRETE, CONTINUOUS or DISCRETIZED after its type",
         )
+    if content.word == "WEIGHT":
+        _refuse_on_weight(definition)
     if data_type not in _TYPES_OF_CONTENT.get(ContentType(content.word), tuple(DataType)):
         raise BindError(
             f"a {data_type.value} column cannot be {content.word}",
@@ -120,6 +134,17 @@ def _column(definition: nodes.ColumnDefinition, context: Context, for_model: boo
         related_to=related.column.text if related and related.column else None,
     )
     return _with_flags(_with_buckets(column, content, context), definition)
+
+
+def _refuse_on_weight(node: nodes.ColumnDefinition | nodes.ColumnUse) -> None:
+    """Refuse the modifiers that would make an attribute of a WEIGHT column."""
+    for modifier in node.modifiers:
+        if modifier.word in (*_USAGE, *_MODEL_FLAGS, "RELATED TO", "KEY"):
+            raise BindError(
+                f"{node.name} weighs the cases, so it cannot be {modifier.word}",
+                span=modifier.span,
+                hint="to model its values too, select it twice and declare the copy CONTINUOUS",
+            )
 
 
 def _with_buckets(column: Column, content: nodes.Modifier, context: Context) -> Column:
@@ -152,6 +177,9 @@ def _table(definition: nodes.ColumnDefinition, context: Context, for_model: bool
     for inner in definition.nested:
         if inner.data_type == "TABLE":
             raise BindError("a nested table cannot hold another", span=inner.name.span)
+        if weight := _one_of(inner, ("WEIGHT",)):
+            hint = "a WEIGHT column weighs whole cases, so declare it outside the table"
+            raise BindError("nested rows cannot have a WEIGHT", span=weight.span, hint=hint)
     columns = tuple(_column(inner, context, for_model) for inner in definition.nested)
     _check_siblings(definition.nested, columns)
     if sum(each.content.is_key for each in columns) != 1:
@@ -167,6 +195,9 @@ def _model_column(use: nodes.ColumnUse, declared: Column) -> ModelColumn:
     if use.nested or use.filter:
         raise BindError(f"{use.name} is not a nested table", span=use.span)
     _words(use, (*_USAGE, *_MODEL_FLAGS, "NOT NULL", declared.content.value, "KEY"), for_model=True)
+    if declared.is_weight:
+        _refuse_on_weight(use)
+        return ModelColumn((use.alias or use.name).text, declared, is_input=False)
     return ModelColumn((use.alias or use.name).text, _with_flags(declared, use), *_usage(use))
 
 

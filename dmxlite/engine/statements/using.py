@@ -117,5 +117,7 @@ def _content_hint(content: ContentType, algorithm: Algorithm[Any]) -> str:
             "leave it out, or declare it DISCRETIZED; to keep both, give the structure a "
             "DISCRETIZED copy, and select the source's column twice in the INSERT"
         )
+    if content is ContentType.WEIGHT:
+        return "it cannot weigh cases; list the model's columns without this one"
     taken = ", ".join(kind.value for kind in ContentType if kind in algorithm.content_types)
     return f"it takes {taken}"
