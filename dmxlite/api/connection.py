@@ -20,7 +20,7 @@ from dmxlite.api.reporting import report_html
 from dmxlite.api.result import Result
 from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.catalog.session import Session
-from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
+from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.engine.binder.context import Context, GivenSource
 from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.select import ReusablePlan, bind_query

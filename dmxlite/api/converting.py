@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dmxlite.api.connection import Connection
-from dmxlite.catalog.versions import Catalog
+from dmxlite.catalog.snapshots import Catalog
 from dmxlite.errors import InterfaceError
 from dmxlite.interop.projects.project import read_project
 from dmxlite.interop.projects.script import Conversion, ScriptWriter

@@ -12,7 +12,7 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.queries import Arguments, Query
 from dmxlite.engine.select import ReusablePlan

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.catalog.versions import Outcome
+from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.evaluator.values import TableType

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dmxlite.api.guard import Guard
 from dmxlite.catalog.objects import MiningModel
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket

@@ -21,7 +21,7 @@ from dmxlite.catalog.format.manifest import (
     write_manifest,
 )
 from dmxlite.catalog.format.records import restore, save
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
 from dmxlite.runtime.monitor import Monitor

@@ -23,7 +23,7 @@ from dmxlite.catalog.format.manifest import (
     write_manifest,
 )
 from dmxlite.catalog.format.records import Records, restore, save
-from dmxlite.catalog.versions import Catalog, Outcome, Snapshot, SupersededError
+from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.errors import OperationalError
 from dmxlite.limits import MOST_SECONDS_WAITING
 from dmxlite.runtime.files import failing_to, patiently, swapping, sync_folder, synced

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
-from dmxlite.catalog.versions import Catalog, Outcome, Snapshot
+from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot
 from dmxlite.errors import OperationalError, ProgrammingError
 from dmxlite.runtime.access import Access
 from dmxlite.runtime.monitor import Monitor

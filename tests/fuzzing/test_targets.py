@@ -13,10 +13,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # A changed w
 _LATE_STEPS = {
     "parser": "dmxlite.syntax.diagnosis.diagnose",
     "catalogs": "dmxlite.algorithms.trees.model.TreeModel.content",
-    "projects": "dmxlite.catalog.versions.Snapshot.putting",
+    "projects": "dmxlite.catalog.snapshots.Snapshot.putting",
     "xmla": "dmxlite.server.service.read_parameter",
     "pmml": "dmxlite.interop.pmml.model.ImportedModel.content",
-    "csv": "dmxlite.catalog.versions.Snapshot.putting",
+    "csv": "dmxlite.catalog.snapshots.Snapshot.putting",
 }
 
 

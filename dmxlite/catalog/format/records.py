@@ -19,7 +19,7 @@ from dmxlite.catalog.format.packing import pack, unpack, version_of
 from dmxlite.catalog.format.upgrades import mended
 from dmxlite.catalog.format.validation import check_content, check_definition
 from dmxlite.catalog.objects import CatalogObject, MiningModel, SourceDefinition, Structure
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.passwords import without_passwords
 

@@ -13,7 +13,7 @@ from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.parameters import is_scalar
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.runtime.access import FULL_ACCESS, Access

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dmxlite.cases.schema import Column, ContentType, DataType
 from dmxlite.cases.source_options import SourceOptions
-from dmxlite.catalog.versions import Snapshot
+from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NOWHERE, bracket
 from dmxlite.limits import MOST_NAME_CHARACTERS

@@ -9,7 +9,7 @@ from dmxlite.cases.conversion import ConversionError, convert_column
 from dmxlite.cases.schema import Column, Table
 from dmxlite.cases.store import SourceColumn
 from dmxlite.catalog.objects import MiningModel, Structure, ValueList
-from dmxlite.catalog.versions import Outcome, Snapshot
+from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.ordering import first_of_each
 from dmxlite.engine.evaluator.values import Heading, TableType

@@ -16,7 +16,7 @@ from dmxlite.catalog.objects import (
     Structure,
     default_seed,
 )
-from dmxlite.catalog.versions import Outcome, Snapshot
+from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, cached_cases
 from dmxlite.engine.binder.options import bind_source_options
 from dmxlite.engine.query.filters import case_filter_text, row_filter_text

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dmxlite.catalog.objects import CatalogObject, MiningModel
-from dmxlite.catalog.versions import Outcome
+from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.statements.create import name_in_use
 from dmxlite.engine.statements.registry import names_session_object, statement

@@ -5,7 +5,7 @@ from os.path import expanduser
 from pathlib import Path
 
 from dmxlite.catalog.objects import SourceDefinition, Structure
-from dmxlite.catalog.versions import Outcome, Snapshot
+from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.query.filters import check_filters
 from dmxlite.engine.statements.registry import statement

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dmxlite.cases.loading import load_store
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Origin, Structure
-from dmxlite.catalog.versions import Outcome
+from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.select import bind_rows

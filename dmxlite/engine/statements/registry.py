@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from dmxlite.catalog.objects import CatalogObject
-from dmxlite.catalog.versions import Outcome, Snapshot
+from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context
 from dmxlite.syntax import nodes
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmxlite.cases.schema import DataType
-from dmxlite.catalog.versions import Outcome
+from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.expressions import bind_condition, bind_expression

@@ -1,6 +1,6 @@
 """USE, which is accepted so that scripts written for SSAS run unchanged."""
 
-from dmxlite.catalog.versions import Outcome
+from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.statements.registry import statement
 from dmxlite.syntax import nodes
