@@ -121,6 +121,10 @@ def _children(*values: Any, span: Span) -> tuple[Any, ...]:
     return values
 
 
+def _absent(span: Span) -> None:
+    return None
+
+
 def _present(span: Span) -> bool:
     return True
 
@@ -209,6 +213,14 @@ def _exported(*entries: n.MiningObject | n.Name, span: Span) -> tuple[n.MiningOb
     return tuple(objects)
 
 
+def _versioned(name: n.Name, number: Any, span: Span) -> n.VersionedName:
+    return n.VersionedName(name.text, number, span=span)
+
+
+def _restore(name: n.Name, number: Any, span: Span) -> n.Restore:
+    return n.Restore(_versioned(name, number, span=Span(name.span.start, span.end)), span=span)
+
+
 def _kind_first(make: Maker) -> Maker:
     return lambda *names, kind, **fields: make(kind, *names, **fields)
 
@@ -243,7 +255,7 @@ _FLAGS = (
 )  # fmt: skip
 _CLAUSES = (
     "alias", "buckets", "dialect", "filter", "having", "library", "method", "on", "otherwise",
-    "password", "seed", "subject", "suffix", "top", "validation", "where",
+    "password", "seed", "subject", "suffix", "top", "validation", "where", "new_name",
 )  # fmt: skip
 _LIST_CLAUSES = ("group_by", "order_by", "settings")
 
@@ -300,6 +312,11 @@ _MAKERS: dict[str, Maker] = {
     "update": n.Update,
     "rename": _kind_first(n.Rename),
     "use": n.Use,
+    "restore": _restore,
+    "begin": partial(n.TransactionStep, "BEGIN"),
+    "commit": partial(n.TransactionStep, "COMMIT"),
+    "rollback": partial(n.TransactionStep, "ROLLBACK"),
+    "assert_": n.Assert,
     "export": n.Export,
     "exported": _exported,
     "object_group": _kind_first(n.MiningObject),
@@ -321,6 +338,10 @@ _MAKERS: dict[str, Maker] = {
     "named_table": n.NamedTable,
     "derived_table": n.DerivedTable,
     "prediction_join": n.PredictionJoin,
+    "versioned": _versioned,
+    "previous": _absent,
+    "dotted_version": _children,
+    "version_reference": _gathering(n.Reference),
     "sort_key": n.SortKey,
     # Expressions
     "expression": _gathering(partial(n.Logical, "OR")),

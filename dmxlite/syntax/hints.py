@@ -23,7 +23,7 @@ _SUSPECTS = 4
 _MOST_WORDS_IN_NAME = 6
 _STATEMENT_STARTS = {
     "ALTER", "CALL", "COPY", "CREATE", "DELETE", "DROP", "EXPORT", "IMPORT", "INSERT", "RENAME",
-    "SELECT", "UPDATE", "USE",
+    "SELECT", "UPDATE", "USE", "ASSERT", "BEGIN", "COMMIT", "ROLLBACK",
 }  # fmt: skip
 _OFTEN_LEFT_OUT = {
     "COMMA": "a comma",
@@ -54,7 +54,8 @@ _HABITS = {
     r"^~(SHOW|DESC|DESCRIBE)\b": "the shell's \\d describes objects, and so do the $SYSTEM rowsets",
     r"^~(EXEC|(SYSTEM|GET)\w+ \()": "run a procedure with CALL name(arguments)",
     r"(CREATE|ALTER|DROP) ~(TABLE|VIEW)\b": "DMX has MINING STRUCTURE and MINING MODEL, no tables",
-    r"ALTER MINING ~MODEL": "a model cannot be altered; add another with ALTER MINING STRUCTURE",
+    r"MINING MODEL \S+ ~(WITH|ADD|DROP)\b": "a model is defined once; add another, or replace it",
+    r"(CONTENT|CASES) ~VERSION": "the version comes first, as in Churn VERSION 3.CONTENT",
     r"[=!] ~=": "compare with = or <>",
     r"MODEL \S+ \( ~\*": "list the columns, or copy a model with SELECT * INTO new USING ... FROM",
     r"\bN ~STRING": "leave out the N; every string is Unicode",

@@ -32,6 +32,7 @@ _TOKEN = re.compile(
     r"|(?P<SYMBOL><[>=]|[>!]=|.)"
     r"|\Z)"
 )
+_NAME = re.compile(rf"{script.WORD}|{script.BRACKETED}")
 _NESTING = {"LPAR": 1, "RPAR": -1}
 # No level of nesting takes this many states, so a longer stack can be refused unread.
 _MAX_STACK = 20 * MOST_NESTING
@@ -105,11 +106,15 @@ class DmxLexer(Lexer):
 
         It never fails: what the grammar does not know has the type UNCLOSED or SYMBOL.
         """
-        tokens = []
+        tokens: list[Token] = []
         end = 0
         for match in _TOKEN.finditer(text):
             if kind := match.lastgroup:
                 value = match[kind]
+                if kind == "NUMBER" and value[-1] == "." and _ends_version(tokens, match):
+                    tokens.append(Token(kind, value[:-1], match.start(kind)))
+                    tokens.append(Token("DOT", ".", match.end() - 1))
+                    continue
                 terminal = self.terminals.get(script.keyword_spelling(value), kind)
                 tokens.append(Token(terminal, value, match.start(kind)))
                 end = match.end()
@@ -133,6 +138,12 @@ class DmxLexer(Lexer):
                 token = Token("NUMBER", token + tokens[index], token.start_pos)
                 index += 1
             yield token
+
+
+def _ends_version(before: Sequence[Token], number: re.Match[str]) -> bool:
+    """Whether a number's last dot leads on to a name, as in `Churn VERSION 3.CONTENT`."""
+    is_version = bool(before) and before[-1].type == "VERSION"
+    return is_version and bool(_NAME.match(number.string, number.end()))
 
 
 def _refuse_too_long(text: str) -> None:

@@ -58,6 +58,13 @@ class Name(Node):
         return bracket(self.text)
 
 
+@node
+class VersionedName(Name):
+    """`model VERSION number`, or `model VERSION PREVIOUS`, where a model is read."""
+
+    number: Literal | Parameter | None  # None: PREVIOUS
+
+
 # Expressions
 
 
@@ -547,10 +554,34 @@ class Export(Node):
 
 @node
 class Import(Node):
-    """`IMPORT FROM file [WITH PASSWORD = password]`"""
+    """`IMPORT FROM file [AS [MINING kind] new_name] [WITH PASSWORD = password]`"""
 
     file: Literal | Parameter
     password: Literal | Parameter | None = None
+    new_name: Name | None = None
+    kind: str | None = None  # MODEL, STRUCTURE
+
+
+@node
+class Restore(Node):
+    """`ALTER MINING MODEL model RESTORE VERSION number`"""
+
+    model: VersionedName
+
+
+@node
+class TransactionStep(Node):
+    """`BEGIN TRANSACTION`, `COMMIT` or `ROLLBACK`"""
+
+    word: str  # BEGIN, COMMIT, ROLLBACK
+
+
+@node
+class Assert(Node):
+    """`ASSERT condition [, message]`"""
+
+    condition: Expression
+    message: Expression | None = None
 
 
 @node
@@ -610,4 +641,7 @@ Statement: TypeAlias = (
     | Import
     | Copy
     | Use
+    | Restore
+    | TransactionStep
+    | Assert
 )

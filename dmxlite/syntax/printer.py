@@ -14,6 +14,7 @@ from dmxlite.syntax.query_printer import (
     format_rows,
     format_source,
     format_source_option,
+    format_version,
     lay_out,
     words,
 )
@@ -88,7 +89,19 @@ def _clauses(node: n.Statement) -> Sequence[str]:
                 clause("WITH PASSWORD =", node.password),
             ]
         case n.Import():
-            return [clause("IMPORT FROM", node.file), clause("WITH PASSWORD =", node.password)]
+            return [
+                clause("IMPORT FROM", node.file),
+                f"AS {_object(node.kind, node.new_name)}" if node.new_name else "",
+                clause("WITH PASSWORD =", node.password),
+            ]
+        case n.Restore():
+            model = _object("MODEL", n.Name(node.model.text))
+            return [f"ALTER {model}", f"RESTORE {format_version(node.model)}"]
+        case n.TransactionStep():
+            return ["BEGIN TRANSACTION" if node.word == "BEGIN" else node.word]
+        case n.Assert():
+            asserted = filter(None, (node.condition, node.message))
+            return ["ASSERT " + ", ".join(map(format_expression, asserted))]
         case n.Copy():
             endings = (f"WITH {option}" for option in (node.mode, node.raw and "RAW") if option)
             return [f"COPY {format_source(node.query)}", words(clause("TO", node.target), *endings)]

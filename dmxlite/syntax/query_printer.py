@@ -62,7 +62,13 @@ def alias_clause(alias: n.Name | None) -> str:
 def format_name(name: n.Name) -> str:
     """Return a name, in brackets if it needs them."""
     plain = _WORD.fullmatch(name.text) and keyword_spelling(name.text) not in _ALWAYS_BRACKETED
-    return name.text if plain else str(name)
+    text = name.text if plain else str(name)
+    return f"{text} {format_version(name)}" if isinstance(name, n.VersionedName) else text
+
+
+def format_version(name: n.VersionedName) -> str:
+    """Return `VERSION 3`, or `VERSION PREVIOUS`."""
+    return clause("VERSION", name.number) or "VERSION PREVIOUS"
 
 
 def _dotted(parts: Iterable[n.Name]) -> str:

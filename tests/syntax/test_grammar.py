@@ -46,7 +46,7 @@ def test_corpus_uses_every_keyword_and_every_node():
     runs = [dmx_parser().parse_interactive(text, "start") for text in CORPUS]
     assert {token.type for run in runs for token in run.exhaust_lexer()} >= set(KEYWORDS)
     seen = {type(node) for text in CORPUS for node in walk(parse_statement(text))}
-    assert seen == set(n.Node.__subclasses__()) >= set(get_args(n.Statement))
+    assert seen == {*n.Node.__subclasses__(), n.VersionedName} >= set(get_args(n.Statement))
 
 
 @pytest.mark.parametrize("word", CONTEXTUAL)

@@ -193,10 +193,14 @@ def test_spans_nest_and_hold_their_own_text(text):
         edges = [start, *(edge for span in spans for edge in span), end]
         assert start < end
         assert edges == sorted(edges)
-        if isinstance(node, n.Name):
+        if isinstance(node, n.VersionedName):
+            assert text[start:end].startswith(node.text) and "VERSION" in text[start:end]
+        elif isinstance(node, n.Name):
             assert text[start:end] in (node.text, str(node))
         elif isinstance(node, n.Select | n.Singleton | n.Call):
             assert parse_statement(text[start:end]) == node
+        elif "VERSION" in text[start:end] and isinstance(statement, n.Call):
+            assert parse_statement(f"CALL p({text[start:end]})").arguments == (node,)
         elif isinstance(node, n.Expression) and not isinstance(node, n.Star):
             # In IS NOT NULL, NOT IN and their like, two nodes share one text.
             assert parse_expression(text[start:end]) in (node, n.Not(node))
