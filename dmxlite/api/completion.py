@@ -92,6 +92,8 @@ class _Names:
         rules = self._rules
         if self._previous[-1:] == ["."]:
             yield from self._members()
+        elif self._previous[-1:] == ["BY"] and self._before[0].type == "INSERT" and not rules:
+            yield "NAME", "keyword"
         elif "data_source" in rules:
             yield from _as("source", source_names(self._snapshot, self._context.sources))
         elif "algorithm" in rules:

@@ -23,7 +23,7 @@ from dmxlite.catalog.session import Session
 from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot, SupersededError
 from dmxlite.engine.binder.context import Context, GivenSource
 from dmxlite.engine.binder.parameters import read_parameters
-from dmxlite.engine.select import ReusablePlan, bind_query
+from dmxlite.engine.select import ReusablePlan, bind_query, bind_rows
 from dmxlite.engine.statements import is_private, run_change, run_copy
 from dmxlite.errors import Error, InterfaceError, OperationalError, require_text
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
@@ -230,7 +230,9 @@ class Connection:
 
     def _bare_context(self) -> Context:
         snapshot = self._open_catalog().snapshot
-        return Context("", snapshot, {}, self._sources, Path.cwd(), access=self._access)
+        return Context(
+            "", snapshot, {}, self._sources, Path.cwd(), access=self._access, bind_rows=bind_rows
+        )
 
     def _guard(self, script: str, offset: int = 0, path: str | None = None) -> Guard:
         """Return a guard for a new statement, with a monitor that `interrupt` can cancel."""
@@ -281,7 +283,14 @@ class Connection:
             require_repeatable(statement)
         folder = Path(guard.path).absolute().parent if guard.path else Path.cwd()
         context = Context(
-            text, snapshot, parameters, self._sources, folder, guard.monitor, self._access
+            text,
+            snapshot,
+            parameters,
+            self._sources,
+            folder,
+            guard.monitor,
+            self._access,
+            bind_rows=bind_rows,
         )
         if isinstance(statement, nodes.Select | nodes.Singleton | nodes.Call):
             return _query(statement, context, plans, guard)

@@ -100,8 +100,8 @@ class PlanCache:
         return (plan, arguments) if plan else None
 
     def keep(self, plan: ReusablePlan, context: Context) -> None:
-        """Remember a plan, unless it is volatile or its text is very long."""
-        if len(context.text) > _LONGEST_TEXT or plan.is_volatile:
+        """Remember a plan, unless it is volatile, holds a sub-select's value or has a long text."""
+        if len(context.text) > _LONGEST_TEXT or plan.is_volatile or context.subquery_values:
             return
         fragments, literals = mask_literals(context.text)
         template = _template(fragments, literals, plan, context)

@@ -7,6 +7,7 @@ from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.query.filters import filter_masks
+from dmxlite.engine.select import bind_rows
 from dmxlite.errors import BindError, Span, bracket
 from dmxlite.syntax import nodes
 
@@ -21,7 +22,7 @@ def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
     name = nodes.Name(text, span=Span(0, len(text)))
     with guard:
         kind = "STRUCTURE" if name.key in snapshot.structures else None
-        context = Context(text, snapshot, {}, {}, Path())
+        context = Context(text, snapshot, {}, {}, Path(), bind_rows=bind_rows)
         found = context.model_or_structure(name, kind)
         if isinstance(found, MiningModel):
             trained(found, name.span)

@@ -203,6 +203,12 @@ def _insert_column(name: n.Name, columns: Any = (), *, span: Span) -> n.InsertCo
     return n.InsertColumn(name, columns, span=span)
 
 
+def _by_name(word: n.Name, span: Span) -> bool:
+    if word.key != "name":
+        raise ParseError(f"expected NAME, but found {word.text}", span=word.span)
+    return True
+
+
 def _exported(*entries: n.MiningObject | n.Name, span: Span) -> tuple[n.MiningObject, ...]:
     """Return the objects of an EXPORT. A bare name has the kind of the object before it."""
     objects: list[n.MiningObject] = []
@@ -262,6 +268,7 @@ _LIST_CLAUSES = ("group_by", "order_by", "settings")
 _FIELDS = {
     **{rule: rule for rule in (*_FLAGS, *_CLAUSES, *_LIST_CLAUSES, "kind", "mode")},
     "bare_alias": "alias",
+    "by_name": "by_name",
     "column_uses": "columns",
     "holdout": "holdout",
     "insert_columns": "columns",
@@ -306,6 +313,7 @@ _MAKERS: dict[str, Maker] = {
     # Training and housekeeping
     "insert": n.Insert,
     "insert_column": _insert_column,
+    "by_name": _by_name,
     "skip": partial(n.InsertColumn, None),
     "delete": n.Delete,
     "drop": _kind_first(n.Drop),

@@ -33,6 +33,7 @@ _TOKEN = re.compile(
     r"|\Z)"
 )
 _NAME = re.compile(rf"{script.WORD}|{script.BRACKETED}")
+_OPERATOR_WORDS = ("IN", "LIKE", "BETWEEN")
 _NESTING = {"LPAR": 1, "RPAR": -1}
 # No level of nesting takes this many states, so a longer stack can be refused unread.
 _MAX_STACK = 20 * MOST_NESTING
@@ -163,6 +164,8 @@ def _refuse_too_long(text: str) -> None:
 
 def _reading(keyword: str, following: Sequence[Token], here: Position) -> str:
     """Return the keyword, or NAME if a name in its place lets more of the text fit."""
+    if keyword == "CALL" and following[0].type in _OPERATOR_WORDS and here.after("NAME"):
+        return "NAME"  # `(Call IN (1, 2))` also fits as a call of a procedure named IN.
     as_name = here.reach("NAME", following) if here.after(keyword) else bool(here.after("NAME"))
     return "NAME" if as_name and as_name > here.reach(keyword, following) else keyword
 

@@ -484,7 +484,7 @@ class InsertColumn(Node):
 
 @node
 class Insert(Node):
-    """`INSERT [OR REPLACE] INTO [MINING kind] name[.suffix] [(columns) source]`"""
+    """`INSERT [OR REPLACE] INTO [MINING kind] name[.suffix] [{(columns) | BY NAME} source]`"""
 
     name: Name
     kind: str | None = None  # MODEL, STRUCTURE
@@ -492,6 +492,7 @@ class Insert(Node):
     columns: tuple[InsertColumn, ...] = ()
     source: Source | None = None
     or_replace: bool = False
+    by_name: bool = False
 
 
 @node
@@ -620,6 +621,7 @@ Expression: TypeAlias = (
     | Function
     | Select
     | Singleton
+    | Call
 )
 Source: TypeAlias = OpenQuery | OpenRowset | Shape | Singleton | Select | Call | Parameter
 Statement: TypeAlias = (

@@ -64,7 +64,9 @@ def _clauses(node: n.Statement) -> Sequence[str]:
             ]
         case n.Insert():
             target = _object(node.kind, node.name, node.suffix)
-            head = words("INSERT", "OR REPLACE" * node.or_replace, "INTO", target)
+            head = words(
+                "INSERT", "OR REPLACE" * node.or_replace, "INTO", target, "BY NAME" * node.by_name
+            )
             source = format_source(node.source, wrap=True) if node.source else ""
             return [_with_columns(head, node.columns), source]
         case n.Delete():

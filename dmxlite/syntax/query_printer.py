@@ -154,7 +154,7 @@ def _operand(node: n.Expression) -> str:
             return f"EXISTS ({_dotted(parts)})"
         case n.Exists(select):
             return f"EXISTS {_operand(select)}"
-        case n.Select() | n.Singleton():
+        case n.Select() | n.Singleton() | n.Call():
             return format_source(node)
     raise TypeError(f"{type(node).__name__} is not an expression")
 

@@ -1,6 +1,6 @@
 """What a statement is bound against, and the checks that binders make on what they find there."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -15,11 +15,13 @@ from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
 from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.parameters import is_scalar
+from dmxlite.engine.evaluator.values import Constant
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.runtime.access import FULL_ACCESS, Access
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.data_source import Confined, DataSource
 from dmxlite.sources.locations import open_location
+from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
 
 _Object = TypeVar("_Object", bound=CatalogObject)
@@ -55,6 +57,8 @@ class Context:
     script_folder: Path  # Only to be recorded. Whatever opens a location goes through `folder`.
     monitor: Monitor = field(default_factory=Monitor)  # Checking a source can take long.
     access: Access = FULL_ACCESS
+    # `select.bind_rows`, for the layers below it: an expression may hold a query of any kind.
+    bind_rows: Callable[[nodes.Source, "Context"], Rows] = field(kw_only=True)
 
     @property
     def folder(self) -> Path:
@@ -77,6 +81,11 @@ class Context:
         time.
         """
         return datetime.now()
+
+    @cached_property
+    def subquery_values(self) -> dict[tuple[nodes.Node, str], Constant]:
+        """What the statement's stand-alone sub-selects gave, so that each runs only once."""
+        return {}
 
     def parameter(self, node: nodes.Parameter) -> object:
         """Return what was passed for a parameter: a single value, or rows."""

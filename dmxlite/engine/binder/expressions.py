@@ -19,6 +19,7 @@ from dmxlite.engine.binder.functions import bind_call, is_aggregate
 from dmxlite.engine.binder.grouping import GroupScope, group_scope, is_grouped
 from dmxlite.engine.binder.parameters import type_of
 from dmxlite.engine.binder.scopes import Named, Scope, table_scope
+from dmxlite.engine.binder.subqueries import bind_exists, bind_value, stands_alone
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.tables import Clauses, sub_select
@@ -59,15 +60,12 @@ def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
             return _arithmetic(node, scope)
         case nodes.Case():
             return _case(node, scope)
-        case nodes.Select():
+        case nodes.Select() if not stands_alone(node, scope):
             return _sub_select(node, scope)
+        case nodes.Select() | nodes.Singleton() | nodes.Call():
+            return bind_value(node, scope)
         case nodes.Star():
             raise BindError("* can stand only as an item of a select list", span=node.span)
-        case nodes.Singleton():
-            raise BindError(
-                "a SELECT without FROM can stand only as a source, or as a table within one",
-                span=node.span,
-            )
     return _predicate(node, scope)
 
 
@@ -150,6 +148,8 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
         case nodes.Like():
             return _like(node, scope)
     assert isinstance(node, nodes.Exists)
+    if isinstance(node.table, nodes.Select) and stands_alone(node.table, scope):
+        return bind_exists(node.table, scope)
     return has_rows(_table(node.table, scope)[0])
 
 
@@ -233,14 +233,12 @@ def _table(node: nodes.Expression, scope: Scope) -> tuple[Bound, TableType]:
 
 def _sub_select(select: nodes.Select, scope: Scope) -> Bound:
     source = select.table
-    if isinstance(source, nodes.PredictionJoin) or select.flattened:
-        what = "FLATTENED" if select.flattened else "PREDICTION JOIN"
-        raise BindError(f"{what} belongs in the outermost SELECT", span=select.span)
+    assert not isinstance(source, nodes.PredictionJoin)  # That stands alone.
+    if select.flattened:
+        raise BindError("FLATTENED belongs in the outermost SELECT", span=select.span)
     if isinstance(source, nodes.NamedTable):
         table, table_type = _table(nodes.Reference(source.parts, span=source.span), scope)
         names, description = [*source.parts, source.alias], f"table {source.parts[-1]}"
-    elif isinstance(source.table, nodes.Call):
-        raise BindError("a sub-select cannot read a CALL", span=source.span)
     elif source.options:
         raise BindError("a sub-select's table takes no options", span=source.options[0].span)
     else:

@@ -167,7 +167,9 @@ def group_scope(select: nodes.Select, rows: Scope, bind: Binder) -> GroupScope:
 def _has_aggregate(node: object) -> bool:
     if isinstance(node, nodes.Function) and is_aggregate(node):
         return True
-    return not isinstance(node, nodes.Select) and any(map(_has_aggregate, parts_of(node)))
+    return not isinstance(node, nodes.Select | nodes.Call) and any(
+        map(_has_aggregate, parts_of(node))
+    )
 
 
 def _ungrouped(written: str, span: Span) -> BindError:

@@ -229,7 +229,7 @@ class Arguments:
         is_source, node = self.next_is_source, self.take(what)
         if isinstance(node, nodes.Reference):
             raise self.error(f"{what} must be a value, such as '{node.parts[-1].text}'")
-        if is_source:
+        if is_source and not isinstance(node, nodes.Select | nodes.Singleton | nodes.Call):
             raise self.error(f"{what} must be a single value, not rows")
         return self._evaluate(cast(nodes.Expression, node), self.context)
 

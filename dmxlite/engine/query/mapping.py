@@ -289,22 +289,32 @@ def _is_read(used: ModelColumn) -> bool:
 def _paired(
     columns: Sequence[_Used], source: Sequence[Heading], span: Span
 ) -> list[tuple[_Used, int]]:
-    """Pair equal names first, and then those that differ only in spaces and underscores."""
-    pairs: list[tuple[_Used, int]] = []
-    free_columns, free_source = dict(enumerate(columns)), dict(enumerate(source))
+    pairs = paired_by_name([used.name for used in columns], source, span, "NATURAL")
+    return [(columns[index], position) for index, position in pairs]
+
+
+def paired_by_name(
+    names: Sequence[str], source: Sequence[Heading], span: Span, clause: str
+) -> list[tuple[int, int]]:
+    """Pair equal names first, and then those that differ only in spaces and underscores.
+
+    Each pair is a position in `names` and one in `source`. An error speaks of `clause`.
+    """
+    pairs: list[tuple[int, int]] = []
+    free_names, free_source = dict(enumerate(names)), dict(enumerate(source))
     for spelling in str.lower, loosely:
         candidates: dict[str, tuple[list[int], list[int]]] = {}
-        for position, used in free_columns.items():
-            candidates.setdefault(spelling(used.name), ([], []))[0].append(position)
+        for position, name in free_names.items():
+            candidates.setdefault(spelling(name), ([], []))[0].append(position)
         for position, heading in free_source.items():
             candidates.setdefault(spelling(heading.name), ([], []))[1].append(position)
         for wanted, offered in candidates.values():
             if len(wanted) == len(offered) == 1:
-                pairs.append((free_columns.pop(wanted[0]), offered[0]))
-                del free_source[offered[0]]
+                pairs.append((wanted[0], offered[0]))
+                del free_names[wanted[0]], free_source[offered[0]]
             elif wanted and offered:
                 raise BindError(
-                    f"NATURAL cannot pair {', '.join(bracket(columns[at].name) for at in wanted)} "
+                    f"{clause} cannot pair {', '.join(bracket(names[at]) for at in wanted)} "
                     f"with {', '.join(bracket(source[at].name) for at in offered)}",
                     span=span,
                     hint="give each source column the exact name of one model column",

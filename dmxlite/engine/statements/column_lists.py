@@ -16,12 +16,12 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import ColumnPath, Rows
 from dmxlite.syntax import nodes
 
-_Listable = Column | Table | ModelColumn | ModelTable
+Listable = Column | Table | ModelColumn | ModelTable
 
 
 def listable_columns(
-    columns: Sequence[_Listable], declared: Sequence[Column | Table]
-) -> list[_Listable]:
+    columns: Sequence[Listable], declared: Sequence[Column | Table]
+) -> list[Listable]:
     """Return the columns that an INSERT may list: a model's own, then the structure's that those do
     not hide.
     """
@@ -31,7 +31,7 @@ def listable_columns(
 
 def bind_column_list(
     listed: Sequence[nodes.InsertColumn],
-    listable: Sequence[_Listable],
+    listable: Sequence[Listable],
     source: Sequence[Heading],
     owner: str,
     span: Span,
@@ -47,7 +47,7 @@ def bind_column_list(
         if entry.name is None:
             continue
         found = listable[names.position(entry.name)]
-        declared = _declared(found)
+        declared = declared_as(found)
         if isinstance(declared, Table) != bool(entry.nested):
             how = (
                 "needs its columns listed"
@@ -72,7 +72,7 @@ def bind_column_list(
         source_columns[declared.name] = SourceColumn(
             position, {name: source_column.position for name, source_column in fields.items()}
         )
-    for column in map(_declared, listable if needs_keys else ()):
+    for column in map(declared_as, listable if needs_keys else ()):
         if (
             isinstance(column, Column)
             and column.content.is_key
@@ -105,7 +105,8 @@ def check_shape(
             check_shape(entry.nested, column_type.columns, entry.span)
 
 
-def _declared(found: _Listable) -> Column | Table:
+def declared_as(found: Listable) -> Column | Table:
+    """Return the structure's column that a listed one stands for."""
     if isinstance(found, ModelTable):
         return found.table
     return found.column if isinstance(found, ModelColumn) else found

@@ -48,7 +48,7 @@ def insert_column_values(node: nodes.Insert, context: Context) -> Outcome:
     """Read states from a source, and register them with the structure."""
     target = context.model_or_structure(node.name, node.kind)
     structure = context.snapshot.structure_of(target) if isinstance(target, MiningModel) else target
-    if node.source is None:
+    if node.source is None or node.by_name:
         hint = f"write INSERT INTO {node.name}.COLUMN_VALUES (column, ...) OPENQUERY(...)"
         raise BindError("COLUMN_VALUES needs columns and a source", span=node.span, hint=hint)
     rows = bind_rows(node.source, context)

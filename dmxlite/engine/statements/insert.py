@@ -12,6 +12,7 @@ from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.select import bind_rows
+from dmxlite.engine.statements.by_name import list_by_name
 from dmxlite.engine.statements.column_lists import (
     bind_column_list,
     check_order,
@@ -128,18 +129,18 @@ def _refuse_fewer_columns(
     old: Origin, new: Origin, bystander: MiningModel, name: nodes.Name
 ) -> None:
     """Refuse to load fewer columns than before when another trained model shares the cases."""
-
-    def listed(origin: Origin) -> set[str]:
-        fields = {bracket(name): column.fields for name, column in origin.feeds.items()}
-        nested = (f"{table}.{bracket(inner)}" for table in fields for inner in fields[table])
-        return {*fields, *nested}
-
-    if lost := sorted(listed(old) - listed(new)):
+    if lost := sorted(_listed(old) - _listed(new)):
         raise BindError(
             f"{bystander} shares these cases, which would lose {lost[0]}",
             span=name.span,
             hint="list that column too, or INSERT OR REPLACE INTO the structure",
         )
+
+
+def _listed(origin: Origin) -> set[str]:
+    fields = {bracket(name): column.fields for name, column in origin.feeds.items()}
+    nested = (f"{table}.{bracket(inner)}" for table in fields for inner in fields[table])
+    return {*fields, *nested}
 
 
 def _bind_load(
@@ -152,10 +153,12 @@ def _bind_load(
     rows = bind_rows(source, context)
     table = TableType.of_arrow(rows.schema)
     listable = listable_columns(target.columns, structure.columns)
-    source_columns = bind_column_list(
-        node.columns, listable, table.columns, str(target), node.name.span
-    )
-    check_order(node.columns, source_columns, table.columns, context.monitor)
+    listed, span = node.columns, node.name.span
+    if node.by_name:
+        listed = list_by_name(target, structure, source, table.columns, span, context.monitor)
+    source_columns = bind_column_list(listed, listable, table.columns, str(target), span)
+    if not node.by_name:
+        check_order(listed, source_columns, table.columns, context.monitor)
     origin = Origin(context.text, context.script_folder, source_columns)
     return _Load(typed_rows(rows, structure, source_columns), origin)
 
@@ -183,9 +186,10 @@ def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) 
     first = parse_statement(origin.statement)
     assert isinstance(first, nodes.Insert) and first.source is not None
     try:
-        rows = bind_rows(
-            first.source, replace(context, text=origin.statement, script_folder=origin.folder)
-        )
+        earlier = replace(context, text=origin.statement, script_folder=origin.folder)
+        if first.by_name:  # The source's columns may have moved since.
+            return _pair_again(first, node, origin, structure, earlier)
+        rows = bind_rows(first.source, earlier)
         headings = TableType.of_arrow(rows.schema).columns
         check_shape(first.columns, headings, node.span)
         check_order(first.columns, origin.feeds, headings, context.monitor, is_repeat=True)
@@ -193,3 +197,20 @@ def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) 
         message = f"the last source of {structure} cannot be read again: {error.message}"
         raise type(error)(message, span=node.name.span, hint=error.hint) from None
     return _Load(typed_rows(rows, structure, origin.feeds), origin)
+
+
+def _pair_again(
+    first: nodes.Insert, node: nodes.Insert, origin: Origin, structure: Structure, context: Context
+) -> _Load:
+    """Bind an INSERT ... BY NAME again, by the names of the model that it went into, if any."""
+    assert first.source is not None
+    models = {model.name.lower(): model for model in context.snapshot.models_of(structure)}
+    is_of_structure = first.kind == "STRUCTURE" or (
+        first.kind is None and first.name.key == structure.name.lower()
+    )
+    # A model may have been renamed since.
+    model = None if is_of_structure else models.get(first.name.key) or models.get(node.name.key)
+    load = _bind_load(first, first.source, model or structure, structure, context)
+    if lost := sorted(_listed(origin) - _listed(load.origin)):
+        raise BindError(f"it no longer has a column for {lost[0]}")
+    return load
