@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.cases.hashing import Order, case_order
+from dmxlite.cases.holdouts import divided_by_column, holdout_ranges
 from dmxlite.cases.reading import ColumnReader, NarrowCodes, TableReader
 from dmxlite.cases.schema import Column, ContentType, Table
 from dmxlite.cases.spilling import ColumnWriter, HashRange, Runs, writer_like
@@ -26,7 +27,7 @@ from dmxlite.cases.store import (
     take,
 )
 from dmxlite.common.arrays import BYTES_TO_SORT_A_ROW, THREADED_CASES, Mask
-from dmxlite.errors import DataError, IntegrityError, bracket, counted
+from dmxlite.errors import DataError, IntegrityError, bracket
 from dmxlite.limits import MOST_TEXT_BYTES
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.spill import SpillFile, spill_limit
@@ -56,14 +57,15 @@ def load_store(
             if loader.held_bytes > (limit // _RUNS_IN_LIMIT if runs else limit):
                 runs.add(*loader.drained())
             loader.add(batch)
-        test, validation, training = _split_holdout(loader.case_count, holdout, monitor)
-        if runs:
+        test, validation, training = holdout_ranges(loader.case_count, holdout, monitor)
+        if is_spilled := bool(runs):
             runs.add(*loader.drained())
             stored = loader.merged(runs, training)
         else:
             stored = loader.held(training)
-    names = (column.name for column in columns)
-    return CaseStore(dict(zip(names, stored, strict=True)), test, validation, training)
+    named = dict(zip((column.name for column in columns), stored, strict=True))
+    store = CaseStore(named, test, validation, training, holdout)
+    return divided_by_column(store, is_spilled, monitor)
 
 
 class _DraftCases(NamedTuple):
@@ -211,30 +213,6 @@ def _reader(
     if isinstance(column, Table):
         return TableReader(column, source.fields if source else {}, holds_series=is_timed)
     return ColumnReader(column)
-
-
-def _split_holdout(
-    case_count: int, holdout: HoldoutSizes, monitor: Monitor
-) -> tuple[range, range, range]:
-    """Return the ranges of the test, validation and training cases."""
-    if case_count == 0:
-        raise DataError("the source has no rows", hint="check the source query's WHERE clause")
-    test_end = holdout.test.of(case_count)
-    held_out = test_end + holdout.validation.of(case_count)
-    if held_out >= case_count:
-        raise DataError(
-            f"holding out {counted(held_out, 'case')} of {case_count:,} leaves none to train on",
-            hint="create the structure with a smaller HOLDOUT",
-        )
-    for name, share in ("test", holdout.test), ("validation", holdout.validation):
-        if share.percent and share.cases != 0 and not share.of(case_count):
-            few = f"{share.percent}% of {counted(case_count, 'case')}"
-            monitor.notice(f"there are no {name} cases: {few} is less than one", loss=None)
-    if 2 * held_out > case_count:
-        monitor.notice(
-            f"over half of the cases are held out ({held_out:,} of {case_count:,})", loss=None
-        )
-    return range(test_end), range(test_end, held_out), range(held_out, case_count)
 
 
 def _checked_size(column: Column | Table, inner_count: int) -> int:

@@ -18,16 +18,18 @@ from numpy.typing import DTypeLike, NDArray
 
 from dmxlite.cases.hashing import Order
 from dmxlite.cases.reading import joined
-from dmxlite.cases.store import Coded, NestedRows, Stored, take
+from dmxlite.cases.store import CaseColumns, Coded, NestedRows, Stored, take
 from dmxlite.common.arrays import (
     BYTES_TO_SORT_A_ROW,
     Indices,
     Mask,
+    Selection,
     pieces_of,
     select,
     select_lists,
     text_buffers,
 )
+from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.spill import SpillFile, spill_limit
 from dmxlite.runtime.threads import ordered_map
 
@@ -161,10 +163,32 @@ def kept_rows(rows: NestedRows, kept: Mask) -> NestedRows:
     with SpillFile() as file:
         writer = _TableWriter(rows, file, case_count, int(np.count_nonzero(kept)))
         for cases in pieces_of(range(case_count)):
-            offsets, inner = select_lists(rows.offsets, cases)
-            columns = {name: take(values, inner) for name, values in rows.columns.items()}
-            writer.add(NestedRows(offsets, columns).keeping(select(kept, inner)))
+            inner = select_lists(rows.offsets, cases)[1]
+            writer.add(rows.of_cases(cases).keeping(select(kept, inner)))
         return writer.finished(file.mapped())
+
+
+def reordered(
+    columns: CaseColumns, order: Indices, is_spilled: bool, monitor: Monitor
+) -> CaseColumns:
+    """Return the columns with their cases in another order, in a spill file if they are in one."""
+
+    def taken(values: Stored | NestedRows, cases: Selection) -> Stored | NestedRows:
+        monitor.check()
+        return values.of_cases(cases) if isinstance(values, NestedRows) else take(values, cases)
+
+    if not is_spilled:
+        return {name: taken(values, order) for name, values in columns.items()}
+    writers = {}
+    with SpillFile() as file:
+        for name, values in columns.items():
+            inner = values.offsets[-1] if isinstance(values, NestedRows) else 0
+            inner = _inner_count(values) if isinstance(values, pa.Array) else inner
+            writers[name] = writer_like(values, file, len(order), inner)
+            for cases in pieces_of(order):
+                writers[name].add(taken(values, cases))
+        mapped = file.mapped()
+    return {name: writer.finished(mapped) for name, writer in writers.items()}
 
 
 class _Region:

@@ -109,15 +109,23 @@ class Split:
             is_held = self.drawn(size, np.ones(len(self.sizes), dtype=np.bool_))[self.units]
         return Fold(np.flatnonzero(~is_held), np.flatnonzero(is_held))
 
-    def drawn(self, size: int, is_free: Mask) -> Mask:
+    def apart_from(self, held_out: Indices) -> Indices:
+        """Return the cases that a model may learn from, if it is to be judged on `held_out`."""
+        if self.labels is None:
+            return np.delete(np.arange(self.case_count), held_out)
+        if self.kind is SplitKind.ORDER:
+            return np.flatnonzero(self.labels < self.labels[held_out].min())
+        return np.flatnonzero(~np.isin(self.labels, self.labels[held_out]))
+
+    def drawn(self, size: int, is_free: Mask, spared: int = 1) -> Mask:
         """Mark some of the free units, which come to about `size` cases.
 
-        They are at least one if any case is wanted, but never all that are free.
+        They are at least one if any case is wanted, and leave at least `spared` free.
         """
         free, is_drawn = np.flatnonzero(is_free), np.zeros_like(is_free)
-        if size and len(free) > 1:
+        if size and len(free) > spared:
             draw = _latest if self.kind is SplitKind.ORDER else _first_that_fit
-            is_drawn[free[draw(self.sizes[free], size)]] = True
+            is_drawn[free[draw(self.sizes[free], size)[: len(free) - spared]]] = True
         return is_drawn
 
 
@@ -193,15 +201,19 @@ def _nearest(totals: Indices, wanted: float) -> int:
 
 
 def _latest(sizes: Indices, wanted: int) -> Indices:
-    count = _nearest(offsets_of(sizes[::-1]), wanted)
-    return np.arange(len(sizes) - min(max(count, 1), len(sizes) - 1), len(sizes))
+    """Take times from the last one backwards."""
+    return len(sizes) - 1 - np.arange(max(1, _nearest(offsets_of(sizes[::-1]), wanted)))
 
 
 def _first_that_fit(sizes: Indices, wanted: int) -> Indices:
-    """Take groups in their order, passing over any that would overshoot by more than it fills."""
-    taken, rest = [], np.arange(len(sizes))
-    while len(rest := rest[sizes[rest] < 2 * wanted]):
-        count = max(1, int(sizes[rest].cumsum().searchsorted(wanted, "right")))
-        taken.append(rest[:count])
-        wanted, rest = wanted - int(sizes[rest[:count]].sum()), rest[count:]
-    return np.concatenate(taken)[: len(sizes) - 1] if taken else np.array([sizes.argmin()])
+    """Take groups in their order, passing over any that is too large for the room that is left.
+
+    The smallest of the rest is then added, if that comes nearer or none was taken.
+    """
+    is_taken, rest = np.zeros(len(sizes), dtype=np.bool_), np.arange(len(sizes))
+    while len(rest := rest[sizes[rest] <= wanted]):
+        taken, rest = np.split(rest, [sizes[rest].cumsum().searchsorted(wanted, "right")])
+        is_taken[taken], wanted = True, wanted - int(sizes[taken].sum())
+    smallest = np.where(is_taken, sizes.sum(), sizes).argmin()
+    is_taken[smallest] |= sizes[smallest] < 2 * wanted or not is_taken.any()
+    return np.flatnonzero(is_taken)

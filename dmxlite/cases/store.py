@@ -20,7 +20,15 @@ from numpy.typing import NDArray
 
 from dmxlite.cases.missing import are_many_numbers, nan_for_null, take_numbers
 from dmxlite.cases.schema import DataType, Scalar, Table
-from dmxlite.common.arrays import Floats, Indices, Mask, Selection, offsets_after, select
+from dmxlite.common.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    Selection,
+    offsets_after,
+    select,
+    select_lists,
+)
 from dmxlite.errors import bracket
 from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
@@ -65,6 +73,11 @@ class NestedRows:
         rows = np.flatnonzero(kept)
         columns = {name: take(values, rows) for name, values in self.columns.items()}
         return NestedRows(offsets_after(self.offsets, kept), columns)
+
+    def of_cases(self, cases: Selection) -> "NestedRows":
+        """Return the rows of the chosen cases, in their order."""
+        offsets, rows = select_lists(self.offsets, cases)
+        return NestedRows(offsets, {name: take(own, rows) for name, own in self.columns.items()})
 
 
 CaseColumns: TypeAlias = Mapping[str, Stored | NestedRows]

@@ -6,6 +6,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from dmxlite.cases.holdouts import describe_split
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.training import FilterMasks
 from dmxlite.errors import bracket
@@ -45,6 +46,7 @@ def structure_html(
     report: Data = {
         "title": structure.name,
         "cases": store and [len(store.training), len(store.test), len(store.validation)],
+        "split": describe_split(structure.holdout) if store else None,
         "accuracy": accuracy_pages(leaderboards, sets, budget) if sets else [],
         "importance": importance_pages(leaderboards, sets[0], monitor) if sets else [],
         "folds": fold_pages(leaderboards, store, folding, monitor) if folding and store else [],

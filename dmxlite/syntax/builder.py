@@ -242,7 +242,7 @@ _LEAVES: dict[str, Callable[[Token], n.Node]] = {
 _WORD_RULES = {
     "comparator", "content_type", "data_type", "discretized", "distribution", "flag", "key",
     "kind", "mode", "multiplier", "pmml_format", "related_to", "sign", "source_kind", "sql_format",
-    "statistic", "table_type", "usage",
+    "split_kind", "statistic", "table_type", "usage",
 }  # fmt: skip
 _SPELLINGS = {
     "!=": "<>",
@@ -277,6 +277,7 @@ _FIELDS = {
     "pmml_format": "format",
     "source_kind": "kind",
     "source_options": "options",
+    "split": "split",
     "sql_format": "format",
 }
 
@@ -303,6 +304,7 @@ _MAKERS: dict[str, Maker] = {
     "table_modifier": n.Modifier,
     "use_modifier": n.Modifier,
     "holdout": n.Holdout,
+    "split": n.SplitBy,
     "percent": partial(n.Limit, unit="PERCENT"),
     "cases": partial(n.Limit, unit="CASES"),
     "using": n.Using,

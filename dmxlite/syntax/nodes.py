@@ -374,12 +374,21 @@ class Limit(Node):
 
 
 @node
+class SplitBy(Node):
+    """`GROUP BY column` or `ORDER BY column`, in a holdout."""
+
+    kind: str  # GROUP, ORDER
+    column: Name
+
+
+@node
 class Holdout(Node):
-    """`WITH HOLDOUT (test) [VALIDATION (validation)] [REPEATABLE(seed)]`"""
+    """`WITH HOLDOUT (test) [VALIDATION (validation)] [REPEATABLE(seed)] [split]`"""
 
     test: tuple[Limit, ...]
     validation: tuple[Limit, ...] = ()
     seed: Literal | Parameter | None = None
+    split: SplitBy | None = None
 
 
 @node

@@ -172,7 +172,8 @@ def _holdout(holdout: n.Holdout | None) -> str:
         return ""
     seed = f"REPEATABLE({format_expression(holdout.seed)})" if holdout.seed else ""
     test = _limits("WITH HOLDOUT", holdout.test)
-    return words(test, _limits("VALIDATION", holdout.validation), seed)
+    split = f"{holdout.split.kind} BY {format_name(holdout.split.column)}" if holdout.split else ""
+    return words(test, _limits("VALIDATION", holdout.validation), seed, split)
 
 
 def _limits(head: str, limits: Sequence[n.Limit]) -> str:

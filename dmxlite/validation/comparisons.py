@@ -6,14 +6,18 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from dmxlite.cases.splits import Split, split_of
+from dmxlite.cases.store import SplitKind
 from dmxlite.cases.weights import scaled_weights, weighed, weight_of, weights_at
-from dmxlite.common.arrays import Floats, Mask
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.validation.outcomes import Estimated, Outcomes
 
 DIFFERENCES = pa.schema(
     {"Measure": pa.string(), "Cases": pa.int64()}
     | dict.fromkeys(("Value", "OtherValue", "Difference", "Lower", "Upper", "PValue"), pa.float64())
 )
+# Few and long, so that one stretch's errors say little of the next's.
+_TIME_STRETCHES = 10
 _Row: TypeAlias = tuple[str | float | None, ...]
 
 
@@ -22,16 +26,25 @@ def compare(
 ) -> Iterator[_Row]:
     """Yield rows of DIFFERENCES, by a paired t test over the cases that both models scored.
 
-    Models that answer different questions are no rivals, and get only their own values.
+    Cases of one group, or near in time, err alike, so the test takes them together. Models that
+    answer different questions are no rivals, and get only their own values.
     """
     _, here, there = np.intersect1d(
         first.cases, second.cases, assume_unique=True, return_indices=True
     )
     ours, theirs = _terms(first.taking(here)), _terms(second.taking(there))
+    lots = _independent_lots(split_of(first.split_column, first.cases[here]))
     for name in ours:
         if name in theirs:
-            figures = _paired(ours[name], theirs[name], confidence)
+            figures = _paired(ours[name], theirs[name], lots, confidence)
             yield name, len(here), *(figures if are_rivals else (*figures[:2], *[None] * 4))
+
+
+def _independent_lots(split: Split) -> Indices:
+    """Number each case's lot: itself, its group, or its stretch of time."""
+    if split.is_ordered:
+        return split.parts(_TIME_STRETCHES)
+    return split.units if split.kind is SplitKind.GROUP else np.arange(split.case_count)
 
 
 def _terms(outcomes: Outcomes) -> Mapping[str, Floats]:
@@ -95,17 +108,21 @@ def _share_below(among: Floats, weights: Floats | None, values: Floats) -> Float
     return np.asarray((totals[below] + totals[not_above]) / (2 * totals[-1]))
 
 
-def _paired(ours: Floats, theirs: Floats, confidence: float) -> _Row:
+def _paired(ours: Floats, theirs: Floats, lots: Indices, confidence: float) -> _Row:
     """Return both means, their difference, its interval and the p-value; None where undefined."""
     from scipy.special import stdtr, stdtrit
 
     values = [float(terms.mean()) if len(terms) else None for terms in (ours, theirs)]
     if values[0] is None or values[1] is None:
         return *values, None, None, None, None
-    difference, freedom = values[0] - values[1], len(ours) - 1
-    if not freedom:
+    difference, sizes = values[0] - values[1], np.bincount(lots)
+    if not (freedom := len(sizes) - 1):
         return *values, difference, None, None, None
-    error = float((ours - theirs).std(ddof=1) / np.sqrt(len(ours)))
+    # The jackknife: how far the difference moves when each lot in turn is left out. For lots of
+    # one case, this is the usual standard error of a mean.
+    gaps = ours - theirs
+    moves = np.bincount(lots, gaps - gaps.mean()) / (len(lots) - sizes)
+    error = float(np.sqrt(freedom * np.mean(moves**2)))
     margin = error * float(stdtrit(freedom, (1 + confidence) / 2))
     chance = 2 * stdtr(freedom, -abs(difference) / error) if error else difference == 0
     return *values, difference, difference - margin, difference + margin, float(chance)

@@ -17,6 +17,7 @@ from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.encoder import Encoder, code_numbers, recoding
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
+from dmxlite.cases.splits import SplitColumn
 from dmxlite.cases.store import Coded, NestedRows, Stored, to_numbers
 from dmxlite.cases.weights import scaled_weights, weights_at
 from dmxlite.common.arrays import Floats, Indices, Mask, as_indices, owners_of
@@ -178,6 +179,7 @@ class Classified:
     asked: tuple[int, ...]  # The states that `score` was asked about; UNSEEN if nobody has one.
     chances: Floats  # [asked state, case]
     weights: Floats | None = None  # As the WEIGHT column has them; all are positive.
+    split_column: SplitColumn | None = None  # Says which cases share a group or a time.
 
     @property
     def right(self) -> Mask:
@@ -222,6 +224,7 @@ class Estimated:
     training_mean: float
     training_variance: float
     weights: Floats | None = None  # As the WEIGHT column has them; all are positive.
+    split_column: SplitColumn | None = None  # Says which cases share a group or a time.
 
     @property
     def errors(self) -> Floats:
@@ -285,7 +288,7 @@ def score(
         why = "in a state that the model lacks, which it gives no chance"
         monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why, loss=None)
     monitor.count(len(known) - known.sum(), "case", "not scored: the target is missing", loss=None)
-    outcomes = replace(outcomes, weights=sample.weights)
+    outcomes = replace(outcomes, weights=sample.weights, split_column=sample.split_column)
     return outcomes if known.all() else outcomes.taking(np.flatnonzero(known))
 
 

@@ -16,7 +16,7 @@ from dmxlite.cases.fitting import Sample
 from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.training import UNFILTERED, FilterMasks, fit_model
-from dmxlite.common.arrays import Selection, as_indices, offsets_of
+from dmxlite.common.arrays import Selection, as_indices
 from dmxlite.errors import DataError, bracket, counted
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
@@ -149,7 +149,8 @@ def cross_validate(
 ) -> Iterator[Score]:
     """Yield each model's score on each fold.
 
-    A fold is scored by a model that learnt everything, buckets too, from the other folds.
+    A fold is scored by a model that learnt everything, buckets too, from the other folds. If the
+    structure is split in time order, it learnt only from earlier cases.
     """
     cases = store.training[: most_cases or None]
     folds = [
@@ -162,28 +163,29 @@ def cross_validate(
     measured = places.map(
         lambda index: folds[index].measure(cases, quiet), monitor, "cross-validating"
     )
-    for index, measures in enumerate(measured):
-        (position, number), part = divmod(index, fold_count), folds[index].part
-        yield Score(tested_models[position], number + 1, part.stop - part.start, measures)
+    for index, (size, measures) in enumerate(measured):
+        position, number = divmod(index, fold_count)
+        yield Score(tested_models[position], number + 1, size, measures)
 
 
 @dataclass(frozen=True)
 class _Fold:
     tested: ModelUnderTest
     sample: Sample  # All folds together.
-    part: slice
+    number: int
+    fold_count: int
 
-    def measure(self, unfiltered: range, monitor: Monitor) -> list[Measure]:
-        """Train on the other folds, and measure on this one."""
-        model, rows = self.tested.model, self.sample.rows
+    def measure(self, unfiltered: range, monitor: Monitor) -> tuple[int, list[Measure]]:
+        """Train on the other folds, or the earlier ones. Return this one's size and measures."""
+        model, rows, split = self.tested.model, as_indices(self.sample.rows), self.sample.split()
+        fold = split.fold(split.fold_parts(self.fold_count), self.number)
         monitor = monitor.about(f"{bracket(self.tested.name)}, over all folds")
-        held_out = replace(self.sample, rows=rows[self.part])
-        others = replace(self.sample, rows=np.delete(as_indices(rows), self.part))
-        unfiltered_others = np.delete(
-            as_indices(unfiltered), as_indices(held_out.rows) - unfiltered.start
-        )
-        trained = fit_model(model, others, unfiltered_others, monitor)
-        return self.tested.measure(trained, held_out, monitor)
+        held_out, fitted = rows[fold.held_out], replace(self.sample, rows=rows[fold.fitted])
+        whole = replace(self.sample, rows=unfiltered).split()
+        unfiltered_fitted = unfiltered.start + whole.apart_from(held_out - unfiltered.start)
+        trained = fit_model(model, fitted, unfiltered_fitted, monitor)
+        judged = replace(self.sample, rows=held_out)
+        return len(held_out), self.tested.measure(trained, judged, monitor)
 
 
 def sample_to_fold(tested: ModelUnderTest, store: CaseStore, most_cases: int) -> Sample:
@@ -196,13 +198,12 @@ def _folds(
 ) -> list[_Fold]:
     model = tested.model
     sample = sample_to_fold(tested, store, most_cases)
-    size, extra = divmod(len(sample.rows), fold_count)
-    if size == 0:
-        raise DataError(
-            f"{model} has {counted(extra, 'training case')}, too few for {fold_count} folds",
-            hint="ask for fewer folds or more cases",
-        )
-    bounds = offsets_of(size + (np.arange(fold_count) < extra)).tolist()
+    if (split := sample.split()).most_folds < fold_count:
+        few, hint = counted(split.case_count, "training case"), "ask for fewer folds or more cases"
+        if column := store.holdout.column:
+            few = f"{counted(len(split.sizes), 'distinct value')} of {bracket(column)} to train on"
+            hint = "ask for fewer folds: cases that share a value stay together"
+        raise DataError(f"{model} has {few}, too few for {fold_count} folds", hint=hint)
     # The filters have been applied, and a fold has no use for what the model has learnt.
     blank = replace(tested, model=model.with_training(None), masks=UNFILTERED)
-    return [_Fold(blank, sample, slice(*bounds[fold : fold + 2])) for fold in range(fold_count)]
+    return [_Fold(blank, sample, number, fold_count) for number in range(fold_count)]

@@ -6,7 +6,7 @@ the way by which probabilities are moved towards the target's marginals to make 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from dmxlite.algorithms.discounting import best_discount
 from dmxlite.algorithms.predictions import has_unknowns
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.splits import Fold
 from dmxlite.common.arrays import Floats
 from dmxlite.runtime.chunks import summed
 from dmxlite.runtime.monitor import Monitor
@@ -75,11 +76,9 @@ def find_discounts(
     if not targets:
         return ()
     held_out: dict[int, list[_HeldOut]] = {target: [] for target in targets}
-    size = min(math.ceil(len(cases) / _FOLDS), _ENOUGH_HELD_OUT)
-    for start in range(0, min(len(cases), _ENOUGH_HELD_OUT), size):
-        fold = slice(start, start + size)
-        others = _recounted(cases[np.delete(np.arange(len(cases)), fold)], monitor)
-        rules, block = mine_rules(others, parameters, len(cases), monitor), cases[fold].block()
+    for fitted, judged in _folds(cases):
+        others = _recounted(cases[fitted], monitor)
+        rules, block = mine_rules(others, parameters, len(cases), monitor), cases[judged].block()
         for target in targets:
             monitor.check()
             held_out[target].append(_held_out(others.attributes, rules, target, block))
@@ -90,6 +89,19 @@ def find_discounts(
         least = 1 / (len(cases) + 1) if is_certain else 0.0
         discounts[target] = max(_discount(held_out[target], len(cases)), least)
     return tuple(discounts)
+
+
+def _folds(cases: Cases) -> Iterator[Fold]:
+    """Yield folds until they have held out enough cases. In time order, the latest come first."""
+    if (split := cases.split()).is_random:
+        size, every = min(math.ceil(len(cases) / _FOLDS), _ENOUGH_HELD_OUT), np.arange(len(cases))
+        for start in range(0, min(len(cases), _ENOUGH_HELD_OUT), size):
+            yield Fold(np.delete(every, slice(start, start + size)), every[start : start + size])
+        return
+    for fitted, held_out in split.folds(_FOLDS)[::-1][
+        : math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(cases))
+    ]:
+        yield Fold(fitted, held_out[:_ENOUGH_HELD_OUT])
 
 
 def _targets_with_states(attributes: Attributes) -> list[int]:

@@ -30,7 +30,8 @@ from dmxlite.algorithms.ensembles.train import (
 )
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.blocks import Cases
-from dmxlite.common.arrays import Floats, Mask, offsets_of
+from dmxlite.cases.splits import Fold
+from dmxlite.common.arrays import Floats, offsets_of
 from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads
@@ -83,15 +84,21 @@ def _boosted_for(
     task: LearningTask, bins: Bins, binned: Binned, parameters: BoostingParameters, monitor: Monitor
 ) -> Ensemble | None:
     """Boost one target, stopping when the cases that are set aside no longer gain."""
-    count = len(task.answers)
-    aside = set_aside(task, count - count * parameters.holdout_percentage // 100, count)
-    if aside.sum() < _FEWEST_SET_ASIDE:
+    fold = set_aside(task, len(task.answers) * parameters.holdout_percentage // 100)
+    is_few = len(fold.held_out) < _FEWEST_SET_ASIDE
+    # One stretch of time is no fair sample, and the model must not go without the latest cases.
+    if is_few or task.split.is_ordered:
         return _boost_on_all(task, bins, binned, parameters, monitor)
-    ensemble = _fit(task, bins, binned, aside, parameters, monitor).ensemble
+    ensemble = _fit(task, bins, binned, fold, parameters, monitor).ensemble
     if not ensemble or len(task.classes):
         return ensemble
+    if not task.split.is_random:  # Errors in the groups that it knows say nothing of new ones.
+        checked = fold.held_out[:MOST_CHECKED]
+        estimates = scores_of(ensemble, bins, binned[:, checked])[0]
+        return with_spread(ensemble, task.answers[checked], estimates, len(checked))
     # Few cases are set aside, so the fitted ones, their errors scaled to match, show the tails.
-    answers, is_aside = task.answers[-MOST_CHECKED:], aside[-MOST_CHECKED:]
+    answers = task.answers[-MOST_CHECKED:]
+    is_aside = np.arange(len(task.answers))[-MOST_CHECKED:] >= fold.held_out[0]
     estimates = scores_of(ensemble, bins, binned[:, -MOST_CHECKED:])[0]
     errors = answers - estimates
     if errors[~is_aside].any():
@@ -111,38 +118,39 @@ def _boost_on_all(
         losses = sum(trial.losses.take(rounds, mode="clip") for trial in trials)
         is_as_good = losses <= np.min(losses) * (1 + _CHANCE_CASES / len(task.answers))
         parameters = replace(parameters, tree_count=max(1, int(np.argmax(is_as_good))))
-    nothing = np.zeros(len(task.answers), dtype=np.bool_)
-    ensemble = _fit(task, bins, binned, nothing, parameters, monitor).ensemble
+    ensemble = _fit(task, bins, binned, task.split.holdout(0), parameters, monitor).ensemble
     if not ensemble or len(task.classes):
         return ensemble
     estimates = np.zeros(len(task.answers))  # The answers' mean.
-    for fold, (trial, _) in zip(folds, trials, strict=True):
+    for (_, held_out), (trial, _) in zip(folds, trials, strict=True):
         if trial:
             shortened = replace(trial, roots=trial.roots[: parameters.tree_count])
-            estimates[fold] = scores_of(shortened, bins, binned[:, fold])[0]
-    return with_spread(ensemble, task.answers, estimates, len(estimates))
+            estimates[held_out] = scores_of(shortened, bins, binned[:, held_out])[0]
+    checked = np.sort(np.concatenate([fold.held_out for fold in folds]))
+    return with_spread(ensemble, task.answers[checked], estimates[checked], len(checked))
 
 
 def _fit(
     task: LearningTask,
     bins: Bins,
     binned: Binned,
-    aside: Mask,
+    fold: Fold,
     parameters: BoostingParameters,
     monitor: Monitor,
     is_trial: bool = False,
 ) -> _Fit:
     """Boost on the cases that are not set aside. A trial keeps the rounds that were of no use."""
-    fitted = binned.compress(~aside, axis=1)
+    fitted = binned.take(fold.fitted, axis=1)
     # scikit-learn's trees number the unordered features first.
     features = sorted(features_of(task.attributes, bins, fitted), key=lambda f: not f.is_unordered)
     if not features:
         return _Fit(None, np.zeros(1))
     booster = _booster(task, features, parameters)
     booster.on_round = lambda done: monitor.progress("boosting", done / parameters.tree_count)
-    inputs, answers = matrix_of(features, fitted, np.float64), task.answers[~aside]
-    checked = matrix_of(features, binned.compress(aside, axis=1), np.float64), task.answers[aside]
-    stops = aside.any() and parameters.holdout_percentage
+    inputs, answers = matrix_of(features, fitted, np.float64), task.answers[fold.fitted]
+    aside = fold.held_out
+    checked = matrix_of(features, binned.take(aside, axis=1), np.float64), task.answers[aside]
+    stops = len(aside) and parameters.holdout_percentage
     checks = dict(zip(("X_val", "y_val"), checked, strict=True)) if stops else {}
     with _openmp().limit(limits=min(free_threads(), max(1, inputs.size // _CELLS_PER_THREAD))):
         booster.fit(inputs, answers, **checks)
@@ -151,7 +159,7 @@ def _fit(
     with _private_names():
         ensemble = assemble(task, bins, _read(booster, features))
     _compare(booster, inputs[:_COMPARED_CASES], ensemble, bins, fitted[:, :_COMPARED_CASES])
-    return _Fit(ensemble, -booster.validation_score_ * aside.sum())
+    return _Fit(ensemble, -booster.validation_score_ * len(aside))
 
 
 def _drop_useless_rounds(booster: Any) -> None:

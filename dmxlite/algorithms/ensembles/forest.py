@@ -64,11 +64,15 @@ def _forest_for(
     is_judged = parameters.tree_count >= _FEWEST_JUDGED
     if not ensemble or (len(task.classes) and not is_judged):
         return ensemble
-    if state_count * _CASES_PER_STATE > len(task.answers):
+    # A tree that did not draw a case may well have drawn others of its group, or later ones.
+    if state_count * _CASES_PER_STATE > len(task.answers) or not task.split.is_random:
         scores = _cross_validated(task, bins, binned, parameters, monitor)
     else:
         scores = _out_of_bag(forest, inputs)
     answers, overall = task.answers[: len(scores)], _overall_scores(task)
+    if task.split.is_ordered:  # No trial is judged on the earliest cases.
+        is_tried = task.split.fold_parts(FOLD_COUNT) >= 0
+        answers, scores = answers[is_tried], scores[is_tried]
     scores = np.where(np.isnan(scores), overall, scores)
     trust = _best_trust(task, answers, scores, overall) if is_judged else 1.0
     ensemble = replace(ensemble, baseline=(1 - trust) * overall, values=trust * ensemble.values)
@@ -161,10 +165,11 @@ def _cross_validated(
     """Score each case by a smaller forest whose order of states it had no part in; or NaN."""
     scores = np.full((len(task.answers), len(_overall_scores(task))), np.nan)
     smaller = replace(parameters, tree_count=math.ceil(parameters.tree_count / FOLD_COUNT))
-    for fold in folds_of(task):
-        rest, quiet = replace(task, answers=task.answers[~fold]), replace(monitor, on_progress=None)
-        if trial := _grow(rest, bins, binned[:, ~fold], smaller, quiet).ensemble:
-            scores[fold] = scores_of(trial, bins, binned[:, fold]).T
+    quiet = replace(monitor, on_progress=None)
+    for fitted, held_out in folds_of(task):
+        rest = replace(task, answers=task.answers[fitted])
+        if trial := _grow(rest, bins, binned[:, fitted], smaller, quiet).ensemble:
+            scores[held_out] = scores_of(trial, bins, binned[:, held_out]).T
     return scores
 
 

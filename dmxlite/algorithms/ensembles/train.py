@@ -14,7 +14,8 @@ from dmxlite.algorithms.ensembles.model import Ensemble, EnsembleModel
 from dmxlite.algorithms.learners import LearningTask, learn_each, limit_matrix_size
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Cases
-from dmxlite.common.arrays import Floats, Mask
+from dmxlite.cases.splits import Fold
+from dmxlite.common.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 
 FOLD_COUNT = 4
@@ -76,20 +77,31 @@ def _rescaled(ensemble: Ensemble, centre: float, spread: float) -> Ensemble:
     )
 
 
-def set_aside(task: LearningTask, start: int, stop: int) -> Mask:
-    """Mark these cases, which are a fair sample; but leave one of each class to be fitted."""
-    aside = np.zeros(len(task.answers), dtype=np.bool_)
-    aside[start:stop] = True
-    if len(task.classes):
-        for absent in np.flatnonzero(np.bincount(task.answers, ~aside) == 0).tolist():
-            aside[np.argmax(task.answers == absent)] = False
-    return aside
+def set_aside(task: LearningTask, count: int) -> Fold:
+    """Set about so many cases aside to judge the trees."""
+    return _with_every_class(task, task.split.holdout(count))
 
 
-def folds_of(task: LearningTask) -> list[Mask]:
-    """Mark the cases that each trial of a cross-validation sets aside."""
-    ends = [len(task.answers) * fold // FOLD_COUNT for fold in range(FOLD_COUNT + 1)]
-    return [fold for own in pairwise(ends) if (fold := set_aside(task, *own)).any()]
+def folds_of(task: LearningTask) -> list[Fold]:
+    """Return the trials of a cross-validation."""
+    if task.split.is_random:
+        cases = np.arange(len(task.answers))
+        ends = [len(cases) * fold // FOLD_COUNT for fold in range(FOLD_COUNT + 1)]
+        folds = [Fold(np.delete(cases, slice(*own)), cases[slice(*own)]) for own in pairwise(ends)]
+    else:
+        folds = task.split.folds(FOLD_COUNT)
+    return [own for fold in folds if len((own := _with_every_class(task, fold)).held_out)]
+
+
+def _with_every_class(task: LearningTask, fold: Fold) -> Fold:
+    """Fit the first case of any class that the fold would not: scikit-learn must see each."""
+    if not len(task.classes):
+        return fold
+    counts = np.bincount(task.answers[fold.fitted], minlength=len(task.classes))
+    firsts = [np.argmax(task.answers == absent) for absent in np.flatnonzero(counts == 0)]
+    if not firsts:
+        return fold
+    return Fold(np.union1d(fold.fitted, firsts), np.setdiff1d(fold.held_out, firsts))
 
 
 def scores_of(ensemble: Ensemble, bins: Bins, binned: Binned) -> Floats:

@@ -63,7 +63,7 @@ def _fit(
         matrix = matrix if task.known.all() else matrix[task.known]
         spread = Spread(0.0, 0.0, 0.0)
         if not len(task.classes):
-            spread = _trial_spread(name, estimator, matrix, task.answers)
+            spread = _trial_spread(name, estimator, matrix, task)
         monitor.check()
         estimator.fit(matrix, task.answers)
         summary = " ".join(repr(estimator).split())
@@ -100,18 +100,18 @@ def _configured(
     return estimator.set_params(**{key: given[key.lower()] for key in own})
 
 
-def _trial_spread(name: str, estimator: Any, matrix: Floats, answers: Floats) -> Spread:
+def _trial_spread(name: str, estimator: Any, matrix: Floats, task: LearningTask) -> Spread:
     """Measure a regressor's errors on cases that a trial copy was not fitted to.
 
     Many estimators make no error at all on the cases that they were fitted to.
     """
-    if len(answers) < _FEWEST_TRIED:
+    if len(answers := task.answers) < _FEWEST_TRIED:
         return Spread(float(answers.var()), 0.0, 0.0)
-    stop = min(len(answers), _MOST_TRIED)
-    cut, trial = stop * 4 // 5, clone(estimator)
-    trial.fit(matrix[:cut].copy(), answers[:cut].copy())  # Some overwrite what they are given.
-    estimates = outputs_of(name, trial, matrix[cut:stop].copy(), 0)[:, 0]
-    spread = spread_for(answers[cut:stop], estimates, len(estimates))
+    count, trial = min(len(answers), _MOST_TRIED), clone(estimator)
+    fitted, held_out = task.split[np.arange(count)].holdout(count - count * 4 // 5)
+    trial.fit(matrix[fitted], answers[fitted])  # Copies, since some overwrite what they are given.
+    estimates = outputs_of(name, trial, matrix[held_out], 0)[:, 0]
+    spread = spread_for(answers[held_out], estimates, len(estimates))
     # Nothing is known of how an estimator errs, so no case is trusted more than the average.
-    mean_square = float(np.mean((estimates - answers[cut:stop]) ** 2))
+    mean_square = float(np.mean((estimates - answers[held_out]) ** 2))
     return spread._replace(variance=max(spread.variance, mean_square))

@@ -118,11 +118,17 @@ class PenalisedLoss:
 
 
 def fit_linear(
-    fitted: Examples, held_out: Examples, output: Output, allowed: Mask, monitor: Monitor
+    fitted: Examples,
+    held_out: Examples,
+    output: Output,
+    allowed: Mask,
+    monitor: Monitor,
+    refitted: Examples | None = None,
 ) -> Floats:
     """Return the most probable weights, [feature, score], under a standard normal prior.
 
-    A narrower prior is taken instead if it does clearly better on the held-out cases.
+    A narrower prior is taken instead if it does clearly better on the held-out cases. Given
+    `refitted`, those cases are then fitted under the prior that was chosen.
     """
     loss = PenalisedLoss(fitted, output, allowed, 1.0, fitted.chunk_count)
     start = np.zeros((len(allowed), output.width))
@@ -133,7 +139,11 @@ def fit_linear(
     tolerance, report = _TOLERANCE_PER_CASE * len(fitted), partial(monitor.progress, "fitting")
     weights, converged = minimise(loss, start, tolerance, report)
     if held_out.has_answers() and (narrower := _narrowed(loss, weights, held_out)):
-        weights, converged = minimise(*narrower, tolerance, lambda _: None)
+        loss, weights = narrower
+        weights, converged = minimise(loss, weights, tolerance, lambda _: None)
+    if refitted:
+        loss = PenalisedLoss(refitted, output, allowed, loss.precision, refitted.chunk_count)
+        weights, converged = minimise(loss, weights, tolerance, lambda _: None)
     monitor.count(
         not converged, "target", f"not fully fitted after {MOST_ROUNDS} rounds", loss=None
     )

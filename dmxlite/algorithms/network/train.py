@@ -69,9 +69,20 @@ def train(cases: Cases, parameters: LogisticParameters, monitor: Monitor) -> Net
         for rest, own in (_folds(fitted) if uses_folds else ())
     ]
 
+    # The latest cases judge a trial, but they are too telling for the final network to go without.
+    final = None
+    if len(held_out) and (used := cases[: len(fitted) + len(held_out)]).split().is_ordered:
+        final = fitter.refitting(used, shapes)
+
     def fit(shape: NetworkShape) -> Network:
         network = fitter.fit(shape)
-        if folds:
+        if final and shape.hidden_count:
+            trial = NetworkTrial.of(network, features, held_out, inner)
+            network = shrunk_to_baseline(final.fit(shape), trial)
+        elif final:
+            measured = _with_errors(network, features, (held_out, fitted), inner)
+            network = replace(final.fit(shape), outputs=measured.outputs)
+        elif folds:
             trials = [
                 NetworkTrial.of(other.fit(shape, _ROUNDS_PER_FOLD), features, own, quiet)
                 for other, own in folds
@@ -115,16 +126,22 @@ def _held_count(case_count: int, percentage: int) -> int:
 
 
 def _divided(cases: Cases, held_count: int, seed: int) -> tuple[Cases, Cases]:
-    """Hold out some cases at random. Return the cases to fit, and those held out."""
+    """Hold out some cases as the structure does. Return the cases to fit, and those held out."""
     if not held_count:
         return cases, cases[:0]
+    if not (split := cases.split()).is_random:
+        fold = split.holdout(held_count)
+        return cases[fold.fitted], cases[fold.held_out]
     is_held = np.zeros(len(cases), dtype=np.bool_)
     is_held[np.random.default_rng(seed).choice(len(cases), held_count, replace=False)] = True
     return cases[np.flatnonzero(~is_held)], cases[np.flatnonzero(is_held)]
 
 
 def _folds(cases: Cases) -> Iterator[tuple[Cases, Cases]]:
-    """Yield, for each fold, the other cases and its own."""
+    """Yield, for each fold, the cases to fit and its own."""
+    if not (split := cases.split()).is_random:
+        yield from ((cases[fitted], cases[own]) for fitted, own in split.folds(_FOLDS))
+        return
     for fold in range(_FOLDS):
         is_own = np.arange(len(cases)) % _FOLDS == fold
         yield cases[np.flatnonzero(~is_own)], cases[np.flatnonzero(is_own)]
@@ -208,6 +225,7 @@ class _Fitter:
     refit: bool
     seed: int
     monitor: Monitor
+    both: EncodedCases | None = None  # If given, a network without a hidden layer is refitted too.
 
     @staticmethod
     def of(
@@ -221,9 +239,12 @@ class _Fitter:
         refit = any(shape.hidden_count for shape in shapes) and not len(held_out)
         if refit:
             fitted, held_out = _divided(fitted, _held_count(len(fitted), _TRIAL_PERCENTAGE), seed)
-        widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
-        learnt, judged = (EncodedCases(part, features, widest) for part in (fitted, held_out))
+        learnt, judged = (_encoded(part, features, shapes) for part in (fitted, held_out))
         return _Fitter(learnt, judged, refit, seed, monitor)
+
+    def refitting(self, both: Cases, shapes: Sequence[NetworkShape]) -> "_Fitter":
+        """Return a fitter that makes the same choices, and then fits both sets together."""
+        return replace(self, refit=True, both=_encoded(both, self.learnt.features, shapes))
 
     def fit(self, shape: NetworkShape, most_rounds: int = MOST_ROUNDS) -> Network:
         features, outputs = self.learnt.features, shape.outputs
@@ -238,13 +259,19 @@ class _Fitter:
 
     def _fit_linear(self, output: Output) -> Floats:
         allowed = self.learnt.features.allowed_for(output.attribute)
-        return fit_linear(*self._examples([output]), output, allowed, self.monitor)
+        both = Examples(self.both, [output], self.monitor) if self.both else None
+        return fit_linear(*self._examples([output]), output, allowed, self.monitor, both)
 
     def _examples(self, outputs: Sequence[Output]) -> tuple[Examples, Examples]:
         learnt, judged = (
             Examples(each, outputs, self.monitor) for each in (self.learnt, self.judged)
         )
         return learnt, judged
+
+
+def _encoded(cases: Cases, features: Features, shapes: Sequence[NetworkShape]) -> EncodedCases:
+    widest = max((sum(output.width for output in shape.outputs) for shape in shapes), default=1)
+    return EncodedCases(cases, features, widest)
 
 
 class NetworkTrial(NamedTuple):

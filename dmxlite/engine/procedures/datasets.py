@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import ModelColumn, ModelTable, weight_column
+from dmxlite.cases.reading import ColumnReader
+from dmxlite.cases.schema import Column, ModelColumn, ModelTable, weight_column
+from dmxlite.cases.splits import SplitColumn
 from dmxlite.cases.store import CaseStore, NestedRows, Stored
 from dmxlite.cases.weights import stored_weights
 from dmxlite.catalog.objects import MiningModel, Structure
@@ -42,6 +44,11 @@ class StoredCases:
         return lambda _: (sample_of(each, self.store, self.data_set) for each in tested_models)
 
 
+class _SplitSource(NamedTuple):
+    column: Column
+    position: int  # In the source.
+
+
 @dataclass(frozen=True)
 class ExternalCases:
     """Cases from a source. They are mapped to columns by name, and read once for all models.
@@ -52,19 +59,24 @@ class ExternalCases:
     rows: Rows
     blank: frozenset[int]
     span: Span
+    structure: Structure
 
     def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
         """Check that the source suits each model, and return the work that gives their samples."""
         maps = list(map(self._map, tested_models))
-        rows = self.rows.expecting(
-            {path: kind for columns in maps for path, kind in columns.expected().items()}
-        )
+        expected = {path: kind for columns in maps for path, kind in columns.expected().items()}
+        if splitting := self._split_source():
+            expected.setdefault((splitting.position,), splitting.column.data_type)
+        rows = self.rows.expecting(expected)
 
         def samples(monitor: Monitor) -> Iterator[Sample]:
             source = _ReadSource(list(rows.batches(monitor)), monitor)
             if not (count := sum(map(len, source.batches))):
                 hint = "check the source query's WHERE clause"
                 raise DataError("the source has no rows", span=self.span, hint=hint)
+            split_column = None
+            if splitting:
+                split_column = SplitColumn(source.column(*splitting), self.structure.holdout)
             for tested, columns in zip(tested_models, maps, strict=True):
                 model = tested.model
                 about = monitor.about(bracket(model.name))
@@ -75,9 +87,18 @@ class ExternalCases:
                 if (weight := weight_column(model.columns)) and weight.name not in view:
                     text = f"the source lacks {bracket(weight.name)}, so its cases weigh the same"
                     about.notice(text, loss=Loss.INPUT)
-                yield Sample(view, range(count), row_weights=stored_weights(model.columns, view))
+                yield Sample(view, range(count), split_column, stored_weights(model.columns, view))
 
         return samples
+
+    def _split_source(self) -> _SplitSource | None:
+        """Find the column that the structure's holdout goes by, if the source has it too."""
+        names = list(map(loosely, self.rows.schema.names))
+        for column in self.structure.columns:
+            is_wanted = column.name == self.structure.holdout.column
+            if isinstance(column, Column) and is_wanted and loosely(column.name) in names:
+                return _SplitSource(column, names.index(loosely(column.name)))
+        return None
 
     def _map(self, tested: ModelUnderTest) -> ColumnMap:
         """Pair the source's columns with a model's. They must include its target and an input."""
@@ -111,7 +132,9 @@ def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesT
     """
     if source := arguments.take_source():
         node, rows = source
-        return ExternalCases(rows, blank_columns(node, rows, arguments.context), node.span)
+        return ExternalCases(
+            rows, blank_columns(node, rows, arguments.context), node.span, structure
+        )
     store = cached_cases(structure, span)
     data_set = DataSet(arguments.take_whole("data_set", 1, 15))
     if not data_set & ~DataSet.FILTERED:
@@ -139,6 +162,13 @@ class _ReadSource:
         self.batches = batches
         self._monitor = monitor
         self._read: dict[tuple[int, object], Stored | NestedRows] = {}
+
+    def column(self, column: Column, position: int) -> Stored:
+        """Return one of the source's columns, read as a structure's."""
+        reader = ColumnReader(column)
+        for batch in self.batches:
+            reader.add(batch.column(position))
+        return reader.finish()
 
     def view(self, model: MiningModel, columns: ColumnMap) -> Mapping[str, Stored | NestedRows]:
         """Return the mapped columns under the model's own names, which those in `columns` may not

@@ -35,7 +35,9 @@ def _definition(column: Column | Table) -> n.ColumnDefinition:
 def _holdout(holdout: HoldoutSizes) -> n.Holdout | None:
     if holdout.test == Share():
         return None
-    return n.Holdout(_limits(holdout.test), _limits(holdout.validation), n.Literal(holdout.seed))
+    split = n.SplitBy(holdout.kind.value, n.Name(holdout.column)) if holdout.column else None
+    limits = _limits(holdout.test), _limits(holdout.validation)
+    return n.Holdout(*limits, n.Literal(holdout.seed), split)
 
 
 def _limits(share: Share) -> tuple[n.Limit, ...]:

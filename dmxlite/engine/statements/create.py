@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dmxlite.cases.schema import (
+    Column,
     ContentType,
+    DataType,
+    ModelColumn,
     ModelTable,
     Table,
 )
-from dmxlite.cases.store import HoldoutSizes, Share
+from dmxlite.cases.store import HoldoutSizes, Share, SplitKind
 from dmxlite.catalog.objects import (
     CatalogObject,
     MiningModel,
@@ -19,12 +22,13 @@ from dmxlite.catalog.objects import (
 from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, cached_cases
 from dmxlite.engine.binder.options import bind_source_options
+from dmxlite.engine.binder.scopes import ColumnNames
 from dmxlite.engine.query.filters import case_filter_text, row_filter_text
 from dmxlite.engine.statements.columns import bind_columns, bind_uses, uses_of
 from dmxlite.engine.statements.registry import is_session_object, statement
 from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.using import checked_model
-from dmxlite.errors import BindError, bracket, placed_at
+from dmxlite.errors import BindError, Span, bracket, placed_at
 from dmxlite.syntax import nodes
 
 
@@ -165,6 +169,10 @@ def _model(
 ) -> MiningModel:
     columns = bind_uses(uses, structure.columns, str(structure), node.name.span)
     spans = [use.span for use in uses] or [node.name.span] * len(columns)
+    columns = tuple(
+        _without_group_input(used, span, structure.holdout)
+        for used, span in zip(columns, spans, strict=True)
+    )
     return checked_model(node, columns, spans, structure, context)
 
 
@@ -177,7 +185,46 @@ def _with_holdout(structure: Structure, node: nodes.Holdout | None, context: Con
     seed = context.whole_value(node.seed, "the seed", -(2**63)) if node.seed else 0
     test, validation = (_share(limits, context) for limits in (node.test, node.validation))
     holdout = HoldoutSizes(test, validation, seed or default_seed(structure.name))
+    if node.split:
+        column = _split_column(node.split, structure)
+        holdout = replace(holdout, kind=SplitKind(node.split.kind), column=column.name)
     return replace(structure, holdout=holdout)
+
+
+def _split_column(node: nodes.SplitBy, structure: Structure) -> Column:
+    names = ColumnNames((own.name for own in structure.columns), str(structure))
+    column = structure.columns[names.position(node.column)]
+    if isinstance(column, Table):
+        raise BindError(
+            f"a holdout cannot go by {node.column}, which is a nested table",
+            span=node.column.span,
+            hint="name a column that has one value for each case",
+        )
+    if column.is_weight:
+        raise BindError(f"a holdout cannot go by the WEIGHT {node.column}", span=node.column.span)
+    if node.kind == "ORDER" and column.data_type in (DataType.TEXT, DataType.BOOLEAN):
+        raise BindError(
+            f"{node.column} is {column.data_type.value}, which does not say what came later",
+            span=node.column.span,
+            hint="order by a DATE, LONG or DOUBLE column",
+        )
+    return column
+
+
+def _without_group_input(
+    used: ModelColumn | ModelTable, span: Span, holdout: HoldoutSizes
+) -> ModelColumn | ModelTable:
+    """Keep a model from reading the group column: the groups that it is asked about are new."""
+    is_group = isinstance(used, ModelColumn) and used.column.name == holdout.column
+    if not is_group or holdout.kind is not SplitKind.GROUP:
+        return used
+    if used.is_target:
+        raise BindError(
+            f"{bracket(used.name)} cannot be predicted, since the holdout is grouped by it",
+            span=span,
+            hint="group by the column that says which cases belong together, such as a customer",
+        )
+    return replace(used, is_input=False)
 
 
 def _share(limits: Sequence[nodes.Limit], context: Context) -> Share:

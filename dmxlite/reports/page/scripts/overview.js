@@ -44,6 +44,7 @@ function overviewPage(report, memory) {
     );
   return [
     tiles(counts.filter(([, count]) => count).map(([name, count]) => [name, whole(count)])),
+    report.split && hint(report.split),
     rankings,
     table(
       "Models",
