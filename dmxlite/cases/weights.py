@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dmxlite.cases.schema import ModelColumn, ModelTable, weight_column
 from dmxlite.cases.store import CaseColumns, to_numbers
-from dmxlite.common.arrays import Floats, Indices, Mask
+from dmxlite.common.arrays import Floats, Mask
 
 _BITS_IN_A_SUM = 50
 
@@ -23,6 +23,11 @@ def stored_weights(used: Sequence[ModelColumn | ModelTable], columns: CaseColumn
     return to_numbers(columns[weight.name]) if weight and weight.name in columns else None
 
 
+def parts_in_a_case(case_count: int) -> int:
+    """Return the power of 2 that makes whole numbers of so many cases' scaled weights."""
+    return 1 << _BITS_IN_A_SUM - case_count.bit_length()
+
+
 def scaled_weights(weights: Floats) -> Floats:
     """Scale positive weights so that they add up to exactly their number.
 
@@ -31,7 +36,7 @@ def scaled_weights(weights: Floats) -> Floats:
     """
     if not len(weights):
         return weights
-    whole = 2 ** (_BITS_IN_A_SUM - len(weights).bit_length())
+    whole = parts_in_a_case(len(weights))
     shares = weights / weights.max()
     units = np.maximum(np.rint(shares * (whole / shares.mean())), 1)
     heavy = np.flatnonzero(shares >= min(shares.mean(), 1))
@@ -47,7 +52,7 @@ def effective_count(weights: Floats) -> float:
     return float(shares.sum() ** 2 / (shares**2).sum())
 
 
-def weights_at(weights: Floats | None, chosen: Mask | Indices | slice) -> Floats | None:
+def weights_at(weights: Floats | None, chosen: NDArray[Any] | slice) -> Floats | None:
     """Return the weights of the chosen cases."""
     return None if weights is None else weights[chosen]
 

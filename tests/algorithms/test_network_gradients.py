@@ -72,7 +72,7 @@ def test_backpropagation_gives_the_gradient():
     batch = Batch(aligned_zeros(CASES, NODES), aligned_zeros(CASES, NODES), np.zeros((CASES, 3)))
     layers = Layers(weights, score_rows, np.array([True, False, False]))
     found = run_batches(
-        layers, sparse(inputs), answers, np.array([[0, CASES]]), batch, descent, True
+        layers, sparse(inputs), answers, None, np.array([[0, CASES]]), batch, descent, True
     )
 
     expected = differences(loss, start)

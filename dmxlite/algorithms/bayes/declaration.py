@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, Algorithm, Example
+from dmxlite.algorithms.algorithm import DISCRETE_CONTENT, WEIGHTS, Algorithm, Example
 from dmxlite.algorithms.model import Portable, Predictor, StateCounter
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, parameter
 from dmxlite.algorithms.selection import AttributeLimits
@@ -25,7 +25,7 @@ NAIVE_BAYES = Algorithm(
     name="Microsoft_Naive_Bayes",
     description="Classifies from counts, taking the inputs as independent given the target.",
     parameters=BayesParameters,
-    content_types=DISCRETE_CONTENT,
+    content_types=DISCRETE_CONTENT | WEIGHTS,
     capabilities=(Predictor, Portable, StateCounter),
     trainer="dmxlite.algorithms.bayes.train:train",
     example=Example("Demo", "Id, Band, Cars, Bought PREDICT", "PredictHistogram(Bought)"),

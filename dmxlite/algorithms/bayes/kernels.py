@@ -70,21 +70,21 @@ class StateNumbering:
         return self.dense_count < len(self.inputs)
 
 
-def tally(numbering: StateNumbering, block: Block) -> Indices:
+def tally(numbering: StateNumbering, block: Block) -> Indices | Floats:
     """Count a block's cases per [target's state, input's state], as a flat array.
 
     Absent nested rows are left for `complete_counts` to add.
     """
     cases, target_states = _holders(block, numbering.target)
     firsts = target_states * numbering.state_count
-    cells = np.zeros(
-        block.attributes.state_counts[numbering.target] * numbering.state_count, np.int64
-    )
+    weights = None if block.weights is None else select(block.weights, cases)
+    size = block.attributes.state_counts[numbering.target] * numbering.state_count
+    cells = np.zeros(size, np.int64 if weights is None else np.float64)
     codes = block.codes if isinstance(cases, range) else block.codes.take(cases, axis=1)
-    count_pairs(codes, numbering.dense_inputs, numbering.offsets, firsts, cells)
+    count_pairs(codes, numbering.dense_inputs, numbering.offsets, firsts, weights, cells)
     if numbering.has_nested:
         states, holders = numbering.nested_states(block, cases)
-        np.add.at(cells, states + firsts[holders], 1)
+        np.add.at(cells, states + firsts[holders], 1 if weights is None else weights[holders])
     return cells
 
 
@@ -97,7 +97,9 @@ def _holders(block: Block, target: int) -> tuple[Selection, Indices]:
     return cases, block.values[entries].astype(np.int64)
 
 
-def complete_counts(numbering: StateNumbering, tallied: Indices, attributes: Attributes) -> Floats:
+def complete_counts(
+    numbering: StateNumbering, tallied: Indices | Floats, attributes: Attributes
+) -> Floats:
     """Turn the tallies into [input's state, target's state], giving Missing what the rest leave."""
     totals, missing = attributes.counts_of(numbering.target), numbering.offsets[:-1]
     counts = tallied.reshape(len(totals), numbering.state_count).astype(np.float64)
@@ -109,13 +111,18 @@ def complete_counts(numbering: StateNumbering, tallied: Indices, attributes: Att
 
 @kernel
 def count_pairs(
-    codes: Codes, inputs: Indices, offsets: Indices, firsts: Indices, cells: Indices
+    codes: Codes,
+    inputs: Indices,
+    offsets: Indices,
+    firsts: Indices,
+    weights: Floats | None,
+    cells: Indices | Floats,
 ) -> None:
     """Count each case's input states in `cells`, in the table that starts at its `firsts`."""
     for position in range(len(inputs)):
         states, own = codes[inputs[position]], cells[offsets[position] :]
         for case in range(len(firsts)):
-            own[np.uint64(firsts[case] + states[case])] += 1
+            own[np.uint64(firsts[case] + states[case])] += 1 if weights is None else weights[case]
 
 
 @kernel

@@ -23,6 +23,7 @@ from dmxlite.algorithms.scores import ScoreMethod, input_gains
 from dmxlite.algorithms.selection import Selected, select_attributes
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases, take_cases
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_BAYES_COUNTS
@@ -86,8 +87,8 @@ def _limit_cells(cells: int, subject: str) -> None:
 
 def _count(
     blocks: Chunks[Block], numberings: list[StateNumbering], monitor: Monitor
-) -> list[Indices]:
-    def tally_all(block: Block) -> list[Indices]:
+) -> list[Indices | Floats]:
+    def tally_all(block: Block) -> list[Indices | Floats]:
         tallies = []
         for numbering in numberings:
             monitor.check()  # With long baskets, a chunk is seconds of work over all targets.
@@ -102,7 +103,7 @@ def _classifier(
     sample: Block,
     least_probability: float,
     monitor: Monitor,
-    counted: tuple[StateNumbering, Indices],
+    counted: tuple[StateNumbering, Indices | Floats],
 ) -> Classifier:
     """Make a target's classifier from its tallies, without the inputs that say too little."""
     numbering, tallied = counted
@@ -169,6 +170,6 @@ def _find_overlap(classifier: Classifier, block: Block) -> float:
     def log_likelihood(discount: float) -> float:
         logs: Floats = priors + evidence * evidence_share(overlap_at(discount), input_counts)
         odds = np.exp(np.minimum(logs, _MOST_LOG_ODDS, out=logs), out=logs)
-        return -float(np.log(1 + odds.sum(axis=0)).sum())
+        return -float(weighed(np.log(1 + odds.sum(axis=0)), block.weights).sum())
 
     return overlap_at(best_discount(log_likelihood))

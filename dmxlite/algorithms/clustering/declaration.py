@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm, Example
 from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import InputLimit
@@ -67,7 +67,7 @@ CLUSTERING = Algorithm(
     name="Microsoft_Clustering",
     description="Groups of similar cases, found by expectation maximization or K-means.",
     parameters=ClusteringParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor, Clusterer, Portable),
     trainer="dmxlite.algorithms.clustering.train:train",
     example=Example("Demo", "Id, Age, Income, Cars", "Cluster()"),

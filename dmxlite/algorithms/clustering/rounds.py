@@ -14,6 +14,7 @@ import numpy as np
 
 from dmxlite.algorithms.clustering.mixture import Mixture
 from dmxlite.cases.blocks import Block, Cases, take_cases
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Mask
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
@@ -51,7 +52,11 @@ class StreamedCases:
     stage: str
 
     def map(self, work: Callable[[Block, Floats | float], _Result]) -> Iterator[_Result]:
-        return self.blocks.map(lambda block: work(block, 1.0), self.monitor, self.stage)
+        return self.blocks.map(
+            lambda block: work(block, 1.0 if block.weights is None else block.weights),
+            self.monitor,
+            self.stage,
+        )
 
     @cached_property
     def blocks(self) -> Chunks[Block]:
@@ -170,14 +175,15 @@ def draw_trial_cases(
     Half are drawn evenly and half by their distance from the centre, so that a small group that
     lies far out is not missed.
     """
-    cases, weights = source.cases, np.ones(len(source.cases))
+    cases = source.cases
+    weights = weighed(np.ones(len(cases)), cases.weights)
     if len(cases) > size:
         nearness = mixture.nearness(mixture.empty(1))
         distances = -np.concatenate(list(source.map(lambda block, _: nearness(block)[0])))
-        mean = distances.mean()
-        chances = (1 + distances / mean if mean > 0 else 2 * weights) * (size / 2 / len(cases))
+        mean = np.average(distances, weights=cases.weights)
+        chances = (1 + distances / mean if mean > 0 else 2) * weights * (size / 2 / weights.sum())
         drawn = np.flatnonzero(random.random(len(cases)) < chances)
-        cases, weights = cases[drawn], 1 / np.minimum(chances[drawn], 1)
+        cases, weights = cases[drawn], weights[drawn] / np.minimum(chances[drawn], 1)
     weights *= case_count / weights.sum()
     return TrialCases(cases.block(), weights, min(source.chunk_size, _TRIAL_CHUNK), source.monitor)
 

@@ -15,6 +15,7 @@ from dmxlite.algorithms.clustering.search import (
 )
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 
@@ -70,7 +71,8 @@ def take_census(
         memberships, scores = share_by_likelihood(likelihood(block))
         if mixture.is_hard:
             memberships = mixture.share(nearness(block))[0]
-        return float(scores.sum()), counter.tally(block, memberships)
+        shares = weighed(memberships, block.weights)
+        return float(weighed(scores, block.weights).sum()), counter.tally(block, shares)
 
     total, census = 0.0, counter.empty(cluster_count)
     for score, tallied in all_cases.blocks.map(work, all_cases.monitor, "describing clusters"):

@@ -31,6 +31,7 @@ from dmxlite.algorithms.ensembles.train import (
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.splits import Fold
+from dmxlite.cases.weights import weights_at
 from dmxlite.common.arrays import Floats, offsets_of
 from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
@@ -58,7 +59,8 @@ class _ReportsRounds:
         with _private_names():
             if given["y_val"] is None:
                 return False
-            self.validation_score_.append(-self._loss(given["y_val"], given["raw_predictions_val"]))
+            checked = given["y_val"], given["raw_predictions_val"], given["sample_weight_val"]
+            self.validation_score_.append(-self._loss(*checked))
             return bool(self._should_stop(self.validation_score_))
 
 
@@ -151,15 +153,19 @@ def _fit(
     aside = fold.held_out
     checked = matrix_of(features, binned.take(aside, axis=1), np.float64), task.answers[aside]
     stops = len(aside) and parameters.holdout_percentage
-    checks = dict(zip(("X_val", "y_val"), checked, strict=True)) if stops else {}
+    weights = weights_at(task.weights, aside)
+    checks = {"X_val": checked[0], "y_val": checked[1], "sample_weight_val": weights}
     with _openmp().limit(limits=min(free_threads(), max(1, inputs.size // _CELLS_PER_THREAD))):
-        booster.fit(inputs, answers, **checks)
+        booster.fit(
+            inputs, answers, weights_at(task.weights, fold.fitted), **checks if stops else {}
+        )
     if not is_trial:
         _drop_useless_rounds(booster)
     with _private_names():
         ensemble = assemble(task, bins, _read(booster, features))
     _compare(booster, inputs[:_COMPARED_CASES], ensemble, bins, fitted[:, :_COMPARED_CASES])
-    return _Fit(ensemble, -booster.validation_score_ * len(aside))
+    size = len(aside) if weights is None else weights.sum()
+    return _Fit(ensemble, -booster.validation_score_ * size)
 
 
 def _drop_useless_rounds(booster: Any) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
@@ -106,7 +106,7 @@ BOOSTED_TREES = Algorithm(
     name="Gradient_Boosted_Trees",
     description="A sum of small trees, each of which corrects the errors of those before it.",
     parameters=BoostingParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor,),
     trainer="dmxlite.algorithms.ensembles.boosting:train",
     gives_node_ids=False,
@@ -116,7 +116,7 @@ RANDOM_FOREST = Algorithm(
     name="Random_Forest",
     description="The average of deep trees, each grown on its own random draw of the cases.",
     parameters=ForestParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor,),
     trainer="dmxlite.algorithms.ensembles.forest:train",
     gives_node_ids=False,

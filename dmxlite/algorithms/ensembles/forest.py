@@ -23,6 +23,7 @@ from dmxlite.algorithms.ensembles.train import (
 )
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.blocks import Cases
+from dmxlite.cases.weights import weighed, weights_at
 from dmxlite.common.arrays import Floats
 from dmxlite.limits import MOST_FOREST_NUMBERS
 from dmxlite.runtime.monitor import Monitor
@@ -65,7 +66,9 @@ def _forest_for(
     if not ensemble or (len(task.classes) and not is_judged):
         return ensemble
     # A tree that did not draw a case may well have drawn others of its group, or later ones.
-    if state_count * _CASES_PER_STATE > len(task.answers) or not task.split.is_random:
+    # A heavy case is drawn by nearly every tree.
+    has_unseen = task.split.is_random and task.weights is None
+    if state_count * _CASES_PER_STATE > len(task.answers) or not has_unseen:
         scores = _cross_validated(task, bins, binned, parameters, monitor)
     else:
         scores = _out_of_bag(forest, inputs)
@@ -73,6 +76,7 @@ def _forest_for(
     if task.split.is_ordered:  # No trial is judged on the earliest cases.
         is_tried = task.split.fold_parts(FOLD_COUNT) >= 0
         answers, scores = answers[is_tried], scores[is_tried]
+        task = replace(task, weights=weights_at(task.weights, is_tried))
     scores = np.where(np.isnan(scores), overall, scores)
     trust = _best_trust(task, answers, scores, overall) if is_judged else 1.0
     ensemble = replace(ensemble, baseline=(1 - trust) * overall, values=trust * ensemble.values)
@@ -104,7 +108,8 @@ def _grow(
     count, step = parameters.tree_count, threads * max(1, _CASES_PER_STEP // len(inputs))
     for done in range(0, count, step):
         monitor.progress("growing", done / count)
-        forest.set_params(n_estimators=min(done + step, count)).fit(inputs, task.answers)
+        forest.set_params(n_estimators=min(done + step, count))
+        forest.fit(inputs, task.answers, task.weights)
     ensemble = assemble(task, bins, _read([each.tree_ for each in forest.estimators_], features))
     state_count = sum(np.count_nonzero(own.counts) - 2 for own in features if own.is_unordered)
     return _GrownForest(ensemble, forest, inputs, int(state_count))
@@ -116,17 +121,18 @@ def _ranked(feature: Feature, binned: Binned, task: LearningTask) -> Feature:
     States that say alike of the target become neighbours. They go by their mean answer or, for
     classes, along the main axis on which their shares differ.
     """
-    states, counts = binned[feature.position].astype(np.int64), feature.counts
+    states, weights = binned[feature.position].astype(np.int64), task.weights
+    counts = np.bincount(states, weights, len(feature.counts))
     seen = np.flatnonzero(counts)
     if width := len(task.classes):
-        table = np.bincount(states * width + task.answers, minlength=len(counts) * width)
+        table = np.bincount(states * width + task.answers, weights, len(counts) * width)
         table = table.reshape(-1, width)[seen]
-        excess = table / counts[seen, None] - table.sum(axis=0) / len(states)
+        excess = table / counts[seen, None] - table.sum(axis=0) / counts.sum()
         axis = np.linalg.svd(excess * np.sqrt(counts[seen, None]), full_matrices=False).Vh[0]
         # An axis has no direction of its own, and rounding must not settle a tie.
         means = np.round(excess @ axis * (-1 if axis[-1] < 0 else 1), 12)
     else:
-        means = np.bincount(states, task.answers)[seen] / counts[seen]
+        means = np.bincount(states, weighed(task.answers, weights))[seen] / counts[seen]
     numbers = np.full(len(counts), np.nan)
     numbers[seen[np.argsort(means, kind="stable")]] = np.arange(len(seen))
     return feature._replace(numbers=numbers)
@@ -167,7 +173,7 @@ def _cross_validated(
     smaller = replace(parameters, tree_count=math.ceil(parameters.tree_count / FOLD_COUNT))
     quiet = replace(monitor, on_progress=None)
     for fitted, held_out in folds_of(task):
-        rest = replace(task, answers=task.answers[fitted])
+        rest = replace(task, answers=task.answers[fitted], weights=weights_at(task.weights, fitted))
         if trial := _grow(rest, bins, binned[:, fitted], smaller, quiet).ensemble:
             scores[held_out] = scores_of(trial, bins, binned[:, held_out]).T
     return scores
@@ -176,8 +182,8 @@ def _cross_validated(
 def _overall_scores(task: LearningTask) -> Floats:
     """Return the scores of a guess: the classes' shares, or the answers' mean."""
     if len(task.classes):
-        return _as_scores(np.bincount(task.answers) / len(task.answers))
-    return np.full(1, task.answers.mean())
+        return _as_scores(np.bincount(task.answers, task.weights) / len(task.answers))
+    return np.full(1, np.average(task.answers, weights=task.weights))
 
 
 def _as_scores(values: Floats) -> Floats:
@@ -198,9 +204,10 @@ def _best_trust(
         scores, overall = (np.where(answers, own, 1 - own) for own in (scores[:, 0], overall))
     blends = overall + _TRUSTS[:, None] * (scores.ravel() - overall)
     if len(task.classes):  # Predictions add one case to each state.
-        losses = -np.log(blends + 1 / len(task.answers)).sum(axis=1)
+        losses = -weighed(np.log(blends + 1 / len(task.answers)), task.weights).sum(axis=1)
     else:
-        losses = np.log(((blends - answers) ** 2).mean(axis=1) + LEAST_SHARE) * len(answers) / 2
+        squares = weighed((blends - answers) ** 2, task.weights)
+        losses = np.log(squares.mean(axis=1) + LEAST_SHARE) * len(answers) / 2
     return float(_TRUSTS[np.argmin(losses + _DOUBT_COST * (_TRUSTS < 1))])
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
 from dmxlite.algorithms.estimators.arguments import arguments_of, with_search
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.parameters import AlgorithmParameter, StateLimit
@@ -109,7 +109,8 @@ def register(
     for key, values in (search or {}).items():
         searched = with_search(arguments, str(key), values)
         arguments[searched.name] = searched
-    registration = Registration(_declare(name, description, arguments), estimators, tuple(trusted))
+    algorithm = _declare(name, description, arguments, all(map(weight_arguments, given)))
+    registration = Registration(algorithm, estimators, tuple(trusted))
     REGISTERED[name.lower()] = registration
     return registration
 
@@ -175,8 +176,24 @@ def wrapping_errors(algorithm: str, action: str) -> Iterator[None]:
         ) from error
 
 
+def weight_arguments(estimator: Any) -> list[str]:
+    """Name the arguments through which `fit` takes the cases' weights; none if it cannot.
+
+    A pipeline takes them if its last step does, and hands them to each step that does.
+    """
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if not isinstance(estimator, Pipeline):
+        takes = hasattr(estimator, "fit") and has_fit_parameter(estimator, "sample_weight")
+        return ["sample_weight"] if takes else []
+    if not weight_arguments(estimator[-1]):
+        return []
+    return [f"{name}__{own}" for name, step in estimator.steps for own in weight_arguments(step)]
+
+
 def _declare(
-    name: str, description: str, arguments: Mapping[str, AlgorithmParameter]
+    name: str, description: str, arguments: Mapping[str, AlgorithmParameter], weighs: bool = False
 ) -> Algorithm[Any]:
     """Make the declaration of an added algorithm that takes these arguments."""
     limits = EstimatorParameters.declared()
@@ -199,7 +216,7 @@ def _declare(
         name=name,
         description=description,
         parameters=Declared,
-        content_types=MIXED_CONTENT,
+        content_types=MIXED_CONTENT | WEIGHTS if weighs else MIXED_CONTENT,
         capabilities=(Predictor,),
         trainer="dmxlite.algorithms.estimators.train:train",
         is_built_in=False,

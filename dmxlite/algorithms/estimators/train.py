@@ -14,6 +14,7 @@ from dmxlite.algorithms.estimators.declaration import (
     EstimatorParameters,
     Registration,
     registration_of,
+    weight_arguments,
     wrapping_errors,
 )
 from dmxlite.algorithms.estimators.model import (
@@ -25,7 +26,9 @@ from dmxlite.algorithms.estimators.model import (
 from dmxlite.algorithms.learners import LearningTask, learn_each, limit_matrix_size
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.weights import weights_at
 from dmxlite.common.arrays import Floats
+from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
 
 # A regressor's error is measured on a fifth of so many cases, by a trial fit on the rest.
@@ -65,7 +68,7 @@ def _fit(
         if not len(task.classes):
             spread = _trial_spread(name, estimator, matrix, task)
         monitor.check()
-        estimator.fit(matrix, task.answers)
+        estimator.fit(matrix, task.answers, **_weighing(name, estimator, task.weights))
         summary = " ".join(repr(estimator).split())
     if len(task.classes) and not hasattr(estimator, "predict_proba"):
         monitor.notice(
@@ -100,6 +103,15 @@ def _configured(
     return estimator.set_params(**{key: given[key.lower()] for key in own})
 
 
+def _weighing(name: str, estimator: Any, weights: Floats | None) -> dict[str, Floats]:
+    """Return the arguments of `fit` that weigh the cases."""
+    if weights is None:
+        return {}
+    if not (arguments := weight_arguments(estimator)):  # It was registered anew since CREATE.
+        raise NotSupportedError(f"{name} cannot use a WEIGHT column: it takes no sample_weight")
+    return {argument: weights.copy() for argument in arguments}
+
+
 def _trial_spread(name: str, estimator: Any, matrix: Floats, task: LearningTask) -> Spread:
     """Measure a regressor's errors on cases that a trial copy was not fitted to.
 
@@ -109,7 +121,8 @@ def _trial_spread(name: str, estimator: Any, matrix: Floats, task: LearningTask)
         return Spread(float(answers.var()), 0.0, 0.0)
     count, trial = min(len(answers), _MOST_TRIED), clone(estimator)
     fitted, held_out = task.split[np.arange(count)].holdout(count - count * 4 // 5)
-    trial.fit(matrix[fitted], answers[fitted])  # Copies, since some overwrite what they are given.
+    weighing = _weighing(name, trial, weights_at(task.weights, fitted))
+    trial.fit(matrix[fitted], answers[fitted], **weighing)  # Copies: some overwrite their input.
     estimates = outputs_of(name, trial, matrix[held_out], 0)[:, 0]
     spread = spread_for(answers[held_out], estimates, len(estimates))
     # Nothing is known of how an estimator errs, so no case is trusted more than the average.

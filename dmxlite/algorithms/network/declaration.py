@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
 from dmxlite.algorithms.model import Layered, Portable, Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
@@ -58,7 +58,7 @@ NEURAL_NETWORK = Algorithm(
     name="Microsoft_Neural_Network",
     description="A network with one hidden layer, for discrete and continuous targets.",
     parameters=NetworkParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor, Portable, Layered),
     trainer="dmxlite.algorithms.network.train:train",
     gives_node_ids=False,
@@ -68,7 +68,7 @@ LOGISTIC_REGRESSION = Algorithm(
     name="Microsoft_Logistic_Regression",
     description="A weighted sum of the inputs for each state of a target, or for its value.",
     parameters=LogisticParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor, Portable, Layered),
     trainer="dmxlite.algorithms.network.train:train",
     gives_node_ids=False,

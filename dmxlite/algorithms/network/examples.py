@@ -23,6 +23,7 @@ class ExampleChunk(NamedTuple):
 
     rows: FeatureRows
     answers: Floats  # [output, case]; NaN where the case has none.
+    case_weights: Floats | None = None
 
 
 class EncodedCases:
@@ -82,4 +83,5 @@ class Examples:
         return sum(chunk.start < case_count for chunk in self._encoded.chunks)
 
     def _answered(self, block: Block, rows: FeatureRows) -> ExampleChunk:
-        return ExampleChunk(rows, np.array([output.answers(block) for output in self._outputs]))
+        answers = np.array([output.answers(block) for output in self._outputs])
+        return ExampleChunk(rows, answers, block.weights)

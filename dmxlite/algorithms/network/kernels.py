@@ -65,6 +65,7 @@ def run_batches(
     layers: Layers,
     rows: FeatureRows,
     answers: Floats,
+    case_weights: Floats | None,
     bounds: Indices,
     batch: Batch,
     descent: Descent,
@@ -79,9 +80,13 @@ def run_batches(
         for output in range(len(answers)):
             first, stop = layers.score_rows[output], layers.score_rows[output + 1]
             _score(layers.weights, first, stop, end - start, batch)
-            loss += _to_errors(
-                batch.scores, stop - first, answers[output, start:end], layers.is_number[output]
-            )
+            own, is_number = answers[output, start:end], layers.is_number[output]
+            if case_weights is None:
+                loss += _to_errors(batch.scores, stop - first, own, is_number)
+            else:
+                loss += _to_weighed_errors(
+                    batch.scores, stop - first, own, case_weights[start:end], is_number
+                )
             if learn:
                 _back_from_scores(layers.weights, first, stop, end - start, batch, descent)
         if learn:
@@ -149,6 +154,19 @@ def _to_errors(scores: Floats, width: int, answers: Floats, is_number: bool) -> 
             for score in range(width):
                 scores[case, score] = scores[case, score] / total - (score == answer)
             loss += math.log(total)
+    return loss
+
+
+@kernel
+def _to_weighed_errors(
+    scores: Floats, width: int, answers: Floats, case_weights: Floats, is_number: bool
+) -> float:
+    """Do as `_to_errors`, with each case's gradient and loss multiplied by its weight."""
+    loss = 0.0
+    for case, weight in enumerate(case_weights):
+        loss += weight * _to_errors(scores[case:], width, answers[case : case + 1], is_number)
+        for score in range(width):
+            scores[case, score] *= weight
     return loss
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from dmxlite.algorithms.network.examples import ExampleChunk, Examples
 from dmxlite.algorithms.network.features import FeatureRows
 from dmxlite.algorithms.network.outputs import Output
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.monitor import Monitor
@@ -59,7 +60,8 @@ class PenalisedLoss:
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
         def of_chunk(chunk: ExampleChunk) -> tuple[float, Floats]:
-            loss, errors = self.output.loss(chunk.rows.times(weights), chunk.answers[0])
+            scores = chunk.rows.times(weights)
+            loss, errors = self.output.loss(scores, chunk.answers[0], chunk.case_weights)
             return loss, chunk.rows.transposed_times(errors, len(weights))
 
         gradient = self.precisions * weights
@@ -111,7 +113,7 @@ class PenalisedLoss:
         def of_chunk(chunk: ExampleChunk) -> Floats:
             curvatures = self.output.curvatures(chunk.rows.times(weights))
             curvatures[np.isnan(chunk.answers[0])] = 0
-            return hessian(chunk.rows, curvatures, len(weights))
+            return hessian(chunk.rows, weighed(curvatures.T, chunk.case_weights).T, len(weights))
 
         scale = self.examples.cases_in(self.chunk_count) / self.examples.cases_in(chunk_count)
         return reduce(np.add, self.examples.map(of_chunk, chunk_count)) * scale
@@ -156,7 +158,7 @@ def _narrowed(
     """Try ever narrower priors. Return the best with its rough weights, or None if none helps."""
 
     def of_chunk(chunk: ExampleChunk) -> float:
-        return loss.output.loss(chunk.rows.times(weights), chunk.answers[0])[0]
+        return loss.output.loss(chunk.rows.times(weights), chunk.answers[0], chunk.case_weights)[0]
 
     first = least = sum(held_out.map(of_chunk, held_out.chunk_count))
     best = None

@@ -14,6 +14,7 @@ from dmxlite.algorithms.deviations import ErrorSlope
 from dmxlite.algorithms.network.features import deviations_of, reach_of
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.monitor import Monitor
 
@@ -49,11 +50,14 @@ class Output(ABC):
     def answers(self, block: Block) -> Floats:
         """Return each case's class or z-score, or NaN if it has none."""
 
-    def loss(self, scores: Floats, answers: Floats) -> tuple[float, Floats]:
+    def loss(
+        self, scores: Floats, answers: Floats, case_weights: Floats | None = None
+    ) -> tuple[float, Floats]:
         """Return the loss of the cases that have an answer, and its gradient, [case, score]."""
         known = ~np.isnan(answers)
         losses, errors = self._losses(scores, np.where(known, answers, 0))
-        return float((losses * known).sum()), errors * known[:, None]
+        shares = weighed(known, case_weights)
+        return float((losses * shares).sum()), errors * shares[:, None]
 
     @abstractmethod
     def _losses(self, scores: Floats, answers: Floats) -> tuple[Floats, Floats]: ...

@@ -24,6 +24,7 @@ from dmxlite.algorithms.network.outputs import NumberOutput, Output, outputs_for
 from dmxlite.algorithms.selection import select_attributes
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.weights import weighed, weight_of
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.limits import MOST_HIDDEN_NODES, MOST_NETWORK_TARGET_STATES, MOST_WEIGHTS
@@ -279,12 +280,14 @@ class NetworkTrial(NamedTuple):
 
     scores: Floats  # [case, score]
     answers: Floats  # [case, output]
+    case_weights: Floats
 
     @staticmethod
     def of(network: Network, features: Features, cases: Cases, monitor: Monitor) -> "NetworkTrial":
         def of_block(block: Block) -> NetworkTrial:
             answers = np.column_stack([output.answers(block) for output in network.outputs])
-            return NetworkTrial(network.scores(features, block), answers)
+            case_weights = weighed(np.ones(len(block)), block.weights)
+            return NetworkTrial(network.scores(features, block), answers, case_weights)
 
         return NetworkTrial.joined(
             list(cases[:_MOST_TRIAL_CASES].map(of_block, monitor, "measuring errors"))
@@ -305,7 +308,7 @@ def shrunk_to_baseline(network: Network, trial: NetworkTrial) -> Network:
     outputs = []
     for output, answers in zip(network.outputs, trial.answers.T, strict=True):
         columns = network.columns[output.attribute]
-        share, tried = _best_share(output, trial.scores[:, columns], answers)
+        share, tried = _best_share(output, trial.scores[:, columns], answers, trial.case_weights)
         if share < 1:
             layer[columns] *= share
             layer[columns, -1 if is_hidden else 0] += (1 - share) * output.baseline
@@ -315,9 +318,12 @@ def shrunk_to_baseline(network: Network, trial: NetworkTrial) -> Network:
     return Network(tuple(outputs), np.ascontiguousarray(layer.T), None)
 
 
-def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float, Output]:
+def _best_share(
+    output: Output, scores: Floats, answers: Floats, case_weights: Floats
+) -> tuple[float, Output]:
     def loss(share: float) -> float:
-        return output.loss(output.baseline + share * (scores - output.baseline), answers)[0]
+        shrunk = output.baseline + share * (scores - output.baseline)
+        return output.loss(shrunk, answers, case_weights)[0]
 
     # The loss is convex in the share, so the search ends when it first rises.
     losses = [loss(1.0)]
@@ -326,9 +332,9 @@ def _best_share(output: Output, scores: Floats, answers: Floats) -> tuple[float,
             break
         losses.append(next_loss)
     best = len(losses) - 1 if losses[-1] < losses[0] - _CLEAR_GAIN else 0
-    if isinstance(output, NumberOutput) and (count := np.count_nonzero(~np.isnan(answers))):
+    if isinstance(output, NumberOutput) and (count := weight_of(~np.isnan(answers), case_weights)):
         # Few errors tell their own size only roughly: this is the variance of Student's t.
-        output = replace(output, unexplained=2 * losses[best] / max(int(count) - 3, 1))
+        output = replace(output, unexplained=2 * losses[best] / max(count - 3, 1))
     return float(_SHARES[best]), output
 
 
@@ -342,7 +348,8 @@ def _with_errors(
         answers = np.array([estimate.answers(block) for estimate in estimates])
         columns = [network.columns[estimate.attribute].start for estimate in estimates]
         squares = (network.scores(features, block).T[columns] - answers) ** 2
-        return np.array([np.nansum(squares, axis=1), (~np.isnan(squares)).sum(axis=1)])
+        counts = weighed(~np.isnan(squares), block.weights).sum(axis=1)
+        return np.array([np.nansum(weighed(squares, block.weights), axis=1), counts])
 
     measured: dict[Output, Output] = {}
     for cases in choices:

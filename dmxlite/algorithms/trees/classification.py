@@ -66,7 +66,8 @@ def class_histograms(bins: TreeBins, classes: Indices) -> Summing:
     narrow = classes.astype(np.uint32)
 
     def count(cases: SortedCases, runs: Runs) -> Counts:
-        return count_classes(cases.data.binned, cases.states, narrow, cases.rows, np.array(runs))
+        binned, weights = cases.data.binned, cases.data.weights
+        return count_classes(binned, cases.states, narrow, cases.rows, np.array(runs), weights)
 
     # Enough rows to be worth a histogram of their own.
     cells = bins.histogram_rows * (int(classes.max()) + 1)

@@ -1,7 +1,7 @@
 """The loops over a shard's cases: sums for some nodes, and dividing nodes among their children."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.runtime.kernels import inlined_kernel, lean_kernel
 
-Counts: TypeAlias = NDArray[np.uint32]
+Counts: TypeAlias = NDArray[Any]  # Of uint32, or of floats if the cases are weighed.
 _READ_AHEAD = 128
 
 
@@ -40,25 +40,42 @@ class Divisions(NamedTuple):
 
 
 def count_classes(
-    binned: BinnedCases, states: Codes, classes: Counts, rows: Rows, runs: Indices
+    binned: BinnedCases,
+    states: Codes,
+    classes: Counts,
+    rows: Rows,
+    runs: Indices,
+    weights: Floats | None,
 ) -> Counts:
     """Count cases as [run, bin, class]. `classes` has each state's class."""
     shape = len(runs), binned.bins.histogram_rows, int(classes.max()) + 1
-    histograms, firsts = np.zeros(shape, dtype=np.uint32), binned.bins.starts.astype(np.uint64)
+    histograms = _no_counts(shape, weights)
+    firsts = binned.bins.starts.astype(np.uint64) * np.uint64(shape[2])
     cases = binned.matrix, binned.offsets, binned.entries
-    _count_classes(*cases, firsts * np.uint64(shape[2]), states, classes, rows, runs, histograms)
+    _count_classes(*cases, firsts, states, classes, rows, runs, weights, histograms)
     return histograms
 
 
-def count_states(states: Codes, state_count: int, rows: Rows, runs: Indices) -> Counts:
+def count_states(
+    states: Codes, state_count: int, rows: Rows, runs: Indices, weights: Floats | None
+) -> Counts:
     """Count cases as [run, state]."""
-    counts = np.zeros((len(runs), state_count), dtype=np.uint32)
-    _count_states(states, rows, runs, counts)
+    counts = _no_counts((len(runs), state_count), weights)
+    _count_states(states, rows, runs, weights, counts)
     return counts
 
 
+def _no_counts(shape: tuple[int, ...], weights: Floats | None) -> Counts:
+    return np.zeros(shape, dtype=np.uint32 if weights is None else np.float64)
+
+
 def sum_products(
-    binned: BinnedCases, variables: Floats, residuals: Floats, rows: Rows, histogram: Floats
+    binned: BinnedCases,
+    variables: Floats,
+    residuals: Floats,
+    rows: Rows,
+    weights: Floats | None,
+    histogram: Floats,
 ) -> None:
     """Add each row's counts, products of variables and squared residual to its bins' rows.
 
@@ -66,7 +83,7 @@ def sum_products(
     """
     cases = binned.matrix, binned.offsets, binned.entries
     starts, terms = binned.bins.starts.astype(np.uint32), np.empty(histogram.shape[1])
-    _sum_products(*cases, starts, rows, variables, residuals, terms, histogram)
+    _sum_products(*cases, starts, rows, variables, residuals, weights, terms, histogram)
 
 
 def divide(
@@ -95,6 +112,7 @@ def _count_classes(
     classes: Counts,
     rows: Rows,
     runs: Indices,
+    weights: Floats | None,
     histograms: Counts,
 ) -> int:
     """Fill the histograms. The result only keeps the compiler from dropping the reads ahead."""
@@ -108,20 +126,23 @@ def _count_classes(
                 touched += matrix[row, 0] + matrix[row, -1] + states[row]
             for row in some:
                 label = np.uint64(classes[np.uint32(states[row])])
-                cells[first_cells[-1] + label] += 1
+                weight = 1 if weights is None else weights[row]
+                cells[first_cells[-1] + label] += weight
                 for feature in range(matrix.shape[1]):
-                    cells[first_cells[feature] + matrix[row, feature] * width + label] += 1
+                    cells[first_cells[feature] + matrix[row, feature] * width + label] += weight
                 if len(entries):
                     for entry in range(offsets[row], offsets[row + 1]):
-                        cells[np.uint64(entries[entry]) * width + label] += 1
+                        cells[np.uint64(entries[entry]) * width + label] += weight
     return touched
 
 
 @lean_kernel
-def _count_states(states: Codes, rows: Rows, runs: Indices, counts: Counts) -> None:
+def _count_states(
+    states: Codes, rows: Rows, runs: Indices, weights: Floats | None, counts: Counts
+) -> None:
     for run in range(len(runs)):
         for row in rows[runs[run, 1] : runs[run, 2]]:
-            counts[run, np.uint32(states[row])] += 1
+            counts[run, np.uint32(states[row])] += 1 if weights is None else weights[row]
 
 
 @lean_kernel
@@ -133,6 +154,7 @@ def _sum_products(
     rows: Rows,
     variables: Floats,
     residuals: Floats,
+    weights: Floats | None,
     terms: Floats,
     histogram: Floats,
 ) -> None:
@@ -144,6 +166,9 @@ def _sum_products(
                 terms[column] = variables[first, place] * variables[second, place]
                 column += 1
         terms[column] = residuals[place] ** 2
+        if weights is not None:
+            for column in range(len(terms)):
+                terms[column] *= weights[row]
         _add_to(histogram, len(histogram) - 1, terms)
         for feature in range(matrix.shape[1]):
             _add_to(histogram, np.int64(starts[feature] + matrix[row, feature]), terms)

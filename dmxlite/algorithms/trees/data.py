@@ -72,6 +72,7 @@ class TrainingData:
     binned: BinnedCases
     regressors: Matrix  # [case, regressor], less the origins; NaN is Missing.
     targets: TargetValues
+    weights: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,7 @@ class DataReader:
     bins: TreeBins
     regressors: Regressors
     targets: Indices
+    worth: float  # What the weights are multiplied by.
 
     def read(self, part: range, monitor: Monitor) -> TrainingData:
         """Read this range of the cases."""
@@ -115,6 +117,7 @@ class DataReader:
             BinnedCases(self.bins, matrix, offsets_of(lengths), entries, marks),
             regressors,
             TargetValues(attributes, len(cases), dense, *(array[order] for array in nested)),
+            None if (weights := cases.weights) is None else weights * self.worth,
         )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from dmxlite.algorithms.algorithm import MIXED_CONTENT, Algorithm, Example
+from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm, Example
 from dmxlite.algorithms.formulas import RegressorParameters
 from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
 from dmxlite.algorithms.parameters import OneOf, Real, SearchRange, parameter
@@ -66,7 +66,7 @@ DECISION_TREES = Algorithm(
     name="Microsoft_Decision_Trees",
     description="A tree of conditions for each target, with a histogram or a formula in each leaf.",
     parameters=TreeParameters,
-    content_types=MIXED_CONTENT,
+    content_types=MIXED_CONTENT | WEIGHTS,
     capabilities=(Predictor, NodeSorter, Portable),
     trainer="dmxlite.algorithms.trees.train:train",
     example=Example("Demo", "Id, Age, Cars, Income PREDICT", "Income"),

@@ -32,7 +32,7 @@ class Branch:
 
     number: int
     depth: int
-    size: int
+    size: float
     split: Split | None = None
     children: list["Branch"] = field(default_factory=list)
     counts: Counts | None = None  # Of a leaf: its cases in each state of the target.
@@ -79,7 +79,7 @@ class Grower:
         self._branches: list[Branch] = []
         self._waiting: list[Siblings] = []
 
-    def grow(self, case_count: int, state_count: int) -> Branch:
+    def grow(self, case_count: float, state_count: int) -> Branch:
         """Split nodes until none gains, count the leaves' states, and return the root."""
         root = Branch(0, 0, case_count)
         self._branches, self._waiting = [root], [Siblings([root])]
@@ -140,4 +140,4 @@ class Grower:
 
 
 def _count_states(state_count: int, cases: SortedCases, runs: Runs) -> Counts:
-    return count_states(cases.states, state_count, cases.rows, np.array(runs))
+    return count_states(cases.states, state_count, cases.rows, np.array(runs), cases.data.weights)

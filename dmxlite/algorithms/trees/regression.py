@@ -18,6 +18,7 @@ from dmxlite.algorithms.trees.search import CASES_PER_REGRESSOR, SplitSettings
 from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing, Sums
 from dmxlite.algorithms.trees.splits import Splitter
 from dmxlite.algorithms.trees.walk import Rows
+from dmxlite.cases.weights import weighed, weights_at
 from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.threads import ordered_map
@@ -33,7 +34,7 @@ _LIGHT_RUNS = 32
 class _Node:
     branch: Branch
     centres: Floats  # Of the regressors, and then of the target.
-    valued_count: int = 0
+    valued_count: float = 0
 
 
 class _Refit(NamedTuple):
@@ -101,8 +102,8 @@ class ContinuousTarget:
         """Move the nodes' centres to their means, and return the nodes that have gaps."""
         totals = self._add_up(_totals, nodes, [node.centres for node in nodes], _LIGHT_RUNS)
         for node, (sums, counts) in zip(nodes, totals, strict=True):
-            node.centres += sums / np.maximum(counts, 1)
-            node.valued_count = int(counts[-1])
+            node.centres += sums / np.where(counts, counts, 1)
+            node.valued_count = float(counts[-1])
         return [node for node, own in zip(nodes, totals, strict=True) if own[1].min() < own[1, -1]]
 
     def _fit(self, node: _Node, gram: Floats) -> bool:
@@ -182,7 +183,7 @@ def _each_run(
 
 def _totals(cases: SortedCases, columns: Indices, rows: Rows, centres: Floats) -> Floats:
     totals = np.zeros((2, len(centres)))
-    _total(cases.data.regressors, columns, cases.values, rows, centres, totals)
+    _total(cases.data.regressors, columns, cases.values, rows, centres, cases.data.weights, totals)
     return totals
 
 
@@ -206,7 +207,8 @@ def _deviations(
 
 
 def _gram(cases: SortedCases, columns: Indices, rows: Rows, centres: Floats) -> Floats:
-    return gram_matrix(_deviations(cases, columns, rows, centres)[1])
+    deviations = _deviations(cases, columns, rows, centres)[1]
+    return gram_matrix(deviations, weights=weights_at(cases.data.weights, rows))
 
 
 def _products(cases: SortedCases, columns: Indices, rows: Rows, refit: _Refit) -> Floats:
@@ -220,8 +222,9 @@ def _products(cases: SortedCases, columns: Indices, rows: Rows, refit: _Refit) -
     variables[1:-1] /= spreads[:, None]
     binned, squares = cases.data.binned, residuals * residuals
     sums = np.zeros((binned.bins.histogram_rows + 1, _width(len(searched))))
-    sum_products(binned, variables, residuals, rows, sums[:-1])
-    sums[-1, :2] = (squares * residuals).sum(), (squares * squares).sum()
+    sum_products(binned, variables, residuals, rows, cases.data.weights, sums[:-1])
+    counted = weighed(squares, weights_at(cases.data.weights, rows))
+    sums[-1, :2] = (counted * residuals).sum(), (counted * squares).sum()
     return sums
 
 
@@ -240,19 +243,26 @@ def _variance_weight(skewness: float, kurtosis: float) -> float:
 
 @kernel
 def _total(
-    values: Matrix, columns: Indices, numbers: Floats, rows: Rows, centres: Floats, totals: Floats
+    values: Matrix,
+    columns: Indices,
+    numbers: Floats,
+    rows: Rows,
+    centres: Floats,
+    weights: Floats | None,
+    totals: Floats,
 ) -> None:
     """Each variable's summed deviation and count, over the cases that have a target value."""
     for row in rows:
         if np.isnan(numbers[row]):
             continue
+        weight = 1.0 if weights is None else weights[row]
         for variable, column in enumerate(columns):
             value = values[row, np.uint64(column)]
             if not np.isnan(value):
-                totals[0, variable] += value - centres[variable]
-                totals[1, variable] += 1
-        totals[0, len(columns)] += numbers[row] - centres[len(columns)]
-        totals[1, len(columns)] += 1
+                totals[0, variable] += weight * (value - centres[variable])
+                totals[1, variable] += weight
+        totals[0, len(columns)] += weight * (numbers[row] - centres[len(columns)])
+        totals[1, len(columns)] += weight
 
 
 @kernel

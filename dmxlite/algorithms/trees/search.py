@@ -22,6 +22,7 @@ from dmxlite.runtime.kernels import inlined_kernel, lean_kernel
 CASES_PER_REGRESSOR = 10
 _COLLINEAR = 1e-7  # A hundred times that of `formulas`.
 _COARSE_CUTS = 31
+_TINY = 1e-300  # Stands for 0 in a logarithm.
 _MOST_RANGES = 16
 # A narrow band pays only once it is cut on both sides.
 _CUTS_AHEAD = 2
@@ -53,7 +54,7 @@ class SplitSettings(NamedTuple):
 
     score_method: int
     split_method: int
-    least_cases: int
+    least_cases: int  # As a size; see `case_size`.
     parameter_cost: float  # -ln(1 - COMPLEXITY_PENALTY)
     class_count: int
     first_class: int = 0  # 1 if class 0 holds the cases with a blank target, and is not scored.
@@ -62,6 +63,8 @@ class SplitSettings(NamedTuple):
     gram_size: int = 0
     term_cost: float = 0.0  # Of each coefficient, intercept and variance.
     variance_weight: float = 0.0  # How far to trust a difference in the children's variances.
+    # Sizes are whole numbers, so with weights they count parts of a case: so many to the case.
+    case_size: int = 1
 
 
 @lean_kernel
@@ -84,7 +87,7 @@ def search_nodes(
     `choices` gets the feature, the number of children, the default child and whether any case
     lacks the feature; `children` gets their first bins, last bins and sizes.
     """
-    method, splitting, least, cost, class_count, first_class, _, size, term_cost, weight = common
+    method, splitting, least, cost, class_count, first_class, _, size = common[:8]
     for node in range(len(histograms)):
         histogram, seen = histograms[node], 0
         for column in range(first_class, class_count):
@@ -92,7 +95,7 @@ def search_nodes(
         if seen < 2 and not size:
             continue
         settings = SplitSettings(
-            method, splitting, least, cost, class_count, first_class, seen, size, term_cost, weight
+            method, splitting, least, cost, class_count, first_class, seen, size, *common[8:]
         )
         best, found = _best_input(
             histogram, starts, is_ordered, settings, sums, slots, features, least_gains[node], gains
@@ -186,7 +189,7 @@ def _try_inputs(
     children, default, has_missing = 0, 0, False
     for position, feature in enumerate(features):
         start, stop = starts[feature], starts[feature + 1]
-        missing = _accumulate(histogram, start, stop, settings.class_count, sums, sizes, bins)
+        missing = _accumulate(histogram, start, stop, settings, sums, sizes, bins)
         has_missing = sizes[missing + 1] > sizes[missing]
         if is_ordered[feature]:
             found = _cut_ranges(sums, sizes, bins, missing, settings, rival, bounds, spans)
@@ -215,12 +218,13 @@ def _accumulate(
     histogram: Floats,
     start: int,
     stop: int,
-    class_count: int,
+    settings: SplitSettings,
     sums: Floats,
     sizes: Indices,
     bins: Indices,
 ) -> int:
     """Fill in the running sums and sizes, and each slot's bin. Gives the slot of Missing."""
+    class_count, case_size = settings.class_count, float(settings.case_size)
     slot, sizes[0] = 0, 0
     for column in range(histogram.shape[1]):
         sums[0, column] = 0
@@ -229,7 +233,8 @@ def _accumulate(
         for row in range(np.uint64(start + 1), np.uint64(stop)):
             first, second = first + histogram[row, 0], second + histogram[row, 1]
             after = np.uint64(slot + 1)
-            sums[after, 0], sums[after, 1], sizes[after] = first, second, int(first + second)
+            sums[after, 0], sums[after, 1] = first, second
+            sizes[after] = int((first + second) * case_size)
             bins[np.uint64(slot)] = np.int64(row) - start
             slot += histogram[row, 0] + histogram[row, 1] > 0
     else:
@@ -240,12 +245,12 @@ def _accumulate(
                 size += histogram[row, column]
             for column in range(class_count, histogram.shape[1] if size else 0):
                 sums[slot + 1, column] = sums[slot, column] + histogram[row, column]
-            sizes[slot + 1], bins[slot] = sizes[slot] + int(size), row - start
+            sizes[slot + 1], bins[slot] = sizes[slot] + int(size * case_size), row - start
             slot += size > 0
     sizes[slot + 1], bins[slot] = 0, 0
     for column in range(histogram.shape[1]):
         sums[slot + 1, column] = histogram[-1, column]
-        sizes[slot + 1] += int(histogram[-1, column]) if column < class_count else 0
+        sizes[slot + 1] += int(histogram[-1, column] * case_size) if column < class_count else 0
     return slot
 
 
@@ -440,19 +445,18 @@ def _undivided(sums: Floats, end: int, size: int, children: int, settings: Split
     """The score that `children` must beat: the node's own, plus the cost of their parameters."""
     cost = settings.parameter_cost
     if settings.score_method == _ENTROPY:
-        cost += math.log(size) / 2
+        cost += math.log(size / settings.case_size) / 2
     score = _score(sums, _ZERO, end, end, end, _prior(settings, _ONE), settings)
     return score + (children - 1) * (settings.seen_classes - 1) * cost
 
 
 @lean_kernel
 def _prior(settings: SplitSettings, children: int) -> _Prior:
-    seen = settings.seen_classes
+    seen, are_whole = settings.seen_classes, int(settings.case_size == 1)  # The table needs that.
     if settings.score_method == _K2:
-        return _prior_count(1.0, _ONE), _prior_count(float(seen), _ZERO)
-    return _prior_count(1 / (seen * children), seen * children), _prior_count(
-        1 / children, children
-    )
+        return _prior_count(1.0, are_whole), _prior_count(float(seen), _ZERO)
+    of_class = _prior_count(1 / (seen * children), seen * children * are_whole)
+    return of_class, _prior_count(1 / children, children * are_whole)
 
 
 @lean_kernel
@@ -464,7 +468,7 @@ def _prior_count(prior: float, parts: int) -> _PriorCount:
 
 @inlined_kernel
 def _log_rising(count: float, prior_count: _PriorCount) -> float:
-    """ln Γ(prior + count) - ln Γ(prior), for a whole count."""
+    """ln Γ(prior + count) - ln Γ(prior)."""
     prior, parts, of_prior = prior_count
     if parts and count < _TABLED_COUNTS:
         return float(_LOG_GAMMAS[np.uint64(parts - 1), np.uint32(count)] - of_prior)
@@ -492,8 +496,8 @@ def _score(
         count = sums[high, column] - sums[low, column]
         count += sums[also_high, column] - sums[also_low, column]
         size += count
-        score += count * math.log(max(count, 1.0)) if is_entropy else _log_rising(count, prior[0])
-    score -= size * math.log(max(size, 1.0)) if is_entropy else _log_rising(size, prior[1])
+        score += count * math.log(max(count, _TINY)) if is_entropy else _log_rising(count, prior[0])
+    score -= size * math.log(max(size, _TINY)) if is_entropy else _log_rising(size, prior[1])
     if settings.gram_size:
         score += _formula_score(sums, first, stop, also, also_stop, settings)
     return score

@@ -24,7 +24,7 @@ class Split(NamedTuple):
     gain: float
     firsts: list[int]  # Each child's first occupied bin; -1 for "any other state".
     lasts: list[int]
-    sizes: list[int]
+    sizes: list[float]
     default: int  # The child for bins that no child names.
     has_missing: bool
 
@@ -38,9 +38,10 @@ class Splitter:
     settings: SplitSettings
     rescored_from: float  # A node of so many cases gets the second score of `inheritance.rescore`.
 
-    def may_split(self, size: int) -> bool:
+    def may_split(self, size: float) -> bool:
         """Say whether a node of so many cases could have two children."""
-        return size >= 2 * self.settings.least_cases and len(self.features) > 0
+        least_cases = self.settings.least_cases / self.settings.case_size
+        return size >= 2 * least_cases and len(self.features) > 0
 
     def best_splits(
         self, histograms: Sequence[NDArray[Any]], settings: SplitSettings
@@ -88,5 +89,6 @@ class Splitter:
             if gain > least_gain:
                 feature, child_count, default, has_missing = choices[node].tolist()
                 firsts, lasts, sizes = children[node, :, :child_count].tolist()
+                sizes = [size / settings.case_size for size in sizes]
                 splits[node] = Split(feature, gain, firsts, lasts, sizes, default, has_missing > 0)
         return splits

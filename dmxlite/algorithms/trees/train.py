@@ -24,7 +24,8 @@ from dmxlite.algorithms.trees.spreads import with_spreads
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
-from dmxlite.common.arrays import Indices
+from dmxlite.cases.weights import effective_count, parts_in_a_case
+from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import bracket
 from dmxlite.limits import MOST_LEAF_CELLS, MOST_NESTED_REGRESSORS
 from dmxlite.runtime.chunks import Chunks
@@ -48,15 +49,27 @@ def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeMod
     least_cases = _whole_cases(support * len(cases) if support < 1 else support, len(cases))
     bins = TreeBins.of(cases, selected.inputs, least_cases, monitor)
     regressors = Regressors.of(cases, _regressors(attributes, selected, forced, monitor))
-    shards = read_shards(DataReader(cases, bins, regressors, selected.targets), monitor)
+    worth = _worth(cases.weights)
+    shards = read_shards(DataReader(cases, bins, regressors, selected.targets, worth), monitor)
     quiet = monitor if len(targets) == 1 else replace(monitor, on_progress=None)
-    trainer = _TreeTrainer(cases, bins, regressors, shards, parameters, least_cases, quiet)
+    trainer = _TreeTrainer(cases, bins, regressors, shards, parameters, least_cases, worth, quiet)
     trees: list[Tree] = []
     for tree in ordered_map(trainer.tree_for, targets):
         trees.append(tree)
         _notice_stump(tree, attributes, least_cases, monitor)
         monitor.progress("growing", len(trees) / len(targets))
     return TreeModel(attributes, tuple(trees))
+
+
+def _worth(weights: Floats | None) -> float:
+    """Return how much evidence a case of average weight is.
+
+    One heavy case tells less than the many that it stands for, and must not get a leaf of its own.
+    The result is a power of 2, so that sums of weights stay exact.
+    """
+    if weights is None:
+        return 1.0
+    return 2.0 ** round(math.log2(effective_count(weights) / len(weights)))
 
 
 def _notice_stump(tree: Tree, attributes: Attributes, least_cases: int, monitor: Monitor) -> None:
@@ -110,6 +123,7 @@ class _TreeTrainer:
     shards: Chunks[Shard]
     parameters: TreeParameters
     least_cases: int
+    worth: float
     monitor: Monitor
 
     @property
@@ -126,16 +140,23 @@ class _TreeTrainer:
         has_blanks = bool(self.attributes.counts_of(target)[0]) and (
             is_continuous or not self.attributes.learns_missing(target)
         )
-        settings = SplitSettings(*methods, least_cases, -math.log1p(-penalty), 2, int(has_blanks))
+        is_weighed = self.cases.row_weights is not None
+        case_size = int(parts_in_a_case(len(self.cases)) / self.worth) if is_weighed else 1
+        least_size, cost = min(least_cases * case_size, 2**60), -math.log1p(-penalty)
+        settings = SplitSettings(
+            *methods, least_size, cost, 2, int(has_blanks), case_size=case_size
+        )
+        case_count = len(self.cases) * self.worth
         features = np.flatnonzero(self.attributes.inputs_for(target)[self.bins.inputs])
         rescores = self.parameters.rescores and not is_continuous
-        rescored_from = _RESCORED_SHARE * len(self.cases) if rescores else math.inf
+        rescored_from = _RESCORED_SHARE * case_count if rescores else math.inf
         learning = self._continuous if is_continuous else self._discrete
         learnt = learning(passes, Splitter(self.bins, features, settings, rescored_from))
-        shape = self.attributes.marginals.case_count, int(self.attributes.state_counts[target])
+        shape = case_count, int(self.attributes.state_counts[target])
         root = Grower(passes, learnt, judged_whole=rescores).grow(*shape)
         tree = assemble(root, target, self.bins, has_blanks)
-        return with_spreads(tree, self._sample) if is_continuous else tree
+        tree = with_spreads(tree, self._sample) if is_continuous else tree
+        return replace(tree, counts=tree.counts / self.worth) if is_weighed else tree
 
     @cached_property
     def _sample(self) -> Block:

@@ -98,7 +98,9 @@ def _check_content(used: ModelColumn | ModelTable, algorithm: Algorithm[Any], sp
         declared: list[Column] = [inner.renamed for inner in used.columns]
     elif used.is_target and used.column.content.is_key:
         raise BindError(f"the key {bracket(used.name)} cannot be predicted", span=span)
-    elif not (used.is_input or used.is_target or used.column.content.is_key):
+    elif not (
+        used.is_input or used.is_target or used.column.content.is_key or used.column.is_weight
+    ):
         return  # The holdout's group column, which the algorithm never sees.
     else:
         declared = [used.renamed]
