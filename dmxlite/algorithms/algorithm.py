@@ -13,6 +13,7 @@ from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.series.loading import encode_series
 from dmxlite.cases.series.panels import SeriesCases
 from dmxlite.cases.series.roles import find_series_columns
+from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 
 _Parameters = TypeVar("_Parameters", bound=Parameters)
@@ -102,6 +103,7 @@ def train_model(
     INSERT and cross-validation both come through here.
     """
     sample = sample.weighed_for_training(monitor)
+    columns = [used for used in columns if not _is_skipped(used, algorithm, monitor)]
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
     # A panel's series each have a scale of their own, so no value is wild among all of them.
     attributes = fit_attributes(
@@ -116,3 +118,14 @@ def train_model(
         cases = sample.encoded(attributes)
     model: Model = resolve_name(algorithm.trainer)(cases, parameters, monitor)
     return model
+
+
+def _is_skipped(
+    used: ModelColumn | ModelTable, algorithm: Algorithm[Any], monitor: Monitor
+) -> bool:
+    """Say whether a column is of words that the algorithm cannot read, and give a notice if so."""
+    is_words = isinstance(used, ModelColumn) and used.is_attribute and used.column.is_words
+    if is_skipped := is_words and ContentType.WORDS not in algorithm.content_types:
+        why = f"{algorithm.name} cannot read WORDS, as Automatic can"
+        monitor.notice(f"{bracket(used.name)} skipped: {why}", loss=None)
+    return is_skipped

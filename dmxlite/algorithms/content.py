@@ -82,6 +82,7 @@ class NodeType(IntEnum):
     SMOOTHING = 1000  # SSAS leaves the codes from here on to other algorithms.
     LEARNER = 1001
     ENSEMBLE_TREE = 1002
+    BLEND_MEMBER = 1010
 
 
 class ValueType(IntEnum):

@@ -180,6 +180,11 @@ class Existence:
 
 
 @dataclass(frozen=True, eq=False)
+class Words(Existence):
+    """The coding of a WORDS column. Its state says whether there is a text, which a block holds."""
+
+
+@dataclass(frozen=True, eq=False)
 class Numbers:
     """The coding of a continuous column, with its extremes in training (NaN if it was empty)."""
 
@@ -332,6 +337,11 @@ class Attributes:
     @property
     def dense_count(self) -> int:
         return len(self.dense)
+
+    @cached_property
+    def worded(self) -> tuple[int, ...]:
+        """The attributes of WORDS columns."""
+        return tuple(index for index, it in enumerate(self.discrete) if type(it.coding) is Words)
 
     @cached_property
     def state_counts(self) -> Indices:

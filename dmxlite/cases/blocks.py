@@ -6,9 +6,10 @@ pick cases from a block, or put made-up cases together from the attributes of ot
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.splits import Split, SplitColumn, split_of
@@ -28,6 +29,7 @@ from dmxlite.common.arrays import (
 from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
 
+Texts: TypeAlias = NDArray[np.object_]  # Strings, with None for Missing.
 _Result = TypeVar("_Result")
 _CELLS_PER_CHUNK = 2**19
 
@@ -61,6 +63,7 @@ class Block:
     sequences: Sequences | None = None  # If the model has a sequence, and it is mapped.
     has_wild: Mask | None = None  # Per case: whether a wild input was read as Missing.
     weights: Floats | None = None  # Per case, in training; None if all cases weigh the same.
+    texts: Texts | None = None  # [position in `attributes.worded`, case], if there is any.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -82,6 +85,12 @@ class Block:
         numbers = np.full(len(self), np.nan)
         numbers[np.searchsorted(self.offsets, entries, side="right") - 1] = self.values[entries]
         return numbers
+
+    def texts_of(self, attribute: int) -> Texts:
+        """Return the text of a WORDS column in each case."""
+        if self.texts is None:
+            return np.full(len(self), None)
+        return np.asarray(self.texts[self.attributes.worded.index(attribute)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +173,7 @@ def take_cases(block: Block, cases: Indices) -> Block:
         sequences=sequences,
         has_wild=None if block.has_wild is None else block.has_wild[cases],
         weights=weights_at(block.weights, cases),
+        texts=None if block.texts is None else block.texts[:, cases],
     )
 
 
@@ -208,6 +218,9 @@ def swapped(block: Block, donors: Block, taken: Mask) -> Block:
     discrete, continuous, nested = np.split(taken, [len(block.codes), block.attributes.dense_count])
     if discrete.any():
         block = replace(block, codes=np.where(discrete[:, None], donors.codes, block.codes))
+    if block.texts is not None and donors.texts is not None:
+        is_taken = taken[list(block.attributes.worded), None]
+        block = replace(block, texts=np.where(is_taken, donors.texts, block.texts))
     if continuous.any():
         block = replace(block, numbers=np.where(continuous[:, None], donors.numbers, block.numbers))
     if not nested.any():

@@ -21,7 +21,7 @@ from dmxlite.cases.attributes import (
     TableField,
     fences_of,
 )
-from dmxlite.cases.blocks import Block, Sequences
+from dmxlite.cases.blocks import Block, Sequences, Texts
 from dmxlite.cases.store import CaseColumns, Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.common.arrays import (
     Codes,
@@ -79,6 +79,12 @@ class Encoder:
                     if field.is_input and fences_of(field.coding) and field.name in rows.columns:
                         self._fenced.append((field, rows.columns[field.name], rows.offsets))
                 self._tables.append(self._table_coder(table, rows))
+        # Each WORDS column's position, its stored codes, and the text of each code.
+        self._worded = [
+            (position, values.codes, np.array([None, *values.states], dtype=object))
+            for position, index in enumerate(attributes.worded)
+            if isinstance(values := columns.get(attributes.dense[index].name), Coded)
+        ]
         self._sequences: Callable[[Selection], Sequences] | None = None
         sequence = attributes.sequence
         if sequence and isinstance(rows := columns.get(sequence.name), NestedRows):
@@ -100,9 +106,15 @@ class Encoder:
         entries = _interleave([coder(rows) for coder in self._tables], len(rows))
         sequences = self._sequences(rows) if self._sequences else None
         has_wild = self._find_wild(rows) if self._fenced else None
-        return Block(
-            self._attributes, codes, numbers, *entries, self._supplied, sequences, has_wild
-        )
+        texts = self._texts(rows) if self._worded else None
+        held = codes, numbers, *entries, self._supplied, sequences, has_wild
+        return Block(self._attributes, *held, texts=texts)
+
+    def _texts(self, cases: Selection) -> Texts:
+        texts = np.full((len(self._attributes.worded), len(cases)), None)
+        for position, codes, by_code in self._worded:
+            texts[position] = by_code[select(codes, cases)]
+        return texts
 
     def _find_wild(self, cases: Selection) -> Mask:
         has_wild = np.zeros(len(cases), dtype=np.bool_)

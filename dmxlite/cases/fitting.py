@@ -19,6 +19,7 @@ from dmxlite.cases.attributes import (
     SequenceField,
     States,
     TableField,
+    Words,
     fences_of,
 )
 from dmxlite.cases.blocks import Cases
@@ -353,6 +354,8 @@ class _Fitter:
         """
         if column.column.existence_only:
             return Existence()
+        if column.column.is_words:
+            return Words()
         if column.column.content is ContentType.DISCRETIZED:
             read = partial(self._pieces, path, self.unfiltered)
             return fit_buckets(column.column, read, is_nested=len(path) > 1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.cases.attributes import UNSEEN, Attributes, Field, Numbers, States, fences_of
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.blocks import Block, Texts
 from dmxlite.cases.encoder import count_unseen, find_wild
 from dmxlite.cases.reading import read_literal
 from dmxlite.cases.schema import Column, Scalar
@@ -87,8 +87,16 @@ class LiteralEncoder:
             tables.supplied | self._supplied,
             tables.sequences,
             tables.has_wild,
+            texts=self._texts(numbered) if self._attributes.worded else None,
         )
         return self._tamed(block, numbered, monitor) if self._fenced else block
+
+    def _texts(self, numbered: Sequence[tuple[int, Sequence[Any]]]) -> Texts:
+        texts = np.full((len(self._attributes.worded), len(numbered)), None)
+        for own, index in zip(texts, self._attributes.worded, strict=True):
+            if (field := self._attributes.dense[index]).name in self._places:
+                own[:] = [self._converted(field, row, number) for number, row in numbered]
+        return texts
 
     def _tamed(
         self, block: Block, numbered: Sequence[tuple[int, Sequence[Any]]], monitor: Monitor

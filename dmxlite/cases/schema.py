@@ -58,7 +58,7 @@ _BY_TYPE_ID = {arrow_type.id: data_type for data_type, arrow_type in _ARROW_TYPE
 
 
 class ContentType(Enum):
-    """What a column's values mean to an algorithm: a key, states, or points on a scale."""
+    """What a column's values mean to an algorithm: a key, states, points on a scale, or words."""
 
     KEY = "KEY"
     KEY_TIME = "KEY TIME"
@@ -69,6 +69,7 @@ class ContentType(Enum):
     DISCRETIZED = "DISCRETIZED"
     CONTINUOUS = "CONTINUOUS"
     WEIGHT = "WEIGHT"  # How much each case counts. It is no attribute.
+    WORDS = "WORDS"
 
     @property
     def is_key(self) -> bool:
@@ -109,6 +110,11 @@ class Column:
     def is_weight(self) -> bool:
         """Whether it says how much each case counts."""
         return self.content is ContentType.WEIGHT
+
+    @property
+    def is_words(self) -> bool:
+        """Whether its values are read word by word."""
+        return self.content is ContentType.WORDS and not self.existence_only
 
     @property
     def is_continuous_double(self) -> bool:

@@ -96,6 +96,10 @@ CREATE MINING MODEL Workdays (Day LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDIC
 INSERT INTO Workdays (Day, Amount) @workdays;
 CREATE MINING MODEL Years (Year DOUBLE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
 INSERT INTO Years (Year, Amount) @years;
+CREATE MINING MODEL Blended (Id LONG KEY, Note TEXT WORDS, Town TEXT DISCRETE, Joined DATE CONTINUOUS,
+  Size DOUBLE CONTINUOUS, Bought BOOLEAN DISCRETE PREDICT, Spent DOUBLE CONTINUOUS PREDICT_ONLY)
+  USING Automatic (EFFORT = 1);
+INSERT INTO Blended (Id, Note, Town, Joined, Size, Bought, Spent) @notes;
 CREATE DATA SOURCE Shelves FROM 'shelves' WITH (SEPARATOR = ';', MISSING = ('?', '-'));
 CREATE MINING STRUCTURE Stock (Id LONG KEY, Units LONG CONTINUOUS);
 INSERT INTO Stock (Id, Units) OPENQUERY(Shelves, 'SELECT * FROM stock');
@@ -144,6 +148,8 @@ _QUERIES = [
     "SELECT Region, PredictTimeSeries(Months, 2) FROM Regions",
     "SELECT Id, Joined FROM Shop.CASES WHERE IsTestCase() AND Id < 30 ORDER BY Id",
     "SELECT Id, Basket FROM Bayes.CASES WHERE Id < 8 ORDER BY Id",
+    "SELECT PredictProbability(Bought), Spent, PredictStdev(Spent) FROM Blended NATURAL PREDICTION JOIN "
+    "(SELECT 'very glad' AS Note, 'town 3' AS Town, '2020-03-07' AS Joined, 2 AS Size) AS t",
     "SELECT DISTINCT Size FROM Towns",
     "SELECT PredictHistogram(Town) FROM Blanks NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
     "SELECT Town, County FROM Towns NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
@@ -174,6 +180,24 @@ def _customers(count=200):
             "Spent": 10 + 5 * size + random.normal(size=count) * (0.2 + kind**2),
             "Basket": [[{"Item": items[at], "Price": at + 0.5} for at in (k, k + 1)] for k in kind],
             "Path": [[{"Step": at, "Page": pages[at * k % 3]} for at in range(4)] for k in kind],
+        }
+    )
+
+
+def _notes(count=400):
+    """A column for each kind of derived input, and outcomes that need both a line and trees."""
+    random = np.random.default_rng(0)
+    is_glad, size = random.random(count) < 0.5, random.lognormal(size=count)
+    spent = 5 * size + 9 * is_glad * (size > 1) + random.normal(size=count)
+    return pd.DataFrame(
+        {
+            "Id": np.arange(count),
+            "Note": np.where(is_glad, "very glad", "not glad at all"),
+            "Town": [f"town {number}" for number in random.integers(0, 40, count)],
+            "Joined": pd.date_range("2020-01-01", periods=count),
+            "Size": size,
+            "Bought": spent + random.normal(size=count) * 3 > 9,
+            "Spent": spent,
         }
     )
 
@@ -225,7 +249,7 @@ def write_release(folder):
         Path("shelves").mkdir(exist_ok=True)
         Path("shelves", "stock.csv").write_text("Id;Units\n1;5\n2;-\n", "utf-8")
         save_shop(db)
-        db.executescript(_MORE, documents | _other_series())
+        db.executescript(_MORE, documents | _other_series() | {"notes": _notes()})
     snapshot = db._catalog.snapshot
     used = {model.algorithm.name for model in snapshot.models.values()}
     assert used >= {each.name for each in ALGORITHMS}, "add a model for each new algorithm"

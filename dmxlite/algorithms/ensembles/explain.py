@@ -16,35 +16,48 @@ if TYPE_CHECKING:
     from dmxlite.algorithms.ensembles.model import Ensemble
 
 
+class TreeShares:
+    """Shares a weighted sum of an ensemble's scores among its inputs."""
+
+    def __init__(self, ensemble: "Ensemble") -> None:
+        self._ensemble = ensemble
+        self.paths = Paths(_edges(ensemble), ensemble.turns.astype(np.int32))
+        self._values: dict[bytes, tuple[float, Floats]] = {}
+
+    def explain(self, block: Block, weights: Floats) -> Explanation:
+        """Explain `weights @ scores` for a block's cases."""
+        if (key := weights.tobytes()) not in self._values:
+            self._values[key] = self._values_for(weights)
+        baseline, values = self._values[key]
+        binned = self._ensemble.bins.apply(block)
+        mark_unknowns(binned, self._ensemble.bins.inputs, block)
+        bins = np.where(binned == UNKNOWN, -1, binned.astype(np.int32))
+        return Explanation(baseline, self.paths.shapley_values(bins, values))
+
+    def _values_for(self, weights: Floats) -> tuple[float, Floats]:
+        """Return the baseline, and what each node is worth."""
+        ensemble = self._ensemble
+        trees = owners_of(np.append(ensemble.roots, len(ensemble.splits)))
+        scores = ensemble.first_scores[trees, None] + np.arange(ensemble.values.shape[1])
+        values = (ensemble.values * weights[scores]).sum(axis=1) * (ensemble.splits < 0)
+        return float(weights @ ensemble.baseline) + self.paths.mean(values), values
+
+
 class EnsembleExplainer(ExactExplainer):
     """Explains one ensemble. It is given `classes` if its scores are log odds."""
 
     def __init__(self, model: Predictor, ensemble: "Ensemble", classes: Indices | None) -> None:
         super().__init__(model, ensemble.target, classes)
-        self._ensemble = ensemble
-        self._paths = Paths(_edges(ensemble), ensemble.turns.astype(np.int32))
-        self._values: dict[int, tuple[float, Floats]] = {}
+        self._ensemble, self._shares = ensemble, TreeShares(ensemble)
 
     @property
     def work(self) -> int:
-        return len(self._paths)
+        return len(self._shares.paths)
 
     def _explain(self, block: Block, state: int) -> Explanation:
-        if state not in self._values:
-            self._values[state] = self._values_for(state)
-        baseline, values = self._values[state]
-        binned = self._ensemble.bins.apply(block)
-        mark_unknowns(binned, self._ensemble.bins.inputs, block)
-        bins = np.where(binned == UNKNOWN, -1, binned.astype(np.int32))
-        return Explanation(baseline, self._paths.shapley_values(bins, values))
-
-    def _values_for(self, state: int) -> tuple[float, Floats]:
-        """Return the baseline, and what each node is worth on the scale."""
-        ensemble, (constant, weights) = self._ensemble, self._from_scores(state)
-        trees = owners_of(np.append(ensemble.roots, len(ensemble.splits)))
-        scores = ensemble.first_scores[trees, None] + np.arange(ensemble.values.shape[1])
-        values = (ensemble.values * weights[scores]).sum(axis=1) * (ensemble.splits < 0)
-        return constant + float(weights @ ensemble.baseline) + self._paths.mean(values), values
+        constant, weights = self._from_scores(state)
+        baseline, contributions = self._shares.explain(block, weights)
+        return Explanation(constant + baseline, contributions)
 
     def _from_scores(self, state: int) -> tuple[float, Floats]:
         """Return the constant, and the weight of each score, that give the figure on the scale."""

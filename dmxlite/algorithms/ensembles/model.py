@@ -97,10 +97,14 @@ class Ensemble(Learner):
         scores[:, is_partial] = means[:, places]
         return scores
 
-    def outputs(self, block: Block) -> Floats:
+    def scores_of(self, block: Block) -> Floats:
+        """Bin a block's cases and add up the trees' values, as [score, case]."""
         binned = self.bins.apply(block)
         has_unknowns = mark_unknowns(binned, self.bins.inputs, block)
-        scores = self._mean_scores(binned) if has_unknowns else self.scores(binned)
+        return self._mean_scores(binned) if has_unknowns else self.scores(binned)
+
+    def outputs(self, block: Block) -> Floats:
+        scores = self.scores_of(block)
         if self.scale is ScoreScale.VALUE:
             return scores.T
         if len(scores) == 1:
@@ -168,18 +172,20 @@ class EnsembleModel(LearnersModel[Ensemble]):
     def validate(self) -> None:
         for ensemble in self.learners:
             ensemble.validate(self.attributes)
-            bins, class_count = ensemble.bins, len(ensemble.classes)
-            require_rising(bins.inputs, len(self.attributes))
-            require_shape((len(bins.cuts),), bins.cuts)
-            require_offsets(bins.cut_offsets, len(bins.inputs), len(bins.cuts))
-            require_shape(bins.inputs.shape, ensemble.gains)
+            class_count = len(ensemble.classes)
             require((ensemble.scale is type(ensemble.scale).VALUE) == (not class_count))
             require_shape((class_count if class_count > 2 else 1,), ensemble.baseline)
-            _validate_trees(ensemble, bins.counts(self.attributes))
+            validate_trees(ensemble, self.attributes)
 
 
-def _validate_trees(trees: Ensemble, bin_counts: Indices) -> None:
-    count, width = trees.values.shape
+def validate_trees(trees: Ensemble, attributes: Attributes) -> None:
+    """Raise ValueError unless a saved ensemble's bins and nodes fit the attributes."""
+    bins = trees.bins
+    require_rising(bins.inputs, len(attributes))
+    require_shape((len(bins.cuts),), bins.cuts)
+    require_offsets(bins.cut_offsets, len(bins.inputs), len(bins.cuts))
+    require_shape(bins.inputs.shape, trees.gains)
+    bin_counts, (count, width) = bins.counts(attributes), trees.values.shape
     require(width > 0)
     require_shape((count,), trees.splits, trees.first_turns)
     require_counts((count,), trees.covers)

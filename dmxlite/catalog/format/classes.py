@@ -44,6 +44,7 @@ _SHARED = {
     "SequenceField": "cases.attributes.SequenceField",
     "States": "cases.attributes.States",
     "TableField": "cases.attributes.TableField",
+    "Words": "cases.attributes.Words",
     # Imported models
     "pmml.Clusters": "interop.pmml.model.ImportedClusters",
     "pmml.Model": "interop.pmml.model.ImportedModel",

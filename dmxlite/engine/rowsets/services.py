@@ -58,7 +58,8 @@ def spell_default(parameter: AlgorithmParameter) -> str:
 def _services(context: Context) -> Iterator[Row]:
     for algorithm in registry.all_algorithms():
         inputs = [each for each in ContentType if each in algorithm.content_types]
-        targets = [each for each in inputs if not each.is_key and each is not ContentType.WEIGHT]
+        unpredictable = ContentType.WEIGHT, ContentType.WORDS
+        targets = [each for each in inputs if not each.is_key and each not in unpredictable]
         regressor = ",REGRESSOR" if ContentType.CONTINUOUS in inputs else ""
         yield {
             "SERVICE_NAME": algorithm.name,

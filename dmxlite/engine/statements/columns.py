@@ -32,6 +32,7 @@ _TYPES_OF_CONTENT = {
     ContentType.KEY_TIME: _ON_A_SCALE,
     ContentType.CONTINUOUS: _ON_A_SCALE,
     ContentType.WEIGHT: (DataType.LONG, DataType.DOUBLE),
+    ContentType.WORDS: (DataType.TEXT,),
 }
 
 
@@ -180,6 +181,9 @@ def _table(definition: nodes.ColumnDefinition, context: Context, for_model: bool
         if weight := _one_of(inner, ("WEIGHT",)):
             hint = "a WEIGHT column weighs whole cases, so declare it outside the table"
             raise BindError("nested rows cannot have a WEIGHT", span=weight.span, hint=hint)
+        if words := _one_of(inner, ("WORDS",)):
+            hint = "join each case's texts into one column of the case"
+            raise BindError("a nested column cannot be WORDS", span=words.span, hint=hint)
     columns = tuple(_column(inner, context, for_model) for inner in definition.nested)
     _check_siblings(definition.nested, columns)
     if sum(each.content.is_key for each in columns) != 1:

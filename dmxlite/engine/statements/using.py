@@ -102,6 +102,13 @@ def _check_content(used: ModelColumn | ModelTable, algorithm: Algorithm[Any], sp
         used.is_input or used.is_target or used.column.content.is_key or used.column.is_weight
     ):
         return  # The holdout's group column, which the algorithm never sees.
+    elif used.column.is_words:
+        if used.is_target:
+            hint = "declare it DISCRETE to predict its whole values"
+            raise BindError(
+                f"the WORDS of {bracket(used.name)} cannot be predicted", span=span, hint=hint
+            )
+        return  # An algorithm that reads no words skips it in training.
     else:
         declared = [used.renamed]
     for column in declared:

@@ -1,0 +1,171 @@
+"""A trained blend.
+
+A case's scores are `baseline + Σ weight * (member's scores - baseline)`. The members read a block
+of derived inputs, and `output` turns the scores into probabilities or into an estimate.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dmxlite.algorithms.automatic.derivations import Derivation, derived_block, sources_of
+from dmxlite.algorithms.automatic.members import Member
+from dmxlite.algorithms.content import ContentNode, NodeType
+from dmxlite.algorithms.explain.explainer import Explainer
+from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
+from dmxlite.algorithms.network.outputs import NumberOutput, Output, StateOutput
+from dmxlite.cases.attributes import Attributes
+from dmxlite.cases.blocks import Block
+from dmxlite.cases.validation import require, require_counts, require_shape, require_within
+from dmxlite.common.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What cross-validation found of one learner. A weight of 0 leaves it out of the blend."""
+
+    name: str
+    loss: float  # The mean log loss, or the root mean square error.
+    weight: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Blend(Learner):
+    """The weighted members that predict one target."""
+
+    derivations: tuple[Derivation, ...]  # They give the attributes of `derived`, in order.
+    derived: Attributes
+    output: Output
+    members: tuple[Member, ...]  # One for each of the verdicts that has a weight.
+    verdicts: tuple[Verdict, ...]
+    loss: float  # Of the blend, as in a verdict.
+    guessing_loss: float
+    validation: str  # How the cases were held out, in words.
+    shares: Floats  # Per source: its share of the contributions to some training cases' scores.
+
+    def outputs(self, block: Block) -> Floats:
+        return self.from_scores(self.scores(self.derive(block)))
+
+    def derive(self, block: Block) -> Block:
+        """Work out the derived inputs that the members read."""
+        return derived_block(self.derivations, self.derived, block, self._is_read)
+
+    def scores(self, derived: Block) -> Floats:
+        """Blend the members' scores, as [case, score]."""
+        baseline = self.output.baseline
+        scores = np.tile(baseline, (len(derived), 1))
+        for weight, member in zip(self.weights, self.members, strict=True):
+            scores += weight * (member.scores(derived) - baseline)
+        return scores
+
+    def from_scores(self, scores: Floats) -> Floats:
+        """Turn scores into what `outputs` returns."""
+        if isinstance(self.output, NumberOutput):
+            return self.output.estimates(scores)[:, None]
+        assert isinstance(self.output, StateOutput)
+        chances = self.output.chances(scores)
+        return np.hstack([1 - chances, chances]) if self.output.width == 1 else chances
+
+    @cached_property
+    def weights(self) -> list[float]:
+        """The weight of each member."""
+        return [verdict.weight for verdict in self.verdicts if verdict.weight]
+
+    @cached_property
+    def sources(self) -> Indices:
+        """The model's attributes from which the members' inputs are derived, rising."""
+        return np.unique(sources_of(self.derivations)[self._is_read])
+
+    def describe(self) -> str:
+        parts = [f"{it.weight:.2f} of {it.name}" for it in self.verdicts if it.weight]
+        return (
+            f"{' + '.join(parts) or 'Guessing, since no learner did clearly better'}; "
+            f"{self._measure} {self.loss:.4g} {self.validation}, "
+            f"where guessing has {self.guessing_loss:.4g}"
+        )
+
+    def nodes(self, attributes: Attributes, parent: str) -> Iterator[ContentNode]:
+        """List the inputs, the most used first; then each learner that was tried."""
+        for position in np.argsort(-self.shares, kind="stable").tolist():
+            source = int(self.sources[position])
+            text = f"Read by {', '.join(self._readings(source))}"
+            yield input_node(attributes, source, parent, text, self.shares[position])
+        target, members = attributes[self.target], iter(self.members)
+        for number, verdict in enumerate(self.verdicts):
+            size = next(members).describe() if verdict.weight else "left out"
+            caption = verdict.name.removeprefix("a ").capitalize()
+            yield ContentNode(
+                node_unique_name=f"{parent}1{number:08x}",
+                parent_unique_name=parent,
+                node_type=NodeType.BLEND_MEMBER,
+                attribute_name=target.name,
+                node_caption=caption,
+                node_description=f"{self._measure} {verdict.loss:.4g}; {size}",
+                node_probability=verdict.weight / (sum(self.weights) or 1),
+                node_support=self.case_count,
+                msolap_model_column=target.column,
+                msolap_node_score=verdict.loss,
+                msolap_node_short_caption=caption,
+            )
+
+    def validate(self, attributes: Attributes) -> None:
+        super().validate(attributes)
+        derived, class_count = self.derived, len(self.classes)
+        require_within(sources_of(self.derivations), len(attributes))
+        for derivation in self.derivations:
+            derivation.validate(attributes)
+        state_counts = [it.state_count for it in self.derivations for _ in range(it.width)]
+        require(not derived.tables and len(derived) == len(state_counts))
+        require((np.where(derived.is_continuous, 0, derived.state_counts) == state_counts).all())
+        require(not any(field.is_continuous for field in derived.discrete))
+        require(all(field.is_continuous for field in derived.continuous))
+        require(derived.marginals.case_count > 0)
+        require_counts((derived.state_offsets[-1],), derived.marginals.counts)
+        require_shape((len(derived),), derived.marginals.means, derived.marginals.variances)
+        require(isinstance(self.output, StateOutput if class_count else NumberOutput))
+        require_shape((class_count if class_count > 2 else 1,), self.output.baseline)
+        require(len(self.members) == len(self.weights))
+        for member in self.members:
+            member.validate(derived, self.output.width)
+        require_shape(self.sources.shape, self.shares)
+
+    @property
+    def _measure(self) -> str:
+        return "log loss" if len(self.classes) else "RMSE"
+
+    def _readings(self, source: int) -> dict[str, None]:
+        """Say what is read of a source, without repeats."""
+        ends = np.cumsum([derivation.width for derivation in self.derivations]).tolist()
+        return dict.fromkeys(
+            derivation.describe()
+            for derivation, end in zip(self.derivations, ends, strict=True)
+            if derivation.source == source and self._is_read[end - derivation.width : end].any()
+        )
+
+    @cached_property
+    def _is_read(self) -> Mask:
+        is_read = np.zeros(len(self.derived), dtype=np.bool_)
+        for member in self.members:
+            is_read[member.inputs_read] = True
+        return is_read
+
+
+@dataclass(frozen=True, eq=False)
+class BlendModel(LearnersModel[Blend]):
+    """A blend for each target."""
+
+    learners: tuple[Blend, ...]
+
+    def inputs_of(self, blend: Blend) -> Indices:
+        return blend.sources
+
+    def exact_explainer(self, blend: Blend) -> Explainer:
+        from dmxlite.algorithms.automatic.explain import BlendExplainer
+
+        return BlendExplainer(self, blend)
+
+    def validate(self) -> None:
+        for blend in self.learners:
+            blend.validate(self.attributes)

@@ -1,0 +1,67 @@
+"""The folds on which learners are tried, and what comes of trying one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dmxlite.algorithms.automatic.members import Member
+from dmxlite.cases.splits import Fold, Split
+from dmxlite.common.arrays import Floats, Indices
+from dmxlite.errors import counted
+
+FOLD_COUNT = 5
+# In time order the cases are cut this many times, and only the latest parts are held out.
+_ORDERED_CUTS, _ORDERED_FOLDS = 7, 3
+# So many held-out cases judge a learner well enough at the lowest effort.
+_AMPLE_HELD_OUT = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The folds that every learner is tried on."""
+
+    folds: list[Fold]
+    case_count: int
+    # Whether a learner is then fitted to all cases. If not, the models of the folds are averaged.
+    refits: bool
+
+    @staticmethod
+    def of(split: Split, effort: int) -> "Folds":
+        """Choose the folds. The more cases there are, the fewer are needed."""
+        count, ample = split.case_count, _AMPLE_HELD_OUT * effort
+        if count > FOLD_COUNT * ample:
+            folds = [split.holdout(ample)]
+        elif split.is_ordered:
+            folds = split.folds(_ORDERED_CUTS)[-_ORDERED_FOLDS:]
+        else:
+            folds = split.folds(FOLD_COUNT)[: max(2, FOLD_COUNT * ample // count)]
+        folds = [fold for fold in folds if len(fold.fitted) and len(fold.held_out)]
+        return Folds(folds, count, split.is_ordered)
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def describe(self) -> str:
+        """Say on which cases the learners are judged."""
+        cases = counted(len(self.held_out), "later case" if self.refits else "case")
+        return f"on {cases} held out in {counted(len(self), 'fold')}"
+
+    @cached_property
+    def held_out(self) -> Indices:
+        """The cases that are held out, fold after fold."""
+        return np.concatenate([fold.held_out for fold in self.folds])
+
+    @property
+    def fitted_count(self) -> int:
+        """The cases that are fitted, counting each once for every model that it is in."""
+        return sum(len(fold.fitted) for fold in self.folds) + self.refits * self.case_count
+
+
+class Trial(NamedTuple):
+    """A learner that was tried: the member that it makes, and its scores for the held-out cases."""
+
+    name: str
+    member: Member
+    scores: Floats  # [held-out case, score]
