@@ -142,9 +142,15 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
             from dmxlite.shell.prompt import interact
 
             interact(session, is_saved=bool(call.catalog))
+            if engine.in_transaction:
+                terminal.notice("the open transaction was rolled back")
             return Exit.SUCCESS
         with session.output() as output:
             succeeded = all(session.run(text, path, output) for text, path in scripts)
+        if succeeded and engine.in_transaction:
+            message = "the run ended inside a transaction, which was rolled back"
+            terminal.error(dmxlite.Error(message, hint="end it with COMMIT"))
+            return Exit.FAILURE
     return Exit.SUCCESS if succeeded else Exit.FAILURE
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -21,11 +21,12 @@ from dmxlite.api.result import Result
 from dmxlite.cases.source_options import NO_OPTIONS
 from dmxlite.catalog.session import Session
 from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot, SupersededError
+from dmxlite.catalog.transactions import Transaction
 from dmxlite.engine.binder.context import Context, GivenSource
 from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.select import ReusablePlan, bind_query, bind_rows
 from dmxlite.engine.statements import is_private, run_change, run_copy
-from dmxlite.errors import Error, InterfaceError, OperationalError, require_text
+from dmxlite.errors import Error, InterfaceError, OperationalError, ProgrammingError, require_text
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
@@ -47,7 +48,8 @@ _LONGEST_REMEMBERED = 50_000  # A tree takes a hundred times the memory of its t
 class Connection:
     """Runs DMX on a catalog. `dmxlite.connect` makes one, and threads may share it.
 
-    Each statement takes effect as it ends, wholly or not at all.
+    Each statement takes effect as it ends, wholly or not at all. After BEGIN TRANSACTION they
+    take effect together, at COMMIT, and any error rolls them all back.
     """
 
     Warning = errors.Warning
@@ -82,7 +84,8 @@ class Connection:
         self._sources: Mapping[str, GivenSource] = {}
         self._cancellers: WeakSet[Event] = WeakSet()  # One for each statement under way.
         self._cancelling = RLock()  # A signal handler may interrupt its own thread.
-        # Clones share the first. The second serves while there are SESSION objects.
+        # Clones share the first. The second serves while there are SESSION objects, and in a
+        # transaction.
         self._shared_plans = CurrentPlans()
         self._own_plans = CurrentPlans(is_small=not access.external)
 
@@ -135,13 +138,12 @@ class Connection:
 
     def execute(self, text: str, parameters: Parameters = None) -> Result:
         """Run one statement. `parameters` gives each `@name` a value or a DataFrame."""
-        require_text(text, "a statement")
         return self._run(text, parameters, self._guard(text))
 
     def executemany(self, text: str, parameter_sets: Iterable[Parameters]) -> Result:
         """Run an UPDATE for each set, or an INSERT once on the rows of all sets, as one change."""
-        require_text(text, "a statement")
-        sets = read_parameter_sets(parameter_sets)
+        with self._rolling_back_on_failure():
+            sets = read_parameter_sets(parameter_sets)
         return self._run(text, None, self._guard(text), sets)
 
     def iterscript(
@@ -155,7 +157,8 @@ class Connection:
 
         `path` names the script in errors, and paths in the script are relative to it.
         """
-        require_text(text, "a statement")
+        with self._rolling_back_on_failure():
+            require_text(text, "a statement")
         for piece in split_script(text):
             shown_path = None if path is None else os.fspath(path)
             guard = self._guard(text, piece.offset, shown_path)
@@ -168,8 +171,12 @@ class Connection:
         *,
         path: str | os.PathLike[str] | None = None,
     ) -> list[Result]:
-        """Run every statement, stopping at the first that fails. The earlier ones stand."""
-        return [result.completed() for result in self.iterscript(text, parameters, path=path)]
+        """Run every statement, stopping at the first that fails.
+
+        The earlier ones stand, but for those of a transaction that is still open.
+        """
+        with self._rolling_back_on_failure():
+            return [result.completed() for result in self.iterscript(text, parameters, path=path)]
 
     def report_html(self, name: str) -> str:
         """Return one HTML page with a structure's charts and viewers, or with a model's viewers."""
@@ -203,20 +210,31 @@ class Connection:
             for cancelled in self._cancellers:
                 cancelled.set()
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether BEGIN TRANSACTION has opened a transaction that has not yet ended."""
+        return bool(self._catalog and self._catalog.transaction)
+
     def commit(self) -> None:
-        """Do nothing, because each statement has taken effect already. PEP 249 asks for this."""
-        self._open_catalog()
+        """Commit the open transaction. Without one, each statement has taken effect already."""
+        if self._open_catalog().transaction:
+            self.execute("COMMIT")
 
     def rollback(self) -> None:
-        """Do nothing: a statement that ended stands, and one that failed changed nothing."""
-        self._open_catalog()
+        """Roll back the open transaction. Without one, there is nothing to undo."""
+        self._step("ROLLBACK", self._open_catalog().transaction, Monitor())
 
     @property
     def closed(self) -> bool:
         return self._catalog is None
 
     def close(self) -> None:
-        """Let go of the catalog, the sources, the SESSION objects and any cluster of its own."""
+        """Let go of the catalog, the sources, the SESSION objects and any cluster of its own.
+
+        An open transaction is rolled back.
+        """
+        if not self.closed:
+            self.rollback()
         if self._own_cluster:
             self._own_cluster.close()
         self._catalog, self._sources = None, {}
@@ -254,17 +272,34 @@ class Connection:
             raise InterfaceError("the connection is closed")
         return self._catalog
 
+    @contextmanager
+    def _rolling_back_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            if not self.closed:
+                self.rollback()
+            raise
+
     def _run(
         self, text: str, given: Parameters, guard: Guard, sets: ParameterSets | None = None
     ) -> Result:
-        catalog, parameters = self._open_catalog(), read_parameters(given)
+        try:  # Not `_rolling_back_on_failure`, which would slow a singleton query.
+            require_text(text, "a statement")
+            catalog, parameters = self._open_catalog(), read_parameters(given)
+        except BaseException:
+            self.rollback()
+            raise
+        if within := catalog.transaction:
+            guard.roll_back = partial(catalog.roll_back, within)
         with guard:
-            attempt = partial(self._attempt, catalog, text, parameters, guard, sets)
+            attempt = partial(self._attempt, catalog, within, text, parameters, guard, sets)
             return _until_current(attempt, guard.monitor.check)
 
     def _attempt(
         self,
         catalog: Session,
+        within: Transaction | None,
         text: str,
         parameters: Mapping[str, object],
         guard: Guard,
@@ -272,7 +307,8 @@ class Connection:
     ) -> Result:
         """Run one statement on the current snapshot, from a cached plan if there is one."""
         snapshot = catalog.snapshot
-        plans = (self._own_plans if catalog.has_own_objects else self._shared_plans).of(snapshot)
+        is_own = within or catalog.has_own_objects
+        plans = (self._own_plans if is_own else self._shared_plans).of(snapshot)
         # On an error, bind this very text: the cached plan's spans are another text's.
         with suppress(Error):
             if sets is None and (found := plans.find(text, parameters)):
@@ -281,6 +317,8 @@ class Connection:
         statement = (_parse_again if len(text) <= _LONGEST_REMEMBERED else parse_statement)(text)
         if sets is not None:
             require_repeatable(statement)
+        if isinstance(statement, nodes.TransactionStep):
+            return Result(guard, status=self._step(statement.word, within, guard.monitor))
         folder = Path(guard.path).absolute().parent if guard.path else Path.cwd()
         context = Context(
             text,
@@ -308,12 +346,33 @@ class Connection:
             return outcome
 
         if is_private(statement, snapshot):
-            outcome = catalog.change_own(change)
+            outcome = catalog.change_own(change, within)
         else:
-            outcome = catalog.change(change, guard.monitor)
-            self._shared_plans.clear()  # Let go of the old version's models.
+            outcome = catalog.change(change, within, guard.monitor)
+            if not within:
+                self._shared_plans.clear()  # Let go of the old snapshot's models.
         self._own_plans.clear()
         return Result(guard, status=outcome.status, rowcount=outcome.cases_loaded)
+
+    def _step(self, word: str, within: Transaction | None, monitor: Monitor) -> str:
+        """Run BEGIN TRANSACTION, COMMIT or ROLLBACK, and return its status."""
+        catalog = self._open_catalog()
+        if word == "BEGIN":
+            catalog.begin(monitor)
+            return "began a transaction"
+        if within is None and word == "COMMIT":
+            hint = "an error ends a transaction, and rolls it back"
+            raise ProgrammingError("there is no transaction to commit", hint=hint)
+        if within is None:
+            return "there was no transaction to roll back"
+        if word == "COMMIT":
+            monitor.check()
+            catalog.commit(within)
+            self._shared_plans.clear()
+        else:
+            catalog.roll_back(within)
+        self._own_plans.clear()
+        return "committed" if word == "COMMIT" else "rolled back"
 
 
 def _until_current(work: Callable[[], _Done], check: Callable[[], None] = lambda: None) -> _Done:

@@ -19,7 +19,8 @@ class Guard:
     """A context for all work on one statement, which starts at `offset` in `script`.
 
     If the work fails, it cancels the statement's other threads and gives the error a line and a
-    column. `conceal`, if given, first takes locations out of the message.
+    column. `conceal`, if given, first takes locations out of the message. `roll_back`, if given,
+    ends the transaction that the statement is in.
     """
 
     monitor: Monitor
@@ -27,6 +28,7 @@ class Guard:
     offset: int = 0
     path: str | None = None
     conceal: Callable[[Error], None] | None = None
+    roll_back: Callable[[], bool] | None = None  # Says whether it was still open.
 
     def __enter__(self) -> None:
         pass
@@ -40,9 +42,12 @@ class Guard:
         if raised is None:
             return
         self.monitor.cancelled.set()  # Other threads may still be at work on the statement.
+        is_rolled_back = self.roll_back and self.roll_back()
         if not isinstance(raised, Exception):
             return
         error = _as_error(raised)
+        if is_rolled_back:
+            error.hint = "; ".join(filter(None, (error.hint, "the transaction was rolled back")))
         if self.conceal:
             self.conceal(error)
         rest = self.script[self.offset :]

@@ -21,6 +21,7 @@ from dmxlite.catalog.format.manifest import (
     write_manifest,
 )
 from dmxlite.catalog.format.records import restore, save
+from dmxlite.catalog.objects import CatalogObject, SourceDefinition
 from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
@@ -43,24 +44,36 @@ def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
                 with archive.open(_member(file), "w", force_zip64=True) as member:
                     member.writelines(pieces)
 
-            archive.writestr(MANIFEST, write_manifest(save(snapshot, write, {})))
+            records = save(snapshot, write, {}).values()
+            archive.writestr(MANIFEST, write_manifest(record.json for record in records))
 
 
 def read_archive(path: Path) -> Snapshot:
     """Read and check all the objects of an export."""
     with _opened(path) as archive:
-        # Copying an object reads all of its fields, while the archive is still open.
-        objects = [replace(restore(entry, archive)) for entry in archive.entries()]
+        objects = [_read_whole(restore(entry, archive)) for entry in archive.entries()]
     snapshot = Snapshot().putting(*objects)
     for model in snapshot.models.values():
         snapshot.structure_of(model)  # Refuses one that does not fit.
     return snapshot
 
 
+def _read_whole(restored: CatalogObject) -> CatalogObject:
+    """Copy an object, which reads all of its fields while the archive is still open."""
+    if isinstance(restored, SourceDefinition):
+        return replace(restored)
+    return replace(restored, earlier=tuple(map(replace, restored.earlier)))
+
+
+def _files_of(entries: list[Entry]) -> list[File]:
+    versions = [version for entry in entries for version in entry.earlier_entries()]
+    return [file for entry in (*entries, *versions) for file in entry.files]
+
+
 def _require_export(path: Path) -> None:
     try:
         with _opened(path) as archive:
-            for file in (file for entry in archive.entries() for file in entry.files):
+            for file in _files_of(archive.entries()):
                 with reading(archive.show(file)):
                     file.check(archive.read(file))
     except OperationalError as error:
@@ -83,7 +96,7 @@ class _Archive:
                 raise ValueError("it is compressed, as no export is")
             entries = read_manifest(self.members.read(MANIFEST), str(self.path))
             # Members can overlap, and entries can share one.
-            files = (self.members.getinfo(_member(file)) for e in entries for file in e.files)
+            files = (self.members.getinfo(_member(file)) for file in _files_of(entries))
             if sum(each.compress_size for each in files) > self.path.stat().st_size:
                 raise ValueError("it lists more than it holds")
         return entries

@@ -11,6 +11,7 @@ from typing import Any
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.model import Model
 from dmxlite.algorithms.parameters import Parameters
+from dmxlite.cases.baselines import Baseline
 from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
 from dmxlite.cases.source_options import NO_OPTIONS, SourceOptions
 from dmxlite.cases.store import CaseStore, HoldoutSizes, SourceColumn
@@ -58,6 +59,9 @@ class Structure:
     registered: tuple[ValueList, ...] = ()  # By INSERT INTO .COLUMN_VALUES.
     created: float = field(default_factory=time)  # Seconds since 1970, as is `processed`.
     processed: float | None = None
+    baselines: tuple[Baseline, ...] = ()  # What is left of cases that were deleted.
+    # The versions of the models that went with CREATE OR REPLACE, until those are added again.
+    earlier: tuple["MiningModel", ...] = ()
 
     def __str__(self) -> str:
         return f"structure {bracket(self.name)}"
@@ -89,6 +93,11 @@ class MiningModel:
     is_imported: bool = False  # From PMML, so that its algorithm only says what kind it is.
     created: float = field(default_factory=time)  # Seconds since 1970, as is `processed`.
     processed: float | None = None
+    version: int = 1  # The number of this training, or of the next if there is none.
+    is_outdated: bool = False  # It learnt from cases that have since been replaced.
+    baselines: tuple[Baseline, ...] = ()  # What is left of its training cases, once they are gone.
+    # Its other versions, the last in use first. They go by this model's name and structure.
+    earlier: tuple["MiningModel", ...] = ()
 
     def __str__(self) -> str:
         return f"model {bracket(self.name)}"
@@ -102,10 +111,21 @@ class MiningModel:
     def is_filtered(self) -> bool:
         return bool(self.case_filter or self.row_filters)
 
+    @property
+    def versions(self) -> tuple["MiningModel", ...]:
+        """The trainings that are kept, each on its own. The one in use, if any, is first."""
+        return (replace(self, earlier=()), *self.earlier) if self.trained else self.earlier
+
     def with_training(self, trained: Model | None) -> "MiningModel":
-        """Return a copy with this trained model. Captions are dropped, because node ids change."""
+        """Return a copy with this trained model as its only version.
+
+        Captions are dropped, because node ids change.
+        """
         processed = time() if trained else None
-        return replace(self, trained=trained, captions={}, relations=(), processed=processed)
+        first = replace(
+            self, trained=trained, version=1, is_outdated=False, baselines=(), earlier=()
+        )
+        return replace(first, captions={}, relations=(), processed=processed)
 
 
 CatalogObject = Structure | MiningModel | SourceDefinition

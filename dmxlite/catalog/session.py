@@ -3,9 +3,10 @@
 import gc
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from threading import Lock
+from threading import Lock, RLock
 from types import FunctionType, ModuleType
 
 import numpy as np
@@ -14,7 +15,8 @@ import pyarrow as pa
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
 from dmxlite.catalog.snapshots import Catalog, Outcome, Snapshot
-from dmxlite.errors import OperationalError, ProgrammingError
+from dmxlite.catalog.transactions import Transaction
+from dmxlite.errors import Error, OperationalError, ProgrammingError
 from dmxlite.runtime.access import Access
 from dmxlite.runtime.monitor import Monitor
 
@@ -62,7 +64,7 @@ _NOTHING = _Private()
 
 
 class Session:
-    """A shared catalog, with one connection's SESSION objects laid over it.
+    """A shared catalog, with one connection's SESSION objects and open transaction laid over it.
 
     If `on_size` is set, it is told how many bytes those objects take before each change is kept,
     and may raise to refuse the change.
@@ -71,11 +73,14 @@ class Session:
     _private: _Private
     _seen: tuple[Snapshot, _Private, Snapshot] | None  # The last view, after its two parts.
     on_size: Callable[[int], None] | None = None
+    transaction: Transaction | None = None
+    _at_beginning = _NOTHING  # The SESSION objects that a rollback returns to.
 
     def __init__(self, catalog: Catalog, access: Access) -> None:
         self._catalog = catalog
         self._access = access
         self._writing = Lock()
+        self._ending = RLock()  # Held briefly, so that a rollback need not wait for training.
         self._keep(_NOTHING)
 
     @property
@@ -84,7 +89,8 @@ class Session:
 
         It is the same object until something changes, so that plans stay cached.
         """
-        shared, private, seen = self._catalog.snapshot, self._private, self._seen
+        shared = (self.transaction or self._catalog).snapshot
+        private, seen = self._private, self._seen
         if seen is None or seen[0] is not shared or seen[1] is not private:
             seen = self._seen = shared, private, private.over(shared)
         return seen[2]
@@ -98,44 +104,101 @@ class Session:
         own = self._private.objects
         return bool(own.models or own.structures)
 
-    def change_own(self, work: Callable[[Snapshot], Outcome]) -> Outcome:
+    def begin(self, monitor: Monitor) -> None:
+        """Open a transaction, once no other writer is at work."""
+        with self._writing:
+            if self.transaction:
+                raise ProgrammingError("a transaction is open already, and they do not nest")
+            begun = Transaction(self._catalog, self._access.write, monitor)
+            self._at_beginning, self.transaction = self._private, begun
+
+    def commit(self, transaction: Transaction) -> None:
+        """Publish a transaction's changes and end it. If that fails, it is rolled back."""
+        try:
+            with self._writing, self._ending:
+                self._require_within(transaction)
+                transaction.publish()
+                self._end(transaction)
+        finally:
+            self.roll_back(transaction)
+
+    def roll_back(self, transaction: Transaction) -> bool:
+        """Undo a transaction's changes and end it. Return False if it had ended already."""
+        with self._ending:
+            if transaction is not self.transaction:
+                return False
+            private = self._at_beginning
+            self._keep(private)
+            self._end(transaction)
+        with suppress(Error):  # These objects were allowed before.
+            self._sized(private)
+        return True
+
+    def change_own(
+        self, work: Callable[[Snapshot], Outcome], within: Transaction | None
+    ) -> Outcome:
         """Run `work` that changes only SESSION objects.
 
-        That needs neither the catalog's lock nor write access.
+        That needs neither the catalog's lock nor write access. `within` is the transaction that was
+        open when the statement began.
         """
         with self._writing:
-            view = self.snapshot
+            within, view = within or self.transaction, self.snapshot
             outcome = work(view)
+            if outcome.snapshot is view:
+                return outcome
             shared, private = _parted(outcome.snapshot)
             if not shared.objects_are(_parted(view)[0].objects):
                 raise ProgrammingError(
                     "a statement about a SESSION object cannot change one that is not",
                     hint="drop or load that object in a statement of its own",
                 )
-            self._keep(self._sized(private))
+            with self._ending:
+                self._require_within(within)
+                self._keep(self._sized(private))
         return outcome
 
-    def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
+    def change(
+        self, work: Callable[[Snapshot], Outcome], within: Transaction | None, monitor: Monitor
+    ) -> Outcome:
         """Change the catalog by running `work` on all that the connection sees.
 
-        The shared part of the outcome is published, and its SESSION objects stay here.
+        Its SESSION objects stay here. The rest is published, or in a transaction waits for that.
         """
         self._access.require_write()
         with self._writing:
-            private = self._private
-
-            def on_shared(shared: Snapshot) -> Outcome:
-                nonlocal private
-                view = private.over(shared)
-                _refuse_hidden(_parted(view)[1].objects, shared)
-                outcome = work(view)
-                shared, private = _parted(outcome.snapshot)
-                private = self._sized(private)
-                return replace(outcome, snapshot=shared)
-
-            outcome = self._catalog.change(on_shared, monitor)
-            self._keep(private)
+            if transaction := within or self.transaction:
+                outcome, private = self._worked(work, transaction.snapshot)
+                with self._ending:
+                    self._require_within(transaction)
+                    transaction.pending = outcome.snapshot
+                    self._keep(private)
+            else:
+                with self._catalog.turn(monitor) as turn:
+                    outcome, private = self._worked(work, turn.snapshot)
+                    turn.publish(outcome.snapshot)
+                self._keep(private)
         return outcome
+
+    def _worked(
+        self, work: Callable[[Snapshot], Outcome], shared: Snapshot
+    ) -> tuple[Outcome, _Private]:
+        """Run `work`, and return its outcome for the shared objects, and the SESSION objects."""
+        if not self.has_own_objects:  # Only `change_own` makes the first.
+            return work(shared), self._private
+        view = self._private.over(shared)
+        _refuse_hidden(_parted(view)[1].objects, shared)
+        outcome = work(view)
+        shared, private = _parted(outcome.snapshot)
+        return replace(outcome, snapshot=shared), self._sized(private)
+
+    def _require_within(self, transaction: Transaction | None) -> None:
+        if transaction is not self.transaction:
+            raise OperationalError("the statement's transaction ended while it ran")
+
+    def _end(self, transaction: Transaction) -> None:
+        self.transaction, self._at_beginning = None, _NOTHING
+        transaction.end()
 
     def _sized(self, private: _Private) -> _Private:
         """Tell `on_size` what these objects take. It may refuse them."""
@@ -148,7 +211,7 @@ class Session:
 
     def _keep(self, private: _Private) -> None:
         self._private = private
-        self._seen = None  # Lets go of the old version's models.
+        self._seen = None  # Lets go of the old snapshot's models.
 
 
 def _parted(view: Snapshot) -> tuple[Snapshot, _Private]:

@@ -3,24 +3,30 @@
 Readers take the current snapshot and never wait. Writers take turns to make the next one.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from threading import Lock
-from typing import TypeVar
+from threading import Lock, current_thread, main_thread
+from typing import NamedTuple, TypeVar
 
 from dmxlite.catalog.format.manifest import reading
 from dmxlite.catalog.format.validation import check_chosen
 from dmxlite.catalog.objects import CatalogObject, MiningModel, SourceDefinition, Structure
 from dmxlite.errors import OperationalError
+from dmxlite.limits import MOST_SECONDS_WAITING, MOST_SECONDS_WAITING_FOR_SELF
 from dmxlite.runtime.monitor import Monitor
 
 _Object = TypeVar("_Object", bound=CatalogObject)
+SECONDS_A_TRY = 0.2
+_HELD_BY_MAIN_THREAD: set[object] = set()  # Catalogs, and the folders of saved ones.
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """One unchanging version of a catalog. Objects are keyed by their names in lower case."""
+    """One unchanging state of a catalog. Objects are keyed by their names in lower case."""
 
     structures: Mapping[str, Structure] = field(default_factory=dict)
     models: Mapping[str, MiningModel] = field(default_factory=dict)
@@ -80,8 +86,10 @@ class Snapshot:
 
 
 def _without(known: Mapping[str, _Object], dropped: list[_Object]) -> dict[str, _Object]:
-    keys = {each.name.lower() for each in dropped}
-    return {key: kept for key, kept in known.items() if key not in keys}
+    kept = dict(known)
+    for gone in dropped:
+        kept.pop(gone.name.lower(), None)
+    return kept
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,14 @@ class Outcome:
 
 
 class SupersededError(OperationalError):
-    """A later version has removed a file that this one had yet to read."""
+    """A later change has removed a file that a snapshot had yet to read."""
+
+
+class Turn(NamedTuple):
+    """A writer's turn: the latest snapshot, and the means to publish the next, once."""
+
+    snapshot: Snapshot
+    publish: Callable[[Snapshot], None]
 
 
 class Catalog:
@@ -112,9 +127,48 @@ class Catalog:
     def folder(self) -> Path | None:
         return None
 
-    def change(self, work: Callable[[Snapshot], Outcome], monitor: Monitor) -> Outcome:
-        """Publish what `work` makes of the current version, in one step or not at all."""
-        with self._writing:
-            outcome = work(self._snapshot)
-            self._snapshot = outcome.snapshot
-        return outcome
+    @contextmanager
+    def turn(self, monitor: Monitor) -> Iterator[Turn]:
+        """Wait until no other writer is at work, and keep the others out."""
+        with holding(
+            self,
+            lambda: self._writing.acquire(timeout=SECONDS_A_TRY),
+            self._writing.release,
+            monitor,
+        ):
+            yield Turn(self._snapshot, partial(setattr, self, "_snapshot"))
+
+
+@contextmanager
+def holding(
+    place: Catalog | Path,
+    acquire: Callable[[], bool],
+    release: Callable[[], None],
+    monitor: Monitor,
+) -> Iterator[None]:
+    """Try for a catalog's lock up to a time limit, and hold it. Any thread may end the block.
+
+    The main thread soon gives up on a transaction that it began itself, and cannot now end.
+    """
+    is_main = current_thread() is main_thread()
+    is_own = is_main and place in _HELD_BY_MAIN_THREAD
+    deadline = time.monotonic() + (
+        MOST_SECONDS_WAITING_FOR_SELF if is_own else MOST_SECONDS_WAITING
+    )
+    while not acquire():
+        if time.monotonic() > deadline:
+            where = f" in {place}" if isinstance(place, Path) else ""
+            raise OperationalError(
+                f"another connection is still changing the catalog{where}",
+                hint="this thread has a transaction open on it: COMMIT or ROLLBACK there first"
+                if is_own
+                else "run the statement again when it has finished",
+            )
+        monitor.progress("waiting for another connection's change", 0)
+    try:
+        if is_main:
+            _HELD_BY_MAIN_THREAD.add(place)
+        yield
+    finally:
+        _HELD_BY_MAIN_THREAD.discard(place)
+        release()

@@ -154,7 +154,7 @@ def _select(
     """Bind a SELECT that has a FROM. `arguments` are those of a `ReusablePlan`."""
     table = select.table
     if isinstance(table, nodes.PredictionJoin):
-        model = context.model(table.model)
+        model = context.model_to_read(table.model)
         trained(model, table.model.span)
         if arguments is not None and isinstance(table.source, nodes.Singleton):
             source: Rows = bind_singleton(table.source, context, arguments)
@@ -167,9 +167,9 @@ def _select(
         name = table.parts[0]
         raise BindError(f"there is no model {name}", span=name.span, hint=hint)
     elif _predicts_without_inputs(select):
-        return bind_without_inputs(select, context.model(table.parts[0]), context)
+        return bind_without_inputs(select, context.model_to_read(table.parts[0]), context)
     elif _is_model_alone(table):
-        scope, frames = model_states(context.model(table.parts[0]), select, context)
+        scope, frames = model_states(context.model_to_read(table.parts[0]), select, context)
     else:
         scope, frames = _browsed(table, context)
     clauses, headings = bind_clauses(select, scope)
@@ -225,6 +225,7 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
     if name.key == "$system":
         return bind_rowset(table, context)
     is_model = name.key in context.snapshot.models or name.key not in context.snapshot.structures
+    is_model = is_model or isinstance(name, nodes.VersionedName)
     if table.kind == "STRUCTURE" or (table.kind is None and not is_model):
         structure = context.structure(name)
         if suffix.key == "cases" and len(table.parts) == 2:
@@ -234,7 +235,7 @@ def _browsed(table: nodes.NamedTable, context: Context) -> tuple[Scope, FrameSou
             span=table.span,
             hint=f"write {name}.CASES, or name one of its models",
         )
-    model = context.model(name)
+    model = context.model_to_read(name)
     browse = {
         "cases": model_cases,
         "content": model_content,

@@ -37,10 +37,15 @@ def structure_html(
     `external` adds cases from outside the structure, and `folding` adds cross-validation.
     """
     budget, store = SizeBudget(0, monitor), structure.store
-    leaderboards = leaderboards_of(models, masks, budget)
+    outdated = [model for model in models if model.is_outdated]
+    for model in outdated:
+        text = f"{model} learnt from other cases than these, so only external ones can score it"
+        monitor.notice(text, loss=None)
+    scored = [model for model in models if external or not model.is_outdated]
+    leaderboards = leaderboards_of(scored, masks, budget)
     sets = [read_once(CaseSet("External cases", external))] if external else []
-    if leaderboards and store:
-        sets += stored_sets(store, models, budget)
+    if leaderboards and store and not (external and outdated):
+        sets += stored_sets(store, scored, budget)
     elif leaderboards and not external:
         monitor.notice(f"there are no accuracy charts, since {structure} holds no cases", loss=None)
     report: Data = {

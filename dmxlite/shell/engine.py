@@ -23,6 +23,11 @@ class Engine:
     def connection(self) -> "dmxlite.Connection":
         return self._connect()
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether a transaction is open. Asking does not open the connection."""
+        return "connection" in vars(self) and self.connection.in_transaction
+
     def prepare(self) -> None:
         """Start to open the connection, if that can be done in the background."""
 

@@ -20,6 +20,7 @@ from dmxlite.shell.session import ShellSession
 from dmxlite.shell.terminal import Terminal
 
 PROMPT = "dmx> "
+IN_TRANSACTION = "dmx*> "
 CONTINUATION = "...> "
 
 
@@ -30,7 +31,7 @@ def interact(session: ShellSession, is_saved: bool) -> None:
     if not is_saved:
         session.terminal.status(r"Models last until you leave; see \help save.", style=None)
     prompt: PromptSession[str] = PromptSession(
-        PROMPT,
+        lambda: IN_TRANSACTION if session.engine.in_transaction else PROMPT,
         multiline=True,
         prompt_continuation=lambda _, __, is_wrapped: "" if is_wrapped else CONTINUATION,
         lexer=DmxColours(),

@@ -112,6 +112,19 @@ class ShellSession:
         except dmxlite.Error as error:  # Its place is in a text that the user never wrote.
             raise dmxlite.Error(error.message, hint=error.hint) from None
 
+    @contextmanager
+    def _rolling_back_on_failure(self) -> Iterator[None]:
+        """End any transaction, also for a Ctrl-C or a full disk that the connection never sees."""
+        was_open = self.engine.in_transaction
+        try:
+            yield
+        except BaseException as failure:
+            is_told = isinstance(failure, dmxlite.Error) and not self.engine.in_transaction
+            self.engine.connection.rollback()
+            if was_open and not is_told:
+                self.terminal.notice("the transaction was rolled back")
+            raise
+
     def _ended_anyway(self, result: "dmxlite.Result | None") -> None:
         if result and result.status:
             self.terminal.notice(f"too late to interrupt: {result.status}")
@@ -119,7 +132,7 @@ class ShellSession:
     def _run_next(self, results: Iterator["dmxlite.Result"], output: "Format") -> bool:
         """Run and show the script's next statement. Return False if none is left."""
         started = perf_counter()
-        with self.terminal.progress.running():
+        with self._rolling_back_on_failure(), self.terminal.progress.running():
             result = self.engine.call(lambda: next(results, None), self._ended_anyway)
             if result is None:
                 return False

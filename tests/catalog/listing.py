@@ -29,7 +29,7 @@ _FRAMEWORK = {
     "model": MiningModel,
 }
 # Not saved, or not as fields of a definition. The stored catalogs pin how they are.
-_APART = {"is_session", "store", "trained", "case_filter", "row_filters"}
+_APART = {"is_session", "store", "trained", "earlier", "case_filter", "row_filters"}
 
 
 def listing():

@@ -105,7 +105,7 @@ def test_a_password_is_refused_not_ignored(db, statement, complaint):
 
 def test_cases_that_stay_behind_are_not_in_the_remembered_insert(db):
     db.execute("""INSERT OR REPLACE INTO S (Id, SKIP, Colour, Bought)
-        (SELECT 1, 'Ann Private', 'red', 'yes' UNION SELECT 2, 'Bob Private', 'red', 'yes')""")
+        (SELECT 1, 'Ann Private', 'red', 'yes' UNION SELECT 2, 'Bob Private', 'blue', 'no')""")
     db.execute("EXPORT MINING MODEL M TO 'm.abf'")
     assert b"Private" not in Path("m.abf").read_bytes()
     assert answer(imported("m.abf")) == "yes"

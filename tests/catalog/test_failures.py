@@ -113,9 +113,10 @@ def test_files_that_windows_holds_open_only_delay_things(folder, monkeypatch):
         )
         connect(folder).execute(LOAD, cases("new"))
     assert state(connect(folder)) == {"new"}
-    assert len(contents(folder)) == 13
+    # The manifest, 6 old files and 6 new, version 1's 2 definitions, and the mark of untidiness.
+    assert len(contents(folder)) == 16
     connect(folder).execute("DROP MINING MODEL N")
-    assert len(contents(folder)) == 5
+    assert len(contents(folder)) == 7
 
 
 def add_models(folder, prefix, start):
@@ -150,7 +151,7 @@ def test_while_one_trains_readers_go_on_and_a_writer_waits_or_gives_up(folder, m
             monkeypatch.context() as patch,
             pytest.raises(OperationalError, match="still changing"),
         ):
-            patch.setattr(folders, "MOST_SECONDS_WAITING", 0)
+            patch.setattr("dmxlite.catalog.snapshots.MOST_SECONDS_WAITING", 0)
             connect(folder).execute(add_model("O"))
         connect(folder, on_progress=lambda *_: waiting.set()).execute(add_model("O"))
         first.result()

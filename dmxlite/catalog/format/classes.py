@@ -28,6 +28,7 @@ _SHARED = {
     "Table": "cases.schema.Table",
     "ValueList": "catalog.objects.ValueList",
     # Cases
+    "Baseline": "cases.baselines.Baseline",
     "CaseStore": "cases.store.CaseStore",
     "Coded": "cases.store.Coded",
     "NestedRows": "cases.store.NestedRows",

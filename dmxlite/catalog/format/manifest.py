@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 from uuid import uuid4
 
@@ -52,10 +52,29 @@ class Entry:
     structure: str | None  # A model's.
     definition: File
     content: File | None  # A structure's cases, or what a model has learnt.
+    earlier: str = ""  # Its other versions' files, as text that is read only when they are needed.
 
     @property
     def files(self) -> list[File]:
         return [self.definition, self.content] if self.content else [self.definition]
+
+    def earlier_entries(self) -> list["Entry"]:
+        """Return an entry for each of its other versions."""
+        listed = map(_listed_file, self.earlier.split())
+        pairs = zip(listed, listed, strict=True)
+        return [Entry("model", self.name, None, *files) for files in pairs]
+
+
+def list_earlier(entries: Iterable[Entry]) -> str:
+    """Return the `earlier` of an entry whose other versions have these entries."""
+    return " ".join(",".join(map(str, astuple(file))) for entry in entries for file in entry.files)
+
+
+def _listed_file(text: str) -> File:
+    name, size, crc32 = text.split(",")
+    if not FILE_NAME.fullmatch(name):
+        raise ValueError("it lists a file that is not the catalog's own")
+    return well_typed(File(name, int(size), int(crc32)))
 
 
 def new_file(pieces: Iterable[Any]) -> File:
@@ -66,12 +85,12 @@ def new_file(pieces: Iterable[Any]) -> File:
     return File(f"{uuid4().hex}.arrows", size, crc32)
 
 
-def write_manifest(entries: Iterable[Entry]) -> bytes:
-    """Return the bytes of a manifest that lists these entries, under a new revision."""
-    objects = json.dumps(list(entries), default=vars)
-    checksum = zlib.crc32(objects.encode())
+def write_manifest(entries: Iterable[bytes]) -> bytes:
+    """Return the bytes of a manifest with these entries' JSON, under a new revision."""
+    objects = b"[%b]" % b", ".join(entries)
+    checksum = zlib.crc32(objects)
     head = {"format": _FORMAT, "version": VERSION, "revision": uuid4().hex, "crc32": checksum}
-    return f'{json.dumps(head)[:-1]}, "objects": {objects}}}\n'.encode()
+    return b'%b, "objects": %b}\n' % (json.dumps(head)[:-1].encode(), objects)
 
 
 def read_manifest(data: bytes, shown: str) -> list[Entry]:
@@ -98,9 +117,11 @@ def require_known_version(version: int) -> None:
         )
 
 
-def _entry(kind: str, name: str, structure: str | None, definition: Any, content: Any) -> Entry:
+def _entry(
+    kind: str, name: str, structure: str | None, definition: Any, content: Any, earlier: str = ""
+) -> Entry:
     files = well_typed(File(**definition)), content and well_typed(File(**content))
-    entry = well_typed(Entry(kind, name, structure, *files))
+    entry = well_typed(Entry(kind, name, structure, *files, earlier))
     if kind not in ("source", "structure", "model"):
         raise ValueError("it lists an unknown kind of object")
     if not all(FILE_NAME.fullmatch(file.name) for file in entry.files):

@@ -1,9 +1,10 @@
 """Saving catalog objects as files, and restoring them.
 
 An object has a file for its definition, and another for its cases or what it has learnt. A restored
-object reads each file when it is first needed.
+object reads each file when it is first needed. Each other version of a model is saved as a model.
 """
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -14,7 +15,7 @@ from typing import Any, Protocol, TypeAlias
 import pyarrow as pa
 
 from dmxlite.catalog.format.codec import build
-from dmxlite.catalog.format.manifest import Entry, File, new_file, reading
+from dmxlite.catalog.format.manifest import Entry, File, list_earlier, new_file, reading
 from dmxlite.catalog.format.packing import pack, unpack, version_of
 from dmxlite.catalog.format.upgrades import mended
 from dmxlite.catalog.format.validation import check_content, check_definition
@@ -23,7 +24,21 @@ from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.errors import OperationalError, bracket
 from dmxlite.passwords import without_passwords
 
-Records: TypeAlias = Mapping[Entry, CatalogObject]
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """An object that is saved, with its entry."""
+
+    saved: CatalogObject
+    entry: Entry
+
+    @cached_property
+    def json(self) -> bytes:
+        """Its part of the manifest, which is spelt once however many manifests it is in."""
+        return json.dumps(self.entry, default=vars).encode()
+
+
+Records: TypeAlias = Mapping[int, Record]  # By the objects' ids, in the order of the manifest.
 _KINDS: dict[str, type[CatalogObject]] = {
     "source": SourceDefinition,
     "structure": Structure,
@@ -50,31 +65,64 @@ def save(
 
     Scripts' folders are written relative to `home`, so that a copied project reads its own data.
     """
-    entries = {id(each): entry for entry, each in saved.items()}
-    contents = {
-        id(vars(each)[name]): entry.content
-        for entry, each in saved.items()
-        if (name := _CONTENT_FIELDS.get(entry.kind)) in vars(each)
-    }
+    objects = snapshot.objects
+    ids = list(map(id, objects))
+    saver = _Saver(snapshot, write, home)
+    for gone in saved.keys() - ids:
+        saver.may_reuse(saved[gone].saved, saved[gone].entry)
+    return {key: saved.get(key) or saver.record(new) for key, new in zip(ids, objects, strict=True)}
 
-    def written(value: object) -> File:
+
+class _Saver:
+    """Writes the new objects of one snapshot. It reuses the files of those that they replace."""
+
+    def __init__(
+        self, snapshot: Snapshot, write: Callable[[File, list[pa.Buffer]], None], home: Path | None
+    ) -> None:
+        self._snapshot = snapshot
+        self._write = write
+        self._home = home
+        # Both are by id, and each is handed out once, so that no two entries share a file.
+        self._contents: dict[int, File] = {}
+        self._versions: dict[int, Entry] = {}
+
+    def may_reuse(self, old: CatalogObject, entry: Entry) -> None:
+        """Note the files of what has been read of an object that is no longer listed."""
+        read = vars(old)
+        if entry.content and (content := read.get(_CONTENT_FIELDS.get(entry.kind, ""))):
+            self._contents[id(content)] = entry.content
+        if earlier := read.get("earlier"):
+            for version, own in zip(earlier, entry.earlier_entries(), strict=True):
+                self._versions[id(version)] = own
+                self.may_reuse(version, own)
+
+    def record(self, new: CatalogObject) -> Record:
+        """Write an object, and its other versions."""
+        return Record(new, self._entry(new, getattr(new, "structure", new.name)))
+
+    def _entry(self, new: CatalogObject, structure: str) -> Entry:
+        kind = next(kind for kind, base in _KINDS.items() if isinstance(new, base))
+        values = _definition(new, kind, self._snapshot.structures.get(structure.lower()))
+        definition = self._written(_with_folders(values, _relative, self._home))
+        content = getattr(new, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
+        file = content and (self._contents.pop(id(content), None) or self._written(content))
+        earlier = list_earlier(
+            self._versions.pop(id(version))
+            if id(version) in self._versions
+            else self._entry(version, structure)
+            for version in getattr(new, "earlier", ())
+        )
+        return Entry(kind, new.name, getattr(new, "structure", None), definition, file, earlier)
+
+    def _written(self, value: object) -> File:
         pieces = pack(value)
-        write(file := new_file(pieces), pieces)
+        self._write(file := new_file(pieces), pieces)
         return file
 
-    def new_entry(new: CatalogObject) -> Entry:
-        kind = next(kind for kind, base in _KINDS.items() if isinstance(new, base))
-        definition = written(_with_folders(_definition(new, kind, snapshot), _relative, home))
-        content = getattr(new, _CONTENT_FIELDS[kind]) if kind in _CONTENT_FIELDS else None
-        file = content and (contents.get(id(content)) or written(content))
-        return Entry(kind, new.name, getattr(new, "structure", None), definition, file)
 
-    return {entries.get(id(each)) or new_entry(each): each for each in snapshot.objects}
-
-
-def _definition(defined: CatalogObject, kind: str, snapshot: Snapshot) -> dict[str, Any]:
+def _definition(defined: CatalogObject, kind: str, structure: Structure | None) -> dict[str, Any]:
     """Return the fields that go in an object's definition file. No password is among them."""
-    left_out = ("is_session", _CONTENT_FIELDS.get(kind))
+    left_out = ("is_session", "earlier", _CONTENT_FIELDS.get(kind))
     values = {
         field.name: getattr(defined, field.name)
         for field in fields(defined)
@@ -96,13 +144,9 @@ def _definition(defined: CatalogObject, kind: str, snapshot: Snapshot) -> dict[s
         values["origin"] = replace(defined.origin, statement="")
     if isinstance(defined, MiningModel):
         case_filter, row_filters = values.pop("case_filter"), values.pop("row_filters")
-        if case_filter or row_filters:
+        if structure and (case_filter or row_filters):
             # The format has the structure's columns here too, though reading does not need them.
-            values["filters"] = (
-                snapshot.structure_of(defined).columns,
-                case_filter,
-                dict(row_filters),
-            )
+            values["filters"] = structure.columns, case_filter, dict(row_filters)
     return values
 
 
@@ -139,12 +183,8 @@ def restore(entry: Entry, files: ObjectFiles, home: Path | None = None) -> Catal
     Its name, and a model's structure, are in the entry. Any other field is read when it is first
     used.
     """
-    restored: CatalogObject = object.__new__(_LAZY_KINDS[entry.kind])
-    known = {"name": entry.name, "is_session": False}
-    if entry.structure:
-        known["structure"] = entry.structure
-    vars(restored).update(known, _loader=_Loader(entry, files, home))
-    return restored
+    known = {"name": entry.name} | ({"structure": entry.structure} if entry.structure else {})
+    return _Loader(entry, files, home).unread(known)
 
 
 @dataclass(frozen=True)
@@ -155,7 +195,16 @@ class _Loader:
     files: ObjectFiles
     home: Path | None
 
+    def unread(self, known: Mapping[str, str]) -> CatalogObject:
+        restored: CatalogObject = object.__new__(_LAZY_KINDS[self.entry.kind])
+        vars(restored).update(known, is_session=False, _loader=self)
+        return restored
+
     def field(self, name: str) -> object:
+        if name == "earlier":
+            with reading(f"the list of the versions of {bracket(self.entry.name)}"):
+                entries = self.entry.earlier_entries()
+            return tuple(replace(self, entry=entry).unread({}) for entry in entries)
         defined, file = self._defined, self.entry.content
         if file and name == _CONTENT_FIELDS[self.entry.kind]:
             with reading(self._show(file)):

@@ -34,6 +34,8 @@ def check_definition(defined: CatalogObject) -> None:
     well_typed(defined)
     if isinstance(defined, Structure | MiningModel):
         check_columns(defined.columns)
+        for baseline in defined.baselines:
+            baseline.validate()
     if isinstance(defined, Structure):
         _check_holdout(defined.holdout, defined.columns)
     if isinstance(defined, MiningModel) and defined.algorithm.is_built_in:

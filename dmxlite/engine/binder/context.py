@@ -1,7 +1,8 @@
 """What a statement is bound against, and the checks that binders make on what they find there."""
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,15 +18,18 @@ from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.parameters import is_scalar
 from dmxlite.engine.evaluator.values import Constant
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.limits import MOST_NAME_CHARACTERS
 from dmxlite.runtime.access import FULL_ACCESS, Access
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.data_source import Confined, DataSource
 from dmxlite.sources.locations import open_location
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
+from dmxlite.syntax.script import unbracketed
 
 _Object = TypeVar("_Object", bound=CatalogObject)
 _Capability = TypeVar("_Capability", bound=Model)
+_VERSION_IN_TEXT = re.compile(r"(.*\S)\s+VERSION\s+([0-9]{1,18}|PREVIOUS)", re.IGNORECASE)
 
 
 class GivenSource(NamedTuple):
@@ -125,8 +129,46 @@ class Context:
         """Find a mining model by name."""
         return self.find(name, self.snapshot.models, "model")
 
+    def model_to_read(self, name: nodes.Name) -> MiningModel:
+        """Find a mining model, or the version of it that is named. That is not to be changed."""
+        name = self.with_version(name)
+        model = self.model(name)
+        if not isinstance(name, nodes.VersionedName):
+            return model
+        number = name.number and self.whole_value(name.number, "a version", 1)
+        if number == model.version and model.trained:
+            return model
+        for kept in model.earlier:
+            if number in (None, kept.version):
+                return replace(
+                    kept, name=model.name, structure=model.structure, is_session=model.is_session
+                )
+        numbers = ", ".join(map(str, sorted(kept.version for kept in model.versions)))
+        raise BindError(
+            f"{model} has no {f'version {number}' if number else 'previous version'}",
+            span=name.span,
+            hint=f"the versions that it keeps are: {numbers}" if numbers else "it is not trained",
+        )
+
+    def with_version(self, name: nodes.Name) -> nodes.Name:
+        """Read text such as 'Churn VERSION 3' as that version, unless a model has such a name."""
+        if name.key in self.snapshot.models or len(name.text) > 2 * MOST_NAME_CHARACTERS:
+            return name
+        if isinstance(name, nodes.VersionedName) or not (
+            found := _VERSION_IN_TEXT.fullmatch(name.text)
+        ):
+            return name
+        number = nodes.Literal(int(found[2]), span=name.span) if found[2].isdigit() else None
+        return nodes.VersionedName(unbracketed(found[1]), number, span=name.span)
+
+    def is_model(self, name: nodes.Name) -> bool:
+        """Say whether a name is a model's, with a version or without."""
+        return self.with_version(name).key in self.snapshot.models
+
     def structure(self, name: nodes.Name) -> Structure:
         """Find a structure by name."""
+        if isinstance(name, nodes.VersionedName):
+            raise BindError("only a model has versions", span=name.span)
         return self.find(name, self.snapshot.structures, "structure")
 
     def model_or_structure(self, name: nodes.Name, kind: str | None) -> MiningModel | Structure:
@@ -214,6 +256,13 @@ def trained(model: MiningModel, span: Span) -> Model:
             hint=f"train it with INSERT INTO MINING MODEL {bracket(model.name)}",
         )
     return model.trained
+
+
+def require_present_cases(model: MiningModel, span: Span, hint: str) -> None:
+    """Refuse a version that learnt from other cases than its structure now holds."""
+    if model.is_outdated:
+        message = f"{model} learnt from cases that its structure no longer holds"
+        raise BindError(message, span=span, hint=hint)
 
 
 def capability(model: MiningModel, kind: type[_Capability], asker: str, span: Span) -> _Capability:

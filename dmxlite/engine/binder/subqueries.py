@@ -28,7 +28,9 @@ def stands_alone(select: nodes.Select, scope: Scope) -> bool:
     match select.table:
         case nodes.NamedTable(parts, span=span):
             key, snapshot = parts[0].key, scope.context.snapshot
-            is_known = key == "$system" or key in snapshot.models or key in snapshot.structures
+            is_known = (
+                key == "$system" or key in snapshot.structures or scope.context.is_model(parts[0])
+            )
             is_browsed = len(parts) > 1 and parts[-1].key in ("cases", "content")
             table = nodes.Reference(parts, span=span)
             return (is_known or is_browsed) and not _names_table(table, scope)

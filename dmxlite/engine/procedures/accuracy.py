@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import table_of
-from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.binder.context import cached_cases, require_present_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, value
+from dmxlite.engine.procedures.datasets import ONLY_EXTERNAL
 from dmxlite.engine.procedures.models_under_test import (
     DATA_SET,
     FOLDS,
@@ -137,6 +138,10 @@ def _scores(arguments: Arguments) -> Rows:
 def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
     """Read the arguments of a cross-validation, and return the work that scores each fold."""
     choice = arguments.read(MODELS)
+    for listed in choice.listed:
+        # One that was restored is let through: the folds train its definition afresh.
+        if listed.model.name.lower() not in arguments.context.snapshot.models:
+            require_present_cases(listed.model, listed.span, ONLY_EXTERNAL)
     store = cached_cases(choice.structure, choice.span)
     folds, most_cases = arguments.read(FOLDS), arguments.read(MAX_CASES)
     tested_models = read(arguments, choice)

@@ -6,7 +6,7 @@ call is read by it.
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from dmxlite.cases.schema import DataType, Scalar
@@ -186,6 +186,10 @@ class Arguments:
         return isinstance(self.upcoming, nodes.Reference)
 
     @property
+    def next_is_quoted_model(self) -> bool:
+        return self.context.is_model(nodes.Name(self.next_text))
+
+    @property
     def next_is_source(self) -> bool:
         if isinstance(node := self.upcoming, nodes.Parameter):
             return not is_scalar(self.context.parameter(node))
@@ -216,7 +220,14 @@ class Arguments:
         return nodes.Name(self.take_text(what), span=self.span)
 
     def take_model(self, what: str) -> MiningModel:
-        return self.context.model(self.take_name(what))
+        return self.model_named(self.take_name(what))
+
+    def model_named(self, name: nodes.Name) -> MiningModel:
+        """Find a model. A version is called `Churn VERSION 3`, so that results tell them apart."""
+        model = self.context.model_to_read(name)
+        if isinstance(self.context.with_version(name), nodes.VersionedName):
+            return replace(model, name=f"{model.name} VERSION {model.version}")
+        return model
 
     def take_source(self) -> tuple[nodes.Source, Rows] | None:
         """Take the next argument and bind its rows, if it is a source."""

@@ -13,7 +13,7 @@ from dmxlite.cases.splits import SplitColumn
 from dmxlite.cases.store import CaseStore, NestedRows, Stored
 from dmxlite.cases.weights import stored_weights
 from dmxlite.catalog.objects import MiningModel, Structure
-from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.binder.context import cached_cases, require_present_cases
 from dmxlite.engine.binder.scopes import loosely
 from dmxlite.engine.evaluator.values import TableType
 from dmxlite.engine.procedures.arguments import Arguments
@@ -29,6 +29,7 @@ from dmxlite.validation.partitions import DataSet, ModelUnderTest, cases_in, sam
 
 # Gives a sample for each model, in order.
 Sampler: TypeAlias = Callable[[Monitor], Iterator[Sample]]
+ONLY_EXTERNAL = "today's holdout may have trained it, so give external cases, such as an OPENQUERY"
 _Used = TypeVar("_Used", bound=ModelColumn | ModelTable)
 
 
@@ -38,9 +39,12 @@ class StoredCases:
 
     store: CaseStore
     data_set: DataSet
+    span: Span
 
     def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
         """Return the work that gives each model its sample of these cases."""
+        for tested in tested_models:
+            require_present_cases(tested.model, self.span, ONLY_EXTERNAL)
         return lambda _: (sample_of(each, self.store, self.data_set) for each in tested_models)
 
 
@@ -67,18 +71,28 @@ class ExternalCases:
         expected = {path: kind for columns in maps for path, kind in columns.expected().items()}
         if splitting := self._split_source():
             expected.setdefault((splitting.position,), splitting.column.data_type)
-        rows = self.rows.expecting(expected)
+        # Models of two structures may give one column two types, and then it is read as each.
+        readings = [tuple({**expected, **columns.expected()}.items()) for columns in maps]
+        typed = {reading: self.rows.expecting(dict(reading)) for reading in readings}
 
         def samples(monitor: Monitor) -> Iterator[Sample]:
-            source = _ReadSource(list(rows.batches(monitor)), monitor)
+            sources = {
+                reading: _ReadSource(list(rows.batches(monitor)), monitor)
+                for reading, rows in typed.items()
+            }
+            source = sources[readings[0]]
             if not (count := sum(map(len, source.batches))):
                 hint = "check the source query's WHERE clause"
                 raise DataError("the source has no rows", span=self.span, hint=hint)
             split_column = None
             if splitting:
                 split_column = SplitColumn(source.column(*splitting), self.structure.holdout)
-            for tested, columns in zip(tested_models, maps, strict=True):
-                model = tested.model
+            for tested, columns, reading in zip(tested_models, maps, readings, strict=True):
+                model, source = tested.model, sources[reading]
+                if sum(map(len, source.batches)) != count:
+                    message = "the source gave other rows when it was read again"
+                    hint = "it is read once if the models give each column the same type"
+                    raise DataError(message, span=self.span, hint=hint)
                 about = monitor.about(bracket(model.name))
                 columns.unmapped().report(about)
                 if model.is_filtered:
@@ -146,7 +160,7 @@ def take_cases(arguments: Arguments, structure: Structure, span: Span) -> CasesT
             span=arguments.span,
             hint="create it WITH HOLDOUT (30 PERCENT) [VALIDATION (10 PERCENT)], or cross-validate",
         )
-    return StoredCases(store, data_set)
+    return StoredCases(store, data_set, arguments.span)
 
 
 class _ScoringMap(ColumnMap):

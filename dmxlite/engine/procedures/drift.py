@@ -1,25 +1,24 @@
 """The procedure that compares new cases with a structure's training cases."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 
 from dmxlite.algorithms.clustering.declaration import CLUSTERING
-from dmxlite.cases.schema import Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.baselines import as_inputs
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.common.arrays import table_of
-from dmxlite.engine.binder.context import cached_cases
+from dmxlite.engine.binder.context import cached_cases, require_present_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Argument, Arguments
-from dmxlite.engine.procedures.datasets import CasesToScore, take_cases
-from dmxlite.engine.procedures.models_under_test import require_model_of
+from dmxlite.engine.procedures.datasets import CasesToScore
+from dmxlite.engine.procedures.models_under_test import DATA_SET, STRUCTURE, require_model_of
 from dmxlite.engine.procedures.registry import procedure
+from dmxlite.engine.query.baselines import model_baselines, structure_baselines
 from dmxlite.engine.query.filters import filter_masks
-from dmxlite.errors import Span, bracket
+from dmxlite.errors import bracket
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.validation.drift import drifts
-from dmxlite.validation.partitions import DataSet, ModelUnderTest, sample_of
+from dmxlite.validation.partitions import ModelUnderTest
 
 _FIGURES = "StabilityIndex", "TrainingMissingShare", "MissingShare", "UnseenShare"
 _SCHEMA = pa.schema(
@@ -29,13 +28,10 @@ _SCHEMA = pa.schema(
 )
 
 
-def _take_structure(arguments: Arguments) -> tuple[Structure, Span]:
-    name = arguments.take_name("the structure")
-    return arguments.context.structure(name), name.span
-
-
 def _take_model(arguments: Arguments) -> MiningModel:
-    structure, _ = arguments.read(_STRUCTURE)
+    structure, _, first = arguments.read(STRUCTURE)
+    if first:
+        return first
     if not (arguments.next_is_name or arguments.next_text):
         return _WholeStructure.of(structure)
     model = arguments.take_model("the model")
@@ -46,31 +42,34 @@ def _take_model(arguments: Arguments) -> MiningModel:
 def _take_source(arguments: Arguments) -> CasesToScore:
     if arguments.upcoming is None:
         arguments.take("the source")  # Reports that it is missing.
-    return take_cases(arguments, *arguments.read(_STRUCTURE))
+    return DATA_SET.take(arguments)
 
 
-_STRUCTURE = Argument("structure", _take_structure)
 _MODEL = Argument("model", _take_model, is_skippable=True)
 _SOURCE = Argument("source", _take_source)
 
 
 @procedure(
     "SystemGetDrift",
-    [_STRUCTURE, _MODEL, _SOURCE],
+    [STRUCTURE, _MODEL, _SOURCE],
     "How each attribute of new cases differs from the training cases, the most changed first.",
     example="SystemGetDrift(Demo,\n"
     "  OPENQUERY(DemoData, 'SELECT Age, Region FROM vTargetMail WHERE Age > 50'))",
 )
 def _drift(arguments: Arguments) -> Rows:
-    structure, span = arguments.read(_STRUCTURE)
-    store, model = cached_cases(structure, span), arguments.read(_MODEL)
-    masks = filter_masks(model, structure, arguments.context)
-    tested = ModelUnderTest(model, model.name, masks=masks)
-    samples = arguments.read(_SOURCE).sampler([tested])
+    (structure, span, _), model = arguments.read(STRUCTURE), arguments.read(_MODEL)
+    context, is_whole = arguments.context, isinstance(model, _WholeStructure)
+    if not (structure.baselines if is_whole else model.baselines):
+        cached_cases(structure, span)
+        require_present_cases(model, span, "no summary of them was kept")
+    masks = filter_masks(model, structure, context)
+    samples = arguments.read(_SOURCE).sampler([ModelUnderTest(model, model.name, masks=masks)])
 
     def compute(monitor: Monitor) -> pa.Table:
-        training = sample_of(tested, store, DataSet.TRAINING | DataSet.FILTERED)
-        return table_of(drifts(model.columns, training, next(samples(monitor)), monitor), _SCHEMA)
+        old = (
+            structure_baselines(structure, context) if is_whole else model_baselines(model, context)
+        )
+        return table_of(drifts(old, next(samples(monitor)), monitor), _SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)
 
@@ -83,18 +82,9 @@ class _WholeStructure(MiningModel):
 
     @staticmethod
     def of(structure: Structure) -> MiningModel:
-        columns = tuple(map(_as_input, structure.columns))
+        columns = as_inputs(structure.columns)
         name = structure.name
         return _WholeStructure(name, name, columns, CLUSTERING, CLUSTERING.parameters())
 
     def __str__(self) -> str:
         return f"structure {bracket(self.name)}"
-
-
-def _as_input(column: Column | Table) -> ModelColumn | ModelTable:
-    def used(declared: Column) -> ModelColumn:
-        return ModelColumn(declared.name, replace(declared, related_to=None))
-
-    if isinstance(column, Table):
-        return ModelTable(column.name, column, tuple(map(used, column.columns)))
-    return used(column)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dmxlite.cases.schema import Scalar, spell
 from dmxlite.catalog.objects import MiningModel, Structure
+from dmxlite.catalog.training import FilterMasks
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.procedures.arguments import Argument, Arguments, text, value
 from dmxlite.engine.procedures.datasets import CasesToScore, Sampler, take_cases
@@ -55,8 +56,9 @@ class NamedStructure(NamedTuple):
 
 def _take_structure(arguments: Arguments) -> NamedStructure:
     context, name = arguments.context, arguments.take_name("the structure")
-    if name.key in context.snapshot.models and name.key not in context.snapshot.structures:
-        model = context.model(name)
+    is_version = isinstance(name, nodes.VersionedName)
+    if context.is_model(name) and (is_version or name.key not in context.snapshot.structures):
+        model = arguments.model_named(name)
         return NamedStructure(context.snapshot.structure_of(model), name.span, model)
     return NamedStructure(context.structure(name), name.span)
 
@@ -67,9 +69,11 @@ def _take_models(arguments: Arguments) -> ModelChoice:
         _refuse_series(first, span)
     listed = [_Listed(first, span)] if first else []
     while entry := _take_listed(arguments):
-        require_model_of(structure, entry.model, entry.span)
         _refuse_series(entry.model, entry.span)
         listed.append(entry)
+    if not arguments.next_is_source:
+        for entry in listed:
+            require_model_of(structure, entry.model, entry.span)
     models = arguments.context.snapshot.models_of(structure)
     scored = [model for model in models if not model.algorithm.forecasts]
     if models and not scored:
@@ -110,7 +114,7 @@ def require_model_of(structure: Structure, model: MiningModel, span: Span) -> No
         raise BindError(
             f"{model} is not a model of {structure}",
             span=span,
-            hint=f"it belongs to {bracket(model.structure)}",
+            hint=f"it belongs to {bracket(model.structure)}; only external cases can compare them",
         )
 
 
@@ -130,10 +134,7 @@ def clusterings_under_test(choice: ModelChoice, context: Context) -> list[ModelU
     ]
     if not models:
         raise BindError(f"{choice.structure} has no clustering model", span=choice.span)
-    return [
-        ModelUnderTest(model, model.name, masks=filter_masks(model, choice.structure, context))
-        for model in models
-    ]
+    return [ModelUnderTest(model, model.name, masks=_masks(model, context)) for model in models]
 
 
 def read_models_under_test(
@@ -153,15 +154,19 @@ def read_models_under_test(
             hint = did_you_mean(attribute, target_names(model))
             message = f"{model} does not predict {bracket(attribute)}"
             raise BindError(message, span=listed.span, hint=hint)
-        store = choice.structure.store
+        store = None if model.is_outdated else arguments.context.snapshot.structure_of(model).store
         check_key(target, store, listed.span if listed.target else name_span)
         has_own_state = listed.state is not None
         given, span = (listed.state, listed.span) if has_own_state else (state, arguments.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
-        masks = filter_masks(model, choice.structure, arguments.context)
+        masks = _masks(model, arguments.context)
         tested_models.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
     return _told_apart(tested_models)
+
+
+def _masks(model: MiningModel, context: Context) -> FilterMasks:
+    return filter_masks(model, context.snapshot.structure_of(model), context)
 
 
 def _take_listed(arguments: Arguments) -> _Listed | None:
@@ -175,11 +180,11 @@ def _take_listed(arguments: Arguments) -> _Listed | None:
             "=", nodes.Reference((name, column)), nodes.Literal() | nodes.Parameter() as value
         ):
             target, state = column.text, context.value(value)
-        case _ if arguments.next_text.lower() in context.snapshot.models:
+        case _ if arguments.next_is_quoted_model:
             return _Listed(arguments.take_model("a model"), arguments.span)
         case _:
             return None
-    return _Listed(context.model(name), arguments.take("a model").span, target, state)
+    return _Listed(arguments.model_named(name), arguments.take("a model").span, target, state)
 
 
 def _predicting(choice: ModelChoice, name: str, span: Span) -> list[_Listed]:

@@ -31,7 +31,7 @@ def _take_models(arguments: Arguments) -> list[MiningModel]:
     """Take the listed models. If none is listed, the report has all of the structure's."""
     structure, span, first = arguments.read(STRUCTURE)
     snapshot, listed = arguments.context.snapshot, {first.name.lower(): first} if first else {}
-    while arguments.next_is_name or arguments.next_text.lower() in snapshot.models:
+    while arguments.next_is_name or arguments.next_is_quoted_model:
         model = arguments.take_model("a model")
         require_model_of(structure, model, arguments.span)
         listed[model.name.lower()] = model

@@ -3,7 +3,7 @@
 from dmxlite.cases.schema import ModelColumn, ModelTable
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.training import FilterMasks
-from dmxlite.engine.binder.context import Context, cached_cases, trained
+from dmxlite.engine.binder.context import Context, cached_cases, require_present_cases, trained
 from dmxlite.engine.binder.scopes import Named, Scope, keys_of
 from dmxlite.engine.evaluator.queries import CatalogFrames, FrameSource
 from dmxlite.engine.evaluator.values import Bound
@@ -25,6 +25,7 @@ def model_cases(
             hint=f"its cases are also in MINING STRUCTURE {bracket(structure.name)}.CASES",
         )
     trained(model, table.span)
+    require_present_cases(model, table.span, "a version is kept without its cases")
     store = cached_cases(structure, table.span)
     masks = filter_masks(model, structure, context)
     scope = CasesScope(

@@ -58,7 +58,7 @@ def _models(context: Context) -> Iterator[Row]:
             "SERVICE_TYPE_ID": service_type(model.algorithm),
             "SERVICE_NAME": model.algorithm.name,
             "PREDICTION_ENTITY": ",".join(c.name for c in model.columns if is_predictable(c)),
-            "MINING_PARAMETERS": _parameter_list(model),
+            "MINING_PARAMETERS": parameter_list(model),
             "MINING_STRUCTURE": model.structure,
             "MSOLAP_IS_DRILLTHROUGH_ENABLED": model.drillthrough,
             "FILTER": model.case_filter,
@@ -139,7 +139,8 @@ def _times(found: MiningModel | Structure) -> Row:
     return {name: datetime.fromtimestamp(each, UTC) for name, each in seconds.items() if each}
 
 
-def _parameter_list(model: MiningModel) -> str:
+def parameter_list(model: MiningModel) -> str:
+    """Spell out all of a model's parameters, with the defaults of those that it does not set."""
     return ",".join(
         f"{name}={spell(model.settings[name]) if name in model.settings else spell_default(each)}"
         for name, each in sorted(model.algorithm.parameters.declared().items())

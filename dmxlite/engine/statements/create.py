@@ -28,6 +28,7 @@ from dmxlite.engine.statements.columns import bind_columns, bind_uses, uses_of
 from dmxlite.engine.statements.registry import is_session_object, statement
 from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.using import checked_model
+from dmxlite.engine.statements.versions import replacing_model, replacing_structure, with_added
 from dmxlite.errors import BindError, Span, bracket, placed_at
 from dmxlite.syntax import nodes
 
@@ -54,6 +55,7 @@ def _create_structure(node: nodes.CreateStructure, context: Context) -> Outcome:
     columns = bind_columns(node.columns, node.name.span, context, for_model=False)
     structure = Structure(node.name.text, columns, is_session=node.session)
     structure = _with_holdout(structure, node.holdout, context)
+    structure = replacing_structure(structure, context)
     return Outcome(snapshot.putting(structure), f"created {structure}")
 
 
@@ -63,7 +65,7 @@ def _create_model(node: nodes.CreateModel, context: Context) -> Outcome:
     columns = bind_columns(node.columns, node.name.span, context, for_model=True)
     structure = Structure(name, columns, is_session=node.session)
     structure = _with_holdout(structure, node.holdout, context)
-    model = _model(node, uses_of(node.columns), structure, context)
+    model = replacing_model(_model(node, uses_of(node.columns), structure, context), context)
     return Outcome(snapshot.putting(structure, model), f"created {model}")
 
 
@@ -75,6 +77,7 @@ def _create_model_from_pmml(node: nodes.CreateModelFromPmml, context: Context) -
     bare = Structure(name, (), is_session=node.session)
     with placed_at(node.pmml.span):
         structure, model = import_model(context.text_value(node.pmml), node.name.text, bare)
+    model = replacing_model(model, context)
     return Outcome(snapshot.putting(structure, model), f"created {model} from PMML")
 
 
@@ -97,7 +100,7 @@ def _add_model(node: nodes.AddModel, context: Context) -> Outcome:
     model = replace(model, row_filters=row_filters, is_session=node.session)
     if node.filter:
         model = replace(model, case_filter=case_filter_text(node.filter, model, structure, context))
-    return Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
+    return Outcome(with_added(model, structure, context), f"added {model} to {structure}")
 
 
 @statement(
@@ -106,7 +109,7 @@ def _add_model(node: nodes.AddModel, context: Context) -> Outcome:
 )
 def _select_into(node: nodes.SelectInto, context: Context) -> Outcome:
     """Add a copy of a model with another algorithm, and train it if the original is trained."""
-    original = context.model(node.original)
+    original = context.model_to_read(node.original)
     structure = context.snapshot.structure_of(original)
     if node.name.key in context.snapshot.models:
         raise name_in_use(node.name, "MODEL")
@@ -117,10 +120,10 @@ def _select_into(node: nodes.SelectInto, context: Context) -> Outcome:
     if node.filter:
         model = replace(model, case_filter=case_filter_text(node.filter, model, structure, context))
     if original.trained is None:
-        return Outcome(context.snapshot.putting(model), f"added {model} to {structure}")
+        return Outcome(with_added(model, structure, context), f"added {model} to {structure}")
     cached_cases(structure, node.original.span)
     trained, report = train_models([model], structure, context)
-    return Outcome(context.snapshot.putting(*trained), "; ".join(report), 0)
+    return Outcome(with_added(trained[0], structure, context), "; ".join(report), 0)
 
 
 def name_in_use(name: nodes.Name, kind: str) -> BindError:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from dmxlite.catalog.objects import CatalogObject, MiningModel
 from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
+from dmxlite.engine.query.baselines import structure_baselines
 from dmxlite.engine.statements.create import name_in_use
 from dmxlite.engine.statements.registry import names_session_object, statement
+from dmxlite.engine.statements.versions import summarised, unless_unreadable
 from dmxlite.engine.statements.written_rows import without_cases
 from dmxlite.errors import BindError, did_you_mean
 from dmxlite.syntax import nodes
@@ -27,8 +29,11 @@ def _delete(node: nodes.Delete, context: Context) -> Outcome:
         return Outcome(snapshot.putting(target.with_training(None)), f"cleared {target}")
     cleared = without_cases(target)
     if node.suffix and node.suffix.key == "cases":
-        return Outcome(snapshot.putting(cleared), f"cleared the cases of {target}")
-    snapshot = snapshot.putting(replace(cleared, registered=()))
+        with unless_unreadable(f"the drift of {target} can no longer be measured", context):
+            cleared = replace(cleared, baselines=structure_baselines(target, context))
+        models = [summarised(model, context) for model in snapshot.models_of(target)]
+        return Outcome(snapshot.putting(cleared, *models), f"cleared the cases of {target}")
+    snapshot = snapshot.putting(replace(cleared, registered=(), baselines=(), earlier=()))
     untrained = [model.with_training(None) for model in snapshot.models_of(target)]
     return Outcome(snapshot.putting(*untrained), f"cleared {target} and its models")
 

@@ -1,14 +1,16 @@
 """EXPORT and IMPORT. What writes and reads the files is imported only when one of them runs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from os.path import expanduser
 from pathlib import Path
 
-from dmxlite.catalog.objects import SourceDefinition, Structure
+from dmxlite.catalog.objects import MiningModel, SourceDefinition, Structure
 from dmxlite.catalog.snapshots import Outcome, Snapshot
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.query.filters import check_filters
 from dmxlite.engine.statements.registry import statement
+from dmxlite.engine.statements.versions import summarised
 from dmxlite.engine.statements.written_rows import without_cases
 from dmxlite.errors import (
     BindError,
@@ -36,13 +38,41 @@ def _import(node: nodes.Import, context: Context) -> Outcome:
     snapshot, path = context.snapshot, _path(node, context)
     found = read_archive(path)
     for model in found.models.values():
-        check_filters(model, found.structure_of(model), context)
+        for kept in (model, *model.earlier):
+            check_filters(
+                kept, found.structure_of(replace(kept, structure=model.structure)), context
+            )
+    if node.new_name:
+        found = _renamed(found, node.new_name, node.kind, path)
     if clash := next(_clashes(found, snapshot), None):
         raise ProgrammingError(
             f"{path.name} holds {clash}, which exists already",
-            hint=f"DROP {clash} first, or import into another catalog",
+            hint=f"DROP {clash} first, or write IMPORT FROM ... AS new_name",
         )
     return Outcome(snapshot.putting(*found.objects), f"imported {_summary(found)}")
+
+
+def _renamed(found: Snapshot, name: nodes.Name, kind: str | None, path: Path) -> Snapshot:
+    """Give the name to a file's one model, or else to its one structure, whose models follow."""
+    models = list(found.models.values())
+    is_model = kind == "MODEL" or (kind is None and len(models) == 1)
+    if len(found.structures) != 1 or (is_model and len(models) != 1):
+        raise BindError(
+            f"AS names one {'model' if is_model else 'structure'}, "
+            f"but {path.name} holds {_summary(found)}",
+            span=name.span,
+            hint="export each to a file of its own, or import them and RENAME them",
+        )
+    [structure] = found.structures.values()
+    own = f"{name.text}_Structure" if is_model else name.text
+
+    def moved(model: MiningModel) -> MiningModel:
+        new = name.text if is_model else f"{name.text}_{model.name}"
+        return replace(model, name=new, structure=own)
+
+    waiting = () if is_model else tuple(map(moved, structure.earlier))
+    renamed = replace(structure, name=own, earlier=waiting)
+    return found.dropping(structure).putting(renamed, *map(moved, models))
 
 
 def _export_archive(node: nodes.Export, path: Path, context: Context) -> str:
@@ -73,7 +103,7 @@ def _export_formatted(node: nodes.Export, path: Path, context: Context) -> str:
             span=node.span,
             hint="write EXPORT MINING MODEL name TO 'file' FORMAT ... for each model",
         )
-    model = context.model(named.name)
+    model = context.model_to_read(named.name)
     trained(model, named.name.span)
     if node.dialect is None:
         from dmxlite.interop.pmml.write.document import MARK, pmml_of
@@ -111,15 +141,18 @@ def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snap
     """
     snapshot, chosen = context.snapshot, Snapshot()
     with_cases: set[str] = set()
+    whole: set[str] = set()
     for entry in named:
         if entry.kind == "MODEL":
-            models = [context.model(entry.name)]
+            models = [_exported_model(entry.name, chosen, context)]
             structure = snapshot.structure_of(models[0])
         else:
             structure = context.structure(entry.name)
             models = snapshot.models_of(structure)
         chosen = chosen.putting(structure, *models)
-        if entry.kind != "MODEL" or models[0].drillthrough:
+        if entry.kind != "MODEL":
+            whole.add(structure.name)
+        if entry.kind != "MODEL" or (models[0].drillthrough and not models[0].is_outdated):
             with_cases.add(structure.name)
     bare = [
         each
@@ -131,7 +164,24 @@ def _chosen(named: Iterable[nodes.MiningObject], context: Context) -> tuple[Snap
         for each in bare
         if each.origin and each.name not in with_cases
     ]
-    return chosen.putting(*map(without_cases, bare)), notices
+    for structure in bare:
+        models = [summarised(model, context) for model in chosen.models_of(structure)]
+        chosen = chosen.putting(without_cases(structure), *models)
+    parts = (part for part in chosen.structures.values() if part.name not in whole)
+    return chosen.putting(*(replace(part, baselines=(), earlier=()) for part in parts)), notices
+
+
+def _exported_model(name: nodes.Name, chosen: Snapshot, context: Context) -> MiningModel:
+    """Return a model with all its versions, or the one version that is named."""
+    model = context.model_to_read(name)
+    if (other := chosen.models.get(model.name.lower())) and other.version != model.version:
+        raise BindError(
+            f"a file cannot hold two of {model}",
+            span=name.span,
+            hint="name it without a version, which exports all that it keeps",
+        )
+    is_one = isinstance(context.with_version(name), nodes.VersionedName)
+    return replace(model, earlier=()) if is_one else model
 
 
 def _source_names(structures: Iterable[Structure]) -> list[nodes.Name]:

@@ -24,7 +24,7 @@ from dmxlite.engine.statements.column_values import insert_column_values
 from dmxlite.engine.statements.registry import names_session_object, statement
 from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.written_rows import INSERT_WITHOUT_ROWS
-from dmxlite.errors import BindError, Error, bracket, counted
+from dmxlite.errors import BindError, DataError, Error, bracket, counted
 from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
@@ -68,7 +68,11 @@ def _insert(node: nodes.Insert, context: Context) -> Outcome:
     if load and structure.origin and bystanders:
         _refuse_fewer_columns(structure.origin, load.origin, bystanders[0], node.name)
     names = {model.name for model in (*named, *stale)}
-    return _run(structure, load, [model for model in siblings if model.name in names], context)
+    models = [model for model in siblings if model.name in names]
+    outcome = _run(structure, load, models, context)
+    for model in models:
+        _check_targets(node, outcome.snapshot.models[model.name.lower()], context.monitor)
+    return outcome
 
 
 def _run(
@@ -78,7 +82,9 @@ def _run(
     count, loading = 0, []
     if load:
         store = _read_cases(structure, load, context.monitor)
-        structure = replace(structure, store=store, origin=load.origin, processed=time())
+        structure = replace(
+            structure, store=store, origin=load.origin, processed=time(), baselines=()
+        )
         count = len(store.everything)
         held_out = f" ({store.training.start:,} held out)" if store.training.start else ""
         loading.append(f"loaded {counted(count, 'case')}{held_out}")
@@ -123,6 +129,40 @@ def _refuse_filled(
     if not node.source and structure.store is None and target is not structure and others:
         hint = f"load it with INSERT INTO MINING STRUCTURE {bracket(structure.name)}"
         raise BindError(f"{structure} holds no cases", span=node.name.span, hint=hint)
+
+
+def _check_targets(node: nodes.Insert, model: MiningModel, monitor: Monitor) -> None:
+    """Refuse to replace a model by one whose target has lost all its states but one.
+
+    That one would give every case the same answer, with certainty.
+    """
+    before = _target_states(model.earlier[0]) if model.earlier else {}
+    for name, states in _target_states(model).items() if before else ():
+        if len(states) < 2 <= len(before.get(name, ())):
+            left = f"only {states[0]!r}" if states else "none"
+            text = (
+                f"the target {bracket(name)} of {model} had {len(before[name]):,} states, "
+                f"but the new training cases have {left}"
+            )
+            if node.or_replace:
+                hint = f"check the source; if it is right, DELETE FROM {bracket(model.name)} first"
+                raise DataError(text, span=node.name.span, hint=hint)
+            monitor.notice(text, loss=None)
+
+
+def _target_states(model: MiningModel) -> dict[str, list[str]]:
+    """Name the states that each discrete case-level target had in training."""
+    assert model.trained is not None
+    attributes = model.trained.attributes
+    return {
+        field.name: [
+            field.coding.labels[state]
+            for state in attributes.counts_of(index).nonzero()[0]
+            if state or attributes.learns_missing(index)
+        ]
+        for index, field in enumerate(attributes.discrete)
+        if field.is_target
+    }
 
 
 def _refuse_fewer_columns(

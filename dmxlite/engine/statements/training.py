@@ -9,6 +9,7 @@ from dmxlite.catalog.training import fit_model
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.query.filters import filter_masks
 from dmxlite.engine.query.related import learn_relations
+from dmxlite.engine.statements.versions import following, retired_versions
 from dmxlite.errors import bracket, counted
 from dmxlite.runtime.threads import run_cancellable
 
@@ -21,7 +22,8 @@ def train_models(
     for model in trained_models:
         assert model.trained is not None
         size = counted(model.trained.attributes.marginals.case_count, "case")
-        report.append(f"trained {bracket(model.name)} on {size}")
+        version = f" as version {model.version}" if model.version > 1 else ""
+        report.append(f"trained {bracket(model.name)} on {size}{version}")
     return trained_models, report
 
 
@@ -33,4 +35,5 @@ def _trained(model: MiningModel, structure: Structure, context: Context) -> Mini
     monitor = context.monitor.about(bracket(model.name))
     trained = run_cancellable(partial(fit_model, model, sample, store.training), monitor)
     relations = learn_relations(model, structure, store, masks, monitor)
-    return replace(model.with_training(trained), relations=relations)
+    retrained = replace(model.with_training(trained), relations=relations)
+    return following(retrained, retired_versions(model, context))

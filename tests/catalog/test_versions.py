@@ -1,0 +1,244 @@
+"""A model's versions: numbering, reading, restoring, comparing, and what keeps them."""
+
+import json
+
+import numpy as np
+import pytest
+
+from dmxlite import DataError, OperationalError, ProgrammingError, connect
+from tests.catalog.shop import LOAD, add_model, answer, cases, contents, file_of, resealed
+
+STRUCTURE = """CREATE OR REPLACE MINING STRUCTURE S (Id LONG KEY, Colour TEXT DISCRETE,
+    Size DOUBLE CONTINUOUS, Bought TEXT DISCRETE {}) WITH HOLDOUT (20 PERCENT)"""
+ALONE = """CREATE OR REPLACE MINING MODEL A (Id LONG KEY, Colour TEXT DISCRETE,
+    Bought TEXT DISCRETE PREDICT {}) USING {};
+    INSERT OR REPLACE INTO A (Id, Colour, SKIP, Bought) @rows"""
+BAYES, TREES = "Microsoft_Naive_Bayes", "Microsoft_Decision_Trees"
+
+
+@pytest.fixture
+def db(folder):
+    """Version n of M answers 'vn' for red cases. It is opened anew, so that files are read."""
+    for number in 2, 3, 4:
+        connect(folder).execute(LOAD, cases(f"v{number}"))
+    return connect(folder)
+
+
+def versions(db, model="M"):
+    """The numbers that are kept. The one in use is negative."""
+    rows = db.execute(
+        """SELECT VERSION, IS_CURRENT FROM $SYSTEM.DMSCHEMA_MINING_MODEL_VERSIONS
+        WHERE MODEL_NAME = @model""",
+        {"model": model},
+    )
+    return [-number if is_current else number for number, is_current in rows]
+
+
+def test_the_last_three_are_kept_without_their_cases(db, folder):
+    assert versions(db) == [2, 3, -4]
+    names = "M", "M VERSION 4", "M VERSION 3", "M VERSION 2", "M VERSION PREVIOUS", "[m version 2]"
+    assert [answer(db, name) for name in names] == ["v4", "v4", "v3", "v2", "v3", "v2"]
+    assert len(contents(folder)) == 1 + 2 + 2 * 3 * 2
+    with pytest.raises(ProgrammingError, match=r"(?s)no version 1.*2, 3, 4"):
+        answer(db, "M VERSION 1")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT DISTINCT Bought FROM M VERSION 2",
+        "SELECT NODE_DISTRIBUTION FROM M VERSION 2.CONTENT",
+        "SELECT NODE_DISTRIBUTION FROM MINING MODEL M VERSION @two.CONTENT",
+        "SELECT PredictHistogram(M.Bought) FROM M VERSION @two",
+        "SELECT M.Bought FROM M VERSION 2 PREDICTION JOIN @rows AS t ON M.Colour = t.Colour",
+        "SELECT * FROM M VERSION 2.PMML",
+        "CALL SystemGetClassificationMatrix(S, M VERSION 2, @rows, 'Bought')",
+        "CALL SystemGetClassificationMatrix(S, 'M VERSION 2', @rows, 'Bought')",
+        "CALL SystemGetClassificationMatrix('[M] version 2', @rows, 'Bought')",
+        "CALL SystemGetScores(S, M VERSION 2.Bought = 'v2', @rows, 'Bought')",
+    ],
+)
+def test_a_version_stands_wherever_a_model_is_read(db, query):
+    found = str(db.execute(query, cases("other") | {"two": 2}).fetchall())
+    assert "v2" in found
+    assert "v4" not in found
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE [M VERSION 2].CONTENT SET NODE_CAPTION = 'x'",
+        "DELETE FROM M VERSION 2",
+        "DROP MINING MODEL [M VERSION 2]",
+        "SELECT * FROM S VERSION 2.CASES",
+        "SELECT * FROM MINING STRUCTURE S VERSION 2.CASES",
+        "SELECT Bought FROM M VERSION 2.5",
+        "ALTER MINING MODEL M RESTORE VERSION 1",
+        "EXPORT MINING MODEL M VERSION 2, M VERSION 3 TO 'm.dmb'",
+    ],
+)
+def test_what_cannot_be_done_to_a_version_is_refused(db, statement):
+    with pytest.raises(ProgrammingError):
+        db.execute(statement)
+    assert versions(db) == [2, 3, -4]
+
+
+def test_a_restored_version_is_in_use_and_no_number_comes_twice(db, folder):
+    db.executescript("ALTER MINING MODEL M RESTORE VERSION 2; RENAME MINING STRUCTURE S TO T")
+    db.executescript("RENAME MINING MODEL M TO R; RENAME MINING MODEL N TO M")
+    db = connect(folder)
+    assert (answer(db, "R"), answer(db, "R VERSION 4"), versions(db, "R")) == (
+        "v2",
+        "v4",
+        [-2, 3, 4],
+    )
+    assert "as version 5" in db.execute(LOAD.replace(" S ", " T "), cases("v5")).status
+    assert versions(db, "R") == [2, 4, -5]
+    assert answer(connect(folder), "R VERSION PREVIOUS") == "v2"
+
+
+def test_old_versions_are_never_scored_on_the_holdout(db):
+    def refused(call):
+        with pytest.raises(ProgrammingError, match="external cases"):
+            db.execute(f"CALL {call}")
+
+    refused("SystemGetScores(S, M VERSION 3, 2, 'Bought')")
+    refused("SystemGetLiftTable(S, 'M VERSION 3', 2, 'Bought')")
+    refused("SystemGetCrossValidationResults(S, M VERSION 3, 2, 0, 'Bought')")
+    db.execute("ALTER MINING MODEL M RESTORE VERSION 3")
+    refused("SystemGetScores(S, M, 2, 'Bought')")
+    refused("SystemGetScores(S, 2, 'Bought')")
+    assert "only external ones can score it" in db.report_html("S")
+    db.execute("ALTER MINING MODEL M RESTORE VERSION 4")
+    assert db.execute("CALL SystemGetScores(S, M VERSION 4, 2, 'Bought')").fetchall()
+
+
+def test_any_models_with_the_target_compare_on_external_cases(db):
+    db.executescript(ALONE.format("", BAYES), cases("v3"))
+    call = "CALL SystemGetScores(S, M, M VERSION 3, A, {}, 'Bought')"
+    query = f"SELECT ModelName, Value FROM ({call}) WHERE Measure = 'Accuracy'"
+    result = db.execute(query.format("@rows"), cases("v3"))
+    assert result.fetchall() == [("M", 0.5), ("M VERSION 3", 1), ("A", 1)]
+    assert not any("compare" in notice for notice in result.notices)
+    with pytest.raises(ProgrammingError, match="not a model of"):
+        db.execute(query.format(2))
+
+
+def test_each_structure_reads_an_external_column_as_its_own_type(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "Id,Code,y\n" + "".join(f"{n},0{n % 2},{n % 2}\n" for n in range(40))
+    )
+    db, source = connect(sources={"D": tmp_path}), "OPENQUERY(D, 'SELECT * FROM t')"
+    for kind in "TEXT", "LONG":
+        db.executescript(
+            f"""CREATE MINING MODEL {kind}s (Id LONG KEY, Code {kind} DISCRETE,
+              y LONG DISCRETE PREDICT) USING {BAYES}; INSERT INTO {kind}s (Id, Code, y) {source}"""
+        )
+    call = f"CALL SystemGetScores(Texts, Longs, {source}, 'y')"
+    query = f"SELECT Value FROM ({call}) WHERE Measure = 'Accuracy'"
+    assert db.execute(query).fetchall() == [(1,), (1,)]
+
+
+@pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        ("DELETE FROM S.CASES", [3, 4, -5]),
+        (f"{STRUCTURE.format('')}; {add_model('M')}", [3, 4, -5]),
+        (f"{STRUCTURE.format('')}; {STRUCTURE.format('')}; {add_model('M')}", [3, 4, -5]),
+        (f"{STRUCTURE.format(', More LONG DISCRETE')}; {add_model('M')}", [-1]),
+        (f"{STRUCTURE.format('')}; DELETE FROM S; {add_model('M')}", [-1]),
+        ("DELETE FROM M", [-1]),
+        ("DELETE FROM S", [-1]),
+        (f"DROP MINING MODEL M; {add_model('M')}", [-1]),
+    ],
+)
+def test_what_keeps_versions_and_what_removes_them(db, folder, script, kept):
+    for statement in script.split(";"):
+        connect(folder).execute(statement)
+    db.execute(LOAD, cases("v5"))
+    assert versions(db) == kept
+    assert [answer(db, f"M VERSION {old}") for old in kept[:-1]] == [f"v{n}" for n in kept[:-1]]
+    db.execute("DROP MINING STRUCTURE S")
+    assert list(contents(folder)) == ["catalog.json"]
+
+
+def test_a_replaced_model_keeps_versions_with_their_own_algorithms():
+    db = connect()
+    db.executescript(ALONE.format("", BAYES), cases("bayes"))
+    db.executescript(ALONE.format("", TREES), cases("trees"))
+    db.execute("ALTER MINING MODEL A RESTORE VERSION PREVIOUS")
+    [(algorithm,)] = db.execute("SELECT SERVICE_NAME FROM $SYSTEM.DMSCHEMA_MINING_MODELS")
+    assert (algorithm, answer(db, "A"), answer(db, "A VERSION 2")) == (BAYES, "bayes", "trees")
+    db.executescript(ALONE.format(", More LONG DISCRETE", BAYES), cases())
+    assert versions(db, "A") == [-1]
+
+
+def test_a_target_that_has_lost_its_states_replaces_nothing(db):
+    with pytest.raises(DataError, match=r"(?s)had 2 states.*only 'no'.*DELETE FROM"):
+        db.execute(LOAD, cases("no"))
+    assert (answer(db), versions(db)) == ("v4", [2, 3, -4])
+    db.executescript(f"DELETE FROM S; {LOAD}; {LOAD}", cases("no"))
+    assert answer(db) == "no"
+
+
+def test_exports_hold_all_versions_or_the_one_that_is_named(db):
+    db.executescript(
+        """EXPORT MINING MODEL M TO 'all'; EXPORT MINING MODEL M VERSION 2 TO 'one';
+        EXPORT MINING STRUCTURE S TO 'whole'; EXPORT MINING MODEL M, N TO 'two';
+        IMPORT FROM 'all' AS Copy; IMPORT FROM 'one' AS Old; IMPORT FROM 'whole' AS T;
+        IMPORT FROM 'one' AS MINING STRUCTURE U"""
+    )
+    assert versions(db, "Copy") == versions(db, "T_N") == [2, 3, -4]
+    assert versions(db, "Old") == versions(db, "U_M") == [-2]
+    assert (answer(db, "Copy VERSION 3"), answer(db, "Old")) == ("v3", "v2")
+    assert db.execute("SELECT COUNT(*) FROM T.CASES").fetchall() == [(60,)]
+    for statement in "IMPORT FROM 'one' AS Old", "IMPORT FROM 'two' AS MINING MODEL X":
+        with pytest.raises(ProgrammingError, match=r"exists already|names one model"):
+            db.execute(statement)
+
+
+def test_drift_is_the_same_once_the_cases_are_gone(folder):
+    new = cases("other", 500)
+    new["rows"]["Size"] = np.where(np.arange(500) % 9, np.sqrt(np.arange(500)) * 2, np.nan)
+
+    def drift(subject):
+        return connect(folder).execute(f"CALL SystemGetDrift({subject}, @rows)", new).fetchall()
+
+    whole, own = drift("S"), drift("S, M")
+    connect(folder).executescript("EXPORT MINING MODEL M TO 'm'; IMPORT FROM 'm' AS Copy")
+    connect(folder).execute("DELETE FROM S.CASES")
+    assert (drift("S"), drift("S, M"), drift("Copy")) == (whole, own, own)
+    connect(folder).execute(LOAD, cases("other"))
+    assert drift("S, M VERSION 1") == own != drift("S, M")
+    connect(folder).execute("DELETE FROM S")
+    with pytest.raises(ProgrammingError, match="holds no cases"):
+        drift("S")
+
+
+def test_old_versions_are_neither_read_nor_written_again(db, folder):
+    manifest = json.loads((folder / "catalog.json").read_text())
+    for entry in manifest["objects"]:
+        for listed in entry["earlier"].split():
+            (folder / "objects" / listed.split(",")[0]).unlink()
+    db.execute("RENAME MINING MODEL M TO R")
+    assert answer(connect(folder), "R") == "v4"
+    with pytest.raises(OperationalError, match="cannot read"):
+        answer(db, "R VERSION 3")
+
+
+def test_damaged_cases_can_still_be_replaced_or_deleted(db, folder):
+    file_of(folder, "S", "content").write_bytes(b"damaged")
+    assert "drift" in db.execute(LOAD, cases("v5")).notices[0]
+    assert answer(db, "M VERSION 4") == "v4"
+    file_of(folder, "S", "content").write_bytes(b"damaged")
+    assert connect(folder).execute("DELETE FROM S.CASES").notices
+
+
+def test_a_version_cannot_name_a_file_elsewhere(db, folder):
+    manifest = json.loads((folder / "catalog.json").read_text())
+    manifest["objects"][1]["earlier"] = "../catalog.json,1,1 ../catalog.json,1,1"
+    (folder / "catalog.json").write_text(resealed(manifest | {"revision": "0"}))
+    with pytest.raises(OperationalError, match="not the catalog's own"):
+        answer(db, "M VERSION 3")
+    db.execute("DROP MINING MODEL M")
+    assert answer(connect(folder), "N") == "v4"
