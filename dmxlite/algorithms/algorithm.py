@@ -112,7 +112,8 @@ def train_model(
     cases: Cases | SeriesCases
     if algorithm.forecasts:
         cases = SeriesCases(
-            attributes, encode_series(find_series_columns(columns), sample, monitor)
+            attributes,
+            encode_series(find_series_columns(columns), sample, parameters.spacing, monitor),
         )
     else:
         cases = sample.encoded(attributes)

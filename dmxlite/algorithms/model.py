@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -277,8 +278,18 @@ class Forecaster(Model):
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
         """Forecast every series, as a query shows it: in bounds, and whole for a LONG column.
 
-        A step that has a new point echoes it, and later steps build on it.
+        A step that has a new point echoes it, and later steps build on it. The steps' known
+        inputs are `panel.future_inputs(step_count, new)`.
         """
+
+    def quantiles(self, forecast: Forecast, series: Indices, probability: float) -> Floats:
+        """Return, within the bounds, the values that are this likely not to be exceeded.
+
+        `forecast` holds any cells of this model's forecasts, and `series` says whose they are.
+        """
+        floors, ceilings = (bound[series] for bound in self.bounds)
+        spread = forecast.means + NormalDist().inv_cdf(probability) * forecast.deviations
+        return np.where(forecast.deviations > 0, np.clip(spread, floors, ceilings), forecast.means)
 
     @abstractmethod
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:

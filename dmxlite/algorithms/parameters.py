@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 from dmxlite.cases.conversion import ConversionError, convert_value
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable, Scalar, spell
+from dmxlite.cases.series.steps import Spacing
 from dmxlite.errors import BindError, did_you_mean
 
 
@@ -153,6 +154,11 @@ class Parameters:
     def sequence_state_limit(self) -> int:
         """The most states that the encoder keeps for a sequence; 0 is no limit."""
         return 0
+
+    @property
+    def spacing(self) -> Spacing:
+        """How the encoder is to lay a forecasting model's rows out in time."""
+        return Spacing()
 
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
         """Raise BindError if the values contradict each other or the model's columns."""

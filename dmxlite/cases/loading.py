@@ -16,6 +16,7 @@ from dmxlite.cases.hashing import Order, case_order
 from dmxlite.cases.holdouts import divided_by_column, holdout_ranges
 from dmxlite.cases.reading import ColumnReader, NarrowCodes, TableReader
 from dmxlite.cases.schema import Column, ContentType, Table
+from dmxlite.cases.series.steps import REPEATED_TIME_HINT
 from dmxlite.cases.spilling import ColumnWriter, HashRange, Runs, writer_like
 from dmxlite.cases.store import (
     CaseStore,
@@ -90,12 +91,13 @@ class _Loader:
     ) -> None:
         self._columns = columns
         self._source_columns = [source_columns.get(column.name) for column in columns]
-        is_timed = any(
+        self._is_timed = any(
             isinstance(declared, Column) and declared.content is ContentType.KEY_TIME
             for declared in columns
         )
         self._readers = [
-            _reader(*pair, is_timed) for pair in zip(columns, self._source_columns, strict=True)
+            _reader(*pair, self._is_timed)
+            for pair in zip(columns, self._source_columns, strict=True)
         ]
         self._seed = seed
         self._monitor = monitor
@@ -174,7 +176,12 @@ class _Loader:
             if isinstance(column, Column) and column.content.is_key:
                 drafts[position] = cache(drafts[position])
                 keys[column.name] = drafts[position]()
-        return _DraftCases(drafts, case_order(keys, self._seed, source_row))
+        try:
+            return _DraftCases(drafts, case_order(keys, self._seed, source_row))
+        except IntegrityError as error:
+            if self._is_timed:
+                error.hint = REPEATED_TIME_HINT
+            raise
 
     def _stored_column(
         self, cases: _DraftCases, held_out: int, position: int

@@ -179,6 +179,12 @@ class ModelTable:
         return self.table.key.content is ContentType.KEY_SEQUENCE
 
 
+def has_key_time(columns: Sequence[Column | Table]) -> bool:
+    """Whether a structure's columns, or those of a nested table, include a KEY TIME."""
+    scalars = (column.key if isinstance(column, Table) else column for column in columns)
+    return any(column.content is ContentType.KEY_TIME for column in scalars)
+
+
 def is_predictable(column: ModelColumn | ModelTable) -> bool:
     """Whether a column is a target, or is a nested table that has one."""
     nested = column.columns if isinstance(column, ModelTable) else ()

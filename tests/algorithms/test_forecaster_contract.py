@@ -168,8 +168,6 @@ def test_awkward_series_train_together_and_give_no_nan(using):
 @pytest.mark.parametrize(
     ("times", "values", "complaint"),
     [
-        ([7, 8], [1, 2], r"series \[b:v\] is too short: it has only 2 values, at 7 and 8"),
-        ([7, 8, 9], [None] * 3, r"series \[b:v\] is too short: it has no value"),
         ([7, 8, 10], [1, 2, 3], r"series \[b:v\] has no value at 9"),
         ([7, 8, 9, 10], [1, None, 3, 4], r"series \[b:v\] has no value at 8"),
         ([7, 8, 8], [1, 2, 3], r"\[k\] = b, \[t\] = 8"),

@@ -100,6 +100,15 @@ CREATE MINING MODEL Blended (Id LONG KEY, Note TEXT WORDS, Town TEXT DISCRETE, J
   Size DOUBLE CONTINUOUS, Bought BOOLEAN DISCRETE PREDICT, Spent DOUBLE CONTINUOUS PREDICT_ONLY)
   USING Automatic (EFFORT = 1);
 INSERT INTO Blended (Id, Note, Town, Joined, Size, Bought, Spent) @notes;
+CREATE MINING MODEL Deals (Store TEXT KEY, Product LONG KEY, Week LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT,
+  Deal TEXT DISCRETE REGRESSOR) USING Microsoft_Time_Series (TIME_STEP = '1 week');
+INSERT INTO Deals (Store, Product, Week, Amount, Deal) @deals;
+CREATE MINING MODEL Hours (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
+INSERT INTO Hours (Day, Amount) @hours;
+CREATE MINING MODEL Paydays (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
+INSERT INTO Paydays (Day, Amount) @paydays;
+CREATE MINING MODEL Closes (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
+INSERT INTO Closes (Day, Amount) @closes;
 CREATE DATA SOURCE Shelves FROM 'shelves' WITH (SEPARATOR = ';', MISSING = ('?', '-'));
 CREATE MINING STRUCTURE Stock (Id LONG KEY, Units LONG CONTINUOUS);
 INSERT INTO Stock (Id, Units) OPENQUERY(Shelves, 'SELECT * FROM stock');
@@ -143,7 +152,16 @@ _QUERIES = [
     ),
     *(
         f"SELECT PredictTimeSeries(Amount, 3) FROM {model}"
-        for model in ("Sales", "Regimes", "Workdays", "Years")
+        for model in (
+            "Sales",
+            "Regimes",
+            "Workdays",
+            "Years",
+            "Deals",
+            "Hours",
+            "Paydays",
+            "Closes",
+        )
     ),
     "SELECT Region, PredictTimeSeries(Months, 2) FROM Regions",
     "SELECT Id, Joined FROM Shop.CASES WHERE IsTestCase() AND Id < 30 ORDER BY Id",
@@ -224,7 +242,20 @@ def _other_series():
     def region(factor):
         return [{"Month": m, "Amount": factor * a} for m, a in zip(months, amounts, strict=True)]
 
+    steps = np.arange(len(amounts))
+    fridays = pd.date_range("2020-10-02", periods=len(amounts), freq="W-FRI")
+    dates = {
+        "hours": pd.date_range("2024-03-27", periods=len(amounts), freq="bh").tz_localize(
+            "Europe/Berlin"
+        ),
+        "paydays": pd.date_range("2020-01", periods=len(amounts), freq="SMS"),
+        "closes": fridays - pd.to_timedelta((steps % 9 == 4).astype(int), "D"),
+    }
+    deals = {"Store": "North", "Product": 1, "Week": fridays.strftime("%G%V").astype(int)}
+    deals |= {"Amount": amounts + 30 * (steps % 5 == 0), "Deal": np.where(steps % 5, "no", "yes")}
     return {
+        **{name: pd.DataFrame({"Day": days, "Amount": amounts}) for name, days in dates.items()},
+        "deals": pd.DataFrame(deals),
         "regions": pd.DataFrame({"Region": ["North", "South"], "Months": [region(1), region(3)]}),
         "regimes": pd.DataFrame({"Step": range(len(regimes)), "Amount": regimes}),
         "workdays": pd.DataFrame({"Day": days, "Amount": amounts}),

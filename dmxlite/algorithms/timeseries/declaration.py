@@ -9,7 +9,8 @@ from dmxlite.algorithms.algorithm import Algorithm, Example
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
-from dmxlite.cases.series.roles import find_series_columns
+from dmxlite.cases.series.roles import check_series_columns
+from dmxlite.cases.series.steps import UNITS, Spacing, TimeStep
 from dmxlite.errors import BindError
 from dmxlite.limits import LARGEST_NUMBER, LONGEST_PERIOD, MOST_PERIOD_HINTS
 
@@ -43,6 +44,16 @@ class _Substitute:
 
     def __str__(self) -> str:
         return "'None', 'Previous', 'Mean' or a number"
+
+
+class _Step:
+    """The values that TIME_STEP allows."""
+
+    def read(self, value: Scalar) -> str:
+        return str(TimeStep.read(spell(value)))
+
+    def __str__(self) -> str:
+        return f"a number, or a count and a unit, such as '1 day': {', '.join(UNITS)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +131,13 @@ class TimeSeriesParameters(Parameters):
         "With None, a gap is an error.",
         example="Previous",
     )
+    time_step: str | None = parameter(
+        default=None,
+        allowed=_Step(),
+        doc="The time from one slice to the next; by default the data decides. If "
+        "MISSING_VALUE_SUBSTITUTION is also 0, every series runs on to the last time of any.",
+        example="1 day",
+    )
     arima_ar_order: int = parameter(
         default=-1,
         allowed=Whole(-1, MOST_ORDER),
@@ -159,8 +177,14 @@ class TimeSeriesParameters(Parameters):
         low, high = self.minimum_series_value, self.maximum_series_value
         return -math.inf if low is None else low, math.inf if high is None else high
 
+    @property
+    def spacing(self) -> Spacing:
+        if self.time_step is None:
+            return Spacing()
+        return Spacing(TimeStep.read(self.time_step), self.missing_value_substitution == 0)
+
     def check(self, columns: Sequence[ModelColumn | ModelTable]) -> None:
-        find_series_columns(columns)
+        check_series_columns(columns)
         if self.bounds[0] > self.bounds[1]:
             raise BindError("MINIMUM_SERIES_VALUE is above MAXIMUM_SERIES_VALUE")
 
@@ -169,7 +193,9 @@ TIME_SERIES = Algorithm(
     name="Microsoft_Time_Series",
     description="Forecasts of numeric series, from their own past and from each other's.",
     parameters=TimeSeriesParameters,
-    content_types=frozenset({ContentType.KEY, ContentType.KEY_TIME, ContentType.CONTINUOUS}),
+    content_types=frozenset(
+        {ContentType.KEY, ContentType.KEY_TIME, ContentType.CONTINUOUS, ContentType.DISCRETE}
+    ),
     capabilities=(Forecaster,),
     trainer="dmxlite.algorithms.timeseries.train:train",
     example=Example("DemoSales", "Day, Quantity PREDICT", "PredictTimeSeries(Quantity, 3)"),

@@ -48,7 +48,9 @@ def with_oldest_replaced(
     longer, _ = panel.extended(new)
     count_gaps(longer, monitor)
     moves = np.repeat((longer.offsets - panel.offsets)[1:], panel.lengths)
-    return replace(panel, values=filled(longer, substitute).values[np.arange(len(moves)) + moves])
+    values = filled(longer, substitute).values[np.arange(len(moves)) + moves]
+    inputs = longer.inputs.without_first(longer.lengths - panel.lengths)
+    return replace(panel, values=values, inputs=inputs)
 
 
 def _fill(values: Floats, substitute: str | float) -> None:

@@ -35,10 +35,8 @@ from dmxlite.algorithms.timeseries.history import History, history_of
 from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
 from dmxlite.algorithms.timeseries.wild_values import repaired
 from dmxlite.algorithms.viewer_data import NodeEstimate
-from dmxlite.cases.schema import DataType
-from dmxlite.cases.series.calendars import Fractions, Timeline
 from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
-from dmxlite.cases.validation import require, require_offsets, require_shape, require_values
+from dmxlite.cases.validation import require, require_shape
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
@@ -154,13 +152,8 @@ class SeriesModel(Forecaster):
     def validate(self) -> None:
         panel, names = self.panel, self.panel.names
         require(len(names) == len(self.fits) > 0 and (self.scales > 0).all())
-        _validate_timeline(panel.timeline, names.key_count)
-        if names.keys:
-            require_values(names.keys.values, names.keys.data_type)
-        require_shape((len(names),), panel.starts, self.scales)
-        require(panel.values.ndim == 1 and not np.isinf(panel.values).any())
-        require_offsets(panel.offsets, len(names), len(panel.values))
-        require(not np.isnan(panel.values[panel.offsets[:-1][panel.lengths > 0]]).any())
+        require_shape((len(names),), self.scales)
+        panel.validate()
         for series, fit in enumerate(self.fits):
             _validate_fit(fit, series, panel)
 
@@ -264,14 +257,6 @@ class SeriesModel(Forecaster):
         is_sound = excess <= _UNSTABLE * self._spreads[:, None]
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
         return forecast
-
-
-def _validate_timeline(timeline: Timeline, key_count: int) -> None:
-    require_shape((key_count,), timeline.phases, timeline.rests)
-    is_fractional = isinstance(timeline.calendar, Fractions)
-    require(timeline.rests.dtype == (np.float64 if is_fractional else np.int64))
-    require(0 < timeline.step < 2**63)
-    require(timeline.data_type is DataType.DOUBLE or not is_fractional)
 
 
 def _validate_fit(fit: SeriesFit, series: int, panel: Panel) -> None:

@@ -1,8 +1,8 @@
-"""Turning a KEY TIME column into numbered slices, and slices into times again.
+"""The ways of counting time that a KEY TIME column may follow.
 
 A *stamp* is a key's number, or a date's microseconds. A *calendar* is a way of counting time. Its
 `split` divides stamps into whole *ticks*, such as months, and what is left over; its `join` puts
-them together again. A `Timeline` says how many ticks make a slice.
+them together again. Its `cycles` are the ticks in a day, a week and so on, and end with the year.
 """
 
 from dataclasses import dataclass
@@ -11,22 +11,27 @@ from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from dmxlite.cases.schema import DataType, spell
-from dmxlite.common.arrays import Indices, Mask, offsets_of
-from dmxlite.errors import DataError
+from dmxlite.cases.series.zones import to_local, to_utc
+from dmxlite.common.arrays import Indices, Mask
 
 Stamps: TypeAlias = NDArray[Any]
 MOST_TICKS = 2**62
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
+WEEK = 7 * DAY
+DAYS_A_YEAR = 365.25
+MONDAY_TO_FRIDAY = (0, 1, 2, 3, 4)
+_WEEKS_A_YEAR = DAYS_A_YEAR / 7
+_TO_MONDAY = 3  # Day 0 is a Thursday.
 _LAST_DAY = (date.max - date(1970, 1, 1)).days
 
 
 @dataclass(frozen=True)
 class Even:
     """The calendar of whole numbers, or of fixed lengths of time."""
+
+    cycles = DAY, WEEK, DAYS_A_YEAR * DAY
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
         return stamps, np.zeros_like(stamps)
@@ -41,6 +46,7 @@ class Fractions:
 
     origin: float
     tick: float
+    cycles = ()
 
     @staticmethod
     def fitting(stamps: Stamps, gaps: Stamps) -> "Fractions":
@@ -62,10 +68,14 @@ class Fractions:
 
 @dataclass(frozen=True)
 class YearParts:
-    """The calendar of a year and its month or quarter in one number, such as 200112 or 20014."""
+    """The calendar of a year and its month, quarter or week in one number, such as 200112."""
 
     base: int
     parts: int
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return (self.parts,)
 
     def reads(self, stamps: Stamps) -> bool:
         """Whether every stamp can be read as a year and one of its parts."""
@@ -79,6 +89,39 @@ class YearParts:
     def join(self, ticks: Indices, rests: Stamps) -> Stamps:
         years, parts = np.divmod(ticks, self.parts)
         return np.asarray(years * self.base + parts + 1)
+
+    def dates(self, ticks: Indices) -> Stamps:
+        """Return the date on which each part begins."""
+        years, parts = np.divmod(ticks, self.parts)
+        if self.parts > 12:
+            return _microseconds(_first_days((years - 1970) * 12) + 7 * parts, 0)
+        return _microseconds(_first_days((years - 1970) * 12 + parts * 12 // self.parts), 0)
+
+
+@dataclass(frozen=True)
+class IsoWeeks:
+    """The calendar of a year and its ISO week in one number, such as 202053."""
+
+    cycles = (_WEEKS_A_YEAR,)
+
+    def reads(self, stamps: Stamps) -> bool:
+        """Whether every stamp spells a real week."""
+        in_range = bool(_is_year(stamps // 100).all())
+        return in_range and np.array_equal(self.join(*self.split(stamps)), stamps)
+
+    def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
+        years, weeks = np.divmod(stamps, 100)
+        fourths_of_january = _first_days((years - 1970) * 12) + 3
+        return (fourths_of_january + _TO_MONDAY) // 7 + weeks - 1, np.zeros_like(stamps)
+
+    def join(self, ticks: Indices, rests: Stamps) -> Stamps:
+        thursdays = ticks * 7  # A week belongs to the year of its Thursday.
+        years = _months_of(thursdays) // 12
+        return np.asarray((years + 1970) * 100 + (thursdays - _first_days(years * 12)) // 7 + 1)
+
+    def dates(self, ticks: Indices) -> Stamps:
+        """Return each week's Monday."""
+        return _microseconds(ticks * 7 - _TO_MONDAY, 0)
 
 
 class DayOfMonth(Enum):
@@ -95,42 +138,136 @@ class Months:
     """The calendar of dates that are whole months apart."""
 
     day: DayOfMonth
+    cycles = (12,)
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
-        months = _months_of(stamps // _DAY)
+        months = _months_of(stamps // DAY)
         if self.day is DayOfMonth.SAME:
-            return months, stamps - _first_days(months) * _DAY
-        return months, stamps % _DAY
+            return months, stamps - _first_days(months) * DAY
+        return months, stamps % DAY
 
     def join(self, ticks: Indices, rests: Stamps) -> Stamps:
         first, last = _first_days(ticks), _first_days(ticks + 1) - 1
         if self.day is DayOfMonth.SAME:
-            days = np.minimum(first + rests // _DAY, last)
+            days = np.minimum(first + rests // DAY, last)
         elif self.day is DayOfMonth.FIRST_WEEKDAY:
             days = _weekday(_weekdays_before(first))
         elif self.day is DayOfMonth.LAST_WEEKDAY:
             days = _weekday(_weekdays_before(last + 1) - 1)
         else:
             days = last
-        return _microseconds(days, rests % _DAY)
+        return _microseconds(days, rests % DAY)
+
+
+@dataclass(frozen=True)
+class MonthDays:
+    """The calendar of a few days in each month, such as the 1st and the 15th. 31 is the last.
+
+    A date counts as the nearest of them, since such days are often moved off a weekend.
+    """
+
+    days: tuple[int, ...]
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return len(self.days), 12 * len(self.days)
+
+    def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
+        days, count = stamps // DAY, len(self.days)
+        nearby = _months_of(days)[:, None] * count + np.arange(-1, count + 1)
+        nearest = np.abs(self._days_of(nearby) - days[:, None]).argmin(axis=1)
+        return nearby[:, 0] + nearest, stamps % DAY
+
+    def join(self, ticks: Indices, rests: Stamps) -> Stamps:
+        return _microseconds(self._days_of(ticks), rests)
+
+    def _days_of(self, ticks: Indices) -> Indices:
+        months, places = np.divmod(ticks, len(self.days))
+        days = np.minimum(_first_days(months) + np.take(self.days, places), _first_days(months + 1))
+        return np.asarray(days - 1)
+
+
+@dataclass(frozen=True)
+class Weeks:
+    """The calendar of one date in each week from Monday to Sunday, on whichever day."""
+
+    cycles = (_WEEKS_A_YEAR,)
+
+    def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
+        return weeks_and_rests(stamps)
+
+    def join(self, ticks: Indices, rests: Stamps) -> Stamps:
+        return _microseconds(ticks * 7 - _TO_MONDAY, rests)
 
 
 @dataclass(frozen=True)
 class Weekdays:
-    """The calendar of working days, in which Monday follows Friday."""
+    """The calendar of working days, in which Monday may follow Friday. Monday is day 0."""
+
+    days: tuple[int, ...] = MONDAY_TO_FRIDAY
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return len(self.days), len(self.days) * _WEEKS_A_YEAR
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
-        return _weekdays_before(stamps // _DAY), stamps % _DAY
+        return _weekdays_before(stamps // DAY, self.days), stamps % DAY
 
     def join(self, ticks: Indices, rests: Stamps) -> Stamps:
-        return _microseconds(_weekday(ticks), rests)
+        return _microseconds(_weekday(ticks, self.days), rests)
+
+
+@dataclass(frozen=True)
+class OpeningHours:
+    """The calendar of the same times in each week, in which a morning follows an evening."""
+
+    times: tuple[int, ...]  # In microseconds from the start of Monday.
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        a_day = set(np.bincount(np.array(self.times) // DAY).tolist()) - {0}
+        weekly = len(self.times), len(self.times) * _WEEKS_A_YEAR
+        return (*a_day, *weekly) if len(a_day) == 1 else weekly
+
+    def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
+        weeks, times = weeks_and_rests(stamps)
+        return weeks * len(self.times) + np.searchsorted(self.times, times), np.zeros_like(stamps)
+
+    def join(self, ticks: Indices, rests: Stamps) -> Stamps:
+        weeks, places = np.divmod(ticks, len(self.times))
+        return _microseconds(weeks * 7 - _TO_MONDAY, np.take(self.times, places))
+
+
+DateCalendar: TypeAlias = Even | Months | MonthDays | Weeks | Weekdays | OpeningHours
+
+
+@dataclass(frozen=True)
+class LocalTime:
+    """The calendar of times in UTC that are regular on the clocks of some time zone."""
+
+    zone: str
+    dates: DateCalendar
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return self.dates.cycles
+
+    def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
+        return self.dates.split(to_local(stamps, self.zone))
+
+    def join(self, ticks: Indices, rests: Stamps) -> Stamps:
+        return to_utc(self.dates.join(ticks, rests), self.zone)
 
 
 @dataclass(frozen=True)
 class DateDigits:
     """The calendar of dates written as numbers, such as 20011231."""
 
-    dates: Even | Months | Weekdays
+    dates: DateCalendar
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return self.dates.cycles
 
     @staticmethod
     def reads(stamps: Stamps) -> bool:
@@ -139,39 +276,41 @@ class DateDigits:
         return in_range and np.array_equal(_digits_of(_days_of(stamps)), stamps)
 
     def split(self, stamps: Stamps) -> tuple[Indices, Stamps]:
-        return self.dates.split(_days_of(stamps) * _DAY)
+        return self.dates.split(self.as_dates(stamps))
 
     def join(self, ticks: Indices, rests: Stamps) -> Stamps:
-        return _digits_of(self.dates.join(ticks, rests) // _DAY)
+        return _digits_of(self.dates.join(ticks, rests) // DAY)
+
+    @staticmethod
+    def as_dates(stamps: Stamps) -> Stamps:
+        """Return the dates that the stamps spell."""
+        return _days_of(stamps) * DAY
 
 
-Calendar: TypeAlias = Even | Fractions | YearParts | Months | Weekdays | DateDigits
-
-DATE_CALENDARS: tuple[Even | Months | Weekdays, ...] = (
-    *map(Months, DayOfMonth),
-    Even(),
-    Weekdays(),
-)
+Calendar: TypeAlias = DateCalendar | Fractions | YearParts | IsoWeeks | LocalTime | DateDigits
 
 
-def number_calendars(stamps: Stamps) -> list[Calendar]:
-    """Return the calendars that can read all these whole numbers, the likeliest first."""
-    if DateDigits.reads(stamps):
-        return [*map(DateDigits, DATE_CALENDARS), Even()]
-    # 10001 to 10004 could be quarters, but it takes a change of year to show that they are.
-    calendars = YearParts(100, 12), Even(), YearParts(10, 4), YearParts(100, 4)
-    return [each for each in calendars if isinstance(each, Even) or each.reads(stamps)]
+def weeks_and_rests(stamps: Stamps) -> tuple[Indices, Stamps]:
+    """Return the number of each date's week, and the time since that week's Monday began."""
+    return np.divmod(stamps + _TO_MONDAY * DAY, WEEK)
+
+
+def days_in_month(stamps: Stamps) -> tuple[Indices, Indices, Indices]:
+    """Return the number of each date's month, its day of that month, and the month's length."""
+    months = _months_of(stamps // DAY)
+    firsts = _first_days(months)
+    return months, stamps // DAY - firsts + 1, _first_days(months + 1) - firsts
 
 
 def is_date(microseconds: Stamps) -> Mask:
     """Return which stamps lie within the years 1 to 9999."""
-    days = microseconds // _DAY
+    days = microseconds // DAY
     return np.asarray((days <= _LAST_DAY) & (days >= (date.min - date(1970, 1, 1)).days))
 
 
-def _microseconds(days: Indices, times_of_day: Stamps) -> Stamps:
+def _microseconds(days: Indices, times_of_day: Stamps | int) -> Stamps:
     # Far enough out to be no date, and near enough not to overflow.
-    return np.asarray(np.clip(days, -2 * _LAST_DAY, 2 * _LAST_DAY) * _DAY + times_of_day)
+    return np.asarray(np.clip(days, -2 * _LAST_DAY, 2 * _LAST_DAY) * DAY + times_of_day)
 
 
 def _is_year(numbers: Indices) -> Mask:
@@ -186,14 +325,14 @@ def _first_days(months: Indices) -> Indices:
     return months.astype("M8[M]").astype("M8[D]").astype(np.int64)
 
 
-def _weekdays_before(days: Indices) -> Indices:
-    weeks, day = np.divmod(days + 3, 7)  # Day 0 is a Thursday.
-    return np.asarray(weeks * 5 + np.minimum(day, 5))
+def _weekdays_before(days: Indices, working: tuple[int, ...] = MONDAY_TO_FRIDAY) -> Indices:
+    weeks, day = np.divmod(days + _TO_MONDAY, 7)
+    return np.asarray(weeks * len(working) + np.searchsorted(working, range(7))[day])
 
 
-def _weekday(counts: Indices) -> Indices:
-    weeks, day = np.divmod(counts, 5)
-    return np.asarray(weeks * 7 + day - 3)
+def _weekday(counts: Indices, working: tuple[int, ...] = MONDAY_TO_FRIDAY) -> Indices:
+    weeks, place = np.divmod(counts, len(working))
+    return np.asarray(weeks * 7 + np.take(working, place) - _TO_MONDAY)
 
 
 def _days_of(digits: Indices) -> Indices:
@@ -204,87 +343,3 @@ def _days_of(digits: Indices) -> Indices:
 def _digits_of(days: Indices) -> Indices:
     months = _months_of(days)
     return (months // 12 + 1970) * 10_000 + (months % 12 + 1) * 100 + days - _first_days(months) + 1
-
-
-@dataclass(frozen=True, eq=False)
-class Timeline:
-    """Converts between a model's times and its slices.
-
-    All series share a calendar and a step. Each key has its own place within the step.
-    """
-
-    data_type: DataType
-    calendar: Calendar
-    step: int
-    phases: Indices  # Per key, in ticks.
-    rests: Stamps  # Per key: what its stamps usually have besides ticks, such as a time of day.
-
-    def ticks(self, times: pa.Array) -> Indices:
-        stamps = stamps_of(times)
-        if not isinstance(self.calendar, Fractions):
-            stamps = np.clip(stamps, -MOST_TICKS, MOST_TICKS).astype(np.int64)
-        return self.calendar.split(stamps)[0]
-
-    def slices(self, times: pa.Array) -> Indices:
-        return self.ticks(times) // self.step
-
-    def times(self, keys: Indices, slices: Indices) -> pa.Array:
-        """Return the time of each key's slice, or null where the type cannot hold it."""
-        beyond = np.abs(slices) > MOST_TICKS // self.step + 1
-        ticks = np.where(beyond, 0, slices) * self.step + self.phases[keys]
-        stamps = self.calendar.join(ticks, self.rests[keys])
-        if self.data_type is DataType.DATE:
-            beyond |= ~is_date(stamps)
-        return pa.array(stamps, mask=beyond).cast(self.data_type.arrow, safe=False)
-
-    def spell(self, key: int, slice_: int) -> str:
-        """Return the time of one key's slice, as captions show it."""
-        return spell(self.times(np.array([key]), np.array([slice_]))[0].as_py())
-
-
-def stamps_of(times: pa.Array) -> Stamps:
-    """Return times as plain numbers. Dates become microseconds."""
-    numbers = times.view(pa.int64()) if pa.types.is_timestamp(times.type) else times
-    return np.asarray(numbers.to_numpy(zero_copy_only=False))
-
-
-def fit_timeline(keys: Indices, times: pa.Array, data_type: DataType) -> Timeline:
-    """Choose the calendar and the step by which most neighbouring rows are one step apart.
-
-    The rows must be sorted by key and time, with no time repeated and several rows for each key.
-    """
-    stamps, is_neighbour = stamps_of(times), keys[1:] == keys[:-1]
-    if stamps.max() >= MOST_TICKS or stamps.min() <= -MOST_TICKS:
-        raise DataError(
-            f"the time {spell(times[np.abs(stamps / 2).argmax()].as_py())} is too large",
-            hint=f"the limit is ±{MOST_TICKS:.2g}; rescale the column in the source query",
-        )
-    calendars: list[Calendar]
-    if data_type is DataType.DATE:
-        calendars = list(DATE_CALENDARS)
-    elif np.array_equal(stamps, np.rint(stamps)):
-        stamps = stamps.astype(np.int64)
-        calendars = number_calendars(stamps)
-    else:
-        calendars = [Fractions.fitting(stamps, np.diff(stamps)[is_neighbour])]
-
-    offsets = offsets_of(np.bincount(keys))
-    middles = (offsets[:-1] + offsets[1:]) // 2
-
-    def fitted(calendar: Calendar) -> tuple[tuple[int, int], Timeline]:
-        ticks, rests = calendar.split(stamps)
-        gaps = np.diff(ticks)[is_neighbour]
-        steps, counts = np.unique(gaps[gaps > 0], return_counts=True)
-        step = int(steps[counts.argmax()]) if len(steps) else 1
-        phases, rests = (_medians(each, keys, middles) for each in (ticks % step, rests))
-        reproduced = np.count_nonzero(calendar.join(ticks, rests[keys]) == stamps)
-        timeline = Timeline(data_type, calendar, step, phases, rests)
-        return (int(counts.max(initial=0)), int(reproduced)), timeline
-
-    return max(map(fitted, calendars), key=lambda scored: scored[0])[1]
-
-
-def _medians(values: Stamps, keys: Indices, middles: Indices) -> Stamps:
-    if np.array_equal(values, values[middles][keys]):
-        return values[middles]
-    return np.asarray(values[np.lexsort((values, keys))[middles]])

@@ -1,205 +1,162 @@
-"""Arranging points, which come in any order, as a panel of series or as a continuation of one."""
+"""Arranging training points, which come in any order, as a panel of series."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from dmxlite.cases.attributes import States
-from dmxlite.cases.encoder import recoding
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import spell
-from dmxlite.cases.series.calendars import Timeline, fit_timeline, stamps_of
-from dmxlite.cases.series.panels import (
-    FEWEST_POINTS,
-    NO_POINTS,
-    NewPoints,
-    Panel,
-    SeriesNames,
-    ValueColumn,
-)
+from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.cases.series.calendars import Even
+from dmxlite.cases.series.inputs import KnownColumn
+from dmxlite.cases.series.panels import FEWEST_POINTS, KeyColumn, Panel, SeriesNames, ValueColumn
+from dmxlite.cases.series.recognition import fit_timeline, misfits
 from dmxlite.cases.series.roles import Points, SeriesColumns
-from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of
+from dmxlite.cases.series.rows import Cells, SortedPoints, sort_points
+from dmxlite.cases.series.steps import Spacing
+from dmxlite.cases.series.zones import HOUR, is_skipped
+from dmxlite.cases.store import Coded
+from dmxlite.common.arrays import Indices, offsets_of, owners_of
 from dmxlite.errors import DataError, bracket, counted
-from dmxlite.limits import MOST_SLICES_PER_POINT
 from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
-
-class _Rows(NamedTuple):
-    """Points sorted by key and time."""
-
-    names: SeriesNames
-    keys: Indices
-    times: pa.Array
-    values: Floats  # [column, row]
-
-    def cells(self) -> tuple[Indices, Indices, Floats]:
-        """Return the series, row and value of all that is not missing, by series and time."""
-        columns, rows = np.nonzero(~np.isnan(self.values))
-        series = self.keys[rows] * len(self.values) + columns
-        order = np.argsort(series, kind="stable")
-        return series[order], rows[order], self.values[columns, rows][order]
-
-    @property
-    def is_first(self) -> Mask:
-        return np.asarray(np.diff(self.keys, prepend=-1) != 0)
-
-    def spell_time(self, row: int | np.intp) -> str:
-        return spell(self.times[row].as_py())
-
-    def describe(self, row: int | np.intp) -> str:
-        first_series = int(self.keys[row]) * len(self.values)
-        return f"series {bracket(self.names.key_label(first_series) or self.names[first_series])}"
+ZEROS_FILLED = "filled in with 0 by MISSING_VALUE_SUBSTITUTION"
 
 
-def encode_series(roles: SeriesColumns, sample: Sample, monitor: Monitor) -> Panel:
-    """Arrange training cases as a panel. Series that are short, sparse or uneven are refused."""
+def encode_series(
+    roles: SeriesColumns, sample: Sample, spacing: Spacing, monitor: Monitor
+) -> Panel:
+    """Arrange training cases as a panel. Series that are sparse or uneven are refused."""
     points = roles.points(sample)
     if not len(points.times):
         raise DataError("no case has a nested row, so there is no series")
-    keys, codes = None, np.zeros(len(points.times), dtype=np.int64)
-    if points.keys:
-        used, codes = np.unique(points.keys.codes, return_inverse=True)
-        keys = States(points.keys.data_type, tuple(points.keys.states[code - 1] for code in used))
+    key_columns, keys = _number_keys(points)
     if roles.table and roles.time is roles.table.key:
         text = f"left out for having no row in {bracket(roles.table.name)}"
-        monitor.count(len(sample.rows) - (codes.max() + 1), "case", text, loss=Loss.ROW)
+        monitor.count(len(sample.rows) - (keys.max() + 1), "case", text, loss=Loss.ROW)
     columns = tuple(
         ValueColumn(column.name, column.column.data_type, column.is_input, column.is_target)
         for column in roles.values
     )
-    rows = _sorted(SeriesNames(keys, columns), codes, points)
-    series, cell_rows, values = rows.cells()
-    bounds = offsets_of(np.bincount(series, minlength=len(rows.names)))
-    _refuse_short(rows, bounds, cell_rows)
-    timeline = fit_timeline(rows.keys, rows.times, roles.time.column.data_type)
+    names = SeriesNames(key_columns, columns)
+    known = tuple(_known_column(column.name, points) for column in roles.inputs)
+    rows = sort_points(names, known, points, np.arange(len(keys)), keys, monitor)
+    cells = rows.cells()
+    if not spacing.absent_is_zero or not len(cells.values):
+        _require_a_series(rows, cells)
+    timeline = fit_timeline(rows.keys, rows.times, roles.time.column.data_type, spacing.step)
     ticks = timeline.ticks(rows.times)
-    if (misfits := _misfits(rows, ticks, timeline)).any():
-        raise _uneven(rows, misfits.argmax())
+    if (is_misfit := misfits(timeline, rows.keys, ticks)).any():
+        raise rows.uneven(is_misfit.argmax(), _uneven_hint(spacing))
 
-    slices = (ticks // timeline.step)[cell_rows]
-    starts = slices[bounds[:-1]]
-    positions = slices - starts[series]
-    lengths = positions[bounds[1:] - 1] + 1
-    _refuse_sparse(rows, lengths, bounds, cell_rows, positions)
+    slices = ticks // timeline.step
+    starts, lengths = _extents(rows, cells, slices, spacing)
+    positions = slices[cells.rows] - starts[cells.series]
+    rows.refuse_sparse(cells, positions, lengths, is_pooled=spacing.absent_is_zero)
     offsets = offsets_of(lengths)
-    spread = np.full(offsets[-1], np.nan)
-    spread[offsets[series] + positions] = values
-    return Panel(rows.names, timeline, starts, offsets, spread)
+    values = np.full(offsets[-1], 0.0 if spacing.absent_is_zero else np.nan)
+    values[offsets[cells.series] + positions] = cells.values
+    panel = Panel(names, timeline, starts, offsets, values, absent_is_zero=spacing.absent_is_zero)
+    if spacing.absent_is_zero:
+        monitor.count(len(values) - len(cells.values), "missing value", ZEROS_FILLED, loss=None)
+    if known:
+        panel = replace(panel, inputs=rows.known_inputs(slices[:, None] - starts[rows.series]))
+        _report_inputs(panel, monitor)
+    _fill_skipped_hours(panel, monitor)
+    return panel
 
 
-def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoints:
-    """Arrange a prediction query's points as continuations of a panel's series.
-
-    Each key's rows follow its series' ends in order of time, whatever those times are.
-    """
-    if points.times.null_count:
-        raise DataError("a new point has no time", hint="give each a time, or just number them")
-    rows = _sorted(panel.names, _known_keys(panel.names, points, monitor), points)
-    if not len(rows.keys):
-        return NO_POINTS
-    series, cell_rows, values = rows.cells()
-    steps = _steps_of(rows, panel, monitor)[cell_rows]
-    bounds = offsets_of(np.bincount(series, minlength=len(panel)))
-    new = NewPoints(series, steps, values)
-    _refuse_sparse(rows, new.counts(len(panel)) - panel.lengths, bounds, cell_rows, steps)
-    return new
+def _number_keys(points: Points) -> tuple[tuple[KeyColumn, ...], Indices]:
+    """Return the combinations of keys that occur, in order, and the number of each row's."""
+    columns = [column for column in points.keys if column]
+    keys = firsts = np.zeros(len(points.times), dtype=np.int64)
+    for column in columns:
+        combined = keys * (len(column.states) + 1) + column.codes.astype(np.int64)
+        _, firsts, keys = np.unique(combined, return_index=True, return_inverse=True)
+    return tuple(KeyColumn(each.data_type, _states(each, firsts)) for each in columns), keys
 
 
-def _steps_of(rows: _Rows, panel: Panel, monitor: Monitor) -> Indices:
-    """Return each row's step from its key's first row.
-
-    Times leave gaps only if they count in the model's own steps.
-    """
-    firsts, runs = np.flatnonzero(rows.is_first), np.cumsum(rows.is_first) - 1
-    places = np.arange(len(runs))
-    if rows.times.type == panel.timeline.data_type.arrow:
-        ticks = panel.timeline.ticks(rows.times)
-        slices = ticks // panel.timeline.step
-        ends = panel.ends.reshape(panel.names.key_count, -1).max(axis=1)
-        follows_on = slices[firsts] == ends[rows.keys[firsts]]
-        text = "of new points placed right after the training data, though stamped otherwise"
-        monitor.count(np.count_nonzero(~follows_on), "run", text, loss=None)
-        has_a_step = np.bincount(runs, (np.diff(slices, prepend=0) == 1) & ~rows.is_first) > 0
-        is_even = np.bincount(runs, _misfits(rows, ticks, panel.timeline)) == 0
-        places = np.where((is_even & (follows_on | has_a_step))[runs], slices, places)
-    return np.asarray(places - places[firsts][runs])
+def _states(column: Coded, rows: Indices) -> tuple[Scalar, ...]:
+    return tuple(column.states[code - 1] for code in column.codes[rows].tolist() if code)
 
 
-def _known_keys(names: SeriesNames, points: Points, monitor: Monitor) -> Indices:
-    """Return the number of each row's key, which is negative if the model lacks it."""
-    if points.keys is None or names.keys is None:
-        return np.zeros(len(points.times), dtype=np.int64)
-    codes = recoding(names.keys, points.keys).astype(np.int64)[points.keys.codes] - 1
-    if len(codes) and codes.max() < 0:
-        raise DataError(
-            f"the model has no series {points.keys.dictionary[points.keys.codes.max()].as_py()!r}",
-            hint=f"its series include {', '.join(map(repr, names.keys.values[:5]))}",
+def _known_column(name: str, points: Points) -> KnownColumn:
+    if not isinstance(stored := points.columns[name], Coded):
+        return KnownColumn(name)
+    firsts = np.unique(stored.codes, return_index=True)[1]
+    return KnownColumn(name, States(stored.data_type, _states(stored, firsts)))
+
+
+def _extents(
+    rows: SortedPoints, cells: Cells, slices: Indices, spacing: Spacing
+) -> tuple[Indices, Indices]:
+    """Return each series' first slice and its length. One with no value starts at its first row."""
+    counts = np.bincount(cells.series, minlength=len(rows.names))
+    bounds, has_values = offsets_of(counts), counts > 0
+    starts = np.repeat(slices[rows.is_first], len(rows.values))
+    starts[has_values] = slices[cells.rows[bounds[:-1][has_values]]]
+    ends = starts.copy()
+    ends[has_values] = slices[cells.rows[bounds[1:][has_values] - 1]] + 1
+    if spacing.absent_is_zero:
+        ends = np.maximum(starts, ends[has_values].max())
+    return starts, ends - starts
+
+
+def _uneven_hint(spacing: Spacing) -> str:
+    if spacing.step:
+        return (
+            f"TIME_STEP is '{spacing.step}', and a step takes one row; round the times and add "
+            "the rows up with GROUP BY in the source query"
         )
-    monitor.count(
-        np.count_nonzero(codes < 0),
-        "new row",
-        "left out: the model has no such series",
-        loss=Loss.ROW,
-    )
-    return np.asarray(codes)
-
-
-def _sorted(names: SeriesNames, keys: Indices, points: Points) -> _Rows:
-    stamps = stamps_of(points.times)
-    order = np.lexsort((stamps, keys))
-    order = order[keys[order] >= 0]
-    values = np.array([column[order] for column in points.values])
-    rows = _Rows(names, keys[order], points.times.take(order), values)
-    stamps = stamps[order]
-    if (repeats := (stamps[1:] == stamps[:-1]) & ~rows.is_first[1:]).any():
-        row = repeats.argmax()
-        raise DataError(
-            f"{rows.describe(row)} has two rows at {rows.spell_time(row)}",
-            hint="add them up with GROUP BY in the source query, or give each series its own KEY",
-        )
-    return rows
-
-
-def _misfits(rows: _Rows, ticks: Indices, timeline: Timeline) -> Mask:
-    """Return which rows lie between two slices, or in the slice of the row before."""
-    crowded = (np.diff(ticks, prepend=0) <= 0) & ~rows.is_first
-    return np.asarray(crowded | (ticks % timeline.step != timeline.phases[rows.keys]))
-
-
-def _uneven(rows: _Rows, row: np.intp) -> DataError:
-    return DataError(
-        f"{rows.describe(row)} is not evenly spaced at {rows.spell_time(row)}",
-        hint="all series need the same step between times; round the times in the source query, "
-        "or number the rows and make that number the KEY TIME",
+    return (
+        "all series need the same step between times; if many steps have no row, declare it, as "
+        "in TIME_STEP = '1 day'; or else round the times in the source query"
     )
 
 
-def _refuse_short(rows: _Rows, bounds: Indices, cell_rows: Indices) -> None:
-    counts = np.diff(bounds)
-    if (short := counts < FEWEST_POINTS).any():
-        series = int(short.argmax())
-        times = " and ".join(map(rows.spell_time, cell_rows[bounds[series] : bounds[series + 1]]))
+def _require_a_series(rows: SortedPoints, cells: Cells) -> None:
+    """Refuse a panel in which no predicted series is long enough to learn from."""
+    counts = np.bincount(cells.series, minlength=len(rows.names))
+    series = int(np.where(rows.names.is_target, counts, -1).argmax())
+    if counts[series] < FEWEST_POINTS:
+        times = " and ".join(map(rows.spell_time, cells.rows[cells.series == series]))
         found = f"only {counted(counts[series], 'value')}, at {times}" if times else "no value"
         raise DataError(
             f"{rows.names.describe(series)} is too short: it has {found}",
-            hint=f"a series needs {FEWEST_POINTS}; leave it out of the source, or FILTER it",
+            hint=f"at least one predicted series needs {FEWEST_POINTS} values",
         )
 
 
-def _refuse_sparse(
-    rows: _Rows, lengths: Indices, bounds: Indices, cell_rows: Indices, positions: Indices
-) -> None:
-    """Refuse a series that is nearly all gaps.
+def _fill_skipped_hours(panel: Panel, monitor: Monitor) -> None:
+    """Give the hour that local clocks skip in spring the value before it, in place.
 
-    One mistyped time could otherwise ask for more slices than memory holds.
+    It is no gap in the data, and with it every day keeps the same number of slices.
     """
-    if (sparse := lengths > MOST_SLICES_PER_POINT * np.diff(bounds)).any():
-        series = int(sparse.argmax())
-        gaps = np.diff(positions[bounds[series] : bounds[series + 1]], prepend=-1)
-        raise DataError(
-            f"{rows.names.describe(series)} has a gap of {counted(gaps.max() - 1, 'slice')} "
-            f"before {rows.spell_time(cell_rows[bounds[series] + gaps.argmax()])}",
-            hint=f"check that time; at least 1 slice in {MOST_SLICES_PER_POINT} needs a value",
-        )
+    timeline = panel.timeline
+    is_even = timeline.data_type is DataType.DATE and isinstance(timeline.calendar, Even)
+    if not (is_even and timeline.step <= HOUR):
+        return
+    gaps = np.flatnonzero(np.isnan(panel.values))
+    series = np.searchsorted(panel.offsets, gaps, side="right") - 1
+    skipped = gaps[is_skipped(panel.dates(series, gaps - panel.offsets[series]).astype(np.int64))]
+    for place in skipped.tolist():
+        panel.values[place] = panel.values[place - 1]
+    text = "given the value before: the clocks went forward then"
+    monitor.count(np.count_nonzero(~np.isnan(panel.values[skipped])), "slice", text, loss=None)
+
+
+def _report_inputs(panel: Panel, monitor: Monitor) -> None:
+    """Give notices about known inputs that are blank, or that never change."""
+    given = panel.inputs.between(np.zeros_like(panel.lengths), panel.lengths)
+    is_target = panel.names.is_target[owners_of(panel.offsets)]
+    for column, values, past in zip(
+        panel.inputs.columns, given.T, panel.past_inputs.T, strict=True
+    ):
+        name = bracket(column.name)
+        text = f"of {name} missing, and taken to be the series' {column.usual_name}"
+        monitor.count(np.count_nonzero(np.isnan(values) & is_target), "past value", text, loss=None)
+        changes = panel.reduced(np.maximum, past) > panel.reduced(np.minimum, past)
+        if not (changes & panel.names.is_target).any():
+            text = f"{name} never changes within a series, so it has no effect on the forecasts"
+            monitor.notice(text, loss=Loss.INPUT)

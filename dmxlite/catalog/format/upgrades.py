@@ -17,10 +17,18 @@ from dmxlite.catalog.format.tree_upgrades import upgrade_trees
 # Edits the JSON of one saved value in place. The values inside it have been upgraded already.
 Upgrade: TypeAlias = Callable[[dict[str, Any], FileArrays], None]
 
+
+def _upgrade_series_names(saved: dict[str, Any], _: FileArrays) -> None:
+    """Turn a panel's only key column, if it has one, into a list of them."""
+    saved["keys"] = [saved["keys"] | {"$": "series.KeyColumn"}] if saved["keys"] else []
+
+
 # By the version that they read, then by the name under which a class is saved.
 UPGRADES: Mapping[int, Mapping[str, Upgrade]] = {
     1: {"trees.Model": upgrade_trees},
-    2: {},
+    2: {
+        "series.Names": _upgrade_series_names,
+    },
 }
 
 

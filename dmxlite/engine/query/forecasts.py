@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NoReturn
 
 import numpy as np
@@ -12,8 +12,9 @@ from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import FLOORED, Forecast, limit_forecast_size
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
-from dmxlite.cases.series.loading import encode_new_points
-from dmxlite.cases.series.panels import NO_POINTS, NewPoints
+from dmxlite.cases.series.inputs import RECENT_VALUES
+from dmxlite.cases.series.joining import encode_new_points
+from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
 from dmxlite.cases.series.roles import SeriesColumns, find_series_columns
 from dmxlite.cases.store import SourceColumn, count_capped, from_numbers
 from dmxlite.common.arrays import Indices
@@ -61,19 +62,20 @@ class ForecastScope(PredictionScope):
 
     @cached_property
     def roles(self) -> SeriesColumns:
-        """Which of the model's columns hold the series key, the time and the values."""
+        """Which of the model's columns hold the series keys, the time and the values."""
         return find_series_columns(self.model.columns)
 
     def find(self, reference: nodes.Reference) -> Bound | None:
         name = self._own_name(reference)
-        if self.roles.key and name == self.roles.key.name.lower():
-            return self._key
+        if name in self._keys:
+            return self._keys[name].bound
         if name in self._targets:
             return self._next_step(name)
         if (in_source := Scope.find(self, reference)) is None:
             return None
-        if in_source is self._source_key:
-            return self._key
+        for key in self.roles.keys:
+            if in_source is self._source_of(key):
+                return self._keys[key.name.lower()].bound
         raise self._no_source_values(reference.span)
 
     def unknown(self, reference: nodes.Reference) -> BindError:
@@ -83,16 +85,22 @@ class ForecastScope(PredictionScope):
                 span=reference.span,
                 hint="it is the $TIME column of PredictTimeSeries",
             )
+        if any(self._own_name(reference) == known.name.lower() for known in self.roles.inputs):
+            return BindError(
+                f"{reference.parts[-1]} is a known input, so it is not forecast",
+                span=reference.span,
+                hint="give its future values in a PREDICTION JOIN",
+            )
         return super().unknown(reference)
 
     def star(self, qualifier: nodes.Name | None) -> Sequence[Named]:
         if qualifier and qualifier.key != self.model.name.lower():
             super().star(qualifier)
             raise self._no_source_values(qualifier.span)
-        key, table = self.roles.key, self.roles.table
+        table = self.roles.table
         names = [table.name] if table else [name for name, _ in self._columns]
         shown = [Named(name, self._next_step(name.lower())) for name in names]
-        return [Named(key.name, self._key), *shown] if key else shown
+        return [*self._keys.values(), *shown]
 
     def predictable(self, node: nodes.Expression) -> NoReturn:
         """Refuse the call: the functions that predict a case's column do not apply to series."""
@@ -116,8 +124,8 @@ class ForecastScope(PredictionScope):
         return [(node.parts[-1].text, self._targets[name][0][1])]
 
     def _choices(self, name: str, others: Sequence[Named]) -> str:
-        key = [self.roles.key.name] if self.roles.key and name else []
-        return did_you_mean(name, [*key, *(column for column, _ in self._columns)]) or ""
+        keys = [key.name for key in self.roles.keys if name]
+        return did_you_mean(name, [*keys, *(column for column, _ in self._columns)]) or ""
 
     @cached_property
     def _columns(self) -> list[tuple[str, int]]:
@@ -131,19 +139,21 @@ class ForecastScope(PredictionScope):
         table = {self.roles.table.name.lower(): self._columns} if self.roles.table else {}
         return {name.lower(): [(name, position)] for name, position in self._columns} | table
 
-    @property
-    def _key(self) -> Bound:
-        assert self.roles.key
-        return computed(self.roles.key.column.data_type, SharedForecasts, SharedForecasts.keys)
+    @cached_property
+    def _keys(self) -> dict[str, Named]:
+        def bound(position: int, key: ModelColumn) -> Bound:
+            shown = partial(SharedForecasts.keys, position=position)
+            return computed(key.column.data_type, SharedForecasts, shown)
 
-    @property
-    def _source_key(self) -> Bound | None:
-        """The source's column that names the series.
+        keys = enumerate(self.roles.keys)
+        return {key.name.lower(): Named(key.name, bound(position, key)) for position, key in keys}
 
-        No other has a single value for each series.
+    def _source_of(self, key: ModelColumn) -> Bound | None:
+        """Return the source's column that is mapped to a key.
+
+        No other kind has a single value for each series.
         """
-        key = self.roles.key
-        path = self.joined.pairs.get((key.name,)) if key and self.joined else None
+        path = self.joined.pairs.get((key.name,)) if self.joined else None
         return self.columns[path[0]].bound if path else None
 
     def _is_table(self, name: str) -> bool:
@@ -223,12 +233,12 @@ class SharedForecasts:
         self._new = new
         self.monitor = monitor
         self._ahead: dict[bool, Forecast] = {}
+        self._examples: dict[str, str] = {}  # By known input, so that each gets one notice.
         self._noticed: dict[str, set[int]] = {}
 
-    def keys(self) -> pa.Array:
-        """Return the series keys, which are one for each row."""
-        assert self.model.panel.names.keys
-        return self.model.panel.names.keys.shown[1:]
+    def keys(self, position: int) -> pa.Array:
+        """Return the values of one KEY column, which are one for each row."""
+        return self.model.panel.names.keys[position].shown
 
     def at(self, series: Indices, steps: Indices, replacing: bool) -> Forecast:
         """Return the forecast for pairs of a series and a step.
@@ -258,7 +268,32 @@ class SharedForecasts:
             if replacing:
                 model, new = model.replacing(new, self.monitor), NO_POINTS
             known = self._ahead[replacing] = model.forecast(step_count, self.monitor, new)
+            self._report_assumptions(model.panel, step_count, new)
         return known
+
+    def _report_assumptions(self, panel: Panel, step_count: int, new: NewPoints) -> None:
+        """Say which known inputs lack a value at steps that are forecast, and what was assumed."""
+        if not panel.inputs.columns:
+            return
+        is_forecast = np.isnan(new.as_matrix(len(panel), step_count))
+        is_forecast &= panel.names.is_target[:, None]
+        lacks = np.isnan(panel.given_inputs(step_count, new)) & is_forecast[..., None]
+        for position, column in enumerate(panel.inputs.columns):
+            if len(series := np.flatnonzero(lacks[..., position].any(axis=1))):
+                first = int(series[0]), position
+                example = self._examples.setdefault(column.name, _assumed_in(panel, *first))
+                text = (
+                    f"forecast without some future values of {bracket(column.name)}: the "
+                    f"{column.usual_name} of the last {RECENT_VALUES} is assumed, {example}"
+                )
+                self.count_series(series, text)
+
+
+def _assumed_in(panel: Panel, series: int, position: int) -> str:
+    """Spell the value that is assumed for one series' known input."""
+    value, states = panel.assumed_inputs[series, position], panel.inputs.columns[position].states
+    shown = repr(states.labels[int(value)]) if states else f"{value:.6g}"
+    return f"which is {shown} for {bracket(panel.names[series])}"
 
 
 @dataclass(frozen=True)
@@ -349,7 +384,7 @@ class StepTable:
 
 
 def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Span) -> NewRows:
-    """Check that a join maps a time, a value and, if need be, a series key; and plan its source."""
+    """Check that a join maps a time, a value or input, and the keys it needs; plan its source."""
     roles = find_series_columns(columns.model.columns)
     if roles.path(roles.time) not in columns.pairs:
         raise BindError(
@@ -357,20 +392,26 @@ def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Spa
             span=span,
             hint="give each a time, or just number them",
         )
-    if not any(roles.path(each) in columns.pairs for each in roles.values):
-        names = ", ".join(bracket(each.name) for each in roles.values)
+    mapped = {
+        used.name for used in (*roles.values, *roles.inputs) if roles.path(used) in columns.pairs
+    }
+    if not mapped:
+        names = ", ".join(bracket(used.name) for used in (*roles.values, *roles.inputs))
+        what = "a series or a known input" if roles.inputs else "a series"
         raise BindError(
-            f"no column of the source is mapped to a series of {columns.model}",
+            f"no column of the source is mapped to {what} of {columns.model}",
             span=span,
             hint=f"map at least one of {names}, with AS and NATURAL, or with ON",
         )
-    several = model.panel.names.key_count > 1
-    if roles.key and several and roles.path(roles.key) not in columns.pairs:
-        raise BindError(
-            f"nothing is mapped to {bracket(roles.key.name)}, so the new points have no series",
-            span=span,
-            hint="add a column that names it",
-        )
+    # Known inputs can be shared by many series, but a value belongs to one.
+    has_values = any(column.name in mapped for column in model.panel.names.columns)
+    for key, trained in zip(roles.keys, model.panel.names.keys, strict=True):
+        if has_values and roles.path(key) not in columns.pairs and len(set(trained.values)) > 1:
+            raise BindError(
+                f"nothing is mapped to {bracket(key.name)}, so the new points have no series",
+                span=span,
+                hint="add a column that names it",
+            )
     _accept_any_times(columns, roles)
     roles = find_series_columns(columns.model.columns)
     return NewRows(roles, source.expecting(columns.expected()), columns.mapped_columns())

@@ -11,6 +11,7 @@ from dmxlite.cases.schema import (
     ModelColumn,
     ModelTable,
     Table,
+    has_key_time,
 )
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.scopes import ColumnNames
@@ -51,6 +52,7 @@ def bind_columns(
         for each in definitions
     )
     _check_siblings(definitions, columns)
+    _refuse_discrete_regressors(definitions, columns)
     if not any(isinstance(each, Column) and each.content.is_key for each in columns):
         raise BindError(
             "no column is the KEY",
@@ -164,13 +166,32 @@ def _with_buckets(column: Column, content: nodes.Modifier, context: Context) -> 
 
 def _with_flags(column: Column, node: nodes.ColumnDefinition | nodes.ColumnUse) -> Column:
     regressor = _one_of(node, ("REGRESSOR",))
-    if regressor and column.content is not ContentType.CONTINUOUS:
-        raise BindError("only a CONTINUOUS column can be a REGRESSOR", span=regressor.span)
+    if regressor and column.content not in (ContentType.CONTINUOUS, ContentType.DISCRETE):
+        raise _no_regressor(regressor)
     if regressor:
         column = replace(column, is_regressor=True)
     if _one_of(node, ("MODEL_EXISTENCE_ONLY",)):
         column = replace(column, existence_only=True)
     return column
+
+
+def _refuse_discrete_regressors(
+    written: Sequence[nodes.ColumnDefinition | nodes.ColumnUse], columns: Sequence[Column | Table]
+) -> None:
+    """Refuse REGRESSOR on a DISCRETE column, unless there is a KEY TIME and it is a known input."""
+    if has_key_time(columns):
+        return
+    by_name = {column.name.lower(): column for column in columns}
+    for node in written:
+        column = by_name[node.name.key]
+        if isinstance(column, Table):
+            _refuse_discrete_regressors(node.nested, column.columns)
+        elif column.content is ContentType.DISCRETE and (flag := _one_of(node, ("REGRESSOR",))):
+            raise _no_regressor(flag)
+
+
+def _no_regressor(flag: nodes.Modifier) -> BindError:
+    return BindError("only a CONTINUOUS column can be a REGRESSOR", span=flag.span)
 
 
 def _table(definition: nodes.ColumnDefinition, context: Context, for_model: bool) -> Table:

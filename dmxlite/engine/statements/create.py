@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from dmxlite.cases.schema import (
     Column,
-    ContentType,
     DataType,
     ModelColumn,
     ModelTable,
     Table,
+    has_key_time,
 )
 from dmxlite.cases.store import HoldoutSizes, Share, SplitKind
 from dmxlite.catalog.objects import (
@@ -182,8 +182,7 @@ def _model(
 def _with_holdout(structure: Structure, node: nodes.Holdout | None, context: Context) -> Structure:
     if node is None:
         return structure
-    scalars = (each.key if isinstance(each, Table) else each for each in structure.columns)
-    if any(each.content is ContentType.KEY_TIME for each in scalars):
+    if has_key_time(structure.columns):
         raise BindError("a structure with a KEY TIME cannot hold out cases", span=node.span)
     seed = context.whole_value(node.seed, "the seed", -(2**63)) if node.seed else 0
     test, validation = (_share(limits, context) for limits in (node.test, node.validation))

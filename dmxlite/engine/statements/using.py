@@ -112,6 +112,8 @@ def _check_content(used: ModelColumn | ModelTable, algorithm: Algorithm[Any], sp
     else:
         declared = [used.renamed]
     for column in declared:
+        if column.is_regressor and not (column.is_numeric or algorithm.forecasts):
+            raise BindError("only a CONTINUOUS column can be a REGRESSOR", span=span)
         is_existence = column.existence_only and not column.content.is_key
         content = ContentType.DISCRETE if is_existence else column.content
         if content not in algorithm.content_types:
