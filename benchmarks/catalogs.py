@@ -59,6 +59,22 @@ def _watching() -> Reading:
         return Reading(1e6 * (_later_prediction(Path(folder)) - _later_prediction(None)), 20, " µs")
 
 
+def _change(model_count: int, trainings: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        db = _filled(Path(folder), 2000, model_count)
+        for _ in range(trainings - 1):
+            db.execute(
+                "INSERT OR REPLACE INTO S", {"rows": mixed_cases(2000)[["id", *INPUTS, "y"]]}
+            )
+        relabel = "UPDATE M0.CONTENT SET NODE_CAPTION = 'x'"
+        return best_time(Entry(lambda: [db.execute(relabel) for _ in range(50)]), 50).seconds
+
+
+@job("Catalogs: a change among 300 models of three versions, over one among 30 of one")
+def _changing() -> Reading:
+    return Reading(_change(300, 3) / _change(30, 1), 2, "x")
+
+
 def _saving_and_opening(with_cases: bool) -> Race:
     import lightgbm
 

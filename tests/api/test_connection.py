@@ -78,7 +78,7 @@ def test_an_empty_result_keeps_its_columns(db):
 def test_a_statement_without_rows_has_a_status(db):
     result = db.execute(INSERT, {"rows": people()})
     assert (result.description, result.fetchall()) == (None, [])
-    assert result.status == "loaded 200 cases; trained [M] on 200 cases"
+    assert result.status == "loaded 200 cases; trained [M] on 200 cases as version 2"
 
 
 @pytest.mark.parametrize(

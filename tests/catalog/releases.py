@@ -79,6 +79,8 @@ CREATE MINING MODEL Towns (Id LONG KEY, Size TEXT ORDERED, Town TEXT DISCRETE PR
 INSERT INTO Towns.COLUMN_VALUES (Size) (SELECT 'small' UNION SELECT 'medium' UNION SELECT 'large');
 INSERT INTO Towns (Id, Size, Town, County)
   (SELECT 1, 'small', 'Leek', 'Staffs' UNION SELECT 2, 'large', 'Bath', 'Avon');
+INSERT OR REPLACE INTO Towns (Id, Size, Town, County)
+  (SELECT 1, 'small', 'Leek', 'Staffs' UNION SELECT 2, 'large', 'York', 'Yorks');
 CREATE MINING MODEL Blanks (Id LONG KEY, Size TEXT DISCRETE, Town TEXT DISCRETE PREDICT)
   USING Microsoft_Association_Rules;
 INSERT INTO Blanks (Id, Size, Town)
@@ -169,6 +171,8 @@ _QUERIES = [
     "SELECT PredictProbability(Bought), Spent, PredictStdev(Spent) FROM Blended NATURAL PREDICTION JOIN "
     "(SELECT 'very glad' AS Note, 'town 3' AS Town, '2020-03-07' AS Joined, 2 AS Size) AS t",
     "SELECT DISTINCT Size FROM Towns",
+    "SELECT DISTINCT Town FROM Towns VERSION 1",
+    "CALL SystemGetDrift(Towns VERSION 1, (SELECT 'large' AS Size, 'York' AS Town))",
     "SELECT PredictHistogram(Town) FROM Blanks NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
     "SELECT Town, County FROM Towns NATURAL PREDICTION JOIN (SELECT 'large' AS Size) AS t",
 ]

@@ -13,6 +13,7 @@ from dmxlite import Access, IntegrityError, OperationalError, ProgrammingError, 
 from dmxlite.cli import main
 from tests.catalog.kills import kill_writers, transact_for_ever
 from tests.catalog.shop import LOAD, add_model, answer, cases, contents, shop, state
+from tests.manual.pages import ROOT
 
 DROP = "DROP MINING MODEL N"
 
@@ -203,6 +204,11 @@ def test_a_run_that_ends_inside_a_transaction_fails(folder, capsys):
     assert state(connect(folder)) == {"yes"}
     assert main([*run, "-c", "COMMIT"]) == 0
     assert "n" not in connect(folder)._catalog.snapshot.models
+
+
+def test_the_guide_shows_the_script_that_it_runs():
+    script = (ROOT / "samples" / "production" / "retrain.dmx").read_text("utf-8")
+    assert script in (ROOT / "docs" / "production.md").read_text("utf-8")
 
 
 def test_kills_inside_transactions_lose_nothing(tmp_path):

@@ -54,6 +54,19 @@ def test_the_prompt_stays_on_the_screen_when_rows_go_to_a_file(tmp_path):
     assert re.findall(r"\w+", (tmp_path / "rows").read_text()) == ["a", "42"]
 
 
+def test_the_prompt_shows_an_open_transaction(start):
+    shell = start()
+    for ending, said in ("COMMIT", "committed"), ("SELECT Nothing", "was rolled back"):
+        answer(shell, "BEGIN TRANSACTION;\r")
+        shown = answer(shell, f"{ending};\r")
+        assert "dmx*>" in shown
+        assert said in shown
+        assert "dmx*>" not in answer(shell, "SELECT 1;\r")
+    answer(shell, "BEGIN TRANSACTION;\r")
+    shell.send(CTRL_D)
+    assert "rolled back" in shell.read()
+
+
 def test_typing_pasting_errors_and_keys(start):
     shell = start("--param", "n=6")
     assert "42" in answer(shell, "SELECT @n *\r7 AS a\r;\r")
