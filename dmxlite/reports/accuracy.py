@@ -1,7 +1,6 @@
 """The report's accuracy pages: each model's measures and curves, on each set of cases."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from dmxlite.reports.case_sets import CaseSet
 from dmxlite.reports.leaderboards import Leaderboard
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
-from dmxlite.validation.comparisons import compare
-from dmxlite.validation.outcomes import Classified, Estimated, Outcomes, Ranking, score
+from dmxlite.validation.leaderboards import ClusterEntry, Entry, TargetEntry, placings
+from dmxlite.validation.outcomes import Classified, Estimated, Ranking, score
 from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups, shares_of_cases
 
 _MOST_STATES = 12
@@ -25,17 +24,11 @@ _MOST_CURVES = 300
 _MOST_SCATTERED = 50_000
 _MOST_SCATTERED_EACH = 2000
 _CURVE_POINTS = 100
-_CONFIDENCE = 0.95
-_RANKED_BY = {
-    "states": ("Log Score", -1),
-    "number": ("Root Mean Square Error", 1),
-    "clusters": ("Case Likelihood", -1),
-}
 
 
 class _Scored(NamedTuple):
     entry: Data
-    outcomes: Outcomes | None = None
+    ranked: Entry
 
 
 def accuracy_pages(
@@ -68,7 +61,7 @@ def accuracy_pages(
                 for evaluation in evaluations
             }
             groups = rival_groups(evaluations)
-            _rank([scored[evaluation] for evaluation in groups[0]], *_RANKED_BY[leaderboard.kind])
+            _rank([scored[evaluation] for evaluation in groups[0]], leaderboard.kind)
             numbers = group_numbers(groups)
             entries = [
                 scored[evaluation].entry | {"group": numbers[evaluation.tested], "share": share}
@@ -100,36 +93,36 @@ def _entry(
     entry: Data = {"name": tested.name, "model": tested.model.name, "cases": len(sample.rows)}
     if tested.question is None:
         entry["measures"] = _named(tested.measure(trained, sample, about))
-        return _Scored(entry)
+        return _Scored(entry, ClusterEntry.of(len(sample.rows), entry["measures"]))
     outcomes = score(trained, tested.question.target, sample, about, states)
     entry["cases"] = len(outcomes.cases)
     entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
+    scored = _Scored(entry, TargetEntry.of(outcomes, entry["measures"]))
     if isinstance(outcomes, Estimated):
         entry["scatter"] = points = curves.scatter(outcomes, most_points)
         about.count(
             len(outcomes.cases) - len(points), "point", "left out of the scatter plot", loss=None
         )
-        return _Scored(entry, outcomes)
+        return scored
     entry["hadUnknowns"] = tested.had_unknown_targets
     entry["matrix"] = _matrix(outcomes, about)
     entry["curves"] = [_curves(outcomes, position) for position in (*range(len(states)), None)]
-    stateless = replace(outcomes, asked=(), chances=outcomes.chances[:0].copy())
-    return _Scored(entry, stateless)
+    return scored
 
 
 def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
     return {measure.name: measure.value for measure in measured}
 
 
-def _rank(scored: Sequence[_Scored], measure: str, sign: int) -> None:
-    """Give rivals their ranks, and each its gap to the best."""
-    rivals = [rival for rival in scored if rival.entry["measures"][measure] is not None]
-    rivals.sort(key=lambda rival: sign * rival.entry["measures"][measure])
-    for rank, (entry, outcomes) in enumerate(rivals, start=1):
+def _rank(rivals: Sequence[_Scored], kind: str) -> None:
+    """Give rivals their ranks, and each its gap to the best, as the leaderboard procedure does."""
+    for place, (rank, gap) in placings([rival.ranked for rival in rivals]).items():
+        entry = rivals[place].entry
         entry["rank"] = rank
-        if rank > 1 and outcomes and (best := rivals[0].outcomes):
-            row = next(row for row in compare(outcomes, best, _CONFIDENCE) if row[0] == measure)
-            entry["gap"] = row[4:7]  # The difference, and its interval.
+        if rank > 1 and kind != "clusters":
+            # The page shows log scores, which are losses with their signs changed.
+            falls = [None if size is None else -size for size in (gap.size, gap.upper, gap.lower)]
+            entry["gap"] = falls if kind == "states" else list(gap)
 
 
 def _curves(outcomes: Classified, position: int | None) -> Data:

@@ -1,11 +1,12 @@
 """Test whether one model beats another on the same cases by more than chance would explain."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
 
+from dmxlite.cases.fitting import Sample
 from dmxlite.cases.splits import Split, split_of
 from dmxlite.cases.store import SplitKind
 from dmxlite.cases.weights import scaled_weights, weighed, weight_of, weights_at
@@ -33,14 +34,24 @@ def compare(
         first.cases, second.cases, assume_unique=True, return_indices=True
     )
     ours, theirs = _terms(first.taking(here)), _terms(second.taking(there))
-    lots = _independent_lots(split_of(first.split_column, first.cases[here]))
+    lots = independent_lots(split_of(first.split_column, first.cases[here]))
     for name in ours:
         if name in theirs:
             figures = _paired(ours[name], theirs[name], lots, confidence)
             yield name, len(here), *(figures if are_rivals else (*figures[:2], *[None] * 4))
 
 
-def _independent_lots(split: Split) -> Indices:
+def mean_difference(
+    ours: Floats, theirs: Floats, sample: Sample, confidence: float
+) -> tuple[float | None, ...]:
+    """Return the difference of two means over a sample's cases, and its interval."""
+    weights = None if sample.weights is None else scaled_weights(sample.weights)
+    terms = _mean_terms(ours, weights), _mean_terms(theirs, weights)
+    figures = _paired(*terms, independent_lots(sample.split()), confidence)
+    return cast(tuple[float | None, ...], figures[2:5])
+
+
+def independent_lots(split: Split) -> Indices:
     """Number each case's lot: itself, its group, or its stretch of time."""
     if split.is_ordered:
         return split.parts(_TIME_STRETCHES)

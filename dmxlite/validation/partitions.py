@@ -1,12 +1,12 @@
 """Score models on parts of a structure's cases: data sets, and cross-validation folds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from itertools import groupby
 from operator import attrgetter
 from statistics import fmean, pstdev
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -81,6 +81,9 @@ class ModelUnderTest:
         return judge(outcomes, question.position, question.threshold)
 
 
+Measurer: TypeAlias = Callable[[ModelUnderTest, Model, Sample, Monitor], list[Measure]]
+
+
 @dataclass(frozen=True)
 class Score:
     """One model's measures on one data set or fold."""
@@ -146,6 +149,7 @@ def cross_validate(
     fold_count: int,
     most_cases: int,
     monitor: Monitor,
+    measure: Measurer = ModelUnderTest.measure,
 ) -> Iterator[Score]:
     """Yield each model's score on each fold.
 
@@ -161,7 +165,7 @@ def cross_validate(
     # The folds go with the work, and not as chunks, so that each worker is sent the cases once.
     places = Chunks.of(range(len(folds)), monitor.cluster if can_leave else None, most_together=1)
     measured = places.map(
-        lambda index: folds[index].measure(cases, quiet), monitor, "cross-validating"
+        lambda index: folds[index].measure(cases, quiet, measure), monitor, "cross-validating"
     )
     for index, (size, measures) in enumerate(measured):
         position, number = divmod(index, fold_count)
@@ -175,7 +179,9 @@ class _Fold:
     number: int
     fold_count: int
 
-    def measure(self, unfiltered: range, monitor: Monitor) -> tuple[int, list[Measure]]:
+    def measure(
+        self, unfiltered: range, monitor: Monitor, measure: Measurer
+    ) -> tuple[int, list[Measure]]:
         """Train on the other folds, or the earlier ones. Return this one's size and measures."""
         model, rows, split = self.tested.model, as_indices(self.sample.rows), self.sample.split()
         fold = split.fold(split.fold_parts(self.fold_count), self.number)
@@ -185,7 +191,7 @@ class _Fold:
         unfiltered_fitted = unfiltered.start + whole.apart_from(held_out - unfiltered.start)
         trained = fit_model(model, fitted, unfiltered_fitted, monitor)
         judged = replace(self.sample, rows=held_out)
-        return len(held_out), self.tested.measure(trained, judged, monitor)
+        return len(held_out), measure(self.tested, trained, judged, monitor)
 
 
 def sample_to_fold(tested: ModelUnderTest, store: CaseStore, most_cases: int) -> Sample:

@@ -35,7 +35,7 @@ class Evaluation:
         They may not, since a filter of nested rows changes which cases have an item. Answers
         that are weighed differently are not the same either.
         """
-        if (self._kind, self._weight) != (other._kind, other._weight):
+        if (self._kind, self.weight_name) != (other._kind, other.weight_name):
             return False
         if self.tested.question is None:
             return True
@@ -47,7 +47,7 @@ class Evaluation:
         return bool(self._answers(first).equals(other._answers(second)))
 
     @property
-    def _weight(self) -> str | None:
+    def weight_name(self) -> str | None:
         """The structure's column that weighs its cases, if one does."""
         weight = weight_column(self.tested.model.columns)
         return weight.column.name if weight and self.sample.row_weights is not None else None

@@ -12,9 +12,17 @@ from dmxlite.algorithms.association.itemsets import Items
 from dmxlite.algorithms.association.mining import ItemsetCap, ItemsetLimits, mine
 from dmxlite.algorithms.association.model import AssociationModel
 from dmxlite.algorithms.association.rules import MinedRules, RuleFinder, Rules
+from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Cases
-from dmxlite.errors import counted
+from dmxlite.common.arrays import Indices
+from dmxlite.errors import bracket, counted
 from dmxlite.runtime.monitor import Monitor
+
+_DEFAULT_LIMITS = (
+    AssociationParameters().minimum_support,
+    AssociationParameters().minimum_probability,
+)
+_FEW_ITEMS = 0.1  # Of a table's.
 
 
 def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> AssociationModel:
@@ -40,6 +48,8 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
         monitor.notice(
             f"no rules: {_why_no_rules(finder, likely, limits, advice, monitor)}", loss=None
         )
+    elif (parameters.minimum_support, parameters.minimum_probability) == _DEFAULT_LIMITS:
+        _note_narrow_rules(cases.attributes, items.attribute[rules.right], monitor)
     known = cases_with_known_target(cases, monitor)
     of_known = mine_rules(known, parameters, len(known), monitor) if known else None
     predicting = of_known or MinedRules(items, itemsets, rules)
@@ -53,6 +63,20 @@ def train(cases: Cases, parameters: AssociationParameters, monitor: Monitor) -> 
         discounts=find_discounts(known or cases, predicting, parameters, monitor),
         of_known_cases=of_known,
     )
+
+
+def _note_narrow_rules(attributes: Attributes, predicted: Indices, monitor: Monitor) -> None:
+    """Say if rules lead to so few of a table's items that it is recommended by popularity."""
+    for table in attributes.tables:
+        inside = predicted[(predicted >= table.span.start) & (predicted < table.span.stop)]
+        reached = len(np.unique((inside - table.first) // len(table.fields)))
+        if 0 < reached < _FEW_ITEMS * len(table.keys.values):
+            monitor.notice(
+                f"rules lead to only {reached:,} of the {len(table.keys.values):,} items of "
+                f"{bracket(table.name)}, so recommendations are mostly the best sellers; "
+                "try MINIMUM_SUPPORT = 10 and MINIMUM_PROBABILITY = 0.01",
+                loss=None,
+            )
 
 
 def _has_lone_items(cases: Cases, monitor: Monitor) -> bool:

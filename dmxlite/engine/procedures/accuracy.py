@@ -6,12 +6,9 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import table_of
-from dmxlite.engine.binder.context import cached_cases, require_present_cases
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, value
-from dmxlite.engine.procedures.datasets import ONLY_EXTERNAL
+from dmxlite.engine.procedures.arguments import Arguments, Declaration, value
 from dmxlite.engine.procedures.models_under_test import (
     DATA_SET,
     FOLDS,
@@ -20,9 +17,11 @@ from dmxlite.engine.procedures.models_under_test import (
     STATE,
     STRUCTURE,
     TARGET,
+    THRESHOLD,
     ModelChoice,
     clusterings_under_test,
     read_models_under_test,
+    store_to_fold,
 )
 from dmxlite.engine.procedures.registry import procedure
 from dmxlite.runtime.monitor import Monitor
@@ -51,18 +50,10 @@ _TestedReader: TypeAlias = Callable[[Arguments, ModelChoice], Sequence[ModelUnde
 _Scores: TypeAlias = Callable[[Monitor], Iterable[Score]]
 
 
-def _take_threshold(arguments: Arguments) -> float | None:
-    threshold = arguments.take_as("the threshold", DataType.DOUBLE)
-    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
-        raise arguments.error("the threshold must be from 0 to 1")
-    return threshold
-
-
-_THRESHOLD = Argument("threshold", _take_threshold).optional(None)
 _OPTIONS = value("", called="the options").optional(None)  # SSAS reserved it and never read it.
 _BY_FOLDS: Declaration = [STRUCTURE, MODELS, FOLDS, MAX_CASES]
 _ON_CASES: Declaration = [STRUCTURE, MODELS, DATA_SET]
-_QUESTION: Declaration = [TARGET, STATE, _THRESHOLD, _OPTIONS]
+_QUESTION: Declaration = [TARGET, STATE, THRESHOLD, _OPTIONS]
 
 
 @procedure(
@@ -138,11 +129,7 @@ def _scores(arguments: Arguments) -> Rows:
 def _cross_validated(arguments: Arguments, read: _TestedReader) -> _Scores:
     """Read the arguments of a cross-validation, and return the work that scores each fold."""
     choice = arguments.read(MODELS)
-    for listed in choice.listed:
-        # One that was restored is let through: the folds train its definition afresh.
-        if listed.model.name.lower() not in arguments.context.snapshot.models:
-            require_present_cases(listed.model, listed.span, ONLY_EXTERNAL)
-    store = cached_cases(choice.structure, choice.span)
+    store = store_to_fold(arguments)
     folds, most_cases = arguments.read(FOLDS), arguments.read(MAX_CASES)
     tested_models = read(arguments, choice)
 
@@ -175,7 +162,7 @@ def _scored_as_trained(
 
 def _predictors(arguments: Arguments, choice: ModelChoice) -> list[ModelUnderTest]:
     tested_models = read_models_under_test(arguments, choice, STATE)
-    threshold = arguments.read(_THRESHOLD)
+    threshold = arguments.read(THRESHOLD)
     arguments.read(_OPTIONS)
     return [
         replace(tested, question=replace(tested.asked, threshold=threshold))

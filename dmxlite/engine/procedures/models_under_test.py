@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dmxlite.cases.schema import Scalar, spell
+from dmxlite.cases.schema import DataType, Scalar, spell
+from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.training import FilterMasks
-from dmxlite.engine.binder.context import Context, trained
+from dmxlite.engine.binder.context import Context, cached_cases, require_present_cases, trained
 from dmxlite.engine.procedures.arguments import Argument, Arguments, text, value
-from dmxlite.engine.procedures.datasets import CasesToScore, Sampler, take_cases
+from dmxlite.engine.procedures.datasets import ONLY_EXTERNAL, CasesToScore, Sampler, take_cases
 from dmxlite.engine.procedures.targets import check_key, find_target, read_state, target_names
 from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
@@ -98,6 +99,13 @@ def _take_max_cases(arguments: Arguments) -> int:
     return arguments.take_whole("max_cases") if is_given else 0
 
 
+def _take_threshold(arguments: Arguments) -> float | None:
+    threshold = arguments.take_as("the threshold", DataType.DOUBLE)
+    if not (threshold is None or (isinstance(threshold, float) and 0 <= threshold <= 1)):
+        raise arguments.error("the threshold must be from 0 to 1")
+    return threshold
+
+
 STRUCTURE = Argument("structure", _take_structure)
 MODELS = Argument("model ...", _take_models, is_skippable=True)
 DATA_SET = Argument("data_set", _take_data_set)
@@ -106,6 +114,17 @@ MAX_CASES = Argument("max_cases", _take_max_cases)
 OPTIONAL_MAX_CASES = MAX_CASES.optional(0)
 TARGET = text("'target'", called="the target")
 STATE = value("state", called="the state").optional(None)
+THRESHOLD = Argument("threshold", _take_threshold).optional(None)
+
+
+def store_to_fold(arguments: Arguments) -> CaseStore:
+    """Return the cases that the listed models are to be cross-validated on."""
+    choice = arguments.read(MODELS)
+    for listed in choice.listed:
+        # One that was restored is let through: the folds train its definition afresh.
+        if listed.model.name.lower() not in arguments.context.snapshot.models:
+            require_present_cases(listed.model, listed.span, ONLY_EXTERNAL)
+    return cached_cases(choice.structure, choice.span)
 
 
 def require_model_of(structure: Structure, model: MiningModel, span: Span) -> None:
