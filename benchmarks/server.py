@@ -15,7 +15,7 @@ from functools import partial
 from itertools import cycle
 from multiprocessing.util import Finalize
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -28,8 +28,9 @@ from benchmarks.supervised import TREE, leaf_count
 from benchmarks.synthetic import DISCRETE, mixed_cases
 
 CLIENTS = 16
-_CALLS = 400
+_CALLS = 1600
 _ROOT = Path(__file__).resolve().parents[1]
+_PREDICT = "/v1/models/M/predict"
 _ANSWERS = re.compile(rb"<p>(.*?)</p>")
 # A race is run after it is prepared, so its servers last until the job's process ends.
 _RUNNING = ExitStack()
@@ -37,17 +38,19 @@ _RUNNING = ExitStack()
 
 @contextmanager
 def _process(*words: str) -> Iterator[int]:
-    """Yields the port that it announces."""
-    with subprocess.Popen([sys.executable, "-m", *words], stderr=subprocess.PIPE, cwd=_ROOT) as run:
-        log = Thread(target=lambda: sys.stderr.write(run.stderr.read().decode()))
-        try:
-            line = run.stderr.readline().decode()
-            if not (port := re.search(r":(\d+)/", line)):
-                raise RuntimeError(f"the server did not start: {line}")
-            log.start()
-            yield int(port[1])
-        finally:
-            run.terminate()
+    """Yields the port that it announces. Its log goes to a file, as a service's would."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        with subprocess.Popen([sys.executable, "-m", *words], stderr=log, cwd=_ROOT) as run:
+            try:
+                while not (port := re.search(r":(\d+)/", said := Path(log.name).read_text())):
+                    if run.poll() is not None:
+                        raise RuntimeError(f"the server did not start: {said}")
+                    time.sleep(0.05)
+                yield int(port[1])
+            finally:
+                run.terminate()
+        lines = Path(log.name).read_text().splitlines(keepends=True)[1:]
+        sys.stderr.writelines(line for line in lines if " 200 " not in line)
 
 
 def command_serving(*options: str) -> AbstractContextManager[int]:
@@ -61,8 +64,10 @@ class _Client:
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._replies = self._socket.makefile("rb")
 
-    def send(self, body: str, media_type: str = "text/xml") -> None:
-        head = f"POST /xmla HTTP/1.1\r\nHost: localhost\r\nContent-Type: {media_type}\r\n"
+    def send(self, body: str) -> None:
+        is_xml = body.startswith("<")
+        path, media_type = ("/xmla", "text/xml") if is_xml else (_PREDICT, "application/json")
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {media_type}\r\n"
         self._socket.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii"))
 
     def receive(self) -> bytes:
@@ -95,8 +100,22 @@ def _singleton(item: str, case: dict[Any, Any]) -> str:
     return f"SELECT {item} AS p FROM M NATURAL PREDICTION JOIN (SELECT {values}) AS t"
 
 
+def _answers(reply: bytes) -> tuple[float, ...]:
+    """The numbers that a reply of either kind gives for its cases; none for an error."""
+    if reply.startswith(b"<"):
+        return tuple(map(float, _ANSWERS.findall(reply)))
+    return _chances(json.loads(reply).get("predictions", ()))
+
+
+def _chances(predictions: list[dict[str, Any]]) -> tuple[float, ...]:
+    return tuple(prediction["y"]["probabilities"]["1"] for prediction in predictions)
+
+
 def faults_while_retraining(seconds: float) -> list[bytes]:
-    """Replies that are not wholly one version's, while the cases swap between two tables."""
+    """Replies that are not wholly one version's, while the cases swap between two tables.
+
+    The server and another process take turns to retrain. Half of the clients ask in JSON.
+    """
     cases = mixed_cases(8, 9, False)[["d0", "c0", "c1"]]
     chance = "PredictProbability(y, 1) + PredictSupport(y)"
     singleton = _singleton(chance, cases.to_dict("records")[0])
@@ -104,6 +123,9 @@ def faults_while_retraining(seconds: float) -> list[bytes]:
     rows = cases.to_xml(index=False, root_name="Value", parser="etree").partition("?>")[2]
     parameter = f"<Parameters><Parameter><Name>rows</Name>{rows}</Parameter></Parameters>"
     requests = [_execution(singleton), _execution(batch, parameter)]
+    records = cases.to_dict("records")
+    json_cases = records[:1], records
+    requests += [json.dumps({"cases": own}) for own in json_cases]
     inserts = [
         f"INSERT OR REPLACE INTO M (id, d0, c0, c1, y) OPENQUERY(Shop, 'SELECT * FROM v{number}')"
         for number in (0, 1)
@@ -114,21 +136,24 @@ def faults_while_retraining(seconds: float) -> list[bytes]:
             """CREATE MINING MODEL M (id LONG KEY, d0 TEXT DISCRETE, c0 DOUBLE CONTINUOUS,
             c1 DOUBLE CONTINUOUS, y LONG DISCRETE PREDICT) USING Microsoft_Decision_Trees"""
         )
-        versions: list[dict[tuple[float, ...], int]] = [{}, {}]
+        versions: list[dict[tuple[float, ...], int]] = [{} for _ in requests]
         for number, insert in enumerate(inserts):
             table = mixed_cases(5000, number, False)[["id", *cases.columns, "y"]]
             table.to_parquet(Path(folder, f"v{number}.parquet"))
             db.execute(insert)
-            for known, query in zip(versions, (singleton, batch), strict=True):
+            for known, query in zip(versions[:2], (singleton, batch), strict=True):
                 known[tuple(p for (p,) in db.execute(query, {"rows": cases}))] = number
+            for known, own in zip(versions[2:], json_cases, strict=True):
+                known[_chances(db.predict("M", own).predictions)] = number
         options = "--catalog", f"{folder}/catalog", "--source", f"Shop={folder}", "--allow-writes"
         with command_serving(*options) as port:
-            return _faults(port, list(zip(requests, versions, strict=True)), inserts, seconds)
+            return _faults(port, list(zip(requests, versions, strict=True)), db, inserts, seconds)
 
 
 def _faults(
     port: int,
     questions: list[tuple[str, dict[tuple[float, ...], int]]],
+    db: dmxlite.Connection,
     inserts: list[str],
     seconds: float,
 ) -> list[bytes]:
@@ -140,17 +165,19 @@ def _faults(
         with closing(_Client(port)) as client:
             while not done.is_set():
                 reply = client.ask(request)
-                if (found := tuple(map(float, _ANSWERS.findall(reply)))) in versions:
+                if (found := _answers(reply)) in versions:
                     answers[versions[found]] += 1
                 else:
                     faults.append(reply)
 
     with ThreadPoolExecutor(CLIENTS) as pool, closing(_Client(port)) as writer:
-        clients = [pool.submit(predict, *questions[at % 2]) for at in range(CLIENTS)]
+        clients = [pool.submit(predict, *questions[at % len(questions)]) for at in range(CLIENTS)]
         end, swaps = time.monotonic() + seconds, 0
         try:
-            while time.monotonic() < end or swaps < 3:
-                if b"Fault" in (reply := writer.ask(_execution(inserts[swaps % 2]))):
+            while time.monotonic() < end or swaps < 6:
+                if swaps % 3 == 0:
+                    db.execute(inserts[swaps % 2])
+                elif b"Fault" in (reply := writer.ask(_execution(inserts[swaps % 2]))):
                     faults.append(reply)
                 swaps += 1
         finally:
@@ -166,20 +193,17 @@ def _retraining() -> Reading:
     return Reading(len(faults_while_retraining(60)), 0, "")
 
 
-def _asking(
-    port: int, bodies: list[str], media_type: str, read: Callable[[bytes], Any]
-) -> Callable[[], list[float]]:
+def _asking(port: int, bodies: list[str]) -> Callable[[], list[bytes]]:
     """Each client has one request under way."""
     clients = [_RUNNING.enter_context(closing(_Client(port))) for _ in range(CLIENTS)]
 
-    def run() -> list[float]:
+    def run() -> list[bytes]:
         replies = []
         for at, (client, body) in enumerate(zip(cycle(clients), bodies)):
             if at >= CLIENTS:
                 replies.append(client.receive())
-            client.send(body, media_type)
-        replies += [client.receive() for client in clients]
-        return [float(read(reply)) for reply in replies]
+            client.send(body)
+        return replies + [client.receive() for client in clients]
 
     return run
 
@@ -194,7 +218,7 @@ def _from_frames(estimator: Any, inputs: pd.DataFrame, target: pd.Series) -> Any
     return make_pipeline(columns, estimator).fit(inputs, target)
 
 
-def _throughput(fit: Callable[..., Any]) -> Race:
+def _throughput(fit: Callable[..., Any], in_xmla: bool = False) -> Race:
     from sklearn.tree import DecisionTreeClassifier
 
     Finalize(None, _RUNNING.close, exitpriority=0)  # A pool's process skips atexit.
@@ -205,48 +229,23 @@ def _throughput(fit: Callable[..., Any]) -> Race:
     db.execute("EXPORT MINING MODEL M TO @file", file)
     dmxlite.connect(f"{folder}/catalog").execute("IMPORT FROM @file", file)
     tree = DecisionTreeClassifier(max_leaf_nodes=leaf_count(db), random_state=0)
-    Path(folder, "peer").write_bytes(pickle.dumps(fit(tree, TREE.inputs(frame), frame["y"])))
+    pipeline = fit(tree, TREE.inputs(frame), frame["y"])
+    Path(folder, "peer").write_bytes(pickle.dumps((pipeline, cases[0])))
+    in_json = [json.dumps({"cases": [case]}) for case in cases]
     ours = _asking(
         _RUNNING.enter_context(command_serving("--catalog", f"{folder}/catalog")),
-        [_execution(_singleton(TREE.item, case)) for case in cases],
-        "text/xml",
-        lambda reply: _ANSWERS.findall(reply)[0],
+        [_execution(_singleton(TREE.item, case)) for case in cases] if in_xmla else in_json,
     )
-    peer_port = _RUNNING.enter_context(_process("benchmarks.server", f"{folder}/peer"))
-    peer = _asking(peer_port, list(map(json.dumps, cases)), "application/json", json.loads)
+    peer_port = _RUNNING.enter_context(_process("benchmarks.service", f"{folder}/peer"))
 
-    def loss(chances: list[float]) -> float:
-        return TREE.loss(test, pd.Series(chances))
+    def loss(replies: list[bytes]) -> float:
+        return TREE.loss(test, pd.Series([_answers(reply)[0] for reply in replies]))
 
-    peers = {"scikit-learn pipeline": Entry(peer, loss)}
+    peers = {"FastAPI and scikit-learn": Entry(_asking(peer_port, in_json), loss)}
     return Race(Entry(ours, loss), peers, TREE.measure, _CALLS)
 
 
 for _fit, _step in (from_dicts, "DictVectorizer"), (_from_frames, "ColumnTransformer"):
-    job(f"Server: singletons from 16 clients, against a {_step}", 2)(partial(_throughput, _fit))
-
-
-def _serve_peer(file: str) -> None:
-    """At its quickest: JSON, no checks and no thread between the web server and the pipeline."""
-    from starlette.applications import Starlette
-    from starlette.responses import JSONResponse
-    from starlette.routing import Route
-
-    from dmxlite.server.listening import Listener
-    from dmxlite.server.settings import ServerSettings
-
-    pipeline = pickle.loads(Path(file).read_bytes())
-    as_input = list if "dictvectorizer" in pipeline.named_steps else pd.DataFrame
-
-    async def predict(request: Any) -> JSONResponse:
-        return JSONResponse(pipeline.predict_proba(as_input([await request.json()]))[0, 1])
-
-    listener = Listener(
-        Starlette(routes=[Route("/xmla", predict, methods=["POST"])]), ServerSettings(port=0)
-    )
-    print(listener.url, file=sys.stderr, flush=True)
-    listener.run()
-
-
-if __name__ == "__main__":
-    _serve_peer(sys.argv[1])
+    _against = f"singletons from 16 clients, against a {_step}"
+    job(f"Server: JSON {_against}", 2)(partial(_throughput, _fit))
+    job(f"Server: XMLA {_against}", 2)(partial(_throughput, _fit, in_xmla=True))

@@ -122,6 +122,10 @@ class BindError(ProgrammingError):
     """A name or a type does not fit the catalog."""
 
 
+class UnknownModelError(BindError):
+    """A program has asked for the predictions of a model or a version that is not there."""
+
+
 @contextmanager
 def placed_at(span: Span) -> Iterator[None]:
     """Give this span to any error in the block that has none."""

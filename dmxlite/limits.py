@@ -97,4 +97,6 @@ MOST_CONFINED_SQL_CHARACTERS = 20_000  # Nor can reading and translating a sourc
 MOST_ROWSET_CELLS = 10_000_000  # A NULL takes no room in a request, whose size is thus no bound.
 MOST_REQUESTS_AT_WORK = 32
 MOST_CONNECTIONS = 512
+MOST_HEADER_BYTES = 65_536
+MOST_PIPELINED_REQUESTS = 100
 MOST_SILENT_SECONDS = 20

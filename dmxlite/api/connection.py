@@ -15,6 +15,7 @@ from dmxlite.api.completion import Completion, complete
 from dmxlite.api.cursor import Cursor
 from dmxlite.api.guard import Guard
 from dmxlite.api.plans import CurrentPlans, PlanCache
+from dmxlite.api.predicting import Predictions
 from dmxlite.api.repetition import ParameterSets, read_parameter_sets, repeat, require_repeatable
 from dmxlite.api.reporting import report_html
 from dmxlite.api.result import Result
@@ -27,6 +28,7 @@ from dmxlite.engine.binder.parameters import read_parameters
 from dmxlite.engine.select import ReusablePlan, bind_query, bind_rows
 from dmxlite.engine.statements import is_private, run_change, run_copy
 from dmxlite.errors import Error, InterfaceError, OperationalError, ProgrammingError, require_text
+from dmxlite.limits import MOST_STEPS
 from dmxlite.runtime.access import FULL_ACCESS, Access, conceal
 from dmxlite.runtime.imports import needing
 from dmxlite.runtime.monitor import Monitor, ProgressCallback
@@ -178,6 +180,32 @@ class Connection:
         with self._rolling_back_on_failure():
             return [result.completed() for result in self.iterscript(text, parameters, path=path)]
 
+    def predict(
+        self, model: str, cases: Sequence[Mapping[str, object]], *, top: int = 10
+    ) -> Predictions:
+        """Give all that a model predicts for each case, in the form that the JSON API has.
+
+        A case is a dict by the names of the model's columns. `top` is the most items or steps to
+        predict of a nested table.
+        """
+        require_text(model, "a model's name")
+        if not isinstance(cases, list | tuple):
+            hint = 'write [{"Age": 35}]; for a DataFrame, use a PREDICTION JOIN'
+            raise InterfaceError("the cases must be a list of dicts", hint=hint)
+        if not (isinstance(top, int) and 1 <= top <= MOST_STEPS):
+            raise InterfaceError(f"top must be a whole number from 1 to {MOST_STEPS:,}")
+        catalog, guard = self._open_catalog(), self._guard(None)
+
+        def attempt() -> Predictions:
+            snapshot = catalog.snapshot
+            plan = self._plans(catalog, snapshot).case_plan(
+                model, top, lambda: replace(self._bare_context(), snapshot=snapshot)
+            )
+            return plan.predict(cases, guard.monitor)
+
+        with self._rolling_back_on_failure(), guard:
+            return _until_current(attempt, guard.monitor.check)
+
     def report_html(self, name: str) -> str:
         """Return one HTML page with a structure's charts and viewers, or with a model's viewers."""
         require_text(name, "a structure's or a model's name")
@@ -252,7 +280,7 @@ class Connection:
             "", snapshot, {}, self._sources, Path.cwd(), access=self._access, bind_rows=bind_rows
         )
 
-    def _guard(self, script: str, offset: int = 0, path: str | None = None) -> Guard:
+    def _guard(self, script: str | None, offset: int = 0, path: str | None = None) -> Guard:
         """Return a guard for a new statement, with a monitor that `interrupt` can cancel."""
         monitor = Monitor(self._on_progress, cluster=self._cluster, is_strict=self._is_strict)
         with self._cancelling:
@@ -281,6 +309,10 @@ class Connection:
                 self.rollback()
             raise
 
+    def _plans(self, catalog: Session, snapshot: Snapshot) -> PlanCache:
+        is_own = catalog.transaction or catalog.has_own_objects
+        return (self._own_plans if is_own else self._shared_plans).of(snapshot)
+
     def _run(
         self, text: str, given: Parameters, guard: Guard, sets: ParameterSets | None = None
     ) -> Result:
@@ -307,8 +339,7 @@ class Connection:
     ) -> Result:
         """Run one statement on the current snapshot, from a cached plan if there is one."""
         snapshot = catalog.snapshot
-        is_own = within or catalog.has_own_objects
-        plans = (self._own_plans if is_own else self._shared_plans).of(snapshot)
+        plans = self._plans(catalog, snapshot)
         # On an error, bind this very text: the cached plan's spans are another text's.
         with suppress(Error):
             if sets is None and (found := plans.find(text, parameters)):

@@ -24,7 +24,7 @@ class Guard:
     """
 
     monitor: Monitor
-    script: str
+    script: str | None  # None for work that has no text, whose errors have no place.
     offset: int = 0
     path: str | None = None
     conceal: Callable[[Error], None] | None = None
@@ -48,14 +48,17 @@ class Guard:
         error = _as_error(raised)
         if is_rolled_back:
             error.hint = "; ".join(filter(None, (error.hint, "the transaction was rolled back")))
+        if error is not raised:
+            error.__cause__ = raised
         if self.conceal:
             self.conceal(error)
-        rest = self.script[self.offset :]
-        start = len(rest) - len(rest.lstrip())
-        error.at(Span(start, start + len(rest[start:].partition("\n")[0])))
-        error.locate(self.script, self.offset, self.path)
+        if self.script is not None:
+            rest = self.script[self.offset :]
+            start = len(rest) - len(rest.lstrip())
+            error.at(Span(start, start + len(rest[start:].partition("\n")[0])))
+            error.locate(self.script, self.offset, self.path)
         if error is not raised:
-            raise error from raised
+            raise error
 
 
 def _as_error(raised: Exception) -> Error:

@@ -5,13 +5,14 @@ the text is a key, so that such a query costs neither parsing nor binding.
 """
 
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
+from dmxlite.api.predicting import CasePlan
 from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.evaluator.queries import Arguments, Query
@@ -84,6 +85,14 @@ class PlanCache:
     def __init__(self, most_characters: int) -> None:
         self._templates: _Recent[_Template] = _Recent(most_characters)
         self._plans: _Recent[Query] = _Recent(most_characters)
+        self._case_plans: _Recent[CasePlan] = _Recent(most_characters)
+
+    def case_plan(self, name: str, top: int, context: Callable[[], Context]) -> CasePlan:
+        """Return the plan of `Connection.predict` for a model, and bind it if there is none."""
+        if (plan := self._case_plans.get((name, top))) is None:
+            plan = CasePlan(name, top, context())
+            self._case_plans.put((name, top), plan, _FEW_CHARACTERS)
+        return plan
 
     def find(self, text: str, parameters: Mapping[str, object]) -> tuple[Query, Arguments] | None:
         """Return a plan that fits a statement, and the arguments to run it with; or None."""

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dmxlite.errors import AccessError, Error, InternalError, UnreachableError
+from dmxlite.errors import AccessError, Error, InternalError, OperationalError, UnreachableError
 
 _ABSOLUTE_FOLDER = r"""(?<![^\s'"(])(?:[A-Za-z]:|\\)?[\\/](?:[^\s\\/]+[\\/])+"""
+_MOST_FRAMES_LOGGED = 5
 
 
 class Access(NamedTuple):
@@ -50,20 +51,39 @@ def external_access_error(action: str, hint: str | None = None) -> AccessError:
 
 
 def conceal(error: Error, folders: Iterable[os.PathLike[str]]) -> None:
-    """Take locations out of an error. The log, which is the operator's, gets all of it."""
+    """Take locations out of an error. The log, which is the operator's, gets them.
+
+    It gets no error that is only about a statement or its values, since those are the client's.
+    """
     import logging
 
+    known = sorted(map(os.fspath, folders), key=len, reverse=True)
     message, hint = error.message, error.hint
     if isinstance(error, UnreachableError | InternalError):
         is_ours = isinstance(error, InternalError)
         error.message = "dmxlite failed unexpectedly" if is_ours else "cannot open the data source"
         error.hint = "the log has the reason"
-    known = sorted(map(os.fspath, folders), key=len, reverse=True)
     error.message = _without_folders(error.message, known)
     error.hint = error.hint and _without_folders(error.hint, known)
     error.args = (error.message,)
-    if (error.message, error.hint) != (message, hint):
+    if isinstance(error, InternalError):
+        log_fault(error.__cause__ or error)
+    elif (error.message, error.hint) != (message, hint) and (
+        isinstance(error, OperationalError) or any(folder in message for folder in known)
+    ):
         logging.getLogger("dmxlite").warning("%s", message)
+
+
+def log_fault(fault: BaseException) -> None:
+    """Log the kind of an unexpected error and where it arose. Its message might hold values."""
+    import logging
+    import traceback
+
+    frames = traceback.extract_tb(fault.__traceback__)[-_MOST_FRAMES_LOGGED:]
+    places = ", from ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
+    logging.getLogger("dmxlite").error(
+        "dmxlite failed unexpectedly: %s at %s", type(fault).__name__, places
+    )
 
 
 def _without_folders(text: str, known: list[str]) -> str:

@@ -8,23 +8,30 @@ import asyncio
 from time import monotonic
 from typing import Any, cast
 
-from uvicorn.protocols.http.h11_impl import H11Protocol
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from dmxlite.limits import MOST_CONNECTIONS, MOST_SILENT_SECONDS
+from dmxlite.limits import (
+    MOST_CONNECTIONS,
+    MOST_HEADER_BYTES,
+    MOST_PIPELINED_REQUESTS,
+    MOST_SILENT_SECONDS,
+)
 
 KEEP_ALIVE_SECONDS = 120
 _CHECKS_IN_A_WAIT = 20
+_PIECE_BYTES = 1 << 14
 
 
-class TimedConnection(H11Protocol):
+class TimedConnection(HttpToolsProtocol):
     """Uvicorn's connection, which hangs up on a client that is late with headers or with reading.
 
-    It is built on h11, which limits the size of headers. A request can end its own connection by
-    calling `request.state.hang_up`.
+    It also limits the size of headers and the requests sent ahead, which its parser does not. A
+    request finds its connection in its scope's state.
     """
 
     def __init__(self, most_seconds: float, app_state: dict[str, Any], **arguments: Any) -> None:
-        super().__init__(app_state={**app_state, "hang_up": self.hang_up}, **arguments)
+        super().__init__(app_state={**app_state, "connection": self}, **arguments)
         self._most_seconds = most_seconds
         self._silent_seconds = min(MOST_SILENT_SECONDS, most_seconds)
         self._last_heard = monotonic()
@@ -32,6 +39,15 @@ class TimedConnection(H11Protocol):
         self._is_between_requests = False
         self._blocked_since = 0.0
         self._seconds_blocked = 0.0  # By the client, during this reply.
+        self._header_bytes = 0  # Since the last piece of a body, or the end of a request.
+
+    def is_gone(self) -> bool:
+        """Whether the client has left, or has been hung up on."""
+        return self.transport.is_closing()
+
+    def has_whole_request(self) -> bool:
+        """Whether all of the current request has arrived."""
+        return not self.cycle.more_body
 
     def hang_up(self) -> None:
         """Drop the connection at once. Closing it would wait for the client to read the rest."""
@@ -53,7 +69,30 @@ class TimedConnection(H11Protocol):
         if self._is_between_requests:
             self._is_between_requests = False
             self._headers_due = self._last_heard + self._silent_seconds
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        try:
+            # In pieces, so that the parser never holds much more than the limits allow.
+            for start in range(0, len(data), _PIECE_BYTES):
+                self._parse(data[start : start + _PIECE_BYTES])
+                if self._header_bytes > MOST_HEADER_BYTES:
+                    return self.send_400_response("The request's headers are too large.")
+                if len(self.pipeline) > MOST_PIPELINED_REQUESTS:
+                    return self.hang_up()
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.send_400_response("Invalid HTTP request received.")
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = 0
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         self._last_heard = monotonic()
@@ -75,6 +114,26 @@ class TimedConnection(H11Protocol):
             self.hang_up()
         else:
             super().shutdown()
+
+    def _parse(self, data: bytes) -> None:
+        """Parse some bytes, and pass over any offer of another protocol.
+
+        Java's client and `curl --http2` offer HTTP/2. The parser stops at such an offer, before
+        the body, so a new one is given the request without it.
+        """
+        while data:
+            self._header_bytes += len(data)
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                if (method := self.parser.get_method()) == b"CONNECT":
+                    raise
+                lines = [b"%s %s HTTP/1.1" % (method, self.url)]
+                offers = (b"upgrade", b"connection")
+                lines += [b": ".join(header) for header in self.headers if header[0] not in offers]
+                data = b"\r\n".join([*lines, b"", data[offer.args[0] :]])
+                self.parser = httptools.HttpRequestParser(self)
 
     def _check(self) -> None:
         """Hang up if the client is late, and set the timer for the next check."""

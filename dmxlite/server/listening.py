@@ -13,11 +13,10 @@ from dmxlite.server.settings import ServerSettings, in_url
 
 with needing("server", "dmxlite serve"):
     import uvicorn
-    from starlette.applications import Starlette
 
     from dmxlite.server.connections import KEEP_ALIVE_SECONDS, TimedConnection
     from dmxlite.server.memory import configure_process_memory
-    from dmxlite.server.web import application
+    from dmxlite.server.web import Application
 
 _SECONDS_TO_FINISH = 30
 
@@ -28,7 +27,7 @@ class Listener:
     The socket is bound at once, so that a port of 0 is known and a taken one is a plain error.
     """
 
-    def __init__(self, app: Starlette, settings: ServerSettings) -> None:
+    def __init__(self, app: Application, settings: ServerSettings) -> None:
         protocol: Any = partial(TimedConnection, settings.max_seconds)
         config = uvicorn.Config(
             app,
@@ -53,10 +52,11 @@ class Listener:
                 hint="each must be a PEM file, and the key must be the certificate's",
             ) from None
         self._server = uvicorn.Server(config)
-        app.state.is_stopping = lambda: self._server.should_exit
+        app.is_stopping = lambda: self._server.should_exit
         self._socket = _bound(settings.host, settings.port)
         scheme, port = "https" if settings.tls_cert else "http", self._socket.getsockname()[1]
-        self.url = f"{scheme}://{in_url(settings.host)}:{port}/xmla"
+        self.origin = f"{scheme}://{in_url(settings.host)}:{port}"
+        self.url = f"{self.origin}/xmla"
 
     def run(self) -> None:
         """Serve until `stop` is called, or until a signal comes if this is the main thread."""
@@ -68,10 +68,12 @@ class Listener:
 
 
 def serve(connection: dmxlite.Connection, settings: ServerSettings) -> None:
-    """Answer XMLA from this connection until the process is told to stop."""
-    listener = Listener(application(connection, settings, configure_process_memory()), settings)
+    """Answer XMLA and JSON from this connection until the process is told to stop."""
+    listener = Listener(Application(connection, settings, configure_process_memory()), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
-    logging.getLogger("dmxlite").info("serving XMLA at %s (%s)", listener.url, mode)
+    logging.getLogger("dmxlite").info(
+        "serving XMLA at %s and JSON at %s/v1/ (%s)", listener.url, listener.origin, mode
+    )
     listener.run()
 
 

@@ -7,7 +7,7 @@ from dataclasses import fields
 from dmxlite.server.settings import PASSWORD_VARIABLE, ServerSettings
 
 DESCRIPTION = f"""\
-Answer XMLA over HTTP from a catalog, on this machine and read-only unless told otherwise.
+Answer JSON and XMLA over HTTP from a catalog, on this machine and read-only unless told otherwise.
 To be reached from others it needs TLS, and a password in {PASSWORD_VARIABLE}."""
 
 

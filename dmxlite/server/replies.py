@@ -11,6 +11,7 @@ import dmxlite
 from dmxlite.common.markup import UNWRITABLE
 from dmxlite.errors import counted
 from dmxlite.server.requests import SOAP
+from dmxlite.server.sessions import OversizedResultError
 from dmxlite.server.settings import MEGABYTE
 from dmxlite.server.values import attribute, element_name, text, type_of
 
@@ -69,10 +70,7 @@ class ReplyContent:
             self._size += len(self._pieces[-1])
             self._replaced += replaced
             if self._size > self._most_mb * MEGABYTE:
-                raise dmxlite.OperationalError(
-                    f"the result is over the server's limit of {self._most_mb:g} MB",
-                    hint="select fewer rows or columns, or raise --max-result-mb",
-                )
+                raise OversizedResultError(self._most_mb)
 
     def reply(self, method: str, session_id: str | None, notices: list[str]) -> Reply:
         """Wrap the content in its envelope, with the notices as warnings."""

@@ -1,6 +1,5 @@
 """Answering XMLA requests, from bytes to bytes, with no knowledge of HTTP."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
@@ -30,13 +29,8 @@ class Service:
         try:
             run.check()
             return self._in_session(read_request(body), run)
-        except dmxlite.Error as error:
-            return fault(run.explained(error))
-        except MemoryError:
-            return fault(out_of_memory(self._settings))
-        except Exception as error:
-            logging.getLogger("dmxlite").exception("a request failed unexpectedly: %r", error)
-            return fault(dmxlite.InternalError("dmxlite failed unexpectedly"))
+        except Exception as failure:
+            return fault(run.explained(failure, self._settings))
 
     def _in_session(self, request: Request, run: Run) -> Reply:
         if "BeginSession" in request.headers:
@@ -73,14 +67,6 @@ class Service:
                         _rowset(request, table.schema, table.to_batches(), run)
                     )
         return reply_content.reply(request.name, key, notices)
-
-
-def out_of_memory(settings: ServerSettings) -> dmxlite.Error:
-    """Return the error for a request that was stopped for lack of memory."""
-    return dmxlite.OperationalError(
-        f"the request was stopped: those under way took over {settings.max_work_mb:g} MB of memory",
-        hint="ask for less or try again, or raise --max-work-mb",
-    )
 
 
 def _execute(

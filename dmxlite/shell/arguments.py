@@ -21,7 +21,7 @@ commands:
   run      run scripts, in order, on one catalog
   check    report every syntax error in scripts, and run nothing
   convert  print an SSAS project as DMX
-  serve    answer XMLA over HTTP"""
+  serve    answer JSON and XMLA over HTTP"""
 _EPILOG = """\
 examples:
   dmxlite run samples/targeted_mailing.dmx

@@ -72,6 +72,10 @@ class Terminal:
     def status(self, text: str, style: str | None = "dim") -> None:
         self._print(self._messages, self._filled(visible(text)), style)
 
+    def log(self, lines: str) -> None:
+        """Show lines of a log as they are, without wrapping them."""
+        self._print(self._messages, visible(lines, keep="\n") + "\n", None)
+
     def notice(self, text: str) -> None:
         self._print(self._messages, self._filled(visible(text)), "yellow")
 
@@ -125,7 +129,10 @@ class _StatusHandler(logging.Handler):
         self._terminal = terminal
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._terminal.status(record.getMessage())
+        if record.name == "dmxlite.requests":  # Whole lines, for programs to read too.
+            self._terminal.log(record.getMessage())
+        else:
+            self._terminal.status(record.getMessage())
 
 
 @cache

@@ -17,6 +17,7 @@ from dmxlite.server.settings import ServerSettings
 from dmxlite.syntax.parser import parse_statement
 from dmxlite.syntax.printer import format_node
 from tests.fuzzing.catalogs import Catalogs
+from tests.fuzzing.json_requests import Json
 from tests.fuzzing.mutations import TextMutator, XmlMutator
 from tests.fuzzing.seeds import CSV_FILES, project_scripts, xmla_requests
 from tests.fuzzing.verdicts import attempt
@@ -130,4 +131,6 @@ class Csv:
         ).fetchall()
 
 
-TARGETS = {kind.__name__.lower(): kind for kind in (Parser, Catalogs, Projects, Xmla, Pmml, Csv)}
+TARGETS = {
+    kind.__name__.lower(): kind for kind in (Parser, Catalogs, Projects, Xmla, Json, Pmml, Csv)
+}

@@ -15,6 +15,7 @@ _LATE_STEPS = {
     "catalogs": "dmxlite.algorithms.trees.model.TreeModel.content",
     "projects": "dmxlite.catalog.snapshots.Snapshot.putting",
     "xmla": "dmxlite.server.service.read_parameter",
+    "json": "dmxlite.api.predicting._plain",
     "pmml": "dmxlite.interop.pmml.model.ImportedModel.content",
     "csv": "dmxlite.catalog.snapshots.Snapshot.putting",
 }

@@ -54,6 +54,8 @@ class Reader(ExitStack):
     def command(self, line):
         line = line.removeprefix("uv run ").replace(" serve ", f" serve --port {XMLA_PORT} ")
         words = shlex.split(self.on_own_ports(line), comments=True)
+        if words[0] == "curl":
+            return self._output_of(words)
         assert words[0] in ("dmxlite", "dask"), f"cannot run, and is not exempt: {line}"
         if ready := SERVERS.get(tuple(words[:2])):
             return self._start(words, ready)
@@ -64,8 +66,11 @@ class Reader(ExitStack):
 
     def _finish(self, words):
         expanded = [each for word in words for each in _matching_files(word) or [word]]
+        return self._output_of([sys.executable, "-m", *expanded])
+
+    def _output_of(self, command):
         done = subprocess.run(
-            [sys.executable, "-m", *expanded],
+            command,
             input="",
             capture_output=True,
             encoding="utf-8",

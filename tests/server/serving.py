@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 
 from dmxlite.server.listening import Listener
 from dmxlite.server.settings import ServerSettings
-from dmxlite.server.web import application
+from dmxlite.server.web import Application
 
 XMLA = "urn:schemas-microsoft-com:xml-analysis"
 NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
@@ -21,7 +21,7 @@ PREDICT = "SELECT Bought FROM Buyers NATURAL PREDICTION JOIN (SELECT 'Ely' AS [H
 @contextmanager
 def serving(db, **options):
     settings = ServerSettings(port=0, **options)
-    listener = Listener(application(db, settings), settings)
+    listener = Listener(Application(db, settings), settings)
     thread = Thread(target=listener.run)
     thread.start()
     try:

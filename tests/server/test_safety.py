@@ -14,7 +14,7 @@ import trustme
 import dmxlite
 from dmxlite.server.listening import Listener
 from dmxlite.server.settings import ServerSettings
-from dmxlite.server.web import application
+from dmxlite.server.web import Application
 from tests.server.serving import (
     PREDICT,
     Answer,
@@ -150,7 +150,7 @@ def test_a_bad_certificate_or_a_taken_port_is_a_plain_error(db, client, tmp_path
         (ServerSettings(port=client.address[1]), "cannot listen"),
     ]:
         with pytest.raises(dmxlite.OperationalError, match=said):
-            Listener(application(db, settings), settings)
+            Listener(Application(db, settings), settings)
 
 
 def test_requests_and_results_are_limited_in_size(db):

@@ -13,7 +13,7 @@ from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.errors import InterfaceError
 from dmxlite.sources.frames import is_frame
 
-_PLAIN_TYPES = frozenset({int, float, str, bool, type(None)})
+PLAIN_TYPES = frozenset({int, float, str, bool, type(None)})
 
 _KINDS: tuple[tuple[tuple[type, ...], DataType], ...] = (
     ((bool, np.bool_), DataType.BOOLEAN),
@@ -36,14 +36,14 @@ def read_parameters(given: object) -> dict[str, object]:
         hint = f'write @{name} in the text and pass {{"{name}": {value}}}'
         raise InterfaceError("parameters are passed by name", hint=hint)
     return {
-        name.lower().removeprefix("@"): value if type(value) in _PLAIN_TYPES else _read(name, value)
+        name.lower().removeprefix("@"): value if type(value) in PLAIN_TYPES else _read(name, value)
         for name, value in given.items()
     }
 
 
 def is_scalar(value: object) -> bool:
     """Whether a parameter that has been read is a single value, rather than rows."""
-    return type(value) in _PLAIN_TYPES or isinstance(value, datetime)
+    return type(value) in PLAIN_TYPES or isinstance(value, datetime)
 
 
 def type_of(value: Scalar) -> DataType:

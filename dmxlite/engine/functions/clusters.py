@@ -15,8 +15,8 @@ from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType, constant
 from dmxlite.engine.query.batches import PredictionBatch, predicted
-from dmxlite.engine.query.prediction_scope import prediction_scope
-from dmxlite.errors import BindError, did_you_mean
+from dmxlite.engine.query.prediction_scope import PredictionScope, prediction_scope
+from dmxlite.errors import BindError, Span, did_you_mean
 from dmxlite.syntax import nodes
 
 MEMBERSHIPS = TableType(
@@ -129,9 +129,13 @@ def _case_likelihood(call: FunctionCall) -> Bound:
 
 
 def clusters_of(call: FunctionCall) -> Clusters:
+    """Return the clusters of the model that a call asks about."""
+    return clusters_in(prediction_scope(call), call.node.span)
+
+
+def clusters_in(scope: PredictionScope, span: Span) -> Clusters:
     """Return the clusters of the query's model, with any captions that UPDATE gave them."""
-    scope = prediction_scope(call)
-    model = capability(scope.model, Clusterer, "asking for a cluster", call.node.span)
+    model = capability(scope.model, Clusterer, "asking for a cluster", span)
     scope.reserve_cells(len(model.cluster_ids))
     renamed, ids = scope.model.captions, enumerate(model.cluster_ids)
     return Clusters(model, tuple(renamed.get(id_, cluster_caption(index)) for index, id_ in ids))

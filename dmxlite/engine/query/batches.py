@@ -39,7 +39,7 @@ class Join(FrameSource):
     def frames(self, monitor: Monitor, arguments: Arguments, first_row: int = 0) -> Iterator[Frame]:
         """Give the source's rows as frames. Errors number the rows from `first_row`."""
         self.unmapped.report(monitor)
-        most_rows = max(1, min(queries.BATCH_ROWS, _CELLS_PER_BATCH // self.cells_per_case))
+        most_rows = most_cases(self.cells_per_case)
         if isinstance(source := self.source, WrittenRows):
             for rows in source.sliced(most_rows):
                 yield self._written_frame(rows, arguments, first_row, monitor)
@@ -111,6 +111,11 @@ class PredictionBatch:
     def prediction(self, model: Predictor, target: int) -> Prediction:
         """Return the model's prediction of one target for these cases."""
         return self.once(target, lambda block: model.predict(block, target))
+
+
+def most_cases(cells_per_case: int) -> int:
+    """Return how many cases a batch may have, if each needs so many values at once."""
+    return max(1, min(queries.BATCH_ROWS, _CELLS_PER_BATCH // cells_per_case))
 
 
 def predicted(column_type: Type, ask: Callable[[PredictionBatch], Value]) -> Bound:
