@@ -1,7 +1,7 @@
 """A model's page: its facts, and a viewer for each kind of node that its content has.
 
 `_VIEWERS` lists them all. Those of forecasts, links, rules and networks are here, and the others in
-`groups.py` and `nodes.py`.
+`backtests.py`, `groups.py` and `nodes.py`.
 """
 
 from collections import defaultdict
@@ -18,6 +18,7 @@ from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.schema import DataType, is_predictable, spell
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Floats, Indices
+from dmxlite.reports.backtests import MOST_SERIES, back_test_view
 from dmxlite.reports.budget import Data, SizeBudget, Unrounded
 from dmxlite.reports.groups import chains_view, clusters_view, states_view
 from dmxlite.reports.nodes import content_view, trees_view
@@ -26,7 +27,6 @@ from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_gra
 from dmxlite.reports.viewers.networks import InputEffects, TargetNetwork, network_of
 
 _STEPS = 36
-_MOST_SERIES = 300
 _MOST_HISTORY = 1000
 _MOST_NODES = 40
 _MOST_LINKS = 200
@@ -61,7 +61,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
         }
 
     targets = np.flatnonzero(panel.names.is_target)
-    parts = map(described, targets[:_MOST_SERIES].tolist())
+    parts = map(described, targets[:MOST_SERIES].tolist())
     shown = budget.fill(parts, len(targets), "forecast", "of the charts")
     floored = forecast.is_floored[targets[: len(shown)]].any(axis=1)
     budget.monitor.count(np.count_nonzero(floored), "series", FLOORED, loss=None)
@@ -177,6 +177,7 @@ def _described(model: Predictor, network: TargetNetwork, budget: SizeBudget) -> 
 # In the order of their tabs: what each needs, and its share of the model's budget.
 _VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
     "forecasts": (forecasts_view, _SERIES_TYPES, 0.4),
+    "backTest": (back_test_view, _SERIES_TYPES, 0.15),
     "trees": (trees_view, TREE_TYPES, 0.45),
     "dependencies": (dependencies_view, DEPENDENT_TYPES, 0),
     "states": (states_view, (NodeType.PREDICTABLE_ATTRIBUTE,), 0.6),

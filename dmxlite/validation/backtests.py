@@ -1,6 +1,7 @@
 """Measure a forecaster from rolling origins: train on the past, and forecast what came next."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,37 +15,39 @@ from dmxlite.runtime.monitor import Monitor
 
 _NAMES = ("MAE", "RMSE", "sMAPE", "MASE", "Coverage")
 MEASURES = pa.schema(
-    {"Series": pa.string(), "Period": pa.int64(), "Points": pa.int64()}
+    {"ModelName": pa.string(), "Series": pa.string(), "Period": pa.int64(), "Points": pa.int64()}
     | dict.fromkeys(_NAMES, pa.float64())
 )
-_DEVIATIONS = 1.96
+NAIVE = "Seasonal naive"
+BAND = 0.025, 0.975  # The quantiles that bound a 95% interval.
 
 
-def back_test(model: Forecaster, horizon: int, origins: int, monitor: Monitor) -> pa.Table:
-    """Return the error measures of each predicted series, over all origins.
+class OriginForecast(NamedTuple):
+    """What was forecast from one origin, and what came true. The arrays are [series, step]."""
 
-    Origins are a slice apart, and the last is `horizon` slices from the end of each series.
+    cut: int  # The slices from the origin to the end of each series.
+    actual: Floats  # NaN where there is nothing to score.
+    means: Floats
+    lows: Floats
+    highs: Floats
+    naive: Floats
+    scales: Floats  # By series, as a column: what MASE divides by.
+
+
+def usual_horizon(cycles: Sequence[float], length: int) -> int:
+    """Return a horizon that suits a calendar and a history, such as 14 days or 13 weeks."""
+    cycle = round(cycles[0]) if cycles else 3
+    wanted = 2 * cycle if cycle < 10 else cycle if cycle < 50 else min(cycle // 4, 48)
+    return max(1, min(wanted, length // 6))
+
+
+def origin_cuts(panel: Panel, horizon: int, origins: int, spacing: int | None = None) -> range:
+    """Return how many slices each origin holds back, the latest origin first.
+
+    By default origins are a horizon apart, so that no value is scored twice. They move closer if
+    the earliest would otherwise leave under half of the longest series to train on.
     """
-    panel, targets = model.panel, np.flatnonzero(model.panel.names.is_target)
-    _require_length(panel, targets, horizon)
-    totals = {name: np.zeros(len(panel)) for name in _NAMES}
-    counts = {name: np.zeros(len(panel), dtype=np.int64) for name in _NAMES}
-    for terms in _terms_by_origin(model, horizon, origins, monitor):
-        for name, values in terms.items():
-            totals[name] += np.nansum(values, axis=1)
-            counts[name] += np.count_nonzero(~np.isnan(values), axis=1)
-    points = counts["MAE"][targets]
-    text = "not scored: too little came before, the value is a gap, or the model had no answer"
-    monitor.count(len(targets) * horizon * origins - points.sum(), "point", text, loss=None)
-
-    means = {name: totals[name] / np.maximum(counts[name], 1) for name in _NAMES}
-    means["RMSE"] = np.sqrt(means["RMSE"])
-    measures = [pa.array(means[name], mask=counts[name] == 0).take(targets) for name in _NAMES]
-    names = [panel.names[series] for series in targets.tolist()]
-    return pa.table([names, model.seasons[targets], points, *measures], schema=MEASURES)
-
-
-def _require_length(panel: Panel, targets: Indices, horizon: int) -> None:
+    targets = np.flatnonzero(panel.names.is_target)
     longest = int(targets[panel.lengths[targets].argmax()])
     if (length := int(panel.lengths[longest])) - horizon < FEWEST_POINTS:
         raise DataError(
@@ -52,38 +55,96 @@ def _require_length(panel: Panel, targets: Indices, horizon: int) -> None:
             f"{counted(horizon, 'slice')}: it has {length:,}, from {panel.spell_time(longest, 0)}",
             hint=f"choose a horizon that leaves at least {FEWEST_POINTS} to train on",
         )
+    spacing = spacing or max(1, min(horizon, (length // 2 - horizon) // max(origins - 1, 1)))
+    return range(horizon, length - FEWEST_POINTS + 1, spacing)[:origins]
 
 
-def _terms_by_origin(
-    model: Forecaster, horizon: int, origins: int, monitor: Monitor
-) -> Iterator[Mapping[str, Floats]]:
-    """Yield, for each origin, the terms [series, step] that each measure is the mean of.
-
-    A term is NaN where there is nothing to score.
-    """
+def forecasts_from(
+    model: Forecaster, horizon: int, cuts: range, monitor: Monitor
+) -> Iterator[OriginForecast]:
+    """Train afresh at each origin, and forecast with the known inputs that really followed."""
     panel = model.panel
-    cuts = range(horizon, min(horizon + origins, panel.lengths.max() - FEWEST_POINTS + 1))
-    is_floored = np.zeros(len(panel), dtype=np.bool_)
+    series, is_floored = np.arange(len(panel))[:, None], np.zeros(len(panel), dtype=np.bool_)
     for cut in cuts:
         earlier = model.without_last(cut, monitor.about(f"without the last {cut:,}"))
         forecast = earlier.forecast(horizon, monitor)
-        is_floored |= forecast.is_floored.any(axis=1)
-        # A series that is shorter than the cut has no forecast, so any values will do for it.
+        is_scored = (earlier.panel.lengths >= FEWEST_POINTS)[:, None] & ~np.isnan(forecast.means)
+        is_floored |= (forecast.is_floored & is_scored).any(axis=1)
         points = np.maximum(panel.offsets[1:, None] - cut + np.arange(horizon), 0)
-        actual = panel.values[points]
-        errors = np.abs(forecast.means - actual)
-        sizes = np.abs(forecast.means) + np.abs(actual)
-        within = errors <= _DEVIATIONS * forecast.deviations + 1e-12 * sizes  # Of rounding.
-        yield {
-            "MAE": errors,
-            "RMSE": errors**2,
-            "sMAPE": 200 * errors / np.where(sizes > 0, sizes, 1),
-            "MASE": errors / _naive_errors(earlier.panel, model.seasons)[:, None],
-            "Coverage": np.where(np.isnan(errors), np.nan, within),
-        }
+        yield OriginForecast(
+            cut,
+            np.where(is_scored, panel.values[points], np.nan),
+            forecast.means,
+            earlier.quantiles(forecast, series, BAND[0]),
+            earlier.quantiles(forecast, series, BAND[1]),
+            _seasonal_naive(earlier.panel, model.seasons, horizon),
+            _naive_errors(earlier.panel, model.seasons)[:, None],
+        )
     monitor.count(
         np.count_nonzero(is_floored & panel.names.is_target), "series", FLOORED, loss=None
     )
+
+
+def measures_of(model: Forecaster, name: str, forecasts: Iterable[OriginForecast]) -> pa.Table:
+    """Return a row of measures for each predicted series, and then one for its seasonal naive.
+
+    Both are scored on the same points.
+    """
+    panel, targets = model.panel, np.flatnonzero(model.panel.names.is_target)
+    totals = np.zeros((len(_NAMES), 2, len(panel)))  # The model's, and then the naive's.
+    counts = np.zeros(totals.shape, dtype=np.int64)
+    for forecast in forecasts:
+        for measure, terms in enumerate(_terms(forecast)):
+            totals[measure] += np.nansum(terms, axis=-1)
+            counts[measure] += np.count_nonzero(~np.isnan(terms), axis=-1)
+    means = (totals / np.maximum(counts, 1))[..., targets].reshape(len(_NAMES), -1)
+    points = counts[..., targets].reshape(means.shape)
+    means[_NAMES.index("RMSE")] **= 0.5
+    columns = [
+        [name] * len(targets) + [NAIVE] * len(targets),
+        [panel.names[series] for series in targets.tolist()] * 2,
+        np.tile(model.seasons[targets], 2),
+        points[0],
+        *(pa.array(mean, mask=count == 0) for mean, count in zip(means, points, strict=True)),
+    ]
+    return pa.table(columns, schema=MEASURES)
+
+
+def back_test(
+    model: Forecaster, name: str, horizon: int, origins: int, spacing: int | None, monitor: Monitor
+) -> pa.Table:
+    """Return the measures over all origins, with a notice of the points that were not scored."""
+    cuts = origin_cuts(model.panel, horizon, origins, spacing)
+    measures = measures_of(model, name, forecasts_from(model, horizon, cuts, monitor))
+    points = measures["Points"].to_numpy()[: len(measures) // 2]
+    text = "not scored: too little came before, the value is a gap, or the model had no answer"
+    monitor.count(len(points) * horizon * origins - points.sum(), "point", text, loss=None)
+    return measures
+
+
+def _terms(forecast: OriginForecast) -> Iterator[Floats]:
+    """Yield what each measure is the mean of, as [model or naive, series, step], or else NaN."""
+    actual, means = forecast.actual, np.stack([forecast.means, forecast.naive])
+    errors, sizes = np.abs(means - actual), np.abs(means) + np.abs(actual)
+    yield errors
+    yield errors**2
+    yield 200 * errors / np.where(sizes > 0, sizes, 1)
+    yield errors / forecast.scales
+    rounding = 1e-12 * sizes[0]
+    is_within = (forecast.lows - rounding <= actual) & (actual <= forecast.highs + rounding)
+    yield np.stack([np.where(np.isnan(actual), np.nan, is_within), np.full(actual.shape, np.nan)])
+
+
+def _seasonal_naive(panel: Panel, seasons: Indices, horizon: int) -> Floats:
+    """Repeat each series' last period, or its last value if it is shorter than that.
+
+    A gap takes the value before it.
+    """
+    places = np.arange(len(panel.values))
+    values = panel.values[np.maximum.accumulate(np.where(np.isnan(panel.values), 0, places))]
+    periods = np.where(seasons <= panel.lengths, seasons, 1)[:, None]
+    repeated = panel.offsets[1:, None] - periods + np.arange(horizon) % periods
+    return np.asarray(values[np.maximum(repeated, 0)])
 
 
 def _naive_errors(panel: Panel, seasons: Indices) -> Floats:

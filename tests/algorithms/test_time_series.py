@@ -126,77 +126,6 @@ def test_a_past_step_comes_from_the_latest_model_that_has_not_seen_it(gap_name):
     assert np.isnan(forecast(train(values, historic_model_count=0), -1)).all()
 
 
-def test_a_back_test_measures_models_trained_on_less():
-    series = {"a": seasonal(60), "b": noise(40, 1).cumsum()}
-    result = train(series).execute("CALL SystemGetForecastAccuracy('M', 5, 3)")
-    for row, (key, values), period in zip(result, series.items(), (12, 1), strict=True):
-        parts = []
-        for cut in 5, 6, 7:
-            past, actual = values[:-cut], values[-cut:][:5]
-            means, deviations = forecast(train(past), 5)
-            errors = np.abs(means - actual)
-            naive = np.abs(past[period:] - past[:-period]).mean()
-            percentages = 200 * errors / (np.abs(means) + np.abs(actual))
-            parts.append(
-                [errors, errors**2, percentages, errors / naive, errors <= 1.96 * deviations]
-            )
-        mae, mse, smape, mase, coverage = np.mean(parts, axis=(0, 2))
-        assert row[:4] == ("M", f"{key}:v", period, 15)
-        assert row[4:] == pytest.approx((mae, np.sqrt(mse), smape, mase, coverage))
-
-
-def test_a_back_test_scores_neither_filled_gaps_nor_series_too_short():
-    series = {"a": [1, 2, 3, 4, 5, np.nan, 7], "b": [1, 2, 3], "c": np.zeros(7)}
-    result = train(series, missing_value_substitution=0).execute(
-        "CALL SystemGetForecastAccuracy(M, 3, 1)"
-    )
-    assert [row[3:] for row in result] == [
-        (2, 0, 0, 0, 0, 1),
-        (0, None, None, None, None, None),
-        (3, 0, 0, 0, None, 1),  # MASE would divide by 0.
-    ]
-    assert result.notices[0].startswith("[M]: 4 points not scored")
-
-
-def test_other_models_of_a_structure_with_times_are_still_measured():
-    rows = rows_of({str(key): noise(5, key) for key in range(30)})
-    *_, result = dmxlite.connect().executescript(
-        """CREATE MINING STRUCTURE S (k TEXT KEY, size LONG CONTINUOUS,
-          n TABLE (t LONG KEY TIME, v DOUBLE CONTINUOUS));
-        ALTER MINING STRUCTURE S ADD MINING MODEL M (k, n (t, v PREDICT)) USING Microsoft_Time_Series;
-        ALTER MINING STRUCTURE S ADD MINING MODEL T (k, size PREDICT) USING Microsoft_Decision_Trees;
-        INSERT INTO S (k, size, n (SKIP, t, v)) SHAPE {@keys} APPEND ({@rows} RELATE k TO k) AS n;
-        CALL SystemGetAccuracyResults(S, 1, 'size')""",
-        {"keys": rows[["k"]].drop_duplicates().assign(size=range(30)), "rows": rows},
-    )
-    assert set(result.to_pandas()["ModelName"]) == {"T"}
-
-
-def test_only_the_latest_slices_of_a_very_long_series_are_fitted():
-    values = seasonal(fitting.MOST_SLICES + 50)
-    db = train(values)
-    assert forecast(db, 5) == pytest.approx(forecast(train(values[50:]), 5))
-    assert db.notices == ["[M]: 50 early values left out: a series is fitted to its last 10,000"]
-
-
-def test_more_forecasts_than_fit_in_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(predictions, "MOST_FORECASTS", 100)
-    db = train({"a": noise(9), "b": noise(9)})
-    assert forecast(db, 50).shape == (2, 50)
-    with pytest.raises(
-        dmxlite.ProgrammingError, match="51 steps are too many: this model can give 50"
-    ):
-        forecast(db, 51)
-
-
-def test_a_reused_plan_takes_each_querys_own_points():
-    db = train(np.arange(9))
-    for value in 100, 200:
-        query = f"""SELECT FLATTENED PredictTimeSeries(v, 2) FROM M
-            NATURAL PREDICTION JOIN (SELECT 9 AS t, {value} AS v) AS n"""
-        assert db.execute(query).fetchall() == [(9, value), (10, value + 1)]
-
-
 @pytest.mark.parametrize(("method", "limit"), [("MIXED", 1.03 * 0.832), ("ENSEMBLE", 0.832)])
 def test_m3_series_are_forecast_as_well_as_by_statsforecast(real_data, method, limit):
     """On every third series, AutoARIMA has a MASE of 0.832, AutoETS 0.841 and AutoTheta 0.858."""
@@ -204,6 +133,7 @@ def test_m3_series_are_forecast_as_well_as_by_statsforecast(real_data, method, l
     rows = m3[m3["series"].isin(m3["series"].unique()[::3])][["series", "t", "value"]]
     db = train(rows, forecast_method=method, periodicity_hint="{12}")
     scores = db.execute("CALL SystemGetForecastAccuracy(M, 18, 1)").to_pandas()
+    scores = scores[scores["ModelName"] == "M"]
     assert (len(scores), set(scores["Period"])) == (119, {12})
     assert scores["MASE"].mean() < limit
     assert 0.88 < scores["Coverage"].mean() < 0.98

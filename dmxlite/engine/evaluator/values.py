@@ -37,7 +37,7 @@ class TableType:
     # (function, argument, position): a call that a sub-select answers with that column.
     calls: tuple[tuple[str, str, int], ...] = ()
 
-    def answering(self, function: str, argument: str, answer: DataType | Heading) -> "TableType":
+    def answering(self, function: str, argument: str, answer: "Type | Heading") -> "TableType":
         """Return a type in which a sub-select's call of `function(argument)` reads a column.
 
         `answer` is one of the columns, or the type of a hidden one to add.

@@ -1,4 +1,4 @@
-"""PredictTimeSeries and Lag.
+"""PredictTimeSeries, PredictQuantile and Lag.
 
 A bare column of a forecasting model is also a forecast, so the table of steps is in
 `query/forecasts.py`, beside the scope that shares it.
@@ -6,21 +6,29 @@ A bare column of a forecasting model is also a forecast, so the table of steps i
 
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import limit_forecast_size
-from dmxlite.cases.schema import DataType
+from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.cases.series.roles import find_series_columns
+from dmxlite.cases.store import from_numbers
 from dmxlite.engine.binder.coercion import Operand
-from dmxlite.engine.binder.context import capability, whole_number
-from dmxlite.engine.binder.functions import FunctionCall, function, option_of
+from dmxlite.engine.binder.context import capability, converted, whole_number
+from dmxlite.engine.binder.functions import FunctionCall, function, option_of, without_predict
 from dmxlite.engine.binder.scopes import Scope
 from dmxlite.engine.evaluator.frames import Frame
-from dmxlite.engine.evaluator.values import Bound, computed
+from dmxlite.engine.evaluator.values import Bound, TableType, computed
 from dmxlite.engine.functions.browsing import model_of_cases
-from dmxlite.engine.query.forecasts import ForecastScope, SharedForecasts, StepTable
+from dmxlite.engine.query.forecasts import (
+    QUANTILE,
+    ForecastScope,
+    SharedForecasts,
+    StepCells,
+    StepTable,
+)
 from dmxlite.engine.query.prediction_scope import prediction_scope
 from dmxlite.errors import BindError, bracket, did_you_mean, placed_at
 from dmxlite.limits import MOST_STEPS
@@ -34,7 +42,7 @@ _of_series = partial(function, applies_to=lambda algorithm: algorithm.forecasts)
     "PredictTimeSeries",
     f"column [, n | first, last] [, {_EXTEND} | {_REPLACE}]",
     "A table of $TIME and the forecast, for the next n steps or a range of them. Negative steps "
-    "are in the past. In a sub-select, PredictStdev(column) gives each step's deviation.",
+    "are in the past. In a sub-select, PredictQuantile and PredictStdev answer for each step.",
     example="PredictTimeSeries(Quantity, 3)",
     query="SELECT {} AS Next FROM DemoForecast",
     gives_table=True,
@@ -58,6 +66,47 @@ def predict_time_series(call: FunctionCall) -> Bound:
         limit_forecast_size(len(model.panel), max(-steps.start, steps.stop))
     table = StepTable(model, columns, steps, _is_replacing(call, words, scope))
     return call.per_case(computed(table.type, SharedForecasts, table.rows))
+
+
+@_of_series(
+    QUANTILE,
+    "column, probability",
+    "The value that a forecast's step stays at or below with this probability, within the series' "
+    "bounds. It is of each step in a sub-select of PredictTimeSeries, and otherwise of the next.",
+    example="PredictQuantile(Quantity, 0.9)",
+    query="SELECT (SELECT $TIME, {} AS Stock\n  FROM PredictTimeSeries(Quantity, 3)) AS Next\n"
+    "FROM DemoForecast",
+)
+def _predict_quantile(call: FunctionCall) -> Bound:
+    scope = prediction_scope(call)
+    capability(scope.model, Forecaster, QUANTILE, call.node.span)
+    assert isinstance(scope, ForecastScope)
+    column, written = without_predict(call.arguments[0]), call.arguments[1]
+    scope.series_columns(column)
+    assert isinstance(column, nodes.Reference)
+    asked = QUANTILE.lower(), column.parts[-1].key
+    if asked not in scope.calls:
+        raise call.error(f"{QUANTILE} takes one of the table's columns, not the table", column)
+    if asked not in call.scope.calls:
+        raise BindError(
+            f"these rows are not the steps of a forecast of {column.parts[-1]}",
+            span=call.node.span,
+            hint=f"write (SELECT $TIME, {QUANTILE}(c, 0.9) FROM PredictTimeSeries(c, n))",
+        )
+    value = _constant(call, written, "a probability")
+    probability = converted(value, DataType.DOUBLE, written.span)
+    if not isinstance(probability, float) or not 0 < probability < 1:
+        raise call.error("the probability must be above 0 and below 1, such as 0.9", written)
+    steps = call.scope.calls[asked]
+    assert isinstance(steps.type, TableType)
+    data_type = steps.type.columns[0].type
+    assert isinstance(data_type, DataType)
+
+    def quantiles(cells: StepCells) -> pa.Array:
+        values = cells.model.quantiles(cells.forecast, cells.series, probability)
+        return from_numbers(values, data_type)
+
+    return Bound(data_type, lambda frame: steps.tables(frame).rows.compute(StepCells, quantiles))
 
 
 @_of_series(
@@ -103,10 +152,15 @@ def _steps(call: FunctionCall, arguments: Sequence[nodes.Expression]) -> range:
     return range(first - (first > 0), last + (last < 0))
 
 
-def _step(call: FunctionCall, node: nodes.Expression) -> int:
-    no_columns = Scope(context=call.scope.context, description="a number of steps")
+def _constant(call: FunctionCall, node: nodes.Expression, description: str) -> Scalar:
+    """Evaluate an argument that may read no column."""
+    no_columns = Scope(context=call.scope.context, description=description)
     operand = Operand(call.bind(node, no_columns), node.span)
-    value = operand.to_scalar().array(Frame({}, 1))[0].as_py()
+    return cast(Scalar, operand.to_scalar().array(Frame({}, 1))[0].as_py())
+
+
+def _step(call: FunctionCall, node: nodes.Expression) -> int:
+    value = _constant(call, node, "a number of steps")
     return whole_number(value, "a step", node.span, -MOST_STEPS, MOST_STEPS)
 
 

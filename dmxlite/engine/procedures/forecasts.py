@@ -17,13 +17,14 @@ from dmxlite.validation.backtests import MEASURES, back_test
 _MODEL = mining_model("model")
 _HORIZON = whole("horizon", 1, MOST_STEPS, called="the horizon")
 _ORIGINS = whole("origins", 1, MOST_ORIGINS, called="the number of origins")
-_SCHEMA = pa.schema([("ModelName", pa.string()), *MEASURES])
+_SPACING = whole("spacing", 1, MOST_STEPS, called="the spacing").optional(None)
 
 
 @procedure(
     "SystemGetForecastAccuracy",
-    [_MODEL, _HORIZON, _ORIGINS],
-    "Errors and interval coverage for each series, from models trained on less of its past.",
+    [_MODEL, _HORIZON, _ORIGINS, _SPACING],
+    "Errors and interval coverage for each series, from models trained on less of its past, "
+    "and the errors of a seasonal naive forecast.",
     example="SystemGetForecastAccuracy(DemoForecast, 3, 2)",
 )
 def _forecast_accuracy(arguments: Arguments) -> Rows:
@@ -31,10 +32,10 @@ def _forecast_accuracy(arguments: Arguments) -> Rows:
     forecaster = capability(model, Forecaster, "back-testing", arguments.span)
     horizon = arguments.read(_HORIZON)
     limit_forecast_size(len(forecaster.panel), horizon)
-    origins = arguments.read(_ORIGINS)
+    origins, spacing = arguments.read(_ORIGINS), arguments.read(_SPACING)
 
     def compute(monitor: Monitor) -> pa.Table:
-        measures = back_test(forecaster, horizon, origins, monitor.about(bracket(model.name)))
-        return measures.add_column(0, "ModelName", pa.repeat(model.name, len(measures)))
+        about = monitor.about(bracket(model.name))
+        return back_test(forecaster, model.name, horizon, origins, spacing, about)
 
-    return ComputedRows(_SCHEMA, compute)
+    return ComputedRows(MEASURES, compute)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from dmxlite.cases.series.roles import SeriesColumns, find_series_columns
 from dmxlite.cases.store import SourceColumn, count_capped, from_numbers
 from dmxlite.common.arrays import Indices
 from dmxlite.engine.binder.scopes import Named, Scope
-from dmxlite.engine.evaluator.frames import Frame, TableColumn
+from dmxlite.engine.evaluator.frames import Frame, TableColumn, Value
 from dmxlite.engine.evaluator.queries import Arguments, FrameSource
 from dmxlite.engine.evaluator.values import (
     Bound,
@@ -43,6 +43,7 @@ STEP_FUNCTIONS = {
     "PredictVariance": DataType.DOUBLE,
     "PredictNodeId": DataType.TEXT,
 }
+QUANTILE = "PredictQuantile"
 _STOPPED = "given NULL where the forecast is too uncertain; see INSTABILITY_SENSITIVITY"
 _TIME_TYPES = (DataType.LONG, DataType.DOUBLE, DataType.DATE)
 
@@ -108,8 +109,8 @@ class ForecastScope(PredictionScope):
         raise BindError(
             f"this function does not apply to {self.model}, which forecasts series",
             span=node.span,
-            hint="use PredictTimeSeries; PredictStdev, PredictVariance and PredictNodeId take "
-            "one of its columns",
+            hint="use PredictTimeSeries; PredictQuantile, PredictStdev, PredictVariance and "
+            "PredictNodeId take one of its columns",
         )
 
     def series_columns(self, node: nodes.Expression) -> Sequence[tuple[str, int]]:
@@ -309,11 +310,20 @@ class SeriesFrames(FrameSource):
         yield Frame.over(model.panel.names.key_count, SharedForecasts(model, new, monitor))
 
 
+class StepCells(NamedTuple):
+    """One column's forecast at each row of a `StepTable`, with each row's series."""
+
+    model: Forecaster
+    forecast: Forecast
+    series: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class StepTable:
     """The nested table of a forecast: `$TIME`, and an estimate of each column.
 
-    Hidden columns answer `STEP_FUNCTIONS` for each of those.
+    Hidden columns answer `STEP_FUNCTIONS` for each of those. PredictQuantile takes a further
+    argument, so its hidden column holds a table of one row, whose subject is a `StepCells`.
     """
 
     model: Forecaster
@@ -335,6 +345,8 @@ class StepTable:
         for function, answer in STEP_FUNCTIONS.items():
             for heading in shown:
                 table = table.answering(function, heading.name, answer)
+        for heading in shown:
+            table = table.answering(QUANTILE, heading.name, TableType((heading,)))
         return table
 
     def rows(self, forecasts: SharedForecasts) -> TableColumn:
@@ -346,7 +358,7 @@ class StepTable:
         ends = np.max([panel.ends[each] for each in series], axis=0)
         slices = (ends[:, None] + np.arange(self.steps.start, self.steps.stop)).ravel()
 
-        def load(position: int) -> pa.Array:
+        def load(position: int) -> Value:
             if position == 0:
                 return panel.timeline.times(keys, slices)
             kind, index = divmod(position - 1, len(series))
@@ -356,7 +368,13 @@ class StepTable:
                 forecasts.count_series(of_row[forecast.is_floored], FLOORED)
             if kind == 0 and (is_null := np.isnan(forecast.means)).any():
                 forecasts.count_series(of_row[is_null & (slices >= panel.ends[of_row])], _STOPPED)
-            return self._answer(forecast, (None, *STEP_FUNCTIONS)[kind], index, forecasts.monitor)
+            function = (None, *STEP_FUNCTIONS, QUANTILE)[kind]
+            if function != QUANTILE:
+                return self._answer(forecast, function, index, forecasts.monitor)
+            estimates = Frame.of(
+                len(of_row), lambda _: load(1 + index), StepCells(self.model, forecast, of_row)
+            )
+            return TableColumn(np.arange(len(of_row) + 1), estimates)
 
         return equal_tables(len(self.steps), panel.names.key_count, load)
 

@@ -12,6 +12,7 @@ const viewerTabs = (views) => ({
     ["Forecasts", forecastViewer],
     ["Model", (view) => seriesModel(view, views.trees)],
   ],
+  backTest: [["Back-test", backTestViewer]],
   trees: [
     [
       views.trees?.nodes.some((node) => node.parent || node.counts) ? "Tree" : "Formula",
