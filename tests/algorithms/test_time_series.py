@@ -126,6 +126,45 @@ def test_a_past_step_comes_from_the_latest_model_that_has_not_seen_it(gap_name):
     assert np.isnan(forecast(train(values, historic_model_count=0), -1)).all()
 
 
+def test_other_models_of_a_structure_with_times_are_still_measured():
+    rows = rows_of({str(key): noise(5, key) for key in range(30)})
+    *_, result = dmxlite.connect().executescript(
+        """CREATE MINING STRUCTURE S (k TEXT KEY, size LONG CONTINUOUS,
+          n TABLE (t LONG KEY TIME, v DOUBLE CONTINUOUS));
+        ALTER MINING STRUCTURE S ADD MINING MODEL M (k, n (t, v PREDICT)) USING Microsoft_Time_Series;
+        ALTER MINING STRUCTURE S ADD MINING MODEL T (k, size PREDICT) USING Microsoft_Decision_Trees;
+        INSERT INTO S (k, size, n (SKIP, t, v)) SHAPE {@keys} APPEND ({@rows} RELATE k TO k) AS n;
+        CALL SystemGetAccuracyResults(S, 1, 'size')""",
+        {"keys": rows[["k"]].drop_duplicates().assign(size=range(30)), "rows": rows},
+    )
+    assert set(result.to_pandas()["ModelName"]) == {"T"}
+
+
+def test_only_the_latest_slices_of_a_very_long_series_are_fitted():
+    values = seasonal(fitting.MOST_SLICES + 50)
+    db = train(values)
+    assert forecast(db, 5) == pytest.approx(forecast(train(values[50:]), 5))
+    assert db.notices == ["[M]: 50 early values left out: a series is fitted to its last 10,000"]
+
+
+def test_more_forecasts_than_fit_in_memory_are_refused(monkeypatch):
+    monkeypatch.setattr(predictions, "MOST_FORECASTS", 100)
+    db = train({"a": noise(9), "b": noise(9)})
+    assert forecast(db, 50).shape == (2, 50)
+    with pytest.raises(
+        dmxlite.ProgrammingError, match="51 steps are too many: this model can give 50"
+    ):
+        forecast(db, 51)
+
+
+def test_a_reused_plan_takes_each_querys_own_points():
+    db = train(np.arange(9))
+    for value in 100, 200:
+        query = f"""SELECT FLATTENED PredictTimeSeries(v, 2) FROM M
+            NATURAL PREDICTION JOIN (SELECT 9 AS t, {value} AS v) AS n"""
+        assert db.execute(query).fetchall() == [(9, value), (10, value + 1)]
+
+
 @pytest.mark.parametrize(("method", "limit"), [("MIXED", 1.03 * 0.832), ("ENSEMBLE", 0.832)])
 def test_m3_series_are_forecast_as_well_as_by_statsforecast(real_data, method, limit):
     """On every third series, AutoARIMA has a MASE of 0.832, AutoETS 0.841 and AutoTheta 0.858."""

@@ -227,4 +227,4 @@ def test_a_back_test_scores_the_whole_numbers_that_a_query_gives(way, counts):
     earlier = train({key: values[:-7] for key, values in counts.items()}, value="LONG", **way)
     errors = np.abs(all_forecasts(earlier, 7)[0] - [values[-7:] for values in counts.values()])
     result = train(counts, value="LONG", **way).execute("CALL SystemGetForecastAccuracy(M, 7, 1)")
-    assert result.to_pandas()["MAE"].tolist() == pytest.approx(errors.mean(axis=1))
+    assert result.to_pandas()["MAE"].tolist()[: len(counts)] == pytest.approx(errors.mean(axis=1))

@@ -20,7 +20,9 @@ _STEPS = """SELECT FLATTENED (SELECT v, PredictQuantile(v, 0.025), PredictQuanti
 def test_a_back_test_measures_models_trained_on_less(arguments, cuts, value):
     values = seasonal(72).round() if value == "LONG" else seasonal(72)
     settings = {"value": value, "periodicity_hint": "{12}", "maximum_series_value": 134}
-    own, naive = train(values, **settings).execute(f"CALL SystemGetForecastAccuracy(M, {arguments})")
+    own, naive = train(values, **settings).execute(
+        f"CALL SystemGetForecastAccuracy(M, {arguments})"
+    )
     terms = {"M": [], "Seasonal naive": []}
     covered = []
     for cut in cuts:
@@ -29,7 +31,9 @@ def test_a_back_test_measures_models_trained_on_less(arguments, cuts, value):
         covered.append((lows <= actual) & (actual <= highs))
         for name, guesses in zip(terms, (means, past[-12:][:5]), strict=True):
             errors, scale = np.abs(guesses - actual), np.abs(past[12:] - past[:-12]).mean()
-            terms[name].append([errors, errors**2, 200 * errors / (guesses + actual), errors / scale])
+            terms[name].append(
+                [errors, errors**2, 200 * errors / (guesses + actual), errors / scale]
+            )
     for row, (name, parts) in zip((own, naive), terms.items(), strict=True):
         mae, mse, smape, mase = np.mean(parts, axis=(0, 2))
         assert row[:4] == (name, "a:v", 12, 5 * len(cuts))

@@ -22,6 +22,10 @@ from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 ZEROS_FILLED = "filled in with 0 by MISSING_VALUE_SUBSTITUTION"
+_ONLY_LEADS = (
+    "has no effect on the same slice, and counts only where ARTXP finds that it leads a series; "
+    "if its future values are known, mark it REGRESSOR"
+)
 
 
 def encode_series(
@@ -63,6 +67,9 @@ def encode_series(
     if known:
         panel = replace(panel, inputs=rows.known_inputs(slices[:, None] - starts[rows.series]))
         _report_inputs(panel, monitor)
+    for column in columns:
+        if not column.is_target:
+            monitor.notice(f"{bracket(column.name)} {_ONLY_LEADS}", loss=None)
     _fill_skipped_hours(panel, monitor)
     return panel
 

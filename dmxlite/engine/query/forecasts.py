@@ -367,7 +367,10 @@ class StepTable:
             if kind == 0 and forecast.is_floored.any():
                 forecasts.count_series(of_row[forecast.is_floored], FLOORED)
             if kind == 0 and (is_null := np.isnan(forecast.means)).any():
-                forecasts.count_series(of_row[is_null & (slices >= panel.ends[of_row])], _STOPPED)
+                unanswered = of_row[is_null & (slices >= panel.ends[of_row])]
+                is_empty = panel.lengths[unanswered] == 0
+                forecasts.count_series(unanswered[~is_empty], _STOPPED)
+                forecasts.count_series(unanswered[is_empty], "given NULL for having no values")
             function = (None, *STEP_FUNCTIONS, QUANTILE)[kind]
             if function != QUANTILE:
                 return self._answer(forecast, function, index, forecasts.monitor)
