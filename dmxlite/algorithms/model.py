@@ -37,6 +37,7 @@ from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
+    from dmxlite.algorithms.equations import Equation
     from dmxlite.algorithms.explain.explainer import Explainer
     from dmxlite.algorithms.forms.scorings import RuleSet, Scoring
 
@@ -149,6 +150,14 @@ class Layered(Model):
     @abstractmethod
     def weights(self, target: int) -> TargetWeights:
         """Return the weights that lead to one of `layered_targets`."""
+
+
+class Regressor(Model):
+    """A model that may be a weighted sum of its inputs, and can then list the weights."""
+
+    @abstractmethod
+    def equations(self) -> list[Equation]:
+        """Return an equation for each target that was learnt, or raise NotSupportedError."""
 
 
 class NodeSorter(Model):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dmxlite.algorithms.algorithm import Algorithm, Example
-from dmxlite.algorithms.model import NodeSorter, Portable, Predictor
+from dmxlite.algorithms.model import NodeSorter, Portable, Predictor, Regressor
 from dmxlite.algorithms.parameters import parameter
 from dmxlite.algorithms.trees.declaration import TreeParameters
 from dmxlite.cases.schema import ContentType
@@ -30,7 +30,7 @@ LINEAR_REGRESSION = Algorithm(
     description="Estimates a number by least squares, from the inputs that help to explain it.",
     parameters=LinearParameters,
     content_types=frozenset({ContentType.KEY, ContentType.CONTINUOUS, ContentType.WEIGHT}),
-    capabilities=(Predictor, NodeSorter, Portable),
+    capabilities=(Predictor, NodeSorter, Portable, Regressor),
     trainer="dmxlite.algorithms.linear.train:train",
     predicts_tables=False,
     example=Example("Demo", "Id, Age, Income PREDICT", "Income"),

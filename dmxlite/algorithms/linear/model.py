@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.equations import Equation
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.formulas import check_terms, formula_estimate
 from dmxlite.algorithms.linear.content import content_of, term_names
 from dmxlite.algorithms.linear.regression import FormulaEvaluator, Regression
-from dmxlite.algorithms.model import NodeSorter, Portable, target_state_count
+from dmxlite.algorithms.model import NodeSorter, Portable, Regressor, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction
 from dmxlite.algorithms.viewer_data import InputGain, NodeEstimate
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
+class LinearModel(PerTargetModel[Regression], NodeSorter, Portable, Regressor):
     """A least-squares formula for each target."""
 
     regressions: tuple[Regression, ...]
@@ -38,6 +39,9 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable):
 
     def content(self) -> Content:
         return content_of(self.attributes, self.regressions)
+
+    def equations(self) -> list[Equation]:
+        return [regression.equation(self.attributes) for regression in self.regressions]
 
     def node_estimates(self) -> dict[str, NodeEstimate]:
         return {

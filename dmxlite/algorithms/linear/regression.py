@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from dmxlite.algorithms.deviations import ErrorSlope
+from dmxlite.algorithms.equations import NUMBER, Equation
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.predictions import leaf_probabilities
 from dmxlite.cases.attributes import Attributes
@@ -49,6 +50,18 @@ class Regression:
         if self.error_slope:
             return self.error_slope.variances(usual, estimates)
         return np.broadcast_to(usual, len(estimates))
+
+    def equation(self, attributes: Attributes) -> Equation:
+        """Return the formula as an equation, without any forced term that it could not use."""
+        formula, used = self.formula, self.formula.coefficients != 0
+        is_presence, owners = np.divmod(formula.regressors[used], len(attributes))
+        return Equation(
+            target=self.target,
+            attributes=owners,
+            states=np.where(is_presence, 1, NUMBER),
+            means=np.where(is_presence, 0, formula.means[used]),
+            coefficients=np.r_[formula.intercept, formula.coefficients[used]][:, None],
+        )
 
     @property
     def node_id(self) -> str:

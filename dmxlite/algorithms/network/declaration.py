@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
-from dmxlite.algorithms.model import Layered, Portable, Predictor
+from dmxlite.algorithms.model import Layered, Portable, Predictor, Regressor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 
@@ -59,7 +59,7 @@ NEURAL_NETWORK = Algorithm(
     description="A network with one hidden layer, for discrete and continuous targets.",
     parameters=NetworkParameters,
     content_types=MIXED_CONTENT | WEIGHTS,
-    capabilities=(Predictor, Portable, Layered),
+    capabilities=(Predictor, Portable, Layered, Regressor),
     trainer="dmxlite.algorithms.network.train:train",
     gives_node_ids=False,
 )
@@ -69,7 +69,7 @@ LOGISTIC_REGRESSION = Algorithm(
     description="A weighted sum of the inputs for each state of a target, or for its value.",
     parameters=LogisticParameters,
     content_types=MIXED_CONTENT | WEIGHTS,
-    capabilities=(Predictor, Portable, Layered),
+    capabilities=(Predictor, Portable, Layered, Regressor),
     trainer="dmxlite.algorithms.network.train:train",
     gives_node_ids=False,
 )

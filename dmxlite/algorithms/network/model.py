@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.content import Content
+from dmxlite.algorithms.equations import Equation
 from dmxlite.algorithms.explain.explainer import Explainer
-from dmxlite.algorithms.model import Layered, Portable, target_state_count
+from dmxlite.algorithms.model import Layered, Portable, Regressor, target_state_count
 from dmxlite.algorithms.network.content import content_of, target_weights
+from dmxlite.algorithms.network.equations import equation_of
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.forward_pass import Network
 from dmxlite.algorithms.network.outputs import NumberOutput, Output
@@ -21,6 +23,7 @@ from dmxlite.algorithms.viewer_data import TargetWeights
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_rising, require_shape
 from dmxlite.common.arrays import Floats, Indices
+from dmxlite.errors import NotSupportedError
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.forms.scorings import Scoring
@@ -38,7 +41,7 @@ class NetworkPart(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered):
+class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered, Regressor):
     """The networks of all the targets that were learnt, and the inputs that they read."""
 
     inputs: Indices
@@ -51,6 +54,14 @@ class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered):
 
     def content(self) -> Content:
         return content_of(self._features, self.networks)
+
+    def equations(self) -> list[Equation]:
+        if any(network.hidden_count for network in self.networks):
+            raise NotSupportedError(
+                "a network with a hidden layer has no coefficients",
+                hint="use Microsoft_Logistic_Regression, or SystemGetAttributeImportance",
+            )
+        return [equation_of(self._features, *part) for part in self.parts()]
 
     def parts(self) -> list[NetworkPart]:
         return [

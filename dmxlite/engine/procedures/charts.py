@@ -13,6 +13,7 @@ from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Argument, Arguments, Declaration, number, whole
 from dmxlite.engine.procedures.datasets import Sampler
 from dmxlite.engine.procedures.models_under_test import (
+    CONFIDENCE,
     DATA_SET,
     MODELS,
     STATE,
@@ -43,7 +44,6 @@ _CAMPAIGN = (
 )
 _MAX_POINTS = whole("max_points", 2, MOST_SCATTER_POINTS).optional(curves.MOST_POINTS)
 _BINS = whole("bins", 1, MOST_CALIBRATION_BINS, called="the number of bins").optional(curves.BINS)
-_CONFIDENCE = number("confidence", called="the confidence").optional(0.95)
 _Series: TypeAlias = tuple[str, pa.Table]
 _Draw: TypeAlias = Callable[[Sequence[Evaluation], Monitor], Iterable[_Series]]
 
@@ -213,7 +213,7 @@ def _calibration(arguments: Arguments) -> Rows:
 
 @procedure(
     "SystemGetModelComparison",
-    [*_CHART, STATE, _CONFIDENCE],
+    [*_CHART, STATE, CONFIDENCE],
     "For each pair of models, the difference in each measure and its confidence interval.",
     example="SystemGetModelComparison(Demo, DemoTree, DemoBayes, 2, 'Bought')",
 )
@@ -225,9 +225,7 @@ def _comparison(arguments: Arguments) -> Rows:
         )
     if len({each.asked.position for each in chart.tested_models}) > 1:
         raise arguments.error("either all of the models need a state, or none")
-    confidence = arguments.read(_CONFIDENCE)
-    if not 0 < confidence < 1:
-        raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
+    confidence = arguments.read(CONFIDENCE)
     schema = pa.schema([("OtherModelName", pa.string()), *DIFFERENCES])
 
     def draw(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:

@@ -21,12 +21,12 @@ from dmxlite.engine.procedures.models_under_test import (
     STRUCTURE,
     TARGET,
     THRESHOLD,
+    masks_of,
     read_models_under_test,
     store_to_fold,
 )
 from dmxlite.engine.procedures.registry import procedure
 from dmxlite.engine.procedures.targets import declared_name
-from dmxlite.engine.query.filters import filter_masks
 from dmxlite.errors import BindError, bracket, did_you_mean
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
@@ -155,7 +155,7 @@ def _recommenders(arguments: Arguments) -> _Entrants:
         table = _find_table(model, name)
         assert table is not None
         question = Question(TargetColumn(table.key, table))
-        masks = filter_masks(model, choice.structure, arguments.context)
+        masks = masks_of(model, arguments.context)
         tested_models.append(ModelUnderTest(model, model.name, question, name, masks=masks))
     return BasketContest(arguments.read(_COUNT)), tested_models
 

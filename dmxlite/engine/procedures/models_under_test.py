@@ -106,6 +106,12 @@ def _take_threshold(arguments: Arguments) -> float | None:
     return threshold
 
 
+def _take_confidence(arguments: Arguments) -> float:
+    if not 0 < (confidence := arguments.take_number("the confidence")) < 1:
+        raise arguments.error("the confidence must be between 0 and 1, such as 0.95")
+    return confidence
+
+
 STRUCTURE = Argument("structure", _take_structure)
 MODELS = Argument("model ...", _take_models, is_skippable=True)
 DATA_SET = Argument("data_set", _take_data_set)
@@ -114,6 +120,7 @@ MAX_CASES = Argument("max_cases", _take_max_cases)
 OPTIONAL_MAX_CASES = MAX_CASES.optional(0)
 TARGET = text("'target'", called="the target")
 STATE = value("state", called="the state").optional(None)
+CONFIDENCE = Argument("confidence", _take_confidence).optional(0.95)
 THRESHOLD = Argument("threshold", _take_threshold).optional(None)
 
 
@@ -153,7 +160,7 @@ def clusterings_under_test(choice: ModelChoice, context: Context) -> list[ModelU
     ]
     if not models:
         raise BindError(f"{choice.structure} has no clustering model", span=choice.span)
-    return [ModelUnderTest(model, model.name, masks=_masks(model, context)) for model in models]
+    return [ModelUnderTest(model, model.name, masks=masks_of(model, context)) for model in models]
 
 
 def read_models_under_test(
@@ -179,12 +186,13 @@ def read_models_under_test(
         given, span = (listed.state, listed.span) if has_own_state else (state, arguments.span)
         question = Question(target, read_state(given, target, model, store, span))
         spelt = None if question.state is None else spell(given)
-        masks = _masks(model, arguments.context)
+        masks = masks_of(model, arguments.context)
         tested_models.append(ModelUnderTest(model, model.name, question, attribute, spelt, masks))
     return _told_apart(tested_models)
 
 
-def _masks(model: MiningModel, context: Context) -> FilterMasks:
+def masks_of(model: MiningModel, context: Context) -> FilterMasks:
+    """Return what passes a model's filters, of its own structure's cases."""
     return filter_masks(model, context.snapshot.structure_of(model), context)
 
 
