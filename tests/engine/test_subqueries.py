@@ -40,6 +40,11 @@ def db():
         ("SELECT (SELECT Age FROM People.CASES WHERE Id = 9) IS NULL", [(True,)]),
         ("SELECT EXISTS (SELECT * FROM People.CASES WHERE Age > 99)", [(True,)]),
         ("SELECT EXISTS (SELECT * FROM People.CASES WHERE Age > 100)", [(False,)]),
+        (
+            "SELECT FLATTENED (SELECT COUNT(*) FROM PredictExplanation(Spend, (SELECT 1))) "
+            "FROM Line NATURAL PREDICTION JOIN (SELECT 30 AS Age) AS t",
+            [(1,)],
+        ),
         ("SELECT 1 + (SELECT 2), 1 + (SELECT 2.5)", [(3, 3.5)]),
         ("SELECT (SELECT COUNT(*) FROM $SYSTEM.DMSCHEMA_MINING_MODELS)", [(1,)]),
         (

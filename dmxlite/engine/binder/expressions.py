@@ -19,7 +19,12 @@ from dmxlite.engine.binder.functions import bind_call, is_aggregate
 from dmxlite.engine.binder.grouping import GroupScope, group_scope, is_grouped
 from dmxlite.engine.binder.parameters import type_of
 from dmxlite.engine.binder.scopes import Named, Scope, table_scope
-from dmxlite.engine.binder.subqueries import bind_exists, bind_value, stands_alone
+from dmxlite.engine.binder.subqueries import (
+    bind_exists,
+    bind_value,
+    stands_alone,
+    with_values_written,
+)
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.tables import Clauses, sub_select
@@ -50,7 +55,7 @@ def bind_expression(node: nodes.Expression, scope: Scope) -> Bound:
         case nodes.Reference():
             return scope.resolve(node)
         case nodes.Function():
-            return bind_call(node, scope, bind_expression)
+            return bind_call(with_values_written(node, scope), scope, bind_expression)
         case nodes.Signed():
             sign = nodes.Literal(-1 if node.operator == "-" else 1, span=node.span)
             return _arithmetic(

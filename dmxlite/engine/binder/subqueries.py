@@ -4,6 +4,8 @@ Each is run once, while its statement is bound, and is a constant from then on. 
 nested table differs from row to row, and `expressions.py` binds it.
 """
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from dmxlite.cases.schema import DataType
@@ -56,6 +58,23 @@ def bind_exists(node: nodes.Select, scope: Scope) -> Constant:
         batches = _rows(node, scope).batches(scope.context.monitor)
         known[node, "exists"] = constant(any(map(len, batches)), DataType.BOOLEAN)
     return known[node, "exists"]
+
+
+def with_values_written(call: nodes.Function, scope: Scope) -> nodes.Function:
+    """Write in the whole numbers and texts that a call's sub-selects give.
+
+    Some arguments, such as the number of items to recommend, must be literals.
+    """
+
+    def written(node: nodes.Expression) -> nodes.Expression:
+        if not isinstance(node, _Subquery):
+            return node
+        if isinstance(node, nodes.Select) and not stands_alone(node, scope):
+            return node
+        value = bind_value(node, scope).value
+        return nodes.Literal(value, span=node.span) if isinstance(value, int | str) else node
+
+    return replace(call, arguments=tuple(map(written, call.arguments)))
 
 
 def _names_table(reference: nodes.Reference, scope: Scope) -> bool:
