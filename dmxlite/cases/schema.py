@@ -136,6 +136,14 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """The least probability at which one state of a target is predicted."""
+
+    state: Scalar  # For a bucket, any value in it.
+    probability: float
+
+
+@dataclass(frozen=True)
 class ModelColumn:
     """A structure's column under a model's name, with the model's flags set on `column`."""
 
@@ -143,6 +151,7 @@ class ModelColumn:
     column: Column
     is_input: bool = True
     is_target: bool = False
+    threshold: Threshold | None = None
 
     @cached_property
     def renamed(self) -> Column:

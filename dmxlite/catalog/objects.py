@@ -108,6 +108,14 @@ class MiningModel:
         return {each.name.lower(): each for each in self.columns}
 
     @property
+    def columns_without_thresholds(self) -> tuple[ModelColumn | ModelTable, ...]:
+        """The model's columns as they were before any SET THRESHOLD."""
+        return tuple(
+            replace(used, threshold=None) if isinstance(used, ModelColumn) else used
+            for used in self.columns
+        )
+
+    @property
     def is_filtered(self) -> bool:
         return bool(self.case_filter or self.row_filters)
 

@@ -7,8 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from dmxlite.algorithms.forms.scorings import Scoring
+import numpy as np
+
+from dmxlite.algorithms.forms.scorings import Scoring, Shares, TreeForm, TreeNode
 from dmxlite.algorithms.model import Clusterer, Portable
+from dmxlite.algorithms.predictions import Prediction
+from dmxlite.algorithms.thresholds import coded_threshold, predicted_states
 from dmxlite.cases.attributes import Fences, fences_of
 from dmxlite.cases.schema import Column, ModelColumn
 from dmxlite.catalog.objects import MiningModel
@@ -40,13 +44,36 @@ def scorings_of(model: MiningModel) -> list[Scoring]:
         )
     scorings = model.trained.scorings()
     return [
-        _captioned(scoring, model) if scoring.finds_clusters else scoring for scoring in scorings
+        _captioned(scoring, model) if scoring.finds_clusters else _with_threshold(scoring, model)
+        for scoring in scorings
     ]
 
 
 def _captioned(scoring: Scoring, model: MiningModel) -> Scoring:
     ids = cast(Clusterer, model.trained).cluster_ids
     return replace(scoring, states=tuple(map(model.captions.get, ids, scoring.states)))
+
+
+def _with_threshold(scoring: Scoring, model: MiningModel) -> Scoring:
+    """Return the scoring with its target's threshold, which in a tree decides each node's state."""
+    used = model.columns_by_key[scoring.name.lower()]
+    assert model.trained is not None and isinstance(used, ModelColumn)
+    attributes, threshold = model.trained.attributes, used.threshold
+    target = [field.name for field in attributes.dense].index(scoring.name)
+    if not (coded := coded_threshold(threshold, attributes, target)):
+        return scoring
+    if not isinstance(scoring.form, TreeForm):
+        return replace(scoring, threshold=coded)
+
+    def decided(node: TreeNode) -> TreeNode:
+        if not isinstance(shares := node.outcome, Shares):
+            return node
+        chances = np.array([[0, *shares.probabilities]])
+        prediction = Prediction(probability=chances, support=chances)
+        [state] = predicted_states(prediction, attributes, target, threshold).tolist()
+        return replace(node, outcome=replace(shares, state=state))
+
+    return replace(scoring, form=TreeForm(tuple(map(decided, scoring.form.nodes))))
 
 
 def flat_columns(model: MiningModel) -> dict[str, Column]:

@@ -279,6 +279,7 @@ _FIELDS = {
     "source_options": "options",
     "split": "split",
     "sql_format": "format",
+    "threshold_column": "column",
 }
 
 _WRAPPERS = (
@@ -320,6 +321,8 @@ _MAKERS: dict[str, Maker] = {
     "delete": n.Delete,
     "drop": _kind_first(n.Drop),
     "update": n.Update,
+    "set_threshold": n.SetThreshold,
+    "threshold_column": lambda name, span: name,
     "rename": _kind_first(n.Rename),
     "use": n.Use,
     "restore": _restore,

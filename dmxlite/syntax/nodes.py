@@ -534,6 +534,16 @@ class Update(Node):
 
 
 @node
+class SetThreshold(Node):
+    """`ALTER MINING MODEL model SET THRESHOLD probability [FOR [column =] state]`"""
+
+    model: Name
+    probability: Literal | Parameter
+    state: Literal | Parameter | None = None
+    column: Name | None = None
+
+
+@node
 class Rename(Node):
     """`RENAME MINING kind name TO new_name`"""
 
@@ -647,6 +657,7 @@ Statement: TypeAlias = (
     | Delete
     | Drop
     | Update
+    | SetThreshold
     | Rename
     | Export
     | Import

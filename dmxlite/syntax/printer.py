@@ -80,6 +80,13 @@ def _clauses(node: n.Statement) -> Sequence[str]:
                 clause(f"SET {format_name(node.column)} =", node.value),
                 clause("WHERE", node.where),
             ]
+        case n.SetThreshold():
+            column = f"{format_name(node.column)} =" if node.column else ""
+            return [
+                f"ALTER {_object('MODEL', node.model)}",
+                clause("SET THRESHOLD", node.probability),
+                clause(words("FOR", column), node.state),
+            ]
         case n.Rename():
             return [f"RENAME {_object(node.kind, node.name)}", f"TO {format_name(node.new_name)}"]
         case n.Export():

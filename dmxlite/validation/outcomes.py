@@ -12,11 +12,20 @@ import pyarrow as pa
 
 from dmxlite.algorithms.model import Model, Predictor
 from dmxlite.algorithms.predictions import given_known
+from dmxlite.algorithms.thresholds import predicted_states
 from dmxlite.cases.attributes import UNSEEN, Attributes, DiscreteCoding, Existence, Field, Numbers
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.encoder import Encoder, code_numbers, recoding
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell, state_key
+from dmxlite.cases.schema import (
+    ContentType,
+    ModelColumn,
+    ModelTable,
+    Scalar,
+    Threshold,
+    spell,
+    state_key,
+)
 from dmxlite.cases.splits import SplitColumn
 from dmxlite.cases.store import Coded, NestedRows, Stored, to_numbers
 from dmxlite.cases.weights import scaled_weights, weights_at
@@ -283,7 +292,9 @@ def score(
         actual = actual_states(values, field.coding)
         possible = range(0 if target.is_existence else 1, field.coding.state_count)
         asked = tuple(map(actual.code, states))
-        outcomes = _classify(model, index, cases, rows, actual, possible, asked, monitor)
+        outcomes = _classify(
+            model, index, cases, rows, actual, possible, asked, target.column.threshold, monitor
+        )
         known = outcomes.actual >= possible.start
         why = "in a state that the model lacks, which it gives no chance"
         monitor.count(np.count_nonzero(outcomes.actual >= possible.stop), "case", why, loss=None)
@@ -314,6 +325,7 @@ def _classify(
     actual: ActualStates,
     possible: range,
     asked: tuple[int, ...],
+    threshold: Threshold | None,
     monitor: Monitor,
 ) -> Classified:
     predicted, chances = np.empty(len(rows), dtype=np.int64), np.empty((2 + len(asked), len(rows)))
@@ -321,9 +333,11 @@ def _classify(
     def answer(chunk: slice) -> None:
         monitor.check()
         prediction = model.predict(cases[chunk].block(), index)
-        predicted[chunk] = likeliest = prediction.likeliest(with_missing=0 in possible)
+        predicted[chunk] = chosen = predicted_states(
+            prediction, model.attributes, index, threshold, with_missing=0 in possible
+        )
         prediction = given_known(prediction, model.attributes, index)
-        wanted = actual.codes[chunk], likeliest, *(np.full(len(likeliest), code) for code in asked)
+        wanted = actual.codes[chunk], chosen, *(np.full(len(chosen), code) for code in asked)
         for row, states in zip(chances, wanted, strict=True):
             is_modelled = (states != UNSEEN) & (states < possible.stop)
             row[chunk] = prediction.at(prediction.probability, states * is_modelled) * is_modelled

@@ -83,6 +83,7 @@ INSERT OR REPLACE INTO Towns (Id, Size, Town, County)
   (SELECT 1, 'small', 'Leek', 'Staffs' UNION SELECT 2, 'large', 'York', 'Yorks');
 CREATE MINING MODEL Blanks (Id LONG KEY, Size TEXT DISCRETE, Town TEXT DISCRETE PREDICT)
   USING Microsoft_Association_Rules;
+ALTER MINING MODEL Blanks SET THRESHOLD 0.3 FOR 'Leek';
 INSERT INTO Blanks (Id, Size, Town)
   (SELECT 1, 'small', 'Leek' UNION SELECT 2, 'large', 'Bath' UNION SELECT 3, 'large', NULL);
 CREATE MINING MODEL ImportedTree FROM PMML @tree;

@@ -27,6 +27,7 @@ from dmxlite.algorithms.forms.scorings import (
     Shares,
     TreeForm,
 )
+from dmxlite.algorithms.thresholds import CodedThreshold
 from dmxlite.cases.schema import DataType, Scalar
 
 # A tree is walked this many levels at a time, since databases limit how deep CASE may nest.
@@ -55,6 +56,8 @@ def answer_of(scoring: Scoring) -> Answer:
     definitions = Definitions(scoring.definitions)
     if isinstance(scoring.form, Scores):
         answer = _of_scores(scoring.form, scoring.requirement, definitions)
+        if scoring.threshold:
+            answer = _by_threshold(answer, scoring.threshold, definitions)
     else:
         node = _given(scoring.requirement, _walk(scoring.form, definitions))
         node = definitions.define("node", node, DataType.LONG)
@@ -90,6 +93,27 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
         probability=probability(best if form.link is Link.PROPORTION else 1.0),
         probabilities=tuple(map(probability, odds)),
     )
+
+
+def _by_threshold(answer: Answer, threshold: CodedThreshold, definitions: Definitions) -> Answer:
+    """Choose the state as `predicted_states` does."""
+    chances = {
+        number: definitions.define("chance", probability)
+        for number, probability in enumerate(answer.probabilities, start=1)
+    }
+    least: Expression = threshold.least
+    if threshold.if_known:
+        least = Operator.MULTIPLY(least, Operator.ADD(*chances.values()))
+    others = {number: chance for number, chance in chances.items() if number != threshold.state}
+    best = definitions.define("best", Operator.MAX(*others.values()))
+    tests = (
+        Operator.AT_LEAST(chances[threshold.state], least),
+        *(Operator.AT_LEAST(chance, best) for chance in others.values()),
+    )
+    state = definitions.define("state", Choice(tests, (threshold.state, *others)), DataType.LONG)
+    probabilities = tuple(chances.values())
+    probability = Lookup(state, tuple(chances), probabilities)
+    return Answer(value=state, probability=probability, probabilities=probabilities)
 
 
 def _walk(tree: TreeForm, definitions: Definitions) -> Expression:

@@ -10,6 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from dmxlite.algorithms.forms.expressions import Definition, Expression, Lookup, Operator
+from dmxlite.algorithms.thresholds import CodedThreshold
 from dmxlite.cases.schema import DataType, Scalar
 
 NOWHERE = -1
@@ -134,6 +135,7 @@ class Scoring:
     counts: tuple[float, ...] = ()  # Training cases per state, Missing first; if they are known.
     finds_clusters: bool = False
     requirement: Expression = True  # A case that fails it gets no prediction.
+    threshold: CodedThreshold | None = None  # For `Scores`. A tree's nodes name their own states.
 
 
 class Rule(NamedTuple):

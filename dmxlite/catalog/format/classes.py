@@ -26,6 +26,7 @@ _SHARED = {
     "Share": "cases.store.Share",
     "SplitKind": "cases.store.SplitKind",
     "Table": "cases.schema.Table",
+    "Threshold": "cases.schema.Threshold",
     "ValueList": "catalog.objects.ValueList",
     # Cases
     "Baseline": "cases.baselines.Baseline",

@@ -65,6 +65,9 @@ def check_columns(columns: Sequence[Column | Table | ModelColumn | ModelTable]) 
                 check_chosen(column.columns, column.table.columns)
         else:
             require(0 < _declared(column).bucket_count <= MOST_BUCKETS)
+        if isinstance(column, ModelColumn) and column.threshold:
+            require(column.is_target and 0 <= column.threshold.probability <= 1)
+            require_values([column.threshold.state], column.column.data_type)
 
 
 def check_chosen(

@@ -50,7 +50,7 @@ _explaining = partial(function, query=ASKING_A_TREE, applies_to=scores_cases)
     "PredictExplanation",
     "column [, n [, state]]",
     "The n inputs that moved a prediction most, with their values and contributions; 0 is all. "
-    "By default it explains the likeliest state. For a nested table, `state` is an item.",
+    "By default it explains the predicted state. For a nested table, `state` is an item.",
     example="PredictExplanation(Bought, 3)",
     gives_table=True,
 )
@@ -103,7 +103,7 @@ def _ask_for_state(target: Target, state: Bound | None) -> Asker:
             return targets, np.ones_like(targets)
         if state:
             return targets, codes_of(state, frame, target.code)
-        return targets, target.likeliest(cases.subject_as(PredictionBatch))[cases.positions]
+        return targets, target.states(cases.subject_as(PredictionBatch))[cases.positions]
 
     return ask
 

@@ -149,7 +149,7 @@ class ItemTable:
         asks: list[tuple[str, DataType, _Ask]] = [("PredictNodeId", DataType.TEXT, Target.node_ids)]
         for function_name, statistic in STATISTIC_FUNCTIONS.items():
             asks.append(
-                (function_name, DataType.DOUBLE, partial(Target.of_likeliest, statistic=statistic))
+                (function_name, DataType.DOUBLE, partial(Target.of_predicted, statistic=statistic))
             )
         for part, function_name in enumerate(
             RANGE_FUNCTIONS if bucket_ranges(field.coding) else ()

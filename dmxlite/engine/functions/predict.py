@@ -18,7 +18,8 @@ from dmxlite.errors import BindError, bracket
 @function(
     "Predict",
     "column [, option ...]",
-    "The likeliest state or the estimate; with INCLUDE_NULL, Missing may win. "
+    "The estimate, or the likeliest state unless a threshold is set; "
+    "with INCLUDE_NULL, Missing may win. "
     "For a nested table, the same as PredictAssociation; for a sequence, as PredictSequence; "
     "for a series with steps, as PredictTimeSeries.",
     example="Predict(Bought)",

@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.predictions import Prediction, adjust, given_known, marginal_prediction
+from dmxlite.algorithms.thresholds import predicted_states
 from dmxlite.cases.attributes import UNSEEN, Existence, Field, Numbers, SequenceField, TableField
-from dmxlite.cases.schema import DataType, ModelTable, Scalar, state_key
+from dmxlite.cases.schema import DataType, ModelTable, Scalar, Threshold, state_key
 from dmxlite.cases.store import count_capped, from_numbers
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.engine.binder.functions import (
@@ -75,6 +76,7 @@ class Target:
     model: Predictor
     index: int
     field: Field
+    threshold: Threshold | None = None
     if_known: bool = False  # Its probabilities are given that it is known.
 
     def prediction(self, batch: PredictionBatch) -> Prediction:
@@ -88,18 +90,19 @@ class Target:
             prediction = marginal_prediction(attributes, self.index, len(batch.block))
         return given_known(prediction, attributes, self.index) if self.if_known else prediction
 
-    def likeliest(self, batch: PredictionBatch, with_missing: bool = False) -> Indices:
-        """Return the code of each case's likeliest state. Missing can win only `with_missing`."""
-        prediction = self.prediction(batch)
-        question = "likeliest", self.index, with_missing
-        return np.asarray(batch.once(question, lambda _: prediction.likeliest(with_missing)))
+    def states(self, batch: PredictionBatch, with_missing: bool = False) -> Indices:
+        """Return the code of each case's predicted state. Missing can win only `with_missing`."""
+        prediction = (replace(self, if_known=False) if self.if_known else self).prediction(batch)
+        asked = self.model.attributes, self.index, self.threshold, with_missing
+        question = "states", self.index, with_missing
+        return np.asarray(batch.once(question, lambda _: predicted_states(prediction, *asked)))
 
     def value(self, batch: PredictionBatch, with_missing: bool = False) -> pa.Array:
-        """Return each case's likeliest state or its estimate, in the column's own type."""
+        """Return each case's predicted state or its estimate, in the column's own type."""
         prediction = self.prediction(batch)
         if prediction.mean is not None and not with_missing:
             return from_numbers(self._means(batch), self.field.coding.data_type)
-        return self._shown(batch, self.likeliest(batch, with_missing), None)
+        return self._shown(batch, self.states(batch, with_missing), None)
 
     def statistic(
         self,
@@ -118,17 +121,17 @@ class Target:
         values = self._statistic(prediction, statistic, np.maximum(states, 0), cases)
         return pa.array(np.where(states == UNSEEN, 0.0, values))
 
-    def of_likeliest(
+    def of_predicted(
         self, batch: PredictionBatch, statistic: Statistic, with_missing: bool = False
     ) -> pa.Array:
-        """Return a statistic of each case's likeliest state."""
-        return self.statistic(batch, statistic, self.likeliest(batch, with_missing))
+        """Return a statistic of each case's predicted state."""
+        return self.statistic(batch, statistic, self.states(batch, with_missing))
 
     def bucket_range(self, batch: PredictionBatch, part: int) -> pa.Array:
         """Return the lower bound (part 0), midpoint (1) or upper bound (2) of each predicted
         bucket.
         """
-        return bucket_ranges(self.field.coding)[part].take(self.likeliest(batch))
+        return bucket_ranges(self.field.coding)[part].take(self.states(batch))
 
     def statistic_of(self, statistic: Statistic, state: Bound) -> Bound:
         """Make the expression for a statistic of `state`, which may differ from row to row."""
@@ -268,10 +271,10 @@ def _statistic(statistic: Statistic, call: FunctionCall) -> Bound:
     if len(rest) > 1:
         raise call.error("only IF_KNOWN can follow the state", rest[-1])
     if not rest or option_of(rest[0]) in NULL_OPTIONS:
-        of_likeliest = partial(
-            target.of_likeliest, statistic=statistic, with_missing=lets_missing_win(call)
+        of_predicted = partial(
+            target.of_predicted, statistic=statistic, with_missing=lets_missing_win(call)
         )
-        return call.per_case(predicted(DataType.DOUBLE, of_likeliest))
+        return call.per_case(predicted(DataType.DOUBLE, of_predicted))
     return target.statistic_of(statistic, bind_state(call, target, rest[0]))
 
 
@@ -302,7 +305,7 @@ def _range(position: int, call: FunctionCall) -> Bound:
 function(
     "PredictProbability",
     "column [, state] [, IF_KNOWN]",
-    "The probability of a state: by default the likeliest; NULL asks for Missing. "
+    "The probability of a state: by default the predicted one; NULL asks for Missing. "
     "With IF_KNOWN, it is given that the column is not missing, as in measures and charts.",
     example="PredictProbability(Bought, 1)",
     query=ASKING_A_TREE,
@@ -315,7 +318,7 @@ for _name, _example, _doc in (
     function(
         _name,
         "column [, state]",
-        f"{_doc} of a state: by default the likeliest; NULL asks for Missing.",
+        f"{_doc} of a state: by default the predicted one; NULL asks for Missing.",
         example=f"{_name}({_example})",
         query=ASKING_A_TREE,
         applies_to=scores_cases,
@@ -347,7 +350,7 @@ def target_of(call: FunctionCall, node: nodes.Expression) -> Target | TableField
         return next(table for table in attributes.tables if table.name == used.name)
     index = [field.name for field in attributes.dense].index(used.name)
     scope.reserve_cells(attributes.dense[index].coding.state_count)
-    return Target(scope.predictor, index, attributes.dense[index])
+    return Target(scope.predictor, index, attributes.dense[index], used.threshold)
 
 
 def plain_target(call: FunctionCall) -> Target:

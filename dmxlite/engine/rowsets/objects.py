@@ -104,6 +104,23 @@ def _model_columns(context: Context) -> Iterator[Row]:
 
 
 @rowset(
+    "DMSCHEMA_MINING_THRESHOLDS",
+    "The thresholds that SET THRESHOLD has given to models.",
+    "MODEL_NAME COLUMN_NAME THRESHOLD% STATE",
+)
+def _thresholds(context: Context) -> Iterator[Row]:
+    for _, model in sorted(context.snapshot.models.items()):
+        for used in model.columns:
+            if isinstance(used, ModelColumn) and used.threshold:
+                yield {
+                    "MODEL_NAME": model.name,
+                    "COLUMN_NAME": used.name,
+                    "THRESHOLD": used.threshold.probability,
+                    "STATE": spell(used.threshold.state),
+                }
+
+
+@rowset(
     "DMSCHEMA_MINING_STRUCTURE_COLUMNS",
     "The structures' columns, nested ones included.",
     f"""

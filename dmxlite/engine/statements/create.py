@@ -114,7 +114,7 @@ def _select_into(node: nodes.SelectInto, context: Context) -> Outcome:
     if node.name.key in context.snapshot.models:
         raise name_in_use(node.name, "MODEL")
     spans = [node.using.span] * len(original.columns)
-    model = checked_model(node, original.columns, spans, structure, context)
+    model = checked_model(node, original.columns_without_thresholds, spans, structure, context)
     model = replace(model, row_filters=original.row_filters, case_filter=original.case_filter)
     model = replace(model, is_session=original.is_session)
     if node.filter:

@@ -9,6 +9,7 @@ from dmxlite.catalog.training import fit_model
 from dmxlite.engine.binder.context import Context
 from dmxlite.engine.query.filters import filter_masks
 from dmxlite.engine.query.related import learn_relations
+from dmxlite.engine.statements.thresholds import note_idle_thresholds
 from dmxlite.engine.statements.versions import following, retired_versions
 from dmxlite.errors import bracket, counted
 from dmxlite.runtime.threads import run_cancellable
@@ -36,4 +37,5 @@ def _trained(model: MiningModel, structure: Structure, context: Context) -> Mini
     trained = run_cancellable(partial(fit_model, model, sample, store.training), monitor)
     relations = learn_relations(model, structure, store, masks, monitor)
     retrained = replace(model.with_training(trained), relations=relations)
+    note_idle_thresholds(retrained, monitor)
     return following(retrained, retired_versions(model, context))

@@ -104,7 +104,7 @@ def unless_unreadable(consequence: str, context: Context) -> Iterator[None]:
 
 def _has_same_columns(new: MiningModel, old: MiningModel, context: Context) -> bool:
     """Compare columns in any order. If they differ, and versions go for that, say so."""
-    is_same = set(new.columns) == set(old.columns)
+    is_same = set(new.columns) == set(old.columns_without_thresholds)
     if not is_same and (old.earlier or old.is_outdated):
         text = f"{bracket(new.name)} has other columns now, so its versions are not kept"
         context.monitor.notice(text, loss=None)

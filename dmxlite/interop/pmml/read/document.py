@@ -1,12 +1,13 @@
 """Read a whole document: its fields, and how each of its models scores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from dmxlite.algorithms.forms.scorings import Scoring
+from dmxlite.algorithms.thresholds import CodedThreshold
 from dmxlite.common.markup import local_name, parse_xml
 from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
 from dmxlite.interop.pmml.read.bayes import read_bayes
@@ -15,6 +16,7 @@ from dmxlite.interop.pmml.read.elements import (
     children,
     extension_numbers,
     fault,
+    find_extension,
     only,
     option,
     refusal,
@@ -67,8 +69,7 @@ class Document:
     @cached_property
     def models(self) -> list[Element]:
         """The model elements, each checked to be of a kind that can be scored."""
-        parts = children(self.root, [*_KINDS, "DataDictionary", "TransformationDictionary"])
-        if not (models := [part for part in parts if part.tag in _KINDS]):
+        if not (models := [*map(_without_threshold, self._outer_models)]):
             raise fault("it holds no model")
         for model in models:
             for segmentation in model.findall("Segmentation"):
@@ -83,6 +84,11 @@ class Document:
             check_outputs(model)
         return models
 
+    @cached_property
+    def _outer_models(self) -> list[Element]:
+        parts = children(self.root, [*_KINDS, "DataDictionary", "TransformationDictionary"])
+        return [part for part in parts if part.tag in _KINDS]
+
     @property
     def algorithm_name(self) -> str:
         """The algorithm that the imported model is listed under."""
@@ -94,10 +100,27 @@ class Document:
 
     def readings(self) -> Iterator[Reading]:
         """Read each model into a scoring. Association rules are read apart, by `rules.py`."""
-        for model in self.models:
+        for model, outer in zip(self.models, self._outer_models, strict=True):
             if model.tag not in _READERS:
                 raise refusal(f"<{model.tag}> beside another model")
             fields = Fields(self.root, model, self.declared)
             scoring = _READERS[model.tag](model, fields)
+            if outer is not model:
+                scoring = replace(scoring, threshold=_threshold(outer, scoring))
             bounds = extension_numbers(fields.targets[0], "buckets") if fields.targets else ()
             yield Reading(scoring, fields.inputs, bounds)
+
+
+def _without_threshold(model: Element) -> Element:
+    """Return the first model of the chain in which dmxlite writes a threshold, or else `model`."""
+    first = model.find("Segmentation/Segment/RegressionModel")
+    return model if first is None or find_extension(model, "threshold") is None else first
+
+
+def _threshold(chain: Element, scoring: Scoring) -> CodedThreshold:
+    match extension_numbers(chain, "threshold"):
+        case state, probability, if_known if (
+            state in range(1, len(scoring.states) + 1) and len(scoring.states) > 1
+        ):
+            return CodedThreshold(int(state), probability, bool(if_known))
+    raise fault("its threshold is not for one of the target's states")

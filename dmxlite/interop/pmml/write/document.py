@@ -26,6 +26,7 @@ from dmxlite.interop.pmml.write.elements import (
 )
 from dmxlite.interop.pmml.write.fields import DerivedFields
 from dmxlite.interop.pmml.write.models import BodyWriter, association_parts
+from dmxlite.interop.pmml.write.thresholds import with_threshold
 
 MARK = "<!-- Exported by dmxlite -->"
 _OPENING = re.compile(rf"(<\?xml\s[^>]*>)?\s*({MARK})?\s*")
@@ -33,9 +34,12 @@ _OPENING = re.compile(rf"(<\?xml\s[^>]*>)?\s*({MARK})?\s*")
 
 def pmml_of(model: MiningModel) -> str:
     """Return a trained model as PMML. An imported model gives back its own document."""
-    if isinstance(model.trained, ImportedModel):
-        return _marked(_OPENING.sub("", model.trained.document, count=1))
     with exporting(model, "PMML"):
+        if isinstance(model.trained, ImportedModel):
+            if model.columns != model.columns_without_thresholds:
+                hint = "export it as SQL, or SET THRESHOLD NULL"
+                raise NotSupportedError("its own PMML lacks the threshold that was set", hint=hint)
+            return _marked(_OPENING.sub("", model.trained.document, count=1))
         if isinstance(model.trained, RuleBook):
             fields, models = association_parts(model, model.trained.baskets())
         else:
@@ -115,11 +119,11 @@ class _Writer:
             feature="predictedValue",
         )
         is_only = len(self.scorings) == 1
-        return element(
+        written = element(
             body.tag,
             *body.extensions,
             element("MiningSchema", self._target(scoring), *inputs),
-            element("Output", predicted, *body.outputs),
+            element("Output", None if scoring.threshold else predicted, *body.outputs),
             body.target,
             element("LocalTransformations", *derived.fields) if derived.fields else None,
             *body.content,
@@ -128,6 +132,7 @@ class _Writer:
             algorithmName=self.model.algorithm.name,
             **body.attributes,
         )
+        return with_threshold(written, predicted, scoring, names) if scoring.threshold else written
 
     def _target(self, scoring: Scoring) -> Element:
         extensions = [extension("counts", spaced(scoring.counts))]
