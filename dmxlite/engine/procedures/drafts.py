@@ -18,31 +18,33 @@ from dmxlite.errors import NOWHERE, bracket
 from dmxlite.limits import MOST_NAME_CHARACTERS
 from dmxlite.syntax import nodes
 from dmxlite.syntax.query_printer import format_expression, format_source
-from dmxlite.validation.profiling.columns import LeftOut, Part, SuggestedTable
+from dmxlite.validation.profiling.columns import LeftOut, Part, SuggestedTable, TableProfile
 from dmxlite.validation.profiling.reading import NUMBER_COLUMN
 
 _FEWEST_TO_HOLD_OUT, _MANY_CASES = 30, 10_000
 _OWN = "_Structure"  # Ends the name of a model's own structure.
 _LONGEST_STEM = MOST_NAME_CHARACTERS - len(f" Model 9999{_OWN}")
 _LINE_WIDTH = 74
+_MOST_LISTED = 3
 
 
 class Draft:
     """A suggested model of a table.
 
-    `parts` says what each column is to be, and `size` counts the rows.
+    `profile` says what each column is to be, and `size` counts the rows.
     """
 
     def __init__(
-        self, source: nodes.Source, schema: pa.Schema, parts: list[Part], target: int, size: int
+        self, source: nodes.Source, schema: pa.Schema, profile: TableProfile, target: int, size: int
     ) -> None:
+        self._profile, parts = profile, profile.parts
         self._is_keyed = any(map(_is_key, parts))
         if not self._is_keyed:
             parts = [*parts, Column(NUMBER_COLUMN, DataType.LONG, ContentType.KEY)]
             schema = schema.append(pa.field(NUMBER_COLUMN, pa.int64()))
             source = nodes.Call((nodes.Name("SystemNumberRows"),), (source,), span=NOWHERE)
         self._source, self._size = source, size
-        names = _usable_names(schema.names)
+        self._names = names = _usable_names(schema.names)
         self._columns = list(zip(names, parts, schema, strict=True))
         self._used = [
             (name, part) for name, part, _ in self._columns if not isinstance(part, LeftOut)
@@ -56,12 +58,36 @@ class Draft:
                 yield f"{bracket(field.name)} is left out: {part.reason}"
             elif name != field.name:
                 yield f"the source's {bracket(field.name)} is named {bracket(name)}"
+        for position, how in sorted(self._profile.strong.items()):
+            yield f"check that {self._listing([position])} is known before the target is: {how}"
+        yield from self._split_notices()
         if not self._is_keyed:
             yield "no column identifies a row, so SystemNumberRows adds a key"
-        if len(self._used) == 2:
+        if len(self._used) == 2 + (self._profile.group is not None):
             yield "no input is left, so the model will give every case the same answer"
         if self._size < _FEWEST_TO_HOLD_OUT:
             yield "there are too few rows to hold any out, so the scores will be too good"
+
+    def _split_notices(self) -> Iterator[str]:
+        """Say why the holdout goes by group, or else when it should go by group or by time."""
+        profile = self._profile
+        if profile.group is not None:
+            name = self._listing([profile.group])
+            yield f"{name} repeats, so the holdout keeps its rows together, and it is not an input"
+            return
+        if groups := profile.possible_groups:
+            yield (
+                f"if the model will be asked about new values of {self._listing(groups)}, a random "
+                f"holdout flatters it: end the CREATE with GROUP BY {self._listing(groups[:1])}"
+            )
+        if times := profile.possible_times:
+            yield (
+                f"if the model will be asked about a later {self._listing(times)}, a random "
+                f"holdout flatters it: end the CREATE with ORDER BY {self._listing(times[:1])}"
+            )
+
+    def _listing(self, positions: Sequence[int]) -> str:
+        return " or ".join(bracket(self._names[position]) for position in positions[:_MOST_LISTED])
 
     def statements(self, snapshot: Snapshot, state: str | float | None) -> list[str]:
         """Write the CREATE, INSERT and CALL that make and score the model.
@@ -77,8 +103,11 @@ class Draft:
         )
         bindings = _listed(_packed(_binding(*each) for each in self._columns))
         percent = 30 if self._size < _MANY_CASES else 20
-        holdout = f" WITH HOLDOUT ({percent} PERCENT)" * (self._size >= _FEWEST_TO_HOLD_OUT)
-        asked = [2 if holdout else 1, self._target, *([] if state is None else [state])]
+        percent *= self._size >= _FEWEST_TO_HOLD_OUT
+        group = self._profile.group
+        grouping = "" if group is None else f" GROUP BY {self._listing([group])}"
+        holdout = f" WITH HOLDOUT ({percent} PERCENT){grouping}" if percent or grouping else ""
+        asked = [2 if percent else 1, self._target, *([] if state is None else [state])]
         question = ", ".join(format_expression(nodes.Literal(it, span=NOWHERE)) for it in asked)
         return [
             # Trees take any kind of column and target, and show what they have learnt.

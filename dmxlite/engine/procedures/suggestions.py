@@ -20,7 +20,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.files.decoding import uncompressed
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
-from dmxlite.validation.profiling.columns import parts_of
+from dmxlite.validation.profiling.columns import profile_of
 from dmxlite.validation.profiling.placeholders import find_placeholders, without_words
 from dmxlite.validation.profiling.reading import NUMBER_COLUMN, NumberedRows, typed
 
@@ -68,8 +68,8 @@ def _suggest_structure(arguments: Arguments) -> Rows:
         monitor.progress("reading rows", 0)
         source, table = _read_table(node, rows, target, arguments, monitor)
         options = _options_of(node, arguments.context)
-        parts = parts_of(table, target, options, monitor)
-        draft = Draft(source, table.schema, parts, target, len(table))
+        profile = profile_of(table, target, options, monitor)
+        draft = Draft(source, table.schema, profile, target, len(table))
         for notice in draft.notices():
             monitor.notice(notice, loss=None)
         state = _rarer_of_two(typed(table[target].combine_chunks(), options))

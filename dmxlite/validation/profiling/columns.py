@@ -12,22 +12,32 @@ import pyarrow.compute as pc
 from dmxlite.cases.conversion import ConversionError, convert_or_null
 from dmxlite.cases.schema import Column, ContentType, DataType, Table
 from dmxlite.cases.source_options import SourceOptions
+from dmxlite.cases.store import take
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import LARGEST_NUMBER
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
+from dmxlite.validation.profiling.groups import (
+    RowGroups,
+    find_group,
+    possible_groups,
+    possible_times,
+)
 from dmxlite.validation.profiling.identifiers import (
     MOST_STATES,
     find_key,
+    is_free_text,
     is_named_as_id,
     names_rows,
     too_varied,
 )
-from dmxlite.validation.profiling.leaks import find_leak
+from dmxlite.validation.profiling.leaks import find_giveaway
 from dmxlite.validation.profiling.reading import is_whole, row_hashes, typed
 
 SAMPLE_ROWS = 100_000
 _FEW_NUMBERS, _FEW_TARGET_NUMBERS = 10, 20
+_PLAIN_CONTENT = ContentType.DISCRETE, ContentType.CONTINUOUS
+_SET_NAMES = frozenset({"train", "training", "test", "testing", "valid", "validation", "val"})
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,23 @@ class SuggestedTable:
 Part: TypeAlias = Column | SuggestedTable | LeftOut
 
 
-def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Monitor) -> list[Part]:
-    """Return a part for each column of the table.
+@dataclass(frozen=True)
+class TableProfile:
+    """Each column's part, and what the columns say of how to split the rows. All go by position."""
 
-    Types, constants and the key are judged on all rows, and the rest on a sample.
+    parts: list[Part]
+    group: int | None
+    possible_groups: list[int]
+    possible_times: list[int]
+    strong: dict[int, str]  # Inputs that are kept though they nearly give the target away, and how.
+
+
+def profile_of(
+    table: pa.Table, target: int, options: SourceOptions, monitor: Monitor
+) -> TableProfile:
+    """Give each column of the table its part.
+
+    Types, constants, the key and the group are judged on all rows, and the rest on a sample.
     """
     if not len(table):
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
@@ -67,13 +90,14 @@ def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Moni
         for position, column in enumerate(columns)
         if not isinstance(column, LeftOut)
     }
-    key = find_key(
-        names, {position: column for position, column in usable.items() if position != target}
-    )
+    others = {position: column for position, column in usable.items() if position != target}
+    key, group = find_key(names, others), find_group(names, others)
     rows = _sample(list(usable.values()) if key is None else [usable[key]], answers)
     answers = answers.take(rows)
     predicted = _target(names[target], answers)
     is_discrete = predicted.content is ContentType.DISCRETE
+    groups = None if group is None else RowGroups(usable[group].take(rows))
+    strong: dict[int, str] = {}
 
     def part(position: int) -> Part:
         monitor.check()
@@ -82,19 +106,49 @@ def parts_of(table: pa.Table, target: int, options: SourceOptions, monitor: Moni
             return predicted
         if isinstance(values, LeftOut):
             return values
-        if position == key:
-            is_text = values.type == pa.string()
-            return Column(name, DataType.TEXT if is_text else DataType.LONG, ContentType.KEY)
+        if position in (key, group):
+            data_type = DataType.TEXT if values.type == pa.string() else DataType.LONG
+            return Column(
+                name, data_type, ContentType.KEY if position == key else ContentType.DISCRETE
+            )
         if pa.types.is_list(values.type):
             return _nested(name, values)
         sample = values.take(rows)
-        if reason := names_rows(name, values, sample):
-            return LeftOut(reason)
-        if leak := find_leak(sample, answers, is_discrete):
-            return LeftOut(f"it may leak the target, since {leak}")
-        return _column(name, sample, _FEW_NUMBERS)
+        if groups and groups.is_renamed_by(sample) and not is_free_text(name, sample):
+            return LeftOut("it is another name for the group")
+        column = _input(name, values, sample)
+        if isinstance(column, LeftOut):
+            return column
+        # Rows that only repeat their group's value are no further evidence.
+        judged = groups.firsts if groups and groups.is_constant_within(sample) else range(len(rows))
+        if giveaway := find_giveaway(take(sample, judged), take(answers, judged), is_discrete):
+            if giveaway.is_leak:
+                return LeftOut(f"it may leak the target, since {giveaway.how}")
+            strong[position] = giveaway.how
+        return column
 
-    return list(ordered_map(part, range(len(names))))
+    parts = list(ordered_map(part, range(len(names))))
+    inputs = {
+        position: values
+        for position, values in others.items()
+        if isinstance(own := parts[position], Column) and own.content in _PLAIN_CONTENT
+    }
+    times = list(possible_times(names, inputs))
+    return TableProfile(parts, group, possible_groups(names, inputs), times, strong)
+
+
+def _input(name: str, values: pa.Array, sample: pa.Array) -> Column | LeftOut:
+    """Declare a column as an input, unless its values show that it describes nothing."""
+    if is_free_text(name, sample):
+        return Column(name, DataType.TEXT, ContentType.WORDS)
+    if reason := names_rows(name, values, sample):
+        return LeftOut(reason)
+    if sample.type == pa.string():
+        first_states = set(pc.utf8_lower(sample.unique()[: len(_SET_NAMES) + 1]).to_pylist())
+        if len(first_states) > 1 and first_states <= _SET_NAMES:
+            return LeftOut("it only says which rows were meant for training")
+    few = len(sample) if is_named_as_id(name) else min(_FEW_NUMBERS, len(sample) // 2)
+    return _column(name, sample, few)
 
 
 def _read(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
@@ -129,7 +183,8 @@ def _target(name: str, values: pa.Array) -> Column:
     is_constant = len(values.unique()) == 1
     if reason := "it is constant" if is_constant else too_varied(values):
         raise _no_target(name, reason)
-    return _column(name, values, _FEW_TARGET_NUMBERS)
+    few = MOST_STATES if is_named_as_id(name) else min(_FEW_TARGET_NUMBERS, len(values) // 2)
+    return _column(name, values, few)
 
 
 def _no_target(name: str, reason: str) -> DataError:
@@ -143,8 +198,7 @@ def _column(name: str, values: pa.Array, few: int) -> Column:
     is_discrete = data_type in (DataType.TEXT, DataType.BOOLEAN)
     if not is_discrete:
         states = values.unique().drop_null()
-        most = MOST_STATES if is_named_as_id(name) else min(few, len(values) / 2)
-        is_discrete = len(states) <= 2 or (len(states) <= most and is_whole(states))
+        is_discrete = len(states) <= 2 or (len(states) <= few and is_whole(states))
     return Column(name, data_type, ContentType.DISCRETE if is_discrete else ContentType.CONTINUOUS)
 
 

@@ -1,11 +1,13 @@
 """Detect a column that gives the target away."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.schema import spell
-from dmxlite.common.arrays import Indices
+from dmxlite.common.arrays import Indices, Mask
 
 _FEWEST_CASES = 30
 _MOST_RANGES = 128
@@ -17,7 +19,14 @@ _FEWEST_SETTLED, _SHARE_SETTLED = 200, 1 / 3
 _COMMONEST_SETTLED = 0.6
 
 
-def find_leak(values: pa.Array, target: pa.Array, is_discrete: bool) -> str | None:
+class Giveaway(NamedTuple):
+    """How a column gives the target away, and whether an honest input would hardly do that."""
+
+    how: str
+    is_leak: bool = True
+
+
+def find_giveaway(values: pa.Array, target: pa.Array, is_discrete: bool) -> Giveaway | None:
     """Say how `values` give away `target`, or return None. Every case must have a target."""
     if len(target) < _FEWEST_CASES:
         return None
@@ -33,25 +42,46 @@ def find_leak(values: pa.Array, target: pa.Array, is_discrete: bool) -> str | No
     cells, counts = np.unique(groups * len(totals) + states, return_counts=True)
     group, state = np.divmod(cells, len(totals))
     squared_sums = np.bincount(group, counts**2)
-    if reason := _determines(groups, len(states), squared_sums, float(totals @ totals)):
-        return reason
+    if giveaway := _determines(groups, len(states), squared_sums, float(totals @ totals)):
+        return giveaway
     sizes, shares = np.bincount(groups)[group], totals / len(states)
     is_pure = (counts >= _PURE * sizes) & (sizes * (1 - shares[state]) >= _EXPECTED_OTHERS)
     settled = np.bincount(state, counts * is_pure)
     given_away = (settled >= _FEWEST_SETTLED) & (settled >= _SHARE_SETTLED * totals)
     found = [
-        (settled[code] / totals[code], spell(coded.dictionary[code].as_py()))
+        (
+            _is_trace(values, groups, states == code),
+            settled[code] / totals[code],
+            spell(coded.dictionary[code].as_py()),
+        )
         for code in np.flatnonzero(given_away & (shares <= _COMMONEST_SETTLED))
     ]
     if not found:
         return None
-    share, name = max(found)
-    return f"it picks out {share:.0%} of the cases of {name!r} almost without error"
+    is_leak, share, name = max(found)
+    how = f"it picks out {share:.0%} of the cases of {name!r} almost without error"
+    return Giveaway(how, is_leak)
+
+
+def _is_trace(values: pa.Array, groups: Indices, in_state: Mask) -> bool:
+    """Whether a column that picks out a state looks like a record of that outcome.
+
+    It does if it is a date, or is missing only in that state, or departs from its usual value only
+    there, as a refund does. A size that is largest in one state does none of these.
+    """
+    if pa.types.is_temporal(values.type):
+        return True
+    is_missing = np.asarray(values.is_null())
+    is_unusual = groups != np.bincount(groups).argmax()
+    return any(
+        marked.sum() >= _SHARE_SETTLED * in_state.sum() and in_state[marked].mean() >= _PURE
+        for marked in (is_missing, ~is_missing, is_unusual, is_unusual & ~is_missing)
+    )
 
 
 def _determines(
     groups: Indices, squares: float, squared_sums: np.ndarray, squared_total: float
-) -> str | None:
+) -> Giveaway | None:
     """Say so if the groups explain nearly all of the target, in which a state is a 0/1 column.
 
     The measure is adjusted R², which many small groups cannot inflate.
@@ -62,7 +92,9 @@ def _determines(
         return None
     within = squares - (squared_sums / sizes).sum()
     explained = 1 - within / (count - len(sizes)) / (total / (count - 1))
-    return f"it alone explains {explained:.0%} of the target" if explained >= _NEARLY_ALL else None
+    if explained < _NEARLY_ALL:
+        return None
+    return Giveaway(f"it alone explains {explained:.0%} of the target")
 
 
 def _groups(values: pa.Array) -> Indices:
