@@ -65,11 +65,13 @@ class Split:
         return self.kind is SplitKind.ORDER and not self.is_random
 
     @property
+    def unit_count(self) -> int:
+        return self.case_count if self.labels is None else len(self.sizes)
+
+    @property
     def most_folds(self) -> int:
         """The number of folds that can be made without parting a unit."""
-        if self.labels is None:
-            return self.case_count
-        return len(self.sizes) - (self.kind is SplitKind.ORDER)
+        return self.unit_count - (self.kind is SplitKind.ORDER)
 
     def folds(self, count: int) -> list[Fold]:
         """Return `count` folds, or fewer if the units are too few.

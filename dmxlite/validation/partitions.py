@@ -207,7 +207,7 @@ def _folds(
     if (split := sample.split()).most_folds < fold_count:
         few, hint = counted(split.case_count, "training case"), "ask for fewer folds or more cases"
         if column := store.holdout.column:
-            few = f"{counted(len(split.sizes), 'distinct value')} of {bracket(column)} to train on"
+            few = f"{counted(split.unit_count, 'distinct value')} of {bracket(column)} to train on"
             hint = "ask for fewer folds: cases that share a value stay together"
         raise DataError(f"{model} has {few}, too few for {fold_count} folds", hint=hint)
     # The filters have been applied, and a fold has no use for what the model has learnt.

@@ -21,8 +21,8 @@ from dmxlite.algorithms.predictions import has_unknowns
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
 from dmxlite.cases.splits import Fold
+from dmxlite.cases.trials import recounted
 from dmxlite.common.arrays import Floats
-from dmxlite.runtime.chunks import summed
 from dmxlite.runtime.monitor import Monitor
 
 _FOLDS = 4
@@ -42,7 +42,7 @@ def cases_with_known_target(cases: Cases, monitor: Monitor) -> Cases | None:
     if not has_unknowns(attributes, targets[0]):
         return None
     are_known = cases.map(lambda block: block.codes[targets[0]] > 0, monitor, "finding targets")
-    return _recounted(cases[np.flatnonzero(np.concatenate(list(are_known)))], monitor)
+    return recounted(cases[np.flatnonzero(np.concatenate(list(are_known)))], monitor)
 
 
 def mine_rules(
@@ -77,7 +77,7 @@ def find_discounts(
         return ()
     held_out: dict[int, list[_HeldOut]] = {target: [] for target in targets}
     for fitted, judged in _folds(cases):
-        others = _recounted(cases[fitted], monitor)
+        others = recounted(cases[fitted], monitor)
         rules, block = mine_rules(others, parameters, len(cases), monitor), cases[judged].block()
         for target in targets:
             monitor.check()
@@ -149,20 +149,3 @@ def _discount(folds: Sequence[_HeldOut], case_count: int) -> float:
         return float(np.log(np.maximum(actual / known, _LEAST_CHANCE)).sum())
 
     return best_discount(log_likelihood)
-
-
-def _recounted(cases: Cases, monitor: Monitor) -> Cases:
-    """Return the same cases, with marginals that count only them."""
-    attributes = cases.attributes
-    offsets = attributes.state_offsets
-
-    def count(block: Block) -> list[Floats]:
-        dense = block.codes + offsets[: len(block.codes), None]
-        nested = offsets[block.items] + block.values.astype(np.int64)
-        states = np.concatenate([dense.ravel(), nested])
-        return [np.bincount(states, minlength=offsets[-1]).astype(np.float64)]
-
-    [counts] = summed(cases.map(count, monitor, "counting items"))
-    counts[offsets[:-1]] += len(cases) - np.add.reduceat(counts, offsets[:-1])
-    marginals = replace(attributes.marginals, case_count=len(cases), counts=counts)
-    return replace(cases, attributes=replace(attributes, marginals=marginals))

@@ -23,6 +23,7 @@ from dmxlite.algorithms.scores import ScoreMethod, input_gains
 from dmxlite.algorithms.selection import Selected, select_attributes
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases, take_cases
+from dmxlite.cases.trials import trial_cases
 from dmxlite.cases.weights import weighed
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, bracket
@@ -40,10 +41,22 @@ _STAGE = "counting"
 
 def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesModel:
     """Train a classifier for each selected target."""
-    attributes = cases.attributes
     selected = select_attributes(cases, parameters, monitor)
-    least_probability = parameters.minimum_dependency_probability
-    finish = partial(_classifier, attributes, _overlap_sample(cases), least_probability, monitor)
+    classifiers = _classifiers(cases, selected, parameters, monitor)
+    if trial := trial_cases(cases, monitor):
+        judged = _classifiers(trial.fitted, selected, parameters, monitor.apart())
+        find = partial(_find_overlap, block=trial.judging, is_counted=False)
+    else:
+        judged, find = classifiers, partial(_find_overlap, block=_overlap_sample(cases))
+    pairs = zip(classifiers, ordered_map(find, judged), strict=True)
+    return BayesModel(cases.attributes, tuple(replace(own, overlap=found) for own, found in pairs))
+
+
+def _classifiers(
+    cases: Cases, selected: Selected, parameters: BayesParameters, monitor: Monitor
+) -> list[Classifier]:
+    attributes = cases.attributes
+    finish = partial(_classifier, attributes, parameters.minimum_dependency_probability, monitor)
     classifiers: list[Classifier] = []
     kept_cells, blocks = 0, cases.spread(monitor)
     for numberings in _passes(attributes, selected):
@@ -56,7 +69,7 @@ def train(cases: Cases, parameters: BayesParameters, monitor: Monitor) -> BayesM
             _limit_cells(kept_cells, "the model")
             classifiers.append(classifier)
         monitor.progress(_STAGE, len(classifiers) / len(selected.targets))
-    return BayesModel(attributes, tuple(classifiers))
+    return classifiers
 
 
 def _passes(attributes: Attributes, selected: Selected) -> Iterator[list[StateNumbering]]:
@@ -100,7 +113,6 @@ def _count(
 
 def _classifier(
     attributes: Attributes,
-    sample: Block,
     least_probability: float,
     monitor: Monitor,
     counted: tuple[StateNumbering, Indices | Floats],
@@ -115,13 +127,12 @@ def _classifier(
     target = bracket(attributes[numbering.target].column)
     text = f"of {target} left out, below MINIMUM_DEPENDENCY_PROBABILITY"
     monitor.count(np.count_nonzero(~kept), "input", text, loss=None)
-    classifier = Classifier(
+    return Classifier(
         target=numbering.target,
         inputs=numbering.inputs[kept],
         scores=scores[kept],
         counts=counts[kept.repeat(np.diff(numbering.offsets))],
     )
-    return replace(classifier, overlap=_find_overlap(classifier, sample))
 
 
 def _overlap_sample(cases: Cases) -> Block:
@@ -133,8 +144,11 @@ def _overlap_sample(cases: Cases) -> Block:
     return cases[: int(min(wanted, max(256, _MOST_CELLS / max(1, len(is_target)))))].block()
 
 
-def _find_overlap(classifier: Classifier, block: Block) -> float:
-    """Find the overlap that best predicts the cases, each from the counts without itself."""
+def _find_overlap(classifier: Classifier, block: Block, is_counted: bool = True) -> float:
+    """Find the overlap that best predicts the cases, each from the counts without itself.
+
+    `is_counted` says whether the classifier's counts include them.
+    """
     attributes, target = block.attributes, classifier.target
     totals = attributes.counts_of(target)
     first = 0 if attributes.learns_missing(target) else 1
@@ -146,10 +160,12 @@ def _find_overlap(classifier: Classifier, block: Block) -> float:
     places[states] = np.arange(len(states))
     own = places.take(block.states_of(target))
     cases = np.flatnonzero(own >= 0)[: _MOST_CELLS // len(states)]
+    if not len(cases):
+        return 0.0
     if len(cases) < len(block):
         block, own = take_cases(block, cases), own[cases]
     # Rows for every state as the counts stand, then for each with one of its cases left out.
-    rows, left_out = np.tile(states, 2), np.arange(2).repeat(len(states))[:, None]
+    rows, left_out = np.tile(states, 2), np.repeat([0, int(is_counted)], len(states))[:, None]
     add_up = WeightSums(
         attributes, classifier, log_likelihoods(attributes, classifier, rows, left_out)
     )
@@ -159,7 +175,7 @@ def _find_overlap(classifier: Classifier, block: Block) -> float:
     others = np.arange(len(states) - 1)[:, None]
     others = others + (others >= own)  # [other state, case]
     evidence = sums[others, np.arange(len(own))] - own_sums
-    priors = np.log(totals[states]).take(others) - np.log(totals[states] - 1).take(own)
+    priors = np.log(totals[states]).take(others) - np.log(totals[states] - is_counted).take(own)
     if input_counts.min() == input_counts.max():
         input_counts = input_counts[:1]
 

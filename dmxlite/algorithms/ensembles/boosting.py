@@ -37,7 +37,7 @@ from dmxlite.errors import NotSupportedError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import free_threads
 
-# Fewer cases than this say too little about when to stop.
+# Fewer cases, or groups, than this say too little about when to stop.
 _FEWEST_SET_ASIDE = 100
 # With fewer numbers than this for each, threads spend longer meeting than working.
 _CELLS_PER_THREAD = 2**16
@@ -87,7 +87,7 @@ def _boosted_for(
 ) -> Ensemble | None:
     """Boost one target, stopping when the cases that are set aside no longer gain."""
     fold = set_aside(task, len(task.answers) * parameters.holdout_percentage // 100)
-    is_few = len(fold.held_out) < _FEWEST_SET_ASIDE
+    is_few = task.split[fold.held_out].unit_count < _FEWEST_SET_ASIDE
     # One stretch of time is no fair sample, and the model must not go without the latest cases.
     if is_few or task.split.is_ordered:
         return _boost_on_all(task, bins, binned, parameters, monitor)

@@ -14,6 +14,7 @@ from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.classification import DiscreteTarget
 from dmxlite.algorithms.trees.data import DataReader, Regressors
 from dmxlite.algorithms.trees.declaration import TreeParameters
+from dmxlite.algorithms.trees.doubts import doubted
 from dmxlite.algorithms.trees.growth import Grower, TreeTarget
 from dmxlite.algorithms.trees.model import TreeModel
 from dmxlite.algorithms.trees.regression import ContinuousTarget
@@ -24,6 +25,7 @@ from dmxlite.algorithms.trees.spreads import with_spreads
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.trials import trial_cases
 from dmxlite.cases.weights import effective_count, parts_in_a_case
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import bracket
@@ -40,9 +42,24 @@ _RESCORED_SHARE = 1 / 20
 
 def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeModel:
     """Grow a tree for each selected target."""
+    selected = select_attributes(cases, parameters, monitor, parameters.forced(cases.attributes))
+    trees = _grow(cases, selected, parameters, monitor)
+    if trial := trial_cases(cases, monitor):
+        tried = {
+            own.target: own for own in _grow(trial.fitted, selected, parameters, monitor.apart())
+        }
+        trees = [
+            doubted(tree, tried[tree.target], trial.judging) if tree.target in tried else tree
+            for tree in trees
+        ]
+    return TreeModel(cases.attributes, tuple(trees))
+
+
+def _grow(
+    cases: Cases, selected: Selected, parameters: TreeParameters, monitor: Monitor
+) -> list[Tree]:
     attributes = cases.attributes
     forced = parameters.forced(attributes)
-    selected = select_attributes(cases, parameters, monitor, forced)
     # A continuous target that never has a value has nothing to learn, nor a mean to show.
     targets = [target for target in selected.targets.tolist() if _is_learnable(attributes, target)]
     support = parameters.minimum_support
@@ -58,7 +75,7 @@ def train(cases: Cases, parameters: TreeParameters, monitor: Monitor) -> TreeMod
         trees.append(tree)
         _notice_stump(tree, attributes, least_cases, monitor)
         monitor.progress("growing", len(trees) / len(targets))
-    return TreeModel(attributes, tuple(trees))
+    return trees
 
 
 def _worth(weights: Floats | None) -> float:
