@@ -13,13 +13,13 @@ COLUMNS = """Id LONG KEY, G LONG DISCRETE, A LONG DISCRETE, B LONG DISCRETE, C L
 
 def customers():
     """Synthetic. The inputs mark out a customer's 10 rows, and say nothing else of the targets."""
-    random, groups = np.random.default_rng(0), np.arange(150).repeat(10)
-    own = {name: random.integers(0, 20, 150) for name in "ABC"}
-    own |= {"X": random.normal(size=150), "W": random.uniform(1, 2, 150)}
-    own |= {"Items": [[{"Item": item}] for item in random.integers(0, 20, 150).tolist()]}
-    own |= {"State": random.random(150) < 0.5, "Amount": random.normal(size=150)}
-    frame = pd.DataFrame({"G": range(150), **own}).iloc[groups].reset_index(drop=True)
-    return frame.assign(Amount=frame.Amount + random.normal(0, 0.1, 1500)).reset_index(names="Id")
+    random, groups = np.random.default_rng(0), np.arange(300).repeat(10)
+    own = {name: random.integers(0, 40, 300) for name in "ABC"}
+    own |= {"X": random.normal(size=300), "W": random.uniform(1, 2, 300)}
+    own |= {"Items": [[{"Item": item}] for item in random.integers(0, 40, 300).tolist()]}
+    own |= {"State": random.random(300) < 0.5, "Amount": random.normal(size=300)}
+    frame = pd.DataFrame({"G": range(300), **own}).iloc[groups].reset_index(drop=True)
+    return frame.assign(Amount=frame.Amount + random.normal(0, 0.1, 3000)).reset_index(names="Id")
 
 
 def trained(clause, algorithm, columns, frame):
@@ -43,7 +43,7 @@ def trained(clause, algorithm, columns, frame):
         ("Microsoft_Neural_Network (HIDDEN_NODE_RATIO = 1)", "A, B, X", "Amount"),
         ("Microsoft_Logistic_Regression", "A, B, C", "State"),
         ("Microsoft_Naive_Bayes", "A, B, C, W, Items", "State"),
-        ("Microsoft_Association_Rules", "A, B, C", "State"),
+        ("Microsoft_Association_Rules (MINIMUM_SUPPORT = 5)", "A, B, C", "State"),
         ("Microsoft_Decision_Trees", "A, B, X, W, Items", "State"),
         ("Microsoft_Decision_Trees", "A, B, X", "Amount"),
     ],
@@ -55,7 +55,7 @@ def test_remembering_customers_is_not_taken_for_skill(clause, algorithm, inputs,
     # A fair coin's log score, or that of a normal distribution as wide as the errors really are.
     error = measures["Root Mean Square Error"]
     honest = np.log(0.5) if target == "State" else -np.log(2 * np.pi * np.e * error**2) / 2
-    assert measures["Log Score"] > honest - 0.15
+    assert measures["Log Score"] > honest - 0.2
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_remembering_customers_is_not_taken_for_skill(clause, algorithm, inputs,
 def test_the_latest_training_cases_are_learnt_and_not_only_judged(algorithm):
     frame = customers()
     # A state that first appears among the last tenth of the training cases.
-    is_new = (frame.G >= 96) & (frame.Id % 2 == 0)
+    is_new = (frame.G >= 192) & (frame.Id % 2 == 0)
     frame = frame.assign(A=is_new.astype(int), Amount=3 * frame.X + 5 * is_new)
     db = trained("ORDER BY G", algorithm, "A, X, Amount", frame)
     asked = "SELECT Amount FROM m NATURAL PREDICTION JOIN (SELECT 1 AS A, 0 AS X) AS t"

@@ -110,8 +110,7 @@ class Draft:
         asked = [2 if percent else 1, self._target, *([] if state is None else [state])]
         question = ", ".join(format_expression(nodes.Literal(it, span=NOWHERE)) for it in asked)
         return [
-            # Trees take any kind of column and target, and show what they have learnt.
-            f"CREATE MINING MODEL {model} {definitions} USING Microsoft_Decision_Trees{holdout};",
+            f"CREATE MINING MODEL {model} {definitions} USING Automatic{holdout};",
             f"INSERT INTO {model} {bindings} {format_source(self._source)};",
             f"CALL SystemGetScores({structure}, {question});",
         ]
