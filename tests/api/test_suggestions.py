@@ -43,7 +43,7 @@ def customers():
         ("california_housing", "median_house_value", {"median_house_value": "DOUBLE CONTINUOUS"}, [], "R Squared", (0.7, 0.87)),
         (
             "vTargetMail", "BikeBuyer", {"CustomerKey": "LONG KEY", "BirthDate": "DATE CONTINUOUS"},
-            "AddressLine1 AddressLine2 CustomerAlternateKey DateFirstPurchase EmailAddress FirstName GeographyKey LastName NameStyle Phone".split(),
+            "AddressLine1 AddressLine2 CustomerAlternateKey DateFirstPurchase EmailAddress FirstName LastName NameStyle Phone".split(),
             "Accuracy", (0.7, 0.82),
         ),
     ],
@@ -54,7 +54,7 @@ def test_a_real_csv_becomes_a_validated_model(
     sources = {"S": next(real_data.glob(f"*/{name}.csv*"))}
     found, notices, scores = run(f"OPENQUERY(S, 'SELECT * FROM {name}')", target, sources=sources)
     assert expected.items() <= found.items()
-    assert [line[1:].partition("]")[0] for line in notices.splitlines()] == left_out
+    assert re.findall(r"\[(\w+)\] is left out", notices) == left_out
     assert ("[DateFirstPurchase] is left out: it may leak" in notices) == bool(left_out)
     assert between[0] < scores[score] < between[1]
 
@@ -75,7 +75,8 @@ def test_types_and_content_types():
         ],
     )
     found, notices, _ = run("@rows", "left", rows)
-    assert notices == ""
+    assert notices.startswith("[StoreId] repeats")
+    assert "\n" not in notices
     assert found == {
         "Age": "LONG CONTINUOUS",
         "Cars": "LONG DISCRETE",
@@ -98,7 +99,8 @@ def test_types_and_content_types():
         (lambda t: 7, "it is constant"),
         (lambda t: None, "it is empty"),
         (lambda t: t.index + 500, "like an identifier"),
-        (lambda t: [f"note {n // 2}" for n in t.index], "like an identifier or free text"),
+        (lambda t: [f"n{n * 2 // 3}" for n in t.index], "like an identifier"),
+        (lambda t: np.where(t.index % 3, "Train", "Test"), "meant for training"),
         (lambda t: np.where(t.index == 3, np.inf, 1), "in row 4 inf is not a DOUBLE"),
         (lambda t: t.index * 1e200, "too large"),
         (lambda t: [[]] * COUNT, "names an item"),
@@ -111,6 +113,85 @@ def test_unfit_columns_are_left_out(make, reason):
     found, notices, _ = run("@rows", "Left", customers().assign(Id=range(COUNT), X=make))
     assert list(found) == ["Age", "Cars", "Left", "Id"]
     assert notices.startswith("[X] is left out") and reason in notices
+
+
+def suggest(rows, target="Left"):
+    """Return the suggested CREATE, and the notices."""
+    result = dmxlite.connect().execute(
+        "CALL SystemSuggestStructure(@r, @t)", {"r": rows, "t": target}
+    )
+    return result.fetchall()[0][0], "\n".join(result.notices)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "fate"),
+    [
+        ("CustomerId", 400, "grouped"),
+        ("caseid", 400, "grouped"),
+        ("ID_CLIENT", 1900, "grouped"),
+        ("patient_nbr", 8, "grouped"),
+        ("StatusId", 8, "suspected"),
+        ("Patient", 30, "suspected"),
+        ("ProductName", 400, "suspected"),
+        ("ZipCode", 400, "suspected"),
+        ("AmountPaid", 30, "plain"),
+    ],
+)
+def test_an_identifier_that_repeats_groups_the_holdout(name, count, fate):
+    rows = customers().assign(Id=range(COUNT), **{name: [f"v{n % count}" for n in range(COUNT)]})
+    create, notices = suggest(rows)
+    assert f"[{name}] TEXT DISCRETE" in create
+    assert create.endswith(f"PERCENT) GROUP BY [{name}];") == (fate == "grouped")
+    assert (f"GROUP BY [{name}]" in notices) == (fate == "suspected")
+
+
+def test_a_customer_is_the_group_and_what_describes_one_is_no_leak():
+    random, group = np.random.default_rng(0), np.arange(COUNT) // 20
+    rows = pd.DataFrame(
+        {
+            "ProductId": np.arange(COUNT) % 150,
+            "CustomerId": group * 7.0,
+            "CustomerName": [f"c{own}" for own in group],
+            "Income": random.normal(size=100)[group],
+            "Left": (random.random(100) < 0.5)[group],
+        }
+    )
+    found, notices, _ = run("@rows", "Left", rows)
+    assert list(found.values())[:3] == ["LONG DISCRETE", "LONG DISCRETE", "DOUBLE CONTINUOUS"]
+    assert "[CustomerId] repeats" in notices
+    assert "[CustomerName] is left out: it is another name" in notices
+
+
+def test_a_time_is_pointed_out_but_a_birthday_is_not():
+    days = pd.to_datetime(np.arange(COUNT) % 300, unit="D")
+    rows = customers().assign(BirthDate=days, HoursPerWeek=days.day, Seen=days, DateKey=days.month)
+    create, notices = suggest(rows)
+    assert create.endswith("PERCENT);")
+    assert "a later [Seen] or [DateKey], a random holdout" in notices
+
+
+def test_free_text_is_read_as_words_and_is_never_the_key():
+    rows = customers().assign(Age=40 + np.arange(COUNT) % 2)
+    mood = np.where(rows.Left ^ (rows.index % 9 == 0), "angry", "happy")
+    rows["Remark"] = [f"caller {n} was {own} about the bill" for n, own in enumerate(mood)]
+    rows["LastName"] = [f"N{n % 300}" for n in range(COUNT)]
+    found, _, scores = run("@rows", "Left", rows)
+    assert (found["Remark"], found["RowNumber"]) == ("TEXT WORDS", "LONG KEY")
+    assert "LastName" not in found
+    assert scores["Accuracy"] > 0.85
+
+
+def test_a_size_that_marks_out_one_class_is_kept_but_its_refund_is_not():
+    random, kind = np.random.default_rng(0), np.arange(COUNT) % 5
+    size = random.normal(size=COUNT) + 8 * (kind == 4)
+    rows = pd.DataFrame(
+        {"Size": size, "Band": np.where(size > 4, "XL", np.where(size > 0, "M", "S"))}
+    )
+    rows = rows.assign(Kind=kind, Refund=size * (kind == 4), Closed=rows.Size.where(kind != 4))
+    create, notices = suggest(rows, "Kind")
+    assert re.findall(r"\[(\w+)\] is left out: it may leak", notices) == ["Refund", "Closed"]
+    assert "[Size] DOUBLE CONTINUOUS" in create
+    assert "check that [Size] is known before the target" in notices
 
 
 def test_a_rescaled_copy_of_a_continuous_target_leaks_but_a_good_input_does_not():

@@ -50,6 +50,8 @@ ALTER MINING STRUCTURE Shop ADD MINING MODEL Forest
 INSERT INTO Shop (Id, Colour, Age, Size, Joined, Bought, Spent, Basket (Item, Price), Path (Step, Page))
   @customers;
 UPDATE Clusters.CONTENT SET NODE_CAPTION = 'Regulars' WHERE NODE_CAPTION = 'Cluster 1';
+CREATE MINING STRUCTURE Visits (Id LONG KEY, Age LONG DISCRETE) WITH HOLDOUT (20 PERCENT) GROUP BY Age;
+INSERT INTO Visits (Id, Age) (SELECT Id, Age FROM Shop.CASES);
 CREATE MINING MODEL Sales (Month DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT)
   USING Microsoft_Time_Series;
 INSERT INTO Sales (Month, Amount) @sales;

@@ -136,10 +136,11 @@ def test_training_equals_the_local_run_and_sends_the_cases_once(cluster, sent, k
     assert max(len(content) for what, content in sent if what == "work") < len(PEOPLE)
 
 
-def test_cross_validation_equals_the_local_run(cluster):
+@pytest.mark.parametrize("holdout", ["", "WITH HOLDOUT (0 PERCENT) GROUP BY z"])
+def test_cross_validation_equals_the_local_run(cluster, holdout):
     def validate(db):
         db.executescript(
-            f"""CREATE MINING STRUCTURE S ({MIXED}, y LONG DISCRETE, z DOUBLE CONTINUOUS);
+            f"""CREATE MINING STRUCTURE S ({MIXED}, y LONG DISCRETE, z DOUBLE CONTINUOUS) {holdout};
             ALTER MINING STRUCTURE S ADD MINING MODEL T (Id, a, b, y PREDICT)
               USING Microsoft_Decision_Trees WITH FILTER (z < 3);
             ALTER MINING STRUCTURE S ADD MINING MODEL N (Id, c, y PREDICT)

@@ -28,6 +28,7 @@ from dmxlite.validation.profiling.identifiers import (
     find_key,
     is_free_text,
     is_named_as_id,
+    is_personal,
     names_rows,
     too_varied,
 )
@@ -139,6 +140,8 @@ def profile_of(
 
 def _input(name: str, values: pa.Array, sample: pa.Array) -> Column | LeftOut:
     """Declare a column as an input, unless its values show that it describes nothing."""
+    if is_personal(name, sample):
+        return LeftOut("it looks like an identifier, being a person's name or address")
     if is_free_text(name, sample):
         return Column(name, DataType.TEXT, ContentType.WORDS)
     if reason := names_rows(name, values, sample):

@@ -14,6 +14,7 @@ from dmxlite.common.arrays import Indices
 from dmxlite.validation.profiling.identifiers import (
     is_named_as_group,
     is_named_as_subject,
+    is_named_as_time,
     words_of,
 )
 from dmxlite.validation.profiling.reading import is_whole, row_hashes
@@ -22,7 +23,6 @@ from dmxlite.validation.profiling.reading import is_whole, row_hashes
 _FEWEST_GROUPS, _FEWEST_SUBJECTS = 20, 5
 _FEWEST_SUSPECTED = 50
 _BIRTH_WORDS = frozenset({"birth", "birthdate", "birthday", "born", "dob"})
-_TIME_WORDS = frozenset({"year", "week", "period", "timestamp"})
 
 
 def find_group(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | None:
@@ -49,11 +49,9 @@ def possible_groups(names: Sequence[str], columns: Mapping[int, pa.Array]) -> li
 def possible_times(names: Sequence[str], columns: Mapping[int, pa.Array]) -> Iterator[int]:
     """Yield the columns that may say when each row happened."""
     for position, values in columns.items():
-        words = words_of(names[position])
-        is_counted = bool(_TIME_WORDS.intersection(words[-1:])) and is_whole(values)
-        # `HoursPerWeek` is no time, but `Week` and `FiscalYear` are.
-        is_time = pa.types.is_temporal(values.type) or (is_counted and "per" not in words)
-        if is_time and not _BIRTH_WORDS.intersection(words):
+        name = names[position]
+        is_time = pa.types.is_temporal(values.type) or (is_named_as_time(name) and is_whole(values))
+        if is_time and not _BIRTH_WORDS.intersection(words_of(name)):
             yield position
 
 

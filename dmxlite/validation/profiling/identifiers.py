@@ -24,6 +24,9 @@ _NO_ID = re.compile(
     r"(paid|said|caid|braid|acid|valid|solid|liquid|fluid|lipid|humid|rapid|hybrid|grid|covid|void"
     r"|roid|noid|loid|morbid|pyramid|madrid|orchid)$|^(aid|arid|bid|did|kid|lid|mid|raid)$"
 )
+_TIME_WORDS = frozenset({"date", "year", "week", "period", "timestamp"})
+_PERSONAL = re.compile(r"(address(line)?|email|phone(number)?|(first|middle|last|sur|full)name)$")
+_LONGEST_ADDRESS = 80  # On average. A column of longer texts holds messages.
 _TWO_WORDS, _FOUR_WORDS = (rf"(\pL\pL\S*\s+.*?){{{gaps}}}\pL\pL" for gaps in (1, 3))
 _ROWS_PER_STATE = 10  # With so many rows each, a short phrase is better learnt whole.
 
@@ -89,7 +92,7 @@ def is_named_as_id(name: str) -> bool:
 
 def is_named_as_group(name: str) -> bool:
     """Say whether a name is an identifier's, and not that of a code for a category."""
-    if not (words := words_of(name)):
+    if not (words := words_of(name)) or is_named_as_time(name):
         return False
     if words[-1] in _NUMBER_WORDS:
         return len(words) > 1 and bool(_SUBJECT.fullmatch(words[-2]))
@@ -101,6 +104,20 @@ def is_named_as_subject(name: str) -> bool:
     """Say whether a name is one such as `Patient` or `userid`, and not `PatientAge`."""
     words = [word for word in words_of(name) if word not in {"name", *_ID_WORDS, *_NUMBER_WORDS}]
     return bool(words and _SUBJECT.fullmatch(words[-1].removesuffix("id")))
+
+
+def is_named_as_time(name: str) -> bool:
+    """Say whether a name is one such as `FiscalYear` or `OrderDateKey`, and not `HoursPerWeek`."""
+    words = [word for word in words_of(name) if word not in _ID_WORDS]
+    return bool(words) and words[-1] in _TIME_WORDS and "per" not in words
+
+
+def is_personal(name: str, values: pa.Array) -> bool:
+    """Say whether a column holds many people's names, or ways to reach them."""
+    if values.type != pa.string() or not _PERSONAL.search("".join(words_of(name))):
+        return False
+    is_short = (pc.mean(pc.utf8_length(values)).as_py() or 0) < _LONGEST_ADDRESS
+    return bool(is_short) and len(values.unique()) > MOST_STATES
 
 
 def words_of(name: str) -> list[str]:
