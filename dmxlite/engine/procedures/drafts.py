@@ -112,7 +112,7 @@ class Draft:
         return [
             f"CREATE MINING MODEL {model} {definitions} USING Automatic{holdout};",
             f"INSERT INTO {model} {bindings} {format_source(self._source)};",
-            f"CALL SystemGetScores({structure}, {question});",
+            f"CALL SystemGetLeaderboard({structure}, {question});",
         ]
 
 
