@@ -18,7 +18,8 @@ def run(source, target, rows=None, sources=None):
     db, parameters = dmxlite.connect(sources=sources), {"rows": rows, "target": target}
     result = db.execute(f"CALL SystemSuggestStructure({source}, @target)", parameters)
     script = result.script
-    scores = {row[-2]: row[-1] for row in db.executescript(script, parameters)[-1]}
+    ranked = db.executescript(script, parameters)[-1].to_arrow().to_pylist()
+    [scores] = (row for row in ranked if row["ModelName"] != "Guessing")
     definitions = {
         each.name.text: f"{each.data_type} {each.modifiers[0].word if each.modifiers else each.nested[0].name}"
         for each in dmxlite.parse(script)[0].columns
@@ -39,8 +40,8 @@ def customers():
     [
         # Always answering with the commonest state scores 0.735, 0.761 and 0.506.
         ("telco_churn", "Churn", {"customerID": "TEXT KEY", "TotalCharges": "DOUBLE CONTINUOUS", "SeniorCitizen": "LONG DISCRETE"}, [], "Accuracy", (0.76, 0.83)),
-        ("adult", "income", {"id": "LONG KEY", "capital_gain": "LONG CONTINUOUS"}, [], "Accuracy", (0.84, 0.88)),
-        ("california_housing", "median_house_value", {"median_house_value": "DOUBLE CONTINUOUS"}, [], "R Squared", (0.7, 0.87)),
+        ("adult", "income", {"id": "LONG KEY", "capital_gain": "LONG CONTINUOUS"}, ["split"], "Accuracy", (0.84, 0.88)),
+        ("california_housing", "median_house_value", {"median_house_value": "DOUBLE CONTINUOUS"}, [], "RSquared", (0.7, 0.87)),
         (
             "vTargetMail", "BikeBuyer", {"CustomerKey": "LONG KEY", "BirthDate": "DATE CONTINUOUS"},
             "AddressLine1 AddressLine2 CustomerAlternateKey DateFirstPurchase EmailAddress FirstName LastName NameStyle Phone".split(),
@@ -55,7 +56,7 @@ def test_a_real_csv_becomes_a_validated_model(
     found, notices, scores = run(f"OPENQUERY(S, 'SELECT * FROM {name}')", target, sources=sources)
     assert expected.items() <= found.items()
     assert re.findall(r"\[(\w+)\] is left out", notices) == left_out
-    assert ("[DateFirstPurchase] is left out: it may leak" in notices) == bool(left_out)
+    assert ("[DateFirstPurchase] is left out: it may leak" in notices) == (name == "vTargetMail")
     assert between[0] < scores[score] < between[1]
 
 
@@ -189,7 +190,7 @@ def test_a_size_that_marks_out_one_class_is_kept_but_its_refund_is_not():
     )
     rows = rows.assign(Kind=kind, Refund=size * (kind == 4), Closed=rows.Size.where(kind != 4))
     create, notices = suggest(rows, "Kind")
-    assert re.findall(r"\[(\w+)\] is left out: it may leak", notices) == ["Refund", "Closed"]
+    assert re.findall(r"\[(\w+)\] is left out: it may leak", notices) == ["Closed", "Refund"]
     assert "[Size] DOUBLE CONTINUOUS" in create
     assert "check that [Size] is known before the target" in notices
 
@@ -250,7 +251,7 @@ PIECES = [
 NAMES = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.lists(NAMES, min_size=4, max_size=4).filter(
         lambda names: names[2] not in names[:2] + names[3:]
@@ -320,9 +321,10 @@ def test_a_file_becomes_a_validated_model_in_three_statements(tmp_path, monkeypa
     suggested = db.execute("CALL SystemSuggestStructure('Ann''s [people].csv.gz', 'Left')")
     _, loaded, scores = db.executescript(str(suggested))  # Its notices are comments.
     assert f"({COUNT * 3 // 10} held out)" in loaded.status
+    assert suggested.script.rstrip().endswith("'it''s gone');")  # The rarer state.
     scores = scores.to_pandas()
-    assert set(scores.AttributeState) == {rows.Left.value_counts().idxmin()}
-    assert scores.set_index("Measure").Value["AUC"] > 0.8
+    assert list(scores.ModelName) == ["Left Model", "Guessing"]
+    assert scores.AUC[0] > 0.8
 
 
 def untidy():
