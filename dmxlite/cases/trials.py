@@ -14,14 +14,14 @@ from dmxlite.runtime.monitor import Monitor
 _MOST_JUDGING = 2**12
 
 
-class TrialCases(NamedTuple):
+class HeldOutTrial(NamedTuple):
     """Cases to train a trial model on, and cases of other groups or later times to judge it on."""
 
     fitted: Cases
     judging: Block
 
 
-def trial_cases(cases: Cases, monitor: Monitor) -> TrialCases | None:
+def trial_cases(cases: Cases, monitor: Monitor) -> HeldOutTrial | None:
     """Hold out a quarter of the cases, or return None if the structure splits them at random.
 
     This is for algorithms that otherwise judge each case as if it alone were left out. That is no
@@ -32,7 +32,7 @@ def trial_cases(cases: Cases, monitor: Monitor) -> TrialCases | None:
     fold = split.holdout(max(1, len(cases) // 4))
     fitted = recounted(cases[fold.fitted], monitor)
     judging = cases[fold.held_out[:_MOST_JUDGING]].block()
-    return TrialCases(fitted, replace(judging, attributes=fitted.attributes))
+    return HeldOutTrial(fitted, replace(judging, attributes=fitted.attributes))
 
 
 def recounted(cases: Cases, monitor: Monitor) -> Cases:

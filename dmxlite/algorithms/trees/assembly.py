@@ -9,13 +9,13 @@ from dmxlite.algorithms.trees.binning import TreeBins
 from dmxlite.algorithms.trees.cuts import central_cuts
 from dmxlite.algorithms.trees.growth import Branch
 from dmxlite.algorithms.trees.inheritance import smoothed_shares
-from dmxlite.algorithms.trees.splits import Split
+from dmxlite.algorithms.trees.splits import NodeSplit
 from dmxlite.algorithms.trees.spreads import limits_of
 from dmxlite.algorithms.trees.tree import Formulas, Tree
 from dmxlite.cases.attributes import Numbers
 from dmxlite.common.arrays import Floats, Indices, offsets_of
 
-_NO_SPLIT = Split(-1, 0.0, [], [], [], 0, False)
+_NO_SPLIT = NodeSplit(-1, 0.0, [], [], [], 0, False)
 
 
 def assemble(root: Branch, target: int, bins: TreeBins, has_blanks: bool) -> Tree:
@@ -41,7 +41,7 @@ def assemble(root: Branch, target: int, bins: TreeBins, has_blanks: bool) -> Tre
     )
 
 
-def _bounds(splits: list[Split], bins: TreeBins) -> Floats:
+def _bounds(splits: list[NodeSplit], bins: TreeBins) -> Floats:
     """Return what leads to each node: its state, or the cut at which its range starts."""
     features = np.array([-1, *(split.feature for split in splits for _ in split.firsts)])
     firsts = np.array([0, *(first for split in splits for first in split.firsts)])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.trees.binning import BinnedCases, Bytes
-from dmxlite.algorithms.trees.splits import Split
+from dmxlite.algorithms.trees.splits import NodeSplit
 from dmxlite.algorithms.trees.walk import Rows
 from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of
 from dmxlite.runtime.kernels import inlined_kernel, lean_kernel
@@ -27,7 +27,7 @@ class Divisions(NamedTuple):
     lasts: Indices
 
     @staticmethod
-    def of(nodes: Sequence[int], splits: Sequence[Split]) -> "Divisions":
+    def of(nodes: Sequence[int], splits: Sequence[NodeSplit]) -> "Divisions":
         """Pack the splits of these nodes."""
         return Divisions(
             np.array(nodes),

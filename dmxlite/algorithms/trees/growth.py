@@ -14,7 +14,7 @@ import numpy as np
 from dmxlite.algorithms.formulas import Formula
 from dmxlite.algorithms.trees.counting import Counts, Divisions, count_states
 from dmxlite.algorithms.trees.shards import Passes, Runs, SortedCases, Summing
-from dmxlite.algorithms.trees.splits import SURE_GAIN, Split
+from dmxlite.algorithms.trees.splits import SURE_GAIN, NodeSplit
 from dmxlite.common.arrays import Floats
 from dmxlite.limits import MOST_TREE_DEPTH
 from dmxlite.runtime.threads import free_threads
@@ -33,7 +33,7 @@ class Branch:
     number: int
     depth: int
     size: float
-    split: Split | None = None
+    split: NodeSplit | None = None
     children: list["Branch"] = field(default_factory=list)
     counts: Counts | None = None  # Of a leaf: its cases in each state of the target.
     formula: Formula | None = None
@@ -51,7 +51,7 @@ class Proposal(NamedTuple):
     """A node's best split, if it has one. The grower may still refuse it."""
 
     branch: Branch
-    split: Split | None
+    split: NodeSplit | None
     histogram: Counts | None = None  # If the children's add up to it.
 
 
@@ -117,7 +117,7 @@ class Grower:
         least_gain = 0 if branch.depth or self._judged_whole else _LEAST_ROOT_GAIN
         return split is not None and split.gain > least_gain
 
-    def _divide(self, branch: Branch, split: Split | None, histogram: Counts | None) -> Branch:
+    def _divide(self, branch: Branch, split: NodeSplit | None, histogram: Counts | None) -> Branch:
         assert split
         sizes = enumerate(split.sizes, start=len(self._branches))
         children = [Branch(number, branch.depth + 1, size) for number, size in sizes]

@@ -17,7 +17,7 @@ from dmxlite.common.arrays import Floats, Indices
 SURE_GAIN = 3.0
 
 
-class Split(NamedTuple):
+class NodeSplit(NamedTuple):
     """How a node divides its cases: by which feature, and which bins each child takes."""
 
     feature: int
@@ -45,7 +45,7 @@ class Splitter:
 
     def best_splits(
         self, histograms: Sequence[NDArray[Any]], settings: SplitSettings
-    ) -> list[Split | None]:
+    ) -> list[NodeSplit | None]:
         """Return each node's best split, or None if no split gains anything.
 
         Blank targets have no say, until nothing else parts a node. It may then be split on them.
@@ -67,7 +67,7 @@ class Splitter:
 
     def _search(
         self, stack: Floats, settings: SplitSettings, rescored_from: float, least_gain: float
-    ) -> list[Split | None]:
+    ) -> list[NodeSplit | None]:
         count, room = len(stack), self.bins.most_bins + 3
         choices, gains = np.zeros((count, 4), dtype=np.int64), np.full(count, -np.inf)
         children = np.empty((count, 3, room), dtype=np.int64)
@@ -84,11 +84,13 @@ class Splitter:
             scratch = np.empty((3 + room, stack.shape[2] - settings.first_class))
             found = self.bins.starts, choices, children
             rescore(stack, is_rescored, settings.first_class, *found, *costs, scratch, gains)
-        splits: list[Split | None] = [None] * count
+        splits: list[NodeSplit | None] = [None] * count
         for node, gain in enumerate(gains.tolist()):
             if gain > least_gain:
                 feature, child_count, default, has_missing = choices[node].tolist()
                 firsts, lasts, sizes = children[node, :, :child_count].tolist()
                 sizes = [size / settings.case_size for size in sizes]
-                splits[node] = Split(feature, gain, firsts, lasts, sizes, default, has_missing > 0)
+                splits[node] = NodeSplit(
+                    feature, gain, firsts, lasts, sizes, default, has_missing > 0
+                )
         return splits

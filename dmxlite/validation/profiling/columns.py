@@ -18,7 +18,7 @@ from dmxlite.limits import LARGEST_NUMBER
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.validation.profiling.groups import (
-    RowGroups,
+    GroupedRows,
     find_group,
     possible_groups,
     possible_times,
@@ -97,7 +97,7 @@ def profile_of(
     answers = answers.take(rows)
     predicted = _target(names[target], answers)
     is_discrete = predicted.content is ContentType.DISCRETE
-    groups = None if group is None else RowGroups(usable[group].take(rows))
+    groups = None if group is None else GroupedRows(usable[group].take(rows))
     strong: dict[int, str] = {}
 
     def part(position: int) -> Part:

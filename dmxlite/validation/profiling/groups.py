@@ -55,7 +55,7 @@ def possible_times(names: Sequence[str], columns: Mapping[int, pa.Array]) -> Ite
             yield position
 
 
-class RowGroups:
+class GroupedRows:
     """The groups into which one column puts some rows."""
 
     def __init__(self, values: pa.Array) -> None:
