@@ -181,10 +181,12 @@ def leaderboard(
         for tested, sample in zip(tested_models, samples, strict=True)
     }
     rivals = _rivals(evaluations, monitor)
-    widest = max(rivals, key=lambda rival: rival.tested.trained.attributes.marginals.case_count)
-    attributes, guess = widest.tested.trained.attributes, None
-    if not widest.tested.model.is_imported:  # PMML does not say how common each answer was.
-        guess = contest.enter(widest.tested, Guess(attributes), widest.sample, monitor.apart())
+    guess = None
+    # PMML does not say how common each answer was.
+    if native := [rival for rival in rivals if not rival.tested.model.is_imported]:
+        widest = max(native, key=lambda rival: rival.tested.trained.attributes.marginals.case_count)
+        guesser = Guess(widest.tested.trained.attributes)
+        guess = contest.enter(widest.tested, guesser, widest.sample, monitor.apart())
     return _standings(entries, rivals, guess)
 
 

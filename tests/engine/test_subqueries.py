@@ -71,6 +71,7 @@ def test_a_nested_table_wins_over_a_model_of_its_name(db):
         ("(SELECT TOP 1 Id, Age FROM People.CASES)", "has 2 columns"),
         ("(SELECT TOP 1 Line FROM People.CASES)", "gives a nested table"),
         ("(CALL SystemGetScores(People, 1, 'Spend'))", "has 8 columns"),
+        ("(SELECT Spend FROM Lime)", "there is no model"),
         ("(SELECT Age FROM Peple.CASES)", "there is no model"),
     ],
 )

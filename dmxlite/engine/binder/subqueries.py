@@ -34,6 +34,8 @@ def stands_alone(select: nodes.Select, scope: Scope) -> bool:
                 key == "$system" or key in snapshot.structures or scope.context.is_model(parts[0])
             )
             is_browsed = len(parts) > 1 and parts[-1].key in ("cases", "content")
+            if type(scope) is Scope and not scope.columns:
+                return True  # There is no enclosing row.
             table = nodes.Reference(parts, span=span)
             return (is_known or is_browsed) and not _names_table(table, scope)
         case nodes.DerivedTable(nodes.Function(name)):
