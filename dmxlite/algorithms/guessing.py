@@ -1,4 +1,4 @@
-"""The baseline that a model has to beat."""
+"""Guessing, which is what a model has to beat."""
 
 from dataclasses import dataclass
 

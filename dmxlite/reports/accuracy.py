@@ -13,7 +13,7 @@ from dmxlite.reports.case_sets import CaseSet
 from dmxlite.reports.leaderboards import Leaderboard
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.validation import curves, measures
-from dmxlite.validation.leaderboards import ClusterEntry, Entry, TargetEntry, placings
+from dmxlite.validation.leaderboards import ClusterEntry, LeaderboardEntry, TargetEntry, placings
 from dmxlite.validation.outcomes import Classified, Estimated, Ranking, score
 from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups, shares_of_cases
 
@@ -28,7 +28,7 @@ _CURVE_POINTS = 100
 
 class _Scored(NamedTuple):
     entry: Data
-    ranked: Entry
+    ranked: LeaderboardEntry
 
 
 def accuracy_pages(

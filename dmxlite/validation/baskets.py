@@ -31,7 +31,7 @@ from dmxlite.limits import MOST_HIDDEN_ITEMS
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 from dmxlite.validation.comparisons import mean_difference
-from dmxlite.validation.leaderboards import CONFIDENCE, Contest, Entry, Gap
+from dmxlite.validation.leaderboards import CONFIDENCE, Contest, Gap, LeaderboardEntry
 from dmxlite.validation.partitions import ModelUnderTest
 from dmxlite.validation.rivals import Evaluation
 
@@ -68,7 +68,7 @@ class _BasketEvaluation(Evaluation):
 
 
 @dataclass(frozen=True, eq=False)
-class _BasketEntry(Entry):
+class _BasketEntry(LeaderboardEntry):
     sample: Sample  # The baskets that were scored.
     gains: Floats  # Each one's NDCG.
 
@@ -90,7 +90,7 @@ class BasketContest(Contest):
 
     def enter(
         self, tested: ModelUnderTest, trained: Model, sample: Sample, monitor: Monitor
-    ) -> Entry:
+    ) -> LeaderboardEntry:
         assert isinstance(trained, Predictor)
         table, sample = _table_of(tested), sample.without_weightless(monitor)
         has_pair = np.diff(_Baskets.of(table, sample).offsets) >= 2

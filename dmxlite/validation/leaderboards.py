@@ -55,7 +55,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry(ABC):
+class LeaderboardEntry(ABC):
     """One model's figures. Entries are ranked by `loss`, which is None if no case was scored."""
 
     case_count: int
@@ -81,7 +81,7 @@ class Contest(ABC):
     @abstractmethod
     def enter(
         self, tested: ModelUnderTest, trained: Model, sample: Sample, monitor: Monitor
-    ) -> Entry:
+    ) -> LeaderboardEntry:
         """Measure `trained`, which is the model, a copy trained on a fold, or its guess."""
 
 
@@ -89,7 +89,7 @@ class Standing(NamedTuple):
     """One row of a leaderboard. A model that is no rival of the others has only its entry."""
 
     tested: ModelUnderTest | None  # None for the guess.
-    entry: Entry
+    entry: LeaderboardEntry
     rank: int | None = None
     gap: Gap = Gap(None)  # To the best.
     beats_guessing: bool | None = None  # By more than chance would explain.
@@ -108,8 +108,11 @@ class TargetContest(Contest):
 
     def enter(
         self, tested: ModelUnderTest, trained: Model, sample: Sample, monitor: Monitor
-    ) -> Entry:
+    ) -> LeaderboardEntry:
         question = tested.asked
+        if isinstance(trained, Guess):  # A model's stored threshold is no part of guessing.
+            column = replace(question.target.column, threshold=None)
+            question = replace(question, target=replace(question.target, column=column))
         if question.state is not None or question.target.is_continuous:
             outcomes = question.outcomes(trained, sample, monitor)
         else:
@@ -132,7 +135,7 @@ class TargetContest(Contest):
 
 
 @dataclass(frozen=True, eq=False)
-class TargetEntry(Entry):
+class TargetEntry(LeaderboardEntry):
     """A model's figures on one set of cases, with the outcomes by which it is compared."""
 
     outcomes: Outcomes
@@ -155,7 +158,7 @@ class TargetEntry(Entry):
         return Gap(*cast(tuple[float, ...], next(row for row in rows if row[0] == measure)[4:7]))
 
 
-class ClusterEntry(Entry):
+class ClusterEntry(LeaderboardEntry):
     """A clustering's figure. Likelier cases rank it higher, and it has no gap."""
 
     @staticmethod
@@ -208,7 +211,7 @@ def cross_validated_leaderboard(
     return _standings(entries, rivals, _FoldsEntry.of(folds[rivals[0].tested], "Guess", contest))
 
 
-def placings(entries: Sequence[Entry]) -> dict[int, tuple[int, Gap]]:
+def placings(entries: Sequence[LeaderboardEntry]) -> dict[int, tuple[int, Gap]]:
     """Return, by position among these rivals, each one's rank and its gap to the best.
 
     They come best first, and the earlier of two equals ranks higher. One with no loss is left out.
@@ -227,7 +230,9 @@ def _rivals(evaluations: Sequence[Evaluation], monitor: Monitor) -> list[Evaluat
 
 
 def _standings(
-    entries: Mapping[ModelUnderTest, Entry], rivals: Sequence[Evaluation], guess: Entry | None
+    entries: Mapping[ModelUnderTest, LeaderboardEntry],
+    rivals: Sequence[Evaluation],
+    guess: LeaderboardEntry | None,
 ) -> list[Standing]:
     # The guess goes first, so that a model which only equals it ranks below it.
     field = [Standing(None, guess)] if guess else []
@@ -278,7 +283,7 @@ def _measure_fold(
 
 
 @dataclass(frozen=True, eq=False)
-class _FoldsEntry(Entry):
+class _FoldsEntry(LeaderboardEntry):
     """A model's figures, averaged over the folds in which each is defined."""
 
     losses: Mapping[int, float]  # By fold.

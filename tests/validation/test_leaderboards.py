@@ -92,6 +92,15 @@ def test_folds_are_averaged_and_a_filtered_model_is_not_ranked(db):
     assert (board.Cases["Guessing"], board.AUC["Guessing"]) == (420, 0.5)
 
 
+def test_a_stored_threshold_moves_the_model_but_not_guessing(db):
+    call = "SystemGetLeaderboard(Good, 2, 'Kind')"
+    before = rows_of(db, call).Accuracy
+    db.executescript("BEGIN; ALTER MINING MODEL Good SET THRESHOLD 0.01 FOR 'c'")
+    after = rows_of(db, call).Accuracy
+    db.execute("ROLLBACK")
+    assert after["Good"] < before["Good"] and after["Guessing"] == before["Guessing"]
+
+
 def shop(baskets, columns, using="Association_Rules (MINIMUM_PROBABILITY = 0.05)"):
     db = dmxlite.connect()
     db.executescript(
