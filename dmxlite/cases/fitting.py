@@ -64,6 +64,7 @@ class Sample:
     rows: Selection
     split_column: SplitColumn | None = None
     row_weights: Floats | None = None  # Laid out as a column is; None without a WEIGHT column.
+    is_external: bool = False  # Read from a source to be scored, and not from a structure.
 
     @property
     def weights(self) -> Floats | None:
@@ -122,6 +123,14 @@ class Sample:
         """Yield `values` a few cases at a time, so that a large column is never copied whole."""
         for rows in pieces_of(self.rows):
             yield Sample(self.columns, rows).values(name, nested_name)
+
+    def scoring_monitor(self, monitor: Monitor) -> Monitor:
+        """Return the monitor that is to hear what a model reads as missing in these cases.
+
+        A rare state may be in a structure's test cases alone. That is chance and no loss of data,
+        so only external cases can fail a strict statement.
+        """
+        return monitor if self.is_external else replace(monitor, is_strict=False)
 
     def encoded(self, attributes: Attributes) -> Cases:
         """Return these cases as an algorithm reads them."""

@@ -53,6 +53,7 @@ class Listener:
             ) from None
         self._server = uvicorn.Server(config)
         app.is_stopping = lambda: self._server.should_exit
+        self._log = app.log
         self._socket = _bound(settings.host, settings.port)
         scheme, port = "https" if settings.tls_cert else "http", self._socket.getsockname()[1]
         self.origin = f"{scheme}://{in_url(settings.host)}:{port}"
@@ -60,7 +61,7 @@ class Listener:
 
     def run(self) -> None:
         """Serve until `stop` is called, or until a signal comes if this is the main thread."""
-        with self._socket:
+        with self._socket, self._log.writing():
             self._server.run([self._socket])
 
     def stop(self) -> None:

@@ -125,7 +125,8 @@ def _hidden_ranks(
     monitor.count(np.count_nonzero(codes == UNSEEN), "hidden item", why, loss=None)
 
     ranks = np.full(len(owners), np.inf)
-    cases = Cases(model.attributes, Encoder(model.attributes, sample.columns, monitor), sample.rows)
+    encoder = Encoder(model.attributes, sample.columns, sample.scoring_monitor(monitor))
+    cases = Cases(model.attributes, encoder, sample.rows)
     for chunk in cases.chunks():
         block, (first, last) = cases[chunk].block(), trials[[chunk.start, chunk.stop]]
         known = first + np.flatnonzero(codes[first:last] != UNSEEN)

@@ -64,7 +64,8 @@ def measure_clusters(model: Model, sample: Sample, monitor: Monitor) -> list[Mea
     """Return the one measure of a clustering: the mean likelihood of the sample's cases."""
     assert isinstance(model, Clusterer)
     sample = sample.without_weightless(monitor)
-    cases = Cases(model.attributes, Encoder(model.attributes, sample.columns, monitor), sample.rows)
+    encoder = Encoder(model.attributes, sample.columns, sample.scoring_monitor(monitor))
+    cases = Cases(model.attributes, encoder, sample.rows)
     chunks = cases.map(model.case_likelihood, monitor, "scoring")
     likelihood = _mean(np.concatenate([[], *chunks]), sample.weights)
     return [Measure("Clustering", "Case Likelihood", likelihood)]

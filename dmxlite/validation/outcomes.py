@@ -281,7 +281,8 @@ def score(
     index, field = target.find(model.attributes)
     hidden = None if target.table else target.column.name
     inputs = {name: values for name, values in sample.columns.items() if name != hidden}
-    cases = Cases(model.attributes, Encoder(model.attributes, inputs, monitor), sample.rows)
+    encoder = Encoder(model.attributes, inputs, sample.scoring_monitor(monitor))
+    cases = Cases(model.attributes, encoder, sample.rows)
     values, rows = target.values(sample), as_indices(sample.rows)
     outcomes: Outcomes
     if isinstance(field.coding, Numbers):

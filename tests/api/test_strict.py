@@ -138,6 +138,16 @@ def test_a_mark_is_a_loss_until_it_is_declared(strict, tmp_path):
     assert strict.execute(insert).rowcount == 3
 
 
+def test_a_state_that_only_test_cases_have_is_no_loss(strict):
+    rare = {"rows": PEOPLE.assign(Plan=[f"plan {key}" for key in range(60)])}
+    strict.execute(f"{CREATE.replace('CREATE', 'CREATE OR REPLACE')} WITH HOLDOUT (30 PERCENT)")
+    strict.execute("INSERT INTO M (Id, Region, Plan, [Left]) @rows", rare)
+    scores = strict.execute("CALL SystemGetScores(M, 2, 'Left')")
+    assert any("no such state" in notice for notice in scores.notices)
+    with pytest.raises(dmxlite.DataError, match="no such state"):
+        strict.execute("CALL SystemGetScores(M, @rows, 'Left')", rare)
+
+
 def test_the_command_exits_with_1_and_prints_no_rows(folder, tmp_path, capsys):
     RENAMED.to_csv(tmp_path / "t.csv", index=False)
     text = SCORE.replace("@rows", "OPENQUERY(T, 'SELECT * FROM t')")

@@ -155,6 +155,7 @@ def test_an_unseen_state_gives_a_notice(api):
         ("Tree", b'{"cases": [', 400, "not JSON"),
         ("Tree", b"\xff", 400, "UTF-8"),
         pytest.param("Tree", b"[" * 100_000, 400, "too deeply", id="deep"),
+        pytest.param("Tree", [{}] * 250_001, 413, "at most 250,000 cases", id="many"),
         pytest.param("Tree", b"9" * 5000, 400, "huge number", id="huge"),
     ],
 )

@@ -6,6 +6,7 @@ import re
 import socket
 from contextlib import closing
 from http.client import HTTPResponse
+from threading import Event
 
 import pytest
 
@@ -79,7 +80,8 @@ def test_the_limits_on_size_hold(db):
 def test_the_time_limit_holds(db):
     with serving(db, max_seconds=1.5) as client, socket.create_connection(client.address) as slow:
         slow.sendall(raw(BUYERS, ELY)[:-1])
-        assert JsonClient(client).send("/v1/query", {"statement": ENDLESS_JOIN})[0] == 504
+        status, reply = JsonClient(client).send("/v1/query", {"statement": ENDLESS_JOIN})
+        assert status == 504, reply
         assert received(slow)[0] == 408
 
 
@@ -115,7 +117,16 @@ def test_health_fails_when_the_catalog_is_gone(tmp_path):
         assert (status, reply["error"]["message"][:24]) == (503, "cannot read catalog.json")
 
 
-def test_each_request_is_logged_without_its_values(client, api, caplog, monkeypatch):
+@pytest.fixture
+def own_client(db):
+    """Its log has no other test's lines still to write."""
+    with serving(db) as client:
+        yield client
+
+
+def test_each_request_is_logged_without_its_values(own_client, caplog, monkeypatch):
+    client, api = own_client, JsonClient(own_client)
+
     def fail(_, value, *__):
         raise KeyError(value)
 
@@ -139,6 +150,23 @@ def test_each_request_is_logged_without_its_values(client, api, caplog, monkeypa
     ]
     assert "KeyError at " in caplog.text
     assert "SECRET" not in caplog.text
+
+
+def test_a_log_that_is_not_read_holds_up_no_request(db, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "dmxlite")
+    is_read, is_stuck = Event(), Event()
+    blocking = [lambda _: is_stuck.set() or is_read.wait(60)]
+    monkeypatch.setattr(logging.getLogger("dmxlite.requests"), "filters", blocking)
+    monkeypatch.setattr("dmxlite.server.request_log.MOST_UNWRITTEN_LOG_LINES", 2)
+    with serving(db) as client:
+        api = JsonClient(client)
+        for _ in range(6):
+            api.ask(BUYERS, ELY)
+            is_stuck.wait(60)
+        is_read.set()
+        until(lambda: caplog.text.count(" 200 ") == 3)
+        api.ask(BUYERS, ELY)
+    assert "3 requests not logged" in caplog.text
 
 
 def test_an_offer_of_http_2_is_passed_over(api):

@@ -101,7 +101,8 @@ class ExternalCases:
                 if (weight := weight_column(model.columns)) and weight.name not in view:
                     text = f"the source lacks {bracket(weight.name)}, so its cases weigh the same"
                     about.notice(text, loss=Loss.INPUT)
-                yield Sample(view, range(count), split_column, stored_weights(model.columns, view))
+                weights = stored_weights(model.columns, view)
+                yield Sample(view, range(count), split_column, weights, is_external=True)
 
         return samples
 

@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import dmxlite
-from dmxlite.limits import MOST_SERVED_CHARACTERS, MOST_STEPS
+from dmxlite.limits import MOST_SERVED_CASES, MOST_SERVED_CHARACTERS, MOST_STEPS
 from dmxlite.server.json_api.requests import DEFAULT_TOP
 from dmxlite.server.json_api.routes import Endpoint
 
@@ -62,7 +62,7 @@ _SCHEMAS = {
     ),
     "PredictRequest": _record(
         "top",
-        cases=_list(_named("Case")),
+        cases=_list(_named("Case")) | {"maxItems": MOST_SERVED_CASES},
         top=_saying(
             "The most items or steps to predict of a nested table.",
             {"type": "integer", "minimum": 1, "maximum": MOST_STEPS, "default": DEFAULT_TOP},

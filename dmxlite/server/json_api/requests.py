@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from dmxlite.errors import DataError, InterfaceError, bracket
-from dmxlite.limits import MOST_COLUMNS, MOST_ROWSET_CELLS, MOST_SERVED_CHARACTERS
+from dmxlite.limits import (
+    MOST_COLUMNS,
+    MOST_ROWSET_CELLS,
+    MOST_SERVED_CASES,
+    MOST_SERVED_CHARACTERS,
+)
+from dmxlite.server.http import HttpError
 from dmxlite.server.values import DATE
 
 DEFAULT_TOP = 10
@@ -46,6 +52,8 @@ def read_predict(body: bytes) -> PredictRequest:
     if type(cases := members.get("cases")) is not list:
         hint = 'send {"cases": [{"Age": 35}]}'
         raise InterfaceError('the request needs "cases", as a list', hint=hint)
+    if len(cases) > MOST_SERVED_CASES:
+        raise HttpError(413, f"a request may have at most {MOST_SERVED_CASES:,} cases")
     if type(top := members.get("top", DEFAULT_TOP)) is not int:
         raise InterfaceError('"top" must be a whole number')
     return PredictRequest(cases, top)
