@@ -13,10 +13,11 @@ import pytest
 import dmxlite
 from tests.server.asking import JsonClient, predict_path
 from tests.server.serving import PREDICT, serving, until
-from tests.server.test_safety import ENDLESS_JOIN, PASSWORD, basic, threads_in_the_engine
+from tests.server.test_safety import COUNTING, PASSWORD, basic, threads_in_the_engine
 
 BUYERS = predict_path("Buyers")
 ELY = {"cases": [{"Home Town": "Ely"}]}
+ENDLESS = f"SELECT * FROM OPENQUERY(Memory, '{COUNTING}')"
 
 
 @pytest.fixture
@@ -77,19 +78,31 @@ def test_the_limits_on_size_hold(db):
         assert api.send("/v1/query", everything)[0] == 422
 
 
-def test_the_time_limit_holds(db):
+def test_the_time_limit_holds():
+    db = dmxlite.connect(sources={"Memory": "sqlite://"})
     with serving(db, max_seconds=1.5) as client, socket.create_connection(client.address) as slow:
         slow.sendall(raw(BUYERS, ELY)[:-1])
-        status, reply = JsonClient(client).send("/v1/query", {"statement": ENDLESS_JOIN})
+        status, reply = JsonClient(client).send("/v1/query", {"statement": ENDLESS})
         assert status == 504, reply
         assert received(slow)[0] == 408
 
 
-def test_work_stops_when_the_client_leaves(api):
-    with socket.create_connection(api.address) as leaving:
-        leaving.sendall(raw("/v1/query", {"statement": ENDLESS_JOIN}))
-        until(threads_in_the_engine)
-    until(lambda: not threads_in_the_engine())
+def test_work_stops_when_the_client_leaves():
+    with serving(dmxlite.connect(sources={"Memory": "sqlite://"}), max_seconds=600) as client:
+        with socket.create_connection(client.address) as leaving:
+            leaving.sendall(raw("/v1/query", {"statement": ENDLESS}))
+            until(threads_in_the_engine)
+        until(lambda: not threads_in_the_engine())
+
+
+def test_the_memory_limit_holds(monkeypatch):
+    def grown(_):
+        return 2_000_000_000 * bool(threads_in_the_engine())
+
+    monkeypatch.setattr("dmxlite.server.memory.MemoryWatch._measured", grown)
+    with serving(dmxlite.connect(sources={"Memory": "sqlite://"})) as client:
+        status, reply = JsonClient(client).send("/v1/query", {"statement": ENDLESS})
+    assert (status, "--max-work-mb" in reply["error"]["hint"]) == (503, True)
 
 
 def test_a_strict_server_refuses_lost_data():

@@ -39,6 +39,16 @@ def test_a_version_can_be_named(db):
         assert (model["version"], model["versions"]) == (1, [1, 2])
 
 
+def test_a_stored_threshold_changes_the_value_alone(db):
+    with serving(db) as client:
+        (before,) = JsonClient(client).predict("M", {"a": "x"})
+        (rarer,) = set(before["y"]["probabilities"]) - {before["y"]["value"]}
+        db.execute(f"ALTER MINING MODEL M SET THRESHOLD 0.01 FOR '{rarer}'")
+        assert JsonClient(client).predict("M", {"a": "x"}) == [
+            {"y": before["y"] | {"value": rarer}}
+        ]
+
+
 def test_a_transaction_does_not_outlast_a_request_without_a_session(db):
     with serving(db, allow_writes=True, max_seconds=20) as client:
         api = JsonClient(client)
