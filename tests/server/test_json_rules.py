@@ -6,6 +6,7 @@ import re
 import socket
 from contextlib import closing
 from http.client import HTTPResponse
+from itertools import count
 from threading import Event
 
 import pytest
@@ -96,10 +97,8 @@ def test_work_stops_when_the_client_leaves():
 
 
 def test_the_memory_limit_holds(monkeypatch):
-    def grown(_):
-        return 2_000_000_000 * bool(threads_in_the_engine())
-
-    monkeypatch.setattr("dmxlite.server.memory.MemoryWatch._measured", grown)
+    sizes = count(step=300_000_000)
+    monkeypatch.setattr("dmxlite.server.memory.MemoryWatch._measured", lambda _: next(sizes))
     with serving(dmxlite.connect(sources={"Memory": "sqlite://"})) as client:
         status, reply = JsonClient(client).send("/v1/query", {"statement": ENDLESS})
     assert (status, "--max-work-mb" in reply["error"]["hint"]) == (503, True)
