@@ -46,8 +46,9 @@ def kill_writers(folder, count, write=retrain_for_ever):
         writer.start()
         reports.close()  # So that a writer that fails by itself ends the wait, with an EOFError.
         try:
-            number = finished.recv()  # However long a busy machine takes to compile the kernels.
-            time.sleep(moments.uniform(0, 0.08))
+            finished.recv()  # However long a busy machine takes to compile the kernels.
+            started, number = time.monotonic(), finished.recv()
+            time.sleep(moments.uniform(0, 1.2) * (time.monotonic() - started))  # Any step of one.
         finally:
             writer.kill()
             writer.join()
