@@ -148,7 +148,9 @@ class _Names:
         if len(self._before) < 3:
             return
         key = _key(self._before[-2])
-        if self._previous[0] in _BEFORE_OBJECT:
+        if self._previous[0] == "VERSION":
+            yield "CONTENT", "rowset"
+        elif self._previous[0] in _BEFORE_OBJECT:
             yield from _as("rowset", self._rowsets(key))
         elif named := self._find(key):
             yield from _as("column", _column_names(named.columns))

@@ -1,8 +1,9 @@
 """Summaries of training cases, against which drift is measured. They outlast the cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from math import ceil
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from dmxlite.runtime.monitor import Monitor
 _QUANTILES = np.arange(1, 10) / 10
 # Each bin adds noise to the stability index, so rarer states share one.
 _MOST_STATES = 20
+_MOST_CASES_SORTED = 250_000  # Deciles from so many add under 0.0001 to an index.
 UNSEEN_BIN = _MOST_STATES + 2
 
 
@@ -114,31 +116,41 @@ def _of_column(column: ModelColumn | ModelTable, sample: Sample) -> Iterator[Bas
 
 
 def _baseline(column: str, nested: str | None, used: ModelColumn, sample: Sample) -> Baseline:
-    values = sample.values(column, nested)
-    if used.is_attribute and used.column.existence_only:
-        return Baseline(column, nested, count_presence(values))
-    if isinstance(values, Coded):
-        return Baseline(column, nested, *_of_states(values))
-    return Baseline(column, nested, *_of_numbers(np.sort(to_numbers(values))))
+    pieces, declared = sample.pieces(column, nested), used.column
+    if (used.is_attribute and declared.existence_only) or declared.is_words:
+        return Baseline(column, nested, np.sum(list(map(count_presence, pieces)), axis=0))
+    if isinstance(like := Sample(sample.columns, range(0)).values(column, nested), Coded):
+        return Baseline(column, nested, *_of_states(like.states, pieces))
+    step = max(1, ceil(len(sample.rows) / _MOST_CASES_SORTED))
+    return Baseline(column, nested, *_of_numbers(map(to_numbers, pieces), step))
 
 
-def _of_states(values: Coded) -> tuple[Indices, None, Indices]:
-    tally = np.bincount(values.codes, minlength=len(values.states) + 1)
+def _of_states(states: Sequence[Scalar], pieces: Iterable[Coded]) -> tuple[Indices, None, Indices]:
+    tally = np.zeros(len(states) + 1, dtype=np.int64)
+    for piece in pieces:
+        tally += np.bincount(piece.codes, minlength=len(tally))
     seen = np.argsort(-tally[1:], kind="stable")[: np.count_nonzero(tally[1:])]
     bins = np.minimum(np.arange(len(seen) + 1), _MOST_STATES + 1)
     counts = np.bincount(bins, np.append(tally[0], tally[seen + 1]), UNSEEN_BIN + 1)
-    digests = _digests([values.states[state] for state in seen.tolist()])
+    digests = _digests([states[state] for state in seen.tolist()])
     return counts.astype(np.int64), None, np.array(digests, dtype=np.int64)
 
 
-def _of_numbers(ordered: Floats) -> tuple[Indices, Floats]:
-    """Cut at the deciles. A value that spans several gets a bin of its own."""
-    known = ordered[: np.searchsorted(ordered, np.nan)]
-    if not len(known):
-        return np.array([len(ordered), 0]), np.array([np.inf, -np.inf])
-    cuts = known[np.ceil(len(known) * _QUANTILES).astype(np.int64) - 1]
+def _of_numbers(pieces: Iterable[Floats], step: int) -> tuple[Indices, Floats]:
+    """Cut at the deciles of every `step`th value. A value that spans several gets its own bin."""
+    drawn, missing, present, low, high = [], 0, 0, np.inf, -np.inf
+    for numbers in pieces:
+        known = numbers[~np.isnan(numbers)]
+        missing, present = missing + len(numbers) - len(known), present + len(known)
+        low, high = known.min(initial=low), known.max(initial=high)
+        drawn.append(known[::step].copy())
+    if not present:
+        return np.array([missing, 0]), np.array([low, high])
+    ordered = np.sort(np.concatenate(drawn))
+    cuts = ordered[np.ceil(len(ordered) * _QUANTILES).astype(np.int64) - 1]
     cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], -np.inf))
-    return _counts_between(cuts, ordered), np.concatenate([known[:1], cuts, known[-1:]])
+    ends = np.cumsum(_counts_between(cuts, ordered)) * present // len(ordered)
+    return np.append(missing, np.diff(ends)), np.concatenate([[low], cuts, [high]])
 
 
 def _counts_between(cuts: Floats, ordered: Floats) -> Indices:

@@ -122,7 +122,9 @@ class ShellSession:
             is_told = isinstance(failure, dmxlite.Error) and not self.engine.in_transaction
             self.engine.connection.rollback()
             if was_open and not is_told:
-                self.terminal.notice("the transaction was rolled back")
+                self.terminal.notice(
+                    "the transaction has ended, and what was not committed is undone"
+                )
             raise
 
     def _ended_anyway(self, result: "dmxlite.Result | None") -> None:

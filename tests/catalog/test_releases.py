@@ -66,6 +66,16 @@ def test_a_release_opens_and_answers_as_it_did(release, way, tmp_path):
 
 
 @each_release
+def test_a_stored_model_is_kept_when_it_is_replaced(release, tmp_path):
+    db = opened(release, "catalog", tmp_path / "catalog")
+    forecast = answers(db, (query := "SELECT PredictTimeSeries(Amount, 3) FROM Sales"))
+    rows = "(SELECT Month, Amount * 2 FROM MINING STRUCTURE Sales_Structure.CASES)"
+    db.execute(f"INSERT OR REPLACE INTO Sales (Month, Amount) {rows}")
+    db = dmxlite.connect(tmp_path / "catalog")
+    assert answers(db, f"{query} VERSION 1") == forecast != answers(db, f"{query} VERSION 2")
+
+
+@each_release
 def test_reading_writes_nothing_and_a_change_leaves_other_objects_as_they_were(release, tmp_path):
     db = opened(release, "catalog", folder := tmp_path / "catalog")
     forecast = answers(db, query := "SELECT PredictTimeSeries(Amount, 3) FROM Sales")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dmxlite import DataError, OperationalError, ProgrammingError, connect
-from tests.catalog.shop import LOAD, add_model, answer, cases, contents, file_of, resealed
+from tests.catalog.shop import LOAD, add_model, answer, cases, contents, file_of, resealed, shop
 
 STRUCTURE = """CREATE OR REPLACE MINING STRUCTURE S (Id LONG KEY, Colour TEXT DISCRETE,
     Size DOUBLE CONTINUOUS, Bought TEXT DISCRETE {}) WITH HOLDOUT (20 PERCENT)"""
@@ -213,6 +213,38 @@ def test_drift_is_the_same_once_the_cases_are_gone(folder):
     connect(folder).execute("DELETE FROM S")
     with pytest.raises(ProgrammingError, match="holds no cases"):
         drift("S")
+
+
+def test_the_baseline_of_many_cases_is_sampled_but_its_blanks_and_extremes_are_exact(monkeypatch):
+    old, db = cases(count=5000), shop()
+    old["rows"].loc[:499, "Size"] = np.nan
+    db.executescript(f"{STRUCTURE.format('').partition('WITH')[0]}; {LOAD}", old)
+    monkeypatch.setattr("dmxlite.cases.baselines._MOST_CASES_SORTED", 1000)
+    query = "SELECT * FROM (CALL SystemGetDrift(S, @rows)) WHERE Attribute = 'Size'"
+    [(_, index, missing, _, unseen, _)] = db.execute(query, old)
+    assert 0 < index < 0.03  # Chance alone gives about 9 / 900.
+    assert (missing, unseen) == (0.1, 0)
+
+
+def test_nested_tables_and_words_have_baselines_too():
+    rows, db = cases()["rows"], connect()
+    rows["Note"] = [f"note {n}" if n % 3 else None for n in rows["Id"]]
+    rows["Items"] = [[{"Item": "ab"[k], "Price": n / 7} for k in range(n % 3)] for n in rows["Id"]]
+    db.executescript(
+        """CREATE MINING STRUCTURE S (Id LONG KEY, Note TEXT WORDS,
+          Items TABLE (Item TEXT KEY, Price DOUBLE CONTINUOUS));
+        INSERT INTO S (Id, SKIP, SKIP, SKIP, Note, Items (Item, Price)) @rows;
+        DELETE FROM S.CASES""",
+        {"rows": rows},
+    )
+    query = "SELECT Attribute, StabilityIndex, MissingShare FROM (CALL SystemGetDrift(S, @rows))"
+    found = db.execute(query, {"rows": rows}).fetchall()
+    assert found == [("Note", 0, 1 / 3), ("Items", 0, 1 / 3), ("Items.Price", 0, 0)]
+
+
+def test_a_version_completes_and_each_has_a_plan_of_its_own(db):
+    assert "CONTENT" in [found.text for found in db.complete("SELECT * FROM M VERSION 2.CO")]
+    assert [answer(db, f"M VERSION {n}") for n in (2, 3, 2, 3)] == ["v2", "v3", "v2", "v3"]
 
 
 def test_old_versions_are_neither_read_nor_written_again(db, folder):
