@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from lark import Token
 
 from dmxlite.algorithms.registry import algorithm_names, find_algorithm
-from dmxlite.cases.schema import BucketMethod, Column, ModelColumn, ModelTable, Table
+from dmxlite.cases.schema import BucketMethod, Column, DataType, ModelColumn, ModelTable, Table
 from dmxlite.cases.source_options import OPTION_NAMES
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.engine.binder.context import Context, source_names
@@ -94,6 +94,8 @@ class _Names:
             yield from self._members()
         elif self._previous[-1:] == ["BY"] and self._before[0].type == "INSERT" and not rules:
             yield "NAME", "keyword"
+        elif self._previous[-1:] == ["BY"] and self._before[0].type == "CREATE":
+            yield from _as("column", self._declared_columns())
         elif "data_source" in rules:
             yield from _as("source", source_names(self._snapshot, self._context.sources))
         elif "algorithm" in rules:
@@ -186,6 +188,14 @@ class _Names:
         has_subject = any(token.type in ("FROM", "CREATE") for token in self._tokens)
         newest = next(reversed([*self._snapshot.models.values()]), None)
         return newest.columns if newest and not has_subject else ()
+
+    def _declared_columns(self) -> Iterator[str]:
+        """Yield the case-level columns of the CREATE that is being typed."""
+        depth = 0
+        for name, after in pairwise(self._before):
+            depth += (name.type == "LPAR") - (name.type == "RPAR")
+            if depth == 1 and after.type in DataType.__members__:
+                yield unbracketed(name)
 
     def _joined_columns(self) -> Iterator[str]:
         """Yield the names in the select list of a join's source, as far as its text tells them."""

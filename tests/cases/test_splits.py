@@ -177,6 +177,12 @@ def test_the_group_cannot_be_predicted(db):
         )
 
 
+def test_completion_offers_the_declared_columns(db):
+    columns = "Id LONG KEY, [Shop No] TEXT DISCRETE, Items TABLE (Item TEXT KEY)"
+    found = db.complete(f"CREATE MINING STRUCTURE s ({columns}) WITH HOLDOUT (9 CASES) GROUP BY ")
+    assert [offer.text for offer in found] == ["Id", "[Shop No]"]
+
+
 def fold_errors(db, model, folds):
     rows = db.execute(
         f"CALL SystemGetCrossValidationResults(s, {model}, {folds}, 0, 'Y')"
