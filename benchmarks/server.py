@@ -39,7 +39,7 @@ _RUNNING = ExitStack()
 @contextmanager
 def _process(*words: str) -> Iterator[int]:
     """Yields the port that it announces. Its log goes to a file, as a service's would."""
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
         with subprocess.Popen([sys.executable, "-m", *words], stderr=log, cwd=_ROOT) as run:
             try:
                 while not (port := re.search(r":(\d+)/", said := Path(log.name).read_text())):
@@ -49,8 +49,8 @@ def _process(*words: str) -> Iterator[int]:
                 yield int(port[1])
             finally:
                 run.terminate()
-        lines = Path(log.name).read_text().splitlines(keepends=True)[1:]
-        sys.stderr.writelines(line for line in lines if " 200 " not in line)
+        log.seek(0)
+        sys.stderr.writelines(line for line in log.readlines()[1:] if " 200 " not in line)
 
 
 def command_serving(*options: str) -> AbstractContextManager[int]:

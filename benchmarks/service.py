@@ -50,4 +50,6 @@ if __name__ == "__main__":
     with socket.create_server(("127.0.0.1", 0)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(f"http://127.0.0.1:{listening.getsockname()[1]}/", file=sys.stderr, flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False)).run([listening])
+        # The clients keep their connections while dmxlite is being timed.
+        config = uvicorn.Config(app, log_level="error", access_log=False, timeout_keep_alive=600)
+        uvicorn.Server(config).run([listening])
