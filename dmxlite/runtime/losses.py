@@ -14,6 +14,10 @@ class Loss(Enum):
         "An input that no column of the source is mapped to, or that no training case has.",
         "give the input a column, with AS or ON; NULL will do for one that is unknown",
     )
+    FUTURE = (
+        "A forecast's known input that has no value for some step.",
+        "give each step's value in a prediction join",
+    )
     STATE = (
         "A value read as missing because the model has no such state, or no room for it.",
         "correct the value or make it NULL, or train a model that has the state",

@@ -148,6 +148,20 @@ def test_a_state_that_only_test_cases_have_is_no_loss(strict):
         strict.execute("CALL SystemGetScores(M, @rows, 'Left')", rare)
 
 
+def test_a_forecast_needs_its_known_inputs(strict):
+    strict.execute(
+        """CREATE MINING MODEL S (t LONG KEY TIME, Price DOUBLE CONTINUOUS REGRESSOR,
+        Sold DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series"""
+    )
+    past = pd.DataFrame({"t": range(30)}).eval("Price = t * t % 7").eval("Sold = 20 - Price")
+    strict.execute("INSERT INTO S (t, Price, Sold) @rows", {"rows": past})
+    text = "SELECT PredictTimeSeries(Sold, @steps) FROM S NATURAL PREDICTION JOIN @rows AS t"
+    future = pd.DataFrame({"t": [30], "Price": [2]})
+    assert strict.execute(text, {"rows": future, "steps": 1}).fetchall()
+    with pytest.raises(dmxlite.DataError, match=r"future values of \[Price\]"):
+        strict.execute(text, {"rows": future, "steps": 2})
+
+
 def test_the_command_exits_with_1_and_prints_no_rows(folder, tmp_path, capsys):
     RENAMED.to_csv(tmp_path / "t.csv", index=False)
     text = SCORE.replace("@rows", "OPENQUERY(T, 'SELECT * FROM t')")

@@ -33,6 +33,7 @@ from dmxlite.engine.query.encoding import read_mapped
 from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
+from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
@@ -255,11 +256,11 @@ class SharedForecasts:
         cells = series * whole.means.shape[1] + (steps + back)
         return Forecast(*(each.take(cells) for each in whole))
 
-    def count_series(self, series: Indices, text: str) -> None:
+    def count_series(self, series: Indices, text: str, *, loss: Loss | None) -> None:
         """Add some series to a notice, unless another part of the query has added them."""
         fresh = set(series.tolist()) - (noticed := self._noticed.setdefault(text, set()))
         noticed |= fresh
-        self.monitor.count(len(fresh), "series", text, loss=None)
+        self.monitor.count(len(fresh), "series", text, loss=loss)
 
     def _forecast(self, step_count: int, replacing: bool) -> Forecast:
         known = self._ahead.get(replacing)
@@ -287,7 +288,7 @@ class SharedForecasts:
                     f"forecast without some future values of {bracket(column.name)}: the "
                     f"{column.usual_name} of the last {RECENT_VALUES} is assumed, {example}"
                 )
-                self.count_series(series, text)
+                self.count_series(series, text, loss=Loss.FUTURE)
 
 
 def _assumed_in(panel: Panel, series: int, position: int) -> str:
@@ -365,12 +366,14 @@ class StepTable:
             of_row = series[index][keys]
             forecast = forecasts.at(of_row, slices - panel.ends[of_row], self.replacing)
             if kind == 0 and forecast.is_floored.any():
-                forecasts.count_series(of_row[forecast.is_floored], FLOORED)
+                forecasts.count_series(of_row[forecast.is_floored], FLOORED, loss=None)
             if kind == 0 and (is_null := np.isnan(forecast.means)).any():
                 unanswered = of_row[is_null & (slices >= panel.ends[of_row])]
                 is_empty = panel.lengths[unanswered] == 0
-                forecasts.count_series(unanswered[~is_empty], _STOPPED)
-                forecasts.count_series(unanswered[is_empty], "given NULL for having no values")
+                forecasts.count_series(unanswered[~is_empty], _STOPPED, loss=None)
+                forecasts.count_series(
+                    unanswered[is_empty], "given NULL for having no values", loss=None
+                )
             function = (None, *STEP_FUNCTIONS, QUANTILE)[kind]
             if function != QUANTILE:
                 return self._answer(forecast, function, index, forecasts.monitor)
