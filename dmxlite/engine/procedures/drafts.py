@@ -7,6 +7,7 @@ read as missing.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -23,9 +24,10 @@ from dmxlite.validation.profiling.reading import NUMBER_COLUMN
 
 _FEWEST_TO_HOLD_OUT, _MANY_CASES = 30, 10_000
 _OWN = "_Structure"  # Ends the name of a model's own structure.
-_LONGEST_STEM = MOST_NAME_CHARACTERS - len(f" Model 9999{_OWN}")
 _LINE_WIDTH = 74
 _MOST_LISTED = 3
+# The name that a model gives a column, its part in the model, and its field in the source.
+DraftColumn: TypeAlias = tuple[str, Part, pa.Field]
 
 
 class Draft:
@@ -44,7 +46,7 @@ class Draft:
             schema = schema.append(pa.field(NUMBER_COLUMN, pa.int64()))
             source = nodes.Call((nodes.Name("SystemNumberRows"),), (source,), span=NOWHERE)
         self._source, self._size = source, size
-        self._names = names = _usable_names(schema.names)
+        self._names = names = usable_names(schema.names)
         self._columns = list(zip(names, parts, schema, strict=True))
         self._used = [
             (name, part) for name, part, _ in self._columns if not isinstance(part, LeftOut)
@@ -53,11 +55,7 @@ class Draft:
 
     def notices(self) -> Iterator[str]:
         """Yield notices of columns left out or renamed, and of weaknesses in the data."""
-        for name, part, field in self._columns if self._is_keyed else self._columns[:-1]:
-            if isinstance(part, LeftOut):
-                yield f"{bracket(field.name)} is left out: {part.reason}"
-            elif name != field.name:
-                yield f"the source's {bracket(field.name)} is named {bracket(name)}"
+        yield from part_notices(self._columns if self._is_keyed else self._columns[:-1])
         for position, how in sorted(self._profile.strong.items()):
             yield f"check that {self._listing([position])} is known before the target is: {how}"
         yield from self._split_notices()
@@ -94,14 +92,12 @@ class Draft:
 
         `state` is the one to score, if any.
         """
-        taken = {*snapshot.models, *(key.removesuffix(_OWN.lower()) for key in snapshot.structures)}
-        name = free_names(taken).take(f"{self._target[:_LONGEST_STEM]} Model")
+        name = model_name(snapshot, self._target, "Model")
         model, structure = bracket(name), bracket(name + _OWN)
-        definitions = _listed(
-            _definition(name, part) + " PREDICT" * (name == self._target)
+        definitions = column_list(
+            definition_of(name, part) + " PREDICT" * (name == self._target)
             for name, part in self._used
         )
-        bindings = _listed(_packed(_binding(*each) for each in self._columns))
         percent = 30 if self._size < _MANY_CASES else 20
         percent *= self._size >= _FEWEST_TO_HOLD_OUT
         group = self._profile.group
@@ -111,18 +107,41 @@ class Draft:
         question = ", ".join(format_expression(nodes.Literal(it, span=NOWHERE)) for it in asked)
         return [
             f"CREATE MINING MODEL {model} {definitions} USING Automatic{holdout};",
-            f"INSERT INTO {model} {bindings} {format_source(self._source)};",
+            insert_statement(model, self._columns, self._source),
             f"CALL SystemGetLeaderboard({structure}, {question});",
         ]
+
+
+def part_notices(columns: Iterable[DraftColumn]) -> Iterator[str]:
+    """Yield a notice for each column that is left out or renamed."""
+    for name, part, field in columns:
+        if isinstance(part, LeftOut):
+            yield f"{bracket(field.name)} is left out: {part.reason}"
+        elif name != field.name:
+            yield f"the source's {bracket(field.name)} is named {bracket(name)}"
+
+
+def model_name(snapshot: Snapshot, target: str, noun: str) -> str:
+    """Return a name such as `Sales Model` that is free for a model and its own structure."""
+    taken = {*snapshot.models, *(key.removesuffix(_OWN.lower()) for key in snapshot.structures)}
+    stem = target[: MOST_NAME_CHARACTERS - len(f" {noun} 9999{_OWN}")]
+    return free_names(taken).take(f"{stem} {noun}")
+
+
+def insert_statement(model: str, columns: Iterable[DraftColumn], source: nodes.Source) -> str:
+    """Write the INSERT that trains a model, with SKIP for each column that is left out."""
+    bindings = column_list(_packed(_binding(*column) for column in columns))
+    return f"INSERT INTO {model} {bindings} {format_source(source)};"
 
 
 def _is_key(part: Part) -> bool:
     return isinstance(part, Column) and part.content.is_key
 
 
-def _definition(name: str, part: Column | SuggestedTable) -> str:
+def definition_of(name: str, part: Column | SuggestedTable) -> str:
+    """Write a column's name, type and content type."""
     if isinstance(part, SuggestedTable):
-        return f"{bracket(name)} TABLE ({_definition(_key_name(part), part.table.key)})"
+        return f"{bracket(name)} TABLE ({definition_of(_key_name(part), part.table.key)})"
     return f"{bracket(name)} {part.data_type.value} {part.content.value}"
 
 
@@ -137,10 +156,11 @@ def _binding(name: str, part: Part, field: pa.Field) -> str:
 
 
 def _key_name(part: SuggestedTable) -> str:
-    return _usable_names([part.table.key.name])[0]
+    return usable_names([part.table.key.name])[0]
 
 
-def _listed(entries: Iterable[str]) -> str:
+def column_list(entries: Iterable[str]) -> str:
+    """Write entries in parentheses, one to a line."""
     return "(\n    " + ",\n    ".join(entries) + "\n)"
 
 
@@ -155,7 +175,7 @@ def _packed(entries: Iterable[str]) -> list[str]:
     return lines
 
 
-def _usable_names(names: Sequence[str]) -> list[str]:
+def usable_names(names: Sequence[str]) -> list[str]:
     """Return column names that are not empty, too long or repeated, and are on one line."""
     free = free_names()
     return [

@@ -11,8 +11,9 @@ from dmxlite.engine.binder.context import Context
 from dmxlite.engine.binder.options import bind_source_options
 from dmxlite.engine.binder.scopes import position_of
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.arguments import Argument, Arguments
+from dmxlite.engine.procedures.arguments import Argument, Arguments, text
 from dmxlite.engine.procedures.drafts import Draft, masking_select, with_missing
+from dmxlite.engine.procedures.forecast_drafts import ForecastDraft
 from dmxlite.engine.procedures.models_under_test import TARGET
 from dmxlite.engine.procedures.registry import procedure
 from dmxlite.errors import bracket
@@ -23,6 +24,7 @@ from dmxlite.syntax import nodes
 from dmxlite.validation.profiling.columns import profile_of
 from dmxlite.validation.profiling.placeholders import find_placeholders, without_words
 from dmxlite.validation.profiling.reading import NUMBER_COLUMN, NumberedRows, typed
+from dmxlite.validation.profiling.series import profile_series
 
 _SCHEMA = pa.schema({"Statement": pa.string()})
 _FEWEST_TO_SCORE = 10
@@ -40,7 +42,7 @@ def _take_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
     span = arguments.take("the source").span
     table = bracket(uncompressed(Path(file)).stem)
     provider, location, sql = (
-        nodes.Literal(text, span=span) for text in ("File", file, f"SELECT * FROM {table}")
+        nodes.Literal(word, span=span) for word in ("File", file, f"SELECT * FROM {table}")
     )
     node = nodes.OpenRowset(provider, location, sql, span=span)
     return node, arguments.rows_of(node)
@@ -48,12 +50,14 @@ def _take_source(arguments: Arguments) -> tuple[nodes.Source, Rows]:
 
 _SOURCE = Argument("source", _take_source)
 _SOURCE_OR_FILE = Argument("source | 'file'", _take_source)
+_TIME = text("'time'", called="the time column").optional(None)
 
 
 @procedure(
     "SystemSuggestStructure",
-    [_SOURCE_OR_FILE, TARGET],
-    "The statements that create, train and score a model of a table.",
+    [_SOURCE_OR_FILE, TARGET, _TIME],
+    "The statements that create, train and score a model of a table. "
+    "Given its time column, the model is a forecast.",
     example="SystemSuggestStructure(\n"
     "  OPENQUERY(DemoData, 'SELECT * FROM vTargetMail'), 'BikeBuyer')",
 )
@@ -63,17 +67,28 @@ def _suggest_structure(arguments: Arguments) -> Rows:
     target = position_of(name, rows.schema.names, "the source")
     if pa.types.is_list(rows.schema.types[target]):
         raise arguments.error(f"{name} is a nested table, so it cannot be the target")
+    time = None
+    if (time_name := arguments.read(_TIME)) is not None:
+        name = nodes.Name(time_name, span=arguments.span)
+        if (time := position_of(name, rows.schema.names, "the source")) == target:
+            raise arguments.error(f"{name} cannot be both the target and the time")
 
     def compute(monitor: Monitor) -> pa.Table:
         monitor.progress("reading rows", 0)
         source, table = _read_table(node, rows, target, arguments, monitor)
         options = _options_of(node, arguments.context)
-        profile = profile_of(table, target, options, monitor)
-        draft = Draft(source, table.schema, profile, target, len(table))
-        for notice in draft.notices():
+        snapshot = arguments.context.snapshot
+        if time is None:
+            profile = profile_of(table, target, options, monitor)
+            draft = Draft(source, table.schema, profile, target, len(table))
+            state = _rarer_of_two(typed(table[target].combine_chunks(), options))
+            notices, statements = draft.notices(), draft.statements(snapshot, state)
+        else:
+            series = profile_series(table, target, time, options, monitor)
+            forecast = ForecastDraft(source, table.schema, series, target)
+            notices, statements = forecast.notices(), forecast.statements(snapshot)
+        for notice in notices:
             monitor.notice(notice, loss=None)
-        state = _rarer_of_two(typed(table[target].combine_chunks(), options))
-        statements = draft.statements(arguments.context.snapshot, state)
         return pa.table([statements], schema=_SCHEMA)
 
     return ComputedRows(_SCHEMA, compute)

@@ -81,7 +81,7 @@ def profile_of(
         raise DataError("the source has no rows", hint="check the source query's WHERE clause")
     names = table.column_names
     columns: list[pa.Array | LeftOut] = []
-    for column in ordered_map(partial(_read, options=options), table.columns):
+    for column in ordered_map(partial(read_column, options=options), table.columns):
         monitor.progress("profiling columns", len(columns) / len(names))
         columns.append(column)
     if isinstance(answers := columns[target], LeftOut):
@@ -154,7 +154,7 @@ def _input(name: str, values: pa.Array, sample: pa.Array) -> Column | LeftOut:
     return _column(name, sample, few)
 
 
-def _read(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
+def read_column(given: pa.ChunkedArray, options: SourceOptions) -> pa.Array | LeftOut:
     """Return a column in the type that its values show, or the reason why it is of no use."""
     values = given.chunk(0) if given.num_chunks == 1 else given.combine_chunks()
     if pa.types.is_list(values.type):
