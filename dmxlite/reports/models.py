@@ -16,6 +16,7 @@ from dmxlite.algorithms.predictions import FLOORED
 from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.cases.encoder import Encoder
 from dmxlite.cases.schema import DataType, is_predictable, spell
+from dmxlite.cases.series.panels import NO_POINTS
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.reports.backtests import MOST_SERIES, back_test_view
@@ -25,6 +26,7 @@ from dmxlite.reports.nodes import content_view, trees_view
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
 from dmxlite.reports.viewers.networks import InputEffects, TargetNetwork, network_of
+from dmxlite.validation.backtests import band_of
 
 _STEPS = 36
 _MOST_HISTORY = 1000
@@ -40,6 +42,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Return each predicted series' history, forecast and equations."""
     model = content.trained_as(Forecaster)
     panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
+    lows, highs = band_of(model, forecast)
     equations, figures = defaultdict(list), model.equation_figures()
     for node in content.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
         rows = [(name, Unrounded(value)) for name, value in figures[content.id(node)]]
@@ -55,8 +58,8 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
             "times": [spell(time) for time in times.drop_null().to_pylist()],
             "history": history,
             "means": forecast.means[series],
-            "deviations": forecast.deviations[series],
-            "bounds": np.array([bound[series] for bound in model.bounds]),
+            "lows": lows[series],
+            "highs": highs[series],
             "equations": equations[panel.names[series]],
         }
 
@@ -67,7 +70,12 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     budget.monitor.count(np.count_nonzero(floored), "series", FLOORED, loss=None)
     early = (panel.lengths[targets[: len(shown)]] - _MOST_HISTORY).clip(0).sum()
     budget.leave_out(early, "point", f"of the charts: all but each series' last {_MOST_HISTORY:,}")
-    return {"series": shown, "hasDates": panel.timeline.data_type is DataType.DATE}
+    is_assumed = np.isnan(panel.given_inputs(_STEPS, NO_POINTS)[targets]).any(axis=(0, 1))
+    return {
+        "series": shown,
+        "hasDates": panel.timeline.data_type is DataType.DATE,
+        "assumedInputs": [panel.inputs.columns[place].name for place in np.flatnonzero(is_assumed)],
+    }
 
 
 def dependencies_view(content: ContentNodes, budget: SizeBudget) -> Data:

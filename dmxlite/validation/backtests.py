@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
-from dmxlite.algorithms.predictions import FLOORED
+from dmxlite.algorithms.predictions import FLOORED, Forecast
 from dmxlite.cases.series.panels import FEWEST_POINTS, Panel
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, counted
@@ -19,7 +19,6 @@ MEASURES = pa.schema(
     | dict.fromkeys(_NAMES, pa.float64())
 )
 NAIVE = "Seasonal naive"
-BAND = 0.025, 0.975  # The quantiles that bound a 95% interval.
 
 
 class OriginForecast(NamedTuple):
@@ -32,6 +31,12 @@ class OriginForecast(NamedTuple):
     highs: Floats
     naive: Floats
     scales: Floats  # By series, as a column: what MASE divides by.
+
+
+def band_of(model: Forecaster, forecast: Forecast) -> tuple[Floats, Floats]:
+    """Return the two ends of a forecast's 95% interval, each as [series, step]."""
+    series = np.arange(len(model.panel))[:, None]
+    return model.quantiles(forecast, series, 0.025), model.quantiles(forecast, series, 0.975)
 
 
 def usual_horizon(cycles: Sequence[float], length: int) -> int:
@@ -64,7 +69,7 @@ def forecasts_from(
 ) -> Iterator[OriginForecast]:
     """Train afresh at each origin, and forecast with the known inputs that really followed."""
     panel = model.panel
-    series, is_floored = np.arange(len(panel))[:, None], np.zeros(len(panel), dtype=np.bool_)
+    is_floored = np.zeros(len(panel), dtype=np.bool_)
     for cut in cuts:
         earlier = model.without_last(cut, monitor.about(f"without the last {cut:,}"))
         forecast = earlier.forecast(horizon, monitor)
@@ -75,8 +80,7 @@ def forecasts_from(
             cut,
             np.where(is_scored, panel.values[points], np.nan),
             forecast.means,
-            earlier.quantiles(forecast, series, BAND[0]),
-            earlier.quantiles(forecast, series, BAND[1]),
+            *band_of(earlier, forecast),
             _seasonal_naive(earlier.panel, model.seasons, horizon),
             _naive_errors(earlier.panel, model.seasons)[:, None],
         )

@@ -30,7 +30,7 @@ TABS = {
         "Importance": [None],
         "Baskets": ["Rules", "Itemsets", "Dependency network", "Content"],
     },
-    "Sales": {"Sales_Structure": [None], "Sales": ["Forecasts", "Model", "Content"]},
+    "Sales": {"Sales_Structure": [None], "Sales": ["Forecasts", "Model", "Back-test", "Content"]},
     "Paths": {
         "Paths_Structure": [None],
         "Paths": ["Diagram", *GROUPS, "State transitions", "Sequences", "Content"],
@@ -276,13 +276,11 @@ def test_rules_filter_sort_page_and_change_names(db, open_report):
 
 def test_forecasts_have_five_steps_and_bands(db, open_report):
     report = open_report(db, "Sales").go("Sales", "Forecasts")
-    query = "SELECT FLATTENED (SELECT $TIME, Quantity, PredictStdev(Quantity) FROM PredictTimeSeries(Quantity, 7)) FROM Sales WHERE Line = 'M200 Europe'"
-    times, means, deviations = zip(*db.execute(query).fetchall(), strict=True)
+    query = "SELECT FLATTENED (SELECT $TIME, Quantity, PredictQuantile(Quantity, 0.975) - PredictQuantile(Quantity, 0.025) FROM PredictTimeSeries(Quantity, 7)) FROM Sales WHERE Line = 'M200 Europe'"
+    times, means, widths = zip(*db.execute(query).fetchall(), strict=True)
     low, high, _, line = report.traces()[:4]
     assert line["x"][1:] == [time.date().isoformat() for time in times[:5]]
-    assert np.subtract(high["y"], low["y"])[1:] == pytest.approx(
-        2 * 1.96 * np.array(deviations[:5])
-    )
+    assert np.subtract(high["y"], low["y"])[1:] == pytest.approx(widths[:5])
     report.field("Steps ahead").fill("7")
     report.page.get_by_label("95% bands").uncheck()
     report.page.get_by_label("M200 Pacific:Quantity").uncheck()
@@ -293,14 +291,31 @@ def test_forecasts_have_five_steps_and_bands(db, open_report):
 
 def test_forecasts_and_bands_are_whole_and_stop_at_zero_as_in_a_query(open_report):
     db = train(np.round(150 - 4 * np.arange(36) + 3 * noise(36)), value="LONG")
-    means, deviations = forecast(db, 5)
+    query = "SELECT FLATTENED (SELECT v, PredictQuantile(v, 0.025), PredictQuantile(v, 0.975) FROM PredictTimeSeries(v, 5)) FROM M"
+    means, lows, highs = np.array(db.execute(query).fetchall()).T
     assert means[0] > 0 == means[-1]
     report = open_report(db, "M").go("M", "Forecasts")
     low, high, _, line = (trace["y"][1:] for trace in report.traces())
     assert line == list(means)
-    assert low == pytest.approx(np.maximum(means - 1.96 * deviations, 0), rel=1e-5)
-    assert high == pytest.approx(means + 1.96 * deviations, rel=1e-5)
+    assert low == list(lows)
+    assert high == list(highs)
     assert min(numbers(report.copied("Forecasts"), 3)) == 0
+
+
+def test_the_back_test_is_the_procedures_and_draws_what_was_forecast(open_report):
+    values = 100 + 10 * np.sin(np.arange(72)) + noise(72)
+    db = train({"a": values, "new": [5, 6]})
+    report = open_report(db, "M").go("M", "Back-test")
+    own, _, naive, _ = db.execute("CALL SystemGetForecastAccuracy(M, 6, 3)")
+    [(name, points, error, naive_error, _, coverage)] = report.copied("Errors")[1:]
+    assert (name, int(points)) == ("a:v", 18)
+    assert [*map(float, (error, naive_error, coverage))] == pytest.approx(
+        [own[4], naive[4], own[8]]
+    )
+    actual, *_, earliest = report.traces()
+    assert actual["y"] == pytest.approx(values[-30:])
+    assert earliest["x"] == [str(time) for time in range(54, 60)]
+    assert earliest["y"] == pytest.approx(forecast(train({"a": values[:54], "new": [5]}), 6)[0])
 
 
 def test_transitions_and_sequences_are_the_orders_own(db, open_report):

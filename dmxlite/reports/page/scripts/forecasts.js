@@ -1,17 +1,9 @@
 // Time series: history and forecasts, and the trees and equations behind them.
 
-const BAND_DEVIATIONS = 1.96;
 const SERIES_AT_FIRST = 3;
 const HISTORY_AT_FIRST = 100;
 
-// The forecast, or for a side of -1 or 1 an edge of its band. A bound is null where there is none.
-function bandEdge({ mean, deviation, bounds: [floor, ceiling] }, side) {
-  if (mean === null) return null;
-  const edge = mean + side * BAND_DEVIATIONS * deviation;
-  return Math.min(Math.max(edge, floor ?? -Infinity), ceiling ?? Infinity);
-}
-
-function forecastViewer({ series, hasDates }) {
+function forecastViewer({ series, hasDates, assumedInputs }) {
   const chosen = new Set(range(Math.min(SERIES_AT_FIRST, series.length)));
   const settings = { steps: 5, past: HISTORY_AT_FIRST, hasBands: true, isRelative: false };
   const plot = chart("History and forecasts");
@@ -20,11 +12,9 @@ function forecastViewer({ series, hasDates }) {
     [
       textColumn("Series", (row) => row.name),
       textColumn("Time", (row) => row.time),
-      ...[
-        ["Forecast", 0],
-        ["95% from", -1],
-        ["95% to", 1],
-      ].map(([name, side]) => numberColumn(name, (row) => bandEdge(row, side) ?? NaN)),
+      numberColumn("Forecast", (row) => row.mean ?? NaN),
+      numberColumn("95% from", (row) => row.low ?? NaN),
+      numberColumn("95% to", (row) => row.high ?? NaN),
     ],
     [],
     { pageSize: 15 },
@@ -46,13 +36,13 @@ function forecastViewer({ series, hasDates }) {
     list.setRows(
       [...chosen]
         .map((at) => series[at])
-        .flatMap(({ name, times, history, means, deviations, bounds }) =>
+        .flatMap(({ name, times, history, means, lows, highs }) =>
           range(settings.steps).map((step) => ({
             name,
             time: times[history.length + step] ?? "",
             mean: means[step],
-            deviation: deviations[step],
-            bounds,
+            low: lows[step],
+            high: highs[step],
           })),
         ),
     );
@@ -83,12 +73,14 @@ function forecastViewer({ series, hasDates }) {
       card(null, plot, guideLegend(["History", "solid"], ["Forecast", "dotted"])),
       card("Series", h(".fields", choices)),
     ),
+    assumedInputs.length > 0 &&
+      hint(`These forecasts assume the usual recent values of ${assumedInputs.join(", ")}.`),
     list,
   ];
 }
 
 function seriesTraces(
-  { name, times, history, means, deviations, bounds },
+  { name, times, history, means, lows, highs },
   style,
   { steps, past, hasBands, isRelative },
 ) {
@@ -96,22 +88,18 @@ function seriesTraces(
   const unit = (isRelative && sum(known.map(Math.abs)) / known.length) || 1;
   const scaled = (values) => values.map((value) => (value === null ? null : value / unit));
   const ahead = times.slice(history.length - 1, history.length + steps);
-  const forecast = (side) =>
-    scaled([
-      history.at(-1),
-      ...means
-        .slice(0, steps)
-        .map((mean, step) => bandEdge({ mean, deviation: deviations[step], bounds }, side)),
-    ]);
+  const forecast = (values) => scaled([history.at(-1), ...values.slice(0, steps)]);
   const hover = `%{x}: %{y:${isRelative ? ".1%" : ",.5~r"}}`;
-  const edge = (side, more) =>
-    line(name, ahead, forecast(side), { width: 0 }, "", {
+  const edge = (values, more) =>
+    line(name, ahead, forecast(values), { width: 0 }, "", {
       hovertemplate: null,
       hoverinfo: "skip",
       ...more,
     });
   return [
-    ...(hasBands ? [edge(-1), edge(1, { fill: "tonexty", fillcolor: `${style.color}2b` })] : []),
+    ...(hasBands
+      ? [edge(lows), edge(highs, { fill: "tonexty", fillcolor: `${style.color}2b` })]
+      : []),
     line(
       name,
       times.slice(0, history.length).slice(-past),
@@ -119,7 +107,7 @@ function seriesTraces(
       style,
       hover,
     ),
-    line(name, ahead, forecast(0), { ...style, dash: "dot" }, hover),
+    line(name, ahead, forecast(means), { ...style, dash: "dot" }, hover),
   ];
 }
 
