@@ -2,6 +2,7 @@
 
 Tables, columns and category labels are named as in Microsoft's AdventureWorksDW, so a script
 runs on either. Every row is drawn here from a seed; the comments say what there is to find.
+The folder `stores` holds a grocer's daily sales, which imitate no database.
 """
 
 import csv
@@ -276,6 +277,50 @@ def call_centre_shifts(random: Random) -> Iterator[Row]:
         }
 
 
+# Each product's usual price, and the units that the smaller store sells on a plain day.
+GROCERIES = {"Coffee": (6.0, 24), "Tea": (3.5, 12), "Saffron": (9.0, 0.5)}
+STORE_SIZES = {"Harbour": 1.0, "Station": 1.8}
+WEEKDAY_TRADE = [0.8, 0.8, 0.9, 1.0, 1.2, 1.6, 0.7]
+FIRST_STORE_DAY, WEEKS_SOLD, WEEKS_PLANNED = date(2024, 1, 1), 52, 2
+
+
+def store_days(random: Random) -> Iterator[Row]:
+    """Daily sales. A 10% lower price sells about 17% more, a display 30% and a flyer 60%."""
+    for (store, size), (name, (price, units)) in product(STORE_SIZES.items(), GROCERIES.items()):
+        for week in range(WEEKS_SOLD + WEEKS_PLANNED):
+            promotion = random.choices(["Plain", "Display", "Flyer"], [6, 1, 1])[0]
+            if week >= WEEKS_SOLD and name == "Coffee":
+                promotion = ["Plain", "Flyer"][week - WEEKS_SOLD]
+            share = random.choices([1, 0.9, 0.8], [4, 1, 1])[0]
+            lift = {"Plain": 1, "Display": 1.3, "Flyer": 1.6}[promotion] * share**-1.5
+            for weekday, trade in enumerate(WEEKDAY_TRADE):
+                yield {
+                    "Store": store,
+                    "Product": name,
+                    "Day": FIRST_STORE_DAY + timedelta(weeks=week, days=weekday),
+                    "Price": round(price * share, 2),
+                    "Promotion": promotion,
+                    "Units": arrivals(random, units * size * trade * lift),
+                }
+
+
+def arrivals(random: Random, mean: float) -> int:
+    """Draw a Poisson count."""
+    count, time = 0, random.expovariate(mean)
+    while time < 1:
+        count, time = count + 1, time + random.expovariate(mean)
+    return count
+
+
+def write_stores(folder: Path) -> None:
+    """Write the till's extract, which has no row for a day without a sale, and the plan."""
+    days, end = list(store_days(Random(SEED))), FIRST_STORE_DAY + timedelta(weeks=WEEKS_SOLD)
+    folder.mkdir(exist_ok=True)
+    write(folder / "Sales.csv", [day for day in days if day["Day"] < end and day["Units"]])
+    plan = [day for day in days if day["Day"] >= end]
+    write(folder / "Plan.csv", plan, "Store Product Day Price Promotion")
+
+
 def write(path: Path, rows: Sequence[Row], columns: str = "") -> None:
     """Write the named columns, or else all of them."""
     text = io.StringIO()
@@ -312,6 +357,7 @@ def main(folder: Path) -> None:
     write(folder / "vAssocSeqLineItems.csv", lines)
     write(folder / "vTimeSeries.csv", list(monthly_sales(random)))
     write(folder / "FactCallCenter.csv", list(call_centre_shifts(random)))
+    write_stores(folder / "stores")
 
 
 if __name__ == "__main__":
