@@ -46,6 +46,7 @@ MOST_SLICES = 10_000
 MOST_SLICES_PER_POINT = 100
 LONGEST_PERIOD = 400
 MOST_PERIOD_HINTS = 6
+MOST_EFFECT_STATES = 100
 MOST_LINKED_SERIES = 1_024  # Comparing all pairs takes time that grows with their square.
 
 # Queries and procedures

@@ -82,6 +82,8 @@ class NodeType(IntEnum):
     SMOOTHING = 1000  # SSAS leaves the codes from here on to other algorithms.
     LEARNER = 1001
     ENSEMBLE_TREE = 1002
+    SERIES_BLEND = 1010
+    SERIES_EFFECTS = 1011
     BLEND_MEMBER = 1010
 
 

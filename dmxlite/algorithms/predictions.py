@@ -155,6 +155,7 @@ class Forecast(NamedTuple):
     deviations: Floats
     nodes: Codes  # The node that answered, as a position in the model's `node_ids`; or -1.
     is_floored: Mask  # Whether it was raised to 0 only because the series was never negative.
+    estimates: Floats  # The means before they were rounded to whole numbers.
 
     @staticmethod
     def unknown(series_count: int, step_count: int) -> "Forecast":
@@ -162,7 +163,8 @@ class Forecast(NamedTuple):
         shape = series_count, step_count
         nodes = np.full(shape, -1, dtype=np.int32)
         is_floored = np.zeros(shape, dtype=np.bool_)
-        return Forecast(np.full(shape, np.nan), np.full(shape, np.nan), nodes, is_floored)
+        means, deviations, estimates = np.full((3, *shape), np.nan)
+        return Forecast(means, deviations, nodes, is_floored, estimates)
 
 
 def limit_forecast_size(series_count: int, step_count: int) -> None:

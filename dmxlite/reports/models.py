@@ -35,7 +35,8 @@ _MOST_LINKS = 200
 _MOST_LISTS = 100_000
 _MOST_TARGETS = 10
 _Viewer: TypeAlias = Callable[[ContentNodes, SizeBudget], Data]
-_SERIES_TYPES = NodeType.TIME_SERIES_TREE, NodeType.ARIMA, NodeType.SMOOTHING
+_EQUATION_TYPES = NodeType.ARIMA, NodeType.SMOOTHING, NodeType.SERIES_BLEND, NodeType.SERIES_EFFECTS
+_SERIES_TYPES = NodeType.TIME_SERIES_TREE, *_EQUATION_TYPES
 
 
 def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
@@ -44,7 +45,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     panel, forecast = model.panel, model.forecast(_STEPS, budget.monitor)
     lows, highs = band_of(model, forecast)
     equations, figures = defaultdict(list), model.equation_figures()
-    for node in content.of_type(NodeType.ARIMA, NodeType.SMOOTHING):
+    for node in content.of_type(*_EQUATION_TYPES):
         rows = [(name, Unrounded(value)) for name, value in figures[content.id(node)]]
         equation = content.caption(node), content.text("NODE_DESCRIPTION", node), rows
         equations[content.attribute_name(node)].append(equation)

@@ -191,7 +191,7 @@ def test_minimum_support_and_complexity_penalty_prune():
     assert not terms(artxp(weak, complexity_penalty=1 - 1e-9))
 
 
-def test_an_unstable_forecast_stops_and_mixed_goes_on_with_arima():
+def test_an_unstable_forecast_stops_and_mixed_goes_on_without_it():
     values = lfilter([1], [1, -1.1], noise(40) + 1)
 
     def last_step(sensitivity):
@@ -211,8 +211,9 @@ def test_an_unstable_forecast_stops_and_mixed_goes_on_with_arima():
     assert result.notices == [
         "1 series given NULL where the forecast is too uncertain; see INSTABILITY_SENSITIVITY"
     ]
-    mixed, arima = (
-        forecast(train(values, forecast_method=each), 300)[0] for each in ("MIXED", "ARIMA")
+    # Below 0.5, the smoothing only moves weight between ARTXP and all the rest.
+    mixed, other = (
+        forecast(train(values, prediction_smoothing=each), 300)[0] for each in (0.5, 0.1)
     )
-    assert list(mixed[stop:]) == list(arima[stop:])
-    assert mixed[stop - 1] != arima[stop - 1]
+    assert list(mixed[stop:]) == list(other[stop:])
+    assert mixed[stop - 1] != other[stop - 1]

@@ -108,7 +108,8 @@ INSERT INTO Blended (Id, Note, Town, Joined, Size, Bought, Spent) @notes;
 CREATE MINING MODEL Deals (Store TEXT KEY, Product LONG KEY, Week LONG KEY TIME, Amount DOUBLE CONTINUOUS PREDICT,
   Deal TEXT DISCRETE REGRESSOR) USING Microsoft_Time_Series (TIME_STEP = '1 week');
 INSERT INTO Deals (Store, Product, Week, Amount, Deal) @deals;
-CREATE MINING MODEL Hours (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
+CREATE MINING MODEL Hours (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT)
+  USING Microsoft_Time_Series (HOLIDAYS = 'US');
 INSERT INTO Hours (Day, Amount) @hours;
 CREATE MINING MODEL Paydays (Day DATE KEY TIME, Amount DOUBLE CONTINUOUS PREDICT) USING Microsoft_Time_Series;
 INSERT INTO Paydays (Day, Amount) @paydays;

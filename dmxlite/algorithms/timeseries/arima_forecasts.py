@@ -41,15 +41,16 @@ class PackedArimas(NamedTuple):
         )
 
     def forecast(
-        self, panel: Panel, known: Floats, ahead: Indices, monitor: Monitor
+        self, panel: Panel, known: Floats, ahead: Indices, monitor: Monitor, cuts: Indices | int = 0
     ) -> tuple[Floats, Floats]:
         """Return `known`, [model, step], with forecasts in place of its NaNs, and the deviations.
 
-        `ahead` is how many forecasts stand between each step and the last value given.
+        `ahead` is how many forecasts stand between each step and the last value given. `cuts` is
+        how many of each series' last values to forecast without.
         """
         means, deviations = known.copy(), np.empty(known.shape)
-        stops = panel.offsets[self.series + 1]
-        starts = np.maximum(panel.offsets[self.series], stops - MOST_SLICES)
+        ends = panel.offsets[self.series + 1]
+        starts, stops = np.maximum(panel.offsets[self.series], ends - MOST_SLICES), ends - cuts
         costs = (stops - starts + known.shape[1]) * np.diff(self.offsets[::3])
         size = max(1, _PRODUCTS_PER_CALL // int(costs.max(initial=1)))
 

@@ -99,7 +99,8 @@ def forecast_trees(
         stop = min(step + stride, step_count)
         _advance(packed, panel.values, panel.offsets, panel.ends, step, stop, future, means, leaves)
     deviations = np.sqrt(_variances(packed, panel, leaves, monitor))
-    return Forecast(means, deviations, leaves, np.zeros(means.shape, dtype=np.bool_))
+    is_floored = np.zeros(means.shape, dtype=np.bool_)
+    return Forecast(means, deviations, leaves, is_floored, np.empty(means.shape))
 
 
 def _variances(packed: PackedTrees, panel: Panel, leaves: Codes, monitor: Monitor) -> Floats:

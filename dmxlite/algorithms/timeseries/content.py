@@ -17,9 +17,10 @@ from dmxlite.algorithms.content import (
 )
 from dmxlite.algorithms.timeseries.arima import Arima, ArimaFactor
 from dmxlite.algorithms.timeseries.artxp import TIME, LagSplit, Leaf, Tree, walk
-from dmxlite.algorithms.timeseries.fitting import SeriesFit
+from dmxlite.algorithms.timeseries.fitting import PanelFit, SeriesFit
 from dmxlite.algorithms.timeseries.kernels import AR, MA
 from dmxlite.algorithms.timeseries.smoothing import Smoother, Smoothing
+from dmxlite.algorithms.timeseries.summaries import SeriesSummary, blend_summaries, effect_summaries
 from dmxlite.algorithms.viewer_data import NodeEstimate, NodeFormula
 from dmxlite.cases.schema import spell
 from dmxlite.cases.series.panels import Panel
@@ -29,9 +30,9 @@ _ROOT = "TS"
 _SIDES = (AR, NodeType.ARIMA_AUTOREGRESSIVE), (MA, NodeType.ARIMA_MOVING_AVERAGE)
 
 
-def nodes_of(panel: Panel, scales: Floats, fits: Sequence[SeriesFit]) -> list[ContentNode]:
-    """List the root, then the predictable series' trees, ARIMA models and smoothing models."""
-    writers = _writers(panel, scales, fits)
+def nodes_of(panel: Panel, fitted: PanelFit) -> list[ContentNode]:
+    """List the root, then the predictable series' trees, other methods, blends and effects."""
+    writers = _writers(panel, fitted.scales, fitted.fits)
     nodes = [
         ContentNode(
             node_unique_name=_ROOT,
@@ -46,7 +47,7 @@ def nodes_of(panel: Panel, scales: Floats, fits: Sequence[SeriesFit]) -> list[Co
         nodes += writer.arima(fit.arima) if fit.arima else ()
     for writer, fit in writers:
         nodes += writer.smoothing(fit.smoothing) if fit.smoothing else ()
-    return nodes
+    return nodes + [writer.summary(summary) for writer, summary in _summaries(panel, fitted)]
 
 
 def estimates_of(
@@ -62,12 +63,12 @@ def estimates_of(
     }
 
 
-def equation_figures_of(
-    panel: Panel, scales: Floats, fits: Sequence[SeriesFit]
-) -> dict[str, list[tuple[str, float]]]:
+def equation_figures_of(panel: Panel, fitted: PanelFit) -> dict[str, list[tuple[str, float]]]:
     """Return the named figures of the predictable series' other models, by node id."""
     found: dict[str, list[_Figure]] = {}
-    for writer, fit in _writers(panel, scales, fits):
+    for writer, summary in _summaries(panel, fitted):
+        found[_id(summary.prefix, writer.number)] = writer.summary_figures(summary)
+    for writer, fit in _writers(panel, fitted.scales, fitted.fits):
         if fit.arima:
             found[_id("TA", writer.number)] = writer.arima_figures(fit.arima)
         if model := fit.smoothing:
@@ -102,6 +103,14 @@ def _writers(
         (_Writer(panel, scales, series, number), fits[series])
         for number, series in enumerate(targets)
     ]
+
+
+def _summaries(panel: Panel, fitted: PanelFit) -> "Iterator[tuple[_Writer, SeriesSummary]]":
+    writers = {writer.series: writer for writer, _ in _writers(panel, fitted.scales, fitted.fits)}
+    for summaries in blend_summaries(fitted), effect_summaries(panel, fitted):
+        yield from (
+            (writers[series], summaries[series]) for series in writers if series in summaries
+        )
 
 
 def _smoothers(model: Smoothing) -> list[tuple[str, str, Smoother]]:
@@ -162,6 +171,21 @@ class _Writer:
                 node_description=f"{caption}, with {seasons} seasons",
                 node_distribution=_rows(self.smoother_figures(smoother, model.periods)),
             )
+
+    def summary(self, summary: SeriesSummary) -> ContentNode:
+        support = int(self.panel.lengths[self.series])
+        return replace(
+            self._top(summary.prefix, summary.node_type, summary.caption, support),
+            node_description=summary.description,
+            node_distribution=_rows(self.summary_figures(summary)),
+        )
+
+    def summary_figures(self, summary: SeriesSummary) -> list[_Figure]:
+        coefficients = (
+            _Figure(self._name(name), value, ValueType.COEFFICIENT)
+            for name, value in summary.coefficients.items()
+        )
+        return [*coefficients, *map(self._period, summary.periods)]
 
     def formula(self, leaf: Leaf) -> NodeFormula:
         scale, terms = self._scale, []

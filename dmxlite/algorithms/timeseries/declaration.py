@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from dmxlite.algorithms.algorithm import Algorithm, Example
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.parameters import OneOf, Parameters, Real, Whole, parameter
+from dmxlite.algorithms.timeseries.holiday_calendars import Countries
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable, Scalar, spell
 from dmxlite.cases.series.roles import check_series_columns
 from dmxlite.cases.series.steps import UNITS, Spacing, TimeStep
@@ -63,14 +64,14 @@ class TimeSeriesParameters(Parameters):
     forecast_method: str = parameter(
         default="MIXED",
         allowed=OneOf(("ARTXP", "ARIMA", "MIXED", "ENSEMBLE")),
-        doc="MIXED blends ARTXP with ARIMA. ENSEMBLE averages ARIMA, exponential smoothing and "
-        "Theta.",
+        doc="MIXED and ENSEMBLE blend ARIMA with the methods that back-tests favour. MIXED adds "
+        "ARTXP, and ENSEMBLE exponential smoothing and Theta.",
         example="ARIMA",
     )
     prediction_smoothing: float = parameter(
         default=0.5,
         allowed=Real(0, 1),
-        doc="Under MIXED, 0 is all ARTXP and 1 all ARIMA; 0.5 weighs them by how well they fit.",
+        doc="Under MIXED, 0 is all ARTXP and 1 all ARIMA; 0.5 is the whole blend.",
     )
     periodicity_hint: str = parameter(
         default="{1}",
@@ -82,6 +83,12 @@ class TimeSeriesParameters(Parameters):
         default=0.6,
         allowed=Real(0, 1),
         doc="Higher accepts weaker cycles as periods; 0 uses only the hints.",
+    )
+    holidays: str | None = parameter(
+        default=None,
+        allowed=Countries(),
+        doc="The country whose public holidays may have an effect. By default there is none.",
+        example="US",
     )
     complexity_penalty: float = parameter(
         default=0.1,
@@ -204,11 +211,17 @@ TIME_SERIES = Algorithm(
 
 SAVED_CLASSES = {
     "series.Arima": "arima.Arima",
+    "series.Calibration": "calibration.Calibration",
+    "series.EffectTerms": "effects.EffectTerms",
+    "series.Effects": "effects.Effects",
     "series.Factor": "arima.ArimaFactor",
     "series.Fit": "fitting.SeriesFit",
+    "series.Holidays": "holiday_calendars.HolidayCalendar",
+    "series.LagRegression": "lag_regression.LagRegression",
     "series.Leaf": "artxp.Leaf",
     "series.Model": "model.SeriesModel",
     "series.Parameters": "declaration.TimeSeriesParameters",
+    "series.Pool": "pools.Pool",
     "series.Smoother": "smoothing.Smoother",
     "series.Smoothing": "smoothing.Smoothing",
     "series.Split": "artxp.LagSplit",

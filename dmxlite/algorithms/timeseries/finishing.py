@@ -1,7 +1,7 @@
 """The last stage of a forecast, which turns what the formulas say into what a query gives.
 
-It holds each value within its limits, returns to the data's units, widens the deviations, and
-rounds whole numbers.
+It holds each value within its limits, returns to the data's units, widens the deviations, puts the
+effects back, and rounds whole numbers.
 """
 
 import math
@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.algorithms.predictions import Forecast
+from dmxlite.algorithms.timeseries.effects import StepEffects
 from dmxlite.common.arrays import Codes, Floats, Mask
 from dmxlite.runtime.kernels import kernel
 
 _LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
 _ROUNDING = 1e-9  # Of a scaled series.
+_NO_EFFECTS = StepEffects(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 class FinishingRules(NamedTuple):
@@ -31,10 +33,14 @@ class FinishingRules(NamedTuple):
 
 
 def finished(
-    scaled: Forecast, given: Floats, limits: tuple[Floats, Floats], rules: FinishingRules
+    scaled: Forecast,
+    given: Floats,
+    limits: tuple[Floats, Floats],
+    effects: StepEffects | None,
+    rules: FinishingRules,
 ) -> Forecast:
     """Finish a forecast in place. `given` has the new points; `limits` are scaled."""
-    _finish(*scaled, given, *limits, rules)
+    _finish(*scaled, given, *limits, *(effects or _NO_EFFECTS), rules)
     return scaled
 
 
@@ -44,9 +50,12 @@ def _finish(
     deviations: Floats,
     nodes: Codes,
     is_floored: Mask,
+    estimates: Floats,
     given: Floats,
     lows: Floats,
     highs: Floats,
+    factors: Floats,
+    shifts: Floats,
     rules: FinishingRules,
 ) -> None:
     for series in range(len(means)):
@@ -58,23 +67,29 @@ def _finish(
         for step in range(means.shape[1]):
             mean, deviation = means[series, step], deviations[series, step] * scale
             if not math.isnan(given[series, step]):
-                mean, deviation, ahead = given[series, step], 0.0, 0
+                mean = estimate = given[series, step]
+                deviation, ahead = 0.0, 0
                 nodes[series, step] = -1
             elif not (abs(mean * scale) < _LARGEST and deviation < _LARGEST):
-                mean = deviation = np.nan
+                mean = estimate = deviation = np.nan
                 nodes[series, step] = -1
             else:
                 mean = min(max(mean, lows[series, step]), highs[series, step])
-                is_floored[series, step] = has_default_floor and mean < -_ROUNDING
                 ahead += 1
                 deviation *= math.sqrt(factor + factor_per_step * ahead)
                 if of_jump or share_per_step:
                     of_growth = mean * scale * share_per_step * ahead
                     deviation = math.hypot(deviation, math.hypot(of_jump, of_growth))
-                mean = min(max(mean * scale, floor), ceiling)
+                mean *= scale
+                if len(factors):
+                    mean = mean * factors[series, step] + shifts[series, step]
+                    deviation *= factors[series, step]
+                is_floored[series, step] = has_default_floor and mean < -_ROUNDING * scale
+                mean = estimate = min(max(mean, floor), ceiling)
                 if is_whole:
                     whole = min(max(np.floor(mean + owed + 0.5), np.floor(mean)), np.ceil(mean))
                     owed += mean - whole if carries else 0.0
                     mean = whole
                 mean += 0.0  # Never -0.
             means[series, step], deviations[series, step] = mean, deviation
+            estimates[series, step] = estimate

@@ -4,9 +4,10 @@ A series' *observed* values are those of the data. Its *believed* values have a 
 wild one.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import SupportsInt, TypeVar
+from typing import NamedTuple, SupportsInt, TypeVar
 
 import numpy as np
 
@@ -20,9 +21,13 @@ from dmxlite.algorithms.timeseries.artxp import (
 )
 from dmxlite.algorithms.timeseries.bounds import extent_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.effect_fitting import fit_effects, terms_of, with_year
+from dmxlite.algorithms.timeseries.effects import Effects
 from dmxlite.algorithms.timeseries.gaps import filled
 from dmxlite.algorithms.timeseries.leaders import find_leaders
-from dmxlite.algorithms.timeseries.periods import is_supported, spread_of
+from dmxlite.algorithms.timeseries.periods import WEEK, is_supported, spread_of
+from dmxlite.algorithms.timeseries.pools import Pool, fit_pools
+from dmxlite.algorithms.timeseries.seasons import SAMPLED_SERIES, calendar_search, pooled_search
 from dmxlite.algorithms.timeseries.smoothing import Smoothing, fit_smoothing
 from dmxlite.algorithms.timeseries.widening import NO_WIDENING, SeriesWidening, widening_of
 from dmxlite.algorithms.timeseries.wild_values import repair_and_find_periods
@@ -33,6 +38,11 @@ from dmxlite.runtime.chunks import Chunks
 from dmxlite.runtime.monitor import Monitor
 
 _SERIES_PER_TASK = 16
+# Against each other member of a pool. Under ENSEMBLE, ARIMA stands for the two smoothers as well.
+_ARIMA_ODDS = {"MIXED": 1.0, "ENSEMBLE": 2.2}
+_LONGEST_BLENDED_PERIOD = 60  # In a blend, ARIMA leaves a longer second period to the others.
+_NAMED_SERIES = 3
+_DAYS_IN_A_YEAR = 365.25
 _Result = TypeVar("_Result")
 
 
@@ -60,33 +70,64 @@ class SeriesFit:
         return replace(self, wild_positions=tuple(positions), stand_ins=tuple(stand_ins))
 
 
-def fit_panel(
-    panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor
-) -> tuple[Floats, tuple[SeriesFit, ...]]:
-    """Fit all the series. Return each one's scale, and its fit to the values divided by that."""
-    whole = filled(panel, parameters.missing_value_substitution)
-    started = start_fits(whole, range(len(whole)), parameters, monitor)
-    believed = with_stand_ins(whole, started)
+class PanelFit(NamedTuple):
+    """What was learnt about a panel, by the names of the model's fields."""
+
+    scales: Floats
+    fits: tuple[SeriesFit, ...]  # To each series' plain values, divided by its scale.
+    effects: Effects | None
+    pools: tuple[Pool, ...]
+
+
+def fit_panel(panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor) -> PanelFit:
+    """Fit the effects, then each series' own methods, then the pools that blend them."""
+    whole, every = filled(panel, parameters.missing_value_substitution), range(len(panel))
+    terms, search = (
+        terms_of(whole, parameters, monitor),
+        calendar_search(panel.timeline, parameters),
+    )
+    assumed = {*search.hints, *search.expected}
+    effects = fit_effects(whole, terms, [sorted(assumed)] * len(panel), monitor)
+    plain = effects.removed(whole) if effects else whole
+    started = start_fits(plain, every, parameters, monitor)
+    # An effect can hide a period, and a period that was not allowed for blurs the effects.
+    is_stale = bool(effects) and not all(assumed.issuperset(fit.periods) for fit in started)
+    if not panel.timeline.cycles and 2 * sum(WEEK in fit.periods for fit in started) > len(panel):
+        terms = with_year(terms, _DAYS_IN_A_YEAR, panel)  # These are probably days.
+        is_stale = bool(len(terms))
+    if is_stale:
+        effects = fit_effects(whole, terms, [sorted(fit.periods) for fit in started], monitor)
+        plain = effects.removed(whole) if effects else whole
+        started = start_fits(plain, every, parameters, monitor)
+    believed = with_stand_ins(plain, started)
     scales = scales_of(believed)
-    fits = SeriesFitter(scaled(believed, scales), started, parameters, monitor).fit_all()
-    return scales, fits
+    believed = scaled(believed, scales)
+    fits = SeriesFitter(believed, started, parameters, monitor).fit_all()
+    if (odds := _ARIMA_ODDS.get(parameters.forecast_method)) is None:
+        return PanelFit(scales, fits, effects, ())
+    periods, arimas = [fit.periods for fit in fits], [fit.arima for fit in fits]
+    return PanelFit(scales, fits, effects, fit_pools(believed, periods, arimas, odds, monitor))
 
 
 def start_fits(
     panel: Panel, chosen: Sequence[int], parameters: TimeSeriesParameters, monitor: Monitor
 ) -> list[SeriesFit]:
     """Start the fits of some series, with their periods and wild values. `panel` has no gaps."""
-    scales, hints, sensitivity = (
-        scales_of(panel),
-        parameters.hints,
-        parameters.auto_detect_periodicity,
+    scales = scales_of(panel)
+
+    def recent(series: int) -> Floats:
+        return np.asarray(panel[series][-MOST_SLICES:] / scales[series])
+
+    sampled = np.unique(np.linspace(0, len(panel) - 1, SAMPLED_SERIES).round().astype(np.int64))
+    search = pooled_search(
+        [*map(recent, sampled.tolist())], calendar_search(panel.timeline, parameters), monitor
     )
 
     def start(series: int) -> SeriesFit:
         monitor.check()
-        if len(values := panel[series][-MOST_SLICES:] / scales[series]) < FEWEST_POINTS:
+        if len(values := recent(series)) < FEWEST_POINTS:
             return SeriesFit()
-        believed, periods = repair_and_find_periods(values, hints, sensitivity)
+        believed, periods = repair_and_find_periods(values, search)
         fit = SeriesFit(tuple(periods))
         if (believed == values).all():
             return fit
@@ -160,7 +201,12 @@ class SeriesFitter:
             grower = self._grower(series, periods, [])
             tree, surprises = self._grow(series, grower), grower.residuals()
         if self.panel.names.is_target[series] and parameters.forecast_method != "ARTXP":
-            arima = fit_arima(values, periods, parameters, self.monitor)
+            is_alone = parameters.forecast_method == "ARIMA"
+            longest = (
+                math.inf if is_alone else max(_LONGEST_BLENDED_PERIOD, min(periods, default=0))
+            )
+            own = [period for period in periods if period <= longest]
+            arima = fit_arima(values, own, parameters, self.monitor)
             if parameters.forecast_method == "ENSEMBLE":
                 smoothing = fit_smoothing(values, periods)
         fit = replace(
@@ -208,12 +254,18 @@ def _map_series(
 
 
 def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monitor) -> None:
-    """Give notices about early values that are not fitted, and hints that are too long to use."""
+    """Give notices about series and early values that are not fitted, and hints too long to use."""
+    too_short = np.flatnonzero(panel.names.is_target & (panel.lengths < FEWEST_POINTS)).tolist()
+    fate = "too short to fit: the forecast is its last value, if it has one"
+    for series in too_short[:_NAMED_SERIES]:
+        monitor.notice(f"{panel.names.describe(series)} is {fate}", loss=None)
+    if others := len(too_short[_NAMED_SERIES:]):
+        monitor.notice(f"so too, each of {others:,} more series is {fate}", loss=None)
     early = np.maximum(panel.lengths - MOST_SLICES, 0).sum()
     monitor.count(
         early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}", loss=None
     )
-    for period in parameters.hints:
+    for period in calendar_search(panel.timeline, parameters).hints:
         if short := sum(not is_supported(period, length) for length in panel.lengths.tolist()):
             monitor.notice(
                 f"the period {period} is ignored in {short:,} series of under two cycles", loss=None

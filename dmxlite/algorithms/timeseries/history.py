@@ -8,6 +8,7 @@ import numpy as np
 
 from dmxlite.algorithms.timeseries.bounds import extents_of
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.effects import Effects
 from dmxlite.algorithms.timeseries.finishing import FinishingRules
 from dmxlite.algorithms.timeseries.fitting import SeriesFit, scaled, with_stand_ins
 from dmxlite.algorithms.timeseries.gaps import filled
@@ -23,13 +24,14 @@ _SENTINEL = 10  # Times the highest value. A wild value this far below 0 is no r
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The past of every series, as it was observed and with its wild values replaced.
+    """The past of every series: as it was observed, without effects, and without wild values too.
 
-    Both panels are in the units of the data, and have no gaps.
+    The panels are in the units of the data, and have no gaps.
     """
 
     observed: Panel
-    believed: Panel  # With stand-ins for the wild values.
+    plain: Panel
+    believed: Panel  # The plain values, with stand-ins for the wild ones.
     scales: Floats
     fits: Sequence[SeriesFit]
     parameters: TimeSeriesParameters
@@ -54,7 +56,7 @@ class History:
         has_default_floor = self._was_never_negative & ~is_date & (low == -np.inf) & (high >= 0)
         floors = np.where(has_default_floor, 0.0, low)
         sizes = self.believed.reduced(np.add, np.abs(self.believed.values))
-        jumps = np.append(np.abs(self.observed.values - self.believed.values), 0)
+        jumps = np.append(np.abs(self.plain.values - self.believed.values), 0)
         widenings = [fit.widening for fit in self.fits]
         return FinishingRules(
             scales=self.scales.copy(),
@@ -70,18 +72,20 @@ class History:
             jump_deviations=jumps[self.observed.offsets[1:] - 1] / 2,
         )
 
-    def continued(self, new: NewPoints) -> tuple["History", Floats]:
-        """Return the history with new points added, and their values with stand-ins where wild."""
+    def continued(self, new: NewPoints, plain_values: Floats) -> tuple["History", Floats]:
+        """Return the history with new points added, and what is believed of their plain values."""
         longer, places = self.observed.extended(new)
-        observed = filled(longer, "Previous")
+        observed, new = filled(longer, "Previous"), new._replace(values=plain_values)
+        is_plain = self.plain is self.observed
+        plain = observed if is_plain else filled(self.plain.extended(new)[0], "Previous")
         believed = filled(self.believed.extended(new)[0], "Previous")
         added = new.counts(len(longer))
         has_no_gap = added == np.bincount(new.series, minlength=len(longer))
         for series in np.flatnonzero((added > 0) & has_no_gap & self.can_check).tolist():
             count = min(added[series], MOST_SLICES)
-            recent = observed[series][-MOST_SLICES:]
+            recent = plain[series][-MOST_SLICES:]
             believed[series][-count:] = repaired(recent, self.fits[series].periods)[-count:]
-        continued = replace(self, observed=observed, believed=believed)
+        continued = replace(self, observed=observed, plain=plain, believed=believed)
         return continued, believed.values[places]
 
     @property
@@ -93,15 +97,20 @@ class History:
     def _was_never_negative(self) -> Mask:
         observed, believed = self.observed, self.believed
         highest = np.repeat(believed.reduced(np.maximum, believed.values), believed.lengths)
-        is_sentinel = (observed.values != believed.values) & (
+        is_sentinel = (self.plain.values != believed.values) & (
             observed.values < -_SENTINEL * highest
         )
         return ~observed.reduced(np.logical_or, (observed.values < 0) & ~is_sentinel)
 
 
 def history_of(
-    panel: Panel, scales: Floats, fits: Sequence[SeriesFit], parameters: TimeSeriesParameters
+    panel: Panel,
+    scales: Floats,
+    fits: Sequence[SeriesFit],
+    effects: Effects | None,
+    parameters: TimeSeriesParameters,
 ) -> History:
     """Rebuild a model's history from its stored panel and the stand-ins in its fits."""
     whole = filled(panel, parameters.missing_value_substitution)
-    return History(whole, with_stand_ins(whole, fits), scales, fits, parameters)
+    plain = effects.removed(whole) if effects else whole
+    return History(whole, plain, with_stand_ins(plain, fits), scales, fits, parameters)

@@ -10,7 +10,7 @@ from dmxlite.algorithms.content import Content
 from dmxlite.algorithms.model import Forecaster
 from dmxlite.algorithms.predictions import Forecast
 from dmxlite.algorithms.timeseries.arima_forecasts import PackedArimas
-from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, leaves_of, walk
+from dmxlite.algorithms.timeseries.artxp import TIME, Leaf, walk
 from dmxlite.algorithms.timeseries.artxp_forecasts import FutureSteps, PackedTrees, forecast_trees
 from dmxlite.algorithms.timeseries.bounds import limits_of
 from dmxlite.algorithms.timeseries.content import (
@@ -20,8 +20,10 @@ from dmxlite.algorithms.timeseries.content import (
     nodes_of,
 )
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.effects import Effects
 from dmxlite.algorithms.timeseries.finishing import FinishingRules, finished
 from dmxlite.algorithms.timeseries.fitting import (
+    PanelFit,
     SeriesFit,
     SeriesFitter,
     count_wild,
@@ -33,9 +35,17 @@ from dmxlite.algorithms.timeseries.fitting import (
 from dmxlite.algorithms.timeseries.gaps import with_oldest_replaced
 from dmxlite.algorithms.timeseries.history import History, history_of
 from dmxlite.algorithms.timeseries.mending import CHECKED_STEPS, faulty_series
+from dmxlite.algorithms.timeseries.mixing import (
+    ensemble_weights,
+    last_value_forecasts,
+    mixes_of,
+    steps_ahead,
+)
+from dmxlite.algorithms.timeseries.pools import Pool
+from dmxlite.algorithms.timeseries.quantiles import quantiles_of
 from dmxlite.algorithms.timeseries.wild_values import repaired
 from dmxlite.algorithms.viewer_data import NodeEstimate
-from dmxlite.cases.series.panels import NO_POINTS, NewPoints, Panel
+from dmxlite.cases.series.panels import FEWEST_POINTS, NO_POINTS, NewPoints, Panel
 from dmxlite.cases.validation import require, require_shape
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
@@ -44,30 +54,28 @@ from dmxlite.runtime.monitor import Monitor
 _UNSTABLE = 10  # Times the series' own deviation.
 _UNREAL = 10  # Of a scaled series, whose history is within 1 of 0.
 
-_ARTXP_ODDS = 0.4  # Against ARIMA, where both fit equally well.
-_ENSEMBLE_ODDS = (1.5, 1, 1)
-_ROUNDING = 1e-26  # Of the variance of a scaled series.
-
 
 @dataclass(frozen=True, eq=False)
 class SeriesModel(Forecaster):
     """The training series, with what was learnt about each.
 
-    `fits` describe each series after it is divided by its entry of `scales`.
+    `fits` and `pools` describe each series without its `effects`, and divided by its scale.
     """
 
     parameters: TimeSeriesParameters
     scales: Floats
     fits: tuple[SeriesFit, ...]
+    effects: Effects | None = None
+    pools: tuple[Pool, ...] = ()
 
     def content(self) -> Content:
-        return Content.of_nodes(nodes_of(self.panel, self.scales, self.fits))
+        return Content.of_nodes(nodes_of(self.panel, self._fitted))
 
     def node_estimates(self) -> dict[str, NodeEstimate]:
         return estimates_of(self.panel, self.scales, self.fits)
 
     def equation_figures(self) -> dict[str, list[tuple[str, float]]]:
-        return equation_figures_of(self.panel, self.scales, self.fits)
+        return equation_figures_of(self.panel, self._fitted)
 
     @cached_property
     def node_ids(self) -> pa.Array:
@@ -91,7 +99,14 @@ class SeriesModel(Forecaster):
                 future = FutureSteps(given, given, *limits_of(self._history.extents, step_count))
                 rules = self._history.rules
             blend = self._blend(future, monitor)
-        return finished(blend, given, (future.lows, future.highs), rules)
+        effects = self.effects.ahead(self.panel, step_count, new, monitor) if self.effects else None
+        return finished(blend, given, (future.lows, future.highs), effects, rules)
+
+    def quantiles(self, forecast: Forecast, series: Indices, probability: float) -> Floats:
+        floors, ceilings = (bound[series] for bound in self.bounds)
+        found = quantiles_of(forecast, series, probability, self.pools, self._history.observed)
+        found = np.where(self._history.rules.is_whole[series], np.floor(found + 0.5), found)
+        return np.where(forecast.deviations > 0, np.clip(found, floors, ceilings), forecast.means)
 
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:
         past, gap = Forecast.unknown(len(self.panel), step_count), self.parameters.gap
@@ -105,6 +120,7 @@ class SeriesModel(Forecaster):
             past.means[:, steps] = historic.means[:, skipped:]
             past.deviations[:, steps] = historic.deviations[:, skipped:]
             past.is_floored[:, steps] = historic.is_floored[:, skipped:]
+            past.estimates[:, steps] = historic.estimates[:, skipped:]
         return past
 
     def replacing(self, new: NewPoints, monitor: Monitor) -> "SeriesModel":
@@ -113,20 +129,22 @@ class SeriesModel(Forecaster):
             with_oldest_replaced(self._history.observed, new, substitute, monitor),
             list(self.fits),
         )
-        added, can_check = new.counts(len(panel)), self._history.can_check
-        for series in np.flatnonzero(added).tolist():
-            recent = panel[series][-MOST_SLICES:]
+        added, can_check, effects = new.counts(len(panel)), self._history.can_check, self.effects
+        if effects:
+            effects = replace(effects, moves=effects.moves + added)
+        plain = effects.removed(panel) if effects else panel
+        for series in np.flatnonzero(added * panel.lengths).tolist():
+            recent = plain[series][-MOST_SLICES:]
             believed = repaired(recent, fits[series].periods)
             if not can_check[series]:
                 believed[-added[series] :] = recent[-added[series] :]
-            fits[series] = fits[series].with_wild_values(panel[series], believed)
+            fits[series] = fits[series].with_wild_values(plain[series], believed)
             count_wild(np.count_nonzero((believed != recent)[-added[series] :]), monitor)
-        return replace(self, panel=panel, fits=tuple(fits))
+        return replace(self, panel=panel, fits=tuple(fits), effects=effects)
 
     def without_last(self, slices: int, monitor: Monitor) -> "SeriesModel":
         panel = self.panel.without_last(slices)
-        scales, fits = fit_panel(panel, self.parameters, monitor)
-        return replace(self, panel=panel, scales=scales, fits=fits)
+        return replace(self, panel=panel, **fit_panel(panel, self.parameters, monitor)._asdict())
 
     def mended(self) -> "SeriesModel":
         """Fit again the series whose formulas run away, or take a last wild value for the level."""
@@ -156,6 +174,15 @@ class SeriesModel(Forecaster):
         panel.validate()
         for series, fit in enumerate(self.fits):
             _validate_fit(fit, series, panel)
+        if self.effects:
+            self.effects.validate(panel)
+        for pool in self.pools:
+            pool.validate(panel)
+            require(all(self.fits[series].arima for series in pool.series.tolist()))
+
+    @property
+    def _fitted(self) -> PanelFit:
+        return PanelFit(self.scales, self.fits, self.effects, self.pools)
 
     @cached_property
     def _historic(self) -> dict[int, Forecast]:
@@ -164,7 +191,7 @@ class SeriesModel(Forecaster):
 
     @cached_property
     def _history(self) -> History:
-        return history_of(self.panel, self.scales, self.fits, self.parameters)
+        return history_of(self.panel, self.scales, self.fits, self.effects, self.parameters)
 
     @cached_property
     def _trees(self) -> PackedTrees:
@@ -179,21 +206,18 @@ class SeriesModel(Forecaster):
         return PackedArimas.of([fit.arima for fit in self.fits])
 
     @cached_property
-    def _tree_weights(self) -> Floats:
-        """ARTXP's weight in each series that has an ARIMA model, as a column."""
-        smoothing = self.parameters.prediction_smoothing
-        fits = (fit for fit in self.fits if fit.arima)
-        return np.array([_artxp_weight(fit, smoothing) if fit.tree else 0.0 for fit in fits])[
-            :, None
-        ]
+    def _mix(self) -> Floats:
+        """A row for each ARIMA model: ARTXP's weight, and the pool's share of what that leaves."""
+        return mixes_of(self._fitted, self.parameters)[self._arimas.series]
 
     def _future_with(
         self, new: NewPoints, step_count: int, monitor: Monitor
     ) -> tuple[FutureSteps, FinishingRules]:
         """Prepare a join's new points for forecasting, and adjust the limits and rules to them."""
-        history, believed = self._history.continued(new)
-        count_wild(np.count_nonzero(believed != new.values), monitor)
-        given, believed = (values / self.scales[new.series] for values in (new.values, believed))
+        plain = self.effects.removed_from_points(self.panel, new) if self.effects else new.values
+        history, believed = self._history.continued(new, plain)
+        count_wild(np.count_nonzero(believed != plain), monitor)
+        given, believed = (values / self.scales[new.series] for values in (plain, believed))
         # A leader's spike is what its followers are waiting for, unless it is no real amount.
         passed = new._replace(values=np.where(np.abs(given) < _UNREAL, given, believed))
         for_others, for_itself = (
@@ -216,28 +240,44 @@ class SeriesModel(Forecaster):
 
     def _blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
         """Return ARTXP's forecasts, with each series' other methods mixed in."""
-        blend, series, weights = (
-            self._artxp(future, monitor),
-            self._arimas.series,
-            self._tree_weights,
-        )
+        blend, series, weights = self._artxp(future, monitor), self._arimas.series, self._mix[:, :1]
         usable = ~np.isnan(blend.means[series]) & (weights > 0)
-        for mixed, other in zip(
-            blend[:2], self._without_trees(future.believed[series], monitor), strict=True
-        ):
+        for mixed, other in zip(blend[:2], self._without_trees(future, monitor), strict=True):
             mixed[series] = np.where(usable, weights * mixed[series] + (1 - weights) * other, other)
         own_nodes = len(self._trees.highs) + series[:, None]
         blend.nodes[series] = np.where(usable, blend.nodes[series], own_nodes)
+        if len(short := self._short):
+            lasts = self._history.scaled, short, future.believed[short]
+            blend.means[short], blend.deviations[short] = last_value_forecasts(*lasts)
         return blend
 
-    def _without_trees(self, known: Floats, monitor: Monitor) -> tuple[Floats, Floats]:
-        """Return the means and deviations of ARIMA or of the ensemble, as [ARIMA model, step]."""
-        # Uncertainty grows from the last new point.
-        steps = np.arange(known.shape[1])
-        ahead = steps - 1 - np.maximum.accumulate(np.where(np.isnan(known), -1, steps), axis=1)
-        means, deviations = self._arimas.forecast(self._history.scaled, known, ahead, monitor)
-        if self.parameters.forecast_method != "ENSEMBLE":
-            return means, deviations
+    @cached_property
+    def _short(self) -> Indices:
+        """The series that have values, but too few to fit."""
+        return np.flatnonzero((self.panel.lengths > 0) & (self.panel.lengths < FEWEST_POINTS))
+
+    def _without_trees(self, future: FutureSteps, monitor: Monitor) -> tuple[Floats, Floats]:
+        """Return the means and deviations of all the other methods, as [ARIMA model, step]."""
+        panel, known = self._history.scaled, future.believed[self._arimas.series]
+        ahead = steps_ahead(known)
+        means, deviations = self._arimas.forecast(panel, known, ahead, monitor)
+        of_arima = deviations.copy()
+        if self.parameters.forecast_method == "ENSEMBLE":
+            self._add_smoothers(known, ahead, means, deviations, monitor)
+        for pool in self.pools:
+            rows = self._arimas.series.searchsorted(pool.series)
+            limits = np.array([future.lows[pool.series], future.highs[pool.series]])
+            others, shares = pool.forecast(panel, known[rows], limits, monitor), self._mix[rows, 1:]
+            blend = others + pool.weights[:, :1] * (means[rows].clip(*limits) - others)
+            spread = of_arima[rows] * pool.calibration.factors(blend, ahead[rows])
+            means[rows] += shares * (blend - means[rows])
+            deviations[rows] += shares * (spread - deviations[rows])
+        return means, deviations
+
+    def _add_smoothers(
+        self, known: Floats, ahead: Indices, means: Floats, deviations: Floats, monitor: Monitor
+    ) -> None:
+        """Average exponential smoothing and Theta into ARIMA's means and deviations."""
         for row, series in enumerate(self._arimas.series.tolist()):
             monitor.check()
             fit, past = self.fits[series], self._history.scaled[series][-MOST_SLICES:]
@@ -245,8 +285,7 @@ class SeriesModel(Forecaster):
             values = np.concatenate([past, known[row]])
             members = [(means[row], deviations[row])]
             members += fit.smoothing.forecasts(values, len(past), ahead[row])
-            means[row], deviations[row] = np.tensordot(_ensemble_weights(fit), members, axes=1)
-        return means, deviations
+            means[row], deviations[row] = np.tensordot(ensemble_weights(fit), members, axes=1)
 
     def _artxp(self, future: FutureSteps, monitor: Monitor) -> Forecast:
         """Forecast by the trees alone. A series is NaN from the step where it becomes unstable."""
@@ -280,25 +319,3 @@ def _validate_fit(fit: SeriesFit, series: int, panel: Panel) -> None:
         require(sum(factor.period * factor.differences for factor in factors) < length)
         periods += [factor.period for factor in factors]
     require(all(0 < period < length for period in periods))
-
-
-def _artxp_weight(fit: SeriesFit, smoothing: float) -> float:
-    """Return ARTXP's weight under MIXED.
-
-    At a `smoothing` of 0.5 it follows from how well each method fits. From there it moves in a
-    straight line to 1 at a smoothing of 0, and to 0 at a smoothing of 1.
-    """
-    assert fit.tree and fit.arima
-    variance = sum(leaf.variance * leaf.support for leaf in leaves_of(fit.tree)) / fit.tree.support
-    ratio = (fit.arima.deviation**2 + _ROUNDING) / (variance + _ROUNDING)
-    odds = _ARTXP_ODDS * ratio**2
-    fitted = odds / (1 + odds)
-    return 1 - (1 - fitted) * 2 * smoothing if smoothing < 0.5 else fitted * 2 * (1 - smoothing)
-
-
-def _ensemble_weights(fit: SeriesFit) -> Floats:
-    """Weigh ARIMA, exponential smoothing and Theta by their inverse one-step variances."""
-    assert fit.arima and fit.smoothing
-    members = fit.arima, fit.smoothing.damped, fit.smoothing.theta
-    precisions = np.array([1 / (each.deviation**2 + _ROUNDING) for each in members])
-    return np.asarray(precisions * _ENSEMBLE_ODDS / (precisions @ _ENSEMBLE_ODDS))

@@ -1,7 +1,7 @@
 """Finds a series' periods and its pattern over one of them, and measures how it varies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dmxlite.common.arrays import Floats
-from dmxlite.limits import LONGEST_PERIOD
 from dmxlite.runtime.kernels import kernel
 
+WEEK, _DAY = 7, 24  # In days, and in hours.
+LONG_YEAR = 200  # The fewest slices of a year that is too long to have an index for each.
 _MOST_PERIODS = 3  # Unless more are hinted.
-_CUSTOMARY = (4, 7, 12, 24, 52)
+CUSTOMARY = (4, 7, 12, 24, 52)
 _FEWEST_CUSTOMARY_CYCLES = 2.25  # Other periods need three.
 _COST_OF_A_PHASE = 2.5  # In deviance.
 _SURELY_LONGER = 2.5  # The normal score by which a period must beat a divisor that is as likely.
+_SMOOTH = 12  # The shortest period whose pattern may be too smooth for a test of its phases.
+_LEAST_AGREEMENT = 0.3  # A correlation.
 _ROUNDING = 1e-20  # Of a sum of squares.
 
 
@@ -25,26 +28,48 @@ def is_supported(period: int, length: int) -> bool:
     return length >= 2 * period
 
 
-def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> list[int]:
+class PeriodSearch(NamedTuple):
+    """What is known of a series' periods before it is looked at."""
+
+    hints: tuple[int, ...]
+    sensitivity: float
+    expected: Mapping[int, float]  # The normal score that each needs, from the shortest period.
+    is_wary: bool  # Whether any other period is unlikely, and so must stand out.
+    longest: int
+
+
+def find_periods(values: Floats, search: PeriodSearch) -> list[int]:
     """Return the hints that the series is long enough for, then the other periods that it shows."""
-    hinted = [period for period in hints if is_supported(period, len(values))]
-    longest = min(len(values) // 3, LONGEST_PERIOD)
+    periods = [period for period in search.hints if is_supported(period, len(values))]
+    longest, sensitivity = min(len(values) // 3, search.longest), search.sensitivity
     if sensitivity == 0 or longest < 2:
-        return hinted
-    rest = values - values[-1]
-    floor = _ROUNDING * float(rest @ rest) + 1e-300
-    for period in hinted:
-        _remove_pattern(rest, period, rest)
-    periods, least_scores = (
-        list(hinted),
-        _least_scores(longest, int(len(values) / _FEWEST_CUSTOMARY_CYCLES), sensitivity),
-    )
+        return periods
+    rest, floor = _without_patterns(values, periods)
+
+    def accept(period: int, least_score: float) -> None:
+        is_open = period not in periods and is_supported(period, len(values))
+        if is_open and _expected_score(rest, period, floor) > least_score:
+            _remove_pattern(rest, period, rest)
+            periods.append(period)
+
+    for period, least_score in search.expected.items():
+        accept(period, least_score)
+    hinted = list(periods)
+    chance, least_share = sensitivity**6 / 4, (1 - sensitivity) ** 2
+    if search.is_wary:
+        chance, least_share = chance**2, 1 - sensitivity
+    least_scores = _least_scores(longest, int(len(values) / _FEWEST_CUSTOMARY_CYCLES), chance)
     while len(periods) < _MOST_PERIODS:
-        period = _best_period(rest, least_scores, (1 - sensitivity) ** 2, floor)
-        if period == 1 or period in periods:
+        # With a week, these are days, and their year is left to the effects.
+        scores = least_scores[:LONG_YEAR] if WEEK in periods else least_scores
+        period = _best_period(rest, scores, least_share, floor)
+        if period == 1 or period in periods or not _repeats(rest, period):
             break
+        period = _week_or_day_within(rest, period)
         _remove_pattern(rest, period, rest)
         periods.append(period)
+        if period == _DAY and not search.expected:
+            accept(WEEK * _DAY, _SURELY_LONGER)
     # A short period within a longer one is only a harmonic of it.
     return [
         period
@@ -53,14 +78,79 @@ def find_periods(values: Floats, hints: Sequence[int], sensitivity: float) -> li
     ]
 
 
+def scores_of(values: Floats, hints: Sequence[int], periods: Sequence[int]) -> list[float]:
+    """Return the normal score of each period, beyond the hints and the periods before it.
+
+    It is NaN where the series is too short.
+    """
+    supported = [period for period in hints if is_supported(period, len(values))]
+    (rest, floor), scores = _without_patterns(values, supported), []
+    for period in periods:
+        if len(values) >= 6 and is_supported(period, len(values)):
+            scores.append(_expected_score(rest, period, floor))
+            _remove_pattern(rest, period, rest)
+        else:
+            scores.append(math.nan)
+    return scores
+
+
+def _without_patterns(values: Floats, periods: Sequence[int]) -> tuple[Floats, float]:
+    """Return what the periods leave of a series, and the sum of squares that is only rounding."""
+    rest = values - values[-1]
+    floor = _ROUNDING * float(rest @ rest) + 1e-300
+    for period in periods:
+        _remove_pattern(rest, period, rest)
+    return rest, floor
+
+
+def _expected_score(values: Floats, period: int, floor: float) -> float:
+    """The normal score of a mean for each phase, or of one smooth wave if that is surer."""
+    if len(values) - 3 <= period:
+        return -math.inf
+    rest, unexplained = np.empty(len(values)), np.empty(period + 1)
+    for each in period, 1:
+        unexplained[each] = max(_unexplained(values, each, rest), floor)
+    score = _score(1, period, unexplained, len(values) - 3)
+    if period < _SMOOTH or score > 3 or unexplained[1] <= floor:
+        return score
+    angles = np.arange(1, len(rest)) * 2 * np.pi / period
+    terms = np.column_stack([rest[:-1], np.cos(angles), np.sin(angles)])
+    errors = rest[1:] - terms @ np.linalg.lstsq(terms, rest[1:], rcond=None)[0]
+    unexplained[3] = max(float(errors @ errors), floor)
+    # Wandering looks more like a wave than the test allows for.
+    return max(score, _score(1, 3, unexplained, len(values) - 3) - 1)
+
+
+def _week_or_day_within(values: Floats, period: int) -> int:
+    """Return 24 or 7 if that explains most of what the longer period does; or else the period."""
+    rest = np.empty(len(values))
+    for short in _DAY, WEEK:
+        if period % short == 0 and period > 2 * short:
+            none, some, whole = (_unexplained(values, each, rest) for each in (1, short, period))
+            if 2 * some < none + whole:
+                return short
+    return period
+
+
+def _repeats(values: Floats, period: int) -> bool:
+    """Whether the earlier and later cycles show the same pattern. A few lined-up bursts do not."""
+    count = len(values) // period
+    cycles = values[len(values) - count * period :].reshape(count, period)
+    slope = (cycles[-1].mean() - cycles[0].mean()) / (count - 1) / period
+    cycles = cycles - cycles.mean(axis=1, keepdims=True) - slope * np.arange(period)
+    early, late = cycles[: count // 2].sum(axis=0), cycles[count // 2 :].sum(axis=0)
+    early, late = early - early.mean(), late - late.mean()
+    return bool(early @ late > _LEAST_AGREEMENT * math.sqrt((early @ early) * (late @ late)))
+
+
 @lru_cache(maxsize=1024)
-def _least_scores(longest: int, longest_customary: int, sensitivity: float) -> Floats:
+def _least_scores(longest: int, longest_customary: int, chance: float) -> Floats:
     """Return the score that each period must reach in order to be accepted.
 
-    The chance of a false alarm is 2% by default, and the customary periods share half of it.
+    The customary periods share one `chance` of a false alarm, and all periods share another.
     """
-    chance = max(sensitivity**6 / 4, 1e-300)
-    customary = [period for period in _CUSTOMARY if period <= longest_customary]
+    chance = max(chance, 1e-300)
+    customary = [period for period in CUSTOMARY if period <= longest_customary]
     scores = np.full(max([longest, *customary]) + 1, np.inf)
     scores[: longest + 1] = -NormalDist().inv_cdf(chance / longest)
     scores[customary] = -NormalDist().inv_cdf(chance / max(len(customary), 1))
@@ -97,19 +187,25 @@ def _score(simpler: int, period: int, unexplained: Floats, freedom: int) -> floa
 
 
 @kernel
+def _unexplained(values: Floats, period: int, rest: Floats) -> float:
+    """The squares that a line, a pattern and AR(1) errors leave. `rest` gets those errors."""
+    _remove_pattern(values, period, rest)
+    before = together = after = 0.0
+    for time in range(1, len(rest)):
+        before += rest[time - 1] * rest[time - 1]
+        together += rest[time - 1] * rest[time]
+        after += rest[time] * rest[time]
+    # A correlation near -1 would pass for the period 2.
+    return after - max(together, 0.0) ** 2 / (before + 1e-300)
+
+
+@kernel
 def _best_period(values: Floats, least_scores: Floats, least_share: float, floor: float) -> int:
     """The period whose pattern most surely improves on a line with AR(1) errors; 1 if none does."""
     rest, unexplained, freedom = np.zeros(len(values)), np.zeros(len(least_scores)), len(values) - 3
     best, best_cost = 1, math.inf
     for period in range(1, len(least_scores)):
-        _remove_pattern(values, period, rest)
-        before = together = after = 0.0
-        for time in range(1, len(rest)):
-            before += rest[time - 1] * rest[time - 1]
-            together += rest[time - 1] * rest[time]
-            after += rest[time] * rest[time]
-        # A correlation near -1 would pass for the period 2.
-        unexplained[period] = max(after - max(together, 0.0) ** 2 / (before + 1e-300), floor)
+        unexplained[period] = max(_unexplained(values, period, rest), floor)
         cost = len(values) * math.log(unexplained[period]) + period * _COST_OF_A_PHASE
         is_better = period > 1 and cost < best_cost
         if is_better and _score(1, period, unexplained, freedom) > least_scores[period]:

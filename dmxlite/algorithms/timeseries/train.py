@@ -16,7 +16,7 @@ def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor
     """Fit every series, with notices about what was filled in, replaced or left out."""
     count_gaps(cases.panel, monitor)
     report_limits(cases.panel, parameters, monitor)
-    scales, fits = fit_panel(cases.panel, parameters, monitor)
+    fits = (fitted := fit_panel(cases.panel, parameters, monitor)).fits
     count_wild(sum(len(fit.wild_positions) for fit in fits), monitor)
     lowered = sum(
         len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
@@ -25,4 +25,4 @@ def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor
     monitor.count(
         lowered, "ARIMA model", "given lower orders than were set: too few values", loss=None
     )
-    return SeriesModel(cases.attributes, cases.panel, parameters, scales, fits)
+    return SeriesModel(cases.attributes, cases.panel, parameters, *fitted)

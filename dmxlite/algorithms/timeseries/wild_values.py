@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dmxlite.algorithms.timeseries.periods import find_periods
+from dmxlite.algorithms.timeseries.periods import PeriodSearch, find_periods
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.kernels import kernel
 
@@ -31,9 +31,7 @@ _MOST_ROUNDS = 4
 _GROSS = 1 / 8  # Of the largest repair.
 
 
-def repair_and_find_periods(
-    values: Floats, hints: Sequence[int], sensitivity: float
-) -> tuple[Floats, list[int]]:
+def repair_and_find_periods(values: Floats, search: PeriodSearch) -> tuple[Floats, list[int]]:
     """Return the series with stand-ins for its wild values, and its periods.
 
     A sentinel hides a period, and a yearly peak looks wild until its period is known. So the
@@ -41,7 +39,7 @@ def repair_and_find_periods(
     """
     partly = values
     for _ in range(_MOST_ROUNDS):
-        periods = find_periods(partly, hints, sensitivity)
+        periods = find_periods(partly, search)
         wholly = repaired(values, periods)
         if not (is_left := (wholly != values) & (partly == values)).any():
             break

@@ -1,0 +1,177 @@
+"""The simple methods that a pool blends. Each forecasts all the rows of some windows at once.
+
+They hold no coefficients: all that they know they read from the window.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from dmxlite.algorithms.timeseries.windows import Windows, fading
+from dmxlite.common.arrays import Floats, Indices
+
+# Takes windows, their periods from the shortest, and a number of steps; gives [row, step].
+Member: TypeAlias = Callable[[Windows, Sequence[int], int], Floats]
+
+_LEVEL_WEIGHTS = (0.03, 0.1, 0.25, 0.5, 1.0)
+_SMOOTHED_SLICES = 48
+_CHOOSINESS = 8  # The power of the squared errors by which the level's weights are compared.
+_SALE_WEIGHTS = (0.03, 0.1, 0.2)
+_CYCLE_FADING = 0.25
+_LOG_OFFSET = 0.05  # Of the mean. It keeps a value near 0 from looking like a huge fall.
+_LARGEST_LOGARITHM = 50
+
+
+def members_for(is_seasonal: bool, is_slow: bool) -> dict[str, Member]:
+    """Return the methods that suit a kind of series, by the names that the content gives them."""
+    if is_slow and is_seasonal:
+        return {
+            "Intermittent Demand": _intermittent,
+            "Half Trend": partial(_trended, 0.5),
+            "Usual Cycle": _usual_cycle,
+        }
+    if is_slow:
+        return {"Intermittent Demand": _intermittent}
+    trends: dict[str, Member] = {
+        "Half Trend": partial(_in_logarithms, partial(_trended, 0.5)),
+        "Whole Trend": partial(_trended, 1.0),
+    }
+    if not is_seasonal:
+        return trends
+    return {
+        "Half Trend": trends["Half Trend"],
+        "Usual Cycle": _usual_cycle,
+        "Shifted Cycle": partial(_in_logarithms, _shifted_cycle),
+    }
+
+
+def _in_logarithms(member: Member, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Run a method on the logarithms of the rows that are positive, so that seasons multiply."""
+    values = windows.values.copy()
+    rows = np.flatnonzero(values.min(axis=1) > 0)
+    offsets = _LOG_OFFSET * values[rows].mean(axis=1, keepdims=True)
+    values[rows] = np.log(values[rows] + offsets)
+    forecasts = member(windows._replace(values=values), periods, steps)
+    forecasts[rows] = np.exp(np.minimum(forecasts[rows], _LARGEST_LOGARITHM)) - offsets
+    return forecasts
+
+
+def _intermittent(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Teunter, Syntetos and Babai's method: the chance of a sale, times the size of one.
+
+    Both are smoothed, the size more slowly, and the answers at three speeds are averaged.
+    """
+    values, is_real = windows.values, windows.is_real
+    sold = (values != 0) * is_real
+    quick, slow = (
+        np.column_stack([fading(values.shape[1], weight * share) for weight in _SALE_WEIGHTS])
+        for share in (1, 0.5)
+    )
+    chances = sold @ quick / (is_real @ quick)
+    sizes = (values * is_real) @ slow / (sold @ slow + 1e-300)
+    return np.repeat((chances * sizes).mean(axis=1, keepdims=True), steps, axis=1)
+
+
+def _usual_cycle(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Return to the average of the last eight cycles, halfway in each of the shortest period."""
+    usual, departure = _cycle_and_departure(windows, periods[-1], 8, 0.3)
+    ahead = np.arange(steps)
+    return np.asarray(usual[:, ahead % periods[-1]] + departure * 0.5 ** ((ahead + 1) / periods[0]))
+
+
+def _shifted_cycle(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Repeat the last three cycles' average, moved as far as the series has lately been from it."""
+    usual, departure = _cycle_and_departure(windows, periods[-1], 3, min(2 / periods[0], 0.5))
+    return np.asarray(usual[:, np.arange(steps) % periods[-1]] + departure)
+
+
+def _cycle_and_departure(
+    windows: Windows, period: int, most_cycles: int, rate: float
+) -> tuple[Floats, Floats]:
+    """Return the average cycle, and how far the latest values lie from the one before them."""
+    cycles = windows.values.reshape(len(windows.values), -1, period)
+    counts = windows.counts // period
+    usual = _averaged(cycles, _cycle_weights(np.minimum(counts, most_cycles), cycles.shape[1]))
+    earlier = _cycle_weights(np.clip(counts - 1, 1, most_cycles), cycles.shape[1] - 1)
+    departures = cycles[:, -1] - _averaged(cycles[:, :-1], earlier)
+    return usual, (departures @ fading(period, rate))[:, None]
+
+
+def _cycle_weights(counts: Indices, cycle_count: int) -> Floats:
+    """Return fading weights for each row's last `counts` cycles, as [row, cycle]."""
+    is_used = np.arange(cycle_count, 0, -1) <= counts[:, None]
+    weights = fading(cycle_count, _CYCLE_FADING) * is_used
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _averaged(cycles: Floats, weights: Floats) -> Floats:
+    return np.asarray((weights[:, None, :] @ cycles)[:, 0])
+
+
+def _trended(line_share: float, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Take out the seasons and a share of the window's line, and smooth the level of the rest."""
+    width = windows.values.shape[1]
+    rest, future = windows.values, np.zeros((len(windows.values), steps))
+    for period in periods:
+        pattern = _pattern(Windows(rest, windows.counts), period)
+        rest = rest - pattern[:, np.arange(-width, 0) % period]
+        future += pattern[:, np.arange(steps) % period]
+    counts, is_real = windows.counts[:, None], windows.is_real
+    times = np.arange(-width, 0) + (counts + 1) / 2
+    moments = np.einsum("ij,ij->i", rest, times * is_real)[:, None]
+    slopes = line_share * moments * 12 / (counts * (counts**2 - 1.0))
+    recent = (rest - slopes * times)[:, -_SMOOTHED_SLICES:]
+    level = _level(Windows(recent, np.minimum(windows.counts, _SMOOTHED_SLICES)))
+    return np.asarray(future + level + slopes * (times[:, -1:] + 1 + np.arange(steps)))
+
+
+def _pattern(windows: Windows, period: int) -> Floats:
+    """Return the seasonal pattern of the next cycle, with its noise filtered out.
+
+    Each frequency of the pattern keeps the share of its power that the noise does not account for.
+    """
+    values, width = windows.values, windows.values.shape[1]
+    sums = np.cumsum(np.column_stack([np.zeros(len(values)), values]), axis=1)
+    means = (sums[:, period:] - sums[:, :-period]) / period
+    # The centred moving average, which goes on at its mean slope in the last half cycle.
+    slope = (means[:, -1] - means[np.arange(len(values)), width - windows.counts]) / (
+        windows.counts - period
+    )
+    times = np.arange(width % period, width)
+    before, after = (np.clip(times - half // 2, 0, width - period) for half in (period, period - 1))
+    beyond = np.maximum(times - (width - 1 - period // 2), 0)
+    trend = (means[:, before] + means[:, after]) / 2 + slope[:, None] * beyond
+    cycles = (values[:, width % period :] - trend).reshape(len(values), -1, period)
+    weights = _cycle_weights(windows.counts // period, cycles.shape[1])
+    pattern = _averaged(cycles, weights)
+    pattern -= pattern.mean(axis=1, keepdims=True)
+    overlap = (weights**2).sum(axis=1, keepdims=True)
+    scatter = _averaged((cycles - pattern[:, None]) ** 2, weights).mean(axis=1, keepdims=True)
+    spectrum = np.fft.rfft(pattern)
+    power = np.abs(spectrum) ** 2 / period
+    if period > 12:
+        power = (np.roll(power, 1, axis=1) + 2 * power + np.roll(power, -1, axis=1)) / 4
+    noise = scatter * overlap / (1 - overlap)
+    return np.fft.irfft(spectrum * power / (power + noise + 1e-300), period)
+
+
+def _level(windows: Windows) -> Floats:
+    """Smooth each row at several speeds, and average the last levels of those that fit best."""
+    values, is_real = windows.values, windows.is_real
+    matrices = _smoothing_matrices()
+    levels = (values * is_real) @ matrices / (is_real @ matrices + 1e-300)
+    errors = (values[:, 1:] - levels[:, :, :-1]) * is_real[:, :-1]
+    squares = np.einsum("wrt,wrt->wr", errors, errors) + 1e-100
+    weights = (squares.min(axis=0) / squares) ** _CHOOSINESS
+    level = (weights * levels[:, :, -1]).sum(axis=0) / weights.sum(axis=0)
+    return np.asarray(level[:, None])
+
+
+@cache
+def _smoothing_matrices() -> Floats:
+    """[speed, slice, later slice]: the part that a value has in the level after a later one."""
+    ages = np.arange(_SMOOTHED_SLICES) - np.arange(_SMOOTHED_SLICES)[:, None]
+    weights = np.array(_LEVEL_WEIGHTS)[:, None, None]
+    return np.asarray(weights * (1 - weights) ** np.abs(ages) * (ages >= 0))
