@@ -114,7 +114,10 @@ class SeriesModel(Forecaster):
         for cut in range(gap, min(reach, self.panel.lengths.max()) + 1, gap):
             if cut not in self._historic:
                 earlier = self.without_last(cut, monitor.about(f"without the last {cut:,}"))
-                self._historic[cut] = earlier.forecast(gap, monitor)
+                self._historic[cut] = historic = earlier.forecast(gap, monitor)
+                # The last value of a series' first few would say nothing of the model.
+                for values in historic.means, historic.deviations, historic.estimates:
+                    values[earlier._short] = np.nan
             first, skipped = max(step_count - cut, 0), max(cut - step_count, 0)
             steps, historic = slice(first, first + gap - skipped), self._historic[cut]
             past.means[:, steps] = historic.means[:, skipped:]

@@ -22,8 +22,8 @@ from dmxlite.runtime.monitor import Monitor
 SAMPLED_SERIES = 32
 _FEWEST_TO_POOL = 4
 _LEAST_VOTES = 0.15  # The share of the series that must show a period by themselves.
-# Normal scores at the default sensitivity: for a period that a few series show, one of the calendar,
-# one that a good part of the series share, and one that nearly all do.
+# Normal scores at the default sensitivity: for a period that a few series show, one of the
+# calendar, one that a good part of the series share, and one that nearly all do.
 _VOTED, _BY_CALENDAR, _PARTLY, _SHARED = 3.0, 1.7, 0.6, -0.3
 _GENERAL = 0.7  # The share of the series whose score is above 0.
 _SHARED_MEAN, _SHARED_SURELY = 0.5, 3.0
