@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from dmxlite.algorithms.model import Clusterer, Forecaster, Model, NodeSorter, RuleBook
+from dmxlite.algorithms.model import (
+    AnomalyScorer,
+    Clusterer,
+    Forecaster,
+    Model,
+    NodeSorter,
+    RuleBook,
+)
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.blocks import Cases
 from dmxlite.cases.fitting import Sample, fit_attributes
@@ -74,6 +81,11 @@ class Algorithm(Generic[_Parameters]):
         return self.offers(Clusterer)
 
     @property
+    def finds_anomalies(self) -> bool:
+        """Whether its models score how odd a case is, and so predict no column."""
+        return self.offers(AnomalyScorer)
+
+    @property
     def finds_rules(self) -> bool:
         """Whether its models hold itemsets and rules."""
         return self.offers(RuleBook)
@@ -87,6 +99,8 @@ class Algorithm(Generic[_Parameters]):
     def functions_lacked(self) -> list[str]:
         """The DMX functions that most predictors answer, but its models do not."""
         answered = {"IsInNode": self.offers(NodeSorter), "PredictNodeId": self.gives_node_ids}
+        of_columns = "Predict", "PredictStdev", "PredictVariance"
+        answered |= dict.fromkeys(of_columns, not self.finds_anomalies)
         return [name for name, is_answered in answered.items() if not is_answered]
 
 
@@ -107,7 +121,14 @@ def train_model(
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
     # A panel's series each have a scale of their own, so no value is wild among all of them.
     attributes = fit_attributes(
-        columns, sample, unfiltered, limit, monitor, sequence_limit, keeps_wild=algorithm.forecasts
+        columns,
+        sample,
+        unfiltered,
+        limit,
+        monitor,
+        sequence_limit,
+        keeps_wild=algorithm.forecasts,
+        notes_wild=not algorithm.finds_anomalies,
     )
     cases: Cases | SeriesCases
     if algorithm.forecasts:

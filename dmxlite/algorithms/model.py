@@ -220,6 +220,18 @@ class Clusterer(NodeSorter):
         return np.asarray(self.likeliest(block) == self.cluster_ids.index(node_id))
 
 
+class AnomalyScorer(Model):
+    """A model that says how odd each case is."""
+
+    @abstractmethod
+    def anomaly(self, block: Block) -> Floats:
+        """Return each case's score from 0 to 1, whatever the block's other cases are."""
+
+    @abstractmethod
+    def anomaly_explainer(self) -> Explainer:
+        """Return what shares those scores among the inputs."""
+
+
 class Continuation(NamedTuple):
     """How sequences go on, if each step takes its likeliest state."""
 

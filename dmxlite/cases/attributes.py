@@ -98,6 +98,22 @@ class States:
 
 
 @dataclass(frozen=True, eq=False)
+class StatesAndUnseen(States):
+    """States with one more after them, for every value that training never met."""
+
+    @property
+    def state_count(self) -> int:
+        return len(self.values) + 2
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return (*map(spell, (None, *self.values)), "(unseen)")
+
+    def code(self, value: Scalar) -> int:
+        return self._codes.get(state_key(value), len(self.values) + 1)
+
+
+@dataclass(frozen=True, eq=False)
 class Buckets:
     """The coding of a DISCRETIZED column: a state for each range `[low, high)` between `bounds`.
 

@@ -161,6 +161,7 @@ def fit_attributes(
     monitor: Monitor,
     sequence_state_limit: int = 0,
     keeps_wild: bool = False,
+    notes_wild: bool = True,
 ) -> Attributes:
     """Learn each column's coding and marginals from `sample`.
 
@@ -169,7 +170,7 @@ def fit_attributes(
     """
     scalars = [used for used in columns if isinstance(used, ModelColumn) and used.is_attribute]
     limit = state_limit, "MAXIMUM_STATES"
-    fitter = _Fitter(sample, unfiltered, monitor, *limit, scalars, keeps_wild)
+    fitter = _Fitter(sample, unfiltered, monitor, *limit, scalars, keeps_wild, notes_wild)
     apply = ordered_map if len(sample.rows) >= THREADED_CASES else map
     dense = sorted(apply(fitter.scalar, scalars), key=lambda fitted: fitted[0].is_continuous)
     tallies = [tally for _, tally in dense]
@@ -213,6 +214,7 @@ class _Fitter:
     limit_name: str
     scalars: Sequence[ModelColumn] = ()
     keeps_wild: bool = False
+    notes_wild: bool = True  # Whether a notice counts the wild values as lost.
 
     def scalar(self, column: ModelColumn) -> tuple[Field, _FieldMarginals]:
         path = (column.name,)
@@ -307,7 +309,7 @@ class _Fitter:
         is_input = column.is_input and declared.related_to is None
         flags = is_input, column.is_target, declared.is_regressor, declared.not_null
         field = Field(column.name, coding, *flags, declared.name, is_capped)
-        for numbers in self._numbers(path) if fences_of(coding) else ():
+        for numbers in self._numbers(path) if self.notes_wild and fences_of(coding) else ():
             find_wild(field, numbers, self.monitor)
         return field
 

@@ -62,14 +62,23 @@ def takes(algorithm, content):
 
 
 def targets_of(algorithm):
+    if algorithm.finds_anomalies:
+        pytest.skip("it predicts no column")
     kinds = {"Outcome": ContentType.DISCRETE, "Amount": ContentType.CONTINUOUS}
     return [name for name, content in kinds.items() if takes(algorithm, content)]
+
+
+def items_of(algorithm):
+    if algorithm.finds_anomalies:
+        return "PredictAnomaly(), PredictExplanation()"
+    return ", ".join(f"Predict({name}), PredictHistogram({name})" for name in targets_of(algorithm))
 
 
 def train(algorithm, frame, holdout="", basket="", usage="PREDICT", **options):
     number = "CONTINUOUS" if takes(algorithm, ContentType.CONTINUOUS) else "DISCRETIZED"
     inputs = ["Colour"] * takes(algorithm, ContentType.DISCRETE) + ["Size", "Weight", "Noise"]
-    used = ", ".join(inputs + [f"{name} {usage}" for name in targets_of(algorithm)])
+    targets = [] if algorithm.finds_anomalies else targets_of(algorithm)
+    used = ", ".join(inputs + [f"{name} {usage}" for name in targets])
     db = dmxlite.connect(**options)
     db.executescript(
         f"""
@@ -90,9 +99,7 @@ def trained(algorithm):
 
 
 def predictions(db, algorithm, frame):
-    items = ", ".join(
-        f"Predict({name}), PredictHistogram({name})" for name in targets_of(algorithm)
-    )
+    items = items_of(algorithm)
     return db.execute(f"SELECT {items} {JOIN}", {"rows": frame}).fetchall()
 
 
@@ -171,9 +178,7 @@ def test_singleton_equals_batch(algorithm):
     frame = synthetic_cases(40, seed=2)
     frame = frame[frame["Basket"].map(len) > 0]
     db = trained(algorithm)
-    items = ", ".join(
-        f"Predict({name}), PredictHistogram({name})" for name in targets_of(algorithm)
-    )
+    items = items_of(algorithm)
     for case, expected in zip(
         frame.to_dict("records"), predictions(db, algorithm, frame), strict=True
     ):
@@ -185,8 +190,9 @@ def test_singleton_equals_batch(algorithm):
 
 
 def test_histograms_are_distributions(algorithm):
+    targets = targets_of(algorithm)
     for row in predictions(trained(algorithm), algorithm, synthetic_cases(100, seed=2)):
-        for name, best, histogram in zip(targets_of(algorithm), row[::2], row[1::2], strict=True):
+        for name, best, histogram in zip(targets, row[::2], row[1::2], strict=True):
             chances = [state["$PROBABILITY"] for state in histogram]
             assert all(0 <= chance <= 1 for chance in chances)
             assert sum(chances) == pytest.approx(1)
@@ -222,14 +228,14 @@ def test_a_predict_only_column_is_no_input(algorithm):
 
 
 def test_an_unseen_state_is_missing_and_counted(algorithm):
-    frame, db = synthetic_cases(30, seed=2), trained(algorithm)
+    frame, db, target = synthetic_cases(30, seed=2), trained(algorithm), targets_of(algorithm)[0]
     strange = frame.assign(
         Colour="mauve", Basket=[[*rows, {"Item": "figs"}] for rows in frame["Basket"]]
     )
     assert predictions(db, algorithm, strange) == predictions(
         db, algorithm, frame.assign(Colour=None)
     )
-    result = db.execute(f"SELECT {targets_of(algorithm)[0]} {JOIN}", {"rows": strange})
+    result = db.execute(f"SELECT {target} {JOIN}", {"rows": strange})
     assert any(notice.startswith("30 values of [Basket]") for notice in result.notices)
 
 

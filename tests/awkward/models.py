@@ -7,12 +7,13 @@ import pytest
 import dmxlite
 from dmxlite.algorithms.registry import ALGORITHMS
 from dmxlite.cases.schema import ContentType
+from dmxlite.engine.binder.functions import scores_cases
 
 JOIN = "FROM M NATURAL PREDICTION JOIN @rows AS t"
 
 
 def for_algorithms(wanted=lambda algorithm: True):
-    chosen = [each for each in ALGORITHMS if not each.forecasts and wanted(each)]
+    chosen = [each for each in ALGORITHMS if scores_cases(each) and wanted(each)]
     return pytest.mark.parametrize("algorithm", chosen, ids=lambda each: each.name)
 
 

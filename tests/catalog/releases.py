@@ -75,7 +75,8 @@ ALTER MINING STRUCTURE Shop ADD MINING MODEL Slopes
   (Id, Size REGRESSOR, Joined, Spent PREDICT) USING Microsoft_Decision_Trees;
 ALTER MINING STRUCTURE Shop ADD MINING MODEL Added
   (Id, Colour, Size, Bought PREDICT, Spent PREDICT) USING Stored_Estimator;
-INSERT INTO Means; INSERT INTO Slopes; INSERT INTO Added;
+ALTER MINING STRUCTURE Shop ADD MINING MODEL Oddities (Id, Colour, Age, Size) USING Anomaly_Detection;
+INSERT INTO Oddities; INSERT INTO Means; INSERT INTO Slopes; INSERT INTO Added;
 CREATE MINING MODEL Towns (Id LONG KEY, Size TEXT ORDERED, Town TEXT DISCRETE PREDICT,
   County TEXT DISCRETE RELATED TO Town) USING Microsoft_Naive_Bayes;
 INSERT INTO Towns.COLUMN_VALUES (Size) (SELECT 'small' UNION SELECT 'medium' UNION SELECT 'large');
@@ -138,6 +139,7 @@ _ASKED = [
     ("Means", "Cluster(), Spent"),
     ("Slopes", "Spent, PredictNodeId(Spent)"),
     ("Added", "PredictProbability(Bought), Spent"),
+    ("Oddities", "PredictAnomaly()"),
     ("ImportedTree", "Kind"),
     ("ImportedCentres", "Cluster()"),
     ("Clusters", "PredictCaseLikelihood(NONNORMALIZED)"),

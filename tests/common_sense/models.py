@@ -15,10 +15,11 @@ import dmxlite
 from dmxlite.algorithms.estimators.declaration import REGISTERED
 from dmxlite.algorithms.registry import ALGORITHMS, find_algorithm
 from dmxlite.cases.schema import ContentType
+from dmxlite.engine.binder.functions import scores_cases
 from tests.common_sense.problems import CLASSES, NUMBER, Problem
 
 ADDED = "Added_Estimator"
-ALGORITHM_NAMES = [*(each.name for each in ALGORITHMS if not each.forecasts), ADDED]
+ALGORITHM_NAMES = [*(each.name for each in ALGORITHMS if scores_cases(each)), ADDED]
 # Whoever chooses these expects a formula to go on beyond the data.
 EXTRAPOLATING = {"Microsoft_Linear_Regression", ADDED}
 

@@ -90,6 +90,8 @@ def items_for(world, offered, random):
                 items += [f"PredictProbability({name}, {each}) AS Chance" for each in states]
     if algorithm.finds_clusters:
         items += ["Cluster(), PredictHistogram(Cluster())", "PredictCaseLikelihood() AS Chance"]
+    if algorithm.finds_anomalies:
+        items += ["PredictAnomaly()", "PredictExplanation(3)"]
     return items
 
 

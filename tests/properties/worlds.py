@@ -113,7 +113,7 @@ def make_world(algorithm, random):
 def _columns(algorithm, random):
     contents = [each for each in _CONTENTS if ContentType(each) in algorithm.content_types]
     columns = [scalar_column(f"C{at}", contents, random) for at in range(random.randint(2, 5))]
-    for at, column in enumerate(columns):
+    for at, column in enumerate([] if algorithm.finds_anomalies else columns):
         if not at or random.random() < 0.25:
             column.usage = (
                 random.choice(["PREDICT", "PREDICT", "PREDICT_ONLY"]) if at else "PREDICT"

@@ -45,6 +45,7 @@ _SHARED = {
     "Numbers": "cases.attributes.Numbers",
     "SequenceField": "cases.attributes.SequenceField",
     "States": "cases.attributes.States",
+    "StatesAndUnseen": "cases.attributes.StatesAndUnseen",
     "TableField": "cases.attributes.TableField",
     "Words": "cases.attributes.Words",
     # Imported models

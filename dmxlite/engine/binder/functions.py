@@ -67,7 +67,7 @@ def function(
     what the schema rowsets say of the function. `is_volatile` marks one that reads the time or
     draws random numbers: a plan that calls it is never cached.
     """
-    required = re.sub(r"\[.*?\]", "", arguments).strip()
+    required = re.sub(r"\[.*?\]+", "", arguments).strip()
     least = len(required.split(",")) if required else 0
     most = 100 if "..." in arguments else len(arguments.split(",")) if arguments else 0
 
@@ -84,8 +84,8 @@ def function(
 
 
 def scores_cases(algorithm: Algorithm[Any]) -> bool:
-    """Whether an algorithm's models answer for cases, rather than forecast series."""
-    return not algorithm.forecasts
+    """Whether an algorithm's models predict the columns of cases."""
+    return not (algorithm.forecasts or algorithm.finds_anomalies)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.explain.explainer import Explainer, Explanation
-from dmxlite.algorithms.model import Predictor
 from dmxlite.cases.attributes import UNSEEN, Attributes, Existence, SequenceField, TableField
 from dmxlite.cases.blocks import Block, take_cases, values_of
 from dmxlite.cases.conversion import convert_column
@@ -21,11 +20,11 @@ from dmxlite.engine.binder.functions import (
     ASKING_A_TREE,
     FunctionCall,
     function,
-    scores_cases,
     without_predict,
 )
 from dmxlite.engine.evaluator.frames import Frame, TableColumn
 from dmxlite.engine.evaluator.values import Bound, Heading, TableType
+from dmxlite.engine.functions.anomalies import anomaly_scorer
 from dmxlite.engine.functions.statistics import Target, bind_state, codes_of, target_of
 from dmxlite.engine.query.batches import PredictionBatch
 from dmxlite.engine.query.prediction_scope import prediction_scope
@@ -43,21 +42,25 @@ CONTRIBUTIONS = TableType(
 Asker: TypeAlias = Callable[[Frame], tuple[Indices, Indices]]
 # However much work a case is, batches keep a few hundred: fewer would only be slower.
 _MOST_WORK = 2**14
-_explaining = partial(function, query=ASKING_A_TREE, applies_to=scores_cases)
+_explaining = partial(
+    function, query=ASKING_A_TREE, applies_to=lambda algorithm: not algorithm.forecasts
+)
 
 
 @_explaining(
     "PredictExplanation",
-    "column [, n [, state]]",
+    "[column [, n [, state]]]",
     "The n inputs that moved a prediction most, with their values and contributions; 0 is all. "
-    "By default it explains the predicted state. For a nested table, `state` is an item.",
+    "By default it explains the predicted state. For a nested table, `state` is an item. "
+    "To explain PredictAnomaly(), write it in place of the column, or leave the column out.",
     example="PredictExplanation(Bought, 3)",
     gives_table=True,
 )
 def _explanation(call: FunctionCall) -> Bound:
-    explanations, most_rows = _explanations(call, call.arguments[2:]), 0
-    if len(call.arguments) > 1:
-        if not isinstance(node := call.arguments[1], nodes.Literal | nodes.Parameter):
+    rest = _after_subject(call)
+    explanations, most_rows = _explanations(call, rest[1:]), 0
+    if rest:
+        if not isinstance(node := rest[0], nodes.Literal | nodes.Parameter):
             raise call.error("n must be a number, or 0 for all", node)
         most_rows = whole_number(call.scope.context.value(node), "n", node.span)
     return Bound(CONTRIBUTIONS, partial(explanations.tables, most_rows=most_rows))
@@ -65,32 +68,61 @@ def _explanation(call: FunctionCall) -> Bound:
 
 @_explaining(
     "ExplanationBaseline",
-    "column [, state]",
+    "[column [, state]]",
     "What PredictExplanation's contributions are added to, to give the prediction.",
     example="ExplanationBaseline(Bought)",
 )
 def _baseline(call: FunctionCall) -> Bound:
-    return Bound(DataType.DOUBLE, _explanations(call, call.arguments[1:]).baselines)
+    return Bound(DataType.DOUBLE, _explanations(call, _after_subject(call)).baselines)
 
 
 @_explaining(
     "ExplanationScale",
-    "column [, state]",
+    "[column [, state]]",
     "The scale of the baseline and contributions: 'value', 'probability' or 'log odds'.",
     example="ExplanationScale(Bought)",
 )
 def _scale(call: FunctionCall) -> Bound:
-    return Bound(DataType.TEXT, _explanations(call, call.arguments[1:]).scales)
+    return Bound(DataType.TEXT, _explanations(call, _after_subject(call)).scales)
+
+
+def _after_subject(call: FunctionCall) -> Sequence[nodes.Expression]:
+    """Return the arguments after the one that says what to explain. An anomaly needs none."""
+    if not prediction_scope(call).model.algorithm.finds_anomalies:
+        if not call.arguments:
+            raise call.error("name the column whose prediction is to be explained")
+        return call.arguments[1:]
+    match call.arguments:
+        case nodes.Function(name, ()), *rest if name.key == "predictanomaly":
+            return rest
+        case nodes.Reference() | nodes.Function() as column, *_:
+            raise call.error("this model has only PredictAnomaly() to explain", column)
+    return call.arguments
+
+
+def _of_anomalies(call: FunctionCall) -> "Explanations":
+    model = anomaly_scorer(call)
+
+    def ask(frame: Frame) -> tuple[Indices, Indices]:
+        alike = np.zeros(frame.length, dtype=np.int64)
+        return alike, alike
+
+    return Explanations(model.attributes, lambda _: model.anomaly_explainer(), ask)
 
 
 def _explanations(call: FunctionCall, state: Sequence[nodes.Expression]) -> "Explanations":
     scope = prediction_scope(call)
+    if scope.model.algorithm.finds_anomalies:
+        if state:
+            raise call.error("an anomaly has no state", state[0])
+        return _of_anomalies(call)
+    explaining = partial(Explanations, scope.predictor.attributes, scope.predictor.explainer)
     target = target_of(call, without_predict(call.arguments[0]))
     if not isinstance(target, Target):
         scope.reserve_cells(_MOST_WORK)
-        return Explanations(scope.predictor, _ask_for_item(call, target, state))
+        return explaining(_ask_for_item(call, target, state))
     ask = _ask_for_state(target, bind_state(call, target, state[0]) if state else None)
-    explanations = Explanations(scope.predictor, ask)
+    explanations = explaining(ask)
     explainer = explanations.explainer(target.index)
     scope.reserve_cells(max(min(explainer.work, _MOST_WORK), len(explainer.inputs)))
     return explanations
@@ -147,19 +179,15 @@ class _Contributions(NamedTuple):
 class Explanations:
     """Evaluates one call of an explaining function. `ask` says what each row wants explained."""
 
-    model: Predictor
+    attributes: Attributes
+    make_explainer: Callable[[int], Explainer]  # For a target.
     ask: Asker
     _explainers: dict[int, Explainer] = field(default_factory=dict)
-
-    @property
-    def attributes(self) -> Attributes:
-        """The model's attributes."""
-        return self.model.attributes
 
     def explainer(self, target: int) -> Explainer:
         """Return the model's explainer for a target. It is made once."""
         if target not in self._explainers:
-            self._explainers[target] = self.model.explainer(target)
+            self._explainers[target] = self.make_explainer(target)
         return self._explainers[target]
 
     def baselines(self, frame: Frame) -> pa.Array:

@@ -40,7 +40,14 @@ def checked_model(
     algorithm = _algorithm(node.using.algorithm)
     for used, span in zip(columns, spans, strict=True):
         _check_content(used, algorithm, span)
-    if not algorithm.finds_clusters and not any(map(is_predictable, columns)):
+        if algorithm.finds_anomalies and is_predictable(used):
+            raise BindError(
+                f"{algorithm.name} predicts no column, so {bracket(used.name)} cannot be PREDICT",
+                span=span,
+                hint="leave a label out of the model, and select it beside PredictAnomaly()",
+            )
+    needs_target = not (algorithm.finds_clusters or algorithm.finds_anomalies)
+    if needs_target and not any(map(is_predictable, columns)):
         raise BindError(
             f"{algorithm.name} needs a column to predict",
             span=node.name.span,
