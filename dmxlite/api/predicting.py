@@ -106,6 +106,8 @@ def _answers(scope: PredictionScope, top: int) -> Iterator[tuple[str, _Answers]]
         clusters = clusters_in(scope, NOWHERE)
         chances = _chances(clusters.captions, clusters.memberships)
         yield "$CLUSTER", _objects(value=_called(scope, "Cluster"), probabilities=chances)
+    if scope.model.algorithm.finds_anomalies:
+        yield "$ANOMALY", _objects(value=_called(scope, "PredictAnomaly"))
 
 
 def _reference(name: str) -> nodes.Reference:

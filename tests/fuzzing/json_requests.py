@@ -20,6 +20,7 @@ _CASES = {
     "Tree": [{"Age": 35, "Home Town": "Ely", "Joined": "2015-01-01", "Member": True}, {}],
     "Groups": [{"Id": 1, "Age": 35, "Spend": 1.5, "Home Town": None}],
     "Shoppers": [{"Home Town": "Leek", "Basket": _BASKET}, {"Basket": []}],
+    "Odd": [{"Age": 35, "Spend": 1.5, "Home Town": "Ely"}],
     "Offers": [{"Basket": ["bread"]}],
     "Paths": [{"Path": [{"Step": 1, "Page": "home"}, {"Step": 2, "Page": "shop"}]}],
     ODD_NAME: [{"To]wn'": "Ely"}],

@@ -22,6 +22,8 @@ ALTER MINING STRUCTURE People ADD MINING MODEL Shoppers (Id, [Home Town], Plan P
     Basket (Item, Size)) USING Microsoft_Naive_Bayes;
 ALTER MINING STRUCTURE People ADD MINING MODEL Groups (Id, Age, [Home Town], Spend)
     USING Microsoft_Clustering (CLUSTER_COUNT = 2);
+ALTER MINING STRUCTURE People ADD MINING MODEL Odd (Id, Age, [Home Town], Spend)
+    USING Anomaly_Detection;
 ALTER MINING STRUCTURE People ADD MINING MODEL Offers (Id, Basket PREDICT (Item))
     USING Microsoft_Association_Rules;
 INSERT INTO People (Id, Age, [Home Town], Joined, Member, Spend, Band, Renewal, Plan,

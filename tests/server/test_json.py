@@ -107,6 +107,13 @@ def test_recommendations_and_next_steps_come_out_as_lists(db, api):
     assert [step["Page"] for step in found["Path"]] == ["shop", "pay"]
 
 
+def test_an_anomaly_has_its_score(db, api):
+    usual, odd = api.predict("Odd", {"Age": 40, "Spend": 82}, {"Age": 40, "Spend": 900})
+    (expected,) = singleton(db, "Odd", "PredictAnomaly()", "40 AS Age, 900 AS Spend")
+    assert odd == {"$ANOMALY": {"value": pytest.approx(expected)}}
+    assert usual["$ANOMALY"]["value"] < 0.5 < expected
+
+
 def test_names_need_only_the_escapes_of_a_url(api):
     assert api.predict(ODD_NAME, {"To]wn'": "Ely"})[0]["Pl]an"]["value"] == "gold"
 
