@@ -75,6 +75,11 @@ class Algorithm(Generic[_Parameters]):
         """Say whether its models have this capability, in itself or as part of another."""
         return any(issubclass(declared, capability) for declared in self.capabilities)
 
+    def skips(self, used: ModelColumn | ModelTable) -> bool:
+        """Say whether a column is an input of WORDS, which this algorithm cannot read."""
+        is_words = isinstance(used, ModelColumn) and used.is_attribute and used.column.is_words
+        return is_words and ContentType.WORDS not in self.content_types
+
     @property
     def finds_clusters(self) -> bool:
         """Whether its models group the cases, and so need no target."""
@@ -117,7 +122,10 @@ def train_model(
     INSERT and cross-validation both come through here.
     """
     sample = sample.weighed_for_training(monitor)
-    columns = [used for used in columns if not _is_skipped(used, algorithm, monitor)]
+    for used in filter(algorithm.skips, columns):
+        why = f"{algorithm.name} cannot read WORDS, as Automatic can"
+        monitor.notice(f"{bracket(used.name)} skipped: {why}", loss=None)
+    columns = [used for used in columns if not algorithm.skips(used)]
     limit, sequence_limit = parameters.state_limit, parameters.sequence_state_limit
     # A panel's series each have a scale of their own, so no value is wild among all of them.
     attributes = fit_attributes(
@@ -140,14 +148,3 @@ def train_model(
         cases = sample.encoded(attributes)
     model: Model = resolve_name(algorithm.trainer)(cases, parameters, monitor)
     return model
-
-
-def _is_skipped(
-    used: ModelColumn | ModelTable, algorithm: Algorithm[Any], monitor: Monitor
-) -> bool:
-    """Say whether a column is of words that the algorithm cannot read, and give a notice if so."""
-    is_words = isinstance(used, ModelColumn) and used.is_attribute and used.column.is_words
-    if is_skipped := is_words and ContentType.WORDS not in algorithm.content_types:
-        why = f"{algorithm.name} cannot read WORDS, as Automatic can"
-        monitor.notice(f"{bracket(used.name)} skipped: {why}", loss=None)
-    return is_skipped

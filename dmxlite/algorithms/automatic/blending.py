@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.common.arrays import Floats, Indices
@@ -14,7 +15,8 @@ _PRECISION = 30.0
 _HIGHEST_WEIGHT = 1.25
 # A member that weighs less costs more time in predicting than it is worth.
 _LEAST_WEIGHT = 0.05
-_MOST_SWEEPS, _MOST_STEPS, _SETTLED = 200, 20, 1e-4
+_MOST_STEPS, _SETTLED = 20, 1e-7
+_LEAST_CURVATURE = 1e-13
 _LEAST_LOSS = 1e-24
 
 
@@ -65,13 +67,9 @@ def _fitted(goal: Goal, held_out: Indices, moves: Floats) -> Floats:
 
 
 def _bounded_step(weights: Floats, slope: Floats, hessian: Floats) -> Floats:
-    """Return the step that minimises a quadratic, found one weight at a time."""
-    step = np.zeros_like(weights)
-    for _ in range(_MOST_SWEEPS):
-        before = step.copy()
-        for own, weight in enumerate(weights):
-            move = (slope[own] + hessian[own] @ step) / max(hessian[own, own], 1e-9)
-            step[own] = min(max(step[own] - move, -weight), _HIGHEST_WEIGHT - weight)
-        if np.abs(step - before).max() < _SETTLED / 100:
-            break
-    return step
+    """Return the step that minimises a quadratic, as a bounded least-squares problem."""
+    sizes, axes = np.linalg.eigh(hessian)
+    roots = np.sqrt(sizes.clip(min=_LEAST_CURVATURE * max(1, sizes.max())))
+    bounds = -weights, _HIGHEST_WEIGHT - weights
+    found = lsq_linear(roots[:, None] * axes.T, -(slope @ axes) / roots, bounds, method="bvls")
+    return np.asarray(found.x.clip(*bounds))

@@ -1,14 +1,16 @@
 """Learning which derived inputs each column gives, and which kind of learner reads each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
+from itertools import accumulate
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dmxlite.algorithms.automatic.averages import StateAverages
 from dmxlite.algorithms.automatic.derivations import (
     Calendar,
     CalendarPart,
@@ -26,14 +28,13 @@ from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.attributes import Attributes, Buckets, Field, Marginals, Numbers, States
 from dmxlite.cases.blocks import Block, Cases, take_cases
 from dmxlite.cases.schema import DataType
+from dmxlite.cases.splits import Fold
 from dmxlite.common.arrays import Codes, Floats, Indices, as_indices
 from dmxlite.runtime.monitor import Monitor
 
 # A column with more states than this is also read by what each state's cases came to.
 _FEW_STATES = 24
 _MOST_COMMON_STATES, _FEWEST_CASES_OF_COMMON_STATE = 200, 5
-_MOST_AVERAGED_CLASSES = 10
-_PRIOR_CASES = 0.5, 2.0, 8.0, 32.0, 128.0
 _SAMPLED_CASES = 2**16
 # A number is evened out if its skewness or its kurtosis is past these.
 _SKEWED, _HEAVY_TAILED = 1.0, 6.0
@@ -47,11 +48,14 @@ class Reader(Flag):
 
     TREES = auto()
     NETWORK = auto()
+    RANGES_NETWORK = (
+        auto()
+    )  # It also reads each number's range as a state, and so can turn sharply.
     LINEAR = auto()
 
 
-_EVERY_READER = Reader.TREES | Reader.NETWORK | Reader.LINEAR
-_NOT_TREES = Reader.NETWORK | Reader.LINEAR
+_NOT_TREES = Reader.NETWORK | Reader.RANGES_NETWORK | Reader.LINEAR
+_EVERY_READER = Reader.TREES | _NOT_TREES
 
 
 class _Learnt(NamedTuple):
@@ -60,6 +64,7 @@ class _Learnt(NamedTuple):
     derivation: Derivation
     values: NDArray[Any]
     readers: Reader
+    averages: StateAverages | None = None
     is_ordered: bool = False  # Whether its states are ranges.
 
 
@@ -71,6 +76,18 @@ class DerivedCases:
     block: Block
     readers: tuple[Reader, ...]  # Per attribute.
     goal: Goal
+    averages: Mapping[int, StateAverages]  # Each under the first attribute that it gives.
+
+    def for_fold(self, fold: Fold) -> "DerivedCases":
+        """Return the same cases, with states' averages that owe nothing to those held out."""
+        if not self.averages:
+            return self
+        is_fitted, numbers = np.zeros(len(self.block), np.bool_), self.block.numbers.copy()
+        is_fitted[fold.fitted] = True
+        for first, averages in self.averages.items():
+            values = averages.of_cases(is_fitted)
+            numbers[first - len(self.block.codes) :][: len(values)] = values
+        return replace(self, block=replace(self.block, numbers=numbers))
 
     def inputs_for(self, reader: Reader) -> Indices:
         """Return the derived inputs that a kind of learner reads."""
@@ -140,7 +157,7 @@ def _of_states(block: Block, source: int, goal: Goal, parts: Indices) -> Iterato
     is_ordered = isinstance(block.attributes[source].field.coding, Buckets)
     if state_count <= (_MOST_COMMON_STATES if is_ordered else _FEW_STATES + 1):
         copy = Copy(source=source, state_count=state_count)
-        yield _Learnt(copy, states, _EVERY_READER, is_ordered)
+        yield _Learnt(copy, states, _EVERY_READER, is_ordered=is_ordered)
         return
     commonest = 1 + np.argsort(-counts[1:], kind="stable")[:_MOST_COMMON_STATES]
     if len(common := np.sort(commonest[counts[commonest] >= _FEWEST_CASES_OF_COMMON_STATE])):
@@ -148,49 +165,9 @@ def _of_states(block: Block, source: int, goal: Goal, parts: Indices) -> Iterato
         table[0, common] = 1 + np.arange(len(common))
         lookup = Lookup(source=source, state_count=len(common) + 1, table=table)
         yield _Learnt(lookup, lookup.values(block), _EVERY_READER)
-    table, values = _state_averages(states, state_count, goal, parts)
-    yield _Learnt(Lookup(source=source, table=table), values, _EVERY_READER)
-
-
-def _state_averages(
-    states: Codes, state_count: int, goal: Goal, parts: Indices
-) -> tuple[Floats, Floats]:
-    """Return each state's log frequency and mean outcomes, as [derived input, state].
-
-    Also return those of each case, [derived input, case], from the cases of the other parts. Means
-    are measured from the overall mean, and shrunk towards it by as much as predicts best.
-    """
-    outcomes, part_count = _outcomes(goal), int(parts.max()) + 1
-    cells = parts * state_count + states
-
-    def totals(values: Floats | None) -> tuple[Floats, Floats]:
-        by_part = np.bincount(cells, values, part_count * state_count).reshape(part_count, -1)
-        by_state = by_part.sum(axis=0)
-        return by_state, (by_state - by_part).take(cells)
-
-    (counts, other_counts), (sizes, other_sizes) = totals(None), totals(goal.weights)
-    sums, other_sums = map(np.array, zip(*map(totals, outcomes * goal.weights), strict=True))
-    prior = min(
-        _PRIOR_CASES,
-        key=lambda cases: (
-            (outcomes - other_sums / (other_sizes + cases)) ** 2 * goal.weights
-        ).sum(),
-    )
-    frequencies = np.log1p(counts * (part_count - 1) / part_count)
-    return (
-        np.vstack([frequencies, sums / (sizes + prior)]),
-        np.vstack([np.log1p(other_counts), other_sums / (other_sizes + prior)]),
-    )
-
-
-def _outcomes(goal: Goal) -> Floats:
-    """Return what is averaged by state, [outcome, case]: the answer, or the commonest classes."""
-    if goal.output.width == 1:
-        outcomes = goal.answers[None]
-    else:
-        commonest = np.argsort(-goal.output.baseline, kind="stable")[:_MOST_AVERAGED_CLASSES]
-        outcomes = goal.answers == commonest[:, None]
-    return np.asarray(outcomes - np.average(outcomes, axis=1, weights=goal.weights)[:, None])
+    averages = StateAverages.of(states, state_count, goal, parts)
+    values = averages.of_cases(np.ones(len(states), dtype=np.bool_))
+    yield _Learnt(Lookup(source=source, table=averages.table()), values, _EVERY_READER, averages)
 
 
 def _of_numbers(
@@ -203,12 +180,9 @@ def _of_numbers(
     else:
         yield Copy(source=source), _EVERY_READER
     if len(cuts := _cuts(sample)) > 1:
-        yield Steps(source=source, state_count=len(cuts) + 2, cuts=cuts), STEPS_READERS
+        yield Steps(source=source, state_count=len(cuts) + 2, cuts=cuts), Reader.RANGES_NETWORK
     if attributes[source].field.coding.data_type is DataType.DATE:
         yield from _of_dates(source, sample)
-
-
-STEPS_READERS = Reader.LINEAR
 
 
 def _curve(source: int, ordered: Floats) -> Curve | None:
@@ -260,11 +234,13 @@ def _assembled(block: Block, learnt: Sequence[_Learnt], goal: Goal) -> DerivedCa
     )
     marginals = _marginals(codes, [one.derivation.state_count for one, _ in of_states], numbers)
     derived = Attributes(fields[: len(codes)], fields[len(codes) :], (), marginals)
+    firsts = accumulate((one.derivation.width for one in learnt[:-1]), initial=0)
     return DerivedCases(
         tuple(one.derivation for one in learnt),
         dense_block(block, derived, codes, numbers, np.ones(len(derived), dtype=np.bool_)),
         tuple(one.readers for one, _ in rows),
         replace(goal, output=replace(goal.output, attribute=target)),
+        {first: one.averages for first, one in zip(firsts, learnt, strict=True) if one.averages},
     )
 
 

@@ -13,11 +13,12 @@ from dmxlite.algorithms.automatic.trials import Folds, Trial
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.forward_pass import Network
-from dmxlite.algorithms.network.hidden import HiddenFit
+from dmxlite.algorithms.network.hidden import LONG_ROUND, MOST_ROUNDS, SHORT_ROUND, HiddenFit
 from dmxlite.algorithms.network.linear import PenalisedLoss, minimise
 from dmxlite.algorithms.network.outputs import Output
-from dmxlite.cases.blocks import Block
-from dmxlite.common.arrays import Floats, Indices
+from dmxlite.cases.blocks import Block, Cases
+from dmxlite.cases.splits import Fold
+from dmxlite.common.arrays import Floats
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -25,7 +26,18 @@ from dmxlite.runtime.threads import ordered_map
 _PRECISIONS = (1024.0, 256.0, 64.0, 16.0, 4.0, 1.0, 0.25, 0.03, 1e-3, 1e-6)
 _TOLERANCE = 1e-4  # As a share of the loss.
 _LEAST_GAIN = 3e-4
-_MOST_JUDGING = 2**13
+_MOST_JUDGING = 2**14
+_FEWEST_ROUNDS = 8
+
+
+class NetworkPlan(NamedTuple):
+    """A network to try, and the limits of its training."""
+
+    name: str
+    reader: Reader
+    hidden_count: int
+    most_cases: int
+    most_passes: int  # Of one case through one fold's network.
 
 
 class _Fitting(NamedTuple):
@@ -45,14 +57,14 @@ class _Fitting(NamedTuple):
     def output(self) -> Output:
         return self.derived.goal.output
 
-    def examples(self, cases: Indices) -> Examples:
-        """Return the first of these cases, which are a fair sample of them."""
-        taken = self.derived.taking(cases[: self.most_cases])
-        encoded = EncodedCases(taken, self.features, self.output.width)
-        return Examples(encoded, [self.output], self.monitor)
+    def divided(self, fold: Fold) -> tuple[Cases, Cases]:
+        """Return the cases to fit, or the first of them, and the cases that are held out."""
+        derived = self.derived.for_fold(fold)
+        return derived.taking(fold.fitted[: self.most_cases]), derived.taking(fold.held_out)
 
-    def held_out(self, folds: Folds) -> list[Block]:
-        return [self.derived.taking(fold.held_out).block() for fold in folds.folds]
+    def examples(self, cases: Cases) -> Examples:
+        encoded = EncodedCases(cases, self.features, self.output.width)
+        return Examples(encoded, [self.output], self.monitor)
 
     def network(self, first: Floats, second: Floats | None = None) -> Network:
         return Network((self.output,), self.features.centred(first), second)
@@ -61,16 +73,17 @@ class _Fitting(NamedTuple):
         pairs = zip(networks, blocks, strict=True)
         return np.concatenate([network.scores(self.features, block) for network, block in pairs])
 
-    def trial(self, name: str, networks: Sequence[Network], scores: Floats) -> Trial:
-        member = NetworkMember(inputs=self.features.inputs, network=_mean_of(networks))
-        return Trial(name, member, scores)
+    def member(self, *networks: Network) -> NetworkMember:
+        return NetworkMember(inputs=self.features.inputs, network=_mean_of(networks))
 
 
 def try_linear(derived: DerivedCases, folds: Folds, most_cases: int, monitor: Monitor) -> Trial:
     """Fit a linear model under ever wider priors, until the held-out cases no longer gain."""
     fitting, goal = _Fitting.of(derived, Reader.LINEAR, most_cases, monitor), derived.goal
-    examples = [fitting.examples(fold.fitted) for fold in folds.folds]
-    held_out, start = fitting.held_out(folds), np.zeros((len(fitting.features), goal.output.width))
+    divided = [*map(fitting.divided, folds.folds)]
+    examples = [fitting.examples(fitted) for fitted, _ in divided]
+    held_out = [cases.block() for _, cases in divided]
+    start = np.zeros((len(fitting.features), goal.output.width))
     start[0] = goal.output.baseline
 
     def fit(precision: float, mean_loss: float, pair: tuple[Examples, Floats]) -> Floats:
@@ -92,38 +105,35 @@ def try_linear(derived: DerivedCases, folds: Folds, most_cases: int, monitor: Mo
         # Few cases move no weight far under the narrowest priors, so those say little.
         if gain < _LEAST_GAIN and precision < len(examples[0]) / 16:
             break
-    if folds.refits:
-        everything = fitting.examples(np.arange(len(goal)))
+    fold_members = [fitting.member(fitting.network(weights)) for weights in fitted]
+    if folds.is_ordered:
+        everything = fitting.examples(derived.taking(np.arange(len(goal))[:most_cases]))
         fitted = [fit(best, least / count + 1e-12, (everything, fitted[-1]))]
-    return fitting.trial("a linear model", [*map(fitting.network, fitted)], scores)
+    return Trial(
+        "a linear model", fitting.member(*map(fitting.network, fitted)), scores, fold_members
+    )
 
 
-def try_network(
-    derived: DerivedCases,
-    folds: Folds,
-    hidden_count: int,
-    most_cases: int,
-    most_rounds: int,
-    monitor: Monitor,
-) -> Trial:
+def try_network(derived: DerivedCases, folds: Folds, plan: NetworkPlan, monitor: Monitor) -> Trial:
     """Fit a network to each fold, from a start of its own, until its held-out cases stop it."""
-    fitting = _Fitting.of(derived, Reader.NETWORK, most_cases, monitor)
+    fitting = _Fitting.of(derived, plan.reader, plan.most_cases, monitor)
+    round_cases = min(max(len(folds.folds[-1].fitted), SHORT_ROUND), LONG_ROUND)
+    rounds = min(max(plan.most_passes // round_cases, _FEWEST_ROUNDS), MOST_ROUNDS)
 
-    def fit(job: tuple[int, bool]) -> Network:
-        number, refits = job
-        fitted, held_out = folds.folds[number]
+    def fit(number: int, refits: bool = False) -> tuple[Network, Floats]:
+        fitted, held_out = fitting.divided(folds.folds[number])
         schedule = HiddenFit(
-            fitting.features, [fitting.output], hidden_count, number, fitting.monitor, most_rounds
+            fitting.features, [fitting.output], plan.hidden_count, number, fitting.monitor, rounds
         )
-        judged = fitting.examples(held_out[:_MOST_JUDGING])
-        return fitting.network(*schedule.layers(fitting.examples(fitted), judged, refits))
+        examples = fitting.examples(fitted), fitting.examples(held_out[:_MOST_JUDGING])
+        network = fitting.network(*schedule.layers(*examples, refits))
+        return network, fitting.scores([network], [held_out.block()])
 
-    jobs = [(number, False) for number in range(len(folds))] + [
-        (len(folds) - 1, True)
-    ] * folds.refits
-    networks = list(monitor.tracked("trying a network", ordered_map(fit, jobs), len(jobs)))
-    scores = fitting.scores(networks[: len(folds)], fitting.held_out(folds))
-    return fitting.trial("a network", networks[-1:] if folds.refits else networks, scores)
+    fits = monitor.tracked(f"trying {plan.name}", ordered_map(fit, range(len(folds))), len(folds))
+    networks, scores = zip(*fits, strict=True)
+    if folds.is_ordered:
+        networks = (fit(len(folds) - 1, refits=True)[0],)
+    return Trial(plan.name, fitting.member(*networks), np.concatenate(scores))
 
 
 def _mean_of(networks: Sequence[Network]) -> Network:

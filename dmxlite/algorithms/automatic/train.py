@@ -1,21 +1,19 @@
 """Training Automatic: deriving the inputs, trying the learners, and blending them."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dmxlite.algorithms.automatic.blending import blend_weights
-from dmxlite.algorithms.automatic.boosting import Boosting
 from dmxlite.algorithms.automatic.declaration import AutomaticParameters
 from dmxlite.algorithms.automatic.explain import BlendShares
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, derive_cases
 from dmxlite.algorithms.automatic.model import Blend, BlendModel, Verdict
-from dmxlite.algorithms.automatic.networks import try_linear, try_network
 from dmxlite.algorithms.automatic.plans import Plan, most_cases
-from dmxlite.algorithms.automatic.trials import Folds, Trial
-from dmxlite.algorithms.deviations import spread_for
+from dmxlite.algorithms.automatic.trials import FOLD_COUNT, Folds, Trial
+from dmxlite.algorithms.deviations import Spread, spread_for
 from dmxlite.algorithms.learners import LearningTask, learn_each
 from dmxlite.algorithms.network.outputs import NumberOutput
 from dmxlite.algorithms.selection import AttributeLimits, select_attributes
@@ -26,7 +24,6 @@ from dmxlite.limits import MOST_AUTOMATIC_CLASSES, MOST_AUTOMATIC_INPUTS
 from dmxlite.runtime.monitor import Monitor
 
 _EXPLAINED_CASES = 32
-_FEWEST_CASES = 5
 
 
 def train(cases: Cases, parameters: AutomaticParameters, monitor: Monitor) -> BlendModel:
@@ -58,54 +55,56 @@ def _blend_for(task: LearningTask, block: Block, effort: int, monitor: Monitor) 
             f"and Automatic can predict {MOST_AUTOMATIC_CLASSES:,} at most",
             hint="merge the rare ones, or declare the column CONTINUOUS or DISCRETIZED",
         )
-    if len(block) < _FEWEST_CASES or not (goal := Goal.of(task)):
+    if len(block) < FOLD_COUNT or not (goal := Goal.of(task)):
         return None
-    derived = derive_cases(task, block, goal, monitor)
-    if not derived:
+    if not (derived := derive_cases(task, block, goal, monitor)):
         return None
     folds = Folds.of(task.split, effort)
-    trials = list(_trials(task, derived, folds, effort, monitor))
-    weights = blend_weights(goal, folds.held_out, [trial.scores for trial in trials])
-    guesses = goal.guesses(len(folds.held_out))
-    scores = guesses + sum(w * (it.scores - guesses) for w, it in zip(weights, trials, strict=True))
-    blend = Blend(
+    trials = list(Plan(task, derived, folds, effort, monitor).trials())
+    blend = _blended(task, derived, folds, trials)
+    return replace(blend, shares=_shares(blend, block))
+
+
+def _blended(
+    task: LearningTask, derived: DerivedCases, folds: Folds, trials: Sequence[Trial]
+) -> Blend:
+    """Weigh the trials. The blend's `shares` are still to be measured."""
+    goal, held_out = derived.goal, folds.held_out
+    weights = blend_weights(goal, held_out, [trial.scores for trial in trials])
+    guesses = goal.guesses(len(held_out))
+    scores = guesses + np.einsum("m,mcs->cs", weights, [it.scores - guesses for it in trials])
+    # A member that corrects another brings that one with it.
+    weights = weights + [sum(weights[[it.base is own for it in trials]]) for own in trials]
+    variance, growth, centre = _spread(goal, held_out, scores)
+    return Blend(
         target=task.target,
         classes=task.classes,
-        case_count=len(block),
-        variance=0.0,
+        case_count=len(goal),
+        variance=variance,
+        growth=growth,
+        centre=centre,
         derivations=derived.derivations,
         derived=derived.block.attributes,
-        output=derived.goal.output,
+        output=goal.output,
         members=tuple(it.member for it, weight in zip(trials, weights, strict=True) if weight),
         verdicts=tuple(
-            Verdict(trial.name, _measured(goal, folds.held_out, trial.scores), weight)
+            Verdict(trial.name, _measured(goal, held_out, trial.scores), weight)
             for trial, weight in zip(trials, weights.tolist(), strict=True)
         ),
-        loss=_measured(goal, folds.held_out, scores),
-        guessing_loss=_measured(goal, folds.held_out, guesses),
+        loss=_measured(goal, held_out, scores),
+        guessing_loss=_measured(goal, held_out, guesses),
         validation=folds.describe(),
         shares=np.zeros(0),
     )
-    blend = replace(blend, shares=_shares(blend, block))
+
+
+def _spread(goal: Goal, cases: Indices, scores: Floats) -> Spread:
+    """Return the variance that covers a continuous target's errors on these cases."""
     if not isinstance(output := goal.output, NumberOutput):
-        return blend
+        return Spread(0.0, 0.0, 0.0)
     estimates = (output.estimates(scores) - output.mean) / output.deviation
-    variance, growth, centre = spread_for(goal.answers[folds.held_out], estimates, len(scores))
-    centre = output.mean + output.deviation * centre
-    return replace(blend, variance=variance * output.deviation**2, growth=growth, centre=centre)
-
-
-def _trials(
-    task: LearningTask, derived: DerivedCases, folds: Folds, effort: int, monitor: Monitor
-) -> Iterator[Trial]:
-    plan = Plan(derived, folds, effort)
-    yield try_linear(derived, folds, plan.linear_cases, monitor)
-    if network := plan.network:
-        yield try_network(derived, folds, *network, monitor)
-    boosting = Boosting(task, derived, folds)
-    for recipe in plan.recipes if boosting.features else ():
-        if trial := boosting.trial(recipe, monitor):
-            yield trial
+    variance, growth, centre = spread_for(goal.answers[cases], estimates, len(cases))
+    return Spread(variance * output.deviation**2, growth, output.mean + output.deviation * centre)
 
 
 def _measured(goal: Goal, cases: Indices, scores: Floats) -> float:

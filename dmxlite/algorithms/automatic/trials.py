@@ -1,5 +1,6 @@
 """The folds on which learners are tried, and what comes of trying one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,25 +15,28 @@ from dmxlite.errors import counted
 FOLD_COUNT = 5
 # In time order the cases are cut this many times, and only the latest parts are held out.
 _ORDERED_CUTS, _ORDERED_FOLDS = 7, 3
-# So many held-out cases judge a learner well enough at the lowest effort.
-_AMPLE_HELD_OUT = 10_000
+# For each step of effort. Once so many cases are held out, more folds would tell little more.
+_AMPLE_HELD_OUT = 4_000
+_LEAST_HELD_OUT_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """The folds that every learner is tried on."""
+    """The folds that every learner is tried on. A member is the mean of their models.
+
+    In time order none of those has seen the latest cases, so a member is fitted afresh to all.
+    """
 
     folds: list[Fold]
     case_count: int
-    # Whether a learner is then fitted to all cases. If not, the models of the folds are averaged.
-    refits: bool
+    is_ordered: bool
 
     @staticmethod
     def of(split: Split, effort: int) -> "Folds":
         """Choose the folds. The more cases there are, the fewer are needed."""
         count, ample = split.case_count, _AMPLE_HELD_OUT * effort
         if count > FOLD_COUNT * ample:
-            folds = [split.holdout(ample)]
+            folds = [split.holdout(max(ample, int(count * _LEAST_HELD_OUT_SHARE)))]
         elif split.is_ordered:
             folds = split.folds(_ORDERED_CUTS)[-_ORDERED_FOLDS:]
         else:
@@ -45,7 +49,7 @@ class Folds:
 
     def describe(self) -> str:
         """Say on which cases the learners are judged."""
-        cases = counted(len(self.held_out), "later case" if self.refits else "case")
+        cases = counted(len(self.held_out), "later case" if self.is_ordered else "case")
         return f"on {cases} held out in {counted(len(self), 'fold')}"
 
     @cached_property
@@ -54,9 +58,14 @@ class Folds:
         return np.concatenate([fold.held_out for fold in self.folds])
 
     @property
+    def model_count(self) -> int:
+        """The models that one learner fits."""
+        return len(self) + self.is_ordered
+
+    @property
     def fitted_count(self) -> int:
         """The cases that are fitted, counting each once for every model that it is in."""
-        return sum(len(fold.fitted) for fold in self.folds) + self.refits * self.case_count
+        return sum(len(fold.fitted) for fold in self.folds) + self.is_ordered * self.case_count
 
 
 class Trial(NamedTuple):
@@ -65,3 +74,5 @@ class Trial(NamedTuple):
     name: str
     member: Member
     scores: Floats  # [held-out case, score]
+    fold_members: Sequence[Member] = ()  # Each fold's own model, if others can build on it.
+    base: "Trial | None" = None  # Its `scores` are those of this one's member plus its own.

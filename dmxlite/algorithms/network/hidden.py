@@ -41,7 +41,7 @@ _CLASS_PRECISION, _NUMBER_PRECISION = 1.0, 0.2
 _ROUND_SHARE = 0.5  # Of the latest round in the running average.
 MOST_ROUNDS = 500
 # A round is a pass over the cases, within these bounds, unless judging it would take too long.
-_SHORT_ROUND, _LONG_ROUND = 2**12, 2**15
+SHORT_ROUND, LONG_ROUND = 2**12, 2**15
 _FITTED_PER_JUDGED = 2
 _PATIENCE = 3  # Rounds without a gain before the steps are made smaller.
 _LEAST_GAIN = 1e-4  # As a share of the loss.
@@ -246,8 +246,8 @@ class HiddenFit:
             per_node = len(self.features) + sum(output.width for output in self.outputs)
             affordable = len(fitted[0]) // (_CASES_PER_WIDENED_WEIGHT * per_node)
             width = max(width, min(affordable, _WIDENED))
-        longest = max(_LONG_ROUND, _FITTED_PER_JUDGED * len(judged))
-        round_cases = max(_SHORT_ROUND, min(sum(map(len, fitted)), longest))
+        longest = max(LONG_ROUND, _FITTED_PER_JUDGED * len(judged))
+        round_cases = max(SHORT_ROUND, min(sum(map(len, fitted)), longest))
         trainer = NetworkTrainer(
             self.features, self.outputs, width, fitted, round_cases, self.seed, self.monitor
         )

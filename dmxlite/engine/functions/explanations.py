@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dmxlite.algorithms.explain.explainer import Explainer, Explanation
 from dmxlite.cases.attributes import UNSEEN, Attributes, Existence, SequenceField, TableField
-from dmxlite.cases.blocks import Block, take_cases, values_of
+from dmxlite.cases.blocks import Block, Texts, take_cases, values_of
 from dmxlite.cases.conversion import convert_column
 from dmxlite.cases.schema import DataType
 from dmxlite.cases.store import from_numbers
@@ -173,6 +173,7 @@ class _Contributions(NamedTuple):
     attributes: Indices
     values: Floats
     contributions: Floats
+    texts: Texts  # Where the attribute is a WORDS column; otherwise None.
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +212,8 @@ class Explanations:
         Those of 0 are left out. A `most_rows` of 0 keeps all the others.
         """
         starts, lengths = np.zeros((2, frame.length), dtype=np.int64)
-        parts, total = [_Contributions(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))], 0
+        none = np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0), np.zeros(0, dtype=object)
+        parts, total = [_Contributions(*none)], 0
         for rows, cases, explainer, state in self._groups(frame):
             block = take_cases(_block_of(frame), cases)
             explanation = explainer.explain(block, state)
@@ -267,6 +269,10 @@ class Explanations:
             rows = numbers[kinds == kind]
             positions[rows] = sum(map(len, texts)) + np.arange(len(rows))
             texts.append(_spelt_numbers(values[rows], list(DataType)[kind]))
+        if attributes.worded:
+            rows = np.flatnonzero(listed.texts)
+            positions[rows] = sum(map(len, texts)) + np.arange(len(rows))
+            texts.append(pa.array(listed.texts[rows], pa.string()))
         return pa.concat_arrays(texts).take(positions)
 
     @cached_property
@@ -294,8 +300,12 @@ def _largest_contributions(
     values = np.zeros(explanation.contributions.shape)
     values[: len(read)] = values_of(block, read)
     cells = rows * len(block) + cases
+    texts = np.full(len(rows), None)
+    for index in block.attributes.worded:
+        is_own = inputs[rows] == index
+        texts[is_own] = block.texts_of(index)[cases[is_own]]
     return lengths, _Contributions(
-        inputs[rows], values.take(cells), explanation.contributions.take(cells)
+        inputs[rows], values.take(cells), explanation.contributions.take(cells), texts
     )
 
 

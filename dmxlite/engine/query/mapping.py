@@ -155,7 +155,8 @@ class ColumnMap:
         A forecasting model reads them all: a series is continued by its keys and its own values,
         even if it is PREDICT_ONLY.
         """
-        return self.model.algorithm.forecasts or _is_read(used)
+        algorithm = self.model.algorithm
+        return (algorithm.forecasts or _is_read(used)) and not algorithm.skips(used)
 
     def _scalars(self) -> Iterator[tuple[tuple[str, ...], ModelColumn]]:
         for used in self.model.columns:
@@ -174,7 +175,7 @@ class ColumnMap:
             if (
                 used.is_input
                 if isinstance(used, ModelTable)
-                else _is_read(used) and used not in idle
+                else _is_read(used) and used not in idle and not self.model.algorithm.skips(used)
             )
         ]
 
