@@ -164,9 +164,18 @@ def test_an_extract_is_the_same_as_its_table_with_zeros():
     ]
 
 
+def test_an_extract_may_be_nearly_all_zeros_up_to_a_limit(monkeypatch):
+    rows = pd.DataFrame({"k": [*"abc"], "t": TWO_YEARS[[0, 200, 500]], "v": 1.0})
+    settings = {"time_step": "1 day", "missing_value_substitution": 0}
+    assert any("800 missing values" in notice for notice in train(rows, "DATE", **settings).notices)
+    monkeypatch.setattr("dmxlite.cases.series.loading.MOST_ADDED_ZEROS", 799)
+    with pytest.raises(dmxlite.DataError, match="the series lack 800 values"):
+        train(rows, "DATE", **settings)
+
+
 def test_one_mistyped_year_in_an_extract_is_refused():
     rows = pd.DataFrame({"k": "a", "t": [*DAYS[:9], pd.Timestamp("2203-01-13")], "v": 1.0})
-    with pytest.raises(dmxlite.DataError, match=r"has a gap of .* before 2203-01-13"):
+    with pytest.raises(dmxlite.DataError, match=r"no series has a value in .* before 2203-01-13"):
         train(rows, "DATE", time_step="1 day", missing_value_substitution=0)
 
 

@@ -120,6 +120,22 @@ def test_market_basket_agrees_with_plain_counting(shop):
         assert [row in bought for row in offered] == [False, False]
 
 
+def test_store_sales_beat_the_naive_and_follow_the_plan():
+    errors, days, planned, plain = run(SAMPLES / "store_sales.dmx")
+    error = errors.set_index("ModelName")["Mean error"]
+    assert error["Demand"] < 0.8 * error["Seasonal naive"]
+    plan = pd.read_csv(DATA / "stores" / "Plan.csv").query(
+        "Store == 'Station' and Product == 'Coffee'"
+    )
+    assert [day[:10] for day in days["Next.Day"]] == list(plan.Day)
+    # As make_data.py draws them: the weekdays' trade, the flyer's lift, and the price's.
+    lifts = np.where(plan.Promotion == "Flyer", 1.6, 1) * (plan.Price / 6) ** -1.5
+    expected = 24 * 1.8 * np.tile([0.8, 0.8, 0.9, 1, 1.2, 1.6, 0.7], 2) * lifts
+    assert list(days["Next.Units"]) == pytest.approx(list(expected), rel=0.2)
+    assert (days["Next.Stock"] > days["Next.Units"]).all()
+    assert (planned["Planned.Units"] > 1.15 * plain["Plain.Units"]).all()
+
+
 def test_segments_differ_and_odd_customers_stand_out(shop):
     segments, person, odd, folds = run(SAMPLES / "segments.dmx", "--source", f"Shop={shop[0]}")
     assert list(segments.Segment) == ["Mainstream", "Cluster 2", "Cluster 3", "Cluster 4"]

@@ -35,6 +35,8 @@ def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoin
     rows = sort_points(panel.names, panel.inputs.columns, points, *matched, monitor)
     if not len(rows.keys):
         return NO_POINTS
+    if (rows.known or panel.absent_is_zero) and rows.times.type == panel.timeline.data_type.arrow:
+        rows = _without_training_values(rows, panel)
     steps, is_used = _Placing(panel, rows, monitor).steps()
     cells = rows.cells()
     cell_steps = steps[cells.rows, cells.series % len(rows.values)]
@@ -46,6 +48,20 @@ def encode_new_points(panel: Panel, points: Points, monitor: Monitor) -> NewPoin
         rows = rows._replace(inputs=np.where(is_used, rows.inputs, np.nan))
         new = new._replace(inputs=rows.known_inputs(panel.lengths[rows.series] + steps))
     return new
+
+
+def _without_training_values(rows: SortedPoints, panel: Panel) -> SortedPoints:
+    """Blank a key's past values if they just repeat the training data.
+
+    One table often holds both the history and the plan, and its history is no new points.
+    """
+    positions = panel.timeline.slices(rows.times)[:, None] - panel.starts[rows.series]
+    is_past = positions < panel.lengths[rows.series]
+    places = np.clip(panel.offsets[rows.series] + positions, 0, len(panel.values) - 1)
+    is_same = (positions >= 0) & (panel.values[places] == rows.values.T)
+    differs = is_past & ~is_same & ~np.isnan(rows.values.T)
+    is_repeated = is_past & ~np.isin(rows.keys, rows.keys[np.nonzero(differs)[0]])[:, None]
+    return rows._replace(values=np.where(is_repeated.T, np.nan, rows.values))
 
 
 class _Placing:
@@ -77,8 +93,8 @@ class _Placing:
                 (is_past, "their times are in the training data"),
                 (~is_used & ~is_past, "the model's calendar skips their times"),
             ):
-                text = f"of known inputs left out: {reason}"
-                self._monitor.count(np.count_nonzero(left_out), "row", text, loss=Loss.ROW)
+                text = f"of the join left out: {reason}"
+                self._monitor.count(np.count_nonzero(left_out), "row", text, loss=None)
         return steps, is_used
 
     def _any_in_run(self, holds: Mask) -> Mask:

@@ -16,12 +16,14 @@ from dmxlite.cases.series.rows import Cells, SortedPoints, sort_points
 from dmxlite.cases.series.steps import Spacing
 from dmxlite.cases.series.zones import HOUR, is_skipped
 from dmxlite.cases.store import Coded
-from dmxlite.common.arrays import Indices, offsets_of, owners_of
+from dmxlite.common.arrays import Floats, Indices, offsets_of, owners_of
 from dmxlite.errors import DataError, bracket, counted
+from dmxlite.limits import MOST_ADDED_ZEROS
 from dmxlite.runtime.losses import Loss
 from dmxlite.runtime.monitor import Monitor
 
 ZEROS_FILLED = "filled in with 0 by MISSING_VALUE_SUBSTITUTION"
+_LONGEST_LULL = 1_000  # Slices in which no series has a value, if that is most of the history.
 _ONLY_LEADS = (
     "has no effect on the same slice, and counts only where ARTXP finds that it leads a series; "
     "if its future values are known, mark it REGRESSOR"
@@ -47,7 +49,9 @@ def encode_series(
     known = tuple(_known_column(column.name, points) for column in roles.inputs)
     rows = sort_points(names, known, points, np.arange(len(keys)), keys, monitor)
     cells = rows.cells()
-    if not spacing.absent_is_zero or not len(cells.values):
+    for used, given in zip(roles.values + roles.inputs, [*rows.values, *rows.inputs], strict=True):
+        _require_a_value(used.name, given)
+    if not spacing.absent_is_zero:
         _require_a_series(rows, cells)
     timeline = fit_timeline(rows.keys, rows.times, roles.time.column.data_type, spacing.step)
     ticks = timeline.ticks(rows.times)
@@ -57,7 +61,10 @@ def encode_series(
     slices = ticks // timeline.step
     starts, lengths = _extents(rows, cells, slices, spacing)
     positions = slices[cells.rows] - starts[cells.series]
-    rows.refuse_sparse(cells, positions, lengths, is_pooled=spacing.absent_is_zero)
+    if spacing.absent_is_zero:
+        _check_zeros(rows, cells, slices[cells.rows], lengths)
+    else:
+        rows.refuse_sparse(cells, positions, lengths)
     offsets = offsets_of(lengths)
     values = np.full(offsets[-1], 0.0 if spacing.absent_is_zero else np.nan)
     values[offsets[cells.series] + positions] = cells.values
@@ -110,6 +117,23 @@ def _extents(
     return starts, ends - starts
 
 
+def _check_zeros(rows: SortedPoints, cells: Cells, slices: Indices, lengths: Indices) -> None:
+    """Refuse to add more zeros than the limit, or to run every series on to a mistyped time."""
+    distinct, firsts = np.unique(slices, return_index=True)
+    gaps = np.diff(distinct, prepend=distinct[0])
+    if gaps.max() > max(_LONGEST_LULL, 0.75 * gaps.sum()):
+        raise DataError(
+            f"no series has a value in the {counted(gaps.max() - 1, 'slice')} before "
+            f"{rows.spell_time(cells.rows[firsts[gaps.argmax()]])}",
+            hint="check that time, the one before it, and TIME_STEP",
+        )
+    if (zeros := lengths.sum(dtype=float) - len(slices)) > MOST_ADDED_ZEROS:
+        raise DataError(
+            f"the series lack {zeros:,.0f} values, and at most {MOST_ADDED_ZEROS:,} can be filled",
+            hint="add the rows up to a longer TIME_STEP, or train on fewer series or less history",
+        )
+
+
 def _uneven_hint(spacing: Spacing) -> str:
     if spacing.step:
         return (
@@ -122,13 +146,21 @@ def _uneven_hint(spacing: Spacing) -> str:
     )
 
 
+def _require_a_value(name: str, values: Floats) -> None:
+    if np.isnan(values).all():
+        raise DataError(
+            f"{bracket(name)} has no value in any series",
+            hint="fill it from the source, or leave it out of the model",
+        )
+
+
 def _require_a_series(rows: SortedPoints, cells: Cells) -> None:
     """Refuse a panel in which no predicted series is long enough to learn from."""
     counts = np.bincount(cells.series, minlength=len(rows.names))
     series = int(np.where(rows.names.is_target, counts, -1).argmax())
     if counts[series] < FEWEST_POINTS:
         times = " and ".join(map(rows.spell_time, cells.rows[cells.series == series]))
-        found = f"only {counted(counts[series], 'value')}, at {times}" if times else "no value"
+        found = f"only {counted(counts[series], 'value')}, at {times}"
         raise DataError(
             f"{rows.names.describe(series)} is too short: it has {found}",
             hint=f"at least one predicted series needs {FEWEST_POINTS} values",

@@ -74,27 +74,21 @@ class SortedPoints(NamedTuple):
         message = f"{self.describe(row)} is not evenly spaced at {self.spell_time(row)}"
         return DataError(message, hint=hint)
 
-    def refuse_sparse(
-        self, cells: Cells, positions: Indices, lengths: Indices, is_pooled: bool = False
-    ) -> None:
-        """Refuse a series that is nearly all gaps, or with `is_pooled` only a panel that is.
+    def refuse_sparse(self, cells: Cells, positions: Indices, lengths: Indices) -> None:
+        """Refuse a series that is nearly all gaps.
 
         One mistyped time could otherwise ask for more slices than memory holds.
         """
-        allowed = MOST_SLICES_PER_POINT * np.bincount(cells.series, minlength=len(lengths))
-        is_sparse = lengths > allowed
-        if not is_sparse.any() or (is_pooled and lengths.sum(dtype=float) <= allowed.sum()):
-            return
-        gaps = np.where(
-            np.diff(cells.series, prepend=-1), positions + 1, np.diff(positions, prepend=0)
-        )
-        at_fault = is_pooled or cells.series == is_sparse.argmax()
-        cell = np.where(at_fault, gaps, 0).argmax()
-        raise DataError(
-            f"{self.names.describe(int(cells.series[cell]))} has a gap of "
-            f"{counted(gaps[cell] - 1, 'slice')} before {self.spell_time(cells.rows[cell])}",
-            hint=f"check that time; at least 1 slice in {MOST_SLICES_PER_POINT} needs a value",
-        )
+        counts = np.bincount(cells.series, minlength=len(lengths))
+        if (is_sparse := lengths > MOST_SLICES_PER_POINT * counts).any():
+            own = cells.series == is_sparse.argmax()
+            gaps = np.diff(positions[own], prepend=-1) - 1
+            raise DataError(
+                f"{self.names.describe(int(is_sparse.argmax()))} has a gap of "
+                f"{counted(gaps.max(), 'slice')} before "
+                f"{self.spell_time(cells.rows[own][gaps.argmax()])}",
+                hint=f"check that time; at least 1 slice in {MOST_SLICES_PER_POINT} needs a value",
+            )
 
 
 def sort_points(
