@@ -83,8 +83,10 @@ MOST_VERSIONS = 3
 MOST_PROJECT_FILE_BYTES = 32 * 2**20
 MOST_PROJECT_COLUMNS = 4_096  # As many as one SELECT can return in SQL Server.
 MOST_PROJECT_VALUE_CHARACTERS = 200_000
+MOST_EXPORTED_SPLITS = 250_000
 MOST_PMML_TREE_DEPTH = 400  # Elements are written by recursion, which Python limits.
 MOST_PMML_NESTING = 60
+MOST_PMML_CALLS = 20_000  # Each is written out, so functions that call functions multiply.
 MOST_PMML_ITEMS = 255
 MOST_PMML_FACTORS = 10
 

@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.content import Content, ContentNode, NodeType, overall_histogram
-from dmxlite.algorithms.deviations import Ageing, aged
+from dmxlite.algorithms.deviations import Ageing, aged, aged_estimate
+from dmxlite.algorithms.forms.building import formula, smoothing, softmax_scores
+from dmxlite.algorithms.forms.expressions import Definitions, Expression, Operator
+from dmxlite.algorithms.forms.scorings import Estimate, Scores, Sum, TreeForm
 from dmxlite.algorithms.model import target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
@@ -82,6 +85,30 @@ class Learner(ABC):
             mean=outputs[:, 0],
             variance=aged(self._variances(outputs[:, 0]), block, ageings),
         )
+
+    def log_odds_form(
+        self, attributes: Attributes, sums: tuple[Sum, ...], definitions: Definitions
+    ) -> Scores:
+        """Describe, for an export, the `prediction` from each class's log odds, or the second's."""
+        field, sums = attributes.dense[self.target], (Sum(0.0), *sums) if len(sums) == 1 else sums
+        return softmax_scores(field, self.case_count, sums, self.classes.tolist(), definitions)
+
+    def number_form(
+        self,
+        attributes: Attributes,
+        total: Sum,
+        ageings: Sequence[Ageing],
+        definitions: Definitions,
+    ) -> TreeForm:
+        """Describe, for an export, the `prediction` of a number that `total` estimates."""
+        variance: Expression = self.variance
+        if self.growth:
+            gap = definitions.define("gap", Operator.SUBTRACT(total.expression, self.centre))
+            variance = Operator.ADD(
+                variance, Operator.MULTIPLY(self.growth, Operator.MULTIPLY(gap, gap))
+            )
+        presence = sum(smoothing(attributes.dense[self.target], self.case_count))
+        return formula(aged_estimate(Estimate(total, presence, variance), attributes, ageings))
 
     def _variances(self, estimates: Floats) -> Floats:
         if not self.growth:

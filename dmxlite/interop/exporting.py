@@ -39,8 +39,7 @@ def scorings_of(model: MiningModel) -> list[Scoring]:
     if not isinstance(model.trained, Portable):
         raise NotSupportedError(
             f"it uses {model.algorithm.name}",
-            hint="trees, Naive Bayes, the regressions and clustering export as SQL or PMML, "
-            "and association rules as PMML",
+            hint="docs/exporting.md lists the models that export as SQL and PMML",
         )
     scorings = model.trained.scorings()
     return [

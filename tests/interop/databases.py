@@ -51,6 +51,7 @@ def run_duckdb(query, cases):
 
 def run_postgres(url, query, cases):
     with psycopg.connect(url) as connection, connection.cursor() as cursor:
+        cursor.execute("SET jit = off")
         cursor.execute(creation(cases))
         with cursor.copy("COPY cases FROM STDIN") as copy:
             for row in rows_of(cases):

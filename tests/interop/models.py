@@ -41,6 +41,9 @@ ALL = f"{STATES}, {NUMBERS}"
 TREES = "Microsoft_Decision_Trees (COMPLEXITY_PENALTY = 0.01, MINIMUM_SUPPORT = 3)"
 BAYES = "Microsoft_Naive_Bayes (MINIMUM_DEPENDENCY_PROBABILITY = 0)"
 LOGISTIC = "Microsoft_Logistic_Regression"
+NETWORK = "Microsoft_Neural_Network (HIDDEN_NODE_RATIO = 1)"
+BOOSTING = "Gradient_Boosted_Trees (TREE_COUNT = 18, MAXIMUM_LEAVES = 5)"
+FOREST = "Random_Forest (TREE_COUNT = 2, MINIMUM_SUPPORT = 6)"
 EM = "Microsoft_Clustering (CLUSTER_COUNT = 4, MODELLING_CARDINALITY = 1)"
 K_MEANS = (
     "Microsoft_Clustering (CLUSTER_COUNT = 4, MODELLING_CARDINALITY = 1, CLUSTERING_METHOD = 4)"
@@ -55,6 +58,9 @@ MODELS = {
     "bayes_of_several": ("Owner, Note", ["Patchy", "Bought", "Band", PLACE], BAYES),
     "linear": (NUMBERS, ["Spend", "Visits"], "Microsoft_Linear_Regression"),
     "logistic": (ALL, ["Patchy", "Bought", "Spend"], LOGISTIC),
+    "network": (ALL, ["Patchy", "Bought", "Spend"], NETWORK),
+    "boosted": (ALL, ["Patchy", "Bought", "Visits"], BOOSTING),
+    "forest": (ALL, ["Patchy", "Bought", "Spend"], FOREST),
     "clusters": (ALL, [], EM),
     "predicting_clusters": (ALL, ["Patchy", "Spend"], EM),
     "k_means": (ALL, [], K_MEANS),

@@ -36,7 +36,6 @@ def with_values(name, *values):
     ("settings", "reason"),
     [
         ({"more": ", Goods TABLE (Name TEXT KEY)"}, "it uses the nested table [Goods]"),
-        ({"algorithm": "Microsoft_Neural_Network"}, "it has a hidden layer"),
         ({"rows": with_values("x", "a\0", "b")}, "cannot spell"),
         ({"rows": with_values("y", None, None)}, "no training case had a value of [y]"),
     ],

@@ -61,8 +61,9 @@ def test_an_export_comes_back_with_the_same_predictions(db, model, tmp_path):
         states = ["NULL", *("'" + each.replace("'", "''") + "'" for each in LABELS)]
         items += [f"PredictProbability({bracket(name)}, {state})" for state in states]
         items += [f"Predict({name}, INCLUDE_NULL)", f"PredictAdjustedProbability({name})"]
-        # A network's support counts only the cases that it was fitted to.
-        items += [f"PredictSupport({name})"] * (model != "logistic")
+        # These models' supports count only the cases that they were fitted to.
+        is_fitted = model in ("logistic", "network", "boosted", "forest")
+        items += [f"PredictSupport({name})"] * (not is_fitted)
     again = imported(exported(db, model, tmp_path / "m.pmml", "PMML"))
     for found, expected in zip(
         predictions(again, "m", items), predictions(db, model, items), strict=True

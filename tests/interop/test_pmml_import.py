@@ -1,5 +1,6 @@
 """CREATE MINING MODEL FROM PMML, of documents that dmxlite would not write."""
 
+import math
 from itertools import product
 
 import pyarrow as pa
@@ -7,9 +8,11 @@ import pytest
 
 import dmxlite
 from tests.interop import documents as make
-from tests.interop.documents import FOREIGN, document, imported
+from tests.interop.composite_documents import COMPOSITE, A, B, call, computing
+from tests.interop.documents import document, imported
 from tests.interop.models import assert_same, exported, predictions
 
+FOREIGN = make.FOREIGN | COMPOSITE
 GRID = list(
     product(
         [None, -3.0, -1.0, 0.0, 0.1, 0.1 + 1e-9, 0.7, 2.5],
@@ -33,6 +36,7 @@ def test_a_document_is_scored_as_jpmml_scores_it(name, jpmml):
     is_number = 'functionName="regression"' in text
     asked = text if is_number else text.replace("</MiningSchema>", f"</MiningSchema>{OUTPUT}")
     expected, _ = jpmml(asked, CASES)
+    expected["y"] = [None if value in (math.inf, -math.inf) else value for value in expected["y"]]
     assert len(set(expected["y"]) - {None}) > 1
     assert_same(predictions(db, "m", ["y"], CASES)[0], expected["y"])
     if not is_number:
@@ -47,8 +51,26 @@ def test_an_imported_model_exports_as_sql(name, engine, tmp_path):
         with pytest.raises(dmxlite.NotSupportedError, match="single precision, which SQLite"):
             exported(db, "m", tmp_path / "m.sql", "SQL 'sqlite'")
         return
+    if any(word in name for word in ("probit", "median", "erf", "CDF")):
+        with pytest.raises(dmxlite.NotSupportedError, match="which SQL lacks"):
+            exported(db, "m", tmp_path / "m.sql", f"SQL '{dialect}'")
+        return
     _, values, *_ = run(exported(db, "m", tmp_path / "m.sql", f"SQL '{dialect}'"), CASES).values()
     assert_same(values, predictions(db, "m", ["Cluster()" if "centres" in name else "y"], CASES)[0])
+
+
+def test_a_median_passes_over_missing_values():
+    cases = pa.table({"a": [1.0, None, None], "b": [7.0, 7.0, None], "c": ["red"] * 3})
+    db = imported(computing(call("median", A, B, 2)))
+    assert predictions(db, "m", ["y"], cases) == [[2, 4.5, 2]]
+
+
+def test_a_chain_of_derived_fields_may_be_longer_than_expressions_may_nest():
+    links = (
+        make.derived(f"d{n + 1}", call("+", f'<FieldRef field="d{n}"/>', 1)) for n in range(1500)
+    )
+    content = make.transformations(make.derived("d0", A), *links) + make.table(0, d1500=1)
+    assert predictions(imported(make.regression(content)), "m", ["y"], CASES[-1:]) == [[1502.5]]
 
 
 OLD_TREE = """<?xml version="1.0" encoding="utf-16"?>
@@ -130,12 +152,12 @@ def with_output(feature):
 
 
 TREE = FOREIGN["tree"]
-ENSEMBLE = '<Segmentation multipleModelMethod="majorityVote"/>'
 REFUSED = {
-    "<NeuralNetwork>": document(make.NUMBER, "NeuralNetwork", "regression", ""),
-    'multipleModelMethod="majorityVote"': document(
-        make.CLASSES, "MiningModel", "classification", ENSEMBLE
+    "<SupportVectorMachineModel>": document(
+        make.NUMBER, "SupportVectorMachineModel", "regression", ""
     ),
+    'multipleModelMethod="selectAll"': FOREIGN["sum"].replace('"sum"', '"selectAll"'),
+    'activationFunction="radialBasis"': FOREIGN["network_tanh"].replace("tanh", "radialBasis"),
     'missingValueStrategy="weightedConfidence"': make.tree("weightedConfidence"),
     'noTrueChildStrategy="guess"': make.tree(if_none="guess"),
     'booleanOperator="xor"': TREE.replace('"or"', '"xor"'),
@@ -146,20 +168,22 @@ REFUSED = {
     "differ only in letter case, 'red' and 'RED'": TREE.replace("green", "RED"),
     "names differ only in letter case": TREE.replace('"b"', '"A"'),
     "text in a lessThan comparison of 'c'": TREE.replace("notEqual", "lessThan"),
-    'normalizationMethod="probit"': FOREIGN["logit"].replace('"logit"', '"probit"'),
-    'normalizationMethod="exp"': make.regression(
-        make.table(0), settings='normalizationMethod="exp"'
+    'modelType="CoxRegression"': make.general(
+        make.NUMBER, "regression", 'modelType="CoxRegression"'
     ),
-    'linkFunction="cloglog"': FOREIGN["general_logit"].replace('"logit"', '"cloglog"'),
     'castInteger="floor"': FOREIGN["regression_treated"].replace("round", "floor"),
     "<PoissonDistribution>": FOREIGN["bayes"].replace("Gaussian", "Poisson"),
     'modelClass="distributionBased"': make.centres(model_class="distributionBased"),
     "<chebychev>": make.centres("chebychev"),
-    "function ln()": with_derived('<Apply function="ln"><FieldRef field="a"/></Apply>'),
+    "function sqrt() of 0": with_derived('<Apply function="sqrt"/>'),
+    "text in substring()": with_derived(
+        '<Apply function="substring"><FieldRef field="c"/></Apply>'
+    ),
     "<Lag>": with_derived('<Lag field="a"/>'),
     "division of two integers": with_derived(
         '<Apply function="/"><Constant>1</Constant><Constant>2</Constant></Apply>'
     ),
+    "nest over 60 deep": COMPOSITE["function_defined"].replace('"*"', '"square"').replace(A + A, A),
     "refer to themselves": with_derived('<FieldRef field="d"/>'),
     "'twice', with feature=\"transformedValue\"": with_output("transformedValue"),
 }

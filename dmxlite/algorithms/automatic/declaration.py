@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
-from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.parameters import Parameters, Whole, parameter
 from dmxlite.cases.schema import ContentType
 from dmxlite.limits import MOST_AUTOMATIC_STATES
@@ -30,7 +30,7 @@ AUTOMATIC = Algorithm(
     "cross-validation. It reads words, dates and columns of many states as they come.",
     parameters=AutomaticParameters,
     content_types=MIXED_CONTENT | WEIGHTS | {ContentType.WORDS},
-    capabilities=(Predictor,),
+    capabilities=(Predictor, Portable),
     trainer="dmxlite.algorithms.automatic.train:train",
     predicts_tables=False,
     gives_node_ids=False,

@@ -20,7 +20,7 @@ from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import counted
 
 # Sums of trees that are logs are held below this, where no training case comes near.
-_HIGHEST_LOG = 50.0
+HIGHEST_LOG = 50.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,7 +63,7 @@ class TreesMember(Member):
         """Turn the sums of the trees into scores."""
         if self.log_shift is None:
             return sums
-        return np.asarray(np.exp(np.minimum(sums, _HIGHEST_LOG)) - self.log_shift)
+        return np.asarray(np.exp(np.minimum(sums, HIGHEST_LOG)) - self.log_shift)
 
     def describe(self) -> str:
         return self.ensemble.describe()

@@ -7,6 +7,7 @@ of derived inputs, and `output` turns the scores into probabilities or into an e
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,11 +16,15 @@ from dmxlite.algorithms.automatic.members import Member
 from dmxlite.algorithms.content import ContentNode, NodeType
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
+from dmxlite.algorithms.model import Portable
 from dmxlite.algorithms.network.outputs import NumberOutput, Output, StateOutput
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_shape, require_within
 from dmxlite.common.arrays import Floats, Indices, Mask
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 @dataclass(frozen=True)
@@ -153,13 +158,18 @@ class Blend(Learner):
 
 
 @dataclass(frozen=True, eq=False)
-class BlendModel(LearnersModel[Blend]):
+class BlendModel(LearnersModel[Blend], Portable):
     """A blend for each target."""
 
     learners: tuple[Blend, ...]
 
     def inputs_of(self, blend: Blend) -> Indices:
         return blend.sources
+
+    def scorings(self) -> "list[Scoring]":
+        from dmxlite.algorithms.automatic.export import scorings_of
+
+        return scorings_of(self.attributes, self.by_target, self.ageings)
 
     def exact_explainer(self, blend: Blend) -> Explainer:
         from dmxlite.algorithms.automatic.explain import BlendExplainer

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmxlite.algorithms.algorithm import MIXED_CONTENT, WEIGHTS, Algorithm
-from dmxlite.algorithms.model import Predictor
+from dmxlite.algorithms.model import Portable, Predictor
 from dmxlite.algorithms.parameters import Real, SearchRange, StateLimit, Whole, parameter
 from dmxlite.algorithms.selection import AttributeLimits
 
@@ -107,7 +107,7 @@ BOOSTED_TREES = Algorithm(
     description="A sum of small trees, each of which corrects the errors of those before it.",
     parameters=BoostingParameters,
     content_types=MIXED_CONTENT | WEIGHTS,
-    capabilities=(Predictor,),
+    capabilities=(Predictor, Portable),
     trainer="dmxlite.algorithms.ensembles.boosting:train",
     gives_node_ids=False,
 )
@@ -117,7 +117,7 @@ RANDOM_FOREST = Algorithm(
     description="The average of deep trees, each grown on its own random draw of the cases.",
     parameters=ForestParameters,
     content_types=MIXED_CONTENT | WEIGHTS,
-    capabilities=(Predictor,),
+    capabilities=(Predictor, Portable),
     trainer="dmxlite.algorithms.ensembles.forest:train",
     gives_node_ids=False,
 )

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.ensembles.bins import Binned
+from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.runtime.kernels import kernel
@@ -105,18 +106,20 @@ def mark_unknowns(binned: Binned, inputs: Indices, block: Block) -> bool:
 
     That is where the query leaves the input out, or too few training cases lacked it.
     """
-    attributes = block.attributes
+    return _mark(binned, inputs, block.supplied & reads_missing(block.attributes))
+
+
+def reads_missing(attributes: Attributes) -> Mask:
+    """Mark the attributes that enough training cases lacked for trees to learn what that means."""
     fewest = min(_TELLING_CASES, _TELLING_SHARE * attributes.marginals.case_count)
-    return _mark(binned, inputs, block.supplied, attributes.missing_counts, float(fewest))
+    return attributes.missing_counts >= fewest
 
 
 @kernel
-def _mark(
-    binned: Binned, inputs: Indices, supplied: Mask, missing_counts: Floats, fewest: float
-) -> bool:
+def _mark(binned: Binned, inputs: Indices, is_read: Mask) -> bool:
     is_changed = False
     for position, attribute in enumerate(inputs):
-        if not (supplied[attribute] and missing_counts[attribute] >= fewest):
+        if not is_read[attribute]:
             for case in range(binned.shape[1]):
                 if not binned[position, case]:
                     binned[position, case], is_changed = UNKNOWN, True

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from dmxlite.algorithms.ensembles.kernels import (
 )
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
+from dmxlite.algorithms.model import Portable
 from dmxlite.cases.attributes import Attributes
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import (
@@ -38,6 +40,9 @@ from dmxlite.cases.validation import (
 )
 from dmxlite.common.arrays import Codes, Floats, Indices
 from dmxlite.errors import counted
+
+if TYPE_CHECKING:
+    from dmxlite.algorithms.forms.scorings import Scoring
 
 
 class ScoreScale(Enum):
@@ -70,6 +75,11 @@ class Ensemble(Learner):
     # For each distinct condition, 0 or 1 for each bin of its input.
     turns: Turns
     gains: Floats  # Per input: its share of what all splits took off the training loss.
+
+    @property
+    def has_log_odds(self) -> bool:
+        """Whether its scores are log odds."""
+        return self.scale is ScoreScale.LOG_ODDS
 
     def scores(self, binned: Binned) -> Floats:
         """Add up the trees' values, as [score, case]."""
@@ -108,9 +118,7 @@ class Ensemble(Learner):
         if self.scale is ScoreScale.VALUE:
             return scores.T
         if len(scores) == 1:
-            second = (
-                0.5 + 0.5 * np.tanh(scores / 2) if self.scale is ScoreScale.LOG_ODDS else scores
-            )
+            second = 0.5 + 0.5 * np.tanh(scores / 2) if self.has_log_odds else scores
             return np.concatenate([1 - second, second]).T
         if self.scale is ScoreScale.PROBABILITY:
             return scores.T
@@ -155,7 +163,7 @@ class Ensemble(Learner):
 
 
 @dataclass(frozen=True, eq=False)
-class EnsembleModel(LearnersModel[Ensemble]):
+class EnsembleModel(LearnersModel[Ensemble], Portable):
     """An ensemble for each target."""
 
     learners: tuple[Ensemble, ...]
@@ -163,10 +171,15 @@ class EnsembleModel(LearnersModel[Ensemble]):
     def inputs_of(self, ensemble: Ensemble) -> Indices:
         return ensemble.bins.inputs
 
+    def scorings(self) -> "list[Scoring]":
+        from dmxlite.algorithms.ensembles.export import scorings_of
+
+        return scorings_of(self.attributes, self.by_target, self.ageings)
+
     def exact_explainer(self, ensemble: Ensemble) -> Explainer:
         from dmxlite.algorithms.ensembles.explain import EnsembleExplainer
 
-        classes = ensemble.classes if ensemble.scale is ScoreScale.LOG_ODDS else None
+        classes = ensemble.classes if ensemble.has_log_odds else None
         return EnsembleExplainer(self, ensemble, classes)
 
     def validate(self) -> None:

@@ -54,6 +54,11 @@ class Answer:
 def answer_of(scoring: Scoring) -> Answer:
     """Write out a scoring as an expression for each figure of its prediction."""
     definitions = Definitions(scoring.definitions)
+    return replace(answer_within(scoring, definitions), definitions=definitions.listed)
+
+
+def answer_within(scoring: Scoring, definitions: Definitions) -> Answer:
+    """Do as `answer_of`, but add to definitions that hold the scoring's own already."""
     if isinstance(scoring.form, Scores):
         answer = _of_scores(scoring.form, scoring.requirement, definitions)
         if scoring.threshold:
@@ -63,7 +68,7 @@ def answer_of(scoring: Scoring) -> Answer:
         node = definitions.define("node", node, DataType.LONG)
         of_tree = _of_shares if scoring.states else _of_estimates
         answer = replace(of_tree(node, scoring.form, definitions), node=node)
-    return replace(answer, definitions=definitions.listed)
+    return answer
 
 
 def _given(requirement: Expression, value: Expression) -> Expression:
@@ -72,8 +77,12 @@ def _given(requirement: Expression, value: Expression) -> Expression:
 
 def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) -> Answer:
     scores, best = define_scores(form.sums, definitions)
-    odds = scores if form.link is Link.PROPORTION else define_odds(scores, best, definitions)
-    total = definitions.define("total", _given(requirement, Operator.ADD(*odds)))
+    are_logs = form.link in (Link.SOFTMAX, Link.WINNER)
+    odds = define_odds(scores, best, definitions) if are_logs else scores
+    total = Operator.ADD(*odds)
+    if form.link is Link.IDENTITY:
+        total = _given(Operator.IS_PRESENT(total), 1.0)
+    total = definitions.define("total", _given(requirement, total))
     wins = (Operator.AT_LEAST(score, best) for score in scores)
     numbers = range(1, len(scores) + 1)
     winner = Choice((Operator.IS_MISSING(total), *wins), (None, *numbers))
@@ -90,7 +99,7 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
 
     return Answer(
         value=state,
-        probability=probability(best if form.link is Link.PROPORTION else 1.0),
+        probability=probability(1.0 if are_logs else best),
         probabilities=tuple(map(probability, odds)),
     )
 

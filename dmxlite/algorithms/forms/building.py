@@ -1,12 +1,14 @@
 """Helpers with which each algorithm's `export.py` describes its models as forms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, pairwise
 from typing import TypeAlias
 
 import numpy as np
 
 from dmxlite.algorithms.forms.expressions import (
     BucketNumber,
+    Choice,
     Definitions,
     Expression,
     Input,
@@ -31,9 +33,12 @@ from dmxlite.errors import NotSupportedError, bracket
 
 # A target's form; None if the model has not learnt it.
 Describer: TypeAlias = Callable[[int, Definitions], TreeForm | Scores | None]
+FieldReader: TypeAlias = Callable[[Field], Expression]
 # Odds below e to this power change no result, and databases raise an error on underflow.
 _NEGLIGIBLE = -200.0
 _LARGEST = 1e300
+_SATURATED = 40.0  # The hyperbolic tangent of half of this rounds to 1.
+_ADDED_AT_ONCE = 16
 
 
 def describe_targets(attributes: Attributes, describe: Describer) -> list[Scoring]:
@@ -86,12 +91,19 @@ def fixed_shares(probabilities: Floats, counts: Floats) -> Shares:
     return Shares(state, tuple(probabilities[1:].tolist()), tuple(counts[1:].tolist()))
 
 
-def read_states(field: Field, definitions: Definitions) -> tuple[Expression, tuple[Scalar, ...]]:
+def own_column(field: Field) -> Expression:
+    """Read a field from the column of its name, as all but a blend's members do."""
+    return Input(field.name)
+
+
+def read_states(
+    field: Field, definitions: Definitions, read: FieldReader = own_column
+) -> tuple[Expression, tuple[Scalar, ...]]:
     """Return an expression that reads a field, and the value it gives for each state but Missing.
 
     A number has the one state Existing.
     """
-    coding, value = field.coding, Input(field.name)
+    coding, value = field.coding, read(field)
     if isinstance(coding, States):
         return value, coding.values
     if isinstance(coding, Buckets):
@@ -106,7 +118,10 @@ def read_states(field: Field, definitions: Definitions) -> tuple[Expression, tup
 class Sums:
     """Builds several sums at once. Weights end in an axis with an entry for each."""
 
-    def __init__(self, constants: Floats, definitions: Definitions) -> None:
+    def __init__(
+        self, constants: Floats, definitions: Definitions, read: FieldReader = own_column
+    ) -> None:
+        self._read = read
         self._constants = constants.copy()
         self._definitions = definitions
         self._terms: list[list[Term | WeightTable]] = [[] for _ in constants]
@@ -125,7 +140,7 @@ class Sums:
         self._constants += weights[0]
         for terms, column in zip(self._terms, (weights[1:] - weights[0]).T, strict=True):
             if column.any():
-                subject, keys = read_states(field, self._definitions)
+                subject, keys = read_states(field, self._definitions, self._read)
                 terms.append(WeightTable(subject, keys, tuple(column.tolist())))
 
     @property
@@ -145,6 +160,32 @@ def z_score(
     gap = Operator.SUBTRACT(Operator.COALESCE(Input(field.name), mean), mean)
     held = Operator.CLAMP(definitions.define(f"gap({field.name})", gap), -reach, reach)
     return definitions.define(f"z({field.name})", Operator.MULTIPLY(held, 1 / deviation))
+
+
+def through_points(subject: Expression, points: Sequence[tuple[float, float]]) -> Expression:
+    """Map a number by straight lines through rising points. The outer two lines run on."""
+    *lines, last = (
+        Operator.ADD(y, Operator.MULTIPLY(Operator.SUBTRACT(subject, x), (top - y) / (end - x)))
+        for (x, y), (end, top) in pairwise(points)
+    )
+    tests = (Operator.LESS(subject, x) for x, _ in points[1:-1])
+    return Choice(tuple(tests), tuple(lines), last) if lines else last
+
+
+def define_total(label: str, parts: Iterable[Expression], definitions: Definitions) -> Expression:
+    """Define the sum of many large parts, a few at a time, so that no definition is vast."""
+    waiting = iter(parts)
+    groups = iter(lambda: tuple(islice(waiting, _ADDED_AT_ONCE)), ())
+    totals = [definitions.define(label, Operator.ADD(*group)) for group in groups] or [0.0]
+    return totals[0] if len(totals) == 1 else define_total(label, totals, definitions)
+
+
+def define_tanh(value: Expression, definitions: Definitions) -> Expression:
+    """Define a hyperbolic tangent by the exponential, which every database has."""
+    doubled = definitions.define("doubled", Operator.MULTIPLY(2.0, value))
+    power = Operator.EXP(Operator.CLAMP(doubled, -_SATURATED, _SATURATED))
+    fall = Operator.DIVIDE(2.0, Operator.ADD(power, 1.0))
+    return definitions.define("tanh", Operator.SUBTRACT(1.0, fall))
 
 
 def define_scores(

@@ -27,6 +27,14 @@ class Operator(Enum):
     MIN = "min"
     ABS = "abs"
     EXP = "exp"
+    LN = "ln"  # Only for what it is defined for, or a database may fail. Likewise POWER and ASIN.
+    POWER = "pow"
+    SIN = "sin"
+    COS = "cos"
+    ASIN = "asin"
+    ATAN = "atan"
+    NORMAL = "stdNormalCDF"
+    MEDIAN = "median"  # Of the arguments that are not missing.
     FLOOR = "floor"
     CLAMP = "clamp"  # A value, and its least and greatest.
     SINGLE = "single"  # Rounded to single precision.

@@ -49,6 +49,16 @@ class Sum:
         )
         return Operator.ADD(self.constant, *parts)
 
+    def rescaled(self, factor: float, shift: float) -> "Sum":
+        """Return the sum that is this one times `factor`, plus `shift`."""
+        terms = tuple(
+            term._replace(weights=tuple(weight * factor for weight in term.weights))
+            if isinstance(term, WeightTable)
+            else term._replace(weight=term.weight * factor)
+            for term in self.terms
+        )
+        return Sum(self.constant * factor + shift, terms)
+
 
 @dataclass(frozen=True)
 class Shares:
@@ -107,6 +117,7 @@ class Link(Enum):
 
     SOFTMAX = "softmax"
     PROPORTION = "proportion"
+    IDENTITY = "identity"  # They are the shares already.
     WINNER = "winner"  # The highest takes all.
 
 

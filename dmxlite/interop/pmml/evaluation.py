@@ -36,6 +36,18 @@ def _and(left: Floats, right: Floats) -> Floats:
     return np.where((left == 0) | (right == 0), 0.0, left * right)
 
 
+def _median(*values: Floats) -> Floats:
+    rising, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    middles = np.take_along_axis(rising, np.stack([(counts - 1) // 2, counts // 2]), axis=0)
+    return np.asarray(middles.mean(axis=0))
+
+
+def _normal(values: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(values))
+
+
 _PAIRWISE: Mapping[Operator, Callable[[Floats, Floats], Any]] = {
     Operator.ADD: np.add,
     Operator.SUBTRACT: np.subtract,
@@ -50,6 +62,14 @@ _PAIRWISE: Mapping[Operator, Callable[[Floats, Floats], Any]] = {
 _OTHERS: Mapping[Operator, Callable[..., Any]] = {
     Operator.ABS: np.abs,
     Operator.EXP: np.exp,
+    Operator.LN: np.log,
+    Operator.POWER: np.power,
+    Operator.SIN: np.sin,
+    Operator.COS: np.cos,
+    Operator.ASIN: np.arcsin,
+    Operator.ATAN: np.arctan,
+    Operator.NORMAL: _normal,
+    Operator.MEDIAN: _median,
     Operator.FLOOR: np.floor,
     Operator.CLAMP: np.clip,
     Operator.SINGLE: lambda value: value.astype(np.float32),

@@ -19,6 +19,7 @@ class Dialect:
     date_literal: str
     has_single_precision: bool = True  # As the type REAL.
     extremes: tuple[str, str] | None = ("LEAST", "GREATEST")
+    logarithm: str = "LN"
     most_columns: int = 1_600
     most_name_bytes: int = 128  # Of UTF-8. SQL Server counts characters, which are never more.
     # Its planner would copy an expression into each place that reads it, unless OFFSET forbids.
@@ -27,6 +28,7 @@ class Dialect:
     pads_text: bool = False  # So that trailing spaces make no difference.
     has_national_text: bool = False
     has_booleans: bool = True
+    advice_if_long: str = ""
 
 
 _WHOLE = "CAST(x AS BIGINT)"
@@ -47,6 +49,7 @@ DIALECTS = (
         "DATEADD(DAY, x / 1000 / 86400000, CAST('1970-01-01' AS DATETIME2)))",
         date_literal="CAST(x AS DATETIME2)",
         extremes=None,  # LEAST and GREATEST came only with SQL Server 2022.
+        logarithm="LOG",
         most_columns=4_096,
         pads_text=True,
         has_national_text=True,
@@ -66,6 +69,8 @@ DIALECTS = (
         needs_offset=True,
         has_decimal_literals=True,
         most_name_bytes=63,
+        advice_if_long="run SET jit = off before so long a query, "
+        "or PostgreSQL can spend minutes compiling it",
     ),
     Dialect(
         title="SQLite",

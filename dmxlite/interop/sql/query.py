@@ -27,6 +27,7 @@ from dmxlite.runtime.monitor import Monitor
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # A file with anything before this, such as CREATE VIEW, is its user's work.
 MARK = f"^WITH {STEP_PREFIX}"
+_LONG_QUERY = 100_000  # Characters.
 _LONG_RANGE = -(2.0**63 - 1024), 2.0**63 - 1024
 _DATE_RANGE = to_number(datetime.min), to_number(datetime(9999, 12, 31))
 
@@ -42,7 +43,10 @@ def sql_of(model: MiningModel, dialect: Dialect, monitor: Monitor) -> str:
     """Return a SELECT that scores the table `cases` as the model would."""
     with exporting(model, "SQL"):
         query = _select(model, dialect, monitor)
-    return query.sql(dialect.names[0], copy=False, pretty=True) + "\n"
+    text = query.sql(dialect.names[0], copy=False, pretty=True) + "\n"
+    if dialect.advice_if_long and len(text) > _LONG_QUERY:
+        monitor.notice(dialect.advice_if_long, loss=None)
+    return text
 
 
 def _select(model: MiningModel, dialect: Dialect, monitor: Monitor) -> exp.Select:

@@ -1,6 +1,7 @@
 """Lay a query out as common table expressions, each adding columns to the one before."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from dmxlite.interop.sql.dialects import Dialect
 
 SOURCE = "cases"
 STEP_PREFIX = "dmxlite_"
+# A step takes no more new columns, so that a forest's thousands are never all held at once.
+_MOST_ADDED = 200
 
 
 @dataclass
@@ -27,13 +30,20 @@ class Steps:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._columns: dict[str, _Column] = {}
+        self._added: Counter[int] = Counter()
+        self._first_open = 1
 
     def add(self, label: str, value: exp.Expr) -> str:
-        """Add a column in the first step that can work it out, and return its name."""
+        """Add a column in the first open step that can work it out, and return its name."""
         name = "_".join([*re.findall("[a-z]+", label.lower()[:30]), str(len(self._columns) + 1)])
         name = name if name[0].isalpha() else f"value_{name}"
         needs = _needs(value)
         step = 1 + max((self._columns[needed].step for needed in needs), default=0)
+        if needs:  # Only the first step sees the source.
+            step = max(step, self._first_open)
+            self._added[step] += 1
+            if self._added[step] >= _MOST_ADDED:
+                self._first_open = step + 1
         self._columns[name] = _Column(value, step, needs)
         return name
 

@@ -27,8 +27,8 @@ from dmxlite.errors import NotSupportedError
 from dmxlite.interop.sql.values import Values, call, case, cast, number
 
 # What lies deeper gets a column of its own. SQL Server nests CASE 10 deep, and SQLite's parser
-# has a stack of 100 tokens.
-_DEEPEST = 8
+# has a stack of 100 tokens, of which a CASE or a call holds more than an operator does.
+_DEEPEST, _CALL_DEPTH, _OPERATOR_DEPTH = 63, 7, 2
 # Longer lists are taken in groups. SQLite allows 127 arguments, and expressions 1,000 deep.
 _LONGEST = 40
 # PostgreSQL raises an error where EXP would overflow or underflow.
@@ -83,20 +83,25 @@ class Translator:
             case Derived():
                 return exp.column(self._names[expression])
             case Apply():
-                return self._apply(expression.operator, expression.arguments, depth + 1)
+                return self._apply(expression.operator, expression.arguments, depth)
             case IsIn():
-                subject, keys = self._matched(expression.subject, expression.keys, depth + 1)
+                subject, keys = self._matched(
+                    expression.subject, expression.keys, depth + _CALL_DEPTH
+                )
                 if len(keys) == 1:
                     return exp.EQ(this=subject, expression=keys[0])
                 return exp.In(this=subject, expressions=keys)
             case Lookup():
-                subject, keys = self._matched(expression.subject, expression.keys, depth + 1)
-                return self._case(subject, keys, expression, depth + 1)
+                subject, keys = self._matched(
+                    expression.subject, expression.keys, depth + _CALL_DEPTH
+                )
+                return self._case(subject, keys, expression, depth + _CALL_DEPTH)
             case Choice():
                 conditions = [
-                    self._translate(condition, depth + 1) for condition in expression.conditions
+                    self._translate(condition, depth + _CALL_DEPTH)
+                    for condition in expression.conditions
                 ]
-                return self._case(None, conditions, expression, depth + 1)
+                return self._case(None, conditions, expression, depth + _CALL_DEPTH)
             case BucketNumber():
                 return self._translate(expression.as_choice(), depth)
             case bool():
@@ -143,21 +148,22 @@ class Translator:
         return case(subject, zip(whens, values, strict=True), otherwise)
 
     def _apply(self, operator: Operator, arguments: Sequence[Expression], depth: int) -> exp.Expr:
-        if len(arguments) > _LONGEST:
+        if len(arguments) > _LONGEST and operator is not Operator.MEDIAN:
             starts = range(0, len(arguments), _LONGEST)
             arguments = [operator(*arguments[start : start + _LONGEST]) for start in starts]
             return self._apply(operator, arguments, depth)
         match operator, arguments:
             case Operator.IF, [Apply(Operator.IS_MISSING) as test, then, otherwise]:
-                return self._translate(Choice((test,), (then,), otherwise), depth - 1)
+                return self._translate(Choice((test,), (then,), otherwise), depth)
             case Operator.IF, [test, then, otherwise]:
                 either = Choice((test, Operator.NOT(test)), (then, otherwise))
-                return self._translate(either, depth - 1)
+                return self._translate(either, depth)
             case Operator.CLAMP, [value, low, high]:
                 outside = Operator.LESS(value, low), Operator.GREATER(value, high)
-                return self._translate(Choice(outside, (low, high), value), depth - 1)
+                return self._translate(Choice(outside, (low, high), value), depth)
             case Operator.EXP, [value] if not _is_held(value):
                 arguments = [Operator.CLAMP(value, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)]
+        depth += _OPERATOR_DEPTH if operator in _INFIX else _CALL_DEPTH
         parts = [self._translate(argument, depth) for argument in arguments]
         if self._dialect.pads_text and operator is Operator.LESS and isinstance(arguments[1], str):
             parts = [exp.Add(this=part, expression=call("NCHAR", number(1))) for part in parts]
@@ -179,6 +185,10 @@ class Translator:
                 return exp.Not(this=exp.Paren(this=parts[0]))
             case Operator.SINGLE:
                 return self._single(parts[0])
+            case Operator.LN:
+                return call(self._dialect.logarithm, *parts)
+            case Operator.NORMAL | Operator.MEDIAN:
+                raise NotSupportedError(f"it uses {operator.value}(), which SQL lacks")
         return call(operator.name, *parts)
 
     def _single(self, value: exp.Expr) -> exp.Expr:

@@ -10,30 +10,18 @@ from dmxlite.algorithms.forms.scorings import Scoring
 from dmxlite.algorithms.thresholds import CodedThreshold
 from dmxlite.common.markup import local_name, parse_xml
 from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
-from dmxlite.interop.pmml.read.bayes import read_bayes
-from dmxlite.interop.pmml.read.clusters import read_centres
 from dmxlite.interop.pmml.read.elements import (
     children,
     extension_numbers,
     fault,
     find_extension,
     only,
-    option,
     refusal,
 )
 from dmxlite.interop.pmml.read.fields import Fields, by_name
-from dmxlite.interop.pmml.read.regressions import read_general, read_regression
+from dmxlite.interop.pmml.read.segments import READERS, check_model
 from dmxlite.interop.pmml.read.targets import check_outputs
-from dmxlite.interop.pmml.read.trees import read_segments, read_tree
 
-_READERS = {
-    "ClusteringModel": read_centres,
-    "GeneralRegressionModel": read_general,
-    "MiningModel": read_segments,
-    "NaiveBayesModel": read_bayes,
-    "RegressionModel": read_regression,
-    "TreeModel": read_tree,
-}
 _KINDS = {kind for kind, _ in ALGORITHM_NAMES}
 
 
@@ -72,15 +60,7 @@ class Document:
         if not (models := [*map(_without_threshold, self._outer_models)]):
             raise fault("it holds no model")
         for model in models:
-            for segmentation in model.findall("Segmentation"):
-                option(segmentation, "multipleModelMethod", ["selectFirst"])
-            option(
-                model,
-                "functionName",
-                [function for kind, function in ALGORITHM_NAMES if kind == model.tag],
-            )
-            option(model, "isScorable", ["true", "1"], "true")
-            option(model, "x-mathContext", ["double"], "double")
+            check_model(model)
             check_outputs(model)
         return models
 
@@ -95,16 +75,16 @@ class Document:
         model = self.models[0]
         stated = model.get("algorithmName", "")
         usual = ALGORITHM_NAMES[model.tag, model.attrib["functionName"]]
-        is_believed = stated in ALGORITHM_NAMES.values() and model.tag in _READERS
+        is_believed = stated in ALGORITHM_NAMES.values() and model.tag in READERS
         return stated if is_believed else usual
 
     def readings(self) -> Iterator[Reading]:
         """Read each model into a scoring. Association rules are read apart, by `rules.py`."""
         for model, outer in zip(self.models, self._outer_models, strict=True):
-            if model.tag not in _READERS:
+            if model.tag not in READERS:
                 raise refusal(f"<{model.tag}> beside another model")
             fields = Fields(self.root, model, self.declared)
-            scoring = _READERS[model.tag](model, fields)
+            scoring = READERS[model.tag](model, fields)
             if outer is not model:
                 scoring = replace(scoring, threshold=_threshold(outer, scoring))
             bounds = extension_numbers(fields.targets[0], "buckets") if fields.targets else ()

@@ -1,34 +1,28 @@
-"""Read derived fields, their expressions, and the built-in functions that those apply."""
+"""Read derived fields and their expressions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
+from dmxlite.algorithms.forms.building import through_points
 from dmxlite.algorithms.forms.expressions import (
-    COMPARISONS,
-    Apply,
     Choice,
     Definitions,
     Expression,
     IsIn,
     Lookup,
     Operator,
-    is_condition,
     truth,
 )
 from dmxlite.cases.schema import Scalar
-from dmxlite.cases.store import SECONDS_A_DAY, to_number
-from dmxlite.errors import counted
 from dmxlite.interop.pmml.read.elements import (
     DATA_TYPES,
     PmmlValue,
     attribute,
     children,
     fault,
-    forbid,
     kind_of,
     literal,
     number,
@@ -37,10 +31,8 @@ from dmxlite.interop.pmml.read.elements import (
     refusal,
     within,
 )
+from dmxlite.interop.pmml.read.functions import applied, as_value
 
-COMPARED = {operator.value for operator in COMPARISONS} | {"notEqual"}
-# A time that is held as days can fall short of its second by this much.
-_ROUNDING = 1e-5
 EXPRESSIONS = "Constant FieldRef Apply NormContinuous NormDiscrete Discretize MapValues".split()
 
 
@@ -61,6 +53,10 @@ class Transformations(ABC):
     def nested(self) -> AbstractContextManager[None]:
         """Count one level of nesting for the block, refusing too many."""
 
+    @abstractmethod
+    def defined_function(self, name: str, arguments: Sequence[PmmlValue]) -> PmmlValue | None:
+        """Apply the function of this name that the document defines, if it does."""
+
     def matching(self, name: str, texts: Iterable[str]) -> tuple[Expression, tuple[Scalar, ...]]:
         """Return a field's expression, and values of its type to match it with."""
         subject, kind = self.value(name)
@@ -75,7 +71,7 @@ class Transformations(ABC):
 
     def typed(self, name: str, value: PmmlValue, kind: str) -> PmmlValue:
         """Cast a value, and define it so that it is worked out only once."""
-        expression = truth(value.expression) if is_condition(value.expression) else value.expression
+        expression = as_value(value).expression
         is_exact = value.kind in ("integer", "boolean") and kind == "integer"
         is_widened = kind in ("double", "float") and value.kind != "string"
         if not (kind == value.kind or is_exact or is_widened):
@@ -105,9 +101,16 @@ class Transformations(ABC):
         return value._replace(expression=Operator.IF(is_missing, spare, value.expression))
 
     def _apply(self, source: Element) -> PmmlValue:
-        forbid(source, "mapMissingTo")
+        function = attribute(source, "function")
+        option(source, "invalidValueTreatment", ("returnInvalid", "asMissing"), "asMissing")
         arguments = [self.expression(child) for child in children(source, EXPRESSIONS)]
-        value = applied(attribute(source, "function"), arguments, self.definitions)
+        value = self.defined_function(function, arguments)
+        value = value or applied(function, arguments, self.definitions)
+        if (spare := literal(source.get("mapMissingTo"), value.kind)) is not None:
+            # Only the condition of an if() is sure to be worked out.
+            needed = arguments[:1] if function == "if" else arguments
+            lacking = Operator.OR(*(Operator.IS_MISSING(as_value(own)[0]) for own in needed))
+            value = value._replace(expression=Operator.IF(lacking, spare, as_value(value)[0]))
         if (spare := literal(source.get("defaultValue"), value.kind)) is None:
             return value
         result = self.typed("result", value, value.kind).expression
@@ -120,7 +123,7 @@ class Transformations(ABC):
                 is_state = IsIn(*self.matching(name, [attribute(source, "value")]))
                 return PmmlValue(truth(is_state), "integer")
             case "NormContinuous":
-                return PmmlValue(_normalised(source, value.as_number("<NormContinuous>")), "double")
+                return PmmlValue(normalised(source, value.as_number("<NormContinuous>")), "double")
             case "Discretize":
                 bins = children(source, ["DiscretizeBin"])
                 tests = [within(value, only(bucket, ["Interval"])) for bucket in bins]
@@ -157,108 +160,17 @@ def _constant(source: Element) -> PmmlValue:
     return PmmlValue(None if source.get("missing") == "true" else literal(text, kind), kind)
 
 
-def _normalised(source: Element, subject: Expression) -> Expression:
+def normalised(source: Element, subject: Expression, is_inverse: bool = False) -> Expression:
     """Read a <NormContinuous>: straight lines through the points, the outer two running on."""
-    points = [
-        (number(point, "orig"), number(point, "norm")) for point in children(source, ["LinearNorm"])
-    ]
+    given, result = ("norm", "orig") if is_inverse else ("orig", "norm")
+    norms = children(source, ["LinearNorm"])
+    points = [(number(point, given), number(point, result)) for point in norms]
     if len(points) < 2 or any(left[0] >= right[0] for left, right in pairwise(points)):
         raise fault("<NormContinuous> needs two or more rising points")
-    *lines, last = (
-        Operator.ADD(y, Operator.MULTIPLY(Operator.SUBTRACT(subject, x), (top - y) / (end - x)))
-        for (x, y), (end, top) in pairwise(points)
-    )
-    tests = [Operator.LESS(subject, x) for x, _ in points[1:-1]]
     treatment = option(source, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
-    if treatment != "asIs":
-        tests[:0] = Operator.LESS(subject, points[0][0]), Operator.GREATER(subject, points[-1][0])
-        lines[:0] = (
-            (points[0][1], points[-1][1]) if treatment == "asExtremeValues" else (None, None)
-        )
-    return Choice(tuple(tests), tuple(lines), last) if tests else last
-
-
-def applied(function: str, arguments: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
-    """Apply one of PMML's built-in functions, or refuse it."""
-    values = [_as_value(argument) for argument in arguments]
-    match function, values:
-        case "lowercase", [PmmlValue(_, "string") as text]:
-            return text  # All text is compared so.
-        case "isMissing" | "isNotMissing", [value]:
-            return PmmlValue(Operator(function)(value.expression), "boolean")
-        case "if", [_, then, *others] if len(others) < 2:
-            return _if(
-                arguments[0].expression, then, others[0] if others else PmmlValue(None, then.kind)
-            )
-        case "equal" | "notEqual", [PmmlValue(subject, "string"), PmmlValue(str(text), _)]:
-            return PmmlValue(compared(function, IsIn(subject, (text,))), "boolean")
-        case _, [left, right] if function in COMPARED:
-            numbers = left.as_number(f"{function}()"), right.as_number(f"{function}()")
-            operator = Operator.EQUAL if function == "notEqual" else Operator(function)
-            return PmmlValue(compared(function, operator(*numbers)), "boolean")
-        case "dateDaysSinceYear", [
-            PmmlValue(days, "date" | "dateTime"),
-            PmmlValue(float(year), _),
-        ] if 1 <= year <= 9999:
-            start = to_number(datetime(int(year), 1, 1))
-            return PmmlValue(Operator.SUBTRACT(Operator.FLOOR(days), start), "integer")
-        case "dateSecondsSinceMidnight", [PmmlValue(days, "date" | "dateTime")]:
-            seconds = Operator.MULTIPLY(
-                Operator.SUBTRACT(days, Operator.FLOOR(days)), SECONDS_A_DAY
-            )
-            return PmmlValue(Operator.FLOOR(Operator.ADD(seconds, _ROUNDING)), "integer")
-    return _arithmetic(function, values, definitions)
-
-
-def compared(operator: str, test: Expression) -> Expression:
-    """Negate a test of equality if the operator is `notEqual`."""
-    return Operator.NOT(test) if operator == "notEqual" else test
-
-
-def _as_value(value: PmmlValue) -> PmmlValue:
-    is_test = is_condition(value.expression)
-    return value._replace(expression=truth(value.expression)) if is_test else value
-
-
-def _if(test: Expression, then: PmmlValue, otherwise: PmmlValue) -> PmmlValue:
-    kind = _widest([then, otherwise])
-    if kind != "string" and "string" in (then.kind, otherwise.kind):
-        raise refusal("an if() that gives either text or a number")
-    if test == Apply(Operator.IS_MISSING, (otherwise.expression,)):
-        return PmmlValue(Operator.COALESCE(otherwise.expression, then.expression), kind)
-    if test == Apply(Operator.IS_PRESENT, (then.expression,)) and otherwise.expression is None:
-        return then
-    test = test if is_condition(test) else Operator.EQUAL(test, 1.0)
-    return PmmlValue(Operator.IF(test, then.expression, otherwise.expression), kind)
-
-
-def _arithmetic(function: str, values: Sequence[PmmlValue], definitions: Definitions) -> PmmlValue:
-    counts = {"+": 2, "-": 2, "*": 2, "/": 2, "abs": 1, "exp": 1, "floor": 1}
-    if len(values) != counts.get(function) and not (function in ("min", "max") and values):
-        raise refusal(f"the function {function}() of {counted(len(values), 'argument')}")
-    numbers, kind = [value.as_number(f"{function}()") for value in values], _widest(values)
-    if function == "/" and kind == "integer":
-        raise refusal("a division of two integers")
-    if function in ("min", "max"):
-        numbers = _skipping_missing(numbers, definitions)
-    kind = {"floor": "integer", "exp": "double"}.get(function, kind)
-    result = Operator(function)(*numbers)
-    return PmmlValue(Operator.SINGLE(result) if kind == "float" else result, kind)
-
-
-def _skipping_missing(numbers: list[Expression], definitions: Definitions) -> list[Expression]:
-    """Replace each missing argument of min or max with another, which changes no extreme."""
-    spare: Expression = next((operand for operand in numbers if isinstance(operand, float)), None)
-    if spare is None:
-        numbers = [definitions.define("argument", operand) for operand in numbers]
-        spare = definitions.define("first", Operator.COALESCE(*numbers))
-    return [
-        operand if operand is spare else Operator.COALESCE(operand, spare) for operand in numbers
-    ]
-
-
-def _widest(values: Sequence[PmmlValue]) -> str:
-    kinds = {value.kind for value in values}
-    if len(kinds) == 1:
-        return kinds.pop()
-    return "float" if kinds == {"float", "integer"} else "double"
+    if treatment == "asIs" or is_inverse:
+        return through_points(subject, points)
+    (low, lowest), (high, highest) = points[0], points[-1]
+    outside = Operator.LESS(subject, low), Operator.GREATER(subject, high)
+    ends = (lowest, highest) if treatment == "asExtremeValues" else (None, None)
+    return Choice(outside, ends, through_points(subject, points))

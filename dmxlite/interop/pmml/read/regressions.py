@@ -1,13 +1,14 @@
 """Read a <RegressionModel> or a <GeneralRegressionModel>."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from xml.etree.ElementTree import Element
 
 from dmxlite.algorithms.forms.building import formula
 from dmxlite.algorithms.forms.expressions import Expression, IsIn, Operator, truth
 from dmxlite.algorithms.forms.scorings import (
-    Estimate,
     Link,
     Scores,
     Scoring,
@@ -28,35 +29,59 @@ from dmxlite.interop.pmml.read.elements import (
     refusal,
 )
 from dmxlite.interop.pmml.read.fields import Fields, listed
+from dmxlite.interop.pmml.read.links import (
+    TO_NUMBER,
+    TO_PROBABILITY,
+    alone,
+    cumulative_shares,
+    stated_shares,
+    with_parameter,
+)
 from dmxlite.interop.pmml.read.targets import MODEL_PARTS, PmmlTarget, smoothing_of
 from dmxlite.limits import MOST_PMML_FACTORS
 
 _PREDICTORS = "NumericPredictor", "CategoricalPredictor", "PredictorTerm"
+_OF_CATEGORIES = "multinomialLogistic", "ordinalMultinomial"
 _GENERAL_PARTS = "ParameterList", "FactorList", "CovariateList", "PPMatrix", "ParamMatrix"
 
 
 def read_regression(model: Element, fields: Fields) -> Scoring:
     """Read a <RegressionModel>: a formula for a number, or a sum for each state."""
     target = PmmlTarget(model, fields)
-    if target.is_number:
-        return target.scoring(formula(estimate_of(model, fields, target)))
     children(model, [*MODEL_PARTS, "RegressionTable"])
+    if target.is_number:
+        total = _table(only(model, ["RegressionTable"]), fields)
+        methods = "none", "softmax", "exp", *TO_PROBABILITY
+        if link := TO_NUMBER.get(option(model, "normalizationMethod", methods, "none")):
+            total = alone(link(total.expression), fields.definitions)
+        return target.scoring(formula(target.estimate(total, model)))
     tables = model.findall("RegressionTable")
     target.learn_each([attribute(table, "targetCategory") for table in tables])
-    methods = ["softmax", "simplemax"] + ["logit"] * (len(tables) == 2)
+    scores = _scores(model, [_table(table, fields) for table in tables], target, fields)
+    if find_extension(model, "link") is not None:
+        scores = replace(scores, link=Link.WINNER)
+    scale, floor = smoothing_of(model, fields)
+    return target.scoring(replace(scores, scale=scale, floor=floor))
+
+
+def _scores(model: Element, sums: Sequence[Sum], target: PmmlTarget, fields: Fields) -> Scores:
+    """Normalise the categories' sums. Under most methods, the last category gets what is left."""
+    is_cumulative = target.is_ordinal or len(sums) == 2
+    methods = ["none", "softmax", "simplemax", *(TO_PROBABILITY if is_cumulative else ())]
     method = option(model, "normalizationMethod", methods, "none")
-    sums = tuple(_table(table, fields) for table in tables)
-    sums = (sums[0], Sum(0.0)) if method == "logit" else sums
-    link = Link.PROPORTION if method == "simplemax" else Link.SOFTMAX
-    link = link if find_extension(model, "link") is None else Link.WINNER
-    return target.scoring(Scores(sums, link, *smoothing_of(model, fields)))
-
-
-def estimate_of(model: Element, fields: Fields, target: PmmlTarget) -> Estimate:
-    """Read the one formula of a <RegressionModel> that predicts a number."""
-    children(model, [*MODEL_PARTS, "RegressionTable"])
-    option(model, "normalizationMethod", ["none"], "none")
-    return target.estimate(_table(only(model, ["RegressionTable"]), fields), model)
+    if method in ("softmax", "simplemax"):
+        return Scores(tuple(sums), Link.SOFTMAX if method == "softmax" else Link.PROPORTION)
+    if method == "logit" and len(sums) == 2:
+        return Scores((sums[0], Sum(0.0)), Link.SOFTMAX)
+    definitions = fields.definitions
+    values = [definitions.define("sum", total.expression) for total in sums[:-1]]
+    if method != "none":
+        return cumulative_shares([*map(TO_PROBABILITY[method], values)], definitions)
+    if target.is_ordinal:
+        return cumulative_shares(values, definitions)
+    if len(sums) == 2:
+        return cumulative_shares([Operator.CLAMP(values[0], 0.0, 1.0)], definitions)
+    return stated_shares([*values, Operator.SUBTRACT(1.0, Operator.ADD(0.0, *values))], definitions)
 
 
 def _table(table: Element, fields: Fields) -> Sum:
@@ -95,28 +120,61 @@ def _product(factors: list[Expression]) -> Expression:
 
 
 def read_general(model: Element, fields: Fields) -> Scoring:
-    """Read a <GeneralRegressionModel> that is linear or logistic."""
+    """Read a <GeneralRegressionModel>, of any type but Cox's."""
     children(model, [*MODEL_PARTS, *_GENERAL_PARTS])
-    forbid(model, "offsetVariable", "trialsVariable", "trialsValue")
-    if number(model, "offsetValue", 0.0):
-        raise refusal("offsetValue in <GeneralRegressionModel>")
     target, sums = PmmlTarget(model, fields), _general_sums(model, fields)
-    own = ("regression", "generalLinear") if target.is_number else ("multinomialLogistic",)
-    is_linked = option(model, "modelType", (*own, "generalizedLinear")) == "generalizedLinear"
-    if is_linked:
-        option(model, "linkFunction", ["identity" if target.is_number else "logit"])
+    own = ("regression", "generalLinear") if target.is_number else _OF_CATEGORIES
+    kind = option(model, "modelType", (*own, "generalizedLinear"))
     if target.is_number:
         if list(sums) != [None]:
             raise fault("a regression needs cells, and no targetCategory")
-        return target.scoring(formula(target.estimate(sums[None], model)))
-    categories = listed(fields.data_field(target.name), "valid")
-    if None in sums or (is_linked and (len(categories), len(sums)) != (2, 1)):
+        total = _linked(model, sums[None], fields) if kind == "generalizedLinear" else sums[None]
+        return target.scoring(formula(target.estimate(total, model)))
+    categories, common = listed(fields.data_field(target.name), "valid"), Sum(0.0)
+    if kind == "ordinalMultinomial":
+        common = _offset(model, sums.pop(None, common), fields)
+    if None in sums or (kind == "generalizedLinear" and (len(categories), len(sums)) != (2, 1)):
         raise refusal("a <ParamMatrix> that does not name all but one of the target's categories")
     if sums.keys() - categories or len(categories) - len(sums) > 1:
         raise fault(f"<ParamMatrix> does not match the categories of {target.name!r}")
     target.learn_each(categories)
-    scores = tuple(sums.get(category, Sum(0.0)) for category in categories)
-    return target.scoring(Scores(scores, Link.SOFTMAX))
+    scores, definitions = [sums.get(name, Sum(0.0)) for name in categories], fields.definitions
+    if kind == "multinomialLogistic":
+        return target.scoring(Scores(tuple(scores), Link.SOFTMAX))
+    if kind == "ordinalMultinomial":
+        link = TO_PROBABILITY[option(model, "cumulativeLink", TO_PROBABILITY)]
+        shift = definitions.define("sum", common.expression)
+        reached = [link(Operator.ADD(total.expression, shift)) for total in scores[:-1]]
+        return target.scoring(cumulative_shares(reached, definitions))
+    ((named, total),) = sums.items()
+    chance = definitions.define("chance", _linked(model, total, fields).expression)
+    shares = [chance if name == named else Operator.SUBTRACT(1.0, chance) for name in categories]
+    return target.scoring(stated_shares(shares, definitions))
+
+
+def _offset(model: Element, total: Sum, fields: Fields) -> Sum:
+    return replace(total, terms=(*total.terms, Term(_setting(model, "offset", 0.0, fields), 1.0)))
+
+
+def _setting(model: Element, name: str, default: float, fields: Fields) -> Expression:
+    """Read the offset or the trials, which is either a field or a number."""
+    if (field := model.get(f"{name}Variable")) is not None:
+        return fields.value(field).as_number(f"{name}Variable")
+    return number(model, f"{name}Value", default)
+
+
+def _linked(model: Element, total: Sum, fields: Fields) -> Sum:
+    """Apply a generalized linear model's offset, link and number of trials."""
+    parameters = {"negbin": "distParameter", "power": "linkParameter", "oddspower": "linkParameter"}
+    links = "identity", "log", "logc", *TO_PROBABILITY, *parameters
+    link = option(model, "linkFunction", links)
+    value = fields.definitions.define("sum", _offset(model, total, fields).expression)
+    if link in parameters:
+        value = with_parameter(link, number(model, parameters[link]), value)
+    elif link != "identity":
+        value = TO_NUMBER[link](value)
+    trials = _setting(model, "trials", 1.0, fields)
+    return alone(Operator.MULTIPLY(value, trials), fields.definitions)
 
 
 def _general_sums(model: Element, fields: Fields) -> dict[str | None, Sum]:

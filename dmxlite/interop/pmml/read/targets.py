@@ -9,7 +9,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, tostring
 
 from dmxlite.algorithms.forms.expressions import Expression, Operator
-from dmxlite.algorithms.forms.scorings import Estimate, Scores, Scoring, Sum, TreeForm, WeightTable
+from dmxlite.algorithms.forms.scorings import Estimate, Scores, Scoring, Sum, TreeForm
 from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.interop.pmml.read.elements import (
     DATA_TYPES,
@@ -37,12 +37,18 @@ class PmmlTarget:
     """A model's one target. It numbers the states as a reader meets them; 0 is Missing."""
 
     def __init__(self, model: Element, fields: Fields) -> None:
-        if len(fields.targets) != 1:
-            raise refusal(f"a <{model.tag}> with {len(fields.targets)} targets")
-        self._model, self._fields, self._use = model, fields, fields.targets[0]
+        naming = fields  # A segment need not name its target.
+        while naming.outer and not naming.targets:
+            naming = naming.outer
+        if len(naming.targets) != 1:
+            raise refusal(f"a <{model.tag}> with {len(naming.targets)} targets")
+        self._model, self._fields, self._use = model, fields, naming.targets[0]
         self.name = attribute(self._use, "name")
         self.is_number = model.get("functionName") == "regression"
         declared = fields.data_field(self.name)
+        if naming is not fields and declared.get("optype") == "continuous":
+            declared = Element("DataField", dataType="string")
+        self.is_ordinal = self._use.get("optype", declared.get("optype")) == "ordinal"
         self._kind = (
             "integer" if find_extension(self._use, "whole") is not None else kind_of(declared)
         )
@@ -53,6 +59,20 @@ class PmmlTarget:
     @property
     def state_count(self) -> int:
         return len(self._numbers)
+
+    @property
+    def kind(self) -> str:
+        """The PMML type of what is predicted."""
+        return "double" if self.is_number else self._kind
+
+    def learn_states(
+        self, states: Iterable[Scalar], with_declared: bool = True
+    ) -> tuple[Scalar, ...]:
+        """Do as `learn` with states that a segment has read, and return all that are known."""
+        self.learn((), with_declared)
+        for state in states:
+            self._numbers.setdefault(state, len(self._numbers) + 1)
+        return tuple(self._numbers)
 
     def learn(self, texts: Iterable[str], with_declared: bool = False) -> None:
         """Number the new states in order, after the declared ones if `with_declared`."""
@@ -83,7 +103,7 @@ class PmmlTarget:
 
     def scoring(self, form: TreeForm | Scores, counts: Iterable[float] = ()) -> Scoring:
         """Return the scoring that predicts this target by `form`."""
-        is_rounded = self._model.find(".//Targets/Target[@castInteger]") is not None
+        is_rounded = self._model.find("Targets/Target[@castInteger]") is not None
         if not self.is_number and not self._numbers:
             raise fault(f"{self.name!r} has no categories")
         estimated = DataType.LONG if is_rounded else DataType.DOUBLE
@@ -148,14 +168,7 @@ def _rescaled(estimate: Estimate, settings: Element) -> Estimate:
         raise refusal('rescaleFactor="0" in <Target>')
     ends = (min(max(end, least), most) * factor + shift for end in (estimate.low, estimate.high))
     low, high = sorted(ends)
-    terms = tuple(
-        term._replace(weights=tuple(weight * factor for weight in term.weights))
-        if isinstance(term, WeightTable)
-        else term._replace(weight=term.weight * factor)
-        for term in estimate.sum.terms
-    )
-    total = Sum(estimate.sum.constant * factor + shift, terms)
-    return replace(estimate, sum=total, low=low, high=high)
+    return replace(estimate, sum=estimate.sum.rescaled(factor, shift), low=low, high=high)
 
 
 def check_outputs(model: Element) -> None:

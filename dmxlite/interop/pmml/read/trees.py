@@ -1,6 +1,6 @@
-"""Read a <TreeModel>, or a <MiningModel> that picks one of several formulas.
+"""Read a <TreeModel>.
 
-Their predicates become conditions, which like them can be true, false or unknown.
+Its predicates become conditions, which like them can be true, false or unknown.
 """
 
 from collections.abc import Iterator, Mapping
@@ -31,16 +31,14 @@ from dmxlite.interop.pmml.read.elements import (
     count,
     fault,
     find_extension,
-    forbid,
     literal,
     number,
     only,
     option,
     refusal,
 )
-from dmxlite.interop.pmml.read.expressions import COMPARED, compared
 from dmxlite.interop.pmml.read.fields import Fields
-from dmxlite.interop.pmml.read.regressions import estimate_of
+from dmxlite.interop.pmml.read.functions import COMPARED, compared
 from dmxlite.interop.pmml.read.targets import MODEL_PARTS, PmmlTarget
 
 PREDICATES = "True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate"
@@ -58,7 +56,6 @@ _WORDS = {
 }
 _IF_UNKNOWN = "none", "lastPrediction", "nullPrediction", "defaultChild"
 _IF_NONE_TRUE = "returnNullPrediction", "returnLastPrediction"
-_TREATMENTS = "outliers", "missingValueReplacement", "invalidValueTreatment"
 
 
 def read_tree(model: Element, fields: Fields) -> Scoring:
@@ -84,33 +81,6 @@ def read_tree(model: Element, fields: Fields) -> Scoring:
     overall = nodes[0].outcome
     counts = overall.counts if isinstance(overall, Shares) else (nodes[0].support,)
     return target.scoring(tree, (max(0.0, nodes[0].support - sum(counts)), *counts))
-
-
-def read_segments(model: Element, fields: Fields) -> Scoring:
-    """Read a <MiningModel> as a tree of one split, with a leaf for each segment's formula."""
-    # Scorers disagree on whether its own <Targets> apply.
-    children(model, {*MODEL_PARTS, "Segmentation"} - {"Targets"})
-    segmentation, target = only(model, ["Segmentation"]), PmmlTarget(model, fields)
-    option(segmentation, "multipleModelMethod", ["selectFirst"])
-    option(segmentation, "missingPredictionTreatment", ["continue", "returnMissing"], "continue")
-    routes, leaves = [], []
-    for leaf, segment in enumerate(children(segmentation, ["Segment"]), start=1):
-        children(segment, [*PREDICATES, "RegressionModel"])
-        predicate, inner = only(segment, PREDICATES), only(segment, ["RegressionModel"])
-        _check_segment(inner)
-        routes.append(Route(condition_of(predicate, fields), leaf))
-        leaves.append(TreeNode(estimate_of(inner, fields, target), caption=caption_of(predicate)))
-    if len(segmentation.findall(".//Target[@castInteger]")) not in (0, len(leaves)):
-        raise refusal("castInteger in only some <Segment>s")
-    return target.scoring(TreeForm((TreeNode(None, (*routes, Route(True, NOWHERE))), *leaves)))
-
-
-def _check_segment(inner: Element) -> None:
-    option(inner, "functionName", ["regression"])
-    for use in inner.iterfind("MiningSchema/MiningField"):
-        forbid(use, *_TREATMENTS)
-    if inner.find("Output") is not None:
-        raise refusal("<Output> in a <Segment>")
 
 
 def _depth_first(root: Element) -> Iterator[Element]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from xml.etree.ElementTree import Element, indent, tostring
+from xml.etree.ElementTree import Element, tostring
 
 from dmxlite.algorithms.forms.scorings import Scoring
 from dmxlite.algorithms.model import RuleBook
@@ -52,9 +52,19 @@ def pmml_of(model: MiningModel) -> str:
         xmlns="http://www.dmg.org/PMML-4_4",
         version="4.4",
     )
-    indent(root)
+    _indent(root)
     # A parser would read a bare carriage return as a line feed.
     return _marked(tostring(root, "unicode").replace("\r", "&#13;"))
+
+
+def _indent(parent: Element, margin: str = "\n") -> None:
+    """Put each element on a line, but for those in an expression: a forest has millions."""
+    if len(parent) and parent.tag != "Apply":
+        parent.text = inner = f"{margin}  "
+        for child in parent:
+            _indent(child, inner)
+            child.tail = inner
+        parent[-1].tail = margin
 
 
 def _marked(document: str) -> str:

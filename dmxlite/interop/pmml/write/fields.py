@@ -1,13 +1,15 @@
 """Write a form's expressions as derived fields and predicates."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import cast
 from xml.etree.ElementTree import Element
 
 from dmxlite.algorithms.forms.expressions import (
     Apply,
     BucketNumber,
+    Choice,
     Definition,
     Derived,
     Expression,
@@ -15,12 +17,14 @@ from dmxlite.algorithms.forms.expressions import (
     IsIn,
     Lookup,
     Operator,
+    parts_of,
 )
 from dmxlite.cases.attributes import Fences
 from dmxlite.cases.schema import Column, DataType, Scalar, state_key
 from dmxlite.cases.store import SECONDS_A_DAY
 from dmxlite.common.names import UniqueNames
 from dmxlite.errors import NotSupportedError
+from dmxlite.interop.pmml.needs import needs_first
 from dmxlite.interop.pmml.write.elements import (
     TYPE_NAMES,
     apply,
@@ -83,8 +87,10 @@ class DerivedFields:
             lowered = _if_present(subject.name, apply("lowercase", reference(subject.name)))
             return self._add(subject, f"lower({subject.name})", lowered, DataType.TEXT)
         if isinstance(subject, Derived):
-            content = self.expression(self._definitions[subject])
-            return self._add(subject, subject.label, content, subject.data_type)
+            for needed in needs_first(subject, self._unwritten_parts):
+                content = self.expression(self._definitions[needed])
+                self._add(needed, needed.label, content, needed.data_type)
+            return self._derived[subject]
         return self._add(subject, "term", self.expression(subject))
 
     def expression(self, expression: Expression) -> Element:
@@ -98,6 +104,13 @@ class DerivedFields:
                 return self._map_values(expression)
             case BucketNumber():
                 return self._discretize(expression)
+            case Choice():
+                return self._choose(expression)
+            case IsIn(subject, keys):
+                name, listed = self.field(subject), (text_element("Constant", key) for key in keys)
+                return _if_present(name, apply("isIn", reference(name), *listed))
+            case bool():
+                return constant(expression, "boolean")
         assert isinstance(expression, int | float)
         return constant(expression, "integer" if isinstance(expression, int) else "double")
 
@@ -115,6 +128,13 @@ class DerivedFields:
                 return element("SimplePredicate", field=name, operator=operator.value, value=value)
         assert condition is True
         return element("True")
+
+    def _unwritten_parts(self, derived: Derived) -> Iterator[Derived]:
+        waiting = [self._definitions[derived]]
+        while waiting:
+            waiting += parts_of(part := waiting.pop())
+            if isinstance(part, Derived) and part not in self._derived:
+                yield part
 
     def _type(self, subject: Input) -> DataType:
         return self._columns[subject.name].data_type
@@ -142,16 +162,27 @@ class DerivedFields:
                 return apply(operator.value, reference(name))
         return apply(operator.value, *map(self.expression, arguments))
 
+    def _choose(self, choice: Choice) -> Element:
+        """Write nested ifs. To PMML, one of a missing condition would be missing."""
+        others = [] if choice.otherwise is None else [self.expression(choice.otherwise)]
+        for condition, value in reversed([*zip(choice.conditions, choice.values, strict=True)]):
+            test = self.expression(condition)
+            if test.tag == "Apply" and test.get("function") != Operator.IS_PRESENT.value:
+                test.set(
+                    "defaultValue" if test.get("function") == "if" else "mapMissingTo", "false"
+                )
+            others = [apply("if", test, self.expression(value), *others)]
+        return others[0]
+
     def _map_values(self, lookup: Lookup) -> Element:
-        """Write a lookup, whose values must be numbers."""
-        *values, otherwise = (
-            value for value in (*lookup.values, lookup.otherwise) if isinstance(value, float)
-        )
+        """Write a lookup, whose values must be numbers. Any may be missing if `otherwise` is."""
+        *values, otherwise = cast(tuple[Scalar, ...], (*lookup.values, lookup.otherwise))
         rows = (
             element(
                 "row", text_element("data:key", key), text_element("data:value", values[position])
             )
             for key, position in spellings(lookup.keys).items()
+            if values[position] is not None
         )
         mapping = element(
             "MapValues",
@@ -166,8 +197,7 @@ class DerivedFields:
         return mapping
 
     def _discretize(self, bucket: BucketNumber) -> Element:
-        assert isinstance(bucket.subject, Input)
-        if self._type(bucket.subject) is DataType.TEXT:
+        if isinstance(bucket.subject, Input) and self._type(bucket.subject) is DataType.TEXT:
             raise NotSupportedError("PMML has no buckets of text")
         bins = (
             element(
