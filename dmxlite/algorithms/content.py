@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, unique
 from functools import partial
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ NODE_COLUMNS: Mapping[str, pa.DataType] = {
 }
 
 
+@unique
 class NodeType(IntEnum):
     """The codes of NODE_TYPE. Those below 1000 are SSAS's."""
 
@@ -84,7 +85,7 @@ class NodeType(IntEnum):
     ENSEMBLE_TREE = 1002
     SERIES_BLEND = 1010
     SERIES_EFFECTS = 1011
-    BLEND_MEMBER = 1010
+    BLEND_MEMBER = 1020
 
 
 class ValueType(IntEnum):

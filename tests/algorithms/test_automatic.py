@@ -98,7 +98,7 @@ def test_the_content_says_what_was_chosen():
     nodes = shop_model("number").execute("SELECT * FROM M.CONTENT").to_pandas()
     [summary] = nodes.loc[nodes["NODE_TYPE"] == 1001, "NODE_DESCRIPTION"]
     assert "on 4,000 cases held out in" in summary
-    learners = nodes[nodes["NODE_TYPE"] == 1010]
+    learners = nodes[nodes["NODE_TYPE"] == 1020]
     assert {"Linear model", "Network"} < set(learners["NODE_CAPTION"])
     assert learners["NODE_PROBABILITY"].sum() == pytest.approx(1)
     for name in learners.loc[learners["NODE_PROBABILITY"] > 0, "NODE_CAPTION"]:
