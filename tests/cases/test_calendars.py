@@ -195,3 +195,12 @@ def test_the_hour_that_clocks_repeat_is_explained_and_trains_with_its_offset():
     with pytest.raises(dmxlite.IntegrityError) as raised:
         train(pd.DataFrame({"k": "a", "t": hours.tz_localize(None), "v": 5.0}), "DATE")
     assert "clocks went back" in raised.value.hint
+
+
+@pytest.mark.parametrize("name", ["Denver's hours", "15th and last", "ISO weeks", "six days"])
+def test_a_reopened_model_keeps_its_calendar(name, tmp_path):
+    times = CALENDARS[name][0][:200]
+    rows = pd.DataFrame({"k": "a", "t": times[:-10], "v": 1.0})
+    train(rows, "LONG" if name == "ISO weeks" else "DATE", db=dmxlite.connect(tmp_path)).close()
+    steps = dmxlite.connect(tmp_path).execute("SELECT FLATTENED PredictTimeSeries(v, 10) FROM M")
+    assert [time for time, _ in steps] == list(times[-10:])
