@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -303,14 +302,12 @@ class Forecaster(Model):
         inputs are `panel.future_inputs(step_count, new)`.
         """
 
+    @abstractmethod
     def quantiles(self, forecast: Forecast, series: Indices, probability: float) -> Floats:
         """Return, within the bounds, the values that are this likely not to be exceeded.
 
         `forecast` holds any cells of this model's forecasts, and `series` says whose they are.
         """
-        floors, ceilings = (bound[series] for bound in self.bounds)
-        spread = forecast.means + NormalDist().inv_cdf(probability) * forecast.deviations
-        return np.where(forecast.deviations > 0, np.clip(spread, floors, ceilings), forecast.means)
 
     @abstractmethod
     def hindcast(self, step_count: int, monitor: Monitor) -> Forecast:

@@ -4,8 +4,7 @@ A source's times lose their zone on the way in, so the zone is recognised by whe
 """
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
@@ -32,13 +31,13 @@ _STAMPS_TRIED = 1_000
 
 def to_local(stamps: Indices, zone: str) -> Indices:
     """Return what a zone's clocks show at these times in UTC."""
-    clocks = ZoneInfo(zone)
+    clocks = _clocks_of(zone)
     return stamps + _offsets(stamps, lambda time: time.replace(tzinfo=UTC).astimezone(clocks))
 
 
 def to_utc(stamps: Indices, zone: str) -> Indices:
     """Return the times in UTC at which a zone's clocks first show these times."""
-    clocks = ZoneInfo(zone)
+    clocks = _clocks_of(zone)
     return stamps - _offsets(stamps, lambda time: time.replace(tzinfo=clocks))
 
 
@@ -69,6 +68,12 @@ def is_skipped(stamps: Indices) -> Mask:
     if len(night):
         skipped[is_at_night] = max(by_zone, key=np.count_nonzero)
     return skipped
+
+
+def _clocks_of(zone: str) -> tzinfo:
+    from zoneinfo import ZoneInfo  # Few models need it, and it slows every start.
+
+    return ZoneInfo(zone)
 
 
 def _offsets(stamps: Indices, zoned: Callable[[datetime], datetime]) -> Indices:
