@@ -76,7 +76,7 @@ class Statements:
         states = [each for each in scalars if each not in scales]
         buckets = [each for each in world.columns if "DISCRETIZED" in each.content]
         apt = buckets if name.startswith("Range") else scales if name in _OF_SCALES else states
-        target = self._pick(apt or scalars)
+        target = self._pick(apt or scalars or world.columns)
         tables = [each.name for each in world.targets if each.inner] or [target.name]
         values = [literal(row.get(target.name)) for row in world.rows]
         ranked = [f"PredictHistogram({target.name})"]
@@ -192,11 +192,13 @@ class Statements:
         yield f"COPY (SELECT FLATTENED * FROM S.CASES) TO {file} {pick(['', 'WITH OVERWRITE'])}"
         yield f"CREATE DATA SOURCE Out FROM {file}"
         yield "SELECT * FROM OPENQUERY(Out, 'SELECT * FROM [out]') AS t"
+        state = literal(world.rows[0].get((world.targets or world.columns)[0].name))
+        yield f"ALTER MINING MODEL M SET THRESHOLD {pick([0, 0.3, 0.3, 1, 'NULL'])} FOR {state}"
         yield f"EXPORT MINING MODEL M TO 'm.sql' FORMAT SQL '{pick(['duckdb', 'sqlite', 'tsql'])}'"
         yield "EXPORT MINING MODEL M TO 'm.pmml' FORMAT PMML"
         if Path("m.pmml").exists():
             yield f"CREATE MINING MODEL P FROM PMML {literal(Path('m.pmml').read_text('utf-8'))}"
-            yield f"SELECT {world.targets[0].name} FROM P NATURAL PREDICTION JOIN @probes AS t"
+            yield f"SELECT {(world.targets or world.columns)[0].name} FROM P NATURAL PREDICTION JOIN @probes AS t"
         yield f"ALTER MINING STRUCTURE S ADD {session} MINING MODEL N ({world.uses}) USING {options} WITH FILTER ({self._filter()})"
         yield "INSERT INTO N"
         yield f"UPDATE M.CONTENT SET NODE_CAPTION = {literal(pick(AWKWARD['TEXT']))} WHERE NODE_UNIQUE_NAME = {pick(self._main_nodes)}"
