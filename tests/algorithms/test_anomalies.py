@@ -189,6 +189,8 @@ def test_it_is_reported_and_watched_for_drift(db, tmp_path):
     db.execute(
         "CALL SystemWriteReport(M_Structure, @file)", {"file": str(tmp_path / "r.html")}
     ).fetchall()
+    given = {"file": str(tmp_path / "external.html"), "rows": payments()}
+    db.execute("CALL SystemWriteReport(M_Structure, M, @file, @rows)", given).fetchall()
     assert "Judged alone" in (tmp_path / "r.html").read_text(encoding="utf-8")
     moved = payments(seed=5).assign(Channel="pigeon")
     drift = db.execute("CALL SystemGetDrift(M, @rows)", {"rows": moved}).fetchall()

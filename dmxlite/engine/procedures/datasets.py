@@ -67,6 +67,8 @@ class ExternalCases:
 
     def sampler(self, tested_models: Sequence[ModelUnderTest]) -> Sampler:
         """Check that the source suits each model, and return the work that gives their samples."""
+        if not tested_models:  # As in a report on anomaly models, which have no measures.
+            return lambda _: iter(())
         maps = list(map(self._map, tested_models))
         expected = {path: kind for columns in maps for path, kind in columns.expected().items()}
         if splitting := self._split_source():
