@@ -66,7 +66,8 @@ def _untied(
         key = ", ".join(f"{bracket(name)} = {spell(keys[name][row].as_py())}" for name in keys)
         raise IntegrityError(
             f"rows {source_row(row) + 1:,} and {source_row(other) + 1:,} have the same key, {key}",
-            hint="each case needs its own key; rows that belong to one case go in a nested table",
+            hint="each case needs its own key; rows that belong to one case go in a nested table, "
+            "or WITH (SKIP_REPEATED_KEYS = TRUE) before the source keeps one of them",
         )
     return np.asarray(rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.algorithms.model import Model
+from dmxlite.algorithms.model import Clusterer, Model
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Indices, Mask
 
@@ -24,6 +24,7 @@ class ContentColumns:
     def __init__(self, model: MiningModel, trained: Model) -> None:
         content = trained.content()
         self.node_count = content.node_count
+        self._has_clusters = isinstance(trained, Clusterer)
         self._builders: Mapping[str, Callable[[], pa.Array]] = {
             **content.columns,
             "MODEL_CATALOG": lambda: pa.repeat(CATALOG_NAME, self.node_count),
@@ -45,8 +46,14 @@ class ContentColumns:
         self.column = cache(lambda name: self._builders[name]())
 
     def find(self, node_id: str) -> int | None:
-        """Return the position of the node with this id, in any letter case, or None."""
-        position = pc.index(pc.utf8_lower(self.column("NODE_UNIQUE_NAME")), node_id.lower()).as_py()
+        """Return the position of the node with this id, in any letter case, or None.
+
+        A clustering model's ids are numbers, so leading zeros do not count in them.
+        """
+        ids, wanted = pc.utf8_lower(self.column("NODE_UNIQUE_NAME")), node_id.lower()
+        if self._has_clusters and wanted.isdecimal():
+            ids, wanted = pc.utf8_ltrim(ids, "0"), wanted.lstrip("0")
+        position = pc.index(ids, wanted).as_py()
         return None if position < 0 else int(position)
 
     def descendants(self, position: int) -> Mask:

@@ -79,7 +79,7 @@ def _label(node: _Node) -> str:
     cases = f": {counted(round(node['Cases']), 'case')}" if node["Cases"] else ""
     outcomes = ", ".join(_outcomes(node)) if node["Type"] in _TREE_NODE_TYPES else ""
     if node["Type"] == _CLUSTER_TYPE:
-        outcomes = (node["Description"] or "").replace(" , ", ", ")
+        outcomes = (node["Description"] or "").replace(" ,\n", ", ")
     return f"{caption}{cases}{outcomes and ' -> '}{outcomes}"
 
 

@@ -493,7 +493,9 @@ class InsertColumn(Node):
 
 @node
 class Insert(Node):
-    """`INSERT [OR REPLACE] INTO [MINING kind] name[.suffix] [{(columns) | BY NAME} source]`"""
+    """`INSERT [OR REPLACE] INTO [MINING kind] name[.suffix]
+    [{(columns) | BY NAME} [WITH (options)] source]`
+    """
 
     name: Name
     kind: str | None = None  # MODEL, STRUCTURE
@@ -502,6 +504,7 @@ class Insert(Node):
     source: Source | None = None
     or_replace: bool = False
     by_name: bool = False
+    options: tuple[SourceOption, ...] = ()
 
 
 @node

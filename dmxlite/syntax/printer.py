@@ -44,9 +44,8 @@ def _clauses(node: n.Statement) -> Sequence[str]:
         case n.CreateModelFromPmml():
             return [_create(node, "MINING MODEL", node.session), clause("FROM PMML", node.pmml)]
         case n.CreateDataSource():
-            head, given = _create(node, "DATA SOURCE", session=False), node.options
-            options = _with_list("WITH", list(map(format_source_option, given))) if given else ""
-            return [head, clause("FROM", node.location), options]
+            head = _create(node, "DATA SOURCE", session=False)
+            return [head, clause("FROM", node.location), _option_list(node.options)]
         case n.AddModel():
             add = words("ADD", "SESSION" * node.session, _object("MODEL", node.name))
             return [
@@ -68,7 +67,7 @@ def _clauses(node: n.Statement) -> Sequence[str]:
                 "INSERT", "OR REPLACE" * node.or_replace, "INTO", target, "BY NAME" * node.by_name
             )
             source = format_source(node.source, wrap=True) if node.source else ""
-            return [_with_columns(head, node.columns), source]
+            return [_with_columns(head, node.columns), _option_list(node.options), source]
         case n.Delete():
             return [f"DELETE FROM {_object(node.kind, node.name, node.suffix)}"]
         case n.Drop():
@@ -191,6 +190,10 @@ def _limits(head: str, limits: Sequence[n.Limit]) -> str:
 def _using(using: n.Using) -> str:
     settings = [clause(f"{format_name(each.name)} =", each.value) for each in using.settings]
     return _with_list(f"USING {format_name(using.algorithm)}", settings)
+
+
+def _option_list(options: Sequence[n.SourceOption]) -> str:
+    return _with_list("WITH", list(map(format_source_option, options))) if options else ""
 
 
 def _options(drillthrough: bool, condition: n.Expression | None) -> str:

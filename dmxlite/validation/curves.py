@@ -15,7 +15,10 @@ from dmxlite.common.arrays import Floats, Indices
 from dmxlite.validation.outcomes import Classified, Estimated, Ranking
 
 _NUMBER, _COUNT = pa.float64(), pa.int64()
-LIFT = pa.schema({"Percentile": _COUNT, "Value": _NUMBER, "Threshold": _NUMBER})
+_TOTALS = "TotalCases", "TotalAttributeValueCases"
+LIFT = pa.schema(
+    {"Percentile": _COUNT, "Value": _NUMBER, "Threshold": _NUMBER} | dict.fromkeys(_TOTALS, _COUNT)
+)
 PROFIT = pa.schema(
     {"Percentile": _NUMBER, "Value": _NUMBER, "Threshold": _NUMBER, "IsBest": pa.bool_()}
 )
@@ -49,18 +52,19 @@ def lift(outcomes: Classified, position: int | None = None) -> pa.Table:
     ranking = outcomes.ranking(position)
     whole = ranking.case_count if position is None else ranking.hit_count
     hits, thresholds = _at(ranking, _PERCENTILES * ranking.case_count / 100)
-    return _table(LIFT, _PERCENTILES, _over(100 * hits, whole), thresholds)
+    return _line(outcomes, position, _over(100 * hits, whole), thresholds)
 
 
 def ideal_lift(outcomes: Classified, position: int | None = None) -> pa.Table:
     """Return the lift curve of a model that is never wrong."""
     share = 1 if position is None else _share(outcomes, outcomes.asked[position])
-    return _line(np.minimum(100, _over(_PERCENTILES, share)))
+    return _line(outcomes, position, np.minimum(100, _over(_PERCENTILES, share)))
 
 
 def random_lift(outcomes: Classified, position: int | None = None) -> pa.Table:
     """Return the lift curve of guessing. With no state, that names the commonest in training."""
-    return _line(_PERCENTILES * (_share(outcomes, outcomes.commonest) if position is None else 1.0))
+    slope = _share(outcomes, outcomes.commonest) if position is None else 1.0
+    return _line(outcomes, position, _PERCENTILES * slope)
 
 
 def lift_score(ranking: Ranking, of_all_cases: bool = False) -> float | None:
@@ -132,9 +136,10 @@ def calibration(ranking: Ranking, bins: int = BINS) -> pa.Table:
 
 
 def with_weighed_counts(schema: pa.Schema) -> pa.Schema:
-    """Return a chart's columns for weighed cases, whose Count is a sum of weights."""
+    """Return a chart's columns for weighed cases, whose counts are sums of weights."""
+    counts = "Count", *_TOTALS
     return pa.schema(
-        [field.with_type(_NUMBER) if field.name == "Count" else field for field in schema]
+        [field.with_type(_NUMBER) if field.name in counts else field for field in schema]
     )
 
 
@@ -212,8 +217,20 @@ def _over(parts: NDArray[Any], whole: float) -> Floats:
     return np.asarray(parts / (whole or np.nan))
 
 
-def _line(values: NDArray[Any]) -> pa.Table:
-    return _table(LIFT, _PERCENTILES, values, np.full(len(values), np.nan))
+def _line(
+    outcomes: Classified,
+    position: int | None,
+    values: NDArray[Any],
+    thresholds: Floats | float = np.nan,
+) -> pa.Table:
+    """Make a line of the lift chart, with the totals of all cases and of those in the state."""
+    is_weighed = outcomes.weights is not None
+    weights = (
+        np.ones(len(outcomes.actual), np.int64) if outcomes.weights is None else outcomes.weights
+    )
+    sought = weights if position is None else weights[outcomes.actual == outcomes.asked[position]]
+    columns = np.broadcast_arrays(_PERCENTILES, values, thresholds, weights.sum(), sought.sum())
+    return _table(with_weighed_counts(LIFT) if is_weighed else LIFT, *map(np.array, columns))
 
 
 def _table(schema: pa.Schema, *columns: NDArray[Any]) -> pa.Table:

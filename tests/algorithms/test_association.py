@@ -95,7 +95,7 @@ def shop():
 
 def test_nodes_are_numbered_by_size_then_rising_support(shop):
     query = "SELECT NODE_UNIQUE_NAME, NODE_TYPE, NODE_CAPTION, NODE_SUPPORT FROM M.CONTENT"
-    rows = shop.execute(query).fetchall()
+    rows = sorted(shop.execute(query), key=lambda row: int(row[0]))
     assert [row[0] for row in rows] == [str(number) for number in range(16)]
     assert [row[1] for row in rows] == [1] + [7] * 7 + [8] * 8
     assert [(short(row[2]), row[3]) for row in rows[:8]] == [

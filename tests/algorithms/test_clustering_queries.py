@@ -97,8 +97,8 @@ def test_descriptions_put_the_most_telling_first():
     # For the old, p ln(p / overall) is 1.81 for Age, 1.56 for Spend, then 0.69, 0.38 and 0.23.
     assert [row[0] for row in people().execute("SELECT NODE_DESCRIPTION FROM M.CONTENT")] == [
         "All",
-        "18 <=Age <=22 , 8 <=Spend <=12 , Town=Leek , Pet=cat",
-        "67 <=Age <=73 , 45 <=Spend <=55 , Town=Bude , Pet=dog , Pet=Missing",
+        "18 <=Age <=22 ,\n8 <=Spend <=12 ,\nTown=Leek ,\nPet=cat",
+        "67 <=Age <=73 ,\n45 <=Spend <=55 ,\nTown=Bude ,\nPet=dog ,\nPet=Missing",
     ]
 
 
@@ -112,7 +112,7 @@ def test_describes_dates_buckets_and_items():
     )
     declared = {"Joined": "DATE CONTINUOUS", "Visits": "DOUBLE DISCRETIZED(EQUAL_AREAS, 2)"}
     db = train(frame, declared, cluster_count=2)
-    assert [set(text.split(" , ")) for text in cluster_column(db, "NODE_DESCRIPTION")] == [
+    assert [set(text.split(" ,\n")) for text in cluster_column(db, "NODE_DESCRIPTION")] == [
         {"2020-01-01 <=Joined <=2020-01-05", "Visits < 5", "tea=Existing"},
         {"Joined=2024-06-01", "Visits >= 5", "tea=Missing"},
     ]

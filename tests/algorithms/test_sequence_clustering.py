@@ -193,7 +193,7 @@ def test_nodes_and_their_ids():
     assert [row["ATTRIBUTE_VALUE"] for row in nodes.NODE_DISTRIBUTION["22"]] == ["Missing", *PAGES]
     assert not nodes.NODE_PROBABILITY[nodes.NODE_TYPE != 5].any()
     assert not nodes.NODE_SUPPORT[nodes.NODE_TYPE == 13].any()
-    assert {"a -> b", "b -> c", "c -> d", "d -> a"} < set(nodes.NODE_DESCRIPTION["2"].split(" , "))
+    assert {"a -> b", "b -> c", "c -> d", "d -> a"} < set(nodes.NODE_DESCRIPTION["2"].split(" ,\n"))
 
 
 def test_content_agrees_with_plain_counting():

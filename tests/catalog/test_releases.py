@@ -57,7 +57,14 @@ def opened(release, way, folder):
 def test_a_release_opens_and_answers_as_it_did(release, way, tmp_path):
     db = opened(release, way, tmp_path / "catalog")
     for query, expected in json.loads((release / "answers.json").read_text("utf-8")).items():
-        if READS_STORED_ESTIMATORS or "FROM Added " not in query:
+        if query.endswith("FROM Rules.CONTENT"):  # The nodes keep their ids, in a new order.
+            nodes = answers(db, query.replace("TOP 12 ", ""))
+            assert [node for node in expected if node not in nodes] == []
+        elif query.endswith(("FROM Clusters.CONTENT", "FROM Paths.CONTENT")):
+            # A cluster's support is now whole.
+            nodes = [[*named, pytest.approx(support, abs=1)] for *named, support in expected]
+            assert answers(db, query) == nodes
+        elif READS_STORED_ESTIMATORS or "FROM Added " not in query:
             assert answers(db, query) == approximately(expected), query
     for (model,) in db.execute("SELECT MODEL_NAME FROM $SYSTEM.DMSCHEMA_MINING_MODELS").fetchall():
         assert db.execute(f"SELECT * FROM [{model}].CONTENT").fetchall()

@@ -322,7 +322,7 @@ def test_viewers_show_renamed_clusters():
         ("CalculateTreeDepths('Bayes')", "has no trees"),
         ("GetAttributeHistogram('Bayes', '0')", "is not the node id of a target"),
         ("GetClusterCharacteristics('Segments', '099', 0)", "choose from '001', '002'"),
-        ("GetClusterCharacteristics('Segments', '001', 2)", "must be from 0 to 1"),
+        ("GetClusterProfiles('Segments', -2, 0)", "must be a whole number from 0"),
         ("GetClusterDiscrimination('Segments', '', '', 0, TRUE)", "must be a cluster"),
         ("GetAttributeCharacteristics('Bayes', @n, 'Yess', 1, 0)", r"did you mean \[Yes\]"),
         ("GetAttributeCharacteristics('Bayes', @n, 'Yes', 3, 0)", "from 0 to 2"),

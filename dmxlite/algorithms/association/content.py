@@ -45,7 +45,8 @@ class ItemNames(NamedTuple):
 class RuleNodes:
     """The itemsets and rules, numbered and captioned as content nodes.
 
-    Node 0 is the root. The listed itemsets follow, and then the rules.
+    Node 0 is the root. The listed itemsets follow, and then the rules. As in SSAS, the content
+    does not list them by number, but has the commonest itemsets and the likeliest rules first.
     """
 
     attributes: Attributes
@@ -60,6 +61,16 @@ class RuleNodes:
         rarest_first = np.flatnonzero(self.is_listed)[::-1]
         sizes = self.itemsets.size[rarest_first].astype(np.uint8)
         return rarest_first[np.argsort(sizes, kind="stable")]
+
+    @cached_property
+    def commonest(self) -> Indices:
+        """The listed itemsets by falling support. Ties stay in node order."""
+        return self.listed[_falling(self.itemsets.support[self.listed])]
+
+    @cached_property
+    def likeliest(self) -> Indices:
+        """The rules by falling probability. Ties stay in node order."""
+        return _falling(self.rules.probability)
 
     @property
     def first_rule(self) -> int:
@@ -120,8 +131,7 @@ class RuleNodes:
         """Return the rules as arrays, the likeliest first. Ties stay in node order."""
         rules = self.rules
         # A rule from PMML has no importance if the document's supports contradict each other.
-        shown = np.flatnonzero(~np.isnan(rules.importance))
-        shown = shown[np.argsort(-rules.probability[shown], kind="stable")]
+        shown = self.likeliest[~np.isnan(rules.importance[self.likeliest])]
         return ItemLists(
             self._named_items(),
             self.rule_ids(shown),
@@ -133,8 +143,7 @@ class RuleNodes:
 
     def all_itemsets(self) -> ItemLists:
         """Return the listed itemsets as arrays, the commonest first. Ties stay in node order."""
-        support = self.itemsets.support.astype(np.float64)
-        shown = self.listed[np.argsort(-support[self.listed], kind="stable")]
+        support, shown = self.itemsets.support.astype(np.float64), self.commonest
         return ItemLists(
             self._named_items(),
             self.itemset_ids(shown),
@@ -182,10 +191,19 @@ class _Columns:
     """Builds the content's columns for the nodes at some rising positions."""
 
     def __init__(self, nodes: RuleNodes, positions: Indices) -> None:
-        self.nodes, self.positions = nodes, positions
-        roots, itemsets, rules = np.split(positions, positions.searchsorted([1, nodes.first_rule]))
-        self.itemsets, self.rules = nodes.listed[itemsets - 1], rules - nodes.first_rule
-        self.counts = len(roots), len(itemsets), len(rules)
+        self.nodes = nodes
+        self._positions = np.split(positions, positions.searchsorted([1, nodes.first_rule]))
+        self.counts = tuple(map(len, self._positions))  # Of roots, itemsets and rules.
+
+    @cached_property
+    def itemsets(self) -> Indices:
+        rows = self._positions[1] - 1
+        return self.nodes.commonest[rows] if len(rows) else rows
+
+    @cached_property
+    def rules(self) -> Indices:
+        rows = self._positions[2] - self.nodes.first_rule
+        return self.nodes.likeliest[rows] if len(rows) else rows
 
     def text(
         self, root: str | None, itemsets: pa.Array | str = "", rules: pa.Array | str = ""
@@ -206,6 +224,10 @@ class _Columns:
         """
         parts = np.full(self.counts[0], root), itemsets, rules[self.rules]
         return np.concatenate(parts, dtype=np.float64)
+
+    def ids(self) -> pa.Array:
+        nodes = self.nodes
+        return self.text("0", nodes.itemset_ids(self.itemsets), nodes.rule_ids(self.rules))
 
     def types(self) -> pa.Array:
         kinds = np.array([NodeType.MODEL, NodeType.ITEMSET, NodeType.ASSOCIATION_RULE], np.int64)
@@ -298,7 +320,7 @@ class _Columns:
 
 
 _BUILDERS: dict[str, Callable[[_Columns], pa.Array]] = {
-    "NODE_UNIQUE_NAME": lambda columns: as_text(columns.positions),
+    "NODE_UNIQUE_NAME": _Columns.ids,
     "PARENT_UNIQUE_NAME": lambda columns: columns.text(None, "0", "0"),
     "NODE_TYPE": _Columns.types,
     "ATTRIBUTE_NAME": lambda columns: columns.text(""),
@@ -314,6 +336,10 @@ _BUILDERS: dict[str, Callable[[_Columns], pa.Array]] = {
     "MSOLAP_NODE_SCORE": _Columns.scores,
     "MSOLAP_NODE_SHORT_CAPTION": _Columns.captions,
 }
+
+
+def _falling(values: NDArray[Any]) -> Indices:
+    return np.argsort(-values, kind="stable")
 
 
 def as_text(numbers: NDArray[Any], is_null: Mask | None = None) -> pa.Array:

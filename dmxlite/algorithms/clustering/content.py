@@ -21,6 +21,7 @@ from dmxlite.common.arrays import Floats, owners_of
 
 _ROOT_ID = "000"
 _MOST_CONDITIONS = 20
+CONDITION_SEPARATOR = " ,\n"  # Programs that were written for SSAS split a description at it.
 # A condition that tells less than this about a cluster, in nats, does not distinguish it.
 LEAST_DISTINCTIVENESS = 0.01
 _WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
@@ -52,6 +53,7 @@ def cluster_nodes(
         node_support=profiles.histograms.attributes.marginals.case_count,
         msolap_node_score=score,
     )
+    supports = _whole(profiles.supports)
     clusters = [
         ContentNode(
             node_unique_name=cluster_id,
@@ -61,11 +63,19 @@ def cluster_nodes(
             msolap_node_short_caption=cluster_caption(cluster),
             node_probability=profiles.weights[cluster],
             marginal_probability=profiles.weights[cluster],
-            node_support=profiles.supports[cluster],
+            node_support=supports[cluster],
         )
         for cluster, cluster_id in enumerate(cluster_ids)
     ]
     return [root, *clusters]
+
+
+def _whole(supports: Floats) -> Floats:
+    """Round the supports so that they keep their sum: those with the largest fractions go up."""
+    whole = np.floor(supports)
+    fractions = supports - whole
+    whole[np.argsort(-fractions, kind="stable")[: round(fractions.sum())]] += 1
+    return whole
 
 
 def cluster_histograms(profiles: ClusterProfiles) -> list[ClusterHistogram]:
@@ -76,7 +86,7 @@ def cluster_histograms(profiles: ClusterProfiles) -> list[ClusterHistogram]:
     histograms = []
     for index in profiles.histograms.chosen.tolist():
         attribute = attributes[index]
-        counts = np.column_stack([attributes.counts_of(index), profiles.counts(index)])
+        counts = np.column_stack([attributes.counts_of(index), profiles.counts(index)]) + 0.0
         overall = marginals.means[index], marginals.variances[index]
         moments = np.array([overall, *_moments(profiles, attribute)]).T
         histograms.append(ClusterHistogram(attribute, counts, counts / sizes, moments))
@@ -104,7 +114,8 @@ def descriptions(profiles: ClusterProfiles) -> list[str]:
                 state = row - histograms.layout.state_rows[attribute.index]
                 yield _condition(profiles, attribute, state, cluster)
 
-    return [" , ".join(conditions(*each)) for each in enumerate(_distinctiveness(profiles).T)]
+    by_cluster = enumerate(_distinctiveness(profiles).T)
+    return [CONDITION_SEPARATOR.join(conditions(*column)) for column in by_cluster]
 
 
 def _distinctiveness(profiles: ClusterProfiles) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.clustering.content import (
+    CONDITION_SEPARATOR,
     LEAST_DISTINCTIVENESS,
     cluster_histograms,
     cluster_nodes,
@@ -71,7 +72,7 @@ def content_of(
 
     def described() -> pa.Array:
         parts = zip(_distinctive_steps(sequence, counts), descriptions(profiles), strict=True)
-        own = [" , ".join(filter(None, [*steps, others])) for steps, others in parts]
+        own = [CONDITION_SEPARATOR.join(filter(None, [*steps, others])) for steps, others in parts]
         return pa.array(["All", *own, *(node.node_description for node in below)])
 
     def distributed() -> pa.Array:

@@ -227,7 +227,7 @@ class _Writer:
             node_caption=caption,
             node_description=caption,
             node_support=float(support),
-            msolap_model_column=self.panel.names.column(self.series).name,
+            msolap_model_column=self.panel.names[self.series],
             msolap_node_short_caption=caption,
         )
 

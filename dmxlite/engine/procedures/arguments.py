@@ -182,6 +182,11 @@ class Arguments:
         return self._left[0] if self._left else None
 
     @property
+    def count_left(self) -> int:
+        """How many arguments of the call have not been taken."""
+        return len(self._left)
+
+    @property
     def next_is_name(self) -> bool:
         return isinstance(self.upcoming, nodes.Reference)
 

@@ -273,7 +273,10 @@ def _read_chart(
 
 
 def _lift_lines(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator[_Series]:
-    """Yield each model's line, then the ideal and random ones: once, if all models share them."""
+    """Yield each model's line, then the ideal and random ones: once, if all models share them.
+
+    A shared line has the totals of the first model.
+    """
     guides: dict[str, dict[str, pa.Table]] = {"Ideal Model": {}, "Random Guess": {}}
     for tested, outcomes in _scored(evaluations, monitor):
         position = tested.asked.position
@@ -282,7 +285,7 @@ def _lift_lines(evaluations: Sequence[Evaluation], monitor: Monitor) -> Iterator
         guides["Random Guess"][tested.name] = curves.random_lift(outcomes, position)
     for guide, lines in guides.items():
         first, *others = lines.values()
-        if guide not in lines and all(map(first.equals, others)):
+        if guide not in lines and all(line["Value"].equals(first["Value"]) for line in others):
             yield guide, first
         else:
             yield from ((f"{guide} for {name}", line) for name, line in lines.items())

@@ -6,9 +6,9 @@ from dmxlite.algorithms.content import NodeType
 from dmxlite.algorithms.model import RuleBook
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
-from dmxlite.engine.procedures.arguments import Argument, Arguments, text_or_blank, whole
+from dmxlite.engine.procedures.arguments import Argument, Arguments, text_or_blank
 from dmxlite.engine.procedures.registry import procedure
-from dmxlite.engine.procedures.viewer_arguments import MODEL, read_content
+from dmxlite.engine.procedures.viewer_arguments import MODEL, read_cluster, read_content, rounded
 from dmxlite.errors import BindError
 from dmxlite.reports.viewers.attributes import model_attributes, predictable_attributes
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_depths
@@ -24,8 +24,18 @@ from dmxlite.reports.viewers.rules import item_table, rules_of, single_items
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.rows import Rows
+from dmxlite.syntax import nodes
 
-_MAX_NODES = whole("max_nodes").optional(0)
+
+def _take_centre(arguments: Arguments) -> str:
+    """Take the node that may come before `max_nodes`. A lone number is `max_nodes`."""
+    is_blank = isinstance(given := arguments.upcoming, nodes.Literal) and given.value == ""
+    is_given = arguments.count_left > 1 or is_blank
+    return text_or_blank("the node").take(arguments) if is_given else ""
+
+
+_CENTRE = Argument("'node'", _take_centre, is_skippable=True)
+_MAX_NODES = rounded("max_nodes").optional(0)
 _NEW_IDS = text_or_blank("'new;ids'", called="the list of ids")
 _SHOWN_IDS = text_or_blank("'shown;ids'", called="the list of ids")
 
@@ -79,7 +89,8 @@ def _attribute_graph(arguments: Arguments) -> Rows:
 def _added_links(arguments: Arguments) -> Rows:
     content = _read_dependencies(arguments)
     new, shown = (_read_attribute_ids(arguments, ids, content) for ids in (_NEW_IDS, _SHOWN_IDS))
-    return frame_rows(Graph({}, attribute_graph(content).links_touching(new, shown)).table())
+    links = Graph({}, attribute_graph(content).links_touching(new, shown)).table()
+    return frame_rows(links.drop_columns(["NODE_TYPE", "NODE_CAPTION"]))
 
 
 @procedure(
@@ -105,13 +116,15 @@ def _item_graph(arguments: Arguments) -> Rows:
 
 @procedure(
     "GetNodeGraph",
-    [MODEL, _MAX_NODES],
-    "How alike each pair of clusters is.",
+    [MODEL, _CENTRE, _MAX_NODES],
+    "How alike each pair of clusters is; or one cluster and each other.",
     example="GetNodeGraph('DemoClusters')",
 )
 def _cluster_graph(arguments: Arguments) -> Rows:
     content = read_content(arguments, "clusters", NodeType.CLUSTER)
-    return _strongest(cluster_graph(content, cluster_profiles(content)), arguments)
+    graph = cluster_graph(content, cluster_profiles(content))
+    centre = read_cluster(arguments, _CENTRE, content)
+    return _strongest(graph.around(content.id(centre)) if centre else graph, arguments)
 
 
 def _strongest(graph: Graph, arguments: Arguments) -> Rows:

@@ -1,13 +1,13 @@
 """The procedure behind the viewer of neural networks and logistic regressions."""
 
-from bisect import bisect_right
+import math
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType
 from dmxlite.algorithms.model import Predictor
-from dmxlite.cases.attributes import Attribute, Attributes
-from dmxlite.common.arrays import Mask
+from dmxlite.cases.attributes import Attribute
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import (
@@ -21,17 +21,20 @@ from dmxlite.engine.procedures.viewer_arguments import (
     MIN_PROBABILITY,
     MISSING,
     MODEL,
+    OTHER_STATES,
     SECOND_CHOICE,
+    THAT_STATE,
     StateChoice,
+    WrittenChoice,
     find_attribute,
-    find_value,
+    find_choice,
     read_content,
+    read_score_limits,
     read_two_choices,
 )
 from dmxlite.errors import BindError, DataError, bracket
-from dmxlite.reports.viewers.attributes import Ranges
 from dmxlite.reports.viewers.content import ContentNodes
-from dmxlite.reports.viewers.influences import INFLUENCES, Inputs, influence_table
+from dmxlite.reports.viewers.influences import INFLUENCES, Inputs, Sides, influence_table
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows
 
@@ -56,31 +59,34 @@ def _attribute_scores(arguments: Arguments) -> Rows:
     target = find_attribute(content, arguments.read(_TARGET), True, arguments.span)
     if not model.attributes.counts_of(target.index)[1:].any():
         raise BindError(f"no training case has a {bracket(target.name)}", span=arguments.span)
-    first, second = read_two_choices(arguments, target)
-    sides = _side(model.attributes, target, first), _side(model.attributes, target, second)
-    least_probability = arguments.read(MIN_PROBABILITY)
+    sides = _sides(target, read_two_choices(arguments, target, model.attributes))
+    limits = read_score_limits(arguments)
     usable = model.attributes.inputs_for(target.index)
     names = dict.fromkeys(map(content.attribute_name, content.of_type(NodeType.INPUT_NODE)))
     inputs = [each for each in map(content.attributes.__getitem__, names) if usable[each.index]]
 
     def compute(monitor: Monitor) -> pa.Table:
-        return influence_table(
-            model, content, target, sides, inputs, fixed, least_probability, monitor
+        table = influence_table(
+            model, content, target, sides, inputs, fixed, limits.probability, monitor
         )
+        return limits.applied(table, "Scores")
 
     return ComputedRows(INFLUENCES, compute)
 
 
-def _side(attributes: Attributes, target: Attribute, choice: StateChoice) -> Mask:
-    """Mark the target's outcomes that a choice stands for.
+def _sides(target: Attribute, choices: tuple[StateChoice, StateChoice]) -> Sides:
+    """Mark the target's outcomes that each choice stands for.
 
-    A number stands for the range that holds it.
+    A number's outcomes are the pieces into which the two choices' ranges cut it.
     """
     if not target.field.is_continuous:
-        return choice.among(len(target.labels), choice.value.state)
-    cuts = Ranges(attributes, target).cuts
-    position = choice.value.state and bisect_right(cuts, choice.value.number) + 1
-    return choice.among(len(cuts) + 2, position)
+        return Sides([choice.among(len(target.labels), choice.value.state) for choice in choices])
+    edges = sorted({end for choice in choices for end in choice.ends or () if math.isfinite(end)})
+    starts, masks = np.array([math.nan, -math.inf, *edges]), []  # Missing comes first.
+    for _, kind, ends in choices:
+        inside = (starts >= ends[0]) & (starts < ends[1]) if ends else np.isnan(starts)
+        masks.append(inside != (kind == OTHER_STATES))
+    return Sides(masks, edges)
 
 
 def _read_fixed(arguments: Arguments, content: ContentNodes) -> Inputs:
@@ -96,6 +102,7 @@ def _read_fixed(arguments: Arguments, content: ContentNodes) -> Inputs:
     for row in (each for each in elements if local_name(each) == "Table1"):
         attribute = find_attribute(content, row.findtext("{*}InputName", ""), False, span)
         is_missing = row.findtext("{*}InputValueType", "").strip() == str(MISSING)
-        value = None if is_missing else row.findtext("{*}InputValue")
-        fixed[attribute.index] = find_value(attribute, value, span)
+        kind = MISSING if is_missing else THAT_STATE
+        written = WrittenChoice(row.findtext("{*}InputValue"), span, kind)
+        fixed[attribute.index] = find_choice(written, attribute, content.trained.attributes).value
     return fixed

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.attributes import Attribute, Attributes
 from dmxlite.common.arrays import Mask
-from dmxlite.engine.procedures.arguments import Argument, Arguments, flag, text_or_blank, whole
+from dmxlite.engine.procedures.arguments import Argument, Arguments, flag, text_or_blank
 from dmxlite.engine.procedures.registry import procedure
 from dmxlite.engine.procedures.viewer_arguments import (
     CHOICE,
@@ -17,14 +17,17 @@ from dmxlite.engine.procedures.viewer_arguments import (
     StateChoice,
     find_choice,
     find_node,
+    read_cluster,
     read_content,
+    read_score_limits,
     read_two_choices,
+    rounded,
 )
 from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.reports.viewers.profiles import (
     Profiles,
-    cluster_profiles,
     profile_table,
+    profiles_with_steps,
     state_profiles,
 )
 from dmxlite.sources.frames import frame_rows
@@ -33,8 +36,8 @@ from dmxlite.sources.rows import Rows
 _NODE = text_or_blank("'node'", called="the node")
 _OTHER_NODE = text_or_blank("'other'", called="the node")
 _RESCALE = flag("rescale")
-_ATTRIBUTE_COUNT = whole("attribute_count")
-_FIRST_ATTRIBUTE = whole("first_attribute")
+_ATTRIBUTE_COUNT = rounded("attribute_count")
+_FIRST_ATTRIBUTE = rounded("first_attribute")
 
 
 @procedure(
@@ -44,7 +47,7 @@ _FIRST_ATTRIBUTE = whole("first_attribute")
     example="GetAttributeHistogram('DemoBayes', '100000003')",
 )
 def _histogram(arguments: Arguments) -> Rows:
-    _, profiles = _read_target(arguments)
+    _, _, profiles = _read_target(arguments)
     return frame_rows(pa.table({"VALUE": list(profiles.groups), "SUPPORT": profiles.sizes}))
 
 
@@ -55,8 +58,8 @@ def _histogram(arguments: Arguments) -> Rows:
     example="GetAttributeCharacteristics('DemoBayes', '100000003', 1, 1, 0.2)",
 )
 def _characteristics(arguments: Arguments) -> Rows:
-    target, profiles = _read_target(arguments)
-    states = _states(find_choice(arguments.read(CHOICE), target), profiles)
+    attributes, target, profiles = _read_target(arguments)
+    states = _states(find_choice(arguments.read(CHOICE), target, attributes), profiles)
     return frame_rows(profiles.characteristics(states, arguments.read(MIN_PROBABILITY)))
 
 
@@ -67,10 +70,10 @@ def _characteristics(arguments: Arguments) -> Rows:
     example="GetAttributeDiscrimination('DemoBayes', '100000003', 1, 1, 0, 1, 0, TRUE)",
 )
 def _discrimination(arguments: Arguments) -> Rows:
-    target, profiles = _read_target(arguments)
-    first, second = read_two_choices(arguments, target)
+    attributes, target, profiles = _read_target(arguments)
+    first, second = read_two_choices(arguments, target, attributes)
     sides = _states(first, profiles), _states(second, profiles)
-    return frame_rows(profiles.discrimination(*sides, *_read_options(arguments)))
+    return frame_rows(_discriminated(profiles, sides, arguments))
 
 
 @procedure(
@@ -106,10 +109,10 @@ def _cluster_profiles(arguments: Arguments) -> Rows:
 )
 def _cluster_characteristics(arguments: Arguments) -> Rows:
     content = _read_clusters(arguments)
-    chosen = _read_cluster(arguments, _NODE, content)
+    chosen = _chosen_cluster(arguments, _NODE, content)
     groups = chosen if chosen.any() else ~chosen
     return frame_rows(
-        cluster_profiles(content).characteristics(groups, arguments.read(MIN_PROBABILITY))
+        profiles_with_steps(content).characteristics(groups, arguments.read(MIN_PROBABILITY))
     )
 
 
@@ -121,19 +124,19 @@ def _cluster_characteristics(arguments: Arguments) -> Rows:
 )
 def _cluster_discrimination(arguments: Arguments) -> Rows:
     content = _read_clusters(arguments)
-    first, second = (_read_cluster(arguments, node, content) for node in (_NODE, _OTHER_NODE))
+    first, second = (_chosen_cluster(arguments, node, content) for node in (_NODE, _OTHER_NODE))
     if not (first | second).any():
         raise arguments.error("one of the two nodes must be a cluster")
     sides = first if first.any() else ~second, second if second.any() else ~first
-    table = cluster_profiles(content).discrimination(*sides, *_read_options(arguments))
+    table = _discriminated(profiles_with_steps(content), sides, arguments)
     return frame_rows(table.select(["Attributes", "Values", "Score"]))
 
 
-def _read_target(arguments: Arguments) -> tuple[Attribute, Profiles]:
+def _read_target(arguments: Arguments) -> tuple[Attributes, Attribute, Profiles]:
     kind = NodeType.PREDICTABLE_ATTRIBUTE
     content = read_content(arguments, "profiles of a target's states", kind)
     node = find_node(content, arguments.read(_NODE), kind, "a target", arguments.span)
-    return content.attributes[content.attribute_name(node)], state_profiles(content, node)
+    return content.trained.attributes, content.attribute(node), state_profiles(content, node)
 
 
 def _states(choice: StateChoice, profiles: Profiles) -> Mask:
@@ -144,13 +147,13 @@ def _read_clusters(arguments: Arguments) -> ContentNodes:
     return read_content(arguments, "clusters", NodeType.CLUSTER)
 
 
-def _read_cluster(arguments: Arguments, argument: Argument[str], content: ContentNodes) -> Mask:
+def _chosen_cluster(arguments: Arguments, argument: Argument[str], content: ContentNodes) -> Mask:
     """Read a node id, and mark that cluster. None is marked for a blank id, or for the root's."""
-    node_id, node = arguments.read(argument), 0
-    if node_id not in ("", content.id(0)):
-        node = find_node(content, node_id, NodeType.CLUSTER, "a cluster", arguments.span)
+    node = read_cluster(arguments, argument, content)
     return np.asarray(np.array(content.of_type(NodeType.CLUSTER)) == node)
 
 
-def _read_options(arguments: Arguments) -> tuple[float, bool]:
-    return arguments.read(MIN_PROBABILITY), arguments.read(_RESCALE)
+def _discriminated(profiles: Profiles, sides: tuple[Mask, Mask], arguments: Arguments) -> pa.Table:
+    limits = read_score_limits(arguments)
+    table = profiles.discrimination(*sides, limits.probability, arguments.read(_RESCALE))
+    return limits.applied(table, "Score")

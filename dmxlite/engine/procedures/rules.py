@@ -9,14 +9,13 @@ from dmxlite.engine.procedures.arguments import (
     flag,
     number,
     text_or_blank,
-    whole,
 )
 from dmxlite.engine.procedures.registry import procedure
-from dmxlite.engine.procedures.viewer_arguments import MODEL
+from dmxlite.engine.procedures.viewer_arguments import MODEL, rounded
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.rows import Rows
 
-_FIRST, _LAST, _SORT = whole("first"), whole("last"), whole("sort", 0, 9)
+_FIRST, _LAST, _SORT = rounded("first"), rounded("last"), rounded("sort", 9)
 _MIN_PROBABILITY, _MIN_IMPORTANCE = number("min_probability"), number("min_importance")
 _MIN_SIZE, _MIN_SUPPORT = number("min_size"), number("min_support")
 _PATTERN = text_or_blank("'pattern'", called="the pattern")

@@ -1,22 +1,48 @@
-"""The arguments that the viewers' procedures share: a model, its nodes, attributes and states."""
+"""The arguments that the viewers' procedures share: a model, its nodes, attributes and states.
 
+Microsoft never documented these calls, so people copied them from traces and guessed at the rest.
+They are read as loosely as SSAS read them.
+"""
+
+import math
+import re
+from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.cases.attributes import UNSEEN, Attribute, Numbers
+from dmxlite.cases.attributes import UNSEEN, Attribute, Attributes, Numbers
 from dmxlite.cases.schema import DataType, Scalar, spell, state_key
 from dmxlite.cases.store import to_number
 from dmxlite.common.arrays import Mask
 from dmxlite.engine.binder.context import converted, trained
 from dmxlite.engine.procedures.arguments import Argument, Arguments, mining_model, number
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
-from dmxlite.reports.viewers.attributes import ShownValue
+from dmxlite.reports.viewers.attributes import Ranges, ShownValue
 from dmxlite.reports.viewers.content import ContentNodes
 
 # The kinds that go with a value. They say which cases are meant.
 MISSING, THAT_STATE, OTHER_STATES = range(3)
+# What SSAS's viewers send as the value before OTHER_STATES.
+_NO_VALUES = "", "all other states"
+_LARGEST_COUNT = 2**63
+_RANGE = re.compile(r"(?P<low>.+?) - (?P<high>.+)|<=? *(?P<below>.+)|>=? *(?P<above>.+)")
+
+
+def rounded(shown: str, high: int = _LARGEST_COUNT, *, called: str = "") -> Argument[int]:
+    """Declare a count or a code, which may be written as any number that rounds to one."""
+
+    def take(arguments: Arguments) -> int:
+        given = arguments.take_number(called or shown)
+        if not -0.5 <= given < high + 0.5:
+            limits = "from 0" if high == _LARGEST_COUNT else f"from 0 to {high}"
+            raise arguments.error(f"{called or shown} must be a whole number {limits}")
+        return round(given)
+
+    return Argument(shown, take)
 
 
 class WrittenChoice(NamedTuple):
@@ -29,14 +55,33 @@ class WrittenChoice(NamedTuple):
 
 def _take_choice(arguments: Arguments) -> WrittenChoice:
     value, span = arguments.take_value("the value"), arguments.span
-    return WrittenChoice(value, span, arguments.take_whole("the kind", MISSING, OTHER_STATES))
+    return WrittenChoice(value, span, rounded("the kind", OTHER_STATES).take(arguments))
 
 
 MODEL = mining_model("'model'", called="the model's name")
 CHOICE = Argument("value, kind", _take_choice)
 FIRST_CHOICE = Argument("value1, kind", _take_choice)
 SECOND_CHOICE = Argument("value2, kind", _take_choice)
-MIN_PROBABILITY = number("min_probability", (0, 1))
+MIN_PROBABILITY = number("min_probability")
+
+
+class ScoreLimits(NamedTuple):
+    """What a row of scores needs in order to be listed."""
+
+    probability: float
+    score: float | None
+
+    def applied(self, table: pa.Table, scores: str) -> pa.Table:
+        """Keep the rows whose scores are large enough."""
+        if self.score is None:
+            return table
+        return table.filter(pc.greater(pc.abs(table[scores]), self.score))
+
+
+def read_score_limits(arguments: Arguments) -> ScoreLimits:
+    """Read `min_probability`. Above 1, it is the size that a score must exceed instead."""
+    least = arguments.read(MIN_PROBABILITY)
+    return ScoreLimits(0, least) if least > 1 else ScoreLimits(least, None)
 
 
 class StateChoice(NamedTuple):
@@ -44,6 +89,7 @@ class StateChoice(NamedTuple):
 
     value: ShownValue
     kind: int
+    ends: tuple[float, float] | None = None  # Of the range, if the value is of a number.
 
     def among(self, count: int, position: int) -> Mask:
         """Mark the chosen ones of `count` outcomes, of which the value is at `position`."""
@@ -77,6 +123,14 @@ def find_node(content: ContentNodes, node_id: str, kind: NodeType, what: str, sp
     return node
 
 
+def read_cluster(arguments: Arguments, argument: Argument[str], content: ContentNodes) -> int:
+    """Return the position of the cluster that an argument names. A blank gives the root's, 0."""
+    node_id = arguments.read(argument).strip()
+    if not node_id or content.find(node_id) == 0:
+        return 0
+    return find_node(content, node_id, NodeType.CLUSTER, "a cluster", arguments.span)
+
+
 def find_attribute(content: ContentNodes, name: str, is_target: bool, span: Span) -> Attribute:
     """Find one of a model's targets or inputs by name, in any case."""
     known = [
@@ -95,18 +149,36 @@ def find_attribute(content: ContentNodes, name: str, is_target: bool, span: Span
     )
 
 
-def find_value(attribute: Attribute, value: Scalar, span: Span) -> ShownValue:
-    """Find a state by its caption or by a value in it.
+def find_choice(written: WrittenChoice, attribute: Attribute, among: Attributes) -> StateChoice:
+    """Look up a chosen value among an attribute's. With the kind MISSING, the value is ignored."""
+    value, span, kind = written
+    is_blank = kind == OTHER_STATES and spell(value).lower() in _NO_VALUES
+    if value is None or kind == MISSING or is_blank:
+        return StateChoice(ShownValue(attribute.labels[0], 0), kind)
+    if attribute.field.is_continuous:
+        shown, ends = _find_range(value, attribute, among, span)
+        return StateChoice(shown, kind, ends)
+    return StateChoice(_find_state(value, attribute, span), kind)
 
-    A continuous attribute's number is taken as it stands.
+
+def read_two_choices(
+    arguments: Arguments, attribute: Attribute, among: Attributes
+) -> tuple[StateChoice, StateChoice]:
+    """Read the two sides of a comparison.
+
+    If just one has the kind for all other states, its value is ignored: it is all but the other.
     """
+    first, second = arguments.read(FIRST_CHOICE), arguments.read(SECOND_CHOICE)
+    if (first.kind == OTHER_STATES) == (second.kind == OTHER_STATES):
+        return find_choice(first, attribute, among), find_choice(second, attribute, among)
+    named = find_choice(first if second.kind == OTHER_STATES else second, attribute, among)
+    return named._replace(kind=first.kind), named._replace(kind=second.kind)
+
+
+def _find_state(value: Scalar, attribute: Attribute, span: Span) -> ShownValue:
+    """Find a state by its caption or by a value in it."""
     coding, text = attribute.field.coding, spell(value)
-    if value is None:
-        return ShownValue(text, 0)
-    if isinstance(coding, Numbers):
-        data_type = DataType.DATE if coding.data_type is DataType.DATE else DataType.DOUBLE
-        number = converted(value, data_type, span)
-        return ShownValue(text, int(number is not None), to_number(number))
+    assert not isinstance(coding, Numbers)
     labels = list(map(state_key, attribute.labels))
     if state_key(text) in labels:
         return ShownValue(text, len(labels) - 1 - labels[::-1].index(state_key(text)))
@@ -116,19 +188,32 @@ def find_value(attribute: Attribute, value: Scalar, span: Span) -> ShownValue:
     return ShownValue(text, state)
 
 
-def find_choice(written: WrittenChoice, attribute: Attribute) -> StateChoice:
-    """Look up a chosen value among an attribute's. With the kind MISSING, the value is ignored."""
-    value = None if written.kind == MISSING else written.value
-    return StateChoice(find_value(attribute, value, written.span), written.kind)
+def _find_range(
+    value: Scalar, attribute: Attribute, among: Attributes, span: Span
+) -> tuple[ShownValue, tuple[float, float] | None]:
+    """Read a number, or a range such as `3 - 7` or `< 3`. Return it with its range's ends.
 
-
-def read_two_choices(arguments: Arguments, attribute: Attribute) -> tuple[StateChoice, StateChoice]:
-    """Read the two sides of a comparison.
-
-    With the kind for all other states, a blank second value stands for the first.
+    A number is in one of the ranges that viewers show. A range has its middle as its number.
     """
-    first = find_choice(arguments.read(FIRST_CHOICE), attribute)
-    second = arguments.read(SECOND_CHOICE)
-    if second.kind == OTHER_STATES and second.value in (None, ""):
-        return first, StateChoice(first.value, second.kind)
-    return first, find_choice(second, attribute)
+    coding, text, ranges = attribute.field.coding, spell(value).strip(), Ranges(among, attribute)
+    assert isinstance(coding, Numbers)
+    data_type = DataType.DATE if coding.data_type is DataType.DATE else DataType.DOUBLE
+
+    def read(written: Scalar, default: float = math.nan) -> float:
+        number = converted(written, data_type, span)
+        return default if number is None else to_number(number)
+
+    for position, shown in enumerate(ranges.shown_values):
+        if isinstance(value, str) and shown.label == text:
+            return shown, ranges.ends_of(position)
+    if ends := _RANGE.fullmatch(text):
+        low = read(ends["low"] or ends["above"], -math.inf)
+        high = read(ends["high"] or ends["below"], math.inf)
+        if low >= high:
+            raise BindError(f"the range {text!r} must start below its end", span=span)
+        seen = np.clip([coding.low, coding.high], low, high)
+        middle = np.where(np.isinf([low, high]), seen, [low, high]).mean()
+        return ShownValue(text, 1, float(middle)), (low, high)
+    if text.lower() == attribute.labels[0].lower() or math.isnan(number := read(value)):
+        return ShownValue(text, 0), None
+    return ShownValue(text, 1, number), ranges.ends_of(bisect_right(ranges.cuts, number))

@@ -25,7 +25,7 @@ from dmxlite.engine.binder.scopes import ColumnNames, Scope, position_of, table_
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame, Value
 from dmxlite.engine.evaluator.tables import Clauses, sub_select
-from dmxlite.engine.evaluator.values import Bound, TableType
+from dmxlite.engine.evaluator.values import Bound, TableType, from_outer
 from dmxlite.engine.query.cases import in_same_bucket, model_table, passing, structure_scope
 from dmxlite.errors import BindError
 from dmxlite.syntax import nodes
@@ -99,7 +99,7 @@ def _bind_row_test(
 ) -> _Test:
     cases = _Level(structure_scope(structure, context), structure.columns)
     rows, level = cases.nested(nodes.Name(table.name))
-    test = level.bind(condition)
+    test = replace(level, cases=cases).bind(condition)
 
     def evaluate(frame: Frame) -> Value:
         return test.evaluate(rows.tables(frame).within(frame))
@@ -129,6 +129,7 @@ class _Level:
     model: MiningModel | None = None  # Only at case level, as is `row_tests`.
     row_tests: Mapping[str, _Test] = field(default_factory=dict)
     table: str | None = None
+    cases: "_Level | None" = None  # In a nested table's filter, EXISTS asks about the row's case.
 
     def bind(self, node: nodes.Expression) -> Bound:
         """Bind a condition, and refuse what a filter may not hold."""
@@ -137,10 +138,12 @@ class _Level:
                 return operators.combine(operator, [self.bind(each) for each in operands])
             case nodes.Not(operand):
                 return operators.negate(self.bind(operand))
-            case nodes.Exists(table) if self.model:
-                return self._exists(table, self.model)
+            case nodes.Exists(table) if self.table is None:
+                return self._exists(table)
+            case nodes.Exists(table) if self.cases:
+                return from_outer(self.cases._exists(table), 1)
             case nodes.Exists():
-                raise BindError("a condition on nested rows cannot hold EXISTS", span=node.span)
+                raise BindError("one EXISTS cannot hold another", span=node.span)
             case nodes.Reference() | nodes.IsNull(nodes.Reference()):
                 return bind_condition(node, self.scope)
             case nodes.Comparison(
@@ -204,8 +207,10 @@ class _Level:
         same = in_same_bucket(self.scope.resolve(name), given, declared, self.table)
         return same if operator == "=" else operators.negate(same)
 
-    def _exists(self, table: nodes.Select | nodes.Reference, model: MiningModel) -> Bound:
+    def _exists(self, table: nodes.Select | nodes.Reference) -> Bound:
         if isinstance(table, nodes.Reference):
+            if (model := self.model) is None:
+                return has_rows(self.nested(table.parts[-1])[0])
             # The short form sees the model's table, after that table's own filter.
             tables = [each for each in model.columns if isinstance(each, ModelTable)]
             used = tables[position_of(table.parts[-1], [each.name for each in tables], str(model))]

@@ -30,7 +30,7 @@ from dmxlite.engine.evaluator.values import (
 )
 from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.engine.query.encoding import read_mapped
-from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.engine.query.mapping import NONE_UNMAPPED, ColumnMap, Unmapped
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, Span, bracket, did_you_mean
 from dmxlite.runtime.losses import Loss
@@ -196,9 +196,11 @@ class NewRows:
     roles: SeriesColumns
     source: Rows
     mapped_columns: Sequence[tuple[ModelColumn | ModelTable, SourceColumn]]
+    unmapped: Unmapped = NONE_UNMAPPED
 
     def read(self, model: Forecaster, monitor: Monitor, arguments: Arguments) -> NewPoints:
         """Read all the rows at once, since together they continue the series, and encode them."""
+        self.unmapped.report(monitor)
         batches = list(self._batches(monitor, arguments))
         if not (row_count := sum(len(columns[0]) for columns in batches)):
             monitor.notice("the source has no rows, so no series has new points", loss=None)

@@ -1,5 +1,7 @@
 """Binds a prediction query: a model that is joined to a source, or a model alone."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Forecaster
@@ -14,7 +16,7 @@ from dmxlite.engine.evaluator.written import WrittenRows
 from dmxlite.engine.query.batches import Join
 from dmxlite.engine.query.encoding import JoinEncoder
 from dmxlite.engine.query.forecasts import ForecastScope, NewRows, SeriesFrames, bind_new_rows
-from dmxlite.engine.query.mapping import ColumnMap
+from dmxlite.engine.query.mapping import ColumnMap, Unmapped
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.engine.query.singletons import check_singleton
 from dmxlite.errors import BindError, Span
@@ -53,11 +55,9 @@ def bind_join(
     scope = _scope(model, table, join.alias, join.model.span, context)
     clauses, headings = bind_clauses(select, scope)
 
-    if isinstance(join.source, nodes.Singleton):
-        check_singleton(join.source, columns, scope)
     # What ON or written values leave out is plain to see, so only strictness minds it.
     is_chosen = isinstance(join.source, nodes.Singleton) or not join.natural
-    unmapped = columns.unmapped(is_chosen)
+    unmapped = columns.unmapped(is_chosen)._replace(spare=_spare_values(join, columns, scope))
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
     encoder = JoinEncoder(attributes, columns.mapped_columns())
@@ -90,9 +90,15 @@ def _bind_series_join(
     plain = _scope(columns.model, columns.source, join.alias, join.model.span, context)
     scope = ForecastScope(**vars(plain), forecaster=model, joined=columns)
     new_rows = bind_new_rows(columns, model, source, join.source.span)
-    if isinstance(join.source, nodes.Singleton):
-        check_singleton(join.source, columns, scope)
-    return _forecast(select, scope, new_rows)
+    unmapped = Unmapped(spare=_spare_values(join, columns, scope))
+    return _forecast(select, scope, replace(new_rows, unmapped=unmapped))
+
+
+def _spare_values(
+    join: nodes.PredictionJoin, columns: ColumnMap, scope: PredictionScope
+) -> list[str]:
+    source = join.source
+    return check_singleton(source, columns, scope) if isinstance(source, nodes.Singleton) else []
 
 
 def _forecast(select: nodes.Select, scope: ForecastScope, new_rows: NewRows | None) -> Query:

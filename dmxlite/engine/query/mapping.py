@@ -27,9 +27,13 @@ class Unmapped(NamedTuple):
 
     text: str = ""
     is_chosen: bool = False  # The statement spells out its inputs, so it needs no reminder.
+    spare: Sequence[str] = ()  # The names of a singleton's values that nothing reads.
 
     def report(self, monitor: Monitor) -> None:
-        """Give the notice, if there is one to give."""
+        """Give the notices, if there are any to give."""
+        if self.spare:
+            text = f"values ignored, since the model has no such column: {_listed(self.spare)}"
+            monitor.notice(text, loss=None)
         if self.text and (monitor.is_strict or not self.is_chosen):
             monitor.notice(self.text, loss=Loss.INPUT)
 
@@ -105,11 +109,11 @@ class ColumnMap:
         names = [*map(bracket, inputs), *self._unmapped_nested()]
         if not names:
             return NONE_UNMAPPED
-        listed = ", ".join(names[:_MOST_NAMES_LISTED]) + ", ..." * (len(names) > _MOST_NAMES_LISTED)
         why = "nothing is mapped to them" if is_chosen else "the source has no such column"
         misses = [] if is_chosen else self._close_names(inputs)
         return Unmapped(
-            "; ".join([f"inputs read as missing, since {why}: {listed}", *misses]), is_chosen
+            "; ".join([f"inputs read as missing, since {why}: {_listed(names)}", *misses]),
+            is_chosen,
         )
 
     def _unmapped_nested(self) -> Iterator[str]:
@@ -281,6 +285,10 @@ class ColumnMap:
         listed = f"the inputs are {', '.join(map(bracket, inputs[:20]))}"
         found = "; ".join(self._close_names(inputs)) or listed
         return f"{found}. Match names with AS and NATURAL, or map them with ON"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES_LISTED]) + ", ..." * (len(names) > _MOST_NAMES_LISTED)
 
 
 def _is_read(used: ModelColumn) -> bool:

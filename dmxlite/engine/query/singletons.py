@@ -1,6 +1,7 @@
 """Binds and checks rows that are written out, as `SELECT ... UNION SELECT ...` without FROM."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from dmxlite.cases.conversion import ConversionError, convert_value
@@ -16,6 +17,9 @@ from dmxlite.engine.query.mapping import ColumnMap
 from dmxlite.engine.query.prediction_scope import PredictionScope
 from dmxlite.errors import BindError, DataError, Span, bracket, counted, did_you_mean
 from dmxlite.syntax import nodes
+
+# How alike two names must be, as difflib scores them, for one to be taken as a slip for the other.
+_LIKENESS, _LIKENESS_OF_PART = 0.72, 0.6
 
 
 class _Typed(NamedTuple):
@@ -106,44 +110,66 @@ def _column_type(cells: Sequence[tuple[Type | None, Span]]) -> Type:
     )
 
 
-def check_singleton(singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope) -> None:
-    """Refuse a join's written values that go unused or do not convert, pointing at each.
+def check_singleton(
+    singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
+) -> list[str]:
+    """Refuse a join's written values that are misnamed or do not convert, pointing at each.
 
-    Call it after the clauses are bound, when the scope knows which values they read.
+    Return the names of the others that go unused. Call it after the clauses are bound, when the
+    scope knows which values they read.
     """
     structure = scope.context.snapshot.structure_of(scope.model)
     used = {source_path[0] for source_path in columns.pairs.values()}
     items = [item for position, item in enumerate(singleton.rows[0]) if position not in used]
-    _refuse_unused(items, [*scope.model.columns, *structure.columns], scope)
-    _refuse_unused_nested(singleton, columns, scope)
+    known = [*scope.model.columns, *structure.columns]
+    unmapped = columns.unmapped_inputs()
+    if scope.model.algorithm.forecasts:  # It reads every column.
+        unmapped = [used.name for used in scope.model.columns if (used.name,) not in columns.pairs]
+    spare = [*_spare(items, known, unmapped, scope)]
+    spare += _spare_nested(singleton, columns, scope)
     _refuse_unconvertible(singleton, columns, scope.context)
+    return spare
 
 
-def _refuse_unused(
+def _spare(
     items: Sequence[nodes.SelectItem],
     known: Sequence[Column | Table | ModelColumn | ModelTable],
+    unmapped: Sequence[str],
     scope: PredictionScope,
-) -> None:
-    """Refuse a value that nothing reads and no known column matches.
+) -> Iterator[str]:
+    """Yield the name of each value that nothing reads and no known column matches.
 
-    It is a misspelling, and would leave the intended input silently missing.
+    One that is nearly that of an `unmapped` input is refused, as it would leave that one missing.
     """
-    known_names = {loosely(each.name) for each in known}
+    known_names = {loosely(column.name) for column in known} if items else set()
     for item in items:
         name = item_name(item)
-        if name.lower() not in scope.source_columns_used and loosely(name) not in known_names:
+        if name.lower() in scope.source_columns_used or loosely(name) in known_names:
+            continue
+        if not item.alias:
+            raise BindError("this value has no name", span=item.span, hint="name it with AS")
+        if meant := [other for other in unmapped if _is_near_miss(loosely(name), loosely(other))]:
             raise BindError(
-                f"{scope.model} has no column {bracket(name)}"
-                if item.alias
-                else "this value has no name",
-                span=(item.alias or item).span,
-                hint=did_you_mean(name, (each.name for each in known)),
+                f"{scope.model} has no column {bracket(name)}",
+                span=item.alias.span,
+                hint=did_you_mean(name, meant),
             )
+        yield bracket(name)
 
 
-def _refuse_unused_nested(
+def _is_near_miss(given: str, meant: str) -> bool:
+    """Whether a name has a letter wrong or its letters out of order, or is most of the other."""
+    if len(given) == len(meant) > 2 and (
+        sum(map(str.__ne__, given, meant)) == 1 or sorted(given) == sorted(meant)
+    ):
+        return True
+    least = _LIKENESS_OF_PART if given in meant or meant in given else _LIKENESS
+    return bool(get_close_matches(given, [meant], cutoff=least))
+
+
+def _spare_nested(
     singleton: nodes.Singleton, columns: ColumnMap, scope: PredictionScope
-) -> None:
+) -> Iterator[str]:
     for used, source_column in columns.mapped_columns():
         item = singleton.rows[0][source_column.position]
         read_by_query = item_name(item).lower() in scope.source_columns_used
@@ -154,11 +180,15 @@ def _refuse_unused_nested(
         ):
             mapped = set(source_column.fields.values())
             items = [
-                each
-                for position, each in enumerate(item.expression.rows[0])
+                inner
+                for position, inner in enumerate(item.expression.rows[0])
                 if position not in mapped
             ]
-            _refuse_unused(items, [*used.columns, *used.table.columns], scope)
+            unmapped = [
+                inner.name for inner in used.columns if inner.name not in source_column.fields
+            ]
+            for name in _spare(items, [*used.columns, *used.table.columns], unmapped, scope):
+                yield f"{bracket(used.name)}.{name}"
 
 
 def _refuse_unconvertible(singleton: nodes.Singleton, columns: ColumnMap, context: Context) -> None:

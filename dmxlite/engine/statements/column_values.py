@@ -51,6 +51,8 @@ def insert_column_values(node: nodes.Insert, context: Context) -> Outcome:
     if node.source is None or node.by_name:
         hint = f"write INSERT INTO {node.name}.COLUMN_VALUES (column, ...) OPENQUERY(...)"
         raise BindError("COLUMN_VALUES needs columns and a source", span=node.span, hint=hint)
+    if node.options:
+        raise BindError("COLUMN_VALUES takes no options", span=node.options[0].span)
     rows = bind_rows(node.source, context)
     source = TableType.of_arrow(rows.schema)
     # One nested table's columns may come from plain rows, with no SHAPE around them.

@@ -22,6 +22,7 @@ from dmxlite.engine.statements.column_lists import (
 )
 from dmxlite.engine.statements.column_values import insert_column_values
 from dmxlite.engine.statements.registry import names_session_object, statement
+from dmxlite.engine.statements.skipped_keys import KeySkipping, bind_key_skipping
 from dmxlite.engine.statements.training import train_models
 from dmxlite.engine.statements.written_rows import INSERT_WITHOUT_ROWS
 from dmxlite.errors import BindError, DataError, Error, bracket, counted
@@ -37,6 +38,7 @@ class _Load(NamedTuple):
 
     rows: Rows
     origin: Origin
+    skipping: KeySkipping
 
 
 @statement(nodes.Insert, is_private=names_session_object)
@@ -100,8 +102,9 @@ def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStor
             monitor.notice(
                 f"{bracket(column.name)} is not listed, so every case lacks it", loss=Loss.INPUT
             )
-    batches = load.rows.batches(monitor)
-    return load_store(structure.columns, load.origin.feeds, batches, structure.holdout, monitor)
+    feeds = load.origin.feeds
+    batches = load.skipping.applied(load.rows.batches(monitor), structure.columns, feeds, monitor)
+    return load_store(structure.columns, feeds, batches, structure.holdout, monitor)
 
 
 def _refuse_filled(
@@ -200,7 +203,8 @@ def _bind_load(
     if not node.by_name:
         check_order(listed, source_columns, table.columns, context.monitor)
     origin = Origin(context.text, context.script_folder, source_columns)
-    return _Load(typed_rows(rows, structure, source_columns), origin)
+    skipping = bind_key_skipping(node.options, structure.columns, context)
+    return _Load(typed_rows(rows, structure, source_columns), origin, skipping)
 
 
 def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) -> _Load:
@@ -233,10 +237,11 @@ def _bind_last_load(node: nodes.Insert, structure: Structure, context: Context) 
         headings = TableType.of_arrow(rows.schema).columns
         check_shape(first.columns, headings, node.span)
         check_order(first.columns, origin.feeds, headings, context.monitor, is_repeat=True)
+        skipping = bind_key_skipping(first.options, structure.columns, earlier)
     except Error as error:
         message = f"the last source of {structure} cannot be read again: {error.message}"
         raise type(error)(message, span=node.name.span, hint=error.hint) from None
-    return _Load(typed_rows(rows, structure, origin.feeds), origin)
+    return _Load(typed_rows(rows, structure, origin.feeds), origin, skipping)
 
 
 def _pair_again(

@@ -20,6 +20,7 @@ from dmxlite.interop.projects.elements import (
     whole_number,
     word,
 )
+from dmxlite.interop.projects.key_errors import rejects_nulls, tolerance
 from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.limits import MOST_PROJECT_COLUMNS
 from dmxlite.syntax import nodes
@@ -38,7 +39,8 @@ _FLAGS = {
     "regressor": "REGRESSOR",
 }
 _STRUCTURE_SETTINGS = (
-    "Source Columns MiningModels CacheMode HoldoutMaxPercent HoldoutMaxCases HoldoutSeed"
+    "Source Columns MiningModels CacheMode HoldoutMaxPercent HoldoutMaxCases HoldoutSeed "
+    "ErrorConfiguration"
 )
 _SCALAR_SETTINGS = (
     "Type Content IsKey KeyColumns NameColumn Distribution ModelingFlags "
@@ -78,7 +80,7 @@ def convert_structure(
     """Convert a MiningStructure to CREATE MINING STRUCTURE. Returns its columns too."""
     if any("dimension" in schema_type(source) for source in children(structure, "Source")):
         raise NotSupportedError("its cases come from a cube")
-    columns = _columns(structure, omissions, is_nested=False)
+    columns = _columns(structure, structure, omissions)
     omissions.add_unread(structure, _STRUCTURE_SETTINGS)
     holdout = _holdout(structure)
     scalars = [inner for column in columns.values() for inner in (column, *column.nested.values())]
@@ -109,7 +111,8 @@ def listed_columns(parent: Element) -> list[Element]:
     return elements
 
 
-def _columns(parent: Element, omissions: Omissions, is_nested: bool) -> Columns:
+def _columns(parent: Element, structure: Element, omissions: Omissions) -> Columns:
+    is_nested = parent is not structure
     columns: dict[str, ProjectColumn] = {}
     for element in listed_columns(parent):
         with omissions.attempting(described("column", element)) as its:
@@ -118,8 +121,11 @@ def _columns(parent: Element, omissions: Omissions, is_nested: bool) -> Columns:
             is_table = schema_type(element).startswith("table") or children(element, "Columns")
             if is_table and is_nested:
                 raise NotSupportedError("a nested table cannot hold another")
-            column = _table(element, its) if is_table else _scalar(element, its, is_nested)
-            columns[key_of(element)] = column
+            columns[key_of(element)] = (
+                _table(element, structure, its)
+                if is_table
+                else _scalar(element, structure, its, is_nested)
+            )
     if not any(column.is_key for column in columns.values()):
         raise DataError("it has no key column")
     return columns
@@ -129,23 +135,27 @@ def _definitions(columns: Columns) -> tuple[nodes.ColumnDefinition, ...]:
     return tuple(column.definition for column in columns.values())
 
 
-def _table(element: Element, omissions: Omissions) -> ProjectColumn:
-    name, nested = nodes.Name(name_of(element)), _columns(element, omissions, is_nested=True)
+def _table(element: Element, structure: Element, omissions: Omissions) -> ProjectColumn:
+    name, nested = nodes.Name(name_of(element)), _columns(element, structure, omissions)
     omissions.add_unread(element, "Type Columns ForeignKeyColumns")
     definition = nodes.ColumnDefinition(name, "TABLE", nested=_definitions(nested))
     return ProjectColumn(element, name, "TABLE", definition, nested)
 
 
-def _scalar(element: Element, omissions: Omissions, is_nested: bool) -> ProjectColumn:
+def _scalar(
+    element: Element, structure: Element, omissions: Omissions, is_nested: bool
+) -> ProjectColumn:
     name, data_type = nodes.Name(name_of(element)), word(element, "Type").upper()
     if data_type not in _TYPES:
         raise NotSupportedError(f"there is no type {bracket(text(element, 'Type'))}")
     content = _content(element)
     first = _buckets(element, omissions) if content == "DISCRETIZED" else nodes.Modifier(content)
     words = modeling_flags(element, content, omissions)
-    rejects_nulls = word(element, "KeyColumns", "KeyColumn", "NullProcessing") == "error"
-    if rejects_nulls and content not in _KEYS.values() and "NOT NULL" not in words:
-        words.append("NOT NULL")
+    if rejects_nulls(element) and content not in _KEYS.values() and "NOT NULL" not in words:
+        if tolerance(structure, "NullKeyNotAllowed"):
+            omissions.add("its nulls, which ErrorConfiguration lets pass, are loaded as missing")
+        else:
+            words.append("NOT NULL")
     if distribution := _DISTRIBUTIONS.get(word(element, "Distribution")):
         words.insert(0, distribution)
     elif text(element, "Distribution"):

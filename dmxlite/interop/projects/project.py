@@ -195,7 +195,7 @@ def _in_folder(folder: Path, omissions: Omissions) -> list[Path]:
 
 
 def _listed(project_file: Path, omissions: Omissions) -> list[Path]:
-    """Return the files that a .dwproj lists.
+    """Return the files that a .dwproj lists, or all in its folder if it lists no structure.
 
     The designer keeps every item beside the project file, and nothing elsewhere is read.
     """
@@ -203,9 +203,15 @@ def _listed(project_file: Path, omissions: Omissions) -> list[Path]:
     items = [item for group in _root(project_file) for item in children(group, "ProjectItem")]
     paths = [PureWindowsPath(text(item, "FullPath") or text(item, "Name")) for item in items]
     wanted = {path.name.lower(): path.name for path in paths if path.suffix.lower() in suffixes}
-    files = []
-    for file in _files(project_file.parent, suffixes):
-        if wanted.pop(file.name.lower(), None):
+    files, present = [], _files(project_file.parent, suffixes)
+    lists_none = not any(name.endswith(".dmm") for name in wanted)
+    takes_all = lists_none and any(file.suffix.lower() == ".dmm" for file in present)
+    if takes_all:
+        omissions.about(_described(project_file.name)).add(
+            "it lists no .dmm file, so all the files beside it are read"
+        )
+    for file in present:
+        if wanted.pop(file.name.lower(), None) or takes_all:
             files.append(file)
         else:
             omissions.about(_described(file.name)).add("left out: the .dwproj does not list it")

@@ -1,7 +1,7 @@
 """Write a project as one DMX script."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -9,6 +9,7 @@ from dmxlite.errors import DataError, bracket
 from dmxlite.interop.projects.definitions import Columns, ModelConverter, convert_structure
 from dmxlite.interop.projects.elements import described, name_of, word
 from dmxlite.interop.projects.inserts import InsertConverter, view_of
+from dmxlite.interop.projects.key_errors import skipping_options
 from dmxlite.interop.projects.omissions import Omissions
 from dmxlite.interop.projects.project import Project
 from dmxlite.interop.projects.sources import Sources
@@ -91,7 +92,10 @@ class ScriptWriter:
     ) -> list[str]:
         view = view_of(structure, self.project)
         inserts = InsertConverter(view, self.sources, self.project.credentials, omissions)
-        statements = [_printed(inserts.convert(name, columns))]
+        keys = [column for column in columns.values() if column.is_key]
+        is_timed = any(key.content == "KEY TIME" for key in keys)
+        options = skipping_options(structure, [key.element for key in keys], is_timed, omissions)
+        statements = [_printed(replace(inserts.convert(name, columns), options=options))]
         parse_statement(statements[0])  # It cannot be rehearsed without the data.
         if word(structure, "CacheMode") == "clearafterprocessing":
             statements.append(_printed(nodes.Delete(name, "STRUCTURE", nodes.Name("CASES"))))

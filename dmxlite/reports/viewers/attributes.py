@@ -1,6 +1,7 @@
 """A model's attributes, and the few values of each that a viewer shows."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
@@ -73,10 +74,20 @@ class Ranges:
 
     def shares(self, means: Floats, variances: Floats) -> Floats:
         """Return [range, normal]: how each of some normal distributions falls into the ranges."""
-        gaps = means - np.array([-np.inf, *self._edges, np.inf])[:, None]
-        spreads = np.sqrt(2 * variances)
-        scaled = np.divide(gaps, spreads, out=np.copysign(np.inf, gaps), where=spreads > 0)
-        return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
+        return normal_shares(self._edges, means, variances)
+
+    def ends_of(self, position: int) -> tuple[float, float]:
+        """Return where one of the ranges starts and stops."""
+        ends = -math.inf, *self._edges, math.inf
+        return ends[position], ends[position + 1]
+
+
+def normal_shares(edges: Sequence[float], means: Floats, variances: Floats) -> Floats:
+    """Return [range, normal]: how some normal distributions fall between rising edges."""
+    gaps = means - np.array([-np.inf, *edges, np.inf])[:, None]
+    spreads = np.sqrt(2 * variances)
+    scaled = np.divide(gaps, spreads, out=np.copysign(np.inf, gaps), where=spreads > 0)
+    return np.asarray(np.diff(_erfc(scaled) / 2, axis=0))
 
 
 def shown_values_of(attributes: Attributes, attribute: Attribute) -> list[ShownValue]:

@@ -24,10 +24,21 @@ class Chain:
 
     def visits(self) -> Floats:
         """Return how often a sequence has each state, on average."""
-        # A slight leak keeps the sum finite where a chain never ends.
-        onward = self.steps[1:, 1:] * (1 - 1e-9)
-        visits = np.linalg.solve(np.eye(len(onward)) - onward.T, self.steps[0, 1:])
+        visits = np.linalg.solve(self._leaving().T, self.steps[0, 1:])
         return np.concatenate([[0.0], visits.clip(0)])
+
+    def step_shares(self) -> Floats:
+        """Return [from, to]: the chance that a sequence takes each step at least once."""
+        # [first, other]: how often a sequence that is at one state is at the other from then on.
+        later = np.pad(np.linalg.inv(self._leaving()).clip(0), (1, 0))
+        visits = np.append(1, self.steps[0] @ later[:, 1:])
+        # A sequence that takes a step at all takes it once, and then this many times more.
+        repeats = later.T * self.steps
+        return np.asarray((visits[:, None] * self.steps / (1 + repeats)).clip(0, 1))
+
+    def _leaving(self) -> Floats:
+        # A slight leak keeps the sums finite where a chain never ends.
+        return np.asarray(np.eye(len(self.steps) - 1) - self.steps[1:, 1:] * (1 - 1e-9))
 
     def likeliest_sequences(self, count: int) -> list[tuple[list[int], float]]:
         """Return up to `count` whole sequences with their probabilities, the likeliest first.

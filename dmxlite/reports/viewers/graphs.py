@@ -61,6 +61,11 @@ class Graph:
                 kept |= {end: self.captions[end] for end in ends}
         return Graph(kept, self.links_touching(kept, kept))
 
+    def around(self, node: str) -> "Graph":
+        """Return the graph with only the links of one node, which comes first."""
+        captions = {node: self.captions[node], **self.captions}
+        return Graph(captions, self.links_touching([node], captions))
+
     def links_touching(self, new: Collection[str], shown: Collection[str]) -> list[Edge]:
         """Return the links with one end among `new`, and the other there or among `shown`."""
         both = {*new, *shown}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ from dmxlite.cases.blocks import Block
 from dmxlite.cases.encoder import Encoder
 from dmxlite.common.arrays import Floats, Mask, offsets_of
 from dmxlite.reports.viewers.attributes import (
-    Ranges,
     ShownValue,
+    normal_shares,
     shown_values_of,
     stand_ins_for_unknown,
 )
@@ -30,11 +30,18 @@ INFLUENCES = pa.schema(
 )
 
 
+class Sides(NamedTuple):
+    """Two sets of a target's outcomes, which are Missing and then its states or ranges."""
+
+    masks: Sequence[Mask]
+    edges: Sequence[float] = ()  # Between the ranges, if the target is a number.
+
+
 def influence_table(
     model: Predictor,
     content: ContentNodes,
     target: Attribute,
-    sides: tuple[Mask, Mask],
+    sides: Sides,
     inputs: Sequence[Attribute],
     fixed: Inputs,
     least_probability: float,
@@ -42,13 +49,14 @@ def influence_table(
 ) -> pa.Table:
     """Score how far each value of each input favours one side over the other, the strongest first.
 
-    A side is a mask over the target's outcomes. A score is the change that the value makes to the
-    log odds between the sides, scaled so that the largest is 100. It is measured from the same
-    prediction without that input, never from the training share.
+    A score is the change that the value makes to the log odds between the sides, scaled so that
+    the largest is 100. It is measured from the same prediction without that input, never from the
+    training share.
     """
 
     def chances(cases: Sequence[Inputs]) -> Floats:
-        return _outcomes(model, target, _block(model.attributes, cases)) @ np.transpose(sides)
+        block = _block(model.attributes, cases)
+        return _outcomes(model, target, sides.edges, block) @ np.transpose(sides.masks)
 
     names: list[str] = []
     labels: list[str] = []
@@ -73,13 +81,13 @@ def influence_table(
     )
 
 
-def _outcomes(model: Predictor, target: Attribute, block: Block) -> Floats:
+def _outcomes(model: Predictor, target: Attribute, edges: Sequence[float], block: Block) -> Floats:
     """Predict chances [case, outcome]: of Missing, and then of the target's states or ranges."""
     prediction = model.predict(block, target.index)
     states = prediction.rows_of(prediction.probability)
     if prediction.mean is None or prediction.variance is None:
         return states
-    shares = Ranges(model.attributes, target).shares(prediction.mean, prediction.variance)
+    shares = normal_shares(edges, prediction.mean, prediction.variance)
     return np.column_stack([states[:, 0], shares.T * states[:, 1:]])
 
 

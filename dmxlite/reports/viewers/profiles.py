@@ -1,14 +1,14 @@
 """How attributes are distributed within groups of cases: a target's states, or clusters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.algorithms.model import Clusterer, StateCounter
+from dmxlite.algorithms.model import Clusterer, Sequencer, StateCounter
 from dmxlite.algorithms.scores import log_gamma
 from dmxlite.algorithms.viewer_data import ClusterHistogram
 from dmxlite.cases.attributes import Attributes
@@ -16,6 +16,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.cases.store import SECONDS_A_DAY
 from dmxlite.common.arrays import Floats, Mask, table_of
 from dmxlite.reports.viewers.attributes import Ranges
+from dmxlite.reports.viewers.chains import chains_of
 from dmxlite.reports.viewers.content import ContentNodes
 
 
@@ -127,12 +128,29 @@ def state_profiles(content: ContentNodes, target_node: int) -> Profiles:
 def cluster_profiles(content: ContentNodes) -> Profiles:
     """Profile the attributes within each cluster."""
     clusters, model = content.of_type(NodeType.CLUSTER), content.trained_as(Clusterer)
-    sizes = np.array([content.support(node) for node in clusters])
+    # The clusters' supports are rounded.
+    sizes = content.support(0) * content.column("NODE_PROBABILITY").to_numpy()[clusters]
     profiles = [
         _cluster_profile(model.attributes, histogram, sizes)
         for histogram in model.cluster_histograms()
     ]
     return Profiles([content.caption(node) for node in clusters], sizes, profiles)
+
+
+def profiles_with_steps(content: ContentNodes) -> Profiles:
+    """Profile the attributes within each cluster, and also the steps of a sequence, if any."""
+    profiles, model = cluster_profiles(content), content.trained
+    if not (isinstance(model, Sequencer) and (sequence := model.attributes.sequence)):
+        return profiles
+    overall, *chains = chains_of(model)
+    seen = np.nonzero(overall.steps)
+    sources, ends = (("[Start]", *overall.states[1:]), ("[End]", *overall.states[1:]))
+    steps = Profile(
+        f"{sequence.field.name}.Transitions",
+        [f"{sources[source]} -> {ends[end]}" for source, end in zip(*seen, strict=True)],
+        np.column_stack([chain.step_shares()[seen] for chain in chains]) * profiles.sizes,
+    )
+    return replace(profiles, attributes=[*profiles.attributes, steps])
 
 
 def profile_table(content: ContentNodes, attributes: slice) -> pa.Table:

@@ -29,7 +29,7 @@ def test_the_guide_leads_from_a_dmm_to_a_clients_prediction(tmp_path):
     serving = [*COMMAND, *serve, "--port", "0"]
     with subprocess.Popen(serving, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
         try:
-            [url] = re.findall(r"http://\S+", server.stderr.readline())
+            [url] = re.findall(r"http://\S+/xmla", server.stderr.readline())
             client, addresses = re.subn(r'http://[^"]+', url, client)
             assert addresses == 1
             answer = subprocess.check_output([sys.executable, "-c", client], text=True, timeout=60)
