@@ -12,7 +12,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -321,6 +321,38 @@ def write_stores(folder: Path) -> None:
     write(folder / "Plan.csv", plan, "Store Product Day Price Promotion")
 
 
+def claims(random: Random) -> Iterator[Row]:
+    """An insurer's untidy claims. Fraud goes with weekends, new policies, some garages, certain
+    words and the customer. `Outcome` is recorded after the verdict, and so gives it away.
+    """
+    garages = {f"Garage {number}": random.gauss(0, 0.9) for number in range(1, 61)}
+    damage = ["rear bumper", "front wing", "windscreen", "driver's door", "left mirror", "bonnet"]
+    places = ["at a junction", "in a car park", "on the motorway", "outside the house", "in town"]
+    details = {"police attended": -1.2, "other driver gave details": -0.8, "photos enclosed": 0.0,
+               "no witnesses": 1.2, "asks for cash settlement": 1.8}  # fmt: skip
+    numbers = count(1)
+    for customer_id in range(1001, 2001):
+        bent, age = random.gauss(0, 1), random.randint(19, 80)
+        years, garage = round(random.expovariate(1 / 4), 1), random.choice(list(garages))
+        for _ in range(random.randint(1, 5)):
+            day = date(2023, 1, 1) + timedelta(random.randrange(730))
+            detail, amount = random.choice(list(details)), round(random.lognormvariate(7, 0.7))
+            odds = bent + garages[garage] + details[detail] + (day.weekday() >= 5) - 0.25 * years
+            is_fraud = chance(random, 1 / (1 + math.exp(2.9 - odds - amount / 2000)))
+            yield {
+                "ClaimId": next(numbers),
+                "CustomerId": customer_id,
+                "Reported": day,
+                "Age": "N/A" if chance(random, 0.04) else age,
+                "YearsInsured": years,
+                "Amount": amount,
+                "Garage": garage,
+                "Notes": f"Damage to {random.choice(damage)} {random.choice(places)}, {detail}",
+                "Outcome": "refused" if is_fraud else random.choice(["paid", "paid in part"]),
+                "Fraud": "yes" if is_fraud else "no",
+            }
+
+
 def write(path: Path, rows: Sequence[Row], columns: str = "") -> None:
     """Write the named columns, or else all of them."""
     text = io.StringIO()
@@ -358,6 +390,8 @@ def main(folder: Path) -> None:
     write(folder / "vTimeSeries.csv", list(monthly_sales(random)))
     write(folder / "FactCallCenter.csv", list(call_centre_shifts(random)))
     write_stores(folder / "stores")
+    (folder / "insurer").mkdir(exist_ok=True)
+    write(folder / "insurer" / "claims.csv.gz", list(claims(Random(SEED))))
 
 
 if __name__ == "__main__":

@@ -99,6 +99,7 @@ class Learner(ABC):
         total: Sum,
         ageings: Sequence[Ageing],
         definitions: Definitions,
+        widening: Expression = None,
     ) -> TreeForm:
         """Describe, for an export, the `prediction` of a number that `total` estimates."""
         variance: Expression = self.variance
@@ -107,6 +108,8 @@ class Learner(ABC):
             variance = Operator.ADD(
                 variance, Operator.MULTIPLY(self.growth, Operator.MULTIPLY(gap, gap))
             )
+        if widening is not None:
+            variance = Operator.MULTIPLY(variance, widening)
         presence = sum(smoothing(attributes.dense[self.target], self.case_count))
         return formula(aged_estimate(Estimate(total, presence, variance), attributes, ageings))
 

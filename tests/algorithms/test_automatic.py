@@ -99,6 +99,7 @@ def test_the_content_says_what_was_chosen():
     [summary] = nodes.loc[nodes["NODE_TYPE"] == 1001, "NODE_DESCRIPTION"]
     assert "on 4,000 cases held out in" in summary
     learners = nodes[nodes["NODE_TYPE"] == 1020]
+    learners = learners[~learners["NODE_CAPTION"].str.endswith("for a new Town")]
     assert {"Linear model", "Network"} < set(learners["NODE_CAPTION"])
     assert learners["NODE_PROBABILITY"].sum() == pytest.approx(1)
     for name in learners.loc[learners["NODE_PROBABILITY"] > 0, "NODE_CAPTION"]:
@@ -209,6 +210,24 @@ def test_its_folds_keep_a_group_together():
     grouped = blend_of(trained(columns, frame, "WITH HOLDOUT (0 PERCENT) GROUP BY Customer"))
     assert grouped.loss > 0.9 * grouped.guessing_loss
     assert blend_of(trained(columns, frame)).loss < 0.5
+
+
+@pytest.mark.parametrize("inputs", ["", "a DOUBLE CONTINUOUS, x DOUBLE CONTINUOUS,"])
+def test_a_new_group_is_answered_by_what_holds_across_groups(inputs):
+    """Without GROUP BY. The input `a` tells customers apart, and says nothing of a new one."""
+    random = np.random.default_rng(0)
+    customers = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "y"])
+    frame = customers.assign(Customer=range(200)).loc[np.arange(200).repeat(12)]
+    frame["x"] = random.normal(size=2400)
+    frame["y"] += frame["x"] * bool(inputs) + 0.1 * random.normal(size=2400)
+    db = trained(f"Customer LONG DISCRETE, {inputs} {NUMBER}", frame[:1200])
+    known, new = frame[:1200], frame[1200:]
+    assert rmse(db, known) < 0.2
+    assert rmse(db, new) < 1.03 * customers["y"][100:].std() + 0.03
+    errors = abs(ask(db, "y", new) - new["y"])
+    assert np.mean(errors < 1.96 * ask(db, "PredictStdev(y)", new)) > 0.9
+    captions = db.execute("SELECT NODE_CAPTION FROM M.CONTENT WHERE NODE_TYPE = 1020").fetchall()
+    assert ("Linear model, for a new Customer",) in captions
 
 
 def test_in_time_order_it_follows_a_trend_and_learns_the_latest_cases():

@@ -45,7 +45,8 @@ def test_the_generator_reproduces_the_data(tmp_path):
     subprocess.run([sys.executable, SAMPLES / "make_data.py", tmp_path], check=True)
     assert len(texts(tmp_path)) == 6
     assert texts(tmp_path) == texts(DATA)
-    assert texts(tmp_path / "stores") == texts(DATA / "stores") != {}
+    for folder in "stores", "insurer":
+        assert texts(tmp_path / folder) == texts(DATA / folder) != {}
 
 
 def test_the_data_has_the_real_tables_and_columns_but_none_of_their_rows(real_data):

@@ -16,7 +16,7 @@ from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.members import Member, TreesMember
 from dmxlite.algorithms.automatic.tree_text import read_trees
-from dmxlite.algorithms.automatic.trials import Folds, Trial
+from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.ensembles.assembly import assemble
 from dmxlite.algorithms.ensembles.bins import Bins, features_of, matrix_of
 from dmxlite.algorithms.learners import LearningTask
@@ -32,7 +32,11 @@ _ROUNDS_AT_ONCE = 5
 _PATIENCE, _PATIENT_SHARE = 15, 0.15
 _LEAST_GAIN = 2e-4  # As a share of the loss.
 _LEAST_NATS = 0.1
-_INPUT_SHARE, _FEWEST_INPUTS = 0.6, 5  # What each tree is shown of the inputs.
+# The share of the inputs that a tree is shown, and their most bins. Wide tables get fewer of both.
+_FINE, _COARSE, _MANY_BINS = (0.6, 255), (0.3, 63), 15_000
+_FEWEST_INPUTS = 5
+# If the folds' trees have more splits than this, one model of all the cases takes their place.
+_MOST_AVERAGED = 10_000
 _SMALLEST_CHANCE = 1e-15
 _QUIETENED = threading.local()
 _SHARED_SETTINGS = {
@@ -45,7 +49,6 @@ _SHARED_SETTINGS = {
     "feature_pre_filter": False,
     "enable_bundle": False,
     "min_data_in_bin": 1,
-    "max_bin": 255,
     "lambda_l2": 1,
 }
 
@@ -60,7 +63,7 @@ class Recipe:
     split_share: float = 1.0  # Of a tree's inputs, drawn afresh for each split.
     is_random: bool = False  # Whether each input is tried at one random cut, which is smoother.
     in_logs: bool = False  # Whether the trees multiply, which suits counts and prices.
-    base: Trial | None = None  # The learner whose errors the trees correct, if any.
+    base: Candidate | None = None  # The learner whose errors the trees correct, if any.
 
     @property
     def settings(self) -> dict[str, object]:
@@ -86,15 +89,18 @@ class Boosting:
             derived.block.attributes, self._bins, self._bins.apply(derived.block)
         )
         self.features = sorted(features, key=lambda feature: not feature.is_unordered)
-        self.input_share = max(_INPUT_SHARE, min(1, _FEWEST_INPUTS / max(1, len(self.features))))
+        bin_counts = np.array([len(feature.counts) for feature in self.features])
+        share, self._most_bins = _COARSE if bin_counts.sum() > _MANY_BINS else _FINE
+        self.input_share = max(share, min(1, _FEWEST_INPUTS / max(1, len(self.features))))
+        self.bin_count = int(np.minimum(bin_counts, self._most_bins).sum())
 
     def trial(
         self, recipe: Recipe, most_rounds: int, rate: float, monitor: Monitor
-    ) -> Trial | None:
+    ) -> Candidate | None:
         """Try a recipe. Return None if its trees add nothing to what they start from."""
         folds, base, link = self._folds, recipe.base, _Link.of(self._goal, recipe)
         settings = {**_SHARED_SETTINGS, **link.settings, **recipe.settings, "learning_rate": rate}
-        settings["feature_fraction"] = self.input_share
+        settings |= {"feature_fraction": self.input_share, "max_bin": self._most_bins}
 
         def start(number: int) -> Any:
             monitor.check()
@@ -105,7 +111,8 @@ class Boosting:
 
         boosters = list(ordered_map(start, range(len(folds))))
         rounds, scores = self._boost(boosters, link, recipe, most_rounds, monitor)
-        if rounds and folds.is_ordered:
+        split_count = rounds * len(link.start) * (recipe.leaves - 1) * len(folds)
+        if rounds and (folds.is_ordered or (len(folds) > 1 and split_count > _MOST_AVERAGED)):
             data = self._data(self._derived.block, link, base.member if base else None, settings)
             boosters = [_lightgbm().Booster(settings, data)]
             _advance(boosters[0], rounds, monitor)
@@ -114,7 +121,7 @@ class Boosting:
         if not grown or not (ensemble := assemble(self._task, self._bins, grown)):
             return None
         member = TreesMember(ensemble=ensemble, log_shift=link.shift)
-        return Trial(recipe.name, member, scores, base=base)
+        return Candidate(recipe.name, member, scores, base=base)
 
     def _data(
         self, block: Block, link: "_Link", below: Member | None, settings: Mapping[str, object]

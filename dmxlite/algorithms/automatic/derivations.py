@@ -46,7 +46,7 @@ class Derivation(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Copy(Derivation):
+class Unchanged(Derivation):
     """The source's own state or number."""
 
     def values(self, block: Block) -> NDArray[Any]:
@@ -79,7 +79,7 @@ class Curve(Derivation):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Steps(Derivation):
+class ByRange(Derivation):
     """A number's range, as a state: 1 plus the cuts that it reaches."""
 
     cuts: Floats  # Rising.
@@ -97,7 +97,7 @@ class Steps(Derivation):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Lookup(Derivation):
+class ByState(Derivation):
     """For each state of the source, another state or some numbers."""
 
     table: Floats  # [derived input, source's state]

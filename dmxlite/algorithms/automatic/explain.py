@@ -17,7 +17,7 @@ from dmxlite.algorithms.ensembles.explain import TreeShares
 from dmxlite.algorithms.explain.explainer import ExactExplainer, Explanation
 from dmxlite.algorithms.model import Predictor
 from dmxlite.algorithms.network.outputs import NumberOutput
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.blocks import Block, take_cases
 from dmxlite.common.arrays import Floats, owners_of
 
 if TYPE_CHECKING:
@@ -32,17 +32,30 @@ class BlendShares:
     def __init__(self, blend: "Blend") -> None:
         self._blend = blend
         self._rows = blend.sources.searchsorted(sources_of(blend.derivations))
-        self._members = [_explaining(member) for member in blend.members]
+        self._explainers = {member: _explaining(member) for member in blend.members}
 
-    def explain(self, derived: Block, contrast: Floats) -> Explanation:
-        """Explain `scores @ contrast` for a block of derived inputs."""
+    def explain(self, block: Block, contrast: Floats) -> Explanation:
+        """Explain `scores @ contrast`.
+
+        The baseline is that of known groups. What a new group's differs by is put down to the gate.
+        """
         blend = self._blend
-        baseline = guess = float(blend.output.baseline @ contrast)
-        contributions = np.zeros((len(blend.sources), len(derived)))
-        for weight, member, explain in zip(
-            blend.weights, blend.members, self._members, strict=True
-        ):
-            own = explain(derived, contrast)
+        contributions = np.zeros((len(blend.sources), len(block)))
+        baseline = None
+        for is_new, cases, derived in blend.sides(block):
+            own, contributions[:, cases] = self._of_side(is_new, derived, contrast)
+            if baseline is None:
+                one = take_cases(derived, np.arange(1))
+                baseline = self._of_side(False, one, contrast).baseline if is_new else own
+            if is_new:
+                contributions[blend.sources.tolist().index(blend.gate), cases] += own - baseline
+        return Explanation(baseline or 0.0, contributions)
+
+    def _of_side(self, is_new: bool, derived: Block, contrast: Floats) -> Explanation:
+        baseline = guess = float(self._blend.output.baseline @ contrast)
+        contributions = np.zeros((len(self._blend.sources), len(derived)))
+        for weight, member in self._blend.members_for(is_new):
+            own = self._explainers[member](derived, contrast)
             baseline += weight * (own.baseline - guess)
             np.add.at(contributions, self._rows[member.inputs_read], weight * own.contributions)
         return Explanation(baseline, contributions)
@@ -61,10 +74,10 @@ class BlendExplainer(ExactExplainer):
         return len(self._blend.derived) + sum(len(member.ensemble.splits) for member in trees)
 
     def _explain(self, block: Block, state: int) -> Explanation:
-        derived, output = self._blend.derive(block), self._blend.output
+        output = self._blend.output
         if not isinstance(output, NumberOutput):
-            return self._shares.explain(derived, self._contrast(state)[-output.width :])
-        return _through(output.estimates, self._shares.explain(derived, np.ones(1)))
+            return self._shares.explain(block, self._contrast(state)[-output.width :])
+        return _through(output.estimates, self._shares.explain(block, np.ones(1)))
 
 
 def _explaining(member: Member) -> Callable[[Block, Floats], Explanation]:

@@ -44,13 +44,15 @@ def scorings_of(
     def describe(target: int, definitions: Definitions) -> TreeForm | Scores | None:
         if (blend := blends.get(target)) is None:
             return None
-        sums = _BlendWriter(attributes, blend, definitions).sums()
+        writer = _BlendWriter(attributes, blend, definitions)
+        sums = writer.sums()
         if not isinstance(output := blend.output, NumberOutput):
             return blend.log_odds_form(attributes, sums, definitions)
         free = definitions.define("sum", sums[0].rescaled(output.deviation, output.mean).expression)
         held = definitions.define("held", Operator.CLAMP(free, output.low, output.high))
         total = Sum(0.0, (Term(held, 1.0),))
-        return blend.number_form(attributes, total, ageings[target], definitions)
+        widening = None if blend.gate is None else writer.by_gate(1.0, blend.new_widening)
+        return blend.number_form(attributes, total, ageings[target], definitions, widening)
 
     return describe_targets(attributes, describe)
 
@@ -64,7 +66,26 @@ class _BlendWriter:
 
     def sums(self) -> tuple[Sum, ...]:
         """Express each of the blend's scores."""
-        weights, by_member = self.blend.weights, [*map(self._scores, self.blend.members)]
+        known = self._side(is_new=False)
+        if self.blend.gate is None:
+            return known
+        pairs = zip(known, self._side(is_new=True), strict=True)
+        sides = (self.by_gate(own.expression, new.expression) for own, new in pairs)
+        return tuple(Sum(0.0, (Term(self.definitions.define("side", it), 1.0),)) for it in sides)
+
+    def by_gate(self, known: Expression, new: Expression) -> Expression:
+        """Choose between two values, by whether training saw the case's state of the gate."""
+        assert self.blend.gate is not None
+        gate = self.attributes.dense[self.blend.gate]
+        marks = Lookup(
+            *read_states(gate, self.definitions), (1.0,) * (gate.coding.state_count - 1), 0.0
+        )
+        is_known = Operator.AT_LEAST(self.definitions.define("known", marks), 0.5)
+        return Choice((is_known,), (known,), new)
+
+    def _side(self, is_new: bool) -> tuple[Sum, ...]:
+        members = self.blend.members_for(is_new)
+        weights, by_member = [it for it, _ in members], [self._scores(it) for _, it in members]
         return tuple(
             Sum(
                 baseline * (1 - sum(weights)),
@@ -103,20 +124,20 @@ class _BlendWriter:
         source = self.attributes.dense[derivation.source]
         value = Input(source.name)
         match derivation:
-            case derivations.Copy() if not derivation.state_count:
+            case derivations.Unchanged() if not derivation.state_count:
                 return value
-            case derivations.Copy():
+            case derivations.Unchanged():
                 return Lookup(
                     *read_states(source, self.definitions), tuple(range(1, derivation.state_count))
                 )
-            case derivations.Lookup():
+            case derivations.ByState():
                 entries: list[Expression] = derivation.table[row].tolist()
                 if derivation.state_count:
                     entries = [int(state) or None for state in derivation.table[row].tolist()]
                 return Lookup(
                     *read_states(source, self.definitions), tuple(entries[1:]), entries[0]
                 )
-            case derivations.Steps():
+            case derivations.ByRange():
                 return BucketNumber(value, tuple(derivation.cuts.tolist()))
             case derivations.Curve():
                 points = [*zip(derivation.knots.tolist(), derivation.heights.tolist(), strict=True)]

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from dmxlite.algorithms.automatic.averages import StateAverages
 from dmxlite.algorithms.automatic.derivations import (
+    ByRange,
+    ByState,
     Calendar,
     CalendarPart,
-    Copy,
     Curve,
     Derivation,
-    Lookup,
-    Steps,
+    Unchanged,
     dense_block,
+    sources_of,
 )
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.trials import FOLD_COUNT
@@ -33,7 +34,7 @@ from dmxlite.common.arrays import Codes, Floats, Indices, as_indices
 from dmxlite.runtime.monitor import Monitor
 
 # A column with more states than this is also read by what each state's cases came to.
-_FEW_STATES = 24
+FEW_STATES = 24
 _MOST_COMMON_STATES, _FEWEST_CASES_OF_COMMON_STATE = 200, 5
 _SAMPLED_CASES = 2**16
 # A number is evened out if its skewness or its kurtosis is past these.
@@ -89,6 +90,11 @@ class DerivedCases:
             numbers[first - len(self.block.codes) :][: len(values)] = values
         return replace(self, block=replace(self.block, numbers=numbers))
 
+    def without(self, source: int) -> "DerivedCases":
+        """Return the same cases, in which no learner reads what is derived from one source."""
+        pairs = zip(self.readers, sources_of(self.derivations).tolist(), strict=True)
+        return replace(self, readers=tuple(Reader(0) if it == source else own for own, it in pairs))
+
     def inputs_for(self, reader: Reader) -> Indices:
         """Return the derived inputs that a kind of learner reads."""
         return np.flatnonzero([reader in readers for readers in self.readers])
@@ -124,10 +130,10 @@ def derive_cases(
 def _of_target(attributes: Attributes, task: LearningTask) -> Derivation:
     """Return the target as a network's trainer reads it: its number, or its class from 1."""
     if not len(task.classes):
-        return Copy(source=task.target)
+        return Unchanged(source=task.target)
     table = np.zeros((1, attributes.state_counts[task.target]))
     table[0, task.classes] = 1 + np.arange(len(task.classes))
-    return Lookup(source=task.target, state_count=len(task.classes) + 1, table=table)
+    return ByState(source=task.target, state_count=len(task.classes) + 1, table=table)
 
 
 def _learn(
@@ -155,19 +161,19 @@ def _of_states(block: Block, source: int, goal: Goal, parts: Indices) -> Iterato
     if np.count_nonzero(counts) < 2:
         return
     is_ordered = isinstance(block.attributes[source].field.coding, Buckets)
-    if state_count <= (_MOST_COMMON_STATES if is_ordered else _FEW_STATES + 1):
-        copy = Copy(source=source, state_count=state_count)
+    if state_count <= (_MOST_COMMON_STATES if is_ordered else FEW_STATES + 1):
+        copy = Unchanged(source=source, state_count=state_count)
         yield _Learnt(copy, states, _EVERY_READER, is_ordered=is_ordered)
         return
     commonest = 1 + np.argsort(-counts[1:], kind="stable")[:_MOST_COMMON_STATES]
     if len(common := np.sort(commonest[counts[commonest] >= _FEWEST_CASES_OF_COMMON_STATE])):
         table = np.zeros((1, state_count))
         table[0, common] = 1 + np.arange(len(common))
-        lookup = Lookup(source=source, state_count=len(common) + 1, table=table)
+        lookup = ByState(source=source, state_count=len(common) + 1, table=table)
         yield _Learnt(lookup, lookup.values(block), _EVERY_READER)
     averages = StateAverages.of(states, state_count, goal, parts)
     values = averages.of_cases(np.ones(len(states), dtype=np.bool_))
-    yield _Learnt(Lookup(source=source, table=averages.table()), values, _EVERY_READER, averages)
+    yield _Learnt(ByState(source=source, table=averages.table()), values, _EVERY_READER, averages)
 
 
 def _of_numbers(
@@ -175,12 +181,12 @@ def _of_numbers(
 ) -> Iterator[tuple[Derivation, Reader]]:
     sample = np.sort(numbers[~np.isnan(numbers)][:_SAMPLED_CASES])
     if curve := _curve(source, sample):
-        yield Copy(source=source), Reader.TREES | Reader.LINEAR
+        yield Unchanged(source=source), Reader.TREES | Reader.LINEAR
         yield curve, _NOT_TREES
     else:
-        yield Copy(source=source), _EVERY_READER
+        yield Unchanged(source=source), _EVERY_READER
     if len(cuts := _cuts(sample)) > 1:
-        yield Steps(source=source, state_count=len(cuts) + 2, cuts=cuts), Reader.RANGES_NETWORK
+        yield ByRange(source=source, state_count=len(cuts) + 2, cuts=cuts), Reader.RANGES_NETWORK
     if attributes[source].field.coding.data_type is DataType.DATE:
         yield from _of_dates(source, sample)
 

@@ -2,10 +2,14 @@
 
 A case's scores are `baseline + Σ weight * (member's scores - baseline)`. The members read a block
 of derived inputs, and `output` turns the scores into probabilities or into an estimate.
+
+A blend may have a *gate*: a column such as a customer, whose states mark out groups of cases. What
+holds for the groups seen in training may not for a new one. So a case whose state there is new, or
+Missing, gets only the members that were validated on unseen groups, and other cases only the rest.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,12 +18,14 @@ import numpy as np
 from dmxlite.algorithms.automatic.derivations import Derivation, derived_block, sources_of
 from dmxlite.algorithms.automatic.members import Member
 from dmxlite.algorithms.content import ContentNode, NodeType
+from dmxlite.algorithms.deviations import Ageing
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
 from dmxlite.algorithms.model import Portable
 from dmxlite.algorithms.network.outputs import NumberOutput, Output, StateOutput
+from dmxlite.algorithms.predictions import Prediction
 from dmxlite.cases.attributes import Attributes
-from dmxlite.cases.blocks import Block
+from dmxlite.cases.blocks import Block, take_cases
 from dmxlite.cases.validation import require, require_counts, require_shape, require_within
 from dmxlite.common.arrays import Floats, Indices, Mask
 
@@ -34,6 +40,7 @@ class Verdict:
     name: str
     loss: float  # The mean log loss, or the root mean square error.
     weight: float
+    is_for_new: bool = False  # Whether it answers the cases whose state of the `gate` is new.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,21 +56,42 @@ class Blend(Learner):
     guessing_loss: float
     validation: str  # How the cases were held out, in words.
     shares: Floats  # Per source: its share of the contributions to some training cases' scores.
+    gate: int | None = None
+    new_widening: float = 1.0  # Multiplies the variance of a case whose state of the gate is new.
 
     def outputs(self, block: Block) -> Floats:
-        return self.from_scores(self.scores(self.derive(block)))
+        return self.from_scores(self.scores(block))
 
-    def derive(self, block: Block) -> Block:
-        """Work out the derived inputs that the members read."""
-        return derived_block(self.derivations, self.derived, block, self._is_read)
+    def prediction(self, block: Block, ageings: Sequence[Ageing]) -> Prediction:
+        prediction = super().prediction(block, ageings)
+        if self.gate is None or prediction.variance is None:
+            return prediction
+        widening = np.where(block.states_of(self.gate), 1, self.new_widening)
+        return replace(prediction, variance=prediction.variance * widening)
 
-    def scores(self, derived: Block) -> Floats:
+    def scores(self, block: Block) -> Floats:
         """Blend the members' scores, as [case, score]."""
         baseline = self.output.baseline
-        scores = np.tile(baseline, (len(derived), 1))
-        for weight, member in zip(self.weights, self.members, strict=True):
-            scores += weight * (member.scores(derived) - baseline)
+        scores = np.tile(baseline, (len(block), 1))
+        for is_new, cases, derived in self.sides(block):
+            for weight, member in self.members_for(is_new):
+                scores[cases] += weight * (member.scores(derived) - baseline)
         return scores
+
+    def sides(self, block: Block) -> Iterator[tuple[bool, Indices | slice, Block]]:
+        """Yield the cases on each side of the gate that has any, with their derived inputs."""
+        derived = derived_block(self.derivations, self.derived, block, self._is_read)
+        if self.gate is None:
+            yield False, slice(None), derived
+            return
+        for is_new in False, True:
+            if len(cases := np.flatnonzero((block.states_of(self.gate) == 0) == is_new)):
+                yield is_new, cases, take_cases(derived, cases)
+
+    def members_for(self, is_new: bool) -> list[tuple[float, Member]]:
+        """Return the members for one side of the gate, each after its weight."""
+        pairs = zip((it for it in self.verdicts if it.weight), self.members, strict=True)
+        return [(it.weight, member) for it, member in pairs if it.is_for_new == is_new]
 
     def from_scores(self, scores: Floats) -> Floats:
         """Turn scores into what `outputs` returns."""
@@ -74,17 +102,14 @@ class Blend(Learner):
         return np.hstack([1 - chances, chances]) if self.output.width == 1 else chances
 
     @cached_property
-    def weights(self) -> list[float]:
-        """The weight of each member."""
-        return [verdict.weight for verdict in self.verdicts if verdict.weight]
-
-    @cached_property
     def sources(self) -> Indices:
         """The model's attributes from which the members' inputs are derived, rising."""
-        return np.unique(sources_of(self.derivations)[self._is_read])
+        sources = sources_of(self.derivations)
+        return np.unique(sources[self._is_read | (sources == self.gate)])
 
     def describe(self) -> str:
-        parts = [f"{it.weight:.2f} of {it.name}" for it in self.verdicts if it.weight]
+        kept = (it for it in self.verdicts if it.weight and not it.is_for_new)
+        parts = [f"{it.weight:.2f} of {it.name}" for it in kept]
         return (
             f"{' + '.join(parts) or 'Guessing, since no learner did clearly better'}; "
             f"{self._measure} {self.loss:.4g} {self.validation}, "
@@ -95,12 +120,16 @@ class Blend(Learner):
         """List the inputs, the most used first; then each learner that was tried."""
         for position in np.argsort(-self.shares, kind="stable").tolist():
             source = int(self.sources[position])
-            text = f"Read by {', '.join(self._readings(source))}"
+            readings = [*self._readings(source), *["whether it is new"] * (source == self.gate)]
+            text = f"Read by {', '.join(readings)}"
             yield input_node(attributes, source, parent, text, self.shares[position])
         target, members = attributes[self.target], iter(self.members)
         for number, verdict in enumerate(self.verdicts):
             size = next(members).describe() if verdict.weight else "left out"
             caption = verdict.name.removeprefix("a ").capitalize()
+            if verdict.is_for_new and self.gate is not None:
+                caption += f", for a new {attributes[self.gate].name}"
+            total = sum(weight for weight, _ in self.members_for(verdict.is_for_new))
             yield ContentNode(
                 node_unique_name=f"{parent}1{number:08x}",
                 parent_unique_name=parent,
@@ -108,7 +137,7 @@ class Blend(Learner):
                 attribute_name=target.name,
                 node_caption=caption,
                 node_description=f"{self._measure} {verdict.loss:.4g}; {size}",
-                node_probability=verdict.weight / (sum(self.weights) or 1),
+                node_probability=verdict.weight / (total or 1),
                 node_support=self.case_count,
                 msolap_model_column=target.column,
                 msolap_node_score=verdict.loss,
@@ -131,7 +160,8 @@ class Blend(Learner):
         require_shape((len(derived),), derived.marginals.means, derived.marginals.variances)
         require(isinstance(self.output, StateOutput if class_count else NumberOutput))
         require_shape((class_count if class_count > 2 else 1,), self.output.baseline)
-        require(len(self.members) == len(self.weights))
+        require(len(self.members) == sum(bool(it.weight) for it in self.verdicts))
+        require(self.gate in (None, *range(len(attributes.discrete))) and self.new_widening > 0)
         for member in self.members:
             member.validate(derived, self.output.width)
         require_shape(self.sources.shape, self.shares)

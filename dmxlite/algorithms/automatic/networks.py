@@ -9,7 +9,7 @@ import numpy as np
 
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.members import NetworkMember
-from dmxlite.algorithms.automatic.trials import Folds, Trial
+from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.forward_pass import Network
@@ -27,7 +27,7 @@ _PRECISIONS = (1024.0, 256.0, 64.0, 16.0, 4.0, 1.0, 0.25, 0.03, 1e-3, 1e-6)
 _TOLERANCE = 1e-4  # As a share of the loss.
 _LEAST_GAIN = 3e-4
 _MOST_JUDGING = 2**14
-_FEWEST_ROUNDS = 8
+_FEWEST_ROUNDS, _MOST_PASSES_OF_A_CASE = 4, 300
 
 
 class NetworkPlan(NamedTuple):
@@ -77,7 +77,7 @@ class _Fitting(NamedTuple):
         return NetworkMember(inputs=self.features.inputs, network=_mean_of(networks))
 
 
-def try_linear(derived: DerivedCases, folds: Folds, most_cases: int, monitor: Monitor) -> Trial:
+def try_linear(derived: DerivedCases, folds: Folds, most_cases: int, monitor: Monitor) -> Candidate:
     """Fit a linear model under ever wider priors, until the held-out cases no longer gain."""
     fitting, goal = _Fitting.of(derived, Reader.LINEAR, most_cases, monitor), derived.goal
     divided = [*map(fitting.divided, folds.folds)]
@@ -109,16 +109,21 @@ def try_linear(derived: DerivedCases, folds: Folds, most_cases: int, monitor: Mo
     if folds.is_ordered:
         everything = fitting.examples(derived.taking(np.arange(len(goal))[:most_cases]))
         fitted = [fit(best, least / count + 1e-12, (everything, fitted[-1]))]
-    return Trial(
+    return Candidate(
         "a linear model", fitting.member(*map(fitting.network, fitted)), scores, fold_members
     )
 
 
-def try_network(derived: DerivedCases, folds: Folds, plan: NetworkPlan, monitor: Monitor) -> Trial:
+def try_network(
+    derived: DerivedCases, folds: Folds, plan: NetworkPlan, monitor: Monitor
+) -> Candidate:
     """Fit a network to each fold, from a start of its own, until its held-out cases stop it."""
     fitting = _Fitting.of(derived, plan.reader, plan.most_cases, monitor)
-    round_cases = min(max(len(folds.folds[-1].fitted), SHORT_ROUND), LONG_ROUND)
-    rounds = min(max(plan.most_passes // round_cases, _FEWEST_ROUNDS), MOST_ROUNDS)
+    count = len(folds.folds[-1].fitted)
+    passes = min(plan.most_passes, _MOST_PASSES_OF_A_CASE * count)
+    rounds = min(
+        max(passes // min(max(count, SHORT_ROUND), LONG_ROUND), _FEWEST_ROUNDS), MOST_ROUNDS
+    )
 
     def fit(number: int, refits: bool = False) -> tuple[Network, Floats]:
         fitted, held_out = fitting.divided(folds.folds[number])
@@ -133,7 +138,7 @@ def try_network(derived: DerivedCases, folds: Folds, plan: NetworkPlan, monitor:
     networks, scores = zip(*fits, strict=True)
     if folds.is_ordered:
         networks = (fit(len(folds) - 1, refits=True)[0],)
-    return Trial(plan.name, fitting.member(*networks), np.concatenate(scores))
+    return Candidate(plan.name, fitting.member(*networks), np.concatenate(scores))
 
 
 def _mean_of(networks: Sequence[Network]) -> Network:

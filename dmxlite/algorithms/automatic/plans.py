@@ -13,7 +13,7 @@ from dmxlite.algorithms.automatic.boosting import Boosting, Recipe
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.networks import NetworkPlan, try_linear, try_network
-from dmxlite.algorithms.automatic.trials import Folds, Trial
+from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.outputs import NumberOutput
@@ -31,8 +31,8 @@ _FEWEST_NETWORK_CASES = 5_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 30, 400
 # The learning rates of all the rounds that can be afforded add up to about this.
 _TOTAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 30.0, 0.02, 0.25
-# The fewest rounds are run even if they take so many budgets.
-_MOST_OVERSPENT = 6
+# The usual trees get the fewest rounds even if those take so many budgets.
+_MOST_OVERSPENT = 4.0
 # Larger trees are tried if the usual ones leave under this share of the linear model's loss.
 _DEPTH_PAYS, _CASES_FOR_DEPTH = 0.85, 2_000
 _HOPELESS = 2.0  # No more trees are tried if they leave so many times the network's loss.
@@ -54,7 +54,7 @@ class Plan:
     effort: int
     monitor: Monitor
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[Candidate]:
         """Try the linear model, the networks and the trees, in that order."""
         derived, folds, monitor = self.derived, self.folds, self.monitor
         linear = try_linear(derived, folds, self._linear_cases(), monitor)
@@ -65,14 +65,16 @@ class Plan:
         if (boosting := Boosting(self.task, derived, folds)).features:
             yield from filter(None, self._boosted(boosting, linear, network))
 
-    def _boosted(self, boosting: Boosting, linear: Trial, network: Trial) -> Iterator[Trial | None]:
+    def _boosted(
+        self, boosting: Boosting, linear: Candidate, network: Candidate
+    ) -> Iterator[Candidate | None]:
         """Try the usual trees, and then those that their loss gives reason to try."""
         goal, is_thorough = self.derived.goal, self.effort > _USUAL_EFFORT
         support = max(2, min(20, len(goal) // 40))
         low_support = max(2, support // 4)
         leaves = 63 if len(goal) > _BUDGETED_CASES else 31 if goal.output.width < 5 else 15
         tried = partial(self._within_budget, boosting)
-        yield (usual := tried(Recipe("boosted trees", leaves, support)))
+        yield (usual := tried(Recipe("boosted trees", leaves, support), _MOST_OVERSPENT))
         if self.folds.is_ordered or is_thorough:  # Trees alone cannot carry a trend on.
             yield tried(Recipe("trees added to the linear model", leaves, support, base=linear))
         if _is_amount(goal):
@@ -88,15 +90,17 @@ class Plan:
         if is_thorough:
             yield tried(Recipe("random trees", leaves, low_support, is_random=True))
 
-    def _within_budget(self, boosting: Boosting, recipe: Recipe) -> Trial | None:
+    def _within_budget(
+        self, boosting: Boosting, recipe: Recipe, budgets: float = 1
+    ) -> Candidate | None:
         """Try a recipe, with steps as small as its budget allows; or not if it costs too much."""
         features, share = boosting.features, boosting.input_share
         per_case = 30 + len(features) * share * math.log2(recipe.leaves) / 2
-        per_leaf = 4_000 + 8 * share * sum(len(feature.counts) for feature in features)
+        per_leaf = 4_000 + 8 * share * boosting.bin_count
         leaves = min(recipe.leaves, len(self.derived.goal) / recipe.support / 2)
         per_tree = self.folds.fitted_count * per_case + self.folds.model_count * leaves * per_leaf
         affordable = self._budget / per_tree / self.derived.goal.output.width
-        if affordable * _MOST_OVERSPENT < _FEWEST_ROUNDS:
+        if affordable * budgets < _FEWEST_ROUNDS:
             return None
         most_rounds = _MOST_ROUNDS * 2.0 ** (self.effort - _USUAL_EFFORT)
         rounds = int(max(_FEWEST_ROUNDS, min(affordable, most_rounds)))
@@ -110,7 +114,7 @@ class Plan:
         per_case = 40 * (entries + 40) * self.derived.goal.output.width * self.folds.model_count
         return max(_FEWEST_NETWORK_CASES, int(self._budget / per_case))
 
-    def _network(self, name: str, reader: Reader, hidden_count: int) -> Trial:
+    def _network(self, name: str, reader: Reader, hidden_count: int) -> Candidate:
         """Try a network, narrower if it would be too large, for the passes it can afford."""
         derived, width = self.derived, self.derived.goal.output.width
         features = Features.of(derived.block.attributes, derived.inputs_for(reader))
@@ -122,7 +126,7 @@ class Plan:
         plan = NetworkPlan(name, reader, hidden_count, case_count, passes)
         return try_network(derived, self.folds, plan, self.monitor)
 
-    def _loss(self, trial: Trial | None) -> float:
+    def _loss(self, trial: Candidate | None) -> float:
         held_out, goal = self.folds.held_out, self.derived.goal
         return goal.loss(trial.scores if trial else goal.guesses(len(held_out)), held_out)[0]
 

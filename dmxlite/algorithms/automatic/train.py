@@ -9,21 +9,26 @@ from dmxlite.algorithms.automatic.blending import blend_weights
 from dmxlite.algorithms.automatic.declaration import AutomaticParameters
 from dmxlite.algorithms.automatic.explain import BlendShares
 from dmxlite.algorithms.automatic.goal import Goal
-from dmxlite.algorithms.automatic.inputs import DerivedCases, derive_cases
+from dmxlite.algorithms.automatic.inputs import FEW_STATES, DerivedCases, derive_cases
 from dmxlite.algorithms.automatic.model import Blend, BlendModel, Verdict
 from dmxlite.algorithms.automatic.plans import Plan, most_cases
-from dmxlite.algorithms.automatic.trials import FOLD_COUNT, Folds, Trial
+from dmxlite.algorithms.automatic.trials import FOLD_COUNT, Candidate, Folds
 from dmxlite.algorithms.deviations import Spread, spread_for
 from dmxlite.algorithms.learners import LearningTask, learn_each
 from dmxlite.algorithms.network.outputs import NumberOutput
 from dmxlite.algorithms.selection import AttributeLimits, select_attributes
 from dmxlite.cases.blocks import Block, Cases, take_cases
+from dmxlite.cases.splits import Split
+from dmxlite.cases.store import SplitKind
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import OperationalError
 from dmxlite.limits import MOST_AUTOMATIC_CLASSES, MOST_AUTOMATIC_INPUTS
 from dmxlite.runtime.monitor import Monitor
 
 _EXPLAINED_CASES = 32
+# A gate has this share of the contributions, and is missing or unique in under that of the cases.
+_GATE_SHARE, _FEW_UNKNOWN = 0.05, 0.02
+_SMALL_STATE = 0.1  # As a share of the cases.
 
 
 def train(cases: Cases, parameters: AutomaticParameters, monitor: Monitor) -> BlendModel:
@@ -31,7 +36,11 @@ def train(cases: Cases, parameters: AutomaticParameters, monitor: Monitor) -> Bl
     limits = AttributeLimits(
         maximum_input_attributes=MOST_AUTOMATIC_INPUTS, maximum_output_attributes=0
     )
-    selected = select_attributes(cases, limits, monitor, required=cases.attributes.worded)
+    # Its own notice would name a parameter that Automatic does not have.
+    selected = select_attributes(cases, limits, monitor.apart(), cases.attributes.worded)
+    dropped = np.count_nonzero(cases.attributes.is_input) - len(selected.inputs)
+    text = f"left out, past the {MOST_AUTOMATIC_INPUTS:,} most informative"
+    monitor.count(dropped, "input attribute", text, loss=None)
     used = cases[: most_cases(len(selected.inputs), parameters.effort)]
     monitor.count(len(cases) - len(used), "case", "left out; a higher EFFORT uses more", loss=None)
     block = used.block()
@@ -62,11 +71,51 @@ def _blend_for(task: LearningTask, block: Block, effort: int, monitor: Monitor) 
     folds = Folds.of(task.split, effort)
     trials = list(Plan(task, derived, folds, effort, monitor).trials())
     blend = _blended(task, derived, folds, trials)
-    return replace(blend, shares=_shares(blend, block))
+    blend = replace(blend, shares=_shares(blend, block))
+    if not task.split.is_random or (gate := _gate(blend, block)) is None:
+        return blend
+    # For a new state, try the learners again without that column, on folds that keep it apart.
+    groups = np.random.default_rng(0).permutation(block.attributes.state_counts[gate])
+    folds = Folds.of(Split(len(block), SplitKind.GROUP, groups[block.states_of(gate)]), effort)
+    derived = derived.without(gate)
+    trials = list(Plan(task, derived, folds, max(1, effort - 2), monitor).trials())
+    return _gated(blend, gate, _blended(task, derived, folds, trials))
+
+
+def _gate(blend: Blend, block: Block) -> int | None:
+    """Return the column of many states that the blend most relies on, if it needs a gate.
+
+    It does if its states are all small, like customers, and so new ones are to be expected; and
+    if nearly all of them repeat, so that random folds never met a new one.
+    """
+    for position in np.argsort(-blend.shares, kind="stable").tolist():
+        source = int(blend.sources[position])
+        if blend.shares[position] >= _GATE_SHARE and source < len(block.codes):
+            counts = np.bincount(block.states_of(source))
+            unknown_count = counts[0] + np.count_nonzero(counts == 1)
+            has_many = np.count_nonzero(counts) > FEW_STATES + 1
+            are_small = counts.max() < _SMALL_STATE * len(block)
+            if has_many and are_small and unknown_count < _FEW_UNKNOWN * len(block):
+                return source
+    return None
+
+
+def _gated(known: Blend, gate: int, new: Blend) -> Blend:
+    """Join the blend for known states of a gate with the blend for new ones."""
+    joined = replace(
+        known,
+        gate=gate,
+        members=known.members + new.members,
+        verdicts=known.verdicts + tuple(replace(it, is_for_new=True) for it in new.verdicts),
+        new_widening=max(1.0, (new.loss / known.loss) ** 2) if known.loss else 1.0,
+    )
+    shares = np.zeros(len(joined.sources))
+    shares[joined.sources.searchsorted(known.sources)] = known.shares
+    return replace(joined, shares=shares)
 
 
 def _blended(
-    task: LearningTask, derived: DerivedCases, folds: Folds, trials: Sequence[Trial]
+    task: LearningTask, derived: DerivedCases, folds: Folds, trials: Sequence[Candidate]
 ) -> Blend:
     """Weigh the trials. The blend's `shares` are still to be measured."""
     goal, held_out = derived.goal, folds.held_out
@@ -119,7 +168,7 @@ def _shares(blend: Blend, block: Block) -> Floats:
 
     Of several classes, the commonest is explained.
     """
-    some = blend.derive(take_cases(block, np.arange(min(len(block), _EXPLAINED_CASES))))
+    some = take_cases(block, np.arange(min(len(block), _EXPLAINED_CASES)))
     baseline = blend.output.baseline
     contrast = (np.arange(len(baseline)) == baseline.argmax()) - 1 / len(baseline) * (
         len(baseline) > 1

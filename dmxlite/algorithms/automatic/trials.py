@@ -68,11 +68,11 @@ class Folds:
         return sum(len(fold.fitted) for fold in self.folds) + self.is_ordered * self.case_count
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
     """A learner that was tried: the member that it makes, and its scores for the held-out cases."""
 
     name: str
     member: Member
     scores: Floats  # [held-out case, score]
     fold_members: Sequence[Member] = ()  # Each fold's own model, if others can build on it.
-    base: "Trial | None" = None  # Its `scores` are those of this one's member plus its own.
+    base: "Candidate | None" = None  # Its `scores` are those of this one's member plus its own.
