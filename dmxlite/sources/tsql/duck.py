@@ -22,7 +22,6 @@ from dmxlite.sources.tsql.values import FAILURE_MARK, HINT_MARK
 
 _BATCH_ROWS = 1 << 17
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -33,8 +32,10 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     # It cannot know the tables' sizes. This way a join streams its first table and holds the rest.
     "disabled_optimizers": "build_side_probe_side",
 }
-# Both would follow the machine's settings, and neither is known until the database is open.
+# Those above are applied in an order that differs between systems, and temp_directory is refused
+# once external access is off. The zone and the calendar are unknown until the database is open.
 _LAST_SETTINGS = """
+    SET enable_external_access = false;
     SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true
 """
 # What SQL cannot say, or only at great length. A translation calls these by name.
