@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from enum import IntEnum
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import dmxlite
 from dmxlite.shell.arguments import Inline, parameter_value, parse_arguments
+from dmxlite.shell.streams import for_output, is_terminal
 from dmxlite.shell.terminal import Terminal
 
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
@@ -38,11 +38,12 @@ class Script(NamedTuple):
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with the process's own. Return its exit status."""
+    rows, messages = for_output(sys.stdout), for_output(sys.stderr)
     call = parse_arguments(sys.argv[1:] if words is None else words)
     # Scanning the libraries' objects as they load, and again at exit, is a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    terminal = Terminal(_or_nowhere(sys.stdout), _or_nowhere(sys.stderr))
+    terminal = Terminal(rows, messages)
     try:
         with terminal.showing_log():
             if call.command == "convert":
@@ -62,11 +63,6 @@ def main(words: Sequence[str] | None = None) -> int:
     except Exception as fault:
         terminal.error(fault)
         return Exit.FAILURE
-
-
-def _or_nowhere(stream: TextIO | None) -> TextIO:
-    """Return the stream, or one that discards output if the command was started with it closed."""
-    return stream or Path(os.devnull).open("w", encoding="utf-8")
 
 
 def _abandon_output(error: OSError, terminal: Terminal) -> Exit:
@@ -115,7 +111,7 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
     from dmxlite.shell.session import ShellSession
     from dmxlite.shell.settings import ShellSettings
 
-    interactive = not call.scripts and os.isatty(0)
+    interactive = not call.scripts and is_terminal(0)
     # A misspelt last file should fail before the first one has trained for an hour.
     scripts = [] if interactive else [_read(script) for script in call.scripts or ["-"]]
     connect = partial(

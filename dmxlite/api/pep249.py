@@ -3,6 +3,8 @@
 import datetime
 from typing import TypeAlias
 
+_CYCLE = datetime.timedelta(days=146_097)  # After 400 years, the calendar repeats itself.
+
 
 class TypeObject:
     """A kind of column. It equals the type code of each such column in a `description`."""
@@ -41,4 +43,10 @@ def TimeFromTicks(ticks: float) -> Time:  # noqa: N802
 
 def TimestampFromTicks(ticks: float) -> Timestamp:  # noqa: N802
     """Return the local date and time at so many seconds after the epoch."""
-    return Timestamp.fromtimestamp(ticks)
+    try:
+        return Timestamp.fromtimestamp(ticks)
+    except OSError:  # Windows knows local times only from 1970 to 3000.
+        seconds, fraction = divmod(ticks, 1)
+        cycles = seconds // _CYCLE.total_seconds() - 1
+        known = Timestamp.fromtimestamp(seconds - cycles * _CYCLE.total_seconds())
+        return known + cycles * _CYCLE + datetime.timedelta(seconds=fraction)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dmxlite.algorithms.algorithm import Algorithm
 from dmxlite.algorithms.registry import ALGORITHMS, algorithm_names, find_algorithm
+from dmxlite.common.shipped import shipped_folder
 from dmxlite.engine.binder.functions import LIBRARIES
 from dmxlite.engine.procedures import PROCEDURES
 from dmxlite.engine.rowsets import ROWSETS
@@ -77,7 +78,7 @@ def _added_algorithms(wanted: str) -> Iterator[Topic]:
 @cache
 def _all_topics() -> list[Topic]:
     written = tomllib.loads((files("dmxlite.api") / "topics.toml").read_text(encoding="utf-8"))
-    demo, folder = written["guide"]["demo"], str(files("dmxlite.samples") / "data")
+    demo, folder = written["guide"]["demo"], str(shipped_folder("samples") / "data")
     demo["example"] = demo["example"].replace("{folder}", folder.replace("'", "''"))
     topics = [
         Topic(kind, name, **{part: text.strip() for part, text in parts.items()})

@@ -28,7 +28,9 @@ def failing_to(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error  # Arrow's own is wordy.
-        raise OperationalError(f"cannot {action}: {reason}") from None
+        is_refused = sys.platform == "win32" and isinstance(error, PermissionError)
+        hint = "another program, such as Excel, may have the file open" if is_refused else None
+        raise OperationalError(f"cannot {action}: {reason}", hint=hint) from None
 
 
 def version_of(path: Path) -> tuple[int, int]:

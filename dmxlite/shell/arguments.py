@@ -1,10 +1,12 @@
 """The command line's grammar and help. It imports nothing heavy, so that --help is instant."""
 
 import re
+import sys
 from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
 from argparse import RawDescriptionHelpFormatter as Formatter
 from collections.abc import Sequence
 from decimal import Decimal
+from glob import glob
 from typing import NamedTuple
 
 import dmxlite
@@ -85,9 +87,16 @@ def _parse_scripts(parser: ArgumentParser, call: Namespace) -> None:
             call.scripts += call.rest[1:]
             break
         if call.rest:
-            call.scripts.append(call.rest.pop(0))
+            call.scripts += _matching_files(call.rest.pop(0))
     if not call.scripts:
         parser.error("give a file, -c DMX, or - for standard input")
+
+
+def _matching_files(word: str) -> list[str]:
+    """Expand `*` and `?`, which Windows' shells leave to the program."""
+    if sys.platform != "win32" or not re.search("[*?]", word):
+        return [word]
+    return sorted(glob(word.replace("[", "[[]")), key=str.lower) or [word]  # noqa: PTH207
 
 
 def _parse_serve(call: Namespace) -> None:

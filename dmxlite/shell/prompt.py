@@ -1,5 +1,7 @@
 """The interactive shell."""
 
+import os
+import sys
 from contextlib import suppress
 
 from prompt_toolkit import PromptSession
@@ -30,6 +32,8 @@ def interact(session: ShellSession, is_saved: bool) -> None:
     session.terminal.status(greeting, style=None)  # A style would make the prompt wait for Rich.
     if not is_saved:
         session.terminal.status(r"Models last until you leave; see \help save.", style=None)
+    if sys.platform == "win32":  # The prompt knows only Linux's editors.
+        os.environ.setdefault("EDITOR", "notepad")
     prompt: PromptSession[str] = PromptSession(
         lambda: IN_TRANSACTION if session.engine.in_transaction else PROMPT,
         multiline=True,

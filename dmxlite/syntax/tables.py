@@ -4,19 +4,19 @@ import sys
 import zlib
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import lark
 from platformdirs import user_cache_path
 
+from dmxlite.common.shipped import shipped_folder
 from dmxlite.runtime.files import replacing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.syntax.builder import NodeBuilder
 from dmxlite.syntax.lexer import DmxLexer
 
-GRAMMAR = files("dmxlite.grammar") / "dmx.lark"
+GRAMMAR = shipped_folder("grammar") / "dmx.lark"
 
 _OPTIONS: dict[str, Any] = {
     "parser": "lalr",

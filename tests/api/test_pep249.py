@@ -1,6 +1,6 @@
 import sqlite3
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -28,6 +28,14 @@ def test_exceptions_descend_as_in_sqlite3(db, name):
 def test_every_exported_name_exists():
     assert all(hasattr(dmxlite, name) for name in dmxlite.__all__)
     assert (dmxlite.apilevel, dmxlite.threadsafety, dmxlite.paramstyle) == ("2.0", 2, "named")
+
+
+@pytest.mark.parametrize("year", [1850, 1969, 1970, 3500])
+def test_ticks_may_be_of_any_year(year):
+    noon = datetime(year, 1, 15, 12, 0, 0, 250_000)
+    moment = dmxlite.TimestampFromTicks((noon - datetime(1970, 1, 1)).total_seconds())
+    assert abs(moment - noon) <= timedelta(hours=16)  # No zone is further from Greenwich.
+    assert moment.microsecond == 250_000
 
 
 def test_type_objects_and_constructors(db):

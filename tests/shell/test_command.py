@@ -1,6 +1,7 @@
 """The command as a process: arguments, streams and exit status."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,44 @@ def test_with_no_command_it_runs_standard_input_in_any_usual_encoding():
     script = "SELECT 'Zoë' AS a\r\nGO\r\nSELECT 2 AS b".encode("utf-16")
     done = dmxlite("--format", "csv", stdin=script)
     assert (done.returncode, done.stdout, done.stderr) == (0, "a\nZoë\n\nb\n2\n", "")
+
+
+def test_the_null_device_is_no_terminal():
+    """A scheduler gives it as standard input, and Windows' isatty takes it for a console."""
+    nothing = subprocess.DEVNULL
+    done = subprocess.run(COMMAND, stdin=nothing, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    code = "import sys, dmxlite.shell.streams as s; sys.exit(s.for_output(sys.stdout).isatty())"
+    assert subprocess.run([sys.executable, "-c", code], stdout=nothing).returncode == 0
+
+
+def test_a_pipe_gets_any_letter_and_plain_line_ends():
+    done = dmxlite("-c", "SELECT 'Łódź' AS a; SELECT [Łódź]")
+    assert done.stdout == "a\n----\nŁódź\n"
+    assert "[Łódź]\n" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems' shells expand patterns")
+def test_a_pattern_names_scripts(tmp_path):
+    for name in ("[x] B.dmx", "[x] a.dmx", "x c.dmx"):
+        (tmp_path / name).write_text(f"SELECT '{name[-5]}' AS n")
+    done = dmxlite("run", "[x]*.dmx", "--format", "jsonl", cwd=tmp_path)
+    assert done.stdout == '{"n": "a"}\n{"n": "B"}\n'
+    done = dmxlite("check", "*.sql", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "*.sql" in done.stderr
+
+
+def test_it_runs_from_a_clone_that_is_not_the_installed_package():
+    """With -S, nothing tells Python that the grammar and the samples belong to the package."""
+    code = (
+        "import sys; sys.path += sys.argv[1:]; import dmxlite;"
+        "print(dmxlite.check('SELECT 1'), dmxlite.help_topics('demo')[0].example)"
+    )
+    root = Path(__file__).resolve().parents[2]
+    printed = subprocess.check_output([sys.executable, "-S", "-c", code, root, *sys.path])
+    assert printed.startswith(b"[] ")
+    assert os.fsencode(root / "samples" / "data") in printed
 
 
 def test_standard_input_must_be_text():

@@ -51,7 +51,9 @@ class Server:
             url = sqlserver.with_login(url)
         if self.dialect == "sqlite" and url.database not in (None, "", ":memory:"):
             self.file = base / (url.database or "").removeprefix("file:")
-            url = url.set(database=self.file.as_uri()).update_query_dict({"uri": "true"})
+            # SQLite refuses a host in a URI, so a Windows share's goes into the path.
+            uri = re.sub("^file://(?!/)", "file:////", self.file.as_uri())
+            url = url.set(database=uri).update_query_dict({"uri": "true"})
         self._url = url
         self._engine = self._created_engine()
 
