@@ -87,7 +87,7 @@ class DataError(DatabaseError):
 
 
 class IntegrityError(DataError):
-    """A key is repeated or missing, or a NOT NULL column has no value."""
+    """A key is repeated or missing, a NOT NULL column has no value, or an ASSERT has failed."""
 
 
 class OperationalError(DatabaseError):
@@ -140,13 +140,15 @@ def bracket(name: str) -> str:
     return f"[{name.replace(']', ']]')}]"
 
 
-def did_you_mean(name: str, known: Iterable[str], most_listed: int = 8) -> str | None:
-    """Return a hint that offers the closest known name, or else lists the first few."""
+def did_you_mean(
+    name: str, known: Iterable[str], most_listed: int = 8, *, most_close: int = 1
+) -> str | None:
+    """Return a hint that offers the closest known names, or else lists the first few."""
     from difflib import get_close_matches
 
     by_key = {candidate.lower(): candidate for candidate in known}
-    if close := get_close_matches(name.lower(), by_key, n=1):
-        return f"did you mean {bracket(by_key[close[0]])}?"
+    if close := get_close_matches(name.lower(), by_key, n=most_close):
+        return f"did you mean {' or '.join(bracket(by_key[key]) for key in close)}?"
     listed = [bracket(candidate) for candidate in list(by_key.values())[:most_listed]]
     more = ", ..." if len(by_key) > most_listed else ""
     return f"choose from {', '.join(listed)}{more}" if listed else None

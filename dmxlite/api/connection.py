@@ -188,13 +188,8 @@ class Connection:
         A case is a dict by the names of the model's columns. `top` is the most items or steps to
         predict of a nested table.
         """
-        require_text(model, "a model's name")
-        if not isinstance(cases, list | tuple):
-            hint = 'write [{"Age": 35}]; for a DataFrame, use a PREDICTION JOIN'
-            raise InterfaceError("the cases must be a list of dicts", hint=hint)
-        if not (isinstance(top, int) and 1 <= top <= MOST_STEPS):
-            raise InterfaceError(f"top must be a whole number from 1 to {MOST_STEPS:,}")
         catalog, guard = self._open_catalog(), self._guard(None)
+        _join_transaction(catalog, guard)
 
         def attempt() -> Predictions:
             snapshot = catalog.snapshot
@@ -203,7 +198,13 @@ class Connection:
             )
             return plan.predict(cases, guard.monitor)
 
-        with self._rolling_back_on_failure(), guard:
+        with guard:
+            require_text(model, "a model's name")
+            if not isinstance(cases, list | tuple):
+                hint = 'write [{"Age": 35}]; for a DataFrame, use a PREDICTION JOIN'
+                raise InterfaceError("the cases must be a list of dicts", hint=hint)
+            if not (isinstance(top, int) and 1 <= top <= MOST_STEPS):
+                raise InterfaceError(f"top must be a whole number from 1 to {MOST_STEPS:,}")
             return _until_current(attempt, guard.monitor.check)
 
     def report_html(self, name: str) -> str:
@@ -322,8 +323,7 @@ class Connection:
         except BaseException:
             self.rollback()
             raise
-        if within := catalog.transaction:
-            guard.roll_back = partial(catalog.roll_back, within)
+        within = _join_transaction(catalog, guard)
         with guard:
             attempt = partial(self._attempt, catalog, within, text, parameters, guard, sets)
             return _until_current(attempt, guard.monitor.check)
@@ -404,6 +404,13 @@ class Connection:
             catalog.roll_back(within)
         self._own_plans.clear()
         return "committed" if word == "COMMIT" else "rolled back"
+
+
+def _join_transaction(catalog: Session, guard: Guard) -> Transaction | None:
+    """Make a failure under the guard roll back the open transaction, if any, and return that."""
+    if within := catalog.transaction:
+        guard.roll_back = partial(catalog.roll_back, within)
+    return within
 
 
 def _until_current(work: Callable[[], _Done], check: Callable[[], None] = lambda: None) -> _Done:

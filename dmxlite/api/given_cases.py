@@ -22,6 +22,7 @@ _Used: TypeAlias = ModelColumn | ModelTable
 # A case's fields as it spells them, and then the columns that each of its nested tables has.
 _Shape: TypeAlias = tuple[tuple[str, ...], ...]
 _MOST_LAYOUTS = 64
+_MOST_NEAR_MISSES = 3
 
 
 class _FieldNames:
@@ -59,7 +60,7 @@ class _FieldNames:
         shown = str(field)[:MOST_NAME_CHARACTERS]
         raise BindError(
             f"case {number + 1:,}: {self._owner} has no column {bracket(shown)}",
-            hint=did_you_mean(shown, self._names),
+            hint=did_you_mean(shown, self._names, most_close=_MOST_NEAR_MISSES),
         )
 
 

@@ -245,3 +245,12 @@ def test_an_assertion_needs_no_write_access_and_fails_unless_true(assertion, com
 def test_an_assertion_that_makes_no_sense_is_refused(assertion):
     with pytest.raises(ProgrammingError):
         connect().execute(f"ASSERT {assertion}")
+
+
+@pytest.mark.parametrize("given", [[{"Color": "red"}], {"Colour": "red"}])
+def test_a_failed_prediction_says_that_it_ended_the_transaction(given):
+    db = shop()
+    db.executescript("BEGIN TRANSACTION; DROP MINING MODEL N")
+    with pytest.raises(db.Error, match="the transaction was rolled back"):
+        db.predict("M", given)
+    assert (db.in_transaction, answer(db, "N")) == (False, "yes")

@@ -239,6 +239,8 @@ def test_a_forecast_is_a_query(api):
     [
         ("SELECT @r", {"r": [{"a": 1}, {"a": "x"}]}, 422, "column [a] must be all numbers"),
         ("SELECT @r", {"r": [1]}, 422, "list of objects"),
+        ("SELECT @r", {"r": []}, 422, "is empty"),
+        ("ASSERT 1 = @r, 'no'", {"r": 2}, 422, "the assertion failed: no"),
         ("SELECT @r", {"r": {"date": "soon"}}, 422, "not a date"),
         ("SELECT @r", {"r": 2**63}, 422, "too large"),
         ("SELECT 1", [1], 400, "by name"),
@@ -284,3 +286,23 @@ def test_the_description_is_valid_openapi(api):
     assert document == describe_api(has_password=False)
     validate(document)
     validate(describe_api(has_password=True))
+
+
+def test_options_that_are_not_set_may_be_null_or_empty(api):
+    path = predict_path("Offers")
+    assert api.ask(path, b'{"cases": [{}], "top": null}') == api.ask(path, {"cases": [{}]})
+    for unset in b"null", b"[]":
+        reply = api.ask("/v1/query", b'{"statement": "SELECT 1 AS a", "parameters": %s}' % unset)
+        assert reply["rows"] == [{"a": 1}]
+
+
+def test_an_unknown_field_has_all_its_near_misses():
+    db = dmxlite.connect()
+    db.executescript(
+        """CREATE MINING MODEL M (Id LONG KEY, DayCalls LONG DISCRETE, EveCalls LONG DISCRETE,
+            Plan TEXT DISCRETE PREDICT) USING Microsoft_Naive_Bayes;
+        INSERT INTO M BY NAME (SELECT 1 AS Id, 1 AS DayCalls, 1 AS EveCalls, 'a' AS Plan)"""
+    )
+    with pytest.raises(dmxlite.ProgrammingError) as caught:
+        db.predict("M", [{"DCalls": 1}])
+    assert caught.value.hint == "did you mean [DayCalls] or [EveCalls]?"

@@ -62,18 +62,18 @@ def read_predict(body: bytes) -> PredictRequest:
 def read_query(body: bytes, check: Callable[[], None]) -> QueryRequest:
     """Read a request to run a statement. `check` is called between long steps."""
     members = _members(body, ("statement", "parameters"))
-    statement, given = members.get("statement"), members.get("parameters")
+    statement, given = members.get("statement"), members.get("parameters", {})
     if type(statement) is not str or len(statement) > MOST_SERVED_CHARACTERS:
         raise InterfaceError(
             f'the request needs "statement", as text of at most {MOST_SERVED_CHARACTERS:,} '
             "characters",
             hint='send {"statement": "SELECT @age", "parameters": {"age": 35}}',
         )
-    if not isinstance(given, dict | None):
+    if type(given) is not dict and given != []:  # PHP and Lua write an empty object as [].
         raise InterfaceError('"parameters" must be an object, since they are passed by name')
     parameters = {
         name: _parameter(value, f"parameter @{name[:_LONGEST_SHOWN]}", check)
-        for name, value in (given or {}).items()
+        for name, value in dict(given).items()
     }
     return QueryRequest(statement, parameters)
 
@@ -93,7 +93,10 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_refuse_co
 
 
 def _members(body: bytes, known: Sequence[str]) -> dict[str, Any]:
-    """Parse a body, which must be an object that has only these members."""
+    """Parse a body, which must be an object that has only these members.
+
+    One that is null is left out, since many clients write that for an option that is not set.
+    """
     try:
         members = _DECODER.decode(body.decode().removeprefix("\ufeff"))
     except UnicodeError:
@@ -109,7 +112,7 @@ def _members(body: bytes, known: Sequence[str]) -> dict[str, Any]:
             choices = get_close_matches(name[:_LONGEST_SHOWN].lower(), known, 1) or known
             hint = f"did you mean {' or '.join(map(_quoted, choices))}?"
             raise InterfaceError(f"a request has no member {_quoted(name)}", hint=hint)
-    return members
+    return {name: value for name, value in members.items() if value is not None}
 
 
 def _quoted(name: str) -> str:
@@ -147,10 +150,11 @@ def _rows(rows: list[Any], subject: str, check: Callable[[], None], may_nest: bo
     if not all(type(row) is dict for row in rows):
         raise DataError(f"{subject} must be a list of objects, one for each row")
     names = list(dict.fromkeys(name for row in rows for name in row))
-    if not 0 < len(names) <= MOST_COLUMNS or len(rows) * len(names) > MOST_ROWSET_CELLS:
+    if not names:
+        raise DataError(f"{subject} is empty, so its columns are not known")
+    if len(names) > MOST_COLUMNS or len(rows) * len(names) > MOST_ROWSET_CELLS:
         raise DataError(
-            f"{subject} must have from 1 to {MOST_COLUMNS:,} columns, "
-            f"and at most {MOST_ROWSET_CELLS:,} cells"
+            f"{subject} may have at most {MOST_COLUMNS:,} columns and {MOST_ROWSET_CELLS:,} cells"
         )
     columns = []
     for name in names:
