@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dmxlite.api.guard import Guard
-from dmxlite.catalog.objects import MiningModel
+from dmxlite.catalog.objects import CatalogObject, Structure
 from dmxlite.catalog.snapshots import Snapshot
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.query.filters import filter_masks
@@ -13,7 +13,7 @@ from dmxlite.syntax import nodes
 
 
 def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
-    """Return the report on the structure or model that `text` names.
+    """Return the report on the structure, model or version that `text` names.
 
     A structure wins over a model of the same name, since its report has that model too.
     """
@@ -21,12 +21,14 @@ def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
 
     name = nodes.Name(text, span=Span(0, len(text)))
     with guard:
-        kind = "STRUCTURE" if name.key in snapshot.structures else None
         context = Context(text, snapshot, {}, {}, Path(), bind_rows=bind_rows)
-        found = context.model_or_structure(name, kind)
-        if isinstance(found, MiningModel):
-            trained(found, name.span)
-            return model_html(found, guard.monitor)
+        if name.key not in snapshot.structures and context.is_model(name):
+            model = context.model_to_read(name)
+            trained(model, name.span)
+            return model_html(model, guard.monitor)
+        both: dict[str, CatalogObject] = {**snapshot.models, **snapshot.structures}
+        found = context.find(name, both, "model or structure")
+        assert isinstance(found, Structure)
         models = snapshot.models_of(found)
         if all(model.trained is None for model in models):
             hint = f"add a model, and train it with INSERT INTO {bracket(found.name)}"

@@ -74,6 +74,21 @@ def baselines_of(
     return tuple(baseline for column in tracked for baseline in _of_column(column, sample))
 
 
+def without_identifiers(baselines: Iterable[Baseline]) -> tuple[Baseline, ...]:
+    """Count only presence in a column such as of e-mail addresses, whose values mostly differ.
+
+    Its digests would let anyone with the files test whether a person was among deleted cases.
+    """
+
+    def kept(baseline: Baseline) -> Baseline:
+        missing, present = baseline.counts[0], baseline.counts[1:].sum()
+        if baseline.digests is None or len(baseline.digests) <= max(_MOST_STATES, present / 2):
+            return baseline
+        return replace(baseline, counts=np.array([missing, present]), digests=None)
+
+    return tuple(map(kept, baselines))
+
+
 def as_inputs(columns: Sequence[Column | Table]) -> tuple[ModelColumn | ModelTable, ...]:
     """Return a structure's columns as a model that reads them all would have them."""
 

@@ -26,6 +26,10 @@ class Loss(Enum):
         "A wild value, or an undeclared mark such as `#N/A`, read as missing.",
         "correct the value or make it NULL, or declare it with the source's MISSING option",
     )
+    TARGET = (
+        "A target that had several states in the model's last version, and now has one.",
+        "check the source; if it is right, DELETE FROM the model first",
+    )
     ROW = (
         "A row left out for having no parent or no series, or a key that is null or repeated.",
         "correct the rows, or leave them out in the source's query",

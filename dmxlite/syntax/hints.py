@@ -62,6 +62,8 @@ _HABITS = {
     r"AS ~STRING": "put an alias in square brackets, not in quotes",
     r"OPENQUERY \( ~STRING": "the data source is a name, without quotes: OPENQUERY(Shop, '...')",
     r"IN \( ~SELECT": "IN takes a list of values; test a nested table with EXISTS (SELECT ...)",
+    r"(FROM|EXISTS \() CALL ~\w+ [(.]": "select from a procedure with FROM (CALL name(...))",
+    r"(FROM|INTO|UPDATE|MODEL) \S+ ~VERSION \d": "a version can only be read, or restored",
     r"\( ~SELECT": "a SELECT used as a value needs its own parentheses",
     r"[(,] ~?SHAPE ~\{": "put this SHAPE in parentheses",
     r"\. \S+ ~\(": "dmxlite cannot load .NET assemblies; a library's prefix is VBA! or Excel!",

@@ -274,3 +274,53 @@ def test_a_version_cannot_name_a_file_elsewhere(db, folder):
         answer(db, "M VERSION 3")
     db.execute("DROP MINING MODEL M")
     assert answer(connect(folder), "N") == "v4"
+
+
+@pytest.mark.parametrize("subject", ["A_Structure", "A"])
+@pytest.mark.parametrize(("states", "unseen"), [(54, 0), (25, 0.9)])
+def test_deleted_identifiers_cannot_be_told_from_strangers(folder, subject, states, unseen):
+    def rows(prefix):
+        colours = [None] * 6 + [f"{prefix} {n % states}" for n in range(54)]
+        return {"rows": cases()["rows"].assign(Colour=colours)}
+
+    script = f"{ALONE.format('', BAYES)}; DELETE FROM A_Structure.CASES"
+    connect(folder).executescript(script, rows("customer"))
+    query = f"""SELECT StabilityIndex > 0, TrainingMissingShare, UnseenShare
+        FROM (CALL SystemGetDrift({subject}, @rows)) WHERE Attribute = 'Colour'"""
+    assert connect(folder).execute(query, rows("stranger")).fetchone() == (unseen > 0, 0.1, unseen)
+
+
+def test_a_replacement_says_what_it_does_not_keep(db):
+    db.execute("ALTER MINING MODEL M SET THRESHOLD 0.9 FOR 'v4'")
+    _, added = db.executescript(f"{STRUCTURE.format('')}; {add_model('M')}")
+    assert added.notices == ["the threshold of [Bought] is not kept: it was 0.9 for 'v4'"]
+    assert db.execute(STRUCTURE.format(", More LONG DISCRETE")).notices == [
+        "the versions of model [M] are not kept, since the columns are not the same"
+    ]
+
+
+def test_a_strict_job_that_creates_its_model_anew_cannot_lose_the_targets_states(db, folder):
+    job = f"BEGIN; {STRUCTURE.format('')}; {add_model('M')}; INSERT INTO S BY NAME @rows; COMMIT"
+    with pytest.raises(DataError, match=r"(?s)strict mode.*only 'no'.*DELETE FROM"):
+        connect(folder, strict=True).executescript(job, cases("no"))
+    assert answer(db) == "v4"
+    assert "only 'no'" in " ".join(db.executescript(job, cases("no"))[-2].notices)
+
+
+def test_a_version_has_a_page_of_its_own(db):
+    page = db.report_html("M VERSION 2")
+    assert ('"v2"' in page, '"v4"' in page) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("statement", "hint"),
+    [
+        ("DELETE FROM M VERSION 2", "can only be read"),
+        ("DROP MINING MODEL M VERSION 2", "can only be read"),
+        ("ASSERT EXISTS (CALL SystemGetDrift(S, 2))", r"FROM \(CALL"),
+        ("ASSERT (SELECT COUNT(*) FROM CALL SystemGetDrift(S, 2)) > 0", r"FROM \(CALL"),
+    ],
+)
+def test_a_likely_slip_has_a_hint(statement, hint):
+    with pytest.raises(ProgrammingError, match=hint):
+        connect().execute(statement)

@@ -27,8 +27,9 @@ def _assert(node: nodes.Assert, context: Context) -> Outcome:
     if holds := condition.array(one_row)[0].as_py():
         return Outcome(context.snapshot, "the assertion holds")
     shown = ", ".join("NULL" if value is None else spell(value) for value in found[:_MOST_SHOWN])
-    reasons = ["its condition is NULL"] * (holds is None)
-    reasons += [f"its {'query' if len(found) == 1 else 'queries'} gave {shown}"] * bool(found)
+    reasons = ["its condition is NULL"] if holds is None else []
+    if found:
+        reasons.append(f"its {'query' if len(found) == 1 else 'queries'} gave {shown}")
     raise IntegrityError(
         "the assertion failed" + ("" if message is None else f": {spell(message)}"),
         span=node.condition.span,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dmxlite.cases.baselines import without_identifiers
 from dmxlite.catalog.objects import CatalogObject, MiningModel
 from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context
@@ -30,7 +31,8 @@ def _delete(node: nodes.Delete, context: Context) -> Outcome:
     cleared = without_cases(target)
     if node.suffix and node.suffix.key == "cases":
         with unless_unreadable(f"the drift of {target} can no longer be measured", context):
-            cleared = replace(cleared, baselines=structure_baselines(target, context))
+            baselines = without_identifiers(structure_baselines(target, context))
+            cleared = replace(cleared, baselines=baselines)
         models = [summarised(model, context) for model in snapshot.models_of(target)]
         return Outcome(snapshot.putting(cleared, *models), f"cleared the cases of {target}")
     snapshot = snapshot.putting(replace(cleared, registered=(), baselines=(), earlier=()))

@@ -137,7 +137,8 @@ def _refuse_filled(
 def _check_targets(node: nodes.Insert, model: MiningModel, monitor: Monitor) -> None:
     """Refuse to replace a model by one whose target has lost all its states but one.
 
-    That one would give every case the same answer, with certainty.
+    That one would give every case the same answer, with certainty. After CREATE OR REPLACE, a
+    plain INSERT has no trained model to protect, and so gives a notice.
     """
     before = _target_states(model.earlier[0]) if model.earlier else {}
     for name, states in _target_states(model).items() if before else ():
@@ -150,7 +151,7 @@ def _check_targets(node: nodes.Insert, model: MiningModel, monitor: Monitor) -> 
             if node.or_replace:
                 hint = f"check the source; if it is right, DELETE FROM {bracket(model.name)} first"
                 raise DataError(text, span=node.name.span, hint=hint)
-            monitor.notice(text, loss=None)
+            monitor.notice(text, loss=Loss.TARGET)
 
 
 def _target_states(model: MiningModel) -> dict[str, list[str]]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from dmxlite.cases.baselines import without_identifiers
+from dmxlite.cases.schema import ModelColumn, spell
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.snapshots import Outcome, Snapshot, SupersededError
 from dmxlite.engine.binder.context import Context
@@ -40,8 +42,8 @@ def retired_versions(model: MiningModel, context: Context) -> tuple[MiningModel,
 def summarised(model: MiningModel, context: Context) -> MiningModel:
     """Return a model with the baselines that drift needs when its cases are gone."""
     with unless_unreadable(f"the drift of {model} can no longer be measured", context):
-        if model.trained and (baselines := model_baselines(model, context)):
-            return model if baselines is model.baselines else replace(model, baselines=baselines)
+        if model.trained and not model.baselines and (found := model_baselines(model, context)):
+            return replace(model, baselines=without_identifiers(found))
     return model
 
 
@@ -57,7 +59,7 @@ def replacing_model(model: MiningModel, context: Context) -> MiningModel:
     """Give a new model the versions of the one that it replaces, if their columns are the same."""
     if old := context.snapshot.models.get(model.name.lower()):
         with unless_unreadable(f"the versions of {old} are not kept", context):
-            if _has_same_columns(model, old, context):
+            if _takes_over(model, old, context):
                 return following(model, retired_versions(old, context))
     return model
 
@@ -75,6 +77,8 @@ def replacing_structure(structure: Structure, context: Context) -> Structure:
                     for kept in retired_versions(model, context)
                 ]
                 return replace(structure, earlier=(*waiting, *old.earlier))
+            for model in snapshot.models_of(old):
+                _note_lost_versions(model, context)
     return structure
 
 
@@ -84,7 +88,7 @@ def with_added(model: MiningModel, structure: Structure, context: Context) -> Sn
     waiting = [kept for kept in structure.earlier if kept.name.lower() == key]
     if not waiting or (model.is_session and not structure.is_session):
         return context.snapshot.putting(model)
-    if _has_same_columns(model, waiting[0], context):
+    if _takes_over(model, waiting[0], context):
         model = following(model, waiting)
     left = tuple(kept for kept in structure.earlier if kept.name.lower() != key)
     return context.snapshot.putting(replace(structure, earlier=left), model)
@@ -102,10 +106,25 @@ def unless_unreadable(consequence: str, context: Context) -> Iterator[None]:
         context.monitor.notice(f"{consequence}: {error.message}", loss=None)
 
 
-def _has_same_columns(new: MiningModel, old: MiningModel, context: Context) -> bool:
-    """Compare columns in any order. If they differ, and versions go for that, say so."""
-    is_same = set(new.columns) == set(old.columns_without_thresholds)
-    if not is_same and (old.earlier or old.is_outdated):
-        text = f"{bracket(new.name)} has other columns now, so its versions are not kept"
-        context.monitor.notice(text, loss=None)
+def _takes_over(new: MiningModel, old: MiningModel, context: Context) -> bool:
+    """Say whether a new model gets the old one's versions, and give notice of what it does not get.
+
+    It gets them if their columns are the same, in any order.
+    """
+    for used in old.columns:
+        if isinstance(used, ModelColumn) and used.threshold:
+            context.monitor.notice(
+                f"the threshold of {bracket(used.name)} is not kept: it was "
+                f"{spell(used.threshold.probability)} for {spell(used.threshold.state)!r}",
+                loss=None,
+            )
+    if not (is_same := set(new.columns) == set(old.columns_without_thresholds)):
+        _note_lost_versions(old, context)
     return is_same
+
+
+def _note_lost_versions(old: MiningModel, context: Context) -> None:
+    """Give notice if more goes with a change of columns than the model that was to be replaced."""
+    if old.earlier or old.is_outdated:
+        text = f"the versions of {old} are not kept, since the columns are not the same"
+        context.monitor.notice(text, loss=None)
