@@ -8,6 +8,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 _BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$(?:\n\n```text\n(.*?)^```$)?", re.M | re.S)
+# Only within quotes does a command go on to another line.
+_COMMAND = re.compile(r"""^\$ ((?:"[^"]*"|'[^']*'| #.*|[^"'\n])*)\n""", re.M)
 _FIRST_STEPS = re.compile(r"The examples continue from ((?:\[[^]]+\]\([^)]+\)(?: and )?)+)")
 
 
@@ -27,8 +29,7 @@ def blocks(page):
 
 def commands(block):
     """Each command of a console block, with the output that is shown below it."""
-    lines = block.text.replace("\\\n", "")
-    before, *parts = re.split(r"^\$ (.*)\n", lines, flags=re.M)
+    before, *parts = _COMMAND.split(block.text)
     assert not before, "a console block starts with $"
     return list(zip(parts[::2], parts[1::2], strict=True))
 

@@ -91,4 +91,5 @@ class Reader(ExitStack):
 
 
 def _matching_files(word):
-    return sorted(Path().glob(word)) if "/*." in word else []
+    """What the shell makes of a pattern. Windows' shells pass it on."""
+    return sorted(Path().glob(word)) if "/*." in word and sys.platform != "win32" else []

@@ -13,9 +13,9 @@ from tests.manual.reader import Reader
 EXEMPT = {
     "pip install ": "It changes the environment. .ci/run installs the wheel, and by git URL.",
     "uv run --group dev pytest -n auto": "It runs these tests.",
-    "DMXLITE_ROUNDS=20 ": "It runs more of these tests.",
     "uv run --group fuzz ": "It takes ten minutes. tests/fuzzing runs each target briefly.",
     ".ci/versions ": "It runs these tests.",
+    ".ci/wine ": "It runs these tests.",
     "uv run --group bench ": "The benchmarks take many minutes.",
     "dmxlite serve --host 0.0.0.0 ": "It listens on a public address.",
 }
