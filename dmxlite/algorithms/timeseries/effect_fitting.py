@@ -121,6 +121,7 @@ class _Evidence(NamedTuple):
     precision: Floats  # [term, term]
     moments: Floats  # The precision times the series' own estimate.
     units: Floats  # What turns such a coefficient into one of the data.
+    size: float
     offset: float | None  # Of the logarithm; None if the effects add.
     is_slow: bool = False
 
@@ -142,6 +143,12 @@ def _fit_group(
         return panel.values[rows], terms.values(panel, owners, positions, panel.past_inputs[rows])
 
     found = [_evidence(*table(series), terms, periods[series]) for series in group.tolist()]
+    # A series that has nothing to say takes the form of effect that most of the others have.
+    multiply = [own.offset is not None or own.is_slow for own in found if own.precision.any()]
+    for row, own in enumerate(found):
+        may_multiply = not own.precision.any() and panel[group[row]].min() >= 0
+        if may_multiply and 2 * sum(multiply) > len(multiply):
+            found[row] = own._replace(units=own.units / own.size, offset=0.0)
     precisions, moments = (np.array([own[part] for own in found]) for part in (0, 1))
     has_waves = bool(terms.year) and _wave_score(precisions, moments, terms) > _SURE_WAVES
     if not has_waves:
@@ -195,7 +202,7 @@ def _evidence(
     if spare < _FEWEST_SPARE_VALUES:
         periods, spare = [], len(values) - 2 - general
     if spare < _FEWEST_SPARE_VALUES or not varies.any():
-        return _Evidence(precision, moments, size / sizes, None)
+        return _Evidence(precision, moments, size / sizes, size, None)
 
     offset = 0.0 if values.min() > _LOG_OFFSET * size else _LOG_OFFSET * size
     logarithms = np.log((values + offset) / size) if values.min() >= 0 else values / size
@@ -222,15 +229,15 @@ def _evidence(
     weighted = inputs.T * weights / variance
     precision[np.ix_(varies, varies)], moments[varies] = weighted @ inputs, weighted @ target
     units = (1.0 if form else size) / sizes
-    return _Evidence(precision, moments, units, offset if form else None, is_slow)
+    return _Evidence(precision, moments, units, size, offset if form else None, is_slow)
 
 
 def _departures(table: Floats, span: int, periods: Sequence[int]) -> Floats:
     """Take from each row after the first the mean of the `span` before it, and the seasons."""
-    table = table - table[0]
-    sums, rows = np.cumsum(table, axis=0), np.arange(1, len(table))
-    before = sums[:-1] - sums[np.maximum(rows - span - 1, 0)]
-    departures = table[1:] - before / np.minimum(rows, span)[:, None]
+    # Copies of the first cycle stand in front, so that every mean holds the same seasons.
+    padded = np.vstack([table[np.arange(-span, 0) % max(periods, default=1)], table]) - table[0]
+    sums, rows = np.cumsum(padded, axis=0), np.arange(1, len(table))
+    departures = padded[span + 1 :] - (sums[span:-1] - sums[: -span - 1]) / span
     departures -= departures.mean(axis=0)
     pattern = np.zeros(departures.shape)
     for period in periods:

@@ -183,8 +183,9 @@ def _residuals(
 
     Return the sum of their squares, and the scale.
     """
-    ar = polynomial(periods, orders, parameters, AR)
-    ma = polynomial(periods, orders, parameters, MA)
+    # Without `int`, Numba would compile `polynomial` again for each constant.
+    ar = polynomial(periods, orders, parameters, int(AR))
+    ma = polynomial(periods, orders, parameters, int(MA))
     mean = parameters[partials] if len(parameters) > partials else 0.0
     scale = math.exp(_run_filter(values, ar[:1], mean, ar, ma, out) / (2 * len(values)))
     squares = 0.0

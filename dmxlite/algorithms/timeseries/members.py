@@ -18,7 +18,6 @@ Member: TypeAlias = Callable[[Windows, Sequence[int], int], Floats]
 _LEVEL_WEIGHTS = (0.03, 0.1, 0.25, 0.5, 1.0)
 _SMOOTHED_SLICES = 48
 _CHOOSINESS = 8  # The power of the squared errors by which the level's weights are compared.
-_SALE_WEIGHTS = (0.03, 0.1, 0.2)
 _CYCLE_FADING = 0.25
 _LOG_OFFSET = 0.05  # Of the mean. It keeps a value near 0 from looking like a huge fall.
 _LARGEST_LOGARITHM = 50
@@ -26,14 +25,16 @@ _LARGEST_LOGARITHM = 50
 
 def members_for(is_seasonal: bool, is_slow: bool) -> dict[str, Member]:
     """Return the methods that suit a kind of series, by the names that the content gives them."""
-    if is_slow and is_seasonal:
-        return {
-            "Intermittent Demand": _intermittent,
+    if is_slow:
+        sales: dict[str, Member] = {
+            "Intermittent Demand": partial(_intermittent, (0.03, 0.1, 0.2)),
+            "Steady Intermittent Demand": partial(_intermittent, (0.01,)),
+        }
+        seasons: dict[str, Member] = {
             "Half Trend": partial(_trended, 0.5),
             "Usual Cycle": _usual_cycle,
         }
-    if is_slow:
-        return {"Intermittent Demand": _intermittent}
+        return sales | seasons if is_seasonal else sales
     trends: dict[str, Member] = {
         "Half Trend": partial(_in_logarithms, partial(_trended, 0.5)),
         "Whole Trend": partial(_trended, 1.0),
@@ -58,15 +59,17 @@ def _in_logarithms(member: Member, windows: Windows, periods: Sequence[int], ste
     return forecasts
 
 
-def _intermittent(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+def _intermittent(
+    speeds: Sequence[float], windows: Windows, periods: Sequence[int], steps: int
+) -> Floats:
     """Teunter, Syntetos and Babai's method: the chance of a sale, times the size of one.
 
-    Both are smoothed, the size more slowly, and the answers at three speeds are averaged.
+    Both are smoothed, the size more slowly, and the answers at each speed are averaged.
     """
     values, is_real = windows.values, windows.is_real
     sold = (values != 0) * is_real
     quick, slow = (
-        np.column_stack([fading(values.shape[1], weight * share) for weight in _SALE_WEIGHTS])
+        np.column_stack([fading(values.shape[1], speed * share) for speed in speeds])
         for share in (1, 0.5)
     )
     chances = sold @ quick / (is_real @ quick)

@@ -51,6 +51,7 @@ from dmxlite.common.arrays import Floats, Indices
 from dmxlite.limits import MOST_SLICES
 from dmxlite.runtime.monitor import Monitor
 
+_MOST_KEPT = 2**20  # Forecasts.
 _UNSTABLE = 10  # Times the series' own deviation.
 _UNREAL = 10  # Of a scaled series, whose history is within 1 of 0.
 
@@ -95,12 +96,12 @@ class SeriesModel(Forecaster):
         with np.errstate(over="ignore", invalid="ignore"):
             if len(new.values):
                 future, rules = self._future_with(new, step_count, monitor)
+                blend, limits = self._blend(future, monitor), (future.lows, future.highs)
             else:
-                future = FutureSteps(given, given, *limits_of(self._history.extents, step_count))
-                rules = self._history.rules
-            blend = self._blend(future, monitor)
+                limits, rules = limits_of(self._history.extents, step_count), self._history.rules
+                blend = self._kept_blend(FutureSteps(given, given, *limits), monitor)
         effects = self.effects.ahead(self.panel, step_count, new, monitor) if self.effects else None
-        return finished(blend, given, (future.lows, future.highs), effects, rules)
+        return finished(blend, given, limits, effects, rules)
 
     def quantiles(self, forecast: Forecast, series: Indices, probability: float) -> Floats:
         floors, ceilings = (bound[series] for bound in self.bounds)
@@ -240,6 +241,21 @@ class SeriesModel(Forecaster):
         stretched = extents.copy()
         stretched[:, :2] += np.outer(np.bincount(owners, pushes, len(extents)), (-1, 1))
         return stretched
+
+    @cached_property
+    def _kept(self) -> dict[int, Forecast]:
+        """The latest blend from the series' own ends, by its steps."""
+        return {}
+
+    def _kept_blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
+        """Return `_blend` of no new points, which is the same whatever the known inputs are."""
+        step_count = future.given.shape[1]
+        if future.given.size > _MOST_KEPT:
+            return self._blend(future, monitor)
+        if (blend := self._kept.get(step_count)) is None:
+            self._kept.clear()
+            self._kept[step_count] = blend = self._blend(future, monitor)
+        return Forecast._make(map(np.array, blend))
 
     def _blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
         """Return ARTXP's forecasts, with each series' other methods mixed in."""

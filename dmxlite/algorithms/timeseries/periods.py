@@ -13,6 +13,7 @@ from dmxlite.runtime.kernels import kernel
 
 WEEK, _DAY = 7, 24  # In days, and in hours.
 LONG_YEAR = 200  # The fewest slices of a year that is too long to have an index for each.
+_NO_PERIOD = 1
 _MOST_PERIODS = 3  # Unless more are hinted.
 CUSTOMARY = (4, 7, 12, 24, 52)
 _FEWEST_CUSTOMARY_CYCLES = 2.25  # Other periods need three.
@@ -203,12 +204,13 @@ def _unexplained(values: Floats, period: int, rest: Floats) -> float:
 def _best_period(values: Floats, least_scores: Floats, least_share: float, floor: float) -> int:
     """The period whose pattern most surely improves on a line with AR(1) errors; 1 if none does."""
     rest, unexplained, freedom = np.zeros(len(values)), np.zeros(len(least_scores)), len(values) - 3
-    best, best_cost = 1, math.inf
+    none = int(_NO_PERIOD)  # Numba would compile `_score` again for a constant.
+    best, best_cost = none, math.inf
     for period in range(1, len(least_scores)):
         unexplained[period] = max(_unexplained(values, period, rest), floor)
         cost = len(values) * math.log(unexplained[period]) + period * _COST_OF_A_PHASE
         is_better = period > 1 and cost < best_cost
-        if is_better and _score(1, period, unexplained, freedom) > least_scores[period]:
+        if is_better and _score(none, period, unexplained, freedom) > least_scores[period]:
             best, best_cost = period, cost
     for divisor in range(2, best):
         needed = _SURELY_LONGER + least_scores[best] - least_scores[divisor]

@@ -42,6 +42,7 @@ _ODDS = {
     "Usual Cycle": 1.0,
     "Shifted Cycle": 0.6,
     "Intermittent Demand": 3.0,
+    "Steady Intermittent Demand": 1.0,
 }
 _CELLS_PER_CALL = 2**16
 

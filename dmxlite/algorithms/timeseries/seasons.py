@@ -21,6 +21,7 @@ from dmxlite.runtime.monitor import Monitor
 
 SAMPLED_SERIES = 32
 _FEWEST_TO_POOL = 4
+_MONTHS = 12
 _LEAST_VOTES = 0.15  # The share of the series that must show a period by themselves.
 # Normal scores at the default sensitivity: for a period that a few series show, one of the
 # calendar, one that a good part of the series share, and one that nearly all do.
@@ -65,8 +66,13 @@ def pooled_search(sample: Sequence[Floats], search: PeriodSearch, monitor: Monit
         votes.update(periods)
     least_votes = max(2, _LEAST_VOTES * len(sample))
     candidates = {*search.expected, *(period for period in votes if votes[period] >= least_votes)}
-    periods, leniency = sorted(candidates.difference(search.hints)), _leniency(search.sensitivity)
+    leniency = _leniency(search.sensitivity)
+    periods = sorted(candidates.difference(search.hints))
     expected = {period: search.expected.get(period, _VOTED + leniency) for period in periods}
+    # A weak year of months may show in single series only as one of its harmonics.
+    harmonics = {period for period in periods if period < _MONTHS and _MONTHS % period == 0}
+    if harmonics := harmonics.difference(search.expected):
+        periods = sorted({*periods, _MONTHS}.difference(search.hints))
     scores = _scores(believed, search.hints, periods)
     if not candidates:
         # A period may be too weak to show in any one series, and yet sure in all together.
@@ -77,7 +83,9 @@ def pooled_search(sample: Sequence[Floats], search: PeriodSearch, monitor: Monit
         if len(own) and own.mean() > max(_SHARED_MEAN, _SHARED_SURELY / math.sqrt(len(own))):
             # Where only some series have the period, the rest must not get it by chance.
             expected[period] = (_SHARED if np.mean(own > 0) > _GENERAL else _PARTLY) + leniency
-    return search._replace(expected=expected, is_wary=True)
+            if period == _MONTHS:
+                expected = {kept: expected[kept] for kept in expected.keys() - harmonics}
+    return search._replace(expected=dict(sorted(expected.items())), is_wary=True)
 
 
 def _scores(
