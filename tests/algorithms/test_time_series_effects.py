@@ -107,6 +107,22 @@ def test_an_input_that_only_shares_a_trend_gets_next_to_no_effect():
     assert abs(effects(db)[1]["x"]) < 0.05  # A plain regression gives about 0.5.
 
 
+def test_an_input_with_no_effect_is_named():
+    rows = pd.DataFrame({"k": "a", "t": range(4), "v": [5.0, 7, 6, 8], "x": [1.0, 0, 0, 1]})
+    assert trained(rows).notices == ["[M]: [x] has no effect on the forecasts: the data shows none"]
+
+
+def test_an_effect_that_was_seen_once_is_less_sure():
+    deal = (np.arange(100) == 50) * 1.0
+    db = trained(
+        pd.DataFrame({"k": "a", "t": range(100), "v": 50 + 20 * deal + noise(100), "deal": deal})
+    )
+    query = """SELECT FLATTENED (SELECT PredictStdev(v) FROM PredictTimeSeries(v, 2)) FROM M
+        NATURAL PREDICTION JOIN (SELECT 100 AS t, 0 AS deal UNION SELECT 101 AS t, 1 AS deal) AS n"""
+    (without,), (on_deal,) = db.execute(query).fetchall()
+    assert on_deal / without == pytest.approx(2**0.5, rel=0.1)
+
+
 def test_an_input_that_comes_at_fixed_intervals_is_not_taken_for_a_season():
     deal = (np.arange(100) % 4 == 0) * 1.0
     rows = pd.DataFrame(

@@ -122,6 +122,11 @@ def test_slow_sellers_get_their_own_method_and_their_true_mean(sales, method):
     assert means.std() < 0.35
 
 
+def test_the_zeros_before_a_launch_make_no_slow_seller():
+    db = train(np.append(np.zeros(70), np.random.default_rng(0).poisson(50, 30)))
+    assert quantiles(db, 1, 0.1)[0, 0, 0] > 30
+
+
 def test_a_slow_sellers_quantiles_are_those_of_its_sales(sales):
     probabilities = 0.05, 0.5, 0.8, 0.9, 0.975
     found = quantiles(train(named(sales[:, :60])), 12, *probabilities)

@@ -14,6 +14,7 @@ _MEAN_SIZE = 0.8  # Of a standard normal error.
 # How many back-tests it takes to be trusted as much as the formula's own figure.
 _FOR_A_SERIES, _FOR_THE_POOL, _FOR_THE_POWERS, _FOR_THE_SHAPE = 5, 6, 25, 60
 _CHANCE = 0.4  # The standard error of a stretch's logarithm, from one back-test.
+_TRUST_IN_CALM = 0.6  # Back-tests that went well may only have met a calm spell.
 _LEAST_LEVEL = 0.2  # Of a series' usual size.
 _MOST_ERRORS = 20_000
 
@@ -64,7 +65,8 @@ def calibrated(errors: Floats, means: Floats, weights: Floats, sizes: Floats) ->
     standard = standard[:: -(-len(standard) // _MOST_ERRORS) | 1]
     width = max(float(np.quantile(np.abs(standard), 0.95)) / 1.96, 0.01)
     beyond_chance = max(abs(np.log(width)) - _CHANCE / np.sqrt(total), 0) * np.sign(np.log(width))
-    stretches = np.exp(own + beyond_chance * total / (total + _FOR_THE_POOL))
+    moves = own + beyond_chance * total / (total + _FOR_THE_POOL)
+    stretches = np.exp(np.maximum(moves, moves * _TRUST_IN_CALM))
     step_power, level_power = powers.tolist()
     return Calibration(stretches, sizes, horizon, step_power, level_power, _shape(standard, total))
 

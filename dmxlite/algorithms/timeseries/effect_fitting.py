@@ -7,6 +7,7 @@ of the other series, and towards 0, as far as its own evidence is weak.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from dmxlite.algorithms.timeseries.effects import CLOSED, Effects, EffectTerms
 from dmxlite.algorithms.timeseries.holiday_calendars import HolidayCalendar
 from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.seasons import long_year
+from dmxlite.cases.series.inputs import RECENT_VALUES
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.errors import DataError, bracket
@@ -34,6 +36,7 @@ _OUTLYING = 6.0  # Times the median error. Such a slice has half the weight.
 _LOG_OFFSET = 0.05  # Of the mean, for a series that comes near 0.
 _SLOW_ZEROS, _SLOW_NOISE, _LEAST_FACTOR = 0.25, 0.5, 0.01
 _MOST_POOLED, _MOST_CELLS, _FEWEST_POOLED, _ROUNDS = 256, 2**22, 3, 10
+_LEAST_SCORE, _LEAST_HOLIDAY_SCORE = 0.1, 1.0  # In deviations. A smaller effect becomes 0.
 _SURE_WAVES = 2.5  # The mean of their squared scores, which is 1 by chance.
 
 
@@ -96,6 +99,8 @@ def fit_effects(
     effects = Effects(
         terms,
         coefficients=np.zeros((count, len(terms))),
+        deviations=np.zeros((count, len(terms))),
+        recents=np.zeros((count, len(terms))),
         centres=np.zeros(count),
         multiplies=np.zeros(count, dtype=np.bool_),
         offsets=np.zeros(count),
@@ -110,9 +115,29 @@ def fit_effects(
         for group in np.array_split(own, -(-len(own) // size)) if len(own) else ():
             has_waves |= _fit_group(effects, panel, group, periods, monitor)
     if terms.year and not has_waves:
-        coefficients = np.delete(effects.coefficients, terms.waves, axis=1)
-        effects = replace(effects, terms=replace(terms, year=0.0), coefficients=coefficients)
+        kept = np.delete(np.arange(len(terms)), terms.waves)
+        effects = replace(
+            effects,
+            terms=replace(terms, year=0.0),
+            coefficients=effects.coefficients[:, kept],
+            deviations=effects.deviations[:, kept],
+            recents=effects.recents[:, kept],
+        )
     return effects if len(effects.terms) else None
+
+
+def report_idle_inputs(panel: Panel, effects: Effects | None, monitor: Monitor) -> None:
+    """Give a notice for each known input that varies, and yet has no effect on any series."""
+    if not effects:
+        return
+    is_used = effects.coefficients[:, : len(effects.terms.inputs)].any(axis=0)
+    used = set(compress(effects.terms.inputs, is_used))
+    for position, column in enumerate(panel.inputs.columns):
+        values = panel.past_inputs[:, position]
+        varies = panel.reduced(np.maximum, values) > panel.reduced(np.minimum, values)
+        if position not in used and varies.any():
+            text = "has no effect on the forecasts: the data shows none"
+            monitor.notice(f"{bracket(column.name)} {text}", loss=None)
 
 
 class _Evidence(NamedTuple):
@@ -156,19 +181,16 @@ def _fit_group(
         moments[:, terms.waves] = 0
     shares, variances = _pooled(precisions, moments)
     # Most holidays do nothing, and the content is clearer without them.
-    shares[:, terms.waves.stop :] *= (shares**2 > variances / 4)[:, terms.waves.stop :]
-    if terms.inputs and not precisions[:, : len(terms.inputs)].any():
-        monitor.count(
-            len(group),
-            "series",
-            "given no effect of the known inputs: the values are too few, or no input varies",
-            loss=None,
-        )
-    for series, evidence, own in zip(group.tolist(), found, shares, strict=True):
+    least = np.where(np.arange(len(terms)) < terms.waves.stop, _LEAST_SCORE, _LEAST_HOLIDAY_SCORE)
+    shares *= shares**2 > variances * least**2
+    variances *= shares != 0
+    for series, evidence, own, doubt in zip(group.tolist(), found, shares, variances, strict=True):
         values, columns = table(series)
         coefficients = own * evidence.units
+        effects.deviations[series] = doubt**0.5 * evidence.units / evidence.size**evidence.is_slow
+        effects.recents[series] = columns[-RECENT_VALUES:].mean(axis=0)
         if evidence.is_slow:
-            coefficients = _as_factors(coefficients / values.mean(), columns)
+            coefficients = _as_factors(coefficients / values.mean(), values, columns)
         totals = columns @ coefficients
         effects.coefficients[series], effects.centres[series] = coefficients, totals.mean()
         if evidence.offset is not None or evidence.is_slow:
@@ -278,9 +300,9 @@ def _wave_score(precisions: Floats, moments: Floats, terms: EffectTerms) -> floa
 
 
 def _pooled(precisions: Floats, moments: Floats) -> tuple[Floats, Floats]:
-    """Return the coefficients and their variances, with a prior that is fitted to all the series.
+    """Return the coefficients and the variance of each given the rest, under a prior for all.
 
-    Each term's mean and spread are those that make the evidence likeliest, by MacKay's updates.
+    Each term's prior mean and spread are those that make the evidence likeliest, by MacKay's updates.
     """
     count = moments.shape[1]
     means, spreads = np.zeros(count), np.full(count, 10.0)
@@ -295,15 +317,20 @@ def _pooled(precisions: Floats, moments: Floats) -> tuple[Floats, Floats]:
             means *= means**2 / (means**2 + doubt)
         spreads = np.clip(((shares - means) ** 2).sum(axis=0) / total, spreads / 30, 1e12)
         spreads = np.maximum(spreads, 1e-10)
-    return _posterior(precisions, moments, means, spreads)
+    shares, _ = _posterior(precisions, moments, means, spreads)
+    return shares, 1 / (precisions.diagonal(axis1=1, axis2=2) + 1 / spreads)
 
 
-def _as_factors(shares: Floats, columns: Floats) -> Floats:
+def _as_factors(shares: Floats, values: Floats, columns: Floats) -> Floats:
     """Turn effects that add shares of the mean into ones that multiply, and so leave a 0 as it is.
 
     The two agree at each term's lowest and highest values.
     """
     ends = np.array([columns.min(axis=0), columns.max(axis=0)])
-    low, high = np.log(np.maximum(1 + shares * (ends - columns.mean(axis=0)), _LEAST_FACTOR))
+    # A factor far below what was really sold there would make those sales look huge.
+    sides = np.array([columns <= columns.mean(axis=0), columns >= columns.mean(axis=0)])
+    sold = values @ sides / np.maximum(sides.sum(axis=1), 1) / values.mean()
+    least = np.maximum(sold / 2, _LEAST_FACTOR)
+    low, high = np.log(np.maximum(1 + shares * (ends - columns.mean(axis=0)), least))
     spans = ends[1] - ends[0]
     return np.where(spans > 0, (high - low) / np.where(spans > 0, spans, 1), shares)

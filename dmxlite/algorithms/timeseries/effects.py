@@ -60,10 +60,15 @@ class EffectTerms:
 
 
 class StepEffects(NamedTuple):
-    """What turns plain values into real ones: `plain * factors + shifts`."""
+    """What turns plain values into real ones: `plain * factors + shifts`.
+
+    The coefficients' own errors add a deviation of `abs(real) * doubt_shares + doubts`.
+    """
 
     factors: Floats
     shifts: Floats
+    doubt_shares: Floats
+    doubts: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +77,8 @@ class Effects:
 
     terms: EffectTerms
     coefficients: Floats  # [series, term]
+    deviations: Floats  # Of each coefficient, given the others.
+    recents: Floats  # Each term's recent mean. A coefficient's error matters only away from it.
     centres: Floats  # The mean of that sum in training.
     multiplies: Mask  # Whether the total is added to `log(value + offset)`, or to the value.
     offsets: Floats
@@ -104,7 +111,10 @@ class Effects:
             "given a limited effect: the known inputs are far outside those of training",
             loss=None,
         )
-        return StepEffects(*(each.reshape(len(panel), -1) for each in self._steps(series, totals)))
+        doubts, multiplies = self._doubts(panel, series, positions, inputs), self.multiplies[series]
+        shares = np.minimum(doubts, 1) * multiplies
+        steps = *self._steps(series, totals), shares, np.where(multiplies, 0, doubts)
+        return StepEffects(*(each.reshape(len(panel), -1) for each in steps))
 
     def validate(self, panel: Panel) -> None:
         """Raise ValueError unless the effects fit the panel."""
@@ -117,29 +127,39 @@ class Effects:
         if terms.holidays:
             require(panel.timeline.has_dates)
             terms.holidays.validate()
-        require_shape((len(panel), len(terms)), self.coefficients)
+        require_shape((len(panel), len(terms)), self.coefficients, self.deviations, self.recents)
         each_series = self.centres, self.multiplies, self.offsets, self.reaches, self.levels
         require_shape((len(panel),), *each_series, self.moves)
 
+    def _term_values(
+        self, panel: Panel, series: Indices, positions: Indices, inputs: Floats
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Yield some of the rows at a time, with their terms as [row, term]."""
+        size, positions = max(1, _CELLS_PER_CALL // len(self.terms)), positions + self.moves[series]
+        for part in (slice(first, first + size) for first in range(0, len(series), size)):
+            yield part, self.terms.values(panel, series[part], positions[part], inputs[part])
+
     def _totals(self, panel: Panel, series: Indices, positions: Indices, inputs: Floats) -> Floats:
-        totals, positions = np.empty(len(series)), positions + self.moves[series]
-        for part in _parts(len(series), len(self.terms)):
-            values = self.terms.values(panel, series[part], positions[part], inputs[part])
+        totals = np.empty(len(series))
+        for part, values in self._term_values(panel, series, positions, inputs):
             totals[part] = np.einsum("ij,ij->i", values, self.coefficients[series[part]])
         return totals - self.centres[series]
 
-    def _steps(self, series: Indices, totals: Floats) -> StepEffects:
+    def _doubts(self, panel: Panel, series: Indices, positions: Indices, inputs: Floats) -> Floats:
+        """Return the deviation of each total."""
+        variances = np.empty(len(series))
+        for part, values in self._term_values(panel, series, positions, inputs):
+            errors = (values - self.recents[series[part]]) * self.deviations[series[part]]
+            variances[part] = np.einsum("ij,ij->i", errors, errors)
+        return np.sqrt(variances)
+
+    def _steps(self, series: Indices, totals: Floats) -> tuple[Floats, Floats]:
         multiplies, reaches = self.multiplies[series], self.reaches[series]
         factors = np.exp(totals.clip(-reaches, reaches) * multiplies)
         shifts = np.where(multiplies, self.offsets[series] * (factors - 1), totals)
-        return StepEffects(factors, shifts)
+        return factors, shifts
 
     def _plain(self, values: Floats, series: Indices, totals: Floats) -> Floats:
         factors, shifts = self._steps(series, totals)
         was_closed = (values == 0) & (factors < CLOSED) & (self.offsets[series] == 0)
         return np.where(was_closed, self.levels[series], (values - shifts) / factors)
-
-
-def _parts(row_count: int, term_count: int) -> Iterator[slice]:
-    size = max(1, _CELLS_PER_CALL // term_count)
-    return (slice(first, first + size) for first in range(0, row_count, size))

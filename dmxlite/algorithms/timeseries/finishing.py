@@ -16,7 +16,7 @@ from dmxlite.runtime.kernels import kernel
 
 _LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
 _ROUNDING = 1e-9  # Of a scaled series.
-_NO_EFFECTS = StepEffects(np.zeros((0, 0)), np.zeros((0, 0)))
+_NO_EFFECTS = StepEffects(*np.zeros((4, 0, 0)))
 
 
 class FinishingRules(NamedTuple):
@@ -56,6 +56,8 @@ def _finish(
     highs: Floats,
     factors: Floats,
     shifts: Floats,
+    doubt_shares: Floats,
+    doubts: Floats,
     rules: FinishingRules,
 ) -> None:
     for series in range(len(means)):
@@ -83,7 +85,8 @@ def _finish(
                 mean *= scale
                 if len(factors):
                     mean = mean * factors[series, step] + shifts[series, step]
-                    deviation *= factors[series, step]
+                    doubt = abs(mean) * doubt_shares[series, step] + doubts[series, step]
+                    deviation = math.hypot(deviation * factors[series, step], doubt)
                 is_floored[series, step] = has_default_floor and mean < -_ROUNDING * scale
                 mean = estimate = min(max(mean, floor), ceiling)
                 if is_whole:

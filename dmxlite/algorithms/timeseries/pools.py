@@ -29,6 +29,7 @@ _FEWEST_VALUES = 8  # To join a pool, and before the origin of a back-test.
 RECENT = 120  # The values by which a series is judged slow.
 _SLOW_ZEROS = 0.25  # The share of a slow seller's recent values that are 0,
 _LUMPY = 2.0  # or the ratio of their mean to their median.
+_FEW_RESTARTS, _STEADY_RUN = 2.5, 6
 _TESTS_WANTED, _FEWEST_ORIGINS, _MOST_ORIGINS = 900, 3, 12
 # The powers of a member's error, in its pool and in one series, that its weight is divided by.
 _POOL_POWER, _SERIES_POWER = 5.0, 1.4
@@ -141,7 +142,8 @@ def fit_pools(
 
 def slow_sellers(panel: Panel) -> Mask:
     """Return which series have lately been 0 often, or sold mostly in bursts."""
-    is_recent = np.repeat(panel.offsets[1:], panel.lengths) - np.arange(len(panel.values)) <= RECENT
+    ages = np.repeat(panel.offsets[1:], panel.lengths) - np.arange(len(panel.values))
+    is_recent, is_zero = ages <= RECENT, panel.values == 0
     counts = np.clip(panel.lengths, 1, RECENT)
 
     def mean(values: Floats | Mask) -> Floats:
@@ -153,7 +155,10 @@ def slow_sellers(panel: Panel) -> Mask:
     changes = np.abs(np.diff(panel.values, prepend=panel.values[:1]))
     changes[panel.offsets[:-1][panel.lengths > 0]] = 0
     is_lumpy &= 2 * mean(changes) > mean(panel.values)
-    return np.asarray((mean(panel.values == 0) >= _SLOW_ZEROS) | is_lumpy)
+    # The zeros before a launch, or of one closure, make no slow seller.
+    restarts = mean((changes == panel.values) & ~is_zero) * counts
+    has_resumed = (restarts < _FEW_RESTARTS) & (mean(is_zero & (ages <= _STEADY_RUN)) == 0)
+    return np.asarray(((mean(is_zero) >= _SLOW_ZEROS) & ~has_resumed) | is_lumpy)
 
 
 def _has_shifted(values: Floats, periods: Sequence[int]) -> bool:

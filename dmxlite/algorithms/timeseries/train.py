@@ -1,6 +1,7 @@
 """Trains a time series model."""
 
 from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
+from dmxlite.algorithms.timeseries.effect_fitting import report_idle_inputs
 from dmxlite.algorithms.timeseries.fitting import (
     count_wild,
     fit_panel,
@@ -18,6 +19,7 @@ def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor
     report_limits(cases.panel, parameters, monitor)
     fits = (fitted := fit_panel(cases.panel, parameters, monitor)).fits
     count_wild(sum(len(fit.wild_positions) for fit in fits), monitor)
+    report_idle_inputs(cases.panel, fitted.effects, monitor)
     lowered = sum(
         len(plain.ar) < parameters.arima_ar_order or len(plain.ma) < parameters.arima_ma_order
         for plain in (fit.arima.factors[0] for fit in fits if fit.arima)
