@@ -124,7 +124,7 @@ def test_slow_sellers_get_their_own_method_and_their_true_mean(sales, method):
 
 def test_the_zeros_before_a_launch_make_no_slow_seller():
     db = train(np.append(np.zeros(70), np.random.default_rng(0).poisson(50, 30)))
-    assert quantiles(db, 1, 0.1)[0, 0, 0] > 30
+    assert quantiles(db, 1, 0.1)[0, 0, 0] > 25  # A slow seller's would be 0.
 
 
 def test_a_slow_sellers_quantiles_are_those_of_its_sales(sales):

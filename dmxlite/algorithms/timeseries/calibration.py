@@ -64,8 +64,7 @@ def calibrated(errors: Floats, means: Floats, weights: Floats, sizes: Floats) ->
     standard = (errors / np.exp(own)[:, None])[is_scored]
     standard = standard[:: -(-len(standard) // _MOST_ERRORS) | 1]
     width = max(float(np.quantile(np.abs(standard), 0.95)) / 1.96, 0.01)
-    beyond_chance = max(abs(np.log(width)) - _CHANCE / np.sqrt(total), 0) * np.sign(np.log(width))
-    moves = own + beyond_chance * total / (total + _FOR_THE_POOL)
+    moves = own + _beyond_chance(np.log(width), _CHANCE, total) * total / (total + _FOR_THE_POOL)
     stretches = np.exp(np.maximum(moves, moves * _TRUST_IN_CALM))
     step_power, level_power = powers.tolist()
     return Calibration(stretches, sizes, horizon, step_power, level_power, _shape(standard, total))
@@ -94,7 +93,13 @@ def _powers(features: Floats, sizes: Floats, test_count: int) -> Floats:
         ratios = sizes / np.exp(features @ powers)
         slope = features.T @ (ratios / (ratios.mean() + 1e-300) - 1) - ridge @ powers
         powers = np.clip(powers + np.linalg.solve(gram, slope), (-0.5, 0), (0.5, 1))
-    return powers
+    return _beyond_chance(powers, _CHANCE / 2, test_count)
+
+
+def _beyond_chance(estimates: Floats, error: float, test_count: int) -> Floats:
+    """Move estimates towards 0 by their standard error, which is `error` for one back-test."""
+    margin = error / np.sqrt(test_count)
+    return np.asarray(estimates - np.clip(estimates, -margin, margin))
 
 
 def _shape(errors: Floats, test_count: int) -> Floats:
