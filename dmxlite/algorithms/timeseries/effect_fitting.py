@@ -302,7 +302,7 @@ def _wave_score(precisions: Floats, moments: Floats, terms: EffectTerms) -> floa
 def _pooled(precisions: Floats, moments: Floats) -> tuple[Floats, Floats]:
     """Return the coefficients and the variance of each given the rest, under a prior for all.
 
-    Each term's prior mean and spread are those that make the evidence likeliest, by MacKay's updates.
+    Each term's prior has the mean and spread that make the evidence likeliest (MacKay's updates).
     """
     count = moments.shape[1]
     means, spreads = np.zeros(count), np.full(count, 10.0)

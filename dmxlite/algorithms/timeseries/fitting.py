@@ -265,7 +265,7 @@ def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monit
     monitor.count(
         early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}", loss=None
     )
-    for period in calendar_search(panel.timeline, parameters).hints:
+    for period in parameters.hints:
         if short := sum(not is_supported(period, length) for length in panel.lengths.tolist()):
             monitor.notice(
                 f"the period {period} is ignored in {short:,} series of under two cycles", loss=None
