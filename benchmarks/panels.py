@@ -47,9 +47,11 @@ def _forecast(method: str, name: str, horizon: int) -> Floats:
     inputs = "".join(f", {column} DOUBLE CONTINUOUS REGRESSOR" for column in past.columns[3:])
     *_, result = dmxlite.connect().executescript(
         f"""CREATE MINING MODEL M (series TEXT KEY, t {time_type} KEY TIME,
-          v DOUBLE CONTINUOUS PREDICT {inputs}) USING Microsoft_Time_Series (FORECAST_METHOD = @method);
+          v DOUBLE CONTINUOUS PREDICT {inputs})
+          USING Microsoft_Time_Series (FORECAST_METHOD = @method);
         INSERT INTO M (series, t, {", ".join(["v", *past.columns[3:]])}) @past;
-        SELECT FLATTENED (SELECT v, PredictQuantile(v, 0.025) AS low, PredictQuantile(v, 0.975) AS high
+        SELECT FLATTENED
+          (SELECT v, PredictQuantile(v, 0.025) AS low, PredictQuantile(v, 0.975) AS high
           FROM PredictTimeSeries(v, {horizon}))
         FROM M {"NATURAL PREDICTION JOIN @future AS n" if inputs else ""}""",
         {
@@ -95,15 +97,15 @@ def _on_panels(method: str, most_error: float, most_on_one: float | None) -> dic
     best = peers.groupby("name")["error"].min()
     ratios = {name: score.error / best[name] for name, score in scores.items()}
     readings = {
-        "error over the best peer's": Reading(geometric_mean(ratios.values()), most_error, "×"),
+        "error over the best peer's": Reading(geometric_mean(ratios.values()), most_error, "x"),
         "95% coverage": Reading(100 * mean(s.coverage for s in scores.values()), 92, "%", True),
     }
     ours, pace = geometric_mean(score.seconds for score in scores.values()), _pace(peers)
     for peer, least in ("SCUM", 30), ("LightGBM", 3):
         theirs = pace * geometric_mean(peers.loc[peers["peer"] == peer, "cpu_seconds"])
-        readings[f"{peer}'s CPU over ours"] = Reading(theirs / ours, least, "×", is_floor=True)
+        readings[f"{peer}'s CPU over ours"] = Reading(theirs / ours, least, "x", is_floor=True)
     for name, score in scores.items():
-        readings[f"{name}, error over the best peer's"] = Reading(ratios[name], most_on_one, "×")
+        readings[f"{name}, error over the best peer's"] = Reading(ratios[name], most_on_one, "x")
         readings[f"{name}, 95% coverage"] = Reading(100 * score.coverage, 85, "%", is_floor=True)
     return readings
 

@@ -205,6 +205,14 @@ def test_a_holiday_lifts_the_week_that_holds_it():
     assert forecast(db, 12) == pytest.approx(rows.v[-12:], abs=6)
 
 
+def test_holidays_that_do_nothing_to_slow_sellers_get_no_effect():
+    days, keys = pd.date_range("2020-01-01", periods=400), [*"abcdefghij"]
+    values = np.random.default_rng(0).poisson(0.3, 4000).astype(float)
+    rows = pd.DataFrame({"k": np.repeat(keys, 400), "t": np.tile(days, 10), "v": values})
+    db = trained(rows, "HOLIDAYS = 'US'")
+    assert sum(len(effects(db, key)[1]) for key in keys) <= 20  # Of over 400 terms.
+
+
 def test_holidays_need_a_known_country_and_dates():
     with pytest.raises(dmxlite.ProgrammingError, match="ISO code of a country"):
         trained(daily(), "HOLIDAYS = 'Narnia'")

@@ -19,7 +19,7 @@ from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.seasons import long_year
 from dmxlite.cases.series.inputs import RECENT_VALUES
 from dmxlite.cases.series.panels import Panel
-from dmxlite.common.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import DataError, bracket
 from dmxlite.limits import MOST_EFFECT_STATES, MOST_SLICES
 from dmxlite.runtime.losses import Loss
@@ -36,7 +36,8 @@ _OUTLYING = 6.0  # Times the median error. Such a slice has half the weight.
 _LOG_OFFSET = 0.05  # Of the mean, for a series that comes near 0.
 _SLOW_ZEROS, _SLOW_NOISE, _LEAST_FACTOR = 0.25, 0.5, 0.01
 _MOST_POOLED, _MOST_CELLS, _FEWEST_POOLED, _ROUNDS = 256, 2**22, 3, 10
-_LEAST_SCORE, _LEAST_HOLIDAY_SCORE = 0.1, 1.0  # In deviations. A smaller effect becomes 0.
+_LEAST_SCORE = 0.1  # In deviations. A smaller effect becomes 0.
+_SURE = 3.0  # A normal score.
 _SURE_WAVES = 2.5  # The mean of their squared scores, which is 1 by chance.
 
 
@@ -130,7 +131,7 @@ def report_idle_inputs(panel: Panel, effects: Effects | None, monitor: Monitor) 
     """Give a notice for each known input that varies, and yet has no effect on any series."""
     if not effects:
         return
-    is_used = effects.coefficients[:, : len(effects.terms.inputs)].any(axis=0)
+    is_used = map(np.any, effects.coefficients.T)
     used = set(compress(effects.terms.inputs, is_used))
     for position, column in enumerate(panel.inputs.columns):
         values = panel.past_inputs[:, position]
@@ -180,9 +181,9 @@ def _fit_group(
         precisions[:, terms.waves], precisions[:, :, terms.waves] = 0, 0
         moments[:, terms.waves] = 0
     shares, variances = _pooled(precisions, moments)
-    # Most holidays do nothing, and the content is clearer without them.
-    least = np.where(np.arange(len(terms)) < terms.waves.stop, _LEAST_SCORE, _LEAST_HOLIDAY_SCORE)
-    shares *= shares**2 > variances * least**2
+    shares *= shares**2 > variances * _LEAST_SCORE**2
+    # Most of the many holiday terms do nothing, and some would seem to by chance.
+    shares[:, terms.waves.stop :] *= _is_significant(shares, precisions)[terms.waves.stop :]
     variances *= shares != 0
     for series, evidence, own, doubt in zip(group.tolist(), found, shares, variances, strict=True):
         values, columns = table(series)
@@ -321,6 +322,15 @@ def _pooled(precisions: Floats, moments: Floats) -> tuple[Floats, Floats]:
     return shares, 1 / (precisions.diagonal(axis1=1, axis2=2) + 1 / spreads)
 
 
+def _is_significant(shares: Floats, precisions: Floats) -> Mask:
+    """Return which terms have an effect that the series agree on, or a large one in many."""
+    scores = shares * np.sqrt(precisions.diagonal(axis1=1, axis2=2))
+    counts = np.count_nonzero(scores, axis=0)
+    scores = scores.clip(-_SURE, _SURE)  # One chance sale of a slow seller has a huge score.
+    is_shared = np.abs(scores.sum(axis=0)) > _SURE * np.sqrt(counts)
+    return np.asarray(is_shared | ((scores**2).sum(axis=0) > counts + _SURE * np.sqrt(counts)))
+
+
 def _as_factors(shares: Floats, values: Floats, columns: Floats) -> Floats:
     """Turn effects that add shares of the mean into ones that multiply, and so leave a 0 as it is.
 
@@ -330,7 +340,7 @@ def _as_factors(shares: Floats, values: Floats, columns: Floats) -> Floats:
     # A factor far below what was really sold there would make those sales look huge.
     sides = np.array([columns <= columns.mean(axis=0), columns >= columns.mean(axis=0)])
     sold = values @ sides / np.maximum(sides.sum(axis=1), 1) / values.mean()
-    least = np.maximum(sold / 2, _LEAST_FACTOR)
+    least = np.clip(sold / 2, _LEAST_FACTOR, 1)
     low, high = np.log(np.maximum(1 + shares * (ends - columns.mean(axis=0)), least))
     spans = ends[1] - ends[0]
     return np.where(spans > 0, (high - low) / np.where(spans > 0, spans, 1), shares)
