@@ -151,9 +151,9 @@ def test_the_trees_that_are_read_score_as_lightgbm_does(kind, monkeypatch):
         compared.append(trial.member)
         return trial
 
-    compared, try_recipe = [], Boosting.trial
+    compared, try_recipe = [], Boosting.try_recipe
     monkeypatch.setattr(lightgbm.Booster, "model_to_string", spy_text)
-    monkeypatch.setattr(Boosting, "trial", spy_trial)
+    monkeypatch.setattr(Boosting, "try_recipe", spy_trial)
     frame = shop(1200, 4)
     frame["Town"] = frame["Town"].str[:7].where(frame.index % 11 > 0)
     frame["y"] += 3 * frame["Town"].str[-1].isin(list("147")) + 5 * (frame.index % 5 == 0)
@@ -241,6 +241,17 @@ def test_in_time_order_it_follows_a_trend_and_learns_the_latest_cases():
     holdout = "WITH HOLDOUT (0 PERCENT) ORDER BY Day"
     db = trained(f"Day DATE CONTINUOUS, {NUMBER}", frame[:550], holdout)
     assert rmse(db, frame[550:]) < 1.4  # Staying level would give 4.4.
+
+
+def test_more_effort_tries_more_learners():
+    frame, fresh = shop(300, 1).assign(Town="one"), shop(300, 2).assign(Town="one")
+    least, most = (
+        trained(f"{SHOP}, {NUMBER}", frame, using=f"Automatic (EFFORT = {effort})")
+        for effort in (1, 5)
+    )
+    names = [{verdict.name for verdict in blend_of(db).verdicts} for db in (least, most)]
+    assert names[0] | {"a network of ranges", "large trees", "random trees"} <= names[1]
+    assert rmse(most, fresh) < 1.03 * rmse(least, fresh)
 
 
 def test_weights_tilt_it():

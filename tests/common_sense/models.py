@@ -23,6 +23,9 @@ ALGORITHM_NAMES = [*(each.name for each in ALGORITHMS if scores_cases(each)), AD
 # Whoever chooses these expects a formula to go on beyond the data.
 EXTRAPOLATING = {"Microsoft_Linear_Regression", ADDED}
 
+# Its default effort is tried on every real table through the suggestion.
+QUICKER = {"Automatic": "Automatic (EFFORT = 1)"}
+
 
 @contextmanager
 def added_estimator():
@@ -71,7 +74,7 @@ class Trained:
         db = dmxlite.connect()
         db.executescript(
             f"""CREATE MINING MODEL M ({", ".join(f"[{name}] {declared[name]}" for name in used)})
-              USING {self.algorithm};
+              USING {QUICKER.get(self.algorithm, self.algorithm)};
             INSERT INTO M ({", ".join(f"[{name}]" for name in used)}) @rows""",
             {"rows": train[used]},
         )

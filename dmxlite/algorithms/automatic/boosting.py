@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from dmxlite.algorithms.automatic.candidates import Candidate, Folds
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.members import Member, TreesMember
 from dmxlite.algorithms.automatic.tree_text import read_trees
-from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.ensembles.assembly import assemble
 from dmxlite.algorithms.ensembles.bins import Bins, features_of, matrix_of
 from dmxlite.algorithms.learners import LearningTask
@@ -94,7 +94,7 @@ class Boosting:
         self.input_share = max(share, min(1, _FEWEST_INPUTS / max(1, len(self.features))))
         self.bin_count = int(np.minimum(bin_counts, self._most_bins).sum())
 
-    def trial(
+    def try_recipe(
         self, recipe: Recipe, most_rounds: int, rate: float, monitor: Monitor
     ) -> Candidate | None:
         """Try a recipe. Return None if its trees add nothing to what they start from."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmxlite.algorithms.automatic.averages import StateAverages
+from dmxlite.algorithms.automatic.candidates import FOLD_COUNT
 from dmxlite.algorithms.automatic.derivations import (
     ByRange,
     ByState,
@@ -23,7 +24,6 @@ from dmxlite.algorithms.automatic.derivations import (
     sources_of,
 )
 from dmxlite.algorithms.automatic.goal import Goal
-from dmxlite.algorithms.automatic.trials import FOLD_COUNT
 from dmxlite.algorithms.automatic.words import fit_words
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.cases.attributes import Attributes, Buckets, Field, Marginals, Numbers, States
@@ -180,6 +180,9 @@ def _of_numbers(
     attributes: Attributes, source: int, numbers: Floats
 ) -> Iterator[tuple[Derivation, Reader]]:
     sample = np.sort(numbers[~np.isnan(numbers)][:_SAMPLED_CASES])
+    # These come first so that, of two splits that fit alike, trees take the one that recurs.
+    if attributes[source].field.coding.data_type is DataType.DATE:
+        yield from _of_dates(source, sample)
     if curve := _curve(source, sample):
         yield Unchanged(source=source), Reader.TREES | Reader.LINEAR
         yield curve, _NOT_TREES
@@ -187,8 +190,6 @@ def _of_numbers(
         yield Unchanged(source=source), _EVERY_READER
     if len(cuts := _cuts(sample)) > 1:
         yield ByRange(source=source, state_count=len(cuts) + 2, cuts=cuts), Reader.RANGES_NETWORK
-    if attributes[source].field.coding.data_type is DataType.DATE:
-        yield from _of_dates(source, sample)
 
 
 def _curve(source: int, ordered: Floats) -> Curve | None:

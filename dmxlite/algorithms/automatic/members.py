@@ -1,6 +1,6 @@
 """The members of a blend. Each gives scores for a block of derived inputs.
 
-A member stands for the models of all its folds. Their trees are listed together and their hidden
+A member may stand for the models of several folds. Their trees are listed together and their hidden
 nodes stand side by side, with the values divided so that the sum is their mean.
 """
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmxlite.algorithms.automatic.candidates import Candidate, Folds
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.members import NetworkMember
-from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.network.examples import EncodedCases, Examples
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.forward_pass import Network

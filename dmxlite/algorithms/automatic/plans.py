@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from dmxlite.algorithms.automatic.boosting import Boosting, Recipe
+from dmxlite.algorithms.automatic.candidates import Candidate, Folds
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
 from dmxlite.algorithms.automatic.networks import NetworkPlan, try_linear, try_network
-from dmxlite.algorithms.automatic.trials import Candidate, Folds
 from dmxlite.algorithms.learners import LearningTask
 from dmxlite.algorithms.network.features import Features
 from dmxlite.algorithms.network.outputs import NumberOutput
@@ -54,7 +54,7 @@ class Plan:
     effort: int
     monitor: Monitor
 
-    def trials(self) -> Iterator[Candidate]:
+    def candidates(self) -> Iterator[Candidate]:
         """Try the linear model, the networks and the trees, in that order."""
         derived, folds, monitor = self.derived, self.folds, self.monitor
         linear = try_linear(derived, folds, self._linear_cases(), monitor)
@@ -87,7 +87,7 @@ class Plan:
             yield tried(Recipe("large trees", 2 * leaves + 1, low_support, split_share=0.6))
         if not depth_pays or is_thorough:
             yield tried(Recipe("small random trees", 4, low_support, is_random=True))
-        if is_thorough:
+        if is_thorough or self.folds.is_ordered:
             yield tried(Recipe("random trees", leaves, low_support, is_random=True))
 
     def _within_budget(
@@ -106,7 +106,7 @@ class Plan:
         rounds = int(max(_FEWEST_ROUNDS, min(affordable, most_rounds)))
         rate = min(max(_TOTAL_RATE / rounds, _LOWEST_RATE), _HIGHEST_RATE)
         # A split at a random place gains less, and so needs a longer step.
-        return boosting.trial(recipe, rounds, rate * (1 + recipe.is_random), self.monitor)
+        return boosting.try_recipe(recipe, rounds, rate * (1 + recipe.is_random), self.monitor)
 
     def _linear_cases(self) -> int:
         """Return how many cases a linear model is fitted to. It makes some tens of passes."""
@@ -126,9 +126,11 @@ class Plan:
         plan = NetworkPlan(name, reader, hidden_count, case_count, passes)
         return try_network(derived, self.folds, plan, self.monitor)
 
-    def _loss(self, trial: Candidate | None) -> float:
+    def _loss(self, candidate: Candidate | None) -> float:
         held_out, goal = self.folds.held_out, self.derived.goal
-        return goal.loss(trial.scores if trial else goal.guesses(len(held_out)), held_out)[0]
+        return goal.loss(candidate.scores if candidate else goal.guesses(len(held_out)), held_out)[
+            0
+        ]
 
     @property
     def _budget(self) -> float:

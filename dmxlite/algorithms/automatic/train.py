@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from dmxlite.algorithms.automatic.blending import blend_weights
+from dmxlite.algorithms.automatic.candidates import FOLD_COUNT, Candidate, Folds
 from dmxlite.algorithms.automatic.declaration import AutomaticParameters
 from dmxlite.algorithms.automatic.explain import BlendShares
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import FEW_STATES, DerivedCases, derive_cases
 from dmxlite.algorithms.automatic.model import Blend, BlendModel, Verdict
 from dmxlite.algorithms.automatic.plans import Plan, most_cases
-from dmxlite.algorithms.automatic.trials import FOLD_COUNT, Candidate, Folds
 from dmxlite.algorithms.deviations import Spread, spread_for
 from dmxlite.algorithms.learners import LearningTask, learn_each
 from dmxlite.algorithms.network.outputs import NumberOutput
@@ -69,8 +69,8 @@ def _blend_for(task: LearningTask, block: Block, effort: int, monitor: Monitor) 
     if not (derived := derive_cases(task, block, goal, monitor)):
         return None
     folds = Folds.of(task.split, effort)
-    trials = list(Plan(task, derived, folds, effort, monitor).trials())
-    blend = _blended(task, derived, folds, trials)
+    candidates = list(Plan(task, derived, folds, effort, monitor).candidates())
+    blend = _blended(task, derived, folds, candidates)
     blend = replace(blend, shares=_shares(blend, block))
     if not task.split.is_random or (gate := _gate(blend, block)) is None:
         return blend
@@ -78,8 +78,8 @@ def _blend_for(task: LearningTask, block: Block, effort: int, monitor: Monitor) 
     groups = np.random.default_rng(0).permutation(block.attributes.state_counts[gate])
     folds = Folds.of(Split(len(block), SplitKind.GROUP, groups[block.states_of(gate)]), effort)
     derived = derived.without(gate)
-    trials = list(Plan(task, derived, folds, max(1, effort - 2), monitor).trials())
-    return _gated(blend, gate, _blended(task, derived, folds, trials))
+    candidates = list(Plan(task, derived, folds, max(1, effort - 2), monitor).candidates())
+    return _gated(blend, gate, _blended(task, derived, folds, candidates))
 
 
 def _gate(blend: Blend, block: Block) -> int | None:
@@ -115,15 +115,15 @@ def _gated(known: Blend, gate: int, new: Blend) -> Blend:
 
 
 def _blended(
-    task: LearningTask, derived: DerivedCases, folds: Folds, trials: Sequence[Candidate]
+    task: LearningTask, derived: DerivedCases, folds: Folds, candidates: Sequence[Candidate]
 ) -> Blend:
-    """Weigh the trials. The blend's `shares` are still to be measured."""
+    """Weigh the candidates. The blend's `shares` are still to be measured."""
     goal, held_out = derived.goal, folds.held_out
-    weights = blend_weights(goal, held_out, [trial.scores for trial in trials])
+    weights = blend_weights(goal, held_out, [candidate.scores for candidate in candidates])
     guesses = goal.guesses(len(held_out))
-    scores = guesses + np.einsum("m,mcs->cs", weights, [it.scores - guesses for it in trials])
+    scores = guesses + np.einsum("m,mcs->cs", weights, [it.scores - guesses for it in candidates])
     # A member that corrects another brings that one with it.
-    weights = weights + [sum(weights[[it.base is own for it in trials]]) for own in trials]
+    weights = weights + [sum(weights[[it.base is own for it in candidates]]) for own in candidates]
     variance, growth, centre = _spread(goal, held_out, scores)
     return Blend(
         target=task.target,
@@ -135,10 +135,10 @@ def _blended(
         derivations=derived.derivations,
         derived=derived.block.attributes,
         output=goal.output,
-        members=tuple(it.member for it, weight in zip(trials, weights, strict=True) if weight),
+        members=tuple(it.member for it, weight in zip(candidates, weights, strict=True) if weight),
         verdicts=tuple(
-            Verdict(trial.name, _measured(goal, held_out, trial.scores), weight)
-            for trial, weight in zip(trials, weights.tolist(), strict=True)
+            Verdict(candidate.name, _measured(goal, held_out, candidate.scores), weight)
+            for candidate, weight in zip(candidates, weights.tolist(), strict=True)
         ),
         loss=_measured(goal, held_out, scores),
         guessing_loss=_measured(goal, held_out, guesses),
@@ -170,8 +170,6 @@ def _shares(blend: Blend, block: Block) -> Floats:
     """
     some = take_cases(block, np.arange(min(len(block), _EXPLAINED_CASES)))
     baseline = blend.output.baseline
-    contrast = (np.arange(len(baseline)) == baseline.argmax()) - 1 / len(baseline) * (
-        len(baseline) > 1
-    )
+    contrast = np.eye(width := len(baseline))[baseline.argmax()] - (1 / width if width > 1 else 0)
     sizes = np.abs(BlendShares(blend).explain(some, contrast).contributions).sum(axis=1)
     return np.asarray(sizes / (sizes.sum() or 1))

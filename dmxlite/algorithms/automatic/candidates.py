@@ -75,4 +75,6 @@ class Candidate(NamedTuple):
     member: Member
     scores: Floats  # [held-out case, score]
     fold_members: Sequence[Member] = ()  # Each fold's own model, if others can build on it.
-    base: "Candidate | None" = None  # Its `scores` are those of this one's member plus its own.
+    base: "Candidate | None" = (
+        None  # The one that `member` corrects. `scores` are of both together.
+    )
