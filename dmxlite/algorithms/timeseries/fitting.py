@@ -58,6 +58,7 @@ class SeriesFit:
     wild_positions: tuple[int, ...] = ()
     stand_ins: tuple[float, ...] = ()  # For the values at those positions, in the data's units.
     widening: SeriesWidening = NO_WIDENING
+    tree_widening: float = 1.0  # Of the tree's variances, if it has met only a few cycles.
 
     def with_wild_values(self, observed: Floats, believed: Floats) -> "SeriesFit":
         """Return a copy that records each wild value's position, and what stands in for it.
@@ -216,6 +217,7 @@ class SeriesFitter:
             arima=arima,
             smoothing=smoothing,
             widening=NO_WIDENING if parameters.is_one_given_arima else widening_of(values, periods),
+            tree_widening=len(values) / (len(values) - max(periods, default=0)),
         )
         return fit, surprises
 

@@ -314,6 +314,7 @@ class SeriesModel(Forecaster):
         excess = forecast.deviations * self.parameters.instability_sensitivity
         is_sound = excess <= _UNSTABLE * self._spreads[:, None]
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
+        forecast.deviations[:] *= np.sqrt([[fit.tree_widening] for fit in self.fits])
         return forecast
 
 
@@ -327,6 +328,7 @@ def _validate_fit(fit: SeriesFit, series: int, panel: Panel) -> None:
             if is_leaf or read.lag != TIME:
                 require(read.lag > 0 and end <= panel.ends[read.series])
                 require(end - read.lag >= panel.starts[read.series])
+    require(fit.tree_widening >= 1)
     require(len(fit.wild_positions) == len(fit.stand_ins))
     require(all(0 <= position < length for position in fit.wild_positions))
     periods = [*fit.periods, *(fit.smoothing.periods if fit.smoothing else ())]
