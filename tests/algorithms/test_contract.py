@@ -15,6 +15,7 @@ from dmxlite.engine.evaluator import queries
 from dmxlite.errors import BindError
 from tests.algorithms.plain_data import assert_plain_data
 from tests.catalog.shop import saved_and_loaded
+from tests.common_sense.models import QUICKER
 
 CASE_ALGORITHMS = [each for each in ALGORITHMS if ContentType.KEY_TIME not in each.content_types]
 COLUMNS = "Id, Colour, Size, Weight, Noise, Outcome, Amount, Basket (Item)"
@@ -86,7 +87,7 @@ def train(algorithm, frame, holdout="", basket="", usage="PREDICT", **options):
           Weight DOUBLE {number}, Noise DOUBLE {number}, Outcome TEXT DISCRETE,
           Amount DOUBLE CONTINUOUS, Basket TABLE (Item TEXT KEY)) {holdout};
         ALTER MINING STRUCTURE S ADD MINING MODEL M (Id, {used}, Basket {basket} (Item))
-          USING {algorithm.name} WITH DRILLTHROUGH;
+          USING {QUICKER.get(algorithm.name, algorithm.name)} WITH DRILLTHROUGH;
         INSERT INTO S ({COLUMNS}) @rows""",
         {"rows": frame},
     )
