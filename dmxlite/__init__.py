@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, BinaryIO
 
+from dmxlite.api.origins import column_origin
 from dmxlite.api.pep249 import (
     BINARY,
     DATETIME,
@@ -81,6 +82,7 @@ __all__ = [
     "Warning",
     "apilevel",
     "check",
+    "column_origin",
     "connect",
     "convert",
     "help_topics",

@@ -1,8 +1,8 @@
 """Writing SOAP replies: a rowset, an empty result or a fault."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -10,10 +10,11 @@ import pyarrow as pa
 import dmxlite
 from dmxlite.common.markup import UNWRITABLE
 from dmxlite.errors import counted
+from dmxlite.server.cell_types import ANY_TYPE, CellType, CellTypes, type_of_value
 from dmxlite.server.requests import SOAP
 from dmxlite.server.sessions import OversizedResultError
 from dmxlite.server.settings import MEGABYTE
-from dmxlite.server.values import attribute, element_name, text, type_of
+from dmxlite.server.values import attribute, element_name, qualified, text, type_of
 
 XMLA = "urn:schemas-microsoft-com:xml-analysis"
 ROWSET = "urn:schemas-microsoft-com:xml-analysis:rowset"
@@ -23,8 +24,13 @@ _SCHEMA = (
     f'<xsd:schema targetNamespace="{ROWSET}" xmlns:sql="urn:schemas-microsoft-com:xml-sql" '
     'elementFormDefault="qualified"><xsd:element name="root"><xsd:complexType>'
     '<xsd:sequence minOccurs="0" maxOccurs="unbounded"><xsd:element name="row" type="row"/>'
-    "</xsd:sequence></xsd:complexType></xsd:element>"
+    "</xsd:sequence></xsd:complexType></xsd:element>{}"
     '<xsd:complexType name="row"><xsd:sequence>{}</xsd:sequence></xsd:complexType></xsd:schema>'
+)
+_UUID = (
+    '<xsd:simpleType name="uuid"><xsd:restriction base="xsd:string">'
+    '<xsd:pattern value="[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"/>'
+    "</xsd:restriction></xsd:simpleType>"
 )
 _ENVELOPE = f'<?xml version="1.0" encoding="utf-8"?><soap:Envelope xmlns:soap="{SOAP}">'
 _END = "</soap:Body></soap:Envelope>"
@@ -115,13 +121,16 @@ def _encoded(markup: str) -> bytes:
 class RowsetWriter:
     """Writes a table as an XMLA rowset: its `schema`, and then a `row` element for each row.
 
-    With `nil`, a NULL keeps its place in the row.
+    With `nil`, a NULL keeps its place in the row. A column in `types` is declared as that type.
     """
 
-    def __init__(self, fields: Iterable[pa.Field], nil: bool) -> None:
+    def __init__(self, fields: Iterable[pa.Field], nil: bool, types: CellTypes) -> None:
+        fields = list(fields)
         self._nil = nil
+        self._types = {declared.column: declared for declared in types}
+        self._positions = {field.name: position for position, field in enumerate(fields)}
         self._declarations: list[str] = []
-        self._writers: list[Callable[[pa.Array], list[str]]] = []
+        self._writers: list[Callable[[Sequence[pa.Array]], list[str]]] = []
         taken: set[str] = set()
         numbers = count(2)
         for field in fields:
@@ -130,7 +139,8 @@ class RowsetWriter:
                 tag = f"{plain}_{next(numbers)}"
             taken.add(tag)
             self._add(field, tag)
-        self.schema = _SCHEMA.format("".join(self._declarations))
+        has_uuid = any(declared.name == "uuid" for declared in types)
+        self.schema = _SCHEMA.format(_UUID * has_uuid, "".join(self._declarations))
 
     def rows(self, batch: pa.RecordBatch) -> Iterator[str]:
         """Yield a batch's XML in pieces, so that a limit is noticed soon."""
@@ -139,28 +149,50 @@ class RowsetWriter:
             part = batch if len(batch) <= step else batch.slice(start, step)
             yield "".join([f"<row>{cells}</row>" for cells in self._cells(part.columns)])
 
-    def _cells(self, columns: Iterable[pa.Array]) -> Iterator[str]:
-        written = (write(values) for write, values in zip(self._writers, columns, strict=True))
-        return map("".join, zip(*written, strict=True))
+    def _cells(self, columns: Sequence[pa.Array]) -> Iterator[str]:
+        return map("".join, zip(*(write(columns) for write in self._writers), strict=True))
 
     def _add(self, field: pa.Field, tag: str) -> None:
         start = f'<xsd:element sql:field="{attribute(field.name)}" name="{tag}" minOccurs="0"'
+        position = len(self._writers)
         if pa.types.is_list(field.type):
-            inner = RowsetWriter(field.type.value_type, self._nil)
+            types = tuple(
+                declared.within(field.name)
+                for declared in self._types.values()
+                if declared.column.startswith(f"{field.name}.")
+            )
+            inner = RowsetWriter(field.type.value_type, self._nil, types)
             self._declarations.append(
                 f'{start} maxOccurs="unbounded"><xsd:complexType><xsd:sequence>'
                 f"{''.join(inner._declarations)}</xsd:sequence></xsd:complexType></xsd:element>"
             )
-            self._writers.append(lambda tables: inner._tables(tables, tag))
+            self._writers.append(lambda columns: inner._tables(columns[position], tag))
             return
         kind, null = type_of(field.type), f'<{tag} xsi:nil="true"/>' if self._nil else ""
-        self._declarations.append(f'{start} type="xsd:{kind.name}" nillable="true"/>')
-        self._writers.append(
-            lambda values: [
+        declared = self._types.get(field.name, CellType(field.name, kind.name))
+        self._declarations.append(f'{start} type="{qualified(declared.name)}" nillable="true"/>')
+
+        def plain(columns: Sequence[pa.Array]) -> list[str]:
+            return [
                 null if value is None else f"<{tag}>{kind.write(value)}</{tag}>"
-                for value in values.to_pylist()
+                for value in columns[position].to_pylist()
             ]
-        )
+
+        def typed(columns: Sequence[pa.Array]) -> list[str]:
+            """Write cells that each state their own type."""
+            beside = self._positions.get(declared.value_types or "")
+            value_types = repeat(None) if beside is None else columns[beside].to_pylist()
+            return [
+                null
+                if value is None
+                else f'<{tag} xsi:type="xsd:{type_of_value(value, value_type).name}">'
+                f"{text(value)}</{tag}>"
+                for value, value_type in zip(
+                    columns[position].to_pylist(), value_types, strict=False
+                )
+            ]
+
+        self._writers.append(typed if declared.name == ANY_TYPE else plain)
 
     def _tables(self, tables: pa.ListArray, tag: str) -> list[str]:
         """Write a column of nested tables. Each repeats its element for each of its rows."""
@@ -171,7 +203,7 @@ class RowsetWriter:
 _cached_writer = lru_cache(maxsize=256)(RowsetWriter)
 
 
-def rowset_writer(schema: pa.Schema, nil: bool) -> RowsetWriter:
+def rowset_writer(schema: pa.Schema, nil: bool, types: CellTypes) -> RowsetWriter:
     """Return a writer for a schema. Those of small schemas are cached."""
     is_small = schema.serialize().size <= _LARGEST_REMEMBERED_BYTES
-    return (_cached_writer if is_small else RowsetWriter)(schema, nil)
+    return (_cached_writer if is_small else RowsetWriter)(schema, nil, types)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import dmxlite
 from dmxlite.common.markup import local_name
 from dmxlite.limits import MOST_SERVED_CHARACTERS
+from dmxlite.server.cell_types import CellTypes, types_of_result
 from dmxlite.server.discovery import discover
 from dmxlite.server.replies import Reply, ReplyContent, fault, rowset_writer
 from dmxlite.server.requests import Request, named, read_parameter, read_request, text_of
@@ -62,9 +63,9 @@ class Service:
                 if request.name == "Execute":
                     notices = _execute(request, connection, reply_content, run)
                 else:
-                    table = discover(request, connection)
+                    table, types = discover(request, connection)
                     reply_content.add_rowset(
-                        _rowset(request, table.schema, table.to_batches(), run)
+                        _rowset(request, table.schema, types, table.to_batches(), run)
                     )
         return reply_content.reply(request.name, key, notices)
 
@@ -85,7 +86,8 @@ def _execute(
     run.check()
     with closing(connection.execute(statement, parameters)) as result:
         if len(result.schema):
-            reply_content.add_rowset(_rowset(request, result.schema, result.batches(), run))
+            types = types_of_result(statement, result.schema)
+            reply_content.add_rowset(_rowset(request, result.schema, types, result.batches(), run))
         return result.notices
 
 
@@ -106,10 +108,14 @@ def _statement(request: Request) -> str:
 
 
 def _rowset(
-    request: Request, schema: pa.Schema, batches: Iterable[pa.RecordBatch], run: Run
+    request: Request,
+    schema: pa.Schema,
+    types: CellTypes,
+    batches: Iterable[pa.RecordBatch],
+    run: Run,
 ) -> Iterator[str]:
     # Some clients read an Execute's cells by position, but all read a Discover's by name.
-    writer = rowset_writer(schema, nil=request.name == "Execute")
+    writer = rowset_writer(schema, nil=request.name == "Execute", types=types)
     content = request.properties.get("Content")
     if content != "Data":
         yield writer.schema

@@ -100,9 +100,14 @@ _BY_NAME = {
 }
 
 
-def type_named(qualified: str | None) -> XsdType:
+def qualified(name: str) -> str:
+    """Return a type's name as a schema writes it. A rowset's schema defines `uuid` for itself."""
+    return name if name == "uuid" else f"xsd:{name}"
+
+
+def type_named(written: str | None) -> XsdType:
     """Return the type for a name such as `xsd:int`. Any that DMX lacks is text."""
-    return _BY_NAME.get((qualified or "").rpartition(":")[2], STRING)
+    return _BY_NAME.get((written or "").rpartition(":")[2], STRING)
 
 
 def type_of(arrow: pa.DataType) -> XsdType:

@@ -14,6 +14,7 @@ EXEMPT = {
     "pip install ": "It changes the environment. .ci/run installs the wheel, and by git URL.",
     "uv run --group dev pytest -n auto": "It runs these tests.",
     "uv run --group fuzz ": "It takes ten minutes. tests/fuzzing runs each target briefly.",
+    ".ci/adomd ": "It installs .NET and Microsoft's client.",
     ".ci/versions ": "It runs these tests.",
     ".ci/wine ": "It runs these tests.",
     "uv run --group bench ": "The benchmarks take many minutes.",
@@ -24,7 +25,8 @@ RUN_ELSEWHERE = {
     "docs/contributing.md": {"python": "tests/manual/test_contributing.py"},
     "docs/migration.md": dict.fromkeys(
         ["console", "python"], "tests/interop/projects/test_guide.py"
-    ),
+    )
+    | {"csharp": ".ci/adomd"},
 }
 # Syntax, diagrams and the contents of files.
 NOT_EXAMPLES = {"text", "toml", "xml"}

@@ -68,8 +68,8 @@ def test_the_real_mailing_data_has_the_printed_counts(real_data):
 def test_attributes_and_targets(db):
     rows = table(db, "CALL System.GetModelAttributes('Income Line')")
     assert rows.to_numpy().tolist() == [
-        [0, "Age", True, False, True, 2],
-        [1, "Income", True, True, True, 2],
+        [0, "Age", "Age", True, False, 4, "", "[Age]", True, 2],
+        [1, "Income", "Income", True, True, 8, "", "[Income]", True, 2],
     ]
     tree = db.execute(
         "SELECT ATTRIBUTE_NAME, NODE_UNIQUE_NAME FROM Tree.CONTENT WHERE NODE_TYPE = 2"

@@ -1,4 +1,4 @@
-"""The procedures that list a model's attributes, trees and items, and the links among them."""
+"""The procedures that list a model's targets, trees and items, and the links among them."""
 
 import pyarrow as pa
 
@@ -10,7 +10,7 @@ from dmxlite.engine.procedures.arguments import Argument, Arguments, text_or_bla
 from dmxlite.engine.procedures.registry import procedure
 from dmxlite.engine.procedures.viewer_arguments import MODEL, read_cluster, read_content, rounded
 from dmxlite.errors import BindError
-from dmxlite.reports.viewers.attributes import model_attributes, predictable_attributes
+from dmxlite.reports.viewers.attributes import predictable_attributes
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_depths
 from dmxlite.reports.viewers.graphs import (
     DEPENDENT_TYPES,
@@ -38,16 +38,6 @@ _CENTRE = Argument("'node'", _take_centre, is_skippable=True)
 _MAX_NODES = rounded("max_nodes").optional(0)
 _NEW_IDS = text_or_blank("'new;ids'", called="the list of ids")
 _SHOWN_IDS = text_or_blank("'shown;ids'", called="the list of ids")
-
-
-@procedure(
-    "GetModelAttributes",
-    [MODEL],
-    "Each attribute's number, name, usage and state count.",
-    example="GetModelAttributes('DemoTree')",
-)
-def _attributes(arguments: Arguments) -> Rows:
-    return frame_rows(model_attributes(read_content(arguments).trained.attributes))
 
 
 @procedure(

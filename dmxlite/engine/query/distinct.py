@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from dmxlite.algorithms.model import Forecaster
 from dmxlite.cases.attributes import Attributes, Coding, Numbers, States
 from dmxlite.cases.schema import DataType, ModelColumn, ModelTable
+from dmxlite.cases.series.roles import find_series_columns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.binder.scopes import Scope, table_scope
@@ -64,7 +66,7 @@ def _column(
     for used in model.columns:
         if isinstance(used, ModelTable):
             columns |= {f"{used.name}.{each.name}": (used, each) for each in used.columns}
-        elif not used.column.content.is_key:
+        elif not used.column.content.is_key or used in _series_keys(model):
             columns[used.name] = None, used
     path = ".".join(part.key for part in reference.parts)
     for name, found in columns.items():
@@ -87,7 +89,11 @@ def _coding(
     [registered] = hierarchy.listed([used.column], only_registered=True)
     if len(registered) and model.trained is None:
         return _states([registered])
-    codings = dict(_codings(trained(model, reference.span).attributes))
+    learnt = trained(model, reference.span)
+    if isinstance(learnt, Forecaster) and used in (keys := _series_keys(model)):
+        values = learnt.panel.names.keys[keys.index(used)].shown
+        return _states([values.take(sort_order([(values, False)]))])
+    codings = dict(_codings(learnt.attributes))
     coding = codings.get(f"{table.name}.{used.name}" if table else used.name)
     if isinstance(coding, States):
         return _states([registered, coding.shown[1:]]) if len(registered) else coding
@@ -97,6 +103,10 @@ def _coding(
     if not len(known) and len(hierarchy.path(used.column)) == 1:
         raise _no_states(model, reference, list(codings))
     return _states([registered, known.take(sort_order([(known, False)]))])
+
+
+def _series_keys(model: MiningModel) -> Sequence[ModelColumn]:
+    return find_series_columns(model.columns).keys if model.algorithm.forecasts else ()
 
 
 def _states(parts: Sequence[pa.Array]) -> States:

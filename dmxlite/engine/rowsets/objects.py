@@ -95,7 +95,7 @@ def _structures(context: Context) -> Iterator[Row]:
     f"""
     MODEL_CATALOG MODEL_SCHEMA MODEL_NAME {_COLUMN_BLOCK} IS_INPUT? IS_PREDICTABLE?
     CONTAINING_COLUMN PREDICTION_SCALAR_FUNCTIONS PREDICTION_TABLE_FUNCTIONS IS_POPULATED?
-    PREDICTION_SCORE% SOURCE_COLUMN
+    PREDICTION_SCORE% SOURCE_COLUMN FILTER
     """,
 )
 def _model_columns(context: Context) -> Iterator[Row]:
@@ -186,6 +186,7 @@ def _used_columns(
             "IS_PREDICTABLE": is_target,
             "CONTAINING_COLUMN": table.name if table else None,
             "SOURCE_COLUMN": declared.name,
+            "FILTER": model.row_filters.get(used.name) if isinstance(used, ModelTable) else None,
         }
         if isinstance(used, ModelTable):
             yield from _used_columns(model, used.columns, used)
@@ -201,7 +202,12 @@ def _columns(siblings: Sequence[Column | Table]) -> list[Row]:
 def _column(column: Column | Table, position: int, keys: set[str]) -> Row:
     common = {"COLUMN_NAME": column.name, "ORDINAL_POSITION": position, "COLUMN_HASDEFAULT": False}
     if isinstance(column, Table):
-        return {**common, "DATA_TYPE": _OLE_DB_TABLE, "IS_NULLABLE": True}
+        return {
+            **common,
+            "DATA_TYPE": _OLE_DB_TABLE,
+            "IS_NULLABLE": True,
+            "IS_RELATED_TO_KEY": False,
+        }
     content = column.content.value
     if column.content is ContentType.DISCRETIZED:
         content += f"({column.bucket_method.value},{column.bucket_count})"

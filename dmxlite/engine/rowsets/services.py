@@ -14,6 +14,11 @@ from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
 
 _CLASSIFICATION, _CLUSTERING, _ASSOCIATION, _DENSITY, _SEQUENCE = 1, 2, 4, 8, 16
 _TRAINING = 1
+_MEDIUM, _CAN_CANCEL = 1, 1
+# ADOMD.NET fails on a NULL in these. The algorithms are not graded, so all are in the middle.
+_GRADES = dict.fromkeys(
+    ("TRAINING_COMPLEXITY", "PREDICTION_COMPLEXITY", "EXPECTED_QUALITY", "SCALING"), _MEDIUM
+)
 
 
 def service_type(algorithm: Algorithm[Any]) -> int:
@@ -67,10 +72,12 @@ def _services(context: Context) -> Iterator[Row]:
             "SERVICE_DISPLAY_NAME": algorithm.name.replace("_", " "),
             "DESCRIPTION": algorithm.description,
             "PREDICTION_LIMIT": 0,
-            "SUPPORTED_DISTRIBUTION_FLAGS": "NORMAL,LOG_NORMAL,UNIFORM",
+            "SUPPORTED_DISTRIBUTION_FLAGS": "Normal,LogNormal,Uniform",
             "SUPPORTED_INPUT_CONTENT_TYPES": _content_list(inputs, with_table=True),
             "SUPPORTED_PREDICTION_CONTENT_TYPES": _content_list(targets, algorithm.predicts_tables),
             "SUPPORTED_MODELING_FLAGS": f"NOT NULL,MODEL_EXISTENCE_ONLY{regressor}",
+            **_GRADES,
+            "CONTROL": _CAN_CANCEL * algorithm.is_built_in,
             "ALLOW_INCREMENTAL_INSERT": False,
             "ALLOW_PMML_INITIALIZATION": algorithm.name in ALGORITHM_NAMES.values(),
             "ALLOW_DUPLICATE_KEY": False,

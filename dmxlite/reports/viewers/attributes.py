@@ -128,20 +128,6 @@ def stand_ins_for_unknown(
     return shown_values, shares
 
 
-def model_attributes(attributes: Attributes) -> pa.Table:
-    """List each attribute's number, name, usage and count of states."""
-    return pa.table(
-        {
-            "ATTRIBUTE_ID": np.arange(len(attributes)),
-            "ATTRIBUTE_NAME": pa.array([attribute.name for attribute in attributes], pa.string()),
-            "IS_INPUT": attributes.is_input,
-            "IS_PREDICTABLE": attributes.is_target,
-            "IS_CONTINUOUS": attributes.is_continuous,
-            "STATE_COUNT": attributes.state_counts,
-        }
-    )
-
-
 def predictable_attributes(content: ContentNodes) -> pa.Table:
     """List the targets, each with the first node that is about it alone, if there is one."""
     if isinstance(content.trained, Forecaster):
