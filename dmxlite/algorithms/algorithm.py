@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -77,7 +78,7 @@ class Algorithm(Generic[_Parameters]):
 
     def skips(self, used: ModelColumn | ModelTable) -> bool:
         """Say whether a column is an input of WORDS, which this algorithm cannot read."""
-        is_words = isinstance(used, ModelColumn) and used.is_attribute and used.column.is_words
+        is_words = isinstance(used, ModelColumn) and used.column.is_words and used.is_attribute
         return is_words and ContentType.WORDS not in self.content_types
 
     @property
@@ -95,7 +96,7 @@ class Algorithm(Generic[_Parameters]):
         """Whether its models hold itemsets and rules."""
         return self.offers(RuleBook)
 
-    @property
+    @cached_property
     def forecasts(self) -> bool:
         """Whether its models continue series."""
         return self.offers(Forecaster)

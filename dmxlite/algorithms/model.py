@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -63,6 +64,16 @@ class Model(ABC):
 
         Kernels check no bounds. The types of its fields, and its attributes, are checked first.
         """
+
+    def inputs_used(self) -> Indices:
+        """Return the only inputs that can change any of its answers. By default that is all."""
+        return np.flatnonzero(self.attributes.is_input)
+
+    @cached_property
+    def unused_columns(self) -> frozenset[str]:
+        """The names of the case-level attributes that are not among `inputs_used`."""
+        used, fields = set(self.inputs_used().tolist()), enumerate(self.attributes.dense)
+        return frozenset(field.name for index, field in fields if index not in used)
 
     def node_estimates(self) -> dict[str, NodeEstimate]:
         """Return, by node id, the estimate of each tree node that predicts a number."""

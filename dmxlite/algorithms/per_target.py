@@ -63,6 +63,12 @@ class PerTargetModel(Predictor, Generic[_Part]):
         part = self.by_target.get(target)
         return np.zeros(0, dtype=np.int64) if part is None else self.inputs_of(part)
 
+    def inputs_used(self) -> Indices:
+        is_used = np.zeros(len(self.attributes), dtype=np.bool_)
+        for target in self.by_target:
+            is_used[self.inputs_read(target)] = True
+        return np.flatnonzero(is_used)
+
     def explainer(self, target: int) -> Explainer:
         part = self.by_target.get(target)
         exact = None if part is None else self.exact_explainer(part)

@@ -1,6 +1,6 @@
 """Encoding stored values as blocks, in one way for training, validation and prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import Any, TypeAlias, cast
 
@@ -50,11 +50,15 @@ class Encoder:
     """Encodes any of the cases in `columns`, which are named as the model names them.
 
     An absent column is Missing. So are a state that the model lacks and a wild value, which
-    `monitor` counts.
+    `monitor` counts. A column that is named in `unread` is Missing too, but counts as supplied.
     """
 
     def __init__(
-        self, attributes: Attributes, columns: CaseColumns, monitor: Monitor | None = None
+        self,
+        attributes: Attributes,
+        columns: CaseColumns,
+        monitor: Monitor | None = None,
+        unread: Container[str] = (),
     ) -> None:
         self._attributes = attributes
         self._monitor = monitor
@@ -63,8 +67,10 @@ class Encoder:
         self._tables: list[Callable[[Selection], _Entries]] = []
         # The inputs that have fences, each with its values and, if it is nested, their offsets.
         self._fenced: list[tuple[Field, Stored, Indices | None]] = []
+        self._is_absent = np.array([it.name not in columns for it in attributes.dense], np.bool_)
         for index, field in enumerate(attributes.dense):
             if (values := columns.get(field.name)) is None:
+                self._supplied[index] = field.name in unread
                 continue
             self._supplied[index] = True
             name = field.name if field.is_input else None
@@ -95,9 +101,8 @@ class Encoder:
         codes = pooled((discrete_count, len(rows)), np.int32)
         numbers = pooled((len(self._attributes.continuous), len(rows)), np.float64)
         if len(self._coders) < self._attributes.dense_count:
-            absent = ~self._supplied[: self._attributes.dense_count]
-            codes[absent[:discrete_count]] = 0
-            numbers[absent[discrete_count:]] = np.nan
+            codes[self._is_absent[:discrete_count]] = 0
+            numbers[self._is_absent[discrete_count:]] = np.nan
         for index, coder in self._coders:
             if index < discrete_count:
                 codes[index] = coder(rows)

@@ -25,7 +25,6 @@ from dmxlite.cases.schema import Column, ContentType, DataType, Scalar, Table, s
 from dmxlite.cases.store import Coded, NestedRows, Stored, take, to_numbers
 from dmxlite.common.arrays import (
     BYTES_TO_SORT_A_ROW,
-    CACHED_NUMBERS,
     FEW_VALUES,
     Floats,
     Indices,
@@ -50,6 +49,8 @@ SpellingRows: TypeAlias = Callable[[], Mask]
 _BYTES_AN_ARRAY = 256
 # Any value of these types' own Arrow types is valid, and so needs no conversion.
 _PLAIN_TYPES = DataType.TEXT, DataType.LONG
+# BLAS would start threads of its own for a product much longer than this.
+_PRODUCT_LENGTH = 2**13
 
 
 class ColumnReader:
@@ -112,9 +113,9 @@ class ColumnReader:
         has_limit = column.is_numeric and column.data_type is DataType.DOUBLE
         if has_limit and values.type == column.data_type.arrow:
             numbers = to_numbers(values)
-            if _is_complete_and_within_limit(numbers):
+            if _is_complete_and_small(numbers):
                 return values
-            if is_within_limit(numbers):
+            if _largest(numbers) <= LARGEST_NUMBER:
                 return null_for_nan(numbers)
         converted = convert_column(values, column.data_type)
         if has_limit and not is_within_limit(numbers := to_numbers(converted)):
@@ -440,20 +441,20 @@ def _missing_last(values: Stored) -> NDArray[Any]:
 
 def is_within_limit(numbers: Floats) -> bool:
     """Whether all numbers that are not NaN are small enough to model."""
+    return _is_complete_and_small(numbers.ravel()) or _largest(numbers) <= LARGEST_NUMBER
+
+
+def _largest(numbers: Floats) -> float:
     ends = np.fmax.reduce(numbers, None, initial=0), -np.fmin.reduce(numbers, None, initial=0)
-    return bool(max(ends) <= LARGEST_NUMBER)
+    return float(max(ends))
 
 
-def _is_complete_and_within_limit(numbers: Floats) -> bool:
-    """Whether no number is NaN or too large to model.
-
-    They are checked in pieces, which stay in the processor's cache for the second look.
-    """
-    for start in range(0, len(numbers), CACHED_NUMBERS):
-        piece = numbers[start : start + CACHED_NUMBERS]
-        if not (piece.min() >= -LARGEST_NUMBER and piece.max() <= LARGEST_NUMBER):
-            return False
-    return True
+def _is_complete_and_small(numbers: Floats) -> bool:
+    """Whether the sum of squares, which takes one pass, rules out NaN and too large a number."""
+    cut, most = len(numbers) % _PRODUCT_LENGTH or _PRODUCT_LENGTH, LARGEST_NUMBER**2
+    first, rows = numbers[:cut], numbers[cut:].reshape(-1, _PRODUCT_LENGTH)
+    with np.errstate(all="ignore"):  # Gaps mostly show in the first part.
+        return bool(first.dot(first) < most and sum(np.vecdot(rows, rows).tolist()) < most)
 
 
 def _require_weights(column: Column, weights: Floats, first_row: int) -> None:

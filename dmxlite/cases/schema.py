@@ -100,7 +100,7 @@ class Column:
     existence_only: bool = False
     is_regressor: bool = False
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether its values are points on a scale rather than states."""
         on_a_scale = self.content in (ContentType.CONTINUOUS, ContentType.DISCRETIZED)
@@ -111,12 +111,12 @@ class Column:
         """Whether it says how much each case counts."""
         return self.content is ContentType.WEIGHT
 
-    @property
+    @cached_property
     def is_words(self) -> bool:
         """Whether its values are read word by word."""
         return self.content is ContentType.WORDS and not self.existence_only
 
-    @property
+    @cached_property
     def is_continuous_double(self) -> bool:
         """Whether a block holds its values just as they are."""
         is_continuous = self.content is ContentType.CONTINUOUS and not self.existence_only
@@ -159,7 +159,7 @@ class ModelColumn:
         is_aliased = self.name != self.column.name
         return replace(self.column, name=self.name) if is_aliased else self.column
 
-    @property
+    @cached_property
     def is_attribute(self) -> bool:
         """Whether algorithms see it: it is a target or a true input, and not a key."""
         used = self.is_target or (self.is_input and self.column.related_to is None)

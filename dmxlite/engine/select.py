@@ -4,7 +4,7 @@ This is where a query starts. It looks at what the rows come from, and hands ove
 binds that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,12 +22,12 @@ from dmxlite.engine.query.cases import structure_cases
 from dmxlite.engine.query.content import dimension_content, model_content
 from dmxlite.engine.query.distinct import model_states
 from dmxlite.engine.query.drillthrough import model_cases
-from dmxlite.engine.query.joins import bind_join, bind_without_inputs
+from dmxlite.engine.query.joins import bind_join, bind_without_inputs, wanted_columns
 from dmxlite.engine.query.samples import sample_cases
 from dmxlite.engine.query.singletons import bind_singleton, written_values
 from dmxlite.engine.rowsets import bind_rowset
 from dmxlite.engine.rowsets.pmml import model_pmml
-from dmxlite.errors import BindError, Error, did_you_mean
+from dmxlite.errors import BindError, Error, did_you_mean, placed_at
 from dmxlite.sources.data_source import DataSource
 from dmxlite.sources.frames import frame_rows
 from dmxlite.sources.locations import open_location
@@ -125,14 +125,16 @@ def _parameters(node: nodes.OpenQuery | nodes.OpenRowset, context: Context) -> Q
     return QueryParameters(context.parameters, value)
 
 
-def _rowset(node: nodes.Parameter, context: Context) -> Rows:
+def _rowset(
+    node: nodes.Parameter, context: Context, is_wanted: Callable[[str], bool] | None = None
+) -> Rows:
     if is_scalar(value := context.parameter(node)):
         raise BindError(
             f"rows are needed here, but @{node.name} is a single value",
             span=node.span,
             hint="pass a DataFrame from Python",
         )
-    return value if isinstance(value, Rows) else TextRows(frame_rows(value), Notation())
+    return value if isinstance(value, Rows) else TextRows(frame_rows(value, is_wanted), Notation())
 
 
 def _shape(node: nodes.Shape, context: Context) -> Rows:
@@ -158,6 +160,9 @@ def _select(
         trained(model, table.model.span)
         if arguments is not None and isinstance(table.source, nodes.Singleton):
             source: Rows = bind_singleton(table.source, context, arguments)
+        elif isinstance(table.source, nodes.Parameter):
+            with placed_at(table.source.span):
+                source = _rowset(table.source, context, wanted_columns(select, model, context))
         else:
             source = bind_rows(table.source, context)
         return bind_join(select, table, model, source, context)

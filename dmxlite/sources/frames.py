@@ -3,7 +3,7 @@ safe.
 """
 
 import sys
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -35,19 +35,22 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "__arrow_c_stream__")
 
 
-def frame_rows(frame: object) -> Rows:
-    """Return the rows that a pandas, Polars or Arrow table holds now."""
-    table = frame_table(frame)
+def frame_rows(frame: object, is_wanted: Callable[[str], bool] | None = None) -> Rows:
+    """Return the rows that a pandas, Polars or Arrow table holds now.
+
+    A column whose name fails `is_wanted` may come as nulls, which spares converting it.
+    """
+    table = frame_table(frame, is_wanted)
     return table.rows(range(len(table.names)))
 
 
-def frame_table(frame: object) -> SourceTable:
+def frame_table(frame: object, is_wanted: Callable[[str], bool] | None = None) -> SourceTable:
     """Open a DataFrame or an Arrow stream as a table.
 
     Whatever cannot tell its length is taken for a stream, which may be longer than memory.
     """
     if isinstance(frame, Sized):
-        return FrameTable(frame)
+        return FrameTable(frame, is_wanted or (lambda _: True))
     if isinstance(frame, pa.RecordBatchReader):  # Exported anew, it would turn Ctrl-C into text.
         return StreamTable(frame)
     with _reading(frame):
@@ -57,30 +60,33 @@ def frame_table(frame: object) -> SourceTable:
 class FrameTable(SourceTable):
     """A DataFrame whose columns are converted to Arrow only when they are asked for."""
 
-    def __init__(self, frame: object) -> None:
+    def __init__(self, frame: Sized, is_wanted: Callable[[str], bool]) -> None:
         pandas = sys.modules.get("pandas")
-        if pandas and isinstance(frame, pandas.DataFrame):
-            labelled = _pandas_columns(frame)
-        else:
-            labelled = _arrow_columns(frame)
-        self.names = [_label_text(label) for label, _ in labelled]
+        is_pandas = pandas and isinstance(frame, pandas.DataFrame)
+        labelled = (_pandas_columns if is_pandas else _arrow_columns)(frame, is_wanted)
+        self.names = [name for name, _ in labelled]
         self._columns = [column for _, column in labelled]
+        self._length = len(labelled[0][1]) if labelled else 0
 
     def rows(self, columns: Sequence[int]) -> Rows:
-        is_long = bool(columns) and len(self._columns[0]) >= _THREADED_ROWS
+        is_long = self._length >= _THREADED_ROWS
         arrays = list((ordered_map if is_long else map)(self._converted, columns))
-        table = pa.table(arrays, names=[self.names[column] for column in columns])
+        table = pa.Table.from_arrays(arrays, names=[self.names[column] for column in columns])
         doubles = {position for position, values in enumerate(arrays) if values.type == _DOUBLE}
         return _HeldRows(table, doubles)
 
-    def _converted(self, column: int) -> pa.ChunkedArray:
+    def _converted(self, column: int) -> pa.Array | pa.ChunkedArray:
         values, name = self._columns[column], self.names[column]
+        if isinstance(values, pa.NullArray):
+            return values
         try:
             if not isinstance(values, pa.ChunkedArray):
                 values = _from_pandas(values, name)
-            chunks = getattr(values, "chunks", [values]) or [pa.nulls(0, values.type)]
             if values.type == _DOUBLE:
-                return pa.chunked_array(chunks)
+                return values
+            if isinstance(values, pa.Array):
+                return plain_array(values, name)
+            chunks = values.chunks or [pa.nulls(0, values.type)]
             return pa.chunked_array([plain_array(chunk, name) for chunk in chunks])
         except (pa.ArrowException, UnicodeError) as error:
             raise DataError(f"column {bracket(name)} cannot be read: {error}") from None
@@ -116,10 +122,11 @@ class _HeldRows(Rows):
         return pa.record_batch(columns, schema=self.schema)
 
 
-def _arrow_columns(frame: object) -> list[tuple[object, Any]]:
+def _arrow_columns(frame: object, is_wanted: Callable[[str], bool]) -> list[tuple[str, Any]]:
     with _reading(frame):
         table = pa.RecordBatchReader.from_stream(frame).read_all()
-    return list(zip(table.column_names, table.columns, strict=True))
+    nulls, names = pa.nulls(len(table)), enumerate(table.column_names)
+    return [(name, table.column(number) if is_wanted(name) else nulls) for number, name in names]
 
 
 @contextmanager
@@ -133,13 +140,22 @@ def _reading(frame: object) -> Iterator[None]:
         ) from None
 
 
-def _pandas_columns(frame: "pd.DataFrame") -> list[tuple[object, Any]]:
-    """Return each column with its label, and then each level of the index that has a name."""
-    columns: list[tuple[object, Any]] = list(frame.items())
+def _pandas_columns(frame: Any, is_wanted: Callable[[str], bool]) -> list[tuple[str, Any]]:
+    """Return each column with its name, and then each level of the index that has a name."""
+    labels, nulls = frame.columns.tolist(), pa.nulls(len(frame))
+    columns = [(_label_text(label), nulls) for label in labels]
+    wanted = [position for position, (name, _) in enumerate(columns) if is_wanted(name)]
+    for position in wanted:
+        label = labels[position]  # Looking up a plain label takes half as long as `iloc` does.
+        is_plain = type(label) is str and frame.columns.is_unique
+        columns[position] = (
+            columns[position][0],
+            frame[label] if is_plain else frame.iloc[:, position],
+        )
     for level, name in enumerate(frame.index.names):
         # set_index(drop=False) leaves the same column in both places.
-        if name is not None and name not in list(frame.columns):
-            columns.append((name, frame.index.get_level_values(level).to_series()))
+        if name is not None and name not in labels:
+            columns.append((_label_text(name), frame.index.get_level_values(level).to_series()))
     return columns
 
 
@@ -150,6 +166,10 @@ def _label_text(label: object) -> str:
 def _from_pandas(series: "pd.Series[Any] | pd.Index[Any]", name: str) -> pa.Array | pa.ChunkedArray:
     import pandas as pd
 
+    if isinstance(dtype := series.dtype, np.dtype) and dtype.kind in "iuf":
+        # `without_nan` finds NaN several times faster than `from_pandas` would.
+        native = np.asarray(series.values, dtype.newbyteorder("="))
+        return _keeping_alive(pa.array(native), series)
     held = series.array
     if isinstance(held, pd.arrays.PeriodArray):
         return spelt_periods(held)
@@ -162,10 +182,6 @@ def _from_pandas(series: "pd.Series[Any] | pd.Index[Any]", name: str) -> pa.Arra
         if codes.min(initial=0) < 0:
             indices = valid_where(indices, codes >= 0)
         return pa.DictionaryArray.from_arrays(indices, categories, safe=False)
-    if isinstance(dtype := series.dtype, np.dtype) and dtype.kind in "iuf":
-        # `without_nan` finds NaN several times faster than `from_pandas` would.
-        native = np.asarray(held, dtype.newbyteorder("="))
-        return _keeping_alive(pa.array(native), series)
     if dtype == np.object_:
         return _shared_strings(np.asarray(held), name) or from_objects(series.tolist(), name)
     with suppress(pa.ArrowException, TypeError):

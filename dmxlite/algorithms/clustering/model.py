@@ -19,6 +19,7 @@ from dmxlite.algorithms.model import Clusterer, Portable, Predictor
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
 from dmxlite.algorithms.recommendations import ItemRequest, Presence
 from dmxlite.algorithms.viewer_data import ClusterHistogram
+from dmxlite.cases.attributes import fences_of
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
 from dmxlite.common.arrays import Floats, Indices
@@ -86,6 +87,11 @@ class ClusteringModel(Clusterer, Predictor, Portable):
 
     def inputs_read(self, target: int) -> Indices:
         return np.intersect1d(super().inputs_read(target), self.inputs)
+
+    def inputs_used(self) -> Indices:
+        """A wild value makes a case unlikely, even in an input that did not shape the clusters."""
+        has_fences = self.attributes.each(lambda field: bool(fences_of(field.coding)), np.bool_)
+        return np.union1d(self.inputs, np.flatnonzero(has_fences & self.attributes.is_input))
 
     def presence(self, block: Block, targets: Indices) -> Presence:
         """Predict many items as `predict` would, but score the cases only once."""

@@ -78,6 +78,9 @@ class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered, Regressor):
         """Return the selected inputs that the target may read, whether or not it was learnt."""
         return np.intersect1d(np.flatnonzero(self.attributes.inputs_for(target)), self.inputs)
 
+    def inputs_used(self) -> Indices:
+        return self.inputs
+
     def exact_explainer(self, part: NetworkPart) -> Explainer | None:
         from dmxlite.algorithms.network.explain import LogisticExplainer
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from threading import Lock
 from typing import TypeVar, cast
 
 import pyarrow as pa
@@ -45,8 +47,8 @@ class Join(FrameSource):
                 yield self._written_frame(rows, arguments, first_row, monitor)
                 first_row += len(rows)
         else:
-            for batch in queries.sliced(source.batches(monitor), most_rows):
-                yield self._frame(batch, first_row, monitor)
+            for batch in queries.sliced(source.batches(monitor), queries.BATCH_ROWS):
+                yield from self._frames_of(batch, most_rows, first_row, monitor)
                 first_row += len(batch)
 
     def map_on_cluster(
@@ -66,10 +68,15 @@ class Join(FrameSource):
 
         return chain.from_iterable(chunks.map(of_part, monitor, "reading rows"))
 
-    def _frame(self, batch: pa.RecordBatch, first_row: int, monitor: Monitor) -> Frame:
-        encoder = self.encoder
-        cases = PredictionBatch(lambda: encoder.encode_batch(batch, first_row, monitor), monitor)
-        return frame_of(batch.column, len(batch), self.table, cases)
+    def _frames_of(
+        self, batch: pa.RecordBatch, most_rows: int, first_row: int, monitor: Monitor
+    ) -> Iterator[Frame]:
+        encode = _SharedEncoder(partial(self.encoder.read_batch, batch, first_row, monitor))
+        start = 0
+        for part in queries.sliced([batch], most_rows):
+            cases = PredictionBatch(partial(encode, range(start, start + len(part))), monitor)
+            yield frame_of(part.column, len(part), self.table, cases)
+            start += len(part)
 
     def _written_frame(
         self, rows: WrittenRows, arguments: Arguments, first_row: int, monitor: Monitor
@@ -81,6 +88,20 @@ class Join(FrameSource):
         return frame_of(
             lambda position: rows.array(position, arguments), len(rows), self.table, cases
         )
+
+
+class _SharedEncoder:
+    """Encodes parts of one batch. The first thread to ask converts the columns for all parts."""
+
+    def __init__(self, read: Callable[[], Callable[[range], Block]]) -> None:
+        self._read = read
+        self._encode: Callable[[range], Block] | None = None
+        self._lock = Lock()
+
+    def __call__(self, rows: range) -> Block:
+        with self._lock:
+            encode = self._encode = self._encode or self._read()
+        return encode(rows)
 
 
 class PredictionBatch:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from dmxlite.cases.attributes import Attributes
@@ -27,12 +28,17 @@ class JoinEncoder:
     attributes: Attributes
     # Each model column with the source column that fills it. Nested fields go by the model's names.
     mapped: tuple[tuple[ModelColumn | ModelTable, SourceColumn], ...]
+    unread: frozenset[str] = (
+        frozenset()
+    )  # Columns that the source fills, but that are not `mapped`.
 
-    def encode_batch(self, batch: pa.RecordBatch, first_row: int, monitor: Monitor) -> Block:
-        """Encode a batch of Arrow columns.
+    def read_batch(
+        self, batch: pa.RecordBatch, first_row: int, monitor: Monitor
+    ) -> Callable[[range], Block]:
+        """Convert a batch of Arrow columns, and return a function that encodes some of its rows.
 
-        Doubles need no converting. Their size is checked once, in the block, where they lie
-        together and are still in the processor's cache.
+        Doubles need no converting. Their size is checked in the block, where they lie together and
+        are still in the processor's cache.
         """
         columns: dict[str, Stored | NestedRows] = {}
         doubles: dict[str, pa.Array] = {}
@@ -44,13 +50,20 @@ class JoinEncoder:
                 doubles[used.name] = values
             else:
                 columns[used.name] = self._readers[used.name](values, first_row)
-        block = Encoder(self.attributes, columns | doubles, monitor)(range(len(batch)))
-        # The block has NaN in place of a wild value, however large that was.
-        has_wild = block.has_wild is not None and block.has_wild.any()
-        if has_wild or not is_within_limit(block.numbers):
-            for name, values in doubles.items():
-                self._readers[name](values, first_row)  # Its error names the row and the value.
-        return block
+        encoder = Encoder(self.attributes, columns | doubles, monitor, self.unread)
+        is_double = [field.name in doubles for field in self.attributes.continuous]
+        runs = np.flatnonzero(np.diff([False, *is_double, False])).reshape(-1, 2).tolist()
+
+        def encode(rows: range) -> Block:
+            block = encoder(rows)
+            # The block has NaN in place of a wild value, however large that was.
+            has_wild = block.has_wild is not None and block.has_wild.any()
+            if has_wild or not all(is_within_limit(block.numbers[slice(*run)]) for run in runs):
+                for name, values in doubles.items():  # The error names the row and the value.
+                    self._readers[name](values[rows.start : rows.stop], first_row + rows.start)
+            return block
+
+        return encode
 
     def encode_written(
         self, rows: WrittenRows, arguments: Arguments, first_row: int, monitor: Monitor

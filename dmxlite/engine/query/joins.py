@@ -1,5 +1,6 @@
 """Binds a prediction query: a model that is joined to a source, or a model alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.engine.binder.context import Context, trained
 from dmxlite.engine.binder.expressions import bind_clauses
-from dmxlite.engine.binder.scopes import table_scope
+from dmxlite.engine.binder.scopes import loosely, table_scope
 from dmxlite.engine.evaluator.queries import Query
 from dmxlite.engine.evaluator.values import Heading, TableType
 from dmxlite.engine.evaluator.written import WrittenRows
@@ -22,6 +23,7 @@ from dmxlite.engine.query.singletons import check_singleton
 from dmxlite.errors import BindError, Span
 from dmxlite.sources.rows import Rows
 from dmxlite.syntax import nodes
+from dmxlite.syntax.walking import find_all
 
 
 def bind_join(
@@ -50,8 +52,8 @@ def bind_join(
     if isinstance(model.trained, Forecaster):
         return _bind_series_join(select, join, model.trained, columns, source, context)
     columns.require_an_input(join.source.span)
-    source = source.expecting(columns.expected())
-    table = TableType.of_arrow(source.schema)
+    given, source = source.schema, source.expecting(columns.expected())
+    table = columns.source if source.schema.equals(given) else TableType.of_arrow(source.schema)
     scope = _scope(model, table, join.alias, join.model.span, context)
     clauses, headings = bind_clauses(select, scope)
 
@@ -60,11 +62,35 @@ def bind_join(
     unmapped = columns.unmapped(is_chosen)._replace(spare=_spare_values(join, columns, scope))
     attributes = trained(model, join.model.span).attributes
     width = max(scope.cells_per_case, attributes.dense_count)
-    encoder = JoinEncoder(attributes, columns.mapped_columns())
+    # Whoever writes a value out is told of a mistake in it, whether the model uses it or not.
+    is_written = isinstance(join.source, nodes.Singleton)
+    unread = frozenset(() if is_written else _unread_columns(model, context))
+    encoder = JoinEncoder(attributes, columns.mapped_columns(unread), columns.paired_among(unread))
     plan = Join(
         source, table, encoder, width, unmapped, can_use_cluster=model.algorithm.is_built_in
     )
     return Query(plan, clauses, TableType(tuple(headings)), select.flattened)
+
+
+def wanted_columns(
+    select: nodes.Select, model: MiningModel, context: Context
+) -> Callable[[str], bool]:
+    """Return a test of whether a join may look at the source's column of some name."""
+    if any(find_all(select, nodes.Star)):
+        return lambda _: True
+    unread = _unread_columns(model, context)
+    names = [used.name for used in model.columns if used.name not in unread]
+    names += [name.text for name in find_all(select, nodes.Name)]
+    wanted = set(map(loosely, names))
+    return lambda name: loosely(name) in wanted
+
+
+def _unread_columns(model: MiningModel, context: Context) -> frozenset[str]:
+    """Name the columns that a join does not look at. A strict one checks every value."""
+    learnt = model.trained
+    if learnt is None or isinstance(learnt, Forecaster) or context.monitor.is_strict:
+        return frozenset()
+    return learnt.unused_columns
 
 
 def bind_without_inputs(select: nodes.Select, model: MiningModel, context: Context) -> Query:
@@ -118,8 +144,9 @@ def blank_columns(node: nodes.Source, source: Rows, context: Context) -> frozens
         return isinstance(value, nodes.Literal | nodes.Parameter) and context.value(value) is None
 
     def is_untyped(kind: pa.DataType) -> bool:
-        nested = [kind.field(position).type for position in range(kind.num_fields)]
-        return pa.types.is_null(kind) or (bool(nested) and all(map(is_untyped, nested)))
+        if not kind.num_fields:
+            return bool(pa.types.is_null(kind))
+        return all(is_untyped(kind.field(position).type) for position in range(kind.num_fields))
 
     if isinstance(node, nodes.Singleton):
         blanks = [all(map(is_null, items)) for items in zip(*node.rows, strict=True)]

@@ -1,6 +1,6 @@
 """Pairs a source's columns with a model's in a prediction join, by name or by ON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -90,7 +90,7 @@ class ColumnMap:
 
     def require_an_input(self, span: Span) -> None:
         """Refuse a join in which the model has inputs, but none of them is mapped."""
-        inputs = self._inputs()
+        inputs = self._inputs
         if inputs and len(inputs) == len(unmapped := self.unmapped_inputs()):
             raise BindError(
                 f"no column of the source is mapped to an input of {self.model}",
@@ -101,7 +101,7 @@ class ColumnMap:
     def unmapped_inputs(self) -> list[str]:
         """List the names of the inputs that no source column fills."""
         mapped = {path[0] for path in self.pairs}
-        return [name for name in self._inputs() if name not in mapped]
+        return [name for name in self._inputs if name not in mapped]
 
     def unmapped(self, is_chosen: bool = False) -> Unmapped:
         """Describe the inputs that nothing fills, nested ones too, and what they may be called."""
@@ -126,7 +126,7 @@ class ColumnMap:
                     if _is_read(inner) and inner.name not in given.fields:
                         yield f"{bracket(table.name)}.{bracket(inner.name)}"
 
-    def mapped_columns(self) -> tuple[tuple[_Used, SourceColumn], ...]:
+    def mapped_columns(self, but: Container[str] = ()) -> tuple[tuple[_Used, SourceColumn], ...]:
         """Return each column that the model reads, with the source column that fills it.
 
         A nested table counts even if it is PREDICT_ONLY, so that the items in it are not
@@ -135,8 +135,17 @@ class ColumnMap:
         return tuple(
             (used, source_column)
             for used in self.model.columns
-            if (isinstance(used, ModelTable) or self.reads(used))
+            if used.name not in but
+            and (isinstance(used, ModelTable) or self.reads(used))
             and (source_column := self._source_column(used))
+        )
+
+    def paired_among(self, names: Container[str]) -> frozenset[str]:
+        """Return those of these case-level inputs that a source column fills."""
+        return frozenset(
+            used.name
+            for used in self.model.columns
+            if used.name in names and used.is_input and (used.name,) in self.pairs
         )
 
     def expected(self) -> Expected:
@@ -169,9 +178,10 @@ class ColumnMap:
             else:
                 yield (used.name,), used
 
+    @cached_property
     def _inputs(self) -> list[str]:
-        """List the columns that can change a prediction. A model's only target cannot."""
-        targets = [used for used in self.model.columns if is_predictable(used)]
+        """The columns that can change a prediction. A model's only target cannot."""
+        targets = [used.name for used in self.model.columns if is_predictable(used)]
         idle = targets if len(targets) == 1 and not self.model.algorithm.finds_clusters else []
         return [
             used.name
@@ -179,7 +189,7 @@ class ColumnMap:
             if (
                 used.is_input
                 if isinstance(used, ModelTable)
-                else _is_read(used) and used not in idle and not self.model.algorithm.skips(used)
+                else self.reads(used) and _is_read(used) and used.name not in idle
             )
         ]
 
@@ -191,19 +201,22 @@ class ColumnMap:
         return SourceColumn(next(iter(paths.values()))[0], fields) if paths else None
 
     def _add(self, path: tuple[str, ...], used: _Used, source_path: ColumnPath, span: Span) -> None:
-        name, heading = ".".join(map(bracket, path)), self.heading(source_path)
+        def name() -> str:
+            return ".".join(map(bracket, path))
+
+        heading = self.heading(source_path)
         if isinstance(used, ModelTable) or isinstance(heading.type, TableType):
             raise BindError(
-                f"the model's {name} cannot be fed from the source's {bracket(heading.name)}",
+                f"the model's {name()} cannot be fed from the source's {bracket(heading.name)}",
                 span=span,
                 hint="a nested table is fed from a nested table, column by column",
             )
         if len(path) != len(source_path):
             raise BindError(
-                f"{name} and {bracket(heading.name)} must both be nested, or neither", span=span
+                f"{name()} and {bracket(heading.name)} must both be nested, or neither", span=span
             )
         if self.pairs.setdefault(path, source_path) != source_path:
-            raise BindError(f"{name} is mapped twice", span=span)
+            raise BindError(f"{name()} is mapped twice", span=span)
         if len(path) == 1:
             return
         if len({source[0] for each, source in self.pairs.items() if each[0] == path[0]}) > 1:
