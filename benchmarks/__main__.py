@@ -1,15 +1,18 @@
 """Run the jobs whose names hold any of the given words, and print Markdown tables."""
 
 import compileall
+import json
 import sys
+import time
+from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import geometric_mean
 
 import dmxlite
+from benchmarks.page import PAGE, line_of, parts_of, refilled
 from benchmarks.races import JOBS
-from benchmarks.table import RACE_HEADER, READING_HEADER, Row, find_jobs, rows_of
+from benchmarks.table import Row, find_jobs, rows_of
 
 _IMPORTED_ONCE = """
     dmxlite.api.connection numba.np.arrayobj pandas polars glum lightgbm xgboost sklearn.cluster
@@ -18,49 +21,50 @@ _IMPORTED_ONCE = """
 """.split()
 
 
-def main(words: list[str]) -> None:
+def main() -> None:
+    parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*", help="by default, all jobs but the longest")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FILE",
+        help="keep the results here, and run only the jobs that it lacks or that words name",
+    )
+    parser.add_argument("--write", action="store_true", help=f"refill the tables of {PAGE.name}")
+    given = parser.parse_args()
     compileall.compile_dir(Path(dmxlite.__file__).parent, quiet=1)
     find_jobs()
-    names = [
-        name
-        for name, job in JOBS.items()
-        if any(word.lower() in name.lower() for word in words) or not (words or job.on_request)
-    ]
-    context = get_context("forkserver")
-    ours = [name for name in sys.modules if name.startswith("benchmarks.")]
+    results = _kept(given.keep)
+    usual = [name for name, job in JOBS.items() if not job.on_request]
+    named = [name for name in JOBS if any(word.lower() in name.lower() for word in given.words)]
+    for name in named if given.words else [name for name in usual if name not in results]:
+        results[name] = _run(name)
+        if given.keep:
+            given.keep.write_text(json.dumps(results), "utf-8")
+    parts = parts_of([row for name in JOBS for row in results.get(name, ())])
+    print("\n".join(filter(None, reversed(parts.values()))))
+    if given.write:
+        if lacking := [name for name in usual if name not in results]:
+            sys.exit(f"{PAGE.name} is left as it was: {len(lacking)} jobs have no result")
+        PAGE.write_text(refilled(PAGE.read_text("utf-8"), parts), "utf-8")
+
+
+def _kept(file: Path | None) -> dict[str, list[Row]]:
+    kept = json.loads(file.read_text("utf-8")) if file and file.exists() else {}
+    return {name: [Row(*row) for row in rows] for name, rows in kept.items()}
+
+
+def _run(name: str) -> list[Row]:
+    """Run a job in a process of its own, so that it inherits no other's threads or memory."""
+    context, start = get_context("forkserver"), time.perf_counter()
+    ours = [module for module in sys.modules if module.startswith("benchmarks.")]
     context.set_forkserver_preload(_IMPORTED_ONCE + ours)
-    rows: list[Row] = []
-    _print_header(RACE_HEADER)
-    for name in names:
-        # A process each, so that no job inherits another's threads or memory.
-        with ProcessPoolExecutor(1, mp_context=context) as pool:
-            rows += pool.submit(rows_of, name).result()
-        if rows[-1].ratio:
-            _print_row(rows[-1].cells)
-    races = [row for row in rows if row.ratio]
-    _print_mean("all races", races)
-    _print_mean("all but the batches of 1,000", [it for it in races if not it.is_small])
-    print()
-    _print_header(READING_HEADER)
-    for row in rows:
-        if not row.ratio:
-            _print_row(row.cells)
-
-
-def _print_mean(subject: str, races: list[Row]) -> None:
-    if races:
-        mean, missed = geometric_mean(row.ratio for row in races), sum(row.missed for row in races)
-        print(f"\nGeometric mean of {subject}: {mean:.2f}x. {missed} of {len(races)} miss.")
-
-
-def _print_header(header: list[str]) -> None:
-    _print_row(header)
-    _print_row(["---"] * len(header))
-
-
-def _print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+    with ProcessPoolExecutor(1, mp_context=context) as pool:
+        rows = pool.submit(rows_of, name).result()
+    lines = "".join(line_of(row.cells) for row in rows).rstrip()
+    print(f"{lines} ({time.perf_counter() - start:.0f} s)", file=sys.stderr, flush=True)
+    return rows
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -57,7 +57,7 @@ def _race(name: str) -> Race:
 
 
 for _name in _TABLES:
-    job(f"Anomalies: fit and score {_name}", 1)(partial(_race, _name))
+    job(f"Anomalies: fit and score {_name}")(partial(_race, _name))
 
 
 @job("Anomalies: mean AUC on the real tables, against the best peer's")

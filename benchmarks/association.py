@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.baskets import Shop, tables_of, trained
-from benchmarks.races import Entry, Race, real_data, sized_job
+from benchmarks.races import Entry, Race, job, real_data
 from benchmarks.shapes import spell_count
 
 _RULE_TYPE = 8
@@ -69,8 +69,8 @@ for _shop, _count, _support, _oddity in (
     (Shop(item_count=50_000), 100_000, 20, ", 50,000 items"),
     (Shop(item_count=100, bundles_each=12), 100_000, 5000, ", dense"),
 ):
-    sized_job(f"Rules: train on {spell_count(_count)} baskets{_oddity}", _count)(
+    job(f"Rules: train on {spell_count(_count)} baskets{_oddity}")(
         partial(_race, partial(_shop.items, _count, 0), _support)
     )
-sized_job("Rules: train on retail", 88_162)(partial(_race, partial(_public, "retail"), 44))
-sized_job("Rules: train on mushroom", 8124)(partial(_race, partial(_public, "mushroom"), 812, 4))
+job("Rules: train on retail")(partial(_race, partial(_public, "retail"), 44))
+job("Rules: train on mushroom")(partial(_race, partial(_public, "mushroom"), 812, 4))

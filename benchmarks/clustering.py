@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dmxlite
-from benchmarks.races import Entry, Race, Reading, best_time, job, sized_job
+from benchmarks.races import Entry, Race, Reading, best_time, job
 from benchmarks.shapes import Shape
 from benchmarks.singletons import CALLS, from_dicts, with_parameters
 from benchmarks.synthetic import mixed_cases, predicted, trained
@@ -98,7 +98,8 @@ def _placing(using: str, peer_name: str, fit: Any, shape: Shape) -> Race:
     frame, test = shape.make(min(shape.count, 50_000), 0), shape.make(shape.count, 1)
     db, peer, quality = train(frame, using), fit(frame), partial(_inertia, test)
     ours = Entry(partial(_clusters, db, test), quality)
-    return Race(ours, {peer_name: Entry(partial(peer.predict, test), quality)}, "inertia")
+    peers = {peer_name: Entry(partial(peer.predict, test), quality)}
+    return Race(ours, peers, "inertia", given=[test])
 
 
 def _mixed(count: int, seed: int) -> pd.DataFrame:
@@ -127,7 +128,7 @@ def _step_mix(frame: pd.DataFrame) -> Any:
         return mixture.fit(_coded(frame))
 
 
-@job("Clustering: EM on 50,000 mixed cases, half missing", 2)
+@job("Clustering: EM on 50,000 mixed cases, half missing")
 def _mixed_training() -> Race:
     frame, test = _mixed(50_000, 0), _mixed(20_000, 1)
     inertia = partial(_inertia, blobs(len(test), 1))
@@ -136,7 +137,7 @@ def _mixed_training() -> Race:
     return Race(ours, {"StepMix": peer}, "inertia")
 
 
-@job("Clustering: place 200,000 mixed cases by EM, half missing", 2)
+@job("Clustering: place 200,000 mixed cases by EM, half missing")
 def _mixed_placing() -> Race:
     frame, test = _mixed(10_000, 0), _mixed(200_000, 1)
     db, fitted, inertia = train(frame, EM), _step_mix(frame), partial(_inertia, blobs(len(test), 1))
@@ -144,7 +145,7 @@ def _mixed_placing() -> Race:
     return Race(Entry(partial(_clusters, db, test), inertia), {"StepMix": peer}, "inertia")
 
 
-@job("Clustering: singleton", 2)
+@job("Clustering: singleton")
 def _singleton() -> Race:
     from sklearn.mixture import GaussianMixture
 
@@ -173,7 +174,7 @@ for _shape in _SHAPES:
         )
         _races[f"place {_shape} by K-means"] = partial(_placing, _K_MEANS, "KMeans", _k_means)
     for _name, _race in _races.items():
-        sized_job(f"Clustering: {_name}", _shape.count)(partial(_race, _shape))
+        job(f"Clustering: {_name}")(partial(_race, _shape))
 
 
 @job("Clustering: ten-fold cross-validation of 1,000 cases of 22 mixed columns")

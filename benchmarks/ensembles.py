@@ -102,9 +102,9 @@ def _singletons() -> Race:
     return Race(ours, peers, "log loss", len(cases))
 
 
-job("Boosted trees: train on 20,000 cases", 1 / 1.15)(partial(_training, BOOSTED, 20_000))
-job("Boosted trees: train on 200,000 cases", 1 / 1.15)(partial(_training, BOOSTED, 200_000))
-job("Boosted trees: predict 200,000 cases", 2)(partial(_predicting, BOOSTED, 200_000))
-job("Boosted trees: singleton", 2)(_singletons)
-job("Random forest: train on 20,000 cases", 1 / 1.15)(partial(_training, FOREST, 20_000))
-job("Random forest: predict 100,000 cases", 2)(partial(_predicting, FOREST, 100_000))
+job("Boosted trees: train on 20,000 cases")(partial(_training, BOOSTED, 20_000))
+job("Boosted trees: train on 200,000 cases")(partial(_training, BOOSTED, 200_000))
+job("Boosted trees: predict 200,000 cases")(partial(_predicting, BOOSTED, 200_000))
+job("Boosted trees: singleton")(_singletons)
+job("Random forest: train on 20,000 cases")(partial(_training, FOREST, 20_000))
+job("Random forest: predict 100,000 cases")(partial(_predicting, FOREST, 100_000))

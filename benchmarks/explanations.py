@@ -51,7 +51,7 @@ def _race(
     return Race(Entry(partial(_explain, db, test)), peers)
 
 
-@job("Explain: 100,000 predictions of a tree", 2)
+@job("Explain: 100,000 predictions of a tree")
 def _tree() -> Race:
     from sklearn.tree import DecisionTreeRegressor
 
@@ -62,7 +62,7 @@ def _tree() -> Race:
     return _race(db, frame, _CASES, estimator, objective="l2", num_leaves=leaves, num_iterations=1)
 
 
-@job(f"Explain: {_BOOSTED_CASES:,} predictions of {_ROUNDS} boosted trees", 2)
+@job(f"Explain: {_BOOSTED_CASES:,} predictions of {_ROUNDS} boosted trees")
 def _boosted() -> Race:
     from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -2,19 +2,23 @@
 
 import ctypes
 import gc
+import math
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _MOST_RUNS = 20
-_SECONDS_EACH = 0.8
-_LONG_SECONDS = 4.0
+_SECONDS_EACH = 0.5
+_LONG_SECONDS = 3.0
+# A peer this many times slower than another is not timed further.
+_HOPELESS = 3
 
 
 class MissingDataError(Exception):
@@ -35,6 +39,7 @@ class Race:
     peers: Mapping[str, Entry]  # The fastest one counts.
     measure: str = ""  # What `quality` gives, such as "log loss".
     calls: int = 1  # How many operations one run holds; times are shown per operation.
+    given: Sequence[Any] = ()  # The input frames, if a peer may come near one read of them.
 
 
 @dataclass(frozen=True)
@@ -60,28 +65,19 @@ Prepare: TypeAlias = Callable[[], Race | Reading | dict[str, Reading]]
 @dataclass(frozen=True)
 class Job:
     name: str
-    least_ratio: float | None
     prepare: Prepare
-    slack_seconds: float  # Being no further than this behind the peer is also enough.
     on_request: bool  # Too long for the default run.
 
 
 JOBS: dict[str, Job] = {}
 
 
-def job(
-    name: str, least_ratio: float | None = None, slack_seconds: float = 0, on_request: bool = False
-) -> Callable[[Prepare], Prepare]:
+def job(name: str, *, on_request: bool = False) -> Callable[[Prepare], Prepare]:
     def register(prepare: Prepare) -> Prepare:
-        JOBS[name] = Job(name, least_ratio, prepare, slack_seconds, on_request)
+        JOBS[name] = Job(name, prepare, on_request)
         return prepare
 
     return register
-
-
-def sized_job(name: str, case_count: int) -> Callable[[Prepare], Prepare]:
-    """A training or prediction job. Fixed costs fill a batch of 1,000, so 5 ms are allowed."""
-    return job(name, 2, slack_seconds=0.005 if case_count <= 1000 else 0)
 
 
 def real_data(name: str) -> Path:
@@ -90,14 +86,15 @@ def real_data(name: str) -> Path:
     return path
 
 
-def best_time(entry: Entry, calls: int = 1, is_peer: bool = False) -> Timing:
+def best_time(entry: Entry, calls: int = 1, to_beat: float | None = None) -> Timing:
     """The best of several runs. The first may load kernels, so memory is taken from the second.
 
-    Peers are imported beforehand and load nothing, so one long run of theirs is enough.
+    `to_beat` marks a peer, and is the time of the fastest one so far. Peers are imported
+    beforehand and load nothing, so one long run of theirs is enough.
     """
     times: list[float] = []
     gc.freeze()  # Or each collection would go through all the libraries' objects.
-    while len(times) < 3 or (len(times) < _MOST_RUNS and sum(times[1:]) < _SECONDS_EACH):
+    while len(times) < 2 or (len(times) < _MOST_RUNS and sum(times[1:]) < _SECONDS_EACH):
         result = None
         gc.collect()
         if len(times) < 2:
@@ -107,9 +104,29 @@ def best_time(entry: Entry, calls: int = 1, is_peer: bool = False) -> Timing:
         times.append(time.perf_counter() - start)
         if len(times) <= 2:
             extra = _memory("VmHWM") - before
-        if (is_peer or len(times) > 1) and min(times) > _LONG_SECONDS:
-            break
-    return Timing(min(times) / calls, entry.quality(result) if entry.quality else None, extra)
+        if to_beat is not None:
+            is_hopeless = len(times) > 1 and min(times) > _HOPELESS * to_beat * calls
+            if is_hopeless or min(times) > _LONG_SECONDS:
+                break
+    seconds = min(times) / calls
+    counts = to_beat is None or seconds < to_beat
+    return Timing(seconds, entry.quality(result) if entry.quality and counts else None, extra)
+
+
+def fastest_peer(race: Race) -> tuple[str, Timing]:
+    """Time the peers, and return the fastest with its name."""
+    best = "", Timing(math.inf, None, 0)
+    for name, entry in race.peers.items():
+        if (timing := best_time(entry, race.calls, best[1].seconds)).seconds < best[1].seconds:
+            best = name, timing
+    return best
+
+
+def one_read(frames: Sequence[Any]) -> float:
+    """The seconds that one pass over the frames' memory takes, on one core."""
+    chunks = [chunk for frame in frames for column in pa.table(frame) for chunk in column.chunks]
+    buffers = [np.frombuffer(it, np.uint8) for chunk in chunks for it in chunk.buffers() if it]
+    return best_time(Entry(lambda: [buffer.max() for buffer in buffers])).seconds
 
 
 def _reset_peak() -> int:

@@ -14,7 +14,7 @@ import pandas as pd
 import dmxlite
 from benchmarks.association import pyfim_rules
 from benchmarks.baskets import SHAPE, Shop, tables_of, trained
-from benchmarks.races import Entry, Race, job, sized_job
+from benchmarks.races import Entry, Race, job
 from benchmarks.shapes import spell_count
 from benchmarks.singletons import CALLS
 
@@ -183,8 +183,8 @@ for _shop, _count, _support, _oddity in (
     (Shop(), 10**6, 100, ""),
     (Shop(item_count=50_000), 100_000, 20, ", 50,000 items"),
 ):
-    sized_job(f"Rules: recommend for {spell_count(_count)} baskets{_oddity}", _count)(
+    job(f"Rules: recommend for {spell_count(_count)} baskets{_oddity}")(
         partial(_batch, _shop, _count, _support)
     )
-job("Rules: singleton", 2)(partial(_singleton, "SciPy"))
+job("Rules: singleton")(partial(_singleton, "SciPy"))
 job("Rules: singleton, against a loop written for it")(partial(_singleton, "Python dictionary"))

@@ -71,24 +71,10 @@ def _require(db: dmxlite.Connection, condition: str, least: int) -> None:
     assert found >= least, f"the model has only {found} nodes"
 
 
-def _write(db: dmxlite.Connection, path: Path) -> Reading:
-    start = time.perf_counter()
-    db.execute("CALL SystemWriteReport(M, @path)", {"path": str(path)})
-    return Reading(time.perf_counter() - start, 10, " s")
-
-
-def _size(db: dmxlite.Connection, path: Path) -> Reading:
-    _write(db, path)
-    return Reading(path.stat().st_size / 1e6, 15, " MB")
-
-
-def _open(db: dmxlite.Connection, path: Path) -> Reading:
+def _seconds_to_open(path: Path, chromium: str) -> float:
     """From asking for the file until the first model's viewer is painted."""
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
-        raise MissingDataError("needs chromium on PATH")
-    _write(db, path)
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
@@ -96,14 +82,20 @@ def _open(db: dmxlite.Connection, path: Path) -> Reading:
         page.goto(path.as_uri())
         page.locator("nav .model").first.click()
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        return Reading(time.perf_counter() - start, 3, " s")
+        return time.perf_counter() - start
 
 
-def _reading(
-    train: Callable[[], dmxlite.Connection], read: Callable[[dmxlite.Connection, Path], Reading]
-) -> Reading:
+def _readings(train: Callable[[], dmxlite.Connection]) -> dict[str, Reading]:
+    if not (chromium := shutil.which("chromium")):
+        raise MissingDataError("needs chromium on PATH")
     with tempfile.TemporaryDirectory() as folder:
-        return read(train(), Path(folder) / "report.html")
+        db, path, start = train(), Path(folder) / "report.html", time.perf_counter()
+        db.execute("CALL SystemWriteReport(M, @path)", {"path": str(path)})
+        return {
+            "writing": Reading(time.perf_counter() - start, 10, " s"),
+            "size": Reading(path.stat().st_size / 1e6, 15, " MB"),
+            "opening": Reading(_seconds_to_open(path, chromium), 3, " s"),
+        }
 
 
 _SUBJECTS = {
@@ -112,5 +104,4 @@ _SUBJECTS = {
     "100,000 rules": _many_rules,
 }
 for _subject, _train in _SUBJECTS.items():
-    for _figure, _read in {"writing": _write, "size": _size, "opening": _open}.items():
-        job(f"Report on {_subject}: {_figure}")(partial(_reading, _train, _read))
+    job(f"Report on {_subject}")(partial(_readings, _train))

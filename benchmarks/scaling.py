@@ -4,12 +4,10 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from benchmarks import baskets, clustering, sequences, timeseries
-from benchmarks.races import Entry, Reading, best_time, job
+from benchmarks.races import Entry, Reading, best_time, job, one_read
 from benchmarks.supervised import LEARNERS, Learner
 from benchmarks.synthetic import mixed_cases
 
@@ -22,21 +20,14 @@ def scaling(
     many, few = make(count), make(count // 10)
     seconds = best_time(Entry(partial(train, many))).seconds
     tenth = best_time(Entry(partial(train, few))).seconds
-    once = best_time(Entry(partial(_read_once, pa.table(many)))).seconds
+    once = one_read([many])
     os.environ["DMXLITE_THREADS"] = "1"
     alone = best_time(Entry(partial(train, many))).seconds
     return {
-        "two cores over one": Reading(alone / seconds, 1.6, "x", is_floor=True),
+        "two cores over one": Reading(alone / seconds, 1.7, "x", is_floor=True),
         "time for ten times the cases": Reading(seconds / tenth, 12, "x"),
         "time over that of reading the input once": Reading(seconds / once, None, "x"),
     }
-
-
-def _read_once(table: pa.Table) -> None:
-    """One pass over each column's memory, on one core."""
-    for values in (chunk for column in table.columns for chunk in column.chunks):
-        for buffer in filter(None, values.buffers()):
-            np.frombuffer(buffer, np.uint8).max()
 
 
 def _rules(items: pd.DataFrame) -> object:

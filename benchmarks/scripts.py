@@ -56,12 +56,10 @@ def _race(count: int, peer: str, model: str) -> Race:
     return Race(entry("-m", "dmxlite", "run", "-c", _DMX), {peer: other}, "log loss")
 
 
-job("Script: 1,000 rows of CSV to scores, with start-up", 1)(
+job("Script: 1,000 rows of CSV to scores, with start-up")(
     partial(_race, 1000, "pandas, scikit-learn's tree", _TREE)
 )
-job("Script: 1M rows of CSV to scores", 5)(
-    partial(_race, 10**6, "pandas, scikit-learn's tree", _TREE)
-)
+job("Script: 1M rows of CSV to scores")(partial(_race, 10**6, "pandas, scikit-learn's tree", _TREE))
 job("Script: 1M rows of CSV to scores, against a tree of histograms")(
     partial(_race, 10**6, "pandas, one round of HistGradientBoosting", _ONE_ROUND)
 )

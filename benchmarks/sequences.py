@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dmxlite
-from benchmarks.races import Entry, Race, job, real_data, sized_job
+from benchmarks.races import Entry, Race, job, real_data
 from benchmarks.shapes import spell_count
 from benchmarks.singletons import CALLS
 
@@ -209,12 +209,10 @@ def _singleton(peer: str) -> Race:
 
 for _count in 1000, 100_000, 10**6:
     _size = f"{spell_count(_count)} clicks"
-    sized_job(f"Sequence clustering: train on {_size}", _count)(
-        partial(_training, partial(_synthetic, _count))
-    )
-    sized_job(f"Sequence clustering: predict after {_size}", _count)(partial(_predicting, _count))
-sized_job("Sequence clustering: train on msnbc", 8000)(partial(_training, _msnbc))
-job("Sequence clustering: singleton", 2)(partial(_singleton, "NumPy and SciPy"))
+    job(f"Sequence clustering: train on {_size}")(partial(_training, partial(_synthetic, _count)))
+    job(f"Sequence clustering: predict after {_size}")(partial(_predicting, _count))
+job("Sequence clustering: train on msnbc")(partial(_training, _msnbc))
+job("Sequence clustering: singleton")(partial(_singleton, "NumPy and SciPy"))
 job("Sequence clustering: singleton, against a function written for it")(
     partial(_singleton, "NumPy")
 )

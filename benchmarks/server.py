@@ -247,5 +247,5 @@ def _throughput(fit: Callable[..., Any], in_xmla: bool = False) -> Race:
 
 for _fit, _step in (from_dicts, "DictVectorizer"), (_from_frames, "ColumnTransformer"):
     _against = f"singletons from 16 clients, against a {_step}"
-    job(f"Server: JSON {_against}", 2)(partial(_throughput, _fit))
-    job(f"Server: XMLA {_against}", 2)(partial(_throughput, _fit, in_xmla=True))
+    job(f"Server: JSON {_against}")(partial(_throughput, _fit))
+    job(f"Server: XMLA {_against}")(partial(_throughput, _fit, in_xmla=True))

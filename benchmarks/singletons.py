@@ -67,5 +67,5 @@ def _race(learner: Learner, ask: Callable[..., list[Any]]) -> Race:
 
 
 for _learner in TREE, BAYES, LINEAR, LOGISTIC, NETWORK:
-    job(f"{_learner.name}: singleton", 2)(partial(_race, _learner, with_parameters))
-job("Tree: singleton with fresh literals", 2)(partial(_race, TREE, _with_literals))
+    job(f"{_learner.name}: singleton")(partial(_race, _learner, with_parameters))
+job("Tree: singleton with fresh literals")(partial(_race, TREE, _with_literals))

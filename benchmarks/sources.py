@@ -74,7 +74,7 @@ def _race(location: Any, **readers: Callable[[], pl.DataFrame | pd.DataFrame]) -
     )
 
 
-@job("Source: a tree from 1M rows of CSV", 2)
+@job("Source: a tree from 1M rows of CSV")
 def _csv() -> Race:
     text_cases(10**6).write_csv(path := scratch_file("cases.csv"))
     return _race(
@@ -84,26 +84,26 @@ def _csv() -> Race:
     )
 
 
-@job("Source: a tree from 1M rows of Parquet", 2)
+@job("Source: a tree from 1M rows of Parquet")
 def _parquet() -> Race:
     text_cases(10**6).write_parquet(path := scratch_file("cases.parquet"))
     by_pandas = partial(pd.read_parquet, path, read_dictionary=DISCRETE)
     return _race(path, Polars=partial(pl.read_parquet, path), pandas=by_pandas)
 
 
-@job("Source: a tree from a Polars frame of 1M rows", 2)
+@job("Source: a tree from a Polars frame of 1M rows")
 def _polars() -> Race:
     frame = text_cases(10**6)
     return _race({"cases": frame}, Polars=lambda: frame)
 
 
-@job("Source: a tree from 100,000 JSON Lines", 2)
+@job("Source: a tree from 100,000 JSON Lines")
 def _json_lines() -> Race:
     text_cases(100_000).write_ndjson(path := scratch_file("cases.jsonl"))
     return _race(path, Polars=partial(pl.read_ndjson, path))
 
 
-@job("Source: a tree from a sheet of 10,000 rows", 2)
+@job("Source: a tree from a sheet of 10,000 rows")
 def _workbook() -> Race:
     path = scratch_file("cases.xlsx")
     text_cases(10_000).to_pandas().to_excel(path, sheet_name="cases", index=False)
@@ -114,14 +114,14 @@ def _from_database(url: str, connectorx_url: str) -> Race:
     return _race(url, ConnectorX=partial(pl.read_database_uri, _QUERY, connectorx_url))
 
 
-@job("Source: a tree from 100,000 rows of SQLite", 2)
+@job("Source: a tree from 100,000 rows of SQLite")
 def _sqlite() -> Race:
     with closing(sqlite3.connect(path := scratch_file("shop.db"))) as connection:
         text_cases(100_000).to_pandas().to_sql("cases", connection, index=False)
     return _from_database(f"sqlite:///{path}", f"sqlite://{path}")
 
 
-@job("Source: a tree from 1M rows of PostgreSQL", 2)
+@job("Source: a tree from 1M rows of PostgreSQL")
 def _postgresql() -> Race:
     import psycopg
 

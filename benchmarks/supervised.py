@@ -10,7 +10,7 @@ import pandas as pd
 
 import dmxlite
 from benchmarks import peers, shapes
-from benchmarks.races import Entry, Race, sized_job
+from benchmarks.races import Entry, Race, job
 from benchmarks.shapes import Shape, continuous_inputs, discrete_inputs
 from benchmarks.synthetic import CONTINUOUS, log_loss, predicted, trained
 
@@ -139,7 +139,7 @@ def _training(learner: Learner, shape: Shape) -> Race:
         name: Entry(partial(learn, inputs, target), lambda predict: loss(predict(asked)))
         for name, learn in learner.peers(ours.run(), shape, True).items()
     }
-    return Race(ours, others, learner.measure)
+    return Race(ours, others, learner.measure, given=[cases])
 
 
 def _predicting(learner: Learner, shape: Shape) -> Race:
@@ -151,12 +151,11 @@ def _predicting(learner: Learner, shape: Shape) -> Race:
         name: Entry(partial(learn(inputs, target), asked), loss)
         for name, learn in learner.peers(db, shape, False).items()
     }
-    return Race(Entry(partial(learner.predict, db, asked), loss), others, learner.measure)
+    ours = Entry(partial(learner.predict, db, asked), loss)
+    return Race(ours, others, learner.measure, given=[asked])
 
 
 for _learner in LEARNERS:
     for _verb, _race in ("train on", _training), ("predict", _predicting):
         for _shape in _learner.shapes:
-            sized_job(f"{_learner.name}: {_verb} {_shape}", _shape.count)(
-                partial(_race, _learner, _shape)
-            )
+            job(f"{_learner.name}: {_verb} {_shape}")(partial(_race, _learner, _shape))

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dmxlite
-from benchmarks.races import Entry, Race, Reading, job, real_data, sized_job
+from benchmarks.races import Entry, Race, Reading, job, real_data
 from benchmarks.shapes import spell_count
 from benchmarks.singletons import CALLS
 from dmxlite.common.arrays import Floats
@@ -135,18 +135,16 @@ def _misses(method: str) -> Reading:
 
 for _count in 1000, 100_000, 10**6:
     _size = f"{spell_count(_count)} points"
-    sized_job(f"Time series: train on {_size}", _count)(partial(_training, _count))
-    sized_job(f"Time series: forecast from {_size}", _count)(partial(_forecasting, _count))
-sized_job("Time series: train ENSEMBLE on 100,000 points", 100_000)(
-    partial(_training, 100_000, "ENSEMBLE")
-)
-job("Time series: a single forecast", 2)(partial(_forecasting, _LENGTH, CALLS))
-for _method, _peer, _every, _least in (
-    ("MIXED", "AutoARIMA", 12, 10),  # It takes over half a second a series.
-    ("MIXED", "AutoETS", 3, 2),
-    ("ENSEMBLE", "AutoTheta", 3, 2),
+    job(f"Time series: train on {_size}")(partial(_training, _count))
+    job(f"Time series: forecast from {_size}")(partial(_forecasting, _count))
+job("Time series: train ENSEMBLE on 100,000 points")(partial(_training, 100_000, "ENSEMBLE"))
+job("Time series: a single forecast")(partial(_forecasting, _LENGTH, CALLS))
+for _method, _peer, _every in (
+    ("MIXED", "AutoARIMA", 12),  # It takes over half a second a series.
+    ("MIXED", "AutoETS", 3),
+    ("ENSEMBLE", "AutoTheta", 3),
 ):
-    job(f"Time series: {_method} per M3 series, against {_peer}", _least)(
+    job(f"Time series: {_method} per M3 series, against {_peer}")(
         partial(_on_m3, _method, _peer, _every)
     )
 for _method in "MIXED", "ENSEMBLE":

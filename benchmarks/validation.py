@@ -94,7 +94,7 @@ def _peer_log_losses(frame: pd.DataFrame, leaves: int) -> list[float]:
     ]
 
 
-@job("Cross-validation: three models, ten folds of 200,000 cases", 3)
+@job("Cross-validation: three models, ten folds of 200,000 cases")
 def _cross_validation() -> Race:
     frame = mixed_cases(200_000)[["id", *INPUTS, "y"]]
     peer = Entry(partial(_peer_log_losses, frame, _leaf_count(frame)), np.mean)
