@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 import pandas as pd
@@ -188,3 +189,62 @@ def test_a_call_without_a_value_is_an_error_that_names_it(call):
 def test_a_huge_number_of_days_is_no_date():
     with pytest.raises(dmxlite.DataError, match=r"CDate\(1e\+308\) has no value"):
         dmxlite.connect().execute("SELECT CDate(1e308)").fetchall()
+
+
+def _column(expression: str, **columns: object) -> list[object]:
+    rows = dmxlite.connect().execute(f"SELECT {expression} FROM @t", {"t": pa.table(columns)})
+    return [row[0] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "1 / n + Log(n + 2)",
+        "n * 4000000000000000000",
+        "n <> 0 AND 1 / n > Sqr(n)",
+        "IIf(n > 0, CByte(n * 100), Chr(n))",
+        "CLng(s) + Len(Left(s, n))",
+        "Round(1.5, n) + Ceiling(n, -1)",
+        "Format(s, 'yyyy')",
+        "IsError(1 / n) OR Log(n) > 0",
+        "(SELECT SUM(n / q) FROM Items)",
+        "(SELECT COUNT(*) FROM Items WHERE IsError(1 / q) AND Log(n) > 0)",
+    ],
+)
+def test_is_error_marks_the_rows_that_fail_when_asked_alone(expression):
+    columns = {
+        "n": [-2, -1, 0, 1, None, 2, 3, 0],
+        "s": ["7", "x", " ", "1e30", "4", None, "2.5", "1e9"],
+        "Items": [[{"q": q} for q in range(row % 2, row % 4)] for row in range(8)],
+    }
+    table, expected = pa.table(columns), []
+    for row in range(len(table)):
+        try:
+            _column(expression, **{name: table[name][row : row + 1] for name in columns})
+            expected.append(False)
+        except dmxlite.DataError:
+            expected.append(True)
+    assert len(set(expected)) == 2
+    assert _column(f"IsError({expression})", **columns) == expected
+
+
+def test_format_keeps_fifteen_digits_and_rounds_a_half_up():
+    random = np.random.default_rng(0)
+    numbers = [*random.normal(size=500) * 10.0 ** random.integers(-9, 30, 500), 2.675, 999.995]
+    exact = Context(prec=99, rounding=ROUND_HALF_UP)
+    rounded = [exact.quantize(Decimal(f"{n:.15g}"), Decimal("0.01")) for n in numbers]
+    assert _column("Format(x, '#,##0.00')", x=numbers) == [f"{n:z,f}" for n in rounded]
+
+
+def test_each_row_is_cut_at_its_own_characters():
+    texts, counts = ["é😀ж-x", "", "road", "ab"], [2, 1, 0, 5]
+    assert _column("Left(s, n)", s=texts, n=counts) == ["é😀", "", "", "ab"]
+    assert _column("Right(s, n)", s=texts, n=counts) == ["-x", "", "", "ab"]
+    assert _column("Mid(s, n + 1, n)", s=texts, n=counts) == ["ж-", "", "", ""]
+    assert _column("InStr(s, f)", s=texts, f=["-", "", "a", "c"]) == [4, 0, 3, 0]
+
+
+def test_a_list_of_constants_compares_as_each_would():
+    assert _column("s IN ('A', 007, 'b')", s=["a", "007", "7", None]) == [True, True, False, None]
+    assert _column("x IN (0, 2.5, '3')", x=[-0.0, 3.0, 1.0, None]) == [True, True, False, None]
+    assert _column("n IN (1, 2.5, NULL, n + 1)", n=[1, 2, None]) == [True, False, True]

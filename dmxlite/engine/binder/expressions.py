@@ -141,10 +141,7 @@ def _predicate(node: nodes.Expression, scope: Scope) -> Bound:
         case nodes.IsNull():
             return _is_null(_operand(node.operand, scope))
         case nodes.In():
-            operand = _operand(node.operand, scope)
-            return operators.combine(
-                "OR", [_compare("=", operand, choice, scope) for choice in node.choices]
-            )
+            return _among(_operand(node.operand, scope), node.choices, scope)
         case nodes.Between():
             operand, ends = _operand(node.operand, scope), ((">=", node.low), ("<=", node.high))
             return operators.combine(
@@ -172,6 +169,31 @@ def _compare(
         return is_null if operator == "=" else operators.negate(is_null)
     if left.is_null or right.is_null:
         return constant(None, DataType.BOOLEAN)
+    return operators.compare(operator, *_sides(operator, left, right, scope))
+
+
+def _among(operand: Operand, choices: Sequence[nodes.Expression], scope: Scope) -> Bound:
+    """Bind IN. Constants in a row that compare in one type are looked up all at once."""
+    tests: list[Bound | tuple[Bound, list[Scalar]]] = []
+    for choice in choices:
+        right = _operand(choice, scope)
+        if operand.is_null or right.is_null:
+            tests.append(_compare("=", operand, choice, scope))
+            continue
+        own, other = _sides("=", operand, right, scope)
+        if not isinstance(other, Constant) or other.value is None:
+            tests.append(operators.compare("=", own, other))
+        elif tests and isinstance(last := tests[-1], tuple) and last[0].type is own.type:
+            last[1].append(other.value)
+        else:
+            tests.append((own, [other.value]))
+    return operators.combine(
+        "OR", [operators.among(*test) if isinstance(test, tuple) else test for test in tests]
+    )
+
+
+def _sides(operator: str, left: Operand, right: Operand, scope: Scope) -> tuple[Bound, Bound]:
+    """Convert the two sides of a comparison to one type."""
     written = scope.context.text[right.span.start : right.span.end]
     if (
         left.type is DataType.TEXT
@@ -180,7 +202,7 @@ def _compare(
         and not isinstance(left.bound, Constant)
     ):
         right = Operand(constant(written, DataType.TEXT), right.span)  # A node id keeps its zeros.
-    return operators.compare(operator, *comparable(operator, left, right))
+    return comparable(operator, left, right)
 
 
 def _like(node: nodes.Like, scope: Scope) -> Bound:

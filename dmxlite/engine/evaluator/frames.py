@@ -6,17 +6,37 @@ rows stand for, such as a batch of cases that a model can be asked about.
 """
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from dmxlite.common.arrays import Indices, Selection, as_indices, owners_of, select_lists
+from dmxlite.common.arrays import Indices, Mask, Selection, as_indices, owners_of, select_lists
+from dmxlite.errors import DataError
 
 _Subject = TypeVar("_Subject")
 # A column: one of single values, or one of nested tables. The expression's type says which.
 Value: TypeAlias = "pa.Array | TableColumn"
+
+
+class Suspects(NamedTuple):
+    """Some of the rows that one run of IsError asks about."""
+
+    asker: object
+    rows: Indices
+
+    def take(self, positions: Indices | Mask) -> "Suspects":
+        """Return those at some positions."""
+        return Suspects(self.asker, self.rows[positions])
+
+
+class FailedRowsError(DataError):
+    """Tells IsError of rows that are sure to fail. Others may fail too."""
+
+    def __init__(self, suspects: Suspects) -> None:
+        super().__init__("some rows have no value")
+        self.suspects = suspects
 
 
 @dataclass(slots=True)
@@ -32,6 +52,7 @@ class Frame:
     rows: Indices | None = None  # Which of the batch's rows these are. None means all.
     outer: "Frame | None" = None  # Within a sub-select, the row that encloses each of these.
     computed: dict[Hashable, Value] = field(default_factory=dict)  # What `compute` has found.
+    suspects: Suspects | None = None  # Within IsError, the row that fails if each of these does.
 
     @staticmethod
     def of(
@@ -70,11 +91,26 @@ class Frame:
         chosen = as_indices(positions)
         rows = chosen if self.rows is None else self.rows[chosen]
         outer = self.outer and self.outer.take(chosen)
-        return Frame(self.columns, len(chosen), self.subject, rows, outer, self.computed)
+        suspects = self.suspects and self.suspects.take(chosen)
+        return Frame(self.columns, len(chosen), self.subject, rows, outer, self.computed, suspects)
 
     def inside(self, outer: "Frame") -> "Frame":
         """Return the same rows, each enclosed by the matching row of `outer`."""
-        return Frame(self.columns, self.length, self.subject, self.rows, outer, self.computed)
+        return Frame(
+            self.columns, self.length, self.subject, self.rows, outer, self.computed, outer.suspects
+        )
+
+    def suspected(self, suspects: Suspects) -> "Frame":
+        """Return the same rows, for IsError to evaluate its argument on."""
+        return replace(self, suspects=suspects, outer=self.outer and self.outer.suspected(suspects))
+
+    def blame(self, failing: Callable[[], Mask]) -> None:
+        """Within IsError, raise an error that names the failing rows. Elsewhere, do nothing.
+
+        An operation calls this just before it raises its own error.
+        """
+        if self.suspects:
+            raise FailedRowsError(self.suspects.take(np.broadcast_to(failing(), self.length)))
 
     @property
     def outermost(self) -> "Frame":

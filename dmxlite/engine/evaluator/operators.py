@@ -5,15 +5,16 @@ The binder has already given the operands types that fit.
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmxlite.cases.conversion import ConversionError, convert_column
-from dmxlite.cases.schema import DataType
+from dmxlite.cases.conversion import ConversionError, convert_column, convert_or_null
+from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.common.arrays import Mask
-from dmxlite.engine.evaluator.frames import Frame
+from dmxlite.engine.evaluator.frames import FailedRowsError, Frame, Suspects
 from dmxlite.engine.evaluator.values import Bound, constant, repeated
 from dmxlite.errors import DataError, Span
 from dmxlite.limits import MOST_PATTERN_CHARACTERS
@@ -32,6 +33,7 @@ _ARITHMETIC = {
     "*": "multiply_checked",
     "/": "divide_checked",
 }
+_BEYOND_LONG = 9.3e18  # By more than a float's rounding.
 _WILDCARDS = {"%": ".*", "_": "."}
 
 
@@ -56,12 +58,21 @@ def convert(bound: Bound, data_type: DataType, span: Span) -> Bound:
     """Convert an expression to a type. A value that does not convert is an error at `span`."""
 
     def evaluate(frame: Frame) -> pa.Array:
+        values = bound.array(frame)
         try:
-            return convert_column(bound.array(frame), data_type)
+            return convert_column(values, data_type)
         except ConversionError as error:
+            frame.blame(partial(_unconvertible, values, data_type))
             raise error.at(span) from None
 
     return bound if bound.type is data_type else Bound(data_type, evaluate)
+
+
+def _unconvertible(values: pa.Array, data_type: DataType) -> Mask:
+    is_given = values.is_valid()
+    if pa.types.is_string(values.type):
+        is_given = pc.not_equal(pc.utf8_trim_whitespace(values), "")
+    return is_true(pc.and_(is_given, convert_or_null(values, data_type).is_null()))
 
 
 def without_case(values: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
@@ -83,6 +94,17 @@ def compare(operator: str, left: Bound, right: Bound) -> Bound:
     return apply(DataType.BOOLEAN, function, left, right)
 
 
+def among(operand: Bound, choices: Sequence[Scalar]) -> Bound:
+    """IN: whether a value equals one of some others of its type, none of which is NULL."""
+    wanted = unsigned_zero(without_case(pa.array(choices, operand.type.arrow)))
+
+    def function(values: pa.Array) -> pa.Array:
+        found = pc.is_in(unsigned_zero(without_case(values)), wanted)
+        return pc.if_else(pc.is_valid(values), found, None)
+
+    return apply(DataType.BOOLEAN, function, operand)
+
+
 def calculate(
     operands: Sequence[Bound], operators: Sequence[str], result: DataType, span: Span
 ) -> Bound:
@@ -91,21 +113,32 @@ def calculate(
     It runs in a loop, so a long chain cannot overflow the stack.
     """
 
-    def function(total: pa.Array, *others: pa.Array) -> pa.Array:
-        try:
-            for operator, other in zip(operators, others, strict=True):
+    def evaluate(frame: Frame) -> pa.Array:
+        if frame.length == 0:
+            return pa.nulls(0, result.arrow)
+        total, *others = (operand.operand(frame) for operand in operands)
+        for operator, other in zip(operators, others, strict=True):
+            try:
                 total = _step(operator, total, other)
-        except pa.ArrowInvalid as error:
-            reason = "division by zero" if "zero" in str(error) else "the result is too large"
-            raise DataError(reason, span=span) from None
-        if (
-            result is DataType.DOUBLE
-            and not pc.all(_as_array(pc.is_finite(total)), min_count=0).as_py()
-        ):
+            except pa.ArrowInvalid as error:
+                frame.blame(partial(_impossible, operator, total, other))
+                reason = "division by zero" if "zero" in str(error) else "the result is too large"
+                raise DataError(reason, span=span) from None
+        if result is DataType.DOUBLE and (finite := _as_array(pc.is_finite(total))).false_count:
+            frame.blame(lambda: is_true(pc.invert(finite)))
             raise DataError("the result is too large", span=span)
-        return unsigned_zero(total)
+        total = unsigned_zero(total)
+        return repeated(total, frame.length) if isinstance(total, pa.Scalar) else total
 
-    return apply(result, function, *operands)
+    return Bound(result, evaluate)
+
+
+def _impossible(operator: str, left: pa.Array, right: pa.Array) -> Mask:
+    """Mark the rows that divide by zero, or that plainly overflow a LONG."""
+    if operator == "/":
+        return is_true(_as_array(pc.and_(pc.is_valid(left), pc.equal(right, 0))))
+    rough = _step(operator, left.cast(pa.float64(), safe=False), right)
+    return is_true(_as_array(pc.greater(pc.abs(rough), _BEYOND_LONG)))
 
 
 def _step(operator: str, left: pa.Array, right: pa.Array) -> pa.Array:
@@ -181,6 +214,34 @@ def choose(branches: Sequence[tuple[Bound, Bound]], otherwise: Bound) -> Bound:
         return values
 
     return Bound(otherwise.type, evaluate)
+
+
+def fails(bound: Bound) -> Bound:
+    """IsError: whether working an expression out fails.
+
+    It is worked out again without the rows that an error names, or in halves if that names none.
+    """
+
+    def evaluate(frame: Frame) -> pa.Array:
+        failed = np.zeros(frame.length, dtype=np.bool_)
+        waiting = [np.arange(frame.length)]
+        while waiting:
+            rows = waiting.pop()
+            part = frame if len(rows) == frame.length else frame.take(rows)
+            try:
+                bound.evaluate(part.suspected(Suspects(failed, rows)))
+            except DataError as error:
+                named = error.suspects if isinstance(error, FailedRowsError) else None
+                if len(rows) <= 1:
+                    failed[rows] = True
+                elif named and named.asker is failed and len(named.rows):
+                    failed[named.rows] = True
+                    waiting.append(rows[~failed[rows]])
+                else:
+                    waiting += np.array_split(rows, 2)
+        return pa.array(failed)
+
+    return Bound(DataType.BOOLEAN, evaluate)
 
 
 def _fill(values: pa.Array, chosen: Mask, bound: Bound, frame: Frame) -> pa.Array:

@@ -9,7 +9,7 @@ from dmxlite.cases.schema import DataType
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.engine.vba.calls import within
+from dmxlite.engine.vba.calls import all_within
 from dmxlite.engine.vba.declaring import (
     BOOLEAN,
     DATE,
@@ -44,9 +44,7 @@ def _narrow(low: int, high: int, call: FunctionCall) -> Bound:
     def checked(numbers: pa.Array) -> pa.Array:
         if is_truth and low == 0:  # TRUE has every bit set.
             return pc.bit_wise_and(numbers, high)
-        for extreme in pc.min_max(numbers).as_py().values():
-            within(extreme, low, high, "the number")
-        return numbers
+        return pa.array(all_within(numbers, low, high, "the number"))
 
     return bind_computation(call, checked, [coerced(call, operand, LONG)], LONG)
 

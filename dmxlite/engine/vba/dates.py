@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dmxlite.common.arrays import Indices
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound, constant
-from dmxlite.engine.vba.calls import Refusal, within
+from dmxlite.engine.vba.calls import Refusal, refuse, within
 from dmxlite.engine.vba.declaring import DATE, DOUBLE, LONG, on_columns, vba
 from dmxlite.engine.vba.formats import DAY_ZERO
 
@@ -200,6 +200,5 @@ def _numpy(dates: pa.Array) -> _Dates:
 
 
 def _steps(counts: NDArray[Any], unit: str) -> NDArray[np.timedelta64]:
-    if np.abs(counts).max() > _MOST[unit]:
-        raise Refusal("a date's year is from 1 to 9999")
+    refuse(np.abs(counts) > _MOST[unit], "a date's year is from 1 to 9999")
     return counts.astype(np.int64).astype(f"m8[{unit}]")

@@ -14,7 +14,7 @@ from dmxlite.cases.store import to_number, to_numbers
 from dmxlite.engine.binder.coercion import Operand
 from dmxlite.engine.binder.functions import FunctionCall, function
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.engine.vba.calls import ScalarCall
+from dmxlite.engine.vba.calls import ScalarCall, refuse
 from dmxlite.engine.vba.formats import DAY_ZERO, general
 
 _Compute = TypeVar("_Compute", bound=Callable[..., Any])
@@ -22,15 +22,15 @@ LONG, DOUBLE, TEXT = DataType.LONG, DataType.DOUBLE, DataType.TEXT
 DATE, BOOLEAN = DataType.DATE, DataType.BOOLEAN
 # An argument's name in a signature gives its type, and whether it comes as a whole column.
 _COLUMNS = {
-    **dict.fromkeys(["number", "power", "step"], DOUBLE),
+    **dict.fromkeys(["number", "power", "step", "base"], DOUBLE),
     **dict.fromkeys(["year", "month", "day", "hour", "minute", "second"], LONG),
-    **dict.fromkeys(["text", "other"], TEXT),
+    **dict.fromkeys(["start", "count"], LONG),
+    **dict.fromkeys(["text", "other", "find"], TEXT),
     **dict.fromkeys(["date", "until"], DATE),
 }
 _SETTINGS = {
-    **dict.fromkeys("code compare conversion count digits first_day integer start".split(), LONG),
-    **dict.fromkeys(["character", "find", "interval"], TEXT),
-    "base": DOUBLE,
+    **dict.fromkeys("code compare conversion digits first_day integer".split(), LONG),
+    **dict.fromkeys(["character", "interval"], TEXT),
 }
 vba = partial(function, library="VBA")
 
@@ -89,7 +89,7 @@ def coerced(call: FunctionCall, operand: Operand, wanted: DataType) -> Bound:
         return coerced(call, Operand(number, operand.span), wanted)
     if wanted is LONG:
         number = operand.to_number()
-        return number if number.type is LONG else bind_computation(call, pc.round, [number], LONG)
+        return number if number.type is LONG else bind_computation(call, _whole, [number], LONG)
     if wanted is DATE and given is TEXT:
         dated = bind_computation(call, with_a_day, [operand.bound], TEXT)
         return Operand(dated, operand.span).to(DATE)
@@ -101,6 +101,11 @@ def coerced(call: FunctionCall, operand: Operand, wanted: DataType) -> Bound:
 def with_a_day(text: pa.Array) -> pa.Array:
     """Put VBA's day zero before any text that starts with a time, so that it reads as a date."""
     return pc.replace_substring_regex(text, r"^\s*(\d\d?:\d\d)", rf"{DAY_ZERO.date()} \1")
+
+
+def _whole(numbers: pa.Array) -> pa.Array:
+    refuse(pc.greater(pc.abs(numbers), 2.0**63))
+    return pc.round(numbers)
 
 
 def _as_number(values: pa.Array) -> pa.Array:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,7 +14,6 @@ from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.values import Bound, TableType, constant
 from dmxlite.engine.vba.declaring import BOOLEAN, DATE, DOUBLE, LONG, TEXT, coerced, vba, with_a_day
-from dmxlite.errors import DataError
 from dmxlite.syntax import nodes
 
 _TYPE_NAMES = {LONG: "Long", DOUBLE: "Double", TEXT: "String", DATE: "Date", BOOLEAN: "Boolean"}
@@ -118,19 +116,7 @@ def _is_array(call: FunctionCall) -> Bound:
     example="IsError(1)",
 )
 def _is_error(call: FunctionCall) -> Bound:
-    bound = _value(call).bound
-
-    def fails(frame: Frame) -> pa.Array:
-        try:
-            bound.evaluate(frame)
-        except DataError:
-            if frame.length <= 1:
-                return pa.repeat(True, frame.length)
-            halves = np.array_split(np.arange(frame.length), 2)
-            return pa.concat_arrays([fails(frame.take(half)) for half in halves])
-        return pa.repeat(False, frame.length)
-
-    return Bound(BOOLEAN, fails)
+    return operators.fails(_value(call).bound)
 
 
 @vba("TypeName", "value", "Long, Double, String, Date, Boolean or Null.", example="TypeName(1.5)")

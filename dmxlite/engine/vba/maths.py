@@ -14,7 +14,7 @@ from dmxlite.engine.binder.functions import FunctionCall, function
 from dmxlite.engine.evaluator import operators
 from dmxlite.engine.evaluator.frames import Frame
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.engine.vba.calls import Refusal, within
+from dmxlite.engine.vba.calls import refuse, within
 from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
@@ -96,16 +96,16 @@ def _random(call: FunctionCall) -> Bound:
 @excel(
     "Log", "number [, base]", doc="The logarithm, by default to base 10.", example="Excel!Log(8, 2)"
 )
-def _logarithm(numbers: pa.Array, base: float = 10) -> pa.Array:
-    if base <= 0:
-        raise Refusal("the base must be above 0")
-    return pc.log10(numbers) if base == 10 else pc.logb(numbers, base)
+def _logarithm(numbers: pa.Array, bases: pa.Array | None = None) -> pa.Array:
+    if bases is None:
+        return pc.log10(numbers)
+    refuse(pc.less_equal(bases, 0), "the base must be above 0")
+    return pc.if_else(pc.equal(bases, 10), pc.log10(numbers), pc.logb(numbers, bases))
 
 
 def _to_multiple(direction: np.ufunc, numbers: pa.Array, steps: pa.Array | None = None) -> pa.Array:
     values, sizes = numbers.to_numpy(), np.ones(1) if steps is None else steps.to_numpy()
-    if ((values > 0) & (sizes < 0)).any():
-        raise Refusal("a positive number needs a positive step")
+    refuse((values > 0) & (sizes < 0), "a positive number needs a positive step")
     with np.errstate(all="ignore"):
         ratios = values / np.where(sizes == 0, 1, sizes)
         # 0.3 / 0.1 is a little under 3, and must not go down to 2.

@@ -3,12 +3,14 @@
 import re
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmxlite.common.arrays import Indices, offsets_of, text_buffers
 from dmxlite.engine.binder.functions import FunctionCall
 from dmxlite.engine.evaluator.values import Bound
-from dmxlite.engine.vba.calls import Refusal, within
+from dmxlite.engine.vba.calls import Refusal, all_within, refuse, within
 from dmxlite.engine.vba.declaring import (
     DOUBLE,
     LONG,
@@ -19,8 +21,8 @@ from dmxlite.engine.vba.declaring import (
     on_columns,
     vba,
 )
-from dmxlite.engine.vba.formats import format_value, general
-from dmxlite.limits import MOST_REPEATED_CHARACTERS
+from dmxlite.engine.vba.formats import formatted, general
+from dmxlite.limits import MOST_REPEATED_CHARACTERS, MOST_TEXT_BYTES
 
 _LAST_POSITION = 2**31 - 1
 _LEADING_NUMBER = r"^(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][+-]?\d+)?)?"
@@ -46,30 +48,47 @@ for _name, _trim, _where in (
     "The characters from a position on.",
     example="Mid('Road-750', 6, 3)",
 )
-def _mid(text: pa.Array, start: int, count: int = _LAST_POSITION) -> pa.Array:
-    first = within(start, 1, _LAST_POSITION, "start") - 1
-    return pc.utf8_slice_codeunits(text, first, first + within(count, 0, _LAST_POSITION, "count"))
+def _mid(text: pa.Array, starts: pa.Array, counts: pa.Array | None = None) -> pa.Array:
+    firsts = all_within(starts, 1, _LAST_POSITION, "start") - 1
+    return _sliced(text, firsts, firsts + (_LAST_POSITION if counts is None else _counts(counts)))
 
 
 @on_columns("Left", "text, count", TEXT, "The first characters.", example="Left('Road-750', 4)")
-def _left(text: pa.Array, count: int) -> pa.Array:
-    return _mid(text, 1, count)
+def _left(text: pa.Array, counts: pa.Array) -> pa.Array:
+    return _sliced(text, 0, _counts(counts))
 
 
 @on_columns("Right", "text, count", TEXT, "The last characters.", example="Right('Road-750', 3)")
-def _right(text: pa.Array, count: int) -> pa.Array:
-    return pc.utf8_reverse(_left(pc.utf8_reverse(text), count))
+def _right(text: pa.Array, counts: pa.Array) -> pa.Array:
+    return _sliced(text, pc.utf8_length(text).to_numpy() - _counts(counts), _LAST_POSITION)
 
 
-def _position(start: int, text: pa.Array, find: str, compare: int = 0) -> pa.Array:
-    rest = _mid(text, start)
-    if not find:
-        return pc.if_else(pc.equal(rest, ""), 0, start)
-    if within(compare, 0, 1, "compare"):
-        rest, find = pc.utf8_lower(rest), pc.utf8_lower(find).as_py()
-    # Arrow's find_substring counts bytes.
-    before = pc.list_element(pc.split_pattern(rest, find, max_splits=1), 0)
-    return pc.if_else(pc.match_substring(rest, find), pc.add(pc.utf8_length(before), start), 0)
+def _counts(counts: pa.Array) -> Indices:
+    return all_within(counts, 0, _LAST_POSITION, "count")
+
+
+def _sliced(text: pa.Array, starts: Indices | int, stops: Indices | int) -> pa.Array:
+    """Cut each text between its own two positions, from 0. Arrow's slice takes one pair for all."""
+    (bounds, utf8), lengths = text_buffers(text), pc.utf8_length(text).to_numpy()
+    firsts = offsets_of(lengths)
+    cuts = np.stack([firsts[:-1] + np.clip(ends, 0, lengths) for ends in (starts, stops)], axis=1)
+    utf8, cuts = utf8[bounds[0] : bounds[-1]], cuts.ravel()
+    if firsts[-1] < len(utf8):  # Some characters take several bytes.
+        cuts = np.append(np.flatnonzero(utf8 >> 6 != 0b10), len(utf8))[cuts]
+    buffers = pa.py_buffer(cuts.astype(np.int32)), pa.py_buffer(utf8)
+    # Every other one of these is what lies between two slices.
+    return pa.StringArray.from_buffers(len(cuts) - 1, *buffers).take(np.arange(0, len(cuts), 2))
+
+
+def _position(starts: pa.Array | None, text: pa.Array, find: pa.Array, compare: int = 0) -> Indices:
+    firsts = 0 if starts is None else all_within(starts, 1, _LAST_POSITION, "start") - 1
+    if compare not in (0, 1):
+        refuse(pc.not_equal(find, ""), "compare must be from 0 to 1")
+    rest = _sliced(text, firsts, _LAST_POSITION)
+    if compare:
+        rest, find = pc.utf8_lower(rest), pc.utf8_lower(find)
+    places = np.fromiter(map(str.find, rest.to_pylist(), find.to_pylist()), np.int64, len(text))
+    return np.where((places < 0) | np.asarray(pc.equal(rest, "")), 0, firsts + places + 1)
 
 
 @vba(
@@ -80,7 +99,7 @@ def _position(start: int, text: pa.Array, find: str, compare: int = 0) -> pa.Arr
 )
 def _in_string(call: FunctionCall) -> Bound:
     if len(call.arguments) == 2:
-        return bind_by_names(call, partial(_position, 1), ["text", "find"], LONG)
+        return bind_by_names(call, partial(_position, None), ["text", "find"], LONG)
     return bind_by_names(call, _position, ["start", "text", "find", "compare"], LONG)
 
 
@@ -135,11 +154,14 @@ def _character(code: int) -> str:
 
 
 @on_columns("Space", "count", TEXT, "So many spaces.", example="Space(3)")
-def _run(count: int, character: str | int = " ") -> str:
+def _run(counts: pa.Array, character: str | int = " ") -> pa.Array:
     first = (
         _character(character % 256) if isinstance(character, int) else chr(_code_point(character))
     )
-    return first * within(count, 0, MOST_REPEATED_CHARACTERS, "count")
+    lengths = all_within(counts, 0, MOST_REPEATED_CHARACTERS, "count")
+    if lengths.sum() * len(first.encode()) > MOST_TEXT_BYTES:
+        raise pa.ArrowCapacityError("too much text to repeat")
+    return pc.binary_repeat(first, counts)
 
 
 @vba(
@@ -152,7 +174,7 @@ def _string(call: FunctionCall) -> Bound:
     count, character = map(call.operand, call.arguments)
     wanted = LONG if character.type.is_number else TEXT
     arguments = [coerced(call, count, LONG), coerced(call, character, wanted)]
-    return bind_computation(call, _run, arguments, TEXT, [False, False])
+    return bind_computation(call, _run, arguments, TEXT, [True, False])
 
 
 def _in_base(letter: str, number: int) -> str:
@@ -204,4 +226,4 @@ def _prefixed_number(text: str) -> float:
 def _format(call: FunctionCall) -> Bound:
     value, *formats = map(call.operand, call.arguments)
     arguments = [value.to_scalar(), *(each.to(TEXT) for each in formats)]
-    return bind_computation(call, format_value, arguments, TEXT, [False] * len(arguments))
+    return bind_computation(call, formatted, arguments, TEXT, [True, False][: len(arguments)])
