@@ -76,7 +76,8 @@ def test_agrees_with_a_diagonal_gaussian_mixture():
     assert (peer.predict_proba(fresh).max(axis=1) < 0.9).mean() > 0.03  # The clusters overlap.
     assert memberships(db, fresh) == pytest.approx(peer.predict_proba(fresh)[:, order], abs=1e-3)
     assert log_likelihoods(db, fresh) == pytest.approx(peer.score_samples(fresh), abs=2e-3)
-    assert supports(db) / 6000 == pytest.approx(peer.weights_[order], abs=1e-4)
+    weights = db.execute("SELECT NODE_PROBABILITY FROM M.CONTENT WHERE NODE_TYPE = 5").fetchall()
+    assert np.ravel(weights) == pytest.approx(peer.weights_[order], abs=1e-4)
     assert figures(db, "ATTRIBUTE_VALUE") == pytest.approx(peer.means_[order], abs=1e-3)
     assert figures(db, "VARIANCE") == pytest.approx(peer.covariances_[order], abs=1e-3)
     [(score,)] = db.execute("SELECT MSOLAP_NODE_SCORE FROM M.CONTENT WHERE NODE_TYPE = 1")

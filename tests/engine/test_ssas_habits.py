@@ -122,7 +122,10 @@ def test_characteristics_give_the_share_of_sequences_that_take_each_step(db, nod
     ("loose", "plain"),
     [
         ("GetClusterProfiles('Groups', '2', 0.001)", "GetClusterProfiles('Groups', 2, 0)"),
-        ("GetClusterProfiles('Groups', 2147483647, '0.9')", "GetClusterProfiles('Groups', 0, 1)"),
+        (
+            "GetClusterProfiles('Groups', 9223372036854775807, '0.9')",
+            "GetClusterProfiles('Groups', 0, 1)",
+        ),
         (
             "GetClusterDiscrimination('Groups', 2, '0', '0.001', 'true')",
             "GetClusterDiscrimination('Groups', '002', '', 0.001, TRUE)",

@@ -96,7 +96,7 @@ def test_each_exemption_is_used():
 
 def test_the_migration_guide_has_only_commands_that_its_test_runs():
     for block in blocks(ROOT / "docs" / "migration.md"):
-        assert not block.output
+        assert not block.output or block.language == "csharp"  # .ci/adomd compares that one.
         for command, shown in commands(block) if block.language == "console" else []:
             assert not shown
             assert is_exempt(command) or command.startswith("dmxlite ")

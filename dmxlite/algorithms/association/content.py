@@ -339,7 +339,13 @@ _BUILDERS: dict[str, Callable[[_Columns], pa.Array]] = {
 
 
 def _falling(values: NDArray[Any]) -> Indices:
-    return np.argsort(-values, kind="stable")
+    """Return the positions of numbers from 0 up, the largest first. Ties stay in order."""
+    # Sorting is far quicker than argsort, so each position rides in its number's low bits. That
+    # leaves them nearly in order, and the stable sort that finishes the job has little to do.
+    low_bits = (1 << len(values).bit_length()) - 1
+    packed = ~values.astype(np.float64).view(np.int64) & ~low_bits | np.arange(len(values))
+    order = np.sort(packed) & low_bits
+    return np.asarray(order[np.argsort(-values[order], kind="stable")])
 
 
 def as_text(numbers: NDArray[Any], is_null: Mask | None = None) -> pa.Array:

@@ -28,7 +28,7 @@ from dmxlite.reports.viewers.content import ContentNodes
 MISSING, THAT_STATE, OTHER_STATES = range(3)
 # What SSAS's viewers send as the value before OTHER_STATES.
 _NO_VALUES = "", "all other states"
-_LARGEST_COUNT = 2**63
+_LARGEST_COUNT = 2**62  # Any count above this means "all" just as well.
 _RANGE = re.compile(r"(?P<low>.+?) - (?P<high>.+)|<=? *(?P<below>.+)|>=? *(?P<above>.+)")
 
 
@@ -36,8 +36,8 @@ def rounded(shown: str, high: int = _LARGEST_COUNT, *, called: str = "") -> Argu
     """Declare a count or a code, which may be written as any number that rounds to one."""
 
     def take(arguments: Arguments) -> int:
-        given = arguments.take_number(called or shown)
-        if not -0.5 <= given < high + 0.5:
+        given = min(arguments.take_number(called or shown), _LARGEST_COUNT)
+        if given < -0.5 or round(given) > high:
             limits = "from 0" if high == _LARGEST_COUNT else f"from 0 to {high}"
             raise arguments.error(f"{called or shown} must be a whole number {limits}")
         return round(given)
