@@ -170,7 +170,7 @@ def test_clusters_have_weighted_sizes_and_centres(db, method, count):
     )
     sizes = db.execute("SELECT NODE_SUPPORT FROM M.CONTENT WHERE NODE_TYPE = 5").fetchall()
     far = frame[frame.X > 25]
-    assert sizes[0][0] == pytest.approx(count * far.Weight.sum() / frame.Weight.sum())
+    assert sizes[0][0] == round(count * far.Weight.sum() / frame.Weight.sum())
     centre = np.average(far.X + far.Z, weights=far.Weight)
     assert ask(db, "V", far) == pytest.approx(centre, abs=0.05)
 
