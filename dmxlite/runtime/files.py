@@ -18,6 +18,7 @@ from dmxlite.runtime.monitor import Monitor
 _Result = TypeVar("_Result")
 _TRIES = 100
 _SECONDS_BETWEEN_TRIES = 0.01
+_FIRST_WINSOCK_ERROR = 10_000
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -27,7 +28,11 @@ def failing_to(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error  # Arrow's own is wordy.
+        # Arrow's own text is wordy, but the C library has none for the errors of Windows' sockets.
+        number = error.errno or 0
+        reason = (
+            os.strerror(number) if 0 < number < _FIRST_WINSOCK_ERROR else error.strerror or error
+        )
         is_refused = sys.platform == "win32" and isinstance(error, PermissionError)
         hint = "another program, such as Excel, may have the file open" if is_refused else None
         raise OperationalError(f"cannot {action}: {reason}", hint=hint) from None

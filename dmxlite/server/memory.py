@@ -74,7 +74,7 @@ elif sys.platform == "win32":
             return None
 
         def allow(spare_bytes: int) -> None:
-            limit = process.memory_info().private + spare_bytes + _SLACK_BYTES
+            limit = process.memory_info().vms + spare_bytes + _SLACK_BYTES
             limits = _JOB_LIMITS.pack(_LIMIT_PROCESS_MEMORY, min(limit, sys.maxsize))
             kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits))
 
@@ -177,6 +177,6 @@ class MemoryWatch:
         Mapped files are left out, as is what has a budget elsewhere.
         """
         sizes = self._process.memory_info()
-        # Linux counts the resident pages of mapped files as shared, and Windows not as private.
-        own: int = getattr(sizes, "private", sizes.rss) - getattr(sizes, "shared", 0)
+        # Linux counts the resident pages of mapped files as shared. Windows leaves them out of vms.
+        own: int = sizes.vms if sys.platform == "win32" else sizes.rss - getattr(sizes, "shared", 0)
         return min(own, int(sizes.rss)) + spilled_bytes() - self._budgeted_elsewhere()

@@ -6,6 +6,7 @@ import sys
 import time
 
 import distributed
+import psutil
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -52,7 +53,7 @@ class Processes:
 
     def kill(self, worker):
         pid = self.client.run(os.getpid, workers=[worker])[worker]
-        [process] = (each for each in self._started if each.pid == pid)
+        process = psutil.Process(pid)  # On Windows, what was started may be only its launcher.
         process.kill()
         process.wait()
 

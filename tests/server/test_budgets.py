@@ -30,6 +30,7 @@ from tests.server.serving import (
     session_header,
     until,
 )
+from tests.wine import UNDER_WINE
 
 PAIRS = "OPENQUERY(Shop, 'SELECT a.id * 400 + b.id AS id FROM people a, people b') AS t"
 MANY = "OPENQUERY(Shop, 'SELECT a.id FROM people a, people b, people c') AS t"
@@ -112,7 +113,15 @@ def test_spilled_rows_count_for_as_long_as_they_are_kept():
     assert spilled_bytes() == before
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def peak_bytes(pid):
+    if sys.platform == "win32":  # What was started may be only a launcher.
+        family = [psutil.Process(pid), *psutil.Process(pid).children()]
+        return max(process.memory_info().peak_wset for process in family)
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no limit on a process's memory")
+@pytest.mark.skipif(UNDER_WINE, reason="Wine does not enforce a job's limit on memory")
 def test_one_step_cannot_take_gigabytes(tmp_path):
     (tmp_path / "people.csv").write_text("\n".join(["id", *map(str, range(400))]))
     command = [sys.executable, "-m", "dmxlite", "serve", "--port=0", "--max-work-mb=300"]
@@ -129,8 +138,7 @@ def test_one_step_cannot_take_gigabytes(tmp_path):
             wide = f"SELECT Len('{'x' * 30_000}' + CStr(id)) FROM {PAIRS}"
             assert "memory" in client.execute(wide).fault
             assert client.execute(count).rows == [["160000"]]
-            peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())[1]
-            assert int(peak_kb) / 1024 < 1000 + 64 * os.cpu_count()
+            assert peak_bytes(run.pid) >> 20 < 1000 + 64 * os.cpu_count()
         finally:
             run.terminate()
 

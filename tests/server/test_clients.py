@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from importlib.resources import files
 
 import pytest
 
@@ -15,7 +16,8 @@ def netas(client):
     with warnings.catch_warnings(action="ignore"):
         from olap.xmla.xmla import XMLAProvider
 
-    return XMLAProvider().connect(location=client.url)
+    wsdl = (files("olap.xmla") / "vs.wsdl").as_uri()  # The client's default fails on Windows.
+    return XMLAProvider().connect(wsdl, location=client.url)
 
 
 def test_netas_discovers_and_predicts(netas):

@@ -147,7 +147,7 @@ def test_a_bad_certificate_or_a_taken_port_is_a_plain_error(db, client, tmp_path
     for settings, said in [
         (ServerSettings(port=0, tls_cert=str(tmp_path / "c")), "cannot load"),
         (ServerSettings(port=0, tls_cert=str(tmp_path / "absent")), "cannot load"),
-        (ServerSettings(port=client.address[1]), "cannot listen"),
+        (ServerSettings(port=client.address[1]), "cannot listen .*[Aa]ddress"),
     ]:
         with pytest.raises(dmxlite.OperationalError, match=said):
             Listener(Application(db, settings), settings)

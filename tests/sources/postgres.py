@@ -12,8 +12,8 @@ PASSWORD = "hunter2"
 
 
 def find_binaries():
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    initdb = debian[-1] if debian else shutil.which("initdb")
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    initdb = shutil.which("initdb", path=os.pathsep.join([*debian, os.environ.get("PATH", "")]))
     return Path(initdb).parent if initdb else None
 
 

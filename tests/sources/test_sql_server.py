@@ -18,6 +18,7 @@ from dmxlite.sources.databases import sqlserver
 from dmxlite.sources.databases.drivers import driver_of
 from tests.sources import tds
 from tests.sources.tds import done, error, in_procedure, printed, rows
+from tests.wine import UNDER_WINE
 
 TWO_ROWS = rows("id int; town nvarchar", [1, "Ås"], [2, None])
 FETCHED = [(1, "Ås"), (2, None)]
@@ -33,6 +34,10 @@ def server():
 
 @pytest.fixture(params=["mssql-python", "pyodbc"])
 def url(request, server):
+    if UNDER_WINE:
+        pytest.skip(
+            "Microsoft's ODBC driver does not start without NtCompareTokens, which Wine lacks"
+        )
     login = f"ann:{tds.PASSWORD}@127.0.0.1:{server.server_address[1]}/shop?Encrypt=no"
     url = f"mssql://{login}"
     if request.param == "pyodbc":
