@@ -48,6 +48,8 @@ def main(words: Sequence[str] | None = None) -> int:
         with terminal.showing_log():
             if call.command == "convert":
                 return _convert(call, terminal)
+            if call.command == "prepare":
+                return _prepare(terminal)
             if call.command == "serve":
                 return _serve(call)
             return _check(call, terminal) if call.command == "check" else _run(call, terminal)
@@ -92,6 +94,19 @@ def _convert(call: Namespace, terminal: Terminal) -> Exit:
     return Exit.SUCCESS
 
 
+def _prepare(terminal: Terminal) -> Exit:
+    """Do all that a first run would wait for: Python's bytecode, the parser and the kernels."""
+    from compileall import compile_dir
+
+    from dmxlite.runtime.preparing import prepare_all
+
+    compile_dir(dmxlite.__path__[0], quiet=2)
+    dmxlite.check("SELECT 1")
+    count = prepare_all(terminal.progress.update)
+    terminal.status(f"{count:,} kernels are ready")
+    return Exit.SUCCESS
+
+
 def _serve(call: Namespace) -> Exit:
     from dmxlite.server.listening import serve
     from dmxlite.server.options import settings_of
@@ -107,6 +122,7 @@ def _serve(call: Namespace) -> Exit:
 
 def _run(call: Namespace, terminal: Terminal) -> Exit:
     """Run the scripts, or open the shell if there are none and the input is a terminal."""
+    from dmxlite.runtime.preparing import compiling_side_by_side
     from dmxlite.shell.engine import BackgroundEngine, Engine
     from dmxlite.shell.session import ShellSession
     from dmxlite.shell.settings import ShellSettings
@@ -133,7 +149,7 @@ def _run(call: Namespace, terminal: Terminal) -> Exit:
         name.removeprefix("@").lower(): parameter_value(text) for name, text in call.param
     }
     session = ShellSession(engine, terminal, settings, dict(parameters))
-    with closing(engine):
+    with closing(engine), compiling_side_by_side(ahead=interactive):
         if interactive:
             from dmxlite.shell.prompt import interact
 

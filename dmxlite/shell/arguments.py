@@ -23,6 +23,7 @@ commands:
   run      run scripts, in order, on one catalog
   check    report every syntax error in scripts, and run nothing
   convert  print an SSAS project as DMX
+  prepare  compile everything now, so that no first run waits
   serve    answer JSON and XMLA over HTTP"""
 _EPILOG = """\
 examples:
@@ -55,6 +56,9 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         _parse_scripts(_check_parser(), call)
     elif call.command == "convert":
         _convert_parser().parse_args(call.rest, call)
+    elif call.command == "prepare":
+        description = "Compile every kernel and keep it, as when building a container's image."
+        _parser("dmxlite prepare", "", description, None).parse_args(call.rest, call)
     elif call.command == "serve":
         _parse_serve(call)
     elif call.command == "help":

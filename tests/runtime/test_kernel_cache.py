@@ -13,16 +13,9 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-import dmxlite
 from dmxlite.syntax.tables import GRAMMAR
+from tests.kernel_signatures import PACKAGE, WITH_KERNELS
 from tests.shell import command
-
-PACKAGE = Path(dmxlite.__file__).parent
-WITH_KERNELS = [
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-    for path in sorted(PACKAGE.rglob("*.py"))
-    if "from dmxlite.runtime.kernels import" in path.read_text("utf-8")
-]
 
 
 def names_in(*nodes):
