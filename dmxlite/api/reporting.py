@@ -25,7 +25,9 @@ def report_html(text: str, snapshot: Snapshot, guard: Guard) -> str:
         if name.key not in snapshot.structures and context.is_model(name):
             model = context.model_to_read(name)
             trained(model, name.span)
-            return model_html(model, guard.monitor)
+            structure = snapshot.structure_of(model)
+            own = filter_masks(model, structure, context)
+            return model_html(model, structure.store, own, guard.monitor)
         both: dict[str, CatalogObject] = {**snapshot.models, **snapshot.structures}
         found = context.find(name, both, "model or structure")
         assert isinstance(found, Structure)

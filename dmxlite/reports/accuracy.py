@@ -1,25 +1,27 @@
 """The report's accuracy pages: each model's measures and curves, on each set of cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from dmxlite.cases.schema import Scalar
+from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.common.arrays import Indices
 from dmxlite.errors import bracket
-from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.budget import Data, SizeBudget, rounded
 from dmxlite.reports.case_sets import CaseSet
 from dmxlite.reports.leaderboards import Leaderboard
+from dmxlite.reports.standings import basket_standings, cluster_standings, target_standings
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.validation import curves, measures
-from dmxlite.validation.leaderboards import ClusterEntry, LeaderboardEntry, TargetEntry, placings
+from dmxlite.validation import curves
+from dmxlite.validation.leaderboards import LeaderboardEntry, TargetContest
 from dmxlite.validation.outcomes import Classified, Estimated, Ranking, score
 from dmxlite.validation.rivals import Evaluation, group_numbers, rival_groups, shares_of_cases
 
 _MOST_STATES = 12
 _MOST_MATRIX_STATES = 20
-# Over the whole report. These two keep its charts within about 3 MB.
+# Over the whole report. These two keep its charts within about 4.5 MB.
 _MOST_CURVES = 300
 _MOST_SCATTERED = 50_000
 _MOST_SCATTERED_EACH = 2000
@@ -27,8 +29,8 @@ _CURVE_POINTS = 100
 
 
 class _Scored(NamedTuple):
-    entry: Data
-    ranked: LeaderboardEntry
+    charts: Data
+    entry: LeaderboardEntry
 
 
 def accuracy_pages(
@@ -45,7 +47,7 @@ def accuracy_pages(
     states = [_charted_states(leaderboard, most_states, budget) for leaderboard in leaderboards]
     pages: list[Data] = [
         {"name": leaderboard.name, "kind": leaderboard.kind, "states": list(shown), "sets": []}
-        | {"isBinary": bool(shown) and len(leaderboard.states()) == 2}
+        | {"isDate": _predicts_dates(leaderboard)}
         for leaderboard, shown in zip(leaderboards, states, strict=True)
     ]
     for case_set in sets:
@@ -56,21 +58,42 @@ def accuracy_pages(
             evaluations = [
                 Evaluation(tested, next(samples)) for tested in leaderboard.tested_models
             ]
-            scored = {
-                evaluation: _entry(evaluation, list(shown.values()), most_points, about)
-                for evaluation in evaluations
-            }
-            groups = rival_groups(evaluations)
-            _rank([scored[evaluation] for evaluation in groups[0]], leaderboard.kind)
-            numbers = group_numbers(groups)
-            entries = [
-                scored[evaluation].entry | {"group": numbers[evaluation.tested], "share": share}
-                for evaluation, share in zip(evaluations, shares_of_cases(evaluations), strict=True)
-            ]
+            if leaderboard.has_target:
+                scores = _target_scores(evaluations, list(shown.values()), most_points, about)
+            elif leaderboard.is_of_baskets:
+                scores = basket_standings(evaluations, case_set.is_training, about)
+            else:
+                scores = cluster_standings(evaluations, about)
             page["sets"].append(
-                {"name": case_set.name, "isTraining": case_set.is_training, "entries": entries}
+                {"name": case_set.name, "isTraining": case_set.is_training} | scores
             )
     return pages
+
+
+def _predicts_dates(leaderboard: Leaderboard) -> bool:
+    question = leaderboard.tested_models[0].question
+    return question is not None and question.target.column.column.data_type is DataType.DATE
+
+
+def _target_scores(
+    evaluations: Sequence[Evaluation], states: Sequence[Scalar], most_points: int, monitor: Monitor
+) -> Data:
+    """Return the standings and the charts of one target's models, on one set of cases."""
+    contest = TargetContest([evaluation.tested.asked for evaluation in evaluations])
+    scored = {
+        evaluation.tested: _scored(contest, evaluation, states, most_points, monitor)
+        for evaluation in evaluations
+    }
+    groups = rival_groups(evaluations)
+    numbers, entries = group_numbers(groups), {tested: own.entry for tested, own in scored.items()}
+    return target_standings(contest, entries, groups[0], monitor) | {
+        "entries": [
+            own.charts | {"group": numbers[tested], "share": share}
+            for (tested, own), share in zip(
+                scored.items(), shares_of_cases(evaluations), strict=True
+            )
+        ]
+    }
 
 
 def _charted_states(leaderboard: Leaderboard, most: int, budget: SizeBudget) -> dict[str, Scalar]:
@@ -84,45 +107,62 @@ def _charted_states(leaderboard: Leaderboard, most: int, budget: SizeBudget) -> 
     return dict(states[state][:2] for state in sorted(commonest))
 
 
-def _entry(
-    evaluation: Evaluation, states: Sequence[Scalar], most_points: int, monitor: Monitor
+def _scored(
+    contest: TargetContest,
+    evaluation: Evaluation,
+    states: Sequence[Scalar],
+    most_points: int,
+    monitor: Monitor,
 ) -> _Scored:
-    """Score one model on one set of cases. The outcomes are kept for comparing it with the best."""
+    """Score one model on one set of cases, for its charts and for its place on the leaderboard."""
     tested, sample = evaluation.tested, evaluation.sample
-    trained, about = tested.trained, monitor.about(bracket(tested.name))
-    entry: Data = {"name": tested.name, "model": tested.model.name, "cases": len(sample.rows)}
-    if tested.question is None:
-        entry["measures"] = _named(tested.measure(trained, sample, about))
-        return _Scored(entry, ClusterEntry.of(len(sample.rows), entry["measures"]))
-    outcomes = score(trained, tested.question.target, sample, about, states)
-    entry["cases"] = len(outcomes.cases)
-    entry["measures"] = _named([*measures.accuracy(outcomes), *measures.scores(outcomes)])
-    scored = _Scored(entry, TargetEntry.of(outcomes, entry["measures"]))
+    about = monitor.about(bracket(tested.name))
+    outcomes = score(tested.trained, tested.asked.target, sample, about, states)
+    if isinstance(outcomes, Classified) and not set(outcomes.possible) <= set(outcomes.asked):
+        # The leaderboard's AUC needs the chances of states that are not charted.
+        entry = contest.enter(tested, tested.trained, sample, monitor.apart())
+    else:
+        entry = contest.entry_of(tested.asked, outcomes)
+    charts: Data = {
+        "name": tested.name,
+        "model": tested.model.name,
+        "cases": len(outcomes.cases),
+        "figures": entry.figures,
+        "weight": evaluation.weight_name,
+    }
     if isinstance(outcomes, Estimated):
-        entry["scatter"] = points = curves.scatter(outcomes, most_points)
+        points = curves.scatter(outcomes, most_points)
         about.count(
             len(outcomes.cases) - len(points), "point", "left out of the scatter plot", loss=None
         )
-        return scored
-    entry["hadUnknowns"] = tested.had_unknown_targets
-    entry["matrix"] = _matrix(outcomes, about)
-    entry["curves"] = [_curves(outcomes, position) for position in (*range(len(states)), None)]
-    return scored
+        return _Scored(charts | {"scatter": points, "score": curves.scatter_score(outcomes)}, entry)
+    threshold = tested.asked.target.column.threshold
+    charts |= {
+        "hadUnknowns": tested.had_unknown_targets,
+        "threshold": threshold and [spell(threshold.state), threshold.probability],
+        "unseen": _unseen(outcomes),
+        "matrix": _matrix(outcomes, about),
+        "curves": [_curves(outcomes, position) for position in (*range(len(states)), None)],
+    }
+    return _Scored(charts, entry)
 
 
-def _named(measured: Iterable[measures.Measure]) -> dict[str, float | None]:
-    return {measure.name: measure.value for measure in measured}
+def _unseen(outcomes: Classified) -> Data | None:
+    """Count the cases in a state that the model lacks, and give the log loss of the rest."""
+    is_unseen = outcomes.actual >= outcomes.possible.stop
+    if not is_unseen.any():
+        return None
+    rest = outcomes.taking(np.flatnonzero(~is_unseen))
+    loss = -np.average(rest.log_scores, weights=rest.weights) if len(rest.cases) else None
+    return {"cases": np.count_nonzero(is_unseen), "lossOfRest": loss}
 
 
-def _rank(rivals: Sequence[_Scored], kind: str) -> None:
-    """Give rivals their ranks, and each its gap to the best, as the leaderboard procedure does."""
-    for place, (rank, gap) in placings([rival.ranked for rival in rivals]).items():
-        entry = rivals[place].entry
-        entry["rank"] = rank
-        if rank > 1 and kind != "clusters":
-            # The page shows log scores, which are losses with their signs changed.
-            falls = [None if size is None else -size for size in (gap.size, gap.upper, gap.lower)]
-            entry["gap"] = falls if kind == "states" else list(gap)
+def _points(curve: pa.Table) -> Data:
+    """Return a curve's columns. Thresholds keep every digit, since readers put them in queries."""
+    return {
+        name: curve[name] if name == "Threshold" else rounded(curve[name])
+        for name in curve.column_names
+    }
 
 
 def _curves(outcomes: Classified, position: int | None) -> Data:
@@ -131,7 +171,7 @@ def _curves(outcomes: Classified, position: int | None) -> Data:
     drawn: Data = {
         "score": curves.lift_score(ranking, of_all_cases=position is None),
         "hits": ranking.hit_count,
-        "lift": lift["Value"],
+        "lift": rounded(lift["Value"]),
         "thresholds": lift["Threshold"],
         "randomEnd": curves.random_lift(outcomes, position)["Value"][-1].as_py(),
         "calibration": curves.calibration(ranking),
@@ -141,10 +181,15 @@ def _curves(outcomes: Classified, position: int | None) -> Data:
         return drawn
     peaks = _possible_peaks(ranking)
     return drawn | {
-        "peaks": [ranking.taken[peaks], ranking.hits[peaks], ranking.thresholds[peaks]],
-        "roc": curves.roc(ranking, _CURVE_POINTS),
+        "peaks": {
+            "taken": ranking.taken[peaks],
+            "hits": ranking.hits[peaks],
+            "thresholds": ranking.thresholds[peaks],
+            "below": np.r_[ranking.thresholds, np.nan][peaks + 1],  # The next lower chances.
+        },
+        "roc": _points(curves.roc(ranking, _CURVE_POINTS)),
         "auc": curves.area_under_roc(ranking),
-        "precisionRecall": curves.precision_recall(ranking, _CURVE_POINTS),
+        "precisionRecall": _points(curves.precision_recall(ranking, _CURVE_POINTS)),
         "averagePrecision": curves.average_precision(ranking),
     }
 
@@ -178,4 +223,8 @@ def _matrix(outcomes: Classified, monitor: Monitor) -> Data:
     weights = 1 if outcomes.weights is None else outcomes.weights
     counts = np.zeros((len(states) + 1,) * 2, dtype=np.result_type(weights))
     np.add.at(counts, (places[outcomes.predicted], places[outcomes.actual]), weights)
-    return {"states": [outcomes.labels[state] for state in states], "counts": counts[:-1, :-1]}
+    labels = [outcomes.labels[state] for state in states]
+    if has_others := len(states) < np.count_nonzero(uses):
+        labels.append("(Others)")
+    shown = counts[: len(labels), : len(labels)]
+    return {"states": labels, "counts": shown, "hasOthers": has_others}

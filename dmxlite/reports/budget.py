@@ -9,7 +9,9 @@ from typing import Any, SupportsInt, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
+from dmxlite.common.arrays import Floats
 from dmxlite.errors import counted
 from dmxlite.runtime.monitor import Monitor
 
@@ -59,21 +61,22 @@ class SizeBudget:
             self._left_out[noun, f"left out {why}"] += count
 
 
-class Unrounded(float):
-    """A number that keeps all its digits in a report, as the page shows all of its whole part."""
+def rounded(values: ArrayLike | pa.ChunkedArray) -> Floats:
+    """Keep seven significant digits, of figures that are many and that the page shows with fewer.
+
+    Nothing in a column's own units is rounded, since any of its digits may matter.
+    """
+    numbers = np.asarray(values, dtype=np.float64)
+    short = [float(f"{number:.7g}") for number in numbers.ravel().tolist()]
+    return np.reshape(short, numbers.shape)
 
 
 def plain(value: Any) -> Any:
-    """Convert a value to what JSON can hold.
-
-    Fractions keep seven digits unless they are `Unrounded`, and what is not finite becomes None.
-    """
+    """Convert a value to what JSON can hold. What is not finite becomes None."""
     if isinstance(value, float):
         if value.is_integer() and abs(value) < _LARGEST_EXACT:
             return int(value)
-        if not math.isfinite(value):
-            return None
-        return value if isinstance(value, Unrounded) else float(f"{value:.7g}")
+        return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple):

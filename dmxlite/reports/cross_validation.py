@@ -23,6 +23,10 @@ def fold_pages(
 ) -> list[Data]:
     """Cross-validate each leaderboard's models, and return a page for each leaderboard."""
     pages = []
+    leaderboards = [leaderboard for leaderboard in leaderboards if not leaderboard.is_of_baskets]
+    count = len(store.training[: folding.most_cases or None])
+    why = "left out of cross-validation by max_cases"
+    monitor.count(len(store.training) - count, "training case", why, loss=None)
     for leaderboard in leaderboards:
         about = leaderboard.monitor_among(leaderboards, monitor)
         scores = list(cross_validate(leaderboard.tested_models, store, *folding, about))
@@ -49,5 +53,7 @@ def fold_pages(
             }
             for summary in summarise(scores)
         ]
-        pages.append({"name": leaderboard.name, "kind": leaderboard.kind, "rows": rows})
+        pages.append(
+            {"name": leaderboard.name, "kind": leaderboard.kind, "rows": rows, "cases": count}
+        )
     return pages

@@ -1,5 +1,6 @@
 """The viewers that compare groups of cases: a target's states, clusters, and their sequences."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 
@@ -7,10 +8,8 @@ import numpy as np
 
 from dmxlite.algorithms.content import NodeType
 from dmxlite.algorithms.model import Sequencer
-from dmxlite.cases.attributes import spell_bound
-from dmxlite.cases.schema import DataType
 from dmxlite.common.arrays import Floats, Indices, Mask
-from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.budget import Data, SizeBudget, rounded
 from dmxlite.reports.viewers.chains import Chain, chains_of
 from dmxlite.reports.viewers.content import ContentNodes
 from dmxlite.reports.viewers.profiles import (
@@ -25,18 +24,19 @@ _MOST_GROUPS = 24
 _MOST_ATTRIBUTES = 100
 _MOST_VALUES = 64
 _MOST_CONTRASTS = 25
-_BYTES_PER_CONTRAST = 50
+_BYTES_PER_CONTRAST = 60
 _MOST_SEQUENCES = 12
 _MOST_CHAIN_STATES = 64
 
 
 def states_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Return, for each target, how the inputs are distributed within its states."""
-    nodes = content.of_type(NodeType.PREDICTABLE_ATTRIBUTE)
+    nodes = content.by_commonness(NodeType.PREDICTABLE_ATTRIBUTE)
     targets = (
         {"name": content.attribute_name(node)}
-        | _compared(content, state_profiles(content, node), "state", budget)
+        | _compared(content, profiles, profiles.attributes, "state", budget)
         for node in nodes[:_MOST_TARGETS]
+        for profiles in [state_profiles(content, node)]
     )
     return {"targets": budget.fill(targets, len(nodes), "target", "of the profiles")}
 
@@ -45,7 +45,9 @@ def clusters_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Return the clusters' profiles, their descriptions, and how alike each pair is."""
     profiles, nodes = cluster_profiles(content), content.of_type(NodeType.CLUSTER)
     shown = _largest(profiles.sizes, _MOST_GROUPS)
-    return _compared(content, profiles, "cluster", budget) | {
+    indices = [_index_of(content, profile) for profile in profiles.attributes]
+    listed = [profiles.attributes[place] for place in content.commonest_first(indices)]
+    return _compared(content, profiles, listed, "cluster", budget) | {
         "overlaps": profiles.overlaps()[np.ix_(shown, shown)],
         "descriptions": [content.text("NODE_DESCRIPTION", nodes[cluster]) for cluster in shown],
     }
@@ -63,7 +65,7 @@ def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
     def described(name: str, chain: Chain) -> Data:
         return {
             "name": name,
-            "steps": chain.steps[np.ix_(shown, shown)].round(4),
+            "steps": rounded(chain.steps[np.ix_(shown, shown)]),
             "visits": chain.visits()[shown],
             "sequences": [
                 [[chain.states[state] for state in states], chance]
@@ -78,18 +80,30 @@ def chains_view(content: ContentNodes, budget: SizeBudget) -> Data:
     }
 
 
+def _index_of(content: ContentNodes, profile: Profile) -> int:
+    """Return a profile's attribute number, or -1 for a sequence's steps, which are no attribute."""
+    attribute = content.attributes.get(profile.name)
+    return attribute.index if attribute else -1
+
+
 def _largest(sizes: Floats, most: int) -> Indices:
     """Return the positions of the `most` largest sizes, in order. Zeros are left out."""
     chosen = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
     return np.sort(chosen)
 
 
-def _compared(content: ContentNodes, profiles: Profiles, noun: str, budget: SizeBudget) -> Data:
+def _compared(
+    content: ContentNodes,
+    profiles: Profiles,
+    attributes: Sequence[Profile],
+    noun: str,
+    budget: SizeBudget,
+) -> Data:
     """Return the largest groups' profiles, and what tells each from the rest and from each other.
 
-    In each list of figures, all cases come first and then the groups.
+    The first `attributes` are kept. In each list of figures, all cases come before the groups.
     """
-    shown, attributes = _largest(profiles.sizes, _MOST_GROUPS), profiles.attributes
+    shown = _largest(profiles.sizes, _MOST_GROUPS)
     smallest = np.count_nonzero(profiles.sizes) - len(shown)
     budget.leave_out(smallest, noun, "of the profiles: the smallest")
     parts = (_described(content, profile, shown) for profile in attributes[:_MOST_ATTRIBUTES])
@@ -120,15 +134,14 @@ def _described(content: ContentNodes, profile: Profile, groups: Indices) -> Data
     described = {
         "name": profile.name,
         "values": [profile.values[value] for value in values],
-        "counts": np.column_stack([totals, profile.counts[:, groups]])[values].round(2),
+        "counts": np.column_stack([totals, profile.counts[:, groups]])[values].round(4),
+        "isItem": _index_of(content, profile) >= content.trained.attributes.dense_count,
     }
     if profile.moments is None:
         return described
     means, variances = profile.moments[:, np.r_[0, groups + 1]]
-    described |= {"means": means, "deviations": np.sqrt(variances)}
-    if content.attributes[profile.name].field.coding.data_type is DataType.DATE:
-        described["dates"] = [spell_bound(np.floor(mean), DataType.DATE) for mean in means]
-    return described
+    is_date = profile.name in content.mean_dates
+    return described | {"means": means, "deviations": np.sqrt(variances), "isDate": is_date}
 
 
 def _contrast(profiles: Profiles, most_rows: int, first: Mask, second: Mask) -> Data:
@@ -136,7 +149,7 @@ def _contrast(profiles: Profiles, most_rows: int, first: Mask, second: Mask) -> 
     table = profiles.discrimination(first, second, 0, rescale=True)
     figures = (row.values() for row in table[:most_rows].to_pylist())
     rows = [
-        [name, value, round(score, 1), round(in1 / (in1 + out1), 4), round(in2 / (in2 + out2), 4)]
+        [name, value, *rounded([score, in1 / (in1 + out1), in2 / (in2 + out2)])]
         for name, value, score, in1, in2, out1, out2 in figures
     ]
     return {"rows": rows, "total": len(table)}

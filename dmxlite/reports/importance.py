@@ -21,7 +21,7 @@ def importance_pages(
     leaderboards: Sequence[Leaderboard], cases: CaseSet, monitor: Monitor
 ) -> list[Data]:
     """Rank the inputs of each model that predicts, and return a page for each leaderboard."""
-    predicting = [leaderboard for leaderboard in leaderboards if leaderboard.kind != "clusters"]
+    predicting = [leaderboard for leaderboard in leaderboards if leaderboard.has_target]
     samples = cases.samples(
         [tested for board in predicting for tested in board.tested_models], monitor
     )

@@ -1,4 +1,4 @@
-"""Sort a report's models into those that can be compared: by target, or as clusterings."""
+"""Sort a report's models into those that can be compared: by target, table, or as clusterings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,20 +24,36 @@ _MOST_ITEMS = 3
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """The models that predict one thing, or else all the clusterings.
+    """The models that predict one thing, or recommend from one table, or all the clusterings.
 
     Models that alias one column of the structure share a leaderboard.
     """
 
     name: str
     tested_models: list[ModelUnderTest] = field(default_factory=list)
+    is_of_baskets: bool = False
 
     @property
     def kind(self) -> str:
-        """What is predicted: `states`, `number` or `clusters`."""
+        """What is predicted: `states`, `number`, `baskets` or `clusters`."""
+        if self.is_of_baskets:
+            return "baskets"
         if (question := self.tested_models[0].question) is None:
             return "clusters"
         return "number" if question.target.is_continuous else "states"
+
+    @property
+    def has_target(self) -> bool:
+        """Whether its models predict one column or item, and so have charts and importances."""
+        return self.kind in ("states", "number")
+
+    def enter(
+        self, model: MiningModel, alias: str, question: Question, masks: Mapping[str, FilterMasks]
+    ) -> None:
+        """Add a model. If it is here already, the alias of its column tells the two apart."""
+        is_again = any(rival.model is model for rival in self.tested_models)
+        title = f"{model.name}.{alias}" if is_again else model.name
+        self.tested_models.append(ModelUnderTest(model, title, question, masks=masks[model.name]))
 
     def monitor_among(self, leaderboards: Sequence["Leaderboard"], monitor: Monitor) -> Monitor:
         """Return a monitor for scoring this leaderboard's models.
@@ -70,7 +86,7 @@ class Leaderboard:
 def leaderboards_of(
     models: Sequence[MiningModel], masks: Mapping[str, FilterMasks], budget: SizeBudget
 ) -> list[Leaderboard]:
-    """Group the models by target. The fullest leaderboards come first, and clusterings last."""
+    """Group the models by target. Tables come first, then the fullest targets, clusterings last."""
     found: dict[object, Leaderboard] = {}
     clusterings = Leaderboard("Clusters")
     for model in models:
@@ -84,17 +100,27 @@ def leaderboards_of(
                 leaderboard = found.setdefault(
                     (state_key(name), target.is_existence), Leaderboard(name)
                 )
-                is_again = any(rival.model is model for rival in leaderboard.tested_models)
-                title = f"{model.name}.{target.column.name}" if is_again else model.name
-                leaderboard.tested_models.append(
-                    ModelUnderTest(model, title, Question(target), masks=masks[model.name])
-                )
+                leaderboard.enter(model, target.column.name, Question(target), masks)
     leaderboards = sorted(found.values(), key=lambda leaderboard: -len(leaderboard.tested_models))
     budget.leave_out(len(leaderboards) - _MOST_TARGETS, "target", "of the accuracy charts")
-    shown = leaderboards[:_MOST_TARGETS]
+    shown = _basket_leaderboards(models, masks) + leaderboards[:_MOST_TARGETS]
     if clusterings.tested_models:
         shown.append(clusterings)
     return shown
+
+
+def _basket_leaderboards(
+    models: Sequence[MiningModel], masks: Mapping[str, FilterMasks]
+) -> list[Leaderboard]:
+    """Group the models by the nested tables whose items they recommend."""
+    found: dict[str, Leaderboard] = {}
+    for model in models:
+        for used in model.columns if isinstance(model.trained, Predictor) else ():
+            if isinstance(used, ModelTable) and used.is_target and not used.is_sequence:
+                name, question = used.table.name, Question(TargetColumn(used.key, used))
+                leaderboard = found.setdefault(name, Leaderboard(name, is_of_baskets=True))
+                leaderboard.enter(model, used.name, question, masks)
+    return list(found.values())
 
 
 def _targets(

@@ -1,28 +1,32 @@
-"""A model's page: its facts, and a viewer for each kind of node that its content has.
+"""A model's page: its facts, and each viewer that its content or its capabilities call for.
 
 `_VIEWERS` lists them all. Those of forecasts, links, rules and networks are here, and the others in
-`backtests.py`, `groups.py` and `nodes.py`.
+`anomalies.py`, `backtests.py`, `coefficients.py`, `groups.py` and `nodes.py`.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from dmxlite.algorithms.content import NodeType
-from dmxlite.algorithms.model import Forecaster, Layered, Predictor, RuleBook
+from dmxlite.algorithms.model import AnomalyScorer, Forecaster, Layered, Model, Predictor, RuleBook
 from dmxlite.algorithms.predictions import FLOORED
 from dmxlite.algorithms.viewer_data import Item, ItemLists
 from dmxlite.cases.encoder import Encoder
-from dmxlite.cases.schema import DataType, is_predictable, spell
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import DataType, ModelColumn, is_predictable, spell, weight_column
 from dmxlite.cases.series.panels import NO_POINTS
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Floats, Indices
+from dmxlite.reports.anomalies import anomalies_view
 from dmxlite.reports.backtests import MOST_SERIES, back_test_view
-from dmxlite.reports.budget import Data, SizeBudget, Unrounded
+from dmxlite.reports.budget import Data, SizeBudget, dumps, plain, rounded
+from dmxlite.reports.coefficients import coefficients_view, has_coefficients
 from dmxlite.reports.groups import chains_view, clusters_view, states_view
-from dmxlite.reports.nodes import content_view, trees_view
+from dmxlite.reports.nodes import content_view, learners_view, trees_view
 from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes
 from dmxlite.reports.viewers.graphs import DEPENDENT_TYPES, Graph, attribute_graph, item_graph
 from dmxlite.reports.viewers.networks import InputEffects, TargetNetwork, network_of
@@ -35,8 +39,8 @@ _MOST_LINKS = 200
 _MOST_LISTS = 100_000
 _MOST_TARGETS = 10
 _Viewer: TypeAlias = Callable[[ContentNodes, SizeBudget], Data]
+_Need: TypeAlias = Callable[[ContentNodes], bool]
 _EQUATION_TYPES = NodeType.ARIMA, NodeType.SMOOTHING, NodeType.SERIES_BLEND, NodeType.SERIES_EFFECTS
-_SERIES_TYPES = NodeType.TIME_SERIES_TREE, *_EQUATION_TYPES
 
 
 def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
@@ -46,7 +50,7 @@ def forecasts_view(content: ContentNodes, budget: SizeBudget) -> Data:
     lows, highs = band_of(model, forecast)
     equations, figures = defaultdict(list), model.equation_figures()
     for node in content.of_type(*_EQUATION_TYPES):
-        rows = [(name, Unrounded(value)) for name, value in figures[content.id(node)]]
+        rows = figures[content.id(node)]
         equation = content.caption(node), content.text("NODE_DESCRIPTION", node), rows
         equations[content.attribute_name(node)].append(equation)
 
@@ -95,7 +99,7 @@ def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
     def rows(lists: ItemLists, order: Indices, *figures: Floats) -> Iterator[list[float]]:
         heads = np.column_stack(
-            [figure[order[:_MOST_LISTS]].round(4) for figure in figures]
+            [rounded(figure[order[:_MOST_LISTS]]) for figure in figures]
         ).tolist()
         for position, head in zip(order[:_MOST_LISTS].tolist(), heads, strict=True):
             members = lists.members[lists.offsets[position] : lists.offsets[position + 1]].tolist()
@@ -108,11 +112,11 @@ def rules_view(content: ContentNodes, budget: SizeBudget) -> Data:
     weak = "of the tables: those lowest in both probability and importance"
     rare = "of the tables: the rarest"
     view = {
-        "rules": budget.share(0.7).fill(rule_rows, len(rules), "rule", weak),
-        "itemsets": budget.share(0.3).fill(itemset_rows, len(itemsets), "itemset", rare),
+        "rules": budget.share(0.8).fill(rule_rows, len(rules), "rule", weak),
+        "itemsets": budget.share(0.2).fill(itemset_rows, len(itemsets), "itemset", rare),
         "graph": _drawn(item_graph(rules, {}), budget),
     }
-    return view | {"items": list(numbers)}
+    return view | {"items": list(numbers), "cases": book.attributes.marginals.case_count}
 
 
 def _drawn(graph: Graph, budget: SizeBudget) -> Data:
@@ -135,11 +139,13 @@ def networks_view(content: ContentNodes, budget: SizeBudget) -> Data:
     """Return each target's weights. The page evaluates them, so its reader can fix any inputs."""
     targets, model = content.trained_as(Layered).layered_targets, content.trained_as(Predictor)
     budget.leave_out(len(targets) - _MOST_TARGETS, "target", f"after the first {_MOST_TARGETS}")
-    networks = [network_of(content, target) for target in targets[:_MOST_TARGETS]]
+    shown = content.commonest_first(targets)[:_MOST_TARGETS]
+    networks = [network_of(content, targets[place]) for place in shown]
     return {
         "targets": [
             _described(model, network, budget.share(1 / len(networks))) for network in networks
-        ]
+        ],
+        "dates": list(content.mean_dates),
     }
 
 
@@ -148,7 +154,7 @@ def _unknown(effects: InputEffects) -> Data:
     is_same = np.array_equal(effects.unknown_sums.round(5), effects.sums.round(5))
     return {
         "shares": effects.unknown_shares,
-        "sums": None if is_same else effects.unknown_sums.round(5),
+        "sums": None if is_same else rounded(effects.unknown_sums),
     }
 
 
@@ -159,7 +165,7 @@ def _described(model: Predictor, network: TargetNetwork, budget: SizeBudget) -> 
         {
             "name": effects.attribute.name,
             "values": [shown.label for shown in effects.shown_values],
-            "sums": effects.sums.round(5),
+            "sums": rounded(effects.sums),
             "unknown": _unknown(effects),
         }
         for effects in sorted(network.inputs, key=lambda each: -np.abs(each.sums).max())
@@ -183,40 +189,62 @@ def _described(model: Predictor, network: TargetNetwork, budget: SizeBudget) -> 
     }
 
 
+def _having(*types: NodeType) -> _Need:
+    return lambda content: bool(content.of_type(*types))
+
+
+def _being(capability: type[Model]) -> _Need:
+    return lambda content: isinstance(content.trained, capability)
+
+
 # In the order of their tabs: what each needs, and its share of the model's budget.
-_VIEWERS: Mapping[str, tuple[_Viewer, tuple[NodeType, ...], float]] = {
-    "forecasts": (forecasts_view, _SERIES_TYPES, 0.4),
-    "backTest": (back_test_view, _SERIES_TYPES, 0.15),
-    "trees": (trees_view, TREE_TYPES, 0.45),
-    "dependencies": (dependencies_view, DEPENDENT_TYPES, 0),
-    "states": (states_view, (NodeType.PREDICTABLE_ATTRIBUTE,), 0.6),
-    "clusters": (clusters_view, (NodeType.CLUSTER,), 0.4),
-    "chains": (chains_view, (NodeType.SEQUENCE,), 0.45),
-    "rules": (rules_view, (NodeType.ITEMSET, NodeType.ASSOCIATION_RULE), 0.85),
-    "networks": (networks_view, (NodeType.OUTPUT_NODE,), 0.8),
-    "content": (content_view, (NodeType.MODEL,), 0.15),
+_VIEWERS: Mapping[str, tuple[_Viewer, _Need, float]] = {
+    "forecasts": (forecasts_view, _being(Forecaster), 0.4),
+    "backTest": (back_test_view, _being(Forecaster), 0.15),
+    "anomalies": (anomalies_view, _being(AnomalyScorer), 0),
+    "learners": (learners_view, _having(NodeType.LEARNER), 0.5),
+    "trees": (trees_view, _having(*TREE_TYPES), 0.55),
+    "networks": (networks_view, _having(NodeType.OUTPUT_NODE), 0.6),
+    "coefficients": (coefficients_view, has_coefficients, 0.25),
+    "dependencies": (dependencies_view, _having(*DEPENDENT_TYPES), 0),
+    "states": (states_view, _having(NodeType.PREDICTABLE_ATTRIBUTE), 0.6),
+    "clusters": (clusters_view, _having(NodeType.CLUSTER), 0.4),
+    "chains": (chains_view, _having(NodeType.SEQUENCE), 0.45),
+    "rules": (rules_view, _being(RuleBook), 0.85),
+    "content": (content_view, _having(NodeType.MODEL), 0.15),
 }
 
 
-def model_page(model: MiningModel, budget: SizeBudget) -> Data:
+def model_page(
+    model: MiningModel, training: Callable[[], Sample | None], budget: SizeBudget
+) -> Data:
     """Return a model's facts and all its viewers, each within its share of the budget.
 
     A filter's text is not shown, since it may name columns and values outside the model.
     """
+    weight = weight_column(model.columns)
     page: Data = {
         "name": model.name,
         "algorithm": model.algorithm.name.removeprefix("Microsoft_").replace("_", " "),
         "predicts": [column.name for column in model.columns if is_predictable(column)],
         "isFiltered": model.is_filtered,
+        "weight": weight and weight.name,
+        "thresholds": [
+            [spell(used.threshold.state), used.threshold.probability]
+            for used in model.columns
+            if isinstance(used, ModelColumn) and used.threshold
+        ],
         "cases": None,
         "views": {},
     }
     if model.trained is None:
         budget.monitor.notice("it is not trained, so it has no viewer and no score", loss=None)
         return page
-    content = ContentNodes(model, model.trained)
-    for name, (view, types, share) in _VIEWERS.items():
-        if content.of_type(*types):
+    content = ContentNodes(model, model.trained, training)
+    for name, (view, is_needed, share) in _VIEWERS.items():
+        if is_needed(content):
             own = SizeBudget(budget.size * share, budget.monitor)
+            if view is content_view:  # It comes last, and may use what the others have left.
+                own = replace(own, size=max(own.size, budget.size - len(dumps(plain(page)))))
             page["views"][name] = view(content, own) | {"notes": own.notes}
     return page | {"cases": model.trained.attributes.marginals.case_count}

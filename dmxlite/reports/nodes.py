@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType, spell_mean
+from dmxlite.algorithms.content import DistributionRow, NodeType, ValueType
 from dmxlite.algorithms.viewer_data import NodeEstimate
-from dmxlite.cases.attributes import Attribute
-from dmxlite.cases.schema import DataType
-from dmxlite.reports.budget import Data, SizeBudget, Unrounded
-from dmxlite.reports.viewers.content import TREE_TYPES, ContentNodes, tree_of_node
+from dmxlite.reports.budget import Data, SizeBudget
+from dmxlite.reports.viewers.content import ContentNodes, tree_of_node
 
 _MOST_TREES = 300
+_MOST_LEARNERS = 20
 _MOST_STATES = 10
 _MOST_CONTENT_NODES = 2000
 _MOST_DISTRIBUTION_ROWS = 200
@@ -26,7 +25,8 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
 
     Those with the most cases are kept, so a kept node's parent always is too.
     """
-    roots, tree_of = content.of_type(*TREE_TYPES), tree_of_node(content)
+    roots = content.by_commonness(NodeType.TREE, NodeType.REGRESSION_TREE)
+    roots, tree_of = roots + content.of_type(NodeType.TIME_SERIES_TREE), tree_of_node(content)
     budget.leave_out(len(roots) - _MOST_TREES, "tree", f"after the first {_MOST_TREES}")
     states = {
         root: _shown_states(content.distribution(root), budget) for root in roots[:_MOST_TREES]
@@ -35,6 +35,7 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
     supports = content.column("NODE_SUPPORT").to_numpy()[nodes]
     order = nodes[np.lexsort((-supports, content.depths[nodes] > 1))].tolist()
     estimates = content.trained.node_estimates()
+    has_children = np.isin(np.arange(len(tree_of)), content.parents)
 
     def figures(node: int) -> Data:
         if shown := states[int(tree_of[node])]:
@@ -45,7 +46,7 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
         if moments:
             mean, variance = moments
             found |= {
-                "mean": _shown_mean(content.attribute(node), mean),
+                "mean": mean,
                 "deviation": variance**0.5,
             }
         if formula:
@@ -59,6 +60,7 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
             "id": content.id(node),
             "caption": content.caption(node),
             "support": content.support(node),
+            "isLeaf": int(not has_children[node]),
             **figures(node),
         }
 
@@ -67,12 +69,45 @@ def trees_view(content: ContentNodes, budget: SizeBudget) -> Data:
             "root": root,
             "name": content.attribute_name(root),
             "states": [rows[state].attribute_value for state in shown],
+            "hasOthers": bool(shown) and len(shown) < sum(row.support > 0 for row in rows),
         }
         for root, shown in states.items()
         for rows in [content.distribution(root)]
     ]
     why = "of the trees: those with the fewest cases"
-    return {"trees": trees, "nodes": budget.fill(map(described, order), len(order), "node", why)}
+    kept = budget.fill(map(described, order), len(order), "node", why)
+    is_whole = len(kept) == len(order)
+    return {"trees": trees, "nodes": kept, "isWhole": is_whole, "meanDates": content.mean_dates}
+
+
+def learners_view(content: ContentNodes, budget: SizeBudget) -> Data:
+    """Return how each target was learnt: its inputs' shares and, for a blend, what was tried."""
+    inputs, members = map(content.of_type, (NodeType.INPUT_ATTRIBUTE, NodeType.BLEND_MEMBER))
+
+    def described(learner: int) -> Data:
+        def rows(nodes: Sequence[int]) -> list[Data]:
+            return [
+                {
+                    "name": content.caption(node),
+                    "about": content.text("NODE_DESCRIPTION", node),
+                    "score": content.number("MSOLAP_NODE_SCORE", node),
+                    "weight": content.number("NODE_PROBABILITY", node),
+                }
+                for node in nodes
+                if content.parents[node] == learner
+            ]
+
+        return {
+            "name": content.attribute_name(learner),
+            "about": content.text("NODE_DESCRIPTION", learner),
+            "isNumber": content.attribute(learner).field.is_continuous,
+            "inputs": rows(inputs),
+            "members": rows(members),
+        }
+
+    learners = content.by_commonness(NodeType.LEARNER)
+    parts = map(described, learners[:_MOST_LEARNERS])
+    return {"targets": budget.fill(parts, len(learners), "target", "of the summary")}
 
 
 def content_view(content: ContentNodes, budget: SizeBudget) -> Data:
@@ -116,12 +151,6 @@ def _shown_states(rows: Sequence[DistributionRow], budget: SizeBudget) -> list[i
         return []
     seen = [state for state, row in enumerate(rows) if row.support]
     commonest = sorted(seen, key=lambda state: -rows[state].support)[:_MOST_STATES]
-    why = f"of the histograms of {rows[0].attribute_name}: the rarest"
+    why = f"of the histograms of {rows[0].attribute_name}, but for their total: the rarest"
     budget.leave_out(len(seen) - len(commonest), "state", why)
     return sorted(commonest, key=lambda state: state or len(rows))
-
-
-def _shown_mean(target: Attribute, mean: float) -> float | str:
-    """Return a mean as the page takes it: a number, or the text of a date."""
-    is_date = target.field.coding.data_type is DataType.DATE
-    return spell_mean(target, mean) if is_date else Unrounded(mean)

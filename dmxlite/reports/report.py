@@ -1,12 +1,15 @@
 """Gather everything that a report shows, and make it into one HTML page."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from dmxlite.cases.fitting import Sample
 from dmxlite.cases.holdouts import describe_split
+from dmxlite.cases.store import CaseStore
 from dmxlite.catalog.objects import MiningModel, Structure
 from dmxlite.catalog.training import FilterMasks
 from dmxlite.errors import bracket
@@ -51,26 +54,40 @@ def structure_html(
     report: Data = {
         "title": structure.name,
         "cases": store and [len(store.training), len(store.test), len(store.validation)],
+        "splitKind": structure.holdout.kind.name,
         "split": describe_split(structure.holdout) if store else None,
         "accuracy": accuracy_pages(leaderboards, sets, budget) if sets else [],
         "importance": importance_pages(leaderboards, sets[0], monitor) if sets else [],
         "folds": fold_pages(leaderboards, store, folding, monitor) if folding and store else [],
-        "models": _model_pages(models, monitor),
+        "models": _model_pages(models, store, masks, monitor),
     }
     return render(report | {"notices": monitor.notices})
 
 
-def model_html(model: MiningModel, monitor: Monitor) -> str:
-    """Return a page with one model's viewers, and nothing else."""
-    return render({"title": model.name, "models": _model_pages([model], monitor)})
+def model_html(
+    model: MiningModel, store: CaseStore | None, masks: FilterMasks, monitor: Monitor
+) -> str:
+    """Return a page with one model's viewers, and nothing else. `store` is its structure's."""
+    pages = _model_pages([model], store, {model.name: masks}, monitor)
+    return render({"title": model.name, "models": pages})
 
 
-def _model_pages(models: Sequence[MiningModel], monitor: Monitor) -> list[Data]:
+def _model_pages(
+    models: Sequence[MiningModel],
+    store: CaseStore | None,
+    masks: Mapping[str, FilterMasks],
+    monitor: Monitor,
+) -> list[Data]:
+    def training(model: MiningModel) -> Sample | None:
+        if store is None or model.is_outdated:
+            return None
+        return masks[model.name].sample(model, store, store.training)
+
     pages = []
     for done, model in enumerate(models):
         monitor.progress("drawing the viewers", done / len(models))
         budget = SizeBudget(_ALL_VIEWERS / len(models), monitor.about(bracket(model.name)))
-        pages.append(model_page(model, budget))
+        pages.append(model_page(model, partial(training, model), budget))
     return pages
 
 
@@ -80,7 +97,9 @@ def render(report: Data) -> str:
         loader=PackageLoader(__package__, "page"), autoescape=True, undefined=StrictUndefined
     )
     environment.policies.update({"json.dumps_function": dumps, "json.dumps_kwargs": {}})
-    has_charts = report.get("accuracy") or any("forecasts" in m["views"] for m in report["models"])
+    has_charts = any(page["kind"] != "clusters" for page in report.get("accuracy", ())) or any(
+        "forecasts" in model["views"] for model in report["models"]
+    )
     return SIGNATURE + environment.get_template("report.html").render(
         title=report["title"],
         report=plain(report),

@@ -118,6 +118,10 @@ class TargetContest(Contest):
         else:
             states = _states_for_auc(question, trained, len(sample.rows), monitor)
             outcomes = score(trained, question.target, sample, monitor, states)
+        return self.entry_of(question, outcomes)
+
+    def entry_of(self, question: Question, outcomes: Outcomes) -> LeaderboardEntry:
+        """Measure outcomes. Without a state, the AUC is averaged over those that were asked."""
         asked = outcomes, question.position, question.threshold
         found = {m.name: m.value for m in (*measures.accuracy(*asked), *measures.scores(*asked))}
         if isinstance(outcomes, Classified) and question.state is None:
@@ -183,14 +187,23 @@ def leaderboard(
         tested: contest.enter(tested, tested.trained, sample, monitor.about(bracket(tested.name)))
         for tested, sample in zip(tested_models, samples, strict=True)
     }
-    rivals = _rivals(evaluations, monitor)
+    return beside_guessing(contest, entries, _rivals(evaluations, monitor), monitor)
+
+
+def beside_guessing(
+    contest: Contest,
+    entries: Mapping[ModelUnderTest, LeaderboardEntry],
+    rivals: Sequence[Evaluation],
+    monitor: Monitor,
+) -> list[Standing]:
+    """Measure the guess, and rank it with the rivals' entries. The other entries come last."""
     guess = None
     # PMML does not say how common each answer was.
     if native := [rival for rival in rivals if not rival.tested.model.is_imported]:
         widest = max(native, key=lambda rival: rival.tested.trained.attributes.marginals.case_count)
         guesser = Guess(widest.tested.trained.attributes)
         guess = contest.enter(widest.tested, guesser, widest.sample, monitor.apart())
-    return _standings(entries, rivals, guess)
+    return standings(entries, rivals, guess)
 
 
 def cross_validated_leaderboard(
@@ -208,10 +221,10 @@ def cross_validated_leaderboard(
     scores = cross_validate(tested_models, store, fold_count, most_cases, monitor, measure)
     folds = {tested: list(own) for tested, own in groupby(scores, attrgetter("tested"))}
     entries = {tested: _FoldsEntry.of(own, "Model", contest) for tested, own in folds.items()}
-    return _standings(entries, rivals, _FoldsEntry.of(folds[rivals[0].tested], "Guess", contest))
+    return standings(entries, rivals, _FoldsEntry.of(folds[rivals[0].tested], "Guess", contest))
 
 
-def placings(entries: Sequence[LeaderboardEntry]) -> dict[int, tuple[int, Gap]]:
+def _placings(entries: Sequence[LeaderboardEntry]) -> dict[int, tuple[int, Gap]]:
     """Return, by position among these rivals, each one's rank and its gap to the best.
 
     They come best first, and the earlier of two equals ranks higher. One with no loss is left out.
@@ -229,16 +242,17 @@ def _rivals(evaluations: Sequence[Evaluation], monitor: Monitor) -> list[Evaluat
     return rival_groups(evaluations)[0]
 
 
-def _standings(
+def standings(
     entries: Mapping[ModelUnderTest, LeaderboardEntry],
     rivals: Sequence[Evaluation],
     guess: LeaderboardEntry | None,
 ) -> list[Standing]:
+    """Rank the rivals' entries and the guess. The other entries come last, with no rank."""
     # The guess goes first, so that a model which only equals it ranks below it.
     field = [Standing(None, guess)] if guess else []
     field += [Standing(rival.tested, entries[rival.tested]) for rival in rivals]
     ranked = []
-    for place, (rank, gap) in placings([standing.entry for standing in field]).items():
+    for place, (rank, gap) in _placings([standing.entry for standing in field]).items():
         tested, entry, *_ = field[place]
         lead = guess.gap_to(entry).lower if guess and tested else None
         ranked.append(Standing(tested, entry, rank, gap, None if lead is None else lead > 0))

@@ -1,8 +1,11 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.reports import shop
-from tests.reports.browser import CHROMIUM, FLAGS, LAPTOP, Report
+from tests.reports.bidi import BROWSERS, AbsentError, launched
+from tests.reports.browser import Report
 
 
 @pytest.fixture(scope="package")
@@ -11,43 +14,52 @@ def db():
 
 
 @pytest.fixture(scope="package")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("there is no chromium on PATH to open reports in")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        context = launched.new_context(
-            viewport=LAPTOP, permissions=["clipboard-read", "clipboard-write"]
-        )
-        context.set_default_timeout(120_000)  # Parsing the chart library is slow on a busy machine.
-        yield context
-        launched.close()
+def launch(tmp_path_factory):
+    """Starts a browser when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(launched(name, tmp_path_factory.mktemp(name))))
+
+
+@pytest.fixture(params=BROWSERS)
+def browser(request, launch):
+    """Each browser in turn. The test fails if a page logs an error or makes a request."""
+    try:
+        running = launch(request.param)
+    except AbsentError as reason:
+        pytest.skip(str(reason))
+    yield running
+    assert running.faults() == []
 
 
 @pytest.fixture(scope="package")
-def reports(browser, tmp_path_factory):
-    """Writes a report and opens it, once for each call's text."""
-    opened = {}
+def written(tmp_path_factory):
+    """Writes a report, once for each call's text, and gives its address."""
 
-    def open_report(db, subject, options=""):
-        if (db, subject, options) not in opened:
-            path = tmp_path_factory.mktemp("report") / "report.html"
-            db.execute(f"CALL SystemWriteReport({subject}, @path{options})", {"path": str(path)})
-            opened[db, subject, options] = Report(browser.new_page(), path)
-        return opened[db, subject, options]
+    @cache
+    def write(db, subject, options=""):
+        path = tmp_path_factory.mktemp("report") / "report.html"
+        db.execute(f"CALL SystemWriteReport({subject}, @path{options})", {"path": str(path)})
+        return path.as_uri()
 
-    return open_report
+    return write
+
+
+@pytest.fixture(scope="package")
+def tabs():
+    """Loading the chart library is slow, so a report stays open from test to test."""
+    return cache(Report)
 
 
 @pytest.fixture
-def open_report(reports):
-    """The test fails if any page that it used logged an error or made a request."""
-    used = []
+def open_report(browser, written, tabs):
+    return lambda *call, locale="en-US": tabs(browser, written(*call), locale).afresh()
 
-    def use(*arguments):
-        used.append(reports(*arguments))
-        used[-1].page.bring_to_front()
-        return used[-1]
 
-    yield use
-    assert [fault for report in used for fault in report.faults] == []
+@pytest.fixture
+def mailing(db, open_report):
+    return open_report(db, "Mailing", shop.FOLDS)
+
+
+@pytest.fixture
+def orders(db, open_report):
+    return open_report(db, "Orders")

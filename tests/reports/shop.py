@@ -7,6 +7,7 @@ import pandas as pd
 import dmxlite
 
 DATA = Path(__file__).resolve().parents[2] / "samples" / "data"
+FOLDS = ", 3, 600"
 _STATES = "Id, Cars, Children, Commute, Region, Occupation"
 _ALL = f"{_STATES}, Age, Income"
 

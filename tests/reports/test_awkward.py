@@ -1,11 +1,17 @@
-"""Reports on hostile names and on awkward data, in Chromium."""
+"""Reports on awkward names and data, in each browser. The data is synthetic."""
+
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import dmxlite
+from dmxlite.api.notebook import FramedPage
 from dmxlite.errors import bracket
+from tests.reports import test_rivals
+from tests.reports.bidi import eventually
+from tests.reports.browser import PHONE, Report
 
 MARKUP = "</script><b id=made>&amp;%{x}<img src=made onerror=alert(1)>"
 FORMULA = '=1+1\t"x"\n<!--<script>'
@@ -46,47 +52,139 @@ def hostile_report(hostile, open_report):
 
 
 def test_markup_in_names_and_states_shows_as_text_on_every_tab(hostile_report):
-    page = hostile_report.page
-    assert page.title().startswith(MARKUP)
+    assert hostile_report.run("document.title").startswith(MARKUP)
     for place in hostile_report.every_tab():
-        assert (
-            MARKUP
-            in page.locator("main .panel").last.text_content() + page.locator("h1").text_content()
-        ), place
-        assert page.locator("#made, img").count() == 0, place
+        assert MARKUP in "".join(hostile_report.texts("main")), place
+        assert hostile_report.texts("#made, img") == [], place
 
 
-def test_markup_stays_text_in_chart_labels_and_tooltips(hostile_report):
-    page = hostile_report.go("Accuracy", "Lift").choose("State", MARKUP).page
-    assert page.locator(".ytitle").text_content() == f"“{MARKUP}” cases found"
-    page.locator(".chart").evaluate(
-        "chart => Plotly.Fx.hover(chart, [{curveNumber: 2, pointNumber: 50}])"
+def test_markup_stays_text_in_chart_labels_tooltips_and_the_address(hostile_report):
+    report = hostile_report.go("Accuracy", "Lift").choose("State", MARKUP)
+    assert report.texts(".ytitle") == [f"Found, of those with y{MARKUP} = {MARKUP}"]
+    assert report.tooltip(0, 50).startswith(f"0{MARKUP}")
+    assert report.go("Cross-validation").texts(".ytick")[0].startswith(f"0{MARKUP[:20]}")
+    report.go(f"1{MARKUP}", "Characteristics").choose("State", MARKUP).go("Overview").travel(-1)
+    assert (report.texts("h1"), report.run('fieldOf("State").selectedOptions[0].textContent')) == (
+        [f"1{MARKUP}"],
+        MARKUP,
     )
-    assert page.locator(".hovertext").text_content().startswith(f"0{MARKUP}")
-    assert (
-        hostile_report.go("Cross-validation").page.locator(".ytick").first.text_content()
-        == f"0{MARKUP}"
-    )
+
+
+def test_long_names_leave_the_figures_in_view(hostile_report):
+    report = hostile_report.resize(PHONE).go("Accuracy", "Profit")
+    assert report.run('all(".scroller").map(own => own.scrollWidth - own.clientWidth)') == [0]
 
 
 def test_copied_text_cannot_become_a_formula_or_break_a_row(hostile_report):
-    rows = (
-        hostile_report.go(f"1{MARKUP}", "Characteristics")
-        .choose("State", "All cases")
-        .copied("Characteristics")
+    report = hostile_report.go(f"1{MARKUP}", "Characteristics").choose("State", "All cases")
+    assert sorted(row["Value"] for row in report.copied("Characteristics")) == [
+        '\'=1+1 "x" <!--<script>',
+        MARKUP,
+    ]
+    assert "<img" not in report.pasted()[1]
+
+
+LOOKALIKES = ["1-2", "007", "1E5", "Mar-1", "3/4", "12:30", "1.50", "1234567890123456"]
+PLAIN = ["7", "70", "2-door", "ham", "hamburger"]
+
+
+@cache
+def codes():
+    states = [*LOOKALIKES, *PLAIN]
+    rows = pd.DataFrame({"id": range(520), "x": states * 40, "y": states * 40})
+    columns = {"Id": "LONG KEY", "Code": "TEXT DISCRETE", "Y": "TEXT DISCRETE"}
+    models = {
+        "M": ("Naive_Bayes", "Id, Code, Y PREDICT"),
+        "T": ("Decision_Trees", "Id, Code, Y PREDICT"),
+    }
+    return structure("S", columns, rows, models)
+
+
+@pytest.mark.parametrize(("locale", "point"), [("en-US", "."), ("de-DE", ",")])
+def test_a_spreadsheet_gets_text_as_text_and_numbers_in_its_language(open_report, locale, point):
+    report = open_report(codes(), "S", locale=locale).go("M", "Characteristics")
+    rows = report.choose("State", "All cases").copied("Characteristics")
+    assert {row["Value"] for row in rows} == {*PLAIN, *(f"'{text}" for text in LOOKALIKES)}
+    assert {row["Share"][:2] for row in rows} == {f"0{point}"}
+    assert sum(float(row["Share"].replace(point, ".")) for row in rows) == pytest.approx(1)
+    cells = report.run(
+        """all("td", new DOMParser().parseFromString($[0], "text/html"))
+        .filter(cell => cell.getAttribute("style")?.includes("@")).map(cell => cell.textContent)""",
+        report.pasted()[1],
     )
-    assert sorted(row[1] for row in rows[1:]) == ['\'=1+1 "x" <!--<script>', MARKUP]
-    assert {len(row) for row in rows} == {4}
+    assert set(LOOKALIKES) <= set(cells)
 
 
-def assert_every_tab_draws(report):
-    for place in report.every_tab():
-        assert not report.page.locator("main").evaluate(
-            "main => main.textContent.match(/NaN|undefined|\\[object/)"
-        ), place
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("ham", {"ham", "hamburger"}),
+        ('"ham"', {"ham"}),
+        ("value=007", {"007"}),
+        ("value=1-2", {"1-2"}),
+    ],
+)
+def test_a_filter_finds_parts_or_exact_values(open_report, typed, kept):
+    report = open_report(codes(), "S").go("M", "Characteristics").choose("State", "All cases")
+    rows = report.fill("Filter: Characteristics", typed).rows("Characteristics")
+    assert {row[0].removeprefix("Code ") for row in rows} == kept
 
 
-def test_constant_missing_and_extreme_columns(open_report):
+def test_a_histogram_of_many_states_has_a_row_for_the_others(open_report):
+    rows = open_report(codes(), "S").go("T", "Tree").rows("Y")
+    assert (len(rows), rows[-1][0]) == (11, "(Others)")
+    assert sum(int(row[1]) for row in rows) == 416
+
+
+def test_an_unseen_state_is_explained_and_an_empty_chart_says_why(browser, tmp_path):
+    rows = pd.DataFrame({"Id": range(4), "Code": "ham", "Y": ["ham", "ham", "ham", "new"]})
+    path = tmp_path / "r.html"
+    codes().execute("CALL SystemWriteReport(S, M, @path, @rows)", {"path": str(path), "rows": rows})
+    known = codes().execute("CALL SystemGetLeaderboard(S, M, @rows, 'Y')", {"rows": rows[:3]})
+    report = Report(browser, path.as_uri())
+    [warning] = report.texts(".warning")
+    assert "never met is the answer in 1 case" in warning
+    assert f"{known.to_pandas().LogLoss[0]:.3f} for M" in warning
+    assert (
+        report.go("Accuracy").answer
+        == "None of these cases has Y = 007, so there is nothing to find."
+    )
+    report.close()
+
+
+def test_a_notebooks_frame_changes_tabs_and_copies(browser, tmp_path):
+    path = tmp_path / "notebook.html"
+    path.write_text(FramedPage("M", codes().report_html("M"))._repr_html_(), "utf-8")
+    report = Report(browser, path.as_uri())
+    page = report.context
+    [frame] = eventually(
+        lambda: browser.send("browsingContext.getTree", root=page)["contexts"][0]["children"]
+    )
+    report.context = frame["context"]
+    report.click("[role=tab]", "Characteristics")
+    assert list(report.copied("Characteristics")[0])[:3] == ["Attribute", "Value", "Share"]
+    report.context = page
+    assert report.run("location.hash") == ""
+    report.close()
+
+
+@cache
+def filtered():
+    return test_rivals.connect(
+        Even=("Size, Third PREDICT", "WITH FILTER (Half = 0)"), All=("Size, Third PREDICT", "")
+    )
+
+
+def test_charts_draw_together_only_the_models_that_had_the_same_cases(open_report):
+    report = open_report(filtered(), "S", ", 2")
+    for place in ("Accuracy", "Lift"), ("Accuracy", "Profit"), ("Cross-validation",):
+        for name in "All", "Even":
+            traces = report.go(*place).choose("Models", name).traces()
+            assert {trace["meta"] for trace in traces} & {"All", "Even"} == {name}
+
+
+@cache
+def extremes():
     ids = np.arange(40)
     rows = pd.DataFrame(
         {
@@ -114,9 +212,24 @@ def test_constant_missing_and_extreme_columns(open_report):
         )
         for each in ALGORITHMS
     }
-    report = open_report(structure("S", columns, rows, models), "S")
-    assert_every_tab_draws(report)
-    for page in "Accuracy", "Decision_Trees", "Neural_Network":
-        report.go(page).page.locator("main [role=tab]").first.click()
-        for target in report.field("Target").locator("option").all_text_contents():
-            assert "NaN" not in report.choose("Target", target).page.locator("main").text_content()
+    models["Line"] = "Linear_Regression", "Id, Day, Huge PREDICT"
+    return structure("S", columns, rows, models)
+
+
+def test_constant_missing_and_extreme_columns(open_report):
+    report = open_report(extremes(), "S")
+    for place in report.every_tab():
+        has_targets = "Target" in report.texts(".subject > span")
+        for target in report.options("Target") if has_targets else [None]:
+            if target:
+                report.choose("Target", target)
+            assert report.slips() == [], (place, target)
+        if has_targets:
+            report.choose("Target", report.options("Target")[0])
+
+
+def test_dates_show_as_dates(open_report):
+    report = open_report(extremes(), "S").go("Accuracy").choose("Target", "Day")
+    assert "Actual 2020-0" in report.tooltip(0, 0)
+    assert any("Jan" in tick for tick in report.texts(".xtick"))
+    assert "(days from 2020-01-" in report.go("Line", "Formula").texts(".formula")[0]

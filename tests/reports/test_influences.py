@@ -79,8 +79,8 @@ def test_a_network_compares_a_value_with_the_mix_of_its_inputs_values():
 @pytest.mark.parametrize("algorithm", NETWORKS)
 def test_the_page_gives_the_same_scores_where_training_had_missing_values(open_report, algorithm):
     db = trained(algorithm)
-    _, *rows = open_report(db, "M").go("M", "Influences").copied("Input values")
-    found = {(name, value.lstrip("'")): float(score) for name, value, score, *_ in rows}
+    rows = open_report(db, "M").go("M", "Influences").copied("Input values")
+    found = {(row["Attribute"], row["Value"].lstrip("'")): float(row["Score"]) for row in rows}
     assert found == pytest.approx(scores_of(db).Scores.to_dict(), abs=0.05)
 
 

@@ -1,328 +1,590 @@
-"""The report in Chromium. What it shows is checked against what queries return."""
+"""What the report shows, in each browser, is checked against what queries return."""
+
+import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import dmxlite
 from tests.reports import shop
-from tests.reports.browser import LAPTOP, PHONE
+from tests.reports.bidi import eventually
+from tests.reports.browser import PHONE
 from tests.series import forecast, noise, train
 
 CHARTS = ["Lift", "Profit", "ROC", "Precision and recall", "Calibration", "Classification matrix"]
 GROUPS = ["Profiles", "Characteristics", "Discrimination"]
+TREE = ["Tree", "Leaves", "Dependency network", "Content"]
 TABS = {
     "Mailing": {
-        "Mailing": [None],
+        "Overview": [None],
         "Accuracy": CHARTS,
         "Importance": [None],
         "Cross-validation": [None],
-        "Tree": ["Tree", "Dependency network", "Content"],
+        "Tree": TREE,
         "Bayes": ["Dependency network", *GROUPS, "Content"],
         "Network": ["Influences", "Content"],
-        "Logistic": ["Influences", "Content"],
+        "Logistic": ["Influences", "Coefficients", "Content"],
         "Segments": ["Diagram", *GROUPS, "Content"],
-        "Income Line": ["Formula", "Dependency network", "Content"],
-        "Income Tree": ["Tree", "Dependency network", "Content"],
+        "Income Line": ["Formula", "Coefficients", "Dependency network", "Content"],
+        "Income Tree": TREE,
     },
     "Orders": {
-        "Orders": [None],
+        "Overview": [None],
         "Accuracy": CHARTS,
         "Importance": [None],
         "Baskets": ["Rules", "Itemsets", "Dependency network", "Content"],
     },
-    "Sales": {"Sales_Structure": [None], "Sales": ["Forecasts", "Model", "Back-test", "Content"]},
+    "Sales": {"Overview": [None], "Sales": ["Forecasts", "Model", "Back-test", "Content"]},
     "Paths": {
-        "Paths_Structure": [None],
+        "Overview": [None],
         "Paths": ["Diagram", *GROUPS, "State transitions", "Sequences", "Content"],
     },
 }
-FOLDS = ", 3, 600"
+COSTS = ["Population", "Fixed cost", "Cost per case", "Revenue per hit"]
 
 
-@pytest.fixture
-def mailing(db, open_report):
-    return open_report(db, "Mailing", FOLDS)
-
-
+@cache
 def frame(db, text):
     return db.execute(text).to_pandas()
 
 
 def numbers(rows, column):
-    return [float(row[column]) for row in rows[1:]]
+    return [float(row[column] or "nan") for row in rows]
+
+
+def assert_copied(rows, expected, columns, **tolerance):
+    """`columns` maps the copy's headings to the procedure's."""
+    for heading, name in columns.items():
+        values = list(expected[name].astype(float))
+        assert numbers(rows, heading) == pytest.approx(values, nan_ok=True, **tolerance), heading
+
+
+def assert_shows(text, value):
+    """Every digit on screen is the value's own."""
+    shown = text.replace(",", "").replace("\N{MINUS SIGN}", "-")
+    value, shown = (100 * value, shown[:-1]) if shown.endswith("%") else (value, shown)
+    assert shown == f"{value:.{len(shown.partition('.')[2])}f}"
 
 
 @pytest.mark.parametrize("subject", TABS)
-def test_every_tab_draws_and_fits_a_phone(db, open_report, subject):
-    report, seen = open_report(db, subject, FOLDS * (subject == "Mailing")), {}
-    report.page.set_viewport_size(PHONE)
-    for page, tab in report.every_tab():
+def test_every_tab_leads_with_an_answer_and_fits_a_phone(db, open_report, subject):
+    report, seen = open_report(db, subject, *[shop.FOLDS] * (subject == "Mailing")), {}
+    for page, tab in report.resize(PHONE).every_tab():
         seen.setdefault(page, []).append(tab)
-        state = report.page.evaluate("""({
-            drawn: document.querySelectorAll("main :is(tbody td:not(.none), .node, .twig-row)").length,
-            blankCharts: document.querySelectorAll(".chart:not(:has(.trace))").length,
-            overflow: document.documentElement.scrollWidth - innerWidth,
-            slips: document.querySelector("main").textContent.match(/NaN|undefined|\\[object|Infinity/),
-        })""")
-        assert state.pop("drawn"), (page, tab)
-        assert not any(state.values()), (page, tab, state)
-    report.page.set_viewport_size(LAPTOP)
+        assert report.texts("main :is(td:not(.none), .node, .twig-row)"), (page, tab)
+        assert report.slips() == [], (page, tab)
     assert seen == TABS[subject]
 
 
-@pytest.mark.parametrize(("name", "data_set"), [("Validation cases", 8), ("Test cases", 2)])
-def test_the_overview_ranks_by_log_score(db, mailing, name, data_set):
-    rows = mailing.go("Overview").choose("Data set", name).copied("Predicting Bike Buyer")
-    scores = frame(
-        db,
-        f"CALL SystemGetAccuracyResults(Mailing, Tree, Bayes, Network, Logistic, Segments, {data_set}, 'Bike Buyer')",
-    )
-    expected = scores[scores.Measure == "Log Score"].sort_values("Value", ascending=False)
-    assert [row[1] for row in rows[1:]] == list(expected.ModelName)
-    assert numbers(rows, 2) == pytest.approx(list(expected.Value))
-    best, second = expected.ModelName[:2]
-    gap = (
-        frame(
-            db,
-            f"CALL SystemGetModelComparison(Mailing, {second}, {best}, {data_set}, 'Bike Buyer')",
-        )
-        .set_index("Measure")
-        .Upper["Log Score"]
-    )
-    assert [row[-1] for row in rows[1:3]] == ["Best", "Behind" if gap < 0 else "Too close to call"]
+GAPS = {
+    "Rank": "Rank",
+    "Cases": "Cases",
+    "Gap": "Gap",
+    "Gap from (95%)": "GapLower",
+    "Gap to (95%)": "GapUpper",
+}
 
 
 @pytest.mark.parametrize(
-    ("state", "argument", "name", "data_set"),
-    [("Any (right predictions)", "NULL", "Training cases", 1), ("No", "'No'", "Test cases", 2)],
+    ("name", "data_set", "target", "figures"),
+    [
+        (
+            "Validation cases",
+            8,
+            "Bike Buyer",
+            {"Log loss": "LogLoss", "Accuracy": "Accuracy", "AUC": "AUC"},
+        ),
+        ("Test cases", 2, "Income", {"RMSE": "RMSE", "MAE": "MAE", "R²": "RSquared"}),
+    ],
+)
+def test_the_overview_is_the_leaderboard(db, mailing, name, data_set, target, figures):
+    rows = mailing.choose("Data set", name).copied(f"Predicting {target}")
+    models = (
+        "[Income Line], [Income Tree]"
+        if target == "Income"
+        else "Tree, Bayes, Network, Logistic, Segments"
+    )
+    expected = frame(db, f"CALL SystemGetLeaderboard(Mailing, {models}, {data_set}, '{target}')")
+    assert [row["Model"] for row in rows] == list(expected.ModelName)
+    assert_copied(rows, expected, figures | GAPS)
+    verdicts = np.where(expected.GapLower > 0, "Behind", "Too close to call")
+    assert [row["Against the best"] for row in rows] == ["Best", *verdicts[1:]]
+    shown = mailing.rows(f"Predicting {target}")
+    for row, values in zip(shown, expected[list(figures.values())].to_numpy(), strict=True):
+        for text, value in zip(row[1:4], values, strict=True):
+            assert_shows(text, value)
+    [answer] = (text for text in mailing.texts(".answer") if target in text)
+    assert answer.startswith(expected.ModelName[0])
+    assert f"of {shown[0][1]} against {shown[-1][1]} for guessing" in answer
+
+
+def test_recommendations_are_scored_beside_the_best_sellers(open_report):
+    rows = open_report(shoppers(), "S").copied("Recommending Products")
+    expected = frame(shoppers(), "CALL SystemGetBasketLeaderboard(S, 2, 'Products')")
+    assert [row["Model"] for row in rows] == list(expected.ModelName)
+    assert_copied(rows, expected, {"NDCG": "NDCG", "Hit rate": "HitRate", "MRR": "MRR"} | GAPS)
+
+
+@pytest.mark.parametrize(
+    ("state", "argument", "name", "data_set", "column"),
+    [
+        ("Any (right predictions)", "NULL", "Training cases", 1, "Right"),
+        ("No", "'No'", "Test cases", 2, "Found"),
+    ],
 )
 def test_lift_follows_the_state_the_data_set_and_the_slider(
-    db, mailing, state, argument, name, data_set
+    db, mailing, state, argument, name, data_set, column
 ):
-    mailing.go("Accuracy", "Lift").choose("State", state).choose("Data set", name)
-    lift = frame(
-        db, f"CALL SystemGetLiftTable(Mailing, Tree, {data_set}, 'Bike Buyer', {argument})"
-    ).query("ModelName == 'Tree'")
-    (drawn,) = (trace for trace in mailing.traces() if trace["meta"] == "Tree")
-    assert drawn["y"] == pytest.approx(list(lift.Value / 100))
-    mailing.field("Cases taken").fill("55")
-    _, _, found, threshold = mailing.copied("In the first 55%")[1]
-    assert (100 * float(found), float(threshold)) == pytest.approx(
-        (lift.Value[55], lift.Threshold[55])
-    )
+    mailing.go("Accuracy").choose("State", state).choose("Data set", name)
+    call = f"CALL SystemGetLiftTable(Mailing, Tree, {data_set}, 'Bike Buyer', {argument})"
+    lift = frame(db, call).query("ModelName == 'Tree'")
+    assert mailing.traces("Tree")[0]["y"] == pytest.approx(list(lift.Value / 100))
+    row = mailing.fill("Cases taken", 55).copied("In the first 55%")[0]
+    assert 100 * float(row[column]) == pytest.approx(lift.Value[55])
+    assert float(row["Threshold"]) == lift.Threshold[55]
 
 
-@pytest.mark.parametrize("inputs", [(20000, 500, 3, 400), (1000, 0, 7.5, 10), (1000, 0, 20, 10)])
-def test_typed_costs_move_the_curve_and_the_best_threshold(db, mailing, inputs):
-    mailing.go("Accuracy", "Profit").choose("State", "Yes").choose("Data set", "Test cases")
-    for label, value in zip(
-        ["Population", "Fixed cost", "Cost per case", "Revenue per hit"], inputs, strict=True
-    ):
-        mailing.field(label).fill(str(value))
+def with_costs(mailing, costs):
+    mailing.go("Accuracy", "Profit")
+    for label, value in zip(COSTS, costs, strict=True):
+        mailing.fill(label, value)
+    return mailing
+
+
+@pytest.mark.parametrize("costs", [(20000, 500, 3, 400), (1000, 0, 7.5, 10), (1000, 0, 20, 10)])
+def test_typed_costs_move_the_curve_and_the_best_threshold(db, mailing, costs):
     profit = frame(
         db,
-        f"CALL SystemGetProfitTable(Mailing, Network, 2, 'Bike Buyer', 'Yes', {str(inputs)[1:-1]})",
+        f"CALL SystemGetProfitTable(Mailing, Network, 2, 'Bike Buyer', 'Yes', {str(costs)[1:-1]})",
     )
-    best = profit[profit.IsBest].iloc[0]
-    (row,) = (row for row in mailing.copied("At the peak") if row[0] == "Network")
-    assert [float(cell or "nan") for cell in row[1:]] == pytest.approx(
-        [best.Value, best.Percentile / 100, best.Threshold], nan_ok=True
-    )
-    curve = next(trace for trace in mailing.traces() if trace["meta"] == "Network")
-    assert np.interp(profit.Percentile / 100, curve["x"], curve["y"]) == pytest.approx(
-        profit.Value, abs=inputs[0] * inputs[3] * 1e-6
-    )
-
-
-def test_a_cost_that_is_no_amount_is_marked(mailing):
-    cost = mailing.go("Accuracy", "Profit").choose("State", "Yes").field("Fixed cost")
-    cost.fill("-1")
-    assert cost.get_attribute("aria-invalid") == "true"
-    assert "needs a number" in mailing.page.locator(".verdict").text_content()
-
-
-def test_matrix_and_scatter(db, mailing):
-    rows = (
-        mailing.go("Accuracy", "Classification matrix")
-        .choose("Data set", "Test cases")
-        .copied("Bayes")
-    )
-    counts = frame(db, "CALL SystemGetClassificationMatrix(Mailing, Bayes, 2, 'Bike Buyer')").pivot(
-        index="Predicted", columns="Actual", values="Count"
-    )
-    assert rows == [
-        ["Predicted", "No (Actual)", "Yes (Actual)"],
-        *counts.reset_index().astype(str).to_numpy().tolist(),
-    ]
-    points = mailing.choose("Target", "Income").traces()[0]
-    mailing.choose("Target", "Bike Buyer")
-    expected = frame(db, "CALL SystemGetScatterTable(Mailing, [Income Line], 2, 'Income')")
-    assert np.allclose([points["x"], points["y"]], [expected.Actual, expected.Predicted])
-
-
-def test_the_cross_validation_report(db, mailing):
+    best = profit[profit.IsBest].assign(People=lambda rows: rows.Percentile / 100 * costs[0])
     rows = [
-        row
-        for row in mailing.go("Cross-validation").copied("All folds")
-        if row[0] in ("Model", "Bayes")
+        row for row in with_costs(mailing, costs).copied("At the peak") if row["Model"] == "Network"
+    ]
+    assert_copied(rows, best, {"Profit": "Value", "Take": "People", "Threshold": "Threshold"})
+    curve = mailing.traces("Network")[0]
+    assert np.interp(profit.Percentile / 100, curve["x"], curve["y"]) == pytest.approx(
+        profit.Value, abs=costs[0] * costs[3] * 1e-6
+    )
+
+
+def test_the_threshold_shown_takes_just_the_cases_that_are_promised(db, mailing):
+    with_costs(mailing, (1500, 0, 5, 10))
+    people, model, threshold = re.match(
+        r"Take the (\d+) .* which (\w+) gives a probability of ([\d.]+) or", mailing.answer
+    ).groups()
+    chances = frame(
+        db,
+        f"SELECT PredictProbability([Bike Buyer], 'Yes') AS p FROM {model} NATURAL PREDICTION JOIN"
+        " (SELECT * FROM MINING STRUCTURE Mailing.CASES WHERE IsTestCase()) AS t",
+    )
+    assert (len(chances), (chances.p >= float(threshold)).sum()) == (1500, int(people))
+    assert [row[-1] for row in mailing.rows("At the peak") if row[0] == model] == [threshold]
+    assert mailing.traces(model)[1]["hovertext"][0].endswith(f"Threshold {threshold}")
+
+
+def test_a_campaign_that_cannot_pay_or_lacks_a_cost_says_so(mailing):
+    assert (
+        "no size of campaign makes a profit. The least loss"
+        in with_costs(mailing, (100, 5000, 3, 15)).answer
+    )
+    mailing.type("Fixed cost", "").type("Population", "-1")
+    assert mailing.texts(".warning") == ["Population and Fixed cost each need a number from 0 up."]
+    assert (len(mailing.texts("[aria-invalid=true]")), mailing.texts(".chart, table")) == (2, [])
+
+
+def test_a_downloaded_chart_has_a_title_and_a_legend(browser, mailing):
+    mailing.go("Accuracy", "ROC").do("""(draw => Plotly.downloadImage = (figure, options) => {
+        Plotly.downloadImage = draw;
+        window.picture = Plotly.toImage(figure, {format: "svg"}).then(decodeURIComponent);
+        draw(figure, options);
+    })(Plotly.downloadImage)""").click(".modebar-btn", "Download as a picture")
+    picture = mailing.run("window.picture")
+    assert all(
+        f"{text}<" in picture
+        for text in ("ROC curves", "Data set: Test cases", "Bayes", "Random guess")
+    )
+    eventually((browser.folder / "roc-curves.png").exists)
+
+
+def test_the_matrix_has_totals(db, mailing):
+    rows = mailing.go("Accuracy", "Classification matrix").rows("Bayes")
+    counts = frame(db, "CALL SystemGetClassificationMatrix(Mailing, Bayes, 2, 'Bike Buyer')")
+    expected = counts.pivot_table(
+        "Count", "Predicted", "Actual", "sum", margins=True, margins_name="Total"
+    )
+    assert rows == [[state, *(f"{count:,}" for count in row)] for state, row in expected.iterrows()]
+
+
+def test_the_scatter_plot_shows_one_model_alone(db, mailing):
+    points, _ = (
+        mailing.go("Accuracy").choose("Target", "Income").choose("Show", "Income Line").traces()
+    )
+    expected = frame(db, "CALL SystemGetScatterTable(Mailing, [Income Line], 2, 'Income')")
+    assert [points["x"], points["y"]] == [list(expected.Actual), list(expected.Predicted)]
+
+
+def test_cross_validation_is_the_procedures_and_says_what_it_left_out(db, mailing):
+    rows = [
+        row for row in mailing.go("Cross-validation").copied("All folds") if row["Model"] == "Bayes"
     ]
     summary = frame(
-        db, f"CALL SystemGetCrossValidationSummary(Mailing, Bayes{FOLDS}, 'Bike Buyer')"
+        db, f"CALL SystemGetCrossValidationSummary(Mailing, Bayes{shop.FOLDS}, 'Bike Buyer')"
     )
-    assert numbers(rows, 2) == pytest.approx(list(summary.Average))
-    assert numbers(rows, 3) == pytest.approx(list(summary.StandardDeviation))
+    assert_copied(rows, summary, {"Average": "Average", "Deviation": "StandardDeviation"})
+    assert mailing.texts(".warning") == [
+        "The folds hold 600 of the 3,000 training cases: max_cases left out 2,400."
+    ]
+
+
+def test_the_importance_chart_shows_what_the_procedure_gives(db, mailing):
+    [bars] = mailing.go("Importance").choose("Model", "Logistic").traces()
+    found = frame(db, "CALL SystemGetAttributeImportance(Mailing, Logistic, 2, 'Bike Buyer')")
+    assert bars["x"] == pytest.approx(list(found.Importance))
+    assert bars["error_x"]["array"] == pytest.approx(list(found.StandardDeviation))
+    assert [row[0] for row in mailing.rows("Importance")] == list(found.Attribute)
+
+
+NODES = "SELECT NODE_CAPTION, NODE_SUPPORT, NODE_UNIQUE_NAME, CHILDREN_CARDINALITY FROM Tree.CONTENT WHERE NODE_TYPE > 1"
+IN_VIEW = """all($[0]).map(node => {
+    const [box, frame] = [node, node.closest(".viewport")].map(own => own.getBoundingClientRect());
+    return box.left >= frame.left && box.right <= frame.right && box.top >= frame.top && box.bottom <= frame.bottom;
+})"""
 
 
 def test_a_tree_is_walked_by_keyboard_and_zooms(db, mailing):
-    page = mailing.go("Tree", "Tree").page
-    nodes = frame(
-        db,
-        "SELECT NODE_CAPTION, NODE_SUPPORT, NODE_UNIQUE_NAME FROM Tree.CONTENT WHERE NODE_TYPE > 1",
+    nodes = frame(db, NODES)
+    mailing.go("Tree").focus("Levels").press("End")
+    assert mailing.texts("[role=treeitem] b") == list(nodes.NODE_CAPTION)
+    assert len(mailing.press("Home").texts("[role=treeitem]")) == 1
+    mailing.do('all("[role=treeitem]")[0].focus()').press("Right", "Right")
+    assert (
+        mailing.run('document.activeElement.querySelector("b").textContent')
+        == nodes.NODE_CAPTION[1]
     )
-    levels = mailing.field("Levels")
-    levels.press("End")
-    assert page.locator("[role=treeitem] b").all_text_contents() == list(nodes.NODE_CAPTION)
-    levels.press("Home")
-    assert page.get_by_role("treeitem").count() == 1
-    for key in "Tab", "ArrowRight", "ArrowRight":
-        page.keyboard.press(key)
-    assert page.locator(":focus b").text_content() == nodes.NODE_CAPTION[1]
-    assert sum(numbers(mailing.copied("Bike Buyer"), 1)) == nodes.NODE_SUPPORT[1]
-    width = page.get_by_role("treeitem").first.bounding_box()["width"]
-    page.get_by_role("button", name="Zoom in").press("Enter")
-    assert page.get_by_role("treeitem").first.bounding_box()["width"] == pytest.approx(
-        1.3 * width, rel=0.01
+    rows = mailing.copied("Bike Buyer")
+    assert sum(numbers(rows, "Cases")) == nodes.NODE_SUPPORT[1]
+    assert {row["Rule"] for row in rows} == {nodes.NODE_CAPTION[1]}
+    width = 'all(".node")[0].getBoundingClientRect().width'
+    before = mailing.run(width)
+    assert mailing.click("button", "Zoom in").run(width) == pytest.approx(1.3 * before, rel=0.01)
+
+
+def test_a_leaf_is_found_and_shown_in_the_tree(db, mailing):
+    leaves = frame(db, NODES).query("CHILDREN_CARDINALITY == 0 and NODE_SUPPORT > 40")
+    rows = mailing.go("Tree", "Leaves").fill("Filter: Leaves", "cases > 40").copied("Leaves")
+    assert sorted(numbers(rows, "Cases")) == sorted(leaves.NODE_SUPPORT)
+    mailing.click("button.rule")
+    assert " and ".join(mailing.texts(".path li")) == rows[0]["Rule"]
+    assert mailing.run(IN_VIEW, ".node[aria-selected=true]") == [True]
+
+
+def test_children_open_in_view_on_a_phone(mailing):
+    mailing.resize(PHONE).go("Tree").fill("Levels", 1)
+    assert mailing.run('all(".toggle")[0].getBoundingClientRect().width') >= 24
+    assert mailing.click(".toggle").run(IN_VIEW, ".node[aria-level='2']")[0]
+
+
+def test_content_is_searched(db, mailing):
+    nodes = frame(db, NODES)
+    mailing.go("Tree", "Content").fill("Search the content", "support>=200")
+    assert mailing.answer.startswith(
+        f"{(nodes.NODE_SUPPORT >= 200).sum()} of the {len(nodes) + 1} nodes"
     )
+    mailing.fill("Search the content", f'"{nodes.NODE_UNIQUE_NAME.iloc[-1]}"')
+    assert mailing.texts(".side h2")[0] == nodes.NODE_CAPTION.iloc[-1]
 
 
 def test_the_slider_hides_the_weakest_links(db, mailing):
     scores = frame(db, "CALL DTGetNodeGraph('Tree')").MSOLAP_NODE_SCORE.dropna()
-    slider = mailing.go("Tree", "Dependency network").field("Least strength")
-    assert mailing.page.locator(".link").count() == len(scores)
-    slider.press("ArrowRight")
-    assert mailing.page.locator(".link").count() == len(scores) - 1
-    assert numbers(mailing.copied("Links"), 2) == pytest.approx(list(scores[:-1]))
+    assert len(mailing.go("Tree", "Dependency network").texts(".link")) == len(scores)
+    assert len(mailing.focus("Least strength").press("Right").texts(".link")) == len(scores) - 1
+    assert numbers(mailing.copied("Links"), "Strength") == pytest.approx(list(scores[:-1]))
+
+
+def values_in(rows):
+    return [[row["Attribute"], row["Value"].removeprefix("'")] for row in rows]
 
 
 @pytest.mark.parametrize(("other", "node"), [("All others", ""), ("Cluster 1", "001")])
 def test_discrimination_is_the_procedures(db, mailing, other, node):
-    rows = (
-        mailing.go("Segments", "Discrimination")
-        .choose("Cluster", "Cluster 3")
-        .choose("Compared with", other)
-        .copied("Discrimination")
-    )
+    mailing.go("Segments", "Discrimination").choose("Cluster", "Cluster 3")
+    rows = mailing.choose("Compared with", other).copied("Discrimination")
     expected = frame(db, f"CALL GetClusterDiscrimination('Segments', '003', '{node}', 0, TRUE)")[
         :25
     ]
-    assert [row[:2] for row in rows[1:]] == expected[["Attributes", "Values"]].to_numpy().tolist()
-    assert numbers(rows, 2) == pytest.approx(list(expected.Score), abs=0.051)
+    assert values_in(rows) == expected[["Attributes", "Values"]].to_numpy().tolist()
+    assert_copied(rows, expected, {"Score": "Score"})
 
 
-def test_characteristics_are_the_procedures(db, mailing):
+def test_characteristics_are_the_procedures_and_estimates_are_marked(db, mailing):
     rows = mailing.go("Bayes", "Characteristics").choose("State", "Yes").copied("Characteristics")
     node = db.execute("CALL GetPredictableAttributes('Bayes')").fetchone()[1]
     expected = frame(db, f"CALL GetAttributeCharacteristics('Bayes', '{node}', 'Yes', 1, 0)")
-    assert numbers(rows, 2) == pytest.approx(list(expected.Frequency))
+    assert_copied(rows, expected, {"Share": "Frequency"})
+    shown = mailing.go("Segments", "Characteristics").rows("Characteristics")
+    assert {row[0].split()[0] for row in shown if row[1].startswith("≈")} == {"Age", "Income"}
 
 
 @pytest.mark.parametrize("model", ["Network", "Logistic"])
 def test_the_page_evaluates_a_network_as_the_engine_does(db, mailing, model):
-    mailing.go(model, "Influences")
+    mailing.go(model)
     for xml in "", "<Table1><InputName>Region</InputName><InputValue>Pacific</InputValue></Table1>":
         rows = mailing.choose("Region", "Pacific" if xml else "(Unknown)").copied("Input values")
         expected = frame(
             db, f"CALL GetAttributeScores('{model}', '{xml}', 'Bike Buyer', 'Yes', 1, 'No', 1, 0)"
         )
-        assert [row[:2] for row in rows[1:]] == expected[
-            ["Attributes", "Values"]
-        ].to_numpy().tolist()
-        assert numbers(rows, 2) == pytest.approx(list(expected.Scores), abs=0.02)
-        assert numbers(rows, 3) == pytest.approx(list(expected.NodeProbability1), abs=1e-4)
+        assert values_in(rows) == expected[["Attributes", "Values"]].to_numpy().tolist()
+        assert_copied(rows, expected, {"Score": "Scores"}, abs=0.02)
+        assert_copied(rows, expected, {"Chance of Yes": "NodeProbability1"}, abs=1e-4)
 
 
-def test_rules_filter_sort_page_and_change_names(db, open_report):
-    report = open_report(db, "Orders").go("Baskets", "Rules")
-    rules = frame(
-        db,
-        "SELECT NODE_CAPTION AS text, NODE_PROBABILITY AS p, MSOLAP_NODE_SCORE AS importance FROM Baskets.CONTENT WHERE NODE_TYPE = 8",
-    )
-    first_page = report.rows("Rules")
-    report.table("Rules").get_by_role("button", name="Next").click()
-    assert (
-        report.table("Rules").get_by_role("status").text_content()
-        == f"26\N{EN DASH}50 of {len(rules)}"
-    )
-    assert report.rows("Rules") != first_page
-    report.field("Least probability").fill("0.61")
-    report.field("Least importance").fill("0.8")
-    report.page.get_by_label("Filter: Rules").fill("WATER road")
-    report.table("Rules").get_by_role("button", name="Importance").press("Enter")
+@pytest.mark.parametrize(
+    ("model", "columns"),
+    [
+        ("Logistic", {"Odds ratio": "OddsRatio", "Upper (95%)": "OddsRatioUpper"}),
+        ("Income Line", {"Lower (95%)": "Lower"}),
+    ],
+)
+def test_coefficients_are_the_procedures(db, mailing, model, columns):
+    expected = frame(db, f"CALL SystemGetCoefficients([{model}])")
+    rows = mailing.go(model, "Coefficients").copied("Coefficients")
+    assert_copied(rows, expected, {"Coefficient": "Coefficient", "p-value": "PValue"} | columns)
+    for row, value in zip(mailing.rows("Coefficients"), expected.Coefficient, strict=True):
+        if abs(value) > 1e-5:
+            assert_shows(row[1], value)
+
+
+RULES = """SELECT NODE_CAPTION AS text, NODE_PROBABILITY AS p, MSOLAP_NODE_SCORE AS importance,
+    NODE_SUPPORT AS cases FROM Baskets.CONTENT WHERE NODE_TYPE = 8"""
+
+
+def test_rules_filter_sort_and_page(db, orders):
+    rules, first_page = frame(db, RULES), orders.go("Baskets").rows("Rules")
+    assert orders.click("button", "Next").rows("Rules") != first_page
+    assert orders.texts(".status") == [f"26\N{EN DASH}50 of {len(rules)}"]
+    orders.fill("Least probability", 0.61).fill("Filter: Rules", "WATER road imp>=0,8")
+    rows = orders.click("th button", "Importance").copied("Rules")
     has_words = rules.text.str.contains("Water") & rules.text.str.contains("Road")
     expected = rules[(rules.p >= 0.61) & (rules.importance >= 0.8) & has_words].sort_values(
         "importance", ascending=False
     )
-    rows = report.copied("Rules")
     assert len(expected) > 2
-    assert numbers(rows, 3) == pytest.approx(list(expected.importance), abs=1e-4)
-    assert f"{rows[1][0]} -> {rows[1][1]}" == expected.text.iloc[0].replace(" = Existing", "")
-    report.table("Rules").get_by_role("button", name="Importance").click()
-    assert numbers(report.copied("Rules"), 3) == sorted(numbers(rows, 3))
-    assert all(
-        row[1].startswith("Products(") and row[1].endswith(") = Existing")
-        for row in report.choose("Item names", "Long").rows("Rules")
+    assert_copied(rows, expected, {"Importance": "importance"})
+    assert f"{rows[0]['If a case has']} -> {rows[0]['It also has']}" == expected.text.iloc[
+        0
+    ].replace(" = Existing", "")
+    assert_copied(
+        orders.click("th button", "Importance").copied("Rules"),
+        expected[::-1],
+        {"Importance": "importance"},
     )
 
 
-def test_forecasts_have_five_steps_and_bands(db, open_report):
-    report = open_report(db, "Sales").go("Sales", "Forecasts")
-    query = "SELECT FLATTENED (SELECT $TIME, Quantity, PredictQuantile(Quantity, 0.975) - PredictQuantile(Quantity, 0.025) FROM PredictTimeSeries(Quantity, 7)) FROM Sales WHERE Line = 'M200 Europe'"
-    times, means, widths = zip(*db.execute(query).fetchall(), strict=True)
-    low, high, _, line = report.traces()[:4]
-    assert line["x"][1:] == [time.date().isoformat() for time in times[:5]]
-    assert np.subtract(high["y"], low["y"])[1:] == pytest.approx(widths[:5])
-    report.field("Steps ahead").fill("7")
-    report.page.get_by_label("95% bands").uncheck()
-    report.page.get_by_label("M200 Pacific:Quantity").uncheck()
-    assert len(report.traces()) == 4
-    assert report.traces()[1]["y"][1:] == pytest.approx(means)
-    assert np.mean(report.choose("Scale", "Relative").traces()[0]["y"]) == pytest.approx(1)
+@pytest.mark.parametrize(("label", "side"), [("If a case has", 0), ("It also has", 1)])
+def test_rules_are_found_by_side_and_by_cases(db, orders, label, side):
+    rules = frame(db, RULES)
+    has_item = rules.text.str.split(" -> ").str[side].str.contains("Water Bottle = ")
+    expected = rules[has_item & (rules.cases >= 60)]
+    rows = (
+        orders.go("Baskets").choose(label, "Water Bottle").fill("Least cases", 60).copied("Rules")
+    )
+    assert 0 < len(expected) < has_item.sum()
+    assert sorted(numbers(rows, "Cases")) == sorted(expected.cases)
 
 
-def test_forecasts_and_bands_are_whole_and_stop_at_zero_as_in_a_query(open_report):
-    db = train(np.round(150 - 4 * np.arange(36) + 3 * noise(36)), value="LONG")
-    query = "SELECT FLATTENED (SELECT v, PredictQuantile(v, 0.025), PredictQuantile(v, 0.975) FROM PredictTimeSeries(v, 5)) FROM M"
-    means, lows, highs = np.array(db.execute(query).fetchall()).T
-    assert means[0] > 0 == means[-1]
-    report = open_report(db, "M").go("M", "Forecasts")
-    low, high, _, line = (trace["y"][1:] for trace in report.traces())
-    assert line == list(means)
-    assert low == list(lows)
-    assert high == list(highs)
-    assert min(numbers(report.copied("Forecasts"), 3)) == 0
+@cache
+def shoppers():
+    models = {
+        "Rules": "Products PREDICT (Model)) USING Microsoft_Association_Rules (MINIMUM_SUPPORT = 0.01)",
+        "[No rules]": "Products PREDICT (Model)) USING Microsoft_Association_Rules (MINIMUM_SUPPORT = 0.9)",
+        "Groups": "Products (Model)) USING Microsoft_Clustering (CLUSTER_COUNT = 3, MODELLING_CARDINALITY = 1)",
+        "Network": "Y PREDICT, Products (Model)) USING Microsoft_Neural_Network (SAMPLE_SIZE = 300)",
+    }
+    return shop.connect(
+        """CREATE MINING STRUCTURE S (Id TEXT KEY, Y DOUBLE CONTINUOUS, Products TABLE (Model TEXT KEY))
+          WITH HOLDOUT (30 PERCENT);""",
+        *(
+            f"ALTER MINING STRUCTURE S ADD MINING MODEL {name} (Id, {rest};"
+            for name, rest in models.items()
+        ),
+        """INSERT INTO S (Id, Y, Products (SKIP, Model))
+        SHAPE { OPENQUERY(Shop, 'SELECT OrderNumber, COUNT(*) AS n FROM vAssocSeqLineItems GROUP BY OrderNumber') }
+        APPEND ({ OPENQUERY(Shop, 'SELECT OrderNumber, Model FROM vAssocSeqLineItems') }
+        RELATE OrderNumber TO OrderNumber) AS Products""",
+    )
+
+
+def test_nested_items_come_commonest_first_and_not_as_missing(open_report):
+    report = open_report(shoppers(), "S")
+    shares = [
+        int(re.search(r"\d+", row[1])[0])
+        for row in report.go("Groups", "Profiles").rows("Profiles")
+    ]
+    assert shares == sorted(shares, reverse=True) != sorted(shares)
+    assert {
+        row["Value"] for row in report.go("Groups", "Characteristics").copied("Characteristics")
+    } == {"Existing"}
+    assert "Lower MINIMUM_SUPPORT" in report.go("No rules").answer
+
+
+def test_estimates_from_nested_inputs_are_the_engines(open_report):
+    basket = "SELECT (SELECT 'Patch kit' AS Model) AS Products"
+    estimate = frame(
+        shoppers(), f"SELECT Predict(Y) AS y FROM Network NATURAL PREDICTION JOIN ({basket}) AS t"
+    ).y[0]
+    report = open_report(shoppers(), "S").go("Network")
+    report.do(
+        'all(".fields select").forEach(list => { list.value = "Missing"; list.dispatchEvent(new Event("change")); })'
+    )
+    rows = report.choose("Products(Patch kit)", "(Unknown)").copied("Input values")
+    assert {row["Value"]: float(row["Estimate"]) for row in rows}["Existing"] == pytest.approx(
+        estimate, abs=1e-3
+    )
+
+
+@cache
+def payments():
+    """Synthetic payments, split by account, with weights, a stored threshold and an Automatic."""
+    random, db = np.random.default_rng(0), dmxlite.connect()
+    amounts = random.normal(size=400)
+    rows = pd.DataFrame({"Id": range(400), "Account": np.arange(400) // 4, "Amount": amounts})
+    rows = rows.assign(
+        Hour=random.normal(size=400),
+        W=random.uniform(1, 3, 400),
+        Bad=np.where(amounts + random.normal(size=400) > 1, "yes", "no"),
+    )
+    db.executescript(
+        """CREATE MINING STRUCTURE S (Id LONG KEY, Account LONG DISCRETE, Amount DOUBLE CONTINUOUS,
+          Hour DOUBLE CONTINUOUS, W DOUBLE WEIGHT, Bad TEXT DISCRETE) WITH HOLDOUT (25 PERCENT) GROUP BY Account;
+        ALTER MINING STRUCTURE S ADD MINING MODEL Auto (Id, Amount, Hour, W, Bad PREDICT) USING Automatic;
+        ALTER MINING STRUCTURE S ADD MINING MODEL Odd (Id, Amount, Hour) USING Anomaly_Detection;
+        INSERT INTO S BY NAME @rows;
+        ALTER MINING MODEL Auto SET THRESHOLD 0.2 FOR 'yes';""",
+        {"rows": rows},
+    )
+    return db
+
+
+def test_a_blend_its_weights_its_threshold_and_the_split_are_shown(open_report):
+    db, report = payments(), open_report(payments(), "S")
+    assert "Split by group" in report.texts("h2")
+    expected = frame(db, "CALL SystemGetLeaderboard(S, Auto, 2, 'Bad')")
+    assert_copied(
+        report.copied("Predicting Bad"),
+        expected,
+        {"Log loss": "LogLoss", "Accuracy": "Accuracy"} | GAPS,
+    )
+    assert (
+        "weighed by W · predicts “yes” from a probability of 0.2 up"
+        in report.go("Auto").texts(".title p")[0]
+    )
+    members = frame(
+        db, "SELECT NODE_PROBABILITY, MSOLAP_NODE_SCORE FROM Auto.CONTENT WHERE NODE_TYPE = 1020"
+    )
+    assert_copied(
+        report.copied("Learners tried"),
+        members,
+        {"Weight": "NODE_PROBABILITY", "Log loss": "MSOLAP_NODE_SCORE"},
+    )
+    rows = report.go("Accuracy", "Classification matrix").copied("Auto")[:2]
+    counts = frame(db, "CALL SystemGetClassificationMatrix(S, Auto, 2, 'Bad')").query(
+        "Actual == 'yes'"
+    )
+    assert_copied(rows, counts, {"yes (Actual)": "Count"})
+
+
+def test_anomalies_are_scored_as_a_query_scores_them(open_report):
+    scores = frame(
+        payments(),
+        "SELECT PredictAnomaly() AS score FROM Odd NATURAL PREDICTION JOIN"
+        " (SELECT * FROM MINING STRUCTURE S.CASES WHERE IsTrainingCase()) AS t",
+    ).score
+    report = open_report(payments(), "S").go("Odd")
+    assert numbers(report.copied("The oddest cases"), "Score") == pytest.approx(
+        list(scores.nlargest(100))
+    )
+    for cut_off, cases, _ in report.rows("Cut-offs"):
+        assert (scores >= float(cut_off)).sum() == int(cases)
+
+
+def band_query(model, column, steps):
+    return f"""SELECT FLATTENED (SELECT {column}, PredictQuantile({column}, 0.025), PredictQuantile({column}, 0.975)
+        FROM PredictTimeSeries({column}, {steps})) FROM {model}"""
+
+
+def test_forecasts_open_with_one_series_and_give_each_its_own_chart(db, open_report):
+    report = open_report(db, "Sales").go("Sales")
+    expected = (
+        frame(db, f"{band_query('Sales', 'Quantity', 7)} WHERE Line = 'M200 Europe'").to_numpy().T
+    )
+    drawn = [trace["y"][1:] for trace in report.fill("Steps ahead", 7).traces()[1:]]
+    assert drawn == expected.tolist()
+    assert (
+        len(
+            report.tick("M200 Pacific:Quantity")
+            .tick("95% bands")
+            .go("Overview")
+            .go("Sales")
+            .texts(".chart")
+        )
+        == 2
+    )
+    traces = report.choose("Scale", "Relative").traces()
+    assert [np.mean(trace["y"]) for trace in traces[::2]] == pytest.approx([1, 1])
+
+
+@cache
+def series(name):
+    if name == "whole":
+        return train(np.round(150 - 4 * np.arange(36) + 3 * noise(36)), value="LONG")
+    return train({"large": 123_198_852.64 + 1e4 * noise(36), "steady": 1013.18 + 0.01 * noise(36)})
+
+
+@pytest.mark.parametrize("name", ["whole", "fractional"])
+def test_forecasts_on_screen_have_the_querys_digits_and_show_their_bands(open_report, name):
+    expected = frame(series(name), band_query("M", "v", 5)).to_numpy()
+    report = open_report(series(name), "M").go("M")
+    rows = (report if name == "whole" else report.tick("steady:v")).rows("Forecasts")
+    for row, values in zip(rows, expected, strict=True):
+        assert len(set(row[1:])) == len(set(values))
+        for text, value in zip(row[1:], values, strict=True):
+            assert_shows(text, value)
+    assert len(rows[0][1].partition(".")[2]) == (0 if name == "whole" else 2)
+    assert (expected.min() == 0) == (name == "whole")
+    assert rows[4][1] in report.answer and rows[4][1] in report.tooltip(1, 5)
+
+
+SEASONAL = 100 + 10 * np.sin(np.arange(72)) + noise(72)
+
+
+@cache
+def seasonal(length):
+    return train({"a": SEASONAL[:length], "new": [5, 6][: length // 36]})
 
 
 def test_the_back_test_is_the_procedures_and_draws_what_was_forecast(open_report):
-    values = 100 + 10 * np.sin(np.arange(72)) + noise(72)
-    db = train({"a": values, "new": [5, 6]})
-    report = open_report(db, "M").go("M", "Back-test")
-    own, _, naive, _ = db.execute("CALL SystemGetForecastAccuracy(M, 6, 3)")
-    [(name, points, error, naive_error, _, coverage)] = report.copied("Errors")[1:]
-    assert (name, int(points)) == ("a:v", 18)
-    assert [*map(float, (error, naive_error, coverage))] == pytest.approx(
-        [own[4], naive[4], own[8]]
-    )
+    report = open_report(seasonal(72), "M").go("M", "Back-test")
+    own, _, naive, _ = seasonal(72).execute("CALL SystemGetForecastAccuracy(M, 6, 3)")
+    [row] = report.copied("Errors")
+    assert (row["Series"], row["Values"]) == ("a:v", "18")
+    figures = [float(row[name]) for name in ("Mean error", "Naive's mean error", "Within the band")]
+    assert figures == pytest.approx([own[4], naive[4], own[8]])
     actual, *_, earliest = report.traces()
-    assert actual["y"] == pytest.approx(values[-30:])
+    assert actual["y"] == pytest.approx(SEASONAL[-30:])
     assert earliest["x"] == [str(time) for time in range(54, 60)]
-    assert earliest["y"] == pytest.approx(forecast(train({"a": values[:54], "new": [5]}), 6)[0])
+    assert earliest["y"] == pytest.approx(forecast(seasonal(54), 6)[0])
 
 
 def test_transitions_and_sequences_are_the_orders_own(db, open_report):
     report = open_report(db, "Paths").go("Paths", "State transitions")
     lines = pd.read_csv(shop.DATA / "vAssocSeqLineItems.csv").sort_values("LineNumber")
     orders = lines.groupby("OrderNumber").Model
-    steps = {(start, end): float(chance) for start, end, chance in report.copied("Every step")[1:]}
+    steps = {
+        (row["From"], row["To"]): float(row["Probability"]) for row in report.copied("Every step")
+    }
     expected = (
         orders.shift(-1).fillna("(End)").groupby(lines.Model).value_counts(normalize=True).to_dict()
     )
@@ -330,57 +592,39 @@ def test_transitions_and_sequences_are_the_orders_own(db, open_report):
         ("(Start)", first): share
         for first, share in orders.first().value_counts(normalize=True).items()
     }
-    assert steps == pytest.approx(expected, abs=1e-4)
-    for sequence, chance in report.go("Paths", "Sequences").copied("The likeliest whole sequences")[
-        1:
-    ]:
-        path = sequence.split(" → ")
-        assert float(chance) == pytest.approx(
-            np.prod(
-                [expected[step] for step in zip(["(Start)", *path], [*path, "(End)"], strict=True)]
-            )
-        )
+    assert steps == pytest.approx(expected)
+    for row in report.go("Paths", "Sequences").copied("The likeliest whole sequences"):
+        path = row["Sequence"].split(" → ")
+        chances = [
+            expected[step] for step in zip(["(Start)", *path], [*path, "(End)"], strict=True)
+        ]
+        assert float(row["Probability"]) == pytest.approx(np.prod(chances))
 
 
-def test_pages_and_tabs_are_reached_by_keyboard(mailing):
-    page = mailing.go("Overview").page
-    for key in "End", "ArrowUp", "Tab", "End":
-        page.keyboard.press(key)
-    assert page.locator("h1").text_content() == "Income Line"
-    assert page.locator(":focus[aria-selected=true]").text_content() == "Content"
-    for key in "Tab", "ArrowDown":
-        page.keyboard.press(key)
-    assert ["Age", "Coefficient"] in [[row[0], row[-1]] for row in mailing.rows("Distribution")]
-
-
-def test_estimates_from_nested_inputs_are_the_engines(open_report):
-    db = shop.connect("""
-        CREATE MINING MODEL M (Id TEXT KEY, Y DOUBLE CONTINUOUS PREDICT, Products TABLE (Model TEXT KEY))
-          USING Microsoft_Neural_Network (SAMPLE_SIZE = 300);
-        INSERT INTO M (Id, Y, Products (SKIP, Model))
-        SHAPE { OPENQUERY(Shop, 'SELECT OrderNumber, COUNT(*) AS n FROM vAssocSeqLineItems GROUP BY OrderNumber') }
-        APPEND ({ OPENQUERY(Shop, 'SELECT OrderNumber, Model FROM vAssocSeqLineItems') }
-        RELATE OrderNumber TO OrderNumber) AS Products""")
-    report = open_report(db, "M").go("M", "Influences")
-    basket = "SELECT (SELECT 'Patch kit' AS Model) AS Products"
-    (estimate,) = db.execute(
-        f"SELECT Predict(Y) FROM M NATURAL PREDICTION JOIN ({basket}) AS t"
-    ).fetchone()
-    report.page.locator(".fields select").evaluate_all("""lists => lists.forEach(list => {
-        list.value = "Missing";
-        list.dispatchEvent(new Event("change"));
-    })""")
-    rows = report.choose("Products(Patch kit)", "(Unknown)").copied("Input values")
-    assert {row[1]: float(row[3]) for row in rows[1:]}["Existing"] == pytest.approx(
-        estimate, abs=1e-3
+@cache
+def clicks():
+    """Each visit stays on a page for five steps, and then on another."""
+    db, pages = dmxlite.connect(), "abcde"
+    visits = [
+        [{"Step": step, "Page": page} for step, page in enumerate(first * 5 + second * 5)]
+        for first in pages
+        for second in pages
+        if first != second
+    ]
+    db.executescript(
+        """CREATE MINING MODEL M (Id LONG KEY, Pages TABLE PREDICT (Step LONG KEY SEQUENCE, Page TEXT DISCRETE PREDICT))
+          USING Microsoft_Sequence_Clustering (CLUSTER_COUNT = 1);
+        INSERT INTO M (Id, Pages (Step, Page)) @rows""",
+        {"rows": pd.DataFrame({"a": range(len(visits)), "b": visits})},
     )
+    return db
 
 
-def test_the_importance_chart_shows_what_the_procedure_gives(db, mailing):
-    mailing.go("Importance").choose("Target", "Bike Buyer").choose("Model", "Logistic")
-    found = frame(db, "CALL SystemGetAttributeImportance(Mailing, Logistic, 2, 'Bike Buyer')")
-    [bars] = mailing.traces()
-    assert [name for name, _ in bars["customdata"]] == list(found.Attribute)
-    assert bars["x"] == pytest.approx(list(found.Importance))
-    assert bars["error_x"]["array"] == pytest.approx(list(found.StandardDeviation))
-    assert [row[0] for row in mailing.rows("Importance")] == list(found.Attribute)
+def test_a_step_to_the_same_state_is_drawn_and_no_arrow_passes_behind_a_box(open_report):
+    report = open_report(clicks(), "M").go("M", "State transitions").fill("Least probability", 0)
+    assert (report.texts(".loop"), len(report.texts(".link"))) == (["80%"] * 5, 20)
+    assert not report.run("""all(".link path").some(path => range(50).some(step => {
+        const {x, y} = path.getPointAtLength(path.getTotalLength() * step / 49);
+        return all(".node").some(box => x > box.offsetLeft + 1 && x < box.offsetLeft + box.offsetWidth - 1
+            && y > box.offsetTop + 1 && y < box.offsetTop + box.offsetHeight - 1);
+    }))""")

@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.api.notebook import FramedPage
 from dmxlite.reports import accuracy
-from tests.reports.browser import Report
 from tests.reports.test_writing import data_in
 
 COUNT = 240
@@ -37,7 +35,11 @@ def leaderboards(db):
 
 
 def ranked(leaderboard):
-    return [each["name"] for each in leaderboard["sets"][0]["entries"] if "rank" in each]
+    return [
+        each["name"]
+        for each in leaderboard["sets"][0]["standings"]
+        if each["rank"] and each["model"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -79,13 +81,17 @@ def test_a_row_filter_that_changes_the_answers_loses_the_rank():
     assert ranked(found["Items(tea)"]) == ["Cut", "Whole"]
 
 
-def test_two_charted_states_of_three_do_not_make_a_target_binary(monkeypatch):
+def test_the_auc_is_over_all_states_though_only_some_are_charted(monkeypatch):
     monkeypatch.setattr(accuracy, "_MOST_STATES", 2)
-    found = leaderboards(connect(M=("Half PREDICT, Third PREDICT", "")))
-    assert [(len(each["states"]), each["isBinary"]) for each in found.values()] == [
-        (2, True),
-        (2, False),
-    ]
+    db = connect(M=("Half, Items (Item), Third, Size PREDICT", ""))
+    board = leaderboards(db)["Size"]
+    expected = (
+        db.execute("CALL SystemGetLeaderboard(S, 1, 'Size')").to_pandas().set_index("ModelName")
+    )
+    assert len(board["states"]) == 2
+    assert {
+        row["name"]: row["figures"]["AUC"] for row in board["sets"][0]["standings"]
+    } == pytest.approx(expected.AUC.to_dict())
 
 
 def test_each_target_counts_its_own_unscored_cases():
@@ -94,35 +100,3 @@ def test_each_target_counts_its_own_unscored_cases():
         f"training cases: Items(jam).Jars: [M]: {COUNT // 2} cases not scored: the target is missing"
         in data_in(db.report_html("S"))["notices"]
     )
-
-
-def test_a_table_copies_from_a_notebooks_frame(db, browser, tmp_path):
-    path = tmp_path / "notebook.html"
-    path.write_text(FramedPage("Bayes", db.report_html("Bayes"))._repr_html_(), "utf-8")
-    page = browser.new_page()
-    page.goto(path.as_uri())
-    frame = page.frame_locator("iframe")
-    frame.get_by_role("button", name="Copy").first.click()
-    frame.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()").startswith("From\tTo\tStrength")
-    page.close()
-
-
-def test_charts_draw_together_only_the_models_that_had_the_same_cases(browser, tmp_path):
-    db = connect(
-        Even=("Size, Third PREDICT", "WITH FILTER (Half = 0)"), All=("Size, Third PREDICT", "")
-    )
-    db.execute("CALL SystemWriteReport(S, @path, 2)", {"path": str(path := tmp_path / "r.html")})
-    report = Report(page := browser.new_page(), path)
-
-    def drawn():
-        return {trace["meta"] for trace in report.traces()} - {"Ideal", "Random"}
-
-    for place in ("Accuracy", "Lift"), ("Accuracy", "Profit"), ("Cross-validation",):
-        report.go(*place)
-        assert drawn() == {"All"}
-        report.choose("Models", "Even")
-        assert drawn() == {"Even"}
-        report.choose("Models", "All")
-    assert not report.faults
-    page.close()

@@ -1,5 +1,6 @@
 """A model's content, node by node. Its node types decide which viewers it has."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,6 +10,8 @@ import pyarrow as pa
 from dmxlite.algorithms.content import DistributionRow, NodeType
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.attributes import Attribute
+from dmxlite.cases.fitting import Sample
+from dmxlite.cases.schema import DataType
 from dmxlite.catalog.content import ContentColumns
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.common.arrays import Indices
@@ -20,10 +23,17 @@ _Capability = TypeVar("_Capability", bound=Model)
 class ContentNodes(ContentColumns):
     """A trained model with its content. A node is known by its position in the content."""
 
-    def __init__(self, model: MiningModel, trained: Model) -> None:
+    def __init__(
+        self,
+        model: MiningModel,
+        trained: Model,
+        training: Callable[[], Sample | None] = lambda: None,
+    ) -> None:
+        """`training` gives the cases that the model learnt from, if they are still held."""
         super().__init__(model, trained)
         self.model = model
         self.trained = trained
+        self.training = training
 
     def trained_as(self, capability: type[_Capability]) -> _Capability:
         """Return the trained model as one with a capability that its node types imply."""
@@ -78,6 +88,31 @@ class ContentNodes(ContentColumns):
     def attributes(self) -> dict[str, Attribute]:
         """The model's attributes, by name."""
         return {attribute.name: attribute for attribute in self.trained.attributes}
+
+    @cached_property
+    def mean_dates(self) -> dict[str, float]:
+        """The mean day of each continuous attribute that is a date, by name."""
+        means = self.trained.attributes.marginals.means
+        return {
+            name: float(np.floor(means[attribute.index]))
+            for name, attribute in self.attributes.items()
+            if attribute.field.is_continuous and attribute.field.coding.data_type is DataType.DATE
+        }
+
+    def commonest_first(self, indices: Sequence[int] | Indices) -> Indices:
+        """Return an order for attributes: the case's own as they are, then items by their cases."""
+        attributes, chosen = self.trained.attributes, np.asarray(indices, dtype=np.int64)
+        is_item, absences = chosen >= attributes.dense_count, np.full(len(chosen), -1.0)
+        absences[is_item] = attributes.missing_counts[chosen[is_item]]
+        return np.argsort(absences, kind="stable")
+
+    def by_commonness(self, *types: NodeType) -> list[int]:
+        """Return the nodes of these types, with those about the commonest items first."""
+        nodes = self.of_type(*types)
+        if not self.trained.attributes.tables:
+            return nodes
+        order = self.commonest_first([self.attribute(node).index for node in nodes])
+        return [nodes[place] for place in order]
 
 
 def tree_of_node(content: ContentNodes) -> Indices:

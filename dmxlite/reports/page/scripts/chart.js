@@ -1,39 +1,42 @@
-// Charts, drawn by Plotly.
+// Charts, drawn by Plotly. It formats only the axes: tooltips come to it as finished text.
 
-const DASHES = ["solid", "longdashdot", "dashdot"];
-const CHART_OPTIONS = {
-  displaylogo: false,
-  modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
-};
+const CHART_GREY = "#7b8594";
+const PICTURE = { format: "png", width: 1100, height: 680, scale: 2 };
+const LONGEST_TICK = 24;
 
 /** Plotly reads tags, entities and `%{...}` in its text. Users' text must pass through here. */
 const inert = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
-/** `hover` is a template for the tooltip, which the name heads. */
-function line(name, x, y, style, hover, more = {}) {
-  const hovertemplate = `<b>%{meta}</b><br>${hover}<extra></extra>`;
-  return {
-    type: "scatter",
-    mode: "lines",
-    meta: inert(name),
-    x,
-    y,
-    line: { width: 2.25, ...style },
-    hovertemplate,
-    ...more,
-  };
+/** `tip(position)` gives the lines of a point's tooltip, which the name heads. */
+function tooltips(name, points, tip) {
+  if (!tip) return { hoverinfo: "skip" };
+  const text = (_, index) => [`<b>${inert(name)}</b>`, ...tip(index).map(inert)].join("<br>");
+  return { hoverinfo: "text", hovertext: points.map(text) };
 }
 
-const guide = (name, x, y, dash) =>
-  line(name, x, y, { color: "#7b8594", width: 1.5, dash }, "", {
-    hovertemplate: null,
-    hoverinfo: "skip",
-  });
-/** Past the palette's end, lines differ in their dashes. */
-const lineStyle = (position) => ({
-  color: colorAt(position),
-  dash: DASHES[Math.floor(position / PALETTE.length) % DASHES.length],
+const line = (name, x, y, style, tip, more) => ({
+  type: "scatter",
+  mode: "lines",
+  name: inert(name),
+  meta: name,
+  x,
+  y,
+  line: { width: 2.25, ...style },
+  ...tooltips(name, x, tip),
+  ...more,
 });
+
+const dots = (name, x, y, marker, tip, more) =>
+  line(name, x, y, { color: marker.color }, tip, { mode: "markers", marker, ...more });
+const guide = (name, x, y, dash = "dot") =>
+  line(name, x, y, { color: CHART_GREY, width: 1.5, dash });
+
+/** Two traces, with the area between them filled. */
+const band = (x, lows, highs, color) => [
+  line("", x, lows, { width: 0 }),
+  line("95% band", x, highs, { width: 0 }, null, { fill: "tonexty", fillcolor: faint(color) }),
+];
+
 const verticalRule = (x) => ({
   type: "line",
   x0: x,
@@ -51,8 +54,26 @@ function axis(title, more = {}) {
     zerolinecolor: "#9aa3b0",
     showline: true,
   };
-  return { title: { text: inert(title), standoff: 10 }, automargin: true, ...lines, ...more };
+  return {
+    title: { text: inert(title), standoff: 10 },
+    automargin: true,
+    exponentformat: "B",
+    ...lines,
+    ...more,
+  };
 }
+
+/** An axis with a row for each label, from the top down. A long one would crowd out the plot. */
+const rowAxis = (labels) =>
+  axis("", {
+    tickvals: range(labels.length),
+    ticktext: labels.map((label) =>
+      inert(label.length > LONGEST_TICK ? `${label.slice(0, LONGEST_TICK - 1)}…` : label),
+    ),
+    range: [labels.length - 0.5, -0.5],
+    zeroline: false,
+    ticklabelstandoff: 8,
+  });
 
 /** Plotly takes longer to load than all the rest, so it waits in the page until a chart needs it. */
 function loadCharting() {
@@ -60,43 +81,69 @@ function loadCharting() {
   source?.replaceWith(h("script", source.textContent));
 }
 
-/** The element has `draw(traces, layout)`, which waits until it is on the page. */
-function chart(label, traces = [], layout = {}) {
+/** A chart and its legend, which has the first trace of each name. */
+function chart(title, traces, { height, hasLegend = true, ...layout }) {
   loadCharting();
-  const element = h(".chart", { role: "figure", "aria-label": label });
+  const element = h(".chart", {
+    role: "figure",
+    "aria-label": title,
+    style: height ? { height: `${height}px` } : {},
+  });
+  const keys = traces.filter(
+    ({ meta }, index) =>
+      hasLegend && meta && traces.findIndex((trace) => trace.meta === meta) === index,
+  );
+  for (const trace of traces) trace.showlegend = keys.includes(trace);
+
   function render() {
-    if (!element.clientWidth) return;
-    const font = { family: getComputedStyle(element).fontFamily, size: 12, color: "#46505f" };
+    const common = {
+      font: { family: getComputedStyle(element).fontFamily, size: 12, color: "#46505f" },
+      separators: DECIMAL_SIGN + GROUP_SIGN,
+      hovermode: "closest",
+      ...layout,
+    };
+    const save = {
+      name: "Download as a picture",
+      icon: Plotly.Icons.camera,
+      click: () => download(title, traces, common),
+    };
     const size = {
       width: element.clientWidth,
       height: element.clientHeight,
       margin: { l: 8, r: 14, t: 26, b: 8 },
     };
-    Plotly.react(
-      element,
-      traces,
-      { font, ...size, showlegend: false, hovermode: "closest", ...layout },
-      CHART_OPTIONS,
-    );
+    const options = {
+      displaylogo: false,
+      modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d", save]],
+    };
+    Plotly.react(element, traces, { ...common, ...size, showlegend: false }, options);
   }
+
   const observer = new ResizeObserver(() => {
-    if (element.isConnected) return render();
+    if (element.clientWidth) render();
+    if (element.isConnected) return;
     observer.disconnect();
     Plotly.purge(element);
   });
   observer.observe(element);
-  element.draw = (newTraces, newLayout) => {
-    [traces, layout] = [newTraces, newLayout];
-    render();
-  };
-  return element;
+  return [element, keys.length > 0 && h(".legend", keys.map(traceKey))];
 }
 
-/** The key to a chart's grey lines: pairs of a name and a CSS border style. */
-const guideLegend = (...guides) =>
-  h(
-    ".legend",
-    guides.map(([name, style]) =>
-      h("span.keyed", h("span.dash", { style: { "border-top-style": style } }), name),
-    ),
+function traceKey({ meta, line: { color, dash }, fillcolor, mode }) {
+  if (fillcolor || mode === "markers") return keyed(fillcolor ?? color, meta);
+  const style = {
+    "border-top-color": color,
+    "border-top-style": { dot: "dotted", dash: "dashed" }[dash] ?? "solid",
+  };
+  return h("span.keyed", h("span.dash", { style }), h("span", meta));
+}
+
+/** A picture leaves the page behind, so it gets a title, the reader's choices and a legend. */
+function download(title, data, layout) {
+  const choices = [...document.querySelectorAll(".subject")].map(
+    (list) => `${list.firstChild.textContent}: ${list.lastChild.selectedOptions[0].text}`,
   );
+  const subtitle = { text: inert([document.title, ...choices].join(" · ")) };
+  const titled = { ...layout, title: { text: inert(title), subtitle, x: 0.03 }, showlegend: true };
+  Plotly.downloadImage({ data, layout: titled }, { ...PICTURE, filename: slug(title) });
+}

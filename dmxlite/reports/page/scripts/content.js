@@ -2,13 +2,15 @@
 
 const FEW_BRANCHES = 3;
 
-function contentViewer({ columns, nodes, nodeTypes, valueTypes }) {
-  const root = linkNodes(nodes).get(0);
+function contentViewer({ columns, nodes, nodeTypes, valueTypes, notes: leftOut }) {
+  const read = (node, column) => node.values[columns.indexOf(column)];
+  const root = linkNodes(
+    nodes.map((node) => ({ ...node, id: read(node, "NODE_UNIQUE_NAME") })),
+  ).get(0);
   const [list, details] = [
     h(".outline", { role: "tree", "aria-label": "Content nodes" }),
     h(".side"),
   ];
-  const read = (node, column) => node.values[columns.indexOf(column)];
   const typeOf = (node) => nodeTypes[read(node, "NODE_TYPE")] ?? "Node";
 
   /** Just under the root, captions such as `All` need their attribute to tell them apart. */
@@ -19,52 +21,73 @@ function contentViewer({ columns, nodes, nodeTypes, valueTypes }) {
   }
 
   function describe(node) {
-    const shown = (column, value) =>
-      column === "NODE_TYPE"
-        ? `${value} (${typeOf(node)})`
-        : typeof value === "number"
-          ? number(value)
-          : value;
-    const pairs = columns
-      .map((column, at) => [column, shown(column, node.values[at])])
-      .filter(([, value]) => value);
+    const shown = (column, value) => {
+      if (column === "NODE_TYPE") return `${value} (${typeOf(node)})`;
+      return typeof value === "number" ? number(value) : value;
+    };
+    const pairs = columns.map((column, index) => [column, shown(column, node.values[index])]);
     return [
-      card(captionOf(node), facts(pairs)),
-      node.rows.length > 0 &&
-        table(
-          "Distribution",
-          [
-            textColumn("Attribute", (row) => row[0]),
-            textColumn("Value", (row) => row[1]),
-            numberColumn("Support", (row) => row[2]),
-            numberColumn("Probability", (row) => row[3], decimal),
-            numberColumn("Variance", (row) => row[4]),
-            textColumn("Type", (row) => valueTypes[row[5]] ?? row[5]),
-          ],
-          node.rows,
-          { pageSize: 12 },
-        ),
+      card(captionOf(node), facts(pairs.filter(([, value]) => value))),
+      node.rows.length > 0 && distributionTable(node.rows, valueTypes),
     ];
   }
 
-  root.isOpen = true;
-  for (const node of root.children) node.isOpen = root.children.length <= FEW_BRANCHES;
-  hierarchy(
+  const outlineRow = (item) => (node) =>
+    item(
+      node,
+      ".twig-row",
+      { style: { "--level": node.level } },
+      h("span.caption", captionOf(node)),
+      h("small", typeOf(node)),
+    );
+  const outline = hierarchy(
     root,
-    (visible, item) =>
-      show(
-        list,
-        visible.map((node) =>
-          item(
-            node,
-            ".twig-row",
-            { style: { "--level": node.level } },
-            h("span.caption", captionOf(node)),
-            h("small", typeOf(node)),
-          ),
-        ),
-      ),
+    "content",
+    (visible, item) => show(list, visible.map(outlineRow(item))),
     (node) => show(details, describe(node)),
-  )();
-  return h(".split.even", list, details);
+  );
+  outline.openTo(root.children.length <= FEW_BRANCHES ? 3 : 2);
+
+  const searched = [
+    textColumn("Caption", captionOf),
+    textColumn("Type", typeOf),
+    textColumn("Id", (node) => node.id),
+    textColumn("Description", (node) => read(node, "NODE_DESCRIPTION")),
+    textColumn("Attribute", (node) => read(node, "ATTRIBUTE_NAME")),
+    numberColumn("Support", (node) => read(node, "NODE_SUPPORT")),
+    numberColumn("Probability", (node) => read(node, "NODE_PROBABILITY")),
+    numberColumn("Score", (node) => read(node, "MSOLAP_NODE_SCORE")),
+  ];
+  const search = searchBox("Search the content", "content.search", "Text, or support>100");
+  const lead = following([search], (query) => {
+    const found = query.trim() ? matching(descend(root), searched, query) : null;
+    outline.narrowTo(found);
+    const held = `${counted(nodes.length, "node")}${leftOut.length ? " that this file holds" : ""}`;
+    return found
+      ? answer(
+          strong(found.length ? whole(found.length) : "None"),
+          ` of the ${held} ${found.length > 1 ? "match" : "matches"}.`,
+        )
+      : answer(
+          `These are the ${held}, as `,
+          h("code", "SELECT * FROM model.CONTENT"),
+          " lists them.",
+        );
+  });
+  requestAnimationFrame(() => {
+    list.scrollTop = outline.chosen().element.offsetTop - list.clientHeight / 2;
+  });
+  return [lead, field("Search", search), h(".split.even", list, details)];
+}
+
+function distributionTable(rows, valueTypes) {
+  const columns = [
+    textColumn("Attribute", (row) => row[0]),
+    textColumn("Value", (row) => row[1]),
+    numberColumn("Support", (row) => row[2]),
+    numberColumn("Probability", (row) => row[3], decimal),
+    numberColumn("Variance", (row) => row[4]),
+    textColumn("Type", (row) => valueTypes[row[5]] ?? row[5]),
+  ];
+  return table("Distribution", columns, rows, { pageSize: 12 });
 }

@@ -2,138 +2,204 @@
 
 const SHARE_AXIS = { range: [-0.01, 1.01], tickformat: ".0%", zeroline: false };
 const PERCENTS = Array.from({ length: 101 }, (_, percentile) => percentile / 100);
-const keyTable = (report, title, columns, rows) =>
-  table(title, [modelColumn(report), ...columns], rows, { isBrief: true });
 
-function liftChart(report, curves, sought, memory) {
+/** A threshold looks the same wherever it shows, with more digits if it may be a profit's peak. */
+const thresholdText = ({ peaks }, value) =>
+  cutOff(value, peaks?.below[peaks.thresholds.indexOf(value)]);
+const thresholdColumn = (value) =>
+  numberColumn("Threshold", value, number, { cell: (row) => thresholdText(row, value(row)) });
+const thresholdTip = (curve, value) => `Threshold ${thresholdText(curve, value)}`;
+const keyTable = (report, title, columns, rows, options) =>
+  table(title, [modelColumn(report), ...columns], rows, options);
+
+/** The row that is best in a column, and its figure as the column shows it. */
+function leader(rows, column, isLowBest = false) {
+  const [row] = sorted(rows, column, isLowBest);
+  return [strong(row.name), strong(textOf(column, row))];
+}
+
+function liftChart(report, curves, sought) {
+  const taken = slider("Cases taken", {
+    min: 1,
+    max: 100,
+    initial: 30,
+    describe: (share) => `${share}%`,
+  });
   const found = (curve, percentile) => (curve.lift[percentile] ?? NaN) / 100;
-  const ideals = new Set(curves.map((curve) => (sought ? curve.hits / curve.cases : 1)));
-  const traces = [
-    ...[...ideals].map((share) => guide("Ideal", [0, share, 1], [0, 1, 1], "dash")),
-    ...[...new Set(curves.map((curve) => curve.randomEnd))].map((end) =>
-      guide("Random", [0, 1], [0, end / 100], "dot"),
-    ),
-    ...curves.map((curve) =>
+  const foundColumn = (share) =>
+    comparedColumn(sought ? "Found" : "Right", (curve) => found(curve, share), percent, curves);
+  const [{ hits, cases, randomEnd }] = curves;
+
+  function lead(share) {
+    const [name, figure] = leader(curves, foundColumn(share));
+    const guessed = percent((share * randomEnd) / 1e4);
+    return sought
+      ? answer(
+          `The likeliest ${share}% by `,
+          name,
+          " hold ",
+          figure,
+          ` of the cases with ${sought}. A random ${share}% hold ${guessed}.`,
+        )
+      : answer(
+          `In its surest ${share}%, `,
+          name,
+          " predicts ",
+          figure,
+          ` of all cases rightly. Guessing gets ${guessed}.`,
+        );
+  }
+
+  function plot(share) {
+    const traces = curves.map((curve) =>
       line(
         curve.name,
         PERCENTS,
-        range(101).map((at) => found(curve, at)),
+        range(101).map((step) => found(curve, step)),
         curve.style,
-        "%{y:.1%} in the first %{x:.0%}<br>Threshold %{customdata:.4f}",
-        { customdata: curve.thresholds },
+        (step) => [
+          `${percent(found(curve, step))} in the first ${step}%`,
+          thresholdTip(curve, curve.thresholds[step]),
+        ],
       ),
+    );
+    const guides = [
+      guide("Ideal model", [0, sought ? hits / cases : 1, 1], [0, 1, 1], "dash"),
+      guide("Random guess", [0, 1], [0, randomEnd / 100]),
+    ];
+    return chart("Lift chart", [...traces, ...guides], {
+      xaxis: axis("Cases taken, the likeliest first", SHARE_AXIS),
+      yaxis: axis(
+        sought ? `Found, of those with ${sought}` : "Taken and predicted rightly",
+        SHARE_AXIS,
+      ),
+      shapes: [verticalRule(share / 100)],
+    });
+  }
+
+  const help = "The area under the curve, as a share of the ideal one's";
+  const key = (share) =>
+    keyTable(
+      report,
+      `In the first ${share}%`,
+      [
+        foundColumn(share),
+        thresholdColumn((curve) => curve.thresholds[share]),
+        comparedColumn("Score", (curve) => curve.score, decimal, curves, { help }),
+      ],
+      curves,
+      { id: "lift" },
+    );
+  return [
+    following([taken], lead),
+    split(
+      card(null, following([taken], plot)),
+      h(".side", card(null, taken), following([taken], key)),
     ),
   ];
-  const [plot, key] = [chart("Lift chart"), group()];
-  const yTitle = sought ? `${sought} found` : "Cases taken and predicted rightly";
-  const control = slider(
-    "Cases taken",
-    { min: 1, max: 100, value: memory.get("taken") ?? 30, describe: (at) => `${at}%` },
-    (at) => {
-      memory.set("taken", at);
-      plot.draw(traces, {
-        xaxis: axis("Cases taken, the likeliest first", SHARE_AXIS),
-        yaxis: axis(yTitle, SHARE_AXIS),
-        shapes: [verticalRule(at / 100)],
-      });
-      show(
-        key,
-        keyTable(
-          report,
-          `In the first ${at}%`,
-          [
-            numberColumn("Score", (curve) => curve.score, decimal, {
-              help: "The area under the curve, as a share of the ideal one's",
-            }),
-            numberColumn(sought ? "Found" : "Right", (curve) => found(curve, at), percent),
-            numberColumn("Threshold", (curve) => curve.thresholds[at], threshold),
-          ],
-          curves,
-        ),
-      );
-    },
-  );
-  return split(
-    card(null, plot, guideLegend(["Ideal model", "dashed"], ["Random guess", "dotted"])),
-    h(".side", card(null, control), key),
-  );
 }
 
-function curveChart(label, [xTitle, yTitle], traces, guideName, key, help) {
-  const plot = chart(label, traces, {
-    xaxis: axis(xTitle, SHARE_AXIS),
-    yaxis: axis(yTitle, SHARE_AXIS),
+function curveChart(title, [xTitle, yTitle], traces, key) {
+  const layout = { xaxis: axis(xTitle, SHARE_AXIS), yaxis: axis(yTitle, SHARE_AXIS) };
+  return split(card(null, chart(title, traces, layout)), key);
+}
+
+function rocChart(report, curves, sought) {
+  const traces = curves.map((curve) => {
+    const { FalsePositiveRate: alarms, TruePositiveRate: found, Threshold: thresholds } = curve.roc;
+    return line(curve.name, alarms, found, curve.style, (step) => [
+      `${percent(found[step])} found, ${percent(alarms[step])} false alarms`,
+      thresholdTip(curve, thresholds[step]),
+    ]);
   });
-  return split(card(null, plot, guideLegend([guideName, "dotted"])), h(".side", key, hint(help)));
+  const column = comparedColumn("AUC", (curve) => curve.auc, decimal, curves);
+  const [name, figure] = leader(curves, column);
+  const foot = `AUC is the chance that a case with ${sought} is ranked above one without it.`;
+  return [
+    answer(
+      name,
+      curves.length > 1 ? " ranks the cases best, with an AUC of " : " has an AUC of ",
+      figure,
+      `. Guessing has ${number(0.5)}.`,
+    ),
+    curveChart(
+      "ROC curves",
+      ["False positive rate", "True positive rate"],
+      [...traces, guide("Random guess", [0, 1], [0, 1])],
+      keyTable(report, "Area under the curve", [column], curves, { foot }),
+    ),
+  ];
 }
 
-function rocChart(report, curves) {
-  const hover = "%{y:.1%} found, %{x:.1%} false alarms<br>Threshold %{customdata:.4f}";
-  const traces = curves.map(({ name, style, roc }) =>
-    line(name, roc.FalsePositiveRate, roc.TruePositiveRate, style, hover, {
-      customdata: roc.Threshold,
-    }),
+function precisionChart(report, curves, sought) {
+  const traces = curves.map((curve) => {
+    const { Recall: recall, Precision: precision, Threshold: thresholds } = curve.precisionRecall;
+    return line(curve.name, recall, precision, { ...curve.style, shape: "vh" }, (step) => [
+      `Precision ${percent(precision[step])} at recall ${percent(recall[step])}`,
+      thresholdTip(curve, thresholds[step]),
+    ]);
+  });
+  const share = curves[0].hits / curves[0].cases;
+  const column = comparedColumn(
+    "Average precision",
+    (curve) => curve.averagePrecision,
+    decimal,
+    curves,
   );
-  return curveChart(
-    "ROC curves",
-    ["False positive rate", "True positive rate"],
-    [guide("Random", [0, 1], [0, 1], "dot"), ...traces],
-    "Random guess",
-    keyTable(
-      report,
-      "Area under the curve",
-      [numberColumn("AUC", (curve) => curve.auc, decimal)],
-      curves,
+  const [name, figure] = leader(curves, column);
+  const foot = `Precision is the share of the cases taken that have ${sought}. Recall is the share of all such cases that are taken.`;
+  return [
+    answer(
+      name,
+      curves.length > 1 ? " has the best average precision, " : " has an average precision of ",
+      figure,
+      `. Guessing has ${decimal(share)}.`,
     ),
-    "AUC is the chance that a case with the state is ranked above one without it.",
-  );
-}
-
-function precisionChart(report, curves) {
-  const hover = "Precision %{y:.1%} at recall %{x:.1%}<br>Threshold %{customdata:.4f}";
-  const traces = curves.map(({ name, style, precisionRecall: points }) =>
-    line(name, points.Recall, points.Precision, { ...style, shape: "vh" }, hover, {
-      customdata: points.Threshold,
-    }),
-  );
-  const guides = [...new Set(curves.map((curve) => curve.hits / curve.cases))].map((share) =>
-    guide("Random", [0, 1], [share, share], "dot"),
-  );
-  return curveChart(
-    "Precision and recall",
-    ["Recall", "Precision"],
-    [...guides, ...traces],
-    "Random guess",
-    keyTable(
-      report,
-      "Over all thresholds",
-      [numberColumn("Average precision", (curve) => curve.averagePrecision, decimal)],
-      curves,
+    curveChart(
+      "Precision and recall",
+      ["Recall", "Precision"],
+      [...traces, guide("Random guess", [0, 1], [share, share])],
+      keyTable(report, "Over all thresholds", [column], curves, { foot }),
     ),
-    "Precision is the share of the cases taken that have the state. Recall is the share of those with the state that are taken.",
-  );
+  ];
 }
 
 function calibrationChart(report, curves) {
-  const hover = "Predicted %{x:.1%}, came true %{y:.1%}<br>%{customdata:,} cases";
-  const traces = curves.map(({ name, style, cases, calibration: bins }) =>
-    line(name, bins.Predicted, bins.Actual, { ...style, width: 1.5 }, hover, {
-      mode: "lines+markers",
-      customdata: bins.Count,
-      marker: { size: bins.Count.map((count) => 5 + 16 * Math.sqrt(count / cases)), opacity: 0.85 },
-    }),
+  const traces = curves.map(
+    ({ name, style, calibration: { Predicted: predicted, Actual: actual, Count: counts } }) => {
+      const size = counts.map((count) => 5 + 16 * Math.sqrt(count / sum(counts)));
+      const tip = (bin) => [
+        `Predicted ${percent(predicted[bin])}, came true ${percent(actual[bin])}`,
+        counted(counts[bin], "case"),
+      ];
+      return line(name, predicted, actual, { ...style, width: 1.5 }, tip, {
+        mode: "lines+markers",
+        marker: { size, opacity: 0.85 },
+      });
+    },
   );
-  return curveChart(
-    "Calibration",
-    ["Predicted probability", "Share that came true"],
-    [guide("Ideal", [0, 1], [0, 1], "dot"), ...traces],
-    "Perfect calibration",
-    keyTable(
-      report,
-      "Distance from the diagonal",
-      [numberColumn("Calibration error", (curve) => curve.calibrationError, decimal)],
-      curves,
+  const column = comparedColumn(
+    "Calibration error",
+    (curve) => curve.calibrationError,
+    decimal,
+    curves,
+  );
+  const [name, figure] = leader(curves, column, true);
+  const foot =
+    "A model whose probabilities can be taken at face value follows the diagonal. Larger dots hold more cases.";
+  return [
+    answer(
+      "The probabilities of ",
+      name,
+      curves.length > 1 ? " are the truest: they are off by " : " are off by ",
+      figure,
+      " on average.",
     ),
-    "A model whose probabilities can be taken at face value follows the diagonal. Larger dots hold more cases.",
-  );
+    curveChart(
+      "Calibration",
+      ["Predicted probability", "Share that came true"],
+      [...traces, guide("Perfect calibration", [0, 1], [0, 1])],
+      keyTable(report, "Distance from the diagonal", [column], curves, { foot }),
+    ),
+  ];
 }

@@ -34,7 +34,7 @@ function show(element, ...children) {
 
 let idCount = 0;
 const newId = () => `id${++idCount}`;
-const range = (count) => Array.from({ length: count }, (_, at) => at);
+const range = (count) => Array.from({ length: count }, (_, index) => index);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const most = (values) => values.reduce((best, value) => Math.max(best, value), -Infinity);
 const least = (values) => values.reduce((best, value) => Math.min(best, value), Infinity);

@@ -1,81 +1,125 @@
 // The cross-validation report.
 
-function foldsPage(report, memory) {
-  return chooseNamed(
-    "Target",
-    report.folds,
-    ({ kind, rows }) => chooseRivals(rows, (rivals) => foldMeasures(report, kind, rivals)),
-    { memory },
+const DECIDING_MEASURES = {
+  states: "Log Score",
+  number: "Root Mean Square Error",
+  clusters: "Case Likelihood",
+};
+
+function foldsPage(report) {
+  return chooseNamed("Target", report.folds, ({ kind, rows, cases }) =>
+    chooseRivals(rows, (rivals) => {
+      const measures = [...new Set(rivals.map((row) => row.measure))];
+      const leftOut = report.cases[0] - cases;
+      const drawn = (chosen) =>
+        foldMeasure(
+          report,
+          rivals.filter((row) => row.measure === measures[chosen]),
+        );
+      return [
+        choose("Measure", measures, drawn, {
+          initial: Math.max(0, measures.indexOf(DECIDING_MEASURES[kind])),
+        }),
+        leftOut > 0 &&
+          warning(
+            `The folds hold ${whole(cases)} of the ${whole(report.cases[0])} training cases: max_cases left out ${whole(leftOut)}.`,
+          ),
+        hint(report.split),
+        foldSummary(report, rivals),
+      ];
+    }),
   );
 }
 
-function foldMeasures(report, kind, rows) {
-  const measures = [...new Set(rows.map((row) => row.measure))];
+function foldMeasure(report, rows) {
+  const [{ measure, values }] = rows;
+  const known = rows.filter((row) => row.average !== null);
+  if (!known.length) return empty(`${measure} is not defined in any fold.`);
+  const format = apart(
+    spanning(rows.flatMap((row) => row.values)),
+    rows.map((row) => row.average),
+  );
+  const sign = /Error|Fail|False/.test(measure) ? -1 : 1;
+  const [best, second] = known.toSorted((one, other) => sign * (other.average - one.average));
+  const wins =
+    second &&
+    values.filter((_, fold) => sign * (best.values[fold] - second.values[fold]) > 0).length;
   const columns = [
-    modelColumn(report),
-    textColumn("Measure", (row) => row.measure),
-    numberColumn("Average", (row) => row.average),
-    numberColumn("Deviation", (row) => row.deviation),
-    ...rows[0].values.map((_, fold) =>
-      numberColumn(`Fold ${fold + 1}`, (row) => row.values[fold]),
+    numberColumn("Fold", (fold) => fold + 1, whole),
+    ...rows.map((row) => numberColumn(row.name, (fold) => row.values[fold], format)),
+  ];
+  return [
+    answer(
+      [
+        strong(best.name),
+        ` has ${second ? "the best" : "an"} average ${measure.toLowerCase()}${second ? "," : " of"} `,
+      ],
+      [strong(format(best.average)), `, with a deviation of ${number(best.deviation)}.`],
+      second && ` It beats ${second.name} in ${wins} of ${counted(values.length, "fold")}.`,
+    ),
+    split(
+      foldChart(report, known, format),
+      table("Each fold", columns, range(values.length), { pageSize: 10 }),
     ),
   ];
-  const plotted = choose(
-    "Measure",
-    measures,
-    (at) =>
-      foldChart(
-        report,
-        rows.filter((row) => row.measure === measures[at]),
-      ),
-    {
-      initial: measures.indexOf(RANKINGS[kind].measure),
-    },
-  );
-  return [plotted, table("All folds", columns, rows)];
 }
 
-function foldChart(report, rows) {
-  const traces = rows.flatMap((row, place) => {
-    const color = colorAt(positionOf(report, row));
-    const spread = { type: "data", array: [row.deviation], color: INK, thickness: 1.25, width: 7 };
-    return [
-      line(
-        row.name,
-        row.values,
-        row.values.map(() => place),
-        {},
-        "Fold %{customdata}: %{x:,.4~r}",
-        {
-          mode: "markers",
-          marker: { color, size: 11, opacity: 0.65 },
-          customdata: row.values.map((_, fold) => fold + 1),
-        },
-      ),
-      line(row.name, [row.average], [place], {}, "Average %{x:,.4~r}", {
-        mode: "markers",
-        marker: { color: INK, symbol: "diamond", size: 9 },
-        error_x: spread,
+function foldSummary(report, rows) {
+  const alike = (row) =>
+    rows.filter((other) => other.measure === row.measure).map((other) => other.average);
+  return table(
+    "All folds",
+    [
+      modelColumn(report),
+      textColumn("Measure", (row) => row.measure),
+      numberColumn("Average", (row) => row.average, number, {
+        cell: (row) => apart(number, alike(row))(row.average),
       }),
+      numberColumn("Deviation", (row) => row.deviation),
+    ],
+    rows,
+    {
+      context: rows[0].values.map((_, fold) =>
+        numberColumn(`Fold ${fold + 1}`, (row) => row.values[fold]),
+      ),
+    },
+  );
+}
+
+function foldChart(report, rows, format) {
+  const traces = rows.flatMap((row, position) => {
+    const { name, values, average, deviation } = row;
+    const spread = { type: "data", array: [deviation], color: INK, thickness: 1.25, width: 7 };
+    const marker = { color: colorOf(report, row), size: 11, opacity: 0.65 };
+    return [
+      dots(
+        name,
+        values,
+        values.map(() => position),
+        marker,
+        (fold) => [`Fold ${fold + 1}: ${format(values[fold])}`],
+      ),
+      dots(
+        name,
+        [average],
+        [position],
+        { color: INK, symbol: "diamond", size: 9 },
+        () => [`Average ${format(average)}`],
+        { error_x: spread },
+      ),
     ];
   });
-  const ticks = {
-    tickvals: range(rows.length),
-    ticktext: rows.map((row) => inert(row.name)),
-    range: [rows.length - 0.5, -0.5],
-    zeroline: false,
-    ticklabelstandoff: 8,
-  };
-  const plot = chart("Each fold's measure", traces, {
+  const layout = {
     xaxis: axis(rows[0].measure),
-    yaxis: axis("", ticks),
-  });
-  plot.style.height = `${100 + 38 * rows.length}px`;
+    yaxis: rowAxis(names(rows)),
+    height: 120 + 44 * rows.length,
+    hasLegend: false,
+  };
   return card(
     null,
-    plot,
+    chart("Each fold's measure", traces, layout),
     hint(
-      "A dot is one fold, scored by a model trained on the others. The diamond is their average, with one deviation each way.",
+      "A dot is one fold, scored by a model that had not seen it. The diamond is their average, with one deviation each way.",
     ),
   );
 }

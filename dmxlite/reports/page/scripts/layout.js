@@ -7,7 +7,7 @@ const MARGIN = 28;
 /** Boxes have a width and a height, and are given x and y, their middles. A link is [from, to, length]. */
 function layOut(boxes, links, spacing) {
   const parts = connectedParts(boxes.length, links).map(({ members, distances }) => {
-    const own = members.map((at) => boxes[at]);
+    const own = members.map((index) => boxes[index]);
     spread(own, distances, spacing);
     separate(own);
     return { own, ...moveToCorner(own) };
@@ -24,11 +24,11 @@ function connectedParts(count, links) {
   }
   for (const via of range(count)) {
     for (const row of distances)
-      row.forEach((direct, to) => (row[to] = Math.min(direct, row[via] + distances[via][to])));
+      for (const to of range(count)) row[to] = Math.min(row[to], row[via] + distances[via][to]);
   }
   return distances
     .map((row) => range(count).filter((to) => row[to] < Infinity))
-    .filter((members, at) => members[0] === at)
+    .filter((members, index) => members[0] === index)
     .map((members) => ({
       members,
       distances: members.map((from) => members.map((to) => distances[from][to])),
@@ -37,20 +37,20 @@ function connectedParts(count, links) {
 
 /** Stress majorization from a spiral. The result is turned to lie flat, and stretched as boxes are. */
 function spread(boxes, distances, spacing) {
-  const points = boxes.map((_, at) =>
-    [Math.cos(at * 2.4), Math.sin(at * 2.4)].map((side) => side * Math.sqrt(at + 1)),
+  const points = boxes.map((_, index) =>
+    [Math.cos(index * 2.4), Math.sin(index * 2.4)].map((side) => side * Math.sqrt(index + 1)),
   );
   for (let round = 0; round < LAYOUT_ROUNDS && points.length > 1; round++) {
-    points.forEach((point, at) => {
+    points.forEach((point, index) => {
       let [x, y, total] = [0, 0, 0];
       points.forEach((other, to) => {
-        if (to === at) return;
+        if (to === index) return;
         const [dx, dy, weight] = [
           point[0] - other[0],
           point[1] - other[1],
-          distances[at][to] ** -2,
+          distances[index][to] ** -2,
         ];
-        const stretch = distances[at][to] / (Math.hypot(dx, dy) || 1);
+        const stretch = distances[index][to] / (Math.hypot(dx, dy) || 1);
         [x, y, total] = [
           x + weight * (other[0] + dx * stretch),
           y + weight * (other[1] + dy * stretch),
@@ -67,16 +67,16 @@ function spread(boxes, distances, spacing) {
       2 * sum(centred.map(([x, y]) => x * y)),
       sum(centred.map(([x, y]) => x * x - y * y)),
     ) / 2;
-  centred.forEach(([x, y], at) => {
-    boxes[at].x = (x * Math.cos(angle) + y * Math.sin(angle)) * spacing[0];
-    boxes[at].y = (y * Math.cos(angle) - x * Math.sin(angle)) * spacing[1];
+  centred.forEach(([x, y], index) => {
+    boxes[index].x = (x * Math.cos(angle) + y * Math.sin(angle)) * spacing[0];
+    boxes[index].y = (y * Math.cos(angle) - x * Math.sin(angle)) * spacing[1];
   });
 }
 
 function separate(boxes) {
   for (let round = 0; round < LAYOUT_ROUNDS; round++) {
-    for (const [at, one] of boxes.entries()) {
-      for (const other of boxes.slice(0, at)) {
+    for (const [index, one] of boxes.entries()) {
+      for (const other of boxes.slice(0, index)) {
         const overlap = {
           x: (one.width + other.width) / 2 + BOX_GAP - Math.abs(one.x - other.x),
           y: (one.height + other.height) / 2 + BOX_GAP - Math.abs(one.y - other.y),

@@ -1,30 +1,57 @@
 // The classification matrix. Rows are predicted, and columns actual.
 
-function matrixTable({ name, cases, measures, matrix: { states, counts } }) {
-  const largest = most(counts.flat());
-  const columns = states.map((state, actual) =>
-    numberColumn(`${state} (Actual)`, (predicted) => counts[predicted][actual], whole, {
-      cell: (predicted) =>
-        h(
-          predicted === actual ? "b.count" : "span.count",
-          { style: { background: tint(counts[predicted][actual] / largest) } },
-          whole(counts[predicted][actual]),
-        ),
-    }),
-  );
-  const element = table(
-    name,
-    [textColumn("Predicted", (at) => states[at]), ...columns],
-    range(states.length),
-    { isBrief: true },
-  );
-  const hidden = cases - sum(counts.flat());
-  element.append(
-    hint(
-      `${percent(measures.Accuracy)} of ${counted(cases, "case")} are right.`,
-      hidden > 0 && ` ${whole(hidden)} with rarer states are not shown.`,
+function matrices(entries) {
+  const column = comparedColumn("Accuracy", (entry) => entry.figures.Accuracy, percent, entries);
+  const [name, figure] = leader(entries, column);
+  return [
+    answer(
+      name,
+      entries.length > 1 ? " is right most often, in " : " is right in ",
+      figure,
+      " of the cases.",
     ),
-  );
+    h(
+      ".cards",
+      entries.map((entry) => matrixTable(entry, column.format)),
+    ),
+  ];
+}
+
+function matrixTable(
+  { name, cases, figures, weight, threshold, matrix: { states, counts, hasOthers } },
+  share,
+) {
+  const largest = most(counts.flat());
+  const totals = states.map((_, actual) => sum(counts.map((row) => row[actual])));
+  const rows = [
+    ...states.map((state, index) => ({ state, counts: counts[index], index })),
+    { state: "Total", counts: totals },
+  ];
+  const count = counts.flat().every(Number.isInteger) ? whole : number;
+
+  function cell(row, actual) {
+    const isRight = row.index === actual && !(hasOthers && actual === states.length - 1);
+    const style = { background: tint("index" in row ? row.counts[actual] / largest : 0) };
+    return h(isRight ? "b.count" : "span.count", { style }, count(row.counts[actual]));
+  }
+
+  const columns = [
+    textColumn("Predicted", (row) => row.state),
+    ...states.map((state, actual) =>
+      numberColumn(`${state} (Actual)`, (row) => row.counts[actual], count, {
+        cell: (row) => cell(row, actual),
+      }),
+    ),
+    numberColumn("Total", (row) => sum(row.counts), count),
+  ];
+  const foot = [
+    `${share(figures.Accuracy)} of ${counted(cases, "case")} are right${weight ? ", by weight" : ""}.`,
+    threshold && ` It ${thresholdRule(threshold)}.`,
+  ];
+  const element = table(name, columns, rows, { id: `matrix.${name}`, foot });
   element.classList.toggle("full", states.length > 3);
   return element;
 }
+
+const thresholdRule = ([state, probability]) =>
+  `predicts ${quoted(state)} from a probability of ${exact(probability)} up`;

@@ -24,97 +24,118 @@ function evaluateWithout(target, shifts, { sums, unknown }) {
   );
 }
 
-function networkViewer({ targets }) {
+function networkViewer({ targets, dates }) {
   return chooseNamed("Target", targets, (target) => {
-    const fixedInputs = new Map();
-    if (!target.states) return influences(target, fixedInputs, estimateEffects(target));
-    const initial = target.states.length - 1;
-    return choose(
-      "Outcome",
-      target.states,
-      (one) => {
-        const others = range(target.states.length).filter((state) => state !== one);
-        return choose(
-          "Compared with",
-          others.map((state) => target.states[state]),
-          (at) => influences(target, fixedInputs, oddsEffects(target, one, others[at])),
-        );
-      },
-      { initial },
-    );
+    if (!target.inputs.length) return empty(`The model reads no input to predict ${target.name}.`);
+    if (!target.states)
+      return influences(target, estimateEffects(target, dates.includes(target.name)));
+    const against = (one) => {
+      const others = range(target.states.length).toSpliced(one, 1);
+      if (!others.length)
+        return empty(`${target.name} has only one state, so no input can favour it.`);
+      const labels = others.map((state) => target.states[state]);
+      return choose("Compared with", labels, (chosen) =>
+        influences(target, oddsEffects(target, one, others[chosen])),
+      );
+    };
+    return choose("Outcome", target.states, against, { initial: target.states.length - 1 });
   });
 }
 
-function oddsEffects({ states }, one, other) {
+function oddsEffects({ name, states }, one, other) {
   return {
     sides: [`Favours ${states[one]}`, `Favours ${states[other]}`],
+    verbs: [one, other].map((state) => `most favours ${condition(name, states[state])}`),
     effect: (after, before) => Math.log(after[one] / after[other] / (before[one] / before[other])),
-    outputs: [one, other].map((state) => [`Chance of ${states[state]}`, state, percent]),
+    // Of two states, one chance tells the other.
+    outputs: (states.length > 2 ? [one, other] : [one]).map((state) => [
+      `Chance of ${states[state]}`,
+      state,
+      percent,
+    ]),
     help: "A bar's length is how far the value moves the log odds, with the farthest as 100.",
   };
 }
 
-function estimateEffects({ name }) {
+function estimateEffects({ name, mean, deviation }, isDate) {
   return {
     sides: [`Raises ${name}`, `Lowers ${name}`],
+    verbs: [`raises ${name} most`, "lowers it most"],
     effect: (after, before) => after[0] - before[0],
-    outputs: [["Estimate", 0, number]],
+    outputs: [["Estimate", 0, resolving([mean, deviation], deviation / 100, isDate)]],
     help: "A bar's length is how far the value moves the estimate, with the farthest as 100.",
   };
 }
 
-/** `fixedInputs` maps an input to the position of its value. */
-function influences(target, fixedInputs, { sides, effect, outputs, help }) {
-  const summary = group();
-  const list = table(
-    "Input values",
-    [
-      textColumn("Attribute", (row) => row.name),
-      textColumn("Value", (row) => row.value),
-      numberColumn("Score", (row) => row.score, number, {
-        isWide: true,
-        heading: sidesTitle(...sides),
-        cell: (row) => twoSidedBar(row.score / 100, whole(Math.abs(row.score))),
-      }),
-      ...outputs.map(([name, output, format]) =>
-        numberColumn(name, (row) => row.after[output], format),
-      ),
-    ],
-    [],
-    { pageSize: 20 },
+/** A row for each value of each of `inputs`, the strongest first. */
+function influenceRows(target, inputs, shifts, effect) {
+  const rows = inputs.flatMap((input) => {
+    const before = evaluateWithout(target, shifts, input);
+    return input.values.map((value, index) => {
+      const after = evaluate(target, [...shifts, input.sums[index]]);
+      return { name: input.name, value, after, change: effect(after, before) };
+    });
+  });
+  const farthest = most(rows.map((row) => Math.abs(row.change))) || 1;
+  return rows
+    .map((row) => ({ ...row, score: (100 * row.change) / farthest }))
+    .sort((one, other) => Math.abs(other.score) - Math.abs(one.score));
+}
+
+function influences(target, { sides, verbs, effect, outputs, help }) {
+  const fields = target.inputs.map(({ name, values }) =>
+    selectField(name, ["(Unknown)", ...values], { id: `input.${name}`, keys: ["", ...values] }),
   );
-
-  function update() {
-    const shifts = [...fixedInputs].map(([input, at]) => input.sums[at]);
-    const current = evaluate(target, shifts);
-    const rows = target.inputs
-      .filter((input) => !fixedInputs.has(input))
-      .flatMap((input) => {
-        const before = evaluateWithout(target, shifts, input);
-        return input.values.map((value, at) => {
-          const after = evaluate(target, [...shifts, input.sums[at]]);
-          return { name: input.name, value, after, change: effect(after, before) };
-        });
-      });
-    const farthest = most(rows.map((row) => Math.abs(row.change))) || 1;
-    for (const row of rows) row.score = (100 * row.change) / farthest;
-    list.setRows(rows.sort((one, other) => Math.abs(other.score) - Math.abs(one.score)));
-    show(summary, facts(outputs.map(([name, output, format]) => [name, format(current[output])])));
-  }
-
-  const fields = target.inputs.map((input) =>
-    field(
-      input.name,
-      select(["(Unknown)", ...input.values], (fixedInputs.get(input) ?? -1) + 1, (at) => {
-        if (at) fixedInputs.set(input, at - 1);
-        else fixedInputs.delete(input);
-        update();
-      }),
+  const columns = [
+    valueColumn(
+      (row) => row.name,
+      (row) => row.value,
     ),
-  );
-  update();
+    scoreColumn(...sides),
+    ...outputs.map(([name, output, format]) =>
+      numberColumn(name, (row) => row.after[output], format),
+    ),
+  ];
+  const foot = `${help} Each value is compared with not knowing its input. A range stands for a typical number within it.`;
+  const [lead, list, summary] = [group(), group(), group()];
+  watch(fields, (...chosen) => {
+    const shifts = target.inputs.flatMap((input, index) =>
+      chosen[index] ? [input.sums[chosen[index] - 1]] : [],
+    );
+    const rows = influenceRows(
+      target,
+      target.inputs.filter((_, index) => !chosen[index]),
+      shifts,
+      effect,
+    );
+    const strongest = [1, -1].flatMap((sign, side) => {
+      const row = rows.find(({ score }) => sign * score > 0);
+      return row ? [[strong(condition(row.name, row.value)), ` ${verbs[side]}`]] : [];
+    });
+    const given = shifts.length ? `With ${counted(shifts.length, "input")} fixed, ` : "";
+    const current = evaluate(target, shifts);
+    show(
+      lead,
+      answer(given, strongest.length ? listed(strongest) : "no value moves the prediction", "."),
+    );
+    show(
+      list,
+      rows.length
+        ? table("Input values", columns, rows, { pageSize: 20, foot })
+        : empty("Every input is fixed."),
+    );
+    show(
+      summary,
+      shifts.length > 0 &&
+        facts(outputs.map(([name, output, format]) => [name, strong(format(current[output]))])),
+    );
+  });
   return [
-    h(".split.narrow", list, card("Fix inputs", h(".fields", fields), summary)),
-    hint(help, " Each value is compared with not knowing its input. A range stands for a typical number within it."),
+    lead,
+    h(
+      ".split.narrow",
+      list,
+      card("Fix inputs", summary, findable(fields, names(target.inputs), "inputs")),
+    ),
   ];
 }

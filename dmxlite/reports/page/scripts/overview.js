@@ -1,109 +1,200 @@
-// The first page: the models, ranked where they can be compared.
+// The first page: the leaderboards, how the cases were split, and the models.
 
-/** For each kind of leaderboard: what ranks it, and the measures shown. */
-const RANKINGS = {
-  states: {
-    measure: "Log Score",
-    help: "Ranked by log score, the mean log of the probability given to the actual state: the nearer 0, the better. Lift is its gain over guessing.",
-    columns: [
-      ["Log score", "Log Score", decimal],
-      ["Lift", "Lift", decimal],
-      ["Accuracy", "Accuracy", percent],
-    ],
-  },
-  number: {
-    measure: "Root Mean Square Error",
-    help: "Ranked by root mean square error: the lower, the better.",
-    columns: [
-      ["RMSE", "Root Mean Square Error", number],
-      ["Mean absolute error", "Mean Absolute Error", number],
-      ["R²", "R Squared", decimal],
-    ],
-  },
-  clusters: {
-    measure: "Case Likelihood",
-    help: "Ranked by case likelihood: the higher, the better the clusters explain a case. Without clusters it would be about 0.5.",
-    columns: [["Case likelihood", "Case Likelihood", decimal]],
-  },
+/** The title and format of each figure, by its name in the leaderboard procedures. */
+const FIGURES = {
+  LogLoss: ["Log loss", decimal],
+  Accuracy: ["Accuracy", percent],
+  AUC: ["AUC", decimal],
+  RMSE: ["RMSE", number],
+  MAE: ["MAE", number],
+  RSquared: ["R²", decimal],
+  NDCG: ["NDCG", decimal],
+  HitRate: ["Hit rate", percent],
+  MRR: ["MRR", decimal],
+  "Case Likelihood": ["Case likelihood", decimal],
 };
 
-function overviewPage(report, memory) {
-  const [training, test, validation] = report.cases ?? [];
-  const counts = [
-    ["Models", report.models.length],
-    ["Training cases", training],
-    ["Test cases", test],
-    ["Validation cases", validation],
+/** For each kind of leaderboard: its title, what its models do, and the figure that ranks them. */
+const RANKINGS = {
+  states: ({ name }) => ({
+    title: `Predicting ${name}`,
+    task: `predicts ${name}`,
+    figure: "a log loss",
+    help: "Ranked by log loss, which is the log score without its minus sign: the lower, the better the probabilities.",
+  }),
+  number: ({ name, isDate }) => ({
+    title: `Predicting ${name}`,
+    task: `predicts ${name}`,
+    figure: isDate ? "an error (RMSE, in days)" : "an error (RMSE)",
+    help: "Ranked by root mean square error: the lower, the better. MAE is the mean absolute error.",
+  }),
+  baskets: ({ name }, { recommended, leftOut }) => ({
+    title: `Recommending ${name}`,
+    task: `recommends ${name}`,
+    figure: "an NDCG",
+    help: [
+      `Each item of a basket is hidden in turn. The hit rate is how often it is among ${recommended} recommendations, and NDCG and MRR also reward a high place.`,
+      leftOut > 0 &&
+        ` These are estimates from a random sample, without ${counted(leftOut, "basket")}.`,
+    ],
+  }),
+  clusters: () => ({
+    title: "Finding clusters",
+    task: "explains the cases",
+    figure: "a case likelihood",
+    help: "Ranked by case likelihood: the higher, the better the clusters explain a case. Without clusters it would be about a half.",
+  }),
+};
+
+const SPLIT_TITLES = {
+  RANDOM: "Split at random",
+  GROUP: "Split by group",
+  ORDER: "Split in time order",
+};
+
+function overviewPage(report) {
+  const { accuracy, models } = report;
+  const rankings = accuracy.length
+    ? chooseCases(accuracy[0], (set) =>
+        accuracy.map((leaderboard) => ranking(report, leaderboard, leaderboard.sets[set])),
+      )
+    : answer(
+        "No model is ranked here, since none has a target and cases to score it on. Each model's page shows what it learnt.",
+      );
+  const columns = [
+    modelColumn(report),
+    textColumn("Algorithm", (model) => model.algorithm),
+    textColumn("Predicts", (model) => model.predicts.join(", ")),
+    numberColumn("Training cases", (model) => model.cases, whole, {
+      cell: ({ cases, isFiltered }) =>
+        cases === null ? "Not trained" : `${whole(cases)}${isFiltered ? " (filtered)" : ""}`,
+    }),
   ];
-  const rankings =
-    report.accuracy.length > 0 &&
-    chooseCases(report.accuracy[0], memory, (set) =>
-      report.accuracy.map((leaderboard) =>
-        rankingTable(report, leaderboard, leaderboard.sets[set].entries),
-      ),
-    );
   return [
-    tiles(counts.filter(([, count]) => count).map(([name, count]) => [name, whole(count)])),
-    report.split && hint(report.split),
     rankings,
+    report.cases && splitCard(report),
     table(
       "Models",
-      [
-        modelColumn(report),
-        textColumn("Algorithm", (model) => model.algorithm),
-        textColumn("Predicts", (model) => model.predicts.join(", ")),
-        numberColumn("Training cases", (model) => model.cases, whole, {
-          cell: (model) =>
-            model.cases === null
-              ? "Not trained"
-              : `${whole(model.cases)}${model.isFiltered ? " (filtered)" : ""}`,
-        }),
-      ],
-      report.models.map((model) => ({ ...model, model: model.name })),
-      { isBrief: true },
+      columns,
+      models.map((model) => ({ ...model, model: model.name })),
     ),
     notes(report.notices),
   ];
 }
 
-function rankingTable(report, { name, kind, isBinary }, entries) {
-  const { help, columns } = RANKINGS[kind];
-  const element = table(
-    kind === "clusters" ? "Finding clusters" : `Predicting ${name}`,
-    [
-      numberColumn("Rank", (entry) => entry.rank, whole),
-      modelColumn(report),
-      ...columns.map(([title, measure, format]) =>
-        numberColumn(title, (entry) => entry.measures[measure], format),
-      ),
-      ...(isBinary ? [numberColumn("AUC", (entry) => entry.curves[0].auc, decimal)] : []),
-      numberColumn("Cases", (entry) => entry.cases, whole),
-      ...(entries.length > 1
-        ? [textColumn("Against the best", standing, { cell: standingCell })]
-        : []),
+function splitCard({ cases, split: sentence, splitKind }) {
+  if (cases[0] === sum(cases))
+    return card(
+      "No cases are held out",
+      h("p", `All ${counted(cases[0], "case")} are for training.`),
+    );
+  const parts = ["Training", "Test", "Validation"]
+    .map((name, index) => ({
+      name: `${name}: ${counted(cases[index], "case")}`,
+      share: cases[index] / sum(cases),
+      color: rampColor(2 - index, 3),
+    }))
+    .filter((part) => part.share > 0);
+  const [labels, colors] = [names(parts), parts.map((part) => part.color)];
+  return card(
+    SPLIT_TITLES[splitKind],
+    h("p", sentence),
+    stack(
+      parts.map((part) => part.share),
+      labels,
+      colors,
+    ),
+    legend(labels, colors),
+  );
+}
+
+function ranking(report, leaderboard, set) {
+  const { standings, entries = [] } = set;
+  const about = RANKINGS[leaderboard.kind](leaderboard, set);
+  const figures = Object.keys(standings[0].figures).map((name) =>
+    comparedColumn(FIGURES[name][0], (row) => row.figures[name], FIGURES[name][1], standings),
+  );
+  const model = modelColumn(report);
+  const columns = [
+    {
+      ...model,
+      cell: (row) =>
+        h("span.ranked", h("small", row.rank ? whole(row.rank) : "–"), model.cell(row)),
+      parts: [numberColumn("Rank", (row) => row.rank, whole), model],
+    },
+    ...figures,
+    numberColumn("Cases", (row) => row.cases, whole),
+    ...(standings.length > 1 ? [standingColumn(figures[0].format)] : []),
+  ];
+  const element = table(about.title, columns, standings, {
+    foot: [
+      about.help,
+      standings.some((row) => row.gap.lower !== null) &&
+        " A range is the 95% interval of the gap to the best.",
     ],
-    entries,
-    { sortBy: 0, ascending: true, isBrief: true },
-  );
+  });
   element.classList.add("ranking");
-  element.append(hint(help));
-  return element;
+  return [
+    rankingAnswer(about, standings, figures[0], set.name.toLowerCase()),
+    element,
+    scoringNotes(entries),
+  ];
 }
 
-function standing({ rank, gap }) {
-  if (!rank) return "Scored on other cases";
-  if (rank === 1) return "Best";
-  if (!gap || gap[1] === null) return "";
-  return gap[1] > 0 || gap[2] < 0 ? "Behind" : "Too close to call";
-}
-
-function standingCell(entry) {
-  const [, low, high] = entry.gap ?? [];
-  const interval = Number.isFinite(low) && h("small", ` ${brief(low)} to ${brief(high)} (95%)`);
-  return (
-    standing(entry) && [
-      h(entry.rank === 1 ? "span.chip.best" : "span.chip", standing(entry)),
-      interval,
-    ]
+function rankingAnswer({ task, figure }, standings, column, cases) {
+  const ranked = standings.filter((row) => row.rank);
+  const [best, ...others] = ranked.filter((row) => row.model);
+  const guess = ranked.find((row) => !row.model);
+  if (!best)
+    return answer(
+      `None of the ${cases} could be scored, so there is no telling which model ${task} best.`,
+    );
+  const guessing = guess && (guess.name === "Guessing" ? "guessing" : "the best sellers");
+  if (guess?.rank === 1)
+    return answer(strong(`No model ${task} better than ${guessing}`), ` on the ${cases}.`);
+  const close = others.filter((row) => row.gap.lower !== null && row.gap.lower <= 0);
+  return answer(
+    [
+      strong(best.name),
+      ` ${task}${others.length ? " best" : ""} on the ${cases}, with ${figure} of `,
+      strong(textOf(column, best)),
+    ],
+    guess && ` against ${textOf(column, guess)} for ${guessing}`,
+    best.beatsGuessing === false ? ", but that lead could be chance." : ".",
+    close.length > 0 && [
+      " ",
+      listed(names(close)),
+      close.length > 1 ? " are" : " is",
+      " too close to call.",
+    ],
   );
+}
+
+function standing({ rank, cases, gap }) {
+  if (!rank) return cases ? "Scored on other cases" : "No case to score";
+  if (rank === 1) return "Best";
+  if (gap.lower === null) return "";
+  if (!gap.lower && !gap.upper) return "The same";
+  return gap.lower > 0 ? "Behind" : "Too close to call";
+}
+
+function standingColumn(format) {
+  const verdict = textColumn("Against the best", standing);
+  const beats = (row) => ({ true: "Yes", false: "No" })[row.beatsGuessing] ?? "";
+  return {
+    ...verdict,
+    help: "How far behind the best it is in the first figure, with the 95% interval",
+    cell: (row) => [
+      standing(row) && h(row.rank === 1 ? "span.chip.best" : "span.chip", standing(row)),
+      Boolean(row.gap.lower || row.gap.upper) &&
+        h("small", ` ${format(row.gap.lower)} to ${format(row.gap.upper)}`),
+    ],
+    parts: [
+      verdict,
+      numberColumn("Gap", (row) => row.gap.size),
+      numberColumn("Gap from (95%)", (row) => row.gap.lower),
+      numberColumn("Gap to (95%)", (row) => row.gap.upper),
+      textColumn("Beats guessing", beats),
+    ],
+  };
 }

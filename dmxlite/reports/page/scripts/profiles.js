@@ -1,56 +1,83 @@
 // Groups of cases side by side: a target's states, or clusters. Column 0 of a figure is all cases.
 
 const ALL_CASES = "All cases";
+const ESTIMATES =
+  "A share marked ≈ is an estimate, from a normal curve with the cluster's mean and deviation. The true share of a skewed number may differ much.";
 
-const shareOf = (profiles, attribute, value, column) =>
-  attribute.counts[value][column] / profiles.sizes[column];
+/** A row is one value of one attribute. */
 const valueRows = ({ attributes }) =>
   attributes.flatMap((attribute) =>
-    attribute.values.map((value, at) => ({ attribute, value, at })),
+    attribute.values.map((value, index) => ({ attribute, value, index })),
   );
+const shareOf = ({ sizes }, { attribute, index }, column) =>
+  attribute.counts[index][column] / sizes[column];
+const isAbsence = ({ attribute, value }) => attribute.isItem && value === "Missing";
+const isEstimate = ({ attribute, value }) => Boolean(attribute.means) && value !== "Missing";
+const shareText = (row, share) => `${isEstimate(row) ? "≈" : ""}${percent(share)}`;
+const traitOf = ({ attribute, value }) => strong(condition(attribute.name, value));
+/** An item is worth naming for being there, and only otherwise for being absent. */
+const firstPresent = (rows) => rows.find((row) => !isAbsence(row)) ?? rows[0];
 
-/** An attribute's commonest values, as many as there are colours for, with a colour each. */
-function coloredValues({ values, counts, means }) {
-  const commonest = range(values.length)
-    .sort((one, other) => counts[other][0] - counts[one][0])
-    .slice(0, PALETTE.length);
-  const shown = commonest.sort((one, other) => one - other);
-  const labels = shown.map((at) => values[at]);
-  const ranges = labels.filter((label) => label !== "Missing").length;
-  return {
-    shown,
-    labels,
-    colors: labels.map((label, at) =>
-      means && at < ranges ? rampColor(at, ranges) : stateColor(label, at),
-    ),
-  };
+/** The rows of an attribute's commonest values, with a colour each. */
+function coloredValues(attribute) {
+  const overall = (row) => attribute.counts[row.index][0];
+  const shown = valueRows({ attributes: [attribute] })
+    .filter((row) => !isAbsence(row) || attribute.values.length === 1)
+    .sort((one, other) => overall(other) - overall(one))
+    .slice(0, PALETTE.length)
+    .sort((one, other) => one.index - other.index);
+  const ranges = shown.filter(isEstimate).length;
+  return shown.map((row, position) => ({
+    ...row,
+    color: isEstimate(row) ? rampColor(position, ranges) : stateColor(row.value, position),
+  }));
 }
 
-function profileGrid(profiles) {
+/** The attribute whose histograms differ most from that of all cases. */
+function mostVaried(profiles) {
+  const gap = (row, column) =>
+    profiles.sizes[column] * Math.abs(shareOf(profiles, row, column) - shareOf(profiles, row, 0));
+  const spread = (attribute) =>
+    sum(
+      valueRows({ attributes: [attribute] }).flatMap((row) =>
+        profiles.groups.map((_, own) => gap(row, own + 1)),
+      ),
+    );
+  return profiles.attributes
+    .map((attribute) => [spread(attribute), attribute.name])
+    .sort((one, other) => other[0] - one[0]);
+}
+
+function profileGrid(profiles, noun) {
   const { groups, sizes } = profiles;
   const attributes = profiles.attributes.map((attribute) => ({
     ...attribute,
-    ...coloredValues(attribute),
+    shown: coloredValues(attribute),
   }));
-  const summary = (attribute, column) => {
-    if (attribute.dates) return attribute.dates[column];
-    if (attribute.means)
-      return `${number(attribute.means[column])} ± ${number(attribute.deviations[column])}`;
-    const commonest = indexOfMost(attribute.counts.map((counts) => counts[column]));
-    return `${attribute.values[commonest]} (${wholePercent(shareOf(profiles, attribute, commonest, column))})`;
-  };
-  const histogram = (attribute, column) =>
+  const colorsOf = (shown) => shown.map((row) => row.color);
+
+  function summary({ means, deviations, isDate, shown }, column) {
+    if (means) return plusMinus(means[column], deviations[column], isDate);
+    const commonest = shown[indexOfMost(shown.map((row) => shareOf(profiles, row, column)))];
+    return `${commonest.value} (${wholePercent(shareOf(profiles, commonest, column))})`;
+  }
+
+  const histogram = ({ shown }, column) =>
     stack(
-      attribute.shown.map((at) => shareOf(profiles, attribute, at, column)),
-      attribute.labels,
-      attribute.colors,
+      shown.map((row) => shareOf(profiles, row, column)),
+      shown.map((row) => (isEstimate(row) ? `${row.value} (estimate)` : row.value)),
+      colorsOf(shown),
     );
   const columns = [
     textColumn("Attribute", (attribute) => attribute.name, {
-      cell: ({ name, values, labels, colors }) => [
-        h("b", name),
-        legend(labels, colors),
-        labels.length < values.length && h("small", "Blank: all others"),
+      cell: ({ name, values, shown, isItem }) => [
+        strong(name),
+        !(isItem && shown.length === 1) &&
+          legend(
+            shown.map((row) => row.value),
+            colorsOf(shown),
+          ),
+        shown.length + isItem < values.length && h("small", "Blank: all others"),
       ],
     }),
     ...[ALL_CASES, ...groups].map((name, column) =>
@@ -60,95 +87,136 @@ function profileGrid(profiles) {
       }),
     ),
   ];
-  const grid = table("Profiles", columns, attributes);
+  const foot = [
+    "Under each histogram is its commonest value, or a number's mean and deviation. Point at one to see all its shares.",
+    attributes.some((attribute) => attribute.means) &&
+      " The shares of a number's ranges are estimates, from a normal curve with that mean and deviation.",
+  ];
+  const grid = table("Profiles", columns, attributes, { foot });
   grid.classList.add("grid");
+  const varied = mostVaried(profiles)
+    .slice(0, 3)
+    .map(([, name]) => strong(name));
   return [
+    groups.length > 1
+      ? answer(`The ${noun.toLowerCase()}s differ most in `, listed(varied), ".")
+      : answer(`There is only one ${noun.toLowerCase()}.`),
     grid,
-    hint(
-      "Under each histogram is its commonest value, or a number's mean and deviation. Point at one to see all its shares.",
-    ),
   ];
 }
 
-function characteristics(profiles, noun, memory) {
-  return choose(
-    noun,
-    [ALL_CASES, ...profiles.groups],
-    (column) => {
-      const share = (row, of = column) => shareOf(profiles, row.attribute, row.at, of);
-      return table(
-        "Characteristics",
-        [
-          textColumn("Attribute", (row) => row.attribute.name),
-          textColumn("Value", (row) => row.value),
-          numberColumn("Share", share, percent, {
-            isWide: true,
-            cell: (row) => bar(share(row), percent(share(row))),
-          }),
-          numberColumn("Share overall", (row) => share(row, 0), percent),
-        ],
-        valueRows(profiles).filter((row) => share(row) > 0),
-        { sortBy: 2 },
-      );
-    },
-    { initial: Math.min(1, profiles.groups.length), memory },
-  );
-}
+function characteristics(profiles, noun) {
+  const options = [ALL_CASES, ...profiles.groups];
+  const hasItems = profiles.attributes.some((attribute) => attribute.isItem);
 
-function discrimination({ groups, contrasts }, noun, memory) {
-  if (groups.length < 2) return empty(`There is no other ${noun.toLowerCase()} to compare with.`);
-  return choose(
-    noun,
-    groups,
-    (one) => {
-      const others = range(groups.length).filter((at) => at !== one);
-      const labels = ["All others", ...others.map((at) => groups[at])];
-      return choose(
-        "Compared with",
-        labels,
-        (chosen) => {
-          const other = others[chosen - 1];
-          const { rows, total } =
-            contrasts[other === undefined ? one : [one, other].sort((a, b) => a - b).join(" ")];
-          const facing =
-            other < one
-              ? rows.map(([name, value, score, first, second]) => [
-                  name,
-                  value,
-                  -score,
-                  second,
-                  first,
-                ])
-              : rows;
-          return [
-            contrastTable(facing, groups[one], labels[chosen]),
-            hint(
-              "A bar's length is the evidence that the value tells the two apart, with the strongest as 100.",
-              total > rows.length && ` These are the strongest ${rows.length} of ${whole(total)}.`,
-            ),
-          ];
-        },
-        { initial: groups.length === 2 ? 1 : 0, memory },
-      );
-    },
-    { memory },
-  );
-}
-
-function contrastTable(rows, left, right) {
-  return table(
-    "Discrimination",
-    [
-      textColumn("Attribute", (row) => row[0]),
-      textColumn("Value", (row) => row[1]),
-      numberColumn("Score", (row) => row[2], number, {
-        isWide: true,
-        heading: sidesTitle(`Favours ${left}`, `Favours ${right}`),
-        cell: (row) => twoSidedBar(row[2] / 100, whole(Math.abs(row[2]))),
+  function list(column, withAbsences) {
+    const share = (row) => shareOf(profiles, row, column);
+    const overall = (row) => shareOf(profiles, row, 0);
+    const rows = valueRows(profiles).filter(
+      (row) => share(row) > 0 && (withAbsences || !isAbsence(row)),
+    );
+    if (!rows.length) return empty("These cases have none of the items.");
+    const excess = (row) => share(row) - (column ? overall(row) : 0);
+    const top = firstPresent(rows.toSorted((one, other) => excess(other) - excess(one)));
+    const columns = [
+      valueColumn(
+        (row) => row.attribute.name,
+        (row) => row.value,
+      ),
+      {
+        ...shareColumn("Share", share),
+        cell: (row) => bar(share(row), shareText(row, share(row))),
+      },
+      numberColumn("Share overall", overall, percent, {
+        cell: (row) => shareText(row, overall(row)),
       }),
-      numberColumn(`In ${left}`, (row) => row[3], percent),
-      numberColumn(`In ${right}`, (row) => row[4], percent),
-    ],
-    rows,
-  );
+    ];
+    const hasEstimates = rows.some(isEstimate);
+    const context = hasEstimates
+      ? [textColumn("Estimate", (row) => (isEstimate(row) ? "Yes" : "No"))]
+      : [];
+    return [
+      column
+        ? answer(
+            `What most marks ${noun === "State" ? quoted(options[column]) : options[column]} is `,
+            traitOf(top),
+            `: ${shareText(top, share(top))} of its cases, against ${shareText(top, overall(top))} of all.`,
+          )
+        : answer(
+            "The commonest value is ",
+            traitOf(top),
+            `, in ${shareText(top, share(top))} of the cases.`,
+          ),
+      table("Characteristics", columns, rows, {
+        sortBy: "Share",
+        context,
+        foot: hasEstimates && ESTIMATES,
+      }),
+    ];
+  }
+
+  const [chosen, absences] = [
+    selectField(noun, options, { initial: Math.min(1, profiles.groups.length) }),
+    checkbox("Absent items too", false),
+  ];
+  return [chosen, hasItems && absences, following([chosen, absences], list)];
 }
+
+function discrimination(profiles, noun) {
+  const { groups } = profiles;
+  if (groups.length < 2) return empty(`There is no other ${noun.toLowerCase()} to compare with.`);
+  return choose(noun, groups, (one) => {
+    const others = range(groups.length).toSpliced(one, 1);
+    const labels = ["All others", ...others.map((other) => groups[other])];
+    const drawn = (chosen) => contrast(profiles, one, others[chosen - 1], labels[chosen]);
+    return choose("Compared with", labels, drawn, { initial: groups.length === 2 ? 1 : 0 });
+  });
+}
+
+/** The file has each pair once, with the lower first. With no `other`, the rest stand together. */
+function contrast({ groups, contrasts, attributes }, one, other, right) {
+  const [left, isTurned] = [groups[one], other < one];
+  const { rows: figures, total } =
+    contrasts[other === undefined ? one : `${Math.min(one, other)} ${Math.max(one, other)}`];
+  const rows = figures.map(([name, value, score, ...shares]) => ({
+    attribute: attributes.find((attribute) => attribute.name === name) ?? { name },
+    value,
+    score: isTurned ? -score : score,
+    shares: isTurned ? shares.toReversed() : shares,
+  }));
+  if (!rows.length) return empty(`No value tells ${left} from ${right} by more than chance would.`);
+  const shareIn = (name, side) =>
+    numberColumn(`In ${name}`, (row) => row.shares[side], percent, {
+      cell: (row) => shareText(row, row.shares[side]),
+    });
+  const columns = [
+    valueColumn(
+      (row) => row.attribute.name,
+      (row) => row.value,
+    ),
+    scoreColumn(`Favours ${left}`, `Favours ${right}`),
+    shareIn(left, 0),
+    shareIn(right, 1),
+  ];
+  const foot = [
+    "A bar's length is the evidence that the value tells the two apart, with the strongest as 100. ",
+    total > rows.length && `These are the strongest ${rows.length} of ${whole(total)}. `,
+    rows.some(isEstimate) && ESTIMATES,
+  ];
+  const top = firstPresent(rows);
+  return [
+    answer(
+      traitOf(top),
+      ` tells them apart best: ${shareText(top, top.shares[0])} of ${quoted(left)} have it, against ${shareText(top, top.shares[1])} of ${quoted(right)}.`,
+    ),
+    table("Discrimination", columns, rows, { foot }),
+  ];
+}
+
+/** For rows with a `score` from 100, which favours the left, to -100. */
+const scoreColumn = (left, right) =>
+  numberColumn("Score", (row) => row.score, number, {
+    isWide: true,
+    heading: sidesTitle(left, right),
+    cell: (row) => twoSidedBar(row.score / 100, whole(Math.abs(row.score))),
+  });

@@ -1,103 +1,132 @@
 // The profit chart, which follows the costs that the reader types.
 
-const CAMPAIGN = [
-  ["Population", 50000],
-  ["Fixed cost", 5000],
-  ["Cost per case", 3],
-  ["Revenue per hit", 15],
-];
+const CAMPAIGN = {
+  Population: 50000,
+  "Fixed cost": 5000,
+  "Cost per case": 3,
+  "Revenue per hit": 15,
+};
 
 /** The curve at each whole percent and at its peak, which is exact whatever the costs. */
 function profitCurve(
-  { cases, share: reach, hits, lift, thresholds, peaks: [taken, found, cutOffs] },
+  { cases, share: reach, hits, lift, thresholds, peaks },
   [population, fixedCost, cost, revenue],
 ) {
-  const profitOf = (takenCases, foundCases) =>
-    (population * reach * (foundCases * revenue - takenCases * cost)) / cases - fixedCost;
-  const best = indexOfMost(taken.map((count, at) => found[at] * revenue - count * cost));
-  const peak = {
-    share: taken[best] / cases,
-    profit: profitOf(taken[best], found[best]),
-    threshold: cutOffs[best],
-  };
-  const points = PERCENTS.map((share, at) => ({
-    share,
-    profit: profitOf(share * cases, (lift[at] / 100) * hits),
-    threshold: thresholds[at],
-  }));
+  const point = (taken, found, threshold) => ({
+    share: taken / cases,
+    people: (population * reach * taken) / cases,
+    profit: (population * reach * (found * revenue - taken * cost)) / cases - fixedCost,
+    threshold: taken ? threshold : null,
+  });
+  const gains = peaks.taken.map((taken, step) => peaks.hits[step] * revenue - taken * cost);
+  // Of sizes that tie but for rounding, the smallest, as in SystemGetProfitTable.
+  const enough = most(gains) - 1e-14 * cases * (revenue + cost);
+  const best = gains.findIndex((gain) => gain >= enough);
+  const peak = point(peaks.taken[best], peaks.hits[best], peaks.thresholds[best]);
+  const points = PERCENTS.map((share, step) =>
+    point(share * cases, (lift[step] / 100) * hits, thresholds[step]),
+  );
   return { peak, points: [...points, peak].sort((one, other) => one.share - other.share) };
 }
 
-function profitChart(report, curves, memory) {
-  const inputs = CAMPAIGN.map(([label, initial]) => memory.get(label) ?? initial);
-  const [plot, verdict] = [chart("Profit chart"), h("p.verdict", { role: "status" })];
-  const key = keyTable(
-    report,
-    "At the peak",
-    [
-      numberColumn("Profit", (row) => row.peak.profit),
-      numberColumn("Take", (row) => row.peak.share, percent),
-      numberColumn("Threshold", (row) => row.peak.threshold, threshold),
-    ],
-    [],
+function profitChart(report, curves) {
+  const fields = Object.entries(CAMPAIGN).map(([label, initial]) =>
+    numberField(label, { initial, min: 0 }),
   );
-
-  function update() {
-    if (!inputs.every((value) => value >= 0 && value <= 1e100))
-      return show(verdict, "Each of the four needs a number from 0 up.");
-    const rows = curves.map((curve) => ({ ...curve, ...profitCurve(curve, inputs) }));
-    const hover = "Profit %{y:,.0f} from the first %{x:.1%}<br>Threshold %{customdata:.4f}";
-    const trace = ({ name, style }, points, more) =>
-      line(
-        name,
-        points.map((point) => point.share),
-        points.map((point) => point.profit),
-        style,
-        hover,
-        { customdata: points.map((point) => point.threshold), ...more },
-      );
-    const dot = (row) =>
-      trace(row, [row.peak], {
-        mode: "markers",
-        marker: { color: row.style.color, size: 11, line: { color: "white", width: 2 } },
-      });
-    plot.draw([...rows.map((row) => trace(row, row.points)), ...rows.map(dot)], {
-      xaxis: axis("Population taken, the likeliest first", SHARE_AXIS),
-      yaxis: axis("Profit"),
-    });
-    key.setRows(rows);
-    const { name, peak } = rows[indexOfMost(rows.map((row) => row.peak.profit))];
+  const [lead, plot, key] = [group(), group(), group()];
+  watch(fields, (...amounts) => {
+    const wrong = wrongNumbers(fields, "a number from 0 up");
+    const rows = wrong ? [] : curves.map((curve) => ({ ...curve, ...profitCurve(curve, amounts) }));
+    const column = comparedColumn("Profit", (row) => row.peak.profit, number, rows);
+    show(lead, wrong || profitAnswer(rows, column.format));
     show(
-      verdict,
-      peak.share
-        ? [
-            curves[0].group === 0 && "Best: ",
-            h("b", name),
-            ", taking probabilities of ",
-            h("b", threshold(peak.threshold)),
-            " and up, for a profit of ",
-            h("b", number(peak.profit)),
-            ".",
-          ]
-        : "At these costs it is best to take nobody.",
+      plot,
+      wrong
+        ? empty("The chart returns once every box holds a number.")
+        : profitPlot(rows, column.format),
     );
-  }
-
-  const fields = CAMPAIGN.map(([label], at) =>
-    numberField(
-      label,
-      inputs[at],
-      (value) => {
-        inputs[at] = value;
-        if (!Number.isNaN(value)) memory.set(label, value);
-        update();
-      },
-      0,
-    ),
-  );
-  update();
+    show(
+      key,
+      !wrong &&
+        keyTable(
+          report,
+          "At the peak",
+          [column, takeColumn(), thresholdColumn((row) => row.peak.threshold)],
+          rows,
+        ),
+    );
+  });
   const [{ share }] = curves;
   const reach =
-    share < 1 && hint(`Only ${percent(share)} of the population passes the filter and can be taken.`);
-  return split(card(null, verdict, plot, reach), h(".side", card(null, h(".pairs", fields)), key));
+    share < 1 &&
+    hint(`Only ${percent(share)} of the population passes the filter and can be taken.`);
+  return [
+    lead,
+    split(card(null, plot, reach), h(".side.first", card(null, h(".pairs", fields)), key)),
+  ];
+}
+
+function takeColumn() {
+  const people = numberColumn("Take", (row) => row.peak.people, whole);
+  return {
+    ...people,
+    cell: ({ peak }) => [whole(peak.people), h("small.below", percent(peak.share))],
+    parts: [people, numberColumn("Share", (row) => row.peak.share, percent)],
+  };
+}
+
+function profitAnswer(rows, money) {
+  const best = rows[indexOfMost(rows.map((row) => row.peak.profit))];
+  const { people, share, profit, threshold } = best.peak;
+  if (!people)
+    return answer(
+      "At these costs ",
+      strong("no size of campaign makes a profit"),
+      ", and it is best to take nobody.",
+    );
+  const taking = [
+    strong(whole(people)),
+    ` cases (${percent(share)}) to which `,
+    strong(best.name),
+    " gives a probability of ",
+    strong(thresholdText(best, threshold)),
+    " or more",
+  ];
+  return profit > 0
+    ? answer("Take the ", taking, ", for an estimated profit of ", strong(money(profit)), ".")
+    : answer(
+        "At these costs ",
+        strong("no size of campaign makes a profit"),
+        ". The least loss, ",
+        strong(money(-profit)),
+        ", comes from the ",
+        taking,
+        ".",
+      );
+}
+
+function profitPlot(rows, money) {
+  function trace(draw, row, points, style) {
+    const tip = (step) => [
+      `Profit ${money(points[step].profit)}`,
+      `${counted(points[step].people, "case")} (${percent(points[step].share)})`,
+      thresholdTip(row, points[step].threshold),
+    ];
+    return draw(
+      row.name,
+      points.map((point) => point.share),
+      points.map((point) => point.profit),
+      style,
+      tip,
+    );
+  }
+  const marker = { size: 11, line: { color: "white", width: 2 } };
+  const traces = [
+    ...rows.map((row) => trace(line, row, row.points, row.style)),
+    ...rows.map((row) => trace(dots, row, [row.peak], { ...row.style, ...marker })),
+  ];
+  return chart("Profit chart", traces, {
+    xaxis: axis("Population taken, the likeliest first", SHARE_AXIS),
+    yaxis: axis("Profit"),
+  });
 }

@@ -1,45 +1,50 @@
 // Actual against predicted values of a continuous target.
 
 function scatterPlot(report, leaderboard, entries) {
-  const values = entries.flatMap(({ scatter }) => [...scatter.Actual, ...scatter.Predicted]);
-  const ends = [least(values), most(values)];
-  const traces = entries.map((entry) =>
-    line(
-      entry.name,
-      entry.scatter.Actual,
-      entry.scatter.Predicted,
-      {},
-      "Actual %{x:,.5~r}<br>Predicted %{y:,.5~r}",
-      {
-        mode: "markers",
-        marker: { color: colorAt(positionOf(report, entry)), size: 5, opacity: 0.45 },
-      },
-    ),
-  );
-  const layout = {
-    xaxis: axis(`Actual ${leaderboard.name}`),
-    yaxis: axis(`Predicted ${leaderboard.name}`),
-  };
-  const key = keyTable(
-    report,
-    "Scores",
-    [
-      numberColumn("Score", (entry) => entry.measures["Scatter Score"], number),
-      numberColumn("RMSE", (entry) => entry.measures["Root Mean Square Error"]),
-      numberColumn("R²", (entry) => entry.measures["R Squared"], decimal),
-    ],
-    entries,
-  );
+  const figure = (name) => (entry) => entry.figures[name];
+  const error = comparedColumn("RMSE", figure("RMSE"), number, entries);
+  const columns = [
+    error,
+    comparedColumn("R²", figure("RSquared"), decimal, entries),
+    comparedColumn("Score", (entry) => entry.score, number, entries),
+  ];
   const [{ scatter, cases }] = entries;
-  const sampling =
+  const foot = [
+    "A score of 1 is no better than always guessing the mean.",
     scatter.Actual.length < cases &&
-    ` The plot has ${whole(scatter.Actual.length)} of ${counted(cases, "case")}; the scores use all.`;
-  return split(
-    card(
-      null,
-      chart("Scatter plot", [...traces, guide("Ideal", ends, ends, "dot")], layout),
-      guideLegend(["Ideal model", "dotted"]),
+      ` The plot has ${whole(scatter.Actual.length)} of ${counted(cases, "case")}; the scores use all.`,
+  ];
+  const [name, size] = leader(entries, error, true);
+  const options = entries.length > 1 ? ["All models", ...names(entries)] : names(entries);
+  return choose("Show", options, (chosen) => [
+    answer(
+      name,
+      `${entries.length > 1 ? " comes nearest to" : " estimates"} ${leaderboard.name}, with a root mean square error of `,
+      size,
+      leaderboard.isDate ? " days." : ".",
     ),
-    h(".side", key, hint("A score of 1 is no better than always guessing the mean.", sampling)),
-  );
+    split(
+      card(null, scatterChart(report, leaderboard, chosen ? [entries[chosen - 1]] : entries)),
+      keyTable(report, "Scores", columns, entries, { foot }),
+    ),
+  ]);
+}
+
+function scatterChart(report, { name, isDate }, entries) {
+  const values = entries.flatMap(({ scatter }) => [...scatter.Actual, ...scatter.Predicted]);
+  const format = spanning(values, isDate);
+  const onAxis = (numbers) => numbers.map((value) => value * (isDate ? MILLISECONDS_A_DAY : 1));
+  const traces = entries.map((entry) => {
+    const { Actual: actual, Predicted: predicted } = entry.scatter;
+    const marker = { color: colorOf(report, entry), size: 5, opacity: 0.45 };
+    return dots(entry.name, onAxis(actual), onAxis(predicted), marker, (point) => [
+      `Actual ${format(actual[point])}`,
+      `Predicted ${format(predicted[point])}`,
+    ]);
+  });
+  const [ends, type] = [onAxis([least(values), most(values)]), isDate ? "date" : "linear"];
+  return chart("Scatter plot", [...traces, guide("Ideal model", ends, ends)], {
+    xaxis: axis(`Actual ${name}`, { type }),
+    yaxis: axis(`Predicted ${name}`, { type }),
+  });
 }

@@ -3,7 +3,7 @@
 const LEAST_ZOOM = 0.02;
 const MOST_ZOOM = 2.5;
 
-/** The element has `draw(width, height, lines, boxes)`, and `fit()`. */
+/** The element has `draw(width, height, lines, boxes)`, and `fit(find)`. */
 function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
   let [zoom, width, height, drag] = [1, 1, 1, null];
   const [lines, boxes] = [
@@ -29,14 +29,19 @@ function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
     );
   }
 
-  function fit(smallest) {
+  /** Zoom out no further than `smallest`, and bring a box as near the middle as can be. */
+  function fit(smallest, box) {
     zoomTo(
       Math.max(
         smallest,
         Math.min(1, (viewport.offsetWidth - 2) / width, (viewport.offsetHeight - 2) / height),
       ),
     );
-    viewport.scrollTo(0, boxes.firstChild?.offsetTop * zoom - viewport.clientHeight / 2);
+    if (!box) return;
+    viewport.scrollTo(
+      (box.offsetLeft + box.offsetWidth / 2) * zoom - viewport.clientWidth / 2,
+      (box.offsetTop + box.offsetHeight / 2) * zoom - viewport.clientHeight / 2,
+    );
   }
 
   function onwheel(event) {
@@ -72,7 +77,7 @@ function stage(label, { role = "group", leastFit = LEAST_ZOOM } = {}) {
     zoomTo(zoom);
   };
   // It waits a frame, since a new stage has no size yet.
-  element.fit = () => requestAnimationFrame(() => fit(leastFit));
+  element.fit = (find) => requestAnimationFrame(() => fit(leastFit, find()));
   return element;
 }
 

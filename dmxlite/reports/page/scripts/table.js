@@ -1,10 +1,12 @@
-// A table that sorts, filters, turns pages and copies.
+// The table that every view uses. It sorts, filters, turns pages and copies.
 
 const ALPHABET = new Intl.Collator("en", { numeric: true });
+const FEW_ROWS = 10;
 
 /**
  * A column has a `name` and `value(row)`, by which it is sorted, filtered and copied.
  * `format(value)` marks it as numeric. `cell(row)` and `heading` draw it in some other way.
+ * If a cell shows several things, `parts` are the columns to copy and filter in its place.
  */
 const textColumn = (name, value, more) => ({ name, value, ...more });
 const numberColumn = (name, value, format = number, more = {}) => ({
@@ -13,131 +15,134 @@ const numberColumn = (name, value, format = number, more = {}) => ({
   format,
   ...more,
 });
-
-/** The element has `setRows(rows)`. With `sortBy`, it starts with that column's largest. */
-function table(
-  title,
-  columns,
-  allRows,
-  { sortBy = null, ascending = false, pageSize = 25, isBrief = false } = {},
-) {
-  let [rows, page] = [allRows, 0];
-  const [body, status] = [h("tbody"), h("span.status", { role: "status" })];
-  const search = h("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": `Filter: ${title}`,
-    oninput: arrange,
+/** For figures that the reader compares with each other. */
+const comparedColumn = (name, value, format, rows, more) =>
+  numberColumn(name, value, apart(format, rows.map(value)), more);
+const shareColumn = (name, value, format = percent, largest = 1) =>
+  numberColumn(name, value, format, {
+    isWide: true,
+    cell: (row) => bar(value(row) / largest, format(value(row))),
   });
-  const [previous, next] = [
-    button("Previous", () => turn(page - 1)),
-    button("Next", () => turn(page + 1)),
-  ];
-  const headings = columns.map((column, at) =>
-    h(
-      `th${cellClass(column)}`,
-      { scope: "col" },
-      h(
-        "button",
-        { type: "button", title: column.help, "aria-label": column.name, onclick: () => sort(at) },
-        column.heading ?? column.name,
-      ),
-    ),
-  );
 
-  function sort(at) {
-    ascending = at === sortBy ? !ascending : !columns[at].format;
-    sortBy = at;
+/** `Age` over `< 40`, in one cell, which leaves room on a phone for the figures. */
+function valueColumn(attributeOf, stateOf) {
+  return textColumn("Attribute and value", (row) => condition(attributeOf(row), stateOf(row)), {
+    cell: (row) => [h("span.soft", attributeOf(row)), " ", strong(stateOf(row))],
+    parts: [textColumn("Attribute", attributeOf), textColumn("Value", stateOf)],
+  });
+}
+
+/**
+ * With `sortBy`, a column's name, it starts with that column's largest.
+ * `id` names its settings. `context` are columns that only a copy has, and `foot` goes below it.
+ */
+function table(title, columns, allRows, options = {}) {
+  const { id = slug(title), sortBy = null, pageSize = 25, context = [], foot } = options;
+  const [savedOrder, savedPage] = [setting(`${id}.sort`), setting(`${id}.page`)];
+  const search = searchBox(`Filter: ${title}`, `${id}.filter`);
+  const parts = columns.flatMap((column) => column.parts ?? [column]);
+  const [body, status] = [h("tbody"), h("span.status", { role: "status" })];
+  const previous = button("‹", () => turn(-1), { "aria-label": "Previous" });
+  const next = button("›", () => turn(1), { "aria-label": "Next" });
+  const headings = columns.map((column) => columnHeading(column, () => sort(column)));
+  let [rows, page] = [allRows, 0];
+
+  function order() {
+    const [, sign, name] = /^(-?)(.*)$/s.exec(savedOrder.get() ?? "");
+    const named = (sought) => columns.find((column) => column.name === sought);
+    return named(name) ? [named(name), !sign] : [named(sortBy), false];
+  }
+
+  function sort(column) {
+    const [current, isRising] = order();
+    const willRise = column === current ? !isRising : !column.format;
+    savedOrder.set(`${willRise ? "" : "-"}${column.name}`);
+    savedPage.set(null);
     arrange();
   }
 
   function arrange() {
-    rows = matching(allRows, columns, search.value);
-    if (sortBy !== null) rows = sorted(rows, columns[sortBy], ascending);
-    headings.forEach((heading, at) =>
-      heading.setAttribute(
-        "aria-sort",
-        at !== sortBy ? "none" : ascending ? "ascending" : "descending",
-      ),
-    );
-    turn(0);
+    const [column, isRising] = order();
+    rows = matching(allRows, parts, search.current);
+    if (column) rows = sorted(rows, column, isRising);
+    const direction = isRising ? "ascending" : "descending";
+    headings.forEach((heading, index) => {
+      heading.setAttribute("aria-sort", columns[index] === column ? direction : "none");
+    });
+    // A page number is kept with the count of rows, so that it lapses when they change.
+    const [kept, count] = (savedPage.get() ?? "").split("-of-").map(Number);
+    const isKept = count === rows.length && kept >= 1 && (kept - 1) * pageSize < count;
+    page = isKept ? kept - 1 : 0;
+    drawPage();
   }
 
-  function turn(to) {
-    page = to;
+  function turn(step) {
+    page += step;
+    savedPage.set(page ? `${page + 1}-of-${rows.length}` : null);
+    drawPage();
+  }
+
+  function drawPage() {
     const [first, end] = [page * pageSize, Math.min(rows.length, (page + 1) * pageSize)];
-    show(
-      body,
-      rows.slice(first, end).map((row) =>
-        h(
-          "tr",
-          columns.map((column) => cell(column, row)),
-        ),
-      ),
-    );
-    if (!rows.length) show(body, h("tr", h("td.none", { colspan: columns.length }, "No rows")));
+    const drawn = (row) =>
+      h(
+        "tr",
+        columns.map((column) => cell(column, row)),
+      );
+    const none = h("tr", h("td.none", { colspan: columns.length }, "No row matches the filters."));
+    show(body, rows.length ? rows.slice(first, end).map(drawn) : none);
     previous.hidden = next.hidden = rows.length <= pageSize;
     [previous.disabled, next.disabled] = [page === 0, end === rows.length];
+    const filtered =
+      rows.length < allRows.length ? `${whole(rows.length)} of ${whole(allRows.length)}` : "";
     status.textContent = next.hidden
-      ? ""
+      ? filtered
       : `${whole(first + 1)}–${whole(end)} of ${whole(rows.length)}`;
   }
 
-  async function copy() {
-    const lines = [
-      names(columns),
-      ...rows.map((row) => columns.map((column) => column.value(row))),
-    ];
-    status.textContent = (await copyRows(lines))
+  function copy() {
+    const copied = [...parts, ...context];
+    const cellOf = (column, row) =>
+      column.format?.isDate ? textOf(column, row) : column.value(row);
+    const lines = rows.map((row) => copied.map((column) => cellOf(column, row)));
+    status.textContent = copyRows([names(copied), ...lines])
       ? `Copied ${counted(rows.length, "row")}`
       : "The browser refused to copy";
   }
 
-  arrange();
-  const element = h(
+  watch([search], arrange);
+  const hasFilter = allRows.length > FEW_ROWS || search.current !== "";
+  return h(
     "section.card.table",
-    h("header", h("h2", title), status, previous, next, !isBrief && search, button("Copy", copy)),
+    h("header", h("h2", title), status, previous, next, hasFilter && search, button("Copy", copy)),
     h(".scroller", h("table", { "aria-label": title }, h("thead", h("tr", headings)), body)),
+    foot && hint(foot),
   );
-  element.setRows = (newRows) => {
-    allRows = newRows;
-    arrange();
-  };
-  return element;
 }
 
 const cellClass = (column) => (column.isWide ? ".wide" : column.format ? ".number" : "");
 
-function cell(column, row) {
+function columnHeading(column, onclick) {
+  const attributes = { type: "button", title: column.help, "aria-label": column.name, onclick };
   return h(
-    `td${cellClass(column)}`,
-    column.cell ? column.cell(row) : (column.format ?? String)(column.value(row)),
+    `th${cellClass(column)}`,
+    { scope: "col" },
+    h("button", attributes, column.heading ?? column.name),
   );
 }
 
-/** The rows whose text holds every word. */
-function matching(rows, columns, query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return rows;
-  const texts = columns.filter((column) => !column.format);
-  return rows.filter((row) => {
-    const text = texts
-      .map((column) => column.value(row))
-      .join(" ")
-      .toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
-}
+const cell = (column, row) =>
+  h(`td${cellClass(column)}`, column.cell?.(row) ?? textOf(column, row));
 
 /** Numbers that are not defined come last either way. */
-function sorted(rows, column, ascending) {
+function sorted(rows, column, isRising) {
   const compare = column.format ? (one, other) => one - other : ALPHABET.compare;
   const pairs = rows.map((row) => [column.value(row), row]);
   const isUndefined = (value) => Boolean(column.format) && !Number.isFinite(value);
   pairs.sort(
     ([one], [other]) =>
       isUndefined(one) - isUndefined(other) ||
-      (ascending ? compare(one, other) : compare(other, one)) ||
+      (isRising ? compare(one, other) : compare(other, one)) ||
       0,
   );
   return pairs.map(([, row]) => row);

@@ -2,10 +2,11 @@
 
 const TAB_STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
-/** Each of `pages` has a `name`, maybe a richer `label`, and `draw`. */
-function tabs(title, pages, memory = new Map()) {
+/** Each of `pages` has a `name` and `draw`, and maybe a richer `label` and a `key` for the address. */
+function tabs(title, pages, { id = "tab", initial = 0, onOpen } = {}) {
+  const [saved, keys] = [setting(id), pages.map((page) => page.key ?? page.name)];
   const panel = h(".panel", { role: "tabpanel", id: newId() });
-  const buttons = pages.map((page, at) =>
+  const buttons = pages.map((page, index) =>
     h(
       "button",
       {
@@ -13,33 +14,44 @@ function tabs(title, pages, memory = new Map()) {
         role: "tab",
         id: newId(),
         "aria-controls": panel.id,
-        onclick: () => open(at),
+        onclick: () => go(index),
       },
       page.label ?? page.name,
     ),
   );
   const list = h(".tabs", { role: "tablist", "aria-label": title, onkeydown }, buttons);
+  let current = keys.includes(saved.get()) ? keys.indexOf(saved.get()) : initial;
 
-  function open(chosen) {
-    buttons.forEach((tab, at) => {
-      tab.setAttribute("aria-selected", at === chosen);
-      tab.tabIndex = at === chosen ? 0 : -1;
+  function open() {
+    buttons.forEach((tab, index) => {
+      tab.setAttribute("aria-selected", index === current);
+      tab.tabIndex = index === current ? 0 : -1;
     });
-    memory.set(title, pages[chosen].name);
-    panel.setAttribute("aria-labelledby", buttons[chosen].id);
-    show(panel, pages[chosen].draw());
+    panel.setAttribute("aria-labelledby", buttons[current].id);
+    show(panel, pages[current].draw());
+  }
+
+  /** A key that is held down passes many tabs, and they are one step. */
+  function go(index, isStep = true) {
+    if (index === current) return;
+    current = index;
+    if (isStep) takeStep(() => saved.set(keys[index]));
+    else saved.set(keys[index]);
+    open();
+    onOpen?.();
   }
 
   function onkeydown(event) {
     const step = TAB_STEPS[event.key];
     const next = step ? buttons.indexOf(event.target) + step : { Home: 0, End: -1 }[event.key];
-    if (next === undefined) return;
+    // Alt and an arrow is the browser's Back or Forward.
+    if (next === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    const at = (next + pages.length) % pages.length;
-    buttons[at].focus();
-    open(at);
+    const index = (next + pages.length) % pages.length;
+    buttons[index].focus();
+    go(index, !event.repeat);
   }
 
-  open(Math.max(0, names(pages).indexOf(memory.get(title))));
+  open();
   return [list, panel];
 }

@@ -1,106 +1,146 @@
-// Decision, regression and time series trees.
+// The drawing of a decision, regression or time series tree.
 
 const TREE_BOX = { narrowest: 168, widest: 270, height: 44, gap: 44, down: 51, margin: 22 };
-const MOST_LEAVES_AT_FIRST = 16;
+// On a narrower screen a finger needs the boxes at their full size.
+const PHONE_WIDTH = 480;
+const MOST_LEAVES_AT_FIRST = 14;
 
-function treeViewer({ trees, nodes }) {
+/** The trees whose roots the file holds, each with its linked `nodes`, the root first. */
+function linkTrees({ trees, nodes, meanDates, isWhole }) {
   const linked = linkNodes(nodes);
-  const held = trees.filter((tree) => linked.has(tree.root));
-  return chooseNamed("Target", held, (tree) => drawTree(tree, linked.get(tree.root)));
+  return trees
+    .filter((tree) => linked.has(tree.root))
+    .map((tree) => ({
+      ...tree,
+      meanDates,
+      isWhole,
+      isDate: Object.hasOwn(meanDates, tree.name),
+      nodes: descend(linked.get(tree.root)),
+    }));
 }
 
-function drawTree(tree, root) {
-  const [all, details] = [descend(root), h(".side")];
-  if (all.length === 1 && !root.counts) {
-    const [summary, formula] = nodeDetails(tree, root);
-    return split(h(".side", formula), summary);
-  }
-  const view = stage(`Tree of ${tree.name}`, { role: "tree", leastFit: 0.7 });
-  const shadings = treeShadings(tree, root, all);
-  let shading = shadings[0];
-  const redraw = hierarchy(
-    root,
-    (visible, item) => {
-      view.draw(
-        ...placeTree(visible),
-        visible.slice(1).map(branchLine),
-        visible.map((node) =>
-          item(
-            node,
-            ".node.branch",
-            {
-              title: node.caption,
-              style: {
-                ...placed(node.x, node.y, node.width, TREE_BOX.height),
-                background: tint(shading.of(node)),
-              },
-            },
-            treeBox(tree, node),
-          ),
-        ),
-      );
-    },
-    (node) => show(details, nodeDetails(tree, node)),
-  );
+const treeViewer = (view) => chooseNamed("Target", linkTrees(view), drawTree);
 
-  const depth = most(all.map((node) => node.level));
-  const leavesAt = (levels) =>
-    all.filter((node) => node.level === levels || (node.level < levels && !node.children.length))
-      .length;
-  const fitting = range(Math.min(depth, 3)).filter(
+function drawTree(tree) {
+  const [[root], details] = [tree.nodes, h(".side")];
+  if (root.isLeaf && !root.counts) return loneFormula(tree, root);
+  const view = stage(`Tree of ${tree.name}`, {
+    role: "tree",
+    leastFit: innerWidth < PHONE_WIDTH ? 1 : 0.7,
+  });
+  const shadings = treeShadings(tree);
+  const shade = selectField("Shade by", names(shadings), {
+    initial: Math.min(1, shadings.length - 1),
+  });
+
+  function drawNodes(visible, item) {
+    const size = placeTree(tree, visible);
+    const box = (node) => {
+      const style = {
+        ...placed(node.x, node.y, node.width, TREE_BOX.height),
+        background: shadings[shade.current].paint(node),
+      };
+      return item(node, ".node.branch", { title: node.caption, style }, treeBox(tree, node));
+    };
+    view.draw(...size, visible.slice(1).map(branchLine), visible.map(box));
+  }
+
+  const outline = hierarchy(root, "tree", drawNodes, (node) =>
+    show(details, nodeDetails(tree, node)),
+  );
+  const depth = most(tree.nodes.map((node) => node.level));
+  const leavesAt = (count) =>
+    tree.nodes.filter((node) => node.level === count || (node.level < count && node.isLeaf)).length;
+  const initial = range(Math.min(depth, 3)).filter(
     (level) => level < 2 || leavesAt(level + 1) <= MOST_LEAVES_AT_FIRST,
   ).length;
-  const levels = slider(
-    "Levels",
-    { min: 1, max: depth, value: fitting, describe: (count) => `${count} of ${depth}` },
-    (count) => {
-      for (const node of all) node.isOpen = node.level < count;
-      redraw();
-      view.fit();
-    },
-  );
-  const shade = field(
-    "Shade by",
-    select(names(shadings), 0, (at) => {
-      shading = shadings[at];
-      redraw();
-    }),
-  );
-  const help = `${counted(all.length, "node")}, each with its number of cases. Drag to move, Ctrl and the wheel to zoom, and the arrow keys to walk the tree.`;
-  return [shade, levels, split(view, details), hint(help)];
+  const levels = slider("Levels", {
+    min: 1,
+    max: depth,
+    initial,
+    describe: (count) => `${count} of ${depth}`,
+  });
+  watch([levels], (count) => {
+    outline.openTo(count);
+    view.fit(() => outline.chosen().element);
+  });
+  const scale = following([shade], (chosen) => {
+    outline.redraw();
+    return shadings[chosen].scale();
+  });
+  const help =
+    "Each node has its number of cases. Drag to move, Ctrl and the wheel to zoom, and the arrow keys to walk the tree.";
+  return [treeAnswer(tree), shade, scale, levels, split(view, details), hint(help)];
 }
 
-/** Ways to shade a node, each from 0 to 1. */
-function treeShadings(tree, root, all) {
-  function scaled(name, value) {
-    const [low, high] = [least(all.map(value)), most(all.map(value))];
-    return { name, of: (node) => (value(node) - low) / (high - low) };
+function treeAnswer({ name, isWhole, nodes: [root, ...rest] }) {
+  if (root.isLeaf)
+    return answer(
+      "The tree has ",
+      strong("no split"),
+      `: no input tells enough about ${name}, so every case gets the same prediction.`,
+    );
+  const captions = root.children.map((node) => node.caption);
+  const leaves = `${isWhole ? "" : "over "}${counted(rest.filter((node) => node.isLeaf).length, "leaf", "leaves")}`;
+  return answer(
+    `The tree of ${name} has ${leaves}. It first splits the cases `,
+    captions.length > 2
+      ? [`${captions.length} ways, such as `, strong(captions[0])]
+      : ["into ", listed(captions.map(strong))],
+    ".",
+  );
+}
+
+/** Ways to shade a node. A state shades in its own colour. */
+function treeShadings(tree) {
+  function shading(name, value, format, color) {
+    const [low, high] = [least, most].map((end) =>
+      end(tree.nodes.map(value).filter(Number.isFinite)),
+    );
+    return {
+      name,
+      paint: (node) => tint((value(node) - low) / (high - low), color),
+      scale: () => shadeScale(format(low), format(high), color),
+    };
   }
+  const ofState = (state, index) =>
+    shading(
+      condition(tree.name, state),
+      (node) => node.counts[index] / node.support,
+      percent,
+      stateColor(state, index),
+    );
+  const means = tree.nodes.map((node) => node.mean);
+  const states = tree.states.map(ofState);
   return [
-    { name: "Cases", of: (node) => 0.8 * Math.sqrt(node.support / root.support) },
-    ...tree.states.map((state, at) =>
-      scaled(condition(tree.name, state), (node) => node.counts[at] / node.support),
-    ),
-    ...(Number.isFinite(root.mean) ? [scaled(`Mean ${tree.name}`, (node) => node.mean)] : []),
+    shading("Cases", (node) => node.support, whole, INK),
+    ...(states.length === 2 ? states.toReversed() : states),
+    ...(Number.isFinite(means[0])
+      ? [shading(`Mean ${tree.name}`, (node) => node.mean, spanning(means, tree.isDate))]
+      : []),
   ];
 }
 
-/** A level is as wide as its captions. Leaves go one below another, and a parent halfway along its children. */
-function placeTree(visible) {
+/**
+ * A level is as wide as its captions, and leaves go one below another. A parent is halfway along
+ * its children, but in a tall tree level with the first, so that no part of the drawing is empty.
+ */
+function placeTree(tree, visible) {
   const { narrowest, widest, height, gap, down, margin } = TREE_BOX;
   const widths = [];
   for (const node of visible) {
-    node.needed ??= Math.min(widest, 28 + textWidth(node.caption, "600 12.5px"));
+    node.needed ??= Math.min(widest, 36 + textWidthOf(tree, node));
     widths[node.level] = Math.max(widths[node.level] ?? narrowest, node.needed);
   }
   for (const node of visible) {
     node.width = widths[node.level];
     node.x = node.above ? node.above.x + node.above.width + gap : margin;
   }
-  const isLeaf = (node) => !node.isOpen || !node.children.length;
-  visible.filter(isLeaf).forEach((node, row) => (node.y = margin + row * down));
-  for (const node of visible.toReversed()) {
-    if (!isLeaf(node)) node.y = (node.children[0].y + node.children.at(-1).y) / 2;
+  const ends = visible.filter((node) => !node.shown.length);
+  for (const [row, node] of ends.entries()) node.y = margin + row * down;
+  for (const node of visible.toReversed().filter(({ shown }) => shown.length)) {
+    const last = node.shown.at(ends.length > MOST_LEAVES_AT_FIRST ? 0 : -1);
+    node.y = (node.shown[0].y + last.y) / 2;
   }
   return [
     most(visible.map((node) => node.x + node.width)) + margin,
@@ -108,86 +148,42 @@ function placeTree(visible) {
   ];
 }
 
-function branchLine({ x, y, above, support }) {
-  const [start, middle] = [above.x + above.width, TREE_BOX.height / 2];
-  const d = `M${start} ${above.y + middle}C${(start + x) / 2} ${above.y + middle} ${(start + x) / 2} ${y + middle} ${x} ${y + middle}`;
-  return svg("path.twig", { d, "stroke-width": 1 + (4 * support) / above.support });
+function textWidthOf(tree, node) {
+  const figures =
+    "mean" in node
+      ? `${whole(node.support)}  ${plusMinus(node.mean, node.deviation, tree.isDate)}`
+      : "";
+  return Math.max(textWidth(node.caption, "600 12.5px"), textWidth(figures, "11.5px"));
 }
 
-const meanText = ({ mean }) => (Number.isFinite(mean) ? number(mean) : mean);
+function branchLine({ x, y, above, support }) {
+  const [start, from, to] = [
+    above.x + above.width,
+    above.y + TREE_BOX.height / 2,
+    y + TREE_BOX.height / 2,
+  ];
+  const middle = (start + x) / 2;
+  const bend = Math.max(-14, Math.min(14, (to - from) / 2));
+  const d = `M${start} ${from}Q${middle} ${from} ${middle} ${from + bend}V${to - bend}Q${middle} ${to} ${x} ${to}`;
+  return svg("path.twig", { d, "stroke-width": 1 + (3 * support) / (above.support || 1) });
+}
 
 function treeBox(tree, node) {
-  const figures = node.counts
-    ? stack(
-        node.counts.map((count) => count / node.support),
-        tree.states,
-        tree.states.map(stateColor),
-      )
-    : h(
-        "small",
-        "mean" in node
-          ? `${meanText(node)} ± ${number(node.deviation)}`
-          : "intercept" in node
-            ? counted(node.terms.length, "term")
-            : "",
-      );
   return [
     h("b", node.caption),
-    h("span.figures", h("small", { title: "Cases" }, whole(node.support)), figures),
+    h("span.figures", h("small", { title: "Cases" }, whole(node.support)), nodeFigures(tree, node)),
   ];
 }
 
-function nodeDetails(tree, node) {
-  const path = [];
-  for (let step = node; step.above; step = step.above) path.unshift(step.caption);
-  const summary = [
-    ["Cases", whole(node.support)],
-    ["Node", node.id],
-  ];
-  if ("mean" in node) {
-    summary.push(["Mean", meanText(node)], ["Deviation", number(node.deviation)]);
+function nodeFigures(tree, node) {
+  if (node.counts) {
+    const rows = histogramRows(tree, node);
+    return stack(
+      rows.map((row) => row.share),
+      names(rows),
+      rows.map((row) => row.color),
+    );
   }
-  if ("error" in node) summary.push(["Residual deviation", number(node.error)]);
-  return [
-    card(
-      path.length ? "Cases where" : "All cases",
-      path.length > 0 &&
-        h(
-          "ul.path",
-          path.map((step) => h("li", step)),
-        ),
-      facts(summary),
-    ),
-    node.counts ? histogramTable(tree, node) : "intercept" in node && formulaTable(tree.name, node),
-  ];
-}
-
-function histogramTable({ name, states }, { counts, support }) {
-  return table(
-    name,
-    [
-      textColumn("State", (at) => states[at], {
-        cell: (at) => keyed(stateColor(states[at], at), states[at]),
-      }),
-      numberColumn("Cases", (at) => counts[at], whole),
-      numberColumn("Share", (at) => counts[at] / support, percent),
-    ],
-    range(states.length),
-    { isBrief: true },
-  );
-}
-
-function formulaTable(name, { intercept, terms }) {
-  const steps = terms.map(
-    ([term, weight]) => ` ${weight < 0 ? "−" : "+"} ${number(Math.abs(weight))} × ${term}`,
-  );
-  const columns = [
-    textColumn("Term", (row) => row[0]),
-    numberColumn("Coefficient", (row) => row[1]),
-  ];
-  return [
-    card("Formula", h("p.formula", `${name} = ${number(intercept)}`, steps)),
-    terms.length > 0 &&
-      table("Terms", columns, [["(Intercept)", intercept], ...terms], { isBrief: true }),
-  ];
+  if ("mean" in node) return h("small", plusMinus(node.mean, node.deviation, tree.isDate));
+  return "intercept" in node && h("small", counted(node.terms.length, "term"));
 }
