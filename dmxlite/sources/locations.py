@@ -166,7 +166,8 @@ class _Files(DataSource):
                 f"cannot open the data source at {shown}: {reason}",
                 hint="if it has moved, run CREATE OR REPLACE DATA SOURCE, or pass --source",
             ) from None
-        return files, folders
+        # Excel keeps a small ~$book.xlsx beside a workbook that it has open.
+        return [file for file in files if not file.name.startswith("~$")], folders
 
     def _table(self, files: list[Path], folders: list[Path], name: str) -> SourceTable:
         table = file_table(files, folders, name, self.options)

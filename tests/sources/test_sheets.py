@@ -58,6 +58,12 @@ def test_what_is_skipped_is_counted_and_errors_do_not_become_missing(tmp_path):
         read(query(tmp_path, "SELECT b FROM t", DataType.LONG))
 
 
+def test_a_workbook_that_excel_has_open_is_still_alone_in_its_folder(tmp_path):
+    save(tmp_path / "Shop.xlsx", Left=[["a"], [1]])
+    (tmp_path / "~$Shop.xlsx").write_bytes(b"\x03ann")
+    assert tuples(query(tmp_path, "SELECT a FROM [Left$]")) == [(1,)]
+
+
 def test_sheets_are_tables(tmp_path):
     book = save(tmp_path / "Shop.xlsx", Left=[["a"], [1]], Right=[["b"], [2]], Blank=[])
     (tmp_path / "other.csv").write_text("c\n3\n")
