@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, BinaryIO
 
-from dmxlite.api.origins import column_origin
 from dmxlite.api.pep249 import (
     BINARY,
     DATETIME,
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
 
     from dmxlite.api.connection import Connection, Location
     from dmxlite.api.cursor import Cursor
+    from dmxlite.api.origins import column_origin
     from dmxlite.api.result import Result
     from dmxlite.api.topics import Topic as Topic
     from dmxlite.interop.projects.script import Conversion
@@ -250,4 +250,8 @@ if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt 
             from dmxlite.api import connection
 
             return getattr(connection, name)
+        if name == "column_origin":
+            from dmxlite.api.origins import column_origin
+
+            return column_origin
         raise AttributeError(f"module 'dmxlite' has no attribute {name!r}")

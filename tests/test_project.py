@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_module_the_grammar_and_the_samples(tmp_path):
     for name in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, tmp_path)
     own = [path for path in (tmp_path / "dmxlite").rglob("*") if path.is_file()]
-    beside = [tmp_path / "grammar" / "dmx.lark", *(tmp_path / "samples" / "data").iterdir()]
+    beside = [tmp_path / "grammar" / "dmx.lark", *(tmp_path / "samples" / "data").rglob("*.*")]
     wanted = {path.relative_to(tmp_path).as_posix() for path in own}
     wanted |= {f"dmxlite/{path.relative_to(tmp_path).as_posix()}" for path in beside}
 

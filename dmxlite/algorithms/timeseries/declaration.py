@@ -143,7 +143,7 @@ class TimeSeriesParameters(Parameters):
         allowed=_Step(),
         doc="The time from one slice to the next; by default the data decides. If "
         "MISSING_VALUE_SUBSTITUTION is also 0, every series runs on to the last time of any.",
-        example="1 day",
+        example="1 month",
     )
     arima_ar_order: int = parameter(
         default=-1,
