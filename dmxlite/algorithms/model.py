@@ -75,6 +75,13 @@ class Model(ABC):
         used, fields = set(self.inputs_used().tolist()), enumerate(self.attributes.dense)
         return frozenset(field.name for index, field in fields if index not in used)
 
+    def tells_unmapped(self) -> Mask:
+        """Mark the case-level attributes for which an unmapped column is not the same as NULL.
+
+        Whether a target has any mapped input at all may matter in any model.
+        """
+        return np.ones(self.attributes.dense_count, dtype=np.bool_)
+
     def node_estimates(self) -> dict[str, NodeEstimate]:
         """Return, by node id, the estimate of each tree node that predicts a number."""
         return {}

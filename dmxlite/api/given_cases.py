@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from dmxlite.cases.attributes import Attributes
+import numpy as np
+
+from dmxlite.algorithms.model import Model
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.reading import read_literal
 from dmxlite.cases.schema import Column, DataType, ModelColumn, ModelTable, Table
@@ -84,12 +86,19 @@ class CaseReader:
     """Reads the cases for one trained model. Threads may share it.
 
     Some algorithms tell a field that is left out from one that is None, as they tell an unmapped
-    column from NULL. So cases are encoded together only if they have the same fields.
+    column from NULL. So cases are encoded together only if they agree in the fields that tell.
     """
 
-    def __init__(self, model: MiningModel, structure: Structure, attributes: Attributes) -> None:
+    def __init__(self, model: MiningModel, structure: Structure, learnt: Model) -> None:
         self._model = model
-        self._attributes = attributes
+        self._attributes = attributes = learnt.attributes
+        names = np.array([field.name for field in attributes.dense], dtype=object)
+        # Cases go together if they give, or do not give, something from each of these sets.
+        self._telling = [{name} for name in names[learnt.tells_unmapped()]] + [
+            set(names[attributes.inputs_for(target)[: len(names)]])
+            for target, field in enumerate(attributes.dense)
+            if field.is_target
+        ]
         self._names = _FieldNames(model.columns, structure.columns, str(model))
         self._nested_names = {
             used.name: _FieldNames(used.columns, used.table.columns, f"table {bracket(used.name)}")
@@ -108,7 +117,10 @@ class CaseReader:
             if self._nested_names or not PLAIN_TYPES.issuperset(map(type, case.values())):
                 case = self._checked(case, number)
             groups.setdefault(self._shape(case), []).append(NumberedCase(number, case))
-        return list(groups.values())
+        # Strict mode names each field that is left out.
+        if len(groups) < 2 or self._nested_names or monitor.is_strict:
+            return list(groups.values())
+        return self._merged(groups.values())
 
     def encode(self, cases: Sequence[NumberedCase], monitor: Monitor) -> Block:
         """Encode some cases of one group."""
@@ -125,6 +137,21 @@ class CaseReader:
                     if isinstance(used, ModelColumn) and used.is_attribute and used.is_input:
                         _converted(case.fields[field], used, case.number)
             raise
+
+    def _merged(self, groups: Iterable[list[NumberedCase]]) -> list[list[NumberedCase]]:
+        """Join the groups that the model cannot tell apart, with None for each field left out."""
+        alike: dict[tuple[bool, ...], list[NumberedCase]] = {}
+        for group in groups:
+            columns = self._names.columns(group[0].fields, group[0].number)
+            names = {used.name: field for field, used in columns.items()}
+            cases = alike.setdefault(tuple(it.isdisjoint(names) for it in self._telling), [])
+            for number, fields in group:
+                cases.append(NumberedCase(number, {name: fields[names[name]] for name in names}))
+        merged = []
+        for cases in alike.values():
+            blank = dict.fromkeys(name for case in cases for name in case.fields)
+            merged.append([NumberedCase(number, {**blank, **fields}) for number, fields in cases])
+        return merged
 
     def _shape(self, case: Mapping[str, Any]) -> _Shape:
         if not self._nested_names:

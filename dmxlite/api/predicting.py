@@ -54,7 +54,7 @@ class CasePlan:
         self._answers = dict(_answers(scope, top))
         if not self._answers:
             raise NotSupportedError(f"{model} has no column to predict")
-        self._reader = CaseReader(model, scope.structure, learnt.attributes)
+        self._reader = CaseReader(model, scope.structure, learnt)
         self._most_cases = most_cases(max(scope.cells_per_case, learnt.attributes.dense_count))
 
     def predict(self, cases: Iterable[object], monitor: Monitor) -> Predictions:

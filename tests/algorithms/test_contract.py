@@ -383,3 +383,26 @@ def test_a_saved_model_is_the_same_model(algorithm, tmp_path):
     loaded = saved_and_loaded(db, tmp_path)
     assert content(loaded) == content(db)
     assert predictions(loaded, algorithm, frame) == predictions(db, algorithm, frame)
+
+
+def test_cases_that_leave_out_different_fields_get_the_answers_that_they_get_alone(algorithm):
+    number = "CONTINUOUS" if takes(algorithm, ContentType.CONTINUOUS) else "DISCRETIZED"
+    columns = [f"{name} DOUBLE {number}" for name in ("Size", "Weight")]
+    columns.append(f"Amount DOUBLE {number} {'' if algorithm.finds_anomalies else 'PREDICT'}")
+    if takes(algorithm, ContentType.DISCRETE):
+        columns.append("Colour TEXT DISCRETE")
+    names = [column.split()[0] for column in columns]
+    frame, db = synthetic_cases(300)[["Id", *names]], dmxlite.connect()
+    db.executescript(
+        f"""CREATE MINING MODEL M (Id LONG KEY, {", ".join(columns)})
+          USING {QUICKER.get(algorithm.name, algorithm.name)};
+        INSERT INTO M (Id, {", ".join(names)}) @rows""",
+        {"rows": frame},
+    )
+    cases = [
+        {name: row[name] for bit, name in enumerate(names) if number >> bit & 1}
+        for number, row in enumerate(frame.dropna()[:32].to_dict("records"))
+    ]
+    alone = [db.predict("M", [case]).predictions[0] for case in cases]
+    together = db.predict("M", cases).predictions
+    pd.testing.assert_frame_equal(pd.json_normalize(together), pd.json_normalize(alone))

@@ -15,9 +15,10 @@ from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.model import Portable, StateCounter, target_state_count
 from dmxlite.algorithms.per_target import PerTargetModel
 from dmxlite.algorithms.predictions import Prediction, smoothed_prediction
+from dmxlite.cases.attributes import Existence
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_counts, require_rising, require_shape
-from dmxlite.common.arrays import Floats, Indices, offsets_of
+from dmxlite.common.arrays import Floats, Indices, Mask, offsets_of
 
 if TYPE_CHECKING:
     from dmxlite.algorithms.forms.scorings import Scoring
@@ -33,6 +34,9 @@ class BayesModel(PerTargetModel[Classifier], Portable, StateCounter):
         from dmxlite.algorithms.bayes.export import scorings_of
 
         return scorings_of(self.attributes, self.by_target)
+
+    def tells_unmapped(self) -> Mask:
+        return np.array([isinstance(it.coding, Existence) for it in self.attributes.dense], bool)
 
     def content(self) -> Content:
         return content_of(self.attributes, self.classifiers)

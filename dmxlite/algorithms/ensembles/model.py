@@ -24,6 +24,7 @@ from dmxlite.algorithms.ensembles.kernels import (
     add_mean_leaves,
     mark_unknowns,
     pack_steps,
+    reads_missing,
 )
 from dmxlite.algorithms.explain.explainer import Explainer
 from dmxlite.algorithms.learners import Learner, LearnersModel, input_node
@@ -38,7 +39,7 @@ from dmxlite.cases.validation import (
     require_shape,
     require_within,
 )
-from dmxlite.common.arrays import Codes, Floats, Indices
+from dmxlite.common.arrays import Codes, Floats, Indices, Mask
 from dmxlite.errors import counted
 
 if TYPE_CHECKING:
@@ -167,6 +168,9 @@ class EnsembleModel(LearnersModel[Ensemble], Portable):
     """An ensemble for each target."""
 
     learners: tuple[Ensemble, ...]
+
+    def tells_unmapped(self) -> Mask:
+        return reads_missing(self.attributes)[: self.attributes.dense_count]
 
     def inputs_of(self, ensemble: Ensemble) -> Indices:
         return ensemble.bins.inputs

@@ -37,6 +37,9 @@ class LinearModel(PerTargetModel[Regression], NodeSorter, Portable, Regressor):
 
         return scorings_of(self.attributes, self.by_target)
 
+    def tells_unmapped(self) -> Mask:
+        return np.zeros(self.attributes.dense_count, dtype=np.bool_)
+
     def content(self) -> Content:
         return content_of(self.attributes, self.regressions)
 

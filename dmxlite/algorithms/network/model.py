@@ -22,7 +22,7 @@ from dmxlite.algorithms.recommendations import Presence
 from dmxlite.algorithms.viewer_data import TargetWeights
 from dmxlite.cases.blocks import Block
 from dmxlite.cases.validation import require, require_rising, require_shape
-from dmxlite.common.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices, Mask
 from dmxlite.errors import NotSupportedError
 
 if TYPE_CHECKING:
@@ -51,6 +51,9 @@ class NetworkModel(PerTargetModel[NetworkPart], Portable, Layered, Regressor):
         from dmxlite.algorithms.network.export import scorings_of
 
         return scorings_of(self._features, self.by_target)
+
+    def tells_unmapped(self) -> Mask:
+        return np.zeros(self.attributes.dense_count, dtype=np.bool_)
 
     def content(self) -> Content:
         return content_of(self._features, self.networks)

@@ -43,6 +43,9 @@ class TreeModel(PerTargetModel[Tree], NodeSorter, Portable):
 
         return scorings_of(self.attributes, self.by_target, self.ageings)
 
+    def tells_unmapped(self) -> Mask:
+        return np.zeros(self.attributes.dense_count, dtype=np.bool_)
+
     def content(self) -> Content:
         return content_of(self.attributes, self.trees)
 
