@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from dmxlite.algorithms.formulas import formula_rows
 from dmxlite.algorithms.trees.conditions import Wording, wordings_of
 from dmxlite.algorithms.trees.tree import Tree
 from dmxlite.cases.attributes import Attributes
-from dmxlite.common.arrays import Floats
+from dmxlite.common.arrays import Floats, Indices
 
 ROOT_ID = "0"
 _ROOT = ContentNode(node_unique_name=ROOT_ID, parent_unique_name=None, node_type=NodeType.MODEL)
@@ -38,7 +39,20 @@ def content_of(attributes: Attributes, trees: Sequence[Tree]) -> Content:
             parts.append(values.take(listing.depth_first))
         return pa.concat_arrays(parts)
 
-    return Content(1 + sum(map(len, trees)), {name: partial(build, name) for name in NODE_COLUMNS})
+    def distributions(positions: Indices) -> pa.Array:
+        rows: list[list[DistributionRow]] = [[]] if 0 in positions[:1] else []
+        for listing, (start, stop) in zip(listings, pairwise(firsts), strict=True):
+            own = positions[slice(*positions.searchsorted([start, stop]))] - start
+            if len(own):
+                rows += map(listing.distribution, listing.depth_first.to_numpy()[own].tolist())
+        return pa.array(rows, NODE_COLUMNS["NODE_DISTRIBUTION"])
+
+    firsts = list(accumulate(map(len, trees), initial=1))
+    return Content(
+        firsts[-1],
+        {name: partial(build, name) for name in NODE_COLUMNS},
+        {"NODE_DISTRIBUTION": distributions},
+    )
 
 
 @dataclass(frozen=True)
@@ -87,15 +101,12 @@ class _Listing:
         below = np.where(self.tree.inputs[1:] < 0, NodeType.DISTRIBUTION, NodeType.INTERIOR)
         return [root, *below.tolist()]
 
-    def distributions(self) -> list[list[DistributionRow]]:
-        tree, target = self.tree, self.attributes[self.tree.target]
-        nodes = enumerate(zip(tree.counts, tree.probabilities, strict=True))
+    def distribution(self, node: int) -> list[DistributionRow]:
+        tree = self.tree
+        states = tree.counts[node], tree.probabilities[node]
         if not tree.formulas:
-            return [histogram(target, *states) for _, states in nodes]
-        return [
-            formula_rows(self.attributes, tree.target, tree.formulas[node], *states)
-            for node, states in nodes
-        ]
+            return histogram(self.attributes[tree.target], *states)
+        return formula_rows(self.attributes, tree.target, tree.formulas[node], *states)
 
 
 _COLUMNS: dict[str, Callable[[_Listing], Any]] = {
@@ -115,7 +126,7 @@ _COLUMNS: dict[str, Callable[[_Listing], Any]] = {
     "MARGINAL_PROBABILITY": lambda listing: (
         listing.supports / listing.supports[listing.tree.parents.clip(0)]
     ),
-    "NODE_DISTRIBUTION": _Listing.distributions,
+    "NODE_DISTRIBUTION": lambda listing: list(map(listing.distribution, range(len(listing.tree)))),
     "NODE_SUPPORT": lambda listing: listing.supports,
     "MSOLAP_MODEL_COLUMN": lambda listing: (
         [listing.attributes[listing.tree.target].column] * len(listing.tree)
