@@ -117,6 +117,10 @@ def convert_or_null(values: pa.Array, data_type: DataType) -> pa.Array:
 
     This is for matching, where such a value equals nothing. It is not for storing.
     """
+    if data_type.is_number and values.type == pa.string():  # Words would each take Python's time.
+        values = pc.utf8_trim_whitespace(values)
+        is_number = pc.match_substring_regex(values, f"(?i)^{_NUMBER.pattern}$")
+        values = pc.if_else(is_number, values, None)
     with suppress(ConversionError):
         return convert_column(values, data_type)
     indices, distinct = distinct_values(values)
@@ -215,6 +219,12 @@ def _cast(values: pa.Array, data_type: DataType) -> pa.Array | None:
         return _cast(values.cast(pa.large_string()), data_type)
     if given in (pa.string(), pa.large_string()):
         return _cast_text(values, data_type)
+    if given == DataType.DATE.arrow and data_type is DataType.TEXT:
+        years = pc.min_max(pc.year(values)).as_py()
+        if values.null_count < len(values) and not 1 <= years["min"] <= years["max"] <= 9999:
+            return None
+        days = pc.replace_substring(values.cast(pa.string()), " 00:00:00.000000", "")
+        return pc.replace_substring(days, ".000000", "")
     is_integer, is_floating = pa.types.is_integer(given), pa.types.is_floating(given)
     if is_floating and data_type.is_number and pc.is_finite(values).false_count:
         if pc.is_inf(values).true_count:

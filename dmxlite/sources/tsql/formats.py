@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from dmxlite.sources.tsql.conversions import timestamp
@@ -82,23 +84,33 @@ def _custom_pattern(pattern: str, currency: str, is_whole: bool) -> str | None:
 
 def formatted_number(digits: str, pattern: str) -> str | None:
     """Format a number, given as text, in a pattern that `_custom_pattern` has accepted."""
-    parts, number = _CUSTOM_NUMBER.fullmatch(pattern), Decimal(digits)
-    if not parts or not number.is_finite():
-        return None
-    places, decimals = parts["whole"] or "", parts["fraction"] or ""
-    number = _rounded(number.scaleb(2 if "%" in pattern else 0, _ROUNDING), len(decimals))
-    whole, _, fraction = f"{number.copy_abs():f}".partition(".")
-    slots = re.sub("[^#0]", "", places)
-    whole = whole.lstrip("0").zfill(len(slots.lstrip("#")))
-    if "," in places:
-        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
-    elif len(slots) > 1:  # Digits fill the places from the right, and the first takes the rest.
-        rest = len(slots) - 1
-        fillers = iter([whole[:-rest], *[""] * (rest - len(whole)), *whole[-rest:]])
-        whole = re.sub("[#0]", lambda _: next(fillers), places)
-    fraction = fraction.rstrip("0").ljust(decimals.count("0"), "0")
-    sign = "-" if number < 0 else ""
-    return f"{sign}{parts['before']}{whole}{fraction and '.'}{fraction}{parts['after']}"
+    number = Decimal(digits)
+    return _layout(pattern)(number) if number.is_finite() else None
+
+
+@lru_cache
+def _layout(pattern: str) -> Callable[[Decimal], str]:
+    """Read a pattern once, and return the function that lays numbers out by it."""
+    parts = _CUSTOM_NUMBER.fullmatch(pattern)
+    assert parts
+    before, places, decimals, after = parts.groups("")
+    slots, shift = re.sub("[^#0]", "", places), 2 * ("%" in pattern)
+    width, least_decimals = len(slots.lstrip("#")), decimals.count("0")
+    grouping = f"0{width + max(width - 1, 0) // 3}," if "," in places else f"0{width}"
+    has_marks = "," not in places and len(slots) < len(places)
+
+    def laid_out(number: Decimal) -> str:
+        number = _rounded(number.scaleb(shift, _ROUNDING) if shift else number, len(decimals))
+        digits, _, fraction = f"{number.copy_abs():f}".partition(".")
+        whole = format(int(digits), grouping) if width or digits != "0" else ""
+        if has_marks and (rest := len(slots) - 1):
+            # Digits fill the places from the right, and the first takes the rest.
+            fillers = iter([whole[:-rest], *[""] * (rest - len(whole)), *whole[-rest:]])
+            whole = re.sub("[#0]", lambda _: next(fillers), places)
+        fraction = fraction.rstrip("0").ljust(least_decimals, "0")
+        return f"{'-' * (number < 0)}{before}{whole}{fraction and '.'}{fraction}{after}"
+
+    return laid_out
 
 
 def padded_number(number: float, length: int, decimals: int) -> str | None:
@@ -112,4 +124,9 @@ def padded_number(number: float, length: int, decimals: int) -> str | None:
 
 
 def _rounded(number: Decimal, places: int) -> Decimal:
-    return number.quantize(Decimal(1).scaleb(-places), context=_ROUNDING)
+    return _ROUNDING.quantize(number, _step(places))
+
+
+@cache
+def _step(places: int) -> Decimal:
+    return Decimal(1).scaleb(-places)

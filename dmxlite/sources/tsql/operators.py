@@ -205,20 +205,12 @@ def _exact(sign: str, left: SqlValue, right: SqlValue, result: SqlType) -> SqlVa
     def stretched(value: SqlValue, scale: int) -> str:
         return cast(value.sql, decimal_type(MOST_DIGITS, scale)).sql
 
-    def in_units(value: SqlValue) -> str:
-        scale = value.type.scale
-        return (
-            f"CAST({f'{stretched(value, scale)} * {10**scale}' if scale else value.sql} AS HUGEINT)"
-        )
-
     scales = left.type.scale, right.type.scale
     working_scale = {"*": sum(scales), "/": max(result.scale + scales[1], 2 * max(scales))}
     if working_scale.get(sign, 0) > _MOST_WORKING_SCALE:
         return _arithmetic(sign, coerced(left, types.FLOAT), right)
     if sign == "/":  # The quotient is cut, not rounded.
-        shift = result.scale + scales[1] - scales[0]
-        scaled = f"* {10**shift}" if shift >= 0 else f"// {10**-shift}"
-        units = f"{in_units(left)} {scaled} // {in_units(right)}"
+        units = _quotient(left, right, result.scale + scales[1] - scales[0])
         unit = constant(Decimal(1).scaleb(-result.scale))
         sql = f"CAST({units} AS DECIMAL({MOST_DIGITS}, 0)) * {unit.sql}"
     elif result.precision <= 18:
@@ -226,6 +218,31 @@ def _exact(sign: str, left: SqlValue, right: SqlValue, result: SqlType) -> SqlVa
     else:
         sql = f"{stretched(left, scales[0])} {sign} {stretched(right, scales[1])}"
     return cast(sql, result)
+
+
+def _quotient(left: SqlValue, right: SqlValue, shift: int) -> str:
+    """Divide two numbers, each counted in units of its last digit, to `shift` more digits.
+
+    DuckDB divides 128 bits one at a time, so a long division in 64 is ten times as quick.
+    """
+
+    def in_units(place: str, scale: int, digits: int, whole: str) -> str:
+        scaled = f"CAST({place} AS DECIMAL({digits}, {scale})) * {10**scale}" if scale else place
+        return f"CAST({scaled} AS {whole})"
+
+    sides = ("$0", left.type.scale), ("$1", right.type.scale)
+    dividend, divisor = (in_units(*side, MOST_DIGITS, "HUGEINT") for side in sides)
+    wide = f"{dividend} {f'* {10**shift}' if shift >= 0 else f'// {10**-shift}'} // {divisor}"
+    first, second = shift // 2, shift - shift // 2
+    room = 18 - 2 * left.type.scale, 18 - max(second, right.type.scale) - right.type.scale
+    if shift < 0 or min(room) < 1:
+        return fill(wide, left, right)
+    a, b = (in_units(*side, 18, "BIGINT") for side in sides)
+    fits = " AND ".join(f"abs(${n}::DOUBLE) < 0.9e{digits}" for n, digits in enumerate(room))
+    rest = f"{a} % {b} * {10**first}"
+    narrow = f"""({a} // {b})::HUGEINT * {10**shift} + ({rest} // {b})::HUGEINT * {10**second}
+        + {rest} % {b} * {10**second} // {b}"""
+    return fill(f"CASE WHEN {fits} THEN {narrow} ELSE {wide} END", left, right)
 
 
 def _as_decimal(value: SqlValue) -> str:

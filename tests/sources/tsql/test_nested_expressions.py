@@ -3,6 +3,7 @@
 import random
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
 
 import pyarrow as pa
 import pytest
@@ -142,3 +143,19 @@ def test_nested_calls_do_not_multiply_their_operands(call):
     for _ in range(25):  # Were an operand written twice, this would not end.
         text = call.format(text)
     assert results(text, [{"s0": "abc"}]) == ["abc"]
+
+
+@pytest.mark.parametrize(("precision", "scale"), [(10, 2), (19, 4), (14, 0)])
+def test_quotients_of_every_size_are_cut_exactly(precision, scale):
+    dice = random.Random(0)
+    sizes = [10**digits - less for digits in range(1, precision) for less in (0, 1, 3)]
+    pairs = [[dice.choice(sizes) * dice.choice((1, -1)) for _ in "ab"] for _ in range(400)]
+    pairs = [(a, b) for a, b in pairs if abs(a) < abs(b) * 10**9]
+    columns = [
+        [Decimal(units).scaleb(-scale) for units in side] for side in zip(*pairs, strict=True)
+    ]
+    table = pa.table([pa.array(it, pa.decimal128(precision, scale)) for it in columns], ["a", "b"])
+    found = tuples(query({"t": table}, "SELECT CAST(a / b AS varchar(50)) FROM t"))
+    for (a, b), (text,) in zip(pairs, found, strict=True):
+        whole, _, fraction = text.partition(".")
+        assert int(whole + fraction) == int(Fraction(a * 10 ** len(fraction), b))
