@@ -1,7 +1,7 @@
 """Joins Arrow batches, and sets them aside to be read again."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -9,6 +9,7 @@ from dmxlite.runtime.spill import SpillFile, spill_limit
 
 # A database is slower than a disk, so to hold more of its rows would save no time.
 DATABASE_BYTES = 64 << 20
+_GATHERED_BYTES = 8 << 20
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
@@ -21,6 +22,23 @@ def one_batch(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatc
     if len(batches) > 1:
         return pa.concat_batches(batches)
     return batches[0] if batches else empty_batch(schema)
+
+
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join small batches that follow one another and have one schema.
+
+    Each batch costs its reader some work for each column, however few its rows.
+    """
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        size += batch.nbytes
+        if waiting and (size > _GATHERED_BYTES or batch.schema != waiting[0].schema):
+            yield one_batch(waiting, waiting[0].schema)
+            waiting, size = [], batch.nbytes
+        waiting.append(batch)
+    if waiting:
+        yield one_batch(waiting, waiting[0].schema)
 
 
 def set_aside(

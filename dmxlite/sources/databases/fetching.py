@@ -15,7 +15,7 @@ import pyarrow as pa
 from dmxlite.cases.conversion import convert_value
 from dmxlite.cases.schema import DataType, spell
 from dmxlite.runtime.monitor import Monitor
-from dmxlite.sources.batches import DATABASE_BYTES, set_aside
+from dmxlite.sources.batches import DATABASE_BYTES, gathered, set_aside
 from dmxlite.sources.databases.connecting import Server
 from dmxlite.sources.databases.mysql import mysql_result
 from dmxlite.sources.databases.readonly import read_only
@@ -46,7 +46,7 @@ def fetched_rows(server: Server, sql: str, monitor: Monitor, values: Values = ()
     run = partial(mysql_result, server) if server.is_mysql else run
     with read_only(server) as connection, run(connection, sql, values, monitor) as result:
         columns = [_Values(column, number) for number, column in enumerate(result.columns, 1)]
-        held = set_aside(_batches(result.parts, columns, monitor), DATABASE_BYTES)
+        held = set_aside(gathered(_batches(result.parts, columns, monitor)), DATABASE_BYTES)
     return DatabaseRows([column.settled() for column in columns], lambda _: held)
 
 

@@ -84,7 +84,8 @@ def write_table(
         if not fits:
             table.create(connection)
         rows = _watched(checked_batches(held, fits, monitor) if fits else held, monitor)
-        (copy_into if server.is_psycopg else _insert)(connection, table, rows)
+        insert = _insert_into_sqlite if server.dialect == "sqlite" else _insert
+        (copy_into if server.is_psycopg else insert)(connection, table, rows)
         connection.commit()
 
 
@@ -136,6 +137,21 @@ def _watched(batches: Iterable[pa.RecordBatch], monitor: Monitor) -> Iterator[pa
     for batch in batches:
         yield batch
         monitor.check()
+
+
+def _insert_into_sqlite(connection: sa.Connection, table: sa.Table, batches: Batches) -> None:
+    """Hand the driver its rows directly, since SQLAlchemy's work on each takes most of the time.
+
+    Arrow spells a date as SQLAlchemy does.
+    """
+    statement = str(table.insert().compile(connection))
+    for batch in filter(len, batches):
+        columns = (
+            (column.cast(pa.string()) if pa.types.is_temporal(column.type) else column).to_pylist()
+            for column in batch.columns
+        )
+        rows = zip(*columns, strict=True)
+        connection.exec_driver_sql(statement, list(rows))
 
 
 def _insert(connection: sa.Connection, table: sa.Table, batches: Batches) -> None:

@@ -17,6 +17,7 @@ from dmxlite.limits import MOST_LINE_BYTES
 from dmxlite.runtime.files import failing_to, version_of
 
 _JUDGED_BYTES = 32 << 20
+_BLOCK_BYTES = 1 << 16
 _SAMPLE_CHARACTERS = 1 << 20
 # bcp writes an empty string as a NUL, which then stands alone in its field.
 _BINARY_NUL = re.compile(r"[^\t,;|]\x00|\x00[^\t,;|\r]")
@@ -44,7 +45,11 @@ class TextFile:
         with failing_to(f"read {path}"):
             self._version = version_of(self.path)
         with self._bytes() as stream:
-            head, rest_of_line = stream.read(_JUDGED_BYTES), stream.readline(MOST_LINE_BYTES)
+            size = min(_BLOCK_BYTES, _JUDGED_BYTES)
+            blocks = (stream.read(size) for _ in range(_JUDGED_BYTES // size))
+            # Plain ASCII suits every encoding, so past the first block it has nothing to tell.
+            head = next(blocks) + b"".join(block for block in blocks if not block.isascii())
+            rest_of_line = stream.readline(MOST_LINE_BYTES)
         if rest_of_line.endswith(b"\n"):  # In UTF-16, that is only half of a character.
             rest_of_line = rest_of_line[: len(rest_of_line) // 2 * 2]
         match = _best_match(head + rest_of_line, path)

@@ -191,6 +191,8 @@ class _Parser:
             raise pa.ArrowInvalid("not finite")
         empty = empty_rows(batch)
         if empty is not None and batch.num_columns < width:
+            if _all_begin_with_values(piece, self._layout.separator):
+                return batch, 0
             empty = empty_rows(_Parser(self._layout, range(width), set())._read(piece))
         return (batch, 0) if empty is None else (batch.filter(pc.invert(empty)), empty.true_count)
 
@@ -225,6 +227,18 @@ class _Parser:
             ),
         )
         return one_batch(table.to_batches(), self.schema)
+
+
+def _all_begin_with_values(piece: bytes, separator: str) -> bool:
+    """Whether each line begins with a letter, a digit or a minus, quoted or not.
+
+    No row is then empty, which saves parsing the other columns to find out.
+    """
+    letters = np.frombuffer(b"\n" + piece + b"\n", np.uint8)
+    is_end = (letters == ord("\n")) | (letters == ord("\r"))
+    starts = np.flatnonzero(is_end[:-1] > is_end[1:]) + 1
+    firsts = letters[starts + (letters[starts] == ord('"'))].tobytes()
+    return separator.encode() not in firsts and firsts.replace(b"-", b"0").isalnum()
 
 
 def _pieces_of(text: TextIO, layout: FileLayout) -> Iterator[bytes]:

@@ -18,6 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from defusedxml import ElementTree
 
+from dmxlite.runtime.threads import ordered_map
+
 # What a survey raises for a damaged file.
 DAMAGE_ERRORS = (
     BadZipFile, EOFError, LookupError, RuntimeError, SyntaxError, ValueError, expat.ExpatError,
@@ -102,7 +104,7 @@ def survey_excel(book: ZipFile, position: int) -> Survey:
     target = {entry.get("Id"): entry.get("Target", "") for entry in links}[link]
     part = f"xl/{target.lower().removeprefix('/').removeprefix('xl/')}"
     with book.open(parts[part]) as stream:
-        if not is_binary and not any(map(_is_doubtful, _whole_rows(stream))):
+        if not is_binary and not any(ordered_map(_is_doubtful, _whole_rows(stream))):
             return Survey(merged=[])
     with book.open(parts[part]) as stream:
         return (_survey_binary if is_binary else _survey_xml)(stream)

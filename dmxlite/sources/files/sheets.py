@@ -8,7 +8,7 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -176,7 +176,8 @@ class _Sheet(Grid):
         texts = (cell for cell in chain(*islice(body.values(), SAMPLE_LINES)) if type(cell) is str)
         self.notation = Notation(options, shown_decimal(texts))
         mark = self.notation.decimal or "."
-        columns = [_text([row[n] for row in body.values()], mark) for n in range(len(header))]
+        cells = list(chain.from_iterable(body.values()))
+        columns = [_text(cells[first :: len(header)], mark) for first in range(len(header))]
         used = [n for n, name in enumerate(header) if name or columns[n].null_count < len(body)]
         self.names = [header[n] or f"Column{number}" for number, n in enumerate(used, 1)]
         self._cells = self._without_totals(pa.record_batch([columns[n] for n in used], self.names))
@@ -229,7 +230,8 @@ def _filled_rows(sheet: calamine.CalamineSheet, skipped: int) -> tuple[dict[int,
     # One stray cell can bring a million empty rows with it.
     all_rows: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True)
     rows = islice(enumerate(all_rows), skipped, None)
-    return {row: cells for row, cells in rows if cells.count("") < len(cells)}, sheet.start[1]
+    empty = [""] * sheet.width
+    return {row: cells for row, cells in rows if cells != empty}, sheet.start[1]
 
 
 def _remove_closing_notes(body: dict[int, list[Any]]) -> int:
@@ -273,8 +275,13 @@ def _fill_merged(body: dict[int, list[Any]], merged: Ranges, left: int) -> tuple
 
 
 def _text(cells: list[Any], mark: str) -> pa.Array:
-    """Spell a column's cells as text. Numbers alone, or plain text alone, are spelt all at once."""
+    """Spell a column's cells as text. Numbers and plain text are spelt all at once."""
     kinds = set(map(type, cells))
+    if float in kinds and len(kinds) > 1:
+        is_number = [type(cell) is float for cell in cells]
+        numbers = _text(list(compress(cells, is_number)), mark)
+        others = _text(["" if type(cell) is float else cell for cell in cells], mark)
+        return pc.replace_with_mask(others, pa.array(is_number), numbers)
     if kinds == {float}:
         numbers = np.array(cells)
         # Arrow and Python begin to use an exponent at different sizes.
@@ -282,9 +289,10 @@ def _text(cells: list[Any], mark: str) -> pa.Array:
         odd = pa.array(map(spell, numbers[is_odd].tolist()), pa.string())
         text = pc.replace_with_mask(pa.array(numbers).cast(pa.string()), is_odd, odd)
         return text if mark == "." else pc.replace_substring(text, ".", mark)
-    if kinds == {str} and all(cells) and "".join(cells).isascii():
-        return pa.array(cells, pa.string())
-    return pa.array([_spelt(cell, mark) or None for cell in cells], pa.string())
+    if kinds != {str} or not "".join(cells).isascii():
+        cells = [_spelt(cell, mark) for cell in cells]
+    text = pa.array(cells, pa.string())
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def _spelt(cell: Any, mark: str) -> str:

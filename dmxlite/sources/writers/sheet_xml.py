@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from xml.parsers.expat import ParserCreate
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.utils import column_index_from_string, get_column_letter
@@ -93,10 +94,9 @@ class OldSheet:
         kept = re.sub(rb"""\s(r|spans)=["'][^"']*["']""", b"", self.rows[number]["attributes"])
         return b'<%srow r="%d"%s>%s</%srow>' % (self.prefix, number, kept, cells, self.prefix)
 
-    def spelt(self, xml: str) -> bytes:
-        """Encode new elements, under the prefix that this sheet gives its own."""
-        data = xml.encode()
-        return re.sub(rb"</?", rb"\g<0>" + self.prefix, data) if self.prefix else data
+    def spelt(self, xml: bytes) -> bytes:
+        """Put new elements under the prefix that this sheet gives its own."""
+        return re.sub(rb"</?", rb"\g<0>" + self.prefix, xml) if self.prefix else xml
 
 
 def attribute(element: re.Match[bytes], name: bytes) -> str:
@@ -113,21 +113,28 @@ def _addressed(element: re.Match[bytes], address: str) -> bytes:
 
 
 def cell_endings(rows: pa.RecordBatch, counts_from_1904: bool) -> Iterator[pa.Array]:
-    """Yield, for each column, the XML of its cells from the type on: `t="b"><v>1</v></c>`."""
+    """Yield, for each column, the XML of its cells from the type on: ` t="b"><v>1</v></c>`."""
     calendar = _DAYS_FROM_1904 if counts_from_1904 else _DAYS_FROM_1900
     for name, values in zip(rows.schema.names, rows.columns, strict=True):
         if pa.types.is_string(values.type):
             endings = _text_endings(values, name)
         elif pa.types.is_boolean(values.type):
-            endings = _value_endings(values.cast(pa.int8()), "b")
+            endings = _value_endings(values.cast(pa.int8()), ' t="b"')
         else:
             numbers, fits = _numbers(values, *calendar)
-            endings = _value_endings(numbers, "n")
+            endings = _value_endings(numbers)
             if fits.false_count:  # Excel would change these, so they are written as text.
                 misfits = pc.invert(fits).fill_null(False)
                 texts = pa.array(map(spell, values.filter(misfits).to_pylist()), pa.string())
                 endings = pc.replace_with_mask(endings, misfits, _text_endings(texts, name))
         yield endings
+
+
+def utf8_of(texts: pa.Array) -> bytes:
+    """Return a column of large strings, none of them NULL, end to end."""
+    _, offsets, utf8 = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset :]
+    return bytes(utf8[bounds[0] : bounds[len(texts)]].to_pybytes())
 
 
 def _numbers(values: pa.Array, day_0: datetime, first_day: datetime) -> tuple[pa.Array, pa.Array]:
@@ -140,8 +147,8 @@ def _numbers(values: pa.Array, day_0: datetime, first_day: datetime) -> tuple[pa
     return pc.divide(elapsed, timedelta(days=1)), pc.greater_equal(values, first_day)
 
 
-def _value_endings(values: pa.Array, kind: str) -> pa.Array:
-    return joined([f't="{kind}"><v>', values.cast(pa.large_string()), "</v></c>"])
+def _value_endings(values: pa.Array, kind: str = "") -> pa.Array:
+    return joined([f"{kind}><v>", values.cast(pa.large_string()), "</v></c>"])
 
 
 def _text_endings(texts: pa.Array, column: str) -> pa.Array:
@@ -159,7 +166,7 @@ def _text_endings(texts: pa.Array, column: str) -> pa.Array:
     if special.true_count:
         escaped = pa.array(map(_escaped, texts.filter(special).to_pylist()), pa.large_string())
         texts = pc.replace_with_mask(texts, special, escaped)
-    return joined(['t="inlineStr"><is><t xml:space="preserve">', texts, "</t></is></c>"])
+    return joined([' t="inlineStr"><is><t xml:space="preserve">', texts, "</t></is></c>"])
 
 
 def _escaped(text: str) -> str:

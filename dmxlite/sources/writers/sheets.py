@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 from typing import BinaryIO
 from xml.dom.minidom import Element
@@ -12,10 +12,11 @@ from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
 
-from dmxlite.common.text_formats import concatenated, joined
+from dmxlite.common.text_formats import joined
 from dmxlite.errors import DataError, NotSupportedError, OperationalError, bracket
 from dmxlite.limits import MOST_SHEET_COLUMNS, MOST_SHEET_ROWS, MOST_WORKBOOK_BYTES
 from dmxlite.runtime.imports import needing
+from dmxlite.runtime.threads import ordered_map
 from dmxlite.sources.batches import set_aside
 from dmxlite.sources.files.footers import Footer, footer_of, says_total
 from dmxlite.sources.files.sheet_surveys import DAMAGE_ERRORS
@@ -42,6 +43,7 @@ with needing("excel", "writing a workbook"):
         attribute,
         cell_endings,
         element_pattern,
+        utf8_of,
     )
     from dmxlite.sources.writers.workbooks import WorkbookParts, elements
 
@@ -51,6 +53,7 @@ _OWN_WORKBOOK = "copy to a workbook of its own, and link this one to it"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 # What a sheet may refer to and still make sense with other rows in it.
 _KEPT_WITH_NEW_ROWS = {"table", "drawing", "printerSettings"}
+_CELLS_PER_BATCH, _FEWEST_BATCH_ROWS = 1 << 16, 1 << 10
 _MOST_BYTES_PER_CELL = 120
 _MOST_BYTES_PER_TEXT_BYTE = 7
 _DIMENSION, _FILTER, _MERGED, _ALL_MERGED = map(
@@ -146,7 +149,9 @@ class _SheetWriter:
                 raise DataError(
                     f"a sheet holds at most {MOST_SHEET_ROWS:,} rows", hint=OTHER_FORMAT
                 )
-            yield batch.select(self._order)
+            step = max(_FEWEST_BATCH_ROWS, _CELLS_PER_BATCH // len(self._order))
+            for start in range(0, len(batch), step):
+                yield batch.select(self._order).slice(start, step)
 
     def save(self, stream: BinaryIO, batches: Sequence[pa.RecordBatch]) -> None:
         row_count = sum(map(len, batches))
@@ -308,10 +313,14 @@ class _SheetWriter:
         else:
             header = pa.record_batch([pa.array([name]) for name in names], names)
             yield from self._rows_xml(header, 1, [0] * len(names))
-        for batch in self._copy.monitor.tracked("writing the sheet", batches, len(batches)):
-            yield from self._rows_xml(batch, last_row + 1, styles)
-            last_row += len(batch)
-        yield b"".join(old.row_xml(row) for row in old.rows if row > last_row)
+        *firsts, end = accumulate(map(len, batches), initial=last_row + 1)
+        # The next batches are spelt while one is compressed.
+        spelt = ordered_map(
+            lambda part: list(self._rows_xml(*part, styles)), zip(batches, firsts, strict=True)
+        )
+        for pieces in self._copy.monitor.tracked("writing the sheet", spelt, len(batches)):
+            yield from pieces
+        yield b"".join(old.row_xml(row) for row in old.rows if row >= end)
         yield old.tail
 
     def _rows_xml(self, batch: pa.RecordBatch, first: int, styles: list[int]) -> Iterator[bytes]:
@@ -319,17 +328,17 @@ class _SheetWriter:
         endings = list(cell_endings(batch, self._book.counts_from_1904))
         numbers = pa.array(rows, pa.int64()).cast(pa.large_string())
         cells = (
-            joined([f'<c r="{get_column_letter(column)}', numbers, f'" s="{style}" ', ending])
+            joined([f'<c r="{get_column_letter(column)}', numbers, _styled(style), ending])
             for column, style, ending in zip(self._columns, styles, endings, strict=True)
         )
         xml = joined(['<row r="', numbers, '">', *(cell.fill_null("") for cell in cells), "</row>"])
         done = 0
         for position in (row - first for row in rows if row in self._old.rows):
-            yield self._old.spelt(concatenated(xml[done:position], ""))
+            yield self._old.spelt(utf8_of(xml[done:position]))
             values = [ending[position].as_py() for ending in endings]
             yield self._filled_in(first + position, values, styles)
             done = position + 1
-        yield self._old.spelt(concatenated(xml[done:], ""))
+        yield self._old.spelt(utf8_of(xml[done:]))
 
     def _filled_in(self, row: int, endings: list[str | None], styles: list[int]) -> bytes:
         """Write values into a row that the sheet already has.
@@ -346,8 +355,13 @@ class _SheetWriter:
                 raise self._in_the_way(address)
             if ending is not None:
                 own = old[column].style if self._suits(old.get(column), is_date) else style
-                cells[column] = self._old.spelt(f'<c r="{address}" s="{own}" {ending}')
+                cells[column] = self._old.spelt(f'<c r="{address}{_styled(own)}{ending}'.encode())
         return self._old.row_holding(row, b"".join(cells[column] for column in sorted(cells)))
+
+
+def _styled(style: int) -> str:
+    """Return what lies between a cell's address and its ending."""
+    return f'" s="{style}"' if style else '"'
 
 
 def _names(table: Element) -> list[str]:

@@ -13,13 +13,14 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import unquote
 from xml.dom.minidom import Document, Element
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from defusedxml import ElementTree, minidom
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 
 from dmxlite.limits import MOST_WORKBOOK_BYTES
 
+_MOST_PLAIN_ZIP = 2 * 10**9  # Bytes.
 # Some programs write <x:row> for <row>.
 PREFIX = rb"(?:\w+:)?"
 _DATE_FORMAT = "yyyy-mm-dd h:mm:ss"
@@ -163,13 +164,12 @@ class WorkbookParts:
         """Write the workbook, with these pieces as the content of one part."""
         changed = {name: xml.toxml("UTF-8") for name, xml in self._documents.items()}
         changed |= self._replaced
-        with ZipFile(stream, "w") as archive:
+        # The usual level takes over twice as long, for a file that is a fifth smaller.
+        with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             for old in self._archive.infolist():
-                new = ZipInfo(old.filename, old.date_time)
-                new.compress_type = ZIP_DEFLATED
-                # The size decides on ZIP64, which some spreadsheets cannot read.
-                new.file_size = most_bytes if old.filename == part else old.file_size
-                with archive.open(new, "w") as member:
+                # Some spreadsheets cannot read ZIP64, so it is used only if it may be needed.
+                size = most_bytes if old.filename == part else old.file_size
+                with archive.open(old.filename, "w", force_zip64=size > _MOST_PLAIN_ZIP) as member:
                     if old.filename == part:
                         member.writelines(pieces)
                     elif old.filename in changed:
