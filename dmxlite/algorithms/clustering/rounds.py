@@ -86,6 +86,13 @@ class TrialCases:
             self.monitor.check()
             yield result
 
+    def first(self, count: int) -> "TrialCases":
+        """Return the first `count` cases, with weights that stand for as many as all did."""
+        if count >= len(self.block):
+            return self
+        weights = self.weights[:count] * (self.weights.sum() / self.weights[:count].sum())
+        return replace(self, block=take_cases(self.block, np.arange(count)), weights=weights)
+
     @cached_property
     def _chunks(self) -> list[tuple[Block, Floats]]:
         weights = np.split(self.weights, range(self.chunk_size, len(self.block), self.chunk_size))

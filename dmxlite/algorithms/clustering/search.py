@@ -4,6 +4,7 @@ Rounds only ever reach the nearest optimum. So several candidates start from dif
 best is then given spare clusters and pruned back, which moves some to where they are needed.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +39,10 @@ _TRIAL_CASES = 8192
 # Wide cases are tried on fewer.
 _TRIAL_CELLS, _LEAST_TRIAL_CASES = 2**20, 2048
 _TRIAL_CASES_PER_CLUSTER = 50
+# Candidates only have to be ranked, which takes fewer cases than improving the best does.
+_CANDIDATE_THINNING = 4
+# Splitting and pruning that ends this near its start has found the same clusters again.
+_SAME_SCORE = 1e-6
 _MOST_CHOSEN_CLUSTERS = 20
 # One round adjusts the clusters to all the cases, and the next finds their supports.
 _ADJUSTING_ROUNDS = 2
@@ -81,10 +86,9 @@ def find_clusters(
     rounds = RoundRunner(
         mixture, trial_cases, settings.stopping_tolerance, settings.minimum_support
     )
-    blurred = blurred if len(trial_cases.block) < len(cases) else None
-    trials = Trials(
-        trial_cases, rounds, settings.modelling_cardinality, settings.cluster_seed, blurred
-    )
+    trials = Trials(trial_cases, rounds, settings.modelling_cardinality, settings.cluster_seed)
+    if len(trial_cases.block) < len(cases):
+        trials = replace(trials, blurred=blurred, candidate_cases=size // _CANDIDATE_THINNING)
     best = trials.best_with(most) if settings.cluster_count else trials.best_up_to(most)
     if left_out and len(trial_cases.block) < len(sample.cases):
         best = replace(rounds, sample=sample).converge(best.tallied)
@@ -125,7 +129,8 @@ class Trials:
     rounds: RoundRunner  # Over `trial_cases`.
     candidate_count: int
     seed: int
-    blurred: Mixture | None
+    blurred: Mixture | None = None
+    candidate_cases: int | None = None  # If the candidates run on only some of the trial cases.
 
     @property
     def mixture(self) -> Mixture:
@@ -156,11 +161,17 @@ class Trials:
 
     def _explored(self, count: int, random: np.random.Generator) -> Round:
         """Take the best candidate, and try to improve it by splitting and pruning its clusters."""
-        best = self.rounds.converge(self._best_candidate(count).tallied, _JUDGING_ROUNDS)
+        size = self.candidate_cases or len(self.trial_cases.block)
+        few = self.trial_cases.first(max(size, _TRIAL_CASES_PER_CLUSTER * count))
+        on_few = replace(self, trial_cases=few, rounds=replace(self.rounds, sample=few))
+        best = self.rounds.converge(on_few._best_candidate(count).tallied, _JUDGING_ROUNDS)
         for _ in range(round(self.candidate_count / _CANDIDATES_PER_PRUNING)):
             other = self._grown_and_pruned(best, random)
+            has_come_back = math.isclose(other.score, best.score, rel_tol=_SAME_SCORE)
             if other.score > best.score and not self.rounds.small(other).any():
                 best = other
+            if has_come_back:
+                break
         return best
 
     def _best_candidate(self, count: int) -> Round:
@@ -219,9 +230,10 @@ class Trials:
             # A case's best cluster may have all but a rounding error of it, so is scored apart.
             best = best_of(scores)[0], np.arange(len(block))
             scores[best], memberships[best] = -np.inf, 0
-            losses = -np.log1p(-memberships)
+            losses = memberships if mixture.is_hard else -np.log1p(-memberships)
             losses[best] = with_all - mixture.share(scores)[1]
-            return np.asarray((losses * weights).sum(axis=1))
+            losses *= weights
+            return np.asarray(losses.sum(axis=1))
 
         usefulness, total = np.asarray(sum(self.trial_cases.map(work))), sums[0].sum()
         # Under EM the other clusters would inherit its weight.

@@ -11,6 +11,9 @@ from dmxlite.cases.blocks import Block, take_cases
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.runtime.threads import ordered_map
 
+# A case with so small a share of a cluster's heaviest weight has no say in how that is split.
+_NEGLIGIBLE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Seeder:
@@ -42,8 +45,11 @@ class Seeder:
         members = [own for own in np.hstack([*parts]) if own.any()]
 
         def halve(task: tuple[Floats, np.random.Generator]) -> Floats:
-            own = replace(trial_cases, weights=task[0], chunk_size=len(trial_cases.block))
-            return replace(self, random=task[1]).clusters(own, 2)
+            weights, random = task
+            held = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
+            block = take_cases(trial_cases.block, held)
+            own = replace(trial_cases, block=block, weights=weights[held], chunk_size=len(held))
+            return replace(self, random=random).clusters(own, 2)
 
         tasks = zip(members, self.random.spawn(len(members)), strict=True)
         return np.hstack([self.mixture.empty(0), *ordered_map(halve, tasks)])
