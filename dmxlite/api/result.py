@@ -207,4 +207,6 @@ def _pandas_values(values: pa.ChunkedArray) -> Any:
             return whole.copy()
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return np.require(values.to_numpy(), requirements="W")
+    if pa.types.is_string(values.type):
+        return values.to_pandas()
     return pa.table([values], ["values"]).to_pandas()["values"]

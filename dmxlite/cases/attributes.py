@@ -71,10 +71,10 @@ class States:
     def codes_of(self, values: tuple[Scalar, ...]) -> Codes:
         """Return the code of Missing, and then of each of these values.
 
-        The last answer is remembered, because batch after batch may ask about the same tuple.
+        The last answer is remembered, because batches and queries often ask about the same values.
         """
         last = self._last_asked[0]
-        if last is None or last[0] is not values:
+        if last is None or (last[0] is not values and last[0] != values):
             exact = self.exact_codes.get
             codes = np.array(
                 [0, *[exact(value) or self.code(value) for value in values]], dtype=np.int32

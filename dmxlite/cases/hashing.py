@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dmxlite.cases.schema import spell
-from dmxlite.common.arrays import CACHED_NUMBERS
+from dmxlite.common.arrays import CACHED_NUMBERS, Indices
 from dmxlite.errors import IntegrityError, bracket
+from dmxlite.runtime.threads import free_threads, ordered_map
 
 
 class Order(NamedTuple):
@@ -29,25 +30,45 @@ def case_order(keys: Mapping[str, pa.Array], seed: int, source_row: Callable[[in
     count = len(columns[0])
     # Sorting is several times quicker than argsort, so the row rides in the hash's low bits.
     row_mask = np.uint64((1 << count.bit_length()) - 1)
-    packed = np.arange(count, dtype=np.uint64)
-    starts = range(0, count, CACHED_NUMBERS)
-    for start in starts:
+    packed = np.empty(count, dtype=np.uint64)
+    # Every column is gathered by these, and narrow ones take less of the cache.
+    rows: NDArray[Any] = np.empty(count, dtype=np.int32 if count < 2**31 else np.int64)
+
+    def pack(start: int) -> None:
         hashes = hash_keys([values.slice(start, CACHED_NUMBERS) for values in columns], seed)
         hashes &= ~row_mask
-        packed[start : start + CACHED_NUMBERS] |= hashes
-    packed.sort()
-    # Every column is gathered by these, and narrow ones take less of the cache.
-    rows: NDArray[Any] = packed.astype(np.int32 if count < 2**31 else np.int64)
-    rows &= int(row_mask)
-    ties = [np.zeros(0, dtype=np.int64)]
-    for start in starts:
+        own = np.arange(start, start + len(hashes), dtype=np.uint64)
+        np.bitwise_or(hashes, own, out=packed[start : start + CACHED_NUMBERS])
+
+    def unpack(start: int) -> Indices:
+        """Fill in a piece's rows, and return the places whose hashes tie with the next."""
+        own = slice(start, start + CACHED_NUMBERS)
+        np.bitwise_and(packed[own], row_mask, out=rows[own], casting="unsafe")
         piece = packed[start : start + CACHED_NUMBERS + 1]
-        ties.append(start + np.flatnonzero(piece[1:] ^ piece[:-1] <= row_mask))
+        return start + np.flatnonzero(piece[1:] ^ piece[:-1] <= row_mask)
+
+    starts = range(0, count, CACHED_NUMBERS)
+    list(ordered_map(pack, starts))
+    _sort_on_threads(packed)
+    ties = [np.zeros(0, dtype=np.int64), *ordered_map(unpack, starts)]
     if len(firsts := np.concatenate(ties)):
         is_tied = np.zeros(count, dtype=np.bool_)
         is_tied[firsts] = is_tied[firsts + 1] = True
         rows[is_tied] = _untied(rows[is_tied], keys, seed, source_row)
     return Order(rows, packed)
+
+
+def _sort_on_threads(numbers: NDArray[np.uint64]) -> None:
+    """Sort in place. Dividing the numbers at their median costs a seventh of sorting them."""
+
+    def halves(part: NDArray[np.uint64]) -> list[NDArray[np.uint64]]:
+        part.partition(len(part) // 2)
+        return np.split(part, [len(part) // 2])
+
+    parts = [numbers]
+    while len(parts) < free_threads() and len(parts[0]) > CACHED_NUMBERS:
+        parts = [half for pair in ordered_map(halves, parts) for half in pair]
+    list(ordered_map(np.ndarray.sort, parts))
 
 
 def _untied(

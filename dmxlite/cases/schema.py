@@ -55,6 +55,7 @@ _ARROW_TYPES = {
 }
 
 _BY_TYPE_ID = {arrow_type.id: data_type for data_type, arrow_type in _ARROW_TYPES.items()}
+_BY_TYPE_ID |= dict.fromkeys((pa.null().id, pa.large_string().id), DataType.TEXT)
 
 
 class ContentType(Enum):

@@ -30,6 +30,7 @@ BYTES_TO_SORT_A_ROW = 24
 # For so few values, a call into Arrow costs more than plain Python or NumPy takes for the work.
 FEW_VALUES = 32
 _FEW_TO_POOL = 256
+_FEW_TO_GATHER = 2**13
 
 
 def pooled(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
@@ -66,7 +67,7 @@ def gather(values: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
 
     Unlike NumPy, Arrow need not widen narrow positions first.
     """
-    if len(positions) > FEW_VALUES:
+    if len(positions) > _FEW_TO_GATHER:
         return np.asarray(pc.take(values, positions, boundscheck=False))
     gathered: NDArray[Any] = values.take(positions)
     gathered.setflags(write=False)

@@ -143,15 +143,16 @@ def _reading(frame: object) -> Iterator[None]:
 def _pandas_columns(frame: Any, is_wanted: Callable[[str], bool]) -> list[tuple[str, Any]]:
     """Return each column with its name, and then each level of the index that has a name."""
     labels, nulls = frame.columns.tolist(), pa.nulls(len(frame))
-    columns = [(_label_text(label), nulls) for label in labels]
-    wanted = [position for position, (name, _) in enumerate(columns) if is_wanted(name)]
-    for position in wanted:
-        label = labels[position]  # Looking up a plain label takes half as long as `iloc` does.
-        is_plain = type(label) is str and frame.columns.is_unique
-        columns[position] = (
-            columns[position][0],
-            frame[label] if is_plain else frame.iloc[:, position],
-        )
+    names = list(map(_label_text, labels))
+    wanted = list(map(is_wanted, names))
+    if 2 * sum(wanted) > len(wanted):  # Picking a column out costs twice what passing over it does.
+        found = [series for _, series in frame.items()]
+    else:
+        found = [frame.iloc[:, number] if is_in else None for number, is_in in enumerate(wanted)]
+    columns = [
+        (name, series if is_in else nulls)
+        for name, series, is_in in zip(names, found, wanted, strict=True)
+    ]
     for level, name in enumerate(frame.index.names):
         # set_index(drop=False) leaves the same column in both places.
         if name is not None and name not in labels:

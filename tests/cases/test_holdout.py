@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dmxlite
-from dmxlite.cases.hashing import case_order
+from dmxlite.cases.hashing import case_order, hash_keys
 from tests import adventureworks
 
 
@@ -102,3 +102,13 @@ def test_the_stores_order_is_that_of_the_whole_hash(monkeypatch):
     keys = pa.array(np.random.default_rng(0).permutation(200))
     order = case_order({"Id": keys}, 0, int).rows
     assert order.tolist() == np.argsort(weak_hash([keys], 0)).tolist()
+
+
+def test_the_order_is_the_same_when_threads_share_the_sorting(monkeypatch):
+    monkeypatch.setattr("dmxlite.cases.hashing.CACHED_NUMBERS", 16)
+    monkeypatch.setenv("DMXLITE_THREADS", "3")
+    keys = pa.array(np.random.default_rng(0).permutation(1001))
+    order = case_order({"Id": keys}, 5, int).rows
+    assert order.tolist() == np.argsort(hash_keys([keys], 5)).tolist()
+    with pytest.raises(dmxlite.IntegrityError, match="rows 1 and 1,002 have the same key"):
+        case_order({"Id": pa.concat_arrays([keys, keys[:1]])}, 5, int)
