@@ -1,7 +1,7 @@
 """MIXED and ENSEMBLE on seven real panels, with no hint, beside the recorded figures of peers.
 
-The peers take over five minutes, so they are not run again. To compare CPU, AutoTheta is timed here
-on two panels, and all the recorded times are scaled by how much quicker or slower it was.
+The peers take over five minutes, so they are not run again. Their CPU is an estimate: AutoTheta is
+timed here on two panels, and the recorded times are scaled by how much quicker or slower it was.
 """
 
 import os
@@ -103,7 +103,8 @@ def _on_panels(method: str, most_error: float, most_on_one: float | None) -> dic
     ours, pace = geometric_mean(score.seconds for score in scores.values()), _pace(peers)
     for peer, least in ("SCUM", 30), ("LightGBM", 3):
         theirs = pace * geometric_mean(peers.loc[peers["peer"] == peer, "cpu_seconds"])
-        readings[f"{peer}'s CPU over ours"] = Reading(theirs / ours, least, "x", is_floor=True)
+        label = f"{peer}'s CPU (estimated, not run) over ours"
+        readings[label] = Reading(theirs / ours, least, "x", is_floor=True)
     for name, score in scores.items():
         readings[f"{name}, error over the best peer's"] = Reading(ratios[name], most_on_one, "x")
         readings[f"{name}, 95% coverage"] = Reading(100 * score.coverage, 85, "%", is_floor=True)

@@ -18,6 +18,7 @@ import dmxlite
 from benchmarks.races import Entry, Race, Reading, job, real_data
 from benchmarks.shapes import spell_count
 from benchmarks.singletons import CALLS
+from dmxlite.algorithms.timeseries.model import SeriesModel
 from dmxlite.common.arrays import Floats
 
 _STEPS, _SEASON, _LENGTH = 18, 12, 100
@@ -39,6 +40,14 @@ def train(rows: pd.DataFrame, method: str = "MIXED") -> dmxlite.Connection:
 def _forecast(db: dmxlite.Connection, query: str = _MEANS) -> Floats:
     """[series, step]"""
     return db.execute(query).to_arrow()[0].to_numpy().reshape(-1, _STEPS)
+
+
+def _fresh_forecast(db: dmxlite.Connection) -> Floats:
+    """Forecast as for the first time. A model keeps its last blend, and the peers keep nothing."""
+    model = db._catalog.snapshot.models["m"].trained
+    assert isinstance(model, SeriesModel)
+    model._kept.clear()
+    return _forecast(db)
 
 
 def _by_series(rows: pd.DataFrame) -> list[Floats]:
@@ -104,7 +113,7 @@ def _forecasting(point_count: int, calls: int = 1) -> Race:
         return Entry(lambda: [forecast(model) for _ in range(calls)][-1], mase)
 
     peers = {"statsforecast Theta": entry(_peer_forecast, _thetas(rows))}
-    return Race(entry(_forecast, train(rows)), peers, "MASE", calls)
+    return Race(entry(_fresh_forecast, train(rows)), peers, "MASE", calls)
 
 
 def _m3(every: int = 3) -> tuple[pd.DataFrame, Floats]:
