@@ -67,6 +67,13 @@ def test_one_series_gets_its_step_and_its_gaps_filled(times, settings):
     assert forecast["Next.Units"].between(97, 103).all()
 
 
+def test_long_holes_among_large_values_are_not_taken_for_zeros():
+    days = pd.date_range("2024-01-01", periods=400)
+    rows = pd.DataFrame({"Day": days, "Units": 20 + 2 * np.minimum(np.arange(400) ** 1.5, 500)})
+    assert suggested(rows[days.day < 20])[0].endswith("SUBSTITUTION = 'Previous')")
+    assert suggested(rows.drop([2, 5, 7]))[0].endswith("SUBSTITUTION = 0)")
+
+
 @pytest.mark.parametrize(
     ("rows", "target", "time", "complaint"),
     [

@@ -24,6 +24,7 @@ from dmxlite.validation.profiling.identifiers import is_named_as_id, words_of
 from dmxlite.validation.profiling.reading import is_whole
 
 _MOST_INPUT_STATES = 20
+_LONGEST_CLOSURE, _SELDOM = 4, 0.1  # In slices; and the share of values that a gap follows.
 _UNITS_TRIED = ("year", "quarter", "month", "week", "day", "hour", "minute", "second", None)
 _PLANNED = re.compile(
     r"price|promo|discount|deal|offer|coupon|campaign|markdown|feat|display|advert|holiday|event"
@@ -196,7 +197,7 @@ def _laid_out(parts: list[Column | LeftOut], rows: _Sorted) -> SeriesProfile:
     timeline = fit_timeline(rows.keys, rows.times, data_type)
     is_uneven: Mask = misfits(timeline, rows.keys, timeline.ticks(rows.times))
     lengths = _lengths(timeline, rows)
-    lacks_zeros = _lacks_zeros(rows) and lengths.sum() > has_value.sum()
+    lacks_zeros = _lacks_zeros(timeline, rows) and lengths.sum() > has_value.sum()
     if step:
         declared = fit_timeline(rows.keys, rows.times, data_type, step)
         if is_uneven.any() or lacks_zeros or np.array_equal(_lengths(declared, rows), lengths):
@@ -208,7 +209,7 @@ def _laid_out(parts: list[Column | LeftOut], rows: _Sorted) -> SeriesProfile:
         time = spell(rows.times[is_uneven.argmax()].as_py())
         raise DataError(f"the times are not evenly spaced, as at {time}", hint=_GROUP_BY)
     gap_count = int(lengths.sum() - has_value.sum())
-    substitute = None if not gap_count else 0 if _lacks_zeros(rows) else "Previous"
+    substitute = None if not gap_count else 0 if _lacks_zeros(timeline, rows) else "Previous"
     return SeriesProfile(parts, step, substitute, gap_count, timeline.cycles, int(lengths.max()))
 
 
@@ -220,12 +221,23 @@ def _lengths(timeline: Timeline, rows: _Sorted) -> Indices:
     return np.asarray(slices[firsts + counts - 1] - slices[firsts] + 1)
 
 
-def _lacks_zeros(rows: _Sorted) -> bool:
-    """Whether values come close to 0 but are never 0, as in an extract of what was sold."""
-    values = rows.values[~np.isnan(rows.values)]
-    is_count = values.min() == 1 and np.array_equal(values, values.round())
+def _lacks_zeros(timeline: Timeline, rows: _Sorted) -> bool:
+    """Whether values come close to 0 but are never 0, as in an extract of what was sold.
+
+    Long holes among large values are data that was not recorded, and no run of zeros.
+    """
+    has_value = ~np.isnan(rows.values)
+    values, keys = rows.values[has_value], rows.keys[has_value]
     # A few may be negative, as returns are.
     lowest, low, median = np.quantile(values, (0.01, 0.05, 0.5))
+    gaps = (np.diff(timeline.slices(rows.times)[has_value]) - 1) * (np.diff(keys) == 0)
+    # A series that is so seldom missing would hardly have a long run of zeros.
+    chances = np.bincount(keys[1:], gaps > 0, keys[-1] + 1) / np.bincount(keys).clip(1)
+    is_hole = (gaps > _LONGEST_CLOSURE) & (chances[keys[1:]] < _SELDOM)
+    is_hole &= np.maximum(values[:-1], values[1:]) > median / 5
+    if 2 * gaps[is_hole].sum() > gaps.sum():
+        return False
+    is_count = values.min() == 1 and np.array_equal(values, values.round())
     return not (values == 0).any() and bool(is_count or (low > 0 and lowest < median / 5))
 
 
