@@ -230,3 +230,52 @@ def test_the_year_of_daily_data_is_a_smooth_effect_and_a_walk_has_none():
     assert forecast(db, 150) == pytest.approx(300 + wave[850:], abs=6)
     assert list(values_of(nodes(db, EFFECTS)[0], 12).values()) == [365]
     assert nodes(trained(rows.assign(v=300 + noise(1000).cumsum())), EFFECTS) == []
+
+
+ZEROS = "TIME_STEP = '1 day', MISSING_VALUE_SUBSTITUTION = 0"
+
+
+def promoted(lift, run, is_shared):
+    """Synthetic slow sellers, at 0.4 a day, with promotions that last `run` days."""
+    random, count, length = np.random.default_rng(0), 20, 280
+    is_on = (random.random((1 if is_shared else count, length // run)) < 0.2).repeat(run, axis=1)
+    is_on = np.broadcast_to(is_on, (count, length)).ravel()
+    return pd.DataFrame(
+        {
+            "k": np.repeat([*"abcdefghijklmnopqrst"], length),
+            "t": np.tile(pd.date_range("2024-01-01", periods=length), count),
+            "v": random.poisson(0.4 * np.where(is_on, lift, 1)).astype(float),
+            "deal": np.where(is_on, "on", "off"),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("lift", "run", "is_shared"), [(1, 1, False), (1, 7, False), (2, 14, False), (2, 1, True)]
+)
+def test_an_extract_without_its_zeros_shows_the_true_effect(lift, run, is_shared):
+    db = trained(promoted(lift, run, is_shared).query("v > 0"), ZEROS)
+    plan = pd.DataFrame({"t": [1, 2], "deal": ["off", "on"]})
+    means = np.mean([forecast(db, 2, plan, key) for key in "abcdefghijklmnopqrst"], axis=0)
+    assert means == pytest.approx([0.4, 0.4 * lift], rel=0.15)
+
+
+def test_the_inputs_of_an_extract_do_not_give_its_sales_away_in_a_back_test():
+    rows, call = promoted(1, 1, False), "CALL SystemGetForecastAccuracy(M, 28, 1)"
+    whole, extract = (
+        trained(given, ZEROS).execute(call).to_pandas()["RMSE"][:20].mean()
+        for given in (rows, rows.query("v > 0"))
+    )
+    assert extract == pytest.approx(whole, rel=0.01)
+
+
+def test_a_missing_holiday_is_refused_with_the_parameters_that_mend_it():
+    days = pd.bdate_range("2023-01-03", "2023-12-22")
+    closed = ["01-16", "02-20", "05-29", "06-19", "07-04", "09-04", "10-09", "11-10", "11-23"]
+    days = days[~days.strftime("%m-%d").isin(closed)]
+    rows = pd.DataFrame({"k": "a", "t": days, "v": 100 + noise(len(days))})
+    with pytest.raises(dmxlite.DataError, match="no value at 2023-01-16") as refusal:
+        trained(rows)
+    settings = ["MISSING_VALUE_SUBSTITUTION = 0", "HOLIDAYS = 'US'"]
+    assert all(setting in refusal.value.hint for setting in settings)
+    assert forecast(trained(rows, ", ".join(settings)), 2) == pytest.approx([0, 100], abs=3)

@@ -9,6 +9,8 @@ from dmxlite.common.arrays import Floats
 from dmxlite.errors import DataError
 from dmxlite.runtime.monitor import Monitor
 
+_WORKING_DAYS_APART = 2  # At most, on average.
+
 
 def filled(panel: Panel, substitute: str | float) -> Panel:
     """Return the panel with its gaps filled, or raise DataError if `substitute` is 'None'.
@@ -24,12 +26,23 @@ def filled(panel: Panel, substitute: str | float) -> Panel:
         raise DataError(
             f"{panel.names.describe(series)} has no value at "
             f"{panel.spell_time(series, gaps[0] - panel.offsets[series])}",
-            hint="supply it, or set MISSING_VALUE_SUBSTITUTION to 'Previous', 'Mean' or a number",
+            hint=_gap_hint(panel),
         )
     result = replace(panel, values=panel.values.copy())
     for series in np.unique(owners).tolist():
         _fill(result[series], substitute)
     return result
+
+
+def _gap_hint(panel: Panel) -> str:
+    """Say what to write for each thing that a gap may mean."""
+    hint = (
+        "supply it, or add a parameter: MISSING_VALUE_SUBSTITUTION = 'Previous' if the value is "
+        "unknown, or MISSING_VALUE_SUBSTITUTION = 0 if there was none"
+    )
+    if panel.timeline.has_dates and panel.timeline.days_per_slice < _WORKING_DAYS_APART:
+        hint += "; if it was a public holiday, also name the country, as in HOLIDAYS = 'US'"
+    return hint
 
 
 def count_gaps(panel: Panel, monitor: Monitor) -> None:

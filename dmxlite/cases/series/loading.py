@@ -7,6 +7,7 @@ import numpy as np
 from dmxlite.cases.attributes import States
 from dmxlite.cases.fitting import Sample
 from dmxlite.cases.schema import DataType, Scalar
+from dmxlite.cases.series.absent_inputs import with_absent_inputs
 from dmxlite.cases.series.calendars import Even
 from dmxlite.cases.series.inputs import KnownColumn
 from dmxlite.cases.series.panels import FEWEST_POINTS, KeyColumn, Panel, SeriesNames, ValueColumn
@@ -66,13 +67,18 @@ def encode_series(
     else:
         rows.refuse_sparse(cells, positions, lengths)
     offsets = offsets_of(lengths)
-    values = np.full(offsets[-1], 0.0 if spacing.absent_is_zero else np.nan)
+    values = np.full(offsets[-1], np.nan)
     values[offsets[cells.series] + positions] = cells.values
-    panel = Panel(names, timeline, starts, offsets, values, absent_is_zero=spacing.absent_is_zero)
+    is_absent = np.isnan(values)
     if spacing.absent_is_zero:
-        monitor.count(len(values) - len(cells.values), "missing value", ZEROS_FILLED, loss=None)
+        values[is_absent] = 0
+        monitor.count(np.count_nonzero(is_absent), "missing value", ZEROS_FILLED, loss=None)
+    panel = Panel(names, timeline, starts, offsets, values, absent_is_zero=spacing.absent_is_zero)
     if known:
         panel = replace(panel, inputs=rows.known_inputs(slices[:, None] - starts[rows.series]))
+        if is_absent.any():
+            inputs = with_absent_inputs(panel, is_absent, rows, slices, monitor)
+            panel = replace(panel, inputs=inputs)
         _report_inputs(panel, monitor)
     for column in columns:
         if not column.is_target:
@@ -88,7 +94,7 @@ def _number_keys(points: Points) -> tuple[tuple[KeyColumn, ...], Indices]:
     for column in columns:
         combined = keys * (len(column.states) + 1) + column.codes.astype(np.int64)
         _, firsts, keys = np.unique(combined, return_index=True, return_inverse=True)
-    return tuple(KeyColumn(each.data_type, _states(each, firsts)) for each in columns), keys
+    return tuple(KeyColumn(key.data_type, _states(key, firsts)) for key in columns), keys
 
 
 def _states(column: Coded, rows: Indices) -> tuple[Scalar, ...]:

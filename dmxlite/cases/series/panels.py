@@ -85,11 +85,11 @@ class SeriesNames:
 
     @cached_property
     def is_input(self) -> Mask:
-        return np.tile([each.is_input for each in self.columns], self.key_count)
+        return np.tile([column.is_input for column in self.columns], self.key_count)
 
     @cached_property
     def is_target(self) -> Mask:
-        return np.tile([each.is_target for each in self.columns], self.key_count)
+        return np.tile([column.is_target for column in self.columns], self.key_count)
 
 
 @dataclass(frozen=True, eq=False)

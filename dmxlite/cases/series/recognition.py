@@ -87,7 +87,7 @@ def fit_timeline(
         if step is None:
             steps, counts = np.unique(gaps[gaps > 0], return_counts=True)
             step = int(steps[counts.argmax()]) if len(steps) else 1
-        phases, rests = (_medians(each, keys, middles) for each in (ticks % step, rests))
+        phases, rests = (_medians(part, keys, middles) for part in (ticks % step, rests))
         timeline = Timeline(data_type, calendar, step, phases, rests)
         fit = _Fit(
             int(np.count_nonzero(~misfits(timeline, keys, ticks))) if declared else 0,

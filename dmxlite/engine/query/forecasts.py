@@ -256,7 +256,7 @@ class SharedForecasts:
             parts.append(self._forecast(int(steps.max()) + 1, replacing))
         whole = parts[0] if len(parts) == 1 else Forecast(*map(np.hstack, zip(*parts, strict=True)))
         cells = series * whole.means.shape[1] + (steps + back)
-        return Forecast(*(each.take(cells) for each in whole))
+        return Forecast(*(field.take(cells) for field in whole))
 
     def count_series(self, series: Indices, text: str, *, loss: Loss | None) -> None:
         """Add some series to a notice, unless another part of the query has added them."""
@@ -358,7 +358,7 @@ class StepTable:
         series = [panel.names.of_column(position) for _, position in self.columns]
         keys = np.repeat(np.arange(panel.names.key_count), len(self.steps))
         # Columns that share a row count their steps from whichever ends last.
-        ends = np.max([panel.ends[each] for each in series], axis=0)
+        ends = np.max([panel.ends[own] for own in series], axis=0)
         slices = (ends[:, None] + np.arange(self.steps.start, self.steps.stop)).ravel()
 
         def load(position: int) -> Value:
@@ -413,10 +413,13 @@ def bind_new_rows(columns: ColumnMap, model: Forecaster, source: Rows, span: Spa
     """Check that a join maps a time, a value or input, and the keys it needs; plan its source."""
     roles = find_series_columns(columns.model.columns)
     if roles.path(roles.time) not in columns.pairs:
+        hint = "give each a time, or just number them"
+        if roles.table and roles.time is roles.table.key:
+            hint += f", in a nested table {bracket(roles.table.name)}, such as SHAPE makes"
         raise BindError(
             f"nothing is mapped to {bracket(roles.time.name)}, so the new points have no order",
             span=span,
-            hint="give each a time, or just number them",
+            hint=hint,
         )
     mapped = {
         used.name for used in (*roles.values, *roles.inputs) if roles.path(used) in columns.pairs
@@ -457,7 +460,7 @@ def _accept_any_times(columns: ColumnMap, roles: SeriesColumns) -> None:
 
     def retyped(used: ModelColumn | ModelTable) -> ModelColumn | ModelTable:
         if isinstance(used, ModelTable):
-            inner = tuple(time if each is roles.time else each for each in used.columns)
+            inner = tuple(time if column is roles.time else column for column in used.columns)
             return replace(used, columns=inner)
         return time if used is roles.time else used
 
