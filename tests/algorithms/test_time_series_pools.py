@@ -58,6 +58,16 @@ def test_a_smooth_year_is_found_in_weeks():
     assert periods(train(dated(values, "7D"), time="DATE")) == [52]
 
 
+@pytest.mark.parametrize(("step", "cycle", "length"), [("7D", 52, 85), ("MS", 12, 21)])
+@pytest.mark.parametrize("strength", [0, 1])
+def test_under_two_years_the_last_is_repeated_if_that_has_worked(step, cycle, length, strength):
+    truth = 100 + strength * 20 * np.resize(noise(cycle, 99), length + 6).clip(-2)
+    times = pd.date_range("2020-01-01", periods=length, freq=step)
+    rows = rows_of(named(truth[:length] + 3 * noise(length, key) for key in range(12)))
+    means, _ = all_forecasts(train(rows.assign(t=np.tile(times, 12)), time="DATE"), 6)
+    assert np.abs(means - truth[length:]).mean() < (4 if strength else 1.3)
+
+
 def test_a_season_too_weak_for_one_series_is_found_in_many():
     histories = [50 + 0.8 * np.resize(noise(12, 99), 48) + noise(48, key) for key in range(30)]
     together = train(named(histories))
@@ -147,6 +157,15 @@ def test_quantiles_follow_skewed_errors_and_agree_with_the_deviation(method):
     means, deviations = all_forecasts(db, 10)
     assert found[-1] - found[0] == pytest.approx(3.92 * deviations, rel=1e-4)
     assert (found[-1] - means > 1.2 * (means - found[0])).all()
+
+
+@pytest.mark.parametrize("method", BLENDS)
+def test_intervals_hold_on_short_series_whose_trends_wander(method):
+    random = np.random.default_rng(0)
+    slopes = random.normal(3, 2, (300, 1)) + random.normal(0, 0.8, (300, 22)).cumsum(axis=1)
+    values = 500 + (slopes + random.normal(0, 2, (300, 22))).cumsum(axis=1)
+    low, high = quantiles(train(named(values[:, :16]), forecast_method=method), 6, 0.025, 0.975)
+    assert 0.92 < np.mean((low <= values[:, 16:]) & (values[:, 16:] <= high)) < 0.98
 
 
 def test_quantiles_stay_within_the_bounds():

@@ -15,6 +15,7 @@ _MEAN_SIZE = 0.8  # Of a standard normal error.
 _FOR_A_SERIES, _FOR_THE_POOL, _FOR_THE_POWERS, _FOR_THE_SHAPE = 5, 6, 25, 60
 _CHANCE = 0.4  # The standard error of a stretch's logarithm, from one back-test.
 _TRUST_IN_CALM = 0.6  # Back-tests that went well may only have met a calm spell.
+_FOR_HINDSIGHT = 6.0  # Over the length: the share of variance that a short series' tests miss.
 _LEAST_LEVEL = 0.2  # Of a series' usual size.
 _MOST_ERRORS = 20_000
 
@@ -30,12 +31,18 @@ class Calibration:
     level_power: float  # 1 if errors are in proportion to the forecast, and 0 if they ignore it.
     shape: Floats  # The errors' quantiles at `SCORES`, in deviations.
 
-    def factors(self, means: Floats, ahead: Indices) -> Floats:
-        """Return what each deviation is multiplied by, as [series, step]."""
+    def deviations(
+        self, of_arima: Floats, means: Floats, disagreements: Floats, ahead: Indices
+    ) -> Floats:
+        """Return the blend's deviations, given ARIMA's. All the arrays are [series, step].
+
+        `disagreements` is the members' variance about the blend. The back-tests cannot show what
+        wrong weights cost, since they chose the weights.
+        """
         steps, levels = _features(means, ahead, self.sizes, self.horizon)
-        return np.asarray(
-            self.stretches[:, None] * np.exp(self.step_power * steps + self.level_power * levels)
-        )
+        powers = self.step_power * steps + self.level_power * levels
+        tested = of_arima * self.stretches[:, None] * np.exp(powers)
+        return np.sqrt(tested**2 + disagreements)
 
     def quantile(self, score: float) -> float:
         """Return the error, in deviations, that is as rare as this normal score."""
@@ -43,7 +50,9 @@ class Calibration:
         return float(np.interp(inside, SCORES, self.shape)) * (score / inside if inside else 1)
 
 
-def calibrated(errors: Floats, means: Floats, weights: Floats, sizes: Floats) -> Calibration:
+def calibrated(
+    errors: Floats, means: Floats, weights: Floats, sizes: Floats, lengths: Indices
+) -> Calibration:
     """Fit a calibration to errors that are in ARIMA's deviations.
 
     The first three arrays are [origin, series, step], and a weight is 0 where there is no error.
@@ -65,7 +74,9 @@ def calibrated(errors: Floats, means: Floats, weights: Floats, sizes: Floats) ->
     standard = standard[:: -(-len(standard) // _MOST_ERRORS) | 1]
     width = max(float(np.quantile(np.abs(standard), 0.95)) / 1.96, 0.01)
     moves = own + _beyond_chance(np.log(width), _CHANCE, total) * total / (total + _FOR_THE_POOL)
-    stretches = np.exp(np.maximum(moves, moves * _TRUST_IN_CALM))
+    stretches = np.exp(np.maximum(moves, moves * _TRUST_IN_CALM)) * np.sqrt(
+        1 + _FOR_HINDSIGHT / lengths
+    )
     step_power, level_power = powers.tolist()
     return Calibration(stretches, sizes, horizon, step_power, level_power, _shape(standard, total))
 

@@ -233,7 +233,7 @@ def _evidence(
     # Errors of logarithms are in shares of each value, and so look smaller than they are.
     stretches = np.array([1, np.exp(logarithms.mean()) if values.min() >= 0 else np.inf])
     spans = [_departures(table[:, : general + 2], span, periods) for span in _LEVEL_SPANS]
-    errors = np.array([_errors(each[:, :2], each[:, 2:], np.ones(len(each))) for each in spans])
+    errors = np.array([_errors(rows[:, :2], rows[:, 2:], np.ones(len(rows))) for rows in spans])
     deviations = np.sqrt((errors[:, :, 0] ** 2).mean(axis=1))
     is_slow = np.mean(values == 0) >= _SLOW_ZEROS and values.min() >= 0
     is_slow = bool(is_slow and deviations.min() > _SLOW_NOISE)

@@ -114,7 +114,7 @@ class Effects:
         doubts, multiplies = self._doubts(panel, series, positions, inputs), self.multiplies[series]
         shares = np.minimum(doubts, 1) * multiplies
         steps = *self._steps(series, totals), shares, np.where(multiplies, 0, doubts)
-        return StepEffects(*(each.reshape(len(panel), -1) for each in steps))
+        return StepEffects(*(field.reshape(len(panel), -1) for field in steps))
 
     def validate(self, panel: Panel) -> None:
         """Raise ValueError unless the effects fit the panel."""
@@ -128,8 +128,8 @@ class Effects:
             require(panel.timeline.has_dates)
             terms.holidays.validate()
         require_shape((len(panel), len(terms)), self.coefficients, self.deviations, self.recents)
-        each_series = self.centres, self.multiplies, self.offsets, self.reaches, self.levels
-        require_shape((len(panel),), *each_series, self.moves)
+        by_series = self.centres, self.multiplies, self.offsets, self.reaches, self.levels
+        require_shape((len(panel),), *by_series, self.moves)
 
     def _term_values(
         self, panel: Panel, series: Indices, positions: Indices, inputs: Floats

@@ -23,8 +23,11 @@ _LOG_OFFSET = 0.05  # Of the mean. It keeps a value near 0 from looking like a h
 _LARGEST_LOGARITHM = 50
 
 
-def members_for(is_seasonal: bool, is_slow: bool) -> dict[str, Member]:
-    """Return the methods that suit a kind of series, by the names that the content gives them."""
+def members_for(is_seasonal: bool, is_slow: bool, single_cycle: int) -> dict[str, Member]:
+    """Return the methods that suit a kind of series, by the names that the content gives them.
+
+    `single_cycle` is a cycle of the calendar that the series have been through only once, or 0.
+    """
     if is_slow:
         sales: dict[str, Member] = {
             "Intermittent Demand": partial(_intermittent, (0.03, 0.1, 0.2)),
@@ -39,6 +42,8 @@ def members_for(is_seasonal: bool, is_slow: bool) -> dict[str, Member]:
         "Half Trend": partial(_in_logarithms, partial(_trended, 0.5)),
         "Whole Trend": partial(_trended, 1.0),
     }
+    if single_cycle:
+        trends["Last Cycle"] = partial(_in_logarithms, partial(_last_cycle, single_cycle))
     if not is_seasonal:
         return trends
     return {
@@ -88,6 +93,14 @@ def _shifted_cycle(windows: Windows, periods: Sequence[int], steps: int) -> Floa
     """Repeat the last three cycles' average, moved as far as the series has lately been from it."""
     usual, departure = _cycle_and_departure(windows, periods[-1], 3, min(2 / periods[0], 0.5))
     return np.asarray(usual[:, np.arange(steps) % periods[-1]] + departure)
+
+
+def _last_cycle(cycle: int, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+    """Repeat the last cycle, moved as far as the latest values lie from those a cycle before."""
+    changes = windows.values[:, cycle:] - windows.values[:, :-cycle]
+    weights = windows.is_real[:, :-cycle] * fading(changes.shape[1], _CYCLE_FADING)
+    change = np.average(changes, axis=1, weights=weights, keepdims=True)
+    return np.asarray(windows.values[:, np.arange(steps) % cycle - cycle] + change)
 
 
 def _cycle_and_departure(

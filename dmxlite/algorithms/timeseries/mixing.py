@@ -50,7 +50,7 @@ def ensemble_weights(fit: SeriesFit) -> Floats:
     """Weigh ARIMA, exponential smoothing and Theta by their inverse one-step variances."""
     assert fit.arima and fit.smoothing
     members = fit.arima, fit.smoothing.damped, fit.smoothing.theta
-    precisions = np.array([1 / (each.deviation**2 + _ROUNDING) for each in members])
+    precisions = np.array([1 / (member.deviation**2 + _ROUNDING) for member in members])
     return np.asarray(precisions * _ENSEMBLE_ODDS / (precisions @ _ENSEMBLE_ODDS))
 
 

@@ -248,7 +248,10 @@ class SeriesModel(Forecaster):
         return {}
 
     def _kept_blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
-        """Return `_blend` of no new points, which is the same whatever the known inputs are."""
+        """Return `_blend` of no new points, which is the same whatever the known inputs are.
+
+        It spares each query of one series, or of another plan, from blending them all again.
+        """
         step_count = future.given.shape[1]
         if future.given.size > _MOST_KEPT:
             return self._blend(future, monitor)
@@ -286,9 +289,9 @@ class SeriesModel(Forecaster):
         for pool in self.pools:
             rows = self._arimas.series.searchsorted(pool.series)
             limits = np.array([future.lows[pool.series], future.highs[pool.series]])
-            others, shares = pool.forecast(panel, known[rows], limits, monitor), self._mix[rows, 1:]
-            blend = others + pool.weights[:, :1] * (means[rows].clip(*limits) - others)
-            spread = of_arima[rows] * pool.calibration.factors(blend, ahead[rows])
+            blend, disagreements = pool.forecast(panel, known[rows], means[rows], limits, monitor)
+            spread = pool.calibration.deviations(of_arima[rows], blend, disagreements, ahead[rows])
+            shares = self._mix[rows, 1:]
             means[rows] += shares * (blend - means[rows])
             deviations[rows] += shares * (spread - deviations[rows])
         return means, deviations

@@ -109,8 +109,8 @@ def _expected_score(values: Floats, period: int, floor: float) -> float:
     if len(values) - 3 <= period:
         return -math.inf
     rest, unexplained = np.empty(len(values)), np.empty(period + 1)
-    for each in period, 1:
-        unexplained[each] = max(_unexplained(values, each, rest), floor)
+    for cycle in period, 1:
+        unexplained[cycle] = max(_unexplained(values, cycle, rest), floor)
     score = _score(1, period, unexplained, len(values) - 3)
     if period < _SMOOTH or score > 3 or unexplained[1] <= floor:
         return score
@@ -127,7 +127,7 @@ def _week_or_day_within(values: Floats, period: int) -> int:
     rest = np.empty(len(values))
     for short in _DAY, WEEK:
         if period % short == 0 and period > 2 * short:
-            none, some, whole = (_unexplained(values, each, rest) for each in (1, short, period))
+            none, some, whole = (_unexplained(values, cycle, rest) for cycle in (1, short, period))
             if 2 * some < none + whole:
                 return short
     return period

@@ -1,6 +1,6 @@
 """Blends several methods for each series, with weights from back-tests within its own history.
 
-A *pool* is the series of one column that have the same periods and are all slow sellers, or all
+A *pool* is the series of one column that have the same cycles and are all slow sellers, or all
 not. They share a regression and the evidence of their back-tests. A pool's *members* are ARIMA,
 that regression, and the methods of `members`.
 """
@@ -16,6 +16,7 @@ from dmxlite.algorithms.timeseries.arima_forecasts import PackedArimas
 from dmxlite.algorithms.timeseries.calibration import SCORES, Calibration, calibrated
 from dmxlite.algorithms.timeseries.lag_regression import LagRegression, fit_lag_regressions
 from dmxlite.algorithms.timeseries.members import Member, members_for
+from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.wild_values import sum_of_jumps
 from dmxlite.algorithms.timeseries.windows import Windows, width_for
 from dmxlite.cases.series.panels import Panel
@@ -26,6 +27,7 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
 _FEWEST_VALUES = 8  # To join a pool, and before the origin of a back-test.
+_FEWEST_REPEATS = 6  # Values of a second cycle.
 RECENT = 120  # The values by which a series is judged slow.
 _SLOW_ZEROS = 0.25  # The share of a slow seller's recent values that are 0,
 _LUMPY = 2.0  # or the ratio of their mean to their median.
@@ -42,6 +44,7 @@ _ODDS = {
     "Whole Trend": 0.5,
     "Usual Cycle": 1.0,
     "Shifted Cycle": 0.6,
+    "Last Cycle": 1.0,
     "Intermittent Demand": 3.0,
     "Steady Intermittent Demand": 1.0,
 }
@@ -55,6 +58,7 @@ class Pool:
     series: Indices
     periods: tuple[int, ...]  # From the shortest.
     is_slow: bool
+    single_cycle: int  # A cycle of the calendar that they hold only once, or 0.
     regression: LagRegression
     weights: Floats  # [series, member], with ARIMA first. Each row adds up to 1.
     calibration: Calibration
@@ -62,21 +66,33 @@ class Pool:
     @property
     def members(self) -> dict[str, Member]:
         """The members after ARIMA, by name."""
-        return {REGRESSION: self.regression} | members_for(bool(self.periods), self.is_slow)
+        simple = members_for(bool(self.periods), self.is_slow, self.single_cycle)
+        return {REGRESSION: self.regression} | simple
 
-    def forecast(self, panel: Panel, known: Floats, limits: Floats, monitor: Monitor) -> Floats:
-        """Return the blend of the members after ARIMA, in place of the NaNs of `known`.
+    def forecast(
+        self, panel: Panel, known: Floats, of_arima: Floats, limits: Floats, monitor: Monitor
+    ) -> tuple[Floats, Floats]:
+        """Return the blend in place of the NaNs of `known`, and the members' variance about it.
 
-        `known` is [series of the pool, step], and `limits` its lowest and highest values.
+        `known` and ARIMA's means are [series of the pool, step], and `limits` has their lowest and
+        highest values.
         """
-        cycle = max(self.periods, default=1)
+        others, variances = self._without_arima(panel, known, limits, monitor)
+        weights, departures = self.weights[:, :1], of_arima.clip(*limits) - others
+        return others + weights * departures, (1 - weights) * (variances + weights * departures**2)
+
+    def _without_arima(
+        self, panel: Panel, known: Floats, limits: Floats, monitor: Monitor
+    ) -> Floats:
+        """Return the other members' mean and their variance, each as [series, step]."""
+        cycle, members = max(self.periods, default=1), self.members.values()
         width, step_count = width_for(cycle), known.shape[1]
         shares = self.weights[:, 1:] / self.weights[:, 1:].sum(axis=1, keepdims=True)
 
         def run(part: slice) -> Floats:
             bounds = panel.offsets[self.series[part]], panel.offsets[self.series[part] + 1]
             past, counts = Windows.of(panel.values, *bounds, width, cycle)
-            values = np.hstack([past, known[part]])
+            values, variances = np.hstack([past, known[part]]), np.zeros(known[part].shape)
             # Each turn forecasts the next run of unknown steps, from all that comes before it.
             while len(rows := np.flatnonzero((is_open := np.isnan(values[:, width:])).any(axis=1))):
                 monitor.check()
@@ -87,15 +103,19 @@ class Pool:
                     np.minimum(counts[rows] + firsts[:, 0], width),
                 )
                 within, steps = np.nonzero(is_run)
-                ahead, blend = steps - firsts[within, 0], np.zeros(len(steps))
-                lows, highs = limits[:, part][:, rows[within], steps]
-                for member, share in zip(self.members.values(), shares[part].T, strict=True):
-                    means = member(windows, self.periods, ahead.max() + 1)[within, ahead]
-                    blend += share[rows[within]] * np.fmin(np.fmax(means, lows), highs)
-                values[rows[within], width + steps] = np.nan_to_num(blend)
-            return values[:, width:]
+                ahead, owners = steps - firsts[within, 0], rows[within]
+                lows, highs = limits[:, part][:, owners, steps]
+                means = np.array(
+                    [member(windows, self.periods, ahead.max() + 1) for member in members]
+                )
+                means = np.fmin(np.fmax(means[:, within, ahead], lows), highs)
+                weights = shares[part][owners].T
+                blend = np.nan_to_num((weights * means).sum(axis=0))
+                values[owners, width + steps] = blend
+                variances[owners, steps] = (weights * (means - blend) ** 2).sum(axis=0)
+            return np.array([values[:, width:], variances])
 
-        return np.vstack([*ordered_map(run, _parts(len(known), width + step_count))])
+        return np.hstack([*ordered_map(run, _parts(len(known), width + step_count))])
 
     def validate(self, panel: Panel) -> None:
         """Raise ValueError unless the pool fits the panel."""
@@ -104,6 +124,7 @@ class Pool:
         require(count and all(1 < period <= LONGEST_PERIOD for period in self.periods))
         require(list(self.periods) == sorted(self.periods))
         require(panel.lengths[self.series].min() >= max(2 * cycle, _FEWEST_VALUES))
+        require(0 <= self.single_cycle < min(panel.lengths[self.series].min(), width_for(cycle)))
         require(self.regression.weights.ndim == 1)
         require(0 < len(self.regression.weights) <= width_for(cycle))
         require_counts((count, len(self.members) + 1), self.weights)
@@ -130,13 +151,16 @@ def fit_pools(
             continue
         if is_slow[series] or not _has_shifted(panel[series], periods[series]):
             column = series % len(panel.names.columns)
-            alike[column, tuple(sorted(periods[series])), bool(is_slow[series])].append(series)
+            own_periods, slow = tuple(sorted(periods[series])), bool(is_slow[series])
+            single = 0 if own_periods or slow else _single_cycle(panel, series)
+            alike[column, own_periods, slow, single].append(series)
     pools = []
-    for (_, shared, slow), own in monitor.tracked("back-testing", alike.items(), len(alike)):
+    for (_, shared, slow, single), own in monitor.tracked(
+        "back-testing", alike.items(), len(alike)
+    ):
         models = [arima for series in own if (arima := arimas[series])]
-        pools.append(
-            _BackTest(panel, np.array(own), shared, slow, models, monitor).pool(arima_odds)
-        )
+        back_test = _BackTest(panel, np.array(own), shared, slow, single, models, monitor)
+        pools.append(back_test.pool(arima_odds))
     return tuple(pools)
 
 
@@ -161,6 +185,16 @@ def slow_sellers(panel: Panel) -> Mask:
     return np.asarray(((mean(is_zero) >= _SLOW_ZEROS) & ~has_resumed) | is_lumpy)
 
 
+def _single_cycle(panel: Panel, series: int) -> int:
+    """Return the calendar's cycle if the series is too short for it to be a period; or else 0.
+
+    The series must still have enough of a second cycle to back-test the first on.
+    """
+    cycle, length = round(min(panel.timeline.cycles, default=0)), panel.lengths[series]
+    is_testable = cycle < width_for(1) and length >= cycle + max(cycle // 5, _FEWEST_REPEATS)
+    return cycle if is_testable and not is_supported(cycle, length) else 0
+
+
 def _has_shifted(values: Floats, periods: Sequence[int]) -> bool:
     """Whether the level has lately jumped. The members would take that for a trend, or undo it."""
     recent = values[-width_for(max(periods, default=1)) :]
@@ -181,13 +215,19 @@ class _BackTest:
     series: Indices
     periods: tuple[int, ...]
     is_slow: bool
+    single_cycle: int
     arimas: Sequence[Arima]
     monitor: Monitor
+
+    @property
+    def _members(self) -> dict[str, Member]:
+        return members_for(bool(self.periods), self.is_slow, self.single_cycle)
 
     def pool(self, arima_odds: float) -> Pool:
         panel, series, cycle = self.panel, self.series, max(self.periods, default=1)
         lengths, stops = panel.lengths[series], panel.offsets[series + 1]
-        spare = np.minimum(lengths - max(2 * cycle, _FEWEST_VALUES), lengths // 2)
+        fewest = max(2 * cycle, self.single_cycle + 2, _FEWEST_VALUES)
+        spare = np.minimum(lengths - fewest, lengths // 2)
         horizon, cuts = self._origins(int(np.median(lengths)), int(spare.max()))
         regression, *earlier = fit_lag_regressions(
             panel, series, self.periods, [0, *cuts.tolist()], not self.is_slow
@@ -201,15 +241,20 @@ class _BackTest:
         )
         errors = (panel.values[np.where(counted > 0, places, 0)] - forecasts) * (counted > 0)
 
-        names = REGRESSION, *members_for(bool(self.periods), self.is_slow)
+        names = REGRESSION, *self._members
         odds = np.array([1 if self.is_slow else arima_odds, *(_ODDS[name] for name in names)])
         weights = self._weights(errors, counted, odds)
-        blended, means = (np.einsum("mosh,sm->osh", each, weights) for each in (errors, forecasts))
+        blended, means = (
+            np.einsum("mosh,sm->osh", table, weights) for table in (errors, forecasts)
+        )
         span = max(cycle, 2 * horizon)
         recent = Windows.of(panel.values, stops - lengths, stops, span, cycle).values
         sizes = recent.mean(axis=1) * (recent.min(axis=1) >= 0)
-        calibration = calibrated(blended / deviations, means, counted, sizes)
-        return Pool(series, self.periods, self.is_slow, regression, weights, calibration)
+        calibration = calibrated(
+            blended / deviations, means, counted, sizes, lengths.clip(max=MOST_SLICES)
+        )
+        kind = self.periods, self.is_slow, self.single_cycle
+        return Pool(series, *kind, regression, weights, calibration)
 
     def _origins(self, length: int, most: int) -> tuple[int, Indices]:
         """Return how many steps to test, and how many values each origin leaves out."""
@@ -229,7 +274,7 @@ class _BackTest:
         ARIMA keeps the coefficients of the whole history, since fitting is most of a training.
         """
         panel, periods, cycle = self.panel, self.periods, max(self.periods, default=1)
-        members, width = members_for(bool(periods), self.is_slow).values(), width_for(cycle)
+        members, width = self._members.values(), width_for(cycle)
         shape = len(self.series), horizon
         forecasts, deviations = np.zeros((len(members) + 2, len(cuts), *shape)), np.ones(shape)
         starts = panel.offsets[self.series]
@@ -245,7 +290,7 @@ class _BackTest:
             self.monitor.check()
             firsts = np.tile(starts[part], len(cuts))
             windows = Windows.of(panel.values, firsts, stops[:, part].ravel(), width, cycle)
-            by_origin = (each.reshape(len(cuts), -1, *each.shape[1:]) for each in windows)
+            by_origin = (field.reshape(len(cuts), -1, *field.shape[1:]) for field in windows)
             for origin, (values, counts) in enumerate(zip(*by_origin, strict=True)):
                 forecasts[1, origin, part] = regressions[origin](
                     Windows(values, counts), periods, horizon

@@ -43,7 +43,7 @@ def _sales(past: Panel, series: Indices) -> Floats:
     windows = Windows.of(past.values, past.offsets[series], past.offsets[series + 1], RECENT, 1)
     values, shares = windows.values, windows.is_real / windows.counts[:, None]
     zeros, means, squares = (
-        (each * shares).sum(axis=1) for each in (values == 0, values, values**2)
+        (terms * shares).sum(axis=1) for terms in (values == 0, values, values**2)
     )
     # A few sales show less than all that sizes may do.
     doubt = 1 / np.maximum((1 - zeros) * windows.counts, 1)

@@ -48,7 +48,7 @@ def effect_summaries(panel: Panel, fitted: PanelFit) -> dict[int, SeriesSummary]
     for series in np.flatnonzero(panel.lengths).tolist():
         own, multiplies = effects.coefficients[series], effects.multiplies[series]
         shown = {
-            names[term]: float(own[term])
+            names[term]: float(own[term]) + 0.0  # Never -0.
             for term in range(len(terms))
             if term < len(terms.inputs) or (term >= terms.waves.stop and own[term])
         }
