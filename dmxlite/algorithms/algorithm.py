@@ -16,6 +16,7 @@ from dmxlite.algorithms.model import (
 )
 from dmxlite.algorithms.parameters import Parameters
 from dmxlite.cases.blocks import Cases
+from dmxlite.cases.count_tables import with_counts_repeated
 from dmxlite.cases.fitting import Sample, fit_attributes
 from dmxlite.cases.schema import ContentType, ModelColumn, ModelTable
 from dmxlite.cases.series.loading import encode_series
@@ -122,7 +123,7 @@ def train_model(
 
     INSERT and cross-validation both come through here.
     """
-    sample = sample.weighed_for_training(monitor)
+    sample = with_counts_repeated(sample, columns, monitor).weighed_for_training(monitor)
     for used in filter(algorithm.skips, columns):
         why = f"{algorithm.name} cannot read WORDS, as Automatic can"
         monitor.notice(f"{bracket(used.name)} skipped: {why}", loss=None)

@@ -319,3 +319,51 @@ def test_a_weighted_model_is_saved_and_reported(tmp_path):
             "CALL SystemGetCrossValidationResults(M_Structure, 3, 0, 'Y')"
         ).to_pandas()
     assert folds.Value[folds.Measure.isin(["Pass", "Fail"])].sum() == frame.Weight.sum()
+
+
+def table_of_counts():
+    counts = people().groupby(["A", "B", "Y"], as_index=False).size()
+    return counts.assign(Id=range(len(counts)), Weight=counts["size"])
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "tolerance"),
+    [("Microsoft_Naive_Bayes", 1e-9), ("Microsoft_Decision_Trees", 1e-9), (LOGISTIC, 0.01)],
+)
+def test_a_table_of_counts_teaches_what_its_cases_would(db, algorithm, tolerance):
+    counts = table_of_counts()
+    train(db, people(), [STATES, CLASS], algorithm)
+    expected = ask(db, item_for(CLASS), counts)
+    notices = train(db, counts, [STATES, CLASS, WEIGHT], algorithm).notices
+    assert "18 rows stand for 1,200 cases" in "".join(notices)
+    assert np.ptp(expected) > 0.1
+    assert ask(db, item_for(CLASS), counts) == pytest.approx(expected, abs=tolerance)
+
+
+def test_a_table_of_counts_has_the_intervals_of_its_cases(db):
+    query = "SELECT Lower, Upper FROM (CALL SystemGetCoefficients(M)) WHERE Note IS NULL"
+    train(db, people(), [STATES, CLASS], LOGISTIC)
+    expected = np.array(db.execute(query).fetchall())
+    train(db, table_of_counts(), [STATES, CLASS, WEIGHT], LOGISTIC)
+    assert np.array(db.execute(query).fetchall()) == pytest.approx(expected, abs=1e-5)
+
+
+def test_huge_counts_are_scaled_down(db, monkeypatch):
+    monkeypatch.setattr("dmxlite.cases.count_tables.MOST_COUNTED_CASES", 1200)
+    counts = table_of_counts().eval("Weight = Weight * 2**40")
+    notices = train(db, counts, [STATES, CLASS, WEIGHT], "Microsoft_Naive_Bayes").notices
+    assert "18 rows stand for 1,200 cases" in "".join(notices)
+
+
+@pytest.mark.parametrize(
+    ("frame", "columns"),
+    [
+        (people(20), [STATES, CLASS]),  # Some are alike.
+        (people(20), [STATES, NUMBERS, CLASS]),  # Most combinations have no row.
+        (people(20), ["Y LONG DISCRETE", AMOUNT]),
+        (table_of_counts().eval("Weight = Weight / 7"), [STATES, CLASS]),
+    ],
+)
+def test_other_weights_are_not_counts(db, frame, columns):
+    train(db, frame, [*columns, WEIGHT], "Microsoft_Decision_Trees")
+    assert db.execute("SELECT MAX(NODE_SUPPORT) FROM M.CONTENT").fetchone() == (len(frame),)

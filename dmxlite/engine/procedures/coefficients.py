@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from dmxlite.algorithms.model import Regressor
+from dmxlite.cases.count_tables import with_counts_repeated
 from dmxlite.engine.binder.context import capability
 from dmxlite.engine.evaluator.rows import ComputedRows
 from dmxlite.engine.procedures.arguments import Arguments, flag, mining_model, text_or_blank
@@ -45,7 +46,10 @@ def _coefficients(arguments: Arguments) -> Rows:
     masks = masks_of(model, context)
 
     def compute(monitor: Monitor) -> pa.Table:
-        training = None if store is None else masks.sample(model, store, store.training)
+        training = None
+        if store is not None:
+            stored = masks.sample(model, store, store.training)
+            training = with_counts_repeated(stored, model.columns, monitor.apart())
         return coefficient_table(trained.attributes, equations, training, *options, monitor)
 
     return ComputedRows(COEFFICIENTS, compute)
