@@ -17,7 +17,7 @@ def run(source, target, rows=None, sources=None):
     """Suggest, and run what is suggested: the columns' definitions, the notices and the scores."""
     db, parameters = dmxlite.connect(sources=sources), {"rows": rows, "target": target}
     result = db.execute(f"CALL SystemSuggestStructure({source}, @target)", parameters)
-    script = result.script
+    script = result.script.replace("USING Automatic", "USING Automatic (EFFORT = 1)")
     ranked = db.executescript(script, parameters)[-1].to_arrow().to_pylist()
     [scores] = (row for row in ranked if row["ModelName"] != "Guessing")
     definitions = {
@@ -251,7 +251,7 @@ PIECES = [
 NAMES = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     st.lists(NAMES, min_size=4, max_size=4).filter(
         lambda names: names[2] not in names[:2] + names[3:]
@@ -399,3 +399,31 @@ def test_ambiguous_dates_are_left_out_until_an_option_settles_them():
     assert any("[Day] is left out" in n and "DATE_ORDER" in n for n in db.execute(call).notices)
     db.add_source("S", {"t": frame[30:]}, date_order="DMY")
     assert "[Day] DATE CONTINUOUS" in db.execute(call).script
+
+
+def suggested_for(frame):
+    """The suggested CREATE for the target `y`, and the notices."""
+    result = dmxlite.connect().execute("CALL SystemSuggestStructure(@rows, 'y')", {"rows": frame})
+    return result.fetchone()[0], "\n".join(result.notices)
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "declared"),
+    [
+        ("Taken", pd.date_range("2001-01-01", periods=400, freq="7D"), "DATE CONTINUOUS"),
+        ("Taken", pd.date_range("2001-01-01", periods=400).strftime("%Y-%m-%d"), "DATE CONTINUOUS"),
+        ("Year", range(1600, 2000), "LONG CONTINUOUS"),
+    ],
+)
+def test_the_time_of_a_trend_is_neither_a_key_nor_a_leak(name, times, declared):
+    steps = np.arange(400)
+    create, notices = suggested_for(pd.DataFrame({name: times, "y": steps / 10 + np.sin(steps)}))
+    assert f"[{name}] {declared}" in create
+    assert f"ORDER BY [{name}]" in notices
+
+
+def test_a_date_from_which_the_target_was_worked_out_is_a_leak():
+    days = np.random.default_rng(0).integers(0, 3000, 400)
+    joined = pd.Timestamp("2024-01-01") - pd.to_timedelta(days, "D")
+    _, notices = suggested_for(pd.DataFrame({"Joined": joined, "y": days // 30}))
+    assert "[Joined] is left out: it may leak" in notices

@@ -21,7 +21,6 @@ from dmxlite.validation.profiling.groups import (
     GroupedRows,
     find_group,
     possible_groups,
-    possible_times,
 )
 from dmxlite.validation.profiling.identifiers import (
     MOST_STATES,
@@ -29,10 +28,11 @@ from dmxlite.validation.profiling.identifiers import (
     is_free_text,
     is_named_as_id,
     is_personal,
+    is_time,
     names_rows,
     too_varied,
 )
-from dmxlite.validation.profiling.leaks import find_giveaway
+from dmxlite.validation.profiling.leaks import find_giveaway, is_derived_from
 from dmxlite.validation.profiling.reading import is_whole, row_hashes, typed
 
 SAMPLE_ROWS = 100_000
@@ -123,7 +123,9 @@ def profile_of(
         # Rows that only repeat their group's value are no further evidence.
         judged = groups.firsts if groups and groups.is_constant_within(sample) else range(len(rows))
         if giveaway := find_giveaway(take(sample, judged), take(answers, judged), is_discrete):
-            if giveaway.is_leak:
+            # A number that merely rises or falls over time is a trend, and the time is no leak.
+            is_trend = not is_discrete and is_time(name, sample)
+            if giveaway.is_leak and (not is_trend or is_derived_from(answers, sample)):
                 return LeftOut(f"it may leak the target, since {giveaway.how}")
             strong[position] = giveaway.how
         return column
@@ -134,7 +136,7 @@ def profile_of(
         for position, values in others.items()
         if isinstance(own := parts[position], Column) and own.content in _PLAIN_CONTENT
     }
-    times = list(possible_times(names, inputs))
+    times = [position for position, values in inputs.items() if is_time(names[position], values)]
     return TableProfile(parts, group, possible_groups(names, inputs), times, strong)
 
 

@@ -4,7 +4,7 @@ Only a name decides. Values cannot tell a customer, who must stay on one side of
 category such as a travel agent, which is a useful input.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +14,12 @@ from dmxlite.common.arrays import Indices
 from dmxlite.validation.profiling.identifiers import (
     is_named_as_group,
     is_named_as_subject,
-    is_named_as_time,
-    words_of,
 )
 from dmxlite.validation.profiling.reading import is_whole, row_hashes
 
 # An identifier with fewer values is usually a category's, as `StatusId` is.
 _FEWEST_GROUPS, _FEWEST_SUBJECTS = 20, 5
 _FEWEST_SUSPECTED = 50
-_BIRTH_WORDS = frozenset({"birth", "birthdate", "birthday", "born", "dob"})
 
 
 def find_group(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | None:
@@ -44,15 +41,6 @@ def possible_groups(names: Sequence[str], columns: Mapping[int, pa.Array]) -> li
         elif values.type == pa.string() and _repeats(values, _FEWEST_SUSPECTED):
             others.append(position)
     return named + sorted(others, key=lambda column: -len(columns[column].unique()))
-
-
-def possible_times(names: Sequence[str], columns: Mapping[int, pa.Array]) -> Iterator[int]:
-    """Yield the columns that may say when each row happened."""
-    for position, values in columns.items():
-        name = names[position]
-        is_time = pa.types.is_temporal(values.type) or (is_named_as_time(name) and is_whole(values))
-        if is_time and not _BIRTH_WORDS.intersection(words_of(name)):
-            yield position
 
 
 class GroupedRows:

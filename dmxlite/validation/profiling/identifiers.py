@@ -25,6 +25,7 @@ _NO_ID = re.compile(
     r"|roid|noid|loid|morbid|pyramid|madrid|orchid)$|^(aid|arid|bid|did|kid|lid|mid|raid)$"
 )
 _TIME_WORDS = frozenset({"date", "year", "week", "period", "timestamp"})
+_BIRTH_WORDS = frozenset({"birth", "birthdate", "birthday", "born", "dob"})
 _PERSONAL = re.compile(r"(address(line)?|email|phone(number)?|(first|middle|last|sur|full)name)$")
 _LONGEST_ADDRESS = 80  # On average. A column of longer texts holds messages.
 _TWO_WORDS, _FOUR_WORDS = (rf"(\pL\pL\S*\s+.*?){{{gaps}}}\pL\pL" for gaps in (1, 3))
@@ -43,7 +44,7 @@ def find_key(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | Non
         elif is_named_as_id(name) and is_whole(values):
             is_key = _is_unique(values)
         else:
-            is_key = _counts_rows(values)
+            is_key = _counts_rows(name, values)
         if is_key:
             return position
     return None
@@ -52,7 +53,7 @@ def find_key(names: Sequence[str], columns: Mapping[int, pa.Array]) -> int | Non
 def names_rows(name: str, values: pa.Array, sample: pa.Array) -> str | None:
     """Say why a column's values are too seldom repeated to learn from, or return None."""
     is_label = is_named_as_id(name) or name.lower().endswith("name")
-    if _counts_rows(values) or (is_label and _is_mostly_unique(sample, MOST_STATES)):
+    if _counts_rows(name, values) or (is_label and _is_mostly_unique(sample, MOST_STATES)):
         return "it looks like an identifier"
     if sample.type != pa.string():
         return None
@@ -112,6 +113,12 @@ def is_named_as_time(name: str) -> bool:
     return bool(words) and words[-1] in _TIME_WORDS and "per" not in words
 
 
+def is_time(name: str, values: pa.Array) -> bool:
+    """Say whether a column may tell when each row happened, as a birth date does not."""
+    fits = pa.types.is_temporal(values.type) or (is_named_as_time(name) and is_whole(values))
+    return fits and not _BIRTH_WORDS.intersection(words_of(name))
+
+
 def is_personal(name: str, values: pa.Array) -> bool:
     """Say whether a column holds many people's names, or ways to reach them."""
     if values.type != pa.string() or not _PERSONAL.search("".join(words_of(name))):
@@ -143,9 +150,9 @@ def _mixed_numbers(texts: pa.Array) -> str | None:
     return None
 
 
-def _counts_rows(values: pa.Array) -> bool:
-    """Whether it gives each row its own whole number, with hardly a gap."""
-    if values.type != pa.int64():
+def _counts_rows(name: str, values: pa.Array) -> bool:
+    """Whether it gives each row its own whole number, with hardly a gap, and is no year or week."""
+    if values.type != pa.int64() or is_named_as_time(name):
         return False
     ends = pc.min_max(values).as_py()
     return ends["max"] - ends["min"] < 1.1 * len(values) and _is_unique(values)

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmxlite.cases.schema import spell
+from dmxlite.cases.store import to_numbers
 from dmxlite.common.arrays import Indices, Mask
 
 _FEWEST_CASES = 30
 _MOST_RANGES = 128
 _NEARLY_ALL = 0.95
+_STRAIGHT = 0.98  # A correlation, which leaves room for rounding to a few whole years.
 # A group settles a state if chance would have put many other cases in it, and almost none are.
 _PURE, _EXPECTED_OTHERS = 0.995, 5
 _FEWEST_SETTLED, _SHARE_SETTLED = 200, 1 / 3
@@ -61,6 +63,18 @@ def find_giveaway(values: pa.Array, target: pa.Array, is_discrete: bool) -> Give
     is_leak, share, name = max(found)
     how = f"it picks out {share:.0%} of the cases of {name!r} almost without error"
     return Giveaway(how, is_leak)
+
+
+def is_derived_from(target: pa.Array, times: pa.Array) -> bool:
+    """Say whether a number lies on a straight line through time, as a tenure does.
+
+    It must never turn back, and may be rounded.
+    """
+    moments, numbers = (to_numbers(values.filter(times.is_valid())) for values in (times, target))
+    steps = np.diff(numbers[np.argsort(moments)])[np.diff(np.sort(moments)) > 0]
+    if (steps > 0).any() and (steps < 0).any():
+        return False
+    return bool(steps.any() and abs(np.corrcoef(moments, numbers)[0, 1]) > _STRAIGHT)
 
 
 def _is_trace(values: pa.Array, groups: Indices, in_state: Mask) -> bool:
