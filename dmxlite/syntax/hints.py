@@ -33,6 +33,9 @@ _OFTEN_LEFT_OUT = {
 }
 _MDX = "this looks like MDX, which queries cubes; dmxlite runs DMX"
 _JOINS = "DMX has only PREDICTION JOIN; join tables in the SQL of an OPENQUERY"
+_HOLDOUT = (
+    "a holdout goes on with VALIDATION, REPEATABLE and one GROUP BY or ORDER BY, in that order"
+)
 _FILES = (
     "name the file's folder with CREATE DATA SOURCE Here FROM '.', and then write "
     "SELECT * FROM OPENQUERY(Here, 'SELECT * FROM name'), without the file's extension"
@@ -55,6 +58,8 @@ _HABITS = {
     r"^~(EXEC|(SYSTEM|GET)\w+ \()": "run a procedure with CALL name(arguments)",
     r"(CREATE|ALTER|DROP) ~(TABLE|VIEW)\b": "DMX has MINING STRUCTURE and MINING MODEL, no tables",
     r"MINING MODEL \S+ ~(WITH|ADD|DROP)\b": "a model is defined once; add another, or replace it",
+    r"ORDER BY \S+ ~(ASC|DESC)\b": "a holdout's ORDER BY has no direction: it takes the latest",
+    r"BY \S+ ~(REPEATABLE|VALIDATION)\b|\) ~VALIDATION\b": _HOLDOUT,
     r"(CONTENT|CASES) ~VERSION": "the version comes first, as in Churn VERSION 3.CONTENT",
     r"[=!] ~=": "compare with = or <>",
     r"MODEL \S+ \( ~\*": "list the columns, or copy a model with SELECT * INTO new USING ... FROM",

@@ -541,7 +541,7 @@ class SetThreshold(Node):
     """`ALTER MINING MODEL model SET THRESHOLD probability [FOR [column =] state]`"""
 
     model: Name
-    probability: Literal | Parameter
+    probability: Expression  # A literal, a parameter or a sub-select.
     state: Literal | Parameter | None = None
     column: Name | None = None
 

@@ -201,3 +201,13 @@ def test_a_number_takes_no_threshold(db):
     train(db, loans((1.0, 2.0)), ALGORITHMS[0], "Y DOUBLE CONTINUOUS PREDICT")
     with pytest.raises(dmxlite.Error, match="predicts no column that has states"):
         db.execute("ALTER MINING MODEL M SET THRESHOLD 0.3 FOR 1")
+
+
+def test_a_sub_select_gives_the_threshold_but_cannot_clear_it(db):
+    train(db, loans())
+    peak = "SELECT Threshold FROM (CALL SystemGetProfitTable(M, 1, 'Y', 'bad', 100, 0, 1, 5)) WHERE"
+    [expected] = db.execute(f"{peak} IsBest").fetchone()
+    db.execute(f"ALTER MINING MODEL M SET THRESHOLD ({peak} IsBest) FOR 'bad'")
+    with pytest.raises(dmxlite.ProgrammingError, match="gives no threshold"):
+        db.execute(f"ALTER MINING MODEL M SET THRESHOLD ({peak} Percentile < 0) FOR 'bad'")
+    assert expected in db.execute("SELECT * FROM $SYSTEM.DMSCHEMA_MINING_THRESHOLDS").fetchone()

@@ -74,6 +74,14 @@ def test_messages(marked, message):
         ("ALTER MINING STRUCTURE s ADD MINING MODEL m (a «LONG»)", "from its structure"),
         ("ALTER MINING MODEL m «ADD» a", "replace it"),
         ("SELECT * FROM m.CONTENT «VERSION» 2", "the version comes first"),
+        (
+            "CREATE MINING STRUCTURE s (a LONG KEY) WITH HOLDOUT (9 CASES) ORDER BY a «DESC»",
+            "has no direction",
+        ),
+        (
+            "CREATE MINING STRUCTURE s (a LONG KEY) WITH HOLDOUT (9 CASES) GROUP BY a «REPEATABLE»(1)",
+            "in that order",
+        ),
         ("CREATE «MODEL» m", "is MINING missing"),
         ("CREATE «TABLE» m", "no tables"),
         ("«DELET» FROM m", "did you mean DELETE?"),

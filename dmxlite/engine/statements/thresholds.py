@@ -16,6 +16,7 @@ from dmxlite.cases.store import Coded
 from dmxlite.catalog.objects import MiningModel
 from dmxlite.catalog.snapshots import Outcome
 from dmxlite.engine.binder.context import Context, converted
+from dmxlite.engine.binder.expressions import constant_value
 from dmxlite.engine.query.states import require_among
 from dmxlite.engine.statements.registry import is_session_object, statement
 from dmxlite.errors import BindError, bracket, did_you_mean
@@ -68,8 +69,12 @@ def note_idle_thresholds(model: MiningModel, monitor: Monitor) -> None:
 
 
 def _probability(node: nodes.SetThreshold, context: Context) -> float | None:
-    if (given := context.value(node.probability)) is None:
+    given = constant_value(node.probability, context)
+    if given is None and isinstance(node.probability, nodes.Literal | nodes.Parameter):
         return None
+    if given is None:
+        hint = "to clear the threshold, write NULL"
+        raise BindError("this query gives no threshold", span=node.probability.span, hint=hint)
     if isinstance(given, bool) or not isinstance(given, int | float) or not 0 <= given <= 1:
         raise BindError(
             "a threshold is a probability, from 0 to 1",
