@@ -247,7 +247,7 @@ def test_more_effort_tries_more_learners():
     frame, fresh = shop(300, 1).assign(Town="one"), shop(300, 2).assign(Town="one")
     least, most = (
         trained(f"{SHOP}, {NUMBER}", frame, using=f"Automatic (EFFORT = {effort})")
-        for effort in (1, 5)
+        for effort in (1, 4)
     )
     names = [{verdict.name for verdict in blend_of(db).verdicts} for db in (least, most)]
     assert names[0] | {"a network of ranges", "large trees", "random trees"} <= names[1]
@@ -296,3 +296,15 @@ def test_lightgbm_prints_nothing_on_any_thread(monkeypatch, capfd):
     monkeypatch.setattr("dmxlite.algorithms.automatic.boosting.ordered_map", on_new_threads)
     trained(f"{SHOP}, {NUMBER}", shop(100, 1))
     assert capfd.readouterr() == ("", "")
+
+
+def test_without_openmp_it_blends_the_other_learners_and_gives_the_remedy(monkeypatch):
+    def fail():
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.setattr("dmxlite.algorithms.automatic.boosting._lightgbm", fail)
+    db, fresh = trained(f"{SHOP}, {NUMBER}", shop(300, 1)), shop(300, 2)
+    [notice] = db.notices
+    assert "no trees were tried" in notice
+    assert "brew install libomp" in notice
+    assert rmse(db, fresh) < 0.8 * fresh["y"].std()

@@ -23,7 +23,6 @@ from dmxlite.algorithms.learners import LearningTask
 from dmxlite.algorithms.network.outputs import NumberOutput
 from dmxlite.cases.blocks import Block
 from dmxlite.common.arrays import Floats
-from dmxlite.errors import OperationalError
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -193,14 +192,24 @@ class _Link:
         return np.asarray(logs - np.log(np.maximum(1 - predictions, _SMALLEST_CHANCE)))[:, None]
 
 
-def _lightgbm() -> ModuleType:
+def can_boost(monitor: Monitor) -> bool:
+    """Load LightGBM, or else give a notice of how to install the library that it lacks."""
     try:
-        import lightgbm
-    except OSError as error:
-        raise OperationalError(
-            f"Automatic needs LightGBM, which could not be loaded: {error}",
-            hint="install OpenMP: `brew install libomp` on macOS, or libgomp on Linux",
-        ) from error
+        _lightgbm()
+    except OSError:
+        monitor.notice(
+            "no trees were tried, so the model may be weaker: LightGBM could not be loaded; "
+            "install OpenMP, which is `brew install libomp` on macOS, the package libgomp1 on "
+            "Debian, and the Visual C++ Redistributable on Windows",
+            loss=None,
+        )
+        return False
+    return True
+
+
+def _lightgbm() -> ModuleType:
+    import lightgbm
+
     return lightgbm
 
 

@@ -75,6 +75,5 @@ class Candidate(NamedTuple):
     member: Member
     scores: Floats  # [held-out case, score]
     fold_members: Sequence[Member] = ()  # Each fold's own model, if others can build on it.
-    base: "Candidate | None" = (
-        None  # The one that `member` corrects. `scores` are of both together.
-    )
+    # The one that `member` corrects. `scores` are of both together.
+    base: "Candidate | None" = None

@@ -49,9 +49,7 @@ class Reader(Flag):
 
     TREES = auto()
     NETWORK = auto()
-    RANGES_NETWORK = (
-        auto()
-    )  # It also reads each number's range as a state, and so can turn sharply.
+    RANGES_NETWORK = auto()  # It also reads each number's range, and so can turn sharply.
     LINEAR = auto()
 
 
@@ -229,9 +227,8 @@ def _assembled(block: Block, learnt: Sequence[_Learnt], goal: Goal) -> DerivedCa
     rows = [(one, values) for one in learnt for values in np.atleast_2d(one.values)]
     of_states = [(one, values) for one, values in rows if one.derivation.state_count]
     codes = np.array([values for _, values in of_states], np.int32).reshape(-1, len(block))
-    numbers = np.array([values for _, values in rows[len(codes) :]], np.float64).reshape(
-        -1, len(block)
-    )
+    of_numbers = [values for _, values in rows[len(codes) :]]
+    numbers = np.array(of_numbers, np.float64).reshape(-1, len(block))
     target = [one.readers for one, _ in rows].index(Reader(0))
     names = [block.attributes[one.derivation.source].name for one, _ in rows]
     codings = [*(_state_coding(one) for one, _ in of_states), *map(_number_coding, numbers)]

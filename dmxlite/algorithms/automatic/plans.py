@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from dmxlite.algorithms.automatic.boosting import Boosting, Recipe
+from dmxlite.algorithms.automatic.boosting import Boosting, Recipe, can_boost
 from dmxlite.algorithms.automatic.candidates import Candidate, Folds
 from dmxlite.algorithms.automatic.goal import Goal
 from dmxlite.algorithms.automatic.inputs import DerivedCases, Reader
@@ -62,7 +62,7 @@ class Plan:
         yield (network := self._network("a network", Reader.NETWORK, 127))
         if self.effort > 1 and Reader.RANGES_NETWORK in derived.readers:
             yield self._network("a network of ranges", Reader.RANGES_NETWORK, 63)
-        if (boosting := Boosting(self.task, derived, folds)).features:
+        if can_boost(monitor) and (boosting := Boosting(self.task, derived, folds)).features:
             yield from filter(None, self._boosted(boosting, linear, network))
 
     def _boosted(
@@ -128,9 +128,8 @@ class Plan:
 
     def _loss(self, candidate: Candidate | None) -> float:
         held_out, goal = self.folds.held_out, self.derived.goal
-        return goal.loss(candidate.scores if candidate else goal.guesses(len(held_out)), held_out)[
-            0
-        ]
+        scores = candidate.scores if candidate else goal.guesses(len(held_out))
+        return goal.loss(scores, held_out)[0]
 
     @property
     def _budget(self) -> float:
