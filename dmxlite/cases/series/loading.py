@@ -13,7 +13,7 @@ from dmxlite.cases.series.inputs import KnownColumn
 from dmxlite.cases.series.panels import FEWEST_POINTS, KeyColumn, Panel, SeriesNames, ValueColumn
 from dmxlite.cases.series.recognition import fit_timeline, misfits
 from dmxlite.cases.series.roles import Points, SeriesColumns
-from dmxlite.cases.series.rows import Cells, SortedPoints, sort_points
+from dmxlite.cases.series.rows import PresentValues, SortedPoints, sort_points
 from dmxlite.cases.series.steps import Spacing
 from dmxlite.cases.series.zones import HOUR, is_skipped
 from dmxlite.cases.store import Coded
@@ -109,7 +109,7 @@ def _known_column(name: str, points: Points) -> KnownColumn:
 
 
 def _extents(
-    rows: SortedPoints, cells: Cells, slices: Indices, spacing: Spacing
+    rows: SortedPoints, cells: PresentValues, slices: Indices, spacing: Spacing
 ) -> tuple[Indices, Indices]:
     """Return each series' first slice and its length. One with no value starts at its first row."""
     counts = np.bincount(cells.series, minlength=len(rows.names))
@@ -123,7 +123,9 @@ def _extents(
     return starts, ends - starts
 
 
-def _check_zeros(rows: SortedPoints, cells: Cells, slices: Indices, lengths: Indices) -> None:
+def _check_zeros(
+    rows: SortedPoints, cells: PresentValues, slices: Indices, lengths: Indices
+) -> None:
     """Refuse to add more zeros than the limit, or to run every series on to a mistyped time."""
     distinct, firsts = np.unique(slices, return_index=True)
     gaps = np.diff(distinct, prepend=distinct[0])
@@ -160,7 +162,7 @@ def _require_a_value(name: str, values: Floats) -> None:
         )
 
 
-def _require_a_series(rows: SortedPoints, cells: Cells) -> None:
+def _require_a_series(rows: SortedPoints, cells: PresentValues) -> None:
     """Refuse a panel in which no predicted series is long enough to learn from."""
     counts = np.bincount(cells.series, minlength=len(rows.names))
     series = int(np.where(rows.names.is_target, counts, -1).argmax())

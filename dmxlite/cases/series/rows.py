@@ -22,7 +22,7 @@ from dmxlite.runtime.monitor import Monitor
 _MOST_STATES_NAMED = 3
 
 
-class Cells(NamedTuple):
+class PresentValues(NamedTuple):
     """The values that are not missing, by series and then by time."""
 
     series: Indices
@@ -40,12 +40,12 @@ class SortedPoints(NamedTuple):
     values: Floats  # [column, row]
     inputs: Floats  # [known column, row]
 
-    def cells(self) -> Cells:
+    def cells(self) -> PresentValues:
         """Return all the values that are not missing."""
         columns, rows = np.nonzero(~np.isnan(self.values))
         series = self.keys[rows] * len(self.values) + columns
         order = np.argsort(series, kind="stable")
-        return Cells(series[order], rows[order], self.values[columns, rows][order])
+        return PresentValues(series[order], rows[order], self.values[columns, rows][order])
 
     @property
     def is_first(self) -> Mask:
@@ -74,7 +74,7 @@ class SortedPoints(NamedTuple):
         message = f"{self.describe(row)} is not evenly spaced at {self.spell_time(row)}"
         return DataError(message, hint=hint)
 
-    def refuse_sparse(self, cells: Cells, positions: Indices, lengths: Indices) -> None:
+    def refuse_sparse(self, cells: PresentValues, positions: Indices, lengths: Indices) -> None:
         """Refuse a series that is nearly all gaps.
 
         One mistyped time could otherwise ask for more slices than memory holds.
