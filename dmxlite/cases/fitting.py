@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -280,6 +280,8 @@ class _Fitter:
     def _with_weights(
         self, pieces: Iterable[Any], path: _Path
     ) -> Iterator[tuple[Any, Floats | None]]:
+        if self.sample.row_weights is None:
+            return zip(pieces, repeat(None))
         return zip(pieces, self.sample.weight_pieces(path[0]), strict=True)
 
     def _numbers(self, path: _Path) -> Iterator[Floats]:

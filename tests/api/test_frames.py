@@ -75,6 +75,7 @@ def test_numbers_are_not_copied_and_the_frame_is_not_changed(db, make):
 def test_writing_to_the_arrays_under_a_frame_changes_no_model(db, make, count):
     frame = people(count)
     columns = {name: np.array(frame[name].tolist()) for name in frame}
+    db.execute("DELETE FROM M")
     db.execute(INSERT, {"rows": make(columns)})
     columns["Id"][:], columns["Age"][:] = -1, -1
     assert db.execute(CASES).fetchall() == tuples(frame)

@@ -53,6 +53,7 @@ def test_an_unused_input_still_counts_as_mapped():
 
 def test_the_parts_of_a_batch_share_its_conversion(monkeypatch):
     monkeypatch.setattr(batches, "_CELLS_PER_BATCH", 6)
+    monkeypatch.setattr(batches, "_COLUMNS_PER_PART", 1)
     monkeypatch.setenv("DMXLITE_THREADS", "3")
     db, rows = tree_of_age(), people(40)
     answers = db.execute(JOIN, {"rows": rows}).to_pandas()

@@ -157,8 +157,12 @@ class Query(Rows):
 
 
 def sliced(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.RecordBatch]:
-    """Cut batches to at most `most_rows` rows. Slices are even, so that threads finish together."""
+    """Cut batches to at most `most_rows` rows.
+
+    Slices are of like size and come in pairs, so that threads finish together.
+    """
     for batch in filter(len, batches):
-        step = ceil(len(batch) / ceil(len(batch) / most_rows))
+        count = 1 if len(batch) <= most_rows else 2 * ceil(len(batch) / (2 * most_rows))
+        step = ceil(len(batch) / count)
         for start in range(0, len(batch), step):
             yield batch.slice(start, step)

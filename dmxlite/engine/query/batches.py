@@ -24,6 +24,8 @@ from dmxlite.runtime.monitor import Monitor
 from dmxlite.sources.rows import Rows, RowsPart
 
 _CELLS_PER_BATCH = 2**22
+# Many columns take long to set up, so one more part of a batch shares that for each so many.
+_COLUMNS_PER_PART = 32
 _Result = TypeVar("_Result")
 
 
@@ -47,7 +49,9 @@ class Join(FrameSource):
                 yield self._written_frame(rows, arguments, first_row, monitor)
                 first_row += len(rows)
         else:
-            for batch in queries.sliced(source.batches(monitor), queries.BATCH_ROWS):
+            sharing = 1 + len(self.encoder.mapped) // _COLUMNS_PER_PART
+            rows_at_once = min(most_rows * sharing, queries.BATCH_ROWS)
+            for batch in queries.sliced(source.batches(monitor), rows_at_once):
                 yield from self._frames_of(batch, most_rows, first_row, monitor)
                 first_row += len(batch)
 
@@ -91,7 +95,11 @@ class Join(FrameSource):
 
 
 class _SharedEncoder:
-    """Encodes parts of one batch. The first thread to ask converts the columns for all parts."""
+    """Encodes parts of one batch. The first thread to ask converts the columns for all parts.
+
+    Threads take turns, since a short call for each of many columns would have them fight for the
+    interpreter's lock. One encodes while the others run the model.
+    """
 
     def __init__(self, read: Callable[[], Callable[[range], Block]]) -> None:
         self._read = read
@@ -100,8 +108,8 @@ class _SharedEncoder:
 
     def __call__(self, rows: range) -> Block:
         with self._lock:
-            encode = self._encode = self._encode or self._read()
-        return encode(rows)
+            self._encode = self._encode or self._read()
+            return self._encode(rows)
 
 
 class PredictionBatch:
