@@ -75,6 +75,14 @@ def test_a_season_too_weak_for_one_series_is_found_in_many():
     assert sum(periods(together, f"{key:03}") == [12] for key in range(10)) == 10 > 6 >= alone
 
 
+def test_a_season_of_the_calendar_that_the_panel_lacks_must_stand_out():
+    histories = [noise(140, key) for key in range(80)]
+    histories[1] += 3 * (np.arange(140) % 7 == 0)
+    days = np.tile(pd.date_range("2024-01-01", periods=140), 80)
+    db = train(rows_of(named(histories)).assign(t=days), time="DATE")
+    assert [key for key in range(80) if periods(db, f"{key:03}")] == [1]
+
+
 def test_a_panel_of_bursts_has_no_periods():
     random = np.random.default_rng(0)
     db = train(named(random.poisson(4, (80, 40)) * (random.random((80, 40)) < 0.2)))

@@ -262,7 +262,8 @@ def report_limits(panel: Panel, parameters: TimeSeriesParameters, monitor: Monit
     for series in too_short[:_NAMED_SERIES]:
         monitor.notice(f"{panel.names.describe(series)} is {fate}", loss=None)
     if others := len(too_short[_NAMED_SERIES:]):
-        monitor.notice(f"so too, each of {others:,} more series is {fate}", loss=None)
+        more = f"each of {others:,} more series" if others > 1 else "one more series"
+        monitor.notice(f"{more} is {fate}", loss=None)
     early = np.maximum(panel.lengths - MOST_SLICES, 0).sum()
     monitor.count(
         early, "early value", f"left out: a series is fitted to its last {MOST_SLICES:,}", loss=None

@@ -28,6 +28,7 @@ _LEAST_VOTES = 0.15  # The share of the series that must show a period by themse
 _VOTED, _BY_CALENDAR, _PARTLY, _SHARED = 3.0, 1.7, 0.6, -0.3
 _GENERAL = 0.7  # The share of the series whose score is above 0.
 _SHARED_MEAN, _SHARED_SURELY = 0.5, 3.0
+_FEWEST_TO_DOUBT, _ABSENT_MEAN = 8, 0.35  # Series, and their mean score.
 
 
 def long_year(timeline: Timeline) -> float:
@@ -85,6 +86,8 @@ def pooled_search(sample: Sequence[Floats], search: PeriodSearch, monitor: Monit
             expected[period] = (_SHARED if np.mean(own > 0) > _GENERAL else _PARTLY) + leniency
             if period == _MONTHS:
                 expected = {kept: expected[kept] for kept in expected.keys() - harmonics}
+        elif period in expected and len(own) >= _FEWEST_TO_DOUBT and own.mean() < _ABSENT_MEAN:
+            expected[period] = _VOTED + leniency  # The panel speaks against the calendar.
     return search._replace(expected=dict(sorted(expected.items())), is_wary=True)
 
 
