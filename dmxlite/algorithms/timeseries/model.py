@@ -206,6 +206,10 @@ class SeriesModel(Forecaster):
         return np.array([fit.spread for fit in self.fits])
 
     @cached_property
+    def _tree_stretches(self) -> Floats:
+        return np.sqrt([fit.tree_widening for fit in self.fits])
+
+    @cached_property
     def _arimas(self) -> PackedArimas:
         return PackedArimas.of([fit.arima for fit in self.fits])
 
@@ -317,7 +321,7 @@ class SeriesModel(Forecaster):
         excess = forecast.deviations * self.parameters.instability_sensitivity
         is_sound = excess <= _UNSTABLE * self._spreads[:, None]
         forecast.means[~np.logical_and.accumulate(is_sound, axis=1)] = np.nan
-        forecast.deviations[:] *= np.sqrt([[fit.tree_widening] for fit in self.fits])
+        forecast.deviations[:] *= self._tree_stretches[:, None]
         return forecast
 
 
