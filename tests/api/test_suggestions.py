@@ -427,3 +427,15 @@ def test_a_date_from_which_the_target_was_worked_out_is_a_leak():
     joined = pd.Timestamp("2024-01-01") - pd.to_timedelta(days, "D")
     _, notices = suggested_for(pd.DataFrame({"Joined": joined, "y": days // 30}))
     assert "[Joined] is left out: it may leak" in notices
+
+
+def test_a_category_may_set_the_level_of_a_number_but_its_bands_leak():
+    random = np.random.default_rng(0)
+    shops = random.integers(0, 40, COUNT)
+    sales = np.exp(shops / 10 + random.normal(0, 0.1, COUNT))
+    frame = pd.DataFrame({"Shop": [f"s{shop}" for shop in shops], "y": sales})
+    frame["Band"] = pd.qcut(sales, 8, labels=list("hbfdecga")).astype(str)
+    create, notices = suggested_for(frame)
+    assert "[Shop] TEXT DISCRETE" in create
+    assert "check that [Shop] is known" in notices
+    assert "[Band] is left out: it may leak" in notices

@@ -32,7 +32,7 @@ from dmxlite.validation.profiling.identifiers import (
     names_rows,
     too_varied,
 )
-from dmxlite.validation.profiling.leaks import find_giveaway, is_derived_from
+from dmxlite.validation.profiling.leaks import are_bands_of, find_giveaway, is_straight_in_time
 from dmxlite.validation.profiling.reading import is_whole, row_hashes, typed
 
 SAMPLE_ROWS = 100_000
@@ -123,9 +123,7 @@ def profile_of(
         # Rows that only repeat their group's value are no further evidence.
         judged = groups.firsts if groups and groups.is_constant_within(sample) else range(len(rows))
         if giveaway := find_giveaway(take(sample, judged), take(answers, judged), is_discrete):
-            # A number that merely rises or falls over time is a trend, and the time is no leak.
-            is_trend = not is_discrete and is_time(name, sample)
-            if giveaway.is_leak and (not is_trend or is_derived_from(answers, sample)):
+            if giveaway.is_leak and (is_discrete or not _sets_level(column, sample, answers)):
                 return LeftOut(f"it may leak the target, since {giveaway.how}")
             strong[position] = giveaway.how
         return column
@@ -138,6 +136,16 @@ def profile_of(
     }
     times = [position for position, values in inputs.items() if is_time(names[position], values)]
     return TableProfile(parts, group, possible_groups(names, inputs), times, strong)
+
+
+def _sets_level(column: Column, values: pa.Array, numbers: pa.Array) -> bool:
+    """Say whether a column may honestly explain nearly all of a number.
+
+    A time may, by a trend, and so may a category, as a shop does its sales.
+    """
+    if is_time(column.name, values):
+        return not is_straight_in_time(numbers, values)
+    return column.content is ContentType.DISCRETE and not are_bands_of(numbers, values)
 
 
 def _input(name: str, values: pa.Array, sample: pa.Array) -> Column | LeftOut:

@@ -13,6 +13,7 @@ from dmxlite.common.arrays import Indices, Mask
 _FEWEST_CASES = 30
 _MOST_RANGES = 128
 _NEARLY_ALL = 0.95
+_OVERLAPPING = 0.02
 _STRAIGHT = 0.98  # A correlation, which leaves room for rounding to a few whole years.
 # A group settles a state if chance would have put many other cases in it, and almost none are.
 _PURE, _EXPECTED_OTHERS = 0.995, 5
@@ -65,7 +66,7 @@ def find_giveaway(values: pa.Array, target: pa.Array, is_discrete: bool) -> Give
     return Giveaway(how, is_leak)
 
 
-def is_derived_from(target: pa.Array, times: pa.Array) -> bool:
+def is_straight_in_time(target: pa.Array, times: pa.Array) -> bool:
     """Say whether a number lies on a straight line through time, as a tenure does.
 
     It must never turn back, and may be rounded.
@@ -75,6 +76,15 @@ def is_derived_from(target: pa.Array, times: pa.Array) -> bool:
     if (steps > 0).any() and (steps < 0).any():
         return False
     return bool(steps.any() and abs(np.corrcoef(moments, numbers)[0, 1]) > _STRAIGHT)
+
+
+def are_bands_of(target: pa.Array, states: pa.Array) -> bool:
+    """Say whether states are ranges of a number, which hardly overlap."""
+    numbers = to_numbers(target)
+    codes = np.asarray(states.dictionary_encode(null_encoding="encode").indices)
+    levels = (np.bincount(codes, numbers) / np.bincount(codes))[codes]
+    falls = np.diff(levels[np.lexsort((levels, numbers))]) < 0
+    return bool(falls.sum() <= _OVERLAPPING * len(np.unique(numbers)))
 
 
 def _is_trace(values: pa.Array, groups: Indices, in_state: Mask) -> bool:
