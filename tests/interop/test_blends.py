@@ -81,6 +81,12 @@ def test_jpmml_predicts_as_dmxlite_does(jpmml, tmp_path):
     assert_predicts_alike(kind["Kind"], kind["probability(1)"], amount["Amount"])
 
 
+def test_an_export_is_read_back_and_predicts_alike(tmp_path):
+    db, document = dmxlite.connect(), exported(trained(), "m", tmp_path / "m.pmml", "PMML")
+    db.execute("CREATE MINING MODEL m FROM PMML @document", {"document": document})
+    assert_predicts_alike(*predictions(db, "m", ITEMS, CASES))
+
+
 @pytest.mark.parametrize(
     ("part", "expected"),
     [

@@ -145,7 +145,9 @@ class _BlendWriter:
                 held = self.definitions.define("held", _if_present(value, held))
                 return _if_present(value, through_points(held, points))
             case derivations.Calendar():
-                return _if_present(value, calendar_part(value, derivation.part, self.definitions))
+                part = calendar_part(value, derivation.part, self.definitions)
+                # It is whole already, but only a floor makes it an integer to PMML.
+                return _if_present(value, Operator.FLOOR(part))
         raise NotSupportedError(
             f"it reads {bracket(source.name)} as words",
             hint="add a model without that column to the structure, and export that",

@@ -184,12 +184,13 @@ class DerivedFields:
             for key, position in spellings(lookup.keys).items()
             if values[position] is not None
         )
+        is_whole = all(isinstance(value, int | None) for value in (*values, otherwise))
         mapping = element(
             "MapValues",
             element("FieldColumnPair", field=self.field(lookup.subject), column="data:key"),
             element("InlineTable", *rows),
             outputColumn="data:value",
-            dataType="double",
+            dataType="integer" if is_whole else "double",
             mapMissingTo=otherwise,
             defaultValue=otherwise,
         )
