@@ -65,3 +65,50 @@ def _tables() -> dict[str, Reading]:
         "loss against the best peer, geometric mean": Reading(geometric_mean(ratios), 1.0, "x"),
         "CPU time against FLAML's": Reading(sum(seconds) / flaml, 0.2, "x"),
     }
+
+
+def _boosters(table: Any) -> tuple[Any, Any]:
+    """LightGBM, and the booster under Gradient_Boosted_Trees, with the same settings."""
+    from lightgbm import LGBMClassifier, LGBMRegressor
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    light, hist = LGBMClassifier, HistGradientBoostingClassifier
+    if table.task == "regression":
+        light, hist = LGBMRegressor, HistGradientBoostingRegressor  # type: ignore[assignment]
+    return (
+        light(learning_rate=0.05, reg_lambda=1, n_jobs=1, verbose=-1),
+        hist(learning_rate=0.05, l2_regularization=1, early_stopping=False),
+    )
+
+
+@job("Real tables: LightGBM against scikit-learn's boosting", on_request=True)
+def _boosting() -> dict[str, Reading]:
+    """Both read the columns of numbers and of few states, on one thread."""
+    from threadpoolctl import threadpool_limits
+
+    losses, seconds = [], []
+    for table in _read("index.csv").itertuples():
+        rows = _read(f"{table.name}.csv.gz").drop(columns="id")
+        answers, is_training = rows.pop(table.target), rows.pop("split") == "train"
+        states = [
+            name for name in rows.select_dtypes(exclude="number") if rows[name].nunique() < 255
+        ]
+        inputs = rows.select_dtypes("number").join(rows[states].astype("category"))
+        for booster in _boosters(table):
+            start = time.process_time()
+            with threadpool_limits(1):
+                booster.fit(inputs[is_training], answers[is_training])
+                seconds.append(time.process_time() - start)
+                losses.append(_booster_loss(booster, inputs[~is_training], answers[~is_training]))
+    return {
+        name: Reading(geometric_mean(figures[::2]) / geometric_mean(figures[1::2]), most, "x")
+        for name, figures, most in (("loss", losses, 1.01), ("CPU time", seconds, 1.0))
+    }
+
+
+def _booster_loss(booster: Any, inputs: pd.DataFrame, answers: pd.Series) -> float:
+    if not hasattr(booster, "classes_"):
+        return float(np.sqrt(np.mean((booster.predict(inputs) - answers) ** 2)))
+    is_actual = answers.to_numpy()[:, None] == booster.classes_
+    chances = (booster.predict_proba(inputs) * is_actual).sum(axis=1)
+    return float(-np.log(chances.clip(_SMALLEST_CHANCE)).mean())
