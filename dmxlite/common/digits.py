@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dmxlite.common.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices, text_buffers
 
 _KEPT_DIGITS = 15
+_LONGEST = 2**31 - 1
 _POWERS = 10 ** np.arange(20, dtype=np.uint64)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 
@@ -58,8 +59,9 @@ class Digits(NamedTuple):
 
     def parts(self, decimals: int) -> tuple[pa.Array, pa.Array]:
         """Spell rounded numbers: the digits before the point and after it, with no needless 0."""
-        zeros = pc.binary_repeat("0", self.exponents + decimals)
-        text = pc.binary_join_element_wise(pa.array(self.units).cast(pa.string()), zeros, "")
+        text = pa.array(self.units).cast(pa.string())
+        if (zero_counts := (self.exponents + decimals) * (self.units > 0)).any():
+            text = pc.binary_join_element_wise(text, pc.binary_repeat("0", zero_counts), "")
         text = pc.ascii_lpad(text, decimals, "0")
         before, after = from_right(text, None, decimals), from_right(text, decimals, 0)
         return pc.ascii_ltrim(before, "0"), pc.ascii_rtrim(after, "0")
@@ -69,6 +71,11 @@ def from_right(text: pa.Array, start: int | None, stop: int) -> pa.Array:
     """Slice each text between two places, which count from its end. None is its beginning."""
     if start == 0:
         return pa.repeat("", len(text))
+    if start is None and not stop:
+        return text
+    if text_buffers(text)[1].max(initial=0) < 128:  # Bytes are counted many times as quickly.
+        cut = pc.binary_slice(text.view(pa.binary()), -(start or 0), -stop or _LONGEST)
+        return cut.view(pa.string())
     return pc.utf8_slice_codeunits(text, -(start or 0), -stop or None)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import betabinom
 
+import dmxlite
 from tests.algorithms.trees import Trained, satisfies
 
 
@@ -154,3 +155,18 @@ def test_each_target_has_a_tree_and_may_use_the_others():
     assert dict(zip(roots["ATTRIBUTE_NAME"], roots["NODE_TYPE"], strict=True)) == {"y": 2, "w": 25}
     assert model.predict("y", {"w": [0.0, 10.0]}) == [0, 1]
     assert model.predict("w", {"y": [0, 1]}) == pytest.approx([0, 10], abs=0.3)
+
+
+@pytest.mark.parametrize("kinds", [(1, 3), (2,), (4,), (99,)])
+def test_some_nodes_have_the_distributions_that_they_have_among_all(kinds):
+    frame, db = synthetic_cases(1, 600)[["Town", "Size", "y"]].reset_index(), dmxlite.connect()
+    db.executescript(
+        """CREATE MINING MODEL M (Id LONG KEY, Town TEXT DISCRETE, Size DOUBLE CONTINUOUS PREDICT,
+          y TEXT DISCRETE PREDICT) USING Microsoft_Decision_Trees;
+        INSERT INTO M (Id, Town, Size, y) @rows""",
+        {"rows": frame},
+    )
+    query = "SELECT NODE_TYPE, NODE_DISTRIBUTION FROM M.CONTENT"
+    some = db.execute(f"{query} WHERE NODE_TYPE IN ({', '.join(map(str, kinds))})").fetchall()
+    assert some == [row for row in db.execute(query).fetchall() if row[0] in kinds]
+    assert some or kinds == (99,)

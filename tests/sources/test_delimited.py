@@ -349,3 +349,17 @@ def test_a_file_that_changes_between_readings_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("Id,Rate\n2,0.75\n1,0.50\n")
     with pytest.raises(OperationalError, match="changed while it was being read"):
         read(rows)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_far_below_plain_rows_shows_the_encoding(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr("dmxlite.sources.files.decoding._BLOCK_BYTES", 6)
+    towns = ["Ely", "York", "Bath", "Zürich", "Leeds", "Hull", "Évry", "Cité"]
+    (tmp_path / "t.csv").write_text("\n".join(["Town", *towns]), encoding, newline="")
+    assert tuples(query(tmp_path, "SELECT Town FROM t")) == [(town,) for town in towns]
+
+
+@pytest.mark.parametrize("empty", ["", ",\n", '"",""\n', " , \n"])
+def test_a_gap_in_the_only_column_read_is_no_empty_row(tmp_path, empty):
+    (tmp_path / "t.csv").write_text(f'Id,Age\n1,30\n"2",\n{empty}-3,\n4,41\n')
+    assert tuples(query(tmp_path, "SELECT Age FROM t")) == [(30,), (None,), (None,), (41,)]

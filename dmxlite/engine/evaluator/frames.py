@@ -7,6 +7,7 @@ rows stand for, such as a batch of cases that a model can be asked about.
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -50,7 +51,7 @@ class Frame:
     length: int
     subject: object = None
     rows: Indices | None = None  # Which of the batch's rows these are. None means all.
-    outer: "Frame | None" = None  # Within a sub-select, the row that encloses each of these.
+    find_outer: "Callable[[], Frame] | None" = None  # Few sub-selects read `outer`, so it waits.
     computed: dict[Hashable, Value] = field(default_factory=dict)  # What `compute` has found.
     suspects: Suspects | None = None  # Within IsError, the row that fails if each of these does.
 
@@ -90,19 +91,14 @@ class Frame:
             return self
         chosen = as_indices(positions)
         rows = chosen if self.rows is None else self.rows[chosen]
-        outer = self.outer and self.outer.take(chosen)
+        outer = self._changed_outer(lambda outer: outer.take(chosen))
         suspects = self.suspects and self.suspects.take(chosen)
         return Frame(self.columns, len(chosen), self.subject, rows, outer, self.computed, suspects)
 
-    def inside(self, outer: "Frame") -> "Frame":
-        """Return the same rows, each enclosed by the matching row of `outer`."""
-        return Frame(
-            self.columns, self.length, self.subject, self.rows, outer, self.computed, outer.suspects
-        )
-
     def suspected(self, suspects: Suspects) -> "Frame":
         """Return the same rows, for IsError to evaluate its argument on."""
-        return replace(self, suspects=suspects, outer=self.outer and self.outer.suspected(suspects))
+        outer = self._changed_outer(lambda outer: outer.suspected(suspects))
+        return replace(self, suspects=suspects, find_outer=outer)
 
     def blame(self, failing: Callable[[], Mask]) -> None:
         """Within IsError, raise an error that names the failing rows. Elsewhere, do nothing.
@@ -111,6 +107,15 @@ class Frame:
         """
         if self.suspects:
             raise FailedRowsError(self.suspects.take(np.broadcast_to(failing(), self.length)))
+
+    def _changed_outer(self, change: "Callable[[Frame], Frame]") -> "Callable[[], Frame] | None":
+        find = self.find_outer
+        return cache(lambda: change(find())) if find else None
+
+    @property
+    def outer(self) -> "Frame | None":
+        """Within a sub-select, the row that encloses each of these."""
+        return self.find_outer() if self.find_outer else None
 
     @property
     def outermost(self) -> "Frame":
@@ -137,7 +142,9 @@ class TableColumn:
 
     def within(self, outer: Frame) -> Frame:
         """Return the nested rows, each able to see the row of `outer` that holds its table."""
-        return self.rows.inside(outer.take(owners_of(self.offsets)))
+        enclosing = cache(lambda: outer.take(owners_of(self.offsets)))
+        suspects = outer.suspects and enclosing().suspects
+        return replace(self.rows, find_outer=enclosing, suspects=suspects)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from dmxlite.cases.conversion import MONTH_NAMES, convert_or_null
 from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.common.arrays import Floats, Indices
 from dmxlite.common.digits import Digits, from_right, in_thousands
+from dmxlite.engine.evaluator.values import repeated
 from dmxlite.engine.vba.calls import Refusal, refuse
 
 _Tokens: TypeAlias = Sequence[str]
@@ -113,7 +114,10 @@ def _literal(token: str) -> str:
 
 
 def _joined(pieces: Iterable[_Piece], count: int) -> pa.Array:
-    return pc.binary_join_element_wise(*pieces, pa.repeat("", count), "")
+    runs = groupby(pieces, lambda piece: isinstance(piece, str))
+    parts = [part for is_fixed, run in runs for part in (["".join(run)] if is_fixed else run)]
+    text = pc.binary_join_element_wise(*([part for part in parts if len(part)] or [""]), "")
+    return repeated(text, count) if isinstance(text, pa.Scalar) else text
 
 
 def _text(texts: list[str], tokens: _Tokens) -> pa.Array:
@@ -140,7 +144,7 @@ def _filled(
 
     left = total = sum(token in placeholders for token in tokens)
     pieces: list[_Piece] = []
-    for token, same in groupby(tokens):
+    for token, same in groupby("0" if it == "#" and it in placeholders else it for it in tokens):
         count = len(list(same))
         if token not in placeholders:
             pieces += [spelt(token)] * count
@@ -163,6 +167,8 @@ def _numbers(numbers: Floats | Indices, sections: Sequence[_Tokens]) -> pa.Array
         for section, rows in enumerate(groups)
         if len(rows)
     ]
+    if len(texts) == 1:
+        return texts[0]
     return pa.concat_arrays(texts).take(np.argsort(np.concatenate(groups), kind="stable"))
 
 
@@ -209,8 +215,10 @@ def _beside_digits(token: str, exponents: Indices) -> _Piece:
     return _joined([token[0], signs, _padded(np.abs(exponents), token.count("0"))], len(exponents))
 
 
-def _padded(numbers: "pa.Array | Indices", width: int) -> pa.Array:
-    return pc.ascii_lpad(pa.array(numbers).cast(pa.string()), width, "0")
+def _padded(numbers: Indices, width: int) -> pa.Array:
+    """Spell small numbers, each of them once."""
+    spelt = pa.array(np.arange(least := numbers.min(), numbers.max() + 1)).cast(pa.string())
+    return pc.ascii_lpad(spelt, width, "0").take(numbers - least)
 
 
 def _fraction(
