@@ -16,6 +16,7 @@ from dmxlite.runtime.threads import thread_count
 _CASES = 100_000
 _BOOSTED_CASES = 5_000  # shap needs too long for more.
 _ROUNDS = 100
+_FOREST_CASES, _FOREST_TREES = 256, 10
 
 
 def _explain(db: dmxlite.Connection, frame: pd.DataFrame) -> pa.Table:
@@ -70,3 +71,16 @@ def _boosted() -> Race:
     db = trained(frame, f"Gradient_Boosted_Trees (TREE_COUNT = {_ROUNDS}, HOLDOUT_PERCENTAGE = 0)")
     estimator = HistGradientBoostingClassifier(max_iter=_ROUNDS, early_stopping=False)
     return _race(db, frame, _BOOSTED_CASES, estimator, objective="binary", num_iterations=_ROUNDS)
+
+
+@job(f"Explain: {_FOREST_CASES} predictions of a forest of {_FOREST_TREES} trees")
+def _forest() -> Race:
+    from sklearn.ensemble import RandomForestRegressor
+
+    frame = mixed_cases(20_000)[["id", *INPUTS, "y"]]
+    db = trained(frame, f"Random_Forest (TREE_COUNT = {_FOREST_TREES})")
+    leaves = 2000  # About as many as each of ours has.
+    estimator = RandomForestRegressor(_FOREST_TREES, max_leaf_nodes=leaves, max_features="sqrt")
+    settings = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.63, "min_data": 3}
+    settings |= {"objective": "l2", "num_leaves": leaves, "num_iterations": _FOREST_TREES}
+    return _race(db, frame, _FOREST_CASES, estimator, **settings)
