@@ -24,8 +24,8 @@ from numba.extending import is_jitted
 from dmxlite.runtime.callees import callee_twin
 from dmxlite.runtime.preparing import share_package
 
-# A file was cut short, or it names a class of an earlier release.
-_UNREADABLE = (EOFError, UnpicklingError, AttributeError, ImportError)
+# A file was cut short, it names a class of an earlier release, or Windows is replacing it.
+_UNREADABLE = (EOFError, UnpicklingError, AttributeError, ImportError, PermissionError)
 _MOST_SECONDS_WAITED = 60.0  # For another process that is compiling the same kernel.
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)

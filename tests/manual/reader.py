@@ -3,11 +3,14 @@
 import io
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
+
+import pytest
 
 import dmxlite
 from tests.runtime.processes import until
@@ -55,6 +58,8 @@ class Reader(ExitStack):
         line = line.removeprefix("uv run ").replace(" serve ", f" serve --port {XMLA_PORT} ")
         words = shlex.split(self.on_own_ports(line), comments=True)
         if words[0] == "curl":
+            if not shutil.which("curl"):
+                pytest.skip("the rest of the page needs curl, which is not installed")
             return self._output_of(words)
         assert words[0] in ("dmxlite", "dask"), f"cannot run, and is not exempt: {line}"
         if ready := SERVERS.get(tuple(words[:2])):

@@ -171,6 +171,12 @@ def test_a_cache_file_that_a_power_cut_emptied_is_made_again(install, tmp_path, 
     assert path.read_bytes()
 
 
+def test_a_kernel_runs_while_windows_refuses_to_open_its_index(install, monkeypatch):
+    refused = PermissionError(errno.EACCES, "Permission denied")
+    monkeypatch.setattr(IndexDataCacheFile, "_load_index", Mock(side_effect=refused))
+    assert install(2)().scaled(3) == 6
+
+
 def test_a_kernel_runs_when_the_disk_is_too_full_to_keep_it(install, monkeypatch):
     full = OSError(errno.ENOSPC, "No space left on device")
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", Mock(side_effect=full))
