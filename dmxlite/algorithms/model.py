@@ -71,9 +71,13 @@ class Model(ABC):
 
     @cached_property
     def unused_columns(self) -> frozenset[str]:
-        """The names of the case-level attributes that are not among `inputs_used`."""
-        used, fields = set(self.inputs_used().tolist()), enumerate(self.attributes.dense)
-        return frozenset(field.name for index, field in fields if index not in used)
+        """The names of the case-level attributes that are not among `inputs_used`.
+
+        In a model from PMML, a target that is also an input has two attributes of one name.
+        """
+        names = [field.name for field in self.attributes.dense]
+        used = (names[index] for index in self.inputs_used().tolist() if index < len(names))
+        return frozenset(names).difference(used)
 
     def tells_unmapped(self) -> Mask:
         """Mark the case-level attributes for which an unmapped column is not the same as NULL.
