@@ -46,9 +46,9 @@ class TextFile:
             self._version = version_of(self.path)
         with self._bytes() as stream:
             size = min(_BLOCK_BYTES, _JUDGED_BYTES)
-            blocks = (stream.read(size) for _ in range(_JUDGED_BYTES // size))
+            blocks = islice(iter(lambda: stream.read(size), b""), _JUDGED_BYTES // size)
             # Plain ASCII suits every encoding, so past the first block it has nothing to tell.
-            head = next(blocks) + b"".join(block for block in blocks if not block.isascii())
+            head = next(blocks, b"") + b"".join(block for block in blocks if not block.isascii())
             rest_of_line = stream.readline(MOST_LINE_BYTES)
         if rest_of_line.endswith(b"\n"):  # In UTF-16, that is only half of a character.
             rest_of_line = rest_of_line[: len(rest_of_line) // 2 * 2]
