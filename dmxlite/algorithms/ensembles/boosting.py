@@ -1,8 +1,8 @@
 """Training Gradient_Boosted_Trees, by scikit-learn's HistGradientBoosting.
 
-That has no public way to report a round or to show its trees, so this uses private names. Each
-model is therefore checked against what scikit-learn says in public, and `pyproject.toml` bounds its
-version.
+That has no public way to take binned inputs, to report a round or to show its trees, so this uses
+private names. Each model is therefore checked against what scikit-learn says in public, and
+`pyproject.toml` bounds its version.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
+from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
@@ -64,11 +65,50 @@ class _ReportsRounds:
             return bool(self._should_stop(self.validation_score_))
 
 
-class _Classifier(_ReportsRounds, HistGradientBoostingClassifier):  # type: ignore[misc]
+class _TakesBins:
+    """Fits on each feature's bins, as [case, feature], which then need no coding or sorting.
+
+    It still predicts from the features' numbers.
+    """
+
+    features: Sequence[Feature]  # The unordered ones first.
+
+    def _preprocess_X(self: Any, inputs: NDArray[Any], *, reset: bool) -> Any:  # noqa: N802
+        if not reset:
+            return inputs
+        self.n_features_in_ = len(self.features)
+        is_unordered = np.array([feature.is_unordered for feature in self.features])
+        self.is_categorical_ = self._is_categorical_remapped = is_unordered
+        return inputs, [_seen_numbers(own) if own.is_unordered else None for own in self.features]
+
+    def _bin_data(self: Any, inputs: Binned, *_: object, is_training_data: bool) -> NDArray[Any]:
+        """Have scikit-learn bin each number once, and look the cases up in the result."""
+        with _private_names():
+            if is_training_data:
+                most = self.max_bins
+                self._bin_mapper.fit(_padded([_seen_numbers(own)[:most] for own in self.features]))
+            tables = self._bin_mapper.transform(_padded([own.numbers for own in self.features]))
+        rows = [table.take(bins) for table, bins in zip(tables.T, inputs.T, strict=True)]
+        return np.array(rows).T if is_training_data else np.column_stack(rows)
+
+
+def _seen_numbers(feature: Feature) -> Floats:
+    return feature.numbers[(feature.counts > 0) & ~np.isnan(feature.numbers)]
+
+
+def _padded(columns: Sequence[Floats]) -> Floats:
+    """Put columns side by side, with NaN below the shorter ones."""
+    matrix = np.full((max(map(len, columns)), len(columns)), np.nan)
+    for position, column in enumerate(columns):
+        matrix[: len(column), position] = column
+    return matrix
+
+
+class _Classifier(_TakesBins, _ReportsRounds, HistGradientBoostingClassifier):  # type: ignore[misc]
     pass
 
 
-class _Regressor(_ReportsRounds, HistGradientBoostingRegressor):  # type: ignore[misc]
+class _Regressor(_TakesBins, _ReportsRounds, HistGradientBoostingRegressor):  # type: ignore[misc]
     pass
 
 
@@ -149,9 +189,10 @@ def _fit(
         return _Fit(None, np.zeros(1))
     booster = _booster(task, features, parameters)
     booster.on_round = lambda done: monitor.progress("boosting", done / parameters.tree_count)
-    inputs, answers = matrix_of(features, fitted, np.float64), task.answers[fold.fitted]
+    booster.features, positions = features, [feature.position for feature in features]
+    inputs, answers = fitted[positions].T, task.answers[fold.fitted]
     aside = fold.held_out
-    checked = matrix_of(features, binned.take(aside, axis=1), np.float64), task.answers[aside]
+    checked = binned.take(aside, axis=1)[positions].T, task.answers[aside]
     stops = len(aside) and parameters.holdout_percentage
     weights = weights_at(task.weights, aside)
     checks = {"X_val": checked[0], "y_val": checked[1], "sample_weight_val": weights}
@@ -163,7 +204,8 @@ def _fit(
         _drop_useless_rounds(booster)
     with _private_names():
         ensemble = assemble(task, bins, _read(booster, features))
-    _compare(booster, inputs[:_COMPARED_CASES], ensemble, bins, fitted[:, :_COMPARED_CASES])
+    compared = fitted[:, :_COMPARED_CASES]
+    _compare(booster, matrix_of(features, compared, np.float64), ensemble, bins, compared)
     size = len(aside) if weights is None else weights.sum()
     return _Fit(ensemble, -booster.validation_score_ * size)
 
