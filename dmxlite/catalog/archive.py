@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_STORED, ZipFile
 
 import pyarrow as pa
@@ -27,6 +28,8 @@ from dmxlite.errors import OperationalError
 from dmxlite.runtime.files import failing_to, replacing
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.spill import read_whole
+
+_CHECKED_BYTES = 2**18
 
 
 def write_archive(path: Path, snapshot: Snapshot, monitor: Monitor) -> None:
@@ -75,7 +78,7 @@ def _require_export(path: Path) -> None:
         with _opened(path) as archive:
             for file in _files_of(archive.entries()):
                 with reading(archive.show(file)):
-                    file.check(archive.read(file))
+                    archive.check(file)
     except OperationalError as error:
         raise OperationalError(
             f"{error.message}, so it was not replaced", hint="choose another name, or remove it"
@@ -102,8 +105,22 @@ class _Archive:
         return entries
 
     def read(self, file: File) -> bytes | memoryview:
-        with self.members.open(_member(file)) as member:
+        with self._checked(file) as member:
             return read_whole(member, file.size)
+
+    def check(self, file: File) -> None:
+        """Refuse a damaged file, without holding it in memory."""
+        with self._checked(file) as member:
+            while member.read(_CHECKED_BYTES):
+                pass
+
+    @contextmanager
+    def _checked(self, file: File) -> Iterator[IO[bytes]]:
+        """Open a file that will be read to its end, where `zipfile` checks the archive's CRC."""
+        info = self.members.getinfo(_member(file))
+        with self.members.open(info) as member:
+            yield member
+            file.check(member.tell(), info.CRC)
 
     def show(self, file: File) -> str:
         return f"{_member(file)} in {self.path}"

@@ -4,6 +4,7 @@ A change writes new files, then swaps in a manifest that lists them, then remove
 are no longer listed. Readers take no lock: one that loses a file to that starts again.
 """
 
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -93,7 +94,9 @@ class FolderCatalog(Catalog):
         """Read an object's file. If a later change has removed it, raise `SupersededError`."""
         try:
             with self._path(file).open("rb") as stream:
-                return read_whole(stream, file.size)
+                data = read_whole(stream, file.size)
+                file.check(len(data), zlib.crc32(data))
+                return data
         except OSError as error:
             if file.name.encode() not in self._reload().manifest:
                 raise SupersededError(

@@ -33,14 +33,13 @@ class File:
     size: int
     crc32: int
 
-    def check(self, data: bytes | memoryview) -> bytes | memoryview:
-        """Return a file's bytes if their size and checksum are right.
+    def check(self, size: int, crc32: int) -> None:
+        """Refuse bytes whose size or checksum is not this file's.
 
         Kernels check no bounds, so nothing is used that has not come through here.
         """
-        if (len(data), zlib.crc32(data)) != (self.size, self.crc32):
+        if (size, crc32) != (self.size, self.crc32):
             raise ValueError("its checksum is wrong")
-        return data
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ _CONTENT_FIELDS = {"structure": "store", "model": "trained"}
 class ObjectFiles(Protocol):
     """Where the files are: a folder or an archive."""
 
-    def read(self, file: File) -> bytes | memoryview: ...
+    def read(self, file: File) -> bytes | memoryview:
+        """Return a file's bytes, once they have passed `File.check`."""
 
     def show(self, file: File) -> str: ...
 
@@ -208,7 +209,7 @@ class _Loader:
         defined, file = self._defined, self.entry.content
         if file and name == _CONTENT_FIELDS[self.entry.kind]:
             with reading(self._show(file)):
-                content = unpack(data := file.check(self.files.read(file)))
+                content = unpack(data := self.files.read(file))
                 check_content(content, defined)
                 return mended(content, version_of(data))
         return getattr(defined, name)
@@ -217,7 +218,7 @@ class _Loader:
     def _defined(self) -> CatalogObject:
         file = self.entry.definition
         with reading(self._show(file)):
-            values = unpack(file.check(self.files.read(file)))
+            values = unpack(self.files.read(file))
             values = _with_folders(values, _absolute, self.home)
             if filters := values.pop("filters", None):
                 _, values["case_filter"], values["row_filters"] = filters

@@ -5,7 +5,6 @@ before anything uses an object. A failure is a ValueError, which `reading` repor
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import cast
 
 import pyarrow as pa
@@ -13,8 +12,18 @@ import pyarrow.compute as pc
 
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.attributes import Attributes, Buckets, Coding, Existence, Field, Numbers, States
+from dmxlite.cases.reading import is_within_limit
 from dmxlite.cases.schema import Column, ContentType, DataType, ModelColumn, ModelTable, Table
-from dmxlite.cases.store import CaseStore, Coded, HoldoutSizes, NestedRows, SplitKind, Stored
+from dmxlite.cases.store import (
+    CaseStore,
+    Coded,
+    HoldoutSizes,
+    NestedRows,
+    SplitKind,
+    Stored,
+    take,
+    to_numbers,
+)
 from dmxlite.cases.validation import (
     require,
     require_counts,
@@ -26,7 +35,7 @@ from dmxlite.cases.validation import (
 from dmxlite.catalog.format.field_types import well_typed
 from dmxlite.catalog.objects import CatalogObject, MiningModel, Structure
 from dmxlite.common.arrays import pieces_of, places_in, select, select_lists
-from dmxlite.limits import LARGEST_NUMBER, MOST_BUCKETS
+from dmxlite.limits import MOST_BUCKETS
 
 
 def check_definition(defined: CatalogObject) -> None:
@@ -127,10 +136,11 @@ def _check_stored(
 def _check_plain(values: pa.Array, column: Column, length: int) -> None:
     require(column.is_numeric or column.content.is_key)
     require(len(values) == length and values.type == column.data_type.arrow)
-    is_limited = column.data_type is DataType.DOUBLE and column.is_numeric
-    if is_limited or column.data_type is DataType.DATE:
-        ends = pc.min_max(values).as_py().values()  # Fails for a date outside the calendar.
-        require(all(isinstance(end, datetime | None) or abs(end) <= LARGEST_NUMBER for end in ends))
+    if column.data_type is DataType.DATE:
+        pc.min_max(values).as_py()  # Fails for a date outside the calendar.
+    elif column.data_type is DataType.DOUBLE and column.is_numeric:
+        pieces = (take(values, rows) for rows in pieces_of(range(length)))
+        require(all(is_within_limit(to_numbers(piece)) for piece in pieces))
 
 
 def _check_nested(rows: NestedRows, table: Table, length: int) -> None:
