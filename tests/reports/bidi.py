@@ -23,6 +23,8 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--remote-debugging-pipe",
+    # Pages of its own, which it would draw unseen.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
     *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
 ]
 # Under remote control, Firefox turns off its updates, telemetry and the like by itself.

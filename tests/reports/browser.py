@@ -11,10 +11,11 @@ KEYS = {
     "End": "\ue010", "Home": "\ue011", "Left": "\ue012", "Up": "\ue013", "Right": "\ue014",
     "Down": "\ue015",
 }  # fmt: skip
-# What the tests' scripts may use. `frames` waits for charts, which are drawn after they appear.
+# What the tests' scripts may use. Charts and drawings are finished a frame after they appear.
 PRELUDE = """
     const all = (selector, within = document) => [...within.querySelectorAll(selector)];
     const frames = () => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+    const settled = () => all(".chart, .stage").length > 0 && frames();
     const labelOf = (element) => element.ariaLabel ?? (element.matches(".model *, :has(.model)")
         ? element.querySelector("span + span").firstChild.data : element.textContent);
     const named = (selector, name, within) => {
@@ -32,7 +33,7 @@ class Report:
     """One tab. Its actions return it, so that they can be chained."""
 
     def __init__(self, browser, address, locale="en-US"):
-        self.browser = browser
+        self.browser, self.size = browser, None
         self.context = browser.send("browsingContext.create", type="tab")["context"]
         browser.send("emulation.setLocaleOverride", locale=locale, contexts=[self.context])
         self.send("browsingContext.navigate", url=address, wait="complete")
@@ -54,7 +55,7 @@ class Report:
         return json.loads(reply["result"]["value"])
 
     def do(self, script="0", *arguments):
-        self.run(f"({script}, frames())", *arguments)
+        self.run(f"({script}, settled())", *arguments)
         return self
 
     def activate(self):
@@ -63,9 +64,11 @@ class Report:
         return self
 
     def resize(self, size):
-        self.activate()
-        self.send("browsingContext.setViewport", viewport=size)
-        return self.do()
+        if self.activate().size != size:
+            self.send("browsingContext.setViewport", viewport=size)
+            self.run("frames()")
+            self.size = size
+        return self
 
     def afresh(self):
         """Forget every choice, which is quicker than loading the file again."""

@@ -219,13 +219,10 @@ def extremes():
 def test_constant_missing_and_extreme_columns(open_report):
     report = open_report(extremes(), "S")
     for place in report.every_tab():
-        has_targets = "Target" in report.texts(".subject > span")
-        for target in report.options("Target") if has_targets else [None]:
-            if target:
-                report.choose("Target", target)
-            assert report.slips() == [], (place, target)
-        if has_targets:
-            report.choose("Target", report.options("Target")[0])
+        assert report.slips() == [], place
+    for place in ("Accuracy", "Lift"), ("Decision_Trees", "Tree"), ("Neural_Network", "Influences"):
+        for target in report.go(*place).options("Target")[1:]:
+            assert report.choose("Target", target).slips() == [], (place, target)
 
 
 def test_dates_show_as_dates(open_report):
