@@ -19,6 +19,13 @@ Data: TypeAlias = dict[str, Any]
 _LARGEST_EXACT = 2**53
 
 
+class _PlainList(list[Any]):
+    """A list whose parts have been through `plain`, and need not be walked again."""
+
+
+_ALREADY_PLAIN = str, int, _PlainList
+
+
 @dataclass(frozen=True)
 class SizeBudget:
     """The bytes of JSON that one part of a report may take, with a tally of what did not fit.
@@ -44,7 +51,7 @@ class SizeBudget:
 
         The rest of `total` are counted as left out.
         """
-        kept, used = [], 0
+        kept, used = _PlainList(), 0
         for part in parts:
             self.monitor.check()
             kept.append(plain(part))
@@ -77,9 +84,9 @@ def plain(value: Any) -> Any:
         if value.is_integer() and abs(value) < _LARGEST_EXACT:
             return int(value)
         return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, _ALREADY_PLAIN):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}

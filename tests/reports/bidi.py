@@ -23,6 +23,7 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--remote-debugging-pipe",
+    "--process-per-site",  # So that the chart library is compiled once.
     # Pages of its own, which it would draw unseen.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
     *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),

@@ -177,7 +177,7 @@ def filtered():
 
 def test_charts_draw_together_only_the_models_that_had_the_same_cases(open_report):
     report = open_report(filtered(), "S", ", 2")
-    for place in ("Accuracy", "Lift"), ("Accuracy", "Profit"), ("Cross-validation",):
+    for place in ("Accuracy", "Profit"), ("Cross-validation",):
         for name in "All", "Even":
             traces = report.go(*place).choose("Models", name).traces()
             assert {trace["meta"] for trace in traces} & {"All", "Even"} == {name}

@@ -537,24 +537,36 @@ def test_forecasts_open_with_one_series_and_give_each_its_own_chart(db, open_rep
 
 
 @cache
-def series(name):
-    if name == "whole":
-        return train(np.round(150 - 4 * np.arange(36) + 3 * noise(36)), value="LONG")
-    return train({"large": 123_198_852.64 + 1e4 * noise(36), "steady": 1013.18 + 0.01 * noise(36)})
+def sizes():
+    """Synthetic series: one of whole numbers that falls to 0, one large, and one that is steady."""
+    db, steps = dmxlite.connect(), np.arange(36)
+    columns = {
+        "Whole": np.round(150 - 4 * steps + 3 * noise(36)),
+        "Large": 123_198_852.64 + 1e4 * noise(36),
+        "Steady": 1013.18 + 0.01 * noise(36),
+    }
+    db.executescript(
+        """CREATE MINING MODEL M (t LONG KEY TIME, Whole LONG CONTINUOUS PREDICT_ONLY,
+          Large DOUBLE CONTINUOUS PREDICT_ONLY, Steady DOUBLE CONTINUOUS PREDICT_ONLY) USING Microsoft_Time_Series;
+        INSERT INTO M BY NAME @rows""",
+        {"rows": pd.DataFrame({"t": steps, **columns})},
+    )
+    return db
 
 
-@pytest.mark.parametrize("name", ["whole", "fractional"])
-def test_forecasts_on_screen_have_the_querys_digits_and_show_their_bands(open_report, name):
-    expected = frame(series(name), band_query("M", "v", 5)).to_numpy()
-    report = open_report(series(name), "M").go("M")
-    rows = (report if name == "whole" else report.tick("steady:v")).rows("Forecasts")
-    for row, values in zip(rows, expected, strict=True):
-        assert len(set(row[1:])) == len(set(values))
-        for text, value in zip(row[1:], values, strict=True):
-            assert_shows(text, value)
-    assert len(rows[0][1].partition(".")[2]) == (0 if name == "whole" else 2)
-    assert (expected.min() == 0) == (name == "whole")
-    assert rows[4][1] in report.answer and rows[4][1] in report.tooltip(1, 5)
+def test_forecasts_on_screen_have_the_querys_digits_and_show_their_bands(open_report):
+    report = open_report(sizes(), "M").go("M").tick("Whole")
+    for name, places in ("Whole", 0), ("Large", 2), ("Steady", 3):
+        expected = frame(sizes(), band_query("M", name, 5)).to_numpy()
+        rows = report.tick(name).rows("Forecasts")
+        for row, values in zip(rows, expected, strict=True):
+            assert len(set(row[1:])) == len(set(values))
+            for text, value in zip(row[1:], values, strict=True):
+                assert_shows(text, value)
+        assert len(rows[0][1].partition(".")[2]) == places
+        assert (expected.min() == 0) == (name == "Whole")
+        assert rows[4][1] in report.answer and rows[4][1] in report.tooltip(1, 5)
+        report.tick(name)
 
 
 SEASONAL = 100 + 10 * np.sin(np.arange(72)) + noise(72)

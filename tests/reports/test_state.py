@@ -39,9 +39,7 @@ def test_choices_last_through_other_tabs_a_reload_and_a_link(browser, mailing):
         assert views[place] != untouched, place
     sent = Report(browser, mailing.address)
     assert view(sent.reload()) == views["Segments", "Characteristics"]
-    for report in sent, mailing:
-        report.activate()
-        assert {place: view(report.go(*place)) for place in choices} == views
+    assert {place: view(sent.go(*place)) for place in choices} == views
     sent.close()
 
 

@@ -40,7 +40,7 @@ const RANKINGS = {
   }),
   clusters: () => ({
     title: "Finding clusters",
-    task: "explains the cases",
+    task: "finds clusters",
     figure: "a case likelihood",
     help: "Ranked by case likelihood: the higher, the better the clusters explain a case. Without clusters it would be about a half.",
   }),
