@@ -30,15 +30,17 @@ def compare(
     Cases of one group, or near in time, err alike, so the test takes them together. Models that
     answer different questions are no rivals, and get only their own values.
     """
-    _, here, there = np.intersect1d(
-        first.cases, second.cases, assume_unique=True, return_indices=True
-    )
-    ours, theirs = _terms(first.taking(here)), _terms(second.taking(there))
-    lots = independent_lots(split_of(first.split_column, first.cases[here]))
+    if not np.array_equal(first.cases, second.cases):
+        _, here, there = np.intersect1d(
+            first.cases, second.cases, assume_unique=True, return_indices=True
+        )
+        first, second = first.taking(here), second.taking(there)
+    ours, theirs = _terms(first), _terms(second)
+    lots = independent_lots(split_of(first.split_column, first.cases))
     for name in ours:
         if name in theirs:
             figures = _paired(ours[name], theirs[name], lots, confidence)
-            yield name, len(here), *(figures if are_rivals else (*figures[:2], *[None] * 4))
+            yield name, len(first.cases), *(figures if are_rivals else (*figures[:2], *[None] * 4))
 
 
 def mean_difference(
