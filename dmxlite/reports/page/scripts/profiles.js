@@ -13,7 +13,7 @@ const shareOf = ({ sizes }, { attribute, index }, column) =>
   attribute.counts[index][column] / sizes[column];
 const isAbsence = ({ attribute, value }) => attribute.isItem && value === "Missing";
 const isEstimate = ({ attribute, value }) => Boolean(attribute.means) && value !== "Missing";
-const shareText = (row, share) => `${isEstimate(row) ? "≈" : ""}${percent(share)}`;
+const shareText = (row, share) => percent(share).replace(/^(?=\d)/, isEstimate(row) ? "≈" : "");
 const traitOf = ({ attribute, value }) => strong(condition(attribute.name, value));
 /** An item is worth naming for being there, and only otherwise for being absent. */
 const firstPresent = (rows) => rows.find((row) => !isAbsence(row)) ?? rows[0];
@@ -156,7 +156,9 @@ function characteristics(profiles, noun) {
   }
 
   const [chosen, absences] = [
-    selectField(noun, options, { initial: Math.min(1, profiles.groups.length) }),
+    selectField(noun, options, {
+      initial: 1 + profiles.groups.findIndex((name) => name !== "Missing"),
+    }),
     checkbox("Absent items too", false),
   ];
   return [chosen, hasItems && absences, following([chosen, absences], list)];

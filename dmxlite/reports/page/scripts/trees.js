@@ -19,6 +19,9 @@ function linkTrees({ trees, nodes, meanDates, isWhole }) {
     }));
 }
 
+/** Of two states the second, which is usually the yes, unless it is Missing. */
+const usualState = ({ states }) => (states.length === 2 && states[1] !== "Missing" ? 1 : 0);
+
 const treeViewer = (view) => chooseNamed("Target", linkTrees(view), drawTree);
 
 function drawTree(tree) {
@@ -30,7 +33,7 @@ function drawTree(tree) {
   });
   const shadings = treeShadings(tree);
   const shade = selectField("Shade by", names(shadings), {
-    initial: Math.min(1, shadings.length - 1),
+    initial: Math.min(1 + usualState(tree), shadings.length - 1),
   });
 
   function drawNodes(visible, item) {
@@ -111,10 +114,9 @@ function treeShadings(tree) {
       stateColor(state, index),
     );
   const means = tree.nodes.map((node) => node.mean);
-  const states = tree.states.map(ofState);
   return [
     shading("Cases", (node) => node.support, whole, INK),
-    ...(states.length === 2 ? states.toReversed() : states),
+    ...tree.states.map(ofState),
     ...(Number.isFinite(means[0])
       ? [shading(`Mean ${tree.name}`, (node) => node.mean, spanning(means, tree.isDate))]
       : []),
