@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 COLLINEAR = 1e-9
 # Below this share of a sum of squares, what remains is rounding error.
 _ROUNDING = 1e-12
+_SAME_GAIN = 1e-7
 _LEAST_SQUARES = 1e-290
 # BLAS works on tiles this wide, and is a third quicker if none is partial.
 _TILE = 4
@@ -217,9 +218,10 @@ class _Stepwise:
             entry = cost if np.count_nonzero(self.inside) + 1 <= most else np.inf
             gains = self.changes() + np.where(self.inside, cost, -entry)
             gains[forced] = 0
-            if gains[best := gains.argmax()] <= 0:
+            if (best := gains.max()) <= 0:
                 break
-            self._toggle(best)
+            # Of regressors that say the same, the first is taken, however the sums were rounded.
+            self._toggle(np.argmax(gains >= best * (1 - _SAME_GAIN)))
 
     def changes(self) -> Floats:
         """What adding each absent regressor, or removing each present one, does to the fit."""

@@ -83,7 +83,8 @@ def _run(
     """Load the cases, unless those that the structure holds will do, and train the models."""
     count, loading = 0, []
     if load:
-        store = _read_cases(structure, load, context.monitor)
+        is_for_sums = bool(models) and all(model.algorithm.only_sums for model in models)
+        store = _read_cases(structure, load, is_for_sums, context.monitor)
         structure = replace(
             structure, store=store, origin=load.origin, processed=time(), baselines=()
         )
@@ -95,7 +96,9 @@ def _run(
     return Outcome(context.snapshot.putting(structure, *trained), status, count)
 
 
-def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStore:
+def _read_cases(
+    structure: Structure, load: _Load, is_for_sums: bool, monitor: Monitor
+) -> CaseStore:
     monitor.progress("reading cases", 0)
     for column in structure.columns:
         if column.name not in load.origin.feeds:
@@ -104,7 +107,7 @@ def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStor
             )
     feeds = load.origin.feeds
     batches = load.skipping.applied(load.rows.batches(monitor), structure.columns, feeds, monitor)
-    return load_store(structure.columns, feeds, batches, structure.holdout, monitor)
+    return load_store(structure.columns, feeds, batches, structure.holdout, monitor, is_for_sums)
 
 
 def _refuse_filled(
