@@ -399,3 +399,12 @@ def test_held_out_rmse_is_within_one_percent_of_linear_regression(real_data):
         )
     )
     assert ours <= 1.01 * theirs
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_of_inputs_that_say_the_same_the_first_is_taken(seed):
+    frame = cases(seed=seed)
+    units = {f"A{number}": frame["A"] * 1.8**number + 32 for number in range(1, 7)}
+    db, _ = train(pd.DataFrame({"A": frame["A"], **units, "Y": frame["Y"]}))
+    query = "SELECT FLATTENED (SELECT ATTRIBUTE_NAME FROM NODE_DISTRIBUTION WHERE VALUETYPE = 7) FROM M.CONTENT WHERE NODE_TYPE = 25"
+    assert db.execute(query).fetchall() == [("A",)]
