@@ -14,6 +14,7 @@ from numba.core.dispatcher import Dispatcher
 import dmxlite
 from dmxlite.runtime.signatures import LIST, KernelSignature, spelt
 
+ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = Path(dmxlite.__file__).parent
 WITH_KERNELS = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -39,7 +40,7 @@ def called_by(sample):
             called.append(signature_of(kernel, types, is_usual=True))
         return compile_one(kernel, types)
 
-    Dispatcher.compile, path = noting, PACKAGE.parent / "samples" / f"{sample}.dmx"
+    Dispatcher.compile, path = noting, ROOT / "samples" / f"{sample}.dmx"
     try:
         for result in dmxlite.connect().executescript(dmxlite.read_script(path), path=path):
             result.fetchall()

@@ -142,6 +142,8 @@ def test_ctrl_c_while_a_kernel_is_saved_does_not_bring_back_the_last_release(ins
 
 
 def test_two_processes_that_save_at_once_do_not_swap_their_code(install, monkeypatch):
+    # The other has given up waiting for this one's claim.
+    monkeypatch.setattr("dmxlite.runtime.kernels._MOST_SECONDS_WAITED", 0)
     start, save_index = install(2), IndexDataCacheFile._save_index
 
     def overtaken(*_):

@@ -15,7 +15,7 @@ from dmxlite.errors import OperationalError
 from dmxlite.runtime import preparing
 from dmxlite.runtime.kernels import kernel
 from dmxlite.runtime.signatures import KernelSignature, listed_signatures, spelt
-from tests.kernel_signatures import PACKAGE
+from tests.kernel_signatures import ROOT
 from tests.shell import command
 
 REWRITE = "the list is out of date: see tests/kernel_signatures.py"
@@ -34,7 +34,7 @@ def test_the_list_has_all_that_the_samples_call():
         "import json; from tests.kernel_signatures import *\n"
         "print(json.dumps([own for name in SAMPLES.split()[:5] for own in called_by(name)]))"
     )
-    done = subprocess.run([sys.executable, "-c", script], cwd=PACKAGE.parent, capture_output=True)
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)
     called = [(name, arguments) for name, _, arguments in json.loads(done.stdout)]
     listed = [(name, arguments) for name, _, arguments in listed_signatures()]
     assert len(called) > 20
