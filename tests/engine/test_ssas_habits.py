@@ -235,6 +235,11 @@ def test_a_spare_value_gets_a_notice(db, values):
         assert result.notices == [f"values ignored, since the model has no such column: [{name}]"]
 
 
+def test_two_letters_inside_an_inputs_name_are_no_near_miss(db):
+    result = db.execute(SINGLETON.format("30 AS Age, 1 AS [On]"))
+    assert "values ignored, since the model has no such column: [On]" in result.notices
+
+
 @pytest.mark.parametrize("name", ["Zoen", "Zne", "Zones", "Zome", "ZoneName"])
 def test_a_near_miss_of_an_unmapped_input_is_refused(db, name):
     with pytest.raises(dmxlite.Error, match=rf"no column \[{name}\]") as raised:

@@ -163,7 +163,8 @@ def _is_near_miss(given: str, meant: str) -> bool:
         sum(map(str.__ne__, given, meant)) == 1 or sorted(given) == sorted(meant)
     ):
         return True
-    least = _LIKENESS_OF_PART if given in meant or meant in given else _LIKENESS
+    is_part = len(given) > 2 and (given in meant or meant in given)  # Id is no slip for Kids.
+    least = _LIKENESS_OF_PART if is_part else _LIKENESS
     return bool(get_close_matches(given, [meant], cutoff=least))
 
 
