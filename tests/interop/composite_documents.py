@@ -68,6 +68,30 @@ def outputs(*fields):
     return f"<Output>{''.join(fields)}</Output>"
 
 
+def giving(model, *fields):
+    return model.replace("</MiningSchema>", f"</MiningSchema>{outputs(*fields)}", 1)
+
+
+def bare_voter(field, cut, low, high, uses='<MiningField name="y" usageType="target"/>'):
+    """A tree as R's forests have them: with no counts, and no answer for a missing value."""
+    nodes = (
+        f'<Node><True/><Node score="{low}">{when(field, "lessOrEqual", cut)}</Node>'
+        f'<Node score="{high}">{when(field, "greaterThan", cut)}</Node></Node>'
+    )
+    return inner("TreeModel", "classification", nodes, uses=uses)
+
+
+def scaling(name):
+    return inner("RegressionModel", "regression", table(1, **{name: 2}), reads=[name], uses=TARGET)
+
+
+def running_total(step):
+    """A tree that adds its answer to those before it."""
+    tree = STUMPS[step % 3].replace("</Mi", f'<MiningField name="sum{step - 1}"/></Mi')
+    total = call("+", f'<FieldRef field="sum{step - 1}"/>', f'<FieldRef field="own{step}"/>')
+    return giving(tree, output(f"own{step}"), output(f"sum{step}", "transformedValue", total))
+
+
 def network(function, activation, last_layer=""):
     scaled = '<NormContinuous field="{}"><LinearNorm orig="-1" norm="0"/><LinearNorm orig="3" norm="1.5"/></NormContinuous>'
     field = '<DerivedField optype="continuous" dataType="double">{}</DerivedField>'.format
@@ -176,7 +200,64 @@ CONDITIONS = {
     "isNotIn": call("isNotIn", B, 0.5, 2.0),
     "mapMissingTo": call("lessThan", A, 0.5, settings='mapMissingTo="true"'),
 }
+BARE = bare_voter("a", 0.5, "no", "yes"), bare_voter("b", 1, "yes", "no")
+PRIORS = (
+    '<Targets><Target field="y"><TargetValue value="no" priorProbability="0.3"/>'
+    '<TargetValue value="yes" priorProbability="0.7"/></Target></Targets>'
+)
+DEFAULT = RESCALED.replace('"-3"/>', '"-3" max="5"><TargetValue defaultValue="7"/></Target>')
 COMPOSITE = {
+    "vote_tied_or_blank": mining("classification", segmentation("majorityVote", *BARE)),
+    **{
+        f"vote_{treatment}": mining(
+            "classification",
+            segmentation(
+                "weightedMajorityVote",
+                *BARE,
+                bare_voter("a", -1, "yes", "no"),
+                settings=f'missingPredictionTreatment="{treatment}"',
+            ),
+        )
+        for treatment in ("continue", "returnMissing", "skipSegment")
+    },
+    "priors": make.classification("logit", PRIORS + table(0.2, "yes", a=1) + table(0, "no")),
+    "priors_of_a_tree": make.tree("nullPrediction").replace("<Node", f"{PRIORS}<Node", 1),
+    "default_value": make.regression(DEFAULT + table(0.2, a=1), uses=make.LENIENT),
+    "invalid_as_value": make.regression(
+        table(1, c_red=2),
+        uses={"c": 'invalidValueTreatment="asValue" invalidValueReplacement="red"'},
+    ),
+    "chain_mixed_with_one_output_twice": mining(
+        "regression",
+        segmentation(
+            "modelChain",
+            *(giving(tree, output("s")) for tree in STUMPS[::2]),
+            scaling("s"),
+            predicates=[when("b", "lessThan", 1), when("b", "greaterOrEqual", 1)],
+        ),
+    ).replace('"regression"', '"mixed"', 1),
+    "chain_of_whole_categories": mining(
+        "regression",
+        segmentation(
+            "modelChain",
+            giving(bare_voter("a", 0.5, 3, 7, ""), output("v", settings='dataType="integer"')),
+            scaling("v"),
+        ),
+    ),
+    "chain_long": mining(
+        "regression",
+        segmentation(
+            "modelChain",
+            giving(STUMPS[0], output("sum0")),
+            *map(running_total, range(1, 25)),
+            scaling("sum24"),
+        ),
+    ),
+    "function_of_a_bare_fraction": computing(call("*", A, ".5")),
+    "function_isIn_of_text": computing(
+        call("if", call("isIn", B, '<Constant dataType="string">1</Constant>'), 1, 2)
+    ),
+    "function_if_missing": computing(call("if", IS_SMALL, B, '<Constant missing="true"/>'), FILLED),
     **{f"network_{name}": network("regression", name, LINEAR) for name in ACTIVATIONS},
     "network_softmax": network(
         "classification", "tanh", 'activationFunction="identity" normalizationMethod="softmax"'

@@ -33,8 +33,8 @@ def test_a_document_is_scored_as_jpmml_scores_it(name, jpmml):
         expected, _ = jpmml(text.replace("</MiningSchema>", f"</MiningSchema>{output}"), CASES)
         assert predictions(db, "m", ["Cluster()"], CASES) == [expected["y"]]
         return
-    is_number = 'functionName="regression"' in text
-    asked = text if is_number else text.replace("</MiningSchema>", f"</MiningSchema>{OUTPUT}")
+    is_number = 'functionName="classification"' not in text.partition("<MiningSchema>")[0]
+    asked = text if is_number else text.replace("</MiningSchema>", f"</MiningSchema>{OUTPUT}", 1)
     expected, _ = jpmml(asked, CASES)
     expected["y"] = [None if value in (math.inf, -math.inf) else value for value in expected["y"]]
     assert len(set(expected["y"]) - {None}) > 1
@@ -63,6 +63,13 @@ def test_a_median_passes_over_missing_values():
     cases = pa.table({"a": [1.0, None, None], "b": [7.0, 7.0, None], "c": ["red"] * 3})
     db = imported(computing(call("median", A, B, 2)))
     assert predictions(db, "m", ["y"], cases) == [[2, 4.5, 2]]
+
+
+@pytest.mark.parametrize("function", ["isIn", "equal"])
+def test_digits_that_are_matched_with_text_are_text(function):
+    test = call(function, '<FieldRef field="c"/>', 0)
+    db = imported(computing(call("if", test, 1, 2)).replace("green", "0"))
+    assert predictions(db, "m", ["y"], pa.table({"c": ["red", "0", "deep blue"]})) == [[2, 1, 2]]
 
 
 def test_a_chain_of_derived_fields_may_be_longer_than_expressions_may_nest():
@@ -163,7 +170,7 @@ REFUSED = {
     'booleanOperator="xor"': TREE.replace('"or"', '"xor"'),
     "<Regression> in <Node>": TREE.replace("<True/>", "<True/><Regression/>"),
     'isScorable="false"': TREE.replace("<TreeModel", '<TreeModel isScorable="false"'),
-    'invalidValueTreatment="asValue"': TREE.replace("asMissing", "asValue"),
+    'invalidValueTreatment="asZero"': TREE.replace("asMissing", "asZero"),
     'dataType="time"': TREE.replace('"double"', '"time"'),
     "differ only in letter case, 'red' and 'RED'": TREE.replace("green", "RED"),
     "names differ only in letter case": TREE.replace('"b"', '"A"'),

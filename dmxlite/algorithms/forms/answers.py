@@ -21,6 +21,7 @@ from dmxlite.algorithms.forms.expressions import (
 from dmxlite.algorithms.forms.scorings import (
     NOWHERE,
     Estimate,
+    Fallback,
     Link,
     Scores,
     Scoring,
@@ -32,6 +33,7 @@ from dmxlite.cases.schema import DataType, Scalar
 
 # A tree is walked this many levels at a time, since databases limit how deep CASE may nest.
 _LEVELS = 4
+_UNRANKED = 1e18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +70,20 @@ def answer_within(scoring: Scoring, definitions: Definitions) -> Answer:
         node = definitions.define("node", node, DataType.LONG)
         of_tree = _of_shares if scoring.states else _of_estimates
         answer = replace(of_tree(node, scoring.form, definitions), node=node)
-    return answer
+    return _with_fallback(answer, scoring.fallback, definitions) if scoring.fallback else answer
+
+
+def _with_fallback(answer: Answer, fallback: Fallback, definitions: Definitions) -> Answer:
+    applies = Operator.AND(fallback.condition, Operator.IS_MISSING(answer.value))
+    value = Choice((applies,), (fallback.value,), answer.value)
+    by_state = zip(fallback.probabilities, answer.probabilities, strict=True)
+    best = max(fallback.probabilities, default=1.0)
+    return replace(
+        answer,
+        value=definitions.define("state", value, DataType.LONG) if answer.probabilities else value,
+        probability=Choice((applies,), (best,), answer.probability),
+        probabilities=tuple(Choice((applies,), (prior,), own) for prior, own in by_state),
+    )
 
 
 def _given(requirement: Expression, value: Expression) -> Expression:
@@ -83,7 +98,14 @@ def _of_scores(form: Scores, requirement: Expression, definitions: Definitions) 
     if form.link is Link.IDENTITY:
         total = _given(Operator.IS_PRESENT(total), 1.0)
     total = definitions.define("total", _given(requirement, total))
-    wins = (Operator.AT_LEAST(score, best) for score in scores)
+    wins = [Operator.AT_LEAST(score, best) for score in scores]
+    if form.tie_ranks:
+        ranks = [
+            definitions.define("rank", Choice((is_best,), (rank,), _UNRANKED))
+            for is_best, rank in zip(wins, form.tie_ranks, strict=True)
+        ]
+        lowest = definitions.define("lowest", Operator.MIN(*ranks))
+        wins = [Operator.AT_MOST(rank, lowest) for rank in ranks]
     numbers = range(1, len(scores) + 1)
     winner = Choice((Operator.IS_MISSING(total), *wins), (None, *numbers))
     state = definitions.define("state", winner, DataType.LONG)

@@ -123,7 +123,7 @@ class Link(Enum):
 
 @dataclass(frozen=True)
 class Scores:
-    """A score for each state. The highest wins, the first on a tie.
+    """A score for each state. The highest wins. On a tie, the lowest rank does, or else the first.
 
     `link` turns the scores into shares, and a probability is `share * scale + floor`.
     """
@@ -132,6 +132,15 @@ class Scores:
     link: Link
     scale: Expression = 1.0
     floor: float = 0.0
+    tie_ranks: tuple[Expression, ...] = ()
+
+
+class Fallback(NamedTuple):
+    """What a case gets if it meets `condition` and would otherwise have no prediction."""
+
+    condition: Expression
+    value: float  # The number of a state, or an estimate.
+    probabilities: tuple[float, ...] = ()  # Of each state.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +155,7 @@ class Scoring:
     counts: tuple[float, ...] = ()  # Training cases per state, Missing first; if they are known.
     finds_clusters: bool = False
     requirement: Expression = True  # A case that fails it gets no prediction.
+    fallback: Fallback | None = None
     threshold: CodedThreshold | None = None  # For `Scores`. A tree's nodes name their own states.
 
 

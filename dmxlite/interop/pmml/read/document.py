@@ -47,6 +47,10 @@ class Document:
             element.tag = local_name(element)
         if root.tag != "PMML":
             raise fault(f"its root is <{root.tag}>")
+        for model in reversed(root.findall(".//MiningModel[@functionName='mixed']")):
+            ends = model.findall("Segmentation[@multipleModelMethod='modelChain']/Segment/*")
+            if functions := [end.get("functionName") for end in ends if end.get("functionName")]:
+                model.set("functionName", str(functions[-1]))  # A chain does as its last model.
         return Document(root)
 
     @cached_property

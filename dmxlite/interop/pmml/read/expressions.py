@@ -1,8 +1,10 @@
 """Read derived fields and their expressions."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
@@ -34,6 +36,8 @@ from dmxlite.interop.pmml.read.elements import (
 from dmxlite.interop.pmml.read.functions import applied, as_value
 
 EXPRESSIONS = "Constant FieldRef Apply NormContinuous NormDiscrete Discretize MapValues".split()
+_MATCHING = "equal", "notEqual", "isIn", "isNotIn"
+_FRACTION = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 class Transformations(ABC):
@@ -103,7 +107,10 @@ class Transformations(ABC):
     def _apply(self, source: Element) -> PmmlValue:
         function = attribute(source, "function")
         option(source, "invalidValueTreatment", ("returnInvalid", "asMissing"), "asMissing")
-        arguments = [self.expression(child) for child in children(source, EXPRESSIONS)]
+        parts = children(source, EXPRESSIONS)
+        arguments = [*map(self.expression, parts)]
+        if function in _MATCHING and parts:
+            arguments[1:] = map(partial(_matched_with, arguments[0].kind), parts[1:], arguments[1:])
         value = self.defined_function(function, arguments)
         value = value or applied(function, arguments, self.definitions)
         if (spare := literal(source.get("mapMissingTo"), value.kind)) is not None:
@@ -155,9 +162,17 @@ def _constant(source: Element) -> PmmlValue:
     """Read a <Constant>, guessing its type from its text if none is stated."""
     text = source.text or ""
     digits = text.strip().lstrip("+-")
-    guess = "integer" if digits.isdecimal() else "double" if digits[:1].isdecimal() else "string"
+    guess = "double" if _FRACTION.fullmatch(digits) else "string"
+    guess = "integer" if digits.isdecimal() else guess
     kind = option(source, "dataType", DATA_TYPES, guess)
     return PmmlValue(None if source.get("missing") == "true" else literal(text, kind), kind)
+
+
+def _matched_with(kind: str, source: Element, value: PmmlValue) -> PmmlValue:
+    """Read a constant again, as the type it is matched with, if only one of the two is text."""
+    if source.tag != "Constant" or (kind == "string") == (value.kind == "string"):
+        return value
+    return PmmlValue(None if value.expression is None else literal(source.text, kind), kind)
 
 
 def normalised(source: Element, subject: Expression, is_inverse: bool = False) -> Expression:

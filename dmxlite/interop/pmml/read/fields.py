@@ -114,10 +114,17 @@ class Fields(Transformations):
                 self._values[name] = self._prepared(self._given(name), schema[name])
             elif any(schema[name].get(how, usual) != usual for how, usual in _TREATMENTS.items()):
                 self._values[name] = self._prepared(outer.value(name), schema[name])
+        self.validity = tuple(self.requirements)  # The requirements that no input is invalid.
 
     def within(self, model: Element) -> "Fields":
         """Return the fields of a model in one of this model's segments."""
         return Fields(self._root, model, self.declared, self)
+
+    def offer(self, name: str, read: Callable[[], PmmlValue]) -> None:
+        """Add an output of a chain's segment, in place of any earlier one of that name."""
+        if name in self.outputs:
+            self._values.pop(name, None)
+        self.outputs[name] = read
 
     def derived_field(self, name: str) -> Element | None:
         """Return the <DerivedField> of this name, if the model can see one."""
@@ -211,16 +218,19 @@ class Fields(Transformations):
         tests = [within(given, interval) for interval in field.findall("Interval")]
         tests += [IsIn(value, valid)] if valid else []
         tests = tests or ([Operator.NOT(IsIn(value, invalid))] if invalid else [])
-        treatments = "returnInvalid", "asIs", "asMissing"
+        treatments = "returnInvalid", "asIs", "asMissing", "asValue"
         treatment = option(use, "invalidValueTreatment", treatments, self._if_invalid)
         if tests and treatment == "returnInvalid":
             marked = [IsIn(value, missing)] if missing else []
             self.requirements.append(Operator.OR(Operator.IS_MISSING(value), *marked, *tests))
-        if kind == "string" and valid and treatment != "asIs":
+        if kind == "string" and valid and treatment in ("returnInvalid", "asMissing"):
             return Lookup(value, valid, valid)
         kept = value
         if tests and treatment == "asMissing":
             kept = Choice((Operator.OR(*tests),), (value,))
+        elif tests and treatment == "asValue":
+            spare = literal(attribute(use, "invalidValueReplacement"), kind)
+            kept = Choice((Operator.OR(Operator.IS_MISSING(value), *tests),), (value,), spare)
         return Lookup(value, missing, (None,) * len(missing), kept) if missing else kept
 
     def _without_outliers(self, value: PmmlValue, use: Element) -> Expression:

@@ -172,8 +172,9 @@ def _keys(constants: Sequence[PmmlValue]) -> tuple[str | float, ...]:
 
 
 def _if(test: Expression, then: PmmlValue, otherwise: PmmlValue) -> PmmlValue:
-    kind = _widest([then, otherwise])
-    if kind != "string" and "string" in (then.kind, otherwise.kind):
+    typed = [value for value in (then, otherwise) if value.expression is not None] or [then]
+    kind = _widest(typed)
+    if kind != "string" and any(value.kind == "string" for value in typed):
         raise refusal("an if() that gives either text or a number")
     if test == Apply(Operator.IS_MISSING, (otherwise.expression,)):
         return PmmlValue(Operator.COALESCE(otherwise.expression, then.expression), kind)

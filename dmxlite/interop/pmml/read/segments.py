@@ -17,8 +17,7 @@ from dmxlite.algorithms.forms.scorings import (
     TreeForm,
     TreeNode,
 )
-from dmxlite.cases.schema import DataType, Scalar
-from dmxlite.cases.store import to_number
+from dmxlite.cases.schema import DataType, Scalar, spell
 from dmxlite.interop.pmml.kinds import ALGORITHM_NAMES
 from dmxlite.interop.pmml.read.bayes import read_bayes
 from dmxlite.interop.pmml.read.clusters import read_centres
@@ -30,6 +29,7 @@ from dmxlite.interop.pmml.read.elements import (
     count,
     fault,
     forbid,
+    literal,
     number,
     only,
     option,
@@ -82,10 +82,13 @@ class _Segment:
         by_state = dict(zip(self.scoring.states, self.answer.probabilities, strict=True))
         return by_state.get(state, Operator.MULTIPLY(self.value, 0.0))
 
+    def predicts(self, state: Scalar) -> Expression:
+        """The condition that the model predicts this state."""
+        return Operator.EQUAL(self.value, (*self.scoring.states, state).index(state) + 1)
+
     def vote(self, state: Scalar) -> Expression:
         """1 if the model predicts this state, and otherwise 0."""
-        own = (*self.scoring.states, state).index(state) + 1
-        return truth(Operator.EQUAL(self.value, own))
+        return Choice((self.predicts(state),), (1.0,), 0.0)
 
 
 def _read_segments(model: Element, fields: Fields) -> Scoring:
@@ -109,14 +112,13 @@ def _read_segments(model: Element, fields: Fields) -> Scoring:
     for segment in segments:
         option(segment.model, "functionName", [model.attrib["functionName"]])
     if treatment == "skipSegment":
-        segments = [
-            replace(own, condition=_and(own.condition, Operator.IS_PRESENT(own.value)))
-            for own in segments
-        ]
+        segments = [*map(_if_answering, segments)]
     if method in ("selectFirst", "modelChain"):
         if model.find("Targets") is not None:  # Scorers disagree on whether they apply.
             raise refusal(f"<Targets> in a <MiningModel> with {method}")
         return _first(segments, target, fields)
+    if method.endswith("Vote"):
+        return _voted(segments, method, treatment, target, fields)
     return _combined(segments, method, target, model, fields)
 
 
@@ -138,11 +140,18 @@ def _read_segment(source: Element, outer: Fields) -> _Segment:
     check_model(model)
     with outer.nested():
         fields = outer.within(model)
+        for name in fields.inputs:  # Read now, lest a long chain be followed by recursion.
+            if name in outer.outputs:
+                outer.value(name)
         return _Segment(source, model, fields, condition, READERS[model.tag](model, fields))
 
 
 def _and(condition: Expression, other: Expression) -> Expression:
     return other if condition is True else Operator.AND(condition, other)
+
+
+def _if_answering(segment: _Segment) -> _Segment:
+    return replace(segment, condition=_and(segment.condition, Operator.IS_PRESENT(segment.value)))
 
 
 def _if(condition: Expression, value: Expression, otherwise: Expression = None) -> Expression:
@@ -152,13 +161,17 @@ def _if(condition: Expression, value: Expression, otherwise: Expression = None) 
 def _offer_outputs(segment: _Segment, outer: Fields) -> None:
     """Let later segments read this one's outputs, and those of the chain inside it."""
 
-    def offered(name: str) -> PmmlValue:
-        value = segment.fields.value(name)
-        return value._replace(expression=_if(segment.condition, value.expression))
+    def offered(name: str, earlier: Callable[[], PmmlValue] | None) -> PmmlValue:
+        value, otherwise = segment.fields.value(name), None
+        if earlier and segment.condition is not True:  # Each gives it for cases of its own.
+            with outer.nested():
+                otherwise = outer.typed(name, earlier(), value.kind).expression
+        return value._replace(expression=_if(segment.condition, value.expression, otherwise))
 
     for output in segment.model.iterfind("Output/OutputField"):
         segment.fields.outputs[attribute(output, "name")] = partial(_output, output, segment)
-    outer.outputs |= {name: partial(offered, name) for name in segment.fields.outputs}
+    for name in segment.fields.outputs:
+        outer.offer(name, partial(offered, name, outer.outputs.get(name)))
 
 
 def _output(output: Element, segment: _Segment) -> PmmlValue:
@@ -175,9 +188,10 @@ def _output(output: Element, segment: _Segment) -> PmmlValue:
     elif feature == "probability":
         value = PmmlValue(segment.answer.probability, "double")
     elif states:
-        results = (state if isinstance(state, str) else to_number(state) for state in states)
+        kind = option(output, "dataType", DATA_TYPES, target.kind)
+        results = (literal(spell(state), kind) for state in states)
         numbers = tuple(range(1, len(states) + 1))
-        value = PmmlValue(Lookup(segment.answer.value, numbers, tuple(results)), target.kind)
+        value = PmmlValue(Lookup(segment.answer.value, numbers, tuple(results)), kind)
     else:
         value = PmmlValue(segment.value, "double")
     kind = option(output, "dataType", DATA_TYPES, value.kind)
@@ -199,7 +213,7 @@ def _first(segments: Sequence[_Segment], target: PmmlTarget, fields: Fields) -> 
     for segment in segments:
         check_outputs(segment.model)
     first = segments[0]
-    if len(segments) == 1 and first.condition is True:
+    if len(segments) == 1 and first.condition is True and not first.scoring.fallback:
         fields.requirements += first.fields.requirements
         own = first.scoring
         target.learn_states(own.states, with_declared=False)
@@ -239,25 +253,50 @@ def _states(segments: Sequence[_Segment], target: PmmlTarget) -> tuple[Scalar, .
     return target.learn_states(state for segment in segments for state in segment.scoring.states)
 
 
+def _total(
+    segments: Sequence[_Segment],
+    method: str,
+    fields: Fields,
+    value_of: Callable[[_Segment], Expression],
+) -> Expression:
+    """Add up a value of each segment that applies, by its weight if the method has weights."""
+
+    def term(segment: _Segment) -> Expression:
+        weight = count(segment.source, "weight", 1.0) if method.startswith("weighted") else 1.0
+        return _if(segment.condition, Operator.MULTIPLY(weight, value_of(segment)), 0.0)
+
+    return define_total("total", map(term, segments), fields.definitions)
+
+
+def _voted(
+    segments: Sequence[_Segment], method: str, treatment: str, target: PmmlTarget, fields: Fields
+) -> Scoring:
+    """Score by a vote. Of states that tie, the one that was voted for first wins."""
+    total, states = partial(_total, segments, method, fields), _states(segments, target)
+    votes = [total(partial(_Segment.vote, state=state)) for state in states]
+    blanks = total(lambda segment: truth(Operator.IS_MISSING(segment.value)))
+    # Under `continue`, having no prediction is one more candidate, which loses a tie.
+    allowed = Operator.MAX(*votes) if treatment == "continue" else 0.0
+    fields.requirements.append(Operator.AT_MOST(blanks, allowed))
+    cast = fields.definitions.define("cast", Operator.ADD(*votes))
+    scores = stated_shares([Operator.DIVIDE(own, cast) for own in votes], fields.definitions)
+    places = tuple(range(len(segments)))
+    ranks = (
+        Choice(tuple(_and(own.condition, own.predicts(state)) for own in segments), places)
+        for state in states
+    )
+    return target.scoring(replace(scores, tie_ranks=tuple(ranks)))
+
+
 def _combined(
     segments: Sequence[_Segment], method: str, target: PmmlTarget, model: Element, fields: Fields
 ) -> Scoring:
-    """Score by a sum, a mean, a median or a vote of all the segments that apply."""
-    definitions = fields.definitions
-    is_weighted = method.startswith("weighted")
-    weights = [count(segment.source, "weight", 1.0) if is_weighted else 1.0 for segment in segments]
-
-    def total(value_of: Callable[[_Segment], Expression]) -> Expression:
-        terms = (
-            _if(segment.condition, Operator.MULTIPLY(weight, value_of(segment)), 0.0)
-            for segment, weight in zip(segments, weights, strict=True)
-        )
-        return define_total("total", terms, definitions)
-
+    """Score by a sum, a mean or a median of all the segments that apply."""
+    definitions, total = fields.definitions, partial(_total, segments, method, fields)
     weight = total(lambda _: 1.0)
     if not target.is_number:
-        share = _Segment.vote if method.endswith("Vote") else _Segment.probability
-        totals = (total(partial(share, state=state)) for state in _states(segments, target))
+        states = _states(segments, target)
+        totals = (total(partial(_Segment.probability, state=state)) for state in states)
         shares = [Operator.DIVIDE(own, weight) for own in totals]
         return target.scoring(stated_shares(shares, definitions))
     value = total(lambda segment: segment.value)

@@ -9,17 +9,17 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, tostring
 
 from dmxlite.algorithms.forms.expressions import Expression, Operator
-from dmxlite.algorithms.forms.scorings import Estimate, Scores, Scoring, Sum, TreeForm
+from dmxlite.algorithms.forms.scorings import Estimate, Fallback, Scores, Scoring, Sum, TreeForm
 from dmxlite.cases.schema import DataType, Scalar
 from dmxlite.interop.pmml.read.elements import (
     DATA_TYPES,
     as_number,
     attribute,
     children,
+    count,
     extension_numbers,
     fault,
     find_extension,
-    forbid,
     kind_of,
     number,
     only,
@@ -115,7 +115,21 @@ class PmmlTarget:
             form=form,
             counts=extension_numbers(self._use, "counts") or tuple(counts),
             finds_clusters=find_extension(self._use, "clusters") is not None,
+            fallback=self._fallback(),
         )
+
+    def _fallback(self) -> Fallback | None:
+        """Read the default value or the priors, for valid cases that the model cannot score."""
+        stated = "defaultValue" if self.is_number else "priorProbability"
+        if not (values := self._model.findall(f"Targets/Target/TargetValue[@{stated}]")):
+            return None
+        is_valid = Operator.AND(True, *self._fields.validity)
+        if self.is_number:
+            default = self.estimate(Sum(number(values[0], stated)), self._model)
+            return Fallback(is_valid, min(max(default.sum.constant, default.low), default.high))
+        by_state = {self._key(attribute(value, "value")): count(value, stated) for value in values}
+        priors = tuple(by_state.get(state, 0.0) for state in self._numbers)
+        return Fallback(is_valid, priors.index(max(priors)) + 1, priors)
 
     def _key(self, text: str) -> Scalar:
         return self._fields.keys(self.name, self._kind, [text])[0]
@@ -135,6 +149,7 @@ def build_scoring(
     form: TreeForm | Scores,
     counts: tuple[float, ...],
     finds_clusters: bool,
+    fallback: Fallback | None = None,
 ) -> Scoring:
     """Make a scoring with all that `fields` gathered. Counts that make no sense are dropped."""
     is_sound = len(counts) == max(1, len(states)) + 1 and min(counts) >= 0 and sum(counts) >= 1
@@ -143,10 +158,11 @@ def build_scoring(
         data_type=data_type,
         states=states,
         form=form,
-        definitions=fields.definitions.listed,
+        definitions=() if fields.outer else fields.definitions.listed,  # The outermost has all.
         counts=counts if is_sound else (),
         finds_clusters=finds_clusters and bool(states),
         requirement=Operator.AND(*fields.requirements) if fields.requirements else True,
+        fallback=fallback,
     )
 
 
@@ -155,8 +171,7 @@ def _settings(model: Element) -> Element | None:
         return None
     settings = only(targets, ["Target"])
     option(settings, "castInteger", ["round"], "round")
-    for value in children(settings, ["TargetValue"]):
-        forbid(value, "priorProbability", "defaultValue")
+    children(settings, ["TargetValue"])
     return settings
 
 
