@@ -23,6 +23,7 @@ SAMPLED_CASES = 2**15
 # Fewer fit the processor's cache, where shuffling them costs little more than copying them.
 FEWEST_CASES = 750_000
 _SPARE = 1.05  # How many hashes fall under a bound is a matter of chance.
+_SHUFFLING = Lock()  # Not one for each store, which could then not be sent to a cluster.
 
 
 class LateColumns(Mapping[str, Stored]):
@@ -31,10 +32,10 @@ class LateColumns(Mapping[str, Stored]):
     def __init__(self, columns: Mapping[str, Stored], key: str, seed: int) -> None:
         self.as_they_stand = columns  # The first `SAMPLED_CASES` are in order, and perhaps all.
         self._key, self._seed = key, seed
-        self._is_shuffled, self._lock = False, Lock()
+        self._is_shuffled = False
 
     def __getitem__(self, name: str) -> Stored:
-        with self._lock:
+        with _SHUFFLING:
             if not self._is_shuffled:
                 columns = self.as_they_stand
                 rows = case_order({self._key: columns[self._key]}, self._seed, int).rows
