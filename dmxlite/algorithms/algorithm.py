@@ -71,8 +71,6 @@ class Algorithm(Generic[_Parameters]):
     other_names: tuple[str, ...] = ()
     predicts_tables: bool = True
     gives_node_ids: bool = True  # Whether a prediction says which node of the content made it.
-    # Whether training only sums over the cases, besides sampling the first chunk of them.
-    only_sums: bool = False
     is_built_in: bool = True  # If not, a cluster's workers cannot run it.
 
     def offers(self, capability: type[Model]) -> bool:

@@ -14,8 +14,6 @@ import pyarrow as pa
 
 from dmxlite.cases.hashing import Order, case_order
 from dmxlite.cases.holdouts import divided_by_column, holdout_ranges
-from dmxlite.cases.late_order import FEWEST_CASES, LateColumns, key_among_numbers, sample_moves
-from dmxlite.cases.missing import moved_numbers
 from dmxlite.cases.reading import ColumnReader, NarrowCodes, TableReader
 from dmxlite.cases.schema import Column, ContentType, Table
 from dmxlite.cases.series.steps import REPEATED_TIME_HINT
@@ -48,12 +46,10 @@ def load_store(
     batches: Iterable[pa.RecordBatch],
     holdout: HoldoutSizes,
     monitor: Monitor,
-    is_for_sums: bool = False,
 ) -> CaseStore:
     """Convert all the cases, shuffle them, and set the holdout aside.
 
-    A column that is not in `source_columns` is missing throughout. `is_for_sums` says that the
-    models to be trained only add the cases up, so that the shuffle may wait.
+    A column that is not in `source_columns` is missing throughout.
     """
     limit = spill_limit()
     loader = _Loader(columns, source_columns, holdout.seed, monitor)
@@ -63,9 +59,6 @@ def load_store(
                 runs.add(*loader.drained())
             loader.add(batch)
         test, validation, training = holdout_ranges(loader.case_count, holdout, monitor)
-        may_wait = is_for_sums and not (runs or training.start or holdout.column)
-        if may_wait and (late := loader.unshuffled()):
-            return CaseStore(late, test, validation, training, holdout)
         if is_spilled := bool(runs):
             runs.add(*loader.drained())
             stored = loader.merged(runs, training)
@@ -131,18 +124,6 @@ class _Loader:
         """Hand over the cases that were added since the last call."""
         first, self._first_held = self._first_held, self.case_count
         return self._ordered([reader.drain for reader in self._readers], lambda row: first + row)
-
-    def unshuffled(self) -> LateColumns | None:
-        """Return columns that will be shuffled when needed, if these cases allow that."""
-        if self.case_count < FEWEST_CASES or not (key := key_among_numbers(self._columns)):
-            return None
-        names = [column.name for column in self._columns]
-        drafts = (cast(ColumnReader, reader).peek() for reader in self._readers)
-        if not (moves := sample_moves(dict(zip(names, drafts, strict=True)), key, self._seed)):
-            return None
-        moved = ordered_map(lambda reader: moved_numbers(reader.drain(), *moves), self._readers)
-        stored = self._monitor.tracked("storing cases", moved, len(names))
-        return LateColumns(dict(zip(names, stored, strict=True)), key, self._seed)
 
     def held(self, training: range) -> list[Stored | NestedRows]:
         """Return the stored columns, when all cases are in memory."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dmxlite.cases.conversion import valid_where
-from dmxlite.common.arrays import Floats, Indices, Mask, gather, pooled
+from dmxlite.common.arrays import Floats, Mask, gather
 
 # With fewer values, one plain call is quicker than several quick ones.
 _MANY_VALUES = 2**11
@@ -61,19 +61,6 @@ def take_numbers(values: pa.Array, rows: NDArray[Any]) -> pa.Array:
     if not values.null_count:
         return taken
     return valid_where(taken, gather(validity_of(values).view(np.uint8), rows).view(np.bool_))
-
-
-def moved_numbers(values: pa.Array, sources: Indices, places: Indices) -> pa.Array:
-    """Return a copy of the values in which a few have moved from `sources` to `places`."""
-
-    def moved(old: NDArray[Any]) -> NDArray[Any]:
-        new = pooled(old.shape, old.dtype.type)
-        new[:] = old
-        new[places] = old.take(sources)
-        return new
-
-    numbers = pa.array(moved(_beneath(values)))
-    return valid_where(numbers, moved(validity_of(values))) if values.null_count else numbers
 
 
 def filled(numbers: Floats, fillers: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dmxlite.common.arrays import CACHED_NUMBERS, Floats
 
-FIRST_VALUES = 2**10
+_FIRST_VALUES = 2**10
 
 
 class Moments(NamedTuple):
@@ -65,7 +65,7 @@ def _of_part(numbers: Floats, missing: int = 0) -> Moments:
     mean = min(max(float(numbers.sum()) / len(numbers), low), high)
     centred = numbers - mean
     squares = float(np.einsum("i,i", centred, centred))
-    return Moments(missing, len(numbers), low, high, mean, squares, numbers[:FIRST_VALUES])
+    return Moments(missing, len(numbers), low, high, mean, squares, numbers[:_FIRST_VALUES])
 
 
 def _merged(one: Moments, other: Moments) -> Moments:
@@ -77,6 +77,6 @@ def _merged(one: Moments, other: Moments) -> Moments:
     squares = one.squares + other.squares + gap * gap * one.size * share
     low, high = min(one.low, other.low), max(one.high, other.high)
     first = one.first_values
-    if len(first) < FIRST_VALUES:
-        first = np.append(first, other.first_values)[:FIRST_VALUES]
+    if len(first) < _FIRST_VALUES:
+        first = np.append(first, other.first_values)[:_FIRST_VALUES]
     return Moments(missing, size, low, high, one.mean + gap * share, squares, first)

@@ -93,11 +93,6 @@ class ColumnReader:
         self._draft_type = draft.type
         return draft
 
-    def peek(self) -> pa.Array:
-        """Return what `drain` would for a column of numbers, and keep it."""
-        self._parts = [joined(self._parts)]
-        return self._parts[0]
-
     def to_stored(self, draft: pa.Array, spelling_rows: SpellingRows | None = None) -> Stored:
         """Turn a draft into stored values. No batch may be added afterwards."""
         return (

@@ -5,12 +5,11 @@ the result, as `FilterMasks`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dmxlite.algorithms.algorithm import train_model
 from dmxlite.algorithms.model import Model
 from dmxlite.cases.fitting import Sample
-from dmxlite.cases.late_order import LateColumns
 from dmxlite.cases.schema import ModelTable
 from dmxlite.cases.spilling import kept_rows
 from dmxlite.cases.splits import split_column
@@ -50,13 +49,6 @@ class FilterMasks:
                 columns[used.name] = store.columns[used.column.name]
         weights = stored_weights(model.columns, columns)
         return Sample(columns, self.passing(cases), split_column(store), weights)
-
-    def training_sample(self, model: MiningModel, store: CaseStore) -> Sample:
-        """Return the model's training cases, with no shuffle that it has no need of."""
-        sums_all = model.algorithm.only_sums and self.cases is None
-        if sums_all and isinstance(store.columns, LateColumns):
-            store = replace(store, columns=store.columns.as_they_stand)
-        return self.sample(model, store, store.training)
 
 
 UNFILTERED = FilterMasks()

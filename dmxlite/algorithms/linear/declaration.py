@@ -33,7 +33,6 @@ LINEAR_REGRESSION = Algorithm(
     capabilities=(Predictor, NodeSorter, Portable, Regressor),
     trainer="dmxlite.algorithms.linear.train:train",
     predicts_tables=False,
-    only_sums=True,
     example=Example("Demo", "Id, Age, Income PREDICT", "Income"),
 )
 

@@ -83,8 +83,7 @@ def _run(
     """Load the cases, unless those that the structure holds will do, and train the models."""
     count, loading = 0, []
     if load:
-        is_for_sums = bool(models) and all(model.algorithm.only_sums for model in models)
-        store = _read_cases(structure, load, is_for_sums, context.monitor)
+        store = _read_cases(structure, load, context.monitor)
         structure = replace(
             structure, store=store, origin=load.origin, processed=time(), baselines=()
         )
@@ -96,9 +95,7 @@ def _run(
     return Outcome(context.snapshot.putting(structure, *trained), status, count)
 
 
-def _read_cases(
-    structure: Structure, load: _Load, is_for_sums: bool, monitor: Monitor
-) -> CaseStore:
+def _read_cases(structure: Structure, load: _Load, monitor: Monitor) -> CaseStore:
     monitor.progress("reading cases", 0)
     for column in structure.columns:
         if column.name not in load.origin.feeds:
@@ -107,7 +104,7 @@ def _read_cases(
             )
     feeds = load.origin.feeds
     batches = load.skipping.applied(load.rows.batches(monitor), structure.columns, feeds, monitor)
-    return load_store(structure.columns, feeds, batches, structure.holdout, monitor, is_for_sums)
+    return load_store(structure.columns, feeds, batches, structure.holdout, monitor)
 
 
 def _refuse_filled(

@@ -31,7 +31,7 @@ def train_models(
 def _trained(model: MiningModel, structure: Structure, context: Context) -> MiningModel:
     store, masks = structure.store, filter_masks(model, structure, context)
     assert store is not None
-    sample = masks.training_sample(model, store)
+    sample = masks.sample(model, store, store.training)
     context.monitor.progress(f"encoding cases for {bracket(model.name)}", 0)
     monitor = context.monitor.about(bracket(model.name))
     trained = run_cancellable(partial(fit_model, model, sample, store.training), monitor)
