@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from itertools import product
-from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from dmxlite.algorithms.timeseries.declaration import MOST_ORDER, TimeSeriesParameters
-from dmxlite.algorithms.timeseries.kernels import AR, MA, fit_each, polynomial
+from dmxlite.algorithms.timeseries.kernels import AR, MA, fit_best, polynomial
 from dmxlite.algorithms.timeseries.periods import spread_of
 from dmxlite.algorithms.timeseries.stationarity import (
+    differenced,
     differencing,
     plain_differences,
     seasonal_differences,
@@ -28,6 +28,9 @@ from dmxlite.runtime.monitor import Monitor
 Orders: TypeAlias = tuple[int, ...]
 _ROUGHLY, _CLOSELY = 0.03, 1e-5  # The least fall in deviance that is worth another iteration.
 _LONG = 250
+# How many more steps like its last a candidate is given to catch up with the best. This loses
+# nothing in back-tests of short series. In long ones, the true orders can be slow to show.
+_HOPE = 2.0
 _NEAR_A_WALK = 0.95
 _CANCELS_A_DIFFERENCE = 0.99
 _ROUNDING = 1e-14  # Of values that are scaled to about 1.
@@ -47,7 +50,7 @@ class ArimaFactor:
 
     def coefficients(self, side: int) -> list[float]:
         """Return the AR side's φ or the MA side's θ, as in `x[t] = Σ φ x + e[t] + Σ θ e`."""
-        terms = _product([replace(self, period=1)], side)[1:]
+        terms = polynomial(*_as_arrays([replace(self, period=1)]), side)[1:]
         return list((terms if side == MA else -terms).tolist())
 
 
@@ -68,7 +71,8 @@ class Arima:
         periods, orders = zip(
             *((factor.period, factor.differences) for factor in self.factors), strict=True
         )
-        return differencing(periods, orders), _product(self.factors, AR), _product(self.factors, MA)
+        model = _as_arrays(self.factors)
+        return differencing(periods, orders), polynomial(*model, AR), polynomial(*model, MA)
 
 
 def fit_arima(
@@ -83,7 +87,7 @@ def fit_arima(
     if parameters.arima_difference_order >= 0:
         return fit(parameters.arima_difference_order)
     most = 2 - sum(seasonal)
-    order = plain_differences(np.convolve(values, differencing(periods, seasonal), "valid"), most)
+    order = plain_differences(differenced(values, periods, seasonal), most)
     model = fit(order)
     # The test can be wrong either way, and then a root of the fitted model shows it.
     plain = model.factors[0]
@@ -102,13 +106,13 @@ def _fit(
     monitor: Monitor,
 ) -> Arima:
     """Difference the series as given for each period, and fit the best ARMA orders to the rest."""
-    changes = np.convolve(values, differencing(periods, differences), "valid")
+    changes = differenced(values, periods, differences)
     total = sum(differences)
     allowed = _plain_orders(parameters, len(changes))
     allowed += [range(2)] * (2 * len(periods) - 2)
     allowed.append(range(1 if total == 0 else 0, 2 if total < 2 else 1))
     centre = changes[-1] if total == 0 else 0.0
-    changes -= centre
+    changes = changes - centre
     spread = spread_of(changes)
     if is_exact := spread <= _ROUNDING:
         allowed = [orders[:1] for orders in allowed[:-1]] + [allowed[-1][-1:]]
@@ -146,24 +150,25 @@ def _plain_orders(parameters: TimeSeriesParameters, length: int) -> list[range]:
     return [range(MOST_ORDER + 1) if order < 0 else range(order, order + 1) for order in given]
 
 
-def _product(factors: Sequence[ArimaFactor], side: int) -> Floats:
-    """Multiply out the factors' polynomials for one side, AR or MA."""
+def _as_arrays(factors: Sequence[ArimaFactor]) -> tuple[Indices, Indices, Floats]:
+    """Return the factors' periods, orders and parameters, as the kernels take them."""
     periods = np.array([factor.period for factor in factors])
     orders = np.array([(len(factor.ar), len(factor.ma)) for factor in factors])
     partials = np.array([partial for factor in factors for partial in (*factor.ar, *factor.ma)])
-    return polynomial(periods, orders, partials, side)
+    return periods, orders, partials
 
 
 def _has_root(factor: ArimaFactor, side: int, beyond: float) -> bool:
     """Whether one side has a term `1 - rB` with r between `beyond` and 1."""
-    terms = _product([factor], side).tolist()
+    if not (factor.ar, factor.ma)[side]:
+        return False
+    terms = polynomial(*_as_arrays([factor]), side).tolist()
     return bool(sum(term / beyond**power for power, term in enumerate(terms)) < 0)
 
 
 class _Candidate(NamedTuple):
     """One choice of orders, with the parameters fitted for it."""
 
-    score: float  # Lower is better.
     orders: Orders
     slots: Floats  # A row of parameters for each of `orders`, and zeros after those that it uses.
     deviance: float
@@ -177,43 +182,28 @@ def _search_orders(
 
     `values` has a deviation of about 1. Each order stays within its range in `allowed`.
     """
-    best_of = partial(_best_of, values, np.array(periods))
-    slots = np.zeros((len(allowed), MOST_ORDER + 1))
-    slots[-1, 0] = values.sum() / len(values)
-    simplest, *others = _starts(allowed, len(values) >= _LONG)
-    most = len(values) // 3
-    tried = [simplest, *(orders for orders in others if sum(orders) <= most)]
-    best = best_of(tried, slots, _ROUGHLY)
-    while fresh := [
-        orders
-        for orders in _neighbours(best.orders, allowed)
-        if sum(orders) <= most and orders not in tried
-    ]:
-        monitor.check()
-        tried += fresh
-        best = min(best, best_of(fresh, best.slots, _ROUGHLY), key=attrgetter("score"))
-    return best_of([best.orders], best.slots, _CLOSELY)
-
-
-def _best_of(
-    values: Floats, periods: Indices, candidates: Sequence[Orders], start: Floats, tolerance: float
-) -> _Candidate:
-    """Fit each candidate from the parameters in `start`, and return the one that scores best."""
-    slots, results = start[None].repeat(len(candidates), axis=0), np.empty((len(candidates), 2))
-    fit_each(values, periods, np.array(candidates), slots, tolerance, results)
-    length = len(values)
+    length, cycles, slots = len(values), np.array(periods), np.zeros((len(allowed), MOST_ORDER + 1))
+    slots[-1, 0] = values.sum() / length
     # AICc forecasts short series best, and BIC finds the true orders of long ones.
-    cost = max(2, math.log(length) * min(1, length / _LONG)) * length
-    scores = [
-        deviance + cost * (count + 1) / max(length - count - 2, 0.5)
-        if deviance < math.inf
-        else math.inf
-        for count, deviance in zip(map(sum, candidates), results[:, 0].tolist(), strict=True)
-    ]
-    best = scores.index(min(scores))
-    deviance, variance = results[best].tolist()
-    unbiased = variance * length / max(length - sum(candidates[best]), 1)
-    return _Candidate(scores[best], candidates[best], slots[best], deviance, unbiased)
+    cost, most = max(2.0, math.log(length) * min(1, length / _LONG)), length // 3
+    best, *others = _starts(allowed, length >= _LONG)
+    fit, hope = partial(fit_best, values, cycles), math.inf if length >= _LONG else _HOPE
+    fresh = [best, *(orders for orders in others if sum(orders) <= most)]
+    score, tried = math.inf, set[Orders]()
+    while fresh:
+        monitor.check()
+        row, score, _, _ = fit(np.array(fresh), slots, _ROUGHLY, hope, cost, score)
+        if row < 0:
+            break
+        best = fresh[row]
+        tried.update(fresh)
+        fresh = [
+            orders
+            for orders in _neighbours(best, allowed)
+            if orders not in tried and sum(orders) <= most
+        ]
+    *_, deviance, variance = fit(np.array([best]), slots, _CLOSELY, hope, cost, math.inf)
+    return _Candidate(best, slots, deviance, variance * length / max(length - sum(best), 1))
 
 
 @cache

@@ -1,13 +1,13 @@
 """Forecasts from the ARIMA models of many series at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dmxlite.algorithms.timeseries.arima import Arima
-from dmxlite.algorithms.timeseries.kernels import run_each
+from dmxlite.algorithms.timeseries.kernels import MEMORY, run_each
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Floats, Indices, offsets_of
 from dmxlite.limits import MOST_SLICES
@@ -26,44 +26,71 @@ class PackedArimas(NamedTuple):
     deviations: Floats
     offsets: Indices  # Each model has three polynomials, as `Arima` lists them.
     terms: Floats
+    memories: Floats  # Of the models' filters, in the order of the terms.
+    reached: Indices  # Where in the panel's values each filter goes on.
 
     @staticmethod
-    def of(models: Sequence[Arima | None]) -> "PackedArimas":
-        """Pack the models, given one or None for each series."""
-        fitted = {series: model for series, model in enumerate(models) if model}
-        polynomials = [each for model in fitted.values() for each in model.polynomials]
+    def of(models: Sequence[Arima], series: Indices, panel: Panel) -> "PackedArimas":
+        """Pack the models of some series, with each filter at the start of its series."""
+        polynomials = [each for model in models for each in model.polynomials]
+        sizes = np.array([len(each) for each in polynomials], dtype=np.int64)
+        starts = np.maximum(panel.offsets[series], panel.offsets[series + 1] - MOST_SLICES)
         return PackedArimas(
-            np.array(list(fitted), dtype=np.int64),
-            np.array([model.mean for model in fitted.values()], dtype=np.float64),
-            np.array([model.deviation for model in fitted.values()], dtype=np.float64),
-            offsets_of(np.array([len(each) for each in polynomials], dtype=np.int64)),
+            series,
+            np.array([model.mean for model in models], dtype=np.float64),
+            np.array([model.deviation for model in models], dtype=np.float64),
+            offsets_of(sizes),
             np.concatenate([np.zeros(0), *polynomials]),
+            np.zeros(MEMORY * sizes.sum()),
+            starts + sizes[::3] - 1,
         )
 
-    def forecast(
-        self, panel: Panel, known: Floats, ahead: Indices, monitor: Monitor, cuts: Indices | int = 0
-    ) -> tuple[Floats, Floats]:
-        """Return `known`, [model, step], with forecasts in place of its NaNs, and the deviations.
+    def caught_up(self, panel: Panel, monitor: Monitor, cuts: Indices | int = 0) -> "PackedArimas":
+        """Return the models once they have read their series, except for the last `cuts` values."""
+        stops = panel.offsets[self.series + 1] - cuts
+        memories = self._run(panel, stops, np.empty((len(stops), 0)), monitor)
+        return self._replace(memories=memories, reached=stops)
 
-        `ahead` is how many forecasts stand between each step and the last value given. `cuts` is
-        how many of each series' last values to forecast without.
-        """
-        means, deviations = known.copy(), np.empty(known.shape)
-        ends = panel.offsets[self.series + 1]
-        starts, stops = np.maximum(panel.offsets[self.series], ends - MOST_SLICES), ends - cuts
-        costs = (stops - starts + known.shape[1]) * np.diff(self.offsets[::3])
-        size = max(1, _PRODUCTS_PER_CALL // int(costs.max(initial=1)))
+    def forecast(self, panel: Panel, known: Floats, monitor: Monitor) -> Floats:
+        """Return `known`, [model, step], with forecasts in place of its NaNs."""
+        means = known.copy()
+        self._run(panel, self.reached, means, monitor)
+        return means
 
-        def run(first: int) -> None:
-            part, models = slice(first, first + size), (self.offsets[3 * first :], self.terms)
-            run_each(
-                panel.values, starts[part], stops[part], self.means[part], *models, means[part]
+    def deviations_at(self, ahead: Indices, monitor: Monitor) -> Floats:
+        """Return the deviations, given how many forecasts precede each since the last value."""
+        deviations = np.empty(ahead.shape)
+
+        def run(part: slice, offsets: Indices) -> None:
+            _fill_deviations(
+                offsets, self.terms, self.deviations[part], ahead[part], deviations[part]
             )
-            _fill_deviations(*models, self.deviations[part], ahead[part], deviations[part])
 
-        for _ in ordered_map(run, range(0, len(means), size)):
+        self._in_parts(run, ahead.shape[1], monitor)
+        return deviations
+
+    def _run(self, panel: Panel, stops: Indices, futures: Floats, monitor: Monitor) -> Floats:
+        """Filter up to `stops` and then through `futures`, and return the filters' new memories."""
+        memories = self.memories.copy()
+
+        def run(part: slice, offsets: Indices) -> None:
+            models = self.means[part], offsets, self.terms, memories
+            run_each(panel.values, self.reached[part], stops[part], *models, futures[part])
+
+        self._in_parts(run, stops - self.reached + futures.shape[1], monitor)
+        return memories
+
+    def _in_parts(
+        self, run: Callable[[slice, Indices], None], slices: Indices | int, monitor: Monitor
+    ) -> None:
+        """Call `run` on a few models at a time, with their offsets. Each has `slices` to go."""
+        costs = slices * np.diff(self.offsets[::3])
+        size = max(1, _PRODUCTS_PER_CALL // int(costs.max(initial=1)))
+        for _ in ordered_map(
+            lambda first: run(slice(first, first + size), self.offsets[3 * first :]),
+            range(0, len(self.series), size),
+        ):
             monitor.check()
-        return means, deviations
 
 
 @kernel

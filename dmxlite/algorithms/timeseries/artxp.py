@@ -15,7 +15,7 @@ from dmxlite.algorithms.timeseries.declaration import TimeSeriesParameters
 from dmxlite.algorithms.timeseries.periods import persistence_of
 from dmxlite.algorithms.timeseries.wild_values import sum_of_jumps
 from dmxlite.common.arrays import Floats, Indices, Mask
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, lean_kernel
 from dmxlite.runtime.monitor import Monitor
 
 _CASES_PER_REGRESSOR = 5
@@ -139,22 +139,24 @@ class TreeGrower:
         growth_rate: float,
     ) -> None:
         own = histories[inputs[0].series]
-        first = max(each.lag for each in inputs)
+        sources, lags = map(np.array, zip(*inputs, strict=True))
+        first = max(lags.tolist())
         self._inputs = inputs
-        self._is_own = np.array([each.series == inputs[0].series for each in inputs])
+        self._is_own = sources == inputs[0].series
         self._tests = np.array([histories[series][first - lag : -lag] for series, lag in inputs])
         self._centres = np.array([histories[series][-1] for series, _ in inputs])
         self._fewest = math.ceil(min(parameters.minimum_support, len(own)))
         self._penalty = -math.log1p(-parameters.complexity_penalty)
-        self._costs = np.array([0, *np.where(self._is_own, 0.5, 1) * math.log(len(inputs)), 0])
+        self._costs = np.zeros(len(inputs) + 2)
+        self._costs[1:-1] = np.where(self._is_own, 0.5, 1) * math.log(len(inputs))
         self._first = first
-        self._own_lags = np.array([lag for series, lag in inputs if series == inputs[0].series])
+        self._own_lags = lags[self._is_own]
         self._fastest_growth = max(_FASTEST_GROWTH, math.exp(growth_rate))
 
         cases = np.ones((len(own) - first, len(inputs) + 2))
         cases[:, 1:-1], cases[:, -1] = self._tests.T - self._centres, own[first:] - own[-1]
         self._floor = _ROUNDING * float(cases[:, -1] @ cases[:, -1]) / len(cases) + 1e-200
-        changes = cases - cases[:, 1:2] * np.array([0, 0, *self._is_own[1:], 1])
+        changes = cases - cases[:, 1:2] * np.array([0.0, 0.0, *self._is_own[1:].tolist(), 1.0])
         # A random walk is favoured only where one value is at all like the next.
         favour = _FAVOUR_FOR_CHANGES if persistence_of(own) > _PERSISTENT else 0
 
@@ -167,11 +169,10 @@ class TreeGrower:
         if not self._is_stable(self._root):
             self._root = max(map(self._stabilised, formulas, tables), key=merit)
         self._cases: Floats = tables[self._root.of_changes]
-
-    def residuals(self) -> Floats:
-        """Return the errors of the unsplit formula, which are all 0 if it is exact."""
-        residuals = self._cases[:, -1] - self._cases[:, :-1] @ self._root.weights
-        return np.asarray(residuals * (not self._is_exact(self._root)))
+        # The errors of the unsplit formula, which are all 0 if it is exact.
+        self.residuals: Floats = self._cases[:, -1] - self._cases[:, :-1] @ self._root.weights
+        if self._is_exact(self._root):
+            self.residuals[:] = 0
 
     def grow(self, first_position: int, monitor: Monitor) -> Tree:
         """Grow the tree. `first_position` is where the histories start within the series."""
@@ -184,7 +185,7 @@ class TreeGrower:
 
     def _false_drift(self) -> float:
         """The part of a walk's intercept that comes from shifts of level, or from chance."""
-        residuals, weights = self.residuals(), self._root.weights
+        residuals, weights = self.residuals, self._root.weights
         if weights[1:][~self._is_own].any():
             return 0.0  # A leader's mean is in the intercept too.
         of_shifts = sum_of_jumps(residuals) / len(residuals)
@@ -282,17 +283,17 @@ class TreeGrower:
 
     def _leaf(self, tests: Floats, formula: _Formula) -> Leaf:
         support, coefficients = tests.shape[1], self._coefficients(formula)
-        used = np.flatnonzero(coefficients).tolist()
-        means = tests[used].sum(axis=1) / support
-        variances = ((tests[used] - means[:, None]) ** 2).sum(axis=1) / support
-        numbers = np.column_stack([coefficients[used], means, variances]).tolist()
+        (used,) = coefficients.nonzero()
+        values = tests[used]
+        means = values.sum(axis=1) / support
+        variances = ((values - means[:, None]) ** 2).sum(axis=1) / support
+        columns = (column.tolist() for column in (used, coefficients[used], means, variances))
         variance = formula.squares / max(support - formula.size, 1)
         return Leaf(
             support=support,
             intercept=float(formula.weights[0] + (self._centres[0] - coefficients @ self._centres)),
             terms=tuple(
-                LagTerm(*self._inputs[index], *row)
-                for index, row in zip(used, numbers, strict=True)
+                LagTerm(*self._inputs[index], *row) for index, *row in zip(*columns, strict=True)
             ),
             variance=0.0 if self._is_exact(formula) else variance,
         )
@@ -330,24 +331,28 @@ def best_split(
         for place in range(1, count - fewest + 1):
             case = orders[test, place - 1]
             for row in range(size):
-                for column in range(size):
-                    below[row, column] += cases[case, row] * cases[case, column]
+                value = cases[case, row]
+                for column in range(row + 1):
+                    below[row, column] += value * cases[case, column]
             is_a_step = tests[test, case] < tests[test, orders[test, place]]
             if place < fewest or place * parts < part * count or not is_a_step:
                 continue
             part = place * parts // count + 1
             for row in range(size):
-                for column in range(size):
-                    above[row, column] = gram[row, column] - below[row, column]
+                for column in range(row + 1):
+                    below[column, row] = below[row, column]
+                    above[row, column] = above[column, row] = gram[row, column] - below[row, column]
             low_cost, low = select_regressors(below, costs, penalty, floor, swept, inside)
             high_cost, high = select_regressors(above, costs, penalty, floor, swept, inside)
             score = -count / 2 * math.log((low + high) / count) - low_cost - high_cost
             if score > best_score:
                 best_score, best_test, best_place = score, test, place
+            if part == parts:
+                break
     return best_score - math.log((parts - 1) * len(tests)), best_test, best_place
 
 
-@kernel
+@lean_kernel
 def select_regressors(
     gram: Floats, costs: Floats, penalty: float, floor: float, swept: Floats, inside: Mask
 ) -> tuple[float, float]:
@@ -373,6 +378,9 @@ def select_regressors(
             if inside[column] or (places_left > 0 and diagonal > _COLLINEAR * gram[column, column]):
                 after = max(swept[target, target] - swept[column, target] ** 2 / diagonal, floor)
                 price = (per_coefficient + costs[column]) * (-1 if inside[column] else 1)
+                # As ln(x) is at most x - 1, most columns need no logarithm to be ruled out.
+                if count / 2 * (squares - after) < (best_gain + price) * after:
+                    continue
                 gain = count / 2 * math.log(squares / after) - price
                 if gain > best_gain:
                     best, best_gain, best_price = column, gain, price
@@ -384,7 +392,7 @@ def select_regressors(
     return cost, max(swept[target, target], floor)
 
 
-@kernel
+@lean_kernel
 def _sweep(matrix: Floats, pivot: int) -> None:
     """Take a regressor into the formula, or out of it again."""
     diagonal = matrix[pivot, pivot]

@@ -10,7 +10,7 @@ from dmxlite.algorithms.predictions import Forecast
 from dmxlite.algorithms.timeseries.artxp import Leaf, Tree, walk
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Codes, Floats, Indices, offsets_of
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, lean_kernel
 from dmxlite.runtime.monitor import Monitor
 from dmxlite.runtime.threads import ordered_map
 
@@ -130,7 +130,7 @@ def _variances(packed: PackedTrees, panel: Panel, leaves: Codes, monitor: Monito
     return variances
 
 
-@kernel
+@lean_kernel
 def _advance(
     packed: PackedTrees,
     past: Floats,
@@ -184,7 +184,7 @@ def _propagate_each(
         _propagate(packed, series, ends, leaves, recent, variances)
 
 
-@kernel
+@lean_kernel
 def _propagate(
     packed: PackedTrees,
     series: int,

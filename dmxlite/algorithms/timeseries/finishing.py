@@ -12,7 +12,7 @@ import numpy as np
 from dmxlite.algorithms.predictions import Forecast
 from dmxlite.algorithms.timeseries.effects import StepEffects
 from dmxlite.common.arrays import Codes, Floats, Mask
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import lean_kernel
 
 _LARGEST = 1e150  # Of a forecast or its deviation, which must square without overflow.
 _ROUNDING = 1e-9  # Of a scaled series.
@@ -44,7 +44,7 @@ def finished(
     return scaled
 
 
-@kernel
+@lean_kernel
 def _finish(
     means: Floats,
     deviations: Floats,

@@ -200,7 +200,7 @@ class SeriesFitter:
         tree = arima = smoothing = None
         if self._has_trees:
             grower = self._grower(series, periods, [])
-            tree, surprises = self._grow(series, grower), grower.residuals()
+            tree, surprises = self._grow(series, grower), grower.residuals
         if self.panel.names.is_target[series] and parameters.forecast_method != "ARTXP":
             is_alone = parameters.forecast_method == "ARIMA"
             longest = (

@@ -10,15 +10,16 @@ import math
 import numpy as np
 
 from dmxlite.common.arrays import Floats, Indices
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, lean_kernel
 
 AR, MA = 0, 1
+MEMORY = 3  # The numbers that a filter keeps, at most, for each term of its three polynomials.
 _BOUND = 0.999
 _NUDGE = 1e-6
 _MOST_ITERATIONS = 50
 
 
-@kernel
+@lean_kernel
 def _step_up(weights: Floats, order: int, partial: float) -> None:
     """Levinson's recursion: `weights[1:order]` become those of the next order."""
     for low in range(1, order // 2 + 1):
@@ -33,7 +34,8 @@ def polynomial(periods: Indices, orders: Indices, parameters: Floats, side: int)
     size = 1
     for factor in range(len(periods)):
         size += periods[factor] * orders[factor, side]
-    product, weights = np.zeros(size), np.zeros(len(parameters) + 1)
+    room = np.zeros(size + len(parameters) + 1)
+    product, weights = room[:size], room[size:]
     product[0] = 1.0
     degree = start = 0
     for factor in range(len(periods)):
@@ -52,7 +54,8 @@ def polynomial(periods: Indices, orders: Indices, parameters: Floats, side: int)
 def _ar_autocovariances(ar: Floats, count: int) -> Floats:
     """Return a pure AR model's autocovariances from lag 0, for shocks of variance 1."""
     order = len(ar) - 1
-    weights, covariances = np.zeros(order + 1), np.zeros(count)
+    room = np.zeros(count + order + 1)
+    covariances, weights = room[:count], room[count:]
     for lag in range(1, order + 1):
         weights[lag] = -ar[lag]
     covariances[0] = 1.0
@@ -93,20 +96,29 @@ def _autocovariances(ar: Floats, ma: Floats, count: int) -> Floats:
 
 @kernel
 def _run_filter(
-    values: Floats, differencing: Floats, mean: float, ar: Floats, ma: Floats, errors: Floats
+    values: Floats,
+    differencing: Floats,
+    mean: float,
+    ar: Floats,
+    ma: Floats,
+    memory: Floats,
+    errors: Floats,
 ) -> float:
     """Give the standardised one-step errors, and return the sum of their log variances.
 
     A NaN in `values` is replaced by its forecast. This is the Kalman filter in Chandrasekhar's
     form, which follows the change in the state's covariance, a vector, instead of the matrix.
+    It goes on from where it left `memory`, which is all zeros at the start of a series.
     """
     size = max(len(ar) - 1, len(ma))
-    covariances = _autocovariances(ar, ma, size + 1)
-    state, change, gain = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size)
-    for ahead in range(size):
-        change[ahead] = gain[ahead] = covariances[ahead + 1]
-    variance, weight = covariances[0], -1 / covariances[0]
-    log_total, product, precision = 0.0, 1.0, -weight
+    state, change, gain = memory[2:], memory[size + 3 :], memory[2 * size + 4 :]
+    if memory[0] == 0:
+        covariances = _autocovariances(ar, ma, size + 1)
+        for ahead in range(size):
+            change[ahead] = gain[ahead] = covariances[ahead + 1]
+        memory[0], memory[1] = covariances[0], -1 / covariances[0]
+    variance, weight = memory[0], memory[1]
+    log_total, product, precision = 0.0, 1.0, 1 / variance
     # A seasonal polynomial is mostly zeros.
     lags, lag_count = np.empty(len(ar), dtype=np.uint64), 0
     for lag in range(1, len(ar)):
@@ -115,7 +127,8 @@ def _run_filter(
     for time in range(len(differencing) - 1, len(values)):
         forecast = mean + state[0]
         for lag in range(1, len(differencing)):
-            forecast -= differencing[lag] * values[time - lag]
+            if differencing[lag] != 0:
+                forecast -= differencing[lag] * values[time - lag]
         if math.isnan(values[time]):
             values[time] = forecast
         error = values[time] - forecast
@@ -141,6 +154,7 @@ def _run_filter(
         precision = 1 / (variance + growth * lead)
         weight *= variance * precision
         variance += growth * lead
+    memory[0], memory[1] = variance, weight
     return log_total + math.log(product)
 
 
@@ -152,20 +166,25 @@ def run_each(
     means: Floats,
     offsets: Indices,
     terms: Floats,
+    memories: Floats,
     futures: Floats,
 ) -> None:
-    """Forecast the NaNs in each model's row of `futures`. Models are laid out as `PackedArimas`."""
+    """Run each model's filter on through a range of `past`, and then through its row of `futures`.
+
+    The NaNs there are forecast. Models are laid out as `PackedArimas`.
+    """
     for model in range(len(futures)):
-        history, future = past[starts[model] : stops[model]], futures[model]
-        values, bounds = np.empty(len(history) + len(future)), offsets[3 * model :]
-        for time in range(len(values)):
-            values[time] = history[time] if time < len(history) else future[time - len(history)]
+        bounds, future = offsets[3 * model :], futures[model]
         differencing, ar, ma = (
             terms[bounds[0] : bounds[1]],
             terms[bounds[1] : bounds[2]],
             terms[bounds[2] : bounds[3]],
         )
-        _run_filter(values, differencing, means[model], ar, ma, np.empty(len(values)))
+        history = past[starts[model] - len(differencing) + 1 : stops[model]]
+        values, memory = np.empty(len(history) + len(future)), memories[MEMORY * bounds[0] :]
+        for time in range(len(values)):
+            values[time] = history[time] if time < len(history) else future[time - len(history)]
+        _run_filter(values, differencing, means[model], ar, ma, memory, np.empty(len(values)))
         for step in range(len(future)):
             future[step] = values[len(history) + step]
 
@@ -187,7 +206,8 @@ def _residuals(
     ar = polynomial(periods, orders, parameters, int(AR))
     ma = polynomial(periods, orders, parameters, int(MA))
     mean = parameters[partials] if len(parameters) > partials else 0.0
-    scale = math.exp(_run_filter(values, ar[:1], mean, ar, ma, out) / (2 * len(values)))
+    memory = np.zeros(MEMORY * (1 + len(ar) + len(ma)))
+    scale = math.exp(_run_filter(values, ar[:1], mean, ar, ma, memory, out) / (2 * len(values)))
     squares = 0.0
     for time in range(len(values)):
         out[time] *= scale
@@ -230,14 +250,22 @@ def _maximise(
     parameters: Floats,
     partials: int,
     tolerance: float,
+    hope: float,
+    to_beat: float,
 ) -> tuple[float, float]:
-    """Improve `parameters` by Levenberg-Marquardt. Return the deviance and the shocks' variance."""
+    """Improve `parameters` by Levenberg-Marquardt. Return the deviance and the shocks' variance.
+
+    It gives up once `hope` more steps like its last would leave the deviance above `to_beat`.
+    """
     count, length = len(parameters), len(values)
     slopes, normal = np.zeros((count + 1, length)), np.zeros((count, count + 1))
-    trial, damping = np.zeros(count), 1e-3
+    trial, damping, gained, deviance = np.zeros(count), 1e-3, math.inf, math.inf
     residuals = slopes[count]
     squares, scale = _residuals(values, periods, orders, parameters, partials, residuals)
-    for _ in range(_MOST_ITERATIONS if count else 0):
+    for steps_left in range(_MOST_ITERATIONS if count else 0, -1, -1):
+        deviance = length * (math.log(2 * math.pi * (squares / length + 1e-24)) + 1)
+        if not (steps_left and gained > tolerance and deviance - hope * gained <= to_beat):
+            break
         for row in range(count):
             start = parameters[row]
             parameters[row] += _NUDGE
@@ -263,42 +291,50 @@ def _maximise(
                     parameters[row] = trial[row]
             else:
                 damping = max(damping * 10, 0.01)
-        if not length * (before - squares) > tolerance * squares:
-            break
-    deviance = length * (math.log(2 * math.pi * (squares / length + 1e-24)) + 1)
+        gained = length * (before - squares) / squares
     return deviance, squares / length / scale**2
 
 
 @kernel
-def fit_each(
+def fit_best(
     values: Floats,
     periods: Indices,
     candidates: Indices,
     slots: Floats,
     tolerance: float,
-    results: Floats,
-) -> None:
-    """Fit each candidate, and put its deviance and its shocks' variance in `results`.
+    hope: float,
+    cost: float,
+    best_score: float,
+) -> tuple[int, float, float, float]:
+    """Fit the candidates. Return the best one's row, score, deviance and variance of the shocks.
 
-    A candidate is p and q for each period, then 1 for a mean. `slots[candidate, k]` holds the
-    parameters for the k-th of those counts: first the starting values, and then the fitted ones.
+    A candidate is p and q for each period, then 1 for a mean. `slots[k]` holds the parameters for
+    the k-th of those counts: first the starting values, and then the best candidate's. A score adds
+    about `cost` to the deviance for each parameter. The row is -1 if none beats `best_score`.
     """
+    length, start = len(values), slots.copy()
+    best, best_deviance, best_variance = -1, math.inf, math.inf
+    orders = np.zeros((len(periods), 2), dtype=np.int64)
     for row in range(len(candidates)):
-        counts = candidates[row]
-        orders = np.zeros((len(periods), 2), dtype=np.int64)
+        counts, partials = candidates[row], 0
         for slot in range(len(counts) - 1):
             orders[slot // 2, slot % 2] = counts[slot]
-        total = orders.sum()
-        parameters, position = np.zeros(total + counts[-1]), 0
+            partials += counts[slot]
+        parameters, position = np.zeros(partials + counts[-1]), 0
         for slot in range(len(counts)):
             for place in range(counts[slot]):
-                parameters[position], position = slots[row, slot, place], position + 1
-        results[row, 0], results[row, 1] = _maximise(
-            values, periods, orders, parameters, total, tolerance
+                parameters[position], position = start[slot, place], position + 1
+        penalty = cost * length * (position + 1) / max(length - position - 2, 0.5)
+        deviance, variance = _maximise(
+            values, periods, orders, parameters, partials, tolerance, hope, best_score - penalty
         )
-        position = 0
-        for slot in range(len(counts)):
-            for place in range(counts[slot]):
-                slots[row, slot, place], position = parameters[position], position + 1
-            if slot < len(counts) - 1:
-                slots[row, slot, counts[slot]] = 0
+        score = deviance + penalty if deviance < math.inf else math.inf
+        if score < best_score or (row == 0 and best_score == math.inf):
+            best, best_score, best_deviance, best_variance = row, score, deviance, variance
+            position = 0
+            for slot in range(len(counts)):
+                for place in range(slots.shape[1]):
+                    slots[slot, place] = 0.0 if slot < len(counts) - 1 else start[slot, place]
+                for place in range(counts[slot]):
+                    slots[slot, place], position = parameters[position], position + 1
+    return best, best_score, best_deviance, best_variance

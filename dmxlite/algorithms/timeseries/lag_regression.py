@@ -6,10 +6,12 @@ size can teach each other.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dmxlite.algorithms.timeseries.artxp import is_stable
+from dmxlite.algorithms.timeseries.members import Projection
 from dmxlite.algorithms.timeseries.windows import Windows, width_for
 from dmxlite.cases.series.panels import Panel
 from dmxlite.common.arrays import Floats, Indices
@@ -27,11 +29,14 @@ class LagRegression:
     weights: Floats  # From the earliest value to the last. They add up to 1.
     drift: float  # In usual changes.
 
-    def __call__(self, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
-        reach = len(self.weights)
+    def __call__(self, windows: Windows, periods: Sequence[int]) -> Projection:
         drifts = self.drift * windows.usual_changes(max(periods, default=1))[:, 0]
+        return partial(self._continued, windows.values[:, -len(self.weights) :].T.copy(), drifts)
+
+    def _continued(self, latest: Floats, drifts: Floats, steps: int) -> Floats:
+        reach = len(self.weights)
         values = np.empty((reach + steps, len(drifts)))
-        values[:reach] = windows.values[:, -reach:].T
+        values[:reach] = latest
         for step in range(steps):
             values[reach + step] = self.weights @ values[step : step + reach] + drifts
         return values[reach:].T

@@ -4,16 +4,19 @@ They hold no coefficients: all that they know they read from the window.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from dmxlite.algorithms.timeseries.windows import Windows, fading
-from dmxlite.common.arrays import Floats, Indices
+from dmxlite.common.arrays import Floats, Indices, Mask
 
-# Takes windows, their periods from the shortest, and a number of steps; gives [row, step].
-Member: TypeAlias = Callable[[Windows, Sequence[int], int], Floats]
+# What a member has read from some windows. It takes a number of steps, and gives [row, step].
+Projection: TypeAlias = Callable[[int], Floats]
+# Takes windows, and their periods from the shortest.
+Member: TypeAlias = Callable[[Windows, Sequence[int]], Projection]
 
 _LEVEL_WEIGHTS = (0.03, 0.1, 0.25, 0.5, 1.0)
 _SMOOTHED_SLICES = 48
@@ -53,20 +56,41 @@ def members_for(is_seasonal: bool, is_slow: bool, single_cycle: int) -> dict[str
     }
 
 
-def _in_logarithms(member: Member, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+@dataclass(frozen=True, eq=False)
+class _Curve:
+    """A projection that adds a move to some cycles, each of which is [row, phase]."""
+
+    cycles: Sequence[Floats]
+    moves: Floats | float = 0.0  # A column. It is the move of each step, or the one that fades.
+    half_life: int = 0  # In steps; 0 if the moves add up to a line.
+
+    def __call__(self, steps: int) -> Floats:
+        ahead = np.arange(steps)
+        shape = 0.5 ** ((ahead + 1) / self.half_life) if self.half_life else ahead + 1.0
+        cycles = (cycle.take(ahead % cycle.shape[1], axis=1) for cycle in self.cycles)
+        return np.asarray(sum(cycles, self.moves * shape))
+
+
+def _in_logarithms(member: Member, windows: Windows, periods: Sequence[int]) -> Projection:
     """Run a method on the logarithms of the rows that are positive, so that seasons multiply."""
-    values = windows.values.copy()
-    rows = np.flatnonzero(values.min(axis=1) > 0)
-    offsets = _LOG_OFFSET * values[rows].mean(axis=1, keepdims=True)
-    values[rows] = np.log(values[rows] + offsets)
-    forecasts = member(windows._replace(values=values), periods, steps)
-    forecasts[rows] = np.exp(np.minimum(forecasts[rows], _LARGEST_LOGARITHM)) - offsets
-    return forecasts
+    values = windows.values
+    is_positive = values.min(axis=1, keepdims=True) > 0
+    offsets = _LOG_OFFSET * values.mean(axis=1, keepdims=True) * is_positive
+    values = values + offsets
+    np.log(values, out=values, where=is_positive)
+    projection = member(windows._replace(values=values), periods)
+    return partial(_from_logarithms, projection, is_positive, offsets)
 
 
-def _intermittent(
-    speeds: Sequence[float], windows: Windows, periods: Sequence[int], steps: int
+def _from_logarithms(
+    projection: Projection, is_positive: Mask, offsets: Floats, steps: int
 ) -> Floats:
+    forecasts = projection(steps)
+    grown = np.exp(np.minimum(forecasts, _LARGEST_LOGARITHM)) - offsets
+    return np.where(is_positive, grown, forecasts)
+
+
+def _intermittent(speeds: Sequence[float], windows: Windows, periods: Sequence[int]) -> Projection:
     """Teunter, Syntetos and Babai's method: the chance of a sale, times the size of one.
 
     Both are smoothed, the size more slowly, and the answers at each speed are averaged.
@@ -79,28 +103,27 @@ def _intermittent(
     )
     chances = sold @ quick / (is_real @ quick)
     sizes = (values * is_real) @ slow / (sold @ slow + 1e-300)
-    return np.repeat((chances * sizes).mean(axis=1, keepdims=True), steps, axis=1)
+    return _Curve([(chances * sizes).mean(axis=1, keepdims=True)])
 
 
-def _usual_cycle(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+def _usual_cycle(windows: Windows, periods: Sequence[int]) -> Projection:
     """Return to the average of the last eight cycles, halfway in each of the shortest period."""
     usual, departure = _cycle_and_departure(windows, periods[-1], 8, 0.3)
-    ahead = np.arange(steps)
-    return np.asarray(usual[:, ahead % periods[-1]] + departure * 0.5 ** ((ahead + 1) / periods[0]))
+    return _Curve([usual], departure, half_life=periods[0])
 
 
-def _shifted_cycle(windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+def _shifted_cycle(windows: Windows, periods: Sequence[int]) -> Projection:
     """Repeat the last three cycles' average, moved as far as the series has lately been from it."""
     usual, departure = _cycle_and_departure(windows, periods[-1], 3, min(2 / periods[0], 0.5))
-    return np.asarray(usual[:, np.arange(steps) % periods[-1]] + departure)
+    return _Curve([usual + departure])
 
 
-def _last_cycle(cycle: int, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+def _last_cycle(cycle: int, windows: Windows, periods: Sequence[int]) -> Projection:
     """Repeat the last cycle, moved as far as the latest values lie from those a cycle before."""
     changes = windows.values[:, cycle:] - windows.values[:, :-cycle]
     weights = windows.is_real[:, :-cycle] * fading(changes.shape[1], _CYCLE_FADING)
     change = np.average(changes, axis=1, weights=weights, keepdims=True)
-    return np.asarray(windows.values[:, np.arange(steps) % cycle - cycle] + change)
+    return _Curve([windows.values[:, -cycle:] + change])
 
 
 def _cycle_and_departure(
@@ -126,21 +149,21 @@ def _averaged(cycles: Floats, weights: Floats) -> Floats:
     return np.asarray((weights[:, None, :] @ cycles)[:, 0])
 
 
-def _trended(line_share: float, windows: Windows, periods: Sequence[int], steps: int) -> Floats:
+def _trended(line_share: float, windows: Windows, periods: Sequence[int]) -> Projection:
     """Take out the seasons and a share of the window's line, and smooth the level of the rest."""
     width = windows.values.shape[1]
-    rest, future = windows.values, np.zeros((len(windows.values), steps))
+    rest, patterns = windows.values, []
     for period in periods:
         pattern = _pattern(Windows(rest, windows.counts), period)
         rest = rest - pattern[:, np.arange(-width, 0) % period]
-        future += pattern[:, np.arange(steps) % period]
+        patterns.append(pattern)
     counts, is_real = windows.counts[:, None], windows.is_real
     times = np.arange(-width, 0) + (counts + 1) / 2
     moments = np.einsum("ij,ij->i", rest, times * is_real)[:, None]
     slopes = line_share * moments * 12 / (counts * (counts**2 - 1.0))
     recent = (rest - slopes * times)[:, -_SMOOTHED_SLICES:]
     level = _level(Windows(recent, np.minimum(windows.counts, _SMOOTHED_SLICES)))
-    return np.asarray(future + level + slopes * (times[:, -1:] + 1 + np.arange(steps)))
+    return _Curve([*patterns, level + slopes * times[:, -1:]], slopes)
 
 
 def _pattern(windows: Windows, period: int) -> Floats:

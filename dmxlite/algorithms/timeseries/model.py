@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +42,7 @@ from dmxlite.algorithms.timeseries.mixing import (
     mixes_of,
     steps_ahead,
 )
-from dmxlite.algorithms.timeseries.pools import Pool
+from dmxlite.algorithms.timeseries.pools import Pool, Projections
 from dmxlite.algorithms.timeseries.quantiles import quantiles_of
 from dmxlite.algorithms.timeseries.wild_values import repaired
 from dmxlite.algorithms.viewer_data import NodeEstimate
@@ -54,6 +55,14 @@ from dmxlite.runtime.monitor import Monitor
 _MOST_KEPT = 2**20  # Forecasts.
 _UNSTABLE = 10  # Times the series' own deviation.
 _UNREAL = 10  # Of a scaled series, whose history is within 1 of 0.
+
+
+class _Ends(NamedTuple):
+    """The methods as they stand at the series' ends, so that no forecast reads the history."""
+
+    arimas: PackedArimas
+    projections: list[Projections]  # For each pool.
+    mix: Floats  # For each ARIMA model: ARTXP's weight, and the pool's share of what that leaves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +98,20 @@ class SeriesModel(Forecaster):
     @property
     def bounds(self) -> tuple[Floats, Floats]:
         return self._history.rules.floors, self._history.rules.ceilings
+
+    def read_history(self, monitor: Monitor) -> _Ends:
+        """Bring each method to the end of its series. A reopened model does so when first asked."""
+        if not self._known_ends:
+            panel, models = self._history.scaled, [fit.arima for fit in self.fits if fit.arima]
+            series = np.flatnonzero([fit.arima is not None for fit in self.fits])
+            ends = _Ends(
+                PackedArimas.of(models, series, panel).caught_up(panel, monitor),
+                [pool.projections(panel, monitor) for pool in self.pools],
+                mixes_of(self._fitted, self.parameters)[series],
+            )
+            self._known_ends[:] = [ends]
+            _ = self._trees, self._history.extents, self._history.rules  # These are kept too.
+        return self._known_ends[0]
 
     def forecast(self, step_count: int, monitor: Monitor, new: NewPoints = NO_POINTS) -> Forecast:
         given = new.as_matrix(len(self.panel), step_count)
@@ -210,13 +233,9 @@ class SeriesModel(Forecaster):
         return np.sqrt([fit.tree_widening for fit in self.fits])
 
     @cached_property
-    def _arimas(self) -> PackedArimas:
-        return PackedArimas.of([fit.arima for fit in self.fits])
-
-    @cached_property
-    def _mix(self) -> Floats:
-        """A row for each ARIMA model: ARTXP's weight, and the pool's share of what that leaves."""
-        return mixes_of(self._fitted, self.parameters)[self._arimas.series]
+    def _known_ends(self) -> list[_Ends]:
+        """It has one item, once `read_history` has made that."""
+        return []
 
     def _future_with(
         self, new: NewPoints, step_count: int, monitor: Monitor
@@ -266,12 +285,14 @@ class SeriesModel(Forecaster):
 
     def _blend(self, future: FutureSteps, monitor: Monitor) -> Forecast:
         """Return ARTXP's forecasts, with each series' other methods mixed in."""
-        blend, series, weights = self._artxp(future, monitor), self._arimas.series, self._mix[:, :1]
-        usable = ~np.isnan(blend.means[series]) & (weights > 0)
-        for mixed, other in zip(blend[:2], self._without_trees(future, monitor), strict=True):
-            mixed[series] = np.where(usable, weights * mixed[series] + (1 - weights) * other, other)
+        blend, ends = self._artxp(future, monitor), self.read_history(monitor)
+        series, weights = ends.arimas.series, ends.mix[:, :1]
+        rows = slice(None) if len(series) == len(self.panel) else series  # A slice copies nothing.
+        usable = ~np.isnan(blend.means[rows]) & (weights > 0)
+        for mixed, other in zip(blend[:2], self._without_trees(ends, future, monitor), strict=True):
+            mixed[rows] = np.where(usable, weights * mixed[rows] + (1 - weights) * other, other)
         own_nodes = len(self._trees.highs) + series[:, None]
-        blend.nodes[series] = np.where(usable, blend.nodes[series], own_nodes)
+        blend.nodes[rows] = np.where(usable, blend.nodes[rows], own_nodes)
         if len(short := self._short):
             lasts = self._history.scaled, short, future.believed[short]
             blend.means[short], blend.deviations[short] = last_value_forecasts(*lasts)
@@ -282,29 +303,41 @@ class SeriesModel(Forecaster):
         """The series that have values, but too few to fit."""
         return np.flatnonzero((self.panel.lengths > 0) & (self.panel.lengths < FEWEST_POINTS))
 
-    def _without_trees(self, future: FutureSteps, monitor: Monitor) -> tuple[Floats, Floats]:
+    def _without_trees(
+        self, ends: _Ends, future: FutureSteps, monitor: Monitor
+    ) -> tuple[Floats, Floats]:
         """Return the means and deviations of all the other methods, as [ARIMA model, step]."""
-        panel, known = self._history.scaled, future.believed[self._arimas.series]
+        panel, arimas = self._history.scaled, ends.arimas
+        known = future.believed[arimas.series]
         ahead = steps_ahead(known)
-        means, deviations = self._arimas.forecast(panel, known, ahead, monitor)
-        of_arima = deviations.copy()
+        means = arimas.forecast(panel, known, monitor)
+        of_arima = arimas.deviations_at(ahead, monitor)
+        deviations = of_arima.copy()
         if self.parameters.forecast_method == "ENSEMBLE":
-            self._add_smoothers(known, ahead, means, deviations, monitor)
-        for pool in self.pools:
-            rows = self._arimas.series.searchsorted(pool.series)
+            self._add_smoothers(arimas.series, known, ahead, means, deviations, monitor)
+        for pool, projections in zip(self.pools, ends.projections, strict=True):
+            rows = arimas.series.searchsorted(pool.series)
             limits = np.array([future.lows[pool.series], future.highs[pool.series]])
-            blend, disagreements = pool.forecast(panel, known[rows], means[rows], limits, monitor)
+            blend, disagreements = pool.forecast(
+                panel, projections, known[rows], means[rows], limits, monitor
+            )
             spread = pool.calibration.deviations(of_arima[rows], blend, disagreements, ahead[rows])
-            shares = self._mix[rows, 1:]
+            shares = ends.mix[rows, 1:]
             means[rows] += shares * (blend - means[rows])
             deviations[rows] += shares * (spread - deviations[rows])
         return means, deviations
 
     def _add_smoothers(
-        self, known: Floats, ahead: Indices, means: Floats, deviations: Floats, monitor: Monitor
+        self,
+        chosen: Indices,
+        known: Floats,
+        ahead: Indices,
+        means: Floats,
+        deviations: Floats,
+        monitor: Monitor,
     ) -> None:
-        """Average exponential smoothing and Theta into ARIMA's means and deviations."""
-        for row, series in enumerate(self._arimas.series.tolist()):
+        """Average exponential smoothing and Theta into some series' means and deviations."""
+        for row, series in enumerate(chosen.tolist()):
             monitor.check()
             fit, past = self.fits[series], self._history.scaled[series][-MOST_SLICES:]
             assert fit.smoothing

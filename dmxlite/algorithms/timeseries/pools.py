@@ -8,6 +8,7 @@ that regression, and the methods of `members`.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from dmxlite.algorithms.timeseries.arima import Arima
 from dmxlite.algorithms.timeseries.arima_forecasts import PackedArimas
 from dmxlite.algorithms.timeseries.calibration import SCORES, Calibration, calibrated
 from dmxlite.algorithms.timeseries.lag_regression import LagRegression, fit_lag_regressions
-from dmxlite.algorithms.timeseries.members import Member, members_for
+from dmxlite.algorithms.timeseries.members import Member, Projection, members_for
 from dmxlite.algorithms.timeseries.periods import is_supported
 from dmxlite.algorithms.timeseries.wild_values import sum_of_jumps
 from dmxlite.algorithms.timeseries.windows import Windows, width_for
@@ -49,6 +50,8 @@ _ODDS = {
     "Steady Intermittent Demand": 1.0,
 }
 _CELLS_PER_CALL = 2**16
+# Runs of a pool's series, each with what the members after ARIMA have read from them.
+Projections: TypeAlias = list[tuple[slice, list[Projection]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,53 +72,91 @@ class Pool:
         simple = members_for(bool(self.periods), self.is_slow, self.single_cycle)
         return {REGRESSION: self.regression} | simple
 
+    def projections(self, panel: Panel, monitor: Monitor) -> Projections:
+        """Let the members after ARIMA read each series up to its end."""
+
+        def read(part: slice) -> tuple[slice, list[Projection]]:
+            monitor.check()
+            windows = self._windows(panel, self.series[part])
+            return part, [member(windows, self.periods) for member in self.members.values()]
+
+        width = width_for(max(self.periods, default=1))
+        return list(ordered_map(read, _parts(len(self.series), width)))
+
     def forecast(
-        self, panel: Panel, known: Floats, of_arima: Floats, limits: Floats, monitor: Monitor
+        self,
+        panel: Panel,
+        projections: Projections,
+        known: Floats,
+        of_arima: Floats,
+        limits: Floats,
+        monitor: Monitor,
     ) -> tuple[Floats, Floats]:
         """Return the blend in place of the NaNs of `known`, and the members' variance about it.
 
         `known` and ARIMA's means are [series of the pool, step], and `limits` has their lowest and
         highest values.
         """
-        others, variances = self._without_arima(panel, known, limits, monitor)
+        others, variances = np.empty((2, *known.shape))
+        for part, own in projections:
+            monitor.check()
+            others[part], variances[part] = self._blend(own, part, limits[:, part])
+        given = np.flatnonzero(~np.isnan(known).all(axis=1))
+
+        def run(part: slice) -> None:
+            rows = given[part]
+            others[rows], variances[rows] = self._after_points(
+                panel, rows, known[rows], limits[:, rows], monitor
+            )
+
+        width = width_for(max(self.periods, default=1)) + known.shape[1]
+        list(ordered_map(run, _parts(len(given), width)))
         weights, departures = self.weights[:, :1], of_arima.clip(*limits) - others
         return others + weights * departures, (1 - weights) * (variances + weights * departures**2)
 
-    def _without_arima(
-        self, panel: Panel, known: Floats, limits: Floats, monitor: Monitor
-    ) -> Floats:
-        """Return the other members' mean and their variance, each as [series, step]."""
-        cycle, members = max(self.periods, default=1), self.members.values()
-        width, step_count = width_for(cycle), known.shape[1]
-        shares = self.weights[:, 1:] / self.weights[:, 1:].sum(axis=1, keepdims=True)
+    def _windows(self, panel: Panel, series: Indices) -> Windows:
+        cycle, bounds = max(self.periods, default=1), panel.offsets[[series, series + 1]]
+        return Windows.of(panel.values, bounds[0], bounds[1], width_for(cycle), cycle)
 
-        def run(part: slice) -> Floats:
-            bounds = panel.offsets[self.series[part]], panel.offsets[self.series[part] + 1]
-            past, counts = Windows.of(panel.values, *bounds, width, cycle)
-            values, variances = np.hstack([past, known[part]]), np.zeros(known[part].shape)
-            # Each turn forecasts the next run of unknown steps, from all that comes before it.
-            while len(rows := np.flatnonzero((is_open := np.isnan(values[:, width:])).any(axis=1))):
-                monitor.check()
-                firsts = is_open[rows].argmax(axis=1)[:, None]
-                is_run = is_open[rows] & (np.cumsum(~is_open[rows], axis=1) == firsts)
-                windows = Windows(
-                    values[rows[:, None], firsts + np.arange(width)],
-                    np.minimum(counts[rows] + firsts[:, 0], width),
-                )
-                within, steps = np.nonzero(is_run)
-                ahead, owners = steps - firsts[within, 0], rows[within]
-                lows, highs = limits[:, part][:, owners, steps]
-                means = np.array(
-                    [member(windows, self.periods, ahead.max() + 1) for member in members]
-                )
-                means = np.fmin(np.fmax(means[:, within, ahead], lows), highs)
-                weights = shares[part][owners].T
-                blend = np.nan_to_num((weights * means).sum(axis=0))
-                values[owners, width + steps] = blend
-                variances[owners, steps] = (weights * (means - blend) ** 2).sum(axis=0)
-            return np.array([values[:, width:], variances])
+    def _blend(
+        self, projections: Sequence[Projection], rows: Indices | slice, limits: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the mean and the variance of the members after ARIMA, each as [row, step]."""
+        means = np.empty((len(projections), *limits.shape[1:]))
+        for own, projection in zip(means, projections, strict=True):
+            np.fmin(np.fmax(projection(limits.shape[2]), limits[0], out=own), limits[1], out=own)
+        weights = self.weights[rows, 1:]
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        blend = np.einsum("rm,mrs->rs", shares, means)
+        if not np.isfinite(blend).all():
+            blend = np.nan_to_num(blend)
+        means -= blend
+        return blend, np.einsum("rm,mrs->rs", shares, np.square(means, out=means))
 
-        return np.hstack([*ordered_map(run, _parts(len(known), width + step_count))])
+    def _after_points(
+        self, panel: Panel, chosen: Indices, known: Floats, limits: Floats, monitor: Monitor
+    ) -> tuple[Floats, Floats]:
+        """Return `_blend` for some of the pool's series, which have new points in `known`."""
+        past, counts = self._windows(panel, self.series[chosen])
+        width, members = past.shape[1], self.members.values()
+        values, variances = np.hstack([past, known]), np.zeros(known.shape)
+        # Each turn forecasts the next run of unknown steps, from all that comes before it.
+        while len(rows := np.flatnonzero((is_open := np.isnan(values[:, width:])).any(axis=1))):
+            monitor.check()
+            firsts = is_open[rows].argmax(axis=1)[:, None]
+            is_run = is_open[rows] & (np.cumsum(~is_open[rows], axis=1) == firsts)
+            windows = Windows(
+                values[rows[:, None], firsts + np.arange(width)],
+                np.minimum(counts[rows] + firsts[:, 0], width),
+            )
+            within, steps = np.nonzero(is_run)
+            ahead, owners = steps - firsts[within, 0], rows[within]
+            reach = np.minimum(firsts + np.arange(ahead.max() + 1), known.shape[1] - 1)
+            projections = [member(windows, self.periods) for member in members]
+            blend, spread = self._blend(projections, chosen[rows], limits[:, rows[:, None], reach])
+            values[owners, width + steps] = blend[within, ahead]
+            variances[owners, steps] = spread[within, ahead]
+        return values[:, width:], variances
 
     def validate(self, panel: Panel) -> None:
         """Raise ValueError unless the pool fits the panel."""
@@ -276,15 +317,15 @@ class _BackTest:
         panel, periods, cycle = self.panel, self.periods, max(self.periods, default=1)
         members, width = self._members.values(), width_for(cycle)
         shape = len(self.series), horizon
-        forecasts, deviations = np.zeros((len(members) + 2, len(cuts), *shape)), np.ones(shape)
-        starts = panel.offsets[self.series]
-        stops = panel.offsets[self.series + 1] - cuts[:, None] * is_tested
+        forecasts = np.zeros((len(members) + 2, len(cuts), *shape))
+        starts, left_out = panel.offsets[self.series], cuts[:, None] * is_tested
+        stops = panel.offsets[self.series + 1] - left_out
         unknown, ahead = np.full(shape, np.nan), np.tile(np.arange(horizon), (shape[0], 1))
-        arimas = PackedArimas.of(self.arimas)._replace(series=self.series)
-        for origin, cut in enumerate(cuts.tolist()):
-            forecasts[0, origin], deviations = arimas.forecast(
-                panel, unknown, ahead, self.monitor, cut * is_tested[origin]
-            )
+        arimas, most = PackedArimas.of(self.arimas, self.series, panel), left_out.max(0, initial=0)
+        # The filters go through the history once, from the earliest origin to the latest.
+        for origin, cut in reversed(list(enumerate(cuts.tolist()))):
+            arimas = arimas.caught_up(panel, self.monitor, np.minimum(cut, most))
+            forecasts[0, origin] = arimas.forecast(panel, unknown, self.monitor)
 
         def run(part: slice) -> None:
             self.monitor.check()
@@ -292,16 +333,15 @@ class _BackTest:
             windows = Windows.of(panel.values, firsts, stops[:, part].ravel(), width, cycle)
             by_origin = (field.reshape(len(cuts), -1, *field.shape[1:]) for field in windows)
             for origin, (values, counts) in enumerate(zip(*by_origin, strict=True)):
-                forecasts[1, origin, part] = regressions[origin](
-                    Windows(values, counts), periods, horizon
-                )
+                projection = regressions[origin](Windows(values, counts), periods)
+                forecasts[1, origin, part] = projection(horizon)
             for position, member in enumerate(members, start=2):
-                means = member(windows, periods, horizon)
+                means = member(windows, periods)(horizon)
                 forecasts[position, :, part] = means.reshape(len(cuts), -1, horizon)
 
         if len(cuts):
             list(ordered_map(run, _parts(len(self.series), width * len(cuts))))
-        return forecasts, deviations
+        return forecasts, arimas.deviations_at(ahead, self.monitor)
 
     def _weights(self, errors: Floats, counted: Floats, odds: Floats) -> Floats:
         """Weigh the members by their errors in each series and in the whole pool.

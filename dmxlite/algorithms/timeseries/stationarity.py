@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,7 +36,16 @@ def plain_differences(values: Floats, most: int) -> int:
     return most
 
 
-def differencing(periods: Sequence[int], orders: Sequence[int]) -> Floats:
+def differenced(values: Floats, periods: Sequence[int], orders: Sequence[int]) -> Floats:
+    """Return the series' changes over each period, taken as often as its order says."""
+    for period, order in zip(periods, orders, strict=True):
+        for _ in range(order):
+            values = values[period:] - values[:-period]
+    return values
+
+
+@lru_cache(maxsize=256)
+def differencing(periods: tuple[int, ...], orders: tuple[int, ...]) -> Floats:
     """Multiply out `1 - B^period` for each difference, by rising power of the lag B."""
     product = np.zeros(
         1 + sum(period * order for period, order in zip(periods, orders, strict=True))

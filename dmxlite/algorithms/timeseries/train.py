@@ -27,4 +27,6 @@ def train(cases: SeriesCases, parameters: TimeSeriesParameters, monitor: Monitor
     monitor.count(
         lowered, "ARIMA model", "given lower orders than were set: too few values", loss=None
     )
-    return SeriesModel(cases.attributes, cases.panel, parameters, *fitted)
+    model = SeriesModel(cases.attributes, cases.panel, parameters, *fitted)
+    model.read_history(monitor)
+    return model

@@ -12,7 +12,7 @@ import numpy as np
 
 from dmxlite.algorithms.timeseries.periods import PeriodSearch, find_periods
 from dmxlite.common.arrays import Floats, Indices
-from dmxlite.runtime.kernels import kernel
+from dmxlite.runtime.kernels import kernel, lean_kernel
 
 _FEWEST_VALUES = 6  # Fewer cannot say what is ordinary.
 # A join's points are given on purpose, so it takes this much history to call them wild.
@@ -56,7 +56,7 @@ def repaired(values: Floats, periods: Sequence[int]) -> Floats:
     return result
 
 
-@kernel
+@lean_kernel
 def _quantile(values: Floats, share: float) -> float:
     """Return the value that a share of the values lie below. This reorders them."""
     rank, low, high = int(share * (len(values) - 1)), 0, len(values) - 1
@@ -74,7 +74,7 @@ def _quantile(values: Floats, share: float) -> float:
     return float(values[rank])
 
 
-@kernel
+@lean_kernel
 def _median(values: Floats, scratch: Floats) -> float:
     """Return the median. Of two middle values it takes the one nearer 0: the other may be wild."""
     count = len(values)
@@ -114,7 +114,7 @@ def _take_out_season(
             leeway[time] += _PEAKS_VARY * abs(usual)
 
 
-@kernel
+@lean_kernel
 def _find_surprises(rest: Floats, surprises: Floats, scratch: Floats) -> float:
     """Compare each value with those before it, and return the largest difference."""
     largest = 0.0
@@ -124,7 +124,7 @@ def _find_surprises(rest: Floats, surprises: Floats, scratch: Floats) -> float:
     return largest
 
 
-@kernel
+@lean_kernel
 def _ordinary_surprise(
     surprises: Floats, level: float, slope: float, scratch: Floats
 ) -> tuple[float, int]:
@@ -194,7 +194,7 @@ def _repair(values: Floats, periods: Indices) -> None:
             values[time] = _interpolation(values, time, periods[0], scratch)
 
 
-@kernel
+@lean_kernel
 def _has_precedent(values: Floats, surprises: Floats) -> bool:
     """Whether the last surprise is believable: others were like it, or the series led up to it."""
     precedents, last = 0, surprises[-1]
@@ -205,7 +205,7 @@ def _has_precedent(values: Floats, surprises: Floats) -> bool:
     return bool(precedents >= _FEW or surprises[-2] / last > 1 / 3 or gathers_pace)
 
 
-@kernel
+@lean_kernel
 def _continuation(values: Floats, time: int, scratch: Floats) -> float:
     """Carry the three values before a slice on at their recent pace, and take the median."""
     count = min(time - 2, 5)
@@ -218,7 +218,7 @@ def _continuation(values: Floats, time: int, scratch: Floats) -> float:
     return _quantile(scratch[:3], 0.5)
 
 
-@kernel
+@lean_kernel
 def _interpolation(values: Floats, time: int, period: int, scratch: Floats) -> float:
     """Average the values one period either side, each moved by as much as its neighbours differ."""
     total, sides = 0.0, 0
@@ -287,7 +287,7 @@ def sum_of_jumps(changes: Floats) -> float:
     return total if abs(total) <= _FEW * largest else 0.0  # Many steps one way are a trend.
 
 
-@kernel
+@lean_kernel
 def _nearby_change(values: Floats, centre: int, scratch: Floats) -> float:
     """The median change from slice to slice around one, which is high in a lively spell."""
     count = 0
