@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dmxlite
-from dmxlite.algorithms.clustering import model
+from dmxlite.algorithms.clustering import content, model
 from dmxlite.algorithms.model import Predictor
 from dmxlite.errors import BindError
 from tests.algorithms.clustering import (
@@ -100,6 +100,20 @@ def test_descriptions_put_the_most_telling_first():
         "18 <=Age <=22 ,\n8 <=Spend <=12 ,\nTown=Leek ,\nPet=cat",
         "67 <=Age <=73 ,\n45 <=Spend <=55 ,\nTown=Bude ,\nPet=dog ,\nPet=Missing",
     ]
+
+
+@pytest.mark.parametrize(
+    ("value", "stray_share", "expected"),
+    [(1, 1e-10, (1, 0)), (0, 1e-5, (0, 0)), (2.5, 1e-8, (2.5, 0)), (2 - 5e-13, 0, (2, 0))],
+)
+def test_faint_members_do_not_widen_a_description(value, stray_share, expected):
+    mean, spread = value + stray_share, math.sqrt(stray_share * (1 - stray_share))
+    assert content._without_strays(mean, spread, 0.8) == expected
+
+
+@pytest.mark.parametrize("moments", [(1013.18, 0.1), (0.15, 0.03), (1013.25, 0), (1000, 50)])
+def test_a_tight_cluster_keeps_its_own_range(moments):
+    assert content._without_strays(*moments, 500) == moments
 
 
 def test_describes_dates_buckets_and_items():

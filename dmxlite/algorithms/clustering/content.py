@@ -27,6 +27,8 @@ LEAST_DISTINCTIVENESS = 0.01
 _WITHIN_ONE_DEVIATION = math.erf(math.sqrt(0.5))
 # A mean is kept to this many digits of the overall deviation; the rest is rounding error.
 _MEAN_DIGITS = 12
+# Of the overall deviation. A smaller spread is lost in the rounding of its square.
+_ROUNDING_SPREAD = 1e-8
 
 
 def content_of(profiles: ClusterProfiles, cluster_ids: Sequence[str], score: float) -> Content:
@@ -142,7 +144,8 @@ def _condition(profiles: ClusterProfiles, attribute: Attribute, state: int, clus
         is_open_ended = isinstance(coding, Buckets) and label.startswith(("< ", ">= "))
         return f"{name} {label}" if is_open_ended else f"{name}={label}"
     mean, variance = _moments(profiles, attribute)[cluster]
-    spread = math.sqrt(variance)
+    deviation = profiles.histograms.deviations[attribute.index]
+    mean, spread = _without_strays(mean, math.sqrt(variance), deviation)
     ends = [max(mean - spread, coding.low), min(mean + spread, coding.high)]
     if spread:
         digits = 2 - math.floor(math.log10(spread))
@@ -152,6 +155,18 @@ def _condition(profiles: ClusterProfiles, attribute: Attribute, state: int, clus
         ends = [round(end, 0 if is_whole else digits) + 0.0 for end in ends]
     low, high = (spell_bound(end, coding.data_type) for end in ends)
     return f"{name}={low}" if low == high else f"{low} <={name} <={high}"
+
+
+def _without_strays(mean: float, spread: float, deviation: float) -> tuple[float, float]:
+    """Return a cluster's mean and spread, or a round value and 0 if all its cases seem to have it.
+
+    Other cases belong to it faintly. They give it a slight spread, and move its mean far less.
+    """
+    if spread**2 >= VARIANCE_FLOOR * deviation**2:
+        return mean, spread
+    slight = max(spread, deviation * _ROUNDING_SPREAD)
+    value = round(mean, -2 - math.floor(math.log10(slight))) + 0.0
+    return (value, 0.0) if abs(mean - value) < slight / 50 else (mean, spread)
 
 
 def _moments(profiles: ClusterProfiles, attribute: Attribute) -> list[tuple[float, float]]:
