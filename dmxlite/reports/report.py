@@ -41,9 +41,13 @@ def structure_html(
     """
     budget, store = SizeBudget(0, monitor), structure.store
     outdated = [model for model in models if model.is_outdated]
+    outcome = "only external ones can score it"
+    if external:
+        outcome = "all models are scored on the external cases alone"
     for model in outdated:
-        text = f"{model} learnt from other cases than these, so only external ones can score it"
-        monitor.notice(text, loss=None)
+        monitor.notice(
+            f"{model} learnt from other cases than the structure's, so {outcome}", loss=None
+        )
     scored = [model for model in models if external or not model.is_outdated]
     leaderboards = leaderboards_of(scored, masks, budget)
     sets = [read_once(CaseSet("External cases", external))] if external else []

@@ -307,6 +307,12 @@ def test_a_strict_job_that_creates_its_model_anew_cannot_lose_the_targets_states
     assert "only 'no'" in " ".join(db.executescript(job, cases("no"))[-2].notices)
 
 
+def test_a_report_scores_a_version_on_external_cases(db, tmp_path):
+    call = "CALL SystemWriteReport(S, M, M VERSION 3, @path, @rows)"
+    notice, *_ = db.execute(call, cases("v3") | {"path": str(tmp_path / "r.html")}).notices
+    assert notice.endswith("so all models are scored on the external cases alone")
+
+
 def test_a_version_has_a_page_of_its_own(db):
     page = db.report_html("M VERSION 2")
     assert ('"v2"' in page, '"v4"' in page) == (True, False)
