@@ -131,11 +131,13 @@ def _described(content: ContentNodes, profile: Profile, groups: Indices) -> Data
     """Return one attribute's commonest values, Missing last, with their counts in the groups."""
     totals = profile.counts.sum(axis=1)
     values = sorted(_largest(totals, _MOST_VALUES), key=lambda value: value or len(totals))
+    index = _index_of(content, profile)
     described = {
         "name": profile.name,
         "values": [profile.values[value] for value in values],
         "counts": np.column_stack([totals, profile.counts[:, groups]])[values].round(4),
-        "isItem": _index_of(content, profile) >= content.trained.attributes.dense_count,
+        "isItem": index >= content.trained.attributes.dense_count,
+        "isSequence": index < 0,
     }
     if profile.moments is None:
         return described

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.reports.bidi import eventually
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
+# For a test of the scripts' own logic, with a report that a second browser would have to load.
+in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 # WebDriver's codes.
 KEYS = {
     "Backspace": "\ue003", "Tab": "\ue004", "Enter": "\ue006", "Control": "\ue009",

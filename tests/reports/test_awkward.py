@@ -11,7 +11,7 @@ from dmxlite.api.notebook import FramedPage
 from dmxlite.errors import bracket
 from tests.reports import test_rivals
 from tests.reports.bidi import eventually
-from tests.reports.browser import PHONE, Report
+from tests.reports.browser import PHONE, Report, in_one_browser
 
 MARKUP = "</script><b id=made>&amp;%{x}<img src=made onerror=alert(1)>"
 FORMULA = '=1+1\t"x"\n<!--<script>'
@@ -51,6 +51,7 @@ def hostile_report(hostile, open_report):
     return open_report(hostile, bracket(MARKUP), ", 2")
 
 
+@in_one_browser
 def test_markup_in_names_and_states_shows_as_text_on_every_tab(hostile_report):
     assert hostile_report.run("document.title").startswith(MARKUP)
     for place in hostile_report.every_tab():
@@ -58,6 +59,7 @@ def test_markup_in_names_and_states_shows_as_text_on_every_tab(hostile_report):
         assert hostile_report.texts("#made, img") == [], place
 
 
+@in_one_browser
 def test_markup_stays_text_in_chart_labels_tooltips_and_the_address(hostile_report):
     report = hostile_report.go("Accuracy", "Lift").choose("State", MARKUP)
     assert report.texts(".ytitle") == [f"Found, of those with y{MARKUP} = {MARKUP}"]
@@ -70,11 +72,13 @@ def test_markup_stays_text_in_chart_labels_tooltips_and_the_address(hostile_repo
     )
 
 
+@in_one_browser
 def test_long_names_leave_the_figures_in_view(hostile_report):
     report = hostile_report.resize(PHONE).go("Accuracy", "Profit")
     assert report.run('all(".scroller").map(own => own.scrollWidth - own.clientWidth)') == [0]
 
 
+@in_one_browser
 def test_copied_text_cannot_become_a_formula_or_break_a_row(hostile_report):
     report = hostile_report.go(f"1{MARKUP}", "Characteristics").choose("State", "All cases")
     assert sorted(row["Value"] for row in report.copied("Characteristics")) == [
@@ -130,12 +134,20 @@ def test_a_filter_finds_parts_or_exact_values(open_report, typed, kept):
     assert {row[0].removeprefix("Code ") for row in rows} == kept
 
 
+@in_one_browser
 def test_a_histogram_of_many_states_has_a_row_for_the_others(open_report):
     rows = open_report(codes(), "S").go("T", "Tree").rows("Y")
     assert (len(rows), rows[-1][0]) == (11, "(Others)")
     assert sum(int(row[1]) for row in rows) == 416
 
 
+@in_one_browser
+def test_a_profile_names_a_commonest_value_that_is_rare_overall(open_report):
+    [[_, _, *cells]] = open_report(codes(), "S").go("M", "Profiles").rows("Profiles")
+    assert {cell.split(" (")[0] for cell in cells} == {*LOOKALIKES, *PLAIN}
+
+
+@in_one_browser
 def test_an_unseen_state_is_explained_and_an_empty_chart_says_why(browser, tmp_path):
     rows = pd.DataFrame({"Id": range(4), "Code": "ham", "Y": ["ham", "ham", "ham", "new"]})
     path = tmp_path / "r.html"
@@ -175,6 +187,7 @@ def filtered():
     )
 
 
+@in_one_browser
 def test_charts_draw_together_only_the_models_that_had_the_same_cases(open_report):
     report = open_report(filtered(), "S", ", 2")
     for place in ("Accuracy", "Profit"), ("Cross-validation",):
@@ -216,6 +229,7 @@ def extremes():
     return structure("S", columns, rows, models)
 
 
+@in_one_browser
 def test_constant_missing_and_extreme_columns(open_report):
     report = open_report(extremes(), "S")
     for place in report.every_tab():
@@ -225,6 +239,7 @@ def test_constant_missing_and_extreme_columns(open_report):
             assert report.choose("Target", target).slips() == [], (place, target)
 
 
+@in_one_browser
 def test_dates_show_as_dates(open_report):
     report = open_report(extremes(), "S").go("Accuracy").choose("Target", "Day")
     assert "Actual 2020-0" in report.tooltip(0, 0)

@@ -10,7 +10,7 @@ import pytest
 import dmxlite
 from tests.reports import shop
 from tests.reports.bidi import eventually
-from tests.reports.browser import PHONE
+from tests.reports.browser import PHONE, in_one_browser
 from tests.series import forecast, noise, train
 
 CHARTS = ["Lift", "Profit", "ROC", "Precision and recall", "Calibration", "Classification matrix"]
@@ -68,7 +68,11 @@ def assert_shows(text, value):
     assert shown == f"{value:.{len(shown.partition('.')[2])}f}"
 
 
-@pytest.mark.parametrize("subject", TABS)
+@pytest.mark.parametrize(
+    ("browser", "subject"),
+    [*(("chromium", subject) for subject in TABS), ("firefox", "Mailing")],
+    indirect=["browser"],
+)
 def test_every_tab_leads_with_an_answer_and_fits_a_phone(db, open_report, subject):
     report, seen = open_report(db, subject, *[shop.FOLDS] * (subject == "Mailing")), {}
     for page, tab in report.resize(PHONE).every_tab():
@@ -120,6 +124,7 @@ def test_the_overview_is_the_leaderboard(db, mailing, name, data_set, target, fi
     assert f"of {shown[0][1]} against {shown[-1][1]} for guessing" in answer
 
 
+@in_one_browser
 def test_recommendations_are_scored_beside_the_best_sellers(open_report):
     rows = open_report(shoppers(), "S").copied("Recommending Products")
     expected = frame(shoppers(), "CALL SystemGetBasketLeaderboard(S, 2, 'Products')")
@@ -216,6 +221,17 @@ def test_the_matrix_has_totals(db, mailing):
         "Count", "Predicted", "Actual", "sum", margins=True, margins_name="Total"
     )
     assert rows == [[state, *(f"{count:,}" for count in row)] for state, row in expected.iterrows()]
+    totals = expected.loc["Total"]
+    usual = totals[:-1].idxmax()
+    assert (
+        f"Always predicting “{usual}” gets {totals[usual] / totals['Total']:.1%}" in mailing.answer
+    )
+
+
+def test_a_headline_names_the_models_that_tie(mailing):
+    mailing.go("Accuracy", "Lift").fill("Cases taken", 100)
+    others = len(mailing.rows("In the first 100%")) - 1
+    assert f"Tree (tied with {others} others) hold 100.0%" in mailing.answer
 
 
 def test_the_scatter_plot_shows_one_model_alone(db, mailing):
@@ -293,6 +309,7 @@ def test_content_is_searched(db, mailing):
     assert mailing.answer.startswith(
         f"{(nodes.NODE_SUPPORT >= 200).sum()} of the {len(nodes) + 1} nodes"
     )
+    assert len(mailing.texts("b.caption")) == (nodes.NODE_SUPPORT >= 200).sum()
     mailing.fill("Search the content", f'"{nodes.NODE_UNIQUE_NAME.iloc[-1]}"')
     assert mailing.texts(".side h2")[0] == nodes.NODE_CAPTION.iloc[-1]
 
@@ -326,6 +343,8 @@ def test_characteristics_are_the_procedures_and_estimates_are_marked(db, mailing
     assert_copied(rows, expected, {"Share": "Frequency"})
     shown = mailing.go("Segments", "Characteristics").rows("Characteristics")
     assert {row[0].split()[0] for row in shown if row[1].startswith("≈")} == {"Age", "Income"}
+    rows = mailing.go("Segments", "Discrimination").copied("Discrimination")
+    assert {row["Attribute"] for row in rows if row["Estimate"] == "Yes"} == {"Age", "Income"}
 
 
 @pytest.mark.parametrize("model", ["Network", "Logistic"])
@@ -417,6 +436,7 @@ def shoppers():
     )
 
 
+@in_one_browser
 def test_nested_items_come_commonest_first_and_not_as_missing(open_report):
     report = open_report(shoppers(), "S")
     shares = [
@@ -430,6 +450,7 @@ def test_nested_items_come_commonest_first_and_not_as_missing(open_report):
     assert "Lower MINIMUM_SUPPORT" in report.go("No rules").answer
 
 
+@in_one_browser
 def test_estimates_from_nested_inputs_are_the_engines(open_report):
     basket = "SELECT (SELECT 'Patch kit' AS Model) AS Products"
     estimate = frame(
@@ -468,6 +489,7 @@ def payments():
     return db
 
 
+@in_one_browser
 def test_a_blend_its_weights_its_threshold_and_the_split_are_shown(open_report):
     db, report = payments(), open_report(payments(), "S")
     assert "Split by group" in report.texts("h2")
@@ -496,6 +518,7 @@ def test_a_blend_its_weights_its_threshold_and_the_split_are_shown(open_report):
     assert_copied(rows, counts, {"yes (Actual)": "Count"})
 
 
+@in_one_browser
 def test_anomalies_are_scored_as_a_query_scores_them(open_report):
     scores = frame(
         payments(),
@@ -515,6 +538,7 @@ def band_query(model, column, steps):
         FROM PredictTimeSeries({column}, {steps})) FROM {model}"""
 
 
+@in_one_browser
 def test_forecasts_open_with_one_series_and_give_each_its_own_chart(db, open_report):
     report = open_report(db, "Sales").go("Sales")
     expected = (
@@ -577,6 +601,7 @@ def seasonal(length):
     return train({"a": SEASONAL[:length], "new": [5, 6][: length // 36]})
 
 
+@in_one_browser
 def test_the_back_test_is_the_procedures_and_draws_what_was_forecast(open_report):
     report = open_report(seasonal(72), "M").go("M", "Back-test")
     own, _, naive, _ = seasonal(72).execute("CALL SystemGetForecastAccuracy(M, 6, 3)")
@@ -632,6 +657,13 @@ def clicks():
     return db
 
 
+@in_one_browser
+def test_a_sequences_shares_are_said_to_be_of_its_steps(open_report):
+    report = open_report(clicks(), "M").go("M", "Characteristics").choose("Cluster", "All cases")
+    assert report.answer.endswith("in 20.0% of the steps.")
+
+
+@in_one_browser
 def test_a_step_to_the_same_state_is_drawn_and_no_arrow_passes_behind_a_box(open_report):
     report = open_report(clicks(), "M").go("M", "State transitions").fill("Least probability", 0)
     assert (report.texts(".loop"), len(report.texts(".link"))) == (["80%"] * 5, 20)

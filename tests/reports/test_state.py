@@ -3,7 +3,7 @@
 import pytest
 
 from tests.reports.bidi import eventually
-from tests.reports.browser import PHONE, Report
+from tests.reports.browser import PHONE, Report, in_one_browser
 
 
 def view(report):
@@ -57,14 +57,23 @@ def test_back_and_forward_walk_the_pages_and_tabs_and_forget_nothing(mailing):
     assert view(mailing.go("Accuracy", "Profit")) == profit
 
 
-def test_a_link_with_unknown_names_falls_back_to_the_usual_view(mailing):
+@pytest.mark.parametrize("page", ["9-of-x", "1.5-of-{}"])
+def test_a_link_with_unknown_names_falls_back_to_the_usual_view(mailing, page):
     usual = view(mailing.go("Tree", "Leaves"))
+    page = page.format(len(mailing.copied("Leaves")))
     mailing.go("Overview").do(
         "location.hash = $[0]",
-        "page=model.Tree&Tree.tab=Leaves&Tree.state=Gone&Tree.leaves.sort=-Gone&Tree.leaves.page=9-of-x&%",
+        f"page=model.Tree&Tree.tab=Leaves&Tree.state=Gone&Tree.leaves.sort=-Gone&Tree.leaves.page={page}&%",
     )
     eventually(lambda: mailing.texts("h1") == ["Tree"])
     assert view(mailing) == usual
+
+
+@in_one_browser
+def test_a_link_hides_nothing_that_no_control_can_bring_back(mailing):
+    mailing.do("location.hash = $[0]", "page=model.Network&Network.inputs.find=age")
+    eventually(lambda: mailing.texts("h1") == ["Network"])
+    assert mailing.value("Find") == "age"
 
 
 def test_hundreds_of_quick_changes_end_up_in_the_address(mailing):

@@ -53,7 +53,7 @@ function coefficientAnswer(terms, dates) {
   const reference = terms.find((row) => row.Attribute === input && row.Note === "reference");
   const cause =
     state === null
-      ? [dates.includes(input) ? "each day later in " : "each 1 more of ", strong(input)]
+      ? [dates.includes(input) ? "each day later in " : "each extra unit of ", strong(input)]
       : [strong(condition(input, state)), reference && `, rather than ${reference.State},`];
   const effect =
     outcome === null
@@ -104,6 +104,8 @@ function coefficientTable(terms, dates) {
     (row) => row.State ?? "",
   );
   const isOriginOfDays = (row) => isIntercept(row) && !hasOdds && dates.includes(row.Target);
+  const size = (name) =>
+    figure(name, name, number, { cell: (row) => (isOriginOfDays(row) ? date : number)(row[name]) });
   const columns = [
     {
       ...term,
@@ -113,16 +115,11 @@ function coefficientTable(terms, dates) {
           ? [row.Attribute, dates.includes(row.Attribute) && h("small", " per day")]
           : term.cell(row),
     },
-    figure("Coefficient", "Coefficient", number, {
-      cell: (row) => (isOriginOfDays(row) ? date : number)(row.Coefficient),
-    }),
+    size("Coefficient"),
     hasOdds && ratio("Odds ratio", "OddsRatio"),
+    hasIntervals && size("Estimate"),
     hasIntervals &&
-      figure("Estimate", "Estimate", number, {
-        cell: (row) => (isOriginOfDays(row) ? date : number)(row.Estimate),
-      }),
-    hasIntervals &&
-      figure(hasOdds ? "95% of the odds ratio" : "95% interval", ends[0], number, {
+      figure(hasOdds ? "95% interval of the odds ratio" : "95% interval", ends[0], number, {
         cell: (row) =>
           isOriginOfDays(row) ? ends.map((end) => date(row[end])).join(" to ") : interval(row),
         parts: [

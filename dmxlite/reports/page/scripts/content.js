@@ -32,12 +32,14 @@ function contentViewer({ columns, nodes, nodeTypes, valueTypes, notes: leftOut }
     ];
   }
 
+  // A search also shows the ancestors of what it finds, so its matches stand out.
+  let matches = new Set();
   const outlineRow = (item) => (node) =>
     item(
       node,
       ".twig-row",
       { style: { "--level": node.level } },
-      h("span.caption", captionOf(node)),
+      h(matches.has(node) ? "b.caption" : "span.caption", captionOf(node)),
       h("small", typeOf(node)),
     );
   const outline = hierarchy(
@@ -61,6 +63,7 @@ function contentViewer({ columns, nodes, nodeTypes, valueTypes, notes: leftOut }
   const search = searchBox("Search the content", "content.search", "Text, or support>100");
   const lead = following([search], (query) => {
     const found = query.trim() ? matching(descend(root), searched, query) : null;
+    matches = new Set(found);
     outline.narrowTo(found);
     const held = `${counted(nodes.length, "node")}${leftOut.length ? " that this file holds" : ""}`;
     return found

@@ -41,7 +41,7 @@ function selectField(label, options, { initial = 0, id = slug(label), keys = opt
     "select",
     options.map((option) => h("option", option)),
   );
-  list.selectedIndex = keys.includes(saved.get()) ? keys.indexOf(saved.get()) : initial;
+  list.selectedIndex = saved.positionIn(keys, initial);
   const read = () => [list.selectedIndex, keys[list.selectedIndex]];
   return control(field(label, list), list, saved, read);
 }

@@ -12,10 +12,17 @@ const thresholdTip = (curve, value) => `Threshold ${thresholdText(curve, value)}
 const keyTable = (report, title, columns, rows, options) =>
   table(title, [modelColumn(report), ...columns], rows, options);
 
-/** The row that is best in a column, and its figure as the column shows it. */
+/** The name of the row that is best in a column, with any that tie, and its figure as shown. */
 function leader(rows, column, isLowBest = false) {
-  const [row] = sorted(rows, column, isLowBest);
-  return [strong(row.name), strong(textOf(column, row))];
+  const [best, ...rest] = sorted(rows, column, isLowBest);
+  const figure = textOf(column, best);
+  const tied = names(rest.filter((row) => textOf(column, row) === figure));
+  const tie = tied.length > 0 && [
+    " (tied with ",
+    tied.length > 2 ? `${tied.length} others` : listed(tied),
+    ")",
+  ];
+  return [[strong(best.name), tie], strong(figure)];
 }
 
 function liftChart(report, curves, sought) {

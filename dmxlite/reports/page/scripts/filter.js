@@ -59,11 +59,11 @@ function holding(column, text) {
 
 /** Numbers are read in the units shown, and are equal if they agree to the digits typed. */
 function comparing(column, operator, text) {
-  const holds = COMPARISONS[operator];
+  const [holds, isEquality] = [COMPARISONS[operator], operator === "=" || operator === "!="];
   if (!isNumeric(column)) {
     const orders = (row) =>
       (column.items?.(row) ?? [textOf(column, row)]).map((item) =>
-        compareTexts(item, text, operator),
+        compareTexts(item, text, isEquality),
       );
     return (row) => orders(row)[operator === "!=" ? "every" : "some"](holds);
   }
@@ -73,8 +73,7 @@ function comparing(column, operator, text) {
     String(typed).split(".")[1]?.length ?? 0,
     /[.,](\d{1,2}|\d{4,})%?$/.exec(text)?.[1].length ?? 0,
   );
-  const slack =
-    operator === "=" || operator === "!=" ? 0.5 * 10 ** -places : 1e-12 * Math.abs(typed);
+  const slack = isEquality ? 0.5 * 10 ** -places : 1e-12 * Math.abs(typed);
   return (row) => {
     const gap = (column.value(row) ?? NaN) * unit - typed;
     return !Number.isNaN(gap) && holds(Math.abs(gap) <= slack ? 0 : gap);
@@ -82,7 +81,7 @@ function comparing(column, operator, text) {
 }
 
 /** `007` sorts beside `7`, but does not equal it. */
-function compareTexts(one, other, operator) {
+function compareTexts(one, other, isEquality) {
   if (one.toLowerCase() === other.toLowerCase()) return 0;
-  return operator.endsWith("=") && !/[<>]/.test(operator) ? 1 : ALPHABET.compare(one, other);
+  return isEquality ? 1 : ALPHABET.compare(one, other);
 }

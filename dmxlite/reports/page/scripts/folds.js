@@ -41,9 +41,8 @@ function foldMeasure(report, rows) {
   );
   const sign = /Error|Fail|False/.test(measure) ? -1 : 1;
   const [best, second] = known.toSorted((one, other) => sign * (other.average - one.average));
-  const wins =
-    second &&
-    values.filter((_, fold) => sign * (best.values[fold] - second.values[fold]) > 0).length;
+  const lead = (fold) => sign * ((best.values[fold] ?? NaN) - (second.values[fold] ?? NaN));
+  const wins = second && values.filter((_, fold) => lead(fold) > 0).length;
   const columns = [
     numberColumn("Fold", (fold) => fold + 1, whole),
     ...rows.map((row) => numberColumn(row.name, (fold) => row.values[fold], format)),

@@ -24,6 +24,7 @@ function forecastViewer({ series, hasDates, assumedInputs }) {
     format: seriesFormat(one.means, one.lows, one.highs),
   }));
   const longest = most(all.map(({ history }) => history.length));
+  const hasLongPast = longest > HISTORY_AT_FIRST;
   const steps = slider("Steps ahead", { min: 1, max: all[0].means.length, initial: 5 });
   const past = slider("Steps back", {
     min: Math.min(10, longest),
@@ -36,15 +37,15 @@ function forecastViewer({ series, hasDates, assumedInputs }) {
   );
   const withChosen = (controls, draw) =>
     following([...controls, ...choices], () =>
-      draw(all.filter((_, index) => choices[index].current)),
+      draw(all.filter((_, index) => all.length === 1 || choices[index].current)),
     );
 
   function plots(chosen) {
     const options = {
       steps: steps.current,
-      past: past.current,
+      past: hasLongPast ? past.current : longest,
       hasBands: bands.current,
-      isRelative: scale.current === 2,
+      isRelative: all.length > 1 && scale.current === 2,
     };
     const plot = (together, height) => {
       const traces = together.flatMap((one) => seriesTraces(one, options));
@@ -70,7 +71,7 @@ function forecastViewer({ series, hasDates, assumedInputs }) {
   return [
     withChosen([steps], ([first]) => first && forecastAnswer(first, steps.current - 1)),
     steps,
-    longest > HISTORY_AT_FIRST && past,
+    hasLongPast && past,
     all.length > 1 && scale,
     bands,
     all.length > 1

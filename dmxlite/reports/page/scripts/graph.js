@@ -44,7 +44,7 @@ function graph(title, nodes, links, options) {
     ),
     numberColumn(measure, (link) => link[2], format),
   ];
-  let selected = names(nodes).includes(saved.get()) ? names(nodes).indexOf(saved.get()) : null;
+  let selected = saved.positionIn(names(nodes), null);
 
   const buttons = boxes.map(({ x, y, width, height }, node) =>
     h(

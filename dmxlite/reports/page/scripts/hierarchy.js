@@ -89,6 +89,10 @@ function hierarchy(root, id, draw, onSelect) {
     if (!toggled.delete(node.at)) toggled.add(node.at);
   }
 
+  function openWayTo(node) {
+    for (const step of pathTo(node).slice(0, -1)) if (!isOpen(step)) flip(step);
+  }
+
   function toggle(node) {
     if (!canToggle(node)) return;
     flip(node);
@@ -128,7 +132,7 @@ function hierarchy(root, id, draw, onSelect) {
     const isFirst = levels === null;
     levels = count;
     if (isFirst) {
-      for (const node of pathTo(selected).slice(0, -1)) if (!isOpen(node)) flip(node);
+      openWayTo(selected);
       return redraw();
     }
     toggled.clear();
@@ -141,7 +145,7 @@ function hierarchy(root, id, draw, onSelect) {
   function narrowTo(nodes) {
     kept = nodes && new Set([root, ...nodes.flatMap(pathTo)]);
     if (nodes?.length && !nodes.includes(selected)) [selected] = nodes;
-    if (!nodes) for (const node of pathTo(selected).slice(0, -1)) if (!isOpen(node)) flip(node);
+    if (!nodes) openWayTo(selected);
     redraw();
   }
 

@@ -28,7 +28,7 @@ function leavesViewer(view) {
         numberColumn("Share", (leaf) => leaf.counts[state] / leaf.support, percent),
         textColumn("Commonest", (leaf) => tree.states[indexOfMost(leaf.counts)]),
       );
-    return choose("State", tree.states, ofState, { initial: usualState(tree) });
+    return choose("State", tree.states, ofState, { initial: usualState(tree.states) });
   });
 }
 

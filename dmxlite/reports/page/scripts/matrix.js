@@ -1,14 +1,19 @@
 // The classification matrix. Rows are predicted, and columns actual.
 
+const actualTotals = (counts) => counts.map((_, actual) => sum(counts.map((row) => row[actual])));
+
 function matrices(entries) {
   const column = comparedColumn("Accuracy", (entry) => entry.figures.Accuracy, percent, entries);
   const [name, figure] = leader(entries, column);
+  const { states, counts, hasOthers } = entries[0].matrix;
+  const totals = actualTotals(counts);
+  const usual = indexOfMost(hasOthers ? totals.slice(0, -1) : totals);
   return [
     answer(
       name,
       entries.length > 1 ? " is right most often, in " : " is right in ",
       figure,
-      " of the cases.",
+      ` of the cases. Always predicting ${quoted(states[usual])} gets ${column.format(totals[usual] / sum(totals))}.`,
     ),
     h(
       ".cards",
@@ -22,10 +27,9 @@ function matrixTable(
   share,
 ) {
   const largest = most(counts.flat());
-  const totals = states.map((_, actual) => sum(counts.map((row) => row[actual])));
   const rows = [
     ...states.map((state, index) => ({ state, counts: counts[index], index })),
-    { state: "Total", counts: totals },
+    { state: "Total", counts: actualTotals(counts) },
   ];
   const count = counts.flat().every(Number.isInteger) ? whole : number;
 

@@ -96,7 +96,7 @@ function influences(target, { sides, verbs, effect, outputs, help }) {
       numberColumn(name, (row) => row.after[output], format),
     ),
   ];
-  const foot = `${help} Each value is compared with not knowing its input. A range stands for a typical number within it.`;
+  const foot = `${help} Each value is compared with not knowing its input. A range stands for a typical number within it. The last figures are what a query gives for a case with only that value and the fixed inputs. With so little known, they may be far from what such cases had.`;
   const [lead, list, summary] = [group(), group(), group()];
   watch(fields, (...chosen) => {
     const shifts = target.inputs.flatMap((input, index) =>

@@ -151,7 +151,10 @@ function rankingAnswer({ task, figure }, standings, column, cases) {
     );
   const guessing = guess && (guess.name === "Guessing" ? "guessing" : "the best sellers");
   if (guess?.rank === 1)
-    return answer(strong(`No model ${task} better than ${guessing}`), ` on the ${cases}.`);
+    return answer(
+      strong(`No model ${task} better than ${guessing}`),
+      ` on the ${cases}, going by ${column.name.replace("Log", "log")}.`,
+    );
   const close = others.filter((row) => row.gap.lower !== null && row.gap.lower <= 0);
   return answer(
     [
@@ -161,12 +164,7 @@ function rankingAnswer({ task, figure }, standings, column, cases) {
     ],
     guess && ` against ${textOf(column, guess)} for ${guessing}`,
     best.beatsGuessing === false ? ", but that lead could be chance." : ".",
-    close.length > 0 && [
-      " ",
-      listed(names(close)),
-      close.length > 1 ? " are" : " is",
-      " too close to call.",
-    ],
+    close.length > 0 && [" Against ", listed(names(close)), " it is too close to call."],
   );
 }
 

@@ -78,7 +78,7 @@ function findable(controls, labels, id) {
     const found = new Set(matching(labels, [textColumn("Name", (label) => label)], query));
     for (const [index, element] of controls.entries()) element.hidden = !found.has(labels[index]);
   });
-  return [controls.length > FEW_ROWS && search, h(".fields", controls)];
+  return [ifNeeded(search, controls), h(".fields", controls)];
 }
 
 const sidesTitle = (left, right) =>

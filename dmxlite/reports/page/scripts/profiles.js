@@ -13,16 +13,33 @@ const shareOf = ({ sizes }, { attribute, index }, column) =>
   attribute.counts[index][column] / sizes[column];
 const isAbsence = ({ attribute, value }) => attribute.isItem && value === "Missing";
 const isEstimate = ({ attribute, value }) => Boolean(attribute.means) && value !== "Missing";
-const shareText = (row, share) => percent(share).replace(/^(?=\d)/, isEstimate(row) ? "≈" : "");
+const shareText = (row, share) => `${isEstimate(row) ? "≈" : ""}${percent(share)}`;
+/** The shares of a sequence's states are among its steps. */
+const unitOf = ({ attribute }) => (attribute.isSequence ? "steps" : "cases");
+/** Only a target's profiles have a name. Their groups are its states. */
+const groupTitle = ({ name }, own) => (name === undefined ? own : condition(name, own));
+const usualGroup = ({ name, groups }) => (name === undefined ? 0 : usualState(groups));
 const traitOf = ({ attribute, value }) => strong(condition(attribute.name, value));
 /** An item is worth naming for being there, and only otherwise for being absent. */
 const firstPresent = (rows) => rows.find((row) => !isAbsence(row)) ?? rows[0];
 
+/** A table's options, which mark any estimates below it and in its copy. */
+function markingEstimates(rows, foot = null) {
+  if (!rows.some(isEstimate)) return { foot };
+  const marks = textColumn("Estimate", (row) => (isEstimate(row) ? "Yes" : "No"));
+  return { foot: [foot, ESTIMATES], context: [marks] };
+}
+
+/** An attribute's rows, but for an item's absence, which is what its other rows leave over. */
+const presentRows = (attribute) =>
+  valueRows({ attributes: [attribute] }).filter(
+    (row) => !isAbsence(row) || attribute.values.length === 1,
+  );
+
 /** The rows of an attribute's commonest values, with a colour each. */
 function coloredValues(attribute) {
   const overall = (row) => attribute.counts[row.index][0];
-  const shown = valueRows({ attributes: [attribute] })
-    .filter((row) => !isAbsence(row) || attribute.values.length === 1)
+  const shown = presentRows(attribute)
     .sort((one, other) => overall(other) - overall(one))
     .slice(0, PALETTE.length)
     .sort((one, other) => one.index - other.index);
@@ -33,7 +50,7 @@ function coloredValues(attribute) {
   }));
 }
 
-/** The attribute whose histograms differ most from that of all cases. */
+/** The attributes' names. The first is the one whose histograms differ most from all cases'. */
 function mostVaried(profiles) {
   const gap = (row, column) =>
     profiles.sizes[column] * Math.abs(shareOf(profiles, row, column) - shareOf(profiles, row, 0));
@@ -45,7 +62,8 @@ function mostVaried(profiles) {
     );
   return profiles.attributes
     .map((attribute) => [spread(attribute), attribute.name])
-    .sort((one, other) => other[0] - one[0]);
+    .sort((one, other) => other[0] - one[0])
+    .map(([, name]) => name);
 }
 
 function profileGrid(profiles, noun) {
@@ -56,9 +74,12 @@ function profileGrid(profiles, noun) {
   }));
   const colorsOf = (shown) => shown.map((row) => row.color);
 
-  function summary({ means, deviations, isDate, shown }, column) {
+  function summary(attribute, column) {
+    const { means, deviations, isDate } = attribute;
     if (means) return plusMinus(means[column], deviations[column], isDate);
-    const commonest = shown[indexOfMost(shown.map((row) => shareOf(profiles, row, column)))];
+    // A group's commonest value may be too rare overall to have a colour.
+    const rows = presentRows(attribute);
+    const commonest = rows[indexOfMost(rows.map((row) => shareOf(profiles, row, column)))];
     return `${commonest.value} (${wholePercent(shareOf(profiles, commonest, column))})`;
   }
 
@@ -88,15 +109,13 @@ function profileGrid(profiles, noun) {
     ),
   ];
   const foot = [
-    "Under each histogram is its commonest value, or a number's mean and deviation. Point at one to see all its shares.",
+    "Under each histogram is its commonest value, or a number's mean and deviation. Point at one to see its shares.",
     attributes.some((attribute) => attribute.means) &&
       " The shares of a number's ranges are estimates, from a normal curve with that mean and deviation.",
   ];
   const grid = table("Profiles", columns, attributes, { foot });
   grid.classList.add("grid");
-  const varied = mostVaried(profiles)
-    .slice(0, 3)
-    .map(([, name]) => strong(name));
+  const varied = mostVaried(profiles).slice(0, 3).map(strong);
   return [
     groups.length > 1
       ? answer(`The ${noun.toLowerCase()}s differ most in `, listed(varied), ".")
@@ -131,34 +150,24 @@ function characteristics(profiles, noun) {
         cell: (row) => shareText(row, overall(row)),
       }),
     ];
-    const hasEstimates = rows.some(isEstimate);
-    const context = hasEstimates
-      ? [textColumn("Estimate", (row) => (isEstimate(row) ? "Yes" : "No"))]
-      : [];
     return [
       column
         ? answer(
-            `What most marks ${noun === "State" ? quoted(options[column]) : options[column]} is `,
+            `What most marks ${groupTitle(profiles, options[column])} is `,
             traitOf(top),
-            `: ${shareText(top, share(top))} of its cases, against ${shareText(top, overall(top))} of all.`,
+            `: ${shareText(top, share(top))} of its ${unitOf(top)}, against ${shareText(top, overall(top))} of all.`,
           )
         : answer(
             "The commonest value is ",
             traitOf(top),
-            `, in ${shareText(top, share(top))} of the cases.`,
+            `, in ${shareText(top, share(top))} of the ${unitOf(top)}.`,
           ),
-      table("Characteristics", columns, rows, {
-        sortBy: "Share",
-        context,
-        foot: hasEstimates && ESTIMATES,
-      }),
+      table("Characteristics", columns, rows, { sortBy: "Share", ...markingEstimates(rows) }),
     ];
   }
 
   const [chosen, absences] = [
-    selectField(noun, options, {
-      initial: 1 + profiles.groups.findIndex((name) => name !== "Missing"),
-    }),
+    selectField(noun, options, { initial: 1 + usualGroup(profiles) }),
     checkbox("Absent items too", false),
   ];
   return [chosen, hasItems && absences, following([chosen, absences], list)];
@@ -167,16 +176,18 @@ function characteristics(profiles, noun) {
 function discrimination(profiles, noun) {
   const { groups } = profiles;
   if (groups.length < 2) return empty(`There is no other ${noun.toLowerCase()} to compare with.`);
-  return choose(noun, groups, (one) => {
+  function against(one) {
     const others = range(groups.length).toSpliced(one, 1);
     const labels = ["All others", ...others.map((other) => groups[other])];
     const drawn = (chosen) => contrast(profiles, one, others[chosen - 1], labels[chosen]);
     return choose("Compared with", labels, drawn, { initial: groups.length === 2 ? 1 : 0 });
-  });
+  }
+  return choose(noun, groups, against, { initial: usualGroup(profiles) });
 }
 
 /** The file has each pair once, with the lower first. With no `other`, the rest stand together. */
-function contrast({ groups, contrasts, attributes }, one, other, right) {
+function contrast(profiles, one, other, right) {
+  const { groups, contrasts, attributes } = profiles;
   const [left, isTurned] = [groups[one], other < one];
   const { rows: figures, total } =
     contrasts[other === undefined ? one : `${Math.min(one, other)} ${Math.max(one, other)}`];
@@ -203,15 +214,15 @@ function contrast({ groups, contrasts, attributes }, one, other, right) {
   const foot = [
     "A bar's length is the evidence that the value tells the two apart, with the strongest as 100. ",
     total > rows.length && `These are the strongest ${rows.length} of ${whole(total)}. `,
-    rows.some(isEstimate) && ESTIMATES,
   ];
   const top = firstPresent(rows);
+  const rival = other === undefined ? "the rest" : groupTitle(profiles, right);
   return [
     answer(
       traitOf(top),
-      ` tells them apart best: ${shareText(top, top.shares[0])} of ${quoted(left)} have it, against ${shareText(top, top.shares[1])} of ${quoted(right)}.`,
+      ` tells them apart best: ${shareText(top, top.shares[0])} of the ${unitOf(top)} of ${groupTitle(profiles, left)} have it, against ${shareText(top, top.shares[1])} for ${rival}.`,
     ),
-    table("Discrimination", columns, rows, { foot }),
+    table("Discrimination", columns, rows, markingEstimates(rows, foot)),
   ];
 }
 

@@ -32,7 +32,7 @@ function transitions({ states, chains }) {
       answer(
         "Sequences most often start with ",
         strong(states[first]),
-        ` (${percent(steps[0][first])}), and its likeliest next step is `,
+        ` (${percent(steps[0][first])}). The likeliest step after that is `,
         strong(sequel),
         ` (${percent(steps[first][next])}).`,
       ),

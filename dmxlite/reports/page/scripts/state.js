@@ -20,6 +20,11 @@ function setting(name) {
   place.read.add(key);
   return {
     get: () => place.settings.get(key),
+    /** Where its text is among `keys`. A stale or damaged link gives `otherwise`. */
+    positionIn(keys, otherwise) {
+      const position = keys.indexOf(place.settings.get(key));
+      return position < 0 ? otherwise : position;
+    },
     set(value) {
       if (value === null || value === "") place.settings.delete(key);
       else place.settings.set(key, value);

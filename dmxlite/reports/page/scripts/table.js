@@ -46,6 +46,8 @@ function table(title, columns, allRows, options = {}) {
   const next = button("›", () => turn(1), { "aria-label": "Next" });
   const headings = columns.map((column) => columnHeading(column, () => sort(column)));
   let [rows, page] = [allRows, 0];
+  // A page number is kept with the count of rows, so that it lapses when they change.
+  const pageKey = (position) => `${position + 1}-of-${rows.length}`;
 
   function order() {
     const [, sign, name] = /^(-?)(.*)$/s.exec(savedOrder.get() ?? "");
@@ -69,16 +71,13 @@ function table(title, columns, allRows, options = {}) {
     headings.forEach((heading, index) => {
       heading.setAttribute("aria-sort", columns[index] === column ? direction : "none");
     });
-    // A page number is kept with the count of rows, so that it lapses when they change.
-    const [kept, count] = (savedPage.get() ?? "").split("-of-").map(Number);
-    const isKept = count === rows.length && kept >= 1 && (kept - 1) * pageSize < count;
-    page = isKept ? kept - 1 : 0;
+    page = savedPage.positionIn(range(Math.ceil(rows.length / pageSize)).map(pageKey), 0);
     drawPage();
   }
 
   function turn(step) {
     page += step;
-    savedPage.set(page ? `${page + 1}-of-${rows.length}` : null);
+    savedPage.set(page ? pageKey(page) : null);
     drawPage();
   }
 
@@ -111,14 +110,17 @@ function table(title, columns, allRows, options = {}) {
   }
 
   watch([search], arrange);
-  const hasFilter = allRows.length > FEW_ROWS || search.current !== "";
+  const filter = ifNeeded(search, allRows);
   return h(
     "section.card.table",
-    h("header", h("h2", title), status, previous, next, hasFilter && search, button("Copy", copy)),
+    h("header", h("h2", title), status, previous, next, filter, button("Copy", copy)),
     h(".scroller", h("table", { "aria-label": title }, h("thead", h("tr", headings)), body)),
     foot && hint(foot),
   );
 }
+
+/** A few things need no search box, unless it already hides some of them. */
+const ifNeeded = (search, things) => (things.length > FEW_ROWS || search.current !== "") && search;
 
 const cellClass = (column) => (column.isWide ? ".wide" : column.format ? ".number" : "");
 

@@ -20,7 +20,7 @@ function tabs(title, pages, { id = "tab", initial = 0, onOpen } = {}) {
     ),
   );
   const list = h(".tabs", { role: "tablist", "aria-label": title, onkeydown }, buttons);
-  let current = keys.includes(saved.get()) ? keys.indexOf(saved.get()) : initial;
+  let current = saved.positionIn(keys, initial);
 
   function open() {
     buttons.forEach((tab, index) => {

@@ -19,21 +19,22 @@ function linkTrees({ trees, nodes, meanDates, isWhole }) {
     }));
 }
 
-/** Of two states the second, which is usually the yes, unless it is Missing. */
-const usualState = ({ states }) => (states.length === 2 && states[1] !== "Missing" ? 1 : 0);
+/** Of two states the second, which is usually the yes, and of more the first. Missing is skipped. */
+function usualState(states) {
+  const known = states.filter((state) => state !== "Missing");
+  return Math.max(0, states.indexOf(known[known.length === 2 ? 1 : 0]));
+}
 
 const treeViewer = (view) => chooseNamed("Target", linkTrees(view), drawTree);
 
 function drawTree(tree) {
   const [[root], details] = [tree.nodes, h(".side")];
   if (root.isLeaf && !root.counts) return loneFormula(tree, root);
-  const view = stage(`Tree of ${tree.name}`, {
-    role: "tree",
-    leastFit: innerWidth < PHONE_WIDTH ? 1 : 0.7,
-  });
+  const isPhone = innerWidth < PHONE_WIDTH;
+  const view = stage(`Tree of ${tree.name}`, { role: "tree", leastFit: isPhone ? 1 : 0.7 });
   const shadings = treeShadings(tree);
   const shade = selectField("Shade by", names(shadings), {
-    initial: Math.min(1 + usualState(tree), shadings.length - 1),
+    initial: Math.min(1 + usualState(tree.states), shadings.length - 1),
   });
 
   function drawNodes(visible, item) {
@@ -65,7 +66,9 @@ function drawTree(tree) {
   });
   watch([levels], (count) => {
     outline.openTo(count);
-    view.fit(() => outline.chosen().element);
+    // A phone has room for one level, and the first split says more than the root.
+    const branch = isPhone && outline.chosen() === root && root.shown[root.shown.length >> 1];
+    view.fit(() => (branch || outline.chosen()).element);
   });
   const scale = following([shade], (chosen) => {
     outline.redraw();
