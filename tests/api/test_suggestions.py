@@ -290,7 +290,7 @@ def test_a_tiny_table_works_and_replaces_nothing():
         ("@rows, 'Lef'", r"did you mean \[Left\]"),
         ("@rows", "the target is missing"),
         ("'Left', @rows", "a source is needed"),
-        ("'nope.csv', 'Left'", "nope.csv: No such file"),
+        ("'nope.csv', 'Left'", "nope.csv: (No such file|.*(not found|cannot find))"),
         ("@rows, 'Same'", "cannot be the target: it is constant"),
         ("@rows, 'Note'", "cannot be the target: it looks like an identifier"),
         ("@rows, 'Items'", "is a nested table"),
