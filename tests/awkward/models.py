@@ -28,7 +28,7 @@ def content(algorithm):
 def using(algorithm, **wishes):
     """With those of the parameters that the algorithm has. Few trees are quicker, and will do."""
     declared = algorithm.parameters.declared()
-    wishes = {"TREE_COUNT": 10, "LEARNING_RATE": 0.5, **wishes}
+    wishes = {"TREE_COUNT": 10, "LEARNING_RATE": 0.5, "EFFORT": 1, **wishes}
     settings = ", ".join(f"{name} = {value}" for name, value in wishes.items() if name in declared)
     return f"USING {algorithm.name}" + f" ({settings})" * bool(settings)
 

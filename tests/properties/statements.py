@@ -204,6 +204,10 @@ class Statements:
         yield f"UPDATE M.CONTENT SET NODE_CAPTION = {literal(pick(AWKWARD['TEXT']))} WHERE NODE_UNIQUE_NAME = {pick(self._main_nodes)}"
         yield f"EXPORT MINING {pick(['STRUCTURE S', 'MODEL M'])} TO 's.dmb' WITH DEPENDENCIES"
         yield f"INSERT OR REPLACE INTO S ({world.listed}) {pick(['@probes', '@rows', world.singleton(world.probes), world.singleton(world.probes[:1] * 2)])}"
+        yield "BEGIN TRANSACTION"
+        yield "ALTER MINING MODEL M RESTORE VERSION 1"
+        yield f"ASSERT (SELECT COUNT(*) FROM M VERSION 1.CONTENT) > {pick([0, 0, 10**6])}, 'Empty'"
+        yield pick(["COMMIT", "COMMIT", "ROLLBACK"])
         yield f"CREATE {session} MINING STRUCTURE S2 ({world.declared}) {world.holdout}"
         yield f"INSERT INTO S2 ({world.listed}) (SELECT * FROM S.CASES)"
         yield f"CREATE OR REPLACE {session} MINING MODEL Q (Id LONG KEY, X TEXT DISCRETE PREDICT) USING {options}"

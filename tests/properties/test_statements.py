@@ -40,7 +40,9 @@ class Trial:
         assert dmxlite.parse(format_node(statement)) == [statement], text
         labels = [label, type(statement).__name__]
         self.tried.update(labels)
-        before, files = db._catalog.snapshot.objects, sorted(catalog.rglob("*.arrows"))
+        if not db.in_transaction:  # Inside one, an error goes back to its beginning.
+            self._kept = db._catalog.snapshot.objects, sorted(catalog.rglob("*.arrows"))
+        before, files = self._kept
         try:
             if (result := db.execute(text, values)).description:
                 result.fetchall()

@@ -161,6 +161,8 @@ def using(algorithm, random, **settings):
     for name, declared in algorithm.parameters.declared().items():
         if name == "TREE_COUNT":
             settings[name] = random.randint(1, 6)
+        elif name == "EFFORT":
+            settings[name] = 1
         elif random.random() < 0.15 and (
             values := _TEXT_SETTINGS.get(name) or _allowed(declared.allowed)
         ):

@@ -18,6 +18,7 @@ import pytest
 import dmxlite
 from dmxlite.runtime.spill import spilled_bytes
 from dmxlite.server import connections, listening
+from dmxlite.server.cell_types import types_of_rowset
 from dmxlite.server.replies import rowset_writer
 from dmxlite.sources.batches import set_aside
 from tests.server.serving import (
@@ -150,7 +151,8 @@ def test_remembered_plans_and_layouts_stay_small(db):
     tracemalloc.start()
     for number in range(20):
         session.execute(text, {"note": "x" * (400_000 + number)})
-        rowset_writer(pa.schema((f"{number}.{at}", pa.int64()) for at in range(500)), nil=True)
+        schema = pa.schema((f"{number}.{at}", pa.int64()) for at in range(500))
+        rowset_writer(schema, nil=True, types=types_of_rowset("", schema))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 2_000_000

@@ -30,7 +30,7 @@ def db():
     [
         ("sel|", ["SELECT"]),
         ("SELECT 1; -- next\ncrea|", ["CREATE"]),
-        ("SELECT 1\nGO\nalt|", ["ALTER MINING STRUCTURE"]),
+        ("SELECT 1\nGO\nalt|", ["ALTER MINING"]),
         ("SELECT * FROM Other nat|", ["NATURAL PREDICTION JOIN"]),
         ("CREATE MINING STRUCTURE S (a DOUBLE disc|", ["DISCRETE", "DISCRETIZED"]),
         ("CREATE MINING STRUCTURE S (a DOUBLE DISCRETIZED(eq|", ["EQUAL_AREAS"]),

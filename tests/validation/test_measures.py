@@ -146,7 +146,14 @@ def test_worked_lift_and_its_score(echoing):
     db = echoing(CHANCES, ACTUAL)
     lines = db.execute("CALL SystemGetLiftTable(M_Structure, 1, 'Y', 1)").to_pandas()
     values = lines.pivot(index="Percentile", columns="ModelName", values="Value")
-    assert list(lines) == ["ModelName", "Percentile", "Value", "Threshold"]
+    assert list(lines) == [
+        "ModelName",
+        "Percentile",
+        "Value",
+        "Threshold",
+        "TotalCases",
+        "TotalAttributeValueCases",
+    ]
     assert list(values["M"][10::10]) == [25, 50, 50, 75, 75, 75, 100, 100, 100, 100]
     assert list(lines["Threshold"][10:101:10]) == CHANCES
     assert list(values["Ideal Model"]) == pytest.approx(np.minimum(100, np.arange(101) / 0.4))
