@@ -52,8 +52,12 @@ def _peers(frame: pd.DataFrame) -> dict[str, Callable[[], np.ndarray]]:
 
 def _race(name: str) -> Race:
     frame, area = _read(name)
-    peers = {peer: Entry(run, area) for peer, run in _peers(frame).items()}
-    return Race(Entry(partial(_ours, frame), area), peers, "AUC")
+
+    def shortfall(scores: object) -> float:
+        return 1 - area(scores)  # In a race, lower is better.
+
+    peers = {peer: Entry(run, shortfall) for peer, run in _peers(frame).items()}
+    return Race(Entry(partial(_ours, frame), shortfall), peers, "1 - AUC")
 
 
 for _name in _TABLES:

@@ -85,13 +85,16 @@ def _counterparts(leaves: int) -> list[Any]:
 
 
 def _peer_log_losses(frame: pd.DataFrame, leaves: int) -> list[float]:
+    from joblib import parallel_config
     from sklearn.model_selection import cross_validate
 
     settings = {"cv": _FOLDS, "scoring": "neg_log_loss", "n_jobs": thread_count()}
-    return [
-        -cross_validate(pipeline, frame[INPUTS], frame["y"], **settings)["test_score"].mean()
-        for pipeline in _counterparts(leaves)
-    ]
+    # By default the job could not end until its workers had been idle for five minutes.
+    with parallel_config("loky", idle_worker_timeout=20):
+        return [
+            -cross_validate(pipeline, frame[INPUTS], frame["y"], **settings)["test_score"].mean()
+            for pipeline in _counterparts(leaves)
+        ]
 
 
 @job("Cross-validation: three models, ten folds of 200,000 cases")
