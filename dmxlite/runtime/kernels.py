@@ -17,8 +17,9 @@ from secrets import randbits
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy.random  # noqa: F401  Numba enters it by a submodule, which can deadlock other threads.
 from numba.core.caching import IndexDataCacheFile
-from numba.core.registry import CPUDispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.extending import is_jitted
 
 from dmxlite.runtime.callees import callee_twin
@@ -52,6 +53,12 @@ def lean_kernel(function: _Function) -> _Function:
 def inlined_kernel(function: _Function) -> _Function:
     """Make a lean kernel that is copied into its callers, for work that costs less than a call."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def load_compiler() -> None:
+    """Import the parts of Numba that it leaves until the first kernel is called."""
+    cpu_target.typing_context.refresh()
+    cpu_target.target_context.refresh()
 
 
 def _compile(function: _Function, **options: object) -> _Function:

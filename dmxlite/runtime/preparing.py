@@ -62,7 +62,7 @@ def compiling_side_by_side(ahead: bool = False) -> Iterator[None]:
     _COMPILERS.wanted = max(ahead, min(thread_count() - 1, _MOST_PROCESSES))
     try:
         if ahead:
-            _COMPILERS.ask(_usual())
+            _COMPILERS.ask(range(len(listed_signatures())))
         yield
     finally:
         _COMPILERS.stop()

@@ -9,6 +9,7 @@ import dmxlite
 from dmxlite.limits import MOST_CONNECTIONS
 from dmxlite.runtime.files import failing_to
 from dmxlite.runtime.imports import needing
+from dmxlite.server.loading import load_libraries
 from dmxlite.server.settings import ServerSettings, in_url
 
 with needing("server", "dmxlite serve"):
@@ -70,7 +71,9 @@ class Listener:
 
 def serve(connection: dmxlite.Connection, settings: ServerSettings) -> None:
     """Answer XMLA and JSON from this connection until the process is told to stop."""
-    listener = Listener(Application(connection, settings, configure_process_memory()), settings)
+    set_system_limit = configure_process_memory()
+    load_libraries()
+    listener = Listener(Application(connection, settings, set_system_limit), settings)
     mode = "writes allowed" if settings.allow_writes else "read-only"
     logging.getLogger("dmxlite").info(
         "serving XMLA at %s and JSON at %s/v1/ (%s)", listener.url, listener.origin, mode

@@ -14,7 +14,7 @@ EXEMPT = {
     "pip install ": "It changes the environment. .ci/run installs the wheel, and by git URL.",
     "uv run --group dev pytest -n auto": "It runs these tests.",
     "uv run --group fuzz ": "It takes ten minutes. tests/fuzzing runs each target briefly.",
-    "dmxlite prepare": "It takes minutes. tests/runtime/test_preparing.py runs its parts.",
+    "dmxlite prepare": "It compiles everything. tests/runtime/test_preparing.py runs its parts.",
     ".ci/adomd ": "It installs .NET and Microsoft's client.",
     ".ci/versions ": "It runs these tests.",
     ".ci/wine ": "It runs these tests.",
